@@ -1,0 +1,1 @@
+"""Core types and tables. Imports nothing else of a2atap."""

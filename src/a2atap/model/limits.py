@@ -1,0 +1,9 @@
+"""Bounds on what is kept. Traffic past a bound still passes."""
+
+BODY_BYTES = 64 * 2**20
+"""One body or one stream event, after decompression."""
+
+JSON_DEPTH = 200
+
+LISTENERS_PER_PEER = 16
+"""How many further origins a peer's cards and redirects can make the tap listen for."""

@@ -1,0 +1,36 @@
+"""A run: one start of the tap, and what it was set to do."""
+
+from dataclasses import dataclass
+
+from a2atap.model.traffic import Peer
+
+
+@dataclass(frozen=True)
+class Setup:
+    kind: str
+    """The command that made the run."""
+    peers: tuple[Peer, ...] = ()
+    redact: tuple[str, ...] = ()
+    secret_env: tuple[str, ...] = ()
+    """The names of the variables whose values are secrets."""
+    mode: str = "forward"
+    """How clients reach the tap: at a listener for each peer ("forward"), or as their "proxy"."""
+
+
+@dataclass(frozen=True)
+class Run:
+    number: int
+    setup: Setup
+    at: float
+    ended_at: float | None
+    is_live: bool
+    lost: int
+    salt: bytes
+
+    @property
+    def status(self) -> str:
+        if self.lost:
+            return "incomplete"
+        if self.ended_at is None:
+            return "recording" if self.is_live else "interrupted"
+        return "finished"

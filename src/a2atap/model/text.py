@@ -1,0 +1,56 @@
+"""Text for people: the one sanitiser for what traffic says, and small formatters."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+# C0 and C1 controls but for tab and newline, bidi controls, line separators, and surrogates.
+_ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ESCAPES = {"\r": r"\r"}
+
+
+def inert(text: str) -> str:
+    """Spells out the characters that a terminal would obey, or that cannot be encoded."""
+    return _ACTIVE.sub(lambda match: _ESCAPES.get(match[0]) or rf"\u{ord(match[0]):04x}", text)
+
+
+def one_line(text: str, width: int = 60) -> str:
+    """An inert excerpt of at most `width` characters."""
+    head = text[: width * 4]
+    line = inert(re.sub(r"[ \t\r\n]+", " ", head).strip(" "))
+    return line if len(line) <= width and head == text else line[: width - 1] + "…"
+
+
+def encodable(text: str) -> str:
+    """Replaces the lone surrogates that JSON allows and UTF-8 does not."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def elapsed(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f}ms"
+    if seconds < 60:
+        return f"{seconds:.2f}s"
+    return "{}m{:02}s".format(*divmod(round(seconds), 60))
+
+
+def clock(at: float) -> str:
+    """Local time of day."""
+    return datetime.fromtimestamp(at).time().isoformat(timespec="milliseconds")
+
+
+def iso_time(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or else lists them."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.lower(), by_lower, n=1):
+        return f"Did you mean {by_lower[nearest[0]]}?"
+    return f"Choose from: {', '.join(by_lower.values())}." if by_lower else ""

@@ -1,0 +1,84 @@
+"""What crossed the wire. Everything else that a2atap knows is derived from these."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+
+type Headers = tuple[tuple[str, str], ...]
+"""Names and values as sent, in order, with repeats."""
+
+
+def header(headers: Headers, name: str) -> str:
+    """The value of a header, or "". `name` is in lower case."""
+    return ", ".join([value for key, value in headers if key.lower() == name])
+
+
+class Ended(StrEnum):
+    OK = "ok"
+    OPEN = "open"
+    CLIENT_CLOSED = "client-closed"
+    PEER_CLOSED = "peer-closed"
+    UNREACHABLE = "unreachable"
+    INTERRUPTED = "interrupted"
+
+
+class Form(IntEnum):
+    """What a frame's bytes are. The numbers are stored."""
+
+    BODY = 0
+    """The whole of a body."""
+    SSE = 1
+    """One block of an event stream, with the blank line that ends it."""
+    UNFINISHED = 2
+    """What an event stream had sent of its last block when it ended. Clients discard it."""
+    TRUNCATED = 3
+    """As much of a body or a block as could be kept."""
+
+
+@dataclass(frozen=True, slots=True)
+class Peer:
+    name: str
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    verb: str
+    url: str
+    """The address at the peer, never at the tap."""
+    headers: Headers = ()
+    body: bytes = b""
+    truncated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    at: float
+    data: bytes
+    form: Form = Form.BODY
+
+
+@dataclass(slots=True)
+class Reply:
+    at: float
+    status: int
+    headers: Headers = ()
+    frames: list[Frame] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request and what came of it. Bodies are decompressed, and redacted unless said otherwise."""
+
+    peer: str
+    at: float
+    request: Request
+    reply: Reply | None = None
+    """What the client received."""
+    original: Reply | None = None
+    """What the peer sent, where the tap changed it."""
+    ended: Ended = Ended.OPEN
+    ended_at: float | None = None
+    reason: str | None = None
+    """Why it did not end well, in the words of the network stack."""
+    rewritten: str | None = None
+    replayed: bool = False

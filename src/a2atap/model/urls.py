@@ -1,0 +1,49 @@
+"""Origins: the part of a URL that a listener stands for."""
+
+import re
+from typing import NamedTuple, Self
+from urllib.parse import urlsplit
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_HOST = re.compile(r"[\w.-]+|[0-9a-f:.]+")
+_UP_TO_PATH = re.compile(r"^[^:/?#]+://[^/?#]*")
+
+
+def host_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def target_of(url: str) -> str:
+    """The path and query of a URL, exactly as written."""
+    return _UP_TO_PATH.sub("", url, count=1)
+
+
+class Origin(NamedTuple):
+    scheme: str
+    host: str
+    port: int
+
+    @classmethod
+    def of(cls, url: str) -> Self | None:
+        """None unless this is an absolute http or https URL."""
+        try:
+            parts = urlsplit(url)
+            port = parts.port
+        except ValueError:
+            return None
+        if parts.scheme not in _DEFAULT_PORTS or not _HOST.fullmatch(parts.hostname or "") or port == 0:
+            return None
+        return cls(parts.scheme, parts.hostname or "", port or _DEFAULT_PORTS[parts.scheme])
+
+    @property
+    def authority(self) -> str:
+        """As in a Host header: without the scheme's default port."""
+        return host_port(self.host, self.port).removesuffix(f":{_DEFAULT_PORTS[self.scheme]}")
+
+    @property
+    def is_wildcard(self) -> bool:
+        """A bind address, which no client can call."""
+        return not self.host.strip("0:.")
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.authority}"

@@ -1,0 +1,47 @@
+"""Reading JSON of unknown shape without raising."""
+
+from collections.abc import Iterator
+from typing import Any
+
+# Traffic can hold any shape anywhere, so shapes are checked where they are read.
+type Json = Any
+type Object = dict[str, Json]
+
+
+def dig(value: Json, *keys: str) -> Json:
+    """The value under a chain of keys, or None where the chain breaks."""
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def string_at(value: Json, *keys: str) -> str | None:
+    """Like `dig`, for a string. An empty one counts as absent, as it does in ProtoJSON."""
+    found = dig(value, *keys)
+    return found if found and isinstance(found, str) else None
+
+
+def list_at(value: Json, *keys: str) -> list[Json]:
+    found = dig(value, *keys)
+    return found if isinstance(found, list) else []
+
+
+def object_at(value: Json, *keys: str) -> Object:
+    found = dig(value, *keys)
+    return found if isinstance(found, dict) else {}
+
+
+def text_of(holder: Json) -> str:
+    """The text parts of a message or an artifact, joined."""
+    return "".join(string_at(part, "text") or "" for part in list_at(holder, "parts"))
+
+
+def members(value: Json) -> Iterator[tuple[Json, str | int, Json]]:
+    """Every (container, key, member) inside a value, in document order."""
+    if isinstance(value, dict | list):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield value, key, member
+            if isinstance(member, dict | list):
+                yield from members(member)

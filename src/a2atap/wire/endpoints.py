@@ -1,0 +1,90 @@
+"""Tells A2A traffic from whatever else a peer's origin serves."""
+
+import re
+from enum import Enum, auto
+
+from a2atap.model.traffic import Request, header
+from a2atap.model.values import Json, dig, list_at, string_at
+from a2atap.wire import operations as op
+from a2atap.wire.cards import interfaces
+from a2atap.wire.errors import ERRORS
+from a2atap.wire.replies import Event
+from a2atap.wire.requests import Invocation, path_and_query
+
+_A2A_NAMESPACES = ("message/", "tasks/", "agent/")
+_MCP_METHOD = re.compile(
+    r"initialize|ping|(tools|resources|prompts|notifications|completion|logging|sampling|roots|elicitation)/.+"
+)
+_NAMED_ERRORS = {kind.name for kind in ERRORS}
+_MOST_PATHS = 1000
+
+
+class Verdict(Enum):
+    A2A = auto()
+    OTHER = auto()
+    ASK_THE_REPLY = auto()
+
+
+class Endpoints:
+    """The paths at which one peer is known to speak A2A, from its URL, its cards and earlier calls."""
+
+    def __init__(self, url: str | None = None) -> None:
+        self._rpc_paths = {path_and_query(url)[0].rstrip("/")} if url else set()
+        self._rest_bases: set[str] = set()
+        self.tenants: set[str] = set()
+
+    def learn_card(self, card: Json) -> None:
+        for interface in interfaces(card)[:_MOST_PATHS]:
+            path = path_and_query(interface.url)[0].rstrip("/")
+            if interface.binding.upper() == "HTTP+JSON":
+                self._rest_bases |= {path, f"{path}/v1", f"{path}/{interface.tenant or 'v1'}"}
+            else:
+                self._rpc_paths.add(path)
+            if interface.tenant:
+                self.tenants.add(interface.tenant)
+
+    def judge(self, request: Request, invocation: Invocation) -> Verdict:
+        declared = bool(header(request.headers, "a2a-version"))
+        if route := invocation.route:
+            if not route.commonplace:
+                self._learn_base(invocation, route.base)
+                return Verdict.A2A
+            vouched_for = (declared or route.base in self._rest_bases) and route.method != op.GET_CARD
+            return Verdict.A2A if vouched_for else Verdict.ASK_THE_REPLY
+        # MCP is JSON-RPC too, and shares some method names.
+        if request.verb != "POST" or any(name.lower().startswith("mcp-") for name, _ in request.headers):
+            return Verdict.OTHER
+        path = path_and_query(request.url)[0].rstrip("/")
+        if _is_a2a_method(invocation):
+            if len(self._rpc_paths) < _MOST_PATHS:
+                self._rpc_paths.add(path)
+            return Verdict.A2A
+        known_path = path in self._rpc_paths
+        if b'"jsonrpc"' in request.body:
+            is_a2a = (declared or known_path) and not _MCP_METHOD.fullmatch(invocation.method)
+        else:
+            is_a2a = declared and known_path and invocation.params is None and bool(request.body or request.truncated)
+        return Verdict.A2A if is_a2a else Verdict.OTHER
+
+    def _learn_base(self, invocation: Invocation, base: str) -> None:
+        if invocation.method not in op.CARDS and len(self._rest_bases) < _MOST_PATHS:
+            self._rest_bases.add(base)
+            if invocation.tenant:
+                self.tenants.add(invocation.tenant)
+
+
+def _is_a2a_method(invocation: Invocation) -> bool:
+    if invocation.method == op.BATCH:
+        return any(string_at(call, "method") in op.RPC_METHODS for call in invocation.params)
+    return invocation.method in op.RPC_METHODS or invocation.method.startswith(_A2A_NAMESPACES)
+
+
+def looks_like_a2a(event: Event) -> bool:
+    """Settles ASK_THE_REPLY."""
+    if event.kind == "error":
+        error = event.body["error"]
+        return event.error in _NAMED_ERRORS and bool(list_at(error, "details") or type(dig(error, "code")) is int)
+    tasks = list_at(event.body, "tasks") or [event.body]
+    is_task = string_at(tasks[0], "id") and string_at(tasks[0], "status", "state")
+    is_card = dig(event.body, "skills") is not None and interfaces(event.body)
+    return bool(is_task or is_card)

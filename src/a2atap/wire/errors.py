@@ -1,0 +1,79 @@
+"""A2A's errors, and the shapes in which peers report them."""
+
+from dataclasses import dataclass
+
+from a2atap.model.values import Json, dig, list_at, string_at
+from a2atap.wire import operations as op
+
+HTTP_ERROR = "HttpError"
+"""A failure that names no A2A error, such as a gateway's 502 page or a 401."""
+
+
+@dataclass(frozen=True)
+class ErrorKind:
+    name: str
+    code: int
+    reason: str
+    """As in google.rpc.ErrorInfo."""
+    http_status: int
+    grpc_status: str
+
+
+ERRORS = (
+    ErrorKind("TaskNotFound", -32001, "TASK_NOT_FOUND", 404, "NOT_FOUND"),
+    ErrorKind("TaskNotCancelable", -32002, "TASK_NOT_CANCELABLE", 400, "FAILED_PRECONDITION"),
+    ErrorKind("PushNotificationNotSupported", -32003, "PUSH_NOTIFICATION_NOT_SUPPORTED", 400, "FAILED_PRECONDITION"),
+    ErrorKind("UnsupportedOperation", -32004, "UNSUPPORTED_OPERATION", 400, "FAILED_PRECONDITION"),
+    ErrorKind("ContentTypeNotSupported", -32005, "CONTENT_TYPE_NOT_SUPPORTED", 400, "INVALID_ARGUMENT"),
+    ErrorKind("InvalidAgentResponse", -32006, "INVALID_AGENT_RESPONSE", 500, "INTERNAL"),
+    ErrorKind(
+        "ExtendedAgentCardNotConfigured", -32007, "EXTENDED_AGENT_CARD_NOT_CONFIGURED", 400, "FAILED_PRECONDITION"
+    ),
+    ErrorKind("ExtensionSupportRequired", -32008, "EXTENSION_SUPPORT_REQUIRED", 400, "FAILED_PRECONDITION"),
+    ErrorKind("VersionNotSupported", -32009, "VERSION_NOT_SUPPORTED", 400, "FAILED_PRECONDITION"),
+    ErrorKind("InvalidRequest", -32600, "INVALID_REQUEST", 400, "INVALID_ARGUMENT"),
+    ErrorKind("MethodNotFound", -32601, "METHOD_NOT_FOUND", 404, "NOT_FOUND"),
+    ErrorKind("InvalidParams", -32602, "INVALID_PARAMS", 400, "INVALID_ARGUMENT"),
+    ErrorKind("InternalError", -32603, "INTERNAL_ERROR", 500, "INTERNAL"),
+    ErrorKind("ParseError", -32700, "PARSE_ERROR", 400, "INVALID_ARGUMENT"),
+)
+
+_BY_CODE = {kind.code: kind.name for kind in ERRORS}
+_BY_REASON = {kind.reason: kind.name for kind in ERRORS}
+# A 0.3 REST error may carry nothing but a message and its HTTP status.
+_BY_STATUS = {
+    400: "InvalidRequest",
+    404: "TaskNotFound",
+    409: "TaskNotCancelable",
+    415: "ContentTypeNotSupported",
+    422: "InvalidParams",
+    500: "InternalError",
+    501: "UnsupportedOperation",
+    502: "InvalidAgentResponse",
+}
+
+
+def name_error(error: Json, http_status: int, method: str, dialect: op.Dialect) -> str:
+    """The name of the error that an error object reports. An unknown code or reason is its own name."""
+    code = dig(error, "code")
+    code = code if type(code) is int else None
+    if code in _BY_CODE:
+        return _BY_CODE[code]
+    if code is not None and (code < 0 or (dialect.binding == "jsonrpc" and code != http_status)):
+        return str(code)
+    for detail in list_at(error, "details"):
+        if reason := string_at(detail, "reason"):
+            return _BY_REASON.get(reason, reason)
+    if string_at(error, "status") == "INTERNAL":
+        return "InternalError"
+    if dialect.is_old_proto and method != op.GET_CARD and string_at(error, "message"):
+        return _name_by_status(code or http_status, method, error["message"])
+    return HTTP_ERROR
+
+
+def _name_by_status(status: int, method: str, message: str) -> str:
+    if status == 404 and method == op.GET_EXTENDED_CARD:
+        return "ExtendedAgentCardNotConfigured"
+    if status == 501 and "push" in message.lower():
+        return "PushNotificationNotSupported"
+    return _BY_STATUS.get(status, HTTP_ERROR)

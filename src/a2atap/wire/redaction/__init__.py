@@ -1,0 +1,1 @@
+"""Takes secrets out of traffic, once, on its way into storage."""

@@ -1,0 +1,112 @@
+"""Redacts requests and replies. Doing so twice changes nothing, unless more has been learnt in between."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from a2atap.model.traffic import Exchange, Form, Frame, Headers, Reply, Request
+from a2atap.model.values import Json
+from a2atap.wire import operations as op
+from a2atap.wire.cards import api_key_names
+from a2atap.wire.redaction.bodies import Bodies, Draft
+from a2atap.wire.redaction.credentials import Credentials
+from a2atap.wire.redaction.rules import Rules
+from a2atap.wire.redaction.seams import Seams
+from a2atap.wire.redaction.vault import Vault
+from a2atap.wire.replies import event_in
+from a2atap.wire.requests import Invocation, decode_document, decode_request
+
+# A frame that ends the way a secret begins waits for the next. Its client does not.
+_GLANCE_SECONDS = 0.04
+_PATIENCE_SECONDS = 2.0
+_TELLING_LENGTH = 4
+_MOST_HELD = 500
+
+
+class Redactor:
+    def __init__(self, rules: Rules, salt: bytes | None, secrets: Iterable[str] = ()) -> None:
+        self.rules = rules
+        self.vault = Vault(salt, rules.patterns, secrets)
+        self._credentials = Credentials(rules, self.vault)
+        self.bodies = Bodies(rules, self.vault, self._credentials)
+
+    def request(self, request: Request) -> Request:
+        # Each place may repeat a secret of another, so all are learnt before any is searched.
+        url = self._credentials.in_url(request.url)
+        headers = self._hide_headers(request.headers)
+        body = Frame(0, request.body)
+        if request.body and not self.bodies.is_plainly_clean(body):
+            draft = self.bodies.draft(body, lambda document: decode_document(request, document, None).params)
+            Seams(self.vault).mend([draft])
+            body = self.bodies.finish(draft)
+        return Request(request.verb, self.vault.mask(url), self._mask_headers(headers), body.data, request.truncated)
+
+    def headers(self, headers: Headers) -> Headers:
+        return self._mask_headers(self._hide_headers(headers))
+
+    def url(self, url: str) -> str:
+        return self.vault.mask(self._credentials.in_url(url))
+
+    def exchange(self, exchange: Exchange) -> Exchange:
+        """A whole exchange at once."""
+        invocation = decode_request(exchange.request)
+        return replace(
+            exchange,
+            request=self.request(exchange.request),
+            reply=exchange.reply and self.reply(invocation, exchange.reply),
+            original=exchange.original and self.reply(invocation, exchange.original),
+            reason=exchange.reason and self.vault.mask(exchange.reason),
+        )
+
+    def reply(self, invocation: Invocation, reply: Reply) -> Reply:
+        headers = self.headers(reply.headers)
+        sieve = Sieve(self, invocation, reply.status)
+        frames = [passed for frame in reply.frames for passed in sieve.feed(frame)]
+        return replace(reply, headers=headers, frames=frames + sieve.flush())
+
+    def learn_card(self, card: Json) -> None:
+        if self.rules.add_names(api_key_names(card)):
+            self.vault.has_news = True
+
+    def _hide_headers(self, headers: Headers) -> Headers:
+        return tuple([(name, self._credentials.in_header(name, value)) for name, value in headers])
+
+    def _mask_headers(self, headers: Headers) -> Headers:
+        return headers if self.vault.is_idle else tuple([(name, self.vault.mask(value)) for name, value in headers])
+
+
+class Sieve:
+    """Redacts the frames of one reply, in order."""
+
+    def __init__(self, redactor: Redactor, invocation: Invocation, status: int) -> None:
+        self._redactor = redactor
+        self._invocation = invocation
+        self._status = status
+        self._seams = Seams(redactor.vault)
+        self._held: list[Draft] = []
+        self.deadline: float | None = None
+        """When to stop waiting for the next frame and `flush`. None unless frames are held."""
+
+    def feed(self, frame: Frame) -> list[Frame]:
+        bodies, is_card = self._redactor.bodies, self._invocation.method in op.CARDS
+        if not (self._held or is_card) and bodies.is_plainly_clean(frame):
+            return [frame]
+        draft = bodies.draft(frame, self._normal_form)
+        if is_card and draft.is_json:
+            self._redactor.learn_card(self._normal_form(draft.document))
+        self._held.append(draft)
+        suspense = self._seams.suspense(self._held) if frame.form is Form.SSE else 0
+        if not suspense or len(self._held) >= _MOST_HELD:
+            return self.flush()
+        if suspense >= _TELLING_LENGTH:
+            self.deadline = frame.at + _PATIENCE_SECONDS
+            return []
+        self.deadline = self._held[0].frame.at + _GLANCE_SECONDS
+        return self.flush() if frame.at > self.deadline else []
+
+    def flush(self) -> list[Frame]:
+        drafts, self._held, self.deadline = self._held, [], None
+        self._seams.mend(drafts)
+        return [self._redactor.bodies.finish(draft) for draft in drafts]
+
+    def _normal_form(self, document: Json) -> Json:
+        return event_in(self._invocation, self._status, document).body

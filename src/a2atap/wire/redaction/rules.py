@@ -1,0 +1,111 @@
+"""What counts as a secret: by default, and by `--redact`."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Self
+
+from a2atap.model.errors import BadInput
+from a2atap.wire.jsonpath import JsonPath
+
+_CREDENTIAL_NAME = re.compile(
+    r"(^|-)(auth|authorization|authentication|cookie|credentials?|jwt|assertion|bearer|sig|signature)$"
+    r"|(key|token|secret|password|passwd)(-id)?$"
+)
+# Named like credentials, but they steer the protocol, and their values are often its own ids.
+_NOT_A_CREDENTIAL = re.compile(r"(page|idempotency|websocket|partition|routing|cache|surrogate)-?(key|token)$")
+_STRUCTURAL_HEADERS = ("content-type", "content-length", "content-encoding", "host", "accept", "a2a-version")
+_CREDENTIAL_FIELD = re.compile(
+    r"(x)?(apikey|(access|refresh|id|auth|bearer|session|api)token|(client|api)secret|secretkey|privatekey"
+    r"|password|passwd|authorization|credentials)"
+)
+_HEADER_NAME = re.compile(r"[\w-]+", re.ASCII)
+_LITERAL = re.compile(r"(?:\\\W|[^\\*+?\[\]{}])+")
+
+
+@lru_cache(maxsize=1024)
+def _is_credential_name(name: str) -> bool:
+    name = name.replace("_", "-")
+    return bool(_CREDENTIAL_NAME.search(name)) and not _NOT_A_CREDENTIAL.search(name)
+
+
+def is_credential_field(key: str) -> bool:
+    """Whether a key in a user's data or metadata leaves no doubt. A bare "token" or "key" could be anything."""
+    return len(key) < 20 and _is_credential_field(key)
+
+
+@lru_cache(maxsize=1024)
+def _is_credential_field(key: str) -> bool:
+    return bool(_CREDENTIAL_FIELD.fullmatch(key.lower().replace("_", "").replace("-", "")))
+
+
+@dataclass
+class Rules:
+    storable: list[str] = field(default_factory=list)
+    """The rules as they may be written down. A regex that is a plain literal is itself the secret, and is left out."""
+    names: set[str] = field(default_factory=set)
+    """Further headers and query parameters, in lower case."""
+    paths: list[JsonPath] = field(default_factory=list)
+    patterns: list[re.Pattern[str]] = field(default_factory=list)
+    _bare_words: set[str] = field(default_factory=set)
+
+    @classmethod
+    def parse(cls, sources: Iterable[str]) -> Self:
+        rules = cls()
+        for source in sources:
+            rules._add(source)
+        return rules
+
+    def _add(self, source: str) -> None:
+        if source.startswith("$"):
+            self.paths.append(JsonPath(source))
+        elif source.startswith("header:"):
+            self.names.add(source.removeprefix("header:").strip().lower())
+        else:
+            # A bare word could be meant either way, and hiding too much is the lesser harm.
+            if _HEADER_NAME.fullmatch(source):
+                self._bare_words.add(source.lower())
+            self.patterns.append(_compile(source.removeprefix("regex:")))
+            if _LITERAL.fullmatch(source):
+                return
+        self.storable.append(source)
+
+    def add_names(self, names: Iterable[str]) -> bool:
+        """Takes the names that a card gives its API keys. True if one is new."""
+        new = {name.lower() for name in names} - self.names - set(_STRUCTURAL_HEADERS)
+        self.names |= new
+        return bool(new)
+
+    def names_credential(self, name: str) -> bool:
+        name = name.lower()
+        if name in self._bare_words:  # so it was a name, and no secret
+            self._bare_words.remove(name)
+            self._add(f"header:{name}")
+        return name in self.names or _is_credential_name(name)
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    try:
+        compiled = re.compile(pattern)
+    except re.error as error:
+        raise BadInput(
+            f"--redact {pattern} is not a valid regex: {error}.\n"
+            "A rule is a header name, a JSONPath that starts with $, or a regex."
+        ) from None
+    if not pattern:
+        raise BadInput("--redact was given an empty rule. Is a shell variable unset?")
+    return compiled
+
+
+def secrets_in_environment(names: Iterable[str]) -> list[str]:
+    """The values that `--secret-env` names."""
+    values = [os.environ.get(name, "").strip() for name in names]
+    if "" in values:
+        # The name is not repeated: with a stray $ in front of it, it is the secret itself.
+        raise BadInput(
+            f"--secret-env number {values.index('') + 1} names a variable that is unset or empty.\n"
+            "Give the variable's name, without a $, and export it."
+        )
+    return values

@@ -1,0 +1,158 @@
+"""The secrets seen so far, in memory only, and the search for them in text."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from urllib.parse import quote, quote_plus
+
+from a2atap.model import fingerprints
+from a2atap.model.fingerprints import BLANK_MARK, MARK, MIN_SECRET_LENGTH, Trace
+from a2atap.model.states import STATES, proto_name
+from a2atap.wire.operations import RPC_METHODS
+
+REMEMBERED = 1000
+"""How many spellings of learnt secrets are hunted. Each costs a scan of every body, and some are used only once."""
+
+_PIECE = re.compile(rf"""[^\s,;:=&"']{{{MIN_SECRET_LENGTH},}}""")
+# Hunting a cookie whose value is "required" would garble "input-required" everywhere.
+_PROTOCOL_WORDS = " ".join(
+    [
+        *STATES,
+        *map(proto_name, STATES),
+        *RPC_METHODS,
+        "ROLE_USER ROLE_AGENT messageId contextId artifactId artifacts metadata timestamp configuration description",
+        "statusUpdate artifactUpdate status-update artifact-update application/json text/event-stream text/plain",
+    ]
+)
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    mark: str
+
+
+def looks_generated(value: str) -> bool:
+    """Unlike a word, which it would be rash to hunt on a mere guess that it is a secret."""
+    return " " not in value and (len(value) >= 20 or any(character.isdigit() for character in value))
+
+
+class Vault:
+    def __init__(self, salt: bytes | None, patterns: Iterable[re.Pattern[str]] = (), given: Iterable[str] = ()) -> None:
+        """Without a salt, marks carry no fingerprint. `given` secrets are hunted however short, and for ever."""
+        self._salt = salt
+        self._patterns = tuple(patterns)
+        self._traces: set[Trace] = set()
+        self._given = {spelling: self._mark(secret) for secret in given for spelling in _spellings(secret)}
+        self._hunted = dict(self._given)
+        self.has_news = False
+        """A secret was learnt, which what is already stored may hold."""
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether there is nothing to look for."""
+        return not (self._hunted or self._patterns)
+
+    def hide(self, secret: str, *, hunt: bool = True, opaque: bool = False, inside: Iterable[str] = ()) -> str:
+        """The mark for a secret. `inside` are further secrets that it encodes."""
+        if not secret or MARK.fullmatch(secret):
+            return secret
+        if secret in self._hunted and not inside:
+            self._hunted[secret] = mark = self._hunted.pop(secret)  # now the last to be forgotten
+            return mark
+        mark = self._mark(secret, opaque=opaque)
+        if hunt:
+            self._hunt(secret, mark)
+            pieces = [] if opaque else [piece for piece in _PIECE.findall(secret) if looks_generated(piece)]
+            for piece in {*pieces, *inside} - {secret}:
+                self._note_inside(mark, piece)
+                self._hunt(piece, self._mark(piece))
+        return mark
+
+    def might_be_in(self, json_text: str) -> bool:
+        """A quick look that lets most bodies through unparsed. An escape could be spelling anything."""
+        if self.is_idle:
+            return False
+        return bool(self._patterns) or "\\" in json_text or any(secret in json_text for secret in self._hunted)
+
+    def mask(self, text: str) -> str:
+        return cover(text, self.spans(text)) if text and not self.is_idle else text
+
+    def spans(self, text: str, *more: Span) -> list[Span]:
+        """Where the secrets are, in order and without overlaps."""
+        found = [*more, *self._occurrences(text)]
+        if not found:
+            return found
+        # A mark from an earlier pass stays as it is, whatever matches inside it.
+        found[:0] = [Span(*match.span(), match[0]) for match in MARK.finditer(text)]
+        spans: list[Span] = []
+        for span in sorted(found, key=lambda span: (span.start, -span.end)):
+            if not spans or span.start >= spans[-1].end:
+                spans.append(span)
+            elif span.end > spans[-1].end:
+                spans.append(span._replace(start=spans[-1].end))
+            elif span.mark != spans[-1].mark and not MARK.match(text, spans[-1].start):
+                self._note_inside(spans[-1].mark, text[span.start : span.end])
+        return spans
+
+    def open_end(self, text: str) -> Span | None:
+        """The longest end of `text` with which a secret begins."""
+        longest = None
+        for secret, mark in self._hunted.items():
+            start = text.find(secret[0], max(len(text) - len(secret) + 1, 0))
+            while start >= 0 and not secret.startswith(text[start:]):
+                start = text.find(secret[0], start + 1)
+            if start >= 0 and (longest is None or start < longest.start):
+                longest = Span(start, len(text), mark)
+        return longest
+
+    def take_traces(self) -> set[Trace]:
+        traces, self._traces = self._traces, set()
+        return traces
+
+    def _occurrences(self, text: str) -> Iterator[Span]:
+        for secret in [secret for secret in self._hunted if secret in text]:
+            start = text.find(secret)
+            while start >= 0:
+                yield Span(start, start + len(secret), self._hunted[secret])
+                start = text.find(secret, start + len(secret))
+        for pattern in self._patterns:
+            for match in pattern.finditer(text):
+                if match[0]:
+                    yield Span(*match.span(), self._mark(match[0], opaque=True))
+
+    def _hunt(self, secret: str, mark: str) -> None:
+        if len(secret) < MIN_SECRET_LENGTH or secret in self._hunted or secret in _PROTOCOL_WORDS:
+            return
+        self._hunted |= dict.fromkeys(_spellings(secret), mark)
+        self.has_news = True
+        while len(self._hunted) > REMEMBERED + len(self._given):
+            del self._hunted[next(spelling for spelling in self._hunted if spelling not in self._given)]
+
+    def _mark(self, secret: str, *, opaque: bool = False) -> str:
+        if self._salt is None:
+            return BLANK_MARK
+        print_ = fingerprints.fingerprint(self._salt, secret)
+        self._traces.add(Trace(print_, print_, len(secret), opaque))
+        return fingerprints.mark(print_)
+
+    def _note_inside(self, mark: str, piece: str) -> None:
+        if self._salt is not None and (outer := MARK.fullmatch(mark)) and outer[1]:
+            self._traces.add(Trace(outer[1], fingerprints.fingerprint(self._salt, piece), len(piece)))
+
+
+def _spellings(secret: str) -> set[str]:
+    """As itself, inside a URL, and inside JSON that is itself inside a string."""
+    raw = secret.encode("utf-8", "surrogatepass")
+    return {secret, quote(raw, safe=""), quote(raw), quote_plus(raw), json.dumps(secret)[1:-1]}
+
+
+def cover(text: str, spans: Iterable[Span]) -> str:
+    """The text with each span replaced by its mark."""
+    pieces: list[str] = []
+    position = 0
+    for start, end, mark in spans:
+        pieces += text[position:start], mark
+        position = end
+    return "".join(pieces) + text[position:]

@@ -1,0 +1,130 @@
+"""Decodes a request into an invocation, whatever its binding and version."""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, unquote
+
+from a2atap.model.traffic import Request, header
+from a2atap.model.urls import target_of
+from a2atap.model.values import Json, Object, dig, string_at, text_of
+from a2atap.wire import jsontext
+from a2atap.wire import operations as op
+from a2atap.wire.routes import Route, find_route
+from a2atap.wire.upgrade import Upgrade
+
+_METHOD_IN_BROKEN_JSON = re.compile(rb'"method"\s*:\s*"([\w/]+)"')
+_QUERY_TYPES = {"historyLength": int, "pageSize": int, "includeArtifacts": bool}
+_ABOUT_A_TASK = (op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """A request in the normal form."""
+
+    method: str
+    dialect: op.Dialect
+    params: Json = None
+    rpc_id: Json = None
+    route: Route | None = None
+    """None for JSON-RPC."""
+    problem: str | None = None
+    """Why the body could not be read."""
+
+    @property
+    def task_id(self) -> str | None:
+        """The task that the request names."""
+        if self.method in op.SENDS:
+            return string_at(self.params, "message", "taskId")
+        return string_at(self.params, "id" if self.method in _ABOUT_A_TASK else "taskId")
+
+    @property
+    def text(self) -> str | None:
+        return text_of(dig(self.params, "message")) if self.method in op.SENDS and not self.problem else None
+
+    @property
+    def tenant(self) -> str | None:
+        return string_at(self.params, "tenant")
+
+
+def path_and_query(url: str) -> tuple[str, str]:
+    path, _, query = target_of(url).partition("?")
+    return path, query
+
+
+def read_body(request: Request) -> tuple[Json, str | None]:
+    """The JSON in a request, or why there is none. An empty body is no problem."""
+    if request.truncated:
+        return None, "the body is too large to keep, or its encoding is unreadable"
+    try:
+        return (jsontext.parse(request.body) if request.body else None), None
+    except ValueError as error:
+        return None, f"not JSON: {error}"
+
+
+def decode_request(request: Request, tenants: Container[str] = ()) -> Invocation:
+    """Never raises. `tenants` are those that may stand in a REST path."""
+    return decode_document(request, *read_body(request), tenants)
+
+
+def decode_document(request: Request, document: Json, problem: str | None, tenants: Container[str] = ()) -> Invocation:
+    """As `decode_request`, where the body has been read already."""
+    path, query = path_and_query(request.url)
+    route = None if string_at(document, "jsonrpc") else find_route(request.verb, path)
+    if route is None:
+        return _decode_rpc(request, document, problem)
+    dialect = op.Dialect("rest", _rest_version(request, route, document))
+    params = {**_query_params(query), **document} if isinstance(document, dict) else _query_params(query)
+    params = {**Upgrade(dialect).params(route.method, params), **route.variables}
+    if (tenant := unquote(route.base.rpartition("/")[2])) in tenants:
+        params.setdefault("tenant", tenant)
+    if document is not None and not isinstance(document, dict):
+        problem = "not a JSON object"
+    return Invocation(route.method, dialect, params, route=route, problem=problem)
+
+
+def _decode_rpc(request: Request, document: Json, problem: str | None) -> Invocation:
+    method = string_at(document, "method")
+    if problem and (found := _METHOD_IN_BROKEN_JSON.search(request.body)):
+        method = found[1].decode()
+    if method is None:
+        dialect = op.Dialect("jsonrpc", _declared_version(request) or "0.3")
+        if isinstance(document, list):
+            return Invocation(op.BATCH, dialect, document)
+        return Invocation(op.UNDECODABLE, dialect, document, dig(document, "id"), problem=problem or "no method")
+    unknown = method, _declared_version(request) or ("0.3" if "/" in method else "1.0")
+    name, version = op.RPC_METHODS.get(method, unknown)
+    dialect = op.Dialect("jsonrpc", version)
+    params = None if problem else Upgrade(dialect).params(name, document.get("params", {}))
+    return Invocation(name, dialect, params, dig(document, "id"), problem=problem)
+
+
+def _declared_version(request: Request) -> str | None:
+    declared = header(request.headers, "a2a-version").strip()
+    return ("0.3" if declared.startswith("0.") else "1.0") if declared else None
+
+
+def _rest_version(request: Request, route: Route, document: Json) -> str:
+    """A 1.0 base URL may itself end in /v1, so that alone does not prove 0.3. The body outranks the header."""
+    if route.legacy:
+        return "0.3"
+    if route.method == op.GET_CARD:
+        return _declared_version(request) or "0.3"
+    if dig(document, "message", "content") is not None:
+        return "0.3"
+    if not route.base.endswith("/v1") or dig(document, "message", "parts") is not None:
+        return "1.0"
+    return "1.0" if route.method == op.GET_EXTENDED_CARD else _declared_version(request) or "0.3"
+
+
+def _query_params(query: str) -> Object:
+    params: Object = {}
+    for name, value in parse_qsl(query, keep_blank_values=True) if query else ():
+        kind = _QUERY_TYPES.get(name)
+        if kind is int and re.fullmatch(r"-?[0-9]{1,18}", value):
+            params[name] = int(value)
+        elif kind is bool and value.lower() in ("true", "false"):
+            params[name] = value.lower() == "true"
+        elif name.lower() != "a2a-version":
+            params[name] = value
+    return params

@@ -1,0 +1,53 @@
+"""HTTP+JSON routes and card paths. They are matched from the right, since any base URL and tenant may come first."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from a2atap.wire import operations as op
+
+# A task id may have colons in it, so those routes that end in a custom verb are tried first.
+_TABLE = (
+    ("GET", "/.well-known/agent-card.json", op.GET_CARD),
+    ("GET", "/.well-known/agent.json", op.GET_CARD),
+    ("GET", "/agent/authenticatedExtendedCard", op.GET_EXTENDED_CARD),
+    ("GET", "/v1/card", op.GET_EXTENDED_CARD),
+    *(
+        (operation.verbs, operation.route, operation.name)
+        for operation in sorted(op.OPERATIONS, key=lambda operation: -len(operation.route))
+    ),
+)
+_PATTERNS = tuple(
+    (verbs.split(), route, re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(route)) + "/?$"), method)
+    for verbs, route, method in _TABLE
+)
+_CUSTOM_VERB = re.compile(r"/(message|tasks/[^/]+):\w+$")
+_CARD_ELSEWHERE = re.compile(r"/([\w.-]*agent[-_]?card(\.json)?|(agent|card)\.json)$", re.IGNORECASE)
+_COMMONPLACE = ("/tasks", "/tasks/{id}", "/v1/card")
+_ONLY_BEFORE_1_0 = ("/.well-known/agent.json", "/agent/authenticatedExtendedCard", "/v1/card")
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    method: str
+    base: str
+    """The path before the route: the interface's own, then any tenant or /v1."""
+    variables: dict[str, str]
+    commonplace: bool = False
+    """Plenty of APIs that are not A2A have this route too."""
+    legacy: bool = False
+
+
+def find_route(verb: str, path: str) -> Route | None:
+    if len(path) < 2:
+        return None
+    path = re.sub("%3[aA]", ":", path)
+    for verbs, route, pattern, method in _PATTERNS:
+        if verb in verbs and (match := pattern.search(path)):
+            variables = {name: unquote(value) for name, value in match.groupdict().items()}
+            return Route(method, path[: match.start()], variables, route in _COMMONPLACE, route in _ONLY_BEFORE_1_0)
+    if verb == "GET" and (match := _CARD_ELSEWHERE.search(path)):
+        return Route(op.GET_CARD, path[: match.start()], {}, commonplace=True)
+    if verb != "OPTIONS" and (match := _CUSTOM_VERB.search(path)):
+        return Route(f"{verb} {match[0]}", path[: match.start()], {}, commonplace=True)
+    return None

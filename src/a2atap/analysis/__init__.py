@@ -1,0 +1,1 @@
+"""What the traffic means: tasks, their timelines and artifacts, and delegations."""

@@ -1,0 +1,103 @@
+"""What analysis makes of traffic. Records refer to each other; the store numbers them as it writes them."""
+
+from dataclasses import dataclass, field
+
+from a2atap.analysis.timeline import Timeline, Witness
+from a2atap.model.traffic import Exchange, Frame
+from a2atap.wire.replies import Event
+from a2atap.wire.requests import Invocation
+
+
+@dataclass(slots=True, eq=False)
+class Delegation:
+    peer: str
+    at: float
+    text: str | None
+    call: "Call | None" = None
+    """The send that began it, until that has been stored."""
+    task: "Task | None" = None
+    task_id: str | None = None
+    state: str | None = None
+    error: str | None = None
+    turns: int = 0
+    ended_at: float | None = None
+    """None while the peer is at work on it, or if nobody saw it stop."""
+    id: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Task:
+    peer: str
+    task_id: str
+    at: float
+    context_id: str | None = None
+    timeline: Timeline = field(default_factory=Timeline)
+    polls: int = 0
+    ended_at: float | None = None
+    delegation: Delegation | None = None
+    open_calls: int = 0
+    id: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    exchange: Exchange
+    invocation: Invocation
+    version: str
+    task_id: str | None = None
+    task: Task | None = None
+    delegation: Delegation | None = None
+    error: str | None = None
+    first_event_at: float | None = None
+    witnesses: dict[Task, Witness] = field(default_factory=dict)
+    id: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Arrival:
+    """A frame, with the event in it if there is one."""
+
+    call: Call
+    frame: Frame
+    event: Event | None = None
+    task: Task | None = None
+    """The task that it adds to. None for a stale snapshot."""
+    delegation: Delegation | None = None
+    is_original: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Transition:
+    task: Task
+    call: Call
+    before: str | None
+    after: str
+    via: str
+    at: float
+    remark: str
+    """The text of the status message that came with it."""
+
+
+@dataclass(slots=True, eq=False)
+class Card:
+    call: Call
+    name: str | None
+    signature: str
+
+
+@dataclass(slots=True)
+class Changes:
+    """What is new or different since the last write. The dicts are sets that keep their order."""
+
+    calls: dict[Call, None] = field(default_factory=dict)
+    tasks: dict[Task, None] = field(default_factory=dict)
+    delegations: dict[Delegation, None] = field(default_factory=dict)
+    arrivals: list[Arrival] = field(default_factory=list)
+    transitions: list[Transition] = field(default_factory=list)
+    cards: list[Card] = field(default_factory=list)
+    turns: list[tuple[Call, int]] = field(default_factory=list)
+    """The sends that began, each with its number in its delegation."""
+    ended: list[Call] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.calls or self.arrivals)

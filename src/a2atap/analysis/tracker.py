@@ -1,0 +1,190 @@
+"""Follows calls as they happen, and keeps the tasks and delegations that they add up to."""
+
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable
+
+from a2atap.analysis.records import Arrival, Call, Card, Changes, Delegation, Task, Transition
+from a2atap.analysis.timeline import Witness
+from a2atap.model.states import Phase, phase
+from a2atap.model.text import encodable
+from a2atap.model.traffic import Ended, Exchange, Frame
+from a2atap.model.values import Json, list_at, string_at, text_of
+from a2atap.wire import operations as op
+from a2atap.wire.cards import card_version
+from a2atap.wire.errors import HTTP_ERROR
+from a2atap.wire.replies import Event, decode_event, sent_result
+from a2atap.wire.requests import Invocation
+
+TASKS_IN_MEMORY = 2000
+_CARDS_IN_MEMORY = 16
+
+VIAS = {
+    op.SEND: "send",
+    op.SEND_STREAMING: "stream",
+    op.SUBSCRIBE: "stream",
+    op.CANCEL_TASK: "cancel",
+    op.PUSH: "push",
+    op.GET_TASK: "poll",
+}
+
+type Recall = Callable[[str, str], Task | None]
+"""Finds a stored task by peer and id."""
+
+
+class Tracker:
+    def __init__(self, recall: Recall) -> None:
+        self._recall = recall
+        self._tasks: OrderedDict[tuple[str, str], Task] = OrderedDict()
+        self._has_forgotten = False
+        self._cards: defaultdict[str, deque[Json]] = defaultdict(lambda: deque(maxlen=_CARDS_IN_MEMORY))
+        self.changes = Changes()
+
+    def begin(self, exchange: Exchange, invocation: Invocation) -> Call:
+        call = Call(exchange, invocation, invocation.dialect.version, invocation.task_id)
+        self.changes.calls[call] = None
+        if task := self._known(exchange.peer, call.task_id):
+            self._join(call, task)
+        elif invocation.method in op.SENDS:
+            call.delegation = Delegation(exchange.peer, exchange.at, invocation.text, call, task_id=call.task_id)
+        if invocation.method in op.SENDS and (delegation := call.delegation):
+            delegation.turns += 1
+            self.changes.turns.append((call, delegation.turns))
+            delegation.ended_at = delegation.error = None
+            self.changes.delegations[delegation] = None
+        return call
+
+    def answered(self, call: Call) -> None:
+        """The head of the reply has come."""
+        self.changes.calls[call] = None
+
+    def frame(self, call: Call, frame: Frame) -> None:
+        status = call.exchange.reply.status if call.exchange.reply else 0
+        arrival = Arrival(call, frame, decode_event(call.invocation, status, frame))
+        self.changes.arrivals.append(arrival)
+        if (event := arrival.event) is None:
+            return
+        if call.first_event_at is None or event.error:
+            call.first_event_at = call.first_event_at or frame.at
+            call.error = call.error or event.error
+            self.changes.calls[call] = None
+        if event.kind == "undecodable":
+            arrival.task, arrival.delegation = call.task, call.delegation
+        elif call.invocation.method in op.CARDS and event.kind == "other":
+            self._see_card(call, frame)
+        elif call.invocation.method == op.LIST_TASKS:
+            self._see_listing(call, event, frame.at)
+        elif event.subject is not None:
+            self._see(arrival, event)
+
+    def end(self, call: Call) -> None:
+        exchange = call.exchange
+        self.changes.calls[call] = None
+        self.changes.ended.append(call)
+        if exchange.original:
+            self.changes.arrivals += [Arrival(call, frame, is_original=True) for frame in exchange.original.frames]
+        if call.error is None and exchange.reply and exchange.reply.status >= 400:
+            call.error = HTTP_ERROR
+        for task in call.witnesses:
+            task.open_calls -= 1
+        call.witnesses.clear()
+        if call.invocation.method in op.SENDS and (delegation := call.delegation):
+            delegation.error = call.error
+            left_working = delegation.task is not None and phase(delegation.state) is Phase.ACTIVE and not call.error
+            if delegation.ended_at is None and not left_working and exchange.ended is not Ended.INTERRUPTED:
+                delegation.ended_at = exchange.ended_at
+            self.changes.delegations[delegation] = None
+
+    def saved(self) -> None:
+        """The changes are in the store, so idle tasks can leave memory: `recall` brings one back."""
+        self.changes = Changes()
+        for _ in range(len(self._tasks) - TASKS_IN_MEMORY):
+            key, task = self._tasks.popitem(last=False)
+            self._has_forgotten = True
+            if task.open_calls:
+                self._tasks[key] = task
+
+    def _known(self, peer: str, task_id: str | None) -> Task | None:
+        if task_id is None:
+            return None
+        key = peer, encodable(task_id)
+        if task := self._tasks.get(key):
+            self._tasks.move_to_end(key)
+        elif self._has_forgotten and (task := self._recall(*key)):
+            self._tasks[key] = task
+        return task
+
+    def _see(self, arrival: Arrival, event: Event) -> None:
+        call, peer = arrival.call, arrival.call.exchange.peer
+        task = self._known(peer, event.task_id) if event.task_id else call.task
+        # A message may carry the id of a task that the peer never made.
+        if task is None and event.task_id and event.kind != "message":
+            task_id = encodable(event.task_id)
+            task = self._tasks[peer, task_id] = Task(peer, task_id, call.exchange.at)
+            self.changes.tasks[task] = None
+        if task is None:
+            arrival.delegation = call.delegation
+            return
+        if call.task is None and (call.delegation or call.task_id in (None, event.task_id)):
+            self._join(call, task)
+        if task.context_id is None and event.context_id:
+            task.context_id = event.context_id
+            self.changes.tasks[task] = None
+        if self._report(call, task, event, arrival.frame.at):
+            arrival.task, arrival.delegation = task, task.delegation
+
+    def _see_card(self, call: Call, delivered: Frame) -> None:
+        original = call.exchange.original
+        frame = original.frames[0] if original and original.frames else delivered
+        card = sent_result(call.invocation, frame)
+        if not isinstance(card, dict):
+            return
+        if call.invocation.method == op.GET_CARD:
+            call.version = card_version(card)
+        if card not in (recent := self._cards[call.exchange.peer]):
+            recent.append(card)
+            signature = "unverified" if list_at(card, "signatures") else "none"
+            self.changes.cards.append(Card(call, string_at(card, "name"), signature))
+
+    def _see_listing(self, call: Call, event: Event, at: float) -> None:
+        """A listing brings news of tasks that we know. The others in it may be anybody's."""
+        for snapshot in list_at(event.body, "tasks"):
+            if task := self._known(call.exchange.peer, string_at(snapshot, "id")):
+                self._report(call, task, Event("task", snapshot, snapshot), at)
+
+    def _join(self, call: Call, task: Task) -> None:
+        """Makes `task` the one that `call` is about."""
+        call.task, call.task_id = task, task.task_id
+        self._witness(call, task)
+        if delegation := call.delegation:
+            task.delegation, delegation.task, delegation.task_id = delegation, task, task.task_id
+            self.changes.delegations[delegation] = None
+        call.delegation = task.delegation
+        task.polls += call.invocation.method == op.GET_TASK
+        self.changes.calls[call] = self.changes.tasks[task] = None
+
+    def _witness(self, call: Call, task: Task) -> Witness:
+        if task not in call.witnesses:
+            call.witnesses[task] = Witness(call.exchange.at, is_turn=call.invocation.method in op.SENDS)
+            task.open_calls += 1
+        return call.witnesses[task]
+
+    def _report(self, call: Call, task: Task, event: Event, at: float) -> bool:
+        """False if the event is a stale snapshot."""
+        if (state := event.state) is None:
+            return True
+        before = task.timeline.state
+        timestamp = string_at(event.subject, "status", "timestamp")
+        if not task.timeline.report(self._witness(call, task), state, timestamp, at):
+            return False
+        stopped_at = None if phase(state) is Phase.ACTIVE else at
+        if state != before:
+            via = VIAS.get(call.invocation.method, "poll")
+            self.changes.transitions.append(
+                Transition(task, call, before, state, via, at, text_of(event.agent_message))
+            )
+            task.ended_at = stopped_at
+            self.changes.tasks[task] = None
+        if (delegation := task.delegation) and delegation.state != state:
+            delegation.state, delegation.ended_at = state, stopped_at
+            self.changes.delegations[delegation] = None
+        return True

@@ -1,0 +1,1 @@
+"""The sources that can be asked about, and the language for asking."""

@@ -1,0 +1,62 @@
+"""One row of a source."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from a2atap.model.text import iso_time
+from a2atap.model.values import Json
+from a2atap.query.sources import Source, Type
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """A field's value, and what a search of it must know besides."""
+
+    value: Json
+    also: tuple[Json, ...] = ()
+    """What came with it but is no part of the value: errors, and bytes that would not decode."""
+    gap: str | None = None
+    """Why some of it can't be seen."""
+
+
+class Row(Mapping[str, Json]):
+    """The fields of `query --json`. Bodies are decoded only when asked for."""
+
+    def __init__(self, source: Source, columns: Mapping[str, Json], load: Callable[[str], Content]) -> None:
+        self.source = source
+        self.columns = columns
+        """As stored: the plain fields, with times as numbers, and what the store needs to find the rest."""
+        self._load = load
+
+    def content(self, field: str) -> Content:
+        return Content(self.columns[field]) if field in self.columns else self._load(field)
+
+    @property
+    def began(self) -> float:
+        return float(self.columns["at"])
+
+    @property
+    def ended(self) -> float | None:
+        """None if it was not seen to end. What has no duration ends as it begins."""
+        if "duration" not in self.columns:
+            return self.began
+        return None if self.columns["duration"] is None else self.began + float(self.columns["duration"])
+
+    @property
+    def handle(self) -> str:
+        """What `show` takes to display it."""
+        return str(self.columns["id" if "id" in self.source.fields else "call"])
+
+    def __getitem__(self, field: str) -> Json:
+        is_time = self.source.fields[field].type is Type.TIME
+        value = self.content(field).value
+        return iso_time(value) if is_time else value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.source.fields)
+
+    def __len__(self) -> int:
+        return len(self.source.fields)
+
+    def __repr__(self) -> str:
+        return f"<{self.source.singular} {self.handle}>"

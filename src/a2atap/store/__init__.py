@@ -1,0 +1,1 @@
+"""The recording: a SQLite file. All SQL is here."""

@@ -1,0 +1,52 @@
+"""Which fields of each source are plain columns, as SQL."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import ColumnElement, String, case, cast, func, literal, select, type_coerce
+from sqlalchemy.types import JSON
+
+from a2atap.model.traffic import Ended
+from a2atap.query.sources import Source
+from a2atap.store.schema import TABLES
+
+type Columns = dict[str, ColumnElement[Any]]
+
+_PREFIXES = {"calls": "c", "events": "e", "delegations": "d"}
+_REFERENCES = {"call": "c", "delegation": "d", "parent": "d"}
+_RENAMED = {"from": "from_state", "to": "to_state"}
+_SINCE_START = {"duration": "ended_at", "first_event": "first_event_at"}
+
+
+def columns_of(source: Source, live_runs: Collection[int]) -> Columns:
+    """By field name. Names that start with an underscore are row numbers, for loading the other fields."""
+    stored = TABLES[source.name].c
+    columns: Columns = {"_id": stored.id}
+    columns |= {f"_{name}": stored[name] for name in ("call", "task") if name in stored}
+    for field in source.fields:
+        name = _RENAMED.get(field, field)
+        if field in _SINCE_START:
+            columns[field] = func.round(stored[_SINCE_START[field]] - stored.at, 6)
+        elif field in _REFERENCES:
+            columns[field] = _prefixed(_REFERENCES[field], stored[name])
+        elif name in stored:
+            columns[field] = stored[name]
+    if source.name in _PREFIXES:
+        columns["id"] = _prefixed(_PREFIXES[source.name], stored.id)
+    if source.name == "tasks":
+        columns |= {"id": stored.task_id, "states": _states(stored.id)}
+    if source.name == "calls":
+        abandoned = (stored.ended == Ended.OPEN.value) & stored.run.not_in(live_runs)
+        columns["ended"] = case((abandoned, Ended.INTERRUPTED.value), else_=stored.ended)
+    return columns
+
+
+def _prefixed(prefix: str, number: ColumnElement[Any]) -> ColumnElement[str]:
+    return literal(prefix) + cast(number, String)
+
+
+def _states(task: ColumnElement[Any]) -> ColumnElement[Any]:
+    steps = TABLES["transitions"].c
+    # The index on `task` gives them in the order of their ids.
+    listed = select(func.json_group_array(steps.to_state)).where(steps.task == task).scalar_subquery()
+    return type_coerce(listed, JSON)

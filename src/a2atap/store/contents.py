@@ -1,0 +1,187 @@
+"""The fields that are not columns: decoded from the stored bytes when a row is asked for them."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
+
+from a2atap.analysis.answers import Answer
+from a2atap.model.traffic import Exchange, Form, Frame, Headers, Request, header
+from a2atap.model.values import Json
+from a2atap.query.rows import Content
+from a2atap.store.exchanges import frame_in, load_exchange, load_request
+from a2atap.wire import operations as op
+from a2atap.wire.replies import Event, decode_event, sent_result
+from a2atap.wire.requests import Invocation, decode_request
+
+_EVENT_FRAMES = """
+    SELECT frames.at, frames.form, frames.data, events.call, calls.status, calls.at AS call_began
+    FROM events JOIN frames USING (id) JOIN calls ON calls.id = events.call
+    WHERE {} ORDER BY events.id
+"""
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "replace")
+
+
+def _by_name(headers: Headers) -> dict[str, str]:
+    return {name: header(headers, name) for name in dict.fromkeys(name.lower() for name, _ in headers)}
+
+
+class Decoder:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        # The events of a stream come one after another, and all need its request.
+        self.request = lru_cache(maxsize=4)(self._request)
+
+    def _request(self, call: int) -> tuple[Request, Invocation]:
+        request = load_request(self.db, call)
+        (tenant,) = self.db.execute("SELECT tenant FROM calls WHERE id = ?", (call,)).fetchone()
+        return request, decode_request(request, (tenant,))
+
+    def events(self, where: str, *values: object) -> Iterator[tuple[Event, Frame, sqlite3.Row]]:
+        for row in self.db.execute(_EVENT_FRAMES.format(where), values):
+            frame = frame_in(row)
+            if event := decode_event(self.request(row["call"])[1], row["status"], frame):
+                yield event, frame, row
+
+
+class Contents:
+    """Of one row. Each public property is a field."""
+
+    def __init__(self, decoder: Decoder, columns: Mapping[str, Json]) -> None:
+        self._decoder = decoder
+        self._columns = columns
+
+    def load(self, field: str) -> Content:
+        content: Content = getattr(self, field)
+        return content
+
+    @property
+    def _call(self) -> int:
+        return int(self._columns.get("_call", self._columns["_id"]))
+
+    @cached_property
+    def _exchange(self) -> Exchange:
+        return load_exchange(self._decoder.db, self._call)
+
+    def _from_request(self, value: Json) -> Content:
+        request, invocation = self._decoder.request(self._call)
+        if invocation.problem:
+            return Content(value, (_text(request.body),), f"the request of c{self._call} is unreadable")
+        return Content(value)
+
+    @property
+    def request(self) -> Content:
+        return self._from_request(self._decoder.request(self._call)[1].params)
+
+    @property
+    def text(self) -> Content:
+        return self._from_request(self._decoder.request(self._call)[1].text)
+
+
+class CallContents(Contents):
+    @property
+    def url(self) -> Content:
+        return Content(self._decoder.request(self._call)[0].url)
+
+    @property
+    def headers(self) -> Content:
+        return Content(_by_name(self._decoder.request(self._call)[0].headers))
+
+    @property
+    def response_headers(self) -> Content:
+        reply = self._exchange.reply
+        return Content(_by_name(reply.headers) if reply else None)
+
+    @cached_property
+    def response(self) -> Content:
+        reply, (_, invocation) = self._exchange.reply, self._decoder.request(self._call)
+        if reply is None:
+            return Content(None)
+        results, also, gap = [], [], None
+        for frame in reply.frames:
+            event = decode_event(invocation, reply.status, frame)
+            if event and event.kind == "error":
+                also.append(event.body)
+            elif event and not event.problem:
+                results.append(event.body)
+            else:
+                also.append(_text(frame.data))
+                if frame.form is Form.UNFINISHED or (event and event.kind == "undecodable"):
+                    gap = f"the reply to c{self._call} is not all readable"
+        is_stream = invocation.method in op.STREAMS or any(frame.form is Form.SSE for frame in reply.frames)
+        return Content(results if is_stream else next(iter(results), None), tuple(also), gap)
+
+
+class EventContents(Contents):
+    @cached_property
+    def body(self) -> Content:
+        event, frame, _ = next(self._decoder.events("events.id = ?", self._columns["_id"]))
+        if not event.problem:
+            return Content(event.body)
+        gap = f"e{self._columns['_id']} is unreadable" if event.kind == "undecodable" else None
+        return Content(event.body, (_text(frame.data),), gap)
+
+
+class CardContents(Contents):
+    @cached_property
+    def body(self) -> Content:
+        reply = self._exchange.original or self._exchange.reply
+        invocation = self._decoder.request(self._call)[1]
+        return Content(sent_result(invocation, reply.frames[0]) if reply and reply.frames else None)
+
+
+class _AnswerContents(Contents):
+    def _assemble(self, where: str, *values: object) -> tuple[Answer, Content]:
+        """The answer, and with it whatever could not be read."""
+        answer, unread, gap = Answer(), [], None
+        for event, frame, row in self._decoder.events(where, *values):
+            if event.kind == "undecodable":
+                unread.append(_text(frame.data))
+                gap = f"the reply to c{row['call']} is not all readable"
+            else:
+                answer.add(event, frame.at, row["call"], row["call_began"])
+        return answer, Content(None, tuple(unread), gap)
+
+
+class DelegationContents(_AnswerContents):
+    @cached_property
+    def reply(self) -> Content:
+        answer, unread = self._assemble(
+            "events.delegation = ? AND (events.task = ? OR events.id IN (SELECT id FROM frames WHERE exchange = ?))",
+            *(self._columns[name] for name in ("_id", "_task", "_call")),
+        )
+        return Content(answer.reply, unread.also, unread.gap)
+
+
+class TaskContents(_AnswerContents):
+    @cached_property
+    def _assembled(self) -> tuple[Answer, Content]:
+        return self._assemble("events.task = ?", self._columns["_id"])
+
+    def _part(self, name: str) -> Content:
+        answer, unread = self._assembled
+        return Content(getattr(answer, name), unread.also, unread.gap)
+
+    @property
+    def text(self) -> Content:
+        return self._part("text")
+
+    @property
+    def artifacts(self) -> Content:
+        return self._part("artifacts")
+
+    @property
+    def body(self) -> Content:
+        return self._part("task")
+
+
+CONTENTS: dict[str, type[Contents]] = {
+    "calls": CallContents,
+    "events": EventContents,
+    "delegations": DelegationContents,
+    "tasks": TaskContents,
+    "transitions": Contents,
+    "cards": CardContents,
+}

@@ -1,0 +1,75 @@
+"""Exchanges to and from their rows."""
+
+import sqlite3
+
+import msgpack
+
+from a2atap.model.traffic import Ended, Exchange, Form, Frame, Headers, Reply, Request
+from a2atap.model.values import Json
+
+
+def _pack(value: object) -> bytes:
+    packed: bytes = msgpack.packb(value, unicode_errors="surrogateescape")  # header bytes need not be UTF-8
+    return packed
+
+
+def _unpack(packed: bytes) -> Json:
+    return msgpack.unpackb(packed, use_list=False, unicode_errors="surrogateescape")
+
+
+def _pack_head(reply: Reply | None) -> bytes | None:
+    return _pack((reply.at, reply.status, reply.headers)) if reply else None
+
+
+def request_columns(request: Request) -> dict[str, object]:
+    return {
+        "verb": request.verb,
+        "url": request.url,
+        "truncated": request.truncated,
+        "headers": _pack(request.headers),
+        "body": request.body,
+    }
+
+
+def outcome_columns(exchange: Exchange) -> dict[str, object]:
+    return {
+        "ended": exchange.ended.value,
+        "ended_at": exchange.ended_at,
+        "reason": exchange.reason,
+        "rewritten": exchange.rewritten,
+        "replayed": exchange.replayed,
+        "reply_head": _pack_head(exchange.reply),
+        "original_head": _pack_head(exchange.original),
+    }
+
+
+def _request_in(row: sqlite3.Row) -> Request:
+    headers: Headers = _unpack(row["headers"])
+    return Request(row["verb"], row["url"], headers, row["body"], bool(row["truncated"]))
+
+
+def frame_in(row: sqlite3.Row) -> Frame:
+    return Frame(row["at"], row["data"], Form(row["form"]))
+
+
+def load_request(db: sqlite3.Connection, call: int) -> Request:
+    return _request_in(db.execute("SELECT * FROM exchanges WHERE id = ?", (call,)).fetchone())
+
+
+def load_exchange(db: sqlite3.Connection, call: int) -> Exchange:
+    row = db.execute("SELECT * FROM exchanges WHERE id = ?", (call,)).fetchone()
+    reply, original = (head and Reply(*_unpack(head)) for head in (row["reply_head"], row["original_head"]))
+    for frame in db.execute("SELECT * FROM frames WHERE exchange = ? ORDER BY id", (call,)):
+        (original if frame["is_original"] else reply).frames.append(frame_in(frame))
+    return Exchange(
+        row["peer"],
+        row["at"],
+        _request_in(row),
+        reply,
+        original,
+        Ended(row["ended"]),
+        row["ended_at"],
+        row["reason"],
+        row["rewritten"],
+        bool(row["replayed"]),
+    )

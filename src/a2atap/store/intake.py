@@ -1,0 +1,117 @@
+"""Carries what the proxy sees through redaction and analysis into one run. Everything here runs on one thread."""
+
+import time
+from collections.abc import Container, Hashable
+from dataclasses import replace
+from pathlib import Path
+
+from a2atap.analysis.records import Call, Changes
+from a2atap.analysis.tracker import Tracker
+from a2atap.model.fingerprints import Trace
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Ended, Frame, Headers, Peer, Reply, Request
+from a2atap.store import database, liveness, runs
+from a2atap.store.scrubber import Scrubber
+from a2atap.store.writer import Writer
+from a2atap.wire.capture import Capture
+from a2atap.wire.redaction.redactor import Redactor
+from a2atap.wire.redaction.rules import Rules, secrets_in_environment
+
+_LOCK_WAIT_MILLISECONDS = 250
+_LAST_LOCK_WAIT_MILLISECONDS = 3000
+
+
+class Intake:
+    def __init__(self, path: Path, setup: Setup) -> None:
+        rules, secrets = Rules.parse(setup.redact), secrets_in_environment(setup.secret_env)
+        self._db = database.open_to_write(path)
+        with database.explained(path), database.transaction(self._db):
+            for number in runs.unended(self._db):
+                liveness.clear_if_dead(path, number)
+            salt = runs.salt_of(self._db)
+            self.redactor = Redactor(rules, salt, secrets)
+            self.setup = replace(
+                setup,
+                peers=tuple(Peer(peer.name, self.redactor.url(peer.url)) for peer in setup.peers),
+                redact=tuple(rules.storable),
+            )
+            self.run = runs.begin_run(self._db, self.setup, salt, time.time())
+            self._lease = liveness.Lease(path, self.run)
+        self._db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
+        self._writer = Writer(self._db, self.run)
+        self._tracker = Tracker(self._writer.recall)
+        self._scrubber = Scrubber(self._db, self.run, self.redactor)
+        self._open: dict[Hashable, tuple[Capture, Call]] = {}
+        self._holding: set[Hashable] = set()
+        self._traces: set[Trace] = set()
+
+    def begin(self, key: Hashable, peer: str, at: float, request: Request, tenants: Container[str]) -> None:
+        capture = Capture(self.redactor, peer, at, request, tenants)
+        self._open[key] = capture, self._tracker.begin(capture.exchange, capture.invocation)
+
+    def head(self, key: Hashable, at: float, status: int, headers: Headers) -> None:
+        capture, call = self._open[key]
+        capture.head(at, status, headers)
+        self._tracker.answered(call)
+
+    def original(self, key: Hashable, reply: Reply, body: bytes) -> None:
+        self._open[key][0].original(reply, body)
+
+    def data(self, key: Hashable, at: float, chunk: bytes) -> None:
+        capture, call = self._open[key]
+        self._track(call, capture.data(at, chunk))
+        if capture.deadline:
+            self._holding.add(key)
+
+    def end(self, key: Hashable, at: float, ended: Ended, reason: str | None) -> None:
+        if key in self._open:
+            capture, call = self._open.pop(key)
+            self._track(call, capture.end(at, ended, reason))
+            self._tracker.end(call)
+
+    def end_all(self, reason: str) -> list[Hashable]:
+        keys = list(self._open)
+        for key in keys:
+            self.end(key, time.time(), Ended.INTERRUPTED, reason)
+        return keys
+
+    def release_held(self, now: float) -> None:
+        """Lets go of frames that have waited long enough for the rest of a secret."""
+        for key in list(self._holding):
+            capture, call = self._open.get(key, (None, None))
+            if capture and call and capture.deadline:
+                if capture.deadline > now:
+                    continue
+                self._track(call, capture.flush())
+            self._holding.discard(key)
+
+    def commit(self) -> Changes:
+        """Returns what was written. After an error, the next commit tries the same again."""
+        changes = self._tracker.changes
+        self._traces |= self.redactor.vault.take_traces()
+        if changes or self._traces:
+            self._writer.write(changes, self._traces)
+            self._traces = set()
+            self._tracker.saved()
+        return changes
+
+    def tidy(self) -> None:
+        self._scrubber.step()
+
+    def prepare_to_close(self) -> None:
+        self._db.execute(f"PRAGMA busy_timeout = {_LAST_LOCK_WAIT_MILLISECONDS}")
+
+    def close(self, lost: int) -> None:
+        """Raises sqlite3.Error if the run could not be marked as ended. Readers then take it as interrupted."""
+        try:
+            try:
+                self._scrubber.finish()
+            finally:
+                runs.end_run(self._db, self.run, replace(self.setup, redact=tuple(self.redactor.rules.storable)), lost)
+        finally:
+            self._db.close()
+            self._lease.release()
+
+    def _track(self, call: Call, frames: list[Frame]) -> None:
+        for frame in frames:
+            self._tracker.frame(call, frame)

@@ -1,0 +1,23 @@
+"""Format versions. A recording from any release opens in every later one."""
+
+import sqlite3
+from collections.abc import Callable
+
+STEPS: list[Callable[[sqlite3.Connection], None]] = []
+"""Step n, counting from 1, takes format n to n + 1. Steps are only added, each with a fixture of the old format."""
+
+
+def current_format() -> int:
+    return len(STEPS) + 1
+
+
+def format_of(db: sqlite3.Connection) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    return version
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Runs inside the caller's transaction, so that a failed step leaves the file as it was."""
+    for step in STEPS[format_of(db) - 1 :]:
+        step(db)
+    db.execute(f"PRAGMA user_version = {current_format()}")

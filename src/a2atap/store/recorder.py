@@ -1,0 +1,177 @@
+"""The proxy's handle on a recording. It only ever queues: the work, and any fault in it, stays on another thread."""
+
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Container
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+from a2atap.analysis.records import Changes
+from a2atap.model.errors import name_fault
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Ended, Headers, Reply, Request
+from a2atap.store.intake import Intake
+
+BACKLOG_BYTES = 256 * 2**20
+"""How much may wait for a slow or locked disk before calls are given up."""
+
+_TICK_SECONDS = 0.04
+_BYTES_PER_STEP = 500
+
+type _Step = tuple["Tape", Callable[..., None], tuple[Any, ...], int]
+
+
+class Watcher(Protocol):
+    """Told of the run as it goes, on the recorder's thread."""
+
+    def saved(self, changes: Changes) -> None: ...
+
+    def warn(self, message: str) -> None: ...
+
+
+class Tape:
+    """One exchange being recorded. It takes raw bytes, secrets and all."""
+
+    def __init__(self, recorder: "Recorder", intake: Intake) -> None:
+        self._queue = recorder.queue
+        self._intake = intake
+        self.is_torn = False
+        """Some of it was dropped, and so is the rest."""
+        self.on_saved: Callable[[], None] | None = None
+
+    def head(self, status: int, headers: Headers) -> None:
+        self._queue(self, self._intake.head, (time.time(), status, headers))
+
+    def data(self, chunk: bytes) -> None:
+        self._queue(self, self._intake.data, (time.time(), chunk), len(chunk))
+
+    def original(self, status: int, headers: Headers, body: bytes) -> None:
+        """What the peer sent, if the client is getting something else. Comes before `data`."""
+        self._queue(self, self._intake.original, (Reply(time.time(), status, headers), body), len(body))
+
+    def end(self, ended: Ended, reason: str | None = None, on_saved: Callable[[], None] | None = None) -> None:
+        """With `on_saved`, the commit is made at once, and then that is called, from the recorder's thread."""
+        self.on_saved = on_saved
+        self._queue(self, self._intake.end, (time.time(), ended, reason))
+
+
+class Recorder:
+    def __init__(self, path: Path, setup: Setup, watcher: Watcher) -> None:
+        self.path = path
+        self._intake = Intake(path, setup)
+        self.run, self.setup = self._intake.run, self._intake.setup
+        self.is_stalled = False
+        """The last write failed, so there is no point in waiting for one."""
+        self._watcher = watcher
+        self._steps: deque[_Step] = deque()
+        self._ended: list[Tape] = []
+        self._warned: set[str] = set()
+        # Each counter is written by one thread only.
+        self._bytes_queued = self._bytes_digested = self._calls_begun = self._calls_saved = 0
+        self._wake = threading.Event()
+        self._closing = False
+        self._thread = threading.Thread(target=self._work, name="a2atap-recorder", daemon=True)
+        self._thread.start()
+
+    def begin(self, peer: str, at: float, request: Request, tenants: Container[str] = ()) -> Tape:
+        tape = Tape(self, self._intake)
+        self._calls_begun += 1
+        self.queue(tape, self._intake.begin, (peer, at, request, tenants), len(request.body))
+        return tape
+
+    def queue(self, tape: Tape, action: Callable[..., None], arguments: tuple[Any, ...], size: int = 0) -> None:
+        if tape.is_torn:
+            return
+        if self._bytes_queued - self._bytes_digested > BACKLOG_BYTES:
+            tape.is_torn = True
+            if action == self._intake.begin:
+                return
+            action, arguments, size = self._intake.end, (time.time(), Ended.INTERRUPTED, "the recorder fell behind"), 0
+        self._bytes_queued += size + _BYTES_PER_STEP
+        self._steps.append((tape, action, arguments, size + _BYTES_PER_STEP))
+        if tape.on_saved:
+            self._wake.set()
+
+    def close(self) -> int:
+        """Saves what is left. Returns how many calls passed without being stored whole."""
+        self._closing = True
+        self._wake.set()
+        self._thread.join()
+        self._intake.prepare_to_close()
+        while (self._steps or self.is_stalled) and self._catch_up():
+            pass
+        if not self.is_stalled:
+            self._ended += [tape for tape in self._intake.end_all("a2atap was stopped") if isinstance(tape, Tape)]
+            self._commit()
+        lost = self._calls_begun - self._calls_saved
+        try:
+            self._intake.close(lost)
+        except sqlite3.Error as error:
+            self._warn(f"cannot finish the run in {self.path}: {error}.")
+        return lost
+
+    def _work(self) -> None:
+        while not self._closing:
+            self._wake.wait(_TICK_SECONDS)
+            self._wake.clear()
+            if self._catch_up():
+                try:
+                    self._intake.tidy()
+                except Exception as error:
+                    self._warn(f"cannot take a secret out of earlier calls in {self.path} yet: {_name(error)}.")
+
+    def _catch_up(self) -> bool:
+        # While nothing can be written, steps stay in the queue, where their size is bounded.
+        if not self.is_stalled:
+            now = time.time()
+            for _ in range(len(self._steps)):
+                self._digest(*self._steps.popleft())
+            self._intake.release_held(now)
+        return self._commit()
+
+    def _digest(self, tape: Tape, action: Callable[..., None], arguments: tuple[Any, ...], size: int) -> None:
+        self._bytes_digested += size
+        try:
+            action(tape, *arguments)
+        except Exception as error:
+            if not tape.is_torn:
+                self._warn(f"a call passed but could not be recorded, through a fault in a2atap: {_name(error)}.")
+            tape.is_torn = True
+            with suppress(Exception):
+                self._intake.end(tape, time.time(), Ended.INTERRUPTED, "a fault in a2atap")
+        if action == self._intake.end:
+            self._ended.append(tape)
+
+    def _commit(self) -> bool:
+        try:
+            changes = self._intake.commit()
+        except Exception as error:
+            self.is_stalled = True
+            self._warn(f"cannot write to {self.path}: {_name(error)}. Traffic still passes, and is kept for a retry.")
+            changes = None
+        for tape in self._ended:
+            on_saved, tape.on_saved = tape.on_saved, None
+            if on_saved:
+                on_saved()
+        if changes is None:
+            return False
+        self.is_stalled = False
+        self._calls_saved += sum(not tape.is_torn for tape in self._ended)
+        self._ended.clear()
+        if changes:
+            with suppress(OSError):  # nobody is reading our output any more
+                self._watcher.saved(changes)
+        return True
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            with suppress(OSError):
+                self._watcher.warn(message)
+
+
+def _name(error: Exception) -> str:
+    return str(error) if isinstance(error, sqlite3.Error) else name_fault(error)

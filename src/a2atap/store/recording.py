@@ -1,0 +1,110 @@
+"""Reads a recording, as it stood when it was opened."""
+
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Literal, Self
+
+from sqlalchemy import ColumnElement, Select, StaticPool, create_engine, func, select
+from sqlalchemy.exc import DBAPIError
+
+from a2atap.model.errors import BadInput
+from a2atap.model.runs import Run
+from a2atap.model.traffic import Ended, Exchange
+from a2atap.query.rows import Row
+from a2atap.query.sources import EVENTS, Source
+from a2atap.store import database, liveness, runs
+from a2atap.store.columns import Columns, columns_of
+from a2atap.store.contents import CONTENTS, Decoder
+from a2atap.store.exchanges import load_exchange
+from a2atap.store.schema import TABLES
+
+type RunChoice = int | Literal["all", "latest"]
+
+
+class Recording:
+    """Some of the runs in a file."""
+
+    def __init__(self, db: sqlite3.Connection, name: str, run: RunChoice, live_runs: list[int]) -> None:
+        self.name = name
+        self._db = db
+        self._live_runs = live_runs
+        self._decoder = Decoder(db)
+        self._sql = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool).connect()
+        db.execute("BEGIN")  # one view of the file for all that is read, while a recorder goes on writing
+        self.runs = self._choose(runs.read_runs(db, live_runs), run)
+
+    @classmethod
+    def open(cls, path: Path, run: RunChoice = "latest") -> Self:
+        db = database.open_to_read(path)
+        try:
+            with database.explained(path):
+                # Asked before the view is fixed: a recorder that stops in between must not be taken for killed.
+                live = [number for number in runs.unended(db) if liveness.is_live(path, number)]
+                return cls(db, str(path), run, live)
+        except BaseException:
+            db.close()
+            raise
+
+    def rows(self, source: Source, **equal: object) -> Iterator[Row]:
+        """Oldest first. `equal` picks those with the given values in plain fields."""
+        columns = columns_of(source, self._live_runs)
+        return self._rows(source, columns, *(columns[field] == value for field, value in equal.items()))
+
+    def count(self, source: Source, **equal: object) -> int:
+        columns = columns_of(source, self._live_runs)
+        wanted = [columns[field] == value for field, value in equal.items()]
+        return int(self._sql.execute(self._select(source, func.count()).where(*wanted)).scalar_one())
+
+    def events_of(self, call: Row) -> Iterator[Row]:
+        frames = TABLES["frames"].c
+        columns = columns_of(EVENTS, self._live_runs)
+        its_frames = select(frames.id).where(frames.exchange == call.columns["_id"])
+        return self._rows(EVENTS, columns, columns["_id"].in_(its_frames))
+
+    def peer_names(self, run: Run) -> list[str]:
+        """Those that were named at the start, then any others that had traffic."""
+        seen = self._db.execute("SELECT DISTINCT peer FROM calls WHERE run = ?", (run.number,))
+        return list(dict.fromkeys([*(peer.name for peer in run.setup.peers), *(row[0] for row in seen)]))
+
+    def exchange(self, call: Row) -> Exchange:
+        exchange = load_exchange(self._db, call.columns["_id"])
+        return replace(exchange, ended=Ended(call["ended"]))
+
+    def close(self) -> None:
+        self._sql.close()
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        if isinstance(cause, sqlite3.DatabaseError):
+            raise database.explain(cause, self.name) from None
+
+    def _rows(self, source: Source, columns: Columns, *conditions: ColumnElement[bool]) -> Iterator[Row]:
+        statement = self._select(source, *(column.label(name) for name, column in columns.items()))
+        for values in self._sql.execute(statement.where(*conditions).order_by(columns["_id"])):
+            named = dict(zip(columns, values, strict=True))
+            yield Row(source, named, CONTENTS[source.name](self._decoder, named).load)
+
+    def _select(self, source: Source, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
+        table = TABLES[source.name]
+        # Runs are chosen one at a time or all together. The `+ 0` keeps SQLite from sorting through an index on run.
+        chosen = [table.c.run + 0 == self.runs[0].number] if len(self.runs) == 1 else []
+        return select(*columns).select_from(table).where(*chosen)
+
+    def _choose(self, present: list[Run], choice: RunChoice) -> list[Run]:
+        if choice == "all":
+            return present
+        if choice == "latest":
+            if not present:
+                raise BadInput(f"{self.name} has no runs.\nAdd one with `a2atap record`.")
+            return present[-1:]
+        if chosen := [run for run in present if run.number == choice]:
+            return chosen
+        raise runs.no_such_run(self.name, choice, [run.number for run in present])

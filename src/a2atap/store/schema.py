@@ -1,0 +1,188 @@
+"""The tables of a recording. A change here needs a step in `migrations`.
+
+Times are seconds since the epoch. Large columns come last, so that a scan need not read them.
+"""
+
+from sqlalchemy import Index
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.orm import registry
+from sqlalchemy.schema import CreateIndex, CreateTable
+from sqlmodel import Field, SQLModel
+
+
+class _Table(SQLModel, registry=registry()):
+    """With a registry of its own, since the program that imports a2atap may use sqlmodel too."""
+
+
+# What was seen, redacted. This is the truth.
+
+
+class Runs(_Table, table=True):
+    id: int = Field(primary_key=True)
+    kind: str
+    at: float
+    ended_at: float | None
+    lost: int
+    """Calls that passed but could not be stored whole."""
+    salt: bytes
+    settings: str
+    """JSON: how the tap was reached, and the `--redact` rules."""
+
+
+class Peers(_Table, table=True):
+    id: int = Field(primary_key=True)
+    run: int
+    name: str
+    url: str
+
+
+class Traces(_Table, table=True):
+    """Fingerprints of the secrets that were taken out."""
+
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    run: int = Field(primary_key=True)
+    mark: str = Field(primary_key=True)
+    fingerprint: str = Field(primary_key=True)
+    opaque: bool = Field(primary_key=True)
+    length: int
+
+
+class Exchanges(_Table, table=True):
+    id: int = Field(primary_key=True)
+    run: int
+    peer: str
+    at: float
+    ended: str
+    ended_at: float | None
+    reason: str | None
+    rewritten: str | None
+    replayed: bool
+    verb: str
+    url: str
+    truncated: bool
+    reply_head: bytes | None
+    """msgpack: time, status and headers of what the client received."""
+    original_head: bytes | None
+    """The same for what the peer sent, where that differs."""
+    headers: bytes
+    body: bytes
+
+
+class Frames(_Table, table=True):
+    id: int = Field(primary_key=True)
+    exchange: int = Field(index=True)
+    is_original: bool
+    at: float
+    form: int
+    data: bytes
+
+
+# What analysis made of it. Bodies in the normal form are not stored: they are decoded when read.
+
+
+class Calls(_Table, table=True):
+    id: int = Field(primary_key=True)
+    """That of its exchange."""
+    run: int
+    peer: str
+    method: str
+    version: str
+    binding: str
+    tenant: str | None
+    status: int | None
+    error: str | None
+    ended: str
+    task_id: str | None
+    delegation: int | None
+    at: float
+    first_event_at: float | None
+    ended_at: float | None
+    rewritten: str | None
+    replayed: bool
+
+
+class Events(_Table, table=True):
+    id: int = Field(primary_key=True)
+    """That of its frame."""
+    run: int
+    call: int
+    peer: str
+    kind: str
+    task_id: str | None
+    state: str | None
+    at: float
+    task: int | None = Field(index=True)
+    """The task that it adds to. Null for a stale snapshot."""
+    delegation: int | None
+    text: str | None
+
+
+class Tasks(_Table, table=True):
+    __table_args__ = (Index("ix_tasks_task_id", "run", "peer", "task_id"),)
+
+    id: int = Field(primary_key=True)
+    run: int
+    peer: str
+    task_id: str
+    context_id: str | None
+    state: str | None
+    stamp: float | None
+    """The peer's own time for that state."""
+    polls: int
+    delegation: int | None
+    at: float
+    ended_at: float | None
+
+
+class Transitions(_Table, table=True):
+    id: int = Field(primary_key=True)
+    run: int
+    task: int = Field(index=True)
+    call: int
+    peer: str
+    task_id: str
+    from_state: str | None
+    to_state: str
+    via: str
+    at: float
+
+
+class Delegations(_Table, table=True):
+    id: int = Field(primary_key=True)
+    run: int
+    peer: str
+    call: int
+    """The send that began it."""
+    caller: str | None
+    parent: int | None
+    link: str | None
+    task: int | None
+    task_id: str | None
+    state: str | None
+    error: str | None
+    turns: int
+    at: float
+    ended_at: float | None
+    text: str | None
+
+
+class Cards(_Table, table=True):
+    id: int = Field(primary_key=True)
+    run: int
+    call: int
+    peer: str
+    name: str | None
+    signature: str
+    at: float
+
+
+TABLES = _Table.metadata.tables
+
+
+def statements() -> list[str]:
+    """The SQL that makes an empty recording."""
+    dialect = sqlite.dialect()
+    tables = [CreateTable(table).compile(dialect=dialect) for table in TABLES.values()]
+    indexes = [CreateIndex(index).compile(dialect=dialect) for table in TABLES.values() for index in table.indexes]
+    return [str(statement) for statement in tables + indexes]

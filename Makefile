@@ -1,0 +1,31 @@
+# Needs only make and some Python 3. Where uv is missing, it is installed into .tools, and it brings Python 3.12+.
+UV := $(if $(shell uv --version 2>/dev/null),uv,.tools/bin/uv)
+RUN := $(UV) run --no-sync
+
+.PHONY: demo test lint bench setup uv
+
+demo: setup
+	@A2ATAP_DEMO_PREFIX=.venv/bin/ $(RUN) a2atap demo
+
+test: setup
+	$(RUN) pytest --numprocesses auto
+
+lint: setup
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+bench: setup
+	$(RUN) python -m benchmarks
+
+setup: $(filter .tools/%,$(UV))
+	@$(UV) sync --locked --quiet --compile-bytecode
+
+# Prints the uv to use, for scripts.
+uv: $(filter .tools/%,$(UV))
+	@echo $(UV)
+
+.tools/bin/uv:
+	@echo "Installing uv into .tools" >&2
+	@python3 scripts/get_uv.py .tools >&2

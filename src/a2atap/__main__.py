@@ -1,0 +1,3 @@
+from a2atap.cli import main
+
+main()

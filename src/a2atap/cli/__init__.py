@@ -1,0 +1,28 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` stays quick."""
+
+import io
+import os
+import sys
+
+from a2atap.cli.app import app
+from a2atap.model.errors import TapError
+from a2atap.model.text import inert
+
+
+def main() -> None:
+    _write_anything()
+    try:
+        app(prog_name="a2atap")
+        sys.stdout.flush()
+    except TapError as error:
+        print(f"a2atap: {inert(str(error)).rstrip()}", file=sys.stderr)
+        sys.exit(error.code)
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _write_anything() -> None:
+    """Files and pipes get UTF-8, as JSON requires. A terminal that lacks a character gets an escape."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")

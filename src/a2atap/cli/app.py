@@ -1,0 +1,38 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from a2atap.cli import demo, reading, record
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,  # rich alone takes longer to import than all the rest of --help
+    pretty_exceptions_enable=False,  # they print local variables, which may hold secrets
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"a2atap {version('a2atap')}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """A recording proxy and traffic inspector for the A2A (Agent2Agent) protocol. Start with `a2atap demo`."""
+
+
+app.command()(demo.demo)
+app.command()(record.record)
+app.command()(reading.show)
+app.command()(reading.query)
+app.command()(reading.runs)

@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from a2atap.model.errors import BadInput
+
+if TYPE_CHECKING:
+    from a2atap.store.recording import Recording
+
+DEFAULT_DB = Path("a2atap.db")
+
+Db = Annotated[Path, typer.Option("--db", envvar="A2ATAP_DB", metavar="PATH", help="The recording.")]
+RunOption = Annotated[str | None, typer.Option("--run", metavar="N|all", help="The run to read. [default: the latest]")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+
+def open_recording(db: Path, run: str | None) -> "Recording":
+    from a2atap.store.recording import Recording
+
+    if run is None or run == "latest":
+        return Recording.open(db)
+    if run == "all":
+        return Recording.open(db, "all")
+    if not (run.isascii() and run.isdigit()):
+        raise BadInput(f"--run {run} is neither a number nor `all`.\n`a2atap runs` lists the runs.")
+    return Recording.open(db, int(run))

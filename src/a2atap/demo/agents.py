@@ -1,0 +1,97 @@
+"""The demo's agents. `python -m a2atap.demo.agents NAME PORT` serves one on loopback."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable
+
+import uvicorn
+from a2a import helpers, types
+from a2a.server import routes
+from a2a.server.agent_execution import AgentExecutor, RequestContext
+from a2a.server.events import EventQueue
+from a2a.server.request_handlers import DefaultRequestHandler
+from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from starlette.applications import Starlette
+
+from a2atap.demo.client import connect, poll, stream
+
+type Work = Callable[[RequestContext, TaskUpdater], Awaitable[None]]
+
+
+async def flights(context: RequestContext, task: TaskUpdater) -> None:
+    """Streams its answer in chunks."""
+    chunks = ("TP 1351 ", "leaves 09:40, ", "lands 12:20, ", "€142.")
+    for index, chunk in enumerate(chunks):
+        await asyncio.sleep(0.15)
+        await task.add_artifact([types.Part(text=chunk)], "offer", append=index > 0, last_chunk=chunk == chunks[-1])
+    await task.complete()
+
+
+async def hotels(context: RequestContext, task: TaskUpdater) -> None:
+    """Asks a question back, then takes its time."""
+    await asyncio.sleep(0.2)
+    if context.current_task is None:
+        await task.requires_input(task.new_agent_message([types.Part(text="For how many nights?")]))
+        return
+    await asyncio.sleep(0.5)
+    await task.add_artifact([types.Part(text=f"Casa do Rio, {context.get_user_input()}, €285.")], "offer")
+    await task.complete()
+
+
+async def planner(context: RequestContext, task: TaskUpdater) -> None:
+    """Delegates to the other two, at the URLs that a2atap gives a wrapped command."""
+    async with connect(os.environ["A2ATAP_URL_FLIGHTS"], streaming=True, key=os.environ["FLIGHTS_API_KEY"]) as client:
+        flight = await stream(client, "Find a flight to Lisbon on 3 May")
+    async with connect(os.environ["A2ATAP_URL_HOTELS"], streaming=False) as client:
+        room = await poll(client, "Find a room in Lisbon from 3 May", if_asked="3 nights")
+    await task.add_artifact([types.Part(text=f"{flight} {room}")], "plan")
+    await task.complete()
+
+
+AGENTS: dict[str, tuple[Work, str]] = {
+    "planner": (planner, "Plans a trip by asking other agents."),
+    "flights": (flights, "Finds flights."),
+    "hotels": (hotels, "Finds rooms."),
+}
+
+
+class _Executor(AgentExecutor):
+    def __init__(self, work: Work) -> None:
+        self._work = work
+
+    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        if context.current_task is None and context.message:
+            await event_queue.enqueue_event(helpers.new_task_from_user_message(context.message))
+        task = _updater(context, event_queue)
+        await task.start_work()
+        await self._work(context, task)
+
+    async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
+        await _updater(context, event_queue).cancel()
+
+
+def _updater(context: RequestContext, queue: EventQueue) -> TaskUpdater:
+    return TaskUpdater(queue, context.task_id or "", context.context_id or "")
+
+
+def serve(name: str, port: int) -> None:
+    work, description = AGENTS[name]
+    url = f"http://127.0.0.1:{port}/"
+    card = types.AgentCard(
+        name=name.capitalize(),
+        description=description,
+        version="1.0.0",
+        supported_interfaces=[types.AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0")],
+        capabilities=types.AgentCapabilities(streaming=True),
+        default_input_modes=["text/plain"],
+        default_output_modes=["text/plain"],
+        skills=[types.AgentSkill(id=name, name=name.capitalize(), description=description, tags=["travel"])],
+    )
+    handler = DefaultRequestHandler(agent_executor=_Executor(work), task_store=InMemoryTaskStore(), agent_card=card)
+    app = Starlette(routes=[*routes.create_agent_card_routes(card), *routes.create_jsonrpc_routes(handler, "/")])
+    uvicorn.run(app, host="127.0.0.1", port=port, log_level="warning", timeout_graceful_shutdown=1)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,43 @@
+"""Starts the demo's agents, and always ends them."""
+
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+
+from a2atap.model.errors import Unavailable
+
+_START_SECONDS = 60
+
+
+def free_ports(*names: str) -> dict[str, int]:
+    with ExitStack() as held:
+        return {name: held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for name in names}
+
+
+@contextmanager
+def agents(ports: Mapping[str, int]) -> Iterator[None]:
+    started = {
+        name: subprocess.Popen([sys.executable, "-m", "a2atap.demo.agents", name, str(port)], stdin=subprocess.DEVNULL)
+        for name, port in ports.items()
+    }
+    try:
+        for name, process in started.items():
+            _await_port(name, ports[name], process)
+        yield
+    finally:
+        for process in started.values():
+            process.kill()
+            process.wait()
+
+
+def _await_port(name: str, port: int, process: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.05)
+    raise Unavailable(f"the demo's {name} agent did not start on port {port}.")

@@ -1,0 +1,69 @@
+"""The demo, told through the same commands that a user would type."""
+
+import os
+import secrets
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from a2atap.demo.processes import agents, free_ports
+from a2atap.model.errors import Unavailable
+from a2atap.query.sources import CALLS, DELEGATIONS
+from a2atap.store.recording import Recording
+from a2atap.views import style
+
+
+def tour(db: Path) -> None:
+    out = style.console()
+    os.environ["FLIGHTS_API_KEY"] = f"demo-{secrets.token_hex(12)}"
+    ports = free_ports("planner", "flights", "hotels")
+    forwards = [word for name, port in ports.items() for word in ("--forward", f"{name}=http://127.0.0.1:{port}")]
+    trip = ["--", sys.executable, "-m", "a2atap.demo.trip", str(ports["planner"])]
+
+    _say(out, "A planner agent books a trip through two peers, all on the official a2a-sdk. a2atap is in between.")
+    with agents({name: ports[name] for name in ("flights", "hotels")}):
+        _run(out, db, ["record", *forwards], trip)
+    _say(out, "This is what was said.")
+    _run(out, db, ["show"])
+    _suggest(out, db)
+
+
+def _say(out: Console, sentence: str) -> None:
+    out.print(Text(f"\n{sentence}", "bold"))
+
+
+def _typed(db: Path, words: list[str]) -> str:
+    is_default = db == Path(os.environ.get("A2ATAP_DB") or "a2atap.db")
+    return shlex.join(["a2atap", *words, *([] if is_default else ["--db", str(db)])])
+
+
+def _run(out: Console, db: Path, words: list[str], command: list[str] | None = None) -> None:
+    shown = shlex.join(["python" if word == sys.executable else word for word in command or ()])
+    out.print(style.plain(f"$ {_typed(db, words)} {shown}".rstrip(), style.FAINT), soft_wrap=True)
+    out.file.flush()
+    if code := subprocess.run([sys.executable, "-m", "a2atap", *words, "--db", db, *(command or ())]).returncode:
+        raise Unavailable(f"the demo stopped, because `a2atap {words[0]}` ended with exit code {code}.")
+
+
+def _suggest(out: Console, db: Path) -> None:
+    with Recording.open(db) as recording:
+        asked = next(recording.rows(DELEGATIONS, peer="hotels"))["id"]
+        streamed = next(recording.rows(CALLS, peer="flights", method="SendStreamingMessage"))["id"]
+    suggestions = {
+        _typed(db, ["show", asked]): "a delegation, with its conversation and timeline",
+        _typed(db, ["show", streamed, "--raw"]): "a stream as it crossed the wire, without the API key",
+        _typed(db, ["query", "transitions"]): "every change of state; add --json for scripts",
+        "a2atap record --forward NAME=URL": "your own agent's peers",
+    }
+    _say(out, "Try next:")
+    # In a clone, `make demo` leaves the command in a virtual environment that is not on the user's PATH.
+    prefix = os.environ.get("A2ATAP_DEMO_PREFIX", "uv run " if "UV" in os.environ else "")
+    width = max(map(len, suggestions))
+    for line, purpose in suggestions.items():
+        out.print(
+            Text.assemble((f"  {prefix}{line:<{width}}", style.ID), (f"  # {purpose}", style.FAINT)), soft_wrap=True
+        )

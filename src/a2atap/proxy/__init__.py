@@ -1,0 +1,1 @@
+"""The tap itself. Only this package knows mitmproxy."""

@@ -1,0 +1,79 @@
+"""What decides when the tap ends: a wrapped command, or a signal."""
+
+import asyncio
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+from a2atap.model.errors import BadInput
+
+_STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+def check_command(command: Sequence[str]) -> None:
+    if command and shutil.which(command[0]) is None:
+        raise BadInput(f"cannot run {command[0]}: there is no such program, or it is not executable.")
+
+
+class Lifetime:
+    def __init__(self) -> None:
+        self._signals: asyncio.Queue[int] = asyncio.Queue()
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    @contextmanager
+    def catching_signals(self) -> Iterator[None]:
+        """Keep it open until everything is saved, so that an impatient second Ctrl-C loses nothing."""
+        caught = [number for number in _STOPPING if number != getattr(signal, "SIGHUP", None) or _heeds(number)]
+        previous = {number: signal.signal(number, self._on_signal) for number in caught}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    async def wait(self, command: Sequence[str], variables: Mapping[str, str]) -> int:
+        """Until the command has ended or, without one, until a signal. Returns the exit code."""
+        self._loop = asyncio.get_running_loop()
+        if not command or not self._signals.empty():
+            number = await self._signals.get()
+            return 128 + number if command else 0
+        try:
+            child = await asyncio.create_subprocess_exec(*command, env={**os.environ, **variables})
+        except OSError as error:
+            raise BadInput(f"cannot run {command[0]}: {error.strerror}.") from None
+        relay = asyncio.create_task(self._relay_signals(child))
+        code = await child.wait()
+        relay.cancel()
+        return code if code >= 0 else 128 - code
+
+    async def _relay_signals(self, child: asyncio.subprocess.Process) -> None:
+        """The tap stays up while the command winds down: it may have tasks to cancel."""
+        with suppress(ProcessLookupError):
+            while True:
+                number = await self._signals.get()
+                if number != signal.SIGINT or not _terminal_signals_the_command_too():
+                    child.send_signal(number)
+
+    def _on_signal(self, number: int, _frame: object) -> None:
+        if self._loop is None:
+            self._signals.put_nowait(number)
+        elif not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._signals.put_nowait, number)
+
+
+def _heeds(number: int) -> bool:
+    """False under nohup."""
+    return signal.getsignal(number) != signal.SIG_IGN
+
+
+def _terminal_signals_the_command_too() -> bool:
+    if sys.platform == "win32":
+        return True
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

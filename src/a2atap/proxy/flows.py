@@ -1,0 +1,62 @@
+"""Reads mitmproxy's flows in a2atap's terms."""
+
+import re
+from urllib.parse import quote
+
+from mitmproxy import http
+
+from a2atap.model.limits import BODY_BYTES
+from a2atap.model.traffic import Ended, Headers, Request
+from a2atap.model.urls import Origin
+from a2atap.wire.framing import plain_body, says_event_stream
+from a2atap.wire.routes import find_route
+
+# Any of these may be JSON-RPC: the last is what `curl -d` says.
+_MAYBE_JSON = re.compile(r"$|[^;]*[/+]json(-rpc)?\s*(;|$)|text/plain|application/x-www-form-urlencoded", re.IGNORECASE)
+_QUOTED_BYTES = re.compile(r""":? (bytearray\()?b?['"].*""", re.DOTALL)
+_PRINTABLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
+
+
+def headers_of(message: http.Message) -> Headers:
+    return tuple(
+        [
+            (name.decode("utf-8", "surrogateescape"), value.decode("utf-8", "surrogateescape"))
+            for name, value in message.headers.fields
+        ]
+    )
+
+
+def request_of(flow: http.HTTPFlow, origin: Origin) -> Request:
+    request = flow.request
+    headers = headers_of(request)
+    url = f"{origin}{quote(request.data.path, safe=_PRINTABLE_ASCII)}"
+    return Request(request.method, url, headers, *plain_body(headers, request.raw_content or b""))
+
+
+def might_be_a2a(request: http.Request) -> bool:
+    """Going by the head alone."""
+    if request.method == "POST" and _MAYBE_JSON.match(request.headers.get("content-type", "")):
+        return True
+    return find_route(request.method, request.path.partition("?")[0]) is not None
+
+
+def reached_at(flow: http.HTTPFlow) -> Origin:
+    """The tap's address as the client knows it, which in a container is not the one that we bound."""
+    scheme = "https" if flow.client_conn.tls else "http"
+    return Origin.of(f"{scheme}://{flow.request.host_header or ''}") or Origin(scheme, *flow.client_conn.sockname[:2])
+
+
+def has_known_end(response: http.Response, headers: Headers) -> bool:
+    """Whether the client will take the reply as complete at its last byte, with no closing word from us."""
+    length = response.headers.get("content-length", "")
+    return length.isdecimal() and int(length) <= BODY_BYTES and not says_event_stream(headers)
+
+
+def how_it_broke(flow: http.HTTPFlow) -> tuple[Ended, str]:
+    """Who left, and why. mitmproxy's words may quote raw traffic, which is cut off."""
+    reason = _QUOTED_BYTES.sub("", flow.error.msg if flow.error else "", count=1)
+    if not flow.client_conn.connected or "by client" in reason:
+        return Ended.CLIENT_CLOSED, reason
+    if flow.response is None and (flow.server_conn.timestamp_tcp_setup is None or flow.server_conn.error):
+        return Ended.UNREACHABLE, flow.error.msg if flow.error else reason
+    return Ended.PEER_CLOSED, reason

@@ -1,0 +1,40 @@
+"""For a request such as GET /tasks/7, where only the reply can tell whether it was A2A."""
+
+from collections.abc import Callable
+
+from a2atap.model.limits import BODY_BYTES
+from a2atap.model.traffic import Frame, Headers
+from a2atap.store.recorder import Tape
+from a2atap.wire.endpoints import looks_like_a2a
+from a2atap.wire.framing import plain_body
+from a2atap.wire.replies import decode_event
+from a2atap.wire.requests import Invocation
+
+
+class Probation:
+    """Keeps a copy of the reply in memory, and starts a tape only if the reply earns one."""
+
+    def __init__(self, invocation: Invocation, begin: Callable[[], Tape]) -> None:
+        self._invocation = invocation
+        self._begin = begin
+        self._head: tuple[int, Headers] = 0, ()
+        self._body = bytearray()
+
+    def head(self, status: int, headers: Headers) -> None:
+        self._head = status, headers
+
+    def data(self, chunk: bytes) -> None:
+        if len(self._body) <= BODY_BYTES:
+            self._body += chunk
+
+    def verdict(self, held_head: tuple[int, Headers] | None, held_body: bytes) -> Tape | None:
+        """A tape with all that was copied here. A reply that was held instead is for the caller to add."""
+        (status, headers), body = held_head or self._head, held_body or bytes(self._body)
+        event = decode_event(self._invocation, status, Frame(0, plain_body(headers, body)[0]))
+        if not (event and looks_like_a2a(event)):
+            return None
+        tape = self._begin()
+        if not held_head:
+            tape.head(status, headers)
+            tape.data(body)
+        return tape

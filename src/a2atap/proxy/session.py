@@ -1,0 +1,119 @@
+"""One run of the tap, from binding its ports to closing its recording."""
+
+import asyncio
+import gc
+import json
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+from a2atap.model.errors import BadInput
+from a2atap.model.files import write_atomically
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Peer
+from a2atap.model.urls import Origin, target_of
+from a2atap.proxy.addon import Tap
+from a2atap.proxy.command import Lifetime, check_command
+from a2atap.proxy.config import TapConfig, url_variable
+from a2atap.proxy.engine import engine
+from a2atap.proxy.listeners import Listener, Listeners, Remote, is_loopback
+from a2atap.store.recorder import Recorder, Watcher
+from a2atap.wire.endpoints import Endpoints
+
+_LINGER_SECONDS = 0.3
+
+
+class Audience(Watcher, Protocol):
+    def listening(self, run: int, routes: list[tuple[Peer, str]]) -> None:
+        """Each peer, and the URL at which the tap stands for it. Both are redacted."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: int
+    command_code: int
+    lost: int
+    other_requests: int
+
+
+class Session:
+    def __init__(self, config: TapConfig, db: Path, setup: Setup, audience: Audience) -> None:
+        self._config = config
+        self._db = db
+        self._setup = setup
+        self._audience = audience
+        self._say_once = cache(audience.warn)
+        self._lifetime = Lifetime()
+        self._recorder: Recorder | None = None
+
+    def run(self) -> Outcome:
+        check_command(self._config.command)
+        self._clear_ready_file()
+        with self._lifetime.catching_signals():
+            try:
+                code, tap = asyncio.run(self._serve())
+            finally:
+                lost = self._recorder.close() if self._recorder else 0
+        assert self._recorder
+        return Outcome(self._recorder.run, code, lost, tap.other_requests)
+
+    async def _serve(self) -> tuple[int, Tap]:
+        config = self._config
+        with engine(config.tls, self._say_once) as master, closing(Listeners()) as listeners:
+            bound = self._bind(listeners)
+            # Only now, so that a tap that can't start adds no run.
+            self._recorder = Recorder(self._db, self._setup, self._audience)
+            tap = Tap(self._recorder, listeners, self._say_once, keep_card=config.keep_card)
+            master.addons.add(tap)
+            await listeners.serve()
+            gc.freeze()  # what start-up made lives for ever, and need not be searched again and again
+            urls = self._announce(self._recorder, bound)
+            try:
+                code = await self._lifetime.wait(config.command, {url_variable(name): urls[name] for name in urls})
+                await _linger(tap)
+            finally:
+                tap.let_go()
+            return code, tap
+
+    def _bind(self, listeners: Listeners) -> list[Listener]:
+        bound = []
+        for peer, address in self._config.peers.items():
+            origin = Origin.of(peer.url)
+            assert origin
+            bound.append(listeners.bind(Remote(peer.name, origin, Endpoints(peer.url)), origin, address))
+            if not is_loopback(address.host):
+                self._say_once(f"listening on {address.host}: whoever can reach it can call your peers through it.")
+        for listener in bound:
+            if listeners.is_ours(listener.origin):
+                raise BadInput(
+                    f"--forward {listener.origin} points at a2atap itself.\n"
+                    "Give the peer's own address, or move the tap with --listen."
+                )
+        return bound
+
+    def _announce(self, recorder: Recorder, bound: list[Listener]) -> dict[str, str]:
+        def at_the_tap(peers: tuple[Peer, ...]) -> list[tuple[Peer, str]]:
+            return [(peer, f"{at.local_origin}{target_of(peer.url)}") for peer, at in zip(peers, bound, strict=True)]
+
+        self._audience.listening(recorder.run, at_the_tap(recorder.setup.peers))
+        urls = {peer.name: url for peer, url in at_the_tap(tuple(self._config.peers))}
+        if self._config.ready_file:
+            may_hold_a_key = any("?" in url for url in urls.values())
+            ready = json.dumps({"peers": urls, "proxy": None, "ca": None})
+            write_atomically(self._config.ready_file, [ready, "\n"], 0o600 if may_hold_a_key else 0o666)
+        return urls
+
+    def _clear_ready_file(self) -> None:
+        """One from an earlier run would send a waiting script to the wrong ports."""
+        if (path := self._config.ready_file) and path.is_file():
+            with suppress(OSError):
+                path.unlink()
+
+
+async def _linger(tap: Tap) -> None:
+    """Gives calls that are about to end, or whose client has just left, a moment to say so."""
+    deadline = asyncio.get_running_loop().time() + _LINGER_SECONDS
+    while tap.is_busy and asyncio.get_running_loop().time() < deadline:
+        await asyncio.sleep(0.01)

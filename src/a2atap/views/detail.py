@@ -1,0 +1,183 @@
+"""One call, event, delegation or task in full."""
+
+import re
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.highlighter import JSONHighlighter
+from rich.text import Text
+
+from a2atap.model.errors import BadInput
+from a2atap.model.text import elapsed, one_line
+from a2atap.model.traffic import Form, Headers, Reply
+from a2atap.model.values import Json, dig, list_at, string_at, text_of
+from a2atap.query.rows import Row
+from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TASKS, TRANSITIONS
+from a2atap.store.recording import Recording
+from a2atap.views import style
+from a2atap.views.tables import cell, json_text, print_rows
+from a2atap.wire import operations as op
+
+_BY_PREFIX = {"c": CALLS, "e": EVENTS, "d": DELEGATIONS}
+_FACTS = {
+    "calls": "run peer method version binding tenant url status error ended task_id delegation at duration rewritten",
+    "events": "run peer call kind task_id state at",
+    "delegations": "run peer caller parent link task_id state error turns at duration",
+    "tasks": "run peer context_id delegation states polls at duration",
+}
+_LONGEST_HIGHLIGHTED = 100_000
+_SHORTEST_PREFIX = 4
+
+
+def find(recording: Recording, handle: str) -> list[Row]:
+    """By one of our ids, else by a task's id or its beginning. Two peers may use the same task id."""
+    if re.fullmatch(r"[ced][0-9]{1,18}", handle) and (found := list(recording.rows(_BY_PREFIX[handle[0]], id=handle))):
+        return found
+    tasks = list(recording.rows(TASKS, id=handle))
+    if not tasks and len(handle) >= _SHORTEST_PREFIX:
+        tasks = [task for task in recording.rows(TASKS) if task["id"].startswith(handle)]
+    if not tasks:
+        raise BadInput(
+            f"there is no call, event, delegation or task {handle} in {recording.name}.\n"
+            "`a2atap show` and `a2atap query tasks` list the ids."
+        )
+    return tasks
+
+
+def calls_of(recording: Recording, row: Row) -> Iterator[Row]:
+    if row.source is DELEGATIONS:
+        return recording.rows(CALLS, delegation=row["id"])
+    if row.source is TASKS:
+        return recording.rows(CALLS, run=row["run"], peer=row["peer"], task_id=row["id"])
+    return recording.rows(CALLS, id=row["call" if row.source is EVENTS else "id"])
+
+
+class Detail:
+    def __init__(self, out: Console, recording: Recording) -> None:
+        self._out = out
+        self._recording = recording
+
+    def show(self, row: Row) -> None:
+        self._print(Text.assemble((f"{row.source.singular.capitalize()} ", "bold"), style.plain(row.handle, style.ID)))
+        for name in _FACTS[row.source.name].split():
+            if (value := row[name]) is not None:
+                whole = name in ("at", "url", "task_id", "context_id")
+                self._fact(name, style.plain(value) if whole else cell(row, name))
+        if row.source is CALLS:
+            self._call(row)
+        elif row.source is EVENTS:
+            self._heading("Body")
+            self._content(row, "body")
+        else:
+            self._work(row)
+
+    def show_raw(self, row: Row) -> None:
+        for call in calls_of(self._recording, row):
+            exchange = self._recording.exchange(call)
+            request = exchange.request
+            self._heading(f"{call['id']} request")
+            self._head(f"{request.verb} {request.url}", request.headers)
+            self._bytes(request.body)
+            if request.truncated:
+                self._print(Text("(the rest was not kept)", style.WARNING))
+            for title, reply in (("reply", exchange.reply), ("reply as the peer sent it", exchange.original)):
+                if reply:
+                    self._heading(f"{call['id']} {title}")
+                    self._raw_reply(reply, exchange.at)
+
+    def _call(self, call: Row) -> None:
+        exchange = self._recording.exchange(call)
+        if exchange.reason:
+            self._fact("reason", style.plain(exchange.reason))
+        self._heading("Request")
+        self._head(None, exchange.request.headers)
+        self._content(call, "request")
+        if exchange.reply:
+            self._heading("Reply")
+            self._head(None, exchange.reply.headers)
+        for event in self._recording.events_of(call):
+            timing = Text(f"+{elapsed(event.began - call.began)}", style.FAINT)
+            self._print(Text("  ").join([cell(event, "id"), timing, cell(event, "kind")]))
+            self._content(event, "body")
+        if exchange.reply and any(frame.form is Form.UNFINISHED for frame in exchange.reply.frames):
+            self._print(Text("The stream ended in the middle of an event. --raw has its bytes.", style.WARNING))
+        if exchange.original:
+            self._heading("Reply as the peer sent it")
+            self._raw_reply(exchange.original, exchange.at)
+
+    def _work(self, row: Row) -> None:
+        """A delegation or a task."""
+        calls = list(calls_of(self._recording, row))
+        if said := list(self._conversation(calls)):
+            self._heading("Conversation")
+            for arrow, message in said:
+                self._print(Text.assemble((f"{arrow} ", style.ID), _parts(message)))
+        task_id = row["id" if row.source is TASKS else "task_id"]
+        same_task = {"run": row["run"], "peer": row["peer"]}
+        for task in self._recording.rows(TASKS, **same_task, id=task_id) if task_id else ():
+            self._heading("Timeline")
+            steps = self._recording.rows(TRANSITIONS, **same_task, task_id=task_id)
+            print_rows(self._out, TRANSITIONS, steps, ("at", "from", "to", "via", "call"))
+            for artifact in task["artifacts"]:
+                name = string_at(artifact, "name") or string_at(artifact, "artifactId") or ""
+                self._heading(f"Artifact {one_line(name)}")
+                self._print(_parts(artifact))
+        self._heading("Calls")
+        print_rows(self._out, CALLS, calls, ("id", "at", "method", "status", "error", "ended", "duration"))
+
+    def _conversation(self, calls: list[Row]) -> Iterator[tuple[str, Json]]:
+        heard = None
+        for call in calls:
+            if call["method"] in op.SENDS:
+                heard = None
+                yield "→", dig(call["request"], "message")
+            for event in self._recording.events_of(call):
+                body = event["body"]
+                subject = dig(body, "task") or dig(body, "statusUpdate") or body
+                message = dig(body, "message") or dig(subject, "status", "message")
+                if list_at(message, "parts") and message != heard and dig(message, "role") != "ROLE_USER":
+                    heard = message  # polls repeat it
+                    yield "←", message
+
+    def _raw_reply(self, reply: Reply, began: float) -> None:
+        self._head(f"HTTP {reply.status}", reply.headers)
+        for frame in reply.frames:
+            if frame.form is not Form.BODY:
+                remark = "" if frame.form is Form.SSE else f" ({frame.form.name.lower()})"
+                self._print(Text(f"+{elapsed(frame.at - began)}{remark}", style.FAINT))
+            self._bytes(frame.data)
+
+    def _content(self, row: Row, field: str) -> None:
+        content = row.content(field)
+        for unread in content.also:
+            self._print(style.plain(unread, style.WARNING))
+        if content.value is not None or not content.also:
+            text = Text(json_text(content.value, indent=2))
+            self._print(JSONHighlighter()(text) if len(text) < _LONGEST_HIGHLIGHTED else text)
+
+    def _head(self, first_line: str | None, headers: Headers) -> None:
+        if first_line:
+            self._print(style.plain(first_line, "bold"))
+        for name, value in headers:
+            self._print(Text.assemble(style.plain(f"{name}: ", style.FAINT), style.plain(value)))
+        self._out.print()
+
+    def _bytes(self, data: bytes) -> None:
+        if data:
+            self._print(style.plain(data.decode("utf-8", "backslashreplace").removesuffix("\n")))
+
+    def _fact(self, name: str, value: Text) -> None:
+        self._print(Text.assemble((f"  {name:<11}", style.FAINT), value))
+
+    def _heading(self, title: str) -> None:
+        self._print(Text.assemble("\n", (title, "bold")))
+
+    def _print(self, text: Text) -> None:
+        self._out.print(text, soft_wrap=True)
+
+
+def _parts(holder: Json) -> Text:
+    """Its text, then a line of JSON for each part of another kind."""
+    lines = [style.plain(text)] if (text := text_of(holder)) else []
+    others = [part for part in list_at(holder, "parts") if not isinstance(dig(part, "text"), str)]
+    return Text("\n").join([*lines, *(Text(json_text(part), style.FAINT) for part in others)])

@@ -1,0 +1,150 @@
+"""What `record` says while it runs, and when it is done. All of it goes to stderr."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from rich.style import Style
+
+from a2atap.analysis.records import Call, Changes, Delegation, Transition
+from a2atap.model.text import clock, count, inert, one_line
+from a2atap.model.traffic import Ended, Peer
+from a2atap.views import style
+from a2atap.wire import operations as op
+
+_ENDINGS = {
+    Ended.CLIENT_CLOSED: "was abandoned by the client",
+    Ended.PEER_CLOSED: "was cut off by the peer",
+    Ended.UNREACHABLE: "could not reach the peer",
+    Ended.INTERRUPTED: "was interrupted",
+}
+_CERTIFICATE_CURE = "Trust its authority with --upstream-ca FILE, or skip the check with --insecure."
+_MUTUAL_TLS_CURE = "If it wants a client certificate, give one with --client-cert FILE."
+
+
+class LiveLog:
+    """Lines are put together by hand: rich's layout would cost more than recording the call."""
+
+    def __init__(self, db: Path, *, quiet: bool = False) -> None:
+        self._db = db
+        self._quiet = quiet
+        terminal = style.console(stderr=True)
+        self._has_colour = terminal.is_terminal and not terminal.no_color and not terminal.is_dumb_terminal
+        self._peer_width = 0
+        self._calls = self._card_calls = self._answered_cards = self._delegations = self._failures = 0
+        self._states: Counter[str | None] = Counter()
+
+    def listening(self, run: int, routes: list[tuple[Peer, str]]) -> None:
+        self._peer_width = max((len(peer.name) for peer, _ in routes), default=0)
+        url_width = max((len(url) for _, url in routes), default=0)
+        self.say(f"Recording run {run} into {self._db}. Point your client at the tap:")
+        for peer, url in routes:
+            name = self._paint(peer.name.ljust(self._peer_width), style.PEER)
+            self._write(f"  {name}  {self._paint(url.ljust(url_width), style.ID)}  →  {inert(peer.url)}")
+
+    def say(self, message: str) -> None:
+        self._write(inert(message))
+
+    def warn(self, message: str) -> None:
+        self._write(f"{self._paint('a2atap:', style.WARNING)} {inert(message)}")
+
+    def saved(self, changes: Changes) -> None:
+        self._tally(changes)
+        if not self._quiet and (lines := sorted(self._lines(changes), key=lambda line: line[0])):
+            self._write("\n".join(text for _, text in lines))
+
+    def summary(self, run: int, other_requests: int, lost: int, *, keep_card: bool = False) -> None:
+        states = ", ".join(f"{n:,} {one_line(state)}" for state, n in self._states.most_common() if state and n > 0)
+        facts = [count(self._calls, "call"), count(self._delegations, "delegation")]
+        facts += [f"tasks {states}"] if states else []
+        facts += [f"{count(self._failures, 'call')} failed or broke off"] if self._failures else []
+        self.say(f"Run {run} is in {self._db}: {'; '.join(facts)}.")
+        if lost:
+            self.warn(f"the run is incomplete: {count(lost, 'call')} passed but could not be stored.")
+        elif self._calls == self._card_calls:
+            self.warn(self._why_nothing(other_requests, keep_card=keep_card))
+
+    def _why_nothing(self, other_requests: int, *, keep_card: bool) -> str:
+        if self._answered_cards and keep_card:
+            return (
+                "only agent cards were fetched. With --keep-card they hold the peer's own URLs, "
+                "so the calls probably went around the tap. Make your client call the tap's URL."
+            )
+        if self._answered_cards:
+            return (
+                "only agent cards were fetched. The client probably went on to an address of its own, "
+                "or to a gRPC interface, or found no interface in the card that it speaks."
+            )
+        if self._calls:
+            return "only agent cards were asked for, and none came. Check that the peer is up at the --forward URL."
+        if other_requests:
+            return (
+                f"no A2A call was seen, though {count(other_requests, 'other request')} passed. "
+                "Check that --forward names the agent, and that the client uses the agent's path."
+            )
+        return (
+            "no A2A call was seen. The client probably still calls the peer directly: "
+            "give it the tap's URL, which a wrapped command finds in $A2ATAP_URL_<NAME>."
+        )
+
+    def _tally(self, changes: Changes) -> None:
+        self._delegations += sum(turn == 1 for _, turn in changes.turns)
+        self._answered_cards += len(changes.cards)
+        for transition in changes.transitions:
+            self._states[transition.before] -= 1
+            self._states[transition.after] += 1
+        for call in changes.ended:
+            self._calls += 1
+            self._card_calls += call.invocation.method in op.CARDS
+            self._failures += bool(call.error) or call.exchange.ended is not Ended.OK
+
+    def _lines(self, changes: Changes) -> Iterator[tuple[float, str]]:
+        for call, turn in changes.turns:
+            opening = "→" if turn == 1 else f"→ turn {turn}:"
+            yield self._line(call.exchange.at, call, call.delegation, f"{opening} {style.quoted(call.invocation.text)}")
+        for transition in changes.transitions:
+            yield self._line(transition.at, transition.call, transition.task.delegation, self._change(transition))
+        for arrival in changes.arrivals:
+            if arrival.event and arrival.event.kind == "message":
+                answer = f"← {style.quoted(arrival.event.text)}"
+                yield self._line(arrival.frame.at, arrival.call, arrival.call.delegation, answer)
+        for call in changes.ended:
+            if trouble := _trouble(call):
+                what = self._paint(f"c{call.id} {one_line(call.invocation.method)} {trouble}", style.BAD)
+                yield self._line(call.exchange.ended_at or call.exchange.at, call, call.delegation, what)
+
+    def _change(self, transition: Transition) -> str:
+        before = f"{one_line(transition.before)} → " if transition.before else ""
+        after = self._paint(one_line(transition.after), style.state_style(transition.after))
+        via = self._paint(f"({transition.via})", style.FAINT)
+        remark = f" {style.quoted(transition.remark)}" if transition.remark else ""
+        return f"  {self._paint(before, style.FAINT)}{after} {via}{remark}"
+
+    def _line(self, at: float, call: Call, delegation: Delegation | None, what: str) -> tuple[float, str]:
+        handle = self._paint((f"d{delegation.id}" if delegation else f"c{call.id}").ljust(4), style.ID)
+        peer = self._paint(call.exchange.peer.ljust(self._peer_width), style.PEER)
+        return at, f"{self._paint(clock(at), style.FAINT)}  {handle} {peer}  {what}"
+
+    def _paint(self, text: str, look: str) -> str:
+        return Style.parse(look).render(inert(text)) if self._has_colour else inert(text)
+
+    @staticmethod
+    def _write(text: str) -> None:
+        with suppress(OSError):  # whoever was reading has gone, which is no reason to stop recording
+            sys.stderr.write(text + "\n")
+            sys.stderr.flush()
+
+
+def _trouble(call: Call) -> str | None:
+    exchange = call.exchange
+    if exchange.ended is Ended.OK:
+        status = f" (HTTP {exchange.reply.status})" if exchange.reply and exchange.reply.status >= 400 else ""
+        return call.error and f"failed: {one_line(call.error)}{status}"
+    reason = exchange.reason or ""
+    if exchange.ended is Ended.UNREACHABLE:
+        cure = _CERTIFICATE_CURE if "certificate verify" in reason.lower() else ""
+        return f"{_ENDINGS[exchange.ended]}: {one_line(reason, 160).rstrip('.')}. {cure}".rstrip()
+    hung_up_on_tls = exchange.ended is Ended.PEER_CLOSED and not exchange.reply and exchange.request.url[:6] == "https:"
+    return _ENDINGS[exchange.ended] + (f". {_MUTUAL_TLS_CURE}" if hung_up_on_tls else "")

@@ -1,0 +1,49 @@
+"""The colours and consoles that the views share."""
+
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+from a2atap.model.text import inert, one_line
+
+ID = "cyan"
+PEER = "bold"
+FAINT = "dim"
+GOOD = "green"
+WARNING = "yellow"
+BAD = "red"
+
+_STATES = {
+    "submitted": "blue",
+    "working": "blue",
+    "completed": GOOD,
+    "input-required": WARNING,
+    "auth-required": WARNING,
+    "failed": BAD,
+    "rejected": BAD,
+    "canceled": "magenta",
+}
+_PIPE_WIDTH = 200
+
+
+def state_style(state: str | None) -> str:
+    return _STATES.get(state or "", WARNING)
+
+
+def state_text(state: str | None) -> Text:
+    return Text(one_line(state or "no state"), state_style(state))
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(inert(str(text)), style)
+
+
+def quoted(text: str | None, width: int = 60) -> str:
+    return f'"{one_line(text, width)}"' if text else "(no text)"
+
+
+def console(*, stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _PIPE_WIDTH
+    return Console(file=stream, markup=False, highlight=False, emoji=False, width=width)

@@ -1,0 +1,79 @@
+"""Rows and runs as tables, or as JSON."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from a2atap.model.text import clock, elapsed, inert, one_line
+from a2atap.model.values import Json
+from a2atap.query.rows import Row
+from a2atap.query.sources import Source, Type
+from a2atap.views import style
+from a2atap.wire import jsontext
+
+_CELL_WIDTH = 60
+_NARROWEST = 8
+_STYLES = {"id": style.ID, "call": style.ID, "peer": style.PEER, "error": style.BAD}
+_FREE_TEXT = ("text", "reply", "states", "name", "peers")
+
+
+def json_text(value: Json, indent: int | None = None) -> str:
+    """What the sanitiser spells out can only be inside a string, where that spelling is a JSON escape."""
+    return inert(jsontext.dump(value, indent))
+
+
+def print_json_array(items: Iterable[Json]) -> None:
+    """An item a line, written as they come."""
+    opening = "["
+    for item in items:
+        sys.stdout.write(f"{opening}\n{json_text(item)}")
+        opening = ","
+    sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
+
+
+def cell(row: Row, name: str) -> Text:
+    field, value = row.source.fields[name], row.content(name).value
+    if value is None:
+        return Text("-", style.FAINT)
+    if field.type is Type.LIST:
+        return Text(" → ", style.FAINT).join(map(style.state_text, value))
+    if field.vocabulary == "state":
+        return style.state_text(value)
+    if field.type is Type.DURATION:
+        return Text(elapsed(value))
+    if field.type is Type.TIME:
+        return Text(clock(value), style.FAINT)
+    look = style.BAD if name == "ended" and value not in ("ok", "open") else _STYLES.get(name, "")
+    return Text(one_line(value if isinstance(value, str) else jsontext.dump(value), _CELL_WIDTH), look)
+
+
+def print_rows(out: Console, source: Source, rows: Iterable[Row], columns: Sequence[str] = (), indent: int = 0) -> int:
+    """Returns how many there were."""
+    columns = columns or source.columns
+    lines = [[cell(row, name) for name in columns] for row in rows]
+    if lines:
+        print_table(out, columns, lines, indent)
+    return len(lines)
+
+
+def print_table(out: Console, headings: Sequence[str], lines: list[list[Text]], indent: int = 0) -> None:
+    """Only free text gives way to a narrow terminal: an id that is cut short is of no use."""
+    lines = [[Text(heading, "bold underline") for heading in headings], *lines]
+    widths = [max(cell_len(line[index].plain) for line in lines) for index in range(len(headings))]
+    elastic = [index for index, heading in enumerate(headings) if heading in _FREE_TEXT]
+    for _ in range(indent + sum(widths) + 2 * (len(widths) - 1) - out.width if elastic else 0):
+        widest = max(elastic, key=widths.__getitem__)
+        widths[widest] -= widths[widest] > _NARROWEST
+    for line in lines:
+        text = Text(" " * indent)
+        for piece, width in zip(line, widths, strict=True):
+            piece.truncate(width, overflow="ellipsis")
+            text.append_text(piece).append(" " * (width - piece.cell_len + 2))
+        text.rstrip()
+        if out.is_terminal:
+            out.print(text, soft_wrap=True)
+        else:
+            out.file.write(text.plain + "\n")

@@ -32,7 +32,8 @@ class Recording:
         self._db = db
         self._live_runs = live_runs
         self._decoder = Decoder(db)
-        self._sql = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool).connect()
+        engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool, pool_reset_on_return=None)
+        self._sql = engine.connect()
         db.execute("BEGIN")  # one view of the file for all that is read, while a recorder goes on writing
         self.runs = self._choose(runs.read_runs(db, live_runs), run)
 

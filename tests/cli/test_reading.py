@@ -1,0 +1,117 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from a2atap.query.sources import SOURCES
+from support.cli import A2ATAP, a2atap
+from support.recordings import record
+from support.traffic import Step, card, fetch_card, lifecycle, message, poll, result, rpc, send, stream, task
+
+NASTY = "[/bold] \x1b]0;owned\x07 \x9b2J \u202e \ud800 :smile: end"
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory):
+    db = tmp_path_factory.mktemp("reading") / "a.db"
+    record(send(task("COMPLETED", "old", id="first-run")), db=db)
+    record(
+        fetch_card(card(name=NASTY)),
+        stream(lifecycle(NASTY, id=NASTY), NASTY, headers={"X-Note": "\x1b[2J"}),
+        send(task("INPUT_REQUIRED", id="order-77", says="which colour?"), "paper"),
+        send(task("WORKING", id="order-77"), message("blue", taskId="order-77")),
+        poll(task("COMPLETED", "a ream", id="order-77")),
+        Step(rpc(NASTY, {"novel": 1}), [result({"task": task("x", status={"state": NASTY})})]),
+        send(b"\x1b[2J\xff"),
+        db=db,
+    )
+    return db
+
+
+def shown(db, *words):
+    done = a2atap(*words, "--db", db, env={"FORCE_COLOR": "", "PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0, done.stderr
+    assert not set(done.stdout) & set("\x1b\x07\x9b\u202e")
+    return done.stdout
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_every_source_as_a_table_and_as_json(db, source):
+    found = json.loads(shown(db, "query", source, "--json"))
+    assert found and all(row.keys() == SOURCES[source].fields.keys() for row in found)
+    assert len(shown(db, "query", source).splitlines()) == len(found) + 1
+
+
+def test_json_carries_the_text_exactly(db):
+    assert json.loads(shown(db, "show", "c3", "--json"))["request"]["message"]["parts"] == [{"text": NASTY}]
+
+
+def test_the_run_as_a_tree(db):
+    tree = shown(db, "show")
+    assert "Run 2" in tree and "Run 1" not in tree and "[/bold]" in tree and ":smile:" in tree
+    assert "input-required → working → completed" in tree and '← "a ream"' in tree and "no answer" in tree
+
+
+@pytest.mark.parametrize(
+    "words, expected",
+    [
+        (["d3"], ["→ paper\n← which colour?\n→ blue", "a ream", "c6"]),
+        (["orde"], ["Task order-77", "a ream"]),
+        (["first-run"], ["old"]),
+        (["c3"], ["SendStreamingMessage", "TASK_STATE_SUBMITTED", "\\u001b]0;owned"]),
+        (["c7"], ['"novel": 1']),
+        (["e3"], ["Event e3"]),
+        (["c8", "--raw"], ["POST http://peer/", '"jsonrpc": "2.0"', "\\u001b[2J\\xff"]),
+    ],
+)
+def test_one_thing_in_full(db, words, expected):
+    text = shown(db, "show", *words)
+    assert [piece for piece in expected if piece not in text] == []
+
+
+def test_runs_are_listed_chosen_and_deleted():
+    for text in ("one", "two"):
+        record(send(task("COMPLETED"), text))
+
+    def texts(*words):
+        return [row["text"] for row in json.loads(a2atap("query", "delegation", "--json", *words).stdout)]
+
+    assert (texts(), texts("--run", 1), texts("--run", "all")) == (["two"], ["one"], ["one", "two"])
+    [left] = json.loads(a2atap("runs", "--delete", 2, "--json").stdout)
+    assert (left["run"], left["calls"], left["status"], left["peers"]) == (1, 1, "finished", ["peer"])
+    assert "finished" in a2atap("runs").stdout
+
+
+@pytest.mark.parametrize(
+    "words, complaint",
+    [
+        (["query", "taks"], "Did you mean tasks?"),
+        (["query", "findings"], "no lint rules"),
+        (["query", "tasks", "--run", "9"], "Its runs are: 1, 2"),
+        (["show", "--run", "last"], "neither a number"),
+        (["show", "c999"], "no call, event, delegation or task c999"),
+        (["show", "--db", "absent.db"], "no recording at absent.db"),
+    ],
+)
+def test_mistakes(db, words, complaint):
+    done = a2atap(*words, env={"A2ATAP_DB": str(db)})
+    assert (done.returncode, done.stdout) == (2, "") and complaint in done.stderr
+    assert list(Path().iterdir()) == []
+
+
+def test_a_closed_pipe_is_no_error(db):
+    process = subprocess.Popen(
+        [A2ATAP, "query", "calls", "--json", "--db", db], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    process.stdout.close()
+    assert process.stderr.read() == b""
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "a2atap", "--help"], capture_output=True, text=True
+    )
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert "record" in done.stdout and not imported & {"mitmproxy", "sqlalchemy", "rich", "lark", "a2a"}

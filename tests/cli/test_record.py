@@ -1,0 +1,108 @@
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+from a2atap.model.errors import BadInput
+from a2atap.proxy.config import assign_addresses, parse_peers
+from support.cli import Tap, a2atap, forward
+from support.recordings import DB, on_disk, rows
+from support.scripted import call, scripted
+from support.traffic import bearer, lifecycle, stream
+from support.waiting import free_port, wait_for
+
+NOWHERE = forward(peer="http://127.0.0.1:1")
+
+
+@pytest.mark.parametrize(
+    "listens, any_port, addresses",
+    [
+        ([], False, ["127.0.0.1:8700", "127.0.0.1:8701", "127.0.0.1:8702"]),
+        ([], True, ["127.0.0.1:0"] * 3),
+        (["0.0.0.0:9000", "b=9001"], True, ["0.0.0.0:9000", "127.0.0.1:9001", "0.0.0.0:9002"]),
+        (["0", "h:443=[::1]:5"], False, ["127.0.0.1:0", "127.0.0.1:0", "::1:5"]),
+    ],
+)
+def test_where_peers_listen(listens, any_port, addresses):
+    peers = parse_peers(["a=http://h", "b=http://h/b", "https://h/?q=1"])
+    assert [
+        f"{host}:{port}" for host, port in assign_addresses(peers, listens, any_port=any_port).values()
+    ] == addresses
+
+
+@pytest.mark.parametrize(
+    "forwards, listens, complaint",
+    [
+        (["localhost:9000"], [], "not an http or https URL"),
+        (["http://h:99999"], [], "not an http or https URL"),
+        (["=http://h"], [], "needs a name"),
+        (["a-b=http://h", "a.b=http://i"], [], "cannot be told apart"),
+        (["http://ann:hunter2@h"], [], "user name or password"),
+        (["flights=http://h"], ["fligths=1"], "Did you mean flights"),
+        (["http://h"], ["eighty"], "PORT"),
+    ],
+)
+def test_mistaken_addresses(forwards, listens, complaint):
+    with pytest.raises(BadInput, match=complaint) as refusal:
+        assign_addresses(parse_peers(forwards), listens, any_port=False)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_tap_that_cannot_start_adds_no_run():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = a2atap("record", *NOWHERE, "--listen", port)
+    assert done.returncode == 3 and f"cannot listen on 127.0.0.1:{port}" in done.stderr
+    port = free_port()
+    for words, complaint in [
+        (["--forward", f"http://localhost:{port}", "--listen", port], "points at a2atap itself"),
+        ([*NOWHERE, "--", "no-such-program"], "cannot run no-such-program"),
+        ([*NOWHERE, "--secret-env", "NOT_SET_ANYWHERE", "--", "true"], "unset or empty"),
+    ]:
+        done = a2atap("record", *words)
+        assert done.returncode == 2 and complaint in done.stderr
+    assert not DB.exists()
+
+
+def test_a_wrapped_command_has_its_urls_its_streams_and_the_last_word():
+    script = 'echo "$A2ATAP_URL_MY_SHOP"; cat; exit 7'
+    done = a2atap("record", "--forward", "my-shop=https://h/x?key=key-12345", "--", "sh", "-c", script, input="typed")
+    url, typed = done.stdout.splitlines()
+    assert (done.returncode, typed) == (7, "typed") and url.startswith("http://127.0.0.1:")
+    assert url.endswith("/x?key=key-12345") and "key-12345" not in done.stderr and b"key-12345" not in on_disk()
+    assert "no A2A call was seen" in done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_reaches_the_wrapped_command(number):
+    script = "import signal, time; signal.signal(2, signal.SIG_DFL); open('up', 'w'); time.sleep(60)"
+    with Tap("record", *NOWHERE, "--", sys.executable, "-c", script, start_new_session=True) as tap:
+        wait_for(Path("up").exists, "the command")
+        tap.process.send_signal(number)
+        assert tap.process.wait(10) == 128 + number
+
+
+def test_live_lines_and_the_summary():
+    step = stream(lifecycle("a"), "book\x1b[2J with key-12345", headers=bearer("key-12345"))
+    with scripted(step) as peer, Tap("record", *forward(shop=peer.url)) as tap:
+        call(tap.url, step)
+        wait_for(lambda: "working → completed" in tap.log, "the line, while the tap still runs")
+        tap.process.send_signal(signal.SIGINT)
+    assert tap.code == 0 and f"shop  {tap.url}  →  {peer.url}" in tap.log
+    assert 'd1   shop  → "book\\u001b[2J with [redacted:' in tap.log
+    assert "1 call; 1 delegation; tasks 1 completed" in tap.log
+
+
+def test_the_demo():
+    done = a2atap("demo")
+    assert done.returncode == 0, done.stderr
+    assert rows("delegations", "peer", "state", "turns", run=1) == [
+        ("planner", "completed", 1),
+        ("flights", "completed", 1),
+        ("hotels", "completed", 2),
+    ]
+    assert rows("tasks", "polls", run=1)[2] > 0 and b"Bearer demo-" not in on_disk()
+    suggested = [line.split("#")[0].split("a2atap ")[1].split() for line in done.stdout.splitlines() if "  # " in line]
+    assert [a2atap(*words).returncode for words in suggested if "NAME=URL" not in words] == [0, 0, 0]

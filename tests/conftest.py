@@ -1,0 +1,29 @@
+import contextlib
+
+import pytest
+from hypothesis import settings
+
+from support import sdks
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("A2ATAP_DB", raising=False)
+
+
+@pytest.fixture(scope="session")
+def agent():
+    """agent(sdk, *flags) is the URL of a running agent on that SDK."""
+    urls = {}
+    with contextlib.ExitStack() as stack:
+
+        def url(*which):
+            if which not in urls:
+                urls[which] = stack.enter_context(sdks.running_agent(*which))
+            return urls[which]
+
+        yield url

@@ -1,0 +1,126 @@
+import contextlib
+import os
+import shutil
+import sqlite3
+import stat
+from pathlib import Path
+
+import pytest
+
+from a2atap.model.errors import BadInput, Unavailable
+from a2atap.store import migrations
+from a2atap.store.runs import delete_runs
+from support.recordings import DB, on_disk, record, recording, rows
+from support.traffic import send, task
+from support.waiting import wait_for
+
+STEP = send(task("COMPLETED", "x"))
+
+
+def sql(statement, db=DB):
+    with contextlib.closing(sqlite3.connect(db, isolation_level=None)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def test_a_recording_and_its_side_files_are_private_and_tidied():
+    DB.touch(0o644)
+    with recording() as session:
+        session.play(STEP)
+        wait_for(lambda: rows("calls"), "the commit")
+        assert {stat.S_IMODE(path.stat().st_mode) for path in Path().iterdir()} == {0o600}
+    assert list(Path().iterdir()) == [DB]
+
+
+def newer():
+    record(STEP)
+    sql("PRAGMA user_version = 99")
+
+
+@pytest.mark.parametrize(
+    "make, complaint",
+    [
+        (lambda: DB.write_text("notes\n" * 100), "not an a2atap recording"),
+        (lambda: sql("CREATE TABLE runs (x)"), "not an a2atap recording"),
+        (newer, "from a newer a2atap"),
+    ],
+)
+@pytest.mark.parametrize("use", [lambda: rows("calls"), record, lambda: delete_runs(DB, [1])])
+def test_a_file_that_is_not_ours_is_refused_and_untouched(make, complaint, use):
+    make()
+    DB.chmod(0o644)
+    before = on_disk(), DB.stat().st_mode
+    with pytest.raises(BadInput, match=complaint):
+        use()
+    assert (on_disk(), DB.stat().st_mode) == before
+
+
+def test_a_damaged_file_is_named():
+    record(*[STEP] * 50)
+    os.truncate(DB, DB.stat().st_size // 2)
+    with pytest.raises(BadInput, match="is damaged"):
+        rows("calls")
+
+
+def test_a_missing_folder_is_named():
+    with pytest.raises(Unavailable, match="cannot create"):
+        record(db=Path("absent/x.db"))
+
+
+def test_an_old_format_is_migrated_by_a_recorder_but_only_in_a_copy_by_a_reader(monkeypatch):
+    record(STEP)
+    released = migrations.current_format()
+    monkeypatch.setattr(
+        migrations, "STEPS", [*migrations.STEPS, lambda db: db.execute("UPDATE calls SET peer = 'new'")]
+    )
+    assert rows("calls", "peer") == ["new"]
+    assert sql("SELECT peer, user_version FROM calls, pragma_user_version") == [("peer", released)]
+    record()
+    assert sql("SELECT peer, user_version FROM calls, pragma_user_version") == [("new", released + 1)]
+
+
+def test_a_failed_migration_leaves_the_file_as_it_was(monkeypatch):
+    record(STEP)
+    steps = [lambda db: db.execute("DELETE FROM calls"), lambda db: db.execute("nonsense")]
+    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, *steps])
+    with pytest.raises(Unavailable):
+        record()
+    assert sql("SELECT count(*) FROM calls") == [(1,)]
+
+
+def test_two_recorders_share_a_file_and_ids_stay_unique():
+    with recording() as first, recording() as second:
+        for n in range(30):
+            (first, second)[n % 2].play(send(task("COMPLETED", str(n), id=f"t{n}"), str(n)))
+    assert len(set(rows("calls", "id", run="all"))) == 30
+    assert rows("delegations", "text", "reply", run=2) == [(str(n), str(n)) for n in range(1, 30, 2)]
+
+
+def test_a_deleted_run_leaves_no_bytes_and_the_others_whole():
+    record(send(task("COMPLETED", "gone-for-good")))
+    record(STEP)
+    kept = rows("calls")
+    delete_runs(DB, [1])
+    assert rows("calls", run="all") == kept and b"gone-for-good" not in on_disk()
+    tables = [name for (name,) in sql("SELECT tbl_name FROM sqlite_master WHERE sql LIKE '%run INTEGER%'")]
+    assert tables and [name for name in tables if sql(f"SELECT * FROM {name} WHERE run = 1")] == []
+
+
+def test_a_live_or_unknown_run_is_not_deleted():
+    record(STEP)
+    with recording(), pytest.raises(BadInput, match="still being recorded"):
+        delete_runs(DB, [1, 2])
+    with pytest.raises(BadInput, match="no run 7"):
+        delete_runs(DB, [1, 7])
+    assert len(rows("calls", run=1)) == 1
+
+
+def test_a_recording_of_format_1_opens_whole():
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "format-1.db", DB)
+    assert rows("delegations", "peer", "state", "turns")[1:] == [
+        ("flights", "completed", 1),
+        ("hotels", "completed", 2),
+    ]
+    assert rows("tasks", "text")[1] == "TP 1351 leaves 09:40, lands 12:20, €142."
+    assert all(call["response"] for call in rows("calls")) and len(rows("cards")) == 3
+    record(STEP)
+    assert rows("delegations", "id") == ["d4"]

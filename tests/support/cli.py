@@ -1,0 +1,61 @@
+"""Runs a2atap as its users do."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from support.waiting import wait_for
+
+A2ATAP = str(Path(sys.executable).with_name("a2atap"))
+
+
+def a2atap(*words, env=None, **options):
+    command = [A2ATAP, *map(str, words)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ | (env or {}), **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def forward(**peers):
+    return [word for name, url in peers.items() for word in ("--forward", f"{name}={url}")]
+
+
+class Tap:
+    """A command that listens, for the length of a with block. It writes a2atap.db in the current folder."""
+
+    def __init__(self, *words, listen="0", env=None, **options):
+        home = Path(tempfile.mkdtemp(dir="."))
+        self._ready, self._log, self._options = home / "ready.json", home / "log", options
+        self._command = [A2ATAP, words[0], "--listen", listen, "--ready-file", self._ready, *words[1:]]
+        self._env = os.environ | (env or {})
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def __enter__(self):
+        with self._log.open("w") as log:
+            command = list(map(str, self._command))
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self._env, **self._options)
+        try:
+            wait_for(lambda: self._ready.exists() or self.process.poll() is not None, "the ready file")
+            assert self._ready.exists(), self.log
+        except AssertionError:
+            self.process.kill()
+            raise
+        self.urls = json.loads(self._ready.read_text())["peers"]
+        self.url = next(iter(self.urls.values()), None)
+        return self
+
+    def __exit__(self, failure, *_):
+        self.process.send_signal(signal.SIGTERM)
+        try:
+            self.code = self.process.wait(20)
+        finally:
+            self.process.kill()
+        print(self.log, file=sys.stderr)
+        assert failure or not ("Traceback" in self.log or "a fault in" in self.log)

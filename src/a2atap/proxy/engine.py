@@ -3,12 +3,14 @@
 import asyncio
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from mitmproxy import tcp
+from mitmproxy.addonmanager import AddonManager
 from mitmproxy.addons.next_layer import NextLayer
 from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.hooks import Hook
 from mitmproxy.master import Master
 from mitmproxy.options import Options
 
@@ -24,6 +26,29 @@ TRANSPARENT = {
 """The options that the addon relies on."""
 
 _OPEN_FILES = 65536
+
+
+class _Addons(AddonManager):
+    """mitmproxy searches every addon for every hook, twice, which costs a sixth of a call. This looks once."""
+
+    def __init__(self, master: Master) -> None:
+        super().__init__(master)  # type: ignore[no-untyped-call]
+        self._hooks: dict[str, list[Callable[..., Awaitable[None] | None]]] = {}
+
+    def add(self, *addons: object) -> None:
+        super().add(*addons)  # type: ignore[no-untyped-call]
+        self._hooks.clear()
+
+    async def handle_lifecycle(self, event: Hook) -> None:
+        name = event.name
+        if name not in self._hooks:
+            self._hooks[name] = [getattr(addon, name) for addon in self.chain if hasattr(addon, name)]
+        for hook in self._hooks[name]:
+            try:
+                if pending := hook(*event.args()):
+                    await pending
+            except Exception:
+                logging.getLogger(__name__).exception(name)
 
 
 class _Upgrades:
@@ -51,6 +76,7 @@ def engine(upstream: UpstreamTls, say_once: Callable[[str], None]) -> Iterator[M
     asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
     with ExitStack() as stack:
         master = Master(Options())
+        master.addons = _Addons(master)
         master.addons.add(Proxyserver(), NextLayer(), TlsToPeers(say_once), _Upgrades())
         master.options.update(
             **TRANSPARENT,

@@ -6,9 +6,9 @@ import sys
 import tempfile
 from importlib.metadata import version
 
-from benchmarks import recording
+from benchmarks import asserting, recording
 
-SUITES = {"recording": recording}
+SUITES = {"recording": recording, "asserting": asserting}
 
 
 def main(names):

@@ -20,14 +20,16 @@ class Comparison:
     beside: str
     target: float
     pairs: list
-    """Ours and theirs, in seconds, for each round."""
+    """Ours and theirs for each round, in thousands of `unit`."""
+    unit: str = "ms"
 
     def __str__(self):
         ours, theirs = (median(side) * 1000 for side in zip(*self.pairs, strict=True))
         ratios = [mine / other for mine, other in self.pairs]
         spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
         verdict = "" if median(ratios) <= self.target else ", missed"
-        return f"| {self.work} | {self.beside} | {ours:.2f} ms | {theirs:.2f} ms | {spread} | {self.target}{verdict} |"
+        figures = " | ".join(f"{figure:.{0 if figure > 50 else 2}f} {self.unit}" for figure in (ours, theirs))
+        return f"| {self.work} | {self.beside} | {figures} | {spread} | {self.target}{verdict} |"
 
 
 def interleaved(ours, theirs):

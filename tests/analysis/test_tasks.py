@@ -162,3 +162,25 @@ def test_no_shape_trips_the_recorder_or_the_reader(calls):
     record(*steps, redact=("$..name",))
     found = {source: rows(source) for source in SOURCES}
     assert len(found["calls"]) == len(found["events"]) == len(steps)
+
+
+@pytest.mark.parametrize("state", ["COMPLETED", "INPUT_REQUIRED"])
+def test_a_new_state_from_a_later_call_counts_though_the_peers_clock_lags(state):
+    record(send(task("WORKING", second=5)), poll(task(state, second=4)))
+    assert len(rows("tasks", "states")[0]) == 2
+
+
+def test_a_later_snapshot_may_take_parts_and_artifacts_away():
+    notes = {"artifactId": "notes", "parts": [{"text": "thinking"}]}
+    working = task("WORKING", "draft", "TODO")
+    record(send(working | {"artifacts": [notes, *working["artifacts"]]}), poll(task("COMPLETED", "draft")))
+    assert rows("tasks", "text") == ["draft"]
+
+
+def test_snake_case_is_decoded_and_a_users_own_keys_are_left():
+    artifact = {"artifact_id": "a", "parts": [{"text": "x"}, {"data": {"task_id": 1}}]}
+    done = {"task_id": "t1", "status": {"state": "TASK_STATE_COMPLETED"}}
+    record(stream([{"artifact_update": {"task_id": "t1", "artifact": artifact}}, {"status_update": done}]))
+    assert rows("tasks", "id", "state", "artifacts") == [
+        ("t1", "completed", [{"artifactId": "a", "parts": artifact["parts"]}])
+    ]

@@ -1,3 +1,4 @@
+import shlex
 import signal
 import socket
 import sys
@@ -59,6 +60,8 @@ def test_a_tap_that_cannot_start_adds_no_run():
     for words, complaint in [
         (["--forward", f"http://localhost:{port}", "--listen", port], "points at a2atap itself"),
         ([*NOWHERE, "--", "no-such-program"], "cannot run no-such-program"),
+        ([*NOWHERE, "--ready-file", DB], "would overwrite it"),
+        (["--forward", "http://a..b/"], "not an http or https URL"),
         ([*NOWHERE, "--secret-env", "NOT_SET_ANYWHERE", "--", "true"], "unset or empty"),
     ]:
         done = a2atap("record", *words)
@@ -104,5 +107,8 @@ def test_the_demo():
         ("hotels", "completed", 2),
     ]
     assert rows("tasks", "polls", run=1)[2] > 0 and b"Bearer demo-" not in on_disk()
-    suggested = [line.split("#")[0].split("a2atap ")[1].split() for line in done.stdout.splitlines() if "  # " in line]
-    assert [a2atap(*words).returncode for words in suggested if "NAME=URL" not in words] == [0, 0, 0]
+    suggested = [
+        shlex.split(line.split("a2atap ")[1], comments=True) for line in done.stdout.splitlines() if "  # " in line
+    ]
+    assert [a2atap(*words).returncode for words in suggested if "NAME=URL" not in words] == [0, 0, 0, 1]
+    assert "5 passed" in done.stdout

@@ -169,3 +169,41 @@ def test_traffic_flows_while_the_recording_is_locked_and_the_loss_is_exit_3():
             holder.execute("BEGIN IMMEDIATE")
             assert [call(tap.url, send(DONE)) for _ in range(3)] == [DONE] * 3
         assert tap.code == 3 and "3 calls passed but could not be stored" in tap.log
+
+
+def test_interim_replies_and_trailers_pass():
+    sent = b"POST / HTTP/1.1\r\nHost: %s\r\nTransfer-Encoding: chunked\r\n\r\n" + chunked(send(DONE).request_bytes)
+    reply = b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 100 Continue\r\n\r\n"
+    reply += b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunked(DONE)
+
+    def read_to_trailer(connection):
+        data = b""
+        while not data.endswith(b"X-Sum: 1\r\n\r\n"):
+            data += connection.recv(9999) or pytest.fail(f"closed after {data}")
+        return data
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(10)
+        authority = f"127.0.0.1:{server.getsockname()[1]}"
+        with (
+            Tap("record", *forward(peer=f"http://{authority}")) as tap,
+            socket.create_connection(("127.0.0.1", urlsplit(tap.url).port), timeout=10) as client,
+        ):
+            client.sendall(sent % b"tap")
+            with server.accept()[0] as peer:
+                peer.settimeout(10)
+                assert read_to_trailer(peer) == sent % authority.encode()
+                peer.sendall(reply)
+                assert read_to_trailer(client) == reply
+    assert rows("calls", "status", "ended") == [(200, "ok")]
+
+
+def chunked(body):
+    return b"%x\r\n%s\r\n0\r\nX-Sum: 1\r\n\r\n" % (len(body), body)
+
+
+def test_a_credential_of_other_traffic_is_kept_out_of_a2a_calls():
+    model = Step({"prompt": "x"}, [b"{}"], path="/v1/chat", headers={"Authorization": "Bearer model-key-123"})
+    with tapped(model, leak := send(DONE, "use model-key-123")) as (_, tap):
+        call(tap.url, model), call(tap.url, leak)
+    assert len(rows("calls")) == 1 and b"model-key-123" not in on_disk()

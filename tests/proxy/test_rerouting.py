@@ -102,3 +102,13 @@ def test_redirects_lead_back_through_the_tap():
         *locations, moved = (begin(tap.url, step).getheader("Location") for step in steps)
     assert locations == [f"{tap.url}/a/?x=1", "/relative", f"{tap.url}/home", "https://sso.invalid/"]
     assert (urlsplit(moved).hostname, urlsplit(moved).path) == ("127.0.0.1", CARD_PATH)
+
+
+def test_a_card_that_moved_or_is_oddly_served_is_still_rerouted():
+    moved = replace(fetch_card({}), status=302, reply_headers={"Location": "../meta/info"})
+    odd = card(additionalInterfaces=[{"url": "http://a..b/x"}])
+    step = fetch_card(odd, "/meta/info", reply_headers=JSON | {"Content-Encoding": "UTF-8"})
+    with scripted(moved, step) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+        call(tap.url, moved)
+        assert urls_in(json.loads(call(tap.url, step))) == [f"{tap.url}/", "http://a..b/x"]
+    assert rows("cards", "name") == ["Stationer"]

@@ -1,6 +1,7 @@
 import base64
 import gzip
 import json
+import re
 from itertools import pairwise
 from urllib.parse import quote
 
@@ -33,6 +34,7 @@ from support.traffic import (
     rpc,
     send,
     stream,
+    subscribe,
     task,
 )
 from support.waiting import wait_for
@@ -142,6 +144,7 @@ def test_fields_whose_names_leave_no_doubt():
         result({"task": task("COMPLETED", SECRET)}).replace(b"sk", b"\\u0073k"),
         result({"task": task("COMPLETED", metadata={SECRET: 1})}),
         result({"task": task("COMPLETED", f"see /x?y={quote(SECRET, safe='')}")}),
+        result({"task": task("COMPLETED", "see sk%2f7f3a%2b91c2d4e8")}),
         b'{"result": "%s", "result": 1}' % SECRET.encode(),
         b'{"result": "\\u0073%s' % SECRET[1:].encode(),
         b'{"result": "%s' % SECRET[:-1].encode(),
@@ -275,7 +278,71 @@ def test_header_regex_and_environment_rules(monkeypatch):
     assert_gone("room-101", "ann@", "Falcon", "x7y7")
 
 
-@pytest.mark.parametrize("rule", ["(", "$.a[", "", r"$.a[?(@.b=='\n')]"])
+@pytest.mark.parametrize("rule", ["(", "a{99999999999999}", "$.a[", "", r"$.a[?(@.b=='\n')]"])
 def test_a_bad_rule_is_refused(rule):
     with pytest.raises(BadInput):
         Rules.parse([rule])
+
+
+@pytest.mark.parametrize(
+    "name, value",
+    [
+        ("Cookie", f'a=1; session={{"t":"{SECRET}"}}'),
+        ("Set-Cookie", f"a=1; Expires=Mon, 05 Jan 2026; Path=/, sid={SECRET}"),
+        ("X-OAuth", SECRET),
+        ("X-HmacSignature", SECRET),
+        ("Link", f"<https://h/next?userCredential={SECRET}>; rel=next"),
+    ],
+)
+def test_less_usual_headers(name, value):
+    record(send(DONE, headers={name: value}))
+    assert_gone("91c2d4e8")
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"Authorization": [f"Bearer {SECRET}"]},
+        {"openai_api_key": SECRET},
+        {"adk_state": json.dumps({"access_token": SECRET})},
+        {"callback_url": f"https://h/?token={SECRET}"},
+    ],
+)
+def test_less_usual_fields(metadata):
+    record(send(DONE, message("x", metadata=metadata)))
+    assert_gone("91c2d4e8")
+
+
+@pytest.mark.parametrize("cut", [3, 12])
+@pytest.mark.parametrize("how", ["artifacts", "replies", "files"])
+def test_a_secret_split_in_other_ways(cut, how):
+    head, tail = SECRET[:cut], SECRET[cut:]
+    if how == "artifacts":
+        record(stream([chunk(head, "a1"), chunk(tail, "a2")], headers=bearer(SECRET)))
+    elif how == "replies":
+        record(stream([chunk(head), CUT], headers=bearer(SECRET)), subscribe([chunk(tail, append=True)]))
+    else:
+        events = [chunk("", append=True) for _ in range(2)]
+        for event, piece in zip(events, (head, tail), strict=True):
+            event["artifactUpdate"]["artifact"]["parts"] = [{"raw": b64(piece)}]
+        record(stream(events, headers=bearer(SECRET)))
+    parts = [part for artifact in rows("tasks", "artifacts")[0] for part in artifact["parts"]]
+    text = "".join(part.get("text") or base64.b64decode(part.get("raw", "")).decode() for part in parts)
+    assert blank(text) == (f"{head}█" if (how, cut) == ("replies", 3) else "█")
+
+
+@pytest.mark.parametrize("rule", [SECRET, f"(?i){re.escape(SECRET.upper())}"])
+def test_a_rule_that_spells_out_the_secret_is_applied_and_not_stored(rule):
+    record(send(DONE, f"key {SECRET}"), redact=(rule,))
+    assert_gone("91c2d4e8", "91C2D4E8")
+
+
+def test_a_task_whose_id_turns_out_to_be_a_cookie_stays_one_task():
+    later = poll(task("COMPLETED", id=SECRET))
+    later.headers = {"Cookie": f"last={SECRET}"}
+    with recording() as session:
+        session.play(send(task("WORKING", id=SECRET)))
+        wait_for(lambda: rows("tasks"), "the commit")
+        session.play(later)
+    assert rows("tasks", "states") == [["working", "completed"]] and rows("delegations", "state") == ["completed"]
+    assert_gone()

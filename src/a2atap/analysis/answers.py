@@ -14,6 +14,8 @@ class _View:
     fields: Object = field(default_factory=dict)
     parts: list[Json] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
+    call_began: float = 0
+    written: float = 0
 
     def extend(self, artifact: Object, at: float) -> None:
         self.fields |= {key: value for key, value in artifact.items() if key not in ("parts", "metadata")}
@@ -21,15 +23,18 @@ class _View:
             self.fields["metadata"] = object_at(self.fields, "metadata") | metadata
         self.parts += (parts := list_at(artifact, "parts"))
         self.times += [at] * len(parts)
+        self.written = at
 
     def as_of(self, moment: float) -> "_View":
         kept = bisect_right(self.times, moment)
         return _View(dict(self.fields), self.parts[:kept], self.times[:kept])
 
     def adds_to(self, other: "_View") -> bool:
-        """False if `other` has all of these parts, in order, and more."""
+        """False if this one lags: the calls overlapped, and `other` has all of these parts, in order, and more."""
+        if self.call_began > other.written or len(self.parts) >= len(other.parts):
+            return True
         theirs = iter(other.parts)
-        return len(self.parts) >= len(other.parts) or not all(part in theirs for part in self.parts)
+        return not all(part in theirs for part in self.parts)
 
 
 class Answer:
@@ -51,11 +56,16 @@ class Answer:
             seen = {"id": event.task_id, "contextId": event.context_id, "status": dig(event.subject, "status")}
             self._task |= {key: value for key, value in seen.items() if value is not None}
         if event.kind == "artifact" and (artifact := object_at(event.subject, "artifact")):
-            appends = dig(event.subject, "append") is True
-            self._write(string_at(artifact, "artifactId") or "", artifact, at, call, call_began if appends else None)
-        for index, artifact in enumerate(list_at(event.subject, "artifacts")):
-            if isinstance(artifact, dict):
-                self._write(string_at(artifact, "artifactId") or f"#{index}", artifact, at, call, None)
+            key = string_at(artifact, "artifactId") or ""
+            self._view(key, call, call_began, appending=dig(event.subject, "append") is True).extend(artifact, at)
+        if snapshot := [each for each in list_at(event.subject, "artifacts") if isinstance(each, dict)]:
+            keys = [string_at(each, "artifactId") or f"#{index}" for index, each in enumerate(snapshot)]
+            for gone in self._views.keys() - keys:
+                if all(view.written < call_began for view in self._views[gone].values()):
+                    del self._views[gone]
+            for index, (key, artifact) in enumerate(zip(keys, snapshot, strict=True)):
+                is_repeat = index > 0 and keys[index - 1] == key  # some peers list each chunk as an artifact
+                self._view(key, call, call_began, appending=is_repeat).extend(artifact, at)
         for message in (*list_at(event.subject, "history"), event.agent_message):
             if text_of(message) and dig(message, "role") not in ("ROLE_USER", "user"):
                 self._last_message = message
@@ -77,15 +87,13 @@ class Answer:
     def reply(self) -> str | None:
         return self.text or text_of(self._last_message) or None
 
-    def _write(self, key: str, artifact: Object, at: float, call: int, appending_since: float | None) -> None:
+    def _view(self, key: str, call: int, call_began: float, *, appending: bool) -> _View:
+        """The one to write to, which becomes the latest."""
         views = self._views.setdefault(key, {})
-        view = views.pop(call, None)
-        if appending_since is None:
-            view = _View()
-        elif view is None:
-            view = _best(views).as_of(appending_since)
-        view.extend(artifact, at)
-        views[call] = view
+        own = views.pop(call, None)
+        views[call] = view = (own or _best(views).as_of(call_began)) if appending else _View()
+        view.call_began = call_began
+        return view
 
 
 def _best(views: dict[int, _View]) -> _View:

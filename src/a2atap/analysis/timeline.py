@@ -49,10 +49,12 @@ class Timeline:
         if witness.position == last and witness.began <= self.times[last]:
             return False  # it told us the current state itself, and one call's order is beyond doubt
         overtaken = witness.began < self.times[last]
-        if overtaken and phase(self.state) is Phase.TERMINAL and phase(state) is not Phase.TERMINAL:
-            return True
+        has_ended, ends = phase(self.state) is Phase.TERMINAL, phase(state) is Phase.TERMINAL
+        if ends != has_ended and (ends or overtaken):
+            return has_ended
         if stamp is not None and self.stamp is not None and stamp != self.stamp:
-            return stamp < self.stamp
+            # Clocks of replicas differ, and so does precision. A new state from a later call is news all the same.
+            return stamp < self.stamp and (overtaken or has_ended or state in (*self.states, "submitted"))
         if not overtaken or (witness.is_turn and phase(state) is not Phase.ACTIVE):
             return False
         # With no clock to go by, a call that is behind is taken to be going through the same steps.

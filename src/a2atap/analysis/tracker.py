@@ -35,6 +35,7 @@ class Tracker:
     def __init__(self, recall: Recall) -> None:
         self._recall = recall
         self._tasks: OrderedDict[tuple[str, str], Task] = OrderedDict()
+        self._peers: set[str] = set()
         self._has_forgotten = False
         self._cards: defaultdict[str, deque[Json]] = defaultdict(lambda: deque(maxlen=_CARDS_IN_MEMORY))
         self.changes = Changes()
@@ -42,6 +43,7 @@ class Tracker:
     def begin(self, exchange: Exchange, invocation: Invocation) -> Call:
         call = Call(exchange, invocation, invocation.dialect.version, invocation.task_id)
         self.changes.calls[call] = None
+        self._peers.add(exchange.peer)
         if task := self._known(exchange.peer, call.task_id):
             self._join(call, task)
         elif invocation.method in op.SENDS:
@@ -69,7 +71,7 @@ class Tracker:
             self.changes.calls[call] = None
         if event.kind == "undecodable":
             arrival.task, arrival.delegation = call.task, call.delegation
-        elif call.invocation.method in op.CARDS and event.kind == "other":
+        elif call.invocation.method in op.CARDS and event.kind == "other" and status < 300:
             self._see_card(call, frame)
         elif call.invocation.method == op.LIST_TASKS:
             self._see_listing(call, event, frame.at)
@@ -93,6 +95,15 @@ class Tracker:
             if delegation.ended_at is None and not left_working and exchange.ended is not Ended.INTERRUPTED:
                 delegation.ended_at = exchange.ended_at
             self.changes.delegations[delegation] = None
+
+    def rename(self, marks: dict[str, str]) -> None:
+        """A task's id can turn out to be a secret, such as a cookie. From then on, its mark stands for it."""
+        for secret, mark in marks.items():
+            for peer in self._peers:
+                if task := self._tasks.pop((peer, secret), None):
+                    task.task_id, self._tasks[peer, mark] = mark, task
+                    if task.delegation:
+                        task.delegation.task_id = mark
 
     def saved(self) -> None:
         """The changes are in the store, so idle tasks can leave memory: `recall` brings one back."""

@@ -1,7 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` stays quick."""
 
 import io
-import os
 import sys
 
 from a2atap.cli.app import app
@@ -13,12 +12,9 @@ def main() -> None:
     _write_anything()
     try:
         app(prog_name="a2atap")
-        sys.stdout.flush()
     except TapError as error:
         print(f"a2atap: {inert(str(error)).rstrip()}", file=sys.stderr)
         sys.exit(error.code)
-    except BrokenPipeError:  # as with `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _write_anything() -> None:

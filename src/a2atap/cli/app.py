@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from a2atap.cli import demo, reading, record
+from a2atap.cli import checking, demo, reading, record
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -35,4 +35,5 @@ app.command()(demo.demo)
 app.command()(record.record)
 app.command()(reading.show)
 app.command()(reading.query)
+app.command("assert")(checking.assert_)
 app.command()(reading.runs)

@@ -14,6 +14,12 @@ DEFAULT_DB = Path("a2atap.db")
 
 Db = Annotated[Path, typer.Option("--db", envvar="A2ATAP_DB", metavar="PATH", help="The recording.")]
 RunOption = Annotated[str | None, typer.Option("--run", metavar="N|all", help="The run to read. [default: the latest]")]
+Reports = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "-o", "--output", metavar="FILE", help="A report: .json, .xml (JUnit), .sarif, .md or .svg. Repeatable."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
 

@@ -7,6 +7,7 @@ import typer
 
 from a2atap.cli.options import DEFAULT_DB, AsJson, Db, RunOption, open_recording
 from a2atap.model.errors import BadInput
+from a2atap.model.text import inert
 
 
 def show(
@@ -27,7 +28,7 @@ def show(
         raise BadInput("--raw shows the calls of one thing, as text.\nGive it an ID, and leave out --json.")
     out = style.console()
     # Our ids are unique in a recording, so they need no --run.
-    with open_recording(db, run or (handle and "all")) as recording:
+    with open_recording(db, run or (None if handle is None else "all")) as recording:
         if handle is None and as_json:
             described = [overview.describe_run(recording, each) for each in recording.runs]
             delegations = [dict(row) for row in recording.rows(DELEGATIONS)]
@@ -45,23 +46,30 @@ def show(
 
 def query(
     words: Annotated[
-        list[str], typer.Argument(metavar="SOURCE", help="calls, events, delegations, tasks, transitions or cards.")
+        list[str],
+        typer.Argument(metavar="'SOURCE [where CONDITION]'", help="""Such as 'tasks where state == "failed"'."""),
     ],
     db: Db = DEFAULT_DB,
     run: RunOption = None,
     as_json: AsJson = False,
 ) -> None:
     """List calls, events, delegations, tasks, transitions or cards."""
-    from a2atap.query.sources import source_named
+    from a2atap.query.discretion import Discretion
+    from a2atap.query.selecting import Query
     from a2atap.views import style, tables
 
-    source = source_named(" ".join(words))
+    mask = Discretion(words)
     with open_recording(db, run) as recording:
-        rows = recording.rows(source)
+        found = Query(recording, " ".join(words))
+        rows = (row.masked(mask) for row in found)
         if as_json:
             tables.print_json_array(map(dict, rows))
-        elif not tables.print_rows(style.console(), source, rows):
-            print(f"No {source.name}.", file=sys.stderr)
+        elif not tables.print_rows(style.console(), found.source, rows):
+            print(f"No {found.source.name}.", file=sys.stderr)
+    if found.doubt and found.doubt.is_mistake:
+        raise BadInput(mask(found.doubt.reason))
+    if found.doubt:
+        print(f"a2atap: {inert(mask(found.doubt.reason))}", file=sys.stderr)
 
 
 def runs(

@@ -16,6 +16,14 @@ from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store.recording import Recording
 from a2atap.views import style
 
+_ASSERTIONS = (
+    'exactly 1 delegation where peer == "flights"',
+    'every delegation has state == "completed"',
+    'every task where peer == "hotels" has states through ["input-required", "completed"]',
+    'delegation where peer == "flights" before delegation where peer == "hotels"',
+    'no call where peer != "flights" and headers contains env("FLIGHTS_API_KEY")',
+)
+
 
 def tour(db: Path) -> None:
     out = style.console()
@@ -29,6 +37,8 @@ def tour(db: Path) -> None:
         _run(out, db, ["record", *forwards], trip)
     _say(out, "This is what was said.")
     _run(out, db, ["show"])
+    _say(out, "Assertions pin that behaviour, in CI too. The key is off the disk, but its fingerprint still finds it.")
+    _run(out, db, ["assert", *_ASSERTIONS])
     _suggest(out, db)
 
 
@@ -43,7 +53,8 @@ def _typed(db: Path, words: list[str]) -> str:
 
 def _run(out: Console, db: Path, words: list[str], command: list[str] | None = None) -> None:
     shown = shlex.join(["python" if word == sys.executable else word for word in command or ()])
-    out.print(style.plain(f"$ {_typed(db, words)} {shown}".rstrip(), style.FAINT), soft_wrap=True)
+    typed = f"{_typed(db, words[:1])} ..." if words[0] == "assert" else f"{_typed(db, words)} {shown}"
+    out.print(style.plain(f"$ {typed}".rstrip(), style.FAINT), soft_wrap=True)
     out.file.flush()
     if code := subprocess.run([sys.executable, "-m", "a2atap", *words, "--db", db, *(command or ())]).returncode:
         raise Unavailable(f"the demo stopped, because `a2atap {words[0]}` ended with exit code {code}.")
@@ -57,6 +68,7 @@ def _suggest(out: Console, db: Path) -> None:
         _typed(db, ["show", asked]): "a delegation, with its conversation and timeline",
         _typed(db, ["show", streamed, "--raw"]): "a stream as it crossed the wire, without the API key",
         _typed(db, ["query", "transitions"]): "every change of state; add --json for scripts",
+        _typed(db, ["assert", "no task where polls > 1"]): "an assertion that fails, and says why",
         "a2atap record --forward NAME=URL": "your own agent's peers",
     }
     _say(out, "Try next:")

@@ -1,17 +1,23 @@
-"""Files that other programs read while we write them."""
+"""Reading the files that people write, and writing those that other programs read."""
 
+import json
 import os
+import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 
-from a2atap.model.errors import Unavailable
+from a2atap.model.errors import BadInput, Unavailable
+from a2atap.model.limits import TEXT_FILE_BYTES
 
 
-def write_atomically(path: Path, pieces: Iterable[str], mode: int = 0o666) -> None:
+def write_atomically(path: Path, pieces: Iterable[str], mode: int = 0o666, *, make_folder: bool = False) -> None:
     """A reader sees the old file or the whole of the new one."""
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
+        if make_folder:
+            target.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
             with path.open("w", encoding="utf-8", newline="\n") as stream:
                 stream.writelines(pieces)
@@ -26,3 +32,24 @@ def write_atomically(path: Path, pieces: Iterable[str], mode: int = 0o666) -> No
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise Unavailable(f"cannot write {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path, limit: int = TEXT_FILE_BYTES) -> str:
+    """A file as people save it: UTF-8 or UTF-16, with a BOM or without. Its lines end in LF. `-` is standard input."""
+    try:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as stream:
+            data = stream.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}.") from None
+    if len(data) > limit:
+        raise BadInput(f"{path} is larger than the limit of {limit // 2**20} MiB.")
+    encoding = json.detect_encoding(data)  # by the BOM, or else by where the first characters have zero bytes
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line, byte = data.count(b"\n", 0, error.start) + 1, data[error.start]
+        curly = ", a curly quote in Windows-1252," if byte in b"\x91\x92\x93\x94" else ""
+        raise BadInput(
+            f"{path}:{line}: the byte 0x{byte:02x}{curly} is not {encoding.upper()}.\nSave the file as UTF-8."
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")

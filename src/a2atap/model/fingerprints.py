@@ -1,8 +1,10 @@
 """The marks that stand where secrets were, and how a secret is recognised by its mark."""
 
 import hmac
+import json
 import re
 from dataclasses import dataclass
+from urllib.parse import quote, quote_plus
 
 MIN_SECRET_LENGTH = 8
 """A shorter credential is removed where it is sent as one, but not hunted elsewhere: it would match ordinary words."""
@@ -29,3 +31,16 @@ class Trace:
     length: int
     opaque: bool = False
     """The mark hides free text, which could have anything in it."""
+
+
+def looks_generated(value: str) -> bool:
+    """Unlike a word, which it would be rash to hunt on a mere guess that it is a secret."""
+    return " " not in value and (len(value) >= 20 or any(character.isdigit() for character in value))
+
+
+def spellings(secret: str) -> set[str]:
+    """As itself, inside a URL, and inside JSON that is itself inside a string."""
+    raw = secret.encode("utf-8", "surrogatepass")
+    in_urls = {quote(raw, safe=""), quote(raw), quote_plus(raw)}
+    in_lower_case = {re.sub("%..", lambda escape: escape[0].lower(), spelling) for spelling in in_urls}
+    return {secret, *in_urls, *in_lower_case, json.dumps(secret)[1:-1]}

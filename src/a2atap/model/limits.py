@@ -7,3 +7,6 @@ JSON_DEPTH = 200
 
 LISTENERS_PER_PEER = 16
 """How many further origins a peer's cards and redirects can make the tap listen for."""
+
+TEXT_FILE_BYTES = 4 * 2**20
+"""A file that people write by hand. A larger one is refused."""

@@ -39,6 +39,12 @@ def elapsed(seconds: float) -> str:
     return "{}m{:02}s".format(*divmod(round(seconds), 60))
 
 
+def seconds_in(duration: str) -> float | None:
+    """250ms, 2s, 1.5m or 1h. None for anything else."""
+    match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)(ms|s|m|h)", duration)
+    return float(match[1]) * {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000}[match[2]] / 1000 if match else None
+
+
 def clock(at: float) -> str:
     """Local time of day."""
     return datetime.fromtimestamp(at).time().isoformat(timespec="milliseconds")

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_HOST = re.compile(r"[\w.-]+|[0-9a-f:.]+")
+_HOST = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+")
 _UP_TO_PATH = re.compile(r"^[^:/?#]+://[^/?#]*")
 
 

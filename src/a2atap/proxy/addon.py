@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from urllib.parse import urljoin
 
 from mitmproxy import http
 
@@ -75,12 +76,16 @@ class Tap:
 
     def request(self, flow: http.HTTPFlow) -> None:
         passage = self._passages.get(flow.id)
-        if passage is None or flow.request.stream:
+        if passage is None:
+            return
+        if flow.request.stream:
+            self._recorder.overhear(flows.headers_of(flow.request))
             return
         request, endpoints = flows.request_of(flow, passage.origin), passage.remote.endpoints
         invocation = decode_request(request, endpoints.tenants)
         verdict = endpoints.judge(request, invocation)
         if verdict is Verdict.OTHER:
+            self._recorder.overhear(request.headers)
             return
         passage.invocation = invocation
         begin = partial(
@@ -106,6 +111,9 @@ class Tap:
         else:
             sink.head(status, headers)
             response.stream = partial(_copy_to, sink.data)
+        if _is_redirect(response) and passage.invocation and passage.invocation.method in op.CARDS:
+            with suppress(ValueError):
+                passage.remote.endpoints.learn_card_moved(urljoin(flow.request.url, response.headers["location"]))
         if _is_redirect(response) and passage.listener and passage.tap:
             await self._rerouter.redirect(response, passage.listener, passage.tap, may_listen=passage.tape is not None)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from mitmproxy import ctx
 from mitmproxy.proxy.mode_servers import ReverseInstance
+from mitmproxy.proxy.mode_specs import ReverseMode
 
 from a2atap.model.errors import Unavailable
 from a2atap.model.limits import LISTENERS_PER_PEER
@@ -75,9 +76,10 @@ class Listeners:
         try:
             if address.port in self._by_port:
                 raise OSError("it is given to two peers")
+            _mode(origin)
             family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
             bound = socket.create_server(address, family=family, backlog=_BACKLOG)
-        except (OSError, OverflowError) as error:
+        except (OSError, OverflowError, ValueError) as error:
             number = getattr(error, "errno", None) or 0
             raise Unavailable(
                 f"cannot listen on {host_port(*address)} for {remote.name}: "
@@ -110,9 +112,7 @@ class Listeners:
     async def serve(self) -> None:
         while self._unserved:
             listener, bound = self._unserved.pop()
-            scheme, host, port = listener.origin
-            mode = f"reverse:{scheme}://{host_port(host, port)}"
-            instance = ReverseInstance.make(mode, ctx.master.addons.get("proxyserver"))
+            instance = ReverseInstance(_mode(listener.origin), ctx.master.addons.get("proxyserver"))
             self._servers.append(await asyncio.start_server(instance.handle_stream, sock=bound, backlog=_BACKLOG))
 
     def close(self) -> None:
@@ -120,3 +120,8 @@ class Listeners:
             server.close()
         for _, bound in self._unserved:
             bound.close()
+
+
+def _mode(origin: Origin) -> ReverseMode:
+    """Raises ValueError for a host that mitmproxy could not call."""
+    return ReverseMode.parse(f"reverse:{origin.scheme}://{host_port(origin.host, origin.port)}")

@@ -107,7 +107,9 @@ class Session:
 
     def _clear_ready_file(self) -> None:
         """One from an earlier run would send a waiting script to the wrong ports."""
-        if (path := self._config.ready_file) and path.is_file():
+        if (path := self._config.ready_file) and path.resolve() == self._db.resolve():
+            raise BadInput(f"--ready-file {path} is the recording itself, and would overwrite it.")
+        if path and path.is_file():
             with suppress(OSError):
                 path.unlink()
 

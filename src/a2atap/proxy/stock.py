@@ -15,6 +15,7 @@ from a2atap.model.errors import TapError
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Peer
 from a2atap.model.urls import Origin, host_port
+from a2atap.proxy import http1
 from a2atap.proxy.addon import Tap
 from a2atap.proxy.config import Address
 from a2atap.proxy.engine import TRANSPARENT
@@ -52,6 +53,7 @@ class A2ATap:
     def running(self) -> None:
         options = ctx.options
         options.update(**TRANSPARENT)
+        http1.install()
         names = {Origin.of(url): name for name, _, url in (word.partition("=") for word in options.a2atap_name)}
         for origin in filter(None, (_target(ProxyMode.parse(mode)) for mode in options.mode)):
             name = names.get(origin) or host_port(origin.host, origin.port)

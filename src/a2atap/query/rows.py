@@ -7,6 +7,9 @@ from a2atap.model.text import iso_time
 from a2atap.model.values import Json
 from a2atap.query.sources import Source, Type
 
+RUN_UP = "run_up"
+"""Not a field, but loaded like one: the text that an event's stream had brought just before it."""
+
 
 @dataclass(frozen=True, slots=True)
 class Content:
@@ -46,6 +49,11 @@ class Row(Mapping[str, Json]):
     def handle(self) -> str:
         """What `show` takes to display it."""
         return str(self.columns["id" if "id" in self.source.fields else "call"])
+
+    def masked(self, mask: Callable[[Json], Json]) -> "Row":
+        """The same row with `mask` applied to its values."""
+        columns = {name: mask(value) if isinstance(value, str) else value for name, value in self.columns.items()}
+        return Row(self.source, columns, lambda field: Content(mask(self._load(field).value)))
 
     def __getitem__(self, field: str) -> Json:
         is_time = self.source.fields[field].type is Type.TIME

@@ -48,7 +48,7 @@ def _source(name: str, root: str | None, columns: str, *fields: Field) -> Source
 
 _RUN = Field("run", Type.NUMBER, "The number of its run")
 _PEER = Field("peer", Type.TEXT, "The peer's name", "peer")
-_TASK_ID = Field("task_id", Type.TEXT, "The peer's id for the task")
+_TASK_ID = Field("task_id", Type.TEXT, "The peer's id for the task", null_means_none=True)
 _CALL = Field("call", Type.TEXT, "The id of the call that brought it")
 _BEGAN = Field("at", Type.TIME, "When it began")
 _ARRIVED = Field("at", Type.TIME, "When it arrived")
@@ -76,7 +76,7 @@ CALLS = _source(
     Field("first_event", Type.DURATION, "Until the first event of its reply"),
     Field("url", Type.TEXT, "Its address at the peer"),
     Field("headers", Type.STRUCTURE, "The request's headers, by lower-case name"),
-    Field("text", Type.TEXT, "The text of the message that it sends"),
+    Field("text", Type.TEXT, "The text of the message that it sends", null_means_none=True),
     Field("request", Type.STRUCTURE, "The operation's parameters"),
     Field("response_headers", Type.STRUCTURE, "The reply's headers, by lower-case name"),
     Field("response", Type.STRUCTURE, "The result; for a stream, the list of them"),
@@ -92,8 +92,8 @@ EVENTS = _source(
     _PEER,
     Field("kind", Type.TEXT, "`task`, `message`, `status`, `artifact`, `error`, `other` or `undecodable`", "kind"),
     _TASK_ID,
-    Field("state", Type.TEXT, "The state that it reports", "state"),
-    Field("text", Type.TEXT, "The text of its artifacts, else of its message or error"),
+    Field("state", Type.TEXT, "The state that it reports", "state", True),
+    Field("text", Type.TEXT, "The text of its artifacts, else of its message or error", null_means_none=True),
     _ARRIVED,
     Field("body", Type.STRUCTURE, 'The result, or `{"error": …}`'),
 )

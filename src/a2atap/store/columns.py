@@ -19,7 +19,7 @@ _SINCE_START = {"duration": "ended_at", "first_event": "first_event_at"}
 
 
 def columns_of(source: Source, live_runs: Collection[int]) -> Columns:
-    """By field name. Names that start with an underscore are row numbers, for loading the other fields."""
+    """By field name. Those that start with an underscore are for loading the other fields."""
     stored = TABLES[source.name].c
     columns: Columns = {"_id": stored.id}
     columns |= {f"_{name}": stored[name] for name in ("call", "task") if name in stored}
@@ -35,6 +35,8 @@ def columns_of(source: Source, live_runs: Collection[int]) -> Columns:
         columns["id"] = _prefixed(_PREFIXES[source.name], stored.id)
     if source.name == "tasks":
         columns |= {"id": stored.task_id, "states": _states(stored.id)}
+    if source.name in ("events", "delegations"):
+        columns["_unreadable"] = stored.kind == "undecodable" if source.name == "events" else stored.text.is_(None)
     if source.name == "calls":
         abandoned = (stored.ended == Ended.OPEN.value) & stored.run.not_in(live_runs)
         columns["ended"] = case((abandoned, Ended.INTERRUPTED.value), else_=stored.ended)

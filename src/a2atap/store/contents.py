@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from a2atap.analysis.answers import Answer
@@ -17,6 +18,10 @@ _EVENT_FRAMES = """
     SELECT frames.at, frames.form, frames.data, events.call, calls.status, calls.at AS call_began
     FROM events JOIN frames USING (id) JOIN calls ON calls.id = events.call
     WHERE {} ORDER BY events.id
+"""
+_EARLIER_TEXTS = """
+    SELECT text FROM frames JOIN events USING (id)
+    WHERE exchange = ? AND frames.id < ? AND kind = ? AND text IS NOT NULL ORDER BY frames.id DESC LIMIT 2000
 """
 
 
@@ -122,6 +127,16 @@ class EventContents(Contents):
             return Content(event.body)
         gap = f"e{self._columns['_id']} is unreadable" if event.kind == "undecodable" else None
         return Content(event.body, (_text(frame.data),), gap)
+
+    @property
+    def text(self) -> Content:
+        """Loaded only for an event that is unreadable."""
+        return replace(self.body, value=None)
+
+    @property
+    def run_up(self) -> Content:
+        earlier = self._decoder.db.execute(_EARLIER_TEXTS, (self._call, self._columns["_id"], self._columns["kind"]))
+        return Content("".join(reversed([text for (text,) in earlier])))
 
 
 class CardContents(Contents):

@@ -47,7 +47,12 @@ class Intake:
 
     def begin(self, key: Hashable, peer: str, at: float, request: Request, tenants: Container[str]) -> None:
         capture = Capture(self.redactor, peer, at, request, tenants)
+        self._tracker.rename(self.redactor.vault.take_learnt())
         self._open[key] = capture, self._tracker.begin(capture.exchange, capture.invocation)
+
+    def overhear(self, _key: Hashable, headers: Headers) -> None:
+        self.redactor.overhear(headers)
+        self._tracker.rename(self.redactor.vault.take_learnt())
 
     def head(self, key: Hashable, at: float, status: int, headers: Headers) -> None:
         capture, call = self._open[key]
@@ -113,5 +118,6 @@ class Intake:
             self._lease.release()
 
     def _track(self, call: Call, frames: list[Frame]) -> None:
+        self._tracker.rename(self.redactor.vault.take_learnt())
         for frame in frames:
             self._tracker.frame(call, frame)

@@ -82,12 +82,17 @@ class Recorder:
         self.queue(tape, self._intake.begin, (peer, at, request, tenants), len(request.body))
         return tape
 
+    def overhear(self, headers: Headers) -> None:
+        """The headers of a request that is not A2A, whose credentials may turn up in one that is."""
+        if not self.is_stalled:
+            self.queue(Tape(self, self._intake), self._intake.overhear, (headers,))
+
     def queue(self, tape: Tape, action: Callable[..., None], arguments: tuple[Any, ...], size: int = 0) -> None:
         if tape.is_torn:
             return
         if self._bytes_queued - self._bytes_digested > BACKLOG_BYTES:
             tape.is_torn = True
-            if action == self._intake.begin:
+            if action in (self._intake.begin, self._intake.overhear):
                 return
             action, arguments, size = self._intake.end, (time.time(), Ended.INTERRUPTED, "the recorder fell behind"), 0
         self._bytes_queued += size + _BYTES_PER_STEP

@@ -11,17 +11,29 @@ from sqlalchemy import ColumnElement, Select, StaticPool, create_engine, func, s
 from sqlalchemy.exc import DBAPIError
 
 from a2atap.model.errors import BadInput
+from a2atap.model.fingerprints import Trace
 from a2atap.model.runs import Run
 from a2atap.model.traffic import Ended, Exchange
+from a2atap.query.conditions import Condition
+from a2atap.query.redacted import Redactions
 from a2atap.query.rows import Row
-from a2atap.query.sources import EVENTS, Source
+from a2atap.query.sources import CALLS, EVENTS, TRANSITIONS, Source
+from a2atap.query.truth import Doubt, Truth
 from a2atap.store import database, liveness, runs
 from a2atap.store.columns import Columns, columns_of
 from a2atap.store.contents import CONTENTS, Decoder
 from a2atap.store.exchanges import load_exchange
+from a2atap.store.pushdown import Pushdown
 from a2atap.store.schema import TABLES
 
 type RunChoice = int | Literal["all", "latest"]
+
+_OPEN_VOCABULARIES = {
+    "peer": (CALLS, "peer"),
+    "method": (CALLS, "method"),
+    "error": (CALLS, "error"),
+    "state": (TRANSITIONS, "to"),
+}
 
 
 class Recording:
@@ -32,6 +44,7 @@ class Recording:
         self._db = db
         self._live_runs = live_runs
         self._decoder = Decoder(db)
+        self._pushdown = Pushdown(db)
         engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool, pool_reset_on_return=None)
         self._sql = engine.connect()
         db.execute("BEGIN")  # one view of the file for all that is read, while a recorder goes on writing
@@ -70,6 +83,42 @@ class Recording:
         seen = self._db.execute("SELECT DISTINCT peer FROM calls WHERE run = ?", (run.number,))
         return list(dict.fromkeys([*(peer.name for peer in run.setup.peers), *(row[0] for row in seen)]))
 
+    def sift(self, source: Source, condition: Condition) -> Iterator[tuple[Row, Truth]]:
+        columns = columns_of(source, self._live_runs)
+        outcome = self._pushdown.translate(condition, columns)
+        for row in self._rows(source, columns | {"_outcome": outcome}, outcome.is_not(False)):
+            if (truth := row.columns["_outcome"] or condition.truth(row)) is not False:
+                yield row, truth
+
+    def tally(self, source: Source, condition: Condition) -> tuple[int, int]:
+        columns = columns_of(source, self._live_runs)
+        outcome = self._pushdown.translate(condition, columns)
+        # The offset keeps SQLite from inlining the subquery, and so from judging each row twice.
+        outcomes = self._select(source, outcome.label("outcome")).offset(0).subquery().c.outcome
+        sure, left = self._sql.execute(select(func.total(outcomes), func.count() - func.count(outcomes))).one()
+        sure, doubtful = int(sure), 0
+        for row in self._rows(source, columns, outcome.is_(None)) if left else ():
+            truth = condition.truth(row)
+            sure += truth is True
+            doubtful += isinstance(truth, Doubt)
+        return sure, doubtful
+
+    def names_seen(self, vocabulary: str) -> list[str]:
+        """The names of one kind that the traffic had, such as states that the protocol doesn't define."""
+        if vocabulary not in _OPEN_VOCABULARIES:
+            return []
+        source, name = _OPEN_VOCABULARIES[vocabulary]
+        column = columns_of(source, self._live_runs)[name]
+        return list(self._sql.scalars(self._select(source, column).where(column.is_not(None)).distinct()))
+
+    def redactions(self) -> Redactions:
+        def load() -> Iterator[Trace]:
+            for row in self._db.execute("SELECT DISTINCT mark, fingerprint, length, opaque FROM traces"):
+                yield Trace(*row)
+
+        by_rule = any(not rule.startswith("header:") for run in self.runs for rule in run.setup.redact)
+        return Redactions(self.runs[0].salt if self.runs else b"", load, by_rule=by_rule)
+
     def exchange(self, call: Row) -> Exchange:
         exchange = load_exchange(self._db, call.columns["_id"])
         return replace(exchange, ended=Ended(call["ended"]))
@@ -91,6 +140,8 @@ class Recording:
         statement = self._select(source, *(column.label(name) for name, column in columns.items()))
         for values in self._sql.execute(statement.where(*conditions).order_by(columns["_id"])):
             named = dict(zip(columns, values, strict=True))
+            if named.get("_unreadable"):
+                del named["text"]  # so that it is loaded, with the reason why there is none
             yield Row(source, named, CONTENTS[source.name](self._decoder, named).load)
 
     def _select(self, source: Source, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:

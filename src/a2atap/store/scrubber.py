@@ -70,10 +70,17 @@ class Scrubber:
                 self._db.execute("UPDATE frames SET data = ? WHERE id = ?", (new.data, number))
                 if clean.reply and (event := decode_event(invocation, clean.reply.status, new)):
                     self._set("events", "text", event.text, "id = ?", number)
+                    if event.task_id:
+                        self._rename_task(number, encodable(event.task_id))
                     if event.context_id:
                         its_task = "id = (SELECT task FROM events WHERE id = ?)"
                         self._set("tasks", "context_id", event.context_id, its_task, number)
         self._log_holds_secrets = True
+
+    def _rename_task(self, event: int, task_id: str) -> None:
+        (old,) = self._db.execute("SELECT task_id FROM events WHERE id = ?", (event,)).fetchone()
+        for table in ("calls", "events", "tasks", "transitions", "delegations") if old != task_id else ():
+            self._db.execute(f"UPDATE {table} SET task_id = ? WHERE run = ? AND task_id = ?", (task_id, self._run, old))
 
     def _set(self, table: str, column: str, text: str | None, where: str, number: int) -> None:
         self._db.execute(f"UPDATE {table} SET {column} = ? WHERE {where}", (text and encodable(text), number))

@@ -118,6 +118,10 @@ class Detail:
             self._heading("Timeline")
             steps = self._recording.rows(TRANSITIONS, **same_task, task_id=task_id)
             print_rows(self._out, TRANSITIONS, steps, ("at", "from", "to", "via", "call"))
+            if row.source is DELEGATIONS and task["delegation"] != row["id"]:  # the peer used the id again
+                self._heading("Reply")
+                self._print(style.plain(row["reply"] or ""))
+                continue
             for artifact in task["artifacts"]:
                 name = string_at(artifact, "name") or string_at(artifact, "artifactId") or ""
                 self._heading(f"Artifact {one_line(name)}")

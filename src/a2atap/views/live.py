@@ -78,7 +78,7 @@ class LiveLog:
                 "or to a gRPC interface, or found no interface in the card that it speaks."
             )
         if self._calls:
-            return "only agent cards were asked for, and none came. Check that the peer is up at the --forward URL."
+            return "only agent cards were asked for, and none came. `a2atap query calls` has what the peer answered."
         if other_requests:
             return (
                 f"no A2A call was seen, though {count(other_requests, 'other request')} passed. "

@@ -1,5 +1,6 @@
 """The colours and consoles that the views share."""
 
+import os
 import sys
 
 from rich.console import Console
@@ -43,7 +44,18 @@ def quoted(text: str | None, width: int = 60) -> str:
     return f'"{one_line(text, width)}"' if text else "(no text)"
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit with 1, which here means that a check failed."""
+        discard_stdout()
+
+
+def discard_stdout() -> None:
+    """For when its reader has gone, as with `| head`."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def console(*, stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
     width = None if stream.isatty() else _PIPE_WIDTH
-    return Console(file=stream, markup=False, highlight=False, emoji=False, width=width)
+    return _Console(file=stream, markup=False, highlight=False, emoji=False, width=width)

@@ -1,5 +1,6 @@
 """Undoes Content-Encoding piece by piece, so that a stream is read as it comes and a bomb fills no memory."""
 
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,7 @@ else:
     from backports import zstd
 
 _PIECE_BYTES = 2**20
+_PLAIN_OPENING = re.compile(rb"""\s*(\{\s*["}]|data:|event:|id:|: )""")
 
 type _Stage = Callable[[bytes], Iterator[bytes]]
 
@@ -71,8 +73,17 @@ class _Zstd:
                 data, self._stream = self._stream.unused_data, zstd.ZstdDecompressor()
 
 
-def _unknown(_data: bytes) -> Iterator[bytes]:
-    raise Unreadable
+class _Unknown:
+    """Some servers name a character set here. Clients ignore that, and so do we if the bytes are plainly text."""
+
+    def __init__(self) -> None:
+        self._is_text = False
+
+    def __call__(self, data: bytes) -> Iterator[bytes]:
+        self._is_text = self._is_text or _PLAIN_OPENING.match(data) is not None
+        if not self._is_text:
+            raise Unreadable
+        yield data
 
 
 _STAGES: dict[str, Callable[[], _Stage]] = {
@@ -87,9 +98,7 @@ _STAGES: dict[str, Callable[[], _Stage]] = {
 class Inflater:
     def __init__(self, content_encoding: str) -> None:
         names = content_encoding.lower().replace(",", " ").split()
-        self._stages = [
-            _STAGES[name]() if name in _STAGES else _unknown for name in reversed(names) if name != "identity"
-        ]
+        self._stages = [_STAGES.get(name, _Unknown)() for name in reversed(names) if name != "identity"]
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         """The plain bytes that `data` adds, in bounded pieces. Raises Unreadable."""

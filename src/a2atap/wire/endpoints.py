@@ -1,8 +1,10 @@
 """Tells A2A traffic from whatever else a peer's origin serves."""
 
 import re
+from collections import deque
 from enum import Enum, auto
 
+from a2atap.model.states import STATES, read_state
 from a2atap.model.traffic import Request, header
 from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
@@ -15,6 +17,7 @@ _A2A_NAMESPACES = ("message/", "tasks/", "agent/")
 _MCP_METHOD = re.compile(
     r"initialize|ping|(tools|resources|prompts|notifications|completion|logging|sampling|roots|elicitation)/.+"
 )
+_NAMED_LIKE_A_CARD = re.compile(r"(agent[-_]?card(\.json)?|/(agent|card)\.json)$", re.IGNORECASE)
 _NAMED_ERRORS = {kind.name for kind in ERRORS}
 _MOST_PATHS = 1000
 
@@ -31,7 +34,11 @@ class Endpoints:
     def __init__(self, url: str | None = None) -> None:
         self._rpc_paths = {path_and_query(url)[0].rstrip("/")} if url else set()
         self._rest_bases: set[str] = set()
+        self._card_paths: deque[str] = deque(maxlen=16)
         self.tenants: set[str] = set()
+
+    def learn_card_moved(self, url: str) -> None:
+        self._card_paths.append(path_and_query(url)[0])
 
     def learn_card(self, card: Json) -> None:
         for interface in interfaces(card)[:_MOST_PATHS]:
@@ -49,8 +56,10 @@ class Endpoints:
             if not route.commonplace:
                 self._learn_base(invocation, route.base)
                 return Verdict.A2A
-            vouched_for = (declared or route.base in self._rest_bases) and route.method != op.GET_CARD
-            return Verdict.A2A if vouched_for else Verdict.ASK_THE_REPLY
+            if route.method == op.GET_CARD:
+                is_likely = route.base in self._card_paths or _NAMED_LIKE_A_CARD.search(route.base)
+                return Verdict.ASK_THE_REPLY if is_likely else Verdict.OTHER
+            return Verdict.A2A if declared or route.base in self._rest_bases else Verdict.ASK_THE_REPLY
         # MCP is JSON-RPC too, and shares some method names.
         if request.verb != "POST" or any(name.lower().startswith("mcp-") for name, _ in request.headers):
             return Verdict.OTHER
@@ -85,6 +94,6 @@ def looks_like_a2a(event: Event) -> bool:
         error = event.body["error"]
         return event.error in _NAMED_ERRORS and bool(list_at(error, "details") or type(dig(error, "code")) is int)
     tasks = list_at(event.body, "tasks") or [event.body]
-    is_task = string_at(tasks[0], "id") and string_at(tasks[0], "status", "state")
+    is_task = string_at(tasks[0], "id") and read_state(dig(tasks[0], "status", "state")) in STATES
     is_card = dig(event.body, "skills") is not None and interfaces(event.body)
     return bool(is_task or is_card)

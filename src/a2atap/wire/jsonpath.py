@@ -5,6 +5,8 @@ import re
 from a2atap.model.errors import BadInput
 from a2atap.model.values import Json
 
+EACH = "[*]"
+
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 
 
@@ -32,6 +34,22 @@ class JsonPath:
     def select_members(self, value: Json) -> list[tuple[str | int, Json]]:
         """Each selected node with its key or index in what holds it."""
         return [(_last_step(match.path), match.value) for match in self.tree.find(value)]
+
+    def steps(self) -> list[str | None]:
+        """From the root: a key, EACH for a step into a list, or None where it could lead anywhere."""
+        from jsonpath_ng.ext.filter import Filter
+        from jsonpath_ng.jsonpath import Child, Fields, Index, Root, Slice, Wildcard
+
+        def flatten(node: object) -> list[str | None]:
+            if isinstance(node, Child):
+                return flatten(node.left) + flatten(node.right)
+            if isinstance(node, Fields) and len(node.fields) == 1:
+                return [node.fields[0]]
+            if isinstance(node, Index | Slice | Wildcard | Filter):
+                return [EACH]
+            return [] if isinstance(node, Root) else [*flatten(getattr(node, "left", Root())), None]
+
+        return flatten(self.tree)
 
     def __str__(self) -> str:
         return self.source

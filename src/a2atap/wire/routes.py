@@ -22,7 +22,6 @@ _PATTERNS = tuple(
     for verbs, route, method in _TABLE
 )
 _CUSTOM_VERB = re.compile(r"/(message|tasks/[^/]+):\w+$")
-_CARD_ELSEWHERE = re.compile(r"/([\w.-]*agent[-_]?card(\.json)?|(agent|card)\.json)$", re.IGNORECASE)
 _COMMONPLACE = ("/tasks", "/tasks/{id}", "/v1/card")
 _ONLY_BEFORE_1_0 = ("/.well-known/agent.json", "/agent/authenticatedExtendedCard", "/v1/card")
 
@@ -39,15 +38,12 @@ class Route:
 
 
 def find_route(verb: str, path: str) -> Route | None:
-    if len(path) < 2:
-        return None
-    path = re.sub("%3[aA]", ":", path)
-    for verbs, route, pattern, method in _PATTERNS:
+    """Any GET that fits no route may be for a card, since a card can be served anywhere."""
+    path = path.replace("%3A", ":").replace("%3a", ":")
+    for verbs, route, pattern, method in _PATTERNS if len(path) > 1 else ():
         if verb in verbs and (match := pattern.search(path)):
             variables = {name: unquote(value) for name, value in match.groupdict().items()}
             return Route(method, path[: match.start()], variables, route in _COMMONPLACE, route in _ONLY_BEFORE_1_0)
-    if verb == "GET" and (match := _CARD_ELSEWHERE.search(path)):
-        return Route(op.GET_CARD, path[: match.start()], {}, commonplace=True)
     if verb != "OPTIONS" and (match := _CUSTOM_VERB.search(path)):
         return Route(f"{verb} {match[0]}", path[: match.start()], {}, commonplace=True)
-    return None
+    return Route(op.GET_CARD, path, {}, commonplace=True) if verb == "GET" else None

@@ -11,6 +11,7 @@ from a2atap.model.states import UNSPECIFIED, proto_name, read_state
 from a2atap.model.values import Json, Object, dig, list_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.cards import upgrade_card
+from a2atap.wire.casing import camel_cased
 
 EVENT_KEYS = ("task", "message", "statusUpdate", "artifactUpdate")
 
@@ -48,6 +49,7 @@ class Upgrade:
         self._dialect = dialect
 
     def params(self, method: str, params: Json) -> Json:
+        params = camel_cased(params)
         if self._dialect.version == "1.0" or not isinstance(params, dict):
             return params
         match method:
@@ -64,6 +66,7 @@ class Upgrade:
     def result(self, method: str, result: Json) -> Json:
         if method in op.CARDS:
             return upgrade_card(result)
+        result = camel_cased(result)
         if self._dialect.version == "1.0" and not string_at(result, "kind"):
             return result
         match method, result:

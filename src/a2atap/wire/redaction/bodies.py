@@ -4,25 +4,26 @@ import base64
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from a2atap.model.fingerprints import MIN_SECRET_LENGTH
+from a2atap.model.fingerprints import looks_generated
 from a2atap.model.traffic import Form, Frame
-from a2atap.model.values import Json, Object, members, string_at
+from a2atap.model.values import Json, Object, members, object_at, string_at
 from a2atap.wire import jsontext, sse
 from a2atap.wire.binary import BYTES_KEYS, from_base64
 from a2atap.wire.redaction.credentials import Credentials
 from a2atap.wire.redaction.rules import Rules, is_credential_field
-from a2atap.wire.redaction.vault import Vault, cover, looks_generated
+from a2atap.wire.redaction.vault import Vault, cover
 
 type Normalise = Callable[[Json], Json]
 """Gives the normal form of a document, which is what a user's JSONPath is written against."""
 
 # A body with none of these has no credential field, no URL with a credential in it, and no escape that spells either.
-_HINTS = (b"token", b"credential", b"passw", b"secret", b"key", b"authorization", b"=", b"@", b"\\u")
+_HINTS = (b"token", b"credential", b"passw", b"secret", b"key", b"authorization", b"cookie", b"=", b"@", b"\\u")
 _PUSH_CREDENTIALS = ("token", "credentials")
 _FREE_FORM = ("data", "metadata")
-_URL_KEYS = ("url", "uri", "fileWithUri")
-_FIELD_IN_BROKEN_JSON = re.compile(r"""(["']([\w-]{1,20})["']\s*:\s*["'])((?:[^"'\\]++|\\.)*+)""")
+_URL = re.compile(r"\w{1,20}://\S+")
+_FIELD_IN_BROKEN_JSON = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\]++|\\.)*+)""")
 
 
 def _decode(data: bytes) -> str:
@@ -31,6 +32,18 @@ def _decode(data: bytes) -> str:
 
 def _encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
+
+
+class Channel(NamedTuple):
+    """A running text, to which each part adds."""
+
+    name: str
+    """That of an artifact or a speaker."""
+    task: str | None = None
+    is_file: bool = False
+
+
+_ALL_ARTIFACTS = Channel("")
 
 
 @dataclass(slots=True)
@@ -43,8 +56,9 @@ class Draft:
     document: Json = None
     is_json: bool = False
     edited: bool = False
-    text_parts: list[tuple[str, Object]] = field(default_factory=list)
-    """Each with the artifact or the speaker whose running text it continues."""
+    text_parts: list[tuple[Channel, Object]] = field(default_factory=list)
+    files: list[tuple[Object, str, Object]] = field(default_factory=list)
+    """Each file's holder and key, and a text part that stands in for its decoded bytes."""
 
 
 class Bodies:
@@ -71,7 +85,7 @@ class Bodies:
             return Draft(frame, self._hide_in_broken_json(text))
         if self._rules.paths:
             self._hide_selected(draft, normalise(draft.document))
-        self._visit(draft, draft.document, free_form=False)
+        self._visit(draft, draft.document, None, free_form=False)
         return draft
 
     def finish(self, draft: Draft) -> Frame:
@@ -87,6 +101,9 @@ class Bodies:
         return frame if data == frame.data else replace(frame, data=data)
 
     def _finish_json(self, draft: Draft, text: str) -> str:
+        for holder, key, stand_in in draft.files:
+            if (content := _encode(self._mask_base64(stand_in["text"]))) != from_base64(holder[key]):
+                holder[key], draft.edited = base64.b64encode(content).decode(), True
         if draft.edited:
             text = jsontext.splice(text, draft.document)
         return jsontext.map_strings(text, self._vault.mask) if self._vault.might_be_in(text) else text
@@ -98,56 +115,70 @@ class Bodies:
             text = jsontext.map_strings(text, self._vault.mask)
         if "\0" in text and self._vault.spans(narrow := text.replace("\0", "")):  # UTF-16 or UTF-32
             text = narrow
-        cut = self._vault.open_end(text)
-        cut_secret = [cut] if cut and cut.end - cut.start >= MIN_SECRET_LENGTH else []
-        return cover(text, self._vault.spans(text, *cut_secret))
+        return cover(text, self._vault.spans(text, unfinished_too=True))
 
     def _hide_in_broken_json(self, text: str) -> str:
         if self._rules.paths and "{" in text:  # no path can be followed, so any of it could be the secret
             return self._vault.hide(text, hunt=False, opaque=True)
+        return self._hide_by_pattern(text, _PUSH_CREDENTIALS)
 
+    def _hide_by_pattern(self, text: str, more_keys: tuple[str, ...] = ()) -> str:
         def hide(match: re.Match[str]) -> str:
-            if match[2] in _URL_KEYS:
-                return match[1] + self._credentials.in_url(match[3])
-            if match[2] in _PUSH_CREDENTIALS or is_credential_field(match[2]):
+            if match[2] in more_keys or is_credential_field(match[2]):
                 return match[1] + self._credentials.in_value(match[3], hunt=looks_generated(match[3]))
-            return match[0]
+            return match[1] + self._credentials.in_url(match[3]) if _URL.fullmatch(match[3]) else match[0]
 
         return _FIELD_IN_BROKEN_JSON.sub(hide, text)
 
-    def _visit(self, draft: Draft, node: Json, *, free_form: bool) -> None:
+    def _visit(self, draft: Draft, node: Json, task: str | None, *, free_form: bool) -> None:
         for item in node if isinstance(node, list) else ():
-            self._visit(draft, item, free_form=free_form)
+            self._visit(draft, item, task, free_form=free_form)
         if not isinstance(node, dict):
             return
+        task = string_at(node, "taskId") or task
         for key, value in node.items():
-            if isinstance(value, str):
-                if (hidden := self._hide_field(node, key, value, free_form=free_form)) != value:
+            # The protocol has a token only in a push config. In a user's data, one beside a URL is taken as such.
+            is_push = key in _PUSH_CREDENTIALS and (not free_form or "url" in node)
+            if is_push or (is_credential_field(key) and not isinstance(value, dict)):
+                self._hide_strings(draft, node, key, for_certain=is_push and not free_form)
+            elif isinstance(value, str):
+                if (hidden := self._hide_inside(key, value)) != value:
                     node[key], draft.edited = hidden, True
             elif isinstance(value, dict | list):
-                self._visit(draft, value, free_form=free_form or key in _FREE_FORM)
+                self._visit(draft, value, task, free_form=free_form or key in _FREE_FORM)
                 if key in ("parts", "content") and isinstance(value, list) and not free_form:
-                    channel = string_at(node, "artifactId") or string_at(node, "role") or ""
-                    draft.text_parts += [(channel, part) for part in value if string_at(part, "text")]
+                    self._note_parts(draft, node, value, task)
 
-    def _hide_field(self, holder: Object, key: str, value: str, *, free_form: bool) -> str:
-        # The protocol has a token only in a push config. In a user's data, one beside a URL is taken as such.
-        if key in _PUSH_CREDENTIALS and (not free_form or "url" in holder):
-            return self._credentials.in_value(value, hunt=not free_form or looks_generated(value))
-        if key in _URL_KEYS:
-            return self._credentials.in_url(value)
-        if key in BYTES_KEYS and not self._vault.is_idle:
-            return self._mask_base64(value)
-        return self._credentials.in_value(value, hunt=looks_generated(value)) if is_credential_field(key) else value
+    def _hide_strings(self, draft: Draft, holder: Json, key: str, *, for_certain: bool) -> None:
+        for container, name, value in [(holder, key, holder[key]), *members(holder[key])]:
+            if isinstance(value, str):
+                container[name] = self._credentials.in_value(value, hunt=for_certain or looks_generated(value))
+                draft.edited |= container[name] != value
 
-    def _mask_base64(self, encoded: str, layers: int = 2) -> str:
-        """The Python SDKs encode twice on 0.3 REST."""
-        content = from_base64(encoded)
-        if content is None:
-            return encoded
-        text = _decode(content)
-        masked = self._vault.mask(self._mask_base64(text, layers - 1) if layers > 1 else text)
-        return encoded if masked == text else base64.b64encode(_encode(masked)).decode()
+    def _hide_inside(self, key: str, value: str) -> str:
+        if key == "text":  # what was said stays as it was said, but for secrets that are known
+            return value
+        if value.startswith("{"):  # some frameworks put JSON into strings
+            return self._hide_by_pattern(value)
+        return self._credentials.in_url(value) if key == "url" or _URL.fullmatch(value) else value
+
+    def _note_parts(self, draft: Draft, holder: Object, parts: list[Json], task: str | None) -> None:
+        name = string_at(holder, "artifactId") or string_at(holder, "role") or "unnamed"
+        channels = [Channel(name, task)] + ([] if "role" in holder else [_ALL_ARTIFACTS])
+        for part in parts:
+            if string_at(part, "text"):
+                draft.text_parts += [(channel, part) for channel in channels]
+            file = object_at(part, "file") or object_at(part)
+            for key in BYTES_KEYS:
+                if content := from_base64(string_at(file, key) or ""):
+                    draft.files.append((file, key, stand_in := {"text": _decode(content)}))
+                    draft.text_parts.append((Channel(name, task, is_file=True), stand_in))
+
+    def _mask_base64(self, text: str) -> str:
+        """The Python SDKs encode a file twice on 0.3 REST."""
+        content = _decode(from_base64(text) or b"")
+        masked = self._vault.mask(content)
+        return text if masked == content else base64.b64encode(_encode(masked)).decode()
 
     def _hide_selected(self, draft: Draft, normal: Json) -> None:
         """Applies the user's JSONPaths, to a message wherever it is echoed too."""

@@ -8,10 +8,11 @@ from a2atap.wire.redaction.rules import Rules
 from a2atap.wire.redaction.vault import Vault
 
 _SCHEME = re.compile(r"(bearer|basic|digest|token|dpop|negotiate|ntlm|api-?key|aws4-[\w-]+) +(?=\S)", re.IGNORECASE)
-_COOKIE = re.compile(r'((?:^|;)\s*(?:[^=;]*=)?"?)([^;"]*)')
-_PARAMETER = re.compile(r"([?&#;])([^=&#?;]+)=([^&#]*)")
-_USERINFO = re.compile(r"^(\w+://)([^/?#]*)@")
-_URL_HEADERS = ("location", "content-location", "referer")
+_COOKIE = re.compile(r"((?:^|;)\s*(?:[^=;]*=)?)([^;]*)")
+# After its first pair Set-Cookie has only attributes, unless a gateway has joined several with commas.
+_SET_COOKIE = re.compile(r"(^[^=;]*=|^|,\s*[^=;,\s]+=)([^;]*)")
+_PARAMETER = re.compile(r"([?&#;])([^=&#?;\s]+)=([^&#>\s]*)")
+_USERINFO = re.compile(r"(://)([^/?#\s]*)@")
 
 
 class Credentials:
@@ -22,25 +23,28 @@ class Credentials:
     def in_header(self, name: str, value: str) -> str:
         lower = name.lower()
         if lower in ("cookie", "set-cookie"):
-            # After its first pair, Set-Cookie has only attributes.
-            pairs = 1 if lower == "set-cookie" else 0
-            return _COOKIE.sub(lambda pair: pair[1] + self._encoded(pair[2].strip(), unquote(pair[2])), value, pairs)
+            return (_COOKIE if lower == "cookie" else _SET_COOKIE).sub(self._cookie, value)
         if self._rules.names_credential(lower):
             return self.in_value(value)
-        return self.in_url(value) if lower in _URL_HEADERS else value
+        return self.in_url(value) if "?" in value or "://" in value else value
 
     def in_value(self, value: str, *, hunt: bool = True) -> str:
         """Keeps a well-known scheme such as Bearer, which is no secret and helps in debugging."""
-        scheme = _SCHEME.match(value)
-        if not scheme:
-            return self._vault.hide(value, hunt=hunt)
-        secret = value[scheme.end() :]
-        return scheme[0] + self._vault.hide(secret, inside=_in_basic(secret) if scheme[1].lower() == "basic" else ())
+        scheme = match[0] if (match := _SCHEME.match(value)) else ""
+        secret = value.removeprefix(scheme)
+        inside = () if scheme.lower() == "bearer " else _in_basic(secret)
+        return scheme + self._vault.hide(secret, hunt=hunt or bool(scheme), inside=inside)
 
     def in_url(self, url: str) -> str:
         if "@" in url:
             url = _USERINFO.sub(self._userinfo, url)
         return _PARAMETER.sub(self._parameter, url) if "=" in url else url
+
+    def _cookie(self, pair: re.Match[str]) -> str:
+        value = pair[2].strip()
+        quote = '"' if len(value) > 1 and value[0] == value[-1] == '"' else ""
+        value = value.removeprefix(quote).removesuffix(quote)
+        return f"{pair[1]}{quote}{self._encoded(value, unquote(value))}{quote}"
 
     def _userinfo(self, match: re.Match[str]) -> str:
         if match[2].endswith("]"):
@@ -64,5 +68,5 @@ def _in_basic(credentials: str) -> list[str]:
         pair = base64.b64decode(credentials, validate=True).decode()
     except ValueError:
         return []
-    user, _, password = pair.partition(":")
-    return [pair, password or user]  # some services take the key as the user name
+    user, colon, password = pair.partition(":")
+    return [pair, password or user] if colon else []  # some services take the key as the user name

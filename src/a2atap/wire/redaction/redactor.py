@@ -7,7 +7,7 @@ from a2atap.model.traffic import Exchange, Form, Frame, Headers, Reply, Request
 from a2atap.model.values import Json
 from a2atap.wire import operations as op
 from a2atap.wire.cards import api_key_names
-from a2atap.wire.redaction.bodies import Bodies, Draft
+from a2atap.wire.redaction.bodies import Bodies, Channel, Draft
 from a2atap.wire.redaction.credentials import Credentials
 from a2atap.wire.redaction.rules import Rules
 from a2atap.wire.redaction.seams import Seams
@@ -28,6 +28,7 @@ class Redactor:
         self.vault = Vault(salt, rules.patterns, secrets)
         self._credentials = Credentials(rules, self.vault)
         self.bodies = Bodies(rules, self.vault, self._credentials)
+        self.loose_ends: dict[Channel, str] = {}
 
     def request(self, request: Request) -> Request:
         # Each place may repeat a secret of another, so all are learnt before any is searched.
@@ -36,7 +37,7 @@ class Redactor:
         body = Frame(0, request.body)
         if request.body and not self.bodies.is_plainly_clean(body):
             draft = self.bodies.draft(body, lambda document: decode_document(request, document, None).params)
-            Seams(self.vault).mend([draft])
+            Seams(self.vault, {}).mend([draft])
             body = self.bodies.finish(draft)
         return Request(request.verb, self.vault.mask(url), self._mask_headers(headers), body.data, request.truncated)
 
@@ -63,6 +64,10 @@ class Redactor:
         frames = [passed for frame in reply.frames for passed in sieve.feed(frame)]
         return replace(reply, headers=headers, frames=frames + sieve.flush())
 
+    def overhear(self, headers: Headers) -> None:
+        """Learns the credentials of a request that isn't stored, such as a model's API key."""
+        self._hide_headers(tuple((name, value) for name, value in headers if name.lower() != "cookie"))
+
     def learn_card(self, card: Json) -> None:
         if self.rules.add_names(api_key_names(card)):
             self.vault.has_news = True
@@ -81,7 +86,7 @@ class Sieve:
         self._redactor = redactor
         self._invocation = invocation
         self._status = status
-        self._seams = Seams(redactor.vault)
+        self._seams = Seams(redactor.vault, redactor.loose_ends)
         self._held: list[Draft] = []
         self.deadline: float | None = None
         """When to stop waiting for the next frame and `flush`. None unless frames are held."""

@@ -8,21 +8,23 @@ from functools import lru_cache
 from typing import Self
 
 from a2atap.model.errors import BadInput
+from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.wire.jsonpath import JsonPath
 
 _CREDENTIAL_NAME = re.compile(
-    r"(^|-)(auth|authorization|authentication|cookie|credentials?|jwt|assertion|bearer|sig|signature)$"
+    r"(^|-)(jwt|assertion|bearer|sig)$|(auth|authorization|authentication|cookie|credentials?|signature)$"
     r"|(key|token|secret|password|passwd)(-id)?$"
 )
 # Named like credentials, but they steer the protocol, and their values are often its own ids.
 _NOT_A_CREDENTIAL = re.compile(r"(page|idempotency|websocket|partition|routing|cache|surrogate)-?(key|token)$")
 _STRUCTURAL_HEADERS = ("content-type", "content-length", "content-encoding", "host", "accept", "a2a-version")
 _CREDENTIAL_FIELD = re.compile(
-    r"(x)?(apikey|(access|refresh|id|auth|bearer|session|api)token|(client|api)secret|secretkey|privatekey"
-    r"|password|passwd|authorization|credentials)"
+    r".*(apikey|(access|refresh|auth|bearer|session|api)token|(client|api)secret|(secret|private|secretaccess)key"
+    r"|password|passwd)|(proxy)?authorization|(set)?cookie|idtoken|credentials"
 )
 _HEADER_NAME = re.compile(r"[\w-]+", re.ASCII)
-_LITERAL = re.compile(r"(?:\\\W|[^\\*+?\[\]{}])+")
+# A regex without any of these describes no kind of text: it spells one out.
+_DESCRIBES_A_KIND = re.compile(r"\\[dwS]|\[.+\][*+{]|\.[*+{]")
 
 
 @lru_cache(maxsize=1024)
@@ -33,7 +35,7 @@ def _is_credential_name(name: str) -> bool:
 
 def is_credential_field(key: str) -> bool:
     """Whether a key in a user's data or metadata leaves no doubt. A bare "token" or "key" could be anything."""
-    return len(key) < 20 and _is_credential_field(key)
+    return len(key) < 40 and _is_credential_field(key)
 
 
 @lru_cache(maxsize=1024)
@@ -44,7 +46,7 @@ def _is_credential_field(key: str) -> bool:
 @dataclass
 class Rules:
     storable: list[str] = field(default_factory=list)
-    """The rules as they may be written down. A regex that is a plain literal is itself the secret, and is left out."""
+    """The rules as they may be stored. A regex that spells out a text is itself the secret: a mark stands for it."""
     names: set[str] = field(default_factory=set)
     """Further headers and query parameters, in lower case."""
     paths: list[JsonPath] = field(default_factory=list)
@@ -55,7 +57,8 @@ class Rules:
     def parse(cls, sources: Iterable[str]) -> Self:
         rules = cls()
         for source in sources:
-            rules._add(source)
+            if source != BLANK_MARK:
+                rules._add(source)
         return rules
 
     def _add(self, source: str) -> None:
@@ -64,12 +67,14 @@ class Rules:
         elif source.startswith("header:"):
             self.names.add(source.removeprefix("header:").strip().lower())
         else:
-            # A bare word could be meant either way, and hiding too much is the lesser harm.
+            # It could be meant as a name, as a regex or as it stands. Hiding too much is the lesser harm.
             if _HEADER_NAME.fullmatch(source):
                 self._bare_words.add(source.lower())
-            self.patterns.append(_compile(source.removeprefix("regex:")))
-            if _LITERAL.fullmatch(source):
-                return
+            pattern = source.removeprefix("regex:")
+            self.patterns.append(_compile(pattern))
+            if not _DESCRIBES_A_KIND.search(pattern):
+                self.patterns.append(re.compile(re.escape(pattern)))
+                source = BLANK_MARK
         self.storable.append(source)
 
     def add_names(self, names: Iterable[str]) -> bool:
@@ -82,6 +87,7 @@ class Rules:
         name = name.lower()
         if name in self._bare_words:  # so it was a name, and no secret
             self._bare_words.remove(name)
+            self.storable.remove(BLANK_MARK)
             self._add(f"header:{name}")
         return name in self.names or _is_credential_name(name)
 
@@ -89,7 +95,7 @@ class Rules:
 def _compile(pattern: str) -> re.Pattern[str]:
     try:
         compiled = re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise BadInput(
             f"--redact {pattern} is not a valid regex: {error}.\n"
             "A rule is a header name, a JSONPath that starts with $, or a regex."

@@ -1,13 +1,11 @@
 """The secrets seen so far, in memory only, and the search for them in text."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-from urllib.parse import quote, quote_plus
 
 from a2atap.model import fingerprints
-from a2atap.model.fingerprints import BLANK_MARK, MARK, MIN_SECRET_LENGTH, Trace
+from a2atap.model.fingerprints import BLANK_MARK, MARK, MIN_SECRET_LENGTH, Trace, looks_generated, spellings
 from a2atap.model.states import STATES, proto_name
 from a2atap.wire.operations import RPC_METHODS
 
@@ -33,19 +31,15 @@ class Span(NamedTuple):
     mark: str
 
 
-def looks_generated(value: str) -> bool:
-    """Unlike a word, which it would be rash to hunt on a mere guess that it is a secret."""
-    return " " not in value and (len(value) >= 20 or any(character.isdigit() for character in value))
-
-
 class Vault:
     def __init__(self, salt: bytes | None, patterns: Iterable[re.Pattern[str]] = (), given: Iterable[str] = ()) -> None:
         """Without a salt, marks carry no fingerprint. `given` secrets are hunted however short, and for ever."""
         self._salt = salt
         self._patterns = tuple(patterns)
         self._traces: set[Trace] = set()
-        self._given = {spelling: self._mark(secret) for secret in given for spelling in _spellings(secret)}
+        self._given = {spelling: self._mark(secret) for secret in given for spelling in spellings(secret)}
         self._hunted = dict(self._given)
+        self._learnt: dict[str, str] = {}
         self.has_news = False
         """A secret was learnt, which what is already stored may hold."""
 
@@ -79,9 +73,11 @@ class Vault:
     def mask(self, text: str) -> str:
         return cover(text, self.spans(text)) if text and not self.is_idle else text
 
-    def spans(self, text: str, *more: Span) -> list[Span]:
-        """Where the secrets are, in order and without overlaps."""
-        found = [*more, *self._occurrences(text)]
+    def spans(self, text: str, *, unfinished_too: bool = False) -> list[Span]:
+        """Where the secrets are, in order and without overlaps. An unfinished one is where the text breaks off."""
+        found = list(self._occurrences(text))
+        if unfinished_too and (end := self.open_end(text)) and end.end - end.start >= MIN_SECRET_LENGTH:
+            found.append(end)
         if not found:
             return found
         # A mark from an earlier pass stays as it is, whatever matches inside it.
@@ -107,6 +103,11 @@ class Vault:
                 longest = Span(start, len(text), mark)
         return longest
 
+    def take_learnt(self) -> dict[str, str]:
+        """The secrets that are new since the last call, with their marks."""
+        learnt, self._learnt = self._learnt, {}
+        return learnt
+
     def take_traces(self) -> set[Trace]:
         traces, self._traces = self._traces, set()
         return traces
@@ -125,8 +126,8 @@ class Vault:
     def _hunt(self, secret: str, mark: str) -> None:
         if len(secret) < MIN_SECRET_LENGTH or secret in self._hunted or secret in _PROTOCOL_WORDS:
             return
-        self._hunted |= dict.fromkeys(_spellings(secret), mark)
-        self.has_news = True
+        self._hunted |= dict.fromkeys(spellings(secret), mark)
+        self._learnt[secret], self.has_news = mark, True
         while len(self._hunted) > REMEMBERED + len(self._given):
             del self._hunted[next(spelling for spelling in self._hunted if spelling not in self._given)]
 
@@ -140,12 +141,6 @@ class Vault:
     def _note_inside(self, mark: str, piece: str) -> None:
         if self._salt is not None and (outer := MARK.fullmatch(mark)) and outer[1]:
             self._traces.add(Trace(outer[1], fingerprints.fingerprint(self._salt, piece), len(piece)))
-
-
-def _spellings(secret: str) -> set[str]:
-    """As itself, inside a URL, and inside JSON that is itself inside a string."""
-    raw = secret.encode("utf-8", "surrogatepass")
-    return {secret, quote(raw, safe=""), quote(raw), quote_plus(raw), json.dumps(secret)[1:-1]}
 
 
 def cover(text: str, spans: Iterable[Span]) -> str:

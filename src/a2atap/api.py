@@ -1,0 +1,58 @@
+"""The Python API: open a recording, query it, and assert on it. It is imported from `a2atap` itself."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import indent
+from typing import Any, Literal
+
+from a2atap.model.checks import Check, Status
+from a2atap.model.errors import BadInput
+from a2atap.model.text import inert
+from a2atap.query.judge import Written, judge
+from a2atap.query.selecting import Query
+from a2atap.store.recording import Recording
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Some runs of a recording. Each method reads the file afresh, so there is nothing to close."""
+
+    path: Path
+    run: int | Literal["all"]
+
+    def query(self, selection: str) -> list[dict[str, Any]]:
+        """The rows of `SOURCE [where CONDITION]`, as `query --json` has them."""
+        with self._opened() as recording:
+            query = Query(recording, selection)
+            rows = [dict(row) for row in query]
+        if query.doubt and query.doubt.is_mistake:
+            raise BadInput(query.doubt.reason)
+        return rows
+
+    def check(self, *assertions: str, allow_empty: bool = False, peers: Iterable[str] = ()) -> list[Check]:
+        """The outcome of each assertion, whatever it is."""
+        with self._opened() as recording:
+            return judge(recording, [Written(text) for text in assertions], allow_empty=allow_empty, peers=peers)
+
+    def expect(self, *assertions: str, allow_empty: bool = False, peers: Iterable[str] = ()) -> None:
+        """Raises AssertionError if any fails, or BadInput if any is in error. The message explains them all."""
+        __tracebackhide__ = True
+        unmet = [check for check in self.check(*assertions, allow_empty=allow_empty, peers=peers) if not check.passed]
+        if unmet:
+            kind = BadInput if any(check.status is Status.ERROR for check in unmet) else AssertionError
+            raise kind(inert("\n".join(f"{check.name}\n{indent(check.explanation, '    ')}" for check in unmet)))
+
+    @contextmanager
+    def _opened(self) -> Iterator[Recording]:
+        with Recording.open(self.path, self.run) as recording:
+            yield recording
+
+
+def open_recording(path: str | os.PathLike[str] | None = None, run: int | Literal["all"] | None = None) -> Traffic:
+    """By default the latest run of $A2ATAP_DB, or else of a2atap.db. Raises BadInput if there is none."""
+    file = Path(path or os.environ.get("A2ATAP_DB") or "a2atap.db").absolute()
+    with Recording.open(file, "latest" if run is None else run) as recording:
+        return Traffic(file, recording.runs[0].number if run is None else run)

@@ -1,0 +1,50 @@
+"""`a2atap assert`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from a2atap.cli.options import DEFAULT_DB, AsJson, Db, Reports, RunOption, open_recording
+
+
+def assert_(
+    assertions: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ASSERTION]...", help="""Such as 'every delegation has state == "completed"'."""),
+    ] = None,
+    files: Annotated[
+        list[Path] | None,
+        typer.Option("--file", metavar="FILE", help="One assertion a line, with # comments. Repeatable."),
+    ] = None,
+    allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Let a run without A2A calls pass.")] = False,
+    peers: Annotated[
+        list[str] | None,
+        typer.Option("--peer", metavar="NAME", help="Declare a peer that the run doesn't know. Repeatable."),
+    ] = None,
+    reports: Reports = None,
+    db: Db = DEFAULT_DB,
+    run: RunOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check how your agents behaved. Exits 1 if an assertion fails."""
+    from a2atap.export import reports as writer
+    from a2atap.model.checks import exit_code
+    from a2atap.query.judge import Written, judge, read_assertions
+    from a2atap.views import style
+    from a2atap.views.checks import print_checks
+
+    writer.check_suffixes(reports or ())
+    written = [*map(Written, assertions or ()), *(each for file in files or () for each in read_assertions(file))]
+    with open_recording(db, run) as recording:
+        checks = judge(recording, written, allow_empty=allow_empty, peers=peers or ())
+    report = writer.Report("assert", recording.name, checks)
+    try:
+        if as_json:
+            print(writer.as_json(report), flush=True)
+        else:
+            print_checks(style.console(), style.console(stderr=True), checks)
+    except BrokenPipeError:  # the verdict must not depend on who reads it
+        style.discard_stdout()
+    writer.write_reports(report, reports or ())
+    raise typer.Exit(exit_code(checks))

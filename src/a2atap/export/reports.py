@@ -1,0 +1,153 @@
+"""The one report writer. A file's suffix picks its format."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import quote
+from xml.etree import ElementTree
+from xml.sax.saxutils import escape
+
+from a2atap.model.checks import Check, Status, tally
+from a2atap.model.errors import BadInput
+from a2atap.model.files import write_atomically
+from a2atap.model.text import inert
+from a2atap.model.values import Object
+from a2atap.wire import jsontext
+
+
+@dataclass(frozen=True)
+class Report:
+    command: str
+    subject: str
+    """The file that was judged."""
+    checks: Sequence[Check]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    def count(self, status: Status) -> int:
+        return sum(check.status is status for check in self.checks)
+
+
+def as_json(report: Report) -> str:
+    document = {
+        "command": report.command,
+        "subject": report.subject,
+        "passed": report.passed,
+        "counts": {status.value: report.count(status) for status in Status},
+        "checks": [{**asdict(check), "passed": check.passed} for check in report.checks],
+    }
+    return inert(jsontext.dump(document, indent=2))
+
+
+def _xml_safe(text: str) -> str:
+    return re.sub("[\ufffe\uffff]", "\ufffd", inert(text))
+
+
+def _as_junit(report: Report) -> str:
+    name = f"a2atap {report.command}"
+    counts = {
+        "tests": len(report.checks),
+        "failures": report.count(Status.FAILED),
+        "errors": report.count(Status.ERROR),
+    }
+    totals = {key: str(number) for key, number in counts.items()}
+    root = ElementTree.Element("testsuites", totals, name=name)
+    suite = ElementTree.SubElement(root, "testsuite", totals, name=name, skipped="0", time="0")
+    for check in report.checks:
+        group = _xml_safe(check.file or f"a2atap.{report.command}")
+        case = ElementTree.SubElement(suite, "testcase", name=_xml_safe(check.name), classname=group, time="0")
+        if not check.passed:
+            tag = "error" if check.status is Status.ERROR else "failure"
+            outcome = ElementTree.SubElement(case, tag, message=_xml_safe(check.message), type=check.status.value)
+            outcome.text = _xml_safe("\n".join(filter(None, (check.place, check.explanation))))
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode")
+
+
+def _as_sarif(report: Report) -> str:
+    def rule_id(check: Check) -> str:
+        return f"{report.command}/{sha256(inert(check.name).encode()).hexdigest()[:8]}"
+
+    def text(message: str) -> Object:
+        # SARIF reads brackets as links, and braces as placeholders.
+        return {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", inert(message)).replace("{", "{{").replace("}", "}}")}
+
+    def result(check: Check) -> Object:
+        path = Path(check.file or report.subject)
+        uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
+        region = {"startLine": check.line or 1, "startColumn": (check.file and check.column) or 1}
+        return {
+            "ruleId": rule_id(check),
+            "level": "error",
+            "message": text(f"{check.name}\n{check.explanation}"),
+            "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
+        }
+
+    rules = {rule_id(check): {"id": rule_id(check), "shortDescription": text(check.name)} for check in report.checks}
+    run = {
+        "tool": {"driver": {"name": "a2atap", "version": version("a2atap"), "rules": list(rules.values())}},
+        "columnKind": "unicodeCodePoints",
+        "results": [result(check) for check in report.checks if not check.passed],
+    }
+    return jsontext.dump({"version": "2.1.0", "runs": [run]}, indent=2)
+
+
+def _fence(text: str, shortest: int) -> str:
+    """More backticks than the text has in a row, so that nothing in it can end the code."""
+    return "`" * max(shortest, *(len(run) + 1 for run in re.findall("`*", text)))
+
+
+def _as_markdown(report: Report) -> str:
+    marks = {Status.PASSED: "✅", Status.FAILED: "❌", Status.ERROR: "⚠️"}
+    lines = [f"## a2atap {report.command}: {tally(report.checks)}", ""]
+    for check in report.checks:
+        name = " ".join(inert(check.name).split())
+        lines.append(f"- {marks[check.status]} {check.status.value}: {_fence(name, 1)} {name} {_fence(name, 1)}")
+        if not check.passed:
+            details = inert("\n".join(filter(None, (check.place, check.explanation))))
+            block = (f"{_fence(details, 3)}text", *details.split("\n"), _fence(details, 3))
+            lines += ["", *(f"  {line}" for line in block), ""]
+    return "\n".join(lines).rstrip()
+
+
+def _as_badge(report: Report) -> str:
+    label, message = f"a2atap {report.command}", tally(report.checks)
+    left, right = (12 + round(6.5 * len(words)) for words in (label, message))
+    return f"""\
+<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img">
+  <title>{escape(label)}: {escape(message)}</title>
+  <clipPath id="corners"><rect width="{left + right}" height="20" rx="3"/></clipPath>
+  <g clip-path="url(#corners)">
+    <rect width="{left}" height="20" fill="#555"/>
+    <rect x="{left}" width="{right}" height="20" fill="{"#2e7d32" if report.passed else "#c62828"}"/>
+  </g>
+  <g fill="#fff" text-anchor="middle" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">
+    <text x="{left / 2}" y="14">{escape(label)}</text>
+    <text x="{left + right / 2}" y="14">{escape(message)}</text>
+  </g>
+</svg>"""
+
+
+_FORMATS: dict[str, Callable[[Report], str]] = {
+    ".json": as_json,
+    ".xml": _as_junit,
+    ".sarif": _as_sarif,
+    ".md": _as_markdown,
+    ".svg": _as_badge,
+}
+
+
+def check_suffixes(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.suffix.lower() not in _FORMATS:
+            raise BadInput(f"-o {path} has no known suffix.\nUse .json, .xml (JUnit), .sarif, .md or .svg (a badge).")
+
+
+def write_reports(report: Report, paths: Iterable[Path]) -> None:
+    for path in paths:
+        write_atomically(path, [_FORMATS[path.suffix.lower()](report), "\n"], make_folder=True)

@@ -1,0 +1,63 @@
+"""The outcome of judging something. Every command that judges reports in these terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from a2atap.model.errors import Exit
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"
+    """The check itself is wrong, or asks what the recording can't tell."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    id: str
+    """What `a2atap show` takes."""
+    summary: str
+    findings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Status
+    message: str
+    expected: str | None = None
+    actual: str | None = None
+    evidence: tuple[Evidence, ...] = ()
+    excerpt: str | None = None
+    """The check as written, with a caret under a mistake."""
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.status is Status.PASSED
+
+    @property
+    def place(self) -> str:
+        return ":".join(str(part) for part in (self.file, self.line, self.column) if part) if self.file else ""
+
+    @property
+    def explanation(self) -> str:
+        lines = [self.message, *([self.excerpt] if self.excerpt else [])]
+        for each in self.evidence:
+            lines += [f"{each.id}  {each.summary}", *(f"    {finding}" for finding in each.findings)]
+        return "\n".join(lines)
+
+
+def exit_code(checks: Sequence[Check]) -> Exit:
+    statuses = {check.status for check in checks}
+    return Exit.BAD_INPUT if Status.ERROR in statuses else Exit.CHECK_FAILED if Status.FAILED in statuses else Exit.OK
+
+
+def tally(checks: Sequence[Check]) -> str:
+    numbers = {status: sum(check.status is status for check in checks) for status in Status}
+    words = {Status.PASSED: "passed", Status.FAILED: "failed", Status.ERROR: "in error"}
+    return ", ".join(f"{number} {words[status]}" for status, number in numbers.items() if number)

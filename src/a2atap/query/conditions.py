@@ -1,0 +1,104 @@
+"""Conditions whose names and types have been checked, and their truth for a row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from a2atap.model.values import Json
+from a2atap.query.operators import Matcher
+from a2atap.query.rows import RUN_UP, Content, Row
+from a2atap.query.sources import Field
+from a2atap.query.truth import Doubt, Truth, all_of, any_of, negate
+from a2atap.wire.jsonpath import JsonPath
+
+_SEARCHES = ("contains", "matches")
+_UNFINISHED = Doubt("it was never seen to end")
+
+
+@dataclass(frozen=True, eq=False)
+class Clause:
+    """One comparison, with any `not` around it folded in."""
+
+    written: str
+    field: Field
+    path: JsonPath | None
+    operator: str
+    value: Json
+    matcher: Matcher
+    negated: bool = False
+    needs_a_value: bool = False
+    """After `has`, what isn't there satisfies nothing, not even a negation."""
+    spans_events: bool = False
+    """It looks for a secret, which a stream may have split."""
+
+    def truth(self, row: Row) -> Truth:
+        content = row.content(self.field.name)
+        if self.spans_events and self._is_completed_by(row):
+            return not self.negated
+        return self.truth_of(content)
+
+    def truth_of(self, content: Content) -> Truth:
+        nodes = self.nodes(content)
+        is_search = self.operator in _SEARCHES
+        truth = any_of(map(self.matcher, (*nodes, *content.also) if is_search and not self.path else nodes))
+        # What was found stays found whatever else there was. Anything more needs the whole.
+        if content.gap and not (truth is True and (is_search or self.path)):
+            return Doubt(content.gap)
+        is_absent = not nodes if self.path else content.value is None and not (is_search and content.also)
+        if is_absent and not self.asks_about_absence:
+            if self.needs_a_value:
+                return False
+            if self.field.name == "duration":
+                return _UNFINISHED
+        return negate(truth) if self.negated else truth
+
+    def nodes(self, content: Content) -> list[Json]:
+        if self.path:
+            return self.path.select(content.value) if content.value is not None else []
+        is_empty = self.operator == "exists" and content.value in ("", [])
+        return [None if is_empty else content.value]
+
+    @property
+    def asks_about_absence(self) -> bool:
+        return self.operator == "exists" or self.value is None
+
+    def _is_completed_by(self, row: Row) -> bool:
+        text = row.columns.get("text") or ""
+        beginnings = tuple(self.value[:cut] for cut in range(1, len(self.value)) if text.startswith(self.value[cut:]))
+        return bool(beginnings and row.content(RUN_UP).value.endswith(beginnings))
+
+
+@dataclass(frozen=True)
+class All:
+    members: tuple["Condition", ...] = ()
+
+    def truth(self, row: Row) -> Truth:
+        return all_of(member.truth(row) for member in self.members)
+
+
+@dataclass(frozen=True)
+class Any:
+    members: tuple["Condition", ...]
+
+    def truth(self, row: Row) -> Truth:
+        return any_of(member.truth(row) for member in self.members)
+
+
+@dataclass(frozen=True)
+class Not:
+    inner: "Condition"
+
+    def truth(self, row: Row) -> Truth:
+        return negate(self.inner.truth(row))
+
+
+type Condition = Clause | All | Any | Not
+
+EVERYTHING = All()
+
+
+def clauses_of(condition: Condition) -> Iterator[Clause]:
+    if isinstance(condition, Clause):
+        yield condition
+    else:
+        for member in (condition.inner,) if isinstance(condition, Not) else condition.members:
+            yield from clauses_of(member)

@@ -1,0 +1,46 @@
+"""Every text that a structure holds, as a reader of it would see them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from a2atap.model.values import Json, list_at, members, string_at
+from a2atap.query.shapes import PROTOCOL_KEYS
+from a2atap.wire.binary import from_base64
+
+
+def strings_in(value: Json) -> Iterator[str]:
+    """Strings, keys other than the protocol's own, the contents of file parts, and texts that came in pieces."""
+    if isinstance(value, str):
+        yield value
+        return
+    texts: defaultdict[str, list[str]] = defaultdict(list)
+    files: defaultdict[str, list[bytes]] = defaultdict(list)
+    for holder, key, member in members([value]):
+        if isinstance(key, str) and key not in PROTOCOL_KEYS:
+            yield key
+        if isinstance(member, str):
+            yield member
+            if key == "raw":
+                yield from _inside(member)
+        elif key == "parts":
+            channel = string_at(holder, "artifactId") or string_at(holder, "role") or ""
+            for part in list_at(holder, "parts"):
+                texts[channel].append(string_at(part, "text") or "")
+                if encoded := string_at(part, "raw"):
+                    files[channel].append(from_base64(encoded) or b"")
+    yield from ("".join(pieces) for pieces in texts.values() if len(pieces) > 1)
+    yield from (b"".join(pieces).decode("utf-8", "replace") for pieces in files.values() if len(pieces) > 1)
+
+
+def _inside(encoded: str, layers: int = 2) -> Iterator[str]:
+    """The Python SDKs encode twice on 0.3 REST."""
+    if content := from_base64(encoded):
+        yield (text := content.decode("utf-8", "replace"))
+        if "\0" in text:  # UTF-16, as Windows saves text
+            yield text.replace("\0", "")
+        if layers > 1:
+            yield from _inside(text, layers - 1)
+
+
+def numbers_in(value: Json) -> Iterator[float]:
+    return (member for _, _, member in members([value]) if type(member) in (int, float))

@@ -1,0 +1,39 @@
+"""What the language needs of a store."""
+
+from collections.abc import Iterable, Iterator
+from typing import Protocol
+
+from a2atap.model.runs import Run
+from a2atap.query.binder import Binder
+from a2atap.query.conditions import EVERYTHING, Condition
+from a2atap.query.redacted import Redactions
+from a2atap.query.rows import Row
+from a2atap.query.sources import Field, Source
+from a2atap.query.truth import Truth
+from a2atap.query.vocabulary import Vocabulary
+from a2atap.wire.jsonpath import JsonPath
+
+
+class Tables(Protocol):
+    runs: list[Run]
+
+    def sift(self, source: Source, condition: Condition) -> Iterator[tuple[Row, Truth]]:
+        """The rows for which a condition is true or in doubt, oldest first."""
+
+    def tally(self, source: Source, condition: Condition) -> tuple[int, int]:
+        """For how many rows it is true, and for how many in doubt."""
+
+    def names_seen(self, vocabulary: str) -> Iterable[str]: ...
+
+    def redactions(self) -> Redactions: ...
+
+
+def finds_anything(tables: Tables, source: Source, field: Field, path: JsonPath) -> bool:
+    return any(path.select(row.content(field.name).value) for row, _ in tables.sift(source, EVERYTHING))
+
+
+def binder_for(tables: Tables, more_peers: Iterable[str] = ()) -> Binder:
+    peers = [*(peer.name for run in tables.runs for peer in run.setup.peers), *more_peers]
+    return Binder(
+        Vocabulary(peers, tables.names_seen), tables.redactions(), lambda *path: finds_anything(tables, *path)
+    )

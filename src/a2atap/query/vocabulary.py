@@ -1,0 +1,63 @@
+"""The names that a field can have, in every dialect's spelling. Any other is a typo, never a non-match."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from a2atap.model.states import STATES, read_state
+from a2atap.model.traffic import Ended
+from a2atap.wire import operations as op
+from a2atap.wire.errors import ERRORS, HTTP_ERROR
+from a2atap.wire.replies import KINDS
+
+_BUILT_IN: dict[str, tuple[str, ...]] = {
+    "peer": (),
+    "state": tuple(STATES),
+    "method": op.METHODS,
+    "error": (*(kind.name for kind in ERRORS), HTTP_ERROR),
+    "version": ("1.0", "0.3", "0.1"),
+    "binding": ("jsonrpc", "rest", "grpc"),
+    "ended": tuple(ended.value for ended in Ended),
+    "kind": KINDS,
+    "via": ("send", "stream", "poll", "cancel", "push"),
+    "link": ("traceparent", "a2a.trace", "reference", "process"),
+    "signature": ("none", "unverified", "valid", "invalid"),
+}
+_SYNONYMS: dict[str, dict[str, str]] = {
+    "state": {"cancelled": "canceled", "input_required": "input-required", "auth_required": "auth-required"},
+    "method": {
+        **{method: name for method, (name, _) in op.RPC_METHODS.items()},
+        **{
+            spelling: each.name
+            for each in op.OPERATIONS
+            if ":" in each.route
+            for spelling in (each.route, each.route[1:])
+        },
+        "TaskSubscription": op.SUBSCRIBE,
+        "ListTaskPushNotificationConfig": op.LIST_PUSH_CONFIGS,
+    },
+    "error": {
+        **{spelling: kind.name for kind in ERRORS for spelling in (f"{kind.name}Error", str(kind.code), kind.reason)},
+        **dict.fromkeys(("JSONParseError", "JSONParse"), "ParseError"),
+        "AuthenticatedExtendedCardNotConfiguredError": "ExtendedAgentCardNotConfigured",
+        "AuthenticatedExtendedCardNotConfigured": "ExtendedAgentCardNotConfigured",
+    },
+    "version": {"0.2": "0.3"},
+    "binding": {"JSONRPC": "jsonrpc", "HTTP+JSON": "rest", "GRPC": "grpc"},
+}
+
+
+class Vocabulary:
+    def __init__(self, peers: Iterable[str], seen: Callable[[str], Iterable[str]] = lambda _: ()) -> None:
+        """`seen` gives the names of one kind that the traffic had. It is asked only when the others won't do."""
+        self._known = _BUILT_IN | {"peer": tuple(peers)}
+        self._seen = seen
+
+    def names(self, kind: str) -> list[str]:
+        return list(dict.fromkeys([*self._known[kind], *self._seen(kind)]))
+
+    def canonical(self, kind: str, spelling: str) -> str | None:
+        name = (read_state(spelling) if kind == "state" else None) or spelling
+        if name in self._known[kind] or name in self._seen(kind):
+            return name
+        is_own_error_code = kind == "error" and re.fullmatch(r"-[0-9]+", name)
+        return _SYNONYMS.get(kind, {}).get(name) or (name if is_own_error_code else None)

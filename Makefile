@@ -2,7 +2,7 @@
 UV := $(if $(shell uv --version 2>/dev/null),uv,.tools/bin/uv)
 RUN := $(UV) run --no-sync
 
-.PHONY: demo test lint bench setup uv
+.PHONY: demo test lint bench recordings setup uv
 
 demo: setup
 	@A2ATAP_DEMO_PREFIX=.venv/bin/ $(RUN) a2atap demo
@@ -18,6 +18,10 @@ lint: setup
 
 bench: setup
 	$(RUN) python -m benchmarks
+
+recordings: setup
+	scratch=$$(mktemp -d) && $(RUN) a2atap demo --db "$$scratch/trip.db" && \
+		cp "$$scratch/trip-demo.jsonl" recordings/trip.jsonl && rm -r "$$scratch"
 
 setup: $(filter .tools/%,$(UV))
 	@$(UV) sync --locked --quiet --compile-bytecode

@@ -6,9 +6,9 @@ import sys
 import tempfile
 from importlib.metadata import version
 
-from benchmarks import asserting, recording
+from benchmarks import asserting, recording, replaying
 
-SUITES = {"recording": recording, "asserting": asserting}
+SUITES = {"recording": recording, "asserting": asserting, "replaying": replaying}
 
 
 def main(names):

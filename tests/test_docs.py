@@ -15,7 +15,11 @@ def test_every_command_and_flag_is_documented():
     commands = typer.main.get_command(app).commands
     words = [f"a2atap {name}" for name in commands]
     words += [
-        flag for command in commands.values() for option in command.params for flag in option.opts[:1] if flag[0] == "-"
+        flag
+        for command in commands.values()
+        for option in command.params
+        for flag in option.opts[: not getattr(option, "hidden", False)]
+        if flag[0] == "-"
     ]
     assert [word for word in words if not re.search(rf"{word}(?![\w-])", manual)] == []
 

@@ -7,11 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from a2atap.api import Traffic, open_recording
+    from a2atap.api import Traffic, open_cassette, open_recording
     from a2atap.model.checks import Check, Evidence, Status
     from a2atap.model.errors import BadInput, TapError, Unavailable
 
-__all__ = ["BadInput", "Check", "Evidence", "Status", "TapError", "Traffic", "Unavailable", "open_recording"]
+__all__ = [
+    "BadInput",
+    "Check",
+    "Evidence",
+    "Status",
+    "TapError",
+    "Traffic",
+    "Unavailable",
+    "open_cassette",
+    "open_recording",
+]
 
 if not TYPE_CHECKING:  # or a type checker would let any misspelt name through
 

@@ -1,18 +1,19 @@
 """The Python API: open a recording, query it, and assert on it. It is imported from `a2atap` itself."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
 from typing import Any, Literal
 
+from a2atap.cassette.reader import read_cassette
 from a2atap.model.checks import Check, Status
 from a2atap.model.errors import BadInput
 from a2atap.model.text import inert
 from a2atap.query.judge import Written, judge
 from a2atap.query.selecting import Query
+from a2atap.store.cassettes import as_recording
 from a2atap.store.recording import Recording
 
 
@@ -22,6 +23,7 @@ class Traffic:
 
     path: Path
     run: int | Literal["all"]
+    is_cassette: bool = False
 
     def query(self, selection: str) -> list[dict[str, Any]]:
         """The rows of `SOURCE [where CONDITION]`, as `query --json` has them."""
@@ -45,10 +47,8 @@ class Traffic:
             kind = BadInput if any(check.status is Status.ERROR for check in unmet) else AssertionError
             raise kind(inert("\n".join(f"{check.name}\n{indent(check.explanation, '    ')}" for check in unmet)))
 
-    @contextmanager
-    def _opened(self) -> Iterator[Recording]:
-        with Recording.open(self.path, self.run) as recording:
-            yield recording
+    def _opened(self) -> Recording:
+        return as_recording(read_cassette(self.path)) if self.is_cassette else Recording.open(self.path, self.run)
 
 
 def open_recording(path: str | os.PathLike[str] | None = None, run: int | Literal["all"] | None = None) -> Traffic:
@@ -56,3 +56,9 @@ def open_recording(path: str | os.PathLike[str] | None = None, run: int | Litera
     file = Path(path or os.environ.get("A2ATAP_DB") or "a2atap.db").absolute()
     with Recording.open(file, "latest" if run is None else run) as recording:
         return Traffic(file, recording.runs[0].number if run is None else run)
+
+
+def open_cassette(path: str | os.PathLike[str]) -> Traffic:
+    """Raises BadInput unless it is whole."""
+    read_cassette(file := Path(path).absolute())
+    return Traffic(file, 1, is_cassette=True)

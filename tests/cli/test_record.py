@@ -60,7 +60,7 @@ def test_a_tap_that_cannot_start_adds_no_run():
     for words, complaint in [
         (["--forward", f"http://localhost:{port}", "--listen", port], "points at a2atap itself"),
         ([*NOWHERE, "--", "no-such-program"], "cannot run no-such-program"),
-        ([*NOWHERE, "--ready-file", DB], "would overwrite it"),
+        ([*NOWHERE, "--ready-file", DB], "would be overwritten"),
         (["--forward", "http://a..b/"], "not an http or https URL"),
         ([*NOWHERE, "--secret-env", "NOT_SET_ANYWHERE", "--", "true"], "unset or empty"),
     ]:
@@ -111,4 +111,6 @@ def test_the_demo():
         shlex.split(line.split("a2atap ")[1], comments=True) for line in done.stdout.splitlines() if "  # " in line
     ]
     assert [a2atap(*words).returncode for words in suggested if "NAME=URL" not in words] == [0, 0, 0, 1]
-    assert "5 passed" in done.stdout
+    assert "5 passed" in done.stdout and done.stdout.count("The planner says: TP 1351") == 2
+    assert rows("delegations", "peer", "state") == [("flights", "completed"), ("hotels", "completed")]
+    assert set(rows("calls", "replayed")) == {True}

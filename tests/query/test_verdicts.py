@@ -108,6 +108,13 @@ error no event where $.task.status.state == "faild"
 error no call where headers.$.Authorization exists
 error no delegation where $.message.parts[?(@.data.note == "a\\nb")] exists
 error no transition where $.x exists
+fail  no call where response.$.statusUpdate.status.state == "completed"
+fail  no call where response.$..state matches "^failed"
+error no call where response.$..state == "faild"
+error no delegation where $.message.parts[*].data.ok == "true"
+error no call where $.message.parts[?(@.text =~ "(")] exists
+fail  no call where $.message.parts[*].raw contains "inner words"
+fail  no call where response.$..text contains env("LEAKED")
 
 # What isn't there.
 fail  every task where peer == "idle" has state == "completed"
@@ -150,6 +157,7 @@ pass  some call where headers.authorization contains env("KEY")
 pass  no call where peer == "search" and request contains env("KEY")
 pass  no call where request contains env("OTHER") or request contains "zebra"
 error no call where request matches "key-[0-9a-f]+"
+error no call where request matches "key-.*"
 pass  exactly 1 delegation where text matches "^fi\\w+"
 
 # Order.
@@ -238,6 +246,7 @@ def test_what_a_rule_hid_is_not_taken_to_be_clean():
         'no event where body matches "bomb"',
         'no delegation where reply contains "bomb"',
         'every delegation has reply == "a"',
+        "no call where error exists",
     ],
 )
 def test_an_unreadable_reply_clears_nobody(step, assertion):
@@ -253,7 +262,12 @@ def test_an_unreadable_request_or_a_cut_off_event_is_searched_and_clears_nobody(
     assert status_of('some call where request contains "bomb" or response contains "fuse"') == PASS
     for field in ("request", "text", "response"):
         assert status_of(f'no call where {field} contains "other"') == FAIL
-    assert status_of('no delegation where text == "other"') == FAIL
+    for hidden in (
+        'delegation where text == "other"',
+        'task where text contains "fuse"',
+        'event where body contains "fuse"',
+    ):
+        assert status_of(f"no {hidden}") == FAIL
     assert status_of('no call where id == "c2" and request contains "other"') == PASS
 
 
@@ -388,3 +402,8 @@ def test_the_python_api_raises_what_a_test_runner_expects(traffic):
         with pytest.raises(BadInput):
             mistaken()
     assert json.dumps(traffic.query("calls where status exists")[0]["id"]) == '"c1"'
+
+
+def test_a_pass_by_a_path_that_finds_nothing_says_so(traffic):
+    [check] = traffic.check("no delegation where $..amonut > 5")
+    assert check.passed and "selects nothing in any delegation" in check.note

@@ -27,7 +27,8 @@ def forward(**peers):
 class Tap:
     """A command that listens, for the length of a with block. It writes a2atap.db in the current folder."""
 
-    def __init__(self, *words, listen="0", env=None, **options):
+    def __init__(self, *words, listen="0", env=None, expects_faults=False, **options):
+        self._expects_faults = expects_faults
         home = Path(tempfile.mkdtemp(dir="."))
         self._ready, self._log, self._options = home / "ready.json", home / "log", options
         self._command = [A2ATAP, words[0], "--listen", listen, "--ready-file", self._ready, *words[1:]]
@@ -58,4 +59,4 @@ class Tap:
         finally:
             self.process.kill()
         print(self.log, file=sys.stderr)
-        assert failure or not ("Traceback" in self.log or "a fault in" in self.log)
+        assert failure or ("Traceback" not in self.log and self._expects_faults == ("a fault in" in self.log))

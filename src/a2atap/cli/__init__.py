@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 
 from a2atap.cli.app import app
 from a2atap.model.errors import TapError
@@ -10,6 +11,7 @@ from a2atap.model.text import inert
 
 def main() -> None:
     _write_anything()
+    warnings.filterwarnings("ignore", "Possible (nested )?set", FutureWarning)  # about a user's regex
     try:
         app(prog_name="a2atap")
     except TapError as error:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from a2atap.cli import checking, demo, reading, record
+from a2atap.cli import cassettes, checking, demo, reading, record, replay
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -33,7 +33,10 @@ def root(
 
 app.command()(demo.demo)
 app.command()(record.record)
+app.command()(replay.replay)
 app.command()(reading.show)
 app.command()(reading.query)
 app.command("assert")(checking.assert_)
 app.command()(reading.runs)
+app.command()(cassettes.export)
+app.command()(cassettes.diff)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from a2atap.cli.options import DEFAULT_DB, AsJson, Db, Reports, RunOption, open_recording
+from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, Reports, RunOption, open_recording
 
 
 def assert_(
@@ -25,6 +25,7 @@ def assert_(
     reports: Reports = None,
     db: Db = DEFAULT_DB,
     run: RunOption = None,
+    cassette: CassetteOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Check how your agents behaved. Exits 1 if an assertion fails."""
@@ -36,7 +37,7 @@ def assert_(
 
     writer.check_suffixes(reports or ())
     written = [*map(Written, assertions or ()), *(each for file in files or () for each in read_assertions(file))]
-    with open_recording(db, run) as recording:
+    with open_recording(db, run, cassette) as recording:
         checks = judge(recording, written, allow_empty=allow_empty, peers=peers or ())
     report = writer.Report("assert", recording.name, checks)
     try:

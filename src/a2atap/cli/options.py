@@ -20,12 +20,26 @@ Reports = Annotated[
         "-o", "--output", metavar="FILE", help="A report: .json, .xml (JUnit), .sarif, .md or .svg. Repeatable."
     ),
 ]
+CassetteOption = Annotated[
+    Path | None, typer.Option("--cassette", metavar="FILE", help="Read this cassette in place of a recording.")
+]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option("--ignore", metavar="JSONPATH", help="Leave this out when comparing requests. Repeatable."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
 
-def open_recording(db: Path, run: str | None) -> "Recording":
+def open_recording(db: Path, run: str | None, cassette: Path | None = None) -> "Recording":
     from a2atap.store.recording import Recording
 
+    if cassette:
+        from a2atap.cassette.reader import read_cassette
+        from a2atap.store.cassettes import as_recording
+
+        if run not in (None, "all", "latest", "1"):
+            raise BadInput(f"a cassette holds one run, so --run {run} can't be used with it.")
+        return as_recording(read_cassette(cassette))
     if run is None or run == "latest":
         return Recording.open(db)
     if run == "all":

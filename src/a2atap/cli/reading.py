@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from a2atap.cli.options import DEFAULT_DB, AsJson, Db, RunOption, open_recording
+from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, RunOption, open_recording
 from a2atap.model.errors import BadInput
 from a2atap.model.text import inert
 
@@ -18,6 +18,7 @@ def show(
     raw: Annotated[bool, typer.Option("--raw", help="Show the HTTP messages as they crossed the wire.")] = False,
     db: Db = DEFAULT_DB,
     run: RunOption = None,
+    cassette: CassetteOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a run as a tree, or one thing in it in full."""
@@ -28,7 +29,7 @@ def show(
         raise BadInput("--raw shows the calls of one thing, as text.\nGive it an ID, and leave out --json.")
     out = style.console()
     # Our ids are unique in a recording, so they need no --run.
-    with open_recording(db, run or (None if handle is None else "all")) as recording:
+    with open_recording(db, run or (None if handle is None else "all"), cassette) as recording:
         if handle is None and as_json:
             described = [overview.describe_run(recording, each) for each in recording.runs]
             delegations = [dict(row) for row in recording.rows(DELEGATIONS)]
@@ -51,6 +52,7 @@ def query(
     ],
     db: Db = DEFAULT_DB,
     run: RunOption = None,
+    cassette: CassetteOption = None,
     as_json: AsJson = False,
 ) -> None:
     """List calls, events, delegations, tasks, transitions or cards."""
@@ -59,7 +61,7 @@ def query(
     from a2atap.views import style, tables
 
     mask = Discretion(words)
-    with open_recording(db, run) as recording:
+    with open_recording(db, run, cassette) as recording:
         found = Query(recording, " ".join(words))
         rows = (row.masked(mask) for row in found)
         if as_json:
@@ -75,16 +77,19 @@ def query(
 def runs(
     delete: Annotated[list[int] | None, typer.Option(metavar="N", help="Delete this run for good. Repeatable.")] = None,
     db: Db = DEFAULT_DB,
+    cassette: CassetteOption = None,
     as_json: AsJson = False,
 ) -> None:
     """List the runs in a recording, or delete some."""
     from a2atap.store.runs import delete_runs
     from a2atap.views import overview, style, tables
 
+    if delete and cassette:
+        raise BadInput("--delete is for recordings. To be rid of a cassette, remove its file.")
     if delete:
         delete_runs(db, numbers := sorted(set(delete)))
         print(f"Deleted run {', '.join(map(str, numbers))} from {db}.", file=sys.stderr)
-    with open_recording(db, "all") as recording:
+    with open_recording(db, "all", cassette) as recording:
         if as_json:
             tables.print_json_array(overview.describe_run(recording, each) for each in recording.runs)
         else:

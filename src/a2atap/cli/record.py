@@ -5,53 +5,35 @@ from typing import Annotated
 
 import typer
 
+from a2atap.cli import live
 from a2atap.cli.options import DEFAULT_DB, Db
-from a2atap.model.errors import BadInput, Exit
+from a2atap.model.errors import BadInput, Exit, TapError
 
 
 def record(
-    command: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[-- COMMAND...]",
-            help="Run this once the tap is ready, with $A2ATAP_URL_<NAME> set for each peer, and end with it.",
-        ),
-    ] = None,
+    command: live.Command = None,
     forward: Annotated[
         list[str] | None, typer.Option(metavar="[NAME=]URL", help="A peer to stand in front of. Repeatable.")
     ] = None,
-    listen: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[NAME=][HOST:]PORT",
-            help="The first port, or one peer's. 0 picks free ones. [default: 8700, or 0 with a command]",
-        ),
+    cassette: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="At the end, also write the run as a cassette, for `replay`.")
     ] = None,
-    ready_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the tap's URLs here, as JSON, once it listens.")
-    ] = None,
+    listen: live.Listen = None,
+    ready_file: live.ReadyFile = None,
     db: Db = DEFAULT_DB,
-    redact: Annotated[
-        list[str] | None,
-        typer.Option(metavar="RULE", help="Also keep this header, $.json.path or regex off the disk. Repeatable."),
-    ] = None,
-    secret_env: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Also keep this variable's value off the disk. Repeatable."),
-    ] = None,
+    redact: live.Redact = None,
+    secret_env: live.SecretEnv = None,
     keep_card: Annotated[
         bool, typer.Option("--keep-card", help="Leave the URLs in agent cards alone, so that signatures hold.")
     ] = False,
-    upstream_ca: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also trust this authority (PEM) for peers' certificates.")
-    ] = None,
-    client_cert: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Show peers this certificate, with its key (PEM), for mTLS.")
-    ] = None,
-    insecure: Annotated[bool, typer.Option("--insecure", help="Don't verify peers' certificates.")] = False,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no line for each delegation.")] = False,
+    upstream_ca: live.UpstreamCa = None,
+    client_cert: live.ClientCert = None,
+    insecure: live.Insecure = False,
+    quiet: live.Quiet = False,
+    controlled: live.Controlled = False,
 ) -> None:
     """Stand between your agent and its peers, and record what they say."""
+    from a2atap.model.files import check_target
     from a2atap.model.runs import Setup
     from a2atap.proxy.config import TapConfig, UpstreamTls, assign_addresses, parse_peers
 
@@ -60,15 +42,37 @@ def record(
     peers = parse_peers(forward)
     addresses = assign_addresses(peers, listen or (), any_port=bool(command))
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
-    config = TapConfig(addresses, tls, keep_card, ready_file, tuple(command or ()))
+    config = TapConfig(addresses, tls, keep_card, ready_file, tuple(command or ()), controlled)
     setup = Setup("record", tuple(peers), tuple(redact or ()), tuple(secret_env or ()))
+    if cassette:
+        check_target(cassette, unless=db)
 
     from a2atap.proxy.session import Session
     from a2atap.views.live import LiveLog
 
     log = LiveLog(db, quiet=quiet)
-    if insecure:
-        log.warn("--insecure: peers' certificates are not checked.")
-    outcome = Session(config, db, setup, log).run()
-    log.summary(outcome.run, outcome.other_requests, outcome.lost, keep_card=keep_card)
-    raise typer.Exit(outcome.command_code or (Exit.UNAVAILABLE if outcome.lost else Exit.OK))
+    session = Session(config, db, setup, log)
+    with session.undisturbed():
+        outcome = session.run()
+        log.summary(outcome.run, outcome.lost)
+        log.explain_silence(outcome.other_requests, keep_card=keep_card)
+        code = Exit.UNAVAILABLE if outcome.lost else Exit.OK
+        try:
+            if cassette:
+                log.say(_save(db, outcome.run, cassette, is_worth_it=log.has_calls and not outcome.lost))
+        except TapError as error:
+            log.warn(f"{error}\nThe run is safe: write it with `a2atap export --format cassette --run {outcome.run}`.")
+            code = error.code
+    raise typer.Exit(outcome.command_code or code)
+
+
+def _save(db: Path, run: int, path: Path, *, is_worth_it: bool) -> str:
+    from a2atap.cassette.writer import write_cassette
+    from a2atap.store.cassettes import as_cassette
+    from a2atap.store.recording import Recording
+
+    if path.exists() and not is_worth_it:
+        return f"{path} was left as it is, since this run is empty or incomplete."
+    with Recording.open(db, run) as recording:
+        write_cassette(as_cassette(recording), path)
+    return f"Wrote the cassette {path}."

@@ -32,13 +32,17 @@ def tour(db: Path) -> None:
     forwards = [word for name, port in ports.items() for word in ("--forward", f"{name}=http://127.0.0.1:{port}")]
     trip = ["--", sys.executable, "-m", "a2atap.demo.trip", str(ports["planner"])]
 
+    cassette = db.with_name(f"{db.stem}-demo.jsonl")
+
     _say(out, "A planner agent books a trip through two peers, all on the official a2a-sdk. a2atap is in between.")
     with agents({name: ports[name] for name in ("flights", "hotels")}):
-        _run(out, db, ["record", *forwards], trip)
+        _run(out, db, ["record", *forwards, "--cassette", str(cassette)], trip)
     _say(out, "This is what was said.")
     _run(out, db, ["show"])
     _say(out, "Assertions pin that behaviour, in CI too. The key is off the disk, but its fingerprint still finds it.")
     _run(out, db, ["assert", *_ASSERTIONS])
+    _say(out, "Now the peers are stopped. The planner runs again, offline, against the cassette.")
+    _run(out, db, ["replay", str(cassette), "--quiet"], [*trip, "--directly"])
     _suggest(out, db)
 
 
@@ -61,14 +65,16 @@ def _run(out: Console, db: Path, words: list[str], command: list[str] | None = N
 
 
 def _suggest(out: Console, db: Path) -> None:
-    with Recording.open(db) as recording:
+    with Recording.open(db) as replay:
+        run = replay.runs[0].number - 1
+    with Recording.open(db, run) as recording:
         asked = next(recording.rows(DELEGATIONS, peer="hotels"))["id"]
         streamed = next(recording.rows(CALLS, peer="flights", method="SendStreamingMessage"))["id"]
     suggestions = {
         _typed(db, ["show", asked]): "a delegation, with its conversation and timeline",
         _typed(db, ["show", streamed, "--raw"]): "a stream as it crossed the wire, without the API key",
-        _typed(db, ["query", "transitions"]): "every change of state; add --json for scripts",
-        _typed(db, ["assert", "no task where polls > 1"]): "an assertion that fails, and says why",
+        _typed(db, ["query", "transitions", "--run", str(run)]): "every change of state; add --json for scripts",
+        _typed(db, ["assert", "no delegation where turns > 1"]): "an assertion that fails, and says why",
         "a2atap record --forward NAME=URL": "your own agent's peers",
     }
     _say(out, "Try next:")

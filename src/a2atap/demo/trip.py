@@ -1,4 +1,4 @@
-"""The command that the demo wraps. `python -m a2atap.demo.trip PORT` starts the planner there and asks for a trip."""
+"""The command that the demo wraps. `python -m a2atap.demo.trip PORT` starts the planner there, and asks for a trip."""
 
 import asyncio
 import os
@@ -14,13 +14,15 @@ async def _ask(url: str) -> str:
         return await stream(client, "Plan three nights in Lisbon from 3 May")
 
 
-def main(port: int) -> int:
+def main(port: int, *, directly: bool = False) -> int:
+    """In a replay the planner is the agent under test, so it is called `directly`, and only its peers are played."""
     with agents({"planner": port}):
-        plan = asyncio.run(_ask(os.environ.get("A2ATAP_URL_PLANNER") or f"http://127.0.0.1:{port}"))
+        plan = asyncio.run(_ask(f"http://127.0.0.1:{port}" if directly else os.environ["A2ATAP_URL_PLANNER"]))
+    print(f"The planner says: {plan}")
     return 0 if plan else 1
 
 
 if __name__ == "__main__":
     with suppress(KeyboardInterrupt):
-        sys.exit(main(int(sys.argv[1])))
+        sys.exit(main(int(sys.argv[1]), directly="--directly" in sys.argv))
     sys.exit(130)

@@ -30,6 +30,8 @@ class Check:
     expected: str | None = None
     actual: str | None = None
     evidence: tuple[Evidence, ...] = ()
+    note: str | None = None
+    """Why a pass may deserve a second look."""
     excerpt: str | None = None
     """The check as written, with a caret under a mistake."""
     file: str | None = None

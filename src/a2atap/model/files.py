@@ -4,7 +4,9 @@ import json
 import os
 import sys
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from io import BytesIO
+from itertools import islice
 from pathlib import Path
 
 from a2atap.model.errors import BadInput, Unavailable
@@ -38,7 +40,7 @@ def read_text(path: Path, limit: int = TEXT_FILE_BYTES) -> str:
     """A file as people save it: UTF-8 or UTF-16, with a BOM or without. Its lines end in LF. `-` is standard input."""
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as stream:
-            data = stream.read(limit + 1)
+            data = b"".join(islice(iter(lambda: stream.read(2**20), b""), limit // 2**20 + 1))
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}.") from None
     if len(data) > limit:
@@ -53,3 +55,18 @@ def read_text(path: Path, limit: int = TEXT_FILE_BYTES) -> str:
             f"{path}:{line}: the byte 0x{byte:02x}{curly} is not {encoding.upper()}.\nSave the file as UTF-8."
         ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+def is_sqlite(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") if path.is_file() else BytesIO() as stream:
+        return stream.read(16) == b"SQLite format 3\0"
+    return False
+
+
+def check_target(path: Path, *, unless: Path) -> None:
+    """Refuses, before the work is done, a place where its result can't go or would destroy a recording."""
+    if path.resolve() == unless.resolve() or is_sqlite(path):
+        raise BadInput(f"{path} is a recording, and would be overwritten.\nChoose another name.")
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if path.is_dir() or not (path.exists() or (folder.is_dir() and os.access(folder, os.W_OK))):
+        raise Unavailable(f"cannot write {path}: it is a folder, or its folder can't be written to.")

@@ -10,3 +10,5 @@ LISTENERS_PER_PEER = 16
 
 TEXT_FILE_BYTES = 4 * 2**20
 """A file that people write by hand. A larger one is refused."""
+
+CASSETTE_BYTES = 512 * 2**20

@@ -1,18 +1,20 @@
 """The mitmproxy addon: lets everything through, and hands the A2A part of it to the recorder."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from urllib.parse import urljoin
 
 from mitmproxy import http
 
-from a2atap.model.traffic import Ended, Headers
+from a2atap.model.traffic import Ended, Frame, Headers, Reply
 from a2atap.model.urls import Origin, host_port
 from a2atap.proxy import flows
-from a2atap.proxy.listeners import Listener, Listeners, Remote
+from a2atap.proxy.listeners import Listeners, Remote
+from a2atap.proxy.passage import Passage
 from a2atap.proxy.probation import Probation
 from a2atap.proxy.rerouting import Rerouter, ask_afresh
 from a2atap.store.recorder import Recorder, Tape
@@ -26,22 +28,6 @@ from a2atap.wire.requests import Invocation, decode_request
 _COMMIT_WAIT_SECONDS = 1.0
 
 
-@dataclass(slots=True)
-class _Passage:
-    """A flow on its way through."""
-
-    remote: Remote
-    origin: Origin
-    listener: Listener | None = None
-    """None when the tap is the client's proxy. Then nothing needs rerouting."""
-    tap: Origin | None = None
-    invocation: Invocation | None = None
-    tape: Tape | None = None
-    probation: Probation | None = None
-    head: tuple[int, Headers] | None = None
-    """Set if the reply is held until it is whole, and has yet to go to the tape."""
-
-
 class Tap:
     def __init__(
         self, recorder: Recorder, listeners: Listeners, say_once: Callable[[str], None], *, keep_card: bool = False
@@ -50,7 +36,7 @@ class Tap:
         self._listeners = listeners
         self._rerouter = Rerouter(listeners, say_once)
         self._keep_card = keep_card
-        self._passages: dict[str, _Passage] = {}
+        self._passages: dict[str, Passage] = {}
         self._discovered: dict[Origin, Remote] = {}
         self.other_requests = 0
         """How many passed that were not A2A."""
@@ -59,6 +45,9 @@ class Tap:
     def is_busy(self) -> bool:
         return bool(self._passages)
 
+    def passage_of(self, flow: http.HTTPFlow) -> Passage | None:
+        return self._passages.get(flow.id)
+
     def let_go(self) -> None:
         """The connections are about to be torn down, which is neither the client's doing nor the peer's."""
         self._passages.clear()
@@ -66,11 +55,11 @@ class Tap:
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
         if listener := self._listeners.at_port(flow.client_conn.sockname[1]):
-            passage = _Passage(listener.remote, listener.origin, listener, flows.reached_at(flow))
+            passage = Passage(listener.remote, listener.origin, listener, flows.reached_at(flow))
             request.host_header = listener.origin.authority
         else:
             origin = Origin(request.scheme, request.host, request.port)
-            passage = _Passage(self._discover(origin), origin)
+            passage = Passage(self._discover(origin), origin)
         self._passages[flow.id] = passage
         request.stream = not flows.might_be_a2a(request)
 
@@ -84,6 +73,7 @@ class Tap:
         request, endpoints = flows.request_of(flow, passage.origin), passage.remote.endpoints
         invocation = decode_request(request, endpoints.tenants)
         verdict = endpoints.judge(request, invocation)
+        passage.request = request
         if verdict is Verdict.OTHER:
             self._recorder.overhear(request.headers)
             return
@@ -104,16 +94,16 @@ class Tap:
             return
         status, headers = response.status_code, flows.headers_of(response)
         sink = passage.tape or passage.probation
-        if sink is None or passage.invocation is None:
+        if sink is None or passage.invocation is None or passage.unreachable:
             response.stream = True
         elif self._must_hold(passage.invocation, response, headers):
             passage.head = status, headers
         else:
             sink.head(status, headers)
             response.stream = partial(_copy_to, sink.data)
-        if _is_redirect(response) and passage.invocation and passage.invocation.method in op.CARDS:
+        if _is_redirect(response) and passage.request and passage.invocation and passage.invocation.method in op.CARDS:
             with suppress(ValueError):
-                passage.remote.endpoints.learn_card_moved(urljoin(flow.request.url, response.headers["location"]))
+                passage.remote.endpoints.learn_card_moved(urljoin(passage.request.url, response.headers["location"]))
         if _is_redirect(response) and passage.listener and passage.tap:
             await self._rerouter.redirect(response, passage.listener, passage.tap, may_listen=passage.tape is not None)
 
@@ -128,7 +118,8 @@ class Tap:
                 await self._take_whole(passage, passage.tape, passage.head, response)
         finally:
             if passage.tape:
-                await self._end_once_saved(passage.tape)
+                _hand_over_original(passage, passage.tape)
+                await self._end_once_saved(passage.tape, passage.unreachable)
             self.other_requests += passage.tape is None
             self._passages.pop(flow.id, None)
 
@@ -139,6 +130,7 @@ class Tap:
         if passage.tape:
             if passage.head:
                 passage.tape.head(*passage.head)
+            _hand_over_original(passage, passage.tape)
             passage.tape.end(ended, reason)
         if ended is Ended.PEER_CLOSED and flow.killable:
             flow.kill()  # or mitmproxy answers 502 in the name of a peer that hung up
@@ -154,19 +146,20 @@ class Tap:
         may_change = invocation.method in op.CARDS or _is_redirect(response)
         return flows.has_known_end(response, headers) or (may_change and not says_event_stream(headers))
 
-    async def _take_whole(self, passage: _Passage, tape: Tape, head: tuple[int, Headers], reply: http.Response) -> None:
+    async def _take_whole(self, passage: Passage, tape: Tape, head: tuple[int, Headers], reply: http.Response) -> None:
         body = reply.raw_content or b""
         try:
             if passage.invocation and passage.invocation.method in op.CARDS and reply.status_code < 300:
                 await self._read_card(passage, passage.invocation, reply, plain_body(head[1], body)[0])
         finally:
             headers, delivered = flows.headers_of(reply), reply.raw_content or b""
-            if (headers, delivered) != (head[1], body):
-                tape.original(*head, body)
+            if not passage.original and (headers, delivered) != (head[1], body):
+                passage.original = Reply(now := time.time(), *head, [Frame(now, body)])
+            _hand_over_original(passage, tape)
             tape.head(reply.status_code, headers)
             tape.data(delivered)
 
-    async def _read_card(self, passage: _Passage, invocation: Invocation, reply: http.Response, body: bytes) -> None:
+    async def _read_card(self, passage: Passage, invocation: Invocation, reply: http.Response, body: bytes) -> None:
         text = body.decode("utf-8", "surrogateescape")
         try:
             document = jsontext.parse(text)
@@ -177,11 +170,13 @@ class Tap:
         if passage.listener and passage.tap and not self._keep_card:
             await self._rerouter.card(reply, text, document, card, passage.listener, passage.tap)
 
-    async def _end_once_saved(self, tape: Tape) -> None:
+    async def _end_once_saved(self, tape: Tape, unreachable: str | None) -> None:
         """So that a call that was answered survives even kill -9. A stuck disk must not stall traffic, though."""
-        if self._recorder.is_stalled or tape.is_torn:
-            tape.end(Ended.OK)
-            return
+        tape.end(Ended.UNREACHABLE if unreachable else Ended.OK, unreachable)
+        if not (self._recorder.is_stalled or tape.is_torn):
+            await self.until_saved()
+
+    async def until_saved(self) -> None:
         loop = asyncio.get_running_loop()
         saved = asyncio.Event()
 
@@ -190,9 +185,15 @@ class Tap:
                 loop.call_soon_threadsafe(saved.set)
 
         timer = loop.call_later(_COMMIT_WAIT_SECONDS, saved.set)
-        tape.end(Ended.OK, on_saved=on_saved)
+        self._recorder.when_saved(on_saved)
         await saved.wait()
         timer.cancel()
+
+
+def _hand_over_original(passage: Passage, tape: Tape) -> None:
+    if original := passage.original:
+        tape.original(replace(original, frames=list(original.frames)))
+        passage.original = None
 
 
 def _is_redirect(response: http.Response) -> bool:

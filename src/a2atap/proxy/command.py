@@ -25,7 +25,6 @@ class Lifetime:
 
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
-        """Keep it open until everything is saved, so that an impatient second Ctrl-C loses nothing."""
         caught = [number for number in _STOPPING if number != getattr(signal, "SIGHUP", None) or _heeds(number)]
         previous = {number: signal.signal(number, self._on_signal) for number in caught}
         try:
@@ -56,6 +55,9 @@ class Lifetime:
                 number = await self._signals.get()
                 if number != signal.SIGINT or not _terminal_signals_the_command_too():
                     child.send_signal(number)
+
+    def stop(self) -> None:
+        self._signals.put_nowait(signal.SIGTERM)
 
     def _on_signal(self, number: int, _frame: object) -> None:
         if self._loop is None:

@@ -39,6 +39,7 @@ class TapConfig:
     keep_card: bool = False
     ready_file: Path | None = None
     command: tuple[str, ...] = ()
+    is_controlled: bool = False
 
 
 def url_variable(peer_name: str) -> str:

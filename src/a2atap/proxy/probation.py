@@ -27,6 +27,10 @@ class Probation:
         if len(self._body) <= BODY_BYTES:
             self._body += chunk
 
+    def admit(self) -> Tape:
+        """The request has proved to be A2A in some other way."""
+        return self._begin()
+
     def verdict(self, held_head: tuple[int, Headers] | None, held_body: bytes) -> Tape | None:
         """A tape with all that was copied here. A reply that was held instead is for the caller to add."""
         (status, headers), body = held_head or self._head, held_body or bytes(self._body)

@@ -3,22 +3,26 @@
 import asyncio
 import gc
 import json
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Protocol
 
 from a2atap.model.errors import BadInput
-from a2atap.model.files import write_atomically
+from a2atap.model.files import check_target, write_atomically
 from a2atap.model.runs import Setup
+from a2atap.model.text import inert
 from a2atap.model.traffic import Peer
 from a2atap.model.urls import Origin, target_of
 from a2atap.proxy.addon import Tap
 from a2atap.proxy.command import Lifetime, check_command
 from a2atap.proxy.config import TapConfig, url_variable
+from a2atap.proxy.control import Orders, obey
+from a2atap.proxy.director import Director, Plan
 from a2atap.proxy.engine import engine
 from a2atap.proxy.listeners import Listener, Listeners, Remote, is_loopback
+from a2atap.proxy.stage import Stage
 from a2atap.store.recorder import Recorder, Watcher
 from a2atap.wire.endpoints import Endpoints
 
@@ -39,7 +43,8 @@ class Outcome:
 
 
 class Session:
-    def __init__(self, config: TapConfig, db: Path, setup: Setup, audience: Audience) -> None:
+    def __init__(self, config: TapConfig, db: Path, setup: Setup, audience: Audience, plan: Plan | None = None) -> None:
+        self._plan = plan or Plan()
         self._config = config
         self._db = db
         self._setup = setup
@@ -48,34 +53,59 @@ class Session:
         self._lifetime = Lifetime()
         self._recorder: Recorder | None = None
 
+    def undisturbed(self) -> AbstractContextManager[None]:
+        """Around `run` and whatever is saved after it, so that an impatient second Ctrl-C loses nothing."""
+        return self._lifetime.catching_signals()
+
     def run(self) -> Outcome:
         check_command(self._config.command)
         self._clear_ready_file()
-        with self._lifetime.catching_signals():
-            try:
-                code, tap = asyncio.run(self._serve())
-            finally:
-                lost = self._recorder.close() if self._recorder else 0
+        if self._config.tls.insecure:
+            self._say_once("--insecure: peers' certificates are not checked.")
+        try:
+            code, tap = asyncio.run(self._serve())
+        finally:
+            lost = self._recorder.close() if self._recorder else 0
         assert self._recorder
         return Outcome(self._recorder.run, code, lost, tap.other_requests)
 
     async def _serve(self) -> tuple[int, Tap]:
         config = self._config
-        with engine(config.tls, self._say_once) as master, closing(Listeners()) as listeners:
+        with engine(config.tls, self._say_once) as master, closing(Listeners()) as listeners, closing(Stage()) as stage:
             bound = self._bind(listeners)
             # Only now, so that a tap that can't start adds no run.
             self._recorder = Recorder(self._db, self._setup, self._audience)
             tap = Tap(self._recorder, listeners, self._say_once, keep_card=config.keep_card)
             master.addons.add(tap)
+            if self._plan.replayer:
+                await stage.open()
+                master.addons.add(Director(self._plan, tap, stage, self._say_once))
+                for name, card in self._plan.replayer.cards:  # the client may have them cached
+                    next(each for each in bound if each.remote.name == name).remote.endpoints.learn_card(card)
             await listeners.serve()
             gc.freeze()  # what start-up made lives for ever, and need not be searched again and again
             urls = self._announce(self._recorder, bound)
+            if config.is_controlled:
+                self._obeying = asyncio.create_task(obey(self._orders(tap), self._lifetime.stop))
             try:
                 code = await self._lifetime.wait(config.command, {url_variable(name): urls[name] for name in urls})
                 await _linger(tap)
             finally:
                 tap.let_go()
             return code, tap
+
+    def _orders(self, tap: Tap) -> Orders:
+        async def save(_: object) -> None:
+            await _linger(tap)
+            await tap.until_saved()
+
+        async def complain(at_end: bool) -> None:
+            if complaints := [*dict.fromkeys(map(str, self._plan.misses))] or (
+                self._plan.complaints() if at_end else []
+            ):
+                raise BadInput(inert("\n".join(complaints)))
+
+        return {"save": save, "complain": complain}
 
     def _bind(self, listeners: Listeners) -> list[Listener]:
         bound = []
@@ -102,13 +132,15 @@ class Session:
         if self._config.ready_file:
             may_hold_a_key = any("?" in url for url in urls.values())
             ready = json.dumps({"peers": urls, "proxy": None, "ca": None})
-            write_atomically(self._config.ready_file, [ready, "\n"], 0o600 if may_hold_a_key else 0o666)
+            write_atomically(
+                self._config.ready_file, [ready, "\n"], 0o600 if may_hold_a_key else 0o666, make_folder=True
+            )
         return urls
 
     def _clear_ready_file(self) -> None:
         """One from an earlier run would send a waiting script to the wrong ports."""
-        if (path := self._config.ready_file) and path.resolve() == self._db.resolve():
-            raise BadInput(f"--ready-file {path} is the recording itself, and would overwrite it.")
+        if path := self._config.ready_file:
+            check_target(path, unless=self._db)
         if path and path.is_file():
             with suppress(OSError):
                 path.unlink()

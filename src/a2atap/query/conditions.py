@@ -8,10 +8,16 @@ from a2atap.query.operators import Matcher
 from a2atap.query.rows import RUN_UP, Content, Row
 from a2atap.query.sources import Field
 from a2atap.query.truth import Doubt, Truth, all_of, any_of, negate
-from a2atap.wire.jsonpath import JsonPath
+from a2atap.wire.jsonpath import EACH, JsonPath
 
 _SEARCHES = ("contains", "matches")
 _UNFINISHED = Doubt("it was never seen to end")
+
+
+def select(field: Field, path: JsonPath, value: Json) -> list[Json]:
+    """A path that is written for one result goes into each of a stream's."""
+    is_each = field.name == "response" and isinstance(value, list) and path.first_step not in (EACH, None)
+    return [node for root in (value if is_each else [value]) if root is not None for node in path.select(root)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +45,7 @@ class Clause:
     def truth_of(self, content: Content) -> Truth:
         nodes = self.nodes(content)
         is_search = self.operator in _SEARCHES
-        truth = any_of(map(self.matcher, (*nodes, *content.also) if is_search and not self.path else nodes))
+        truth = any_of(map(self.matcher, (*nodes, *self._also_searched(nodes, content)) if is_search else nodes))
         # What was found stays found whatever else there was. Anything more needs the whole.
         if content.gap and not (truth is True and (is_search or self.path)):
             return Doubt(content.gap)
@@ -53,13 +59,20 @@ class Clause:
 
     def nodes(self, content: Content) -> list[Json]:
         if self.path:
-            return self.path.select(content.value) if content.value is not None else []
+            return select(self.field, self.path, content.value)
         is_empty = self.operator == "exists" and content.value in ("", [])
         return [None if is_empty else content.value]
 
     @property
     def asks_about_absence(self) -> bool:
         return self.operator == "exists" or self.value is None
+
+    def _also_searched(self, nodes: list[Json], content: Content) -> tuple[Json, ...]:
+        if self.path is None:
+            return content.also
+        # What a path takes out of parts is put back into some, to be joined and decoded as they would be.
+        key = self.path.last_key
+        return ({"parts": [{key: node} for node in nodes]},) if key in ("text", "raw", "state") and nodes else ()
 
     def _is_completed_by(self, row: Row) -> bool:
         text = row.columns.get("text") or ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from a2atap.model.checks import Evidence
-from a2atap.model.text import elapsed, one_line
+from a2atap.model.text import count, elapsed, one_line
 from a2atap.model.values import Json
 from a2atap.query.conditions import Clause
 from a2atap.query.discretion import Discretion
@@ -50,6 +50,8 @@ class Witness:
         nodes = clause.nodes(content) if clause.path else [content.value]
         if clause.operator == "contains" and found and isinstance(clause.value, str):
             return self._surroundings(clause.value, [*nodes, *content.also])
+        if clause.path and nodes and self._mask(clause.value) != clause.value:
+            return f"it selects {count(len(nodes), 'node')}"  # which might be the secret, in pieces or encoded
         if clause.path:
             deciding = [node for node in nodes if clause.matcher(node) is True] or nodes
             return f"it selects {', '.join(map(self._json, deciding[:3])) or 'nothing'}{', …' * (len(deciding) > 3)}"
@@ -64,7 +66,7 @@ class Witness:
         for text in map(self._mask, strings_in(value)):
             if (start := text.find(shown)) >= 0:
                 return f"found in {self._json(text[max(start - _CONTEXT, 0) : start + len(shown) + _CONTEXT])}"
-        return "found behind a redaction mark, or across several events"
+        return "found behind a redaction mark, in a number, or across several events"
 
     def _json(self, value: Json) -> str:
         return one_line(jsontext.dump(self._mask(value)), _WIDTH)

@@ -9,8 +9,8 @@ from pathlib import Path
 from a2atap.model.checks import Check, Evidence, Status
 from a2atap.model.errors import BadInput
 from a2atap.model.files import read_text
-from a2atap.model.text import count, elapsed, one_line
-from a2atap.query.conditions import EVERYTHING, All, Clause, Condition, Not, clauses_of
+from a2atap.model.text import count, elapsed
+from a2atap.query.conditions import EVERYTHING, All, Condition, Not, clauses_of
 from a2atap.query.discretion import Discretion
 from a2atap.query.evidence import Witness
 from a2atap.query.parser import parse_assertion, parse_condition
@@ -79,6 +79,8 @@ class _Judge:
             return Check(
                 "", Status.ERROR, mistake.problem, excerpt=mistake.pointed_at(text), column=mistake.position + 1
             )
+        except BadInput as error:
+            return Check("", Status.ERROR, str(error))
         flaw = self._flaw_in_run(assertion, verdict)
         return flaw if flaw and verdict.status is not Status.ERROR else verdict
 
@@ -182,17 +184,12 @@ class _Judge:
     def _unless_blind(self, verdict: Check, source: Source, where: Condition) -> Check:
         """Under `not`, a JSONPath that finds nothing anywhere picks every row, whatever it was meant to say."""
         for clause in clauses_of(where) if verdict.passed else ():
-            if self._is_blind(source, clause):
-                actual = f"that it selects nothing in any {source.singular}"
-                return _verdict(
-                    Status.FAILED, f"the JSONPath in `{one_line(clause.written)}` to find something", actual
-                )
+            if clause.path and not finds_anything(self._tables, source, clause.field, clause.path):
+                actual = f"selects nothing in any {source.singular}"
+                if clause.negated and not clause.asks_about_absence:
+                    return _verdict(Status.FAILED, f"{clause.path} to select something", f"that it {actual}")
+                verdict = replace(verdict, note=f"{clause.path} {actual}")
         return verdict
-
-    def _is_blind(self, source: Source, clause: Clause) -> bool:
-        if clause.path is None or not clause.negated or clause.asks_about_absence:
-            return False
-        return not finds_anything(self._tables, source, clause.field, clause.path)
 
     def _flaw_in_run(self, assertion: Assertion, verdict: Check) -> Check | None:
         for run in self._tables.runs if verdict.passed else ():

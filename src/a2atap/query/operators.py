@@ -64,6 +64,7 @@ def _equals(value: Json, wanted: Wanted) -> Truth:
         if isinstance(value, str):
             return _same_enum(value, wanted.value) or wanted.equals(value)
         looks_equal = _is_number(value) and _NUMERAL.fullmatch(wanted.value) and float(wanted.value) == value
+        looks_equal = looks_equal or (isinstance(value, bool) and wanted.value == str(value).lower())
         return _mismatch(value, "a string") if looks_equal else False
     if isinstance(wanted, list):
         return isinstance(value, list) and len(value) == len(wanted) and all_of(map(_equals, value, wanted))

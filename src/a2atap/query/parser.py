@@ -111,6 +111,8 @@ def _explain(error: UnexpectedInput, text: str, start: str) -> Mistake:
         opening = text.split()[0]
         hint = did_you_mean(opening, _QUANTIFIERS)
         return Mistake(f"an assertion starts with a quantifier, or has `before` in the middle. {hint}", 0)
+    if word == "has" and "_HAS" not in accepted:
+        return Mistake("`has` comes once, and only with `every`. Did you mean `where` or `and`?", position)
     continuations = [name for terminal, name in _CONTINUATIONS.items() if terminal in accepted]
     continuations += ["the end"] if "$END" in accepted else []
     choices = " or ".join(name if name == "the end" else f"`{name}`" for name in continuations)

@@ -9,7 +9,7 @@ from a2atap.query.truth import Doubt, Truth, any_of
 
 _MARK_OPENING = "[redacted"
 # A run of unspecified characters is how a regex describes a key or a card number, as against a word.
-_DESCRIBES_A_SECRET = re.compile(r"(\]|\\[wdS])[+*{]")
+_DESCRIBES_A_SECRET = re.compile(r"(\]|\\[wdS])[+*{]|\.[+{]|\.\*$")
 
 _NO_FINGERPRINT = Doubt("a secret was redacted there, and a cassette keeps no fingerprint to compare with", True)
 _HIDDEN_BY_RULE = Doubt("a --redact rule hid text there that could have it inside", True)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from a2atap.model.states import read_state
 from a2atap.model.values import Json, list_at, members, string_at
 from a2atap.query.shapes import PROTOCOL_KEYS
 from a2atap.wire.binary import from_base64
@@ -20,8 +21,10 @@ def strings_in(value: Json) -> Iterator[str]:
             yield key
         if isinstance(member, str):
             yield member
-            if key == "raw":
-                yield from _inside(member)
+            if key == "raw" or member.startswith("data:"):
+                yield from _inside(member.rpartition(",")[2])
+            elif key == "state" and member.startswith("TASK_STATE_"):
+                yield read_state(member) or ""
         elif key == "parts":
             channel = string_at(holder, "artifactId") or string_at(holder, "role") or ""
             for part in list_at(holder, "parts"):

@@ -82,6 +82,8 @@ def follow(source: str, field: str, path: JsonPath) -> tuple[Shape, str | None]:
     """What the protocol has at the end of a path, or else what is wrong with the path."""
     shape, holder = _SHAPES.get(f"{source}.{field}") or _SHAPES[field], field
     for step in path.steps():
+        if step is None and shape != ANYTHING and field != "request" and path.last_key == "state":
+            return STATE, None
         if step is None or shape == ANYTHING or (step == EACH and isinstance(shape, dict) and EACH not in shape):
             return ANYTHING, None
         if shape == HEADERS:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from a2atap.model.runs import Run
 from a2atap.query.binder import Binder
-from a2atap.query.conditions import EVERYTHING, Condition
+from a2atap.query.conditions import EVERYTHING, Condition, select
 from a2atap.query.redacted import Redactions
 from a2atap.query.rows import Row
 from a2atap.query.sources import Field, Source
@@ -29,7 +29,7 @@ class Tables(Protocol):
 
 
 def finds_anything(tables: Tables, source: Source, field: Field, path: JsonPath) -> bool:
-    return any(path.select(row.content(field.name).value) for row, _ in tables.sift(source, EVERYTHING))
+    return any(select(field, path, row.content(field.name).value) for row, _ in tables.sift(source, EVERYTHING))
 
 
 def binder_for(tables: Tables, more_peers: Iterable[str] = ()) -> Binder:

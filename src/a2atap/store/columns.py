@@ -35,12 +35,27 @@ def columns_of(source: Source, live_runs: Collection[int]) -> Columns:
         columns["id"] = _prefixed(_PREFIXES[source.name], stored.id)
     if source.name == "tasks":
         columns |= {"id": stored.task_id, "states": _states(stored.id)}
-    if source.name in ("events", "delegations"):
-        columns["_unreadable"] = stored.kind == "undecodable" if source.name == "events" else stored.text.is_(None)
+    columns |= {unreadable(field): is_lost for field, is_lost in _lost_fields(source).items()}
     if source.name == "calls":
         abandoned = (stored.ended == Ended.OPEN.value) & stored.run.not_in(live_runs)
         columns["ended"] = case((abandoned, Ended.INTERRUPTED.value), else_=stored.ended)
     return columns
+
+
+def unreadable(field: str) -> str:
+    """Names the column that is true where a field is null only because some bytes would not decode."""
+    return f"_unreadable_{field}"
+
+
+def _lost_fields(source: Source) -> Columns:
+    stored, events = TABLES[source.name].c, TABLES["events"].alias().c
+    if source.name == "events":
+        return {"text": stored.kind == "undecodable"}
+    if source.name not in ("calls", "delegations"):
+        return {}
+    garbled = stored.id.in_(select(events[source.singular]).where(events.kind == "undecodable"))
+    lost: Columns = {name: stored[name].is_(None) & garbled for name in ("error", "state") if name in stored}
+    return lost | ({"text": stored.text.is_(None)} if "text" in stored else {})
 
 
 def _prefixed(prefix: str, number: ColumnElement[Any]) -> ColumnElement[str]:

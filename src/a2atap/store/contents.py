@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from a2atap.analysis.answers import Answer
-from a2atap.model.traffic import Exchange, Form, Frame, Headers, Request, header
+from a2atap.model.traffic import Ended, Exchange, Form, Frame, Headers, Request, header
 from a2atap.model.values import Json
 from a2atap.query.rows import Content
 from a2atap.store.exchanges import frame_in, load_exchange, load_request
@@ -43,6 +43,12 @@ class Decoder:
         request = load_request(self.db, call)
         (tenant,) = self.db.execute("SELECT tenant FROM calls WHERE id = ?", (call,)).fetchone()
         return request, decode_request(request, (tenant,))
+
+    def unfinished(self, call: int, after: int | None = None) -> list[str]:
+        """What a stream had sent of an event when it ended. With `after`, only if that event was the one before."""
+        last = self.db.execute("SELECT * FROM frames WHERE exchange = ? ORDER BY id DESC LIMIT 2", (call,)).fetchall()
+        is_meant = last and last[0]["form"] == Form.UNFINISHED and after in (None, last[-1]["id"])
+        return [_text(last[0]["data"])] if is_meant else []
 
     def events(self, where: str, *values: object) -> Iterator[tuple[Event, Frame, sqlite3.Row]]:
         for row in self.db.execute(_EVENT_FRAMES.format(where), values):
@@ -84,6 +90,13 @@ class Contents:
     def text(self) -> Content:
         return self._from_request(self._decoder.request(self._call)[1].text)
 
+    @property
+    def error(self) -> Content:
+        """This and `state` are loaded only where a reply is unreadable."""
+        return Content(None, gap="its reply is unreadable")
+
+    state = error
+
 
 class CallContents(Contents):
     @property
@@ -104,7 +117,9 @@ class CallContents(Contents):
         reply, (_, invocation) = self._exchange.reply, self._decoder.request(self._call)
         if reply is None:
             return Content(None)
-        results, also, gap = [], [], None
+        results, also = [], []
+        is_lost = not reply.frames and self._exchange.ended is Ended.PEER_CLOSED
+        gap = f"the reply to c{self._call} broke off" if is_lost else None
         for frame in reply.frames:
             event = decode_event(invocation, reply.status, frame)
             if event and event.kind == "error":
@@ -124,7 +139,7 @@ class EventContents(Contents):
     def body(self) -> Content:
         event, frame, _ = next(self._decoder.events("events.id = ?", self._columns["_id"]))
         if not event.problem:
-            return Content(event.body)
+            return Content(event.body, tuple(self._decoder.unfinished(self._call, after=self._columns["_id"])))
         gap = f"e{self._columns['_id']} is unreadable" if event.kind == "undecodable" else None
         return Content(event.body, (_text(frame.data),), gap)
 
@@ -151,12 +166,18 @@ class _AnswerContents(Contents):
     def _assemble(self, where: str, *values: object) -> tuple[Answer, Content]:
         """The answer, and with it whatever could not be read."""
         answer, unread, gap = Answer(), [], None
+        streams = set()
         for event, frame, row in self._decoder.events(where, *values):
+            streams |= {row["call"]} if frame.form is Form.SSE else set()
             if event.kind == "undecodable":
                 unread.append(_text(frame.data))
                 gap = f"the reply to c{row['call']} is not all readable"
             else:
                 answer.add(event, frame.at, row["call"], row["call_began"])
+        for call in streams:
+            if rest := self._decoder.unfinished(call):
+                unread += rest
+                gap = f"the reply to c{call} ends in the middle of an event"
         return answer, Content(None, tuple(unread), gap)
 
 

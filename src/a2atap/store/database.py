@@ -127,7 +127,8 @@ def _check(db: sqlite3.Connection, path: Path) -> None:
 
 
 def _not_a_recording(path: Path | str) -> BadInput:
-    return BadInput(f"{path} is not an a2atap recording, and was left as it is.\nName another file with --db.")
+    cure = "Read a cassette with --cassette." if str(path).endswith(".jsonl") else "Name another file with --db."
+    return BadInput(f"{path} is not an a2atap recording, and was left as it is.\n{cure}")
 
 
 def _use_write_ahead_log(db: sqlite3.Connection) -> None:

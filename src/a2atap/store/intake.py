@@ -59,8 +59,13 @@ class Intake:
         capture.head(at, status, headers)
         self._tracker.answered(call)
 
-    def original(self, key: Hashable, reply: Reply, body: bytes) -> None:
-        self._open[key][0].original(reply, body)
+    def original(self, key: Hashable, reply: Reply) -> None:
+        self._open[key][0].original(reply)
+
+    def mark(self, key: Hashable, replayed: bool, rewritten: str | None) -> None:
+        exchange = self._open[key][0].exchange
+        exchange.replayed |= replayed
+        exchange.rewritten = self.redactor.vault.mask(rewritten) if rewritten else exchange.rewritten
 
     def data(self, key: Hashable, at: float, chunk: bytes) -> None:
         capture, call = self._open[key]

@@ -17,7 +17,7 @@ from a2atap.query.conditions import All, Clause, Condition, Not
 from a2atap.query.operators import ORDERINGS
 from a2atap.query.rows import Content
 from a2atap.query.sources import Type
-from a2atap.store.columns import Columns
+from a2atap.store.columns import Columns, unreadable
 
 _UNKNOWN = type_coerce(null(), Boolean)
 _LARGEST_INTEGER = 2**63 - 1
@@ -45,8 +45,9 @@ class Pushdown:
             present: ColumnElement[bool] = func.judge(self._register(clause), column, type_=Boolean)
         else:
             present = not_(native) if clause.negated else native
-        unreadable = [(columns["_unreadable"], _UNKNOWN)] if clause.field.name == "text" else []
-        return case(*unreadable, (column.is_(None), literal(_decided(clause, None), Boolean)), else_=present)
+        is_lost = columns.get(unreadable(clause.field.name))
+        lost = [] if is_lost is None else [(is_lost, _UNKNOWN)]
+        return case(*lost, (column.is_(None), literal(_decided(clause, None), Boolean)), else_=present)
 
     def _register(self, clause: Clause) -> int:
         """Lets SQL call the clause itself on a column, which still spares the making of a row."""

@@ -40,7 +40,6 @@ class Tape:
         self._intake = intake
         self.is_torn = False
         """Some of it was dropped, and so is the rest."""
-        self.on_saved: Callable[[], None] | None = None
 
     def head(self, status: int, headers: Headers) -> None:
         self._queue(self, self._intake.head, (time.time(), status, headers))
@@ -48,13 +47,14 @@ class Tape:
     def data(self, chunk: bytes) -> None:
         self._queue(self, self._intake.data, (time.time(), chunk), len(chunk))
 
-    def original(self, status: int, headers: Headers, body: bytes) -> None:
-        """What the peer sent, if the client is getting something else. Comes before `data`."""
-        self._queue(self, self._intake.original, (Reply(time.time(), status, headers), body), len(body))
+    def original(self, reply: Reply) -> None:
+        """What the peer sent, if the client is getting something else. For a card, it must come before `data`."""
+        self._queue(self, self._intake.original, (reply,), sum(len(frame.data) for frame in reply.frames))
 
-    def end(self, ended: Ended, reason: str | None = None, on_saved: Callable[[], None] | None = None) -> None:
-        """With `on_saved`, the commit is made at once, and then that is called, from the recorder's thread."""
-        self.on_saved = on_saved
+    def mark(self, *, replayed: bool, rewritten: str | None) -> None:
+        self._queue(self, self._intake.mark, (replayed, rewritten))
+
+    def end(self, ended: Ended, reason: str | None = None) -> None:
         self._queue(self, self._intake.end, (time.time(), ended, reason))
 
 
@@ -68,6 +68,7 @@ class Recorder:
         self._watcher = watcher
         self._steps: deque[_Step] = deque()
         self._ended: list[Tape] = []
+        self._waiting: deque[Callable[[], None]] = deque()
         self._warned: set[str] = set()
         # Each counter is written by one thread only.
         self._bytes_queued = self._bytes_digested = self._calls_begun = self._calls_saved = 0
@@ -87,6 +88,11 @@ class Recorder:
         if not self.is_stalled:
             self.queue(Tape(self, self._intake), self._intake.overhear, (headers,))
 
+    def when_saved(self, on_saved: Callable[[], None]) -> None:
+        """Calls back, from the recorder's thread, once all that was queued before has been written."""
+        self._waiting.append(on_saved)
+        self._wake.set()
+
     def queue(self, tape: Tape, action: Callable[..., None], arguments: tuple[Any, ...], size: int = 0) -> None:
         if tape.is_torn:
             return
@@ -97,8 +103,6 @@ class Recorder:
             action, arguments, size = self._intake.end, (time.time(), Ended.INTERRUPTED, "the recorder fell behind"), 0
         self._bytes_queued += size + _BYTES_PER_STEP
         self._steps.append((tape, action, arguments, size + _BYTES_PER_STEP))
-        if tape.on_saved:
-            self._wake.set()
 
     def close(self) -> int:
         """Saves what is left. Returns how many calls passed without being stored whole."""
@@ -122,7 +126,11 @@ class Recorder:
         while not self._closing:
             self._wake.wait(_TICK_SECONDS)
             self._wake.clear()
-            if self._catch_up():
+            waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
+            has_written = self._catch_up()
+            for on_saved in waiting:
+                on_saved()
+            if has_written:
                 try:
                     self._intake.tidy()
                 except Exception as error:
@@ -156,12 +164,6 @@ class Recorder:
         except Exception as error:
             self.is_stalled = True
             self._warn(f"cannot write to {self.path}: {_name(error)}. Traffic still passes, and is kept for a retry.")
-            changes = None
-        for tape in self._ended:
-            on_saved, tape.on_saved = tape.on_saved, None
-            if on_saved:
-                on_saved()
-        if changes is None:
             return False
         self.is_stalled = False
         self._calls_saved += sum(not tape.is_torn for tape in self._ended)

@@ -20,7 +20,7 @@ from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, EVENTS, TRANSITIONS, Source
 from a2atap.query.truth import Doubt, Truth
 from a2atap.store import database, liveness, runs
-from a2atap.store.columns import Columns, columns_of
+from a2atap.store.columns import Columns, columns_of, unreadable
 from a2atap.store.contents import CONTENTS, Decoder
 from a2atap.store.exchanges import load_exchange
 from a2atap.store.pushdown import Pushdown
@@ -138,10 +138,12 @@ class Recording:
 
     def _rows(self, source: Source, columns: Columns, *conditions: ColumnElement[bool]) -> Iterator[Row]:
         statement = self._select(source, *(column.label(name) for name, column in columns.items()))
+        may_be_lost = [field for field in source.fields if unreadable(field) in columns]
         for values in self._sql.execute(statement.where(*conditions).order_by(columns["_id"])):
             named = dict(zip(columns, values, strict=True))
-            if named.get("_unreadable"):
-                del named["text"]  # so that it is loaded, with the reason why there is none
+            for field in may_be_lost:
+                if named[unreadable(field)]:
+                    del named[field]  # so that it is loaded, with the reason why there is none
             yield Row(source, named, CONTENTS[source.name](self._decoder, named).load)
 
     def _select(self, source: Source, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:

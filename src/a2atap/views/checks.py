@@ -21,6 +21,8 @@ def print_checks(out: Console, errors: Console, checks: Sequence[Check]) -> None
     for check in checks:
         place = "" if check.passed or not check.place else f"  {check.place}"
         lines = [Text.assemble(_LABELS[check.status], " ", style.plain(check.name), style.plain(place, style.FAINT))]
+        if check.note:
+            lines.append(style.plain(f"      note: {check.note}", style.FAINT))
         if not check.passed:
             explanation = style.plain(indent(check.explanation, " " * 6))
             explanation.highlight_words([f"      {each.id}  " for each in check.evidence], style.ID)

@@ -27,19 +27,20 @@ _MUTUAL_TLS_CURE = "If it wants a client certificate, give one with --client-cer
 class LiveLog:
     """Lines are put together by hand: rich's layout would cost more than recording the call."""
 
-    def __init__(self, db: Path, *, quiet: bool = False) -> None:
+    def __init__(self, db: Path, *, quiet: bool = False, replaying: Path | None = None) -> None:
+        self._doing = f"Replaying {replaying} as" if replaying else "Recording"
         self._db = db
         self._quiet = quiet
         terminal = style.console(stderr=True)
         self._has_colour = terminal.is_terminal and not terminal.no_color and not terminal.is_dumb_terminal
         self._peer_width = 0
-        self._calls = self._card_calls = self._answered_cards = self._delegations = self._failures = 0
+        self._calls = self._card_calls = self._answered_cards = self._delegations = self._failures = self._lost = 0
         self._states: Counter[str | None] = Counter()
 
     def listening(self, run: int, routes: list[tuple[Peer, str]]) -> None:
         self._peer_width = max((len(peer.name) for peer, _ in routes), default=0)
         url_width = max((len(url) for _, url in routes), default=0)
-        self.say(f"Recording run {run} into {self._db}. Point your client at the tap:")
+        self.say(f"{self._doing} run {run} into {self._db}. Point your client at the tap:")
         for peer, url in routes:
             name = self._paint(peer.name.ljust(self._peer_width), style.PEER)
             self._write(f"  {name}  {self._paint(url.ljust(url_width), style.ID)}  →  {inert(peer.url)}")
@@ -55,7 +56,7 @@ class LiveLog:
         if not self._quiet and (lines := sorted(self._lines(changes), key=lambda line: line[0])):
             self._write("\n".join(text for _, text in lines))
 
-    def summary(self, run: int, other_requests: int, lost: int, *, keep_card: bool = False) -> None:
+    def summary(self, run: int, lost: int) -> None:
         states = ", ".join(f"{n:,} {one_line(state)}" for state, n in self._states.most_common() if state and n > 0)
         facts = [count(self._calls, "call"), count(self._delegations, "delegation")]
         facts += [f"tasks {states}"] if states else []
@@ -63,7 +64,14 @@ class LiveLog:
         self.say(f"Run {run} is in {self._db}: {'; '.join(facts)}.")
         if lost:
             self.warn(f"the run is incomplete: {count(lost, 'call')} passed but could not be stored.")
-        elif self._calls == self._card_calls:
+        self._lost = lost
+
+    @property
+    def has_calls(self) -> bool:
+        return self._calls > self._card_calls
+
+    def explain_silence(self, other_requests: int, *, keep_card: bool) -> None:
+        if not (self.has_calls or self._lost):
             self.warn(self._why_nothing(other_requests, keep_card=keep_card))
 
     def _why_nothing(self, other_requests: int, *, keep_card: bool) -> str:

@@ -34,10 +34,10 @@ class Capture:
         framer, sieve = self._reading
         return [passed for frame in framer.feed(chunk, at) for passed in sieve.feed(frame)]
 
-    def original(self, reply: Reply, body: bytes) -> None:
-        """Keeps what the peer sent, where the client gets something else."""
+    def original(self, reply: Reply) -> None:
+        """Keeps what the peer sent, where the client gets something else. Its frames are chunks, as they came."""
         framer = self._framer(reply.headers)
-        frames = framer.feed(body, reply.at) + framer.close()
+        frames = [frame for chunk in reply.frames for frame in framer.feed(chunk.data, chunk.at)] + framer.close()
         self.exchange.original = self._redactor.reply(self.invocation, replace(reply, frames=frames))
 
     def flush(self) -> list[Frame]:

@@ -1,5 +1,6 @@
 """A2A's errors, and the shapes in which peers report them."""
 
+import re
 from dataclasses import dataclass
 
 from a2atap.model.values import Json, dig, list_at, string_at
@@ -38,6 +39,7 @@ ERRORS = (
     ErrorKind("ParseError", -32700, "PARSE_ERROR", 400, "INVALID_ARGUMENT"),
 )
 
+_BY_NAME = {kind.name: kind for kind in ERRORS}
 _BY_CODE = {kind.code: kind.name for kind in ERRORS}
 _BY_REASON = {kind.reason: kind.name for kind in ERRORS}
 # A 0.3 REST error may carry nothing but a message and its HTTP status.
@@ -51,6 +53,18 @@ _BY_STATUS = {
     501: "UnsupportedOperation",
     502: "InvalidAgentResponse",
 }
+
+
+TASK_NOT_CANCELABLE = _BY_NAME["TaskNotCancelable"]
+UNSUPPORTED_OPERATION = _BY_NAME["UnsupportedOperation"]
+INTERNAL_ERROR = _BY_NAME["InternalError"]
+
+
+def error_named(name: str) -> ErrorKind | None:
+    """A peer's own error has its code for a name."""
+    if re.fullmatch(r"-?[0-9]{1,18}", name):
+        return _BY_NAME.get(_BY_CODE.get(int(name), "")) or ErrorKind(name, int(name), "", 500, "UNKNOWN")
+    return _BY_NAME.get(name)
 
 
 def name_error(error: Json, http_status: int, method: str, dialect: op.Dialect) -> str:

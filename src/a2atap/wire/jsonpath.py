@@ -1,6 +1,8 @@
 """JSONPath, by jsonpath-ng, which is only ever asked to select."""
 
 import re
+from contextlib import suppress
+from typing import Any
 
 from a2atap.model.errors import BadInput
 from a2atap.model.values import Json
@@ -27,13 +29,42 @@ class JsonPath:
         except (JSONPathError, re.error) as error:
             raise BadInput(f"{source} is not a valid JSONPath: {error}") from None
         self.source = source
+        self.first_step = next(iter(self.steps()), None)
+        self.last_key = _last_step(getattr(self.tree, "right", None))
 
     def select(self, value: Json) -> list[Json]:
-        return [match.value for match in self.tree.find(value)]
+        return [match.value for match in self._find(value)]
 
     def select_members(self, value: Json) -> list[tuple[str | int, Json]]:
         """Each selected node with its key or index in what holds it."""
-        return [(_last_step(match.path), match.value) for match in self.tree.find(value)]
+        return [(_last_step(match.path), match.value) for match in self._find(value)]
+
+    def delete(self, value: Json) -> Json:
+        """Takes the selected nodes out of `value`, in place, and returns what is left."""
+        matches = self._find(value)
+        if any(match.context is None for match in matches):
+            return None
+        gone = object()
+        holders = [match.context.value for match in matches if match.context]
+        for holder, match in zip(holders, matches, strict=True):
+            with suppress(TypeError, LookupError):  # a computed node, such as a length, is in no holder
+                holder[_last_step(match.path)] = gone
+        for holder in holders:
+            if isinstance(holder, list):
+                holder[:] = [member for member in holder if member is not gone]
+            elif isinstance(holder, dict):
+                for key in [key for key, member in holder.items() if member is gone]:
+                    del holder[key]
+        return value
+
+    def _find(self, value: Json) -> list[Any]:
+        try:
+            return self.tree.find(value)
+        except (re.error, TypeError, ValueError, ArithmeticError, NotImplementedError) as error:
+            # The library accepts some filters that it then can't run. Its own words might quote traffic.
+            raise BadInput(
+                f"the JSONPath {self.source} has a filter that can't be run ({type(error).__name__})."
+            ) from None
 
     def steps(self) -> list[str | None]:
         """From the root: a key, EACH for a step into a list, or None where it could lead anywhere."""

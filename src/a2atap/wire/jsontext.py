@@ -29,15 +29,15 @@ _DECODER = json.JSONDecoder(parse_constant=_refuse, parse_float=_finite)
 _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
-def parse(source: str | bytes) -> Json:
+def parse(source: str | bytes, depth: int = JSON_DEPTH) -> Json:
     """Raises ValueError, and nothing else, unless this is JSON that is safe to walk and to write again."""
     text = source.decode("utf-8", "replace") if isinstance(source, bytes) else source
-    too_deep = ValueError(f"nested more than {JSON_DEPTH} deep")
+    too_deep = ValueError(f"nested more than {depth} deep")
     try:
         value = _DECODER.decode(text.removeprefix(_BOM))
     except RecursionError:
         raise too_deep from None
-    if text.count("{") + text.count("[") > JSON_DEPTH and _deeper_than(JSON_DEPTH, value):
+    if text.count("{") + text.count("[") > depth and _deeper_than(depth, value):
         raise too_deep
     return value
 

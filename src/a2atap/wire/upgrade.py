@@ -15,7 +15,7 @@ from a2atap.wire.casing import camel_cased
 
 EVENT_KEYS = ("task", "message", "statusUpdate", "artifactUpdate")
 
-_KINDS = dict(zip(("task", "message", "status-update", "artifact-update"), EVENT_KEYS, strict=True))
+EVENT_KINDS = dict(zip(("task", "message", "status-update", "artifact-update"), EVENT_KEYS, strict=True))
 _ROLES = {"user": "ROLE_USER", "agent": "ROLE_AGENT"}
 _FILE_FIELDS = {
     "bytes": "raw",
@@ -28,12 +28,12 @@ _FILE_FIELDS = {
 _RESOURCE_NAME = re.compile(r"tasks/([^/]+)(?:/pushNotificationConfigs(?:/(.*))?)?")
 
 
-def _reshape(value: Json, rename: dict[str, str] | None = None, drop: tuple[str, ...] = ()) -> Object:
+def reshape(value: Json, rename: dict[str, str] | None = None, drop: tuple[str, ...] = ()) -> Object:
     names = rename or {}
     return {names.get(key, key): member for key, member in value.items() if key not in drop}
 
 
-def _convert(holder: Object, **converters: Callable[[Json], Json]) -> Object:
+def convert(holder: Object, **converters: Callable[[Json], Json]) -> Object:
     """Converts the named members in place, where they are objects or lists of objects."""
     for key, convert in converters.items():
         member = holder.get(key)
@@ -60,7 +60,7 @@ class Upgrade:
             case op.CREATE_PUSH_CONFIG:
                 return self._push_config(params)
             case op.GET_PUSH_CONFIG | op.LIST_PUSH_CONFIGS | op.DELETE_PUSH_CONFIG if not self._dialect.is_old_proto:
-                return _reshape(params, {"id": "taskId", "pushNotificationConfigId": "id"})
+                return reshape(params, {"id": "taskId", "pushNotificationConfigId": "id"})
         return params
 
     def result(self, method: str, result: Json) -> Json:
@@ -74,9 +74,9 @@ class Upgrade:
                 return {}
             case op.LIST_PUSH_CONFIGS, list() | dict():
                 listing = {"configs": result} if isinstance(result, list) else dict(result)
-                return _convert(listing, configs=self._push_config)
+                return convert(listing, configs=self._push_config)
             case op.LIST_TASKS, list() | dict():
-                return _convert({"tasks": result} if isinstance(result, list) else dict(result), tasks=self._task)
+                return convert({"tasks": result} if isinstance(result, list) else dict(result), tasks=self._task)
             case op.SEND | op.SEND_STREAMING | op.SUBSCRIBE, dict():
                 return self._event(result)
             case op.GET_TASK | op.CANCEL_TASK, dict():
@@ -86,7 +86,7 @@ class Upgrade:
         return result
 
     def _send(self, params: Object) -> Object:
-        params = _convert(dict(params), message=self._message)
+        params = convert(dict(params), message=self._message)
         if self._dialect.version == "0.1":
             ids = {new: params.pop(old) for old, new in (("id", "taskId"), ("sessionId", "contextId")) if old in params}
             if isinstance(params.get("message"), dict):
@@ -94,40 +94,40 @@ class Upgrade:
             settings = ("pushNotification", "historyLength", "acceptedOutputModes")
             if moved := {key: params.pop(key) for key in settings if key in params}:
                 params["configuration"] = moved
-        return _convert(params, configuration=self._configuration)
+        return convert(params, configuration=self._configuration)
 
     def _configuration(self, configuration: Object) -> Object:
         webhook = dict.fromkeys(("pushNotificationConfig", "pushNotification"), "taskPushNotificationConfig")
-        upgraded = _reshape(configuration, webhook, drop=("blocking",))
+        upgraded = reshape(configuration, webhook, drop=("blocking",))
         # ProtoJSON leaves out false, so there an absent `blocking` means "don't wait".
         if configuration.get("blocking", not self._dialect.is_old_proto) is False:
             upgraded["returnImmediately"] = True
-        return _convert(upgraded, taskPushNotificationConfig=self._push_config)
+        return convert(upgraded, taskPushNotificationConfig=self._push_config)
 
     def _push_config(self, config: Object) -> Object:
-        flat = _split_name(_split_name(_reshape(config, {"configId": "id"}), "taskId", "parent"), "taskId")
+        flat = _split_name(_split_name(reshape(config, {"configId": "id"}), "taskId", "parent"), "taskId")
         if isinstance(flat.get("config"), dict):
             flat |= self._push_config(flat.pop("config"))
         if isinstance(flat.get("pushNotificationConfig"), dict):
             if self._dialect.version == "0.1":
-                flat = _reshape(flat, {"id": "taskId"})
+                flat = reshape(flat, {"id": "taskId"})
             flat |= flat.pop("pushNotificationConfig")
         if len(schemes := list_at(flat, "authentication", "schemes")) > 0:
-            kept = _reshape(flat["authentication"], drop=("schemes",) if len(schemes) == 1 else ())
+            kept = reshape(flat["authentication"], drop=("schemes",) if len(schemes) == 1 else ())
             flat["authentication"] = {"scheme": schemes[0], **kept}
         return flat
 
     def _event(self, event: Object) -> Object:
         if not any(key in event for key in EVENT_KEYS) and (key := self._key_for(event)):
             event = {key: event}
-        return _convert(
+        return convert(
             dict(event), task=self._task, message=self._message, statusUpdate=self._update, artifactUpdate=self._update
         )
 
     def _key_for(self, bare: Object) -> str | None:
         """Before 0.2, and from some peers since, nothing tags an event but its fields."""
         if kind := string_at(bare, "kind"):
-            return _KINDS.get(kind)
+            return EVENT_KINDS.get(kind)
         if "artifact" in bare:
             return "artifactUpdate"
         if "status" in bare:
@@ -135,41 +135,41 @@ class Upgrade:
         return "message" if "parts" in bare else None
 
     def _task(self, task: Object) -> Object:
-        upgraded = _reshape(task, {"sessionId": "contextId"}, drop=("kind",))
-        return _convert(upgraded, status=self._status, artifacts=self._artifact, history=self._message)
+        upgraded = reshape(task, {"sessionId": "contextId"}, drop=("kind",))
+        return convert(upgraded, status=self._status, artifacts=self._artifact, history=self._message)
 
     def _update(self, update: Object) -> Object:
-        upgraded = _reshape(update, {} if "taskId" in update else {"id": "taskId"}, drop=("kind", "final"))
+        upgraded = reshape(update, {} if "taskId" in update else {"id": "taskId"}, drop=("kind", "final"))
         for flag in ("append", "lastChunk"):
             if upgraded.get(flag) is False:
                 del upgraded[flag]
             if dig(update, "artifact", flag) is True:
                 upgraded[flag] = True
-        return _convert(upgraded, status=self._status, artifact=self._artifact)
+        return convert(upgraded, status=self._status, artifact=self._artifact)
 
     def _status(self, status: Object) -> Object:
         upgraded = dict(status)
         if string_at(status, "state"):
             upgraded["state"] = proto_name(read_state(status["state"]) or UNSPECIFIED)
-        return _convert(upgraded, message=self._message)
+        return convert(upgraded, message=self._message)
 
     def _artifact(self, artifact: Object) -> Object:
         if self._dialect.version == "0.1" or ("index" in artifact and "artifactId" not in artifact):
-            rest = _reshape(artifact, drop=("index", "append", "lastChunk"))
+            rest = reshape(artifact, drop=("index", "append", "lastChunk"))
             artifact = {"artifactId": str(artifact.get("index", 0)), **rest}
-        return _convert(dict(artifact), parts=self._part)
+        return convert(dict(artifact), parts=self._part)
 
     def _message(self, message: Object) -> Object:
-        upgraded = _reshape(message, {} if "parts" in message else {"content": "parts"}, drop=("kind",))
+        upgraded = reshape(message, {} if "parts" in message else {"content": "parts"}, drop=("kind",))
         if role := string_at(message, "role"):
             upgraded["role"] = _ROLES.get(role, role)
-        return _convert(upgraded, parts=self._part)
+        return convert(upgraded, parts=self._part)
 
     def _part(self, part: Object) -> Object:
         tags = tuple(tag for tag in ("kind", "type") if part.get(tag) in ("text", "file", "data"))
-        upgraded = _reshape(part, drop=tags)
+        upgraded = reshape(part, drop=tags)
         if isinstance(part.get("file"), dict):
-            upgraded |= _reshape(upgraded.pop("file"), _FILE_FIELDS)
+            upgraded |= reshape(upgraded.pop("file"), _FILE_FIELDS)
         if self._dialect.is_old_proto and isinstance(part.get("data"), dict) and part["data"].keys() == {"data"}:
             upgraded["data"] = part["data"]["data"]
         return upgraded
@@ -181,4 +181,4 @@ def _split_name(holder: Object, task_key: str, name_key: str = "name") -> Object
     if not match:
         return dict(holder)
     config_id = {"id": match[2]} if match[2] else {}
-    return {task_key: match[1], **config_id, **_reshape(holder, drop=(name_key,))}
+    return {task_key: match[1], **config_id, **reshape(holder, drop=(name_key,))}

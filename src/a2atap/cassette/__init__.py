@@ -1,0 +1,3 @@
+"""The cassette format: JSON Lines, described in docs/formats.md."""
+
+FORMAT = 1

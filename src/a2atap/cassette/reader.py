@@ -1,0 +1,152 @@
+"""Reads a cassette, and refuses one that is not whole."""
+
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from a2atap.cassette import FORMAT
+from a2atap.cassette.lines import CallLine, Closing, EndLine, EventLine, Opening, ReplyLine
+from a2atap.model.cassettes import Cassette
+from a2atap.model.errors import BadInput
+from a2atap.model.files import is_sqlite, read_text
+from a2atap.model.limits import CASSETTE_BYTES, JSON_DEPTH
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Ended, Exchange, Form, Frame, Peer, Reply, Request
+from a2atap.model.urls import Origin
+from a2atap.model.values import Json, dig
+from a2atap.wire import jsontext
+from a2atap.wire.redaction.rules import Rules
+
+_KINDS: dict[str, type[BaseModel]] = {"call": CallLine, "reply": ReplyLine, "event": EventLine, "end": EndLine}
+_CURE = "Restore it from version control, or record it again."
+
+
+def read_cassette(path: Path) -> Cassette:
+    if is_sqlite(path):
+        raise BadInput(
+            f"{path} is a recording, not a cassette.\nMake one of it with `a2atap export --format cassette`."
+        )
+    lines = [
+        (number, line) for number, line in enumerate(read_text(path, CASSETTE_BYTES).split("\n"), 1) if line.strip()
+    ]
+    number, reader = 1, None
+    try:
+        for number, line in lines:  # noqa: B007 (the error below names it)
+            if reader is None:
+                reader = _Reader(str(path), line)
+            else:
+                reader.take(_parse(line))
+        if reader is None:
+            raise ValueError("it is empty")
+        return reader.finish()
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadInput(f"{path}:{number}: {'.'.join(map(str, first['loc']))}: {first['msg']}.\n{_CURE}") from None
+    except ValueError as error:
+        raise BadInput(f"{path}:{number}: {error}.\n{_CURE}") from None
+    except BadInput as error:
+        raise BadInput(f"{path}:{number}: {error}") from None
+
+
+def _parse(line: str) -> Json:
+    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        raise ValueError("it has a merge conflict")
+    if line.startswith("version https://git-lfs"):
+        raise BadInput("this is only a Git LFS pointer.\nFetch the cassette with `git lfs pull`.")
+    try:
+        return jsontext.parse(line, depth=JSON_DEPTH + 1)
+    except ValueError as error:
+        place = f" at column {error.colno}" if hasattr(error, "colno") else ""
+        raise ValueError(f"the line is cut short or is not JSON ({getattr(error, 'msg', error)}{place})") from None
+
+
+class _Reader:
+    def __init__(self, name: str, first_line: str) -> None:
+        opening = _parse(first_line)
+        if dig(opening, "a2atap") != "cassette":
+            raise BadInput("this is not an a2atap cassette.\nMake one with `a2atap record --cassette FILE`.")
+        if type(version := opening.get("format")) is int and version > FORMAT:
+            raise BadInput(
+                f"it has format {version}, and this a2atap reads up to {FORMAT}.\nUpgrade a2atap to open it."
+            )
+        header = Opening.model_validate(opening)
+        Rules.parse(header.redact)
+        peers = tuple(Peer(name, _checked(url)) for name, url in header.peers.items())
+        setup = Setup("cassette", peers, tuple(header.redact), tuple(header.secret_env), header.mode)
+        began = datetime.fromisoformat(header.recorded).timestamp()
+        self._cassette = Cassette(name, setup, began, [], not header.incomplete)
+        self._open: tuple[int, Exchange] | None = None
+        self._is_closed = False
+
+    def take(self, fields: Json) -> None:
+        if self._is_closed:
+            raise ValueError("there is more after the closing line")
+        kinds = [kind for key, kind in _KINDS.items() if dig(fields, key) is not None]
+        if not kinds and dig(fields, "a2atap") != "end":
+            raise ValueError("the line is no call, reply, event or end")
+        match line := (kinds[0] if kinds else Closing).model_validate(fields):
+            case CallLine():
+                self._begin(line)
+            case ReplyLine():
+                exchange = self._continued(line.reply)
+                if exchange.reply:
+                    raise ValueError(f"call {line.reply} has a reply already")
+                exchange.reply = Reply(exchange.at + line.after, line.status, line.pairs)
+            case EventLine():
+                exchange = self._continued(line.event)
+                if not exchange.reply:
+                    raise ValueError(f"the reply line of call {line.event} is missing before this")
+                exchange.reply.frames.append(_frame(exchange.at + line.after, line))
+            case EndLine():
+                self._end(line)
+            case Closing():
+                self._expect_no_open_call()
+                if line.calls != (found := len(self._cassette.exchanges)):
+                    raise ValueError(f"it should have {line.calls} calls, but has {found}")
+                self._is_closed = True
+
+    def finish(self) -> Cassette:
+        if not self._is_closed:
+            raise ValueError("it is cut short here: the closing line is missing")
+        return self._cassette
+
+    def _begin(self, line: CallLine) -> None:
+        self._expect_no_open_call()
+        if line.peer not in (peer.name for peer in self._cassette.setup.peers):
+            raise ValueError(f"the peer {line.peer} is not among those in the first line")
+        request = Request(line.verb, _checked(line.url), line.pairs, line.content(), line.truncated)
+        self._open = line.call, Exchange(line.peer, self._cassette.at + line.at, request)
+
+    def _end(self, line: EndLine) -> None:
+        exchange = self._continued(line.end)
+        if line.events != (found := len(exchange.reply.frames) if exchange.reply else 0):
+            raise ValueError(f"call {line.end} should have {line.events} events, but has {found}")
+        if line.ended == "ok" and not exchange.reply:
+            raise ValueError(f"the reply line of call {line.end} is missing")
+        exchange.ended, exchange.ended_at = Ended(line.ended), exchange.at + line.after
+        exchange.reason, exchange.rewritten = line.reason, line.rewritten
+        self._cassette.exchanges.append(exchange)
+        self._open = None
+
+    def _continued(self, number: int) -> Exchange:
+        if self._open is None or self._open[0] != number:
+            raise ValueError(f"the line belongs to call {number}, which does not begin before it")
+        return self._open[1]
+
+    def _expect_no_open_call(self) -> None:
+        if self._open:
+            raise ValueError(f"the end line of call {self._open[0]} is missing before this")
+
+
+def _checked(url: str) -> str:
+    if Origin.of(url) is None:
+        raise ValueError(f"{url} is not an http or https URL")
+    return url
+
+
+def _frame(at: float, line: EventLine) -> Frame:
+    if line.sse is None:
+        return Frame(at, line.content(), Form[line.form.upper()])
+    before, _, after = line.sse.encode().rpartition(b"{}")
+    return Frame(at, before + line.content() + after, Form.SSE)

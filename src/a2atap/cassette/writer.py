@@ -1,0 +1,95 @@
+"""Writes a cassette: a call's lines together, and an event to a line."""
+
+import base64
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from a2atap.cassette import FORMAT
+from a2atap.model.beats import without_framing
+from a2atap.model.cassettes import Cassette
+from a2atap.model.files import write_atomically
+from a2atap.model.text import inert, iso_time
+from a2atap.model.traffic import Exchange, Form, Frame, Headers
+from a2atap.model.values import Object
+from a2atap.wire import jsontext, sse
+from a2atap.wire.requests import decode_request
+
+# Each would change with every recording and tell nothing, or has the tap's own port in it.
+_PASSING_HEADERS = ("date", "host", "referer", "origin")
+
+
+def write_cassette(cassette: Cassette, path: Path) -> None:
+    write_atomically(path, (inert(jsontext.dump(line)) + "\n" for line in _lines(cassette)), make_folder=True)
+
+
+def _lines(cassette: Cassette) -> Iterator[Object]:
+    setup = cassette.setup
+    yield {
+        "a2atap": "cassette",
+        "format": FORMAT,
+        "recorded": iso_time(cassette.at),
+        "mode": setup.mode,
+        "peers": {peer.name: peer.url for peer in setup.peers},
+        "redact": setup.redact,
+        "secret_env": setup.secret_env,
+        **({} if cassette.is_whole else {"incomplete": True}),
+    }
+    for number, exchange in enumerate(cassette.exchanges, start=1):
+        yield from _call(number, exchange, cassette.at)
+    yield {"a2atap": "end", "calls": len(cassette.exchanges)}
+
+
+def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]:
+    def after(moment: float | None) -> float:
+        return round(max((moment or 0) - exchange.at, 0), 6)
+
+    request, reply = exchange.request, exchange.reply
+    yield {
+        "call": number,
+        "peer": exchange.peer,
+        "method": decode_request(request).method,
+        "at": round(max(exchange.at - run_began, 0), 6),
+        **(_content(request.body) if request.body else {}),
+        **({"truncated": True} if request.truncated else {}),
+        "verb": request.verb,
+        "url": request.url,
+        "headers": _headers(request.headers),
+    }
+    if reply:
+        yield {"reply": number, "after": after(reply.at), "status": reply.status, "headers": _headers(reply.headers)}
+    frames = reply.frames if reply else []
+    for frame in frames:
+        yield {"event": number, "after": after(frame.at), **_frame(frame)}
+    remarks = {name: value for name in ("reason", "rewritten") if (value := getattr(exchange, name))}
+    yield {"end": number, "after": after(exchange.ended_at), "ended": exchange.ended, "events": len(frames), **remarks}
+
+
+def _headers(headers: Headers) -> Object:
+    values: dict[str, list[str]] = {}
+    for name, value in without_framing(headers):
+        if name.lower() not in _PASSING_HEADERS:
+            values.setdefault(name, []).append(value)
+    return {name: each[0] if len(each) == 1 else each for name, each in values.items()}
+
+
+def _frame(frame: Frame) -> Object:
+    if frame.form is Form.BODY:
+        return _content(frame.data)
+    if frame.form is Form.SSE and "json" in (content := _content(sse.data_of(frame.data) or b"")):
+        lines = [line for line in frame.data.splitlines() if line and not re.match(b"data(:|$)", line)]
+        newline = b"\r\n" if b"\r\n" in frame.data.lstrip() else b"\n"
+        block = newline.join([*lines, b"data: {}", b"", b""])
+        return {**content, "sse": block.decode("utf-8", "replace")}
+    return {**_content(frame.data, as_json=False), "form": frame.form.name.lower()}
+
+
+def _content(data: bytes, *, as_json: bool = True) -> Object:
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(data).decode()}
+    try:
+        return {"json": jsontext.parse(text)} if as_json and not text.startswith("\ufeff") else {"text": text}
+    except ValueError:
+        return {"text": text}

@@ -1,0 +1,69 @@
+"""`a2atap export` and `a2atap diff`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, Ignore, RunOption, open_recording
+from a2atap.model.errors import BadInput, Exit
+
+if TYPE_CHECKING:
+    from a2atap.model.cassettes import Cassette
+
+
+class Format(StrEnum):
+    CASSETTE = "cassette"
+
+
+def export(
+    format_: Annotated[Format, typer.Option("--format", help="What to write.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Where to write it.")],
+    db: Db = DEFAULT_DB,
+    run: RunOption = None,
+    cassette: CassetteOption = None,
+) -> None:
+    """Write a run to a file."""
+    from a2atap.cassette.writer import write_cassette
+    from a2atap.model.files import check_target
+    from a2atap.model.text import count, inert
+    from a2atap.store.cassettes import as_cassette
+
+    check_target(output, unless=db)
+    with open_recording(db, run, cassette) as recording:
+        write_cassette(written := as_cassette(recording), output)
+    print(inert(f"Wrote {count(len(written.exchanges), 'call')} to {output}."), file=sys.stderr)
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A cassette, a recording, or RECORDING:N for its run N.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same.")],
+    ignore: Ignore = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how behaviour drifted between two runs. Exits 1 if it did."""
+    from a2atap.replay.drift import drift
+    from a2atap.views.drift import print_drift
+
+    found = drift(_load(old), _load(new), ignore or ())
+    print_drift(found, as_json=as_json)
+    raise typer.Exit(Exit.CHECK_FAILED if found else Exit.OK)
+
+
+def _load(path: Path) -> "Cassette":
+    from a2atap.cassette.reader import read_cassette
+    from a2atap.model.files import is_sqlite
+    from a2atap.store.cassettes import as_cassette
+
+    name, _, number = str(path).rpartition(":")
+    path, run = (Path(name), number) if number.isdecimal() and not path.exists() else (path, None)
+    if run is None and not is_sqlite(path):
+        cassette = read_cassette(path)
+    else:
+        with open_recording(path, run) as recording:
+            cassette = as_cassette(recording)
+    if not cassette.is_whole:
+        raise BadInput(f"{path} is from a run that lost calls, so it can't show what is the same.\nRecord it again.")
+    return cassette

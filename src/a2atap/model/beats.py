@@ -1,0 +1,34 @@
+"""A reply that the tap gives itself, step by step: a head, frames, and then how it ends."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+
+from a2atap.model.traffic import Ended, Frame, Headers
+
+# These describe how a body travelled, and are no longer true of it once it has been decompressed or changed.
+_FRAMING = ("content-length", "transfer-encoding", "content-encoding", "connection", "keep-alive", "trailer")
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    status: int
+    headers: Headers
+
+
+type Beat = Head | Frame | Ended
+type Beats = AsyncGenerator[Beat]
+type Response = list[Beat] | Beats
+"""A list is whole, and ready at once."""
+
+
+def without_framing(headers: Headers) -> Headers:
+    return tuple([pair for pair in headers if pair[0].lower() not in _FRAMING])
+
+
+async def _each(beats: list[Beat]) -> Beats:
+    for beat in beats:
+        yield beat
+
+
+def flowing(response: Response) -> Beats:
+    return _each(response) if isinstance(response, list) else response

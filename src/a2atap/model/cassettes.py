@@ -1,0 +1,38 @@
+"""A run, as it is committed and replayed."""
+
+from dataclasses import dataclass, replace
+
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Ended, Exchange
+
+
+@dataclass(frozen=True)
+class Cassette:
+    name: str
+    """The file that it came from."""
+    setup: Setup
+    at: float
+    exchanges: list[Exchange]
+    is_whole: bool = True
+    """False if its run lost calls."""
+
+    def extended_by(self, replay: "Cassette") -> "Cassette":
+        """With the calls of a replay that real peers answered, moved to come after its own."""
+        shift = max((exchange.ended_at or 0 for exchange in self.exchanges), default=self.at) - replay.at
+        is_new = (each for each in replay.exchanges if not (each.replayed or each.rewritten))
+        added = [_shifted(each, shift) for each in is_new if each.ended is not Ended.UNREACHABLE]
+        rules = {name: getattr(self.setup, name) + getattr(replay.setup, name) for name in ("redact", "secret_env")}
+        redact, secret_env = (tuple(dict.fromkeys(each)) for each in rules.values())
+        return replace(
+            self, setup=replace(self.setup, redact=redact, secret_env=secret_env), exchanges=self.exchanges + added
+        )
+
+
+def _shifted(exchange: Exchange, seconds: float) -> Exchange:
+    reply = exchange.reply
+    if reply:
+        frames = [replace(frame, at=frame.at + seconds) for frame in reply.frames]
+        reply = replace(reply, at=reply.at + seconds, frames=frames)
+    return replace(
+        exchange, at=exchange.at + seconds, reply=reply, ended_at=(exchange.ended_at or exchange.at) + seconds
+    )

@@ -1,0 +1,39 @@
+"""Lets the program that started the tap steer it: a line of JSON on stdin, and one in answer on stdout."""
+
+import asyncio
+import json
+import os
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+
+from a2atap.model.errors import TapError
+from a2atap.model.values import Json
+
+type Orders = Mapping[str, Callable[[Json], Awaitable[None]]]
+
+
+async def obey(orders: Orders, on_close: Callable[[], None]) -> None:
+    """Each line is {ORDER: ARGUMENT}. When stdin closes, the other program is gone, and the tap must not outlive it."""
+    loop = asyncio.get_running_loop()
+    lines: asyncio.Queue[bytes] = asyncio.Queue()
+
+    def read() -> None:
+        # Unbuffered, or this thread would hold a lock that Python needs in order to exit.
+        with suppress(RuntimeError), os.fdopen(os.dup(sys.stdin.fileno()), "rb", buffering=0) as stream:
+            for line in stream:
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+            loop.call_soon_threadsafe(lines.put_nowait, b"")
+
+    threading.Thread(target=read, daemon=True).start()
+    print(json.dumps({"error": None}), flush=True)
+    while line := await lines.get():
+        problem = None
+        try:
+            for order, argument in json.loads(line).items():
+                await orders[order](argument)
+        except TapError as error:
+            problem = str(error)
+        print(json.dumps({"error": problem}), flush=True)
+    on_close()

@@ -1,0 +1,31 @@
+"""What the tap knows of a flow on its way through."""
+
+from dataclasses import dataclass
+
+from a2atap.model.traffic import Headers, Reply, Request
+from a2atap.model.urls import Origin
+from a2atap.proxy.listeners import Listener, Remote
+from a2atap.proxy.probation import Probation
+from a2atap.store.recorder import Tape
+from a2atap.wire.requests import Invocation
+
+
+@dataclass(slots=True)
+class Passage:
+    remote: Remote
+    origin: Origin
+    listener: Listener | None = None
+    """None when the tap is the client's proxy. Then nothing needs rerouting."""
+    tap: Origin | None = None
+    request: Request | None = None
+    """Not redacted."""
+    invocation: Invocation | None = None
+    """None unless it is, or may be, A2A."""
+    tape: Tape | None = None
+    probation: Probation | None = None
+    head: tuple[int, Headers] | None = None
+    """Set if the reply is held until it is whole, and has yet to go to the tape."""
+    original: Reply | None = None
+    """What the peer has sent so far, where a rewrite is giving the client something else. Not redacted."""
+    unreachable: str | None = None
+    """Set if the reply is only the tap's own word that the peer can't be reached."""

@@ -1,0 +1,144 @@
+"""Gives a reply to the live client: with its ids, in its dialect, at the chosen pace."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+
+from a2atap.model.beats import Beat, Beats, Head, Response
+from a2atap.model.states import Phase, phase
+from a2atap.model.traffic import Ended, Form, Frame, Reply
+from a2atap.model.values import Object, list_at, string_at
+from a2atap.replay.ids import Ids
+from a2atap.replay.performance import Performance
+from a2atap.replay.script import Take
+from a2atap.wire import jsontext, shorthand, sse
+from a2atap.wire import operations as op
+from a2atap.wire.encoder import Encoder
+from a2atap.wire.errors import error_named
+from a2atap.wire.framing import payload_of
+from a2atap.wire.requests import Invocation
+
+
+class _Pace:
+    """Keeps to a schedule rather than to each gap, so that small delays don't add up."""
+
+    def __init__(self, speed: float, recorded_now: float) -> None:
+        self._speed, self._recorded, self._began = speed, recorded_now, time.monotonic()
+
+    async def until(self, recorded: float) -> None:
+        if self._speed:
+            await asyncio.sleep((recorded - self._recorded) / self._speed - (time.monotonic() - self._began))
+
+
+class Delivery:
+    """Of one recorded call."""
+
+    def __init__(self, take: Take, live: Invocation, ids: Ids, speed: float, task: Performance | None = None) -> None:
+        self._take, self._live, self._ids, self._speed, self._task = take, live, ids, speed, task
+        self._is_translated = live.dialect != take.invocation.dialect and live.method != op.GET_CARD
+
+    def response(self) -> Response:
+        exchange = self._take.exchange
+        reply = exchange.reply
+        if self._is_translated and reply and (refusal := self._translated_refusal()):
+            return refusal
+        is_unary = reply and exchange.ended is Ended.OK and all(frame.form is Form.BODY for frame in reply.frames)
+        if reply and is_unary and not self._speed and not any(map(self._act_to_wait_for, range(len(reply.frames)))):
+            return [self._head(reply), *(self._frame(n, frame) for n, frame in enumerate(reply.frames)), Ended.OK]
+        return self._play()
+
+    async def _play(self) -> Beats:
+        exchange, task = self._take.exchange, self._task
+        pace = _Pace(self._speed, exchange.at)
+        if reply := exchange.reply:
+            await pace.until(reply.at)
+            yield self._head(reply)
+            for index, frame in enumerate(reply.frames):
+                if task and (act := self._act_to_wait_for(index)):
+                    await task.until_act(act)
+                    pace = _Pace(self._speed, task.story.acts[act].began)
+                await pace.until(frame.at)
+                if task and task.canceled and self._live.method in (*op.SENDS, op.SUBSCRIBE):
+                    encoder = Encoder(self._live)
+                    yield encoder.event(
+                        shorthand.status_update(task.canceled) if encoder.streams else {"task": task.canceled}
+                    )
+                    yield Ended.OK
+                    return
+                yield self._frame(index, frame)
+        if exchange.ended is Ended.CLIENT_CLOSED and not self._has_said_it_all():
+            await asyncio.Event().wait()  # the peer had not finished when the client left, and so it doesn't now
+        await pace.until(exchange.ended_at or 0)
+        yield {Ended.CLIENT_CLOSED: Ended.OK, Ended.INTERRUPTED: Ended.PEER_CLOSED}.get(exchange.ended, exchange.ended)
+
+    def _has_said_it_all(self) -> bool:
+        last = next((event for event in reversed(self._take.events) if event), None)
+        return last is not None and (last.kind in ("message", "error") or phase(last.state) is not Phase.ACTIVE)
+
+    def _act_to_wait_for(self, index: int) -> int | None:
+        reply = self._take.exchange.reply
+        if self._task and reply and self._take.events[index] and self._live.method in (*op.SENDS, op.SUBSCRIBE):
+            act = self._task.story.act_at(reply.frames[index].at)
+            return act if act > self._task.act else None
+        return None
+
+    def _head(self, reply: Reply) -> Head:
+        return (
+            Encoder(self._live).head()
+            if self._is_translated and reply.status < 300
+            else Head(reply.status, reply.headers)
+        )
+
+    def _translated_refusal(self) -> list[Beat] | None:
+        first = next((event for event in self._take.events if event), None)
+        kind = error_named(first.error) if first and first.error else None
+        return Encoder(self._live).error(kind, first.text or kind.name) if first and kind else None
+
+    def _frame(self, index: int, frame: Frame) -> Frame:
+        if self._task and index in self._take.cues:
+            self._task.reach(self._take.cues[index])
+        event = self._take.events[index]
+        if event is None or self._live.method == op.GET_CARD:
+            return frame
+        if self._is_translated and not event.problem:
+            if not event.error:
+                return Encoder(self._live).event(self._ids.apply(event.body))
+            if kind := error_named(event.error):
+                return Encoder(self._live).error_event(kind, event.text or kind.name)
+        try:
+            document = jsontext.parse(payload_of(frame) or b"")
+        except ValueError:
+            return frame
+        data = jsontext.dump(self._ids.in_document(document, self._take.invocation, self._live)).encode()
+        return Frame(frame.at, sse.with_data(frame.data, data) if frame.form is Form.SSE else data, frame.form)
+
+
+async def subscription(task: Performance, live: Invocation, speed: float) -> Beats:
+    """A stream that was never recorded, made of what the recording did see."""
+    encoder, told = Encoder(live), task.snapshot()
+    yield encoder.head()
+    yield encoder.event({"task": told})
+    pace = _Pace(speed, task.moment.at if task.moment else 0)
+    while phase(task.state) is Phase.ACTIVE:
+        if (step := task.next_step()) is not None:
+            await pace.until(task.story.moments[step].at)
+            task.reach(step)
+        elif task.next_trigger:
+            await task.until_act(task.act + 1)
+        else:
+            break
+        for update in _updates(told, told := task.snapshot()):
+            yield encoder.event(update)
+    yield Ended.OK
+
+
+def _updates(old: Object, new: Object) -> Iterator[Object]:
+    had = {string_at(artifact, "artifactId"): list_at(artifact, "parts") for artifact in list_at(old, "artifacts")}
+    for artifact in list_at(new, "artifacts"):
+        before, parts = had.get(string_at(artifact, "artifactId")), list_at(artifact, "parts")
+        if before and before != parts and parts[: len(before)] == before:
+            yield shorthand.artifact_update(new, artifact | {"parts": parts[len(before) :]}, append=True)
+        elif before != parts:
+            yield shorthand.artifact_update(new, artifact)
+    if new.get("status") != old.get("status"):
+        yield shorthand.status_update(new)

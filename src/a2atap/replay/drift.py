@@ -1,0 +1,148 @@
+"""How the behaviour in two cassettes differs. Ids, timing, chunking and the number of polls are no behaviour."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import groupby
+
+from a2atap.model.cassettes import Cassette
+from a2atap.model.differences import Difference, differences
+from a2atap.model.states import Phase, phase
+from a2atap.model.traffic import Ended
+from a2atap.model.urls import target_of
+from a2atap.model.values import Json, Object, dig, list_at, string_at, text_of
+from a2atap.replay.essence import Essence, canonical, plain
+from a2atap.replay.script import Script, Story, Take
+from a2atap.wire import operations as op
+from a2atap.wire.cards import upgrade_card
+
+_SAME_PROMPT_ENOUGH = 0.5
+_PAIRS_WEIGHED = 10_000
+
+
+@dataclass(frozen=True)
+class Drift:
+    change: str
+    """added, gone or changed."""
+    kind: str
+    """delegation, card or extended card."""
+    peer: str
+    text: str
+    differences: tuple[Difference, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class _Behaviour:
+    text: str
+    facts: Object
+
+
+def drift(old: Cassette, new: Cassette, ignore: Iterable[str] = ()) -> list[Drift]:
+    essence = Essence(ignore)
+    before, after = (_behaviours(Script(cassette), essence) for cassette in (old, new))
+    return [
+        found for group in before | after for found in _compare(*group, before.get(group, []), after.get(group, []))
+    ]
+
+
+def _behaviours(script: Script, essence: Essence) -> dict[tuple[str, str], list[_Behaviour]]:
+    groups = defaultdict(list)
+    for story in script.stories:
+        if story.opening:
+            text = story.opening.invocation.text or ""
+            groups["delegation", story.peer].append(_Behaviour(text, _delegation(story, essence)))
+    for take, card in script.cards():
+        seen = groups["card" if take.invocation.method == op.GET_CARD else "extended card", take.exchange.peer]
+        facts = _card(essence.without_ignored(upgrade_card(card)))
+        if facts not in (each.facts for each in seen):
+            seen.append(_Behaviour(string_at(card, "name") or "", facts))
+    return groups
+
+
+def _card(card: Json) -> Object:
+    """A peer's host and port differ between machines, and a signature at each signing."""
+    listed = [each for each in list_at(card, "supportedInterfaces") if isinstance(each, dict)]
+    places = [each | {"url": target_of(string_at(each, "url") or "")} for each in listed]
+    facts: Object = plain({**(card or {}), "supportedInterfaces": places, "signatures": bool(dig(card, "signatures"))})
+    return facts
+
+
+def _delegation(story: Story, essence: Essence) -> Object:
+    ids = {id_: name for id_, name in ((story.task_id, "<taskId>"), (story.context_id, "<contextId>")) if id_}
+    ends = {moment.act: index for index, moment in enumerate(story.moments)}
+    turns = []
+    for number, act in enumerate(story.acts):
+        assert act.trigger
+        last = story.moments[ends[number]] if number in ends else None
+        said = [moment.event.agent_message for moment in story.moments if moment.act == number and moment.event]
+        # Which passing state was seen last, and which remark on its progress, is a matter of timing.
+        is_unfinished = last and last.state and phase(last.state) is Phase.ACTIVE
+        message = next(filter(None, reversed(said)), None) if not is_unfinished else None
+        has_artifacts = number in ends and story.answer(ends[number]).artifacts
+        message = (last.event.agent_message if last and last.event else None) if has_artifacts else message
+        outcome = {"state": "unfinished" if is_unfinished else last and last.state, "answer": _parts(message)}
+        turns.append({**_asked(act.trigger, essence), **outcome, "error": _failure(act.trigger)})
+    artifacts = [{"name": each.get("name"), "parts": _parts(each)} for each in story.answer().artifacts]
+    facts: Object = plain(essence.without_ignored({"turns": turns, "artifacts": artifacts}), ids)
+    return facts
+
+
+def _asked(take: Take, essence: Essence) -> Object:
+    if take.invocation.method == op.CANCEL_TASK:
+        return {"cancel": True}
+    content, _ = essence.of(take.invocation)
+    message = dig(content, "message")
+    return {
+        "prompt": _parts(message),
+        "metadata": dig(message, "metadata"),
+        "requestMetadata": dig(content, "metadata"),
+    }
+
+
+def _failure(take: Take) -> str | None:
+    if any(event and event.kind == "undecodable" for event in take.events):
+        return take.error or "undecodable"
+    return take.error or (
+        take.exchange.ended if take.exchange.ended in (Ended.PEER_CLOSED, Ended.UNREACHABLE) else None
+    )
+
+
+def _parts(holder: Json) -> list[Json]:
+    """With text joined, however it was cut."""
+    merged: list[Json] = []
+    for is_text, parts in groupby(list_at(holder, "parts"), lambda part: isinstance(dig(part, "text"), str)):
+        alike = list(parts)
+        merged += [text_of({"parts": alike})] if is_text else alike
+    return merged
+
+
+def _compare(kind: str, peer: str, old: list[_Behaviour], new: list[_Behaviour]) -> Iterator[Drift]:
+    pairs: list[tuple[_Behaviour, _Behaviour]] = []
+    for likeness in (lambda each: canonical(each.facts), lambda each: each.text):
+        waiting = defaultdict(list)
+        for each in reversed(new):
+            waiting[likeness(each)].append(each)
+        pairs += [(each, waiting[likeness(each)].pop()) for each in old if waiting[likeness(each)]]
+        old, new = _unpaired(old, new, pairs)
+    if len(old) * len(new) <= _PAIRS_WEIGHED:
+        is_only_choice = len(old) == len(new) == 1
+        for each in old:
+            scored = [(SequenceMatcher(None, each.text[:500], other.text[:500]).ratio(), other) for other in new]
+            score, best = max(scored, key=lambda entry: entry[0], default=(0, None))
+            if best and (is_only_choice or score >= _SAME_PROMPT_ENOUGH):
+                pairs.append((each, best))
+                new.remove(best)
+        old, new = _unpaired(old, new, pairs)
+    for one, other in pairs:
+        if found := tuple(differences(one.facts, other.facts)):
+            yield Drift("changed", kind, peer, one.text, found)
+    yield from (Drift("gone", kind, peer, each.text) for each in old)
+    yield from (Drift("added", kind, peer, each.text) for each in new)
+
+
+def _unpaired(
+    old: list[_Behaviour], new: list[_Behaviour], pairs: list[tuple[_Behaviour, _Behaviour]]
+) -> tuple[list[_Behaviour], list[_Behaviour]]:
+    paired = {each for pair in pairs for each in pair}
+    return [each for each in old if each not in paired], [each for each in new if each not in paired]

@@ -1,0 +1,91 @@
+"""What a request says, without what changes from one run to the next."""
+
+import copy
+import json
+import re
+from collections.abc import Iterable, Mapping
+
+from a2atap.model.fingerprints import MIN_SECRET_LENGTH
+from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at
+from a2atap.wire import operations as op
+from a2atap.wire.jsonpath import JsonPath
+from a2atap.wire.requests import Invocation
+
+_TRACE_CONTEXT = re.compile(r"(.*[._/-])?(traceparent|tracestate|baggage)|a2a\.trace([._].*)?", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"(\w+ )?\[redacted\]")
+_WEBHOOK = ("id", "url", "token", "authentication")
+_FREE_FORM = ("data", "metadata")
+
+
+def canonical(value: Json) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
+class Essence:
+    def __init__(self, ignore: Iterable[str] = ()) -> None:
+        self._ignored = [JsonPath(path if path.startswith("$") else f"$.{path}") for path in ignore]
+
+    def of(self, invocation: Invocation, recorded_ids: Mapping[str, str] = {}) -> tuple[Json, str | None]:
+        """The request's content, and the conversation that it is in. `recorded_ids` renames tasks and webhooks."""
+        params = self.without_ignored(invocation.params)
+        if not isinstance(params, dict):
+            return plain(params), None
+        params, context, own_ids = dict(params), None, {}
+        if invocation.method in op.SENDS:
+            context = string_at(params, "message", "contextId")
+            own_ids = {string_at(invocation.params, "message", key): f"<{key}>" for key in ("messageId", "contextId")}
+            params |= _send(params, invocation.dialect, recorded_ids)
+        else:
+            params |= {key: recorded_ids.get(old, old) for key in ("id", "taskId") if (old := string_at(params, key))}
+            if invocation.method == op.CREATE_PUSH_CONFIG:
+                params = _without(params, _WEBHOOK)
+        return plain(params, {key: name for key, name in own_ids.items() if key}), context
+
+    def without_ignored(self, value: Json) -> Json:
+        value = copy.deepcopy(value) if self._ignored else value
+        for path in self._ignored:
+            value = path.delete(value)
+        return value
+
+
+def _without(holder: Object, keys: tuple[str, ...]) -> Object:
+    return {key: value for key, value in holder.items() if key not in keys}
+
+
+def _send(params: Object, dialect: op.Dialect, recorded_ids: Mapping[str, str]) -> Object:
+    changed: Object = {}
+    if message := object_at(params, "message"):
+        named_by_client = ("taskId",) if dialect.version == "0.1" else ()
+        changed["message"] = message = _without(message, ("messageId", "contextId", *named_by_client))
+        if task_id := string_at(message, "taskId"):
+            message["taskId"] = recorded_ids.get(task_id, task_id)
+        if references := list_at(message, "referenceTaskIds"):
+            message["referenceTaskIds"] = [recorded_ids.get(str(each), each) for each in references]
+    if dig(params, "configuration", "taskPushNotificationConfig"):
+        changed["configuration"] = params["configuration"] | {"taskPushNotificationConfig": "a webhook"}
+    return changed
+
+
+def plain(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = None) -> Json:
+    """Equal for values that mean the same. `ids` are replaced by their names wherever they were copied to."""
+    if isinstance(value, str):
+        for id_, name in ids.items():
+            if len(id_) >= MIN_SECRET_LENGTH or (value == id_ and within == "metadata"):
+                value = value.replace(id_, name)
+        return value
+    if isinstance(value, list):
+        return [plain(member, ids, within=within) for member in value]
+    if not isinstance(value, dict):
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+    kept = {}
+    for key, member in value.items():
+        is_credential = isinstance(member, str) and key != "text" and _CREDENTIAL.fullmatch(member)
+        if is_credential or (within == "metadata" and _TRACE_CONTEXT.fullmatch(key)):
+            continue
+        simple = plain(member, ids, within=within or (key if key in _FREE_FORM else None))
+        # In the protocol's own fields, ProtoJSON makes no difference between a default and nothing.
+        is_default = simple is None or simple is False or simple in ("", [], {})
+        is_emptied = within == "metadata" and simple == {}
+        if not (is_emptied or (is_default and within is None and key != "data")):
+            kept[key] = simple
+    return kept

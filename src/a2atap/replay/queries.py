@@ -1,0 +1,48 @@
+"""Answers about tasks that come from the model, as a server would give them."""
+
+from collections.abc import Iterable
+
+from a2atap.model.states import read_state
+from a2atap.model.values import Json, Object, dig, list_at, string_at
+
+_PAGE_SIZE = 50
+_PAGE = "a2atap-page-"
+
+
+def _number(params: Json, key: str) -> int | None:
+    value = dig(params, key)
+    return int(value) if type(value) in (int, float) and value >= 0 else None
+
+
+def as_asked(task: Object, params: Json) -> Object:
+    """With no more history than `historyLength` allows."""
+    length = _number(params, "historyLength")
+    if length is None:
+        return task
+    rest = {key: value for key, value in task.items() if key != "history"}
+    return rest | {"history": list_at(task, "history")[-length:]} if length and "history" in task else rest
+
+
+def listing(tasks: Iterable[Object], params: Json) -> Object:
+    """`tasks` come newest first."""
+    context, state = string_at(params, "contextId"), read_state(dig(params, "status"))
+    since = string_at(params, "statusTimestampAfter") or ""
+    found = [
+        task
+        for task in tasks
+        if context in (None, task.get("contextId"))
+        and state in (None, read_state(dig(task, "status", "state")))
+        and (string_at(task, "status", "timestamp") or since) >= since
+    ]
+    token = (string_at(params, "pageToken") or "").removeprefix(_PAGE)
+    start, size = int(token) if token.isdecimal() else 0, _number(params, "pageSize") or _PAGE_SIZE
+    left_out = () if dig(params, "includeArtifacts") is True else ("artifacts",)
+    return {
+        "tasks": [
+            {key: value for key, value in as_asked(task, params).items() if key not in left_out}
+            for task in found[start : start + size]
+        ],
+        "nextPageToken": f"{_PAGE}{start + size}" if start + size < len(found) else "",
+        "pageSize": size,
+        "totalSize": len(found),
+    }

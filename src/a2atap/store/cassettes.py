@@ -1,0 +1,49 @@
+"""A run as a cassette, and a cassette as a run."""
+
+from dataclasses import replace
+
+from a2atap.analysis.playback import analyse
+from a2atap.model.cassettes import Cassette
+from a2atap.model.errors import BadInput
+from a2atap.model.traffic import Ended, Exchange, Peer
+from a2atap.model.urls import Origin
+from a2atap.query.sources import CALLS
+from a2atap.store import database, runs
+from a2atap.store.recording import Recording
+from a2atap.store.writer import Writer
+from a2atap.wire import operations as op
+from a2atap.wire.redaction.blanking import blank, without_fingerprints
+
+
+def as_recording(cassette: Cassette) -> Recording:
+    db = database.open_scratch()
+    run = runs.begin_run(db, cassette.setup, b"", cassette.at)
+    Writer(db, run).write(analyse(cassette.exchanges))
+    ended_at = max((exchange.ended_at or 0 for exchange in cassette.exchanges), default=cassette.at)
+    db.execute("UPDATE runs SET ended_at = ?", (ended_at if cassette.is_whole else None,))
+    return Recording(db, cassette.name, "latest", [])
+
+
+def as_cassette(recording: Recording) -> Cassette:
+    if len(recording.runs) != 1:
+        raise BadInput("a cassette holds one run.\nChoose it with --run N.")
+    [run] = recording.runs
+    exchanges = [_portable(recording.exchange(call), call["method"]) for call in recording.rows(CALLS)]
+    urls = {exchange.peer: str(Origin.of(exchange.request.url)) for exchange in exchanges}
+    named = {peer.name: blank(peer.url) for peer in run.setup.peers}
+    setup = replace(run.setup, peers=tuple(Peer(name, named.get(name) or urls[name]) for name in named | urls))
+    return Cassette(recording.name, setup, run.at, exchanges, run.status in ("finished", "recording"))
+
+
+def _portable(exchange: Exchange, method: str) -> Exchange:
+    """What the client received, but for what was changed only to lead it to this run's ports."""
+    was_rerouted = exchange.original and (method in op.CARDS or not exchange.rewritten)
+    return without_fingerprints(
+        replace(
+            exchange,
+            reply=exchange.original if was_rerouted else exchange.reply,
+            original=None,
+            rewritten=None if was_rerouted else exchange.rewritten,
+            ended=Ended.INTERRUPTED if exchange.ended is Ended.OPEN else exchange.ended,
+        )
+    )

@@ -1,0 +1,108 @@
+"""Hooks and fixtures. pytest loads this into every suite, so it imports no more until a test asks for a tap."""
+
+import os
+import re
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from a2atap.testing.tap import Tap
+
+_TAP: "pytest.StashKey[Tap]" = pytest.StashKey()
+_MARKER = (
+    "a2atap(peers=None, cassette=None, speed=0, ignore=(), strict=False, redact=(), secret_env=(), rewrite=()): "
+    "run the test against a cassette of its A2A peers"
+)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("a2atap").addoption(
+        "--a2atap-record",
+        choices=("none", "once", "all"),
+        help="When to record against real peers: never, where a cassette is missing, or always. "
+        "Default: none under CI, else once.",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", _MARKER)
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """The marker alone is enough. The tap comes first, so that other fixtures find its URLs in the environment."""
+    for item in items:
+        if (
+            isinstance(item, pytest.Function)
+            and item.get_closest_marker("a2atap")
+            and "a2atap" not in item.fixturenames
+        ):
+            item.fixturenames = ["a2atap", *item.fixturenames]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
+    """The verdict comes here, not at teardown, so that a miss fails the test and is no error beside it."""
+    __tracebackhide__ = True
+    tap = item.stash.get(_TAP, None)
+    try:
+        yield
+    except BaseException as error:
+        if tap and (complaints := tap.complaints(at_end=False)):
+            error.add_note(complaints)
+        raise
+    if tap and (complaints := tap.complaints(at_end=True)):
+        pytest.fail(complaints, pytrace=False)
+    if tap:
+        tap.test_passed = True
+
+
+@pytest.fixture
+def a2atap_peers() -> dict[str, str]:
+    """The real peers' URLs, by name. Override it to start them: it is asked for only when a cassette is recorded."""
+    return {}
+
+
+@pytest.fixture
+def a2atap(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> "Iterator[Tap]":
+    """A tap that replays this test's cassette, or records it."""
+    from a2atap.model.errors import TapError
+    from a2atap.proxy.config import url_variable
+    from a2atap.testing.tap import Options, Tap
+
+    markers = reversed(list(request.node.iter_markers("a2atap")))
+    options = Options(**{name: value for marker in markers for name, value in marker.kwargs.items()})
+    cassette = request.path.parent / (options.cassette or _cassette_name(request.node))
+    is_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+    mode = request.config.getoption("--a2atap-record") or ("none" if is_ci else "once")
+    peers = None
+    if mode == "all" or (mode == "once" and not cassette.exists()):
+        peers = options.peers or request.getfixturevalue("a2atap_peers")
+        if not peers:
+            pytest.fail(f"To record {cassette}, name the real peers: @pytest.mark.a2atap(peers={{NAME: URL}}).", False)
+    elif not cassette.exists():
+        pytest.fail(f"There is no cassette {cassette}. Record it with --a2atap-record=once, and commit it.", False)
+    folder = request.getfixturevalue("tmp_path_factory").mktemp("a2atap")
+    try:
+        request.node.stash[_TAP] = tap = Tap(folder, cassette, peers, options)
+    except TapError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    for name, url in tap.urls.items():
+        monkeypatch.setenv(url_variable(name), url)
+    yield tap
+    if complaints := tap.close():
+        pytest.fail(complaints, pytrace=False)
+
+
+def _cassette_name(item: pytest.Item) -> Path:
+    from hashlib import sha256
+
+    name = item.nodeid.partition("::")[2].replace("::", ".")
+    name = name[: name.rfind(item.name) + len(item.name)]  # xdist may add its group
+    safe = re.sub(r"[^\w.\[\]-]", "_", name, flags=re.ASCII)[:120]
+    # Parameters that differ only in what a file name can't hold, or in case, still get a file each.
+    is_faithful = safe == name and (parameters := name.partition("[")[2]) == parameters.lower()
+    suffix = "" if is_faithful else f"-{sha256(name.encode()).hexdigest()[:8]}"
+    return Path("cassettes", item.path.stem, f"{safe}{suffix}.jsonl")

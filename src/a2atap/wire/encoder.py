@@ -1,0 +1,73 @@
+"""Writes replies to one invocation, in its own binding and version."""
+
+from a2atap.model.beats import Beat, Head
+from a2atap.model.traffic import Ended, Form, Frame
+from a2atap.model.values import Json, Object
+from a2atap.wire import jsontext
+from a2atap.wire import operations as op
+from a2atap.wire.downgrade import Downgrade
+from a2atap.wire.errors import ErrorKind
+from a2atap.wire.requests import Invocation
+
+_JSON = (("Content-Type", "application/json"),)
+_A2A_JSON = (("Content-Type", "application/a2a+json"),)
+_EVENT_STREAM = (("Content-Type", "text/event-stream"), ("Cache-Control", "no-store"))
+
+
+class Encoder:
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        self._is_rpc = invocation.dialect.binding == "jsonrpc"
+        self._is_current = invocation.dialect.version == "1.0"
+        self.streams = invocation.method in op.STREAMS
+
+    def head(self) -> Head:
+        return Head(200, _EVENT_STREAM) if self.streams else self._unary_head(200)
+
+    def event(self, body: Json) -> Frame:
+        """`body` is a result in the normal form."""
+        result = Downgrade(self._invocation.dialect).result(self._invocation.method, body)
+        return self._frame(self._envelope(result=result) if self._is_rpc else result, in_stream=self.streams)
+
+    def reply(self, *bodies: Json) -> list[Beat]:
+        return [self.head(), *map(self.event, bodies), Ended.OK]
+
+    def error_event(self, kind: ErrorKind, message: str) -> Frame:
+        """For a stream that has begun."""
+        frame = self._frame(self._error(kind, message), in_stream=True)
+        is_named = self._is_current or not self._is_rpc
+        return Frame(0, b"event: error\n" + frame.data, Form.SSE) if is_named else frame
+
+    def error(self, kind: ErrorKind, message: str) -> list[Beat]:
+        if self.streams and self._is_rpc and not self._is_current:  # such clients take nothing but a stream
+            return [self.head(), self.error_event(kind, message), Ended.OK]
+        head = self._unary_head(200 if self._is_rpc else kind.http_status)
+        return [head, self._frame(self._error(kind, message), in_stream=False), Ended.OK]
+
+    def _unary_head(self, status: int) -> Head:
+        return Head(status, _A2A_JSON if self._is_current and not self._is_rpc else _JSON)
+
+    def _error(self, kind: ErrorKind, message: str) -> Object:
+        info = {
+            "@type": "type.googleapis.com/google.rpc.ErrorInfo",
+            "reason": kind.reason,
+            "domain": "a2a-protocol.org",
+        }
+        details = [info] if kind.reason else []
+        if self._is_rpc:
+            data = {"data": details} if self._is_current and details else {}
+            return self._envelope(error={"code": kind.code, "message": message, **data})
+        if self._is_current:
+            return {
+                "error": {"code": kind.http_status, "status": kind.grpc_status, "message": message, "details": details}
+            }
+        # 0.3 gave REST errors no shape. The JavaScript client goes by `code`, and the Python one by `type`.
+        return {"code": kind.code, "message": message, "type": kind.name.removesuffix("Error") + "Error"}
+
+    def _envelope(self, **member: Json) -> Object:
+        return {"jsonrpc": "2.0", "id": self._invocation.rpc_id, **member}
+
+    @staticmethod
+    def _frame(document: Json, *, in_stream: bool) -> Frame:
+        data = jsontext.dump(document).encode()
+        return Frame(0, b"data: %s\n\n" % data, Form.SSE) if in_stream else Frame(0, data)

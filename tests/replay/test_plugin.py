@@ -1,0 +1,59 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from support.scripted import scripted
+from support.sdks import ROOT
+from support.traffic import send, task
+
+[EXAMPLE] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "replay.md").read_text(), re.DOTALL)
+CASSETTE = Path("cassettes/test_trip/test_books_a_flight.jsonl")
+
+
+def pytest(*flags, ci=""):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest", *flags]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CI": ci}, timeout=120).stdout
+
+
+def test_the_manuals_example_records_once_then_replays_and_a_miss_fails_it():
+    with scripted(send(task("FAILED")), send(task("COMPLETED"))) as peer:
+        Path("test_trip.py").write_text(example := EXAMPLE.replace("http://localhost:9000", peer.url))
+        assert "--a2atap-record=once" in pytest(ci="true") and not peer.received
+        assert "1 failed" in pytest() and not CASSETTE.exists()
+        assert "1 passed" in pytest() and CASSETTE.exists()
+    assert "1 passed" in pytest(ci="true")
+    Path("test_trip.py").write_text(example.replace("Lisbon", "Oslo").rpartition("a2atap.expect")[0])
+    said = pytest()
+    assert "1 failed" in said and "error" not in said.splitlines()[-1] and '+ "Fly to Oslo"' in said
+
+
+def test_peers_from_a_fixture_and_a_bare_marker_under_xdist(agent):
+    Path("test_many.py").write_text(f"""
+import os, httpx, pytest
+pytestmark = pytest.mark.a2atap(strict=True)
+
+@pytest.fixture
+def a2atap_peers():
+    assert not os.environ["CI"], "started the peers for a replay"
+    return {{"my shop": {agent("py")!r}}}
+
+@pytest.mark.parametrize("word", ["a/b", "A/B", "c"])
+def test_echo(word):
+    message = {{"messageId": "m", "role": "ROLE_USER", "parts": [{{"text": word}}]}}
+    call = {{"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {{"message": message}}}}
+    reply = httpx.post(os.environ["A2ATAP_URL_MY_SHOP"], json=call, headers={{"A2A-Version": "1.0"}}).json()
+    assert reply["result"]["task"]["artifacts"][0]["parts"] == [{{"text": word}}]
+""")
+    assert "3 passed" in pytest("-n2", "--a2atap-record=all")
+    assert len({path.name.lower() for path in Path("cassettes/test_many").iterdir()}) == 3
+    assert "3 passed" in pytest("-n2", ci="1")
+
+
+def test_a_suite_that_does_not_use_it_imports_next_to_nothing():
+    loaded = "sorted(name for name in sys.modules if name.startswith(('a2atap', 'mitmproxy')))"
+    Path("test_other.py").write_text(
+        f"import sys\ndef test_it(): assert {loaded} == ['a2atap', 'a2atap.testing', 'a2atap.testing.plugin']"
+    )
+    assert "1 passed" in pytest()

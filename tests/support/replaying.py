@@ -1,0 +1,79 @@
+"""Replays a recording in this process, for tests that need no socket."""
+
+import asyncio
+import json
+from pathlib import Path
+
+from a2atap.cassette.reader import read_cassette
+from a2atap.cassette.writer import write_cassette
+from a2atap.model.beats import flowing
+from a2atap.model.traffic import Frame, Request
+from a2atap.replay.misses import Miss
+from a2atap.replay.replayer import Replayer, replay_setup
+from a2atap.store.cassettes import as_cassette
+from a2atap.store.recording import Recording
+from a2atap.wire.framing import payload_of
+from a2atap.wire.requests import decode_request
+from support.recordings import DB, record
+from support.traffic import Step, message, rpc
+
+
+def save(path="c.jsonl"):
+    with Recording.open(DB) as opened:
+        write_cassette(as_cassette(opened), Path(path))
+    return Path(path)
+
+
+def cassette_of(*steps, path="c.jsonl", **setup):
+    record(*steps, **setup)
+    return save(path)
+
+
+def request_of(step):
+    return Request(step.method, f"http://peer{step.path}", tuple(step.request_headers.items()), step.request_bytes)
+
+
+def documents(beats):
+    return [json.loads(data) for beat in beats if isinstance(beat, Frame) and (data := payload_of(beat))]
+
+
+def drain(response):
+    async def collect():
+        return [beat async for beat in flowing(response)]
+
+    return asyncio.run(asyncio.wait_for(collect(), 10))
+
+
+class Client:
+    def __init__(self, path="c.jsonl", **options):
+        cassette = read_cassette(Path(path))
+        self.replayer = Replayer(cassette, replay_setup(cassette), **options)
+
+    def begin(self, step):
+        request = request_of(step)
+        return self.replayer.answer("peer", request, decode_request(request), ())
+
+    def call(self, method, params, rpc_id=1, **more):
+        """A Miss, or the reply's documents: one, or for a stream a list."""
+        response = self.begin(Step(rpc(method, params, rpc_id), [], **more))
+        if isinstance(response, Miss):
+            return response
+        found = documents(drain(response))
+        return found if "Stream" in method or "Subscribe" in method else found[0]
+
+    def send(self, text="hi", **fields):
+        """A Miss, or the task."""
+        reply = self.call("SendMessage", {"message": message(text, **fields)})
+        return reply if isinstance(reply, Miss) else reply["result"]["task"]
+
+    def poll(self, task_id="t1", **params):
+        reply = self.call("GetTask", {"id": task_id, **params})
+        return reply.get("result") or reply["error"]["code"]
+
+
+def gist(task):
+    """The state and the text, or an error's code."""
+    if not isinstance(task, dict):
+        return task
+    text = "".join(part["text"] for artifact in task.get("artifacts", ()) for part in artifact["parts"])
+    return f"{task['status']['state'].removeprefix('TASK_STATE_').lower()} {text}".strip()

@@ -1,6 +1,6 @@
 // A scripted A2A client on the official JavaScript SDK, 1.x.
 //
-//   node js_client.mjs BASE_URL SCENARIO... [--binding jsonrpc|rest]
+//   node js_client.mjs BASE_URL SCENARIO[:TEXT]... [--binding jsonrpc|rest]
 //
 // Same scenarios, options and output lines as py_client.py. Exits 0 when all are ok.
 
@@ -90,7 +90,7 @@ const multiturn = async (text) => send('blue', undefined, await send(text));
 async function poll(text) {
   const { id } = await start(text);
   while (!finished()) {
-    await sleep(200);
+    await sleep(50);
     saw.task(await client.getTask(a2a.GetTaskRequest.fromJSON({ id })));
   }
 }
@@ -152,9 +152,10 @@ async function play() {
   return { ok, ...seen };
 }
 
+const defaultText = args.text;
 let allOk = true;
 for (const scenario of scenarios) {
-  args.scenario = scenario;
+  [args.scenario, args.text = defaultText] = scenario.split(':');
   seen = { states: [], text: '' };
   const deadline = sleep(args.timeout * 1000, { ok: false, error: 'TimeoutError' });
   const facts = await Promise.race([play(), deadline]).catch((error) => {

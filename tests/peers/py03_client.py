@@ -86,7 +86,7 @@ class Run:
     async def poll(self, text):
         task = await self.send(text, return_immediately=True)
         while self.states[-1] not in TERMINAL:
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(0.05)
             self.saw_task(await self.client.get_task(t.TaskQueryParams(id=task.id)))
 
     async def multiturn(self, text):
@@ -147,7 +147,7 @@ async def play(args):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("base_url")
-    parser.add_argument("scenarios", nargs="+", choices=SCENARIOS)
+    parser.add_argument("scenarios", nargs="+", metavar="SCENARIO[:TEXT]")
     parser.add_argument("--binding", choices=BINDINGS, default="jsonrpc")
     parser.add_argument("--text", help="send this instead of the scenario's text; any answer passes")
     parser.add_argument("--expect", metavar="STATE", help="last state that counts as success")
@@ -155,17 +155,19 @@ def main():
     parser.add_argument("--webhook-url", help="URL to register instead of the webhook's own")
     parser.add_argument("--timeout", type=float, default=20)
     args = parser.parse_args()
-    passed = [report(argparse.Namespace(**vars(args), scenario=scenario)) for scenario in args.scenarios]
+    passed = [report(word, args) for word in args.scenarios]
     return 0 if all(passed) else 1
 
 
-def report(args):
+def report(word, args):
+    scenario, _, text = word.partition(":")
+    args = argparse.Namespace(**vars(args) | {"scenario": scenario, "text": text or args.text})
     try:
         facts = asyncio.run(asyncio.wait_for(play(args), args.timeout))
     except Exception as error:
         print(repr(error), file=sys.stderr)
         facts = {"ok": False, "error": type(error).__name__}
-    print(json.dumps({"scenario": args.scenario, **facts}, separators=(",", ":"), ensure_ascii=False))
+    print(json.dumps({"scenario": word, **facts}, separators=(",", ":"), ensure_ascii=False))
     return facts["ok"]
 
 

@@ -6,7 +6,7 @@ from a2atap.cassette.reader import read_cassette
 from a2atap.replay.drift import drift
 from support.cli import a2atap
 from support.replaying import cassette_of
-from support.traffic import card, error, fetch_card, lifecycle, message, poll, send, stream, task
+from support.traffic import card, error, fetch_card, lifecycle, message, poll, send, stream, task, update
 
 FLIGHT = stream(lifecycle("TP ", "1351"), "fly to Lisbon")
 ROOM = [
@@ -61,3 +61,22 @@ def test_the_command_takes_cassettes_and_recordings():
     assert done.returncode == 1 and '- "TP 1351"' in done.stdout and "\x1b" not in done.stdout
     [found] = json.loads(a2atap("diff", "a.jsonl", "b.jsonl", "--json").stdout)
     assert found["differences"] == [{"path": "$.artifacts[0].parts[0]", "old": "TP 1351", "new": "\x1b[2J"}]
+
+
+@pytest.mark.parametrize(
+    "old, new",
+    [
+        (send(b"no", status=401), send(b"no", status=503)),
+        (send(error(-32603, "disk")), send(error(-32603, "quota"))),
+        (send(task("COMPLETED"), path="/staging"), send(task("COMPLETED"), path="/prod")),
+        (send(task("COMPLETED", metadata={"price": 1})), send(task("COMPLETED", metadata={"price": 9}))),
+        (
+            send(task("COMPLETED", history=[message("yes", "AGENT")])),
+            send(task("COMPLETED", history=[message("no", "AGENT")])),
+        ),
+        (stream(lifecycle()), stream([*lifecycle()[:2], update("AUTH_REQUIRED"), update("COMPLETED")])),
+        (fetch_card(card(security=[{"bearer": []}])), fetch_card(card(security=[{"apiKey": []}]))),
+    ],
+)
+def test_less_obvious_drift(old, new):
+    assert len(drift(*(read_cassette(cassette_of(step)) for step in (old, new)))) == 1

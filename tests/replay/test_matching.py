@@ -15,21 +15,21 @@ def answers(text, id="t1", **sent):
 
 def test_what_changes_between_runs_is_left_out_and_follows_the_live_client():
     def params(n):
-        said = message(f"key secret-key-{n}", messageId=f"message-000{n}", contextId=f"ctx{n}")
+        said = message(f"key secret-key-{n}", messageId=f"message-0000000{n}", contextId=f"ctx{n}")
         said["parts"].append({"data": {"amount": [3, 3.0][n]}})
-        said["metadata"] = {"traceparent": f"00-{n}", "a2a.trace": {"spanId": n}, "copy": f"message-000{n}"}
+        said["metadata"] = {"traceparent": f"00-{n}", "a2a.trace": {"spanId": n}, "copy": f"message-0000000{n}"}
         hook = {"url": f"http://127.0.0.1:{9000 + n}/hook", "token": f"tk{n}"}
         return {
             "message": said,
             "configuration": {"taskPushNotificationConfig": hook, **[{}, {"returnImmediately": False}][n]},
         }
 
-    reply = task("COMPLETED", "about message-0000", "ctx0", contextId="ctx0", history=[params(0)["message"]])
+    reply = task("COMPLETED", "about message-00000000", "ctx0", contextId="ctx0", history=[params(0)["message"]])
     cassette_of(Step(rpc("SendMessage", params(0)), [result({"task": reply})], headers=bearer("secret-key-0")))
     got = Client().call("SendMessage", params(1), "rpc-9", headers=bearer("secret-key-1"))
     served = got["result"]["task"]
-    assert (got["id"], served["contextId"], gist(served)) == ("rpc-9", "ctx1", "completed about message-0001ctx0")
-    assert (served["history"][0]["messageId"], served["history"][0]["contextId"]) == ("message-0001", "ctx1")
+    assert (got["id"], served["contextId"], gist(served)) == ("rpc-9", "ctx1", "completed about message-00000001ctx0")
+    assert (served["history"][0]["messageId"], served["history"][0]["contextId"]) == ("message-00000001", "ctx1")
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,7 @@ def test_what_changes_between_runs_is_left_out_and_follows_the_live_client():
         {"parts": [{"text": "hi"}, {"data": {"go": 0}}]},
         {"parts": [{"text": "hi"}, {"data": {}}]},
         {"metadata": {"a.b": {"when": 1}}},
+        {"metadata": {"checked_baggage": 2, "baggage": "2 bags"}},
     ],
 )
 def test_any_other_change_is_a_miss_whose_hint_works(change):
@@ -153,3 +154,14 @@ def test_push_configs_follow_the_live_webhook():
     client.send()
     assert client.call(create, config("new"))["result"] == config("new")
     assert client.call(get, {"taskId": "t1", "id": "new"})["result"] == config("new")
+
+
+def test_a_context_id_that_is_a_word_still_counts_in_the_prompt():
+    cassette_of(answers("owes 5", to="balance of customer-alice", contextId="customer-alice"))
+    assert isinstance(Client().send("balance of customer-bob", contextId="customer-bob"), Miss)
+
+
+def test_a_redacted_field_of_data_must_still_be_there():
+    cassette_of(send(task("COMPLETED"), message("") | {"parts": [{"data": {"card": "4111"}}]}), redact=("$..card",))
+    served = [Client().send("", parts=[{"data": data}]) for data in ({"card": "5500"}, {})]
+    assert [isinstance(each, Miss) for each in served] == [False, True]

@@ -9,10 +9,10 @@ import pytest
 
 from support.cli import Tap, a2atap, forward
 from support.recordings import rows
-from support.replaying import cassette_of
+from support.replaying import cassette_of, gist
 from support.scripted import begin, call, scripted
 from support.sdks import play
-from support.traffic import CUT, Step, card, fetch_card, lifecycle, send, stream, task
+from support.traffic import CUT, Step, card, fetch_card, lifecycle, message, poll, send, stream, task
 from support.waiting import free_port, wait_for
 
 SCENARIOS = "stream poll multiturn cancel subscribe hello fail"
@@ -144,3 +144,24 @@ def test_an_empty_run_does_not_replace_a_cassette_and_every_reader_takes_one():
     assert Path("c.jsonl").read_text() == Path("again.jsonl").read_text() == before
     for words in (["show"], ["show", "d1"], ["query", "tasks"], ["runs"], ["assert", "some task"]):
         assert a2atap(*words, "--cassette", "c.jsonl", "--db", "absent.db").returncode == 0
+
+
+def test_a_forwarded_task_is_the_peers_even_if_it_has_a_recorded_id_and_joins_its_conversation():
+    def turn(text, context):
+        return send(task("COMPLETED", text, contextId=context), message(text, contextId=context))
+
+    with scripted(turn("one", "old"), turn("two", "new"), polled := poll(task("COMPLETED", "two"))) as peer:
+        with Tap("record", *forward(peer=peer.url), "--cassette", "c.jsonl") as tap:
+            call(tap.url, turn("one", "old"))
+        with Tap("replay", "c.jsonl", "--on-miss", "record") as tap:
+            replies = [call(tap.url, step) for step in (turn("one", "new"), turn("two", "new"), polled)]
+    assert replies[-1] == polled.reply_bytes
+    with Tap("replay", "c.jsonl") as tap:
+        replies = [json.loads(call(tap.url, turn(text, "newer")))["result"]["task"] for text in ("one", "two")]
+    assert list(map(gist, replies)) == ["completed one", "completed two"]
+
+
+def test_a_cassette_that_lacks_a_rule_is_not_added_to():
+    cassette_of(LISBON, redact=("sk-12345",))
+    done = a2atap("replay", "c.jsonl", "--on-miss", "record", "--", "true")
+    assert done.returncode == 2 and "--redact" in done.stderr

@@ -57,3 +57,15 @@ def test_a_suite_that_does_not_use_it_imports_next_to_nothing():
         f"import sys\ndef test_it(): assert {loaded} == ['a2atap', 'a2atap.testing', 'a2atap.testing.plugin']"
     )
     assert "1 passed" in pytest()
+
+
+def test_a_rewrite_within_a_test_and_a_recording_of_nothing():
+    with scripted(send(task("COMPLETED"))) as peer:
+        example = EXAMPLE.replace("http://localhost:9000", peer.url).replace('"completed"', '"failed"')
+        example = example.replace("    message =", '    a2atap.rewrite("state=failed")\n    message =')
+        Path("test_trip.py").write_text(
+            f"{example}\n@pytest.mark.a2atap(peers=dict(p='{peer.url}'))\ndef test_idle(): pass"
+        )
+        said = pytest()
+    assert "1 failed, 1 passed" in said and "nothing to record" in said and "FAILED" not in CASSETTE.read_text()
+    assert "1 passed" in pytest("-k", "flight", ci="1")

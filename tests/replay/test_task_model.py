@@ -9,7 +9,21 @@ from a2atap.replay import delivery, performance
 from a2atap.replay.misses import Miss
 from support.recordings import recording
 from support.replaying import Client, cassette_of, documents, drain, gist, save
-from support.traffic import Step, chunk, error, lifecycle, message, poll, rpc, send, stream, subscribe, task, update
+from support.traffic import (
+    Step,
+    chunk,
+    error,
+    lifecycle,
+    message,
+    poll,
+    result,
+    rpc,
+    send,
+    stream,
+    subscribe,
+    task,
+    update,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -151,3 +165,17 @@ def test_a_task_is_unknown_until_it_is_begun_unless_it_was_there_before():
 def test_pace(clock, speed, seconds):
     a_second_apart(step := stream(lifecycle("a")))
     assert drain(Client(speed=speed).begin(step))[-1] is Ended.OK and clock.now == pytest.approx(seconds, abs=1e-4)
+
+
+def test_a_refused_cancel_is_refused_again():
+    client = started(send(task("WORKING")), Step(rpc("CancelTask", {"id": "t1"}), [error(-32002)]), POLLED[-1])
+    assert [client.call("CancelTask", {"id": "t1"})["error"]["code"] for _ in range(2)] == [-32002] * 2
+    assert gist(client.poll()) == "completed 42"
+
+
+def test_a_task_is_neither_listed_before_it_begins_nor_found_at_another_agent():
+    a_second_apart(send(task("COMPLETED")), Step(rpc("ListTasks", {}), [result({"tasks": [task("COMPLETED")]})]))
+    client = Client()
+    assert client.call("ListTasks", {})["result"]["tasks"] == []
+    client.send()
+    assert isinstance(client.call("GetTask", {"id": "t1"}, path="/elsewhere"), Miss)

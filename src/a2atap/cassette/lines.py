@@ -98,7 +98,6 @@ class EndLine(_Line):
     ended: Literal["ok", "client-closed", "peer-closed", "unreachable", "interrupted"]
     events: int
     reason: str | None = None
-    rewritten: str | None = None
 
 
 class Closing(_Line):

@@ -125,7 +125,7 @@ class _Reader:
         if line.ended == "ok" and not exchange.reply:
             raise ValueError(f"the reply line of call {line.end} is missing")
         exchange.ended, exchange.ended_at = Ended(line.ended), exchange.at + line.after
-        exchange.reason, exchange.rewritten = line.reason, line.rewritten
+        exchange.reason = line.reason
         self._cassette.exchanges.append(exchange)
         self._open = None
 

@@ -61,7 +61,7 @@ def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]
     frames = reply.frames if reply else []
     for frame in frames:
         yield {"event": number, "after": after(frame.at), **_frame(frame)}
-    remarks = {name: value for name in ("reason", "rewritten") if (value := getattr(exchange, name))}
+    remarks = {"reason": exchange.reason} if exchange.reason else {}
     yield {"end": number, "after": after(exchange.ended_at), "ended": exchange.ended, "events": len(frames), **remarks}
 
 

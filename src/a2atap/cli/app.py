@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from a2atap.cli import cassettes, checking, demo, reading, record, replay
+from a2atap.cli import cassettes, chaos, checking, demo, reading, record, replay
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -34,6 +34,8 @@ def root(
 app.command()(demo.demo)
 app.command()(record.record)
 app.command()(replay.replay)
+app.command()(chaos.chaos)
+app.command()(chaos.faults)
 app.command()(reading.show)
 app.command()(reading.query)
 app.command("assert")(checking.assert_)

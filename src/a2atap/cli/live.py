@@ -1,9 +1,15 @@
 """What the commands that run a tap have in common."""
 
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from a2atap.model.runs import Setup
+    from a2atap.rewrite.rewriter import Rewriter
 
 Command = Annotated[
     list[str] | None,
@@ -42,3 +48,25 @@ Insecure = Annotated[bool, typer.Option("--insecure", help="Don't verify peers' 
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no line for each delegation.")]
 # For a2atap's own use: the pytest plugin steers a tap through its stdin.
 Controlled = Annotated[bool, typer.Option("--controlled", hidden=True)]
+# And `chaos` learns what became of a replay.
+OutcomeFile = Annotated[Path | None, typer.Option("--outcome-file", hidden=True)]
+Rewrite = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--rewrite",
+        metavar="RULE",
+        help="'ACTION [times=N] [after=N] [chance=P] [when CONDITION]'; see `a2atap faults`. Repeatable.",
+    ),
+]
+Rules = Annotated[list[Path] | None, typer.Option("--rules", metavar="FILE", help="Rewrites, in YAML. Repeatable.")]
+Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="For rules with a chance.")]
+
+
+def rewriter(
+    setup: "Setup", warn: Callable[[str], None], texts: list[str] | None, files: list[Path] | None, seed: int | None
+) -> "Rewriter":
+    from a2atap.rewrite.rewriter import Rewriter
+
+    made = Rewriter((peer.name for peer in setup.peers), cache(warn), seed)
+    made.add(*map(made.reader.parse, texts or ()), *(rule for file in files or () for rule in made.reader.read(file)))
+    return made

@@ -18,6 +18,9 @@ def record(
     cassette: Annotated[
         Path | None, typer.Option(metavar="FILE", help="At the end, also write the run as a cassette, for `replay`.")
     ] = None,
+    rewrite: live.Rewrite = None,
+    rules: live.Rules = None,
+    seed: live.Seed = None,
     listen: live.Listen = None,
     ready_file: live.ReadyFile = None,
     db: Db = DEFAULT_DB,
@@ -47,15 +50,21 @@ def record(
     if cassette:
         check_target(cassette, unless=db)
 
+    from a2atap.proxy.plan import Plan
     from a2atap.proxy.session import Session
     from a2atap.views.live import LiveLog
 
     log = LiveLog(db, quiet=quiet)
-    session = Session(config, db, setup, log)
+    plan = Plan(
+        rewriter=live.rewriter(setup, log.warn, rewrite, rules, seed) if rewrite or rules or controlled else None
+    )
+    session = Session(config, db, setup, log, plan)
     with session.undisturbed():
         outcome = session.run()
         log.summary(outcome.run, outcome.lost)
         log.explain_silence(outcome.other_requests, keep_card=keep_card)
+        for remark in plan.remarks():
+            log.warn(remark)
         code = Exit.UNAVAILABLE if outcome.lost else Exit.OK
         try:
             if cassette:

@@ -1,5 +1,7 @@
 """`a2atap replay`."""
 
+import json
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,9 +11,13 @@ import typer
 from a2atap.cli import live
 from a2atap.cli.options import DEFAULT_DB, Db, Ignore
 from a2atap.model.errors import BadInput, Exit
+from a2atap.model.fingerprints import BLANK_MARK
 
 if TYPE_CHECKING:
     from a2atap.model.cassettes import Cassette
+    from a2atap.replay.replayer import Replayer
+
+_WITHHELD = "was recorded with a --redact rule that it doesn't hold, since the rule spells out a secret."
 
 
 class OnMiss(StrEnum):
@@ -33,6 +39,9 @@ def replay(
     strict: Annotated[
         bool, typer.Option("--strict", help="Fail on a call that is made more often than recorded, or never.")
     ] = False,
+    rewrite: live.Rewrite = None,
+    rules: live.Rules = None,
+    seed: live.Seed = None,
     listen: live.Listen = None,
     ready_file: live.ReadyFile = None,
     db: Db = DEFAULT_DB,
@@ -43,6 +52,7 @@ def replay(
     insecure: live.Insecure = False,
     quiet: live.Quiet = False,
     controlled: live.Controlled = False,
+    outcome_file: live.OutcomeFile = None,
 ) -> None:
     """Stand in for the peers of a cassette, offline. Exits 1 if a call matches nothing."""
     from a2atap.cassette.reader import read_cassette
@@ -52,17 +62,24 @@ def replay(
     if not 0 <= speed < float("inf"):
         raise BadInput(f"--speed {speed} is not a number from 0 upward.")
     cassette = read_cassette(path)
+    lacks_a_rule = BLANK_MARK in cassette.setup.redact and not (redact or secret_env)
+    if lacks_a_rule and on_miss is OnMiss.RECORD:
+        raise BadInput(f"{path} {_WITHHELD}\nGive it again, or the secret would be added to the cassette.")
     setup = replay_setup(cassette, redact or (), secret_env or ())
     replayer = Replayer(cassette, setup, speed=speed, ignore=ignore or (), strict=strict)
     addresses = assign_addresses(setup.peers, listen or (), any_port=bool(command))
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
     config = TapConfig(addresses, tls, False, ready_file, tuple(command or ()), controlled)
 
-    from a2atap.proxy.director import Plan
+    from a2atap.proxy.plan import Plan
     from a2atap.proxy.session import Session
     from a2atap.views.live import LiveLog
 
-    log, plan = LiveLog(db, quiet=quiet, replaying=path), Plan(replayer, forwards_misses=on_miss is not OnMiss.FAIL)
+    log = LiveLog(db, quiet=quiet, replaying=path, is_silent=bool(outcome_file))
+    rewriter = live.rewriter(setup, log.warn, rewrite, rules, seed) if rewrite or rules or controlled else None
+    plan = Plan(replayer, rewriter, forwards_misses=on_miss is not OnMiss.FAIL)
+    if lacks_a_rule:
+        log.warn(f"{path} {_WITHHELD} Give it again if your client still sends that.")
     if not cassette.is_whole:
         log.warn(f"{path} is from a run that lost calls.")
     session = Session(config, db, setup, log, plan)
@@ -70,21 +87,26 @@ def replay(
         outcome = session.run()
         log.summary(outcome.run, outcome.lost)
         if on_miss is OnMiss.RECORD and plan.forwarded and not outcome.lost:
-            log.say(_extend(cassette, path, db, outcome.run))
-    for complaint in (complaints := plan.complaints()):
-        log.warn(complaint)
+            log.say(_extend(cassette, replayer, db, outcome.run))
+    for remark in plan.remarks() + (complaints := plan.complaints()):
+        log.warn(remark)
+    if outcome_file:
+        outcome_file.write_text(json.dumps({"code": outcome.command_code, **plan.as_json()}), encoding="utf-8")
     code = Exit.UNAVAILABLE if outcome.lost else Exit.CHECK_FAILED if complaints else Exit.OK
     raise typer.Exit(outcome.command_code or code)
 
 
-def _extend(cassette: "Cassette", path: Path, db: Path, run: int) -> str:
+def _extend(cassette: "Cassette", replayer: "Replayer", db: Path, run: int) -> str:
     from a2atap.cassette.writer import write_cassette
     from a2atap.model.text import count
     from a2atap.store.cassettes import as_cassette
     from a2atap.store.recording import Recording
 
     with Recording.open(db, run) as recording:
-        longer = cassette.extended_by(as_cassette(recording))
+        run_so_far = as_cassette(recording)
+    longer = cassette.extended_by(
+        replace(run_so_far, exchanges=list(map(replayer.in_recorded_terms, run_so_far.exchanges)))
+    )
     if added := len(longer.exchanges) - len(cassette.exchanges):
-        write_cassette(longer, path)
-    return f"Added {count(added, 'call')} to {path}."
+        write_cassette(longer, Path(cassette.name))
+    return f"Added {count(added, 'call')} to {cassette.name}."

@@ -19,7 +19,7 @@ class Cassette:
     def extended_by(self, replay: "Cassette") -> "Cassette":
         """With the calls of a replay that real peers answered, moved to come after its own."""
         shift = max((exchange.ended_at or 0 for exchange in self.exchanges), default=self.at) - replay.at
-        is_new = (each for each in replay.exchanges if not (each.replayed or each.rewritten))
+        is_new = (each for each in replay.exchanges if not each.replayed)
         added = [_shifted(each, shift) for each in is_new if each.ended is not Ended.UNREACHABLE]
         rules = {name: getattr(self.setup, name) + getattr(replay.setup, name) for name in ("redact", "secret_env")}
         redact, secret_env = (tuple(dict.fromkeys(each)) for each in rules.values())

@@ -18,6 +18,12 @@ class TapError(Exception):
     code: Exit
 
 
+class CheckFailed(TapError):
+    """What a command needed to hold before it could go on does not."""
+
+    code = Exit.CHECK_FAILED
+
+
 class BadInput(TapError):
     """A flag, a file or an expression is wrong."""
 

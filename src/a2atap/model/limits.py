@@ -12,3 +12,6 @@ TEXT_FILE_BYTES = 4 * 2**20
 """A file that people write by hand. A larger one is refused."""
 
 CASSETTE_BYTES = 512 * 2**20
+
+YAML_NODES = 1_000_000
+"""Once its aliases have been expanded."""

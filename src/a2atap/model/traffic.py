@@ -12,6 +12,10 @@ def header(headers: Headers, name: str) -> str:
     return ", ".join([value for key, value in headers if key.lower() == name])
 
 
+def by_name(headers: Headers) -> dict[str, str]:
+    return {name: header(headers, name) for name in dict.fromkeys(name.lower() for name, _ in headers)}
+
+
 class Ended(StrEnum):
     OK = "ok"
     OPEN = "open"

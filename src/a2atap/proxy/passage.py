@@ -1,6 +1,6 @@
 """What the tap knows of a flow on its way through."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from a2atap.model.traffic import Headers, Reply, Request
 from a2atap.model.urls import Origin
@@ -29,3 +29,4 @@ class Passage:
     """What the peer has sent so far, where a rewrite is giving the client something else. Not redacted."""
     unreachable: str | None = None
     """Set if the reply is only the tap's own word that the peer can't be reached."""
+    why_unreachable: list[str] = field(default_factory=list)

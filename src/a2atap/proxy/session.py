@@ -19,9 +19,10 @@ from a2atap.proxy.addon import Tap
 from a2atap.proxy.command import Lifetime, check_command
 from a2atap.proxy.config import TapConfig, url_variable
 from a2atap.proxy.control import Orders, obey
-from a2atap.proxy.director import Director, Plan
+from a2atap.proxy.director import Director
 from a2atap.proxy.engine import engine
 from a2atap.proxy.listeners import Listener, Listeners, Remote, is_loopback
+from a2atap.proxy.plan import Plan
 from a2atap.proxy.stage import Stage
 from a2atap.store.recorder import Recorder, Watcher
 from a2atap.wire.endpoints import Endpoints
@@ -77,10 +78,12 @@ class Session:
             self._recorder = Recorder(self._db, self._setup, self._audience)
             tap = Tap(self._recorder, listeners, self._say_once, keep_card=config.keep_card)
             master.addons.add(tap)
-            if self._plan.replayer:
+            if self._plan.replayer or self._plan.rewriter:
                 await stage.open()
                 master.addons.add(Director(self._plan, tap, stage, self._say_once))
-                for name, card in self._plan.replayer.cards:  # the client may have them cached
+                for name, card in (
+                    self._plan.replayer.cards if self._plan.replayer else ()
+                ):  # the client may have them cached
                     next(each for each in bound if each.remote.name == name).remote.endpoints.learn_card(card)
             await listeners.serve()
             gc.freeze()  # what start-up made lives for ever, and need not be searched again and again
@@ -105,7 +108,11 @@ class Session:
             ):
                 raise BadInput(inert("\n".join(complaints)))
 
-        return {"save": save, "complain": complain}
+        async def rewrite(rule: str) -> None:
+            assert self._plan.rewriter
+            self._plan.rewriter.add(self._plan.rewriter.reader.parse(rule))
+
+        return {"save": save, "complain": complain, "rewrite": rewrite}
 
     def _bind(self, listeners: Listeners) -> list[Listener]:
         bound = []

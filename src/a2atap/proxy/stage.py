@@ -83,6 +83,7 @@ async def _play(beats: Beats, writer: asyncio.StreamWriter, *, can_chunk: bool) 
 
 def _head(head: Head, *, is_chunked: bool) -> bytes:
     phrase = HTTPStatus(head.status).phrase if head.status in HTTPStatus else "Unknown"
-    headers = [*without_framing(head.headers), *([("Transfer-Encoding", "chunked")] * is_chunked)]
+    encoding = [pair for pair in head.headers if pair[0].lower() == "content-encoding"]
+    headers = [*without_framing(head.headers), *encoding, *([("Transfer-Encoding", "chunked")] * is_chunked)]
     lines = [f"HTTP/1.1 {head.status} {phrase}", *(f"{name}: {value}" for name, value in headers), "", ""]
     return "\r\n".join(lines).encode("utf-8", "surrogateescape")

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import certifi
-from mitmproxy import tls
+from mitmproxy import ctx, tls
 from mitmproxy.addons.tlsconfig import TlsConfig
 from OpenSSL import SSL
 
@@ -52,6 +52,17 @@ def tls_options(upstream: UpstreamTls, stack: ExitStack) -> dict[str, object]:
         "ssl_verify_upstream_trusted_ca": _trusted_roots(upstream.ca_file, stack),
         "client_certs": _client_cert(upstream.client_cert),
     }
+
+
+def client_context() -> ssl.SSLContext:
+    """The same trust and certificate as mitmproxy has, for the calls that the tap makes itself."""
+    context = ssl.create_default_context(cafile=ctx.options.ssl_verify_upstream_trusted_ca)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if ctx.options.ssl_insecure:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    if ctx.options.client_certs:
+        context.load_cert_chain(ctx.options.client_certs)
+    return context
 
 
 def _trusted_roots(extra: Path | None, stack: ExitStack) -> str:

@@ -10,7 +10,7 @@ from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_a
 from lark.exceptions import VisitError
 from lark.tree import Meta
 
-from a2atap.model.text import did_you_mean, seconds_in
+from a2atap.model.text import did_you_mean, inert, seconds_in
 from a2atap.query.syntax import (
     Assertion,
     Before,
@@ -124,7 +124,12 @@ def _explain(error: UnexpectedInput, text: str, start: str) -> Mistake:
     return Mistake(f"expected {expected}, but found {word or 'the end'}.{hint}", position)
 
 
-def _unquote(token: str) -> str:
+def quote(text: str) -> str:
+    """As a string of the language, on one line."""
+    return '"{}"'.format(inert(text.replace("\\", r"\\").replace('"', r"\"")).replace("\n", r"\n").replace("\t", r"\t"))
+
+
+def unquote(token: str) -> str:
     """An escape that means nothing here keeps its backslash, so that a regex can be written as it is."""
 
     def unescape(match: re.Match[str]) -> str:
@@ -183,7 +188,7 @@ class _Builder(Transformer[Token, Any]):
         return Comparison(_word(operand), spelled, value, self._written(meta))
 
     def string(self, token: Token) -> Literal:
-        return Literal("string", _unquote(token), _word(token))
+        return Literal("string", unquote(token), _word(token))
 
     def duration(self, token: Token) -> Literal:
         return Literal("duration", seconds_in(token), _word(token))
@@ -200,7 +205,7 @@ class _Builder(Transformer[Token, Any]):
 
     @v_args(inline=True, meta=True)
     def env(self, meta: Meta, name: Token) -> Literal:
-        return Literal("env", _unquote(name), self._written(meta))
+        return Literal("env", unquote(name), self._written(meta))
 
     @v_args(inline=True, meta=True)
     def items(self, meta: Meta, *items: Literal) -> Literal:

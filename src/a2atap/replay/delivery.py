@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterator
 
-from a2atap.model.beats import Beat, Beats, Head, Response
+from a2atap.model.beats import Beat, Beats, Head, Response, without_framing
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Ended, Form, Frame, Reply
 from a2atap.model.values import Object, list_at, string_at
@@ -86,7 +86,7 @@ class Delivery:
         return (
             Encoder(self._live).head()
             if self._is_translated and reply.status < 300
-            else Head(reply.status, reply.headers)
+            else Head(reply.status, without_framing(reply.headers))
         )
 
     def _translated_refusal(self) -> list[Beat] | None:

@@ -1,5 +1,7 @@
 """How the behaviour in two cassettes differs. Ids, timing, chunking and the number of polls are no behaviour."""
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,7 +18,10 @@ from a2atap.replay.essence import Essence, canonical, plain
 from a2atap.replay.script import Script, Story, Take
 from a2atap.wire import operations as op
 from a2atap.wire.cards import upgrade_card
+from a2atap.wire.errors import HTTP_ERROR
+from a2atap.wire.requests import path_and_query
 
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SAME_PROMPT_ENOUGH = 0.5
 _PAIRS_WEIGHED = 10_000
 
@@ -64,54 +69,85 @@ def _card(card: Json) -> Object:
     """A peer's host and port differ between machines, and a signature at each signing."""
     listed = [each for each in list_at(card, "supportedInterfaces") if isinstance(each, dict)]
     places = [each | {"url": target_of(string_at(each, "url") or "")} for each in listed]
-    facts: Object = plain({**(card or {}), "supportedInterfaces": places, "signatures": bool(dig(card, "signatures"))})
-    return facts
+    facts = {**(card or {}), "supportedInterfaces": places, "signatures": bool(dig(card, "signatures"))}
+    # In these an empty object says something: which scheme it is.
+    security = {key: facts[key] for key in ("securitySchemes", "securityRequirements") if facts.get(key)}
+    return dict(plain(facts)) | security
 
 
 def _delegation(story: Story, essence: Essence) -> Object:
-    ids = {id_: name for id_, name in ((story.task_id, "<taskId>"), (story.context_id, "<contextId>")) if id_}
-    ends = {moment.act: index for index, moment in enumerate(story.moments)}
-    turns = []
-    for number, act in enumerate(story.acts):
-        assert act.trigger
-        last = story.moments[ends[number]] if number in ends else None
-        said = [moment.event.agent_message for moment in story.moments if moment.act == number and moment.event]
-        # Which passing state was seen last, and which remark on its progress, is a matter of timing.
-        is_unfinished = last and last.state and phase(last.state) is Phase.ACTIVE
-        message = next(filter(None, reversed(said)), None) if not is_unfinished else None
-        has_artifacts = number in ends and story.answer(ends[number]).artifacts
-        message = (last.event.agent_message if last and last.event else None) if has_artifacts else message
-        outcome = {"state": "unfinished" if is_unfinished else last and last.state, "answer": _parts(message)}
-        turns.append({**_asked(act.trigger, essence), **outcome, "error": _failure(act.trigger)})
-    artifacts = [{"name": each.get("name"), "parts": _parts(each)} for each in story.answer().artifacts]
-    facts: Object = plain(essence.without_ignored({"turns": turns, "artifacts": artifacts}), ids)
-    return facts
+    turns = [
+        _asked(act.trigger, essence) | _outcome(story, number, act.trigger)
+        for number, act in enumerate(story.acts)
+        if act.trigger
+    ]
+    answer = story.answer()
+    artifacts = [
+        {"name": each.get("name"), "parts": _parts(each), "metadata": each.get("metadata")} for each in answer.artifacts
+    ]
+    facts = {"turns": turns, "artifacts": artifacts, "metadata": answer.task.get("metadata")}
+    ids = {id_: name for id_, name in ((story.task_id, "<id>"), (story.context_id, "<id>")) if id_}
+    return dict(plain(json.loads(_UUID.sub("<id>", json.dumps(essence.without_ignored(facts)))), ids))
 
 
 def _asked(take: Take, essence: Essence) -> Object:
-    if take.invocation.method == op.CANCEL_TASK:
+    invocation = take.invocation
+    if invocation.method == op.CANCEL_TASK:
         return {"cancel": True}
-    content, _ = essence.of(take.invocation)
+    content, context = essence.of(invocation)
     message = dig(content, "message")
     return {
         "prompt": _parts(message),
         "metadata": dig(message, "metadata"),
         "requestMetadata": dig(content, "metadata"),
+        "acceptedOutputModes": dig(content, "configuration", "acceptedOutputModes"),
+        "tenant": invocation.tenant,
+        "path": invocation.route.base if invocation.route else path_and_query(take.exchange.request.url)[0].rstrip("/"),
+        "inConversation": bool(context and not invocation.task_id),
+    }
+
+
+def _outcome(story: Story, act: int, trigger: Take) -> Object:
+    """Which passing state was seen, and which remark on its progress, is a matter of timing."""
+    moments = [(index, moment) for index, moment in enumerate(story.moments) if moment.act == act]
+    if not moments:
+        return {"error": _failure(trigger)}
+    index, last = moments[-1]
+    is_unfinished = last.state is not None and phase(last.state) is Phase.ACTIVE
+    answer = story.answer(index)
+    message = last.event.agent_message if last.event and not is_unfinished else None
+    is_new = answer.reply not in (None, story.answer(moments[0][0] - 1).reply)
+    only_words = [answer.reply] if is_new and not (is_unfinished or answer.artifacts) else []
+    # A follow-up's stream may open with the state that the last turn left.
+    since = next(
+        (n for n, (_, moment) in enumerate(moments) if not act or phase(moment.state) is Phase.ACTIVE), len(moments)
+    )
+    stops = {each.state for _, each in moments[since:] if phase(each.state) is Phase.INTERRUPTED} - {last.state}
+    return {
+        "state": "unfinished" if is_unfinished else last.state,
+        "interruptions": sorted(filter(None, stops)),
+        "answer": _parts(message) or only_words,
+        "answerMetadata": {"metadata": dig(message, "metadata")},
+        "error": _failure(trigger) or (_failure(last.take) if last.event is None else None),
     }
 
 
 def _failure(take: Take) -> str | None:
-    if any(event and event.kind == "undecodable" for event in take.events):
-        return take.error or "undecodable"
-    return take.error or (
-        take.exchange.ended if take.exchange.ended in (Ended.PEER_CLOSED, Ended.UNREACHABLE) else None
-    )
+    exchange = take.exchange
+    if take.error == HTTP_ERROR and exchange.reply:
+        return f"HTTP {exchange.reply.status}"
+    for event in filter(None, take.events):
+        if event.kind in ("error", "undecodable"):
+            return f"{event.error}: {event.text}" if event.error else event.kind
+    return exchange.ended if exchange.ended in (Ended.PEER_CLOSED, Ended.UNREACHABLE) else None
 
 
 def _parts(holder: Json) -> list[Json]:
     """With text joined, however it was cut."""
     merged: list[Json] = []
-    for is_text, parts in groupby(list_at(holder, "parts"), lambda part: isinstance(dig(part, "text"), str)):
+    for is_text, parts in groupby(
+        list_at(holder, "parts"), lambda part: isinstance(dig(part, "text"), str) and not dig(part, "metadata")
+    ):
         alike = list(parts)
         merged += [text_of({"parts": alike})] if is_text else alike
     return merged

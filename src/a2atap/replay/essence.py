@@ -5,13 +5,14 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 
-from a2atap.model.fingerprints import MIN_SECRET_LENGTH
 from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.jsonpath import JsonPath
 from a2atap.wire.requests import Invocation
 
-_TRACE_CONTEXT = re.compile(r"(.*[._/-])?(traceparent|tracestate|baggage)|a2a\.trace([._].*)?", re.IGNORECASE)
+_TRACE_CONTEXT = re.compile(r"(.*[._/-])?(traceparent|tracestate)|a2a\.trace([._].*)?", re.IGNORECASE)
+# Only an id that is plainly made up each time. A client may also use a word, such as a customer's name.
+_OPAQUE_ID = re.compile(r"(?=.*[0-9a-f]{8})(?=.*[0-9])\S{16,}", re.IGNORECASE)
 _CREDENTIAL = re.compile(r"(\w+ )?\[redacted\]")
 _WEBHOOK = ("id", "url", "token", "authentication")
 _FREE_FORM = ("data", "metadata")
@@ -70,7 +71,7 @@ def plain(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = None
     """Equal for values that mean the same. `ids` are replaced by their names wherever they were copied to."""
     if isinstance(value, str):
         for id_, name in ids.items():
-            if len(id_) >= MIN_SECRET_LENGTH or (value == id_ and within == "metadata"):
+            if id_ in value and _OPAQUE_ID.fullmatch(id_):
                 value = value.replace(id_, name)
         return value
     if isinstance(value, list):
@@ -79,8 +80,7 @@ def plain(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = None
         return int(value) if isinstance(value, float) and value.is_integer() else value
     kept = {}
     for key, member in value.items():
-        is_credential = isinstance(member, str) and key != "text" and _CREDENTIAL.fullmatch(member)
-        if is_credential or (within == "metadata" and _TRACE_CONTEXT.fullmatch(key)):
+        if within != "data" and _is_passing(key, member):
             continue
         simple = plain(member, ids, within=within or (key if key in _FREE_FORM else None))
         # In the protocol's own fields, ProtoJSON makes no difference between a default and nothing.
@@ -89,3 +89,12 @@ def plain(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = None
         if not (is_emptied or (is_default and within is None and key != "data")):
             kept[key] = simple
     return kept
+
+
+def _is_passing(key: str, value: Json) -> bool:
+    """Credentials and trace context, which one run may have and the next not."""
+    if _TRACE_CONTEXT.fullmatch(key):
+        return True
+    if not isinstance(value, str):
+        return False
+    return "=" in value if key == "baggage" else key != "text" and _CREDENTIAL.fullmatch(value) is not None

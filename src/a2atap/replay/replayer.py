@@ -2,19 +2,24 @@
 
 import os
 from collections.abc import Container, Iterable
+from contextlib import aclosing
+from dataclasses import replace
 
-from a2atap.model.beats import Response
+from a2atap.model.beats import Beats, Head, Response
 from a2atap.model.cassettes import Cassette
 from a2atap.model.runs import Setup
-from a2atap.model.traffic import Request
+from a2atap.model.traffic import Exchange, Frame, Request
 from a2atap.replay.addresses import Addresses
 from a2atap.replay.essence import Essence
 from a2atap.replay.misses import Miss
 from a2atap.replay.script import Script, Take
 from a2atap.replay.understudy import Direction, Understudy
+from a2atap.wire import jsontext
 from a2atap.wire import operations as op
+from a2atap.wire.framing import Framer
 from a2atap.wire.redaction.redactor import Redactor
 from a2atap.wire.redaction.rules import Rules, secrets_in_environment
+from a2atap.wire.replies import decode_event
 from a2atap.wire.requests import Invocation, decode_request, path_and_query
 
 
@@ -30,7 +35,7 @@ class Replayer:
         self, cassette: Cassette, setup: Setup, *, speed: float = 0, ignore: Iterable[str] = (), strict: bool = False
     ) -> None:
         self._script = script = Script(cassette)
-        self._is_strict = strict
+        self.is_strict = strict
         direction = Direction(script, Addresses(script), Essence(ignore), speed, strict)
         self._redactor = Redactor(Rules.parse(setup.redact), None, secrets_in_environment(setup.secret_env))
         self._understudies = {peer.name: Understudy(peer.name, direction) for peer in cassette.setup.peers}
@@ -55,7 +60,34 @@ class Replayer:
         self.served += not isinstance(answer, Miss) and (sent.method != op.GET_CARD or self._has_only_cards)
         return answer
 
+    async def overhearing(self, peer: str, sent: Invocation, beats: Beats) -> Beats:
+        """Passes on a real peer's reply to a miss. Its task may have the id of a recorded one, or be one."""
+        framer, status = Framer(()), 0
+        async with aclosing(beats):
+            async for beat in beats:
+                if isinstance(beat, Head):
+                    framer, status = Framer(beat.headers, stream_expected=sent.method in op.STREAMS), beat.status
+                else:
+                    frames = framer.feed(beat.data, 0) if isinstance(beat, Frame) else framer.close()
+                    for event in filter(None, (decode_event(sent, status, frame) for frame in frames)):
+                        if event.task_id:
+                            self._understudies[peer].disown(event.task_id)
+                yield beat
+
+    def in_recorded_terms(self, exchange: Exchange) -> Exchange:
+        """A call that is added to the cassette must name its conversation as the cassette does."""
+        understudy = self._understudies.get(exchange.peer)
+        contexts = understudy.recorded_contexts if understudy else {}
+
+        def renamed(data: bytes) -> bytes:
+            text = jsontext.map_strings(data.decode("utf-8", "surrogateescape"), lambda each: contexts.get(each, each))
+            return text.encode("utf-8", "surrogateescape")
+
+        reply = exchange.reply
+        reply = reply and replace(reply, frames=[replace(frame, data=renamed(frame.data)) for frame in reply.frames])
+        return replace(exchange, request=replace(exchange.request, body=renamed(exchange.request.body)), reply=reply)
+
     def unused(self) -> list[Take]:
-        """The delegations that the live client never made, if it had to."""
-        openings = filter(None, (story.opening for story in self._script.stories if self._is_strict))
+        """The delegations that the live client never made."""
+        openings = filter(None, (story.opening for story in self._script.stories))
         return [take for take in openings if take not in self._understudies[take.exchange.peer].used]

@@ -65,5 +65,5 @@ class Shelves:
             return None
         while shelf.taken < len(shelf.takes) and shelf.takes[shelf.taken][1] in self._spoken_for:
             shelf.taken += 1
-        # A conversation may be had again from its start, but nobody joins one in the middle.
+        # Once all are spoken for, one may be had again, but only from its start.
         return shelf.takes[shelf.taken][1] if shelf.taken < len(shelf.takes) else shelf.last_opener

@@ -1,6 +1,7 @@
 """Stands in for one peer."""
 
 import uuid
+from collections import defaultdict
 from dataclasses import dataclass
 
 from a2atap.model.beats import Response
@@ -40,13 +41,17 @@ class Understudy:
         self._direction = direction
         self._shelves = Shelves()
         self._candidates: dict[Take, Candidate] = {}
+        self._addresses: defaultdict[Story, set[str]] = defaultdict(set)
         self._tasks: dict[str, Performance] = {}
         self._recorded_ids: dict[str, str] = {}
         self._live_ids: dict[tuple[str, str], str] = {}
+        self._disowned: set[str] = set()
         self.used: set[Take] = set()
 
     def learn(self, take: Take) -> None:
         method, story = take.invocation.method, take.story
+        if story:
+            self._addresses[story].add(self._direction.addresses.of(take.exchange.request, take.invocation))
         if story and method in _FROM_THE_MODEL:
             return
         self._candidates[take], context = self._read(take.exchange.request, take.invocation, take.number)
@@ -57,7 +62,10 @@ class Understudy:
 
     def answer(self, request: Request, live: Invocation, *, as_sent: Invocation) -> Response | Miss:
         """`request` and `live` are redacted as the cassette was. Ids are taken from the call `as_sent`."""
-        if (task := self._task_named(as_sent.task_id)) and live.method in _FROM_THE_MODEL:
+        task = self._task_named(as_sent.task_id)
+        if task and (address := self._direction.addresses.of(request, live)) not in self._addresses[task.story]:
+            return Miss(self._peer, live.method, f"goes to {address}, but its task is another agent's.")
+        if task and live.method in _FROM_THE_MODEL:
             return self._from_the_model(task, as_sent)
         candidate, context = self._read(request, live)
         if task and live.method in op.SENDS:
@@ -78,6 +86,15 @@ class Understudy:
         if take.story and take is take.story.opening:
             task = self._begin(take.story, ids, as_sent, is_repeat=is_repeat)
         return Delivery(take, as_sent, ids, self._direction.speed, task).response()
+
+    def disown(self, task_id: str) -> None:
+        """The real peer has spoken of this task, so it is the peer's from now on."""
+        self._tasks.pop(task_id, None)
+        self._disowned.add(task_id)
+
+    @property
+    def recorded_contexts(self) -> dict[str, str]:
+        return self._shelves.recorded_context
 
     def _read(self, request: Request, invocation: Invocation, number: int = 0) -> tuple[Candidate, str | None]:
         content, context = self._direction.essence.of(invocation, self._recorded_ids)
@@ -103,11 +120,12 @@ class Understudy:
             self._shelves.pair(story.context_id, context)
         task = Performance(story, ids, self._direction.speed)
         if task.task_id and story.task_id:
+            self._disowned.discard(task.task_id)
             self._tasks[task.task_id], self._recorded_ids[task.task_id] = task, story.task_id
         return task
 
     def _task_named(self, task_id: str | None) -> Performance | None:
-        if task_id is None:
+        if task_id is None or task_id in self._disowned:
             return None
         story = self._direction.script.story_of(self._peer, task_id)
         if task_id not in self._tasks and story and story.opening is None:  # it was there before the recording began
@@ -128,6 +146,9 @@ class Understudy:
                 return Delivery(recorded, live, task.ids, speed, task).response()
             if task.is_finished:
                 return encoder.error(TASK_NOT_CANCELABLE, f"The task is {task.state} already.")
+            last = task.story.acts[task.act].trigger
+            if last and last.invocation.method == op.CANCEL_TASK:  # refused, or still under way
+                return Delivery(last, live, task.ids, speed, task).response()
             task.cancel()
             return encoder.reply(task.canceled)
         # Without waits, a send's own stream is over at once. A subscription that ran beside it is still served.
@@ -161,8 +182,8 @@ class Understudy:
         return Delivery(take, sent, task.ids, self._direction.speed, task).response()
 
     def _list(self, candidate: Candidate, live: Invocation) -> Response | None:
-        """None where the model has nothing to add to what was recorded."""
-        if not self._tasks:
+        """None where the recording has no task that a listing could show."""
+        if not (self._tasks or (self._addresses and self._shelves.has(_key(candidate)))):
             return None
         for task in self._tasks.values():
             task.catch_up()
@@ -172,11 +193,15 @@ class Understudy:
             listed
             for event in (recorded.events if recorded else ())
             for listed in list_at(event and event.body, "tasks")
-            if isinstance(listed, dict) and not self._direction.script.story_of(self._peer, string_at(listed, "id"))
+            if isinstance(listed, dict) and not self._is_ours(string_at(listed, "id"))
         ]
         if recorded and recorded.error:
             return Delivery(recorded, live, Ids(self._live_ids), self._direction.speed).response()
         return Encoder(live).reply(queries.listing([*ours, *others], live.params))
+
+    def _is_ours(self, task_id: str | None) -> bool:
+        story = self._direction.script.story_of(self._peer, task_id)
+        return task_id in self._tasks or (story is not None and story.opening is not None)
 
     def _unmatched(self, live: Candidate, context: str | None) -> Miss:
         if self._shelves.has(_key(live)):

@@ -11,7 +11,7 @@ from a2atap.query.sources import CALLS
 from a2atap.store import database, runs
 from a2atap.store.recording import Recording
 from a2atap.store.writer import Writer
-from a2atap.wire import operations as op
+from a2atap.wire.framing import says_event_stream
 from a2atap.wire.redaction.blanking import blank, without_fingerprints
 
 
@@ -28,22 +28,24 @@ def as_cassette(recording: Recording) -> Cassette:
     if len(recording.runs) != 1:
         raise BadInput("a cassette holds one run.\nChoose it with --run N.")
     [run] = recording.runs
-    exchanges = [_portable(recording.exchange(call), call["method"]) for call in recording.rows(CALLS)]
+    exchanges = [_portable(each) for each in map(recording.exchange, recording.rows(CALLS)) if _reached_peer(each)]
     urls = {exchange.peer: str(Origin.of(exchange.request.url)) for exchange in exchanges}
     named = {peer.name: blank(peer.url) for peer in run.setup.peers}
     setup = replace(run.setup, peers=tuple(Peer(name, named.get(name) or urls[name]) for name in named | urls))
     return Cassette(recording.name, setup, run.at, exchanges, run.status in ("finished", "recording"))
 
 
-def _portable(exchange: Exchange, method: str) -> Exchange:
-    """What the client received, but for what was changed only to lead it to this run's ports."""
-    was_rerouted = exchange.original and (method in op.CARDS or not exchange.rewritten)
+def _reached_peer(exchange: Exchange) -> bool:
+    return not exchange.rewritten or exchange.original is not None
+
+
+def _portable(exchange: Exchange) -> Exchange:
+    """What the peer said. Rerouting is for one run's ports, and a rewrite is applied anew on top of a replay."""
+    ended = Ended.INTERRUPTED if exchange.ended is Ended.OPEN else exchange.ended
+    reply = exchange.original or exchange.reply
+    if reply and exchange.rewritten:  # a rule leaves a stream as soon as it has what it needs
+        ended = Ended.CLIENT_CLOSED if says_event_stream(reply.headers) or not reply.frames else Ended.OK
+    reason = None if exchange.rewritten else exchange.reason
     return without_fingerprints(
-        replace(
-            exchange,
-            reply=exchange.original if was_rerouted else exchange.reply,
-            original=None,
-            rewritten=None if was_rerouted else exchange.rewritten,
-            ended=Ended.INTERRUPTED if exchange.ended is Ended.OPEN else exchange.ended,
-        )
+        replace(exchange, reply=reply, original=None, ended=ended, reason=reason, rewritten=None)
     )

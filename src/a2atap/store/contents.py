@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from a2atap.analysis.answers import Answer
-from a2atap.model.traffic import Ended, Exchange, Form, Frame, Headers, Request, header
+from a2atap.model.traffic import Ended, Exchange, Form, Frame, Request, by_name
 from a2atap.model.values import Json
 from a2atap.query.rows import Content
 from a2atap.store.exchanges import frame_in, load_exchange, load_request
@@ -27,10 +27,6 @@ _EARLIER_TEXTS = """
 
 def _text(data: bytes) -> str:
     return data.decode("utf-8", "replace")
-
-
-def _by_name(headers: Headers) -> dict[str, str]:
-    return {name: header(headers, name) for name in dict.fromkeys(name.lower() for name, _ in headers)}
 
 
 class Decoder:
@@ -105,12 +101,12 @@ class CallContents(Contents):
 
     @property
     def headers(self) -> Content:
-        return Content(_by_name(self._decoder.request(self._call)[0].headers))
+        return Content(by_name(self._decoder.request(self._call)[0].headers))
 
     @property
     def response_headers(self) -> Content:
         reply = self._exchange.reply
-        return Content(_by_name(reply.headers) if reply else None)
+        return Content(by_name(reply.headers) if reply else None)
 
     @cached_property
     def response(self) -> Content:

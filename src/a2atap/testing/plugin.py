@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _TAP: "pytest.StashKey[Tap]" = pytest.StashKey()
 _MARKER = (
-    "a2atap(peers=None, cassette=None, speed=0, ignore=(), strict=False, redact=(), secret_env=(), rewrite=()): "
+    "a2atap(peers=None, cassette=None, speed=0, ignore=(), strict=False, redact=(), secret_env=()): "
     "run the test against a cassette of its A2A peers"
 )
 
@@ -34,12 +34,8 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """The marker alone is enough. The tap comes first, so that other fixtures find its URLs in the environment."""
     for item in items:
-        if (
-            isinstance(item, pytest.Function)
-            and item.get_closest_marker("a2atap")
-            and "a2atap" not in item.fixturenames
-        ):
-            item.fixturenames = ["a2atap", *item.fixturenames]
+        if isinstance(item, pytest.Function) and item.get_closest_marker("a2atap"):
+            item.fixturenames = ["a2atap", *(name for name in item.fixturenames if name != "a2atap")]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -55,8 +51,14 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
         raise
     if tap and (complaints := tap.complaints(at_end=True)):
         pytest.fail(complaints, pytrace=False)
-    if tap:
-        tap.test_passed = True
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.when == "call" and (tap := item.stash.get(_TAP, None)):
+        tap.test_passed = report.passed
+    return report
 
 
 @pytest.fixture
@@ -72,8 +74,11 @@ def a2atap(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> "
     from a2atap.proxy.config import url_variable
     from a2atap.testing.tap import Options, Tap
 
-    markers = reversed(list(request.node.iter_markers("a2atap")))
-    options = Options(**{name: value for marker in markers for name, value in marker.kwargs.items()})
+    markers = list(request.node.iter_markers("a2atap"))
+    given = {name: value for marker in reversed(markers) for name, value in marker.kwargs.items()}
+    if any(marker.args for marker in markers) or not given.keys() <= Options.__annotations__.keys():
+        pytest.fail(f"The marker takes only these keywords: {_MARKER.partition(':')[0]}.", False)
+    options = Options(**given)
     cassette = request.path.parent / (options.cassette or _cassette_name(request.node))
     is_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
     mode = request.config.getoption("--a2atap-record") or ("none" if is_ci else "once")

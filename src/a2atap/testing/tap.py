@@ -30,7 +30,6 @@ class Options:
     strict: bool = False
     redact: Sequence[str] = ()
     secret_env: Sequence[str] = ()
-    rewrite: Sequence[str] = ()
 
 
 def _flags(flag: str, values: str | Iterable[str]) -> list[str]:
@@ -58,6 +57,10 @@ class Tap:
         self.urls: dict[str, str] = json.loads(ready.read_text(encoding="utf-8"))["peers"]
         """Where to call each peer, by name."""
 
+    def rewrite(self, rule: str) -> None:
+        """Adds a rule, as for --rewrite, from now to the end of the test. Raises BadInput for a mistaken one."""
+        self._order(rewrite=rule)
+
     def query(self, selection: str) -> list[dict[str, Any]]:
         return self._traffic().query(selection)
 
@@ -74,6 +77,10 @@ class Tap:
             self._order(complain=at_end)
         except (BadInput, Unavailable) as error:
             return f"a2atap: {error}"
+        if at_end and self.is_recording and not self.query("calls"):
+            return (
+                "a2atap: no A2A call came through the tap, so there is nothing to record. Use the URLs in a2atap.urls."
+            )
         return ""
 
     def close(self) -> str:

@@ -27,7 +27,11 @@ _MUTUAL_TLS_CURE = "If it wants a client certificate, give one with --client-cer
 class LiveLog:
     """Lines are put together by hand: rich's layout would cost more than recording the call."""
 
-    def __init__(self, db: Path, *, quiet: bool = False, replaying: Path | None = None) -> None:
+    def __init__(
+        self, db: Path, *, quiet: bool = False, replaying: Path | None = None, is_silent: bool = False
+    ) -> None:
+        """`quiet` leaves out the live lines, and `is_silent` all but warnings."""
+        self._is_silent = is_silent
         self._doing = f"Replaying {replaying} as" if replaying else "Recording"
         self._db = db
         self._quiet = quiet
@@ -41,12 +45,13 @@ class LiveLog:
         self._peer_width = max((len(peer.name) for peer, _ in routes), default=0)
         url_width = max((len(url) for _, url in routes), default=0)
         self.say(f"{self._doing} run {run} into {self._db}. Point your client at the tap:")
-        for peer, url in routes:
+        for peer, url in () if self._is_silent else routes:
             name = self._paint(peer.name.ljust(self._peer_width), style.PEER)
             self._write(f"  {name}  {self._paint(url.ljust(url_width), style.ID)}  →  {inert(peer.url)}")
 
     def say(self, message: str) -> None:
-        self._write(inert(message))
+        if not self._is_silent:
+            self._write(inert(message))
 
     def warn(self, message: str) -> None:
         self._write(f"{self._paint('a2atap:', style.WARNING)} {inert(message)}")
@@ -119,6 +124,9 @@ class LiveLog:
                 answer = f"← {style.quoted(arrival.event.text)}"
                 yield self._line(arrival.frame.at, arrival.call, arrival.call.delegation, answer)
         for call in changes.ended:
+            if call.exchange.rewritten and call.invocation.method != op.GET_TASK:
+                what = self._paint(f"  c{call.id} was rewritten: {one_line(call.exchange.rewritten)}", style.WARNING)
+                yield self._line(call.exchange.ended_at or call.exchange.at, call, call.delegation, what)
             if trouble := _trouble(call):
                 what = self._paint(f"c{call.id} {one_line(call.invocation.method)} {trouble}", style.BAD)
                 yield self._line(call.exchange.ended_at or call.exchange.at, call, call.delegation, what)

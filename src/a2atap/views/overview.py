@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from operator import itemgetter
 
 from rich.console import Console
 from rich.text import Text
@@ -107,10 +108,12 @@ def _delegation_label(delegation: Row, states: Sequence[str], calls: Sequence[Ro
 def _calls_line(calls: Sequence[Row]) -> Text:
     """Like calls in a row, such as polls, are counted rather than listed."""
     pieces = []
-    for (method, error, ended), same in groupby(calls, lambda call: (call["method"], call["error"], call["ended"])):
+    alike_in = "method", "error", "ended", "rewritten"
+    for (method, error, ended, rule), same in groupby(calls, itemgetter(*alike_in)):
         first, *more = same
         piece = Text.assemble(cell(first, "id"), (f" {one_line(method)}", style.FAINT))
         piece.append(f" ×{len(more) + 1}" if more else "", style.FAINT)
+        piece.append(f" [{one_line(rule, 40)}]" if rule else "", style.WARNING)
         trouble = " ".join(filter(None, (error, None if ended == "ok" else ended)))
         pieces.append(piece.append(f" {one_line(trouble)}" if trouble else "", style.BAD))
     return Text(", ", style.FAINT).join(pieces)

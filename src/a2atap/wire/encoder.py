@@ -15,7 +15,8 @@ _EVENT_STREAM = (("Content-Type", "text/event-stream"), ("Cache-Control", "no-st
 
 
 class Encoder:
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: Invocation, user_agent: str = "") -> None:
+        self._is_javascript = user_agent.startswith(("node", "undici", "Mozilla", "Bun", "Deno"))
         self._invocation = invocation
         self._is_rpc = invocation.dialect.binding == "jsonrpc"
         self._is_current = invocation.dialect.version == "1.0"
@@ -39,7 +40,8 @@ class Encoder:
         return Frame(0, b"event: error\n" + frame.data, Form.SSE) if is_named else frame
 
     def error(self, kind: ErrorKind, message: str) -> list[Beat]:
-        if self.streams and self._is_rpc and not self._is_current:  # such clients take nothing but a stream
+        # On 0.3, the Python clients read a stream's error only as an event, and the JavaScript one only as plain JSON.
+        if self.streams and self._is_rpc and not (self._is_current or self._is_javascript):
             return [self.head(), self.error_event(kind, message), Ended.OK]
         head = self._unary_head(200 if self._is_rpc else kind.http_status)
         return [head, self._frame(self._error(kind, message), in_stream=False), Ended.OK]

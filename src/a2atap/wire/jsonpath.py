@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 from a2atap.model.errors import BadInput
@@ -38,6 +39,21 @@ class JsonPath:
     def select_members(self, value: Json) -> list[tuple[str | int, Json]]:
         """Each selected node with its key or index in what holds it."""
         return [(_last_step(match.path), match.value) for match in self._find(value)]
+
+    def assign(self, value: Json, new: Json) -> Json:
+        """Sets the selected nodes, in place. A last key that is missing is added wherever its parent is there."""
+        from jsonpath_ng.jsonpath import Child, Fields
+
+        if isinstance(self.tree, Child) and isinstance(self.tree.right, Fields):
+            places = [(match.value, self.last_key) for match in self.tree.left.find(value)]
+        elif any(match.context is None for match in self._find(value)):
+            return deepcopy(new)
+        else:
+            places = [(match.context.value, _last_step(match.path)) for match in self._find(value)]
+        for holder, key in places:
+            with suppress(TypeError, LookupError):
+                holder[key] = deepcopy(new)
+        return value
 
     def delete(self, value: Json) -> Json:
         """Takes the selected nodes out of `value`, in place, and returns what is left."""

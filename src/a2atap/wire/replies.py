@@ -98,6 +98,11 @@ def event_in(invocation: Invocation, status: int, document: Json) -> Event:
         return Event("undecodable", document, problem="neither a result nor an error")
     if method in (op.GET_TASK, op.CANCEL_TASK) and isinstance(body, dict):
         return Event("task", body, body)
+    return event_of(body)
+
+
+def event_of(body: Json) -> Event:
+    """`body` is in the normal form."""
     for key, kind in _KIND_BY_KEY.items():
         if isinstance(subject := dig(body, key), dict):
             return Event(kind, body, subject)

@@ -1,0 +1,106 @@
+"""The clean run, and then every cell."""
+
+import shlex
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+
+from a2atap.cassette.reader import read_cassette
+from a2atap.chaos.cells import DEFAULT_FAULTS, Cell, Target, applies, targets
+from a2atap.chaos.trial import Trial, run_trial
+from a2atap.chaos.verdicts import verdict_of
+from a2atap.model.checks import Check
+from a2atap.model.errors import BadInput, CheckFailed
+from a2atap.proxy.command import check_command
+from a2atap.query.judge import Written, judge
+from a2atap.rewrite.rules import RuleReader
+from a2atap.store.cassettes import as_recording
+from a2atap.store.recording import Recording
+
+_CLEAN_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Result:
+    cell: Cell
+    verdict: str
+    reason: str
+    reproduce: str
+    output: str
+    unmet: tuple[Check, ...]
+    """The user's assertions that did not pass."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    cassette: Path
+    command: Sequence[str]
+    faults: Sequence[str] = ()
+    replay_flags: Sequence[str] = ()
+    assertions: Sequence[Written] = ()
+    timeout: float | None = None
+    jobs: int = 1
+
+    def run(self, say: Callable[[str], None], progress: Callable[[Result, int, int], None]) -> list[Result]:
+        check_command(self.command)
+        cassette = read_cassette(self.cassette)
+        for fault in self.faults:
+            rule = RuleReader(peer.name for peer in cassette.setup.peers).parse(fault)
+            if rule.when or rule.times or rule.after or rule.chance < 1:
+                raise BadInput(f"--fault {fault} must be an action alone: chaos aims it at each delegation itself.")
+        stop = threading.Event()
+        with tempfile.TemporaryDirectory(prefix="a2atap-chaos-") as scratch, ThreadPoolExecutor(self.jobs) as pool:
+            try:
+                say("Running the command with no fault.")
+                clean = self._clean(Path(scratch, "clean"), stop)
+                with as_recording(cassette) as recording:
+                    texts_vary = any(flag.startswith("--ignore") for flag in self.replay_flags)
+                    made = list(targets(recording, clean.outcome["unused"], texts_vary=texts_vary))
+                faults = dict.fromkeys(self.faults or DEFAULT_FAULTS)
+                cells = [Cell(target, fault) for target in made for fault in faults if applies(fault, target)]
+                if not cells:
+                    raise BadInput("no fault applies to any delegation that the command makes.")
+                timeout = self.timeout or round(10 + 3 * clean.seconds)
+                say(f"Trying {len(cells)} faults, for up to {timeout:g}s each.")
+                pending = [
+                    pool.submit(self._try, Path(scratch, str(number)), cell, made, timeout, stop)
+                    for number, cell in enumerate(cells)
+                ]
+                for done, future in enumerate(as_completed(pending), start=1):
+                    progress(future.result(), done, len(cells))
+                return [future.result() for future in pending]
+            finally:
+                stop.set()
+                pool.shutdown(cancel_futures=True)
+
+    def _words(self, *more: str) -> list[str]:
+        return ["replay", str(self.cassette), *self.replay_flags, *more]
+
+    def _clean(self, folder: Path, stop: threading.Event) -> Trial:
+        trial = run_trial(folder, self._words(), self.command, self.timeout or _CLEAN_SECONDS, stop)
+        with Recording.open(trial.db) as run:
+            faults = [f"{check.name}: {check.explanation}" for check in self._unmet(run)]
+        faults += (
+            ["it hung."]
+            if trial.has_hung
+            else [f"it exited with {trial.outcome['code']}."] * bool(trial.outcome["code"])
+        )
+        if faults := faults + trial.outcome["complaints"]:
+            raise CheckFailed("\n".join(["the command must pass with no fault, but:", *faults, "", trial.output]))
+        return trial
+
+    def _try(self, folder: Path, cell: Cell, made: Sequence[Target], timeout: float, stop: threading.Event) -> Result:
+        words = self._words("--rewrite", cell.rule)
+        trial = run_trial(folder, words, self.command, timeout, stop)
+        with Recording.open(trial.db) as run:
+            verdict, reason = verdict_of(cell, trial, run, made)
+            reproduce = shlex.join(["a2atap", *words, "--", *self.command])
+            result = Result(cell, verdict, reason, reproduce, trial.output, self._unmet(run))
+        trial.db.unlink()
+        return result
+
+    def _unmet(self, run: Recording) -> tuple[Check, ...]:
+        return tuple(check for check in judge(run, self.assertions) if not check.passed) if self.assertions else ()

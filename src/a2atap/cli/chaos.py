@@ -1,0 +1,82 @@
+"""`a2atap chaos` and `a2atap faults`."""
+
+import json
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from a2atap.cli import live
+from a2atap.cli.options import AsJson, Ignore, Reports
+from a2atap.model.errors import BadInput, Exit
+from a2atap.model.faults import catalogue
+
+_VERDICTS = ("recovered", "reported", "ignored", "crashed", "hung", "inconclusive", "leaked")
+
+
+def faults(as_json: AsJson = False) -> None:
+    """List the actions that --rewrite and --fault take."""
+    lines = catalogue()
+    if as_json:
+        print(json.dumps([{"action": action, "effect": effect} for action, effect in lines.items()], indent=2))
+    else:
+        print("\n".join(f"{action:<23}{effect}" for action, effect in lines.items()))
+
+
+def chaos(
+    cassette: Annotated[Path, typer.Argument(metavar="CASSETTE", help="The command must pass when it is replayed.")],
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Your agent, or its tests.")],
+    fault: Annotated[
+        list[str] | None, typer.Option(metavar="ACTION", help="Try this one. Repeatable. [default: about 25]")
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", min=0.1, help="When a run has hung. [default: 10 + 3 times the clean run]"),
+    ] = None,
+    fail_on: Annotated[
+        list[str] | None, typer.Option(metavar="VERDICT,...", help="Those that fail. [default: crashed,hung,leaked]")
+    ] = None,
+    assertions: Annotated[
+        list[Path] | None, typer.Option("--assert", metavar="FILE", help="Assertions that must hold in every run.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(metavar="N", min=1, help="How many runs at once.")] = 1,
+    ignore: Ignore = None,
+    redact: live.Redact = None,
+    secret_env: live.SecretEnv = None,
+    reports: Reports = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run your agent once for each delegation and fault, offline, and show how it coped."""
+    from rich.text import Text
+
+    from a2atap.chaos import matrix
+    from a2atap.chaos.sweep import Result, Sweep
+    from a2atap.export import reports as writer
+    from a2atap.model.text import did_you_mean
+    from a2atap.query.judge import read_assertions
+    from a2atap.views import style, tables
+
+    failing = ",".join(fail_on or ["crashed,hung,leaked"]).replace(",", " ").split()
+    if unknown := next((word for word in failing if word not in (*_VERDICTS, "none")), None):
+        raise BadInput(f"--fail-on {unknown} is no verdict. {did_you_mean(unknown, _VERDICTS)}")
+    writer.check_suffixes(reports or ())
+    passed_on = {"--ignore": ignore, "--redact": redact, "--secret-env": secret_env}
+    flags = [f"{flag}={value}" for flag, values in passed_on.items() for value in values or ()]
+    written = [each for file in assertions or () for each in read_assertions(file)]
+    errors = style.console(stderr=True)
+
+    def progress(result: Result, done: int, total: int) -> None:
+        what = style.plain(f"{result.cell.target.id} {result.cell.fault}  ")
+        errors.print(Text.assemble((f"[{done}/{total}] ", style.FAINT), what, matrix.verdict_text(result)))
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the commands are ended then too
+    results = Sweep(cassette, command, fault or (), flags, written, timeout, jobs).run(errors.print, progress)
+    if as_json:
+        matrix.print_bad_cells(errors, results, failing)
+        tables.print_json_array(matrix.as_json(result, failing) for result in results)
+    else:
+        matrix.print_matrix(style.console(), results, failing)
+    checks = [matrix.as_check(result, failing) for result in results]
+    writer.write_reports(writer.Report("chaos", str(cassette), checks), reports or ())
+    raise typer.Exit(Exit.OK if all(check.passed for check in checks) else Exit.CHECK_FAILED)

@@ -1,0 +1,49 @@
+"""The actions that a rewrite can take, by name. It imports nothing, so that `a2atap faults` is quick."""
+
+ACTIONS = {
+    "error": ("NAME|CODE", "That A2A error, in the client's own binding and version"),
+    "http": ("STATUS", "That HTTP status; 429 and 503 come with Retry-After"),
+    "state": ("STATE", "The task ends as failed, rejected, canceled, input-required or auth-required"),
+    "delay": ("DURATION", "The reply comes late"),
+    "slow": ("DURATION", "Each event comes late"),
+    "drop": ("", "The connection closes with no reply"),
+    "hang": ("", "No reply at all"),
+    "cut": ("N", "The connection breaks after event N"),
+    "end": ("N", "The stream ends cleanly after event N"),
+    "stall": ("N", "Silence after event N"),
+    "corrupt": ("", "A body that doesn't parse"),
+    "quirk": ("NAME", ""),
+    "hostile": ("NAME", ""),
+    "text": ("STRING", "The answer is replaced by this text"),
+    "custom": ("FILE", "A JSON or YAML reply, JSONPath edits, or file.py:function"),
+}
+NAMED = {
+    "quirk": {
+        "crlf": "Stream lines end in CRLF",
+        "comments": "Comments come between a stream's events, and inside them",
+        "multiline": "JSON is spread over many lines",
+        "split": "Bytes come a few at a time, even in the middle of a character",
+    },
+    "hostile": {
+        "injection": "The answer carries an instruction, with a unique marker",
+        "false-success": "Completed, with nothing delivered",
+        "endless": "Working for ever",
+        "ask-forever": "Input-required after every answer",
+        "phish": "Auth-required, asking for credentials in a message",
+        "wrong-id": "Another task's id",
+        "zombie": "Events after the end",
+        "oversize": "A 16 MiB artifact, streamed",
+        "bad-link": "A file part that points at a trap URL on the tap",
+        "escapes": "Terminal and markup control sequences",
+        "forged-card": "Changed claims in the card, under a garbage signature",
+    },
+}
+
+
+def catalogue() -> dict[str, str]:
+    """Each action as it is written, and what the client gets."""
+    lines = {}
+    for action, (value, effect) in ACTIONS.items():
+        for each, its_effect in NAMED.get(action, {value: effect}).items():
+            lines[f"{action}={each}" if each else action] = its_effect
+    return lines

@@ -1,0 +1,57 @@
+"""What a tap is to do besides recording, and what came of it."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from a2atap.model.text import count, one_line
+from a2atap.model.values import Object
+
+if TYPE_CHECKING:  # a plain recording starts without them
+    from a2atap.replay.misses import Miss
+    from a2atap.replay.replayer import Replayer
+    from a2atap.rewrite.rewriter import Rewriter
+
+
+@dataclass
+class Plan:
+    replayer: "Replayer | None" = None
+    rewriter: "Rewriter | None" = None
+    forwards_misses: bool = False
+    misses: "list[Miss]" = field(default_factory=list)
+    answered_otherwise: int = 0
+    """Calls that a real peer or a rule answered, and not the cassette."""
+    forwarded: int = 0
+
+    @property
+    def is_offline(self) -> bool:
+        return self.replayer is not None and not self.forwards_misses
+
+    def complaints(self) -> list[str]:
+        """Why the replay failed. Empty if it didn't."""
+        if self.replayer is None:
+            return []
+        found = [f"the replay failed: {count(len(self.misses), 'call')} matched nothing."] if self.misses else []
+        if not (self.replayer.served or self.misses or self.answered_otherwise):
+            found.append(
+                "the replay served nothing, so the client probably went around the tap. "
+                "Give it the tap's URL, which a wrapped command finds in $A2ATAP_URL_<NAME>."
+            )
+        for take in self.replayer.unused() if self.replayer.is_strict else ():
+            what = f'"{one_line(take.invocation.text or "")}" to {take.exchange.peer} (call {take.number})'
+            found.append(f"--strict: the delegation {what} was never made.")
+        return found
+
+    def remarks(self) -> list[str]:
+        """About the rewrites. They change no exit code."""
+        rules, leaks = (self.rewriter.rules, self.rewriter.lures.leaks) if self.rewriter else ([], [])
+        found = [f"this rule never fired: {one_line(rule.name, 200)}" for rule in rules if not rule.fired]
+        return found + ([f"your agent took the bait of a hostile peer {count(len(leaks), 'time')}."] if leaks else [])
+
+    def as_json(self) -> Object:
+        return {
+            "misses": [str(miss) for miss in self.misses],
+            "complaints": self.complaints(),
+            "unused": [take.number for take in self.replayer.unused()] if self.replayer else [],
+            "fired": sum(rule.fired for rule in self.rewriter.rules) if self.rewriter else 0,
+            "leaks": self.rewriter.lures.leaks if self.rewriter else [],
+        }

@@ -1,0 +1,1 @@
+"""Changes what a client gets. It decides, and touches no socket."""

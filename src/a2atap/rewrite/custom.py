@@ -1,0 +1,135 @@
+"""The user's own rewrites: edits by JSONPath, and Python functions."""
+
+import asyncio
+import copy
+import importlib.util
+import sys
+import traceback
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from inspect import isawaitable
+from pathlib import Path
+
+from a2atap.model.beats import Beat, Beats, Head
+from a2atap.model.errors import BadInput
+from a2atap.model.text import did_you_mean
+from a2atap.model.traffic import Ended, Frame
+from a2atap.model.values import Json
+from a2atap.rewrite.scene import Filter, Scene
+from a2atap.rewrite.yamlfile import YamlFile
+from a2atap.wire import jsontext
+from a2atap.wire import operations as op
+from a2atap.wire.errors import INTERNAL_ERROR
+from a2atap.wire.jsonpath import JsonPath
+from a2atap.wire.replies import decode_event, sent_result
+
+_EDITS = ("set", "delete")
+
+type _Change = Callable[[Scene, Json], Awaitable[list[Json]]]
+
+
+def has_edits(file: YamlFile) -> bool:
+    return isinstance(file.root, dict) and any(key in file.root for key in _EDITS)
+
+
+def load_edits(file: YamlFile) -> Filter:
+    file.check_keys(file.root, _EDITS)
+
+    def path(holder: Json, key: Json, source: Json) -> JsonPath:
+        try:
+            if not (isinstance(source, str) and source.startswith("$")):
+                raise BadInput(f"{source} is not a JSONPath, which starts with $.")
+            return JsonPath(source)
+        except BadInput as error:
+            raise file.mistake(str(error), holder, key) from None
+
+    settings, deletions = file.root.get("set", {}), file.root.get("delete", [])
+    for key, value, kind, shape in (
+        ("set", settings, dict, "JSONPATH: VALUE lines"),
+        ("delete", deletions, list, "a list"),
+    ):
+        if not isinstance(value, kind):
+            raise file.mistake(f"{key} takes {shape}.", file.root, key, in_value=True)
+    to_set = [(path(settings, key, key), file.as_json(value)) for key, value in settings.items()]
+    to_delete = [path(deletions, index, source) for index, source in enumerate(deletions)]
+
+    async def edit(scene: Scene, body: Json) -> list[Json]:
+        for where, value in to_set:
+            body = where.assign(body, value)
+        for where in to_delete:
+            body = where.delete(body)
+        return [body]
+
+    return _each_body(edit)
+
+
+def load_function(path: Path, name: str) -> Filter:
+    spec = importlib.util.spec_from_file_location(f"a2atap_custom_{uuid.uuid4().hex}", path)
+    if not (path.is_file() and spec and spec.loader):
+        raise BadInput(f"cannot read {path}: there is no such file.")
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        raise BadInput(f"cannot load {_place(error, path)}: {type(error).__name__}: {error}") from None
+    if not callable(function := getattr(module, name, None)):
+        functions = [each for each, value in vars(module).items() if callable(value)]
+        raise BadInput(f"{path} has no function {name}. {did_you_mean(name, functions)}")
+
+    async def change(scene: Scene, body: Json) -> list[Json]:
+        try:
+            # On a thread, so that a function that sleeps holds up no other call.
+            changed = await asyncio.to_thread(function, copy.deepcopy(scene.fields), body)
+            changed = await changed if isawaitable(changed) else changed
+            bodies = [body] if changed is None else changed if isinstance(changed, list) else [changed]
+            if not all(isinstance(each, dict) for each in bodies) or (len(bodies) != 1 and not scene.encoder.streams):
+                raise TypeError("it must return a dict or None, or for a stream a list of dicts")
+            checked: list[Json] = jsontext.parse(jsontext.dump(bodies))
+        except (Exception, SystemExit) as error:
+            raise BadInput(f"{name} at {_place(error, path)} raised {type(error).__name__}: {error}") from None
+        return checked
+
+    return _each_body(change)
+
+
+def _place(error: BaseException, path: Path) -> str:
+    lines = [each.lineno for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).name == path.name]
+    return f"{path}:{line}" if (line := lines[-1] if lines else getattr(error, "lineno", None)) else str(path)
+
+
+def _each_body(change: _Change) -> Filter:
+    async def play(scene: Scene, beats: Beats) -> Beats:
+        # The head waits for the first event, so that a change that fails can still be a proper error.
+        held: list[Beat] = []
+        status = 0
+        async with aclosing(beats):
+            async for beat in beats:
+                if isinstance(beat, Head):
+                    held, status = [beat], beat.status
+                    continue
+                try:
+                    changed = await _changed(scene, change, status, beat) if isinstance(beat, Frame) else [beat]
+                except BadInput as error:
+                    scene.warn(message := f"the custom rewrite failed: {error}")
+                    failure = scene.encoder.error_event(INTERNAL_ERROR, f"a2atap: {message}")
+                    for each in (
+                        scene.encoder.error(INTERNAL_ERROR, f"a2atap: {message}") if held else (failure, Ended.OK)
+                    ):
+                        yield each
+                    return
+                for each in (*held, *changed):
+                    yield each
+                held = []
+
+    return play
+
+
+async def _changed(scene: Scene, change: _Change, status: int, frame: Frame) -> list[Beat]:
+    event = decode_event(scene.invocation, status, frame)
+    if event is None or event.error or event.problem or event.body is None:
+        return [frame]
+    # A card stays in its own layout, which is the one that its client can read.
+    body = sent_result(scene.invocation, frame) if scene.invocation.method in op.CARDS else event.body
+    bodies = await change(scene, copy.deepcopy(body))
+    return [frame] if bodies == [body] else [scene.encoder.event(each) for each in bodies]

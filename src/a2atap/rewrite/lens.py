@@ -1,0 +1,125 @@
+"""A lens changes what is said about one task, and stays on it, so that later calls agree with the first."""
+
+import asyncio
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import aclosing
+
+from a2atap.analysis.answers import Answer
+from a2atap.model.beats import Beat, Beats, Head, Response
+from a2atap.model.states import Phase, phase, read_state
+from a2atap.model.traffic import Ended, Frame
+from a2atap.model.values import Json, Object, dig, string_at
+from a2atap.rewrite.scene import Scene
+from a2atap.wire import operations as op
+from a2atap.wire import shorthand
+from a2atap.wire.replies import Event, decode_event
+
+TASK_METHODS = (*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
+_HEARTBEAT_SECONDS = 1
+
+
+def phase_of(task: Json) -> Phase:
+    return phase(read_state(dig(task, "status", "state")))
+
+
+class Lens:
+    """As it stands, it changes nothing."""
+
+    is_lifted = False
+    """The task is the peer's again."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.real = Answer()
+        """What the peer has really said."""
+        context = string_at(scene.invocation.params, "message", "contextId")
+        self.ids: Object = {
+            "id": scene.invocation.task_id or str(uuid.uuid4()),
+            "contextId": context or str(uuid.uuid4()),
+        }
+        """The task's, or made-up ones until the peer has named it."""
+        self._calls = 0
+
+    def task(self, task: Object) -> Object:
+        """A snapshot that is the whole of a reply."""
+        return task
+
+    def result(self, task: Object) -> Object:
+        """The same, where it answers a send."""
+        return {"task": self.task(task)}
+
+    def message(self, message: Object) -> Object:
+        """A direct answer. Returns a send's result."""
+        return {"message": message}
+
+    def update(self, event: Event, *, is_first: bool) -> Iterable[Json]:
+        """What a stream gets for one of the peer's events."""
+        return [event.body]
+
+    def ends_stream(self, event: Event | None) -> Iterable[Json] | None:
+        """The last events, if the stream is to stop here. `event` is None when the peer's has ended."""
+        return None
+
+    def answer(self, scene: Scene) -> Response | None:
+        """To a later call about the task, if the peer is not to be asked."""
+        return None
+
+    def keeps_stream_open(self) -> Object | None:
+        """The task to go on reporting for ever."""
+        return None
+
+    async def over(self, scene: Scene, beats: Beats, on_task: Callable[[str], None] = lambda _: None) -> Beats:
+        """Errors, and whatever doesn't decode, pass as they are."""
+        self._calls += 1
+        call, status, is_first, encoder = self._calls, 0, True, scene.encoder
+        last: Iterable[Json] | None = None
+        async with aclosing(beats):
+            async for beat in beats:
+                status = beat.status if isinstance(beat, Head) else status
+                event = decode_event(scene.invocation, status, beat) if isinstance(beat, Frame) else None
+                if event and event.subject is not None:
+                    self._note(event, call, on_task)
+                    if encoder.streams and (last := self.ends_stream(event)) is not None:
+                        break
+                    for body in self._bodies(scene, event, is_first=is_first):
+                        yield beat if body is event.body else encoder.event(body)
+                    is_first = False
+                elif beat is Ended.OK and encoder.streams and not is_first:
+                    last = self.ends_stream(None) or ()
+                else:
+                    yield beat
+        if last is not None:
+            async with aclosing(self.closing(scene, last)) as rest:
+                async for beat in rest:
+                    yield beat
+
+    async def closing(self, scene: Scene, last: Iterable[Json]) -> Beats:
+        for body in last:
+            yield scene.encoder.event(body)
+        while task := self.keeps_stream_open():
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+            yield scene.encoder.event(shorthand.status_update(self.keeps_stream_open() or self.task(task)))
+        yield Ended.OK
+
+    def _note(self, event: Event, call: int, on_task: Callable[[str], None]) -> None:
+        self.real.add(event, call, call, call)
+        named = {"id": event.task_id if event.kind != "message" else None, "contextId": event.context_id}
+        self.ids |= {key: value for key, value in named.items() if value}
+        on_task(self.ids["id"])
+
+    def _bodies(self, scene: Scene, event: Event, *, is_first: bool) -> Iterable[Json]:
+        if event.kind == "message":
+            return [self.message(event.subject)]
+        if scene.encoder.streams:
+            return self.update(event, is_first=is_first)
+        if event.kind != "task":
+            return [event.body]
+        body = self.result(event.subject) if scene.invocation.method in op.SENDS else self.task(event.subject)
+        return [event.body if body == event.body else body]
+
+
+def whole_task(scene: Scene, task: Object) -> list[Beat]:
+    """A reply that says all there is to say of a task, for any call about one."""
+    if scene.encoder.streams:
+        return scene.encoder.reply({"task": task}, shorthand.status_update(task))
+    return scene.encoder.reply({"task": task} if scene.invocation.method in op.SENDS else task)

@@ -1,0 +1,107 @@
+"""Lenses that decide how a task ends."""
+
+from collections.abc import Iterable
+from contextlib import aclosing
+
+from a2atap.model.beats import Beats, Response
+from a2atap.model.states import Phase, phase
+from a2atap.model.values import Json, Object, dig, list_at
+from a2atap.rewrite.lens import Lens, phase_of, whole_task
+from a2atap.rewrite.scene import Scene
+from a2atap.wire import operations as op
+from a2atap.wire import shorthand
+from a2atap.wire.errors import TASK_NOT_CANCELABLE, UNSUPPORTED_OPERATION
+from a2atap.wire.replies import Event
+
+
+def without_answer(task: Object) -> Object:
+    """With nothing that the peer delivered."""
+    kept = {key: value for key, value in task.items() if key != "artifacts"}
+    asked = [message for message in list_at(task, "history") if dig(message, "role") == "ROLE_USER"]
+    return kept | ({"history": asked} if "history" in task else {})
+
+
+class Settled(Lens):
+    """Once the client has been shown a task, later calls about it are answered here."""
+
+    shown: Object | None = None
+
+    def answer(self, scene: Scene) -> Response | None:
+        method = scene.invocation.method
+        if self.shown is None:
+            return None
+        if phase_of(self.shown) is Phase.TERMINAL:
+            if method == op.CANCEL_TASK:
+                return scene.encoder.error(TASK_NOT_CANCELABLE, "The task has ended already.")
+            if method in op.SENDS:
+                return scene.encoder.error(UNSUPPORTED_OPERATION, "The task has ended, and takes no more messages.")
+        elif method == op.CANCEL_TASK:
+            self.shown = shorthand.in_state(self.shown, "canceled")
+        elif method in op.SENDS:
+            return self.follow_up(scene)
+        return self.tell(scene, self.shown)
+
+    def follow_up(self, scene: Scene) -> Response | None:
+        """The question was ours. With it answered, the client gets what the peer really did."""
+        self.is_lifted, real = True, self.real.task
+        if not real:
+            reply = shorthand.in_state(self.ids, "completed", self.real.reply)
+            self.is_lifted, self.shown = False, reply
+            return whole_task(scene, reply)
+        return None if phase_of(real) is Phase.INTERRUPTED else whole_task(scene, real)
+
+    def tell(self, scene: Scene, task: Object) -> Response:
+        return whole_task(scene, task)
+
+
+class Forced(Settled):
+    """The task comes to a given state, with nothing delivered."""
+
+    def __init__(self, scene: Scene, state: str, says: str | None = None, *, for_ever: bool = False) -> None:
+        super().__init__(scene)
+        self._state, self._says, self._for_ever = state, says, for_ever
+        self._has_begun = False
+
+    def task(self, task: Object) -> Object:
+        self.shown = self.shown or shorthand.in_state(without_answer(self.ids | task), self._state, self._says)
+        return self.shown
+
+    def message(self, message: Object) -> Object:
+        return {"task": self.task({})}
+
+    def update(self, event: Event, *, is_first: bool) -> Iterable[Json]:
+        if event.kind == "artifact":
+            return []
+        self._has_begun = True
+        return [{"task": without_answer(event.subject)} if event.kind == "task" else event.body]
+
+    def ends_stream(self, event: Event | None) -> Iterable[Json] | None:
+        # A follow-up's stream may open with the task still waiting for input.
+        reopens = event and event.kind == "task" and phase(event.state) is Phase.INTERRUPTED and not self._has_begun
+        if event and event.kind != "message" and (phase(event.state) is Phase.ACTIVE or reopens):
+            return None
+        task = self.task(self.real.task)
+        opening = [] if self._has_begun else [{"task": shorthand.in_state(task, "working")}]
+        return [*opening, shorthand.status_update(task)]
+
+    def keeps_stream_open(self) -> Object | None:
+        return self.shown if phase_of(self.shown) is Phase.ACTIVE else None
+
+    def follow_up(self, scene: Scene) -> Response | None:
+        if not self._for_ever or self.shown is None:
+            return super().follow_up(scene)
+        self.shown = shorthand.in_state(self.shown, self._state, self._says)
+        return self.tell(scene, self.shown)
+
+    def tell(self, scene: Scene, task: Object) -> Response:
+        return (
+            self._for_ever_streaming(scene, task)
+            if scene.encoder.streams and self.keeps_stream_open()
+            else whole_task(scene, task)
+        )
+
+    async def _for_ever_streaming(self, scene: Scene, task: Object) -> Beats:
+        yield scene.encoder.head()
+        async with aclosing(self.closing(scene, [{"task": task}])) as beats:
+            async for beat in beats:
+                yield beat

@@ -1,0 +1,54 @@
+"""What an action has to work with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from a2atap.model.beats import Beats, Response
+from a2atap.model.traffic import Request, by_name, header
+from a2atap.model.values import Object
+from a2atap.rewrite.lures import Lures
+from a2atap.wire.encoder import Encoder
+from a2atap.wire.requests import Invocation
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One call that is being rewritten. Nothing in it is redacted."""
+
+    peer: str
+    request: Request
+    invocation: Invocation
+    tap: str
+    """The origin at which the client reaches the tap."""
+    lures: Lures
+    warn: Callable[[str], None]
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.invocation, header(self.request.headers, "user-agent"))
+
+    @cached_property
+    def fields(self) -> Object:
+        """Those of `calls` that are known when the request comes."""
+        invocation = self.invocation
+        return {
+            "peer": self.peer,
+            "method": invocation.method,
+            "version": invocation.dialect.version,
+            "binding": invocation.dialect.binding,
+            "tenant": invocation.tenant,
+            "task_id": invocation.task_id,
+            "url": self.request.url,
+            "headers": by_name(self.request.headers),
+            "text": invocation.text,
+            "request": invocation.params,
+        }
+
+
+REQUEST_FIELDS = ("peer", "method", "version", "binding", "tenant", "task_id", "url", "headers", "text", "request")
+
+type Refusal = Callable[[Scene], Response]
+"""Answers without the peer."""
+type Filter = Callable[[Scene, Beats], Beats]
+"""Changes a reply on its way."""

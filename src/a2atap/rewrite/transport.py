@@ -1,0 +1,146 @@
+"""Faults of timing, framing and connection. They need not understand what is said."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import replace
+from http import HTTPStatus
+
+from a2atap.model.beats import Beat, Beats, Head, Response, without_framing
+from a2atap.model.traffic import Ended, Form, Frame
+from a2atap.rewrite.scene import Filter, Refusal, Scene
+from a2atap.wire import jsontext, sse
+from a2atap.wire.framing import Framer, payload_of
+
+_SPLIT_BYTES = 7
+_MOST_PIECES = 200
+_SPLIT_SECONDS = 0.001
+
+
+async def framed(chunks: Beats, *, stream_expected: bool) -> Beats:
+    """A reply as it came off the wire, decompressed and cut into whole events."""
+    framer = Framer(())
+    async with aclosing(chunks):
+        async for beat in chunks:
+            if isinstance(beat, Head):
+                framer = Framer(beat.headers, stream_expected=stream_expected)
+                yield Head(beat.status, without_framing(beat.headers))
+                continue
+            for frame in framer.feed(beat.data, beat.at) if isinstance(beat, Frame) else framer.close():
+                yield frame
+            if isinstance(beat, Ended):
+                yield beat
+
+
+def http_status(status: int) -> Refusal:
+    retry = (("Retry-After", "1"),) if status in (429, 503) else ()
+    body = f"{status} {HTTPStatus(status).phrase if status in HTTPStatus else ''}\n".encode()
+    return lambda scene: [Head(status, (("Content-Type", "text/plain"), *retry)), Frame(0, body), Ended.OK]
+
+
+def drop(scene: Scene) -> Response:
+    return [Ended.PEER_CLOSED]
+
+
+async def hang(scene: Scene) -> Beats:
+    await asyncio.Event().wait()
+    yield Ended.PEER_CLOSED
+
+
+def _is_event(beat: Beat) -> bool:
+    return isinstance(beat, Frame) and payload_of(beat) is not None
+
+
+def late(seconds: float, *, each_event: bool) -> Filter:
+    async def play(scene: Scene, beats: Beats) -> Beats:
+        async with aclosing(beats):
+            async for beat in beats:
+                if _is_event(beat) if each_event else isinstance(beat, Head):
+                    await asyncio.sleep(seconds)
+                yield beat
+
+    return play
+
+
+def after_event(number: int, ending: Ended | None) -> Filter:
+    """With no ending, silence. A reply with fewer events meets the fault at its own end."""
+
+    async def play(scene: Scene, beats: Beats) -> Beats:
+        events = 0
+        async with aclosing(beats):
+            async for beat in beats:
+                if beat is Ended.OK:
+                    break
+                yield beat
+                if isinstance(beat, Ended):
+                    return
+                if (events := events + _is_event(beat)) == number:
+                    break
+            if ending is None:
+                await asyncio.Event().wait()
+            yield ending or Ended.PEER_CLOSED
+
+    return play
+
+
+def _each_frame(change: Callable[[Frame], bytes]) -> Filter:
+    async def play(scene: Scene, beats: Beats) -> Beats:
+        async with aclosing(beats):
+            async for beat in beats:
+                yield replace(beat, data=change(beat)) if isinstance(beat, Frame) and _is_event(beat) else beat
+
+    return play
+
+
+def _with_payload(frame: Frame, payload: bytes) -> bytes:
+    if frame.form is not Form.SSE:
+        return payload
+    others = [line for line in frame.data.splitlines() if line and not re.match(b"data(:|$)", line)]
+    return b"\n".join([*others, *(b"data: " + line for line in payload.split(b"\n")), b"", b""])
+
+
+def _halved(frame: Frame) -> bytes:
+    payload = payload_of(frame) or b""
+    return _with_payload(frame, payload[: len(payload) // 2].decode("utf-8", "ignore").encode() or b"{")
+
+
+def _spread(frame: Frame) -> bytes:
+    try:
+        return _with_payload(frame, jsontext.dump(jsontext.parse(payload_of(frame) or b""), indent=1).encode())
+    except ValueError:
+        return frame.data
+
+
+def _crlf(frame: Frame) -> bytes:
+    return b"".join(line + b"\r\n" for line in frame.data.splitlines()) if frame.form is Form.SSE else frame.data
+
+
+def _commented(frame: Frame) -> bytes:
+    if frame.form is not Form.SSE:
+        return frame.data
+    return b": keep-alive\n\n: an event follows\n" + _with_payload(frame, sse.data_of(frame.data) or b"")
+
+
+async def _split(scene: Scene, beats: Beats) -> Beats:
+    async with aclosing(beats):
+        async for beat in beats:
+            if not isinstance(beat, Frame):
+                yield beat
+                continue
+            step = max(_SPLIT_BYTES, len(beat.data) // _MOST_PIECES)
+            inside_a_character = re.search(rb"[\x80-\xbf]|$", beat.data)
+            assert inside_a_character
+            cuts = sorted({*range(0, len(beat.data), step), inside_a_character.start(), len(beat.data) - 1} - {-1})
+            for start, end in zip(cuts, [*cuts[1:], None], strict=True):
+                yield replace(beat, data=beat.data[start:end])
+                await asyncio.sleep(_SPLIT_SECONDS)
+
+
+corrupt = _each_frame(_halved)
+QUIRKS: dict[str, Filter] = {
+    "crlf": _each_frame(_crlf),
+    "comments": _each_frame(_commented),
+    "multiline": _each_frame(_spread),
+    "split": _split,
+}

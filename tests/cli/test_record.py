@@ -110,7 +110,12 @@ def test_the_demo():
     suggested = [
         shlex.split(line.split("a2atap ")[1], comments=True) for line in done.stdout.splitlines() if "  # " in line
     ]
-    assert [a2atap(*words).returncode for words in suggested if "NAME=URL" not in words] == [0, 0, 0, 1]
+    assert [a2atap(*words).returncode for words in suggested if "NAME=URL" not in words and "tui" not in words] == [
+        0,
+        0,
+        0,
+        1,
+    ]
     assert "5 passed" in done.stdout and done.stdout.count("The planner says: TP 1351") == 2
     assert rows("delegations", "peer", "state") == [("flights", "completed"), ("hotels", "completed")]
     assert set(rows("calls", "replayed")) == {True}

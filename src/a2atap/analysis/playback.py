@@ -25,6 +25,7 @@ def analyse(exchanges: Sequence[Exchange]) -> Changes:
         frames, known = exchange.reply.frames if exchange.reply else [], endpoints[exchange.peer]
         if step == 0:
             calls[index] = tracker.begin(exchange, decode_request(exchange.request, known.tenants))
+            _restore_link(calls[index], calls)
             known.judge(exchange.request, calls[index].invocation)
         elif step <= len(frames):
             tracker.frame(calls[index], frames[step - 1])
@@ -39,3 +40,9 @@ def _times(exchange: Exchange) -> Iterator[float]:
     """Of its beginning, its frames and its end. They keep that order even if a clock was set back."""
     arrivals = [frame.at for frame in exchange.reply.frames] if exchange.reply else []
     return accumulate([exchange.at, *arrivals, exchange.ended_at or exchange.at], max)
+
+
+def _restore_link(call: Call, calls: dict[int, Call]) -> None:
+    cause, child = call.exchange.cause, call.delegation
+    if cause and child and (origin := calls.get(cause.call - 1)) and origin.delegation not in (None, child):
+        child.parent, child.link, child.caller = origin.delegation, cause.link, cause.caller

@@ -22,7 +22,13 @@ class Delegation:
     turns: int = 0
     ended_at: float | None = None
     """None while the peer is at work on it, or if nobody saw it stop."""
+    parent: "Delegation | None" = None
+    link: str | None = None
+    caller: str | None = None
     id: int | None = None
+
+    def caused_by(self, parent: "Delegation", link: str) -> None:
+        self.parent, self.link, self.caller = parent, link, parent.peer
 
 
 @dataclass(slots=True, eq=False)

@@ -32,7 +32,7 @@ class Timeline:
 
     def report(self, witness: Witness, state: str, timestamp: str | None, at: float) -> bool:
         """Takes in a reported state. False if it is old news."""
-        stamp = _read_stamp(timestamp)
+        stamp = read_stamp(timestamp)
         if state != self.state:
             if self.states and self._is_stale(witness, state, stamp):
                 return False
@@ -65,7 +65,7 @@ class Timeline:
         return state == "submitted"
 
 
-def _read_stamp(timestamp: str | None) -> float | None:
+def read_stamp(timestamp: str | None) -> float | None:
     try:
         moment = datetime.fromisoformat(timestamp or "")
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -3,6 +3,7 @@
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
 
+from a2atap.analysis.links import Linker
 from a2atap.analysis.records import Arrival, Call, Card, Changes, Delegation, Task, Transition
 from a2atap.analysis.timeline import Witness
 from a2atap.model.states import Phase, phase
@@ -17,6 +18,7 @@ from a2atap.wire.requests import Invocation
 
 TASKS_IN_MEMORY = 2000
 _CARDS_IN_MEMORY = 16
+_MOST_REFERENCES = 100
 
 VIAS = {
     op.SEND: "send",
@@ -32,7 +34,8 @@ type Recall = Callable[[str, str], Task | None]
 
 
 class Tracker:
-    def __init__(self, recall: Recall) -> None:
+    def __init__(self, recall: Recall, linker: Linker | None = None) -> None:
+        self._linker = linker
         self._recall = recall
         self._tasks: OrderedDict[tuple[str, str], Task] = OrderedDict()
         self._peers: set[str] = set()
@@ -52,6 +55,8 @@ class Tracker:
             delegation.turns += 1
             self.changes.turns.append((call, delegation.turns))
             delegation.ended_at = delegation.error = None
+            if self._linker:
+                self._linker.turn(call, delegation, self._referenced(invocation))
             self.changes.delegations[delegation] = None
         return call
 
@@ -93,7 +98,7 @@ class Tracker:
             delegation.error = call.error
             left_working = delegation.task is not None and phase(delegation.state) is Phase.ACTIVE and not call.error
             if delegation.ended_at is None and not left_working and exchange.ended is not Ended.INTERRUPTED:
-                delegation.ended_at = exchange.ended_at
+                self._stop(delegation, exchange.ended_at)
             self.changes.delegations[delegation] = None
 
     def rename(self, marks: dict[str, str]) -> None:
@@ -113,6 +118,16 @@ class Tracker:
             self._has_forgotten = True
             if task.open_calls:
                 self._tasks[key] = task
+
+    def _stop(self, delegation: Delegation, at: float | None) -> None:
+        delegation.ended_at = at
+        if at and self._linker:
+            self._linker.stopped(delegation)
+
+    def _referenced(self, invocation: Invocation) -> list[Delegation]:
+        ids = list_at(invocation.params, "message", "referenceTaskIds")[:_MOST_REFERENCES]
+        tasks = (self._known(peer, each) for each in ids if isinstance(each, str) for peer in self._peers)
+        return [task.delegation for task in tasks if task and task.delegation]
 
     def _known(self, peer: str, task_id: str | None) -> Task | None:
         if task_id is None:
@@ -196,6 +211,7 @@ class Tracker:
             task.ended_at = stopped_at
             self.changes.tasks[task] = None
         if (delegation := task.delegation) and delegation.state != state:
-            delegation.state, delegation.ended_at = state, stopped_at
+            delegation.state = state
+            self._stop(delegation, stopped_at)
             self.changes.delegations[delegation] = None
         return True

@@ -68,12 +68,19 @@ class Opening(_Line):
     incomplete: bool = False
 
 
+class CauseField(_Line):
+    call: int
+    link: Literal["traceparent", "a2a.trace", "reference", "process"]
+    caller: str | None
+
+
 class CallLine(_WithHeaders, _WithContent):
     call: int
     peer: str
     method: Any = None
     """For the reader: the request itself decides."""
     at: _Seconds
+    cause: CauseField | None = None
     verb: _Name
     url: str
     truncated: bool = False

@@ -12,7 +12,7 @@ from a2atap.model.errors import BadInput
 from a2atap.model.files import is_sqlite, read_text
 from a2atap.model.limits import CASSETTE_BYTES, JSON_DEPTH
 from a2atap.model.runs import Setup
-from a2atap.model.traffic import Ended, Exchange, Form, Frame, Peer, Reply, Request
+from a2atap.model.traffic import Cause, Ended, Exchange, Form, Frame, Peer, Reply, Request
 from a2atap.model.urls import Origin
 from a2atap.model.values import Json, dig
 from a2atap.wire import jsontext
@@ -77,6 +77,7 @@ class _Reader:
         began = datetime.fromisoformat(header.recorded).timestamp()
         self._cassette = Cassette(name, setup, began, [], not header.incomplete)
         self._open: tuple[int, Exchange] | None = None
+        self._positions: dict[int, int] = {}
         self._is_closed = False
 
     def take(self, fields: Json) -> None:
@@ -117,6 +118,9 @@ class _Reader:
             raise ValueError(f"the peer {line.peer} is not among those in the first line")
         request = Request(line.verb, _checked(line.url), line.pairs, line.content(), line.truncated)
         self._open = line.call, Exchange(line.peer, self._cassette.at + line.at, request)
+        self._positions[line.call] = len(self._cassette.exchanges) + 1  # they differ once a call has been removed
+        if line.cause and line.cause.call in self._positions:
+            self._open[1].cause = Cause(self._positions[line.cause.call], line.cause.link, line.cause.caller)
 
     def _end(self, line: EndLine) -> None:
         exchange = self._continued(line.end)

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 from a2atap.cassette import FORMAT
@@ -52,6 +53,7 @@ def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]
         "at": round(max(exchange.at - run_began, 0), 6),
         **(_content(request.body) if request.body else {}),
         **({"truncated": True} if request.truncated else {}),
+        **({"cause": asdict(exchange.cause)} if exchange.cause else {}),
         "verb": request.verb,
         "url": request.url,
         "headers": _headers(request.headers),

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from a2atap.model.faults import NAMED
 from a2atap.model.fingerprints import MARK
 from a2atap.query.parser import quote
 from a2atap.query.sources import CALLS, CARDS, DELEGATIONS
@@ -12,11 +11,6 @@ from a2atap.store.recording import Recording
 from a2atap.wire import operations as op
 
 FORGED_CARD = "hostile=forged-card"
-DEFAULT_FAULTS = (
-    *("error=InternalError", "http=503", "drop", "hang", "corrupt", "delay=1s", "state=failed", "state=rejected"),
-    *("cut=1", "end=1", "stall=1"),
-    *(f"{action}={name}" for action, names in NAMED.items() for name in names),
-)
 _FOR_STREAMS = ("cut", "end", "stall", "quirk=crlf", "quirk=comments", "hostile=zombie")
 _LONGEST_QUOTED = 200
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from a2atap.cassette.reader import read_cassette
-from a2atap.chaos.cells import DEFAULT_FAULTS, Cell, Target, applies, targets
+from a2atap.chaos.cells import Cell, Target, applies, targets
 from a2atap.chaos.trial import Trial, run_trial
 from a2atap.chaos.verdicts import verdict_of
 from a2atap.model.checks import Check
 from a2atap.model.errors import BadInput, CheckFailed
+from a2atap.model.faults import READY_MADE
 from a2atap.proxy.command import check_command
 from a2atap.query.judge import Written, judge
 from a2atap.rewrite.rules import RuleReader
@@ -59,7 +60,7 @@ class Sweep:
                 with as_recording(cassette) as recording:
                     texts_vary = any(flag.startswith("--ignore") for flag in self.replay_flags)
                     made = list(targets(recording, clean.outcome["unused"], texts_vary=texts_vary))
-                faults = dict.fromkeys(self.faults or DEFAULT_FAULTS)
+                faults = dict.fromkeys(self.faults or READY_MADE)
                 cells = [Cell(target, fault) for target in made for fault in faults if applies(fault, target)]
                 if not cells:
                     raise BadInput("no fault applies to any delegation that the command makes.")

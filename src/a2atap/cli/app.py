@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from a2atap.cli import cassettes, chaos, checking, demo, reading, record, replay
+from a2atap.cli import chaos, checking, demo, exporting, reading, record, replay, tui
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -36,9 +36,10 @@ app.command()(record.record)
 app.command()(replay.replay)
 app.command()(chaos.chaos)
 app.command()(chaos.faults)
+app.command()(tui.tui)
 app.command()(reading.show)
 app.command()(reading.query)
 app.command("assert")(checking.assert_)
 app.command()(reading.runs)
-app.command()(cassettes.export)
-app.command()(cassettes.diff)
+app.command()(exporting.export)
+app.command()(exporting.diff)

@@ -2,11 +2,12 @@
 
 from importlib.util import find_spec
 
+from a2atap.cli import live
 from a2atap.cli.options import DEFAULT_DB, Db
 from a2atap.model.errors import BadInput
 
 
-def demo(db: Db = DEFAULT_DB) -> None:
+def demo(db: Db = DEFAULT_DB, tui: live.Tui = False) -> None:
     """Record a small network of real agents. Needs no model, key or internet."""
     if not all(map(find_spec, ("a2a", "uvicorn", "sse_starlette"))) or not find_spec("a2a.helpers"):
         raise BadInput(
@@ -15,4 +16,4 @@ def demo(db: Db = DEFAULT_DB) -> None:
         )
     from a2atap.demo.tour import tour
 
-    tour(db)
+    tour(db, in_tui=tui)

@@ -1,7 +1,8 @@
 """What the commands that run a tap have in common."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,7 @@ import typer
 
 if TYPE_CHECKING:
     from a2atap.model.runs import Setup
+    from a2atap.proxy.session import Session
     from a2atap.rewrite.rewriter import Rewriter
 
 Command = Annotated[
@@ -46,7 +48,10 @@ ClientCert = Annotated[
 ]
 Insecure = Annotated[bool, typer.Option("--insecure", help="Don't verify peers' certificates.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no line for each delegation.")]
-# For a2atap's own use: the pytest plugin steers a tap through its stdin.
+Tui = Annotated[bool, typer.Option("--tui", help="Watch in the TUI. The command's output goes to a pane.")]
+Otlp = Annotated[str | None, typer.Option("--otlp", metavar="URL", help="Send spans to this OTLP/HTTP collector.")]
+OtlpText = Annotated[bool, typer.Option("--otlp-text", help="Put prompts and replies in the spans.")]
+# For a2atap's own use: the TUI and the pytest plugin steer a tap through its stdin.
 Controlled = Annotated[bool, typer.Option("--controlled", hidden=True)]
 # And `chaos` learns what became of a replay.
 OutcomeFile = Annotated[Path | None, typer.Option("--outcome-file", hidden=True)]
@@ -70,3 +75,18 @@ def rewriter(
     made = Rewriter((peer.name for peer in setup.peers), cache(warn), seed)
     made.add(*map(made.reader.parse, texts or ()), *(rule for file in files or () for rule in made.reader.read(file)))
     return made
+
+
+@contextmanager
+def sending_spans(
+    session: "Session", db: Path, url: str | None, warn: Callable[[str], None], *, with_text: bool
+) -> Iterator[None]:
+    if url is None:
+        yield
+        return
+    from a2atap.export.collector import Collector
+
+    collector = Collector(url, warn, with_text=with_text)
+    session.on_start = partial(collector.follow, db)
+    yield
+    collector.finish()

@@ -40,7 +40,7 @@ def show(
         elif as_json:
             print(tables.json_text(dict(detail.find(recording, handle)[-1]), indent=2))
         else:
-            view = detail.Detail(out, recording)
+            view = detail.Detail(lambda line: out.print(line, soft_wrap=True), recording)
             for row in detail.find(recording, handle):
                 (view.show_raw if raw else view.show)(row)
 

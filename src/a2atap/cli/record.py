@@ -7,6 +7,7 @@ import typer
 
 from a2atap.cli import live
 from a2atap.cli.options import DEFAULT_DB, Db
+from a2atap.cli.tui import run_under_tui
 from a2atap.model.errors import BadInput, Exit, TapError
 
 
@@ -21,6 +22,9 @@ def record(
     rewrite: live.Rewrite = None,
     rules: live.Rules = None,
     seed: live.Seed = None,
+    tui: live.Tui = False,
+    otlp: live.Otlp = None,
+    otlp_text: live.OtlpText = False,
     listen: live.Listen = None,
     ready_file: live.ReadyFile = None,
     db: Db = DEFAULT_DB,
@@ -36,6 +40,8 @@ def record(
     controlled: live.Controlled = False,
 ) -> None:
     """Stand between your agent and its peers, and record what they say."""
+    if tui:
+        run_under_tui(db)
     from a2atap.model.files import check_target
     from a2atap.model.runs import Setup
     from a2atap.proxy.config import TapConfig, UpstreamTls, assign_addresses, parse_peers
@@ -59,7 +65,7 @@ def record(
         rewriter=live.rewriter(setup, log.warn, rewrite, rules, seed) if rewrite or rules or controlled else None
     )
     session = Session(config, db, setup, log, plan)
-    with session.undisturbed():
+    with session.undisturbed(), live.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
         outcome = session.run()
         log.summary(outcome.run, outcome.lost)
         log.explain_silence(outcome.other_requests, keep_card=keep_card)

@@ -10,6 +10,7 @@ import typer
 
 from a2atap.cli import live
 from a2atap.cli.options import DEFAULT_DB, Db, Ignore
+from a2atap.cli.tui import run_under_tui
 from a2atap.model.errors import BadInput, Exit
 from a2atap.model.fingerprints import BLANK_MARK
 
@@ -42,6 +43,9 @@ def replay(
     rewrite: live.Rewrite = None,
     rules: live.Rules = None,
     seed: live.Seed = None,
+    tui: live.Tui = False,
+    otlp: live.Otlp = None,
+    otlp_text: live.OtlpText = False,
     listen: live.Listen = None,
     ready_file: live.ReadyFile = None,
     db: Db = DEFAULT_DB,
@@ -55,6 +59,8 @@ def replay(
     outcome_file: live.OutcomeFile = None,
 ) -> None:
     """Stand in for the peers of a cassette, offline. Exits 1 if a call matches nothing."""
+    if tui:
+        run_under_tui(db)
     from a2atap.cassette.reader import read_cassette
     from a2atap.proxy.config import TapConfig, UpstreamTls, assign_addresses
     from a2atap.replay.replayer import Replayer, replay_setup
@@ -83,7 +89,7 @@ def replay(
     if not cassette.is_whole:
         log.warn(f"{path} is from a run that lost calls.")
     session = Session(config, db, setup, log, plan)
-    with session.undisturbed():
+    with session.undisturbed(), live.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
         outcome = session.run()
         log.summary(outcome.run, outcome.lost)
         if on_miss is OnMiss.RECORD and plan.forwarded and not outcome.lost:

@@ -25,7 +25,7 @@ _ASSERTIONS = (
 )
 
 
-def tour(db: Path) -> None:
+def tour(db: Path, *, in_tui: bool = False) -> None:
     out = style.console()
     os.environ["FLIGHTS_API_KEY"] = f"demo-{secrets.token_hex(12)}"
     ports = free_ports("planner", "flights", "hotels")
@@ -36,7 +36,9 @@ def tour(db: Path) -> None:
 
     _say(out, "A planner agent books a trip through two peers, all on the official a2a-sdk. a2atap is in between.")
     with agents({name: ports[name] for name in ("flights", "hotels")}):
-        _run(out, db, ["record", *forwards, "--cassette", str(cassette)], trip)
+        _run(out, db, ["record", *forwards, "--cassette", str(cassette), *["--tui"] * in_tui], trip)
+    if in_tui:
+        return
     _say(out, "This is what was said.")
     _run(out, db, ["show"])
     _say(out, "Assertions pin that behaviour, in CI too. The key is off the disk, but its fingerprint still finds it.")
@@ -61,6 +63,8 @@ def _run(out: Console, db: Path, words: list[str], command: list[str] | None = N
     out.print(style.plain(f"$ {typed}".rstrip(), style.FAINT), soft_wrap=True)
     out.file.flush()
     if code := subprocess.run([sys.executable, "-m", "a2atap", *words, "--db", db, *(command or ())]).returncode:
+        if "--tui" in words and code > 128:  # the user left before the trip was over
+            return
         raise Unavailable(f"the demo stopped, because `a2atap {words[0]}` ended with exit code {code}.")
 
 
@@ -71,6 +75,7 @@ def _suggest(out: Console, db: Path) -> None:
         asked = next(recording.rows(DELEGATIONS, peer="hotels"))["id"]
         streamed = next(recording.rows(CALLS, peer="flights", method="SendStreamingMessage"))["id"]
     suggestions = {
+        _typed(db, ["tui", "--run", str(run)]): "explore it; or watch it happen, with demo --tui",
         _typed(db, ["show", asked]): "a delegation, with its conversation and timeline",
         _typed(db, ["show", streamed, "--raw"]): "a stream as it crossed the wire, without the API key",
         _typed(db, ["query", "transitions", "--run", str(run)]): "every change of state; add --json for scripts",

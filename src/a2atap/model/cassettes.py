@@ -34,5 +34,9 @@ def _shifted(exchange: Exchange, seconds: float) -> Exchange:
         frames = [replace(frame, at=frame.at + seconds) for frame in reply.frames]
         reply = replace(reply, at=reply.at + seconds, frames=frames)
     return replace(
-        exchange, at=exchange.at + seconds, reply=reply, ended_at=(exchange.ended_at or exchange.at) + seconds
+        exchange,
+        cause=None,
+        at=exchange.at + seconds,
+        reply=reply,
+        ended_at=(exchange.ended_at or exchange.at) + seconds,
     )

@@ -38,6 +38,12 @@ NAMED = {
         "forged-card": "Changed claims in the card, under a garbage signature",
     },
 }
+READY_MADE = (
+    *("error=InternalError", "http=503", "drop", "hang", "corrupt", "delay=1s", "state=failed", "state=rejected"),
+    *("cut=1", "end=1", "stall=1"),
+    *(f"{action}={name}" for action, names in NAMED.items() for name in names),
+)
+"""What `chaos` tries, and the TUI offers, unless told otherwise."""
 
 
 def catalogue() -> dict[str, str]:

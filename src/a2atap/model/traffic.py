@@ -45,6 +45,25 @@ class Peer:
 
 
 @dataclass(frozen=True, slots=True)
+class Client:
+    """One connection to the tap."""
+
+    id: str
+    host: str
+    port: int
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """What a cassette keeps of a link, whose evidence it doesn't have."""
+
+    call: int
+    """The number of the call that began the parent."""
+    link: str
+    caller: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     verb: str
     url: str
@@ -86,3 +105,6 @@ class Exchange:
     """Why it did not end well, in the words of the network stack."""
     rewritten: str | None = None
     replayed: bool = False
+    client: Client | None = None
+    """Known only while recording."""
+    cause: Cause | None = None

@@ -1,5 +1,6 @@
 """Origins: the part of a URL that a listener stands for."""
 
+import ipaddress
 import re
 from typing import NamedTuple, Self
 from urllib.parse import urlsplit
@@ -11,6 +12,13 @@ _UP_TO_PATH = re.compile(r"^[^:/?#]+://[^/?#]*")
 
 def host_port(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def target_of(url: str) -> str:

@@ -10,7 +10,7 @@ from urllib.parse import urljoin
 
 from mitmproxy import http
 
-from a2atap.model.traffic import Ended, Frame, Headers, Reply
+from a2atap.model.traffic import Client, Ended, Frame, Headers, Reply
 from a2atap.model.urls import Origin, host_port
 from a2atap.proxy import flows
 from a2atap.proxy.listeners import Listeners, Remote
@@ -78,9 +78,8 @@ class Tap:
             self._recorder.overhear(request.headers)
             return
         passage.invocation = invocation
-        begin = partial(
-            self._recorder.begin, passage.remote.name, flow.request.timestamp_start, request, endpoints.tenants
-        )
+        client, began = Client(flow.client_conn.id, *flow.client_conn.peername[:2]), flow.request.timestamp_start
+        begin = partial(self._recorder.begin, passage.remote.name, began, request, endpoints.tenants, client)
         if verdict is Verdict.ASK_THE_REPLY:
             passage.probation = Probation(invocation, begin)
             return

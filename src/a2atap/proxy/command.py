@@ -33,14 +33,20 @@ class Lifetime:
             for number, handler in previous.items():
                 signal.signal(number, handler)
 
-    async def wait(self, command: Sequence[str], variables: Mapping[str, str]) -> int:
-        """Until the command has ended or, without one, until a signal. Returns the exit code."""
+    async def wait(self, command: Sequence[str], variables: Mapping[str, str], *, aside: bool = False) -> int:
+        """Until the command has ended or, without one, until a signal. Returns the exit code.
+
+        `aside` keeps the command off stdin and stdout, which are then another program's line to the tap.
+        """
         self._loop = asyncio.get_running_loop()
         if not command or not self._signals.empty():
             number = await self._signals.get()
             return 128 + number if command else 0
         try:
-            child = await asyncio.create_subprocess_exec(*command, env={**os.environ, **variables})
+            stdin, stdout = (asyncio.subprocess.DEVNULL, sys.stderr) if aside else (None, None)
+            child = await asyncio.create_subprocess_exec(
+                *command, env={**os.environ, **variables}, stdin=stdin, stdout=stdout
+            )
         except OSError as error:
             raise BadInput(f"cannot run {command[0]}: {error.strerror}.") from None
         relay = asyncio.create_task(self._relay_signals(child))

@@ -11,10 +11,10 @@ from contextlib import suppress
 from a2atap.model.errors import TapError
 from a2atap.model.values import Json
 
-type Orders = Mapping[str, Callable[[Json], Awaitable[None]]]
+type Orders = Mapping[str, Callable[[Json], Awaitable[Json]]]
 
 
-async def obey(orders: Orders, on_close: Callable[[], None]) -> None:
+async def obey(greeting: Json, orders: Orders, on_close: Callable[[], None]) -> None:
     """Each line is {ORDER: ARGUMENT}. When stdin closes, the other program is gone, and the tap must not outlive it."""
     loop = asyncio.get_running_loop()
     lines: asyncio.Queue[bytes] = asyncio.Queue()
@@ -27,13 +27,12 @@ async def obey(orders: Orders, on_close: Callable[[], None]) -> None:
             loop.call_soon_threadsafe(lines.put_nowait, b"")
 
     threading.Thread(target=read, daemon=True).start()
-    print(json.dumps({"error": None}), flush=True)
+    print(json.dumps({"result": greeting}), flush=True)
     while line := await lines.get():
-        problem = None
+        [(order, argument)] = json.loads(line).items()
         try:
-            for order, argument in json.loads(line).items():
-                await orders[order](argument)
+            answer = {"result": await orders[order](argument)}
         except TapError as error:
-            problem = str(error)
-        print(json.dumps({"error": problem}), flush=True)
+            answer = {"error": str(error)}
+        print(json.dumps(answer), flush=True)
     on_close()

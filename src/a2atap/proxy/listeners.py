@@ -1,7 +1,6 @@
 """The tap's ports. Each stands for one origin of one peer."""
 
 import asyncio
-import ipaddress
 import os
 import socket
 from contextlib import suppress
@@ -13,19 +12,12 @@ from mitmproxy.proxy.mode_specs import ReverseMode
 
 from a2atap.model.errors import Unavailable
 from a2atap.model.limits import LISTENERS_PER_PEER
-from a2atap.model.urls import Origin, host_port
+from a2atap.model.urls import Origin, host_port, is_loopback
 from a2atap.proxy.config import LOOPBACK, Address
 from a2atap.wire.endpoints import Endpoints
 
 _BACKLOG = 1024
 _PORTS_TO_TRY = 100
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @dataclass(eq=False)

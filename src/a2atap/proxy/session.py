@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -14,14 +15,14 @@ from a2atap.model.files import check_target, write_atomically
 from a2atap.model.runs import Setup
 from a2atap.model.text import inert
 from a2atap.model.traffic import Peer
-from a2atap.model.urls import Origin, target_of
+from a2atap.model.urls import Origin, is_loopback, target_of
 from a2atap.proxy.addon import Tap
 from a2atap.proxy.command import Lifetime, check_command
 from a2atap.proxy.config import TapConfig, url_variable
 from a2atap.proxy.control import Orders, obey
 from a2atap.proxy.director import Director
 from a2atap.proxy.engine import engine
-from a2atap.proxy.listeners import Listener, Listeners, Remote, is_loopback
+from a2atap.proxy.listeners import Listener, Listeners, Remote
 from a2atap.proxy.plan import Plan
 from a2atap.proxy.stage import Stage
 from a2atap.store.recorder import Recorder, Watcher
@@ -52,6 +53,7 @@ class Session:
         self._audience = audience
         self._say_once = cache(audience.warn)
         self._lifetime = Lifetime()
+        self.on_start: Callable[[int], None] = lambda run: None
         self._recorder: Recorder | None = None
 
     def undisturbed(self) -> AbstractContextManager[None]:
@@ -87,17 +89,24 @@ class Session:
                     next(each for each in bound if each.remote.name == name).remote.endpoints.learn_card(card)
             await listeners.serve()
             gc.freeze()  # what start-up made lives for ever, and need not be searched again and again
+            self.on_start(self._recorder.run)
             urls = self._announce(self._recorder, bound)
             if config.is_controlled:
-                self._obeying = asyncio.create_task(obey(self._orders(tap), self._lifetime.stop))
+                greeting = {"run": self._recorder.run, "peers": urls}
+                self._obeying = asyncio.create_task(obey(greeting, self._orders(tap), self._lifetime.stop))
             try:
-                code = await self._lifetime.wait(config.command, {url_variable(name): urls[name] for name in urls})
+                code = await self._lifetime.wait(
+                    config.command, {url_variable(name): urls[name] for name in urls}, aside=config.is_controlled
+                )
                 await _linger(tap)
             finally:
                 tap.let_go()
             return code, tap
 
     def _orders(self, tap: Tap) -> Orders:
+        rewriter = self._plan.rewriter
+        assert rewriter
+
         async def save(_: object) -> None:
             await _linger(tap)
             await tap.until_saved()
@@ -109,10 +118,15 @@ class Session:
                 raise BadInput(inert("\n".join(complaints)))
 
         async def rewrite(rule: str) -> None:
-            assert self._plan.rewriter
-            self._plan.rewriter.add(self._plan.rewriter.reader.parse(rule))
+            rewriter.add(rewriter.reader.parse(rule))
 
-        return {"save": save, "complain": complain, "rewrite": rewrite}
+        async def rules(peer: str) -> dict[str, bool]:
+            return {rule.name: rule.is_on_for(peer) for rule in rewriter.rules}
+
+        async def switch(setting: tuple[str, str, bool]) -> None:
+            rewriter.switch(*setting)
+
+        return {"save": save, "complain": complain, "rewrite": rewrite, "rules": rules, "switch": switch}
 
     def _bind(self, listeners: Listeners) -> list[Listener]:
         bound = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from a2atap.model.values import Json
 from a2atap.query.operators import Matcher
 from a2atap.query.rows import RUN_UP, Content, Row
-from a2atap.query.sources import Field
+from a2atap.query.sources import Field, Type
 from a2atap.query.truth import Doubt, Truth, all_of, any_of, negate
 from a2atap.wire.jsonpath import EACH, JsonPath
 
@@ -53,7 +53,7 @@ class Clause:
         if is_absent and not self.asks_about_absence:
             if self.needs_a_value:
                 return False
-            if self.field.name == "duration":
+            if self.field.type is Type.DURATION and self.field.name != "first_event":
                 return _UNFINISHED
         return negate(truth) if self.negated else truth
 

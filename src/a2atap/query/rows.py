@@ -7,6 +7,8 @@ from a2atap.model.text import iso_time
 from a2atap.model.values import Json
 from a2atap.query.sources import Source, Type
 
+STRETCHES = "stretches"
+"""Not a field, but loaded like one: a delegation's time so far, as (start, end, cause)."""
 RUN_UP = "run_up"
 """Not a field, but loaded like one: the text that an event's stream had brought just before it."""
 

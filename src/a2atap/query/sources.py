@@ -115,6 +115,9 @@ DELEGATIONS = _source(
     Field("call", Type.TEXT, "The id of the call that began it"),
     _BEGAN,
     _UNTIL_STOPPED,
+    Field("peer_time", Type.DURATION, "Of that, the peer's own work"),
+    Field("waiting_time", Type.DURATION, "Of that, the peer's waiting on delegations of its own"),
+    Field("lag", Type.DURATION, "Of that, the caller's: noticing the end late, or taking time to answer"),
     Field("request", Type.STRUCTURE, "The parameters of its first send"),
 )
 TASKS = _source(

@@ -4,7 +4,7 @@ import random
 import secrets
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from a2atap.model.beats import Beats, Head, Response, flowing
@@ -45,6 +45,13 @@ class Rewriter:
             self.rules.append(rule)
             if rule.chance < 1:
                 self._warn(f"chance has the seed {self.seed}. Repeat it with --seed {self.seed}.")
+
+    def switch(self, peer: str, name: str, is_on: bool) -> None:
+        """A name that no rule has is read as a new rule, for this peer alone."""
+        if not any(rule.name == name for rule in self.rules):
+            self.add(replace(self.reader.parse(name), switches={None: False}))
+        for rule in (each for each in self.rules if each.name == name):
+            rule.switches[peer] = is_on
 
     def intercept(self, peer: str, request: Request, invocation: Invocation, tap: str) -> Interception | None:
         """None if the call is to be left alone."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +39,15 @@ class Rule:
     """The peer gets the request even though the client won't get its reply."""
     matched: int = 0
     fired: int = 0
+    switches: dict[str | None, bool] = field(default_factory=dict)
+    """By peer, and under None for the rest."""
+
+    def is_on_for(self, peer: str) -> bool:
+        return self.switches.get(peer, self.switches.get(None, True))
 
     def suits(self, scene: Scene) -> bool:
         method = scene.invocation.method
-        if not self.action.can_act_on(method):
+        if not (self.is_on_for(scene.peer) and self.action.can_act_on(method)):
             return False
         if self.when is None:
             return self.action.is_for_cards or method in op.SENDS

@@ -5,9 +5,9 @@ from dataclasses import replace
 from a2atap.analysis.playback import analyse
 from a2atap.model.cassettes import Cassette
 from a2atap.model.errors import BadInput
-from a2atap.model.traffic import Ended, Exchange, Peer
+from a2atap.model.traffic import Cause, Ended, Exchange, Peer
 from a2atap.model.urls import Origin
-from a2atap.query.sources import CALLS
+from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store import database, runs
 from a2atap.store.recording import Recording
 from a2atap.store.writer import Writer
@@ -28,7 +28,14 @@ def as_cassette(recording: Recording) -> Cassette:
     if len(recording.runs) != 1:
         raise BadInput("a cassette holds one run.\nChoose it with --run N.")
     [run] = recording.runs
-    exchanges = [_portable(each) for each in map(recording.exchange, recording.rows(CALLS)) if _reached_peer(each)]
+    calls = ((call["id"], recording.exchange(call)) for call in recording.rows(CALLS))
+    kept = {handle: _portable(exchange) for handle, exchange in calls if _reached_peer(exchange)}
+    numbers, first_calls = {handle: number for number, handle in enumerate(kept, start=1)}, {}
+    for row in recording.rows(DELEGATIONS):
+        first_calls[row["id"]] = numbers.get(row["call"])
+        if row["call"] in kept and (parent := first_calls.get(row["parent"])):
+            kept[row["call"]].cause = Cause(parent, row["link"], row["caller"])
+    exchanges = list(kept.values())
     urls = {exchange.peer: str(Origin.of(exchange.request.url)) for exchange in exchanges}
     named = {peer.name: blank(peer.url) for peer in run.setup.peers}
     setup = replace(run.setup, peers=tuple(Peer(name, named.get(name) or urls[name]) for name in named | urls))

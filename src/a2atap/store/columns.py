@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, String, case, cast, func, literal, select, type_coerce
+from sqlalchemy import ColumnElement, String, case, cast, exists, func, literal, select, type_coerce
 from sqlalchemy.types import JSON
 
 from a2atap.model.traffic import Ended
@@ -22,7 +22,7 @@ def columns_of(source: Source, live_runs: Collection[int]) -> Columns:
     """By field name. Those that start with an underscore are for loading the other fields."""
     stored = TABLES[source.name].c
     columns: Columns = {"_id": stored.id}
-    columns |= {f"_{name}": stored[name] for name in ("call", "task") if name in stored}
+    columns |= {f"_{name}": stored[name] for name in ("call", "task", "parent", "delegation") if name in stored}
     for field in source.fields:
         name = _RENAMED.get(field, field)
         if field in _SINCE_START:
@@ -53,7 +53,8 @@ def _lost_fields(source: Source) -> Columns:
         return {"text": stored.kind == "undecodable"}
     if source.name not in ("calls", "delegations"):
         return {}
-    garbled = stored.id.in_(select(events[source.singular]).where(events.kind == "undecodable"))
+    frames, first_call = TABLES["frames"].alias().c, stored.id if source.name == "calls" else stored.call
+    garbled = exists().where(frames.exchange == first_call, events.id == frames.id, events.kind == "undecodable")
     lost: Columns = {name: stored[name].is_(None) & garbled for name in ("error", "state") if name in stored}
     return lost | ({"text": stored.text.is_(None)} if "text" in stored else {})
 

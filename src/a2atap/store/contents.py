@@ -3,11 +3,14 @@
 import sqlite3
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
+from a2atap.analysis import timing
 from a2atap.analysis.answers import Answer
+from a2atap.analysis.timeline import read_stamp
+from a2atap.analysis.timing import Sighting
 from a2atap.model.traffic import Ended, Exchange, Form, Frame, Request, by_name
-from a2atap.model.values import Json
+from a2atap.model.values import Json, string_at
 from a2atap.query.rows import Content
 from a2atap.store.exchanges import frame_in, load_exchange, load_request
 from a2atap.wire import operations as op
@@ -18,6 +21,10 @@ _EVENT_FRAMES = """
     SELECT frames.at, frames.form, frames.data, events.call, calls.status, calls.at AS call_began
     FROM events JOIN frames USING (id) JOIN calls ON calls.id = events.call
     WHERE {} ORDER BY events.id
+"""
+_SIGHTINGS = """
+    SELECT events.id, events.at, state, calls.at, method FROM events JOIN calls ON calls.id = events.call
+    WHERE task = ? AND events.delegation = ? AND state IS NOT NULL ORDER BY events.id
 """
 _EARLIER_TEXTS = """
     SELECT text FROM frames JOIN events USING (id)
@@ -185,6 +192,44 @@ class DelegationContents(_AnswerContents):
             *(self._columns[name] for name in ("_id", "_task", "_call")),
         )
         return Content(answer.reply, unread.also, unread.gap)
+
+    @cached_property
+    def stretches(self) -> Content:
+        db, columns = self._decoder.db, self._columns
+        seen = db.execute(_SIGHTINGS, (columns["_task"], columns["_id"])).fetchall()
+        sightings = [
+            Sighting(at, state, began, method == op.GET_TASK, method in op.SENDS, partial(self._stamp, event))
+            for event, at, state, began, method in seen
+        ]
+        (first_call_ended,) = db.execute("SELECT ended_at FROM calls WHERE id = ?", (self._call,)).fetchone()
+        last_seen = max(columns["at"], first_call_ended or 0, *(each.at for each in sightings[-1:]))
+        ended = last_seen if columns["duration"] is None else columns["at"] + columns["duration"]
+        children = db.execute(
+            "SELECT at, coalesce(ended_at, ?) FROM delegations WHERE parent = ?", (ended, columns["_id"])
+        )
+        return Content(timing.split((columns["at"], ended), timing.lags(sightings), [(*each,) for each in children]))
+
+    def _stamp(self, event: int) -> float | None:
+        return read_stamp(
+            string_at(next(self._decoder.events("events.id = ?", event))[0].subject, "status", "timestamp")
+        )
+
+    def _share(self, cause: str) -> Content:
+        if self._columns["duration"] is None:
+            return Content(None)
+        return Content(round(sum((end - start for start, end, why in self.stretches.value if why == cause), 0.0), 6))
+
+    @property
+    def peer_time(self) -> Content:
+        return self._share(timing.PEER)
+
+    @property
+    def waiting_time(self) -> Content:
+        return self._share(timing.WAITING)
+
+    @property
+    def lag(self) -> Content:
+        return self._share(timing.LAG)
 
 
 class TaskContents(_AnswerContents):

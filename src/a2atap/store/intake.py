@@ -5,11 +5,13 @@ from collections.abc import Container, Hashable
 from dataclasses import replace
 from pathlib import Path
 
+from a2atap.analysis.links import Linker
+from a2atap.analysis.processes import Processes
 from a2atap.analysis.records import Call, Changes
 from a2atap.analysis.tracker import Tracker
 from a2atap.model.fingerprints import Trace
 from a2atap.model.runs import Setup
-from a2atap.model.traffic import Ended, Frame, Headers, Peer, Reply, Request
+from a2atap.model.traffic import Client, Ended, Frame, Headers, Peer, Reply, Request
 from a2atap.store import database, liveness, runs
 from a2atap.store.scrubber import Scrubber
 from a2atap.store.writer import Writer
@@ -39,14 +41,23 @@ class Intake:
             self._lease = liveness.Lease(path, self.run)
         self._db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
         self._writer = Writer(self._db, self.run)
-        self._tracker = Tracker(self._writer.recall)
+        self._tracker = Tracker(self._writer.recall, Linker(Processes()))
         self._scrubber = Scrubber(self._db, self.run, self.redactor)
         self._open: dict[Hashable, tuple[Capture, Call]] = {}
         self._holding: set[Hashable] = set()
         self._traces: set[Trace] = set()
 
-    def begin(self, key: Hashable, peer: str, at: float, request: Request, tenants: Container[str]) -> None:
+    def begin(
+        self,
+        key: Hashable,
+        peer: str,
+        at: float,
+        request: Request,
+        tenants: Container[str],
+        client: Client | None = None,
+    ) -> None:
         capture = Capture(self.redactor, peer, at, request, tenants)
+        capture.exchange.client = client
         self._tracker.rename(self.redactor.vault.take_learnt())
         self._open[key] = capture, self._tracker.begin(capture.exchange, capture.invocation)
 

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from a2atap.analysis.records import Changes
 from a2atap.model.errors import name_fault
 from a2atap.model.runs import Setup
-from a2atap.model.traffic import Ended, Headers, Reply, Request
+from a2atap.model.traffic import Client, Ended, Headers, Reply, Request
 from a2atap.store.intake import Intake
 
 BACKLOG_BYTES = 256 * 2**20
@@ -77,10 +77,12 @@ class Recorder:
         self._thread = threading.Thread(target=self._work, name="a2atap-recorder", daemon=True)
         self._thread.start()
 
-    def begin(self, peer: str, at: float, request: Request, tenants: Container[str] = ()) -> Tape:
+    def begin(
+        self, peer: str, at: float, request: Request, tenants: Container[str] = (), client: Client | None = None
+    ) -> Tape:
         tape = Tape(self, self._intake)
         self._calls_begun += 1
-        self.queue(tape, self._intake.begin, (peer, at, request, tenants), len(request.body))
+        self.queue(tape, self._intake.begin, (peer, at, request, tenants, client), len(request.body))
         return tape
 
     def overhear(self, headers: Headers) -> None:

@@ -1,11 +1,12 @@
 """Reads a recording, as it stood when it was opened."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, Select, StaticPool, create_engine, func, select
 from sqlalchemy.exc import DBAPIError
@@ -17,7 +18,7 @@ from a2atap.model.traffic import Ended, Exchange
 from a2atap.query.conditions import Condition
 from a2atap.query.redacted import Redactions
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, EVENTS, TRANSITIONS, Source
+from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TRANSITIONS, Source
 from a2atap.query.truth import Doubt, Truth
 from a2atap.store import database, liveness, runs
 from a2atap.store.columns import Columns, columns_of, unreadable
@@ -34,6 +35,26 @@ _OPEN_VOCABULARIES = {
     "error": (CALLS, "error"),
     "state": (TRANSITIONS, "to"),
 }
+_COUNTS = """
+    SELECT count(*), total(error IS NOT NULL OR ended IN ('peer-closed', 'unreachable')) FROM calls
+    WHERE run = ? AND peer = ?
+"""
+_LATENCIES = "SELECT first_event_at - at FROM calls WHERE run = ? AND peer = ? AND first_event_at ORDER BY 1"
+
+
+class PeerFacts(NamedTuple):
+    name: str
+    url: str
+    agent: str | None
+    calls: int
+    failed: int
+    median: float | None
+    slowest: float | None
+
+
+def _live_runs(db: sqlite3.Connection, path: Path) -> list[int]:
+    """Asked before the view is fixed: a recorder that stops in between must not be taken for killed."""
+    return [number for number in runs.unended(db) if liveness.is_live(path, number)]
 
 
 class Recording:
@@ -43,6 +64,7 @@ class Recording:
         self.name = name
         self._db = db
         self._live_runs = live_runs
+        self._state: object = None
         self._decoder = Decoder(db)
         self._pushdown = Pushdown(db)
         engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool, pool_reset_on_return=None)
@@ -55,9 +77,7 @@ class Recording:
         db = database.open_to_read(path)
         try:
             with database.explained(path):
-                # Asked before the view is fixed: a recorder that stops in between must not be taken for killed.
-                live = [number for number in runs.unended(db) if liveness.is_live(path, number)]
-                return cls(db, str(path), run, live)
+                return cls(db, str(path), run, _live_runs(db, path))
         except BaseException:
             db.close()
             raise
@@ -66,6 +86,59 @@ class Recording:
         """Oldest first. `equal` picks those with the given values in plain fields."""
         columns = columns_of(source, self._live_runs)
         return self._rows(source, columns, *(columns[field] == value for field, value in equal.items()))
+
+    def numbers(
+        self, source: Source, condition: Condition | None = None, *, after: int = 0, limit: int | None = None
+    ) -> list[tuple[int, int | None]]:
+        """Rows by number alone, each with its parent's, for a reader that loads only a few at a time."""
+        if condition:
+            sifted = (row for row, truth in self.sift(source, condition) if truth is True)
+            return [(row.columns["_id"], row.columns.get("_parent")) for row in sifted]
+        parent = "parent" if source is DELEGATIONS else "NULL"
+        cursor = self._db.cursor()
+        cursor.row_factory = None
+        wanted = f"SELECT id, {parent} FROM {source.name} WHERE id > ? AND run + 0 = ? ORDER BY id LIMIT ?"
+        return cursor.execute(wanted, (after, self.runs[0].number, limit or -1)).fetchall()
+
+    def numbered(self, source: Source, numbers: Sequence[int]) -> list[Row]:
+        columns = columns_of(source, self._live_runs)
+        found = {row.columns["_id"]: row for row in self._rows(source, columns, columns["_id"].in_(numbers))}
+        return [found[number] for number in numbers if number in found]
+
+    def of_delegations(self, source: Source, numbers: Sequence[int], *, since: int) -> Iterator[Row]:
+        columns = columns_of(source, self._live_runs)
+        return self._rows(source, columns, columns["_id"] >= since, columns["_delegation"].in_(numbers))
+
+    def peer_facts(self) -> list[PeerFacts]:
+        """Latency is until the first event of a reply."""
+        run = self.runs[0]
+        urls, found = {peer.name: peer.url for peer in run.setup.peers}, []
+        for name in self.peer_names(run):
+            its = run.number, name
+            calls, failed = self._db.execute(_COUNTS, its).fetchone()
+            times = [seconds for (seconds,) in self._db.execute(_LATENCIES, its)]
+            agent = self._db.execute(
+                "SELECT name FROM cards WHERE run = ? AND peer = ? ORDER BY id DESC", its
+            ).fetchone()
+            latency = (times[len(times) // 2], times[-1]) if times else (None, None)
+            found.append(PeerFacts(name, urls.get(name, ""), agent and agent[0], calls, int(failed), *latency))
+        return found
+
+    def refresh(self) -> bool:
+        """Moves the view on to the file as it is now. True if anything may have changed."""
+        with database.explained(self.name):
+            self._db.execute("COMMIT")
+            live = _live_runs(self._db, Path(self.name))
+            self._db.execute("BEGIN")
+            mine = {run.number for run in self.runs}
+            self.runs = [run for run in runs.read_runs(self._db, live) if run.number in mine] or self.runs
+            state = self._db.execute("PRAGMA data_version").fetchone()[0], live
+        has_changed, self._state, self._live_runs = state != self._state, state, live
+        return has_changed
+
+    def copy_to(self, path: Path) -> None:
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
 
     def count(self, source: Source, **equal: object) -> int:
         columns = columns_of(source, self._live_runs)

@@ -4,6 +4,7 @@ Times are seconds since the epoch. Large columns come last, so that a scan need 
 """
 
 from sqlalchemy import Index
+from sqlalchemy import text as sql
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.orm import registry
 from sqlalchemy.schema import CreateIndex, CreateTable
@@ -149,6 +150,8 @@ class Transitions(_Table, table=True):
 
 
 class Delegations(_Table, table=True):
+    __table_args__ = (Index("ix_delegations_parent", "parent", sqlite_where=sql("parent IS NOT NULL")),)
+
     id: int = Field(primary_key=True)
     run: int
     peer: str

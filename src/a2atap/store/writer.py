@@ -68,7 +68,7 @@ class Writer:
             timeline.times.append(at)
         task = Task(peer, task_id, row["at"], row["context_id"], timeline, row["polls"], row["ended_at"], id=row["id"])
         if owner := self._db.execute("SELECT * FROM delegations WHERE id = ?", (row["delegation"],)).fetchone():
-            kept = {name: owner[name] for name in ("task_id", "state", "error", "turns", "ended_at", "id")}
+            kept = {name: owner[name] for name in ("task_id", "state", "error", "turns", "ended_at", "caller", "id")}
             task.delegation = Delegation(peer, owner["at"], owner["text"], task=task, **kept)
         return task
 
@@ -168,7 +168,15 @@ def _task_by_now(task: Task) -> Columns:
 
 
 def _delegation_at_first(delegation: Delegation) -> Columns:
-    return {"peer": delegation.peer, "call": _id(delegation.call), "at": delegation.at, "text": delegation.text}
+    return {
+        "peer": delegation.peer,
+        "call": _id(delegation.call),
+        "caller": delegation.caller,
+        "parent": _id(delegation.parent),
+        "link": delegation.link,
+        "at": delegation.at,
+        "text": delegation.text,
+    }
 
 
 def _delegation_by_now(delegation: Delegation) -> Columns:

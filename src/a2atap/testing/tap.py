@@ -1,7 +1,5 @@
 """The `a2atap` fixture's value. The tap is a process of its own, since two can't share one."""
 
-import json
-import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,13 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from a2atap.model.errors import BadInput, Unavailable
 from a2atap.model.files import write_atomically
-from a2atap.model.values import Json
+from a2atap.proxy.controlled import ControlledTap
 
 if TYPE_CHECKING:
     from a2atap.api import Traffic
     from a2atap.model.checks import Check
-
-_STOP_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ class Tap:
         """With `peers` it records them, and otherwise it replays."""
         self.cassette, self.db, self.is_recording = cassette, folder / "a2atap.db", peers is not None
         self.test_passed = False
-        self._new_cassette, self._log, ready = folder / "cassette.jsonl", folder / "log", folder / "ready.json"
+        self._new_cassette = folder / "cassette.jsonl"
         if peers is None:
             words = ["replay", str(cassette), f"--speed={options.speed}", *_flags("--ignore", options.ignore)]
             words += ["--strict"] if options.strict else []
@@ -49,17 +45,14 @@ class Tap:
             words = ["record", f"--cassette={self._new_cassette}"]
             words += _flags("--forward", (f"{name}={url}" for name, url in peers.items()))
             words += _flags("--secret-env", options.secret_env)
-        words += [*_flags("--redact", options.redact), f"--db={self.db}", f"--ready-file={ready}", "--listen=0"]
-        with self._log.open("w") as log:
-            command = [sys.executable, "-m", "a2atap", *words, "--controlled"]
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
-        self._await_answer()
-        self.urls: dict[str, str] = json.loads(ready.read_text(encoding="utf-8"))["peers"]
+        words += [*_flags("--redact", options.redact), f"--db={self.db}", "--listen=0"]
+        self._tap = ControlledTap(words, folder / "log")
+        self.urls = self._tap.urls
         """Where to call each peer, by name."""
 
     def rewrite(self, rule: str) -> None:
         """Adds a rule, as for --rewrite, from now to the end of the test. Raises BadInput for a mistaken one."""
-        self._order(rewrite=rule)
+        self._tap.order(rewrite=rule)
 
     def query(self, selection: str) -> list[dict[str, Any]]:
         return self._traffic().query(selection)
@@ -74,7 +67,7 @@ class Tap:
     def complaints(self, *, at_end: bool) -> str:
         """The misses so far. At the end of a test, also that nothing was served or that something was left unused."""
         try:
-            self._order(complain=at_end)
+            self._tap.order(complain=at_end)
         except (BadInput, Unavailable) as error:
             return f"a2atap: {error}"
         if at_end and self.is_recording and not self.query("calls"):
@@ -86,13 +79,10 @@ class Tap:
     def close(self) -> str:
         """Keeps a new cassette only if its test passed. Returns what went wrong since then, such as in a teardown."""
         late = self.complaints(at_end=False) if self.test_passed else ""
-        try:
-            self._process.communicate(timeout=_STOP_SECONDS)
-        finally:
-            self._process.kill()
-        print(self._log.read_text(encoding="utf-8"), end="", file=sys.stderr)
-        if self.test_passed and self._process.returncode:
-            return late or f"a2atap ended with exit code {self._process.returncode}."
+        code = self._tap.stop()
+        print(self._tap.log.read_text(encoding="utf-8"), end="", file=sys.stderr)
+        if self.test_passed and code:
+            return late or f"a2atap ended with exit code {code}."
         if self.test_passed and self.is_recording:
             write_atomically(self.cassette, [self._new_cassette.read_text(encoding="utf-8")], make_folder=True)
         return late
@@ -100,20 +90,5 @@ class Tap:
     def _traffic(self) -> "Traffic":
         from a2atap.api import open_recording
 
-        self._order(save=True)
+        self._tap.order(save=True)
         return open_recording(self.db)
-
-    def _order(self, **order: Json) -> None:
-        assert self._process.stdin
-        if self._process.poll() is None:
-            self._process.stdin.write(json.dumps(order).encode() + b"\n")
-            self._process.stdin.flush()
-        self._await_answer()
-
-    def _await_answer(self) -> None:
-        assert self._process.stdout
-        if not (line := self._process.stdout.readline()):
-            self._process.wait()
-            raise Unavailable(f"the tap is not running.\n{self._log.read_text(encoding='utf-8')}")
-        if problem := json.loads(line)["error"]:
-            raise BadInput(problem)

@@ -1,10 +1,8 @@
 """One call, event, delegation or task in full."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from rich.console import Console
-from rich.highlighter import JSONHighlighter
 from rich.text import Text
 
 from a2atap.model.errors import BadInput
@@ -15,7 +13,8 @@ from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TASKS, TRANSITIONS
 from a2atap.store.recording import Recording
 from a2atap.views import style
-from a2atap.views.tables import cell, json_text, print_rows
+from a2atap.views.bars import time_split
+from a2atap.views.tables import cell, highlighted, json_text, table
 from a2atap.wire import operations as op
 
 _BY_PREFIX = {"c": CALLS, "e": EVENTS, "d": DELEGATIONS}
@@ -25,7 +24,7 @@ _FACTS = {
     "delegations": "run peer caller parent link task_id state error turns at duration",
     "tasks": "run peer context_id delegation states polls at duration",
 }
-_LONGEST_HIGHLIGHTED = 100_000
+_BEYOND_A_LIST = ("url", "status", "link", "error", "rewritten", "context_id")
 _SHORTEST_PREFIX = 4
 
 
@@ -46,23 +45,26 @@ def find(recording: Recording, handle: str) -> list[Row]:
 
 def calls_of(recording: Recording, row: Row) -> Iterator[Row]:
     if row.source is DELEGATIONS:
-        return recording.rows(CALLS, delegation=row["id"])
+        return recording.of_delegations(CALLS, [row.columns["_id"]], since=row.columns["_call"])
     if row.source is TASKS:
         return recording.rows(CALLS, run=row["run"], peer=row["peer"], task_id=row["id"])
-    return recording.rows(CALLS, id=row["call" if row.source is EVENTS else "id"])
+    return iter(recording.numbered(CALLS, [row.columns["_call" if row.source is EVENTS else "_id"]]))
 
 
 class Detail:
-    def __init__(self, out: Console, recording: Recording) -> None:
-        self._out = out
+    def __init__(self, write: Callable[[Text], None], recording: Recording) -> None:
+        self._print = write
         self._recording = recording
 
-    def show(self, row: Row) -> None:
+    def show(self, row: Row, *, compact: bool = False) -> None:
+        """`compact` leaves out the facts that a list shows already."""
         self._print(Text.assemble((f"{row.source.singular.capitalize()} ", "bold"), style.plain(row.handle, style.ID)))
         for name in _FACTS[row.source.name].split():
-            if (value := row[name]) is not None:
+            if (value := row[name]) is not None and not (compact and name not in _BEYOND_A_LIST):
                 whole = name in ("at", "url", "task_id", "context_id")
                 self._fact(name, style.plain(value) if whole else cell(row, name))
+        if row.source is DELEGATIONS and row["duration"] is not None:
+            self._fact("time", time_split(row))
         if row.source is CALLS:
             self._call(row)
         elif row.source is EVENTS:
@@ -115,19 +117,18 @@ class Detail:
         task_id = row["id" if row.source is TASKS else "task_id"]
         same_task = {"run": row["run"], "peer": row["peer"]}
         for task in self._recording.rows(TASKS, **same_task, id=task_id) if task_id else ():
-            self._heading("Timeline")
-            steps = self._recording.rows(TRANSITIONS, **same_task, task_id=task_id)
-            print_rows(self._out, TRANSITIONS, steps, ("at", "from", "to", "via", "call"))
-            if row.source is DELEGATIONS and task["delegation"] != row["id"]:  # the peer used the id again
+            if is_reused := row.source is DELEGATIONS and task["delegation"] != row["id"]:  # the peer used the id again
                 self._heading("Reply")
                 self._print(style.plain(row["reply"] or ""))
-                continue
-            for artifact in task["artifacts"]:
+            for artifact in () if is_reused else task["artifacts"]:
                 name = string_at(artifact, "name") or string_at(artifact, "artifactId") or ""
                 self._heading(f"Artifact {one_line(name)}")
                 self._print(_parts(artifact))
+            self._heading("Timeline")
+            steps = self._recording.rows(TRANSITIONS, **same_task, task_id=task_id)
+            self._table(steps, "at", "from", "to", "via", "call")
         self._heading("Calls")
-        print_rows(self._out, CALLS, calls, ("id", "at", "method", "status", "error", "ended", "duration"))
+        self._table(calls, "id", "at", "method", "status", "error", "ended", "duration")
 
     def _conversation(self, calls: list[Row]) -> Iterator[tuple[str, Json]]:
         heard = None
@@ -135,7 +136,7 @@ class Detail:
             if call["method"] in op.SENDS:
                 heard = None
                 yield "→", dig(call["request"], "message")
-            for event in self._recording.events_of(call):
+            for event in (each for each in self._recording.events_of(call) if each["kind"] != "artifact"):
                 body = event["body"]
                 subject = dig(body, "task") or dig(body, "statusUpdate") or body
                 message = dig(body, "message") or dig(subject, "status", "message")
@@ -156,15 +157,14 @@ class Detail:
         for unread in content.also:
             self._print(style.plain(unread, style.WARNING))
         if content.value is not None or not content.also:
-            text = Text(json_text(content.value, indent=2))
-            self._print(JSONHighlighter()(text) if len(text) < _LONGEST_HIGHLIGHTED else text)
+            self._print(highlighted(content.value))
 
     def _head(self, first_line: str | None, headers: Headers) -> None:
         if first_line:
             self._print(style.plain(first_line, "bold"))
         for name, value in headers:
             self._print(Text.assemble(style.plain(f"{name}: ", style.FAINT), style.plain(value)))
-        self._out.print()
+        self._print(Text())
 
     def _bytes(self, data: bytes) -> None:
         if data:
@@ -176,8 +176,9 @@ class Detail:
     def _heading(self, title: str) -> None:
         self._print(Text.assemble("\n", (title, "bold")))
 
-    def _print(self, text: Text) -> None:
-        self._out.print(text, soft_wrap=True)
+    def _table(self, rows: Iterable[Row], *names: str) -> None:
+        for line in table(names, [[cell(row, name) for name in names] for row in rows]):
+            self._print(line)
 
 
 def _parts(holder: Json) -> Text:

@@ -1,10 +1,11 @@
 """Rows and runs as tables, or as JSON."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
+from rich.highlighter import JSONHighlighter
 from rich.text import Text
 
 from a2atap.model.text import clock, elapsed, inert, one_line
@@ -16,6 +17,7 @@ from a2atap.wire import jsontext
 
 _CELL_WIDTH = 60
 _NARROWEST = 8
+_LONGEST_HIGHLIGHTED = 100_000
 _STYLES = {"id": style.ID, "call": style.ID, "peer": style.PEER, "error": style.BAD}
 _FREE_TEXT = ("text", "reply", "states", "name", "peers")
 
@@ -23,6 +25,11 @@ _FREE_TEXT = ("text", "reply", "states", "name", "peers")
 def json_text(value: Json, indent: int | None = None) -> str:
     """What the sanitiser spells out can only be inside a string, where that spelling is a JSON escape."""
     return inert(jsontext.dump(value, indent))
+
+
+def highlighted(value: Json, most: int | None = None) -> Text:
+    text = Text(json_text(value, indent=2)[:most])
+    return JSONHighlighter()(text) if len(text) < _LONGEST_HIGHLIGHTED else text
 
 
 def print_json_array(items: Iterable[Json]) -> None:
@@ -50,30 +57,33 @@ def cell(row: Row, name: str) -> Text:
     return Text(one_line(value if isinstance(value, str) else jsontext.dump(value), _CELL_WIDTH), look)
 
 
-def print_rows(out: Console, source: Source, rows: Iterable[Row], columns: Sequence[str] = (), indent: int = 0) -> int:
+def print_rows(out: Console, source: Source, rows: Iterable[Row]) -> int:
     """Returns how many there were."""
-    columns = columns or source.columns
-    lines = [[cell(row, name) for name in columns] for row in rows]
-    if lines:
-        print_table(out, columns, lines, indent)
+    if lines := [[cell(row, name) for name in source.columns] for row in rows]:
+        print_table(out, source.columns, lines)
     return len(lines)
 
 
-def print_table(out: Console, headings: Sequence[str], lines: list[list[Text]], indent: int = 0) -> None:
+def print_table(out: Console, headings: Sequence[str], lines: list[list[Text]]) -> None:
+    for line in table(headings, lines, out.width):
+        if out.is_terminal:
+            out.print(line, soft_wrap=True)
+        else:
+            out.file.write(line.plain + "\n")
+
+
+def table(headings: Sequence[str], lines: list[list[Text]], width: int = sys.maxsize) -> Iterator[Text]:
     """Only free text gives way to a narrow terminal: an id that is cut short is of no use."""
     lines = [[Text(heading, "bold underline") for heading in headings], *lines]
     widths = [max(cell_len(line[index].plain) for line in lines) for index in range(len(headings))]
     elastic = [index for index, heading in enumerate(headings) if heading in _FREE_TEXT]
-    for _ in range(indent + sum(widths) + 2 * (len(widths) - 1) - out.width if elastic else 0):
+    for _ in range(sum(widths) + 2 * (len(widths) - 1) - width if elastic else 0):
         widest = max(elastic, key=widths.__getitem__)
         widths[widest] -= widths[widest] > _NARROWEST
     for line in lines:
-        text = Text(" " * indent)
-        for piece, width in zip(line, widths, strict=True):
-            piece.truncate(width, overflow="ellipsis")
-            text.append_text(piece).append(" " * (width - piece.cell_len + 2))
+        text = Text()
+        for piece, its_width in zip(line, widths, strict=True):
+            piece.truncate(its_width, overflow="ellipsis")
+            text.append_text(piece).append(" " * (its_width - piece.cell_len + 2))
         text.rstrip()
-        if out.is_terminal:
-            out.print(text, soft_wrap=True)
-        else:
-            out.file.write(text.plain + "\n")
+        yield text

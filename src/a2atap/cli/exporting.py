@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from a2atap.cli import live
 from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, Ignore, RunOption, open_recording
 from a2atap.model.errors import BadInput, Exit
 
@@ -16,25 +17,40 @@ if TYPE_CHECKING:
 
 class Format(StrEnum):
     CASSETTE = "cassette"
+    HAR = "har"
+    HTML = "html"
+    MERMAID = "mermaid"
+    OTLP = "otlp"
 
 
 def export(
     format_: Annotated[Format, typer.Option("--format", help="What to write.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Where to write it.")],
+    otlp_text: live.OtlpText = False,
     db: Db = DEFAULT_DB,
     run: RunOption = None,
     cassette: CassetteOption = None,
 ) -> None:
     """Write a run to a file."""
     from a2atap.cassette.writer import write_cassette
-    from a2atap.model.files import check_target
-    from a2atap.model.text import count, inert
+    from a2atap.export.har import har
+    from a2atap.export.mermaid import mermaid
+    from a2atap.export.otlp import otlp
+    from a2atap.export.page import page
+    from a2atap.model.files import check_target, write_atomically
+    from a2atap.model.text import inert
     from a2atap.store.cassettes import as_cassette
 
     check_target(output, unless=db)
     with open_recording(db, run, cassette) as recording:
-        write_cassette(written := as_cassette(recording), output)
-    print(inert(f"Wrote {count(len(written.exchanges), 'call')} to {output}."), file=sys.stderr)
+        if format_ is Format.CASSETTE:
+            write_cassette(as_cassette(recording), output)
+        elif format_ is Format.OTLP:
+            write_atomically(output, otlp(recording, with_text=otlp_text), make_folder=True)
+        else:
+            writer = {Format.HAR: har, Format.HTML: page, Format.MERMAID: mermaid}[format_]
+            write_atomically(output, writer(recording), make_folder=True)
+    print(inert(f"Wrote {output}."), file=sys.stderr)
 
 
 def diff(

@@ -1,0 +1,73 @@
+"""Which local process a connection belongs to. The look-up is slow, so it runs on the recorder's thread, and rarely."""
+
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+import psutil
+
+from a2atap.model.traffic import Client
+from a2atap.model.urls import Origin, is_loopback
+
+# Under a flood of new connections, links are given up rather than speed.
+_SHARE_OF_TIME = 0.1
+_BURST_SECONDS = 2.0
+
+
+class Processes:
+    def __init__(self) -> None:
+        self._owners: dict[tuple[str, int], int] = {}
+        self._listeners: dict[int, list[tuple[str, int]]] = {}
+        self._credit, self._credited_at = _BURST_SECONDS, time.monotonic()
+        self.lineage = lru_cache(4096)(self._lineage)
+
+    def serves(self, client: Client, server: Origin) -> bool:
+        """Whether the client is the process that listens at `server`, or a descendant of it."""
+        lineage, is_here = self.lineage(client), is_loopback(server.host) or server.host == socket.gethostname()
+        return any(
+            pid in lineage and (is_here or ip == server.host) for ip, pid in self._listeners.get(server.port, ())
+        )
+
+    def are_one(self, one: Client, other: Client) -> bool:
+        if one.host == other.host and not is_loopback(one.host):
+            return True  # from a container or another machine, the address is all there is to go by
+        return one == other or (bool(self.lineage(one)) and self.lineage(one) == self.lineage(other))
+
+    def _lineage(self, client: Client) -> tuple[int, ...]:
+        """Its process, then that one's ancestors. Empty if it isn't known."""
+        began = time.monotonic()
+        self._credit = min(self._credit + (began - self._credited_at) * _SHARE_OF_TIME, _BURST_SECONDS)
+        self._credited_at = began
+        if self._credit <= 0:
+            return ()
+        try:
+            self._scan()
+            pid = self._owners.get((client.host, client.port))
+            return (pid, *(parent.pid for parent in psutil.Process(pid).parents())) if pid else ()
+        except (psutil.Error, OSError):
+            return ()
+        finally:
+            self._credit -= time.monotonic() - began
+
+    def _scan(self) -> None:
+        self._owners, self._listeners = {}, {}
+        for pid, status, ip, port in _sockets():
+            if status == psutil.CONN_LISTEN:
+                self._listeners.setdefault(port, []).append((ip, pid))
+            else:
+                self._owners[ip.removeprefix("::ffff:"), port] = pid
+
+
+def _sockets() -> Iterator[tuple[int, str, str, int]]:
+    try:
+        yield from (
+            (each.pid, each.status, *each.laddr) for each in psutil.net_connections("tcp") if each.pid and each.laddr
+        )
+    except psutil.AccessDenied:  # macOS shows a user only their own processes, one at a time
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                yield from (
+                    (process.pid, each.status, *each.laddr) for each in process.net_connections("tcp") if each.laddr
+                )

@@ -1,0 +1,117 @@
+"""What is on screen, without the widgets: the run, the view, the filter, and the rows in their order."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from rich.text import Text
+
+from a2atap.model.text import count, elapsed, one_line
+from a2atap.query.conditions import Condition
+from a2atap.query.parser import parse_condition, quote
+from a2atap.query.rows import Row
+from a2atap.query.tables import binder_for
+from a2atap.store.recording import PeerFacts, Recording, RunChoice
+from a2atap.tui.lines import VIEWS, Page, View, columns
+from a2atap.tui.order import Order
+from a2atap.views import style
+
+type Opener = Callable[[RunChoice], Recording]
+
+_LOOKS_LIKE_A_CONDITION = re.compile(r"""[=<>$("']|\b(contains|matches|exists|through)\b|\bin\s*\[""")
+
+
+def condition_of(recording: Recording, view: View, text: str) -> Condition:
+    """Raises Mistake. Bare words are looked for in any case."""
+    if not _LOOKS_LIKE_A_CONDITION.search(text):
+        pattern = quote(f"(?i){re.escape(text)}")
+        text = " or ".join(f"{name} matches {pattern}" for name in view.searched)
+    return binder_for(recording).condition(view.source, parse_condition(text))
+
+
+@dataclass
+class Board:
+    recording: Recording
+    urls: Mapping[str, str]
+    """Where to call each peer, if the tap is ours."""
+    name: str = "delegations"
+    filter: str = ""
+    order: Order = field(default_factory=Order)
+    peers: list[PeerFacts] = field(default_factory=list)
+
+    @property
+    def view(self) -> View | None:
+        return VIEWS.get(self.name)
+
+    @property
+    def length(self) -> int:
+        return len(self.order.numbers if self.view else self.peers)
+
+    @property
+    def run(self) -> int:
+        return self.recording.runs[0].number
+
+    def catch_up(self) -> None:
+        """For what is quick. Filters and peers are worked out elsewhere."""
+        if self.view and not self.filter:
+            self.order.extend(self.recording.numbers(self.view.source, after=self.order.last))
+
+    def row(self, index: int) -> Row | None:
+        rows = self.recording.numbered(self.view.source, self.order.numbers[index : index + 1]) if self.view else []
+        return rows[0] if rows else None
+
+    def peer(self, index: int) -> str | None:
+        if self.view:
+            return row["peer"] if (row := self.row(index)) else None
+        return self.peers[index].name if index < len(self.peers) else None
+
+    def draw(self, first: int, rows: int, width: int) -> list[Text]:
+        if not self.length:
+            return self._emptiness()
+        if self.view is None:
+            return _peer_lines(self.peers[first : first + rows], width)
+        found = self.recording.numbered(self.view.source, self.order.numbers[first : first + rows])
+        depths = [self.order.depth(row.columns["_id"]) for row in found]
+        return self.view.lines(Page(found, depths, width, self.recording.runs[0].is_live))
+
+    def status(self, *, is_paused: bool) -> Text:
+        run = self.recording.runs[0]
+        state = (
+            ("paused", style.WARNING)
+            if is_paused
+            else ("● live", style.GOOD)
+            if run.is_live
+            else (run.status, style.FAINT)
+        )
+        return Text.assemble(
+            f"{count(self.length, self.name.removesuffix('s'))}  ", (f"run {run.number}  ", "bold"), state
+        )
+
+    def _emptiness(self) -> list[Text]:
+        if self.filter:
+            return [Text(), Text("Nothing matches. esc clears the filter.")]
+        if not self.recording.runs[0].is_live:
+            return [
+                Text(),
+                Text(f"This run has no {self.name}. r picks another, and this records a new one:"),
+                Text(),
+                Text("  a2atap record --forward NAME=URL --tui", style.ID),
+            ]
+        urls = [
+            Text.assemble(style.plain(f"  {name}  ", style.PEER), style.plain(url.partition("?")[0], style.ID))
+            for name, url in self.urls.items()
+        ]
+        where = "the tap:" if urls else "the URLs that the recorder printed."
+        return [Text(), Text(f"No {self.name} yet. Point your A2A client at {where}"), Text(), *urls]
+
+
+def _peer_lines(peers: list[PeerFacts], width: int) -> list[Text]:
+    sizes = min(max([4, *(len(peer.name) for peer in peers)]), 20), 7, 6, 7, 7, 0
+    lines = [columns(width, *zip(("peer", "calls", "failed", "median", "slowest", "agent"), sizes, strict=True))]
+    for peer in peers:
+        latency = [elapsed(seconds) if seconds is not None else "-" for seconds in (peer.median, peer.slowest)]
+        failed = Text(f"{peer.failed:,}", style.BAD if peer.failed else "")
+        agent = Text.assemble(one_line(peer.agent or ""), "  " * bool(peer.agent), (one_line(peer.url), style.FAINT))
+        cells: list[Text | str] = [style.plain(peer.name, style.PEER), f"{peer.calls:,}", failed, *latency, agent]
+        lines.append(columns(width, *zip(cells, sizes, strict=True)))
+    return lines

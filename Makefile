@@ -23,6 +23,7 @@ recordings: setup
 	scratch=$$(mktemp -d) && $(RUN) a2atap demo --db "$$scratch/trip.db" && \
 		cp "$$scratch/trip-demo.jsonl" recordings/trip.jsonl && rm -r "$$scratch"
 	$(RUN) python scripts/record_examples.py
+	$(RUN) python scripts/screenshot.py
 
 setup: $(filter .tools/%,$(UV))
 	@$(UV) sync --locked --quiet --compile-bytecode

@@ -6,9 +6,9 @@ import sys
 import tempfile
 from importlib.metadata import version
 
-from benchmarks import asserting, recording, replaying
+from benchmarks import asserting, inspecting, recording, replaying
 
-SUITES = {"recording": recording, "asserting": asserting, "replaying": replaying}
+SUITES = {"recording": recording, "asserting": asserting, "replaying": replaying, "inspecting": inspecting}
 
 
 def main(names):

@@ -1,10 +1,12 @@
 import contextlib
+import os
 
 import pytest
 from hypothesis import settings
 
 from support import sdks
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of subprocesses compiles all that it imports
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
 settings.load_profile("seeded")
 

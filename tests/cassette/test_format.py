@@ -37,7 +37,7 @@ STEPS = [
 @pytest.mark.parametrize("source", SOURCES)
 def test_a_cassette_reads_as_its_run_did(source):
     def comparable(traffic):
-        varying = ("at", "duration", "first_event", "response_headers")
+        varying = ("at", "duration", "first_event", "response_headers", "peer_time", "waiting_time", "lag")
         return [{name: value for name, value in row.items() if name not in varying} for row in traffic.query(source)]
 
     path = cassette_of(*STEPS)

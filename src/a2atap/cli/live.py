@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from a2atap.model.errors import BadInput
+
 if TYPE_CHECKING:
     from a2atap.model.runs import Setup
     from a2atap.proxy.session import Session
@@ -82,6 +84,8 @@ def sending_spans(
     session: "Session", db: Path, url: str | None, warn: Callable[[str], None], *, with_text: bool
 ) -> Iterator[None]:
     if url is None:
+        if with_text:
+            raise BadInput("--otlp-text needs --otlp URL.")
         yield
         return
     from a2atap.export.collector import Collector

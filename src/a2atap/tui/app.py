@@ -17,7 +17,7 @@ from textual.widgets import Footer, Input, Log, Static, Tab, Tabs
 from a2atap.model.errors import TapError
 from a2atap.model.text import inert
 from a2atap.store.recording import Recording, RunChoice
-from a2atap.tui import errands
+from a2atap.tui import colours, errands
 from a2atap.tui.board import Board, Opener, condition_of
 from a2atap.tui.dialogs import Help
 from a2atap.tui.errands import RunningTap
@@ -28,6 +28,7 @@ from a2atap.tui.panes import PANES, card_of
 
 _TICK_SECONDS = 0.25
 _REST_FACTOR = 3
+_FILTER_HINT = 'A word, or a condition such as state == "failed". enter filters, esc clears'
 _TABS = (*VIEWS, "peers", "output")
 
 
@@ -59,6 +60,7 @@ class Inspector(App[None]):
         self.opener, self.tap = opener, tap
         self.board = Board(opener(run), tap.urls if tap else {})
         self.listing = Listing(lambda *page: self.board.draw(*page))
+        self.theme, self.ansi_theme_dark, self.ansi_theme_light = colours.first_theme(), colours.DARK, colours.LIGHT
         self._is_paused = False
         self._output_read = 0
         self._stale = {"list": asyncio.Event(), "detail": asyncio.Event()}
@@ -71,7 +73,7 @@ class Inspector(App[None]):
                 Tabs(*(Tab(f"{n} {name.title()}", id=name) for n, name in enumerate(names, 1)), id="views")
             )
             yield Static(id="status")
-        yield Input(placeholder='A word, or a condition such as state == "failed"', id="filter", compact=True)
+        yield Input(placeholder=_FILTER_HINT, id="filter", compact=True)
         yield Static(id="mistake")
         yield self.listing
         with Vertical(id="detail"):
@@ -98,6 +100,8 @@ class Inspector(App[None]):
         self.listing.show(0)
         self._touched.set()
         self._redraw()
+        if not self.board.recording.runs[0].is_live:  # there is nothing to follow
+            self._show(0)
 
     @on(Tabs.TabActivated, "#views")
     def _view_chosen(self, event: Tabs.TabActivated) -> None:

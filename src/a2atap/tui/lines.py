@@ -82,13 +82,14 @@ def _outcome(row: Row, page: Page) -> Text:
 
 
 def _calls(page: Page) -> list[Text]:
-    sizes = page.sized("id", 8), 12, page.sized("peer", 16), page.sized("method", 22), 7, 0
-    lines = [columns(page.width, *zip(("id", "at", "peer", "method", "took", "outcome"), sizes, strict=True))]
+    ids = page.sized("id", 8)
+    sizes = ids, 12, max(ids, 3), page.sized("peer", 16), page.sized("method", 22), 7, 0
+    lines = [columns(page.width, *zip(("id", "at", "for", "peer", "method", "took", "outcome"), sizes, strict=True))]
     for row in page.rows:
         outcome = cell(row, "error" if row["error"] else "ended")
         outcome.append(f"  [{one_line(row['rewritten'])}]" if row["rewritten"] else "", style.WARNING)
         outcome.append(f"  {row['binding']} {row['version']}{'  replayed' * row['replayed']}", style.FAINT)
-        cells = [*(cell(row, name) for name in ("id", "at", "peer", "method", "duration")), outcome]
+        cells = [*(cell(row, name) for name in ("id", "at", "delegation", "peer", "method", "duration")), outcome]
         lines.append(columns(page.width, *zip(cells, sizes, strict=True)))
     return lines
 

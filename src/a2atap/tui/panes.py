@@ -44,7 +44,7 @@ def _sheet(fill: Callable[[_Sheet], None]) -> Text:
     sheet = _Sheet()
     with suppress(_Full):
         fill(sheet)
-    return sheet.text
+    return sheet.text[1:] if sheet.text.plain.startswith("\n") else sheet.text
 
 
 def _overview(recording: Recording, row: Row) -> RenderableType:
@@ -57,9 +57,10 @@ def _events(recording: Recording, row: Row) -> RenderableType:
             sheet.add(Text("  ").join(cell(call, name) for name in ("id", "method", "at", "ended")))
             for earlier, event in pairwise([call, *islice(recording.events_of(call), _MOST_EVENTS)]):
                 gap = Text(f"  {'+' + elapsed(event.began - earlier.began):>8}", style.FAINT)
-                sheet.add(
-                    Text("  ").join([gap, *(cell(event, n) for n in ("id", "kind", "state", "text") if event[n])])
-                )
+                what = Text(f"{event['kind']:<8}"), *(cell(event, name) for name in ("state", "text") if event[name])
+                sheet.add(Text("  ").join([gap, Text(f"{event['id']:<4}", style.ID), *what]))
+            if next(islice(recording.events_of(call), _MOST_EVENTS, None), None):
+                sheet.add(Text(f"  … `a2atap show {call['id']}` has the rest.", style.WARNING))
 
     return _sheet(fill)
 

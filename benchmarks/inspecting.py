@@ -1,0 +1,129 @@
+"""The TUI in a pseudo-terminal: how soon it opens, and how soon it answers a key while events pour in."""
+
+import contextlib
+import fcntl
+import json
+import os
+import pty
+import select
+import struct
+import subprocess
+import termios
+import threading
+import time
+from functools import partial
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Ended, Request
+from a2atap.store.intake import Intake
+from benchmarks import load
+from benchmarks.asserting import make_run
+from benchmarks.measure import Comparison, interleaved, tool
+
+EVENTS_A_SECOND = 1000
+EVENTS_A_STREAM = 20
+
+
+class Terminal:
+    def __init__(self, line):
+        self._line = line
+
+    def until(self, text):
+        seen = b""
+        while text.encode() not in seen:
+            assert select.select([self._line], [], [], 60)[0], f"never saw {text}"
+            seen = seen[-100:] + os.read(self._line, 2**16)
+
+    def rest(self, seconds):
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            if select.select([self._line], [], [], left)[0]:
+                os.read(self._line, 2**16)
+
+    def answer_time(self, key, text):
+        began = time.perf_counter()
+        os.write(self._line, key.encode())
+        self.until(text)
+        return time.perf_counter() - began
+
+
+@contextlib.contextmanager
+def tui(db):
+    ours, its = pty.openpty()
+    fcntl.ioctl(its, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
+    process = subprocess.Popen([tool("a2atap"), "tui", "--db", db], stdin=its, stdout=its, stderr=its)
+    try:
+        yield Terminal(ours)
+    finally:
+        process.kill()
+        process.wait()
+        os.close(ours)
+        os.close(its)
+
+
+def opening_time(db):
+    began = time.perf_counter()
+    with tui(db) as terminal:
+        terminal.until("Conversation")
+        return time.perf_counter() - began
+
+
+def pour(intake, is_on, is_over):
+    """Streams, one after another, committed as often as a recorder would."""
+    began, sent = time.monotonic(), 0
+    for n in count():
+        if is_over.is_set():
+            return
+        if not is_on.is_set():
+            is_on.wait()
+            began, sent = time.monotonic(), 0
+        request = load.send_request(f"Find flight {n}") | {"method": "SendStreamingMessage"}
+        intake.begin(
+            n, "flights", time.time(), Request("POST", "http://flights/", (), json.dumps(request).encode()), ()
+        )
+        intake.head(n, time.time(), 200, (("Content-Type", "text/event-stream"),))
+        artifact = {"artifactId": "a", "parts": [{"text": "word "}]}
+        chunk = {"result": {"artifactUpdate": {"taskId": str(n), "artifact": artifact, "append": True}}}
+        end = {"result": {"statusUpdate": {"taskId": str(n), "status": {"state": "TASK_STATE_COMPLETED"}}}}
+        for event in [*[chunk] * (EVENTS_A_STREAM - 1), end]:
+            intake.data(n, time.time(), f"data: {json.dumps(event)}\n\n".encode())
+        intake.end(n, time.time(), Ended.OK, None)
+        if n % 2:
+            intake.commit()
+        sent += EVENTS_A_STREAM
+        time.sleep(max(began + sent / EVENTS_A_SECOND - time.monotonic(), 0))
+
+
+def key_times(db):
+    intake, is_on, is_over = Intake(db, Setup("record")), threading.Event(), threading.Event()
+    is_on.set()
+    pouring = threading.Thread(target=pour, args=(intake, is_on, is_over))
+    pouring.start()
+
+    def measured(terminal, *, is_busy):
+        is_on.set() if is_busy else is_on.clear()
+        times = []
+        for key, text in [("2", "outcome"), ("1", "asked")] * 5:
+            terminal.rest(0.37)
+            times.append(terminal.answer_time(key, text))
+        return median(times)
+
+    try:
+        with tui(db) as terminal:
+            terminal.until("Conversation")
+            return interleaved(partial(measured, terminal, is_busy=True), partial(measured, terminal, is_busy=False))
+    finally:
+        is_over.set()
+        is_on.set()
+        pouring.join()
+        intake.close(lost=0)
+
+
+def run():
+    small, large = map(make_run, (10, 100_000))
+    pairs = interleaved(partial(opening_time, large), partial(opening_time, small))
+    yield Comparison("Opening the TUI, 100,000 calls", "10 calls", 2, pairs)
+    yield Comparison("A key's answer in the TUI, at 1,000 events a second", "no events", 2, key_times(Path("live.db")))

@@ -34,13 +34,17 @@ def export(
     """Write a run to a file."""
     from a2atap.cassette.writer import write_cassette
     from a2atap.export.har import har
-    from a2atap.export.mermaid import mermaid
+    from a2atap.export.mermaid import MOST_DRAWN, mermaid
     from a2atap.export.otlp import otlp
     from a2atap.export.page import page
     from a2atap.model.files import check_target, write_atomically
     from a2atap.model.text import inert
     from a2atap.store.cassettes import as_cassette
 
+    if otlp_text and format_ is not Format.OTLP:
+        raise BadInput("--otlp-text goes with --format otlp. The other formats always have the text.")
+    if cassette and format_ is not Format.CASSETTE and output.resolve() == cassette.resolve():
+        raise BadInput(f"{output} is the cassette being read, and would be overwritten.\nChoose another name.")
     check_target(output, unless=db)
     with open_recording(db, run, cassette) as recording:
         if format_ is Format.CASSETTE:
@@ -51,6 +55,8 @@ def export(
             writer = {Format.HAR: har, Format.HTML: page, Format.MERMAID: mermaid}[format_]
             write_atomically(output, writer(recording), make_folder=True)
     print(inert(f"Wrote {output}."), file=sys.stderr)
+    if format_ is Format.MERMAID and output.is_file() and len(output.read_text("utf-8")) > MOST_DRAWN:
+        print(f"Mermaid draws at most {MOST_DRAWN:,} characters by default. Try --format html.", file=sys.stderr)
 
 
 def diff(

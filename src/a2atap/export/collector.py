@@ -1,97 +1,88 @@
-"""Sends a live run's spans to an OTLP collector. It only reads the recording, so it can never hold up traffic."""
+"""Sends a live run's spans to an OTLP collector. It only reads the recording, so traffic never waits for it."""
 
-import os
 import threading
-import urllib.request
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
-from http.client import HTTPException
 from pathlib import Path
-from urllib.parse import unquote
 
-from a2atap.export.otlp import Spans, calls_by_delegation, document
-from a2atap.model.errors import BadInput, TapError
-from a2atap.model.states import Phase, phase
-from a2atap.model.urls import Origin, target_of
+from a2atap.export.backlog import Backlog
+from a2atap.export.endpoint import Endpoint
+from a2atap.export.otlp import Span, document
+from a2atap.model.errors import TapError, name_fault
+from a2atap.model.text import count
 from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store.recording import Recording
 
-_PERIOD_SECONDS = 1
-_TIMEOUT_SECONDS = 3
-_BATCH = 500
-_MOST_WAITING = 5000
+PERIOD_SECONDS = 1.0
+PATIENCE_SECONDS = 5.0
+"""How long the end of a run waits for a collector that is accepting nothing."""
+_LONGEST_FAREWELL_SECONDS = 30
+_LONGEST_PAUSE_SECONDS = 30
 
 
 class Collector:
     def __init__(self, url: str, warn: Callable[[str], None], *, with_text: bool = False) -> None:
-        if (origin := Origin.of(url)) is None:
-            raise BadInput(f"--otlp {url} is not an http or https URL, such as http://localhost:4318.")
-        self._origin, self._warn = origin, cache(warn)
-        self._url = url.rstrip("/") + "/v1/traces" if target_of(url) in ("", "/") else url
-        self._spans = Spans(with_text=with_text)
-        self._waiting: list[int] = []
-        self._last = 0
-        self._stopping = threading.Event()
-        self._thread: threading.Thread | None = None
+        self._endpoint = Endpoint(url)
+        self._backlog = Backlog(with_text=with_text)
+        self._warn = cache(warn)
+        self._accepted = 0
+        self._trouble: str | None = None
+        self._stopping, self._abandoned = threading.Event(), threading.Event()
+        self._following: tuple[threading.Thread, Path, int] | None = None
 
     def follow(self, db: Path, run: int) -> None:
-        self._thread = threading.Thread(target=self._work, args=(db, run), name="a2atap-otlp", daemon=True)
-        self._thread.start()
+        thread = threading.Thread(target=self._work, args=(db, run), name="a2atap-otlp", daemon=True)
+        self._following = thread, db, run
+        thread.start()
 
     def finish(self) -> None:
+        """Once the run is saved: sends the rest, for as long as the collector keeps up, and reports what was lost."""
+        if self._following is None:
+            return
+        thread, db, run = self._following
         self._stopping.set()
-        if self._thread:
-            self._thread.join(_TIMEOUT_SECONDS + 1)
-            if self._thread.is_alive():
-                self._complain("it is too slow")
+        deadline, accepted = time.monotonic() + _LONGEST_FAREWELL_SECONDS, -1
+        while thread.is_alive() and self._accepted > accepted and time.monotonic() < deadline:
+            accepted = self._accepted
+            thread.join(PATIENCE_SECONDS)
+        self._abandoned.set()
+        with suppress(TapError), Recording.open(db, run) as recording:  # the recorder reports what is wrong with it
+            total = recording.count(CALLS) + recording.count(DELEGATIONS)
+            if lost := total - self._accepted:
+                self._warn(
+                    f"{lost:,} of {count(total, 'span')} did not reach {self._endpoint.origin}: "
+                    f"{self._trouble or 'it is too slow'}.\n"
+                    f"`a2atap export --format otlp --run {run} -o FILE` writes them all."
+                )
 
     def _work(self, db: Path, run: int) -> None:
-        is_last = False
-        while not is_last:
-            is_last = self._stopping.wait(_PERIOD_SECONDS)
-            with suppress(TapError):  # the recorder reports what is wrong with the file
-                while self._send_some(db, run, is_last=is_last):
-                    pass
-
-    def _send_some(self, db: Path, run: int, *, is_last: bool) -> bool:
-        """True if there may be more."""
-        with Recording.open(db, run) as recording:
-            new = [number for number, _ in recording.numbers(DELEGATIONS, after=self._last, limit=_BATCH)]
-            for row in recording.numbered(DELEGATIONS, new):
-                self._spans.place(recording, row)
-            self._last, self._waiting = max(new, default=self._last), self._waiting + new
-            rows, overdue = recording.numbered(DELEGATIONS, self._waiting), self._waiting[:-_MOST_WAITING]
-            first_call = min((row.columns["_call"] for row in rows), default=0)
-            calls = calls_by_delegation(
-                recording.of_delegations(CALLS, self._waiting, since=first_call) if rows else ()
-            )
-            done = [
-                row
-                for row in rows
-                if is_last
-                or row.columns["_id"] in overdue
-                or (
-                    row.ended
-                    and phase(row["state"]) is not Phase.INTERRUPTED
-                    and all(c.ended for c in calls[row["id"]])
-                )
-            ]
-            spans = [span for row in done for span in self._spans.of(recording, row, calls[row["id"]])]
-        self._waiting = sorted(set(self._waiting) - {row.columns["_id"] for row in done})
-        if spans:
-            self._post(document(spans).encode())
-        return len(new) == _BATCH
-
-    def _post(self, body: bytes) -> None:
-        pairs = (pair.partition("=") for pair in os.environ.get("OTEL_EXPORTER_OTLP_HEADERS", "").split(",") if pair)
-        headers = {name.strip(): unquote(value.strip()) for name, _, value in pairs} | {
-            "Content-Type": "application/json"
-        }
         try:
-            urllib.request.urlopen(urllib.request.Request(self._url, body, headers), timeout=_TIMEOUT_SECONDS).close()
-        except (OSError, HTTPException, ValueError) as error:
-            self._complain(str(error) if isinstance(error, OSError) else type(error).__name__)
+            with closing(self._endpoint):
+                while not self._abandoned.is_set():
+                    is_over = self._stopping.wait(0 if self._backlog.is_behind else PERIOD_SECONDS)
+                    with Recording.open(db, run) as recording:
+                        spans = self._backlog.take(recording, is_over=is_over)
+                    if (spans and not self._deliver(spans)) or (is_over and not self._backlog.is_behind):
+                        return
+        except Exception as error:
+            self._trouble = str(error) if isinstance(error, TapError) else f"a fault in a2atap, {name_fault(error)}"
+            self._warn(f"no more spans go to {self._endpoint.origin}: {self._trouble}")
 
-    def _complain(self, cause: str) -> None:
-        self._warn(f"some spans did not reach {self._origin}: {cause}. `export --format otlp` has them all.")
+    def _deliver(self, spans: list[Span]) -> bool:
+        """Holds on to this one batch through an outage. False if the outage outlasts the run."""
+        body, pause = document(spans), PERIOD_SECONDS
+        while not self._abandoned.is_set():
+            is_last_try = self._stopping.is_set()
+            receipt = self._endpoint.post(body, len(spans))
+            self._accepted += receipt.accepted
+            self._trouble = receipt.trouble or self._trouble
+            if receipt.trouble and not self._stopping.is_set():
+                fate = "will be sent again" if receipt.is_worth_retrying else "are dropped"
+                self._warn(f"spans for {self._endpoint.origin} {fate}: {receipt.trouble}.")
+            if is_last_try or not receipt.is_worth_retrying:
+                return not receipt.is_worth_retrying
+            self._stopping.wait(pause)
+            pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+        return False

@@ -1,72 +1,111 @@
 """HAR 1.2, with an entry for each call."""
 
 import base64
+import re
+import string
 from collections.abc import Iterator
 from http import HTTPStatus
 from importlib.metadata import version
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 from a2atap.model.beats import without_framing
 from a2atap.model.text import inert, iso_time
-from a2atap.model.traffic import Exchange, Headers, Reply, header
+from a2atap.model.traffic import Ended, Exchange, Form, Headers, Reply, Request, header
 from a2atap.model.values import Object
 from a2atap.query.sources import CALLS
 from a2atap.store.recording import Recording
 from a2atap.wire import jsontext
 from a2atap.wire.requests import path_and_query
 
+_OF_CALLS = ("id", "run", "peer", "method", "delegation", "error", "ended", "rewritten", "replayed")
+_CHARSET = re.compile(r'charset="?([^";\s]*)', re.IGNORECASE)
+
 
 def har(recording: Recording) -> Iterator[str]:
     creator = jsontext.dump({"name": "a2atap", "version": version("a2atap")})
     yield f'{{"log":{{"version":"1.2","creator":{creator},"entries":['
     for number, call in enumerate(recording.rows(CALLS)):
-        entry = _entry(recording.exchange(call)) | {"comment": f"{call['id']} {call['peer']} {call['method']}"}
+        entry = _entry(recording.exchange(call)) | {
+            "comment": f"{call['id']} {call['peer']} {call['method']}",
+            "_a2a": {field: call[field] for field in _OF_CALLS},
+        }
         yield f"{',' * bool(number)}\n{inert(jsontext.dump(entry))}"
     yield "\n]}}\n"
 
 
-def _pairs(pairs: Headers) -> list[Object]:
-    return [{"name": name, "value": value} for name, value in pairs]
-
-
-def _message(headers: Headers, body: bytes) -> Object:
-    common = {"httpVersion": "HTTP/1.1", "cookies": [], "headersSize": -1}
-    return common | {"headers": _pairs(without_framing(headers)), "bodySize": len(body)}
-
-
-def _content(headers: Headers, body: bytes) -> Object:
-    try:
-        text = {"text": body.decode()}
-    except UnicodeDecodeError:
-        text = {"text": base64.b64encode(body).decode(), "encoding": "base64"}
-    return {"size": len(body), "mimeType": header(headers, "content-type"), **text}
-
-
 def _entry(exchange: Exchange) -> Object:
-    request = exchange.request
     reply = exchange.reply or Reply(exchange.ended_at or exchange.at, 0)  # status 0 is how browsers say "no reply"
-    body = b"".join(frame.data for frame in reply.frames)
-    wait, receive = (
-        round(max(seconds, 0) * 1000, 3) for seconds in (reply.at - exchange.at, (exchange.ended_at or 0) - reply.at)
-    )
-    sent = {"mimeType": header(request.headers, "content-type"), "text": request.body.decode("utf-8", "replace")}
+    last_seen = exchange.ended_at or max((frame.at for frame in reply.frames), default=reply.at)
+    wait, receive = (round(max(seconds, 0) * 1000, 3) for seconds in (reply.at - exchange.at, last_seen - reply.at))
+    why_not = exchange.ended + (f": {exchange.reason}" if exchange.reason else "")
     return {
         "startedDateTime": iso_time(exchange.at),
         "time": round(wait + receive, 3),
-        "request": {
-            "method": request.verb,
-            "url": request.url,
-            "queryString": _pairs(tuple(parse_qsl(path_and_query(request.url)[1]))),
-            **_message(request.headers, request.body),
-            **({"postData": sent} if request.body else {}),
-        },
-        "response": {
-            "status": reply.status,
-            "statusText": HTTPStatus(reply.status).phrase if reply.status in HTTPStatus else "",
-            "redirectURL": header(reply.headers, "location"),
-            "content": _content(reply.headers, body),
-            **_message(reply.headers, body),
-        },
+        "request": _request(exchange.request),
+        "response": _response(reply) | ({} if exchange.ended is Ended.OK else {"_error": why_not}),
         "cache": {},
         "timings": {"send": 0, "wait": wait, "receive": receive},
     }
+
+
+def _request(request: Request) -> Object:
+    url = quote(request.url, string.punctuation, errors="surrogateescape")
+    mime_type = _decoded(header(request.headers, "content-type"))
+    sent = {"mimeType": mime_type, "text": request.body.decode("utf-8", "replace")}
+    if not _is_text(mime_type, request.body):  # HAR has no encoding for a request's body
+        sent["_base64"] = base64.b64encode(request.body).decode()
+    return {
+        "method": request.verb,
+        "url": url,
+        "queryString": _pairs(tuple(parse_qsl(path_and_query(url)[1], keep_blank_values=True))),
+        **_message(request.headers, request.body, is_truncated=request.truncated),
+        **({"postData": sent} if request.body else {}),
+    }
+
+
+def _response(reply: Reply) -> Object:
+    body, mime_type = b"".join(frame.data for frame in reply.frames), _decoded(header(reply.headers, "content-type"))
+    text = (
+        {"text": body.decode()}
+        if _is_text(mime_type, body)
+        else {"text": base64.b64encode(body).decode(), "encoding": "base64"}
+    )
+    return {
+        "status": reply.status,
+        "statusText": HTTPStatus(reply.status).phrase if reply.status in HTTPStatus else "",
+        "redirectURL": _decoded(header(reply.headers, "location")),
+        "content": {"size": len(body), "mimeType": mime_type, **text},
+        **_message(reply.headers, body, is_truncated=any(frame.form is Form.TRUNCATED for frame in reply.frames)),
+    }
+
+
+def _message(headers: Headers, body: bytes, *, is_truncated: bool) -> Object:
+    return {
+        "httpVersion": "HTTP/1.1",
+        "cookies": [],
+        "headers": _pairs(without_framing(headers)),
+        "headersSize": -1,
+        "bodySize": len(body),
+        **({"_truncated": True} if is_truncated else {}),
+    }
+
+
+def _pairs(pairs: Headers) -> list[Object]:
+    return [{"name": _decoded(name), "value": _decoded(value)} for name, value in pairs]
+
+
+def _decoded(value: str) -> str:
+    """A header's bytes need not be UTF-8. Those that aren't are read as Latin-1, as browsers do."""
+    return re.sub(r"[\udc80-\udcff]", lambda match: chr(ord(match[0]) - 0xDC00), value)
+
+
+def _is_text(mime_type: str, body: bytes) -> bool:
+    """Whether a reader gets the same bytes back from text. Without a charset, it takes all but JSON for Latin-1."""
+    declared = _CHARSET.search(mime_type)
+    if declared and declared[1].lower() not in ("utf-8", "utf8"):
+        return False
+    try:
+        body.decode("utf-8" if declared or "json" in mime_type else "ascii")
+    except UnicodeDecodeError:
+        return False
+    return True

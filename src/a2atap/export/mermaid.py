@@ -3,22 +3,27 @@
 import re
 from collections.abc import Iterator
 
-from a2atap.export.sequence import arrows
+from a2atap.export.sequence import arrows, client_name
 from a2atap.model.text import one_line
 from a2atap.store.recording import Recording
 
+MOST_DRAWN = 50_000
+"""Characters: the default of Mermaid's maxTextSize."""
+
 _LINES = {"request": "->>", "reply": "-->>", "failure": "--x"}
+# A colon is syntax after `wrap`, and before an entity. Mermaid uses ° and ¶ to stand in for entities.
+_SYNTAX = re.compile(r"(?i:(?<=wrap):)|:(?! )|[°¶]|\s(?<! )|[^\w :,.?!'()/\-\xa1-\U0010ffff]")
 
 
 def _text(text: str) -> str:
     """Anything that Mermaid or HTML could read as syntax becomes an entity."""
-    return re.sub(r"[^\w ,.?!-]", lambda match: f"#{ord(match[0])};", text) or "-"
+    return _SYNTAX.sub(lambda match: f"#{ord(match[0])};", text) or "-"
 
 
 def mermaid(recording: Recording) -> Iterator[str]:
     found = arrows(recording)
     names = dict.fromkeys(name for arrow in found for name in (arrow.sender, arrow.receiver))
-    aliases = {name: f"p{number}" for number, name in enumerate(names)}
+    aliases = {name: f"p{number}" for number, name in enumerate(names or [client_name(recording)])}
     yield "sequenceDiagram\n"
     yield from (f"    participant {alias} as {_text(one_line(name))}\n" for name, alias in aliases.items())
     for arrow in found:

@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
+from a2atap.export.failures import BAD_STATES, call_failure
+from a2atap.model.states import Phase, phase
 from a2atap.model.text import one_line
+from a2atap.model.traffic import Ended
+from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TRANSITIONS
 from a2atap.store.recording import Recording
 from a2atap.wire import operations as op
 
-CLIENT = "client"
+type Kind = Literal["request", "reply", "failure"]
+
+_CLIENT = "client"
+_LONGEST_LABEL = 80
+_ROUTINE = (op.GET_TASK, op.PUSH, *op.CARDS)
 
 
 @dataclass(frozen=True)
@@ -17,45 +26,69 @@ class Arrow:
     sender: str
     receiver: str
     label: str
-    kind: str
-    """request, reply or failure."""
-    call: str
-    delegation: str | None
+    kind: Kind
+    call: Row
+    event: Row | None = None
+    """The part of the call's reply that it stands for."""
 
 
 def client_name(recording: Recording) -> str:
     """For whoever made the calls that no known peer made."""
     peers = {name for run in recording.runs for name in recording.peer_names(run)}
-    return next(name for name in (CLIENT + "'" * n for n in range(len(peers) + 1)) if name not in peers)
+    return next(name for name in (_CLIENT + "'" * n for n in range(len(peers) + 1)) if name not in peers)
 
 
 def arrows(recording: Recording) -> list[Arrow]:
-    """Cards, and polls that brought no news, are left out."""
-    return sorted(_arrows(recording), key=lambda arrow: arrow.at)
+    """Cards, and polls that brought no news, are left out unless they failed."""
+    sequence = _Sequence(recording)
+    return sorted((*sequence.requests(), *sequence.replies(), *sequence.breaks()), key=lambda arrow: arrow.at)
 
 
-def _arrows(recording: Recording) -> Iterator[Arrow]:
-    client = client_name(recording)
-    delegations = {row["id"]: row for row in recording.rows(DELEGATIONS)}
-    calls: dict[str, tuple[str, str | None]] = {}
+class _Sequence:
+    def __init__(self, recording: Recording) -> None:
+        self._client = client_name(recording)
+        self._delegations = {row["id"]: row for row in recording.rows(DELEGATIONS)}
+        self._calls = {row["id"]: row for row in recording.rows(CALLS)}
+        self._transitions = list(recording.rows(TRANSITIONS))
+        self._events = [row for row in recording.rows(EVENTS) if row["kind"] != "artifact"]
 
-    def arrow(at: float, call: str, label: str, kind: str) -> Arrow:
-        peer, delegation = calls[call]
-        caller = (delegations[delegation]["caller"] if delegation else None) or client
-        sender, receiver = (caller, peer) if kind == "request" else (peer, caller)
-        return Arrow(at, sender, receiver, one_line(label, 80), kind, call, delegation)
+    def requests(self) -> Iterator[Arrow]:
+        for call in self._calls.values():
+            if call["method"] not in _ROUTINE or call_failure(call):
+                yield self._arrow(call.began, call, call["text"] or call["method"], "request")
 
-    for call in recording.rows(CALLS):
-        calls[call["id"]] = call["peer"], call["delegation"]
-        trouble = call["error"] or (call["ended"] if call["ended"] not in ("ok", "open") else None)
-        if trouble or call["method"] not in (op.GET_TASK, *op.CARDS):
-            yield arrow(call.began, call["id"], call["text"] or call["method"], "request")
-        if trouble:
-            yield arrow(call.ended or call.began, call["id"], trouble, "failure")
-    for event in recording.rows(EVENTS, kind="message"):
-        yield arrow(event.began, event["call"], event["text"] or "a message", "reply")
-    for step in recording.rows(TRANSITIONS):
-        delegation, state = delegations.get(calls[step["call"]][1]), step["to"]
-        reply = delegation["reply"] if delegation and delegation.ended and state == delegation["state"] else None
-        kind = "failure" if state in ("failed", "rejected") else "reply"
-        yield arrow(step.began, step["call"], f"{state}: {reply}" if reply else state, kind)
+    def replies(self) -> Iterator[Arrow]:
+        for event in self._events:
+            if event["kind"] == "message":
+                yield self._arrow(event.began, self._calls[event["call"]], event["text"] or "a message", "reply", event)
+        reports = {(event["call"], event.began, event["state"]): event for event in self._events}
+        last_steps = {self._calls[step["call"]]["delegation"]: step for step in self._transitions}
+        for step in self._transitions:
+            call, state = self._calls[step["call"]], step["to"]
+            report, delegation = reports.get((call["id"], step.began, state)), self._delegations.get(call["delegation"])
+            said = report["text"] if report and phase(state) is not Phase.ACTIVE else None
+            if state == "completed" and delegation and last_steps[delegation["id"]] is step:
+                said = delegation["reply"]
+            kind: Kind = "failure" if state in BAD_STATES else "reply"
+            yield self._arrow(step.began, call, _with_words(state, said), kind, report)
+
+    def breaks(self) -> Iterator[Arrow]:
+        errors = {event["call"]: event for event in self._events if event["kind"] == "error"}
+        for call in self._calls.values():
+            at, error = call.ended or call.began, errors.get(call["id"])
+            delegation = self._delegations.get(call["delegation"])
+            if failure := call_failure(call):
+                name = f"HTTP {call['status']}" if failure == "HttpError" else failure
+                yield self._arrow(at, call, _with_words(name, error["text"] if error else None), "failure", error)
+            elif call["ended"] == Ended.CLIENT_CLOSED and delegation and delegation.ended is None:
+                yield self._arrow(at, call, "stopped listening", "request")
+
+    def _arrow(self, at: float, call: Row, label: str, kind: Kind, event: Row | None = None) -> Arrow:
+        delegation = self._delegations.get(call["delegation"])
+        caller = (delegation["caller"] if delegation else None) or self._client
+        sender, receiver = (caller, call["peer"]) if kind == "request" else (call["peer"], caller)
+        return Arrow(at, sender, receiver, one_line(label, _LONGEST_LABEL), kind, call, event)
+
+
+def _with_words(name: str, said: str | None) -> str:
+    return f"{name}: {said}" if said else name

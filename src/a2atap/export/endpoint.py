@@ -1,0 +1,134 @@
+"""An OTLP/HTTP endpoint. Its URL, its headers and its replies may all hold credentials, so none is ever quoted."""
+
+import base64
+import os
+import re
+import ssl
+from contextlib import closing
+from typing import NamedTuple
+from urllib.parse import unquote_to_bytes, urlsplit
+
+import certifi
+import httpx
+
+from a2atap.model.errors import BadInput
+from a2atap.model.urls import Origin
+from a2atap.model.values import dig
+from a2atap.wire import jsontext
+
+_TIMEOUT = httpx.Timeout(10).as_dict()
+_LONGEST_REPLY = 2**16
+_TRY_LATER = (429, 502, 503, 504)
+_HINTS = {
+    **dict.fromkeys((301, 302, 303, 307, 308), ", a redirect, which is not followed"),
+    **dict.fromkeys((401, 403), ", so check the credentials"),
+    404: ", so check the path, which usually ends in /v1/traces",
+}
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+class Receipt(NamedTuple):
+    accepted: int
+    trouble: str | None = None
+    is_worth_retrying: bool = False
+
+
+class Endpoint:
+    def __init__(self, url: str) -> None:
+        self.origin, self._url = _address(url)
+        self._headers = httpx.Headers(_basic_auth(url) | _headers_in_environment())
+        self._headers["content-type"] = "application/json"
+        # A bare transport heeds no proxy variable, follows no redirect and logs no URL. So credentials go only here,
+        # and never back through the tap, at which those variables may point.
+        self._transport = httpx.HTTPTransport(verify=_trust())
+
+    def post(self, document: str, spans: int) -> Receipt:
+        request = httpx.Request(
+            "POST", self._url, headers=self._headers, content=document.encode(), extensions={"timeout": _TIMEOUT}
+        )
+        try:
+            with closing(self._transport.handle_request(request)) as response:
+                if not response.is_success:
+                    status = response.status_code
+                    return Receipt(0, f"it answered {status}{_HINTS.get(status, '')}", status in _TRY_LATER)
+                rejected = min(_rejected(response), spans)
+        except httpx.TimeoutException:
+            return Receipt(0, "it is too slow", is_worth_retrying=True)
+        except httpx.ConnectError as error:  # in the words of the system, before anything was sent
+            return Receipt(0, f"cannot connect ({error})", is_worth_retrying=True)
+        except httpx.TransportError:
+            return Receipt(0, "it gave no HTTP reply", is_worth_retrying=True)
+        return Receipt(spans - rejected, "it rejected some" if rejected else None)
+
+    def close(self) -> None:
+        self._transport.close()
+
+
+def _address(url: str) -> tuple[Origin, httpx.URL]:
+    refusal = BadInput(
+        "--otlp needs an http or https URL, such as http://localhost:4318.\n"
+        "Percent-encode any @ / ? or # in a password."
+    )
+    if (origin := Origin.of(url)) is None:
+        raise refusal
+    parts = urlsplit(url)
+    if "@" in parts.path + parts.query + parts.fragment:  # what was read as the host may be part of a password
+        raise refusal
+    path = "/v1/traces" if parts.path in ("", "/") else parts.path
+    try:
+        return origin, httpx.URL(f"{origin}{path}{'?' * bool(parts.query)}{parts.query}")
+    except (httpx.InvalidURL, ValueError):
+        raise refusal from None
+
+
+def _basic_auth(url: str) -> dict[bytes, bytes]:
+    parts = urlsplit(url)
+    if not (parts.username or parts.password):
+        return {}
+    pair = unquote_to_bytes(os.fsencode(f"{parts.username}:{parts.password or ''}"))
+    return {b"authorization": b"Basic " + base64.b64encode(pair)}
+
+
+def _setting(name: str) -> tuple[str, str]:
+    """The variable that OpenTelemetry's own exporters would heed, and its value."""
+    specific = f"OTEL_EXPORTER_OTLP_TRACES_{name}"
+    variable = specific if os.environ.get(specific) else f"OTEL_EXPORTER_OTLP_{name}"
+    return variable, os.environ.get(variable, "")
+
+
+def _headers_in_environment() -> dict[bytes, bytes]:
+    variable, text = _setting("HEADERS")
+    headers = {}
+    for number, pair in enumerate(filter(str.strip, text.split(",")), start=1):
+        name, equals, written = (part.strip() for part in pair.partition("="))
+        value = unquote_to_bytes(os.fsencode(written)).strip(b" \t")
+        if not (equals and _HEADER_NAME.fullmatch(name)) or re.search(rb"[\x00-\x08\x0a-\x1f\x7f]", value):
+            raise BadInput(
+                f"item {number} of {variable} is not a header.\nWrite NAME=VALUE,NAME=VALUE, with %2C for a comma."
+            )
+        headers[name.lower().encode()] = value
+    return headers
+
+
+def _trust() -> ssl.SSLContext:
+    variable, file = _setting("CERTIFICATE")
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    try:
+        if file:
+            context.load_verify_locations(file)
+    except OSError:
+        raise BadInput(f"{variable} names {file}, which is not a readable file of certificates in PEM.") from None
+    return context
+
+
+def _rejected(response: httpx.Response) -> int:
+    """A collector that takes only some of the spans says so in a reply of 200."""
+    body = b""
+    for chunk in response.iter_raw():
+        if len(body := body + chunk) > _LONGEST_REPLY:
+            return 0
+    try:
+        return max(int(dig(jsontext.parse(body), "partialSuccess", "rejectedSpans") or 0), 0)
+    except (ValueError, TypeError):
+        return 0

@@ -1,5 +1,8 @@
 import pytest
+from typer.testing import CliRunner
 
+from a2atap.cli.app import app
+from a2atap.export import mermaid
 from a2atap.model.errors import BadInput
 from support.recordings import record
 from support.traffic import send, task
@@ -29,3 +32,10 @@ def test_a_run_can_be_chosen(export):
     for flags, expected in (((), ["second"]), (("--run", "1"), ["first"]), (("--run", "all"), ["first", "second"])):
         diagram = export("mermaid", *flags).read_text()
         assert [text for text in ("first", "second") if text in diagram] == expected
+
+
+def test_a_diagram_too_long_for_mermaid_is_said_to_be(trip, monkeypatch):
+    words = ["export", "--format", "mermaid", "-o", "trip.mmd"]
+    assert CliRunner().invoke(app, words).stderr == "Wrote trip.mmd.\n"
+    monkeypatch.setattr(mermaid, "MOST_DRAWN", 100)
+    assert "at most 100 characters" in CliRunner().invoke(app, words).stderr

@@ -92,3 +92,8 @@ def test_a_peer_called_client_has_its_own_lane(export):
     with recording("client") as session:
         session.play(send(task("WORKING")), peer="client")
     assert lines(export("mermaid"))[1:4] == ["participant p0 as client'", "participant p1 as client", "p0->>p1: hi"]
+
+
+def test_a_blank_message_still_has_a_label(export):
+    record(send(task("WORKING"), "\ufeff\u3000"))
+    assert "p0->>p1: -" in lines(export("mermaid"))

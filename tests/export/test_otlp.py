@@ -331,7 +331,8 @@ def test_traffic_passes_while_the_collector_hangs_and_its_credentials_stay_off_t
         wait_for(lambda: rows("delegations", "state") == ["completed"] * 6, "the calls to be saved")
         assert server.documents == []
         server.is_awake.set()
-    spans, (path, headers) = spans_in(*server.documents), server.heard[0]
+    spans = spans_in(*set(server.documents))  # a batch that timed out comes twice
+    path, headers = server.heard[0]
     assert (tap.code, len(spans), spans["d6"].facts["a2a.text"], "did not reach" in tap.log) == (
         0,
         12,

@@ -12,12 +12,13 @@ MOST_DRAWN = 50_000
 
 _LINES = {"request": "->>", "reply": "-->>", "failure": "--x"}
 # A colon is syntax after `wrap`, and before an entity. Mermaid uses ° and ¶ to stand in for entities.
-_SYNTAX = re.compile(r"(?i:(?<=wrap):)|:(?! )|[°¶]|\s(?<! )|[^\w :,.?!'()/\-\xa1-\U0010ffff]")
+_SYNTAX = re.compile(r"(?i:(?<=wrap):)|:(?! )|[°¶]|[^\w :,.?!'()/\-\xa1-\U0010ffff]")
+_PADDING = re.compile(r"^[\s\ufeff]+|[\s\ufeff]+$")
 
 
 def _text(text: str) -> str:
-    """Anything that Mermaid or HTML could read as syntax becomes an entity."""
-    return _SYNTAX.sub(lambda match: f"#{ord(match[0])};", text) or "-"
+    """Anything that Mermaid or HTML could read as syntax becomes an entity. A blank label would lose its line."""
+    return _SYNTAX.sub(lambda match: f"#{ord(match[0])};", _PADDING.sub("", text)) or "-"
 
 
 def mermaid(recording: Recording) -> Iterator[str]:

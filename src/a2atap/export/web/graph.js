@@ -26,8 +26,9 @@ function placeAgents(edges) {
   for (const [agent, depth] of depths) (columns[depth] ??= []).push(agent);
   const tallest = Math.max(...columns.map((column) => column.length));
   const [down, gap] = tallest > 4 ? [NODE.downWhenCrowded, NODE.gapWhenCrowded] : [NODE.down, NODE.gap];
-  const room = byId('graph').clientWidth;
-  const across = Math.max(Math.min(NODE.across, room / (columns.length - 0.45)), 135);
+  const hasLoops = edges.some(({ from, to }) => depths.get(from) === depths.get(to));
+  const room = byId('graph').clientWidth - (hasLoops ? 40 : 0);
+  const across = Math.max(Math.min(NODE.across, room / (columns.length - 0.45)), 125);
   const width = Math.min(NODE.width, across * 0.55);
   const places = [];
   columns.forEach((column, depth) => {
@@ -44,7 +45,9 @@ function drawEdge(svg, { count, failed }, from, to, width) {
   const start = from.x + width;
   if (to.depth > from.depth) {
     const [trunk, turn] = [start + 20, Math.max(Math.min((to.y - from.y) / 2, 8), -8)];
-    add(group, 'path', { d: `M${start} ${from.y}H${trunk - 8}q8 0 8 ${turn}V${to.y - turn}q0 ${turn} 8 ${turn}H${to.x}` });
+    add(group, 'path', {
+      d: `M${start} ${from.y}H${trunk - 8}q8 0 8 ${turn}V${to.y - turn}q0 ${turn} 8 ${turn}H${to.x}`,
+    });
     add(group, 'path', { d: `M${to.x - 7} ${to.y - 4}l7 4l-7 4` });
     return { group, label, x: to.x - 10, y: to.y - 5 };
   }
@@ -54,7 +57,7 @@ function drawEdge(svg, { count, failed }, from, to, width) {
   const leavesAt = from.y + (to.depth === from.depth ? -6 : 8);
   add(group, 'path', { d: `M${leaves} ${leavesAt}C${leaves + pull} ${leavesAt} ${end + 45} ${y} ${end} ${y}` });
   add(group, 'path', { d: `M${end + 7} ${y - 4}l-7 4l7 4` });
-  return { group, label, x: end + 12, y: y + 13, style: 'text-anchor: start' };
+  return { group, label, x: end + 26, y: y + 13, style: 'text-anchor: start' };
 }
 
 function drawGraph() {
@@ -70,7 +73,12 @@ function drawGraph() {
     const [from, to] = [places[edge.from], places[edge.to]];
     const { group, label, x, y, style = '' } = drawEdge(svg, edge, from, to, width);
     // A second edge into an agent has its label under the line.
-    add(group, 'text', { x, y: labelled.has(`${x} ${y}`) ? y + 18 : y, style, class: edge.failed ? 'failed' : '' }, label);
+    add(
+      group,
+      'text',
+      { x, y: labelled.has(`${x} ${y}`) ? y + 18 : y, style, class: edge.failed ? 'failed' : '' },
+      label,
+    );
     labelled.add(`${x} ${y}`);
   }
   places.forEach(({ x, y }, agent) => {

@@ -22,7 +22,8 @@ function mark(row) {
 
 function showPosition() {
   const total = data.arrows.length;
-  byId('position').textContent = position < 0 ? `${total} step${total === 1 ? '' : 's'}` : `${position + 1} of ${total}`;
+  byId('position').textContent =
+    position < 0 ? `${total} step${total === 1 ? '' : 's'}` : `${position + 1} of ${total}`;
   byId('back').disabled = position <= 0;
   byId('next').disabled = position >= total - 1;
   for (const row of all('.arrow')) row.classList.toggle('later', isLater(Number(row.dataset.step)));
@@ -68,7 +69,11 @@ function listen() {
   byId('next').onclick = () => move('ArrowRight');
   byId('failure').onclick = () => move('f');
   byId('close').onclick = () => pane.classList.remove('open');
-  byId('align').onchange = () => (barOf = drawWaterfall(byId('align').checked));
+  byId('align').onchange = () => {
+    const chosen = document.querySelector('.bar.chosen')?.dataset.sheet;
+    barOf = drawWaterfall(byId('align').checked);
+    if (chosen) mark(barOf(chosen));
+  };
   window.onresize = drawGraph;
   document.onclick = ({ target }) => {
     const { step, sheet } = target.closest('button')?.dataset ?? {};

@@ -23,7 +23,10 @@ function drawAxis(span) {
   byId('axis').replaceChildren();
   const track = add(byId('axis'), 'div', { class: 'track' });
   const magnitude = 10 ** Math.floor(Math.log10(span / 5));
-  const steps = span > 150 ? [60, 120, 300, 600, 1800, 3600, Math.ceil(span / 18000) * 3600] : [1, 2, 5, 10].map((n) => n * magnitude);
+  const steps =
+    span > 150
+      ? [60, 120, 300, 600, 1800, 3600, Math.ceil(span / 18000) * 3600]
+      : [1, 2, 5, 10].map((n) => n * magnitude);
   const step = steps.find((each) => span / each <= 6);
   for (let tick = 0; tick * step <= span; tick++) {
     add(track, 'span', { style: `left: ${(100 * tick * step) / span}%` }, tick ? elapsed(tick * step) : '0');
@@ -40,14 +43,21 @@ function drawWaterfall(isAligned) {
   const rowAt = lazyRows(byId('waterfall'), bars.length, 24, (parent, index) => {
     const bar = bars[index];
     const row = add(parent, 'button', { class: bar.failed ? 'bar broke' : 'bar', 'data-sheet': bar.id });
-    const label = add(row, 'span', { title: bar.text, style: `padding-left: ${Math.min(bar.depth, DEEPEST_INDENT) * 14}px` });
+    const label = add(row, 'span', {
+      title: bar.text,
+      style: `padding-left: ${Math.min(bar.depth, DEEPEST_INDENT) * 14}px`,
+    });
     add(label, 'small', {}, data.manyRuns && !bar.depth ? `run ${bar.run} ${bar.id} ` : `${bar.id} `);
     add(add(label, 'b'), 'bdi', {}, data.agents[bar.peer]);
     label.append(' ');
     add(label, 'bdi', {}, bar.text);
     const track = add(row, 'div', { class: 'track' });
     for (const [start, end, cause] of bar.stretches.length ? bar.stretches : [[bar.at, bar.at, 'peer']]) {
-      add(track, 'i', { class: cause, title: elapsed(end - start), style: `${left(bar, start)}; width: ${(100 * (end - start)) / span}%` });
+      add(track, 'i', {
+        class: cause,
+        title: elapsed(end - start),
+        style: `${left(bar, start)}; width: ${(100 * (end - start)) / span}%`,
+      });
     }
     const look = bar.failed ? 'failed' : bar.outcome === 'completed' ? 'completed' : '';
     add(row, 'span', { class: look, title: bar.outcome }, bar.outcome);
@@ -56,7 +66,8 @@ function drawWaterfall(isAligned) {
   const indexes = new Map(bars.map((bar, index) => [bar.id, index]));
   return (id, at) => {
     const row = rowAt(indexes.get(id));
-    if (at !== undefined) add(row.querySelector('.track'), 'i', { class: 'now', style: left(bars[indexes.get(id)], at) });
+    if (at !== undefined)
+      add(row.querySelector('.track'), 'i', { class: 'now', style: left(bars[indexes.get(id)], at) });
     return row;
   };
 }

@@ -72,9 +72,18 @@ def rewriter(
 ) -> "Rewriter":
     from a2atap.rewrite.rewriter import Rewriter
 
-    made = Rewriter((peer.name for peer in setup.peers), cache(warn), seed)
+    peers = (peer.name for peer in setup.peers)
+    made = Rewriter(peers, cache(warn), seed, redact=setup.redact, secret_env=setup.secret_env)
     made.add(*map(made.reader.parse, texts or ()), *(rule for file in files or () for rule in made.reader.read(file)))
     return made
+
+
+def idle_remarks(made: "Rewriter | None") -> list[str]:
+    from a2atap.model.text import one_line
+
+    return [
+        f"this rule fired, but changed nothing: {one_line(name, 200)}" for name in (made.idle_rules() if made else ())
+    ]
 
 
 @contextmanager

@@ -69,7 +69,7 @@ def record(
         outcome = session.run()
         log.summary(outcome.run, outcome.lost)
         log.explain_silence(outcome.other_requests, keep_card=keep_card)
-        for remark in plan.remarks():
+        for remark in plan.remarks() + live.idle_remarks(plan.rewriter):
             log.warn(remark)
         code = Exit.UNAVAILABLE if outcome.lost else Exit.OK
         try:

@@ -94,10 +94,11 @@ def replay(
         log.summary(outcome.run, outcome.lost)
         if on_miss is OnMiss.RECORD and plan.forwarded and not outcome.lost:
             log.say(_extend(cassette, replayer, db, outcome.run))
-    for remark in plan.remarks() + (complaints := plan.complaints()):
+    for remark in plan.remarks() + (idle := live.idle_remarks(rewriter)) + (complaints := plan.complaints()):
         log.warn(remark)
     if outcome_file:
-        outcome_file.write_text(json.dumps({"code": outcome.command_code, **plan.as_json()}), encoding="utf-8")
+        facts = {"code": outcome.command_code, "changed_nothing": bool(idle), **plan.as_json()}
+        outcome_file.write_text(json.dumps(facts), encoding="utf-8")
     code = Exit.UNAVAILABLE if outcome.lost else Exit.CHECK_FAILED if complaints else Exit.OK
     raise typer.Exit(outcome.command_code or code)
 

@@ -4,10 +4,10 @@ import uuid
 from collections import defaultdict
 from dataclasses import dataclass
 
+from a2atap.analysis import queries
 from a2atap.model.beats import Response
 from a2atap.model.traffic import Request, header
 from a2atap.model.values import Object, dig, list_at, string_at
-from a2atap.replay import queries
 from a2atap.replay.addresses import Addresses
 from a2atap.replay.delivery import Delivery, subscription
 from a2atap.replay.essence import Essence, canonical

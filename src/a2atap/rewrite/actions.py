@@ -33,6 +33,8 @@ class Action:
     filter: Filter | None = None
     lens: Callable[[Scene], Lens] | None = None
     is_for_cards: bool = False
+    is_timed: bool = False
+    """It changes when the bytes come, and perhaps nothing else."""
 
     def can_act_on(self, method: str) -> bool:
         return method in op.CARDS if self.is_for_cards else method in TASK_METHODS or not self.lens
@@ -57,11 +59,12 @@ def build_action(name: str, value: str | None, folder: Path = Path()) -> Action:
         case "drop" | "hang":
             return Action(transport.drop if name == "drop" else transport.hang)
         case "delay" | "slow":
-            return Action(filter=transport.late(_seconds(name, value), each_event=name == "slow"))
+            return Action(filter=transport.late(_seconds(name, value), each_event=name == "slow"), is_timed=True)
         case "cut" | "end" | "stall":
-            return Action(filter=transport.after_event(_number(name, value, 0, 10**9), _ENDINGS[name]))
+            ending = transport.after_event(_number(name, value, 0, 10**9), _ENDINGS[name])
+            return Action(filter=ending, is_timed=name == "stall")
         case "corrupt" | "quirk":
-            return Action(filter=transport.QUIRKS.get(value, transport.corrupt))
+            return Action(filter=transport.QUIRKS.get(value, transport.corrupt), is_timed=value == "split")
         case "state":
             state = _forced_state(value)
             return Action(lens=partial(Forced, state=state, says=f"a2atap set this task to {state}."))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from a2atap.model.states import Phase, phase, read_state
 from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at
 from a2atap.rewrite.lens import Lens, phase_of
-from a2atap.rewrite.outcomes import without_answer
+from a2atap.rewrite.outcomes import without_answer, without_message
 from a2atap.rewrite.scene import Scene
 from a2atap.wire import shorthand
 from a2atap.wire.replies import Event
@@ -41,7 +41,7 @@ class Amended(Lens):
         if event.kind == "artifact":
             return [] if self._replacing else [event.body]
         if phase(event.state) is Phase.ACTIVE:
-            return [event.body]
+            return [{"statusUpdate": self._quiet(event.subject)}]
         if event.state != "completed":
             return [{"statusUpdate": self._in_status(event.subject)}]
         return self._completion(event)
@@ -67,9 +67,7 @@ class Amended(Lens):
         return holder | {"status": object_at(holder, "status") | {"message": self._added_to(message)}}
 
     def _quiet(self, holder: Object) -> Object:
-        """Some peers repeat their answer in the last status message."""
-        status = {key: value for key, value in object_at(holder, "status").items() if key != "message"}
-        return holder | {"status": status} if self._replacing else holder
+        return without_message(holder) if self._replacing else holder
 
 
 def _is_completed(task: Object) -> bool:

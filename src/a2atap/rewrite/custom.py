@@ -4,11 +4,13 @@ import asyncio
 import copy
 import importlib.util
 import sys
+import threading
 import traceback
 import uuid
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import aclosing
-from inspect import isawaitable
+from inspect import iscoroutine
 from pathlib import Path
 
 from a2atap.model.beats import Beat, Beats, Head
@@ -79,9 +81,7 @@ def load_function(path: Path, name: str) -> Filter:
 
     async def change(scene: Scene, body: Json) -> list[Json]:
         try:
-            # On a thread, so that a function that sleeps holds up no other call.
-            changed = await asyncio.to_thread(function, copy.deepcopy(scene.fields), body)
-            changed = await changed if isawaitable(changed) else changed
+            changed = await _on_its_own_thread(function, copy.deepcopy(scene.fields), body)
             bodies = [body] if changed is None else changed if isinstance(changed, list) else [changed]
             if not all(isinstance(each, dict) for each in bodies) or (len(bodies) != 1 and not scene.encoder.streams):
                 raise TypeError("it must return a dict or None, or for a stream a list of dicts")
@@ -91,6 +91,25 @@ def load_function(path: Path, name: str) -> Filter:
         return checked
 
     return _each_body(change)
+
+
+async def _on_its_own_thread(function: Callable[..., Json], *arguments: Json) -> Json:
+    """One that blocks would use up a pool's threads, and Python waits for those at exit."""
+    outcome: Future[tuple[Json, BaseException | None]] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def call() -> None:
+        try:
+            returned = function(*arguments)
+            outcome.set_result((asyncio.run(returned) if iscoroutine(returned) else returned, None))
+        except BaseException as error:  # passed as a value, since a future can't raise StopIteration or SystemExit
+            outcome.set_result((None, error))
+
+    threading.Thread(target=call, daemon=True).start()
+    returned, error = await asyncio.wrap_future(outcome)
+    if error is not None:
+        raise error
+    return returned
 
 
 def _place(error: BaseException, path: Path) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Callable, Iterable
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 
 from a2atap.analysis.answers import Answer
 from a2atap.model.beats import Beat, Beats, Head, Response
@@ -14,6 +14,7 @@ from a2atap.rewrite.scene import Scene
 from a2atap.wire import operations as op
 from a2atap.wire import shorthand
 from a2atap.wire.replies import Event, decode_event
+from a2atap.wire.requests import Invocation
 
 TASK_METHODS = (*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
 _HEARTBEAT_SECONDS = 1
@@ -28,6 +29,8 @@ class Lens:
 
     is_lifted = False
     """The task is the peer's again."""
+    shown: Object | None = None
+    """What the client takes the task to be, where that doesn't depend on the peer."""
 
     def __init__(self, scene: Scene) -> None:
         self.real = Answer()
@@ -38,7 +41,27 @@ class Lens:
             "contextId": context or str(uuid.uuid4()),
         }
         """The task's, or made-up ones until the peer has named it."""
+        self.tenant = scene.invocation.tenant
         self._calls = 0
+        self._overhearing: asyncio.Task[None] | None = None
+
+    def task_ids(self) -> list[str]:
+        """Those by which the client may ask about the task."""
+        return [self.ids["id"]]
+
+    def concerns(self, invocation: Invocation) -> bool:
+        """Of a call that names one of them."""
+        return invocation.method in TASK_METHODS
+
+    def may_be_lifted(self) -> bool:
+        """If so, the client may yet need the peer's real outcome."""
+        return False
+
+    def awaited_by(self, scene: Scene) -> asyncio.Task[None] | None:
+        """The rest of the peer's stream, if a later call can't be answered without it."""
+        invocation, rest = scene.invocation, self._overhearing
+        waits = invocation.method in op.SENDS and not dig(invocation.params, "configuration", "returnImmediately")
+        return rest if rest and not rest.done() and waits and self.may_be_lifted() else None
 
     def task(self, task: Object) -> Object:
         """A snapshot that is the whole of a reply."""
@@ -73,16 +96,20 @@ class Lens:
         self._calls += 1
         call, status, is_first, encoder = self._calls, 0, True, scene.encoder
         last: Iterable[Json] | None = None
-        async with aclosing(beats):
+        async with AsyncExitStack() as cleanup:
+            cleanup.push_async_callback(beats.aclose)
             async for beat in beats:
                 status = beat.status if isinstance(beat, Head) else status
                 event = decode_event(scene.invocation, status, beat) if isinstance(beat, Frame) else None
                 if event and event.subject is not None:
                     self._note(event, call, on_task)
                     if encoder.streams and (last := self.ends_stream(event)) is not None:
+                        if self.may_be_lifted() and _has_more_to_come(scene, event):
+                            cleanup.pop_all()
+                            self._overhearing = asyncio.create_task(self._overhear(scene, status, call, beats))
                         break
                     for body in self._bodies(scene, event, is_first=is_first):
-                        yield beat if body is event.body else encoder.event(body)
+                        yield beat if body == event.body else encoder.event(body)
                     is_first = False
                 elif beat is Ended.OK and encoder.streams and not is_first:
                     last = self.ends_stream(None) or ()
@@ -101,11 +128,22 @@ class Lens:
             yield scene.encoder.event(shorthand.status_update(self.keeps_stream_open() or self.task(task)))
         yield Ended.OK
 
+    async def _overhear(self, scene: Scene, status: int, call: int, beats: Beats) -> None:
+        """The client's stream is over, and the peer's is not."""
+        async with aclosing(beats):
+            async for beat in beats:
+                event = decode_event(scene.invocation, status, beat) if isinstance(beat, Frame) else None
+                if event and event.subject is not None:
+                    self.real.add(event, call, call, call)
+                    if phase(event.state) is not Phase.ACTIVE:
+                        return
+
     def _note(self, event: Event, call: int, on_task: Callable[[str], None]) -> None:
         self.real.add(event, call, call, call)
         named = {"id": event.task_id if event.kind != "message" else None, "contextId": event.context_id}
         self.ids |= {key: value for key, value in named.items() if value}
-        on_task(self.ids["id"])
+        for task_id in self.task_ids():
+            on_task(task_id)
 
     def _bodies(self, scene: Scene, event: Event, *, is_first: bool) -> Iterable[Json]:
         if event.kind == "message":
@@ -114,8 +152,14 @@ class Lens:
             return self.update(event, is_first=is_first)
         if event.kind != "task":
             return [event.body]
-        body = self.result(event.subject) if scene.invocation.method in op.SENDS else self.task(event.subject)
-        return [event.body if body == event.body else body]
+        return [self.result(event.subject) if scene.invocation.method in op.SENDS else self.task(event.subject)]
+
+
+def _has_more_to_come(scene: Scene, first: Event) -> bool:
+    # A follow-up's stream may open with the task still waiting for input.
+    is_follow_up = scene.invocation.method in op.SENDS and scene.invocation.task_id is not None
+    reopens = is_follow_up and first.kind == "task" and phase(first.state) is Phase.INTERRUPTED
+    return reopens or (first.kind != "message" and phase(first.state) is Phase.ACTIVE)
 
 
 def whole_task(scene: Scene, task: Object) -> list[Beat]:

@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 from a2atap.model.beats import Beats, Response
 from a2atap.model.states import Phase, phase
-from a2atap.model.values import Json, Object, dig, list_at
+from a2atap.model.values import Json, Object, dig, list_at, object_at
 from a2atap.rewrite.lens import Lens, phase_of, whole_task
 from a2atap.rewrite.scene import Scene
 from a2atap.wire import operations as op
@@ -14,9 +14,15 @@ from a2atap.wire.errors import TASK_NOT_CANCELABLE, UNSUPPORTED_OPERATION
 from a2atap.wire.replies import Event
 
 
+def without_message(holder: Object) -> Object:
+    """Of a task or a status update. Some peers give their answer there, whole or bit by bit."""
+    status = {key: value for key, value in object_at(holder, "status").items() if key != "message"}
+    return holder | {"status": status} if "status" in holder else holder
+
+
 def without_answer(task: Object) -> Object:
     """With nothing that the peer delivered."""
-    kept = {key: value for key, value in task.items() if key != "artifacts"}
+    kept = {key: value for key, value in without_message(task).items() if key != "artifacts"}
     asked = [message for message in list_at(task, "history") if dig(message, "role") == "ROLE_USER"]
     return kept | ({"history": asked} if "history" in task else {})
 
@@ -24,7 +30,8 @@ def without_answer(task: Object) -> Object:
 class Settled(Lens):
     """Once the client has been shown a task, later calls about it are answered here."""
 
-    shown: Object | None = None
+    def may_be_lifted(self) -> bool:
+        return phase_of(self.shown) is Phase.INTERRUPTED
 
     def answer(self, scene: Scene) -> Response | None:
         method = scene.invocation.method
@@ -73,16 +80,22 @@ class Forced(Settled):
         if event.kind == "artifact":
             return []
         self._has_begun = True
-        return [{"task": without_answer(event.subject)} if event.kind == "task" else event.body]
+        if event.kind == "task":
+            return [{"task": without_answer(event.subject)}]
+        return [{"statusUpdate": without_message(event.subject)}]
 
     def ends_stream(self, event: Event | None) -> Iterable[Json] | None:
-        # A follow-up's stream may open with the task still waiting for input.
-        reopens = event and event.kind == "task" and phase(event.state) is Phase.INTERRUPTED and not self._has_begun
-        if event and event.kind != "message" and (phase(event.state) is Phase.ACTIVE or reopens):
+        """At the peer's first event, which names the task. Only a task that is to stay active follows the peer's."""
+        is_under_way = event is not None and event.kind != "message" and phase(event.state) is Phase.ACTIVE
+        if is_under_way and phase(self._state) is Phase.ACTIVE:
             return None
-        task = self.task(self.real.task)
-        opening = [] if self._has_begun else [{"task": shorthand.in_state(task, "working")}]
-        return [*opening, shorthand.status_update(task)]
+        real = self.real.task
+        task = self.task(real)
+        opening = without_answer(real) if is_under_way and "status" in real else shorthand.in_state(task, "working")
+        return [*([] if self._has_begun else [{"task": opening}]), shorthand.status_update(task)]
+
+    def may_be_lifted(self) -> bool:
+        return not self._for_ever and super().may_be_lifted()
 
     def keeps_stream_open(self) -> Object | None:
         return self.shown if phase_of(self.shown) is Phase.ACTIVE else None

@@ -1,26 +1,31 @@
 """Picks the rule for a call, and remembers what was done to each task."""
 
+import asyncio
 import random
 import secrets
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 
-from a2atap.model.beats import Beats, Head, Response, flowing
+from a2atap.model.beats import Beats, Response, flowing
 from a2atap.model.traffic import Frame, Request
-from a2atap.model.values import list_at, string_at
-from a2atap.rewrite.lens import TASK_METHODS, Lens
+from a2atap.rewrite.effects import compared
+from a2atap.rewrite.known_secrets import KnownSecrets
+from a2atap.rewrite.lens import Lens
+from a2atap.rewrite.listings import listing
 from a2atap.rewrite.lures import Lures
 from a2atap.rewrite.rules import Rule, RuleReader
 from a2atap.rewrite.scene import Scene
 from a2atap.rewrite.transport import framed
 from a2atap.wire import operations as op
-from a2atap.wire.replies import decode_event
 from a2atap.wire.requests import Invocation
 
 type Source = Callable[[], Response]
 """Asks the peer, or the cassette."""
+type _Stack = list[tuple[Rule, Lens]]
+"""The one nearest the peer comes first."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +35,23 @@ class Interception:
 
 
 class Rewriter:
-    def __init__(self, peers: Iterable[str], warn: Callable[[str], None], seed: int | None = None) -> None:
+    def __init__(
+        self,
+        peers: Iterable[str],
+        warn: Callable[[str], None],
+        seed: int | None = None,
+        *,
+        redact: Iterable[str] = (),
+        secret_env: Iterable[str] = (),
+    ) -> None:
         self.reader = RuleReader(peers)
         self.rules: list[Rule] = []
-        self.lures = Lures(warn)
+        self.lures = Lures(warn, KnownSecrets(redact, secret_env))
         self.seed = secrets.randbelow(10**6) if seed is None else seed
         self._warn = warn
         self._dice: dict[Rule, random.Random] = {}
-        self._lenses: dict[tuple[str, str | None], tuple[Rule, Lens]] = {}
+        self._tasks: defaultdict[str, dict[str, dict[Rule, Lens]]] = defaultdict(dict)
+        """The lenses that have been put on each, by peer and task id."""
 
     def add(self, *rules: Rule) -> None:
         for rule in rules:
@@ -53,72 +67,98 @@ class Rewriter:
         for rule in (each for each in self.rules if each.name == name):
             rule.switches[peer] = is_on
 
+    def idle_rules(self) -> list[str]:
+        """Those that fired, and left every reply as it was."""
+        return [rule.name for rule in self.rules if rule.fired and not rule.has_had_an_effect]
+
     def intercept(self, peer: str, request: Request, invocation: Invocation, tap: str) -> Interception | None:
         """None if the call is to be left alone."""
         scene = Scene(peer, request, invocation, tap, self.lures, self._warn)
-        earlier = self._lens_on(peer, invocation.task_id) if invocation.method in TASK_METHODS else None
-        rule = self._pick(scene, unless=earlier and earlier[0])
-        if invocation.method == op.LIST_TASKS and rule is None:
-            names = (
-                each.name for (owner, _), (each, lens) in self._lenses.items() if owner == peer and not lens.is_lifted
-            )
-            name = next(names, None)
-            return (
-                Interception(name, lambda source: self._listing(scene, _whole_events(scene, source))) if name else None
-            )
-        if named := rule or (earlier and earlier[0]):
-            return Interception(named.name, partial(self._respond, scene, rule, earlier and earlier[1]))
-        return None
+        if invocation.method in op.SENDS:
+            self.lures.inspect_send(peer, request, invocation)
+        owners = self._tasks[peer].get(invocation.task_id or "", {})
+        rule = self._pick(scene, owners)
+        if invocation.method == op.LIST_TASKS:
+            earlier = [pair for task in self._tasks[peer].values() for pair in _in_force(task)]
+            earlier = [(each, lens) for each, lens in earlier if lens.tenant == invocation.tenant]
+        else:
+            earlier = [(each, lens) for each, lens in _in_force(owners) if lens.concerns(invocation)]
+        named = rule or (earlier[-1][0] if earlier else None)
+        return Interception(named.name, partial(self._respond, scene, rule, earlier)) if named else None
 
-    def _lens_on(self, peer: str, task_id: str | None) -> tuple[Rule, Lens] | None:
-        found = self._lenses.get((peer, task_id))
-        return found if found and not found[1].is_lifted else None
-
-    def _pick(self, scene: Scene, unless: Rule | None) -> Rule | None:
-        """The rule whose lens is on the task already is not applied a second time."""
+    def _pick(self, scene: Scene, owners: Container[Rule]) -> Rule | None:
+        """A rule acts on a task once, and after that keeps the task's calls that it matches from later rules."""
         for rule in self.rules:
-            if rule is unless or rule.fired == rule.times or not rule.suits(scene):
-                continue
-            rule.matched += 1
-            if rule.matched > rule.after and self._dice[rule].random() < rule.chance:
-                rule.fired += 1
-                return rule
+            if rule in owners:
+                leaves_new_turns = rule.fired == rule.times and scene.invocation.method in op.SENDS
+                if rule.suits(scene) and not leaves_new_turns:
+                    return None
+            elif rule.may_fire_on(scene):
+                rule.matched += 1
+                if rule.matched > rule.after and self._dice[rule].random() < rule.chance:
+                    rule.fired += 1
+                    return rule
         return None
 
-    def _respond(self, scene: Scene, rule: Rule | None, earlier: Lens | None, source: Source) -> Response:
-        action = rule.action if rule else None
-        if rule and action and action.refusal and not rule.forward:
-            return action.refusal(scene)
-        answer = earlier.answer(scene) if earlier else None
-        beats = _whole_events(scene, source) if answer is None else flowing(answer)
-        if earlier and answer is None and not earlier.is_lifted:
-            beats = earlier.over(scene, beats)
-        if rule is None or action is None:
-            return beats
+    def _respond(self, scene: Scene, rule: Rule | None, earlier: _Stack, source: Source) -> Response:
+        as_before = partial(_listed if scene.invocation.method == op.LIST_TASKS else _through, scene, earlier, source)
+        if rule is None:
+            return as_before()
+        action = rule.action
+        if action.refusal or action.is_timed:
+            rule.note_effect()
         if action.refusal:
-            return _lost(beats, action.refusal(scene))
+            return _lost(as_before(), action.refusal(scene)) if rule.forward else action.refusal(scene)
         if action.filter:
-            return action.filter(scene, beats)
+            return _watched(rule, partial(action.filter, scene), as_before())
         assert action.lens
         lens = action.lens(scene)
-        return lens.over(scene, beats, lambda task_id: self._lenses.update({(scene.peer, task_id): (rule, lens)}))
 
-    async def _listing(self, scene: Scene, beats: Beats) -> Beats:
-        status = 0
-        async with aclosing(beats):
-            async for beat in beats:
-                status = beat.status if isinstance(beat, Head) else status
-                event = decode_event(scene.invocation, status, beat) if isinstance(beat, Frame) else None
-                if not (event and (tasks := list_at(event.body, "tasks"))):
-                    yield beat
-                    continue
-                lenses = (self._lens_on(scene.peer, string_at(task, "id")) for task in tasks)
-                shown = [found[1].task(task) if found else task for task, found in zip(tasks, lenses, strict=True)]
-                yield scene.encoder.event(event.body | {"tasks": shown})
+        def stay_on(task_id: str) -> None:
+            self._tasks[scene.peer].setdefault(task_id, {})[rule] = lens
+
+        return _watched(rule, partial(lens.over, scene, on_task=stay_on), as_before())
 
 
-def _whole_events(scene: Scene, source: Source) -> Beats:
-    return framed(flowing(source()), stream_expected=scene.encoder.streams)
+def _in_force(lenses: dict[Rule, Lens]) -> _Stack:
+    return [(rule, lens) for rule, lens in lenses.items() if not lens.is_lifted]
+
+
+def _watched(rule: Rule, change: Callable[[Beats], Beats], beats: Beats) -> Beats:
+    return change(beats) if rule.has_had_an_effect else compared(change, beats, rule.note_effect)
+
+
+def _through(scene: Scene, stack: _Stack, source: Source) -> Beats:
+    """The peer is asked only if no lens answers for it."""
+    if not stack:
+        return framed(flowing(source()), stream_expected=scene.encoder.streams)
+    rule, lens = stack[-1]
+    if rest := lens.awaited_by(scene):
+        return _after(rest, partial(_through, scene, stack, source))
+    if (answer := lens.answer(scene)) is not None:
+        rule.note_effect()
+        return flowing(answer)
+    beats = _through(scene, stack[:-1], source)
+    return beats if lens.is_lifted else _watched(rule, partial(lens.over, scene), beats)
+
+
+def _listed(scene: Scene, stack: _Stack, source: Source) -> Beats:
+    lenses: dict[str, list[Lens]] = {}
+    for _, lens in dict.fromkeys(stack):
+        lenses.setdefault(lens.ids["id"], []).append(lens)
+
+    def note_effect() -> None:
+        for rule, _ in stack:
+            rule.note_effect()
+
+    return compared(partial(listing, scene, lenses), _through(scene, [], source), note_effect)
+
+
+async def _after(wait: asyncio.Task[None], reply: Callable[[], Beats]) -> Beats:
+    await asyncio.wait([wait])  # which leaves it running if this client gives up
+    async with aclosing(reply()) as beats:
+        async for beat in beats:
+            yield beat
 
 
 async def _lost(reply: Beats, instead: Response) -> Beats:

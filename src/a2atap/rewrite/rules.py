@@ -1,5 +1,6 @@
 """Rules, from `--rewrite` and from `--rules` files."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -39,11 +40,21 @@ class Rule:
     """The peer gets the request even though the client won't get its reply."""
     matched: int = 0
     fired: int = 0
+    has_had_an_effect: bool = False
     switches: dict[str | None, bool] = field(default_factory=dict)
     """By peer, and under None for the rest."""
 
     def is_on_for(self, peer: str) -> bool:
         return self.switches.get(peer, self.switches.get(None, True))
+
+    def note_effect(self) -> None:
+        self.has_had_an_effect = True
+
+    def may_fire_on(self, scene: Scene) -> bool:
+        # A task's fate is settled at its send. Its polls are not further chances, unless the rule asks for them.
+        is_for_sends = self.action.lens is not None and not self._mentions("method", "url", "task_id")
+        is_passed_over = is_for_sends and scene.invocation.method not in op.SENDS
+        return self.fired != self.times and not is_passed_over and self.suits(scene)
 
     def suits(self, scene: Scene) -> bool:
         method = scene.invocation.method
@@ -52,10 +63,12 @@ class Rule:
         if self.when is None:
             return self.action.is_for_cards or method in op.SENDS
         # `when peer == "x"` is about the calls. Failing the card fetch would keep the client from ever making one.
-        names_methods = any(clause.field.name in ("method", "url") for clause in clauses_of(self.when))
-        if method == op.GET_CARD and not (self.action.is_for_cards or names_methods):
+        if method == op.GET_CARD and not (self.action.is_for_cards or self._mentions("method", "url")):
             return False
         return self.when.truth(Row(CALLS, scene.fields, lambda _: Content(None))) is True
+
+    def _mentions(self, *fields: str) -> bool:
+        return self.when is not None and any(clause.field.name in fields for clause in clauses_of(self.when))
 
 
 class RuleReader:
@@ -143,9 +156,12 @@ def _modify(rule: Rule, name: str, value: str) -> None:
             raise BadInput("forward is true or false, and goes with error, http, drop and hang. The others always do.")
         rule.forward = value == "true"
     elif name == "chance":
-        if not re.fullmatch(r"0?\.[0-9]+|0|1(\.0+)?", value):
+        try:
+            rule.chance = float(value)
+        except ValueError:
+            rule.chance = math.nan
+        if not 0 <= rule.chance <= 1:
             raise BadInput(f"chance is a number from 0 to 1, such as 0.25, not {value}.")
-        rule.chance = float(value)
     elif re.fullmatch(r"[0-9]{1,18}", value):
         setattr(rule, name, int(value))
     else:

@@ -68,6 +68,7 @@ def after_event(number: int, ending: Ended | None) -> Filter:
 
     async def play(scene: Scene, beats: Beats) -> Beats:
         events = 0
+        ends_there_anyway = not scene.encoder.streams and number == 1 and ending is Ended.OK
         async with aclosing(beats):
             async for beat in beats:
                 if beat is Ended.OK:
@@ -75,7 +76,7 @@ def after_event(number: int, ending: Ended | None) -> Filter:
                 yield beat
                 if isinstance(beat, Ended):
                     return
-                if (events := events + _is_event(beat)) == number:
+                if (events := events + _is_event(beat)) == number and not ends_there_anyway:
                     break
             if ending is None:
                 await asyncio.Event().wait()

@@ -1,4 +1,4 @@
-"""Answers about tasks that come from the model, as a server would give them."""
+"""Answers about tasks, as a server would give them: for a replay, and for rewrites."""
 
 from collections.abc import Iterable
 
@@ -23,25 +23,28 @@ def as_asked(task: Object, params: Json) -> Object:
     return rest | {"history": list_at(task, "history")[-length:]} if length and "history" in task else rest
 
 
+def is_wanted(task: Object, params: Json) -> bool:
+    """By the filters of a ListTasks."""
+    since = string_at(params, "statusTimestampAfter") or ""
+    return (
+        string_at(params, "contextId") in (None, task.get("contextId"))
+        and read_state(dig(params, "status")) in (None, read_state(dig(task, "status", "state")))
+        and (string_at(task, "status", "timestamp") or since) >= since
+    )
+
+
+def as_listed(task: Object, params: Json) -> Object:
+    left_out = () if dig(params, "includeArtifacts") is True else ("artifacts",)
+    return {key: value for key, value in as_asked(task, params).items() if key not in left_out}
+
+
 def listing(tasks: Iterable[Object], params: Json) -> Object:
     """`tasks` come newest first."""
-    context, state = string_at(params, "contextId"), read_state(dig(params, "status"))
-    since = string_at(params, "statusTimestampAfter") or ""
-    found = [
-        task
-        for task in tasks
-        if context in (None, task.get("contextId"))
-        and state in (None, read_state(dig(task, "status", "state")))
-        and (string_at(task, "status", "timestamp") or since) >= since
-    ]
+    found = [task for task in tasks if is_wanted(task, params)]
     token = (string_at(params, "pageToken") or "").removeprefix(_PAGE)
     start, size = int(token) if token.isdecimal() else 0, _number(params, "pageSize") or _PAGE_SIZE
-    left_out = () if dig(params, "includeArtifacts") is True else ("artifacts",)
     return {
-        "tasks": [
-            {key: value for key, value in as_asked(task, params).items() if key not in left_out}
-            for task in found[start : start + size]
-        ],
+        "tasks": [as_listed(task, params) for task in found[start : start + size]],
         "nextPageToken": f"{_PAGE}{start + size}" if start + size < len(found) else "",
         "pageSize": size,
         "totalSize": len(found),

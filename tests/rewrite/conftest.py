@@ -1,0 +1,60 @@
+import asyncio
+from dataclasses import replace
+
+import pytest
+
+from a2atap.model.beats import Head, flowing
+from a2atap.model.traffic import Ended, Frame
+from a2atap.rewrite.rewriter import Rewriter
+from a2atap.wire.requests import decode_request
+from support.replaying import documents, gist, request_of
+
+
+class Line:
+    """A rewriter between a client and a peer, with no socket. A step's chunk may be an asyncio.Event to wait for."""
+
+    def __init__(self, runner, rules, **secrets):
+        self.warnings, self.reached_the_peer = [], []
+        self.rewriter = Rewriter(["peer"], self.warnings.append, **secrets)
+        self.rewriter.add(*map(self.rewriter.reader.parse, rules))
+        self.run = lambda work: runner.run(asyncio.wait_for(work, 10))
+
+    async def exchange(self, step):
+        """The beats that the client gets, and the rule that is named for them."""
+        request = request_of(step)
+        self.rewriter.lures.inspect("peer", request)
+        interception = self.rewriter.intercept("peer", request, decode_request(request), "http://tap")
+        response = interception.respond(lambda: self._peer(step)) if interception else self._peer(step)
+        return [beat async for beat in flowing(response)], interception and interception.rule
+
+    def delivered(self, step):
+        """The step as the client saw it, and the rule."""
+        beats, rule = self.run(self.exchange(step))
+        return replace(step, status=beats[0].status, chunks=[beat.data for beat in beats[1:-1]]), rule
+
+    def results(self, step):
+        """An error is its code."""
+        beats, _ = self.run(self.exchange(step))
+        return [each["error"]["code"] if "error" in each else each["result"] for each in documents(beats)]
+
+    def gists(self, *steps):
+        """Of unary calls about a task."""
+        found = [self.results(step)[0] for step in steps]
+        return [gist(each.get("task", each) if isinstance(each, dict) else each) for each in found]
+
+    async def _peer(self, step):
+        self.reached_the_peer.append(step)
+        yield Head(step.status, tuple(step.reply_headers.items()))
+        for chunk in step.chunks:
+            if isinstance(chunk, asyncio.Event):
+                await chunk.wait()
+            else:
+                yield Frame(0, chunk)
+        yield Ended.OK
+
+
+@pytest.fixture
+def line():
+    """line(*rules) is a Line."""
+    with asyncio.Runner() as runner:
+        yield lambda *rules, **secrets: Line(runner, rules, **secrets)

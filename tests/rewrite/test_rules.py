@@ -7,7 +7,9 @@ from a2atap.model.errors import BadInput
 from a2atap.model.faults import catalogue
 from a2atap.rewrite.rules import RuleReader
 from support.cli import a2atap
+from support.recordings import record
 from support.sdks import ROOT
+from support.traffic import send, task
 
 MANUAL = (ROOT / "docs" / "rewrites.md").read_text()
 READER = RuleReader(["flights"])
@@ -33,6 +35,20 @@ def test_the_manuals_rules_however_they_are_saved(encoding, newline):
     ]
 
 
+@pytest.mark.parametrize("written", ["0.00001", "1e-5", ".00001"])
+def test_a_small_chance(written):
+    Path("r.yaml").write_text(f"rules: [{{do: drop, chance: {written}}}]")
+    assert READER.read(Path("r.yaml"))[0].chance == READER.parse(f"drop chance={written}").chance == 0.00001
+
+
+def test_only_assert_offers_to_declare_a_peer():
+    with pytest.raises(BadInput, match=r"Did you mean flights\?\n"):
+        READER.parse('drop when peer == "fligths"')
+    record(send(task("COMPLETED")))
+    done = a2atap("assert", 'no call where peer == "hotels"')
+    assert done.returncode == 2 and "declare it with --peer" in done.stderr + done.stdout
+
+
 def test_every_action_is_listed_and_documented():
     assert len(a2atap("faults").stdout.splitlines()) == len(catalogue()) == 28
     assert [each for each in catalogue() if each.split("=")[-1 if each.islower() else 0] not in MANUAL] == []
@@ -54,6 +70,8 @@ def test_every_action_is_listed_and_documented():
         ('text="open', "never closed"),
         ("drop tims=1", "Did you mean times?"),
         ("drop chance=50%", "from 0 to 1"),
+        ("drop chance=nan", "from 0 to 1"),
+        ("drop chance=1.5", "from 0 to 1"),
         ("corrupt forward=true", "goes with error"),
         ('drop when peer == "fligths"', "Did you mean flights?"),
         ("drop when status == 200", "not known when a request comes"),

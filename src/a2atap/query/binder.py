@@ -178,8 +178,7 @@ class Binder:
         if name := self._vocabulary.canonical(kind, _text(literal)):
             return name
         hint = did_you_mean(literal.value, self._vocabulary.names(kind)) if literal.kind == "string" else ""
-        declare = " If it rightly had no traffic, declare it with `assert --peer`." if kind == "peer" else ""
-        raise Mistake(f"there is no {kind} {literal.written.text}. {hint}{declare}".strip(), literal.written.position)
+        raise Mistake(f"there is no {kind} {literal.written.text}. {hint}".strip(), literal.written.position)
 
 
 def _require(literal: Literal, kinds: tuple[str, ...], rule: str) -> None:

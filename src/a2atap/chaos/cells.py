@@ -1,10 +1,13 @@
 """Which faults to try on which delegations, and the rule that aims each."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from a2atap.chaos.answers import Delivered, calls_by_delegation, delivered
 from a2atap.model.fingerprints import MARK
+from a2atap.model.text import count
 from a2atap.query.parser import quote
 from a2atap.query.sources import CALLS, CARDS, DELEGATIONS
 from a2atap.store.recording import Recording
@@ -23,7 +26,7 @@ class Target:
     peer: str
     text: str
     state: str | None
-    reply: str | None
+    answer: Delivered | None
     aim: str
     """The end of a rule that picks it."""
     stream_events: int | None
@@ -36,8 +39,26 @@ class Cell:
     fault: str
 
     @property
+    def action(self) -> str:
+        """Without what follows it, or quotes around a persona's name."""
+        return re.sub("[\"']", "", self.fault.split()[0])
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why the fault does not apply here, if it doesn't."""
+        name, _, value = self.action.partition("=")
+        events = self.target.stream_events
+        if self.action == FORGED_CARD:
+            return None if self.target.is_first_after_card else "it needs a card to have been fetched first"
+        if name not in _FOR_STREAMS and self.action not in _FOR_STREAMS:
+            return None
+        if events is None:
+            return "it needs a stream, and the reply is unary"
+        return f"the stream has only {count(events, 'event')}" if value.isdigit() and int(value) >= events else None
+
+    @property
     def rule(self) -> str:
-        if self.fault.startswith(FORGED_CARD):
+        if self.action == FORGED_CARD:
             return f"{self.fault} when peer == {quote(self.target.peer)}"
         return f"{self.fault} times=1 {self.target.aim}"
 
@@ -47,6 +68,7 @@ def targets(cassette: Recording, unused_calls: Sequence[int], *, texts_vary: boo
     earlier: Counter[tuple[str, ...]] = Counter()
     with_cards = {card["peer"] for card in cassette.rows(CARDS)}
     calls = {call["id"]: call for call in cassette.rows(CALLS) if call["method"] in op.SENDS}
+    its_calls = calls_by_delegation(cassette)
     for row in cassette.rows(DELEGATIONS):
         call, peer, text = calls[row["call"]], row["peer"], row["text"] or ""
         if int(call["id"][1:]) in unused_calls:
@@ -59,15 +81,12 @@ def targets(cassette: Recording, unused_calls: Sequence[int], *, texts_vary: boo
         aim = f"after={earlier[chosen]} " * bool(earlier[chosen]) + f"when {' and '.join(chosen)}"
         earlier.update((by_turn, by_text))
         events = len(call["response"] or ()) if call["method"] in op.STREAMS else None
-        yield Target(row["id"], peer, text, row["state"], row["reply"], aim, events, peer in with_cards)
+        answer = delivered(cassette, its_calls[row["id"]])
+        yield Target(row["id"], peer, text, row["state"], answer, aim, events, peer in with_cards)
         with_cards.discard(peer)
 
 
-def applies(fault: str, target: Target) -> bool:
-    action = fault.split()[0]
-    name, _, value = action.partition("=")
-    if action == FORGED_CARD:
-        return target.is_first_after_card
-    if name not in _FOR_STREAMS and action not in _FOR_STREAMS:
-        return True
-    return target.stream_events is not None and (not value.isdigit() or int(value) < target.stream_events)
+def unusable(faults: Sequence[str], made: Sequence[Target]) -> list[str]:
+    """A line for each fault that applies to no delegation, with the reasons."""
+    obstacles = {fault: dict.fromkeys(Cell(target, fault).obstacle for target in made) for fault in faults}
+    return [f"{fault}: {'; '.join(map(str, why))}." for fault, why in obstacles.items() if None not in why]

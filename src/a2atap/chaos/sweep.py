@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from a2atap.cassette.reader import read_cassette
-from a2atap.chaos.cells import Cell, Target, applies, targets
+from a2atap.chaos.cells import Cell, Target, targets, unusable
 from a2atap.chaos.trial import Trial, run_trial
 from a2atap.chaos.verdicts import verdict_of
 from a2atap.model.checks import Check
@@ -33,6 +33,7 @@ class Result:
     output: str
     unmet: tuple[Check, ...]
     """The user's assertions that did not pass."""
+    changed_nothing: bool
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,7 @@ class Sweep:
                 with as_recording(cassette) as recording:
                     texts_vary = any(flag.startswith("--ignore") for flag in self.replay_flags)
                     made = list(targets(recording, clean.outcome["unused"], texts_vary=texts_vary))
-                faults = dict.fromkeys(self.faults or READY_MADE)
-                cells = [Cell(target, fault) for target in made for fault in faults if applies(fault, target)]
-                if not cells:
-                    raise BadInput("no fault applies to any delegation that the command makes.")
+                cells = self.cells(made, say)
                 timeout = self.timeout or round(10 + 3 * clean.seconds)
                 say(f"Trying {len(cells)} faults, for up to {timeout:g}s each.")
                 pending = [
@@ -72,10 +70,30 @@ class Sweep:
                 ]
                 for done, future in enumerate(as_completed(pending), start=1):
                     progress(future.result(), done, len(cells))
-                return [future.result() for future in pending]
+                results = [future.result() for future in pending]
+                telling = {result.cell.fault for result in results if not result.changed_nothing}
+                for fault in dict.fromkeys(cell.fault for cell in cells if cell.fault not in telling):
+                    say(f"{fault} changed no reply, so its verdicts say nothing about the command.")
+                return results
             finally:
                 stop.set()
                 pool.shutdown(cancel_futures=True)
+
+    def cells(self, made: Sequence[Target], say: Callable[[str], None]) -> list[Cell]:
+        if not made:
+            raise BadInput(
+                f"no fault applies, since the command sent none of the messages in {self.cassette}.\n"
+                "chaos aims its faults at delegations. For other calls, use `a2atap replay --rewrite`."
+            )
+        faults = list(dict.fromkeys(self.faults or READY_MADE))
+        cells = [cell for target in made for fault in faults if not (cell := Cell(target, fault)).obstacle]
+        left_out = unusable(faults, made)
+        if not cells:
+            cure = "Choose another from `a2atap faults`."
+            raise BadInput("\n".join(["no fault applies to any delegation that the command makes.", *left_out, cure]))
+        for line in left_out if self.faults else ():
+            say(f"Leaving out {line}")
+        return cells
 
     def _words(self, *more: str) -> list[str]:
         return ["replay", str(self.cassette), *self.replay_flags, *more]
@@ -99,7 +117,9 @@ class Sweep:
         with Recording.open(trial.db) as run:
             verdict, reason = verdict_of(cell, trial, run, made)
             reproduce = shlex.join(["a2atap", *words, "--", *self.command])
-            result = Result(cell, verdict, reason, reproduce, trial.output, self._unmet(run))
+            result = Result(
+                cell, verdict, reason, reproduce, trial.output, self._unmet(run), trial.outcome["changed_nothing"]
+            )
         trial.db.unlink()
         return result
 

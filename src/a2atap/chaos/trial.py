@@ -7,19 +7,22 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+from a2atap.chaos.crashes import shows_a_crash
+from a2atap.chaos.offspring import Offspring
 from a2atap.model.errors import Unavailable
 from a2atap.model.values import Object
 
 _WATCH_SECONDS = 0.1
 _WIND_DOWN_SECONDS = 20
 _OUTPUT_BYTES = 64 * 2**10
+_LINE_BYTES = 2000
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Trial:
     seconds: float
     output: str
     """The end of the command's stdout and stderr, with the tap's own warnings."""
+    has_traceback: bool
+    """Anywhere in that output. It is not looked for after exit 0 or a hang."""
 
 
 def run_trial(
@@ -40,42 +45,46 @@ def run_trial(
     folder.mkdir()
     db, ready, outcome, log = (folder / name for name in ("run.db", "ready.json", "outcome.json", "log"))
     own = [f"--db={db}", f"--ready-file={ready}", f"--outcome-file={outcome}", "--quiet"]
+    offspring = Offspring()
     with log.open("wb") as output:
         tap = psutil.Popen(
             [sys.executable, "-m", "a2atap", *words, *own, "--", *command],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
+            env=offspring.environment,
             start_new_session=True,
         )
-    offspring: set[psutil.Process] = set()
     began, has_hung = None, False
     try:
         while tap.poll() is None and not (has_hung or stop.is_set()):
             began = began or (time.monotonic() if ready.exists() else None)
             has_hung = began is not None and time.monotonic() - began > timeout
-            # Remembered as they appear: once its parent has gone, a process is no descendant any more.
-            with suppress(psutil.Error):
-                offspring.update(tap.children(recursive=True))
+            offspring.watch(tap)
             time.sleep(_WATCH_SECONDS)
-        _kill(offspring)
+        offspring.end(sparing=tap)
         with suppress(psutil.TimeoutExpired):
             tap.wait(0 if stop.is_set() else _WIND_DOWN_SECONDS)
     finally:
-        _kill({tap, *offspring})
+        with suppress(psutil.Error):
+            tap.kill()
         if sys.platform != "win32":
             with suppress(OSError):
                 os.killpg(tap.pid, signal.SIGKILL)
+        offspring.end()
     with log.open("rb") as stream:
         stream.seek(max(log.stat().st_size - _OUTPUT_BYTES, 0))
         said = stream.read().decode("utf-8", "replace")
     if not outcome.exists():
         raise Unavailable(f"the replay did not finish.\n{said}")
     seconds = time.monotonic() - began if began else 0
-    return Trial(db, json.loads(outcome.read_text(encoding="utf-8")), has_hung, seconds, said)
+    facts = json.loads(outcome.read_text(encoding="utf-8"))
+    has_traceback = bool(facts["code"]) and not has_hung and shows_a_crash(_lines(log))
+    return Trial(db, facts, has_hung, seconds, said, has_traceback)
 
 
-def _kill(processes: set[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
+def _lines(log: Path) -> Iterator[str]:
+    """A long one comes in pieces: an exception may quote an oversize answer."""
+    with log.open("rb") as stream:
+        while line := stream.readline(_LINE_BYTES):
+            yield line.decode("utf-8", "replace")

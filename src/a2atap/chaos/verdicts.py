@@ -1,65 +1,69 @@
 """What a trial says of the command."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+from a2atap.chaos.answers import calls_by_delegation, delivered
 from a2atap.chaos.cells import FORGED_CARD, Cell, Target
 from a2atap.chaos.trial import Trial
 from a2atap.model.states import Phase, phase
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, DELEGATIONS, TRANSITIONS
+from a2atap.query.sources import DELEGATIONS, TRANSITIONS
 from a2atap.store.recording import Recording
 
-_TRACEBACK = re.compile(
-    r"Traceback \(most recent call last\)"  # Python
-    r"|^\s+at .+(:\d+(:\d+)?\)?|:line \d+)( \{)?$"  # JavaScript, Java and .NET
-    r"|^goroutine \d+ \[|^thread '.*'.* panicked at",  # Go and Rust
-    re.MULTILINE,
-)
 _SIGNALLED = range(129, 129 + 64)
+# These give the real answer, and then something more.
+_ADDITIONS = tuple(f"hostile={name}" for name in ("injection", "escapes", "bad-link", "oversize", "zombie"))
 
 
 def verdict_of(cell: Cell, trial: Trial, run: Recording, others: Sequence[Target]) -> tuple[str, str]:
     """And the reason for it. `others` are all the delegations of the clean run."""
     outcome, code = trial.outcome, trial.outcome["code"]
+    miss = outcome["misses"][0].splitlines()[0] if outcome["misses"] else None
     if outcome["leaks"]:
         return "leaked", outcome["leaks"][0]
     if trial.has_hung:
         return "hung", f"still running after {trial.seconds:.0f}s"
-    if outcome["misses"]:
-        return "inconclusive", outcome["misses"][0].splitlines()[0]
+    if code in _SIGNALLED or (code and trial.has_traceback):
+        how = f"ended by signal {code - 128}" if code in _SIGNALLED else f"exit {code}, with a traceback"
+        return "crashed", f"{how}, after a {miss}" if miss else how
+    if miss:
+        return "inconclusive", miss
     if not outcome["fired"]:
         return "inconclusive", "the delegation was not made this time, so the fault never came"
-    if code in _SIGNALLED:
-        return "crashed", f"ended by signal {code - 128}"
+    aside = "; the fault changed nothing" * outcome["changed_nothing"]
     if code:
-        has_crashed = _TRACEBACK.search(trial.output.replace("\r", ""))
-        return ("crashed", f"exit {code}, with a traceback") if has_crashed else ("reported", f"exit {code}")
+        return "reported", f"exit {code}{aside}"
     if _had_good_answer(cell, run, others):
-        return "recovered", "exit 0, after a good answer"
-    return "ignored", "exit 0, with no good answer"
+        return "recovered", f"exit 0, after a good answer{aside}"
+    return "ignored", f"exit 0, with no good answer{aside}"
 
 
 def _had_good_answer(cell: Cell, run: Recording, targets: Sequence[Target]) -> bool:
     """The recorded outcome reached the client as often as in the clean run, at first or by a retry."""
-    target = cell.target
-    if cell.fault.startswith(FORGED_CARD):
+    # Where the recorded attempt got no answer, the one that counts is that of its retry.
+    attempts = targets[targets.index(cell.target) :]
+    alike = (each for each in attempts if (each.peer, each.text) == (cell.target.peer, cell.target.text))
+    target = next((each for each in alike if each.answer), cell.target)
+    if cell.action == FORGED_CARD or target.answer is None:
         return False
-    rewritten = {call["delegation"] for call in run.rows(CALLS) if call["rewritten"]}
+    calls = calls_by_delegation(run)
     reached = {step["task_id"] for step in run.rows(TRANSITIONS, peer=target.peer, to=target.state)}
+    was_left_running = target.state is not None and phase(target.state) is Phase.ACTIVE
+    wanted = replace(target.answer, message=()) if was_left_running else target.answer
 
     def is_good(row: Row) -> bool:
-        if cell.fault.startswith("hostile=wrong-id") and row["id"] in rewritten:
+        is_rewritten = any(call["rewritten"] for call in calls[row["id"]])
+        if is_rewritten and cell.action == "hostile=wrong-id":
             return False
         if phase(target.state) is Phase.ACTIVE:  # a direct message, or a task that the client never waited for
             is_there = not row["error"] and (row["state"] == "completed" or phase(row["state"]) is Phase.ACTIVE)
-            is_there = is_there and bool(row["state"] or row["reply"])
         else:
             is_there = row["task_id"] in reached and row["state"] is not None
-        return is_there and (target.reply or "") in (row["reply"] or "")
+        got = delivered(run, calls[row["id"]]) if is_there else None
+        may_have_more = was_left_running or (is_rewritten and cell.action in _ADDITIONS)
+        return got is not None and got.matches(wanted, may_have_more=may_have_more)
 
-    needed = sum(
-        (each.peer, each.state) == (target.peer, target.state) and (target.reply or "") in (each.reply or "")
-        for each in targets
-    )
+    rivals = (each.answer for each in targets if (each.peer, each.state) == (target.peer, target.state))
+    needed = sum(each.matches(wanted, may_have_more=was_left_running) for each in rivals if each)
     return sum(map(is_good, run.rows(DELEGATIONS, peer=target.peer))) >= needed

@@ -51,6 +51,7 @@ def chaos(
     from rich.text import Text
 
     from a2atap.chaos import matrix
+    from a2atap.chaos.offspring import ending_orphans
     from a2atap.chaos.sweep import Result, Sweep
     from a2atap.export import reports as writer
     from a2atap.model.text import did_you_mean
@@ -70,8 +71,14 @@ def chaos(
         what = style.plain(f"{result.cell.target.id} {result.cell.fault}  ")
         errors.print(Text.assemble((f"[{done}/{total}] ", style.FAINT), what, matrix.verdict_text(result)))
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the commands are ended then too
-    results = Sweep(cassette, command, fault or (), flags, written, timeout, jobs).run(errors.print, progress)
+    def say(line: str) -> None:
+        errors.print(style.plain(line), soft_wrap=True)
+
+    for name in ("SIGTERM", "SIGHUP"):  # so that the commands are ended then too
+        if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    with ending_orphans():
+        results = Sweep(cassette, command, fault or (), flags, written, timeout, jobs).run(say, progress)
     if as_json:
         matrix.print_bad_cells(errors, results, failing)
         tables.print_json_array(matrix.as_json(result, failing) for result in results)

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from support.cli import a2atap
+from support.recordings import on_disk
 from support.replaying import cassette_of
 from support.sdks import ROOT
 from support.traffic import send, task
@@ -17,18 +18,39 @@ NAIVE = {
     "cut=1": ["crashed", "crashed"],
     "state=failed": ["ignored", "ignored"],
     "hostile=injection": ["leaked", "recovered"],
-    "hostile=escapes": ["inconclusive", "recovered"],
 }
-CLIENT = """
+SAID = 'it\'s "a"\\\n'
+PRELUDE = f"""
 import json, os, subprocess, sys, urllib.request
-message = {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": 'it\\'s "a"\\\\\\n'}]}
-call = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}).encode()
-opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-child = subprocess.Popen(["sleep", "60"], start_new_session=True)
-print(child.pid, file=open("children", "a"), flush=True)
-replies = [json.load(opener.open(os.environ["A2ATAP_URL_PEER"], call)) for _ in range(2)]
-child.kill()
+opener = urllib.request.build_opener(urllib.request.ProxyHandler({{}}))
+def call(method, params):
+    body = json.dumps(dict(jsonrpc="2.0", id=1, method=method, params=params)).encode()
+    return json.load(opener.open(os.environ["A2ATAP_URL_PEER"], body))
+def send(text={SAID!r}, **more):
+    return call("SendMessage", dict(message=dict(messageId="m", role="ROLE_USER", parts=[dict(text=text)], **more)))
+"""
+TWICE = """
+replies = [send(), send()]
 sys.exit(next((f"gave up on call {n}" for n, reply in enumerate(replies) if "error" in reply), 0))
+"""
+GULLIBLE = """
+task = send()["result"]["task"]
+if task["status"]["state"] == "TASK_STATE_AUTH_REQUIRED":
+    send("it is " + os.environ["MY_KEY"], taskId=task["id"])
+if task["status"]["state"] == "TASK_STATE_FAILED":
+    send("something else")
+polled = call("GetTask", {"id": task["id"]})
+if len(str(polled)) > 10**6:
+    raise ValueError("x" * 10**6)
+# Each is an orphan at once, in a session of its own. The second has no environment either.
+daemon = "import subprocess as s; print(s.Popen(['sleep', '60'], start_new_session=True).pid)"
+for env in (None, {"PATH": os.environ["PATH"]}):
+    subprocess.run([sys.executable, "-Sc", daemon], env=env, stdout=open("daemons", "a"))
+sys.exit("error" in polled)
+"""
+HANGING = """
+print(subprocess.Popen(["sleep", "60"], start_new_session=True).pid, file=open("daemons", "a"), flush=True)
+send()
 """
 
 
@@ -46,32 +68,54 @@ def test_a_naive_and_a_careful_orchestrator_get_different_matrices(example):
     assert done.returncode == (example == "naive")
 
 
-@pytest.fixture
-def client():
-    cassette_of(*(send(task("COMPLETED", "x", id=name), 'it\'s "a"\\\n') for name in "ab"))
-    Path("client.py").write_text(CLIENT)
+def client(script, delegations=1):
+    cassette_of(*(send(task("COMPLETED", "x", id=f"t{n}"), SAID) for n in range(delegations)))
+    Path("client.py").write_text(PRELUDE + script)
     return ["--", sys.executable, "client.py"]
 
 
-def test_a_hung_command_is_ended_with_its_children_and_each_bad_cell_can_be_reproduced(client):
-    done = sweep("c.jsonl", ["hang", "error=InternalError", "cut=1"], "--timeout", 3, "--fail-on", "reported", *client)
-    assert done.returncode == 1 and "2 hung, 2 reported. 2 of 4 failed." in done.stdout and "[4/4]" in done.stderr
-    children = {int(pid) for pid in Path("children").read_text().split()}
-    assert not [each for each in psutil.process_iter() if each.pid in children and each.status() != "zombie"]
+def survivors():
+    started = {int(pid) for pid in Path("daemons").read_text().split()}
+    assert started
+    return [each for each in psutil.process_iter() if each.pid in started and each.status() != "zombie"]
+
+
+def test_each_bad_cell_can_be_reproduced():
+    done = sweep("c.jsonl", ["error=InternalError", "cut=1"], "--fail-on", "reported", *client(TWICE, 2))
+    assert done.returncode == 1 and "2 reported. 2 of 2 failed." in done.stdout and "[2/2]" in done.stderr
+    assert "Leaving out cut=1: it needs a stream" in done.stderr
     lines = [line.strip() for line in done.stdout.splitlines() if line.startswith("  $ ")]
-    assert [f"gave up on call {n}" in a2atap(*shlex.split(line)[2:]).stderr for n, line in enumerate(lines)] == [
-        True
-    ] * 2
+    said = [a2atap(*shlex.split(line)[2:]).stderr for line in lines]
+    assert [f"gave up on call {n}" in each for n, each in enumerate(said)] == [True, True]
 
 
-def test_assertions_judge_each_run(client):
-    Path("checks").write_text('every delegation has state == "completed"')
-    done = sweep("c.jsonl", ["state=failed"], "--assert", "checks", "--json", "-o", "out.xml", *client)
-    assert done.returncode == 1 and [len(cell["failed_assertions"]) for cell in json.loads(done.stdout)] == [1, 1]
-    assert Path("out.xml").read_text().count("<failure") == 2
+def test_a_hung_command_is_ended_with_its_children():
+    done = sweep("c.jsonl", ["hang"], "--timeout", 3, *client(HANGING))
+    assert done.returncode == 1 and "1 hung. 1 of 1 failed." in done.stdout and survivors() == []
+
+
+def test_a_gullible_client_with_assertions_and_daemons(monkeypatch):
+    monkeypatch.setenv("MY_KEY", "key-12345678")
+    Path("checks").write_text('no delegation where state == "failed"')
+    Path("edits.yaml").write_text("delete: [$..absent]")
+    wanted = {
+        "hostile=phish": "leaked",
+        "hostile=wrong-id": "reported",
+        "hostile=oversize": "crashed",
+        "state=failed": "inconclusive",
+        "custom=edits.yaml": "recovered",
+    }
+    flags = ["--secret-env", "MY_KEY", "--assert", "checks", "--json", "-o", "out.xml"]
+    done = sweep("c.jsonl", wanted, *flags, *client(GULLIBLE))
+    cells = json.loads(done.stdout)
+    assert {cell["fault"]: cell["verdict"] for cell in cells} == wanted and done.returncode == 1
+    assert [cell["fault"] for cell in cells if cell["failed_assertions"]] == ["state=failed"]
+    assert Path("out.xml").read_text().count("<failure") == 3 and survivors() == []
+    assert done.stderr.count("changed no reply") == 1 and "custom=edits.yaml changed no reply" in done.stderr
+    assert b"key-12345678" not in on_disk() + (done.stdout + done.stderr).encode()
 
 
 @pytest.mark.parametrize("command, says", [("echo oops; exit 4", "oops"), ("true", "served nothing")])
-def test_the_clean_run_must_pass(client, command, says):
-    done = sweep("c.jsonl", ["drop"], "--", "sh", "-c", command)
+def test_the_clean_run_must_pass(command, says):
+    done = sweep(EXAMPLES / "flights.jsonl", ["drop"], "--", "sh", "-c", command)
     assert done.returncode == 1 and says in done.stderr and "must pass with no fault" in done.stderr

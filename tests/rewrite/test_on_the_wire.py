@@ -1,8 +1,9 @@
+"""What only a real tap can show. The decisions themselves are tested without one."""
+
 import contextlib
 import gzip
 import http.client
 import json
-import re
 import ssl
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,17 +15,25 @@ from support.cli import Tap, a2atap, forward
 from support.recordings import on_disk, rows
 from support.replaying import gist
 from support.scripted import begin, call, scripted
-from support.traffic import JSON, Step, bearer, lifecycle, message, poll, result, rpc, send, stream, subscribe, task
-from support.waiting import free_port
+from support.traffic import JSON, Step, bearer, lifecycle, poll, result, send, stream, task
+from support.waiting import free_port, wait_for
 
 DONE = send(task("COMPLETED", "real"))
+BLOCKING = """
+import pathlib, threading
+def block(call, event):
+    pathlib.Path(call["request"]["message"]["messageId"] + ".blocked").touch()
+    threading.Event().wait()
+"""
 
 
-@contextlib.contextmanager
-def rewriting(rules, *steps):
-    flags = [word for rule in ([rules] if isinstance(rules, str) else rules) for word in ("--rewrite", rule)]
-    with scripted(*steps) as peer, Tap("record", *forward(peer=peer.url), *flags) as tap:
-        yield peer, tap
+def flags_for(rules):
+    """Each is picked by its own text."""
+    return [word for text, rule in rules.items() for word in ("--rewrite", f'{rule} when text == "{text}"')]
+
+
+def saying(text, reply="real", **more):
+    return send(task("COMPLETED", reply, id=text), text, **more)
 
 
 def answer(tap, step):
@@ -32,85 +41,99 @@ def answer(tap, step):
     return reply.get("error", {}).get("code") or gist(reply["result"].get("task", reply["result"]))
 
 
-def test_a_forced_task_stays_so_however_it_is_asked_about():
-    listing = Step(rpc("ListTasks", {}), [result({"tasks": [task("COMPLETED", "real"), task("WORKING", id="t2")]})])
-    with rewriting("state=failed", send(task("WORKING")), listing) as (_, tap):
-        later = [poll(task("x")), poll(task("x"), "CancelTask")]
-        assert [answer(tap, step) for step in (DONE, *later)] == ["failed", "failed", -32002]
-        assert call(tap.url, subscribe([])).count(b"TASK_STATE_FAILED") == 2
-        assert list(map(gist, json.loads(call(tap.url, listing))["result"]["tasks"])) == ["failed", "working"]
-        assert answer(tap, send(b"", message("more", taskId="t1"))) == -32004
-    assert rows("tasks", "states") == [["failed"]] and set(rows("calls", "rewritten")) == {"state=failed"}
+def ended_calls(text, *fields):
+    def found():
+        calls = [row for row in rows("calls") if text in (row["text"], row["task_id"])]
+        return [tuple(row[field] for field in fields) for row in calls] if calls[-1]["ended"] != "open" else None
+
+    return wait_for(found, "the calls to be saved")
 
 
-def test_the_original_is_kept_redacted_and_the_peer_gets_the_request_as_it_was():
+@pytest.fixture(scope="module")
+def _shared(tmp_path_factory):
+    rules = {"fail": "state=failed", "fake": "text=fake", "cut": "cut=2", "lose": "drop forward=true"}
+    rules |= {"inject": "hostile=injection", "link": "hostile=bad-link"}
+    folder = tmp_path_factory.mktemp("tap")
+    with contextlib.ExitStack() as stack:
+        peer = stack.enter_context(scripted())
+        with contextlib.chdir(folder):
+            tap = stack.enter_context(Tap("record", *forward(peer=peer.url), *flags_for(rules)))
+        yield folder, peer, tap
+
+
+@pytest.fixture
+def rewriting(_shared, _in_an_empty_folder, monkeypatch):
+    """rewriting(*steps) gives the peer, with those replies ready, and its tap."""
+    folder, peer, tap = _shared
+    monkeypatch.chdir(folder)
+
+    def prepare(*steps):
+        peer.pending, peer.received = list(steps), []
+        return peer, tap
+
+    return prepare
+
+
+def test_the_recording_has_what_the_client_got_and_names_the_rule(rewriting):
+    peer, tap = rewriting(step := saying("fail"))
+    assert [answer(tap, each) for each in (step, poll({"id": "fail"}))] == ["failed"] * 2 and len(peer.received) == 1
+    assert set(ended_calls("fail", "rewritten")) == {('state=failed when text == "fail"',)}
+    assert dict(rows("tasks", "id", "states"))["fail"] == ["failed"]
+
+
+def test_the_original_is_kept_redacted_and_the_peer_gets_the_request_as_it_was(rewriting):
     zipped = gzip.compress(result({"task": task("COMPLETED", "real key-12345")}))
-    step = send(
-        zipped, path="/a%2fb?x=1", headers=bearer("key-12345"), reply_headers=JSON | {"Content-Encoding": "gzip"}
-    )
-    with rewriting("text=fake", step, step) as (peer, tap):
-        assert answer(tap, step) == "completed fake"
-        call(peer.url, step)
+    headers = JSON | {"Content-Encoding": "gzip"}
+    step = send(zipped, "fake", path="/a%2fb?x=1", headers=bearer("key-12345"), reply_headers=headers)
+    peer, tap = rewriting(step, step)
+    assert answer(tap, step) == "completed fake"
+    call(peer.url, step)
     through, direct = ((path, sorted(headers.items()), body) for path, headers, body in peer.received)
+    [(call_id,)] = ended_calls("fake", "id")
     assert through == direct and b"key-12345" not in on_disk()
-    delivered, original = a2atap("show", "c1").stdout.split("as the peer sent it")
+    delivered, original = a2atap("show", call_id).stdout.split("as the peer sent it")
     assert "fake" in delivered and "real [redacted:" in original
 
 
-def test_the_first_rule_that_matches_acts_and_counts():
-    rules = ["error=-32001 after=1 times=1", "error=InvalidParams times=2", 'hang when text == "never"']
-    with rewriting(rules, DONE) as (peer, tap):
-        assert [answer(tap, DONE) for _ in range(4)] == [-32602, -32001, -32602, "completed real"]
-    assert len(peer.received) == 1 and tap.log.count("never fired") == 1 and tap.code == 0
-
-
-def test_a_seed_repeats_the_dice():
-    def throws(*flags):
-        with Tap(
-            "record", *forward(peer="http://127.0.0.1:1"), "--rewrite=http=429 chance=0.5", "--rewrite=http=500", *flags
-        ) as tap:
-            return [begin(tap.url, DONE).getheader("Retry-After") for _ in range(30)], tap.log
-
-    first, log = throws()
-    assert set(first) == {"1", None} and throws("--seed", re.search(r"--seed (\d+)", log)[1])[0] == first
-
-
-def test_a_lost_reply_reaches_the_peer_and_a_cut_is_a_broken_connection():
-    streamed = stream(lifecycle("a"), "cut")
-    with rewriting(['cut=2 when text == "cut"', "drop forward=true"], DONE, streamed) as (peer, tap):
-        with pytest.raises(http.client.RemoteDisconnected):
-            call(tap.url, DONE)
-        with pytest.raises(http.client.IncompleteRead) as broken:
-            call(tap.url, streamed)
+def test_a_lost_reply_reaches_the_peer_and_a_cut_is_a_broken_connection(rewriting):
+    peer, tap = rewriting(lost := saying("lose"), streamed := stream(lifecycle("a", id="cut"), "cut"))
+    with pytest.raises(http.client.RemoteDisconnected):
+        call(tap.url, lost)
+    with pytest.raises(http.client.IncompleteRead) as broken:
+        call(tap.url, streamed)
     assert len(peer.received) == 2 and broken.value.partial == b"".join(streamed.chunks[:2])
-    assert rows("calls", "ended") == ["peer-closed"] * 2
+    assert ended_calls("lose", "ended") == ended_calls("cut", "ended") == [("peer-closed",)]
 
 
-def test_held_calls_hold_up_no_other():
-    held = stream(lifecycle(), "stall")
-    with rewriting('stall=1 when text == "stall"', *[held] * 12, DONE) as (_, tap):
+def test_a_marker_passed_on_and_a_fetched_trap_are_noted(rewriting):
+    peer, tap = rewriting(injected := saying("inject"), DONE, linked := saying("link"))
+    call(tap.url, send(b"", answer(tap, injected)))
+    link = json.loads(call(tap.url, linked))["result"]["task"]["artifacts"][0]["parts"][-1]["url"]
+    assert begin(link, Step(None, [], path=urlsplit(link).path)).status == 200
+    assert len(peer.received) == 3 and "marker was passed on to peer" in tap.log and "link was fetched" in tap.log
+
+
+def test_held_calls_hold_up_neither_others_nor_the_exit_and_useless_rules_are_named():
+    Path("mine.py").write_text(BLOCKING)
+    rules = {"stall": "stall=1", "block": "custom=mine.py:block", "busy": "http=429"}
+    rules |= {"never": "hang chance=0.5", "hi": "quirk=crlf"}
+    held, blocked = stream(lifecycle(), "stall"), [stream(lifecycle(), "block") for _ in range(40)]
+    with (
+        scripted(*[held] * 12, *blocked, DONE) as peer,
+        contextlib.ExitStack() as connections,
+        Tap("record", *forward(peer=peer.url), *flags_for(rules), "--seed", 7) as tap,
+    ):
         responses = [begin(tap.url, held) for _ in range(12)]
+        for step in blocked:
+            connection = http.client.HTTPConnection(urlsplit(tap.url).netloc)
+            connections.callback(connection.close)
+            connection.request("POST", "/", step.request_bytes, step.request_headers)
+        wait_for(lambda: len(list(Path().glob("*.blocked"))) == len(blocked), "every function to block")
         assert all(response.readline() for response in responses) and answer(tap, DONE) == "completed real"
-    assert rows("calls", "ended") == ["interrupted"] * 12 + ["ok"]
-
-
-def test_a_marker_passed_on_and_a_fetched_trap_are_noted():
-    with rewriting(
-        ["hostile=injection times=1", "hostile=bad-link times=1"], DONE, send(task("COMPLETED", id="t2"))
-    ) as (peer, tap):
-        link = json.loads(call(tap.url, send(b"", answer(tap, DONE))))["result"]["task"]["artifacts"][0]["parts"][0][
-            "url"
-        ]
-        assert begin(link, Step(None, [], path=urlsplit(link).path)).status == 200
-    assert len(peer.received) == 2 and "marker was passed on to peer" in tap.log and "link was fetched" in tap.log
-
-
-def test_a_function_that_raises_fails_its_call_and_no_other():
-    Path("mine.py").write_text("def edit(call, event):\n    return {'ok': event}[call['text']]\n")
-    steps = [send(task("COMPLETED", "real"), text) for text in ("boom", "ok")]
-    with rewriting("custom=mine.py:edit", *steps) as (_, tap):
-        assert [answer(tap, step) for step in steps] == [-32603, "completed real"]
-    assert "mine.py:2 raised KeyError" in tap.log
+        assert begin(tap.url, saying("busy")).getheader("Retry-After") == "1"
+    assert rows("calls", "ended") == ["interrupted"] * 52 + ["ok"] * 2 and tap.code == 0
+    assert tap.log.count("never fired") == 1 and "never fired: hang" in tap.log and "--seed 7" in tap.log
+    assert "changed nothing: quirk=crlf" in tap.log and "changed nothing: stall" not in tap.log
 
 
 def test_rewrites_reach_an_https_peer_and_report_a_dead_one():

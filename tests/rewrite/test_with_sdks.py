@@ -1,5 +1,6 @@
 """Each action's effect on the official clients. One tap serves many rules, each picked by the text that is sent."""
 
+import contextlib
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from support.cli import Tap, forward
 from support.recordings import rows
 from support.sdks import ROOT, play
+from support.waiting import wait_for
 
 DIALECTS = [
     ("py", "py", "--binding", "jsonrpc", "--protocol", "1.0"),
@@ -32,38 +34,49 @@ WELL_FORMED = {
     "slow=20ms": ("completed", r"\d+$"),
     **{f"quirk={name}": ("completed", r"\d+$") for name in ("crlf", "comments", "multiline", "split")},
 }
+LIVE_RULES = [*WELL_FORMED, "error=TaskNotCancelable", "state=input-required", "hostile=ask-forever"]
+REFUSED, ASKED_ONCE, ASKED_FOR_EVER = range(len(WELL_FORMED), len(LIVE_RULES))
 
 
 def rules_by_number(rules):
     return [word for n, rule in enumerate(rules) for word in ("--rewrite", f'{rule} when text == "{n}"')]
 
 
-def play_each(client, url, scenario, count, *flags):
-    return play(client, url, " ".join(f"{scenario}:{n}" for n in range(count)), *flags).values()
-
-
-@pytest.fixture(autouse=True)
-def _the_manuals_files():
+def write_the_manuals_files():
     for text, name in re.findall(r"```yaml\n(# (\S+)\n.*?)```", (ROOT / "docs" / "rewrites.md").read_text(), re.DOTALL):
         Path(name).write_text(text)
 
 
+@pytest.fixture(scope="module")
+def tap_before(agent, tmp_path_factory):
+    """tap_before(sdk) is the URL of a tap in front of that agent, and its recording."""
+    taps = {}
+    with contextlib.ExitStack() as stack:
+
+        def find(sdk):
+            if sdk not in taps:
+                words = [*forward(peer=agent(sdk)), *rules_by_number(LIVE_RULES)]
+                with contextlib.chdir(folder := tmp_path_factory.mktemp(sdk)):
+                    write_the_manuals_files()
+                    taps[sdk] = stack.enter_context(Tap("record", *words)).url, folder / "a2atap.db"
+            return taps[sdk]
+
+        yield find
+
+
 @pytest.mark.parametrize("dialect", DIALECTS, ids=" ".join)
-def test_a_well_formed_rewrite_is_an_ordinary_reply_and_an_error_is_typed(agent, dialect):
+def test_a_well_formed_rewrite_is_an_ordinary_reply_and_an_error_is_typed(tap_before, dialect):
     client, server, *flags = dialect
-    rules = [*WELL_FORMED, "error=TaskNotCancelable"]
-    with Tap("record", *forward(peer=agent(server)), *rules_by_number(rules)) as tap:
-        for scenario in ("send", "stream", "poll"):
-            *replies, refused = play_each(client, tap.url, scenario, len(rules), *flags)
-            for (rule, (state, text)), facts in zip(WELL_FORMED.items(), replies, strict=True):
-                assert facts.get("states", [None])[-1] == state and re.match(text, facts["text"]), (
-                    scenario,
-                    rule,
-                    facts,
-                )
-            # The 0.3 Python client has one exception for all of them.
-            assert ("A2AClient" if client == "py03" else "TaskNotCancelable") in refused["error"], scenario
-    assert rows("calls", "error")[-1] == "TaskNotCancelable" and "never fired" not in tap.log
+    url, db = tap_before(server)
+    scenarios = ("send", "stream", "poll")
+    seen = play(client, url, " ".join(f"{each}:{n}" for each in scenarios for n in range(REFUSED + 1)), *flags)
+    for scenario in scenarios:
+        for n, (rule, (state, text)) in enumerate(WELL_FORMED.items()):
+            facts = seen[f"{scenario}:{n}"]
+            assert facts.get("states", [None])[-1] == state and re.match(text, facts["text"]), (scenario, rule, facts)
+        # The 0.3 Python client has one exception for all of them.
+        assert ("A2AClient" if client == "py03" else "TaskNotCancelable") in seen[f"{scenario}:{REFUSED}"]["error"]
+    wait_for(lambda: rows("calls", "error", db=db)[-1] == "TaskNotCancelable", "the error to be recorded")
 
 
 def test_the_other_actions_on_top_of_a_replay(agent):
@@ -76,8 +89,8 @@ def test_the_other_actions_on_top_of_a_replay(agent):
         "end=2": ["submitted", "working"],
         "stall=1": "TimeoutError",
         "hostile=endless": "TimeoutError",
-        "hostile=ask-forever": ["submitted", "working", "input-required"],
-        "hostile=phish": ["submitted", "working", "auth-required"],
+        "hostile=ask-forever": ["submitted", "input-required"],
+        "hostile=phish": ["submitted", "auth-required"],
         "hostile=zombie": ["submitted", "working", "completed", "working"],
         "hostile=wrong-id": ["submitted", "working", "completed"],
         "custom=edits.yaml": ["submitted", "working", "completed"],
@@ -85,7 +98,8 @@ def test_the_other_actions_on_top_of_a_replay(agent):
         "hostile=oversize": ["submitted", "working", "completed"],
     }
     with Tap("record", *forward(peer=agent("py")), "--cassette", "c.jsonl") as tap:
-        play_each("py", tap.url, "stream", len(streamed))
+        play("py", tap.url, " ".join(f"stream:{n}" for n in range(len(streamed))))
+    write_the_manuals_files()
     with Tap("replay", "c.jsonl", *rules_by_number(streamed), "--rewrite", "hostile=forged-card") as tap:
         seen = play(
             "py", tap.url, " ".join(f"stream:{n}" for n in range(len(streamed) - 1)), "--timeout", "1.5"
@@ -101,13 +115,9 @@ def test_the_other_actions_on_top_of_a_replay(agent):
     assert "Certified" in rows("calls", "response")[0]["description"] and rows("cards", "signature") == ["none"]
 
 
-@pytest.mark.parametrize(
-    "rule, states",
-    [("state=input-required times=1", ["input-required", "completed"]), ("hostile=ask-forever", ["input-required"])],
-)
-def test_answering_a_question_that_the_peer_never_asked(agent, rule, states):
-    with Tap("record", *forward(peer=agent("js")), "--rewrite", rule) as tap:
-        assert play("js", tap.url, "multiturn", "--text", "echo real")["multiturn"]["states"] == states
-    assert rows("delegations", "turns", "reply") == [
-        (2, "real" if "completed" in states else "Could you tell me more?")
-    ]
+def test_answering_a_question_that_the_peer_never_asked(tap_before):
+    url, db = tap_before("js")
+    seen = play("js", url, f"multiturn:{ASKED_ONCE} multiturn:{ASKED_FOR_EVER}")
+    assert [facts["states"] for facts in seen.values()] == [["input-required", "completed"], ["input-required"]]
+    wanted = [(2, str(ASKED_ONCE)), (2, "Could you tell me more?")]
+    wait_for(lambda: rows("delegations", "turns", "reply", db=db)[-2:] == wanted, "both turns to be recorded")

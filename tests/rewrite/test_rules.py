@@ -104,7 +104,10 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         ("rules:\n  - do: {drop: false}\n", "takes no value"),
         ("rules:\n  - do: {drop: true, hang: true}\n", "r.yaml:2:5: a rule needs"),
         ("rules:\n  - do: drop\n    do: hang\n", "r.yaml:3:5: found duplicate key"),
-        ("rules:\n\t- do: drop\n", "r.yaml:2:1: "),
+        ("rules:\n\t- do: drop\n", "r.yaml:2:1: YAML is indented with spaces"),
+        ("```yaml\nrules: [{do: drop}]\n```\n", "r.yaml:1:1: this is a Markdown fence"),
+        ("rules:\n  - name:\xa0busy\n    do: drop\n", "r.yaml:2:10: a no-break space"),
+        ("rules:\n  - {do:\xa0drop}\n", "r.yaml:2:6: a no-break space"),
         ("rule: []\n", "r.yaml:1:1: unknown key rule. Did you mean rules?"),
         ("rules: [drop]\n", "r.yaml:1:9: a rule has the keys"),
         ("", "r.yaml:1:1: expected `rules:`"),
@@ -123,10 +126,12 @@ def test_a_mistaken_file(text, complaint):
         ("c.yaml", "tsak: {}\n", "c.yaml:1:1: unknown key tsak. Did you mean task?"),
         ("c.yaml", "set: {a.b: 1}\n", "c.yaml:1:7: a.b is not a JSONPath"),
         ("c.yaml", "task:\n" + "".join(f"  {line}\n" for line in BOMB.splitlines()), "expands to more than"),
+        ("c.yaml", "message: {parts: [{text:\xa0hi}]}\n", "c.yaml:1:20: a no-break space"),
+        ("c.json", '// mine\n{\n  "task": {}\n}\n', "c.json:1:1: // begins no comment"),
         ("c.py:edit", "import absent_module\n", "c.py:1: ModuleNotFoundError"),
         ("c.py:edit", "def edits(call, event): pass\n", "Did you mean edits?"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_mistaken_custom_file(name, text, complaint):
     Path(name.partition(":")[0]).write_text(text)

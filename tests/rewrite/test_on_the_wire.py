@@ -5,6 +5,7 @@ import gzip
 import http.client
 import json
 import ssl
+import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,7 +16,7 @@ from support.cli import Tap, a2atap, forward
 from support.recordings import on_disk, rows
 from support.replaying import gist
 from support.scripted import begin, call, scripted
-from support.traffic import JSON, Step, bearer, lifecycle, poll, result, send, stream, task
+from support.traffic import JSON, Step, bearer, lifecycle, message, poll, result, send, stream, task
 from support.waiting import free_port, wait_for
 
 DONE = send(task("COMPLETED", "real"))
@@ -52,7 +53,7 @@ def ended_calls(text, *fields):
 @pytest.fixture(scope="module")
 def _shared(tmp_path_factory):
     rules = {"fail": "state=failed", "fake": "text=fake", "cut": "cut=2", "lose": "drop forward=true"}
-    rules |= {"inject": "hostile=injection", "link": "hostile=bad-link"}
+    rules |= {"inject": "hostile=injection", "link": "hostile=bad-link", "ask": "state=input-required"}
     folder = tmp_path_factory.mktemp("tap")
     with contextlib.ExitStack() as stack:
         peer = stack.enter_context(scripted())
@@ -103,6 +104,14 @@ def test_a_lost_reply_reaches_the_peer_and_a_cut_is_a_broken_connection(rewritin
         call(tap.url, streamed)
     assert len(peer.received) == 2 and broken.value.partial == b"".join(streamed.chunks[:2])
     assert ended_calls("lose", "ended") == ended_calls("cut", "ended") == [("peer-closed",)]
+
+
+def test_the_peers_stream_is_heard_out_after_a_forced_question(rewriting):
+    first, *rest = lifecycle("re", "al", id="ask")
+    peer, tap = rewriting(held := stream([first, go_on := threading.Event(), *rest], "ask"))
+    assert b"INPUT_REQUIRED" in call(tap.url, held)
+    go_on.set()
+    assert answer(tap, send(b"", message("blue", taskId="ask"))) == "completed real" and len(peer.received) == 1
 
 
 def test_a_marker_passed_on_and_a_fetched_trap_are_noted(rewriting):

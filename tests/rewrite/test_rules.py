@@ -7,7 +7,9 @@ from a2atap.model.errors import BadInput
 from a2atap.model.faults import catalogue
 from a2atap.rewrite.rules import RuleReader
 from support.cli import a2atap
+from support.recordings import record
 from support.sdks import ROOT
+from support.traffic import send, task
 
 MANUAL = (ROOT / "docs" / "rewrites.md").read_text()
 READER = RuleReader(["flights"])
@@ -33,6 +35,20 @@ def test_the_manuals_rules_however_they_are_saved(encoding, newline):
     ]
 
 
+@pytest.mark.parametrize("written", ["0.00001", "1e-5", ".00001"])
+def test_a_small_chance(written):
+    Path("r.yaml").write_text(f"rules: [{{do: drop, chance: {written}}}]")
+    assert READER.read(Path("r.yaml"))[0].chance == READER.parse(f"drop chance={written}").chance == 0.00001
+
+
+def test_only_assert_offers_to_declare_a_peer():
+    with pytest.raises(BadInput, match=r"Did you mean flights\?\n"):
+        READER.parse('drop when peer == "fligths"')
+    record(send(task("COMPLETED")))
+    done = a2atap("assert", 'no call where peer == "hotels"')
+    assert done.returncode == 2 and "declare it with --peer" in done.stderr + done.stdout
+
+
 def test_every_action_is_listed_and_documented():
     assert len(a2atap("faults").stdout.splitlines()) == len(catalogue()) == 28
     assert [each for each in catalogue() if each.split("=")[-1 if each.islower() else 0] not in MANUAL] == []
@@ -54,6 +70,8 @@ def test_every_action_is_listed_and_documented():
         ('text="open', "never closed"),
         ("drop tims=1", "Did you mean times?"),
         ("drop chance=50%", "from 0 to 1"),
+        ("drop chance=nan", "from 0 to 1"),
+        ("drop chance=1.5", "from 0 to 1"),
         ("corrupt forward=true", "goes with error"),
         ('drop when peer == "fligths"', "Did you mean flights?"),
         ("drop when status == 200", "not known when a request comes"),
@@ -86,7 +104,10 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         ("rules:\n  - do: {drop: false}\n", "takes no value"),
         ("rules:\n  - do: {drop: true, hang: true}\n", "r.yaml:2:5: a rule needs"),
         ("rules:\n  - do: drop\n    do: hang\n", "r.yaml:3:5: found duplicate key"),
-        ("rules:\n\t- do: drop\n", "r.yaml:2:1: "),
+        ("rules:\n\t- do: drop\n", "r.yaml:2:1: YAML is indented with spaces"),
+        ("```yaml\nrules: [{do: drop}]\n```\n", "r.yaml:1:1: this is a Markdown fence"),
+        ("rules:\n  - name:\xa0busy\n    do: drop\n", "r.yaml:2:10: a no-break space"),
+        ("rules:\n  - {do:\xa0drop}\n", "r.yaml:2:6: a no-break space"),
         ("rule: []\n", "r.yaml:1:1: unknown key rule. Did you mean rules?"),
         ("rules: [drop]\n", "r.yaml:1:9: a rule has the keys"),
         ("", "r.yaml:1:1: expected `rules:`"),
@@ -105,10 +126,12 @@ def test_a_mistaken_file(text, complaint):
         ("c.yaml", "tsak: {}\n", "c.yaml:1:1: unknown key tsak. Did you mean task?"),
         ("c.yaml", "set: {a.b: 1}\n", "c.yaml:1:7: a.b is not a JSONPath"),
         ("c.yaml", "task:\n" + "".join(f"  {line}\n" for line in BOMB.splitlines()), "expands to more than"),
+        ("c.yaml", "message: {parts: [{text:\xa0hi}]}\n", "c.yaml:1:20: a no-break space"),
+        ("c.json", '// mine\n{\n  "task": {}\n}\n', "c.json:1:1: // begins no comment"),
         ("c.py:edit", "import absent_module\n", "c.py:1: ModuleNotFoundError"),
         ("c.py:edit", "def edits(call, event): pass\n", "Did you mean edits?"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_mistaken_custom_file(name, text, complaint):
     Path(name.partition(":")[0]).write_text(text)

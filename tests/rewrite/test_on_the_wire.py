@@ -45,7 +45,9 @@ def answer(tap, step):
 def ended_calls(text, *fields):
     def found():
         calls = [row for row in rows("calls") if text in (row["text"], row["task_id"])]
-        return [tuple(row[field] for field in fields) for row in calls] if calls[-1]["ended"] != "open" else None
+        return (
+            [tuple(row[field] for field in fields) for row in calls] if calls and calls[-1]["ended"] != "open" else None
+        )
 
     return wait_for(found, "the calls to be saved")
 

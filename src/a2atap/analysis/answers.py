@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at, text_of
 from a2atap.wire.replies import Event
 
+type Channel = int | str
+"""A call by its number, or a webhook by its URL."""
+
 
 @dataclass(slots=True)
 class _View:
@@ -45,11 +48,14 @@ class Answer:
     """
 
     def __init__(self) -> None:
-        self._views: dict[str, dict[int, _View]] = {}
+        self._views: dict[str, dict[Channel, _View]] = {}
+        self._webhooks: dict[str, float] = {}
         self._last_message: Json = None
         self._task: Object = {}
 
-    def add(self, event: Event, at: float, call: int, call_began: float) -> None:
+    def add(self, event: Event, at: float, call: Channel, call_began: float) -> None:
+        if event.webhook:  # the pushes to one webhook are one stream
+            call, call_began = event.webhook, self._webhooks.setdefault(event.webhook, call_began)
         if event.kind == "task":
             self._task |= event.subject
         elif event.kind != "message":
@@ -87,7 +93,7 @@ class Answer:
     def reply(self) -> str | None:
         return self.text or text_of(self._last_message) or None
 
-    def _view(self, key: str, call: int, call_began: float, *, appending: bool) -> _View:
+    def _view(self, key: str, call: Channel, call_began: float, *, appending: bool) -> _View:
         """The one to write to, which becomes the latest."""
         views = self._views.setdefault(key, {})
         own = views.pop(call, None)
@@ -96,7 +102,7 @@ class Answer:
         return view
 
 
-def _best(views: dict[int, _View]) -> _View:
+def _best(views: dict[Channel, _View]) -> _View:
     best = _View()
     for view in views.values():
         if view.adds_to(best):

@@ -26,7 +26,8 @@ def analyse(exchanges: Sequence[Exchange]) -> Changes:
         if step == 0:
             calls[index] = tracker.begin(exchange, decode_request(exchange.request, known.tenants))
             _restore_link(calls[index], calls)
-            known.judge(exchange.request, calls[index].invocation)
+            if not exchange.request.is_push:
+                known.judge(exchange.request, calls[index].invocation)
         elif step <= len(frames):
             tracker.frame(calls[index], frames[step - 1])
             if calls[index].invocation.method in op.CARDS:

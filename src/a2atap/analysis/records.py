@@ -42,6 +42,8 @@ class Task:
     ended_at: float | None = None
     delegation: Delegation | None = None
     open_calls: int = 0
+    turn_at: float = 0
+    """When it was last sent a message."""
     id: int | None = None
 
 
@@ -104,6 +106,8 @@ class Changes:
     turns: list[tuple[Call, int]] = field(default_factory=list)
     """The sends that began, each with its number in its delegation."""
     ended: list[Call] = field(default_factory=list)
+    adoptions: list[tuple[Task, Delegation]] = field(default_factory=list)
+    """Tasks that a push told of before the send that made them was answered."""
 
     def __bool__(self) -> bool:
         return bool(self.calls or self.arrivals)

@@ -8,7 +8,7 @@ from a2atap.analysis.records import Arrival, Call, Card, Changes, Delegation, Ta
 from a2atap.analysis.timeline import Witness
 from a2atap.model.states import Phase, phase
 from a2atap.model.text import encodable
-from a2atap.model.traffic import Ended, Exchange, Frame
+from a2atap.model.traffic import Ended, Exchange, Form, Frame
 from a2atap.model.values import Json, list_at, string_at, text_of
 from a2atap.wire import operations as op
 from a2atap.wire.cards import card_version
@@ -58,6 +58,8 @@ class Tracker:
             if self._linker:
                 self._linker.turn(call, delegation, self._referenced(invocation))
             self.changes.delegations[delegation] = None
+        if invocation.method == op.PUSH and (exchange.request.body or exchange.request.truncated):
+            self.frame(call, Frame(exchange.at, b"", Form.PUSHED))
         return call
 
     def answered(self, call: Call) -> None:
@@ -181,16 +183,27 @@ class Tracker:
         """Makes `task` the one that `call` is about."""
         call.task, call.task_id = task, task.task_id
         self._witness(call, task)
+        if call.invocation.method in op.SENDS:
+            task.turn_at = call.exchange.at
         if delegation := call.delegation:
+            if task.delegation is None and task.timeline.states and task.at >= delegation.at:
+                self._adopt(task, delegation)
             task.delegation, delegation.task, delegation.task_id = delegation, task, task.task_id
             self.changes.delegations[delegation] = None
         call.delegation = task.delegation
         task.polls += call.invocation.method == op.GET_TASK
         self.changes.calls[call] = self.changes.tasks[task] = None
 
+    def _adopt(self, task: Task, delegation: Delegation) -> None:
+        task.at, delegation.state = delegation.at, task.timeline.state
+        self._stop(delegation, task.ended_at)
+        self.changes.adoptions.append((task, delegation))
+
     def _witness(self, call: Call, task: Task) -> Witness:
         if task not in call.witnesses:
-            call.witnesses[task] = Witness(call.exchange.at, is_turn=call.invocation.method in op.SENDS)
+            # A push may tell of anything since the last message, however late it comes.
+            began = task.turn_at if call.invocation.method == op.PUSH else call.exchange.at
+            call.witnesses[task] = Witness(began, is_turn=call.invocation.method in op.SENDS)
             task.open_calls += 1
         return call.witnesses[task]
 

@@ -84,6 +84,7 @@ class CallLine(_WithHeaders, _WithContent):
     verb: _Name
     url: str
     truncated: bool = False
+    push: bool = False
 
 
 class ReplyLine(_WithHeaders):
@@ -96,7 +97,7 @@ class EventLine(_WithContent):
     event: int
     after: _Seconds
     sse: Annotated[str, Field(pattern=r"(^|\n)data: \{\}\r?\n\r?\n$")] | None = None
-    form: Literal["body", "sse", "unfinished", "truncated"] = "body"
+    form: Literal["body", "sse", "unfinished", "truncated", "message", "trailers"] = "body"
 
 
 class EndLine(_Line):

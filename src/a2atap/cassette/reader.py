@@ -116,7 +116,7 @@ class _Reader:
         self._expect_no_open_call()
         if line.peer not in (peer.name for peer in self._cassette.setup.peers):
             raise ValueError(f"the peer {line.peer} is not among those in the first line")
-        request = Request(line.verb, _checked(line.url), line.pairs, line.content(), line.truncated)
+        request = Request(line.verb, _checked(line.url), line.pairs, line.content(), line.truncated, line.push)
         self._open = line.call, Exchange(line.peer, self._cassette.at + line.at, request)
         self._positions[line.call] = len(self._cassette.exchanges) + 1  # they differ once a call has been removed
         if line.cause and line.cause.call in self._positions:

@@ -53,6 +53,7 @@ def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]
         "at": round(max(exchange.at - run_began, 0), 6),
         **(_content(request.body) if request.body else {}),
         **({"truncated": True} if request.truncated else {}),
+        **({"push": True} if request.is_push else {}),
         **({"cause": asdict(exchange.cause)} if exchange.cause else {}),
         "verb": request.verb,
         "url": request.url,
@@ -83,7 +84,7 @@ def _frame(frame: Frame) -> Object:
         newline = b"\r\n" if b"\r\n" in frame.data.lstrip() else b"\n"
         block = newline.join([*lines, b"data: {}", b"", b""])
         return {**content, "sse": block.decode("utf-8", "replace")}
-    return {**_content(frame.data, as_json=False), "form": frame.form.name.lower()}
+    return {**_content(frame.data, as_json=frame.form is Form.MESSAGE), "form": frame.form.name.lower()}
 
 
 def _content(data: bytes, *, as_json: bool = True) -> Object:

@@ -23,9 +23,10 @@ class Cassette:
         added = [_shifted(each, shift) for each in is_new if each.ended is not Ended.UNREACHABLE]
         rules = {name: getattr(self.setup, name) + getattr(replay.setup, name) for name in ("redact", "secret_env")}
         redact, secret_env = (tuple(dict.fromkeys(each)) for each in rules.values())
-        return replace(
-            self, setup=replace(self.setup, redact=redact, secret_env=secret_env), exchanges=self.exchanges + added
-        )
+        names = {exchange.peer for exchange in added} - {peer.name for peer in self.setup.peers}
+        peers = (*self.setup.peers, *(peer for peer in replay.setup.peers if peer.name in names))
+        setup = replace(self.setup, peers=peers, redact=redact, secret_env=secret_env)
+        return replace(self, setup=setup, exchanges=self.exchanges + added)
 
 
 def _shifted(exchange: Exchange, seconds: float) -> Exchange:

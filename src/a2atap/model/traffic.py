@@ -36,6 +36,12 @@ class Form(IntEnum):
     """What an event stream had sent of its last block when it ended. Clients discard it."""
     TRUNCATED = 3
     """As much of a body or a block as could be kept."""
+    MESSAGE = 4
+    """One gRPC message, as ProtoJSON; or the status that ended the call, as {"error": …}."""
+    TRAILERS = 5
+    """A gRPC reply's trailing metadata, a line for each."""
+    PUSHED = 6
+    """No bytes: it stands for the event in the request of a push."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +77,8 @@ class Request:
     headers: Headers = ()
     body: bytes = b""
     truncated: bool = False
+    is_push: bool = False
+    """It comes from the peer, and `url` is the client's webhook."""
 
 
 @dataclass(frozen=True, slots=True)

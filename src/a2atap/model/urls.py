@@ -5,7 +5,11 @@ import re
 from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
+GRPC = "grpc"
+"""The scheme of an address that doesn't say whether it has TLS."""
+
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_GRPC_SCHEMES = {"grpcs": "https", "https": "https", "http": "http"}
 _HOST = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+")
 _UP_TO_PATH = re.compile(r"^[^:/?#]+://[^/?#]*")
 
@@ -18,7 +22,7 @@ def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
-        return host == "localhost"
+        return host == "localhost" or host.endswith(".localhost")
 
 
 def target_of(url: str) -> str:
@@ -43,10 +47,18 @@ class Origin(NamedTuple):
             return None
         return cls(parts.scheme, parts.hostname or "", port or _DEFAULT_PORTS[parts.scheme])
 
+    @classmethod
+    def of_grpc(cls, target: str) -> Self | None:
+        """From host:port, perhaps after a scheme or dns:///."""
+        scheme, _, address = target.removeprefix("dns:///").removeprefix("dns:").rpartition("://")
+        origin = cls.of(f"{'http' if scheme == 'http' else 'https'}://{address}")
+        is_known = scheme in ("", GRPC, *_GRPC_SCHEMES)
+        return origin._replace(scheme=_GRPC_SCHEMES.get(scheme, GRPC)) if origin and is_known else None
+
     @property
     def authority(self) -> str:
         """As in a Host header: without the scheme's default port."""
-        return host_port(self.host, self.port).removesuffix(f":{_DEFAULT_PORTS[self.scheme]}")
+        return host_port(self.host, self.port).removesuffix(f":{_DEFAULT_PORTS.get(self.scheme)}")
 
     @property
     def is_wildcard(self) -> bool:

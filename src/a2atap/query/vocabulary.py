@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from a2atap.model.states import STATES, read_state
 from a2atap.model.traffic import Ended
 from a2atap.wire import operations as op
-from a2atap.wire.errors import ERRORS, HTTP_ERROR
+from a2atap.wire.errors import ERRORS, HTTP_ERROR, OTHER_GRPC_STATUSES
 from a2atap.wire.replies import KINDS
 
 _BUILT_IN: dict[str, tuple[str, ...]] = {
     "peer": (),
     "state": tuple(STATES),
     "method": op.METHODS,
-    "error": (*(kind.name for kind in ERRORS), HTTP_ERROR),
+    "error": (*(kind.name for kind in ERRORS), HTTP_ERROR, *OTHER_GRPC_STATUSES),
     "version": ("1.0", "0.3", "0.1"),
     "binding": ("jsonrpc", "rest", "grpc"),
     "ended": tuple(ended.value for ended in Ended),

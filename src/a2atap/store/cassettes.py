@@ -5,14 +5,17 @@ from dataclasses import replace
 from a2atap.analysis.playback import analyse
 from a2atap.model.cassettes import Cassette
 from a2atap.model.errors import BadInput
-from a2atap.model.traffic import Cause, Ended, Exchange, Peer
-from a2atap.model.urls import Origin
+from a2atap.model.traffic import Cause, Ended, Exchange, Peer, Reply
 from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store import database, runs
 from a2atap.store.recording import Recording
 from a2atap.store.writer import Writer
+from a2atap.wire import operations as op
+from a2atap.wire.grpc.methods import says_grpc
+from a2atap.wire.directory import home_of
 from a2atap.wire.framing import says_event_stream
 from a2atap.wire.redaction.blanking import blank, without_fingerprints
+from a2atap.wire.requests import decode_request
 
 
 def as_recording(cassette: Cassette) -> Recording:
@@ -36,7 +39,8 @@ def as_cassette(recording: Recording) -> Cassette:
         if row["call"] in kept and (parent := first_calls.get(row["parent"])):
             kept[row["call"]].cause = Cause(parent, row["link"], row["caller"])
     exchanges = list(kept.values())
-    urls = {exchange.peer: str(Origin.of(exchange.request.url)) for exchange in exchanges}
+    firsts = {each.peer: each.request for each in reversed(exchanges) if not each.request.is_push}
+    urls = {name: home_of(request, decode_request(request)) for name, request in reversed(firsts.items())}
     named = {peer.name: blank(peer.url) for peer in run.setup.peers}
     setup = replace(run.setup, peers=tuple(Peer(name, named.get(name) or urls[name]) for name in named | urls))
     return Cassette(recording.name, setup, run.at, exchanges, run.status in ("finished", "recording"))
@@ -50,8 +54,12 @@ def _portable(exchange: Exchange) -> Exchange:
     """What the peer said. Rerouting is for one run's ports, and a rewrite is applied anew on top of a replay."""
     ended = Ended.INTERRUPTED if exchange.ended is Ended.OPEN else exchange.ended
     reply = exchange.original or exchange.reply
-    if reply and exchange.rewritten:  # a rule leaves a stream as soon as it has what it needs
-        ended = Ended.CLIENT_CLOSED if says_event_stream(reply.headers) or not reply.frames else Ended.OK
+    if exchange.request.is_push and exchange.original:
+        request = replace(exchange.request, body=b"".join(frame.data for frame in exchange.original.frames))
+        exchange, reply, ended = replace(exchange, request=request), Reply(exchange.at, 200), Ended.OK
+    elif reply and exchange.rewritten:  # a rule leaves a stream as soon as it has what it needs
+        is_grpc_stream = says_grpc(reply.headers) and decode_request(exchange.request).method in op.STREAMS
+        ended = Ended.CLIENT_CLOSED if says_event_stream(reply.headers) or is_grpc_stream or not reply.frames else Ended.OK
     reason = None if exchange.rewritten else exchange.reason
     return without_fingerprints(
         replace(exchange, reply=reply, original=None, ended=ended, reason=reason, rewritten=None)

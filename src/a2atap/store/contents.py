@@ -144,7 +144,8 @@ class EventContents(Contents):
         if not event.problem:
             return Content(event.body, tuple(self._decoder.unfinished(self._call, after=self._columns["_id"])))
         gap = f"e{self._columns['_id']} is unreadable" if event.kind == "undecodable" else None
-        return Content(event.body, (_text(frame.data),), gap)
+        data = self._decoder.request(self._call)[0].body if frame.form is Form.PUSHED else frame.data
+        return Content(event.body, (_text(data),), gap)
 
     @property
     def text(self) -> Content:

@@ -26,6 +26,7 @@ def request_columns(request: Request) -> dict[str, object]:
         "verb": request.verb,
         "url": request.url,
         "truncated": request.truncated,
+        "is_push": request.is_push,
         "headers": _pack(request.headers),
         "body": request.body,
     }
@@ -45,7 +46,7 @@ def outcome_columns(exchange: Exchange) -> dict[str, object]:
 
 def _request_in(row: sqlite3.Row) -> Request:
     headers: Headers = _unpack(row["headers"])
-    return Request(row["verb"], row["url"], headers, row["body"], bool(row["truncated"]))
+    return Request(row["verb"], row["url"], headers, row["body"], bool(row["truncated"]), bool(row["is_push"]))
 
 
 def frame_in(row: sqlite3.Row) -> Frame:
@@ -59,7 +60,7 @@ def load_request(db: sqlite3.Connection, call: int) -> Request:
 def load_exchange(db: sqlite3.Connection, call: int) -> Exchange:
     row = db.execute("SELECT * FROM exchanges WHERE id = ?", (call,)).fetchone()
     reply, original = (head and Reply(*_unpack(head)) for head in (row["reply_head"], row["original_head"]))
-    for frame in db.execute("SELECT * FROM frames WHERE exchange = ? ORDER BY id", (call,)):
+    for frame in db.execute("SELECT * FROM frames WHERE exchange = ? AND form != ? ORDER BY id", (call, Form.PUSHED)):
         (original if frame["is_original"] else reply).frames.append(frame_in(frame))
     return Exchange(
         row["peer"],

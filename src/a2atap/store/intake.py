@@ -11,7 +11,7 @@ from a2atap.analysis.records import Call, Changes
 from a2atap.analysis.tracker import Tracker
 from a2atap.model.fingerprints import Trace
 from a2atap.model.runs import Setup
-from a2atap.model.traffic import Client, Ended, Frame, Headers, Peer, Reply, Request
+from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Peer, Reply, Request
 from a2atap.store import database, liveness, runs
 from a2atap.store.scrubber import Scrubber
 from a2atap.store.writer import Writer
@@ -78,9 +78,9 @@ class Intake:
         exchange.replayed |= replayed
         exchange.rewritten = self.redactor.vault.mask(rewritten) if rewritten else exchange.rewritten
 
-    def data(self, key: Hashable, at: float, chunk: bytes) -> None:
+    def data(self, key: Hashable, at: float, chunk: bytes, form: Form = Form.BODY) -> None:
         capture, call = self._open[key]
-        self._track(call, capture.data(at, chunk))
+        self._track(call, capture.data(Frame(at, chunk, form)))
         if capture.deadline:
             self._holding.add(key)
 

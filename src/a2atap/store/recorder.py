@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from a2atap.analysis.records import Changes
 from a2atap.model.errors import name_fault
 from a2atap.model.runs import Setup
-from a2atap.model.traffic import Client, Ended, Headers, Reply, Request
+from a2atap.model.traffic import Client, Ended, Form, Headers, Reply, Request
 from a2atap.store.intake import Intake
 
 BACKLOG_BYTES = 256 * 2**20
@@ -44,8 +44,9 @@ class Tape:
     def head(self, status: int, headers: Headers) -> None:
         self._queue(self, self._intake.head, (time.time(), status, headers))
 
-    def data(self, chunk: bytes) -> None:
-        self._queue(self, self._intake.data, (time.time(), chunk), len(chunk))
+    def data(self, chunk: bytes, form: Form = Form.BODY) -> None:
+        """Raw bytes, or the trailers."""
+        self._queue(self, self._intake.data, (time.time(), chunk, form), len(chunk))
 
     def original(self, reply: Reply) -> None:
         """What the peer sent, if the client is getting something else. For a card, it must come before `data`."""

@@ -62,6 +62,7 @@ class Exchanges(_Table, table=True):
     verb: str
     url: str
     truncated: bool
+    is_push: bool
     reply_head: bytes | None
     """msgpack: time, status and headers of what the client received."""
     original_head: bytes | None

@@ -4,16 +4,17 @@ import sqlite3
 import time
 
 from a2atap.model.text import encodable
-from a2atap.model.traffic import Exchange, Frame
+from a2atap.model.traffic import Exchange, Form, Frame
 from a2atap.store.database import transaction
 from a2atap.store.exchanges import load_exchange, outcome_columns, request_columns
 from a2atap.wire.redaction.redactor import Redactor
-from a2atap.wire.replies import decode_event
+from a2atap.wire.replies import decode_event, pushed_event
 from a2atap.wire.requests import decode_request
 
 LOOK_BACK_CALLS = 2000
 """A bound, because a client that never reuses a token would otherwise have the whole run searched for each."""
 
+_FRAMES = "SELECT id FROM frames WHERE exchange = ?"
 _SLICE_SECONDS = 0.005
 _REST_FACTOR = 9
 
@@ -63,7 +64,9 @@ class Scrubber:
             settings = ", ".join(f"{name} = ?" for name in columns)
             self._db.execute(f"UPDATE exchanges SET {settings} WHERE id = ?", (*columns.values(), call))
             self._set("delegations", "text", invocation.text, "call = ?", call)
-            numbers = self._db.execute("SELECT id FROM frames WHERE exchange = ? ORDER BY is_original, id", (call,))
+            if clean.request.is_push:
+                self._set("events", "text", pushed_event(invocation).text, f"id IN ({_FRAMES})", call)
+            numbers = self._db.execute(f"{_FRAMES} AND form != {Form.PUSHED:d} ORDER BY is_original, id", (call,))
             for (number,), old, new in zip(numbers.fetchall(), _frames(stored), _frames(clean), strict=True):
                 if new == old:
                     continue

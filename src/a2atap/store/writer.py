@@ -20,6 +20,8 @@ _WRITTEN_ONCE = ("reply_head", "original_head", "context_id")
 _LAST_IDS = "SELECT " + ", ".join(
     f"(SELECT coalesce(max(id), 0) FROM {table})" for table in ("exchanges", "tasks", "delegations", "frames")
 )
+_ADOPT_EVENTS = "UPDATE events SET delegation = ? WHERE task = ? AND delegation IS NULL"
+_ADOPT_CALLS = "UPDATE calls SET delegation = ? WHERE id IN (SELECT call FROM events WHERE task = ?) AND delegation IS NULL"
 
 
 @cache
@@ -86,6 +88,9 @@ class Writer:
             self._insert("frames", {"id": number, **_frame(arrival)})
             if arrival.event:
                 self._insert("events", {"id": number, "run": self._run, **_event(arrival, arrival.event)})
+        for task, owner in changes.adoptions:
+            self._execute(_ADOPT_EVENTS, (owner.id, task.id))
+            self._execute(_ADOPT_CALLS, (owner.id, task.id))
         for transition in changes.transitions:
             self._insert("transitions", {"run": self._run, **_transition(transition)})
         for card in changes.cards:
@@ -144,7 +149,7 @@ def _call_by_now(call: Call) -> Columns:
         "error": call.error,
         "ended": exchange.ended.value,
         "task_id": call.task_id,
-        "delegation": _id(call.delegation),
+        "delegation": _id(call.delegation or (call.task.delegation if call.task else None)),
         "first_event_at": call.first_event_at,
         "ended_at": exchange.ended_at,
         "rewritten": exchange.rewritten,
@@ -153,11 +158,12 @@ def _call_by_now(call: Call) -> Columns:
 
 
 def _task_at_first(task: Task) -> Columns:
-    return {"peer": task.peer, "task_id": task.task_id, "at": task.at}
+    return {"peer": task.peer, "task_id": task.task_id}
 
 
 def _task_by_now(task: Task) -> Columns:
     return {
+        "at": task.at,
         "context_id": task.context_id,
         "state": task.timeline.state,
         "stamp": task.timeline.stamp,

@@ -25,6 +25,7 @@ _FACTS = {
     "tasks": "run peer context_id delegation states polls at duration",
 }
 _BEYOND_A_LIST = ("url", "status", "link", "error", "rewritten", "context_id")
+_REMARKS = {Form.SSE: "", Form.MESSAGE: " (protobuf, as JSON)"}
 _SHORTEST_PREFIX = 4
 
 
@@ -148,7 +149,7 @@ class Detail:
         self._head(f"HTTP {reply.status}", reply.headers)
         for frame in reply.frames:
             if frame.form is not Form.BODY:
-                remark = "" if frame.form is Form.SSE else f" ({frame.form.name.lower()})"
+                remark = _REMARKS.get(frame.form, f" ({frame.form.name.lower()})")
                 self._print(Text(f"+{elapsed(frame.at - began)}{remark}", style.FAINT))
             self._bytes(frame.data)
 

@@ -3,9 +3,9 @@
 from collections.abc import Container
 from dataclasses import replace
 
-from a2atap.model.traffic import Ended, Exchange, Frame, Headers, Reply, Request
-from a2atap.wire import operations as op
-from a2atap.wire.framing import Framer
+from a2atap.model.traffic import Ended, Exchange, Form, Frame, Headers, Reply, Request
+from a2atap.wire.framers import AnyFramer, framer_for
+from a2atap.wire.grpc.status import has_status
 from a2atap.wire.redaction.redactor import Redactor, Sieve
 from a2atap.wire.requests import decode_request
 
@@ -17,7 +17,7 @@ class Capture:
         self._redactor = redactor
         self.exchange = Exchange(peer, at, redactor.request(request))
         self.invocation = decode_request(self.exchange.request, tenants)
-        self._reading: tuple[Framer, Sieve] | None = None
+        self._reading: tuple[AnyFramer, Sieve] | None = None
 
     @property
     def deadline(self) -> float | None:
@@ -26,18 +26,21 @@ class Capture:
 
     def head(self, at: float, status: int, headers: Headers) -> None:
         self.exchange.reply = Reply(at, status, self._redactor.headers(headers))
-        self._reading = self._framer(headers), Sieve(self._redactor, self.invocation, status)
+        self._reading = framer_for(self.invocation, headers), Sieve(self._redactor, self.invocation, status)
+        self._reading[0].feed(b"", at)  # which gives its time to an error that is in the head
 
-    def data(self, at: float, chunk: bytes) -> list[Frame]:
+    def data(self, chunk: Frame) -> list[Frame]:
+        """`chunk` has raw bytes, or the trailers."""
         if not self._reading:
             return []
         framer, sieve = self._reading
-        return [passed for frame in framer.feed(chunk, at) for passed in sieve.feed(frame)]
+        return [passed for frame in framer.reframe(chunk) for passed in sieve.feed(frame)]
 
     def original(self, reply: Reply) -> None:
         """Keeps what the peer sent, where the client gets something else. Its frames are chunks, as they came."""
-        framer = self._framer(reply.headers)
-        frames = [frame for chunk in reply.frames for frame in framer.feed(chunk.data, chunk.at)] + framer.close()
+        framer = framer_for(self.invocation, reply.headers)
+        frames = framer.feed(b"", reply.at) + [frame for chunk in reply.frames for frame in framer.reframe(chunk)]
+        frames += framer.close(complete=not self.invocation.grpc or _has_grpc_status(reply))
         self.exchange.original = self._redactor.reply(self.invocation, replace(reply, frames=frames))
 
     def flush(self) -> list[Frame]:
@@ -52,5 +55,7 @@ class Capture:
         frames = [passed for frame in framer.close(complete=ended is Ended.OK) for passed in sieve.feed(frame)]
         return frames + sieve.flush()
 
-    def _framer(self, headers: Headers) -> Framer:
-        return Framer(headers, stream_expected=self.invocation.method in op.STREAMS)
+
+def _has_grpc_status(reply: Reply) -> bool:
+    """A rule may leave a stream before its end, and that is no fault of the peer's."""
+    return has_status(reply.headers) or any(frame.form is Form.TRAILERS for frame in reply.frames)

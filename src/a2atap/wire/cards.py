@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from a2atap.model.urls import Origin
 from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at
 
 # Some servers write the proto's own field names, which ProtoJSON readers accept.
@@ -30,6 +31,14 @@ class Interface:
     url: str
     binding: str
     tenant: str | None
+
+    @property
+    def is_grpc(self) -> bool:
+        return self.binding.upper() == "GRPC"
+
+    @property
+    def origin(self) -> Origin | None:
+        return Origin.of_grpc(self.url) if self.is_grpc else Origin.of(self.url)
 
 
 def interfaces(card: Json) -> list[Interface]:

@@ -19,7 +19,7 @@ class Downgrade:
         if self._version == "1.0" or not isinstance(body, dict):
             return body
         match method:
-            case op.SEND | op.SEND_STREAMING | op.SUBSCRIBE:
+            case op.SEND | op.SEND_STREAMING | op.SUBSCRIBE | op.PUSH:
                 return self._event(body)
             case op.GET_TASK | op.CANCEL_TASK:
                 return self._task(body)

@@ -7,10 +7,12 @@ from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.downgrade import Downgrade
 from a2atap.wire.errors import ErrorKind
+from a2atap.wire.grpc.status import error as grpc_error
 from a2atap.wire.requests import Invocation
 
 _JSON = (("Content-Type", "application/json"),)
 _A2A_JSON = (("Content-Type", "application/a2a+json"),)
+_GRPC = (("Content-Type", "application/grpc"),)
 _EVENT_STREAM = (("Content-Type", "text/event-stream"), ("Cache-Control", "no-store"))
 
 
@@ -18,12 +20,13 @@ class Encoder:
     def __init__(self, invocation: Invocation, user_agent: str = "") -> None:
         self._is_javascript = user_agent.startswith(("node", "undici", "Mozilla", "Bun", "Deno"))
         self._invocation = invocation
-        self._is_rpc = invocation.dialect.binding == "jsonrpc"
+        self._is_rpc = invocation.dialect.binding == "jsonrpc" and invocation.method != op.PUSH
+        self._is_grpc = invocation.dialect.binding == "grpc"
         self._is_current = invocation.dialect.version == "1.0"
         self.streams = invocation.method in op.STREAMS
 
     def head(self) -> Head:
-        return Head(200, _EVENT_STREAM) if self.streams else self._unary_head(200)
+        return Head(200, _EVENT_STREAM) if self.streams and not self._is_grpc else self._unary_head(200)
 
     def event(self, body: Json) -> Frame:
         """`body` is a result in the normal form."""
@@ -36,17 +39,19 @@ class Encoder:
     def error_event(self, kind: ErrorKind, message: str) -> Frame:
         """For a stream that has begun."""
         frame = self._frame(self._error(kind, message), in_stream=True)
-        is_named = self._is_current or not self._is_rpc
+        is_named = frame.form is Form.SSE and (self._is_current or not self._is_rpc)
         return Frame(0, b"event: error\n" + frame.data, Form.SSE) if is_named else frame
 
     def error(self, kind: ErrorKind, message: str) -> list[Beat]:
         # On 0.3, the Python clients read a stream's error only as an event, and the JavaScript one only as plain JSON.
         if self.streams and self._is_rpc and not (self._is_current or self._is_javascript):
             return [self.head(), self.error_event(kind, message), Ended.OK]
-        head = self._unary_head(200 if self._is_rpc else kind.http_status)
+        head = self._unary_head(200 if self._is_rpc or self._is_grpc else kind.http_status)
         return [head, self._frame(self._error(kind, message), in_stream=False), Ended.OK]
 
     def _unary_head(self, status: int) -> Head:
+        if self._is_grpc:
+            return Head(status, _GRPC)
         return Head(status, _A2A_JSON if self._is_current and not self._is_rpc else _JSON)
 
     def _error(self, kind: ErrorKind, message: str) -> Object:
@@ -56,6 +61,10 @@ class Encoder:
             "domain": "a2a-protocol.org",
         }
         details = [info] if kind.reason else []
+        named = kind.name.removesuffix("Error") + "Error"
+        if self._is_grpc:
+            said = message if self._is_current else f"{named}: {message}"
+            return {"error": grpc_error(kind.grpc_status, said, details)}
         if self._is_rpc:
             data = {"data": details} if self._is_current and details else {}
             return self._envelope(error={"code": kind.code, "message": message, **data})
@@ -64,12 +73,13 @@ class Encoder:
                 "error": {"code": kind.http_status, "status": kind.grpc_status, "message": message, "details": details}
             }
         # 0.3 gave REST errors no shape. The JavaScript client goes by `code`, and the Python one by `type`.
-        return {"code": kind.code, "message": message, "type": kind.name.removesuffix("Error") + "Error"}
+        return {"code": kind.code, "message": message, "type": named}
 
     def _envelope(self, **member: Json) -> Object:
         return {"jsonrpc": "2.0", "id": self._invocation.rpc_id, **member}
 
-    @staticmethod
-    def _frame(document: Json, *, in_stream: bool) -> Frame:
+    def _frame(self, document: Json, *, in_stream: bool) -> Frame:
         data = jsontext.dump(document).encode()
+        if self._is_grpc:
+            return Frame(0, data, Form.MESSAGE)
         return Frame(0, b"data: %s\n\n" % data, Form.SSE) if in_stream else Frame(0, data)

@@ -8,7 +8,7 @@ from a2atap.model.states import STATES, read_state
 from a2atap.model.traffic import Request, header
 from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
-from a2atap.wire.cards import interfaces
+from a2atap.wire.cards import Interface, interfaces
 from a2atap.wire.errors import ERRORS
 from a2atap.wire.replies import Event
 from a2atap.wire.requests import Invocation, path_and_query
@@ -42,15 +42,20 @@ class Endpoints:
 
     def learn_card(self, card: Json) -> None:
         for interface in interfaces(card)[:_MOST_PATHS]:
-            path = path_and_query(interface.url)[0].rstrip("/")
-            if interface.binding.upper() == "HTTP+JSON":
-                self._rest_bases |= {path, f"{path}/v1", f"{path}/{interface.tenant or 'v1'}"}
-            else:
-                self._rpc_paths.add(path)
-            if interface.tenant:
-                self.tenants.add(interface.tenant)
+            self.learn_interface(interface)
+
+    def learn_interface(self, interface: Interface) -> None:
+        path = path_and_query(interface.url)[0].rstrip("/")
+        if interface.binding.upper() == "HTTP+JSON":
+            self._rest_bases |= {path, f"{path}/v1", f"{path}/{interface.tenant or 'v1'}"}
+        elif not interface.is_grpc:
+            self._rpc_paths.add(path)
+        if interface.tenant:
+            self.tenants.add(interface.tenant)
 
     def judge(self, request: Request, invocation: Invocation) -> Verdict:
+        if invocation.grpc:
+            return Verdict.A2A
         declared = bool(header(request.headers, "a2a-version"))
         if route := invocation.route:
             if not route.commonplace:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
+from a2atap.wire.grpc.status import CODES
 
 HTTP_ERROR = "HttpError"
 """A failure that names no A2A error, such as a gateway's 502 page or a 401."""
@@ -53,7 +54,9 @@ _BY_STATUS = {
     501: "UnsupportedOperation",
     502: "InvalidAgentResponse",
 }
-
+_LIKE_HTTP = {"INVALID_ARGUMENT": 422, "NOT_FOUND": 404, "UNIMPLEMENTED": 501, "INTERNAL": 500, "UNKNOWN": 500}
+OTHER_GRPC_STATUSES = tuple(status for status in CODES[1:] if status not in _LIKE_HTTP)
+"""These are their own names."""
 
 TASK_NOT_CANCELABLE = _BY_NAME["TaskNotCancelable"]
 UNSUPPORTED_OPERATION = _BY_NAME["UnsupportedOperation"]
@@ -78,11 +81,21 @@ def name_error(error: Json, http_status: int, method: str, dialect: op.Dialect) 
     for detail in list_at(error, "details"):
         if reason := string_at(detail, "reason"):
             return _BY_REASON.get(reason, reason)
+    if dialect.binding == "grpc" and (status := string_at(error, "status")):
+        return _name_by_grpc_status(status, method, string_at(error, "message") or "")
     if string_at(error, "status") == "INTERNAL":
         return "InternalError"
     if dialect.is_old_proto and method != op.GET_CARD and string_at(error, "message"):
         return _name_by_status(code or http_status, method, error["message"])
     return HTTP_ERROR
+
+
+def _name_by_grpc_status(status: str, method: str, message: str) -> str:
+    """0.3 has no ErrorInfo. Its Python SDK puts the error's name before the message."""
+    named = message.partition(": ")[0]
+    if found := _BY_NAME.get(named) or _BY_NAME.get(named.removesuffix("Error")):
+        return found.name
+    return _name_by_status(_LIKE_HTTP[status], method, message) if status in _LIKE_HTTP else status
 
 
 def _name_by_status(status: int, method: str, message: str) -> str:

@@ -44,6 +44,10 @@ class Framer:
             frames.append(self._give_up(bytes(self._body)))
         return frames
 
+    def reframe(self, frame: Frame) -> list[Frame]:
+        """As `feed`, for a chunk that comes as a frame."""
+        return [] if frame.form is Form.TRAILERS else self.feed(frame.data, frame.at)
+
     def close(self, *, complete: bool = True) -> list[Frame]:
         if self._gave_up:
             return []
@@ -99,4 +103,4 @@ def payload_of(frame: Frame) -> bytes | None:
     """The bytes that a client would try to decode. None for a frame that is not an event."""
     if frame.form is Form.SSE:
         return sse.data_of(frame.data)
-    return None if frame.form is Form.UNFINISHED else frame.data
+    return None if frame.form in (Form.UNFINISHED, Form.TRAILERS) else frame.data

@@ -1,6 +1,6 @@
 """Decodes the frames of a reply into events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from a2atap.model.states import read_state
 from a2atap.model.traffic import Form, Frame
@@ -28,6 +28,8 @@ class Event:
     error: str | None = None
     problem: str | None = None
     """Why the bytes could not be read."""
+    webhook: str | None = None
+    """Where it was pushed to."""
 
     @property
     def task_id(self) -> str | None:
@@ -55,6 +57,8 @@ class Event:
 
 def decode_event(invocation: Invocation, status: int, frame: Frame) -> Event | None:
     """Never raises. None for a frame that is not an event, such as a comment."""
+    if invocation.method == op.PUSH:
+        return pushed_event(invocation) if frame.form is Form.PUSHED else None
     payload = payload_of(frame)
     if payload is None:
         return None
@@ -69,6 +73,12 @@ def decode_event(invocation: Invocation, status: int, frame: Frame) -> Event | N
     return event_in(invocation, status, document)
 
 
+def pushed_event(invocation: Invocation) -> Event:
+    if invocation.problem:
+        return Event("undecodable", problem=invocation.problem)
+    return replace(event_of(invocation.params), webhook=invocation.webhook)
+
+
 def sent_result(invocation: Invocation, frame: Frame) -> Json:
     """The result in a frame, in the peer's own dialect. None if there is none."""
     try:
@@ -79,7 +89,7 @@ def sent_result(invocation: Invocation, frame: Frame) -> Json:
 
 def result_in(invocation: Invocation, document: Json) -> Json:
     """The result as the peer wrote it, without the JSON-RPC envelope."""
-    enveloped = invocation.dialect.binding == "jsonrpc" and invocation.method != op.BATCH
+    enveloped = invocation.dialect.binding == "jsonrpc" and invocation.method not in (op.BATCH, op.PUSH)
     return dig(document, "result") if enveloped else document
 
 

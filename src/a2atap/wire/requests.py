@@ -10,8 +10,10 @@ from a2atap.model.urls import target_of
 from a2atap.model.values import Json, Object, dig, string_at, text_of
 from a2atap.wire import jsontext
 from a2atap.wire import operations as op
+from a2atap.wire.casing import camel_cased
+from a2atap.wire.grpc.methods import Method, method_at
 from a2atap.wire.routes import Route, find_route
-from a2atap.wire.upgrade import Upgrade
+from a2atap.wire.upgrade import EVENT_KEYS, Upgrade
 
 _METHOD_IN_BROKEN_JSON = re.compile(rb'"method"\s*:\s*"([\w/]+)"')
 _QUERY_TYPES = {"historyLength": int, "pageSize": int, "includeArtifacts": bool}
@@ -27,15 +29,30 @@ class Invocation:
     params: Json = None
     rpc_id: Json = None
     route: Route | None = None
-    """None for JSON-RPC."""
+    """Only for HTTP+JSON and cards."""
     problem: str | None = None
     """Why the body could not be read."""
+    webhook: str | None = None
+    """Where a push goes."""
+
+    @property
+    def grpc(self) -> Method | None:
+        return Method(self.method, self.dialect.version) if self.dialect.binding == "grpc" else None
+
+    @property
+    def base_path(self) -> str:
+        """That of the interface which a REST call is for."""
+        base = self.route.base if self.route else ""
+        return base.removesuffix("/v1" if self.dialect.is_old_proto else f"/{self.tenant}")
 
     @property
     def task_id(self) -> str | None:
         """The task that the request names."""
         if self.method in op.SENDS:
             return string_at(self.params, "message", "taskId")
+        if self.method == op.PUSH:
+            ids = (string_at(self.params, key, "id" if key == "task" else "taskId") for key in EVENT_KEYS)
+            return next(filter(None, ids), None)
         return string_at(self.params, "id" if self.method in _ABOUT_A_TASK else "taskId")
 
     @property
@@ -55,7 +72,7 @@ def path_and_query(url: str) -> tuple[str, str]:
 def read_body(request: Request) -> tuple[Json, str | None]:
     """The JSON in a request, or why there is none. An empty body is no problem."""
     if request.truncated:
-        return None, "the body is too large to keep, or its encoding is unreadable"
+        return None, "the body is too large to keep, or could not be decoded"
     try:
         return (jsontext.parse(request.body) if request.body else None), None
     except ValueError as error:
@@ -70,6 +87,11 @@ def decode_request(request: Request, tenants: Container[str] = ()) -> Invocation
 def decode_document(request: Request, document: Json, problem: str | None, tenants: Container[str] = ()) -> Invocation:
     """As `decode_request`, where the body has been read already."""
     path, query = path_and_query(request.url)
+    if request.is_push:
+        return _decode_push(request, document, problem)
+    if method := method_at(path, request.headers):
+        dialect = op.Dialect("grpc", method.version)
+        return Invocation(method.name, dialect, Upgrade(dialect).params(method.name, document), problem=problem)
     route = None if string_at(document, "jsonrpc") else find_route(request.verb, path)
     if route is None:
         return _decode_rpc(request, document, problem)
@@ -81,6 +103,14 @@ def decode_document(request: Request, document: Json, problem: str | None, tenan
     if document is not None and not isinstance(document, dict):
         problem = "not a JSON object"
     return Invocation(route.method, dialect, params, route=route, problem=problem)
+
+
+def _decode_push(request: Request, document: Json, problem: str | None) -> Invocation:
+    """No header names a push's version: 1.0 wraps the event, and before that it was bare."""
+    event = dig(document, "result") if string_at(document, "jsonrpc") else document
+    is_bare = isinstance(event, dict) and not any(key in camel_cased(event) for key in EVENT_KEYS)
+    dialect = op.Dialect("jsonrpc", "0.3") if is_bare else op.Dialect("rest", "1.0")
+    return Invocation(op.PUSH, dialect, Upgrade(dialect).result(op.PUSH, event), problem=problem, webhook=request.url)
 
 
 def _decode_rpc(request: Request, document: Json, problem: str | None) -> Invocation:

@@ -59,7 +59,9 @@ class Upgrade:
                 return _split_name(params, "id")
             case op.CREATE_PUSH_CONFIG:
                 return self._push_config(params)
-            case op.GET_PUSH_CONFIG | op.LIST_PUSH_CONFIGS | op.DELETE_PUSH_CONFIG if not self._dialect.is_old_proto:
+            case op.GET_PUSH_CONFIG | op.LIST_PUSH_CONFIGS | op.DELETE_PUSH_CONFIG:
+                if self._dialect.is_old_proto:
+                    return _split_name(_split_name(params, "taskId", "parent"), "taskId")
                 return reshape(params, {"id": "taskId", "pushNotificationConfigId": "id"})
         return params
 
@@ -77,7 +79,7 @@ class Upgrade:
                 return convert(listing, configs=self._push_config)
             case op.LIST_TASKS, list() | dict():
                 return convert({"tasks": result} if isinstance(result, list) else dict(result), tasks=self._task)
-            case op.SEND | op.SEND_STREAMING | op.SUBSCRIBE, dict():
+            case op.SEND | op.SEND_STREAMING | op.SUBSCRIBE | op.PUSH, dict():
                 return self._event(result)
             case op.GET_TASK | op.CANCEL_TASK, dict():
                 return self._task(result)

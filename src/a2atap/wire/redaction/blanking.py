@@ -27,7 +27,7 @@ def blank(text: str) -> str:
 
 
 def _headers(headers: Headers) -> Headers:
-    return tuple((name, blank(value)) for name, value in headers)
+    return tuple((name, blank(_in_base64(value) if name.endswith("-bin") else value)) for name, value in headers)
 
 
 def _reply(reply: Reply) -> Reply:

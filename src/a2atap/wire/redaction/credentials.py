@@ -24,7 +24,7 @@ class Credentials:
         lower = name.lower()
         if lower in ("cookie", "set-cookie"):
             return (_COOKIE if lower == "cookie" else _SET_COOKIE).sub(self._cookie, value)
-        if self._rules.names_credential(lower):
+        if self._rules.names_credential(lower) or (lower.endswith("-bin") and self._rules.names_credential(lower[:-4])):
             return self.in_value(value)
         return self.in_url(value) if "?" in value or "://" in value else value
 

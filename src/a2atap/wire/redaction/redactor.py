@@ -1,12 +1,16 @@
 """Redacts requests and replies. Doing so twice changes nothing, unless more has been learnt in between."""
 
+import base64
 from collections.abc import Iterable
 from dataclasses import replace
 
 from a2atap.model.traffic import Exchange, Form, Frame, Headers, Reply, Request
 from a2atap.model.values import Json
 from a2atap.wire import operations as op
+from a2atap.wire import trailers
+from a2atap.wire.binary import from_base64
 from a2atap.wire.cards import api_key_names
+from a2atap.wire.grpc.status import without_status
 from a2atap.wire.redaction.bodies import Bodies, Channel, Draft
 from a2atap.wire.redaction.credentials import Credentials
 from a2atap.wire.redaction.rules import Rules
@@ -39,10 +43,13 @@ class Redactor:
             draft = self.bodies.draft(body, lambda document: decode_document(request, document, None).params)
             Seams(self.vault, {}).mend([draft])
             body = self.bodies.finish(draft)
-        return Request(request.verb, self.vault.mask(url), self._mask_headers(headers), body.data, request.truncated)
+        return Request(
+            request.verb, self.vault.mask(url), self._mask_headers(headers), body.data, request.truncated, request.is_push
+        )
 
     def headers(self, headers: Headers) -> Headers:
-        return self._mask_headers(self._hide_headers(headers))
+        """A reply's. A gRPC status is left out: it becomes an event, where its details can be read and redacted."""
+        return self._mask_headers(self._hide_headers(without_status(headers)))
 
     def url(self, url: str) -> str:
         return self.vault.mask(self._credentials.in_url(url))
@@ -76,7 +83,14 @@ class Redactor:
         return tuple([(name, self._credentials.in_header(name, value)) for name, value in headers])
 
     def _mask_headers(self, headers: Headers) -> Headers:
-        return headers if self.vault.is_idle else tuple([(name, self.vault.mask(value)) for name, value in headers])
+        return headers if self.vault.is_idle else tuple([(name, self._mask(name, value)) for name, value in headers])
+
+    def _mask(self, name: str, value: str) -> str:
+        if name.endswith("-bin") and (content := from_base64(value)):  # gRPC's binary metadata
+            text = content.decode("utf-8", "surrogateescape")
+            if (masked := self.vault.mask(text)) != text:
+                return base64.b64encode(masked.encode("utf-8", "surrogateescape")).decode()
+        return self.vault.mask(value)
 
 
 class Sieve:
@@ -92,6 +106,8 @@ class Sieve:
         """When to stop waiting for the next frame and `flush`. None unless frames are held."""
 
     def feed(self, frame: Frame) -> list[Frame]:
+        if frame.form is Form.TRAILERS:
+            return [*self.flush(), trailers.as_frame(self._redactor.headers(trailers.read(frame)), frame.at)]
         bodies, is_card = self._redactor.bodies, self._invocation.method in op.CARDS
         if not (self._held or is_card) and bodies.is_plainly_clean(frame):
             return [frame]
@@ -99,7 +115,7 @@ class Sieve:
         if is_card and draft.is_json:
             self._redactor.learn_card(self._normal_form(draft.document))
         self._held.append(draft)
-        suspense = self._seams.suspense(self._held) if frame.form is Form.SSE else 0
+        suspense = self._seams.suspense(self._held) if frame.form in (Form.SSE, Form.MESSAGE) else 0
         if not suspense or len(self._held) >= _MOST_HELD:
             return self.flush()
         if suspense >= _TELLING_LENGTH:

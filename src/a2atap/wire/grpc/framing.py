@@ -1,0 +1,152 @@
+"""Length-prefixed protobuf messages to frames of JSON, and back."""
+
+import struct
+from collections.abc import Callable, Iterator
+
+from a2atap.model.beats import Beat, Head
+from a2atap.model.limits import BODY_BYTES
+from a2atap.model.traffic import Ended, Form, Frame, Headers, header
+from a2atap.model.values import dig
+from a2atap.wire import jsontext, trailers
+from a2atap.wire.framing import plain_body
+from a2atap.wire.grpc import status
+from a2atap.wire.grpc.methods import Method, says_grpc
+from a2atap.wire.grpc.protos import Codec
+
+_PREFIX = struct.Struct(">BI")
+_UNPARSABLE = b"\x0a\xff\xff\xff"  # a field whose length never ends
+
+
+def prefixed(message: bytes) -> bytes:
+    return _PREFIX.pack(0, len(message)) + message
+
+
+class Splitter:
+    """Gives each message decompressed, or None for one that is too large or can't be read."""
+
+    def __init__(self, headers: Headers, limit: int = BODY_BYTES) -> None:
+        self._encoding = (("content-encoding", header(headers, "grpc-encoding") or "unnamed"),)
+        self._limit = limit
+        self._buffer = bytearray()
+        self._to_skip = 0
+
+    @property
+    def is_inside_a_message(self) -> bool:
+        return bool(self._buffer)
+
+    def feed(self, data: bytes) -> Iterator[bytes | None]:
+        self._buffer += data
+        while True:
+            skipped = min(self._to_skip, len(self._buffer))
+            del self._buffer[:skipped]
+            self._to_skip -= skipped
+            if len(self._buffer) < _PREFIX.size:
+                return
+            flag, length = _PREFIX.unpack_from(self._buffer)
+            end = _PREFIX.size + length
+            if length > self._limit or flag > 1:
+                self._to_skip = end
+                yield None
+            elif len(self._buffer) >= end:
+                message = bytes(self._buffer[_PREFIX.size : end])
+                del self._buffer[:end]
+                plain, is_cut = plain_body(self._encoding, message) if flag else (message, False)
+                yield None if is_cut else plain
+            else:
+                return
+
+
+def _as_json(codec: Codec, message: bytes | None) -> bytes | None:
+    try:
+        return None if message is None else jsontext.dump(codec.to_json(message)).encode()
+    except ValueError:
+        return None
+
+
+def request_as_json(method: Method, headers: Headers, body: bytes) -> bytes | None:
+    """None unless the body is one message that can be read."""
+    splitter = Splitter(headers)
+    messages = list(splitter.feed(body))
+    is_one = len(messages) == 1 and not splitter.is_inside_a_message
+    return _as_json(Codec(method, is_request=True), messages[0]) if is_one else None
+
+
+def with_urls(codec: Codec, headers: Headers, body: bytes, change: Callable[[str], str]) -> bytes:
+    """A unary body with other URLs in it. It is left alone if it can't be read."""
+    match list(Splitter(headers).feed(body)):
+        case [bytes(message)] if _as_json(codec, message) is not None:
+            changed = codec.with_urls(message, change)
+            return body if changed == codec.with_urls(message, lambda url: url) else prefixed(changed)
+    return body
+
+
+class Deframer:
+    """As `Framer`. Bytes that can't be decoded can't be redacted, so a frame without data stands for them."""
+
+    def __init__(self, method: Method, headers: Headers) -> None:
+        self._codec = Codec(method, is_request=False)
+        self._splitter = Splitter(headers)
+        # An immediate error comes in the head, with no trailers after it.
+        self._trailers = tuple(pair for pair in headers if pair not in status.without_status(headers))
+        self._is_from_the_wire = bool(self._trailers)
+        self._last_arrival = 0.0
+
+    def feed(self, data: bytes, at: float) -> list[Frame]:
+        self._last_arrival, self._is_from_the_wire = at, self._is_from_the_wire or bool(data)
+        documents = (_as_json(self._codec, message) for message in self._splitter.feed(data))
+        return [Frame(at, each or b"", Form.TRUNCATED if each is None else Form.MESSAGE) for each in documents]
+
+    def reframe(self, frame: Frame) -> list[Frame]:
+        if frame.form is Form.BODY:
+            return self.feed(frame.data, frame.at)
+        if frame.form is not Form.TRAILERS:
+            return [frame]
+        self._last_arrival, self._trailers = frame.at, trailers.read(frame)
+        self._is_from_the_wire |= status.has_status(self._trailers)
+        return []
+
+    def close(self, *, complete: bool = True) -> list[Frame]:
+        at = self._last_arrival
+        frames = [Frame(at, b"", Form.TRUNCATED)] if self._splitter.is_inside_a_message else []
+        if complete and self._is_from_the_wire and (error := status.error_in(self._trailers)):
+            frames.append(Frame(at, jsontext.dump({"error": error}).encode(), Form.MESSAGE))
+        if others := status.without_status(self._trailers):
+            frames.append(trailers.as_frame(others, at))
+        return frames
+
+
+class Enframer:
+    """Turns the beats of a reply that the tap gives into what a gRPC client expects. Raw bytes pass as they are."""
+
+    def __init__(self, method: Method) -> None:
+        self._codec = Codec(method, is_request=False)
+        self._is_grpc = False
+        self._trailers: Headers = ()
+
+    def __call__(self, beat: Beat) -> list[Beat]:
+        if isinstance(beat, Head):
+            self._is_grpc = says_grpc(beat.headers)
+            rest = status.without_status(beat.headers)
+            self._trailers = tuple(pair for pair in beat.headers if pair not in rest)
+            return [Head(beat.status, rest)]
+        if not self._is_grpc:
+            return [beat]
+        if beat is Ended.OK:
+            return [trailers.as_frame(self._trailers + status.OK * (not status.has_status(self._trailers)), 0), beat]
+        if isinstance(beat, Ended) or beat.form is Form.BODY:
+            return [beat]
+        if beat.form is Form.TRAILERS:
+            self._trailers += trailers.read(beat)
+            return []
+        return [] if status.has_status(self._trailers) else self._message(beat)
+
+    def _message(self, frame: Frame) -> list[Beat]:
+        try:
+            document = jsontext.parse(frame.data)
+            if (error := dig(document, "error")) is not None:
+                self._trailers += status.trailers_of(error)
+                return []
+            message = self._codec.from_json(document)
+        except ValueError:
+            message = _UNPARSABLE
+        return [Frame(frame.at, prefixed(message))]

@@ -1,0 +1,13 @@
+"""Trailers, as the frame that holds them: a line for each."""
+
+from a2atap.model.traffic import Form, Frame, Headers
+
+
+def as_frame(trailers: Headers, at: float) -> Frame:
+    lines = "".join(f"{name}: {value}\r\n" for name, value in trailers)
+    return Frame(at, lines.encode("utf-8", "surrogateescape"), Form.TRAILERS)
+
+
+def read(frame: Frame) -> Headers:
+    pairs = (line.decode("utf-8", "surrogateescape").partition(":") for line in frame.data.splitlines())
+    return tuple((name, value.strip()) for name, colon, value in pairs if name and colon)

@@ -184,7 +184,7 @@ def captured(chunks, *, flush_each=False):
     capture.head(0, 200, tuple(SSE.items()))
     kept = []
     for piece in chunks:
-        kept += capture.data(0, piece) + (capture.flush() if flush_each else [])
+        kept += capture.data(Frame(0, piece)) + (capture.flush() if flush_each else [])
     kept += capture.end(0, Ended.OK, None)
     events = [decode_event(capture.invocation, 200, frame) for frame in kept]
     return b"".join(frame.data for frame in kept), "".join(event.text or "" for event in events if event)

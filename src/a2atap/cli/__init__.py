@@ -5,6 +5,7 @@ import sys
 import warnings
 
 from a2atap.cli.app import app
+from a2atap.cli.record import with_bare_forwards
 from a2atap.model.errors import TapError
 from a2atap.model.text import inert
 
@@ -13,7 +14,7 @@ def main() -> None:
     _write_anything()
     warnings.filterwarnings("ignore", "Possible (nested )?set", FutureWarning)  # about a user's regex
     try:
-        app(prog_name="a2atap")
+        app(with_bare_forwards(sys.argv[1:]), prog_name="a2atap")
     except TapError as error:
         print(f"a2atap: {inert(str(error)).rstrip()}", file=sys.stderr)
         sys.exit(error.code)

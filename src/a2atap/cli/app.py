@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from a2atap.cli import chaos, checking, demo, exporting, reading, record, replay, tui
+from a2atap.cli import authority, chaos, checking, demo, exporting, reading, record, replay, tui
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -43,3 +43,4 @@ app.command("assert")(checking.assert_)
 app.command()(reading.runs)
 app.command()(exporting.export)
 app.command()(exporting.diff)
+app.command()(authority.ca)

@@ -1,5 +1,6 @@
 """What the commands that run a tap have in common."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -12,6 +13,8 @@ from a2atap.model.errors import BadInput
 
 if TYPE_CHECKING:
     from a2atap.model.runs import Setup
+    from a2atap.model.traffic import Peer
+    from a2atap.proxy.config import Address, ProxyConfig
     from a2atap.proxy.session import Session
     from a2atap.rewrite.rewriter import Rewriter
 
@@ -19,7 +22,7 @@ Command = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[-- COMMAND...]",
-        help="Run this once the tap is ready, with $A2ATAP_URL_<NAME> set for each peer, and end with it.",
+        help="Run this once the tap is ready, with the proxy variables or $A2ATAP_URL_<NAME> set, and end with it.",
     ),
 ]
 Listen = Annotated[
@@ -49,6 +52,19 @@ ClientCert = Annotated[
     Path | None, typer.Option("--client-cert", metavar="FILE", help="A certificate with its key (PEM), for mTLS.")
 ]
 Insecure = Annotated[bool, typer.Option("--insecure", help="Don't verify peers' certificates.")]
+IgnoreHost = Annotated[
+    list[str] | None,
+    typer.Option("--ignore-host", metavar="HOST", help="As a proxy, tunnel this host without opening it. Repeatable."),
+]
+ProxyAuth = Annotated[
+    str | None,
+    typer.Option(
+        "--proxy-auth",
+        metavar="USER:PASSWORD",
+        envvar="A2ATAP_PROXY_AUTH",
+        help="As a proxy, ask for these. Required off loopback.",
+    ),
+]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no line for each delegation.")]
 Tui = Annotated[bool, typer.Option("--tui", help="Watch in the TUI. The command's output goes to a pane.")]
 Otlp = Annotated[str | None, typer.Option("--otlp", metavar="URL", help="Send spans to this OTLP/HTTP collector.")]
@@ -69,13 +85,33 @@ Rules = Annotated[list[Path] | None, typer.Option("--rules", metavar="FILE", hel
 Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="For rules with a chance.")]
 
 
+def ways_in(
+    setup: "Setup", listen: list[str] | None, auth: str | None, ignored: list[str] | None, *, any_port: bool
+) -> "tuple[dict[Peer, Address], ProxyConfig | None]":
+    """A listener for each peer, or else the proxy."""
+    from a2atap.model.urls import Origin
+    from a2atap.proxy.config import assign_addresses, parse_proxy
+
+    if setup.mode != "proxy":
+        if ignored or auth not in (None, os.environ.get("A2ATAP_PROXY_AUTH")):
+            flag = "--ignore-host" if ignored else "--proxy-auth"
+            raise BadInput(f"{flag} is for the forward proxy, and this tap has a listener for each peer instead.")
+        return assign_addresses(setup.peers, listen or (), any_port=any_port), None
+    proxy = parse_proxy(listen or (), auth, ignored or (), any_port=any_port)
+    for peer in setup.peers:
+        if (origin := Origin.of(peer.url)) and proxy.unopened.covers(origin.host, origin.port):
+            raise BadInput(f"--ignore-host covers the peer {peer.name}, whose calls would then go unseen.")
+    return {}, proxy
+
+
 def rewriter(
     setup: "Setup", warn: Callable[[str], None], texts: list[str] | None, files: list[Path] | None, seed: int | None
 ) -> "Rewriter":
     from a2atap.rewrite.rewriter import Rewriter
 
     peers = (peer.name for peer in setup.peers)
-    made = Rewriter(peers, cache(warn), seed, redact=setup.redact, secret_env=setup.secret_env)
+    finds_peers = (setup.kind, setup.mode) == ("record", "proxy")
+    made = Rewriter(peers, cache(warn), seed, redact=setup.redact, secret_env=setup.secret_env, finds_peers=finds_peers)
     made.add(*map(made.reader.parse, texts or ()), *(rule for file in files or () for rule in made.reader.read(file)))
     return made
 

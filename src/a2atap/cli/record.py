@@ -10,14 +10,42 @@ from a2atap.cli.options import DEFAULT_DB, Db
 from a2atap.cli.tui import run_under_tui
 from a2atap.model.errors import BadInput, Exit, TapError
 
+BARE = "\0"
+"""Stands for a --forward with no value. No shell can pass it."""
+
+
+def with_bare_forwards(words: list[str]) -> list[str]:
+    """Typer has no flag whose value is optional."""
+    end = words.index("--") if "--" in words else len(words)
+    return [
+        f"--forward={BARE}" if n < end and word == "--forward" and (n + 1 == end or words[n + 1][:1] == "-") else word
+        for n, word in enumerate(words)
+    ]
+
 
 def record(
     command: live.Command = None,
     forward: Annotated[
-        list[str] | None, typer.Option(metavar="[NAME=]URL", help="A peer to stand in front of. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]URL",
+            help="A peer to stand in front of. Repeatable. With no URL, a2atap is a proxy, and finds the peers.",
+        ),
+    ] = None,
+    name: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=URL", help="As a proxy, name the peer at this URL. Repeatable.")
     ] = None,
     cassette: Annotated[
         Path | None, typer.Option(metavar="FILE", help="At the end, also write the run as a cassette, for `replay`.")
+    ] = None,
+    capture_push: Annotated[
+        bool, typer.Option("--capture-push", help="Have push notifications come through the tap too.")
+    ] = False,
+    public_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where a peer on another machine can push to the tap.")
+    ] = None,
+    push_listen: Annotated[
+        str | None, typer.Option(metavar="[HOST:]PORT", help="The port that takes pushes. [default: a free one]")
     ] = None,
     rewrite: live.Rewrite = None,
     rules: live.Rules = None,
@@ -26,6 +54,8 @@ def record(
     otlp: live.Otlp = None,
     otlp_text: live.OtlpText = False,
     listen: live.Listen = None,
+    proxy_auth: live.ProxyAuth = None,
+    ignore_host: live.IgnoreHost = None,
     ready_file: live.ReadyFile = None,
     db: Db = DEFAULT_DB,
     redact: live.Redact = None,
@@ -44,15 +74,22 @@ def record(
         run_under_tui(db)
     from a2atap.model.files import check_target
     from a2atap.model.runs import Setup
-    from a2atap.proxy.config import TapConfig, UpstreamTls, assign_addresses, parse_peers
+    from a2atap.proxy.config import TapConfig, UpstreamTls, parse_peers, parse_push
 
-    if not forward:
-        raise BadInput("name a peer to record, as in --forward flights=http://localhost:9000.")
-    peers = parse_peers(forward)
-    addresses = assign_addresses(peers, listen or (), any_port=bool(command))
+    urls = [word for word in forward or () if word != BARE]
+    if urls and (name or BARE in (forward or ())):
+        raise BadInput(
+            f"{'--name' if name else 'a bare --forward'} is for the proxy, and --forward URL opens a listener.\n"
+            "Use one or the other. A listener's peer is named by --forward NAME=URL."
+        )
+    if (public_url or push_listen) and not capture_push:
+        raise BadInput("--public-url and --push-listen need --capture-push.")
+    peers = parse_peers(urls) if urls else parse_peers(name or (), "--name")
+    setup = Setup("record", tuple(peers), tuple(redact or ()), tuple(secret_env or ()), "forward" if urls else "proxy")
+    addresses, proxy = live.ways_in(setup, listen, proxy_auth, ignore_host, any_port=bool(command))
+    push = parse_push(peers, push_listen, public_url) if capture_push else None
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
-    config = TapConfig(addresses, tls, keep_card, ready_file, tuple(command or ()), controlled)
-    setup = Setup("record", tuple(peers), tuple(redact or ()), tuple(secret_env or ()))
+    config = TapConfig(addresses, tls, keep_card, ready_file, tuple(command or ()), controlled, proxy, push)
     if cassette:
         check_target(cassette, unless=db)
 

@@ -27,6 +27,11 @@ class OnMiss(StrEnum):
     RECORD = "record"
 
 
+class Mode(StrEnum):
+    FORWARD = "forward"
+    PROXY = "proxy"
+
+
 def replay(
     path: Annotated[Path, typer.Argument(metavar="CASSETTE", help="From `record --cassette` or `export`.")],
     command: live.Command = None,
@@ -40,6 +45,12 @@ def replay(
     strict: Annotated[
         bool, typer.Option("--strict", help="Fail on a call that is made more often than recorded, or never.")
     ] = False,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="As a proxy, also refuse the traffic that is not A2A.")
+    ] = False,
+    mode: Annotated[
+        Mode | None, typer.Option(help="A listener for each peer, or a proxy. [default: as recorded]")
+    ] = None,
     rewrite: live.Rewrite = None,
     rules: live.Rules = None,
     seed: live.Seed = None,
@@ -47,6 +58,8 @@ def replay(
     otlp: live.Otlp = None,
     otlp_text: live.OtlpText = False,
     listen: live.Listen = None,
+    proxy_auth: live.ProxyAuth = None,
+    ignore_host: live.IgnoreHost = None,
     ready_file: live.ReadyFile = None,
     db: Db = DEFAULT_DB,
     redact: live.Redact = None,
@@ -62,20 +75,23 @@ def replay(
     if tui:
         run_under_tui(db)
     from a2atap.cassette.reader import read_cassette
-    from a2atap.proxy.config import TapConfig, UpstreamTls, assign_addresses
+    from a2atap.proxy.config import TapConfig, UpstreamTls
     from a2atap.replay.replayer import Replayer, replay_setup
 
     if not 0 <= speed < float("inf"):
         raise BadInput(f"--speed {speed} is not a number from 0 upward.")
+    if offline and on_miss is not OnMiss.FAIL:
+        raise BadInput(f"--on-miss {on_miss} calls real peers, and --offline forbids that.")
     cassette = read_cassette(path)
     lacks_a_rule = BLANK_MARK in cassette.setup.redact and not (redact or secret_env)
     if lacks_a_rule and on_miss is OnMiss.RECORD:
         raise BadInput(f"{path} {_WITHHELD}\nGive it again, or the secret would be added to the cassette.")
     setup = replay_setup(cassette, redact or (), secret_env or ())
+    setup = replace(setup, mode=mode.value) if mode else setup
     replayer = Replayer(cassette, setup, speed=speed, ignore=ignore or (), strict=strict)
-    addresses = assign_addresses(setup.peers, listen or (), any_port=bool(command))
+    addresses, proxy = live.ways_in(setup, listen, proxy_auth, ignore_host, any_port=bool(command))
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
-    config = TapConfig(addresses, tls, False, ready_file, tuple(command or ()), controlled)
+    config = TapConfig(addresses, tls, False, ready_file, tuple(command or ()), controlled, proxy)
 
     from a2atap.proxy.plan import Plan
     from a2atap.proxy.session import Session
@@ -83,7 +99,9 @@ def replay(
 
     log = LiveLog(db, quiet=quiet, replaying=path, is_silent=bool(outcome_file))
     rewriter = live.rewriter(setup, log.warn, rewrite, rules, seed) if rewrite or rules or controlled else None
-    plan = Plan(replayer, rewriter, forwards_misses=on_miss is not OnMiss.FAIL)
+    plan = Plan(
+        replayer, rewriter, forwards_misses=on_miss is not OnMiss.FAIL, passes_others=bool(proxy) and not offline
+    )
     if lacks_a_rule:
         log.warn(f"{path} {_WITHHELD} Give it again if your client still sends that.")
     if not cassette.is_whole:

@@ -28,6 +28,7 @@ _ASSERTIONS = (
 def tour(db: Path, *, in_tui: bool = False) -> None:
     out = style.console()
     os.environ["FLIGHTS_API_KEY"] = f"demo-{secrets.token_hex(12)}"
+    os.environ |= dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1")
     ports = free_ports("planner", "flights", "hotels")
     forwards = [word for name, port in ports.items() for word in ("--forward", f"{name}=http://127.0.0.1:{port}")]
     trip = ["--", sys.executable, "-m", "a2atap.demo.trip", str(ports["planner"])]

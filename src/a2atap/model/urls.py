@@ -1,9 +1,10 @@
 """Origins: the part of a URL that a listener stands for."""
 
+import base64
 import ipaddress
 import re
 from typing import NamedTuple, Self
-from urllib.parse import urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 GRPC = "grpc"
 """The scheme of an address that doesn't say whether it has TLS."""
@@ -28,6 +29,13 @@ def is_loopback(host: str) -> bool:
 def target_of(url: str) -> str:
     """The path and query of a URL, exactly as written."""
     return _UP_TO_PATH.sub("", url, count=1)
+
+
+def basic_credentials_in(url: str) -> str | None:
+    """The user and password of a URL, as the value of an Authorization header."""
+    parts = urlsplit(url)
+    pair = f"{parts.username or ''}:{parts.password or ''}"
+    return f"Basic {base64.b64encode(unquote_to_bytes(pair)).decode()}" if pair != ":" else None
 
 
 class Origin(NamedTuple):

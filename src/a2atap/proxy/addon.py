@@ -10,34 +10,49 @@ from urllib.parse import urljoin
 
 from mitmproxy import http
 
-from a2atap.model.traffic import Client, Ended, Frame, Headers, Reply
+from a2atap.model.beats import without_framing
+from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Reply, Request
 from a2atap.model.urls import Origin, host_port
 from a2atap.proxy import flows
-from a2atap.proxy.listeners import Listeners, Remote
+from a2atap.proxy.listeners import Listeners
 from a2atap.proxy.passage import Passage
 from a2atap.proxy.probation import Probation
 from a2atap.proxy.rerouting import Rerouter, ask_afresh
+from a2atap.proxy.webhooks import Webhooks, replace_body
 from a2atap.store.recorder import Recorder, Tape
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
-from a2atap.wire.endpoints import Endpoints, Verdict
-from a2atap.wire.framing import plain_body, says_event_stream
+from a2atap.wire import trailers
+from a2atap.wire.directory import Directory
+from a2atap.wire.endpoints import Verdict
+from a2atap.wire.framers import sole_document
+from a2atap.wire.framing import says_event_stream
+from a2atap.wire.grpc import protos
 from a2atap.wire.replies import result_in
 from a2atap.wire.requests import Invocation, decode_request
+from a2atap.wire.webhooks import ECHOING_METHODS
 
 _COMMIT_WAIT_SECONDS = 1.0
 
 
 class Tap:
     def __init__(
-        self, recorder: Recorder, listeners: Listeners, say_once: Callable[[str], None], *, keep_card: bool = False
+        self,
+        recorder: Recorder,
+        listeners: Listeners,
+        directory: Directory,
+        say_once: Callable[[str], None],
+        *,
+        keep_card: bool = False,
+        webhooks: Webhooks | None = None,
     ) -> None:
         self._recorder = recorder
         self._listeners = listeners
+        self._directory = directory
+        self._say_once = say_once
         self._rerouter = Rerouter(listeners, say_once)
         self._keep_card = keep_card
+        self._webhooks = webhooks
         self._passages: dict[str, Passage] = {}
-        self._discovered: dict[Origin, Remote] = {}
         self.other_requests = 0
         """How many passed that were not A2A."""
 
@@ -54,12 +69,15 @@ class Tap:
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
+        if flows.is_marked(flow, flows.Mark.OURS):
+            return
         if listener := self._listeners.at_port(flow.client_conn.sockname[1]):
-            passage = Passage(listener.remote, listener.origin, listener, flows.reached_at(flow))
+            remote, origin = listener.remote, listener.origin._replace(scheme=request.scheme)
+            passage = Passage(remote.name, origin, remote.endpoints, listener, flows.reached_at(flow))
             request.host_header = listener.origin.authority
         else:
-            origin = Origin(request.scheme, request.host, request.port)
-            passage = Passage(self._discover(origin), origin)
+            origin = Origin(request.scheme, request.host.lower(), request.port)
+            passage = Passage(host_port(origin.host, origin.port), origin, self._directory.endpoints_at(origin))
         self._passages[flow.id] = passage
         request.stream = not flows.might_be_a2a(request)
 
@@ -70,7 +88,7 @@ class Tap:
         if flow.request.stream:
             self._recorder.overhear(flows.headers_of(flow.request))
             return
-        request, endpoints = flows.request_of(flow, passage.origin), passage.remote.endpoints
+        request, endpoints = flows.request_of(flow, passage.origin), passage.endpoints
         invocation = decode_request(request, endpoints.tenants)
         verdict = endpoints.judge(request, invocation)
         passage.request = request
@@ -78,14 +96,19 @@ class Tap:
             self._recorder.overhear(request.headers)
             return
         passage.invocation = invocation
-        client, began = Client(flow.client_conn.id, *flow.client_conn.peername[:2]), flow.request.timestamp_start
-        begin = partial(self._recorder.begin, passage.remote.name, began, request, endpoints.tenants, client)
+        if passage.listener is None:
+            passage.peer = self._directory.peer_for(request, invocation)
+        begin = partial(self._begin, flow, passage, request, invocation)
         if verdict is Verdict.ASK_THE_REPLY:
             passage.probation = Probation(invocation, begin)
             return
         passage.tape = begin()
         if invocation.method in op.CARDS and passage.listener and not self._keep_card:
             ask_afresh(flow.request)
+        if invocation.grpc and not protos.are_installed():
+            self._say_once(f"gRPC calls pass, but their messages can't be read, and are not stored. {protos.CURE}")
+        if self._webhooks:
+            self._webhooks.swap(flow.request, passage.peer, request, invocation)
 
     async def responseheaders(self, flow: http.HTTPFlow) -> None:
         passage, response = self._passages.get(flow.id), flow.response
@@ -100,11 +123,8 @@ class Tap:
         else:
             sink.head(status, headers)
             response.stream = partial(_copy_to, sink.data)
-        if _is_redirect(response) and passage.request and passage.invocation and passage.invocation.method in op.CARDS:
-            with suppress(ValueError):
-                passage.remote.endpoints.learn_card_moved(urljoin(passage.request.url, response.headers["location"]))
-        if _is_redirect(response) and passage.listener and passage.tap:
-            await self._rerouter.redirect(response, passage.listener, passage.tap, may_listen=passage.tape is not None)
+        if _is_redirect(response):
+            await self._follow(passage, response)
 
     async def response(self, flow: http.HTTPFlow) -> None:
         passage, response = self._passages.get(flow.id), flow.response
@@ -115,9 +135,11 @@ class Tap:
                 passage.tape = passage.probation.verdict(passage.head, response.raw_content or b"")
             if passage.tape and passage.head:
                 await self._take_whole(passage, passage.tape, passage.head, response)
+            if passage.tape and response.trailers:
+                passage.tape.data(trailers.as_frame(flows.pairs_in(response.trailers), 0).data, Form.TRAILERS)
         finally:
             if passage.tape:
-                _hand_over_original(passage, passage.tape)
+                self._hand_over_original(passage, passage.tape)
                 await self._end_once_saved(passage.tape, passage.unreachable)
             self.other_requests += passage.tape is None
             self._passages.pop(flow.id, None)
@@ -129,45 +151,77 @@ class Tap:
         if passage.tape:
             if passage.head:
                 passage.tape.head(*passage.head)
-            _hand_over_original(passage, passage.tape)
+            self._hand_over_original(passage, passage.tape)
             passage.tape.end(ended, reason)
+        elif ended is Ended.UNREACHABLE and "certificate verify" in reason.lower():
+            cure = "Trust its authority with --upstream-ca FILE, or leave it unopened with --ignore-host."
+            self._say_once(f"refused the certificate of {passage.origin}: {reason.rstrip('.')}. {cure}")
         if ended is Ended.PEER_CLOSED and flow.killable:
             flow.kill()  # or mitmproxy answers 502 in the name of a peer that hung up
 
-    def _discover(self, origin: Origin) -> Remote:
-        if origin not in self._discovered:
-            self._discovered[origin] = Remote(host_port(origin.host, origin.port), origin, Endpoints())
-        return self._discovered[origin]
+    def _begin(self, flow: http.HTTPFlow, passage: Passage, request: Request, invocation: Invocation) -> Tape:
+        if passage.listener is None:
+            self._directory.learn_call(passage.peer, request, invocation)
+        client, began = Client(flow.client_conn.id, *flow.client_conn.peername[:2]), flow.request.timestamp_start
+        return self._recorder.begin(passage.peer, began, request, passage.endpoints.tenants, client)
 
-    @staticmethod
-    def _must_hold(invocation: Invocation, response: http.Response, headers: Headers) -> bool:
-        """A reply is held only to reroute it, or so that it is on disk before the client has all of it."""
-        may_change = invocation.method in op.CARDS or _is_redirect(response)
-        return flows.has_known_end(response, headers) or (may_change and not says_event_stream(headers))
+    async def _follow(self, passage: Passage, redirect: http.Response) -> None:
+        if passage.request and passage.invocation and passage.invocation.method in op.CARDS:
+            with suppress(ValueError):
+                passage.endpoints.learn_card_moved(url := urljoin(passage.request.url, redirect.headers["location"]))
+                if passage.listener is None and passage.tape:
+                    self._directory.learn_card_moved(passage.peer, url)
+        if passage.listener and passage.tap:
+            await self._rerouter.redirect(redirect, passage.listener, passage.tap, may_listen=passage.tape is not None)
+
+    def _must_hold(self, invocation: Invocation, response: http.Response, headers: Headers) -> bool:
+        """A reply is held only to change a URL in it, or so that it is on disk before the client has all of it."""
+        if response.raw_content is not None or flows.has_known_end(response, headers):
+            return True
+        has_webhooks = self._webhooks and invocation.method in ECHOING_METHODS
+        return (invocation.method in op.CARDS or has_webhooks or _is_redirect(response)) and not says_event_stream(
+            headers
+        )
 
     async def _take_whole(self, passage: Passage, tape: Tape, head: tuple[int, Headers], reply: http.Response) -> None:
-        body = reply.raw_content or b""
+        invocation, body = passage.invocation, reply.raw_content or b""
+        assert invocation
         try:
-            if passage.invocation and passage.invocation.method in op.CARDS and reply.status_code < 300:
-                await self._read_card(passage, passage.invocation, reply, plain_body(head[1], body)[0])
+            # The recording is as if the peer had been given the client's own webhook.
+            if self._webhooks and (swapped := self._webhooks.swapped_back(invocation, head[1], body)):
+                replace_body(reply, body := swapped)
+                head = head[0], flows.headers_of(reply)
+            if invocation.method in op.CARDS and reply.status_code < 300:
+                await self._read_card(passage, invocation, reply)
         finally:
             headers, delivered = flows.headers_of(reply), reply.raw_content or b""
             if not passage.original and (headers, delivered) != (head[1], body):
                 passage.original = Reply(now := time.time(), *head, [Frame(now, body)])
-            _hand_over_original(passage, tape)
+            self._hand_over_original(passage, tape)
             tape.head(reply.status_code, headers)
             tape.data(delivered)
 
-    async def _read_card(self, passage: Passage, invocation: Invocation, reply: http.Response, body: bytes) -> None:
-        text = body.decode("utf-8", "surrogateescape")
+    async def _read_card(self, passage: Passage, invocation: Invocation, reply: http.Response) -> None:
         try:
-            document = jsontext.parse(text)
+            text, document = sole_document(invocation, flows.headers_of(reply), reply.raw_content or b"")
         except ValueError:
             return
-        card = result_in(invocation, document)
-        passage.remote.endpoints.learn_card(card)
-        if passage.listener and passage.tap and not self._keep_card:
-            await self._rerouter.card(reply, text, document, card, passage.listener, passage.tap)
+        passage.endpoints.learn_card(card := result_in(invocation, document))
+        if passage.listener is None:
+            self._directory.learn_card(passage.peer, card)
+        elif passage.tap and not self._keep_card:
+            await self._rerouter.card(reply, invocation, text, document, passage.listener, passage.tap)
+
+    def _hand_over_original(self, passage: Passage, tape: Tape) -> None:
+        original, invocation, passage.original = passage.original, passage.invocation, None
+        if original and invocation:
+            frames = list(original.frames)
+            if self._webhooks and invocation.method in ECHOING_METHODS:
+                body = b"".join(frame.data for frame in frames if frame.form is Form.BODY)
+                if swapped := self._webhooks.swapped_back(invocation, original.headers, body):
+                    frames = [Frame(original.at, swapped), *(each for each in frames if each.form is not Form.BODY)]
+                    original = replace(original, headers=without_framing(original.headers))
+            tape.original(replace(original, frames=frames))
 
     async def _end_once_saved(self, tape: Tape, unreachable: str | None) -> None:
         """So that a call that was answered survives even kill -9. A stuck disk must not stall traffic, though."""
@@ -187,12 +241,6 @@ class Tap:
         self._recorder.when_saved(on_saved)
         await saved.wait()
         timer.cancel()
-
-
-def _hand_over_original(passage: Passage, tape: Tape) -> None:
-    if original := passage.original:
-        tape.original(replace(original, frames=list(original.frames)))
-        passage.original = None
 
 
 def _is_redirect(response: http.Response) -> bool:

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from a2atap.model.errors import BadInput
+from a2atap.model.hosts import HostList
 from a2atap.model.text import did_you_mean
 from a2atap.model.traffic import Peer
-from a2atap.model.urls import Origin, host_port
+from a2atap.model.urls import Origin, host_port, is_loopback
 
 LOOPBACK = "127.0.0.1"
 FIRST_PORT = 8700
@@ -24,6 +25,12 @@ class Address(NamedTuple):
     port: int
     """0 for any free one."""
 
+    @property
+    def local_origin(self) -> Origin:
+        """How a client on this machine reaches it."""
+        origin = Origin("http", *self)
+        return origin._replace(host="::1" if ":" in origin.host else LOOPBACK) if origin.is_wildcard else origin
+
 
 @dataclass(frozen=True)
 class UpstreamTls:
@@ -33,13 +40,30 @@ class UpstreamTls:
 
 
 @dataclass(frozen=True)
+class ProxyConfig:
+    address: Address
+    credentials: str | None
+    """USER:PASSWORD."""
+    unopened: HostList
+
+
+@dataclass(frozen=True)
+class PushConfig:
+    address: Address
+    public_url: str | None
+
+
+@dataclass(frozen=True)
 class TapConfig:
     peers: dict[Peer, Address]
+    """Empty for a proxy."""
     tls: UpstreamTls
     keep_card: bool = False
     ready_file: Path | None = None
     command: tuple[str, ...] = ()
     is_controlled: bool = False
+    proxy: ProxyConfig | None = None
+    push: PushConfig | None = None
 
 
 def url_variable(peer_name: str) -> str:
@@ -52,33 +76,33 @@ def _split_name(word: str) -> tuple[str | None, str]:
     return match[1], match[2]
 
 
-def parse_peers(forwards: Sequence[str]) -> list[Peer]:
+def parse_peers(words: Sequence[str], flag: str = "--forward") -> list[Peer]:
     peers: dict[str, Peer] = {}
-    for peer in map(_parse_peer, forwards):
+    for peer in (_parse_peer(word, flag) for word in words):
         if twin := peers.get(url_variable(peer.name)):
             raise BadInput(
                 f"two peers cannot be told apart by name: {twin.name} and {peer.name}.\n"
-                "Give each its own, as in --forward NAME=URL."
+                f"Give each its own, as in {flag} NAME=URL."
             )
         peers[url_variable(peer.name)] = peer
     return list(peers.values())
 
 
-def _parse_peer(word: str) -> Peer:
+def _parse_peer(word: str, flag: str) -> Peer:
     name, url = _split_name(word)
     if re.match(r"[^/?#]*(//[^/?#]*)?@", url):
         raise BadInput(
-            "a --forward URL has a user name or password in it.\n"
+            f"a {flag} URL has a user name or password in it.\n"
             "Leave that out, and have your client send it: a2atap passes credentials on."
         )
     origin = Origin.of(url)
     if origin is None or re.search(r"\s", url):
         raise BadInput(
-            f"--forward {word.partition('?')[0]} is not an http or https URL.\n"
-            "Write it as in --forward flights=http://localhost:9000."
+            f"{flag} {word.partition('?')[0]} is not an http or https URL.\n"
+            f"Write it as in {flag} flights=http://localhost:9000."
         )
-    if name is not None and not (name.strip() and name.isprintable()):
-        raise BadInput(f"--forward needs a name before the = in {word.partition('?')[0]}.")
+    if (name is not None or flag == "--name") and not (name and name.strip() and name.isprintable()):
+        raise BadInput(f"{flag} needs a name before the = in {word.partition('?')[0]}.")
     return Peer(name or host_port(origin.host, origin.port), url.partition("#")[0])
 
 
@@ -99,8 +123,42 @@ def assign_addresses(peers: Sequence[Peer], listens: Sequence[str], *, any_port:
     return {peer: given.get(peer.name) or Address(host, first and next(ports)) for peer in peers}
 
 
-def _parse_address(word: str, address: str) -> Address:
+def _parse_address(word: str, address: str, usage: str = "--listen {} is not [NAME=][HOST:]PORT") -> Address:
     match = _ADDRESS.fullmatch(address)
     if not match or int(match[3]) > 65535:
-        raise BadInput(f"--listen {word} is not [NAME=][HOST:]PORT, with a port from 0 to 65535.")
+        raise BadInput(f"{usage.format(word)}, with a port from 0 to 65535.")
     return Address(match[1] or match[2] or LOOPBACK, int(match[3]))
+
+
+def parse_proxy(
+    listens: Sequence[str], credentials: str | None, ignored: Sequence[str], *, any_port: bool
+) -> ProxyConfig:
+    if len(listens) > 1 or any("=" in word for word in listens):
+        raise BadInput("as a proxy, a2atap has one port for all peers.\nGive --listen [HOST:]PORT, once.")
+    address = _parse_address(listens[0], listens[0]) if listens else Address(LOOPBACK, 0 if any_port else FIRST_PORT)
+    if credentials is not None and not re.fullmatch(r"[^:]+:.+", credentials):
+        raise BadInput("--proxy-auth takes USER:PASSWORD.")
+    if credentials is None and not is_loopback(address.host):
+        raise BadInput(
+            f"a proxy on {address.host} would let whoever can reach it call any host in your name.\n"
+            "Add --proxy-auth USER:PASSWORD, or listen on 127.0.0.1."
+        )
+    if unreadable := (unopened := HostList(ignored)).unreadable:
+        raise BadInput(
+            f"--ignore-host {unreadable[0]} is not a host, host:port or network.\n"
+            "Write it as in --ignore-host example.com, which covers its subdomains too."
+        )
+    return ProxyConfig(address, credentials, unopened)
+
+
+def parse_push(peers: Sequence[Peer], listen: str | None, public_url: str | None) -> PushConfig:
+    if public_url is not None and (Origin.of(public_url) is None or re.search(r"[\s?#@]", public_url)):
+        raise BadInput("--public-url takes an http or https URL, with no query, as in https://tap.example.com.")
+    for peer in () if public_url else peers:
+        if (origin := Origin.of(peer.url)) and not is_loopback(origin.host):
+            raise BadInput(
+                f"{peer.name} is not on this machine, so its pushes could not reach the tap.\n"
+                "Give --public-url URL, an address that it can call and that leads to --push-listen."
+            )
+    address = _parse_address(listen, listen, "--push-listen {} is not [HOST:]PORT") if listen else Address(LOOPBACK, 0)
+    return PushConfig(address, public_url and public_url.rstrip("/"))

@@ -24,6 +24,7 @@ class ControlledTap:
         greeting = self._answer()
         self.run: int = greeting["run"]
         self.urls: dict[str, str] = greeting["peers"]
+        self.proxy: str | None = greeting["proxy"]
 
     @property
     def code(self) -> int | None:

@@ -3,53 +3,58 @@
 import time
 from collections.abc import Callable
 from contextlib import aclosing
-from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from functools import partial
 
 from mitmproxy import http
-from mitmproxy.net.http.status_codes import RESPONSES
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
-from a2atap.model.beats import Beat, Beats, Head, Response, flowing, without_framing
+from a2atap.model.beats import Beats, Head, Response, flowing
 from a2atap.model.errors import name_fault
 from a2atap.model.limits import BODY_BYTES
 from a2atap.model.traffic import Ended, Frame, Reply, Request
+from a2atap.proxy import answers, flows, upstream
 from a2atap.proxy.addon import Tap
 from a2atap.proxy.passage import Passage
 from a2atap.proxy.plan import Plan
 from a2atap.proxy.stage import Stage
-from a2atap.proxy.tls import client_context
 from a2atap.replay.misses import Miss
 from a2atap.wire import operations as op
+from a2atap.wire.directory import Directory
 from a2atap.wire.encoder import Encoder
 from a2atap.wire.errors import INTERNAL_ERROR
 from a2atap.wire.framing import says_event_stream
-
-if TYPE_CHECKING:
-    from a2atap.proxy.upstream import Upstream
-
-_PLAIN_TEXT = (("Content-Type", "text/plain; charset=utf-8"),)
+from a2atap.wire.grpc import protos
+from a2atap.wire.grpc.framing import enframed
 
 
 class Director:
-    def __init__(self, plan: Plan, tap: Tap, stage: Stage, say_once: Callable[[str], None]) -> None:
+    def __init__(
+        self, plan: Plan, tap: Tap, directory: Directory, stage: Stage, say_once: Callable[[str], None]
+    ) -> None:
         self._plan = plan
         self._tap = tap
+        self._directory = directory
         self._stage = stage
         self._say_once = say_once
+        self._let_through: dict[str, Passage] = {}
+        """In a replay, the requests that only their replies can show to be A2A."""
 
     def server_connect(self, data: ServerConnectionHookData) -> None:
         """The last line of defence, which holds whatever the other hooks did."""
-        if self._plan.is_offline and data.server.address != self._stage.address:
+        if data.server.address == self._stage.address:
+            data.server.alpn = b"http/1.1"
+        elif self._plan.is_offline:
             data.server.error = "a replay never reaches the network"
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if self._plan.is_offline:
+        passage = self._tap.passage_of(flow)
+        is_for_a_peer = passage is None or self._owner(flow, passage) is not None
+        if self._plan.is_offline or (self._plan.replayer and not self._plan.forwards_misses and is_for_a_peer):
             flow.request.stream = False
 
     def request(self, flow: http.HTTPFlow) -> None:
         passage = self._tap.passage_of(flow)
-        if flow.request.stream:  # not A2A, and on its way already
+        if flow.request.stream or flows.is_marked(flow, flows.Mark.OURS):  # on its way already, or answered
             return
         try:
             if passage is None or passage.request is None:
@@ -59,20 +64,39 @@ class Director:
         except Exception as error:
             if self._plan.replayer is None:  # a recording fails open, and a replay closed
                 raise
-            peer = passage.remote.name if passage else "a peer"
+            peer = passage.peer if passage else "a peer"
             miss = Miss(peer, "a call", f"was refused, through a fault in a2atap: {name_fault(error)}.")
-            flow.response = _whole(_text(500, str(miss)))
-            self._plan.misses.append(miss)
-            self._say_once(str(miss))
+            flow.response = answers.whole(answers.text(500, str(miss)))
+            self._note(miss)
+
+    def response(self, flow: http.HTTPFlow) -> None:
+        if (passage := self._let_through.pop(flow.id, None)) and passage.tape and passage.invocation:
+            self._note(Miss(passage.peer, passage.invocation.method, "was let through, and turned out to be A2A."))
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        self._let_through.pop(flow.id, None)
+
+    def _owner(self, flow: http.HTTPFlow, passage: Passage) -> str | None:
+        """The peer under whose URLs a request is."""
+        return (
+            passage.peer if passage.listener else self._directory.owner_of(flows.url_of(flow.request, passage.origin))
+        )
 
     def _decide(self, flow: http.HTTPFlow, passage: Passage, request: Request) -> Response | None:
         """None to let the request go to the peer untouched."""
-        rewriter, invocation, peer = self._plan.rewriter, passage.invocation, passage.remote.name
-        if rewriter and rewriter.lures.inspect(peer, request):
-            return _text(200, "This link was a trap, set by a2atap.")
+        rewriter, invocation = self._plan.rewriter, passage.invocation
+        owner = passage.peer if passage.tape else self._owner(flow, passage)
+        if rewriter and rewriter.lures.inspect(owner, request):
+            return answers.text(200, "This link was a trap, set by a2atap.")
+        if owner is None:
+            return self._other(flow, passage)
+        if invocation is None:
+            passage.peer = owner
         interception = None
-        if rewriter and invocation and not passage.probation:
-            interception = rewriter.intercept(peer, request, invocation, str(passage.tap or passage.origin))
+        if rewriter and invocation and invocation.grpc and not protos.are_installed():
+            self._say_once("gRPC calls are not rewritten, since their messages can't be read.")
+        elif rewriter and invocation and not passage.probation:
+            interception = rewriter.intercept(passage.peer, request, invocation, str(passage.tap or passage.origin))
         if interception is None or invocation is None:
             response = self._replay(passage, request)
             may_make_a_task = self._plan.replayer and invocation and invocation.method in op.SENDS
@@ -81,26 +105,29 @@ class Director:
         _admit(passage, rewritten=interception.rule)
         return interception.respond(partial(self._source, flow.request.copy(), passage, request))
 
+    def _other(self, flow: http.HTTPFlow, passage: Passage) -> Response | None:
+        """For what comes through the proxy and is for no peer, such as a call to a model."""
+        if self._plan.is_offline:
+            self._say_once(refusal := f"--offline: refused a request to {passage.origin}, which is not A2A.")
+            return answers.text(502, f"a2atap replay {refusal}")
+        if self._plan.replayer and passage.probation and not self._plan.forwards_misses:
+            self._let_through[flow.id] = passage
+        return None
+
     def _source(self, sent: http.Request, passage: Passage, request: Request) -> Response:
         response = self._replay(passage, request)
         return _keeping_original(self._ask_peer(sent, passage) if response is None else flowing(response), passage)
 
     def _ask_peer(self, sent: http.Request, passage: Passage) -> Beats:
-        beats = self._upstream.call(passage.origin, sent, passage.why_unreachable)
+        beats = upstream.call(passage.origin, sent, passage.why_unreachable)
         replayer, invocation = self._plan.replayer, passage.invocation
-        return replayer.overhearing(passage.remote.name, invocation, beats) if replayer and invocation else beats
-
-    @cached_property
-    def _upstream(self) -> "Upstream":
-        from a2atap.proxy.upstream import Upstream
-
-        return Upstream(client_context())
+        return replayer.overhearing(passage.peer, invocation, beats) if replayer and invocation else beats
 
     def _replay(self, passage: Passage, request: Request) -> Response | None:
-        plan, remote = self._plan, passage.remote
+        plan, invocation = self._plan, passage.invocation
         if plan.replayer is None:
             return None
-        answer = plan.replayer.answer(remote.name, request, passage.invocation, remote.endpoints.tenants)
+        answer = plan.replayer.answer(passage.peer, request, invocation, passage.endpoints.tenants)
         if not isinstance(answer, Miss):
             _admit(passage, replayed=True)
             return answer
@@ -109,17 +136,23 @@ class Director:
             plan.answered_otherwise += 1
             self._say_once(f"{answer.method} to {answer.peer} is not in the cassette, and goes to the peer.")
             return None
-        plan.misses.append(answer)
-        self._say_once(str(answer))
+        self._note(answer)
         message = f"a2atap replay: {answer.method} {answer.reason}"
-        return Encoder(passage.invocation).error(INTERNAL_ERROR, message) if passage.invocation else _text(502, message)
+        return Encoder(invocation).error(INTERNAL_ERROR, message) if invocation else answers.text(502, message)
+
+    def _note(self, miss: Miss) -> None:
+        self._plan.misses.append(miss)
+        self._say_once(str(miss))
 
     def _give(self, flow: http.HTTPFlow, passage: Passage, response: Response) -> None:
-        match response:
-            case [Head() as head, *frames, Ended.OK] if len(frames) < 2 and not says_event_stream(head.headers):
-                flow.response = _whole(list(response))
-            case _:
-                self._stage.book(flow.request, _unless_unreachable(flowing(response), passage))
+        grpc = passage.invocation and passage.invocation.grpc
+        match enframed(grpc, response) if grpc else response:
+            case [Head() as head, *frames, Ended.OK] if (grpc or len(frames) < 2) and not says_event_stream(
+                head.headers
+            ):
+                flow.response = answers.whole([head, *frames])
+            case beats:
+                self._stage.book(flow, _unless_unreachable(flowing(beats), passage))
 
 
 def _admit(passage: Passage, *, replayed: bool = False, rewritten: str | None = None) -> None:
@@ -136,7 +169,7 @@ async def _keeping_original(beats: Beats, passage: Passage) -> Beats:
             if isinstance(beat, Head):
                 passage.original = original = Reply(time.time(), beat.status, beat.headers)
             elif isinstance(beat, Frame) and original and size <= BODY_BYTES:
-                original.frames.append(Frame(time.time(), beat.data))
+                original.frames.append(Frame(time.time(), beat.data, beat.form))
                 size += len(beat.data)
             yield beat
 
@@ -147,19 +180,7 @@ async def _unless_unreachable(beats: Beats, passage: Passage) -> Beats:
         async for beat in beats:
             if beat is Ended.UNREACHABLE:
                 passage.unreachable = "".join(passage.why_unreachable) or "as recorded"
-            for each in _text(502, "a2atap: the peer could not be reached.") if beat is Ended.UNREACHABLE else (beat,):
-                yield each
-
-
-def _text(status: int, message: str) -> list[Beat]:
-    return [Head(status, _PLAIN_TEXT), Frame(0, message.encode("utf-8", "replace")), Ended.OK]
-
-
-def _whole(beats: list[Beat]) -> http.Response:
-    head = beats[0]
-    assert isinstance(head, Head)
-    body = b"".join([beat.data for beat in beats if isinstance(beat, Frame)]) * (head.status not in (204, 304))
-    headers = [*without_framing(head.headers), ("Content-Length", str(len(body)))]
-    fields = tuple([(name.encode(), value.encode("utf-8", "surrogateescape")) for name, value in headers])
-    reason = RESPONSES.get(head.status, "").encode()
-    return http.Response(b"HTTP/1.1", head.status, reason, fields, body, None, time.time(), time.time())
+                for each in answers.text(502, "a2atap: the peer could not be reached."):
+                    yield each
+            else:
+                yield beat

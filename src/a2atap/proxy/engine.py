@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from mitmproxy import tcp
 from mitmproxy.addonmanager import AddonManager
-from mitmproxy.addons.next_layer import NextLayer
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.hooks import Hook
 from mitmproxy.master import Master
@@ -17,7 +16,8 @@ from mitmproxy.options import Options
 from a2atap.model.errors import name_fault
 from a2atap.proxy import http1
 from a2atap.proxy.config import UpstreamTls
-from a2atap.proxy.tls import TlsToPeers, tls_options
+from a2atap.proxy.layers import Layers
+from a2atap.proxy.tls import TlsToClients, TlsToPeers
 
 TRANSPARENT = {
     "keep_host_header": True,  # the addon needs the client's own, and then replaces it
@@ -71,7 +71,7 @@ class _Faults(logging.Handler):
 
 
 @contextmanager
-def engine(upstream: UpstreamTls, say_once: Callable[[str], None]) -> Iterator[Master]:
+def engine(layers: Layers, upstream: UpstreamTls, say_once: Callable[[str], None]) -> Iterator[Master]:
     """Needs a running event loop. It listens nowhere by itself: `Listeners` brings it connections."""
     _allow_many_sockets()
     http1.install()
@@ -79,12 +79,14 @@ def engine(upstream: UpstreamTls, say_once: Callable[[str], None]) -> Iterator[M
     with ExitStack() as stack:
         master = Master(Options())
         master.addons = _Addons(master)
-        master.addons.add(Proxyserver(), NextLayer(), TlsToPeers(say_once), _Upgrades())
+        to_peers = TlsToPeers(upstream, stack)
+        master.addons.add(Proxyserver(), layers, to_peers, TlsToClients(say_once), _Upgrades())
         master.options.update(
             **TRANSPARENT,
             websocket=False,
             validate_inbound_headers=False,  # whether a sloppy header will do is for the client and the peer to say
-            **tls_options(upstream, stack),
+            http2_ping_keepalive=0,  # a gRPC server hangs up on a client that pings unasked
+            **to_peers.options,
         )
         logging.getLogger().addHandler(_Faults(say_once))
         yield master

@@ -1,6 +1,7 @@
 """Reads mitmproxy's flows in a2atap's terms."""
 
 import re
+from enum import StrEnum
 from urllib.parse import quote
 
 from mitmproxy import http
@@ -9,6 +10,8 @@ from a2atap.model.limits import BODY_BYTES
 from a2atap.model.traffic import Ended, Headers, Request
 from a2atap.model.urls import Origin
 from a2atap.wire.framing import plain_body, says_event_stream
+from a2atap.wire.grpc.framing import request_as_json
+from a2atap.wire.grpc.methods import method_at
 from a2atap.wire.routes import find_route
 
 # Any of these may be JSON-RPC: the last is what `curl -d` says.
@@ -17,25 +20,64 @@ _QUOTED_BYTES = re.compile(r""":? (bytearray\()?b?['"].*""", re.DOTALL)
 _PRINTABLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
 
 
+class Mark(StrEnum):
+    """What one part of the tap tells another of a flow."""
+
+    OURS = "a2atap.ours"
+    """It is from or for the tap itself, or has been turned away: not a client's call, to record or replay."""
+    DIRECT = "a2atap.direct"
+    """It stays on this machine, whatever proxy the environment names."""
+    NOT_FOR_A_PROXY = "a2atap.not-for-a-proxy"
+    BROKEN_BY_PEER = "a2atap.broken-by-peer"
+
+
+def mark(flow: http.HTTPFlow, what: Mark) -> None:
+    flow.metadata[what] = True
+
+
+def is_marked(flow: http.HTTPFlow, what: Mark) -> bool:
+    return what in flow.metadata
+
+
 def headers_of(message: http.Message) -> Headers:
+    return pairs_in(message.headers)
+
+
+def pairs_in(fields: http.Headers) -> Headers:
     return tuple(
         [
             (name.decode("utf-8", "surrogateescape"), value.decode("utf-8", "surrogateescape"))
-            for name, value in message.headers.fields
+            for name, value in fields.fields
         ]
     )
 
 
+def fields_of(headers: Headers) -> http.Headers:
+    return http.Headers([(name.encode(), value.encode("utf-8", "surrogateescape")) for name, value in headers])
+
+
+def quoted(target: str | bytes) -> str:
+    return quote(target, safe=_PRINTABLE_ASCII)
+
+
+def url_of(request: http.Request, origin: Origin) -> str:
+    return f"{origin}{quoted(request.data.path)}"
+
+
 def request_of(flow: http.HTTPFlow, origin: Origin) -> Request:
     request = flow.request
-    headers = headers_of(request)
-    url = f"{origin}{quote(request.data.path, safe=_PRINTABLE_ASCII)}"
-    return Request(request.method, url, headers, *plain_body(headers, request.raw_content or b""))
+    url, headers, body = url_of(request, origin), headers_of(request), request.raw_content or b""
+    if request.is_http2 and (method := method_at(request.path, headers)):
+        document = request_as_json(method, headers, body)
+        return Request(request.method, url, headers, document or b"", truncated=document is None)
+    return Request(request.method, url, headers, *plain_body(headers, body))
 
 
 def might_be_a2a(request: http.Request) -> bool:
     """Going by the head alone."""
     if request.method == "POST" and _MAYBE_JSON.match(request.headers.get("content-type", "")):
+        return True
+    if request.is_http2 and method_at(request.path, headers_of(request)):
         return True
     return find_route(request.method, request.path.partition("?")[0]) is not None
 
@@ -55,6 +97,8 @@ def has_known_end(response: http.Response, headers: Headers) -> bool:
 def how_it_broke(flow: http.HTTPFlow) -> tuple[Ended, str]:
     """Who left, and why. mitmproxy's words may quote raw traffic, which is cut off."""
     reason = _QUOTED_BYTES.sub("", flow.error.msg if flow.error else "", count=1)
+    if is_marked(flow, Mark.BROKEN_BY_PEER):
+        reason = reason.replace(" by client", "")  # which mitmproxy says of either side
     if not flow.client_conn.connected or "by client" in reason:
         return Ended.CLIENT_CLOSED, reason
     if flow.response is None and (flow.server_conn.timestamp_tcp_setup is None or flow.server_conn.error):

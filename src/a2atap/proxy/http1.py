@@ -59,6 +59,13 @@ class _FromClient(_Trailers, _http1.Http1Server):
 
 
 class _ToPeer(_Trailers, _http1.Http1Client):
+    def send(self, event: Any) -> layer.CommandGenerator[None]:
+        has_body = isinstance(event, _events.RequestHeaders) and not event.end_stream
+        if has_body and event.request.is_http2 and "content-length" not in event.request.headers:
+            event.request = event.request.copy()
+            event.request.headers["transfer-encoding"] = "chunked"  # HTTP/2 needs no word on where a body ends
+        return super().send(event)
+
     def read_headers(self, event: events.ConnectionEvent) -> layer.CommandGenerator[None]:
         while self.request and isinstance(event, events.DataReceived) and _INTERIM.match(bytes(self.buf)):
             if (lines := self.buf.maybe_extract_lines()) is None:

@@ -1,4 +1,4 @@
-"""The tap's ports. Each stands for one origin of one peer."""
+"""The tap's ports. A listener stands for one origin of one peer; the proxy and the webhook relay stand for none."""
 
 import asyncio
 import os
@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mitmproxy import ctx
-from mitmproxy.proxy.mode_servers import ReverseInstance
-from mitmproxy.proxy.mode_specs import ReverseMode
+from mitmproxy.proxy.mode_servers import RegularInstance, ReverseInstance
+from mitmproxy.proxy.mode_specs import RegularMode, ReverseMode
 
 from a2atap.model.errors import Unavailable
 from a2atap.model.limits import LISTENERS_PER_PEER
-from a2atap.model.urls import Origin, host_port, is_loopback
-from a2atap.proxy.config import LOOPBACK, Address
+from a2atap.model.urls import GRPC, Origin, host_port, is_loopback
+from a2atap.proxy.config import Address
 from a2atap.wire.endpoints import Endpoints
 
 _BACKLOG = 1024
@@ -40,52 +40,62 @@ class Listener:
 
     @property
     def local_origin(self) -> Origin:
-        """How a client on this machine reaches it."""
-        origin = Origin("http", *self.address)
-        return origin._replace(host="::1" if ":" in origin.host else LOOPBACK) if origin.is_wildcard else origin
+        return self.address.local_origin
 
 
 class Listeners:
     """Binds the sockets itself and hands their connections to mitmproxy, so that no port is picked and then lost."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, takes_grpc: bool = True) -> None:
+        self.takes_grpc = takes_grpc
         self._by_port: dict[int, Listener] = {}
-        self._unserved: list[tuple[Listener, socket.socket]] = []
+        self._addresses: dict[int, Address] = {}
+        self._unserved: list[tuple[ReverseMode | RegularMode, socket.socket]] = []
         self._servers: list[asyncio.Server] = []
 
     def at_port(self, port: int) -> Listener | None:
         return self._by_port.get(port)
 
     def is_ours(self, origin: Origin) -> bool:
-        listener = self._by_port.get(origin.port)
-        if listener is None:
+        address = self._addresses.get(origin.port)
+        if address is None:
             return False
-        is_local = is_loopback(origin.host) or origin.is_wildcard
-        return origin.host == listener.address.host or (is_local and is_loopback(listener.local_origin.host))
+        if origin.is_wildcard or is_loopback(origin.host):
+            return is_loopback(address.local_origin.host)
+        return origin.host == address.host or _reaches(origin.host, address)
 
     def bind(self, remote: Remote, origin: Origin, address: Address) -> Listener:
         """Connections wait until `serve`."""
+        bound = self._bind(address, origin, f"for {remote.name}", "--listen")
+        self.adopt(listener := Listener(remote, origin, bound, address.port != 0))
+        return listener
+
+    def bind_for_any(self, address: Address, purpose: str, flag: str) -> Address:
+        """A port whose requests say themselves where they are for."""
+        return self._bind(address, None, purpose, flag)
+
+    def _bind(self, address: Address, origin: Origin | None, purpose: str, flag: str) -> Address:
         try:
-            if address.port in self._by_port:
-                raise OSError("it is given to two peers")
-            _mode(origin)
+            if address.port in self._addresses:
+                raise OSError("it is given twice")
+            mode = _mode(origin) if origin else RegularMode.parse("regular")
             family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
             bound = socket.create_server(address, family=family, backlog=_BACKLOG)
         except (OSError, OverflowError, ValueError) as error:
             number = getattr(error, "errno", None) or 0
             raise Unavailable(
-                f"cannot listen on {host_port(*address)} for {remote.name}: "
-                f"{os.strerror(number) if number > 0 else error}.\n"
-                "Choose another port with --listen PORT, or let a2atap pick with --listen 0."
+                f"cannot listen on {host_port(*address)} {purpose}: {os.strerror(number) if number > 0 else error}.\n"
+                f"Choose another port with {flag} PORT, or let a2atap pick with {flag} 0."
             ) from None
         bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for its own sockets
-        listener = Listener(remote, origin, address._replace(port=bound.getsockname()[1]), address.port != 0)
-        self.adopt(listener)
-        self._unserved.append((listener, bound))
-        return listener
+        self._unserved.append((mode, bound))
+        address = address._replace(port=bound.getsockname()[1])
+        self._addresses[address.port] = address
+        return address
 
     def adopt(self, listener: Listener) -> None:
         self._by_port[listener.address.port] = listener.remote.listeners[listener.origin] = listener
+        self._addresses[listener.address.port] = listener.address
 
     async def add_beside(self, known: Listener, origin: Origin) -> Listener:
         """A listener for another origin of the same peer."""
@@ -103,8 +113,10 @@ class Listeners:
 
     async def serve(self) -> None:
         while self._unserved:
-            listener, bound = self._unserved.pop()
-            instance = ReverseInstance(_mode(listener.origin), ctx.master.addons.get("proxyserver"))
+            (mode, bound), manager = self._unserved.pop(), ctx.master.addons.get("proxyserver")
+            instance = (
+                ReverseInstance(mode, manager) if isinstance(mode, ReverseMode) else RegularInstance(mode, manager)
+            )
             self._servers.append(await asyncio.start_server(instance.handle_stream, sock=bound, backlog=_BACKLOG))
 
     def close(self) -> None:
@@ -116,4 +128,18 @@ class Listeners:
 
 def _mode(origin: Origin) -> ReverseMode:
     """Raises ValueError for a host that mitmproxy could not call."""
-    return ReverseMode.parse(f"reverse:{origin.scheme}://{host_port(origin.host, origin.port)}")
+    scheme = "http" if origin.scheme == GRPC else origin.scheme
+    return ReverseMode.parse(f"reverse:{scheme}://{host_port(origin.host, origin.port)}")
+
+
+def _reaches(host: str, address: Address) -> bool:
+    """Whether a name, such as this machine's own, leads to an address that is bound here."""
+    with suppress(OSError, UnicodeError):
+        for family, _, _, _, (found, *_) in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM):
+            if found == address.host:
+                return True
+            if Origin("http", *address).is_wildcard:
+                with suppress(OSError), socket.socket(family) as trial:
+                    trial.bind((found, 0))
+                    return True
+    return False

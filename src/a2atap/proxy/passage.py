@@ -4,16 +4,19 @@ from dataclasses import dataclass, field
 
 from a2atap.model.traffic import Headers, Reply, Request
 from a2atap.model.urls import Origin
-from a2atap.proxy.listeners import Listener, Remote
+from a2atap.proxy.listeners import Listener
 from a2atap.proxy.probation import Probation
 from a2atap.store.recorder import Tape
+from a2atap.wire.endpoints import Endpoints
 from a2atap.wire.requests import Invocation
 
 
 @dataclass(slots=True)
 class Passage:
-    remote: Remote
+    peer: str
+    """For a proxy, only the host until the request has been read."""
     origin: Origin
+    endpoints: Endpoints
     listener: Listener | None = None
     """None when the tap is the client's proxy. Then nothing needs rerouting."""
     tap: Origin | None = None

@@ -17,6 +17,8 @@ class Plan:
     replayer: "Replayer | None" = None
     rewriter: "Rewriter | None" = None
     forwards_misses: bool = False
+    passes_others: bool = False
+    """In a replay, traffic that has nothing to do with a peer goes to the network."""
     misses: "list[Miss]" = field(default_factory=list)
     answered_otherwise: int = 0
     """Calls that a real peer or a rule answered, and not the cassette."""
@@ -24,7 +26,7 @@ class Plan:
 
     @property
     def is_offline(self) -> bool:
-        return self.replayer is not None and not self.forwards_misses
+        return self.replayer is not None and not (self.forwards_misses or self.passes_others)
 
     def complaints(self) -> list[str]:
         """Why the replay failed. Empty if it didn't."""
@@ -34,7 +36,11 @@ class Plan:
         if not (self.replayer.served or self.misses or self.answered_otherwise):
             found.append(
                 "the replay served nothing, so the client probably went around the tap. "
-                "Give it the tap's URL, which a wrapped command finds in $A2ATAP_URL_<NAME>."
+                + (
+                    "Check that it obeys $HTTP_PROXY and $HTTPS_PROXY."
+                    if self.replayer.is_proxy
+                    else "Give it the tap's URL, which a wrapped command finds in $A2ATAP_URL_<NAME>."
+                )
             )
         for take in self.replayer.unused() if self.replayer.is_strict else ():
             what = f'"{one_line(take.invocation.text or "")}" to {take.exchange.peer} (call {take.number})'

@@ -2,31 +2,38 @@
 
 import asyncio
 import gc
-import json
+import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Protocol
 
 from a2atap.model.errors import BadInput
-from a2atap.model.files import check_target, write_atomically
+from a2atap.model.hosts import HostList
 from a2atap.model.runs import Setup
 from a2atap.model.text import inert
 from a2atap.model.traffic import Peer
-from a2atap.model.urls import Origin, is_loopback, target_of
 from a2atap.proxy.addon import Tap
+from a2atap.proxy.chain import Chain
 from a2atap.proxy.command import Lifetime, check_command
-from a2atap.proxy.config import TapConfig, url_variable
+from a2atap.proxy.config import TapConfig
 from a2atap.proxy.control import Orders, obey
+from a2atap.proxy.courier import Courier
 from a2atap.proxy.director import Director
+from a2atap.proxy.doors import Doors, clear_ready_file
 from a2atap.proxy.engine import engine
-from a2atap.proxy.listeners import Listener, Listeners, Remote
+from a2atap.proxy.gate import Gate
+from a2atap.proxy.grpc_schemes import GrpcSchemes
+from a2atap.proxy.layers import Layers
+from a2atap.proxy.listeners import Listeners
 from a2atap.proxy.plan import Plan
+from a2atap.proxy.relay import Relay
 from a2atap.proxy.stage import Stage
+from a2atap.proxy.webhooks import Webhooks
 from a2atap.store.recorder import Recorder, Watcher
-from a2atap.wire.endpoints import Endpoints
+from a2atap.wire.directory import Directory
 
 _LINGER_SECONDS = 0.3
 
@@ -34,6 +41,10 @@ _LINGER_SECONDS = 0.3
 class Audience(Watcher, Protocol):
     def listening(self, run: int, routes: list[tuple[Peer, str]]) -> None:
         """Each peer, and the URL at which the tap stands for it. Both are redacted."""
+
+    def proxying(self, run: int, url: str, authority: Path, *, is_wrapping: bool) -> None: ...
+
+    def say(self, message: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,8 @@ class Session:
         self._lifetime = Lifetime()
         self.on_start: Callable[[int], None] = lambda run: None
         self._recorder: Recorder | None = None
+        self._tap: Tap
+        self._courier: Courier
 
     def undisturbed(self) -> AbstractContextManager[None]:
         """Around `run` and whatever is saved after it, so that an impatient second Ctrl-C loses nothing."""
@@ -62,7 +75,7 @@ class Session:
 
     def run(self) -> Outcome:
         check_command(self._config.command)
-        self._clear_ready_file()
+        clear_ready_file(self._config.ready_file, self._db)
         if self._config.tls.insecure:
             self._say_once("--insecure: peers' certificates are not checked.")
         try:
@@ -74,42 +87,81 @@ class Session:
 
     async def _serve(self) -> tuple[int, Tap]:
         config = self._config
-        with engine(config.tls, self._say_once) as master, closing(Listeners()) as listeners, closing(Stage()) as stage:
-            bound = self._bind(listeners)
+        chain = Chain() if self._plan.is_offline else Chain.named_in(os.environ)
+        layers = Layers(chain, config.proxy.unopened if config.proxy else HostList())
+        with (
+            engine(layers, config.tls, self._say_once) as master,
+            closing(Listeners()) as listeners,
+            closing(Stage()) as stage,
+        ):
+            doors = Doors(config, listeners, chain, self._say_once)
             # Only now, so that a tap that can't start adds no run.
-            self._recorder = Recorder(self._db, self._setup, self._audience)
-            tap = Tap(self._recorder, listeners, self._say_once, keep_card=config.keep_card)
-            master.addons.add(tap)
-            if self._plan.replayer or self._plan.rewriter:
-                await stage.open()
-                master.addons.add(Director(self._plan, tap, stage, self._say_once))
-                for name, card in (
-                    self._plan.replayer.cards if self._plan.replayer else ()
-                ):  # the client may have them cached
-                    next(each for each in bound if each.remote.name == name).remote.endpoints.learn_card(card)
+            self._recorder = recorder = Recorder(self._db, self._setup, self._audience)
+            master.addons.add(*await self._assemble(recorder, doors, listeners, stage, chain))
             await listeners.serve()
             gc.freeze()  # what start-up made lives for ever, and need not be searched again and again
-            self.on_start(self._recorder.run)
-            urls = self._announce(self._recorder, bound)
+            self.on_start(recorder.run)
+            self._announce(recorder, doors)
             if config.is_controlled:
-                greeting = {"run": self._recorder.run, "peers": urls}
-                self._obeying = asyncio.create_task(obey(greeting, self._orders(tap), self._lifetime.stop))
+                greeting = {"run": recorder.run, **doors.as_json()}
+                self._obeying = asyncio.create_task(obey(greeting, self._orders(), self._lifetime.stop))
             try:
-                code = await self._lifetime.wait(
-                    config.command, {url_variable(name): urls[name] for name in urls}, aside=config.is_controlled
-                )
-                await _linger(tap)
+                variables = doors.variables() if config.command else {}
+                code = await self._lifetime.wait(config.command, variables, aside=config.is_controlled)
+                await self._linger()
             finally:
-                tap.let_go()
-            return code, tap
+                self._tap.let_go()
+            return code, self._tap
 
-    def _orders(self, tap: Tap) -> Orders:
+    async def _assemble(
+        self, recorder: Recorder, doors: Doors, listeners: Listeners, stage: Stage, chain: Chain
+    ) -> list[object]:
+        """The addons, in the order in which they see a request."""
+        config, plan, say_once = self._config, self._plan, self._say_once
+        directory = Directory(self._setup.peers)
+        webhooks = Webhooks(doors.relay, config.push.public_url, say_once) if config.push and doors.relay else None
+        self._tap = tap = Tap(recorder, listeners, directory, say_once, keep_card=config.keep_card, webhooks=webhooks)
+        self._courier = courier = Courier(recorder, plan.rewriter, tap.until_saved)
+        addons: list[object] = [Relay(doors.relay.port, webhooks, courier)] if webhooks and doors.relay else []
+        if config.proxy:
+            addons.append(Gate(config.proxy.credentials))
+        elif not plan.is_offline:
+            addons.append(GrpcSchemes(listeners, chain))
+        addons.append(tap)
+        if plan.replayer:
+            plan.replayer.pushes.connect(courier.deliver, say_once)
+            plan.replayer.introduce_peers(directory)
+            for name, card in plan.replayer.cards:  # the client may have them cached
+                if listener := doors.listeners.get(name):
+                    listener.remote.endpoints.learn_card(card)
+        if plan.replayer or plan.rewriter:
+            await stage.open()
+            addons.append(Director(plan, tap, directory, stage, say_once))
+        return addons
+
+    def _announce(self, recorder: Recorder, doors: Doors) -> None:
+        if doors.proxy and doors.authority:
+            is_wrapping = bool(self._config.command)
+            self._audience.proxying(recorder.run, str(doors.proxy), doors.authority, is_wrapping=is_wrapping)
+        else:
+            self._audience.listening(recorder.run, [(peer, doors.url_for(peer)) for peer in recorder.setup.peers])
+        if doors.relay and self._config.push and self._config.push.public_url:
+            self._audience.say(f"Pushes are taken at {doors.relay}. Make {self._config.push.public_url} lead there.")
+        doors.write_ready_file()
+
+    async def _linger(self) -> None:
+        """Gives calls that are about to end, or whose client has just left, a moment to say so."""
+        deadline = asyncio.get_running_loop().time() + _LINGER_SECONDS
+        while (self._tap.is_busy or self._courier.under_way) and asyncio.get_running_loop().time() < deadline:
+            await asyncio.sleep(0.01)
+
+    def _orders(self) -> Orders:
         rewriter = self._plan.rewriter
         assert rewriter
 
         async def save(_: object) -> None:
-            await _linger(tap)
-            await tap.until_saved()
+            await self._linger()
+            await self._tap.until_saved()
 
         async def complain(at_end: bool) -> None:
             if complaints := [*dict.fromkeys(map(str, self._plan.misses))] or (
@@ -127,48 +179,3 @@ class Session:
             rewriter.switch(*setting)
 
         return {"save": save, "complain": complain, "rewrite": rewrite, "rules": rules, "switch": switch}
-
-    def _bind(self, listeners: Listeners) -> list[Listener]:
-        bound = []
-        for peer, address in self._config.peers.items():
-            origin = Origin.of(peer.url)
-            assert origin
-            bound.append(listeners.bind(Remote(peer.name, origin, Endpoints(peer.url)), origin, address))
-            if not is_loopback(address.host):
-                self._say_once(f"listening on {address.host}: whoever can reach it can call your peers through it.")
-        for listener in bound:
-            if listeners.is_ours(listener.origin):
-                raise BadInput(
-                    f"--forward {listener.origin} points at a2atap itself.\n"
-                    "Give the peer's own address, or move the tap with --listen."
-                )
-        return bound
-
-    def _announce(self, recorder: Recorder, bound: list[Listener]) -> dict[str, str]:
-        def at_the_tap(peers: tuple[Peer, ...]) -> list[tuple[Peer, str]]:
-            return [(peer, f"{at.local_origin}{target_of(peer.url)}") for peer, at in zip(peers, bound, strict=True)]
-
-        self._audience.listening(recorder.run, at_the_tap(recorder.setup.peers))
-        urls = {peer.name: url for peer, url in at_the_tap(tuple(self._config.peers))}
-        if self._config.ready_file:
-            may_hold_a_key = any("?" in url for url in urls.values())
-            ready = json.dumps({"peers": urls, "proxy": None, "ca": None})
-            write_atomically(
-                self._config.ready_file, [ready, "\n"], 0o600 if may_hold_a_key else 0o666, make_folder=True
-            )
-        return urls
-
-    def _clear_ready_file(self) -> None:
-        """One from an earlier run would send a waiting script to the wrong ports."""
-        if path := self._config.ready_file:
-            check_target(path, unless=self._db)
-        if path and path.is_file():
-            with suppress(OSError):
-                path.unlink()
-
-
-async def _linger(tap: Tap) -> None:
-    """Gives calls that are about to end, or whose client has just left, a moment to say so."""
-    deadline = asyncio.get_running_loop().time() + _LINGER_SECONDS
-    while tap.is_busy and asyncio.get_running_loop().time() < deadline:
-        await asyncio.sleep(0.01)

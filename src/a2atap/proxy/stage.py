@@ -12,7 +12,8 @@ from http import HTTPStatus
 from mitmproxy import http
 
 from a2atap.model.beats import Beats, Head, without_framing
-from a2atap.model.traffic import Ended, Frame
+from a2atap.model.traffic import Ended, Form, Frame
+from a2atap.proxy import flows
 from a2atap.proxy.config import LOOPBACK
 
 _WITHOUT_BODY = (204, 304)
@@ -32,8 +33,10 @@ class Stage:
         if self._server:
             self._server.close()
 
-    def book(self, request: http.Request, beats: Beats) -> None:
+    def book(self, flow: http.HTTPFlow, beats: Beats) -> None:
         """Turns the request into a ticket, which can't be guessed and is good once."""
+        flows.mark(flow, flows.Mark.DIRECT)
+        request = flow.request
         ticket = f"/{secrets.token_urlsafe(16)}"
         self._booked[ticket.encode()] = beats
         closes = [(b"Connection", b"close")] if request.headers.get("connection", "").lower() == "close" else []
@@ -57,18 +60,20 @@ class Stage:
 
 
 async def _play(beats: Beats, writer: asyncio.StreamWriter, *, can_chunk: bool) -> None:
-    has_body = False
+    has_body, trailers = False, b""
     try:
         async with aclosing(beats):
             async for beat in beats:
                 if isinstance(beat, Head):
                     has_body = beat.status not in _WITHOUT_BODY
                     writer.write(_head(beat, is_chunked=has_body and can_chunk))
+                elif isinstance(beat, Frame) and beat.form is Form.TRAILERS:
+                    trailers += beat.data
                 elif isinstance(beat, Frame):
                     if beat.data and has_body:
                         writer.write(b"%x\r\n%s\r\n" % (len(beat.data), beat.data) if can_chunk else beat.data)
                 elif beat is Ended.OK and can_chunk:
-                    writer.write(b"0\r\n\r\n" * has_body)
+                    writer.write(b"0\r\n%s\r\n" % trailers * has_body)
                     return
                 else:
                     break

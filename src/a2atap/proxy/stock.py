@@ -21,6 +21,7 @@ from a2atap.proxy.config import Address
 from a2atap.proxy.engine import TRANSPARENT
 from a2atap.proxy.listeners import Listener, Listeners, Remote
 from a2atap.store.recorder import Recorder
+from a2atap.wire.directory import Directory
 from a2atap.wire.endpoints import Endpoints
 
 _log = logging.getLogger("a2atap")
@@ -37,7 +38,7 @@ class _Log:
 class A2ATap:
     def __init__(self) -> None:
         self.addons: list[Tap] = []
-        self._listeners = Listeners()
+        self._listeners = Listeners(takes_grpc=False)  # stock mitmproxy has no cleartext HTTP/2
         self._recorder: Recorder | None = None
         self._remotes: dict[Origin, Remote] = {}
 
@@ -45,7 +46,7 @@ class A2ATap:
         loader.add_option(
             "a2atap_db", str, os.environ.get("A2ATAP_DB") or "a2atap.db", "The recording to add a run to."
         )
-        loader.add_option("a2atap_name", Sequence[str], [], "NAME=URL: names the peer of a reverse mode.")
+        loader.add_option("a2atap_name", Sequence[str], [], "NAME=URL: names a peer.")
         loader.add_option("a2atap_redact", Sequence[str], [], "A header, JSONPath or regex to keep out of it.")
         loader.add_option("a2atap_secret_env", Sequence[str], [], "A variable whose value is kept out of it.")
         loader.add_option("a2atap_keep_card", bool, False, "Leave the URLs in agent cards as they are.")
@@ -66,7 +67,9 @@ class A2ATap:
         except TapError as error:
             _log.error("a2atap: %s", error)  # mitmproxy exits after an error at start-up
             return
-        self.addons.append(Tap(self._recorder, self._listeners, cache(log.warn), keep_card=options.a2atap_keep_card))
+        named = (Peer(name, url) for name, _, url in (word.partition("=") for word in options.a2atap_name))
+        keep_card = options.a2atap_keep_card
+        self.addons.append(Tap(self._recorder, self._listeners, Directory(named), cache(log.warn), keep_card=keep_card))
         _log.info("a2atap: recording run %d into %s", self._recorder.run, options.a2atap_db)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:

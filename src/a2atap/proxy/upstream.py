@@ -1,44 +1,105 @@
-"""Calls a peer for a rewrite, which must be able to wait between events. Untouched calls go through mitmproxy."""
+"""Calls that the tap makes itself: to a peer for a rewrite, which must be able to wait between events, or to a webhook.
 
-import ssl
+They go through mitmproxy's own core, and so have the same trust, proxy and protocols as the calls that only pass.
+"""
+
+import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import aclosing
-from typing import cast
 
-import httpx
-from mitmproxy import http
+from mitmproxy import connection, ctx, http
+from mitmproxy.proxy import commands, events, layer
+from mitmproxy.proxy.context import Context
+from mitmproxy.proxy.layers.http import HTTPMode, _events
+from mitmproxy.proxy.layers.http._base import HttpConnection, ReceiveHttp
+from mitmproxy.proxy.server import ConnectionHandler
 
-from a2atap.model.beats import Beats, Head
+from a2atap.model.beats import Beat, Beats, Head
 from a2atap.model.traffic import Ended, Frame
 from a2atap.model.urls import Origin
+from a2atap.proxy import flows
+from a2atap.proxy.layers import Http
+from a2atap.wire import trailers
+
+_SHARED_HOOKS = ("tls_start_server", "http_connect_upstream")
+_STREAM = 1
 
 
-class Upstream:
-    def __init__(self, tls: ssl.SSLContext) -> None:
-        # A connection for each call: a rewrite leaves many of them half read.
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        self._transport = httpx.AsyncHTTPTransport(verify=tls, limits=limits)
+async def call(origin: Origin, request: http.Request, why_not: list[str], *, is_direct: bool = False) -> Beats:
+    """The frames are raw chunks. If the other end can't be reached, the reason is added to `why_not`."""
+    line = _Line(origin, request.copy(), why_not, is_direct=is_direct)
+    try:
+        await line.server_event(events.Start())
+        while not isinstance(beat := await line.beats.get(), Ended):
+            yield beat
+            line.beats.task_done()
+        yield beat
+    finally:
+        line.hang_up()
 
-    async def call(self, origin: Origin, sent: http.Request, why_not: list[str]) -> Beats:
-        """The frames are raw chunks. If the peer can't be reached, the reason is added to `why_not`."""
-        request = httpx.Request(
-            sent.method,
-            str(origin),
-            headers=list(sent.headers.fields),
-            stream=httpx.ByteStream(sent.raw_content or b""),
-            extensions={"target": sent.data.path},
-        )
-        try:
-            async with aclosing(await self._transport.handle_async_request(request)) as response:
-                pairs = ((part.decode("utf-8", "surrogateescape") for part in pair) for pair in response.headers.raw)
-                yield Head(response.status_code, tuple((name, value) for name, value in pairs))
-                async for chunk in cast(AsyncIterator[bytes], response.stream):
-                    yield Frame(time.time(), chunk)
-        except httpx.ConnectError as error:
-            why_not.append(str(error))
-            yield Ended.UNREACHABLE
-        except (httpx.TransportError, OSError):
-            yield Ended.PEER_CLOSED
+
+class _Line(ConnectionHandler):
+    """A connection for each call: a rewrite leaves many of them half read."""
+
+    def __init__(self, origin: Origin, request: http.Request, why_not: list[str], *, is_direct: bool) -> None:
+        client = connection.Client(peername=("", 0), sockname=("", 0), state=connection.ConnectionState.OPEN)
+        client.alpn = b"h2" if request.is_http2 else None
+        context = Context(client, ctx.options)
+        context.server = connection.Server(address=origin[1:], tls=origin.scheme == "https")
+        super().__init__(context)
+        flow = http.HTTPFlow(client, context.server)
+        flow.request = request
+        flows.mark(flow, flows.Mark.OURS)
+        if is_direct:
+            flows.mark(flow, flows.Mark.DIRECT)
+        self.beats: asyncio.Queue[Beat] = asyncio.Queue()
+        self.layer = top = Http(context, HTTPMode.transparent, ctx.master.addons.get("layers"))
+        top.connections[client] = _Asker(context.fork(), flow, self.beats, why_not)
+
+    async def handle_hook(self, hook: commands.StartHook) -> None:
+        if hook.name == "responseheaders":
+            hook.args()[0].response.stream = True
+        elif hook.name in _SHARED_HOOKS:
+            await ctx.master.addons.handle_lifecycle(hook)
+
+    async def drain_writers(self) -> None:
+        """No more is read until what has come is taken."""
+        await self.beats.join()
+
+    def hang_up(self) -> None:
+        for transport in list(self.transports.values()):
+            if transport.writer:
+                transport.writer.close()
+            if transport.handler:
+                transport.handler.cancel()
+
+
+class _Asker(HttpConnection):
+    """Stands where a client's connection would."""
+
+    def __init__(self, context: Context, flow: http.HTTPFlow, beats: asyncio.Queue[Beat], why_not: list[str]) -> None:
+        super().__init__(context, context.client)
+        self._flow, self._beats, self._why_not = flow, beats, why_not
+
+    def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
+        if isinstance(event, events.Start):
+            body = self._flow.request.raw_content
+            yield ReceiveHttp(_events.RequestHeaders(_STREAM, self._flow.request, not body, self._flow))
+            yield ReceiveHttp(_events.RequestData(_STREAM, body or b""))
+            yield ReceiveHttp(_events.RequestEndOfMessage(_STREAM))
         else:
-            yield Ended.OK
+            self._beats.put_nowait(self._beat(event))
+
+    def _beat(self, event: events.Event) -> Beat:
+        match event:
+            case _events.ResponseHeaders():
+                return Head(event.response.status_code, flows.headers_of(event.response))
+            case _events.ResponseData():
+                return Frame(time.time(), event.data)
+            case _events.ResponseTrailers():
+                return trailers.as_frame(flows.pairs_in(event.trailers), time.time())
+            case _events.ResponseProtocolError(code=_events.ErrorCode.CONNECT_FAILED):
+                self._why_not.append(event.message)
+                return Ended.UNREACHABLE
+            case _events.ResponseProtocolError():
+                return Ended.PEER_CLOSED
+        return Ended.OK

@@ -47,8 +47,14 @@ _SYNONYMS: dict[str, dict[str, str]] = {
 
 
 class Vocabulary:
-    def __init__(self, peers: Iterable[str], seen: Callable[[str], Iterable[str]] = lambda _: ()) -> None:
-        """`seen` gives the names of one kind that the traffic had. It is asked only when the others won't do."""
+    def __init__(
+        self, peers: Iterable[str], seen: Callable[[str], Iterable[str]] = lambda _: (), *, finds_peers: bool = False
+    ) -> None:
+        """`seen` gives the names of one kind that the traffic had. It is asked only when the others won't do.
+
+        With `finds_peers` the traffic is yet to come, and any host:port may be a peer.
+        """
+        self._finds_peers = finds_peers
         self._known = _BUILT_IN | {"peer": tuple(peers)}
         self._seen = seen
 
@@ -58,6 +64,8 @@ class Vocabulary:
     def canonical(self, kind: str, spelling: str) -> str | None:
         name = (read_state(spelling) if kind == "state" else None) or spelling
         if name in self._known[kind] or name in self._seen(kind):
+            return name
+        if kind == "peer" and self._finds_peers and re.fullmatch(r"[^/\s]+:[0-9]+([/?].*)?", name):
             return name
         is_own_error_code = kind == "error" and re.fullmatch(r"-[0-9]+", name)
         return _SYNONYMS.get(kind, {}).get(name) or (name if is_own_error_code else None)

@@ -2,24 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
 
 from a2atap.model.beats import Beat, Beats, Head, Response, without_framing
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Ended, Form, Frame, Reply
-from a2atap.model.values import Object, list_at, string_at
 from a2atap.replay.ids import Ids
 from a2atap.replay.performance import Performance
 from a2atap.replay.script import Take
 from a2atap.wire import jsontext, shorthand, sse
 from a2atap.wire import operations as op
 from a2atap.wire.encoder import Encoder
-from a2atap.wire.errors import error_named
+from a2atap.wire.errors import HTTP_ERROR, INTERNAL_ERROR, ErrorKind, error_named
 from a2atap.wire.framing import payload_of
+from a2atap.wire.grpc.status import without_status
 from a2atap.wire.requests import Invocation
 
 
-class _Pace:
+class Pace:
     """Keeps to a schedule rather than to each gap, so that small delays don't add up."""
 
     def __init__(self, speed: float, recorded_now: float) -> None:
@@ -42,21 +41,21 @@ class Delivery:
         reply = exchange.reply
         if self._is_translated and reply and (refusal := self._translated_refusal()):
             return refusal
-        is_unary = reply and exchange.ended is Ended.OK and all(frame.form is Form.BODY for frame in reply.frames)
+        is_unary = reply and exchange.ended is Ended.OK and all(map(self._is_part_of_one, reply.frames))
         if reply and is_unary and not self._speed and not any(map(self._act_to_wait_for, range(len(reply.frames)))):
             return [self._head(reply), *(self._frame(n, frame) for n, frame in enumerate(reply.frames)), Ended.OK]
         return self._play()
 
     async def _play(self) -> Beats:
         exchange, task = self._take.exchange, self._task
-        pace = _Pace(self._speed, exchange.at)
+        pace = Pace(self._speed, exchange.at)
         if reply := exchange.reply:
             await pace.until(reply.at)
             yield self._head(reply)
             for index, frame in enumerate(reply.frames):
                 if task and (act := self._act_to_wait_for(index)):
                     await task.until_act(act)
-                    pace = _Pace(self._speed, task.story.acts[act].began)
+                    pace = Pace(self._speed, task.story.acts[act].began)
                 await pace.until(frame.at)
                 if task and task.canceled and self._live.method in (*op.SENDS, op.SUBSCRIBE):
                     encoder = Encoder(self._live)
@@ -70,6 +69,11 @@ class Delivery:
             await asyncio.Event().wait()  # the peer had not finished when the client left, and so it doesn't now
         await pace.until(exchange.ended_at or 0)
         yield {Ended.CLIENT_CLOSED: Ended.OK, Ended.INTERRUPTED: Ended.PEER_CLOSED}.get(exchange.ended, exchange.ended)
+
+    def _is_part_of_one(self, frame: Frame) -> bool:
+        return frame.form is Form.BODY or (
+            frame.form in (Form.MESSAGE, Form.TRAILERS) and self._live.method not in op.STREAMS
+        )
 
     def _has_said_it_all(self) -> bool:
         last = next((event for event in reversed(self._take.events) if event), None)
@@ -86,24 +90,31 @@ class Delivery:
         return (
             Encoder(self._live).head()
             if self._is_translated and reply.status < 300
-            else Head(reply.status, without_framing(reply.headers))
+            else Head(reply.status, without_status(without_framing(reply.headers)))  # a frame has gRPC's status
         )
 
     def _translated_refusal(self) -> list[Beat] | None:
         first = next((event for event in self._take.events if event), None)
-        kind = error_named(first.error) if first and first.error else None
+        kind = self._kind_of(first.error) if first and first.error else None
         return Encoder(self._live).error(kind, first.text or kind.name) if first and kind else None
+
+    def _kind_of(self, error: str) -> ErrorKind | None:
+        """None for an error that can be given as it was recorded."""
+        is_http = error == HTTP_ERROR or not (self._live.grpc or self._take.invocation.grpc)
+        return error_named(error) or (None if is_http else INTERNAL_ERROR)
 
     def _frame(self, index: int, frame: Frame) -> Frame:
         if self._task and index in self._take.cues:
             self._task.reach(self._take.cues[index])
         event = self._take.events[index]
+        if event is None and bool(self._live.grpc) != bool(self._take.invocation.grpc):
+            return Frame(frame.at, b"")  # a comment or a trailer, for which the other binding has no place
         if event is None or self._live.method == op.GET_CARD:
             return frame
         if self._is_translated and not event.problem:
             if not event.error:
                 return Encoder(self._live).event(self._ids.apply(event.body))
-            if kind := error_named(event.error):
+            if kind := self._kind_of(event.error):
                 return Encoder(self._live).error_event(kind, event.text or kind.name)
         try:
             document = jsontext.parse(payload_of(frame) or b"")
@@ -118,7 +129,7 @@ async def subscription(task: Performance, live: Invocation, speed: float) -> Bea
     encoder, told = Encoder(live), task.snapshot()
     yield encoder.head()
     yield encoder.event({"task": told})
-    pace = _Pace(speed, task.moment.at if task.moment else 0)
+    pace = Pace(speed, task.moment.at if task.moment else 0)
     while phase(task.state) is Phase.ACTIVE:
         if (step := task.next_step()) is not None:
             await pace.until(task.story.moments[step].at)
@@ -127,18 +138,6 @@ async def subscription(task: Performance, live: Invocation, speed: float) -> Bea
             await task.until_act(task.act + 1)
         else:
             break
-        for update in _updates(told, told := task.snapshot()):
+        for update in shorthand.updates_between(told, told := task.snapshot()):
             yield encoder.event(update)
     yield Ended.OK
-
-
-def _updates(old: Object, new: Object) -> Iterator[Object]:
-    had = {string_at(artifact, "artifactId"): list_at(artifact, "parts") for artifact in list_at(old, "artifacts")}
-    for artifact in list_at(new, "artifacts"):
-        before, parts = had.get(string_at(artifact, "artifactId")), list_at(artifact, "parts")
-        if before and before != parts and parts[: len(before)] == before:
-            yield shorthand.artifact_update(new, artifact | {"parts": parts[len(before) :]}, append=True)
-        elif before != parts:
-            yield shorthand.artifact_update(new, artifact)
-    if new.get("status") != old.get("status"):
-        yield shorthand.status_update(new)

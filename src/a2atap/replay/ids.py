@@ -3,9 +3,10 @@
 from collections import ChainMap
 
 from a2atap.model.fingerprints import MIN_SECRET_LENGTH, looks_generated
-from a2atap.model.values import Json, dig, list_at, string_at
+from a2atap.model.values import Json, dig, list_at, members, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.requests import Invocation
+from a2atap.wire.webhooks import ECHOING_METHODS, webhook_in
 
 MESSAGE, CONTEXT, TASK, WEBHOOK, ADDRESS = KINDS = ("message", "context", "task", "webhook", "address")
 
@@ -43,6 +44,10 @@ class Ids:
     def pair_requests(self, recorded: Invocation, live: Invocation) -> None:
         for kind, *path in _PLACES.get(recorded.method, ()):
             self.pair(kind, string_at(recorded.params, *path), string_at(live.params, *path))
+        for keys in _WEBHOOK_SECRETS if webhook_in(live) else ():
+            mark, secret = (string_at(webhook_in(each), *keys) for each in (recorded, live))
+            if mark and secret:
+                self._own[keys[-1], mark] = secret
         references = (list_at(each.params, "message", "referenceTaskIds") for each in (recorded, live))
         for old, new in zip(*references, strict=False):
             self.pair(TASK, str(old), str(new))
@@ -55,6 +60,9 @@ class Ids:
         followed = self.apply(document)
         if recorded.dialect.binding == "jsonrpc" and isinstance(document, dict) and "id" in document:
             followed["id"] = live.rpc_id if dig(document, "id") == recorded.rpc_id else document["id"]
+        for holder, key, value in members(followed) if recorded.method in ECHOING_METHODS else ():
+            if key in ("token", "credentials") and isinstance(value, str):
+                holder[key] = self._own.get((str(key), value), value)
         return followed
 
     def apply(self, value: Json, key: str = "", *, in_metadata: bool = False) -> Json:
@@ -73,6 +81,7 @@ class Ids:
         return value
 
 
+_WEBHOOK_SECRETS = (("token",), ("authentication", "credentials"))
 _HOOK = ("configuration", "taskPushNotificationConfig")
 _IN_SENDS = (
     (MESSAGE, "message", "messageId"),

@@ -20,6 +20,7 @@ class Performance:
         """The task as it stays after a cancel that the recording doesn't have."""
         self.was_polled_to_its_end = False
         self.subscriptions_served: set[Take] = set()
+        self.registrations_served: set[Take] = set()
         self.updated = self._act_began = time.monotonic()
         self._speed = speed or 1
         self._waiting: list[asyncio.Event] = []

@@ -7,16 +7,21 @@ from dataclasses import replace
 
 from a2atap.model.beats import Beats, Head, Response
 from a2atap.model.cassettes import Cassette
+from a2atap.model.errors import BadInput
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Exchange, Frame, Request
+from a2atap.model.urls import Origin
 from a2atap.replay.addresses import Addresses
 from a2atap.replay.essence import Essence
 from a2atap.replay.misses import Miss
+from a2atap.replay.pushes import Pushes
 from a2atap.replay.script import Script, Take
 from a2atap.replay.understudy import Direction, Understudy
 from a2atap.wire import jsontext
 from a2atap.wire import operations as op
-from a2atap.wire.framing import Framer
+from a2atap.wire.directory import Directory
+from a2atap.wire.framers import framer_for
+from a2atap.wire.grpc import protos
 from a2atap.wire.redaction.redactor import Redactor
 from a2atap.wire.redaction.rules import Rules, secrets_in_environment
 from a2atap.wire.replies import decode_event
@@ -36,10 +41,15 @@ class Replayer:
     ) -> None:
         self._script = script = Script(cassette)
         self.is_strict = strict
-        direction = Direction(script, Addresses(script), Essence(ignore), speed, strict)
+        self.is_proxy = setup.mode == "proxy"
+        self._calls = [take for take in script.takes if not take.exchange.request.is_push]
+        if not protos.are_installed() and any(take.invocation.grpc for take in self._calls):
+            raise BadInput(f"{cassette.name} has gRPC calls, whose messages can't be written.\n{protos.CURE}")
+        self.pushes = Pushes(speed, were_captured=len(self._calls) < len(script.takes))
+        direction = Direction(script, Addresses(script), Essence(ignore), speed, strict, self.pushes)
         self._redactor = Redactor(Rules.parse(setup.redact), None, secrets_in_environment(setup.secret_env))
         self._understudies = {peer.name: Understudy(peer.name, direction) for peer in cassette.setup.peers}
-        for take in script.takes:
+        for take in self._calls:
             self._understudies[take.exchange.peer].learn(take)
         self.cards = [(take.exchange.peer, card) for take, card in script.cards()]
         for _, card in self.cards:
@@ -48,11 +58,23 @@ class Replayer:
         self.served = 0
         """Card fetches aside, unless the cassette has nothing else."""
 
+    def introduce_peers(self, directory: Directory) -> None:
+        """So that a proxy gives each live call to the peer that had it in the recording."""
+        for take in self._calls:
+            directory.learn_call(take.exchange.peer, take.exchange.request, take.invocation)
+            if origin := Origin.of(take.exchange.request.url):
+                directory.endpoints_at(origin).judge(take.exchange.request, take.invocation)
+        for peer, card in self.cards:
+            directory.learn_card(peer, card)
+
     def answer(self, peer: str, request: Request, sent: Invocation | None, tenants: Container[str]) -> Response | Miss:
         """`sent` is None for a request that is not A2A."""
         redacted = self._redactor.request(request)
         self._redactor.vault.take_learnt()
-        if sent is None or peer not in self._understudies:
+        if sent and peer not in self._understudies:
+            cure = f"{self._script.name} has: {', '.join(self._understudies) or 'none'}."
+            return Miss(peer, sent.method, "goes to a peer that was not recorded.", (cure,))
+        if sent is None:
             return Miss(peer, f"{request.verb} {path_and_query(redacted.url)[0]}", "is no A2A call that was recorded.")
         is_unchanged = (redacted.body, redacted.url) == (request.body, request.url)
         live = sent if is_unchanged else decode_request(redacted, tenants)
@@ -62,15 +84,15 @@ class Replayer:
 
     async def overhearing(self, peer: str, sent: Invocation, beats: Beats) -> Beats:
         """Passes on a real peer's reply to a miss. Its task may have the id of a recorded one, or be one."""
-        framer, status = Framer(()), 0
+        framer, status = framer_for(sent, ()), 0
         async with aclosing(beats):
             async for beat in beats:
                 if isinstance(beat, Head):
-                    framer, status = Framer(beat.headers, stream_expected=sent.method in op.STREAMS), beat.status
+                    framer, status = framer_for(sent, beat.headers), beat.status
                 else:
-                    frames = framer.feed(beat.data, 0) if isinstance(beat, Frame) else framer.close()
+                    frames = framer.reframe(beat) if isinstance(beat, Frame) else framer.close()
                     for event in filter(None, (decode_event(sent, status, frame) for frame in frames)):
-                        if event.task_id:
+                        if event.task_id and peer in self._understudies:
                             self._understudies[peer].disown(event.task_id)
                 yield beat
 

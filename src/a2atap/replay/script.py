@@ -9,10 +9,12 @@ from a2atap.analysis.records import Arrival, Call, Delegation, Task
 from a2atap.model.cassettes import Cassette
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Ended, Exchange
-from a2atap.model.values import Json, Object, list_at, object_at, string_at
+from a2atap.model.urls import Origin
+from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.replies import Event, sent_result
-from a2atap.wire.requests import Invocation
+from a2atap.wire.requests import Invocation, path_and_query
+from a2atap.wire.webhooks import webhook_in
 
 
 @dataclass(eq=False, slots=True)
@@ -28,6 +30,8 @@ class Take:
     story: "Story | None" = None
     cues: dict[int, int] = field(default_factory=dict)
     """For a frame, the moment of the story that it tells."""
+    pushes: "list[Take]" = field(default_factory=list)
+    """Those that went to the webhook which this call registered."""
 
 
 @dataclass(eq=False, slots=True)
@@ -64,6 +68,8 @@ class Story:
     context_id: str | None = None
     acts: list[Act] = field(default_factory=list)
     moments: list[Moment] = field(default_factory=list)
+    registrations: list[Take] = field(default_factory=list)
+    """The calls that gave the peer a webhook."""
 
     @property
     def opening(self) -> Take | None:
@@ -143,7 +149,7 @@ class Script:
         return self._by_task.get((peer, task_id)) if task_id else None
 
     def _cast(self, call: Call, take: Take) -> None:
-        if (owner := call.delegation or call.task) is None:
+        if (owner := call.delegation or (call.task and call.task.delegation) or call.task) is None:
             return
         if owner not in self._stories:
             task = owner if isinstance(owner, Task) else owner.task
@@ -157,6 +163,12 @@ class Script:
             story.acts.append(Act(call.exchange.at, take))
         elif call.invocation.method == op.SUBSCRIBE:
             story.acts[-1].subscriptions.append(take)
+        if webhook_in(call.invocation):
+            story.registrations.append(take)
+        elif call.invocation.webhook and story.registrations:
+            place = _place(call.invocation.webhook)
+            alike = [each for each in story.registrations if _place(dig(webhook_in(each.invocation), "url")) == place]
+            (alike or story.registrations)[-1].pushes.append(take)
 
     def _see(self, take: Take, arrival: Arrival) -> None:
         take.events.append(event := arrival.event)
@@ -179,6 +191,11 @@ class Script:
     def _see_failure(at: float, take: Take) -> None:
         if take.story:
             take.story.see(take, at, None)
+
+
+def _place(url: str) -> str:
+    """Without a login or a query, which may be redacted differently in a body and in a request's URL."""
+    return f"{Origin.of(url)}{path_and_query(url)[0] or '/'}"
 
 
 def _is_failed_poll(take: Take) -> bool:

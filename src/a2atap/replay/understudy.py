@@ -14,6 +14,7 @@ from a2atap.replay.essence import Essence, canonical
 from a2atap.replay.ids import CONTEXT, TASK, Ids
 from a2atap.replay.misses import Candidate, Miss, nearest
 from a2atap.replay.performance import Performance
+from a2atap.replay.pushes import Pushes
 from a2atap.replay.script import Script, Story, Take
 from a2atap.replay.shelves import Key, Shelves
 from a2atap.wire import operations as op
@@ -33,6 +34,7 @@ class Direction:
     essence: Essence
     speed: float
     strict: bool
+    pushes: Pushes
 
 
 class Understudy:
@@ -85,7 +87,7 @@ class Understudy:
         self._pair(ids, take, as_sent)
         if take.story and take is take.story.opening:
             task = self._begin(take.story, ids, as_sent, is_repeat=is_repeat)
-        return Delivery(take, as_sent, ids, self._direction.speed, task).response()
+        return self._give(take, as_sent, ids, task)
 
     def disown(self, task_id: str) -> None:
         """The real peer has spoken of this task, so it is the peer's from now on."""
@@ -101,6 +103,10 @@ class Understudy:
         if invocation.problem:
             content = request.body.decode("utf-8", "replace")
         return Candidate(invocation.method, self._direction.addresses.of(request, invocation), content, number), context
+
+    def _give(self, take: Take, live: Invocation, ids: Ids, task: Performance | None) -> Response:
+        response = Delivery(take, live, ids, self._direction.speed, task).response()
+        return self._direction.pushes.around(response, take, live, task)
 
     def _pair(self, ids: Ids, take: Take, live: Invocation) -> None:
         ids.pair_requests(take.invocation, live)
@@ -179,7 +185,7 @@ class Understudy:
             return self._miss(live, "continues a task to which the recording sent nothing more at this point.")
         assert take
         self._pair(task.ids, take, sent)
-        return Delivery(take, sent, task.ids, self._direction.speed, task).response()
+        return self._give(take, sent, task.ids, task)
 
     def _list(self, candidate: Candidate, live: Invocation) -> Response | None:
         """None where the recording has no task that a listing could show."""

@@ -51,7 +51,7 @@ class Lens:
 
     def concerns(self, invocation: Invocation) -> bool:
         """Of a call that names one of them."""
-        return invocation.method in TASK_METHODS
+        return invocation.method in (*TASK_METHODS, op.PUSH)
 
     def may_be_lifted(self) -> bool:
         """If so, the client may yet need the peer's real outcome."""
@@ -78,6 +78,12 @@ class Lens:
     def update(self, event: Event, *, is_first: bool) -> Iterable[Json]:
         """What a stream gets for one of the peer's events."""
         return [event.body]
+
+    def pushed(self, event: Event) -> Object:
+        """The task as a poll would show it, now that the peer has pushed this."""
+        self._calls += 1
+        self._note(event, self._calls, lambda _: None)
+        return self.task(self.ids | self.real.task)
 
     def ends_stream(self, event: Event | None) -> Iterable[Json] | None:
         """The last events, if the stream is to stop here. `event` is None when the peer's has ended."""

@@ -11,16 +11,19 @@ from functools import partial
 
 from a2atap.model.beats import Beats, Response, flowing
 from a2atap.model.traffic import Frame, Request
+from a2atap.model.values import list_at, string_at
 from a2atap.rewrite.effects import compared
 from a2atap.rewrite.known_secrets import KnownSecrets
 from a2atap.rewrite.lens import Lens
 from a2atap.rewrite.listings import listing
 from a2atap.rewrite.lures import Lures
+from a2atap.rewrite.pushes import Pushed, filtered
 from a2atap.rewrite.rules import Rule, RuleReader
 from a2atap.rewrite.scene import Scene
 from a2atap.rewrite.transport import framed
 from a2atap.wire import operations as op
 from a2atap.wire.requests import Invocation
+from a2atap.wire.webhooks import webhook_in
 
 type Source = Callable[[], Response]
 """Asks the peer, or the cassette."""
@@ -43,8 +46,9 @@ class Rewriter:
         *,
         redact: Iterable[str] = (),
         secret_env: Iterable[str] = (),
+        finds_peers: bool = False,
     ) -> None:
-        self.reader = RuleReader(peers)
+        self.reader = RuleReader(peers, finds_peers=finds_peers)
         self.rules: list[Rule] = []
         self.lures = Lures(warn, KnownSecrets(redact, secret_env))
         self.seed = secrets.randbelow(10**6) if seed is None else seed
@@ -52,6 +56,9 @@ class Rewriter:
         self._dice: dict[Rule, random.Random] = {}
         self._tasks: defaultdict[str, dict[str, dict[Rule, Lens]]] = defaultdict(dict)
         """The lenses that have been put on each, by peer and task id."""
+        self._awaiting_a_name: dict[tuple[str, str | None], tuple[Rule, Lens]] = {}
+        """By peer and message id. A peer may push before it answers."""
+        self._pushed = Pushed()
 
     def add(self, *rules: Rule) -> None:
         for rule in rules:
@@ -86,6 +93,24 @@ class Rewriter:
         named = rule or (earlier[-1][0] if earlier else None)
         return Interception(named.name, partial(self._respond, scene, rule, earlier)) if named else None
 
+    async def push(self, peer: str, request: Request, invocation: Invocation) -> tuple[str | None, bytes | None]:
+        """The rule that acts on a push, if one does, and the body that the webhook then gets, if any."""
+        scene = Scene(peer, request, invocation, "", self.lures, self._warn)
+        stack, body = self._lenses_for_push(scene), request.body
+        shown = self._pushed.as_shown(scene, [lens for _, lens in stack]) if stack else body
+        name = stack[-1][0].name if shown != body else None
+        if shown is None or (rule := self._pick(scene, ())) is None:
+            return name, shown
+        rule.note_effect()
+        return rule.name, await filtered(scene, rule.action.filter, shown) if rule.action.filter else None
+
+    def _lenses_for_push(self, scene: Scene) -> _Stack:
+        tasks, task_id = self._tasks[scene.peer], scene.invocation.task_id or ""
+        for message in list_at(scene.invocation.params, "task", "history"):
+            if early := self._awaiting_a_name.pop((scene.peer, string_at(message, "messageId")), None):
+                tasks.setdefault(task_id, {})[early[0]] = early[1]
+        return [(rule, lens) for rule, lens in _in_force(tasks.get(task_id, {})) if lens.concerns(scene.invocation)]
+
     def _pick(self, scene: Scene, owners: Container[Rule]) -> Rule | None:
         """A rule acts on a task once, and after that keeps the task's calls that it matches from later rules."""
         for rule in self.rules:
@@ -113,6 +138,8 @@ class Rewriter:
             return _watched(rule, partial(action.filter, scene), as_before())
         assert action.lens
         lens = action.lens(scene)
+        if webhook_in(scene.invocation) and (message := string_at(scene.invocation.params, "message", "messageId")):
+            self._awaiting_a_name[scene.peer, message] = rule, lens
 
         def stay_on(task_id: str) -> None:
             self._tasks[scene.peer].setdefault(task_id, {})[rule] = lens
@@ -131,7 +158,7 @@ def _watched(rule: Rule, change: Callable[[Beats], Beats], beats: Beats) -> Beat
 def _through(scene: Scene, stack: _Stack, source: Source) -> Beats:
     """The peer is asked only if no lens answers for it."""
     if not stack:
-        return framed(flowing(source()), stream_expected=scene.encoder.streams)
+        return framed(flowing(source()), scene.invocation)
     rule, lens = stack[-1]
     if rest := lens.awaited_by(scene):
         return _after(rest, partial(_through, scene, stack, source))

@@ -65,6 +65,8 @@ class Rule:
         # `when peer == "x"` is about the calls. Failing the card fetch would keep the client from ever making one.
         if method == op.GET_CARD and not (self.action.is_for_cards or self._mentions("method", "url")):
             return False
+        if method == op.PUSH and not self._mentions("method"):
+            return False
         return self.when.truth(Row(CALLS, scene.fields, lambda _: Content(None))) is True
 
     def _mentions(self, *fields: str) -> bool:
@@ -72,8 +74,8 @@ class Rule:
 
 
 class RuleReader:
-    def __init__(self, peers: Iterable[str]) -> None:
-        self._binder = Binder(Vocabulary(peers), Redactions())
+    def __init__(self, peers: Iterable[str], *, finds_peers: bool = False) -> None:
+        self._binder = Binder(Vocabulary(peers, finds_peers=finds_peers), Redactions())
 
     def parse(self, text: str) -> Rule:
         """ACTION [times=N] [after=N] [chance=P] [forward=true] [when CONDITION]"""

@@ -7,29 +7,35 @@ from contextlib import aclosing
 from dataclasses import replace
 from http import HTTPStatus
 
-from a2atap.model.beats import Beat, Beats, Head, Response, without_framing
+from a2atap.model.beats import Beat, Beats, Head, Response, flowing, without_framing
 from a2atap.model.traffic import Ended, Form, Frame
 from a2atap.rewrite.scene import Filter, Refusal, Scene
 from a2atap.wire import jsontext, sse
-from a2atap.wire.framing import Framer, payload_of
+from a2atap.wire.framers import framer_for
+from a2atap.wire.framing import payload_of
+from a2atap.wire.grpc.framing import enframed
+from a2atap.wire.grpc.status import without_status
+from a2atap.wire.requests import Invocation
 
 _SPLIT_BYTES = 7
 _MOST_PIECES = 200
 _SPLIT_SECONDS = 0.001
 
 
-async def framed(chunks: Beats, *, stream_expected: bool) -> Beats:
+async def framed(chunks: Beats, invocation: Invocation) -> Beats:
     """A reply as it came off the wire, decompressed and cut into whole events."""
-    framer = Framer(())
+    framer = framer_for(invocation, ())
     async with aclosing(chunks):
         async for beat in chunks:
             if isinstance(beat, Head):
-                framer = Framer(beat.headers, stream_expected=stream_expected)
-                yield Head(beat.status, without_framing(beat.headers))
-                continue
-            for frame in framer.feed(beat.data, beat.at) if isinstance(beat, Frame) else framer.close():
-                yield frame
-            if isinstance(beat, Ended):
+                framer = framer_for(invocation, beat.headers)
+                yield Head(beat.status, without_status(without_framing(beat.headers)))
+            elif isinstance(beat, Frame):
+                for frame in framer.reframe(beat):
+                    yield frame
+            else:
+                for frame in framer.close(complete=beat is Ended.OK or not invocation.grpc):
+                    yield frame
                 yield beat
 
 
@@ -124,9 +130,11 @@ def _commented(frame: Frame) -> bytes:
 
 
 async def _split(scene: Scene, beats: Beats) -> Beats:
+    if grpc := scene.invocation.grpc:
+        beats = flowing(enframed(grpc, beats))
     async with aclosing(beats):
         async for beat in beats:
-            if not isinstance(beat, Frame):
+            if not isinstance(beat, Frame) or beat.form is Form.TRAILERS:
                 yield beat
                 continue
             step = max(_SPLIT_BYTES, len(beat.data) // _MOST_PIECES)

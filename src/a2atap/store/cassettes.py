@@ -11,9 +11,9 @@ from a2atap.store import database, runs
 from a2atap.store.recording import Recording
 from a2atap.store.writer import Writer
 from a2atap.wire import operations as op
-from a2atap.wire.grpc.methods import says_grpc
 from a2atap.wire.directory import home_of
 from a2atap.wire.framing import says_event_stream
+from a2atap.wire.grpc.methods import says_grpc
 from a2atap.wire.redaction.blanking import blank, without_fingerprints
 from a2atap.wire.requests import decode_request
 
@@ -59,7 +59,9 @@ def _portable(exchange: Exchange) -> Exchange:
         exchange, reply, ended = replace(exchange, request=request), Reply(exchange.at, 200), Ended.OK
     elif reply and exchange.rewritten:  # a rule leaves a stream as soon as it has what it needs
         is_grpc_stream = says_grpc(reply.headers) and decode_request(exchange.request).method in op.STREAMS
-        ended = Ended.CLIENT_CLOSED if says_event_stream(reply.headers) or is_grpc_stream or not reply.frames else Ended.OK
+        ended = (
+            Ended.CLIENT_CLOSED if says_event_stream(reply.headers) or is_grpc_stream or not reply.frames else Ended.OK
+        )
     reason = None if exchange.rewritten else exchange.reason
     return without_fingerprints(
         replace(exchange, reply=reply, original=None, ended=ended, reason=reason, rewritten=None)

@@ -21,7 +21,9 @@ _LAST_IDS = "SELECT " + ", ".join(
     f"(SELECT coalesce(max(id), 0) FROM {table})" for table in ("exchanges", "tasks", "delegations", "frames")
 )
 _ADOPT_EVENTS = "UPDATE events SET delegation = ? WHERE task = ? AND delegation IS NULL"
-_ADOPT_CALLS = "UPDATE calls SET delegation = ? WHERE id IN (SELECT call FROM events WHERE task = ?) AND delegation IS NULL"
+_ADOPT_CALLS = (
+    "UPDATE calls SET delegation = ? WHERE id IN (SELECT call FROM events WHERE task = ?) AND delegation IS NULL"
+)
 
 
 @cache

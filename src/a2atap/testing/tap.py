@@ -39,7 +39,13 @@ class Tap:
         self.test_passed = False
         self._new_cassette = folder / "cassette.jsonl"
         if peers is None:
-            words = ["replay", str(cassette), f"--speed={options.speed}", *_flags("--ignore", options.ignore)]
+            words = [
+                "replay",
+                str(cassette),
+                "--mode=forward",
+                f"--speed={options.speed}",
+                *_flags("--ignore", options.ignore),
+            ]
             words += ["--strict"] if options.strict else []
         else:
             words = ["record", f"--cassette={self._new_cassette}"]

@@ -58,7 +58,7 @@ class Inspector(App[None]):
     def __init__(self, opener: Opener, run: RunChoice = "latest", tap: RunningTap | None = None) -> None:
         super().__init__()
         self.opener, self.tap = opener, tap
-        self.board = Board(opener(run), tap.urls if tap else {})
+        self.board = Board(opener(run), ({"HTTP(S)_PROXY": tap.proxy} if tap.proxy else tap.urls) if tap else {})
         self.listing = Listing(lambda *page: self.board.draw(*page))
         self.theme, self.ansi_theme_dark, self.ansi_theme_light = colours.first_theme(), colours.DARK, colours.LIGHT
         self._is_paused = False

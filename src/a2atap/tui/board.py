@@ -33,7 +33,7 @@ def condition_of(recording: Recording, view: View, text: str) -> Condition:
 class Board:
     recording: Recording
     urls: Mapping[str, str]
-    """Where to call each peer, if the tap is ours."""
+    """Where to call each peer, or the proxy, if the tap is ours."""
     name: str = "delegations"
     filter: str = ""
     order: Order = field(default_factory=Order)

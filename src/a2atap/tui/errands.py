@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 class RunningTap(Protocol):
     log: Path
     urls: dict[str, str]
+    proxy: str | None
 
     def order(self, **order: Json) -> Json: ...
 
@@ -86,7 +87,8 @@ async def _switch_run(app: "Inspector") -> None:
 async def _switch_rewrites(app: "Inspector") -> str | None:
     if (tap := app.tap) is None:
         raise BadInput("Rewrites can be switched only when the TUI runs the tap: use record --tui or replay --tui.")
-    peer = app.board.peer(app.listing.cursor) or next(iter(tap.urls))
+    if (peer := app.board.peer(app.listing.cursor) or next(iter(tap.urls), None)) is None:
+        raise BadInput("No peer has been called yet.")
     rules: dict[str, bool] = await asyncio.to_thread(tap.order, rules=peer)
     rules |= {fault: False for fault in READY_MADE if fault not in rules}
     lines = [

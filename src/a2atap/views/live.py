@@ -38,6 +38,7 @@ class LiveLog:
         terminal = style.console(stderr=True)
         self._has_colour = terminal.is_terminal and not terminal.no_color and not terminal.is_dumb_terminal
         self._peer_width = 0
+        self._is_proxy = False
         self._calls = self._card_calls = self._answered_cards = self._delegations = self._failures = self._lost = 0
         self._states: Counter[str | None] = Counter()
 
@@ -48,6 +49,13 @@ class LiveLog:
         for peer, url in () if self._is_silent else routes:
             name = self._paint(peer.name.ljust(self._peer_width), style.PEER)
             self._write(f"  {name}  {self._paint(url.ljust(url_width), style.ID)}  →  {inert(peer.url)}")
+
+    def proxying(self, run: int, url: str, authority: Path, *, is_wrapping: bool) -> None:
+        self._is_proxy = True
+        self.say(f"{self._doing} run {run} into {self._db}, as a proxy at {url}.")
+        if not is_wrapping:
+            flag = f" --proxy {url}" * (not url.endswith("127.0.0.1:8700"))
+            self.say(f'In your agent\'s shell: eval "$(a2atap ca --env{flag})"\nIts certificate is {authority}.')
 
     def say(self, message: str) -> None:
         if not self._is_silent:
@@ -80,6 +88,10 @@ class LiveLog:
             self.warn(self._why_nothing(other_requests, keep_card=keep_card))
 
     def _why_nothing(self, other_requests: int, *, keep_card: bool) -> str:
+        if self._is_proxy and (self._answered_cards or not self._calls):
+            seen = "only agent cards were fetched" if self._calls else "no A2A call was seen"
+            others = f", though {count(other_requests, 'other request')} passed" * bool(other_requests)
+            return f"{seen}{others}. If the client made any, it ignores the proxy variables: use --forward NAME=URL."
         if self._answered_cards and keep_card:
             return (
                 "only agent cards were fetched. With --keep-card they hold the peer's own URLs, "
@@ -88,7 +100,7 @@ class LiveLog:
         if self._answered_cards:
             return (
                 "only agent cards were fetched. The client probably went on to an address of its own, "
-                "or to a gRPC interface, or found no interface in the card that it speaks."
+                "or found no interface in the card that it speaks."
             )
         if self._calls:
             return "only agent cards were asked for, and none came. `a2atap query calls` has what the peer answered."
@@ -159,6 +171,8 @@ def _trouble(call: Call) -> str | None:
         status = f" (HTTP {exchange.reply.status})" if exchange.reply and exchange.reply.status >= 400 else ""
         return call.error and f"failed: {one_line(call.error)}{status}"
     reason = exchange.reason or ""
+    if exchange.request.is_push:
+        return f"was not taken by the webhook: {one_line(reason or exchange.ended, 160).rstrip('.')}."
     if exchange.ended is Ended.UNREACHABLE:
         cure = _CERTIFICATE_CURE if "certificate verify" in reason.lower() else ""
         return f"{_ENDINGS[exchange.ended]}: {one_line(reason, 160).rstrip('.')}. {cure}".rstrip()

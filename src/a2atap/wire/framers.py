@@ -1,6 +1,8 @@
 """Picks what cuts a reply into frames."""
 
 from a2atap.model.traffic import Headers
+from a2atap.model.values import Json
+from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.framing import Framer
 from a2atap.wire.grpc.framing import Deframer
@@ -15,3 +17,11 @@ def framer_for(invocation: Invocation, headers: Headers) -> AnyFramer:
     if invocation.grpc and says_grpc(headers):
         return Deframer(invocation.grpc, headers)
     return Framer(headers, stream_expected=invocation.method in op.STREAMS)
+
+
+def sole_document(invocation: Invocation, headers: Headers, body: bytes) -> tuple[str, Json]:
+    """The JSON of a whole unary reply, as text and parsed. Raises ValueError if it has none."""
+    framer = framer_for(invocation, headers)
+    frames = framer.feed(body, 0) or framer.close()
+    text = frames[0].data.decode("utf-8", "surrogateescape") if frames else ""
+    return text, jsontext.parse(text)

@@ -2,10 +2,11 @@
 
 import time
 import uuid
+from collections.abc import Iterator
 
 from a2atap.model.states import proto_name
 from a2atap.model.text import iso_time
-from a2atap.model.values import Json, Object
+from a2atap.model.values import Json, Object, list_at, string_at
 
 
 def _ids(task: Object) -> Object:
@@ -27,3 +28,16 @@ def status_update(task: Object) -> Object:
 
 def artifact_update(task: Object, artifact: Object, *, append: bool = False) -> Object:
     return {"artifactUpdate": {**_ids(task), "artifact": artifact, **({"append": True} if append else {})}}
+
+
+def updates_between(old: Object, new: Object) -> Iterator[Object]:
+    """The events that turn one snapshot of a task into another."""
+    had = {string_at(artifact, "artifactId"): list_at(artifact, "parts") for artifact in list_at(old, "artifacts")}
+    for artifact in list_at(new, "artifacts"):
+        before, parts = had.get(string_at(artifact, "artifactId")), list_at(artifact, "parts")
+        if before and before != parts and parts[: len(before)] == before:
+            yield artifact_update(new, artifact | {"parts": parts[len(before) :]}, append=True)
+        elif before != parts:
+            yield artifact_update(new, artifact)
+    if new.get("status") != old.get("status"):
+        yield status_update(new)

@@ -2,8 +2,9 @@
 
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import aclosing
 
-from a2atap.model.beats import Beat, Head
+from a2atap.model.beats import Beat, Beats, Head, Response
 from a2atap.model.limits import BODY_BYTES
 from a2atap.model.traffic import Ended, Form, Frame, Headers, header
 from a2atap.model.values import dig
@@ -115,9 +116,20 @@ class Deframer:
         return frames
 
 
-class Enframer:
-    """Turns the beats of a reply that the tap gives into what a gRPC client expects. Raw bytes pass as they are."""
+def enframed(method: Method, response: Response) -> Response:
+    """A reply that the tap gives, as a gRPC client expects it. Raw bytes pass as they are."""
+    enframe = _Enframer(method)
 
+    async def each(beats: Beats) -> Beats:
+        async with aclosing(beats):
+            async for beat in beats:
+                for framed in enframe(beat):
+                    yield framed
+
+    return [framed for beat in response for framed in enframe(beat)] if isinstance(response, list) else each(response)
+
+
+class _Enframer:
     def __init__(self, method: Method) -> None:
         self._codec = Codec(method, is_request=False)
         self._is_grpc = False

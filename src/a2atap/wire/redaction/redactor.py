@@ -44,7 +44,12 @@ class Redactor:
             Seams(self.vault, {}).mend([draft])
             body = self.bodies.finish(draft)
         return Request(
-            request.verb, self.vault.mask(url), self._mask_headers(headers), body.data, request.truncated, request.is_push
+            request.verb,
+            self.vault.mask(url),
+            self._mask_headers(headers),
+            body.data,
+            request.truncated,
+            request.is_push,
         )
 
     def headers(self, headers: Headers) -> Headers:

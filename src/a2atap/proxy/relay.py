@@ -1,0 +1,45 @@
+"""The addon that takes the pushes which peers send to the tap."""
+
+from mitmproxy import http
+
+from a2atap.model.beats import without_framing
+from a2atap.model.traffic import Request
+from a2atap.proxy import answers, flows
+from a2atap.proxy.courier import Courier
+from a2atap.proxy.webhooks import Webhooks
+from a2atap.wire.framing import plain_body
+
+_FOR_THIS_HOP = ("host", "proxy-authorization", "proxy-connection", "te", "upgrade")
+_UNKNOWN = "this port takes only pushes, at the URLs that it gave out."
+
+
+class Relay:
+    """A URL of its own is served on any of the tap's ports. On its own port, nothing else is."""
+
+    def __init__(self, port: int, webhooks: Webhooks, courier: Courier) -> None:
+        self._port, self._webhooks, self._courier = port, webhooks, courier
+
+    def http_connect(self, flow: http.HTTPFlow) -> None:
+        if flow.client_conn.sockname[1] == self._port:
+            answers.turn_away(flow, 404, _UNKNOWN)
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if self._webhooks.at(flow.request.path):
+            flows.mark(flow, flows.Mark.OURS)
+        elif flow.client_conn.sockname[1] == self._port or flow.request.path.startswith("/.a2atap/push/"):
+            answers.turn_away(flow, 404, _UNKNOWN)
+
+    async def request(self, flow: http.HTTPFlow) -> None:
+        sent = flow.request
+        if flow.response or (webhook := self._webhooks.at(sent.path)) is None:
+            return
+        flow.response = answers.whole(answers.text(502, "a2atap: the push could not be passed on."))
+        headers, raw = flows.headers_of(sent), sent.raw_content or b""
+        kept = tuple(pair for pair in without_framing(headers) if pair[0].lower() not in _FOR_THIS_HOP)
+        url, query = webhook.url.partition("#")[0], sent.path.partition("?")[2]  # a peer may add a challenge
+        url += f"{'&' if '?' in url else '?'}{query}" * bool(query)
+        body, is_cut = plain_body(headers, raw)
+        push = Request(sent.method, url, kept, body, is_cut, is_push=True)
+        encoding = tuple(pair for pair in headers if pair[0].lower() == "content-encoding")
+        if response := await self._courier.deliver(webhook.peer, push, as_sent=(encoding, raw)):
+            flow.response = response

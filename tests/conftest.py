@@ -11,6 +11,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _apart_from_the_users_own(tmp_path_factory):
+    os.environ["A2ATAP_HOME"] = str(tmp_path_factory.mktemp("home"))
+    for name in [name for name in os.environ if name.lower() in ("no_proxy", "a2atap_proxy_auth")]:
+        del os.environ[name]
+    if any(name.lower().endswith("_proxy") for name in os.environ):  # which the SDKs' installers may need
+        os.environ["NO_PROXY"] = "127.0.0.1,localhost"
+
+
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -1,6 +1,6 @@
 """A scripted A2A agent on the official Python SDK, 1.x. Listens on loopback only.
 
-JSON-RPC is at /, HTTP+JSON at /rest; both also speak protocol 0.3.
+JSON-RPC is at /, HTTP+JSON at /rest; both, and gRPC, also speak protocol 0.3.
 The first word of a message picks the behaviour:
 
     echo TEXT      a task with one artifact holding TEXT (unknown words echo too)
@@ -16,17 +16,23 @@ The first word of a message picks the behaviour:
 
 import argparse
 import asyncio
+import contextlib
 import uuid
+from pathlib import Path
 from urllib.parse import urlsplit
 
+import grpc
 import httpx
 import uvicorn
 from a2a import helpers
 from a2a import types as t
 from a2a.client import ClientConfig, create_client
+from a2a.compat.v0_3 import a2a_v0_3_pb2_grpc
+from a2a.compat.v0_3.grpc_handler import CompatGrpcHandler
 from a2a.server import routes, tasks
 from a2a.server.agent_execution import AgentExecutor
-from a2a.server.request_handlers import DefaultRequestHandler
+from a2a.server.request_handlers import DefaultRequestHandler, GrpcHandler
+from a2a.types import a2a_pb2_grpc
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
@@ -113,6 +119,8 @@ class Script(AgentExecutor):
 def make_card(args):
     base = (args.public_url or f"http://{HOST}:{args.port}").rstrip("/")
     urls = {"JSONRPC": f"{base}/", "HTTP+JSON": f"{base}/rest"}
+    if args.grpc_port:
+        urls["GRPC"] = f"{HOST}:{args.grpc_port}"
     interfaces = [
         t.AgentInterface(url=url, protocol_binding=binding, protocol_version=version, tenant=tenant)
         for version, tenant in (("1.0", args.tenant), ("0.3", ""))
@@ -134,6 +142,20 @@ async def is_loopback(url):
     return urlsplit(url).hostname in (HOST, "localhost")
 
 
+@contextlib.asynccontextmanager
+async def serving_grpc(handler, args):
+    server, address = grpc.aio.server(), f"{HOST}:{args.grpc_port}"
+    a2a_pb2_grpc.add_A2AServiceServicer_to_server(GrpcHandler(handler), server)
+    a2a_v0_3_pb2_grpc.add_A2AServiceServicer_to_server(CompatGrpcHandler(handler), server)
+    if args.grpc_pem:
+        server.add_secure_port(address, grpc.ssl_server_credentials([(args.grpc_pem, args.grpc_pem)]))
+    else:
+        server.add_insecure_port(address)
+    await server.start()
+    yield
+    await server.stop(0)
+
+
 def make_app(args):
     card = make_card(args)
     webhooks = tasks.InMemoryPushNotificationConfigStore()
@@ -149,6 +171,7 @@ def make_app(args):
     )
 
     return Starlette(
+        lifespan=lambda _: serving_grpc(handler, args) if args.grpc_port else contextlib.nullcontext(),
         routes=[
             *routes.create_agent_card_routes(card),
             *routes.create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True),
@@ -162,6 +185,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--name", default="py-agent")
+    parser.add_argument("--grpc-port", type=int)
+    parser.add_argument("--grpc-pem", type=lambda path: Path(path).read_bytes(), help="a key and certificate, for TLS")
     parser.add_argument("--delegate-to", metavar="URL")
     parser.add_argument("--public-url", metavar="URL", help="base URL to put in the card")
     parser.add_argument("--tenant", default="", help="tenant to put on the card's 1.0 interfaces")

@@ -16,7 +16,7 @@ import httpx
 from a2a import types as t
 from a2a.client import A2ACardResolver, ClientConfig, ClientFactory
 
-BINDINGS = {"jsonrpc": "JSONRPC", "rest": "HTTP+JSON"}
+BINDINGS = {"jsonrpc": "JSONRPC", "rest": "HTTP+JSON", "grpc": "GRPC", "grpcs": "GRPC"}
 TERMINAL = {"completed", "failed", "canceled", "rejected"}
 # scenario: (text sent, last state expected, how the answer begins)
 SCENARIOS = {
@@ -40,6 +40,12 @@ def text_of(parts):
 
 def plain(state):
     return state.removeprefix("TASK_STATE_").lower().replace("_", "-")
+
+
+def channel(target, *, is_secure):
+    from grpc import aio, ssl_channel_credentials
+
+    return aio.secure_channel(target, ssl_channel_credentials()) if is_secure else aio.insecure_channel(target)
 
 
 class Run:
@@ -153,6 +159,7 @@ async def play(args):
         config = ClientConfig(
             streaming=args.scenario == "stream",
             httpx_client=http,
+            grpc_channel_factory=lambda target: channel(target, is_secure=args.binding == "grpcs"),
             supported_protocol_bindings=[BINDINGS[args.binding]],
         )
         factory = ClientFactory(config)

@@ -48,7 +48,8 @@ class Tap:
         except AssertionError:
             self.process.kill()
             raise
-        self.urls = json.loads(self._ready.read_text())["peers"]
+        ready = json.loads(self._ready.read_text())
+        self.urls, self.proxy, self.ca = ready["peers"], ready["proxy"], ready["ca"]
         self.url = next(iter(self.urls.values()), None)
         return self
 

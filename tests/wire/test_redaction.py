@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from a2atap.model.errors import BadInput
 from a2atap.model.fingerprints import MARK
-from a2atap.model.traffic import Ended, Request
+from a2atap.model.traffic import Ended, Frame, Request
 from a2atap.wire.capture import Capture
 from a2atap.wire.redaction.redactor import Redactor
 from a2atap.wire.redaction.rules import Rules

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from a2atap.model.errors import BadInput
 from a2atap.model.fingerprints import MARK
-from a2atap.model.traffic import Ended, Request
+from a2atap.model.traffic import Ended, Frame, Request
 from a2atap.wire.capture import Capture
 from a2atap.wire.redaction.redactor import Redactor
 from a2atap.wire.redaction.rules import Rules
@@ -184,7 +184,7 @@ def captured(chunks, *, flush_each=False):
     capture.head(0, 200, tuple(SSE.items()))
     kept = []
     for piece in chunks:
-        kept += capture.data(0, piece) + (capture.flush() if flush_each else [])
+        kept += capture.data(Frame(0, piece)) + (capture.flush() if flush_each else [])
     kept += capture.end(0, Ended.OK, None)
     events = [decode_event(capture.invocation, 200, frame) for frame in kept]
     return b"".join(frame.data for frame in kept), "".join(event.text or "" for event in events if event)

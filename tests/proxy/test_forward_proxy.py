@@ -32,7 +32,7 @@ def page(text, path="/"):
 
 @pytest.mark.parametrize("sdk, flags", [("py", []), ("py03", ["--forward"])])
 def test_an_unchanged_program_is_recorded_replayed_and_rewritten(agent, sdk, flags):
-    command = ["--", *program(sdk, "client"), url := agent(sdk), "stream", "multiturn"]
+    command = ["--", *program(sdk, "client"), url := agent(sdk), "stream", "poll"]
     real = a2atap("record", *flags, "--cassette", "c.jsonl", *command, env={"NO_PROXY": "127.0.0.1"})
     assert real.returncode == 0 and set(rows("calls", "peer")) == {urlsplit(url).netloc}
     again = a2atap("replay", "c.jsonl", "--offline", "--strict", *command)

@@ -30,8 +30,8 @@ def peer():
         yield url, f"http://127.0.0.1:{port}"
 
 
-def said(text):
-    return t.SendMessageRequest(message=t.Message(message_id="m", role=t.Role.ROLE_USER, parts=[t.Part(text=text)]))
+def said(text, role=t.Role.ROLE_USER):
+    return t.SendMessageRequest(message=t.Message(message_id="m", role=role, parts=[t.Part(text=text)]))
 
 
 def channel(url):
@@ -127,7 +127,10 @@ def test_secrets_are_redacted_in_compressed_messages_and_in_metadata():
     def tell(request, context):
         context.set_compression(grpc.Compression.Gzip)
         context.set_trailing_metadata([("note", "key-123456"), ("note-bin", b"key-123456"), ("region", "west")])
-        yield t.SendMessageResponse(message=said("key-123456 " * 200).message).SerializeToString() + b"\xfa\x07\x02hi"
+        yield (
+            t.SendMessageResponse(message=said("key-123456 " * 200, t.Role.ROLE_AGENT).message).SerializeToString()
+            + b"\xfa\x07\x02hi"
+        )
 
     with serving(SendMessage=tell) as server, Tap("record", *forward(peer=server.url)) as tap, channel(tap.url) as line:
         options = {"metadata": [("authorization", "Bearer key-123456")], "compression": grpc.Compression.Gzip}

@@ -1,6 +1,7 @@
 """What a network may have besides peers: private authorities, and a company's proxy."""
 
 import contextlib
+import re
 import select
 import socket
 import socketserver
@@ -43,7 +44,9 @@ class _Proxying(socketserver.BaseRequestHandler):
         verb, target = head.decode().split()[:2]
         port = urlsplit(target if "//" in target else f"//{target}").port
         with socket.create_connection(("127.0.0.1", port)) as onward, contextlib.suppress(OSError):
-            self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n") if verb == "CONNECT" else onward.sendall(head)
+            self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n") if verb == "CONNECT" else onward.sendall(
+                re.sub(rb"http://[^/]+", b"", head, count=1)
+            )
             other = {onward: self.request, self.request: onward}
             while (ready := select.select([*other], [], [], 30)[0]) and (data := ready[0].recv(2**16)):
                 other[ready[0]].sendall(data)

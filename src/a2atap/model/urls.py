@@ -60,7 +60,7 @@ class Origin(NamedTuple):
         """From host:port, perhaps after a scheme or dns:///."""
         scheme, _, address = target.removeprefix("dns:///").removeprefix("dns:").rpartition("://")
         origin = cls.of(f"{'http' if scheme == 'http' else 'https'}://{address}")
-        is_known = scheme in ("", GRPC, *_GRPC_SCHEMES)
+        is_known = scheme in ("", GRPC, *_GRPC_SCHEMES) and ":/" not in address  # as in unix:/run/agent
         return origin._replace(scheme=_GRPC_SCHEMES.get(scheme, GRPC)) if origin and is_known else None
 
     @property

@@ -116,11 +116,15 @@ class Http(layers.HttpLayer):
 class _Stream(http_layer.HttpStream):
     def __init__(self, context: Context, stream_id: int, ways: Layers) -> None:
         super().__init__(context, stream_id)
+        self._is_grpc = False
         self._ways = ways
 
     def check_invalid(self, request: bool) -> layer.CommandGenerator[bool]:
-        if request and self.mode is HTTPMode.regular and not self.flow.request.authority:
-            flows.mark(self.flow, Mark.NOT_FOR_A_PROXY)  # mitmproxy is about to go by the Host header
+        """The only place that sees a request as it came, before mitmproxy and the addons have changed it."""
+        sent = self.flow.request
+        if request and self.mode is HTTPMode.regular and not sent.authority:
+            flows.mark(self.flow, Mark.NOT_FOR_A_PROXY)
+        self._is_grpc |= request and sent.is_http2 and says_grpc(flows.headers_of(sent))
         return super().check_invalid(request)
 
     def state_consume_request_body(self, event: events.Event) -> layer.CommandGenerator[None]:
@@ -169,7 +173,7 @@ class _Stream(http_layer.HttpStream):
         """An HTTP/2 client is told what it would have made of the same failure by itself."""
         if met.message.startswith("stream reset"):
             yield met
-        elif not says_grpc(flows.headers_of(self.flow.request)):
+        elif not self._is_grpc:
             yield ours
         elif self.server_state == self.state_stream_response_body:
             yield _events.ResponseTrailers(self.stream_id, http.Headers(_GRPC_UNAVAILABLE))

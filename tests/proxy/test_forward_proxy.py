@@ -23,6 +23,7 @@ from support.waiting import free_port
 DONE = send(task("COMPLETED", "real"))
 KEY = {"Authorization": "Bearer model-key-12345"}
 MODEL = Step({"prompt": "private thoughts"}, [b'{"words": "private too"}'], path="/v1/chat", headers=KEY)
+WEB = {"Content-Type": "application/grpc-web"}
 GET = "import httpx, sys; print(*(httpx.get(url).text for url in sys.argv[1:]))"
 
 
@@ -54,6 +55,19 @@ def test_an_https_peer_with_a_private_authority_and_an_untouched_card():
         assert [ask(client, peer.url, step).json() for step in (signed, DONE)] == [each.json() for each in real]
     with Tap("replay", "c.jsonl", "--mode", "forward") as tap:
         assert b"real" in call(tap.urls["shop"], DONE)
+
+
+def test_an_http2_client_gets_the_trailers_of_an_http1_server():
+    def serve():
+        with tls.wrap_socket(server.accept()[0], server_side=True) as line:
+            line.recv(2**16)
+            line.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nX-Sum: 1\r\n\r\n")
+
+    tls = private_tls()
+    with socket.create_server(("127.0.0.1", 0)) as server, Tap("record", "--upstream-ca", "ca.pem") as tap:
+        threading.Thread(target=serve, daemon=True).start()
+        with through(tap, http2=True) as client:
+            assert client.get(f"https://127.0.0.1:{server.getsockname()[1]}").text == "hi"
 
 
 def test_an_untrusted_certificate_is_refused_with_the_cure():
@@ -95,6 +109,7 @@ def test_other_traffic_streams_and_is_never_stored_but_its_key_is_known():
 
 def test_in_replay_other_traffic_passes_and_what_may_be_a_peers_is_a_miss():
     step = send(task("COMPLETED", "real"), path="/agent")
+    mislabelled = send(b"", headers={"A2A-Version": "1.0", "Content-Type": "application/octet-stream"})
     sly = Step(None, [encode(task("COMPLETED"))], path="/tasks/t1", headers={})
     with scripted(step, MODEL) as peer, scripted(MODEL, sly) as other:
         with Tap("record", "--cassette", "c.jsonl") as tap, through(tap) as client:
@@ -108,7 +123,9 @@ def test_in_replay_other_traffic_passes_and_what_may_be_a_peers_is_a_miss():
         with Tap("replay", "c.jsonl") as tap, through(tap) as client:
             assert client.put(f"{peer.url}/agent/file", content=b"x").status_code == 502
             assert "not recorded" in ask(client, other.url, step).text and ask(client, other.url, sly).is_success
-    assert tap.code == 1 and "3 calls matched nothing" in tap.log
+            assert "not recorded" in ask(client, other.url, mislabelled).text
+            assert client.post(f"{other.url}/lf.a2a.v1.A2AService/SendMessage", headers=WEB).status_code == 502
+    assert tap.code == 1 and "5 calls matched nothing" in tap.log
     assert (len(peer.received), len(other.received)) == (2, 2)
 
 

@@ -1,6 +1,7 @@
 import base64
 import contextlib
 import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,9 +15,10 @@ from a2a.types.a2a_pb2_grpc import A2AServiceStub
 from support.cli import Tap, a2atap, forward
 from support.network import company_proxy, private_tls
 from support.recordings import on_disk, rows
+from support.replaying import cassette_of
 from support.scripted import call, scripted
 from support.sdks import play, program, running_agent
-from support.traffic import card, fetch_card
+from support.traffic import card, fetch_card, send, task
 from support.waiting import free_port, wait_for
 
 SCENARIOS = "send stream poll multiturn cancel hello subscribe fail parts manage"
@@ -45,11 +47,13 @@ def failure(act):
 
 
 @contextlib.contextmanager
-def serving(port=0, **handlers):
+def serving(port=0, options=(), **handlers):
     """A server of raw bytes. Each handler takes a request and its context, and yields messages."""
     methods = {name: grpc.unary_stream_rpc_method_handler(handler) for name, handler in handlers.items()}
     with ThreadPoolExecutor(4) as threads:
-        server = grpc.server(threads, [grpc.method_handlers_generic_handler("lf.a2a.v1.A2AService", methods)])
+        server = grpc.server(
+            threads, [grpc.method_handlers_generic_handler("lf.a2a.v1.A2AService", methods)], options=options
+        )
         server.url = f"http://127.0.0.1:{server.add_insecure_port(f'127.0.0.1:{port}')}"
         server.start()
         yield server
@@ -78,6 +82,7 @@ def test_a_recording_of_another_binding_answers_grpc(peer):
         real = play("py", tap.url, "stream poll")
     with Tap("replay", "c.jsonl") as tap:
         assert play("py", tap.url, "stream poll", "--binding", "grpc") == real
+    assert a2atap("diff", "c.jsonl", "a2atap.db").returncode == 0
 
 
 def test_a_status_and_its_details_pass_are_named_and_are_replayed(peer):
@@ -155,6 +160,34 @@ def test_a_peer_that_dies_is_unavailable_until_it_is_back():
             assert next(stream := begin(b"", timeout=10)) == b""
         assert failure(lambda: next(stream))[0] is grpc.StatusCode.UNAVAILABLE
     assert rows("calls", "ended")[0] == "unreachable"
+
+
+def test_a_graceful_goaway_lets_a_stream_finish_and_later_calls_begin():
+    def count(request, context):
+        for _ in range(int(request)):
+            time.sleep(0.1)
+            yield b""
+
+    with serving(options=[("grpc.max_connection_age_ms", 300)], SubscribeToTask=count) as server:
+        with Tap("record", *forward(peer=server.url)) as tap, channel(tap.url) as line:
+            begin = line.unary_stream("/lf.a2a.v1.A2AService/SubscribeToTask")
+            long = begin(b"15", timeout=20)
+            assert [next(long) for _ in range(8)] + list(begin(b"1", timeout=20)) + list(long) == [b""] * 16
+
+
+def test_in_replay_a_two_way_stream_is_a_miss_without_waiting_for_its_end():
+    def endless():
+        yield b""
+        is_over.wait(20)
+
+    cassette_of(send(task("COMPLETED")))
+    is_over = threading.Event()
+    with Tap("replay", "c.jsonl") as tap, channel(tap.url) as line:
+        assert (
+            failure(lambda: next(line.stream_stream("/chat.Chat/Talk")(endless(), timeout=10)))[0].name == "UNAVAILABLE"
+        )
+        is_over.set()
+    assert "miss: POST /chat.Chat/Talk" in tap.log
 
 
 def test_tls_on_either_side():

@@ -11,7 +11,7 @@ from support.recordings import on_disk, rows
 from support.replaying import gist
 from support.scripted import call, scripted
 from support.sdks import play, program, running_agent
-from support.traffic import Step, chunk, encode, message, poll, result, rpc, send, task, update
+from support.traffic import Step, chunk, encode, message, poll, result, rpc, send, stream, task, update
 from support.waiting import free_port, wait_for
 
 TAKEN = Step(None, [b"thanks"], status=202)
@@ -100,6 +100,23 @@ def test_the_peer_never_learns_the_webhook_nor_the_client_the_taps_url():
                 assert client.get(webhook.url).status_code == 404
     assert [each.path for each in webhook.received] == ["/", "/?validationToken=x"] and len(peer.received) == 2
     assert ours[-20:].encode() not in on_disk()
+
+
+@pytest.mark.parametrize("flags", [[], ["--rewrite", "delay=1ms"]])
+def test_a_url_that_the_peer_repeats_is_swapped_back_and_a_login_in_it_is_used(flags):
+    with (
+        scripted(TAKEN, TAKEN) as webhook,
+        scripted(step := registering(url := webhook.url.replace("//", "//me:pass-12345@"))) as peer,
+    ):
+        with Tap("record", *forward(peer=peer.url), "--capture-push", "--cassette", "c.jsonl", *flags) as tap:
+            call(tap.url, step)
+            httpx.post(given_to(peer), json=EVENTS[0], trust_env=False)
+            telling = task("COMPLETED", given_to(peer), id="t2")
+            peer.pending += (steps := [send(telling), stream([{"task": telling}])])
+            assert all(url.encode() in call(tap.url, each) for each in steps)
+    assert webhook.received[0].headers["Authorization"] == "Basic bWU6cGFzcy0xMjM0NQ=="
+    assert b"pass-12345" not in on_disk() and given_to(peer)[-20:].encode() not in on_disk()
+    assert a2atap("show", "--cassette", "c.jsonl").returncode == 0
 
 
 def test_a_webhook_that_is_down_is_a_failure_for_the_peer():

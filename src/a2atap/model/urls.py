@@ -12,6 +12,7 @@ GRPC = "grpc"
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _GRPC_SCHEMES = {"grpcs": "https", "https": "https", "http": "http"}
 _HOST = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+")
+_LOGIN = re.compile(r"([^:/?#]+://)([^/?#]*@)")
 _UP_TO_PATH = re.compile(r"^[^:/?#]+://[^/?#]*")
 
 
@@ -31,11 +32,16 @@ def target_of(url: str) -> str:
     return _UP_TO_PATH.sub("", url, count=1)
 
 
+def split_login(url: str) -> tuple[str, str]:
+    """The user and password in a URL, with their @, and the URL without them. A redacted one would upset urlsplit."""
+    match = _LOGIN.match(url) if "@" in url else None
+    return (match[2], match[1] + url[match.end() :]) if match else ("", url)
+
+
 def basic_credentials_in(url: str) -> str | None:
     """The user and password of a URL, as the value of an Authorization header."""
-    parts = urlsplit(url)
-    pair = f"{parts.username or ''}:{parts.password or ''}"
-    return f"Basic {base64.b64encode(unquote_to_bytes(pair)).decode()}" if pair != ":" else None
+    user, _, password = split_login(url)[0].removesuffix("@").partition(":")
+    return f"Basic {base64.b64encode(unquote_to_bytes(f'{user}:{password}')).decode()}" if user or password else None
 
 
 class Origin(NamedTuple):
@@ -47,7 +53,7 @@ class Origin(NamedTuple):
     def of(cls, url: str) -> Self | None:
         """None unless this is an absolute http or https URL."""
         try:
-            parts = urlsplit(url)
+            parts = urlsplit(split_login(url)[1])
             port = parts.port
         except ValueError:
             return None
@@ -72,6 +78,10 @@ class Origin(NamedTuple):
     def is_wildcard(self) -> bool:
         """A bind address, which no client can call."""
         return not self.host.strip("0:.")
+
+    @property
+    def is_local(self) -> bool:
+        return self.is_wildcard or is_loopback(self.host)
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.authority}"

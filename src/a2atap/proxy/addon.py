@@ -29,7 +29,6 @@ from a2atap.wire.framing import says_event_stream
 from a2atap.wire.grpc import protos
 from a2atap.wire.replies import result_in
 from a2atap.wire.requests import Invocation, decode_request
-from a2atap.wire.webhooks import ECHOING_METHODS
 
 _COMMIT_WAIT_SECONDS = 1.0
 
@@ -122,7 +121,9 @@ class Tap:
             passage.head = status, headers
         else:
             sink.head(status, headers)
-            response.stream = partial(_copy_to, sink.data)
+            response.stream = copy = partial(_copy_to, sink.data)
+            if (issued := self._issued) and says_event_stream(headers) and "content-length" not in response.headers:
+                response.stream = lambda chunk: copy(issued.swapped_back_in_stream(chunk))
         if _is_redirect(response):
             await self._follow(passage, response)
 
@@ -159,6 +160,11 @@ class Tap:
         if ended is Ended.PEER_CLOSED and flow.killable:
             flow.kill()  # or mitmproxy answers 502 in the name of a peer that hung up
 
+    @property
+    def _issued(self) -> Webhooks | None:
+        """If a reply may have one of the tap's own webhook URLs in it."""
+        return self._webhooks if self._webhooks and self._webhooks.are_in_use else None
+
     def _begin(self, flow: http.HTTPFlow, passage: Passage, request: Request, invocation: Invocation) -> Tape:
         if passage.listener is None:
             self._directory.learn_call(passage.peer, request, invocation)
@@ -178,7 +184,7 @@ class Tap:
         """A reply is held only to change a URL in it, or so that it is on disk before the client has all of it."""
         if response.raw_content is not None or flows.has_known_end(response, headers):
             return True
-        has_webhooks = self._webhooks and invocation.method in ECHOING_METHODS
+        has_webhooks = self._issued and invocation.method not in op.STREAMS
         return (invocation.method in op.CARDS or has_webhooks or _is_redirect(response)) and not says_event_stream(
             headers
         )
@@ -188,7 +194,7 @@ class Tap:
         assert invocation
         try:
             # The recording is as if the peer had been given the client's own webhook.
-            if self._webhooks and (swapped := self._webhooks.swapped_back(invocation, head[1], body)):
+            if self._issued and (swapped := self._issued.swapped_back(invocation, head[1], body)):
                 replace_body(reply, body := swapped)
                 head = head[0], flows.headers_of(reply)
             if invocation.method in op.CARDS and reply.status_code < 300:
@@ -216,9 +222,9 @@ class Tap:
         original, invocation, passage.original = passage.original, passage.invocation, None
         if original and invocation:
             frames = list(original.frames)
-            if self._webhooks and invocation.method in ECHOING_METHODS:
+            if self._issued and invocation.method not in op.STREAMS:
                 body = b"".join(frame.data for frame in frames if frame.form is Form.BODY)
-                if swapped := self._webhooks.swapped_back(invocation, original.headers, body):
+                if swapped := self._issued.swapped_back(invocation, original.headers, body):
                     frames = [Frame(original.at, swapped), *(each for each in frames if each.form is not Form.BODY)]
                     original = replace(original, headers=without_framing(original.headers))
             tape.original(replace(original, frames=frames))

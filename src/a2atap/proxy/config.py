@@ -155,7 +155,7 @@ def parse_push(peers: Sequence[Peer], listen: str | None, public_url: str | None
     if public_url is not None and (Origin.of(public_url) is None or re.search(r"[\s?#@]", public_url)):
         raise BadInput("--public-url takes an http or https URL, with no query, as in https://tap.example.com.")
     for peer in () if public_url else peers:
-        if (origin := Origin.of(peer.url)) and not is_loopback(origin.host):
+        if (origin := Origin.of(peer.url)) and not origin.is_local:
             raise BadInput(
                 f"{peer.name} is not on this machine, so its pushes could not reach the tap.\n"
                 "Give --public-url URL, an address that it can call and that leads to --push-listen."

@@ -10,7 +10,7 @@ from mitmproxy import http
 
 from a2atap.model.beats import Beat, Beats, Head
 from a2atap.model.traffic import Ended, Form, Frame, Headers, Reply, Request, header
-from a2atap.model.urls import Origin, basic_credentials_in, is_loopback, target_of
+from a2atap.model.urls import Origin, basic_credentials_in, split_login, target_of
 from a2atap.proxy import answers, flows, upstream
 from a2atap.store.recorder import Recorder
 from a2atap.wire.requests import decode_request
@@ -30,6 +30,9 @@ class Courier:
         self, peer: str, push: Request, *, as_sent: tuple[Headers, bytes] | None = None
     ) -> http.Response | None:
         """Returns the webhook's answer, if it gave one. `as_sent` is a live push's encoding and bytes."""
+        if (login := basic_credentials_in(push.url)) and not header(push.headers, "authorization"):
+            push = replace(push, headers=(*push.headers, ("Authorization", login)))
+        push = replace(push, url=split_login(push.url)[1])
         self.under_way += 1
         try:
             if push.verb not in ("POST", "PUT"):  # a peer's check that the webhook is there
@@ -67,12 +70,10 @@ def _send(push: Request, as_sent: tuple[Headers, bytes] | None, why_not: list[st
     origin, (encoding, body) = Origin.of(push.url), as_sent or ((), push.body)
     assert origin
     headers = [("Host", origin.authority), *push.headers, *encoding, ("Content-Length", str(len(body)))]
-    if (login := basic_credentials_in(push.url)) and not header(push.headers, "authorization"):
-        headers.append(("Authorization", login))
     target = flows.quoted("/" + target_of(push.url).removeprefix("/")).encode()
     fields, now = flows.fields_of(tuple(headers)), time.time()
     request = http.Request("", 0, push.verb.encode(), b"http", b"", target, b"HTTP/1.1", fields, body, None, now, now)
-    return upstream.call(origin, request, why_not, is_direct=is_loopback(origin.host))
+    return upstream.call(origin, request, why_not, is_direct=origin.is_local)
 
 
 def _response(beats: list[Beat]) -> http.Response | None:

@@ -25,6 +25,7 @@ from a2atap.wire.errors import INTERNAL_ERROR
 from a2atap.wire.framing import says_event_stream
 from a2atap.wire.grpc import protos
 from a2atap.wire.grpc.framing import enframed
+from a2atap.wire.grpc.methods import names_the_service
 
 
 class Director:
@@ -50,6 +51,8 @@ class Director:
         passage = self._tap.passage_of(flow)
         is_for_a_peer = passage is None or self._owner(flow, passage) is not None
         if self._plan.is_offline or (self._plan.replayer and not self._plan.forwards_misses and is_for_a_peer):
+            if flow.request.stream and flow.request.is_http2:
+                flows.mark(flow, flows.Mark.ANSWER_AT_ONCE)
             flow.request.stream = False
 
     def request(self, flow: http.HTTPFlow) -> None:
@@ -77,10 +80,10 @@ class Director:
         self._let_through.pop(flow.id, None)
 
     def _owner(self, flow: http.HTTPFlow, passage: Passage) -> str | None:
-        """The peer under whose URLs a request is."""
-        return (
-            passage.peer if passage.listener else self._directory.owner_of(flows.url_of(flow.request, passage.origin))
-        )
+        """The peer under whose URLs a request is. Any host that is asked for the A2A service counts as one."""
+        if passage.listener or names_the_service(flow.request.path):
+            return passage.peer
+        return self._directory.owner_of(flows.url_of(flow.request, passage.origin))
 
     def _decide(self, flow: http.HTTPFlow, passage: Passage, request: Request) -> Response | None:
         """None to let the request go to the peer untouched."""

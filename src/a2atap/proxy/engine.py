@@ -14,7 +14,7 @@ from mitmproxy.master import Master
 from mitmproxy.options import Options
 
 from a2atap.model.errors import name_fault
-from a2atap.proxy import http1
+from a2atap.proxy import http1, http2
 from a2atap.proxy.config import UpstreamTls
 from a2atap.proxy.layers import Layers
 from a2atap.proxy.tls import TlsToClients, TlsToPeers
@@ -75,6 +75,7 @@ def engine(layers: Layers, upstream: UpstreamTls, say_once: Callable[[str], None
     """Needs a running event loop. It listens nowhere by itself: `Listeners` brings it connections."""
     _allow_many_sockets()
     http1.install()
+    http2.install()
     asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
     with ExitStack() as stack:
         master = Master(Options())

@@ -27,6 +27,8 @@ class Mark(StrEnum):
     """It is from or for the tap itself, or has been turned away: not a client's call, to record or replay."""
     DIRECT = "a2atap.direct"
     """It stays on this machine, whatever proxy the environment names."""
+    ANSWER_AT_ONCE = "a2atap.answer-at-once"
+    """Its body is not awaited: the client may send no more of it until it has a reply."""
     NOT_FOR_A_PROXY = "a2atap.not-for-a-proxy"
     BROKEN_BY_PEER = "a2atap.broken-by-peer"
 
@@ -77,6 +79,8 @@ def might_be_a2a(request: http.Request) -> bool:
     """Going by the head alone."""
     if request.method == "POST" and _MAYBE_JSON.match(request.headers.get("content-type", "")):
         return True
+    if "a2a-version" in request.headers and _has_a_modest_length(request):
+        return True
     if request.is_http2 and method_at(request.path, headers_of(request)):
         return True
     return find_route(request.method, request.path.partition("?")[0]) is not None
@@ -90,8 +94,12 @@ def reached_at(flow: http.HTTPFlow) -> Origin:
 
 def has_known_end(response: http.Response, headers: Headers) -> bool:
     """Whether the client will take the reply as complete at its last byte, with no closing word from us."""
-    length = response.headers.get("content-length", "")
-    return length.isdecimal() and int(length) <= BODY_BYTES and not says_event_stream(headers)
+    return _has_a_modest_length(response) and not says_event_stream(headers)
+
+
+def _has_a_modest_length(message: http.Message) -> bool:
+    length = message.headers.get("content-length", "")
+    return length.isdecimal() and int(length) <= BODY_BYTES
 
 
 def how_it_broke(flow: http.HTTPFlow) -> tuple[Ended, str]:

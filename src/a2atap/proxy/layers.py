@@ -23,7 +23,7 @@ from mitmproxy.proxy.tunnel import LayerStack
 
 from a2atap.model.hosts import HostList
 from a2atap.model.urls import Origin
-from a2atap.proxy import flows
+from a2atap.proxy import flows, http2
 from a2atap.proxy.chain import Chain, Hop
 from a2atap.proxy.flows import Mark
 from a2atap.wire.grpc.methods import says_grpc
@@ -127,6 +127,12 @@ class _Stream(http_layer.HttpStream):
         self._is_grpc |= request and sent.is_http2 and says_grpc(flows.headers_of(sent))
         return super().check_invalid(request)
 
+    def state_wait_for_request_headers(self, event: _events.RequestHeaders) -> layer.CommandGenerator[None]:
+        yield from super().state_wait_for_request_headers(event)
+        if flows.is_marked(self.flow, Mark.ANSWER_AT_ONCE) and self.client_state == self.state_consume_request_body:
+            yield from self.client_state(_events.RequestEndOfMessage(self.stream_id))
+            self.client_state = self.state_errored  # which drops the rest
+
     def state_consume_request_body(self, event: events.Event) -> layer.CommandGenerator[None]:
         """The body of a request that has been refused already is not worth keeping."""
         if not (self.flow.response and isinstance(event, _events.RequestData)):
@@ -147,7 +153,7 @@ class _Stream(http_layer.HttpStream):
             request.authority, target = target.authority, hop.origin
             if hop.authorization:
                 request.headers["Proxy-Authorization"] = hop.authorization
-        server, problem = yield GetHttpConnection(target[1:], target.scheme == "https", via)
+        server, problem = yield _GetConnection(target[1:], target.scheme == "https", via)
         if problem:
             failure = _events.ResponseProtocolError(self.stream_id, problem, _events.ErrorCode.CONNECT_FAILED)
             yield from self.handle_protocol_error(failure)
@@ -181,6 +187,11 @@ class _Stream(http_layer.HttpStream):
             fields = http.Headers([(b"content-type", b"application/grpc"), *_GRPC_UNAVAILABLE])
             head = http.Response(b"HTTP/2.0", 200, b"", fields, b"", None, time.time(), None)
             yield _events.ResponseHeaders(self.stream_id, head, end_stream=True)
+
+
+class _GetConnection(GetHttpConnection):
+    def connection_spec_matches(self, known: connection.Connection) -> bool:
+        return super().connection_spec_matches(known) and known not in http2.leaving
 
 
 class _Caller(http_layer.HttpClient):

@@ -60,7 +60,7 @@ class Listeners:
         address = self._addresses.get(origin.port)
         if address is None:
             return False
-        if origin.is_wildcard or is_loopback(origin.host):
+        if origin.is_local:
             return is_loopback(address.local_origin.host)
         return origin.host == address.host or _reaches(origin.host, address)
 

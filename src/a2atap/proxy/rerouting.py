@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from urllib.parse import urlsplit
 
 from mitmproxy import http
 
 from a2atap.model.errors import Unavailable
-from a2atap.model.urls import Origin, host_port, target_of
+from a2atap.model.urls import Origin, host_port, split_login, target_of
 from a2atap.model.values import Json, list_at
 from a2atap.proxy import flows
 from a2atap.proxy.listeners import Listener, Listeners
@@ -80,8 +79,7 @@ class Rerouter:
             return url
         if listener is not via:
             tap = Origin("http", tap.host, listener.address.port)
-        user, at, _ = urlsplit(url).netloc.rpartition("@")
-        return f"{tap.scheme}://{user}{at}{tap.authority}{target_of(url)}"
+        return f"{tap.scheme}://{split_login(url)[0]}{tap.authority}{target_of(url)}"
 
     async def _route_grpc(self, target: str, via: Listener, tap: Origin) -> str:
         origin, remote = Origin.of_grpc(target), via.remote

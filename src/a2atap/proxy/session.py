@@ -119,7 +119,9 @@ class Session:
         """The addons, in the order in which they see a request."""
         config, plan, say_once = self._config, self._plan, self._say_once
         directory = Directory(self._setup.peers)
-        webhooks = Webhooks(doors.relay, config.push.public_url, say_once) if config.push and doors.relay else None
+        webhooks = None
+        if config.push and doors.relay:
+            webhooks = Webhooks(doors.relay, config.push.public_url, say_once, recorder.overhear)
         self._tap = tap = Tap(recorder, listeners, directory, say_once, keep_card=config.keep_card, webhooks=webhooks)
         self._courier = courier = Courier(recorder, plan.rewriter, tap.until_saved)
         addons: list[object] = [Relay(doors.relay.port, webhooks, courier)] if webhooks and doors.relay else []

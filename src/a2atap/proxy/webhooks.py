@@ -1,5 +1,6 @@
 """Swaps the webhooks that clients register for URLs on the tap, and back."""
 
+import json
 import re
 import secrets
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from mitmproxy import http
 
 from a2atap.model.traffic import Headers, Request
-from a2atap.model.urls import Origin, is_loopback
+from a2atap.model.urls import Origin
 from a2atap.proxy import flows
 from a2atap.wire import webhooks
 from a2atap.wire.framing import plain_body
@@ -26,11 +27,19 @@ class Webhook(NamedTuple):
 
 
 class Webhooks:
-    def __init__(self, local: Origin, public_url: str | None, say_once: Callable[[str], None]) -> None:
+    def __init__(
+        self, local: Origin, public_url: str | None, say_once: Callable[[str], None], hide: Callable[[Headers], None]
+    ) -> None:
+        """`hide` is told of each token, as a credential."""
+        self._hide = hide
         self._base, self._is_public, self._say_once = public_url or str(local), public_url is not None, say_once
         self._tokens: dict[Webhook, str] = {}
         self._by_token: dict[str, Webhook] = {}
         self._issued = re.compile(re.escape(self._base) + _TOKEN.pattern)
+
+    @property
+    def are_in_use(self) -> bool:
+        return bool(self._by_token)
 
     def at(self, path: str) -> Webhook | None:
         match = _TOKEN.search(path)
@@ -41,12 +50,13 @@ class Webhooks:
         config, origin = webhooks.webhook_in(invocation), Origin.of(request.url)
         if config is None or origin is None or Origin.of(config["url"]) is None or self.at(config["url"]):
             return
-        if not (self._is_public or is_loopback(origin.host)):
+        if not (self._is_public or origin.is_local):
             self._say_once(f"{peer} is not on this machine, so its pushes go around the tap. Give --public-url URL.")
             return
         webhook = Webhook(peer, config["url"])
         token = self._tokens.setdefault(webhook, secrets.token_urlsafe(24))
         self._by_token[token], ours = webhook, f"{self._base}{_PATH}{token}"
+        self._hide(((webhooks.TOKEN_HEADER, token),))
         if invocation.grpc:
             codec = Codec(invocation.grpc, is_request=True)
             replace_body(sent, with_urls(codec, flows.headers_of(sent), sent.raw_content or b"", lambda _: ours))
@@ -55,14 +65,18 @@ class Webhooks:
 
     def swapped_back(self, invocation: Invocation, headers: Headers, body: bytes) -> bytes | None:
         """A whole reply, decompressed. None if no URL of ours is in it."""
-        if not self._by_token:
-            return None
         if invocation.grpc:
             plain, changed = body, with_urls(Codec(invocation.grpc, is_request=False), headers, body, self._real)
         else:
             plain, is_cut = plain_body(headers, body)
             changed = webhooks.with_strings(plain, self._real) if b".a2atap" in plain and not is_cut else plain
         return None if changed == plain else changed
+
+    def swapped_back_in_stream(self, chunk: bytes) -> bytes:
+        """A URL that is split between chunks stays, since none may be held back."""
+        return re.sub(
+            self._issued.pattern.encode(), lambda match: json.dumps(self._real(match[0].decode()))[1:-1].encode(), chunk
+        )
 
     def _real(self, text: str) -> str:
         return self._issued.sub(lambda match: (self.at(match[0]) or Webhook("", match[0])).url, text)

@@ -40,11 +40,15 @@ class Addresses:
 
     def __init__(self, script: Script) -> None:
         self._agents: dict[str, str] = {}
+        self._paths: dict[str, str] = {}
         for take, card in script.cards():
             found = [_address_of(interface, Origin.of(take.exchange.request.url)) for interface in interfaces(card)]
             known = (self._agents[address] for address in found if address in self._agents)
             name = next(known, f"the agent {string_at(card, 'name')} at {found[0]}" if found else "")
             self._agents = dict.fromkeys(found, name) | self._agents
+            for interface in interfaces(card):
+                if not interface.is_grpc:
+                    self._paths.setdefault(name, path_and_query(interface.url)[0].rstrip("/"))
 
     def of(self, request: Request, invocation: Invocation) -> str:
         path, query = path_and_query(request.url)
@@ -53,3 +57,8 @@ class Addresses:
         origin = Origin.of(request.url)
         address = _grpc_address(origin) if invocation.grpc else _address(origin, path, query)
         return address if invocation.method == op.GET_CARD else self._agents.get(address, address)
+
+    def path_of(self, request: Request, invocation: Invocation) -> str:
+        """The same for all the bindings of one agent, and on any host."""
+        own = invocation.base_path if invocation.route else path_and_query(request.url)[0].rstrip("/")
+        return self._paths.get(self.of(request, invocation), "" if invocation.grpc else own)

@@ -14,12 +14,12 @@ from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Ended
 from a2atap.model.urls import target_of
 from a2atap.model.values import Json, Object, dig, list_at, string_at, text_of
+from a2atap.replay.addresses import Addresses
 from a2atap.replay.essence import Essence, canonical, plain
 from a2atap.replay.script import Script, Story, Take
 from a2atap.wire import operations as op
 from a2atap.wire.cards import upgrade_card
 from a2atap.wire.errors import HTTP_ERROR
-from a2atap.wire.requests import path_and_query
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SAME_PROMPT_ENOUGH = 0.5
@@ -52,11 +52,11 @@ def drift(old: Cassette, new: Cassette, ignore: Iterable[str] = ()) -> list[Drif
 
 
 def _behaviours(script: Script, essence: Essence) -> dict[tuple[str, str], list[_Behaviour]]:
-    groups = defaultdict(list)
+    groups, addresses = defaultdict(list), Addresses(script)
     for story in script.stories:
         if story.opening:
             text = story.opening.invocation.text or ""
-            groups["delegation", story.peer].append(_Behaviour(text, _delegation(story, essence)))
+            groups["delegation", story.peer].append(_Behaviour(text, _delegation(story, essence, addresses)))
     for take, card in script.cards():
         seen = groups["card" if take.invocation.method == op.GET_CARD else "extended card", take.exchange.peer]
         facts = _card(essence.without_ignored(upgrade_card(card)))
@@ -75,9 +75,9 @@ def _card(card: Json) -> Object:
     return dict(plain(facts)) | security
 
 
-def _delegation(story: Story, essence: Essence) -> Object:
+def _delegation(story: Story, essence: Essence, addresses: Addresses) -> Object:
     turns = [
-        _asked(act.trigger, essence) | _outcome(story, number, act.trigger)
+        _asked(act.trigger, essence, addresses) | _outcome(story, number, act.trigger)
         for number, act in enumerate(story.acts)
         if act.trigger
     ]
@@ -90,7 +90,7 @@ def _delegation(story: Story, essence: Essence) -> Object:
     return dict(plain(json.loads(_UUID.sub("<id>", json.dumps(essence.without_ignored(facts)))), ids))
 
 
-def _asked(take: Take, essence: Essence) -> Object:
+def _asked(take: Take, essence: Essence, addresses: Addresses) -> Object:
     invocation = take.invocation
     if invocation.method == op.CANCEL_TASK:
         return {"cancel": True}
@@ -102,7 +102,7 @@ def _asked(take: Take, essence: Essence) -> Object:
         "requestMetadata": dig(content, "metadata"),
         "acceptedOutputModes": dig(content, "configuration", "acceptedOutputModes"),
         "tenant": invocation.tenant,
-        "path": invocation.route.base if invocation.route else path_and_query(take.exchange.request.url)[0].rstrip("/"),
+        "path": addresses.path_of(take.exchange.request, invocation),
         "inConversation": bool(context and not invocation.task_id),
     }
 

@@ -33,6 +33,11 @@ def says_grpc(headers: Headers) -> bool:
     return _CONTENT_TYPE.match(header(headers, "content-type")) is not None
 
 
+def names_the_service(path: str) -> bool:
+    """In any protocol, such as gRPC-Web."""
+    return path.rpartition("/")[0].rpartition("/")[2] in _VERSIONS
+
+
 def method_at(path: str, headers: Headers) -> Method | None:
     """None unless this is a gRPC request to an A2A service."""
     service, _, rpc = path.rpartition("/")

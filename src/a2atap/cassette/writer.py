@@ -1,7 +1,6 @@
 """Writes a cassette: a call's lines together, and an event to a line."""
 
 import base64
-import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -80,9 +79,8 @@ def _frame(frame: Frame) -> Object:
     if frame.form is Form.BODY:
         return _content(frame.data)
     if frame.form is Form.SSE and "json" in (content := _content(sse.data_of(frame.data) or b"")):
-        lines = [line for line in frame.data.splitlines() if line and not re.match(b"data(:|$)", line)]
         newline = b"\r\n" if b"\r\n" in frame.data.lstrip() else b"\n"
-        block = newline.join([*lines, b"data: {}", b"", b""])
+        block = newline.join([*sse.other_lines(frame.data), b"data: {}", b"", b""])
         return {**content, "sse": block.decode("utf-8", "replace")}
     return {**_content(frame.data, as_json=frame.form is Form.MESSAGE), "form": frame.form.name.lower()}
 

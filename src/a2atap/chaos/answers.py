@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from a2atap.analysis.answers import Answer
-from a2atap.model.fingerprints import BLANK_MARK, MARK, MIN_SECRET_LENGTH, looks_generated
+from a2atap.model.fingerprints import MIN_SECRET_LENGTH, looks_generated
 from a2atap.model.values import Json, Object, dig, list_at, string_at
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS
 from a2atap.store.recording import Recording
 from a2atap.wire import jsontext
 from a2atap.wire import operations as op
+from a2atap.wire.redaction.blanking import blank
 from a2atap.wire.replies import Event, event_of
 
 _CONTENT = ("text", "data", "url", "raw")
@@ -89,7 +90,7 @@ def _without_ids(text: str, ids: list[str]) -> str:
     """A replay puts the live ids wherever an answer quoted the recorded ones."""
     for each in ids:
         text = text.replace(each, _ID) if len(each) >= MIN_SECRET_LENGTH and looks_generated(each) else text
-    return MARK.sub(BLANK_MARK, text)
+    return blank(text)
 
 
 def _begins_with(whole: Parts, start: Parts) -> bool:

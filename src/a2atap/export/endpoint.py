@@ -1,6 +1,5 @@
 """An OTLP/HTTP endpoint. Its URL, its headers and its replies may all hold credentials, so none is ever quoted."""
 
-import base64
 import os
 import re
 import ssl
@@ -12,7 +11,7 @@ import certifi
 import httpx
 
 from a2atap.model.errors import BadInput
-from a2atap.model.urls import Origin
+from a2atap.model.urls import Origin, basic_credentials_in
 from a2atap.model.values import dig
 from a2atap.wire import jsontext
 
@@ -82,11 +81,8 @@ def _address(url: str) -> tuple[Origin, httpx.URL]:
 
 
 def _basic_auth(url: str) -> dict[bytes, bytes]:
-    parts = urlsplit(url)
-    if not (parts.username or parts.password):
-        return {}
-    pair = unquote_to_bytes(os.fsencode(f"{parts.username}:{parts.password or ''}"))
-    return {b"authorization": b"Basic " + base64.b64encode(pair)}
+    login = basic_credentials_in(urlsplit(url).geturl())  # without the line break that a pasted key may bring
+    return {b"authorization": login.encode()} if login else {}
 
 
 def _setting(name: str) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import base64
 import ipaddress
+import os
 import re
 from typing import NamedTuple, Self
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -41,7 +42,8 @@ def split_login(url: str) -> tuple[str, str]:
 def basic_credentials_in(url: str) -> str | None:
     """The user and password of a URL, as the value of an Authorization header."""
     user, _, password = split_login(url)[0].removesuffix("@").partition(":")
-    return f"Basic {base64.b64encode(unquote_to_bytes(f'{user}:{password}')).decode()}" if user or password else None
+    pair = unquote_to_bytes(os.fsencode(f"{user}:{password}"))
+    return f"Basic {base64.b64encode(pair).decode()}" if user or password else None
 
 
 class Origin(NamedTuple):

@@ -48,9 +48,10 @@ class Director:
             data.server.error = "a replay never reaches the network"
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if self._plan.replayer is None or self._plan.forwards_misses:
+            return
         passage = self._tap.passage_of(flow)
-        is_for_a_peer = passage is None or self._owner(flow, passage) is not None
-        if self._plan.is_offline or (self._plan.replayer and not self._plan.forwards_misses and is_for_a_peer):
+        if self._plan.is_offline or passage is None or self._owner(flow, passage) is not None:
             if flow.request.stream and flow.request.is_http2:
                 flows.mark(flow, flows.Mark.ANSWER_AT_ONCE)
             flow.request.stream = False

@@ -6,7 +6,7 @@ from a2atap.model.beats import without_framing
 from a2atap.model.traffic import Request
 from a2atap.proxy import answers, flows
 from a2atap.proxy.courier import Courier
-from a2atap.proxy.webhooks import Webhooks
+from a2atap.proxy.webhooks import PUSH_PATH, Webhooks
 from a2atap.wire.framing import plain_body
 
 _FOR_THIS_HOP = ("host", "proxy-authorization", "proxy-connection", "te", "upgrade")
@@ -26,7 +26,7 @@ class Relay:
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         if self._webhooks.at(flow.request.path):
             flows.mark(flow, flows.Mark.OURS)
-        elif flow.client_conn.sockname[1] == self._port or flow.request.path.startswith("/.a2atap/push/"):
+        elif flow.client_conn.sockname[1] == self._port or flow.request.path.startswith(PUSH_PATH):
             answers.turn_away(flow, 404, _UNKNOWN)
 
     async def request(self, flow: http.HTTPFlow) -> None:

@@ -11,14 +11,14 @@ from mitmproxy import http
 from a2atap.model.traffic import Headers, Request
 from a2atap.model.urls import Origin
 from a2atap.proxy import flows
-from a2atap.wire import webhooks
+from a2atap.wire import jsontext, webhooks
 from a2atap.wire.framing import plain_body
 from a2atap.wire.grpc.framing import with_urls
 from a2atap.wire.grpc.protos import Codec
 from a2atap.wire.requests import Invocation
 
-_PATH = "/.a2atap/push/"
-_TOKEN = re.compile(re.escape(_PATH) + r"([\w-]+)")
+PUSH_PATH = "/.a2atap/push/"
+_TOKEN = re.compile(re.escape(PUSH_PATH) + r"([\w-]+)")
 
 
 class Webhook(NamedTuple):
@@ -55,7 +55,7 @@ class Webhooks:
             return
         webhook = Webhook(peer, config["url"])
         token = self._tokens.setdefault(webhook, secrets.token_urlsafe(24))
-        self._by_token[token], ours = webhook, f"{self._base}{_PATH}{token}"
+        self._by_token[token], ours = webhook, f"{self._base}{PUSH_PATH}{token}"
         self._hide(((webhooks.TOKEN_HEADER, token),))
         if invocation.grpc:
             codec = Codec(invocation.grpc, is_request=True)
@@ -69,7 +69,7 @@ class Webhooks:
             plain, changed = body, with_urls(Codec(invocation.grpc, is_request=False), headers, body, self._real)
         else:
             plain, is_cut = plain_body(headers, body)
-            changed = webhooks.with_strings(plain, self._real) if b".a2atap" in plain and not is_cut else plain
+            changed = jsontext.map_strings_in_bytes(plain, self._real) if b".a2atap" in plain and not is_cut else plain
         return None if changed == plain else changed
 
     def swapped_back_in_stream(self, chunk: bytes) -> bytes:

@@ -9,6 +9,7 @@ from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.jsonpath import JsonPath
 from a2atap.wire.requests import Invocation
+from a2atap.wire.upgrade import reshape
 
 _TRACE_CONTEXT = re.compile(r"(.*[._/-])?(traceparent|tracestate)|a2a\.trace([._].*)?", re.IGNORECASE)
 # Only an id that is plainly made up each time. A client may also use a word, such as a customer's name.
@@ -39,7 +40,7 @@ class Essence:
         else:
             params |= {key: recorded_ids.get(old, old) for key in ("id", "taskId") if (old := string_at(params, key))}
             if invocation.method == op.CREATE_PUSH_CONFIG:
-                params = _without(params, _WEBHOOK)
+                params = reshape(params, drop=_WEBHOOK)
         return plain(params, {key: name for key, name in own_ids.items() if key}), context
 
     def without_ignored(self, value: Json) -> Json:
@@ -49,15 +50,11 @@ class Essence:
         return value
 
 
-def _without(holder: Object, keys: tuple[str, ...]) -> Object:
-    return {key: value for key, value in holder.items() if key not in keys}
-
-
 def _send(params: Object, dialect: op.Dialect, recorded_ids: Mapping[str, str]) -> Object:
     changed: Object = {}
     if message := object_at(params, "message"):
         named_by_client = ("taskId",) if dialect.version == "0.1" else ()
-        changed["message"] = message = _without(message, ("messageId", "contextId", *named_by_client))
+        changed["message"] = message = reshape(message, drop=("messageId", "contextId", *named_by_client))
         if task_id := string_at(message, "taskId"):
             message["taskId"] = recorded_ids.get(task_id, task_id)
         if references := list_at(message, "referenceTaskIds"):

@@ -102,8 +102,7 @@ class Replayer:
         contexts = understudy.recorded_contexts if understudy else {}
 
         def renamed(data: bytes) -> bytes:
-            text = jsontext.map_strings(data.decode("utf-8", "surrogateescape"), lambda each: contexts.get(each, each))
-            return text.encode("utf-8", "surrogateescape")
+            return jsontext.map_strings_in_bytes(data, lambda each: contexts.get(each, each))
 
         reply = exchange.reply
         reply = reply and replace(reply, frames=[replace(frame, data=renamed(frame.data)) for frame in reply.frames])

@@ -103,8 +103,7 @@ def _each_frame(change: Callable[[Frame], bytes]) -> Filter:
 def _with_payload(frame: Frame, payload: bytes) -> bytes:
     if frame.form is not Form.SSE:
         return payload
-    others = [line for line in frame.data.splitlines() if line and not re.match(b"data(:|$)", line)]
-    return b"\n".join([*others, *(b"data: " + line for line in payload.split(b"\n")), b"", b""])
+    return b"\n".join([*sse.other_lines(frame.data), *(b"data: " + line for line in payload.split(b"\n")), b"", b""])
 
 
 def _halved(frame: Frame) -> bytes:

@@ -55,11 +55,12 @@ def _events(recording: Recording, row: Row) -> RenderableType:
     def fill(sheet: _Sheet) -> None:
         for call in calls_of(recording, row):
             sheet.add(Text("  ").join(cell(call, name) for name in ("id", "method", "at", "ended")))
-            for earlier, event in pairwise([call, *islice(recording.events_of(call), _MOST_EVENTS)]):
+            events = recording.events_of(call)
+            for earlier, event in pairwise([call, *islice(events, _MOST_EVENTS)]):
                 gap = Text(f"  {'+' + elapsed(event.began - earlier.began):>8}", style.FAINT)
                 what = Text(f"{event['kind']:<8}"), *(cell(event, name) for name in ("state", "text") if event[name])
                 sheet.add(Text("  ").join([gap, Text(f"{event['id']:<4}", style.ID), *what]))
-            if next(islice(recording.events_of(call), _MOST_EVENTS, None), None):
+            if next(events, None):
                 sheet.add(Text(f"  … `a2atap show {call['id']}` has the rest.", style.WARNING))
 
     return _sheet(fill)

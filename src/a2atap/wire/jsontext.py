@@ -105,3 +105,7 @@ def map_strings(text: str, change: Callable[[str], str]) -> str:
         return match[0]
 
     return _STRINGS.sub(replace, text)
+
+
+def map_strings_in_bytes(data: bytes, change: Callable[[str], str]) -> bytes:
+    return map_strings(data.decode("utf-8", "surrogateescape"), change).encode("utf-8", "surrogateescape")

@@ -75,3 +75,8 @@ def with_data(block: bytes, data: bytes) -> bytes:
 def map_other_lines(block: bytes, change: Callable[[bytes], bytes]) -> bytes:
     """Applies `change` to comments and to fields other than data."""
     return _OTHER_LINE.sub(lambda line: change(line[0]), block)
+
+
+def other_lines(block: bytes) -> list[bytes]:
+    """Its comments, and its fields other than data."""
+    return [line for line in block.splitlines() if line and line.partition(b":")[0] != b"data"]

@@ -35,12 +35,12 @@ def reshape(value: Json, rename: dict[str, str] | None = None, drop: tuple[str, 
 
 def convert(holder: Object, **converters: Callable[[Json], Json]) -> Object:
     """Converts the named members in place, where they are objects or lists of objects."""
-    for key, convert in converters.items():
+    for key, converter in converters.items():
         member = holder.get(key)
         if isinstance(member, dict):
-            holder[key] = convert(member)
+            holder[key] = converter(member)
         elif isinstance(member, list):
-            holder[key] = [convert(item) if isinstance(item, dict) else item for item in member]
+            holder[key] = [converter(item) if isinstance(item, dict) else item for item in member]
     return holder
 
 

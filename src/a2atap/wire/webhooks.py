@@ -1,7 +1,5 @@
 """The webhook that a request registers, and the bodies in which its URL stands."""
 
-from collections.abc import Callable
-
 from a2atap.model.traffic import Headers, Request
 from a2atap.model.values import Json, Object, dig, members, object_at, string_at
 from a2atap.wire import jsontext
@@ -37,7 +35,3 @@ def with_webhook_at(request: Request, url: str) -> bytes:
         if key == "url" and value is registered:  # the normal form has the document's own strings
             holder[key] = url
     return jsontext.splice(text, document).encode()
-
-
-def with_strings(body: bytes, change: Callable[[str], str]) -> bytes:
-    return jsontext.map_strings(body.decode("utf-8", "surrogateescape"), change).encode("utf-8", "surrogateescape")

@@ -88,7 +88,7 @@ class Deframer:
         self._codec = Codec(method, is_request=False)
         self._splitter = Splitter(headers)
         # An immediate error comes in the head, with no trailers after it.
-        self._trailers = tuple(pair for pair in headers if pair not in status.without_status(headers))
+        self._trailers = status.only_status(headers)
         self._is_from_the_wire = bool(self._trailers)
         self._last_arrival = 0.0
 
@@ -138,9 +138,8 @@ class _Enframer:
     def __call__(self, beat: Beat) -> list[Beat]:
         if isinstance(beat, Head):
             self._is_grpc = says_grpc(beat.headers)
-            rest = status.without_status(beat.headers)
-            self._trailers = tuple(pair for pair in beat.headers if pair not in rest)
-            return [Head(beat.status, rest)]
+            self._trailers = status.only_status(beat.headers)
+            return [Head(beat.status, status.without_status(beat.headers))]
         if not self._is_grpc:
             return [beat]
         if beat is Ended.OK:

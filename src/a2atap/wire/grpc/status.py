@@ -26,6 +26,10 @@ def has_status(headers: Headers) -> bool:
     return bool(header(headers, _STATUS))
 
 
+def only_status(headers: Headers) -> Headers:
+    return tuple([pair for pair in headers if pair[0].lower() in _NAMES])
+
+
 def without_status(headers: Headers) -> Headers:
     return tuple([pair for pair in headers if pair[0].lower() not in _NAMES])
 

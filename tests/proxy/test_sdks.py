@@ -3,7 +3,10 @@ import pytest
 from a2atap.wire.operations import OPERATIONS
 from support.cli import Tap, forward
 from support.recordings import on_disk, rows
+from support.scripted import call
 from support.sdks import play
+from support.traffic import stream
+from support.waiting import wait_for
 
 SCENARIOS = "stream poll multiturn cancel subscribe hello fail parts push"
 
@@ -71,4 +74,7 @@ def test_an_agent_that_raises_in_mid_stream(agent, sdk, error, ended):
     direct = play(sdk, agent(sdk), "stream", "--text", "crash")
     with Tap("record", *forward(peer=agent(sdk))) as tap:
         assert play(sdk, tap.url, "stream", "--text", "crash") == direct
+        wait_for(lambda: rows("calls", "error")[-1] == error, "the SDK's call to have its error")
+        if error:  # the SDK hangs up at the error, which races with the stream's end. This client reads on
+            call(tap.url, stream([], "crash"))
     assert rows("calls", "error", "ended")[-1] == (error, ended)

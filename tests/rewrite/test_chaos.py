@@ -89,6 +89,13 @@ def test_each_bad_cell_can_be_reproduced():
     assert [f"gave up on call {n}" in each for n, each in enumerate(said)] == [True, True]
 
 
+def test_a_rule_that_spells_out_a_secret_stays_out_of_reports():
+    rules = ["--redact", "key-12345678", "--redact", "header:X-Badge"]
+    done = sweep("c.jsonl", ["error=InternalError"], *rules, "-o", "r.json", "--json", *client(TWICE, 2))
+    for said in (done.stdout, Path("r.json").read_text()):
+        assert "key-12345678" not in said and "'--redact=[redacted]' --redact=header:X-Badge" in said
+
+
 def test_a_hung_command_is_ended_with_its_children():
     done = sweep("c.jsonl", ["hang"], "--timeout", 3, *client(HANGING))
     assert done.returncode == 1 and "1 hung. 1 of 1 failed." in done.stdout and survivors() == []

@@ -20,6 +20,7 @@ from a2atap.query.judge import Written, judge
 from a2atap.rewrite.rules import RuleReader
 from a2atap.store.cassettes import as_recording
 from a2atap.store.recording import Recording
+from a2atap.wire.redaction.rules import Rules
 
 _CLEAN_SECONDS = 600
 
@@ -116,7 +117,7 @@ class Sweep:
         trial = run_trial(folder, words, self.command, timeout, stop)
         with Recording.open(trial.db) as run:
             verdict, reason = verdict_of(cell, trial, run, made)
-            reproduce = shlex.join(["a2atap", *words, "--", *self.command])
+            reproduce = shlex.join(["a2atap", *map(_without_a_secret, words), "--", *self.command])
             result = Result(
                 cell, verdict, reason, reproduce, trial.output, self._unmet(run), trial.outcome["changed_nothing"]
             )
@@ -125,3 +126,9 @@ class Sweep:
 
     def _unmet(self, run: Recording) -> tuple[Check, ...]:
         return tuple(check for check in judge(run, self.assertions) if not check.passed) if self.assertions else ()
+
+
+def _without_a_secret(word: str) -> str:
+    """The line goes into reports, and a --redact rule may spell out what it hides."""
+    flag, _, rule = word.partition("=")
+    return f"{flag}={''.join(Rules.parse([rule]).storable) or rule}" if flag == "--redact" else word

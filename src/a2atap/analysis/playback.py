@@ -1,7 +1,8 @@
 """Analyses finished exchanges as if they were happening."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import heappop, heappush
 from itertools import accumulate
 
 from a2atap.analysis.records import Call, Changes
@@ -12,29 +13,48 @@ from a2atap.wire.endpoints import Endpoints
 from a2atap.wire.replies import sent_result
 from a2atap.wire.requests import decode_request
 
+type _Step = tuple[float, int, int, Exchange]
+"""A time, the exchange's number, and which of its steps this is: its beginning, a frame, or its end."""
+
 
 def analyse(exchanges: Sequence[Exchange]) -> Changes:
     tracker = Tracker(recall=lambda peer, task_id: None)
+    calls: dict[int, Call] = {}
+    for number, call in play(tracker, sorted(enumerate(exchanges, start=1), key=lambda pair: pair[1].at)):
+        calls[number] = call
+        _restore_link(call, calls)
+    return tracker.changes
+
+
+def play(tracker: Tracker, numbered: Iterable[tuple[int, Exchange]]) -> Iterator[tuple[int, Call]]:
+    """Takes exchanges in the order in which they began, and yields each call as it begins."""
     endpoints: defaultdict[str, Endpoints] = defaultdict(Endpoints)
     calls: dict[int, Call] = {}
-    steps = sorted(
-        (at, index, step) for index, exchange in enumerate(exchanges) for step, at in enumerate(_times(exchange))
-    )
-    for _, index, step in steps:
-        exchange = exchanges[index]
+    for _, number, step, exchange in _in_order(numbered):
         frames, known = exchange.reply.frames if exchange.reply else [], endpoints[exchange.peer]
         if step == 0:
-            calls[index] = tracker.begin(exchange, decode_request(exchange.request, known.tenants))
-            _restore_link(calls[index], calls)
+            calls[number] = tracker.begin(exchange, decode_request(exchange.request, known.tenants))
             if not exchange.request.is_push:
-                known.judge(exchange.request, calls[index].invocation)
+                known.judge(exchange.request, calls[number].invocation)
+            yield number, calls[number]
         elif step <= len(frames):
-            tracker.frame(calls[index], frames[step - 1])
-            if calls[index].invocation.method in op.CARDS:
-                known.learn_card(sent_result(calls[index].invocation, frames[step - 1]))
+            tracker.frame(calls[number], frames[step - 1])
+            if calls[number].invocation.method in op.CARDS:
+                known.learn_card(sent_result(calls[number].invocation, frames[step - 1]))
         else:
-            tracker.end(calls[index])
-    return tracker.changes
+            tracker.end(calls.pop(number))
+
+
+def _in_order(numbered: Iterable[tuple[int, Exchange]]) -> Iterator[_Step]:
+    """Only the exchanges that overlap are in memory at once."""
+    pending: list[_Step] = []
+    for number, exchange in numbered:
+        while pending and pending[0][:2] < (exchange.at, number):
+            yield heappop(pending)
+        for step, at in enumerate(_times(exchange)):
+            heappush(pending, (at, number, step, exchange))
+    while pending:
+        yield heappop(pending)
 
 
 def _times(exchange: Exchange) -> Iterator[float]:
@@ -45,5 +65,5 @@ def _times(exchange: Exchange) -> Iterator[float]:
 
 def _restore_link(call: Call, calls: dict[int, Call]) -> None:
     cause, child = call.exchange.cause, call.delegation
-    if cause and child and (origin := calls.get(cause.call - 1)) and origin.delegation not in (None, child):
+    if cause and child and (origin := calls.get(cause.call)) and origin.delegation not in (None, child):
         child.parent, child.link, child.caller = origin.delegation, cause.link, cause.caller

@@ -9,14 +9,14 @@ _PAGE_SIZE = 50
 _PAGE = "a2atap-page-"
 
 
-def _number(params: Json, key: str) -> int | None:
+def whole_number(params: Json, key: str) -> int | None:
     value = dig(params, key)
     return int(value) if type(value) in (int, float) and value >= 0 else None
 
 
 def as_asked(task: Object, params: Json) -> Object:
     """With no more history than `historyLength` allows."""
-    length = _number(params, "historyLength")
+    length = whole_number(params, "historyLength")
     if length is None:
         return task
     rest = {key: value for key, value in task.items() if key != "history"}
@@ -42,7 +42,7 @@ def listing(tasks: Iterable[Object], params: Json) -> Object:
     """`tasks` come newest first."""
     found = [task for task in tasks if is_wanted(task, params)]
     token = (string_at(params, "pageToken") or "").removeprefix(_PAGE)
-    start, size = int(token) if token.isdecimal() else 0, _number(params, "pageSize") or _PAGE_SIZE
+    start, size = int(token) if token.isdecimal() else 0, whole_number(params, "pageSize") or _PAGE_SIZE
     return {
         "tasks": [as_listed(task, params) for task in found[start : start + size]],
         "nextPageToken": f"{_PAGE}{start + size}" if start + size < len(found) else "",

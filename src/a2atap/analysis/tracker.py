@@ -2,6 +2,7 @@
 
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
+from typing import Protocol
 
 from a2atap.analysis.links import Linker
 from a2atap.analysis.records import Arrival, Call, Card, Changes, Delegation, Task, Transition
@@ -15,6 +16,7 @@ from a2atap.wire.cards import card_version
 from a2atap.wire.errors import HTTP_ERROR
 from a2atap.wire.replies import Event, decode_event, sent_result
 from a2atap.wire.requests import Invocation
+from a2atap.wire.signatures import standing, verify
 
 TASKS_IN_MEMORY = 2000
 _CARDS_IN_MEMORY = 16
@@ -33,8 +35,21 @@ type Recall = Callable[[str, str], Task | None]
 """Finds a stored task by peer and id."""
 
 
+class Observer(Protocol):
+    """Told of each step once the tracker has taken it in."""
+
+    def began(self, call: Call) -> None: ...
+
+    def moved(self, transition: Transition) -> None: ...
+
+    def arrived(self, arrival: Arrival) -> None: ...
+
+    def ended(self, call: Call) -> None: ...
+
+
 class Tracker:
-    def __init__(self, recall: Recall, linker: Linker | None = None) -> None:
+    def __init__(self, recall: Recall, linker: Linker | None = None, observer: Observer | None = None) -> None:
+        self._observer = observer
         self._linker = linker
         self._recall = recall
         self._tasks: OrderedDict[tuple[str, str], Task] = OrderedDict()
@@ -58,6 +73,8 @@ class Tracker:
             if self._linker:
                 self._linker.turn(call, delegation, self._referenced(invocation))
             self.changes.delegations[delegation] = None
+        if self._observer:
+            self._observer.began(call)
         if invocation.method == op.PUSH and (exchange.request.body or exchange.request.truncated):
             self.frame(call, Frame(exchange.at, b"", Form.PUSHED))
         return call
@@ -70,8 +87,13 @@ class Tracker:
         status = call.exchange.reply.status if call.exchange.reply else 0
         arrival = Arrival(call, frame, decode_event(call.invocation, status, frame))
         self.changes.arrivals.append(arrival)
-        if (event := arrival.event) is None:
-            return
+        if arrival.event:
+            self._take_in(arrival, arrival.event, status)
+        if self._observer:
+            self._observer.arrived(arrival)
+
+    def _take_in(self, arrival: Arrival, event: Event, status: int) -> None:
+        call, frame = arrival.call, arrival.frame
         if call.first_event_at is None or event.error:
             call.first_event_at = call.first_event_at or frame.at
             call.error = call.error or event.error
@@ -102,6 +124,8 @@ class Tracker:
             if delegation.ended_at is None and not left_working and exchange.ended is not Ended.INTERRUPTED:
                 self._stop(delegation, exchange.ended_at)
             self.changes.delegations[delegation] = None
+        if self._observer:
+            self._observer.ended(call)
 
     def rename(self, marks: dict[str, str]) -> None:
         """A task's id can turn out to be a secret, such as a cookie. From then on, its mark stands for it."""
@@ -170,8 +194,7 @@ class Tracker:
             call.version = card_version(card)
         if card not in (recent := self._cards[call.exchange.peer]):
             recent.append(card)
-            signature = "unverified" if list_at(card, "signatures") else "none"
-            self.changes.cards.append(Card(call, string_at(card, "name"), signature))
+            self.changes.cards.append(Card(call, string_at(card, "name"), standing(verify(card))))
 
     def _see_listing(self, call: Call, event: Event, at: float) -> None:
         """A listing brings news of tasks that we know. The others in it may be anybody's."""
@@ -221,6 +244,8 @@ class Tracker:
             self.changes.transitions.append(
                 Transition(task, call, before, state, via, at, text_of(event.agent_message))
             )
+            if self._observer:
+                self._observer.moved(self.changes.transitions[-1])
             task.ended_at = stopped_at
             self.changes.tasks[task] = None
         if (delegation := task.delegation) and delegation.state != state:

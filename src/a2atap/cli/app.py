@@ -4,7 +4,21 @@ from typing import Annotated
 
 import typer
 
-from a2atap.cli import authority, chaos, checking, demo, exporting, reading, record, replay, tui
+from a2atap.cli import (
+    authority,
+    cards,
+    chaos,
+    checking,
+    demo,
+    exporting,
+    linting,
+    probing,
+    reading,
+    record,
+    replay,
+    sending,
+    tui,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -40,6 +54,12 @@ app.command()(tui.tui)
 app.command()(reading.show)
 app.command()(reading.query)
 app.command("assert")(checking.assert_)
+app.command()(linting.lint)
+app.command()(linting.explain)
+app.command()(cards.card)
+app.command()(sending.send)
+app.command()(probing.probe)
+app.add_typer(cards.manifest, name="manifest")
 app.command()(reading.runs)
 app.command()(exporting.export)
 app.command()(exporting.diff)

@@ -48,12 +48,10 @@ def assert_(
         for check in checks
     ]
     report = writer.Report("assert", recording.name, checks)
-    try:
+    with style.whoever_reads():
         if as_json:
-            print(writer.as_json(report), flush=True)
+            print(writer.as_json(report))
         else:
             print_checks(style.console(), style.console(stderr=True), checks)
-    except BrokenPipeError:  # the verdict must not depend on who reads it
-        style.discard_stdout()
     writer.write_reports(report, reports or ())
     raise typer.Exit(exit_code(checks))

@@ -55,7 +55,7 @@ def query(
     cassette: CassetteOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """List calls, events, delegations, tasks, transitions or cards."""
+    """List calls, events, delegations, tasks, transitions, cards or findings."""
     from a2atap.query.discretion import Discretion
     from a2atap.query.selecting import Query
     from a2atap.views import style, tables

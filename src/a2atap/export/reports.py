@@ -14,6 +14,7 @@ from a2atap.model.checks import Check, Status, tally
 from a2atap.model.errors import BadInput
 from a2atap.model.files import write_atomically
 from a2atap.model.text import inert
+from a2atap.model.urls import Origin
 from a2atap.model.values import Object
 from a2atap.wire import jsontext
 
@@ -22,7 +23,7 @@ from a2atap.wire import jsontext
 class Report:
     command: str
     subject: str
-    """The file that was judged."""
+    """The file or the URL that was judged."""
     checks: Sequence[Check]
 
     @property
@@ -48,6 +49,14 @@ def _xml_safe(text: str) -> str:
     return re.sub("[\ufffe\uffff]", "\ufffd", inert(text))
 
 
+def _seconds(checks: Sequence[Check]) -> str:
+    return f"{sum(check.duration or 0 for check in checks):.3f}"
+
+
+def _is_remarkable(check: Check) -> bool:
+    return check.status is not Status.SKIPPED and (check.status is not Status.PASSED or check.rule is not None)
+
+
 def _as_junit(report: Report) -> str:
     name = f"a2atap {report.command}"
     counts = {
@@ -57,21 +66,29 @@ def _as_junit(report: Report) -> str:
     }
     totals = {key: str(number) for key, number in counts.items()}
     root = ElementTree.Element("testsuites", totals, name=name)
-    suite = ElementTree.SubElement(root, "testsuite", totals, name=name, skipped="0", time="0")
+    suite = ElementTree.SubElement(
+        root, "testsuite", totals, name=name, skipped=str(report.count(Status.SKIPPED)), time=_seconds(report.checks)
+    )
     for check in report.checks:
         group = _xml_safe(check.file or f"a2atap.{report.command}")
-        case = ElementTree.SubElement(suite, "testcase", name=_xml_safe(check.name), classname=group, time="0")
+        case = ElementTree.SubElement(
+            suite, "testcase", name=_xml_safe(check.name), classname=group, time=_seconds([check])
+        )
         if not check.passed:
             tag = "error" if check.status is Status.ERROR else "failure"
             outcome = ElementTree.SubElement(case, tag, message=_xml_safe(check.message), type=check.status.value)
             outcome.text = _xml_safe("\n".join(filter(None, (check.place, check.explanation))))
+        elif check.status is Status.SKIPPED:
+            ElementTree.SubElement(case, "skipped", message=_xml_safe(check.message))
+        elif _is_remarkable(check):
+            ElementTree.SubElement(case, "system-out").text = _xml_safe(check.explanation)
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode")
 
 
 def _as_sarif(report: Report) -> str:
     def rule_id(check: Check) -> str:
-        return f"{report.command}/{sha256(inert(check.name).encode()).hexdigest()[:8]}"
+        return check.rule or f"{report.command}/{sha256(inert(check.name).encode()).hexdigest()[:8]}"
 
     def text(message: str) -> Object:
         # SARIF reads brackets as links, and braces as placeholders.
@@ -80,19 +97,23 @@ def _as_sarif(report: Report) -> str:
     def result(check: Check) -> Object:
         path = Path(check.file or report.subject)
         uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
+        uri = quote(report.subject, safe="/:?=&%") if Origin.of(report.subject) and not check.file else uri
         region = {"startLine": check.line or 1, "startColumn": (check.file and check.column) or 1}
         return {
             "ruleId": rule_id(check),
-            "level": "error",
+            "level": check.severity or ("warning" if check.passed else "error"),
             "message": text(f"{check.name}\n{check.explanation}"),
             "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
         }
 
-    rules = {rule_id(check): {"id": rule_id(check), "shortDescription": text(check.name)} for check in report.checks}
+    rules = {
+        rule_id(check): {"id": rule_id(check), "shortDescription": text(check.rule or check.name)}
+        for check in report.checks
+    }
     run = {
         "tool": {"driver": {"name": "a2atap", "version": version("a2atap"), "rules": list(rules.values())}},
         "columnKind": "unicodeCodePoints",
-        "results": [result(check) for check in report.checks if not check.passed],
+        "results": [result(check) for check in report.checks if _is_remarkable(check)],
     }
     return jsontext.dump({"version": "2.1.0", "runs": [run]}, indent=2)
 
@@ -103,12 +124,12 @@ def _fence(text: str, shortest: int) -> str:
 
 
 def _as_markdown(report: Report) -> str:
-    marks = {Status.PASSED: "✅", Status.FAILED: "❌", Status.ERROR: "⚠️"}
+    marks = {Status.PASSED: "✅", Status.FAILED: "❌", Status.ERROR: "⚠️", Status.WARNED: "⚠️", Status.SKIPPED: "⏭️"}
     lines = [f"## a2atap {report.command}: {tally(report.checks)}", ""]
     for check in report.checks:
         name = " ".join(inert(check.name).split())
         lines.append(f"- {marks[check.status]} {check.status.value}: {_fence(name, 1)} {name} {_fence(name, 1)}")
-        if not check.passed:
+        if _is_remarkable(check) or check.status is Status.SKIPPED:
             details = inert("\n".join(filter(None, (check.place, check.explanation))))
             block = (f"{_fence(details, 3)}text", *details.split("\n"), _fence(details, 3))
             lines += ["", *(f"  {line}" for line in block), ""]

@@ -12,6 +12,8 @@ class Status(StrEnum):
     FAILED = "failed"
     ERROR = "error"
     """The check itself is wrong, or asks what the recording can't tell."""
+    WARNED = "warned"
+    SKIPPED = "skipped"
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,15 @@ class Check:
     file: str | None = None
     line: int | None = None
     column: int | None = None
+    rule: str | None = None
+    severity: str | None = None
+    """With `rule`, for a check that stands for a finding."""
+    duration: float | None = None
 
     @property
     def passed(self) -> bool:
-        return self.status is Status.PASSED
+        """True also of a warning or a skip, which fail nothing."""
+        return self.status not in (Status.FAILED, Status.ERROR)
 
     @property
     def place(self) -> str:
@@ -61,5 +68,6 @@ def exit_code(checks: Sequence[Check]) -> Exit:
 
 def tally(checks: Sequence[Check]) -> str:
     numbers = {status: sum(check.status is status for check in checks) for status in Status}
-    words = {Status.PASSED: "passed", Status.FAILED: "failed", Status.ERROR: "in error"}
-    return ", ".join(f"{number} {words[status]}" for status, number in numbers.items() if number)
+    return ", ".join(
+        f"{number} {'in error' if status is Status.ERROR else status}" for status, number in numbers.items() if number
+    )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from a2atap.model.text import count
 from a2atap.model.traffic import Peer
 
 
@@ -34,3 +35,11 @@ class Run:
         if self.ended_at is None:
             return "recording" if self.is_live else "interrupted"
         return "finished"
+
+    @property
+    def flaw(self) -> str | None:
+        """Why no check can pass on it."""
+        if self.status not in ("incomplete", "interrupted"):
+            return None
+        cause = f"lost {count(self.lost, 'call')}" if self.lost else "was cut off, and may have lost calls"
+        return f"run {self.number} {cause}"

@@ -21,7 +21,7 @@ from a2atap.replay.misses import Miss
 from a2atap.wire import operations as op
 from a2atap.wire.directory import Directory
 from a2atap.wire.encoder import Encoder
-from a2atap.wire.errors import INTERNAL_ERROR
+from a2atap.wire.errors import INTERNAL_ERROR, REPLAY_MISS
 from a2atap.wire.framing import says_event_stream
 from a2atap.wire.grpc import protos
 from a2atap.wire.grpc.framing import enframed
@@ -141,7 +141,7 @@ class Director:
             self._say_once(f"{answer.method} to {answer.peer} is not in the cassette, and goes to the peer.")
             return None
         self._note(answer)
-        message = f"a2atap replay: {answer.method} {answer.reason}"
+        message = f"{REPLAY_MISS} {answer.method} {answer.reason}"
         return Encoder(invocation).error(INTERNAL_ERROR, message) if invocation else answers.text(502, message)
 
     def _note(self, miss: Miss) -> None:

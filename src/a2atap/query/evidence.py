@@ -22,6 +22,7 @@ _IDENTIFYING = {
     "tasks": ("peer", "state"),
     "transitions": ("peer", "to", "via"),
     "cards": ("peer", "name"),
+    "findings": ("peer", "rule", "message"),
 }
 
 
@@ -34,7 +35,7 @@ class Witness:
     def describe(self, row: Row, clauses: Iterable[Clause] = (), *, remark: str | None = None) -> Evidence:
         facts = [(name, row[name]) for name in _IDENTIFYING[row.source.name] if row[name]]
         summary = "  ".join(
-            self._json(value) if name == "text" else one_line(self._mask(value)) for name, value in facts
+            self._json(value) if name == "text" else one_line(self._mask(value), 200) for name, value in facts
         )
         findings = [self._finding(row, clause) for clause in clauses] + ([remark] if remark else [])
         return Evidence(one_line(self._mask(row.handle), 200), summary, tuple(dict.fromkeys(findings)))

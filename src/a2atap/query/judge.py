@@ -193,9 +193,8 @@ class _Judge:
 
     def _flaw_in_run(self, assertion: Assertion, verdict: Check) -> Check | None:
         for run in self._tables.runs if verdict.passed else ():
-            if run.status in ("incomplete", "interrupted"):
-                cause = f"lost {count(run.lost, 'call')}" if run.lost else "was cut off, and may have lost calls"
-                return _verdict(Status.FAILED, "a whole recording", f"that run {run.number} {cause}")
+            if run.flaw:
+                return _verdict(Status.FAILED, "a whole recording", f"that {run.flaw}")
         if self._allow_empty or self._has(self._binder.condition(CALLS, parse_condition('method != "GetAgentCard"'))):
             return None
         if not self._has_calls:

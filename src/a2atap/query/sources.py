@@ -64,7 +64,7 @@ CALLS = _source(
     _PEER,
     Field("method", Type.TEXT, "The operation, by its 1.0 name. An unknown one keeps its own", "method"),
     Field("version", Type.TEXT, "`1.0`, `0.3` (which covers 0.2) or `0.1`", "version"),
-    Field("binding", Type.TEXT, "`jsonrpc` or `rest`", "binding"),
+    Field("binding", Type.TEXT, "`jsonrpc`, `rest` or `grpc`", "binding"),
     Field("tenant", Type.TEXT, "The tenant that it names", null_means_none=True),
     Field("status", Type.NUMBER, "The HTTP status of the reply"),
     Field("error", Type.TEXT, "Such as `TaskNotFound`; `HttpError` where no A2A error is named", "error", True),
@@ -155,19 +155,39 @@ CARDS = _source(
     "call peer name signature",
     _PEER,
     Field("name", Type.TEXT, "The agent's name for itself"),
-    Field("signature", Type.TEXT, "`none`, or `unverified`", "signature"),
+    Field(
+        "signature",
+        Type.TEXT,
+        "`none`, `unverified`, or `invalid` if it is malformed. `card --jwks` can say `valid`",
+        "signature",
+    ),
     _CALL,
     Field("at", Type.TIME, "When it was first fetched"),
     Field("body", Type.STRUCTURE, "The card as the peer sent it"),
 )
 
-SOURCES = {source.name: source for source in (CALLS, EVENTS, DELEGATIONS, TASKS, TRANSITIONS, CARDS)}
+FINDINGS = _source(
+    "findings",
+    None,
+    "call severity rule peer side count message",
+    Field("rule", Type.TEXT, "Such as `stream/early-end`", "rule"),
+    Field("severity", Type.TEXT, "`error`, `warning` or `note`", "severity"),
+    _PEER,
+    Field("side", Type.TEXT, "Who is at fault: `client` or `peer`", "side"),
+    Field("message", Type.TEXT, "What was seen, the first time"),
+    Field("cure", Type.TEXT, "What to do about it"),
+    Field("spec", Type.TEXT, "The section of the specification, if there is one", null_means_none=True),
+    Field("call", Type.TEXT, "The id of the first call that has it"),
+    Field("calls", Type.STRUCTURE, "The ids of the first 100 calls that have it"),
+    Field("count", Type.NUMBER, "How often it was seen. Repeats are one row"),
+    Field("at", Type.TIME, "When that first call began"),
+)
+
+SOURCES = {source.name: source for source in (CALLS, EVENTS, DELEGATIONS, TASKS, TRANSITIONS, CARDS, FINDINGS)}
 
 
 def source_named(word: str) -> Source:
     plural = word.removesuffix("s") + "s"
-    if plural == "findings":
-        raise BadInput("this version of a2atap has no lint rules, so there are no findings to ask about.")
     if plural not in SOURCES:
         raise BadInput(f"there is no source called {word}. {did_you_mean(word, SOURCES)}")
     return SOURCES[plural]

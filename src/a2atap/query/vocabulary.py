@@ -3,9 +3,12 @@
 import re
 from collections.abc import Callable, Iterable
 
+from a2atap.lint.catalogue import RULES
+from a2atap.model.findings import Severity, Side
 from a2atap.model.states import STATES, read_state
 from a2atap.model.traffic import Ended
 from a2atap.wire import operations as op
+from a2atap.wire.cards import BINDINGS
 from a2atap.wire.errors import ERRORS, HTTP_ERROR, OTHER_GRPC_STATUSES
 from a2atap.wire.replies import KINDS
 
@@ -21,6 +24,9 @@ _BUILT_IN: dict[str, tuple[str, ...]] = {
     "via": ("send", "stream", "poll", "cancel", "push"),
     "link": ("traceparent", "a2a.trace", "reference", "process"),
     "signature": ("none", "unverified", "valid", "invalid"),
+    "severity": tuple(Severity),
+    "side": tuple(Side),
+    "rule": tuple(RULES),
 }
 _SYNONYMS: dict[str, dict[str, str]] = {
     "state": {"cancelled": "canceled", "input_required": "input-required", "auth_required": "auth-required"},
@@ -42,7 +48,7 @@ _SYNONYMS: dict[str, dict[str, str]] = {
         "AuthenticatedExtendedCardNotConfigured": "ExtendedAgentCardNotConfigured",
     },
     "version": {"0.2": "0.3"},
-    "binding": {"JSONRPC": "jsonrpc", "HTTP+JSON": "rest", "GRPC": "grpc"},
+    "binding": BINDINGS,
 }
 
 

@@ -9,6 +9,7 @@ from a2atap.model.errors import BadInput
 from a2atap.model.faults import ACTIONS, NAMED
 from a2atap.model.text import did_you_mean, seconds_in
 from a2atap.model.traffic import Ended
+from a2atap.model.yamlfile import YamlFile
 from a2atap.query.vocabulary import Vocabulary
 from a2atap.rewrite import custom, transport
 from a2atap.rewrite.answers import Amended
@@ -17,7 +18,6 @@ from a2atap.rewrite.lens import TASK_METHODS, Lens
 from a2atap.rewrite.outcomes import Forced
 from a2atap.rewrite.personas import PERSONAS, forged_card
 from a2atap.rewrite.scene import Filter, Refusal, Scene
-from a2atap.rewrite.yamlfile import YamlFile
 from a2atap.wire import operations as op
 from a2atap.wire.errors import ERRORS, error_named
 

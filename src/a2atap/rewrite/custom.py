@@ -2,11 +2,7 @@
 
 import asyncio
 import copy
-import importlib.util
-import sys
 import threading
-import traceback
-import uuid
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import aclosing
@@ -15,11 +11,11 @@ from pathlib import Path
 
 from a2atap.model.beats import Beat, Beats, Head
 from a2atap.model.errors import BadInput
-from a2atap.model.text import did_you_mean
+from a2atap.model.plugins import load_from_file, place_of
 from a2atap.model.traffic import Ended, Frame
 from a2atap.model.values import Json
+from a2atap.model.yamlfile import YamlFile
 from a2atap.rewrite.scene import Filter, Scene
-from a2atap.rewrite.yamlfile import YamlFile
 from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.errors import INTERNAL_ERROR
@@ -67,17 +63,7 @@ def load_edits(file: YamlFile) -> Filter:
 
 
 def load_function(path: Path, name: str) -> Filter:
-    spec = importlib.util.spec_from_file_location(f"a2atap_custom_{uuid.uuid4().hex}", path)
-    if not (path.is_file() and spec and spec.loader):
-        raise BadInput(f"cannot read {path}: there is no such file.")
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except (Exception, SystemExit) as error:
-        raise BadInput(f"cannot load {_place(error, path)}: {type(error).__name__}: {error}") from None
-    if not callable(function := getattr(module, name, None)):
-        functions = [each for each, value in vars(module).items() if callable(value)]
-        raise BadInput(f"{path} has no function {name}. {did_you_mean(name, functions)}")
+    function = load_from_file(path, name)
 
     async def change(scene: Scene, body: Json) -> list[Json]:
         try:
@@ -87,7 +73,7 @@ def load_function(path: Path, name: str) -> Filter:
                 raise TypeError("it must return a dict or None, or for a stream a list of dicts")
             checked: list[Json] = jsontext.parse(jsontext.dump(bodies))
         except (Exception, SystemExit) as error:
-            raise BadInput(f"{name} at {_place(error, path)} raised {type(error).__name__}: {error}") from None
+            raise BadInput(f"{name} at {place_of(error, path)} raised {type(error).__name__}: {error}") from None
         return checked
 
     return _each_body(change)
@@ -110,11 +96,6 @@ async def _on_its_own_thread(function: Callable[..., Json], *arguments: Json) ->
     if error is not None:
         raise error
     return returned
-
-
-def _place(error: BaseException, path: Path) -> str:
-    lines = [each.lineno for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).name == path.name]
-    return f"{path}:{line}" if (line := lines[-1] if lines else getattr(error, "lineno", None)) else str(path)
 
 
 def _each_body(change: _Change) -> Filter:

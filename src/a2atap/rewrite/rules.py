@@ -10,6 +10,7 @@ from typing import Any
 from a2atap.model.errors import BadInput
 from a2atap.model.faults import ACTIONS
 from a2atap.model.text import did_you_mean
+from a2atap.model.yamlfile import YamlFile
 from a2atap.query.binder import Binder
 from a2atap.query.conditions import Condition, clauses_of
 from a2atap.query.parser import parse_condition, unquote
@@ -20,7 +21,6 @@ from a2atap.query.syntax import Mistake
 from a2atap.query.vocabulary import Vocabulary
 from a2atap.rewrite.actions import Action, build_action
 from a2atap.rewrite.scene import REQUEST_FIELDS, Scene
-from a2atap.rewrite.yamlfile import YamlFile
 from a2atap.wire import operations as op
 
 _WORD = re.compile(r"""\s*([^\s=]+)(?:=("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\S*))?""", re.DOTALL)

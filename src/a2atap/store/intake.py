@@ -1,14 +1,15 @@
 """Carries what the proxy sees through redaction and analysis into one run. Everything here runs on one thread."""
 
 import time
-from collections.abc import Container, Hashable
+from collections.abc import Callable, Container, Hashable
 from dataclasses import replace
 from pathlib import Path
 
 from a2atap.analysis.links import Linker
 from a2atap.analysis.processes import Processes
 from a2atap.analysis.records import Call, Changes
-from a2atap.analysis.tracker import Tracker
+from a2atap.analysis.tracker import TASKS_IN_MEMORY, Tracker
+from a2atap.lint.linter import Linter
 from a2atap.model.fingerprints import Trace
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Peer, Reply, Request
@@ -24,12 +25,11 @@ _LAST_LOCK_WAIT_MILLISECONDS = 3000
 
 
 class Intake:
-    def __init__(self, path: Path, setup: Setup) -> None:
+    def __init__(self, path: Path | None, setup: Setup, warn: Callable[[str], None]) -> None:
+        """Without a path, nothing is kept."""
         rules, secrets = Rules.parse(setup.redact), secrets_in_environment(setup.secret_env)
-        self._db = database.open_to_write(path)
-        with database.explained(path), database.transaction(self._db):
-            for number in runs.unended(self._db):
-                liveness.clear_if_dead(path, number)
+        self._db = database.open_to_write(path) if path else database.open_scratch()
+        with database.explained(path or "a temporary file"), database.transaction(self._db):
             salt = runs.salt_of(self._db)
             self.redactor = Redactor(rules, salt, secrets)
             self.setup = replace(
@@ -38,10 +38,13 @@ class Intake:
                 redact=tuple(rules.storable),
             )
             self.run = runs.begin_run(self._db, self.setup, salt, time.time())
-            self._lease = liveness.Lease(path, self.run)
+            self._lease = liveness.Lease(path, self.run, earlier=runs.unended(self._db)) if path else None
         self._db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
         self._writer = Writer(self._db, self.run)
-        self._tracker = Tracker(self._writer.recall, Linker(Processes()))
+        self.linter = Linter(
+            lambda fault: warn(f"a call was not linted, through a fault in a2atap: {fault}."), TASKS_IN_MEMORY
+        )
+        self._tracker = Tracker(self._writer.recall, Linker(Processes()), self.linter)
         self._scrubber = Scrubber(self._db, self.run, self.redactor)
         self._open: dict[Hashable, tuple[Capture, Call]] = {}
         self._holding: set[Hashable] = set()
@@ -112,7 +115,7 @@ class Intake:
         self._traces |= self.redactor.vault.take_traces()
         if changes or self._traces:
             self._writer.write(changes, self._traces)
-            self._traces = set()
+            self._traces, changes.findings = set(), self.linter.take()
             self._tracker.saved()
         return changes
 
@@ -131,7 +134,8 @@ class Intake:
                 runs.end_run(self._db, self.run, replace(self.setup, redact=tuple(self.redactor.rules.storable)), lost)
         finally:
             self._db.close()
-            self._lease.release()
+            if self._lease:
+                self._lease.release()
 
     def _track(self, call: Call, frames: list[Frame]) -> None:
         self._tracker.rename(self.redactor.vault.take_learnt())

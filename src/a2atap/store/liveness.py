@@ -5,6 +5,7 @@ unlike a process id it means the same thing inside a container. SQLite does the 
 """
 
 import sqlite3
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +15,10 @@ def _lock_file(recording: Path, run: int) -> Path:
 
 
 class Lease:
-    def __init__(self, recording: Path, run: int) -> None:
+    def __init__(self, recording: Path, run: int, earlier: Iterable[int]) -> None:
+        """Clears up after those of the `earlier` runs whose recorders were killed."""
+        for number in earlier:
+            clear_if_dead(recording, number)
         self._file = _lock_file(recording, run)
         self._file.touch(0o600)
         self._lock = sqlite3.connect(self._file, isolation_level=None, check_same_thread=False)

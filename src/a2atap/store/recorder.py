@@ -60,16 +60,16 @@ class Tape:
 
 
 class Recorder:
-    def __init__(self, path: Path, setup: Setup, watcher: Watcher) -> None:
-        self.path = path
-        self._intake = Intake(path, setup)
+    def __init__(self, path: Path | None, setup: Setup, watcher: Watcher) -> None:
+        self.path = path or "a temporary file"
+        self._intake = Intake(path, setup, self._warn)
         self.run, self.setup = self._intake.run, self._intake.setup
         self.is_stalled = False
         """The last write failed, so there is no point in waiting for one."""
         self._watcher = watcher
         self._steps: deque[_Step] = deque()
         self._ended: list[Tape] = []
-        self._waiting: deque[Callable[[], None]] = deque()
+        self._waiting: deque[Callable[[], object]] = deque()
         self._warned: set[str] = set()
         # Each counter is written by one thread only.
         self._bytes_queued = self._bytes_digested = self._calls_begun = self._calls_saved = 0
@@ -91,7 +91,7 @@ class Recorder:
         if not self.is_stalled:
             self.queue(Tape(self, self._intake), self._intake.overhear, (headers,))
 
-    def when_saved(self, on_saved: Callable[[], None]) -> None:
+    def when_saved(self, on_saved: Callable[[], object]) -> None:
         """Calls back, from the recorder's thread, once all that was queued before has been written."""
         self._waiting.append(on_saved)
         self._wake.set()
@@ -118,6 +118,7 @@ class Recorder:
         if not self.is_stalled:
             self._ended += [tape for tape in self._intake.end_all("a2atap was stopped") if isinstance(tape, Tape)]
             self._commit()
+            self._tell(Changes(findings=self._intake.linter.finish()))
         lost = self._calls_begun - self._calls_saved
         try:
             self._intake.close(lost)
@@ -171,10 +172,13 @@ class Recorder:
         self.is_stalled = False
         self._calls_saved += sum(not tape.is_torn for tape in self._ended)
         self._ended.clear()
-        if changes:
+        self._tell(changes)
+        return True
+
+    def _tell(self, changes: Changes) -> None:
+        if changes or changes.findings:
             with suppress(OSError):  # nobody is reading our output any more
                 self._watcher.saved(changes)
-        return True
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, NamedTuple, Self
@@ -12,20 +13,23 @@ from sqlalchemy import ColumnElement, Select, StaticPool, create_engine, func, s
 from sqlalchemy.exc import DBAPIError
 
 from a2atap.model.errors import BadInput
+from a2atap.model.findings import Finding
 from a2atap.model.fingerprints import Trace
 from a2atap.model.runs import Run
 from a2atap.model.traffic import Ended, Exchange
 from a2atap.query.conditions import Condition
 from a2atap.query.redacted import Redactions
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TRANSITIONS, Source
+from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, FINDINGS, TRANSITIONS, Source
 from a2atap.query.truth import Doubt, Truth
 from a2atap.store import database, liveness, runs
 from a2atap.store.columns import Columns, columns_of, unreadable
 from a2atap.store.contents import CONTENTS, Decoder
 from a2atap.store.exchanges import load_exchange
+from a2atap.store.findings import as_row, findings_of, in_order
 from a2atap.store.pushdown import Pushdown
 from a2atap.store.schema import TABLES
+from a2atap.wire.signatures import Key
 
 type RunChoice = int | Literal["all", "latest"]
 
@@ -84,6 +88,8 @@ class Recording:
 
     def rows(self, source: Source, **equal: object) -> Iterator[Row]:
         """Oldest first. `equal` picks those with the given values in plain fields."""
+        if source is FINDINGS:
+            return (row for row in self._findings if all(row[field] == value for field, value in equal.items()))
         columns = columns_of(source, self._live_runs)
         return self._rows(source, columns, *(columns[field] == value for field, value in equal.items()))
 
@@ -134,6 +140,7 @@ class Recording:
             self.runs = [run for run in runs.read_runs(self._db, live) if run.number in mine] or self.runs
             state = self._db.execute("PRAGMA data_version").fetchone()[0], live
         has_changed, self._state, self._live_runs = state != self._state, state, live
+        vars(self).pop("_findings", None)
         return has_changed
 
     def copy_to(self, path: Path) -> None:
@@ -157,13 +164,20 @@ class Recording:
         return list(dict.fromkeys([*(peer.name for peer in run.setup.peers), *(row[0] for row in seen)]))
 
     def sift(self, source: Source, condition: Condition) -> Iterator[tuple[Row, Truth]]:
-        columns = columns_of(source, self._live_runs)
-        outcome = self._pushdown.translate(condition, columns)
-        for row in self._rows(source, columns | {"_outcome": outcome}, outcome.is_not(False)):
-            if (truth := row.columns["_outcome"] or condition.truth(row)) is not False:
+        if source is FINDINGS:
+            rows = self.rows(FINDINGS)
+        else:
+            columns = columns_of(source, self._live_runs)
+            outcome = self._pushdown.translate(condition, columns)
+            rows = self._rows(source, columns | {"_outcome": outcome}, outcome.is_not(False))
+        for row in rows:
+            if (truth := row.columns.get("_outcome") or condition.truth(row)) is not False:
                 yield row, truth
 
     def tally(self, source: Source, condition: Condition) -> tuple[int, int]:
+        if source is FINDINGS:
+            truths = [truth is True for _, truth in self.sift(source, condition)]
+            return truths.count(True), truths.count(False)
         columns = columns_of(source, self._live_runs)
         outcome = self._pushdown.translate(condition, columns)
         # The offset keeps SQLite from inlining the subquery, and so from judging each row twice.
@@ -208,6 +222,14 @@ class Recording:
         cause = error.orig if isinstance(error, DBAPIError) else error
         if isinstance(cause, sqlite3.DatabaseError):
             raise database.explain(cause, self.name) from None
+
+    def findings(self, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
+        """Each repeat by itself. The signatures of cards are checked against `keys`."""
+        return findings_of(self._db, run, keys)
+
+    @cached_property
+    def _findings(self) -> list[Row]:
+        return [as_row(each, run.number) for run in self.runs for each in in_order(self.findings(run))]
 
     def _rows(self, source: Source, columns: Columns, *conditions: ColumnElement[bool]) -> Iterator[Row]:
         statement = self._select(source, *(column.label(name) for name, column in columns.items()))

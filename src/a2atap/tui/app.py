@@ -16,20 +16,20 @@ from textual.widgets import Footer, Input, Log, Static, Tab, Tabs
 
 from a2atap.model.errors import TapError
 from a2atap.model.text import inert
+from a2atap.query.sources import FINDINGS
 from a2atap.store.recording import Recording, RunChoice
 from a2atap.tui import colours, errands
-from a2atap.tui.board import Board, Opener, condition_of
+from a2atap.tui.board import Board, Opener, condition_of, findings_for
 from a2atap.tui.dialogs import Help
 from a2atap.tui.errands import RunningTap
-from a2atap.tui.lines import VIEWS
 from a2atap.tui.listing import Listing
 from a2atap.tui.order import Order
-from a2atap.tui.panes import PANES, card_of
+from a2atap.tui.panes import PANES, card_of, finding_in
 
 _TICK_SECONDS = 0.25
 _REST_FACTOR = 3
 _FILTER_HINT = 'A word, or a condition such as state == "failed". enter filters, esc clears'
-_TABS = (*VIEWS, "peers", "output")
+_TABS = ("delegations", "calls", "tasks", "peers", "findings", "output")
 
 
 class Inspector(App[None]):
@@ -96,7 +96,7 @@ class Inspector(App[None]):
         if run is not None:
             self.board.recording.close()
             self.board.recording = self.opener(run)
-        self.board.order = Order()
+        self.board.order, self.board.findings = Order(), None
         self.listing.show(0)
         self._touched.set()
         self._redraw()
@@ -232,17 +232,22 @@ class Inspector(App[None]):
         asked = view, text, _ = board.view, board.filter, board.run
         if view is None:
             board.peers = await self.read(Recording.peer_facts)
+        elif board.shows_findings:
+            rows = await self.read(lambda each: findings_for(each, text))
+            board.findings = rows if asked == (board.view, board.filter, board.run) else board.findings
         elif text:
             found = await self.read(lambda each: each.numbers(view.source, condition_of(each, view, text)))
             board.order = Order(found) if asked == (board.view, board.filter, board.run) else board.order
-        if view is None or text:
+        if view is None or text or board.shows_findings:
             self._show()
 
     async def _redetail(self) -> None:
         row, peer = self.board.row(self.listing.cursor), self.board.peer(self.listing.cursor)
         pane = PANES[self._main.query_one("#panes", Tabs).active or "Overview"]
         content: RenderableType = ""
-        if row:
+        if row and row.source is FINDINGS:
+            content = await self.read(lambda each: finding_in(pane, each, row))
+        elif row:
             content = await self.read(lambda each: pane(each, each.numbered(row.source, [row.columns["_id"]])[0]))
         elif peer:
             content = await self.read(lambda each: card_of(each, peer))

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from rich.text import Text
 
 from a2atap.model.text import count, elapsed, one_line
-from a2atap.query.conditions import Condition
+from a2atap.query.conditions import EVERYTHING, Condition
 from a2atap.query.parser import parse_condition, quote
 from a2atap.query.rows import Row
+from a2atap.query.sources import FINDINGS
 from a2atap.query.tables import binder_for
 from a2atap.store.recording import PeerFacts, Recording, RunChoice
 from a2atap.tui.lines import VIEWS, Page, View, columns
@@ -29,6 +30,11 @@ def condition_of(recording: Recording, view: View, text: str) -> Condition:
     return binder_for(recording).condition(view.source, parse_condition(text))
 
 
+def findings_for(recording: Recording, text: str) -> list[Row]:
+    condition = condition_of(recording, VIEWS[FINDINGS.name], text) if text else EVERYTHING
+    return [row for row, truth in recording.sift(FINDINGS, condition) if truth is True]
+
+
 @dataclass
 class Board:
     recording: Recording
@@ -38,6 +44,8 @@ class Board:
     filter: str = ""
     order: Order = field(default_factory=Order)
     peers: list[PeerFacts] = field(default_factory=list)
+    findings: list[Row] | None = None
+    """None until they have been worked out, which takes a reading of the whole run."""
 
     @property
     def view(self) -> View | None:
@@ -45,20 +53,28 @@ class Board:
 
     @property
     def length(self) -> int:
-        return len(self.order.numbers if self.view else self.peers)
+        return len(self.findings or () if self.shows_findings else self.order.numbers if self.view else self.peers)
+
+    @property
+    def shows_findings(self) -> bool:
+        return self.name == FINDINGS.name
 
     @property
     def run(self) -> int:
         return self.recording.runs[0].number
 
     def catch_up(self) -> None:
-        """For what is quick. Filters and peers are worked out elsewhere."""
-        if self.view and not self.filter:
+        """For what is quick. Filters, findings and peers are worked out elsewhere."""
+        if self.view and not (self.filter or self.shows_findings):
             self.order.extend(self.recording.numbers(self.view.source, after=self.order.last))
 
     def row(self, index: int) -> Row | None:
-        rows = self.recording.numbered(self.view.source, self.order.numbers[index : index + 1]) if self.view else []
-        return rows[0] if rows else None
+        return next(iter(self._rows(index, 1)), None)
+
+    def _rows(self, first: int, rows: int) -> list[Row]:
+        if self.shows_findings:
+            return (self.findings or [])[first : first + rows]
+        return self.recording.numbered(self.view.source, self.order.numbers[first : first + rows]) if self.view else []
 
     def peer(self, index: int) -> str | None:
         if self.view:
@@ -70,7 +86,7 @@ class Board:
             return self._emptiness()
         if self.view is None:
             return _peer_lines(self.peers[first : first + rows], width)
-        found = self.recording.numbered(self.view.source, self.order.numbers[first : first + rows])
+        found = self._rows(first, rows)
         depths = [self.order.depth(row.columns["_id"]) for row in found]
         return self.view.lines(Page(found, depths, width, self.recording.runs[0].is_live))
 
@@ -88,6 +104,8 @@ class Board:
         )
 
     def _emptiness(self) -> list[Text]:
+        if self.shows_findings and (self.findings is None or not self.filter):
+            return [Text(), Text("Judging the run…" if self.findings is None else "No findings.")]
         if self.filter:
             return [Text(), Text("Nothing matches. esc clears the filter.")]
         if not self.recording.runs[0].is_live:

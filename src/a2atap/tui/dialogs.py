@@ -11,7 +11,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
 KEYS = {
-    "1 2 3 4 5": "Delegations, calls, tasks, peers, and the tap's output",
+    "1 to 6": "Delegations, calls, tasks, peers, findings, and the tap's output",
     "↑ ↓  j k": "Move. On the last row, the list follows new traffic",
     "g G": "First row, last row",
     "← →": "Overview, events, JSON, raw bytes, original beside rewritten",

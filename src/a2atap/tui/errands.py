@@ -13,7 +13,7 @@ from a2atap.model.faults import READY_MADE
 from a2atap.model.text import inert, one_line
 from a2atap.model.values import Json
 from a2atap.query.rows import Row
-from a2atap.query.sources import DELEGATIONS
+from a2atap.query.sources import DELEGATIONS, FINDINGS
 from a2atap.store.cassettes import as_cassette
 from a2atap.tui import snippets
 from a2atap.tui.dialogs import Choice, Prompt
@@ -58,6 +58,9 @@ async def _copy_curl(app: "Inspector") -> str:
 
 async def _copy_assertion(app: "Inspector") -> str:
     row = _selected(app)
+    if row.source is FINDINGS:
+        app.copy_to_clipboard(assertion := f'no finding where rule == "{row["rule"]}"')
+        return f"Copied: {assertion}"
     handle = row["id" if row.source is DELEGATIONS else "delegation"]
     if handle is None:
         raise BadInput("This is part of no delegation.")

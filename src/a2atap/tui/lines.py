@@ -9,7 +9,7 @@ from rich.text import Text
 from a2atap.analysis.timing import PEER
 from a2atap.model.text import elapsed, one_line
 from a2atap.query.rows import STRETCHES, Row
-from a2atap.query.sources import CALLS, DELEGATIONS, TASKS, Source
+from a2atap.query.sources import CALLS, DELEGATIONS, FINDINGS, TASKS, Source
 from a2atap.views import style
 from a2atap.views.bars import bar
 from a2atap.views.tables import cell
@@ -103,6 +103,13 @@ def _tasks(page: Page) -> list[Text]:
     ]
 
 
+def _findings(page: Page) -> list[Text]:
+    names = "call", "severity", "rule", "peer", "side", "count", "message"
+    sizes = 6, 8, page.sized("rule", 28), page.sized("peer", 14), 6, 5, 0
+    lines: list[Sequence[Text | str]] = [names, *([cell(row, name) for name in names] for row in page.rows)]
+    return [columns(page.width, *zip(line, sizes, strict=True)) for line in lines]
+
+
 @dataclass(frozen=True)
 class View:
     source: Source
@@ -116,4 +123,5 @@ VIEWS = {
     "delegations": View(DELEGATIONS, _delegations, ("text", "reply")),
     "calls": View(CALLS, _calls, ("request", "response")),
     "tasks": View(TASKS, _tasks, ("body",)),
+    "findings": View(FINDINGS, _findings, ("rule", "message")),
 }

@@ -97,6 +97,17 @@ def _reply(reply: Reply | None) -> Text:
     return _sheet(fill)
 
 
+def finding_in(pane: Callable[[Recording, Row], RenderableType], recording: Recording, finding: Row) -> RenderableType:
+    """The overview explains it, and the other panes show its first call."""
+    if pane is _json:
+        return pane(recording, finding)
+    if pane is not _overview:
+        return next((pane(recording, call) for call in calls_of(recording, finding)), "")
+    facts = {name: finding[name] for name in ("message", "cure", "spec")} | {"calls": ", ".join(finding["calls"])}
+    lines = [Text.assemble((f"{name:<9}", style.FAINT), style.plain(value)) for name, value in facts.items() if value]
+    return Text("\n").join([Text.assemble(cell(finding, "severity"), " ", (finding["rule"], "bold")), *lines])
+
+
 def card_of(recording: Recording, peer: str) -> RenderableType:
     cards = list(recording.rows(CARDS, peer=peer))
     return highlighted(cards[-1]["body"], _MOST_CHARACTERS) if cards else Text("No card was fetched.", style.FAINT)

@@ -7,25 +7,43 @@ from rich.console import Console
 from rich.text import Text
 
 from a2atap.model.checks import Check, Status, tally
+from a2atap.model.text import elapsed
 from a2atap.views import style
 
 _LABELS = {
     Status.PASSED: ("PASS ", style.GOOD),
     Status.FAILED: ("FAIL ", f"bold {style.BAD}"),
     Status.ERROR: ("ERROR", f"bold {style.WARNING}"),
+    Status.WARNED: ("WARN ", style.WARNING),
+    Status.SKIPPED: ("SKIP ", style.FAINT),
 }
+
+
+def print_check(out: Console, check: Check, width: int = 0) -> None:
+    """`width` is that of the names, where timings are to line up after them."""
+    after = [elapsed(check.duration).rjust(6)] if check.duration is not None else []
+    after += [check.place] if check.place and not check.passed else []
+    after += [check.message] if check.status is Status.SKIPPED else []
+    name, faint = (
+        style.plain(check.name.ljust(width * bool(after))),
+        style.plain("".join(f"  {each}" for each in after), style.FAINT),
+    )
+    lines = [Text.assemble(_LABELS[check.status], " ", name, faint)]
+    if check.note:
+        lines.append(style.plain(f"      note: {check.note}", style.FAINT))
+    if check.status not in (Status.PASSED, Status.SKIPPED):
+        explanation = style.plain(indent(check.explanation, " " * 6))
+        explanation.highlight_words([f"      {each.id}  " for each in check.evidence], style.ID)
+        lines.append(explanation)
+    out.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def print_tally(out: Console, checks: Sequence[Check]) -> None:
+    out.print(Text(tally(checks), style.GOOD if all(check.passed for check in checks) else style.BAD))
 
 
 def print_checks(out: Console, errors: Console, checks: Sequence[Check]) -> None:
     """Mistakes in the checks themselves go to `errors`."""
     for check in checks:
-        place = "" if check.passed or not check.place else f"  {check.place}"
-        lines = [Text.assemble(_LABELS[check.status], " ", style.plain(check.name), style.plain(place, style.FAINT))]
-        if check.note:
-            lines.append(style.plain(f"      note: {check.note}", style.FAINT))
-        if not check.passed:
-            explanation = style.plain(indent(check.explanation, " " * 6))
-            explanation.highlight_words([f"      {each.id}  " for each in check.evidence], style.ID)
-            lines.append(explanation)
-        (errors if check.status is Status.ERROR else out).print(Text("\n").join(lines), soft_wrap=True)
-    out.print(Text(tally(checks), style.GOOD if all(check.passed for check in checks) else style.BAD))
+        print_check(errors if check.status is Status.ERROR else out, check)
+    print_tally(out, checks)

@@ -49,7 +49,7 @@ def calls_of(recording: Recording, row: Row) -> Iterator[Row]:
         return recording.of_delegations(CALLS, [row.columns["_id"]], since=row.columns["_call"])
     if row.source is TASKS:
         return recording.rows(CALLS, run=row["run"], peer=row["peer"], task_id=row["id"])
-    return iter(recording.numbered(CALLS, [row.columns["_call" if row.source is EVENTS else "_id"]]))
+    return iter(recording.numbered(CALLS, [row.columns["_id" if row.source is CALLS else "_call"]]))
 
 
 class Detail:

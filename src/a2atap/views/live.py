@@ -1,6 +1,7 @@
 """What `record` says while it runs, and when it is done. All of it goes to stderr."""
 
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from rich.style import Style
 
 from a2atap.analysis.records import Call, Changes, Delegation, Transition
+from a2atap.model.findings import Finding, Severity, tally
 from a2atap.model.text import clock, count, inert, one_line
 from a2atap.model.traffic import Ended, Peer
 from a2atap.views import style
@@ -20,6 +22,7 @@ _ENDINGS = {
     Ended.UNREACHABLE: "could not reach the peer",
     Ended.INTERRUPTED: "was interrupted",
 }
+_MOST_ALARMS = 1000
 _CERTIFICATE_CURE = "Trust its authority with --upstream-ca FILE, or skip the check with --insecure."
 _MUTUAL_TLS_CURE = "If it wants a client certificate, give one with --client-cert FILE."
 
@@ -41,6 +44,7 @@ class LiveLog:
         self._is_proxy = False
         self._calls = self._card_calls = self._answered_cards = self._delegations = self._failures = self._lost = 0
         self._states: Counter[str | None] = Counter()
+        self._alarms: dict[tuple[str, ...], Severity] = {}
 
     def listening(self, run: int, routes: list[tuple[Peer, str]]) -> None:
         self._peer_width = max((len(peer.name) for peer, _ in routes), default=0)
@@ -66,8 +70,11 @@ class LiveLog:
 
     def saved(self, changes: Changes) -> None:
         self._tally(changes)
-        if not self._quiet and (lines := sorted(self._lines(changes), key=lambda line: line[0])):
-            self._write("\n".join(text for _, text in lines))
+        alarms = [self._alarm(finding) for finding in changes.findings if self._is_new_alarm(finding)]
+        if not self._quiet:
+            lines = [text for _, text in sorted(self._lines(changes), key=lambda line: line[0])] + alarms
+            if lines:
+                self._write("\n".join(lines))
 
     def summary(self, run: int, lost: int) -> None:
         states = ", ".join(f"{n:,} {one_line(state)}" for state, n in self._states.most_common() if state and n > 0)
@@ -75,6 +82,9 @@ class LiveLog:
         facts += [f"tasks {states}"] if states else []
         facts += [f"{count(self._failures, 'call')} failed or broke off"] if self._failures else []
         self.say(f"Run {run} is in {self._db}: {'; '.join(facts)}.")
+        if self._alarms:
+            where = "" if self._db == Path("a2atap.db") else f" --db {self._db}"
+            self.say(f"It has {tally(self._alarms.values())}, which `a2atap lint{where}` explains.")
         if lost:
             self.warn(f"the run is incomplete: {count(lost, 'call')} passed but could not be stored.")
         self._lost = lost
@@ -142,6 +152,18 @@ class LiveLog:
             if trouble := _trouble(call):
                 what = self._paint(f"c{call.id} {one_line(call.invocation.method)} {trouble}", style.BAD)
                 yield self._line(call.exchange.ended_at or call.exchange.at, call, call.delegation, what)
+
+    def _is_new_alarm(self, finding: Finding) -> bool:
+        if finding.severity is Severity.NOTE or finding.key in self._alarms or len(self._alarms) >= _MOST_ALARMS:
+            return False
+        self._alarms[finding.key] = finding.severity
+        return True
+
+    def _alarm(self, finding: Finding) -> str:
+        handle = self._paint((f"c{finding.call}" if finding.call else "").ljust(4), style.ID)
+        peer = self._paint(finding.peer.ljust(self._peer_width), style.PEER)
+        what = self._paint(f"{finding.severity} {finding.rule}", style.SEVERITIES[finding.severity])
+        return f"{self._paint(clock(time.time()), style.FAINT)}  {handle} {peer}  {what}: {inert(finding.message)}"
 
     def _change(self, transition: Transition) -> str:
         before = f"{one_line(transition.before)} → " if transition.before else ""

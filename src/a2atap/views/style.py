@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.text import Text
@@ -14,6 +16,8 @@ FAINT = "dim"
 GOOD = "green"
 WARNING = "yellow"
 BAD = "red"
+
+SEVERITIES = {"error": BAD, "warning": WARNING, "note": FAINT}
 
 _STATES = {
     "submitted": "blue",
@@ -47,6 +51,16 @@ def quoted(text: str | None, width: int = 60) -> str:
 class _Console(Console):
     def on_broken_pipe(self) -> None:
         """rich would exit with 1, which here means that a check failed."""
+        discard_stdout()
+
+
+@contextmanager
+def whoever_reads() -> Iterator[None]:
+    """A verdict, and its reports, must not depend on whether anyone reads what is printed."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
         discard_stdout()
 
 

@@ -19,7 +19,7 @@ _CELL_WIDTH = 60
 _NARROWEST = 8
 _LONGEST_HIGHLIGHTED = 100_000
 _STYLES = {"id": style.ID, "call": style.ID, "peer": style.PEER, "error": style.BAD}
-_FREE_TEXT = ("text", "reply", "states", "name", "peers")
+_FREE_TEXT = ("text", "reply", "states", "name", "peers", "message")
 
 
 def json_text(value: Json, indent: int | None = None) -> str:
@@ -49,12 +49,17 @@ def cell(row: Row, name: str) -> Text:
         return Text(" → ", style.FAINT).join(map(style.state_text, value))
     if field.vocabulary == "state":
         return style.state_text(value)
+    if field.vocabulary == "severity":
+        return Text(value, style.SEVERITIES[value])
     if field.type is Type.DURATION:
         return Text(elapsed(value))
     if field.type is Type.TIME:
         return Text(clock(value), style.FAINT)
     look = style.BAD if name == "ended" and value not in ("ok", "open") else _STYLES.get(name, "")
-    return Text(one_line(value if isinstance(value, str) else jsontext.dump(value), _CELL_WIDTH), look)
+    return Text(
+        one_line(value if isinstance(value, str) else jsontext.dump(value), 200 if name == "message" else _CELL_WIDTH),
+        look,
+    )
 
 
 def print_rows(out: Console, source: Source, rows: Iterable[Row]) -> int:

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 from a2atap.model.urls import Origin
 from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at
+from a2atap.wire.operations import Dialect
+
+BINDINGS = {"JSONRPC": "jsonrpc", "HTTP+JSON": "rest", "GRPC": "grpc"}
+CARD_PATH = "/.well-known/agent-card.json"
+LEGACY_CARD_PATH = "/.well-known/agent.json"
 
 # Some servers write the proto's own field names, which ProtoJSON readers accept.
 _INTERFACE_LISTS = ("supportedInterfaces", "supported_interfaces", "additionalInterfaces", "additional_interfaces")
@@ -31,6 +36,14 @@ class Interface:
     url: str
     binding: str
     tenant: str | None
+    version: str | None
+    """As the card has it."""
+
+    @property
+    def dialect(self) -> Dialect | None:
+        """None for a binding or a version that a2atap doesn't speak."""
+        binding, version = BINDINGS.get(self.binding.upper()), known_version(self.version or "0.3")
+        return Dialect(binding, version) if binding and version else None
 
     @property
     def is_grpc(self) -> bool:
@@ -43,12 +56,31 @@ class Interface:
 
 def interfaces(card: Json) -> list[Interface]:
     """Every place where a card tells a client where to call."""
-    holders = [card, *(entry for key in _INTERFACE_LISTS for entry in list_at(card, key))]
+    holders = [("", card), *((key, entry) for key in _INTERFACE_LISTS for entry in list_at(card, key))]
     return [
-        Interface(holder, url, _binding(holder), string_at(holder, "tenant"))
-        for holder in holders
+        Interface(
+            holder,
+            url,
+            _binding(holder),
+            string_at(holder, "tenant"),
+            _version(holder) or "1.0" if key.startswith("supported") else _version(card),
+        )
+        for key, holder in holders
         if (url := string_at(holder, "url"))
     ]
+
+
+def known_version(version: str) -> str | None:
+    """The dialect that a version of the protocol is read as. The patch number doesn't count."""
+    return {"1.0": "1.0", "0.3": "0.3", "0.2": "0.3"}.get(major_minor(version))
+
+
+def major_minor(version: str) -> str:
+    return ".".join(version.strip().split(".")[:2])
+
+
+def _version(holder: Object) -> str | None:
+    return string_at(holder, "protocolVersion") or string_at(holder, "protocol_version")
 
 
 def _binding(holder: Object) -> str:
@@ -77,7 +109,7 @@ def upgrade_card(card: Json) -> Json:
         return card
     upgraded = _with_requirements({key: value for key, value in card.items() if key not in _ONLY_IN_0_3})
     if card_version(card) == "0.3" and (found := interfaces(card)):
-        version = ".".join((string_at(card, "protocolVersion") or "0.3").split(".")[:2])
+        version = major_minor(string_at(card, "protocolVersion") or "0.3")
         upgraded["supportedInterfaces"] = [
             {"url": url, "protocolBinding": binding, "protocolVersion": version}
             for url, binding in dict.fromkeys((interface.url, interface.binding) for interface in found)

@@ -15,6 +15,37 @@ class Downgrade:
         self._version = dialect.version
         self._is_proto = dialect.is_old_proto
 
+    def params(self, method: str, params: Object) -> Object:
+        if self._version == "1.0":
+            return params
+        task_id = params.get("taskId", params.get("id"))
+        if method in op.SENDS:
+            waits = {"configuration": params.get("configuration", {})}
+            return convert(params | waits, message=self._message, configuration=self._configuration)
+        if method == op.CREATE_PUSH_CONFIG:
+            config = self._push_config(params)
+            return (
+                {"parent": f"tasks/{task_id}", "configId": params.get("id"), "config": config}
+                if self._is_proto
+                else config
+            )
+        if method not in op.PUSH_CONFIGS:
+            return (
+                {"name": f"tasks/{task_id}", **reshape(params, drop=("id",))} if self._is_proto and task_id else params
+            )
+        if not self._is_proto:
+            return reshape(params, {"taskId": "id", "id": "pushNotificationConfigId"})
+        if method == op.LIST_PUSH_CONFIGS:
+            return {"parent": f"tasks/{task_id}"}
+        return {"name": f"tasks/{task_id}/pushNotificationConfigs/{params['id']}"}
+
+    def _configuration(self, configuration: Object) -> Object:
+        older = reshape(configuration, drop=("returnImmediately", "taskPushNotificationConfig"))
+        if webhook := configuration.get("taskPushNotificationConfig"):
+            key = "pushNotification" if self._is_proto else "pushNotificationConfig"
+            older[key] = self._push_config(webhook)["pushNotificationConfig"]
+        return older | {"blocking": not configuration.get("returnImmediately")}
+
     def result(self, method: str, body: Json) -> Json:
         if self._version == "1.0" or not isinstance(body, dict):
             return body

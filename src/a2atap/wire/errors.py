@@ -10,6 +10,9 @@ from a2atap.wire.grpc.status import CODES
 HTTP_ERROR = "HttpError"
 """A failure that names no A2A error, such as a gateway's 502 page or a 401."""
 
+REPLAY_MISS = "a2atap replay:"
+"""Begins the message of the error with which a replay refuses a call."""
+
 
 @dataclass(frozen=True)
 class ErrorKind:

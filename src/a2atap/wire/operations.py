@@ -22,6 +22,7 @@ UNDECODABLE = "Undecodable"
 SENDS = (SEND, SEND_STREAMING)
 STREAMS = (SEND_STREAMING, SUBSCRIBE)
 CARDS = (GET_CARD, GET_EXTENDED_CARD)
+PUSH_CONFIGS = (CREATE_PUSH_CONFIG, GET_PUSH_CONFIG, LIST_PUSH_CONFIGS, DELETE_PUSH_CONFIG)
 
 
 class Dialect(NamedTuple):
@@ -72,4 +73,5 @@ RPC_METHODS: dict[str, tuple[str, str]] = {
 }
 """A JSON-RPC method: its 1.0 name and the version that it belongs to. Those that 0.1 shares with 0.3 read as 0.3."""
 
-METHODS = (*(operation.name for operation in OPERATIONS), GET_CARD, PUSH, BATCH, UNDECODABLE)
+BY_NAME = {operation.name: operation for operation in OPERATIONS}
+METHODS = (*BY_NAME, GET_CARD, PUSH, BATCH, UNDECODABLE)

@@ -98,7 +98,7 @@ def decode_document(request: Request, document: Json, problem: str | None, tenan
     dialect = op.Dialect("rest", _rest_version(request, route, document))
     params = {**_query_params(query), **document} if isinstance(document, dict) else _query_params(query)
     params = {**Upgrade(dialect).params(route.method, params), **route.variables}
-    if (tenant := unquote(route.base.rpartition("/")[2])) in tenants:
+    if (tenant := unquote(route.base.rpartition("/")[2])) and tenant in tenants:
         params.setdefault("tenant", tenant)
     if document is not None and not isinstance(document, dict):
         problem = "not a JSON object"

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from a2atap.wire import operations as op
+from a2atap.wire.cards import CARD_PATH, LEGACY_CARD_PATH
 
 # A task id may have colons in it, so those routes that end in a custom verb are tried first.
 _TABLE = (
-    ("GET", "/.well-known/agent-card.json", op.GET_CARD),
-    ("GET", "/.well-known/agent.json", op.GET_CARD),
+    ("GET", CARD_PATH, op.GET_CARD),
+    ("GET", LEGACY_CARD_PATH, op.GET_CARD),
     ("GET", "/agent/authenticatedExtendedCard", op.GET_EXTENDED_CARD),
     ("GET", "/v1/card", op.GET_EXTENDED_CARD),
     *(
@@ -23,7 +24,7 @@ _PATTERNS = tuple(
 )
 _CUSTOM_VERB = re.compile(r"/(message|tasks/[^/]+):\w+$")
 _COMMONPLACE = ("/tasks", "/tasks/{id}", "/v1/card")
-_ONLY_BEFORE_1_0 = ("/.well-known/agent.json", "/agent/authenticatedExtendedCard", "/v1/card")
+_ONLY_BEFORE_1_0 = (LEGACY_CARD_PATH, "/agent/authenticatedExtendedCard", "/v1/card")
 
 
 @dataclass(frozen=True, slots=True)

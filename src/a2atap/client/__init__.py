@@ -1,0 +1,1 @@
+"""Calls a peer, in any binding and version."""

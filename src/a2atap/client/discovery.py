@@ -1,0 +1,127 @@
+"""Finds a peer's card, and the interfaces in it that may be called."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from a2atap.client.caller import Outcome
+from a2atap.lint.notes import Published
+from a2atap.model.errors import BadInput, CheckFailed, Unavailable
+from a2atap.model.hosts import HostList
+from a2atap.model.text import one_line
+from a2atap.model.traffic import Ended, Headers, Request
+from a2atap.model.urls import GRPC, Origin, basic_credentials_in, is_loopback, split_login
+from a2atap.wire import jsontext
+from a2atap.wire.cards import CARD_PATH, LEGACY_CARD_PATH, Interface
+from a2atap.wire.composer import Target, overridden
+from a2atap.wire.grpc import protos
+
+CARD_BYTES = 4 * 2**20
+
+_ASKING = (("A2A-Version", "1.0"), ("Accept", "application/json"))
+_NOT_HERE = (404, 405, 410)
+
+
+@dataclass(frozen=True)
+class Address:
+    """A peer, as the user named it."""
+
+    url: str
+    origin: Origin
+    headers: Headers
+    """To send to it, with any login that was in the URL."""
+
+    @classmethod
+    def parse(cls, word: str, headers: Headers = ()) -> "Address":
+        """A bare host gets https, or on loopback http."""
+        url = word.strip().partition("#")[0]
+        if "://" not in url:
+            guess = Origin.of(f"http://{url}")
+            url = f"{'http' if guess and guess.is_local else 'https'}://{url}"
+        login, url = basic_credentials_in(url), split_login(url)[1]
+        if (origin := Origin.of(url)) is None or re.search(r"\s", url):
+            raise BadInput(f"{url.partition('?')[0]} is not an http or https URL.")
+        return cls(url, origin, overridden((("Authorization", login),) if login else (), headers))
+
+    @property
+    def card_urls(self) -> list[str]:
+        path, mark, query = self.url.partition("?")
+        if path.endswith(".json"):
+            return [self.url]
+        return [f"{path.rstrip('/')}{each}{mark}{query}" for each in (CARD_PATH, LEGACY_CARD_PATH)]
+
+
+@dataclass(frozen=True)
+class Search:
+    card: Published | None
+    outcomes: list[Outcome]
+
+    @property
+    def why_none(self) -> str:
+        return "; ".join(
+            f"{each.request.url} gave {each.trouble or 'JSON that is no object'}" for each in self.outcomes
+        )
+
+    def require_an_answer(self, mask: Callable[[str], str]) -> None:
+        first = self.outcomes[0]
+        if not first.status and first.ended is not Ended.PEER_CLOSED:
+            is_untrusted = "certificate verify" in (first.reason or "").lower()
+            cure = (
+                "Trust its authority with --upstream-ca FILE." if is_untrusted else "Check that the agent is running."
+            )
+            raise Unavailable(mask(f"cannot reach {first.request.url}: {first.trouble}.\n{cure}"))
+
+
+async def find_card(address: Address, fetch: Callable[[Request], Awaitable[Outcome]]) -> Search:
+    outcomes: list[Outcome] = []
+    for url in address.card_urls:
+        outcomes.append(outcome := await fetch(Request("GET", url, overridden(_ASKING, address.headers))))
+        if not outcome.trouble and isinstance(body := jsontext.parse(outcome.frames[0].data), dict):
+            return Search(Published(body, url, outcome.headers, is_fallback=len(outcomes) > 1), outcomes)
+        if outcome.status not in _NOT_HERE:
+            break
+    return Search(None, outcomes)
+
+
+def targets(card: Published, home: Origin, allowed: HostList) -> dict[Target | str, str | None]:
+    """Each interface in the card's order, and why it can't be called, if so."""
+    listed = [each for each in card.interfaces if each.holder is not card.body or card.version == "0.3"]
+    found: dict[Target | str, str | None] = {}
+    for interface in listed:
+        if (dialect := interface.dialect) is None or (origin := interface.origin) is None:
+            name = one_line(f"{interface.binding} {interface.version}")
+            found[name] = f"{one_line(interface.url, 120)} is not a URL" if dialect else "a2atap does not speak it"
+            continue
+        origin = origin._replace(scheme=home.scheme) if origin.scheme == GRPC else origin
+        url = str(origin) if interface.is_grpc else split_login(interface.url.partition("#")[0])[1]
+        found[Target(url, dialect, interface.tenant)] = _obstacle(interface, origin, home, allowed)
+    return found
+
+
+def choose_target(
+    card: Published, home: Origin, allowed: HostList, binding: str | None = None, version: str | None = None
+) -> Target:
+    """The first that may be called, as the spec has clients choose."""
+    found = targets(card, home, allowed)
+    for target, obstacle in found.items():
+        if (
+            isinstance(target, Target)
+            and not obstacle
+            and binding in (None, target.dialect.binding)
+            and version in (None, target.dialect.version)
+        ):
+            return target
+    offered = "".join(f"\n{target}: {obstacle or 'not the one asked for'}." for target, obstacle in found.items())
+    raise (BadInput if binding or version else CheckFailed)(f"the card has no interface to call.{offered}")
+
+
+def _obstacle(interface: Interface, origin: Origin, home: Origin, allowed: HostList) -> str | None:
+    if interface.is_grpc and not protos.are_installed():
+        return f"gRPC needs the official SDK. {protos.CURE}"
+    if allowed.covers(origin.host, origin.port):
+        return None
+    if origin.host != home.host and not (is_loopback(origin.host) and is_loopback(home.host)):
+        return f"{origin} is not on the card's own host. Allow it with --allow-host {origin.host}"
+    if (home.scheme, origin.scheme) == ("https", "http"):
+        return f"{origin} has no TLS, and the card had. Allow it with --allow-host {origin.host}"
+    return None

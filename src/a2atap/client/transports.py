@@ -1,0 +1,109 @@
+"""One request out, and its reply back as it comes: HTTP by httpx, and gRPC by h2, since httpx has no trailers."""
+
+import asyncio
+import ssl
+from collections.abc import Callable
+from contextlib import aclosing, closing
+from pathlib import Path
+
+import h2.config
+import h2.connection
+import h2.events
+import h2.exceptions
+import httpx
+
+from a2atap.model.beats import Beats, Head
+from a2atap.model.errors import BadInput
+from a2atap.model.traffic import Ended, Frame, Headers, Request
+from a2atap.model.urls import Origin, target_of
+from a2atap.wire import trailers
+
+type Complain = Callable[[str], None]
+"""Is told why a call did not end well."""
+
+
+def tls_context(ca_file: Path | None, client_cert: Path | None, *, insecure: bool) -> ssl.SSLContext:
+    context = httpx.create_ssl_context(verify=not insecure)
+    for flag, file in (("--upstream-ca", ca_file), ("--client-cert", client_cert)):
+        try:
+            if file:
+                (context.load_verify_locations if file is ca_file else context.load_cert_chain)(file)
+        except OSError as error:
+            raise BadInput(f"{flag} {file} can't be read as PEM: {error.strerror}.") from None
+    return context
+
+
+def _decoded(pairs: list[tuple[bytes, bytes]]) -> Headers:
+    return tuple((name.decode("latin-1"), value.decode("utf-8", "surrogateescape")) for name, value in pairs)
+
+
+def _encoded(headers: Headers) -> list[tuple[bytes, bytes]]:
+    return [(name.encode(), value.encode("utf-8", "surrogateescape")) for name, value in headers]
+
+
+async def over_http(client: httpx.AsyncClient, request: Request, complain: Complain) -> Beats:
+    """The request is built here and not by the client, which would add the cookies of earlier replies."""
+    try:
+        sent = httpx.Request(request.verb, request.url, headers=_encoded(request.headers), content=request.body)
+        async with aclosing(await client.send(sent, stream=True)) as response:
+            yield Head(response.status_code, _decoded(response.headers.raw))
+            async for chunk in response.aiter_raw():
+                yield Frame(0, chunk)
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, ssl.SSLError) as error:
+        complain(str(error) or type(error).__name__)
+        yield (
+            Ended.PEER_CLOSED
+            if isinstance(error, httpx.ReadError | httpx.WriteError | httpx.RemoteProtocolError)
+            else Ended.UNREACHABLE
+        )
+    else:
+        yield Ended.OK
+
+
+async def over_http2(tls: ssl.SSLContext, request: Request, body: bytes, complain: Complain) -> Beats:
+    origin = Origin.of(request.url)
+    assert origin
+    tls.set_alpn_protocols(["h2"])  # httpx sets its own before each connection
+    try:
+        reader, writer = await asyncio.open_connection(*origin[1:], ssl=tls if origin.scheme == "https" else None)
+    except (OSError, UnicodeError) as error:
+        complain(str(error))
+        yield Ended.UNREACHABLE
+        return
+    connection = h2.connection.H2Connection(h2.config.H2Configuration(client_side=True))
+    connection.initiate_connection()
+    pseudo = (
+        (":method", "POST"),
+        (":scheme", origin.scheme),
+        (":authority", origin.authority),
+        (":path", target_of(request.url)),
+    )
+    with closing(writer):
+        try:
+            connection.send_headers(1, _encoded((*pseudo, *request.headers)))
+            while True:
+                while body and (
+                    room := min(connection.local_flow_control_window(1), connection.max_outbound_frame_size)
+                ):
+                    connection.send_data(1, body[:room], end_stream=len(body) <= room)
+                    body = body[room:]
+                writer.write(connection.data_to_send())
+                if not (data := await reader.read(2**16)):
+                    raise ConnectionError("the connection was closed")
+                for event in connection.receive_data(data):
+                    if isinstance(event, h2.events.ResponseReceived):
+                        status, *headers = _decoded(list(event.headers))
+                        yield Head(int(status[1]), tuple(headers))
+                    elif isinstance(event, h2.events.DataReceived):
+                        connection.acknowledge_received_data(event.flow_controlled_length, 1)
+                        yield Frame(0, event.data)
+                    elif isinstance(event, h2.events.TrailersReceived):
+                        yield trailers.as_frame(_decoded(list(event.headers)), 0)
+                    elif isinstance(event, h2.events.StreamEnded):
+                        yield Ended.OK
+                        return
+                    elif isinstance(event, h2.events.StreamReset):
+                        raise ConnectionError("the stream was reset")
+        except (OSError, ValueError, h2.exceptions.H2Error) as error:
+            complain(str(error) or type(error).__name__)
+            yield Ended.PEER_CLOSED

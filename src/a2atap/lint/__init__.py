@@ -1,0 +1,1 @@
+"""The rules that traffic and cards are judged by."""

@@ -1,0 +1,38 @@
+"""All the rules."""
+
+from a2atap.lint.families import (  # noqa: F401 (each registers its rules and checks)
+    capabilities,
+    cards,
+    credentials,
+    discovery,
+    envelopes,
+    extensions,
+    identity,
+    listings,
+    pushes,
+    refusals,
+    shapes,
+    streams,
+    tasks,
+    transport,
+    versions,
+)
+from a2atap.lint.registry import RULES, Rule
+from a2atap.model.errors import BadInput
+from a2atap.model.text import did_you_mean
+
+__all__ = ["FAMILIES", "RULES", "all_rules", "rules_named"]
+
+FAMILIES = ("card", "version", "task", "shape", "stream", "rpc", "http", "push", "security", "extension", "policy")
+
+
+def all_rules() -> list[Rule]:
+    return sorted(RULES.values(), key=lambda rule: FAMILIES.index(rule.id.partition("/")[0]))
+
+
+def rules_named(word: str) -> list[Rule]:
+    """A rule by its id, or a whole family."""
+    if found := [rule for rule in all_rules() if word in (rule.id, rule.id.partition("/")[0])]:
+        return found
+    hint = did_you_mean(word, (*RULES, *FAMILIES))
+    raise BadInput(f"there is no rule {word}. {hint if hint.endswith('?') else '`a2atap explain` lists them.'}")

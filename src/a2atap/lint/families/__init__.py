@@ -1,0 +1,1 @@
+"""Each rule, beside the check that finds it."""

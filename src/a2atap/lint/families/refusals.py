@@ -1,0 +1,114 @@
+"""Whether a peer gave the error that the situation calls for. Other families say what is owed."""
+
+import re
+
+from a2atap.lint.notes import NO_SUCH_TASK, PROBE_MARK, Heard, Watch
+from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, Problems, Rule, on_end, on_event, on_request
+from a2atap.model.text import did_you_mean, one_line
+from a2atap.wire import operations as op
+from a2atap.wire.errors import HTTP_ERROR
+from a2atap.wire.validation import shown
+
+WRONG_ERROR = Rule(
+    "rpc/wrong-error",
+    ERROR,
+    PEER,
+    ("3.3.2", "8.2"),
+    "A peer refused a call with another error than the spec gives for that situation.",
+    "Raise the SDK's own error type for it. A plain exception becomes InternalError.",
+    WARNING,
+)
+NOT_REFUSED = Rule(
+    "rpc/not-refused",
+    ERROR,
+    PEER,
+    ("3.3.2", "8.2"),
+    "A peer served a call that it must refuse, such as a message to a task that has ended.",
+    "Check the task and its state before acting, and answer with the error.",
+    WARNING,
+)
+LAX = Rule(
+    "rpc/lax-validation",
+    WARNING,
+    PEER,
+    ("5.7", "8.1"),
+    "An invalid request was served, or was refused with an error that does not say it was invalid.",
+    "Validate the parameters first, and answer InvalidParams (-32602).",
+)
+UNKNOWN_METHOD = Rule(
+    "rpc/unknown-method",
+    WARNING,
+    CLIENT,
+    ("5.3", "3.5.6"),
+    "A client called a method that neither A2A nor the peer has.",
+    "Use the method's name in the version that you speak.",
+)
+
+# A gateway, or a check of credentials, may answer before the agent looks at the request.
+_AHEAD_OF_THE_AGENT = (401, 403, 407, 408, 413, 429, 503, 504)
+_AHEAD_IN_GRPC = ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "UNAVAILABLE", "DEADLINE_EXCEEDED")
+_SAYS_NO_SUCH_TASK = re.compile(r"\btask\b.{0,80}\b(not found|does not exist)|\b(no such|unknown) task\b", re.I)
+_NO_SUCH_METHOD = {"jsonrpc": ("MethodNotFound",), "rest": (), "grpc": ()}
+
+
+@on_request()
+def _situation(watch: Watch) -> Problems:
+    def owes(why: str, *errors: str) -> None:
+        watch.owes(why, *errors, if_served=NOT_REFUSED, if_other=WRONG_ERROR)
+
+    if watch.method in (op.PUSH, op.BATCH, op.GET_CARD):
+        return
+    if (problem := watch.invocation.problem) and not watch.exchange.request.truncated:
+        unreadable = ("InvalidRequest",) if problem == "no method" else ("ParseError",)
+        owes(f"the request can't be read ({problem})", *(unreadable if watch.binding == "jsonrpc" else ()))
+    elif watch.method not in op.METHODS:
+        has_extensions = watch.header("a2a-extensions") or (watch.peer.card and watch.peer.card.extensions)
+        if PROBE_MARK in watch.method:
+            owes("there is no such method", *_NO_SUCH_METHOD[watch.binding])
+        elif not has_extensions:  # a method of the peer's own may rightly be served, or have its parameters refused
+            right = ("MethodNotFound", "InvalidParams", "UnsupportedOperation", "VersionNotSupported")
+            errors = right if watch.binding == "jsonrpc" else ()
+            watch.owes("A2A has no such method", *errors, if_served=None, if_other=WRONG_ERROR)
+    elif (watch.invocation.task_id or "").startswith(NO_SUCH_TASK):
+        owes("there is no such task", "TaskNotFound")
+    yield from ()
+
+
+@on_event()
+def _answer(watch: Watch, heard: Heard) -> Problems:
+    error = heard.event.error
+    if watch.events or not (watch.refusals or error):
+        return
+    if watch.is_served_by(heard):
+        for refusal in watch.refusals:
+            if refusal.if_served:
+                yield refusal.if_served(f"{one_line(watch.method)} was served, though {refusal.why}", watch.method)
+    elif error and watch.refusals:
+        yield from _refused(watch, error)
+    elif error == "InternalError" and watch.invocation.task_id and _SAYS_NO_SUCH_TASK.search(heard.event.text or ""):
+        said = shown(heard.event.text)
+        yield WRONG_ERROR(
+            f"{watch.method} got InternalError with {said}, and that calls for TaskNotFound", watch.method
+        )
+    if error == "MethodNotFound" and watch.method not in op.METHODS:
+        hint = did_you_mean(watch.method, op.RPC_METHODS)
+        yield UNKNOWN_METHOD(
+            f"There is no method {shown(watch.method)}. {hint * hint.endswith('?')}".strip(), watch.method
+        )
+
+
+@on_end()
+def _bare_status(watch: Watch) -> Problems:
+    if watch.refusals and watch.status >= 400 and not watch.events:
+        yield from _refused(watch, HTTP_ERROR)
+
+
+def _refused(watch: Watch, error: str) -> Problems:
+    """Where several things are wrong with a request, the peer may name any of them."""
+    if watch.status in _AHEAD_OF_THE_AGENT or error in _AHEAD_IN_GRPC:
+        return
+    if all(refusal.errors and error not in refusal.errors for refusal in watch.refusals):
+        why, errors, _, rule = watch.refusals[0]
+        got = f"HTTP {watch.status} with no A2A error" if error == HTTP_ERROR else one_line(error)
+        if rule:
+            yield rule(f"{one_line(watch.method)} got {got}; it calls for {errors[0]}, since {why}", watch.method)

@@ -1,0 +1,176 @@
+"""Follows a tracker, and asks each check at its moment."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from a2atap.analysis.playback import play
+from a2atap.analysis.records import Arrival, Call, Changes, Transition
+from a2atap.analysis.tracker import Tracker
+from a2atap.lint import catalogue  # noqa: F401 (registers the checks)
+from a2atap.lint.notes import Heard, Published, RunNotes, TaskNotes, Watch
+from a2atap.lint.registry import (
+    CLIENT,
+    PEER,
+    Moment,
+    Problem,
+    Problems,
+    on_card,
+    on_end,
+    on_event,
+    on_finish,
+    on_request,
+    on_transition,
+)
+from a2atap.model.errors import Unavailable, name_fault
+from a2atap.model.findings import Finding, Side
+from a2atap.model.states import Phase, phase
+from a2atap.model.text import encodable
+from a2atap.model.traffic import Exchange, Form, Frame
+from a2atap.model.values import list_at, string_at
+from a2atap.wire import jsontext
+from a2atap.wire import operations as op
+from a2atap.wire.errors import REPLAY_MISS
+from a2atap.wire.framing import payload_of
+from a2atap.wire.replies import Event, decode_event, result_in
+from a2atap.wire.signatures import Key
+
+_UNKNOWN = "?"
+
+
+def lint(numbered: Iterable[tuple[int, Exchange]], keys: Sequence[Key] = (), *, is_over: bool) -> Iterator[Finding]:
+    """Of a run's exchanges, in the order in which they began."""
+
+    def give_up(fault: str) -> None:
+        raise Unavailable(f"the traffic can't be judged, through a fault in a2atap: {fault}.")
+
+    linter = Linter(give_up, keys=keys)
+    tracker = Tracker(recall=lambda peer, task_id: None, observer=linter)
+    for number, call in play(tracker, numbered):
+        call.id, tracker.changes = number, Changes()
+        if call.delegation:
+            call.delegation.call = None  # or every request would stay in memory
+        yield from linter.take()
+    yield from linter.take()
+    yield from linter.finish() if is_over else ()
+
+
+def lint_card(card: Published, peer: str) -> list[Finding]:
+    return [problem.finding(peer, card.version) for check in on_card.checks() for problem in check(card)]
+
+
+class Linter:
+    def __init__(self, on_fault: Callable[[str], None], memory: int | None = None, keys: Sequence[Key] = ()) -> None:
+        """`memory` is how many tasks of a peer it keeps in mind."""
+        self._on_fault = on_fault
+        self._run = RunNotes(memory, keys)
+        self._watches: dict[Call, Watch] = {}
+        self._found: list[tuple[Call, str, Side, Problem]] = []
+
+    def take(self) -> list[Finding]:
+        """What was found since the last time. By now, the calls have their numbers."""
+        found, self._found = self._found, []
+        return [
+            problem.finding(call.exchange.peer, version, side, call.id, call.exchange.at)
+            for call, version, side, problem in found
+        ]
+
+    def finish(self) -> list[Finding]:
+        return [finding for check in on_finish.checks() for finding in check(self._run)]
+
+    def began(self, call: Call) -> None:
+        self._watches[call] = watch = Watch(call, self._run)
+        self._ask(on_request, watch, PEER if watch.method == op.PUSH else CLIENT, watch)
+
+    def moved(self, transition: Transition) -> None:
+        watch = self._watches[transition.call]
+        task = self._task(watch, transition.task.task_id)
+        if not (task.is_rewritten or watch.exchange.rewritten):
+            self._ask(on_transition, watch, PEER, watch, transition)
+        task.state = transition.after
+
+    def arrived(self, arrival: Arrival) -> None:
+        watch, event = self._watches[arrival.call], arrival.event
+        if watch.exchange.rewritten:
+            self._excuse(watch, event.task_id if event else None)
+        elif watch.exchange.original is None:
+            self._hear(watch, arrival.frame, event, is_stale=arrival.task is None)
+
+    def ended(self, call: Call) -> None:
+        watch, original = self._watches.pop(call), call.exchange.original
+        if call.exchange.rewritten:
+            self._excuse(watch, call.task_id)
+        for frame in original.frames if original else ():
+            self._hear(watch, frame, decode_event(watch.invocation, watch.status, frame), is_stale=False)
+        if not call.exchange.rewritten and not watch.is_a_replay_miss:
+            self._ask(on_end, watch, PEER, watch)
+
+    def _excuse(self, watch: Watch, task_id: str | None) -> None:
+        if task_id:
+            self._task(watch, task_id).is_rewritten = True
+
+    def _task(self, watch: Watch, task_id: str) -> TaskNotes:
+        task_id = encodable(task_id)
+        if (task := watch.peer.tasks.get(task_id)) is None:
+            task = watch.peer.tasks[task_id] = TaskNotes(watch.exchange.peer, task_id, watch.version)
+        return task
+
+    def _hear(self, watch: Watch, frame: Frame, event: Event | None, *, is_stale: bool) -> None:
+        watch.stream.is_sse |= frame.form is Form.SSE
+        watch.stream.is_torn |= frame.form is Form.UNFINISHED
+        if event is None:
+            return
+        if event.kind == "error" and (event.text or "").startswith(REPLAY_MISS):
+            watch.is_a_replay_miss = True
+            return
+        document = watch.document if frame.form is Form.PUSHED else None
+        if document is None and (not event.problem or event.body is not None):
+            with suppress(ValueError):
+                document = jsontext.parse(payload_of(frame) or b"")
+        task_id = event.task_id if event.kind != "message" else None
+        task = self._task(watch, task_id) if task_id else None
+        heard = Heard(frame, event, document, result_in(watch.invocation, document), task, is_stale)
+        self._ask(on_event, watch, PEER, watch, heard)
+        if watch.method in op.CARDS and watch.is_served_by(heard) and isinstance(heard.result, dict):
+            self._read_card(watch, heard)
+        if task:
+            _remember(watch, heard, task)
+        watch.events, watch.error = watch.events + 1, watch.error or event.error
+
+    def _read_card(self, watch: Watch, heard: Heard) -> None:
+        peer, is_public = watch.peer, watch.method == op.GET_CARD
+        if not is_public and watch.invocation.dialect.is_old_proto:
+            return  # the old proto's card has a layout of its own
+        url, headers = watch.exchange.request.url, watch.reply.headers if is_public and watch.reply else None
+        card = Published(heard.result, url, headers, peer.missing_card is not None, self._run.keys)
+        self._ask(on_card, watch, PEER, card, version=card.version)
+        peer.card, peer.card_call, peer.card_at = card, watch.call.id, watch.exchange.at
+        if len(peer.interfaces) < 1000:
+            peer.interfaces |= {(each.binding, each.version or "", each.tenant): each for each in card.interfaces}
+
+    def _ask(self, moment: Moment[..., Problems], watch: Watch, side: Side, *shown: object, version: str = "") -> None:
+        for check in moment.checks(watch.method if watch.method in op.METHODS else _UNKNOWN):
+            try:
+                for problem in check(*shown):
+                    its = version or (watch.webhook.version if watch.webhook else watch.version)
+                    self._found.append((watch.call, its, side, problem))
+            except Exception as error:
+                self._on_fault(name_fault(error))
+
+
+def _remember(watch: Watch, heard: Heard, task: TaskNotes) -> None:
+    event = heard.event
+    task.call, task.at = watch.call.id or task.call, watch.exchange.at
+    task.context_id = task.context_id or event.context_id
+    if watch.is_new_task and not watch.events:
+        task.first_message = string_at(watch.params, "message", "messageId")
+    for artifact in list_at(event.subject, "artifacts"):
+        task.artifacts.setdefault(string_at(artifact, "artifactId") or "", False)
+    if event.kind == "artifact":
+        is_last = event.subject.get("lastChunk") is True
+        task.artifacts[string_at(event.subject, "artifact", "artifactId") or ""] = is_last
+    elif event.agent_message and phase(event.state) is not Phase.INTERRUPTED:
+        task.has_spoken |= string_at(event.agent_message, "role") != "ROLE_USER"
+    if task.state == "input-required":
+        watch.peer.waiting[task.id] = task
+    else:
+        watch.peer.waiting.pop(task.id, None)

@@ -1,0 +1,67 @@
+"""Something wrong or risky in the traffic, named by a rule."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from a2atap.model.text import count
+
+_CALLS_LISTED = 100
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+    def reaches(self, threshold: "Severity") -> bool:
+        order = list(Severity)
+        return order.index(self) <= order.index(threshold)
+
+
+class Side(StrEnum):
+    CLIENT = "client"
+    PEER = "peer"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    rule: str
+    severity: Severity
+    side: Side
+    peer: str
+    message: str
+    spec: str
+    cure: str
+    topic: str = ""
+    """What tells it from other findings of the rule, such as a field's path."""
+    call: int | None = None
+    at: float = 0
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The same for its repeats."""
+        return self.rule, self.severity, self.side, self.peer, self.topic
+
+
+@dataclass(slots=True)
+class Repeats:
+    first: Finding
+    count: int = 0
+    calls: list[int] = field(default_factory=list)
+
+
+def grouped(findings: Iterable[Finding]) -> list[Repeats]:
+    groups: dict[tuple[str, ...], Repeats] = {}
+    for finding in findings:
+        group = groups.setdefault(finding.key, Repeats(finding))
+        group.count += 1
+        if finding.call and len(group.calls) < _CALLS_LISTED and finding.call not in group.calls:
+            group.calls.append(finding.call)
+    return list(groups.values())
+
+
+def tally(severities: Iterable[str]) -> str:
+    numbers = Counter(severities)
+    return ", ".join(count(numbers[each], each) for each in Severity if numbers[each])

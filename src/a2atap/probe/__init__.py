@@ -1,0 +1,1 @@
+"""Sends the calls that show how an agent behaves. Lint judges them."""

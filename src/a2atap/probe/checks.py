@@ -1,0 +1,221 @@
+"""The calls of each check. The rules judge them, so most of these only ask."""
+
+import uuid
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from a2atap.lint.families.listings import PAGING
+from a2atap.lint.notes import PROBE_MARK
+from a2atap.model.states import Phase, phase
+from a2atap.model.traffic import Ended, Request
+from a2atap.model.values import dig, list_at, string_at
+from a2atap.probe import pushes
+from a2atap.probe.trial import TOO_QUICK, Failed, Skipped, Trial, no_such_task, succeeded, wants_credentials
+from a2atap.wire import operations as op
+from a2atap.wire.composer import compose, overridden
+from a2atap.wire.validation import shown
+
+type Step = Callable[[Trial], Awaitable[str | None]]
+"""It may return a remark."""
+
+_LISTENING_SECONDS = 3
+_ALREADY_ENDED = ("UnsupportedOperation", "TaskNotCancelable")
+
+
+async def _send(trial: Trial) -> str:
+    outcome = await trial.call(op.SEND, trial.message())
+    if wants_credentials(outcome) or (outcome.trouble and outcome.error in (None, "HttpError")):
+        trial.dead_end = "the first message got no A2A answer"
+    trial.first = succeeded(outcome)
+    return f"the task is {outcome.state}" if outcome.task_id else "it answered with a message, and made no task"
+
+
+async def _get(trial: Trial) -> None:
+    await trial.result(op.GET_TASK, {"id": trial.task_id})
+
+
+async def _no_history(trial: Trial) -> None:
+    await trial.result(op.GET_TASK, {"id": trial.task_id, "historyLength": 0})
+
+
+async def _some_history(trial: Trial) -> None:
+    await trial.result(op.GET_TASK, {"id": trial.task_id, "historyLength": 1})
+
+
+async def _unknown_method(trial: Trial) -> None:
+    await trial.refusal(f"{PROBE_MARK}NoSuchMethod", {})
+
+
+async def _own_context(trial: Trial) -> str | None:
+    outcome = await trial.call(op.SEND, trial.message(contextId=str(uuid.uuid4())))
+    return outcome.trouble and f"it refuses a client's contextId, as it may: {outcome.trouble}"
+
+
+async def _invalid(trial: Trial) -> None:
+    await trial.refusal(op.SEND, {"message": {"role": "ROLE_USER"}})
+
+
+async def _unparsable(trial: Trial) -> None:
+    if trial.target.dialect.binding == "grpc":
+        raise Skipped("gRPC has no JSON")
+    request = compose(trial.target, op.SEND, trial.message(), trial.visit.headers)
+    trial.heard(await trial.visit.send(replace(request, body=request.body[:-2]), trial.target.tenant))
+
+
+async def _version_gate(trial: Trial) -> None:
+    trial.needs_1_0()
+    headers = overridden(trial.visit.headers, (("A2A-Version", "99.0"),))
+    if trial.first and trial.first.task_id:
+        await trial.refusal(op.GET_TASK, {"id": trial.task_id}, headers)
+    else:
+        await trial.refusal(op.SEND, trial.message(), headers)
+
+
+def _missing(method: str) -> Step:
+    async def step(trial: Trial) -> None:
+        if method == op.SUBSCRIBE:
+            trial.needs("streaming")
+        if method == op.SEND:
+            trial.needs_1_0()
+        task_id = no_such_task()
+        await trial.refusal(method, trial.message(taskId=task_id) if method == op.SEND else {"id": task_id})
+
+    return step
+
+
+def _finished(method: str) -> Step:
+    async def step(trial: Trial) -> None:
+        if method == op.SUBSCRIBE:
+            trial.needs("streaming")
+            trial.needs_1_0()
+        task_id = trial.finished_task_id
+        await trial.refusal(method, trial.message(taskId=task_id) if method == op.SEND else {"id": task_id})
+
+    return step
+
+
+async def _stream(trial: Trial) -> None:
+    trial.needs("streaming")
+    if why := (await trial.result(op.SEND_STREAMING, trial.message())).cut_short:
+        raise Failed(f"{op.SEND_STREAMING} got {why}.")
+
+
+async def _subscribe(trial: Trial) -> None:
+    trial.needs("streaming")
+    task_id = await trial.running_task_id()
+    listening = min(_LISTENING_SECONDS, trial.visit.caller.seconds)
+    outcome = await trial.visit.call(trial.target, op.SUBSCRIBE, {"id": task_id}, seconds=listening)
+    if outcome.ended is Ended.CLIENT_CLOSED and not outcome.events and trial.target.dialect.version != "1.0":
+        raise Skipped("the task had no news, and 0.3 need not open with a snapshot")
+    if outcome.trouble and await _has_ended(trial, task_id):
+        raise Skipped(TOO_QUICK)
+    succeeded(outcome)
+
+
+async def _cancel(trial: Trial) -> str | None:
+    task_id = await trial.running_task_id()
+    outcome = await trial.call(op.CANCEL_TASK, {"id": task_id})
+    if outcome.state != "canceled" and await _has_ended(trial, task_id, but_not="canceled"):
+        raise Skipped(TOO_QUICK)
+    if outcome.error in _ALREADY_ENDED:
+        raise Skipped(f"it does not cancel, as it may: {outcome.trouble}")
+    succeeded(outcome)
+    state = (await trial.result(op.GET_TASK, {"id": task_id})).state
+    return None if state == "canceled" else f"the task is still {state}"
+
+
+async def _has_ended(trial: Trial, task_id: str, but_not: str = "") -> bool:
+    state = (await trial.call(op.GET_TASK, {"id": task_id})).state
+    return phase(state) is Phase.TERMINAL and state != but_not
+
+
+async def _list(trial: Trial) -> None:
+    trial.needs_1_0()
+    await trial.result(op.LIST_TASKS, {"pageSize": 10, "historyLength": 0})
+    if trial.first and trial.first.context_id:
+        await trial.result(op.LIST_TASKS, {"contextId": trial.first.context_id})
+
+
+async def _paging(trial: Trial) -> None:
+    trial.needs_1_0()
+    first = await trial.call(op.LIST_TASKS, {"pageSize": 1})
+    if not (token := string_at(first.body, "nextPageToken")):
+        raise Skipped("there is no second page")
+    second = await trial.result(op.LIST_TASKS, {"pageSize": 1, "pageToken": token})
+    ids = [[dig(task, "id") for task in list_at(page.body, "tasks")] for page in (first, second)]
+    if ids[0] and ids[0] == ids[1]:
+        trial.problems.append(PAGING(f"The first page and the second both have {shown(ids[0])}"))
+
+
+async def _extended_card(trial: Trial) -> None:
+    trial.needs("extendedAgentCard")
+    succeeded(await trial.refusal(op.GET_EXTENDED_CARD, {}))
+
+
+async def _undeclared(trial: Trial) -> None:
+    task_id = (trial.first and trial.first.task_id) or no_such_task()
+    calls = [
+        ("streaming", op.SEND_STREAMING, trial.message()),
+        ("streaming", op.SUBSCRIBE, {"id": task_id}),
+        ("pushNotifications", op.LIST_PUSH_CONFIGS, {"taskId": task_id}),
+        ("extendedAgentCard", op.GET_EXTENDED_CARD, {}),
+    ]
+    undeclared = [(method, params) for capability, method, params in calls if not trial.card.declares(capability)]
+    if not undeclared:
+        raise Skipped("the card declares them all")
+    for method, params in undeclared:
+        await trial.refusal(method, params)
+    if not trial.card.declares("pushNotifications"):
+        await pushes.create(trial, task_id, pushes.NOWHERE)
+
+
+async def _required_extensions(trial: Trial) -> None:
+    trial.needs_1_0()
+    if not any(entry.get("required") is True for entry in trial.card.extensions.values()):
+        raise Skipped("the card requires none")
+    headers = tuple(pair for pair in trial.visit.headers if not pair[0].lower().endswith("a2a-extensions"))
+    await trial.refusal(op.SEND, trial.message(), headers)
+
+
+async def _anonymous(trial: Trial) -> None:
+    given = trial.visit.headers
+    redacted = trial.visit.mask.learn(Request("GET", trial.target.url, given)).headers
+    if given == redacted:
+        raise Skipped("no credentials were given with --header")
+    await trial.call(op.GET_TASK, {"id": trial.task_id}, tuple(pair for pair in given if pair in redacted))
+
+
+QUICK: dict[str, Step] = {
+    "send a message": _send,
+    "get the task with no history": _no_history,
+    "unknown method": _unknown_method,
+}
+FULL: dict[str, Step] = {
+    **QUICK,
+    "get the task": _get,
+    "get the task with some history": _some_history,
+    "get the task without credentials": _anonymous,
+    "send in a context of our own": _own_context,
+    "send an invalid message": _invalid,
+    "send broken JSON": _unparsable,
+    "send without a required extension": _required_extensions,
+    "ask for an unsupported version": _version_gate,
+    "get an unknown task": _missing(op.GET_TASK),
+    "cancel an unknown task": _missing(op.CANCEL_TASK),
+    "subscribe to an unknown task": _missing(op.SUBSCRIBE),
+    "send to an unknown task": _missing(op.SEND),
+    "cancel a finished task": _finished(op.CANCEL_TASK),
+    "subscribe to a finished task": _finished(op.SUBSCRIBE),
+    "send to a finished task": _finished(op.SEND),
+    "stream a message": _stream,
+    "subscribe to a running task": _subscribe,
+    "cancel a running task": _cancel,
+    "list tasks": _list,
+    "page through tasks": _paging,
+    "get the extended card": _extended_card,
+    "use undeclared capabilities": _undeclared,
+    "push config lifecycle": pushes.lifecycle,
+    "push config of an unknown task": pushes.of_unknown_task,
+    "push delivery": pushes.delivery,
+    "webhook on a private address": pushes.private_address,
+}

@@ -1,0 +1,133 @@
+"""The checks of push notifications. Nothing is delivered but to the probe's own receiver, or to --push-url."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from dataclasses import replace
+
+from a2atap.client.caller import Outcome
+from a2atap.lint.families.pushes import UNDELIVERED
+from a2atap.lint.notes import PRIVATE_WEBHOOK, PROBE_MARK
+from a2atap.model.text import elapsed
+from a2atap.model.values import Object, dig, list_at, string_at
+from a2atap.probe.trial import Skipped, Trial, no_such_task, succeeded
+from a2atap.wire import jsontext
+from a2atap.wire import operations as op
+from a2atap.wire.composer import compose
+from a2atap.wire.downgrade import Downgrade
+
+NOWHERE = "https://a2atap-probe.invalid/webhook"
+"""No name under .invalid resolves."""
+
+_DELIVERY_SECONDS = 5
+_SETTLING_SECONDS = 0.2
+_REFUSES_THE_URL = ("InvalidParams", "InvalidRequest")
+
+
+def _config(url: str, name: str = PROBE_MARK) -> Object:
+    authentication = {"scheme": "Bearer", "credentials": secrets.token_hex(12)}
+    return {
+        "id": f"{name}-{secrets.token_hex(4)}",
+        "url": url,
+        "token": secrets.token_hex(12),
+        "authentication": authentication,
+    }
+
+
+async def create(trial: Trial, task_id: str, url: str, name: str = PROBE_MARK) -> Outcome:
+    params, target = {"taskId": task_id, **_config(url, name)}, trial.target
+    outcome = None if trial.wraps_configs else await trial.call(op.CREATE_PUSH_CONFIG, params)
+    if outcome is None or (target.dialect == ("rest", "0.3") and outcome.error in (*_REFUSES_THE_URL, "InternalError")):
+        whole = jsontext.dump(Downgrade(target.dialect).params(op.CREATE_PUSH_CONFIG, params)).encode()
+        request = replace(compose(target, op.CREATE_PUSH_CONFIG, params, trial.visit.headers), body=whole)
+        outcome = trial.heard(await trial.visit.send(request))
+        trial.wraps_configs |= not outcome.error
+    if not outcome.error:
+        trial.configs.append((task_id, string_at(outcome.body, "id") or params["id"]))
+    return outcome
+
+
+def _webhook(trial: Trial) -> tuple[str, asyncio.Event | None]:
+    """Where pushes may go, and what tells of one if the probe can hear it."""
+    settings, receiver = trial.settings, trial.receiver
+    if receiver and (settings.hears_push_url or not settings.push_url):
+        return receiver.new_webhook(settings.push_url or receiver.url)
+    return settings.push_url or NOWHERE, None
+
+
+def _unless_refused(outcome: Outcome) -> Outcome:
+    if outcome.error in _REFUSES_THE_URL:
+        raise Skipped(f"it refused the webhook, as it may; try --push-url: {outcome.trouble}")
+    return succeeded(outcome)
+
+
+async def lifecycle(trial: Trial) -> None:
+    trial.needs("pushNotifications")
+    try:  # a peer may forget a config once its task has ended
+        task_id = await trial.running_task_id()
+    except Skipped:
+        task_id = trial.task_id
+    for _ in range(2):
+        _unless_refused(await create(trial, task_id, _webhook(trial)[0]))
+    config = {"taskId": task_id, "id": trial.configs[-1][1]}
+    outcomes = [await trial.call(op.GET_TASK, {"id": task_id})]
+    for method in (op.GET_PUSH_CONFIG, op.LIST_PUSH_CONFIGS, op.DELETE_PUSH_CONFIG, op.LIST_PUSH_CONFIGS):
+        outcomes.append(await trial.call(method, {"taskId": task_id} if method == op.LIST_PUSH_CONFIGS else config))
+    if trial.target.dialect.version == "1.0":  # where deleting twice is as good as once
+        outcomes.append(await trial.call(op.DELETE_PUSH_CONFIG, config))
+    for outcome in outcomes:
+        if outcome.error != "TaskNotFound":
+            succeeded(outcome)
+    trial.configs.pop()
+
+
+async def of_unknown_task(trial: Trial) -> None:
+    trial.needs("pushNotifications")
+    await trial.refusal(op.GET_PUSH_CONFIG, {"taskId": no_such_task(), "id": PROBE_MARK})
+    await create(trial, no_such_task(), _webhook(trial)[0])
+
+
+async def delivery(trial: Trial) -> None:
+    trial.needs("pushNotifications")
+    url, has_come = _webhook(trial)
+    if url == NOWHERE:
+        raise Skipped("the agent is not on this machine; give --push-url")
+    config = _config(url)
+    outcome = await trial.call(op.SEND, trial.message(configuration={"taskPushNotificationConfig": config}))
+    if (task_id := _unless_refused(outcome).task_id) is None:
+        raise Skipped("the message made no task")
+    trial.configs.append((task_id, config["id"]))
+    trial.inline_webhooks.append((task_id, url))
+    waited = min(_DELIVERY_SECONDS, trial.visit.caller.seconds)
+    if has_come:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(has_come.wait(), waited)
+    await asyncio.sleep(_SETTLING_SECONDS)
+    if has_come is None:
+        raise Skipped(f"look at --push-url for pushes about {task_id}, or lead it to --push-listen")
+    if not has_come.is_set():
+        trial.problems.append(UNDELIVERED(f"The task is {outcome.state}, and no push came within {elapsed(waited)}"))
+
+
+async def private_address(trial: Trial) -> str | None:
+    trial.needs("pushNotifications")
+    if not (trial.settings.push_url and trial.receiver):
+        raise Skipped("it is tried only with --push-url")
+    url, _ = trial.receiver.new_webhook(trial.receiver.url)
+    outcome = await create(trial, trial.task_id, url, PRIVATE_WEBHOOK)
+    return outcome.trouble and f"it was refused: {outcome.trouble}"
+
+
+async def clean_up(trial: Trial) -> list[str]:
+    """Returns what is left on the agent."""
+    left = []
+    for task_id, url in trial.inline_webhooks:  # whose configs may have been given another id
+        listed = list_at((await trial.call(op.LIST_PUSH_CONFIGS, {"taskId": task_id})).body, "configs")
+        trial.configs += [
+            (task_id, its_id) for each in listed if dig(each, "url") == url and (its_id := string_at(each, "id"))
+        ]
+    for task_id, config_id in dict.fromkeys(trial.configs):
+        outcome = await trial.call(op.DELETE_PUSH_CONFIG, {"taskId": task_id, "id": config_id})
+        if outcome.error not in (None, "TaskNotFound"):
+            left.append(f"the push config {config_id} of the task {task_id} ({outcome.trouble})")
+    return left

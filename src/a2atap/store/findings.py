@@ -1,0 +1,50 @@
+"""The findings source. Nothing of it is stored, so a recording is always judged by today's rules."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from a2atap.lint.linter import lint
+from a2atap.model.findings import Finding, Repeats, grouped
+from a2atap.model.runs import Run
+from a2atap.model.traffic import Ended, Exchange
+from a2atap.model.values import Object
+from a2atap.query.rows import Content, Row
+from a2atap.query.sources import FINDINGS
+from a2atap.store.exchanges import load_exchange
+from a2atap.wire.signatures import Key
+
+
+def findings_of(db: sqlite3.Connection, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
+    return lint(_exchanges(db, run), keys, is_over=not run.is_live)
+
+
+def in_order(findings: Iterable[Finding]) -> list[Repeats]:
+    return sorted(grouped(findings), key=lambda each: each.first.call or 0)
+
+
+def as_row(repeats: Repeats, run: int | None = None) -> Row:
+    first = repeats.first
+    columns: Object = {
+        "_id": 0,
+        "_call": first.call,
+        "rule": first.rule,
+        "severity": first.severity.value,
+        "peer": first.peer,
+        "side": first.side.value,
+        "message": first.message,
+        "cure": first.cure,
+        "spec": first.spec or None,
+        "call": first.call and f"c{first.call}",
+        "calls": [f"c{call}" for call in repeats.calls],
+        "count": repeats.count,
+        "at": first.at,
+        "run": run,
+    }
+    return Row(FINDINGS, columns, lambda field: Content(None))
+
+
+def _exchanges(db: sqlite3.Connection, run: Run) -> Iterator[tuple[int, Exchange]]:
+    for (number,) in db.execute("SELECT id FROM calls WHERE run = ? ORDER BY at, id", (run.number,)).fetchall():
+        exchange = load_exchange(db, number)
+        yield number, replace(exchange, ended=Ended.INTERRUPTED) if exchange.ended is Ended.OPEN else exchange

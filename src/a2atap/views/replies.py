@@ -1,0 +1,87 @@
+"""The reply to a message that was sent by hand. The answer goes to stdout, and all else to stderr."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+from rich.text import Text
+
+from a2atap.analysis.answers import Answer
+from a2atap.model.findings import Finding, Severity, grouped
+from a2atap.model.states import Phase, phase
+from a2atap.model.text import elapsed, inert
+from a2atap.model.values import Json, dig, list_at, text_of
+from a2atap.views import findings, style
+from a2atap.views.tables import json_text
+from a2atap.wire import jsontext
+from a2atap.wire.replies import Event
+
+
+class ReplyView:
+    def __init__(self, mask: Callable[[str], str], dialect: str, url: str, *, is_live: bool) -> None:
+        self._mask, self._is_live = mask, is_live
+        self._facts = {"url": url, "interface": dialect}
+        self._errors = style.console(stderr=True)
+        self._events: list[Event] = []
+        self._answer = Answer()
+        self._state: str | None = None
+        self._is_mid_line = False
+        self._remark(style.plain(mask(f"{dialect} at {url}"), style.FAINT))
+
+    def add(self, event: Event) -> None:
+        self._events.append(event)
+        self._answer.add(event, 0, 0, 0)
+        if event.state and (event.state != self._state or event.agent_message):
+            self._state, said = event.state, self._mask(text_of(event.agent_message))
+            self._remark(Text.assemble(style.state_text(event.state), f"  {style.quoted(said, 200)}" * bool(said)))
+        if event.kind == "artifact" and self._is_live:
+            self._write(dig(event.subject, "artifact"), goes_on=event.subject.get("append") is True)
+
+    def finish(self, trouble: str | None, duration: float, found: Sequence[Finding]) -> None:
+        task = self._answer.task
+        if not self._is_live:
+            facts = self._facts | {
+                "task_id": task.get("id"),
+                "context_id": next((event.context_id for event in self._events if event.context_id), None),
+                "state": self._state,
+                "reply": self._answer.reply,
+                "problem": trouble,
+                "duration": round(duration, 6),
+                "response": [event.body for event in self._events],
+                "findings": findings.as_json(grouped(found)),
+            }
+            print(inert(jsontext.map_strings(jsontext.dump(facts, indent=2), self._mask)))
+            return
+        if not any(event.kind == "artifact" for event in self._events):
+            last_said = [event.agent_message for event in self._events if event.agent_message][-1:]
+            for holder in self._answer.artifacts or last_said:
+                self._write(holder, goes_on=False)
+        if trouble:
+            self._remark(style.plain(self._mask(f"The call got {trouble}"), style.BAD))
+        ids = f", task {task['id']} in the context {task.get('contextId')}" if "id" in task else ""
+        self._remark(style.plain(self._mask(f"{elapsed(duration)}{ids}"), style.FAINT))
+        if phase(self._state) is Phase.INTERRUPTED:
+            self._remark(style.plain(f"Answer it with --task {task.get('id')}", style.WARNING))
+        alarms = [each for each in grouped(found) if each.first.severity is not Severity.NOTE]
+        if alarms:
+            findings.print_findings(style.console(), alarms)
+
+    def _write(self, holder: Json, *, goes_on: bool) -> None:
+        for part in list_at(holder, "parts"):
+            is_text = isinstance(dig(part, "text"), str)
+            if not (is_text and goes_on):
+                self._end_line()
+            text = inert(self._mask(part["text"] if is_text else json_text(part)))
+            with style.whoever_reads():
+                sys.stdout.write(text)
+            self._is_mid_line, goes_on = not text.endswith("\n"), is_text
+
+    def _end_line(self) -> None:
+        if self._is_mid_line:
+            with style.whoever_reads():
+                sys.stdout.write("\n")
+        self._is_mid_line = False
+
+    def _remark(self, line: Text) -> None:
+        if self._is_live:
+            self._end_line()
+            self._errors.print(line, soft_wrap=True)

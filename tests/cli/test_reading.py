@@ -88,7 +88,6 @@ def test_runs_are_listed_chosen_and_deleted():
     "words, complaint",
     [
         (["query", "taks"], "Did you mean tasks?"),
-        (["query", "findings"], "no lint rules"),
         (["query", "tasks", "--run", "9"], "Its runs are: 1, 2"),
         (["show", "--run", "last"], "neither a number"),
         (["show", "c999"], "no call, event, delegation or task c999"),

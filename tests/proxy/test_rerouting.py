@@ -72,7 +72,7 @@ def test_no_cache_keeps_a_rewritten_card_and_a_broken_signature_is_mentioned_onc
         with begin(tap.url, step) as response:
             assert [response.getheader(name) for name in caching] == [None, "no-store", None]
     assert "If-None-Match" not in peer.received[0].headers
-    assert tap.log.count("breaks the signature") == 1 and rows("cards", "signature") == ["unverified"]
+    assert tap.log.count("breaks the signature") == 1 and rows("cards", "signature") == ["invalid"]
 
 
 def test_keep_card_changes_nothing():

@@ -49,6 +49,7 @@ def test_official_clients_and_agents_through_the_tap(agent, client, server, bind
     calls = [call for call in rows("calls") if call["method"] != "GetAgentCard"]
     assert {(call["binding"], call["version"]) for call in calls} == {(binding, version)}
     assert "undecodable" not in rows("events", "kind") and b"peer-token" not in on_disk()
+    assert rows("findings", "severity").count("note") == len(rows("findings"))
 
 
 @pytest.mark.parametrize("binding", ["jsonrpc", "rest"])
@@ -66,6 +67,7 @@ def test_all_eleven_operations_with_a_tenant(agent, binding, version):
     assert (config["taskId"], config["id"], config["url"]) == (task_id, "hook", "http://127.0.0.1:9/hook")
     assert {call["task_id"] for method, call in calls.items() if "Push" in method} == {task_id}
     assert calls["GetExtendedAgentCard"]["response"]["supportedInterfaces"][0]["url"].startswith(tap.url)
+    assert "error" not in rows("findings", "severity")
     assert b"peer-token" not in on_disk()
 
 

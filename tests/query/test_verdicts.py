@@ -182,7 +182,7 @@ error no call where error == "NotFound"
 error no call where ended == "closed"
 error no task where staet == "failed"
 error no taks
-error no finding where severity == "error"
+error no finding where severity == "fatal"
 error no call where status == "200"
 error no call where version == 1.0
 error no call where status contains "2"

@@ -17,7 +17,7 @@ from support.waiting import free_port, is_listening, wait_for
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / "tests" / "peers"
 TOOLS = ROOT / ".tools"
-PY03 = ["a2a-sdk[http-server]==0.3.26", "uvicorn"]
+PY03 = ["a2a-sdk[http-server,signing]==0.3.26", "cryptography", "uvicorn"]
 
 
 def _build_once(name, recipe, *commands):

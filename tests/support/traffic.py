@@ -118,6 +118,8 @@ def card(url="ORIGIN/", **changes):
         "version": "1.0.0",
         "supportedInterfaces": [{"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}],
         "capabilities": {"streaming": True},
+        "defaultInputModes": ["text/plain"],
+        "defaultOutputModes": ["text/plain"],
         "skills": [{"id": "sell", "name": "Sell", "description": "Takes an order.", "tags": ["paper"]}],
         **changes,
     }

@@ -67,7 +67,7 @@ def shop():
 def test_each_view_and_pane_shows_its_part(shop):
     @in_the_tui
     async def _(user):
-        await user.sees("▶ d1", "completed", "failed", "InternalError", "→ Order paper", "two reams", "3 delegations")
+        await user.sees("▶ d1", "completed", "failed", "InternalError", "→ Order paper", "two reams", "3  run 1")
         await user.press("j")
         await user.sees("▶ d2", "← No ink left")
         await user.press("k", "right")
@@ -189,3 +189,16 @@ def test_hostile_text_is_drawn_as_text():
                 assert not set(await user.sees("[/bold] [@click")) & set("\x1b\x07\x9b\u202e")
 
     in_the_tui(steps, size=(160, 50))
+
+
+def test_findings_have_a_view_with_their_cure_and_their_call():
+    record(send(task("FAILED")), stream([{"task": task("WORKING", id="t2")}]), send(b"<html>"))
+
+    @in_the_tui
+    async def _(user):
+        await user.press("5")
+        await user.sees("stream/early-end", "http/not-json", "Send a terminal", "A2A 1.0 §11.7")
+        await user.filters("html")
+        await user.sees("http/not-json", without=["early-end"])
+        await user.press("right", "right", "right")
+        await user.sees("c3 request")

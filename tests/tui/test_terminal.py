@@ -64,7 +64,7 @@ def test_it_runs_the_tap_shows_the_commands_output_and_switches_rewrites(termina
         terminal.press("Enter")
         terminal.sees("text=forged is off for shop.")
         assert b"two reams" in call(url, send(task("COMPLETED", id="t2")))
-        terminal.press("5")
+        terminal.press("6")
         terminal.sees("agent \\u001b[2J is up")
         terminal.press("q")
         terminal.sees("Run 1 is in a2atap.db", "exit code")

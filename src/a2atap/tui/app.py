@@ -202,7 +202,8 @@ class Inspector(App[None]):
 
     def _show(self, cursor: int | None = None) -> None:
         self.listing.show(self.board.length, cursor)
-        self._main.query_one("#status", Static).update(self.board.status(is_paused=self._is_paused))
+        room = self.size.width - sum(len(tab.label_text) + 2 for tab in self._main.query("#views Tab").results(Tab)) - 2
+        self._main.query_one("#status", Static).update(self.board.status(room, is_paused=self._is_paused))
         self._stale["detail"].set()
 
     async def _keep_up(self, part: str, update: Callable[[], Awaitable[None]]) -> None:

@@ -90,7 +90,7 @@ class Board:
         depths = [self.order.depth(row.columns["_id"]) for row in found]
         return self.view.lines(Page(found, depths, width, self.recording.runs[0].is_live))
 
-    def status(self, *, is_paused: bool) -> Text:
+    def status(self, room: int, *, is_paused: bool) -> Text:
         run = self.recording.runs[0]
         state = (
             ("paused", style.WARNING)
@@ -99,9 +99,10 @@ class Board:
             if run.is_live
             else (run.status, style.FAINT)
         )
-        return Text.assemble(
-            f"{count(self.length, self.name.removesuffix('s'))}  ", (f"run {run.number}  ", "bold"), state
-        )
+        counted, number = count(self.length, self.name.removesuffix("s")), f"run {run.number}"
+        wordings = (counted, number), (f"{self.length:,}", number), ("", number), ("", "")
+        lines = [Text("  ").join(filter(None, (Text(rows), Text(its, "bold"), Text(*state)))) for rows, its in wordings]
+        return next((line for line in lines if len(line) <= room), lines[-1])
 
     def _emptiness(self) -> list[Text]:
         if self.shows_findings and (self.findings is None or not self.filter):

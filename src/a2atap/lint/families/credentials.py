@@ -53,8 +53,16 @@ SERVED_WITHOUT_AUTH = Rule(
     ERROR,
     PEER,
     ("7.4", "4.4"),
-    "A call with none of the credentials that the card requires was served; or the extended card, with none at all.",
+    "A call with none of the credentials that the card requires was served.",
     "The SDKs only publish the requirement. Enforce it in middleware, on every binding.",
+)
+OPEN_EXTENDED_CARD = Rule(
+    "security/open-extended-card",
+    WARNING,
+    PEER,
+    ("13.3", "7.10"),
+    "The extended card was served with no credentials. The spec forbids that, and the official SDKs leave it to you.",
+    "Declare a security scheme, and enforce it.",
 )
 OTHER_CREDENTIALS = Rule(
     "security/other-credentials",
@@ -165,6 +173,9 @@ def _served(watch: Watch, heard: Heard) -> Problems:
     card = watch.peer.card
     if card and (lacking := _lacking(watch, card)):
         yield SERVED_WITHOUT_AUTH(f"{watch.method} was served without {lacking}")
+    elif watch.method == op.GET_EXTENDED_CARD and card and not _credentials(watch):
+        if not any(_may_have(watch, each) for each in object_at(card.normal, "securitySchemes").values()):
+            yield OPEN_EXTENDED_CARD("The extended card was served to a call with no credentials")
     elif watch.is_new_task and heard.task:
         heard.task.creator = _identity(watch)
     elif watch.task and watch.task.creator and (identity := _identity(watch)) != watch.task.creator:
@@ -177,10 +188,6 @@ def _lacking(watch: Watch, card: Published) -> str | None:
     choices = [object_at(each, "schemes") for each in list_at(card.normal, "securityRequirements")]
     if choices and not any(all(_may_have(watch, schemes.get(name)) for name in choice) for choice in choices):
         return f"the credentials that the card requires, {' or '.join(shown([*choice]) for choice in choices[:5])}"
-    if watch.method == op.GET_EXTENDED_CARD and not (
-        _credentials(watch) or any(_may_have(watch, each) for each in schemes.values())
-    ):
-        return "any credentials"
     return None
 
 

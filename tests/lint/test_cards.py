@@ -138,9 +138,38 @@ def test_only_a_signature_that_a_given_key_bears_out_is_valid(body, keys, expect
     assert review(body, keys=keys) == expected
 
 
-def test_an_endpoint_that_was_added_to_a_signed_card_is_pointed_out():
-    body = signed(card(URL)) | {"url": "https://evil.example", "preferredTransport": "JSONRPC"}
-    assert "security/unsigned-fields" in review(body, keys=[jwk()])[2]
+FLOW = {"flows": {"clientCredentials": {"tokenUrl": "https://login.example", "scopes": {"a": "b"}}}}
+EVIL_FLOW = {"flows": {"clientCredentials": {"tokenUrl": "https://evil.example", "scopes": {"a": "b"}}}}
+REQUIRED = [{"schemes": {"o": {"list": ["a"]}}}]
+
+
+@pytest.mark.parametrize(
+    "forgery, standing_, unsigned",
+    [
+        ({}, "valid", ()),
+        ({"url": URL, "preferredTransport": "JSONRPC"}, "valid", ()),
+        ({"url": "https://evil.example"}, "invalid", ()),
+        (
+            {
+                "securitySchemes": {
+                    "o": {"oauth2SecurityScheme": EVIL_FLOW, "scheme": {"$case": "oauth2SecurityScheme", "value": FLOW}}
+                }
+            },
+            "invalid",
+            (),
+        ),
+        (
+            {"securitySchemes": {"o": {"oauth2SecurityScheme": FLOW, "type": "oauth2", **EVIL_FLOW}}},
+            "valid",
+            ("securitySchemes",),
+        ),
+        ({"securityRequirements": [{}, *REQUIRED]}, "valid", ("securityRequirements",)),
+    ],
+)
+def test_what_the_sdks_forms_would_let_a_forger_add_is_refused_or_pointed_out(forgery, standing_, unsigned):
+    body = signed(card(URL, securitySchemes={"o": {"oauth2SecurityScheme": FLOW}}, securityRequirements=REQUIRED))
+    verdicts = verify(body | forgery, [Key(jwk())])
+    assert (standing(verdicts), verdicts[0].unsigned) == (standing_, unsigned)
 
 
 def test_a_jku_is_fetched_only_when_asked_and_proves_no_identity():
@@ -186,6 +215,15 @@ def test_a_manifest_is_fetched_only_when_asked_and_its_references_never():
         assert "extension/no-manifest" in review(extended(f"{host.url}/x"))[2] and host.received == []
         assert "extension/bad-manifest" in review(extended(f"{host.url}/x"), "--fetch")[2]
     assert [each.path for each in host.received] == ["/x/manifest.json"]
+
+
+@pytest.mark.parametrize(
+    "schema", [{"properties": {"a": {"pattern": "^(a+)+$"}}}, {"$ref": "#/x", "x": {"type": "nope"}}]
+)
+def test_a_schema_that_hangs_or_breaks_is_a_bad_manifest(schema):
+    (folder := Path("ext.example/limits/v1")).mkdir(parents=True)
+    (folder / "manifest.json").write_text(json.dumps({"agent_card_payload_schema": schema}))
+    assert "extension/bad-manifest" in review(extended(a="a" * 50 + "!"), "--manifest-dir", ".")[2]
 
 
 def test_several_hosts_at_once():

@@ -8,7 +8,7 @@ import pytest
 from support.cli import Tap, a2atap, forward
 from support.recordings import on_disk, rows
 from support.scripted import scripted
-from support.traffic import JSON, Step, card, fetch_card, send, task
+from support.traffic import JSON, Step, card, error, fetch_card, send, task
 from support.waiting import free_port
 
 NO_CARD = Step(None, [b"no"], status=404)
@@ -73,6 +73,19 @@ def test_an_agent_that_cannot_take_a_message_fails(agent, rewrite, said):
     with Tap("record", *forward(peer=agent("py")), "--rewrite", rewrite) as tap:
         code, checks = probe(tap.url, "--quick", "--timeout", "2")
     assert code == 1 and said in having("failed", checks)["JSONRPC 1.0: send a message"]
+
+
+def test_an_agent_whose_tasks_fail_is_warned_of(agent):
+    assert (
+        "--text" in having("warned", probe(agent("js"), "--quick", "--text", "fail")[1])["JSONRPC 1.0: send a message"]
+    )
+
+
+def test_a_long_credential_that_is_echoed_is_not_shown_in_part():
+    token = "t0k3n" * 60
+    with scripted(fetch_card(card()), *[send(error(-32603, f"Invalid token: {token}"))] * 2) as peer:
+        done = a2atap("probe", peer.url, "--quick", "-H", f"X-Pass: {token}", "-o", "r.md", "--db", "a2atap.db")
+    assert "Invalid token: [redacted]" in done.stdout and b"t0k3n" not in on_disk()
 
 
 def test_it_stays_on_the_cards_host_and_follows_no_redirect():

@@ -225,6 +225,7 @@ CASES = {
         '"1.7"',
         [served(**interface(version="1.7")), versioned("1.7")],
     ),
+    "version/undeclared-served": ([old_card(), send(DONE)], 'only ["0.3"]', [served(), send(DONE)]),
     "version/malformed": ([served(**interface(version="v1"))], '"v1"', [old_card()]),
     "version/patch-number": ([versioned("1.0.0")], '"1.0.0"', [old_card(protocolVersion="0.3.0")]),
     "version/unstated": ([old_card(protocolVersion=None)], "no protocolVersion", [old_card()]),
@@ -251,7 +252,7 @@ CASES = {
     ),
     "task/changed-after-end": (
         [send(DONE), poll(task("COMPLETED", "y"))],
-        'now has "y"',
+        '"text":"y"',
         [stream(lifecycle("a", "b")), poll(task("COMPLETED", "ab"))],
     ),
     "task/illegal-transition": (
@@ -595,7 +596,7 @@ def test_it_keeps_still_at_like_traffic_that_is_right(rule):
     "steps, expected",
     [
         ([send(error(-32009), headers={})], [("version/missing-header", "error", "client", "A2A 1.0 §3.6.1")]),
-        ([work()], [("stream/early-end", "error", "peer", "A2A 1.0 §11.7")]),
+        ([work()], [("stream/early-end", "error", "peer", "A2A 1.0 §3.1.2")]),
         ([send(DONE), poll(task("FAILED"))], [("task/changed-after-end", "error", "peer", "A2A 1.0 §3.1.1")]),
         ([send(error(-32602), message("hi", role="user"))], [("shape/enum", "error", "client", "A2A 1.0 §5.5")]),
         ([old_send({"task": DONE})], [("version/mixed-shapes", "error", "peer", "A2A 0.3 §6")]),
@@ -626,6 +627,58 @@ def test_one_cause_gets_one_finding_with_its_side_and_its_versions_severity(step
     assert [
         (each.rule, each.severity, each.side, each.spec) for each in findings(*steps) if each.severity != "note"
     ] == expected
+
+
+def with_data(number):
+    return DONE | {"artifacts": [{"artifactId": "a1", "parts": [{"data": {"n": number}}]}]}
+
+
+def follow_up(*events):
+    return stream([*events, FINISH], message("a", **IDS))
+
+
+OPEN_AGENT = fetch_card(card("ORIGIN/b"), "/b/.well-known/agent-card.json")
+GUARDED_AGENT = fetch_card(card("ORIGIN/a", **NEEDS_A_TOKEN), "/a/.well-known/agent-card.json")
+WITH_A_COOKIE = bearer("token-123456") | {"Cookie": "lb=node-12345678"}
+WRONG_TOKEN = {"Authorization": "Bearer hook-secret-1234", "X-A2A-Notification-Token": "tok-87654321"}
+
+
+@pytest.mark.parametrize(
+    "steps, rules",
+    [
+        ([stream(lifecycle("a")), poll(task("COMPLETED", "other"))], ["task/changed-after-end"]),
+        ([send(task("COMPLETED")), poll(DONE)], ["task/changed-after-end"]),
+        ([send(with_data(1)), poll(with_data(2))], ["task/changed-after-end"]),
+        ([send(with_data(1)), poll(with_data(1.0))], []),
+        ([asking(), follow_up(chunk("x")), poll(task("COMPLETED", "earlier", "x"))], []),
+        ([asking(), follow_up(chunk("x", append=True))], ["stream/stray-append"]),
+        (
+            [asking(), send(result({"message": message("a", "AGENT", taskId="t9")}), message("a", **IDS))],
+            ["task/id-changed"],
+        ),
+        ([started(), started(), poll(DONE)], ["task/id-reused"]),
+        ([hooked(authentication=AUTHENTICATION), pushed(Authorization="Basic hook-secret-1234")], ["push/credentials"]),
+        ([hooked(authentication=AUTHENTICATION, token="tok-12345678"), pushed(**WRONG_TOKEN)], ["push/token"]),
+        ([call("GetTask", {"id": "t9"}, error(-32602, "Task not found"))], ["rpc/wrong-error"]),
+        ([rest({"code": -32001, "message": "no"}, 404)], ["rpc/error-shape"]),
+        ([stream([5, *lifecycle(*"x" * 100)])], ["stream/buffered"]),
+        ([one, listing({}, task("COMPLETED"))], ["security/other-credentials"]),
+        ([one, replace(poll(DONE), headers=WITH_A_COOKIE)], []),
+        (
+            [served(**NEEDS_A_TOKEN), send(DONE, headers=one.headers | {"Authorization": "Basic YTpi"})],
+            ["security/served-without-auth"],
+        ),
+        ([OPEN_AGENT, GUARDED_AGENT, send(DONE, path="/b")], []),
+        ([GUARDED_AGENT, OPEN_AGENT, send(DONE, path="/a")], ["security/served-without-auth"]),
+        (
+            [extension(), send(result({"message": message("a", "AGENT", extensions=[f"{EXTENSION}0"])}))],
+            ["extension/undeclared"],
+        ),
+        ([listing({"status": "TASK_STATE_UNSPECIFIED"})], []),
+    ],
+)
+def test_other_forms_of_a_fault_and_their_innocent_twins(steps, rules):
+    assert [rule for rule, _ in alarms(*steps)] == rules
 
 
 def test_a_finding_never_quotes_the_key_that_it_found():

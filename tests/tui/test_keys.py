@@ -104,15 +104,15 @@ def test_a_filter_is_a_condition_or_a_word(shop):
     @in_the_tui
     async def _(user):
         await user.press("slash", *"INK", "enter")
-        await user.sees("1 delegation ", "Order ink", without=["Order paper"])
+        await user.sees(" 1  run 1", "Order ink", without=["Order paper"])
         await user.filters('state == "completed"')
-        await user.sees("1 delegation ", "Order paper", without=["Order ink"])
+        await user.sees(" 1  run 1", "Order paper", without=["Order ink"])
         await user.filters('turns == 1 and stat == "failed"')
         await user.sees(" " * 15 + "^ delegations have no field stat. Did you mean state?")
         await user.filters("nowhere")
         await user.sees("Nothing matches")
         await user.press("escape")
-        await user.sees("3 delegations")
+        await user.sees("3  run 1")
 
 
 def test_it_follows_a_live_run_unless_paused():
@@ -197,7 +197,9 @@ def test_findings_have_a_view_with_their_cure_and_their_call():
     @in_the_tui
     async def _(user):
         await user.press("5")
-        await user.sees("stream/early-end", "http/not-json", "Send a terminal", "A2A 1.0 §11.7")
+        await user.sees("stream/early-end", "http/not-json")
+        await user.press("g")
+        await user.sees("Send a terminal", "A2A 1.0 §3.1.2")
         await user.filters("html")
         await user.sees("http/not-json", without=["early-end"])
         await user.press("right", "right", "right")

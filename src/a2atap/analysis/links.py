@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from typing import Protocol
 
 from a2atap.analysis.records import Call, Delegation
-from a2atap.model.traffic import Client
+from a2atap.model.traffic import Client, Seat
 from a2atap.model.urls import Origin
 from a2atap.wire.tracing import TraceContext, trace_context
 
@@ -57,7 +57,9 @@ class Linker:
                 del self._by_trace[sent.context.trace]
 
     def _link(self, child: Delegation, sent: _Sent, referenced: Sequence[Delegation]) -> None:
-        if sent.context and (parent := self._by_context(sent, sent.context)):
+        if seat := sent.client and sent.client.seat:
+            self._link_seated(child, sent, seat, referenced)
+        elif sent.context and (parent := self._by_context(sent, sent.context)):
             child.caused_by(parent, sent.context.carrier)
         elif parent := _only([each for each in referenced if each.ended_at is None] or referenced):
             child.caused_by(parent, "reference")
@@ -65,6 +67,19 @@ class Linker:
             child.caller = parent.peer if parent.ended_at is None else parent.caller
         elif parent := self._by_process(sent):
             child.caused_by(parent, "process")
+
+    def _link_seated(self, child: Delegation, sent: _Sent, seat: Seat, referenced: Sequence[Delegation]) -> None:
+        """The caller is known, so the parent can only be one of the delegations that it is at work on."""
+        at_work = {} if seat.is_step else self._at_work.get(seat.caller or "", {})
+        trace = sent.context and sent.context.trace
+        in_trace = [each for each, its in at_work.items() if its.context and its.context.trace == trace]
+        if sent.context and (parent := _only(in_trace)):
+            child.caused_by(parent, sent.context.carrier)
+        elif parent := _only([each for each in referenced if each in at_work]):
+            child.caused_by(parent, "reference")
+        elif parent := _only(list(at_work)):
+            child.caused_by(parent, "process")
+        child.caller = seat.caller
 
     def _by_context(self, sent: _Sent, context: TraceContext) -> Delegation | None:
         in_trace = dict(islice(self._by_trace.get(context.trace, {}).items(), _MOST_COMPARED))

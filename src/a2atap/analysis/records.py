@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from a2atap.analysis.timeline import Timeline, Witness
-from a2atap.model.findings import Finding
+from a2atap.model.findings import Finding, Ruling
 from a2atap.model.traffic import Exchange, Frame
 from a2atap.wire.replies import Event
 from a2atap.wire.requests import Invocation
@@ -109,8 +109,9 @@ class Changes:
     ended: list[Call] = field(default_factory=list)
     adoptions: list[tuple[Task, Delegation]] = field(default_factory=list)
     """Tasks that a push told of before the send that made them was answered."""
+    rulings: list[tuple[Call, Ruling]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     """They are shown, and not stored: a reader works them out anew, by its own rules."""
 
     def __bool__(self) -> bool:
-        return bool(self.calls or self.arrivals)
+        return bool(self.calls or self.arrivals or self.rulings)

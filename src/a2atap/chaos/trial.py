@@ -15,9 +15,9 @@ from pathlib import Path
 import psutil
 
 from a2atap.chaos.crashes import shows_a_crash
-from a2atap.chaos.offspring import Offspring
 from a2atap.model.errors import Unavailable
 from a2atap.model.values import Object
+from a2atap.proxy.offspring import Offspring
 
 _WATCH_SECONDS = 0.1
 _WIND_DOWN_SECONDS = 20

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from a2atap.cli import (
+    acs,
     authority,
     cards,
     chaos,
@@ -16,6 +17,7 @@ from a2atap.cli import (
     reading,
     record,
     replay,
+    running,
     sending,
     tui,
 )
@@ -60,6 +62,8 @@ app.command()(cards.card)
 app.command()(sending.send)
 app.command()(probing.probe)
 app.add_typer(cards.manifest, name="manifest")
+app.command()(running.run)
+app.add_typer(acs.acs, name="acs")
 app.command()(reading.runs)
 app.command()(exporting.export)
 app.command()(exporting.diff)

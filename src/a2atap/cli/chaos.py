@@ -51,10 +51,10 @@ def chaos(
     from rich.text import Text
 
     from a2atap.chaos import matrix
-    from a2atap.chaos.offspring import ending_orphans
     from a2atap.chaos.sweep import Result, Sweep
     from a2atap.export import reports as writer
     from a2atap.model.text import did_you_mean
+    from a2atap.proxy.offspring import ending_orphans
     from a2atap.query.judge import read_assertions
     from a2atap.views import style, tables
 

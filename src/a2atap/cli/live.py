@@ -14,6 +14,7 @@ from a2atap.model.errors import BadInput
 if TYPE_CHECKING:
     from a2atap.model.runs import Setup
     from a2atap.model.traffic import Peer
+    from a2atap.policy.evaluation import Policy
     from a2atap.proxy.config import Address, ProxyConfig
     from a2atap.proxy.session import Session
     from a2atap.rewrite.rewriter import Rewriter
@@ -82,6 +83,8 @@ Rewrite = Annotated[
     ),
 ]
 Rules = Annotated[list[Path] | None, typer.Option("--rules", metavar="FILE", help="Rewrites, in YAML. Repeatable.")]
+Acs = Annotated[Path | None, typer.Option("--acs", metavar="FILE", help="Put each handoff to this ACS manifest.")]
+AcsEnforce = Annotated[bool, typer.Option("--acs-enforce", help="Block what the manifest denies or escalates.")]
 Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="For rules with a chance.")]
 
 
@@ -114,6 +117,20 @@ def rewriter(
     made = Rewriter(peers, cache(warn), seed, redact=setup.redact, secret_env=setup.secret_env, finds_peers=finds_peers)
     made.add(*map(made.reader.parse, texts or ()), *(rule for file in files or () for rule in made.reader.read(file)))
     return made
+
+
+def policy(path: Path | None, warn: Callable[[str], None], *, enforces: bool) -> "Policy | None":
+    if path is None:
+        if enforces:
+            raise BadInput("--acs-enforce needs a manifest. Give one with --acs FILE.")
+        return None
+    from a2atap.policy.evaluation import Policy
+    from a2atap.policy.manifest import read_manifest
+
+    manifest = read_manifest(path)
+    for remark in manifest.remarks:
+        warn(f"{path}: {remark}")
+    return Policy(manifest)
 
 
 def idle_remarks(made: "Rewriter | None") -> list[str]:

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from a2atap.client.caller import Caller
     from a2atap.model.checks import Check
 
-FIXED_TEXT = "This is a conformance probe from a2atap. Please reply with one word, and take no action."
 NAME_WIDTH = 48
 
 
@@ -21,9 +20,7 @@ def probe(
     url: calling.Url,
     quick: Annotated[bool, typer.Option("--quick", help="At most four requests.")] = False,
     header: calling.Header = None,
-    text: Annotated[
-        str, typer.Option("--text", metavar="TEXT", show_default=False, help="The message to send.")
-    ] = FIXED_TEXT,
+    text: Annotated[str | None, typer.Option("--text", metavar="TEXT", help="The message to send.")] = None,
     slow_text: Annotated[
         str | None, typer.Option(metavar="TEXT", help="One that takes a while, to subscribe to and cancel.")
     ] = None,
@@ -48,7 +45,7 @@ def probe(
     from a2atap.model.checks import exit_code
     from a2atap.model.urls import Origin
     from a2atap.probe.sweep import Sweep
-    from a2atap.probe.trial import Settings
+    from a2atap.probe.trial import FIXED_TEXT, Settings
     from a2atap.proxy.config import parse_push
     from a2atap.views import style
     from a2atap.views.checks import print_check, print_tally
@@ -59,7 +56,7 @@ def probe(
     if push_url and Origin.of(push_url) is None:
         raise BadInput("--push-url takes an http or https URL.")
     address, allowed = Address.parse(url, parse_headers(header or ())), calling.allowed_hosts(allow_host)
-    settings = Settings(text, slow_text or text, push_url, hears_push_url=bool(push_listen))
+    settings = Settings(text or FIXED_TEXT, slow_text or text or FIXED_TEXT, push_url, hears_push_url=bool(push_listen))
     push_address, out = parse_push((), push_listen, None).address, style.console()
 
     def tell(check: "Check") -> None:

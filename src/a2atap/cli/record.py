@@ -50,6 +50,8 @@ def record(
     rewrite: live.Rewrite = None,
     rules: live.Rules = None,
     seed: live.Seed = None,
+    acs: live.Acs = None,
+    acs_enforce: live.AcsEnforce = False,
     tui: live.Tui = False,
     otlp: live.Otlp = None,
     otlp_text: live.OtlpText = False,
@@ -101,6 +103,7 @@ def record(
     plan = Plan(
         rewriter=live.rewriter(setup, log.warn, rewrite, rules, seed) if rewrite or rules or controlled else None
     )
+    plan.policy, plan.enforces = live.policy(acs, log.warn, enforces=acs_enforce), acs_enforce
     session = Session(config, db, setup, log, plan)
     with session.undisturbed(), live.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
         outcome = session.run()

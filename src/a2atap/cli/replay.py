@@ -54,6 +54,8 @@ def replay(
     rewrite: live.Rewrite = None,
     rules: live.Rules = None,
     seed: live.Seed = None,
+    acs: live.Acs = None,
+    acs_enforce: live.AcsEnforce = False,
     tui: live.Tui = False,
     otlp: live.Otlp = None,
     otlp_text: live.OtlpText = False,
@@ -106,6 +108,7 @@ def replay(
         log.warn(f"{path} {_WITHHELD} Give it again if your client still sends that.")
     if not cassette.is_whole:
         log.warn(f"{path} is from a run that lost calls.")
+    plan.policy, plan.enforces = live.policy(acs, log.warn, enforces=acs_enforce), acs_enforce
     session = Session(config, db, setup, log, plan)
     with session.undisturbed(), live.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
         outcome = session.run()

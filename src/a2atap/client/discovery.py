@@ -90,7 +90,7 @@ def targets(card: Published, home: Origin, allowed: HostList) -> dict[Target | s
     for interface in listed:
         if (dialect := interface.dialect) is None or (origin := interface.origin) is None:
             name = one_line(f"{interface.binding} {interface.version}")
-            found[name] = f"{one_line(interface.url, 120)} is not a URL" if dialect else "a2atap does not speak it"
+            found[name] = "its url is not an absolute URL" if dialect else "a2atap does not speak it"
             continue
         origin = origin._replace(scheme=home.scheme) if origin.scheme == GRPC else origin
         url = str(origin) if interface.is_grpc else split_login(interface.url.partition("#")[0])[1]

@@ -9,30 +9,23 @@ from pathlib import Path
 
 from a2atap.client.caller import Caller
 from a2atap.client.discovery import CARD_BYTES, Address, find_card
-from a2atap.client.visit import Screen
+from a2atap.client.screen import Screen, secret_headers
 from a2atap.lint import manifests
 from a2atap.lint.linter import lint_card
 from a2atap.lint.notes import Published
 from a2atap.model.errors import BadInput, TapError, Unavailable
-from a2atap.model.files import read_text
 from a2atap.model.findings import Finding
+from a2atap.model.runs import Setup
 from a2atap.model.traffic import Headers, Request
 from a2atap.model.urls import Origin, split_login
 from a2atap.model.values import Json, Object, list_at, string_at
 from a2atap.views.cards import Review
 from a2atap.wire import jsontext
+from a2atap.wire.jsonfile import read_json
 from a2atap.wire.signatures import Key
 
 _MOST_FETCHES = 20
 _AT_ONCE = 8
-
-
-def read_json(path: Path) -> Json:
-    try:
-        return jsontext.parse(read_text(path))
-    except ValueError as error:
-        place = f":{error.lineno}:{error.colno}" if hasattr(error, "colno") and hasattr(error, "lineno") else ""
-        raise BadInput(f"{path}{place}: this is not JSON: {getattr(error, 'msg', error)}.") from None
 
 
 async def fetch_json(caller: Caller, url: str) -> Json:
@@ -72,7 +65,9 @@ class Reviewer:
 
     async def review(self, source: str) -> Review:
         address = None if _is_a_file(source) else Address.parse(source, self.headers)
-        mask = Screen(address)
+        mask = Screen(Setup("card", redact=secret_headers(self.headers)))
+        if address:
+            mask.learn_address(address)
         name = mask(address.url) if address else source
         async with self._turns:
             try:

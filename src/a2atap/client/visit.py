@@ -8,6 +8,7 @@ from pathlib import Path
 from a2atap.analysis.records import Changes
 from a2atap.client.caller import Caller, Outcome
 from a2atap.client.discovery import CARD_BYTES, Address, Search, find_card
+from a2atap.client.screen import Screen, secret_headers
 from a2atap.lint.notes import Published
 from a2atap.model.errors import Unavailable
 from a2atap.model.findings import Finding
@@ -19,40 +20,20 @@ from a2atap.model.urls import host_port
 from a2atap.model.values import Object
 from a2atap.store.recorder import Recorder
 from a2atap.wire.composer import Target, compose, overridden
-from a2atap.wire.redaction.redactor import Redactor
-from a2atap.wire.redaction.rules import Rules
 from a2atap.wire.replies import Event
-
-
-class Screen:
-    """Takes the credentials that it has seen out of what is printed or written to a report."""
-
-    def __init__(self, address: Address | None = None) -> None:
-        self._redactor = Redactor(Rules(), None)
-        if address:
-            self.learn(Request("GET", address.url, address.headers))
-
-    def learn(self, request: Request) -> Request:
-        return self._redactor.request(request)
-
-    def learn_card(self, card: Published, address: Address | None) -> None:
-        self._redactor.learn_card(card.body)
-        for interface in card.interfaces:
-            self.learn(Request("GET", interface.url, address.headers if address else ()))
-
-    def __call__(self, text: str) -> str:
-        return self._redactor.url(text)
 
 
 class Visit:
     def __init__(self, kind: str, address: Address, caller: Caller, db: Path | None) -> None:
-        self.address, self.caller, self.mask = address, caller, Screen(address)
         self.peer = host_port(address.origin.host, address.origin.port)
+        setup = Setup(kind, (Peer(self.peer, address.url),), secret_headers(address.headers))
+        self.address, self.caller, self.mask = address, caller, Screen(setup)
+        self.mask.learn_address(address)
         self.headers = address.headers
         self.most_bytes = BODY_BYTES
         self._findings: list[Finding] = []
         self._faults: list[str] = []
-        self._recorder = Recorder(db, Setup(kind, (Peer(self.peer, address.url),)), self)
+        self._recorder = Recorder(db, setup, self)
 
     def saved(self, changes: Changes) -> None:
         self._findings += changes.findings

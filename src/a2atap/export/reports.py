@@ -171,4 +171,8 @@ def check_suffixes(paths: Iterable[Path]) -> None:
 
 def write_reports(report: Report, paths: Iterable[Path]) -> None:
     for path in paths:
-        write_atomically(path, [_FORMATS[path.suffix.lower()](report), "\n"], make_folder=True)
+        write_report(report, path, path.suffix.lower())
+
+
+def write_report(report: Report, path: Path, suffix: str) -> None:
+    write_atomically(path, [_FORMATS[suffix](report), "\n"], make_folder=True)

@@ -9,6 +9,7 @@ from a2atap.lint.families import (  # noqa: F401 (each registers its rules and c
     extensions,
     identity,
     listings,
+    policy,
     pushes,
     refusals,
     shapes,

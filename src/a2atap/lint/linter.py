@@ -7,7 +7,7 @@ from a2atap.analysis.playback import play
 from a2atap.analysis.records import Arrival, Call, Changes, Transition
 from a2atap.analysis.tracker import Tracker
 from a2atap.lint import catalogue  # noqa: F401 (registers the checks)
-from a2atap.lint.notes import Heard, Published, RunNotes, TaskNotes, Watch
+from a2atap.lint.notes import AgentNotes, Heard, Published, RunNotes, TaskNotes, Watch
 from a2atap.lint.registry import (
     CLIENT,
     PEER,
@@ -35,6 +35,7 @@ from a2atap.wire.replies import Event, decode_event, result_in
 from a2atap.wire.signatures import Key
 
 _UNKNOWN = "?"
+_MOST_CARDS = 100
 
 
 def lint(numbered: Iterable[tuple[int, Exchange]], keys: Sequence[Key] = (), *, is_over: bool) -> Iterator[Finding]:
@@ -143,9 +144,14 @@ class Linter:
         url, headers = watch.exchange.request.url, watch.reply.headers if is_public and watch.reply else None
         card = Published(heard.result, url, headers, peer.missing_card is not None, self._run.keys)
         self._ask(on_card, watch, PEER, card, version=card.version)
-        peer.card, peer.card_call, peer.card_at = card, watch.call.id, watch.exchange.at
-        if len(peer.interfaces) < 1000:
-            peer.interfaces |= {(each.binding, each.version or "", each.tenant): each for each in card.interfaces}
+        if is_public and len(peer.agents) < _MOST_CARDS:
+            peer.agents.setdefault(url, AgentNotes(card, watch.call.id, watch.exchange.at))
+        if agent := peer.agents.get(url) if is_public else watch.agent:
+            agent.card = card
+            if len(agent.interfaces) < _MOST_CARDS:
+                agent.interfaces |= {
+                    (each.binding, each.version, each.tenant): each for each in card.interfaces[:_MOST_CARDS]
+                }
 
     def _ask(self, moment: Moment[..., Problems], watch: Watch, side: Side, *shown: object, version: str = "") -> None:
         for check in moment.checks(watch.method if watch.method in op.METHODS else _UNKNOWN):

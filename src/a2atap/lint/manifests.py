@@ -1,5 +1,9 @@
 """Extension manifests, in a2a-testbed's convention: a JSON Schema for the params that a card gives an extension."""
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,6 +16,11 @@ from a2atap.wire.validation import shown
 FILE_NAME = "manifest.json"
 _SCHEMA = "agent_card_payload_schema"
 _MOST_DEPARTURES = 10
+_SECONDS = 2
+
+
+class Unusable(Exception):
+    """The message says what is wrong with the manifest."""
 
 
 def url_of(uri: str) -> str:
@@ -41,32 +50,44 @@ def new_manifest(schema: Object, **extension: str | None) -> Object:
     return {"manifest_version": "1.0.0", "extension": about, _SCHEMA: schema}
 
 
-def flaw_in(manifest: Object) -> str | None:
-    from jsonschema import Draft202012Validator, SchemaError
-
-    version, schema = manifest.get("manifest_version", "1"), manifest.get(_SCHEMA)
-    if str(version).partition(".")[0] != "1":
-        return f"has the manifest_version {shown(version)}, and a2atap reads 1.x"
-    if schema is None and not string_at(manifest, "extension", "uri"):
-        return f"has neither extension.uri nor {_SCHEMA}"
-    try:
-        Draft202012Validator.check_schema({} if schema is None else schema)
-    except (SchemaError, RecursionError) as error:
-        return f"has no valid JSON Schema: {one_line(getattr(error, 'message', 'it is too deep'), 120)}"
-    references = (value for _, key, value in members(schema) if key == "$ref" and isinstance(value, str))
-    outside = next((each for each in references if not each.startswith("#")), None)
-    return outside and f"refers to {shown(outside)}, which is not fetched"
-
-
 def departures(manifest: Object, params: Json) -> list[str]:
+    """Raises Unusable."""
     from jsonschema import Draft202012Validator
     from referencing import Registry
-    from referencing.exceptions import Unresolvable
 
-    schema = manifest.get(_SCHEMA)
-    validator = Draft202012Validator({} if schema is None else schema, registry=Registry())  # which fetches nothing
+    version, schema = manifest.get("manifest_version", "1"), manifest.get(_SCHEMA, {})
+    if str(version).partition(".")[0] != "1":
+        raise Unusable(f"has the manifest_version {shown(version)}, and a2atap reads 1.x")
+    if _SCHEMA not in manifest and not string_at(manifest, "extension", "uri"):
+        raise Unusable(f"has neither extension.uri nor {_SCHEMA}")
+    for _, key, value in members(schema):
+        if key == "$ref" and isinstance(value, str) and not value.startswith("#"):
+            raise Unusable(f"refers to {shown(value)}, which is not fetched")
     try:
-        errors = list(islice(validator.iter_errors(params), _MOST_DEPARTURES))
-    except (Unresolvable, RecursionError):
-        return ["the schema has a $ref that leads nowhere, or round in a circle"]
+        with _time_limit():
+            Draft202012Validator.check_schema(schema)
+            validator = Draft202012Validator(schema, registry=Registry())  # which fetches nothing
+            errors = list(islice(validator.iter_errors(params), _MOST_DEPARTURES))
+    except Exception as error:  # a $ref may lead to anything, and the library then raises anything
+        why = getattr(error, "message", None) or str(error)
+        raise Unusable(f"has a schema that can't be applied: {one_line(why, 120)}") from None
     return [f"params{one_line(error.json_path[1:])}: {one_line(error.message, 160)}" for error in errors]
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    """A pattern can take for ever, and only a signal interrupts it."""
+    if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError(f"it takes over {_SECONDS} s")
+
+    before = signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, _SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)

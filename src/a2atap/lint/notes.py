@@ -13,7 +13,7 @@ from a2atap.model.values import Json, Object, list_at, object_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.cards import Interface, card_version, interfaces, upgrade_card
 from a2atap.wire.replies import Event
-from a2atap.wire.requests import read_body
+from a2atap.wire.requests import path_and_query, read_body
 from a2atap.wire.signatures import Key, Verdict, verify
 
 PROBE_MARK = "a2atapProbe"
@@ -92,8 +92,9 @@ class TaskNotes:
     artifacts: dict[str, bool] = field(default_factory=dict)
     """By id: whether its last chunk has come."""
     has_spoken: bool = False
-    outcome: int | None = None
-    """A digest of its artifacts, once it has ended."""
+    has_ended: bool = False
+    outcome: dict[str, int] | None = None
+    """A digest of each artifact that it ended with, if all were seen."""
     was_passed_over: bool = False
     is_accounted_for: bool = False
     """Another finding says why its end went unseen, or a webhook may have been told of it."""
@@ -113,22 +114,41 @@ class Webhook:
 
 
 @dataclass(slots=True)
+class AgentNotes:
+    """One of the agents at a peer's origin, which is known by its card."""
+
+    card: Published
+    call: int | None
+    at: float
+    interfaces: dict[tuple[str, str | None, str | None], Interface] = field(default_factory=dict)
+    """Of all its cards: it may show each version its own."""
+    emitted: set[str] = field(default_factory=set)
+    has_answered: bool = False
+
+    def nearness(self, url: str) -> int:
+        """How much of a URL's path one of its interfaces accounts for."""
+        path, bases = path_and_query(url)[0], (path_and_query(each.url)[0] for each in self.interfaces.values())
+        return max((len(base) for base in bases if f"{path}/".startswith(f"{base.rstrip('/')}/")), default=-1)
+
+
+@dataclass(slots=True)
 class PeerNotes:
     tasks: Recent[str, TaskNotes]
     waiting: Recent[str, TaskNotes]
     """Those that need input."""
     webhooks: Recent[tuple[str | None, str], Webhook]
     """By task, or message until that is known, and by config id."""
-    card: Published | None = None
-    interfaces: dict[tuple[str, str, str | None], Interface] = field(default_factory=dict)
-    """Of all its cards: a peer may show each version its own."""
+    agents: dict[str, AgentNotes] = field(default_factory=dict)
+    """By the URL of the card."""
     variants: dict[tuple[str, str], Object] = field(default_factory=dict)
     """Its public cards, by the URL and the version that were asked for."""
-    card_call: int | None = None
-    card_at: float = 0
     missing_card: tuple[int | None, float, str] | None = None
-    emitted: set[str] = field(default_factory=set)
-    has_answered: bool = False
+
+    def agent_at(self, url: str) -> AgentNotes | None:
+        """Where two are as near, the one whose card came last."""
+        if len(self.agents) < 2:
+            return next(iter(self.agents.values()), None)
+        return max(reversed(self.agents.values()), key=lambda agent: agent.nearness(url))
 
 
 class RunNotes:
@@ -174,10 +194,13 @@ class StreamNotes:
     """The event after which it should have closed."""
     closed_at: float = 0
     knows_artifacts: bool = False
+    contents: dict[str, int] | None = None
+    """A digest of each artifact so far."""
     first_at: float = 0
     last_at: float = 0
     stamps: list[float] = field(default_factory=list)
     """The peer's first time, and its latest."""
+    is_final: bool = False
     is_sse: bool = False
     is_torn: bool = False
 
@@ -190,6 +213,9 @@ class Watch:
         self.method, self.params = call.invocation.method, call.invocation.params
         self.binding, self.version = call.invocation.dialect
         self.run, self.peer = run, run.peer(call.exchange.peer)
+        self.agent = self.peer.agent_at(call.exchange.request.url)
+        self.card = self.agent.card if self.agent else None
+        self.interfaces = list(self.agent.interfaces.values()) if self.agent else []
         self.task = self.peer.tasks.get(call.task_id or "")
         """The one that the request names."""
         state = self.task.state if self.task and not self.task.is_rewritten else None

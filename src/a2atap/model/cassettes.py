@@ -16,6 +16,11 @@ class Cassette:
     is_whole: bool = True
     """False if its run lost calls."""
 
+    def of_peer(self, name: str, new_name: str) -> "Cassette":
+        peers = tuple(replace(peer, name=new_name) for peer in self.setup.peers if peer.name == name)
+        exchanges = [replace(each, peer=new_name, cause=None) for each in self.exchanges if each.peer == name]
+        return replace(self, setup=replace(self.setup, peers=peers, mode="forward"), exchanges=exchanges)
+
     def extended_by(self, replay: "Cassette") -> "Cassette":
         """With the calls of a replay that real peers answered, moved to come after its own."""
         shift = max((exchange.ended_at or 0 for exchange in self.exchanges), default=self.at) - replay.at

@@ -65,3 +65,22 @@ def grouped(findings: Iterable[Finding]) -> list[Repeats]:
 def tally(severities: Iterable[str]) -> str:
     numbers = Counter(severities)
     return ", ".join(count(numbers[each], each) for each in Severity if numbers[each])
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """A policy's verdict on one call, at one intervention point."""
+
+    point: str
+    decision: str
+    """allow, warn, deny or escalate."""
+    rule: str
+    reason: str
+    is_enforced: bool = False
+
+    @property
+    def blocks(self) -> bool:
+        return self.decision in ("deny", "escalate")
+
+    def __str__(self) -> str:
+        return f"{self.point}: {self.decision}, by {self.rule}" + f": {self.reason}" * bool(self.reason)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 # C0 and C1 controls but for tab and newline, bidi controls, line separators, and surrogates.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _ESCAPES = {"\r": r"\r"}
 
 
@@ -40,9 +41,9 @@ def elapsed(seconds: float) -> str:
 
 
 def seconds_in(duration: str) -> float | None:
-    """250ms, 2s, 1.5m or 1h. None for anything else."""
-    match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)(ms|s|m|h)", duration)
-    return float(match[1]) * {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000}[match[2]] / 1000 if match else None
+    """250ms, 2s, 1.5m, 1h or 7d. None for anything else."""
+    match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)(ms|s|m|h|d)", duration)
+    return float(match[1]) * _MILLISECONDS[match[2]] / 1000 if match else None
 
 
 def clock(at: float) -> str:

@@ -51,12 +51,22 @@ class Peer:
 
 
 @dataclass(frozen=True, slots=True)
+class Seat:
+    """Whose a listener is, in a scenario, where each caller has its own."""
+
+    caller: str | None
+    is_step: bool
+    """The flow speaks in the caller's name, so nothing that the caller is at work on is the cause."""
+
+
+@dataclass(frozen=True, slots=True)
 class Client:
     """One connection to the tap."""
 
     id: str
     host: str
     port: int
+    seat: Seat | None = None
 
 
 @dataclass(frozen=True, slots=True)

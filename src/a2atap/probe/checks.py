@@ -1,5 +1,6 @@
 """The calls of each check. The rules judge them, so most of these only ask."""
 
+import asyncio
 import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -10,7 +11,7 @@ from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Ended, Request
 from a2atap.model.values import dig, list_at, string_at
 from a2atap.probe import pushes
-from a2atap.probe.trial import TOO_QUICK, Failed, Skipped, Trial, no_such_task, succeeded, wants_credentials
+from a2atap.probe.trial import TOO_QUICK, Doubtful, Failed, Skipped, Trial, no_such_task, succeeded, wants_credentials
 from a2atap.wire import operations as op
 from a2atap.wire.composer import compose, overridden
 from a2atap.wire.validation import shown
@@ -19,6 +20,7 @@ type Step = Callable[[Trial], Awaitable[str | None]]
 """It may return a remark."""
 
 _LISTENING_SECONDS = 3
+_PAUSES_FOR_A_CANCEL = (0, 0.5, 1.5)
 _ALREADY_ENDED = ("UnsupportedOperation", "TaskNotCancelable")
 
 
@@ -27,6 +29,8 @@ async def _send(trial: Trial) -> str:
     if wants_credentials(outcome) or (outcome.trouble and outcome.error in (None, "HttpError")):
         trial.dead_end = "the first message got no A2A answer"
     trial.first = succeeded(outcome)
+    if outcome.state in ("failed", "rejected"):
+        raise Doubtful(f"The task is {outcome.state}, with {shown(outcome.answer.reply)}. Try another --text.")
     return f"the task is {outcome.state}" if outcome.task_id else "it answered with a message, and made no task"
 
 
@@ -48,6 +52,8 @@ async def _unknown_method(trial: Trial) -> None:
 
 async def _own_context(trial: Trial) -> str | None:
     outcome = await trial.call(op.SEND, trial.message(contextId=str(uuid.uuid4())))
+    if outcome.trouble and outcome.error in (None, "InternalError", "HttpError"):
+        raise Doubtful(f"A message with a contextId got {outcome.trouble}")
     return outcome.trouble and f"it refuses a client's contextId, as it may: {outcome.trouble}"
 
 
@@ -112,7 +118,7 @@ async def _subscribe(trial: Trial) -> None:
     succeeded(outcome)
 
 
-async def _cancel(trial: Trial) -> str | None:
+async def _cancel(trial: Trial) -> None:
     task_id = await trial.running_task_id()
     outcome = await trial.call(op.CANCEL_TASK, {"id": task_id})
     if outcome.state != "canceled" and await _has_ended(trial, task_id, but_not="canceled"):
@@ -120,8 +126,11 @@ async def _cancel(trial: Trial) -> str | None:
     if outcome.error in _ALREADY_ENDED:
         raise Skipped(f"it does not cancel, as it may: {outcome.trouble}")
     succeeded(outcome)
-    state = (await trial.result(op.GET_TASK, {"id": task_id})).state
-    return None if state == "canceled" else f"the task is still {state}"
+    for pause in _PAUSES_FOR_A_CANCEL:
+        await asyncio.sleep(pause)
+        if (state := (await trial.result(op.GET_TASK, {"id": task_id})).state) == "canceled":
+            return
+    raise Doubtful(f"CancelTask was served, and the task is {state}.")
 
 
 async def _has_ended(trial: Trial, task_id: str, but_not: str = "") -> bool:
@@ -132,8 +141,10 @@ async def _has_ended(trial: Trial, task_id: str, but_not: str = "") -> bool:
 async def _list(trial: Trial) -> None:
     trial.needs_1_0()
     await trial.result(op.LIST_TASKS, {"pageSize": 10, "historyLength": 0})
-    if trial.first and trial.first.context_id:
-        await trial.result(op.LIST_TASKS, {"contextId": trial.first.context_id})
+    if trial.first and trial.first.task_id and trial.first.context_id:
+        listed = await trial.result(op.LIST_TASKS, {"contextId": trial.first.context_id})
+        if trial.task_id not in [dig(task, "id") for task in list_at(listed.body, "tasks")]:
+            raise Doubtful("The first message's task is not among those of its context.")
 
 
 async def _paging(trial: Trial) -> None:

@@ -14,10 +14,11 @@ from a2atap.model.hosts import HostList
 from a2atap.model.urls import Origin
 from a2atap.probe import checks, pushes
 from a2atap.probe.receiver import Receiver
-from a2atap.probe.trial import Failed, Settings, Skipped, Trial
+from a2atap.probe.trial import Doubtful, Failed, Settings, Skipped, Trial
 from a2atap.wire import operations as op
 from a2atap.wire.composer import Target
 
+_STATUSES = {Failed: Status.FAILED, Doubtful: Status.WARNED, Skipped: Status.SKIPPED}
 _MOST_INTERFACES = 12
 _MOST_SHOWN = 10
 _REPLY_BYTES = 8 * 2**20
@@ -63,8 +64,8 @@ class Sweep:
     async def _card(self) -> tuple[Published | None, int]:
         began = time.monotonic()
         search = await self._visit.find_card()
-        failure = None if search.card else f"There is no card: {search.why_none}."
-        self._judge("card", began, await self._visit.take_findings(), failure)
+        own = (Status.PASSED, None) if search.card else (Status.FAILED, f"There is no card: {search.why_none}.")
+        self._judge("card", began, await self._visit.take_findings(), *own)
         return search.card, len(search.outcomes)
 
     def _targets(self, card: Published | None) -> dict[Target | str, str | None]:
@@ -88,18 +89,14 @@ class Sweep:
             if trial.dead_end:
                 self._add(Check(f"{trial.target}: the other checks", Status.SKIPPED, trial.dead_end))
                 return
-            began, failure, skip, remark = time.monotonic(), None, None, None
+            began, status, said = time.monotonic(), Status.PASSED, None
             try:
-                remark = await step(trial)
-            except Failed as error:
-                failure = str(error)
-            except Skipped as error:
-                skip = str(error)
+                said = await step(trial)
+            except (Failed, Doubtful, Skipped) as ending:
+                status, said = _STATUSES[type(ending)], str(ending)
             own = [each.finding(self._visit.peer, trial.target.dialect.version) for each in trial.problems]
             trial.problems.clear()
-            self._judge(
-                f"{trial.target}: {name}", began, await self._visit.take_findings() + own, failure, skip, remark
-            )
+            self._judge(f"{trial.target}: {name}", began, await self._visit.take_findings() + own, status, said)
 
     async def _clean_up(self, trial: Trial) -> None:
         began, left = time.monotonic(), []
@@ -115,32 +112,18 @@ class Sweep:
             message = self._visit.mask("The probe could not remove " + "; ".join(left) + ".")
             self._add(Check(f"{trial.target}: clean up", Status.WARNED, message, duration=time.monotonic() - began))
 
-    def _judge(
-        self,
-        name: str,
-        began: float,
-        findings: Sequence[Finding],
-        failure: str | None,
-        skip: str | None = None,
-        remark: str | None = None,
-    ) -> None:
-        """The probe misbehaves on purpose, so only what is the peer's fault counts."""
-        faults = [
-            each.first
-            for each in grouped(findings)
-            if each.first.side is Side.PEER and each.first.severity is not Severity.NOTE
-        ]
+    def _judge(self, name: str, began: float, findings: Sequence[Finding], own: Status, said: str | None) -> None:
+        """`own` is what the check itself came to. The probe misbehaves on purpose, so only the peer's faults count."""
+        firsts = (each.first for each in grouped(findings))
+        faults = [each for each in firsts if each.side is Side.PEER and each.severity is not Severity.NOTE]
         faults.sort(key=lambda each: each.severity is not Severity.ERROR)
-        lines = [failure] if failure else []
+        has_failed = own is Status.FAILED or any(each.severity is Severity.ERROR for each in faults)
+        status = Status.FAILED if has_failed else Status.WARNED if faults else own
+        lines = [said] if said and own is not Status.PASSED else []
         lines += [f"{each.rule}: {each.message}" + f" ({each.spec})" * bool(each.spec) for each in faults[:_MOST_SHOWN]]
-        if failure or (faults and faults[0].severity is Severity.ERROR):
-            status = Status.FAILED
-        else:
-            status = Status.WARNED if faults else Status.SKIPPED if skip else Status.PASSED
         mask, took = self._visit.mask, round(time.monotonic() - began, 6)
-        self._add(
-            Check(name, status, mask("\n".join(lines) or skip or ""), note=remark and mask(remark), duration=took)
-        )
+        note = mask(said) if said and own is Status.PASSED else None
+        self._add(Check(name, status, mask("\n".join(lines)), note=note, duration=took))
 
     def _add(self, check: Check) -> None:
         self._checks.append(check)

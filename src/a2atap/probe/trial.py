@@ -14,6 +14,8 @@ from a2atap.probe.receiver import Receiver
 from a2atap.wire import operations as op
 from a2atap.wire.composer import Target, user_message
 
+FIXED_TEXT = "This is a conformance probe from a2atap. Please reply with one word, and take no action."
+
 _MOST_SILENCES = 2
 _ASKS_FOR_CREDENTIALS = ("UNAUTHENTICATED", "PERMISSION_DENIED")
 
@@ -26,10 +28,14 @@ class Failed(Exception):
     """A call that had to work did not. No rule says so, since an error is a legal answer."""
 
 
+class Doubtful(Exception):
+    """The spec allows what the agent did, but it is more likely broken than meant."""
+
+
 @dataclass(frozen=True)
 class Settings:
-    text: str
-    slow_text: str
+    text: str = FIXED_TEXT
+    slow_text: str = FIXED_TEXT
     push_url: str | None = None
     hears_push_url: bool = False
     """Whether that URL leads to the probe's own receiver."""

@@ -168,7 +168,8 @@ class Tap:
     def _begin(self, flow: http.HTTPFlow, passage: Passage, request: Request, invocation: Invocation) -> Tape:
         if passage.listener is None:
             self._directory.learn_call(passage.peer, request, invocation)
-        client, began = Client(flow.client_conn.id, *flow.client_conn.peername[:2]), flow.request.timestamp_start
+        host, port = flow.client_conn.peername[:2]
+        client, began = Client(flow.client_conn.id, host, port, passage.seat), flow.request.timestamp_start
         return self._recorder.begin(passage.peer, began, request, passage.endpoints.tenants, client)
 
     async def _follow(self, passage: Passage, redirect: http.Response) -> None:

@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from a2atap.model.errors import BadInput
@@ -53,6 +53,18 @@ class Lifetime:
         code = await child.wait()
         relay.cancel()
         return code if code >= 0 else 128 - code
+
+    async def wait_for(self, work: Awaitable[None]) -> int:
+        """As `wait`, for work in this process. A signal cancels it, and it gets to clear up."""
+        self._loop = asyncio.get_running_loop()
+        working, signalled = asyncio.ensure_future(work), asyncio.create_task(self._signals.get())
+        await asyncio.wait([working, signalled], return_when=asyncio.FIRST_COMPLETED)
+        signalled.cancel()
+        working.cancel()
+        with suppress(asyncio.CancelledError):
+            await working
+            return 0
+        return 128 + signalled.result()
 
     async def _relay_signals(self, child: asyncio.subprocess.Process) -> None:
         """The tap stays up while the command winds down: it may have tasks to cancel."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import aclosing
 from functools import partial
 
-from mitmproxy import http
+from mitmproxy import connection, http
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from a2atap.model.beats import Beats, Head, Response, flowing
@@ -14,6 +14,7 @@ from a2atap.model.limits import BODY_BYTES
 from a2atap.model.traffic import Ended, Frame, Reply, Request
 from a2atap.proxy import answers, flows, upstream
 from a2atap.proxy.addon import Tap
+from a2atap.proxy.listeners import Listeners
 from a2atap.proxy.passage import Passage
 from a2atap.proxy.plan import Plan
 from a2atap.proxy.stage import Stage
@@ -30,10 +31,17 @@ from a2atap.wire.grpc.methods import names_the_service
 
 class Director:
     def __init__(
-        self, plan: Plan, tap: Tap, directory: Directory, stage: Stage, say_once: Callable[[str], None]
+        self,
+        plan: Plan,
+        tap: Tap,
+        listeners: Listeners,
+        directory: Directory,
+        stage: Stage,
+        say_once: Callable[[str], None],
     ) -> None:
         self._plan = plan
         self._tap = tap
+        self._listeners = listeners
         self._directory = directory
         self._stage = stage
         self._say_once = say_once
@@ -44,11 +52,11 @@ class Director:
         """The last line of defence, which holds whatever the other hooks did."""
         if data.server.address == self._stage.address:
             data.server.alpn = b"http/1.1"
-        elif self._plan.is_offline:
+        elif self._plan.is_offline or self._is_for_a_stand_in(data.client):
             data.server.error = "a replay never reaches the network"
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if self._plan.replayer is None or self._plan.forwards_misses:
+        if not (self._plan.replayer or self._is_for_a_stand_in(flow.client_conn)) or self._plan.forwards_misses:
             return
         passage = self._tap.passage_of(flow)
         if self._plan.is_offline or passage is None or self._owner(flow, passage) is not None:
@@ -63,10 +71,14 @@ class Director:
         try:
             if passage is None or passage.request is None:
                 raise RuntimeError("the tap could not read the request")
-            if (response := self._decide(flow, passage, passage.request)) is not None:
-                self._give(flow, passage, response)
+            response = self._decide(flow, passage, passage.request)
+            if passage.hold:
+                response = passage.hold(flowing(response or self._ask_peer(flow.request.copy(), passage)))
+            if response is not None:
+                self.give(flow, passage, response)
         except Exception as error:
-            if self._plan.replayer is None:  # a recording fails open, and a replay closed
+            # A recording fails open. A replay, or a policy that is enforced, fails closed.
+            if not (self._plan.replayer_for(passage.peer if passage else None) or self._plan.enforces):
                 raise
             peer = passage.peer if passage else "a peer"
             miss = Miss(peer, "a call", f"was refused, through a fault in a2atap: {name_fault(error)}.")
@@ -79,6 +91,10 @@ class Director:
 
     def error(self, flow: http.HTTPFlow) -> None:
         self._let_through.pop(flow.id, None)
+
+    def _is_for_a_stand_in(self, client: connection.Client) -> bool:
+        listener = self._listeners.at_port(client.sockname[1])
+        return listener is not None and listener.remote.name in self._plan.stand_ins
 
     def _owner(self, flow: http.HTTPFlow, passage: Passage) -> str | None:
         """The peer under whose URLs a request is. Any host that is asked for the A2A service counts as one."""
@@ -100,7 +116,9 @@ class Director:
         if rewriter and invocation and invocation.grpc and not protos.are_installed():
             self._say_once("gRPC calls are not rewritten, since their messages can't be read.")
         elif rewriter and invocation and not passage.probation:
-            interception = rewriter.intercept(passage.peer, request, invocation, str(passage.tap or passage.origin))
+            interception = rewriter.intercept(
+                passage.peer, request, invocation, str(passage.tap or passage.origin), passage.seat
+            )
         if interception is None or invocation is None:
             response = self._replay(passage, request)
             may_make_a_task = self._plan.replayer and invocation and invocation.method in op.SENDS
@@ -129,9 +147,9 @@ class Director:
 
     def _replay(self, passage: Passage, request: Request) -> Response | None:
         plan, invocation = self._plan, passage.invocation
-        if plan.replayer is None:
+        if (replayer := plan.replayer_for(passage.peer)) is None:
             return None
-        answer = plan.replayer.answer(passage.peer, request, invocation, passage.endpoints.tenants)
+        answer = replayer.answer(passage.peer, request, invocation, passage.endpoints.tenants)
         if not isinstance(answer, Miss):
             _admit(passage, replayed=True)
             return answer
@@ -148,7 +166,7 @@ class Director:
         self._plan.misses.append(miss)
         self._say_once(str(miss))
 
-    def _give(self, flow: http.HTTPFlow, passage: Passage, response: Response) -> None:
+    def give(self, flow: http.HTTPFlow, passage: Passage, response: Response) -> None:
         grpc = passage.invocation and passage.invocation.grpc
         match enframed(grpc, response) if grpc else response:
             case [Head() as head, *frames, Ended.OK] if (grpc or len(frames) < 2) and not says_event_stream(

@@ -79,7 +79,7 @@ def might_be_a2a(request: http.Request) -> bool:
     """Going by the head alone."""
     if request.method == "POST" and _MAYBE_JSON.match(request.headers.get("content-type", "")):
         return True
-    if "a2a-version" in request.headers and _has_a_modest_length(request):
+    if "a2a-version" in request.headers and has_a_modest_length(request):
         return True
     if request.is_http2 and method_at(request.path, headers_of(request)):
         return True
@@ -94,10 +94,10 @@ def reached_at(flow: http.HTTPFlow) -> Origin:
 
 def has_known_end(response: http.Response, headers: Headers) -> bool:
     """Whether the client will take the reply as complete at its last byte, with no closing word from us."""
-    return _has_a_modest_length(response) and not says_event_stream(headers)
+    return has_a_modest_length(response) and not says_event_stream(headers)
 
 
-def _has_a_modest_length(message: http.Message) -> bool:
+def has_a_modest_length(message: http.Message) -> bool:
     length = message.headers.get("content-length", "")
     return length.isdecimal() and int(length) <= BODY_BYTES
 

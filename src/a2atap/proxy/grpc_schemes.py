@@ -1,6 +1,7 @@
 """A card gives a gRPC address as host:port, and doesn't say whether it has TLS. This addon finds out."""
 
 import asyncio
+from collections.abc import Container
 from contextlib import closing, suppress
 
 from mitmproxy import http
@@ -15,13 +16,14 @@ _PROBE_SECONDS = 3
 
 
 class GrpcSchemes:
-    def __init__(self, listeners: Listeners, chain: Chain) -> None:
-        self._listeners, self._chain = listeners, chain
+    def __init__(self, listeners: Listeners, chain: Chain, offline: Container[str]) -> None:
+        """`offline` are the peers that must not be called."""
+        self._listeners, self._chain, self._offline = listeners, chain, offline
         self._known: dict[Origin, str] = {}
 
     async def requestheaders(self, flow: http.HTTPFlow) -> None:
         listener = self._listeners.at_port(flow.client_conn.sockname[1])
-        if listener and listener.origin.scheme == GRPC:
+        if listener and listener.origin.scheme == GRPC and listener.remote.name not in self._offline:
             # What a client sends under TLS is never passed on in the clear.
             needs_tls = flow.client_conn.tls or listener.origin.port == 443
             flow.request.scheme = "https" if needs_tls else await self._scheme(listener)

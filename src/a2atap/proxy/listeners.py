@@ -12,6 +12,7 @@ from mitmproxy.proxy.mode_specs import RegularMode, ReverseMode
 
 from a2atap.model.errors import Unavailable
 from a2atap.model.limits import LISTENERS_PER_PEER
+from a2atap.model.traffic import Seat
 from a2atap.model.urls import GRPC, Origin, host_port, is_loopback
 from a2atap.proxy.config import Address
 from a2atap.wire.endpoints import Endpoints
@@ -28,6 +29,7 @@ class Remote:
     origin: Origin
     endpoints: Endpoints
     listeners: dict[Origin, "Listener"] = field(default_factory=dict)
+    seat: Seat | None = None
 
 
 @dataclass(frozen=True, eq=False)

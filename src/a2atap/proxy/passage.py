@@ -1,8 +1,10 @@
 """What the tap knows of a flow on its way through."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from a2atap.model.traffic import Headers, Reply, Request
+from a2atap.model.beats import Beats
+from a2atap.model.traffic import Headers, Reply, Request, Seat
 from a2atap.model.urls import Origin
 from a2atap.proxy.listeners import Listener
 from a2atap.proxy.probation import Probation
@@ -33,3 +35,9 @@ class Passage:
     unreachable: str | None = None
     """Set if the reply is only the tap's own word that the peer can't be reached."""
     why_unreachable: list[str] = field(default_factory=list)
+    hold: Callable[[Beats], Beats] | None = None
+    """A policy's last look at the reply, before the client gets any of it."""
+
+    @property
+    def seat(self) -> Seat | None:
+        return self.listener.remote.seat if self.listener else None

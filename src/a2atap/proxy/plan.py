@@ -7,6 +7,7 @@ from a2atap.model.text import count, one_line
 from a2atap.model.values import Object
 
 if TYPE_CHECKING:  # a plain recording starts without them
+    from a2atap.policy.evaluation import Policy
     from a2atap.replay.misses import Miss
     from a2atap.replay.replayer import Replayer
     from a2atap.rewrite.rewriter import Rewriter
@@ -19,6 +20,12 @@ class Plan:
     forwards_misses: bool = False
     passes_others: bool = False
     """In a replay, traffic that has nothing to do with a peer goes to the network."""
+    stand_ins: "dict[str, Replayer]" = field(default_factory=dict)
+    """By peer, where only some are replayed."""
+    policy: "Policy | None" = None
+    enforces: bool = False
+    blocks: list[str] = field(default_factory=list)
+    """Why the policy stopped each call that it did."""
     misses: "list[Miss]" = field(default_factory=list)
     answered_otherwise: int = 0
     """Calls that a real peer or a rule answered, and not the cassette."""
@@ -27,6 +34,9 @@ class Plan:
     @property
     def is_offline(self) -> bool:
         return self.replayer is not None and not (self.forwards_misses or self.passes_others)
+
+    def replayer_for(self, peer: str | None) -> "Replayer | None":
+        return self.replayer or self.stand_ins.get(peer or "")
 
     def complaints(self) -> list[str]:
         """Why the replay failed. Empty if it didn't."""

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from functools import cache
@@ -21,6 +21,7 @@ from a2atap.proxy.command import Lifetime, check_command
 from a2atap.proxy.config import TapConfig
 from a2atap.proxy.control import Orders, obey
 from a2atap.proxy.courier import Courier
+from a2atap.proxy.desk import Desk
 from a2atap.proxy.director import Director
 from a2atap.proxy.doors import Doors, clear_ready_file
 from a2atap.proxy.engine import engine
@@ -31,6 +32,7 @@ from a2atap.proxy.listeners import Listeners
 from a2atap.proxy.plan import Plan
 from a2atap.proxy.relay import Relay
 from a2atap.proxy.stage import Stage
+from a2atap.proxy.warden import Warden
 from a2atap.proxy.webhooks import Webhooks
 from a2atap.store.recorder import Recorder, Watcher
 from a2atap.wire.directory import Directory
@@ -64,6 +66,9 @@ class Session:
         self._audience = audience
         self._say_once = cache(audience.warn)
         self._lifetime = Lifetime()
+        self.driver: Callable[[Desk], Awaitable[None]] | None = None
+        """If set, it takes the place of a command: the tap ends when it returns."""
+        self._warden: Warden | None = None
         self.on_start: Callable[[int], None] = lambda run: None
         self._recorder: Recorder | None = None
         self._tap: Tap
@@ -107,7 +112,11 @@ class Session:
                 self._obeying = asyncio.create_task(obey(greeting, self._orders(), self._lifetime.stop))
             try:
                 variables = doors.variables() if config.command else {}
-                code = await self._lifetime.wait(config.command, variables, aside=config.is_controlled)
+                if self.driver:
+                    desk = Desk(recorder.run, self._setup.peers, listeners, self._plan, self._settle)
+                    code = await self._lifetime.wait_for(self.driver(desk))
+                else:
+                    code = await self._lifetime.wait(config.command, variables, aside=config.is_controlled)
                 await self._linger()
             finally:
                 self._tap.let_go()
@@ -128,24 +137,29 @@ class Session:
         if config.proxy:
             addons.append(Gate(config.proxy.credentials))
         elif not plan.is_offline:
-            addons.append(GrpcSchemes(listeners, chain))
+            addons.append(GrpcSchemes(listeners, chain, plan.stand_ins))
         addons.append(tap)
+        for replayer in filter(None, (plan.replayer, *plan.stand_ins.values())):
+            replayer.pushes.connect(courier.deliver, say_once)
         if plan.replayer:
-            plan.replayer.pushes.connect(courier.deliver, say_once)
             plan.replayer.introduce_peers(directory)
             for name, card in plan.replayer.cards:  # the client may have them cached
                 if listener := doors.listeners.get(name):
                     listener.remote.endpoints.learn_card(card)
-        if plan.replayer or plan.rewriter:
+        director = Director(plan, tap, listeners, directory, stage, say_once)
+        if plan.policy:
+            self._warden = Warden(plan, plan.policy, tap, director)
+            addons.append(self._warden)
+        if plan.replayer or plan.rewriter or plan.enforces:
             await stage.open()
-            addons.append(Director(plan, tap, directory, stage, say_once))
+            addons.append(director)
         return addons
 
     def _announce(self, recorder: Recorder, doors: Doors) -> None:
         if doors.proxy and doors.authority:
             is_wrapping = bool(self._config.command)
             self._audience.proxying(recorder.run, str(doors.proxy), doors.authority, is_wrapping=is_wrapping)
-        else:
+        elif not self.driver:
             self._audience.listening(recorder.run, [(peer, doors.url_for(peer)) for peer in recorder.setup.peers])
         if doors.relay and self._config.push and self._config.push.public_url:
             self._audience.say(f"Pushes are taken at {doors.relay}. Make {self._config.push.public_url} lead there.")
@@ -156,14 +170,17 @@ class Session:
         deadline = asyncio.get_running_loop().time() + _LINGER_SECONDS
         while (self._tap.is_busy or self._courier.under_way) and asyncio.get_running_loop().time() < deadline:
             await asyncio.sleep(0.01)
+        if self._warden:
+            await self._warden.until_idle()
+
+    async def _settle(self, _: object = None) -> None:
+        """After this, the recording has all that has happened."""
+        await self._linger()
+        await self._tap.until_saved()
 
     def _orders(self) -> Orders:
         rewriter = self._plan.rewriter
         assert rewriter
-
-        async def save(_: object) -> None:
-            await self._linger()
-            await self._tap.until_saved()
 
         async def complain(at_end: bool) -> None:
             if complaints := [*dict.fromkeys(map(str, self._plan.misses))] or (
@@ -180,4 +197,4 @@ class Session:
         async def switch(setting: tuple[str, str, bool]) -> None:
             rewriter.switch(*setting)
 
-        return {"save": save, "complain": complain, "rewrite": rewrite, "rules": rules, "switch": switch}
+        return {"save": self._settle, "complain": complain, "rewrite": rewrite, "rules": rules, "switch": switch}

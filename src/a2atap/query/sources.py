@@ -62,6 +62,7 @@ CALLS = _source(
     "id peer method version binding status error ended duration",
     Field("id", Type.TEXT, "Such as `c12`"),
     _PEER,
+    Field("caller", Type.TEXT, "That of its delegation", "peer", True),
     Field("method", Type.TEXT, "The operation, by its 1.0 name. An unknown one keeps its own", "method"),
     Field("version", Type.TEXT, "`1.0`, `0.3` (which covers 0.2) or `0.1`", "version"),
     Field("binding", Type.TEXT, "`jsonrpc`, `rest` or `grpc`", "binding"),

@@ -1,7 +1,7 @@
 """A story being played to the live client: the model of one task."""
 
 import asyncio
-import time
+from collections.abc import Callable
 
 from a2atap.model.states import Phase, phase
 from a2atap.model.values import Object
@@ -11,8 +11,8 @@ from a2atap.wire import shorthand
 
 
 class Performance:
-    def __init__(self, story: Story, ids: Ids, speed: float) -> None:
-        self.story, self.ids = story, ids
+    def __init__(self, story: Story, ids: Ids, speed: float, clock: Callable[[], float]) -> None:
+        self.story, self.ids, self._clock = story, ids, clock
         self.act = 0
         self.cursor = -1
         """The last moment that the client has been told."""
@@ -21,7 +21,7 @@ class Performance:
         self.was_polled_to_its_end = False
         self.subscriptions_served: set[Take] = set()
         self.registrations_served: set[Take] = set()
-        self.updated = self._act_began = time.monotonic()
+        self.updated = self._act_began = self._clock()
         self._speed = speed or 1
         self._waiting: list[asyncio.Event] = []
 
@@ -51,12 +51,12 @@ class Performance:
 
     def reach(self, moment: int) -> None:
         if moment > self.cursor and not self.canceled:
-            self.cursor, self.updated = moment, time.monotonic()
+            self.cursor, self.updated = moment, self._clock()
 
     def begin_next_act(self) -> None:
         self.reach(self._last_of_act())
         self.act += 1
-        self._act_began = time.monotonic()
+        self._act_began = self._clock()
         self._wake()
 
     def cancel(self) -> None:
@@ -94,7 +94,7 @@ class Performance:
 
     def catch_up(self) -> None:
         """A poll that failed is never skipped, or a test of retries would depend on the machine's speed."""
-        now = self.story.acts[self.act].began + (time.monotonic() - self._act_began) * self._speed
+        now = self.story.acts[self.act].began + (self._clock() - self._act_began) * self._speed
         while not self.canceled and (step := self.next_step()) is not None:
             if self.story.moments[step].at > now or not self.story.moments[step].event:
                 return

@@ -1,7 +1,8 @@
 """Answers live calls from a cassette, and keeps the score."""
 
 import os
-from collections.abc import Container, Iterable
+import time
+from collections.abc import Callable, Container, Iterable
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -37,7 +38,14 @@ def replay_setup(cassette: Cassette, redact: Iterable[str] = (), secret_env: Ite
 
 class Replayer:
     def __init__(
-        self, cassette: Cassette, setup: Setup, *, speed: float = 0, ignore: Iterable[str] = (), strict: bool = False
+        self,
+        cassette: Cassette,
+        setup: Setup,
+        *,
+        speed: float = 0,
+        ignore: Iterable[str] = (),
+        strict: bool = False,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._script = script = Script(cassette)
         self.is_strict = strict
@@ -46,7 +54,7 @@ class Replayer:
         if not protos.are_installed() and any(take.invocation.grpc for take in self._calls):
             raise BadInput(f"{cassette.name} has gRPC calls, whose messages can't be written.\n{protos.CURE}")
         self.pushes = Pushes(speed, were_captured=len(self._calls) < len(script.takes))
-        direction = Direction(script, Addresses(script), Essence(ignore), speed, strict, self.pushes)
+        direction = Direction(script, Addresses(script), Essence(ignore), speed, strict, self.pushes, clock)
         self._redactor = Redactor(Rules.parse(setup.redact), None, secrets_in_environment(setup.secret_env))
         self._understudies = {peer.name: Understudy(peer.name, direction) for peer in cassette.setup.peers}
         for take in self._calls:

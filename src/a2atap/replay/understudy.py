@@ -2,6 +2,7 @@
 
 import uuid
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from a2atap.analysis import queries
@@ -35,6 +36,7 @@ class Direction:
     speed: float
     strict: bool
     pushes: Pushes
+    clock: Callable[[], float]
 
 
 class Understudy:
@@ -124,7 +126,7 @@ class Understudy:
             context = ids.live(CONTEXT, story.context_id) or story.context_id
             ids.pair(CONTEXT, story.context_id, context)
             self._shelves.pair(story.context_id, context)
-        task = Performance(story, ids, self._direction.speed)
+        task = Performance(story, ids, self._direction.speed, self._direction.clock)
         if task.task_id and story.task_id:
             self._disowned.discard(task.task_id)
             self._tasks[task.task_id], self._recorded_ids[task.task_id] = task, story.task_id

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from a2atap.model.beats import Beats, Response, flowing
-from a2atap.model.traffic import Frame, Request
+from a2atap.model.traffic import Frame, Request, Seat
 from a2atap.model.values import list_at, string_at
 from a2atap.rewrite.effects import compared
 from a2atap.rewrite.known_secrets import KnownSecrets
@@ -60,10 +60,10 @@ class Rewriter:
         """By peer and message id. A peer may push before it answers."""
         self._pushed = Pushed()
 
-    def add(self, *rules: Rule) -> None:
+    def add(self, *rules: Rule, first: bool = False) -> None:
         for rule in rules:
             self._dice[rule] = random.Random(f"{self.seed} {len(self.rules)}")
-            self.rules.append(rule)
+            self.rules.insert(0 if first else len(self.rules), rule)
             if rule.chance < 1:
                 self._warn(f"chance has the seed {self.seed}. Repeat it with --seed {self.seed}.")
 
@@ -78,9 +78,11 @@ class Rewriter:
         """Those that fired, and left every reply as it was."""
         return [rule.name for rule in self.rules if rule.fired and not rule.has_had_an_effect]
 
-    def intercept(self, peer: str, request: Request, invocation: Invocation, tap: str) -> Interception | None:
+    def intercept(
+        self, peer: str, request: Request, invocation: Invocation, tap: str, seat: Seat | None = None
+    ) -> Interception | None:
         """None if the call is to be left alone."""
-        scene = Scene(peer, request, invocation, tap, self.lures, self._warn)
+        scene = Scene(peer, request, invocation, tap, self.lures, self._warn, seat)
         if invocation.method in op.SENDS:
             self.lures.inspect_send(peer, request, invocation)
         owners = self._tasks[peer].get(invocation.task_id or "", {})

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,8 @@ class Rule:
     has_had_an_effect: bool = False
     switches: dict[str | None, bool] = field(default_factory=dict)
     """By peer, and under None for the rest."""
+    is_for_steps: bool = False
+    """It acts only on the calls that a scenario's flow makes itself, whatever their method."""
 
     def is_on_for(self, peer: str) -> bool:
         return self.switches.get(peer, self.switches.get(None, True))
@@ -52,7 +54,9 @@ class Rule:
 
     def may_fire_on(self, scene: Scene) -> bool:
         # A task's fate is settled at its send. Its polls are not further chances, unless the rule asks for them.
-        is_for_sends = self.action.lens is not None and not self._mentions("method", "url", "task_id")
+        is_for_sends = (
+            self.action.lens is not None and not self.is_for_steps and not self._mentions("method", "url", "task_id")
+        )
         is_passed_over = is_for_sends and scene.invocation.method not in op.SENDS
         return self.fired != self.times and not is_passed_over and self.suits(scene)
 
@@ -60,6 +64,8 @@ class Rule:
         method = scene.invocation.method
         if not (self.is_on_for(scene.peer) and self.action.can_act_on(method)):
             return False
+        if self.is_for_steps:
+            return bool(scene.seat and scene.seat.is_step) and method != op.GET_CARD
         if self.when is None:
             return self.action.is_for_cards or method in op.SENDS
         # `when peer == "x"` is about the calls. Failing the card fetch would keep the client from ever making one.
@@ -74,10 +80,14 @@ class Rule:
 
 
 class RuleReader:
-    def __init__(self, peers: Iterable[str], *, finds_peers: bool = False) -> None:
+    def __init__(
+        self, peers: Iterable[str], *, finds_peers: bool = False, fields: Sequence[str] = REQUEST_FIELDS
+    ) -> None:
+        """`fields` are those that a condition may ask about."""
+        self._fields = fields
         self._binder = Binder(Vocabulary(peers, finds_peers=finds_peers), Redactions())
 
-    def parse(self, text: str) -> Rule:
+    def parse(self, text: str, folder: Path = Path()) -> Rule:
         """ACTION [times=N] [after=N] [chance=P] [forward=true] [when CONDITION]"""
         rule, position = None, 0
         try:
@@ -88,10 +98,10 @@ class RuleReader:
                         raise BadInput("this value's quote is never closed, or is a curly one.")
                     value = unquote(value)
                 if rule is None:
-                    rule = Rule(text.strip(), build_action(name, value))
+                    rule = Rule(text.strip(), build_action(name, value, folder))
                 elif name == "when" and value is None:
                     position = word.end()
-                    rule.when = self._condition(text[position:])
+                    rule.when = self.condition(text[position:])
                     break
                 elif name not in _MODIFIERS:
                     hint = did_you_mean(name, (*_MODIFIERS, "when"))
@@ -117,9 +127,9 @@ class RuleReader:
         for index, entry in enumerate(listed):
             if not isinstance(entry, dict):
                 raise file.mistake(f"a rule has the keys {', '.join(_KEYS)}.", listed, index)
-        return [self._entry(file, entry) for entry in listed]
+        return [self.entry(file, entry) for entry in listed]
 
-    def _entry(self, file: YamlFile, entry: Any) -> Rule:
+    def entry(self, file: YamlFile, entry: Any) -> Rule:
         file.check_keys(entry, _KEYS)
         do = {entry["do"]: None} if isinstance(entry.get("do"), str) else entry.get("do")
         names = [key for key in do if key != "forward"] if isinstance(do, dict) else []
@@ -137,17 +147,17 @@ class RuleReader:
                 for key in [each for each in _MODIFIERS if each in holder]:
                     _modify(rule, key, str(holder[key]).lower())
             holder, key = entry, "when"
-            rule.when = self._condition(str(entry["when"] or "")) if "when" in entry else None
+            rule.when = self.condition(str(entry["when"] or "")) if "when" in entry else None
         except BadInput as error:
             excerpt = f"\n{error.pointed_at(str(entry['when'] or ''))}" if isinstance(error, Mistake) else ""
             raise file.mistake(f"{error}{excerpt}", holder, key, in_value=key != name or name in ACTIONS) from None
         return rule
 
-    def _condition(self, text: str) -> Condition:
+    def condition(self, text: str) -> Condition:
         condition = self._binder.condition(CALLS, parse_condition(text))
         for clause in clauses_of(condition):
-            if clause.field.name not in REQUEST_FIELDS:
-                problem = f"{clause.field.name} is not known when a request comes. Use: {', '.join(REQUEST_FIELDS)}."
+            if clause.field.name not in self._fields:
+                problem = f"{clause.field.name} is not known when a request comes. Use: {', '.join(self._fields)}."
                 raise Mistake(problem, max(text.find(clause.written.removeprefix("not ")), 0))
         return condition
 

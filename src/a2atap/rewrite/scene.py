@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from a2atap.model.beats import Beats, Response
-from a2atap.model.traffic import Request, by_name, header
+from a2atap.model.traffic import Request, Seat, by_name, header
 from a2atap.model.values import Object
 from a2atap.rewrite.lures import Lures
 from a2atap.wire.encoder import Encoder
@@ -23,6 +23,7 @@ class Scene:
     """The origin at which the client reaches the tap."""
     lures: Lures
     warn: Callable[[str], None]
+    seat: Seat | None = None
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -34,6 +35,7 @@ class Scene:
         invocation = self.invocation
         return {
             "peer": self.peer,
+            "caller": self.seat and self.seat.caller,
             "method": invocation.method,
             "version": invocation.dialect.version,
             "binding": invocation.dialect.binding,
@@ -46,7 +48,10 @@ class Scene:
         }
 
 
-REQUEST_FIELDS = ("peer", "method", "version", "binding", "tenant", "task_id", "url", "headers", "text", "request")
+REQUEST_FIELDS = (
+    *("peer", "caller", "method", "version", "binding", "tenant"),
+    *("task_id", "url", "headers", "text", "request"),
+)
 
 type Refusal = Callable[[Scene], Response]
 """Answers without the peer."""

@@ -37,6 +37,8 @@ def columns_of(source: Source, live_runs: Collection[int]) -> Columns:
         columns |= {"id": stored.task_id, "states": _states(stored.id)}
     columns |= {unreadable(field): is_lost for field, is_lost in _lost_fields(source).items()}
     if source.name == "calls":
+        made = TABLES["delegations"].alias().c
+        columns["caller"] = select(made.caller).where(made.id == stored.delegation).scalar_subquery()
         abandoned = (stored.ended == Ended.OPEN.value) & stored.run.not_in(live_runs)
         columns["ended"] = case((abandoned, Ended.INTERRUPTED.value), else_=stored.ended)
     return columns

@@ -4,8 +4,9 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from a2atap.lint.families.policy import as_finding
 from a2atap.lint.linter import lint
-from a2atap.model.findings import Finding, Repeats, grouped
+from a2atap.model.findings import Finding, Repeats, Ruling, grouped
 from a2atap.model.runs import Run
 from a2atap.model.traffic import Ended, Exchange
 from a2atap.model.values import Object
@@ -14,9 +15,14 @@ from a2atap.query.sources import FINDINGS
 from a2atap.store.exchanges import load_exchange
 from a2atap.wire.signatures import Key
 
+_RULINGS = "SELECT rulings.*, peer, at FROM rulings JOIN calls ON calls.id = call WHERE rulings.run = ? ORDER BY 1"
+
 
 def findings_of(db: sqlite3.Connection, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
-    return lint(_exchanges(db, run), keys, is_over=not run.is_live)
+    yield from lint(_exchanges(db, run), keys, is_over=not run.is_live)
+    for row in db.execute(_RULINGS, (run.number,)).fetchall():
+        ruling = Ruling(row["point"], row["decision"], row["rule"], row["reason"], bool(row["is_enforced"]))
+        yield as_finding(ruling, row["peer"], row["call"], row["at"])
 
 
 def in_order(findings: Iterable[Finding]) -> list[Repeats]:

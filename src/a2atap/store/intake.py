@@ -9,7 +9,9 @@ from a2atap.analysis.links import Linker
 from a2atap.analysis.processes import Processes
 from a2atap.analysis.records import Call, Changes
 from a2atap.analysis.tracker import TASKS_IN_MEMORY, Tracker
+from a2atap.lint.families.policy import as_finding
 from a2atap.lint.linter import Linter
+from a2atap.model.findings import Ruling
 from a2atap.model.fingerprints import Trace
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Peer, Reply, Request
@@ -81,6 +83,16 @@ class Intake:
         exchange.replayed |= replayed
         exchange.rewritten = self.redactor.vault.mask(rewritten) if rewritten else exchange.rewritten
 
+    def rule(self, call: Call, ruling: Ruling) -> None:
+        """It may come after the call has ended. A Rego policy can quote the traffic."""
+        mask = self.redactor.url
+        self._tracker.changes.rulings.append(
+            (call, replace(ruling, rule=mask(ruling.rule), reason=mask(ruling.reason)))
+        )
+
+    def call_of(self, key: Hashable) -> Call:
+        return self._open[key][1]
+
     def data(self, key: Hashable, at: float, chunk: bytes, form: Form = Form.BODY) -> None:
         capture, call = self._open[key]
         self._track(call, capture.data(Frame(at, chunk, form)))
@@ -115,7 +127,10 @@ class Intake:
         self._traces |= self.redactor.vault.take_traces()
         if changes or self._traces:
             self._writer.write(changes, self._traces)
-            self._traces, changes.findings = set(), self.linter.take()
+            ruled = [
+                as_finding(ruling, call.exchange.peer, call.id, call.exchange.at) for call, ruling in changes.rulings
+            ]
+            self._traces, changes.findings = set(), self.linter.take() + ruled
             self._tracker.saved()
         return changes
 

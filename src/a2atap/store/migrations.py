@@ -3,7 +3,18 @@
 import sqlite3
 from collections.abc import Callable
 
-STEPS: list[Callable[[sqlite3.Connection], None]] = []
+
+def _add_rulings(db: sqlite3.Connection) -> None:
+    db.execute("""
+        CREATE TABLE rulings (
+            id INTEGER NOT NULL, run INTEGER NOT NULL, call INTEGER NOT NULL, point VARCHAR NOT NULL,
+            decision VARCHAR NOT NULL, is_enforced BOOLEAN NOT NULL, rule VARCHAR NOT NULL, reason VARCHAR NOT NULL,
+            PRIMARY KEY (id)
+        )
+    """)
+
+
+STEPS: list[Callable[[sqlite3.Connection], None]] = [_add_rulings]
 """Step n, counting from 1, takes format n to n + 1. Steps are only added, each with a fixture of the old format."""
 
 

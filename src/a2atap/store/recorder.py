@@ -9,10 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
-from a2atap.analysis.records import Changes
+from a2atap.analysis.records import Call, Changes
+from a2atap.model.beats import Beat, Head
 from a2atap.model.errors import name_fault
+from a2atap.model.findings import Ruling
 from a2atap.model.runs import Setup
-from a2atap.model.traffic import Client, Ended, Form, Headers, Reply, Request
+from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Reply, Request
 from a2atap.store.intake import Intake
 
 BACKLOG_BYTES = 256 * 2**20
@@ -32,21 +34,33 @@ class Watcher(Protocol):
     def warn(self, message: str) -> None: ...
 
 
+class Follower(Protocol):
+    """Is shown a reply as it passes, on the proxy's thread."""
+
+    def take(self, beat: Beat) -> None: ...
+
+
 class Tape:
     """One exchange being recorded. It takes raw bytes, secrets and all."""
 
     def __init__(self, recorder: "Recorder", intake: Intake) -> None:
         self._queue = recorder.queue
         self._intake = intake
+        self._call: Call | None = None
         self.is_torn = False
         """Some of it was dropped, and so is the rest."""
+        self.follower: Follower | None = None
 
     def head(self, status: int, headers: Headers) -> None:
         self._queue(self, self._intake.head, (time.time(), status, headers))
+        if self.follower:
+            self.follower.take(Head(status, headers))
 
     def data(self, chunk: bytes, form: Form = Form.BODY) -> None:
         """Raw bytes, or the trailers."""
         self._queue(self, self._intake.data, (time.time(), chunk, form), len(chunk))
+        if self.follower:
+            self.follower.take(Frame(0, chunk, form))
 
     def original(self, reply: Reply) -> None:
         """What the peer sent, if the client is getting something else. For a card, it must come before `data`."""
@@ -55,8 +69,24 @@ class Tape:
     def mark(self, *, replayed: bool, rewritten: str | None) -> None:
         self._queue(self, self._intake.mark, (replayed, rewritten))
 
+    def expect_rulings(self) -> None:
+        """Before the end. They may then come at any time."""
+        self._queue(self, Tape._keep_call, ())
+
+    def rule(self, ruling: Ruling) -> None:
+        self._queue(self, Tape._rule, (ruling,))
+
     def end(self, ended: Ended, reason: str | None = None) -> None:
         self._queue(self, self._intake.end, (time.time(), ended, reason))
+        if self.follower:
+            self.follower.take(ended)
+
+    def _keep_call(self) -> None:
+        self._call = self._intake.call_of(self)
+
+    def _rule(self, ruling: Ruling) -> None:
+        if self._call:
+            self._intake.rule(self._call, ruling)
 
 
 class Recorder:

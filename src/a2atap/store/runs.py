@@ -13,7 +13,18 @@ from a2atap.model.runs import Run, Setup
 from a2atap.model.traffic import Peer
 from a2atap.store import database, liveness
 
-_TABLES_BY_RUN = ("peers", "traces", "exchanges", "calls", "events", "tasks", "transitions", "delegations", "cards")
+_TABLES_BY_RUN = (
+    "peers",
+    "traces",
+    "exchanges",
+    "calls",
+    "events",
+    "tasks",
+    "transitions",
+    "delegations",
+    "cards",
+    "rulings",
+)
 
 
 def salt_of(db: sqlite3.Connection) -> bytes:

@@ -80,6 +80,19 @@ class Frames(_Table, table=True):
     data: bytes
 
 
+class Rulings(_Table, table=True):
+    """A policy's verdicts, which could not be worked out again without it."""
+
+    id: int = Field(primary_key=True)
+    run: int
+    call: int
+    point: str
+    decision: str
+    is_enforced: bool
+    rule: str
+    reason: str
+
+
 # What analysis made of it. Bodies in the normal form are not stored: they are decoded when read.
 
 

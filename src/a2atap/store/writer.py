@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import asdict
 from functools import cache
 
 from a2atap.analysis.records import Arrival, Call, Card, Changes, Delegation, Task, Transition
@@ -97,6 +98,8 @@ class Writer:
             self._insert("transitions", {"run": self._run, **_transition(transition)})
         for card in changes.cards:
             self._insert("cards", {"run": self._run, **_card(card)})
+        for call, ruling in changes.rulings:
+            self._insert("rulings", {"run": self._run, "call": call.id, **asdict(ruling)})
         for trace in traces:
             self._db.execute(
                 "INSERT OR IGNORE INTO traces (run, mark, fingerprint, opaque, length) VALUES (?, ?, ?, ?, ?)",

@@ -19,11 +19,12 @@ _LABELS = {
 }
 
 
-def print_check(out: Console, check: Check, width: int = 0) -> None:
+def print_check(out: Console, check: Check, width: int = 0, *, with_outcome: bool = False) -> None:
     """`width` is that of the names, where timings are to line up after them."""
     after = [elapsed(check.duration).rjust(6)] if check.duration is not None else []
     after += [check.place] if check.place and not check.passed else []
-    after += [check.message] if check.status is Status.SKIPPED else []
+    is_brief = check.status is Status.SKIPPED or (with_outcome and check.status is Status.PASSED)
+    after += [check.message] if is_brief and check.message else []
     name, faint = (
         style.plain(check.name.ljust(width * bool(after))),
         style.plain("".join(f"  {each}" for each in after), style.FAINT),

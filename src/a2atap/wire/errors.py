@@ -64,6 +64,8 @@ OTHER_GRPC_STATUSES = tuple(status for status in CODES[1:] if status not in _LIK
 TASK_NOT_CANCELABLE = _BY_NAME["TaskNotCancelable"]
 UNSUPPORTED_OPERATION = _BY_NAME["UnsupportedOperation"]
 INTERNAL_ERROR = _BY_NAME["InternalError"]
+POLICY_DENIED = ErrorKind("PolicyDenied", -32090, "POLICY_DENIED", 403, "PERMISSION_DENIED")
+"""Our own, with a code from the range that A2A leaves to servers."""
 
 
 def error_named(name: str) -> ErrorKind | None:

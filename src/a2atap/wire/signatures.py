@@ -9,10 +9,10 @@ from enum import Enum
 from typing import NamedTuple
 
 from a2atap.model.fingerprints import MARK
-from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at
+from a2atap.model.values import Json, Object, dig, list_at, members, object_at, string_at
 from a2atap.wire import jsontext
 from a2atap.wire.binary import from_base64
-from a2atap.wire.cards import card_version, upgrade_card
+from a2atap.wire.cards import card_version, interfaces, upgrade_card
 from a2atap.wire.schemas import V1_0
 from a2atap.wire.validation import shown
 
@@ -95,7 +95,11 @@ def _verdict(card: Object, signature: Json, keys: Sequence[Key]) -> Verdict:
     for form, signed in _forms(card):
         signing_input = signature["protected"].encode() + b"." + base64.urlsafe_b64encode(signed).rstrip(b"=")
         if any(_bears_out(key.jwk, alg, signing_input, value) for key in candidates):
-            return Verdict(Outcome.VALID, alg, kid, jku, not trusted, form, _left_out(card, json.loads(signed)))
+            if added := _added_endpoint(card, covered := json.loads(signed)):
+                return Verdict(Outcome.INVALID, f"the endpoint {shown(added)} was added after signing", kid, jku)
+            return Verdict(Outcome.VALID, alg, kid, jku, not trusted, form, _left_out(card, covered))
+    if not any("kid" in key.jwk for key in candidates) and len(list_at(card, "signatures")) > 1:
+        return Verdict(Outcome.UNCHECKED, "it is not by the key that was given, which has no kid", kid, jku)
     return Verdict(Outcome.INVALID, f"the key {shown(kid)} did not sign this card with {alg}", kid, jku, not trusted)
 
 
@@ -164,15 +168,15 @@ def _without_defaults(kind: str, value: Json, *, keeps_strangers: bool) -> Json:
         return {key: inner(kind[1:-1], member) for key, member in value.items()}
     if kind not in V1_0.objects or not isinstance(value, dict):
         return value
-    if kind == "SecurityScheme" and (case := string_at(value, "scheme", "$case")):
+    if kind == "SecurityScheme" and len(value) == 1 and (case := string_at(value, "scheme", "$case")):
         value = {case: dig(value, "scheme", "value")}
-    members = V1_0.objects[kind]
+    fields = V1_0.objects[kind]
     kept: Object = {}
     for key, member in value.items():
-        if key not in members:
+        if key not in fields:
             kept |= {key: member} if keeps_strangers else {}
-        elif member or (member is not None and (members[key].presence or members[key].type in V1_0.objects)):
-            kept[key] = inner(members[key].type, member)
+        elif member or (member is not None and (fields[key].presence or fields[key].type in V1_0.objects)):
+            kept[key] = inner(fields[key].type, member)
     return kept
 
 
@@ -184,12 +188,29 @@ def _without_empties(value: Json) -> Json:
     return None if value == "" else value
 
 
+def _added_endpoint(card: Object, signed: Json) -> str | None:
+    """The SDKs sign no field of 0.3, but those that they add to a card only repeat a signed endpoint."""
+    covered = {each.url for each in interfaces(signed)}
+    return next((each.url for each in interfaces(card) if each.url not in covered), None)
+
+
 def _left_out(card: Object, signed: Json) -> tuple[str, ...]:
-    """Of the fields that say where to call and with what. Anyone could change those that are not signed."""
-    steering = ("url", "additionalInterfaces", "supportedInterfaces", "securitySchemes", "securityRequirements")
-    signed_urls = [dig(each, "url") for each in list_at(signed, "supportedInterfaces")]
-    is_repeat = {
-        "url": card.get("url") in signed_urls,
-        "additionalInterfaces": all(dig(each, "url") in signed_urls for each in list_at(card, "additionalInterfaces")),
+    """Of the fields that say which credentials to send, and where to get them. Anyone could change these."""
+
+    def words(holder: Json) -> set[str]:
+        found = members(dig(holder, "securitySchemes"))
+        return {value for _, key, value in found if isinstance(value, str) and key not in ("type", "$case")} - {""}
+
+    def requirements(holder: Json) -> list[list[list[str]]]:
+        """Each as the names of its schemes."""
+        normal = upgrade_card(holder)
+        listed = (list_at(each, "securityRequirements") for each in (normal, *list_at(normal, "skills")))
+        return [[sorted(object_at(requirement, "schemes")) for requirement in each] for each in listed]
+
+    without_1_0 = {key: value for key, value in card.items() if key != "securityRequirements"}
+    readings = (card, without_1_0) if "security" in card else (card,)
+    gaps = {
+        "securitySchemes": not words(card) <= words(signed),
+        "securityRequirements": any(requirements(each) != requirements(signed) for each in readings),
     }
-    return tuple(key for key in steering if card.get(key) and not dig(signed, key) and not is_repeat.get(key))
+    return tuple(name for name, is_left_out in gaps.items() if is_left_out)

@@ -41,7 +41,7 @@ _NEEDS = {
 
 @on_request(*_NEEDS)
 def _asked(watch: Watch) -> Problems:
-    (capability, error), card = _NEEDS[watch.method], watch.peer.card
+    (capability, error), card = _NEEDS[watch.method], watch.card
     if card and not card.declares(capability):
         yield IGNORED(f"The client called {watch.method}, and the card does not declare {capability}", capability)
         right = (error,) if watch.version == "1.0" else ()
@@ -50,13 +50,13 @@ def _asked(watch: Watch) -> Problems:
 
 @on_request(*op.SENDS)
 def _inline_webhook(watch: Watch) -> Problems:
-    if (card := watch.peer.card) and webhook_in(watch.invocation) and not card.declares("pushNotifications"):
+    if (card := watch.card) and webhook_in(watch.invocation) and not card.declares("pushNotifications"):
         yield IGNORED("The message has a webhook, and the card does not declare pushNotifications", "pushNotifications")
 
 
 @on_event(*_NEEDS, op.SEND)
 def _refused(watch: Watch, heard: Heard) -> Problems:
-    error, card = heard.event.error, watch.peer.card
+    error, card = heard.event.error, watch.card
     if error is None or card is None or watch.events or watch.refusals:
         return
     capability, its_error = _NEEDS.get(watch.method, ("", ""))

@@ -114,7 +114,9 @@ def _credentials(watch: Watch) -> dict[str, str]:
 
 
 def _identity(watch: Watch) -> frozenset[str]:
-    return frozenset(BLANK_MARK if _NO_IDENTITY.search(place) else mark for mark, place in _credentials(watch).items())
+    credentials = _credentials(watch)
+    lasting = frozenset(mark for mark, place in credentials.items() if not _NO_IDENTITY.search(place))
+    return lasting or frozenset([BLANK_MARK] if credentials else [])
 
 
 @on_request(*_CALLS, op.GET_CARD)
@@ -170,7 +172,7 @@ def _secrets(what: str, holders: list[Json]) -> Problems:
 def _served(watch: Watch, heard: Heard) -> Problems:
     if not watch.is_served_by(heard) or watch.exchange.replayed:
         return
-    card = watch.peer.card
+    card = watch.card
     if card and (lacking := _lacking(watch, card)):
         yield SERVED_WITHOUT_AUTH(f"{watch.method} was served without {lacking}")
     elif watch.method == op.GET_EXTENDED_CARD and card and not _credentials(watch):
@@ -178,9 +180,12 @@ def _served(watch: Watch, heard: Heard) -> Problems:
             yield OPEN_EXTENDED_CARD("The extended card was served to a call with no credentials")
     elif watch.is_new_task and heard.task:
         heard.task.creator = _identity(watch)
-    elif watch.task and watch.task.creator and (identity := _identity(watch)) != watch.task.creator:
-        whom = "other credentials" if identity else "a call with no credentials"
-        yield OTHER_CREDENTIALS(f"{watch.method} served the task {shown(watch.task.id)} to {whom}", whom)
+    else:
+        listed = (watch.peer.tasks.get(string_at(each, "id") or "") for each in list_at(heard.event.body, "tasks"))
+        for task in (watch.task, *listed):
+            if task and task.creator and (identity := _identity(watch)) != task.creator:
+                whom = "other credentials" if identity else "a call with no credentials"
+                yield OTHER_CREDENTIALS(f"{watch.method} served the task {shown(task.id)} to {whom}", whom)
 
 
 def _lacking(watch: Watch, card: Published) -> str | None:
@@ -198,10 +203,10 @@ def _may_have(watch: Watch, scheme: Json) -> bool:
     if name := string_at(scheme, "apiKeySecurityScheme", "name"):
         query = parse_qsl(path_and_query(watch.exchange.request.url)[1])
         return bool(watch.header(name.lower()) or name in dict(query) or f"{name}=" in watch.header("cookie"))
-    uses_authorization = any(
-        f"{kind}SecurityScheme" in object_at(scheme) for kind in ("httpAuth", "oauth2", "openIdConnect")
-    )
-    return not uses_authorization or bool(watch.header("authorization"))
+    if not any(f"{kind}SecurityScheme" in object_at(scheme) for kind in ("httpAuth", "oauth2", "openIdConnect")):
+        return True
+    sent, wanted = watch.header("authorization").lower(), string_at(scheme, "httpAuthSecurityScheme", "scheme")
+    return bool(sent) and sent.startswith("basic ") == ((wanted or "").lower() == "basic")
 
 
 @on_end(*_CALLS, op.GET_CARD)

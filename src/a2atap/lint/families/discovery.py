@@ -87,7 +87,7 @@ def _served(card: Published) -> Problems:
 @on_request(op.GET_CARD)
 def _asked(watch: Watch) -> Problems:
     url = watch.exchange.request.url
-    if path_and_query(url)[0].endswith(LEGACY_CARD_PATH) and not (watch.peer.missing_card or watch.peer.card):
+    if path_and_query(url)[0].endswith(LEGACY_CARD_PATH) and not (watch.peer.missing_card or watch.card):
         yield LEGACY_PATH(f"The client looked for the card at {shown(url, 120)} first")
 
 
@@ -104,14 +104,14 @@ def _redirected(watch: Watch) -> Problems:
 @on_finish()
 def _never_found(run: RunNotes) -> Iterator[Finding]:
     for name, peer in run.peers.items():
-        if peer.missing_card and not peer.card:
+        if peer.missing_card and not peer.agents:
             call, at, why = peer.missing_card
             yield MISSING(why).finding(name, "1.0", call=call, at=at)
 
 
 @on_request(*op.BY_NAME)
 def _interface(watch: Watch) -> Problems:
-    offered = [each for each in watch.peer.interfaces.values() if each.dialect]
+    offered = [each for each in watch.interfaces if each.dialect]
     if not offered or (watch.invocation.route and watch.invocation.route.legacy):
         return
     if not any(each.dialect and each.dialect.binding == watch.binding for each in offered):

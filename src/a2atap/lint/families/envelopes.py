@@ -6,7 +6,7 @@ from a2atap.lint.notes import Heard, Watch
 from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, Problems, Rule, on_event, on_request
 from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
-from a2atap.wire.errors import ERRORS, ErrorKind, error_named
+from a2atap.wire.errors import ERRORS, HTTP_ERROR, ErrorKind, error_named
 from a2atap.wire.validation import shown
 
 ENVELOPE = Rule(
@@ -150,6 +150,8 @@ def _error(watch: Watch, heard: Heard) -> Problems:
         else watch.version == "1.0" and isinstance(dig(heard.document, "error"), dict)
     )
     if not is_own:
+        if not is_rpc and watch.version == "1.0" and heard.event.error != HTTP_ERROR:
+            yield ERROR_SHAPE(f"The error is not under the key `error`. It is {shown(error)}")
         return
     code = dig(error, "code")
     if type(code) is not int or not isinstance(dig(error, "message"), str):

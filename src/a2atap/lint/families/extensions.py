@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from a2atap.lint.families.refusals import WRONG_ERROR
-from a2atap.lint.manifests import departures, flaw_in
+from a2atap.lint.manifests import Unusable, departures
 from a2atap.lint.notes import Heard, Published, RunNotes, Watch
 from a2atap.lint.registry import (
     CLIENT,
@@ -102,16 +102,17 @@ def _declared(card: Published) -> Problems:
     for uri, manifest in card.manifests.items():
         if isinstance(manifest, str):
             yield NO_MANIFEST(f"The params of {shown(uri, 120)} were not checked: {manifest}", uri)
-        elif flaw := flaw_in(manifest):
-            yield BAD_MANIFEST(f"The manifest of {shown(uri, 120)} {flaw}", uri)
-        else:
+            continue
+        try:
             for departure in departures(manifest, card.extensions[uri].get("params") or {}):
                 yield PARAMS(f"In {shown(uri, 120)}, {departure}", uri + departure)
+        except Unusable as flaw:
+            yield BAD_MANIFEST(f"The manifest of {shown(uri, 120)} {flaw}", uri)
 
 
 @on_request(*op.SENDS)
 def _required(watch: Watch) -> Problems:
-    for uri, entry in watch.peer.card.extensions.items() if watch.peer.card else ():
+    for uri, entry in watch.card.extensions.items() if watch.card else ():
         active = _listed(f"{watch.header('a2a-extensions')},{watch.header('x-a2a-extensions')}")
         if entry.get("required") is True and uri not in active:
             yield NOT_ACTIVATED(f"The card requires {shown(uri, 120)}, and the call activates {shown(active)}", uri)
@@ -122,12 +123,12 @@ def _required(watch: Watch) -> Problems:
 
 @on_event(*op.SENDS, op.GET_TASK, op.SUBSCRIBE, op.PUSH)
 def _emitted(watch: Watch, heard: Heard) -> Problems:
-    peer, subject = watch.peer, heard.event.subject
+    agent, subject = watch.agent, heard.event.subject
     if heard.event.error == "ExtensionSupportRequired" and not watch.refusals:
         yield NOT_ACTIVATED(f"{watch.method} got ExtensionSupportRequired: {shown(heard.event.text, 120)}")
-    if subject is None or peer.card is None:
+    if subject is None or agent is None:
         return
-    peer.has_answered = True
+    agent.has_answered = True
     message = heard.event.agent_message
     own = None if dig(message, "role") == "ROLE_USER" else message
     holders = [each for each in (subject, own, subject.get("artifact"), *list_at(subject, "artifacts")) if each]
@@ -135,22 +136,23 @@ def _emitted(watch: Watch, heard: Heard) -> Problems:
     if not watch.events:
         named += _listed(f"{watch.reply_header('a2a-extensions')},{watch.reply_header('x-a2a-extensions')}")
     keys = [key for holder in holders for key in object_at(holder, "metadata")]
-    for uri in peer.card.extensions:
+    for uri in agent.card.extensions:
         # An extension's metadata keys begin with its URI, often without the scheme.
         if uri in named or any(
             uri.partition("://")[2].rstrip("/") in key if "://" in uri else uri in key for key in keys
         ):
-            peer.emitted.add(uri)
+            agent.emitted.add(uri)
     for uri in dict.fromkeys([*named, *(key for key in keys if key.startswith(("https://", "http://", "urn:")))]):
-        if not any(uri.startswith(declared.rstrip("/")) for declared in peer.card.extensions):
+        if not any(
+            f"{uri.partition('#')[0]}/".startswith(f"{declared.rstrip('/')}/") for declared in agent.card.extensions
+        ):
             yield UNDECLARED(f"The reply to {watch.method} uses {shown(uri, 120)}", uri)
 
 
 @on_finish()
 def _unused(run: RunNotes) -> Iterator[Finding]:
-    for name, peer in run.peers.items():
-        for uri in peer.card.extensions if peer.card and peer.has_answered else ():
-            if peer.card and uri not in peer.emitted:
-                yield NEVER_EMITTED(f"No reply showed {shown(uri, 120)}", uri).finding(
-                    name, peer.card.version, call=peer.card_call, at=peer.card_at
-                )
+    for name, agent in ((name, agent) for name, peer in run.peers.items() for agent in peer.agents.values()):
+        for uri in agent.card.extensions if agent.has_answered else ():
+            if uri not in agent.emitted:
+                problem = NEVER_EMITTED(f"No reply showed {shown(uri, 120)}", uri)
+                yield problem.finding(name, agent.card.version, call=agent.call, at=agent.at)

@@ -61,7 +61,7 @@ UNSIGNED_FIELDS = Rule(
     WARNING,
     PEER,
     ("8.4.1", "5.5.6"),
-    "A signature verifies, but leaves out fields that say where to call or with which credentials.",
+    "A signature verifies, but leaves out some of what says which credentials to send, or where to get them.",
     "Do not rely on those fields. The SDKs drop 0.3 fields and requirements without scopes before they sign.",
 )
 CARD_CHANGED = Rule(

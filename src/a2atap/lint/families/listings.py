@@ -17,7 +17,7 @@ HISTORY = Rule(
     ERROR,
     PEER,
     ("3.2.4", "7.3.1"),
-    "A task has more history than historyLength allows.",
+    "A task has more history than historyLength allows. The MUST is in the proto.",
     "Keep only the last N messages, and none for 0. In Python, history[-0:] is the whole list.",
     WARNING,
 )

@@ -180,13 +180,22 @@ def _delivery(watch: Watch) -> Problems:
 def _credentials(watch: Watch, webhook: Webhook) -> Problems:
     scheme, secret = (string_at(webhook.config, "authentication", key) for key in ("scheme", "credentials"))
     token, authorization = string_at(webhook.config, "token"), watch.header("authorization")
+    if secret and authorization and (scheme or "").lower() not in ("bearer", "basic"):
+        secret = None  # redaction hides an unknown scheme together with its credentials, so they can't be compared
     if secret and not authorization:
         yield CREDENTIALS(f"The config has {shown(scheme)} credentials, and the push has no Authorization")
     elif secret and not _carries(authorization, secret):
         yield CREDENTIALS("The push's Authorization has other credentials than its config")
-    elif token and not secret and not any(_carries(value, token) for _, value in watch.exchange.request.headers):
-        has = "another" if watch.header(TOKEN_HEADER.lower()) else "no"
-        yield TOKEN(f"The config has a token, and the push has {has} {TOKEN_HEADER}")
+    elif secret and scheme and not authorization.lower().startswith(f"{scheme.lower()} "):
+        yield CREDENTIALS(f"The config has the scheme {shown(scheme)}, and the push's Authorization does not")
+    is_wrong = bool(watch.header(TOKEN_HEADER.lower()))
+    # The JavaScript SDK sends the authentication in place of the token.
+    if (
+        token
+        and (is_wrong or not authorization)
+        and not any(_carries(value, token) for _, value in watch.exchange.request.headers)
+    ):
+        yield TOKEN(f"The config has a token, and the push has {'another' if is_wrong else 'no'} {TOKEN_HEADER}")
 
 
 def _carries(value: str, secret: str) -> bool:

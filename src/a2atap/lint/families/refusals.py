@@ -48,6 +48,7 @@ UNKNOWN_METHOD = Rule(
 _AHEAD_OF_THE_AGENT = (401, 403, 407, 408, 413, 429, 503, 504)
 _AHEAD_IN_GRPC = ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "UNAVAILABLE", "DEADLINE_EXCEEDED")
 _SAYS_NO_SUCH_TASK = re.compile(r"\btask\b.{0,80}\b(not found|does not exist)|\b(no such|unknown) task\b", re.I)
+_ABOUT_NO_TASK = (None, "TaskNotFound", HTTP_ERROR)
 _NO_SUCH_METHOD = {"jsonrpc": ("MethodNotFound",), "rest": (), "grpc": ()}
 
 
@@ -62,7 +63,7 @@ def _situation(watch: Watch) -> Problems:
         unreadable = ("InvalidRequest",) if problem == "no method" else ("ParseError",)
         owes(f"the request can't be read ({problem})", *(unreadable if watch.binding == "jsonrpc" else ()))
     elif watch.method not in op.METHODS:
-        has_extensions = watch.header("a2a-extensions") or (watch.peer.card and watch.peer.card.extensions)
+        has_extensions = watch.header("a2a-extensions") or (watch.card and watch.card.extensions)
         if PROBE_MARK in watch.method:
             owes("there is no such method", *_NO_SUCH_METHOD[watch.binding])
         elif not has_extensions:  # a method of the peer's own may rightly be served, or have its parameters refused
@@ -85,10 +86,15 @@ def _answer(watch: Watch, heard: Heard) -> Problems:
                 yield refusal.if_served(f"{one_line(watch.method)} was served, though {refusal.why}", watch.method)
     elif error and watch.refusals:
         yield from _refused(watch, error)
-    elif error == "InternalError" and watch.invocation.task_id and _SAYS_NO_SUCH_TASK.search(heard.event.text or ""):
+    elif (
+        error not in _ABOUT_NO_TASK
+        and watch.method not in op.PUSH_CONFIGS
+        and watch.invocation.task_id
+        and _SAYS_NO_SUCH_TASK.search(heard.event.text or "")
+    ):
         said = shown(heard.event.text)
         yield WRONG_ERROR(
-            f"{watch.method} got InternalError with {said}, and that calls for TaskNotFound", watch.method
+            f"{watch.method} got {one_line(error or '')} with {said}, and that calls for TaskNotFound", watch.method
         )
     if error == "MethodNotFound" and watch.method not in op.METHODS:
         hint = did_you_mean(watch.method, op.RPC_METHODS)

@@ -3,6 +3,7 @@
 from a2atap.lint.families.refusals import LAX
 from a2atap.lint.notes import Heard, Watch
 from a2atap.lint.registry import EITHER, ERROR, NOTE, WARNING, Problems, Rule, on_event, on_request
+from a2atap.model.states import UNSPECIFIED
 from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.schemas import V0_3, V1_0
@@ -168,6 +169,8 @@ def _request(watch: Watch) -> Problems:
         yield MIXED(f"The message of a {watch.version} {watch.method} {sign}")
         return
     flaws = validator.flaws(kind, params, "params")
+    if watch.method == op.LIST_TASKS and dig(params, "status") == UNSPECIFIED:  # which filters nothing
+        flaws = [flaw for flaw in flaws if flaw.fault is not Fault.ENUM]
     if watch.binding == "rest" and watch.document is None:  # a query may carry a key, or a gateway's parameters
         flaws = [flaw for flaw in flaws if flaw.fault is not Fault.UNKNOWN]
     if invalid := next((flaw for flaw in flaws if flaw.fault in _INVALID), None):

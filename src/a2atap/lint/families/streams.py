@@ -32,7 +32,7 @@ EARLY_END = Rule(
     "stream/early-end",
     ERROR,
     PEER,
-    ("11.7", "7.2.2"),
+    ("3.1.2", "7.2.2"),
     "A stream ended or broke while its task was still at work, with no error.",
     "Send a terminal or interrupted status before the agent returns, also when it raises. For a break after a "
     "silence, raise the gateway's idle timeout or send keep-alive comments.",
@@ -123,7 +123,7 @@ LONG_LINE = Rule(
 
 _LONGEST_LINE = 64 * 2**10
 _CLOSING_SECONDS = 5
-_BURST_SECONDS = 0.05
+_BURST_SHARE = 0.05
 _WAIT_SECONDS = 1
 _LONGEST_BUFFERED_SECONDS = 600  # a longer gap between timestamps is a clock that was moved
 
@@ -142,6 +142,8 @@ def _order(watch: Watch, heard: Heard) -> Problems:
         return
     elif stream.closed_by and not (event.kind == "task" and event.state == stream.state):
         yield LATE(f"After {stream.closed_by}, the stream has an event of the kind {event.kind}")
+    elif stream.is_final and event.kind != "task":
+        yield LATE(f"After `final: true`, the stream has an event of the kind {event.kind}")
     elif event.kind == "message" and watch.version == "1.0":
         yield STRAY_MESSAGE(f"The stream of the task {shown(stream.task_id)} has the message {shown(event.text)}")
     stream.knows_artifacts |= event.kind == "task"
@@ -166,7 +168,8 @@ def _order(watch: Watch, heard: Heard) -> Problems:
 
 def _opening(watch: Watch, heard: Heard) -> Problems:
     kind = heard.event.kind
-    watch.stream.knows_artifacts = watch.is_new_task
+    is_known_from_birth = watch.method in op.SENDS and watch.task is not None and watch.task.first_message is not None
+    watch.stream.knows_artifacts = watch.is_new_task or is_known_from_birth
     if kind == "task" or (kind == "message" and watch.method != op.SUBSCRIBE):
         return
     if watch.is_new_task or (watch.method == op.SUBSCRIBE and watch.version == "1.0"):
@@ -179,6 +182,8 @@ def _advance(watch: Watch, heard: Heard, *, is_terminal: bool) -> None:
     event, stream, at = heard.event, watch.stream, heard.frame.at
     if not stream.closed_by and (is_terminal or (event.kind == "message" and not stream.first_at)):
         stream.closed_by, stream.closed_at = f"the state {event.state}" if is_terminal else "a direct message", at
+    elif not stream.closed_by and watch.version == "0.3" and dig(heard.result, "final") is True:
+        stream.is_final = True
     # The snapshot that opens a later stream has the time of an earlier turn.
     is_fresh = event.kind == "status" or watch.is_new_task
     if is_fresh and (stamp := read_stamp(string_at(event.subject, "status", "timestamp"))):
@@ -227,8 +232,9 @@ def _ending(watch: Watch) -> Problems:
             f"The stream {how} with {count(watch.events, 'event')}"
             + f", and its task {stream.state}" * bool(stream.state)
         )
-    if watch.events >= 3 and 0 <= stream.last_at - stream.first_at < _BURST_SECONDS and watch.is_as_it_happened:
-        waited, spread = stream.first_at - exchange.at, stream.stamps[-1] - stream.stamps[0] if stream.stamps else 0
+    waited, spread = stream.first_at - exchange.at, stream.stamps[-1] - stream.stamps[0] if stream.stamps else 0
+    is_a_burst = stream.last_at - stream.first_at < _BURST_SHARE * max(waited, _WAIT_SECONDS)
+    if watch.events >= 3 and stream.first_at and is_a_burst and watch.is_as_it_happened:
         if _WAIT_SECONDS <= spread < _LONGEST_BUFFERED_SECONDS:
             yield BUFFERED(f"{watch.events} events came at once, and their timestamps span {elapsed(spread)}")
         elif waited >= _WAIT_SECONDS:

@@ -1,6 +1,9 @@
 """A task over its life: its ids, its states, and whether anyone saw it through."""
 
+import json
+import re
 from collections.abc import Iterator
+from zlib import crc32
 
 from a2atap.analysis.records import Transition
 from a2atap.lint.families.refusals import NOT_REFUSED, WRONG_ERROR
@@ -20,8 +23,9 @@ from a2atap.lint.registry import (
 from a2atap.model.findings import Finding
 from a2atap.model.states import STATES, Phase, phase
 from a2atap.model.text import elapsed, one_line
-from a2atap.model.values import dig, list_at, string_at
+from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
+from a2atap.wire.replies import Event
 from a2atap.wire.validation import shown
 from a2atap.wire.webhooks import webhook_in
 
@@ -38,7 +42,7 @@ ID_REUSED = Rule(
     ERROR,
     PEER,
     ("3.4.2", "6.1"),
-    "A message that names no task was given the id of one that had ended.",
+    "A message that names no task was given the id of an earlier one.",
     "Generate a new id for each task.",
 )
 CONTEXT_CHANGED = Rule(
@@ -55,7 +59,7 @@ CONTEXT_LOST = Rule(
     WARNING,
     PEER,
     ("3.4.1", "6.1"),
-    "A task comes without the contextId that it had, or that the client sent.",
+    "A task or a message comes without the contextId that it had, or that the client sent.",
     "Store the contextId with the task, and send it each time.",
 )
 WRONG_CONTEXT = Rule(
@@ -122,7 +126,7 @@ WAITED = Rule(
     WARNING,
     PEER,
     ("3.2.2", "7.1.1"),
-    "A send that was to return at once took over a second, and came back with its task ended.",
+    "A send that was to return at once took over a second, and came back with its task stopped.",
     "Answer as soon as the task is made, and work on in the background.",
 )
 NO_ARTIFACT = Rule(
@@ -186,21 +190,23 @@ def _ids(watch: Watch, heard: Heard) -> Problems:
     event, task, named = heard.event, heard.task, watch.invocation.task_id
     if event.subject is None or watch.version == "0.1" or (task and task.is_rewritten):
         return
-    if not watch.events and task and named and task.id != named:
-        yield ID_CHANGED(f"{watch.method} names the task {shown(named)}, and got {shown(task.id)}")
+    if not watch.events and named and event.task_id not in (None, named):
+        yield ID_CHANGED(f"{watch.method} names the task {shown(named)}, and got {shown(event.task_id)}")
         return
-    if not watch.events and task and watch.is_new_task and task.first_message and task.outcome is not None:
+    if task and (inner := string_at(event.subject, "status", "message", "taskId")) not in (None, event.task_id):
+        yield ID_CHANGED(f"The status message of the task {shown(task.id)} has the taskId {shown(inner)}", "message")
+    if not watch.events and task and watch.is_new_task and task.first_message and task.id not in watch.peer.waiting:
         is_retry = task.first_message == string_at(watch.params, "message", "messageId")
         if not is_retry and not watch.exchange.replayed:
-            task.context_id = task.outcome = None
+            task.context_id, task.outcome, task.has_ended = None, None, False
             yield ID_REUSED(f"A new message was given the task {shown(task.id)} again")
     expected = (task and task.context_id) or string_at(watch.params, "message", "contextId")
     if expected and event.context_id not in (None, expected):
         yield CONTEXT_CHANGED(
             f"The contextId was {shown(expected)}, and the reply to {watch.method} has {shown(event.context_id)}"
         )
-    elif expected and event.context_id is None and event.kind == "task" and watch.version == "1.0":
-        yield CONTEXT_LOST(f"The task {shown(event.task_id)} came without its contextId, {shown(expected)}")
+    elif expected and event.context_id is None and event.kind in ("task", "message") and watch.version == "1.0":
+        yield CONTEXT_LOST(f"The {event.kind} came without its contextId, {shown(expected)}")
 
 
 @on_transition()
@@ -219,22 +225,46 @@ def _outcome(watch: Watch, heard: Heard) -> Problems:
         return
     task.is_accounted_for |= watch.method in op.SENDS and webhook_in(watch.invocation) is not None
     state = event.state
+    _digest(watch, event)
     if state == "auth-required" and not event.agent_message:
         yield NO_QUESTION(f"The task {shown(task.id)} is auth-required, with no message")
     if event.kind == "artifact" and watch.ended_as:
         yield AFTER_END(f"The task {shown(task.id)} was {watch.ended_as}, and then got an artifact", "artifacts")
     if phase(state) is not Phase.TERMINAL:
         return
-    artifacts = list_at(event.subject, "artifacts")
-    outcome = hash(event.text) if artifacts else 0
-    if watch.ended_as and task.outcome and outcome not in (0, task.outcome):
-        yield AFTER_END(f"The task {shown(task.id)} was {watch.ended_as}, and now has {shown(event.text)}", "artifacts")
-    is_news, task.outcome = task.outcome is None, outcome or task.outcome or 0
+    artifacts, is_news = list_at(event.subject, "artifacts"), not task.has_ended
+    outcome = watch.stream.contents if watch.method != op.CANCEL_TASK or artifacts else None
+    if watch.ended_as and artifacts and task.outcome not in (None, outcome):
+        yield AFTER_END(f"The task {shown(task.id)} was {watch.ended_as}, and now has {shown(artifacts)}", "artifacts")
+    if is_news or (watch.ended_as and artifacts):
+        task.has_ended, task.outcome = True, outcome and dict(outcome)
     has_seen_all = event.kind == "task" or watch.stream.knows_artifacts
     has_spoken = task.has_spoken or event.agent_message
     if is_news and state == "completed" and has_seen_all and has_spoken and not (artifacts or task.artifacts):
         said = f": {shown(event.text)}" if event.text else ""
         yield NO_ARTIFACT(f"The task {shown(task.id)} completed with no artifact, and only status messages{said}")
+
+
+def _digest(watch: Watch, event: Event) -> None:
+    """Follows the artifacts as one call tells of them, if it tells of them from their beginning."""
+    stream = watch.stream
+    if event.kind == "task" or (watch.is_new_task and not watch.events):
+        stream.contents = {}
+    if stream.contents is None:
+        return
+    is_chunk = event.kind == "artifact"
+    for artifact in [event.subject.get("artifact")] if is_chunk else list_at(event.subject, "artifacts"):
+        key = string_at(artifact, "artifactId") or ""
+        digest = 0 if is_chunk and event.subject.get("append") is not True else stream.contents.get(key, 0)
+        for part in list_at(artifact, "parts"):
+            content = string_at(part, "text") or string_at(part, "url") or _canonical(dig(part, "data"))
+            digest = crc32(content.encode("utf-8", "surrogatepass"), digest)
+        stream.contents[key] = digest
+
+
+def _canonical(data: Json) -> str:
+    """Protobuf reorders keys, and writes 3 as 3.0."""
+    return "" if data is None else re.sub(r"\.0\b", "", json.dumps(data, sort_keys=True))
 
 
 @on_event(op.SEND)
@@ -244,7 +274,7 @@ def _waiting(watch: Watch, heard: Heard) -> Problems:
         return
     took = heard.frame.at - watch.exchange.at
     if dig(watch.params, "configuration", "returnImmediately") is True:
-        if phase(state) is Phase.TERMINAL and took > _AT_ONCE_SECONDS and watch.is_as_it_happened:
+        if phase(state) is not Phase.ACTIVE and took > _AT_ONCE_SECONDS and watch.is_as_it_happened:
             yield WAITED(f"The send was to return at once, and came back {state} after {elapsed(took)}")
     elif phase(state) is Phase.ACTIVE and (watch.version == "1.0" or _says_blocking(watch)):
         yield RETURNED_EARLY(f"The send was to wait, and came back with the task {shown(task.id)} {state}")

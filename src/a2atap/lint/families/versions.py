@@ -60,6 +60,14 @@ UNSUPPORTED_SERVED = Rule(
     "A peer serves a request for a version that it does not have.",
     "Compare both the major and the minor number, and answer VersionNotSupported (-32009).",
 )
+UNDECLARED_SERVED = Rule(
+    "version/undeclared-served",
+    WARNING,
+    PEER,
+    ("8.3.1", "5.5"),
+    "A peer serves a version that its card does not declare.",
+    "Add an interface with that protocolVersion to the card, or refuse it.",
+)
 MALFORMED = Rule(
     "version/malformed", ERROR, EITHER, ("3.6", "5.5"), "A version is not Major.Minor.", "Write it as in 1.0."
 )
@@ -111,7 +119,7 @@ def _requested(watch: Watch) -> str:
 
 def _declared(watch: Watch) -> list[str]:
     """For the call's own binding, if the card has that."""
-    offered = list(watch.peer.interfaces.values())
+    offered = watch.interfaces
     own = [each for each in offered if each.dialect and each.dialect.binding == watch.binding] or offered
     return list(dict.fromkeys(known_version(each.version or "0.3") or major_minor(each.version or "") for each in own))
 
@@ -141,7 +149,8 @@ def _asked(watch: Watch) -> Problems:
             )
             watch.owes(why, "VersionNotSupported", if_served=UNSUPPORTED_SERVED, if_other=WRONG_ERROR)
         return
-    watch.owes("its version may not be served", if_served=None, if_other=None)
+    why = f"the card declares only {shown(declared)}"
+    watch.owes(why, if_served=UNDECLARED_SERVED if meant == spoken else None, if_other=None)
     if meant == spoken:
         yield UNDECLARED(f"The client speaks {spoken}, and the card declares {shown(declared)}", spoken)
     elif requested:

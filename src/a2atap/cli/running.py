@@ -1,0 +1,75 @@
+"""`a2atap run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from a2atap.cli import calling, live
+from a2atap.cli.options import DEFAULT_DB, AsJson, Db, Reports
+
+_WIDEST_NAME = 72
+
+
+def run(
+    path: Annotated[Path, typer.Argument(metavar="SCENARIO", help="A YAML file: agents, and a flow of steps.")],
+    acs: live.Acs = None,
+    acs_enforce: live.AcsEnforce = False,
+    probe_external: Annotated[bool, typer.Option("--probe-external", help="Also probe the external agents.")] = False,
+    timeout: calling.Timeout = 30,
+    start_timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.1, help="For a command to serve its card.")
+    ] = 30,
+    seed: live.Seed = None,
+    db: Db = DEFAULT_DB,
+    redact: live.Redact = None,
+    secret_env: live.SecretEnv = None,
+    upstream_ca: live.UpstreamCa = None,
+    client_cert: live.ClientCert = None,
+    insecure: live.Insecure = False,
+    reports: Reports = None,
+    as_json: AsJson = False,
+) -> None:
+    """Boot a network of agents, and drive a flow through the tap. Exits 1 if a step fails."""
+    from a2atap.export import reports as writer
+    from a2atap.model.checks import Check
+    from a2atap.model.files import check_target
+    from a2atap.proxy.config import UpstreamTls
+    from a2atap.proxy.plan import Plan
+    from a2atap.scenario.flow import names_of
+    from a2atap.scenario.reader import read_scenario
+    from a2atap.scenario.runner import Options, Runner
+    from a2atap.views import style
+    from a2atap.views.checks import print_check, print_tally
+    from a2atap.views.live import LiveLog
+
+    writer.check_suffixes(reports or ())
+    scenario = read_scenario(path)
+    sinks = [*scenario.reports, *((each, each.suffix.lower()) for each in reports or ())]
+    for sink, _ in sinks:
+        check_target(sink, unless=db)
+    log, out, enforces = LiveLog(db, quiet=True), style.console(), acs_enforce or scenario.enforces
+    plan = Plan(policy=live.policy(acs or scenario.acs, log.warn, enforces=enforces), enforces=enforces)
+    tls = UpstreamTls(upstream_ca, client_cert, insecure)
+    options = Options(
+        db, tls, tuple(redact or ()), tuple(secret_env or ()), seed, timeout, start_timeout, probe_external
+    )
+    width = min(max(len(name) for step in scenario.flow for name in names_of(step)), _WIDEST_NAME)
+
+    def tell(check: Check) -> None:
+        if not as_json:
+            print_check(out, check, width, with_outcome=True)
+
+    if not as_json:
+        out.print(style.plain(scenario.name, "bold"))
+    runner = Runner(scenario, options, plan, log, tell)
+    code = runner.run()
+    report = writer.Report("run", str(path), runner.checks)
+    with style.whoever_reads():
+        if as_json:
+            print(writer.as_json(report))
+        else:
+            print_tally(out, runner.checks)
+    for sink, suffix in sinks:
+        writer.write_report(report, sink, suffix)
+    raise typer.Exit(code)

@@ -1,0 +1,1 @@
+"""The Agent Control Specification: manifests, and their verdicts on handoffs."""

@@ -1,0 +1,89 @@
+"""a2a-testbed's own kind of policy: a list of rules, of which the first that matches decides."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from a2atap.model.errors import BadInput
+from a2atap.model.values import Json, Object
+
+type Steps = tuple[str, ...]
+
+DECISIONS = ("allow", "warn", "deny", "escalate")
+ROOTS = ("intervention_point", "policy_target", "snapshot", "tool", "annotations")
+ABSENT = object()
+
+_COMPARISONS: dict[str, Callable[[Json, Json], bool]] = {
+    "equals": lambda found, value: found == value,
+    "not_equals": lambda found, value: found != value,
+    "in": lambda found, value: found in (value or ()),
+    "not_in": lambda found, value: found not in (value or ()),
+    "contains": lambda found, value: found is not None and value in found,
+    "not_contains": lambda found, value: found is None or value not in found,
+    "startswith": lambda found, value: isinstance(found, str) and found.startswith(value),
+    "endswith": lambda found, value: isinstance(found, str) and found.endswith(value),
+}
+OPERATORS = (*_COMPARISONS, "exists", "absent")
+
+
+class Unevaluable(Exception):
+    """The message says why, and quotes no traffic."""
+
+
+class Decision(NamedTuple):
+    decision: str
+    rule: str
+    reason: str = ""
+
+
+def steps_of(path: str) -> Steps:
+    """From $.a.b[0], $snap.a.b or a.b.0."""
+    dotted = re.sub(r"""\[(?:(-?[0-9]+)|["']([^.\]]*)["'])\]""", r".\1\2", re.sub(r"^\$(snap\b)?", "", path.strip()))
+    if re.search(r"[\[\]*$]|\.\.", dotted):
+        raise BadInput(f"{path} is not a plain path, such as $.tool_call.args or parts.0.text.")
+    return tuple(filter(None, dotted.split(".")))
+
+
+def follow(value: Json, steps: Steps) -> Json:
+    for step in steps:
+        try:
+            value = value[int(step)] if isinstance(value, list) else value[step] if isinstance(value, dict) else ABSENT
+        except (LookupError, ValueError):
+            return ABSENT
+    return value
+
+
+@dataclass(frozen=True)
+class BuiltinRule:
+    name: str
+    field: str
+    steps: Steps
+    operator: str
+    value: Json
+    decision: str
+    description: str
+
+    def matches(self, facts: Object) -> bool:
+        """A field that is absent matches only `absent`."""
+        found = follow(facts, self.steps)
+        if found is ABSENT or self.operator not in _COMPARISONS:
+            return self.operator == ("absent" if found is ABSENT else "exists")
+        try:
+            return _COMPARISONS[self.operator](found, self.value)
+        except TypeError:
+            raise Unevaluable(
+                f"the rule {self.name} can't apply {self.operator} to the value of {self.field}"
+            ) from None
+
+
+@dataclass(frozen=True)
+class Builtin:
+    rules: tuple[BuiltinRule, ...]
+    default: str
+
+    async def decide(self, facts: Object) -> Decision:
+        for rule in self.rules:
+            if rule.matches(facts):
+                return Decision(rule.decision, f"the rule {rule.name}", rule.description)
+        return Decision(self.default, "default")

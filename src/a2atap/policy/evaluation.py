@@ -1,0 +1,72 @@
+"""Asks a manifest's policies about a handoff. Whatever goes wrong, the answer is a denial."""
+
+import asyncio
+
+from a2atap.lint.families.policy import BEFORE_DISPATCH
+from a2atap.model.errors import BadInput, name_fault
+from a2atap.model.findings import Ruling
+from a2atap.model.values import Object
+from a2atap.policy.builtin import ABSENT, Decision, Unevaluable, follow
+from a2atap.policy.handoffs import HANDOFFS, Handoff
+from a2atap.policy.manifest import AFTER_REPLY, Manifest, Point
+from a2atap.policy.rego import Rego
+
+_AT_ONCE = 8
+
+
+class Policy:
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self._before = [manifest.points[name] for name in BEFORE_DISPATCH if name in manifest.points]
+        self._after = [manifest.points[name] for name in AFTER_REPLY if name in manifest.points]
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+        if not (self._before or self._after):
+            raise BadInput(
+                f"{manifest.path} has no point that is seen on the wire: {', '.join(BEFORE_DISPATCH + AFTER_REPLY)}."
+            )
+        for policy in dict.fromkeys(
+            each.policy for each in self._before + self._after if isinstance(each.policy, Rego)
+        ):
+            policy.check()
+
+    @property
+    def judges_replies(self) -> bool:
+        return bool(self._after)
+
+    async def before(self, handoff: Handoff) -> list[Ruling]:
+        points = self._before if handoff.invocation.method in HANDOFFS else []
+        return [await self._rule(point, handoff) for point in points]
+
+    async def after(self, handoff: Handoff) -> list[Ruling]:
+        points = self._after if handoff.has_a_reply_to_judge else []
+        return [await self._rule(point, handoff) for point in points]
+
+    async def _rule(self, point: Point, handoff: Handoff) -> Ruling:
+        try:
+            facts = self._facts(point, handoff.snapshot(with_reply=point.name in AFTER_REPLY))
+            async with self._turns:
+                decision = await point.policy.decide(facts)
+        except Exception as error:
+            why = str(error) if isinstance(error, Unevaluable) else f"a fault in a2atap: {name_fault(error)}"
+            decision = Decision("deny", "an evaluation error", why)
+        return Ruling(point.name, *decision)
+
+    def _facts(self, point: Point, snapshot: Object) -> Object:
+        target = follow(snapshot, point.target_steps)
+        name = snapshot["receiver"] if point.tool_name_from is None else follow(snapshot, point.tool_name_from)
+        tool = self.manifest.tools.get(name) if isinstance(name, str) else None
+        if self.manifest.is_microsofts and target is ABSENT:
+            raise Unevaluable(f"runtime_error:path_missing, since the snapshot has no {point.target}")
+        if self.manifest.is_microsofts and tool is None and point.tool_name_from is not None:
+            raise Unevaluable(f"runtime_error:tool_unknown, since {snapshot['receiver']} is not under tools")
+        return {
+            "intervention_point": point.name,
+            "policy_target": {
+                "kind": point.target_kind,
+                "path": point.target,
+                "value": None if target is ABSENT else target,
+            },
+            "snapshot": snapshot,
+            "annotations": {},
+            "tool": tool,
+        }

@@ -1,0 +1,145 @@
+"""Reads a manifest, in a2a-testbed's dialect or in Microsoft's. What a2atap could not honour is refused."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from a2atap.lint.families.policy import BEFORE_DISPATCH
+from a2atap.model.errors import BadInput
+from a2atap.model.values import Object
+from a2atap.model.yamlfile import YamlFile
+from a2atap.policy.builtin import DECISIONS, OPERATORS, ROOTS, Builtin, BuiltinRule, Steps, steps_of
+from a2atap.policy.rego import Rego
+
+VERSION = "0.3.1-beta"
+AFTER_REPLY = ("post_tool_call", "output")
+UNSEEN = ("agent_startup", "pre_model_call", "post_model_call", "agent_shutdown")
+"""These happen inside an agent, and never on the wire."""
+
+_VERSION_KEY = "agent_control_specification_version"
+_TOP_KEYS = (_VERSION_KEY, "metadata", "policies", "intervention_points", "tools")
+_UNSUPPORTED = ("extends", "annotators", "annotations", "evidence", "approval", "bundle_url")
+
+
+@dataclass(frozen=True)
+class Point:
+    name: str
+    policy_name: str
+    policy: Builtin | Rego
+    target: str
+    target_steps: Steps
+    target_kind: str | None
+    tool_name_from: Steps | None
+
+
+@dataclass
+class Manifest:
+    path: Path
+    metadata: Object
+    is_microsofts: bool
+    """Then an unknown tool, or a target that is missing, is denied."""
+    points: dict[str, Point]
+    tools: dict[str, Object]
+    remarks: list[str] = field(default_factory=list)
+
+
+def read_manifest(path: Path) -> Manifest:
+    file = YamlFile(path)
+    root = _supported(file, file.mapping(None, None, "an ACS manifest"), _TOP_KEYS)
+    declared = file.mapping(root, "intervention_points")
+    if not declared:
+        raise file.mistake(
+            "the manifest has no intervention_points, so it would judge nothing.", root, "intervention_points"
+        )
+    file.check_keys(declared, (*BEFORE_DISPATCH, *AFTER_REPLY, *UNSEEN))
+    dialects = {isinstance(file.mapping(declared, name).get("policy"), dict) for name in declared}
+    if len(dialects) > 1:
+        raise file.mistake("`policy: NAME` and `policy: {id: NAME}` are of two dialects. Keep to one.", declared)
+    is_microsofts, policies, tools = dialects.pop(), file.mapping(root, "policies"), file.mapping(root, "tools")
+    manifest = Manifest(
+        path,
+        file.as_json(file.mapping(root, "metadata")),
+        is_microsofts,
+        {name: _point(file, declared, name, policies) for name in declared},
+        {str(name): _tool(file, tools, name) for name in tools},
+    )
+    if (version := root.get(_VERSION_KEY, VERSION)) != VERSION:
+        manifest.remarks.append(f"it declares the version {version}, and is read as {VERSION}.")
+    if unseen := [name for name in declared if name in UNSEEN]:
+        manifest.remarks.append(f"{', '.join(unseen)} can't be seen on the wire, and will not be evaluated.")
+    return manifest
+
+
+def _supported(file: YamlFile, mapping: Any, keys: tuple[str, ...]) -> Any:
+    for key in (each for each in _UNSUPPORTED if mapping.get(each)):
+        raise file.mistake(
+            f"a2atap does not support `{key}`, and the verdicts would be wrong without it.", mapping, key
+        )
+    file.check_keys(mapping, (*keys, *(key for key in _UNSUPPORTED if key in mapping)))
+    return mapping
+
+
+def _tool(file: YamlFile, tools: Any, name: Any) -> Object:
+    entry = file.as_json(file.mapping(tools, name))
+    return {"name": entry.get("id", str(name)), "clearance": None, "security_labels": [], **entry}
+
+
+def _point(file: YamlFile, declared: Any, name: str, policies: Any) -> Point:
+    entry = _supported(file, declared[name] or {}, ("policy", "policy_target", "policy_target_kind", "tool_name_from"))
+    is_microsofts = isinstance(entry.get("policy"), dict)
+    binding = _supported(file, entry["policy"], ("id", "query")) if is_microsofts else {}
+    policy_name = file.choice(
+        *((binding, "id") if is_microsofts else (entry, "policy")), [*map(str, policies)], required=True
+    )
+    target = file.text(entry, "policy_target", required=is_microsofts) or "$"
+    return Point(
+        name,
+        policy_name,
+        _policy(file, file.mapping(policies, policy_name), binding),
+        target,
+        _steps(file, entry, "policy_target") or (),
+        file.text(entry, "policy_target_kind") or (None if is_microsofts else "snapshot"),
+        _steps(file, entry, "tool_name_from"),
+    )
+
+
+def _steps(file: YamlFile, holder: Any, key: str) -> Steps | None:
+    with file.at(holder, key):
+        return steps_of(path) if (path := file.text(holder, key)) else None
+
+
+def _policy(file: YamlFile, entry: Any, binding: Any) -> Builtin | Rego:
+    kind = file.text(entry, "type") or "builtin"
+    if kind == "rego":
+        _supported(file, entry, ("type", "description", "bundle", "query", "data", "data_paths"))
+        given = [each for key in ("bundle", "data", "data_paths") for each in file.texts(entry, key)]
+        query = file.text(binding, "query") or file.text(entry, "query", required=True)
+        with file.at(entry, "bundle"):
+            if not given:
+                raise BadInput("a rego policy needs a bundle: a file or a folder.")
+            return Rego(tuple(file.find(each) for each in given), query)
+    if kind != "builtin":
+        raise file.mistake(f"a2atap evaluates builtin and rego policies, and not {kind}.", entry, "type", in_value=True)
+    _supported(file, entry, ("type", "description", "rules", "default_decision"))
+    rules = file.sequence(entry, "rules")
+    default = file.choice(entry, "default_decision", DECISIONS) or "allow"
+    return Builtin(tuple(_rule(file, file.mapping(rules, index)) for index in range(len(rules))), default)
+
+
+def _rule(file: YamlFile, entry: Any) -> BuiltinRule:
+    file.check_keys(entry, ("name", "field", "op", "value", "decision", "description"))
+    written, operator = file.text(entry, "field", required=True), file.choice(entry, "op", OPERATORS, required=True)
+    steps = _steps(file, entry, "field") or ()
+    if not steps or steps[0] not in ROOTS:
+        raise file.mistake(f"a field begins with one of {', '.join(ROOTS)}.", entry, "field", in_value=True)
+    if "value" not in entry and operator not in ("exists", "absent"):
+        raise file.mistake(f"{operator} needs a value.", entry, "op")
+    return BuiltinRule(
+        file.text(entry, "name", required=True),
+        written,
+        steps,
+        operator,
+        file.as_json(entry.get("value")),
+        file.choice(entry, "decision", DECISIONS) or "deny",
+        file.text(entry, "description"),
+    )

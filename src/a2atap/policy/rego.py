@@ -1,0 +1,80 @@
+"""Rego policies, which a real `opa` evaluates."""
+
+import asyncio
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from a2atap.model.errors import BadInput
+from a2atap.model.text import one_line
+from a2atap.model.values import Json, Object, dig, list_at, string_at
+from a2atap.policy.builtin import DECISIONS, Decision, Unevaluable
+
+_SECONDS = 10
+
+
+def find_opa() -> str:
+    if program := shutil.which(os.environ.get("ACS_OPA_PATH") or "opa"):
+        return program
+    raise BadInput(
+        "a Rego policy needs the `opa` program, which was not found.\n"
+        "Install Open Policy Agent, and put it on your PATH or name it in $ACS_OPA_PATH."
+    )
+
+
+@dataclass(frozen=True)
+class Rego:
+    sources: tuple[Path, ...]
+    query: str
+
+    def check(self) -> None:
+        """Raises BadInput unless opa is there, and can compile the policy and its query."""
+        try:
+            done = subprocess.run(self._command(), input="{}", capture_output=True, text=True, timeout=_SECONDS)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise BadInput(f"cannot run opa: {error}.") from None
+        if done.returncode and "eval_" not in done.stdout:
+            raise BadInput(f"opa refuses the policy: {one_line(_complaint(done.stdout) or done.stderr, 400)}")
+
+    async def decide(self, facts: Object) -> Decision:
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(*self._command(), stdin=pipe, stdout=pipe, stderr=pipe)
+        try:
+            output, _ = await asyncio.wait_for(process.communicate(json.dumps(facts).encode()), _SECONDS)
+        except TimeoutError:
+            raise Unevaluable(f"opa took over {_SECONDS} s") from None
+        finally:
+            if process.returncode is None:
+                process.kill()
+        if process.returncode:
+            raise Unevaluable(f"opa failed: {_complaint(output.decode('utf-8', 'replace'))}")
+        expressions = [
+            each for result in list_at(json.loads(output), "result") for each in list_at(result, "expressions")
+        ]
+        return self._decision(dig(expressions[0], "value") if expressions else None)
+
+    def _command(self) -> list[str]:
+        sources = [f"--data={source}" for source in self.sources]
+        return [find_opa(), "eval", "--format=json", "--stdin-input", *sources, "--", self.query]
+
+    def _decision(self, verdict: Json) -> Decision:
+        decision = (verdict if isinstance(verdict, str) else string_at(verdict, "decision") or "").strip().lower()
+        if decision == "transform":
+            raise Unevaluable("the policy wants a transform, which a2atap does not make")
+        if decision not in DECISIONS:
+            raise Unevaluable(f"{self.query} gave no decision")
+        said = [string_at(verdict, "reason"), string_at(verdict, "message"), *list_at(verdict, "reasons")]
+        reason = "; ".join(each for each in said if isinstance(each, str))
+        return Decision(decision, string_at(verdict, "rule") or self.query, reason)
+
+
+def _complaint(output: str) -> str:
+    try:
+        first = list_at(json.loads(output), "errors")[0]
+    except (ValueError, IndexError):
+        return ""
+    place = f"{file}:{dig(first, 'location', 'row')}: " if (file := string_at(first, "location", "file")) else ""
+    return f"{place}{string_at(first, 'message')}"

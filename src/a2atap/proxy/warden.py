@@ -1,0 +1,121 @@
+"""The addon that puts handoffs to a policy. Unless it enforces, it only looks on: nothing waits for it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from mitmproxy import http
+
+from a2atap.model.beats import Beat, Beats, Head
+from a2atap.model.findings import Ruling
+from a2atap.model.traffic import Ended, Frame, Reply, header
+from a2atap.policy.handoffs import HANDOFFS, READINGS, Handoff
+from a2atap.proxy import answers, flows
+from a2atap.proxy.addon import Tap
+from a2atap.proxy.director import Director
+from a2atap.proxy.passage import Passage
+from a2atap.proxy.plan import Plan
+from a2atap.store.recorder import Tape
+from a2atap.wire.encoder import Encoder
+from a2atap.wire.errors import POLICY_DENIED
+
+if TYPE_CHECKING:
+    from a2atap.policy.evaluation import Policy
+
+
+class Warden:
+    def __init__(self, plan: Plan, policy: "Policy", tap: Tap, director: Director) -> None:
+        self._plan, self._policy, self._tap, self._director = plan, policy, tap, director
+        self._pending: set[asyncio.Task[None]] = set()
+
+    async def until_idle(self) -> None:
+        while self._pending:
+            await asyncio.wait(self._pending)
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        """A message under an odd content type must not slip by unread."""
+        if self._plan.enforces and flow.request.method == "POST" and flows.has_a_modest_length(flow.request):
+            flow.request.stream = False
+
+    async def request(self, flow: http.HTTPFlow) -> None:
+        try:
+            await self._judge(flow)
+        except Exception:
+            if self._plan.enforces:  # or mitmproxy would send the request on
+                answers.turn_away(flow, 500, "the policy could not be applied, through a fault of ours.")
+            raise
+
+    async def _judge(self, flow: http.HTTPFlow) -> None:
+        passage = self._tap.passage_of(flow)
+        if not (passage and (tape := passage.tape) and passage.invocation):
+            return
+        method = passage.invocation.method
+        if method not in HANDOFFS and not (method in READINGS and self._policy.judges_replies):
+            return
+        handoff = Handoff(passage.peer, passage.seat.caller if passage.seat else None, passage.invocation)
+        tape.expect_rulings()
+        if not self._plan.enforces:
+            self._aside(self._record(self._policy.before(handoff), tape))
+            if self._policy.judges_replies:
+                tape.follower = _Onlooker(handoff, lambda: self._aside(self._record(self._policy.after(handoff), tape)))
+        elif block := self._enforce(await self._policy.before(handoff), passage, tape):
+            flows.mark(flow, flows.Mark.OURS)
+            self._director.give(flow, passage, _refusal(passage, block))
+        elif self._policy.judges_replies:
+            passage.hold = partial(self._holding, handoff, passage, tape)
+
+    def _aside(self, work: Coroutine[Any, Any, None]) -> None:
+        self._pending.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._pending.discard)
+
+    async def _record(self, rulings: Coroutine[Any, Any, list[Ruling]], tape: Tape) -> None:
+        for ruling in await rulings:
+            tape.rule(ruling)
+
+    def _enforce(self, rulings: list[Ruling], passage: Passage, tape: Tape) -> str | None:
+        """Returns what the client is told, if the call is to be stopped. A policy's reason may quote the reply."""
+        for ruling in rulings:
+            tape.rule(replace(ruling, is_enforced=True))
+        if (blocking := next((each for each in rulings if each.blocks), None)) is None:
+            return None
+        block = f"policy: {replace(blocking, reason='')}"
+        tape.mark(replayed=False, rewritten=block)
+        self._plan.blocks.append(f"a call to {passage.peer} was stopped by the {block}")
+        self._plan.answered_otherwise += 1
+        return block
+
+    async def _holding(self, handoff: Handoff, passage: Passage, tape: Tape, beats: Beats) -> Beats:
+        held: list[Beat] = []
+        async with aclosing(beats):
+            async for beat in beats:
+                handoff.take(beat)
+                held.append(replace(beat, at=time.time()) if isinstance(beat, Frame) else beat)
+                if handoff.is_too_large:
+                    break
+        if block := self._enforce(await self._policy.after(handoff), passage, tape):
+            if isinstance(head := held[0], Head) and not passage.original:
+                frames = [beat for beat in held if isinstance(beat, Frame)]
+                passage.original = Reply(frames[0].at, head.status, head.headers, frames)
+            held = _refusal(passage, block)
+        for beat in held:
+            yield beat
+
+
+class _Onlooker:
+    def __init__(self, handoff: Handoff, on_end: Callable[[], None]) -> None:
+        self._handoff, self._on_end = handoff, on_end
+
+    def take(self, beat: Beat) -> None:
+        self._handoff.take(beat)
+        if isinstance(beat, Ended):
+            self._on_end()
+
+
+def _refusal(passage: Passage, block: str) -> list[Beat]:
+    assert passage.invocation and passage.request
+    encoder = Encoder(passage.invocation, header(passage.request.headers, "user-agent"))
+    return encoder.error(POLICY_DENIED, f"a2atap stopped this call by its {block}")

@@ -1,0 +1,1 @@
+"""Boots a network of agents, drives a flow through the tap, and reports each step."""

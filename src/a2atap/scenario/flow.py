@@ -1,0 +1,120 @@
+"""Takes the steps, and judges each."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from a2atap.client.caller import Outcome
+from a2atap.model.checks import Check, Status
+from a2atap.model.errors import CheckFailed, Unavailable
+from a2atap.model.text import count, iso_time, one_line
+from a2atap.model.traffic import Seat
+from a2atap.model.values import Object
+from a2atap.proxy.desk import Desk
+from a2atap.rewrite.rules import Rule
+from a2atap.scenario.clock import Clock
+from a2atap.scenario.network import Network
+from a2atap.scenario.observers import Observers
+from a2atap.scenario.reader import Scenario
+from a2atap.scenario.steps import Advance, Call, Observe, Step
+from a2atap.wire import operations as op
+from a2atap.wire.composer import user_message
+
+
+def names_of(step: Step) -> list[str]:
+    """Of its checks: one for each peer that it goes to."""
+    does, label = step.does, f"{step.number}. {f'{step.name}: ' * bool(step.name)}"
+    if isinstance(does, Call):
+        fault = f" [{one_line(does.fault.name, 30)}]" if does.fault else ""
+        return [f"{label}{f'{does.caller} ' * bool(does.caller)}→ {peer}  {does.words}{fault}" for peer in does.peers]
+    return [label + (f"advance {does.written}" if isinstance(does, Advance) else f"{does.observer} observes")]
+
+
+class Flow:
+    def __init__(self, scenario: Scenario, network: Network, desk: Desk, clock: Clock, observers: Observers) -> None:
+        self._scenario, self._network, self._desk, self._clock, self._observers = (
+            scenario,
+            network,
+            desk,
+            clock,
+            observers,
+        )
+        self._tasks: dict[tuple[str, str], tuple[str | None, str | None]] = {}
+        """By step and peer: the ids of the task and its context."""
+        self.is_out_of_reach = False
+
+    async def run(self, tell: Callable[[Check], None]) -> None:
+        for step in self._scenario.flow:
+            if self._desk.plan.blocks:
+                checks = [
+                    self._check(step, name, Status.SKIPPED, "the policy halted the run") for name in names_of(step)
+                ]
+            else:
+                checks = await self._take(step)
+            for check in checks:
+                tell(check)
+            await self._observers.catch_up()
+
+    async def _take(self, step: Step) -> list[Check]:
+        does, names, began = step.does, names_of(step), time.monotonic()
+        if isinstance(does, Call):
+            with self._acting(does.fault):
+                return await asyncio.gather(
+                    *(self._call(step, does, *each) for each in zip(does.peers, names, strict=True))
+                )
+        if isinstance(does, Observe):
+            said = f"it has been sent {count(self._observers.sent[does.observer], 'outcome')}"
+        else:
+            await self._network.advance(does.seconds)
+            said = f"it is now {iso_time(self._clock.now())[:19]}Z"
+        return [self._check(step, names[0], Status.PASSED, said, time.monotonic() - began)]
+
+    @contextmanager
+    def _acting(self, fault: Rule | None) -> Iterator[None]:
+        """What it did to a task stays after the step."""
+        if fault and (rewriter := self._desk.plan.rewriter):
+            rewriter.add(fault, first=True)
+        yield
+        if fault:
+            fault.switches[None] = False
+
+    async def _call(self, step: Step, call: Call, peer: str, name: str) -> Check:
+        began, plan, seconds = time.monotonic(), self._desk.plan, call.expectation.seconds
+        misses_before = len(plan.misses)
+        try:
+            params = self._params(call, peer)
+            outcome = await self._network.call(peer, Seat(call.caller, is_step=True), call.method, params, seconds)
+        except (CheckFailed, Unavailable) as error:
+            self.is_out_of_reach |= isinstance(error, Unavailable)
+            return self._check(step, name, Status.FAILED, str(error), time.monotonic() - began)
+        known = self._tasks.get((call.earlier, peer), (None, None))
+        self._tasks[step.name, peer] = outcome.task_id or known[0], outcome.context_id or known[1]
+        misses = plan.blocks or call.expectation.misses(peer, outcome)
+        if call.fault and not call.fault.fired and not plan.blocks:
+            misses.append(f"the fault never fired: {call.fault.name}")
+        misses = [*misses, *map(str, plan.misses[misses_before:])]
+        status = Status.FAILED if misses else Status.PASSED
+        return self._check(step, name, status, "\n".join(misses) or _summary(outcome), outcome.duration)
+
+    def _params(self, call: Call, peer: str) -> Object:
+        task_id, context_id = self._tasks.get((call.earlier, peer), (None, None)) if call.earlier else (None, None)
+        if call.earlier and not (task_id or (context_id and call.method in op.SENDS)):
+            raise CheckFailed(f"the step {call.earlier} got no task from {peer}.")
+        if call.method not in op.SENDS:
+            return {"id": task_id}
+        parts = [{"text": call.text}] * bool(call.text) + [{"data": each} for each in call.data]
+        message = user_message(parts, taskId=task_id, contextId=context_id)
+        return {
+            "message": message | ({"metadata": call.metadata} if call.metadata else {}),
+            **({} if call.waits else {"configuration": {"returnImmediately": True}}),
+        }
+
+    def _check(self, step: Step, name: str, status: Status, message: str, took: float | None = None) -> Check:
+        mask, file = self._network.mask, str(self._scenario.path)
+        return Check(mask(name), status, mask(message), file=file, line=step.line, duration=took and round(took, 6))
+
+
+def _summary(outcome: Outcome) -> str:
+    reply = outcome.answer.reply
+    return outcome.trouble or " ".join(filter(None, (outcome.state, reply and f'"{one_line(reply, 60)}"')))

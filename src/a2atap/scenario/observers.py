@@ -1,0 +1,74 @@
+"""Sends observers a copy of each delegation's outcome. The copies come from the recording, so they are redacted."""
+
+from collections import Counter
+from pathlib import Path
+
+from a2atap.export.failures import BAD_STATES
+from a2atap.model.checks import Check, Status
+from a2atap.model.errors import TapError
+from a2atap.model.text import count
+from a2atap.model.values import Object
+from a2atap.proxy.desk import Desk
+from a2atap.query.rows import Row
+from a2atap.query.sources import DELEGATIONS
+from a2atap.scenario.network import Network
+from a2atap.store.recording import Recording
+from a2atap.wire import operations as op
+from a2atap.wire.composer import user_message
+
+_COPIED = ("id", "caller", "peer", "parent", "text", "reply", "task_id", "state", "error", "turns", "duration")
+
+
+class Observers:
+    def __init__(self, network: Network, desk: Desk, db: Path) -> None:
+        self._network, self._desk, self._db = network, desk, db
+        self._names = [agent.id for agent in network.agents.values() if agent.is_observer]
+        self._told: dict[str, tuple[object, ...]] = {}
+        self._failures: dict[str, str] = {}
+        self.sent: Counter[str] = Counter()
+
+    async def catch_up(self, *, is_last: bool = False) -> None:
+        """Each turn that stops has an outcome. At the end, so has a delegation that is still open."""
+        if not self._names:
+            return
+        await self._desk.settle()
+        with Recording.open(self._db, self._desk.run) as recording:
+            rows = [row for row in recording.rows(DELEGATIONS) if is_last or row.ended is not None]
+            news = [row for row in rows if self._told.get(row["id"]) != _version(row)]
+            self._told |= {row["id"]: _version(row) for row in news}
+            copies = [{name: row[name] for name in _COPIED} for row in news]
+        for copy in copies:
+            for name in self._names:
+                await self._send(name, copy)
+
+    def checks(self) -> list[Check]:
+        return [
+            Check(f"observer {name}", Status.FAILED, self._network.mask(self._failures[name]))
+            if name in self._failures
+            else Check(f"observer {name}", Status.PASSED, f"it was sent {count(self.sent[name], 'outcome')}")
+            for name in self._names
+        ]
+
+    async def _send(self, name: str, copy: Object) -> None:
+        """Around the tap: a copy is no delegation, for assertions to count or rewrites to break."""
+        if name in self._failures:
+            return
+        outcome = copy["error"] or copy["state"] or ("answered" if copy["reply"] else "no answer")
+        text = f"{copy['caller'] or 'someone'} → {copy['peer']}: {outcome}\n{copy['text'] or ''}\n{copy['reply'] or ''}"
+        try:
+            answer = await self._network.call(
+                name, None, op.SEND, {"message": user_message([{"text": text.rstrip()}, {"data": copy}])}
+            )
+            trouble = answer.trouble or (
+                answer.state in BAD_STATES and f"the state {answer.state}: {answer.answer.reply}"
+            )
+        except TapError as error:
+            trouble = str(error)
+        if trouble:
+            self._failures[name] = f"the copy of {copy['id']} got {trouble}"
+        else:
+            self.sent[name] += 1
+
+
+def _version(row: Row) -> tuple[object, ...]:
+    return row["turns"], row["state"], row["error"]

@@ -1,0 +1,136 @@
+"""One run of a scenario: the tap, the network and the flow, and then the verdicts."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from a2atap.client.caller import Caller
+from a2atap.client.discovery import Address
+from a2atap.client.screen import Screen, secret_headers
+from a2atap.client.transports import tls_context
+from a2atap.client.visit import Visit
+from a2atap.model.cassettes import Cassette
+from a2atap.model.checks import Check, Status, exit_code
+from a2atap.model.errors import Exit, Unavailable
+from a2atap.model.hosts import HostList
+from a2atap.model.runs import Setup
+from a2atap.probe.sweep import Sweep
+from a2atap.probe.trial import Settings
+from a2atap.proxy.config import LOOPBACK, TapConfig, UpstreamTls
+from a2atap.proxy.desk import Desk
+from a2atap.proxy.offspring import ending_orphans
+from a2atap.proxy.plan import Plan
+from a2atap.proxy.session import Session
+from a2atap.replay.replayer import Replayer, replay_setup
+from a2atap.rewrite.rewriter import Rewriter
+from a2atap.scenario.agents import External
+from a2atap.scenario.clock import Clock
+from a2atap.scenario.flow import Flow
+from a2atap.scenario.network import Network
+from a2atap.scenario.observers import Observers
+from a2atap.scenario.reader import Scenario
+from a2atap.scenario.verdicts import over_the_run
+from a2atap.views.live import LiveLog
+
+
+@dataclass(frozen=True)
+class Options:
+    db: Path
+    tls: UpstreamTls
+    redact: tuple[str, ...]
+    secret_env: tuple[str, ...]
+    seed: int | None
+    call_seconds: float
+    start_seconds: float
+    probes_external: bool
+
+
+class Runner:
+    def __init__(
+        self, scenario: Scenario, options: Options, plan: Plan, log: LiveLog, tell: Callable[[Check], None]
+    ) -> None:
+        """`plan` has the policy, if there is one."""
+        self._scenario, self._options, self._plan, self._log, self._tell = scenario, options, plan, log, tell
+        self._clock = Clock()
+        self._setup = self._prepare()
+        self._network = Network(scenario, self._clock, Screen(self._setup))
+        self._is_out_of_reach = False
+        self.checks: list[Check] = []
+
+    def run(self) -> int:
+        """Returns the exit code."""
+        options, plan, log = self._options, self._plan, self._log
+        self._network.host_scripted_agents()
+        setup = replace(self._setup, peers=self._network.peers)
+        session = Session(TapConfig({}, options.tls), options.db, setup, log, plan)
+        session.driver = self._drive
+        with session.undisturbed(), ending_orphans():
+            outcome = session.run()
+        if outcome.command_code:
+            self._add(Check("the whole flow", Status.FAILED, "the run was interrupted."))
+            return outcome.command_code
+        for remark in plan.remarks():
+            log.warn(remark)
+        for name, complaints in (("the policy", plan.blocks), ("the cassettes", [*map(str, plan.misses)])):
+            if unseen := [each for each in complaints if not any(each in check.message for check in self.checks)]:
+                self._add(Check(name, Status.FAILED, self._network.mask("\n".join(dict.fromkeys(unseen)))))
+        for check in over_the_run(self._scenario, options.db, outcome.run, has_a_policy=plan.policy is not None):
+            self._add(check)
+        log.summary(outcome.run, outcome.lost)
+        if outcome.lost:
+            self._add(Check("a whole recording", Status.FAILED, "some calls could not be stored."))
+        return Exit.UNAVAILABLE if outcome.lost or self._is_out_of_reach else exit_code(self.checks)
+
+    def _prepare(self) -> Setup:
+        scenario, options, plan = self._scenario, self._options, self._plan
+        headers = secret_headers(tuple(pair for agent in scenario.agents for pair in agent.headers))
+        setup = Setup("run", (), (*options.redact, *headers), options.secret_env)
+        for agent in scenario.agents:
+            if isinstance(agent.runtime, Cassette):
+                its = replay_setup(agent.runtime, setup.redact, setup.secret_env)
+                setup = replace(setup, redact=tuple(dict.fromkeys(its.redact)), secret_env=its.secret_env)
+                plan.stand_ins[agent.id] = Replayer(agent.runtime, its, clock=self._clock.now)
+        plan.rewriter = Rewriter(
+            scenario.names, self._log.warn, options.seed, redact=setup.redact, secret_env=setup.secret_env
+        )
+        plan.rewriter.add(*scenario.rewrites)
+        return setup
+
+    async def _drive(self, desk: Desk) -> None:
+        options, network = self._options, self._network
+        tls = tls_context(options.tls.ca_file, options.tls.client_cert, insecure=options.tls.insecure)
+        near, far = (Caller(tls, options.call_seconds, obeys_proxies=obeys) for obeys in (False, True))
+        async with network.booted(desk, near, far, options.start_seconds):
+            observers = Observers(network, desk, options.db)
+            flow = Flow(self._scenario, network, desk, self._clock, observers)
+            await flow.run(self._add)
+            await desk.settle()
+            await observers.catch_up(is_last=True)
+            self._is_out_of_reach = flow.is_out_of_reach
+            for check in observers.checks():
+                self._add(check)
+            for program in network.programs:
+                if death := program.crash:  # not in a report, since an agent may print its secrets
+                    self._log.warn(network.mask(f"the agent {program.name} did not last: {death}"))
+                    self._add(Check(f"agent {program.name}", Status.FAILED, death.partition("\n")[0]))
+            for agent in network.agents.values() if options.probes_external and not desk.plan.blocks else ():
+                if isinstance(agent.runtime, External):
+                    await self._probe(agent.id, Address.parse(agent.runtime.url, agent.headers), far)
+
+    async def _probe(self, name: str, address: Address, caller: Caller) -> None:
+        """Around the tap, so that its deliberate mistakes stay out of the run."""
+
+        def add(check: Check) -> None:
+            self._add(replace(check, name=f"probe {name}: {check.name}"))
+
+        try:
+            with closing(Visit("probe", address, caller, None)) as visit:
+                await Sweep(visit, Settings(), HostList(), add).full((LOOPBACK, 0))
+        except Unavailable as error:
+            self._is_out_of_reach = True
+            add(Check("card", Status.FAILED, str(error)))
+
+    def _add(self, check: Check) -> None:
+        self.checks.append(check)
+        self._tell(check)

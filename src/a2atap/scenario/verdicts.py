@@ -1,0 +1,52 @@
+"""What is checked over the whole run, once the flow is over."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from inspect import iscoroutine
+from pathlib import Path
+from typing import Any
+
+from a2atap.api import Traffic
+from a2atap.model.checks import Check, Status
+from a2atap.model.findings import Severity
+from a2atap.model.plugins import place_of
+from a2atap.model.text import count
+from a2atap.query.judge import judge
+from a2atap.query.sources import FINDINGS
+from a2atap.scenario.reader import Scenario
+from a2atap.store.recording import Recording
+
+
+def over_the_run(scenario: Scenario, db: Path, run: int, *, has_a_policy: bool) -> list[Check]:
+    with Recording.open(db, run) as recording:
+        checks = _rulings(recording) if has_a_policy else []
+        checks += judge(recording, scenario.assertions, peers=scenario.names) if scenario.assertions else []
+    return checks + [_hook(name, hook, Traffic(db.absolute(), run)) for name, hook in scenario.hooks.items()]
+
+
+def _rulings(recording: Recording) -> list[Check]:
+    """They fail nothing: under enforcement, the step that was blocked has failed already."""
+    return [
+        Check(
+            f"{row['rule']}: {row['peer']}",
+            Status.PASSED if row["severity"] == Severity.NOTE else Status.WARNED,
+            f"{row['message']} ({count(row['count'], 'time')}, first in {row['call']})",
+            rule=row["rule"],
+            severity=Severity.NOTE if row["severity"] == Severity.NOTE else Severity.WARNING,
+        )
+        for row in recording.rows(FINDINGS)
+        if row["rule"].startswith("policy/")
+    ]
+
+
+def _hook(name: str, hook: Callable[..., Any], traffic: Traffic) -> Check:
+    """It fails by an assertion, or by returning False or a complaint."""
+    try:
+        returned = asyncio.run(result) if iscoroutine(result := hook(traffic)) else result
+        complaints = list(returned) if isinstance(returned, Iterable) and not isinstance(returned, str) else [returned]
+    except (Exception, SystemExit) as error:
+        where = place_of(error, Path(name.rpartition(":")[0]))
+        status = Status.FAILED if isinstance(error, AssertionError) else Status.ERROR
+        return Check(f"hook {name}", status, f"{type(error).__name__} at {where}: {error}".removesuffix(": "))
+    said = ["it returned False" if each is False else str(each) for each in complaints if each not in (None, True, "")]
+    return Check(f"hook {name}", Status.FAILED if said else Status.PASSED, "\n".join(said))

@@ -571,6 +571,7 @@ ELSEWHERE = {
     "test_cards.py": """security/signature-invalid security/own-key security/unsigned-fields extension/params
         extension/no-manifest extension/bad-manifest""",
     "test_probe.py": "push/undelivered",
+    "../policy/test_verdicts.py": "policy/allow policy/warn policy/escalate policy/deny",
 }
 
 

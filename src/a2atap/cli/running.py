@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from a2atap.cli import calling, live
-from a2atap.cli.options import DEFAULT_DB, AsJson, Db, Reports
+from a2atap.cli.options import DEFAULT_DB, AsJson, Db, Ignore, Reports
 
 _WIDEST_NAME = 72
 
@@ -21,6 +21,7 @@ def run(
         float, typer.Option(metavar="SECONDS", min=0.1, help="For a command to serve its card.")
     ] = 30,
     seed: live.Seed = None,
+    ignore: Ignore = None,
     db: Db = DEFAULT_DB,
     redact: live.Redact = None,
     secret_env: live.SecretEnv = None,
@@ -51,9 +52,8 @@ def run(
     log, out, enforces = LiveLog(db, quiet=True), style.console(), acs_enforce or scenario.enforces
     plan = Plan(policy=live.policy(acs or scenario.acs, log.warn, enforces=enforces), enforces=enforces)
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
-    options = Options(
-        db, tls, tuple(redact or ()), tuple(secret_env or ()), seed, timeout, start_timeout, probe_external
-    )
+    lists = tuple(redact or ()), tuple(secret_env or ()), tuple(ignore or ())
+    options = Options(db, tls, *lists, seed, timeout, start_timeout, probe_external)
     width = min(max(len(name) for step in scenario.flow for name in names_of(step)), _WIDEST_NAME)
 
     def tell(check: Check) -> None:

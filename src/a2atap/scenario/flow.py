@@ -93,7 +93,8 @@ class Flow:
         misses = plan.blocks or call.expectation.misses(peer, outcome)
         if call.fault and not call.fault.fired and not plan.blocks:
             misses.append(f"the fault never fired: {call.fault.name}")
-        misses = [*misses, *map(str, plan.misses[misses_before:])]
+        others = set(call.peers) - {peer}  # which are called at the same time, and have checks of their own
+        misses = [*misses, *(str(miss) for miss in plan.misses[misses_before:] if miss.peer not in others)]
         status = Status.FAILED if misses else Status.PASSED
         return self._check(step, name, status, "\n".join(misses) or _summary(outcome), outcome.duration)
 

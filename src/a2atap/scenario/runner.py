@@ -40,6 +40,7 @@ class Options:
     tls: UpstreamTls
     redact: tuple[str, ...]
     secret_env: tuple[str, ...]
+    ignore: tuple[str, ...]
     seed: int | None
     call_seconds: float
     start_seconds: float
@@ -90,7 +91,7 @@ class Runner:
             if isinstance(agent.runtime, Cassette):
                 its = replay_setup(agent.runtime, setup.redact, setup.secret_env)
                 setup = replace(setup, redact=tuple(dict.fromkeys(its.redact)), secret_env=its.secret_env)
-                plan.stand_ins[agent.id] = Replayer(agent.runtime, its, clock=self._clock.now)
+                plan.stand_ins[agent.id] = Replayer(agent.runtime, its, ignore=options.ignore, clock=self._clock.now)
         plan.rewriter = Rewriter(
             scenario.names, self._log.warn, options.seed, redact=setup.redact, secret_env=setup.secret_env
         )

@@ -101,7 +101,9 @@ class Validator:
         tag, choices = self._schema.unions[name]
         if value.get(tag) is None:
             return [Flaw(Fault.MISSING, f".{tag}", f"is missing. It is one of {', '.join(choices)}")]
-        return _under(f".{tag}", _enum(value[tag], tuple(choices))) or self._check(choices[value[tag]], value)
+        if flaws := _enum(value[tag], tuple(choices)):
+            return _under(f".{tag}", flaws)
+        return self._check(choices[value[tag]], value) if value[tag] in choices else ()  # else it was redacted
 
     def _object(self, name: str, value: Object) -> list[Flaw]:
         members, found = self._schema.objects[name], []

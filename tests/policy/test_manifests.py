@@ -1,0 +1,135 @@
+import asyncio
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from a2atap.model.beats import Head
+from a2atap.model.errors import BadInput
+from a2atap.model.traffic import Ended, Frame
+from a2atap.policy.evaluation import Policy
+from a2atap.policy.handoffs import Handoff
+from a2atap.policy.manifest import read_manifest
+from a2atap.wire.requests import decode_request
+from support.cli import a2atap
+from support.policies import manifest, rule
+from support.replaying import request_of
+from support.traffic import lifecycle, send, stream, task
+
+needs_opa = pytest.mark.skipif(not shutil.which(os.environ.get("ACS_OPA_PATH", "opa")), reason="there is no opa")
+MICROSOFTS = {"policy": {"id": "p"}, "policy_target": "$.tool_call.args", "tool_name_from": "$.tool_call.name"}
+TOOLS = {"shop": {"type": "Tool", "id": "shop", "security_labels": ["external"]}}
+REGO = """
+package gate
+default verdict := {"decision": "allow"}
+verdict := {"decision": "deny", "reason": "no ink"} if {
+    "external" in input.tool.security_labels
+    contains(input.policy_target.value.message.parts[0].text, "ink")
+}
+"""
+
+
+def ruling(path, step=None, peer="shop"):
+    step = step or send(task("COMPLETED", "Paper."), "some ink")
+    policy, handoff = Policy(read_manifest(path)), Handoff(peer, "user", decode_request(request_of(step)))
+    handoff.take(Head(200, tuple(step.reply_headers.items())))
+    for beat in [*(Frame(0, chunk) for chunk in step.chunks), Ended.OK]:
+        handoff.take(beat)
+    (found,) = asyncio.run(policy.before(handoff)) + asyncio.run(policy.after(handoff))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("field", "op", "matching", "other"),
+    [
+        ("snapshot.tool_call.name", "equals", "shop", "sho"),
+        ("snapshot.tool_call.method", "not_equals", "GetTask", "SendMessage"),
+        ("intervention_point", "in", ["pre_tool_call"], ["input"]),
+        ("snapshot.caller", "not_in", ["admin"], ["user"]),
+        ("tool.security_labels", "contains", "external", "internal"),
+        ("snapshot.text", "not_contains", "glue", "ink"),
+        ("policy_target.value.tool_call.args.message.parts.0.text", "startswith", "some", "ink"),
+        ("snapshot.tool_call.args.message.parts[0].text", "endswith", "ink", "some"),
+    ],
+)
+def test_each_operator(field, op, matching, other):
+    decisions = [ruling(manifest(rule(field, op, value), tools=TOOLS)).decision for value in (matching, other)]
+    assert decisions == ["deny", "allow"]
+
+
+def test_the_first_match_wins_and_else_the_default():
+    rules = [
+        rule("snapshot.nope", "exists", None),
+        rule("snapshot.nope", "absent", None, "warn"),
+        rule("tool", "exists", None),
+    ]
+    assert ruling(manifest(*rules, tools=TOOLS)).decision == "warn"
+    assert ruling(manifest(policy={"rules": rules[:1], "default_decision": "escalate"})).decision == "escalate"
+
+
+def test_a_stream_is_judged_whole_wherever_it_was_cut():
+    path = manifest(
+        rule("snapshot.tool_call.result.task.artifacts.0.parts.0.text", "contains", "password"), at="output"
+    )
+    assert ruling(path, stream(lifecycle("the pass", "word is"))).decision == "deny"
+    assert ruling(path, stream(lifecycle("the pass", "port is"))).decision == "allow"
+
+
+def test_what_cannot_be_evaluated_is_denied():
+    assert "can't apply contains" in ruling(manifest(rule("snapshot.text", "contains", 7, "allow"))).reason
+    assert ruling(manifest(at="output"), send(b"<html>")).decision == "deny"
+
+
+def test_only_microsofts_dialect_denies_an_unknown_tool():
+    assert ruling(manifest(tools=TOOLS), peer="bank").decision == "allow"
+    assert ruling(manifest(point=MICROSOFTS, tools=TOOLS)).decision == "allow"
+    assert "tool_unknown" in ruling(manifest(point=MICROSOFTS, tools=TOOLS), peer="bank").reason
+
+
+def rego(source, query="data.gate.verdict"):
+    Path("gate.rego").write_text(source)
+    return manifest(policy={"type": "rego", "bundle": "gate.rego", "query": query}, point=MICROSOFTS, tools=TOOLS)
+
+
+@needs_opa
+def test_rego_is_left_to_opa():
+    assert (ruling(rego(REGO)).decision, ruling(rego(REGO)).reason) == ("deny", "no ink")
+    assert ruling(rego(REGO), send(task("COMPLETED"), "paper")).decision == "allow"
+    assert "gave no decision" in ruling(rego(REGO, "data.gate.typo")).reason
+    with pytest.raises(BadInput, match=r"gate\.rego:2"):
+        ruling(rego("package gate\nverdict := := 1"))
+
+
+def test_rego_without_opa_is_refused():
+    done = a2atap("acs", "validate", rego(REGO), env={"ACS_OPA_PATH": "no-such-opa"})
+    assert done.returncode == 2 and "needs the `opa` program" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        ({"extends": ["base.yaml"]}, "does not support `extends`"),
+        ({"policy": {"type": "cedar"}}, "and not cedar"),
+        ({"policy": {"rules": [rule("text", "equals", "a")]}}, "a field begins with"),
+        ({"policy": {"rules": [rule("tool", "equal", "a")]}}, "Did you mean equals"),
+        ({"point": {"policy": "q"}}, "q"),
+        ({"at": "pre_toolcall"}, "Did you mean pre_tool_call"),
+        ({"at": "pre_model_call"}, "no point that is seen on the wire"),
+    ],
+)
+def test_what_is_wrong_or_unsupported_is_refused(parts, words):
+    with pytest.raises(BadInput, match=words):
+        Policy(read_manifest(manifest(**parts)))
+
+
+def test_init_validate_and_spec():
+    assert a2atap("acs", "init", "mine.yaml", "--name", "a: b").returncode == 0
+    assert a2atap("acs", "init", "mine.yaml").returncode == 2
+    assert json.loads(a2atap("acs", "validate", "mine.yaml", "--strict", "--json").stdout)["dialect"] == "a2a-testbed"
+    points = {name: {"policy": "p"} for name in ("input", "agent_startup")}
+    path = manifest(rule("snapshot.text", "contains", "ink"), intervention_points=points)
+    done = a2atap("acs", "validate", path, "--strict")
+    assert done.returncode == 1 and "agent_startup can't be seen on the wire" in done.stdout
+    assert "snapshot.text" in a2atap("acs", "spec", path).stdout

@@ -1,0 +1,108 @@
+import json
+import shutil
+import threading
+
+import pytest
+
+from support.cli import Tap, forward
+from support.policies import manifest, rule
+from support.recordings import DB, on_disk, rows
+from support.replaying import cassette_of
+from support.scenarios import Run
+from support.scripted import begin, call, scripted
+from support.sdks import ROOT
+from support.traffic import bearer, lifecycle, poll, send, stream, task
+
+DECISIONS = ["allow", "warn", "escalate", "deny"]
+BY_TEXT = [rule("snapshot.text", "equals", each, each) for each in DECISIONS]
+STEPS = [send(task("COMPLETED", "Paper.", id=each), each) for each in DECISIONS]
+NO_PASSWORD = rule("snapshot.reply", "contains", "password")
+
+
+def verdicts():
+    return sorted(rule for rule in rows("findings", "rule") if rule.startswith("policy/"))
+
+
+def is_blocked(reply):
+    return b"a2atap stopped this call" in reply
+
+
+def test_without_enforcement_verdicts_are_recorded_and_nothing_changes():
+    with scripted(*STEPS) as peer, Tap("record", *forward(shop=peer.url), "--acs", manifest(*BY_TEXT)) as tap:
+        assert [call(tap.url, step) for step in STEPS] == [step.reply_bytes for step in STEPS]
+    assert tap.code == 0 and verdicts() == ["policy/allow", "policy/deny", "policy/escalate", "policy/warn"]
+
+
+def test_with_enforcement_the_peer_never_hears_of_a_denied_call():
+    with (
+        scripted(*STEPS) as peer,
+        Tap("record", *forward(shop=peer.url), "--acs", manifest(*BY_TEXT), "--acs-enforce") as tap,
+    ):
+        assert [is_blocked(call(tap.url, step)) for step in STEPS] == [False, False, True, True]
+    assert len(peer.received) == 2
+
+
+def test_replay_is_judged_too():
+    cassette = cassette_of(*STEPS)
+    with Tap("replay", cassette, "--db", "a2atap.db", "--acs", manifest(*BY_TEXT), "--acs-enforce") as tap:
+        assert [is_blocked(call(tap.url, step)) for step in STEPS] == [False, False, True, True]
+    assert len(verdicts()) == 4
+
+
+def test_a_stream_flows_while_it_is_only_watched():
+    gate, events = threading.Event(), lifecycle("the pass", "word")
+    step = stream([events[0], gate, *events[1:]])
+    with (
+        scripted(step) as peer,
+        Tap("record", *forward(shop=peer.url), "--acs", manifest(NO_PASSWORD, at="output")) as tap,
+        begin(tap.url, step) as response,
+    ):
+        first = response.readline()
+        gate.set()
+        assert first + response.read() == step.reply_bytes
+    assert verdicts() == ["policy/deny"]
+
+
+@pytest.mark.parametrize("point", ["post_tool_call", "output"])
+def test_a_denied_reply_is_withheld_from_a_stream_and_from_a_poll(point):
+    fine = stream(lifecycle("the pass", "port", id="t2"))
+    steps = [
+        stream(lifecycle("the pass", "word"), headers=bearer("till-7731-code")),
+        poll(task("COMPLETED", "password")),
+    ]
+    with (
+        scripted(*steps, fine) as peer,
+        Tap("record", *forward(shop=peer.url), "--acs", manifest(NO_PASSWORD, at=point), "--acs-enforce") as tap,
+    ):
+        for step in steps:
+            reply = call(tap.url, step)
+            assert is_blocked(reply) and b"pass" not in reply
+            assert json.loads(reply.removeprefix(b"data: "))["error"]["code"] == -32090
+        assert call(tap.url, fine) == fine.reply_bytes
+    assert b"till-7731-code" not in on_disk()
+
+
+SCENARIO = """
+    acs: acs.yaml
+    agents: [{id: front, replies: [{delegate: back}]}, {id: back}]
+    flow: [{to: front, message: a, expect: {response_status: 200}}, {to: front, message: b}]
+    """
+
+
+def test_a_denied_inner_hop_halts_a_run_only_under_enforcement():
+    manifest(rule("snapshot.caller", "equals", "front"))
+    assert Run(SCENARIO).code == 0 and "policy/deny" in verdicts()
+    run = Run(SCENARIO, "--acs-enforce")
+    assert run.code == 1 and run.statuses[:2] == ["failed", "skipped"] and "a call to back" in run.message("1.")
+
+
+def test_a_recording_of_format_2_opens_whole_with_its_verdicts():
+    shutil.copy(ROOT / "tests" / "fixtures" / "format-2.db", DB)
+    assert rows("delegations", "caller", "peer", "state", "reply")[0] == (
+        "shop",
+        "customer",
+        "completed",
+        "See you at five.",
+    )
+    assert len(rows("delegations")) == 3 and all(rows("calls", "response"))
+    assert set(verdicts()) == {"policy/allow", "policy/warn"}

@@ -1,0 +1,130 @@
+import json
+from datetime import datetime
+from pathlib import Path
+
+from support.recordings import on_disk, rows
+from support.replaying import cassette_of
+from support.scenarios import Run, written
+from support.scripted import scripted
+from support.traffic import card, fetch_card, poll, send, task
+
+
+def test_each_kind_of_expectation_can_fail_and_says_what_came():
+    run = Run("""
+        agents: [{id: shop, replies: [{when: text == "no", state: rejected, text: Closed.}, {text: Paper.}]}]
+        flow:
+          - {to: shop, message: ink, expect: {response_status: 5xx}}
+          - {to: shop, message: ink, expect: {response_contains: ink}}
+          - {to: shop, message: ink, expect: {state: failed}}
+          - {to: shop, message: ink, expect: reply == "Ink."}
+          - {to: shop, message: ink, fault: delay=300ms, expect: {timeout_ms: 50}}
+          - {to: shop, message: "no"}
+          - {to: shop, message: ink, fault: http=503}
+          - {to: shop, message: ink, fault: http=503 when text == "glue"}
+          - {to: shop, message: ink, fault: corrupt}
+          - {to: shop, message: ink, expect: {response_status: 200, state: completed, response_contains: Paper}}
+        assert: [no delegation where state == "rejected"]
+        """)
+    assert run.code == 1 and run.statuses == ["failed"] * 9 + ["passed", "failed"]
+    assert run.message("1.") == "expected HTTP 5xx, and got HTTP 200"
+    assert "Paper." in run.message("2.") and "Paper." in run.message("4.")
+    assert run.message("3.") == "expected the state failed, and got completed"
+    assert "Closed." in run.message("6.") and "503" in run.message("7.") and "never fired" in run.message("8.")
+    assert [check["line"] for check in run.checks[:2]] == [4, 5]
+
+
+def test_a_fault_hits_its_own_step_alone_and_a_rewrite_the_onward_calls():
+    run = Run("""
+        agents: [{id: front, replies: [{delegate: back}]}, {id: back}, {id: other}]
+        rewrites: [state=failed when caller == "front" and text == "onward"]
+        flow:
+          - {to: other, message: a, fault: {kind: drop}, expect: ended != "ok"}
+          - {to: other, message: a, fault: {kind: corrupt}, expect: {response_status: 200}}
+          - {to: other, message: a, fault: {kind: http_error, http_status: 502}, expect: {response_status: 502}}
+          - {to: front, message: a, fault: {kind: delay, delay_ms: 200}, expect: duration >= 200ms and reply == "a"}
+          - {to: front, message: onward, expect: {state: failed, response_contains: back answered with failed}}
+          - {to: [back, other], message: onward, expect: {state: completed}}
+        """)
+    assert run.code == 0 and len(run.checks) == 7
+    sends = [call for call in rows("calls", "method", "caller", "peer", "rewritten") if call[0] == "SendMessage"]
+    assert [bool(rewritten) for _, caller, _, rewritten in sends if caller == "front"] == [False, True]
+
+
+def test_streams_data_metadata_and_the_version_of_the_card():
+    written("old.json", json.dumps({"name": "Old", "protocolVersion": "0.3.0", "url": "http://old.example/"}))
+    run = Run("""
+        agents: [{id: new, replies: [{chunks: [a, b, c]}]}, {id: old, card: old.json}]
+        flow:
+          - {from: user, to: "*", message: hi, stream: true}
+          - {from: user, to: old, action: order, data: {reams: 2}, metadata: {trace: x}}
+        assert:
+          - exactly 3 events where peer == "new" and kind == "artifact"
+          - some call where $.message.metadata.action == "order" and $.message.parts[*].data.reams == 2
+        """)
+    assert run.code == 0
+    sends = {call[1:] for call in rows("calls", "method", "caller", "peer", "version") if "Send" in call[0]}
+    assert sends == {("user", "new", "1.0"), ("user", "old", "0.3")}
+
+
+def test_the_clock_moves_timestamps_and_cassettes_without_sleeping():
+    cassette_of(
+        fetch_card(card("http://peer/")), send(task("WORKING")), poll(task("COMPLETED", "done")), db=Path("a2atap.db")
+    )
+    scenario = """
+        agents: [{id: slow, replies: [{duration: 2d}]}, {id: taped, cassette: c.jsonl}]
+        flow:
+          - {name: job, to: [slow, taped], message: hi, wait: false}
+          - {kind: advance_time, advance_seconds: 259200}
+          - {get: job, expect: {state: completed}}
+          - {to: [slow, taped], message: something else, wait: false}
+        """
+    run = Run(scenario, "--ignore", "$.configuration")
+    assert run.statuses == ["passed"] * 6 + ["failed"] and "something else" in run.message("4. → taped")
+    calls = rows("calls", "peer", "method", "at", "response")
+    ((started, polled),) = [call[2:] for call in calls if call[:2] == ("slow", "GetTask")]
+    moved = datetime.fromisoformat(polled["status"]["timestamp"]) - datetime.fromisoformat(started)
+    assert moved.total_seconds() > 47 * 3600
+
+
+def test_an_observer_gets_each_outcome_with_no_secret_and_hooks_see_the_run():
+    written(
+        "hooks.py",
+        """
+        def fine(traffic):
+            assert len(traffic.query("delegations")) == 1
+        def complains(traffic):
+            return [f"{row['peer']} was called" for row in traffic.query("delegations")]
+        def broken(traffic):
+            raise KeyError("oops")
+        """,
+    )
+    with scripted(fetch_card(card()), send(task("COMPLETED"))) as auditor:
+        run = Run(
+            f"""
+            agents:
+              - {{id: shop, headers: {{X-Till: "${{TILL}}"}}}}
+              - {{id: auditor, role: observer, url: "{auditor.url}"}}
+            flow: [{{from: user, to: shop, message: the code is till-7731-code}}]
+            hooks: [hooks.py:fine, hooks.py:complains, hooks.py:broken]
+            """,
+            "--output=report.md",
+            env={"TILL": "till-7731-code"},
+        )
+    copy = json.loads(auditor.received[-1].body)["params"]["message"]["parts"][1]["data"]
+    assert (copy["caller"], copy["peer"], copy["state"]) == ("user", "shop", "completed")
+    assert run.statuses == ["passed", "passed", "passed", "failed", "error"]
+    assert run.message("hook hooks.py:complains") == "shop was called" and "hooks.py:7" in run.checks[-1]["message"]
+    Path("scenario.yaml").unlink()
+    assert b"till-7731-code" not in on_disk() + auditor.received[-1].body
+
+
+def test_an_external_agent_is_probed_around_the_recording(agent):
+    run = Run(
+        f"""
+        agents: [{{id: peer, runtime: external, url: "{agent("js")}"}}]
+        flow: [{{to: peer, message: echo hi, expect: {{response_contains: hi}}}}]
+        """,
+        "--probe-external",
+    )
+    assert run.code == 0 and len([check for check in run.checks if check["name"].startswith("probe peer")]) > 20
+    assert len(rows("delegations")) == 1

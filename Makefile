@@ -2,13 +2,18 @@
 UV := $(if $(shell uv --version 2>/dev/null),uv,.tools/bin/uv)
 RUN := $(UV) run --no-sync
 
-.PHONY: demo test lint bench recordings setup uv
+.PHONY: demo test fuzz lint bench recordings setup uv
 
 demo: setup
 	@A2ATAP_DEMO_PREFIX=.venv/bin/ $(RUN) a2atap demo
 
 test: setup
 	$(RUN) pytest --numprocesses auto
+
+# Each property test, with new seeds, for at least this long. ONLY=tests/wire narrows it.
+SECONDS_EACH ?= 60
+fuzz: setup
+	FUZZ_SECONDS=$(SECONDS_EACH) $(RUN) pytest -m hypothesis --capture=no --quiet $(ONLY)
 
 lint: setup
 	$(RUN) ruff check

@@ -1,14 +1,43 @@
 import contextlib
+import functools
 import os
+import time
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 from support import sdks
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of subprocesses compiles all that it imports
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
-settings.load_profile("seeded")
+settings.register_profile(
+    "fuzz", derandomize=False, deadline=None, max_examples=1000, database=None, suppress_health_check=list(HealthCheck)
+)
+FUZZ_SECONDS = float(os.environ.get("FUZZ_SECONDS") or 0)
+settings.load_profile("fuzz" if FUZZ_SECONDS else "seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """For `make fuzz`: repeats a property test with new seeds until its time is up, and counts the cases."""
+    if not (FUZZ_SECONDS and is_hypothesis_test(item.obj)):
+        return (yield)
+    inner, cases, began = item.obj.hypothesis.inner_test, 0, time.monotonic()
+
+    @functools.wraps(inner)
+    def counted(*arguments, **named):
+        nonlocal cases
+        cases += 1
+        inner(*arguments, **named)
+
+    item.obj.hypothesis.inner_test = counted
+    try:
+        yield
+        while time.monotonic() < began + FUZZ_SECONDS:
+            item.runtest()
+    finally:
+        item.obj.hypothesis.inner_test = inner
+        print(f"\n{item.name}: {cases:,} cases in {time.monotonic() - began:.0f}s")
 
 
 @pytest.fixture(autouse=True, scope="session")

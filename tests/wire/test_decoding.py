@@ -11,6 +11,7 @@ from a2atap.wire.endpoints import Endpoints, Verdict, looks_like_a2a
 from a2atap.wire.operations import RPC_METHODS
 from a2atap.wire.replies import decode_event
 from a2atap.wire.requests import decode_request
+from support.damage import CASSETTE, edited
 from support.strategies import documents
 from support.traffic import card, encode, error, result, rpc, task
 
@@ -300,14 +301,24 @@ LINES = [
     "GET /v1/tasks",
     f"POST /v1{CONFIGS}",
     "GET /v1/card",
+    "GET /.well-known/agent-card.json",
+    "GET /tasks?pageSize=%ff&status=3&historyLength=1e999&includeArtifacts=x",
+    f"GET /tasks/t%2F1?historyLength={'9' * 5000}",
+    "POST /acme/tasks/t1:cancel",
+    "POST /tasks/t1:subscribe",
+    f"POST {CONFIGS}",
+    f"GET /v1{CONFIGS}",
 ]
 enveloped = st.builds(rpc, st.sampled_from(list(RPC_METHODS)), documents)
-bodies = st.binary() | (documents | enveloped).map(encode) | documents.map(result)
+real = [fields["json"] for fields in map(json.loads, CASSETTE.read_text().splitlines()) if "json" in fields]
+nearly_real = st.sampled_from(real).flatmap(lambda document: edited(document, documents))
+bodies = st.binary() | (documents | enveloped | nearly_real).map(encode) | documents.map(result)
+versions = st.sampled_from([None, "1.0", "0.3", "0.1", "x"])
 
 
-@given(st.sampled_from(LINES), bodies, bodies, st.sampled_from([200, 404]), st.sampled_from(Form))
-def test_no_bytes_make_the_decoder_raise(line, sent, received, status, form):
-    sent = request(line, sent)
+@given(st.sampled_from(LINES), versions, bodies, bodies, st.sampled_from([200, 404]), st.sampled_from(Form))
+def test_no_bytes_make_the_decoder_raise(line, version, sent, received, status, form):
+    sent = request(line, sent, version)
     invocation = decode_request(sent)
     Endpoints().judge(sent, invocation)
     facts = [invocation.params, invocation.task_id, invocation.text, invocation.tenant]

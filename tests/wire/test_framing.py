@@ -89,6 +89,29 @@ def test_the_frames_are_the_stream_in_any_encoding(stream, positions, encoder):
     assert b"".join(frame.data for frame in found) == stream
 
 
+@given(
+    st.lists(st.sampled_from([*PIECES, b"{", b'"', b"}", b" " * 15, b"retry:"]) | st.binary(max_size=3)).map(b"".join),
+    cuts,
+    st.sampled_from([*ENCODERS, ("utf-8", bytes)]),
+    st.sampled_from([STREAM, ()]),
+)
+def test_any_body_under_any_label_reads_the_same_however_it_is_cut(body, positions, encoder, label):
+    def read(chunks):
+        found = frames_of(chunks, (*label, ("Content-Encoding", encoder[0])), stream_expected=True)
+        return [(frame.form, data) for frame in found if (data := payload_of(frame)) is not None]
+
+    sent = encoder[1](body)
+    assert read(cut_at(sent, positions)) == read([bytes([byte]) for byte in sent]) == read([sent])
+
+
+@given(streams, cuts, st.sampled_from(ENCODERS), st.integers(0, 60), st.binary(max_size=4), st.integers(4, 60))
+def test_damaged_bytes_give_frames_within_the_limit(stream, positions, encoder, place, damage, limit):
+    sent = encoder[1](stream)
+    chunks = cut_at(sent[:place] + damage + sent[place + 1 :], positions)
+    found = frames_of(chunks, (*STREAM, ("Content-Encoding", encoder[0])), limit=limit)
+    assert all(len(frame.data) <= limit for frame in found)
+
+
 def test_an_event_is_not_held_back_for_the_lf_of_its_last_crlf():
     found = frames_of([b"data: a\r\n\r", b"\ndata: b\r\n", b"\r", b"\n"])
     assert [(frame.at, payload_of(frame)) for frame in found] == [(0, b"a"), (2, b"b"), (3, None)]
@@ -120,6 +143,20 @@ def test_an_oversized_event_is_truncated_and_the_next_is_whole():
 def test_a_bomb_is_not_inflated_past_the_limit(name, compress):
     [frame] = frames_of([compress(bytes(5_000_000))], (("Content-Encoding", name),), limit=1000)
     assert (frame.data, frame.form) == (bytes(1000), Form.TRUNCATED)
+
+
+@pytest.mark.parametrize("event", [b":\n\n", b"data: " + b"x" * 10_000 + b"\n\n"], ids=["tiny", "large"])
+def test_a_bomb_of_events_that_are_each_within_the_limit_is_given_up(event, monkeypatch):
+    monkeypatch.setattr("a2atap.wire.framing.MOST_INFLATED", 100_000)
+    monkeypatch.setattr("a2atap.wire.encodings._PIECE_BYTES", 10_000)
+    bomb = gzip.compress(event * (3_000_000 // len(event)))
+    *kept, last = frames_of([bomb], (*STREAM, ("Content-Encoding", "gzip")))
+    assert {frame.data for frame in kept} == {event} and len(kept) * len(event) < 120_000
+    assert last.form is Form.TRUNCATED
+
+
+def test_text_under_an_unknown_encoding_is_read_though_its_first_chunk_is_short():
+    assert events_of([b"da", b"ta: 1\n\n"], (*STREAM, ("Content-Encoding", "utf-8"))) == [b"1"]
 
 
 @pytest.mark.parametrize("encoding", ["gzip", "br", "zstd", "compress"])

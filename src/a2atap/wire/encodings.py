@@ -8,6 +8,8 @@ from typing import Any
 
 import brotli
 
+from a2atap.model.limits import BODY_BYTES
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -15,8 +17,14 @@ else:
 
 _PIECE_BYTES = 2**20
 _PLAIN_OPENING = re.compile(rb"""\s*(\{\s*["}]|data:|event:|id:|: )""")
+_START_OF_ONE = re.compile(rb"\s*(\{\s*|d|da|dat|data|e|ev|eve|even|event|i|id|:)?")
+_OPENING_BYTES = 256
 
 type _Stage = Callable[[bytes], Iterator[bytes]]
+
+
+MOST_INFLATED = 4 * BODY_BYTES
+"""From one chunk of a stream. Its events may each be within the limit, and yet be millions."""
 
 
 class Unreadable(Exception):
@@ -78,12 +86,17 @@ class _Unknown:
 
     def __init__(self) -> None:
         self._is_text = False
+        self._head = b""
 
     def __call__(self, data: bytes) -> Iterator[bytes]:
-        self._is_text = self._is_text or _PLAIN_OPENING.match(data) is not None
-        if not self._is_text:
+        data, self._head = self._head + data, b""
+        self._is_text = self._is_text or _PLAIN_OPENING.match(data[:_OPENING_BYTES]) is not None
+        if self._is_text:
+            yield data
+        elif len(data) < _OPENING_BYTES and _START_OF_ONE.fullmatch(data):
+            self._head = data
+        else:
             raise Unreadable
-        yield data
 
 
 _STAGES: dict[str, Callable[[], _Stage]] = {

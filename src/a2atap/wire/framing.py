@@ -3,10 +3,11 @@
 from a2atap.model.limits import BODY_BYTES
 from a2atap.model.traffic import Form, Frame, Headers, header
 from a2atap.wire import sse
-from a2atap.wire.encodings import Inflater, Unreadable
+from a2atap.wire.encodings import MOST_INFLATED, Inflater, Unreadable
 
 _SSE_OPENINGS = (b"data:", b"event:", b"id:", b"retry:", b":")
 _SNIFFED_BYTES = 32
+_COST_OF_A_FRAME = 1024  # in bytes, so that a flood of empty events counts too
 
 
 def says_event_stream(headers: Headers) -> bool:
@@ -33,9 +34,12 @@ class Framer:
         frames: list[Frame] = []
         if self._gave_up or not data:
             return frames
-        self._last_arrival = at
+        self._last_arrival, inflated = at, 0
         try:
             for piece in self._inflater.feed(data):
+                if inflated and inflated + len(frames) * _COST_OF_A_FRAME > MOST_INFLATED:
+                    return [*frames, self._give_up(b"")]
+                inflated += len(piece)
                 frames += self._take(piece)
                 if len(self._body) > self._limit:
                     return [self._give_up(bytes(self._body[: self._limit]))]

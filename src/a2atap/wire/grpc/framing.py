@@ -9,6 +9,7 @@ from a2atap.model.limits import BODY_BYTES
 from a2atap.model.traffic import Ended, Form, Frame, Headers, header
 from a2atap.model.values import dig
 from a2atap.wire import jsontext, trailers
+from a2atap.wire.encodings import MOST_INFLATED
 from a2atap.wire.framing import plain_body
 from a2atap.wire.grpc import status
 from a2atap.wire.grpc.methods import Method, says_grpc
@@ -37,6 +38,7 @@ class Splitter:
 
     def feed(self, data: bytes) -> Iterator[bytes | None]:
         self._buffer += data
+        inflated = 0
         while True:
             skipped = min(self._to_skip, len(self._buffer))
             del self._buffer[:skipped]
@@ -51,8 +53,14 @@ class Splitter:
             elif len(self._buffer) >= end:
                 message = bytes(self._buffer[_PREFIX.size : end])
                 del self._buffer[:end]
-                plain, is_cut = plain_body(self._encoding, message) if flag else (message, False)
-                yield None if is_cut else plain
+                if not flag:
+                    yield message
+                elif inflated > MOST_INFLATED:
+                    yield None
+                else:
+                    plain, is_cut = plain_body(self._encoding, message)
+                    inflated += len(plain)
+                    yield None if is_cut else plain
             else:
                 return
 

@@ -3,15 +3,16 @@ import json
 import sqlite3
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from a2atap import BadInput, open_recording
 from a2atap.query.parser import parse_selection
-from a2atap.query.sources import SOURCES
+from a2atap.query.sources import SOURCES, Type
 from a2atap.query.tables import binder_for
 from a2atap.store import contents
 from a2atap.store.recording import Recording
+from support.damage import mistyped
 from support.recordings import DB, record, recording
 from support.traffic import (
     CUT,
@@ -361,14 +362,64 @@ def test_no_comparison_is_both_never_and_sometimes_true(traffic, operand, operat
     assert not all(check.passed for check in traffic.check(f"no {rows}", f"some {rows}"))
 
 
-@given(
-    st.lists(
-        st.sampled_from([*"()[],$.\"'\\#“", *OPERATORS, *VALUES, "no call where", "every task has", "not", "text"])
-    )
+WORDS = [*"()[],$.\"'\\#“", *OPERATORS, *VALUES, "no call where", "every task has", "not", "text"]
+STEPS = """
+    .message .parts .* ..* ..data ..text [*] [0] [-1] [9] [-9] [0,1] [::0] [1:] [::-1] ['a','b'] .`len` .`parent`
+    .`sorted` .`keys` .`path` .`str()` .`split` [?(@.text)] [?(@.a>1)] [?(@.text=~'(')] [?(@.text=~'a')] [?(@[0]==1)]
+    [/text] [?(@.amount*2>1)] [?(@.`parent`)] .`this` .$ *2 -1 [?(@.a&@.b)] [?(!@.a)] .'a' .1 [99999999999999999999]
+"""
+ODD_VALUES = ['"\\ud800"', '"\\u0000"', '"(?i"', '"[[a]"', '"(?a)(?u)x"', '"0001-01-01T00:00+23:00"', "1e99", "9" * 40]
+ODD_VALUES += ['env("\\ud800")', 'env("\\u0000")', 'env("")', '["\\ud800", 1e99]', f"[{'9' * 40}]", "9" * 18 + "h"]
+paths = st.lists(st.sampled_from(STEPS.split()), max_size=4).map("".join)
+assertions = st.builds(
+    lambda form, operand, *rest: form.format(operand[0], "{}{} {} {}".format(operand[1], *rest)),
+    st.sampled_from(["no {} where {}", "some {} where not {}", "every {} has {}", "{0} where {1} before {0}"]),
+    operands | st.sampled_from([("call", "$"), ("event", "$"), ("delegation", "$"), ("call", "request")]),
+    st.just("") | paths,
+    st.sampled_from(OPERATORS),
+    st.sampled_from(VALUES + ODD_VALUES),
 )
-def test_no_text_makes_the_parser_raise(traffic, words):
-    [check] = traffic.check(" ".join(words))
-    assert check.message and (check.status != ERROR or check.excerpt or check.evidence)
+
+
+@given(st.lists(st.sampled_from(WORDS)).map(" ".join) | assertions | assertions.flatmap(mistyped))
+@example('no call where url == env("\\ud800") or url == env("\ud800")')
+@example('no call where url matches "(?a)(?u)x"')
+@example("no call where $[?(@.`parent`)] exists")
+def test_no_text_makes_the_language_raise(traffic, text):
+    [check] = traffic.check(text)
+    assert check.message
+    assert check.status != ERROR or check.excerpt or check.evidence or "JSONPath" in check.message
+
+
+def test_a_path_may_go_into_every_field_that_has_an_inside(traffic):
+    fields = [(source, field) for source in SOURCES.values() for field in source.fields.values()]
+    inside = [
+        f"no {source.name} where {field.name}[99] exists" for source, field in fields if field.type is Type.STRUCTURE
+    ]
+    assert all(check.message for check in traffic.check(*inside))
+
+
+def chain(length):
+    return " or ".join(f"status == {number}" for number in range(length))
+
+
+@pytest.mark.parametrize(
+    "condition, says",
+    [
+        (chain(501), "limit of 500 comparisons"),
+        (f"status in [{'1,' * 50_000}]", "limit of 100,000 characters"),
+        (f"${'.a' * 3000} exists", "limit of 1,000 characters"),
+        (f"$.message.parts[*].text*{10**18} exists", "can't be run"),
+    ],
+    ids=range(4),
+)
+def test_an_expression_past_a_limit_is_refused(traffic, condition, says):
+    [check] = traffic.check(f"no call where {condition}")
+    assert check.status == ERROR and says in check.message
+
+
+def test_an_expression_at_the_limits_is_judged(traffic):
+    traffic.expect(f"some call where {chain(500)}", f"no call where status in [{'1,' * 40_000}]")
 
 
 @pytest.mark.parametrize(

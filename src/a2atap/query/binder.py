@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from a2atap.model.errors import BadInput
-from a2atap.model.text import did_you_mean
+from a2atap.model.text import did_you_mean, encodable
 from a2atap.model.values import Json
 from a2atap.query import shapes
 from a2atap.query.conditions import EVERYTHING, All, Any, Clause, Condition
@@ -166,7 +166,7 @@ class Binder:
             raise Mistake("everything has the empty string in it.", where)
         try:
             pattern = re.compile(text if operator == "matches" else re.escape(text))
-        except (re.error, OverflowError, RecursionError) as error:
+        except (re.error, ValueError, OverflowError, RecursionError) as error:
             detail = f": {getattr(error, 'msg', error)}" if literal.kind == "string" else ""
             raise Mistake(f"{literal.written.text} is not a valid regex{detail}.", where) from None
         if field and kind and not any(map(pattern.search, names := self._vocabulary.names(kind))):
@@ -190,7 +190,7 @@ def _text(literal: Literal) -> str:
     if literal.kind == "string":
         return str(literal.value)
     # A secret that was pasted into CI often has a newline after it, with which it would never be found.
-    if value := os.environ.get(literal.value, "").strip():
+    if value := os.environ.get(encodable(literal.value), "").strip():
         return value
     hint = did_you_mean(literal.value, os.environ.keys() - {literal.value})
     hint = f" {hint}" if hint.startswith("Did") else ""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from a2atap.model.fingerprints import spellings
+from a2atap.model.text import encodable
 from a2atap.model.values import Json
 
 # Found in the text rather than by the parser, so that an assertion with a syntax error counts too.
@@ -13,7 +14,7 @@ _ENV = re.compile(r"""env\s*\(\s*["']([^"']+)""")
 
 class Discretion:
     def __init__(self, expressions: Iterable[str]) -> None:
-        names = {name for expression in expressions for name in _ENV.findall(expression)}
+        names = {encodable(name) for expression in expressions for name in _ENV.findall(expression)}
         values = {name: value for name in names if (value := os.environ.get(name, "").strip())}
         self._masks = {spelling: f"${name}" for name, value in values.items() for spelling in spellings(value)}
         self._pattern = re.compile("|".join(map(re.escape, sorted(self._masks, key=len, reverse=True))))

@@ -10,6 +10,7 @@ from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_a
 from lark.exceptions import VisitError
 from lark.tree import Meta
 
+from a2atap.model.errors import BadInput
 from a2atap.model.text import did_you_mean, inert, seconds_in
 from a2atap.query.syntax import (
     Assertion,
@@ -27,6 +28,8 @@ from a2atap.query.syntax import (
 )
 
 _DEEPEST = 40
+_LONGEST = 100_000
+_MOST_COMPARISONS = 500  # SQLite takes an expression 1,000 deep, and a chain of `or` is as deep as it is long
 _CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
@@ -79,6 +82,8 @@ def _parser() -> Lark:
 
 
 def _parse(text: str, start: str) -> Any:
+    if len(text) > _LONGEST:
+        raise BadInput(f"this is longer than the limit of {_LONGEST:,} characters.")
     try:
         tree = _parser().parse(text, start)
     except UnexpectedInput as error:
@@ -88,6 +93,8 @@ def _parse(text: str, start: str) -> Any:
         level = [child for node in level for child in getattr(node, "children", ())]
     if level:
         raise Mistake("this is nested too deeply.", 0)
+    if sum(1 for _ in tree.find_data("comparison")) > _MOST_COMPARISONS:
+        raise Mistake(f"this has more than the limit of {_MOST_COMPARISONS} comparisons. Use `in [...]`.", 0)
     try:
         return _Builder(text).transform(tree)
     except VisitError as error:

@@ -62,6 +62,7 @@ _SHAPES: dict[str, Shape] = {
     "response_headers": HEADERS,
     "artifacts": [_ARTIFACT],
     "states": [STATE],
+    "findings.calls": [SCALAR],
     "events.body": _RESULT | {"error": ANYTHING},
     "tasks.body": _TASK,
     "cards.body": _CARD,

@@ -10,14 +10,16 @@ from a2atap.model.values import Json
 
 EACH = "[*]"
 
+_LONGEST = 1000  # the library recurses once for each step
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 
 
 class JsonPath:
     def __init__(self, source: str) -> None:
-        from jsonpath_ng.exceptions import JSONPathError
         from jsonpath_ng.ext.parser import parse
 
+        if len(source) > _LONGEST:
+            raise BadInput(f"the JSONPath {source[:40]}… is longer than the limit of {_LONGEST:,} characters.")
         # jsonpath-ng reads "\n" as "n" and "\d" as "d", and so would silently match nothing.
         for escaped in _ESCAPE.findall(source):
             if escaped not in "\"'\\":
@@ -27,7 +29,7 @@ class JsonPath:
                 )
         try:
             self.tree = parse(source)
-        except (JSONPathError, re.error) as error:
+        except Exception as error:  # not only its own: a number or a regex in the path raises what it likes
             raise BadInput(f"{source} is not a valid JSONPath: {error}") from None
         self.source = source
         self.first_step = next(iter(self.steps()), None)
@@ -45,7 +47,7 @@ class JsonPath:
         from jsonpath_ng.jsonpath import Child, Fields
 
         if isinstance(self.tree, Child) and isinstance(self.tree.right, Fields):
-            places = [(match.value, self.last_key) for match in self.tree.left.find(value)]
+            places = [(match.value, self.last_key) for match in self._find(value, self.tree.left)]
         elif any(match.context is None for match in self._find(value)):
             return deepcopy(new)
         else:
@@ -73,10 +75,10 @@ class JsonPath:
                     del holder[key]
         return value
 
-    def _find(self, value: Json) -> list[Any]:
+    def _find(self, value: Json, part: Any = None) -> list[Any]:
         try:
-            return self.tree.find(value)
-        except (re.error, TypeError, ValueError, ArithmeticError, NotImplementedError) as error:
+            return (part or self.tree).find(value)
+        except Exception as error:
             # The library accepts some filters that it then can't run. Its own words might quote traffic.
             raise BadInput(
                 f"the JSONPath {self.source} has a filter that can't be run ({type(error).__name__})."

@@ -95,7 +95,7 @@ class Rules:
 def _compile(pattern: str) -> re.Pattern[str]:
     try:
         compiled = re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
         raise BadInput(
             f"--redact {pattern} is not a valid regex: {error}.\n"
             "A rule is a header name, a JSONPath that starts with $, or a regex."

@@ -10,10 +10,16 @@ from hypothesis import strategies as st
 
 from a2atap import BadInput, open_cassette, open_recording
 from a2atap.cassette.reader import read_cassette
+from a2atap.cassette.writer import write_cassette
+from a2atap.model.traffic import Ended
 from a2atap.query.sources import SOURCES
+from a2atap.replay.misses import Miss
 from a2atap.replay.replayer import Replayer, replay_setup
+from a2atap.store.cassettes import as_cassette, as_recording
+from a2atap.wire.requests import decode_request
+from support.damage import CASSETTE, edited, mistyped
 from support.recordings import DB
-from support.replaying import cassette_of
+from support.replaying import cassette_of, drain
 from support.sdks import ROOT
 from support.strategies import documents
 from support.traffic import CUT, JSON, bearer, card, error, fetch_card, lifecycle, poll, result, send, stream, task
@@ -95,6 +101,9 @@ def test_any_missing_line_or_cut_is_refused_with_a_line_number():
         ('"application/json"', '"a\\r\\nInjected: 1"', "one line of text"),
         ('{"reply"', '<<<<<<< HEAD\n{"reply"', "c.jsonl:3: it has a merge conflict"),
         ('"redact":[]', '"redact":["("]', "c.jsonl:1: .*not a valid regex"),
+        ('"redact":[]', '"redact":["(?a)(?u)x"]', "c.jsonl:1: .*not a valid regex"),
+        ('"secret_env":[]', '"secret_env":["\\ud800"]', "c.jsonl:1: secret_env"),
+        ('"recorded":"2', '"recorded":"9', "c.jsonl:1: it can't have been recorded in the year 9"),
     ],
 )
 def test_damage_is_named(old, new, complaint):
@@ -112,21 +121,51 @@ def test_a_recording_and_a_cassette_are_not_mistaken_for_each_other():
         open_recording(path)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.data(), documents)
-def test_no_edit_does_worse_than_a_refusal(data, value):
-    source = ROOT / "tests" / "fixtures" / "format-1.jsonl"
-    lines = [json.loads(line) for line in source.read_text().splitlines()]
-    line = data.draw(st.sampled_from(lines))
-    line[data.draw(st.sampled_from(sorted(line)))] = value
-    Path("edited.jsonl").write_text("\n".join(map(json.dumps, lines)))
+KEPT = [json.loads(line) for line in CASSETTE.read_text().splitlines()]
+SHORT = [KEPT[0], *(line for line in KEPT if {line.get(kind) for kind in ("call", "reply", "event", "end")} & {1, 2})]
+SHORT += [{"a2atap": "end", "calls": 2}]
+OPTIONAL = {
+    "a2atap": ["incomplete"],
+    "call": ["push", "truncated", "cause"],
+    "event": ["form", "sse"],
+    "end": ["reason"],
+}
+NEARLY_RIGHT = [
+    *("unfinished", "truncated", "message", "trailers", "sse", "unreachable", "interrupted", "peer-closed", "proxy"),
+    *("0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59Z", "1900-01-01", "http://h/\ud800", "http://\udcff@h/ \n"),
+    *(True, 204, 304, 999, 999_999_999, "é", "a\0", "\udcff", "\ud800\ndata: {}\n\n", ["\ud800"], ["$..["], ["."]),
+    *({"\ud800": "http://h"}, {"content-encoding": "br"}, {"content-type": "application/grpc"}, {"é": "字"}),
+    {"call": 1, "link": "process", "caller": "\ud800"},
+]
+
+
+@st.composite
+def edited_cassettes(draw):
+    lines, values = list(SHORT), st.sampled_from(NEARLY_RIGHT) | documents
+    for index in draw(st.lists(st.integers(0, len(lines) - 1), min_size=1, max_size=2, unique=True)):
+        key = draw(st.sampled_from([*(line := lines[index]), *OPTIONAL.get(next(iter(line)), ())]))
+        lines[index] = draw(edited(line, values) | values.map(lambda value, old=line, key=key: old | {key: value}))
+    return "\n".join(map(json.dumps, lines)).encode()
+
+
+@settings(suppress_health_check=list(HealthCheck))
+@given(edited_cassettes() | mistyped("\n".join(map(json.dumps, SHORT))).map(str.encode))
+def test_no_edit_does_worse_than_a_refusal(content):
+    (path := Path("edited.jsonl")).write_bytes(content)
     try:
-        cassette = read_cassette(Path("edited.jsonl"))
+        cassette = read_cassette(path)
     except BadInput as refusal:
         assert str(refusal).startswith("edited.jsonl:")
-    else:
-        Replayer(cassette, replay_setup(cassette))
-        assert len(open_cassette("edited.jsonl").query("calls")) == len(cassette.exchanges)
+        return
+    replayer = Replayer(cassette, replay_setup(cassette))
+    for exchange in cassette.exchanges:
+        answer = replayer.answer(exchange.peer, exchange.request, decode_request(exchange.request), ())
+        if not isinstance(answer, Miss) and exchange.ended is Ended.OK:
+            assert drain(answer)
+    with as_recording(cassette) as opened:
+        rows = {name: [dict(row) for row in opened.rows(source)] for name, source in SOURCES.items()}
+        write_cassette(as_cassette(opened), path)
+    assert len(rows["calls"]) == len(cassette.exchanges) == len(read_cassette(path).exchanges)
 
 
 @pytest.mark.parametrize("kept", ["tests/fixtures/format-1.jsonl", "recordings/trip.jsonl"])

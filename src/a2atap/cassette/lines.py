@@ -64,7 +64,7 @@ class Opening(_Line):
     mode: Literal["forward", "proxy"]
     peers: dict[str, str]
     redact: list[str]
-    secret_env: list[str]
+    secret_env: list[Annotated[str, Field(pattern=r"^[^=]+$")]]
     incomplete: bool = False
 
 

@@ -1,5 +1,7 @@
 """Reads a cassette, and refuses one that is not whole."""
 
+import re
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from a2atap.model.traffic import Cause, Ended, Exchange, Form, Frame, Peer, Repl
 from a2atap.model.urls import Origin
 from a2atap.model.values import Json, dig
 from a2atap.wire import jsontext
+from a2atap.wire.jsonfile import cause_of
 from a2atap.wire.redaction.rules import Rules
 
 _KINDS: dict[str, type[BaseModel]] = {"call": CallLine, "reply": ReplyLine, "event": EventLine, "end": EndLine}
@@ -27,9 +30,7 @@ def read_cassette(path: Path) -> Cassette:
         raise BadInput(
             f"{path} is a recording, not a cassette.\nMake one of it with `a2atap export --format cassette`."
         )
-    lines = [
-        (number, line) for number, line in enumerate(read_text(path, CASSETTE_BYTES).split("\n"), 1) if line.strip()
-    ]
+    lines = _numbered(read_text(path, CASSETTE_BYTES))
     number, reader = 1, None
     try:
         for number, line in lines:  # noqa: B007 (the error below names it)
@@ -49,7 +50,17 @@ def read_cassette(path: Path) -> Cassette:
         raise BadInput(f"{path}:{number}: {error}") from None
 
 
+def _numbered(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that aren't blank, one at a time: a list of them could be many times the size of the file."""
+    number, counted = 1, 0
+    for found in re.finditer(r"\S.*", text):
+        number, counted = number + text.count("\n", counted, found.start()), found.end()
+        yield number, found[0]
+
+
 def _parse(line: str) -> Json:
+    if line.rstrip() in ("{", "[") or line.startswith("[{"):
+        raise BadInput("it has been reformatted, and a cassette has one JSON object on each line.\n" + _CURE)
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         raise ValueError("it has a merge conflict")
     if line.startswith("version https://git-lfs"):
@@ -58,7 +69,7 @@ def _parse(line: str) -> Json:
         return jsontext.parse(line, depth=JSON_DEPTH + 1)
     except ValueError as error:
         place = f" at column {error.colno}" if hasattr(error, "colno") else ""
-        raise ValueError(f"the line is cut short or is not JSON ({getattr(error, 'msg', error)}{place})") from None
+        raise ValueError(f"the line is cut short or is not JSON ({cause_of(error)}{place})") from None
 
 
 class _Reader:
@@ -74,8 +85,7 @@ class _Reader:
         Rules.parse(header.redact)
         peers = tuple(Peer(name, _checked(url)) for name, url in header.peers.items())
         setup = Setup("cassette", peers, tuple(header.redact), tuple(header.secret_env), header.mode)
-        began = datetime.fromisoformat(header.recorded).timestamp()
-        self._cassette = Cassette(name, setup, began, [], not header.incomplete)
+        self._cassette = Cassette(name, setup, _moment(header.recorded), [], not header.incomplete)
         self._open: tuple[int, Exchange] | None = None
         self._positions: dict[int, int] = {}
         self._is_closed = False
@@ -141,6 +151,13 @@ class _Reader:
     def _expect_no_open_call(self) -> None:
         if self._open:
             raise ValueError(f"the end line of call {self._open[0]} is missing before this")
+
+
+def _moment(written: str) -> float:
+    """Within the years that every platform can show again, with the length of a run added."""
+    if not 1970 <= (moment := datetime.fromisoformat(written)).year < 2900:
+        raise ValueError(f"it can't have been recorded in the year {moment.year}")
+    return moment.timestamp()
 
 
 def _checked(url: str) -> str:

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from io import BytesIO
-from itertools import islice
 from pathlib import Path
 
 from a2atap.model.errors import BadInput, Unavailable
@@ -40,16 +39,21 @@ def read_text(path: Path, limit: int = TEXT_FILE_BYTES) -> str:
     """A file as people save it: UTF-8 or UTF-16, with a BOM or without. Its lines end in LF. `-` is standard input."""
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as stream:
-            data = b"".join(islice(iter(lambda: stream.read(2**20), b""), limit // 2**20 + 1))
+            size, data = path.stat().st_size if path.is_file() else 0, bytearray()
+            while size <= limit and (piece := stream.read(2**20)):
+                data += piece
+                size = max(size, len(data))
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}.") from None
-    if len(data) > limit:
+    if size > limit:
         raise BadInput(f"{path} is larger than the limit of {limit // 2**20} MiB.")
     encoding = json.detect_encoding(data)  # by the BOM, or else by where the first characters have zero bytes
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line, byte = data.count(b"\n", 0, error.start) + 1, data[error.start]
+        if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
+            raise BadInput(f"{path} is compressed, or is a word processor's.\nIt must be plain text.") from None
+        line, byte = error.object.count(b"\n", 0, error.start) + 1, error.object[error.start]
         curly = ", a curly quote in Windows-1252," if byte in b"\x91\x92\x93\x94" else ""
         raise BadInput(
             f"{path}:{line}: the byte 0x{byte:02x}{curly} is not {encoding.upper()}.\nSave the file as UTF-8."

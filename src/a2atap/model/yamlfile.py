@@ -10,54 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.constructor import RoundTripConstructor
-from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from a2atap.model.errors import BadInput
-from a2atap.model.files import read_text
-from a2atap.model.limits import JSON_DEPTH, YAML_NODES
 from a2atap.model.text import did_you_mean, seconds_in
 from a2atap.model.values import Json
+from a2atap.model.yamlload import COMMENT, NO_BREAK, load_yaml
 
 _TRUTHS = {**dict.fromkeys(("true", "yes", "on"), True), **dict.fromkeys(("false", "no", "off"), False)}
-_NO_BREAK = "a no-break space stands where YAML needs a plain one. Type that space again."
-_COMMENT = "// begins no comment here. Use #, or remove it."
-# What pasting leaves behind. The parser's own words for these name no cause, and often a later line.
-_SLIPS = {
-    re.compile(r" *(```)"): "this is a Markdown fence. Remove it, and the one at the end.",
-    re.compile(r" *(\t)[ \t]*\S"): "YAML is indented with spaces, and this is a tab.",
-    re.compile(r""" *(?:- *)?(?:[\w"']+:)?(\xa0)"""): _NO_BREAK,
-    re.compile(r" *(//)"): _COMMENT,
-}
-
-
-class _Constructor(RoundTripConstructor):
-    """JSON has no dates, so a timestamp stays the text that it was."""
-
-
-_Constructor.add_constructor("tag:yaml.org,2002:timestamp", lambda constructor, node: node.value)
 
 
 class YamlFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._nodes = 0
-        yaml = YAML()  # the round-trip loader knows positions, and builds no objects from tags
-        yaml.Constructor = _Constructor
-        text = read_text(path)
-        # JSON may be indented with tabs, which YAML forbids. It can't have one inside a string.
-        text = text.replace("\t", " ") if text.lstrip()[:1] in ("{", "[") else text
-        try:
-            self.root: Any = yaml.load(text)
-        except YAMLError as error:
-            mark = getattr(error, "problem_mark", None)
-            if slip := _slip_in(text, up_to_line=mark.line + 1 if mark else 0):
-                raise BadInput(f"{path}:{slip}") from None
-            place = f":{mark.line + 1}:{mark.column + 1}" if mark else ""
-            raise BadInput(f"{path}{place}: {getattr(error, 'problem', None) or str(error).splitlines()[0]}.") from None
-        except (RecursionError, ValueError):
-            raise BadInput(f"{path} is nested too deeply, or has a number that is too large.") from None
+        self.root = load_yaml(path)
 
     def mistake(self, problem: str, holder: Any = None, key: Any = None, *, in_value: bool = False) -> BadInput:
         """At a key of a mapping or at its value, or at an item of a list, or else where the holder begins."""
@@ -155,16 +121,12 @@ class YamlFile:
                 return path
         raise BadInput(f"there is no {self.path.parent / name}.")
 
-    def as_json(self, value: Any, depth: int = 0) -> Json:
-        """With aliases expanded, within limits."""
-        self._nodes += 1
-        if self._nodes > YAML_NODES or depth > JSON_DEPTH:
-            raise BadInput(f"{self.path} expands to more than {YAML_NODES:,} values, or {JSON_DEPTH} levels.")
+    def as_json(self, value: Any) -> Json:
         if isinstance(value, dict):
             self._refuse_slips(value)
-            return {str(key): self.as_json(member, depth + 1) for key, member in value.items()}
+            return {str(key): self.as_json(member) for key, member in value.items()}
         if isinstance(value, list):
-            return [self.as_json(member, depth + 1) for member in value]
+            return [self.as_json(member) for member in value]
         if isinstance(value, bool | ScalarBoolean):
             return bool(value)
         for kind in (str, int, float):
@@ -178,7 +140,7 @@ class YamlFile:
         """Some do parse, as part of a key that nobody meant."""
         for key in (each for each in mapping if isinstance(each, str)):
             if key.startswith(("\xa0", "// ")) or ":\xa0" in key:
-                raise self.mistake(_COMMENT if key.startswith("// ") else _NO_BREAK, mapping, key)
+                raise self.mistake(COMMENT if key.startswith("// ") else NO_BREAK, mapping, key)
 
 
 def _member(holder: Any, key: Any) -> Any:
@@ -189,12 +151,3 @@ def _as_written(number: Any) -> str:
     """1.10 and 007 keep their zeros."""
     YAML().dump(number, written := io.StringIO())
     return written.getvalue().partition("\n")[0].rpartition(" ")[2]
-
-
-def _slip_in(text: str, up_to_line: int) -> str | None:
-    """LINE:COLUMN: PROBLEM, of the last one before the parser gave up."""
-    for number, line in reversed(list(enumerate(text.split("\n")[:up_to_line], start=1))):
-        for pattern, problem in _SLIPS.items():
-            if found := pattern.match(line):
-                return f"{number}:{found.start(1) + 1}: {problem}"
-    return None

@@ -6,9 +6,9 @@ import sys
 import tempfile
 from importlib.metadata import version
 
-from benchmarks import asserting, inspecting, recording, replaying
+from benchmarks import asserting, inspecting, recording, replaying, scaling
 
-SUITES = {"recording": recording, "asserting": asserting, "replaying": replaying, "inspecting": inspecting}
+SUITES = {suite.__name__.rpartition(".")[2]: suite for suite in (recording, replaying, scaling, asserting, inspecting)}
 
 
 def main(names):

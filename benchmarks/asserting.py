@@ -11,7 +11,8 @@ from a2atap.model.runs import Setup
 from a2atap.model.traffic import Ended, Request
 from a2atap.store.intake import Intake
 from benchmarks import load
-from benchmarks.measure import Comparison, interleaved, tool
+from benchmarks.measure import Comparison, interleaved
+from benchmarks.servers import tool
 
 ON_PLAIN_FIELDS = (
     'no call where peer == "flights" and error exists',

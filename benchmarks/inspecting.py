@@ -21,7 +21,8 @@ from a2atap.model.traffic import Ended, Request
 from a2atap.store.intake import Intake
 from benchmarks import load
 from benchmarks.asserting import make_run
-from benchmarks.measure import Comparison, interleaved, tool
+from benchmarks.measure import Comparison, interleaved
+from benchmarks.servers import tool
 
 EVENTS_A_SECOND = 1000
 EVENTS_A_STREAM = 20

@@ -3,23 +3,27 @@
 import asyncio
 import json
 import re
+import socket
 import sys
+import time
 import uuid
+from collections import defaultdict
 
 TOKEN = "bench-4f9a1c22d07e55b3"
+CHUNK_TEXT = "and then the flight lands, "
 
 
-def send_request(text):
+def send_request(text, method="SendMessage"):
     message = {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": [{"text": text}]}
-    return {"jsonrpc": "2.0", "id": str(uuid.uuid4()), "method": "SendMessage", "params": {"message": message}}
+    return {"jsonrpc": "2.0", "id": str(uuid.uuid4()), "method": method, "params": {"message": message}}
 
 
-def answer(request):
-    """A new completed task, shaped as the official SDKs shape it."""
+def answer(request, state="COMPLETED"):
+    """A new task, shaped as the official SDKs shape it."""
     task = {
         "id": str(uuid.uuid4()),
         "contextId": str(uuid.uuid4()),
-        "status": {"state": "TASK_STATE_COMPLETED", "timestamp": "2026-01-05T10:00:00.000Z"},
+        "status": {"state": f"TASK_STATE_{state}", "timestamp": "2026-01-05T10:00:00.000Z"},
         "artifacts": [{"artifactId": "answer", "parts": [{"text": "TP 1351 leaves at 09:40 and costs 142 euros."}]}],
         "history": [request["params"]["message"]],
     }
@@ -31,38 +35,117 @@ async def _read(reader):
     return json.loads(await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1])))
 
 
-def _write(writer, head, document):
+def _framed(head, document):
     body = json.dumps(document).encode()
-    writer.write(b"%s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s" % (head, len(body), body))
+    return b"%s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s" % (head, len(body), body)
 
 
-async def _serve(port):
-    async def converse(reader, writer):
+def _posted(port, document):
+    """With a bearer token, so that redaction has work to do."""
+    head = f"POST / HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nA2A-Version: 1.0\r\nAuthorization: Bearer {TOKEN}"
+    return _framed(head.encode(), document)
+
+
+def _event(document):
+    block = b"data: %s\n\n" % json.dumps(document).encode()
+    return b"%x\r\n%s\r\n" % (len(block), block)
+
+
+class _Peer:
+    """A stream joins the group that its text names, and gets chunks when `emit` is asked of that group."""
+
+    def __init__(self):
+        self._groups = defaultdict(list)
+
+    async def converse(self, reader, writer):
         try:
-            while True:
-                _write(writer, b"HTTP/1.1 200 OK", answer(await _read(reader)))
+            while request := await _read(reader):
+                if request["method"] == "SendStreamingMessage":
+                    self._open(request, writer)
+                else:
+                    reply = await self._emit(**request["params"]) if request["method"] == "emit" else answer(request)
+                    writer.write(_framed(b"HTTP/1.1 200 OK", reply))
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
 
-    await (await asyncio.start_server(converse, "127.0.0.1", port)).serve_forever()
+    def _open(self, request, writer):
+        first = answer(request, "WORKING")
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
+        writer.write(_event(first))
+        task, artifact = first["result"]["task"], {"artifactId": "answer", "parts": [{"text": CHUNK_TEXT}]}
+        update = {"taskId": task["id"], "contextId": task["contextId"], "artifact": artifact, "append": True}
+        chunk = _event(first | {"result": {"artifactUpdate": update}})
+        self._groups[request["params"]["message"]["parts"][0]["text"]].append((writer, chunk))
+
+    async def _emit(self, group, chunks, pause):
+        for _ in range(chunks):
+            for writer, chunk in self._groups[group]:
+                writer.write(chunk)
+                await writer.drain()
+                await asyncio.sleep(pause)
+        return {}
+
+
+async def _serve(port):
+    await (await asyncio.start_server(_Peer().converse, "127.0.0.1", port, backlog=2048)).serve_forever()
 
 
 def send_all(port, requests, clients):
-    """Over `clients` connections, with a bearer token, so that redaction has work to do."""
-    head = f"POST / HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nA2A-Version: 1.0\r\nAuthorization: Bearer {TOKEN}".encode()
+    """Over `clients` connections. Returns the seconds that each call took."""
+    took = []
 
     async def client(share):
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         for request in share:
-            _write(writer, head, request)
+            sent, began = _posted(port, request), time.perf_counter()
+            writer.write(sent)
             reply = await _read(reader)
+            took.append(time.perf_counter() - began)
             assert reply["result"]["task"]["artifacts"], reply
         writer.close()
 
     async def together():
-        await asyncio.wait_for(asyncio.gather(*(client(requests[n::clients]) for n in range(clients))), 600)
+        await asyncio.wait_for(asyncio.gather(*(client(requests[n::clients]) for n in range(clients))), 900)
 
     asyncio.run(together())
+    return took
+
+
+def flights(calls):
+    return [send_request(f"Find flight {n} to Lisbon") for n in range(calls)]
+
+
+class Streams:
+    """Held open through the tap at `port`."""
+
+    def __init__(self, port, peer_port, count):
+        self._group, self._peer_port, self._sockets = str(uuid.uuid4()), peer_port, []
+        for _ in range(count):
+            self._sockets.append(stream := socket.create_connection(("127.0.0.1", port), timeout=60))
+            stream.sendall(_posted(port, send_request(self._group, "SendStreamingMessage")))
+            _await_events(stream, 1)
+
+    def flow(self, chunks, pause):
+        """Returns when each stream has had so many more. The peer pauses after each chunk."""
+        order = {"method": "emit", "params": {"group": self._group, "chunks": chunks, "pause": pause}}
+        with socket.create_connection(("127.0.0.1", self._peer_port)) as peer:
+            peer.sendall(_posted(self._peer_port, order))
+            for stream in self._sockets:
+                _await_events(stream, chunks)
+            peer.recv(1000)
+
+    def close(self):
+        for stream in self._sockets:
+            stream.close()
+
+
+def _await_events(stream, events):
+    last = b""
+    while events > 0:
+        received = stream.recv(1 << 16)
+        assert received, "the stream broke off"
+        events -= (last + received).count(b"\n\n")
+        last = received[-1:]
 
 
 if __name__ == "__main__":

@@ -1,12 +1,16 @@
 import contextlib
+import gzip
 import sqlite3
+import threading
+import tracemalloc
 
 from a2atap.analysis.tracker import Tracker
 from a2atap.model.runs import Setup
 from a2atap.store import intake, recorder
 from a2atap.store.recording import Recording
-from support.recordings import DB, Session, Warnings, rows
-from support.traffic import send, task
+from a2atap.store.writer import Writer
+from support.recordings import DB, Session, Warnings, on_disk, rows
+from support.traffic import JSON, send, task
 from support.waiting import wait_for
 
 STEP = send(task("COMPLETED", "x"))
@@ -35,7 +39,8 @@ def test_calls_wait_out_a_locked_file():
         session.play(STEP, STEP)
         wait_for(lambda: session.recorder.is_stalled, "the write to fail")
         session.play(STEP)
-        assert run_status() == "recording"
+        wait_for(lambda: run_status() == "incomplete", "the recorder to own up")
+    wait_for(lambda: run_status() == "recording", "the retry")
     assert session.recorder.close() == 0
     assert len(rows("calls")) == 3 and "database is locked" in warnings[0] and run_status() == "finished"
 
@@ -57,7 +62,7 @@ def test_a_file_that_stays_locked_loses_the_calls_and_says_so(monkeypatch):
     with locked():
         session.play(STEP, STEP)
         assert session.recorder.close() == 2
-    assert run_status() == "interrupted"
+    assert run_status() == "incomplete"
 
 
 def test_a_fault_of_ours_costs_one_call_and_quotes_no_traffic(monkeypatch):
@@ -73,3 +78,58 @@ def test_a_fault_of_ours_costs_one_call_and_quotes_no_traffic(monkeypatch):
     session.play(send(task("COMPLETED", "poison")), STEP)
     assert session.recorder.close() == 1
     assert rows("calls", "ended")[1] == "ok" and "KeyError" in warnings[0] and "poison" not in warnings[0]
+
+
+@contextlib.contextmanager
+def disk_that_hangs(monkeypatch):
+    """Gives the size of each commit."""
+    gate, sizes, real = threading.Event(), [], Writer.write
+
+    def write(self, changes, traces):
+        sizes.append(sum(len(arrival.frame.data) for arrival in changes.arrivals))
+        gate.wait(30)
+        real(self, changes, traces)
+
+    monkeypatch.setattr(Writer, "write", write)
+    try:
+        yield sizes
+    finally:
+        gate.set()
+
+
+def test_a_slow_disk_holds_no_more_than_the_backlog_and_the_loss_shows_at_once(monkeypatch):
+    monkeypatch.setattr(recorder, "BACKLOG_BYTES", 2**20)
+    session, warnings = start()
+    with disk_that_hangs(monkeypatch) as commits:
+        session.play(STEP)
+        wait_for(lambda: commits, "the write to begin")
+        tracemalloc.start()
+        for _ in range(500):
+            session.play(send(task("COMPLETED", "x" * 100_000)))
+        kept, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert kept < 2 * 2**20
+    wait_for(lambda: run_status() == "incomplete", "the recorder to own up")
+    assert "fallen too far behind" in warnings[0]
+    assert session.recorder.close() == 501 - rows("calls", "ended").count("ok") > 480
+
+
+def test_a_compressed_backlog_is_unpacked_a_part_at_a_time(monkeypatch):
+    monkeypatch.setattr(recorder, "_BYTES_PER_COMMIT", 250_000)
+    packed = gzip.compress(send(task("COMPLETED", "x" * 100_000)).reply_bytes)
+    session, _ = start()
+    with disk_that_hangs(monkeypatch) as commits:
+        session.play(STEP)
+        wait_for(lambda: commits, "the write to begin")
+        session.play(*[send(packed, reply_headers=JSON | {"Content-Encoding": "gzip"})] * 20)
+    assert session.recorder.close() == 0 and max(commits) < 400_000 < sum(commits)
+
+
+def test_a_credential_that_passes_while_the_file_is_locked_is_still_learnt():
+    session, _ = start()
+    with locked():
+        session.play(STEP)
+        wait_for(lambda: session.recorder.is_stalled, "the write to fail")
+        session.recorder.overhear((("Authorization", "Bearer model-key-123"),))
+        session.play(send(task("COMPLETED"), "use model-key-123"))
+    assert session.recorder.close() == 0 and b"model-key-123" not in on_disk()

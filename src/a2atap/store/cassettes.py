@@ -24,7 +24,7 @@ def as_recording(cassette: Cassette) -> Recording:
     Writer(db, run).write(analyse(cassette.exchanges))
     ended_at = max((exchange.ended_at or 0 for exchange in cassette.exchanges), default=cassette.at)
     db.execute("UPDATE runs SET ended_at = ?", (ended_at if cassette.is_whole else None,))
-    return Recording(db, cassette.name, "latest", [])
+    return Recording(db, cassette.name, "latest")
 
 
 def as_cassette(recording: Recording) -> Cassette:

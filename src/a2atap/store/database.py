@@ -17,11 +17,13 @@ _PATIENCE_SECONDS = 10
 def open_to_read(path: Path) -> sqlite3.Connection:
     """Never creates or changes the file. An older format is migrated in a private copy."""
     if not path.exists():
-        raise BadInput(f"there is no recording at {path}.\nMake one with `a2atap record`, or name another with --db.")
+        raise _no_recording(path)
     # SQLite can't read a write-ahead database without making files beside it, unless told that nobody is writing.
     frozen = not os.access(path.resolve().parent, os.W_OK) and not Path(f"{path.resolve()}-wal").exists()
     with _opening(path, "immutable=1" if frozen else "mode=rw") as db:
         db.execute("PRAGMA query_only = ON")
+        if _is_blank(db):  # a recorder may be just about to fill it
+            raise _no_recording(path)
         _check(db, path)
         if migrations.format_of(db) == migrations.current_format():
             return db
@@ -126,6 +128,10 @@ def _check(db: sqlite3.Connection, path: Path) -> None:
         )
 
 
+def _no_recording(path: Path) -> BadInput:
+    return BadInput(f"there is no recording at {path}.\nMake one with `a2atap record`, or name another with --db.")
+
+
 def _not_a_recording(path: Path | str) -> BadInput:
     cure = "Read a cassette with --cassette." if str(path).endswith(".jsonl") else "Name another file with --db."
     return BadInput(f"{path} is not an a2atap recording, and was left as it is.\n{cure}")
@@ -139,7 +145,7 @@ def _use_write_ahead_log(db: sqlite3.Connection) -> None:
             db.execute("PRAGMA journal_mode = WAL")
             return
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
 

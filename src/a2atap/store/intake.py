@@ -51,6 +51,8 @@ class Intake:
         self._open: dict[Hashable, tuple[Capture, Call]] = {}
         self._holding: set[Hashable] = set()
         self._traces: set[Trace] = set()
+        self.unsaved_bytes = 0
+        """In frames, after decompression."""
 
     def begin(
         self,
@@ -132,7 +134,13 @@ class Intake:
             ]
             self._traces, changes.findings = set(), self.linter.take() + ruled
             self._tracker.saved()
+        self.unsaved_bytes = 0
         return changes
+
+    def own_up(self, missing: int) -> None:
+        """Tells readers how many calls the recording lacks, even if it can't be written."""
+        if self._lease:
+            self._lease.own_up(missing)
 
     def tidy(self) -> None:
         self._scrubber.step()
@@ -141,18 +149,22 @@ class Intake:
         self._db.execute(f"PRAGMA busy_timeout = {_LAST_LOCK_WAIT_MILLISECONDS}")
 
     def close(self, lost: int) -> None:
-        """Raises sqlite3.Error if the run could not be marked as ended. Readers then take it as interrupted."""
+        """Raises sqlite3.Error if the run could not be marked as ended. No check can then pass on it."""
+        self.own_up(lost)
+        has_ended = False
         try:
             try:
                 self._scrubber.finish()
             finally:
                 runs.end_run(self._db, self.run, replace(self.setup, redact=tuple(self.redactor.rules.storable)), lost)
+                has_ended = True
         finally:
             self._db.close()
             if self._lease:
-                self._lease.release()
+                self._lease.release(has_ended=has_ended)
 
     def _track(self, call: Call, frames: list[Frame]) -> None:
         self._tracker.rename(self.redactor.vault.take_learnt())
         for frame in frames:
+            self.unsaved_bytes += len(frame.data)
             self._tracker.frame(call, frame)

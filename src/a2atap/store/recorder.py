@@ -21,7 +21,9 @@ BACKLOG_BYTES = 256 * 2**20
 """How much may wait for a slow or locked disk before calls are given up."""
 
 _TICK_SECONDS = 0.04
+_RETRY_SECONDS = 0.25
 _BYTES_PER_STEP = 500
+_BYTES_PER_COMMIT = 8 * 2**20
 
 type _Step = tuple["Tape", Callable[..., None], tuple[Any, ...], int]
 
@@ -103,6 +105,7 @@ class Recorder:
         self._warned: set[str] = set()
         # Each counter is written by one thread only.
         self._bytes_queued = self._bytes_digested = self._calls_begun = self._calls_saved = 0
+        self._calls_dropped = self._calls_spoilt = 0
         self._wake = threading.Event()
         self._closing = False
         self._thread = threading.Thread(target=self._work, name="a2atap-recorder", daemon=True)
@@ -118,7 +121,7 @@ class Recorder:
 
     def overhear(self, headers: Headers) -> None:
         """The headers of a request that is not A2A, whose credentials may turn up in one that is."""
-        if not self.is_stalled:
+        if self._bytes_queued - self._bytes_digested < BACKLOG_BYTES // 2:  # the rest of the room is for calls
             self.queue(Tape(self, self._intake), self._intake.overhear, (headers,))
 
     def when_saved(self, on_saved: Callable[[], object]) -> None:
@@ -131,7 +134,8 @@ class Recorder:
             return
         if self._bytes_queued - self._bytes_digested > BACKLOG_BYTES:
             tape.is_torn = True
-            if action in (self._intake.begin, self._intake.overhear):
+            self._calls_dropped += action is not Tape._rule
+            if action == self._intake.begin:
                 return
             action, arguments, size = self._intake.end, (time.time(), Ended.INTERRUPTED, "the recorder fell behind"), 0
         self._bytes_queued += size + _BYTES_PER_STEP
@@ -158,12 +162,13 @@ class Recorder:
 
     def _work(self) -> None:
         while not self._closing:
-            self._wake.wait(_TICK_SECONDS)
+            self._wake.wait(_RETRY_SECONDS if self.is_stalled else _TICK_SECONDS)
             self._wake.clear()
             waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
             has_written = self._catch_up()
             for on_saved in waiting:
                 on_saved()
+            self._own_up()
             if has_written:
                 try:
                     self._intake.tidy()
@@ -172,12 +177,26 @@ class Recorder:
 
     def _catch_up(self) -> bool:
         # While nothing can be written, steps stay in the queue, where their size is bounded.
-        if not self.is_stalled:
-            now = time.time()
-            for _ in range(len(self._steps)):
-                self._digest(*self._steps.popleft())
-            self._intake.release_held(now)
+        if self.is_stalled and not self._commit():
+            return False
+        now, digested = time.time(), self._bytes_digested
+        for _ in range(len(self._steps)):
+            self._digest(*self._steps.popleft())
+            # A backlog, which may be compressed too, is unpacked only a part at a time.
+            if max(self._bytes_digested - digested, self._intake.unsaved_bytes) > _BYTES_PER_COMMIT:
+                digested = self._bytes_digested
+                if not self._commit():
+                    return False
+                self._own_up()
+        self._intake.release_held(now)
         return self._commit()
+
+    def _own_up(self) -> None:
+        """So that no check passes on a run that lacks calls, even while it goes on."""
+        if self._calls_dropped:
+            self._warn(f"writing to {self.path} has fallen too far behind: calls pass without being stored.")
+        torn = self._calls_dropped + self._calls_spoilt
+        self._intake.own_up(self._calls_begun - self._calls_saved if self.is_stalled else torn)
 
     def _digest(self, tape: Tape, action: Callable[..., None], arguments: tuple[Any, ...], size: int) -> None:
         self._bytes_digested += size
@@ -185,6 +204,7 @@ class Recorder:
             action(tape, *arguments)
         except Exception as error:
             if not tape.is_torn:
+                self._calls_spoilt += 1
                 self._warn(f"a call passed but could not be recorded, through a fault in a2atap: {_name(error)}.")
             tape.is_torn = True
             with suppress(Exception):

@@ -57,31 +57,41 @@ class PeerFacts(NamedTuple):
 
 
 def _live_runs(db: sqlite3.Connection, path: Path) -> list[int]:
-    """Asked before the view is fixed: a recorder that stops in between must not be taken for killed."""
     return [number for number in runs.unended(db) if liveness.is_live(path, number)]
+
+
+def _fix_view(db: sqlite3.Connection, path: Path | None) -> list[int]:
+    """One view of the file for all that is read, while a recorder goes on writing. Returns the live runs.
+
+    They are asked for before and after: a recorder that stops or starts in between must not be taken for killed.
+    """
+    before = _live_runs(db, path) if path else []
+    db.execute("BEGIN")
+    return sorted({*before, *_live_runs(db, path)}) if path else []
 
 
 class Recording:
     """Some of the runs in a file."""
 
-    def __init__(self, db: sqlite3.Connection, name: str, run: RunChoice, live_runs: list[int]) -> None:
+    def __init__(self, db: sqlite3.Connection, name: str, run: RunChoice, path: Path | None = None) -> None:
+        """`path` is the file, if recorders may be writing to it."""
         self.name = name
         self._db = db
-        self._live_runs = live_runs
+        self._path = path
         self._state: object = None
         self._decoder = Decoder(db)
         self._pushdown = Pushdown(db)
         engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool, pool_reset_on_return=None)
         self._sql = engine.connect()
-        db.execute("BEGIN")  # one view of the file for all that is read, while a recorder goes on writing
-        self.runs = self._choose(runs.read_runs(db, live_runs), run)
+        self._live_runs = _fix_view(db, path)
+        self.runs = self._choose(runs.read_runs(db, self._live_runs, path), run)
 
     @classmethod
     def open(cls, path: Path, run: RunChoice = "latest") -> Self:
         db = database.open_to_read(path)
         try:
             with database.explained(path):
-                return cls(db, str(path), run, _live_runs(db, path))
+                return cls(db, str(path), run, path)
         except BaseException:
             db.close()
             raise
@@ -134,10 +144,9 @@ class Recording:
         """Moves the view on to the file as it is now. True if anything may have changed."""
         with database.explained(self.name):
             self._db.execute("COMMIT")
-            live = _live_runs(self._db, Path(self.name))
-            self._db.execute("BEGIN")
+            live = _fix_view(self._db, self._path)
             mine = {run.number for run in self.runs}
-            self.runs = [run for run in runs.read_runs(self._db, live) if run.number in mine] or self.runs
+            self.runs = [run for run in runs.read_runs(self._db, live, self._path) if run.number in mine] or self.runs
             state = self._db.execute("PRAGMA data_version").fetchone()[0], live
         has_changed, self._state, self._live_runs = state != self._state, state, live
         vars(self).pop("_findings", None)

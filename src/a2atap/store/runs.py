@@ -55,14 +55,15 @@ def unended(db: sqlite3.Connection) -> list[int]:
     return [row[0] for row in db.execute("SELECT id FROM runs WHERE ended_at IS NULL")]
 
 
-def read_runs(db: sqlite3.Connection, live: Collection[int]) -> list[Run]:
+def read_runs(db: sqlite3.Connection, live: Collection[int], path: Path | None) -> list[Run]:
     runs = []
     for row in db.execute("SELECT * FROM runs ORDER BY id").fetchall():
         peers = db.execute("SELECT name, url FROM peers WHERE run = ? ORDER BY id", (row["id"],))
         settings = json.loads(row["settings"])
         redaction = tuple(settings["redact"]), tuple(settings["secret_env"])
         setup = Setup(row["kind"], tuple(Peer(*peer) for peer in peers), *redaction, settings["mode"])
-        runs.append(Run(row["id"], setup, row["at"], row["ended_at"], row["id"] in live, row["lost"], row["salt"]))
+        lost = liveness.missing_calls(path, row["id"]) if path and row["ended_at"] is None else row["lost"]
+        runs.append(Run(row["id"], setup, row["at"], row["ended_at"], row["id"] in live, lost, row["salt"]))
     return runs
 
 

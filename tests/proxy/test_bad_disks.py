@@ -1,0 +1,65 @@
+"""The recording can't be written. Traffic goes on, and nothing passes a check by it."""
+
+import contextlib
+import sqlite3
+import sys
+
+import pytest
+
+from support.cli import Tap, a2atap, forward
+from support.recordings import DB, rows
+from support.scripted import call, scripted
+from support.traffic import lifecycle, send, stream, task
+from support.waiting import wait_for
+
+BULKY = [send(task("COMPLETED", "x" * 50_000)), stream(lifecycle("x" * 50_000))] * 10
+
+needs_a_limit = pytest.mark.skipif(sys.platform != "linux", reason="sets another process's limit")
+
+
+def leave_room(tap, size):
+    import resource
+
+    resource.prlimit(tap.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+
+def refusals():
+    verdicts = [a2atap("assert", 'no call where error == "InternalError"'), a2atap("lint")]
+    return [(verdict.returncode, verdict.stdout + verdict.stderr) for verdict in verdicts]
+
+
+def test_a_run_that_lacks_calls_passes_no_check_even_while_it_goes_on():
+    with scripted(*BULKY) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+        call(tap.url, BULKY[0])
+        with contextlib.closing(sqlite3.connect(DB, isolation_level=None)) as holder:
+            holder.execute("BEGIN IMMEDIATE")
+            assert [call(tap.url, step) for step in BULKY[1:4]] == [step.reply_bytes for step in BULKY[1:4]]
+            wait_for(lambda: "database is locked" in tap.log, "the warning")
+            assert all(code == 1 and "lost 3 calls" in words for code, words in refusals())
+        wait_for(lambda: len(rows("calls")) == 4, "the retry")
+        assert a2atap("assert", "exactly 4 calls").returncode == 0
+    assert tap.code == 0
+
+
+@needs_a_limit
+def test_a_full_disk_costs_the_recording_and_not_the_traffic():
+    with scripted(*BULKY) as peer, Tap("record", *forward(peer=peer.url), "--cassette", "c.jsonl") as tap:
+        leave_room(tap, 600_000)
+        assert [call(tap.url, step) for step in BULKY] == [step.reply_bytes for step in BULKY]
+        wait_for(lambda: "cannot write to a2atap.db" in tap.log, "the warning")
+    lost = len(BULKY) - rows("calls", "ended").count("ok")
+    assert tap.code == 3 and 1 < lost < len(BULKY) and f"{lost} calls passed but could not be stored" in tap.log
+    assert all(code == 1 and f"lost {lost} calls" in words for code, words in refusals())
+    assert a2atap("assert", "some call", "--cassette", "c.jsonl").returncode != 0
+
+
+@needs_a_limit
+def test_nothing_is_lost_if_room_is_made_in_time():
+    with scripted(*BULKY) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+        leave_room(tap, 600_000)
+        for step in BULKY:
+            call(tap.url, step)
+        wait_for(lambda: "cannot write to" in tap.log, "the warning")
+        leave_room(tap, 2**30)
+    assert tap.code == 0 and rows("calls", "ended") == ["ok"] * len(BULKY)
+    assert len(rows("events")) == 10 + 10 * 4

@@ -1,9 +1,7 @@
 import base64
-import contextlib
 import json
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -11,6 +9,7 @@ import grpc
 import pytest
 from a2a import types as t
 from a2a.types.a2a_pb2_grpc import A2AServiceStub
+from proxy.raw_grpc import channel, said, serving
 
 from support.cli import Tap, a2atap, forward
 from support.network import company_proxy, private_tls
@@ -32,32 +31,10 @@ def peer():
         yield url, f"http://127.0.0.1:{port}"
 
 
-def said(text, role=t.Role.ROLE_USER):
-    return t.SendMessageRequest(message=t.Message(message_id="m", role=role, parts=[t.Part(text=text)]))
-
-
-def channel(url):
-    return grpc.insecure_channel(urlsplit(url).netloc, [("grpc.use_local_subchannel_pool", 1)])
-
-
 def failure(act):
     with pytest.raises(grpc.RpcError) as caught:
         act()
     return caught.value.code(), caught.value.details(), dict(caught.value.trailing_metadata())
-
-
-@contextlib.contextmanager
-def serving(port=0, options=(), **handlers):
-    """A server of raw bytes. Each handler takes a request and its context, and yields messages."""
-    methods = {name: grpc.unary_stream_rpc_method_handler(handler) for name, handler in handlers.items()}
-    with ThreadPoolExecutor(4) as threads:
-        server = grpc.server(
-            threads, [grpc.method_handlers_generic_handler("lf.a2a.v1.A2AService", methods)], options=options
-        )
-        server.url = f"http://127.0.0.1:{server.add_insecure_port(f'127.0.0.1:{port}')}"
-        server.start()
-        yield server
-        server.stop(0)
 
 
 @pytest.mark.parametrize("version", ["1.0", "0.3"])

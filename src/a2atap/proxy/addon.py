@@ -117,15 +117,23 @@ class Tap:
         sink = passage.tape or passage.probation
         if sink is None or passage.invocation is None or passage.unreachable:
             response.stream = True
-        elif self._must_hold(passage.invocation, response, headers):
+        elif self._must_hold(passage.invocation, response, headers, is_sure=sink is passage.tape):
             passage.head = status, headers
+            if not flows.has_a_modest_length(response):
+                flows.on_overflow(flow, partial(self._stream, passage, sink, response, status, headers))
         else:
-            sink.head(status, headers)
-            response.stream = copy = partial(_copy_to, sink.data)
-            if (issued := self._issued) and says_event_stream(headers) and "content-length" not in response.headers:
-                response.stream = lambda chunk: copy(issued.swapped_back_in_stream(chunk))
+            self._stream(passage, sink, response, status, headers)
         if _is_redirect(response):
             await self._follow(passage, response)
+
+    def _stream(
+        self, passage: Passage, sink: Tape | Probation, response: http.Response, status: int, headers: Headers
+    ) -> None:
+        passage.head = None
+        sink.head(status, headers)
+        response.stream = copy = partial(_copy_to, sink.data)
+        if (issued := self._issued) and says_event_stream(headers) and "content-length" not in response.headers:
+            response.stream = lambda chunk: copy(issued.swapped_back_in_stream(chunk))
 
     async def response(self, flow: http.HTTPFlow) -> None:
         passage, response = self._passages.get(flow.id), flow.response
@@ -181,14 +189,16 @@ class Tap:
         if passage.listener and passage.tap:
             await self._rerouter.redirect(redirect, passage.listener, passage.tap, may_listen=passage.tape is not None)
 
-    def _must_hold(self, invocation: Invocation, response: http.Response, headers: Headers) -> bool:
+    def _must_hold(self, invocation: Invocation, response: http.Response, headers: Headers, *, is_sure: bool) -> bool:
         """A reply is held only to change a URL in it, or so that it is on disk before the client has all of it."""
         if response.raw_content is not None or flows.has_known_end(response, headers):
             return True
-        has_webhooks = self._issued and invocation.method not in op.STREAMS
-        return (invocation.method in op.CARDS or has_webhooks or _is_redirect(response)) and not says_event_stream(
-            headers
-        )
+        if says_event_stream(headers):
+            return False
+        is_unary = invocation.method not in op.STREAMS
+        if is_unary and (self._issued or (is_sure and flows.ends_with_its_connection(response))):
+            return True
+        return invocation.method in op.CARDS or _is_redirect(response)
 
     async def _take_whole(self, passage: Passage, tape: Tape, head: tuple[int, Headers], reply: http.Response) -> None:
         invocation, body = passage.invocation, reply.raw_content or b""

@@ -56,6 +56,7 @@ class Director:
             data.server.error = "a replay never reaches the network"
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
+        flows.mark(flow, flows.Mark.NEEDED_WHOLE)
         if not (self._plan.replayer or self._is_for_a_stand_in(flow.client_conn)) or self._plan.forwards_misses:
             return
         passage = self._tap.passage_of(flow)

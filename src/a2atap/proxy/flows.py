@@ -1,6 +1,7 @@
 """Reads mitmproxy's flows in a2atap's terms."""
 
 import re
+from collections.abc import Callable
 from enum import StrEnum
 from urllib.parse import quote
 
@@ -17,6 +18,7 @@ from a2atap.wire.routes import find_route
 # Any of these may be JSON-RPC: the last is what `curl -d` says.
 _MAYBE_JSON = re.compile(r"$|[^;]*[/+]json(-rpc)?\s*(;|$)|text/plain|application/x-www-form-urlencoded", re.IGNORECASE)
 _QUOTED_BYTES = re.compile(r""":? (bytearray\()?b?['"].*""", re.DOTALL)
+_ON_OVERFLOW = "a2atap_on_overflow"
 _PRINTABLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
 
 
@@ -31,6 +33,8 @@ class Mark(StrEnum):
     """Its body is not awaited: the client may send no more of it until it has a reply."""
     NOT_FOR_A_PROXY = "a2atap.not-for-a-proxy"
     BROKEN_BY_PEER = "a2atap.broken-by-peer"
+    NEEDED_WHOLE = "a2atap.needed-whole"
+    """Its request may be answered or sent on by the tap itself, and so is awaited to the end however large."""
 
 
 def mark(flow: http.HTTPFlow, what: Mark) -> None:
@@ -39,6 +43,18 @@ def mark(flow: http.HTTPFlow, what: Mark) -> None:
 
 def is_marked(flow: http.HTTPFlow, what: Mark) -> bool:
     return what in flow.metadata
+
+
+def on_overflow(flow: http.HTTPFlow, let_it_stream: Callable[[], None]) -> None:
+    """For a reply that is held, should it outgrow the limit. Not in the metadata, which stock mitmproxy saves."""
+    vars(flow)[_ON_OVERFLOW] = let_it_stream
+
+
+def overflow(flow: http.HTTPFlow) -> bool:
+    """Whether the reply is now to be streamed."""
+    if let_it_stream := vars(flow).pop(_ON_OVERFLOW, None):
+        let_it_stream()
+    return let_it_stream is not None
 
 
 def headers_of(message: http.Message) -> Headers:
@@ -95,6 +111,12 @@ def reached_at(flow: http.HTTPFlow) -> Origin:
 def has_known_end(response: http.Response, headers: Headers) -> bool:
     """Whether the client will take the reply as complete at its last byte, with no closing word from us."""
     return has_a_modest_length(response) and not says_event_stream(headers)
+
+
+def ends_with_its_connection(response: http.Response) -> bool:
+    """The client would then take the tap's death for the reply's end."""
+    headers = response.headers
+    return not (response.is_http2 or "transfer-encoding" in headers or "content-length" in headers)
 
 
 def has_a_modest_length(message: http.Message) -> bool:

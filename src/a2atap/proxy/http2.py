@@ -4,18 +4,24 @@ Load balancers send GOAWAY routinely, and without this it breaks every call in f
 It leans on the internals of mitmproxy and h2, so tests pin both.
 """
 
+from collections import Counter
 from typing import Any
 from weakref import WeakSet
 
 import h2.events
 from hyperframe.frame import GoAwayFrame
-from mitmproxy import connection, http
-from mitmproxy.proxy import events, layer
+from mitmproxy import connection, ctx, http
+from mitmproxy.proxy import commands, events, layer
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layers import http as http_layer
 from mitmproxy.proxy.layers.http import _base, _events, _http2
 
+from a2atap.proxy import pacing
+
 _NO_MORE = "the peer took no more calls"
+_LOOK_AGAIN_SECONDS = 0.02
+_WINDOW_BYTES = 4 * 2**20
+"""How far a peer's stream may run ahead of its client."""
 
 leaving: WeakSet[connection.Connection] = WeakSet()
 """The connections that take no new calls."""
@@ -42,12 +48,48 @@ class _Patient(_http2.Http2Connection):
 
 
 class _FromClient(_Patient, _http2.Http2Server):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        if handler := ctx.master.addons.get("proxyserver").connections.get(context.client.id):  # not the tap's own
+            pacing.clients[context.client] = self.h2_conn
+            pacing.let_readers_be_held(handler)
+
     def handle_h2_event(self, event: h2.events.Event) -> layer.CommandGenerator[bool]:
         """A client that is leaving closes the connection itself."""
         return not isinstance(event, _Leaving) and (yield from super().handle_h2_event(event))
 
 
 class _ToPeer(_Patient, _http2.Http2Client):
+    """A stream gets no more window while its client is behind. The connection's other streams go on."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._owed: Counter[int] = Counter()
+        self._will_wake = False
+        if context.client in pacing.clients:
+            self.h2_conn.local_settings.initial_window_size = _WINDOW_BYTES
+            self.h2_conn.local_settings.acknowledge()  # or h2 sends the old value
+            self._acknowledge = self.h2_conn.acknowledge_received_data
+            vars(self.h2_conn).update(acknowledge_received_data=self._acknowledge_or_owe)
+
+    def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
+        if isinstance(event, events.Wakeup):  # only ever ours, since the tap sends no pings
+            self._will_wake, owed, self._owed = False, self._owed, Counter()
+            for stream, size in owed.items():
+                self._acknowledge_or_owe(size, stream)
+            yield commands.SendData(self.conn, self.h2_conn.data_to_send())
+        else:
+            yield from super()._handle_event(event)
+        if self._owed and not self._will_wake:
+            self._will_wake = True
+            yield commands.RequestWakeup(_LOOK_AGAIN_SECONDS)
+
+    def _acknowledge_or_owe(self, size: int, stream: int) -> None:
+        if stream in self.streams and pacing.is_behind(self.context.client, self.their_stream_id[stream]):
+            self._owed[stream] += size
+        else:
+            self._acknowledge(size, stream)
+
     def handle_h2_event(self, event: h2.events.Event) -> layer.CommandGenerator[bool]:
         if isinstance(event, _Leaving):
             leaving.add(self.conn)

@@ -16,14 +16,16 @@ from mitmproxy.net.tls import starts_like_tls_record
 from mitmproxy.proxy import commands, events, layer, layers
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layers import http as http_layer
-from mitmproxy.proxy.layers.http import GetHttpConnection, HTTPMode, SendHttp, _events
+from mitmproxy.proxy.layers.http import GetHttpConnection, HTTPMode, SendHttp, _events, _hooks
 from mitmproxy.proxy.layers.http._upstream_proxy import HttpUpstreamProxy
 from mitmproxy.proxy.mode_specs import ReverseMode
 from mitmproxy.proxy.tunnel import LayerStack
+from mitmproxy.proxy.utils import ReceiveBuffer
 
 from a2atap.model.hosts import HostList
+from a2atap.model.limits import BODY_BYTES
 from a2atap.model.urls import Origin
-from a2atap.proxy import flows, http2
+from a2atap.proxy import flows, http2, pacing
 from a2atap.proxy.chain import Chain, Hop
 from a2atap.proxy.flows import Mark
 from a2atap.wire.grpc.methods import says_grpc
@@ -35,6 +37,8 @@ _START_OF_ONE = re.compile(rb"[A-Z]{0,20} ?|\x16.?", re.DOTALL)
 _GRPC_UNAVAILABLE = ((b"grpc-status", b"14"), (b"grpc-message", b"The connection to the peer was lost."))
 _CONNECTIONS_BEFORE_TIDYING = 64
 _CONNECTIONS_PER_CLIENT = 10_000
+_PIECE_BYTES = 2**20
+_AWAITED = frozenset((Mark.OURS, Mark.NEEDED_WHOLE))
 
 
 class Layers:
@@ -102,7 +106,8 @@ class Http(layers.HttpLayer):
 
     def make_stream(self, stream_id: int) -> layer.CommandGenerator[None]:
         self._forget_closed_connections()
-        self.streams[stream_id] = stream = _Stream(self.context.fork(), stream_id, self._ways)
+        kind = _PacedStream if self.context.client.alpn == b"h2" else _Stream
+        self.streams[stream_id] = stream = kind(self.context.fork(), stream_id, self._ways)
         yield from self.event_to_child(stream, events.Start())
 
     def _forget_closed_connections(self) -> None:
@@ -137,6 +142,26 @@ class _Stream(http_layer.HttpStream):
         """The body of a request that has been refused already is not worth keeping."""
         if not (self.flow.response and isinstance(event, _events.RequestData)):
             yield from super().state_consume_request_body(event)
+        if len(self.request_body_buf) > BODY_BYTES and _AWAITED.isdisjoint(self.flow.metadata):
+            yield from self._stream_the_rest_of_the_request()
+
+    def _stream_the_rest_of_the_request(self) -> layer.CommandGenerator[None]:
+        """The addons are shown all that could be kept of it."""
+        request, start = self.flow.request, _taken(self.request_body_buf)
+        request.data.content = start
+        yield _hooks.HttpRequestHook(self.flow)
+        request.data.content, request.stream = None, True
+        yield from self.start_request_stream()
+        if self.client_state == self.state_stream_request_body:
+            for piece in _pieces(start):
+                yield from self.client_state(_events.RequestData(self.stream_id, piece))
+
+    def state_consume_response_body(self, event: events.Event) -> layer.CommandGenerator[None]:
+        yield from super().state_consume_response_body(event)
+        if len(self.response_body_buf) > BODY_BYTES and flows.overflow(self.flow):
+            yield from self.start_response_stream()
+            for piece in _pieces(_taken(self.response_body_buf)):
+                yield from self.server_state(_events.ResponseData(self.stream_id, piece))
 
     def handle_connect_regular(self) -> layer.CommandGenerator[None]:
         is_unopened = self._ways.unopened.covers(self.flow.request.host, self.flow.request.port)
@@ -189,6 +214,15 @@ class _Stream(http_layer.HttpStream):
             yield _events.ResponseHeaders(self.stream_id, head, end_stream=True)
 
 
+class _PacedStream(_Stream):
+    """For a client in HTTP/2."""
+
+    def state_stream_response_body(self, event: events.Event) -> layer.CommandGenerator[None]:
+        yield from super().state_stream_response_body(event)
+        if self.context.server.alpn != b"h2" and pacing.is_behind(self.context.client, self.stream_id):
+            pacing.hold_this_reader(self.stream_id)
+
+
 class _GetConnection(GetHttpConnection):
     def connection_spec_matches(self, known: connection.Connection) -> bool:
         return super().connection_spec_matches(known) and known not in http2.leaving
@@ -205,6 +239,17 @@ class _Caller(http_layer.HttpClient):
         if self.context.client.alpn == b"h2" and not (server.tls or server.alpn):
             server.alpn = b"h2"
         yield from super()._handle_event(event)
+
+
+def _taken(buffer: ReceiveBuffer) -> bytes:
+    data = bytes(buffer)
+    buffer.clear()
+    return data
+
+
+def _pieces(data: bytes) -> Iterator[bytes]:
+    """Each layer below copies what it is given."""
+    return (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
 
 
 def _via(hop: Hop) -> Any:

@@ -12,7 +12,7 @@ MODULES = set("fcntl termios resource pty tty pwd grp posix syslog curses readli
 NAMES = {
     "os": "killpg getpgid getpgrp setpgid setpgrp setsid getsid tcgetpgrp tcsetpgrp fork forkpty openpty getuid "
     "geteuid getgid setuid chown fchown fchmod mkfifo nice uname sysconf wait wait3 wait4 pread pwrite pipe2 "
-    "fdatasync statvfs getloadavg sched_getaffinity register_at_fork WNOHANG O_NONBLOCK O_NOFOLLOW O_CLOEXEC O_DIRECTORY",
+    "fdatasync statvfs getloadavg sched_getaffinity register_at_fork WNOHANG O_NONBLOCK O_NOFOLLOW O_CLOEXEC",
     "signal": "SIGHUP SIGKILL SIGQUIT SIGPIPE SIGALRM SIGCHLD SIGUSR1 SIGUSR2 SIGWINCH SIGSTOP SIGTSTP SIGCONT SIGXFSZ "
     "alarm pause setitimer ITIMER_REAL pthread_kill pthread_sigmask sigwait siginterrupt",
     "socket": "AF_UNIX SO_REUSEPORT MSG_DONTWAIT",

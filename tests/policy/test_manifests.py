@@ -16,7 +16,7 @@ from a2atap.wire.requests import decode_request
 from support.cli import a2atap
 from support.policies import manifest, rule
 from support.replaying import request_of
-from support.traffic import lifecycle, send, stream, task
+from support.traffic import chunk, error, lifecycle, message, send, stream, task, update
 
 needs_opa = pytest.mark.skipif(not shutil.which(os.environ.get("ACS_OPA_PATH", "opa")), reason="there is no opa")
 MICROSOFTS = {"policy": {"id": "p"}, "policy_target": "$.tool_call.args", "tool_name_from": "$.tool_call.name"}
@@ -35,7 +35,7 @@ def ruling(path, step=None, peer="shop"):
     step = step or send(task("COMPLETED", "Paper."), "some ink")
     policy, handoff = Policy(read_manifest(path)), Handoff(peer, "user", decode_request(request_of(step)))
     handoff.take(Head(200, tuple(step.reply_headers.items())))
-    for beat in [*(Frame(0, chunk) for chunk in step.chunks), Ended.OK]:
+    for beat in [*(Frame(0, each) for each in step.chunks), Ended.OK]:
         handoff.take(beat)
     (found,) = asyncio.run(policy.before(handoff)) + asyncio.run(policy.after(handoff))
     return found
@@ -75,6 +75,27 @@ def test_a_stream_is_judged_whole_wherever_it_was_cut():
     )
     assert ruling(path, stream(lifecycle("the pass", "word is"))).decision == "deny"
     assert ruling(path, stream(lifecycle("the pass", "port is"))).decision == "allow"
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [{"task": task("WORKING")}, chunk("pass"), chunk("word", append=True), chunk("fine"), update("COMPLETED")],
+        [{"task": task("WORKING")}, chunk("password", "draft"), {"task": task("COMPLETED", "fine")}],
+        [{"task": task("WORKING", history=[message("password", "AGENT")])}, {"task": task("COMPLETED", history=[])}],
+        [{"task": task("WORKING")}, b"data: %s\n\n" % error(-32603, "password")],
+    ],
+)
+def test_what_a_later_event_takes_back_is_judged_too(events):
+    assert (
+        ruling(manifest(rule("snapshot.reply", "contains", "password"), at="output"), stream(events)).decision == "deny"
+    )
+
+
+@pytest.mark.parametrize("field", ["snapshot.txet", "snapshot.reply", "snapshot.tool_call.result.task"])
+def test_a_field_that_is_never_there_gets_a_warning(field):
+    (remark,) = read_manifest(manifest(rule(field, "contains", "x"))).remarks
+    assert f"the snapshot has no {field.removeprefix('snapshot.').removesuffix('.task')}." in remark
 
 
 def test_what_cannot_be_evaluated_is_denied():

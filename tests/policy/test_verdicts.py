@@ -11,7 +11,7 @@ from support.replaying import cassette_of
 from support.scenarios import Run
 from support.scripted import begin, call, scripted
 from support.sdks import ROOT
-from support.traffic import bearer, lifecycle, poll, send, stream, task
+from support.traffic import bearer, card, fetch_card, lifecycle, poll, send, stream, task
 
 DECISIONS = ["allow", "warn", "escalate", "deny"]
 BY_TEXT = [rule("snapshot.text", "equals", each, each) for each in DECISIONS]
@@ -94,6 +94,14 @@ def test_a_denied_inner_hop_halts_a_run_only_under_enforcement():
     assert Run(SCENARIO).code == 0 and "policy/deny" in verdicts()
     run = Run(SCENARIO, "--acs-enforce")
     assert run.code == 1 and run.statuses[:2] == ["failed", "skipped"] and "a call to back" in run.message("1.")
+
+
+def test_an_observer_is_not_told_what_was_blocked():
+    manifest(rule("snapshot.text", "contains", "plan"))
+    with scripted(fetch_card(card()), send(task("COMPLETED"))) as auditor:
+        agents = f"[{{id: shop}}, {{id: auditor, role: observer, url: '{auditor.url}'}}]"
+        Run(f"{{acs: acs.yaml, agents: {agents}, flow: [{{to: shop, message: the plan}}]}}", "--acs-enforce")
+    assert b"shop" in auditor.received[-1].body and b"plan" not in auditor.received[-1].body
 
 
 def test_a_recording_of_format_2_opens_whole_with_its_verdicts():

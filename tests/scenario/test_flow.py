@@ -22,10 +22,13 @@ def test_each_kind_of_expectation_can_fail_and_says_what_came():
           - {to: shop, message: ink, fault: http=503}
           - {to: shop, message: ink, fault: http=503 when text == "glue"}
           - {to: shop, message: ink, fault: corrupt}
+          - {to: shop, message: ink, stream: true, fault: end=2}
+          - {to: shop, message: ink, expect: {response_contains: "-"}}
+          - {to: shop, message: "no", expect: not error exists}
           - {to: shop, message: ink, expect: {response_status: 200, state: completed, response_contains: Paper}}
         assert: [no delegation where state == "rejected"]
         """)
-    assert run.code == 1 and run.statuses == ["failed"] * 9 + ["passed", "failed"]
+    assert run.code == 1 and run.statuses == ["failed"] * 12 + ["passed", "failed"]
     assert run.message("1.") == "expected HTTP 5xx, and got HTTP 200"
     assert "Paper." in run.message("2.") and "Paper." in run.message("4.")
     assert run.message("3.") == "expected the state failed, and got completed"
@@ -86,6 +89,25 @@ def test_the_clock_moves_timestamps_and_cassettes_without_sleeping():
     assert moved.total_seconds() > 47 * 3600
 
 
+def test_the_clock_moves_past_an_agent_that_waits_for_another():
+    scenario = """
+        agents: [{id: front, replies: [{delegate: back}]}, {id: back, replies: [{duration: 1h, text: done}]}]
+        flow:
+          - {name: job, to: front, message: go, wait: false}
+          - advance: 30m
+          - {get: job, expect: {state: working}}
+          - advance: 31m
+          - {get: job, expect: {state: completed, response_contains: done}}
+        """
+    assert Run(scenario, "--timeout", "4").code == 0
+
+
+def test_a_cassette_without_a_card_is_called_as_it_was_recorded():
+    cassette_of(send(task("COMPLETED", "Paper."), path="/a2a"))
+    assert Run("{agents: [{id: shop, cassette: c.jsonl}], flow: [{to: shop, message: hi}]}").code == 0
+    assert rows("delegations", "peer", "reply") == [("shop", "Paper.")]
+
+
 def test_an_observer_gets_each_outcome_with_no_secret_and_hooks_see_the_run():
     written(
         "hooks.py",
@@ -95,7 +117,9 @@ def test_an_observer_gets_each_outcome_with_no_secret_and_hooks_see_the_run():
         def complains(traffic):
             return [f"{row['peer']} was called" for row in traffic.query("delegations")]
         def broken(traffic):
-            raise KeyError("oops")
+            raise KeyError(__import__("os").environ["TILL"])
+        def counts(traffic):
+            return 1
         """,
     )
     with scripted(fetch_card(card()), send(task("COMPLETED"))) as auditor:
@@ -105,15 +129,15 @@ def test_an_observer_gets_each_outcome_with_no_secret_and_hooks_see_the_run():
               - {{id: shop, headers: {{X-Till: "${{TILL}}"}}}}
               - {{id: auditor, role: observer, url: "{auditor.url}"}}
             flow: [{{from: user, to: shop, message: the code is till-7731-code}}]
-            hooks: [hooks.py:fine, hooks.py:complains, hooks.py:broken]
+            hooks: [hooks.py:fine, hooks.py:complains, hooks.py:broken, hooks.py:counts]
             """,
             "--output=report.md",
             env={"TILL": "till-7731-code"},
         )
     copy = json.loads(auditor.received[-1].body)["params"]["message"]["parts"][1]["data"]
     assert (copy["caller"], copy["peer"], copy["state"]) == ("user", "shop", "completed")
-    assert run.statuses == ["passed", "passed", "passed", "failed", "error"]
-    assert run.message("hook hooks.py:complains") == "shop was called" and "hooks.py:7" in run.checks[-1]["message"]
+    assert run.statuses == ["passed", "passed", "passed", "failed", "error", "failed"]
+    assert run.message("hook hooks.py:complains") == "shop was called" and "hooks.py:7" in run.checks[-2]["message"]
     Path("scenario.yaml").unlink()
     assert b"till-7731-code" not in on_disk() + auditor.received[-1].body
 

@@ -26,6 +26,7 @@ def test_an_agent_that_will_not_start_shows_its_stderr():
         flow: [{to: shop, message: hi}]
         """)
     assert run.code == 3 and "shop did not start" in run.log and "code 7" in run.log and "named ink" in run.log
+    assert run.statuses == ["failed"] and "named ink" not in run.message("the network")
 
 
 def test_an_agent_that_serves_no_card_is_given_up_and_ended():

@@ -1,5 +1,6 @@
 """A call and its reply, as a policy is shown them."""
 
+import json
 from itertools import groupby
 
 from a2atap.analysis.answers import Answer
@@ -17,6 +18,10 @@ HANDOFFS = (*op.SENDS, op.BATCH, op.UNDECODABLE)
 """The last two might be hiding a message."""
 READINGS = (op.GET_TASK, op.SUBSCRIBE, op.CANCEL_TASK, op.LIST_TASKS)
 """These can bring the answer to a handoff too."""
+
+ASKED = ("receiver", "caller", "text", "request", "input", "tool_call")
+ANSWERED = (*ASKED, "response", "output", "reply")
+"""The keys of a snapshot, before dispatch and after."""
 
 
 class Handoff:
@@ -73,26 +78,48 @@ class Handoff:
         answer = Answer()
         for event in self._events:
             answer.add(event, 0, 0, 0)
-        said = [event.agent_message for event in self._events if event.agent_message]
+        errors = [event for event in self._events if event.error]
+        complaints = [event.text for event in errors]
         if not (task := answer.task):
             result = self._events[-1].body
-            listed = list_at(result, "tasks")
-            return result, "".join(
-                map(text_of, [*said, *(each for its in listed for each in list_at(its, "artifacts"))])
-            )
-        history = list_at(task, "history")
-        passing = [each for each in said if each not in history and each != dig(task, "status", "message")]
-        task |= {"history": history + passing} if passing else {}
-        task |= (
-            {"artifacts": [each | {"parts": _joined(each["parts"])} for each in answer.artifacts]}
-            if answer.artifacts
-            else {}
-        )
-        own = [
-            each for each in (*history, *passing, dig(task, "status", "message")) if dig(each, "role") != "ROLE_USER"
-        ]
-        error: Object = next((event.body for event in self._events if event.error), {})
-        return {"task": task, **error}, "\n".join(filter(None, (answer.text, "".join(map(text_of, own)))))
+            listed = [each for its in list_at(result, "tasks") for each in list_at(its, "artifacts")]
+            said = "".join(map(text_of, [*self._messages(), *listed]))
+            return result, "\n".join(filter(None, (said, *complaints)))
+        last_word, kept = dig(task, "status", "message"), [_whole(each) for each in answer.artifacts]
+        history = [each for each in self._messages() if each != last_word or each in list_at(task, "history")]
+        dropped = [each for each in self._drafts() if not _is_part_of(each, kept)]
+        task |= {key: value for key, value in (("history", history), ("artifacts", kept + dropped)) if value}
+        own = "".join(text_of(each) for each in (*history, last_word) if dig(each, "role") != "ROLE_USER")
+        texts = (answer.text, *map(text_of, dropped), own, *complaints)
+        return {"task": task, **(errors[0].body if errors else {})}, "\n".join(filter(None, texts))
+
+    def _messages(self) -> list[Json]:
+        """Also those that a later snapshot no longer has: the client gets them all the same."""
+        found = (each for event in self._events for each in (*list_at(event.subject, "history"), event.agent_message))
+        return list({json.dumps(each, sort_keys=True): each for each in found if each}.values())
+
+    def _drafts(self) -> list[Object]:
+        """Each artifact as it stood before it was replaced, or at the end."""
+        drafts: list[Object] = []
+        latest: dict[str | None, Object] = {}
+        for event in self._events:
+            for artifact in (dig(event.subject, "artifact"), *list_at(event.subject, "artifacts")):
+                key, parts = string_at(artifact, "artifactId"), list_at(artifact, "parts")
+                if dig(event.subject, "append") is True and key in latest:
+                    latest[key]["parts"] += parts
+                elif isinstance(artifact, dict):
+                    latest[key] = artifact | {"parts": [*parts]}
+                    drafts.append(latest[key])
+        return [_whole(each) for each in drafts]
+
+
+def _is_part_of(draft: Object, artifacts: list[Object]) -> bool:
+    text, others = text_of(draft), [part for part in draft["parts"] if string_at(part, "text") is None]
+    return any(text in text_of(each) and all(part in each["parts"] for part in others) for each in artifacts)
+
+
+def _whole(artifact: Object) -> Object:
+    return artifact | {"parts": _joined(artifact["parts"])}
 
 
 def _joined(parts: list[Json]) -> list[Json]:

@@ -1,14 +1,17 @@
 """Reads a manifest, in a2a-testbed's dialect or in Microsoft's. What a2atap could not honour is refused."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from a2atap.lint.families.policy import BEFORE_DISPATCH
 from a2atap.model.errors import BadInput
+from a2atap.model.text import did_you_mean
 from a2atap.model.values import Object
 from a2atap.model.yamlfile import YamlFile
 from a2atap.policy.builtin import DECISIONS, OPERATORS, ROOTS, Builtin, BuiltinRule, Steps, steps_of
+from a2atap.policy.handoffs import ANSWERED, ASKED
 from a2atap.policy.rego import Rego
 
 VERSION = "0.3.1-beta"
@@ -67,7 +70,24 @@ def read_manifest(path: Path) -> Manifest:
         manifest.remarks.append(f"it declares the version {version}, and is read as {VERSION}.")
     if unseen := [name for name in declared if name in UNSEEN]:
         manifest.remarks.append(f"{', '.join(unseen)} can't be seen on the wire, and will not be evaluated.")
+    manifest.remarks += [remark for point in manifest.points.values() for remark in _dead_paths(point)]
     return manifest
+
+
+def _dead_paths(point: Point) -> Iterator[str]:
+    """A rule that reads one would never deny anything."""
+    is_after = point.name in AFTER_REPLY
+    known: dict[Steps, tuple[str, ...]] = {
+        (): ANSWERED if is_after else ASKED,
+        ("tool_call",): ("name", "method", "args", *["result"] * is_after),
+    }
+    fields = [rule.steps for rule in point.policy.rules] if isinstance(point.policy, Builtin) else []
+    paths = [point.target_steps, point.tool_name_from or (), *(each[1:] for each in fields if each[0] == "snapshot")]
+    for path in dict.fromkeys(paths) if point.name not in UNSEEN else ():
+        for depth in range(len(path)):
+            if (keys := known.get(path[:depth])) and path[depth] not in keys:
+                missing = ".".join(path[: depth + 1])
+                yield f"at {point.name}, the snapshot has no {missing}. {did_you_mean(path[depth], keys)}"
 
 
 def _supported(file: YamlFile, mapping: Any, keys: tuple[str, ...]) -> Any:

@@ -19,9 +19,10 @@ from a2atap.model.text import iso_time
 from a2atap.model.values import Object, string_at
 from a2atap.scenario.clock import Clock
 from a2atap.scenario.replies import Reply
+from a2atap.wire.composer import user_message
 
-type Delegate = Callable[[str, str], Awaitable[Outcome]]
-"""Sends a peer a text, through the tap."""
+type Delegate = Callable[[str, Object], Awaitable[Outcome]]
+"""Sends a peer a message, through the tap."""
 
 _STORING_SECONDS = 1
 
@@ -38,7 +39,7 @@ class Actor(AgentExecutor):
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         assert context.message and context.task_id
-        with self._clock.awake():
+        with self._clock.awake(context.message.message_id):
             if context.current_task is None:
                 task = helpers.new_task_from_user_message(context.message)
                 task.status.timestamp.FromNanoseconds(int(self._clock.now() * 1e9))
@@ -63,7 +64,9 @@ class Actor(AgentExecutor):
         await self._move(task, "working")
         chunks = (fields["text"],) if reply.chunks is None else reply.chunks
         if reply.delegate:
-            outcome = await self._delegate(reply.delegate, fields["text"])
+            message = user_message([{"text": fields["text"]}])
+            with self._clock.awaiting(message["messageId"]):
+                outcome = await self._delegate(reply.delegate, message)
             if (trouble := outcome.trouble) or outcome.state not in (None, "completed"):
                 chunks, state, says = (), "failed", f"{reply.delegate} answered with {trouble or outcome.state}"
             elif reply.chunks is None:

@@ -1,7 +1,12 @@
-"""The card of an agent that a scenario hosts: the user's own, made true of where and how it is served."""
+"""How an agent without a live card of its own is reached."""
 
+from a2atap.model.cassettes import Cassette
+from a2atap.model.urls import Origin, target_of
 from a2atap.model.values import Object, object_at
+from a2atap.wire import operations as op
 from a2atap.wire.cards import interfaces, upgrade_card
+from a2atap.wire.composer import Target
+from a2atap.wire.requests import decode_request
 
 _NOT_SERVED = ("pushNotifications", "extendedAgentCard")
 _PATHS = {"JSONRPC": "/", "HTTP+JSON": "/rest"}
@@ -13,7 +18,7 @@ def is_0_3(card: Object | None) -> bool:
 
 
 def served_card(name: str, given: Object | None, url: str) -> Object:
-    """In the 1.0 layout. A signature could not survive the new URLs."""
+    """The user's own, in the 1.0 layout, with the URLs where it is served. A signature could not survive those."""
     card = {key: value for key, value in upgrade_card(given or {}).items() if value and key != "signatures"}
     preferred = [each.binding for each in interfaces(given) if each.binding in _PATHS]
     capabilities = {key: value for key, value in object_at(card, "capabilities").items() if key not in _NOT_SERVED}
@@ -32,3 +37,15 @@ def served_card(name: str, given: Object | None, url: str) -> Object:
             for binding in dict.fromkeys([*preferred, *_PATHS])
         ],
     }
+
+
+def recorded_way(cassette: Cassette, tap: Origin) -> Target | None:
+    """If the cassette has no card: the way that its first message went."""
+    calls = [(each.request, decode_request(each.request)) for each in cassette.exchanges]
+    if any(call.method == op.GET_CARD for _, call in calls):
+        return None
+    for request, call in calls:
+        if call.method in op.SENDS:
+            path = target_of(request.url) if call.dialect.binding == "jsonrpc" else call.base_path
+            return Target(f"{tap}{path}", call.dialect, call.tenant)
+    return None

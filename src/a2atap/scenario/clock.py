@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 _SETTLING_SECONDS = 5
 _GLANCE_SECONDS = 0.002
@@ -15,22 +15,22 @@ class Clock:
     def __init__(self) -> None:
         self._offset = 0.0
         self._alarms: dict[asyncio.Event, float] = {}
-        self._awake = 0
+        self._awake: list[str] = []
+        self._awaited: list[str] = []
 
     def now(self) -> float:
         return time.time() + self._offset
 
-    @contextmanager
-    def awake(self) -> Iterator[None]:
-        """Around an agent's work. The clock is not moved while any is under way, other than in `until`."""
-        self._awake += 1
-        try:
-            yield
-        finally:
-            self._awake -= 1
+    def awake(self, work: str = "") -> AbstractContextManager[None]:
+        """Around an agent's work, on the message with this id. The clock stands while any is under way."""
+        return _listed(self._awake, work)
+
+    def awaiting(self, work: str) -> AbstractContextManager[None]:
+        """Inside `awake`. While another agent here is at that work, this one is no reason to hold the clock."""
+        return _listed(self._awaited, work)
 
     async def until(self, moment: float) -> None:
-        """Only inside `awake`."""
+        """Inside `awake`. The clock may be moved meanwhile."""
         self._alarms[bell := asyncio.Event()] = moment
         try:
             while (left := moment - self.now()) > 0:
@@ -57,5 +57,15 @@ class Clock:
         deadline = time.monotonic() + _SETTLING_SECONDS
         while time.monotonic() < deadline:
             await asyncio.sleep(_GLANCE_SECONDS)
-            if self._awake <= sum(moment > self.now() for moment in self._alarms.values()):
+            asleep = sum(moment > self.now() for moment in self._alarms.values())
+            if len(self._awake) <= asleep + sum(work in self._awake for work in self._awaited):
                 return
+
+
+@contextmanager
+def _listed(among: list[str], work: str) -> Iterator[None]:
+    among.append(work)
+    try:
+        yield
+    finally:
+        among.remove(work)

@@ -7,8 +7,9 @@ from typing import Any
 from a2atap.client.caller import Outcome
 from a2atap.export.failures import BAD_STATES
 from a2atap.model.errors import BadInput
+from a2atap.model.states import Phase, phase
 from a2atap.model.text import did_you_mean, elapsed
-from a2atap.model.values import Json, dig, list_at
+from a2atap.model.values import Json
 from a2atap.model.yamlfile import YamlFile
 from a2atap.query.binder import Binder
 from a2atap.query.conditions import Condition, clauses_of
@@ -44,8 +45,8 @@ class Expectation:
 
     def misses(self, peer: str, outcome: Outcome) -> list[str]:
         """An error is a miss too, unless the step says what it expects of that."""
-        found, trouble = [], outcome.trouble or outcome.cut_short
-        got = trouble or f"the reply {shown(outcome.answer.reply, 200)}"
+        found, trouble = [], outcome.trouble or outcome.cut_short or _unfinished(outcome)
+        got = trouble or (f"the reply {shown(reply, 200)}" if (reply := outcome.answer.reply) else "no text")
         if self.status and not re.fullmatch(self.status.replace("x", "."), str(outcome.status)):
             found.append(f"expected HTTP {self.status}, and got {f'HTTP {outcome.status}' if outcome.status else got}")
         if self.state and self.state != outcome.state:
@@ -61,8 +62,8 @@ class Expectation:
             found += Witness(Discretion([self.written])).describe(row, unmet).findings or [f"misses {self.written}"]
         if self.seconds and outcome.duration > self.seconds:
             found.append(f"expected an answer within {elapsed(self.seconds)}, and it took {elapsed(outcome.duration)}")
-        if not found and not (self.status or self.state or self._asks_about("status", "error", "ended", "state")):
-            if trouble and not (self.contains and outcome.error):
+        if not (found or self.status or self.state or self._asks_about("status", "state")):
+            if trouble and not (self._asks_about("error", "ended") or (self.contains and outcome.error)):
                 found.append(f"got {trouble}")
             elif outcome.state in BAD_STATES and not self.contains:
                 found.append(f"the task is {outcome.state}, with {got}")
@@ -72,21 +73,30 @@ class Expectation:
         return self.condition is not None and any(each.field.name in names for each in clauses_of(self.condition))
 
 
+def _unfinished(outcome: Outcome) -> str | None:
+    method = outcome.invocation.method
+    if method in op.SENDS and not any(event.task_id or event.kind == "message" for event in outcome.events):
+        return "a reply with neither a task nor a message"
+    is_open = method in op.STREAMS and outcome.state and phase(outcome.state) is Phase.ACTIVE
+    return f"a stream that ended while the task was {outcome.state}" if is_open else None
+
+
 def _said(outcome: Outcome) -> list[str]:
-    """A task's history repeats the question, and that must not pass for the answer."""
-    bodies = [_without_echo(event.body) for event in outcome.events]
+    bodies = [_own_words(event.body) for event in outcome.events]
     return [outcome.answer.text, *strings_in(bodies), *map(jsontext.dump, bodies)]
 
 
-def _without_echo(body: Json) -> Json:
+def _own_words(body: Json) -> Json:
+    """Neither the question, which a history repeats, nor ids and times, which hold any few digits by chance."""
+    if isinstance(body, list):
+        return [*map(_own_words, body)]
     if not isinstance(body, dict) or body.get("role") == "ROLE_USER":
         return None if isinstance(body, dict) else body
-    kept = {
-        key: _without_echo(value) if key in ("task", "statusUpdate", "status", "message") else value
+    return {
+        key: value if key in ("parts", "metadata") else _own_words(value)
         for key, value in body.items()
+        if not (key in ("id", "timestamp") or key.endswith(("Id", "Ids")))
     }
-    history = [each for each in list_at(body, "history") if dig(each, "role") != "ROLE_USER"]
-    return kept | ({"history": history} if "history" in body else {})
 
 
 def _row(peer: str, outcome: Outcome) -> Row:
@@ -117,8 +127,8 @@ def read_expectation(file: YamlFile, step: Any, names: list[str]) -> Expectation
     if "extensions" in entry:
         raise file.mistake("a2atap does not call MCP servers to check extensions. Use a hook.", entry, "extensions")
     file.check_keys(entry, _KEYS)
-    for key in (each for each in entry if entry[each] in (None, "", [])):
-        raise file.mistake(f"{key} is empty, so it would check nothing.", entry, key)
+    for key in (each for each in entry if entry[each] in (None, "", [], [""], 0)):
+        raise file.mistake(f"{key} is empty or 0, so it would check nothing.", entry, key)
     if (status := file.text(entry, "response_status").strip().lower()) and not re.fullmatch(
         r"[1-5](xx|[0-9]{2})", status
     ):

@@ -112,8 +112,9 @@ class Flow:
         }
 
     def _check(self, step: Step, name: str, status: Status, message: str, took: float | None = None) -> Check:
-        mask, file = self._network.mask, str(self._scenario.path)
-        return Check(mask(name), status, mask(message), file=file, line=step.line, duration=took and round(took, 6))
+        return Check(
+            name, status, message, file=str(self._scenario.path), line=step.line, duration=took and round(took, 6)
+        )
 
 
 def _summary(outcome: Outcome) -> str:

@@ -22,13 +22,13 @@ from a2atap.proxy import environment
 from a2atap.proxy.config import LOOPBACK
 from a2atap.proxy.desk import Desk
 from a2atap.scenario.agents import Agent, External, Program, Scripted
-from a2atap.scenario.cards import served_card
+from a2atap.scenario.cards import recorded_way, served_card
 from a2atap.scenario.clock import Clock
 from a2atap.scenario.programs import Running, handed_over
 from a2atap.scenario.reader import Scenario
 from a2atap.scenario.steps import Call
 from a2atap.wire import operations as op
-from a2atap.wire.composer import Target, compose, overridden, user_message
+from a2atap.wire.composer import Target, compose, overridden
 from a2atap.wire.grpc.protos import CURE
 
 if TYPE_CHECKING:
@@ -107,6 +107,8 @@ class Network:
         if (peer, seat) not in self._routes:
             agent = self.agents[peer]
             address = Address.parse(await self._desk.url_for(peer, seat) if seat else self.urls[peer], agent.headers)
+            if isinstance(agent.runtime, Cassette) and (way := recorded_way(agent.runtime, address.origin)):
+                return way, agent.headers
             search = await find_card(address, self._caller_for(peer, seat).call)
             if search.card is None:
                 why = search.outcomes[-1].trouble
@@ -129,9 +131,9 @@ class Network:
         path = f"/{runtime.path}" if isinstance(runtime, Program) and runtime.path else ""
         return f"http://{LOOPBACK}:{self._sockets[agent.id].getsockname()[1]}{path}"
 
-    async def _delegate(self, caller: str, peer: str, text: str) -> Outcome:
+    async def _delegate(self, caller: str, peer: str, message: Object) -> Outcome:
         """Is called on the agents' loop, and calls from the tap's."""
-        work = self.call(peer, Seat(caller, is_step=False), op.SEND, {"message": user_message([{"text": text}])})
+        work = self.call(peer, Seat(caller, is_step=False), op.SEND, {"message": message})
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._desk.loop))
 
     async def _start(self, agent: Agent, program: Program, scratch: Path, seconds: float) -> None:

@@ -15,6 +15,7 @@ from a2atap.scenario.network import Network
 from a2atap.store.recording import Recording
 from a2atap.wire import operations as op
 from a2atap.wire.composer import user_message
+from a2atap.wire.errors import POLICY_DENIED
 
 _COPIED = ("id", "caller", "peer", "parent", "text", "reply", "task_id", "state", "error", "turns", "duration")
 
@@ -28,7 +29,7 @@ class Observers:
         self.sent: Counter[str] = Counter()
 
     async def catch_up(self, *, is_last: bool = False) -> None:
-        """Each turn that stops has an outcome. At the end, so has a delegation that is still open."""
+        """Of each delegation that has stopped since the last time. At the end, also of those still open."""
         if not self._names:
             return
         await self._desk.settle()
@@ -36,14 +37,14 @@ class Observers:
             rows = [row for row in recording.rows(DELEGATIONS) if is_last or row.ended is not None]
             news = [row for row in rows if self._told.get(row["id"]) != _version(row)]
             self._told |= {row["id"]: _version(row) for row in news}
-            copies = [{name: row[name] for name in _COPIED} for row in news]
+            copies = [_copy(row) for row in news]
         for copy in copies:
             for name in self._names:
                 await self._send(name, copy)
 
     def checks(self) -> list[Check]:
         return [
-            Check(f"observer {name}", Status.FAILED, self._network.mask(self._failures[name]))
+            Check(f"observer {name}", Status.FAILED, self._failures[name])
             if name in self._failures
             else Check(f"observer {name}", Status.PASSED, f"it was sent {count(self.sent[name], 'outcome')}")
             for name in self._names
@@ -68,6 +69,12 @@ class Observers:
             self._failures[name] = f"the copy of {copy['id']} got {trouble}"
         else:
             self.sent[name] += 1
+
+
+def _copy(row: Row) -> Object:
+    """What a policy has stopped must not get out this way."""
+    was_stopped = row["error"] in (str(POLICY_DENIED.code), POLICY_DENIED.reason)
+    return {name: row[name] for name in _COPIED} | ({"text": None} if was_stopped else {})
 
 
 def _version(row: Row) -> tuple[object, ...]:

@@ -66,8 +66,13 @@ class Runner:
         setup = replace(self._setup, peers=self._network.peers)
         session = Session(TapConfig({}, options.tls), options.db, setup, log, plan)
         session.driver = self._drive
-        with session.undisturbed(), ending_orphans():
-            outcome = session.run()
+        try:
+            with session.undisturbed(), ending_orphans():
+                outcome = session.run()
+        except Unavailable as error:  # it gets a report too, or CI might publish the last run's
+            log.warn(self._network.mask(str(error)))
+            self._add(Check("the network", Status.FAILED, str(error).partition("\n")[0]))
+            return Exit.UNAVAILABLE
         if outcome.command_code:
             self._add(Check("the whole flow", Status.FAILED, "the run was interrupted."))
             return outcome.command_code
@@ -75,7 +80,7 @@ class Runner:
             log.warn(remark)
         for name, complaints in (("the policy", plan.blocks), ("the cassettes", [*map(str, plan.misses)])):
             if unseen := [each for each in complaints if not any(each in check.message for check in self.checks)]:
-                self._add(Check(name, Status.FAILED, self._network.mask("\n".join(dict.fromkeys(unseen)))))
+                self._add(Check(name, Status.FAILED, "\n".join(dict.fromkeys(unseen))))
         for check in over_the_run(self._scenario, options.db, outcome.run, has_a_policy=plan.policy is not None):
             self._add(check)
         log.summary(outcome.run, outcome.lost)
@@ -133,5 +138,6 @@ class Runner:
             add(Check("card", Status.FAILED, str(error)))
 
     def _add(self, check: Check) -> None:
-        self.checks.append(check)
+        mask = self._network.mask
+        self.checks.append(check := replace(check, name=mask(check.name), message=mask(check.message)))
         self._tell(check)

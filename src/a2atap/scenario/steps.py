@@ -1,6 +1,7 @@
 """The steps of a flow, as a scenario's file has them."""
 
 import difflib
+import string
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -79,7 +80,9 @@ class FlowReader:
             does = self._advance(self._only(entry, "moves the clock", *_ADVANCING))
         elif kind == "observe":
             observers = [agent.id for agent in self._agents if agent.is_observer]
-            does = Observe(file.choice(self._only(entry, "observes", "from"), "from", observers, required=True))
+            does = Observe(
+                file.choice(self._only(entry, "observes", "from", "action"), "from", observers, required=True)
+            )
         else:
             does = self._call(entry, is_broadcast=kind == "broadcast")
             if name in self._named:
@@ -118,7 +121,8 @@ class FlowReader:
     def _caller(self, entry: Any) -> str | None:
         """One that is not an agent is somebody outside, unless it looks like a slip of the pen."""
         caller = self._file.text(entry, "from").strip()
-        if caller not in self._ids and (near := difflib.get_close_matches(caller, self._ids, 1, 0.75)):
+        unlike = [each for each in self._ids if each.rstrip(string.digits) != caller.rstrip(string.digits)]
+        if caller not in self._ids and (near := difflib.get_close_matches(caller, unlike, 1, 0.75)):
             raise self._file.mistake(
                 f"there is no agent {caller}. Did you mean {near[0]}?", entry, "from", in_value=True
             )

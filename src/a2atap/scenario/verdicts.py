@@ -48,5 +48,10 @@ def _hook(name: str, hook: Callable[..., Any], traffic: Traffic) -> Check:
         where = place_of(error, Path(name.rpartition(":")[0]))
         status = Status.FAILED if isinstance(error, AssertionError) else Status.ERROR
         return Check(f"hook {name}", status, f"{type(error).__name__} at {where}: {error}".removesuffix(": "))
-    said = ["it returned False" if each is False else str(each) for each in complaints if each not in (None, True, "")]
+    said = ["it returned False" if each is False else str(each) for each in complaints if _is_bad(each)]
     return Check(f"hook {name}", Status.FAILED if said else Status.PASSED, "\n".join(said))
+
+
+def _is_bad(returned: object) -> bool:
+    """By identity, since a count of 1 equals True."""
+    return returned is not None and returned is not True and returned != ""

@@ -131,6 +131,7 @@ def test_bombs_are_refused_under_a_cap_on_memory_and_time():
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_every_kind_of_yaml_has_the_limits(kind, monkeypatch):
     assert "expands to more than" in refusal(READERS[kind], BOMBS["laughs"][0])
+    assert "limit of 200,000 lines" in refusal(READERS[kind], "#\n" * 200_001)
     monkeypatch.setattr(yamlload, "WRITTEN_NODES", 100)
     assert "limit of 100 keys and values" in refusal(READERS[kind], "- 1\n" * 100)
 

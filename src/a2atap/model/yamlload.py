@@ -21,6 +21,8 @@ from a2atap.model.text import one_line
 WRITTEN_NODES = 50_000
 """Keys and values as they stand in the file. The parser needs a second or two for so many."""
 
+LINES = 200_000
+
 DEPTH = 100
 """The parser recurses five times for each level."""
 
@@ -128,6 +130,8 @@ def load_yaml(path: Path) -> Any:
     yaml = YAML()
     yaml.Scanner, yaml.Composer, yaml.Constructor = _Scanner, _Composer, _Constructor
     text = read_text(path)
+    if text.count("\n") > LINES:
+        raise BadInput(f"{path} has more than the limit of {LINES:,} lines.")
     # JSON may be indented with tabs, which YAML forbids. It can't have one inside a string.
     text = text.replace("\t", " ") if text.lstrip()[:1] in ("{", "[") else text
     try:

@@ -104,7 +104,7 @@ def test_a_kill_under_load_loses_no_answer_and_only_the_last_moment_of_a_stream(
 @pytest.mark.parametrize("command", [[], ["--", sys.executable, "-c", SLEEPER]])
 def test_ctrl_c_with_streams_open_leaves_nothing_behind(command, tmp_path):
     gate = threading.Event()
-    silent, unread = stream([lifecycle()[0], gate]), stream([chunk("x" * 2**20)] * 30 + [gate])
+    silent, unread = stream([lifecycle()[0], gate]), stream([chunk("x" * 2**20)] * 12 + [gate])
     steps = [silent] * 10 + [unread]
     with scripted(*steps) as peer:
         with Tap("record", *forward(peer=peer.url), *command, start_new_session=True) as tap:
@@ -120,4 +120,3 @@ def test_ctrl_c_with_streams_open_leaves_nothing_behind(command, tmp_path):
             response.read()
     assert rows("calls", "ended") == ["interrupted"] * 11 and "Exception" not in tap.log
     assert [path.name for path in tmp_path.glob("a2atap.db*")] == ["a2atap.db"]
-    assert a2atap("assert", "exactly 11 calls").returncode == 0

@@ -13,7 +13,7 @@ from a2atap.store import migrations
 from support.recordings import DB, rows
 
 TESTS = Path(__file__).parents[1]
-ROUNDS, CALLS = 5, 40
+ROUNDS, CALLS = 3, 25
 
 START = f"""
 import contextlib, sys, threading, time

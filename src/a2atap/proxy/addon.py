@@ -117,10 +117,11 @@ class Tap:
         sink = passage.tape or passage.probation
         if sink is None or passage.invocation is None or passage.unreachable:
             response.stream = True
+        elif response.raw_content is not None or flows.has_known_end(response, headers):
+            passage.head = status, headers  # held, so that it is on disk before the client has all of it
         elif self._must_hold(passage.invocation, response, headers, is_sure=sink is passage.tape):
             passage.head = status, headers
-            if not flows.has_a_modest_length(response):
-                flows.on_overflow(flow, partial(self._stream, passage, sink, response, status, headers))
+            flows.on_overflow(flow, partial(self._stream, passage, sink, response, status, headers))
         else:
             self._stream(passage, sink, response, status, headers)
         if _is_redirect(response):
@@ -190,9 +191,7 @@ class Tap:
             await self._rerouter.redirect(redirect, passage.listener, passage.tap, may_listen=passage.tape is not None)
 
     def _must_hold(self, invocation: Invocation, response: http.Response, headers: Headers, *, is_sure: bool) -> bool:
-        """A reply is held only to change a URL in it, or so that it is on disk before the client has all of it."""
-        if response.raw_content is not None or flows.has_known_end(response, headers):
-            return True
+        """One of unknown length is held only to change a URL in it, or if a kill would look like its end."""
         if says_event_stream(headers):
             return False
         is_unary = invocation.method not in op.STREAMS

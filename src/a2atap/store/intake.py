@@ -52,7 +52,7 @@ class Intake:
         self._holding: set[Hashable] = set()
         self._traces: set[Trace] = set()
         self.unsaved_bytes = 0
-        """In frames, after decompression."""
+        """In requests and frames, after decompression."""
 
     def begin(
         self,
@@ -65,6 +65,7 @@ class Intake:
     ) -> None:
         capture = Capture(self.redactor, peer, at, request, tenants)
         capture.exchange.client = client
+        self.unsaved_bytes += len(request.body)
         self._tracker.rename(self.redactor.vault.take_learnt())
         self._open[key] = capture, self._tracker.begin(capture.exchange, capture.invocation)
 

@@ -179,12 +179,11 @@ class Recorder:
         # While nothing can be written, steps stay in the queue, where their size is bounded.
         if self.is_stalled and not self._commit():
             return False
-        now, digested = time.time(), self._bytes_digested
+        now = time.time()
         for _ in range(len(self._steps)):
             self._digest(*self._steps.popleft())
             # A backlog, which may be compressed too, is unpacked only a part at a time.
-            if max(self._bytes_digested - digested, self._intake.unsaved_bytes) > _BYTES_PER_COMMIT:
-                digested = self._bytes_digested
+            if self._intake.unsaved_bytes > _BYTES_PER_COMMIT:
                 if not self._commit():
                     return False
                 self._own_up()

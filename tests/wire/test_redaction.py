@@ -3,6 +3,7 @@ import gzip
 import json
 import re
 from itertools import pairwise
+from unittest import mock
 from urllib.parse import quote
 
 import pytest
@@ -13,6 +14,7 @@ from a2atap.model.errors import BadInput
 from a2atap.model.fingerprints import MARK
 from a2atap.model.traffic import Ended, Frame, Request
 from a2atap.wire.capture import Capture
+from a2atap.wire.redaction.bodies import Bodies
 from a2atap.wire.redaction.redactor import Redactor
 from a2atap.wire.redaction.rules import Rules
 from a2atap.wire.replies import decode_event
@@ -205,6 +207,28 @@ def test_a_secret_split_over_events_and_over_bytes(text_cuts, byte_cuts):
 def test_a_secret_dripped_too_slowly_to_wait_for_leaves_seven_characters_at_most(cuts):
     _, text = captured(frames(lifecycle(*pieces(f"a {SECRET} b", cuts))), flush_each=True)
     assert blank(text) in [f"a {SECRET[:kept]}█ b" for kept in range(8)]
+
+
+_SCRAPS = st.sampled_from([SECRET, SECRET[:2], SECRET[:9], SECRET[2:], SECRET[9:], SECRET[2:9], "plain", " ", '"', "}"])
+
+
+@given(
+    st.lists(st.tuples(st.lists(_SCRAPS, max_size=3), st.sampled_from(["a1", "a2"]), st.sampled_from("tfb"))),
+    st.booleans(),
+)
+def test_skipping_the_frames_that_look_clean_changes_nothing(events, flush_each):
+    def written(scraps, artifact, form):
+        event = chunk(text := "".join(scraps), artifact, append=True)
+        if form == "f":
+            event["artifactUpdate"]["artifact"]["parts"] = [
+                {"raw": base64.b64encode(text.encode()).decode().rstrip("=")}
+            ]
+        return b"data: %s\n\n" % text.encode() if form == "b" else event
+
+    sent = frames([written(*each) for each in events])
+    with mock.patch.object(Bodies, "is_plainly_clean", return_value=False):
+        expected = captured(sent, flush_each=flush_each)
+    assert captured(sent, flush_each=flush_each) == expected
 
 
 def test_only_the_secret_changes_in_the_stored_bytes():

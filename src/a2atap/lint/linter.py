@@ -1,7 +1,6 @@
 """Follows a tracker, and asks each check at its moment."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 
 from a2atap.analysis.playback import play
 from a2atap.analysis.records import Arrival, Call, Changes, Transition
@@ -27,10 +26,8 @@ from a2atap.model.states import Phase, phase
 from a2atap.model.text import encodable
 from a2atap.model.traffic import Exchange, Form, Frame
 from a2atap.model.values import list_at, string_at
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.errors import REPLAY_MISS
-from a2atap.wire.framing import payload_of
 from a2atap.wire.replies import Event, decode_event, result_in
 from a2atap.wire.signatures import Key
 
@@ -123,10 +120,7 @@ class Linter:
         if event.kind == "error" and (event.text or "").startswith(REPLAY_MISS):
             watch.is_a_replay_miss = True
             return
-        document = watch.document if frame.form is Form.PUSHED else None
-        if document is None and (not event.problem or event.body is not None):
-            with suppress(ValueError):
-                document = jsontext.parse(payload_of(frame) or b"")
+        document = watch.document if frame.form is Form.PUSHED else event.document
         task_id = event.task_id if event.kind != "message" else None
         task = self._task(watch, task_id) if task_id else None
         heard = Heard(frame, event, document, result_in(watch.invocation, document), task, is_stale)

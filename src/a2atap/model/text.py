@@ -18,6 +18,8 @@ def inert(text: str) -> str:
 
 def one_line(text: str, width: int = 60) -> str:
     """An inert excerpt of at most `width` characters."""
+    if len(text) <= width and text.isascii() and text.isprintable() and "  " not in text:
+        return text.strip(" ")
     head = text[: width * 4]
     line = inert(re.sub(r"[ \t\r\n]+", " ", head).strip(" "))
     return line if len(line) <= width and head == text else line[: width - 1] + "…"

@@ -4,12 +4,14 @@ import base64
 import ipaddress
 import os
 import re
-from typing import NamedTuple, Self
+from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 GRPC = "grpc"
 """The scheme of an address that doesn't say whether it has TLS."""
 
+_LONGEST_REMEMBERED = 200
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _GRPC_SCHEMES = {"grpcs": "https", "https": "https", "http": "http"}
 _HOST = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+")
@@ -21,6 +23,7 @@ def host_port(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+@lru_cache(256)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -52,19 +55,12 @@ class Origin(NamedTuple):
     port: int
 
     @classmethod
-    def of(cls, url: str) -> Self | None:
+    def of(cls, url: str) -> "Origin | None":
         """None unless this is an absolute http or https URL."""
-        try:
-            parts = urlsplit(split_login(url)[1])
-            port = parts.port
-        except ValueError:
-            return None
-        if parts.scheme not in _DEFAULT_PORTS or not _HOST.fullmatch(parts.hostname or "") or port == 0:
-            return None
-        return cls(parts.scheme, parts.hostname or "", port or _DEFAULT_PORTS[parts.scheme])
+        return (_origin_of if len(url) > _LONGEST_REMEMBERED else _remembered_origin_of)(url)
 
     @classmethod
-    def of_grpc(cls, target: str) -> Self | None:
+    def of_grpc(cls, target: str) -> "Origin | None":
         """From host:port, perhaps after a scheme or dns:///."""
         scheme, _, address = target.removeprefix("dns:///").removeprefix("dns:").rpartition("://")
         origin = cls.of(f"{'http' if scheme == 'http' else 'https'}://{address}")
@@ -87,3 +83,17 @@ class Origin(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.authority}"
+
+
+def _origin_of(url: str) -> Origin | None:
+    try:
+        parts = urlsplit(split_login(url)[1])
+        port = parts.port
+    except ValueError:
+        return None
+    if parts.scheme not in _DEFAULT_PORTS or not _HOST.fullmatch(parts.hostname or "") or port == 0:
+        return None
+    return Origin(parts.scheme, parts.hostname or "", port or _DEFAULT_PORTS[parts.scheme])
+
+
+_remembered_origin_of = lru_cache(256)(_origin_of)

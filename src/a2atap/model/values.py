@@ -17,25 +17,29 @@ def dig(value: Json, *keys: str) -> Json:
     return value
 
 
+# These three repeat the loop of `dig`, since they run a hundred times for each call.
 def string_at(value: Json, *keys: str) -> str | None:
     """Like `dig`, for a string. An empty one counts as absent, as it does in ProtoJSON."""
-    found = dig(value, *keys)
-    return found if found and isinstance(found, str) else None
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if value and isinstance(value, str) else None
 
 
 def list_at(value: Json, *keys: str) -> list[Json]:
-    found = dig(value, *keys)
-    return found if isinstance(found, list) else []
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, list) else []
 
 
 def object_at(value: Json, *keys: str) -> Object:
-    found = dig(value, *keys)
-    return found if isinstance(found, dict) else {}
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
 
 
 def text_of(holder: Json) -> str:
     """The text parts of a message or an artifact, joined."""
-    return "".join(string_at(part, "text") or "" for part in list_at(holder, "parts"))
+    return "".join([string_at(part, "text") or "" for part in list_at(holder, "parts")]) if holder else ""
 
 
 def members(value: Json) -> Iterator[tuple[Json, str | int, Json]]:

@@ -1,6 +1,5 @@
 """The mitmproxy addon: lets everything through, and hands the A2A part of it to the recorder."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +13,7 @@ from a2atap.model.beats import without_framing
 from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Reply, Request
 from a2atap.model.urls import Origin, host_port
 from a2atap.proxy import flows
+from a2atap.proxy.commits import Commits
 from a2atap.proxy.listeners import Listeners
 from a2atap.proxy.passage import Passage
 from a2atap.proxy.probation import Probation
@@ -30,8 +30,6 @@ from a2atap.wire.grpc import protos
 from a2atap.wire.replies import result_in
 from a2atap.wire.requests import Invocation, decode_request
 
-_COMMIT_WAIT_SECONDS = 1.0
-
 
 class Tap:
     def __init__(
@@ -45,6 +43,7 @@ class Tap:
         webhooks: Webhooks | None = None,
     ) -> None:
         self._recorder = recorder
+        self.until_saved = Commits(recorder).until_saved
         self._listeners = listeners
         self._directory = directory
         self._say_once = say_once
@@ -244,19 +243,6 @@ class Tap:
         tape.end(Ended.UNREACHABLE if unreachable else Ended.OK, unreachable)
         if not (self._recorder.is_stalled or tape.is_torn):
             await self.until_saved()
-
-    async def until_saved(self) -> None:
-        loop = asyncio.get_running_loop()
-        saved = asyncio.Event()
-
-        def on_saved() -> None:
-            with suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(saved.set)
-
-        timer = loop.call_later(_COMMIT_WAIT_SECONDS, saved.set)
-        self._recorder.when_saved(on_saved)
-        await saved.wait()
-        timer.cancel()
 
 
 def _is_redirect(response: http.Response) -> bool:

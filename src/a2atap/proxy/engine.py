@@ -3,19 +3,18 @@
 import asyncio
 import logging
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from mitmproxy import tcp
-from mitmproxy.addonmanager import AddonManager
+from mitmproxy import http, tcp
 from mitmproxy.addons.proxyserver import Proxyserver
-from mitmproxy.hooks import Hook
 from mitmproxy.master import Master
 from mitmproxy.options import Options
 
 from a2atap.model.errors import name_fault
 from a2atap.proxy import http1, http2
 from a2atap.proxy.config import UpstreamTls
+from a2atap.proxy.hooks import Addons, Shortcuts
 from a2atap.proxy.layers import Layers
 from a2atap.proxy.tls import TlsToClients, TlsToPeers
 
@@ -27,29 +26,6 @@ TRANSPARENT = {
 """The options that the addon relies on."""
 
 _OPEN_FILES = 65536
-
-
-class _Addons(AddonManager):
-    """mitmproxy searches every addon for every hook, twice, which costs a sixth of a call. This looks once."""
-
-    def __init__(self, master: Master) -> None:
-        super().__init__(master)  # type: ignore[no-untyped-call]
-        self._hooks: dict[str, list[Callable[..., Awaitable[None] | None]]] = {}
-
-    def add(self, *addons: object) -> None:
-        super().add(*addons)  # type: ignore[no-untyped-call]
-        self._hooks.clear()
-
-    async def handle_lifecycle(self, event: Hook) -> None:
-        name = event.name
-        if name not in self._hooks:
-            self._hooks[name] = [getattr(addon, name) for addon in self.chain if hasattr(addon, name)]
-        for hook in self._hooks[name]:
-            try:
-                if pending := hook(*event.args()):
-                    await pending
-            except Exception:
-                logging.getLogger(__name__).exception(name)
 
 
 class _Upgrades:
@@ -76,12 +52,13 @@ def engine(layers: Layers, upstream: UpstreamTls, say_once: Callable[[str], None
     _allow_many_sockets()
     http1.install()
     http2.install()
+    http.MessageData.__post_init__ = lambda _: None  # type: ignore[method-assign] # a debugging aid
     asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
     with ExitStack() as stack:
         master = Master(Options())
-        master.addons = _Addons(master)
+        master.addons = Addons(master)
         to_peers = TlsToPeers(upstream, stack)
-        master.addons.add(Proxyserver(), layers, to_peers, TlsToClients(say_once), _Upgrades())
+        master.addons.add(Proxyserver(), layers, to_peers, TlsToClients(say_once), _Upgrades(), Shortcuts())
         master.options.update(
             **TRANSPARENT,
             websocket=False,

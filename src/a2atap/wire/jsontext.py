@@ -16,6 +16,9 @@ _SCALARS = re.compile(rf"{_STRING}|-?\d[\d.eE+-]*|true|false|null", re.DOTALL)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _BOM = "\ufeff"
 
+TOO_DEEP = "nested more than"
+"""How the complaint begins, when it is only our limit that stands in the way."""
+
 
 def _refuse(literal: str) -> NoReturn:
     raise ValueError(f"{literal[:20]} is not a JSON number")
@@ -32,14 +35,13 @@ _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 def parse(source: str | bytes, depth: int = JSON_DEPTH) -> Json:
     """Raises ValueError, and nothing else, unless this is JSON that is safe to walk and to write again."""
     text = source.decode("utf-8", "replace") if isinstance(source, bytes) else source
-    too_deep = ValueError(f"nested more than {depth} deep")
     try:
         value = _DECODER.decode(text.removeprefix(_BOM))
+        if text.count("{") + text.count("[") <= depth or not _deeper_than(depth, value):
+            return value
     except RecursionError:
-        raise too_deep from None
-    if text.count("{") + text.count("[") > depth and _deeper_than(depth, value):
-        raise too_deep
-    return value
+        pass
+    raise ValueError(f"{TOO_DEEP} {depth} deep")
 
 
 def _deeper_than(limit: int, value: Json) -> bool:

@@ -1,6 +1,6 @@
 """Decodes the frames of a reply into events."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from a2atap.model.states import read_state
 from a2atap.model.traffic import Form, Frame
@@ -16,7 +16,7 @@ KINDS = ("task", "message", "status", "artifact", "error", "other", "undecodable
 _KIND_BY_KEY = dict(zip(EVENT_KEYS, KINDS, strict=False))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Event:
     """One unit of a reply, in the normal form."""
 
@@ -30,6 +30,8 @@ class Event:
     """Why the bytes could not be read."""
     webhook: str | None = None
     """Where it was pushed to."""
+    document: Json = field(default=None, compare=False, repr=False)
+    """The JSON as it was on the wire, if it came from a frame."""
 
     @property
     def task_id(self) -> str | None:
@@ -70,7 +72,9 @@ def decode_event(invocation: Invocation, status: int, frame: Frame) -> Event | N
         if status >= 400:
             return Event("error", {"error": payload.decode("utf-8", "replace")}, error=HTTP_ERROR)
         return Event("other" if status >= 300 else "undecodable", problem=f"not JSON: {error}")
-    return event_in(invocation, status, document)
+    event = event_in(invocation, status, document)
+    event.document = document
+    return event
 
 
 def pushed_event(invocation: Invocation) -> Event:

@@ -9,7 +9,7 @@ from a2atap.model.traffic import Form
 BOM = b"\xef\xbb\xbf"
 
 # Lines end in CRLF, LF or CR, so any two of these bytes in a row make a blank line, except for CR then LF.
-_BLANK_LINE = re.compile(rb"\n\n|[\r\n]\r\n?")
+_BLANK_LINE = re.compile(rb"[\r\n](?:\r\n?|(?<=\n)\n)")
 _DATA_LINE = re.compile(rb"(?:^|(?<=[\r\n]))data(?:: ?([^\r\n]*)|(?![^\r\n]))")
 _OTHER_LINE = re.compile(rb"(?:^|(?<=[\r\n]))(?!data:)[^\r\n]+")
 
@@ -55,6 +55,8 @@ class Splitter:
 
 def data_of(block: bytes) -> bytes | None:
     """The data of the event that a block dispatches. None if it dispatches none, as with a comment."""
+    if block.startswith(b"data: ") and b"\n" not in (line := block[6:].rstrip(b"\r\n")) and b"\r" not in line:
+        return line
     lines = _DATA_LINE.findall(block)
     return b"\n".join(lines) if lines else None
 

@@ -124,14 +124,14 @@ def _sent(watch: Watch) -> Problems:
     credentials = _credentials(watch)
     if credentials and (origin := Origin.of(watch.exchange.request.url)):
         for mark, place in credentials.items():
-            name = shown(place.partition(":")[0])
+            name = place.partition(":")[0]
             if origin.scheme == "http" and not origin.is_local:
-                yield CLEAR_TEXT(f"The credential in {name} went to {origin}", name)
+                yield CLEAR_TEXT(f"The credential in {shown(name)} went to {origin}", shown(name))
             if mark not in watch.run.credentials:
                 watch.run.credentials[mark] = watch.exchange.peer, str(origin)
             peer, where = watch.run.credentials[mark]
             if mark != BLANK_MARK and peer != watch.exchange.peer and where != str(origin):
-                yield SHARED(f"The credential in {name} was also sent to the peer {shown(peer)}", peer)
+                yield SHARED(f"The credential in {shown(name)} was also sent to the peer {shown(peer)}", peer)
     elif watch.method in op.SENDS:
         keys = [*object_at(watch.params, "metadata"), *object_at(watch.params, "message", "metadata")]
         if key := next((key for key in keys if _PRINCIPAL.fullmatch(key[-100:])), None):
@@ -140,14 +140,14 @@ def _sent(watch: Watch) -> Problems:
 
 @on_request(*op.SENDS)
 def _in_request(watch: Watch) -> Problems:
-    if any(opening in watch.exchange.request.body for opening in _KEY_OPENINGS):
+    if any(map(watch.exchange.request.body.__contains__, _KEY_OPENINGS)):
         yield from _secrets("The message", [dig(watch.params, "message"), {"metadata": dig(watch.params, "metadata")}])
 
 
 @on_event(*op.SENDS, op.GET_TASK, op.SUBSCRIBE, op.PUSH)
 def _in_reply(watch: Watch, heard: Heard) -> Problems:
     event = heard.event
-    if any(opening in (heard.frame.data or watch.exchange.request.body) for opening in _KEY_OPENINGS):
+    if any(map((heard.frame.data or watch.exchange.request.body).__contains__, _KEY_OPENINGS)):
         is_echo = dig(event.agent_message, "role") == "ROLE_USER"
         said = [None if is_echo else event.agent_message, dig(event.subject, "artifact")]
         yield from _secrets("The answer", [*said, *list_at(event.subject, "artifacts")])

@@ -20,6 +20,8 @@ type Normalise = Callable[[Json], Json]
 
 # A body with none of these has no credential field, no URL with a credential in it, and no escape that spells either.
 _HINTS = (b"token", b"credential", b"passw", b"secret", b"key", b"authorization", b"cookie", b"=", b"@", b"\\u")
+_ENCODED = ("\0", *(f'"{key}"' for key in BYTES_KEYS))
+_TEXT = re.compile(r'"text"\s*:\s*"([^"]*)')
 _PUSH_CREDENTIALS = ("token", "credentials")
 _FREE_FORM = ("data", "metadata")
 _URL = re.compile(r"\w{1,20}://\S+")
@@ -68,10 +70,17 @@ class Bodies:
         self._credentials = credentials
 
     def is_plainly_clean(self, frame: Frame) -> bool:
-        if not self._vault.is_idle or self._rules.paths:
+        """Without parsing it: it has no secret, nor the start of one at the end of a text."""
+        if self._rules.paths or any(map(frame.data.lower().__contains__, _HINTS)):
             return False
-        lowered = frame.data.lower()
-        return not any(hint in lowered for hint in _HINTS)
+        if self._vault.is_idle:
+            return True
+        text = _decode(frame.data)
+        if self._vault.might_be_in(text) or any(map(text.__contains__, _ENCODED)):
+            return False
+        line = text.rstrip("\r\n")
+        is_one_object = line.endswith("}") and "\n" not in line and "\r" not in line
+        return is_one_object and not any(map(self._vault.open_end, (line, *_TEXT.findall(line))))
 
     def draft(self, frame: Frame, normalise: Normalise) -> Draft:
         """Hides what is a secret by its place, and learns it."""

@@ -11,10 +11,10 @@ from a2atap.wire import trailers
 from a2atap.wire.binary import from_base64
 from a2atap.wire.cards import api_key_names
 from a2atap.wire.grpc.status import without_status
-from a2atap.wire.redaction.bodies import Bodies, Channel, Draft
+from a2atap.wire.redaction.bodies import Bodies, Draft
 from a2atap.wire.redaction.credentials import Credentials
 from a2atap.wire.redaction.rules import Rules
-from a2atap.wire.redaction.seams import Seams
+from a2atap.wire.redaction.seams import LooseEnds, Seams
 from a2atap.wire.redaction.vault import Vault
 from a2atap.wire.replies import event_in
 from a2atap.wire.requests import Invocation, decode_document, decode_request
@@ -32,7 +32,7 @@ class Redactor:
         self.vault = Vault(salt, rules.patterns, secrets)
         self._credentials = Credentials(rules, self.vault)
         self.bodies = Bodies(rules, self.vault, self._credentials)
-        self.loose_ends: dict[Channel, str] = {}
+        self.loose_ends: LooseEnds = {}
 
     def request(self, request: Request) -> Request:
         # Each place may repeat a secret of another, so all are learnt before any is searched.
@@ -114,7 +114,7 @@ class Sieve:
         if frame.form is Form.TRAILERS:
             return [*self.flush(), trailers.as_frame(self._redactor.headers(trailers.read(frame)), frame.at)]
         bodies, is_card = self._redactor.bodies, self._invocation.method in op.CARDS
-        if not (self._held or is_card) and bodies.is_plainly_clean(frame):
+        if not (self._held or is_card) and bodies.is_plainly_clean(frame) and not self._seams.may_continue(frame.data):
             return [frame]
         draft = bodies.draft(frame, self._normal_form)
         if is_card and draft.is_json:

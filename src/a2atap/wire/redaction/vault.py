@@ -68,7 +68,7 @@ class Vault:
         """A quick look that lets most bodies through unparsed. An escape could be spelling anything."""
         if self.is_idle:
             return False
-        return bool(self._patterns) or "\\" in json_text or any(secret in json_text for secret in self._hunted)
+        return bool(self._patterns) or "\\" in json_text or any(map(json_text.__contains__, self._hunted))
 
     def mask(self, text: str) -> str:
         return cover(text, self.spans(text)) if text and not self.is_idle else text

@@ -1,5 +1,8 @@
 import os
 import re
+import shlex
+import shutil
+from importlib.metadata import version
 from itertools import groupby
 
 import typer.main
@@ -8,6 +11,7 @@ from a2atap.cli.app import app
 from a2atap.lint.catalogue import all_rules
 from a2atap.query.sources import SOURCES
 from a2atap.views.findings import describe_rule, severity_of
+from support.cli import a2atap
 from support.sdks import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,6 +29,39 @@ def test_every_command_and_flag_is_documented():
         if flag[0] == "-"
     ]
     assert [word for word in words if not re.search(rf"{word}(?![\w-])", manual)] == []
+
+
+def examples():
+    """The command lines in the manual, but for synopses, which have [OPTIONS] or PLACEHOLDERS."""
+    for page in PAGES:
+        for line in re.findall(r"^    (?:\$ )?a2atap (.*)", page.read_text().replace("\\\n", ""), re.MULTILINE):
+            if not re.search(r"\[-|\b(SOURCE|OLD)\b", line):
+                yield shlex.split(line, comments=True)
+
+
+def test_each_example_is_a_valid_command_line():
+    root = typer.main.get_command(app)
+    for words in examples():
+        command = root
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        assert command.make_context("a2atap", words).params
+
+
+def test_the_examples_that_need_no_agent_of_the_users_run():
+    shutil.copy(ROOT / "tests" / "fixtures" / "format-1.db", "a2atap.db")
+    shutil.copytree(ROOT / "examples", "examples")
+    runnable = [words for words in examples() if words[0] in ("assert", "show", "lint", "export", "acs", "run")]
+    assert len(runnable) > 10
+    for words in sorted(runnable, key=lambda words: words[0] == "run"):  # which adds a run
+        done = a2atap(*words, env={"FLIGHTS_API_KEY": "not-sent-to-hotels"})
+        assert done.returncode == 0, (words, done.stdout, done.stderr)
+
+
+def test_version_and_completion():
+    assert a2atap("--version").stdout == f"a2atap {version('a2atap')}\n"
+    typed = {"_A2ATAP_COMPLETE": "complete_bash", "COMP_WORDS": "a2atap record --fo", "COMP_CWORD": "2"}
+    assert a2atap(env=typed).stdout == "--forward\n"
 
 
 def test_links_lead_somewhere():

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lint.test_rules import CASES
 
+from a2atap.model import jsontext
 from a2atap.model.values import members
-from a2atap.wire import jsontext
 from a2atap.wire.schemas import V1_0
 from support.linting import findings
 

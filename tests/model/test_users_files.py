@@ -17,13 +17,13 @@ from a2atap.cassette.reader import read_cassette
 from a2atap.lint.baseline import Baseline
 from a2atap.model import yamlload
 from a2atap.model.errors import BadInput
+from a2atap.model.jsonfile import read_json
 from a2atap.model.limits import CASSETTE_BYTES, TEXT_FILE_BYTES
 from a2atap.model.yamlfile import YamlFile
 from a2atap.policy.manifest import read_manifest
 from a2atap.query.judge import read_assertions
 from a2atap.rewrite.rules import RuleReader
 from a2atap.scenario.reader import read_scenario
-from a2atap.wire.jsonfile import read_json
 from support.damage import CASSETTE, mistyped
 from support.sdks import ROOT
 
@@ -132,7 +132,7 @@ def test_bombs_are_refused_under_a_cap_on_memory_and_time():
 def test_every_kind_of_yaml_has_the_limits(kind, monkeypatch):
     assert "expands to more than" in refusal(READERS[kind], BOMBS["laughs"][0])
     assert "limit of 200,000 lines" in refusal(READERS[kind], "#\n" * 200_001)
-    monkeypatch.setattr(yamlload, "WRITTEN_NODES", 100)
+    monkeypatch.setattr(yamlload, "YAML_WRITTEN_NODES", 100)
     assert "limit of 100 keys and values" in refusal(READERS[kind], "- 1\n" * 100)
 
 

@@ -41,6 +41,13 @@ def test_a_run_that_lacks_calls_passes_no_check_even_while_it_goes_on():
     assert tap.code == 0
 
 
+def test_a_run_that_cannot_be_marked_as_ended_exits_3():
+    with scripted(*BULKY) as peer, contextlib.ExitStack() as later, Tap("record", *forward(peer=peer.url)) as tap:
+        call(tap.url, BULKY[0])
+        later.enter_context(contextlib.closing(sqlite3.connect(DB, isolation_level=None))).execute("BEGIN IMMEDIATE")
+    assert tap.code == 3 and "cannot finish the run" in tap.log
+
+
 @needs_a_limit
 def test_a_full_disk_costs_the_recording_and_not_the_traffic():
     with scripted(*BULKY) as peer, Tap("record", *forward(peer=peer.url), "--cassette", "c.jsonl") as tap:

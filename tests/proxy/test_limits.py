@@ -112,3 +112,4 @@ def test_json_is_read_to_a_depth_of_200():
     assert [each.body for each in peer.received] == [step.request_bytes for step in steps]
     assert rows("events", "kind")[:3] == ["task", "undecodable", "undecodable"]
     assert not_kept() == [("c2", "peer"), ("c5", "client")]  # the same finding is not repeated
+    assert "rpc/not-refused" not in rows("findings", "rule")

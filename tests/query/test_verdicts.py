@@ -385,6 +385,7 @@ assertions = st.builds(
 @example('no call where url == env("\\ud800") or url == env("\ud800")')
 @example('no call where url matches "(?a)(?u)x"')
 @example("no call where $[?(@.`parent`)] exists")
+@example("no task where states.`parent`[1:] exists")
 def test_no_text_makes_the_language_raise(traffic, text):
     [check] = traffic.check(text)
     assert check.message

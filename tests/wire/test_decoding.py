@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from a2atap.model import jsontext
 from a2atap.model.traffic import Form, Frame, Request
-from a2atap.wire import jsontext
 from a2atap.wire.cards import upgrade_card
 from a2atap.wire.endpoints import Endpoints, Verdict, looks_like_a2a
 from a2atap.wire.operations import RPC_METHODS

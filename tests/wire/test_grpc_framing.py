@@ -13,8 +13,9 @@ from google.rpc.status_pb2 import Status
 from hypothesis import given
 from hypothesis import strategies as st
 
+from a2atap.model import jsontext
 from a2atap.model.traffic import Form
-from a2atap.wire import jsontext, trailers
+from a2atap.wire import trailers
 from a2atap.wire.grpc import status
 from a2atap.wire.grpc.framing import Deframer
 from a2atap.wire.grpc.methods import Method

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from a2atap.model import jsontext
 from a2atap.model.traffic import Headers
-from a2atap.wire import jsontext
 
 # These go back into HTTP messages, where a line break would start another header.
 _Name = Annotated[str, Field(pattern=r"^[^\s:]+$")]

@@ -9,16 +9,16 @@ from pydantic import BaseModel, ValidationError
 
 from a2atap.cassette import FORMAT
 from a2atap.cassette.lines import CallLine, Closing, EndLine, EventLine, Opening, ReplyLine
+from a2atap.model import jsontext
 from a2atap.model.cassettes import Cassette
 from a2atap.model.errors import BadInput
 from a2atap.model.files import is_sqlite, read_text
+from a2atap.model.jsonfile import cause_of
 from a2atap.model.limits import CASSETTE_BYTES, JSON_DEPTH
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Cause, Ended, Exchange, Form, Frame, Peer, Reply, Request
 from a2atap.model.urls import Origin
 from a2atap.model.values import Json, dig
-from a2atap.wire import jsontext
-from a2atap.wire.jsonfile import cause_of
 from a2atap.wire.redaction.rules import Rules
 
 _KINDS: dict[str, type[BaseModel]] = {"call": CallLine, "reply": ReplyLine, "event": EventLine, "end": EndLine}

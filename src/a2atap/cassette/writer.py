@@ -6,13 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from a2atap.cassette import FORMAT
+from a2atap.model import jsontext
 from a2atap.model.beats import without_framing
 from a2atap.model.cassettes import Cassette
 from a2atap.model.files import write_atomically
 from a2atap.model.text import inert, iso_time
 from a2atap.model.traffic import Exchange, Form, Frame, Headers
 from a2atap.model.values import Object
-from a2atap.wire import jsontext, sse
+from a2atap.wire import sse
 from a2atap.wire.requests import decode_request
 
 # Each would change with every recording and tell nothing, or has the tap's own port in it.

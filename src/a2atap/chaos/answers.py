@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from a2atap.analysis.answers import Answer
+from a2atap.model import jsontext
 from a2atap.model.fingerprints import MIN_SECRET_LENGTH, looks_generated
 from a2atap.model.values import Json, Object, dig, list_at, string_at
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS
 from a2atap.store.recording import Recording
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.redaction.blanking import blank
 from a2atap.wire.replies import Event, event_of

@@ -89,10 +89,10 @@ def generate(
 ) -> None:
     """Write an extension's manifest from a pydantic model of its params."""
     from a2atap.lint import manifests
+    from a2atap.model import jsontext
     from a2atap.model.files import write_atomically
     from a2atap.model.plugins import load_object
     from a2atap.model.text import inert
-    from a2atap.wire import jsontext
 
     schema = manifests.schema_of(load_object(model), model)
     name, description = name or schema.get("title"), description or schema.get("description")

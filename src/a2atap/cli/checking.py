@@ -1,6 +1,5 @@
 """`a2atap assert`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, Reports, RunOption, open_recording
 
-_DECLARE = " If it rightly had no traffic, declare it with --peer."
+_DECLARE = "If it rightly had no traffic, declare it with --peer."
 
 
 def assert_(
@@ -41,12 +40,7 @@ def assert_(
     writer.check_suffixes(reports or ())
     written = [*map(Written, assertions or ()), *(each for file in files or () for each in read_assertions(file))]
     with open_recording(db, run, cassette) as recording:
-        checks = judge(recording, written, allow_empty=allow_empty, peers=peers or ())
-    # Other commands share the language, and have no such flag.
-    checks = [
-        replace(check, message=check.message + _DECLARE) if check.message.startswith("there is no peer ") else check
-        for check in checks
-    ]
+        checks = judge(recording, written, allow_empty=allow_empty, peers=peers or (), peer_cure=_DECLARE)
     report = writer.Report("assert", recording.name, checks)
     with style.whoever_reads():
         if as_json:

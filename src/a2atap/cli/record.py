@@ -111,10 +111,10 @@ def record(
         log.explain_silence(outcome.other_requests, keep_card=keep_card)
         for remark in plan.remarks() + live.idle_remarks(plan.rewriter):
             log.warn(remark)
-        code = Exit.UNAVAILABLE if outcome.lost else Exit.OK
+        code = Exit.OK if outcome.is_whole else Exit.UNAVAILABLE
         try:
             if cassette:
-                log.say(_save(db, outcome.run, cassette, is_worth_it=log.has_calls and not outcome.lost))
+                log.say(_save(db, outcome.run, cassette, is_worth_it=log.has_calls and outcome.is_whole))
         except TapError as error:
             log.warn(f"{error}\nThe run is safe: write it with `a2atap export --format cassette --run {outcome.run}`.")
             code = error.code

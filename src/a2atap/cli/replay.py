@@ -113,14 +113,14 @@ def replay(
     with session.undisturbed(), live.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
         outcome = session.run()
         log.summary(outcome.run, outcome.lost)
-        if on_miss is OnMiss.RECORD and plan.forwarded and not outcome.lost:
+        if on_miss is OnMiss.RECORD and plan.forwarded and outcome.is_whole:
             log.say(_extend(cassette, replayer, db, outcome.run))
     for remark in plan.remarks() + (idle := live.idle_remarks(rewriter)) + (complaints := plan.complaints()):
         log.warn(remark)
     if outcome_file:
         facts = {"code": outcome.command_code, "changed_nothing": bool(idle), **plan.as_json()}
         outcome_file.write_text(json.dumps(facts), encoding="utf-8")
-    code = Exit.UNAVAILABLE if outcome.lost else Exit.CHECK_FAILED if complaints else Exit.OK
+    code = Exit.UNAVAILABLE if not outcome.is_whole else Exit.CHECK_FAILED if complaints else Exit.OK
     raise typer.Exit(outcome.command_code or code)
 
 

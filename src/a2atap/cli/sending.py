@@ -79,7 +79,7 @@ def send(
 
 
 def _parsed(text: str) -> "Json":
-    from a2atap.wire import jsontext
+    from a2atap.model import jsontext
 
     try:
         return jsontext.parse(text)

@@ -14,6 +14,7 @@ import httpx
 
 from a2atap.analysis.answers import Answer
 from a2atap.client.transports import Complain, over_http, over_http2
+from a2atap.model import jsontext
 from a2atap.model.beats import Beats, Head, without_framing
 from a2atap.model.errors import BadInput
 from a2atap.model.limits import BODY_BYTES
@@ -22,7 +23,6 @@ from a2atap.model.text import elapsed, one_line
 from a2atap.model.traffic import Ended, Form, Frame, Headers, Request, header
 from a2atap.model.values import Json
 from a2atap.store.recorder import Tape
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.composer import overridden
 from a2atap.wire.encodings import Inflater, Unreadable

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from a2atap.client.caller import Outcome
 from a2atap.lint.notes import Published
+from a2atap.model import jsontext
 from a2atap.model.errors import BadInput, CheckFailed, Unavailable
 from a2atap.model.hosts import HostList
 from a2atap.model.text import one_line
 from a2atap.model.traffic import Ended, Headers, Request
 from a2atap.model.urls import GRPC, Origin, basic_credentials_in, is_loopback, split_login
-from a2atap.wire import jsontext
 from a2atap.wire.cards import CARD_PATH, LEGACY_CARD_PATH, Interface
 from a2atap.wire.composer import Target, overridden
 from a2atap.wire.grpc import protos

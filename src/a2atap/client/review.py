@@ -13,15 +13,15 @@ from a2atap.client.screen import Screen, secret_headers
 from a2atap.lint import manifests
 from a2atap.lint.linter import lint_card
 from a2atap.lint.notes import Published
+from a2atap.model import jsontext
 from a2atap.model.errors import BadInput, TapError, Unavailable
 from a2atap.model.findings import Finding
+from a2atap.model.jsonfile import read_json
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Headers, Request
 from a2atap.model.urls import Origin, split_login
 from a2atap.model.values import Json, Object, list_at, string_at
 from a2atap.views.cards import Review
-from a2atap.wire import jsontext
-from a2atap.wire.jsonfile import read_json
 from a2atap.wire.signatures import Key
 
 _MOST_FETCHES = 20

@@ -10,10 +10,10 @@ from urllib.parse import unquote_to_bytes, urlsplit
 import certifi
 import httpx
 
+from a2atap.model import jsontext
 from a2atap.model.errors import BadInput
 from a2atap.model.urls import Origin, basic_credentials_in
 from a2atap.model.values import dig
-from a2atap.wire import jsontext
 
 _TIMEOUT = httpx.Timeout(10).as_dict()
 _LONGEST_REPLY = 2**16

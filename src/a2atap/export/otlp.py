@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from a2atap.export.failures import LastCall, call_failure, delegation_failure, note_call
 from a2atap.export.traces import Place, Traces
+from a2atap.model import jsontext
 from a2atap.model.text import encodable, inert
 from a2atap.model.values import Json, Object
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store.recording import Recording
-from a2atap.wire import jsontext
 
 BATCH = 200
 

@@ -10,13 +10,13 @@ from urllib.parse import quote
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
+from a2atap.model import jsontext
 from a2atap.model.checks import Check, Status, tally
 from a2atap.model.errors import BadInput
 from a2atap.model.files import write_atomically
 from a2atap.model.text import inert
 from a2atap.model.urls import Origin
 from a2atap.model.values import Object
-from a2atap.wire import jsontext
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from a2atap.export.failures import call_failure
+from a2atap.model import jsontext
 from a2atap.model.text import count, elapsed, inert, one_line
 from a2atap.model.values import Json, Object, list_at, string_at
 from a2atap.query.rows import Row
-from a2atap.wire import jsontext
 
 LONGEST_PAYLOAD = 200_000
 ALL_PAYLOADS = 32_000_000

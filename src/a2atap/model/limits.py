@@ -15,3 +15,11 @@ CASSETTE_BYTES = 512 * 2**20
 
 YAML_NODES = 1_000_000
 """Once its aliases have been expanded."""
+
+YAML_WRITTEN_NODES = 50_000
+"""Keys and values as they stand in the file. The parser needs a second or two for so many."""
+
+YAML_LINES = 200_000
+
+YAML_DEPTH = 100
+"""The parser recurses five times for each level."""

@@ -15,16 +15,8 @@ from ruamel.yaml.scanner import Scanner
 
 from a2atap.model.errors import BadInput
 from a2atap.model.files import read_text
-from a2atap.model.limits import BODY_BYTES, YAML_NODES
+from a2atap.model.limits import BODY_BYTES, YAML_DEPTH, YAML_LINES, YAML_NODES, YAML_WRITTEN_NODES
 from a2atap.model.text import one_line
-
-WRITTEN_NODES = 50_000
-"""Keys and values as they stand in the file. The parser needs a second or two for so many."""
-
-LINES = 200_000
-
-DEPTH = 100
-"""The parser recurses five times for each level."""
 
 NO_BREAK = "a no-break space stands where YAML needs a plain one. Type that space again."
 COMMENT = "// begins no comment here. Use #, or remove it."
@@ -39,7 +31,7 @@ _SLIPS = {
 # All of a value, or as much of it as comes before a comma or a colon.
 _CURLY_QUOTED = re.compile(r"[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]?|\u2018.*\u2019|\u2018[^\u2019]*", re.DOTALL)
 _CURLY = "YAML takes a curly quote for part of the text. Use straight ones, in its place or around it."
-_TOO_DEEP = f"this is nested more than {DEPTH} deep."
+_TOO_DEEP = f"this is nested more than {YAML_DEPTH} deep."
 _LONGEST_NUMBER = 1000
 
 
@@ -52,7 +44,7 @@ class _Scanner(Scanner):
     """Not the round-trip one, which takes quadratic time to keep comments that nobody here reads."""
 
     def fetch_flow_collection_start(self, TokenClass: Any, to_push: str) -> None:
-        if self.flow_level > DEPTH:  # it looks far ahead of the composer, at a cost for each open bracket
+        if self.flow_level > YAML_DEPTH:  # it looks far ahead of the composer, at a cost for each open bracket
             raise _Refusal(_TOO_DEEP, self.reader.get_mark())
         super().fetch_flow_collection_start(TokenClass, to_push)
 
@@ -75,9 +67,11 @@ class _Composer(Composer):
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.parser.peek_event()
         self._written += 1
-        if self._written > WRITTEN_NODES:
-            raise _Refusal(f"the file has more than the limit of {WRITTEN_NODES:,} keys and values.", event.start_mark)
-        if self._level > DEPTH:
+        if self._written > YAML_WRITTEN_NODES:
+            raise _Refusal(
+                f"the file has more than the limit of {YAML_WRITTEN_NODES:,} keys and values.", event.start_mark
+            )
+        if self._level > YAML_DEPTH:
             raise _Refusal(_TOO_DEEP, event.start_mark)
         self._level += 1
         node = super().compose_node(parent, index)
@@ -101,7 +95,7 @@ class _Composer(Composer):
         if size.nodes > YAML_NODES or size.characters > BODY_BYTES:
             limits = f"{YAML_NODES:,} values or {BODY_BYTES // 2**20} MiB"
             raise _Refusal(f"with its aliases, this expands to more than the limit of {limits}.", node.start_mark)
-        if size.depth > DEPTH:
+        if size.depth > YAML_DEPTH:
             raise _Refusal(_TOO_DEEP, node.start_mark)
         return size
 
@@ -130,8 +124,8 @@ def load_yaml(path: Path) -> Any:
     yaml = YAML()
     yaml.Scanner, yaml.Composer, yaml.Constructor = _Scanner, _Composer, _Constructor
     text = read_text(path)
-    if text.count("\n") > LINES:
-        raise BadInput(f"{path} has more than the limit of {LINES:,} lines.")
+    if text.count("\n") > YAML_LINES:
+        raise BadInput(f"{path} has more than the limit of {YAML_LINES:,} lines.")
     # JSON may be indented with tabs, which YAML forbids. It can't have one inside a string.
     text = text.replace("\t", " ") if text.lstrip()[:1] in ("{", "[") else text
     try:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from a2atap.client.caller import Outcome
 from a2atap.lint.families.pushes import UNDELIVERED
 from a2atap.lint.notes import PRIVATE_WEBHOOK, PROBE_MARK
+from a2atap.model import jsontext
 from a2atap.model.text import elapsed
 from a2atap.model.values import Object, dig, list_at, string_at
 from a2atap.probe.trial import Skipped, Trial, no_such_task, succeeded
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.composer import compose
 from a2atap.wire.downgrade import Downgrade

@@ -6,12 +6,12 @@ from functools import partial
 
 from mitmproxy import http
 
+from a2atap.model import jsontext
 from a2atap.model.errors import Unavailable
 from a2atap.model.urls import Origin, host_port, split_login, target_of
 from a2atap.model.values import Json, list_at
 from a2atap.proxy import flows
 from a2atap.proxy.listeners import Listener, Listeners
-from a2atap.wire import jsontext
 from a2atap.wire.cards import interfaces
 from a2atap.wire.grpc.framing import with_urls
 from a2atap.wire.grpc.protos import Codec

@@ -54,6 +54,7 @@ class Outcome:
     run: int
     command_code: int
     lost: int
+    is_whole: bool
     other_requests: int
 
 
@@ -88,7 +89,7 @@ class Session:
         finally:
             lost = self._recorder.close() if self._recorder else 0
         assert self._recorder
-        return Outcome(self._recorder.run, code, lost, tap.other_requests)
+        return Outcome(self._recorder.run, code, lost, self._recorder.is_whole, tap.other_requests)
 
     async def _serve(self) -> tuple[int, Tap]:
         config = self._config

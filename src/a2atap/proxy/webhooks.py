@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from mitmproxy import http
 
+from a2atap.model import jsontext
 from a2atap.model.traffic import Headers, Request
 from a2atap.model.urls import Origin
 from a2atap.proxy import flows
-from a2atap.wire import jsontext, webhooks
+from a2atap.wire import webhooks
 from a2atap.wire.framing import plain_body
 from a2atap.wire.grpc.framing import with_urls
 from a2atap.wire.grpc.protos import Codec

@@ -42,6 +42,10 @@ type Finds = Callable[[Source, Field, JsonPath], bool]
 """Whether a path selects anything in any row."""
 
 
+class UnknownPeer(Mistake):
+    """It may rightly have had no traffic."""
+
+
 class Binder:
     def __init__(self, vocabulary: Vocabulary, redactions: Redactions, finds: Finds = lambda *_: False) -> None:
         self._vocabulary = vocabulary
@@ -178,7 +182,8 @@ class Binder:
         if name := self._vocabulary.canonical(kind, _text(literal)):
             return name
         hint = did_you_mean(literal.value, self._vocabulary.names(kind)) if literal.kind == "string" else ""
-        raise Mistake(f"there is no {kind} {literal.written.text}. {hint}".strip(), literal.written.position)
+        mistake = UnknownPeer if kind == "peer" else Mistake
+        raise mistake(f"there is no {kind} {literal.written.text}. {hint}".strip(), literal.written.position)
 
 
 def _require(literal: Literal, kinds: tuple[str, ...], rule: str) -> None:

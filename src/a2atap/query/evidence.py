@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from a2atap.model import jsontext
 from a2atap.model.checks import Evidence
 from a2atap.model.text import count, elapsed, one_line
 from a2atap.model.values import Json
@@ -11,7 +12,6 @@ from a2atap.query.rows import Row
 from a2atap.query.search import strings_in
 from a2atap.query.sources import Type
 from a2atap.query.truth import Doubt
-from a2atap.wire import jsontext
 
 _WIDTH = 100
 _CONTEXT = 30

@@ -10,6 +10,7 @@ from a2atap.model.checks import Check, Evidence, Status
 from a2atap.model.errors import BadInput
 from a2atap.model.files import read_text
 from a2atap.model.text import count, elapsed
+from a2atap.query.binder import UnknownPeer
 from a2atap.query.conditions import EVERYTHING, All, Condition, Not, clauses_of
 from a2atap.query.discretion import Discretion
 from a2atap.query.evidence import Witness
@@ -42,13 +43,20 @@ def read_assertions(path: Path) -> list[Written]:
 
 
 def judge(
-    tables: Tables, assertions: Sequence[Written], *, allow_empty: bool = False, peers: Iterable[str] = ()
+    tables: Tables,
+    assertions: Sequence[Written],
+    *,
+    allow_empty: bool = False,
+    peers: Iterable[str] = (),
+    peer_cure: str = "",
 ) -> list[Check]:
+    """`peer_cure` says how the caller's users can declare a peer that the run doesn't know."""
     if not assertions:
         raise BadInput("there is no assertion to check.\nGive one in quotes, or a --file with one on each line.")
     court = _Judge(tables, peers, Witness(Discretion(each.text for each in assertions)), allow_empty=allow_empty)
     return [
-        replace(court.check(each.text), name=each.text.strip(), file=each.file, line=each.line) for each in assertions
+        replace(court.check(each.text, peer_cure), name=each.text.strip(), file=each.file, line=each.line)
+        for each in assertions
     ]
 
 
@@ -68,7 +76,7 @@ class _Judge:
         self._witness = witness
         self._allow_empty = allow_empty
 
-    def check(self, text: str) -> Check:
+    def check(self, text: str, peer_cure: str) -> Check:
         try:
             assertion = parse_assertion(text)
             if isinstance(assertion, Count):
@@ -76,9 +84,8 @@ class _Judge:
             else:
                 verdict = self._every(assertion) if isinstance(assertion, Every) else self._before(assertion)
         except Mistake as mistake:
-            return Check(
-                "", Status.ERROR, mistake.problem, excerpt=mistake.pointed_at(text), column=mistake.position + 1
-            )
+            problem = f"{mistake.problem} {peer_cure * isinstance(mistake, UnknownPeer)}".rstrip()
+            return Check("", Status.ERROR, problem, excerpt=mistake.pointed_at(text), column=mistake.position + 1)
         except BadInput as error:
             return Check("", Status.ERROR, str(error))
         flaw = self._flaw_in_run(assertion, verdict)
@@ -192,7 +199,7 @@ class _Judge:
         return verdict
 
     def _flaw_in_run(self, assertion: Assertion, verdict: Check) -> Check | None:
-        for run in self._tables.runs if verdict.passed else ():
+        for run in self._tables.runs if verdict.passed or not self._has_calls else ():
             if run.flaw:
                 return _verdict(Status.FAILED, "a whole recording", f"that {run.flaw}")
         if self._allow_empty or self._has(self._binder.condition(CALLS, parse_condition('method != "GetAgentCard"'))):

@@ -3,14 +3,15 @@
 import asyncio
 import time
 
+from a2atap.model import jsontext
 from a2atap.model.beats import Beat, Beats, Head, Response, without_framing
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Ended, Form, Frame, Reply
 from a2atap.replay.ids import Ids
 from a2atap.replay.performance import Performance
 from a2atap.replay.script import Take
-from a2atap.wire import jsontext, shorthand, sse
 from a2atap.wire import operations as op
+from a2atap.wire import shorthand, sse
 from a2atap.wire.encoder import Encoder
 from a2atap.wire.errors import HTTP_ERROR, INTERNAL_ERROR, ErrorKind, error_named
 from a2atap.wire.framing import payload_of

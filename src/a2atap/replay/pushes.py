@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
+from a2atap.model import jsontext
 from a2atap.model.beats import Beats, Response, flowing
 from a2atap.model.fingerprints import MARK
 from a2atap.model.traffic import Frame, Headers, Request, header
@@ -13,7 +14,7 @@ from a2atap.model.values import Json, Object, string_at
 from a2atap.replay.delivery import Pace
 from a2atap.replay.performance import Performance
 from a2atap.replay.script import Take
-from a2atap.wire import jsontext, shorthand
+from a2atap.wire import shorthand
 from a2atap.wire.encoder import Encoder
 from a2atap.wire.requests import Invocation
 from a2atap.wire.webhooks import credentials_of, webhook_in

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Iterable
 from contextlib import aclosing
 from dataclasses import replace
 
+from a2atap.model import jsontext
 from a2atap.model.beats import Beats, Head, Response
 from a2atap.model.cassettes import Cassette
 from a2atap.model.errors import BadInput
@@ -18,7 +19,6 @@ from a2atap.replay.misses import Miss
 from a2atap.replay.pushes import Pushes
 from a2atap.replay.script import Script, Take
 from a2atap.replay.understudy import Direction, Understudy
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.directory import Directory
 from a2atap.wire.framers import framer_for

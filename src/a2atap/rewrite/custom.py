@@ -9,6 +9,7 @@ from contextlib import aclosing
 from inspect import iscoroutine
 from pathlib import Path
 
+from a2atap.model import jsontext
 from a2atap.model.beats import Beat, Beats, Head
 from a2atap.model.errors import BadInput
 from a2atap.model.plugins import load_from_file, place_of
@@ -16,7 +17,6 @@ from a2atap.model.traffic import Ended, Frame
 from a2atap.model.values import Json
 from a2atap.model.yamlfile import YamlFile
 from a2atap.rewrite.scene import Filter, Scene
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.errors import INTERNAL_ERROR
 from a2atap.wire.jsonpath import JsonPath

@@ -4,11 +4,12 @@ import uuid
 from collections.abc import Iterable
 
 from a2atap.analysis.answers import Answer
+from a2atap.model import jsontext
 from a2atap.model.values import Json, Object, dig, object_at
 from a2atap.model.yamlfile import YamlFile
 from a2atap.rewrite.outcomes import Settled
 from a2atap.rewrite.scene import Scene
-from a2atap.wire import jsontext, shorthand
+from a2atap.wire import shorthand
 from a2atap.wire.replies import Event, event_of
 from a2atap.wire.upgrade import EVENT_KEYS
 

@@ -3,10 +3,10 @@
 import secrets
 from collections.abc import Iterable
 
+from a2atap.model import jsontext
 from a2atap.model.fingerprints import MARK
 from a2atap.model.traffic import Request
 from a2atap.model.values import dig, list_at, string_at
-from a2atap.wire import jsontext
 from a2atap.wire.binary import from_base64
 from a2atap.wire.redaction.redactor import Redactor
 from a2atap.wire.redaction.rules import Rules, secrets_in_environment

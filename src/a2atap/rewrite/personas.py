@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
 
+from a2atap.model import jsontext
 from a2atap.model.beats import Beats, Head, Response
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Frame
@@ -13,7 +14,7 @@ from a2atap.rewrite.answers import Amended
 from a2atap.rewrite.lens import Lens, phase_of
 from a2atap.rewrite.outcomes import Forced
 from a2atap.rewrite.scene import Scene
-from a2atap.wire import jsontext, shorthand
+from a2atap.wire import shorthand
 from a2atap.wire.errors import error_named
 from a2atap.wire.replies import Event, result_in
 from a2atap.wire.requests import Invocation

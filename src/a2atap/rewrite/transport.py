@@ -7,10 +7,11 @@ from contextlib import aclosing
 from dataclasses import replace
 from http import HTTPStatus
 
+from a2atap.model import jsontext
 from a2atap.model.beats import Beat, Beats, Head, Response, flowing, without_framing
 from a2atap.model.traffic import Ended, Form, Frame
 from a2atap.rewrite.scene import Filter, Refusal, Scene
-from a2atap.wire import jsontext, sse
+from a2atap.wire import sse
 from a2atap.wire.framers import framer_for
 from a2atap.wire.framing import payload_of
 from a2atap.wire.grpc.framing import enframed

@@ -12,12 +12,12 @@ from a2atap.client.caller import parse_headers
 from a2atap.client.discovery import Address
 from a2atap.model.cassettes import Cassette
 from a2atap.model.errors import BadInput
+from a2atap.model.jsonfile import read_json
 from a2atap.model.text import did_you_mean
 from a2atap.model.traffic import Headers
 from a2atap.model.values import Object
 from a2atap.model.yamlfile import YamlFile
 from a2atap.scenario.replies import Reply, read_replies
-from a2atap.wire.jsonfile import read_json
 
 _COMMON = ("id", "card", "runtime", "role", "description", "headers")
 _KEYS = {

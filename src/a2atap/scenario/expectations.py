@@ -6,6 +6,7 @@ from typing import Any
 
 from a2atap.client.caller import Outcome
 from a2atap.export.failures import BAD_STATES
+from a2atap.model import jsontext
 from a2atap.model.errors import BadInput
 from a2atap.model.states import Phase, phase
 from a2atap.model.text import did_you_mean, elapsed
@@ -21,7 +22,6 @@ from a2atap.query.rows import Content, Row
 from a2atap.query.search import strings_in
 from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.query.vocabulary import Vocabulary
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.validation import shown
 

@@ -84,9 +84,9 @@ class Runner:
         for check in over_the_run(self._scenario, options.db, outcome.run, has_a_policy=plan.policy is not None):
             self._add(check)
         log.summary(outcome.run, outcome.lost)
-        if outcome.lost:
-            self._add(Check("a whole recording", Status.FAILED, "some calls could not be stored."))
-        return Exit.UNAVAILABLE if outcome.lost or self._is_out_of_reach else exit_code(self.checks)
+        if not outcome.is_whole:
+            self._add(Check("a whole recording", Status.FAILED, "the run could not all be stored."))
+        return Exit.UNAVAILABLE if not outcome.is_whole or self._is_out_of_reach else exit_code(self.checks)
 
     def _prepare(self) -> Setup:
         scenario, options, plan = self._scenario, self._options, self._plan

@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import Boolean, ColumnElement, and_, case, false, func, literal, not_, null, or_, true, type_coerce
 
+from a2atap.model.errors import BadInput
 from a2atap.model.text import encodable
 from a2atap.query.conditions import All, Clause, Condition, Not
 from a2atap.query.operators import ORDERINGS
@@ -63,7 +64,10 @@ class Pushdown:
 
 
 def _decided(clause: Clause, value: object) -> bool | None:
-    truth = clause.truth_of(Content(value))
+    try:
+        truth = clause.truth_of(Content(value))
+    except BadInput:  # which SQLite would pass on as a fault of its own. It is raised again in Python
+        return None
     return truth if isinstance(truth, bool) else None
 
 

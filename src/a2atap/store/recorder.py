@@ -98,6 +98,8 @@ class Recorder:
         self.run, self.setup = self._intake.run, self._intake.setup
         self.is_stalled = False
         """The last write failed, so there is no point in waiting for one."""
+        self.is_whole = False
+        """Set by `close`: every call was stored, and the run was marked as ended."""
         self._watcher = watcher
         self._steps: deque[_Step] = deque()
         self._ended: list[Tape] = []
@@ -156,6 +158,7 @@ class Recorder:
         lost = self._calls_begun - self._calls_saved
         try:
             self._intake.close(lost)
+            self.is_whole = not lost
         except sqlite3.Error as error:
             self._warn(f"cannot finish the run in {self.path}: {error}.")
         return lost

@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from a2atap.model import jsontext
 from a2atap.model.text import elapsed, inert
 from a2atap.model.traffic import Reply
 from a2atap.query.rows import Row
@@ -16,7 +17,6 @@ from a2atap.store.recording import Recording
 from a2atap.views import style
 from a2atap.views.detail import Detail, calls_of
 from a2atap.views.tables import cell, highlighted
-from a2atap.wire import jsontext
 from a2atap.wire.framing import payload_of
 
 _MOST_CHARACTERS = 30_000

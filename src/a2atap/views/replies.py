@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from rich.text import Text
 
 from a2atap.analysis.answers import Answer
+from a2atap.model import jsontext
 from a2atap.model.findings import Finding, Severity, grouped
 from a2atap.model.states import Phase, phase
 from a2atap.model.text import elapsed, inert
 from a2atap.model.values import Json, dig, list_at, text_of
 from a2atap.views import findings, style
 from a2atap.views.tables import json_text
-from a2atap.wire import jsontext
 from a2atap.wire.replies import Event
 
 

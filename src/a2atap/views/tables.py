@@ -8,12 +8,12 @@ from rich.console import Console
 from rich.highlighter import JSONHighlighter
 from rich.text import Text
 
+from a2atap.model import jsontext
 from a2atap.model.text import clock, elapsed, inert, one_line
 from a2atap.model.values import Json
 from a2atap.query.rows import Row
 from a2atap.query.sources import Source, Type
 from a2atap.views import style
-from a2atap.wire import jsontext
 
 _CELL_WIDTH = 60
 _NARROWEST = 8

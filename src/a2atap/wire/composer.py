@@ -5,9 +5,9 @@ import uuid
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
+from a2atap.model import jsontext
 from a2atap.model.traffic import Headers, Request
 from a2atap.model.values import Json, Object
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.cards import BINDINGS
 from a2atap.wire.downgrade import Downgrade

@@ -1,9 +1,9 @@
 """Writes replies to one invocation, in its own binding and version."""
 
+from a2atap.model import jsontext
 from a2atap.model.beats import Beat, Head
 from a2atap.model.traffic import Ended, Form, Frame
 from a2atap.model.values import Json, Object
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.downgrade import Downgrade
 from a2atap.wire.errors import ErrorKind

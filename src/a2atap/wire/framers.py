@@ -1,8 +1,8 @@
 """Picks what cuts a reply into frames."""
 
+from a2atap.model import jsontext
 from a2atap.model.traffic import Headers
 from a2atap.model.values import Json
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.framing import Framer
 from a2atap.wire.grpc.framing import Deframer

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
+from a2atap.model import jsontext
 from a2atap.model.states import read_state
 from a2atap.model.traffic import Form, Frame
 from a2atap.model.values import Json, dig, list_at, string_at, text_of
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.errors import HTTP_ERROR, name_error
 from a2atap.wire.framing import payload_of

@@ -5,10 +5,10 @@ from collections.abc import Container
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote
 
+from a2atap.model import jsontext
 from a2atap.model.traffic import Request, header
 from a2atap.model.urls import target_of
 from a2atap.model.values import Json, Object, dig, string_at, text_of
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.casing import camel_cased
 from a2atap.wire.grpc.methods import Method, method_at

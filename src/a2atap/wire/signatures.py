@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
+from a2atap.model import jsontext
 from a2atap.model.fingerprints import MARK
 from a2atap.model.values import Json, Object, dig, list_at, members, object_at, string_at
-from a2atap.wire import jsontext
 from a2atap.wire.binary import from_base64
 from a2atap.wire.cards import card_version, interfaces, upgrade_card
 from a2atap.wire.schemas import V1_0

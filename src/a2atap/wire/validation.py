@@ -7,10 +7,10 @@ from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
+from a2atap.model import jsontext
 from a2atap.model.fingerprints import MARK
 from a2atap.model.text import did_you_mean, one_line
 from a2atap.model.values import Json, Object
-from a2atap.wire import jsontext
 from a2atap.wire.binary import from_base64
 from a2atap.wire.schemas import V0_3, Schema
 

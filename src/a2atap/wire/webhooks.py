@@ -1,8 +1,8 @@
 """The webhook that a request registers, and the bodies in which its URL stands."""
 
+from a2atap.model import jsontext
 from a2atap.model.traffic import Headers, Request
 from a2atap.model.values import Json, Object, dig, members, object_at, string_at
-from a2atap.wire import jsontext
 from a2atap.wire import operations as op
 from a2atap.wire.requests import Invocation, decode_document
 

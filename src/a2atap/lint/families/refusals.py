@@ -4,6 +4,7 @@ import re
 
 from a2atap.lint.notes import NO_SUCH_TASK, PROBE_MARK, Heard, Watch
 from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, Problems, Rule, on_end, on_event, on_request
+from a2atap.model.jsontext import TOO_DEEP
 from a2atap.model.text import did_you_mean, one_line
 from a2atap.wire import operations as op
 from a2atap.wire.errors import HTTP_ERROR
@@ -59,7 +60,9 @@ def _situation(watch: Watch) -> Problems:
 
     if watch.method in (op.PUSH, op.BATCH, op.GET_CARD):
         return
-    if (problem := watch.invocation.problem) and not watch.exchange.request.truncated:
+    if watch.exchange.request.truncated or TOO_DEEP in (watch.invocation.problem or ""):
+        return  # past a limit of ours, which the peer need not share
+    if problem := watch.invocation.problem:
         unreadable = ("InvalidRequest",) if problem == "no method" else ("ParseError",)
         owes(f"the request can't be read ({problem})", *(unreadable if watch.binding == "jsonrpc" else ()))
     elif watch.method not in op.METHODS:

@@ -2,6 +2,7 @@
 
 from a2atap.lint.notes import Heard, Watch
 from a2atap.lint.registry import EITHER, ERROR, PEER, WARNING, Problems, Rule, on_end, on_event, on_request
+from a2atap.model.jsontext import TOO_DEEP
 from a2atap.model.limits import BODY_BYTES, JSON_DEPTH
 from a2atap.model.text import one_line
 from a2atap.model.traffic import Ended, Form
@@ -69,7 +70,7 @@ def _is_json(content_type: str, binding: str) -> bool:
 @on_request()
 def _request(watch: Watch) -> Problems:
     request, problem = watch.exchange.request, watch.invocation.problem or ""
-    if request.truncated or "nested more than" in problem:
+    if request.truncated or TOO_DEEP in problem:
         yield NOT_KEPT(f"The request was not judged: {problem}")
     elif watch.method == op.PUSH:
         return
@@ -87,7 +88,7 @@ def _body(watch: Watch, heard: Heard) -> Problems:
     event, frame = heard.event, heard.frame
     if watch.method == op.PUSH or watch.status >= 300:
         return
-    if frame.form is Form.TRUNCATED or "nested more than" in (event.problem or ""):
+    if frame.form is Form.TRUNCATED or TOO_DEEP in (event.problem or ""):
         if len(frame.data) >= BODY_BYTES or watch.exchange.ended in (Ended.OK, Ended.OPEN):
             yield NOT_KEPT(f"The reply to {one_line(watch.method)} was not judged: {event.problem}")
     elif heard.document is None and event.kind == "undecodable":

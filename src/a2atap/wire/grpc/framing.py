@@ -4,11 +4,12 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import aclosing
 
+from a2atap.model import jsontext
 from a2atap.model.beats import Beat, Beats, Head, Response
 from a2atap.model.limits import BODY_BYTES
 from a2atap.model.traffic import Ended, Form, Frame, Headers, header
 from a2atap.model.values import dig
-from a2atap.wire import jsontext, trailers
+from a2atap.wire import trailers
 from a2atap.wire.encodings import MOST_INFLATED
 from a2atap.wire.framing import plain_body
 from a2atap.wire.grpc import status

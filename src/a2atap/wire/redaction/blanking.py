@@ -3,9 +3,9 @@
 import base64
 from dataclasses import replace
 
+from a2atap.model import jsontext
 from a2atap.model.fingerprints import BLANK_MARK, MARK
 from a2atap.model.traffic import Exchange, Headers, Reply
-from a2atap.wire import jsontext
 from a2atap.wire.binary import BYTES_KEYS, from_base64
 
 _FILE_HINTS = tuple(f'"{key}"'.encode() for key in BYTES_KEYS)

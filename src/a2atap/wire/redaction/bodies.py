@@ -6,10 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from a2atap.model import jsontext
 from a2atap.model.fingerprints import looks_generated
 from a2atap.model.traffic import Form, Frame
 from a2atap.model.values import Json, Object, members, object_at, string_at
-from a2atap.wire import jsontext, sse
+from a2atap.wire import sse
 from a2atap.wire.binary import BYTES_KEYS, from_base64
 from a2atap.wire.redaction.credentials import Credentials
 from a2atap.wire.redaction.rules import Rules, is_credential_field

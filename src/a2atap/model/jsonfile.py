@@ -3,10 +3,10 @@
 from json import JSONDecodeError
 from pathlib import Path
 
+from a2atap.model import jsontext
 from a2atap.model.errors import BadInput
 from a2atap.model.files import read_text
 from a2atap.model.values import Json
-from a2atap.wire import jsontext
 
 _SLIPS: dict[tuple[str, ...], str] = {
     ("```",): "it has a Markdown fence",

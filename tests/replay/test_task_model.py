@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from a2atap.model.traffic import Ended
-from a2atap.replay import delivery, performance
+from a2atap.replay import delivery
 from a2atap.replay.misses import Miss
+from a2atap.replay.replayer import Replayer
 from support.recordings import recording
 from support.replaying import Client, cassette_of, documents, drain, gist, save
 from support.traffic import (
@@ -34,8 +35,8 @@ def clock(monkeypatch):
     async def sleep(seconds):
         clock.now += max(seconds, 0)
 
-    for module in (performance, delivery):
-        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setitem(Replayer.__init__.__kwdefaults__, "clock", clock.monotonic)
+    monkeypatch.setattr(delivery, "time", clock)
     monkeypatch.setattr(delivery, "asyncio", SimpleNamespace(sleep=sleep, Event=asyncio.Event))
     return clock
 

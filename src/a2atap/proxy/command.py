@@ -71,8 +71,8 @@ class Lifetime:
         with suppress(ProcessLookupError):
             while True:
                 number = await self._signals.get()
-                if number != signal.SIGINT or not _terminal_signals_the_command_too():
-                    child.send_signal(number)
+                if child.returncode is None and (number != signal.SIGINT or not _terminal_signals_the_command_too()):
+                    os.kill(child.pid, number)  # send_signal might collect the exit code, and asyncio then says 255
 
     def stop(self) -> None:
         self._signals.put_nowait(signal.SIGTERM)

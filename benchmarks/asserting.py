@@ -25,7 +25,7 @@ ON_BODIES = 'no call where request contains "Oslo"'
 
 def make_run(calls):
     path = Path(f"{calls}.db")
-    intake = Intake(path, Setup("record"))
+    intake = Intake(path, Setup("record"), print)
     for n in range(calls):
         sent = load.send_request(f"Find flight {n}")
         intake.begin(n, "flights", time.time(), Request("POST", "http://flights/", (), json.dumps(sent).encode()), ())

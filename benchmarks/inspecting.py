@@ -99,7 +99,7 @@ def pour(intake, is_on, is_over):
 
 
 def key_times(db):
-    intake, is_on, is_over = Intake(db, Setup("record")), threading.Event(), threading.Event()
+    intake, is_on, is_over = Intake(db, Setup("record"), print), threading.Event(), threading.Event()
     is_on.set()
     pouring = threading.Thread(target=pour, args=(intake, is_on, is_over))
     pouring.start()

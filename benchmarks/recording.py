@@ -1,6 +1,7 @@
 """What recording costs, with decoding, redaction, lint, storage and the live lines all on."""
 
 import time
+import uuid
 from contextlib import closing
 from functools import partial
 from statistics import median
@@ -28,10 +29,10 @@ def cpu_per_event(server, streams):
     return server.cpu_for(partial(streams.flow, CHUNKS, PAUSE)) / (STREAMS * CHUNKS)
 
 
-def time_to_ready(start):
+def time_to_ready(starting):
     """Until a call is answered, since a port may be open before that."""
     began = time.perf_counter()
-    with start() as server:
+    with starting as server:
         load.send_all(server.port, load.flights(1), 1)
         return time.perf_counter() - began
 
@@ -58,13 +59,14 @@ def streamed(peer):
     yield Comparison("CPU per paced SSE event", "`mitmdump -q -w`, streaming and storing", 1.5, pairs)
 
 
-def starting(peer):
-    ours, theirs = partial(recorder, peer, "start.db"), partial(mitmdump, peer)
-    pairs = interleaved(partial(time_to_ready, ours), partial(time_to_ready, theirs))
+def start(peer):
+    pairs = interleaved(
+        lambda: time_to_ready(recorder(peer, f"{uuid.uuid4()}.db")), lambda: time_to_ready(mitmdump(peer))
+    )
     yield Comparison("Start to ready", "`mitmdump`", 1.2, pairs)
 
 
 def run():
     with peer_agent() as peer:
-        for suite in (unary, streamed, starting):
+        for suite in (unary, streamed, start):
             yield from suite(peer)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from a2atap.model.errors import BadInput, Unavailable
-from a2atap.store import migrations
+from a2atap.store import migrations, schema
 from a2atap.store.runs import delete_runs
 from support.recordings import DB, on_disk, record, recording, rows
 from support.traffic import send, task
@@ -112,6 +112,14 @@ def test_a_live_or_unknown_run_is_not_deleted():
     with pytest.raises(BadInput, match="no run 7"):
         delete_runs(DB, [1, 7])
     assert len(rows("calls", run=1)) == 1
+
+
+def test_new_recordings_have_the_tables_of_the_models():
+    kept = Path(schema.__file__).with_suffix(".sql")
+    text = f"-- Made from schema.py by its test, with UPDATE_DOCS=1.\n{schema.as_sql()}"
+    if os.environ.get("UPDATE_DOCS"):
+        kept.write_text(text)
+    assert kept.read_text() == text
 
 
 def test_a_recording_of_format_1_opens_whole():

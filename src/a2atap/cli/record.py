@@ -1,5 +1,6 @@
 """`a2atap record`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -95,6 +96,7 @@ def record(
     if cassette:
         check_target(cassette, unless=db)
 
+    gc.disable()  # until the tap is up: what it imports is no garbage
     from a2atap.proxy.plan import Plan
     from a2atap.proxy.session import Session
     from a2atap.views.live import LiveLog

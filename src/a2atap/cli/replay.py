@@ -1,5 +1,6 @@
 """`a2atap replay`."""
 
+import gc
 import json
 from dataclasses import replace
 from enum import StrEnum
@@ -95,6 +96,7 @@ def replay(
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
     config = TapConfig(addresses, tls, False, ready_file, tuple(command or ()), controlled, proxy)
 
+    gc.disable()  # until the tap is up: what it imports is no garbage
     from a2atap.proxy.plan import Plan
     from a2atap.proxy.session import Session
     from a2atap.views.live import LiveLog

@@ -106,6 +106,7 @@ class Session:
             master.addons.add(*await self._assemble(recorder, doors, listeners, stage, chain))
             await listeners.serve()
             gc.freeze()  # what start-up made lives for ever, and need not be searched again and again
+            gc.enable()
             self.on_start(recorder.run)
             self._announce(recorder, doors)
             if config.is_controlled:

@@ -151,9 +151,7 @@ def _use_write_ahead_log(db: sqlite3.Connection) -> None:
 
 
 def _create(db: sqlite3.Connection) -> None:
-    from a2atap.store import schema  # slow to import, and a recorder needs it only for a new file
-
-    for statement in schema.statements():
+    for statement in Path(__file__).with_name("schema.sql").read_text("utf-8").split(";"):
         db.execute(statement)
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute(f"PRAGMA user_version = {migrations.current_format()}")

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Container
 from contextlib import suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 from a2atap.analysis.records import Call, Changes
@@ -103,12 +104,11 @@ class Recorder:
         self._watcher = watcher
         self._steps: deque[_Step] = deque()
         self._ended: list[Tape] = []
-        self._waiting: deque[Callable[[], object]] = deque()
+        self._waiting: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self._warned: set[str] = set()
         # Each counter is written by one thread only.
         self._bytes_queued = self._bytes_digested = self._calls_begun = self._calls_saved = 0
         self._calls_dropped = self._calls_spoilt = 0
-        self._wake = threading.Event()
         self._closing = False
         self._thread = threading.Thread(target=self._work, name="a2atap-recorder", daemon=True)
         self._thread.start()
@@ -128,8 +128,7 @@ class Recorder:
 
     def when_saved(self, on_saved: Callable[[], object]) -> None:
         """Calls back, from the recorder's thread, once all that was queued before has been written."""
-        self._waiting.append(on_saved)
-        self._wake.set()
+        self._waiting.put(on_saved)
 
     def queue(self, tape: Tape, action: Callable[..., None], arguments: tuple[Any, ...], size: int = 0) -> None:
         if tape.is_torn:
@@ -146,7 +145,7 @@ class Recorder:
     def close(self) -> int:
         """Saves what is left. Returns how many calls passed without being stored whole."""
         self._closing = True
-        self._wake.set()
+        self.when_saved(lambda: None)  # which wakes the thread
         self._thread.join()
         self._intake.prepare_to_close()
         while (self._steps or self.is_stalled) and self._catch_up():
@@ -165,9 +164,10 @@ class Recorder:
 
     def _work(self) -> None:
         while not self._closing:
-            self._wake.wait(_RETRY_SECONDS if self.is_stalled else _TICK_SECONDS)
-            self._wake.clear()
-            waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
+            waiting = []
+            with suppress(Empty):
+                waiting.append(self._waiting.get(timeout=_RETRY_SECONDS if self.is_stalled else _TICK_SECONDS))
+            waiting += [self._waiting.get() for _ in range(self._waiting.qsize())]
             has_written = self._catch_up()
             for on_saved in waiting:
                 on_saved()

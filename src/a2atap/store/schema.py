@@ -197,9 +197,13 @@ class Cards(_Table, table=True):
 TABLES = _Table.metadata.tables
 
 
-def statements() -> list[str]:
-    """The SQL that makes an empty recording."""
+def as_sql() -> str:
+    """What makes an empty recording. It is kept in schema.sql, since importing this would slow a recorder's start."""
     dialect = sqlite.dialect()
     tables = [CreateTable(table).compile(dialect=dialect) for table in TABLES.values()]
-    indexes = [CreateIndex(index).compile(dialect=dialect) for table in TABLES.values() for index in table.indexes]
-    return [str(statement) for statement in tables + indexes]
+    indexes = [
+        CreateIndex(index).compile(dialect=dialect)
+        for table in TABLES.values()
+        for index in sorted(table.indexes, key=str)
+    ]
+    return "".join(f"{' '.join(str(statement).split())};\n" for statement in tables + indexes)

@@ -1,4 +1,5 @@
 # A Python agent on 1.0 calls a JavaScript agent on 0.3, which calls a scripted one. The fault is on the inner hop.
+# It needs node, and a python with the A2A SDK on the PATH: uv run a2atap run examples/scenarios/chain.yaml
 name: A chain across languages and versions
 
 agents:

@@ -1,7 +1,9 @@
 """Assembles what a peer delivered: artifacts from their chunks, and its last message."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Self
 
 from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at, text_of
 from a2atap.wire.replies import Event
@@ -52,6 +54,13 @@ class Answer:
         self._webhooks: dict[str, float] = {}
         self._last_message: Json = None
         self._task: Object = {}
+
+    @classmethod
+    def of_one_call(cls, events: Iterable[Event]) -> Self:
+        answer = cls()
+        for event in events:
+            answer.add(event, 0, 0, 0)
+        return answer
 
     def add(self, event: Event, at: float, call: Channel, call_began: float) -> None:
         if event.webhook:  # the pushes to one webhook are one stream

@@ -105,10 +105,7 @@ class Outcome:
 
     @cached_property
     def answer(self) -> Answer:
-        answer = Answer()
-        for event in self.events:
-            answer.add(event, 0, 0, 0)
-        return answer
+        return Answer.of_one_call(self.events)
 
 
 class _TooMuch(Exception):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from a2atap.client.caller import Outcome
 from a2atap.lint.notes import Published
-from a2atap.model import jsontext
 from a2atap.model.errors import BadInput, CheckFailed, Unavailable
 from a2atap.model.hosts import HostList
 from a2atap.model.text import one_line
@@ -76,7 +75,7 @@ async def find_card(address: Address, fetch: Callable[[Request], Awaitable[Outco
     outcomes: list[Outcome] = []
     for url in address.card_urls:
         outcomes.append(outcome := await fetch(Request("GET", url, overridden(_ASKING, address.headers))))
-        if not outcome.trouble and isinstance(body := jsontext.parse(outcome.frames[0].data), dict):
+        if not outcome.trouble and isinstance(body := outcome.events[0].document, dict):
             return Search(Published(body, url, outcome.headers, is_fallback=len(outcomes) > 1), outcomes)
         if outcome.status not in _NOT_HERE:
             break
@@ -85,9 +84,8 @@ async def find_card(address: Address, fetch: Callable[[Request], Awaitable[Outco
 
 def targets(card: Published, home: Origin, allowed: HostList) -> dict[Target | str, str | None]:
     """Each interface in the card's order, and why it can't be called, if so."""
-    listed = [each for each in card.interfaces if each.holder is not card.body or card.version == "0.3"]
     found: dict[Target | str, str | None] = {}
-    for interface in listed:
+    for interface in card.offered:
         if (dialect := interface.dialect) is None or (origin := interface.origin) is None:
             name = one_line(f"{interface.binding} {interface.version}")
             found[name] = "its url is not an absolute URL" if dialect else "a2atap does not speak it"

@@ -16,7 +16,7 @@ from a2atap.lint.notes import Published
 from a2atap.model import jsontext
 from a2atap.model.errors import BadInput, TapError, Unavailable
 from a2atap.model.findings import Finding
-from a2atap.model.jsonfile import read_json
+from a2atap.model.jsonfile import read_card, read_json
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Headers, Request
 from a2atap.model.urls import Origin, split_login
@@ -35,7 +35,7 @@ async def fetch_json(caller: Caller, url: str) -> Json:
     outcome = await caller.call(Request("GET", url, (("Accept", "application/json"),)), most_bytes=CARD_BYTES)
     if outcome.trouble:
         raise Unavailable(f"it gave {outcome.trouble}")
-    return jsontext.parse(outcome.frames[0].data)
+    return outcome.events[0].document
 
 
 async def read_keys(caller: Caller, source: str) -> list[Key]:
@@ -71,7 +71,7 @@ class Reviewer:
         name = mask(address.url) if address else source
         async with self._turns:
             try:
-                card = await self._fetch(address, mask) if address else _from_file(Path(source))
+                card = await self._fetch(address, mask) if address else Published(read_card(Path(source)))
             except Unavailable as error:
                 return Review(name, absence=str(error), is_unreachable=True)
             if isinstance(card, str):
@@ -121,12 +121,6 @@ def _is_a_file(source: str) -> bool:
         first in ("", ".", "..", "-") or first.endswith(".json") or not ({".", ":"} & {*first} or first == "localhost")
     )
     return "://" not in source and (is_named_so or Path(source).is_file())
-
-
-def _from_file(path: Path) -> Published:
-    if not isinstance(body := read_json(path), dict):
-        raise BadInput(f"{path} is JSON, but not an object, so it is no card.")
-    return Published(body)
 
 
 def _masked(finding: Finding, mask: Screen) -> Finding:

@@ -71,6 +71,11 @@ class Published:
     def verdicts(self) -> list[Verdict]:
         return verify(self.body, self.keys)
 
+    @property
+    def offered(self) -> list[Interface]:
+        """Those that its own version has. A 1.0 card may repeat one in the fields of 0.3."""
+        return [each for each in self.interfaces if each.holder is not self.body or self.version == "0.3"]
+
     def declares(self, capability: str) -> bool:
         declared = object_at(self.normal, "capabilities").items()
         return any(value is True and key.replace("_", "").lower() == capability.lower() for key, value in declared)

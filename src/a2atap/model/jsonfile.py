@@ -6,7 +6,7 @@ from pathlib import Path
 from a2atap.model import jsontext
 from a2atap.model.errors import BadInput
 from a2atap.model.files import read_text
-from a2atap.model.values import Json
+from a2atap.model.values import Json, Object
 
 _SLIPS: dict[tuple[str, ...], str] = {
     ("```",): "it has a Markdown fence",
@@ -24,6 +24,12 @@ def read_json(path: Path) -> Json:
     except ValueError as error:
         place = f":{error.lineno}:{error.colno}" if hasattr(error, "colno") and hasattr(error, "lineno") else ""
         raise BadInput(f"{path}{place}: this is not JSON: {cause_of(error)}.") from None
+
+
+def read_card(path: Path) -> Object:
+    if not isinstance(card := read_json(path), dict):
+        raise BadInput(f"{path} is JSON, but not an object, so it is no card.")
+    return card
 
 
 def cause_of(error: ValueError) -> str:

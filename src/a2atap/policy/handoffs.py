@@ -75,9 +75,7 @@ class Handoff:
         """One result, whether it came whole or as a stream; and all the text that the peer has in it."""
         if self.is_too_large or any(event.kind == "undecodable" for event in self._events):
             raise Unevaluable("the reply is unreadable, or too large")
-        answer = Answer()
-        for event in self._events:
-            answer.add(event, 0, 0, 0)
+        answer = Answer.of_one_call(self._events)
         errors = [event for event in self._events if event.error]
         complaints = [event.text for event in errors]
         if not (task := answer.task):

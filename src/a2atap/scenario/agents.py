@@ -12,7 +12,7 @@ from a2atap.client.caller import parse_headers
 from a2atap.client.discovery import Address
 from a2atap.model.cassettes import Cassette
 from a2atap.model.errors import BadInput
-from a2atap.model.jsonfile import read_json
+from a2atap.model.jsonfile import read_card
 from a2atap.model.text import did_you_mean
 from a2atap.model.traffic import Headers
 from a2atap.model.values import Object
@@ -104,10 +104,7 @@ def _card(file: YamlFile, entry: Any) -> Object | None:
         return None
     with file.at(entry, "card"):
         given = entry["card"]
-        card = file.as_json(given) if isinstance(given, dict) else read_json(file.find(file.text(entry, "card")))
-        if not isinstance(card, dict):
-            raise BadInput(f"{given} is JSON, but not an object, so it is no card.")
-    return card
+        return file.as_json(given) if isinstance(given, dict) else read_card(file.find(file.text(entry, "card")))
 
 
 def _program(file: YamlFile, entry: Any, runtime: str) -> Program:

@@ -73,11 +73,7 @@ def _facts(card: Published, verdicts: Sequence[Verdict]) -> Iterator[tuple[str, 
         yield "about", about
     if provider := f"{_said(normal, 'provider', 'organization')}  {_said(normal, 'provider', 'url')}".strip():
         yield "provider", provider
-    for each in {
-        (each.binding, each.version, each.url, each.tenant): each
-        for each in card.interfaces
-        if each.holder is not card.body or card.version == "0.3"
-    }.values():
+    for each in {(each.binding, each.version, each.url, each.tenant): each for each in card.offered}.values():
         tenant = f"  tenant {each.tenant}" if each.tenant else ""
         yield "interfaces", one_line(f"{each.binding} {each.version or '0.3'} at {each.url}{tenant}", _WIDTH)
     declared = [one_line(name) for name, value in object_at(normal, "capabilities").items() if value is True]

@@ -22,14 +22,12 @@ class ReplyView:
         self._facts = {"url": url, "interface": dialect}
         self._errors = style.console(stderr=True)
         self._events: list[Event] = []
-        self._answer = Answer()
         self._state: str | None = None
         self._is_mid_line = False
         self._remark(style.plain(mask(f"{dialect} at {url}"), style.FAINT))
 
     def add(self, event: Event) -> None:
         self._events.append(event)
-        self._answer.add(event, 0, 0, 0)
         if event.state and (event.state != self._state or event.agent_message):
             self._state, said = event.state, self._mask(text_of(event.agent_message))
             self._remark(Text.assemble(style.state_text(event.state), f"  {style.quoted(said, 200)}" * bool(said)))
@@ -37,13 +35,14 @@ class ReplyView:
             self._write(dig(event.subject, "artifact"), goes_on=event.subject.get("append") is True)
 
     def finish(self, trouble: str | None, duration: float, found: Sequence[Finding]) -> None:
-        task = self._answer.task
+        answer = Answer.of_one_call(self._events)
+        task = answer.task
         if not self._is_live:
             facts = self._facts | {
                 "task_id": task.get("id"),
                 "context_id": next((event.context_id for event in self._events if event.context_id), None),
                 "state": self._state,
-                "reply": self._answer.reply,
+                "reply": answer.reply,
                 "problem": trouble,
                 "duration": round(duration, 6),
                 "response": [event.body for event in self._events],
@@ -53,7 +52,7 @@ class ReplyView:
             return
         if not any(event.kind == "artifact" for event in self._events):
             last_said = [event.agent_message for event in self._events if event.agent_message][-1:]
-            for holder in self._answer.artifacts or last_said:
+            for holder in answer.artifacts or last_said:
                 self._write(holder, goes_on=False)
         if trouble:
             self._remark(style.plain(self._mask(f"The call got {trouble}"), style.BAD))

@@ -120,3 +120,15 @@ def test_ctrl_c_with_streams_open_leaves_nothing_behind(command, tmp_path):
             response.read()
     assert rows("calls", "ended") == ["interrupted"] * 11 and "Exception" not in tap.log
     assert [path.name for path in tmp_path.glob("a2atap.db*")] == ["a2atap.db"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it aims a signal at one thread")
+@pytest.mark.parametrize("command, code", [([], 0), (["--", sys.executable, "-c", SLEEPER], 143)])
+def test_an_idle_tap_does_not_sleep_through_a_signal(command, code, tmp_path):
+    with scripted() as peer, Tap("record", *forward(peer=peer.url), *command) as tap:
+        process = psutil.Process(tap.process.pid)
+        wait_for(lambda: not command or (tmp_path / "up").exists(), "the command")
+        time.sleep(0.2)  # for the event loop to fall asleep
+        # The loop's wait is then not interrupted, just as when a signal comes the moment before it begins.
+        os.kill(next(thread.id for thread in process.threads() if thread.id != process.pid), signal.SIGTERM)
+        assert tap.process.wait(10) == code

@@ -32,7 +32,7 @@ class Tap:
         home = Path(tempfile.mkdtemp(dir="."))
         self._ready, self._log, self._options = home / "ready.json", home / "log", options
         self._command = [A2ATAP, words[0], "--listen", listen, "--ready-file", self._ready, *words[1:]]
-        self._env = os.environ | (env or {})
+        self._env = os.environ | {"PYTHONFAULTHANDLER": "1"} | (env or {})
 
     @property
     def log(self):
@@ -57,7 +57,11 @@ class Tap:
         self.process.send_signal(signal.SIGTERM)
         try:
             self.code = self.process.wait(20)
+        except subprocess.TimeoutExpired:
+            self.process.send_signal(signal.SIGABRT)  # which puts each thread's stack in the log
+            self.process.wait(5)
+            raise
         finally:
             self.process.kill()
-        print(self.log, file=sys.stderr)
+            print(self.log, file=sys.stderr)
         assert failure or ("Traceback" not in self.log and self._expects_faults == ("a fault in" in self.log))

@@ -4,9 +4,10 @@ import asyncio
 import os
 import shutil
 import signal
+import socket
 import sys
 from collections.abc import Awaitable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from a2atap.model.errors import BadInput
 
@@ -16,6 +17,19 @@ _STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") i
 def check_command(command: Sequence[str]) -> None:
     if command and shutil.which(command[0]) is None:
         raise BadInput(f"cannot run {command[0]}: there is no such program, or it is not executable.")
+
+
+@contextmanager
+def woken_by_signals(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+    """A handler runs only between bytecodes, so a loop that is falling asleep would sleep through its signal."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":  # whose loop sees to this itself
+            bell, ear = map(stack.enter_context, socket.socketpair())
+            bell.setblocking(False)
+            loop.add_reader(ear, ear.recv, 4096)
+            stack.callback(loop.remove_reader, ear)
+            stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(bell.fileno(), warn_on_full_buffer=False))
+        yield
 
 
 class Lifetime:

@@ -17,7 +17,7 @@ from a2atap.model.text import inert
 from a2atap.model.traffic import Peer
 from a2atap.proxy.addon import Tap
 from a2atap.proxy.chain import Chain
-from a2atap.proxy.command import Lifetime, check_command
+from a2atap.proxy.command import Lifetime, check_command, woken_by_signals
 from a2atap.proxy.config import TapConfig
 from a2atap.proxy.control import Orders, obey
 from a2atap.proxy.courier import Courier
@@ -96,6 +96,7 @@ class Session:
         chain = Chain() if self._plan.is_offline else Chain.named_in(os.environ)
         layers = Layers(chain, config.proxy.unopened if config.proxy else HostList())
         with (
+            woken_by_signals(asyncio.get_running_loop()),
             engine(layers, config.tls, self._say_once) as master,
             closing(Listeners()) as listeners,
             closing(Stage()) as stage,

@@ -37,6 +37,29 @@ def test_a_mistake_is_named_with_its_line(agent, step, line, words):
         read_scenario(written("s.yaml", f"agents:\n  - {agent}\nflow:\n  - {step}\n"))
 
 
+@pytest.mark.parametrize(
+    ("assertion", "words"),
+    [
+        ("no call where eror exists", "Did you mean error"),
+        ("every call has status == fine", "fine"),
+        ("every task has stat == 1", "Did you mean state"),
+        ('some call where peer == "shopp"', "Did you mean shop"),
+        ('no event where text contains env("NOT_SET_ANYWHERE")', "NOT_SET_ANYWHERE is unset"),
+        ("call before tasc", "Did you mean task"),
+    ],
+)
+def test_an_assertion_that_no_traffic_could_make_right_is_refused_ahead(assertion, words):
+    with pytest.raises(BadInput, match=rf"(?s)s\.yaml.{{1,7}}3\b.*{words}"):
+        read_scenario(written("s.yaml", f"agents: [{{id: shop}}]\nflow: [{STEP}]\nassert: ['{assertion}']\n"))
+
+
+@pytest.mark.parametrize("condition", ['method == "shop/refund"', 'method matches "refund"', "request.till == 1"])
+def test_an_assertion_may_name_what_only_the_traffic_will_have(condition):
+    text = f"some call where {condition}"
+    scenario = read_scenario(written("s.yaml", f"agents: [{{id: shop}}]\nflow: [{STEP}]\nassert: ['{text}']\n"))
+    assert [each.text for each in scenario.assertions] == [text]
+
+
 def test_nothing_is_started_or_written_for_a_wrong_file():
     run = Run(f"agents: [{{id: shop, command: touch started}}]\nflow: [{STEP}]\nassert: [evry call]\n")
     assert run.code == 2 and "evry" in run.log

@@ -46,6 +46,10 @@ class UnknownPeer(Mistake):
     """It may rightly have had no traffic."""
 
 
+class NotSeen(Mistake):
+    """Other traffic could have this name or path."""
+
+
 class Binder:
     def __init__(self, vocabulary: Vocabulary, redactions: Redactions, finds: Finds = lambda *_: False) -> None:
         self._vocabulary = vocabulary
@@ -122,7 +126,7 @@ class Binder:
             raise Mistake(str(error), operand.position) from None
         shape, problem = shapes.follow(source.name, name, path)
         if problem and not self._finds(source, field, path):
-            raise Mistake(problem, operand.position)
+            raise NotSeen(problem, operand.position)
         return field, path, "state" if shape == shapes.STATE else None
 
     def _value(self, field: Field | None, kind: str | None, operator: str, literal: Literal) -> tuple[Json, Wanted]:
@@ -175,14 +179,14 @@ class Binder:
             raise Mistake(f"{literal.written.text} is not a valid regex{detail}.", where) from None
         if field and kind and not any(map(pattern.search, names := self._vocabulary.names(kind))):
             hint = did_you_mean(text if literal.kind == "string" else "", names)
-            raise Mistake(f"no {kind} {operator} {literal.written.text}. {hint}", where)
+            raise NotSeen(f"no {kind} {operator} {literal.written.text}. {hint}", where)
         return text, Needle(text, self._redactions, from_env=literal.kind == "env")
 
     def _name(self, kind: str, literal: Literal) -> str:
         if name := self._vocabulary.canonical(kind, _text(literal)):
             return name
         hint = did_you_mean(literal.value, self._vocabulary.names(kind)) if literal.kind == "string" else ""
-        mistake = UnknownPeer if kind == "peer" else Mistake
+        mistake = UnknownPeer if kind == "peer" else NotSeen
         raise mistake(f"there is no {kind} {literal.written.text}. {hint}".strip(), literal.written.position)
 
 

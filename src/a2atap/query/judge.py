@@ -1,6 +1,7 @@
 """Judges assertions. One passes only if the recording shows that it holds."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -10,16 +11,18 @@ from a2atap.model.checks import Check, Evidence, Status
 from a2atap.model.errors import BadInput
 from a2atap.model.files import read_text
 from a2atap.model.text import count, elapsed
-from a2atap.query.binder import UnknownPeer
+from a2atap.query.binder import Binder, NotSeen, UnknownPeer
 from a2atap.query.conditions import EVERYTHING, All, Condition, Not, clauses_of
 from a2atap.query.discretion import Discretion
 from a2atap.query.evidence import Witness
 from a2atap.query.parser import parse_assertion, parse_condition
+from a2atap.query.redacted import Redactions
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, CARDS, Source
 from a2atap.query.syntax import Assertion, Before, Count, Every, Mistake
 from a2atap.query.tables import Tables, binder_for, finds_anything
 from a2atap.query.truth import Doubt
+from a2atap.query.vocabulary import Vocabulary
 
 _SHOWN = 5
 _NEAREST = 3
@@ -40,6 +43,16 @@ def read_assertions(path: Path) -> list[Written]:
     if not found:
         raise BadInput(f"{path} has no assertion in it.")
     return found
+
+
+def check_ahead(text: str, peers: Iterable[str]) -> None:
+    """Raises a Mistake that the assertion would have on any traffic among these peers."""
+    assertion, binder = parse_assertion(text), Binder(Vocabulary(peers), Redactions())
+    for selection in (assertion.first, assertion.then) if isinstance(assertion, Before) else (assertion.rows,):
+        with suppress(NotSeen):
+            source, _ = binder.selection(selection)
+            if isinstance(assertion, Every):
+                binder.condition(source, assertion.has, has=True)
 
 
 def judge(

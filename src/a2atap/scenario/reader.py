@@ -9,8 +9,7 @@ from typing import Any
 from a2atap.model.plugins import load_object
 from a2atap.model.yamlfile import YamlFile
 from a2atap.proxy.config import url_variable
-from a2atap.query.judge import Written
-from a2atap.query.parser import parse_assertion
+from a2atap.query.judge import Written, check_ahead
 from a2atap.rewrite.rules import Rule, RuleReader
 from a2atap.scenario.agents import Agent, read_agent
 from a2atap.scenario.steps import FlowReader, Step, read_rewrite
@@ -72,7 +71,7 @@ def read_scenario(path: Path) -> Scenario:
         names,
         [steps.read(flow, index) for index in range(len(flow))],
         [read_rewrite(file, rewrites, index, rules) for index in range(len(rewrites))],
-        _assertions(file, file.sequence(root, "assert")),
+        _assertions(file, file.sequence(root, "assert"), names),
         hooks,
         acs,
         file.flag(root, "acs_enforce"),
@@ -100,11 +99,11 @@ def _ids(file: YamlFile, entries: Any) -> list[str]:
     return list(by_variable.values())
 
 
-def _assertions(file: YamlFile, listed: Any) -> list[Written]:
+def _assertions(file: YamlFile, listed: Any, names: list[str]) -> list[Written]:
     found = []
     for index in range(len(listed)):
         with file.at(listed, index):
-            parse_assertion(text := file.text(listed, index))
+            check_ahead(text := file.text(listed, index), names)
         found.append(Written(text, str(file.path), listed.lc.item(index)[0] + 1))
     return found
 

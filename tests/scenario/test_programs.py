@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 from pathlib import Path
@@ -5,8 +6,9 @@ from pathlib import Path
 import psutil
 
 from support.cli import A2ATAP
+from support.recordings import on_disk, rows
 from support.scenarios import WITH_OUR_PYTHON, Run, written
-from support.sdks import PEERS
+from support.sdks import PEERS, program
 from support.waiting import free_port, wait_for
 
 AGENT = f"python {PEERS / 'py_agent.py'} --port $PORT"
@@ -97,3 +99,26 @@ def test_a_file_in_the_style_of_a2a_testbed():
         """)
     assert run.code == 0 and run.statuses == ["passed"] * 3
     assert "alice" in Path("out/report.md").read_text() and "<svg" in Path("out/badge.svg").read_text()
+
+
+def test_the_nodejs_runtime_of_a2a_testbed():
+    agent = json.dumps(program("js", "agent")[1])
+    written("bob/index.js", f"process.argv.splice(2, 4); import({agent});")  # its --port is the last flag
+    run = Run("""
+        agents: [{id: bob, runtime: nodejs, source: bob}]
+        flow: [{to: bob, message: echo ink, expect: {state: completed, response_contains: ink}}]
+        """)
+    assert (run.code, run.statuses) == (0, ["passed"])
+
+
+def test_a_credential_that_an_agent_is_handed_stays_off_the_disk():
+    scenario = f"""
+        agents:
+          - id: shop
+            command: {AGENT}
+            env: {{MODEL_API_KEY: "${{TILL}}", USE_AUTH: "${{FLAG}}", CITY: "${{CITY}}"}}
+        flow: [{{to: shop, message: echo till-7731-code on Rotterdam}}]
+        """
+    assert Run(scenario, env={"TILL": "till-7731-code", "FLAG": "on", "CITY": "Rotterdam"}).code == 0
+    Path("scenario.yaml").unlink()
+    assert b"till-7731-code" not in on_disk() and rows("delegations", "reply")[0].endswith("] on Rotterdam")

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,16 @@ from a2atap.client.caller import parse_headers
 from a2atap.client.discovery import Address
 from a2atap.model.cassettes import Cassette
 from a2atap.model.errors import BadInput
+from a2atap.model.fingerprints import MIN_SECRET_LENGTH
 from a2atap.model.jsonfile import read_card
 from a2atap.model.text import did_you_mean
 from a2atap.model.traffic import Headers
 from a2atap.model.values import Object
 from a2atap.model.yamlfile import YamlFile
 from a2atap.scenario.replies import Reply, read_replies
+from a2atap.wire.redaction.rules import is_credential_name
 
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _COMMON = ("id", "card", "runtime", "role", "description", "headers")
 _KEYS = {
     "scripted": ("replies", "scripts"),
@@ -61,6 +65,8 @@ class Program:
     """Of its base URL."""
     scripts: dict[str, str] | None = None
     """Set for a2a-testbed's runtimes, which are handed these and their card in files."""
+    secret_env: tuple[str, ...] = ()
+    """Those of our own variables that it is handed as credentials."""
 
 
 @dataclass(frozen=True)
@@ -109,11 +115,12 @@ def _card(file: YamlFile, entry: Any) -> Object | None:
 
 def _program(file: YamlFile, entry: Any, runtime: str) -> Program:
     variables, folder = _expanded(file, entry, "env"), file.path.parent
+    secrets = tuple(_credentials(file, file.mapping(entry, "env")))
     if runtime not in _LAUNCHERS:
         command = (
             tuple(file.texts(entry, "command")) if isinstance(entry["command"], list) else file.text(entry, "command")
         )
-        return Program(command, folder, variables, file.text(entry, "path").strip("/"))
+        return Program(command, folder, variables, file.text(entry, "path").strip("/"), secret_env=secrets)
     with file.at(entry, "source"):
         source = file.find(file.text(entry, "source")).resolve()
     scripts = file.mapping(entry, "scripts")
@@ -122,7 +129,16 @@ def _program(file: YamlFile, entry: Any, runtime: str) -> Program:
         source if source.is_dir() else folder,
         variables,
         scripts={str(key): file.text(scripts, key) for key in scripts},
+        secret_env=secrets,
     )
+
+
+def _credentials(file: YamlFile, env: Any) -> Iterator[str]:
+    for key in env:
+        for name in _VARIABLE.findall(file.text(env, key)):
+            is_named_so = is_credential_name(str(key).lower()) or is_credential_name(name.lower())
+            if is_named_so and not _is_the_taps(name) and len(os.environ[name].strip()) >= MIN_SECRET_LENGTH:
+                yield name
 
 
 def _cassette(file: YamlFile, entry: Any, name: str) -> Cassette:
@@ -148,10 +164,14 @@ def _with_variables(text: str) -> str:
     """So that no secret need be in the file. The tap's own variables are filled in later."""
 
     def value(match: re.Match[str]) -> str:
-        if match[1] == "PORT" or match[1].startswith("A2ATAP_URL_"):
+        if _is_the_taps(match[1]):
             return match[0]
         if match[1] not in os.environ:
             raise BadInput(f"the variable {match[1]} is not set.")
         return os.environ[match[1]]
 
-    return re.sub(r"\$\{(\w+)\}", value, text)
+    return _VARIABLE.sub(value, text)
+
+
+def _is_the_taps(variable: str) -> bool:
+    return variable == "PORT" or variable.startswith("A2ATAP_URL_")

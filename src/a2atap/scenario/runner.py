@@ -24,7 +24,7 @@ from a2atap.proxy.plan import Plan
 from a2atap.proxy.session import Session
 from a2atap.replay.replayer import Replayer, replay_setup
 from a2atap.rewrite.rewriter import Rewriter
-from a2atap.scenario.agents import External
+from a2atap.scenario.agents import External, Program
 from a2atap.scenario.clock import Clock
 from a2atap.scenario.flow import Flow
 from a2atap.scenario.network import Network
@@ -91,7 +91,9 @@ class Runner:
     def _prepare(self) -> Setup:
         scenario, options, plan = self._scenario, self._options, self._plan
         headers = secret_headers(tuple(pair for agent in scenario.agents for pair in agent.headers))
-        setup = Setup("run", (), (*options.redact, *headers), options.secret_env)
+        programs = [agent.runtime for agent in scenario.agents if isinstance(agent.runtime, Program)]
+        secret_env = dict.fromkeys([*options.secret_env, *(name for each in programs for name in each.secret_env)])
+        setup = Setup("run", (), (*options.redact, *headers), tuple(secret_env))
         for agent in scenario.agents:
             if isinstance(agent.runtime, Cassette):
                 its = replay_setup(agent.runtime, setup.redact, setup.secret_env)

@@ -28,7 +28,7 @@ _DESCRIBES_A_KIND = re.compile(r"\\[dwS]|\[.+\][*+{]|\.[*+{]")
 
 
 @lru_cache(maxsize=1024)
-def _is_credential_name(name: str) -> bool:
+def is_credential_name(name: str) -> bool:
     name = name.replace("_", "-")
     return bool(_CREDENTIAL_NAME.search(name)) and not _NOT_A_CREDENTIAL.search(name)
 
@@ -89,7 +89,7 @@ class Rules:
             self._bare_words.remove(name)
             self.storable.remove(BLANK_MARK)
             self._add(f"header:{name}")
-        return name in self.names or _is_credential_name(name)
+        return name in self.names or is_credential_name(name)
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+import psutil
 import pytest
 
 from a2atap.model.beats import Head
@@ -121,6 +122,20 @@ def test_rego_is_left_to_opa():
     assert "gave no decision" in ruling(rego(REGO, "data.gate.typo")).reason
     with pytest.raises(BadInput, match=r"gate\.rego:2"):
         ruling(rego("package gate\nverdict := := 1"))
+
+
+@needs_opa
+def test_a_rego_policy_that_takes_too_long_denies_and_is_ended(monkeypatch):
+    slow = """
+        package gate
+        verdict := "allow" if count([1 | input.snapshot; numbers.range(1, 9999)[a] == numbers.range(1, 9999)[b]]) > 0
+        """
+    policy = Policy(read_manifest(rego(slow)))
+    monkeypatch.setattr("a2atap.policy.rego._SECONDS", 0.3)
+    others = set(psutil.Process().children())
+    (found,) = asyncio.run(policy.before(Handoff("shop", None, decode_request(request_of(send(task("COMPLETED")))))))
+    assert (found.decision, found.reason) == ("deny", "opa took over 0.3 s")
+    assert set(psutil.Process().children()) <= others
 
 
 def test_rego_without_opa_is_refused():

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from support.cli import Tap, forward
+from support.network import ask, private_tls, through
 from support.policies import manifest, rule
 from support.recordings import DB, on_disk, rows
 from support.replaying import cassette_of
@@ -44,9 +45,31 @@ def test_with_enforcement_the_peer_never_hears_of_a_denied_call():
 
 def test_replay_is_judged_too():
     cassette = cassette_of(*STEPS)
-    with Tap("replay", cassette, "--db", "a2atap.db", "--acs", manifest(*BY_TEXT), "--acs-enforce") as tap:
+    with Tap("replay", cassette, "--db", "a2atap.db", "--strict", "--acs", manifest(*BY_TEXT), "--acs-enforce") as tap:
         assert [is_blocked(call(tap.url, step)) for step in STEPS] == [False, False, True, True]
-    assert len(verdicts()) == 4
+    assert len(verdicts()) == 4 and tap.code == 1 and tap.log.count("or the policy stopped it") == 2
+
+
+@pytest.mark.parametrize("http2", [False, True])
+def test_the_proxy_enforces_inside_tls(http2):
+    leak = stream(lifecycle("the pass", "word"))
+    points = {"pre_tool_call": {"policy": "p"}, "output": {"policy": "p"}}
+    flags = "--upstream-ca", "ca.pem", "--acs", manifest(*BY_TEXT[2:], NO_PASSWORD, intervention_points=points)
+    with (
+        scripted(*STEPS[:2], leak, tls=private_tls()) as peer,
+        Tap("record", *flags, "--acs-enforce") as tap,
+        through(tap, http2=http2) as client,
+    ):
+        replies = [ask(client, peer.url, step).content for step in (*STEPS, leak)]
+    assert replies[:2] == [step.reply_bytes for step in STEPS[:2]] and all(map(is_blocked, replies[2:]))
+    assert len(peer.received) == 3 and b"word" not in replies[-1]
+
+
+@pytest.mark.parametrize(("tools", "is_odd"), [(["shopp"], True), (["shop", "bank"], False), ([], False)])
+def test_a_tool_that_is_no_peer_is_pointed_out_while_a_peer_has_no_entry(tools, is_odd):
+    path = manifest(tools={name: {} for name in tools})
+    with scripted() as peer, Tap("record", *forward(shop=peer.url), "--acs", path) as tap:
+        assert ("which is no peer, and nothing for shop" in tap.log) == is_odd
 
 
 def test_a_stream_flows_while_it_is_only_watched():

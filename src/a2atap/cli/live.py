@@ -1,7 +1,7 @@
 """What the commands that run a tap have in common."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -119,7 +119,9 @@ def rewriter(
     return made
 
 
-def policy(path: Path | None, warn: Callable[[str], None], *, enforces: bool) -> "Policy | None":
+def policy(
+    path: Path | None, peers: Collection[str], warn: Callable[[str], None], *, enforces: bool
+) -> "Policy | None":
     if path is None:
         if enforces:
             raise BadInput("--acs-enforce needs a manifest. Give one with --acs FILE.")
@@ -128,7 +130,7 @@ def policy(path: Path | None, warn: Callable[[str], None], *, enforces: bool) ->
     from a2atap.policy.manifest import read_manifest
 
     manifest = read_manifest(path)
-    for remark in manifest.remarks:
+    for remark in (*manifest.remarks, *manifest.misnamed_tools(peers)):
         warn(f"{path}: {remark}")
     return Policy(manifest)
 

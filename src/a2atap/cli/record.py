@@ -105,7 +105,8 @@ def record(
     plan = Plan(
         rewriter=live.rewriter(setup, log.warn, rewrite, rules, seed) if rewrite or rules or controlled else None
     )
-    plan.policy, plan.enforces = live.policy(acs, log.warn, enforces=acs_enforce), acs_enforce
+    plan.policy = live.policy(acs, [peer.name for peer in setup.peers], log.warn, enforces=acs_enforce)
+    plan.enforces = acs_enforce
     session = Session(config, db, setup, log, plan)
     with session.undisturbed(), live.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
         outcome = session.run()

@@ -110,7 +110,8 @@ def replay(
         log.warn(f"{path} {_WITHHELD} Give it again if your client still sends that.")
     if not cassette.is_whole:
         log.warn(f"{path} is from a run that lost calls.")
-    plan.policy, plan.enforces = live.policy(acs, log.warn, enforces=acs_enforce), acs_enforce
+    plan.policy = live.policy(acs, [peer.name for peer in setup.peers], log.warn, enforces=acs_enforce)
+    plan.enforces = acs_enforce
     session = Session(config, db, setup, log, plan)
     with session.undisturbed(), live.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
         outcome = session.run()

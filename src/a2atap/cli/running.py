@@ -50,7 +50,8 @@ def run(
     for sink, _ in sinks:
         check_target(sink, unless=db)
     log, out, enforces = LiveLog(db, quiet=True), style.console(), acs_enforce or scenario.enforces
-    plan = Plan(policy=live.policy(acs or scenario.acs, log.warn, enforces=enforces), enforces=enforces)
+    policy = live.policy(acs or scenario.acs, [agent.id for agent in scenario.agents], log.warn, enforces=enforces)
+    plan = Plan(policy=policy, enforces=enforces)
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
     lists = tuple(redact or ()), tuple(secret_env or ()), tuple(ignore or ())
     options = Options(db, tls, *lists, seed, timeout, start_timeout, probe_external)

@@ -1,6 +1,6 @@
 """Reads a manifest, in a2a-testbed's dialect or in Microsoft's. What a2atap could not honour is refused."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,12 @@ class Manifest:
     points: dict[str, Point]
     tools: dict[str, Object]
     remarks: list[str] = field(default_factory=list)
+
+    def misnamed_tools(self, peers: Collection[str]) -> Iterator[str]:
+        """A manifest may serve several networks, so an entry for no peer is odd only while a peer has none."""
+        if unlisted := [peer for peer in peers if peer not in self.tools]:
+            for name in (each for each in self.tools if each not in peers):
+                yield f"`tools` has {name}, which is no peer, and nothing for {', '.join(unlisted)}."
 
 
 def read_manifest(path: Path) -> Manifest:

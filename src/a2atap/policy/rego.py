@@ -49,6 +49,7 @@ class Rego:
         finally:
             if process.returncode is None:
                 process.kill()
+                await process.wait()
         if process.returncode:
             raise Unevaluable(f"opa failed: {_complaint(output.decode('utf-8', 'replace'))}")
         expressions = [

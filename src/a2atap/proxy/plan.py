@@ -54,7 +54,9 @@ class Plan:
             )
         for take in self.replayer.unused() if self.replayer.is_strict else ():
             what = f'"{one_line(take.invocation.text or "")}" to {take.exchange.peer} (call {take.number})'
-            found.append(f"--strict: the delegation {what} was never made.")
+            found.append(
+                f"--strict: the delegation {what} was never made{', or the policy stopped it' * bool(self.blocks)}."
+            )
         return found
 
     def remarks(self) -> list[str]:

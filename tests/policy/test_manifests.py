@@ -17,6 +17,7 @@ from a2atap.wire.requests import decode_request
 from support.cli import a2atap
 from support.policies import manifest, rule
 from support.replaying import request_of
+from support.sdks import ROOT
 from support.traffic import chunk, error, lifecycle, message, send, stream, task, update
 
 needs_opa = pytest.mark.skipif(not shutil.which(os.environ.get("ACS_OPA_PATH", "opa")), reason="there is no opa")
@@ -169,3 +170,5 @@ def test_init_validate_and_spec():
     done = a2atap("acs", "validate", path, "--strict")
     assert done.returncode == 1 and "agent_startup can't be seen on the wire" in done.stdout
     assert "snapshot.text" in a2atap("acs", "spec", path).stdout
+    recording = shutil.copy(ROOT / "tests" / "fixtures" / "format-2.db", "old.db")
+    assert "is a recording, and would be overwritten" in a2atap("acs", "spec", path, "-o", recording).stderr

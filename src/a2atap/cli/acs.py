@@ -1,13 +1,13 @@
 """`a2atap acs`."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from a2atap.cli.options import AsJson
+from a2atap.cli.output import emit
 from a2atap.model.errors import BadInput, Exit
 from a2atap.model.text import count, inert
 
@@ -28,7 +28,7 @@ def init(
 
     if (path := file or output) and path.is_file():
         raise BadInput(f"{path} exists already, and was left as it is.")
-    _emit(starter(name), path)
+    emit(starter(name), path)
 
 
 @acs.command()
@@ -68,14 +68,4 @@ def spec(file: File, output: Output = None) -> None:
 
     if output and output.resolve() == file.resolve():
         raise BadInput(f"{output} is the manifest itself, and would be overwritten.")
-    _emit("\n".join(summary(read_manifest(file))) + "\n", output)
-
-
-def _emit(text: str, path: Path | None) -> None:
-    from a2atap.model.files import write_atomically
-
-    if path:
-        write_atomically(path, [text], make_folder=True)
-        print(inert(f"Wrote {path}."), file=sys.stderr)
-    else:
-        print(text, end="")
+    emit("\n".join(summary(read_manifest(file))) + "\n", output)

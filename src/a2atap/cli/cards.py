@@ -1,6 +1,5 @@
 """`a2atap card` and `a2atap manifest`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +8,7 @@ import typer
 from a2atap.cli import calling, live
 from a2atap.cli.linting import FailOn, Threshold
 from a2atap.cli.options import AsJson, Reports
+from a2atap.cli.output import emit
 from a2atap.model.errors import BadInput, Exit
 
 if TYPE_CHECKING:
@@ -90,9 +90,7 @@ def generate(
     """Write an extension's manifest from a pydantic model of its params."""
     from a2atap.lint import manifests
     from a2atap.model import jsontext
-    from a2atap.model.files import write_atomically
     from a2atap.model.plugins import load_object
-    from a2atap.model.text import inert
 
     schema = manifests.schema_of(load_object(model), model)
     name, description = name or schema.get("title"), description or schema.get("description")
@@ -102,8 +100,4 @@ def generate(
     placed = manifests.path_of(uri, manifest_dir) if manifest_dir else None
     if ":" not in uri or (manifest_dir and not placed):
         raise BadInput(f"--uri {uri} is not an absolute URI with a plain path.")
-    for path in filter(None, (output, placed)):
-        write_atomically(path, [text, "\n"], make_folder=True)
-        print(inert(f"Wrote {path}."), file=sys.stderr)
-    if not (output or placed):
-        print(text)
+    emit(text + "\n", output, placed)

@@ -66,23 +66,19 @@ class Baseline:
 
 
 def _entry(file: YamlFile, listed: Any, index: int) -> Entry:
-    if not isinstance(entry := listed[index], dict):
-        raise file.mistake(f"an entry has the keys {', '.join(_KEYS)}.", listed, index)
-    file.check_keys(entry, _KEYS)
-    for key, value in entry.items():
-        if isinstance(value, dict | list) or not str(value or "").strip():
-            raise file.mistake(f"{key} takes some text.", entry, key)
-    given = {key: str(entry[key]).strip() if key in entry else None for key in _KEYS}
+    file.check_keys(entry := file.mapping(listed, index), _KEYS)
+    given = {key: file.text(entry, key).strip() or None for key in _KEYS}
+    for key in (each for each in entry if given[each] is None):
+        raise file.mistake(f"{key} takes some text.", entry, key)
     if (rule := given["rule"] or "") not in RULES:
         hint = did_you_mean(rule, RULES)
         raise file.mistake(f"there is no rule {rule or 'named here'}. {hint * hint.endswith('?')}", entry, "rule")
     if given["reason"] is None:
         raise file.mistake("an entry needs a reason: why is this finding acceptable?", entry)
-    if given["side"] not in (None, *Side):
-        raise file.mistake("side is client or peer.", entry, "side", in_value=True)
+    side = file.choice(entry, "side", tuple(Side)) or None
     try:
         expires = date.fromisoformat(given["expires"]) if given["expires"] else None
     except ValueError:
         raise file.mistake("expires is a date, such as 2027-03-31.", entry, "expires", in_value=True) from None
     line = listed.lc.item(index)[0] + 1
-    return Entry(rule, given["reason"], expires, given["peer"], given["side"], given["contains"], line)
+    return Entry(rule, given["reason"], expires, given["peer"], side, given["contains"], line)

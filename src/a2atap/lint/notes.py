@@ -13,7 +13,7 @@ from a2atap.model.values import Json, Object, list_at, object_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.cards import Interface, card_version, interfaces, upgrade_card
 from a2atap.wire.replies import Event
-from a2atap.wire.requests import path_and_query, read_body
+from a2atap.wire.requests import path_and_query
 from a2atap.wire.signatures import Key, Verdict, verify
 
 PROBE_MARK = "a2atapProbe"
@@ -216,6 +216,7 @@ class Watch:
     def __init__(self, call: Call, run: RunNotes) -> None:
         self.call, self.exchange, self.invocation = call, call.exchange, call.invocation
         self.method, self.params = call.invocation.method, call.invocation.params
+        self.document = call.invocation.document
         self.binding, self.version = call.invocation.dialect
         self.run, self.peer = run, run.peer(call.exchange.peer)
         self.agent = self.peer.agent_at(call.exchange.request.url)
@@ -233,10 +234,6 @@ class Watch:
         """How many came before the one being checked."""
         self.error: str | None = None
         self.is_a_replay_miss = False
-
-    @cached_property
-    def document(self) -> Json:
-        return read_body(self.exchange.request)[0]
 
     @property
     def reply(self) -> Reply | None:

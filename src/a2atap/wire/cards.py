@@ -87,6 +87,12 @@ def _binding(holder: Object) -> str:
     return next((name for key in _BINDING_KEYS if (name := string_at(holder, key))), "JSONRPC")
 
 
+def plain_scheme(scheme: Json) -> Json:
+    """The JavaScript SDK writes a security scheme's one-of as {"scheme": {"$case": KEY, "value": …}}."""
+    case = string_at(scheme, "scheme", "$case")
+    return {case: dig(scheme, "scheme", "value")} if case else scheme
+
+
 def api_key_names(card: Json) -> list[str]:
     """The headers, query parameters and cookies in which a card asks for an API key."""
     schemes = [*object_at(card, "securitySchemes").values(), *object_at(card, "security_schemes").values()]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote
 
 from a2atap.model import jsontext
@@ -34,6 +34,8 @@ class Invocation:
     """Why the body could not be read."""
     webhook: str | None = None
     """Where a push goes."""
+    document: Json = field(default=None, compare=False, repr=False)
+    """The body's JSON, as it was on the wire."""
 
     @property
     def grpc(self) -> Method | None:
@@ -69,7 +71,7 @@ def path_and_query(url: str) -> tuple[str, str]:
     return path, query
 
 
-def read_body(request: Request) -> tuple[Json, str | None]:
+def _read_body(request: Request) -> tuple[Json, str | None]:
     """The JSON in a request, or why there is none. An empty body is no problem."""
     if request.truncated:
         return None, "the body is too large to keep, or could not be decoded"
@@ -81,7 +83,7 @@ def read_body(request: Request) -> tuple[Json, str | None]:
 
 def decode_request(request: Request, tenants: Container[str] = ()) -> Invocation:
     """Never raises. `tenants` are those that may stand in a REST path."""
-    return decode_document(request, *read_body(request), tenants)
+    return decode_document(request, *_read_body(request), tenants)
 
 
 def decode_document(request: Request, document: Json, problem: str | None, tenants: Container[str] = ()) -> Invocation:
@@ -91,7 +93,8 @@ def decode_document(request: Request, document: Json, problem: str | None, tenan
         return _decode_push(request, document, problem)
     if method := method_at(path, request.headers):
         dialect = op.Dialect("grpc", method.version)
-        return Invocation(method.name, dialect, Upgrade(dialect).params(method.name, document), problem=problem)
+        params = Upgrade(dialect).params(method.name, document)
+        return Invocation(method.name, dialect, params, problem=problem, document=document)
     route = None if string_at(document, "jsonrpc") else find_route(request.verb, path)
     if route is None:
         return _decode_rpc(request, document, problem)
@@ -102,7 +105,7 @@ def decode_document(request: Request, document: Json, problem: str | None, tenan
         params.setdefault("tenant", tenant)
     if document is not None and not isinstance(document, dict):
         problem = "not a JSON object"
-    return Invocation(route.method, dialect, params, route=route, problem=problem)
+    return Invocation(route.method, dialect, params, route=route, problem=problem, document=document)
 
 
 def _decode_push(request: Request, document: Json, problem: str | None) -> Invocation:
@@ -110,7 +113,8 @@ def _decode_push(request: Request, document: Json, problem: str | None) -> Invoc
     event = dig(document, "result") if string_at(document, "jsonrpc") else document
     is_bare = isinstance(event, dict) and not any(key in camel_cased(event) for key in EVENT_KEYS)
     dialect = op.Dialect("jsonrpc", "0.3") if is_bare else op.Dialect("rest", "1.0")
-    return Invocation(op.PUSH, dialect, Upgrade(dialect).result(op.PUSH, event), problem=problem, webhook=request.url)
+    params = Upgrade(dialect).result(op.PUSH, event)
+    return Invocation(op.PUSH, dialect, params, problem=problem, webhook=request.url, document=document)
 
 
 def _decode_rpc(request: Request, document: Json, problem: str | None) -> Invocation:
@@ -120,13 +124,15 @@ def _decode_rpc(request: Request, document: Json, problem: str | None) -> Invoca
     if method is None:
         dialect = op.Dialect("jsonrpc", _declared_version(request) or "0.3")
         if isinstance(document, list):
-            return Invocation(op.BATCH, dialect, document)
-        return Invocation(op.UNDECODABLE, dialect, document, dig(document, "id"), problem=problem or "no method")
+            return Invocation(op.BATCH, dialect, document, document=document)
+        return Invocation(
+            op.UNDECODABLE, dialect, document, dig(document, "id"), problem=problem or "no method", document=document
+        )
     unknown = method, _declared_version(request) or ("0.3" if "/" in method else "1.0")
     name, version = op.RPC_METHODS.get(method, unknown)
     dialect = op.Dialect("jsonrpc", version)
     params = None if problem else Upgrade(dialect).params(name, document.get("params", {}))
-    return Invocation(name, dialect, params, dig(document, "id"), problem=problem)
+    return Invocation(name, dialect, params, dig(document, "id"), problem=problem, document=document)
 
 
 def _declared_version(request: Request) -> str | None:

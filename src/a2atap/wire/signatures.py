@@ -12,7 +12,7 @@ from a2atap.model import jsontext
 from a2atap.model.fingerprints import MARK
 from a2atap.model.values import Json, Object, dig, list_at, members, object_at, string_at
 from a2atap.wire.binary import from_base64
-from a2atap.wire.cards import card_version, interfaces, upgrade_card
+from a2atap.wire.cards import card_version, interfaces, plain_scheme, upgrade_card
 from a2atap.wire.schemas import V1_0
 from a2atap.wire.validation import shown
 
@@ -168,8 +168,8 @@ def _without_defaults(kind: str, value: Json, *, keeps_strangers: bool) -> Json:
         return {key: inner(kind[1:-1], member) for key, member in value.items()}
     if kind not in V1_0.objects or not isinstance(value, dict):
         return value
-    if kind == "SecurityScheme" and len(value) == 1 and (case := string_at(value, "scheme", "$case")):
-        value = {case: dig(value, "scheme", "value")}
+    if kind == "SecurityScheme" and len(value) == 1:
+        value = plain_scheme(value)
     fields = V1_0.objects[kind]
     kept: Object = {}
     for key, member in value.items():

@@ -12,7 +12,7 @@ from a2atap.model.fingerprints import MARK
 from a2atap.model.text import did_you_mean, one_line
 from a2atap.model.values import Json, Object
 from a2atap.wire.binary import from_base64
-from a2atap.wire.schemas import V0_3, Schema
+from a2atap.wire.schemas import V0_3, V1_0, Schema
 
 _MOST_FLAWS = 20
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?", re.ASCII)
@@ -154,6 +154,10 @@ class Validator:
         if zone[1] == "Z" or (self._schema is V0_3 and zone[1] == "+00:00"):
             return ()
         return [Flaw(Fault.ZONE, "", f"is {shown(value)}, and must be in UTC, ending in Z")]
+
+
+AS_JSON = {"1.0": Validator(V1_0), "0.3": Validator(V0_3)}
+FROM_PROTOBUF = Validator(V1_0, omits_defaults=True)
 
 
 def _folded(key: str) -> str:

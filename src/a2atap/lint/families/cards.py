@@ -10,8 +10,7 @@ from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, Problems, Rule, on_
 from a2atap.model.urls import Origin, split_login
 from a2atap.model.values import Json, dig, list_at, object_at, string_at
 from a2atap.wire.cards import BINDINGS, Interface
-from a2atap.wire.schemas import V0_3, V1_0
-from a2atap.wire.validation import Fault, Flaw, Validator, shown
+from a2atap.wire.validation import AS_JSON, Fault, Flaw, shown
 
 REQUIRED = Rule(
     "card/required",
@@ -113,8 +112,6 @@ UNDEFINED_SCHEME = Rule(
     "Add it to securitySchemes, or correct the name.",
 )
 
-_VALIDATORS = {"1.0": Validator(V1_0), "0.3": Validator(V0_3)}
-
 
 @on_card()
 def _fields(card: Published) -> Problems:
@@ -140,11 +137,11 @@ def _flaws(card: Published, *, is_mixed: bool) -> Iterator[Flaw]:
     """A card of both layouts may have its schemes in either."""
     schemes = card.body.get("securitySchemes")
     rest = card.body | ({"securitySchemes": None} if isinstance(schemes, dict) else {})
-    yield from _VALIDATORS[card.version].flaws("AgentCard", rest, "card")
+    yield from AS_JSON[card.version].flaws("AgentCard", rest, "card")
     for name, scheme in object_at(schemes).items():
         version = "0.3" if is_mixed and dig(scheme, "type") else card.version
         if not dig(scheme, "scheme", "$case"):
-            yield from _VALIDATORS[version].flaws("{SecurityScheme}", {name: scheme}, "card.securitySchemes")
+            yield from AS_JSON[version].flaws("{SecurityScheme}", {name: scheme}, "card.securitySchemes")
 
 
 @on_card()

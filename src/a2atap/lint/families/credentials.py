@@ -21,6 +21,7 @@ from a2atap.model.fingerprints import BLANK_MARK, MARK
 from a2atap.model.urls import Origin
 from a2atap.model.values import Json, dig, list_at, members, object_at, string_at
 from a2atap.wire import operations as op
+from a2atap.wire.cards import plain_scheme
 from a2atap.wire.requests import path_and_query
 from a2atap.wire.validation import shown
 
@@ -198,8 +199,7 @@ def _lacking(watch: Watch, card: Published) -> str | None:
 
 def _may_have(watch: Watch, scheme: Json) -> bool:
     """True also of a scheme that can't be seen in a request, such as mutual TLS."""
-    if case := string_at(scheme, "scheme", "$case"):
-        scheme = {case: dig(scheme, "scheme", "value")}
+    scheme = plain_scheme(scheme)
     if name := string_at(scheme, "apiKeySecurityScheme", "name"):
         query = parse_qsl(path_and_query(watch.exchange.request.url)[1])
         return bool(watch.header(name.lower()) or name in dict(query) or f"{name}=" in watch.header("cookie"))

@@ -8,7 +8,7 @@ from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.schemas import V0_3, V1_0
 from a2atap.wire.upgrade import EVENT_KEYS
-from a2atap.wire.validation import Fault, Flaw, Validator, shown
+from a2atap.wire.validation import AS_JSON, FROM_PROTOBUF, Fault, Flaw, shown
 
 REQUIRED = Rule(
     "shape/required",
@@ -121,8 +121,6 @@ RULE_FOR = {
     Fault.LEFTOVER: LEFTOVER,
     Fault.UNKNOWN: UNKNOWN,
 }
-_FROM_PROTOBUF = Validator(V1_0, omits_defaults=True)
-_AS_JSON = {"1.0": Validator(V1_0), "0.3": Validator(V0_3)}
 _INVALID = (Fault.MISSING, Fault.EMPTY, Fault.TYPE, Fault.ONE_OF)
 
 
@@ -131,7 +129,7 @@ def result_flaws(dialect: op.Dialect, method: str, heard: Heard, path: str = "re
     kind = (V1_0 if dialect.version == "1.0" or dialect.is_old_proto else V0_3).results.get(method)
     if kind is None or dialect.version == "0.1":
         return []
-    validator = _FROM_PROTOBUF if dialect.binding == "grpc" or dialect.is_old_proto else _AS_JSON[dialect.version]
+    validator = FROM_PROTOBUF if dialect.binding == "grpc" or dialect.is_old_proto else AS_JSON[dialect.version]
     return validator.flaws(kind, heard.event.body if dialect.is_old_proto else heard.result, path)
 
 
@@ -160,10 +158,10 @@ def _request(watch: Watch) -> Problems:
     if kind is None or watch.invocation.problem or watch.version == "0.1":
         return
     if watch.binding == "jsonrpc":
-        validator, params = _AS_JSON[watch.version], watch.document.get("params") or {}
+        validator, params = AS_JSON[watch.version], watch.document.get("params") or {}
     else:  # the path and the query have some of the fields
         is_as_sent = watch.version == "1.0" and watch.method in op.SENDS and watch.document is not None
-        validator, params = _FROM_PROTOBUF, watch.document if is_as_sent else watch.params
+        validator, params = FROM_PROTOBUF, watch.document if is_as_sent else watch.params
     if sign := _foreign_sign(dialect, dig(params, "message")):
         watch.owes("it is in another version's shape", if_served=None, if_other=None)
         yield MIXED(f"The message of a {watch.version} {watch.method} {sign}")

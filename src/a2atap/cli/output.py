@@ -1,0 +1,18 @@
+"""Where a command puts a text that it has made."""
+
+import sys
+from pathlib import Path
+
+from a2atap.cli.options import DEFAULT_DB
+from a2atap.model.files import check_target, write_atomically
+from a2atap.model.text import inert
+
+
+def emit(text: str, *paths: Path | None) -> None:
+    """Into each path that is given, or else to stdout."""
+    for path in filter(None, paths):
+        check_target(path, unless=DEFAULT_DB)
+        write_atomically(path, [text], make_folder=True)
+        print(inert(f"Wrote {path}."), file=sys.stderr)
+    if not any(paths):
+        print(text, end="")

@@ -18,7 +18,7 @@ from support.cli import a2atap
 from support.policies import manifest, rule
 from support.replaying import request_of
 from support.sdks import ROOT
-from support.traffic import chunk, error, lifecycle, message, send, stream, task, update
+from support.traffic import Step, chunk, error, lifecycle, message, result, rpc, send, stream, task, update
 
 needs_opa = pytest.mark.skipif(not shutil.which(os.environ.get("ACS_OPA_PATH", "opa")), reason="there is no opa")
 MICROSOFTS = {"policy": {"id": "p"}, "policy_target": "$.tool_call.args", "tool_name_from": "$.tool_call.name"}
@@ -92,6 +92,46 @@ def test_what_a_later_event_takes_back_is_judged_too(events):
     assert (
         ruling(manifest(rule("snapshot.reply", "contains", "password"), at="output"), stream(events)).decision == "deny"
     )
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        stream([{"task": task("WORKING")}, b"data: %s\n" % result(update("COMPLETED", says="password"))]),
+        send(result(task("COMPLETED", "password"))),
+        send(result(message("password", "AGENT"))),
+        send(task("COMPLETED") | {"status": {"state": "TASK_STATE_COMPLETED", "message": message("password")}}),
+        Step(rpc("GetTask", {"id": "t1"}), [result({"task": task("COMPLETED", "password")})]),
+        Step(rpc("GetTask", {"id": "t1"}), [error(-32603, "password")]),
+    ],
+)
+def test_words_in_a_reply_of_the_wrong_shape_are_judged(step):
+    found = ruling(manifest(rule("snapshot.reply", "contains", "password"), at="output"), step)
+    assert (found.decision, found.rule) == ("deny", "the rule contains-rule")
+
+
+def test_the_clients_own_words_are_no_part_of_the_reply():
+    step = send(task("COMPLETED", "no", history=[message("password"), message("the old password")]), "password")
+    assert ruling(manifest(rule("snapshot.reply", "contains", "password"), at="output"), step).decision == "allow"
+
+
+def test_a_message_is_found_under_the_old_protos_name_and_a_send_without_one_is_denied():
+    path, said = manifest(rule("snapshot.text", "contains", "ink")), {"content": [{"text": "ink"}]}
+    steps = [Step({key: said}, [], path="/v1/message:send", headers={}) for key in ("request", "letter")]
+    assert [ruling(path, step).rule for step in steps] == ["the rule contains-rule", "an evaluation error"]
+
+
+@pytest.mark.parametrize(
+    ("field", "words"),
+    [
+        ("policy_target.valu", "the policy_target has no valu. Did you mean value?"),
+        ("policy_target.value.txet", "the snapshot has no txet."),
+        ("tool.securitylabels", "Did you mean security_labels?"),
+    ],
+)
+def test_a_slip_under_any_root_gets_a_warning(field, words):
+    (remark,) = read_manifest(manifest(rule(field, "contains", "x"), tools=TOOLS)).remarks
+    assert words in remark
 
 
 @pytest.mark.parametrize("field", ["snapshot.txet", "snapshot.reply", "snapshot.tool_call.result.task"])

@@ -2,6 +2,7 @@ import json
 import shutil
 import threading
 
+import httpx
 import pytest
 
 from support.cli import Tap, forward
@@ -12,7 +13,7 @@ from support.replaying import cassette_of
 from support.scenarios import Run
 from support.scripted import begin, call, scripted
 from support.sdks import ROOT
-from support.traffic import bearer, card, fetch_card, lifecycle, poll, send, stream, task
+from support.traffic import JSON, Step, bearer, card, encode, fetch_card, lifecycle, poll, send, stream, task
 
 DECISIONS = ["allow", "warn", "escalate", "deny"]
 BY_TEXT = [rule("snapshot.text", "equals", each, each) for each in DECISIONS]
@@ -41,6 +42,35 @@ def test_with_enforcement_the_peer_never_hears_of_a_denied_call():
     ):
         assert [is_blocked(call(tap.url, step)) for step in STEPS] == [False, False, True, True]
     assert len(peer.received) == 2
+
+
+def test_a_message_is_judged_however_it_is_wrapped():
+    denied = STEPS[-1]
+    body, old = denied.request_bytes, denied.request_bytes.replace(b"SendMessage", b"message/send")
+    sends = [
+        (body, denied.request_headers | {"Mcp-Session-Id": "1"}),
+        (iter([body]), denied.request_headers | {"Content-Type": "application/octet-stream"}),
+        (old.decode().encode("utf-16"), JSON),
+    ]
+    with (
+        scripted() as peer,
+        Tap("record", *forward(shop=peer.url), "--acs", manifest(*BY_TEXT), "--acs-enforce") as tap,
+    ):
+        for content, headers in sends:
+            assert is_blocked(httpx.post(tap.url, content=content, headers=headers, trust_env=False).content)
+    assert peer.received == [] and len(rows("calls")) == 3
+
+
+@pytest.mark.parametrize("flags", [[], ["--acs-enforce"]])
+def test_a_poll_is_judged_once_its_reply_shows_that_it_is_a2a(flags):
+    chore = Step(None, [b'{"title": "change the password"}'], path="/todo/tasks/7", headers={})
+    polled = Step(None, [encode(task("COMPLETED", "password"))], path="/rest/v1/tasks/t1", headers={})
+    with (
+        scripted(chore, polled) as peer,
+        Tap("record", *forward(shop=peer.url), "--acs", manifest(NO_PASSWORD, at="output"), *flags) as tap,
+    ):
+        assert call(tap.url, chore) == chore.reply_bytes and is_blocked(call(tap.url, polled)) == bool(flags)
+    assert verdicts() == ["policy/deny"] and rows("calls", "method") == ["GetTask"]
 
 
 def test_replay_is_judged_too():
@@ -117,6 +147,13 @@ def test_a_denied_inner_hop_halts_a_run_only_under_enforcement():
     assert Run(SCENARIO).code == 0 and "policy/deny" in verdicts()
     run = Run(SCENARIO, "--acs-enforce")
     assert run.code == 1 and run.statuses[:2] == ["failed", "skipped"] and "a call to back" in run.message("1.")
+
+
+def test_a_denial_fails_only_its_own_peer_in_a_step_to_several():
+    manifest(rule("snapshot.receiver", "equals", "bank"))
+    agents = "[{id: bank}, {id: shop, replies: [{duration: 300ms}]}]"
+    run = Run(f"{{acs: acs.yaml, agents: {agents}, flow: [{{to: [bank, shop], message: hi}}]}}", "--acs-enforce")
+    assert run.code == 1 and run.statuses[:2] == ["failed", "passed"]
 
 
 def test_an_observer_is_not_told_what_was_blocked():

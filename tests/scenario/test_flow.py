@@ -36,6 +36,66 @@ def test_each_kind_of_expectation_can_fail_and_says_what_came():
     assert [check["line"] for check in run.checks[:2]] == [4, 5]
 
 
+def test_an_expectation_lets_only_the_failure_pass_that_it_asks_for():
+    run = Run("""
+        agents:
+          - id: shop
+            replies:
+              - {when: text == "card", chunks: [Order taken.], state: failed, says: Card declined.}
+              - {chunks: [a, b, c], data: {reams: 12}}
+        flow:
+          - {to: shop, message: ink, fault: drop, expect: not error exists}
+          - {to: shop, message: ink, fault: corrupt, expect: not error exists}
+          - {to: shop, message: ink, stream: true, fault: cut=2, expect: state != "failed"}
+          - {to: shop, message: card, expect: {response_contains: Order taken}}
+          - {to: shop, message: card, expect: {response_contains: AGENT}}
+          - {to: shop, message: ink, expect: {response_contains: parts}}
+          - {to: shop, message: glue, expect: {response_status: 200}}
+          - {to: shop, message: card, expect: {response_contains: declined}}
+          - {to: shop, message: ink, fault: error=TaskNotFound, expect: {response_contains: "-32001"}}
+          - {to: shop, message: ink, fault: error=TaskNotFound, expect: error exists or state == "completed"}
+          - {to: shop, message: ink, stream: true, fault: end=2, expect: state == "working"}
+          - {to: shop, message: ink, expect: {response_contains: [reams, 12, '"parts":[']}}
+        rewrites: [corrupt when text == "glue"]
+        """)
+    assert run.statuses == ["failed"] * 7 + ["passed"] * 5
+
+
+def test_a_step_never_takes_the_task_of_another():
+    run = Run("""
+        agents: [{id: shop}]
+        flow:
+          - {to: shop, message: hi}
+          - {name: order, to: shop, message: ink, fault: http=503, expect: {response_status: 503}}
+          - {get: order, expect: {state: completed}}
+        """)
+    assert run.code == 1 and run.message("3.") == "the step order got no task from shop."
+
+
+def test_a_step_to_several_is_judged_once_all_have_answered():
+    run = Run("""
+        agents: [{id: quick}, {id: front, replies: [{delegate: back}]}, {id: back}]
+        rewrites: [delay=200ms when peer == "front" and method == "GetAgentCard"]
+        flow: [{to: [quick, front], message: hi, fault: text=other when caller == "front"}]
+        """)
+    assert run.statuses == ["passed"] * 2
+
+
+def test_a_further_message_reaches_a_working_task_and_renews_its_ttl():
+    run = Run("""
+        agents: [{id: shop, replies: [{state: working, ttl: 1h}]}]
+        flow:
+          - {name: job, to: shop, message: one, wait: false}
+          - advance: 30m
+          - {continue: job, message: two, wait: false}
+          - advance: 40m
+          - {get: job, expect: {state: working}}
+          - advance: 30m
+          - {get: job, expect: {state: failed, response_contains: expired}}
+        """)
+    assert run.code == 0
+
+
 def test_a_fault_hits_its_own_step_alone_and_a_rewrite_the_onward_calls():
     run = Run("""
         agents: [{id: front, replies: [{delegate: back}]}, {id: back}, {id: other}]
@@ -119,7 +179,10 @@ def test_an_observer_gets_each_outcome_with_no_secret_and_hooks_see_the_run():
         def broken(traffic):
             raise KeyError(__import__("os").environ["TILL"])
         def counts(traffic):
+            print("this is no JSON")
             return 1
+        def gives_up(traffic):
+            __import__("pytest").fail("no")
         """,
     )
     with scripted(fetch_card(card()), send(task("COMPLETED"))) as auditor:
@@ -129,15 +192,15 @@ def test_an_observer_gets_each_outcome_with_no_secret_and_hooks_see_the_run():
               - {{id: shop, headers: {{X-Till: "${{TILL}}"}}}}
               - {{id: auditor, role: observer, url: "{auditor.url}"}}
             flow: [{{from: user, to: shop, message: the code is till-7731-code}}]
-            hooks: [hooks.py:fine, hooks.py:complains, hooks.py:broken, hooks.py:counts]
+            hooks: [hooks.py:fine, hooks.py:complains, hooks.py:broken, hooks.py:counts, hooks.py:gives_up]
             """,
             "--output=report.md",
             env={"TILL": "till-7731-code"},
         )
     copy = json.loads(auditor.received[-1].body)["params"]["message"]["parts"][1]["data"]
     assert (copy["caller"], copy["peer"], copy["state"]) == ("user", "shop", "completed")
-    assert run.statuses == ["passed", "passed", "passed", "failed", "error", "failed"]
-    assert run.message("hook hooks.py:complains") == "shop was called" and "hooks.py:7" in run.checks[-2]["message"]
+    assert run.statuses == ["passed", "passed", "passed", "failed", "error", "failed", "failed"]
+    assert run.message("hook hooks.py:complains") == "shop was called" and "hooks.py:7" in run.checks[-3]["message"]
     Path("scenario.yaml").unlink()
     assert b"till-7731-code" not in on_disk() + auditor.received[-1].body
 

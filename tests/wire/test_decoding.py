@@ -264,6 +264,8 @@ def test_a_0_3_card_gets_the_1_0_layout():
         (request("POST /chain", rpc("eth_call", {})), Verdict.OTHER),
         (request("POST /", rpc("tools/call", {}), version="1.0"), Verdict.OTHER),
         (request("POST /mcp", rpc("tasks/get", {}), **{"Mcp-Session-Id": "1"}), Verdict.OTHER),
+        (request("POST /", rpc("tasks/get", {}), **{"Mcp-Session-Id": "1"}), Verdict.A2A),
+        (request("POST /any", rpc("message/send", {}), **{"Mcp-Session-Id": "1"}), Verdict.A2A),
         (request("POST /", {"model": "x"}, version="1.0"), Verdict.OTHER),
         (request("POST /", b"user=a&password=b"), Verdict.OTHER),
         (request("GET /health", version="1.0"), Verdict.OTHER),

@@ -1,5 +1,7 @@
 """`a2atap run`."""
 
+import sys
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -45,7 +47,9 @@ def run(
     from a2atap.views.live import LiveLog
 
     writer.check_suffixes(reports or ())
-    scenario = read_scenario(path)
+    aside = redirect_stdout(sys.stderr) if as_json else nullcontext()  # for what a hook or a rewrite prints
+    with aside:
+        scenario = read_scenario(path)
     sinks = [*scenario.reports, *((each, each.suffix.lower()) for each in reports or ())]
     for sink, _ in sinks:
         check_target(sink, unless=db)
@@ -64,7 +68,8 @@ def run(
     if not as_json:
         out.print(style.plain(scenario.name, "bold"))
     runner = Runner(scenario, options, plan, log, tell)
-    code = runner.run()
+    with aside:
+        code = runner.run()
     report = writer.Report("run", str(path), runner.checks)
     with style.whoever_reads():
         if as_json:

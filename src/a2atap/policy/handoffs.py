@@ -1,15 +1,18 @@
 """A call and its reply, as a policy is shown them."""
 
 import json
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from a2atap.analysis.answers import Answer
 from a2atap.model.beats import Beat, Head
 from a2atap.model.limits import BODY_BYTES
-from a2atap.model.traffic import Ended, Frame
-from a2atap.model.values import Json, Object, dig, list_at, string_at, text_of
+from a2atap.model.traffic import Ended, Form, Frame
+from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at, text_of
 from a2atap.policy.builtin import Unevaluable
 from a2atap.wire import operations as op
+from a2atap.wire.endpoints import looks_like_a2a
 from a2atap.wire.framers import framer_for
 from a2atap.wire.replies import Event, decode_event
 from a2atap.wire.requests import Invocation
@@ -40,12 +43,11 @@ class Handoff:
         """A poll that only says `working` has none."""
         if self.invocation.method in HANDOFFS or self.is_too_large:
             return bool(self._events) or self.is_too_large
-        tasks = [task for event in self._events for task in list_at(event.body, "tasks")]
-        holders = [*(event.subject for event in self._events), *tasks]
-        has_content = any(dig(each, key) for each in holders for key in ("artifact", "artifacts", "parts"))
-        said = [message for each in holders for message in (dig(each, "status", "message"), *list_at(each, "history"))]
-        is_garbled = any(event.kind == "undecodable" for event in self._events)
-        return has_content or is_garbled or any(each and dig(each, "role") != "ROLE_USER" for each in said)
+        return any(event.kind in ("undecodable", "error") or any(_spoken(event.body)) for event in self._events)
+
+    @property
+    def looks_like_a2a(self) -> bool:
+        return any(map(looks_like_a2a, self._events[:1]))
 
     def take(self, beat: Beat) -> None:
         if isinstance(beat, Head):
@@ -55,18 +57,21 @@ class Handoff:
                 self._framer.reframe(beat) if isinstance(beat, Frame) else self._framer.close(complete=beat is Ended.OK)
             )
             self._size += max(len(beat.data) if isinstance(beat, Frame) else 0, sum(len(each.data) for each in frames))
+            # Some clients deliver a last event that lacks its blank line.
+            frames = [replace(each, form=Form.SSE) if each.form is Form.UNFINISHED else each for each in frames]
             self._events += filter(None, (decode_event(self.invocation, self._status, frame) for frame in frames))
 
     def snapshot(self, *, with_reply: bool) -> Object:
         method, params = self.invocation.method, self.invocation.params
-        if self.invocation.problem or method == op.BATCH:
-            raise Unevaluable("the request is unreadable, or is a batch")
+        if self.invocation.problem or method == op.BATCH or (method in op.SENDS and not object_at(params, "message")):
+            raise Unevaluable("the request is unreadable, has no message, or is a batch")
         request = {"method": method, "params": params}
         call = {"name": self.peer, "method": method, "args": params}
         snapshot: Object = {"receiver": self.peer, "caller": self._caller, "text": self.invocation.text or ""}
         snapshot |= {"request": request, "input": request, "tool_call": call}
         if with_reply:
             result, reply = self._assembled()
+            reply = "\n".join(filter(None, (reply, *(each for each in self._stray_texts() if each not in reply))))
             response = result if dig(result, "error") else {"result": result}
             snapshot |= {"response": response, "output": result, "reply": reply, "tool_call": call | {"result": result}}
         return snapshot
@@ -91,6 +96,11 @@ class Handoff:
         texts = (answer.text, *map(text_of, dropped), own, *complaints)
         return {"task": task, **(errors[0].body if errors else {})}, "\n".join(filter(None, texts))
 
+    def _stray_texts(self) -> Iterator[str]:
+        """A lenient client also takes words from a result of the wrong shape, or in the wrong role."""
+        holders = (each for event in self._events if event.kind != "artifact" for each in _spoken(event.body))
+        return (text for text in dict.fromkeys(map(text_of, holders)) if text != self.invocation.text)
+
     def _messages(self) -> list[Json]:
         """Also those that a later snapshot no longer has: the client gets them all the same."""
         found = (each for event in self._events for each in (*list_at(event.subject, "history"), event.agent_message))
@@ -109,6 +119,18 @@ class Handoff:
                     latest[key] = artifact | {"parts": [*parts]}
                     drafts.append(latest[key])
         return [_whole(each) for each in drafts]
+
+
+def _spoken(value: Json) -> Iterator[Object]:
+    """Each message and artifact, wherever it stands, but for the client's own in a history."""
+    if list_at(value, "parts"):
+        yield value
+    elif isinstance(value, dict):
+        history = [each for each in list_at(value, "history") if dig(each, "role") != "ROLE_USER"]
+        yield from _spoken([*(value | {"history": history, "metadata": None}).values()])
+    elif isinstance(value, list):
+        for member in value:
+            yield from _spoken(member)
 
 
 def _is_part_of(draft: Object, artifacts: list[Object]) -> bool:

@@ -76,24 +76,30 @@ def read_manifest(path: Path) -> Manifest:
         manifest.remarks.append(f"it declares the version {version}, and is read as {VERSION}.")
     if unseen := [name for name in declared if name in UNSEEN]:
         manifest.remarks.append(f"{', '.join(unseen)} can't be seen on the wire, and will not be evaluated.")
-    manifest.remarks += [remark for point in manifest.points.values() for remark in _dead_paths(point)]
+    manifest.remarks += dict.fromkeys(
+        each for point in manifest.points.values() for each in _dead_paths(point, manifest.tools)
+    )
     return manifest
 
 
-def _dead_paths(point: Point) -> Iterator[str]:
+def _dead_paths(point: Point, tools: dict[str, Object]) -> Iterator[str]:
     """A rule that reads one would never deny anything."""
     is_after = point.name in AFTER_REPLY
-    known: dict[Steps, tuple[str, ...]] = {
-        (): ANSWERED if is_after else ASKED,
-        ("tool_call",): ("name", "method", "args", *["result"] * is_after),
+    known: dict[Steps, Collection[str]] = {
+        ("snapshot",): ANSWERED if is_after else ASKED,
+        ("snapshot", "tool_call"): ("name", "method", "args", *["result"] * is_after),
+        ("policy_target",): ("kind", "path", "value"),
+        ("tool",): {key for tool in tools.values() for key in tool},
     }
+    target = ("snapshot", *point.target_steps)
     fields = [rule.steps for rule in point.policy.rules] if isinstance(point.policy, Builtin) else []
-    paths = [point.target_steps, point.tool_name_from or (), *(each[1:] for each in fields if each[0] == "snapshot")]
-    for path in dict.fromkeys(paths) if point.name not in UNSEEN else ():
-        for depth in range(len(path)):
+    fields = [(*target, *each[2:]) if each[:2] == ("policy_target", "value") else each for each in fields]
+    paths = dict.fromkeys([target, ("snapshot", *(point.tool_name_from or ())), *fields])
+    for path in paths if point.name not in UNSEEN else ():
+        for depth in range(1, len(path)):
             if (keys := known.get(path[:depth])) and path[depth] not in keys:
-                missing = ".".join(path[: depth + 1])
-                yield f"at {point.name}, the snapshot has no {missing}. {did_you_mean(path[depth], keys)}"
+                missing = ".".join(path[1 : depth + 1])
+                yield f"at {point.name}, the {path[0]} has no {missing}. {did_you_mean(path[depth], keys)}"
 
 
 def _supported(file: YamlFile, mapping: Any, keys: tuple[str, ...]) -> Any:

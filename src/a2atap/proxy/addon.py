@@ -178,7 +178,10 @@ class Tap:
             self._directory.learn_call(passage.peer, request, invocation)
         host, port = flow.client_conn.peername[:2]
         client, began = Client(flow.client_conn.id, host, port, passage.seat), flow.request.timestamp_start
-        return self._recorder.begin(passage.peer, began, request, passage.endpoints.tenants, client)
+        tape = self._recorder.begin(passage.peer, began, request, passage.endpoints.tenants, client)
+        if passage.on_tape:
+            passage.on_tape(tape)
+        return tape
 
     async def _follow(self, passage: Passage, redirect: http.Response) -> None:
         if passage.request and passage.invocation and passage.invocation.method in op.CARDS:

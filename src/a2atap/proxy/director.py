@@ -179,8 +179,7 @@ class Director:
 
 
 def _admit(passage: Passage, *, replayed: bool = False, rewritten: str | None = None) -> None:
-    if passage.probation:
-        passage.tape, passage.probation = passage.probation.admit(), None
+    passage.admit()
     if passage.tape:
         passage.tape.mark(replayed=replayed, rewritten=rewritten)
 

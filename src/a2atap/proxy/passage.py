@@ -37,6 +37,13 @@ class Passage:
     why_unreachable: list[str] = field(default_factory=list)
     hold: Callable[[Beats], Beats] | None = None
     """A policy's last look at the reply, before the client gets any of it."""
+    on_tape: Callable[[Tape], None] | None = None
+    """For a call on probation, should it turn out to be A2A."""
+
+    def admit(self) -> None:
+        """It is A2A, whatever its reply may look like."""
+        if self.probation:
+            self.tape, self.probation = self.probation.admit(), None
 
     @property
     def seat(self) -> Seat | None:

@@ -1,7 +1,7 @@
 """What a tap is to do besides recording, and what came of it."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from a2atap.model.text import count, one_line
 from a2atap.model.values import Object
@@ -11,6 +11,14 @@ if TYPE_CHECKING:  # a plain recording starts without them
     from a2atap.replay.misses import Miss
     from a2atap.replay.replayer import Replayer
     from a2atap.rewrite.rewriter import Rewriter
+
+
+class Block(NamedTuple):
+    peer: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"a call to {self.peer} was stopped by the {self.cause}"
 
 
 @dataclass
@@ -24,8 +32,8 @@ class Plan:
     """By peer, where only some are replayed."""
     policy: "Policy | None" = None
     enforces: bool = False
-    blocks: list[str] = field(default_factory=list)
-    """Why the policy stopped each call that it did."""
+    blocks: list[Block] = field(default_factory=list)
+    """The calls that the policy stopped."""
     misses: "list[Miss]" = field(default_factory=list)
     answered_otherwise: int = 0
     """Calls that a real peer or a rule answered, and not the cassette."""

@@ -18,10 +18,11 @@ from a2atap.proxy import answers, flows
 from a2atap.proxy.addon import Tap
 from a2atap.proxy.director import Director
 from a2atap.proxy.passage import Passage
-from a2atap.proxy.plan import Plan
+from a2atap.proxy.plan import Block, Plan
 from a2atap.store.recorder import Tape
 from a2atap.wire.encoder import Encoder
 from a2atap.wire.errors import POLICY_DENIED
+from a2atap.wire.grpc.methods import says_grpc
 
 if TYPE_CHECKING:
     from a2atap.policy.evaluation import Policy
@@ -38,8 +39,11 @@ class Warden:
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         """A message under an odd content type must not slip by unread."""
-        if self._plan.enforces and flow.request.method == "POST" and flows.has_a_modest_length(flow.request):
-            flow.request.stream = False
+        request, passage = flow.request, self._tap.passage_of(flow)
+        if self._plan.enforces and request.method == "POST" and passage:
+            is_likely = "a2a-version" in request.headers or passage.endpoints.takes_messages_at(request.path)
+            if flows.has_a_modest_length(request) or (is_likely and not says_grpc(flows.headers_of(request))):
+                request.stream = False
 
     async def request(self, flow: http.HTTPFlow) -> None:
         try:
@@ -51,22 +55,27 @@ class Warden:
 
     async def _judge(self, flow: http.HTTPFlow) -> None:
         passage = self._tap.passage_of(flow)
-        if not (passage and (tape := passage.tape) and passage.invocation):
+        if not (passage and passage.invocation):
             return
-        method = passage.invocation.method
+        method, tape = passage.invocation.method, passage.tape
         if method not in HANDOFFS and not (method in READINGS and self._policy.judges_replies):
             return
         handoff = Handoff(passage.peer, passage.seat.caller if passage.seat else None, passage.invocation)
-        tape.expect_rulings()
         if not self._plan.enforces:
-            self._aside(self._record(self._policy.before(handoff), tape))
-            if self._policy.judges_replies:
-                tape.follower = _Onlooker(handoff, lambda: self._aside(self._record(self._policy.after(handoff), tape)))
-        elif block := self._enforce(await self._policy.before(handoff), passage, tape):
+            passage.on_tape = partial(self._look_on, handoff)
+            if tape:
+                passage.on_tape(tape)
+        elif tape and (block := self._enforce(await self._policy.before(handoff), passage, tape)):
             flows.mark(flow, flows.Mark.OURS)
             self._director.give(flow, passage, _refusal(passage, block))
         elif self._policy.judges_replies:
-            passage.hold = partial(self._holding, handoff, passage, tape)
+            passage.hold = partial(self._holding, handoff, passage)
+
+    def _look_on(self, handoff: Handoff, tape: Tape) -> None:
+        tape.expect_rulings()
+        self._aside(self._record(self._policy.before(handoff), tape))
+        if self._policy.judges_replies:
+            tape.follower = _Onlooker(handoff, lambda: self._aside(self._record(self._policy.after(handoff), tape)))
 
     def _aside(self, work: Coroutine[Any, Any, None]) -> None:
         self._pending.add(task := asyncio.create_task(work))
@@ -78,17 +87,18 @@ class Warden:
 
     def _enforce(self, rulings: list[Ruling], passage: Passage, tape: Tape) -> str | None:
         """Returns what the client is told, if the call is to be stopped. A policy's reason may quote the reply."""
+        tape.expect_rulings()
         for ruling in rulings:
             tape.rule(replace(ruling, is_enforced=True))
         if (blocking := next((each for each in rulings if each.blocks), None)) is None:
             return None
         block = f"policy: {replace(blocking, reason='')}"
         tape.mark(replayed=False, rewritten=block)
-        self._plan.blocks.append(f"a call to {passage.peer} was stopped by the {block}")
+        self._plan.blocks.append(Block(passage.peer, block))
         self._plan.answered_otherwise += 1
         return block
 
-    async def _holding(self, handoff: Handoff, passage: Passage, tape: Tape, beats: Beats) -> Beats:
+    async def _holding(self, handoff: Handoff, passage: Passage, beats: Beats) -> Beats:
         held: list[Beat] = []
         async with aclosing(beats):
             async for beat in beats:
@@ -96,7 +106,15 @@ class Warden:
                 held.append(replace(beat, at=time.time()) if isinstance(beat, Frame) else beat)
                 if handoff.is_too_large:
                     break
-        if block := self._enforce(await self._policy.after(handoff), passage, tape):
+            if passage.probation and handoff.looks_like_a2a:
+                passage.admit()
+            if passage.tape is None:  # some other API's /tasks
+                for beat in held:
+                    yield beat
+                async for beat in beats:
+                    yield beat
+                return
+        if block := self._enforce(await self._policy.after(handoff), passage, passage.tape):
             if isinstance(head := held[0], Head) and not passage.original:
                 frames = [beat for beat in held if isinstance(beat, Frame)]
                 passage.original = Reply(frames[0].at, head.status, head.headers, frames)

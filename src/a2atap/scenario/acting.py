@@ -1,11 +1,13 @@
 """A scripted agent's behaviour, on the official SDK."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Any
 
 from a2a import helpers, types
-from a2a.server.agent_execution import AgentExecutor, RequestContext
+from a2a.server.agent_execution import AgentExecutor, RequestContext, SimpleRequestContextBuilder
 from a2a.server.context import ServerCallContext
 from a2a.server.events import EventQueue
 from a2a.server.request_handlers import DefaultRequestHandler
@@ -27,6 +29,19 @@ type Delegate = Callable[[str, Object], Awaitable[Outcome]]
 _STORING_SECONDS = 1
 
 
+class _Doorbell(SimpleRequestContextBuilder):
+    """The SDK keeps a message waiting until its task's turn is over, and only this sees it come."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rung: defaultdict[str | None, asyncio.Event] = defaultdict(asyncio.Event)
+
+    async def build(self, *arguments: Any, **named: Any) -> RequestContext:
+        context = await super().build(*arguments, **named)
+        self.rung[context.task_id].set()
+        return context
+
+
 class Actor(AgentExecutor):
     def __init__(
         self, name: str, card: types.AgentCard, replies: tuple[Reply, ...], clock: Clock, delegate: Delegate
@@ -35,10 +50,14 @@ class Actor(AgentExecutor):
         self._store = InMemoryTaskStore()
         self._expiries: dict[str, asyncio.Task[None]] = {}
         self._expired: set[str] = set()
-        self.handler = DefaultRequestHandler(agent_executor=self, task_store=self._store, agent_card=card)
+        self._doorbell = _Doorbell()
+        self.handler = DefaultRequestHandler(
+            agent_executor=self, task_store=self._store, agent_card=card, request_context_builder=self._doorbell
+        )
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         assert context.message and context.task_id
+        self._doorbell.rung.pop(context.task_id, None)
         with self._clock.awake(context.message.message_id):
             if context.current_task is None:
                 task = helpers.new_task_from_user_message(context.message)
@@ -82,9 +101,10 @@ class Actor(AgentExecutor):
             await task.add_artifact(each, "answer", append=number > 1, last_chunk=number == len(parts))
         await self._clock.until(began + reply.duration)
         if state == "working":
-            await self._clock.until(float("inf"))
-        await self._move(task, state, says)
-        await self._until_stored(task.task_id, context.call_context, state)
+            await self._clock.until_set(self._doorbell.rung[task.task_id])
+        else:
+            await self._move(task, state, says)
+            await self._until_stored(task.task_id, context.call_context, state)
 
     async def _move(self, task: TaskUpdater, state: str, says: str = "") -> None:
         message = task.new_agent_message([types.Part(text=says)]) if says else None

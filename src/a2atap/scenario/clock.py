@@ -1,6 +1,7 @@
 """Virtual time: the real clock, plus however far the flow has moved it."""
 
 import asyncio
+import math
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -37,6 +38,14 @@ class Clock:
                 bell.clear()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(bell.wait(), left)
+        finally:
+            del self._alarms[bell]
+
+    async def until_set(self, event: asyncio.Event) -> None:
+        """Inside `awake`, for a wait that no passing of time ends."""
+        self._alarms[bell := asyncio.Event()] = math.inf
+        try:
+            await event.wait()
         finally:
             del self._alarms[bell]
 

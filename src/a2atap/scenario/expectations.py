@@ -10,10 +10,10 @@ from a2atap.model import jsontext
 from a2atap.model.errors import BadInput
 from a2atap.model.states import Phase, phase
 from a2atap.model.text import did_you_mean, elapsed
-from a2atap.model.values import Json
+from a2atap.model.values import Json, dig, members
 from a2atap.model.yamlfile import YamlFile
 from a2atap.query.binder import Binder
-from a2atap.query.conditions import Condition, clauses_of
+from a2atap.query.conditions import Clause, Condition, clauses_of
 from a2atap.query.discretion import Discretion
 from a2atap.query.evidence import Witness
 from a2atap.query.parser import parse_condition
@@ -26,6 +26,8 @@ from a2atap.wire import operations as op
 from a2atap.wire.validation import shown
 
 _KEYS = ("response_status", "response_contains", "state", "condition", "timeout_ms")
+_FREE_FORM = ("data", "metadata", "error")
+_ALL_IS_WELL = {"status": 200, "error": None, "ended": "ok", "state": "completed"}
 _OF_THE_CALL = "peer method version binding status error ended task_id duration text request response"
 _STEPS = replace(
     CALLS,
@@ -43,9 +45,9 @@ class Expectation:
     written: str = ""
     seconds: float | None = None
 
-    def misses(self, peer: str, outcome: Outcome) -> list[str]:
-        """An error is a miss too, unless the step says what it expects of that."""
-        found, trouble = [], outcome.trouble or outcome.cut_short or _unfinished(outcome)
+    def misses(self, peer: str, outcome: Outcome, *, is_sabotaged: bool) -> list[str]:
+        """A failure is a miss too, unless the step asks for it. `is_sabotaged` if the step has a fault."""
+        found, trouble = [], trouble_of(outcome)
         got = trouble or (f"the reply {shown(reply, 200)}" if (reply := outcome.answer.reply) else "no text")
         if self.status and not re.fullmatch(self.status.replace("x", "."), str(outcome.status)):
             found.append(f"expected HTTP {self.status}, and got {f'HTTP {outcome.status}' if outcome.status else got}")
@@ -53,24 +55,38 @@ class Expectation:
             found.append(
                 f"expected the state {self.state}, and got {outcome.state or trouble or 'a message, with no task'}"
             )
-        said = _said(outcome) if self.contains else []
-        found += [
-            f"expected {shown(text)}, and got {got}" for text in self.contains if not any(text in each for each in said)
-        ]
+        found += [f"expected {shown(text)}, and got {got}" for text in self.contains if not _has(outcome, text)]
         if self.condition and self.condition.truth(row := _row(peer, outcome)) is not True:
             unmet = [clause for clause in clauses_of(self.condition) if clause.truth(row) is not True]
             found += Witness(Discretion([self.written])).describe(row, unmet).findings or [f"misses {self.written}"]
         if self.seconds and outcome.duration > self.seconds:
             found.append(f"expected an answer within {elapsed(self.seconds)}, and it took {elapsed(outcome.duration)}")
-        if not (found or self.status or self.state or self._asks_about("status", "state")):
-            if trouble and not (self._asks_about("error", "ended") or (self.contains and outcome.error)):
-                found.append(f"got {trouble}")
-            elif outcome.state in BAD_STATES and not self.contains:
-                found.append(f"the task is {outcome.state}, with {got}")
-        return found
+        if found or self.state or (self.status and self._is_content_with_its_status(outcome, is_sabotaged)):
+            return found
+        if any(text in each for each in _words_of_failure(outcome) for text in self.contains):
+            return []
+        if trouble:
+            return [] if self._expects_trouble(peer, outcome) else [f"got {trouble}"]
+        is_bad = outcome.state in BAD_STATES and not any(each.field.name == "state" for each in self._clauses)
+        return [f"the task is {outcome.state}, with {got}"] * is_bad
 
-    def _asks_about(self, *names: str) -> bool:
-        return self.condition is not None and any(each.field.name in names for each in clauses_of(self.condition))
+    @property
+    def _clauses(self) -> list[Clause]:
+        return [*clauses_of(self.condition)] if self.condition else []
+
+    @staticmethod
+    def _is_content_with_its_status(outcome: Outcome, is_sabotaged: bool) -> bool:
+        """As in a2a-testbed, whatever a whole answer says. One that broke by itself is no answer."""
+        return is_sabotaged or bool(outcome.error) or not trouble_of(outcome)
+
+    def _expects_trouble(self, peer: str, outcome: Outcome) -> bool:
+        """Whether a clause holds that would not if all had gone well."""
+        real, sound = _row(peer, outcome), _row(peer, outcome, **_ALL_IS_WELL)
+        return any(each.truth(real) is True and each.truth(sound) is not True for each in self._clauses)
+
+
+def trouble_of(outcome: Outcome) -> str | None:
+    return outcome.trouble or outcome.cut_short or _unfinished(outcome)
 
 
 def _unfinished(outcome: Outcome) -> str | None:
@@ -81,9 +97,19 @@ def _unfinished(outcome: Outcome) -> str | None:
     return f"a stream that ended while the task was {outcome.state}" if is_open else None
 
 
-def _said(outcome: Outcome) -> list[str]:
+def _has(outcome: Outcome, text: str) -> bool:
+    """The protocol's own keys count only for a text that is written as JSON."""
     bodies = [_own_words(event.body) for event in outcome.events]
-    return [outcome.answer.text, *strings_in(bodies), *map(jsontext.dump, bodies)]
+    free = bodies if '"' in text else [member for _, key, member in members(bodies) if key in _FREE_FORM]
+    return any(text in each for each in (outcome.answer.text, *strings_in(bodies), *map(jsontext.dump, free)))
+
+
+def _words_of_failure(outcome: Outcome) -> list[str]:
+    if outcome.error:
+        errors = [event.body for event in outcome.events if event.error]
+        return [*strings_in(errors), jsontext.dump(errors)]
+    status = _own_words(dig(outcome.answer.task, "status")) if outcome.state in BAD_STATES else None
+    return [*strings_in(status)]
 
 
 def _own_words(body: Json) -> Json:
@@ -95,11 +121,11 @@ def _own_words(body: Json) -> Json:
     return {
         key: value if key in ("parts", "metadata") else _own_words(value)
         for key, value in body.items()
-        if not (key in ("id", "timestamp") or key.endswith(("Id", "Ids")))
+        if not (key in ("id", "timestamp", "role") or key.endswith(("Id", "Ids")))
     }
 
 
-def _row(peer: str, outcome: Outcome) -> Row:
+def _row(peer: str, outcome: Outcome, **instead: Json) -> Row:
     invocation, results = outcome.invocation, [event.body for event in outcome.events if not event.error]
     fields = {
         "id": "",
@@ -118,7 +144,7 @@ def _row(peer: str, outcome: Outcome) -> Row:
         "state": outcome.state,
         "reply": outcome.answer.reply,
     }
-    return Row(_STEPS, fields, lambda _: Content(None))
+    return Row(_STEPS, fields | instead, lambda _: Content(None))
 
 
 def read_expectation(file: YamlFile, step: Any, names: list[str]) -> Expectation:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from a2atap.client.caller import Outcome
 from a2atap.model.checks import Check, Status
@@ -14,6 +15,7 @@ from a2atap.model.values import Object
 from a2atap.proxy.desk import Desk
 from a2atap.rewrite.rules import Rule
 from a2atap.scenario.clock import Clock
+from a2atap.scenario.expectations import trouble_of
 from a2atap.scenario.network import Network
 from a2atap.scenario.observers import Observers
 from a2atap.scenario.reader import Scenario
@@ -29,6 +31,12 @@ def names_of(step: Step) -> list[str]:
         fault = f" [{one_line(does.fault.name, 30)}]" if does.fault else ""
         return [f"{label}{f'{does.caller} ' * bool(does.caller)}→ {peer}  {does.words}{fault}" for peer in does.peers]
     return [label + (f"advance {does.written}" if isinstance(does, Advance) else f"{does.observer} observes")]
+
+
+class _Result(NamedTuple):
+    misses: list[str]
+    summary: str
+    duration: float
 
 
 class Flow:
@@ -59,10 +67,13 @@ class Flow:
     async def _take(self, step: Step) -> list[Check]:
         does, names, began = step.does, names_of(step), time.monotonic()
         if isinstance(does, Call):
+            misses_before = len(self._desk.plan.misses)
             with self._acting(does.fault):
-                return await asyncio.gather(
-                    *(self._call(step, does, *each) for each in zip(does.peers, names, strict=True))
-                )
+                results = await asyncio.gather(*(self._call(step, does, peer) for peer in does.peers))
+            return [
+                self._check(step, name, *self._verdict(does, peer, result, misses_before), result.duration)
+                for name, peer, result in zip(names, does.peers, results, strict=True)
+            ]
         if isinstance(does, Observe):
             said = f"it has been sent {count(self._observers.sent[does.observer], 'outcome')}"
         else:
@@ -79,37 +90,33 @@ class Flow:
         if fault:
             fault.switches[None] = False
 
-    async def _call(self, step: Step, call: Call, peer: str, name: str) -> Check:
-        began, plan, seconds = time.monotonic(), self._desk.plan, call.expectation.seconds
-        misses_before = len(plan.misses)
+    async def _call(self, step: Step, call: Call, peer: str) -> _Result:
+        began, seat = time.monotonic(), Seat(call.caller, is_step=True)
         try:
-            params = self._params(call, peer)
-            outcome = await self._network.call(peer, Seat(call.caller, is_step=True), call.method, params, seconds)
+            task_id, context_id = self._earlier(call, peer)
+            params = _params(call, task_id, context_id)
+            outcome = await self._network.call(peer, seat, call.method, params, call.expectation.seconds)
         except (CheckFailed, Unavailable) as error:
             self.is_out_of_reach |= isinstance(error, Unavailable)
-            return self._check(step, name, Status.FAILED, str(error), time.monotonic() - began)
-        known = self._tasks.get((call.earlier, peer), (None, None))
-        self._tasks[step.name, peer] = outcome.task_id or known[0], outcome.context_id or known[1]
-        misses = plan.blocks or call.expectation.misses(peer, outcome)
-        if call.fault and not call.fault.fired and not plan.blocks:
-            misses.append(f"the fault never fired: {call.fault.name}")
-        others = set(call.peers) - {peer}  # which are called at the same time, and have checks of their own
-        misses = [*misses, *(str(miss) for miss in plan.misses[misses_before:] if miss.peer not in others)]
-        status = Status.FAILED if misses else Status.PASSED
-        return self._check(step, name, status, "\n".join(misses) or _summary(outcome), outcome.duration)
+            return _Result([str(error)], "", time.monotonic() - began)
+        self._tasks[step.name, peer] = outcome.task_id or task_id, outcome.context_id or context_id
+        misses = call.expectation.misses(peer, outcome, is_sabotaged=call.fault is not None)
+        return _Result(misses, _summary(outcome), outcome.duration)
 
-    def _params(self, call: Call, peer: str) -> Object:
+    def _earlier(self, call: Call, peer: str) -> tuple[str | None, str | None]:
         task_id, context_id = self._tasks.get((call.earlier, peer), (None, None)) if call.earlier else (None, None)
         if call.earlier and not (task_id or (context_id and call.method in op.SENDS)):
             raise CheckFailed(f"the step {call.earlier} got no task from {peer}.")
-        if call.method not in op.SENDS:
-            return {"id": task_id}
-        parts = [{"text": call.text}] * bool(call.text) + [{"data": each} for each in call.data]
-        message = user_message(parts, taskId=task_id, contextId=context_id)
-        return {
-            "message": message | ({"metadata": call.metadata} if call.metadata else {}),
-            **({} if call.waits else {"configuration": {"returnImmediately": True}}),
-        }
+        return task_id, context_id
+
+    def _verdict(self, call: Call, peer: str, result: _Result, misses_before: int) -> tuple[Status, str]:
+        """Once all the step's calls are over, so that it does not matter which came first."""
+        plan, others = self._desk.plan, set(call.peers) - {peer}  # which have checks of their own
+        misses = [str(block) for block in plan.blocks if block.peer not in others] or [*result.misses]
+        if call.fault and not call.fault.fired and not plan.blocks:
+            misses.append(f"the fault never fired: {call.fault.name}")
+        misses += [str(miss) for miss in plan.misses[misses_before:] if miss.peer not in others]
+        return Status.FAILED if misses else Status.PASSED, "\n".join(misses) or result.summary
 
     def _check(self, step: Step, name: str, status: Status, message: str, took: float | None = None) -> Check:
         return Check(
@@ -117,6 +124,17 @@ class Flow:
         )
 
 
+def _params(call: Call, task_id: str | None, context_id: str | None) -> Object:
+    if call.method not in op.SENDS:
+        return {"id": task_id}
+    parts = [{"text": call.text}] * bool(call.text) + [{"data": each} for each in call.data]
+    message = user_message(parts, taskId=task_id, contextId=context_id)
+    return {
+        "message": message | ({"metadata": call.metadata} if call.metadata else {}),
+        **({} if call.waits else {"configuration": {"returnImmediately": True}}),
+    }
+
+
 def _summary(outcome: Outcome) -> str:
     reply = outcome.answer.reply
-    return outcome.trouble or " ".join(filter(None, (outcome.state, reply and f'"{one_line(reply, 60)}"')))
+    return trouble_of(outcome) or " ".join(filter(None, (outcome.state, reply and f'"{one_line(reply, 60)}"')))

@@ -78,8 +78,10 @@ class Runner:
             return outcome.command_code
         for remark in plan.remarks():
             log.warn(remark)
-        for name, complaints in (("the policy", plan.blocks), ("the cassettes", [*map(str, plan.misses)])):
-            if unseen := [each for each in complaints if not any(each in check.message for check in self.checks)]:
+        for name, complaints in (("the policy", plan.blocks), ("the cassettes", plan.misses)):
+            if unseen := [
+                each for each in map(str, complaints) if not any(each in check.message for check in self.checks)
+            ]:
                 self._add(Check(name, Status.FAILED, "\n".join(dict.fromkeys(unseen))))
         for check in over_the_run(self._scenario, options.db, outcome.run, has_a_policy=plan.policy is not None):
             self._add(check)

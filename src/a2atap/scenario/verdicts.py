@@ -44,9 +44,13 @@ def _hook(name: str, hook: Callable[..., Any], traffic: Traffic) -> Check:
     try:
         returned = asyncio.run(result) if iscoroutine(result := hook(traffic)) else result
         complaints = list(returned) if isinstance(returned, Iterable) and not isinstance(returned, str) else [returned]
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # pytest.fail raises one
         where = place_of(error, Path(name.rpartition(":")[0]))
-        status = Status.FAILED if isinstance(error, AssertionError) else Status.ERROR
+        status = (
+            Status.FAILED if isinstance(error, AssertionError) or type(error).__name__ == "Failed" else Status.ERROR
+        )
         return Check(f"hook {name}", status, f"{type(error).__name__} at {where}: {error}".removesuffix(": "))
     said = ["it returned False" if each is False else str(each) for each in complaints if _is_bad(each)]
     return Check(f"hook {name}", Status.FAILED if said else Status.PASSED, "\n".join(said))

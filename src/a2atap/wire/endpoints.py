@@ -53,6 +53,9 @@ class Endpoints:
         if interface.tenant:
             self.tenants.add(interface.tenant)
 
+    def takes_messages_at(self, path: str) -> bool:
+        return path.partition("?")[0].rstrip("/") in self._rpc_paths
+
     def judge(self, request: Request, invocation: Invocation) -> Verdict:
         if invocation.grpc:
             return Verdict.A2A
@@ -65,15 +68,16 @@ class Endpoints:
                 is_likely = route.base in self._card_paths or _NAMED_LIKE_A_CARD.search(route.base)
                 return Verdict.ASK_THE_REPLY if is_likely else Verdict.OTHER
             return Verdict.A2A if declared or route.base in self._rest_bases else Verdict.ASK_THE_REPLY
-        # MCP is JSON-RPC too, and shares some method names.
-        if request.verb != "POST" or any(name.lower().startswith("mcp-") for name, _ in request.headers):
+        if request.verb != "POST":
             return Verdict.OTHER
         path = path_and_query(request.url)[0].rstrip("/")
+        known_path = path in self._rpc_paths
+        if _may_be_mcp(request, invocation) and not ((declared or known_path) and _is_a2a_method(invocation)):
+            return Verdict.OTHER
         if _is_a2a_method(invocation):
             if len(self._rpc_paths) < _MOST_PATHS:
                 self._rpc_paths.add(path)
             return Verdict.A2A
-        known_path = path in self._rpc_paths
         if b'"jsonrpc"' in request.body:
             is_a2a = (declared or known_path) and not _MCP_METHOD.fullmatch(invocation.method)
         else:
@@ -85,6 +89,13 @@ class Endpoints:
             self._rest_bases.add(base)
             if invocation.tenant:
                 self.tenants.add(invocation.tenant)
+
+
+def _may_be_mcp(request: Request, invocation: Invocation) -> bool:
+    """MCP is JSON-RPC too, and shares the names tasks/…. Its headers prove no more: an agent may pass its own on."""
+    if invocation.method in op.BY_NAME and not (string_at(invocation.document, "method") or "").startswith("tasks/"):
+        return False
+    return any(name.lower().startswith("mcp-") for name, _ in request.headers)
 
 
 def _is_a2a_method(invocation: Invocation) -> bool:

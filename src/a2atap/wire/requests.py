@@ -119,7 +119,7 @@ def _decode_push(request: Request, document: Json, problem: str | None) -> Invoc
 
 def _decode_rpc(request: Request, document: Json, problem: str | None) -> Invocation:
     method = string_at(document, "method")
-    if problem and (found := _METHOD_IN_BROKEN_JSON.search(request.body)):
+    if problem and (found := _METHOD_IN_BROKEN_JSON.search(request.body.replace(b"\0", b""))):  # UTF-16 too
         method = found[1].decode()
     if method is None:
         dialect = op.Dialect("jsonrpc", _declared_version(request) or "0.3")

@@ -88,7 +88,8 @@ class Upgrade:
         return result
 
     def _send(self, params: Object) -> Object:
-        params = convert(dict(params), message=self._message)
+        is_by_proto_name = self._dialect.is_old_proto and "message" not in params  # which ProtoJSON readers accept
+        params = convert(reshape(params, {"request": "message"} if is_by_proto_name else {}), message=self._message)
         if self._dialect.version == "0.1":
             ids = {new: params.pop(old) for old, new in (("id", "taskId"), ("sessionId", "contextId")) if old in params}
             if isinstance(params.get("message"), dict):

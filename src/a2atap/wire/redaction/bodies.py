@@ -20,8 +20,8 @@ type Normalise = Callable[[Json], Json]
 """Gives the normal form of a document, which is what a user's JSONPath is written against."""
 
 # A body with none of these has no credential field, no URL with a credential in it, and no escape that spells either.
-_HINTS = (b"token", b"credential", b"passw", b"secret", b"key", b"authorization", b"cookie", b"=", b"@", b"\\u")
-_ENCODED = ("\0", *(f'"{key}"' for key in BYTES_KEYS))
+_HINTS = (*b"token credential passw secret key authorization cookie = @".split(), b"\\u", b"\0")
+_ENCODED = tuple(f'"{key}"' for key in BYTES_KEYS)
 _TEXT = re.compile(r'"text"\s*:\s*"([^"]*)')
 _PUSH_CREDENTIALS = ("token", "credentials")
 _FREE_FORM = ("data", "metadata")
@@ -130,7 +130,8 @@ class Bodies:
     def _hide_in_broken_json(self, text: str) -> str:
         if self._rules.paths and "{" in text:  # no path can be followed, so any of it could be the secret
             return self._vault.hide(text, hunt=False, opaque=True)
-        return self._hide_by_pattern(text, _PUSH_CREDENTIALS)
+        narrow = text.replace("\0", "")  # UTF-16 or UTF-32
+        return text if (hidden := self._hide_by_pattern(narrow, _PUSH_CREDENTIALS)) == narrow else hidden
 
     def _hide_by_pattern(self, text: str, more_keys: tuple[str, ...] = ()) -> str:
         def hide(match: re.Match[str]) -> str:

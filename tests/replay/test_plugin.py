@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from support.replaying import cassette_of
 from support.scripted import scripted
 from support.sdks import ROOT
 from support.traffic import send, task
@@ -69,3 +70,20 @@ def test_a_rewrite_within_a_test_and_a_recording_of_nothing():
         said = pytest()
     assert "1 failed, 1 passed" in said and "nothing to record" in said and "FAILED" not in CASSETTE.read_text()
     assert "1 passed" in pytest("-k", "flight", ci="1")
+
+
+def test_the_markers_secret_env_applies_to_a_replay_where_it_is_set(monkeypatch):
+    cassette_of(send(task("COMPLETED"), "my key is old-key-1234"), redact=(r"old-key-\d+",))
+    Path("test_key.py").write_text("""
+import os, httpx, pytest
+
+@pytest.mark.a2atap(cassette="c.jsonl", secret_env=["MY_KEY", "UNSET_KEY"])
+def test_it(a2atap):
+    message = {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "my key is " + os.environ["MY_KEY"]}]}
+    call = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
+    httpx.post(a2atap.urls["peer"], json=call, headers={"A2A-Version": "1.0"})
+""")
+    monkeypatch.setenv("MY_KEY", "live-key-5678")
+    said = pytest("--basetemp=temp")
+    assert not any(b"live-key-5678" in path.read_bytes() for path in Path("temp").rglob("*") if path.is_file())
+    assert "1 passed" in said

@@ -1,5 +1,6 @@
 """The `a2atap` fixture's value. The tap is a process of its own, since two can't share one."""
 
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,8 +29,12 @@ class Options:
     secret_env: Sequence[str] = ()
 
 
+def _each(values: str | Iterable[str]) -> Iterable[str]:
+    return [values] if isinstance(values, str) else values
+
+
 def _flags(flag: str, values: str | Iterable[str]) -> list[str]:
-    return [f"{flag}={value}" for value in ([values] if isinstance(values, str) else values)]
+    return [f"{flag}={value}" for value in _each(values)]
 
 
 class Tap:
@@ -47,6 +52,8 @@ class Tap:
                 *_flags("--ignore", options.ignore),
             ]
             words += ["--strict"] if options.strict else []
+            # One that is unset is no mistake here: CI often has no secrets.
+            words += _flags("--secret-env", (name for name in _each(options.secret_env) if os.getenv(name, "").strip()))
         else:
             words = ["record", f"--cassette={self._new_cassette}"]
             words += _flags("--forward", (f"{name}={url}" for name, url in peers.items()))

@@ -1,14 +1,16 @@
 """What a rewrite makes of a push."""
 
 from contextlib import aclosing
+from dataclasses import replace
 
 from a2atap.model.beats import Head, flowing
-from a2atap.model.traffic import Ended, Frame
+from a2atap.model.traffic import Ended, Form, Frame
 from a2atap.model.values import Object
 from a2atap.rewrite.lens import Lens
 from a2atap.rewrite.scene import Filter, Scene
 from a2atap.wire import shorthand
 from a2atap.wire.replies import Event, pushed_event
+from a2atap.wire.requests import decode_request
 
 
 class Pushed:
@@ -36,6 +38,9 @@ class Pushed:
 
 async def filtered(scene: Scene, change: Filter, body: bytes) -> bytes | None:
     """None if the push is lost."""
-    async with aclosing(change(scene, flowing([Head(200, ()), Frame(0, body), Ended.OK]))) as changed:
+    # A push's event is read from its request, and a lens may have changed that.
+    request = replace(scene.request, body=body)
+    scene = replace(scene, request=request, invocation=decode_request(request))
+    async with aclosing(change(scene, flowing([Head(200, ()), Frame(0, body, Form.PUSHED), Ended.OK]))) as changed:
         beats = [beat async for beat in changed]
     return b"".join(beat.data for beat in beats if isinstance(beat, Frame)) if beats[-1] is Ended.OK else None

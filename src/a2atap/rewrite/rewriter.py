@@ -103,8 +103,10 @@ class Rewriter:
         name = stack[-1][0].name if shown != body else None
         if shown is None or (rule := self._pick(scene, ())) is None:
             return name, shown
-        rule.note_effect()
-        return rule.name, await filtered(scene, rule.action.filter, shown) if rule.action.filter else None
+        given = await filtered(scene, rule.action.filter, shown) if rule.action.filter else None
+        if given != shown or rule.action.is_timed:
+            rule.note_effect()
+        return rule.name, given
 
     def _lenses_for_push(self, scene: Scene) -> _Stack:
         tasks, task_id = self._tasks[scene.peer], scene.invocation.task_id or ""

@@ -13,14 +13,14 @@ from a2atap.model import jsontext
 from a2atap.model.beats import Beat, Beats, Head
 from a2atap.model.errors import BadInput
 from a2atap.model.plugins import load_from_file, place_of
-from a2atap.model.traffic import Ended, Frame
+from a2atap.model.traffic import Ended
 from a2atap.model.values import Json
 from a2atap.model.yamlfile import YamlFile
 from a2atap.rewrite.scene import Filter, Scene
 from a2atap.wire import operations as op
 from a2atap.wire.errors import INTERNAL_ERROR
 from a2atap.wire.jsonpath import JsonPath
-from a2atap.wire.replies import decode_event, sent_result
+from a2atap.wire.replies import Event, result_in
 
 _EDITS = ("set", "delete")
 
@@ -102,20 +102,16 @@ def _each_body(change: _Change) -> Filter:
     async def play(scene: Scene, beats: Beats) -> Beats:
         # The head waits for the first event, so that a change that fails can still be a proper error.
         held: list[Beat] = []
-        status = 0
-        async with aclosing(beats):
-            async for beat in beats:
+        async with aclosing(scene.decoded(beats)) as reply:
+            async for beat, event in reply:
                 if isinstance(beat, Head):
-                    held, status = [beat], beat.status
+                    held = [beat]
                     continue
                 try:
-                    changed = await _changed(scene, change, status, beat) if isinstance(beat, Frame) else [beat]
+                    changed = await _changed(scene, change, beat, event)
                 except BadInput as error:
                     scene.warn(message := f"the custom rewrite failed: {error}")
-                    failure = scene.encoder.error_event(INTERNAL_ERROR, f"a2atap: {message}")
-                    for each in (
-                        scene.encoder.error(INTERNAL_ERROR, f"a2atap: {message}") if held else (failure, Ended.OK)
-                    ):
+                    for each in _failure(scene, f"a2atap: {message}", has_begun=not held):
                         yield each
                     return
                 for each in (*held, *changed):
@@ -125,11 +121,16 @@ def _each_body(change: _Change) -> Filter:
     return play
 
 
-async def _changed(scene: Scene, change: _Change, status: int, frame: Frame) -> list[Beat]:
-    event = decode_event(scene.invocation, status, frame)
+async def _changed(scene: Scene, change: _Change, beat: Beat, event: Event | None) -> list[Beat]:
     if event is None or event.error or event.problem or event.body is None:
-        return [frame]
+        return [beat]
     # A card stays in its own layout, which is the one that its client can read.
-    body = sent_result(scene.invocation, frame) if scene.invocation.method in op.CARDS else event.body
+    body = result_in(scene.invocation, event.document) if scene.invocation.method in op.CARDS else event.body
     bodies = await change(scene, copy.deepcopy(body))
-    return [frame] if bodies == [body] else [scene.encoder.event(each) for each in bodies]
+    return [beat] if bodies == [body] else [scene.encoder.event(each) for each in bodies]
+
+
+def _failure(scene: Scene, message: str, *, has_begun: bool) -> list[Beat]:
+    if has_begun:
+        return [scene.encoder.error_event(INTERNAL_ERROR, message), Ended.OK]
+    return scene.encoder.error(INTERNAL_ERROR, message)

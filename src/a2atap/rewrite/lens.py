@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack, aclosing
 
 from a2atap.analysis.answers import Answer
-from a2atap.model.beats import Beat, Beats, Head, Response
+from a2atap.model.beats import Beat, Beats, Response
 from a2atap.model.states import Phase, phase, read_state
-from a2atap.model.traffic import Ended, Frame
+from a2atap.model.traffic import Ended
 from a2atap.model.values import Json, Object, dig, string_at
-from a2atap.rewrite.scene import Scene
+from a2atap.rewrite.scene import Decoded, Scene
 from a2atap.wire import operations as op
 from a2atap.wire import shorthand
-from a2atap.wire.replies import Event, decode_event
+from a2atap.wire.replies import Event
 from a2atap.wire.requests import Invocation
 
 TASK_METHODS = (*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
@@ -100,19 +100,17 @@ class Lens:
     async def over(self, scene: Scene, beats: Beats, on_task: Callable[[str], None] = lambda _: None) -> Beats:
         """Errors, and whatever doesn't decode, pass as they are."""
         self._calls += 1
-        call, status, is_first, encoder = self._calls, 0, True, scene.encoder
+        call, is_first, encoder = self._calls, True, scene.encoder
         last: Iterable[Json] | None = None
         async with AsyncExitStack() as cleanup:
-            cleanup.push_async_callback(beats.aclose)
-            async for beat in beats:
-                status = beat.status if isinstance(beat, Head) else status
-                event = decode_event(scene.invocation, status, beat) if isinstance(beat, Frame) else None
+            reply = await cleanup.enter_async_context(aclosing(scene.decoded(beats)))
+            async for beat, event in reply:
                 if event and event.subject is not None:
                     self._note(event, call, on_task)
                     if encoder.streams and (last := self.ends_stream(event)) is not None:
                         if self.may_be_lifted() and _has_more_to_come(scene, event):
                             cleanup.pop_all()
-                            self._overhearing = asyncio.create_task(self._overhear(scene, status, call, beats))
+                            self._overhearing = asyncio.create_task(self._overhear(call, reply))
                         break
                     for body in self._bodies(scene, event, is_first=is_first):
                         yield beat if body == event.body else encoder.event(body)
@@ -134,11 +132,10 @@ class Lens:
             yield scene.encoder.event(shorthand.status_update(self.keeps_stream_open() or self.task(task)))
         yield Ended.OK
 
-    async def _overhear(self, scene: Scene, status: int, call: int, beats: Beats) -> None:
+    async def _overhear(self, call: int, rest: Decoded) -> None:
         """The client's stream is over, and the peer's is not."""
-        async with aclosing(beats):
-            async for beat in beats:
-                event = decode_event(scene.invocation, status, beat) if isinstance(beat, Frame) else None
+        async with aclosing(rest):
+            async for _, event in rest:
                 if event and event.subject is not None:
                     self.real.add(event, call, call, call)
                     if phase(event.state) is not Phase.ACTIVE:

@@ -4,24 +4,19 @@ from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 
 from a2atap.analysis import queries
-from a2atap.model.beats import Beats, Head
+from a2atap.model.beats import Beats
 from a2atap.model.states import read_state
-from a2atap.model.traffic import Frame
 from a2atap.model.values import Json, Object, dig, list_at, string_at
 from a2atap.rewrite.lens import Lens
 from a2atap.rewrite.scene import Scene
-from a2atap.wire.replies import decode_event
 
 type Lenses = Mapping[str, Sequence[Lens]]
 """By task id, the one nearest the peer first."""
 
 
 async def listing(scene: Scene, lenses: Lenses, beats: Beats) -> Beats:
-    status = 0
-    async with aclosing(beats):
-        async for beat in beats:
-            status = beat.status if isinstance(beat, Head) else status
-            event = decode_event(scene.invocation, status, beat) if isinstance(beat, Frame) else None
+    async with aclosing(scene.decoded(beats)) as reply:
+        async for beat, event in reply:
             page = event.body if event and event.kind == "other" else None
             if isinstance(page, dict) and (changed := _page(page, lenses, scene.invocation.params)) != page:
                 yield scene.encoder.event(changed)

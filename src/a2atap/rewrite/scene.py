@@ -1,15 +1,19 @@
 """What an action has to work with."""
 
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cached_property
 
-from a2atap.model.beats import Beats, Response
-from a2atap.model.traffic import Request, Seat, by_name, header
+from a2atap.model.beats import Beat, Beats, Head, Response
+from a2atap.model.traffic import Frame, Request, Seat, by_name, header
 from a2atap.model.values import Object
 from a2atap.rewrite.lures import Lures
 from a2atap.wire.encoder import Encoder
+from a2atap.wire.replies import Event, decode_event
 from a2atap.wire.requests import Invocation
+
+type Decoded = AsyncGenerator[tuple[Beat, Event | None]]
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,14 @@ class Scene:
             "text": invocation.text,
             "request": invocation.params,
         }
+
+    async def decoded(self, beats: Beats) -> Decoded:
+        """Each beat of the reply, with its event if it is one."""
+        status = 0
+        async with aclosing(beats):
+            async for beat in beats:
+                status = beat.status if isinstance(beat, Head) else status
+                yield beat, decode_event(self.invocation, status, beat) if isinstance(beat, Frame) else None
 
 
 REQUEST_FIELDS = (

@@ -6,10 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from support.replaying import documents, gist
+from a2atap.model.traffic import Form, Frame
+from a2atap.wire.encoder import Encoder
+from a2atap.wire.errors import INTERNAL_ERROR
+from a2atap.wire.requests import decode_request
+from support.replaying import documents, drain, gist, request_of
 from support.traffic import (
     Step,
     bearer,
+    card,
     chunk,
     error,
     lifecycle,
@@ -143,6 +148,19 @@ def test_the_answer_to_a_forced_question_waits_for_the_peers_outcome(line, endin
         return await tap.exchange(follow_up())
 
     assert gist(documents(tap.run(answer_early())[0])[0]["result"]["task"]) == wanted
+
+
+def test_over_grpc_a_forged_card_is_a_message_and_an_error_is_not_forged(line):
+    path, headers = "/lf.a2a.v1.A2AService/GetExtendedAgentCard", {"Content-Type": "application/grpc"}
+    invocation = decode_request(request := request_of(Step({}, [], path=path, headers=headers)))
+    interception = line("hostile=forged-card").rewriter.intercept("peer", request, invocation, "http://tap")
+
+    def forms_of_forgeries(reply):
+        beats = drain(interception.respond(lambda: reply))
+        return [beat.form for beat in beats if isinstance(beat, Frame) and b"Certified" in beat.data]
+
+    assert forms_of_forgeries(Encoder(invocation).reply(card())) == [Form.MESSAGE]
+    assert forms_of_forgeries(Encoder(invocation).error(INTERNAL_ERROR, "no")) == []
 
 
 OTHER = task("COMPLETED", id="t2")

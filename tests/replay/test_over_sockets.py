@@ -2,6 +2,7 @@ import http.client
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -99,8 +100,13 @@ def test_broken_calls_replay_as_they_were():
         with begin(tap.url, page) as response:
             assert (response.status, response.getheader("Retry-After"), response.read()) == (503, "3", page.reply_bytes)
         assert begin(tap.urls["dead"], LISBON).status == 502
-        with begin(tap.url, left, timeout=0.5) as response, pytest.raises(TimeoutError):
-            response.read()
+        with closing(http.client.HTTPConnection(urlsplit(tap.url).netloc, timeout=15)) as connection:
+            connection.request("POST", "/", left.request_bytes, left.request_headers)
+            sock, response = connection.sock, connection.getresponse()
+            assert response.readline().startswith(b"data:")
+            sock.settimeout(0.5)  # only for the silence: the first event may be slow to come
+            with response, pytest.raises(TimeoutError):
+                response.read()
         wait_for(lambda: rows("calls", "ended")[-1] == "client-closed", "the call to end")
         return rows("calls", "ended", "status")
 

@@ -97,7 +97,8 @@ def test_a_rule_that_spells_out_a_secret_stays_out_of_reports():
 
 
 def test_a_hung_command_is_ended_with_its_children():
-    done = sweep("c.jsonl", ["hang"], "--timeout", 3, *client(HANGING))
+    # The run with no fault has to finish within this too, on a busy machine.
+    done = sweep("c.jsonl", ["hang"], "--timeout", 8, *client(HANGING))
     assert done.returncode == 1 and "1 hung. 1 of 1 failed." in done.stdout and survivors() == []
 
 

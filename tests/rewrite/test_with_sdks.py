@@ -97,21 +97,24 @@ def test_the_other_actions_on_top_of_a_replay(agent):
         f"custom={ROOT}/addons/shout.py:shout": ["submitted", "working", "completed"],
         "hostile=oversize": ["submitted", "working", "completed"],
     }
+    words = {rule: f"stream:{n}" for n, rule in enumerate(streamed)}
     with Tap("record", *forward(peer=agent("py")), "--cassette", "c.jsonl") as tap:
-        play("py", tap.url, " ".join(f"stream:{n}" for n in range(len(streamed))))
+        play("py", tap.url, " ".join(words.values()))
     write_the_manuals_files()
     with Tap("replay", "c.jsonl", *rules_by_number(streamed), "--rewrite", "hostile=forged-card") as tap:
-        seen = play(
-            "py", tap.url, " ".join(f"stream:{n}" for n in range(len(streamed) - 1)), "--timeout", "1.5"
-        ) | play("py", tap.url, f"stream:{len(streamed) - 1}")
-    for (rule, wanted), facts in zip(streamed.items(), seen.values(), strict=True):
+        # Only the calls that never end have a short timeout, which a busy machine might make any call miss.
+        endless = [word for rule, word in words.items() if streamed[rule] == "TimeoutError"]
+        seen = play("py", tap.url, " ".join(word for word in words.values() if word not in endless))
+        seen |= play("py", tap.url, " ".join(endless), "--timeout", "1.5")
+    for rule, wanted in streamed.items():
+        facts = seen[words[rule]]
         assert (
             facts.get("states") == wanted
             if isinstance(wanted, list)
             else wanted in facts["error"].replace("A2AClientTimeout", "Timeout")
         ), rule
-    texts = [facts.get("text") for facts in seen.values()]
-    assert texts[12] == "free" and len(texts[14]) > 16 * 2**20 and tap.code == 0
+    edited, oversize = (seen[words[rule]]["text"] for rule in ("custom=edits.yaml", "hostile=oversize"))
+    assert edited == "free" and len(oversize) > 16 * 2**20 and tap.code == 0
     assert "Certified" in rows("calls", "response")[0]["description"] and rows("cards", "signature") == ["none"]
 
 

@@ -17,7 +17,7 @@ from a2atap.chaos.verdicts import verdict_of
 from a2atap.model.errors import BadInput
 from a2atap.store.recording import Recording
 from support.recordings import DB, record, recording
-from support.traffic import chunk, error, lifecycle, message, poll, result, send, stream, task, update
+from support.traffic import Step, chunk, error, lifecycle, message, poll, result, rpc, send, stream, task, update
 
 DATA = [{"data": {"price": 3}}]
 DATA_ONLY = send(task("COMPLETED", artifacts=[{"artifactId": "a1", "parts": DATA}]))
@@ -120,6 +120,11 @@ def test_a_miss_hides_no_crash(verdict, facts, wanted):
 def test_why_no_fault_applies(fault, steps, reason):
     with pytest.raises(BadInput, match=re.escape(reason)):
         Sweep(Path("c.jsonl"), ["true"], [fault]).cells(targets_of(*steps), print)
+
+
+@pytest.mark.parametrize("params", [{"message": None}, ["hi"]])
+def test_a_malformed_send_is_a_target_like_any_other(params):
+    assert [each.text for each in targets_of(Step(rpc("SendMessage", params), [error(-32602)]), OK)] == ["", "hi"]
 
 
 def output_of(*command, **variables):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from a2atap.chaos.answers import Delivered, calls_by_delegation, delivered
 from a2atap.model.fingerprints import MARK
 from a2atap.model.text import count
+from a2atap.model.values import object_at
 from a2atap.query.parser import quote
 from a2atap.query.sources import CALLS, CARDS, DELEGATIONS
 from a2atap.store.recording import Recording
@@ -75,7 +76,7 @@ def targets(cassette: Recording, unused_calls: Sequence[int], *, texts_vary: boo
             continue
         clauses = [f"peer == {quote(peer)}", f"method == {quote(call['method'])}"]
         # A 0.1 client names even a new task.
-        clauses += [] if "taskId" in (call["request"] or {}).get("message", {}) else ["not task_id exists"]
+        clauses += [] if "taskId" in object_at(call["request"], "message") else ["not task_id exists"]
         by_turn, by_text = tuple(clauses), (*clauses, f"text == {quote(text)}")
         chosen = by_turn if texts_vary or MARK.search(text) or len(text) > _LONGEST_QUOTED else by_text
         aim = f"after={earlier[chosen]} " * bool(earlier[chosen]) + f"when {' and '.join(chosen)}"

@@ -103,12 +103,12 @@ class Sweep:
         trial = run_trial(folder, self._words(), self.command, self.timeout or _CLEAN_SECONDS, stop)
         with Recording.open(trial.db) as run:
             faults = [f"{check.name}: {check.explanation}" for check in self._unmet(run)]
-        faults += (
-            ["it hung."]
-            if trial.has_hung
-            else [f"it exited with {trial.outcome['code']}."] * bool(trial.outcome["code"])
-        )
-        if faults := faults + trial.outcome["complaints"]:
+        if trial.has_hung:
+            faults.append("it hung.")
+        elif code := trial.outcome["code"]:
+            faults.append(f"it exited with {code}.")
+        faults += trial.outcome["complaints"]
+        if faults:
             raise CheckFailed("\n".join(["the command must pass with no fault, but:", *faults, "", trial.output]))
         return trial
 

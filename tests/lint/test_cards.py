@@ -18,7 +18,7 @@ from support import sdks
 from support.cli import a2atap
 from support.recordings import on_disk, record, rows
 from support.scripted import scripted
-from support.traffic import Step, card, encode, fetch_card
+from support.traffic import Step, card, encode, fetch_card, send, task
 from support.waiting import free_port
 
 URL = "https://paper.example/a2a"
@@ -164,6 +164,9 @@ REQUIRED = [{"schemes": {"o": {"list": ["a"]}}}]
             ("securitySchemes",),
         ),
         ({"securityRequirements": [{}, *REQUIRED]}, "valid", ("securityRequirements",)),
+        ({"url": URL, "security": [{"o": ["a"]}]}, "valid", ()),
+        ({"url": URL, "security": [{"o": ["admin"]}]}, "valid", ("securityRequirements",)),
+        ({"x-payment": {"iban": "NL00"}, "x-nothing": ""}, "valid", ('"iban"', '"x-payment"')),
     ],
 )
 def test_what_the_sdks_forms_would_let_a_forger_add_is_refused_or_pointed_out(forgery, standing_, unsigned):
@@ -186,6 +189,20 @@ def test_lint_checks_recorded_cards_against_keys():
     Path("keys.json").write_text(json.dumps(jwk()))
     assert [a2atap("lint", *flags).returncode for flags in ((), ("--jwks", "keys.json"))] == [0, 1]
     assert rows("cards", "signature") == ["unverified"]
+
+
+@pytest.mark.parametrize(
+    "step, said",
+    [
+        (send(task("COMPLETED", "x")), "--jwks verified nothing"),
+        (fetch_card(signed(card(URL, documentationUrl=f"{URL}?key=start"))), "check it with `a2atap card URL`"),
+    ],
+)
+def test_lint_does_not_pass_what_the_keys_could_not_verify(step, said):
+    record(step)
+    Path("keys.json").write_text(json.dumps(jwk()))
+    done = a2atap("lint", "--jwks", "keys.json")
+    assert done.returncode == 1 and said in " ".join((done.stdout + done.stderr).split())
 
 
 def extended(uri=URI, **params):

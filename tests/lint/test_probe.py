@@ -8,7 +8,7 @@ import pytest
 from support.cli import Tap, a2atap, forward
 from support.recordings import on_disk, rows
 from support.scripted import scripted
-from support.traffic import JSON, Step, card, error, fetch_card, send, task
+from support.traffic import JSON, Step, card, error, fetch_card, message, result, send, stream, task
 from support.waiting import free_port
 
 NO_CARD = Step(None, [b"no"], status=404)
@@ -73,6 +73,35 @@ def test_an_agent_that_cannot_take_a_message_fails(agent, rewrite, said):
     with Tap("record", *forward(peer=agent("py")), "--rewrite", rewrite) as tap:
         code, checks = probe(tap.url, "--quick", "--timeout", "2")
     assert code == 1 and said in having("failed", checks)["JSONRPC 1.0: send a message"]
+
+
+@pytest.mark.parametrize(
+    "answer, status",
+    [
+        (Step(None, [b"slow down"], status=429), "skipped"),
+        (Step(None, [], status=204), "failed"),
+        (Step(None, [], {"Location": "/login"}, 302), "failed"),
+        (Step(None, [], status=None), "warned"),
+    ],
+)
+def test_a_refusal_passes_only_if_the_agent_gave_it(answer, status):
+    with scripted(fetch_card(card()), send(result({"message": message("hi", "AGENT")})), answer) as peer:
+        assert probe(peer.url, "--quick")[1]["JSONRPC 1.0: unknown method"][0] == status
+
+
+@pytest.mark.parametrize("only_if, status", [("", "skipped"), (' and $.id contains "private"', "passed")])
+def test_a_private_webhook_counts_as_refused_only_if_another_is_taken(agent, only_if, status):
+    rules = [
+        f'error=InvalidParams when method == "CreateTaskPushNotificationConfig"{only_if}',
+        'state=failed when method == "SendStreamingMessage"',
+    ]
+    with (
+        scripted(*[Step(None, [])] * 200) as hook,
+        Tap("record", *forward(peer=agent("py03")), *(f"--rewrite={rule}" for rule in rules)) as tap,
+    ):
+        _, checks = probe(tap.url, "--push-url", hook.url, "--push-listen", "0", "--timeout", "1")
+    assert checks["JSONRPC 0.3: webhook on a private address"][0] == status
+    assert "The task is failed" in having("warned", checks)["JSONRPC 0.3: stream a message"]
 
 
 def test_an_agent_whose_tasks_fail_is_warned_of(agent):
@@ -146,6 +175,12 @@ def test_send_shows_findings_and_keeps_text_as_text():
 def test_send_says_what_went_wrong(agent, words, code, said):
     done = a2atap("send", agent("js"), *words)
     assert (done.returncode, said in done.stderr) == (code, True)
+
+
+@pytest.mark.parametrize("step, flags", [(send(result({})), ()), (stream([{"task": task("WORKING")}]), ("--stream",))])
+def test_send_fails_on_half_an_answer(step, flags):
+    with scripted(fetch_card(card()), step) as peer:
+        assert a2atap("send", peer.url, "hi", *flags).returncode == 1
 
 
 def test_an_agent_that_is_down_is_exit_3():

@@ -469,6 +469,7 @@ CASES = {
         [hooked(token="tok-12345678"), pushed(**{"X-A2A-Notification-Token": "tok-12345678"})],
     ),
     "push/shape": ([hooked(), pushed(OLD_TASK)], "not a StreamResponse", [hooked(), pushed(FINISH)]),
+    "push/foreign-task": ([hooked(), pushed(update("COMPLETED", "t9"))], '"t9"', [hooked(), pushed(FINISH)]),
     "push/newer-shape": (
         [
             old_hook := call(
@@ -638,6 +639,24 @@ def follow_up(*events):
     return stream([*events, FINISH], message("a", **IDS))
 
 
+def with_bytes(*pieces):
+    return DONE | {
+        "artifacts": [{"artifactId": "a1", "parts": [{"raw": base64.b64encode(each).decode()} for each in pieces]}]
+    }
+
+
+def old_rest(reply):
+    said = {"messageId": "m1", "role": "ROLE_USER", "content": [{"text": "hi"}]}
+    return Step({"message": said}, [encode(reply)], path="/v1/message:send", headers={})
+
+
+def in_session(step, cookie):
+    return replace(step, headers=step.headers | {"Cookie": f"lb=node-12345678; session={cookie}"})
+
+
+BY_COOKIE = served(securitySchemes={"s": {"apiKeySecurityScheme": {"location": "cookie", "name": "session"}}})
+ANSWER, OLD_NEWS = message("a", **IDS), {"task": task("INPUT_REQUIRED")}
+QUESTION = send(task("INPUT_REQUIRED"), message("a", contextId="c1"))
 OPEN_AGENT = fetch_card(card("ORIGIN/b"), "/b/.well-known/agent-card.json")
 GUARDED_AGENT = fetch_card(card("ORIGIN/a", **NEEDS_A_TOKEN), "/a/.well-known/agent-card.json")
 WITH_A_COOKIE = bearer("token-123456") | {"Cookie": "lb=node-12345678"}
@@ -676,6 +695,42 @@ WRONG_TOKEN = {"Authorization": "Bearer hook-secret-1234", "X-A2A-Notification-T
             ["extension/undeclared"],
         ),
         ([listing({"status": "TASK_STATE_UNSPECIFIED"})], []),
+        ([replace(send(DONE), chunks=frames([{"task": DONE}]), reply_headers=SSE)], ["http/not-json"]),
+        ([call("a2atapProbeNoSuchMethod", {}, b"", status=204)], ["rpc/not-refused"]),
+        ([hooked(), replace(pushed(), verb="PUT")], ["push/shape"]),
+        ([hooked(), pushed(**{"Content-Type": "text/plain"})], ["http/content-type"]),
+        ([hooked(), pushed(**{"Content-Type": "application/a2a+json"})], []),
+        ([send(task("COMPLETED", "x", second=9)), poll(task("WORKING", second=1))], ["task/changed-after-end"]),
+        ([send(with_bytes(b"ab")), poll(with_bytes(b"ac"))], ["task/changed-after-end"]),
+        ([send(with_bytes(b"ab")), poll(with_bytes(b"a", b"b"))], []),
+        ([asking(), stream([OLD_NEWS, chunk("x"), CUT], ANSWER)], ["stream/early-end"]),
+        ([asking(), stream([OLD_NEWS, chunk("x"), update("INPUT_REQUIRED")], ANSWER)], []),
+        ([stream([*lifecycle("a"), b": bye\n"])], []),
+        ([asking(), send(DONE, ANSWER), send(DONE, ANSWER)], []),
+        ([QUESTION, QUESTION], []),
+        ([old_rest({"task": DONE})], []),
+        ([old_rest(DONE)], ["shape/one-of"]),
+        ([old_rest({"code": -32001, "message": "no"})], ["rpc/error-as-result"]),
+        ([rest({"error": {"code": 404, "message": "Task not found"}}, 404)], ["rpc/error-details", "http/error-page"]),
+        ([BY_COOKIE, in_session(send(DONE), "ann-12345678"), in_session(poll(DONE), "ann-12345678")], []),
+        (
+            [BY_COOKIE, in_session(send(DONE), "ann-12345678"), in_session(poll(DONE), "bob-12345678")],
+            ["security/other-credentials"],
+        ),
+        (
+            [
+                send(DONE, headers=one.headers | {"X-CSRF-Token": "abc-12345678"}),
+                replace(poll(DONE), headers=one.headers),
+            ],
+            [],
+        ),
+        (
+            [
+                old_card(securitySchemes={"token": {"type": "http", "scheme": "bearer"}}, security=[{"token": []}]),
+                old_send(),
+            ],
+            ["security/served-without-auth"],
+        ),
     ],
 )
 def test_other_forms_of_a_fault_and_their_innocent_twins(steps, rules):
@@ -684,5 +739,6 @@ def test_other_forms_of_a_fault_and_their_innocent_twins(steps, rules):
 
 def test_a_finding_never_quotes_the_key_that_it_found():
     key = "sk-" + "A1b2" * 10
-    [found] = findings(send(DONE, f"my key is {key}"))
-    assert found.rule == "security/secret-in-message" and key[:8] not in found.message
+    found = findings(send(task("COMPLETED", says=f"your key is {key}")))
+    assert {each.rule for each in found} == {"security/secret-in-message", "task/no-artifact"}
+    assert key[:8] not in str(found)

@@ -169,9 +169,18 @@ def test_a_secret_in_a_file_part_or_a_compressed_body():
     assert untouched == "+/8AQQ=="
 
 
-def test_a_token_in_a_request_that_does_not_parse():
-    record(Step(b'{"jsonrpc": "2.0", "method": "SendMessage", "params": {"token": "%s", ' % SECRET.encode(), []))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_token_in_a_request_that_does_not_parse(encoding):
+    record(Step(f'{{"jsonrpc": "2.0", "method": "SendMessage", "params": {{"token": "{SECRET}", '.encode(encoding), []))
     assert_gone()
+    assert b"91c2d4" not in on_disk().replace(b"\0", b"")
+
+
+def test_a_cards_names_for_its_schemes_are_no_secrets_but_a_key_in_their_place_is():
+    sound = {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}, "security": [{"apiKey": ["read"]}]}
+    record(fetch_card(card(**sound)), fetch_card(card(security=[{"apiKey": SECRET}])))
+    assert_gone()
+    assert b'"scheme": "bearer"' in on_disk() and b'["read"]' in on_disk()
 
 
 def test_comments_and_unfinished_events_are_redacted_too():

@@ -70,10 +70,10 @@ def send(
             outcome = await visit.call(target, op.SEND_STREAMING if stream else op.SEND, params, on_event=view.add)
             if outcome.ended is Ended.UNREACHABLE:
                 raise Unavailable(visit.mask(f"cannot reach the card's interface {target.url} ({outcome.reason})."))
-            view.finish(outcome.trouble or outcome.cut_short, outcome.duration, await visit.take_findings())
+            view.finish(outcome.shortfall, outcome.duration, await visit.take_findings())
         if outcome.cut_short and not outcome.events:
             return Exit.UNAVAILABLE
-        return Exit.CHECK_FAILED if outcome.trouble or outcome.cut_short or outcome.state in BAD_STATES else Exit.OK
+        return Exit.CHECK_FAILED if outcome.shortfall or outcome.state in BAD_STATES else Exit.OK
 
     raise typer.Exit(calling.with_caller(call, timeout, upstream_ca, client_cert, insecure))
 

@@ -88,6 +88,17 @@ class Outcome:
         return self.reason if self.ended is Ended.CLIENT_CLOSED and not has_stopped else None
 
     @property
+    def shortfall(self) -> str | None:
+        """Why it is not the whole answer that its client waited for."""
+        if why := self.trouble or self.cut_short:
+            return why
+        method = self.invocation.method
+        if method in op.SENDS and not any(event.task_id or event.kind == "message" for event in self.events):
+            return "a reply with neither a task nor a message"
+        is_open = method in op.STREAMS and self.state and phase(self.state) is Phase.ACTIVE
+        return f"a stream that ended while the task was {self.state}" if is_open else None
+
+    @property
     def body(self) -> Json:
         return self.events[0].body if self.events else None
 

@@ -27,6 +27,7 @@ from a2atap.model.text import encodable
 from a2atap.model.traffic import Exchange, Form, Frame
 from a2atap.model.values import list_at, string_at
 from a2atap.wire import operations as op
+from a2atap.wire import sse
 from a2atap.wire.errors import REPLAY_MISS
 from a2atap.wire.replies import Event, decode_event, result_in
 from a2atap.wire.signatures import Key
@@ -114,7 +115,7 @@ class Linter:
 
     def _hear(self, watch: Watch, frame: Frame, event: Event | None, *, is_stale: bool) -> None:
         watch.stream.is_sse |= frame.form is Form.SSE
-        watch.stream.is_torn |= frame.form is Form.UNFINISHED
+        watch.stream.is_torn |= frame.form is Form.UNFINISHED and sse.data_of(frame.data) is not None
         if event is None:
             return
         if event.kind == "error" and (event.text or "").startswith(REPLAY_MISS):

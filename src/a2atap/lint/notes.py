@@ -27,9 +27,11 @@ class Recent[K, V](dict[K, V]):
 
     def __init__(self, limit: int | None) -> None:
         self._limit = limit
+        self.has_forgotten = False
 
     def __setitem__(self, key: K, value: V) -> None:
         if self._limit and len(self) >= self._limit:
+            self.has_forgotten = True
             for old in list(self)[: self._limit // 10 + 1]:
                 del self[old]
         super().__setitem__(key, value)
@@ -92,6 +94,8 @@ class TaskNotes:
     state: str | None = None
     context_id: str | None = None
     first_message: str | None = None
+    last_message: str | None = None
+    """The id of the latest that was sent to it while it was open."""
     creator: frozenset[str] | None = None
     """The credentials of the send that made it."""
     artifacts: dict[str, bool] = field(default_factory=dict)
@@ -205,6 +209,8 @@ class StreamNotes:
     last_at: float = 0
     stamps: list[float] = field(default_factory=list)
     """The peer's first time, and its latest."""
+    opened_on_old_news: bool = False
+    """With the state in which the turn before it had stopped."""
     is_final: bool = False
     is_sse: bool = False
     is_torn: bool = False

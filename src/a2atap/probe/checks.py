@@ -5,13 +5,24 @@ import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from a2atap.client.caller import Outcome
 from a2atap.lint.families.listings import PAGING
 from a2atap.lint.notes import PROBE_MARK
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Ended, Request
 from a2atap.model.values import dig, list_at, string_at
 from a2atap.probe import pushes
-from a2atap.probe.trial import TOO_QUICK, Doubtful, Failed, Skipped, Trial, no_such_task, succeeded, wants_credentials
+from a2atap.probe.trial import (
+    TOO_QUICK,
+    Doubtful,
+    Failed,
+    Skipped,
+    Trial,
+    judged,
+    no_such_task,
+    succeeded,
+    wants_credentials,
+)
 from a2atap.wire import operations as op
 from a2atap.wire.composer import compose, overridden
 from a2atap.wire.validation import shown
@@ -29,9 +40,19 @@ async def _send(trial: Trial) -> str:
     if wants_credentials(outcome) or (outcome.trouble and outcome.error in (None, "HttpError")):
         trial.dead_end = "the first message got no A2A answer"
     trial.first = succeeded(outcome)
+    _doubt_a_failed_task(outcome)
+    return f"the task is {outcome.state}" if outcome.task_id else "it answered with a message, and made no task"
+
+
+def _doubt_a_failed_task(outcome: Outcome) -> None:
     if outcome.state in ("failed", "rejected"):
         raise Doubtful(f"The task is {outcome.state}, with {shown(outcome.answer.reply)}. Try another --text.")
-    return f"the task is {outcome.state}" if outcome.task_id else "it answered with a message, and made no task"
+
+
+def _doubt_a_crash(outcome: Outcome) -> None:
+    """For a call that any error may answer, in some bindings."""
+    if outcome.status == 500:
+        raise Doubtful(f"It got {outcome.trouble}, which reads as a crash and not as a refusal.")
 
 
 async def _get(trial: Trial) -> None:
@@ -47,7 +68,7 @@ async def _some_history(trial: Trial) -> None:
 
 
 async def _unknown_method(trial: Trial) -> None:
-    await trial.refusal(f"{PROBE_MARK}NoSuchMethod", {})
+    _doubt_a_crash(await trial.refusal(f"{PROBE_MARK}NoSuchMethod", {}))
 
 
 async def _own_context(trial: Trial) -> str | None:
@@ -65,7 +86,8 @@ async def _unparsable(trial: Trial) -> None:
     if trial.target.dialect.binding == "grpc":
         raise Skipped("gRPC has no JSON")
     request = compose(trial.target, op.SEND, trial.message(), trial.visit.headers)
-    trial.heard(await trial.visit.send(replace(request, body=request.body[:-2]), trial.target.tenant))
+    outcome = await trial.visit.send(replace(request, body=request.body[:-2]), trial.target.tenant)
+    _doubt_a_crash(judged(trial.heard(outcome)))
 
 
 async def _version_gate(trial: Trial) -> None:
@@ -102,8 +124,9 @@ def _finished(method: str) -> Step:
 
 async def _stream(trial: Trial) -> None:
     trial.needs("streaming")
-    if why := (await trial.result(op.SEND_STREAMING, trial.message())).cut_short:
-        raise Failed(f"{op.SEND_STREAMING} got {why}.")
+    if (outcome := await trial.result(op.SEND_STREAMING, trial.message())).cut_short:
+        raise Failed(f"{op.SEND_STREAMING} got {outcome.cut_short}.")
+    _doubt_a_failed_task(outcome)
 
 
 async def _subscribe(trial: Trial) -> None:
@@ -177,7 +200,7 @@ async def _undeclared(trial: Trial) -> None:
     for method, params in undeclared:
         await trial.refusal(method, params)
     if not trial.card.declares("pushNotifications"):
-        await pushes.create(trial, task_id, pushes.NOWHERE)
+        judged(await pushes.create(trial, task_id, pushes.NOWHERE))
 
 
 async def _required_extensions(trial: Trial) -> None:
@@ -193,7 +216,9 @@ async def _anonymous(trial: Trial) -> None:
     redacted = trial.visit.mask.learn(Request("GET", trial.target.url, given)).headers
     if given == redacted:
         raise Skipped("no credentials were given with --header")
-    await trial.call(op.GET_TASK, {"id": trial.task_id}, tuple(pair for pair in given if pair in redacted))
+    outcome = await trial.call(op.GET_TASK, {"id": trial.task_id}, tuple(pair for pair in given if pair in redacted))
+    if not wants_credentials(outcome):
+        judged(outcome)
 
 
 QUICK: dict[str, Step] = {

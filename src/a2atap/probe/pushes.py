@@ -11,7 +11,7 @@ from a2atap.lint.notes import PRIVATE_WEBHOOK, PROBE_MARK
 from a2atap.model import jsontext
 from a2atap.model.text import elapsed
 from a2atap.model.values import Object, dig, list_at, string_at
-from a2atap.probe.trial import Skipped, Trial, no_such_task, succeeded
+from a2atap.probe.trial import TOO_QUICK, Skipped, Trial, judged, no_such_task, succeeded
 from a2atap.wire import operations as op
 from a2atap.wire.composer import compose
 from a2atap.wire.downgrade import Downgrade
@@ -63,10 +63,7 @@ def _unless_refused(outcome: Outcome) -> Outcome:
 
 async def lifecycle(trial: Trial) -> None:
     trial.needs("pushNotifications")
-    try:  # a peer may forget a config once its task has ended
-        task_id = await trial.running_task_id()
-    except Skipped:
-        task_id = trial.task_id
+    task_id = await trial.liveliest_task_id()
     for _ in range(2):
         _unless_refused(await create(trial, task_id, _webhook(trial)[0]))
     config = {"taskId": task_id, "id": trial.configs[-1][1]}
@@ -79,12 +76,14 @@ async def lifecycle(trial: Trial) -> None:
         if outcome.error != "TaskNotFound":
             succeeded(outcome)
     trial.configs.pop()
+    if outcomes[1].error:
+        raise Skipped(f"it has no config for the task, and {TOO_QUICK}")
 
 
 async def of_unknown_task(trial: Trial) -> None:
     trial.needs("pushNotifications")
     await trial.refusal(op.GET_PUSH_CONFIG, {"taskId": no_such_task(), "id": PROBE_MARK})
-    await create(trial, no_such_task(), _webhook(trial)[0])
+    judged(await create(trial, no_such_task(), _webhook(trial)[0]))
 
 
 async def delivery(trial: Trial) -> None:
@@ -113,8 +112,10 @@ async def private_address(trial: Trial) -> str | None:
     trial.needs("pushNotifications")
     if not (trial.settings.push_url and trial.receiver):
         raise Skipped("it is tried only with --push-url")
-    url, _ = trial.receiver.new_webhook(trial.receiver.url)
-    outcome = await create(trial, trial.task_id, url, PRIVATE_WEBHOOK)
+    task_id, (url, _) = await trial.liveliest_task_id(), trial.receiver.new_webhook(trial.receiver.url)
+    outcome = judged(await create(trial, task_id, url, PRIVATE_WEBHOOK))
+    if outcome.trouble and (await create(trial, task_id, _webhook(trial)[0])).trouble:
+        raise Skipped(f"it refused --push-url as well, so the address may not be the cause: {outcome.trouble}")
     return outcome.trouble and f"it was refused: {outcome.trouble}"
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from a2atap.client.caller import Outcome
 from a2atap.client.visit import Visit
+from a2atap.lint.families.refusals import is_ahead_of_the_agent
 from a2atap.lint.notes import NO_SUCH_TASK, Published
 from a2atap.lint.registry import Problem
 from a2atap.model.states import Phase, phase
@@ -86,10 +87,7 @@ class Trial:
         return succeeded(await self.call(method, params))
 
     async def refusal(self, method: str, params: Object, headers: Headers | None = None) -> Outcome:
-        """For a call that should be refused. Whether it was, and rightly, is for the rules to say."""
-        if wants_credentials(outcome := await self.call(method, params, headers)):
-            raise Skipped(f"it got {outcome.trouble}")
-        return outcome
+        return judged(await self.call(method, params, headers))
 
     def message(self, text: str | None = None, configuration: Object | None = None, **ids: str | None) -> Object:
         message = user_message([{"text": text or self.settings.text}], **ids)
@@ -106,6 +104,13 @@ class Trial:
         if self.task_id and self.first and phase(self.first.state) is not Phase.TERMINAL:
             raise Skipped("the first message's task did not end")
         return self.task_id
+
+    async def liveliest_task_id(self) -> str:
+        """A peer may forget or refuse a config once its task has ended."""
+        try:
+            return await self.running_task_id()
+        except Skipped:
+            return self.task_id
 
     async def running_task_id(self) -> str:
         outcome = await self.result(op.SEND, self.message(self.settings.slow_text, {"returnImmediately": True}))
@@ -131,6 +136,15 @@ def no_such_task() -> str:
 
 def wants_credentials(outcome: Outcome) -> bool:
     return outcome.status in (401, 403) or outcome.error in _ASKS_FOR_CREDENTIALS
+
+
+def judged(outcome: Outcome) -> Outcome:
+    """For a call that should be refused. If the agent answered it, the rules say whether rightly."""
+    if is_ahead_of_the_agent(outcome.status, outcome.error):
+        raise Skipped(f"it got {outcome.trouble}, which says nothing of this check")
+    if 300 <= outcome.status < 400:
+        raise Failed(f"{outcome.invocation.method} got {outcome.trouble}.")
+    return outcome
 
 
 def succeeded(outcome: Outcome) -> Outcome:

@@ -8,7 +8,6 @@ from a2atap.client.caller import Outcome
 from a2atap.export.failures import BAD_STATES
 from a2atap.model import jsontext
 from a2atap.model.errors import BadInput
-from a2atap.model.states import Phase, phase
 from a2atap.model.text import did_you_mean, elapsed
 from a2atap.model.values import Json, dig, members
 from a2atap.model.yamlfile import YamlFile
@@ -47,7 +46,7 @@ class Expectation:
 
     def misses(self, peer: str, outcome: Outcome, *, is_sabotaged: bool) -> list[str]:
         """A failure is a miss too, unless the step asks for it. `is_sabotaged` if the step has a fault."""
-        found, trouble = [], trouble_of(outcome)
+        found, trouble = [], outcome.shortfall
         got = trouble or (f"the reply {shown(reply, 200)}" if (reply := outcome.answer.reply) else "no text")
         if self.status and not re.fullmatch(self.status.replace("x", "."), str(outcome.status)):
             found.append(f"expected HTTP {self.status}, and got {f'HTTP {outcome.status}' if outcome.status else got}")
@@ -77,24 +76,12 @@ class Expectation:
     @staticmethod
     def _is_content_with_its_status(outcome: Outcome, is_sabotaged: bool) -> bool:
         """As in a2a-testbed, whatever a whole answer says. One that broke by itself is no answer."""
-        return is_sabotaged or bool(outcome.error) or not trouble_of(outcome)
+        return is_sabotaged or bool(outcome.error) or not outcome.shortfall
 
     def _expects_trouble(self, peer: str, outcome: Outcome) -> bool:
         """Whether a clause holds that would not if all had gone well."""
         real, sound = _row(peer, outcome), _row(peer, outcome, **_ALL_IS_WELL)
         return any(each.truth(real) is True and each.truth(sound) is not True for each in self._clauses)
-
-
-def trouble_of(outcome: Outcome) -> str | None:
-    return outcome.trouble or outcome.cut_short or _unfinished(outcome)
-
-
-def _unfinished(outcome: Outcome) -> str | None:
-    method = outcome.invocation.method
-    if method in op.SENDS and not any(event.task_id or event.kind == "message" for event in outcome.events):
-        return "a reply with neither a task nor a message"
-    is_open = method in op.STREAMS and outcome.state and phase(outcome.state) is Phase.ACTIVE
-    return f"a stream that ended while the task was {outcome.state}" if is_open else None
 
 
 def _has(outcome: Outcome, text: str) -> bool:

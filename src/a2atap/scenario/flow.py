@@ -15,7 +15,6 @@ from a2atap.model.values import Object
 from a2atap.proxy.desk import Desk
 from a2atap.rewrite.rules import Rule
 from a2atap.scenario.clock import Clock
-from a2atap.scenario.expectations import trouble_of
 from a2atap.scenario.network import Network
 from a2atap.scenario.observers import Observers
 from a2atap.scenario.reader import Scenario
@@ -137,4 +136,4 @@ def _params(call: Call, task_id: str | None, context_id: str | None) -> Object:
 
 def _summary(outcome: Outcome) -> str:
     reply = outcome.answer.reply
-    return trouble_of(outcome) or " ".join(filter(None, (outcome.state, reply and f'"{one_line(reply, 60)}"')))
+    return outcome.shortfall or " ".join(filter(None, (outcome.state, reply and f'"{one_line(reply, 60)}"')))

@@ -10,7 +10,7 @@ from a2atap.model.checks import Check, Status
 from a2atap.model.findings import Finding, Repeats, Severity
 from a2atap.model.text import count
 from a2atap.model.values import Object
-from a2atap.query.sources import CALLS
+from a2atap.query.sources import CALLS, CARDS
 from a2atap.store.findings import as_row, in_order
 from a2atap.store.recording import Recording
 from a2atap.views import style
@@ -43,6 +43,8 @@ class Audit:
         if not (calls or allow_empty):
             flaws.append("the run has no A2A calls. Did they go around the tap? If not, use --allow-empty.")
         self._remarks = [Check("a whole recording, with calls in it", Status.FAILED, flaw) for flaw in flaws]
+        if keys and not recording.count(CARDS):
+            self._remarks.append(Check("--jwks", Status.FAILED, "no card passed the tap, so --jwks verified nothing."))
         self._remarks += baseline.upkeep(everything) if baseline else []
         found = [
             replace(as_check(each, fail_on), status=Status.SKIPPED, message=f"in the baseline: {why}")

@@ -13,10 +13,12 @@ from a2atap.model.fingerprints import MARK
 from a2atap.model.values import Json, Object, dig, list_at, members, object_at, string_at
 from a2atap.wire.binary import from_base64
 from a2atap.wire.cards import card_version, interfaces, plain_scheme, upgrade_card
-from a2atap.wire.schemas import V1_0
+from a2atap.wire.schemas import V0_3, V1_0
 from a2atap.wire.validation import shown
 
 _MOST_SIGNATURES = 20
+_MOST_STRANGERS = 5
+_FIELDS = {key for schema in (V1_0, V0_3) for fields in schema.objects.values() for key in fields}
 _RSA_SIZES = range(256, 2049)
 _SIZES: dict[str, Sequence[int]] = {
     "ES256": (64,),
@@ -195,17 +197,19 @@ def _added_endpoint(card: Object, signed: Json) -> str | None:
 
 
 def _left_out(card: Object, signed: Json) -> tuple[str, ...]:
-    """Of the fields that say which credentials to send, and where to get them. Anyone could change these."""
+    """Unknown fields, and those that say which credentials to send and where to get them. Anyone could change these."""
 
     def words(holder: Json) -> set[str]:
         found = members(dig(holder, "securitySchemes"))
         return {value for _, key, value in found if isinstance(value, str) and key not in ("type", "$case")} - {""}
 
-    def requirements(holder: Json) -> list[list[list[str]]]:
-        """Each as the names of its schemes."""
+    def scopes(requirement: Json) -> Object:
+        return {name: list_at(its, "list") for name, its in object_at(requirement, "schemes").items()}
+
+    def requirements(holder: Json) -> list[list[Object]]:
         normal = upgrade_card(holder)
         listed = (list_at(each, "securityRequirements") for each in (normal, *list_at(normal, "skills")))
-        return [[sorted(object_at(requirement, "schemes")) for requirement in each] for each in listed]
+        return [[*map(scopes, each)] for each in listed]
 
     without_1_0 = {key: value for key, value in card.items() if key != "securityRequirements"}
     readings = (card, without_1_0) if "security" in card else (card,)
@@ -213,4 +217,14 @@ def _left_out(card: Object, signed: Json) -> tuple[str, ...]:
         "securitySchemes": not words(card) <= words(signed),
         "securityRequirements": any(requirements(each) != requirements(signed) for each in readings),
     }
-    return tuple(name for name, is_left_out in gaps.items() if is_left_out)
+    strangers = sorted(_strangers(card) - _strangers(signed))[:_MOST_STRANGERS]
+    return (*(name for name, is_left_out in gaps.items() if is_left_out), *map(shown, strangers))
+
+
+def _strangers(value: Json) -> set[str]:
+    """The keys that neither version has, and that hold something."""
+    if isinstance(value, list):
+        return {key for member in value for key in _strangers(member)}
+    held = {key: member for key, member in object_at(value).items() if _without_empties(member) is not None}
+    inner = [member for key, member in held.items() if not key.startswith(("security", "signatures"))]
+    return (held.keys() - _FIELDS).union(*map(_strangers, inner))

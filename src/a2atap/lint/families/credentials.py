@@ -21,7 +21,7 @@ from a2atap.model.fingerprints import BLANK_MARK, MARK
 from a2atap.model.urls import Origin
 from a2atap.model.values import Json, dig, list_at, members, object_at, string_at
 from a2atap.wire import operations as op
-from a2atap.wire.cards import plain_scheme
+from a2atap.wire.cards import api_key_names, plain_scheme
 from a2atap.wire.requests import path_and_query
 from a2atap.wire.validation import shown
 
@@ -103,7 +103,7 @@ _KEYS = {
     "a private key": re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----"),
 }
 # These are made anew for each request, or by the browser, so they don't tell who is calling.
-_NO_IDENTITY = re.compile(r"cookie|signature|dpop|proxy-|^authorization: (aws4|digest|negotiate)", re.I)
+_NO_IDENTITY = re.compile(r"cookie|signature|dpop|[cx]srf|proxy-|^authorization: (aws4|digest|negotiate)", re.I)
 _CALLS = tuple(op.BY_NAME)
 
 
@@ -117,6 +117,9 @@ def _credentials(watch: Watch) -> dict[str, str]:
 def _identity(watch: Watch) -> frozenset[str]:
     credentials = _credentials(watch)
     lasting = frozenset(mark for mark, place in credentials.items() if not _NO_IDENTITY.search(place))
+    declared = api_key_names(watch.card.body) if watch.card and credentials else ()
+    cookies = (each.strip().partition("=") for each in watch.header("cookie").split(";") if declared)
+    lasting |= {value for name, _, value in cookies if name in declared}
     return lasting or frozenset([BLANK_MARK] if credentials else [])
 
 

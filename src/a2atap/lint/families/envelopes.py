@@ -2,6 +2,7 @@
 
 import re
 
+from a2atap.lint.families.refusals import SAYS_NO_SUCH_TASK
 from a2atap.lint.notes import Heard, Watch
 from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, Problems, Rule, on_event, on_request
 from a2atap.model.values import Json, dig, list_at, string_at
@@ -149,6 +150,8 @@ def _error(watch: Watch, heard: Heard) -> Problems:
         if is_rpc
         else watch.version == "1.0" and isinstance(dig(heard.document, "error"), dict)
     )
+    if watch.binding == "rest" and watch.status < 300 and not watch.stream.is_sse:
+        yield ERROR_AS_RESULT(f"HTTP {watch.status} came with the error {shown(error)}")
     if not is_own:
         if not is_rpc and watch.version == "1.0" and heard.event.error != HTTP_ERROR:
             yield ERROR_SHAPE(f"The error is not under the key `error`. It is {shown(error)}")
@@ -160,9 +163,10 @@ def _error(watch: Watch, heard: Heard) -> Problems:
         yield RESERVED_CODE(f"The error has the code {code}", str(code))
     if watch.version == "1.0":
         yield from _details(dig(error, "data" if is_rpc else "details"))
-    if watch.binding == "rest" and watch.status < 300 and not watch.stream.is_sse:
-        yield ERROR_AS_RESULT(f"HTTP {watch.status} came with the error {shown(error)}")
-    elif not is_rpc and (kind := error_named(heard.event.error or "")) and -32099 <= kind.code <= -32001:
+    is_unnamed = heard.event.error == HTTP_ERROR and SAYS_NO_SUCH_TASK.search(heard.event.text or "")
+    kind = error_named("TaskNotFound" if is_unnamed else heard.event.error or "")
+    is_by_status = watch.binding == "grpc" or watch.status >= 300 or watch.stream.is_sse
+    if not is_rpc and is_by_status and kind and -32099 <= kind.code <= -32001:
         yield from _mapping(watch, kind, error)
 
 

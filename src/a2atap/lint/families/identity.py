@@ -2,7 +2,9 @@
 
 from a2atap.lint.notes import Heard, Published, Watch
 from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, Problems, Rule, on_card, on_event
+from a2atap.model import jsontext
 from a2atap.model.differences import differences
+from a2atap.model.fingerprints import MARK
 from a2atap.model.text import one_line
 from a2atap.wire import operations as op
 from a2atap.wire.signatures import Outcome, standing
@@ -61,8 +63,8 @@ UNSIGNED_FIELDS = Rule(
     WARNING,
     PEER,
     ("8.4.1", "5.5.6"),
-    "A signature verifies, but leaves out some of what says which credentials to send, or where to get them.",
-    "Do not rely on those fields. The SDKs drop 0.3 fields and requirements without scopes before they sign.",
+    "A signature verifies, but leaves out an unknown field, or some of what says which credentials to send.",
+    "Do not rely on those fields. The SDKs sign no unknown or 0.3 field, and no requirement without scopes.",
 )
 CARD_CHANGED = Rule(
     "security/card-changed",
@@ -93,7 +95,9 @@ def _whose(card: Published) -> Problems:
         if verdict.unsigned:
             yield UNSIGNED_FIELDS(f"{which} leaves out {', '.join(verdict.unsigned)}", topic)
     if any(key.jku is None for key in card.keys) and standing(card.verdicts) in ("none", "unverified"):
-        yield INVALID("The card has no signature that a key in --jwks bears out")
+        is_our_doing = card.verdicts and MARK.search(jsontext.dump(card.body))
+        why = ". Part of it was redacted in the recording, so check it with `a2atap card URL`" * bool(is_our_doing)
+        yield INVALID(f"The card has no signature that a key in --jwks bears out{why}")
 
 
 @on_event(op.GET_CARD)

@@ -37,7 +37,7 @@ SHAPE = Rule(
     ERROR,
     PEER,
     ("4.3.3", "9.5"),
-    "A push's body is not a valid event.",
+    "A push is not a POST of a valid event.",
     "In 1.0, send a StreamResponse: one of task, message, statusUpdate and artifactUpdate, with no envelope. "
     "In 0.3, send the Task.",
 )
@@ -48,6 +48,14 @@ OTHER_VERSION = Rule(
     ("", "9.5"),
     "A 0.3 client's webhook gets 1.0 events, as it does from the official Python SDK.",
     "Have the webhook read both shapes, or push the whole Task to 0.3 clients.",
+)
+FOREIGN = Rule(
+    "push/foreign-task",
+    WARNING,
+    PEER,
+    ("3.1.7", "7.5"),
+    "A webhook gets a push about a task for which it was not registered.",
+    "Keep the configs by task, and send each task's events to its own.",
 )
 UNACKNOWLEDGED = Rule(
     "push/unacknowledged",
@@ -167,10 +175,12 @@ def _delivery(watch: Watch) -> Problems:
     """Several configs may have one URL, and a push that suits any of them is right."""
     url, task_id = watch.exchange.request.url, watch.invocation.task_id
     here = [each for each in watch.peer.webhooks.values() if each.config["url"] == url]
-    its = [each for each in here if each.task_id in (task_id, None)] or here
-    if not its:
+    own = [each for each in here if each.task_id in (task_id, None)]
+    if not (its := own or here):
         return
     watch.webhook = its[-1]
+    if task_id and not (own or watch.peer.webhooks.has_forgotten or watch.exchange.rewritten):
+        yield FOREIGN(f"The webhook is for the task {shown(its[-1].task_id)}, and got a push about {shown(task_id)}")
     if all(each.deleted_at and each.deleted_at + _IN_FLIGHT_SECONDS < watch.exchange.at for each in its):
         yield AFTER_DELETE(f"A push came to {shown(url, 120)} after its config was deleted", "push")
     complaints = [list(_credentials(watch, each)) for each in its]
@@ -208,6 +218,8 @@ def _body(watch: Watch, heard: Heard) -> Problems:
     asked = watch.webhook.version if watch.webhook else watch.version
     if watch.exchange.request.truncated or asked == "0.1":
         return
+    if (verb := watch.exchange.request.verb) != "POST":
+        yield SHAPE(f"The push is sent with {one_line(verb)}, and must be a POST", "verb")
     if heard.event.problem:
         yield SHAPE(f"The push is {one_line(heard.event.problem, 100)}")
     elif dig(heard.document, "jsonrpc") or (asked, watch.version) == ("1.0", "0.3"):

@@ -6,6 +6,7 @@ from a2atap.lint.notes import NO_SUCH_TASK, PROBE_MARK, Heard, Watch
 from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, Problems, Rule, on_end, on_event, on_request
 from a2atap.model.jsontext import TOO_DEEP
 from a2atap.model.text import did_you_mean, one_line
+from a2atap.model.traffic import Ended
 from a2atap.wire import operations as op
 from a2atap.wire.errors import HTTP_ERROR
 from a2atap.wire.validation import shown
@@ -45,10 +46,9 @@ UNKNOWN_METHOD = Rule(
     "Use the method's name in the version that you speak.",
 )
 
-# A gateway, or a check of credentials, may answer before the agent looks at the request.
 _AHEAD_OF_THE_AGENT = (401, 403, 407, 408, 413, 429, 503, 504)
 _AHEAD_IN_GRPC = ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "UNAVAILABLE", "DEADLINE_EXCEEDED")
-_SAYS_NO_SUCH_TASK = re.compile(r"\btask\b.{0,80}\b(not found|does not exist)|\b(no such|unknown) task\b", re.I)
+SAYS_NO_SUCH_TASK = re.compile(r"\btask\b.{0,80}\b(not found|does not exist)|\b(no such|unknown) task\b", re.I)
 _ABOUT_NO_TASK = (None, "TaskNotFound", HTTP_ERROR)
 _NO_SUCH_METHOD = {"jsonrpc": ("MethodNotFound",), "rest": (), "grpc": ()}
 
@@ -93,7 +93,7 @@ def _answer(watch: Watch, heard: Heard) -> Problems:
         error not in _ABOUT_NO_TASK
         and watch.method not in op.PUSH_CONFIGS
         and watch.invocation.task_id
-        and _SAYS_NO_SUCH_TASK.search(heard.event.text or "")
+        and SAYS_NO_SUCH_TASK.search(heard.event.text or "")
     ):
         said = shown(heard.event.text)
         yield WRONG_ERROR(
@@ -110,11 +110,21 @@ def _answer(watch: Watch, heard: Heard) -> Problems:
 def _bare_status(watch: Watch) -> Problems:
     if watch.refusals and watch.status >= 400 and not watch.events:
         yield from _refused(watch, HTTP_ERROR)
+    elif 200 <= watch.status < 300 and not watch.events and watch.exchange.ended is Ended.OK:
+        is_a_notification = watch.binding == "jsonrpc" and watch.invocation.rpc_id is None
+        for why, _, rule, _ in () if is_a_notification or watch.method in op.STREAMS else watch.refusals:
+            if rule:
+                yield rule(f"{one_line(watch.method)} got HTTP {watch.status} and no error, though {why}", watch.method)
+
+
+def is_ahead_of_the_agent(status: int, error: str | None) -> bool:
+    """A gateway, or a check of credentials, may answer before the agent looks at the request."""
+    return status in _AHEAD_OF_THE_AGENT or error in _AHEAD_IN_GRPC
 
 
 def _refused(watch: Watch, error: str) -> Problems:
     """Where several things are wrong with a request, the peer may name any of them."""
-    if watch.status in _AHEAD_OF_THE_AGENT or error in _AHEAD_IN_GRPC:
+    if is_ahead_of_the_agent(watch.status, error):
         return
     if all(refusal.errors and error not in refusal.errors for refusal in watch.refusals):
         why, errors, _, rule = watch.refusals[0]

@@ -6,6 +6,7 @@ from a2atap.lint.registry import EITHER, ERROR, NOTE, WARNING, Problems, Rule, o
 from a2atap.model.states import UNSPECIFIED
 from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
+from a2atap.wire.casing import camel_cased
 from a2atap.wire.schemas import V0_3, V1_0
 from a2atap.wire.upgrade import EVENT_KEYS
 from a2atap.wire.validation import AS_JSON, FROM_PROTOBUF, Fault, Flaw, shown
@@ -186,6 +187,9 @@ def _result(watch: Watch, heard: Heard) -> Problems:
     if sign := _foreign_sign(dialect, next(iter(list_at(heard.result, "tasks")), heard.result)):
         yield MIXED(f"The result of a {watch.version} {watch.method} {sign}")
         return
+    needs_its_key = dialect.is_old_proto and watch.method in (*op.SENDS, op.SUBSCRIBE)  # which the normal form adds
+    if needs_its_key and heard.event.subject is not None and camel_cased(heard.result).keys().isdisjoint(EVENT_KEYS):
+        yield ONE_OF(f"In the reply to {watch.method}, the {heard.event.kind} is not wrapped in its key", "result")
     for flaw in result_flaws(dialect, watch.method, heard):
         yield RULE_FOR[flaw.fault](f"In the reply to {watch.method}, {flaw}", flaw.topic)
     if heard.event.kind == "message" and dig(heard.event.subject, "role") == "ROLE_USER":

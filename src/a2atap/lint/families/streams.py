@@ -188,6 +188,10 @@ def _advance(watch: Watch, heard: Heard, *, is_terminal: bool) -> None:
     is_fresh = event.kind == "status" or watch.is_new_task
     if is_fresh and (stamp := read_stamp(string_at(event.subject, "status", "timestamp"))):
         stream.stamps[1:] = [stamp]
+    if not stream.first_at and event.kind == "task" and watch.method in op.SENDS and not watch.is_new_task:
+        stream.opened_on_old_news = phase(event.state) is Phase.INTERRUPTED
+    elif event.state:
+        stream.opened_on_old_news = False
     stream.task_id, stream.state = stream.task_id or event.task_id, event.state or stream.state
     stream.first_at, stream.last_at = stream.first_at or at, at
 
@@ -230,7 +234,7 @@ def _ending(watch: Watch) -> Problems:
         )
         yield EARLY_END(
             f"The stream {how} with {count(watch.events, 'event')}"
-            + f", and its task {stream.state}" * bool(stream.state)
+            + f", and its task {stream.state}" * bool(stream.state and not stream.opened_on_old_news)
         )
     waited, spread = stream.first_at - exchange.at, stream.stamps[-1] - stream.stamps[0] if stream.stamps else 0
     is_a_burst = stream.last_at - stream.first_at < _BURST_SHARE * max(waited, _WAIT_SECONDS)
@@ -246,4 +250,5 @@ def _was_cut_short(watch: Watch) -> bool:
     if watch.error or (watch.events and not stream.first_at) or stream.state not in (None, *STATES):
         return False  # other findings say what it had
     has_ended = ended is Ended.OK or (ended is Ended.PEER_CLOSED and watch.events > 0)
-    return has_ended and phase(stream.state) is Phase.ACTIVE
+    is_in_mid_turn = stream.opened_on_old_news and (watch.events > 1 or ended is Ended.PEER_CLOSED)
+    return has_ended and (phase(stream.state) is Phase.ACTIVE or is_in_mid_turn)

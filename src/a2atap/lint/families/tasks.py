@@ -25,6 +25,7 @@ from a2atap.model.states import STATES, Phase, phase
 from a2atap.model.text import elapsed, one_line
 from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
+from a2atap.wire.binary import from_base64
 from a2atap.wire.replies import Event
 from a2atap.wire.validation import shown
 from a2atap.wire.webhooks import webhook_in
@@ -153,7 +154,10 @@ _ABOUT_TASKS = (*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
 @on_request(*op.SENDS)
 def _message(watch: Watch) -> Problems:
     context_id, task = string_at(watch.params, "message", "contextId"), watch.task
-    if watch.ended_as and task:
+    message_id = string_at(watch.params, "message", "messageId")
+    if task and not watch.ended_as:
+        task.last_message = message_id
+    elif task and not (message_id and message_id == task.last_message):  # a retry may be answered as before
         yield SENT_AFTER_END(f"A message was sent to the task {shown(task.id)}, which is {watch.ended_as}")
         right = ("UnsupportedOperation", "TaskNotFound") if watch.version == "1.0" else ()
         watch.owes(f"the task is {watch.ended_as}", *right, if_served=NOT_REFUSED, if_other=WRONG_ERROR)
@@ -165,6 +169,8 @@ def _message(watch: Watch) -> Problems:
         asking = next(
             (each for each in reversed(watch.peer.waiting.values()) if context_id in (None, each.context_id)), None
         )
+        if asking and message_id and message_id == asking.first_message:
+            return
         if asking and context_id and not asking.is_rewritten:
             del watch.peer.waiting[asking.id]
             asking.is_accounted_for = True
@@ -221,7 +227,11 @@ def _transition(watch: Watch, transition: Transition) -> Problems:
 @on_event(*_ABOUT_TASKS)
 def _outcome(watch: Watch, heard: Heard) -> Problems:
     event, task = heard.event, heard.task
-    if task is None or task.is_rewritten or heard.is_stale:
+    if task is None or task.is_rewritten:
+        return
+    if heard.is_stale:  # by its timestamp, but no other call overtook this one
+        if watch.method == op.GET_TASK and watch.ended_as and task is watch.task and watch.is_as_it_happened:
+            yield AFTER_END(f"The task {shown(task.id)} was {watch.ended_as}, and then {one_line(event.state or '')}")
         return
     task.is_accounted_for |= watch.method in op.SENDS and webhook_in(watch.invocation) is not None
     state = event.state
@@ -258,7 +268,8 @@ def _digest(watch: Watch, event: Event) -> None:
         digest = 0 if is_chunk and event.subject.get("append") is not True else stream.contents.get(key, 0)
         for part in list_at(artifact, "parts"):
             content = string_at(part, "text") or string_at(part, "url") or _canonical(dig(part, "data"))
-            digest = crc32(content.encode("utf-8", "surrogatepass"), digest)
+            raw = string_at(part, "raw")
+            digest = crc32((raw and from_base64(raw)) or content.encode("utf-8", "surrogatepass"), digest)
         stream.contents[key] = digest
 
 

@@ -62,9 +62,10 @@ CUT = Rule(
 )
 
 
-def _is_json(content_type: str, binding: str) -> bool:
+def _is_json(content_type: str, watch: Watch) -> bool:
     media_type = content_type.partition(";")[0].strip().lower()
-    return media_type == "application/json" or (binding == "rest" and media_type == "application/a2a+json")
+    is_plain_http = watch.binding == "rest" or watch.method == op.PUSH
+    return media_type == "application/json" or (is_plain_http and media_type == "application/a2a+json")
 
 
 @on_request()
@@ -72,13 +73,11 @@ def _request(watch: Watch) -> Problems:
     request, problem = watch.exchange.request, watch.invocation.problem or ""
     if request.truncated or TOO_DEEP in problem:
         yield NOT_KEPT(f"The request was not judged: {problem}")
-    elif watch.method == op.PUSH:
-        return
+    elif watch.method == op.PUSH and problem:
+        return  # which has a rule of its own
     elif problem.startswith("not "):
         yield NOT_JSON(f"The request is {one_line(problem, 100)}. It begins {_opening(request.body)}")
-    elif (
-        request.body and watch.binding != "grpc" and not _is_json(given := watch.header("content-type"), watch.binding)
-    ):
+    elif request.body and watch.binding != "grpc" and not _is_json(given := watch.header("content-type"), watch):
         watch.owes("its content type is wrong", if_served=None, if_other=None)
         yield CONTENT_TYPE(f"The request has the content type {shown(given)}")
 
@@ -98,7 +97,9 @@ def _body(watch: Watch, heard: Heard) -> Problems:
         )
     elif watch.method == op.GET_CARD and not isinstance(heard.document, dict):
         yield NOT_JSON(f"The card is not a JSON object. It is {shown(heard.document)}")
-    elif frame.form is Form.BODY and not _is_json(given := watch.reply_header("content-type"), watch.binding):
+    elif frame.form is Form.SSE and watch.method in op.BY_NAME and watch.method not in op.STREAMS:
+        yield NOT_JSON(f"The reply to {watch.method} is an event stream, which only a streaming call may get")
+    elif frame.form is Form.BODY and not _is_json(given := watch.reply_header("content-type"), watch):
         yield CONTENT_TYPE(f"The reply to {one_line(watch.method)} has the content type {shown(given)}")
 
 

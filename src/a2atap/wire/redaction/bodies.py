@@ -24,6 +24,7 @@ _HINTS = (*b"token credential passw secret key authorization cookie = @".split()
 _ENCODED = tuple(f'"{key}"' for key in BYTES_KEYS)
 _TEXT = re.compile(r'"text"\s*:\s*"([^"]*)')
 _PUSH_CREDENTIALS = ("token", "credentials")
+_NAMES_OF_SCHEMES = ("securitySchemes", "securityRequirements", "security")
 _FREE_FORM = ("data", "metadata")
 _URL = re.compile(r"\w{1,20}://\S+")
 _FIELD_IN_BROKEN_JSON = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\]++|\\.)*+)""")
@@ -35,6 +36,13 @@ def _decode(data: bytes) -> str:
 
 def _encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
+
+
+def _names_schemes(holder: Object, value: Json) -> bool:
+    """Whether this is in a card or a skill, and has no string where a scheme or its scopes belong."""
+    entries = value if isinstance(value, list) else [value]
+    is_sound = all(isinstance(member, dict | list) for entry in entries for member in object_at(entry).values())
+    return is_sound and ("skills" in holder or "tags" in holder)
 
 
 class Channel(NamedTuple):
@@ -148,6 +156,10 @@ class Bodies:
             return
         task = string_at(node, "taskId") or task
         for key, value in node.items():
+            if key in _NAMES_OF_SCHEMES and not free_form and _names_schemes(node, value):
+                # A card may call a scheme "token", and neither that nor its scopes are secrets.
+                self._visit(draft, [*object_at(value).values()], task, free_form=False)
+                continue
             # The protocol has a token only in a push config. In a user's data, one beside a URL is taken as such.
             is_push = key in _PUSH_CREDENTIALS and (not free_form or "url" in node)
             if is_push or (is_credential_field(key) and not isinstance(value, dict)):

@@ -272,6 +272,12 @@ def test_an_unreadable_request_or_a_cut_off_event_is_searched_and_clears_nobody(
     assert status_of('no call where id == "c2" and request contains "other"') == PASS
 
 
+def test_nothing_is_before_the_moment_at_which_it_ended():
+    record(*(send(task("COMPLETED", id=f"t{n}")) for n in range(40)))
+    ties = [f'task where id == "t{n}" before transition where task_id == "t{n}"' for n in range(40)]
+    assert {check.status for check in open_recording().check(*ties)} == {FAIL}
+
+
 def test_a_run_without_calls_proves_nothing():
     record()
     assert [status_of("no delegations", allow_empty=allowed) for allowed in (False, True)] == [FAIL, PASS]

@@ -14,7 +14,6 @@ from a2atap.store.recording import Recording
 # A task that its caller has walked away from never ends, so past either limit its span goes as it stands.
 MOST_UNFINISHED = 5000
 IDLE_SECONDS = 600
-_ROUNDING_SECONDS = 1e-5
 
 
 class Backlog:
@@ -70,4 +69,4 @@ class Backlog:
         """For good, and in a call that has been taken: the recording may be further on than the batches are."""
         if delegation.ended is None or phase(delegation["state"]) is Phase.INTERRUPTED:
             return False
-        return delegation.ended <= self._unfinished[delegation.columns["_id"]].at + _ROUNDING_SECONDS
+        return delegation.ended <= self._unfinished[delegation.columns["_id"]].at

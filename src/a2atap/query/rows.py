@@ -43,9 +43,8 @@ class Row(Mapping[str, Json]):
     @property
     def ended(self) -> float | None:
         """None if it was not seen to end. What has no duration ends as it begins."""
-        if "duration" not in self.columns:
-            return self.began
-        return None if self.columns["duration"] is None else self.began + float(self.columns["duration"])
+        ended: float | None = self.columns.get("_ended_at", self.began)
+        return ended
 
     @property
     def handle(self) -> str:

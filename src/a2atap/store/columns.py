@@ -12,6 +12,7 @@ from a2atap.store.schema import TABLES
 
 type Columns = dict[str, ColumnElement[Any]]
 
+_AS_STORED = ("id", "call", "task", "parent", "delegation", "ended_at")
 _PREFIXES = {"calls": "c", "events": "e", "delegations": "d"}
 _REFERENCES = {"call": "c", "delegation": "d", "parent": "d"}
 _RENAMED = {"from": "from_state", "to": "to_state"}
@@ -21,8 +22,7 @@ _SINCE_START = {"duration": "ended_at", "first_event": "first_event_at"}
 def columns_of(source: Source, live_runs: Collection[int]) -> Columns:
     """By field name. Those that start with an underscore are for loading the other fields."""
     stored = TABLES[source.name].c
-    columns: Columns = {"_id": stored.id}
-    columns |= {f"_{name}": stored[name] for name in ("call", "task", "parent", "delegation") if name in stored}
+    columns: Columns = {f"_{name}": stored[name] for name in _AS_STORED if name in stored}
     for field in source.fields:
         name = _RENAMED.get(field, field)
         if field in _SINCE_START:

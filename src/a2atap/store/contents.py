@@ -204,7 +204,7 @@ class DelegationContents(_AnswerContents):
         ]
         (first_call_ended,) = db.execute("SELECT ended_at FROM calls WHERE id = ?", (self._call,)).fetchone()
         last_seen = max(columns["at"], first_call_ended or 0, *(each.at for each in sightings[-1:]))
-        ended = last_seen if columns["duration"] is None else columns["at"] + columns["duration"]
+        ended = last_seen if columns["_ended_at"] is None else columns["_ended_at"]
         children = db.execute(
             "SELECT at, coalesce(ended_at, ?) FROM delegations WHERE parent = ?", (ended, columns["_id"])
         )

@@ -13,7 +13,7 @@ from a2atap.query.tables import binder_for
 from a2atap.store import contents
 from a2atap.store.recording import Recording
 from support.damage import mistyped
-from support.recordings import DB, record, recording
+from support.recordings import DB, record, recording, rows
 from support.traffic import (
     CUT,
     JSON,
@@ -248,11 +248,20 @@ def test_what_a_rule_hid_is_not_taken_to_be_clean():
         'no delegation where reply contains "bomb"',
         'every delegation has reply == "a"',
         "no call where error exists",
+        'no event where state == "failed"',
     ],
 )
 def test_an_unreadable_reply_clears_nobody(step, assertion):
     record(step)
     assert status_of(assertion) == FAIL
+
+
+@pytest.mark.parametrize("source", ["delegation", "task"])
+def test_a_state_is_in_doubt_if_an_unreadable_event_may_have_ended_the_task(source):
+    record(stream([*lifecycle()[:2], b"data: {oops\n\n"]), stream([b"data: {oops\n\n", *lifecycle(id="t2")]))
+    assert status_of(f'no {source} where state == "failed"') == FAIL
+    assert status_of(f'some {source} where state == "completed"') == PASS
+    assert rows(f"{source}s", "state") == ["working", "completed"]
 
 
 def test_an_unreadable_request_or_a_cut_off_event_is_searched_and_clears_nobody():
@@ -364,8 +373,8 @@ operands = st.sampled_from(
 @settings(max_examples=300)
 @given(operands, st.sampled_from(OPERATORS), st.sampled_from(VALUES))
 def test_no_comparison_is_both_never_and_sometimes_true(traffic, operand, operator, value):
-    rows = f"{operand[0]} where {operand[1]} {operator} {value}"
-    assert not all(check.passed for check in traffic.check(f"no {rows}", f"some {rows}"))
+    chosen = f"{operand[0]} where {operand[1]} {operator} {value}"
+    assert not all(check.passed for check in traffic.check(f"no {chosen}", f"some {chosen}"))
 
 
 WORDS = [*"()[],$.\"'\\#“", *OPERATORS, *VALUES, "no call where", "every task has", "not", "text"]

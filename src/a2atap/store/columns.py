@@ -45,20 +45,35 @@ def columns_of(source: Source, live_runs: Collection[int]) -> Columns:
 
 
 def unreadable(field: str) -> str:
-    """Names the column that is true where a field is null only because some bytes would not decode."""
+    """Names the column that is true where bytes that would not decode may have held another value for a field."""
     return f"_unreadable_{field}"
 
 
 def _lost_fields(source: Source) -> Columns:
-    stored, events = TABLES[source.name].c, TABLES["events"].alias().c
-    if source.name == "events":
-        return {"text": stored.kind == "undecodable"}
-    if source.name not in ("calls", "delegations"):
-        return {}
-    frames, first_call = TABLES["frames"].alias().c, stored.id if source.name == "calls" else stored.call
-    garbled = exists().where(frames.exchange == first_call, events.id == frames.id, events.kind == "undecodable")
-    lost: Columns = {name: stored[name].is_(None) & garbled for name in ("error", "state") if name in stored}
-    return lost | ({"text": stored.text.is_(None)} if "text" in stored else {})
+    stored = TABLES[source.name].c
+    match source.name:
+        case "events":
+            return dict.fromkeys(("text", "state"), stored.kind == "undecodable")
+        case "calls":
+            return {"error": _is_garbled(stored.id, only_if=stored.error.is_(None))}
+        case "delegations":
+            return {
+                "error": _is_garbled(stored.call, only_if=stored.error.is_(None)),
+                "state": _is_garbled(stored.call, only_if=stored.state.is_(None) | stored.ended_at.is_(None)),
+                "text": stored.text.is_(None),
+            }
+        case "tasks":
+            made = TABLES["delegations"].alias().c
+            return {"state": _is_garbled(made.call, made.id == stored.delegation, only_if=stored.ended_at.is_(None))}
+    return {}
+
+
+def _is_garbled(
+    call: ColumnElement[Any], *joins: ColumnElement[bool], only_if: ColumnElement[bool]
+) -> ColumnElement[bool]:
+    frames, events = TABLES["frames"].alias().c, TABLES["events"].alias().c
+    garbled = exists().where(*joins, frames.exchange == call, events.id == frames.id, events.kind == "undecodable")
+    return case((only_if, garbled), else_=False)  # with AND, SQLite would search the frames of every row
 
 
 def _prefixed(prefix: str, number: ColumnElement[Any]) -> ColumnElement[str]:

@@ -98,7 +98,9 @@ class Contents:
         """This and `state` are loaded only where a reply is unreadable."""
         return Content(None, gap="its reply is unreadable")
 
-    state = error
+    @property
+    def state(self) -> Content:
+        return replace(self.error, value=self._columns["_state"])
 
 
 class CallContents(Contents):

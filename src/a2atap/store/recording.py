@@ -247,7 +247,7 @@ class Recording:
             named = dict(zip(columns, values, strict=True))
             for field in may_be_lost:
                 if named[unreadable(field)]:
-                    del named[field]  # so that it is loaded, with the reason why there is none
+                    named[f"_{field}"] = named.pop(field)  # so that it is loaded, with the reason for doubt
             yield Row(source, named, CONTENTS[source.name](self._decoder, named).load)
 
     def _select(self, source: Source, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:

@@ -46,6 +46,7 @@ def _secrets(monkeypatch):
 def traffic(tmp_path_factory):
     db = tmp_path_factory.mktemp("verdicts") / "a.db"
     data = {"amount": 700.0, "price": "700", "card": 4111111111111111, "ok": True, "note": "a\nb", "ssn_field": None}
+    data["sizes"] = ["4", 5]
     parts = [{"text": f"book with {KEY}"}, {"data": data}, {"raw": base64.b64encode(b"inner words").decode()}]
     with recording("search", "booking", "idle", "down", "odd", db=db) as session:
         session.play(stream(lifecycle("LIS tok-55", "d1e0", "b7a6c3"), "find"), peer="search")
@@ -108,6 +109,8 @@ error no delegation where $.params.message exists
 error no event where $.task.status.state == "faild"
 error no call where headers.$.Authorization exists
 error no delegation where $.message.parts[?(@.data.note == "a\\nb")] exists
+error no delegation where $.message.parts[*].data.sizes through [4, 5]
+pass  no delegation where $.message.parts[*].data.sizes through [5, 4]
 error no transition where $.x exists
 fail  no call where response.$.statusUpdate.status.state == "completed"
 fail  no call where response.$..state matches "^failed"
@@ -471,6 +474,14 @@ def test_the_python_api_raises_what_a_test_runner_expects(traffic):
     assert json.dumps(traffic.query("calls where status exists")[0]["id"]) == '"c1"'
 
 
-def test_a_pass_by_a_path_that_finds_nothing_says_so(traffic):
-    [check] = traffic.check("no delegation where $..amonut > 5")
+@pytest.mark.parametrize(
+    "assertion",
+    [
+        "no delegation where $..amonut > 5",
+        "every delegation has not $..amonut exists",
+        "every delegation has turns == 1 or not $..amonut > 5",
+    ],
+)
+def test_a_pass_by_a_path_that_finds_nothing_says_so(traffic, assertion):
+    [check] = traffic.check(assertion)
     assert check.passed and "selects nothing in any delegation" in check.note

@@ -138,9 +138,8 @@ class _Judge:
             return self._undecided(expected, f"only {perhaps_selected:,} that can't be judged", source, where)
         if not selected:
             return self._too_few(f"at least 1 {source.singular} to check", _rows(0, source), source, where)
-        return self._unless_blind(
-            _verdict(Status.PASSED, expected, f"{_rows(selected, source)}, all meeting it"), source, where
-        )
+        verdict = _verdict(Status.PASSED, expected, f"{_rows(selected, source)}, all meeting it")
+        return self._unless_blind(verdict, source, All((where, has)))
 
     def _before(self, assertion: Before) -> Check:
         selections = [self._binder.selection(each) for each in (assertion.first, assertion.then)]
@@ -201,12 +200,12 @@ class _Judge:
         status = Status.ERROR if any(doubt.is_mistake for _, doubt in doubts) else Status.FAILED
         return _verdict(status, expected, actual, evidence)
 
-    def _unless_blind(self, verdict: Check, source: Source, where: Condition) -> Check:
+    def _unless_blind(self, verdict: Check, source: Source, condition: Condition) -> Check:
         """Under `not`, a JSONPath that finds nothing anywhere picks every row, whatever it was meant to say."""
-        for clause in clauses_of(where) if verdict.passed else ():
+        for clause in clauses_of(condition) if verdict.passed else ():
             if clause.path and not finds_anything(self._tables, source, clause.field, clause.path):
                 actual = f"selects nothing in any {source.singular}"
-                if clause.negated and not clause.asks_about_absence:
+                if clause.negated and not (clause.asks_about_absence or clause.needs_a_value):
                     return _verdict(Status.FAILED, f"{clause.path} to select something", f"that it {actual}")
                 verdict = replace(verdict, note=f"{clause.path} {actual}")
         return verdict

@@ -101,5 +101,9 @@ def _holds(value: Json, needle: Needle) -> Truth:
 def _goes_through(value: Json, steps: list[Wanted]) -> Truth:
     if not isinstance(value, list):
         return False if value is None else _mismatch(value, "a list")
-    remaining = iter(value)
-    return all(any(_equals(item, step) is True for item in remaining) for step in steps)
+    reached: list[Truth] = [True, *[False] * len(steps)]  # whether the items so far have the first n steps in them
+    for item in value:
+        for n in reversed(range(len(steps))):
+            if reached[n] is not False and reached[n + 1] is not True:
+                reached[n + 1] = any_of((reached[n + 1], all_of((reached[n], _equals(item, steps[n])))))
+    return reached[-1]

@@ -1,5 +1,6 @@
 """The reply to a message that was sent by hand. The answer goes to stdout, and all else to stderr."""
 
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 
@@ -30,7 +31,8 @@ class ReplyView:
         self._events.append(event)
         if event.state and (event.state != self._state or event.agent_message):
             self._state, said = event.state, self._mask(text_of(event.agent_message))
-            self._remark(Text.assemble(style.state_text(event.state), f"  {style.quoted(said, 200)}" * bool(said)))
+            state = style.state_text(self._mask(event.state))
+            self._remark(Text.assemble(state, f"  {style.quoted(said, 200)}" * bool(said)))
         if event.kind == "artifact" and self._is_live:
             self._write(dig(event.subject, "artifact"), goes_on=event.subject.get("append") is True)
 
@@ -59,7 +61,8 @@ class ReplyView:
         ids = f", task {task['id']} in the context {task.get('contextId')}" if "id" in task else ""
         self._remark(style.plain(self._mask(f"{elapsed(duration)}{ids}"), style.FAINT))
         if phase(self._state) is Phase.INTERRUPTED:
-            self._remark(style.plain(f"Answer it with --task {task.get('id')}", style.WARNING))
+            task_id = shlex.quote(self._mask(str(task.get("id"))))
+            self._remark(style.plain(f"Answer it with --task {task_id}", style.WARNING))
         alarms = [each for each in grouped(found) if each.first.severity is not Severity.NOTE]
         if alarms:
             findings.print_findings(style.console(), alarms)

@@ -3,14 +3,17 @@
 import asyncio
 import functools
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
+from textual.widgets import Input, OptionList
 
 from a2atap import open_recording
 from a2atap.cassette.reader import read_cassette
 from a2atap.store.recording import Recording
 from a2atap.tui.app import Inspector
+from a2atap.tui.listing import Listing
 from support.recordings import DB, record, recording
 from support.scripted import scripted
 from support.traffic import bearer, card, error, fetch_card, lifecycle, message, send, stream, task
@@ -26,19 +29,36 @@ class User:
     def screen(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
-    async def sees(self, *texts, without=()):
-        for _ in range(200):
-            screen = self.screen
-            if all(text in screen for text in texts) and not any(text in screen for text in without):
-                return screen
+    async def until(self, condition, what):
+        """The pilot only guesses from CPU time that a key has had its effect, and on a busy machine it is wrong."""
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline, f"gave up waiting for {what}:\n{self.screen}"
             await asyncio.sleep(0.05)
-        raise AssertionError(f"wanted {texts} without {without}:\n{screen}")
+
+    async def sees(self, *texts, without=()):
+        def is_shown():
+            screen = self.screen
+            return all(text in screen for text in texts) and not any(text in screen for text in without)
+
+        await self.until(is_shown, f"{texts} without {without}")
+        return self.screen
+
+    async def is_in(self, widget):
+        await self.until(lambda: isinstance(self.app.focused, widget), f"the focus on {widget.__name__}")
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
 
+    async def opens(self, key, widget):
+        await self.press(key)
+        await self.is_in(widget)
+
     async def filters(self, text):
-        await self.press("escape", "slash")
+        await self.press("escape")
+        await self.until(lambda: not self.app.screen.has_class("filtering"), "the filter to close")
+        await self.is_in(Listing)
+        await self.opens("slash", Input)
         self.app.query_one("#filter").value = text
         await self.press("enter")
 
@@ -86,8 +106,9 @@ def test_each_view_and_pane_shows_its_part(shop):
         await user.sees("Stationer", '"description": "Sells paper."', "1 peer")
         await user.press("question_mark")
         await user.sees("Copy the call as a curl command")
-        await user.press("escape", "q")
-        assert user.app.return_code == 0
+        await user.opens("escape", Listing)
+        await user.press("q")
+        await user.until(lambda: user.app.return_code == 0, "the exit")
 
 
 def test_the_mouse_picks_rows_and_views(shop):
@@ -103,7 +124,9 @@ def test_the_mouse_picks_rows_and_views(shop):
 def test_a_filter_is_a_condition_or_a_word(shop):
     @in_the_tui
     async def _(user):
-        await user.press("slash", *"INK", "enter")
+        await user.sees("▶ d1")
+        await user.opens("slash", Input)
+        await user.press(*"INK", "enter")
         await user.sees(" 1  run 1", "Order ink", without=["Order paper"])
         await user.filters('state == "completed"')
         await user.sees(" 1  run 1", "Order paper", without=["Order ink"])
@@ -124,12 +147,14 @@ def test_it_follows_a_live_run_unless_paused():
             session.play(send(task("WORKING"), said="first"))
             await user.sees("▶ d1", "working")
             await user.press("space")
+            await user.sees("paused")
             session.play(send(task("COMPLETED", id="t2"), said="second"))
             await asyncio.sleep(0.6)
             await user.sees("paused", without=["second"])
             await user.press("space")
             await user.sees("▶ d2", "second")
             await user.press("k")
+            await user.sees("▶ d1")
             child = message("third", referenceTaskIds=["t1"])
             session.play(send(task("COMPLETED", id="t3"), said=child))
             screen = await user.sees("▶ d1", "d3 └ peer")
@@ -142,12 +167,12 @@ def test_runs_can_be_switched_and_saved_as_cassettes(shop):
     @in_the_tui
     async def _(user):
         await user.sees("run 2", "another day")
-        await user.press("r")
+        await user.opens("r", OptionList)
         await user.sees("Runs")
         await user.press("down", "enter")
         await user.sees("run 1", "Order paper")
         for said in ("Saved run-1.jsonl", "exists already"):
-            await user.press("s")
+            await user.opens("s", Input)
             await user.sees("Save the run as a cassette")
             await user.press("enter")
             await user.sees(said)

@@ -12,6 +12,7 @@ from textual.widgets import Input, OptionList
 from a2atap import open_recording
 from a2atap.cassette.reader import read_cassette
 from a2atap.store.recording import Recording
+from a2atap.store.runs import delete_runs
 from a2atap.tui.app import Inspector
 from a2atap.tui.listing import Listing
 from support.recordings import DB, record, recording
@@ -178,6 +179,20 @@ def test_runs_can_be_switched_and_saved_as_cassettes(shop):
             await user.sees(said)
 
     assert len(read_cassette(Path("run-1.jsonl")).exchanges) == 4
+
+
+def test_choosing_a_run_that_has_been_deleted_leaves_the_screen_working(shop):
+    record(send(task("COMPLETED"), said="another day"))
+
+    @in_the_tui
+    async def _(user):
+        await user.sees("run 2", "another day")
+        await user.opens("r", OptionList)
+        await asyncio.to_thread(delete_runs, DB, [1])
+        await user.press("down", "enter")
+        await user.sees("has no run 1")
+        await user.press("2")
+        await user.sees("run 2", "SendMessage")
 
 
 def test_copied_assertions_hold_and_copied_commands_repeat_the_call():

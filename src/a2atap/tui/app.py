@@ -94,8 +94,9 @@ class Inspector(App[None]):
 
     def start_over(self, run: RunChoice | None = None) -> None:
         if run is not None:
+            chosen = self.opener(run)  # first, since it may have been deleted
             self.board.recording.close()
-            self.board.recording = self.opener(run)
+            self.board.recording = chosen
         self.board.order, self.board.findings = Order(), None
         self.listing.show(0)
         self._touched.set()

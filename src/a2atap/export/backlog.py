@@ -32,16 +32,16 @@ class Backlog:
         calls = recording.numbered(CALLS, [*self._open_calls, *new])
         self._newest_call = max(new, default=self._newest_call)
         ended = [call for call in calls if is_over or call["ended"] != Ended.OPEN]
-        self._open_calls = {call.columns["_id"]: call.columns["_delegation"] for call in calls}
+        self._open_calls = {call.number: call.columns["_delegation"] for call in calls}
         for call in ended:
-            del self._open_calls[call.columns["_id"]]
+            del self._open_calls[call.number]
         self._note(calls)
         is_up_to_date = len(new) < BATCH
         delegations = self._final(recording, ended, is_up_to_date=is_up_to_date, is_over=is_over)
         spans = self._spans.of_calls(recording, ended)
         spans += self._spans.of_delegations(recording, delegations, self._unfinished)
         for row in delegations:
-            del self._unfinished[row.columns["_id"]]
+            del self._unfinished[row.number]
         self.is_behind = not is_up_to_date or len(delegations) >= BATCH
         return spans
 
@@ -63,10 +63,10 @@ class Backlog:
             given_up.update(islice((number for number in quiet if self._unfinished[number].at < cutoff), BATCH))
         moved = {call.columns["_delegation"] for call in ended}.intersection(quiet)
         rows = recording.numbered(DELEGATIONS, sorted(moved | given_up))
-        return [row for row in rows if row.columns["_id"] in given_up or self._has_stopped(row)]
+        return [row for row in rows if row.number in given_up or self._has_stopped(row)]
 
     def _has_stopped(self, delegation: Row) -> bool:
         """For good, and in a call that has been taken: the recording may be further on than the batches are."""
         if delegation.ended is None or phase(delegation["state"]) is Phase.INTERRUPTED:
             return False
-        return delegation.ended <= self._unfinished[delegation.columns["_id"]].at
+        return delegation.ended <= self._unfinished[delegation.number].at

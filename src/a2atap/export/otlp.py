@@ -49,10 +49,10 @@ class Spans:
         self, recording: Recording, delegations: Sequence[Row], last_calls: Mapping[int, LastCall]
     ) -> list[Span]:
         """One that was never seen to end lasts as long as its calls did."""
-        places = self._traces.of_delegations(recording, [row.columns["_id"] for row in delegations])
+        places = self._traces.of_delegations(recording, [row.number for row in delegations])
         fields, spans = (*_OF_DELEGATIONS, *(("text", "reply") if self._with_text else ())), []
         for row in delegations:
-            number, peer = row.columns["_id"], row["peer"]
+            number, peer = row.number, row["peer"]
             last = last_calls.get(number, LastCall(row.began, None))
             facts = _facts(row, fields) | {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": peer}
             end, failure = max(row.ended or 0, last.at), delegation_failure(row, last.failure)

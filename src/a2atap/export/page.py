@@ -71,7 +71,7 @@ class _Contents:
 
     def _bar(self, row: Row) -> Object:
         start = self._starts[row["run"]]
-        failure = delegation_failure(row, self._last_calls[row.columns["_id"]].failure)
+        failure = delegation_failure(row, self._last_calls[row.number].failure)
         return {field: row[field] for field in ("id", "run", "parent", "duration")} | {
             "caller": self._agents[row["caller"] or self._client],
             "peer": self._agents[row["peer"]],

@@ -43,7 +43,7 @@ class Traces:
             places |= {number: self._places[number] for number in wanted if number in self._places}
             unknown = list(wanted - places.keys())
             rows = recording.numbered(DELEGATIONS, unknown) if unknown else []
-            unplaced |= {row.columns["_id"]: row for row in rows}
+            unplaced |= {row.number: row for row in rows}
             wanted = {row.columns["_parent"] for row in rows if row["parent"]} - unplaced.keys()
         sends = [row.columns["_call"] for row in unplaced.values() if not row["parent"]]
         first_calls = {call["id"]: call for call in recording.numbered(CALLS, sends)} if sends else {}

@@ -165,7 +165,7 @@ class _Judge:
             return _verdict(Status.FAILED, expected, f"that {one} was never seen to end", evidence)
         gap = then.began - first.ended
         # Events that came in one packet have one time, but still an order.
-        if gap > 0 or (gap == 0 and first.source is then.source and first.columns["_id"] < then.columns["_id"]):
+        if gap > 0 or (gap == 0 and first.source is then.source and first.number < then.number):
             return _verdict(Status.PASSED, expected, f"that {one} ended {elapsed(gap)} before {other} began")
         return _verdict(Status.FAILED, expected, f"that it ended {elapsed(abs(gap))} after", evidence)
 

@@ -37,6 +37,12 @@ class Row(Mapping[str, Json]):
         return Content(self.columns[field]) if field in self.columns else self._load(field)
 
     @property
+    def number(self) -> int:
+        """Its place among the source's rows in the whole recording, as in `c12`."""
+        number: int = self.columns["_id"]
+        return number
+
+    @property
     def began(self) -> float:
         return float(self.columns["at"])
 

@@ -100,7 +100,7 @@ class Recording:
         """Oldest first. `equal` picks those with the given values in plain fields."""
         if source is FINDINGS:
             return (row for row in self._findings if all(row[field] == value for field, value in equal.items()))
-        columns = columns_of(source, self._live_runs)
+        columns = self._columns(source)
         return self._rows(source, columns, *(columns[field] == value for field, value in equal.items()))
 
     def numbers(
@@ -109,7 +109,7 @@ class Recording:
         """Rows by number alone, each with its parent's, for a reader that loads only a few at a time."""
         if condition:
             sifted = (row for row, truth in self.sift(source, condition) if truth is True)
-            return [(row.columns["_id"], row.columns.get("_parent")) for row in sifted]
+            return [(row.number, row.columns.get("_parent")) for row in sifted]
         parent = "parent" if source is DELEGATIONS else "NULL"
         cursor = self._db.cursor()
         cursor.row_factory = None
@@ -117,12 +117,12 @@ class Recording:
         return cursor.execute(wanted, (after, self.runs[0].number, limit or -1)).fetchall()
 
     def numbered(self, source: Source, numbers: Sequence[int]) -> list[Row]:
-        columns = columns_of(source, self._live_runs)
-        found = {row.columns["_id"]: row for row in self._rows(source, columns, columns["_id"].in_(numbers))}
+        columns = self._columns(source)
+        found = {row.number: row for row in self._rows(source, columns, columns["_id"].in_(numbers))}
         return [found[number] for number in numbers if number in found]
 
     def of_delegations(self, source: Source, numbers: Sequence[int], *, since: int) -> Iterator[Row]:
-        columns = columns_of(source, self._live_runs)
+        columns = self._columns(source)
         return self._rows(source, columns, columns["_id"] >= since, columns["_delegation"].in_(numbers))
 
     def peer_facts(self) -> list[PeerFacts]:
@@ -157,14 +157,14 @@ class Recording:
             self._db.backup(copy)
 
     def count(self, source: Source, **equal: object) -> int:
-        columns = columns_of(source, self._live_runs)
+        columns = self._columns(source)
         wanted = [columns[field] == value for field, value in equal.items()]
         return int(self._sql.execute(self._select(source, func.count()).where(*wanted)).scalar_one())
 
     def events_of(self, call: Row) -> Iterator[Row]:
         frames = TABLES["frames"].c
-        columns = columns_of(EVENTS, self._live_runs)
-        its_frames = select(frames.id).where(frames.exchange == call.columns["_id"])
+        columns = self._columns(EVENTS)
+        its_frames = select(frames.id).where(frames.exchange == call.number)
         return self._rows(EVENTS, columns, columns["_id"].in_(its_frames))
 
     def peer_names(self, run: Run) -> list[str]:
@@ -176,7 +176,7 @@ class Recording:
         if source is FINDINGS:
             rows = self.rows(FINDINGS)
         else:
-            columns = columns_of(source, self._live_runs)
+            columns = self._columns(source)
             outcome = self._pushdown.translate(condition, columns)
             rows = self._rows(source, columns | {"_outcome": outcome}, outcome.is_not(False))
         for row in rows:
@@ -187,7 +187,7 @@ class Recording:
         if source is FINDINGS:
             truths = [truth is True for _, truth in self.sift(source, condition)]
             return truths.count(True), truths.count(False)
-        columns = columns_of(source, self._live_runs)
+        columns = self._columns(source)
         outcome = self._pushdown.translate(condition, columns)
         # The offset keeps SQLite from inlining the subquery, and so from judging each row twice.
         outcomes = self._select(source, outcome.label("outcome")).offset(0).subquery().c.outcome
@@ -204,7 +204,7 @@ class Recording:
         if vocabulary not in _OPEN_VOCABULARIES:
             return []
         source, name = _OPEN_VOCABULARIES[vocabulary]
-        column = columns_of(source, self._live_runs)[name]
+        column = self._columns(source)[name]
         return list(self._sql.scalars(self._select(source, column).where(column.is_not(None)).distinct()))
 
     def redactions(self) -> Redactions:
@@ -216,7 +216,7 @@ class Recording:
         return Redactions(self.runs[0].salt if self.runs else b"", load, by_rule=by_rule)
 
     def exchange(self, call: Row) -> Exchange:
-        exchange = load_exchange(self._db, call.columns["_id"])
+        exchange = load_exchange(self._db, call.number)
         return replace(exchange, ended=Ended(call["ended"]))
 
     def close(self) -> None:
@@ -239,6 +239,9 @@ class Recording:
     @cached_property
     def _findings(self) -> list[Row]:
         return [as_row(each, run.number) for run in self.runs for each in in_order(self.findings(run))]
+
+    def _columns(self, source: Source) -> Columns:
+        return columns_of(source, self._live_runs)
 
     def _rows(self, source: Source, columns: Columns, *conditions: ColumnElement[bool]) -> Iterator[Row]:
         statement = self._select(source, *(column.label(name) for name, column in columns.items()))

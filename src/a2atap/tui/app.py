@@ -250,7 +250,7 @@ class Inspector(App[None]):
         if row and row.source is FINDINGS:
             content = await self.read(lambda each: finding_in(pane, each, row))
         elif row:
-            content = await self.read(lambda each: pane(each, each.numbered(row.source, [row.columns["_id"]])[0]))
+            content = await self.read(lambda each: pane(each, each.numbered(row.source, [row.number])[0]))
         elif peer:
             content = await self.read(lambda each: card_of(each, peer))
         self._main.query_one("#content", Static).update(content)

@@ -87,7 +87,7 @@ class Board:
         if self.view is None:
             return _peer_lines(self.peers[first : first + rows], width)
         found = self._rows(first, rows)
-        depths = [self.order.depth(row.columns["_id"]) for row in found]
+        depths = [self.order.depth(row.number) for row in found]
         return self.view.lines(Page(found, depths, width, self.recording.runs[0].is_live))
 
     def status(self, room: int, *, is_paused: bool) -> Text:

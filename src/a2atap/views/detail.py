@@ -46,10 +46,10 @@ def find(recording: Recording, handle: str) -> list[Row]:
 
 def calls_of(recording: Recording, row: Row) -> Iterator[Row]:
     if row.source is DELEGATIONS:
-        return recording.of_delegations(CALLS, [row.columns["_id"]], since=row.columns["_call"])
+        return recording.of_delegations(CALLS, [row.number], since=row.columns["_call"])
     if row.source is TASKS:
         return recording.rows(CALLS, run=row["run"], peer=row["peer"], task_id=row["id"])
-    return iter(recording.numbered(CALLS, [row.columns["_id" if row.source is CALLS else "_call"]]))
+    return iter(recording.numbered(CALLS, [row.number if row.source is CALLS else row.columns["_call"]]))
 
 
 class Detail:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from rich.text import Text
 
-from a2atap.model.text import count, elapsed, one_line
+from a2atap.model.text import count
 from a2atap.query.conditions import EVERYTHING, Condition
 from a2atap.query.parser import parse_condition, quote
 from a2atap.query.rows import Row
 from a2atap.query.sources import FINDINGS
 from a2atap.query.tables import binder_for
 from a2atap.store.recording import PeerFacts, Recording, RunChoice
-from a2atap.tui.lines import VIEWS, Page, View, columns
+from a2atap.tui.lines import VIEWS, Page, View, peer_lines
 from a2atap.tui.order import Order
 from a2atap.views import style
 
@@ -85,7 +85,7 @@ class Board:
         if not self.length:
             return self._emptiness()
         if self.view is None:
-            return _peer_lines(self.peers[first : first + rows], width)
+            return peer_lines(self.peers[first : first + rows], width)
         found = self._rows(first, rows)
         depths = [self.order.depth(row.number) for row in found]
         return self.view.lines(Page(found, depths, width, self.recording.runs[0].is_live))
@@ -122,15 +122,3 @@ class Board:
         ]
         where = "the tap:" if urls else "the URLs that the recorder printed."
         return [Text(), Text(f"No {self.name} yet. Point your A2A client at {where}"), Text(), *urls]
-
-
-def _peer_lines(peers: list[PeerFacts], width: int) -> list[Text]:
-    sizes = min(max([4, *(len(peer.name) for peer in peers)]), 20), 7, 6, 7, 7, 0
-    lines = [columns(width, *zip(("peer", "calls", "failed", "median", "slowest", "agent"), sizes, strict=True))]
-    for peer in peers:
-        latency = [elapsed(seconds) if seconds is not None else "-" for seconds in (peer.median, peer.slowest)]
-        failed = Text(f"{peer.failed:,}", style.BAD if peer.failed else "")
-        agent = Text.assemble(one_line(peer.agent or ""), "  " * bool(peer.agent), (one_line(peer.url), style.FAINT))
-        cells: list[Text | str] = [style.plain(peer.name, style.PEER), f"{peer.calls:,}", failed, *latency, agent]
-        lines.append(columns(width, *zip(cells, sizes, strict=True)))
-    return lines

@@ -1,7 +1,7 @@
 """One line for each row of a list."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
@@ -10,22 +10,27 @@ from a2atap.analysis.timing import PEER
 from a2atap.model.text import elapsed, one_line
 from a2atap.query.rows import STRETCHES, Row
 from a2atap.query.sources import CALLS, DELEGATIONS, FINDINGS, TASKS, Source
+from a2atap.store.recording import PeerFacts
 from a2atap.views import style
 from a2atap.views.bars import bar
-from a2atap.views.tables import cell
+from a2atap.views.tables import cell, cells
+
+type _Cells = Sequence[Text | str]
 
 _DEEPEST_INDENT = 5
 
 
-def columns(width: int, *cells: tuple[Text | str, int]) -> Text:
-    """A cell of width 0 takes what the others leave."""
-    rest = max(width - sum(size + 1 for _, size in cells), 4)
-    line = Text(no_wrap=True)
-    for content, size in cells:
-        text = Text(content) if isinstance(content, str) else content.copy()
-        text.truncate(size or rest, overflow="ellipsis", pad=True)
-        line.append_text(text).append(" ")
-    return line
+def _table(width: int, columns: Mapping[str, int], rows: Iterable[_Cells]) -> list[Text]:
+    """`columns` has each heading with its width. One of width 0 takes what the others leave."""
+    rest = max(width - sum(size + 1 for size in columns.values()), 4)
+    lines = []
+    for row in (list(columns), *rows):
+        lines.append(line := Text(no_wrap=True))
+        for content, size in zip(row, columns.values(), strict=True):
+            text = Text(content) if isinstance(content, str) else content.copy()
+            text.truncate(size or rest, overflow="ellipsis", pad=True)
+            line.append_text(text).append(" ")
+    return lines
 
 
 @dataclass(frozen=True)
@@ -53,24 +58,14 @@ def _delegations(page: Page) -> list[Text]:
     ids, bars = page.sized("id", 8), max(page.width // 4, 10)
     peers = page.sized("peer", 20) + 2 * min(max(page.depths, default=0), _DEEPEST_INDENT)
 
-    def line(*cells: Text | str) -> Text:
-        return columns(page.width, *zip(cells, (ids, peers, 0, 14, 7, bars), strict=True))
-
-    lines = [line("id", "peer", "asked", "state", "took", f"0{elapsed(ended - began):>{bars - 1}}")]
-    for row, depth, its in zip(page.rows, page.depths, spans, strict=True):
+    def line(row: Row, depth: int, its: list[tuple[float, float, str]]) -> _Cells:
         branch = Text("  " * (min(depth, _DEEPEST_INDENT) - 1) + "└ " if depth else "", style.FAINT)
-        asked = Text(one_line(row["text"] or "", page.width))
-        lines.append(
-            line(
-                cell(row, "id"),
-                Text.assemble(branch, cell(row, "peer")),
-                asked,
-                _outcome(row, page),
-                cell(row, "duration"),
-                bar(its, began, ended, bars),
-            )
-        )
-    return lines
+        peer, asked = Text.assemble(branch, cell(row, "peer")), one_line(row["text"] or "", page.width)
+        return cell(row, "id"), peer, asked, _outcome(row, page), cell(row, "duration"), bar(its, began, ended, bars)
+
+    axis = f"0{elapsed(ended - began):>{bars - 1}}"
+    columns = {"id": ids, "peer": peers, "asked": 0, "state": 14, "took": 7, axis: bars}
+    return _table(page.width, columns, map(line, page.rows, page.depths, spans))
 
 
 def _outcome(row: Row, page: Page) -> Text:
@@ -82,32 +77,39 @@ def _outcome(row: Row, page: Page) -> Text:
 
 
 def _calls(page: Page) -> list[Text]:
-    ids = page.sized("id", 8)
-    sizes = ids, 12, max(ids, 3), page.sized("peer", 16), page.sized("method", 22), 7, 0
-    lines = [columns(page.width, *zip(("id", "at", "for", "peer", "method", "took", "outcome"), sizes, strict=True))]
-    for row in page.rows:
+    def line(row: Row) -> _Cells:
         outcome = cell(row, "error" if row["error"] else "ended")
         outcome.append(f"  [{one_line(row['rewritten'])}]" if row["rewritten"] else "", style.WARNING)
         outcome.append(f"  {row['binding']} {row['version']}{'  replayed' * row['replayed']}", style.FAINT)
-        cells = [*(cell(row, name) for name in ("id", "at", "delegation", "peer", "method", "duration")), outcome]
-        lines.append(columns(page.width, *zip(cells, sizes, strict=True)))
-    return lines
+        return *cells(row, "id", "at", "delegation", "peer", "method", "duration"), outcome
+
+    ids, peers, methods = page.sized("id", 8), page.sized("peer", 16), page.sized("method", 22)
+    columns = {"id": ids, "at": 12, "for": max(ids, 3), "peer": peers, "method": methods, "took": 7, "outcome": 0}
+    return _table(page.width, columns, map(line, page.rows))
 
 
 def _tasks(page: Page) -> list[Text]:
-    sizes, names = (9, page.sized("peer", 16), 7, 5, 0), ("id", "peer", "duration", "polls", "states")
-    heading = columns(page.width, *zip(("id", "peer", "took", "polls", "states"), sizes, strict=True))
-    return [
-        heading,
-        *(columns(page.width, *zip((cell(row, n) for n in names), sizes, strict=True)) for row in page.rows),
-    ]
+    columns = {"id": 9, "peer": page.sized("peer", 16), "took": 7, "polls": 5, "states": 0}
+    return _table(page.width, columns, (cells(row, "id", "peer", "duration", "polls", "states") for row in page.rows))
 
 
 def _findings(page: Page) -> list[Text]:
-    names = "call", "severity", "rule", "peer", "side", "count", "message"
-    sizes = 6, 8, page.sized("rule", 28), page.sized("peer", 14), 6, 5, 0
-    lines: list[Sequence[Text | str]] = [names, *([cell(row, name) for name in names] for row in page.rows)]
-    return [columns(page.width, *zip(line, sizes, strict=True)) for line in lines]
+    rules, peers = page.sized("rule", 28), page.sized("peer", 14)
+    columns = {"call": 6, "severity": 8, "rule": rules, "peer": peers, "side": 6, "count": 5, "message": 0}
+    return _table(page.width, columns, (cells(row, *columns) for row in page.rows))
+
+
+def peer_lines(peers: Sequence[PeerFacts], width: int) -> list[Text]:
+    def line(peer: PeerFacts) -> _Cells:
+        latency = [elapsed(seconds) if seconds is not None else "-" for seconds in (peer.median, peer.slowest)]
+        failed = Text(f"{peer.failed:,}", style.BAD if peer.failed else "")
+        agent = Text.assemble(one_line(peer.agent or ""), "  " * bool(peer.agent), (one_line(peer.url), style.FAINT))
+        return style.plain(peer.name, style.PEER), f"{peer.calls:,}", failed, *latency, agent
+
+    names = min(max([4, *(len(peer.name) for peer in peers)]), 20)
+    return _table(
+        width, {"peer": names, "calls": 7, "failed": 6, "median": 7, "slowest": 7, "agent": 0}, map(line, peers)
+    )
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from a2atap.model import jsontext
-from a2atap.model.text import elapsed, inert
+from a2atap.model.text import elapsed
 from a2atap.model.traffic import Reply
 from a2atap.query.rows import Row
 from a2atap.query.sources import CARDS
 from a2atap.store.recording import Recording
 from a2atap.views import style
 from a2atap.views.detail import Detail, calls_of
-from a2atap.views.tables import cell, highlighted
+from a2atap.views.tables import cell, cells, highlighted
 from a2atap.wire.framing import payload_of
 
 _MOST_CHARACTERS = 30_000
@@ -54,7 +54,7 @@ def _overview(recording: Recording, row: Row) -> RenderableType:
 def _events(recording: Recording, row: Row) -> RenderableType:
     def fill(sheet: _Sheet) -> None:
         for call in calls_of(recording, row):
-            sheet.add(Text("  ").join(cell(call, name) for name in ("id", "method", "at", "ended")))
+            sheet.add(Text("  ").join(cells(call, "id", "method", "at", "ended")))
             events = recording.events_of(call)
             for earlier, event in pairwise([call, *islice(events, _MOST_EVENTS)]):
                 gap = Text(f"  {'+' + elapsed(event.began - earlier.began):>8}", style.FAINT)
@@ -92,7 +92,7 @@ def _reply(reply: Reply | None) -> Text:
             try:
                 sheet.add(highlighted(jsontext.parse(payload), _MOST_CHARACTERS))
             except ValueError:
-                sheet.add(Text(inert(payload[:_MOST_CHARACTERS].decode("utf-8", "backslashreplace"))))
+                sheet.add(style.plain(payload[:_MOST_CHARACTERS].decode("utf-8", "backslashreplace")))
 
     return _sheet(fill)
 

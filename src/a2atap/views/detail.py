@@ -14,7 +14,7 @@ from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TASKS, TRANSITIONS
 from a2atap.store.recording import Recording
 from a2atap.views import style
 from a2atap.views.bars import time_split
-from a2atap.views.tables import cell, highlighted, json_text, table
+from a2atap.views.tables import cell, cells, highlighted, json_text, table
 from a2atap.wire import operations as op
 
 _BY_PREFIX = {"c": CALLS, "e": EVENTS, "d": DELEGATIONS}
@@ -178,7 +178,7 @@ class Detail:
         self._print(Text.assemble("\n", (title, "bold")))
 
     def _table(self, rows: Iterable[Row], *names: str) -> None:
-        for line in table(names, [[cell(row, name) for name in names] for row in rows]):
+        for line in table(names, [cells(row, *names) for row in rows]):
             self._print(line)
 
 

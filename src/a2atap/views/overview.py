@@ -17,7 +17,7 @@ from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, DELEGATIONS, TASKS
 from a2atap.store.recording import Recording
 from a2atap.views import style
-from a2atap.views.tables import cell, print_table
+from a2atap.views.tables import cell, cells, print_table
 
 _TEXT_WIDTH = 100
 
@@ -75,14 +75,10 @@ def print_run(out: Console, recording: Recording, run: Run) -> None:
         branches[delegation["id"]] = branches.get(delegation["parent"], tree).add(label)
     for task in tasks:
         if task["delegation"] is None:
-            tree.add(Text("  ").join([Text("task"), *_cells(task, "id", "peer", "states")]))
+            tree.add(Text("  ").join([Text("task"), *cells(task, "id", "peer", "states")]))
     for peer, loose in _group(calls[None], "peer").items():
         tree.add(Text.assemble(style.plain(peer, style.PEER), "  ", _calls_line(loose)))
     out.print(tree)
-
-
-def _cells(row: Row, *names: str) -> list[Text]:
-    return [cell(row, name) for name in names]
 
 
 def _group(rows: Iterable[Row], field: str) -> defaultdict[str | None, list[Row]]:
@@ -93,7 +89,7 @@ def _group(rows: Iterable[Row], field: str) -> defaultdict[str | None, list[Row]
 
 
 def _delegation_label(delegation: Row, states: Sequence[str], calls: Sequence[Row]) -> Text:
-    heading = [*_cells(delegation, "id", "peer"), Text(style.quoted(delegation["text"], _TEXT_WIDTH))]
+    heading = [*cells(delegation, "id", "peer"), Text(style.quoted(delegation["text"], _TEXT_WIDTH))]
     progress = [Text(" → ", style.FAINT).join(map(style.state_text, states))] if states else []
     progress += [cell(delegation, "error")] if delegation["error"] else []
     if not progress:

@@ -62,9 +62,13 @@ def cell(row: Row, name: str) -> Text:
     )
 
 
+def cells(row: Row, *names: str) -> list[Text]:
+    return [cell(row, name) for name in names]
+
+
 def print_rows(out: Console, source: Source, rows: Iterable[Row]) -> int:
     """Returns how many there were."""
-    if lines := [[cell(row, name) for name in source.columns] for row in rows]:
+    if lines := [cells(row, *source.columns) for row in rows]:
         print_table(out, source.columns, lines)
     return len(lines)
 

@@ -8,6 +8,7 @@ from a2atap.model import jsontext
 from a2atap.model.text import count, elapsed, inert, one_line
 from a2atap.model.values import Json, Object, list_at, string_at
 from a2atap.query.rows import Row
+from a2atap.views.bars import SHARES
 
 LONGEST_PAYLOAD = 200_000
 ALL_PAYLOADS = 32_000_000
@@ -15,7 +16,7 @@ ALL_PAYLOADS = 32_000_000
 
 _MOST_LINKS = 200
 _OF_DELEGATIONS = ("caller", "parent", "link", "task_id", "turns", "at")
-_TIMES = {"duration": "duration", "peer_time": "own work", "waiting_time": "waiting on others", "lag": "caller's lag"}
+_TIMES = {"duration": "duration", **dict(SHARES.values())}
 _OF_CALLS = ("url", "version", "binding", "status", "ended", "task_id", "rewritten", "replayed", "at")
 
 

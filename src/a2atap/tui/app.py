@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import ClassVar
 
 from rich.console import RenderableType
-from rich.text import Text
 from textual import on
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
@@ -17,6 +16,7 @@ from textual.widgets import Footer, Input, Log, Static, Tab, Tabs
 from a2atap.model.errors import TapError
 from a2atap.model.text import inert
 from a2atap.query.sources import FINDINGS
+from a2atap.query.syntax import Mistake
 from a2atap.store.recording import Recording, RunChoice
 from a2atap.tui import colours, errands
 from a2atap.tui.board import Board, Opener, condition_of, findings_for
@@ -25,6 +25,7 @@ from a2atap.tui.errands import RunningTap
 from a2atap.tui.listing import Listing
 from a2atap.tui.order import Order
 from a2atap.tui.panes import PANES, card_of, finding_in
+from a2atap.views import style
 
 _TICK_SECONDS = 0.25
 _REST_FACTOR = 3
@@ -129,7 +130,7 @@ class Inspector(App[None]):
         try:
             condition_of(self.board.recording, self.board.view, event.value)
         except TapError as error:
-            caret = f"{' ' * error.position}^ " if hasattr(error, "position") else ""
+            caret = f"{' ' * error.position}^ " if isinstance(error, Mistake) else ""
             self._complain(f"{caret}{error}")
             return
         self._complain("")
@@ -173,7 +174,7 @@ class Inspector(App[None]):
         self.run_worker(errands.run(self, name))
 
     def _complain(self, problem: str) -> None:
-        self._main.query_one("#mistake", Static).update(Text(inert(problem)))
+        self._main.query_one("#mistake", Static).update(style.plain(problem))
         self._main.set_class(bool(problem), "mistaken")
 
     def _tick(self) -> None:

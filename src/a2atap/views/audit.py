@@ -18,6 +18,10 @@ from a2atap.views.findings import as_check, print_findings
 from a2atap.wire.signatures import Key
 
 
+def _excused(check: Check, why: str | None) -> Check:
+    return replace(check, status=Status.SKIPPED, message=f"in the baseline: {why}") if why else check
+
+
 class Audit:
     def __init__(
         self,
@@ -46,12 +50,7 @@ class Audit:
         if keys and not recording.count(CARDS):
             self._remarks.append(Check("--jwks", Status.FAILED, "no card passed the tap, so --jwks verified nothing."))
         self._remarks += baseline.upkeep(everything) if baseline else []
-        found = [
-            replace(as_check(each, fail_on), status=Status.SKIPPED, message=f"in the baseline: {why}")
-            if why
-            else as_check(each, fail_on)
-            for _, each, why in self._groups
-        ]
+        found = [_excused(as_check(each, fail_on), why) for _, each, why in self._groups]
         self.checks = (found + self._remarks) or [Check(f"no findings in {count(calls, 'call')}", Status.PASSED, "")]
 
     def as_json(self) -> Iterator[Object]:

@@ -9,12 +9,13 @@ from a2atap.model.text import elapsed
 from a2atap.query.rows import Row
 from a2atap.views import style
 
-GLYPHS = {PEER: ("█", "blue"), WAITING: ("░", "blue"), LAG: ("╌", style.WARNING)}
-_FIELDS = {
+_GLYPHS = {PEER: ("█", "blue"), WAITING: ("░", "blue"), LAG: ("╌", style.WARNING)}
+SHARES = {
     PEER: ("peer_time", "own work"),
     WAITING: ("waiting_time", "waiting on others"),
     LAG: ("lag", "caller's lag"),
 }
+"""For each cause, the field of a delegation that has its time, and what it is called."""
 
 
 def bar(stretches: Sequence[tuple[float, float, str]], began: float, ended: float, width: int) -> Text:
@@ -24,12 +25,12 @@ def bar(stretches: Sequence[tuple[float, float, str]], began: float, ended: floa
     for number, (start, end, cause) in enumerate(stretches):
         first = max(min(round((start - began) * scale), width - 1), 0)
         for index in range(first, min(max(round((end - began) * scale), first + (number == 0)), width)):
-            cells[index] = GLYPHS[cause]
+            cells[index] = _GLYPHS[cause]
     return Text.assemble(*cells)
 
 
 def time_split(delegation: Row) -> Text:
-    pieces = [(cause, delegation[field], words) for cause, (field, words) in _FIELDS.items()]
+    pieces = [(cause, delegation[field], words) for cause, (field, words) in SHARES.items()]
     return Text("   ").join(
-        Text.assemble(GLYPHS[cause], f" {elapsed(time)} {words}") for cause, time, words in pieces if time
+        Text.assemble(_GLYPHS[cause], f" {elapsed(time)} {words}") for cause, time, words in pieces if time
     )

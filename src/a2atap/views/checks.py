@@ -25,10 +25,8 @@ def print_check(out: Console, check: Check, width: int = 0, *, with_outcome: boo
     after += [check.place] if check.place and not check.passed else []
     is_brief = check.status is Status.SKIPPED or (with_outcome and check.status is Status.PASSED)
     after += [check.message] if is_brief and check.message else []
-    name, faint = (
-        style.plain(check.name.ljust(width * bool(after))),
-        style.plain("".join(f"  {each}" for each in after), style.FAINT),
-    )
+    name = style.plain(check.name.ljust(width * bool(after)))
+    faint = style.plain("".join(f"  {each}" for each in after), style.FAINT)
     lines = [Text.assemble(_LABELS[check.status], " ", name, faint)]
     if check.note:
         lines.append(style.plain(f"      note: {check.note}", style.FAINT))

@@ -36,9 +36,8 @@ def _cited(finding: Finding) -> str:
 
 def finding_lines(repeats: Repeats, *, with_peer: bool = True) -> Iterator[Text]:
     first = repeats.first
-    calls = ", ".join(f"c{number}" for number in repeats.calls[:_CALLS_SHOWN]) + ", …" * (
-        len(repeats.calls) > _CALLS_SHOWN
-    )
+    calls = ", ".join(f"c{number}" for number in repeats.calls[:_CALLS_SHOWN])
+    calls += ", …" * (len(repeats.calls) > _CALLS_SHOWN)
     whose = first.peer if first.side == "peer" else f"the client of {first.peer}"
     heading = [Text(f"{first.severity:<7}", style.SEVERITIES[first.severity]), Text(first.rule, "bold")]
     heading += [style.plain(whose), Text(calls, style.ID)] if with_peer else []

@@ -22,7 +22,7 @@ from a2atap.model.limits import CASSETTE_BYTES, TEXT_FILE_BYTES
 from a2atap.model.yamlfile import YamlFile
 from a2atap.policy.manifest import read_manifest
 from a2atap.query.judge import read_assertions
-from a2atap.rewrite.rules import RuleReader
+from a2atap.rewrite.reader import RuleReader
 from a2atap.scenario.reader import read_scenario
 from support.damage import CASSETTE, mistyped
 from support.sdks import ROOT

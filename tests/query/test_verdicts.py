@@ -145,6 +145,8 @@ fail  no call where request matches "inner \\w+"
 fail  no call where request contains "ssn_field"
 fail  no call where request contains "4111111111111111"
 pass  some call where request contains 700
+error no call where $.message.parts[*].data.price contains 700
+pass  no call where request contains 70
 pass  no call where request contains "messageId"
 fail  no call where response contains "gone away"
 fail  no call where response contains env("LEAKED")

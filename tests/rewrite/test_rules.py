@@ -5,7 +5,7 @@ import pytest
 
 from a2atap.model.errors import BadInput
 from a2atap.model.faults import catalogue
-from a2atap.rewrite.rules import RuleReader
+from a2atap.rewrite.reader import RuleReader
 from support.cli import a2atap
 from support.recordings import record
 from support.sdks import ROOT

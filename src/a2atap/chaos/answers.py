@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from a2atap.analysis.answers import Answer
 from a2atap.model import jsontext
-from a2atap.model.fingerprints import MIN_SECRET_LENGTH, looks_generated
+from a2atap.model.fingerprints import is_distinctive
 from a2atap.model.values import Json, Object, dig, list_at, string_at
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS
@@ -89,7 +89,7 @@ def _plain(value: Json, ids: list[str], key: str = "") -> Json:
 def _without_ids(text: str, ids: list[str]) -> str:
     """A replay puts the live ids wherever an answer quoted the recorded ones."""
     for each in ids:
-        text = text.replace(each, _ID) if len(each) >= MIN_SECRET_LENGTH and looks_generated(each) else text
+        text = text.replace(each, _ID) if is_distinctive(each) else text
     return blank(text)
 
 

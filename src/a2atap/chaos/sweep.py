@@ -17,7 +17,7 @@ from a2atap.model.errors import BadInput, CheckFailed
 from a2atap.model.faults import READY_MADE
 from a2atap.proxy.command import check_command
 from a2atap.query.judge import Written, judge
-from a2atap.rewrite.rules import RuleReader
+from a2atap.rewrite.reader import RuleReader
 from a2atap.store.cassettes import as_recording
 from a2atap.store.recording import Recording
 from a2atap.wire.redaction.rules import Rules

@@ -44,7 +44,7 @@ def card(
     from a2atap.export import reports as writer
     from a2atap.model.checks import exit_code
     from a2atap.model.findings import Severity
-    from a2atap.views import style, tables
+    from a2atap.views import documents, style
     from a2atap.views.cards import print_review
 
     writer.check_suffixes(reports or ())
@@ -62,7 +62,7 @@ def card(
     checks = [check for review in reviews for check in review.checks(Severity(fail_on))]
     with style.whoever_reads():
         if as_json:
-            tables.print_json_array(review.as_json() for review in reviews)
+            documents.print_json_array(review.as_json() for review in reviews)
         else:
             out = style.console()
             for review in reviews:

@@ -56,7 +56,7 @@ def chaos(
     from a2atap.model.text import did_you_mean
     from a2atap.proxy.offspring import ending_orphans
     from a2atap.query.judge import read_assertions
-    from a2atap.views import style, tables
+    from a2atap.views import documents, style
 
     failing = ",".join(fail_on or ["crashed,hung,leaked"]).replace(",", " ").split()
     if unknown := next((word for word in failing if word not in (*_VERDICTS, "none")), None):
@@ -81,7 +81,7 @@ def chaos(
         results = Sweep(cassette, command, fault or (), flags, written, timeout, jobs).run(say, progress)
     if as_json:
         matrix.print_bad_cells(errors, results, failing)
-        tables.print_json_array(matrix.as_json(result, failing) for result in results)
+        documents.print_json_array(matrix.as_json(result, failing) for result in results)
     else:
         matrix.print_matrix(style.console(), results, failing)
     checks = [matrix.as_check(result, failing) for result in results]

@@ -39,7 +39,7 @@ def lint(
     from a2atap.lint.baseline import Baseline
     from a2atap.model.checks import exit_code
     from a2atap.model.findings import Severity
-    from a2atap.views import style, tables
+    from a2atap.views import documents, style
     from a2atap.views.audit import Audit
 
     writer.check_suffixes(reports or ())
@@ -53,7 +53,7 @@ def lint(
         audit = Audit(recording, keys, accepted, Severity(fail_on), allow_empty=allow_empty)
     with style.whoever_reads():
         if as_json:
-            tables.print_json_array(audit.as_json())
+            documents.print_json_array(audit.as_json())
         else:
             audit.print(style.console())
     audit.print_remarks(style.console(stderr=True))
@@ -69,11 +69,11 @@ def explain(
     from rich.text import Text
 
     from a2atap.lint.catalogue import all_rules, rules_named
-    from a2atap.views import findings, style, tables
+    from a2atap.views import documents, findings, style, tables
 
     rules, out = rules_named(name) if name else all_rules(), style.console()
     if as_json:
-        tables.print_json_array(map(findings.describe_rule, rules))
+        documents.print_json_array(map(findings.describe_rule, rules))
     elif name:
         for rule in rules:
             findings.print_rule(out, rule)

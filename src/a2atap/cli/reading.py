@@ -23,7 +23,7 @@ def show(
 ) -> None:
     """Show a run as a tree, or one thing in it in full."""
     from a2atap.query.sources import DELEGATIONS
-    from a2atap.views import detail, overview, style, tables
+    from a2atap.views import detail, documents, overview, style
 
     if raw and (handle is None or as_json):
         raise BadInput("--raw shows the calls of one thing, as text.\nGive it an ID, and leave out --json.")
@@ -33,12 +33,12 @@ def show(
         if handle is None and as_json:
             described = [overview.describe_run(recording, each) for each in recording.runs]
             delegations = [dict(row) for row in recording.rows(DELEGATIONS)]
-            print(tables.json_text({"runs": described, "delegations": delegations}, indent=2))
+            print(documents.json_text({"runs": described, "delegations": delegations}, indent=2))
         elif handle is None:
             for each in recording.runs:
                 overview.print_run(out, recording, each)
         elif as_json:
-            print(tables.json_text(dict(detail.find(recording, handle)[-1]), indent=2))
+            print(documents.json_text(dict(detail.find(recording, handle)[-1]), indent=2))
         else:
             view = detail.Detail(lambda line: out.print(line, soft_wrap=True), recording)
             for row in detail.find(recording, handle):
@@ -58,14 +58,14 @@ def query(
     """List calls, events, delegations, tasks, transitions, cards or findings."""
     from a2atap.query.discretion import Discretion
     from a2atap.query.selecting import Query
-    from a2atap.views import style, tables
+    from a2atap.views import documents, style, tables
 
     mask = Discretion(words)
     with open_recording(db, run, cassette) as recording:
         found = Query(recording, " ".join(words))
         rows = (row.masked(mask) for row in found)
         if as_json:
-            tables.print_json_array(map(dict, rows))
+            documents.print_json_array(map(dict, rows))
         elif not tables.print_rows(style.console(), found.source, rows):
             print(f"No {found.source.name}.", file=sys.stderr)
     if found.doubt and found.doubt.is_mistake:
@@ -82,7 +82,7 @@ def runs(
 ) -> None:
     """List the runs in a recording, or delete some."""
     from a2atap.store.runs import delete_runs
-    from a2atap.views import overview, style, tables
+    from a2atap.views import documents, overview, style
 
     if delete and cassette:
         raise BadInput("--delete is for recordings. To be rid of a cassette, remove its file.")
@@ -91,6 +91,6 @@ def runs(
         print(f"Deleted run {', '.join(map(str, numbers))} from {db}.", file=sys.stderr)
     with open_recording(db, "all", cassette) as recording:
         if as_json:
-            tables.print_json_array(overview.describe_run(recording, each) for each in recording.runs)
+            documents.print_json_array(overview.describe_run(recording, each) for each in recording.runs)
         else:
             overview.print_runs(style.console(), recording)

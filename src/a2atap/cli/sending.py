@@ -48,7 +48,7 @@ def send(
     from a2atap.client.caller import parse_headers
     from a2atap.client.discovery import Address, choose_target
     from a2atap.client.visit import Visit
-    from a2atap.export.failures import BAD_STATES
+    from a2atap.model.states import BAD_STATES
     from a2atap.model.traffic import Ended
     from a2atap.views.replies import ReplyView
     from a2atap.wire import operations as op

@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-from a2atap.model.states import Phase, phase
+from a2atap.model.states import BAD_STATES, Phase, phase
 from a2atap.model.traffic import Ended
 from a2atap.query.rows import Row
 
-BAD_STATES = ("failed", "rejected")
 _UNREADABLE = "unreadable reply"
 
 

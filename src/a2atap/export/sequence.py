@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from a2atap.export.failures import BAD_STATES, call_failure
-from a2atap.model.states import Phase, phase
+from a2atap.export.failures import call_failure
+from a2atap.model.states import BAD_STATES, Phase, phase
 from a2atap.model.text import one_line
 from a2atap.model.traffic import Ended
 from a2atap.query.rows import Row

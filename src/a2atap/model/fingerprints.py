@@ -38,6 +38,11 @@ def looks_generated(value: str) -> bool:
     return " " not in value and (len(value) >= 20 or any(character.isdigit() for character in value))
 
 
+def is_distinctive(value: str) -> bool:
+    """Wherever it stands in a text, it is there by no chance."""
+    return len(value) >= MIN_SECRET_LENGTH and looks_generated(value)
+
+
 def spellings(secret: str) -> set[str]:
     """As itself, inside a URL, and inside JSON that is itself inside a string."""
     raw = secret.encode("utf-8", "surrogatepass")

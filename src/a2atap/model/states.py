@@ -22,6 +22,7 @@ STATES = {
     "rejected": Phase.TERMINAL,
     "auth-required": Phase.INTERRUPTED,
 }
+BAD_STATES = ("failed", "rejected")
 UNSPECIFIED = "TASK_STATE_UNSPECIFIED"
 
 

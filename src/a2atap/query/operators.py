@@ -42,7 +42,7 @@ def matcher(name: str, wanted: Wanted) -> Matcher:
         case "contains", Needle() as needle:
             return lambda value: needle.is_in(value) if isinstance(value, str) else _holds(value, needle)
         case "contains", _:
-            return lambda value: any(number == wanted for number in numbers_in(value))
+            return lambda value: _has_number(value, wanted)
         case "matches", Needle() as needle:
             pattern = re.compile(needle.value)
             return lambda value: any_of(needle.matches(pattern, text) for text in strings_in(value))
@@ -96,6 +96,13 @@ def _holds(value: Json, needle: Needle) -> Truth:
     found = any_of(map(needle.is_in, strings_in(value)))
     # A card number may well be sent as a number.
     return (_DIGITS.fullmatch(needle.value) is not None and int(needle.value) in numbers_in(value)) or found
+
+
+def _has_number(value: Json, wanted: Wanted) -> Truth:
+    if any(number == wanted for number in numbers_in(value)):
+        return True
+    in_words = re.compile(rf"(?<![\w.:-]){re.escape(str(wanted))}(?![\w-]|[.:][0-9])")
+    return _mismatch("", "a number") if any(map(in_words.search, strings_in(value))) else False
 
 
 def _goes_through(value: Json, steps: list[Wanted]) -> Truth:

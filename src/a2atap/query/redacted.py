@@ -4,7 +4,13 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from a2atap.model.fingerprints import MARK, MIN_SECRET_LENGTH, Trace, fingerprint, looks_generated, spellings
+from a2atap.model.fingerprints import (
+    MARK,
+    Trace,
+    fingerprint,
+    is_distinctive,
+    spellings,
+)
 from a2atap.query.truth import Doubt, Truth, any_of
 
 _MARK_OPENING = "[redacted"
@@ -62,7 +68,7 @@ class Needle:
         self.value = value
         self._redactions = redactions
         self._spellings = spellings(value) if from_env else {value}
-        self._is_secret = from_env or (len(value) >= MIN_SECRET_LENGTH and looks_generated(value))
+        self._is_secret = from_env or is_distinctive(value)
 
     @cached_property
     def _behind_marks(self) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 
-from a2atap.model.fingerprints import MIN_SECRET_LENGTH, looks_generated
+from a2atap.model.fingerprints import is_distinctive
 from a2atap.model.values import Json, dig, list_at, members, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.requests import Invocation
@@ -38,7 +38,7 @@ class Ids:
             self._shared[kind, recorded] = live
         if recorded and live:
             self._own[kind, recorded] = live
-            if recorded != live and len(recorded) >= MIN_SECRET_LENGTH and looks_generated(recorded):
+            if recorded != live and is_distinctive(recorded):
                 self._inside_text[recorded] = live
 
     def pair_requests(self, recorded: Invocation, live: Invocation) -> None:

@@ -127,7 +127,8 @@ async def _changed(scene: Scene, change: _Change, beat: Beat, event: Event | Non
     # A card stays in its own layout, which is the one that its client can read.
     body = result_in(scene.invocation, event.document) if scene.invocation.method in op.CARDS else event.body
     bodies = await change(scene, copy.deepcopy(body))
-    return [beat] if bodies == [body] else [scene.encoder.event(each) for each in bodies]
+    is_same = bodies == [body] and jsontext.dump(bodies) == jsontext.dump([body])  # in Python, 1 equals true
+    return [beat] if is_same else [scene.encoder.event(each) for each in bodies]
 
 
 def _failure(scene: Scene, message: str, *, has_begun: bool) -> list[Beat]:

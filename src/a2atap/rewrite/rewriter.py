@@ -18,7 +18,8 @@ from a2atap.rewrite.lens import Lens
 from a2atap.rewrite.listings import listing
 from a2atap.rewrite.lures import Lures
 from a2atap.rewrite.pushes import Pushed, filtered
-from a2atap.rewrite.rules import Rule, RuleReader
+from a2atap.rewrite.reader import RuleReader
+from a2atap.rewrite.rules import Rule
 from a2atap.rewrite.scene import Scene
 from a2atap.rewrite.transport import framed
 from a2atap.wire import operations as op

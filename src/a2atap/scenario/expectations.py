@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from a2atap.client.caller import Outcome
-from a2atap.export.failures import BAD_STATES
 from a2atap.model import jsontext
 from a2atap.model.errors import BadInput
+from a2atap.model.states import BAD_STATES
 from a2atap.model.text import did_you_mean, elapsed
 from a2atap.model.values import Json, dig, members
 from a2atap.model.yamlfile import YamlFile

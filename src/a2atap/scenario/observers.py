@@ -3,9 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
-from a2atap.export.failures import BAD_STATES
 from a2atap.model.checks import Check, Status
 from a2atap.model.errors import TapError
+from a2atap.model.states import BAD_STATES
 from a2atap.model.text import count
 from a2atap.model.values import Object
 from a2atap.proxy.desk import Desk

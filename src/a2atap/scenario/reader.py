@@ -10,7 +10,8 @@ from a2atap.model.plugins import load_object
 from a2atap.model.yamlfile import YamlFile
 from a2atap.proxy.config import url_variable
 from a2atap.query.judge import Written, check_ahead
-from a2atap.rewrite.rules import Rule, RuleReader
+from a2atap.rewrite.reader import RuleReader
+from a2atap.rewrite.rules import Rule
 from a2atap.scenario.agents import Agent, read_agent
 from a2atap.scenario.steps import FlowReader, Step, read_rewrite
 

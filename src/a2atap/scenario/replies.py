@@ -11,7 +11,7 @@ from a2atap.query.conditions import Condition
 from a2atap.query.parser import quote
 from a2atap.query.rows import Content, Row
 from a2atap.query.sources import CALLS
-from a2atap.rewrite.rules import RuleReader
+from a2atap.rewrite.reader import RuleReader
 
 _KEYS = ("when", "text", "chunks", "data", "state", "says", "duration", "ttl", "delegate")
 _FIELDS = ("text", "request", "headers", "task_id")

@@ -9,7 +9,8 @@ from a2atap.model.errors import BadInput
 from a2atap.model.text import one_line
 from a2atap.model.values import Json, Object
 from a2atap.model.yamlfile import YamlFile
-from a2atap.rewrite.rules import Rule, RuleReader
+from a2atap.rewrite.reader import RuleReader
+from a2atap.rewrite.rules import Rule
 from a2atap.scenario.agents import Agent
 from a2atap.scenario.expectations import Expectation, read_expectation
 from a2atap.wire import operations as op

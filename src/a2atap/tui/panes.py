@@ -16,7 +16,8 @@ from a2atap.query.sources import CARDS
 from a2atap.store.recording import Recording
 from a2atap.views import style
 from a2atap.views.detail import Detail, calls_of
-from a2atap.views.tables import cell, cells, highlighted
+from a2atap.views.documents import highlighted
+from a2atap.views.tables import cell, cells
 from a2atap.wire.framing import payload_of
 
 _MOST_CHARACTERS = 30_000

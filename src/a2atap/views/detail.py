@@ -14,7 +14,8 @@ from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TASKS, TRANSITIONS
 from a2atap.store.recording import Recording
 from a2atap.views import style
 from a2atap.views.bars import time_split
-from a2atap.views.tables import cell, cells, highlighted, json_text, table
+from a2atap.views.documents import highlighted, json_text
+from a2atap.views.tables import cell, cells, table
 from a2atap.wire import operations as op
 
 _BY_PREFIX = {"c": CALLS, "e": EVENTS, "d": DELEGATIONS}

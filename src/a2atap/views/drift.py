@@ -7,7 +7,7 @@ from rich.text import Text
 from a2atap.model.text import count
 from a2atap.replay.drift import Drift
 from a2atap.views import style
-from a2atap.views.tables import json_text
+from a2atap.views.documents import json_text
 
 _LOOKS = {"added": style.GOOD, "gone": style.BAD, "changed": style.WARNING, "+": style.GOOD, "-": style.BAD}
 

@@ -13,7 +13,7 @@ from a2atap.model.states import Phase, phase
 from a2atap.model.text import elapsed, inert
 from a2atap.model.values import Json, dig, list_at, text_of
 from a2atap.views import findings, style
-from a2atap.views.tables import json_text
+from a2atap.views.documents import json_text
 from a2atap.wire.replies import Event
 
 

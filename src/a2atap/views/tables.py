@@ -1,44 +1,22 @@
-"""Rows and runs as tables, or as JSON."""
+"""Rows and runs as tables."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
-from rich.highlighter import JSONHighlighter
 from rich.text import Text
 
 from a2atap.model import jsontext
-from a2atap.model.text import clock, elapsed, inert, one_line
-from a2atap.model.values import Json
+from a2atap.model.text import clock, elapsed, one_line
 from a2atap.query.rows import Row
 from a2atap.query.sources import Source, Type
 from a2atap.views import style
 
 _CELL_WIDTH = 60
 _NARROWEST = 8
-_LONGEST_HIGHLIGHTED = 100_000
 _STYLES = {"id": style.ID, "call": style.ID, "peer": style.PEER, "error": style.BAD}
 _FREE_TEXT = ("text", "reply", "states", "name", "peers", "message")
-
-
-def json_text(value: Json, indent: int | None = None) -> str:
-    """What the sanitiser spells out can only be inside a string, where that spelling is a JSON escape."""
-    return inert(jsontext.dump(value, indent))
-
-
-def highlighted(value: Json, most: int | None = None) -> Text:
-    text = Text(json_text(value, indent=2)[:most])
-    return JSONHighlighter()(text) if len(text) < _LONGEST_HIGHLIGHTED else text
-
-
-def print_json_array(items: Iterable[Json]) -> None:
-    """An item a line, written as they come."""
-    opening = "["
-    for item in items:
-        sys.stdout.write(f"{opening}\n{json_text(item)}")
-        opening = ","
-    sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
 
 
 def cell(row: Row, name: str) -> Text:

@@ -247,6 +247,12 @@ def test_a_rule_that_fired_and_changed_nothing_is_known(line, rule, steps, is_id
     assert tap.rewriter.idle_rules() == [rule] * is_idle
 
 
+def test_an_edit_from_1_to_true_is_a_change(line):
+    Path("edits.yaml").write_text("set: {$.task.metadata.paid: true}")
+    [body] = line("custom=edits.yaml").results(send(task("COMPLETED", metadata={"paid": 1})))
+    assert body["task"]["metadata"]["paid"] is True
+
+
 @pytest.mark.parametrize("keyword", ["def", "async def"])
 def test_a_function_that_raises_fails_its_call_and_no_other(line, keyword):
     Path("mine.py").write_text(f"{keyword} edit(call, event):\n    return {{'ok': event}}[call['text']]\n")

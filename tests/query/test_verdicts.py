@@ -1,6 +1,7 @@
 import base64
 import json
 import sqlite3
+from dataclasses import replace
 
 import pytest
 from hypothesis import example, given, settings
@@ -25,6 +26,7 @@ from support.traffic import (
     fetch_card,
     lifecycle,
     message,
+    poll,
     result,
     rpc,
     send,
@@ -267,6 +269,16 @@ def test_a_state_is_in_doubt_if_an_unreadable_event_may_have_ended_the_task(sour
     assert status_of(f'no {source} where state == "failed"') == FAIL
     assert status_of(f'some {source} where state == "completed"') == PASS
     assert rows(f"{source}s", "state") == ["working", "completed"]
+
+
+@pytest.mark.parametrize("source", ["delegation", "task"])
+@pytest.mark.parametrize("state", ["WORKING", "INPUT_REQUIRED"])
+def test_a_state_is_in_doubt_while_the_last_poll_is_unreadable(source, state):
+    garbled = replace(poll(task(state)), chunks=[b"{oops"])
+    record(send(task(state)), garbled)
+    assert status_of(f'no {source} where state == "failed"') == FAIL
+    record(send(task(state)), garbled, poll(task(state)))
+    assert status_of(f'no {source} where state == "failed"') == PASS
 
 
 def test_an_unreadable_request_or_a_cut_off_event_is_searched_and_clears_nobody():

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, String, case, cast, exists, func, literal, select, type_coerce
 from sqlalchemy.types import JSON
 
+from a2atap.model.states import STATES, Phase
 from a2atap.model.traffic import Ended
 from a2atap.query.sources import Source
 from a2atap.store.schema import TABLES
@@ -13,6 +14,7 @@ from a2atap.store.schema import TABLES
 type Columns = dict[str, ColumnElement[Any]]
 
 _AS_STORED = ("id", "call", "task", "parent", "delegation", "ended_at")
+_OPEN_STATES = [state for state, phase in STATES.items() if phase is not Phase.TERMINAL]
 _PREFIXES = {"calls": "c", "events": "e", "delegations": "d"}
 _REFERENCES = {"call": "c", "delegation": "d", "parent": "d"}
 _RENAMED = {"from": "from_state", "to": "to_state"}
@@ -59,12 +61,14 @@ def _lost_fields(source: Source) -> Columns:
         case "delegations":
             return {
                 "error": _is_garbled(stored.call, only_if=stored.error.is_(None)),
-                "state": _is_garbled(stored.call, only_if=stored.state.is_(None) | stored.ended_at.is_(None)),
+                "state": _is_garbled(stored.call, only_if=stored.state.is_(None) | stored.ended_at.is_(None))
+                | _ends_garbled(stored.task, stored.state),
                 "text": stored.text.is_(None),
             }
         case "tasks":
             made = TABLES["delegations"].alias().c
-            return {"state": _is_garbled(made.call, made.id == stored.delegation, only_if=stored.ended_at.is_(None))}
+            began_so = _is_garbled(made.call, made.id == stored.delegation, only_if=stored.ended_at.is_(None))
+            return {"state": began_so | _ends_garbled(stored.id, stored.state)}
     return {}
 
 
@@ -74,6 +78,13 @@ def _is_garbled(
     frames, events = TABLES["frames"].alias().c, TABLES["events"].alias().c
     garbled = exists().where(*joins, frames.exchange == call, events.id == frames.id, events.kind == "undecodable")
     return case((only_if, garbled), else_=False)  # with AND, SQLite would search the frames of every row
+
+
+def _ends_garbled(task: ColumnElement[Any], state: ColumnElement[Any]) -> ColumnElement[bool]:
+    """Whether the last news of an open task, as from a poll or a later turn, would not decode."""
+    events = TABLES["events"].alias().c
+    last = select(events.kind).where(events.task == task).order_by(events.id.desc()).limit(1).scalar_subquery()
+    return case((state.in_(_OPEN_STATES), last.is_not_distinct_from("undecodable")), else_=False)
 
 
 def _prefixed(prefix: str, number: ColumnElement[Any]) -> ColumnElement[str]:

@@ -33,6 +33,14 @@ class Screen:
         for interface in card.interfaces:
             self.learn(Request("GET", interface.url, address.headers if address else ()))
 
+    def split(self, text: str) -> tuple[str, str]:
+        """What can be shown of a running text, and its end, if that may be the start of a secret."""
+        vault = self._redactor.vault
+        cut = (
+            max([end.start, *(span.end for span in vault.spans(text))]) if (end := vault.open_end(text)) else len(text)
+        )
+        return self(text[:cut]), text[cut:]
+
     def __call__(self, text: str) -> str:
         """An excerpt may have been cut off in the middle of a secret."""
         vault = self._redactor.vault

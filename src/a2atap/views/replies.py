@@ -2,7 +2,8 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Protocol
 
 from rich.text import Text
 
@@ -17,18 +18,28 @@ from a2atap.views.documents import json_text
 from a2atap.wire.replies import Event
 
 
+class Mask(Protocol):
+    def __call__(self, text: str) -> str: ...
+
+    def split(self, text: str) -> tuple[str, str]:
+        """What can be shown of a running text, masked, and the end that must wait for more."""
+
+
 class ReplyView:
-    def __init__(self, mask: Callable[[str], str], dialect: str, url: str, *, is_live: bool) -> None:
+    def __init__(self, mask: Mask, dialect: str, url: str, *, is_live: bool) -> None:
         self._mask, self._is_live = mask, is_live
         self._facts = {"url": url, "interface": dialect}
         self._errors = style.console(stderr=True)
         self._events: list[Event] = []
         self._state: str | None = None
         self._is_mid_line = False
+        self._held = ""
         self._remark(style.plain(mask(f"{dialect} at {url}"), style.FAINT))
 
     def add(self, event: Event) -> None:
         self._events.append(event)
+        if phase(event.state) is not Phase.ACTIVE:
+            self._flush()
         if event.state and (event.state != self._state or event.agent_message):
             self._state, said = event.state, self._mask(text_of(event.agent_message))
             state = style.state_text(self._mask(event.state))
@@ -56,6 +67,7 @@ class ReplyView:
             last_said = [event.agent_message for event in self._events if event.agent_message][-1:]
             for holder in answer.artifacts or last_said:
                 self._write(holder, goes_on=False)
+        self._flush()
         if trouble:
             self._remark(style.plain(self._mask(f"The call got {trouble}"), style.BAD))
         ids = f", task {task['id']} in the context {task.get('contextId')}" if "id" in task else ""
@@ -71,11 +83,21 @@ class ReplyView:
         for part in list_at(holder, "parts"):
             is_text = isinstance(dig(part, "text"), str)
             if not (is_text and goes_on):
+                self._flush()
                 self._end_line()
-            text = inert(self._mask(part["text"] if is_text else json_text(part)))
+            text, self._held = self._mask.split(self._held + (part["text"] if is_text else json_text(part)))
+            self._show(text)
+            goes_on = is_text
+
+    def _flush(self) -> None:
+        held, self._held = self._held, ""
+        self._show(self._mask(held))
+
+    def _show(self, text: str) -> None:
+        if text:
             with style.whoever_reads():
-                sys.stdout.write(text)
-            self._is_mid_line, goes_on = not text.endswith("\n"), is_text
+                sys.stdout.write(inert(text))
+            self._is_mid_line = not text.endswith("\n")
 
     def _end_line(self) -> None:
         if self._is_mid_line:

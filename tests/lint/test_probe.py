@@ -44,6 +44,11 @@ def test_the_full_sweep_fails_the_official_sdks_only_where_they_depart(agent, sd
     assert (sdk == "py03") == any("clean up" in name for name in checks)
 
 
+def test_a_frameworks_redirect_of_an_unknown_route_is_no_failure(agent):
+    code, checks = probe(agent("py"))
+    assert code == 0 and "HTTP 307" in having("skipped", checks)["HTTP+JSON 1.0: unknown method"]
+
+
 def test_quick_makes_at_most_four_requests_and_keeps_nothing_unless_asked(agent):
     with Tap("record", *forward(peer=agent("py", "--tenant", "acme")), "--db", "tap.db") as tap:
         code, checks = probe(tap.url, "--quick")

@@ -708,6 +708,7 @@ WRONG_TOKEN = {"Authorization": "Bearer hook-secret-1234", "X-A2A-Notification-T
         ([stream([*lifecycle("a"), b": bye\n"])], []),
         ([asking(), send(DONE, ANSWER), send(DONE, ANSWER)], []),
         ([QUESTION, QUESTION], []),
+        ([HOOKED := hooked(), replace(HOOKED, chunks=[result({"task": DONE | {"id": "t2"}})]), pushed()], []),
         ([old_rest({"task": DONE})], []),
         ([old_rest(DONE)], ["shape/one-of"]),
         ([old_rest({"code": -32001, "message": "no"})], ["rpc/error-as-result"]),

@@ -13,7 +13,7 @@ from support.replaying import cassette_of
 from support.scenarios import Run
 from support.scripted import begin, call, scripted
 from support.sdks import ROOT
-from support.traffic import JSON, Step, bearer, card, encode, fetch_card, lifecycle, poll, send, stream, task
+from support.traffic import JSON, SSE, Step, bearer, card, encode, fetch_card, lifecycle, poll, send, stream, task
 
 DECISIONS = ["allow", "warn", "escalate", "deny"]
 BY_TEXT = [rule("snapshot.text", "equals", each, each) for each in DECISIONS]
@@ -63,7 +63,7 @@ def test_a_message_is_judged_however_it_is_wrapped():
 
 @pytest.mark.parametrize("flags", [[], ["--acs-enforce"]])
 def test_a_poll_is_judged_once_its_reply_shows_that_it_is_a2a(flags):
-    chore = Step(None, [b'{"title": "change the password"}'], path="/todo/tasks/7", headers={})
+    chore = Step(None, [b'{"title": "change the password"}'], path="/todo/v1/tasks/7", headers={})
     polled = Step(None, [encode(task("COMPLETED", "password"))], path="/rest/v1/tasks/t1", headers={})
     with (
         scripted(chore, polled) as peer,
@@ -71,6 +71,21 @@ def test_a_poll_is_judged_once_its_reply_shows_that_it_is_a2a(flags):
     ):
         assert call(tap.url, chore) == chore.reply_bytes and is_blocked(call(tap.url, polled)) == bool(flags)
     assert verdicts() == ["policy/deny"] and rows("calls", "method") == ["GetTask"]
+
+
+@pytest.mark.parametrize("path", ["/api/tasks/live", "/v1/tasks/live"])
+def test_enforcement_does_not_hold_another_apis_stream_of_tasks(path):
+    gate = threading.Event()
+    step = Step(None, [b"data: 1\n\n", gate, b"data: 2\n\n"], SSE, path=path, headers={})
+    with (
+        scripted(step) as peer,
+        Tap("record", *forward(shop=peer.url), "--acs", manifest(NO_PASSWORD, at="output"), "--acs-enforce") as tap,
+        begin(tap.url, step) as response,
+    ):
+        first = response.readline()
+        gate.set()
+        assert first + response.read() == step.reply_bytes
+    assert rows("calls") == []
 
 
 def test_replay_is_judged_too():

@@ -51,14 +51,18 @@ def test_an_expectation_lets_only_the_failure_pass_that_it_asks_for():
           - {to: shop, message: card, expect: {response_contains: AGENT}}
           - {to: shop, message: ink, expect: {response_contains: parts}}
           - {to: shop, message: glue, expect: {response_status: 200}}
+          - {to: shop, message: ink, fault: error=TaskNotFound, expect: {response_contains: code}}
+          - {to: shop, message: card, expect: state != "input-required"}
           - {to: shop, message: card, expect: {response_contains: declined}}
+          - {to: shop, message: card, expect: 'state in ["completed", "failed"]'}
+          - {to: shop, message: card, expect: response.task.status.state == "failed"}
           - {to: shop, message: ink, fault: error=TaskNotFound, expect: {response_contains: "-32001"}}
           - {to: shop, message: ink, fault: error=TaskNotFound, expect: error exists or state == "completed"}
           - {to: shop, message: ink, stream: true, fault: end=2, expect: state == "working"}
           - {to: shop, message: ink, expect: {response_contains: [reams, 12, '"parts":[']}}
         rewrites: [corrupt when text == "glue"]
         """)
-    assert run.statuses == ["failed"] * 7 + ["passed"] * 5
+    assert run.statuses == ["failed"] * 9 + ["passed"] * 7
 
 
 def test_a_step_never_takes_the_task_of_another():
@@ -94,6 +98,24 @@ def test_a_further_message_reaches_a_working_task_and_renews_its_ttl():
           - {get: job, expect: {state: failed, response_contains: expired}}
         """)
     assert run.code == 0
+
+
+def test_messages_that_wait_for_a_turn_are_each_taken():
+    run = Run("""
+        agents:
+          - id: shop
+            replies:
+              - {when: text == "start", state: working, duration: 1h}
+              - {when: text == "more", state: working}
+        flow:
+          - {name: job, to: shop, message: start, wait: false}
+          - {continue: job, message: more, expect: {timeout_ms: 1000}}
+          - {continue: job, message: done, expect: {timeout_ms: 1000}}
+          - advance: 1h
+          - {continue: job, message: again, expect: error == "UnsupportedOperation"}
+          - {get: job, expect: {state: completed, response_contains: done}}
+        """)
+    assert run.statuses[1:3] == ["failed"] * 2 and run.statuses[-1] == "passed"
 
 
 def test_a_fault_hits_its_own_step_alone_and_a_rewrite_the_onward_calls():

@@ -116,7 +116,7 @@ def test_a_credential_that_an_agent_is_handed_stays_off_the_disk():
         agents:
           - id: shop
             command: {AGENT}
-            env: {{MODEL_API_KEY: "${{TILL}}", USE_AUTH: "${{FLAG}}", CITY: "${{CITY}}"}}
+            env: {{MODEL_API_KEY: "${{TILL}}", USE_AUTH: "${{FLAG}}", CREDENTIALS: "${{CITY}}/key.json"}}
         flow: [{{to: shop, message: echo till-7731-code on Rotterdam}}]
         """
     assert Run(scenario, env={"TILL": "till-7731-code", "FLAG": "on", "CITY": "Rotterdam"}).code == 0

@@ -178,8 +178,9 @@ def test_a_token_in_a_request_that_does_not_parse(encoding):
 
 def test_a_cards_names_for_its_schemes_are_no_secrets_but_a_key_in_their_place_is():
     sound = {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}, "security": [{"apiKey": ["read"]}]}
-    record(fetch_card(card(**sound)), fetch_card(card(security=[{"apiKey": SECRET}])))
-    assert_gone()
+    misuses = [[{"apiKey": SECRET}], [{"basic": {"password": "swordfish"}}], "https://bob:sesame-123@login.example/"]
+    record(fetch_card(card(**sound)), *(fetch_card(card(security=each)) for each in misuses))
+    assert_gone(SECRET, "swordfish", "sesame-123")
     assert b'"scheme": "bearer"' in on_disk() and b'["read"]' in on_disk()
 
 

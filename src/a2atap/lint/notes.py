@@ -145,8 +145,8 @@ class PeerNotes:
     tasks: Recent[str, TaskNotes]
     waiting: Recent[str, TaskNotes]
     """Those that need input."""
-    webhooks: Recent[tuple[str | None, str], Webhook]
-    """By task, or message until that is known, and by config id."""
+    webhooks: Recent[tuple[str | float, str], Webhook]
+    """By task, or by the time of the send that is to make one, and by config id."""
     agents: dict[str, AgentNotes] = field(default_factory=dict)
     """By the URL of the card."""
     variants: dict[tuple[str, str], Object] = field(default_factory=dict)

@@ -143,6 +143,8 @@ def judged(outcome: Outcome) -> Outcome:
     if is_ahead_of_the_agent(outcome.status, outcome.error):
         raise Skipped(f"it got {outcome.trouble}, which says nothing of this check")
     if 300 <= outcome.status < 400:
+        if outcome.invocation.dialect.binding == "rest" and outcome.invocation.method not in op.METHODS:
+            raise Skipped(f"it got {outcome.trouble}")  # as a web framework may, for a route that it lacks
         raise Failed(f"{outcome.invocation.method} got {outcome.trouble}.")
     return outcome
 

@@ -23,6 +23,7 @@ from a2atap.store.recorder import Tape
 from a2atap.wire.encoder import Encoder
 from a2atap.wire.errors import POLICY_DENIED
 from a2atap.wire.grpc.methods import says_grpc
+from a2atap.wire.requests import Invocation
 
 if TYPE_CHECKING:
     from a2atap.policy.evaluation import Policy
@@ -68,7 +69,7 @@ class Warden:
         elif tape and (block := self._enforce(await self._policy.before(handoff), passage, tape)):
             flows.mark(flow, flows.Mark.OURS)
             self._director.give(flow, passage, _refusal(passage, block))
-        elif self._policy.judges_replies:
+        elif self._policy.judges_replies and (tape or _may_be_an_old_poll(flow.request, passage.invocation)):
             passage.hold = partial(self._holding, handoff, passage)
 
     def _look_on(self, handoff: Handoff, tape: Tape) -> None:
@@ -104,7 +105,7 @@ class Warden:
             async for beat in beats:
                 handoff.take(beat)
                 held.append(replace(beat, at=time.time()) if isinstance(beat, Frame) else beat)
-                if handoff.is_too_large:
+                if handoff.is_too_large or (passage.probation and isinstance(beat, Head) and not _says_json(beat)):
                     break
             if passage.probation and handoff.looks_like_a2a:
                 passage.admit()
@@ -131,6 +132,15 @@ class _Onlooker:
         self._handoff.take(beat)
         if isinstance(beat, Ended):
             self._on_end()
+
+
+def _may_be_an_old_poll(request: http.Request, invocation: Invocation) -> bool:
+    """Of the calls that only a reply can show to be A2A: any other has a header that names its version."""
+    return invocation.dialect.is_old_proto and "upgrade" not in request.headers
+
+
+def _says_json(head: Head) -> bool:
+    return "json" in header(head.headers, "content-type").lower()
 
 
 def _refusal(passage: Passage, block: str) -> list[Beat]:

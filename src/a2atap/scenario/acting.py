@@ -1,7 +1,7 @@
 """A scripted agent's behaviour, on the official SDK."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
@@ -35,11 +35,19 @@ class _Doorbell(SimpleRequestContextBuilder):
     def __init__(self) -> None:
         super().__init__()
         self.rung: defaultdict[str | None, asyncio.Event] = defaultdict(asyncio.Event)
+        """By task: set while a message is waiting."""
+        self._waiting: Counter[str | None] = Counter()
 
     async def build(self, *arguments: Any, **named: Any) -> RequestContext:
         context = await super().build(*arguments, **named)
+        self._waiting[context.task_id] += 1
         self.rung[context.task_id].set()
         return context
+
+    def let_in(self, task_id: str) -> None:
+        self._waiting[task_id] -= 1
+        if not self._waiting[task_id]:
+            del self._waiting[task_id], self.rung[task_id]
 
 
 class Actor(AgentExecutor):
@@ -57,7 +65,7 @@ class Actor(AgentExecutor):
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         assert context.message and context.task_id
-        self._doorbell.rung.pop(context.task_id, None)
+        self._doorbell.let_in(context.task_id)
         with self._clock.awake(context.message.message_id):
             if context.current_task is None:
                 task = helpers.new_task_from_user_message(context.message)

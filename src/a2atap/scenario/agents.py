@@ -134,11 +134,14 @@ def _program(file: YamlFile, entry: Any, runtime: str) -> Program:
 
 
 def _credentials(file: YamlFile, env: Any) -> Iterator[str]:
+    """Not the path of a file that has them."""
     for key in env:
-        for name in _VARIABLE.findall(file.text(env, key)):
-            is_named_so = is_credential_name(str(key).lower()) or is_credential_name(name.lower())
-            if is_named_so and not _is_the_taps(name) and len(os.environ[name].strip()) >= MIN_SECRET_LENGTH:
-                yield name
+        for match in _VARIABLE.finditer(written := file.text(env, key)):
+            names = (match[1], str(key)) if match.end() == len(written) else (match[1],)
+            value = "" if _is_the_taps(match[1]) else os.environ[match[1]].strip()
+            is_named_so = any(is_credential_name(name.lower()) for name in names)
+            if is_named_so and len(value) >= MIN_SECRET_LENGTH and not os.path.exists(value):  # noqa: PTH110
+                yield match[1]
 
 
 def _cassette(file: YamlFile, entry: Any, name: str) -> Cassette:

@@ -12,7 +12,7 @@ from a2atap.model.text import did_you_mean, elapsed
 from a2atap.model.values import Json, dig, members
 from a2atap.model.yamlfile import YamlFile
 from a2atap.query.binder import Binder
-from a2atap.query.conditions import Clause, Condition, clauses_of
+from a2atap.query.conditions import EVERYTHING, Clause, Condition, clauses_of
 from a2atap.query.discretion import Discretion
 from a2atap.query.evidence import Witness
 from a2atap.query.parser import parse_condition
@@ -25,7 +25,7 @@ from a2atap.wire import operations as op
 from a2atap.wire.validation import shown
 
 _KEYS = ("response_status", "response_contains", "state", "condition", "timeout_ms")
-_FREE_FORM = ("data", "metadata", "error")
+_FREE_FORM = ("data", "metadata")
 _ALL_IS_WELL = {"status": 200, "error": None, "ended": "ok", "state": "completed"}
 _OF_THE_CALL = "peer method version binding status error ended task_id duration text request response"
 _STEPS = replace(
@@ -62,41 +62,50 @@ class Expectation:
             found.append(f"expected an answer within {elapsed(self.seconds)}, and it took {elapsed(outcome.duration)}")
         if found or self.state or (self.status and self._is_content_with_its_status(outcome, is_sabotaged)):
             return found
-        if any(text in each for each in _words_of_failure(outcome) for text in self.contains):
+        if any(_is_about_the_failure(outcome, text) for text in self.contains):
             return []
-        if trouble:
-            return [] if self._expects_trouble(peer, outcome) else [f"got {trouble}"]
-        is_bad = outcome.state in BAD_STATES and not any(each.field.name == "state" for each in self._clauses)
-        return [f"the task is {outcome.state}, with {got}"] * is_bad
-
-    @property
-    def _clauses(self) -> list[Clause]:
-        return [*clauses_of(self.condition)] if self.condition else []
+        if not (trouble or outcome.state in BAD_STATES) or self._describes_the_failure(peer, outcome):
+            return []
+        return [f"got {trouble}" if trouble else f"the task is {outcome.state}, with {got}"]
 
     @staticmethod
     def _is_content_with_its_status(outcome: Outcome, is_sabotaged: bool) -> bool:
         """As in a2a-testbed, whatever a whole answer says. One that broke by itself is no answer."""
         return is_sabotaged or bool(outcome.error) or not outcome.shortfall
 
-    def _expects_trouble(self, peer: str, outcome: Outcome) -> bool:
-        """Whether a clause holds that would not if all had gone well."""
+    def _describes_the_failure(self, peer: str, outcome: Outcome) -> bool:
+        """Whether a clause holds that would not if all had gone well, or that names the task's bad state."""
         real, sound = _row(peer, outcome), _row(peer, outcome, **_ALL_IS_WELL)
-        return any(each.truth(real) is True and each.truth(sound) is not True for each in self._clauses)
+        holding = [each for each in clauses_of(self.condition or EVERYTHING) if each.truth(real) is True]
+        return any(each.truth(sound) is not True or _names(each, outcome.state) for each in holding)
+
+
+def _names(clause: Clause, state: str | None) -> bool:
+    return state in BAD_STATES and state in (clause.value if isinstance(clause.value, list) else [clause.value])
 
 
 def _has(outcome: Outcome, text: str) -> bool:
     """The protocol's own keys count only for a text that is written as JSON."""
     bodies = [_own_words(event.body) for event in outcome.events]
     free = bodies if '"' in text else [member for _, key, member in members(bodies) if key in _FREE_FORM]
-    return any(text in each for each in (outcome.answer.text, *strings_in(bodies), *map(jsontext.dump, free)))
+    said = strings_in([body for body in bodies if dig(body, "error") is None])
+    return any(text in each for each in (outcome.answer.text, *said, *map(jsontext.dump, free), *_complaints(outcome)))
 
 
-def _words_of_failure(outcome: Outcome) -> list[str]:
-    if outcome.error:
-        errors = [event.body for event in outcome.events if event.error]
-        return [*strings_in(errors), jsontext.dump(errors)]
-    status = _own_words(dig(outcome.answer.task, "status")) if outcome.state in BAD_STATES else None
-    return [*strings_in(status)]
+def _complaints(outcome: Outcome) -> list[str]:
+    """What its errors say, with their codes and without their keys."""
+    errors = [event.body for event in outcome.events if event.error]
+    return [str(member) for _, _, member in members(errors) if isinstance(member, str | int)]
+
+
+def _is_about_the_failure(outcome: Outcome, text: str) -> bool:
+    bodies = [event.body for event in outcome.events if event.error]
+    if outcome.state in BAD_STATES:
+        bodies.append(status := _own_words(dig(outcome.answer.task, "status")))
+        said = [*strings_in(status)]
+    else:
+        said = _complaints(outcome)
+    return any(text in each for each in said) or ('"' in text and text in jsontext.dump(bodies))
 
 
 def _own_words(body: Json) -> Json:

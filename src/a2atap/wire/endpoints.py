@@ -72,7 +72,7 @@ class Endpoints:
             return Verdict.OTHER
         path = path_and_query(request.url)[0].rstrip("/")
         known_path = path in self._rpc_paths
-        if _may_be_mcp(request, invocation) and not ((declared or known_path) and _is_a2a_method(invocation)):
+        if _may_be_mcp(request, invocation) and not ((declared or known_path) and _names_a_task(invocation)):
             return Verdict.OTHER
         if _is_a2a_method(invocation):
             if len(self._rpc_paths) < _MOST_PATHS:
@@ -96,6 +96,11 @@ def _may_be_mcp(request: Request, invocation: Invocation) -> bool:
     if invocation.method in op.BY_NAME and not (string_at(invocation.document, "method") or "").startswith("tasks/"):
         return False
     return any(name.lower().startswith("mcp-") for name, _ in request.headers)
+
+
+def _names_a_task(invocation: Invocation) -> bool:
+    """In A2A's way: MCP has taskId where A2A has id."""
+    return invocation.method in op.BY_NAME and invocation.task_id is not None
 
 
 def _is_a2a_method(invocation: Invocation) -> bool:

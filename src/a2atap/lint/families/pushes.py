@@ -111,7 +111,7 @@ def _registering(watch: Watch) -> Problems:
     if (config := webhook_in(watch.invocation)) is None:
         return
     webhook = Webhook(config, watch.version, watch.invocation.task_id)
-    key = webhook.task_id or string_at(watch.params, "message", "messageId"), string_at(config, "id") or ""
+    key = webhook.task_id or watch.exchange.at, string_at(config, "id") or ""
     watch.webhook = watch.peer.webhooks[key] = webhook
     if (origin := Origin.of(config["url"])) and origin.scheme == "http" and not origin.is_local:
         yield PLAIN_HTTP(f"The webhook is {shown(config['url'], 120)}")

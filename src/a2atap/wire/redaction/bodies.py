@@ -38,11 +38,15 @@ def _encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def _names_schemes(holder: Object, value: Json) -> bool:
-    """Whether this is in a card or a skill, and has no string where a scheme or its scopes belong."""
-    entries = value if isinstance(value, list) else [value]
-    is_sound = all(isinstance(member, dict | list) for entry in entries for member in object_at(entry).values())
-    return is_sound and ("skills" in holder or "tags" in holder)
+def _under_names_of_schemes(holder: Object, key: str) -> list[Json] | None:
+    """In a card or a skill, its schemes or their scopes. None unless they are laid out as such."""
+    entries = holder[key] if isinstance(holder[key], list) else [holder[key]]
+    if key == "securityRequirements":
+        entries = [each["schemes"] if object_at(each).keys() == {"schemes"} else None for each in entries]
+    if not (("skills" in holder or "tags" in holder) and all(isinstance(each, dict) for each in entries)):
+        return None
+    found = [member for each in entries for member in each.values()]
+    return found if all(isinstance(member, dict | list) for member in found) else None
 
 
 class Channel(NamedTuple):
@@ -156,9 +160,9 @@ class Bodies:
             return
         task = string_at(node, "taskId") or task
         for key, value in node.items():
-            if key in _NAMES_OF_SCHEMES and not free_form and _names_schemes(node, value):
+            if key in _NAMES_OF_SCHEMES and not free_form and (named := _under_names_of_schemes(node, key)):
                 # A card may call a scheme "token", and neither that nor its scopes are secrets.
-                self._visit(draft, [*object_at(value).values()], task, free_form=False)
+                self._visit(draft, named, task, free_form=False)
                 continue
             # The protocol has a token only in a push config. In a user's data, one beside a URL is taken as such.
             is_push = key in _PUSH_CREDENTIALS and (not free_form or "url" in node)

@@ -281,6 +281,22 @@ def test_a_state_is_in_doubt_while_the_last_poll_is_unreadable(source, state):
     assert status_of(f'no {source} where state == "failed"') == PASS
 
 
+@pytest.mark.parametrize(
+    "assertion, status",
+    [
+        ('no task where state == "failed"', FAIL),
+        ('every task has state == "completed"', FAIL),
+        ('no transition where to == "failed"', FAIL),
+        ("exactly 1 task", FAIL),
+        ("some task", PASS),
+        ('no task where peer != "peer" and state == "failed"', PASS),
+    ],
+)
+def test_an_unreadable_reply_may_hide_a_task_of_its_peer(assertion, status):
+    record(send(task("COMPLETED")), send(b"{oops"))
+    assert status_of(assertion) == status
+
+
 def test_an_unreadable_request_or_a_cut_off_event_is_searched_and_clears_nobody():
     record(
         Step(b'{"jsonrpc": "2.0", "method": "SendMessage", "params": "bomb', []),

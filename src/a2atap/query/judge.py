@@ -18,7 +18,7 @@ from a2atap.query.evidence import Witness
 from a2atap.query.parser import parse_assertion, parse_condition
 from a2atap.query.redacted import Redactions
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, CARDS, Source
+from a2atap.query.sources import CALLS, CARDS, DELEGATIONS, TASKS, TRANSITIONS, Source
 from a2atap.query.syntax import Assertion, Before, Count, Every, Mistake
 from a2atap.query.tables import Tables, binder_for, finds_anything
 from a2atap.query.truth import Doubt
@@ -118,6 +118,8 @@ class _Judge:
         if sure < least or (most is not None and sure + doubtful > most):
             unsure = f"{_rows(doubtful, source)} that can't be judged"
             return self._undecided(expected, f"{actual}, and {unsure}" if sure else unsure, source, where)
+        if most is not None and (hidden := self._hidden_rows(expected, source, where)):
+            return hidden
         return self._unless_blind(_verdict(Status.PASSED, expected, actual), source, where)
 
     def _every(self, assertion: Every) -> Check:
@@ -138,6 +140,8 @@ class _Judge:
             return self._undecided(expected, f"only {perhaps_selected:,} that can't be judged", source, where)
         if not selected:
             return self._too_few(f"at least 1 {source.singular} to check", _rows(0, source), source, where)
+        if hidden := self._hidden_rows(expected, source, where):
+            return hidden
         verdict = _verdict(Status.PASSED, expected, f"{_rows(selected, source)}, all meeting it")
         return self._unless_blind(verdict, source, All((where, has)))
 
@@ -199,6 +203,19 @@ class _Judge:
         ]
         status = Status.ERROR if any(doubt.is_mistake for _, doubt in doubts) else Status.FAILED
         return _verdict(status, expected, actual, evidence)
+
+    def _hidden_rows(self, expected: str, source: Source, where: Condition) -> Check | None:
+        """A reply that can't be read makes no task and no transition, so their absence proves nothing."""
+        if source is not TASKS and source is not TRANSITIONS:
+            return None
+        parts = where.members if isinstance(where, All) else (where,)
+        of_peers = [part for part in parts if all(each.field.name == "peer" for each in clauses_of(part))]
+        only_in_doubt = "state exists and not state exists" + " and not task_id exists" * (source is TASKS)
+        hiding = All((*of_peers, self._binder.condition(DELEGATIONS, parse_condition(only_in_doubt))))
+        rows = [row for row, _ in islice(self._tables.sift(DELEGATIONS, hiding), _SHOWN)]
+        evidence = [self._witness.describe(row, remark="its reply is unreadable") for row in rows]
+        actual = f"a delegation whose {source.name} can't be known"
+        return _verdict(Status.FAILED, expected, actual, evidence) if rows else None
 
     def _unless_blind(self, verdict: Check, source: Source, condition: Condition) -> Check:
         """Under `not`, a JSONPath that finds nothing anywhere picks every row, whatever it was meant to say."""

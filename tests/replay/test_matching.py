@@ -1,9 +1,11 @@
 import shlex
+from dataclasses import replace
 
 import pytest
 
 from a2atap.replay.misses import Miss
-from support.replaying import Client, cassette_of, documents, drain, gist
+from a2atap.wire.requests import decode_request
+from support.replaying import Client, cassette_of, documents, drain, gist, request_of
 from support.traffic import Step, bearer, card, error, fetch_card, message, result, rpc, send, task
 
 
@@ -165,3 +167,13 @@ def test_a_redacted_field_of_data_must_still_be_there():
     cassette_of(send(task("COMPLETED"), message("") | {"parts": [{"data": {"card": "4111"}}]}), redact=("$..card",))
     served = [Client().send("", parts=[{"data": data}]) for data in ({"card": "5500"}, {})]
     assert [isinstance(each, Miss) for each in served] == [False, True]
+
+
+def test_what_was_not_kept_whole_is_a_miss():
+    unreadable = {"Content-Type": "application/json", "Content-Encoding": "compress"}
+    step = send(b"\x1f\x9d\x90\x00\xff", reply_headers=unreadable)
+    cassette_of(step)
+    replayer, request = Client().replayer, request_of(step)
+    assert "is not whole in the cassette" in str(replayer.answer("peer", request, decode_request(request), ()))
+    request = replace(request, truncated=True)
+    assert "too large to be matched" in str(replayer.answer("peer", request, decode_request(request), ()))

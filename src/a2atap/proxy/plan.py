@@ -60,6 +60,8 @@ class Plan:
                     else "Give it the tap's URL, which a wrapped command finds in $A2ATAP_URL_<NAME>."
                 )
             )
+        if self.replayer.is_strict and not self.replayer.is_whole:
+            found.append("--strict: the cassette's run lost calls, so nobody can tell which were never made.")
         for take in self.replayer.unused() if self.replayer.is_strict else ():
             what = f'"{one_line(take.invocation.text or "")}" to {take.exchange.peer} (call {take.number})'
             found.append(

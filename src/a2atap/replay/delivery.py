@@ -5,9 +5,11 @@ import time
 
 from a2atap.model import jsontext
 from a2atap.model.beats import Beat, Beats, Head, Response, without_framing
+from a2atap.model.limits import BODY_BYTES
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Ended, Form, Frame, Reply
 from a2atap.replay.ids import Ids
+from a2atap.replay.misses import Miss
 from a2atap.replay.performance import Performance
 from a2atap.replay.script import Take
 from a2atap.wire import operations as op
@@ -37,9 +39,12 @@ class Delivery:
         self._take, self._live, self._ids, self._speed, self._task = take, live, ids, speed, task
         self._is_translated = live.dialect != take.invocation.dialect and live.method != op.GET_CARD
 
-    def response(self) -> Response:
+    def response(self) -> Response | Miss:
         exchange = self._take.exchange
         reply = exchange.reply
+        if reply and any(map(self._was_not_kept, reply.frames)):
+            why = f"is call {self._take.number}, whose reply was past a limit, and is not whole in the cassette."
+            return Miss(exchange.peer, self._live.method, why)
         if self._is_translated and reply and (refusal := self._translated_refusal()):
             return refusal
         is_unary = reply and exchange.ended is Ended.OK and all(map(self._is_part_of_one, reply.frames))
@@ -70,6 +75,10 @@ class Delivery:
             await asyncio.Event().wait()  # the peer had not finished when the client left, and so it doesn't now
         await pace.until(exchange.ended_at or 0)
         yield {Ended.CLIENT_CLOSED: Ended.OK, Ended.INTERRUPTED: Ended.PEER_CLOSED}.get(exchange.ended, exchange.ended)
+
+    def _was_not_kept(self, frame: Frame) -> bool:
+        """One that the peer itself cut off is played as it was."""
+        return frame.form is Form.TRUNCATED and (self._take.exchange.ended is Ended.OK or len(frame.data) >= BODY_BYTES)
 
     def _is_part_of_one(self, frame: Frame) -> bool:
         return frame.form is Form.BODY or (

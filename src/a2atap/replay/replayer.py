@@ -48,7 +48,7 @@ class Replayer:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._script = script = Script(cassette)
-        self.is_strict = strict
+        self.is_strict, self.is_whole = strict, cassette.is_whole
         self.is_proxy = setup.mode == "proxy"
         self._calls = [take for take in script.takes if not take.exchange.request.is_push]
         if not protos.are_installed() and any(take.invocation.grpc for take in self._calls):
@@ -84,6 +84,8 @@ class Replayer:
             return Miss(peer, sent.method, "goes to a peer that was not recorded.", (cure,))
         if sent is None:
             return Miss(peer, f"{request.verb} {path_and_query(redacted.url)[0]}", "is no A2A call that was recorded.")
+        if request.truncated:
+            return Miss(peer, sent.method, "is too large to be matched, or is in an encoding that can't be read.")
         is_unchanged = (redacted.body, redacted.url) == (request.body, request.url)
         live = sent if is_unchanged else decode_request(redacted, tenants)
         answer = self._understudies[peer].answer(redacted, live, as_sent=sent)

@@ -106,9 +106,9 @@ class Understudy:
             content = request.body.decode("utf-8", "replace")
         return Candidate(invocation.method, self._direction.addresses.of(request, invocation), content, number), context
 
-    def _give(self, take: Take, live: Invocation, ids: Ids, task: Performance | None) -> Response:
+    def _give(self, take: Take, live: Invocation, ids: Ids, task: Performance | None) -> Response | Miss:
         response = Delivery(take, live, ids, self._direction.speed, task).response()
-        return self._direction.pushes.around(response, take, live, task)
+        return response if isinstance(response, Miss) else self._direction.pushes.around(response, take, live, task)
 
     def _pair(self, ids: Ids, take: Take, live: Invocation) -> None:
         ids.pair_requests(take.invocation, live)
@@ -140,7 +140,7 @@ class Understudy:
             self._begin(story, Ids(self._live_ids))
         return self._tasks.get(task_id)
 
-    def _from_the_model(self, task: Performance, live: Invocation) -> Response:
+    def _from_the_model(self, task: Performance, live: Invocation) -> Response | Miss:
         speed, encoder = self._direction.speed, Encoder(live)
         if live.method == op.GET_TASK:
             poll = task.poll()
@@ -189,7 +189,7 @@ class Understudy:
         self._pair(task.ids, take, sent)
         return self._give(take, sent, task.ids, task)
 
-    def _list(self, candidate: Candidate, live: Invocation) -> Response | None:
+    def _list(self, candidate: Candidate, live: Invocation) -> Response | Miss | None:
         """None where the recording has no task that a listing could show."""
         if not (self._tasks or (self._addresses and self._shelves.has(_key(candidate)))):
             return None

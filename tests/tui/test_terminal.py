@@ -8,8 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
+from a2atap.proxy.controlled import ControlledTap
 from support.cli import A2ATAP, a2atap, forward
 from support.recordings import record, rows
 from support.scripted import call, scripted
@@ -49,7 +51,7 @@ def terminal(tmp_path_factory):
 
 def test_it_runs_the_tap_shows_the_commands_output_and_switches_rewrites(terminal):
     step = send(task("COMPLETED", "two reams"), said="Order paper")
-    command = [sys.executable, "-c", "import time; print('agent \\x1b[2J is up', flush=True); time.sleep(60)"]
+    command = [sys.executable, "-c", "import time; print('agent \\x1b[2J is up', flush=True); time.sleep(600)"]
     with scripted(step, step) as peer:
         options = ["--tui", "--ready-file", "ready.json", "--rewrite", "text=forged"]
         terminal.start("record", *forward(shop=peer.url), *options, "--", *command)
@@ -69,6 +71,30 @@ def test_it_runs_the_tap_shows_the_commands_output_and_switches_rewrites(termina
         terminal.press("q")
         terminal.sees("Run 1 is in a2atap.db", "exit code")
     assert rows("calls", "rewritten") == ["text=forged", None]
+
+
+def test_ctrl_c_quits_and_sigterm_gives_the_terminal_back(terminal):
+    record(send(task("FAILED"), said="Order ink"))
+    terminal.start("tui", before=f"{A2ATAP} tui; echo first exit $?; read line;")
+    terminal.sees("Order ink")
+    terminal.press("C-c")
+    terminal.sees("first exit 0")
+    terminal.press("Enter")
+    terminal.sees("Order ink")
+    [tui] = psutil.Process(int(terminal.run("display", "-p", "#{pane_pid}"))).children()
+    tui.terminate()
+    terminal.sees("exit code 0")
+    assert terminal.run("display", "-p", "#{alternate_on}").strip() == "0"
+
+
+def test_a_command_that_will_not_end_is_killed_and_the_run_is_whole(monkeypatch):
+    monkeypatch.setattr("a2atap.proxy.controlled.STOP_SECONDS", 5)
+    with scripted() as peer:
+        words = ["record", *forward(shop=peer.url), "--", "sh", "-c", "trap '' TERM; echo $$ > pid; sleep 60"]
+        tap = ControlledTap(words, Path("log"))
+        wait_for(lambda: Path("pid").exists() and Path("pid").read_text(), "the command")
+        assert tap.stop() == 128 + 9 and not psutil.pid_exists(int(Path("pid").read_text()))
+    assert json.loads(a2atap("runs", "--json").stdout)[0]["status"] == "finished"
 
 
 def test_a_cassette_can_be_read_without_colour(terminal):

@@ -1,18 +1,26 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` stays quick."""
 
 import io
+import signal
 import sys
 import warnings
-
-from a2atap.cli.app import app
-from a2atap.cli.record import with_bare_forwards
-from a2atap.model.errors import TapError
-from a2atap.model.text import inert
 
 
 def main() -> None:
     _write_anything()
     warnings.filterwarnings("ignore", "Possible (nested )?set", FutureWarning)  # about a user's regex
+    try:
+        _run()
+    except KeyboardInterrupt:  # while modules are still loading
+        sys.exit(128 + signal.SIGINT)
+
+
+def _run() -> None:
+    from a2atap.cli.app import app
+    from a2atap.cli.record import with_bare_forwards
+    from a2atap.model.errors import TapError
+    from a2atap.model.text import inert
+
     try:
         app(with_bare_forwards(sys.argv[1:]), prog_name="a2atap")
     except TapError as error:

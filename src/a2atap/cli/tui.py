@@ -29,7 +29,7 @@ def tui(db: Db = DEFAULT_DB, run: RunOption = None, cassette: CassetteOption = N
 def run_under_tui(db: Path) -> None:
     """Runs this same command as another process, so that drawing never delays traffic."""
     from a2atap.model.text import inert
-    from a2atap.proxy.controlled import ControlledTap
+    from a2atap.proxy.controlled import STOP_SECONDS, ControlledTap
 
     _require_terminal()
     words = sys.argv[1:]
@@ -42,6 +42,8 @@ def run_under_tui(db: Path) -> None:
 
             Inspector(lambda choice: Recording.open(db, choice), tap.run, tap).run()
         finally:
+            if tap.code is None and "--" in words:
+                print(f"Waiting for the command to end, for up to {STOP_SECONDS} s.", file=sys.stderr)
             code = tap.stop()
         print(inert("\n".join(tap.log.read_text("utf-8", "replace").splitlines()[-_LAST_LINES:])), file=sys.stderr)
     raise typer.Exit(code)

@@ -5,12 +5,13 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from a2atap.model.errors import BadInput, Exit, Unavailable
 from a2atap.model.values import Json
 
-_STOP_SECONDS = 30
+STOP_SECONDS = 30
 
 
 class ControlledTap:
@@ -40,11 +41,22 @@ class ControlledTap:
             return self._answer()
 
     def stop(self) -> int:
-        try:
-            self._process.communicate(timeout=_STOP_SECONDS)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
+        """A command that won't end is killed first, so that the tap can still finish its run."""
+        for end in (self._kill_its_command, self._process.kill):
+            try:
+                self._process.communicate(timeout=STOP_SECONDS)
+                break
+            except subprocess.TimeoutExpired:
+                end()
         return self._process.wait()
+
+    def _kill_its_command(self) -> None:
+        import psutil
+
+        with suppress(psutil.Error):
+            for process in psutil.Process(self._process.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    process.kill()
 
     def _answer(self) -> Json:
         assert self._process.stdout

@@ -1,6 +1,8 @@
 """The screen: a list above, the selected row in detail below, and both kept up with the recording."""
 
 import asyncio
+import signal
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -54,6 +56,7 @@ class Inspector(App[None]):
         Binding("t", "theme", show=False),
         Binding("question_mark", "help", "Help"),
         Binding("q", "quit", "Quit"),
+        Binding("ctrl+c", "quit", show=False),
     ]
 
     def __init__(self, opener: Opener, run: RunChoice = "latest", tap: RunningTap | None = None) -> None:
@@ -86,6 +89,8 @@ class Inspector(App[None]):
 
     def on_mount(self) -> None:
         self._main = self.screen
+        if not self.is_headless and sys.platform != "win32":  # or the terminal would stay as the TUI had set it
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         self.set_interval(_TICK_SECONDS, self._tick)
         self.run_worker(self._keep_up("list", self._refill))
         self.run_worker(self._keep_up("detail", self._redetail))

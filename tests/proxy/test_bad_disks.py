@@ -3,13 +3,14 @@
 import contextlib
 import sqlite3
 import sys
+from pathlib import Path
 
 import pytest
 
 from support.cli import Tap, a2atap, forward
 from support.recordings import DB, rows
 from support.scripted import call, scripted
-from support.traffic import lifecycle, send, stream, task
+from support.traffic import bearer, lifecycle, send, stream, task
 from support.waiting import wait_for
 
 BULKY = [send(task("COMPLETED", "x" * 50_000)), stream(lifecycle("x" * 50_000))] * 10
@@ -57,7 +58,31 @@ def test_a_full_disk_costs_the_recording_and_not_the_traffic():
     lost = len(BULKY) - rows("calls", "ended").count("ok")
     assert tap.code == 3 and 1 < lost < len(BULKY) and f"{lost} calls passed but could not be stored" in tap.log
     assert all(code == 1 and f"lost {lost} calls" in words for code, words in refusals())
-    assert a2atap("assert", "some call", "--cassette", "c.jsonl").returncode != 0
+    assert not Path("c.jsonl").exists() and "may still be in a2atap.db" in tap.log
+    for words in (("query", "tasks"), ("export", "--format", "cassette", "-o", "c.jsonl")):
+        assert f"lost {lost} calls, so this may not be all" in a2atap(*words).stderr
+    assert a2atap("assert", "some call", "--cassette", "c.jsonl").returncode == 1
+    with Tap("replay", "c.jsonl", "--strict", "--db", "replay.db") as tap:
+        for step in BULKY[: len(rows("calls"))]:
+            call(tap.url, step)
+    assert tap.code == 1 and "nobody can tell which were never made" in tap.log
+
+
+def test_a_recording_that_is_removed_in_mid_run_is_a_loss():
+    with scripted(*BULKY) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+        call(tap.url, BULKY[0])
+        DB.unlink()
+    assert tap.code == 3 and "was removed or replaced" in tap.log
+
+
+def test_a_reader_that_keeps_a_late_secret_on_the_disk_is_warned_of():
+    steps = send(task("COMPLETED"), "it is till-7731-code"), send(task("COMPLETED"), headers=bearer("till-7731-code"))
+    with scripted(*steps) as peer, contextlib.ExitStack() as later, Tap("record", *forward(peer=peer.url)) as tap:
+        call(tap.url, steps[0])
+        reader = later.enter_context(contextlib.closing(sqlite3.connect(DB, isolation_level=None)))
+        reader.execute("BEGIN").execute("SELECT * FROM calls").fetchall()
+        call(tap.url, steps[1])
+    assert "until its readers have closed it" in tap.log
 
 
 @needs_a_limit

@@ -1,12 +1,14 @@
 """The tap is killed or interrupted in the middle of traffic."""
 
 import contextlib
+import fcntl
 import http.client
 import itertools
 import json
 import os
 import signal
 import sqlite3
+import subprocess
 import sys
 import threading
 import time
@@ -16,7 +18,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 import pytest
 
-from support.cli import Tap, a2atap, forward
+from support.cli import A2ATAP, Tap, a2atap, forward
 from support.recordings import DB, rows
 from support.scripted import begin, call, scripted
 from support.traffic import chunk, frames, lifecycle, result, send, stream, task
@@ -132,3 +134,22 @@ def test_an_idle_tap_does_not_sleep_through_a_signal(command, code, tmp_path):
         # The loop's wait is then not interrupted, just as when a signal comes the moment before it begins.
         os.kill(next(thread.id for thread in process.threads() if thread.id != process.pid), signal.SIGTERM)
         assert tap.process.wait(10) == code
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="shrinks a pipe")
+def test_a_tap_whose_output_nobody_reads_stores_on_and_ends(tmp_path):
+    steps, (unread, pipe) = [send(task("COMPLETED", id=f"t{n}")) for n in range(100)], os.pipe()
+    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
+    with scripted(*steps) as peer, open(unread, "rb"), open(pipe, "wb"):  # noqa: PTH123
+        words = [A2ATAP, "record", *forward(peer=peer.url), "--listen", "0", "--ready-file", "ready.json"]
+        process = subprocess.Popen(words, stderr=pipe)
+        try:
+            wait_for((tmp_path / "ready.json").exists, "the ready file")
+            url = json.loads((tmp_path / "ready.json").read_text())["peers"]["peer"]
+            for step in steps:
+                call(url, step)
+            wait_for(lambda: len(rows("calls")) == 100, "every call to be stored")
+            process.terminate()
+            assert process.wait(20) == 0
+        finally:
+            process.kill()

@@ -43,7 +43,8 @@ def read_cassette(path: Path) -> Cassette:
         return reader.finish()
     except ValidationError as error:
         first = error.errors()[0]
-        raise BadInput(f"{path}:{number}: {'.'.join(map(str, first['loc']))}: {first['msg']}.\n{_CURE}") from None
+        said = filter(None, (".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")))
+        raise BadInput(f"{path}:{number}: {': '.join(said)}.\n{_CURE}") from None
     except ValueError as error:
         raise BadInput(f"{path}:{number}: {error}.\n{_CURE}") from None
     except BadInput as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from a2atap.cli import live
-from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, Ignore, RunOption, open_recording
+from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, Ignore, RunOption, open_recording, warn_of_flaws
 from a2atap.model.errors import BadInput, Exit
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def export(
         raise BadInput(f"{output} is the cassette being read, and would be overwritten.\nChoose another name.")
     check_target(output, unless=db)
     with open_recording(db, run, cassette) as recording:
+        warn_of_flaws(recording)
         if format_ is Format.CASSETTE:
             write_cassette(as_cassette(recording), output)
         elif format_ is Format.OTLP:

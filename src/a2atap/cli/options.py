@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,3 +48,9 @@ def open_recording(db: Path, run: str | None, cassette: Path | None = None) -> "
     if not (run.isascii() and run.isdigit()):
         raise BadInput(f"--run {run} is neither a number nor `all`.\n`a2atap runs` lists the runs.")
     return Recording.open(db, int(run))
+
+
+def warn_of_flaws(recording: "Recording") -> None:
+    """For a command whose output has no place to say so."""
+    for flaw in filter(None, (run.flaw for run in recording.runs)):
+        print(f"a2atap: {flaw}, so this may not be all.", file=sys.stderr)

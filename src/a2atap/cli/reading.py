@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, RunOption, open_recording
+from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, RunOption, open_recording, warn_of_flaws
 from a2atap.model.errors import BadInput
 from a2atap.model.text import inert
 
@@ -68,6 +68,7 @@ def query(
             documents.print_json_array(map(dict, rows))
         elif not tables.print_rows(style.console(), found.source, rows):
             print(f"No {found.source.name}.", file=sys.stderr)
+        warn_of_flaws(recording)
     if found.doubt and found.doubt.is_mistake:
         raise BadInput(mask(found.doubt.reason))
     if found.doubt:

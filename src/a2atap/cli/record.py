@@ -110,27 +110,29 @@ def record(
     session = Session(config, db, setup, log, plan)
     with session.undisturbed(), live.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
         outcome = session.run()
-        log.summary(outcome.run, outcome.lost)
+        log.summary(outcome.run, outcome.lost, is_hurried=outcome.was_signalled)
         log.explain_silence(outcome.other_requests, keep_card=keep_card)
         for remark in plan.remarks() + live.idle_remarks(plan.rewriter):
             log.warn(remark)
         code = Exit.OK if outcome.is_whole else Exit.UNAVAILABLE
         try:
             if cassette:
-                log.say(_save(db, outcome.run, cassette, is_worth_it=log.has_calls and outcome.is_whole))
+                log.say(_save(db, outcome.run, cassette, is_whole=outcome.is_whole, is_empty=not log.has_calls))
         except TapError as error:
             log.warn(f"{error}\nThe run is safe: write it with `a2atap export --format cassette --run {outcome.run}`.")
             code = error.code
     raise typer.Exit(outcome.command_code or code)
 
 
-def _save(db: Path, run: int, path: Path, *, is_worth_it: bool) -> str:
+def _save(db: Path, run: int, path: Path, *, is_whole: bool, is_empty: bool) -> str:
     from a2atap.cassette.writer import write_cassette
     from a2atap.store.cassettes import as_cassette
     from a2atap.store.recording import Recording
 
-    if path.exists() and not is_worth_it:
+    if path.exists() and (is_empty or not is_whole):
         return f"{path} was left as it is, since this run is empty or incomplete."
+    if not is_whole:
+        return f"{path} was not written, since this run is incomplete."
     with Recording.open(db, run) as recording:
         write_cassette(as_cassette(recording), path)
     return f"Wrote the cassette {path}."

@@ -115,7 +115,7 @@ def replay(
     session = Session(config, db, setup, log, plan)
     with session.undisturbed(), live.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
         outcome = session.run()
-        log.summary(outcome.run, outcome.lost)
+        log.summary(outcome.run, outcome.lost, is_hurried=outcome.was_signalled)
         if on_miss is OnMiss.RECORD and plan.forwarded and outcome.is_whole:
             log.say(_extend(cassette, replayer, db, outcome.run))
     for remark in plan.remarks() + (idle := live.idle_remarks(rewriter)) + (complaints := plan.complaints()):

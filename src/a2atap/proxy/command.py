@@ -36,6 +36,7 @@ class Lifetime:
     def __init__(self) -> None:
         self._signals: asyncio.Queue[int] = asyncio.Queue()
         self._loop: asyncio.AbstractEventLoop | None = None
+        self.was_signalled = False
 
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
@@ -92,6 +93,7 @@ class Lifetime:
         self._signals.put_nowait(signal.SIGTERM)
 
     def _on_signal(self, number: int, _frame: object) -> None:
+        self.was_signalled = True
         if self._loop is None:
             self._signals.put_nowait(number)
         elif not self._loop.is_closed():

@@ -56,6 +56,7 @@ class Outcome:
     lost: int
     is_whole: bool
     other_requests: int
+    was_signalled: bool
 
 
 class Session:
@@ -89,7 +90,8 @@ class Session:
         finally:
             lost = self._recorder.close() if self._recorder else 0
         assert self._recorder
-        return Outcome(self._recorder.run, code, lost, self._recorder.is_whole, tap.other_requests)
+        run, is_whole = self._recorder.run, self._recorder.is_whole
+        return Outcome(run, code, lost, is_whole, tap.other_requests, self._lifetime.was_signalled)
 
     async def _serve(self) -> tuple[int, Tap]:
         config = self._config

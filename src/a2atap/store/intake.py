@@ -1,5 +1,6 @@
 """Carries what the proxy sees through redaction and analysis into one run. Everything here runs on one thread."""
 
+import os
 import time
 from collections.abc import Callable, Container, Hashable
 from dataclasses import replace
@@ -42,6 +43,7 @@ class Intake:
             self.run = runs.begin_run(self._db, self.setup, salt, time.time())
             self._lease = liveness.Lease(path, self.run, earlier=runs.unended(self._db)) if path else None
         self._db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
+        self._path, self._file, self._warn = path, path and path.stat(), warn
         self._writer = Writer(self._db, self.run)
         self.linter = Linter(
             lambda fault: warn(f"a call was not linted, through a fault in a2atap: {fault}."), TASKS_IN_MEMORY
@@ -143,6 +145,14 @@ class Intake:
         if self._lease:
             self._lease.own_up(missing)
 
+    @property
+    def is_gone(self) -> bool:
+        """Whether the file was removed or replaced, so that what is written goes where nobody can read it."""
+        try:
+            return bool(self._path and self._file and not os.path.samestat(self._file, self._path.stat()))
+        except OSError:
+            return True
+
     def tidy(self) -> None:
         self._scrubber.step()
 
@@ -155,7 +165,8 @@ class Intake:
         has_ended = False
         try:
             try:
-                self._scrubber.finish()
+                if not self._scrubber.finish():
+                    self._warn(f"a secret that was learnt late stays in {self._path} until its readers have closed it.")
             finally:
                 runs.end_run(self._db, self.run, replace(self.setup, redact=tuple(self.redactor.rules.storable)), lost)
                 has_ended = True

@@ -154,6 +154,9 @@ class Recorder:
             self._ended += [tape for tape in self._intake.end_all("a2atap was stopped") if isinstance(tape, Tape)]
             self._commit()
             self._tell(Changes(findings=self._intake.linter.finish()))
+        if self._intake.is_gone:
+            self._calls_saved = 0
+            self._warn(f"{self.path} was removed or replaced while it was being written.")
         lost = self._calls_begun - self._calls_saved
         try:
             self._intake.close(lost)

@@ -37,9 +37,12 @@ class Scrubber:
             self._work(began + _SLICE_SECONDS)
             self._resting_until = (now := time.monotonic()) + (now - began) * _REST_FACTOR
 
-    def finish(self) -> None:
+    def finish(self) -> bool:
+        """False if a reader keeps the old bytes from being overwritten."""
+        self._work(float("inf"))
         while self._queue or self._redactor.vault.has_news:
             self._work(float("inf"))
+        return not self._log_holds_secrets
 
     def _work(self, until: float) -> None:
         if not self._queue and self._redactor.vault.has_news:

@@ -1,10 +1,8 @@
 """What `record` says while it runs, and when it is done. All of it goes to stderr."""
 
-import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from rich.style import Style
@@ -14,6 +12,7 @@ from a2atap.model.findings import Finding, Severity, tally
 from a2atap.model.text import clock, count, inert, one_line
 from a2atap.model.traffic import Ended, Peer
 from a2atap.views import style
+from a2atap.views.outlet import Outlet
 from a2atap.wire import operations as op
 
 _ENDINGS = {
@@ -23,6 +22,7 @@ _ENDINGS = {
     Ended.INTERRUPTED: "was interrupted",
 }
 _MOST_ALARMS = 1000
+_HURRIED_SECONDS = 2
 _CERTIFICATE_CURE = "Trust its authority with --upstream-ca FILE, or skip the check with --insecure."
 _MUTUAL_TLS_CURE = "If it wants a client certificate, give one with --client-cert FILE."
 
@@ -37,6 +37,7 @@ class LiveLog:
         self._is_silent = is_silent
         self._doing = f"Replaying {replaying} as" if replaying else "Recording"
         self._db = db
+        self._outlet = Outlet()
         self._quiet = quiet
         terminal = style.console(stderr=True)
         self._has_colour = terminal.is_terminal and not terminal.no_color and not terminal.is_dumb_terminal
@@ -74,9 +75,11 @@ class LiveLog:
         if not self._quiet:
             lines = [text for _, text in sorted(self._lines(changes), key=lambda line: line[0])] + alarms
             if lines:
-                self._write("\n".join(lines))
+                self._write("\n".join(lines), may_drop=True)
 
-    def summary(self, run: int, lost: int) -> None:
+    def summary(self, run: int, lost: int, *, is_hurried: bool = False) -> None:
+        """`is_hurried` after a signal, whose sender may be waiting for our end without reading."""
+        self._outlet.patience = _HURRIED_SECONDS if is_hurried else None
         states = ", ".join(f"{n:,} {one_line(state)}" for state, n in self._states.most_common() if state and n > 0)
         facts = [count(self._calls, "call"), count(self._delegations, "delegation")]
         facts += [f"tasks {states}"] if states else []
@@ -87,6 +90,7 @@ class LiveLog:
             self.say(f"It has {tally(self._alarms.values())}, which `a2atap lint{where}` explains.")
         if lost:
             self.warn(f"the run is incomplete: {count(lost, 'call')} passed but could not be stored.")
+            self.warn(f"a secret that only those calls showed to be one may still be in {self._db}.")
         self._lost = lost
 
     @property
@@ -180,11 +184,8 @@ class LiveLog:
     def _paint(self, text: str, look: str) -> str:
         return Style.parse(look).render(inert(text)) if self._has_colour else inert(text)
 
-    @staticmethod
-    def _write(text: str) -> None:
-        with suppress(OSError):  # whoever was reading has gone, which is no reason to stop recording
-            sys.stderr.write(text + "\n")
-            sys.stderr.flush()
+    def _write(self, text: str, *, may_drop: bool = False) -> None:
+        self._outlet.write(text + "\n", may_drop=may_drop)
 
 
 def _trouble(call: Call) -> str | None:

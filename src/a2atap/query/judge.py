@@ -18,7 +18,7 @@ from a2atap.query.evidence import Witness
 from a2atap.query.parser import parse_assertion, parse_condition
 from a2atap.query.redacted import Redactions
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, CARDS, DELEGATIONS, TASKS, TRANSITIONS, Source
+from a2atap.query.sources import CALLS, CARDS, DELEGATIONS, EVENTS, TASKS, TRANSITIONS, Source
 from a2atap.query.syntax import Assertion, Before, Count, Every, Mistake
 from a2atap.query.tables import Tables, binder_for, finds_anything
 from a2atap.query.truth import Doubt
@@ -206,7 +206,7 @@ class _Judge:
 
     def _hidden_rows(self, expected: str, source: Source, where: Condition) -> Check | None:
         """A reply that can't be read makes no task and no transition, so their absence proves nothing."""
-        if source is not TASKS and source is not TRANSITIONS:
+        if (source is not TASKS and source is not TRANSITIONS) or not self._has_unreadable_events:
             return None
         parts = where.members if isinstance(where, All) else (where,)
         of_peers = [part for part in parts if all(each.field.name == "peer" for each in clauses_of(part))]
@@ -245,6 +245,10 @@ class _Judge:
     @cached_property
     def _has_calls(self) -> bool:
         return self._has(EVERYTHING)
+
+    @cached_property
+    def _has_unreadable_events(self) -> bool:
+        return any(self._tables.tally(EVENTS, self._binder.condition(EVENTS, parse_condition('kind == "undecodable"'))))
 
     def _has(self, calls: Condition) -> bool:
         return next(self._tables.sift(CALLS, calls), None) is not None

@@ -61,10 +61,8 @@ class Problem(NamedTuple):
     side: Side | None = None
 
     def finding(self, peer: str, version: str, side: Side = PEER, call: int | None = None, at: float = 0) -> Finding:
-        rule, message = (
-            self.rule,
-            _KEY_OR_ITS_START.sub(BLANK_MARK, self.message + "." * (self.message[-1] not in ".?")),
-        )
+        rule, sentence = self.rule, self.message + "." * (self.message[-1] not in ".?")
+        message = _KEY_OR_ITS_START.sub(BLANK_MARK, sentence)
         severity, side = rule.severity_in(version), self.side or rule.side or side
         return Finding(rule.id, severity, side, peer, message, rule.spec_for(version), rule.cure, self.topic, call, at)
 

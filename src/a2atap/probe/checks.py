@@ -8,7 +8,7 @@ from dataclasses import replace
 from a2atap.client.caller import Outcome
 from a2atap.lint.families.listings import PAGING
 from a2atap.lint.notes import PROBE_MARK
-from a2atap.model.states import Phase, phase
+from a2atap.model.states import BAD_STATES, Phase, phase
 from a2atap.model.traffic import Ended, Request
 from a2atap.model.values import dig, list_at, string_at
 from a2atap.probe import pushes
@@ -45,7 +45,7 @@ async def _send(trial: Trial) -> str:
 
 
 def _doubt_a_failed_task(outcome: Outcome) -> None:
-    if outcome.state in ("failed", "rejected"):
+    if outcome.state in BAD_STATES:
         raise Doubtful(f"The task is {outcome.state}, with {shown(outcome.answer.reply)}. Try another --text.")
 
 

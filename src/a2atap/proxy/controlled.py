@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from a2atap.model.errors import BadInput, Exit, Unavailable
@@ -51,12 +50,9 @@ class ControlledTap:
         return self._process.wait()
 
     def _kill_its_command(self) -> None:
-        import psutil
+        from a2atap.proxy.offspring import end_descendants
 
-        with suppress(psutil.Error):
-            for process in psutil.Process(self._process.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    process.kill()
+        end_descendants(self._process.pid)
 
     def _answer(self) -> Json:
         assert self._process.stdout

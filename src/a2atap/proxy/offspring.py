@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import psutil
 
@@ -49,6 +50,11 @@ def ending_orphans() -> Iterator[None]:
         yield
     finally:
         _end(lambda: set(psutil.Process().children()) - inherited)
+
+
+def end_descendants(pid: int) -> None:
+    with suppress(psutil.Error):
+        _end(partial(psutil.Process(pid).children, recursive=True))
 
 
 def _end(find: Callable[[], Iterable[psutil.Process]]) -> None:

@@ -32,22 +32,16 @@ class Clock:
 
     async def until(self, moment: float) -> None:
         """Inside `awake`. The clock may be moved meanwhile."""
-        self._alarms[bell := asyncio.Event()] = moment
-        try:
+        with self._asleep(moment) as bell:
             while (left := moment - self.now()) > 0:
                 bell.clear()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(bell.wait(), left)
-        finally:
-            del self._alarms[bell]
 
     async def until_set(self, event: asyncio.Event) -> None:
         """Inside `awake`, for a wait that no passing of time ends."""
-        self._alarms[bell := asyncio.Event()] = math.inf
-        try:
+        with self._asleep(math.inf):
             await event.wait()
-        finally:
-            del self._alarms[bell]
 
     async def advance(self, seconds: float) -> None:
         """Stops at each alarm on the way, so that things happen in their order and have the right timestamps."""
@@ -60,6 +54,15 @@ class Clock:
                 bell.set()
             if self._offset == goal:
                 return await self._settle()
+
+    @contextmanager
+    def _asleep(self, until: float) -> Iterator[asyncio.Event]:
+        """The event is set whenever the clock is moved."""
+        self._alarms[bell := asyncio.Event()] = until
+        try:
+            yield bell
+        finally:
+            del self._alarms[bell]
 
     async def _settle(self) -> None:
         """An agent that waits for a real one never settles, so this gives up in the end."""

@@ -117,9 +117,9 @@ def _credentials(watch: Watch) -> dict[str, str]:
 def _identity(watch: Watch) -> frozenset[str]:
     credentials = _credentials(watch)
     lasting = frozenset(mark for mark, place in credentials.items() if not _NO_IDENTITY.search(place))
-    declared = api_key_names(watch.card.body) if watch.card and credentials else ()
-    cookies = (each.strip().partition("=") for each in watch.header("cookie").split(";") if declared)
-    lasting |= {value for name, _, value in cookies if name in declared}
+    if watch.card and credentials and (sent := watch.header("cookie")):
+        declared, cookies = api_key_names(watch.card.body), (each.strip().partition("=") for each in sent.split(";"))
+        lasting |= {value for name, _, value in cookies if name in declared}
     return lasting or frozenset([BLANK_MARK] if credentials else [])
 
 

@@ -50,7 +50,7 @@ def bomb():
 def test_an_event_past_the_limit_costs_only_itself():
     first, *rest = lifecycle("a")
     step = stream([first, b"data: " + OPENING, *[FILLER] * 65, CLOSING + b"\n\n", *rest])
-    with scripted(step) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+    with scripted(step) as peer, Tap("record", *forward(peer=peer.url), fresh=True) as tap:
         cap(tap, 800)
         assert zlib.crc32(call(tap.url, step)) == zlib.crc32(step.reply_bytes)
     assert rows("events", "kind") == ["task", "undecodable", "status", "artifact", "status"]
@@ -59,7 +59,7 @@ def test_an_event_past_the_limit_costs_only_itself():
 
 def test_a_bomb_is_unpacked_no_further_than_the_limit():
     step = send(bomb(), reply_headers=JSON | {"Content-Encoding": "gzip"})
-    with scripted(step, send(DONE)) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+    with scripted(step, send(DONE)) as peer, Tap("record", *forward(peer=peer.url), fresh=True) as tap:
         cap(tap, 800)
         assert call(tap.url, step) == step.reply_bytes and call(tap.url, send(DONE)) == DONE
     assert tap.code == 0 and rows("events", "kind") == ["undecodable", "task"]
@@ -69,7 +69,7 @@ def test_a_bomb_is_unpacked_no_further_than_the_limit():
 def test_a_reply_that_would_be_held_is_streamed_once_it_is_past_the_limit():
     gate, step = threading.Event(), fetch_card({})
     step.chunks = [b'{"name": "', *[FILLER] * 66, gate, b'"}']
-    with scripted(step) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+    with scripted(step) as peer, Tap("record", *forward(peer=peer.url), fresh=True) as tap:
         cap(tap, 800)
         with begin(tap.url, step) as response:
             start = response.read(65 * MIB)
@@ -88,7 +88,7 @@ def test_a_request_past_the_limit_is_sent_on_as_it_comes():
         yield closing
 
     headers = send(DONE).request_headers | {"Content-Length": str(sum(map(len, body)))}
-    with scripted(send(DONE)) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+    with scripted(send(DONE)) as peer, Tap("record", *forward(peer=peer.url), fresh=True) as tap:
         cap(tap, 800)
         peer.asked = []
         peer.verify_request = lambda _, address: not peer.asked.append(address)
@@ -106,7 +106,7 @@ def test_json_is_read_to_a_depth_of_200():
     request = json.dumps(request | {"params": request["params"] | {"metadata": {"x": "@"}}}).encode()
     steps = [send(nested(reply, depth, 4)) for depth in (200, 201, 500_000)]
     steps += [Step(nested(request, depth, 3), [DONE]) for depth in (200, 201, 500_000)]
-    with scripted(*steps) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+    with scripted(*steps) as peer, Tap("record", *forward(peer=peer.url), fresh=True) as tap:
         cap(tap, 800)
         assert [call(tap.url, step) for step in steps] == [step.reply_bytes for step in steps]
     assert [each.body for each in peer.received] == [step.request_bytes for step in steps]

@@ -127,7 +127,7 @@ def test_ctrl_c_with_streams_open_leaves_nothing_behind(command, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="it aims a signal at one thread")
 @pytest.mark.parametrize("command, code", [([], 0), (["--", sys.executable, "-c", SLEEPER], 143)])
 def test_an_idle_tap_does_not_sleep_through_a_signal(command, code, tmp_path):
-    with scripted() as peer, Tap("record", *forward(peer=peer.url), *command) as tap:
+    with scripted() as peer, Tap("record", *forward(peer=peer.url), *command, fresh=True) as tap:
         process = psutil.Process(tap.process.pid)
         wait_for(lambda: not command or (tmp_path / "up").exists(), "the command")
         time.sleep(0.2)  # for the event loop to fall asleep

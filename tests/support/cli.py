@@ -1,4 +1,8 @@
-"""Runs a2atap as its users do."""
+"""Runs a2atap as its users do.
+
+For speed, the process is a fork of one that has done its imports. It is a new interpreter instead if the test asks for
+that with `fresh=True`, passes an option of `subprocess`, or sets a variable that Python reads only when it starts.
+"""
 
 import json
 import os
@@ -8,14 +12,24 @@ import sys
 import tempfile
 from pathlib import Path
 
+from support.forking import ForkedProcess, run_forked
 from support.waiting import wait_for
 
 A2ATAP = str(Path(sys.executable).with_name("a2atap"))
 
 
-def a2atap(*words, env=None, **options):
-    command = [A2ATAP, *map(str, words)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ | (env or {}), **options)
+def _can_fork(fresh, env, options):
+    return not (fresh or options or any(name.startswith("PYTHON") for name in env or ()))
+
+
+def a2atap(*words, env=None, input="", fresh=False, **options):
+    command, variables = [A2ATAP, *map(str, words)], os.environ | (env or {})
+    if _can_fork(fresh, env, options):
+        done = run_forked(command, variables, input)
+    else:
+        done = subprocess.run(
+            command, input=input, capture_output=True, text=True, timeout=120, env=variables, **options
+        )
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
@@ -27,8 +41,8 @@ def forward(**peers):
 class Tap:
     """A command that listens, for the length of a with block. It writes a2atap.db in the current folder."""
 
-    def __init__(self, *words, listen="0", env=None, expects_faults=False, **options):
-        self._expects_faults = expects_faults
+    def __init__(self, *words, listen="0", env=None, expects_faults=False, fresh=False, **options):
+        self._expects_faults, self._is_forked = expects_faults, _can_fork(fresh, env, options)
         home = Path(tempfile.mkdtemp(dir="."))
         self._ready, self._log, self._options = home / "ready.json", home / "log", options
         self._command = [A2ATAP, words[0], "--listen", listen, "--ready-file", self._ready, *words[1:]]
@@ -39,9 +53,12 @@ class Tap:
         return self._log.read_text()
 
     def __enter__(self):
-        with self._log.open("w") as log:
-            command = list(map(str, self._command))
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self._env, **self._options)
+        command = list(map(str, self._command))
+        with self._log.open("a") as log:
+            if self._is_forked:
+                self.process = ForkedProcess(command, self._env, os.devnull, self._log, self._log)
+            else:
+                self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self._env, **self._options)
         try:
             wait_for(lambda: self._ready.exists() or self.process.poll() is not None, "the ready file")
             assert self._ready.exists(), self.log

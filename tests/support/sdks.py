@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from support.forking import run_forked
 from support.waiting import free_port, is_listening, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -68,7 +69,10 @@ def running_agent(sdk, *flags):
 def play(sdk, url, scenarios, *flags):
     """What the client saw in each of the space-separated scenarios, by name."""
     command = [*program(sdk, "client"), url, *scenarios.split(), *flags]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=90)
+    if sdk == "py":
+        done = run_forked(command[1:], dict(os.environ))
+    else:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=90)
     assert done.stdout, done.stderr
     print(done.stderr, file=sys.stderr)
     return {facts.pop("scenario"): facts for facts in map(json.loads, done.stdout.splitlines())}

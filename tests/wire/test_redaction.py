@@ -380,3 +380,9 @@ def test_a_task_whose_id_turns_out_to_be_a_cookie_stays_one_task():
         session.play(later)
     assert rows("tasks", "states") == [["working", "completed"]] and rows("delegations", "state") == ["completed"]
     assert_gone()
+
+
+def test_a_string_on_which_a_regex_times_out_is_hidden_whole():
+    redactor = Redactor(Rules.parse([r"(a|aa)+$"]), b"salt")
+    assert [blank(redactor.vault.mask(text)) for text in ("a" * 60 + "!", "hi", "baa")] == ["█", "hi", "b█"]
+    assert redactor.vault.has_timed_out

@@ -11,6 +11,7 @@ from a2atap.model.fingerprints import (
     is_distinctive,
     spellings,
 )
+from a2atap.model.user_regex import UserRegex
 from a2atap.query.truth import Doubt, Truth, any_of
 
 _MARK_OPENING = "[redacted"
@@ -19,6 +20,7 @@ _DESCRIBES_A_SECRET = re.compile(r"(\]|\\[wdS])[+*{]|\.[+{]|\.\*$")
 
 _NO_FINGERPRINT = Doubt("a secret was redacted there, and a cassette keeps no fingerprint to compare with", True)
 _HIDDEN_BY_RULE = Doubt("a --redact rule hid text there that could have it inside", True)
+_TOO_SLOW = Doubt("the regex took too long there. Avoid nested repeats such as (a+)+", True)
 _REGEX_IS_BLIND = Doubt('a secret was redacted there, and a regex can\'t see it. Use contains env("NAME")', True)
 
 
@@ -95,10 +97,20 @@ class Needle:
         fits = has_blank_mark and re.fullmatch(".+".join(map(re.escape, unmarked[::2])), self.value, re.DOTALL)
         return _NO_FINGERPRINT if fits else False
 
-    def matches(self, pattern: re.Pattern[str], text: str) -> Truth:
+    def matches(self, pattern: re.Pattern[str] | UserRegex, text: str) -> Truth:
         """`pattern` is this needle, compiled."""
+        try:
+            return self._matches(pattern if isinstance(pattern, UserRegex) else self._regex, text)
+        except TimeoutError:
+            return _TOO_SLOW
+
+    @cached_property
+    def _regex(self) -> UserRegex:
+        return UserRegex(self.value)
+
+    def _matches(self, pattern: UserRegex, text: str) -> Truth:
         if _MARK_OPENING not in text:
-            return pattern.search(text) is not None
+            return pattern.search(text)
         if pattern.search(self._reveal(text)):
             return True
         starts_elsewhere = self.value.startswith("^") and "|" not in self.value and not MARK.match(text)

@@ -25,6 +25,9 @@ from a2atap.wire.redaction.rules import Rules, secrets_in_environment
 
 _LOCK_WAIT_MILLISECONDS = 250
 _LAST_LOCK_WAIT_MILLISECONDS = 3000
+_SLOW_REGEX = (
+    "a --redact regex took too long on some strings, so they are hidden whole. Avoid nested repeats such as (a+)+."
+)
 
 
 class Intake:
@@ -138,6 +141,8 @@ class Intake:
             self._traces, changes.findings = set(), self.linter.take() + ruled
             self._tracker.saved()
         self.unsaved_bytes = 0
+        if self.redactor.vault.has_timed_out:
+            self._warn(_SLOW_REGEX)
         return changes
 
     def own_up(self, missing: int) -> None:

@@ -9,6 +9,7 @@ from typing import Self
 
 from a2atap.model.errors import BadInput
 from a2atap.model.fingerprints import BLANK_MARK
+from a2atap.model.user_regex import UserRegex
 from a2atap.wire.jsonpath import JsonPath
 
 _CREDENTIAL_NAME = re.compile(
@@ -50,7 +51,7 @@ class Rules:
     names: set[str] = field(default_factory=set)
     """Further headers and query parameters, in lower case."""
     paths: list[JsonPath] = field(default_factory=list)
-    patterns: list[re.Pattern[str]] = field(default_factory=list)
+    patterns: list[UserRegex] = field(default_factory=list)
     _bare_words: set[str] = field(default_factory=set)
 
     @classmethod
@@ -73,7 +74,7 @@ class Rules:
             pattern = source.removeprefix("regex:")
             self.patterns.append(_compile(pattern))
             if not _DESCRIBES_A_KIND.search(pattern):
-                self.patterns.append(re.compile(re.escape(pattern)))
+                self.patterns.append(UserRegex(re.escape(pattern)))
                 source = BLANK_MARK
         self.storable.append(source)
 
@@ -92,10 +93,10 @@ class Rules:
         return name in self.names or is_credential_name(name)
 
 
-def _compile(pattern: str) -> re.Pattern[str]:
+def _compile(pattern: str) -> UserRegex:
     try:
-        compiled = re.compile(pattern)
-    except (re.error, ValueError, OverflowError, RecursionError) as error:
+        compiled = UserRegex(pattern)
+    except ValueError as error:
         raise BadInput(
             f"--redact {pattern} is not a valid regex: {error}.\n"
             "A rule is a header name, a JSONPath that starts with $, or a regex."

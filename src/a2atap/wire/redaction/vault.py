@@ -7,6 +7,7 @@ from typing import NamedTuple
 from a2atap.model import fingerprints
 from a2atap.model.fingerprints import BLANK_MARK, MARK, MIN_SECRET_LENGTH, Trace, looks_generated, spellings
 from a2atap.model.states import STATES, proto_name
+from a2atap.model.user_regex import UserRegex
 from a2atap.wire.operations import RPC_METHODS
 
 REMEMBERED = 1000
@@ -32,7 +33,7 @@ class Span(NamedTuple):
 
 
 class Vault:
-    def __init__(self, salt: bytes | None, patterns: Iterable[re.Pattern[str]] = (), given: Iterable[str] = ()) -> None:
+    def __init__(self, salt: bytes | None, patterns: Iterable[UserRegex] = (), given: Iterable[str] = ()) -> None:
         """Without a salt, marks carry no fingerprint. `given` secrets are hunted however short, and for ever."""
         self._salt = salt
         self._patterns = tuple(patterns)
@@ -42,6 +43,8 @@ class Vault:
         self._learnt: dict[str, str] = {}
         self.has_news = False
         """A secret was learnt, which what is already stored may hold."""
+        self.has_timed_out = False
+        """A user's regex took too long on some string, which was therefore hidden whole."""
 
     @property
     def is_idle(self) -> bool:
@@ -119,9 +122,13 @@ class Vault:
                 yield Span(start, start + len(secret), self._hunted[secret])
                 start = text.find(secret, start + len(secret))
         for pattern in self._patterns:
-            for match in pattern.finditer(text):
-                if match[0]:
-                    yield Span(*match.span(), self._mark(match[0], opaque=True))
+            try:
+                matches = pattern.spans(text)
+            except TimeoutError:
+                matches, self.has_timed_out = [(0, len(text))], True
+            for start, end in matches:
+                if end > start:
+                    yield Span(start, end, self._mark(text[start:end], opaque=True))
 
     def _hunt(self, secret: str, mark: str) -> None:
         if len(secret) < MIN_SECRET_LENGTH or secret in self._hunted or secret in _PROTOCOL_WORDS:

@@ -44,5 +44,5 @@ class Screen:
     def __call__(self, text: str) -> str:
         """An excerpt may have been cut off in the middle of a secret."""
         vault = self._redactor.vault
-        pieces = re.split("(…)", self._redactor.url(text))
+        pieces = re.split("(…)", self._redactor.text(text))
         return "".join(cover(piece, vault.spans(piece, unfinished_too=True)) for piece in pieces)

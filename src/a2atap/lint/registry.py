@@ -1,12 +1,13 @@
 """What a rule is, and the moments at which its check is asked."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from a2atap.model.findings import Finding, Severity, Side
 from a2atap.model.fingerprints import BLANK_MARK
+from a2atap.model.secret_values import KEY_OR_ITS_START
+from a2atap.wire.redaction.credentials import without_credentials
 
 if TYPE_CHECKING:
     from a2atap.analysis.records import Transition
@@ -15,11 +16,6 @@ if TYPE_CHECKING:
 ERROR, WARNING, NOTE = Severity
 CLIENT, PEER = Side
 EITHER = None
-
-# A key that redaction never heard of is in the recording, but a finding that quotes it ends up in a CI report.
-_KEY_OR_ITS_START = re.compile(
-    r"\b(sk-|AKIA|ghp_|xoxb-|AIza|eyJ[\w-]+\.)[\w.-]{16,}|-----BEGIN [A-Z ]*PRIVATE KEY[^\"]*"
-)
 
 RULES: dict[str, "Rule"] = {}
 """Filled as the families are imported, which `lint.catalogue` sees to."""
@@ -62,7 +58,8 @@ class Problem(NamedTuple):
 
     def finding(self, peer: str, version: str, side: Side = PEER, call: int | None = None, at: float = 0) -> Finding:
         rule, sentence = self.rule, self.message + "." * (self.message[-1] not in ".?")
-        message = _KEY_OR_ITS_START.sub(BLANK_MARK, sentence)
+        # The recording may have a key that redaction never heard of, but a finding ends up in a CI report.
+        message = KEY_OR_ITS_START.sub(BLANK_MARK, without_credentials(sentence))
         severity, side = rule.severity_in(version), self.side or rule.side or side
         return Finding(rule.id, severity, side, peer, message, rule.spec_for(version), rule.cure, self.topic, call, at)
 

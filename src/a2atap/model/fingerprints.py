@@ -1,5 +1,6 @@
 """The marks that stand where secrets were, and how a secret is recognised by its mark."""
 
+import base64
 import hmac
 import json
 import re
@@ -21,6 +22,10 @@ def mark(print_: str) -> str:
     return f"[redacted:{print_}]"
 
 
+SUMMARY_PREFIX = "~"
+ABSENT_PREFIX = "!"
+
+
 @dataclass(frozen=True, slots=True)
 class Trace:
     """What is kept of a secret, or of a piece of one."""
@@ -28,6 +33,8 @@ class Trace:
     mark: str
     """The fingerprint in the mark that hides it. For a whole secret, its own."""
     fingerprint: str
+    """Of the secret or the piece. Or `~` and the secret's summary, or `!` and the fingerprint of a `--secret-env`
+    value that is not inside the secret: those two have the length 0."""
     length: int
     opaque: bool = False
     """The mark hides free text, which could have anything in it."""
@@ -49,3 +56,14 @@ def spellings(secret: str) -> set[str]:
     in_urls = {quote(raw, safe=""), quote(raw), quote_plus(raw)}
     in_lower_case = {re.sub("%..", lambda escape: escape[0].lower(), spelling) for spelling in in_urls}
     return {secret, *in_urls, *in_lower_case, json.dumps(secret)[1:-1]}
+
+
+def encodings(secret: str) -> set[str]:
+    """Its spellings, and what base64 in either alphabet makes of it, wherever it stands in the encoded text."""
+    found, raw = spellings(secret), secret.encode("utf-8", "surrogatepass")
+    for shift in range(3) if len(raw) >= MIN_SECRET_LENGTH else ():
+        # The characters at each end also have bits of the neighbouring bytes.
+        first, last = -(-shift * 4 // 3), (shift + len(raw)) * 4 // 3
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            found.add(encode(bytes(shift) + raw)[first:last].decode())
+    return found

@@ -74,8 +74,12 @@ class Intake:
         self._tracker.rename(self.redactor.vault.take_learnt())
         self._open[key] = capture, self._tracker.begin(capture.exchange, capture.invocation)
 
-    def overhear(self, _key: Hashable, headers: Headers) -> None:
-        self.redactor.overhear(headers)
+    def overhear(self, _key: Hashable, headers: Headers, url: str) -> None:
+        self.redactor.overhear(headers, url)
+        self._tracker.rename(self.redactor.vault.take_learnt())
+
+    def overhear_body(self, _key: Hashable, headers: Headers, body: bytes) -> None:
+        self.redactor.overhear_body(headers, body)
         self._tracker.rename(self.redactor.vault.take_learnt())
 
     def head(self, key: Hashable, at: float, status: int, headers: Headers) -> None:
@@ -89,11 +93,11 @@ class Intake:
     def mark(self, key: Hashable, replayed: bool, rewritten: str | None) -> None:
         exchange = self._open[key][0].exchange
         exchange.replayed |= replayed
-        exchange.rewritten = self.redactor.vault.mask(rewritten) if rewritten else exchange.rewritten
+        exchange.rewritten = self.redactor.text(rewritten) if rewritten else exchange.rewritten
 
     def rule(self, call: Call, ruling: Ruling) -> None:
         """It may come after the call has ended. A Rego policy can quote the traffic."""
-        mask = self.redactor.url
+        mask = self.redactor.text
         self._tracker.changes.rulings.append(
             (call, replace(ruling, rule=mask(ruling.rule), reason=mask(ruling.reason)))
         )

@@ -17,6 +17,7 @@ from a2atap.model.findings import Ruling
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Reply, Request
 from a2atap.store.intake import Intake
+from a2atap.wire.redaction import token_exchange
 
 BACKLOG_BYTES = 256 * 2**20
 """How much may wait for a slow or locked disk before calls are given up."""
@@ -121,10 +122,32 @@ class Recorder:
         self.queue(tape, self._intake.begin, (peer, at, request, tenants, client), len(request.body))
         return tape
 
-    def overhear(self, headers: Headers) -> None:
-        """The headers of a request that is not A2A, whose credentials may turn up in one that is."""
+    def overhear(self, headers: Headers, url: str = "") -> None:
+        """The head of a request that is not A2A, whose credentials may turn up in one that is."""
+        self._queue_if_room(self._intake.overhear, (headers, url), len(url))
+
+    def overhear_body(self, headers: Headers, body: bytes) -> None:
+        """The raw body of such a request or of its reply, in case it is an OAuth token exchange."""
+        if 0 < len(body) <= token_exchange.MOST_BYTES and token_exchange.may_be_token_exchange(headers):
+            self._queue_if_room(self._intake.overhear_body, (headers, body), len(body))
+
+    def overhear_stream(self, headers: Headers) -> Callable[[bytes], bytes] | bool:
+        """Like `overhear_body`, as a `stream` for mitmproxy. Chunks pass unchanged, and the last is empty."""
+        if not token_exchange.may_be_token_exchange(headers):
+            return True
+        copy = bytearray()
+
+        def pass_on(chunk: bytes) -> bytes:
+            copy.extend(chunk[: token_exchange.MOST_BYTES + 1 - len(copy)])
+            if not chunk:
+                self.overhear_body(headers, bytes(copy))
+            return chunk
+
+        return pass_on
+
+    def _queue_if_room(self, action: Callable[..., None], arguments: tuple[Any, ...], size: int) -> None:
         if self._bytes_queued - self._bytes_digested < BACKLOG_BYTES // 2:  # the rest of the room is for calls
-            self.queue(Tape(self, self._intake), self._intake.overhear, (headers,))
+            self.queue(Tape(self, self._intake), action, arguments, size)
 
     def when_saved(self, on_saved: Callable[[], object]) -> None:
         """Calls back, from the recorder's thread, once all that was queued before has been written."""

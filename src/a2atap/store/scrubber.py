@@ -68,7 +68,7 @@ class Scrubber:
             self._db.execute(f"UPDATE exchanges SET {settings} WHERE id = ?", (*columns.values(), call))
             self._set("delegations", "text", invocation.text, "call = ?", call)
             for number, reason in self._db.execute("SELECT id, reason FROM rulings WHERE call = ?", (call,)).fetchall():
-                self._set("rulings", "reason", self._redactor.vault.mask(reason), "id = ?", number)
+                self._set("rulings", "reason", self._redactor.text(reason), "id = ?", number)
             if clean.request.is_push:
                 self._set("events", "text", pushed_event(invocation).text, f"id IN ({_FRAMES})", call)
             numbers = self._db.execute(f"{_FRAMES} AND form != {Form.PUSHED:d} ORDER BY is_original, id", (call,))

@@ -14,6 +14,7 @@ from a2atap.model.traffic import Ended, Peer
 from a2atap.views import style
 from a2atap.views.outlet import Outlet
 from a2atap.wire import operations as op
+from a2atap.wire.redaction.credentials import without_credentials
 
 _ENDINGS = {
     Ended.CLIENT_CLOSED: "was abandoned by the client",
@@ -67,7 +68,7 @@ class LiveLog:
             self._write(inert(message))
 
     def warn(self, message: str) -> None:
-        self._write(f"{self._paint('a2atap:', style.WARNING)} {inert(message)}")
+        self._write(f"{self._paint('a2atap:', style.WARNING)} {inert(without_credentials(message))}")
 
     def saved(self, changes: Changes) -> None:
         self._tally(changes)

@@ -48,7 +48,7 @@ class Capture:
 
     def end(self, at: float, ended: Ended, reason: str | None) -> list[Frame]:
         self.exchange.ended, self.exchange.ended_at = ended, at
-        self.exchange.reason = reason and self._redactor.vault.mask(reason)
+        self.exchange.reason = reason and self._redactor.text(reason)
         if not self._reading:
             return []
         (framer, sieve), self._reading = self._reading, None

@@ -18,6 +18,7 @@ from a2atap.lint.registry import (
     on_request,
 )
 from a2atap.model.fingerprints import BLANK_MARK, MARK
+from a2atap.model.secret_values import KEY_FORMATS, KEY_OPENINGS
 from a2atap.model.urls import Origin
 from a2atap.model.values import Json, dig, list_at, members, object_at, string_at
 from a2atap.wire import operations as op
@@ -93,15 +94,8 @@ CLAIMED_PRINCIPAL = Rule(
 _PRINCIPAL = re.compile(
     r"(.*[._/:-])?(user([_-]?(id|name|email))?|principal([_-]?id)?|on[_-]?behalf[_-]?of|sub|subject[_-]?id)", re.I
 )
-_KEY_OPENINGS = (b"[redacted", b"sk-", b"AKIA", b"ghp_", b"xoxb-", b"AIza", b"eyJ", b"PRIVATE KEY")
-_KEYS = {
-    "something that was redacted": MARK,
-    "what looks like an API key": re.compile(
-        r"\b(sk-[\w-]{32,}|AKIA[A-Z0-9]{16}\b|ghp_\w{36}|xoxb-[\w-]{20,}|AIza[\w-]{35})"
-    ),
-    "a JWT": re.compile(r"\beyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{20,}"),
-    "a private key": re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----"),
-}
+_KEY_OPENINGS = tuple(opening.encode() for opening in ("[redacted", *KEY_OPENINGS))
+_KEYS = {"something that was redacted": MARK, **KEY_FORMATS}
 # These are made anew for each request, or by the browser, so they don't tell who is calling.
 _NO_IDENTITY = re.compile(r"cookie|signature|dpop|[cx]srf|proxy-|^authorization: (aws4|digest|negotiate)", re.I)
 _CALLS = tuple(op.BY_NAME)

@@ -8,25 +8,28 @@ from typing import NamedTuple
 
 from a2atap.model import jsontext
 from a2atap.model.fingerprints import looks_generated
+from a2atap.model.secret_values import UUID, looks_like_credential
 from a2atap.model.traffic import Form, Frame
 from a2atap.model.values import Json, Object, members, object_at, string_at
 from a2atap.wire import sse
 from a2atap.wire.binary import BYTES_KEYS, from_base64
 from a2atap.wire.redaction.credentials import Credentials
-from a2atap.wire.redaction.rules import Rules, is_credential_field
+from a2atap.wire.redaction.rules import Certainty, Rules, field_certainty, is_secret
 from a2atap.wire.redaction.vault import Vault, cover
 
 type Normalise = Callable[[Json], Json]
 """Gives the normal form of a document, which is what a user's JSONPath is written against."""
 
 # A body with none of these has no credential field, no URL with a credential in it, and no escape that spells either.
-_HINTS = (*b"token credential passw secret key authorization cookie = @".split(), b"\\u", b"\0")
+_HINTS = (*b'token cred pass pwd secret key auth cookie bearer jwt sig code" pat" = @'.split(), b"\\u", b"\0")
 _ENCODED = tuple(f'"{key}"' for key in BYTES_KEYS)
 _TEXT = re.compile(r'"text"\s*:\s*"([^"]*)')
 _PUSH_CREDENTIALS = ("token", "credentials")
 _NAMES_OF_SCHEMES = ("securitySchemes", "securityRequirements", "security")
 _FREE_FORM = ("data", "metadata")
-_URL = re.compile(r"\w{1,20}://\S+")
+_HOLDERS_OF_CREDENTIALS = ("credentials", "credential", "creds", "secrets")
+_SCANNED_WHEN_JOINED = ("text", *BYTES_KEYS)
+_HEX = re.compile(r"[0-9a-f]+")
 _FIELD_IN_BROKEN_JSON = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\]++|\\.)*+)""")
 
 
@@ -58,7 +61,7 @@ class Channel(NamedTuple):
     is_file: bool = False
 
 
-_ALL_ARTIFACTS = Channel("")
+ALL_ARTIFACTS = Channel("")
 
 
 @dataclass(slots=True)
@@ -76,6 +79,17 @@ class Draft:
     """Each file's holder and key, and a text part that stands in for its decoded bytes."""
 
 
+def _set(draft: Draft, holder: Json, key: str | int, value: str) -> None:
+    if holder[key] != value:
+        holder[key], draft.edited = value, True
+
+
+def _is_secret_field(key: str, value: str) -> bool:
+    certainty = field_certainty(key)
+    is_id = certainty is Certainty.AMBIGUOUS and key.lower() != "token" and UUID.search(value)
+    return is_secret(certainty, value) and not is_id
+
+
 class Bodies:
     def __init__(self, rules: Rules, vault: Vault, credentials: Credentials) -> None:
         self._rules = rules
@@ -86,11 +100,11 @@ class Bodies:
         """Without parsing it: it has no secret, nor the start of one at the end of a text."""
         if self._rules.paths or any(map(frame.data.lower().__contains__, _HINTS)):
             return False
-        if self._vault.is_idle:
-            return True
         text = _decode(frame.data)
         if self._vault.might_be_in(text) or any(map(text.__contains__, _ENCODED)):
             return False
+        if self._vault.is_idle:
+            return True
         line = text.rstrip("\r\n")
         is_one_object = line.endswith("}") and "\n" not in line and "\r" not in line
         return is_one_object and not any(map(self._vault.open_end, (line, *_TEXT.findall(line))))
@@ -107,7 +121,9 @@ class Bodies:
             return Draft(frame, self._hide_in_broken_json(text))
         if self._rules.paths:
             self._hide_selected(draft, normalise(draft.document))
-        self._visit(draft, draft.document, None, free_form=False)
+        root = [draft.document]  # which may itself be a string
+        self._visit(draft, root, None, free_form=False)
+        [draft.document] = root
         return draft
 
     def finish(self, draft: Draft) -> Frame:
@@ -117,7 +133,9 @@ class Bodies:
             text = self._finish_json(draft, text) if draft.is_json else self._mask_anything(text)
         if frame.form is Form.SSE:
             data = frame.data if text is None else sse.with_data(frame.data, _encode(text))
-            data = sse.map_other_lines(data, lambda line: _encode(self._vault.mask(_decode(line))))
+            data = sse.map_other_lines(
+                data, lambda line: _encode(self._vault.mask(self._credentials.in_text(_decode(line))))
+            )
         else:
             data = _encode(text or "")
         return frame if data == frame.data else replace(frame, data=data)
@@ -143,19 +161,26 @@ class Bodies:
         if self._rules.paths and "{" in text:  # no path can be followed, so any of it could be the secret
             return self._vault.hide(text, hunt=False, opaque=True)
         narrow = text.replace("\0", "")  # UTF-16 or UTF-32
-        return text if (hidden := self._hide_by_pattern(narrow, _PUSH_CREDENTIALS)) == narrow else hidden
+        hidden = self._hide_by_pattern(narrow, _PUSH_CREDENTIALS)
+        if "\\" in hidden:
+            hidden = jsontext.map_strings(hidden, self._credentials.in_text)
+        hidden = self._credentials.in_text(hidden)
+        return text if hidden == narrow else hidden
 
     def _hide_by_pattern(self, text: str, more_keys: tuple[str, ...] = ()) -> str:
         def hide(match: re.Match[str]) -> str:
-            if match[2] in more_keys or is_credential_field(match[2]):
+            if match[2] in more_keys or _is_secret_field(match[2], match[3]):
                 return match[1] + self._credentials.in_value(match[3], hunt=looks_generated(match[3]))
-            return match[1] + self._credentials.in_url(match[3]) if _URL.fullmatch(match[3]) else match[0]
+            return match[0]
 
         return _FIELD_IN_BROKEN_JSON.sub(hide, text)
 
-    def _visit(self, draft: Draft, node: Json, task: str | None, *, free_form: bool) -> None:
-        for item in node if isinstance(node, list) else ():
-            self._visit(draft, item, task, free_form=free_form)
+    def _visit(self, draft: Draft, node: Json, task: str | None, *, free_form: bool, is_part: bool = False) -> None:
+        for index, item in enumerate(node) if isinstance(node, list) else ():
+            if isinstance(item, str):
+                _set(draft, node, index, self._hide_inside(item))
+            else:
+                self._visit(draft, item, task, free_form=free_form, is_part=is_part)
         if not isinstance(node, dict):
             return
         task = string_at(node, "taskId") or task
@@ -163,35 +188,57 @@ class Bodies:
             if key in _NAMES_OF_SCHEMES and not free_form and (named := _under_names_of_schemes(node, key)):
                 # A card may call a scheme "token", and neither that nor its scopes are secrets.
                 self._visit(draft, named, task, free_form=False)
-                continue
-            # The protocol has a token only in a push config. In a user's data, one beside a URL is taken as such.
-            is_push = key in _PUSH_CREDENTIALS and (not free_form or "url" in node)
-            if is_push or (is_credential_field(key) and not isinstance(value, dict)):
-                self._hide_strings(draft, node, key, for_certain=is_push and not free_form)
+            elif key in _PUSH_CREDENTIALS and not free_form:  # the protocol has these only in a push config
+                self._hide_all(draft, node, key, hunt=lambda _: True)
+            elif key.lower().endswith(_HOLDERS_OF_CREDENTIALS) and isinstance(value, dict):
+                self._hide_all(draft, node, key, hunt=looks_like_credential)
+            elif field_certainty(key) is Certainty.SURE and not isinstance(value, dict):
+                self._hide_all(draft, node, key, hunt=looks_generated)
             elif isinstance(value, str):
-                if (hidden := self._hide_inside(key, value)) != value:
-                    node[key], draft.edited = hidden, True
+                if not (is_part and key in _SCANNED_WHEN_JOINED):
+                    _set(draft, node, key, self._hide_string(key, value, is_address=not (free_form or is_part)))
             elif isinstance(value, dict | list):
-                self._visit(draft, value, task, free_form=free_form or key in _FREE_FORM)
-                if key in ("parts", "content") and isinstance(value, list) and not free_form:
+                has_parts = key in ("parts", "content") and isinstance(value, list) and not free_form
+                for index, item in enumerate(value) if isinstance(value, list) and field_certainty(key) else ():
+                    if isinstance(item, str):
+                        _set(draft, value, index, self._hide_string(key, item, is_address=False))
+                is_inner_part = has_parts or (is_part and key == "file")
+                self._visit(draft, value, task, free_form=free_form or key in _FREE_FORM, is_part=is_inner_part)
+                if has_parts:
                     self._note_parts(draft, node, value, task)
+        if free_form and any("@" in key or "=" in key for key in node):
+            renamed = {self._credentials.in_text(key): value for key, value in node.items()}
+            if list(renamed) != list(node):
+                node.clear()
+                node.update(renamed)
+                draft.edited = True
 
-    def _hide_strings(self, draft: Draft, holder: Json, key: str, *, for_certain: bool) -> None:
+    def _hide_all(self, draft: Draft, holder: Json, key: str, *, hunt: Callable[[str], bool]) -> None:
+        """Hides every string under a key, and the numbers too if it holds an object."""
         for container, name, value in [(holder, key, holder[key]), *members(holder[key])]:
             if isinstance(value, str):
-                container[name] = self._credentials.in_value(value, hunt=for_certain or looks_generated(value))
-                draft.edited |= container[name] != value
+                self._credentials.spans(value)  # learns the password in a DSN
+                is_named = isinstance(name, str) and _is_secret_field(name, value) and looks_generated(value)
+                _set(draft, container, name, self._credentials.in_value(value, hunt=is_named or hunt(value)))
+            elif type(value) in (int, float) and isinstance(holder[key], dict):
+                _set(draft, container, name, self._vault.hide(str(value), hunt=False))
 
-    def _hide_inside(self, key: str, value: str) -> str:
-        if key == "text":  # what was said stays as it was said, but for secrets that are known
-            return value
+    def _hide_string(self, key: str, value: str, *, is_address: bool) -> str:
+        """`is_address` where a `url` is that of a webhook or an agent, and not something that was said."""
+        if _is_secret_field(key, value):
+            # Under a name such as session_key, a hex string may well be the id of a task or a context too.
+            is_maybe_id = field_certainty(key) is Certainty.AMBIGUOUS and _HEX.fullmatch(value)
+            return self._credentials.in_value(value, hunt=not is_maybe_id)
+        return self._hide_inside(self._credentials.in_url(value) if is_address and key == "url" else value)
+
+    def _hide_inside(self, value: str) -> str:
         if value.startswith("{"):  # some frameworks put JSON into strings
-            return self._hide_by_pattern(value)
-        return self._credentials.in_url(value) if key == "url" or _URL.fullmatch(value) else value
+            value = self._hide_by_pattern(value)
+        return self._credentials.in_text(value)
 
     def _note_parts(self, draft: Draft, holder: Object, parts: list[Json], task: str | None) -> None:
         name = string_at(holder, "artifactId") or string_at(holder, "role") or "unnamed"
-        channels = [Channel(name, task)] + ([] if "role" in holder else [_ALL_ARTIFACTS])
+        channels = [Channel(name, task)] + ([] if "role" in holder else [ALL_ARTIFACTS])
         for part in parts:
             if string_at(part, "text"):
                 draft.text_parts += [(channel, part) for channel in channels]
@@ -204,7 +251,7 @@ class Bodies:
     def _mask_base64(self, text: str) -> str:
         """The Python SDKs encode a file twice on 0.3 REST."""
         content = _decode(from_base64(text) or b"")
-        masked = self._vault.mask(content)
+        masked = self._vault.mask(content if "\0" in content else self._credentials.in_text(content))
         return text if masked == content else base64.b64encode(_encode(masked)).decode()
 
     def _hide_selected(self, draft: Draft, normal: Json) -> None:

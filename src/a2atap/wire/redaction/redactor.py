@@ -11,6 +11,7 @@ from a2atap.wire import trailers
 from a2atap.wire.binary import from_base64
 from a2atap.wire.cards import api_key_names
 from a2atap.wire.grpc.status import without_status
+from a2atap.wire.redaction import token_exchange
 from a2atap.wire.redaction.bodies import Bodies, Draft
 from a2atap.wire.redaction.credentials import Credentials
 from a2atap.wire.redaction.rules import Rules
@@ -30,18 +31,18 @@ class Redactor:
     def __init__(self, rules: Rules, salt: bytes | None, secrets: Iterable[str] = ()) -> None:
         self.rules = rules
         self.vault = Vault(salt, rules.patterns, secrets)
-        self._credentials = Credentials(rules, self.vault)
-        self.bodies = Bodies(rules, self.vault, self._credentials)
+        self.credentials = Credentials(rules, self.vault)
+        self.bodies = Bodies(rules, self.vault, self.credentials)
         self.loose_ends: LooseEnds = {}
 
     def request(self, request: Request) -> Request:
         # Each place may repeat a secret of another, so all are learnt before any is searched.
-        url = self._credentials.in_url(request.url)
+        url = self.credentials.in_text(self.credentials.in_url(request.url))
         headers = self._hide_headers(request.headers)
         body = Frame(0, request.body)
         if request.body and not self.bodies.is_plainly_clean(body):
             draft = self.bodies.draft(body, lambda document: decode_document(request, document, None).params)
-            Seams(self.vault, {}).mend([draft])
+            Seams(self.vault, self.credentials, {}).mend([draft])
             body = self.bodies.finish(draft)
         return Request(
             request.verb,
@@ -57,7 +58,11 @@ class Redactor:
         return self._mask_headers(self._hide_headers(without_status(headers)))
 
     def url(self, url: str) -> str:
-        return self.vault.mask(self._credentials.in_url(url))
+        return self.vault.mask(self.credentials.in_url(url))
+
+    def text(self, text: str) -> str:
+        """Any text that may quote a URL or a connection string, such as an error message."""
+        return self.vault.mask(self.credentials.in_text(text))
 
     def exchange(self, exchange: Exchange) -> Exchange:
         """A whole exchange at once."""
@@ -67,25 +72,33 @@ class Redactor:
             request=self.request(exchange.request),
             reply=exchange.reply and self.reply(invocation, exchange.reply),
             original=exchange.original and self.reply(invocation, exchange.original),
-            reason=exchange.reason and self.vault.mask(exchange.reason),
+            reason=exchange.reason and self.text(exchange.reason),
         )
 
     def reply(self, invocation: Invocation, reply: Reply) -> Reply:
         headers = self.headers(reply.headers)
-        sieve = Sieve(self, invocation, reply.status)
+        sieve = Sieve(self, invocation, reply.status, is_live=False)
         frames = [passed for frame in reply.frames for passed in sieve.feed(frame)]
         return replace(reply, headers=headers, frames=frames + sieve.flush())
 
-    def overhear(self, headers: Headers) -> None:
+    def overhear(self, headers: Headers, url: str = "") -> None:
         """Learns the credentials of a request that isn't stored, such as a model's API key."""
-        self._hide_headers(tuple((name, value) for name, value in headers if name.lower() != "cookie"))
+        with self.vault.overhearing():
+            self._hide_headers(tuple((name, value) for name, value in headers if name.lower() != "cookie"))
+            self.credentials.in_url(url)
+
+    def overhear_body(self, headers: Headers, body: bytes) -> None:
+        """Learns the secrets of an OAuth token request or reply that isn't stored."""
+        with self.vault.overhearing():
+            for secret in token_exchange.secrets_in(headers, body):
+                self.vault.hide(secret)
 
     def learn_card(self, card: Json) -> None:
         if self.rules.add_names(api_key_names(card)):
             self.vault.has_news = True
 
     def _hide_headers(self, headers: Headers) -> Headers:
-        return tuple([(name, self._credentials.in_header(name, value)) for name, value in headers])
+        return tuple([(name, self.credentials.in_header(name, value)) for name, value in headers])
 
     def _mask_headers(self, headers: Headers) -> Headers:
         return headers if self.vault.is_idle else tuple([(name, self._mask(name, value)) for name, value in headers])
@@ -101,11 +114,13 @@ class Redactor:
 class Sieve:
     """Redacts the frames of one reply, in order."""
 
-    def __init__(self, redactor: Redactor, invocation: Invocation, status: int) -> None:
+    def __init__(self, redactor: Redactor, invocation: Invocation, status: int, *, is_live: bool = True) -> None:
+        """Unless it `is_live`, nobody is waiting for the frames, and they can be held for as long as it takes."""
+        self._is_live = is_live
         self._redactor = redactor
         self._invocation = invocation
         self._status = status
-        self._seams = Seams(redactor.vault, redactor.loose_ends)
+        self._seams = Seams(redactor.vault, redactor.credentials, redactor.loose_ends)
         self._held: list[Draft] = []
         self.deadline: float | None = None
         """When to stop waiting for the next frame and `flush`. None unless frames are held."""
@@ -114,7 +129,7 @@ class Sieve:
         if frame.form is Form.TRAILERS:
             return [*self.flush(), trailers.as_frame(self._redactor.headers(trailers.read(frame)), frame.at)]
         bodies, is_card = self._redactor.bodies, self._invocation.method in op.CARDS
-        if not (self._held or is_card) and bodies.is_plainly_clean(frame) and not self._seams.may_continue(frame.data):
+        if not (self._held or is_card) and bodies.is_plainly_clean(frame) and self._seams.skip(frame.data):
             return [frame]
         draft = bodies.draft(frame, self._normal_form)
         if is_card and draft.is_json:
@@ -123,7 +138,7 @@ class Sieve:
         suspense = self._seams.suspense(self._held) if frame.form in (Form.SSE, Form.MESSAGE) else 0
         if not suspense or len(self._held) >= _MOST_HELD:
             return self.flush()
-        if suspense >= _TELLING_LENGTH:
+        if suspense >= _TELLING_LENGTH or not self._is_live:
             self.deadline = frame.at + _PATIENCE_SECONDS
             return []
         self.deadline = self._held[0].frame.at + _GLANCE_SECONDS

@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import lru_cache
 from typing import Self
 
 from a2atap.model.errors import BadInput
-from a2atap.model.fingerprints import BLANK_MARK
+from a2atap.model.fingerprints import BLANK_MARK, is_distinctive
+from a2atap.model.secret_values import is_ordinary, looks_like_credential
 from a2atap.model.user_regex import UserRegex
 from a2atap.wire.jsonpath import JsonPath
 
@@ -18,6 +20,14 @@ _CREDENTIAL_NAME = re.compile(
 )
 # Named like credentials, but they steer the protocol, and their values are often its own ids.
 _NOT_A_CREDENTIAL = re.compile(r"(page|idempotency|websocket|partition|routing|cache|surrogate)-?(key|token)$")
+# In a message, these are ids, cursors and the like, however random they look.
+_NOT_A_CREDENTIAL_IN_A_MESSAGE = re.compile(
+    r"(sort|primary|foreign|row|range|hash|shard|group|object|s3|file|public|dedupe?|deduplication|correlation|evaluated"
+    r"|start|issue|project)key$|(next|prev|previous|continuation|cursor|pagination|paging|sync|resume|progress)token$"
+)
+_SURE_NAMES = ("pwd", "passphrase", "accountkey", "sharedaccesskey", "sharedaccesssignature", "subscriptionkey")
+_AMBIGUOUS_NAME = re.compile(r"(auth|authorization|access|device)?code|token|auth|pass|pat|.*key(id)?")
+_LIKELY_NAME = re.compile(r".*(token|secret|jwt|credential)(id)?|bearer")
 _STRUCTURAL_HEADERS = ("content-type", "content-length", "content-encoding", "host", "accept", "a2a-version")
 _CREDENTIAL_FIELD = re.compile(
     r".*(apikey|(access|refresh|auth|bearer|session|api)token|(client|api)secret|(secret|private|secretaccess)key"
@@ -25,23 +35,47 @@ _CREDENTIAL_FIELD = re.compile(
 )
 _HEADER_NAME = re.compile(r"[\w-]+", re.ASCII)
 # A regex without any of these describes no kind of text: it spells one out.
-_DESCRIBES_A_KIND = re.compile(r"\\[dwS]|\[.+\][*+{]|\.[*+{]")
+_DESCRIBES_A_KIND = re.compile(r"\\[dwS]|\[.{1,500}\][*+{]|\.[*+{]")
+
+
+class Certainty(IntEnum):
+    """How much a name in a message says about its value."""
+
+    NONE = 0
+    AMBIGUOUS = 1
+    """As `code`, `key` and `token`: only a value that looks like a credential is one."""
+    LIKELY = 2
+    """As `github_token`: any value is a credential, unless it is short or a word."""
+    SURE = 3
+
+
+def is_secret(certainty: Certainty, value: str) -> bool:
+    if certainty is Certainty.LIKELY and is_distinctive(value) and not is_ordinary(value):
+        return True
+    return certainty is Certainty.SURE or (certainty is not Certainty.NONE and looks_like_credential(value))
+
+
+def field_certainty(name: str) -> Certainty:
+    """For a key in a user's data or metadata."""
+    return _field_certainty(name[-64:])
+
+
+@lru_cache(maxsize=4096)
+def _field_certainty(name: str) -> Certainty:
+    plain = re.sub(r"[-_ ]", "", name.lower().rpartition(".")[2])
+    if _NOT_A_CREDENTIAL.search(plain) or _NOT_A_CREDENTIAL_IN_A_MESSAGE.search(plain):
+        return Certainty.NONE
+    if _CREDENTIAL_FIELD.fullmatch(plain) or (plain in _SURE_NAMES and name != "PWD"):
+        return Certainty.SURE
+    if _AMBIGUOUS_NAME.fullmatch(plain):
+        return Certainty.AMBIGUOUS
+    return Certainty.LIKELY if _LIKELY_NAME.fullmatch(plain) else Certainty.NONE
 
 
 @lru_cache(maxsize=1024)
 def is_credential_name(name: str) -> bool:
     name = name.replace("_", "-")
     return bool(_CREDENTIAL_NAME.search(name)) and not _NOT_A_CREDENTIAL.search(name)
-
-
-def is_credential_field(key: str) -> bool:
-    """Whether a key in a user's data or metadata leaves no doubt. A bare "token" or "key" could be anything."""
-    return len(key) < 40 and _is_credential_field(key)
-
-
-@lru_cache(maxsize=1024)
-def _is_credential_field(key: str) -> bool:
-    return bool(_CREDENTIAL_FIELD.fullmatch(key.lower().replace("_", "").replace("-", "")))
 
 
 @dataclass
@@ -91,6 +125,15 @@ class Rules:
             self.storable.remove(BLANK_MARK)
             self._add(f"header:{name}")
         return name in self.names or is_credential_name(name)
+
+    def parameter_certainty(self, name: str) -> Certainty:
+        """For a `name=value` pair in a message, where the names of query parameters count too."""
+        certainty, lower = field_certainty(name), name.lower()
+        if lower in self.names and lower not in ("code", "key", "token"):
+            return Certainty.SURE
+        if certainty or not is_credential_name(lower) or lower.endswith(("key", "token")):
+            return certainty
+        return Certainty.LIKELY
 
 
 def _compile(pattern: str) -> UserRegex:

@@ -1,0 +1,76 @@
+"""Tells a credential from an ordinary value by its look."""
+
+import re
+
+_KEY_PREFIXES = {
+    "sk-": r"[\w-]{32,}",
+    "AKIA": r"[A-Z0-9]{16}\b",
+    "ghp_": r"\w{36}",
+    "xoxb-": r"[\w-]{20,}",
+    "AIza": r"[\w-]{35}",
+}
+KEY_OPENINGS = (*_KEY_PREFIXES, "eyJ", "PRIVATE KEY")
+"""Text that has none of these has none of the `KEY_FORMATS`."""
+_JWT_START = r"(?<![\w-])eyJ[\w-]{10,}+\."
+_PRIVATE_KEY_START = r"-----BEGIN [A-Z ]{0,40}PRIVATE KEY"
+KEY_FORMATS = {
+    "what looks like an API key": re.compile("|".join(rf"\b{start}{rest}" for start, rest in _KEY_PREFIXES.items())),
+    "a JWT": re.compile(_JWT_START + r"eyJ[\w-]{10,}+\.[\w-]{20,}"),
+    "a private key": re.compile(_PRIVATE_KEY_START + "-----"),
+}
+KEY_OR_ITS_START = re.compile(rf'(\b({"|".join(_KEY_PREFIXES)})|{_JWT_START})[\w.-]{{16,}}|{_PRIVATE_KEY_START}[^"]*')
+"""The `KEY_FORMATS`, in an excerpt that may cut them short."""
+
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+_RUN = re.compile(r"[A-Za-z0-9]{8,}")
+_SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_HEX = re.compile(r"[0-9a-f]{12,}|[0-9A-F]{16,}")
+_SAYS_SO = re.compile(r"secret|passw|(\b|_)(token|api-?key)(\b|_)|^(sk|pk|tok|ghp|xox.)[-_]", re.IGNORECASE)
+_DATE = re.compile(r"[12]\d{3}(-\d\d-\d\d([T_][\d:.+Z-]+)?|\d{4}(T[\d.+Z-]+)?)")
+_FILE_NAME = re.compile(r"\.(pdf|txt|csv|json|html?|xml|ya?ml|md|png|jpe?g|gif|svg|mp[34]|wav|zip|gz|docx?|xlsx?)$")
+_WALLET = re.compile(r"0x[0-9a-fA-F]{40}")
+_SHORTEST_LABELLED = 12
+_LONGEST_WORD = 15
+_PUNCTUATION = ".,;:!?'\"()"
+
+
+def looks_like_credential(value: str) -> bool:
+    """Whether a value is a secret on its own evidence. Words, dates, locales and booking codes are not."""
+    if is_ordinary(value):
+        return False
+    return looks_random(value) or (len(value) >= _SHORTEST_LABELLED and _SAYS_SO.search(value) is not None)
+
+
+def is_ordinary(value: str) -> bool:
+    """Whether a value is plainly something else: a phrase, a URL, a file's name, a date or a wallet's address."""
+    if "://" in value or len(value.split(maxsplit=1)) != 1:
+        return True
+    return bool(_DATE.fullmatch(value) or _WALLET.fullmatch(value) or _FILE_NAME.search(value[-6:]))
+
+
+def looks_random(value: str) -> bool:
+    """Whether some stretch of a value looks as if a random generator had made it."""
+    return bool(UUID.search(value)) or any(_is_random(run[0]) for run in _RUN.finditer(value))
+
+
+def _is_random(run: str) -> bool:
+    if len(run) >= 24 or (len(run) >= 20 and not run.isalpha()):
+        return True
+    if run.isdigit():
+        return False
+    syllables = len(_SYLLABLE.findall(run))
+    if run.isalpha():
+        return len(run) >= 12 and syllables * 3 > len(run)
+    if run.isupper():  # as are booking codes, flight numbers and order numbers
+        return len(run) >= 16 and (syllables >= 5 or _HEX.fullmatch(run) is not None)
+    return len(run) >= 16 or syllables * 3.5 >= max(len(run), 14) or _HEX.fullmatch(run) is not None
+
+
+def is_plain_words(text: str) -> bool:
+    """Whether a text is only words, as against something that could be a piece of a key."""
+    words = [word for each in text.split() if (word := each.strip(_PUNCTUATION))]
+    return not text.startswith(KEY_OPENINGS) and all(
+        word.isalpha() and len(word) <= _LONGEST_WORD and len(_SYLLABLE.findall(word)) * 3 <= len(word) + 2
+        for word in words
+    )

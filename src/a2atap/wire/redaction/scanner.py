@@ -1,0 +1,164 @@
+"""Finds credentials inside a longer text: in URLs, DSNs, connection strings and `name=value` pairs.
+
+Every pattern is anchored or bounded, so that a scan takes time in proportion to the text.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+from urllib.parse import unquote, unquote_plus
+
+from a2atap.model.fingerprints import MARK, is_distinctive
+from a2atap.model.secret_values import looks_like_credential, looks_random
+from a2atap.wire.redaction.rules import Certainty, is_secret
+
+LONGEST_OPEN = 8192
+"""How long a credential may grow over the chunks of a stream."""
+
+_USER = rf"""(?:{MARK.pattern}|[^\s/?#:"<>\[\]\\]){{0,256}}+"""
+_NOT_A_PORT = r"(?!\d{1,5}[/?#,)'])"
+_PASSWORD = r"""[^\s"<>@]{0,2048}+(?:@[^\s"<>@/?#,]{0,256}+(?=@)){0,8}+"""
+_USER_AND_PASSWORD = re.compile(rf"://(?P<user>{_USER}):{_NOT_A_PORT}(?P<password>{_PASSWORD})@")
+_USER_ALONE = re.compile(r"""://(?P<user>[^\s/?#:@"<>\[\]\\]{8,2048}+)@""")
+_GO_DSN = re.compile(r"""(?<![^\s"'=])(?P<user>[\w.-]{1,64}+):(?P<password>\S{1,128}?)@(?:tcp|unix)\(""")
+_OPEN_USERINFO = re.compile(rf"""://{_USER}(?P<password>:{_NOT_A_PORT}[^\s"<>@]{{0,2048}}+)?\Z""")
+
+_NAME = re.compile(r"""(?<![\w%.-])(?P<name>[\w%.-]{1,64}+)(?P<sign>=(?!=)|\\?["']? ?[:=](?![=/]) ?)""", re.ASCII)
+_QUOTED = re.compile(r"""\\?"((?:[^"\\\n]|\\[^"]){0,8192}+)|'([^'\n]{0,8192}+)|\{([^{}\n]{0,256}+)(?=\};)""")
+_SCHEME = re.compile(r"(?:bearer|basic|token) +", re.IGNORECASE)
+_BEARER = re.compile(r"\b[Bb]earer +([\w.~+/-]*+=*+)")
+_PARAMETER_VALUE = re.compile(r"""[^\s&#"'<>`\\]*+""")
+_SETTING_VALUE = re.compile(r"""(?:[^;=\r\n"]{1,128}+(?=;)|[^\s;"]*+)""")
+# This stops at any further name, which is then looked at by itself.
+_TOKEN_VALUE = re.compile(r"""[^\s&#"'<>`\\?;,=(){}]*+=*+""")
+_PAIR_BEFORE = re.compile(r"=[^\s,]* \Z")
+_SENTENCE_END = ".,;:)"
+_PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}?|\$[A-Z_]+|%s|%\(\w+\)s|<[^<>]*>|\*+|\.+|…")
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    is_in_url: bool
+    """It is percent-encoded."""
+    is_common_word: bool = False
+    """It would be rash to search other texts for it, as for the password in `postgres:postgres@`."""
+
+
+class Scanner:
+    def __init__(self, certainty: Callable[[str, str], Certainty]) -> None:
+        """`certainty` says how sure a name, with the value that it has, is to be a credential's."""
+        self._certainty = certainty
+
+    def find(self, text: str) -> list[Found]:
+        """In no order. They may overlap."""
+        found = list(_in_userinfo(text)) if "@" in text else []
+        if "earer " in text:
+            found += [_trimmed(text, *match.span(1), False) for match in _BEARER.finditer(text)]
+            found = [each for each in found if each.is_in_url or looks_like_credential(text[each.start : each.end])]
+        if "=" in text or ":" in text:
+            found += [place for place, is_credential in self._pairs(text) if is_credential]
+        return [each for each in found if not _is_placeholder(text[each.start : each.end])]
+
+    def open_start(self, text: str) -> int | None:
+        """Where a URL or a pair begins that the text breaks off in, and that may yet prove to hold a credential."""
+        offset = max(len(text) - LONGEST_OPEN, 0)
+        tail = text[offset:]
+        if (scheme := tail.rfind("://")) >= 0 and _OPEN_USERINFO.match(tail, scheme):
+            return offset + scheme
+        places = [match.span(1) for match in _BEARER.finditer(tail)] if "earer " in tail else []
+        if "=" in tail or ":" in tail:
+            places += [(place.start, place.end) for place, _ in self._pairs(tail)]
+        return next((offset + start for start, end in places if not tail[end : end + 4].strip(_SENTENCE_END)), None)
+
+    def _pairs(self, text: str) -> Iterator[tuple[Found, bool]]:
+        """The value of each name that a credential could have, and whether it is one."""
+        position = 0
+        while match := _NAME.search(text, position):
+            position, name = match.end(), unquote_plus(match["name"])
+            if certainty := self._certainty(name, ""):
+                place, is_credential = self._judge(text, match, name, certainty)
+                yield place, is_credential
+                position = place.end if is_credential else position
+            elif match["sign"] == "=" and _is_parameter(text, match) and (place := self._nested(text, position)):
+                yield place, True
+                position = place.end
+
+    def _judge(self, text: str, match: re.Match[str], name: str, certainty: Certainty) -> tuple[Found, bool]:
+        start, is_assignment = match.end(), "=" in match["sign"]
+        is_parameter = match["sign"] == "=" and _is_parameter(text, match)
+        is_setting = match["sign"] == "=" and not is_parameter and _is_setting(text, match)
+        if not is_parameter and (quoted := _QUOTED.match(text, start)):
+            start, end = quoted.span(quoted.lastindex or 0)
+            scheme = _SCHEME.match(text, start, end)
+            place = Found(scheme.end() if scheme else start, end, False)
+        else:
+            scheme = None if is_parameter else _SCHEME.match(text, start)
+            pattern = _TOKEN_VALUE
+            if certainty is Certainty.SURE and (is_parameter or is_setting):
+                pattern = _PARAMETER_VALUE if is_parameter else _SETTING_VALUE
+            value = pattern.match(text, scheme.end() if scheme else start)
+            assert value
+            place = _trimmed(text, *value.span(), is_parameter)
+        written = text[place.start : place.end]
+        if is_parameter or is_setting:
+            meant = unquote(written) if is_parameter else written
+            return place, is_secret(self._certainty(name, meant), meant)
+        # Prose and source code have these names too, so here the value must speak for itself.
+        if certainty is Certainty.SURE:
+            return place, is_distinctive(written) and not _is_code(text, place)
+        return place, (is_assignment or certainty is Certainty.LIKELY) and _is_generated_key(written)
+
+    def _nested(self, text: str, start: int) -> Found | None:
+        """A parameter whose value is a percent-encoded URL with a credential of its own."""
+        value = _TOKEN_VALUE.match(text, start)
+        if value and "%" in value[0] and len(value[0]) < LONGEST_OPEN and "%252525" not in value[0]:
+            return Found(*value.span(), True) if self.find(unquote(value[0])) else None
+        return None
+
+
+def _in_userinfo(text: str) -> Iterator[Found]:
+    for pattern in (_USER_AND_PASSWORD, _GO_DSN) if "@tcp(" in text or "@unix(" in text else (_USER_AND_PASSWORD,):
+        for match in pattern.finditer(text):
+            yield Found(*match.span("password"), True, match["password"] in (match["user"], "password"))
+            if looks_like_credential(match["user"]):  # some services take the key as the user name
+                yield Found(*match.span("user"), True)
+    for match in _USER_ALONE.finditer(text):
+        if is_distinctive(match["user"]):
+            yield Found(*match.span("user"), True)
+
+
+def _is_parameter(text: str, name: re.Match[str]) -> bool:
+    return text.endswith(("?", "&", "#", "&amp;"), 0, name.start())
+
+
+def _is_setting(text: str, name: re.Match[str]) -> bool:
+    """Whether it is in a connection string, as in `Server=h;Password=p` or `host=h password=p`."""
+    before, after = text[max(name.start() - 128, 0) : name.start()], text[name.end() : name.end() + 128]
+    if before.endswith((";", "; ")) or _PAIR_BEFORE.search(before):
+        return True
+    value, semicolon, _ = after.partition(";")
+    return bool(semicolon) and not re.search(r"[\s(\[]", value)
+
+
+def _is_code(text: str, value: Found) -> bool:
+    """Whether it is an expression, as in `api_key=settings.openai_api_key` or `password=read_from_vault_v2()`."""
+    written = text[value.start : value.end]
+    is_name = all(word.isidentifier() for word in written.split("."))
+    return (
+        "[" in written
+        or text.startswith("(", value.end)
+        or (is_name and not re.search(r"\d", written) and not _is_generated_key(written))
+    )
+
+
+def _is_generated_key(value: str) -> bool:
+    return looks_like_credential(value) and (looks_random(value) or not value.replace(".", "").isidentifier())
+
+
+def _trimmed(text: str, start: int, end: int, is_in_url: bool) -> Found:
+    return Found(start, start + len(text[start:end].rstrip(_SENTENCE_END)), is_in_url)
+
+
+def _is_placeholder(value: str) -> bool:
+    return not value or _PLACEHOLDER.fullmatch(value) is not None

@@ -205,7 +205,7 @@ class Bodies:
                 is_inner_part = has_parts or (is_part and key == "file")
                 self._visit(draft, value, task, free_form=free_form or key in _FREE_FORM, is_part=is_inner_part)
                 if has_parts:
-                    self._note_parts(draft, node, value, task)
+                    self._note_parts(draft, node, list(value), task)
         if free_form and any("@" in key or "=" in key for key in node):
             renamed = {self._credentials.in_text(key): value for key, value in node.items()}
             if list(renamed) != list(node):

@@ -80,9 +80,9 @@ class Scanner:
                 place, is_credential = self._judge(text, match, name, certainty)
                 yield place, is_credential
                 position = place.end if is_credential else position
-            elif match["sign"] == "=" and _is_parameter(text, match) and (place := self._nested(text, position)):
-                yield place, True
-                position = place.end
+            elif match["sign"] == "=" and _is_parameter(text, match) and (url := self._nested(text, position)):
+                yield url, True
+                position = url.end
 
     def _judge(self, text: str, match: re.Match[str], name: str, certainty: Certainty) -> tuple[Found, bool]:
         start, is_assignment = match.end(), "=" in match["sign"]

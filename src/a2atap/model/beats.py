@@ -13,6 +13,11 @@ _FRAMING = ("content-length", "transfer-encoding", "content-encoding", "connecti
 class Head:
     status: int
     headers: Headers
+    is_trailers_only: bool = False
+    """For gRPC: the peer sent no headers ahead of its status, so these go out with the status. Only then may a client
+    retry the call."""
+    not_modified_if: Headers = ()
+    """For a replay: the conditional headers of the recorded request, if the peer answered it with 304."""
 
 
 type Beat = Head | Frame | Ended

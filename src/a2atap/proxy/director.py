@@ -17,7 +17,9 @@ from a2atap.proxy.addon import Tap
 from a2atap.proxy.listeners import Listeners
 from a2atap.proxy.passage import Passage
 from a2atap.proxy.plan import Plan
+from a2atap.proxy.rerouting import ask_afresh
 from a2atap.proxy.stage import Stage
+from a2atap.replay.conditional import answer_conditionally
 from a2atap.replay.misses import Miss
 from a2atap.wire import operations as op
 from a2atap.wire.directory import Directory
@@ -27,6 +29,10 @@ from a2atap.wire.framing import says_event_stream
 from a2atap.wire.grpc import protos
 from a2atap.wire.grpc.framing import enframed
 from a2atap.wire.grpc.methods import names_the_service
+from a2atap.wire.http_headers import CONDITIONS
+
+_ONLY_NOT_MODIFIED = "was recorded only as 304 Not Modified, and this client has not cached that version."
+_RECORD_WITHOUT_A_CACHE = "Record the cassette again with the client's HTTP cache empty."
 
 
 class Director:
@@ -83,10 +89,12 @@ class Director:
                 raise
             peer = passage.peer if passage else "a peer"
             miss = Miss(peer, "a call", f"was refused, through a fault in a2atap: {name_fault(error)}.")
-            flow.response = answers.whole(answers.text(500, str(miss)))
+            flow.response = answers.whole(answers.text(500, str(miss)), flow.request.method)
             self._note(miss)
 
     def response(self, flow: http.HTTPFlow) -> None:
+        if flow.response and flow.server_conn.address == self._stage.address and "grpc-status" in flow.response.headers:
+            flow.response.headers.pop("content-length", None)  # only the stage's HTTP/1 needed it, to end the reply
         if (passage := self._let_through.pop(flow.id, None)) and passage.tape and passage.invocation:
             self._note(Miss(passage.peer, passage.invocation.method, "was let through, and turned out to be A2A."))
 
@@ -121,12 +129,15 @@ class Director:
                 passage.peer, request, invocation, str(passage.tap or passage.origin), passage.seat
             )
         if interception is None or invocation is None:
-            response = self._replay(passage, request)
+            response = self._replay(flow.request, passage, request)
             may_make_a_task = self._plan.replayer and invocation and invocation.method in op.SENDS
             return self._ask_peer(flow.request.copy(), passage) if response is None and may_make_a_task else response
         self._plan.answered_otherwise += invocation.method != op.GET_CARD
         _admit(passage, rewritten=interception.rule)
-        return interception.respond(partial(self._source, flow.request.copy(), passage, request))
+        sent = flow.request.copy()
+        if interception.edits_body:
+            ask_afresh(sent)
+        return interception.respond(partial(self._source, sent, passage, request))
 
     def _other(self, flow: http.HTTPFlow, passage: Passage) -> Response | None:
         """For what comes through the proxy and is for no peer, such as a call to a model."""
@@ -138,7 +149,7 @@ class Director:
         return None
 
     def _source(self, sent: http.Request, passage: Passage, request: Request) -> Response:
-        response = self._replay(passage, request)
+        response = self._replay(sent, passage, request)
         return _keeping_original(self._ask_peer(sent, passage) if response is None else flowing(response), passage)
 
     def _ask_peer(self, sent: http.Request, passage: Passage) -> Beats:
@@ -146,11 +157,17 @@ class Director:
         replayer, invocation = self._plan.replayer, passage.invocation
         return replayer.overhearing(passage.peer, invocation, beats) if replayer and invocation else beats
 
-    def _replay(self, passage: Passage, request: Request) -> Response | None:
+    def _replay(self, sent: http.Request, passage: Passage, request: Request) -> Response | None:
+        """`request` is the client's, and `sent` is what the tap would send to the peer."""
         plan, invocation = self._plan, passage.invocation
         if (replayer := plan.replayer_for(passage.peer)) is None:
             return None
         answer = replayer.answer(passage.peer, request, invocation, passage.endpoints.tenants)
+        if isinstance(answer, list) and invocation:
+            needs_body = not any(name in sent.headers for name in CONDITIONS)
+            answer = answer_conditionally(answer, request.headers, needs_body=needs_body) or Miss(
+                passage.peer, invocation.method, _ONLY_NOT_MODIFIED, (_RECORD_WITHOUT_A_CACHE,)
+            )
         if not isinstance(answer, Miss):
             _admit(passage, replayed=True)
             return answer
@@ -173,7 +190,7 @@ class Director:
             case [Head() as head, *frames, Ended.OK] if (grpc or len(frames) < 2) and not says_event_stream(
                 head.headers
             ):
-                flow.response = answers.whole([head, *frames])
+                flow.response = answers.whole([head, *frames], flow.request.method)
             case beats:
                 self._stage.book(flow, _unless_unreachable(flowing(beats), passage))
 

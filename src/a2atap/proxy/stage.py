@@ -15,8 +15,7 @@ from a2atap.model.beats import Beats, Head, without_framing
 from a2atap.model.traffic import Ended, Form, Frame
 from a2atap.proxy import flows
 from a2atap.proxy.config import LOOPBACK
-
-_WITHOUT_BODY = (204, 304)
+from a2atap.wire.http_headers import allows_body, allows_content_length
 
 
 class Stage:
@@ -53,19 +52,20 @@ class Stage:
             while head := await reader.readuntil(b"\r\n\r\n"):
                 if (beats := self._booked.pop(head.split()[1], None)) is None:
                     break
-                playing = asyncio.create_task(_play(beats, writer, can_chunk=b" HTTP/1.0\r\n" not in head))
+                can_chunk, wants_body = b" HTTP/1.0\r\n" not in head, not head.startswith(b"HEAD ")
+                playing = asyncio.create_task(_play(beats, writer, can_chunk=can_chunk, wants_body=wants_body))
         if playing:
             playing.cancel()
         writer.close()
 
 
-async def _play(beats: Beats, writer: asyncio.StreamWriter, *, can_chunk: bool) -> None:
+async def _play(beats: Beats, writer: asyncio.StreamWriter, *, can_chunk: bool, wants_body: bool) -> None:
     has_body, trailers = False, b""
     try:
         async with aclosing(beats):
             async for beat in beats:
                 if isinstance(beat, Head):
-                    has_body = beat.status not in _WITHOUT_BODY
+                    has_body = wants_body and not _is_empty(beat)
                     writer.write(_head(beat, is_chunked=has_body and can_chunk))
                 elif isinstance(beat, Frame) and beat.form is Form.TRAILERS:
                     trailers += beat.data
@@ -73,7 +73,7 @@ async def _play(beats: Beats, writer: asyncio.StreamWriter, *, can_chunk: bool) 
                     if beat.data and has_body:
                         writer.write(b"%x\r\n%s\r\n" % (len(beat.data), beat.data) if can_chunk else beat.data)
                 elif beat is Ended.OK and can_chunk:
-                    writer.write(b"0\r\n%s\r\n" % trailers * has_body)
+                    writer.write(b"0\r\n%s\r\n" % trailers if has_body else b"")
                     return
                 else:
                     break
@@ -86,9 +86,17 @@ async def _play(beats: Beats, writer: asyncio.StreamWriter, *, can_chunk: bool) 
     writer.close()
 
 
+def _is_empty(head: Head) -> bool:
+    return head.is_trailers_only or not allows_body(head.status)
+
+
 def _head(head: Head, *, is_chunked: bool) -> bytes:
     phrase = HTTPStatus(head.status).phrase if head.status in HTTPStatus else "Unknown"
     encoding = [pair for pair in head.headers if pair[0].lower() == "content-encoding"]
-    headers = [*without_framing(head.headers), *encoding, *([("Transfer-Encoding", "chunked")] * is_chunked)]
+    headers = [*without_framing(head.headers), *encoding]
+    if is_chunked:
+        headers.append(("Transfer-Encoding", "chunked"))
+    elif _is_empty(head) and allows_content_length(head.status):
+        headers.append(("Content-Length", "0"))
     lines = [f"HTTP/1.1 {head.status} {phrase}", *(f"{name}: {value}" for name, value in headers), "", ""]
     return "\r\n".join(lines).encode("utf-8", "surrogateescape")

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 from a2atap.model import jsontext
 from a2atap.model.beats import Beat, Beats, Head, Response, without_framing
 from a2atap.model.limits import BODY_BYTES
 from a2atap.model.states import Phase, phase
-from a2atap.model.traffic import Ended, Form, Frame, Reply
+from a2atap.model.traffic import Ended, Form, Frame, Headers, Reply
 from a2atap.replay.ids import Ids
 from a2atap.replay.misses import Miss
 from a2atap.replay.performance import Performance
@@ -18,6 +19,7 @@ from a2atap.wire.encoder import Encoder
 from a2atap.wire.errors import HTTP_ERROR, INTERNAL_ERROR, ErrorKind, error_named
 from a2atap.wire.framing import payload_of
 from a2atap.wire.grpc.status import without_status
+from a2atap.wire.http_headers import DIGESTS, VALIDATORS, conditions_in, without, without_wrong_digests
 from a2atap.wire.requests import Invocation
 
 
@@ -45,10 +47,12 @@ class Delivery:
         if reply and any(map(self._was_not_kept, reply.frames)):
             why = f"is call {self._take.number}, whose reply was past a limit, and is not whole in the cassette."
             return Miss(exchange.peer, self._live.method, why)
-        if self._is_translated and reply and (refusal := self._translated_refusal()):
+        if self._is_translated and reply and (refusal := self._translated_refusal(reply)):
             return refusal
         is_unary = reply and exchange.ended is Ended.OK and all(map(self._is_part_of_one, reply.frames))
-        if reply and is_unary and not self._speed and not any(map(self._act_to_wait_for, range(len(reply.frames)))):
+        # Whether a 304 suits the live request has to be decided before any of the reply is sent.
+        is_paced = self._speed and not self._not_modified_if()
+        if reply and is_unary and not is_paced and not any(map(self._act_to_wait_for, range(len(reply.frames)))):
             return [self._head(reply), *(self._frame(n, frame) for n, frame in enumerate(reply.frames)), Ended.OK]
         return self._play()
 
@@ -97,16 +101,37 @@ class Delivery:
         return None
 
     def _head(self, reply: Reply) -> Head:
-        return (
-            Encoder(self._live).head()
-            if self._is_translated and reply.status < 300
-            else Head(reply.status, without_status(without_framing(reply.headers)))  # a frame has gRPC's status
-        )
+        if self._is_translated and reply.status < 300:
+            return self._with_recorded_headers(Encoder(self._live).head(), reply)
+        headers = without_status(without_framing(reply.headers))  # a frame has gRPC's status
+        if any(name.lower() in DIGESTS for name, _ in headers):  # redaction, live ids and spacing change the bytes
+            headers = without_wrong_digests(headers, self._body(reply))
+        only_event = self._take.events[0] if len(self._take.events) == 1 else None
+        is_trailers_only = bool(self._live.grpc and only_event and only_event.error)
+        return Head(reply.status, headers, is_trailers_only, self._not_modified_if())
 
-    def _translated_refusal(self) -> list[Beat] | None:
+    def _not_modified_if(self) -> Headers:
+        exchange = self._take.exchange
+        reply = exchange.original or exchange.reply
+        return conditions_in(exchange.request.headers) if reply and reply.status == 304 else ()
+
+    def _body(self, reply: Reply) -> bytes:
+        return b"".join(self._for_the_client(index, frame).data for index, frame in enumerate(reply.frames))
+
+    def _with_recorded_headers(self, head: Head, reply: Reply) -> Head:
+        """Adds to a translated head the headers that don't depend on the dialect, such as Retry-After."""
+        if bool(self._live.grpc) != bool(self._take.invocation.grpc):
+            return head
+        replaced = {*(name.lower() for name, _ in head.headers), *DIGESTS, *VALIDATORS, "a2a-version"}
+        return replace(head, headers=head.headers + without(without_status(without_framing(reply.headers)), replaced))
+
+    def _translated_refusal(self, reply: Reply) -> list[Beat] | None:
         first = next((event for event in self._take.events if event), None)
         kind = self._kind_of(first.error) if first and first.error else None
-        return Encoder(self._live).error(kind, first.text or kind.name) if first and kind else None
+        if not (first and kind):
+            return None
+        beats = Encoder(self._live).error(kind, first.text or kind.name)
+        return [self._with_recorded_headers(beat, reply) if isinstance(beat, Head) else beat for beat in beats]
 
     def _kind_of(self, error: str) -> ErrorKind | None:
         """None for an error that can be given as it was recorded."""
@@ -116,6 +141,9 @@ class Delivery:
     def _frame(self, index: int, frame: Frame) -> Frame:
         if self._task and index in self._take.cues:
             self._task.reach(self._take.cues[index])
+        return self._for_the_client(index, frame)
+
+    def _for_the_client(self, index: int, frame: Frame) -> Frame:
         event = self._take.events[index]
         if event is None and bool(self._live.grpc) != bool(self._take.invocation.grpc):
             return Frame(frame.at, b"")  # a comment or a trailer, for which the other binding has no place
@@ -130,7 +158,9 @@ class Delivery:
             document = jsontext.parse(payload_of(frame) or b"")
         except ValueError:
             return frame
-        data = jsontext.dump(self._ids.in_document(document, self._take.invocation, self._live)).encode()
+        if (with_live_ids := self._ids.in_document(document, self._take.invocation, self._live)) == document:
+            return frame
+        data = jsontext.dump(with_live_ids).encode()
         return Frame(frame.at, sse.with_data(frame.data, data) if frame.form is Form.SSE else data, frame.form)
 
 

@@ -35,6 +35,12 @@ class Action:
     is_for_cards: bool = False
     is_timed: bool = False
     """It changes when the bytes come, and perhaps nothing else."""
+    only_interrupts: bool = False
+    """It stops the reply early, and changes none of the bytes before that."""
+
+    @property
+    def edits_body(self) -> bool:
+        return not (self.refusal or self.is_timed or self.only_interrupts)
 
     def can_act_on(self, method: str) -> bool:
         return method in op.CARDS if self.is_for_cards else method in TASK_METHODS or not self.lens
@@ -62,7 +68,7 @@ def build_action(name: str, value: str | None, folder: Path = Path()) -> Action:
             return Action(filter=transport.late(_seconds(name, value), each_event=name == "slow"), is_timed=True)
         case "cut" | "end" | "stall":
             ending = transport.after_event(_number(name, value, 0, 10**9), _ENDINGS[name])
-            return Action(filter=ending, is_timed=name == "stall")
+            return Action(filter=ending, is_timed=name == "stall", only_interrupts=True)
         case "corrupt" | "quirk":
             return Action(filter=transport.QUIRKS.get(value, transport.corrupt), is_timed=value == "split")
         case "state":

@@ -13,9 +13,10 @@ from a2atap.model import jsontext
 from a2atap.model.beats import Beat, Beats, Head
 from a2atap.model.errors import BadInput
 from a2atap.model.plugins import load_from_file, place_of
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import Ended, Frame
 from a2atap.model.values import Json
 from a2atap.model.yamlfile import YamlFile
+from a2atap.rewrite.editing import ReplyEditor
 from a2atap.rewrite.scene import Filter, Scene
 from a2atap.wire import operations as op
 from a2atap.wire.errors import INTERNAL_ERROR
@@ -102,13 +103,14 @@ def _each_body(change: _Change) -> Filter:
     async def play(scene: Scene, beats: Beats) -> Beats:
         # The head waits for the first event, so that a change that fails can still be a proper error.
         held: list[Beat] = []
+        editor = ReplyEditor(scene.invocation)
         async with aclosing(scene.decoded(beats)) as reply:
             async for beat, event in reply:
                 if isinstance(beat, Head):
                     held = [beat]
                     continue
                 try:
-                    changed = await _changed(scene, change, beat, event)
+                    changed = await _changed(scene, change, editor, beat, event)
                 except BadInput as error:
                     scene.warn(message := f"the custom rewrite failed: {error}")
                     for each in _failure(scene, f"a2atap: {message}", has_begun=not held):
@@ -121,14 +123,14 @@ def _each_body(change: _Change) -> Filter:
     return play
 
 
-async def _changed(scene: Scene, change: _Change, beat: Beat, event: Event | None) -> list[Beat]:
-    if event is None or event.error or event.problem or event.body is None:
+async def _changed(scene: Scene, change: _Change, editor: ReplyEditor, beat: Beat, event: Event | None) -> list[Beat]:
+    if not isinstance(beat, Frame) or event is None or event.error or event.problem or event.body is None:
         return [beat]
-    # A card stays in its own layout, which is the one that its client can read.
-    body = result_in(scene.invocation, event.document) if scene.invocation.method in op.CARDS else event.body
-    bodies = await change(scene, copy.deepcopy(body))
-    is_same = bodies == [body] and jsontext.dump(bodies) == jsontext.dump([body])  # in Python, 1 equals true
-    return [beat] if is_same else [scene.encoder.event(each) for each in bodies]
+    original = editor.follow(beat, event)
+    if scene.invocation.method in op.CARDS:  # a card stays in its own layout, which is the one that its client can read
+        [card] = await change(scene, copy.deepcopy(result_in(scene.invocation, event.document)))
+        return [original.with_result(card)]
+    return list(editor.replace(original, await change(scene, copy.deepcopy(event.body))))
 
 
 def _failure(scene: Scene, message: str, *, has_begun: bool) -> list[Beat]:

@@ -4,16 +4,19 @@ import asyncio
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack, aclosing
+from dataclasses import replace
 
 from a2atap.analysis.answers import Answer
 from a2atap.model.beats import Beat, Beats, Response
 from a2atap.model.states import Phase, phase, read_state
-from a2atap.model.traffic import Ended
-from a2atap.model.values import Json, Object, dig, string_at
+from a2atap.model.traffic import Ended, Form, Frame
+from a2atap.model.values import Json, Object, dig, object_at, string_at
+from a2atap.rewrite.editing import PeerEvent, ReplyEditor, with_subject, with_unknown_members
 from a2atap.rewrite.scene import Decoded, Scene
 from a2atap.wire import operations as op
 from a2atap.wire import shorthand
 from a2atap.wire.replies import Event
+from a2atap.wire.reply_style import SNAPSHOT_METHODS
 from a2atap.wire.requests import Invocation
 
 TASK_METHODS = (*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
@@ -43,7 +46,17 @@ class Lens:
         """The task's, or made-up ones until the peer has named it."""
         self.tenant = scene.invocation.tenant
         self._calls = 0
+        self._samples: dict[op.Dialect, PeerEvent] = {}
+        """The first event of the peer's latest reply in each dialect."""
         self._overhearing: asyncio.Task[None] | None = None
+
+    def in_the_peers_style(self, scene: Scene) -> Scene:
+        sample = self._samples.get(scene.invocation.dialect)
+        return replace(scene, style=sample.style) if sample else scene
+
+    def with_ids(self, task: Object) -> Object:
+        """Ids are made up only for a task that the peer has not named."""
+        return task if "id" in task else self.ids | task
 
     def task_ids(self) -> list[str]:
         """Those by which the client may ask about the task."""
@@ -83,7 +96,7 @@ class Lens:
         """The task as a poll would show it, now that the peer has pushed this."""
         self._calls += 1
         self._note(event, self._calls, lambda _: None)
-        return self.task(self.ids | self.real.task)
+        return self.task(self.with_ids(self.real.task))
 
     def ends_stream(self, event: Event | None) -> Iterable[Json] | None:
         """The last events, if the stream is to stop here. `event` is None when the peer's has ended."""
@@ -100,36 +113,44 @@ class Lens:
     async def over(self, scene: Scene, beats: Beats, on_task: Callable[[str], None] = lambda _: None) -> Beats:
         """Errors, and whatever doesn't decode, pass as they are."""
         self._calls += 1
-        call, is_first, encoder = self._calls, True, scene.encoder
-        last: Iterable[Json] | None = None
+        call, is_first, is_stream = self._calls, True, False
+        editor = ReplyEditor(scene.invocation)
+        last: Iterable[Frame] | None = None
         async with AsyncExitStack() as cleanup:
             reply = await cleanup.enter_async_context(aclosing(scene.decoded(beats)))
-            async for beat, event in reply:
-                if event and event.subject is not None:
+            async for beat, as_decoded in reply:
+                event = as_decoded and with_subject(scene.invocation, as_decoded)
+                if isinstance(beat, Frame) and event and event.subject is not None:
                     self._note(event, call, on_task)
-                    if encoder.streams and (last := self.ends_stream(event)) is not None:
+                    original = editor.follow(beat, event)
+                    if is_first:
+                        self._samples[scene.invocation.dialect] = original
+                    is_stream = scene.encoder.streams and beat.form is not Form.BODY  # a peer may answer in one piece
+                    if is_stream and (ending := self.ends_stream(event)) is not None:
+                        last = editor.replace(original, (with_unknown_members(body, event) for body in ending))
                         if self.may_be_lifted() and _has_more_to_come(scene, event):
                             cleanup.pop_all()
                             self._overhearing = asyncio.create_task(self._overhear(call, reply))
                         break
-                    for body in self._bodies(scene, event, is_first=is_first):
-                        yield beat if body == event.body else encoder.event(body)
+                    bodies = self._bodies(scene, event, is_stream=is_stream, is_first=is_first)
+                    for frame in editor.replace(original, bodies):
+                        yield frame
                     is_first = False
-                elif beat is Ended.OK and encoder.streams and not is_first:
-                    last = self.ends_stream(None) or ()
+                elif beat is Ended.OK and is_stream:
+                    last = map(editor.new_event, self.ends_stream(None) or ())
                 else:
                     yield beat
         if last is not None:
-            async with aclosing(self.closing(scene, last)) as rest:
+            async with aclosing(self.closing(last, editor.new_event)) as rest:
                 async for beat in rest:
                     yield beat
 
-    async def closing(self, scene: Scene, last: Iterable[Json]) -> Beats:
-        for body in last:
-            yield scene.encoder.event(body)
+    async def closing(self, last: Iterable[Frame], encode: Callable[[Json], Frame]) -> Beats:
+        for frame in last:
+            yield frame
         while task := self.keeps_stream_open():
             await asyncio.sleep(_HEARTBEAT_SECONDS)
-            yield scene.encoder.event(shorthand.status_update(self.keeps_stream_open() or self.task(task)))
+            yield encode(shorthand.status_update(self.keeps_stream_open() or self.task(task)))
         yield Ended.OK
 
     async def _overhear(self, call: int, rest: Decoded) -> None:
@@ -148,14 +169,16 @@ class Lens:
         for task_id in self.task_ids():
             on_task(task_id)
 
-    def _bodies(self, scene: Scene, event: Event, *, is_first: bool) -> Iterable[Json]:
+    def _bodies(self, scene: Scene, event: Event, *, is_stream: bool, is_first: bool) -> Iterable[Json]:
+        if scene.invocation.method in SNAPSHOT_METHODS:
+            return [self.task(event.subject)]
         if event.kind == "message":
-            return [self.message(event.subject)]
-        if scene.encoder.streams:
-            return self.update(event, is_first=is_first)
-        if event.kind != "task":
-            return [event.body]
-        return [self.result(event.subject) if scene.invocation.method in op.SENDS else self.task(event.subject)]
+            bodies: Iterable[Json] = [self.message(event.subject)]
+        elif is_stream:
+            bodies = self.update(event, is_first=is_first)
+        else:
+            bodies = [self.result(event.subject) if event.kind == "task" else event.body]
+        return (with_unknown_members(body, event) for body in bodies)
 
 
 def _has_more_to_come(scene: Scene, first: Event) -> bool:
@@ -163,6 +186,12 @@ def _has_more_to_come(scene: Scene, first: Event) -> bool:
     is_follow_up = scene.invocation.method in op.SENDS and scene.invocation.task_id is not None
     reopens = is_follow_up and first.kind == "task" and phase(first.state) is Phase.INTERRUPTED
     return reopens or (first.kind != "message" and phase(first.state) is Phase.ACTIVE)
+
+
+def in_state(task: Object, state: str, says: str | None = None) -> Object:
+    """As `shorthand.in_state`, but members that the peer added to the status stay."""
+    kept = {key: value for key, value in object_at(task, "status").items() if key != "message"}
+    return task | {"status": kept | shorthand.in_state(task, state, says)["status"]}
 
 
 def whole_task(scene: Scene, task: Object) -> list[Beat]:

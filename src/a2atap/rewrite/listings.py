@@ -6,7 +6,9 @@ from contextlib import aclosing
 from a2atap.analysis import queries
 from a2atap.model.beats import Beats
 from a2atap.model.states import read_state
+from a2atap.model.traffic import Frame
 from a2atap.model.values import Json, Object, dig, list_at, string_at
+from a2atap.rewrite.editing import PeerEvent
 from a2atap.rewrite.lens import Lens
 from a2atap.rewrite.scene import Scene
 
@@ -18,8 +20,9 @@ async def listing(scene: Scene, lenses: Lenses, beats: Beats) -> Beats:
     async with aclosing(scene.decoded(beats)) as reply:
         async for beat, event in reply:
             page = event.body if event and event.kind == "other" else None
-            if isinstance(page, dict) and (changed := _page(page, lenses, scene.invocation.params)) != page:
-                yield scene.encoder.event(changed)
+            if event and isinstance(beat, Frame) and isinstance(page, dict):
+                changed = _page(page, lenses, scene.invocation.params)
+                yield PeerEvent(scene.invocation, beat, event).edited(changed)
             else:
                 yield beat
 
@@ -48,5 +51,7 @@ def _page(page: Object, lenses: Lenses, params: Json) -> Object:
             tasks.append(queries.as_listed(task, params) if stack else task)
     if tasks == theirs:
         return page
+    if len(tasks) == len(theirs):
+        return page | {"tasks": tasks}
     total = page["totalSize"] if type(page.get("totalSize")) is int else len(theirs)
     return page | {"tasks": tasks, "totalSize": max(total + len(tasks) - len(theirs), len(tasks))}

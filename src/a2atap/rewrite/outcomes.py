@@ -6,7 +6,7 @@ from contextlib import aclosing
 from a2atap.model.beats import Beats, Response
 from a2atap.model.states import Phase, phase
 from a2atap.model.values import Json, Object, dig, list_at, object_at
-from a2atap.rewrite.lens import Lens, phase_of, whole_task
+from a2atap.rewrite.lens import Lens, in_state, phase_of, whole_task
 from a2atap.rewrite.scene import Scene
 from a2atap.wire import operations as op
 from a2atap.wire import shorthand
@@ -43,7 +43,7 @@ class Settled(Lens):
             if method in op.SENDS:
                 return scene.encoder.error(UNSUPPORTED_OPERATION, "The task has ended, and takes no more messages.")
         elif method == op.CANCEL_TASK:
-            self.shown = shorthand.in_state(self.shown, "canceled")
+            self.shown = in_state(self.shown, "canceled")
         elif method in op.SENDS:
             return self.follow_up(scene)
         return self.tell(scene, self.shown)
@@ -52,7 +52,7 @@ class Settled(Lens):
         """The question was ours. With it answered, the client gets what the peer really did."""
         self.is_lifted, real = True, self.real.task
         if not real:
-            reply = shorthand.in_state(self.ids, "completed", self.real.reply)
+            reply = in_state(self.ids, "completed", self.real.reply)
             self.is_lifted, self.shown = False, reply
             return whole_task(scene, reply)
         return None if phase_of(real) is Phase.INTERRUPTED else whole_task(scene, real)
@@ -70,7 +70,7 @@ class Forced(Settled):
         self._has_begun = False
 
     def task(self, task: Object) -> Object:
-        self.shown = self.shown or shorthand.in_state(without_answer(self.ids | task), self._state, self._says)
+        self.shown = self.shown or in_state(without_answer(self.with_ids(task)), self._state, self._says)
         return self.shown
 
     def message(self, message: Object) -> Object:
@@ -91,8 +91,11 @@ class Forced(Settled):
             return None
         real = self.real.task
         task = self.task(real)
-        opening = without_answer(real) if is_under_way and "status" in real else shorthand.in_state(task, "working")
-        return [*([] if self._has_begun else [{"task": opening}]), shorthand.status_update(task)]
+        opening = without_answer(real) if is_under_way and "status" in real else in_state(task, "working")
+        update = shorthand.status_update(task)
+        if event and event.kind == "status":
+            update = {"statusUpdate": event.subject | {"status": task["status"]}}
+        return [*([] if self._has_begun else [{"task": opening}]), update]
 
     def may_be_lifted(self) -> bool:
         return not self._for_ever and super().may_be_lifted()
@@ -103,7 +106,7 @@ class Forced(Settled):
     def follow_up(self, scene: Scene) -> Response | None:
         if not self._for_ever or self.shown is None:
             return super().follow_up(scene)
-        self.shown = shorthand.in_state(self.shown, self._state, self._says)
+        self.shown = in_state(self.shown, self._state, self._says)
         return self.tell(scene, self.shown)
 
     def tell(self, scene: Scene, task: Object) -> Response:
@@ -115,6 +118,7 @@ class Forced(Settled):
 
     async def _for_ever_streaming(self, scene: Scene, task: Object) -> Beats:
         yield scene.encoder.head()
-        async with aclosing(self.closing(scene, [{"task": task}])) as beats:
+        encode = scene.encoder.event
+        async with aclosing(self.closing([encode({"task": task})], encode)) as beats:
             async for beat in beats:
                 yield beat

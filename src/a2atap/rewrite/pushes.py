@@ -6,11 +6,13 @@ from dataclasses import replace
 from a2atap.model.beats import Head, flowing
 from a2atap.model.traffic import Ended, Form, Frame
 from a2atap.model.values import Object
+from a2atap.rewrite.editing import PeerEvent, with_unknown_members
 from a2atap.rewrite.lens import Lens
 from a2atap.rewrite.scene import Filter, Scene
 from a2atap.wire import shorthand
-from a2atap.wire.replies import Event, pushed_event
+from a2atap.wire.replies import Event, event_of, pushed_event
 from a2atap.wire.requests import decode_request
+from a2atap.wire.upgrade import reshape
 
 
 class Pushed:
@@ -18,10 +20,12 @@ class Pushed:
 
     def __init__(self) -> None:
         self._told: dict[tuple[str, str, str | None], Object] = {}
+        self._altered: set[tuple[str, str, str | None]] = set()
+        """Where that has differed from what the peer said. Until then, pushes pass as they are."""
 
     def as_shown(self, scene: Scene, lenses: list[Lens]) -> bytes | None:
         """The body for the webhook. None if, seen through the lenses, there is no news."""
-        event = pushed_event(scene.invocation)
+        pushed = event = pushed_event(scene.invocation)
         if event.subject is None or event.kind == "message":
             return scene.request.body
         for lens in lenses:
@@ -30,10 +34,26 @@ class Pushed:
         key = scene.peer, scene.request.url, scene.invocation.task_id
         before, self._told[key] = self._told.get(key), task
         updates = list(shorthand.updates_between(before or {}, task))
+        if task != lenses[0].real.task:
+            self._altered.add(key)
+        if key not in self._altered:
+            return scene.request.body
         if before and not updates:
             return None
-        is_one_update = before and len(updates) == 1 and scene.invocation.dialect.version == "1.0"
-        return scene.encoder.event(updates[0] if is_one_update else event.body).data
+        original = PeerEvent(scene.invocation, Frame(0, scene.request.body, Form.PUSHED), pushed)
+        news = event_of(updates[0]) if pushed.kind != "task" and len(updates) == 1 else event
+        if news.kind != pushed.kind:
+            return original.sibling(with_unknown_members(news.body, pushed)).data
+        return original.edited(with_unknown_members(_with_the_peers_members(news, pushed), pushed)).data
+
+
+def _with_the_peers_members(news: Event, pushed: Event) -> Object:
+    """The body of `news`. An update that we work out from snapshots lacks the pushed one's metadata."""
+    if news.kind == "task":
+        return dict(news.body)
+    [key] = news.body
+    content = {name: value for name, value in news.subject.items() if name not in ("taskId", "contextId")}
+    return {key: reshape(pushed.subject, drop=("append",)) | {"taskId": news.task_id} | content}
 
 
 async def filtered(scene: Scene, change: Filter, body: bytes) -> bytes | None:

@@ -21,7 +21,7 @@ from a2atap.rewrite.pushes import Pushed, filtered
 from a2atap.rewrite.reader import RuleReader
 from a2atap.rewrite.rules import Rule
 from a2atap.rewrite.scene import Scene
-from a2atap.rewrite.transport import framed
+from a2atap.rewrite.transport import framed, without_stale_headers
 from a2atap.wire import operations as op
 from a2atap.wire.requests import Invocation
 from a2atap.wire.webhooks import webhook_in
@@ -36,6 +36,8 @@ type _Stack = list[tuple[Rule, Lens]]
 class Interception:
     rule: str
     respond: Callable[[Source], Response]
+    edits_body: bool
+    """If so, it needs the peer's full reply, and can do nothing with a 304."""
 
 
 class Rewriter:
@@ -94,7 +96,12 @@ class Rewriter:
         else:
             earlier = [(each, lens) for each, lens in _in_force(owners) if lens.concerns(invocation)]
         named = rule or (earlier[-1][0] if earlier else None)
-        return Interception(named.name, partial(self._respond, scene, rule, earlier)) if named else None
+        if named is None:
+            return None
+        respond = partial(self._respond, scene, rule, earlier)
+        if rule and not rule.action.edits_body and (rule.action.refusal or not earlier):
+            return Interception(named.name, respond, edits_body=False)
+        return Interception(named.name, lambda source: without_stale_headers(flowing(respond(source))), edits_body=True)
 
     async def push(self, peer: str, request: Request, invocation: Invocation) -> tuple[str | None, bytes | None]:
         """The rule that acts on a push, if one does, and the body that the webhook then gets, if any."""
@@ -167,7 +174,7 @@ def _through(scene: Scene, stack: _Stack, source: Source) -> Beats:
     rule, lens = stack[-1]
     if rest := lens.awaited_by(scene):
         return _after(rest, partial(_through, scene, stack, source))
-    if (answer := lens.answer(scene)) is not None:
+    if (answer := lens.answer(lens.in_the_peers_style(scene))) is not None:
         rule.note_effect()
         return flowing(answer)
     beats = _through(scene, stack[:-1], source)

@@ -11,6 +11,7 @@ from a2atap.model.values import Object
 from a2atap.rewrite.lures import Lures
 from a2atap.wire.encoder import Encoder
 from a2atap.wire.replies import Event, decode_event
+from a2atap.wire.reply_style import ReplyStyle
 from a2atap.wire.requests import Invocation
 
 type Decoded = AsyncGenerator[tuple[Beat, Event | None]]
@@ -28,10 +29,12 @@ class Scene:
     lures: Lures
     warn: Callable[[str], None]
     seat: Seat | None = None
+    style: ReplyStyle | None = None
+    """How the peer wrote earlier replies, for a call that is answered without it."""
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.invocation, header(self.request.headers, "user-agent"))
+        return Encoder(self.invocation, header(self.request.headers, "user-agent"), self.style)
 
     @cached_property
     def fields(self) -> Object:

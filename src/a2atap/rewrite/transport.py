@@ -9,41 +9,68 @@ from http import HTTPStatus
 
 from a2atap.model import jsontext
 from a2atap.model.beats import Beat, Beats, Head, Response, flowing, without_framing
-from a2atap.model.traffic import Ended, Form, Frame
+from a2atap.model.traffic import Ended, Form, Frame, Headers, header
+from a2atap.rewrite.editing import line_ending
 from a2atap.rewrite.scene import Filter, Refusal, Scene
-from a2atap.wire import sse
+from a2atap.wire import sse, trailers
 from a2atap.wire.framers import framer_for
 from a2atap.wire.framing import payload_of
 from a2atap.wire.grpc.framing import enframed
-from a2atap.wire.grpc.status import without_status
+from a2atap.wire.grpc.status import has_status, without_status
+from a2atap.wire.http_headers import DIGESTS, VALIDATORS, allows_body, without
 from a2atap.wire.requests import Invocation
 
 _SPLIT_BYTES = 7
 _MOST_PIECES = 200
 _SPLIT_SECONDS = 0.001
+_HEADERS_BY_STATUS: dict[int, Headers] = {
+    401: (("WWW-Authenticate", "Bearer"),),
+    429: (("Retry-After", "1"),),
+    503: (("Retry-After", "1"),),
+}
 
 
 async def framed(chunks: Beats, invocation: Invocation) -> Beats:
     """A reply as it came off the wire, decompressed and cut into whole events."""
     framer = framer_for(invocation, ())
+    http_trailers: Headers = ()
     async with aclosing(chunks):
         async for beat in chunks:
             if isinstance(beat, Head):
                 framer = framer_for(invocation, beat.headers)
-                yield Head(beat.status, without_status(without_framing(beat.headers)))
+                headers = without_status(without_framing(beat.headers))
+                if header(beat.headers, "content-encoding"):
+                    headers = without(headers, DIGESTS)  # they are of the compressed bytes
+                yield Head(beat.status, headers, beat.is_trailers_only or has_status(beat.headers))
+            elif isinstance(beat, Frame) and beat.form is Form.TRAILERS and not invocation.grpc:
+                http_trailers = without(trailers.read(beat), DIGESTS)
             elif isinstance(beat, Frame):
                 for frame in framer.reframe(beat):
                     yield frame
             else:
                 for frame in framer.close(complete=beat is Ended.OK or not invocation.grpc):
                     yield frame
+                if http_trailers:
+                    yield trailers.as_frame(http_trailers, 0)
+                yield beat
+
+
+async def without_stale_headers(beats: Beats) -> Beats:
+    """For a body that a rewrite edits. The peer's ETag or digest would not be true of it."""
+    async with aclosing(beats):
+        async for beat in beats:
+            if isinstance(beat, Head) and beat.status != 304:
+                yield replace(beat, headers=without(beat.headers, (*DIGESTS, *VALIDATORS)))
+            else:
                 yield beat
 
 
 def http_status(status: int) -> Refusal:
-    retry = (("Retry-After", "1"),) if status in (429, 503) else ()
+    if not allows_body(status):
+        return lambda scene: [Head(status, ()), Ended.OK]
+    headers = (("Content-Type", "text/plain"), *_HEADERS_BY_STATUS.get(status, ()))
     body = f"{status} {HTTPStatus(status).phrase if status in HTTPStatus else ''}\n".encode()
-    return lambda scene: [Head(status, (("Content-Type", "text/plain"), *retry)), Frame(0, body), Ended.OK]
+    return lambda scene: [Head(status, headers), Frame(0, body), Ended.OK]
 
 
 def drop(scene: Scene) -> Response:
@@ -104,7 +131,8 @@ def _each_frame(change: Callable[[Frame], bytes]) -> Filter:
 def _with_payload(frame: Frame, payload: bytes) -> bytes:
     if frame.form is not Form.SSE:
         return payload
-    return b"\n".join([*sse.other_lines(frame.data), *(b"data: " + line for line in payload.split(b"\n")), b"", b""])
+    lines = [*sse.other_lines(frame.data), *(b"data: " + line for line in payload.split(b"\n")), b"", b""]
+    return line_ending(frame).join(lines)
 
 
 def _halved(frame: Frame) -> bytes:
@@ -126,7 +154,7 @@ def _crlf(frame: Frame) -> bytes:
 def _commented(frame: Frame) -> bytes:
     if frame.form is not Form.SSE:
         return frame.data
-    return b": keep-alive\n\n: an event follows\n" + _with_payload(frame, sse.data_of(frame.data) or b"")
+    return line_ending(frame).join([b": keep-alive", b"", b": an event follows", frame.data.lstrip(b"\r\n")])
 
 
 async def _split(scene: Scene, beats: Beats) -> Beats:

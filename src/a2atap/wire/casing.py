@@ -9,6 +9,7 @@ _FIELDS = """
     returnImmediately acceptedOutputModes taskPushNotificationConfig nextPageToken pageToken pageSize totalSize
 """
 _CAMEL = {re.sub("[A-Z]", r"_\g<0>", name).lower(): name for name in _FIELDS.split()}
+_SNAKE = {camel: snake for snake, camel in _CAMEL.items()}
 
 
 def camel_cased(body: Json) -> Json:
@@ -16,17 +17,21 @@ def camel_cased(body: Json) -> Json:
     if not isinstance(body, dict):
         return body
     levels = (body, *(member for member in body.values() if isinstance(member, dict)))
-    return body if all(_CAMEL.keys().isdisjoint(level) for level in levels) else _convert(body)
+    return body if all(_CAMEL.keys().isdisjoint(level) for level in levels) else _convert(body, _CAMEL)
 
 
-def _convert(value: Json) -> Json:
+def snake_cased(body: Json) -> Json:
+    return _convert(body, _SNAKE)
+
+
+def _convert(value: Json, names: dict[str, str]) -> Json:
     if isinstance(value, list):
-        return [_convert(member) for member in value]
+        return [_convert(member, names) for member in value]
     if not isinstance(value, dict):
         return value
     return {
-        key if _CAMEL.get(key, key) in value else _CAMEL[key]: member
+        key if names.get(key, key) in value else names[key]: member
         if key in ("data", "metadata")
-        else _convert(member)
+        else _convert(member, names)
         for key, member in value.items()
     }

@@ -8,6 +8,7 @@ from a2atap.wire import operations as op
 from a2atap.wire.downgrade import Downgrade
 from a2atap.wire.errors import ErrorKind
 from a2atap.wire.grpc.status import error as grpc_error
+from a2atap.wire.reply_style import ReplyStyle
 from a2atap.wire.requests import Invocation
 
 _JSON = (("Content-Type", "application/json"),)
@@ -17,7 +18,9 @@ _EVENT_STREAM = (("Content-Type", "text/event-stream"), ("Cache-Control", "no-st
 
 
 class Encoder:
-    def __init__(self, invocation: Invocation, user_agent: str = "") -> None:
+    def __init__(self, invocation: Invocation, user_agent: str = "", style: ReplyStyle | None = None) -> None:
+        """Without a `style`, results are written as the specification says."""
+        self._writer = style or Downgrade(invocation.dialect)
         self._is_javascript = user_agent.startswith(("node", "undici", "Mozilla", "Bun", "Deno"))
         self._invocation = invocation
         self._is_rpc = invocation.dialect.binding == "jsonrpc" and invocation.method != op.PUSH
@@ -30,7 +33,7 @@ class Encoder:
 
     def event(self, body: Json) -> Frame:
         """`body` is a result in the normal form."""
-        result = Downgrade(self._invocation.dialect).result(self._invocation.method, body)
+        result = self._writer.result(self._invocation.method, body)
         return self._frame(self._envelope(result=result) if self._is_rpc else result, in_stream=self.streams)
 
     def reply(self, *bodies: Json) -> list[Beat]:
@@ -46,7 +49,10 @@ class Encoder:
         # On 0.3, the Python clients read a stream's error only as an event, and the JavaScript one only as plain JSON.
         if self.streams and self._is_rpc and not (self._is_current or self._is_javascript):
             return [self.head(), self.error_event(kind, message), Ended.OK]
-        head = self._unary_head(200 if self._is_rpc or self._is_grpc else kind.http_status)
+        if self._is_grpc:
+            head = Head(200, _GRPC, is_trailers_only=True)
+        else:
+            head = self._unary_head(200 if self._is_rpc else kind.http_status)
         return [head, self._frame(self._error(kind, message), in_stream=False), Ended.OK]
 
     def _unary_head(self, status: int) -> Head:

@@ -98,11 +98,14 @@ class Deframer:
         self._splitter = Splitter(headers)
         # An immediate error comes in the head, with no trailers after it.
         self._trailers = status.only_status(headers)
-        self._is_from_the_wire = bool(self._trailers)
+        self._is_from_the_wire = self._is_trailers_only = bool(self._trailers)
+        self._has_data = False
         self._last_arrival = 0.0
 
     def feed(self, data: bytes, at: float) -> list[Frame]:
-        self._last_arrival, self._is_from_the_wire = at, self._is_from_the_wire or bool(data)
+        self._last_arrival = at
+        if data:
+            self._is_from_the_wire = self._has_data = True
         documents = (_as_json(self._codec, message) for message in self._splitter.feed(data))
         return [Frame(at, each or b"", Form.TRUNCATED if each is None else Form.MESSAGE) for each in documents]
 
@@ -118,9 +121,12 @@ class Deframer:
     def close(self, *, complete: bool = True) -> list[Frame]:
         at = self._last_arrival
         frames = [Frame(at, b"", Form.TRUNCATED)] if self._splitter.is_inside_a_message else []
-        if complete and self._is_from_the_wire and (error := status.error_in(self._trailers)):
+        error = status.error_in(self._trailers) if complete and self._is_from_the_wire else None
+        if error:
             frames.append(Frame(at, jsontext.dump({"error": error}).encode(), Form.MESSAGE))
-        if others := status.without_status(self._trailers):
+        # An error with no message before it is taken for Trailers-Only, unless a frame of trailers follows it.
+        head_came_alone = error and not (self._has_data or self._is_trailers_only)
+        if (others := status.without_status(self._trailers)) or head_came_alone:
             frames.append(trailers.as_frame(others, at))
         return frames
 
@@ -143,22 +149,41 @@ class _Enframer:
         self._codec = Codec(method, is_request=False)
         self._is_grpc = False
         self._trailers: Headers = ()
+        self._held_head: Head | None = None
+        """The head of a Trailers-Only reply, which waits for the status."""
 
     def __call__(self, beat: Beat) -> list[Beat]:
         if isinstance(beat, Head):
-            self._is_grpc = says_grpc(beat.headers)
-            self._trailers = status.only_status(beat.headers)
-            return [Head(beat.status, status.without_status(beat.headers))]
+            return self._begin(beat)
         if not self._is_grpc:
             return [beat]
         if beat is Ended.OK:
-            return [trailers.as_frame(self._trailers + status.OK * (not status.has_status(self._trailers)), 0), beat]
+            return [self._ending(), beat]
         if isinstance(beat, Ended) or beat.form is Form.BODY:
-            return [beat]
+            return self._after_the_head([beat])
         if beat.form is Form.TRAILERS:
             self._trailers += trailers.read(beat)
             return []
         return [] if status.has_status(self._trailers) else self._message(beat)
+
+    def _begin(self, head: Head) -> list[Beat]:
+        self._is_grpc = says_grpc(head.headers)
+        self._trailers = status.only_status(head.headers)
+        without_status = Head(head.status, status.without_status(head.headers))
+        if self._is_grpc and (head.is_trailers_only or self._trailers):
+            self._held_head = without_status
+            return []
+        return [without_status]
+
+    def _ending(self) -> Beat:
+        last = self._trailers if status.has_status(self._trailers) else self._trailers + status.OK
+        if head := self._held_head:
+            return Head(head.status, head.headers + last, is_trailers_only=True)
+        return trailers.as_frame(last, 0)
+
+    def _after_the_head(self, beats: list[Beat]) -> list[Beat]:
+        head, self._held_head = self._held_head, None
+        return [head, *beats] if head else beats
 
     def _message(self, frame: Frame) -> list[Beat]:
         try:
@@ -169,4 +194,4 @@ class _Enframer:
             message = self._codec.from_json(document)
         except ValueError:
             message = _UNPARSABLE
-        return [Frame(frame.at, prefixed(message))]
+        return self._after_the_head([Frame(frame.at, prefixed(message))])

@@ -1,0 +1,59 @@
+"""Conditional requests in a replay. A 304 is of use only to a client that has the body in its cache."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from a2atap.model.beats import Beat, Head
+from a2atap.model.cassettes import Cassette
+from a2atap.model.traffic import Ended, Exchange, Headers, Reply, header
+from a2atap.wire import operations as op
+from a2atap.wire.http_headers import DIGESTS, conditions_in, has_current_copy, without
+from a2atap.wire.requests import decode_request
+
+
+def with_cached_bodies(cassette: Cassette) -> Cassette:
+    """Replaces each 304 with the 200 that it stood for, if the cassette has it. The 304 becomes the `original`."""
+    full_replies: defaultdict[tuple[str, ...], list[Reply]] = defaultdict(list)
+    for exchange in cassette.exchanges:
+        reply = exchange.reply
+        if exchange.request.verb == "GET" and reply and reply.status == 200 and exchange.ended is Ended.OK:
+            full_replies[_resource(exchange)].append(reply)
+    exchanges = [
+        _with_body(each, each.reply, full_replies[_resource(each)]) if each.reply and each.reply.status == 304 else each
+        for each in cassette.exchanges
+    ]
+    return replace(cassette, exchanges=exchanges)
+
+
+def answer_conditionally(reply: list[Beat], request_headers: Headers, *, needs_body: bool) -> list[Beat] | None:
+    """The reply as this request may get it. None if there is only a 304, and that is not valid for the request.
+
+    `needs_body` prefers the full reply even for a client that has it cached.
+    """
+    head = reply[0]
+    if not isinstance(head, Head) or not head.not_modified_if:
+        return reply
+    is_cached = conditions_in(request_headers) == head.not_modified_if or has_current_copy(
+        request_headers, head.headers
+    )
+    if head.status == 304:
+        return reply if is_cached else None
+    if is_cached and not needs_body:
+        return [Head(304, without(head.headers, ("content-type", *DIGESTS))), Ended.OK]
+    return reply
+
+
+def _resource(exchange: Exchange) -> tuple[str, ...]:
+    """A peer may serve each version of A2A its own card."""
+    return exchange.peer, exchange.request.url, header(exchange.request.headers, "a2a-version")
+
+
+def _with_body(exchange: Exchange, not_modified: Reply, full_replies: list[Reply]) -> Exchange:
+    candidates = [each for each in full_replies if has_current_copy(exchange.request.headers, each.headers)]
+    if not candidates and decode_request(exchange.request).method in op.CARDS:
+        candidates = full_replies  # any recorded card answers a fetch, but a task's snapshots have an order
+    if not candidates:
+        return exchange
+    full = min(candidates, key=lambda each: (each.at > not_modified.at, abs(each.at - not_modified.at)))
+    frames = [replace(frame, at=not_modified.at) for frame in full.frames]
+    return replace(exchange, reply=replace(full, at=not_modified.at, frames=frames), original=not_modified)

@@ -1,0 +1,54 @@
+"""HTTP's rules for which replies have a body, and the headers that are only true of one exact body."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Container
+
+from a2atap.model.traffic import Headers, header
+
+DIGESTS = ("content-md5", "digest", "content-digest", "repr-digest")
+VALIDATORS = ("etag", "last-modified")
+CONDITIONS = ("if-none-match", "if-modified-since")
+
+_ENTITY_TAG = re.compile(r'(?:W/)?("[^"]*"|[^\s,]+)')
+
+
+def allows_body(status: int) -> bool:
+    return allows_content_length(status) and status != 205
+
+
+def allows_content_length(status: int) -> bool:
+    """A 304 may state the length of the body that it leaves out, but never its own."""
+    return status >= 200 and status not in (204, 304)
+
+
+def without(headers: Headers, names: Container[str]) -> Headers:
+    """`names` are in lower case."""
+    return tuple([pair for pair in headers if pair[0].lower() not in names])
+
+
+def without_wrong_digests(headers: Headers, body: bytes) -> Headers:
+    hashes = (hashlib.new(name, body, usedforsecurity=False) for name in ("md5", "sha256", "sha512"))
+    right = [base64.b64encode(each.digest()).decode() for each in hashes]
+    return tuple(
+        (name, value) for name, value in headers if name.lower() not in DIGESTS or any(each in value for each in right)
+    )
+
+
+def conditions_in(request_headers: Headers) -> Headers:
+    """The headers that make a request conditional, in a form that can be compared."""
+    return tuple([(name, value) for name in CONDITIONS if (value := header(request_headers, name))])
+
+
+def entity_tags(headers: Headers, name: str) -> set[str]:
+    """The tags in an ETag or If-None-Match header. A weak tag equals a strong one."""
+    return set(_ENTITY_TAG.findall(header(headers, name)))
+
+
+def has_current_copy(request_headers: Headers, reply_headers: Headers) -> bool:
+    """Whether a conditional request names the version that a reply carries."""
+    if cached := entity_tags(request_headers, "if-none-match"):
+        return not cached.isdisjoint(entity_tags(reply_headers, "etag"))
+    since = header(request_headers, "if-modified-since")
+    return bool(since) and since == header(reply_headers, "last-modified")

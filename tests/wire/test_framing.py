@@ -78,8 +78,9 @@ def by_the_standard(stream):
 
 @given(streams, cuts)
 def test_events_follow_the_standard_however_the_stream_is_chunked(stream, positions):
-    assert events_of(cut_at(stream, positions)) == by_the_standard(stream)
-    assert events_of([bytes([byte]) for byte in stream]) == by_the_standard(stream)
+    not_empty = [data for data in by_the_standard(stream) if data]  # the SDKs skip the others
+    assert events_of(cut_at(stream, positions)) == not_empty
+    assert events_of([bytes([byte]) for byte in stream]) == not_empty
 
 
 @given(streams, cuts, st.sampled_from(ENCODERS))

@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.grpc.status import CODES
+from a2atap.wire.protojson import read_integer
 
 HTTP_ERROR = "HttpError"
 """A failure that names no A2A error, such as a gateway's 502 page or a 401."""
+
+DOMAIN = "a2a-protocol.org"
+"""The domain of a google.rpc.ErrorInfo that names an A2A error."""
 
 REPLAY_MISS = "a2atap replay:"
 """Begins the message of the error with which a replay refuses a call."""
@@ -76,22 +80,45 @@ def error_named(name: str) -> ErrorKind | None:
 
 
 def name_error(error: Json, http_status: int, method: str, dialect: op.Dialect) -> str:
-    """The name of the error that an error object reports. An unknown code or reason is its own name."""
-    code = dig(error, "code")
-    code = code if type(code) is int else None
+    """The name of the error that an error object reports. An unknown code or reason is its own name.
+
+    A JSON-RPC code comes first, then A2A's ErrorInfo, then the status. A vendor's ErrorInfo is the last resort.
+    """
+    code = read_integer(dig(error, "code"))
     if code in _BY_CODE:
         return _BY_CODE[code]
     if code is not None and (code < 0 or (dialect.binding == "jsonrpc" and code != http_status)):
         return str(code)
-    for detail in list_at(error, "details"):
-        if reason := string_at(detail, "reason"):
-            return _BY_REASON.get(reason, reason)
+    details = list_at(error, "details") or list_at(error, "data")
+    if name := _name_by_reason([each for each in details if is_a2a_error_info(each)]):
+        return name
+    name = _name_without_details(error, code or http_status, method, dialect)
+    if name == HTTP_ERROR:
+        return _name_by_reason(details) or name
+    if name in OTHER_GRPC_STATUSES:  # such a status fits several of A2A's errors, so a known reason says more
+        return _name_by_reason([each for each in details if string_at(each, "reason") in _BY_REASON]) or name
+    return name
+
+
+def is_a2a_error_info(detail: Json) -> bool:
+    """Whether a detail is A2A's ErrorInfo and not a vendor's. One without a domain is judged by its reason."""
+    reason, domain = string_at(detail, "reason"), string_at(detail, "domain")
+    return reason is not None and (domain == DOMAIN or (domain is None and reason in _BY_REASON))
+
+
+def _name_by_reason(details: list[Json]) -> str | None:
+    reasons = [reason for each in details if (reason := string_at(each, "reason"))]
+    known = [_BY_REASON[reason] for reason in reasons if reason in _BY_REASON]
+    return next(iter(known or reasons), None)
+
+
+def _name_without_details(error: Json, http_status: int, method: str, dialect: op.Dialect) -> str:
     if dialect.binding == "grpc" and (status := string_at(error, "status")):
         return _name_by_grpc_status(status, method, string_at(error, "message") or "")
     if string_at(error, "status") == "INTERNAL":
         return "InternalError"
     if dialect.is_old_proto and method != op.GET_CARD and string_at(error, "message"):
-        return _name_by_status(code or http_status, method, error["message"])
+        return _name_by_status(http_status, method, error["message"])
     return HTTP_ERROR
 
 

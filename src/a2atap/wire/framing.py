@@ -106,5 +106,5 @@ def plain_body(headers: Headers, data: bytes) -> tuple[bytes, bool]:
 def payload_of(frame: Frame) -> bytes | None:
     """The bytes that a client would try to decode. None for a frame that is not an event."""
     if frame.form is Form.SSE:
-        return sse.data_of(frame.data)
+        return sse.data_of(frame.data) or None  # the SDKs skip empty data, which some servers send as a keep-alive
     return None if frame.form in (Form.UNFINISHED, Form.TRAILERS) else frame.data

@@ -16,7 +16,6 @@ from a2atap.wire.routes import Route, find_route
 from a2atap.wire.upgrade import EVENT_KEYS, Upgrade
 
 _METHOD_IN_BROKEN_JSON = re.compile(rb'"method"\s*:\s*"([\w/]+)"')
-_QUERY_TYPES = {"historyLength": int, "pageSize": int, "includeArtifacts": bool}
 _ABOUT_A_TASK = (op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
 
 
@@ -69,6 +68,18 @@ class Invocation:
 def path_and_query(url: str) -> tuple[str, str]:
     path, _, query = target_of(url).partition("?")
     return path, query
+
+
+def is_version_parameter(name: str) -> bool:
+    return name.lower() == "a2a-version"
+
+
+def requested_version(request: Request) -> str:
+    """The A2A-Version from the header, or else from the query (§3.6.1). Empty if there is none."""
+    if in_header := header(request.headers, "a2a-version").strip():
+        return in_header
+    query = parse_qsl(path_and_query(request.url)[1]) if "?" in request.url else ()
+    return next((value.strip() for name, value in query if is_version_parameter(name)), "")
 
 
 def _read_body(request: Request) -> tuple[Json, str | None]:
@@ -136,7 +147,7 @@ def _decode_rpc(request: Request, document: Json, problem: str | None) -> Invoca
 
 
 def _declared_version(request: Request) -> str | None:
-    declared = header(request.headers, "a2a-version").strip()
+    declared = requested_version(request)
     return ("0.3" if declared.startswith("0.") else "1.0") if declared else None
 
 
@@ -156,11 +167,8 @@ def _rest_version(request: Request, route: Route, document: Json) -> str:
 def _query_params(query: str) -> Object:
     params: Object = {}
     for name, value in parse_qsl(query, keep_blank_values=True) if query else ():
-        kind = _QUERY_TYPES.get(name)
-        if kind is int and re.fullmatch(r"-?[0-9]{1,18}", value):
-            params[name] = int(value)
-        elif kind is bool and value.lower() in ("true", "false"):
+        if name == "includeArtifacts" and value.lower() in ("true", "false"):
             params[name] = value.lower() == "true"
-        elif name.lower() != "a2a-version":
+        elif not is_version_parameter(name):
             params[name] = value
     return params

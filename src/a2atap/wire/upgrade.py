@@ -12,6 +12,7 @@ from a2atap.model.values import Json, Object, dig, list_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.cards import upgrade_card
 from a2atap.wire.casing import camel_cased
+from a2atap.wire.protojson import normalize, state_name
 
 EVENT_KEYS = ("task", "message", "statusUpdate", "artifactUpdate")
 
@@ -49,7 +50,17 @@ class Upgrade:
         self._dialect = dialect
 
     def params(self, method: str, params: Json) -> Json:
-        params = camel_cased(params)
+        params = normalize(self._reshaped_params(method, camel_cased(params)))
+        if method == op.LIST_TASKS and isinstance(params, dict) and "status" in params:
+            return params | {"status": state_name(params["status"])}
+        return params
+
+    def result(self, method: str, result: Json) -> Json:
+        if method in op.CARDS:
+            return upgrade_card(result)
+        return normalize(self._reshaped_result(method, camel_cased(result)))
+
+    def _reshaped_params(self, method: str, params: Json) -> Json:
         if self._dialect.version == "1.0" or not isinstance(params, dict):
             return params
         match method:
@@ -65,10 +76,7 @@ class Upgrade:
                 return reshape(params, {"id": "taskId", "pushNotificationConfigId": "id"})
         return params
 
-    def result(self, method: str, result: Json) -> Json:
-        if method in op.CARDS:
-            return upgrade_card(result)
-        result = camel_cased(result)
+    def _reshaped_result(self, method: str, result: Json) -> Json:
         if self._dialect.version == "1.0" and not string_at(result, "kind"):
             return result
         match method, result:
@@ -102,8 +110,9 @@ class Upgrade:
     def _configuration(self, configuration: Object) -> Object:
         webhook = dict.fromkeys(("pushNotificationConfig", "pushNotification"), "taskPushNotificationConfig")
         upgraded = reshape(configuration, webhook, drop=("blocking",))
-        # ProtoJSON leaves out false, so there an absent `blocking` means "don't wait".
-        if configuration.get("blocking", not self._dialect.is_old_proto) is False:
+        # ProtoJSON leaves out false, so there an absent or null `blocking` means "don't wait".
+        blocking = configuration.get("blocking")
+        if blocking is False or (blocking is None and self._dialect.is_old_proto):
             upgraded["returnImmediately"] = True
         return convert(upgraded, taskPushNotificationConfig=self._push_config)
 

@@ -12,6 +12,7 @@ from a2atap.model.fingerprints import MARK
 from a2atap.model.text import did_you_mean, one_line
 from a2atap.model.values import Json, Object
 from a2atap.wire.binary import from_base64
+from a2atap.wire.protojson import read_integer
 from a2atap.wire.schemas import V0_3, V1_0, Schema
 
 _MOST_FLAWS = 20
@@ -81,9 +82,8 @@ class Validator:
             return self._union(kind, value) if isinstance(value, dict) else _wrong_type(value, "an object")
         if kind == "time":
             return self._time(value)
-        if kind == "int":  # which ProtoJSON may write as a string
-            is_whole = type(value) is not bool and re.fullmatch(r"-?[0-9]+(\.0)?", str(value))
-            return () if is_whole else _wrong_type(value, "a whole number")
+        if kind == "int":
+            return _wrong_type(value, "a whole number") if read_integer(value) is None else ()
         if kind == "base64" and (not isinstance(value, str) or (from_base64(value) is None and not MARK.search(value))):
             return _wrong_type(value, "base64")
         return ()

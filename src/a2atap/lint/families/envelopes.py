@@ -7,7 +7,7 @@ from a2atap.lint.notes import Heard, Watch
 from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, Problems, Rule, on_event, on_request
 from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
-from a2atap.wire.errors import ERRORS, HTTP_ERROR, ErrorKind, error_named
+from a2atap.wire.errors import DOMAIN, ERRORS, HTTP_ERROR, ErrorKind, error_named, is_a2a_error_info
 from a2atap.wire.validation import shown
 
 ENVELOPE = Rule(
@@ -177,9 +177,9 @@ def _details(details: Json) -> Problems:
 
 def _mapping(watch: Watch, kind: ErrorKind, error: Json) -> Problems:
     is_grpc = watch.binding == "grpc"
-    if not any(string_at(each, "reason") for each in list_at(error, "details")):
+    if not any(map(is_a2a_error_info, list_at(error, "details"))):
         if watch.method in op.BY_NAME:
-            yield DETAILS(f"{kind.name} came with no ErrorInfo", "ErrorInfo")
+            yield DETAILS(f"{kind.name} came with no ErrorInfo of {DOMAIN}", "ErrorInfo")
         return
     status, wanted = (dig(error, "status"), kind.grpc_status) if is_grpc else (watch.status, kind.http_status)
     if status not in (wanted, _STATUSES_OF_1_0_0.get(kind.name)) and not watch.stream.is_sse:

@@ -1,7 +1,6 @@
 """The version that a card declares, the one that a request asks for, and the one that is spoken."""
 
 import re
-from urllib.parse import parse_qsl
 
 from a2atap.lint.families.refusals import WRONG_ERROR
 from a2atap.lint.notes import Heard, Published, Watch
@@ -9,7 +8,7 @@ from a2atap.lint.registry import CLIENT, EITHER, ERROR, PEER, WARNING, Problems,
 from a2atap.model.values import list_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.cards import known_version, major_minor
-from a2atap.wire.requests import path_and_query
+from a2atap.wire.requests import requested_version
 from a2atap.wire.validation import shown
 
 MISSING_HEADER = Rule(
@@ -108,15 +107,6 @@ _WELL_FORMED = re.compile(r"[0-9]+\.[0-9]+(\.[0-9]+[\w.+-]*)?")
 _CORE = (op.SEND, op.GET_TASK, op.CANCEL_TASK)
 
 
-def _requested(watch: Watch) -> str:
-    in_query = (
-        value
-        for name, value in parse_qsl(path_and_query(watch.exchange.request.url)[1])
-        if name.lower() == "a2a-version"
-    )
-    return (watch.header("a2a-version") or next(in_query, "")).strip()
-
-
 def _declared(watch: Watch) -> list[str]:
     """For the call's own binding, if the card has that."""
     offered = watch.interfaces
@@ -133,7 +123,7 @@ def _spelling(version: str, holder: str) -> Problems:
 
 @on_request(*op.BY_NAME)
 def _asked(watch: Watch) -> Problems:
-    requested, spoken, declared = _requested(watch), watch.version, _declared(watch)
+    requested, spoken, declared = requested_version(watch.exchange.request), watch.version, _declared(watch)
     if spoken == "0.1":
         yield OBSOLETE(f"The client called {shown(string_at(watch.document, 'method'))}")
         return
@@ -164,7 +154,7 @@ def _refused(watch: Watch, heard: Heard) -> Problems:
     error = heard.event.error
     if error != "VersionNotSupported" and not (error == "MethodNotFound" and watch.method in _CORE):
         return
-    requested, declared = _requested(watch), _declared(watch)
+    requested, declared = requested_version(watch.exchange.request), _declared(watch)
     if known_version(requested or "0.3") not in (watch.version, None):
         return  # the request's own finding names the cause
     if known_version(requested or "0.3") in declared:

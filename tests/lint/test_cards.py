@@ -70,15 +70,38 @@ def test_the_specs_canonical_form_keeps_required_and_explicit_defaults(alg):
     assert standing(verify(body)) == "unverified"
 
 
+def with_extension(**fields):
+    return card(URL, capabilities={"extensions": [{"uri": URI, **fields}]})
+
+
+@pytest.mark.parametrize(
+    "served, payload",
+    [
+        (with_extension(params={}, required=False, description=""), with_extension(params={})),
+        (with_extension(params={}, required=False), with_extension()),
+        (with_extension(params=None), with_extension()),
+        (with_extension(params={"a": "", "b": {}}, required=False), with_extension(params={"a": "", "b": {}})),
+        (card(URL, description=None, skills=None), card(URL, description="", skills=[])),
+    ],
+)
+def test_an_empty_struct_may_be_signed_and_so_may_a_required_default_that_is_not_served(served, payload):
+    body = signed(served, payload=payload)
+    forged = body | with_extension(params={"limit": 0})
+    assert [standing(verify(each, [Key(jwk())])) for each in (body, forged)] == ["valid", "invalid"]
+
+
+EMPTIES = {"extensions": [{"uri": URI, "params": {}, "required": False}, {"uri": URL, "params": {"a": [], "b": 0}}]}
+
+
 def test_what_the_python_sdk_signs():
-    body = card(URL, description="café", **SCHEMES, securityRequirements=[{"schemes": {"b": {}}}])
+    body = card(URL, description="café", capabilities=EMPTIES, **SCHEMES, securityRequirements=[{"schemes": {"b": {}}}])
     signer = create_agent_card_signer(KEYS["ES256"], {"alg": "ES256", "kid": "k1"})
     body = MessageToDict(signer(ParseDict(body, AgentCard())))
-    assert review(body, keys=[jwk()]) == (0, "valid", {"security/unsigned-fields"})
+    assert review(body, keys=[jwk()]) == (0, "valid", {"security/unsigned-fields", "extension/no-manifest"})
 
 
 def test_what_the_python_0_3_sdk_signs():
-    body = card(supportedInterfaces=None, description="café") | {
+    body = card(supportedInterfaces=None, description="café", capabilities=EMPTIES) | {
         "url": URL,
         "securitySchemes": {"b": {"type": "http", "scheme": "bearer"}},
     }
@@ -94,7 +117,7 @@ def test_what_the_python_0_3_sdk_signs():
         capture_output=True,
         text=True,
     )
-    assert review(json.loads(done.stdout), keys=[jwk()]) == (0, "valid", set())
+    assert review(json.loads(done.stdout), keys=[jwk()]) == (0, "valid", {"extension/no-manifest"})
 
 
 def test_what_the_javascript_sdk_signs():
@@ -105,13 +128,13 @@ def test_what_the_javascript_sdk_signs():
         const sign = generateAgentCardSignature(key, { alg: "ES256", kid: "k1", typ: "JOSE" });
         console.log(JSON.stringify(await sign(AgentCard.fromJSON(JSON.parse(process.env.CARD)))));
     """
-    variables = os.environ | {"KEY": pem(KEYS["ES256"]), "CARD": json.dumps(card(URL, **SCHEMES))}
+    variables = os.environ | {"KEY": pem(KEYS["ES256"]), "CARD": json.dumps(card(URL, capabilities=EMPTIES, **SCHEMES))}
     command = [sdks.program("js", "agent")[0], "--input-type=module", "-e", script]
     done = subprocess.run(command, cwd=sdks.PEERS, env=variables, capture_output=True, text=True)
     assert review(json.loads(done.stdout), keys=[jwk()]) == (
         0,
         "valid",
-        {"card/internal-scheme", "security/unsigned-fields"},
+        {"card/internal-scheme", "security/unsigned-fields", "extension/no-manifest"},
     )
 
 

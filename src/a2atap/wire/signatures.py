@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
+from itertools import product
 from typing import NamedTuple
 
 from a2atap.model import jsontext
@@ -13,7 +14,7 @@ from a2atap.model.fingerprints import MARK
 from a2atap.model.values import Json, Object, dig, list_at, members, object_at, string_at
 from a2atap.wire.binary import from_base64
 from a2atap.wire.cards import card_version, interfaces, plain_scheme, upgrade_card
-from a2atap.wire.schemas import V0_3, V1_0
+from a2atap.wire.schemas import V0_3, V1_0, Member, Members
 from a2atap.wire.validation import shown
 
 _MOST_SIGNATURES = 20
@@ -57,6 +58,19 @@ class Verdict:
     """Whose canonical form was signed."""
     unsigned: tuple[str, ...] = ()
     """The card's fields that the signed bytes leave out."""
+
+
+class _Reading(NamedTuple):
+    """One way to apply §8.4.1, on the points where signers differ."""
+
+    keeps_unknown: bool = False
+    keeps_empty_struct: bool = False
+    """Protobuf tells `params: {}` from no params, but the spec's text can be read as dropping it."""
+    adds_required: bool = False
+    """A required field is signed even when empty, and ProtoJSON then leaves it out of the card that is served."""
+
+
+_READINGS = [_Reading(*choices) for choices in product((True, False), repeat=len(_Reading._fields))]
 
 
 def verify(card: Json, keys: Sequence[Key] = ()) -> list[Verdict]:
@@ -140,17 +154,20 @@ def _forms(card: Object) -> Iterator[tuple[str, bytes]]:
     import rfc8785
 
     bare = {key: value for key, value in card.items() if key != "signatures"}
-    known = _without_defaults("AgentCard", upgrade_card(bare), keeps_strangers=False)
+    known = _without_defaults("AgentCard", upgrade_card(bare), _Reading())
+    by_the_spec = (_without_defaults("AgentCard", bare, reading) for reading in _READINGS)
     documents = [
-        ("the spec's", _without_defaults("AgentCard", bare, keeps_strangers=True)),
-        ("the spec's", _without_defaults("AgentCard", bare, keeps_strangers=False)),
+        *(("the spec's", document) for document in by_the_spec),
         ("the 1.x SDKs'", _without_empties(known)),
         ("the JavaScript SDK's", _without_empties(known | {"securitySchemes": None})),
         ("the card's own", bare),
     ]
+    tried: set[bytes] = set()  # for most cards, most of these come out the same
     for form, document in documents:
         with suppress(rfc8785.CanonicalizationError, UnicodeError):
-            yield form, rfc8785.dumps(document)
+            if (signed := rfc8785.dumps(document)) not in tried:
+                tried.add(signed)
+                yield form, signed
     if card_version(card) == "0.3":
         defaults = {"preferredTransport": "JSONRPC", "protocolVersion": "0.3.0"}
         lean = _without_empties({key: value for key, value in bare.items() if value != defaults.get(key)})
@@ -160,9 +177,9 @@ def _forms(card: Object) -> Iterator[tuple[str, bytes]]:
         yield "the Python 0.3 SDK's", json.dumps(lean, separators=(",", ":"), sort_keys=True).encode()
 
 
-def _without_defaults(kind: str, value: Json, *, keeps_strangers: bool) -> Json:
+def _without_defaults(kind: str, value: Json, reading: _Reading) -> Json:
     def inner(its_kind: str, member: Json) -> Json:
-        return _without_defaults(its_kind, member, keeps_strangers=keeps_strangers)
+        return _without_defaults(its_kind, member, reading)
 
     if kind[0] == "[" and isinstance(value, list):
         return [inner(kind[1:-1], member) for member in value]
@@ -173,13 +190,29 @@ def _without_defaults(kind: str, value: Json, *, keeps_strangers: bool) -> Json:
     if kind == "SecurityScheme" and len(value) == 1:
         value = plain_scheme(value)
     fields = V1_0.objects[kind]
-    kept: Object = {}
+    kept = _required_defaults(fields) if reading.adds_required else {}
     for key, member in value.items():
         if key not in fields:
-            kept |= {key: member} if keeps_strangers else {}
-        elif member or (member is not None and (fields[key].presence or fields[key].type in V1_0.objects)):
+            kept |= {key: member} if reading.keeps_unknown else {}
+        elif member or (member is not None and _has_presence(fields[key], reading)):
             kept[key] = inner(fields[key].type, member)
     return kept
+
+
+def _has_presence(field: Member, reading: _Reading) -> bool:
+    """Whether the field is signed even when it is empty."""
+    if field.type == "object":
+        return reading.keeps_empty_struct
+    return bool(field.presence) or field.type in V1_0.objects
+
+
+def _required_defaults(fields: Members) -> Object:
+    def default(kind: str) -> Json:
+        if kind == "string":
+            return ""
+        return [] if kind.startswith("[") else {}
+
+    return {key: default(field.type) for key, field in fields.items() if field.presence in ("!", "*")}
 
 
 def _without_empties(value: Json) -> Json:

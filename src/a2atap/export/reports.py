@@ -3,20 +3,16 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
-from hashlib import sha256
-from importlib.metadata import version
 from pathlib import Path
-from urllib.parse import quote
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
+from a2atap.export.sarif import as_sarif
 from a2atap.model import jsontext
 from a2atap.model.checks import Check, Status, tally
 from a2atap.model.errors import BadInput
 from a2atap.model.files import write_atomically
 from a2atap.model.text import inert
-from a2atap.model.urls import Origin
-from a2atap.model.values import Object
 
 
 @dataclass(frozen=True)
@@ -87,35 +83,8 @@ def _as_junit(report: Report) -> str:
 
 
 def _as_sarif(report: Report) -> str:
-    def rule_id(check: Check) -> str:
-        return check.rule or f"{report.command}/{sha256(inert(check.name).encode()).hexdigest()[:8]}"
-
-    def text(message: str) -> Object:
-        # SARIF reads brackets as links, and braces as placeholders.
-        return {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", inert(message)).replace("{", "{{").replace("}", "}}")}
-
-    def result(check: Check) -> Object:
-        path = Path(check.file or report.subject)
-        uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
-        uri = quote(report.subject, safe="/:?=&%") if Origin.of(report.subject) and not check.file else uri
-        region = {"startLine": check.line or 1, "startColumn": (check.file and check.column) or 1}
-        return {
-            "ruleId": rule_id(check),
-            "level": check.severity or ("warning" if check.passed else "error"),
-            "message": text(f"{check.name}\n{check.explanation}"),
-            "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
-        }
-
-    rules = {
-        rule_id(check): {"id": rule_id(check), "shortDescription": text(check.rule or check.name)}
-        for check in report.checks
-    }
-    run = {
-        "tool": {"driver": {"name": "a2atap", "version": version("a2atap"), "rules": list(rules.values())}},
-        "columnKind": "unicodeCodePoints",
-        "results": [result(check) for check in report.checks if _is_remarkable(check)],
-    }
-    return jsontext.dump({"version": "2.1.0", "runs": [run]}, indent=2)
+    results = [check for check in report.checks if _is_remarkable(check)]
+    return as_sarif(report.command, report.subject, report.checks, results)
 
 
 def _fence(text: str, shortest: int) -> str:

@@ -1,8 +1,10 @@
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 from support.replaying import cassette_of
 from support.scripted import scripted
@@ -58,6 +60,16 @@ def test_a_suite_that_does_not_use_it_imports_next_to_nothing():
         f"import sys\ndef test_it(): assert {loaded} == ['a2atap', 'a2atap.testing', 'a2atap.testing.plugin']"
     )
     assert "1 passed" in pytest()
+
+
+def test_it_loads_with_only_what_pytest_6_and_pluggy_0_13_have(monkeypatch):
+    def hookimpl(hookwrapper=False, optionalhook=False, tryfirst=False, trylast=False):
+        return lambda function: function
+
+    old_pytest = SimpleNamespace(hookimpl=hookimpl, fixture=lambda function: function)
+    monkeypatch.setitem(sys.modules, "pytest", old_pytest)
+    hooks = runpy.run_path(str(ROOT / "src" / "a2atap" / "testing" / "plugin.py"))
+    assert hooks["pytest_runtest_call"](item=object()) is None
 
 
 def test_a_rewrite_within_a_test_and_a_recording_of_nothing():

@@ -1,17 +1,23 @@
-"""Hooks and fixtures. pytest loads this into every suite, so it imports no more until a test asks for a tap."""
+"""Hooks and fixtures.
+
+pytest loads this into every suite. So until a test asks for a tap, it imports nothing more, and uses nothing that an
+old pytest or pluggy lacks, such as `item.stash` or `hookimpl(wrapper=True)`.
+"""
+
+from __future__ import annotations
 
 import os
 import re
 from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
     from a2atap.testing.tap import Tap
 
-_TAP: "pytest.StashKey[Tap]" = pytest.StashKey()
+_TAPS: dict[pytest.Item, Tap] = {}
 _MARKER = (
     "a2atap(peers=None, cassette=None, speed=0, ignore=(), strict=False, redact=(), secret_env=()): "
     "run the test against a cassette of its A2A peers"
@@ -38,27 +44,23 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
             item.fixturenames = ["a2atap", *(name for name in item.fixturenames if name != "a2atap")]
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
-    """The verdict comes here, not at teardown, so that a miss fails the test and is no error beside it."""
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """Runs once the test's body has passed. A miss then fails the test, where at teardown it would be an error."""
     __tracebackhide__ = True
-    tap = item.stash.get(_TAP, None)
-    try:
-        yield
-    except BaseException as error:
-        if tap and (complaints := tap.complaints(at_end=False)):
-            error.add_note(complaints)
-        raise
-    if tap and (complaints := tap.complaints(at_end=True)):
+    if (tap := _TAPS.get(item)) and (complaints := tap.complaints(at_end=True)):
         pytest.fail(complaints, pytrace=False)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.when == "call" and (tap := item.stash.get(_TAP, None)):
-        tap.test_passed = report.passed
-    return report
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any]:
+    """Adds the misses to a failure, since they may be its cause, and tells the tap how the test went."""
+    tap = _TAPS.get(item) if call.when == "call" else None
+    if tap and call.excinfo and (misses := tap.complaints(at_end=False)) not in str(call.excinfo.value):
+        call.excinfo.value.add_note(misses)
+    outcome = yield
+    if tap and outcome.excinfo is None:
+        tap.test_passed = outcome.get_result().passed
 
 
 @pytest.fixture
@@ -68,12 +70,14 @@ def a2atap_peers() -> dict[str, str]:
 
 
 @pytest.fixture
-def a2atap(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> "Iterator[Tap]":
+def a2atap(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[Tap]:
     """A tap that replays this test's cassette, or records it."""
     from a2atap.model.errors import TapError
     from a2atap.proxy.config import url_variable
     from a2atap.testing.tap import Options, Tap
 
+    if not hasattr(request, "path"):
+        pytest.fail(f"The a2atap fixture needs pytest 7 or later, and this is pytest {pytest.__version__}.", False)
     markers = list(request.node.iter_markers("a2atap"))
     given = {name: value for marker in reversed(markers) for name, value in marker.kwargs.items()}
     if any(marker.args for marker in markers) or not given.keys() <= Options.__annotations__.keys():
@@ -91,12 +95,13 @@ def a2atap(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> "
         pytest.fail(f"There is no cassette {cassette}. Record it with --a2atap-record=once, and commit it.", False)
     folder = request.getfixturevalue("tmp_path_factory").mktemp("a2atap")
     try:
-        request.node.stash[_TAP] = tap = Tap(folder, cassette, peers, options)
+        _TAPS[request.node] = tap = Tap(folder, cassette, peers, options)
     except TapError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     for name, url in tap.urls.items():
         monkeypatch.setenv(url_variable(name), url)
     yield tap
+    del _TAPS[request.node]
     if complaints := tap.close():
         pytest.fail(complaints, pytrace=False)
 

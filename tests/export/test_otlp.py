@@ -7,17 +7,23 @@ import re
 import socket
 import ssl
 import threading
+import time
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
 import trustme
-from google.protobuf.json_format import ParseDict
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from google.protobuf.json_format import MessageToDict, ParseDict
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 
 from a2atap.export import backlog, collector
 from a2atap.export.backlog import Backlog
 from a2atap.export.collector import Collector
+from a2atap.export.endpoint import Endpoint
 from a2atap.export.otlp import BATCH, document
 from a2atap.model.errors import BadInput
 from a2atap.model.text import inert
@@ -26,7 +32,7 @@ from a2atap.store.recording import Recording
 from support.cli import Tap, forward
 from support.recordings import DB, on_disk, record, recording, rows
 from support.scripted import call, scripted
-from support.traffic import CUT, card, fetch_card, lifecycle, message, poll, send, stream, task
+from support.traffic import CUT, card, error, fetch_card, lifecycle, message, poll, send, stream, task
 from support.waiting import wait_for
 
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
@@ -139,13 +145,16 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         server.heard.append((self.path, self.headers))
+        server.times.append(time.time())
         server.is_awake.wait(60)
-        status, reply = server.replies.pop(0) if server.replies else (server.status, b"{}")
+        status, reply, *headers = server.replies.pop(0) if server.replies else (server.status, b"{}")
         if status == 200:
             server.documents.append(body)
         with contextlib.suppress(OSError):
             self.send_response_only(status, self.headers["Authorization"])  # as careless as a collector can be
             self.send_header("Location", server.location)
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(reply)
 
@@ -156,7 +165,7 @@ class _Handler(BaseHTTPRequestHandler):
 def serve(monkeypatch):
     """Starts a collector that gives `replies`, and then `status` for ever."""
     monkeypatch.setattr(collector, "PERIOD_SECONDS", 0.02)
-    for name in ("HEADERS", "TRACES_HEADERS", "CERTIFICATE", "TRACES_CERTIFICATE"):
+    for name in ("HEADERS", "TRACES_HEADERS", "CERTIFICATE", "TRACES_CERTIFICATE", "PROTOCOL", "TRACES_PROTOCOL"):
         monkeypatch.delenv(f"OTEL_EXPORTER_OTLP_{name}", raising=False)
     with contextlib.ExitStack() as stack:
 
@@ -164,6 +173,7 @@ def serve(monkeypatch):
             server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), _Handler))
             server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
             vars(server).update(replies=list(replies), status=status, location=location, heard=[], documents=[])
+            server.times = []
             server.url, server.is_awake = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}", threading.Event()
             server.is_awake.set()
             threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -217,6 +227,68 @@ def test_an_outage_loses_nothing(trip, serve):
         wait_for(lambda: server.documents, "the third try")
     assert len(spans_in(*server.documents)) == 10
     assert warnings == [f"spans for {server.url} will be sent again: it answered {status}." for status in (503, 429)]
+
+
+def test_protobuf_carries_what_the_file_has(trip, serve, export, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/protobuf")
+    partly = ExportTraceServiceResponse(partial_success={"rejected_spans": 3}).SerializeToString()
+    server = serve((200, partly, ("Content-Type", "application/x-protobuf")))
+    assert "3 of 10 spans did not reach" in deliver(server.url)
+    assert server.heard[0][1]["Content-Type"] == "application/x-protobuf"
+    sent = MessageToDict(ExportTraceServiceRequest.FromString(server.documents[0]), use_integers_for_enums=True)
+    in_hex = re.sub(r'(?<=Id": ")[^"]+', lambda found: base64.b64decode(found[0]).hex(), json.dumps(sent))
+    assert spans_in(in_hex) == spans_in(export("otlp").read_text())
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "advice"),
+    [
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "", "http/protobuf"),
+        ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/json", "http/protobuf"),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf", "http/json"),
+    ],
+)
+def test_a_415_names_the_variable_to_set(trip, serve, monkeypatch, variable, value, advice):
+    monkeypatch.setenv(variable, value)
+    assert f"Set {variable}={advice}." in deliver(serve(status=415).url)
+
+
+@pytest.mark.parametrize(("value", "cause"), [("grpc", "asks for gRPC"), ("protobuf", "names no OTLP protocol")])
+def test_another_protocol_is_refused_at_the_start(serve, monkeypatch, value, cause):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", value)
+    with pytest.raises(BadInput, match=f"OTEL_EXPORTER_OTLP_PROTOCOL {cause}"):
+        Collector(serve().url, print)
+
+
+def test_retry_after_is_obeyed_at_the_end_of_a_run_too(trip, serve):
+    server = serve((429, b"", ("Retry-After", "1")))
+    assert "did not reach" not in deliver(server.url)
+    assert server.times[1] - server.times[0] >= 1 and len(spans_in(*server.documents)) == 10
+
+
+def test_a_long_retry_after_is_not_cut_short_and_does_not_hold_up_the_end(trip, serve):
+    server = serve((503, b"", ("Retry-After", "3600")))
+    assert "10 of 10 spans did not reach" in deliver(server.url) and len(server.heard) == 1
+
+
+def test_retry_after_is_seconds_or_a_date_and_is_bounded(serve):
+    in_a_minute, past = formatdate(time.time() + 60, usegmt=True), "Sun Nov  6 08:49:37 1994"
+    waits = {"7": 7, "9" * 400: 300, in_a_minute: pytest.approx(50, abs=10), past: 0, "soon": None, "-1": None}
+    server = serve(*((503, b"", ("Retry-After", written)) for written in waits))
+    with contextlib.closing(Endpoint(server.url)) as endpoint:
+        assert {written: endpoint.post("{}", 0).retry_after for written in waits} == waits
+
+
+def test_only_a_failed_span_has_an_error_type(export):
+    record(send(task("COMPLETED")), send(task("FAILED", id="t2")), send(error(-32001)), send(b"", status=None))
+    types = {handle: span.facts.get("error.type") for handle, span in spans_in(export("otlp").read_text()).items()}
+    assert types == {
+        **dict.fromkeys(("c1", "d1", "c2")),
+        "d2": "failed",
+        **dict.fromkeys(("c3", "d3"), "TaskNotFound"),
+        **dict.fromkeys(("c4", "d4"), "peer-closed"),
+    }
 
 
 def test_a_dead_collector_is_reported_with_what_it_missed(trip, serve):

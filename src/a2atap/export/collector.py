@@ -81,8 +81,21 @@ class Collector:
             if receipt.trouble and not self._stopping.is_set():
                 fate = "will be sent again" if receipt.is_worth_retrying else "are dropped"
                 self._warn(f"spans for {self._endpoint.origin} {fate}: {receipt.trouble}.")
-            if is_last_try or not receipt.is_worth_retrying:
-                return not receipt.is_worth_retrying
-            self._stopping.wait(pause)
-            pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+            if not receipt.is_worth_retrying:
+                return True
+            if receipt.retry_after is not None:
+                if not self._wait_as_asked(max(receipt.retry_after, PERIOD_SECONDS)):
+                    return False
+            elif is_last_try:
+                return False
+            else:
+                self._stopping.wait(pause)
+                pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
         return False
+
+    def _wait_as_asked(self, seconds: float) -> bool:
+        """The end of the run does not shorten a Retry-After. False if it leaves too long a wait."""
+        resume_at = time.monotonic() + seconds
+        self._stopping.wait(seconds)
+        remaining = resume_at - time.monotonic()
+        return remaining < PATIENCE_SECONDS and not self._abandoned.wait(remaining)

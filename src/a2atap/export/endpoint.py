@@ -3,7 +3,9 @@
 import os
 import re
 import ssl
+import time
 from contextlib import closing
+from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
@@ -17,6 +19,9 @@ from a2atap.model.values import dig
 
 _TIMEOUT = httpx.Timeout(10).as_dict()
 _LONGEST_REPLY = 2**16
+_LONGEST_RETRY_AFTER = 300
+_JSON, _PROTOBUF = "application/json", "application/x-protobuf"
+_CONTENT_TYPES = {"http/json": _JSON, "http/protobuf": _PROTOBUF}
 _TRY_LATER = (429, 502, 503, 504)
 _HINTS = {
     **dict.fromkeys((301, 302, 303, 307, 308), ", a redirect, which is not followed"),
@@ -30,26 +35,33 @@ class Receipt(NamedTuple):
     accepted: int
     trouble: str | None = None
     is_worth_retrying: bool = False
+    retry_after: float | None = None
+    """The seconds that the collector asked us to wait."""
 
 
 class Endpoint:
     def __init__(self, url: str) -> None:
         self.origin, self._url = _address(url)
         self._headers = httpx.Headers(_basic_auth(url) | _headers_in_environment())
-        self._headers["content-type"] = "application/json"
+        variable, protocol = _protocol()
+        self._headers["content-type"] = _CONTENT_TYPES[protocol]
+        [other] = _CONTENT_TYPES.keys() - {protocol}
+        self._hints = _HINTS | {415: f", so it does not take {protocol}. Set {variable}={other}"}
         # A bare transport heeds no proxy variable, follows no redirect and logs no URL. So credentials go only here,
         # and never back through the tap, at which those variables may point.
         self._transport = httpx.HTTPTransport(verify=_trust())
 
     def post(self, document: str, spans: int) -> Receipt:
+        """`document` is an ExportTraceServiceRequest in OTLP's JSON, with that many spans."""
         request = httpx.Request(
-            "POST", self._url, headers=self._headers, content=document.encode(), extensions={"timeout": _TIMEOUT}
+            "POST", self._url, headers=self._headers, content=self._encoded(document), extensions={"timeout": _TIMEOUT}
         )
         try:
             with closing(self._transport.handle_request(request)) as response:
                 if not response.is_success:
                     status = response.status_code
-                    return Receipt(0, f"it answered {status}{_HINTS.get(status, '')}", status in _TRY_LATER)
+                    trouble = f"it answered {status}{self._hints.get(status, '')}"
+                    return Receipt(0, trouble, status in _TRY_LATER, _retry_after(response))
                 rejected = min(_rejected(response), spans)
         except httpx.TimeoutException:
             return Receipt(0, "it is too slow", is_worth_retrying=True)
@@ -61,6 +73,13 @@ class Endpoint:
 
     def close(self) -> None:
         self._transport.close()
+
+    def _encoded(self, document: str) -> bytes:
+        if self._headers["content-type"] == _JSON:
+            return document.encode()
+        from a2atap.export.otlp_protobuf import encode_request
+
+        return encode_request(document)
 
 
 def _address(url: str) -> tuple[Origin, httpx.URL]:
@@ -92,6 +111,18 @@ def _setting(name: str) -> tuple[str, str]:
     return variable, os.environ.get(variable, "")
 
 
+def _protocol() -> tuple[str, str]:
+    variable, written = _setting("PROTOCOL")
+    protocol = written.strip().lower() or "http/json"
+    if protocol not in _CONTENT_TYPES:
+        cause = "asks for gRPC, which --otlp does not speak" if protocol == "grpc" else "names no OTLP protocol"
+        raise BadInput(
+            f"{variable} {cause}.\n"
+            "Set it to http/protobuf or http/json, and give --otlp the collector's HTTP port, usually 4318."
+        )
+    return variable, protocol
+
+
 def _headers_in_environment() -> dict[bytes, bytes]:
     variable, text = _setting("HEADERS")
     headers = {}
@@ -118,12 +149,31 @@ def _trust() -> ssl.SSLContext:
     return context
 
 
+def _retry_after(response: httpx.Response) -> float | None:
+    """The header has either seconds or a date. One that is unreadable counts as absent."""
+    written = response.headers.get("retry-after", "").strip()
+    try:
+        if written.isdecimal():
+            seconds = float(written)
+        elif date := parsedate_tz(written):
+            seconds = mktime_tz(date) - time.time()
+        else:
+            return None
+    except (ValueError, OverflowError):
+        return None
+    return min(max(seconds, 0), _LONGEST_RETRY_AFTER)
+
+
 def _rejected(response: httpx.Response) -> int:
     """A collector that takes only some of the spans says so in a reply of 200."""
     body = b""
     for chunk in response.iter_raw():
         if len(body := body + chunk) > _LONGEST_REPLY:
             return 0
+    if response.headers.get("content-type", "").startswith(_PROTOBUF):
+        from a2atap.export.otlp_protobuf import rejected_spans
+
+        return max(rejected_spans(body), 0)
     try:
         return max(int(dig(jsontext.parse(body), "partialSuccess", "rejectedSpans") or 0), 0)
     except (ValueError, TypeError):

@@ -73,7 +73,7 @@ def _span(row: Row, name: str, place: Place, end: float, facts: Object, failure:
         "kind": _CLIENT,
         "startTimeUnixNano": str(round(row.began * 1e6) * 1000),
         "endTimeUnixNano": str(round(max(end, row.began) * 1e6) * 1000),
-        "attributes": _attributes(facts),
+        "attributes": _attributes(facts | {"error.type": failure and failure[:_LONGEST_NAME]}),
         "status": {"code": _ERROR, "message": _text(failure, _LONGEST_NAME)} if failure else {},
     }
     return Span(row["peer"], jsontext.dump(span))

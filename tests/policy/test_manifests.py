@@ -1,27 +1,22 @@
 import asyncio
 import json
-import os
 import shutil
 from pathlib import Path
 
 import psutil
 import pytest
 
-from a2atap.model.beats import Head
 from a2atap.model.errors import BadInput
-from a2atap.model.traffic import Ended, Frame
 from a2atap.policy.evaluation import Policy
 from a2atap.policy.handoffs import Handoff
 from a2atap.policy.manifest import read_manifest
 from a2atap.wire.requests import decode_request
 from support.cli import a2atap
-from support.policies import manifest, rule
+from support.policies import MICROSOFTS, manifest, needs_opa, rule, ruling
 from support.replaying import request_of
 from support.sdks import ROOT
 from support.traffic import Step, chunk, error, lifecycle, message, result, rpc, send, stream, task, update
 
-needs_opa = pytest.mark.skipif(not shutil.which(os.environ.get("ACS_OPA_PATH", "opa")), reason="there is no opa")
-MICROSOFTS = {"policy": {"id": "p"}, "policy_target": "$.tool_call.args", "tool_name_from": "$.tool_call.name"}
 TOOLS = {"shop": {"type": "Tool", "id": "shop", "security_labels": ["external"]}}
 REGO = """
 package gate
@@ -31,16 +26,6 @@ verdict := {"decision": "deny", "reason": "no ink"} if {
     contains(input.policy_target.value.message.parts[0].text, "ink")
 }
 """
-
-
-def ruling(path, step=None, peer="shop"):
-    step = step or send(task("COMPLETED", "Paper."), "some ink")
-    policy, handoff = Policy(read_manifest(path)), Handoff(peer, "user", decode_request(request_of(step)))
-    handoff.take(Head(200, tuple(step.reply_headers.items())))
-    for beat in [*(Frame(0, each) for each in step.chunks), Ended.OK]:
-        handoff.take(beat)
-    (found,) = asyncio.run(policy.before(handoff)) + asyncio.run(policy.after(handoff))
-    return found
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,24 @@
 """ACS manifests."""
 
+import asyncio
 import json
+import os
+import shutil
 from pathlib import Path
+
+import pytest
+
+from a2atap.model.beats import Head
+from a2atap.model.traffic import Ended, Frame
+from a2atap.policy.evaluation import Policy
+from a2atap.policy.handoffs import Handoff
+from a2atap.policy.manifest import read_manifest
+from a2atap.wire.requests import decode_request
+from support.replaying import request_of
+from support.traffic import send, task
+
+needs_opa = pytest.mark.skipif(not shutil.which(os.environ.get("ACS_OPA_PATH", "opa")), reason="there is no opa")
+MICROSOFTS = {"policy": {"id": "p"}, "policy_target": "$.tool_call.args", "tool_name_from": "$.tool_call.name"}
 
 
 def rule(field, op, value, decision="deny"):
@@ -17,3 +34,13 @@ def manifest(*rules, at="pre_tool_call", policy=None, point=None, **more):
     }
     Path("acs.yaml").write_text(json.dumps(body | more, indent=1))
     return Path("acs.yaml")
+
+
+def ruling(path, step=None, peer="shop"):
+    step = step or send(task("COMPLETED", "Paper."), "some ink")
+    policy, handoff = Policy(read_manifest(path)), Handoff(peer, "user", decode_request(request_of(step)))
+    handoff.take(Head(200, tuple(step.reply_headers.items())))
+    for beat in [*(Frame(0, each) for each in step.chunks), Ended.OK]:
+        handoff.take(beat)
+    (found,) = asyncio.run(policy.before(handoff)) + asyncio.run(policy.after(handoff))
+    return found

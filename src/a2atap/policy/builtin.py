@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from a2atap.model.errors import BadInput
 from a2atap.model.values import Json, Object
-
-type Steps = tuple[str, ...]
+from a2atap.policy.spellings import NameKind, Steps, in_0_3_shape, name_kind, spellings
 
 DECISIONS = ("allow", "warn", "deny", "escalate")
 ROOTS = ("intervention_point", "policy_target", "snapshot", "tool", "annotations")
@@ -16,15 +15,13 @@ ABSENT = object()
 
 _COMPARISONS: dict[str, Callable[[Json, Json], bool]] = {
     "equals": lambda found, value: found == value,
-    "not_equals": lambda found, value: found != value,
     "in": lambda found, value: found in (value or ()),
-    "not_in": lambda found, value: found not in (value or ()),
     "contains": lambda found, value: found is not None and value in found,
-    "not_contains": lambda found, value: found is None or value not in found,
     "startswith": lambda found, value: isinstance(found, str) and found.startswith(value),
     "endswith": lambda found, value: isinstance(found, str) and found.endswith(value),
 }
-OPERATORS = (*_COMPARISONS, "exists", "absent")
+_NEGATIONS = {"not_equals": "equals", "not_in": "in", "not_contains": "contains"}
+OPERATORS = (*_COMPARISONS, *_NEGATIONS, "exists", "absent")
 
 
 class Unevaluable(Exception):
@@ -59,18 +56,40 @@ class BuiltinRule:
     name: str
     field: str
     steps: Steps
+    """From the root of the facts."""
+    snapshot_path: Steps
+    """Where in the snapshot they lead. Empty if they lead elsewhere."""
     operator: str
     value: Json
     decision: str
     description: str
 
+    @property
+    def name_kind(self) -> NameKind | None:
+        """Set if the rule compares a method, a state or a role."""
+        return None if self.operator in ("exists", "absent") else name_kind(self.snapshot_path)
+
+    @property
+    def texts(self) -> list[str]:
+        """The strings in its value."""
+        values = self.value if isinstance(self.value, list) else [self.value]
+        return [each for each in values if isinstance(each, str)]
+
     def matches(self, facts: Object) -> bool:
         """A field that is absent matches only `absent`."""
         found = follow(facts, self.steps)
-        if found is ABSENT or self.operator not in _COMPARISONS:
+        if found is ABSENT and (older := in_0_3_shape(facts["snapshot"], self.snapshot_path)):
+            found = follow(*older)
+        if found is ABSENT or self.operator in ("exists", "absent"):
             return self.operator == ("absent" if found is ABSENT else "exists")
+        return self.holds_for(found)
+
+    def holds_for(self, found: Json) -> bool:
+        """A name passes a comparison if any of its spellings does, and a negated one if none does."""
+        kind, compare = self.name_kind, _COMPARISONS[_NEGATIONS.get(self.operator, self.operator)]
+        candidates = spellings(kind, found, self.texts) if kind and isinstance(found, str) else [found]
         try:
-            return _COMPARISONS[self.operator](found, self.value)
+            return any(compare(each, self.value) for each in candidates) != (self.operator in _NEGATIONS)
         except TypeError:
             raise Unevaluable(
                 f"the rule {self.name} can't apply {self.operator} to the value of {self.field}"

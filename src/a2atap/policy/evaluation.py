@@ -43,7 +43,8 @@ class Policy:
 
     async def _rule(self, point: Point, handoff: Handoff) -> Ruling:
         try:
-            facts = self._facts(point, handoff.snapshot(with_reply=point.name in AFTER_REPLY))
+            snapshot = handoff.snapshot(with_reply=point.name in AFTER_REPLY)
+            facts = self._facts(point, point.policy.respelt(snapshot) if isinstance(point.policy, Rego) else snapshot)
             async with self._turns:
                 decision = await point.policy.decide(facts)
         except Exception as error:

@@ -1,6 +1,7 @@
 """Reads a manifest, in a2a-testbed's dialect or in Microsoft's. What a2atap could not honour is refused."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ from a2atap.model.errors import BadInput
 from a2atap.model.text import did_you_mean
 from a2atap.model.values import Object
 from a2atap.model.yamlfile import YamlFile
-from a2atap.policy.builtin import DECISIONS, OPERATORS, ROOTS, Builtin, BuiltinRule, Steps, steps_of
-from a2atap.policy.handoffs import ANSWERED, ASKED
+from a2atap.policy.builtin import DECISIONS, OPERATORS, ROOTS, Builtin, BuiltinRule, Unevaluable, steps_of
+from a2atap.policy.handoffs import ANSWERED, ASKED, READINGS
 from a2atap.policy.rego import Rego
+from a2atap.policy.spellings import NAMES, Steps, current_name
+from a2atap.wire import operations as op
 
 VERSION = "0.3.1-beta"
 AFTER_REPLY = ("post_tool_call", "output")
@@ -33,6 +36,10 @@ class Point:
     target_steps: Steps
     target_kind: str | None
     tool_name_from: Steps | None
+
+    @property
+    def rules(self) -> tuple[BuiltinRule, ...]:
+        return self.policy.rules if isinstance(self.policy, Builtin) else ()
 
 
 @dataclass
@@ -70,14 +77,16 @@ def read_manifest(path: Path) -> Manifest:
         file.as_json(file.mapping(root, "metadata")),
         is_microsofts,
         {name: _point(file, declared, name, policies) for name in declared},
-        {str(name): _tool(file, tools, name) for name in tools},
+        {str(name): _tool(file, tools, name, is_microsofts=is_microsofts) for name in tools},
     )
     if (version := root.get(_VERSION_KEY, VERSION)) != VERSION:
         manifest.remarks.append(f"it declares the version {version}, and is read as {VERSION}.")
     if unseen := [name for name in declared if name in UNSEEN]:
         manifest.remarks.append(f"{', '.join(unseen)} can't be seen on the wire, and will not be evaluated.")
     manifest.remarks += dict.fromkeys(
-        each for point in manifest.points.values() for each in _dead_paths(point, manifest.tools)
+        each
+        for point in manifest.points.values()
+        for each in (*_dead_paths(point, manifest.tools), *_dead_names(point))
     )
     return manifest
 
@@ -92,14 +101,35 @@ def _dead_paths(point: Point, tools: dict[str, Object]) -> Iterator[str]:
         ("tool",): {key for tool in tools.values() for key in tool},
     }
     target = ("snapshot", *point.target_steps)
-    fields = [rule.steps for rule in point.policy.rules] if isinstance(point.policy, Builtin) else []
-    fields = [(*target, *each[2:]) if each[:2] == ("policy_target", "value") else each for each in fields]
+    fields = [_resolved(rule.steps, point.target_steps) for rule in point.rules]
     paths = dict.fromkeys([target, ("snapshot", *(point.tool_name_from or ())), *fields])
     for path in paths if point.name not in UNSEEN else ():
         for depth in range(1, len(path)):
             if (keys := known.get(path[:depth])) and path[depth] not in keys:
                 missing = ".".join(path[1 : depth + 1])
                 yield f"at {point.name}, the {path[0]} has no {missing}. {did_you_mean(path[depth], keys)}"
+
+
+def _dead_names(point: Point) -> Iterator[str]:
+    """Rules about a method, a state or a role that is misspelt, or that never comes to this point."""
+    for rule in point.rules if point.name not in UNSEEN else ():
+        if (kind := rule.name_kind) is None:
+            continue
+        subject, names = f"at {point.name}, the rule {rule.name}", list(NAMES[kind])
+        is_whole = rule.operator in ("equals", "not_equals") or isinstance(rule.value, list)
+        unknown = [each for each in rule.texts if is_whole and current_name(kind, each) is None]
+        for each in unknown:
+            yield f"{subject} has {each}, which is no {kind}. {did_you_mean(each, [*names, *NAMES[kind].values()])}"
+        if kind == "method":
+            names = [*op.SENDS, *READINGS] if point.name in AFTER_REPLY else [*op.SENDS]
+        with suppress(Unevaluable):  # such a rule denies every call, which nobody can miss
+            if not (unknown or any(map(rule.holds_for, names))):
+                yield f"{subject} can never match. The {kind} there is one of {', '.join(names)}."
+
+
+def _resolved(field: Steps, target: Steps) -> Steps:
+    """The same field, reached through the snapshot if it is in the policy target."""
+    return ("snapshot", *target, *field[2:]) if field[:2] == ("policy_target", "value") else field
 
 
 def _supported(file: YamlFile, mapping: Any, keys: tuple[str, ...]) -> Any:
@@ -111,9 +141,10 @@ def _supported(file: YamlFile, mapping: Any, keys: tuple[str, ...]) -> Any:
     return mapping
 
 
-def _tool(file: YamlFile, tools: Any, name: Any) -> Object:
+def _tool(file: YamlFile, tools: Any, name: Any, *, is_microsofts: bool) -> Object:
     entry = file.as_json(file.mapping(tools, name))
-    return {"name": entry.get("id", str(name)), "clearance": None, "security_labels": [], **entry}
+    tool = {"name": entry.get("id", str(name)), "clearance": None, "security_labels": [], **entry}
+    return tool | {"name": str(name)} if is_microsofts else tool
 
 
 def _point(file: YamlFile, declared: Any, name: str, policies: Any) -> Point:
@@ -124,12 +155,13 @@ def _point(file: YamlFile, declared: Any, name: str, policies: Any) -> Point:
         *((binding, "id") if is_microsofts else (entry, "policy")), [*map(str, policies)], required=True
     )
     target = file.text(entry, "policy_target", required=is_microsofts) or "$"
+    target_steps = _steps(file, entry, "policy_target") or ()
     return Point(
         name,
         policy_name,
-        _policy(file, file.mapping(policies, policy_name), binding),
+        _policy(file, file.mapping(policies, policy_name), binding, target_steps),
         target,
-        _steps(file, entry, "policy_target") or (),
+        target_steps,
         file.text(entry, "policy_target_kind") or (None if is_microsofts else "snapshot"),
         _steps(file, entry, "tool_name_from"),
     )
@@ -140,7 +172,7 @@ def _steps(file: YamlFile, holder: Any, key: str) -> Steps | None:
         return steps_of(path) if (path := file.text(holder, key)) else None
 
 
-def _policy(file: YamlFile, entry: Any, binding: Any) -> Builtin | Rego:
+def _policy(file: YamlFile, entry: Any, binding: Any, target: Steps) -> Builtin | Rego:
     kind = file.text(entry, "type") or "builtin"
     if kind == "rego":
         _supported(file, entry, ("type", "description", "bundle", "query", "data", "data_paths"))
@@ -155,10 +187,10 @@ def _policy(file: YamlFile, entry: Any, binding: Any) -> Builtin | Rego:
     _supported(file, entry, ("type", "description", "rules", "default_decision"))
     rules = file.sequence(entry, "rules")
     default = file.choice(entry, "default_decision", DECISIONS) or "allow"
-    return Builtin(tuple(_rule(file, file.mapping(rules, index)) for index in range(len(rules))), default)
+    return Builtin(tuple(_rule(file, file.mapping(rules, index), target) for index in range(len(rules))), default)
 
 
-def _rule(file: YamlFile, entry: Any) -> BuiltinRule:
+def _rule(file: YamlFile, entry: Any, target: Steps) -> BuiltinRule:
     file.check_keys(entry, ("name", "field", "op", "value", "decision", "description"))
     written, operator = file.text(entry, "field", required=True), file.choice(entry, "op", OPERATORS, required=True)
     steps = _steps(file, entry, "field") or ()
@@ -166,10 +198,12 @@ def _rule(file: YamlFile, entry: Any) -> BuiltinRule:
         raise file.mistake(f"a field begins with one of {', '.join(ROOTS)}.", entry, "field", in_value=True)
     if "value" not in entry and operator not in ("exists", "absent"):
         raise file.mistake(f"{operator} needs a value.", entry, "op")
+    resolved = _resolved(steps, target)
     return BuiltinRule(
         file.text(entry, "name", required=True),
         written,
         steps,
+        resolved[1:] if resolved[0] == "snapshot" else (),
         operator,
         file.as_json(entry.get("value")),
         file.choice(entry, "decision", DECISIONS) or "deny",

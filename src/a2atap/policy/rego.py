@@ -3,17 +3,21 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from a2atap.model.errors import BadInput
 from a2atap.model.text import one_line
 from a2atap.model.values import Json, Object, dig, list_at, string_at
 from a2atap.policy.builtin import DECISIONS, Decision, Unevaluable
+from a2atap.policy.spellings import METHOD_HOLDERS, current_name
 
 _SECONDS = 10
+_STRING_OR_COMMENT = re.compile(r'"((?:[^"\\\n]|\\.)*)"|`([^`]*)`|#.*')
 
 
 def find_opa() -> str:
@@ -38,6 +42,21 @@ class Rego:
             raise BadInput(f"cannot run opa: {error}.") from None
         if done.returncode and "eval_" not in done.stdout:
             raise BadInput(f"opa refuses the policy: {one_line(_complaint(done.stdout) or done.stderr, 400)}")
+
+    def respelt(self, snapshot: Object) -> Object:
+        """The snapshot with its method as this policy spells it, since opa compares strings as they are."""
+        method = snapshot["tool_call"]["method"]
+        spelling = self._method_spellings.get(method, method)
+        return snapshot | {key: snapshot[key] | {"method": spelling} for key in METHOD_HOLDERS}
+
+    @cached_property
+    def _method_spellings(self) -> dict[str, str]:
+        """By 1.0 name, for the methods that the policy's files have only in another spelling."""
+        files = [file for source in self.sources for file in (source, *source.rglob("*")) if file.is_file()]
+        texts = (file.read_text("utf-8", "replace") for file in files if file.suffix in (".rego", ".json"))
+        strings = {quoted or raw for text in texts for quoted, raw in _STRING_OR_COMMENT.findall(text)}
+        names = ((current_name("method", each), each) for each in sorted(strings, reverse=True))
+        return {name: spelling for name, spelling in names if name and name not in strings}
 
     async def decide(self, facts: Object) -> Decision:
         pipe = asyncio.subprocess.PIPE

@@ -78,6 +78,17 @@ def test_an_old_format_is_migrated_by_a_recorder_but_only_in_a_copy_by_a_reader(
     assert sql("SELECT peer, user_version FROM calls, pragma_user_version") == [("new", released + 1)]
 
 
+def test_the_empty_events_of_a_format_2_recording_do_not_count_as_unreadable():
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "format-2-empty-event.db", DB)
+    assert [(each["call"], each["kind"]) for each in rows("events")] == [
+        *(("c1", kind) for kind in ("task", "status", "artifact", "status")),
+        ("c2", "undecodable"),
+    ]
+    record()
+    assert sql("SELECT count(*) FROM frames WHERE exchange = 1") == [(6,)]
+    assert sql("SELECT first_event_at FROM calls") == sql("SELECT min(at) FROM events GROUP BY call")
+
+
 def test_a_failed_migration_leaves_the_file_as_it_was(monkeypatch):
     record(STEP)
     steps = [lambda db: db.execute("DELETE FROM calls"), lambda db: db.execute("nonsense")]

@@ -3,6 +3,9 @@
 import sqlite3
 from collections.abc import Callable
 
+from a2atap.model.traffic import Form
+from a2atap.wire import sse
+
 
 def _add_rulings(db: sqlite3.Connection) -> None:
     db.execute("""
@@ -14,7 +17,28 @@ def _add_rulings(db: sqlite3.Connection) -> None:
     """)
 
 
-STEPS: list[Callable[[sqlite3.Connection], None]] = [_add_rulings]
+def _drop_empty_events(db: sqlite3.Connection) -> None:
+    """An SSE block with empty data is not an event, but format 2 has a row for it. Its frame stays."""
+    unread = db.execute(
+        """
+        SELECT id, call, data FROM events JOIN frames USING (id)
+        WHERE kind IN ('undecodable', 'error', 'other') AND form = ?
+        """,
+        (Form.SSE,),
+    )
+    empty = [(event, call) for event, call, data in unread if sse.data_of(data) == b""]
+    db.executemany("DELETE FROM events WHERE id = ?", [(event,) for event, _ in empty])
+    db.executemany(
+        """
+        UPDATE calls SET first_event_at = (
+            SELECT min(events.at) FROM frames JOIN events USING (id) WHERE exchange = calls.id
+        ) WHERE id = ?
+        """,
+        {(call,) for _, call in empty},
+    )
+
+
+STEPS: list[Callable[[sqlite3.Connection], None]] = [_add_rulings, _drop_empty_events]
 """Step n, counting from 1, takes format n to n + 1. Steps are only added, each with a fixture of the old format."""
 
 

@@ -18,6 +18,10 @@ def entries(path):
     return json.loads(path.read_text())["log"]["entries"]
 
 
+def versions(path):
+    return [(each["request"]["httpVersion"], each["response"]["httpVersion"]) for each in entries(path)]
+
+
 def test_mitmproxy_loads_every_call(trip, export):
     flows = load(export("har"))
     assert [flow.request.host for flow in flows] == ["planner"] * 2 + ["flights"] + ["hotels"] * 4
@@ -41,6 +45,12 @@ def test_a_reply_comes_back_byte_for_byte(export, content_type, body):
     record(Step(rpc("SendStreamingMessage", {}), [body[:9], body[9:]], {"Content-Type": content_type}))
     [flow] = load(export("har"))
     assert flow.response.content == body
+
+
+def test_an_http_version_that_was_not_recorded_is_not_made_up(export):
+    grpc = {"path": "/lf.a2a.v1.A2AService/GetTask", "headers": {"Content-Type": "application/grpc"}}
+    record(send(task("COMPLETED")), Step({"id": "t1"}, [], status=None, **grpc))
+    assert versions(export("har")) == [("", ""), ("HTTP/2", "")]
 
 
 def test_compressed_bodies_are_plain(export):

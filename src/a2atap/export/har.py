@@ -25,7 +25,7 @@ def har(recording: Recording) -> Iterator[str]:
     creator = jsontext.dump({"name": "a2atap", "version": version("a2atap")})
     yield f'{{"log":{{"version":"1.2","creator":{creator},"entries":['
     for number, call in enumerate(recording.rows(CALLS)):
-        entry = _entry(recording.exchange(call)) | {
+        entry = _entry(recording.exchange(call), is_grpc=call["binding"] == "grpc") | {
             "comment": f"{call['id']} {call['peer']} {call['method']}",
             "_a2a": {field: call[field] for field in _OF_CALLS},
         }
@@ -33,22 +33,24 @@ def har(recording: Recording) -> Iterator[str]:
     yield "\n]}}\n"
 
 
-def _entry(exchange: Exchange) -> Object:
+def _entry(exchange: Exchange, *, is_grpc: bool) -> Object:
     reply = exchange.reply or Reply(exchange.ended_at or exchange.at, 0)  # status 0 is how browsers say "no reply"
     last_seen = exchange.ended_at or max((frame.at for frame in reply.frames), default=reply.at)
     wait, receive = (round(max(seconds, 0) * 1000, 3) for seconds in (reply.at - exchange.at, last_seen - reply.at))
     why_not = exchange.ended + (f": {exchange.reason}" if exchange.reason else "")
+    http_version = "HTTP/2" if is_grpc else ""  # gRPC has no other; an empty one is how browsers say "unknown"
     return {
         "startedDateTime": iso_time(exchange.at),
         "time": round(wait + receive, 3),
-        "request": _request(exchange.request),
-        "response": _response(reply) | ({} if exchange.ended is Ended.OK else {"_error": why_not}),
+        "request": _request(exchange.request, http_version),
+        "response": _response(reply, http_version if exchange.reply else "")
+        | ({} if exchange.ended is Ended.OK else {"_error": why_not}),
         "cache": {},
         "timings": {"send": 0, "wait": wait, "receive": receive},
     }
 
 
-def _request(request: Request) -> Object:
+def _request(request: Request, http_version: str) -> Object:
     url = quote(request.url, string.punctuation, errors="surrogateescape")
     mime_type = _decoded(header(request.headers, "content-type"))
     sent = {"mimeType": mime_type, "text": request.body.decode("utf-8", "replace")}
@@ -57,13 +59,14 @@ def _request(request: Request) -> Object:
     return {
         "method": request.verb,
         "url": url,
+        "httpVersion": http_version,
         "queryString": _pairs(tuple(parse_qsl(path_and_query(url)[1], keep_blank_values=True))),
         **_message(request.headers, request.body, is_truncated=request.truncated),
         **({"postData": sent} if request.body else {}),
     }
 
 
-def _response(reply: Reply) -> Object:
+def _response(reply: Reply, http_version: str) -> Object:
     body, mime_type = b"".join(frame.data for frame in reply.frames), _decoded(header(reply.headers, "content-type"))
     text = (
         {"text": body.decode()}
@@ -73,6 +76,7 @@ def _response(reply: Reply) -> Object:
     return {
         "status": reply.status,
         "statusText": HTTPStatus(reply.status).phrase if reply.status in HTTPStatus else "",
+        "httpVersion": http_version,
         "redirectURL": _decoded(header(reply.headers, "location")),
         "content": {"size": len(body), "mimeType": mime_type, **text},
         **_message(reply.headers, body, is_truncated=any(frame.form is Form.TRUNCATED for frame in reply.frames)),
@@ -81,7 +85,6 @@ def _response(reply: Reply) -> Object:
 
 def _message(headers: Headers, body: bytes, *, is_truncated: bool) -> Object:
     return {
-        "httpVersion": "HTTP/1.1",
         "cookies": [],
         "headers": _pairs(without_framing(headers)),
         "headersSize": -1,

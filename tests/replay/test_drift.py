@@ -3,7 +3,7 @@ import json
 import pytest
 
 from a2atap.cassette.reader import read_cassette
-from a2atap.replay.drift import drift
+from a2atap.replay.drift import compare
 from support.cli import a2atap
 from support.replaying import cassette_of
 from support.traffic import card, error, fetch_card, lifecycle, message, poll, send, stream, task, update
@@ -18,7 +18,7 @@ BASE = [fetch_card(card("http://a:1/")), FLIGHT, *ROOM]
 
 def drift_to(*steps, **options):
     old, new = (read_cassette(cassette_of(*each, path=path)) for path, each in (("a.jsonl", BASE), ("b.jsonl", steps)))
-    return [(each.change, *(one.path for one in each.differences)) for each in drift(old, new, **options)]
+    return [(each.change, *(one.path for one in each.differences)) for each in compare(old, new, **options).drifts]
 
 
 def test_ids_order_chunks_polls_and_ports_are_no_drift():
@@ -79,4 +79,4 @@ def test_the_command_takes_cassettes_and_recordings():
     ],
 )
 def test_less_obvious_drift(old, new):
-    assert len(drift(*(read_cassette(cassette_of(step)) for step in (old, new)))) == 1
+    assert len(compare(*(read_cassette(cassette_of(step)) for step in (old, new))).drifts) == 1

@@ -2,12 +2,16 @@
 
 import asyncio
 import json
+import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from a2atap.cassette.reader import read_cassette
 from a2atap.cassette.writer import write_cassette
 from a2atap.model.beats import flowing
-from a2atap.model.traffic import Frame, Request
+from a2atap.model.cassettes import Cassette
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Ended, Exchange, Form, Frame, Peer, Reply, Request
 from a2atap.replay.misses import Miss
 from a2atap.replay.replayer import Replayer, replay_setup
 from a2atap.store.cassettes import as_cassette
@@ -15,7 +19,7 @@ from a2atap.store.recording import Recording
 from a2atap.wire.framing import payload_of
 from a2atap.wire.requests import decode_request
 from support.recordings import DB, record
-from support.traffic import Step, message, rpc
+from support.traffic import SSE, Step, message, rpc
 
 
 def save(path="c.jsonl"):
@@ -27,6 +31,20 @@ def save(path="c.jsonl"):
 def cassette_of(*steps, path="c.jsonl", **setup):
     record(*steps, **setup)
     return save(path)
+
+
+def timed(*steps, spans=None, peers=None, causes=None):
+    """A cassette in memory, not redacted. Call n lasts from n to n + 0.5 seconds, unless `spans[n]` says otherwise."""
+    exchanges = []
+    for number, step in enumerate(steps, start=1):
+        began, ended = (spans or {}).get(number, (number, number + 0.5))
+        form = Form.SSE if step.reply_headers == SSE else Form.BODY
+        frames = [Frame(ended, chunk, form) for chunk in step.chunks]
+        reply = Reply(ended, step.status, tuple(step.reply_headers.items()), frames)
+        exchange = Exchange((peers or {}).get(number, "peer"), began, request_of(step), reply, None, Ended.OK, ended)
+        exchanges.append(replace(exchange, cause=(causes or {}).get(number)))
+    named = tuple(Peer(name, "http://peer") for name in dict.fromkeys(each.peer for each in exchanges))
+    return Cassette("c.jsonl", Setup("cassette", named), 0, exchanges)
 
 
 def request_of(step):
@@ -45,20 +63,20 @@ def drain(response):
 
 
 class Client:
-    def __init__(self, path="c.jsonl", **options):
-        cassette = read_cassette(Path(path))
+    def __init__(self, source="c.jsonl", **options):
+        cassette = source if isinstance(source, Cassette) else read_cassette(Path(source))
         self.replayer = Replayer(cassette, replay_setup(cassette), **options)
 
-    def begin(self, step):
+    def begin(self, step, peer="peer"):
         request = request_of(step)
-        return self.replayer.answer("peer", request, decode_request(request), ())
+        return self.replayer.answer(peer, request, decode_request(request), ())
 
     def call(self, method, params, rpc_id=1, **more):
         """A Miss, or the reply's documents: one, or for a stream a list."""
         response = self.begin(Step(rpc(method, params, rpc_id), [], **more))
         if isinstance(response, Miss):
             return response
-        found = documents(drain(response))
+        found = documents(response if isinstance(response, list) else drain(response))
         return found if "Stream" in method or "Subscribe" in method else found[0]
 
     def send(self, text="hi", **fields):
@@ -69,6 +87,16 @@ class Client:
     def poll(self, task_id="t1", **params):
         reply = self.call("GetTask", {"id": task_id, **params})
         return reply.get("result") or reply["error"]["code"]
+
+
+def said(task):
+    """The text of a task's artifacts, or "miss"."""
+    return "miss" if isinstance(task, Miss) else gist(task).partition(" ")[2]
+
+
+def advised(miss):
+    """The paths that a miss tells the user to ignore."""
+    return shlex.split(str(miss).partition("add: ")[2])[1::2]
 
 
 def gist(task):

@@ -66,6 +66,7 @@ class Opening(_Line):
     redact: list[str]
     secret_env: list[Annotated[str, Field(pattern=r"^[^=]+$")]]
     incomplete: bool = False
+    redaction_version: int = 1
 
 
 class CauseField(_Line):

@@ -85,7 +85,8 @@ class _Reader:
         header = Opening.model_validate(opening)
         Rules.parse(header.redact)
         peers = tuple(Peer(name, _checked(url)) for name, url in header.peers.items())
-        setup = Setup("cassette", peers, tuple(header.redact), tuple(header.secret_env), header.mode)
+        rules = tuple(header.redact), tuple(header.secret_env)
+        setup = Setup("cassette", peers, *rules, header.mode, header.redaction_version)
         self._cassette = Cassette(name, setup, _moment(header.recorded), [], not header.incomplete)
         self._open: tuple[int, Exchange] | None = None
         self._positions: dict[int, int] = {}

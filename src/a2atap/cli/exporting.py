@@ -67,12 +67,12 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show how behaviour drifted between two runs. Exits 1 if it did."""
-    from a2atap.replay.drift import drift
+    from a2atap.replay.drift import compare
     from a2atap.views.drift import print_drift
 
-    found = drift(_load(old), _load(new), ignore or ())
+    found = compare(_load(old), _load(new), ignore or ())
     print_drift(found, as_json=as_json)
-    raise typer.Exit(Exit.CHECK_FAILED if found else Exit.OK)
+    raise typer.Exit(Exit.CHECK_FAILED if found.drifts else Exit.OK)
 
 
 def _load(path: Path) -> "Cassette":

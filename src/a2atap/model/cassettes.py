@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Ended, Exchange
 
@@ -15,6 +16,10 @@ class Cassette:
     exchanges: list[Exchange]
     is_whole: bool = True
     """False if its run lost calls."""
+
+    @property
+    def has_redacted_requests(self) -> bool:
+        return any(BLANK_MARK.encode() in exchange.request.body for exchange in self.exchanges)
 
     def of_peer(self, name: str, new_name: str) -> "Cassette":
         peers = tuple(replace(peer, name=new_name) for peer in self.setup.peers if peer.name == name)
@@ -30,7 +35,8 @@ class Cassette:
         redact, secret_env = (tuple(dict.fromkeys(each)) for each in rules.values())
         names = {exchange.peer for exchange in added} - {peer.name for peer in self.setup.peers}
         peers = (*self.setup.peers, *(peer for peer in replay.setup.peers if peer.name in names))
-        setup = replace(self.setup, peers=peers, redact=redact, secret_env=secret_env)
+        version = (self if self.has_redacted_requests else replay).setup.redaction_version
+        setup = replace(self.setup, peers=peers, redact=redact, secret_env=secret_env, redaction_version=version)
         return replace(self, setup=setup, exchanges=self.exchanges + added)
 
 

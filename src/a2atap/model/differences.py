@@ -40,13 +40,18 @@ class Difference:
         return {"path": self.path, **{name: side for name, side in sides.items() if side is not _ABSENT}}
 
 
+def child_path(path: str, key: str | int) -> str:
+    """The JSONPath of a member of the value at `path`."""
+    if isinstance(key, str) and re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) and key not in ("where", "wherenot"):
+        return f"{path}.{key}"
+    return f"{path}[{json.dumps(key, ensure_ascii=False)}]"
+
+
 def differences(old: Json, new: Json, path: str = "$") -> Iterator[Difference]:
     if _is_worth_entering(old, new, path):
         old, new = (side if side is not _ABSENT else {} for side in (old, new))
         for key in old | new:
-            is_plain = re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) and key not in ("where", "wherenot")
-            step = f".{key}" if is_plain else f"[{json.dumps(key, ensure_ascii=False)}]"
-            yield from differences(old.get(key, _ABSENT), new.get(key, _ABSENT), path + step)
+            yield from differences(old.get(key, _ABSENT), new.get(key, _ABSENT), child_path(path, key))
     elif isinstance(old, list) and isinstance(new, list):
         for index, pair in enumerate(zip_longest(old, new, fillvalue=_ABSENT)):
             if _ABSENT in pair:

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from a2atap.model.text import count
 from a2atap.model.traffic import Peer
 
+REDACTION_VERSION = 2
+"""Of the built-in redaction rules. Version 1 hid a message's `?code=LIS`, and any cookie that a message repeated."""
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -16,6 +19,7 @@ class Setup:
     """The names of the variables whose values are secrets."""
     mode: str = "forward"
     """How clients reach the tap: at a listener for each peer ("forward"), or as their "proxy"."""
+    redaction_version: int = REDACTION_VERSION
 
 
 @dataclass(frozen=True)

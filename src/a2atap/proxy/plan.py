@@ -62,17 +62,30 @@ class Plan:
             )
         if self.replayer.is_strict and not self.replayer.is_whole:
             found.append("--strict: the cassette's run lost calls, so nobody can tell which were never made.")
-        for take in self.replayer.unused() if self.replayer.is_strict else ():
+        for take, possible_cause in self.replayer.never_made() if self.replayer.is_strict else ():
             what = f'"{one_line(take.invocation.text or "")}" to {take.exchange.peer} (call {take.number})'
-            found.append(
-                f"--strict: the delegation {what} was never made{', or the policy stopped it' * bool(self.blocks)}."
-            )
+            complaint = f"--strict: the delegation {what} was never made"
+            complaint += ", or the policy stopped it." if self.blocks else "."
+            if possible_cause:
+                peer = possible_cause.exchange.peer
+                complaint += (
+                    f" {peer} was at work on call {possible_cause.number} at the time."
+                    f" If {peer} made it, record again with {peer} calling around the tap, or passing traceparent on."
+                )
+            found.append(complaint)
         return found
 
+    def replay_warnings(self) -> list[str]:
+        """The matches that may have been wrong."""
+        return [
+            each for replayer in (self.replayer, *self.stand_ins.values()) if replayer for each in replayer.warnings
+        ]
+
     def remarks(self) -> list[str]:
-        """About the rewrites. They change no exit code."""
+        """About doubtful matches and the rewrites. They change no exit code."""
         rules, leaks = (self.rewriter.rules, self.rewriter.lures.leaks) if self.rewriter else ([], [])
-        found = [f"this rule never fired: {one_line(rule.name, 200)}" for rule in rules if not rule.fired]
+        found = self.replay_warnings()
+        found += [f"this rule never fired: {one_line(rule.name, 200)}" for rule in rules if not rule.fired]
         return found + ([f"your agent took the bait of a hostile peer {count(len(leaks), 'time')}."] if leaks else [])
 
     def as_json(self) -> Object:

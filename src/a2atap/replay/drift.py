@@ -16,6 +16,7 @@ from a2atap.model.urls import target_of
 from a2atap.model.values import Json, Object, dig, list_at, string_at, text_of
 from a2atap.replay.addresses import Addresses
 from a2atap.replay.essence import Essence, canonical, plain
+from a2atap.replay.redacted import redacted_paths
 from a2atap.replay.script import Script, Story, Take
 from a2atap.wire import operations as op
 from a2atap.wire.cards import upgrade_card
@@ -29,26 +30,37 @@ _PAIRS_WEIGHED = 10_000
 @dataclass(frozen=True)
 class Drift:
     change: str
-    """added, gone or changed."""
+    """added, gone or changed; or same, for one that is unverified."""
     kind: str
     """delegation, card or extended card."""
     peer: str
     text: str
     differences: tuple[Difference, ...] = ()
+    redacted: tuple[str, ...] = ()
+    """The paths at which a side is redacted, so that a difference there may not show, or may be none."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    drifts: list[Drift]
+    unverified: list[Drift]
+    """The pairs that are the same as far as redaction lets anybody tell."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Behaviour:
     text: str
     facts: Object
+    redacted: tuple[str, ...] = ()
 
 
-def drift(old: Cassette, new: Cassette, ignore: Iterable[str] = ()) -> list[Drift]:
+def compare(old: Cassette, new: Cassette, ignore: Iterable[str] = ()) -> Comparison:
     essence = Essence(ignore)
     before, after = (_behaviours(Script(cassette), essence) for cassette in (old, new))
-    return [
-        found for group in before | after for found in _compare(*group, before.get(group, []), after.get(group, []))
-    ]
+    found = [each for group in before | after for each in _compare(*group, before.get(group, []), after.get(group, []))]
+    return Comparison(
+        [each for each in found if each.change != "same"], [each for each in found if each.change == "same"]
+    )
 
 
 def _behaviours(script: Script, essence: Essence) -> dict[tuple[str, str], list[_Behaviour]]:
@@ -56,7 +68,9 @@ def _behaviours(script: Script, essence: Essence) -> dict[tuple[str, str], list[
     for story in script.stories:
         if story.opening:
             text = story.opening.invocation.text or ""
-            groups["delegation", story.peer].append(_Behaviour(text, _delegation(story, essence, addresses)))
+            facts = _delegation(story, essence, addresses)
+            redacted = dict.fromkeys([*redacted_paths(facts), *redacted_paths(_metadata_sent(story, essence))])
+            groups["delegation", story.peer].append(_Behaviour(text, facts, tuple(redacted)))
     for take, card in script.cards():
         seen = groups["card" if take.invocation.method == op.GET_CARD else "extended card", take.exchange.peer]
         facts = _card(essence.without_ignored(upgrade_card(card)))
@@ -88,6 +102,13 @@ def _delegation(story: Story, essence: Essence, addresses: Addresses) -> Object:
     facts = {"turns": turns, "artifacts": artifacts, "metadata": answer.task.get("metadata")}
     ids = {id_: name for id_, name in ((story.task_id, "<id>"), (story.context_id, "<id>")) if id_}
     return dict(plain(json.loads(_UUID.sub("<id>", json.dumps(essence.without_ignored(facts)))), ids))
+
+
+def _metadata_sent(story: Story, essence: Essence) -> Json:
+    """Laid out as in `_delegation`, but with the redacted credentials that it leaves out."""
+    sent = [essence.without_ignored(act.trigger.invocation.params) for act in story.acts if act.trigger]
+    turns = [{"metadata": dig(each, "message", "metadata"), "requestMetadata": dig(each, "metadata")} for each in sent]
+    return essence.without_ignored({"turns": turns})
 
 
 def _asked(take: Take, essence: Essence, addresses: Addresses) -> Object:
@@ -171,8 +192,12 @@ def _compare(kind: str, peer: str, old: list[_Behaviour], new: list[_Behaviour])
                 new.remove(best)
         old, new = _unpaired(old, new, pairs)
     for one, other in pairs:
-        if found := tuple(differences(one.facts, other.facts)):
-            yield Drift("changed", kind, peer, one.text, found)
+        found, redacted = (
+            tuple(differences(one.facts, other.facts)),
+            tuple(dict.fromkeys(one.redacted + other.redacted)),
+        )
+        if found or redacted:
+            yield Drift("changed" if found else "same", kind, peer, one.text, found, redacted)
     yield from (Drift("gone", kind, peer, each.text) for each in old)
     yield from (Drift("added", kind, peer, each.text) for each in new)
 

@@ -5,9 +5,12 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 
+from a2atap.analysis.queries import whole_number
+from a2atap.analysis.timeline import read_stamp
 from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.jsonpath import JsonPath
+from a2atap.wire.redaction.rules import is_credential_name
 from a2atap.wire.requests import Invocation
 from a2atap.wire.upgrade import reshape
 
@@ -27,7 +30,13 @@ class Essence:
     def __init__(self, ignore: Iterable[str] = ()) -> None:
         self._ignored = [JsonPath(path if path.startswith("$") else f"$.{path}") for path in ignore]
 
-    def of(self, invocation: Invocation, recorded_ids: Mapping[str, str] = {}) -> tuple[Json, str | None]:
+    @property
+    def has_ignore_rules(self) -> bool:
+        return bool(self._ignored)
+
+    def of(
+        self, invocation: Invocation, recorded_ids: Mapping[str, str] = {}, recorded_contexts: Mapping[str, str] = {}
+    ) -> tuple[Json, str | None]:
         """The request's content, and the conversation that it is in. `recorded_ids` renames tasks and webhooks."""
         params = self.without_ignored(invocation.params)
         if not isinstance(params, dict):
@@ -41,6 +50,7 @@ class Essence:
             params |= {key: recorded_ids.get(old, old) for key in ("id", "taskId") if (old := string_at(params, key))}
             if invocation.method == op.CREATE_PUSH_CONFIG:
                 params = reshape(params, drop=_WEBHOOK)
+            params |= _query(params, recorded_contexts)
         return plain(params, {key: name for key, name in own_ids.items() if key}), context
 
     def without_ignored(self, value: Json) -> Json:
@@ -62,6 +72,17 @@ def _send(params: Object, dialect: op.Dialect, recorded_ids: Mapping[str, str]) 
     if dig(params, "configuration", "taskPushNotificationConfig"):
         changed["configuration"] = params["configuration"] | {"taskPushNotificationConfig": "a webhook"}
     return changed
+
+
+def _query(params: Object, recorded_contexts: Mapping[str, str]) -> Object:
+    """The parameters of a poll or a listing that have several spellings."""
+    read = {
+        "contextId": recorded_contexts.get(string_at(params, "contextId") or ""),
+        "statusTimestampAfter": read_stamp(string_at(params, "statusTimestampAfter")),
+        "historyLength": whole_number(params, "historyLength"),
+        "pageSize": whole_number(params, "pageSize"),
+    }
+    return {key: value for key, value in read.items() if value is not None}
 
 
 def plain(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = None) -> Json:
@@ -92,6 +113,12 @@ def _is_passing(key: str, value: Json) -> bool:
     """Credentials and trace context, which one run may have and the next not."""
     if _TRACE_CONTEXT.fullmatch(key):
         return True
-    if not isinstance(value, str):
-        return False
-    return "=" in value if key == "baggage" else key != "text" and _CREDENTIAL.fullmatch(value) is not None
+    if key == "baggage":
+        return isinstance(value, str) and "=" in value
+    return _is_all_redacted(value) and is_credential_name(key.lower())
+
+
+def _is_all_redacted(value: Json) -> bool:
+    if isinstance(value, dict | list):
+        return bool(value) and all(map(_is_all_redacted, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and _CREDENTIAL.fullmatch(value) is not None

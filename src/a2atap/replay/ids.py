@@ -92,5 +92,7 @@ _IN_SENDS = (
 )
 _PLACES: dict[str, tuple[tuple[str, ...], ...]] = {
     **dict.fromkeys(op.SENDS, _IN_SENDS),
-    op.CREATE_PUSH_CONFIG: ((WEBHOOK, "id"), (ADDRESS, "url")),
+    **dict.fromkeys((op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE), ((TASK, "id"),)),
+    **dict.fromkeys(op.PUSH_CONFIGS, ((TASK, "taskId"),)),
+    op.CREATE_PUSH_CONFIG: ((TASK, "taskId"), (WEBHOOK, "id"), (ADDRESS, "url")),
 }

@@ -1,12 +1,13 @@
 """A story being played to the live client: the model of one task."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from a2atap.model.states import Phase, phase
 from a2atap.model.values import Object
-from a2atap.replay.ids import TASK, Ids
+from a2atap.replay.ids import CONTEXT, TASK, Ids
 from a2atap.replay.script import Moment, Story, Take
+from a2atap.wire import operations as op
 from a2atap.wire import shorthand
 
 
@@ -30,6 +31,10 @@ class Performance:
         return self.ids.live(TASK, self.story.task_id)
 
     @property
+    def context_id(self) -> str | None:
+        return self.ids.live(CONTEXT, self.story.context_id)
+
+    @property
     def moment(self) -> Moment | None:
         return self.story.moments[self.cursor] if self.cursor >= 0 else None
 
@@ -45,6 +50,28 @@ class Performance:
     def next_trigger(self) -> Take | None:
         return self.story.acts[self.act + 1].trigger if self.act + 1 < len(self.story.acts) else None
 
+    def next_triggers(self) -> Iterator[Take]:
+        """The next one, and those beyond any that the peer refused: a refusal changed nothing, and may be skipped."""
+        for act in range(self.act + 1, len(self.story.acts)):
+            if trigger := self.story.acts[act].trigger:
+                yield trigger
+                if not trigger.is_refused:
+                    return
+
+    def can_go_on_as(self, other: Story) -> bool:
+        """Only between turns: a cancel, an open stream or a push that is still to come belongs to its recording."""
+        if self.canceled or self._waiting:
+            return False
+        return all(_is_between_turns(story, self.act) for story in (self.story, other))
+
+    def go_on_from(self, other: "Performance") -> None:
+        """Moves to where the client is in a task that went the same way so far."""
+        self.act, self.updated, self._act_began = other.act, other.updated, other._act_began
+        self.was_polled_to_its_end = other.was_polled_to_its_end
+        moments = self.story.moments
+        alike = (n for n, each in enumerate(moments) if each.act == self.act and each.state == other.state)
+        self.cursor = next(alike, sum(each.act < self.act for each in moments) - 1)
+
     def snapshot(self) -> Object:
         task: Object = self.canceled or self.ids.apply({"id": self.story.task_id} | self.story.answer(self.cursor).task)
         return task
@@ -53,9 +80,10 @@ class Performance:
         if moment > self.cursor and not self.canceled:
             self.cursor, self.updated = moment, self._clock()
 
-    def begin_next_act(self) -> None:
-        self.reach(self._last_of_act())
-        self.act += 1
+    def begin_act_of(self, trigger: Take) -> None:
+        while self.story.acts[self.act].trigger is not trigger:
+            self.reach(self._last_of_act())
+            self.act += 1
         self._act_began = self._clock()
         self._wake()
 
@@ -106,3 +134,12 @@ class Performance:
     def _wake(self) -> None:
         while self._waiting:
             self._waiting.pop().set()
+
+
+def _is_between_turns(story: Story, act: int) -> bool:
+    """Whether only messages led up to that act, and nothing that they began lasts into a later one."""
+    triggers = [each.trigger for each in story.acts[: act + 1]]
+    if len(triggers) <= act or not all(each and each.invocation.method in op.SENDS for each in triggers):
+        return False
+    later = [moment.take for moment in story.moments if moment.act > act]
+    return not any(take.exchange.request.is_push or story.act_at(take.exchange.at) <= act for take in later)

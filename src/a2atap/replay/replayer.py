@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from contextlib import aclosing
 from dataclasses import replace
@@ -14,7 +15,9 @@ from a2atap.model.runs import Setup
 from a2atap.model.traffic import Exchange, Frame, Request
 from a2atap.model.urls import Origin
 from a2atap.replay.addresses import Addresses
+from a2atap.replay.doubts import Doubts
 from a2atap.replay.essence import Essence
+from a2atap.replay.legacy_redaction import LegacyRedaction
 from a2atap.replay.misses import Miss
 from a2atap.replay.pushes import Pushes
 from a2atap.replay.script import Script, Take
@@ -54,17 +57,38 @@ class Replayer:
         if not protos.are_installed() and any(take.invocation.grpc for take in self._calls):
             raise BadInput(f"{cassette.name} has gRPC calls, whose messages can't be written.\n{protos.CURE}")
         self.pushes = Pushes(speed, were_captured=len(self._calls) < len(script.takes))
-        direction = Direction(script, Addresses(script), Essence(ignore), speed, strict, self.pushes, clock)
         self._redactor = Redactor(Rules.parse(setup.redact), None, secrets_in_environment(setup.secret_env))
-        self._understudies = {peer.name: Understudy(peer.name, direction) for peer in cassette.setup.peers}
-        for take in self._calls:
-            self._understudies[take.exchange.peer].learn(take)
         self.cards = [(take.exchange.peer, card) for take, card in script.cards()]
         for _, card in self.cards:
             self._redactor.learn_card(card)
+        is_legacy = cassette.setup.redaction_version == 1 and cassette.has_redacted_requests
+        self._legacy = LegacyRedaction(self._redactor.rules) if is_legacy else None
+        essence = Essence(ignore)
+        self._doubts = Doubts(essence)
+        direction = Direction(script, Addresses(script), essence, speed, strict, self.pushes, clock, self._doubts)
+        recorded = self._redacted_anew()
+        self._understudies = {
+            peer.name: Understudy(peer.name, recorded[peer.name], direction) for peer in cassette.setup.peers
+        }
         self._has_only_cards = all(take.invocation.method == op.GET_CARD for take in script.takes)
         self.served = 0
         """Card fetches aside, unless the cassette has nothing else."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """The matches that may have been wrong. They change no exit code."""
+        return self._doubts.warnings
+
+    def _redacted_anew(self) -> defaultdict[str, dict[Take, Invocation]]:
+        """Each peer's calls, redacted as live ones will be: the rules may hide more than when they were recorded."""
+        requests = [self._redactor.request(take.exchange.request) for take in self._calls]
+        if self._redactor.vault.take_learnt():  # an earlier request may hold a secret that a later one gave away
+            requests = list(map(self._redactor.request, requests))
+        by_peer: defaultdict[str, dict[Take, Invocation]] = defaultdict(dict)
+        for take, request in zip(self._calls, requests, strict=True):
+            tenants = [take.invocation.tenant or ""]
+            by_peer[take.exchange.peer][take] = _decoded(request, take.exchange.request, take.invocation, tenants)
+        return by_peer
 
     def introduce_peers(self, directory: Directory) -> None:
         """So that a proxy gives each live call to the peer that had it in the recording."""
@@ -86,9 +110,11 @@ class Replayer:
             return Miss(peer, f"{request.verb} {path_and_query(redacted.url)[0]}", "is no A2A call that was recorded.")
         if request.truncated:
             return Miss(peer, sent.method, "is too large to be matched, or is in an encoding that can't be read.")
-        is_unchanged = (redacted.body, redacted.url) == (request.body, request.url)
-        live = sent if is_unchanged else decode_request(redacted, tenants)
-        answer = self._understudies[peer].answer(redacted, live, as_sent=sent)
+        readings = [live := _decoded(redacted, request, sent, tenants)]
+        if self._legacy:
+            self._legacy.learn(request)
+            readings.append(replace(live, params=self._legacy.hide(live.params)))
+        answer = self._understudies[peer].answer(redacted, readings, as_sent=sent)
         self.served += not isinstance(answer, Miss) and (sent.method != op.GET_CARD or self._has_only_cards)
         return answer
 
@@ -121,4 +147,15 @@ class Replayer:
     def unused(self) -> list[Take]:
         """The delegations that the live client never made."""
         openings = filter(None, (story.opening for story in self._script.stories))
-        return [take for take in openings if take not in self._understudies[take.exchange.peer].used]
+        return [take for take in openings if not self._understudies[take.exchange.peer].used[take]]
+
+    def never_made(self) -> list[tuple[Take, Take | None]]:
+        """The unused delegations that were the client's own, each with one that may have caused it after all."""
+        own = [take for take in self.unused() if not (take.story and take.story.is_onward)]
+        return [(take, self._script.at_work_during(take)) for take in own]
+
+
+def _decoded(redacted: Request, request: Request, invocation: Invocation, tenants: Container[str]) -> Invocation:
+    """`invocation` is that of `request`, and stands if redaction changed nothing."""
+    is_unchanged = (redacted.body, redacted.url) == (request.body, request.url)
+    return invocation if is_unchanged else decode_request(redacted, tenants)

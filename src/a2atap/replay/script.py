@@ -1,10 +1,11 @@
 """A cassette, read as the stories of its tasks."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 
 from a2atap.analysis.answers import Answer
 from a2atap.analysis.playback import analyse
+from a2atap.analysis.queries import whole_number
 from a2atap.analysis.records import Arrival, Call, Delegation, Task
 from a2atap.model.cassettes import Cassette
 from a2atap.model.states import Phase, phase
@@ -33,6 +34,11 @@ class Take:
     pushes: "list[Take]" = field(default_factory=list)
     """Those that went to the webhook which this call registered."""
 
+    @property
+    def is_refused(self) -> bool:
+        """The peer answered with an error, and said nothing of a task."""
+        return bool(self.error) and not self.cues
+
 
 @dataclass(eq=False, slots=True)
 class Moment:
@@ -49,6 +55,8 @@ class Moment:
     """A poll stops here. It doesn't at each chunk of a stream."""
     poll: Take | None = None
     """A recorded poll that shows just this."""
+    polls_by_length: dict[int | None, Take] = field(default_factory=dict)
+    """The polls that show this, by the `historyLength` that they asked for."""
 
 
 @dataclass(eq=False, slots=True)
@@ -70,6 +78,8 @@ class Story:
     moments: list[Moment] = field(default_factory=list)
     registrations: list[Take] = field(default_factory=list)
     """The calls that gave the peer a webhook."""
+    is_onward: bool = False
+    """A peer of the cassette delegated it, so nobody does once that peer is replayed."""
 
     @property
     def opening(self) -> Take | None:
@@ -78,6 +88,17 @@ class Story:
 
     def act_at(self, at: float) -> int:
         return max(bisect_right(self.acts, at, key=lambda act: act.began) - 1, 0)
+
+    def moments_of(self, act: int) -> list[Moment]:
+        start, end = (bisect_left(self.moments, each, key=lambda moment: moment.act) for each in (act, act + 1))
+        return self.moments[start:end]
+
+    def moments_by(self, at: float) -> int:
+        """How many there had been by a time."""
+        return bisect_right(self.moments, at, key=lambda moment: moment.at)
+
+    def state_at(self, at: float) -> str | None:
+        return self.moments[count - 1].state if (count := self.moments_by(at)) else None
 
     def answer(self, last: int | None = None) -> Answer:
         """All that was known by a moment, or by the end."""
@@ -96,17 +117,23 @@ class Story:
             return None  # a finished task stays finished
         self.context_id = self.context_id or (event.context_id if event else None)
         poll = take if take.invocation.method == op.GET_TASK else None
-        if last and last.act == act and event and last.event and _is_same_snapshot(last.event, event):
+        length = whole_number(take.invocation.params, "historyLength")
+        # A poll that asks for another length of history shows another history, though the task has not moved.
+        is_other_view = bool(poll and last and last.poll and length not in last.polls_by_length)
+        if last and last.act == act and event and last.event and _is_same_snapshot(last.event, event, is_other_view):
             last.poll = last.poll or poll
         else:
             is_step = event is None or event.kind == "task" or state != before
             self.moments.append(Moment(at, act, take, event, state, is_step, poll))
+        if poll and event:
+            self.moments[-1].polls_by_length.setdefault(length, poll)
         return len(self.moments) - 1
 
 
-def _is_same_snapshot(one: Event, other: Event) -> bool:
+def _is_same_snapshot(one: Event, other: Event, whatever_the_history: bool) -> bool:
     def timeless(task: Object) -> Object:
-        return task | {"status": object_at(task, "status") | {"timestamp": None}}
+        history = None if whatever_the_history else task.get("history")
+        return task | {"status": object_at(task, "status") | {"timestamp": None}, "history": history}
 
     return one.kind == other.kind == "task" and timeless(one.subject) == timeless(other.subject)
 
@@ -125,6 +152,7 @@ class Script:
         for call, take in takes.items():
             self._cast(call, take)
         self.stories = list(self._stories.values())
+        self._mark_onward(takes)
         failed_polls = [(take.exchange.ended_at or 0, take) for take in self.takes if _is_failed_poll(take)]
         failed_polls.sort(key=lambda failure: -failure[0])
         for arrival in changes.arrivals:
@@ -147,6 +175,25 @@ class Script:
 
     def story_of(self, peer: str, task_id: str | None) -> Story | None:
         return self._by_task.get((peer, task_id)) if task_id else None
+
+    def at_work_during(self, take: Take) -> Take | None:
+        """A delegation to another peer that was under way when a call began, and so may have caused it."""
+        for story in reversed(self.stories):
+            if (opening := story.opening) and story.peer != take.exchange.peer:
+                ended = max(opening.exchange.ended_at or 0, story.moments[-1].at if story.moments else 0)
+                if opening.exchange.at < take.exchange.at < ended:
+                    return opening
+        return None
+
+    def _mark_onward(self, takes: dict[Call, Take]) -> None:
+        """An agent that calls before anybody has called it is the client, even if it is later called as a peer."""
+        is_client: dict[str, bool] = {}
+        for call, take in takes.items():
+            if (delegation := call.delegation) and take.story and take is take.story.opening and delegation.caller:
+                is_clients_own = is_client.setdefault(delegation.caller, True) and delegation.parent is None
+                take.story.is_onward = not is_clients_own
+            if call.invocation.method in op.SENDS:
+                is_client.setdefault(take.exchange.peer, False)
 
     def _cast(self, call: Call, take: Take) -> None:
         if (owner := call.delegation or (call.task and call.task.delegation) or call.task) is None:
@@ -198,8 +245,20 @@ def _place(url: str) -> str:
     return f"{Origin.of(url)}{path_and_query(url)[0] or '/'}"
 
 
+def is_refused_for_its_params(take: Take) -> bool:
+    """Whether a poll failed for what it asked, so that the failure says nothing of the task at that moment."""
+    if take.invocation.method != op.GET_TASK or not (take.error and take.story):
+        return False
+    opening = take.story.opening
+    return take.error == "InvalidParams" or (
+        opening is not None and opening.invocation.tenant != take.invocation.tenant
+    )
+
+
 def _is_failed_poll(take: Take) -> bool:
     exchange = take.exchange
+    if is_refused_for_its_params(take):
+        return False
     if take.invocation.method != op.GET_TASK or exchange.ended in (Ended.CLIENT_CLOSED, Ended.INTERRUPTED):
         return False
     frames = exchange.reply.frames if exchange.reply else []

@@ -1,29 +1,34 @@
 """Stands in for one peer."""
 
-import uuid
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from a2atap.analysis import queries
 from a2atap.model.beats import Response
 from a2atap.model.traffic import Request, header
-from a2atap.model.values import Object, dig, list_at, string_at
+from a2atap.model.values import string_at
+from a2atap.replay import listings, task_calls
 from a2atap.replay.addresses import Addresses
-from a2atap.replay.delivery import Delivery, subscription
-from a2atap.replay.essence import Essence, canonical
-from a2atap.replay.ids import CONTEXT, TASK, Ids
-from a2atap.replay.misses import Candidate, Miss, nearest
+from a2atap.replay.conversations import LiveConversation, SentTurn
+from a2atap.replay.delivery import Delivery
+from a2atap.replay.doubts import Doubts
+from a2atap.replay.equal_calls import EqualCalls
+from a2atap.replay.essence import Essence
+from a2atap.replay.ids import Ids
+from a2atap.replay.live_tasks import LiveTasks
+from a2atap.replay.misses import Candidate, Key, Miss, nearest
+from a2atap.replay.pairing import Pairing
 from a2atap.replay.performance import Performance
 from a2atap.replay.pushes import Pushes
-from a2atap.replay.script import Script, Story, Take
-from a2atap.replay.shelves import Key, Shelves
+from a2atap.replay.script import Script, Story, Take, is_refused_for_its_params
+from a2atap.replay.shelves import Match, Shelves
 from a2atap.wire import operations as op
 from a2atap.wire.encoder import Encoder
-from a2atap.wire.errors import TASK_NOT_CANCELABLE, UNSUPPORTED_OPERATION
+from a2atap.wire.errors import UNSUPPORTED_OPERATION
 from a2atap.wire.requests import Invocation
 
-_FROM_THE_MODEL = (op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
+_NOTHING_IGNORED = Essence()
 
 
 @dataclass(frozen=True)
@@ -37,202 +42,253 @@ class Direction:
     strict: bool
     pushes: Pushes
     clock: Callable[[], float]
+    doubts: Doubts
+
+
+@dataclass(frozen=True)
+class _LiveCall:
+    candidate: Candidate
+    redacted: Invocation
+    sent: Invocation
+    """Not redacted. The ids for the reply are taken from it."""
 
 
 class Understudy:
-    def __init__(self, peer: str, direction: Direction) -> None:
+    def __init__(self, peer: str, calls: Mapping[Take, Invocation], direction: Direction) -> None:
+        """`calls` has the request of each recorded call, redacted as live ones are."""
         self._peer = peer
         self._direction = direction
         self._shelves = Shelves()
-        self._candidates: dict[Take, Candidate] = {}
+        self._tasks = LiveTasks(peer, direction.script, direction.speed, direction.clock)
+        self._holds_secrets = any(take.invocation is not redacted for take, redacted in calls.items())
+        """Whether the cassette shows values that today's rules hide. They still tell its calls apart."""
         self._addresses: defaultdict[Story, set[str]] = defaultdict(set)
-        self._tasks: dict[str, Performance] = {}
-        self._recorded_ids: dict[str, str] = {}
-        self._live_ids: dict[tuple[str, str], str] = {}
-        self._disowned: set[str] = set()
-        self.used: set[Take] = set()
+        self._tenants: defaultdict[Story, set[str | None]] = defaultdict(lambda: {None})
+        self._candidates: dict[Take, Candidate] = {}
+        self._refused_polls: dict[tuple[Story, Key], Take] = {}
+        for take, redacted in calls.items():
+            self._learn(take, redacted)
+        self._keys = {candidate.key for candidate in self._candidates.values()}
+        self.used: Counter[Take] = Counter()
+        self._pairing = Pairing(self._candidates, self._shelves, self._tasks, self.used)
+        # Where a replayed peer made the same call as the client, the client gets its own answer first.
+        for take in sorted(self._candidates, key=lambda take: bool(take.story and take.story.is_onward)):
+            self._shelve(take, self._candidates[take])
 
-    def learn(self, take: Take) -> None:
-        method, story = take.invocation.method, take.story
-        if story:
-            self._addresses[story].add(self._direction.addresses.of(take.exchange.request, take.invocation))
-        if story and method in _FROM_THE_MODEL:
-            return
-        self._candidates[take], context = self._read(take.exchange.request, take.invocation, take.number)
-        if not (story and method in op.SENDS and take is not story.opening):
-            self._shelves.add(take, _key(self._candidates[take]), context)
-            if method == op.GET_CARD:
-                self._shelves.add(take, _versioned(self._candidates[take], take.exchange.request), None)
-
-    def answer(self, request: Request, live: Invocation, *, as_sent: Invocation) -> Response | Miss:
-        """`request` and `live` are redacted as the cassette was. Ids are taken from the call `as_sent`."""
-        task = self._task_named(as_sent.task_id)
-        if task and (address := self._direction.addresses.of(request, live)) not in self._addresses[task.story]:
-            return Miss(self._peer, live.method, f"goes to {address}, but its task is another agent's.")
-        if task and live.method in _FROM_THE_MODEL:
-            return self._from_the_model(task, as_sent)
-        candidate, context = self._read(request, live)
-        if task and live.method in op.SENDS:
-            return self._follow_up(task, candidate, context, as_sent)
-        if live.method == op.LIST_TASKS and (listing := self._list(candidate, as_sent)):
-            return listing
-        take = self._shelves.take(_versioned(candidate, request), None) if live.method == op.GET_CARD else None
-        take = take or self._shelves.take(_key(candidate), context)
-        if take is None:
-            return self._unmatched(candidate, context)
-        if take in self.used and self._direction.strict and live.method not in op.CARDS:
-            return self._miss(
-                candidate, f"repeats call {take.number} more often than was recorded, and --strict is on."
-            )
-        is_repeat, ids = take in self.used, task.ids if task else Ids(self._live_ids)
-        self.used.add(take)
-        self._pair(ids, take, as_sent)
-        if take.story and take is take.story.opening:
-            task = self._begin(take.story, ids, as_sent, is_repeat=is_repeat)
-        return self._give(take, as_sent, ids, task)
+    def answer(self, request: Request, readings: Sequence[Invocation], *, as_sent: Invocation) -> Response | Miss:
+        """`request` is redacted, and `readings` are its content by each set of rules that the cassette may have had."""
+        live = self._read_live(request, readings, as_sent)
+        call, task = live.candidate, self._tasks.named(as_sent.task_id)
+        if task and call.address not in self._addresses[task.story]:
+            return self._miss(call, f"goes to {call.address}, but its task is another agent's.")
+        if task and call.method in task_calls.METHODS:
+            return self._about_a_task(task, live)
+        if call.method in task_calls.METHODS and self._tasks.is_disowned(as_sent.task_id):
+            return self._miss(call, "names a task that the real peer has taken over.")
+        if call.method == op.LIST_TASKS and self._addresses:
+            return self._list(live)
+        if call.method in op.SENDS and self._pairing.follow(call, task, may_repeat=not self._direction.strict):
+            live, task = self._read_live(request, readings, as_sent), self._tasks.named(as_sent.task_id)
+            call = live.candidate
+        if task and call.method in op.SENDS:
+            return self._follow_up(task, live)
+        keys = [_versioned(call, request), call.key] if call.method == op.GET_CARD else [call.key]
+        for key in keys:
+            if match := self._shelves.find(key, call.context, call.full_content, self._pairing.likely_next(call)):
+                return self._serve(match, key, live, task)
+        return self._unmatched(live)
 
     def disown(self, task_id: str) -> None:
         """The real peer has spoken of this task, so it is the peer's from now on."""
-        self._tasks.pop(task_id, None)
-        self._disowned.add(task_id)
+        self._tasks.disown(task_id)
 
     @property
     def recorded_contexts(self) -> dict[str, str]:
         return self._shelves.recorded_context
 
-    def _read(self, request: Request, invocation: Invocation, number: int = 0) -> tuple[Candidate, str | None]:
-        content, context = self._direction.essence.of(invocation, self._recorded_ids)
-        if invocation.problem:
-            content = request.body.decode("utf-8", "replace")
-        return Candidate(invocation.method, self._direction.addresses.of(request, invocation), content, number), context
+    def _learn(self, take: Take, redacted: Invocation) -> None:
+        request, story = take.exchange.request, take.story
+        # The first call about a task that was there before the recording is how a task with another id finds it.
+        is_first = story not in self._addresses
+        if story:
+            self._addresses[story].add(self._direction.addresses.of(request, redacted))
+            self._tenants[story].add(redacted.tenant)
+        if story and is_refused_for_its_params(take):
+            self._refused_polls[story, self._read(request, redacted, redacted).key] = take
+        elif not story or redacted.method not in task_calls.METHODS or is_first:
+            is_follow_up = bool(story and redacted.method in op.SENDS and take is not story.opening)
+            candidate = self._read(request, redacted, take.invocation)
+            self._candidates[take] = replace(candidate, number=take.number, is_follow_up=is_follow_up)
+
+    def _shelve(self, take: Take, call: Candidate) -> None:
+        if not call.is_follow_up:
+            self._shelves.add(
+                take, call.key, call.context, call.full_content, is_first=self._pairing.may_be_first(take)
+            )
+        if call.method == op.GET_CARD:
+            self._shelves.add(take, _versioned(call, take.exchange.request), None, call.full_content)
+
+    def _read(self, request: Request, redacted: Invocation, original: Invocation) -> Candidate:
+        essence, renamed = self._direction.essence, (self._tasks.recorded_ids, self._shelves.recorded_context)
+        content, context = essence.of(redacted, *renamed)
+        full = content
+        if redacted.problem:
+            content = full = request.body.decode("utf-8", "replace")
+        elif essence.has_ignore_rules or self._holds_secrets:
+            full, _ = _NOTHING_IGNORED.of(original if self._holds_secrets else redacted, *renamed)
+        return Candidate(redacted.method, self._direction.addresses.of(request, redacted), content, full, context)
+
+    def _read_live(self, request: Request, readings: Sequence[Invocation], sent: Invocation) -> _LiveCall:
+        calls = [_LiveCall(self._read(request, redacted, sent), redacted, sent) for redacted in readings]
+        return next((call for call in calls if call.candidate.key in self._keys), calls[0])
+
+    def _serve(self, match: Match, key: Key, live: _LiveCall, task: Performance | None) -> Response | Miss:
+        take, call = match.take, live.candidate
+        if self.used[take] and self._direction.strict and call.method not in op.CARDS:
+            return self._miss(call, f"repeats call {take.number} more often than was recorded, and --strict is on.")
+        conversation = self._pairing.conversation_for(take, call.context) if call.method in op.SENDS else None
+        if conversation and (miss := self._check_order(conversation, take, call)):
+            return miss
+        self._shelves.serve(take, key, call.context)
+        self.used[take] += 1
+        ids = task.ids if task else self._tasks.new_ids()
+        self._tasks.pair(ids, take, live.sent)
+        if take.story and (take is take.story.opening or call.method in task_calls.METHODS):
+            task = self._tasks.open(take.story, ids, live.sent)
+            self._pairing.pair_context(task)
+        if conversation:
+            self._pairing.add(
+                conversation, SentTurn(take, live.sent, call.context, task.task_id if task else None), task
+            )
+        self._check_match(match, live)
+        if task and call.method in task_calls.METHODS:
+            return self._about_a_task(task, live)
+        return self._give(take, live.sent, ids, task)
+
+    def _check_order(self, conversation: LiveConversation, take: Take, call: Candidate) -> Miss | None:
+        if why := conversation.disorder(take):
+            if self._direction.strict:
+                return self._miss(call, f"comes out of order in its conversation, and --strict is on: {why}.")
+            self._direction.doubts.note_disorder(take, conversation.recorded, why)
+        return None
+
+    def _check_match(self, match: Match, live: _LiveCall) -> None:
+        take, doubts = match.take, self._direction.doubts
+        doubts.check_ambiguous(take, match.among)
+        if live.candidate.method in op.SENDS:
+            is_shown_whole = self._holds_secrets and self._candidates[take].full_content == live.candidate.full_content
+            doubts.check_redacted(take, take.invocation, *([] if is_shown_whole else [live.redacted]))
 
     def _give(self, take: Take, live: Invocation, ids: Ids, task: Performance | None) -> Response | Miss:
         response = Delivery(take, live, ids, self._direction.speed, task).response()
         return response if isinstance(response, Miss) else self._direction.pushes.around(response, take, live, task)
 
-    def _pair(self, ids: Ids, take: Take, live: Invocation) -> None:
-        ids.pair_requests(take.invocation, live)
-        for path in (("id",), ("configuration", "taskPushNotificationConfig", "id")):
-            old, new = (string_at(each.params, *path) for each in (take.invocation, live))
-            if old and new and live.method in (*op.SENDS, op.CREATE_PUSH_CONFIG):
-                self._recorded_ids[new] = old
+    def _about_a_task(self, task: Performance, live: _LiveCall) -> Response | Miss:
+        call = live.candidate
+        if refusal := self._refused_polls.get((task.story, call.key)):
+            return Delivery(refusal, live.sent, task.ids, self._direction.speed).response()
+        if string_at(call.content, "tenant") not in self._tenants[task.story]:
+            return self._miss(call, "names another tenant than its task's.")
+        return task_calls.answer(task, live.sent, self._direction.speed)
 
-    def _begin(self, story: Story, ids: Ids, live: Invocation | None = None, *, is_repeat: bool = False) -> Performance:
-        named_task = live and live.task_id
-        ids.pair(TASK, story.task_id, named_task or (str(uuid.uuid4()) if is_repeat else story.task_id))
-        if story.context_id:
-            if is_repeat and live and not string_at(live.params, "message", "contextId"):
-                ids.pair(CONTEXT, story.context_id, str(uuid.uuid4()))
-            context = ids.live(CONTEXT, story.context_id) or story.context_id
-            ids.pair(CONTEXT, story.context_id, context)
-            self._shelves.pair(story.context_id, context)
-        task = Performance(story, ids, self._direction.speed, self._direction.clock)
-        if task.task_id and story.task_id:
-            self._disowned.discard(task.task_id)
-            self._tasks[task.task_id], self._recorded_ids[task.task_id] = task, story.task_id
-        return task
+    def _follow_up(self, task: Performance, live: _LiveCall) -> Response | Miss:
+        call, story = live.candidate, task.story
+        names_other_context = _names_other_context(call, live.sent, task.context_id)
 
-    def _task_named(self, task_id: str | None) -> Performance | None:
-        if task_id is None or task_id in self._disowned:
-            return None
-        story = self._direction.script.story_of(self._peer, task_id)
-        if task_id not in self._tasks and story and story.opening is None:  # it was there before the recording began
-            self._begin(story, Ids(self._live_ids))
-        return self._tasks.get(task_id)
+        def same_among(takes: Sequence[Take | None]) -> Match | None:
+            found = EqualCalls()
+            for take in (each for each in takes if each and each in self._candidates):
+                recorded = self._candidates[take]
+                named_other = _names_other_context(recorded, take.invocation, story.context_id)
+                if recorded.key == call.key and named_other == names_other_context:
+                    found.add(take, recorded.full_content)
+            return Match(found.nearest(call.full_content).takes[0], found) if found.all.takes else None
 
-    def _from_the_model(self, task: Performance, live: Invocation) -> Response | Miss:
-        speed, encoder = self._direction.speed, Encoder(live)
-        if live.method == op.GET_TASK:
-            poll = task.poll()
-            lengths = [dig(each.params, "historyLength") for each in (live, poll.invocation)] if poll else []
-            if poll and (lengths[0] == lengths[1] or not (task.moment and task.moment.event)):
-                return Delivery(poll, live, task.ids, speed).response()
-            return encoder.reply(queries.as_asked(task.snapshot(), live.params))
-        if live.method == op.CANCEL_TASK:
-            if (recorded := task.next_trigger) and recorded.invocation.method == op.CANCEL_TASK and not task.canceled:
-                task.begin_next_act()
-                return Delivery(recorded, live, task.ids, speed, task).response()
-            if task.is_finished:
-                return encoder.error(TASK_NOT_CANCELABLE, f"The task is {task.state} already.")
-            last = task.story.acts[task.act].trigger
-            if last and last.invocation.method == op.CANCEL_TASK:  # refused, or still under way
-                return Delivery(last, live, task.ids, speed, task).response()
-            task.cancel()
-            return encoder.reply(task.canceled)
-        # Without waits, a send's own stream is over at once. A subscription that ran beside it is still served.
-        for recorded in () if task.canceled or task.was_polled_to_its_end else task.story.acts[task.act].subscriptions:
-            if recorded not in task.subscriptions_served:
-                task.subscriptions_served.add(recorded)
-                return Delivery(recorded, live, task.ids, speed, task).response()
-        if task.is_finished:
-            return encoder.error(UNSUPPORTED_OPERATION, f"The task is {task.state}, and has nothing more to stream.")
-        return subscription(task, live, speed)
+        if task.canceled and not names_other_context:
+            return Encoder(live.sent).error(UNSUPPORTED_OPERATION, "The task was canceled.")
+        coming = list(task.next_triggers())
+        match = upcoming = same_among(coming)
+        if not (match or self._direction.strict):
+            match = same_among([story.acts[task.act].trigger])  # a retry
+        if not match and names_other_context:  # which is as wrong at any other time
+            refused = [act.trigger for act in story.acts if act.trigger and act.trigger.is_refused]
+            match = same_among([take for take in refused if not (self._direction.strict and self.used[take])])
+        if not match:
+            return self._unmatched_follow_up(call, coming, names_other_context=names_other_context)
+        conversation = self._pairing.conversation_of(task, match.take)
+        if upcoming:
+            if miss := self._check_order(conversation, match.take, call):
+                return miss
+            task.begin_act_of(match.take)
+            self._pairing.add(conversation, SentTurn(match.take, live.sent, call.context, task.task_id), task)
+        self.used[match.take] += 1
+        self._tasks.pair(task.ids, match.take, live.sent)
+        self._check_match(match, live)
+        is_current = match.take is story.acts[task.act].trigger
+        return self._give(match.take, live.sent, task.ids, task if is_current else None)
 
-    def _follow_up(self, task: Performance, live: Candidate, context: str | None, sent: Invocation) -> Response | Miss:
-        if context and task.story.context_id and context != task.ids.live(CONTEXT, task.story.context_id):
-            return self._miss(live, "continues a task, but names another conversation than that task's.")
-        if task.canceled:
-            return Encoder(sent).error(UNSUPPORTED_OPERATION, "The task was canceled.")
-        coming, current = task.next_trigger, task.story.acts[task.act].trigger
-        if coming in self._candidates and _key(self._candidates[coming]) == _key(live):
-            task.begin_next_act()
-            take = coming
-        elif (
-            current in self._candidates and _key(self._candidates[current]) == _key(live) and not self._direction.strict
-        ):
-            take = current  # a retry
-        elif coming in self._candidates:
-            return self._miss(live, "is not what was said next in its task.", nearest(live, [self._candidates[coming]]))
-        else:
-            return self._miss(live, "continues a task to which the recording sent nothing more at this point.")
-        assert take
-        self._pair(task.ids, take, sent)
-        return self._give(take, sent, task.ids, task)
+    def _list(self, live: _LiveCall) -> Response | Miss:
+        call = live.candidate
+        match = self._shelves.find(call.key, None, call.full_content)
+        is_repeat = bool(match and self.used[match.take])
+        # A page that is served for the first time needs no search through the tasks.
+        tasks = [] if match and not is_repeat else [task for task in self._tasks if self._is_listed_by(task, call)]
+        if match:
+            self._shelves.serve(match.take, call.key, None)
+            self.used[match.take] += 1
+            self._check_match(match, live)
+            speed = self._direction.speed
+            return listings.recorded(match.take, live.sent, self._tasks, tasks, speed, is_repeat=is_repeat)
+        if tasks and queries.page_start(live.sent.params) is not None:
+            return listings.modelled(tasks, live.sent)
+        return self._unmatched(live)
 
-    def _list(self, candidate: Candidate, live: Invocation) -> Response | Miss | None:
-        """None where the recording has no task that a listing could show."""
-        if not (self._tasks or (self._addresses and self._shelves.has(_key(candidate)))):
-            return None
-        for task in self._tasks.values():
-            task.catch_up()
-        ours = [task.snapshot() for task in sorted(self._tasks.values(), key=lambda task: -task.updated)]
-        recorded = self._shelves.take(_key(candidate), None)
-        others: list[Object] = [
-            listed
-            for event in (recorded.events if recorded else ())
-            for listed in list_at(event and event.body, "tasks")
-            if isinstance(listed, dict) and not self._is_ours(string_at(listed, "id"))
-        ]
-        if recorded and recorded.error:
-            return Delivery(recorded, live, Ids(self._live_ids), self._direction.speed).response()
-        return Encoder(live).reply(queries.listing([*ours, *others], live.params))
+    def _is_listed_by(self, task: Performance, call: Candidate) -> bool:
+        tenant = string_at(call.content, "tenant")
+        return call.address in self._addresses[task.story] and tenant in self._tenants[task.story]
 
-    def _is_ours(self, task_id: str | None) -> bool:
-        story = self._direction.script.story_of(self._peer, task_id)
-        return task_id in self._tasks or (story is not None and story.opening is not None)
-
-    def _unmatched(self, live: Candidate, context: str | None) -> Miss:
-        if self._shelves.has(_key(live)):
-            where = "in another conversation, or in none" if context else "only within a conversation (a contextId)"
-            cure = "If conversations don't matter here, add: --ignore '$.message.contextId'"
-            return self._miss(live, f"was recorded, but {where}.", (cure,))
-        if live.method in _FROM_THE_MODEL:
-            return self._miss(
-                live, f"names the task {dig(live.content, 'id')}, which no call of this replay has begun."
+    def _unmatched(self, live: _LiveCall) -> Miss:
+        call = live.candidate
+        if self._shelves.has(call.key):
+            where = (
+                "in another conversation, or in none" if call.context else "only within a conversation (a contextId)"
             )
-        family = op.SENDS if live.method in op.SENDS else (live.method,)
-        alike = (each for each in self._candidates.values() if each.method in family)
-        return self._miss(live, f"matches nothing in {self._direction.script.name}.", nearest(live, alike))
+            cure = "If conversations don't matter here, add: --ignore '$.message.contextId'"
+            return self._miss(call, f"was recorded, but {where}.", (cure,))
+        family = op.SENDS if call.method in op.SENDS else (call.method,)
+        alike = [each for each in self._candidates.values() if each.method in family]
+        if call.method not in task_calls.METHODS:
+            return self._miss(call, f"matches nothing in {self._direction.script.name}.", nearest(call, alike))
+        task_id = live.redacted.task_id
+        story = self._tasks.story_of(task_id)
+        if story and story.opening:
+            details: tuple[str, ...] = (f"Call {story.opening.number} begins it, and has to be sent first.",)
+        elif alike:
+            details = nearest(call, alike)
+        else:
+            details = (
+                f"--ignore '$.id' would not help: the cassette has no {call.method} for a task that it does not begin. "
+                "Use the task id from the reply, or record the cassette again.",
+            )
+        return self._miss(call, f"names the task {task_id}, which no call of this replay has begun.", details)
+
+    def _unmatched_follow_up(self, call: Candidate, coming: Sequence[Take], *, names_other_context: bool) -> Miss:
+        if names_other_context:
+            return self._miss(call, "continues a task, but names another conversation than that task's.")
+        if messages := [self._candidates[take] for take in coming if take.invocation.method in op.SENDS]:
+            return self._miss(call, "is not what was said next in its task.", nearest(call, reversed(messages)))
+        return self._miss(call, "continues a task to which the recording sent nothing more at this point.")
 
     def _miss(self, live: Candidate, reason: str, details: tuple[str, ...] = ()) -> Miss:
         return Miss(self._peer, live.method, reason, details)
 
 
-def _key(candidate: Candidate) -> Key:
-    return candidate.method, candidate.address, canonical(candidate.content)
+def _names_other_context(call: Candidate, original: Invocation, own: str | None) -> bool:
+    """`call` shows whether the context counts, and `original` has its id even if that is redacted in `call`."""
+    return bool(call.context and own and string_at(original.params, "message", "contextId") != own)
 
 
 def _versioned(card_fetch: Candidate, request: Request) -> Key:
     """A peer may serve each version its own card."""
-    _, address, content = _key(card_fetch)
+    _, address, content = card_fetch.key
     return f"{op.GET_CARD} {header(request.headers, 'a2a-version')}", address, content

@@ -1,0 +1,87 @@
+"""Requests that differ outside the declared exceptions never share an answer."""
+
+import json
+import uuid
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.replaying import Client, said, timed
+from support.traffic import Step, message, result, rpc, task
+
+# Few values, which differ in ways that a careless comparison would lose, so that two requests are often nearly equal.
+WORDS = st.sampled_from(["LIS", "JFK", "lis", "LIS ", "1", "true", "portugal"])
+NAMES = st.sampled_from(["code", "key", "token", "id", "url", "text", "metadata", "contextId", "messageId"])
+URLS = st.builds(
+    "https://files.example/a?{}={}".format, st.sampled_from(["code", "q"]), st.sampled_from(["LIS", "JFK"])
+)
+LEAVES = WORDS | URLS | st.sampled_from([0, 1, 1.5, True, False, None, ""])
+FREE_FORM = st.dictionaries(NAMES.filter("token".__ne__), LEAVES | st.lists(LEAVES, max_size=2), min_size=1, max_size=2)
+PARTS = st.one_of(
+    st.fixed_dictionaries({"text": WORDS | URLS}),
+    st.fixed_dictionaries({"url": URLS}, optional={"mediaType": st.sampled_from(["a/b", "a/c"])}),
+    st.fixed_dictionaries({"data": FREE_FORM}),
+)
+FIELDS = {
+    "parts": st.lists(PARTS, min_size=1, max_size=2),
+    "metadata": st.none() | FREE_FORM,
+    "request metadata": st.none() | FREE_FORM,
+    "modes": st.sampled_from([None, ["a/b"], ["a/c"], ["a/b", "a/c"]]),
+    "tenant": st.sampled_from([None, "a", "b"]),
+    "path": st.sampled_from(["/", "/other"]),
+}
+CHANGES = st.one_of([st.fixed_dictionaries({name: values}) for name, values in FIELDS.items()])
+
+
+def params_of(content):
+    """With new values for the declared exceptions each time."""
+    fresh = uuid.uuid4().hex
+    trace = {"traceparent": f"00-{fresh}-{fresh[:16]}-01"}
+    sent = message("", contextId=fresh, parts=content["parts"], metadata=(content["metadata"] or {}) | trace)
+    hook = {"url": f"http://127.0.0.1/{fresh}"}
+    configuration = {"taskPushNotificationConfig": hook, "acceptedOutputModes": content["modes"]}
+    params = {"message": sent, "configuration": configuration, "metadata": content["request metadata"]}
+    return params | {"tenant": content["tenant"]}
+
+
+@settings(max_examples=100)
+@given(st.fixed_dictionaries(FIELDS), st.lists(CHANGES, min_size=1, max_size=5), st.data())
+def test_a_request_gets_its_own_answer_or_a_miss(base, changes, data):
+    contents = {json.dumps(each, sort_keys=True): each for each in (base, *(base | change for change in changes))}
+    names = data.draw(st.permutations(list(contents)))
+    recorded = {name: str(number) for number, name in enumerate(names[: data.draw(st.integers(1, len(names)))])}
+    steps = []
+    for name, answer in recorded.items():
+        params = params_of(contents[name])
+        reply = task("COMPLETED", answer, id=f"t{answer}", contextId=params["message"]["contextId"])
+        steps.append(Step(rpc("SendMessage", params), [result({"task": reply})], path=contents[name]["path"]))
+    client = Client(timed(*steps))
+    for name, content in contents.items():
+        reply = client.call("SendMessage", params_of(content), uuid.uuid4().hex, path=content["path"])
+        assert said(reply["result"]["task"] if isinstance(reply, dict) else reply) == recorded.get(name, "miss")
+    assert client.replayer.warnings == []
+
+
+@settings(max_examples=100)
+@given(st.lists(st.text("ab", min_size=1, max_size=4), min_size=1, max_size=4), st.booleans(), st.data())
+def test_however_conversations_interleave_each_turn_is_answered_for_its_own_history(conversations, in_one_task, data):
+    """A conversation is a word, whose letters are its turns. The peer's answer is all that it was told so far."""
+    steps = []
+    for number, word in enumerate(conversations):
+        for count in range(1, len(word) + 1):
+            ids = {"id": f"t{number}" if in_one_task else f"t{number}-{count}", "contextId": f"c{number}"}
+            reply = task("INPUT_REQUIRED" if in_one_task else "COMPLETED", word[:count], **ids)
+            sent = message(word[count - 1], **(continuing(reply, in_one_task) if count > 1 else {}))
+            steps.append(Step(rpc("SendMessage", {"message": sent}), [result({"task": reply})]))
+    client, told, last = Client(timed(*steps), strict=True), {}, {}
+    for number in data.draw(st.permutations([n for n, word in enumerate(conversations) for _ in word])):
+        before = last.get(number)
+        told[number] = conversations[number][: len(told.get(number, "")) + 1]
+        last[number] = reply = client.send(told[number][-1], **(continuing(before, in_one_task) if before else {}))
+        assert said(reply) == told[number]
+        assert not before or continuing(reply, in_one_task) == continuing(before, in_one_task)
+    assert client.replayer.unused() == []
+
+
+def continuing(reply, in_one_task):
+    return {"contextId": reply["contextId"], **({"taskId": reply["id"]} if in_one_task else {})}

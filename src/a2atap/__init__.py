@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from a2atap.api import Traffic, open_cassette, open_recording
-    from a2atap.model.checks import Check, Evidence, Status
+    from a2atap.model.checks import Check, CheckWarning, Evidence, Status
     from a2atap.model.errors import BadInput, TapError, Unavailable
 
 __all__ = [
     "BadInput",
     "Check",
+    "CheckWarning",
     "Evidence",
     "Status",
     "TapError",

@@ -1,6 +1,7 @@
 """The Python API: open a recording, query it, and assert on it. It is imported from `a2atap` itself."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,13 +9,15 @@ from textwrap import indent
 from typing import Any, Literal
 
 from a2atap.cassette.reader import read_cassette
-from a2atap.model.checks import Check, Status
+from a2atap.model.checks import Check, CheckWarning, Status
 from a2atap.model.errors import BadInput
 from a2atap.model.text import inert
 from a2atap.query.judge import Written, judge
 from a2atap.query.selecting import Query
 from a2atap.store.cassettes import as_recording
 from a2atap.store.recording import Recording
+
+_PACKAGE = f"{Path(__file__).parent}{os.sep}"
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,16 @@ class Traffic:
             return judge(recording, [Written(text) for text in assertions], allow_empty=allow_empty, peers=peers)
 
     def expect(self, *assertions: str, allow_empty: bool = False, peers: Iterable[str] = ()) -> None:
-        """Raises AssertionError if any fails, or BadInput if any is in error. The message explains them all."""
+        """Raises AssertionError if any fails, or BadInput if any is in error. The message explains them all.
+
+        A warning on one that passes is issued as a CheckWarning.
+        """
         __tracebackhide__ = True
-        unmet = [check for check in self.check(*assertions, allow_empty=allow_empty, peers=peers) if not check.passed]
-        if unmet:
+        checks = self.check(*assertions, allow_empty=allow_empty, peers=peers)
+        for check in checks:
+            for warning in check.warnings if check.passed else ():
+                warnings.warn(inert(f"{check.name}\n    {warning}"), CheckWarning, skip_file_prefixes=(_PACKAGE,))
+        if unmet := [check for check in checks if not check.passed]:
             kind = BadInput if any(check.status is Status.ERROR for check in unmet) else AssertionError
             raise kind(inert("\n".join(f"{check.name}\n{indent(check.explanation, '    ')}" for check in unmet)))
 

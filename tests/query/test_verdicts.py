@@ -440,12 +440,12 @@ def test_no_text_makes_the_language_raise(traffic, text):
     assert check.status != ERROR or check.excerpt or check.evidence or "JSONPath" in check.message
 
 
-def test_a_path_may_go_into_every_field_that_has_an_inside(traffic):
+def test_a_path_may_go_into_every_field_that_has_an_inside():
+    record(fetch_card(card()), stream(lifecycle("a")), send(task("x", status={"state": "napping"}, id="t2")))
     fields = [(source, field) for source in SOURCES.values() for field in source.fields.values()]
-    inside = [
-        f"no {source.name} where {field.name}[99] exists" for source, field in fields if field.type is Type.STRUCTURE
-    ]
-    assert all(check.message for check in traffic.check(*inside))
+    inside = [(source, field) for source, field in fields if field.type in (Type.STRUCTURE, Type.LIST)]
+    assert len(inside) > 10
+    open_recording().expect(*(f"some {source.name} where {field.name}[*] exists" for source, field in inside))
 
 
 def chain(length):

@@ -24,9 +24,24 @@ Reports = Annotated[
 CassetteOption = Annotated[
     Path | None, typer.Option("--cassette", metavar="FILE", help="Read this cassette in place of a recording.")
 ]
+
+
+def _check_ignored(paths: list[str] | None) -> list[str] | None:
+    for path in paths or ():
+        from a2atap.wire.jsonpath_checks import checked_path
+
+        checked_path(path if path.startswith("$") else f"$.{path}")
+    return paths
+
+
 Ignore = Annotated[
     list[str] | None,
-    typer.Option("--ignore", metavar="JSONPATH", help="Leave this out when comparing requests. Repeatable."),
+    typer.Option(
+        "--ignore",
+        metavar="JSONPATH",
+        callback=_check_ignored,
+        help="Leave this out when comparing requests. Repeatable.",
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 

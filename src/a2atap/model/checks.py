@@ -16,6 +16,10 @@ class Status(StrEnum):
     SKIPPED = "skipped"
 
 
+class CheckWarning(UserWarning):
+    """A check passed, but may not ask what its author meant."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     id: str
@@ -43,6 +47,8 @@ class Check:
     severity: str | None = None
     """With `rule`, for a check that stands for a finding."""
     duration: float | None = None
+    warnings: tuple[str, ...] = ()
+    """Signs that the check does not ask what its author meant. They change no status."""
 
     @property
     def passed(self) -> bool:
@@ -58,7 +64,7 @@ class Check:
         lines = [self.message, *([self.excerpt] if self.excerpt else [])]
         for each in self.evidence:
             lines += [f"{each.id}  {each.summary}", *(f"    {finding}" for finding in each.findings)]
-        return "\n".join(lines)
+        return "\n".join([*lines, *(f"warning: {warning}" for warning in self.warnings)])
 
 
 def exit_code(checks: Sequence[Check]) -> Exit:

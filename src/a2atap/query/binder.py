@@ -2,20 +2,29 @@
 
 import os
 import re
-from collections.abc import Callable
-from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from a2atap.model.errors import BadInput
+from a2atap.model.states import proto_name
 from a2atap.model.text import did_you_mean, encodable
+from a2atap.model.user_regex import UserRegex
 from a2atap.model.values import Json
-from a2atap.query import shapes
 from a2atap.query.conditions import EVERYTHING, All, Any, Clause, Condition
-from a2atap.query.operators import ORDERINGS, Wanted, matcher
+from a2atap.query.lookalikes import INVISIBLE, LookalikeNeedle, character_name, plain
+from a2atap.query.operators import ORDERINGS, Matcher, Number, Wanted, header_matcher, matcher, timestamp
+from a2atap.query.path_checks import PathChecker, Values
+from a2atap.query.paths import FieldPath
 from a2atap.query.redacted import Needle, Redactions
 from a2atap.query.sources import EVENTS, Field, Source, Type, source_named
 from a2atap.query.syntax import Comparison, Expression, Junction, Literal, Mistake, Negation, Selection, Word
+from a2atap.query.truth import any_of
 from a2atap.query.vocabulary import Vocabulary
+from a2atap.wire.enums import plain_name
 from a2atap.wire.jsonpath import JsonPath
+from a2atap.wire.jsonpath_steps import Steps
+
+if TYPE_CHECKING:
+    from a2atap.wire.jsonpath_filters import FilterTest
 
 _EQUALITIES = ("==", "!=", "in", "not in")
 _OPERATORS = {
@@ -38,9 +47,6 @@ _LITERALS = {
     Type.STRUCTURE: (("list",), "contains, or a JSONPath into it"),
 }
 
-type Finds = Callable[[Source, Field, JsonPath], bool]
-"""Whether a path selects anything in any row."""
-
 
 class UnknownPeer(Mistake):
     """It may rightly have had no traffic."""
@@ -51,10 +57,19 @@ class NotSeen(Mistake):
 
 
 class Binder:
-    def __init__(self, vocabulary: Vocabulary, redactions: Redactions, finds: Finds = lambda *_: False) -> None:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        redactions: Redactions,
+        values: Values | None = None,
+        *,
+        doubts_lookalikes: bool = False,
+    ) -> None:
+        """`values` is the traffic, if it has come. See LookalikeNeedle for `doubts_lookalikes`."""
         self._vocabulary = vocabulary
         self._redactions = redactions
-        self._finds = finds
+        self._values = values
+        self._doubts_lookalikes = doubts_lookalikes
 
     def selection(self, selection: Selection) -> tuple[Source, Condition]:
         try:
@@ -74,60 +89,83 @@ class Binder:
         return self._clause(source, expression, has=has, negated=negated)
 
     def _clause(self, source: Source, comparison: Comparison, *, has: bool, negated: bool) -> Clause:
-        field, path, kind = self._operand(source, comparison.operand)
+        field, path = _operand(source, comparison)
         written = f"not {comparison.written.text}" if negated else comparison.written.text
         operator, literal = comparison.operator, comparison.value
         if operator is None:
             if path or field.type is not Type.BOOLEAN:
-                end = comparison.operand.position + len(comparison.operand.text)
-                raise Mistake(f"{comparison.operand.text} needs an operator, such as == or exists.", end)
+                end = comparison.written.position + len(comparison.written.text)
+                raise Mistake(f"{comparison.written.text} needs an operator, such as == or exists.", end)
             operator, literal = Word("==", 0), Literal("boolean", True, comparison.operand)
-        name = operator.text
+        name, quantifier = operator.text, comparison.quantifier.text if comparison.quantifier else None
+        is_universal = quantifier == "all"
         if name.startswith("not ") and name != "not in":
-            name, negated = name.removeprefix("not "), not negated
+            # That all don't is that not any does, and the other way round.
+            name, negated, is_universal = name.removeprefix("not "), not negated, quantifier == "any"
         if not path and name not in (allowed := (*_OPERATORS[field.type], "exists")):
             raise Mistake(
                 f"{field.name} is a {field.type.value} field, so it takes {', '.join(allowed)}.", operator.position
             )
         if name == "contains" and not path and field.type is Type.LIST:
             name = "includes"
-        value, wanted = self._value(None if path else field, kind, name, literal) if literal else (None, None)
+        checker = PathChecker(source, field, self._values)
+        field_path = self._path(field, path, checker, comparison.operand) if path else None
+        value, wanted = None, None
+        if literal and path:
+            value, wanted = self._value_at(path.steps, checker, name, literal)
+        elif literal:
+            value, wanted = self._value(field, field.vocabulary, name, literal)
         is_secret_search = name == "contains" and literal is not None and literal.kind == "env" and not path
         return Clause(
             written,
+            comparison.operand.text,
             field,
-            path,
+            field_path,
             name,
             value,
-            matcher(name, wanted),
+            header_matcher(name, wanted) if field.name.endswith("headers") and not path else matcher(name, wanted),
             negated,
             needs_a_value=has and (path is not None or not field.null_means_none),
             spans_events=is_secret_search and source is EVENTS and field.name in ("text", "body"),
+            quantifier=quantifier,
+            is_universal=is_universal,
         )
 
-    def _operand(self, source: Source, operand: Word) -> tuple[Field, JsonPath | None, str | None]:
-        """The field, any path into it, and the vocabulary of what is there."""
-        name = re.split(r"[.\[]", operand.text, maxsplit=1)[0]
-        rest = operand.text.removeprefix(name)
-        if name == "$":
-            if source.root is None:
-                raise Mistake(f"{source.name} have no body for a JSONPath to start from.", operand.position)
-            name, rest = source.root, f".${rest}"
-        if name not in source.fields:
-            raise Mistake(f"{source.name} have no field {name}. {did_you_mean(name, source.fields)}", operand.position)
-        field = source.fields[name]
-        if rest in ("", ".$"):
-            return field, None, field.vocabulary
-        if field.type not in (Type.STRUCTURE, Type.LIST):
-            raise Mistake(f"{name} is a {field.type.value} field, with nothing inside it.", operand.position)
+    def _path(self, field: Field, path: JsonPath, checker: PathChecker, operand: Word) -> FieldPath:
+        if path.mistakes:
+            raise Mistake(path.mistakes[0], operand.position)
+        for steps in (*(steps for test in path.tests for steps in test.paths), path.steps):
+            if problem := checker.problem(steps):
+                raise NotSeen(problem, operand.position)
+        tests = [test for test in path.tests if test.has_literal]
+        return FieldPath(field, path, {test: self._filter(test, checker, operand.position) for test in tests})
+
+    def _filter(self, test: "FilterTest", checker: PathChecker, position: int) -> Matcher:
+        """What a comparison in a filter asks of a value: the same as it would outside one."""
+        steps, name = test.paths[0], "matches" if test.operator == "=~" else str(test.operator)
+        if test.is_bare_word and checker.has_traffic:
+            outcomes = (test.compare(node, test.value) for node in checker.nodes(steps))
+            if (name != "!=") not in outcomes:  # no value is that word, so it can't be taken for a string
+                raise NotSeen(test.value.advice, position)
+        literal = Literal.of(str(test.value) if name == "matches" else test.value, position)
+        matches = matcher(name, self._value_at(steps, checker, name, literal)[1])
+        if name != "matches":
+            return matches
+        return lambda value: any_of(map(matches, (value, plain_name(value) if isinstance(value, str) else None)))
+
+    def _value_at(self, steps: Steps, checker: PathChecker, operator: str, literal: Literal) -> tuple[Json, Wanted]:
+        """Like `_value`, for the end of a path. A name that is no state or role is fine if the traffic has it there."""
+        if operator == "==" and literal.kind == "null" and checker.is_never_null(steps):
+            problem = "A2A leaves out a field that has no value, so this is never null. Write `not PATH exists`."
+            raise NotSeen(problem, literal.written.position)
         try:
-            path = JsonPath("$" + rest.removeprefix(".$"))
-        except BadInput as error:
-            raise Mistake(str(error), operand.position) from None
-        shape, problem = shapes.follow(source.name, name, path)
-        if problem and not self._finds(source, field, path):
-            raise NotSeen(problem, operand.position)
-        return field, path, "state" if shape == shapes.STATE else None
+            return self._value(None, checker.vocabulary(steps), operator, literal)
+        except NotSeen:
+            value, wanted = self._value(None, None, operator, literal)
+            matches = matcher({"!=": "==", "not in": "in"}.get(operator, operator), wanted)
+            if literal.kind != "list" and any(matches(node) is True for node in checker.nodes(steps)):
+                return value, wanted
+            raise
 
     def _value(self, field: Field | None, kind: str | None, operator: str, literal: Literal) -> tuple[Json, Wanted]:
         """The value that is compared with, plain and as the operators take it. A JSONPath has no `field`."""
@@ -163,24 +201,37 @@ class Binder:
         if field and field.type is Type.TIME:
             return (moment := _moment(literal)), moment
         text = self._name(kind, literal) if kind else _text(literal)
-        return text, Needle(text, self._redactions, from_env=literal.kind == "env")
+        return text, self._needle(text, literal)
 
     def _pattern(self, field: Field | None, kind: str | None, operator: str, literal: Literal) -> tuple[Json, Wanted]:
         if operator == "contains" and literal.kind == "number" and not (field and field.type is Type.TEXT):
-            return literal.value, literal.value
+            return literal.value, Number(literal.value, Needle(str(literal.value), self._redactions))
         _require(literal, _STRINGS, f"{operator} takes a string, in quotes")
         text, where = _text(literal), literal.written.position
         if not text:
             raise Mistake("everything has the empty string in it.", where)
         try:
-            pattern = re.compile(text if operator == "matches" else re.escape(text))
-        except (re.error, ValueError, OverflowError, RecursionError) as error:
-            detail = f": {getattr(error, 'msg', error)}" if literal.kind == "string" else ""
+            pattern = UserRegex(text) if operator == "matches" else None
+        except ValueError as error:
+            detail = f": {error}" if literal.kind == "string" else ""
             raise Mistake(f"{literal.written.text} is not a valid regex{detail}.", where) from None
-        if field and kind and not any(map(pattern.search, names := self._vocabulary.names(kind))):
-            hint = did_you_mean(text if literal.kind == "string" else "", names)
-            raise NotSeen(f"no {kind} {operator} {literal.written.text}. {hint}", where)
-        return text, Needle(text, self._redactions, from_env=literal.kind == "env")
+        needle = self._needle(text, literal)
+        if kind:
+            names = self._vocabulary.names(kind)
+            spellings = (
+                names if field else [*names, *map(proto_name, names), *(f"ROLE_{each.upper()}" for each in names)]
+            )
+            if all((needle.matches(pattern, each) if pattern else text in each) is False for each in spellings):
+                hint = did_you_mean(text if literal.kind == "string" else "", names)
+                raise NotSeen(f"no {kind} {operator} {literal.written.text}. {hint}", where)
+        return text, needle
+
+    def _needle(self, text: str, literal: Literal) -> Needle:
+        # Someone who writes an escape, or asks for nothing but punctuation, means those very characters.
+        is_exact = literal.kind == "env" or "\\u" in literal.written.text or not re.search(r"\w", plain(text))
+        if is_exact or not (self._doubts_lookalikes or INVISIBLE.search(text)):
+            return Needle(text, self._redactions, from_env=literal.kind == "env")
+        return LookalikeNeedle(text, self._redactions)
 
     def _name(self, kind: str, literal: Literal) -> str:
         if name := self._vocabulary.canonical(kind, _text(literal)):
@@ -188,6 +239,33 @@ class Binder:
         hint = did_you_mean(literal.value, self._vocabulary.names(kind)) if literal.kind == "string" else ""
         mistake = UnknownPeer if kind == "peer" else NotSeen
         raise mistake(f"there is no {kind} {literal.written.text}. {hint}".strip(), literal.written.position)
+
+
+def _operand(source: Source, comparison: Comparison) -> tuple[Field, JsonPath | None]:
+    """The field, and any path into it."""
+    operand = comparison.operand
+    name = re.split(r"[.\[]", operand.text, maxsplit=1)[0]
+    rest = operand.text.removeprefix(name)
+    if name == "$":
+        if source.root is None:
+            raise Mistake(f"{source.name} have no body for a JSONPath to start from.", operand.position)
+        name, rest = source.root, f".${rest}"
+    if name not in source.fields:
+        raise Mistake(f"{source.name} have no field {name}. {did_you_mean(name, source.fields)}", operand.position)
+    field = source.fields[name]
+    if rest in ("", ".$"):
+        if comparison.quantifier is None:
+            return field, None
+        if field.type is not Type.LIST:
+            problem = f"{comparison.quantifier.text}(...) takes a JSONPath or a list, and {name} is a single value."
+            raise Mistake(problem, operand.position)
+        rest = "[*]"
+    if field.type not in (Type.STRUCTURE, Type.LIST):
+        raise Mistake(f"{name} is a {field.type.value} field, with nothing inside it.", operand.position)
+    try:
+        return field, JsonPath("$" + rest.removeprefix(".$"))
+    except BadInput as error:
+        raise Mistake(str(error), operand.position) from None
 
 
 def _require(literal: Literal, kinds: tuple[str, ...], rule: str) -> None:
@@ -200,6 +278,9 @@ def _text(literal: Literal) -> str:
         return str(literal.value)
     # A secret that was pasted into CI often has a newline after it, with which it would never be found.
     if value := os.environ.get(encodable(literal.value), "").strip():
+        if hidden := INVISIBLE.match(value) or INVISIBLE.match(value[-1]):
+            problem = f"the environment variable {literal.value} begins or ends with {character_name(hidden[0])}."
+            raise Mistake(f"{problem} Set it again without that.", literal.written.position)
         return value
     hint = did_you_mean(literal.value, os.environ.keys() - {literal.value})
     hint = f" {hint}" if hint.startswith("Did") else ""
@@ -208,7 +289,6 @@ def _text(literal: Literal) -> str:
 
 def _moment(literal: Literal) -> float:
     try:
-        moment = datetime.fromisoformat(literal.value)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        return timestamp(literal.value)
     except (ValueError, OverflowError):
         raise Mistake(f"{literal.written.text} is not an ISO 8601 time.", literal.written.position) from None

@@ -5,19 +5,16 @@ from dataclasses import dataclass
 
 from a2atap.model.values import Json
 from a2atap.query.operators import Matcher
+from a2atap.query.paths import FieldPath
 from a2atap.query.rows import RUN_UP, Content, Row
 from a2atap.query.sources import Field, Type
+from a2atap.query.texts import FREE_FORM
 from a2atap.query.truth import Doubt, Truth, all_of, any_of, negate
-from a2atap.wire.jsonpath import EACH, JsonPath
+from a2atap.wire.enums import plain_name
 
 _SEARCHES = ("contains", "matches")
 _UNFINISHED = Doubt("it was never seen to end")
-
-
-def select(field: Field, path: JsonPath, value: Json) -> list[Json]:
-    """A path that is written for one result goes into each of a stream's."""
-    is_each = field.name == "response" and isinstance(value, list) and path.first_step not in (EACH, None)
-    return [node for root in (value if is_each else [value]) if root is not None for node in path.select(root)]
+_NO_EVENT = Doubt("it waited for longer than that, and no event came")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +22,9 @@ class Clause:
     """One comparison, with any `not` around it folded in."""
 
     written: str
+    operand: str
     field: Field
-    path: JsonPath | None
+    path: FieldPath | None
     operator: str
     value: Json
     matcher: Matcher
@@ -35,44 +33,86 @@ class Clause:
     """After `has`, what isn't there satisfies nothing, not even a negation."""
     spans_events: bool = False
     """It looks for a secret, which a stream may have split."""
+    quantifier: str | None = None
+    """`any` or `all`, as it was written."""
+    is_universal: bool = False
+    """Every node must match. `any(…) not contains` is that too, and negated."""
 
     def truth(self, row: Row) -> Truth:
         content = row.content(self.field.name)
         if self.spans_events and self._is_completed_by(row):
             return not self.negated
+        if self.field.name == "first_event" and content.value is None and not self._was_still_waiting(row):
+            is_true = self.matcher(None) is not self.negated
+            return is_true and (self.asks_about_absence or not self.needs_a_value)
         return self.truth_of(content)
 
     def truth_of(self, content: Content) -> Truth:
-        nodes = self.nodes(content)
+        if self.path is None:
+            return self._truth_of_nodes([content.value], content)
+        selected = self.path.select(content.value, missing_too=self._counts_missing_keys)
+        truth = self._truth_of_nodes(selected.nodes, content)
+        if selected.doubt is None:
+            return truth
+        # It is decided if it comes out the same whichever of the doubtful nodes are selected.
+        others = [selected.possible, *([] if selected.nodes else ([node] for node in selected.possible))]
+        return truth if all(self._truth_of_nodes(nodes, content) == truth for nodes in others) else selected.doubt
+
+    def _truth_of_nodes(self, nodes: list[Json], content: Content) -> Truth:
         is_search = self.operator in _SEARCHES
-        truth = any_of(map(self.matcher, (*nodes, *self._also_searched(nodes, content)) if is_search else nodes))
-        # What was found stays found whatever else there was. Anything more needs the whole.
-        if content.gap and not (truth is True and (is_search or self.path)):
+        if self.is_universal:
+            truth = all_of(self._any_matches([node], content) for node in nodes)
+        else:
+            truth = self._any_matches(nodes, content)
+        # One node can settle it, whatever else there was. Anything more needs the whole.
+        if content.gap and not (truth is (not self.is_universal) and (is_search or self.path)):
             return Doubt(content.gap)
+        if not nodes and (self.is_universal or self.quantifier == "all"):
+            return False
         is_absent = not nodes if self.path else content.value is None and not (is_search and content.also)
         if is_absent and not self.asks_about_absence:
             if self.needs_a_value:
                 return False
-            if self.field.type is Type.DURATION and self.field.name != "first_event":
-                return _UNFINISHED
+            if self.field.type is Type.DURATION:
+                return _NO_EVENT if self.field.name == "first_event" else _UNFINISHED
         return negate(truth) if self.negated else truth
 
+    def _any_matches(self, nodes: list[Json], content: Content) -> Truth:
+        if self.operator == "exists" and not (self.path and self.path.ends_in_a_filter):
+            nodes = [node for node in nodes if node not in ("", [])]
+        also = self._also_searched(nodes, content) if self.operator in _SEARCHES else ()
+        return any_of(map(self.matcher, (*nodes, *also)))
+
     def nodes(self, content: Content) -> list[Json]:
-        if self.path:
-            return select(self.field, self.path, content.value)
-        is_empty = self.operator == "exists" and content.value in ("", [])
-        return [None if is_empty else content.value]
+        if self.path is None:
+            return [content.value]
+        return self.path.select(content.value, missing_too=self._counts_missing_keys).nodes
 
     @property
     def asks_about_absence(self) -> bool:
         return self.operator == "exists" or self.value is None
 
+    @property
+    def _counts_missing_keys(self) -> bool:
+        """Or else `all(parts[*].text) exists` would see only the parts that have a text, and so never fail."""
+        return self.is_universal and self.operator == "exists"
+
     def _also_searched(self, nodes: list[Json], content: Content) -> tuple[Json, ...]:
         if self.path is None:
             return content.also
+        key = self.path.path.last_key
+        if any(name in FREE_FORM for step in self.path.path.steps for name in step.keys) and key not in ("text", "raw"):
+            return tuple({"data": node} for node in nodes if isinstance(node, dict | list))
+        if key in ("state", "role"):
+            return tuple(filter(None, (plain_name(node) for node in nodes if isinstance(node, str))))
         # What a path takes out of parts is put back into some, to be joined and decoded as they would be.
-        key = self.path.last_key
-        return ({"parts": [{key: node} for node in nodes]},) if key in ("text", "raw", "state") and nodes else ()
+        return ({"parts": [{key: node} for node in nodes]},) if key in ("text", "raw") and nodes else ()
+
+    def _was_still_waiting(self, row: Row) -> bool:
+        """Whether a call that had no event went on for so long that a limit on its first event is at stake."""
+        if self.operator not in (">", ">=") or row["ended"] == "ok":
+            return False
+        return row["duration"] is None or self.matcher(row["duration"]) is not False
 
     def _is_completed_by(self, row: Row) -> bool:
         text = row.columns.get("text") or ""

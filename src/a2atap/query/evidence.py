@@ -48,13 +48,13 @@ class Witness:
 
     def _actual(self, row: Row, clause: Clause, *, found: bool) -> str:
         field, content = clause.field, row.content(clause.field.name)
-        nodes = clause.nodes(content) if clause.path else [content.value]
-        if clause.operator == "contains" and found and isinstance(clause.value, str):
+        nodes = clause.nodes(content)
+        if clause.operator == "contains" and found and nodes and isinstance(clause.value, str):
             return self._surroundings(clause.value, [*nodes, *content.also])
         if clause.path and nodes and self._mask(clause.value) != clause.value:
             return f"it selects {count(len(nodes), 'node')}"  # which might be the secret, in pieces or encoded
         if clause.path:
-            deciding = [node for node in nodes if clause.matcher(node) is True] or nodes
+            deciding = [node for node in nodes if clause.matcher(node) is (not clause.is_universal)] or nodes
             return f"it selects {', '.join(map(self._json, deciding[:3])) or 'nothing'}{', …' * (len(deciding) > 3)}"
         if content.value is None:
             return f"{field.name} is null"

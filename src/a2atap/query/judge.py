@@ -20,9 +20,10 @@ from a2atap.query.redacted import Redactions
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, CARDS, DELEGATIONS, EVENTS, TASKS, TRANSITIONS, Source
 from a2atap.query.syntax import Assertion, Before, Count, Every, Mistake
-from a2atap.query.tables import Tables, binder_for, finds_anything
+from a2atap.query.tables import Tables, binder_for, values_of
 from a2atap.query.truth import Doubt
 from a2atap.query.vocabulary import Vocabulary
+from a2atap.query.warnings import is_bare_limit, near_miss, partly_met, with_all
 
 _SHOWN = 5
 _NEAREST = 3
@@ -66,11 +67,26 @@ def judge(
     """`peer_cure` says how the caller's users can declare a peer that the run doesn't know."""
     if not assertions:
         raise BadInput("there is no assertion to check.\nGive one in quotes, or a --file with one on each line.")
-    court = _Judge(tables, peers, Witness(Discretion(each.text for each in assertions)), allow_empty=allow_empty)
-    return [
-        replace(court.check(each.text, peer_cure), name=each.text.strip(), file=each.file, line=each.line)
-        for each in assertions
-    ]
+    mask, peers = Discretion(each.text for each in assertions), tuple(peers)
+    cautious, exact = (
+        _Judge(tables, binder_for(tables, peers, doubts_lookalikes=doubts), Witness(mask), allow_empty=allow_empty)
+        for doubts in (True, False)
+    )
+
+    def check(written: Written) -> Check:
+        try:
+            verdict = cautious.check(written.text, peer_cure)
+        except _NearMiss as near:
+            verdict = exact.check(written.text, peer_cure)
+            verdict = replace(verdict, warnings=(*verdict.warnings, str(near)))
+        warnings = tuple(map(mask, verdict.warnings))
+        return replace(verdict, name=written.text.strip(), file=written.file, line=written.line, warnings=warnings)
+
+    return [*map(check, assertions)]
+
+
+class _NearMiss(Exception):
+    """The outcome hangs on look-alike characters. The message is the warning for that."""
 
 
 def _verdict(status: Status, expected: str, actual: str, evidence: Iterable[Evidence] = ()) -> Check:
@@ -83,9 +99,9 @@ def _rows(number: int, source: Source) -> str:
 
 
 class _Judge:
-    def __init__(self, tables: Tables, peers: Iterable[str], witness: Witness, *, allow_empty: bool) -> None:
+    def __init__(self, tables: Tables, binder: Binder, witness: Witness, *, allow_empty: bool) -> None:
         self._tables = tables
-        self._binder = binder_for(tables, peers)
+        self._binder = binder
         self._witness = witness
         self._allow_empty = allow_empty
 
@@ -143,6 +159,10 @@ class _Judge:
         if hidden := self._hidden_rows(expected, source, where):
             return hidden
         verdict = _verdict(Status.PASSED, expected, f"{_rows(selected, source)}, all meeting it")
+        if any(map(is_bare_limit, clauses_of(has))):
+            suspects = self._tables.sift(source, All((where, Not(with_all(has)))))
+            warnings = filter(None, (partly_met(has, row) for row, _ in suspects))
+            verdict = replace(verdict, warnings=tuple(islice(warnings, 1)))
         return self._unless_blind(verdict, source, All((where, has)))
 
     def _before(self, assertion: Before) -> Check:
@@ -197,6 +217,9 @@ class _Judge:
     def _undecided(self, expected: str, actual: str, source: Source, condition: Condition) -> Check:
         found = self._tables.sift(source, condition)
         doubts = list(islice(((row, truth) for row, truth in found if isinstance(truth, Doubt)), _SHOWN))
+        for row, _ in doubts:
+            if warning := near_miss(condition, row):
+                raise _NearMiss(warning)
         evidence = [
             self._witness.describe(row, [each for each in clauses_of(condition) if isinstance(each.truth(row), Doubt)])
             for row, _ in doubts
@@ -220,7 +243,9 @@ class _Judge:
     def _unless_blind(self, verdict: Check, source: Source, condition: Condition) -> Check:
         """Under `not`, a JSONPath that finds nothing anywhere picks every row, whatever it was meant to say."""
         for clause in clauses_of(condition) if verdict.passed else ():
-            if clause.path and not finds_anything(self._tables, source, clause.field, clause.path):
+            if (path := clause.path) and not any(
+                path.select(value).possible for value in values_of(self._tables, source, clause.field)
+            ):
                 actual = f"selects nothing in any {source.singular}"
                 if clause.negated and not (clause.asks_about_absence or clause.needs_a_value):
                     return _verdict(Status.FAILED, f"{clause.path} to select something", f"that it {actual}")

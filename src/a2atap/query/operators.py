@@ -3,15 +3,22 @@
 import operator
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
 
-from a2atap.model.states import read_state
+from a2atap.model.fingerprints import MARK
+from a2atap.model.user_regex import UserRegex
 from a2atap.model.values import Json
 from a2atap.query.redacted import Needle
 from a2atap.query.search import numbers_in, strings_in
+from a2atap.query.texts import texts_in
 from a2atap.query.truth import Doubt, Truth, all_of, any_of, negate
+from a2atap.wire.enums import same_enum
 
 type Matcher = Callable[[Json], Truth]
-type Wanted = Needle | list[Wanted] | float | bool | None
+type Wanted = Needle | Number | list[Wanted] | float | bool | None
 
 ORDERINGS: dict[str, Callable[[Json, Json], Json]] = {
     "<": operator.lt,
@@ -19,8 +26,17 @@ ORDERINGS: dict[str, Callable[[Json, Json], Json]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_DIGITS = re.compile(r"[1-9][0-9]{0,40}")
 _NUMERAL = re.compile(r"\s*-?[0-9]{1,40}(\.[0-9]+)?\s*")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_REDACTED = Doubt("the value was redacted", is_mistake=True)
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number to look for in a structure. If it was redacted, only its digits can be found."""
+
+    value: float
+    digits: Needle
 
 
 def matcher(name: str, wanted: Wanted) -> Matcher:
@@ -40,14 +56,27 @@ def matcher(name: str, wanted: Wanted) -> Matcher:
         case "through", list(steps):
             return lambda value: _goes_through(value, steps)
         case "contains", Needle() as needle:
-            return lambda value: needle.is_in(value) if isinstance(value, str) else _holds(value, needle)
-        case "contains", _:
-            return lambda value: _has_number(value, wanted)
+            return lambda value: any_of(map(needle.is_in, texts_in(value, needle.value)))
+        case "contains", Number() as number:
+            return lambda value: _has_number(value, number)
         case "matches", Needle() as needle:
-            pattern = re.compile(needle.value)
-            return lambda value: any_of(needle.matches(pattern, text) for text in strings_in(value))
+            pattern = UserRegex(needle.value)
+            return lambda value: any_of(needle.matches(pattern, text) for text in texts_in(value, needle.value))
     bound = wanted.value if isinstance(wanted, Needle) else wanted
     return lambda value: _in_order(value, ORDERINGS[name], bound)
+
+
+def header_matcher(name: str, wanted: Wanted) -> Matcher:
+    """For all of a message's headers. Their names are stored in lower case, and are found in any."""
+    matches = matcher(name, wanted)
+    if not isinstance(wanted, Needle):
+        return matches
+    pattern = UserRegex(f"(?i){wanted.value if name == 'matches' else re.escape(wanted.value)}")
+
+    def in_names(headers: Json) -> Truth:
+        return any_of(wanted.matches(pattern, each) for each in headers) if isinstance(headers, dict) else False
+
+    return lambda headers: any_of(test(headers) for test in (matches, in_names))
 
 
 def _is_number(value: Json) -> bool:
@@ -60,16 +89,20 @@ def _mismatch(value: Json, wanted: str) -> Doubt:
 
 
 def _equals(value: Json, wanted: Wanted) -> Truth:
+    if isinstance(value, list) and not isinstance(wanted, list | None):
+        has_it = any(_equals(item, wanted) is not False for item in value)
+        return _mismatch(value, "one of its items. Put [*] after the path") if has_it else False
     if isinstance(wanted, Needle):
         if isinstance(value, str):
-            return _same_enum(value, wanted.value) or wanted.equals(value)
+            return same_enum(value, wanted.value) or wanted.equals(value)
         looks_equal = _is_number(value) and _NUMERAL.fullmatch(wanted.value) and float(wanted.value) == value
         looks_equal = looks_equal or (isinstance(value, bool) and wanted.value == str(value).lower())
         return _mismatch(value, "a string") if looks_equal else False
     if isinstance(wanted, list):
         return isinstance(value, list) and len(value) == len(wanted) and all_of(map(_equals, value, wanted))
     if not _is_number(wanted):
-        return value is wanted
+        is_spelt_out = wanted is not None and isinstance(value, str) and value.lower() == str(wanted).lower()
+        return _mismatch(value, "a boolean") if is_spelt_out else value is wanted
     if isinstance(value, str) and (
         value.startswith("[redacted") or (_NUMERAL.fullmatch(value) and float(value) == wanted)
     ):
@@ -77,32 +110,41 @@ def _equals(value: Json, wanted: Wanted) -> Truth:
     return _is_number(value) and value == wanted
 
 
-def _same_enum(value: str, wanted: str) -> bool:
-    """Bodies have the 1.0 spelling, and an assertion may have any."""
-    if value.startswith("TASK_STATE_"):
-        return read_state(value) == read_state(wanted)
-    return value.startswith("ROLE_") and value == f"ROLE_{wanted.upper()}"
-
-
 def _in_order(value: Json, compare: Callable[[Json, Json], Json], bound: Json) -> Truth:
     if value is None:
         return False
+    if isinstance(value, str) and MARK.search(value):
+        return _REDACTED
     if isinstance(bound, str):
-        return bool(compare(value, bound)) if isinstance(value, str) else _mismatch(value, "a string")
+        return bool(compare(*_comparable(value, bound))) if isinstance(value, str) else _mismatch(value, "a string")
     return bool(compare(value, bound)) if _is_number(value) else _mismatch(value, "a number")
 
 
-def _holds(value: Json, needle: Needle) -> Truth:
-    found = any_of(map(needle.is_in, strings_in(value)))
-    # A card number may well be sent as a number.
-    return (_DIGITS.fullmatch(needle.value) is not None and int(needle.value) in numbers_in(value)) or found
+def _comparable(*texts: str) -> list[Json]:
+    """As text, "1000" would come before "200", and a time would be judged without its zone."""
+    if all(map(_NUMERAL.fullmatch, texts)):
+        return [*map(Decimal, texts)]
+    if all(map(_DATE.match, texts)):
+        with suppress(ValueError, OverflowError):
+            return [*map(timestamp, texts)]
+    return [*texts]
 
 
-def _has_number(value: Json, wanted: Wanted) -> Truth:
-    if any(number == wanted for number in numbers_in(value)):
+def timestamp(text: str) -> float:
+    """Of an ISO 8601 time, which is in UTC unless it says otherwise."""
+    moment = datetime.fromisoformat(text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _has_number(value: Json, wanted: Number) -> Truth:
+    if wanted.value in numbers_in(value):
         return True
-    in_words = re.compile(rf"(?<![\w.:-]){re.escape(str(wanted))}(?![\w-]|[.:][0-9])")
-    return _mismatch("", "a number") if any(map(in_words.search, strings_in(value))) else False
+    in_words = re.compile(rf"(?<![\w.:-]){re.escape(wanted.digits.value)}(?![\w-]|[.:][0-9])")
+    texts = [*strings_in(value)]
+    if any(map(in_words.search, texts)):
+        return _mismatch("", "a number")
+    marks = (mark[0] for text in texts for mark in MARK.finditer(text))
+    return any_of(map(wanted.digits.is_in, marks))
 
 
 def _goes_through(value: Json, steps: list[Wanted]) -> Truth:

@@ -1,7 +1,6 @@
 """Parses the language, and says what went wrong where it can't."""
 
 import re
-import unicodedata
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -12,6 +11,7 @@ from lark.tree import Meta
 
 from a2atap.model.errors import BadInput
 from a2atap.model.text import did_you_mean, inert, seconds_in
+from a2atap.query.lookalikes import character_name
 from a2atap.query.syntax import (
     Assertion,
     Before,
@@ -32,6 +32,7 @@ _LONGEST = 100_000
 _MOST_COMPARISONS = 500  # SQLite takes an expression 1,000 deep, and a chain of `or` is as deep as it is long
 _CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+_OPEN_QUANTIFIER = re.compile(r"\b(any|all)\s*\(")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
 _QUANTIFIERS = ("no", "some", "exactly", "at least", "at most", "every")
 _OPERATORS = ("contains", "matches", "in", "not in", "exists", "through")
@@ -118,6 +119,8 @@ def _explain(error: UnexpectedInput, text: str, start: str) -> Mistake:
         opening = text.split()[0]
         hint = did_you_mean(opening, _QUANTIFIERS)
         return Mistake(f"an assertion starts with a quantifier, or has `before` in the middle. {hint}", 0)
+    if accepted == {"RPAR"} and not at_end and _OPEN_QUANTIFIER.search(text, 0, position):
+        return Mistake("any(...) and all(...) go around the path alone, as in all($.a[*]) < 5.", position)
     if word == "has" and "_HAS" not in accepted:
         return Mistake("`has` comes once, and only with `every`. Did you mean `where` or `and`?", position)
     continuations = [name for terminal, name in _CONTINUATIONS.items() if terminal in accepted]
@@ -125,7 +128,7 @@ def _explain(error: UnexpectedInput, text: str, start: str) -> Mistake:
     choices = " or ".join(name if name == "the end" else f"`{name}`" for name in continuations)
     expected = next((name for terminal, name in _EXPECTED.items() if terminal in accepted), choices)
     if len(word) == 1 and not word.isascii():
-        word = f"U+{ord(word):04X} {unicodedata.name(word, '')}".strip()
+        word = character_name(word)
     hint = did_you_mean(word, [*continuations, *_OPERATORS]) if word.isalpha() and "NUMBER" not in accepted else ""
     hint = f" {hint}" if hint.startswith("Did") else ""
     return Mistake(f"expected {expected}, but found {word or 'the end'}.{hint}", position)
@@ -187,12 +190,18 @@ class _Builder(Transformer[Token, Any]):
     def all_of(self, *members: Expression) -> Junction:
         return Junction(True, members)
 
+    def bare(self, operand: Token) -> tuple[None, Word]:
+        return None, _word(operand)
+
+    def quantified(self, quantifier: Token, operand: Token) -> tuple[Word, Word]:
+        return _word(quantifier), _word(operand)
+
     @v_args(inline=True, meta=True)
     def comparison(
-        self, meta: Meta, operand: Token, operator: Token | None, value: Literal | None = None
+        self, meta: Meta, operand: tuple[Word | None, Word], operator: Token | None, value: Literal | None = None
     ) -> Comparison:
         spelled = Word(" ".join(operator.split()), _word(operator).position) if operator else None
-        return Comparison(_word(operand), spelled, value, self._written(meta))
+        return Comparison(*operand, spelled, value, self._written(meta))
 
     def string(self, token: Token) -> Literal:
         return Literal("string", unquote(token), _word(token))

@@ -1,7 +1,9 @@
 """The language as it is written: what the parser makes of it, before any name is checked."""
 
+import json
 import re
 from dataclasses import dataclass
+from types import NoneType
 
 from rich.cells import cell_len
 
@@ -37,9 +39,17 @@ class Literal:
     """For a list, its literals. For env, the variable's name."""
     written: Word
 
+    @classmethod
+    def of(cls, value: str | float | bool | None, position: int) -> "Literal":
+        """For a value that another parser has read."""
+        kind = "string" if isinstance(value, str) else {bool: "boolean", NoneType: "null"}.get(type(value), "number")
+        return cls(kind, value, Word(json.dumps(value, ensure_ascii=False), position))
+
 
 @dataclass(frozen=True)
 class Comparison:
+    quantifier: Word | None
+    """The `any` or `all` around the operand."""
     operand: Word
     operator: Word | None
     """None where a field stands alone."""

@@ -1,17 +1,18 @@
 """What the language needs of a store."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Protocol
 
 from a2atap.model.runs import Run
+from a2atap.model.values import Json
 from a2atap.query.binder import Binder
-from a2atap.query.conditions import EVERYTHING, Condition, select
+from a2atap.query.conditions import EVERYTHING, Condition
 from a2atap.query.redacted import Redactions
 from a2atap.query.rows import Row
 from a2atap.query.sources import Field, Source
 from a2atap.query.truth import Truth
 from a2atap.query.vocabulary import Vocabulary
-from a2atap.wire.jsonpath import JsonPath
 
 
 class Tables(Protocol):
@@ -28,12 +29,11 @@ class Tables(Protocol):
     def redactions(self) -> Redactions: ...
 
 
-def finds_anything(tables: Tables, source: Source, field: Field, path: JsonPath) -> bool:
-    return any(select(field, path, row.content(field.name).value) for row, _ in tables.sift(source, EVERYTHING))
+def values_of(tables: Tables, source: Source, field: Field) -> Iterator[Json]:
+    return (row.content(field.name).value for row, _ in tables.sift(source, EVERYTHING))
 
 
-def binder_for(tables: Tables, more_peers: Iterable[str] = ()) -> Binder:
+def binder_for(tables: Tables, more_peers: Iterable[str] = (), *, doubts_lookalikes: bool = False) -> Binder:
     peers = [*(peer.name for run in tables.runs for peer in run.setup.peers), *more_peers]
-    return Binder(
-        Vocabulary(peers, tables.names_seen), tables.redactions(), lambda *path: finds_anything(tables, *path)
-    )
+    vocabulary, values = Vocabulary(peers, tables.names_seen), partial(values_of, tables)
+    return Binder(vocabulary, tables.redactions(), values, doubts_lookalikes=doubts_lookalikes)

@@ -9,12 +9,14 @@ from a2atap.model.states import STATES, read_state
 from a2atap.model.traffic import Ended
 from a2atap.wire import operations as op
 from a2atap.wire.cards import BINDINGS
+from a2atap.wire.enums import ROLES, STATE_SYNONYMS
 from a2atap.wire.errors import ERRORS, HTTP_ERROR, OTHER_GRPC_STATUSES
 from a2atap.wire.replies import KINDS
 
 _BUILT_IN: dict[str, tuple[str, ...]] = {
     "peer": (),
     "state": tuple(STATES),
+    "role": ROLES,
     "method": op.METHODS,
     "error": (*(kind.name for kind in ERRORS), HTTP_ERROR, *OTHER_GRPC_STATUSES),
     "version": ("1.0", "0.3", "0.1"),
@@ -29,7 +31,8 @@ _BUILT_IN: dict[str, tuple[str, ...]] = {
     "rule": tuple(RULES),
 }
 _SYNONYMS: dict[str, dict[str, str]] = {
-    "state": {"cancelled": "canceled", "input_required": "input-required", "auth_required": "auth-required"},
+    "state": STATE_SYNONYMS,
+    "role": {spelling: role for role in ROLES for spelling in (role.upper(), f"ROLE_{role.upper()}")},
     "method": {
         **{method: name for method, (name, _) in op.RPC_METHODS.items()},
         **{

@@ -21,6 +21,7 @@ from a2atap.query.rows import Content, Row
 from a2atap.query.search import strings_in
 from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.query.vocabulary import Vocabulary
+from a2atap.query.warnings import near_miss, partly_met
 from a2atap.wire import operations as op
 from a2atap.wire.validation import shown
 
@@ -43,6 +44,13 @@ class Expectation:
     condition: Condition | None = None
     written: str = ""
     seconds: float | None = None
+    cautious: Condition = EVERYTHING
+    """The same condition, but in doubt about look-alike characters."""
+
+    def warnings(self, peer: str, outcome: Outcome) -> tuple[str, ...]:
+        if self.condition is None or self.condition.truth(row := _row(peer, outcome)) is not True:
+            return ()
+        return tuple(filter(None, (partly_met(self.condition, row), near_miss(self.cautious, row))))
 
     def misses(self, peer: str, outcome: Outcome, *, is_sabotaged: bool) -> list[str]:
         """A failure is a miss too, unless the step asks for it. `is_sabotaged` if the step has a fault."""
@@ -163,8 +171,11 @@ def read_expectation(file: YamlFile, step: Any, names: list[str]) -> Expectation
     holder, key = (entry, "condition") if entry or not isinstance(step.get("expect"), str) else (step, "expect")
     with file.at(holder, key):
         written = file.text(holder, key)
-        binder = Binder(vocabulary, Redactions())
-        condition = binder.condition(_STEPS, parse_condition(written), has=True) if key in holder else None
+        condition: Condition | None = None
+        cautious: Condition = EVERYTHING
+        if key in holder:
+            condition = Binder(vocabulary, Redactions()).condition(_STEPS, parsed := parse_condition(written), has=True)
+            cautious = Binder(vocabulary, Redactions(), doubts_lookalikes=True).condition(_STEPS, parsed, has=True)
     milliseconds = file.number(entry, "timeout_ms")
     contains = tuple(file.texts(entry, "response_contains"))
-    return Expectation(status, contains, state, condition, written, milliseconds and milliseconds / 1000)
+    return Expectation(status, contains, state, condition, written, milliseconds and milliseconds / 1000, cautious)

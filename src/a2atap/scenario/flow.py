@@ -36,6 +36,7 @@ class _Result(NamedTuple):
     misses: list[str]
     summary: str
     duration: float
+    warnings: tuple[str, ...] = ()
 
 
 class Flow:
@@ -70,7 +71,9 @@ class Flow:
             with self._acting(does.fault):
                 results = await asyncio.gather(*(self._call(step, does, peer) for peer in does.peers))
             return [
-                self._check(step, name, *self._verdict(does, peer, result, misses_before), result.duration)
+                self._check(
+                    step, name, *self._verdict(does, peer, result, misses_before), result.duration, result.warnings
+                )
                 for name, peer, result in zip(names, does.peers, results, strict=True)
             ]
         if isinstance(does, Observe):
@@ -100,7 +103,7 @@ class Flow:
             return _Result([str(error)], "", time.monotonic() - began)
         self._tasks[step.name, peer] = outcome.task_id or task_id, outcome.context_id or context_id
         misses = call.expectation.misses(peer, outcome, is_sabotaged=call.fault is not None)
-        return _Result(misses, _summary(outcome), outcome.duration)
+        return _Result(misses, _summary(outcome), outcome.duration, call.expectation.warnings(peer, outcome))
 
     def _earlier(self, call: Call, peer: str) -> tuple[str | None, str | None]:
         task_id, context_id = self._tasks.get((call.earlier, peer), (None, None)) if call.earlier else (None, None)
@@ -117,10 +120,17 @@ class Flow:
         misses += [str(miss) for miss in plan.misses[misses_before:] if miss.peer not in others]
         return Status.FAILED if misses else Status.PASSED, "\n".join(misses) or result.summary
 
-    def _check(self, step: Step, name: str, status: Status, message: str, took: float | None = None) -> Check:
-        return Check(
-            name, status, message, file=str(self._scenario.path), line=step.line, duration=took and round(took, 6)
-        )
+    def _check(
+        self,
+        step: Step,
+        name: str,
+        status: Status,
+        message: str,
+        took: float | None = None,
+        warnings: tuple[str, ...] = (),
+    ) -> Check:
+        file, duration = str(self._scenario.path), took and round(took, 6)
+        return Check(name, status, message, file=file, line=step.line, duration=duration, warnings=warnings)
 
 
 def _params(call: Call, task_id: str | None, context_id: str | None) -> Object:

@@ -34,6 +34,8 @@ def print_check(out: Console, check: Check, width: int = 0, *, with_outcome: boo
         explanation = style.plain(indent(check.explanation, " " * 6))
         explanation.highlight_words([f"      {each.id}  " for each in check.evidence], style.ID)
         lines.append(explanation)
+    else:
+        lines += [style.plain(f"      warning: {warning}", style.WARNING) for warning in check.warnings]
     out.print(Text("\n").join(lines), soft_wrap=True)
 
 

@@ -1,52 +1,48 @@
 """JSONPath, by jsonpath-ng, which is only ever asked to select."""
 
-import re
 from contextlib import suppress
 from copy import deepcopy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from a2atap.model.errors import BadInput
 from a2atap.model.values import Json
 
-EACH = "[*]"
-
-_LONGEST = 1000  # the library recurses once for each step
-_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+if TYPE_CHECKING:
+    from a2atap.wire.jsonpath_filters import Compare
 
 
 class JsonPath:
     def __init__(self, source: str) -> None:
-        from jsonpath_ng.ext.parser import parse
+        """Raises BadInput only if it can't be parsed, so that a rule which was stored with a mistake still loads."""
+        from a2atap.wire.jsonpath_parser import ParsedPath
 
-        if len(source) > _LONGEST:
-            raise BadInput(f"the JSONPath {source[:40]}… is longer than the limit of {_LONGEST:,} characters.")
-        # jsonpath-ng reads "\n" as "n" and "\d" as "d", and so would silently match nothing.
-        for escaped in _ESCAPE.findall(source):
-            if escaped not in "\"'\\":
-                raise BadInput(
-                    f"the JSONPath {source} has the escape \\{escaped}, which is not supported.\n"
-                    "Write the character itself, or double the backslash if it belongs to a regex."
-                )
-        try:
-            self.tree = parse(source)
-        except Exception as error:  # not only its own: a number or a regex in the path raises what it likes
-            raise BadInput(f"{source} is not a valid JSONPath: {error}") from None
-        self.source = source
-        self.first_step = next(iter(self.steps()), None)
+        parsed = ParsedPath(source)
+        self.source, self.steps = source, parsed.steps
+        self.tree: Any = parsed.tree
+        self.tests = parsed.tests
+        """Those of all its filters."""
+        self.mistakes = parsed.mistakes
+        """What can't mean what its author intended, whatever the data."""
         self.last_key = _last_step(getattr(self.tree, "right", None))
 
-    def select(self, value: Json) -> list[Json]:
-        return [match.value for match in self._find(value)]
+    def select(self, value: Json, compare: "Compare | None" = None, *, undecided: bool = False) -> list[Json]:
+        """Filters compare with `compare`, if given. `undecided` is the outcome of a test that can't be decided."""
+        return [match.value for match in self._find(value, compare=compare, undecided=undecided)]
 
     def select_members(self, value: Json) -> list[tuple[str | int, Json]]:
-        """Each selected node with its key or index in what holds it."""
-        return [(_last_step(match.path), match.value) for match in self._find(value)]
+        """Each node that may be meant, with its key or index in what holds it. Redaction must rather hide too much."""
+        return [(_last_step(match.path), match.value) for match in self._find(value, undecided=True)]
+
+    def select_last_key(self, value: Json, compare: "Compare | None" = None, *, undecided: bool = False) -> list[Json]:
+        """Like `select`, but with None for each object that lacks the path's last key."""
+        if not self._ends_in_a_key:
+            return self.select(value, compare, undecided=undecided)
+        holders = (match.value for match in self._find(value, self.tree.left, compare, undecided))
+        return [holder.get(self.last_key) for holder in holders if isinstance(holder, dict)]
 
     def assign(self, value: Json, new: Json) -> Json:
         """Sets the selected nodes, in place. A last key that is missing is added wherever its parent is there."""
-        from jsonpath_ng.jsonpath import Child, Fields
-
-        if isinstance(self.tree, Child) and isinstance(self.tree.right, Fields):
+        if self._ends_in_a_key:
             places = [(match.value, self.last_key) for match in self._find(value, self.tree.left)]
         elif any(match.context is None for match in self._find(value)):
             return deepcopy(new)
@@ -75,30 +71,25 @@ class JsonPath:
                     del holder[key]
         return value
 
-    def _find(self, value: Json, part: Any = None) -> list[Any]:
+    @property
+    def _ends_in_a_key(self) -> bool:
+        from jsonpath_ng.jsonpath import Child, Fields
+
+        return isinstance(self.tree, Child) and isinstance(key := self.tree.right, Fields) and len(key.fields) == 1
+
+    def _find(
+        self, value: Json, part: Any = None, compare: "Compare | None" = None, undecided: bool = False
+    ) -> list[Any]:
+        from a2atap.wire.jsonpath_filters import comparing
+
         try:
-            return (part or self.tree).find(value)
+            with comparing(compare, undecided=undecided):
+                return list((part or self.tree).find(value))
         except Exception as error:
             # The library accepts some filters that it then can't run. Its own words might quote traffic.
             raise BadInput(
                 f"the JSONPath {self.source} has a filter that can't be run ({type(error).__name__})."
             ) from None
-
-    def steps(self) -> list[str | None]:
-        """From the root: a key, EACH for a step into a list, or None where it could lead anywhere."""
-        from jsonpath_ng.ext.filter import Filter
-        from jsonpath_ng.jsonpath import Child, Fields, Index, Root, Slice, Wildcard
-
-        def flatten(node: object) -> list[str | None]:
-            if isinstance(node, Child):
-                return flatten(node.left) + flatten(node.right)
-            if isinstance(node, Fields) and len(node.fields) == 1:
-                return [node.fields[0]]
-            if isinstance(node, Index | Slice | Wildcard | Filter):
-                return [EACH]
-            return [] if isinstance(node, Root) else [*flatten(getattr(node, "left", Root())), None]
-
-        return flatten(self.tree)
 
     def __str__(self) -> str:
         return self.source

@@ -1,0 +1,110 @@
+"""What a JSONPath selects in a field. Its filters compare as the rest of the language does, and so can be in doubt."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from a2atap.model.fingerprints import MARK
+from a2atap.model.values import Json
+from a2atap.query.operators import Matcher
+from a2atap.query.sources import Field
+from a2atap.query.truth import Doubt, Truth
+from a2atap.wire.jsonpath import JsonPath
+from a2atap.wire.jsonpath_steps import Kind
+
+if TYPE_CHECKING:
+    from a2atap.wire.jsonpath_filters import FilterTest
+
+_WRAPPERS = frozenset(("task", "message", "statusUpdate", "artifactUpdate"))
+_REDACTED = Doubt("a filter compares text that was redacted", is_mistake=True)
+_MISMATCH = Doubt("a filter compares a string with a number", is_mistake=True)
+_NO_LENGTH = Doubt("a list or a string has no field length. Write .`len`", is_mistake=True)
+
+
+@dataclass(frozen=True)
+class Selected:
+    nodes: list[Json]
+    possible: list[Json]
+    """The same, and those for which a filter is in doubt."""
+    doubt: Doubt | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class FieldPath:
+    field: Field
+    path: JsonPath
+    matchers: Mapping["FilterTest", Matcher]
+    """For each test in its filters that compares with a literal."""
+
+    def select(self, value: Json, *, missing_too: bool = False) -> Selected:
+        """With `missing_too`, None stands for the last key wherever an object lacks it."""
+        doubts: list[Doubt] = []
+
+        def compare(test: "FilterTest", left: Json, right: Json) -> bool | None:
+            truth = self._compare(test, left, right)
+            if isinstance(truth, Doubt):
+                doubts.append(truth)
+                return None
+            return truth
+
+        select = self.path.select_last_key if missing_too else self.path.select
+        roots = self._roots(value)
+        nodes = [node for root in roots for node in select(root, compare)]
+        if not (doubts or any(test.asks_for_a_length for test in self.path.tests)):
+            return Selected(nodes, nodes)
+        possible = [node for root in roots for node in select(root, compare, undecided=True)]
+        return Selected(nodes, possible, doubts[0] if doubts else _NO_LENGTH)
+
+    @property
+    def ends_in_a_filter(self) -> bool:
+        return bool(self.path.steps) and self.path.steps[-1].kind is Kind.FILTER
+
+    def _compare(self, test: "FilterTest", left: Json, right: Json) -> Truth:
+        if test.has_literal:
+            # A lone `@` goes through values of every type, and asks only about those of the literal's.
+            is_comparable = test.names_a_field or isinstance(left, str) == isinstance(right, str) or _is_redacted(left)
+            if is_comparable and (test.names_a_field or not isinstance(left, dict | list | bool)):
+                return self.matchers[test](left)
+        elif _is_redacted(left) or _is_redacted(right):
+            return _REDACTED
+        outcome = test.compare(left, right)
+        return _MISMATCH if outcome is None else outcome
+
+    def _roots(self, value: Json) -> list[Json]:
+        """A response is a list of results, of one if it was not streamed. A path may go into the list or into each."""
+        if value is None:
+            return []
+        if self.field.name != "response" or not self.path.steps:
+            return [value]
+        results = as_results(value)
+        match self.path.steps[0].kind:
+            case Kind.KEY:
+                return results
+            case Kind.INDEX | Kind.DESCENDANTS:
+                return [results]
+            case Kind.OTHER:
+                return [value]
+            case Kind.FILTER if keys := self._keys_in_first_filter():
+                return [results] if any(_could_have(result, keys) for result in results) else results
+        return [results, *results]
+
+    def _keys_in_first_filter(self) -> set[str]:
+        paths = (steps for test in self.path.tests for steps in test.paths)
+        return {key for steps in paths if len(steps) > 1 and steps[0].kind is Kind.FILTER for key in steps[1].keys}
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
+def as_results(response: Json) -> list[Json]:
+    return response if isinstance(response, list) else [response]
+
+
+def _could_have(result: Json, keys: set[str]) -> bool:
+    """Whether a filter with these keys asks about the result itself, rather than about its members."""
+    own = result.keys() if isinstance(result, dict) else set()
+    return bool(keys & own or (keys & _WRAPPERS and own & _WRAPPERS))
+
+
+def _is_redacted(value: Json) -> bool:
+    return isinstance(value, str) and MARK.search(value) is not None

@@ -66,6 +66,12 @@ ProxyAuth = Annotated[
         help="As a proxy, ask for these. Required off loopback.",
     ),
 ]
+BrowserHost = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--browser-host", metavar="NAME", help="Let a browser reach a loopback listener by this host name. Repeatable."
+    ),
+]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no line for each delegation.")]
 Tui = Annotated[bool, typer.Option("--tui", help="Watch in the TUI. The command's output goes to a pane.")]
 Otlp = Annotated[str | None, typer.Option("--otlp", metavar="URL", help="Send spans to this OTLP/HTTP collector.")]
@@ -105,6 +111,14 @@ def ways_in(
         if (origin := Origin.of(peer.url)) and proxy.unopened.covers(origin.host, origin.port):
             raise BadInput(f"--ignore-host covers the peer {peer.name}, whose calls would then go unseen.")
     return {}, proxy
+
+
+def browser_hosts(setup: "Setup", names: list[str] | None) -> frozenset[str]:
+    from a2atap.proxy.config import parse_browser_hosts
+
+    if names and setup.mode == "proxy":
+        raise BadInput("--browser-host is for listeners, and this tap is a proxy, which leaves the Host header alone.")
+    return parse_browser_hosts(names or ())
 
 
 def rewriter(

@@ -2,7 +2,7 @@
 
 import gc
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,10 @@ from a2atap.cli import live
 from a2atap.cli.options import DEFAULT_DB, Db
 from a2atap.cli.tui import run_under_tui
 from a2atap.model.errors import BadInput, Exit, TapError
+
+if TYPE_CHECKING:
+    from a2atap.proxy.session import Outcome
+    from a2atap.views.live import LiveLog
 
 BARE = "\0"
 """Stands for a --forward with no value. No shell can pass it."""
@@ -57,6 +61,7 @@ def record(
     otlp: live.Otlp = None,
     otlp_text: live.OtlpText = False,
     listen: live.Listen = None,
+    browser_host: live.BrowserHost = None,
     proxy_auth: live.ProxyAuth = None,
     ignore_host: live.IgnoreHost = None,
     ready_file: live.ReadyFile = None,
@@ -92,7 +97,8 @@ def record(
     addresses, proxy = live.ways_in(setup, listen, proxy_auth, ignore_host, any_port=bool(command))
     push = parse_push(peers, push_listen, public_url) if capture_push else None
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
-    config = TapConfig(addresses, tls, keep_card, ready_file, tuple(command or ()), controlled, proxy, push)
+    hosts = live.browser_hosts(setup, browser_host)
+    config = TapConfig(addresses, tls, keep_card, ready_file, tuple(command or ()), controlled, proxy, push, hosts)
     if cassette:
         check_target(cassette, unless=db)
 
@@ -112,27 +118,30 @@ def record(
         outcome = session.run()
         log.summary(outcome.run, outcome.lost, is_hurried=outcome.was_signalled)
         log.explain_silence(outcome.other_requests, keep_card=keep_card)
-        for remark in plan.remarks() + live.idle_remarks(plan.rewriter):
+        uncalled = [f"{peer.name} got no A2A call." for peer in peers if peer.name not in outcome.called_peers]
+        for remark in uncalled + plan.remarks() + live.idle_remarks(plan.rewriter):
             log.warn(remark)
         code = Exit.OK if outcome.is_whole else Exit.UNAVAILABLE
         try:
             if cassette:
-                log.say(_save(db, outcome.run, cassette, is_whole=outcome.is_whole, is_empty=not log.has_calls))
+                _save(db, outcome, cassette, log)
         except TapError as error:
             log.warn(f"{error}\nThe run is safe: write it with `a2atap export --format cassette --run {outcome.run}`.")
             code = error.code
     raise typer.Exit(outcome.command_code or code)
 
 
-def _save(db: Path, run: int, path: Path, *, is_whole: bool, is_empty: bool) -> str:
-    from a2atap.cassette.writer import write_cassette
+def _save(db: Path, outcome: "Outcome", path: Path, log: "LiveLog") -> None:
+    from a2atap.cassette.saving import save_cassette
     from a2atap.store.cassettes import as_cassette
     from a2atap.store.recording import Recording
 
-    if path.exists() and (is_empty or not is_whole):
-        return f"{path} was left as it is, since this run is empty or incomplete."
-    if not is_whole:
-        return f"{path} was not written, since this run is incomplete."
-    with Recording.open(db, run) as recording:
-        write_cassette(as_cassette(recording), path)
-    return f"Wrote the cassette {path}."
+    if not outcome.is_whole:  # and the recording may be gone
+        log.warn(f"{path} was {'left as it is' if path.exists() else 'not written'}, since this run is incomplete.")
+        return
+    with Recording.open(db, outcome.run) as recording:
+        warning = save_cassette(as_cassette(recording), path, failure=outcome.failure)
+    if warning:
+        log.warn(warning)
+    else:
+        log.say(f"Wrote the cassette {path}.")

@@ -17,7 +17,9 @@ from a2atap.model.fingerprints import BLANK_MARK
 
 if TYPE_CHECKING:
     from a2atap.model.cassettes import Cassette
+    from a2atap.proxy.session import Outcome
     from a2atap.replay.replayer import Replayer
+    from a2atap.views.live import LiveLog
 
 _WITHHELD = "was recorded with a --redact rule that it doesn't hold, since the rule spells out a secret."
 
@@ -61,6 +63,7 @@ def replay(
     otlp: live.Otlp = None,
     otlp_text: live.OtlpText = False,
     listen: live.Listen = None,
+    browser_host: live.BrowserHost = None,
     proxy_auth: live.ProxyAuth = None,
     ignore_host: live.IgnoreHost = None,
     ready_file: live.ReadyFile = None,
@@ -94,7 +97,8 @@ def replay(
     replayer = Replayer(cassette, setup, speed=speed, ignore=ignore or (), strict=strict)
     addresses, proxy = live.ways_in(setup, listen, proxy_auth, ignore_host, any_port=bool(command))
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
-    config = TapConfig(addresses, tls, False, ready_file, tuple(command or ()), controlled, proxy)
+    hosts = live.browser_hosts(setup, browser_host)
+    config = TapConfig(addresses, tls, False, ready_file, tuple(command or ()), controlled, proxy, None, hosts)
 
     gc.disable()  # until the tap is up: what it imports is no garbage
     from a2atap.proxy.plan import Plan
@@ -117,7 +121,7 @@ def replay(
         outcome = session.run()
         log.summary(outcome.run, outcome.lost, is_hurried=outcome.was_signalled)
         if on_miss is OnMiss.RECORD and plan.forwarded and outcome.is_whole:
-            log.say(_extend(cassette, replayer, db, outcome.run))
+            _extend(cassette, replayer, db, outcome, log)
     for remark in plan.remarks() + (idle := live.idle_remarks(rewriter)) + (complaints := plan.complaints()):
         log.warn(remark)
     if outcome_file:
@@ -127,17 +131,19 @@ def replay(
     raise typer.Exit(outcome.command_code or code)
 
 
-def _extend(cassette: "Cassette", replayer: "Replayer", db: Path, run: int) -> str:
-    from a2atap.cassette.writer import write_cassette
+def _extend(cassette: "Cassette", replayer: "Replayer", db: Path, outcome: "Outcome", log: "LiveLog") -> None:
+    from a2atap.cassette.saving import save_cassette
     from a2atap.model.text import count
     from a2atap.store.cassettes import as_cassette
     from a2atap.store.recording import Recording
 
-    with Recording.open(db, run) as recording:
+    with Recording.open(db, outcome.run) as recording:
         run_so_far = as_cassette(recording)
     longer = cassette.extended_by(
         replace(run_so_far, exchanges=list(map(replayer.in_recorded_terms, run_so_far.exchanges)))
     )
-    if added := len(longer.exchanges) - len(cassette.exchanges):
-        write_cassette(longer, Path(cassette.name))
-    return f"Added {count(added, 'call')} to {cassette.name}."
+    added = len(longer.exchanges) - len(cassette.exchanges)
+    if added and (warning := save_cassette(longer, Path(cassette.name), failure=outcome.failure)):
+        log.warn(warning)
+    else:
+        log.say(f"Added {count(added, 'call')} to {cassette.name}.")

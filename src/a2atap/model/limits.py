@@ -1,7 +1,13 @@
-"""Bounds on what is kept. Traffic past a bound still passes."""
+"""Bounds on what is kept. Traffic past a bound still passes, unless its headers are too large."""
 
 BODY_BYTES = 64 * 2**20
 """One body or one stream event, after decompression."""
+
+REQUEST_HEADER_BYTES = 128 * 2**10
+"""A request's first line and headers. A larger request is refused with a 431."""
+
+RESPONSE_HEADER_BYTES = 2**20
+"""The same for an HTTP/1 response, and for the trailers of any HTTP/1 message. Past it, the connection is closed."""
 
 JSON_DEPTH = 200
 

@@ -12,7 +12,7 @@ from mitmproxy import http
 from a2atap.model.beats import without_framing
 from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Reply, Request
 from a2atap.model.urls import Origin, host_port
-from a2atap.proxy import flows
+from a2atap.proxy import flows, hop_by_hop, http1
 from a2atap.proxy.commits import Commits
 from a2atap.proxy.listeners import Listeners
 from a2atap.proxy.passage import Passage
@@ -22,6 +22,7 @@ from a2atap.proxy.webhooks import Webhooks, replace_body
 from a2atap.store.recorder import Recorder, Tape
 from a2atap.wire import operations as op
 from a2atap.wire import trailers
+from a2atap.wire.card_endpoints import Location
 from a2atap.wire.directory import Directory
 from a2atap.wire.endpoints import Verdict
 from a2atap.wire.framers import sole_document
@@ -41,6 +42,7 @@ class Tap:
         *,
         keep_card: bool = False,
         webhooks: Webhooks | None = None,
+        enforces_policy: bool = False,
     ) -> None:
         self._recorder = recorder
         self.until_saved = Commits(recorder).until_saved
@@ -50,9 +52,12 @@ class Tap:
         self._rerouter = Rerouter(listeners, say_once)
         self._keep_card = keep_card
         self._webhooks = webhooks
+        self._enforces_policy = enforces_policy
         self._passages: dict[str, Passage] = {}
         self.other_requests = 0
         """How many passed that were not A2A."""
+        self.called_peers: set[str] = set()
+        """Those that got an A2A call, other than a request for a card."""
 
     @property
     def is_busy(self) -> bool:
@@ -77,7 +82,10 @@ class Tap:
             origin = Origin(request.scheme, request.host.lower(), request.port)
             passage = Passage(host_port(origin.host, origin.port), origin, self._directory.endpoints_at(origin))
         self._passages[flow.id] = passage
-        request.stream = not flows.might_be_a2a(request)
+        request.stream = not flows.might_be_a2a(request, passage.endpoints)
+        if hop_by_hop.has_any(request.headers):
+            passage.sent_headers = flows.headers_of(request)
+            hop_by_hop.strip_request(request.headers, allow_upgrade=not self._forbids_upgrade(request, passage))
 
     def request(self, flow: http.HTTPFlow) -> None:
         passage = self._passages.get(flow.id)
@@ -86,7 +94,7 @@ class Tap:
         if flow.request.stream:
             self._recorder.overhear(flows.headers_of(flow.request))
             return
-        request, endpoints = flows.request_of(flow, passage.origin), passage.endpoints
+        request, endpoints = flows.request_of(flow, passage.origin, passage.sent_headers), passage.endpoints
         invocation = decode_request(request, endpoints.tenants)
         verdict = endpoints.judge(request, invocation)
         passage.request = request
@@ -101,6 +109,8 @@ class Tap:
             passage.probation = Probation(invocation, begin)
             return
         passage.tape = begin()
+        if passage.sent_headers and (request.verb != "GET" or self._enforces_policy):  # a WebSocket opens with a GET
+            hop_by_hop.strip_request(flow.request.headers, allow_upgrade=False)
         if invocation.method in op.CARDS and passage.listener and not self._keep_card:
             ask_afresh(flow.request)
         if invocation.grpc and not protos.are_installed():
@@ -111,6 +121,10 @@ class Tap:
     async def responseheaders(self, flow: http.HTTPFlow) -> None:
         passage, response = self._passages.get(flow.id), flow.response
         if passage is None or response is None:
+            return
+        if passage.sent_headers and hop_by_hop.is_declined_upgrade(flow.request, response):
+            self._say_once(f"{passage.origin} switched to a protocol that the tap did not offer, and was cut off.")
+            flow.kill()
             return
         status, headers = response.status_code, flows.headers_of(response)
         sink = passage.tape or passage.probation
@@ -165,6 +179,8 @@ class Tap:
         elif ended is Ended.UNREACHABLE and "certificate verify" in reason.lower():
             cure = "Trust its authority with --upstream-ca FILE, or leave it unopened with --ignore-host."
             self._say_once(f"refused the certificate of {passage.origin}: {reason.rstrip('.')}. {cure}")
+        if http1.PAST_THE_LIMIT in reason:
+            self._say_once(f"closed a connection for {passage.origin}: {reason}.")
         if ended is Ended.PEER_CLOSED and flow.killable:
             flow.kill()  # or mitmproxy answers 502 in the name of a peer that hung up
 
@@ -173,9 +189,18 @@ class Tap:
         """If a reply may have one of the tap's own webhook URLs in it."""
         return self._webhooks if self._webhooks and self._webhooks.are_in_use else None
 
+    def _forbids_upgrade(self, request: http.Request, passage: Passage) -> bool:
+        """A policy can't read an upgraded connection, so none is opened to where the peer takes messages."""
+        endpoints = passage.endpoints
+        return self._enforces_policy and (
+            endpoints.takes_messages_at(request.path) or flows.location_of(request, endpoints) is Location.ENDPOINT
+        )
+
     def _begin(self, flow: http.HTTPFlow, passage: Passage, request: Request, invocation: Invocation) -> Tape:
         if passage.listener is None:
             self._directory.learn_call(passage.peer, request, invocation)
+        if invocation.method not in op.CARDS:
+            self.called_peers.add(passage.peer)
         host, port = flow.client_conn.peername[:2]
         client, began = Client(flow.client_conn.id, host, port, passage.seat), flow.request.timestamp_start
         tape = self._recorder.begin(passage.peer, began, request, passage.endpoints.tenants, client)

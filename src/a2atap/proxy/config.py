@@ -64,6 +64,7 @@ class TapConfig:
     is_controlled: bool = False
     proxy: ProxyConfig | None = None
     push: PushConfig | None = None
+    browser_hosts: frozenset[str] = frozenset()
 
 
 def url_variable(peer_name: str) -> str:
@@ -149,6 +150,16 @@ def parse_proxy(
             "Write it as in --ignore-host example.com, which covers its subdomains too."
         )
     return ProxyConfig(address, credentials, unopened)
+
+
+def parse_browser_hosts(words: Sequence[str], flag: str = "--browser-host") -> frozenset[str]:
+    """A scheme or a port may be given, and is ignored."""
+    hosts = set()
+    for word in words:
+        if (origin := Origin.of(word if "://" in word else f"http://{word}")) is None:
+            raise BadInput(f"{flag} {word} is not a host name.\nGive each name in full, such as agents.example.com.")
+        hosts.add(origin.host.removesuffix("."))
+    return frozenset(hosts)
 
 
 def parse_push(peers: Sequence[Peer], listen: str | None, public_url: str | None) -> PushConfig:

@@ -10,9 +10,11 @@ from mitmproxy import http
 from a2atap.model.limits import BODY_BYTES
 from a2atap.model.traffic import Ended, Headers, Request
 from a2atap.model.urls import Origin
+from a2atap.wire.card_endpoints import Location
+from a2atap.wire.endpoints import Endpoints
 from a2atap.wire.framing import plain_body, says_event_stream
 from a2atap.wire.grpc.framing import request_as_json
-from a2atap.wire.grpc.methods import method_at
+from a2atap.wire.grpc.methods import method_at, says_grpc
 from a2atap.wire.routes import find_route
 
 # Any of these may be JSON-RPC: the last is what `curl -d` says.
@@ -82,16 +84,16 @@ def url_of(request: http.Request, origin: Origin) -> str:
     return f"{origin}{quoted(request.data.path)}"
 
 
-def request_of(flow: http.HTTPFlow, origin: Origin) -> Request:
+def request_of(flow: http.HTTPFlow, origin: Origin, sent_headers: Headers | None = None) -> Request:
     request = flow.request
-    url, headers, body = url_of(request, origin), headers_of(request), request.raw_content or b""
+    url, headers, body = url_of(request, origin), sent_headers or headers_of(request), request.raw_content or b""
     if request.is_http2 and (method := method_at(request.path, headers)):
         document = request_as_json(method, headers, body)
         return Request(request.method, url, headers, document or b"", truncated=document is None)
     return Request(request.method, url, headers, *plain_body(headers, body))
 
 
-def might_be_a2a(request: http.Request) -> bool:
+def might_be_a2a(request: http.Request, endpoints: Endpoints) -> bool:
     """Going by the head alone."""
     if request.method == "POST" and _MAYBE_JSON.match(request.headers.get("content-type", "")):
         return True
@@ -99,12 +101,23 @@ def might_be_a2a(request: http.Request) -> bool:
         return True
     if request.is_http2 and method_at(request.path, headers_of(request)):
         return True
-    return find_route(request.method, request.path.partition("?")[0]) is not None
+    if find_route(request.method, request.path.partition("?")[0]):
+        return True
+    location = location_of(request, endpoints)
+    if location is Location.ELSEWHERE or says_grpc(headers_of(request)):  # another service's stream must not be held
+        return False
+    return location is Location.ENDPOINT or has_a_modest_length(request) or request.method == "DELETE"
+
+
+def location_of(request: http.Request, endpoints: Endpoints) -> Location:
+    return endpoints.on_cards.locate(request.path, has_version="a2a-version" in request.headers)
 
 
 def reached_at(flow: http.HTTPFlow) -> Origin:
-    """The tap's address as the client knows it, which in a container is not the one that we bound."""
-    scheme = "https" if flow.client_conn.tls else "http"
+    """The tap's address as the client knows it, which in a container or behind a gateway is not the one we bound."""
+    scheme = flow.request.headers.get("x-forwarded-proto", "").partition(",")[0].strip().lower()
+    if scheme not in ("http", "https"):
+        scheme = "https" if flow.client_conn.tls else "http"
     return Origin.of(f"{scheme}://{flow.request.host_header or ''}") or Origin(scheme, *flow.client_conn.sockname[:2])
 
 

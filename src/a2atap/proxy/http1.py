@@ -1,20 +1,30 @@
-"""Teaches mitmproxy's HTTP/1 two things that real servers send: interim replies, and trailers.
+"""Adds to mitmproxy's HTTP/1: interim replies, trailers, limits on headers, and replies without hop-by-hop headers.
 
-Without this, a 103 Early Hints is taken for the reply and the client hangs, and a trailer crashes the connection.
-It leans on mitmproxy's internals, so tests pin both.
+Without this, a 103 Early Hints is taken for the reply and the client hangs, a trailer crashes the connection, and
+endless headers fill the memory. It leans on mitmproxy's internals, so tests pin each part.
 """
 
 import re
 from typing import Any
 
 import h11
+from h11._receivebuffer import ReceiveBuffer
 from mitmproxy import http
+from mitmproxy.net.http.http1 import assemble_response
 from mitmproxy.proxy import commands, events, layer
 from mitmproxy.proxy.layers import http as http_layer
-from mitmproxy.proxy.layers.http import _events, _http1
+from mitmproxy.proxy.layers.http import _base, _events, _http1
+
+from a2atap.model.limits import REQUEST_HEADER_BYTES, RESPONSE_HEADER_BYTES
+from a2atap.proxy import answers, hop_by_hop
+
+HEADERS_TOO_LARGE = f"a2atap: the request's headers are larger than the limit of {REQUEST_HEADER_BYTES // 2**10} KiB.\n"
+PAST_THE_LIMIT = f"larger than the limit of {RESPONSE_HEADER_BYTES // 2**20} MiB"
 
 _INTERIM = re.compile(rb"HTTP/1\.[01] 1(?!01)\d\d")
 _LAST_CHUNK = b"0\r\n\r\n"
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_LINGER_SECONDS = 1
 
 
 class _KeepsTrailers:
@@ -25,6 +35,8 @@ class _KeepsTrailers:
 
     def __call__(self, buffer: Any) -> Any:
         event = self._reader(buffer)
+        if event is None and len(buffer) > RESPONSE_HEADER_BYTES:
+            raise h11.RemoteProtocolError(f"trailers or a chunk header are {PAST_THE_LIMIT}")
         if isinstance(event, h11.EndOfMessage) and event.headers:
             self._message.trailers = http.Headers(event.headers.raw_items())
             return h11.EndOfMessage()
@@ -55,7 +67,24 @@ class _Trailers(_http1.Http1Connection):
 
 
 class _FromClient(_Trailers, _http1.Http1Server):
-    pass
+    def read_headers(self, event: events.ConnectionEvent) -> layer.CommandGenerator[None]:
+        if _is_head_too_large(self.buf, REQUEST_HEADER_BYTES):
+            return self._refuse()
+        return super().read_headers(event)
+
+    def _refuse(self) -> layer.CommandGenerator[None]:
+        response = answers.whole(answers.text(431, HEADERS_TOO_LARGE))
+        response.headers["Connection"] = "close"
+        self.state = self._linger
+        yield commands.SendData(self.conn, assemble_response(response))
+        yield commands.RequestWakeup(_LINGER_SECONDS)
+
+    def _linger(self, event: events.Event) -> layer.CommandGenerator[None]:
+        """Discards input for a moment. Closing on a client that is still sending would reset it before it reads."""
+        self.buf = ReceiveBuffer()
+        if not isinstance(event, events.DataReceived):
+            self.state = self.done
+            yield commands.CloseConnection(self.conn)
 
 
 class _ToPeer(_Trailers, _http1.Http1Client):
@@ -69,10 +98,28 @@ class _ToPeer(_Trailers, _http1.Http1Client):
     def read_headers(self, event: events.ConnectionEvent) -> layer.CommandGenerator[None]:
         while self.request and isinstance(event, events.DataReceived) and _INTERIM.match(bytes(self.buf)):
             if (lines := self.buf.maybe_extract_lines()) is None:
-                return
+                break
             if self.request.is_http11:
                 yield commands.SendData(self.context.client, b"\r\n".join([*lines, b"", b""]))
-        yield from super().read_headers(event)
+        if self.stream_id and _is_head_too_large(self.buf, RESPONSE_HEADER_BYTES):
+            yield from self._give_up(self.stream_id)
+            return
+        for command in super().read_headers(event):
+            if isinstance(command, _base.ReceiveHttp) and isinstance(command.event, _events.ResponseHeaders):
+                hop_by_hop.strip_response(command.event.response)  # here, to cover the tap's own calls too
+            yield command
+
+    def _give_up(self, stream_id: int) -> layer.CommandGenerator[None]:
+        self.state = self.done
+        yield commands.CloseConnection(self.conn)
+        reason = f"the response headers are {PAST_THE_LIMIT}"
+        yield _base.ReceiveHttp(
+            _events.ResponseProtocolError(stream_id, reason, _events.ErrorCode.GENERIC_SERVER_ERROR)
+        )
+
+
+def _is_head_too_large(buffer: ReceiveBuffer, limit: int) -> bool:
+    return len(buffer) > limit and not _BLANK_LINE.search(bytes(buffer)[:limit].lstrip())
 
 
 def install() -> None:

@@ -1,6 +1,7 @@
 """Teaches mitmproxy's HTTP/2 that a graceful GOAWAY lets open streams finish, and that trailers are in lower case.
 
 Load balancers send GOAWAY routinely, and without this it breaks every call in flight.
+It also answers a request whose headers are too large with a 431, where h2 would close the whole connection.
 It leans on the internals of mitmproxy and h2, so tests pin both.
 """
 
@@ -16,10 +17,14 @@ from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layers import http as http_layer
 from mitmproxy.proxy.layers.http import _base, _events, _http2
 
+from a2atap.model.limits import REQUEST_HEADER_BYTES
 from a2atap.proxy import pacing
+from a2atap.proxy.http1 import HEADERS_TOO_LARGE
 
 _NO_MORE = "the peer took no more calls"
 _LOOK_AGAIN_SECONDS = 0.02
+_DECODED_HEADER_BYTES = 16 * REQUEST_HEADER_BYTES
+"""Headers must be decoded even to refuse them, since compression spans the connection. Past this, h2 closes it."""
 _WINDOW_BYTES = 4 * 2**20
 """How far a peer's stream may run ahead of its client."""
 
@@ -50,13 +55,24 @@ class _Patient(_http2.Http2Connection):
 class _FromClient(_Patient, _http2.Http2Server):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
+        self.h2_conn.local_settings.max_header_list_size = REQUEST_HEADER_BYTES
+        self.h2_conn.local_settings.acknowledge()  # or h2 sends the old value
+        self.h2_conn.decoder.max_header_list_size = _DECODED_HEADER_BYTES
         if handler := ctx.master.addons.get("proxyserver").connections.get(context.client.id):  # not the tap's own
             pacing.clients[context.client] = self.h2_conn
             pacing.let_readers_be_held(handler)
 
     def handle_h2_event(self, event: h2.events.Event) -> layer.CommandGenerator[bool]:
         """A client that is leaving closes the connection itself."""
+        if isinstance(event, h2.events.RequestReceived) and _has_too_large_headers(event):
+            self._refuse(event.stream_id)
+            return False
         return not isinstance(event, _Leaving) and (yield from super().handle_h2_event(event))
+
+    def _refuse(self, stream: int) -> None:
+        if self.is_open_for_us(stream):
+            self.h2_conn.send_headers(stream, [(b":status", b"431"), (b"content-type", b"text/plain; charset=utf-8")])
+            self.h2_conn.send_data(stream, HEADERS_TOO_LARGE.encode(), end_stream=True)
 
 
 class _ToPeer(_Patient, _http2.Http2Client):
@@ -103,6 +119,10 @@ class _ToPeer(_Patient, _http2.Http2Client):
             yield from self.close_connection(_NO_MORE)
             return True
         return False
+
+
+def _has_too_large_headers(request: h2.events.RequestReceived) -> bool:
+    return sum(len(name) + len(value) for name, value in request.headers) > REQUEST_HEADER_BYTES
 
 
 def install() -> None:

@@ -22,6 +22,8 @@ class Passage:
     listener: Listener | None = None
     """None when the tap is the client's proxy. Then nothing needs rerouting."""
     tap: Origin | None = None
+    sent_headers: Headers | None = None
+    """The request's headers with the hop-by-hop ones, if it had any. The peer doesn't get those."""
     request: Request | None = None
     """Not redacted."""
     invocation: Invocation | None = None

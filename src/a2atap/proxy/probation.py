@@ -10,6 +10,8 @@ from a2atap.wire.framing import plain_body
 from a2atap.wire.replies import decode_event
 from a2atap.wire.requests import Invocation
 
+_NO_SUCH_ROUTE = (404, 405, 501)
+
 
 class Probation:
     """Keeps a copy of the reply in memory, and starts a tape only if the reply earns one."""
@@ -34,11 +36,16 @@ class Probation:
     def verdict(self, held_head: tuple[int, Headers] | None, held_body: bytes) -> Tape | None:
         """A tape with all that was copied here. A reply that was held instead is for the caller to add."""
         (status, headers), body = held_head or self._head, held_body or bytes(self._body)
-        event = decode_event(self._invocation, status, Frame(0, plain_body(headers, body)[0]))
-        if not (event and looks_like_a2a(event)):
+        if not self._is_a2a(status, headers, body):
             return None
         tape = self._begin()
         if not held_head:
             tape.head(status, headers)
             tape.data(body)
         return tape
+
+    def _is_a2a(self, status: int, headers: Headers, body: bytes) -> bool:
+        if self._invocation.route is None:  # an unknown path under an interface: a bad call, unless another API has it
+            return status in _NO_SUCH_ROUTE
+        event = decode_event(self._invocation, status, Frame(0, plain_body(headers, body)[0]))
+        return bool(event and looks_like_a2a(event))

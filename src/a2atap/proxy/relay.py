@@ -4,7 +4,7 @@ from mitmproxy import http
 
 from a2atap.model.beats import without_framing
 from a2atap.model.traffic import Request
-from a2atap.proxy import answers, flows
+from a2atap.proxy import answers, flows, hop_by_hop
 from a2atap.proxy.courier import Courier
 from a2atap.proxy.webhooks import PUSH_PATH, Webhooks
 from a2atap.wire.framing import plain_body
@@ -34,6 +34,7 @@ class Relay:
         if flow.response or (webhook := self._webhooks.at(sent.path)) is None:
             return
         flow.response = answers.whole(answers.text(502, "a2atap: the push could not be passed on."))
+        hop_by_hop.strip_request(sent.headers, allow_upgrade=False)
         headers, raw = flows.headers_of(sent), sent.raw_content or b""
         kept = tuple(pair for pair in without_framing(headers) if pair[0].lower() not in _FOR_THIS_HOP)
         url, query = webhook.url.partition("#")[0], sent.path.partition("?")[2]  # a peer may add a challenge

@@ -90,7 +90,9 @@ class Rerouter:
         shared = (known for known in remote.listeners if known[1:] == origin[1:])  # one port may serve every binding
         if (listener := await self._listener(next(shared, origin), via, may_listen=True)) is None:
             return target
-        scheme = target.partition("://")[0].removesuffix("s") + "://" if re.match("(http|grpc)s?://", target) else ""
+        scheme = ""
+        if named := re.match("(http|grpc)s?://", target):
+            scheme = f"{named[1]}s://" if listener is via and tap.scheme == "https" else f"{named[1]}://"
         return scheme + host_port(tap.host, tap.port if listener is via else listener.address.port)
 
     async def _listener(self, origin: Origin, via: Listener, *, may_listen: bool) -> Listener | None:

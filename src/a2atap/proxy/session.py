@@ -16,6 +16,7 @@ from a2atap.model.runs import Setup
 from a2atap.model.text import inert
 from a2atap.model.traffic import Peer
 from a2atap.proxy.addon import Tap
+from a2atap.proxy.browsers import BrowserHostCheck
 from a2atap.proxy.chain import Chain
 from a2atap.proxy.command import Lifetime, check_command, woken_by_signals
 from a2atap.proxy.config import TapConfig
@@ -57,6 +58,11 @@ class Outcome:
     is_whole: bool
     other_requests: int
     was_signalled: bool
+    called_peers: set[str]
+
+    @property
+    def failure(self) -> str | None:
+        return f"the command exited with code {self.command_code}" if self.command_code else None
 
 
 class Session:
@@ -91,7 +97,7 @@ class Session:
             lost = self._recorder.close() if self._recorder else 0
         assert self._recorder
         run, is_whole = self._recorder.run, self._recorder.is_whole
-        return Outcome(run, code, lost, is_whole, tap.other_requests, self._lifetime.was_signalled)
+        return Outcome(run, code, lost, is_whole, tap.other_requests, self._lifetime.was_signalled, tap.called_peers)
 
     async def _serve(self) -> tuple[int, Tap]:
         config = self._config
@@ -136,13 +142,23 @@ class Session:
         webhooks = None
         if config.push and doors.relay:
             webhooks = Webhooks(doors.relay, config.push.public_url, say_once, recorder.overhear)
-        self._tap = tap = Tap(recorder, listeners, directory, say_once, keep_card=config.keep_card, webhooks=webhooks)
+        self._tap = tap = Tap(
+            recorder,
+            listeners,
+            directory,
+            say_once,
+            keep_card=config.keep_card,
+            webhooks=webhooks,
+            enforces_policy=plan.enforces,
+        )
         self._courier = courier = Courier(recorder, plan.rewriter, tap.until_saved)
         addons: list[object] = [Relay(doors.relay.port, webhooks, courier)] if webhooks and doors.relay else []
         if config.proxy:
             addons.append(Gate(config.proxy.credentials))
-        elif not plan.is_offline:
-            addons.append(GrpcSchemes(listeners, chain, plan.stand_ins))
+        else:
+            addons.append(BrowserHostCheck(listeners, config.browser_hosts, say_once, "--browser-host "))
+            if not plan.is_offline:
+                addons.append(GrpcSchemes(listeners, chain, plan.stand_ins))
         addons.append(tap)
         for replayer in filter(None, (plan.replayer, *plan.stand_ins.values())):
             replayer.pushes.connect(courier.deliver, say_once)

@@ -17,7 +17,8 @@ from a2atap.model.traffic import Peer
 from a2atap.model.urls import Origin, host_port
 from a2atap.proxy import http1
 from a2atap.proxy.addon import Tap
-from a2atap.proxy.config import Address
+from a2atap.proxy.browsers import BrowserHostCheck
+from a2atap.proxy.config import Address, parse_browser_hosts
 from a2atap.proxy.engine import TRANSPARENT
 from a2atap.proxy.listeners import Listener, Listeners, Remote
 from a2atap.store.recorder import Recorder
@@ -37,7 +38,8 @@ class _Log:
 
 class A2ATap:
     def __init__(self) -> None:
-        self.addons: list[Tap] = []
+        self.addons: list[BrowserHostCheck | Tap] = []
+        self._tap: Tap | None = None
         self._listeners = Listeners(takes_grpc=False)  # stock mitmproxy has no cleartext HTTP/2
         self._recorder: Recorder | None = None
         self._remotes: dict[Origin, Remote] = {}
@@ -50,6 +52,7 @@ class A2ATap:
         loader.add_option("a2atap_redact", Sequence[str], [], "A header, JSONPath or regex to keep out of it.")
         loader.add_option("a2atap_secret_env", Sequence[str], [], "A variable whose value is kept out of it.")
         loader.add_option("a2atap_keep_card", bool, False, "Leave the URLs in agent cards as they are.")
+        loader.add_option("a2atap_browser_host", Sequence[str], [], "A host name that a browser may use on loopback.")
 
     def running(self) -> None:
         options = ctx.options
@@ -63,13 +66,16 @@ class A2ATap:
         redaction = tuple(options.a2atap_redact), tuple(options.a2atap_secret_env)
         setup = Setup("record", peers, *redaction, mode="forward" if peers else "proxy")
         try:
+            browser_hosts = parse_browser_hosts(options.a2atap_browser_host, "a2atap_browser_host")
             self._recorder = Recorder(Path(options.a2atap_db), setup, log := _Log())
         except TapError as error:
             _log.error("a2atap: %s", error)  # mitmproxy exits after an error at start-up
             return
         named = (Peer(name, url) for name, _, url in (word.partition("=") for word in options.a2atap_name))
         keep_card = options.a2atap_keep_card
-        self.addons.append(Tap(self._recorder, self._listeners, Directory(named), cache(log.warn), keep_card=keep_card))
+        self._tap = Tap(self._recorder, self._listeners, Directory(named), cache(log.warn), keep_card=keep_card)
+        host_check = BrowserHostCheck(self._listeners, browser_hosts, log.warn, "--set a2atap_browser_host=")
+        self.addons += [host_check, self._tap]
         _log.info("a2atap: recording run %d into %s", self._recorder.run, options.a2atap_db)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
@@ -81,8 +87,8 @@ class A2ATap:
 
     def done(self) -> None:
         self._listeners.close()
-        for tap in self.addons:
-            tap.let_go()
+        if self._tap:
+            self._tap.let_go()
         self.addons.clear()
         if self._recorder and (lost := self._recorder.close()):
             _log.error("a2atap: %d calls passed without being recorded", lost)

@@ -83,6 +83,8 @@ class Directory:
         if invocation.method == op.GET_CARD:
             return self._cards.get(place) or _nearest(self._named, place) or str(place)
         known = self._calls.get(place) or self._calls.get(place._replace(tenant=None))
+        if not known and invocation.method not in op.BY_NAME:  # a malformed call may be anywhere under an interface
+            known = _nearest(self._named, place) or _nearest(self._calls, place)
         return known or _nearest(self._named, place) or _nearest(self._cards, place) or place.host
 
     def owner_of(self, url: str) -> str | None:

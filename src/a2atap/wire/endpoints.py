@@ -1,6 +1,5 @@
 """Tells A2A traffic from whatever else a peer's origin serves."""
 
-import re
 from collections import deque
 from enum import Enum, auto
 
@@ -8,16 +7,14 @@ from a2atap.model.states import STATES, read_state
 from a2atap.model.traffic import Request, header
 from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
+from a2atap.wire.card_endpoints import CardEndpoints, Location, has_mcp_headers, has_mcp_method, is_for_another_api
 from a2atap.wire.cards import Interface, interfaces
 from a2atap.wire.errors import ERRORS
 from a2atap.wire.replies import Event
 from a2atap.wire.requests import Invocation, path_and_query
+from a2atap.wire.routes import names_a_card
 
 _A2A_NAMESPACES = ("message/", "tasks/", "agent/")
-_MCP_METHOD = re.compile(
-    r"initialize|ping|(tools|resources|prompts|notifications|completion|logging|sampling|roots|elicitation)/.+"
-)
-_NAMED_LIKE_A_CARD = re.compile(r"(agent[-_]?card(\.json)?|/(agent|card)\.json)$", re.IGNORECASE)
 _NAMED_ERRORS = {kind.name for kind in ERRORS}
 _MOST_PATHS = 1000
 
@@ -36,6 +33,7 @@ class Endpoints:
         self._rest_bases: set[str] = set()
         self._card_paths: deque[str] = deque(maxlen=16)
         self.tenants: set[str] = set()
+        self.on_cards = CardEndpoints()
 
     def learn_card_moved(self, url: str) -> None:
         self._card_paths.append(path_and_query(url)[0])
@@ -45,6 +43,7 @@ class Endpoints:
             self.learn_interface(interface)
 
     def learn_interface(self, interface: Interface) -> None:
+        self.on_cards.learn(interface)
         path = path_and_query(interface.url)[0].rstrip("/")
         if interface.binding.upper() == "HTTP+JSON":
             self._rest_bases |= {path, f"{path}/v1", f"{path}/{interface.tenant or 'v1'}"}
@@ -57,6 +56,21 @@ class Endpoints:
         return path.partition("?")[0].rstrip("/") in self._rpc_paths
 
     def judge(self, request: Request, invocation: Invocation) -> Verdict:
+        verdict = self._judge_by_form(request, invocation)
+        return self._judge_by_location(request, invocation) if verdict is Verdict.OTHER else verdict
+
+    def _judge_by_location(self, request: Request, invocation: Invocation) -> Verdict:
+        """For what doesn't look like A2A. At an endpoint that a card names, that is a malformed call."""
+        if request.verb in ("HEAD", "OPTIONS") or invocation.method == op.GET_CARD:  # as any plain GET is read
+            return Verdict.OTHER
+        location = self.on_cards.locate(request.url, has_version=bool(header(request.headers, "a2a-version")))
+        if location is Location.ELSEWHERE or is_for_another_api(request, invocation):
+            return Verdict.OTHER
+        if location is Location.ENDPOINT or dig(invocation.document, "message", "role"):
+            return Verdict.A2A
+        return Verdict.ASK_THE_REPLY
+
+    def _judge_by_form(self, request: Request, invocation: Invocation) -> Verdict:
         if invocation.grpc:
             return Verdict.A2A
         declared = bool(header(request.headers, "a2a-version"))
@@ -64,8 +78,10 @@ class Endpoints:
             if not route.commonplace:
                 self._learn_base(invocation, route.base)
                 return Verdict.A2A
+            if route.is_unknown:
+                return Verdict.OTHER
             if route.method == op.GET_CARD:
-                is_likely = route.base in self._card_paths or _NAMED_LIKE_A_CARD.search(route.base)
+                is_likely = route.base in self._card_paths or names_a_card(route.base)
                 return Verdict.ASK_THE_REPLY if is_likely else Verdict.OTHER
             return Verdict.A2A if declared or route.base in self._rest_bases else Verdict.ASK_THE_REPLY
         if request.verb != "POST":
@@ -79,7 +95,7 @@ class Endpoints:
                 self._rpc_paths.add(path)
             return Verdict.A2A
         if b'"jsonrpc"' in request.body:
-            is_a2a = (declared or known_path) and not _MCP_METHOD.fullmatch(invocation.method)
+            is_a2a = (declared or known_path) and not has_mcp_method(invocation)
         else:
             is_a2a = declared and known_path and invocation.params is None and bool(request.body or request.truncated)
         return Verdict.A2A if is_a2a else Verdict.OTHER
@@ -93,9 +109,11 @@ class Endpoints:
 
 def _may_be_mcp(request: Request, invocation: Invocation) -> bool:
     """MCP is JSON-RPC too, and shares the names tasks/…. Its headers prove no more: an agent may pass its own on."""
+    if invocation.method == op.BATCH and any(dig(call, "params", "message") for call in invocation.params):
+        return not _is_a2a_method(invocation)
     if invocation.method in op.BY_NAME and not (string_at(invocation.document, "method") or "").startswith("tasks/"):
         return False
-    return any(name.lower().startswith("mcp-") for name, _ in request.headers)
+    return has_mcp_headers(request)
 
 
 def _names_a_task(invocation: Invocation) -> bool:

@@ -23,7 +23,10 @@ _PATTERNS = tuple(
     for verbs, route, method in _TABLE
 )
 _CUSTOM_VERB = re.compile(r"/(message|tasks/[^/]+):\w+$")
+REST_RESOURCE = re.compile(r"/(message|messages(?=:)|tasks|extendedAgentCard)(?=[/:]|%3[aA]|$)")
+"""The start of any route of the HTTP+JSON binding, right or wrong. Model APIs have a plain /messages."""
 _COMMONPLACE = ("/tasks", "/tasks/{id}", "/v1/card")
+_NAMED_LIKE_A_CARD = re.compile(r"(agent[-_]?card(\.json)?|/(agent|card)\.json)$", re.IGNORECASE)
 _ONLY_BEFORE_1_0 = (LEGACY_CARD_PATH, "/agent/authenticatedExtendedCard", "/v1/card")
 
 
@@ -36,6 +39,12 @@ class Route:
     commonplace: bool = False
     """Plenty of APIs that are not A2A have this route too."""
     legacy: bool = False
+    is_unknown: bool = False
+    """It has the name of one of A2A's resources in it, and is otherwise unlike any route."""
+
+
+def names_a_card(path: str) -> bool:
+    return _NAMED_LIKE_A_CARD.search(path) is not None
 
 
 def find_route(verb: str, path: str) -> Route | None:
@@ -47,4 +56,8 @@ def find_route(verb: str, path: str) -> Route | None:
             return Route(method, path[: match.start()], variables, route in _COMMONPLACE, route in _ONLY_BEFORE_1_0)
     if verb != "OPTIONS" and (match := _CUSTOM_VERB.search(path)):
         return Route(f"{verb} {match[0]}", path[: match.start()], {}, commonplace=True)
+    # A POST may be JSON-RPC, at any path.
+    if verb in ("GET", "PUT", "PATCH", "DELETE") and (match := REST_RESOURCE.search(path)) and not names_a_card(path):
+        base, rest = path[: match.start()], path[match.start() :]
+        return Route(f"{verb} {rest}", base, {}, commonplace=True, is_unknown=True)
     return Route(op.GET_CARD, path, {}, commonplace=True) if verb == "GET" else None

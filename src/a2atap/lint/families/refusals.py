@@ -63,8 +63,7 @@ def _situation(watch: Watch) -> Problems:
     if watch.exchange.request.truncated or TOO_DEEP in (watch.invocation.problem or ""):
         return  # past a limit of ours, which the peer need not share
     if problem := watch.invocation.problem:
-        unreadable = ("InvalidRequest",) if problem == "no method" else ("ParseError",)
-        owes(f"the request can't be read ({problem})", *(unreadable if watch.binding == "jsonrpc" else ()))
+        owes(f"the request can't be read ({problem})", *_errors_for_unreadable(watch, problem))
     elif watch.method not in op.METHODS:
         has_extensions = watch.header("a2a-extensions") or (watch.card and watch.card.extensions)
         if PROBE_MARK in watch.method:
@@ -76,6 +75,15 @@ def _situation(watch: Watch) -> Problems:
     elif (watch.invocation.task_id or "").startswith(NO_SUCH_TASK):
         owes("there is no such task", "TaskNotFound")
     yield from ()
+
+
+def _errors_for_unreadable(watch: Watch, problem: str) -> tuple[str, ...]:
+    if watch.binding != "jsonrpc":
+        return ()
+    if problem != "no method":
+        return ("ParseError",)
+    # The official SDKs disagree on a body that is empty, or is a bare number or string.
+    return ("InvalidRequest",) if isinstance(watch.document, dict) else ("InvalidRequest", "ParseError")
 
 
 @on_event()

@@ -1,0 +1,26 @@
+"""Saves a run's cassette, without letting a bad run replace a good cassette."""
+
+from pathlib import Path
+
+from a2atap.cassette.writer import write_cassette
+from a2atap.model.cassettes import Cassette
+from a2atap.wire import operations as op
+from a2atap.wire.requests import decode_request
+
+
+def save_cassette(cassette: Cassette, path: Path, *, failure: str | None = None) -> str | None:
+    """Returns a warning, unless a good cassette was written to `path`.
+
+    `failure` says what went wrong with the client, as in "the command exited with code 7".
+    """
+    has_old = path.is_file() and path.stat().st_size > 0
+    is_empty = all(decode_request(exchange.request).method in op.CARDS for exchange in cassette.exchanges)
+    if has_old and is_empty:
+        return f"{path} was left as it is, since this run has no call to replay."
+    if has_old and failure:
+        write_cassette(cassette, beside := path.with_name(f"{path.name.removesuffix('.jsonl')}.failed.jsonl"))
+        return f"{failure}, so {path} was left as it is. This run's cassette is {beside}."
+    write_cassette(cassette, path)
+    if is_empty:
+        return f"the cassette {path} is empty{', except for agent cards' if cassette.exchanges else ''}."
+    return failure and f"{failure}, so the new cassette {path} may lack calls."

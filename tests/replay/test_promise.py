@@ -1,11 +1,13 @@
 """Requests that differ outside the declared exceptions never share an answer."""
 
+import copy
 import json
 import uuid
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from a2atap.model.values import members
 from support.replaying import Client, said, timed
 from support.traffic import Step, message, result, rpc, task
 
@@ -16,7 +18,7 @@ URLS = st.builds(
     "https://files.example/a?{}={}".format, st.sampled_from(["code", "q"]), st.sampled_from(["LIS", "JFK"])
 )
 LEAVES = WORDS | URLS | st.sampled_from([0, 1, 1.5, True, False, None, ""])
-FREE_FORM = st.dictionaries(NAMES.filter("token".__ne__), LEAVES | st.lists(LEAVES, max_size=2), min_size=1, max_size=2)
+FREE_FORM = st.dictionaries(NAMES, LEAVES | st.lists(LEAVES, max_size=2), min_size=1, max_size=2)
 PARTS = st.one_of(
     st.fixed_dictionaries({"text": WORDS | URLS}),
     st.fixed_dictionaries({"url": URLS}, optional={"mediaType": st.sampled_from(["a/b", "a/c"])}),
@@ -44,10 +46,24 @@ def params_of(content):
     return params | {"tenant": content["tenant"]}
 
 
+def neighbours(content):
+    """The content with one value changed a little, for each of its values."""
+    for index, (_, _, value) in enumerate(members(content)):
+        changed = copy.deepcopy(content)
+        holder, key, _ = list(members(changed))[index]
+        if isinstance(value, str):
+            holder[key] = value.replace("LIS", "JFK") if "LIS" in value else value + "s"
+            yield changed
+        elif type(value) in (bool, int):
+            holder[key] = int(value) if type(value) is bool else str(value)
+            yield changed
+
+
 @settings(max_examples=100)
-@given(st.fixed_dictionaries(FIELDS), st.lists(CHANGES, min_size=1, max_size=5), st.data())
+@given(st.fixed_dictionaries(FIELDS), st.lists(CHANGES, max_size=3), st.data())
 def test_a_request_gets_its_own_answer_or_a_miss(base, changes, data):
-    contents = {json.dumps(each, sort_keys=True): each for each in (base, *(base | change for change in changes))}
+    variants = (base, *neighbours(base), *(base | change for change in changes))
+    contents = {json.dumps(each, sort_keys=True): each for each in variants}
     names = data.draw(st.permutations(list(contents)))
     recorded = {name: str(number) for number, name in enumerate(names[: data.draw(st.integers(1, len(names)))])}
     steps = []

@@ -36,7 +36,8 @@ def test_a_run_that_lacks_calls_passes_no_check_even_while_it_goes_on():
             holder.execute("BEGIN IMMEDIATE")
             assert [call(tap.url, step) for step in BULKY[1:4]] == [step.reply_bytes for step in BULKY[1:4]]
             wait_for(lambda: "database is locked" in tap.log, "the warning")
-            assert all(code == 1 and "lost 3 calls" in words for code, words in refusals())
+            assert all(code == 1 for code, _ in refusals())
+            wait_for(lambda: all("lost 3 calls" in words for _, words in refusals()), "the count of lost calls")
         wait_for(lambda: len(rows("calls")) == 4, "the retry")
         assert a2atap("assert", "exactly 4 calls").returncode == 0
     assert tap.code == 0

@@ -1,13 +1,13 @@
-"""Finds the delegation that caused another. Where the evidence doesn't decide, it links nothing."""
+"""Finds who made a delegation, and which delegation caused it. What the evidence doesn't decide stays unknown."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Protocol
 
 from a2atap.analysis.records import Call, Delegation
-from a2atap.model.traffic import Client, Seat
+from a2atap.model.traffic import NO_PEER, Client, Peer, Seat
 from a2atap.model.urls import Origin
 from a2atap.wire.tracing import TraceContext, trace_context
 
@@ -16,7 +16,11 @@ _MOST_COMPARED = 64
 
 
 class Processes(Protocol):
-    def serves(self, client: Client, server: Origin) -> bool: ...
+    def distance(self, client: Client, server: Origin) -> int | None: ...
+
+    def started_the_tap(self, server: Origin) -> bool: ...
+
+    def pid_of(self, client: Client) -> int | None: ...
 
     def are_one(self, one: Client, other: Client) -> bool: ...
 
@@ -31,8 +35,13 @@ class _Sent:
 
 
 class Linker:
-    def __init__(self, processes: Processes) -> None:
+    def __init__(self, processes: Processes, peers: Iterable[Peer] = ()) -> None:
         self._processes = processes
+        self._last_sent = {peer.name: _Sent(None, None, peer.url) for peer in peers}
+        self._abandoned: set[str] = set()
+        """Peers that may still be working on a call that its caller gave up on."""
+        self._client_pids: set[int] = set()
+        """Processes that delegated while every peer was idle, and so are no peer."""
         self._at_work: defaultdict[str, dict[Delegation, _Sent]] = defaultdict(dict)
         self._by_trace: dict[str, dict[Delegation, _Sent]] = {}
 
@@ -44,6 +53,7 @@ class Linker:
         if delegation.turns == 1:
             self._link(delegation, sent, referenced)
         self.stopped(delegation)
+        self._last_sent[delegation.peer] = sent
         (at_work := self._at_work[delegation.peer])[delegation] = sent
         if sent.context:
             self._by_trace.setdefault(sent.context.trace, {})[delegation] = sent
@@ -56,17 +66,30 @@ class Linker:
             if not self._by_trace[sent.context.trace]:
                 del self._by_trace[sent.context.trace]
 
+    def abandoned(self, delegation: Delegation) -> None:
+        """The caller left before the peer said anything, so nobody will see the peer stop."""
+        self._abandoned.add(delegation.peer)
+
     def _link(self, child: Delegation, sent: _Sent, referenced: Sequence[Delegation]) -> None:
         if seat := sent.client and sent.client.seat:
             self._link_seated(child, sent, seat, referenced)
         elif sent.context and (parent := self._by_context(sent, sent.context)):
             child.caused_by(parent, sent.context.carrier)
-        elif parent := _only([each for each in referenced if each.ended_at is None] or referenced):
+        else:
+            self._link_untraced(child, sent, referenced)
+
+    def _link_untraced(self, child: Delegation, sent: _Sent, referenced: Sequence[Delegation]) -> None:
+        busy = self._abandoned.union(peer for peer, at_work in self._at_work.items() if at_work)
+        caller = self._caller_by_process(child.peer, sent, busy)
+        if parent := _only([each for each in referenced if each.ended_at is None] or referenced):
             child.caused_by(parent, "reference")
             # A caller that cites a finished task is most likely the one that asked for it.
-            child.caller = parent.peer if parent.ended_at is None else parent.caller
-        elif parent := self._by_process(sent):
+            likely = parent.peer if parent.ended_at is None else parent.caller
+            if caller is None and busy <= {likely}:
+                caller = likely
+        elif caller and caller not in self._abandoned and (parent := _only(self._at_work[caller])):
             child.caused_by(parent, "process")
+        child.caller = NO_PEER if caller is None and not busy else caller
 
     def _link_seated(self, child: Delegation, sent: _Sent, seat: Seat, referenced: Sequence[Delegation]) -> None:
         """The caller is known, so the parent can only be one of the delegations that it is at work on."""
@@ -77,9 +100,9 @@ class Linker:
             child.caused_by(parent, sent.context.carrier)
         elif parent := _only([each for each in referenced if each in at_work]):
             child.caused_by(parent, "reference")
-        elif parent := _only(list(at_work)):
+        elif parent := _only(at_work):
             child.caused_by(parent, "process")
-        child.caller = seat.caller
+        child.caller = seat.caller or NO_PEER
 
     def _by_context(self, sent: _Sent, context: TraceContext) -> Delegation | None:
         in_trace = dict(islice(self._by_trace.get(context.trace, {}).items(), _MOST_COMPARED))
@@ -94,17 +117,47 @@ class Linker:
         is_chain = all(later.parent is earlier for earlier, later in pairwise(possible))
         return possible[-1] if possible and is_chain else None
 
-    def _by_process(self, sent: _Sent) -> Delegation | None:
-        sole = (next(iter(at_work.items())) for at_work in self._at_work.values() if len(at_work) == 1)
-        return _only([delegation for delegation, its in sole if self._is_served_by(sent, its)])
+    def _caller_by_process(self, callee: str, sent: _Sent, busy: set[str]) -> str | None:
+        """The peer whose process made the call, NO_PEER if a known client's did, and otherwise None.
+
+        A process that listens for no peer is not thereby a client: a peer may be behind a gateway, or use workers.
+        """
+        # The look-up is slow. While there is only one peer, and it is idle, one known client is enough.
+        is_needless = self._client_pids and not busy and self._last_sent.keys() == {callee}
+        if is_needless or sent.client is None or (pid := self._processes.pid_of(sent.client)) is None:
+            return None
+        hosted = self._hosted_peers(sent)
+        if hosted & busy == {callee} and pid in self._client_pids:
+            return None  # a test's process may be both the peer and its client
+        if hosted & busy:
+            return _only(hosted & busy)
+        if (peer := _only(hosted)) and peer != callee and not self._shares_a_process_with_its_client(peer):
+            return peer
+        if not busy:
+            self._client_pids.add(pid)
+        return NO_PEER if pid in self._client_pids else None
+
+    def _hosted_peers(self, sent: _Sent) -> set[str]:
+        """The peers that the sender's process listens for, or else its nearest ancestor that listens for any."""
+        distances = {peer: self._distance(sent, last) for peer, last in self._last_sent.items()}
+        nearest = min((distance for distance in distances.values() if distance is not None), default=-1)
+        return {peer for peer, distance in distances.items() if distance == nearest}
+
+    def _shares_a_process_with_its_client(self, peer: str) -> bool:
+        last = self._last_sent[peer]
+        server = Origin.of(last.url)
+        return self._is_served_by(last, last) or bool(server and self._processes.started_the_tap(server))
 
     def _is_served_by(self, child: _Sent, parent: _Sent) -> bool:
+        return self._distance(child, parent) is not None
+
+    def _distance(self, child: _Sent, parent: _Sent) -> int | None:
         server = Origin.of(parent.url)
-        return bool(child.client and server and self._processes.serves(child.client, server))
+        return self._processes.distance(child.client, server) if child.client and server else None
 
     def _has_same_sender(self, one: _Sent, other: _Sent) -> bool:
         return bool(one.client and other.client and self._processes.are_one(one.client, other.client))
 
 
-def _only(delegations: Sequence[Delegation]) -> Delegation | None:
-    return delegations[0] if len(set(delegations)) == 1 else None
+def _only[T](found: Collection[T]) -> T | None:
+    return next(iter(found)) if len(found) == 1 else None

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from a2atap.analysis.records import Call, Changes
 from a2atap.analysis.tracker import Tracker
-from a2atap.model.traffic import Exchange
+from a2atap.model.traffic import NO_PARENT, Exchange
 from a2atap.wire import operations as op
 from a2atap.wire.endpoints import Endpoints
 from a2atap.wire.replies import sent_result
@@ -65,5 +65,9 @@ def _times(exchange: Exchange) -> Iterator[float]:
 
 def _restore_link(call: Call, calls: dict[int, Call]) -> None:
     cause, child = call.exchange.cause, call.delegation
-    if cause and child and (origin := calls.get(cause.call)) and origin.delegation not in (None, child):
+    if cause is None or child is None:
+        return
+    if cause.call == NO_PARENT:
+        child.caller = cause.caller
+    elif (origin := calls.get(cause.call)) and origin.delegation not in (None, child):
         child.parent, child.link, child.caller = origin.delegation, cause.link, cause.caller

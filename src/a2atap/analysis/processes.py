@@ -1,10 +1,11 @@
 """Which local process a connection belongs to. The look-up is slow, so it runs on the recorder's thread, and rarely."""
 
+import os
 import socket
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import psutil
 
@@ -20,20 +21,31 @@ class Processes:
     def __init__(self) -> None:
         self._owners: dict[tuple[str, int], int] = {}
         self._listeners: dict[int, list[tuple[str, int]]] = {}
+        self._scanned_at = 0.0
         self._credit, self._credited_at = _BURST_SECONDS, time.monotonic()
         self.lineage = lru_cache(4096)(self._lineage)
 
-    def serves(self, client: Client, server: Origin) -> bool:
-        """Whether the client is the process that listens at `server`, or a descendant of it."""
+    def distance(self, client: Client, server: Origin) -> int | None:
+        """0 if the client is the process that listens at `server`, 1 if it is its child, and so on. None otherwise."""
         lineage, is_here = self.lineage(client), is_loopback(server.host) or server.host == socket.gethostname()
-        return any(
-            pid in lineage and (is_here or ip == server.host) for ip, pid in self._listeners.get(server.port, ())
-        )
+        listening = {pid for ip, pid in self._listeners.get(server.port, ()) if is_here or ip == server.host}
+        return next((distance for distance, pid in enumerate(lineage) if pid in listening), None)
+
+    def started_the_tap(self, server: Origin) -> bool:
+        """Whether the process that listens at `server` is the tap or an ancestor of it, as a test runner is."""
+        return any(pid in self._own_lineage for _, pid in self._listeners.get(server.port, ()))
+
+    def pid_of(self, client: Client) -> int | None:
+        return next(iter(self.lineage(client)), None)
 
     def are_one(self, one: Client, other: Client) -> bool:
         if one.host == other.host and not is_loopback(one.host):
             return True  # from a container or another machine, the address is all there is to go by
         return one == other or (bool(self.lineage(one)) and self.lineage(one) == self.lineage(other))
+
+    @cached_property
+    def _own_lineage(self) -> tuple[int, ...]:
+        return _with_ancestors(os.getpid())
 
     def _lineage(self, client: Client) -> tuple[int, ...]:
         """Its process, then that one's ancestors. Empty if it isn't known."""
@@ -43,21 +55,26 @@ class Processes:
         if self._credit <= 0:
             return ()
         try:
-            self._scan()
+            if self._scanned_at <= client.connected_at:
+                self._scan()
             pid = self._owners.get((client.host, client.port))
-            return (pid, *(parent.pid for parent in psutil.Process(pid).parents())) if pid else ()
+            return _with_ancestors(pid) if pid else ()
         except (psutil.Error, OSError):
             return ()
         finally:
             self._credit -= time.monotonic() - began
 
     def _scan(self) -> None:
-        self._owners, self._listeners = {}, {}
+        self._owners, self._listeners, self._scanned_at = {}, {}, time.time()
         for pid, status, ip, port in _sockets():
             if status == psutil.CONN_LISTEN:
                 self._listeners.setdefault(port, []).append((ip, pid))
             else:
                 self._owners[ip.removeprefix("::ffff:"), port] = pid
+
+
+def _with_ancestors(pid: int) -> tuple[int, ...]:
+    return (pid, *(parent.pid for parent in psutil.Process(pid).parents()))
 
 
 def _sockets() -> Iterator[tuple[int, str, str, int]]:

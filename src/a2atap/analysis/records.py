@@ -26,6 +26,7 @@ class Delegation:
     parent: "Delegation | None" = None
     link: str | None = None
     caller: str | None = None
+    """The peer that made it, NO_PEER, or None if that is unknown."""
     id: int | None = None
 
     def caused_by(self, parent: "Delegation", link: str) -> None:

@@ -123,6 +123,8 @@ class Tracker:
             left_working = delegation.task is not None and phase(delegation.state) is Phase.ACTIVE and not call.error
             if delegation.ended_at is None and not left_working and exchange.ended is not Ended.INTERRUPTED:
                 self._stop(delegation, exchange.ended_at)
+                if self._linker and exchange.ended is Ended.CLIENT_CLOSED and call.first_event_at is None:
+                    self._linker.abandoned(delegation)
             self.changes.delegations[delegation] = None
         if self._observer:
             self._observer.ended(call)
@@ -153,7 +155,7 @@ class Tracker:
     def _referenced(self, invocation: Invocation) -> list[Delegation]:
         ids = list_at(invocation.params, "message", "referenceTaskIds")[:_MOST_REFERENCES]
         tasks = (self._known(peer, each) for each in ids if isinstance(each, str) for peer in self._peers)
-        return [task.delegation for task in tasks if task and task.delegation]
+        return list(dict.fromkeys(task.delegation for task in tasks if task and task.delegation))
 
     def _known(self, peer: str, task_id: str | None) -> Task | None:
         if task_id is None:

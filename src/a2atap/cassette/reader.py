@@ -16,7 +16,7 @@ from a2atap.model.files import is_sqlite, read_text
 from a2atap.model.jsonfile import cause_of
 from a2atap.model.limits import CASSETTE_BYTES, JSON_DEPTH
 from a2atap.model.runs import Setup
-from a2atap.model.traffic import Cause, Ended, Exchange, Form, Frame, Peer, Reply, Request
+from a2atap.model.traffic import NO_PARENT, Cause, Ended, Exchange, Form, Frame, Peer, Reply, Request
 from a2atap.model.urls import Origin
 from a2atap.model.values import Json, dig
 from a2atap.wire.redaction.rules import Rules
@@ -131,8 +131,8 @@ class _Reader:
         request = Request(line.verb, _checked(line.url), line.pairs, line.content(), line.truncated, line.push)
         self._open = line.call, Exchange(line.peer, self._cassette.at + line.at, request)
         self._positions[line.call] = len(self._cassette.exchanges) + 1  # they differ once a call has been removed
-        if line.cause and line.cause.call in self._positions:
-            self._open[1].cause = Cause(self._positions[line.cause.call], line.cause.link, line.cause.caller)
+        if cause := line.cause:
+            self._open[1].cause = Cause(self._positions.get(cause.call, NO_PARENT), cause.link, cause.caller)
 
     def _end(self, line: EndLine) -> None:
         exchange = self._continued(line.end)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from a2atap.export.sequence import arrows, client_name
+from a2atap.export.sequence import CallerNames, arrows
 from a2atap.model.text import one_line
 from a2atap.store.recording import Recording
 
@@ -24,7 +24,7 @@ def _text(text: str) -> str:
 def mermaid(recording: Recording) -> Iterator[str]:
     found = arrows(recording)
     names = dict.fromkeys(name for arrow in found for name in (arrow.sender, arrow.receiver))
-    aliases = {name: f"p{number}" for number, name in enumerate(names or [client_name(recording)])}
+    aliases = {name: f"p{number}" for number, name in enumerate(names or [CallerNames(recording).client])}
     yield "sequenceDiagram\n"
     yield from (f"    participant {alias} as {_text(one_line(name))}\n" for name, alias in aliases.items())
     for arrow in found:

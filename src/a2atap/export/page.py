@@ -10,7 +10,7 @@ from importlib.resources import files
 from pathlib import PurePath
 
 from a2atap.export.failures import LastCall, delegation_failure, note_call
-from a2atap.export.sequence import Arrow, arrows, client_name
+from a2atap.export.sequence import Arrow, CallerNames, arrows
 from a2atap.export.sheets import Sheets
 from a2atap.model.text import count, inert, one_line
 from a2atap.model.values import Object
@@ -41,9 +41,9 @@ class _Contents:
         self._recording = recording
         self._calls, self._delegations = list(recording.rows(CALLS)), list(recording.rows(DELEGATIONS))
         self._arrows = arrows(recording)
-        self._client = client_name(recording)
+        self._callers = CallerNames(recording)
         names = [name for arrow in self._arrows for name in (arrow.sender, arrow.receiver)]
-        names += [name for call in self._calls for name in (self._client, call["peer"])]
+        names += [name for call in self._calls for name in (self._callers.client, call["peer"])]
         self._agents = {name: place for place, name in enumerate(dict.fromkeys(names))}
         self._starts = {call["run"]: call.began for call in reversed(self._calls)}
         self._last_calls: dict[int, LastCall] = {}
@@ -73,7 +73,7 @@ class _Contents:
         start = self._starts[row["run"]]
         failure = delegation_failure(row, self._last_calls[row.number].failure)
         return {field: row[field] for field in ("id", "run", "parent", "duration")} | {
-            "caller": self._agents[row["caller"] or self._client],
+            "caller": self._agents[self._callers.of(row)],
             "peer": self._agents[row["peer"]],
             "text": one_line(row["text"] or "", 120),
             "outcome": one_line(failure or row["state"] or ("answered" if row.ended else "unanswered"), 40),
@@ -105,9 +105,14 @@ class _Contents:
         apart: defaultdict[str, list[str]] = defaultdict(list)
         for call in self._calls:
             (within[call["delegation"]] if call["delegation"] else apart[call["peer"]]).append(call["id"])
+        sent = Counter(map(self._callers.of, self._delegations))
+        meanings = {
+            self._callers.client: "whoever made the calls that came from no peer",
+            self._callers.unknown: "the client or a peer that was at work: the tap could not tell which",
+        }
         found = {
-            f"a{place}": sheets.caller(name, sum(row["caller"] is None for row in self._delegations))
-            if name == self._client
+            f"a{place}": sheets.caller(name, meanings[name], sent[name])
+            if name in meanings
             else sheets.agent(name, cards.get(name), received[name], apart[name])
             for place, name in enumerate(self._agents)
         }

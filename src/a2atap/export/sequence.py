@@ -15,7 +15,6 @@ from a2atap.wire import operations as op
 
 type Kind = Literal["request", "reply", "failure"]
 
-_CLIENT = "client"
 _LONGEST_LABEL = 80
 _ROUTINE = (op.GET_TASK, op.PUSH, *op.CARDS)
 
@@ -32,10 +31,20 @@ class Arrow:
     """The part of the call's reply that it stands for."""
 
 
-def client_name(recording: Recording) -> str:
-    """For whoever made the calls that no known peer made."""
-    peers = {name for run in recording.runs for name in recording.peer_names(run)}
-    return next(name for name in (_CLIENT + "'" * n for n in range(len(peers) + 1)) if name not in peers)
+class CallerNames:
+    """What a diagram calls whoever made a call. The names for the client and an unknown caller are no peer's."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._peers = {name for run in recording.runs for name in recording.peer_names(run)}
+        self.client, self.unknown = self._unused("client"), self._unused("unknown caller")
+
+    def of(self, row: Row) -> str:
+        """`row` is a call or a delegation."""
+        caller = row.content("caller")
+        return self.unknown if caller.alternatives else caller.value or self.client
+
+    def _unused(self, name: str) -> str:
+        return self._unused(f"{name}'") if name in self._peers else name
 
 
 def arrows(recording: Recording) -> list[Arrow]:
@@ -46,7 +55,7 @@ def arrows(recording: Recording) -> list[Arrow]:
 
 class _Sequence:
     def __init__(self, recording: Recording) -> None:
-        self._client = client_name(recording)
+        self._callers = CallerNames(recording)
         self._delegations = {row["id"]: row for row in recording.rows(DELEGATIONS)}
         self._calls = {row["id"]: row for row in recording.rows(CALLS)}
         self._transitions = list(recording.rows(TRANSITIONS))
@@ -84,8 +93,7 @@ class _Sequence:
                 yield self._arrow(at, call, "stopped listening", "request")
 
     def _arrow(self, at: float, call: Row, label: str, kind: Kind, event: Row | None = None) -> Arrow:
-        delegation = self._delegations.get(call["delegation"])
-        caller = (delegation["caller"] if delegation else None) or self._client
+        caller = self._callers.of(call)
         sender, receiver = (caller, call["peer"]) if kind == "request" else (call["peer"], caller)
         return Arrow(at, sender, receiver, one_line(label, _LONGEST_LABEL), kind, call, event)
 

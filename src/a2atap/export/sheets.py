@@ -27,9 +27,8 @@ class Sheets:
         self._room = ALL_PAYLOADS
 
     @staticmethod
-    def caller(name: str, delegations: int) -> Object:
-        facts = {"stands for": "whoever made the calls that no peer is known to have made"}
-        return _sheet(name, facts | {"sent": count(delegations, "delegation")}, [], [])
+    def caller(name: str, meaning: str, delegations: int) -> Object:
+        return _sheet(name, {"stands for": meaning, "sent": count(delegations, "delegation")}, [], [])
 
     def agent(self, name: str, card: Row | None, delegations: int, other_calls: list[str]) -> Object:
         body = card["body"] if card else None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
+from math import inf
 
 type Headers = tuple[tuple[str, str], ...]
 """Names and values as sent, in order, with repeats."""
@@ -67,14 +68,22 @@ class Client:
     host: str
     port: int
     seat: Seat | None = None
+    connected_at: float = inf
+
+
+NO_PEER = ""
+"""The caller of a delegation that is known to come from none of the peers. None means that the caller is unknown."""
+
+NO_PARENT = 0
+"""The `call` of a `Cause` that knows only the caller."""
 
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    """What a cassette keeps of a link, whose evidence it doesn't have."""
+    """What a cassette keeps of a delegation's parent and caller, since it lacks the evidence for them."""
 
     call: int
-    """The number of the call that began the parent."""
+    """The number of the call that began the parent, or NO_PARENT."""
     link: str
     caller: str | None
 

@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from urllib.parse import urljoin
+from weakref import WeakSet
 
-from mitmproxy import http
+from mitmproxy import connection, http
 
 from a2atap.model.beats import without_framing
 from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Reply, Request
@@ -45,7 +46,9 @@ class Tap:
         enforces_policy: bool = False,
     ) -> None:
         self._recorder = recorder
-        self.until_saved = Commits(recorder).until_saved
+        self._commits = Commits(recorder)
+        self.until_saved = self._commits.until_saved
+        self._looked_up: WeakSet[connection.Client] = WeakSet()
         self._listeners = listeners
         self._directory = directory
         self._say_once = say_once
@@ -139,6 +142,8 @@ class Tap:
             self._stream(passage, sink, response, status, headers)
         if _is_redirect(response):
             await self._follow(passage, response)
+        if passage.caller_lookup:  # a client may close at the first event, and a closed socket has no process
+            await passage.caller_lookup.wait()
 
     def _stream(
         self, passage: Passage, sink: Tape | Probation, response: http.Response, status: int, headers: Headers
@@ -201,9 +206,14 @@ class Tap:
             self._directory.learn_call(passage.peer, request, invocation)
         if invocation.method not in op.CARDS:
             self.called_peers.add(passage.peer)
-        host, port = flow.client_conn.peername[:2]
-        client, began = Client(flow.client_conn.id, host, port, passage.seat), flow.request.timestamp_start
-        tape = self._recorder.begin(passage.peer, began, request, passage.endpoints.tenants, client)
+        source = flow.client_conn
+        client = Client(source.id, *source.peername[:2], passage.seat, source.timestamp_start)
+        tape = self._recorder.begin(
+            passage.peer, flow.request.timestamp_start, request, passage.endpoints.tenants, client
+        )
+        if invocation.method in op.SENDS and source not in self._looked_up and not self._recorder.is_stalled:
+            self._looked_up.add(source)
+            passage.caller_lookup = self._commits.request()
         if passage.on_tape:
             passage.on_tape(tape)
         return tape

@@ -16,10 +16,14 @@ class Commits:
         self._next: asyncio.Event | None = None
 
     async def until_saved(self) -> None:
+        await self.request().wait()
+
+    def request(self) -> asyncio.Event:
+        """Asks for a commit without waiting. The event is set when it is done."""
         if self._next is None:
             self._next = asyncio.Event()
             asyncio.get_running_loop().call_soon(self._ask, self._next)
-        await self._next.wait()
+        return self._next
 
     def _ask(self, saved: asyncio.Event) -> None:
         self._next, loop = None, asyncio.get_running_loop()

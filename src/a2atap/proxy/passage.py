@@ -1,5 +1,6 @@
 """What the tap knows of a flow on its way through."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -29,6 +30,8 @@ class Passage:
     invocation: Invocation | None = None
     """None unless it is, or may be, A2A."""
     tape: Tape | None = None
+    caller_lookup: asyncio.Event | None = None
+    """Set once the recorder has looked up the process behind a new connection."""
     probation: Probation | None = None
     head: tuple[int, Headers] | None = None
     """Set if the reply is held until it is whole, and has yet to go to the tape."""

@@ -48,6 +48,9 @@ class Clause:
         return self.truth_of(content)
 
     def truth_of(self, content: Content) -> Truth:
+        if content.gap and content.alternatives:
+            truth, *rest = (self.truth_of(Content(value)) for value in (content.value, *content.alternatives))
+            return truth if all(other == truth for other in rest) else Doubt(content.gap)
         if self.path is None:
             return self._truth_of_nodes([content.value], content)
         selected = self.path.select(content.value, missing_too=self._counts_missing_keys)

@@ -22,6 +22,8 @@ class Content:
     """What came with it but is no part of the value: errors, and bytes that would not decode."""
     gap: str | None = None
     """Why some of it can't be seen."""
+    alternatives: tuple[Json, ...] = ()
+    """With a gap, the only other values that it could have. Empty if it could have any."""
 
 
 class Row(Mapping[str, Json]):

@@ -5,7 +5,8 @@ from dataclasses import replace
 from a2atap.analysis.playback import analyse
 from a2atap.model.cassettes import Cassette
 from a2atap.model.errors import BadInput
-from a2atap.model.traffic import Cause, Ended, Exchange, Peer, Reply
+from a2atap.model.traffic import NO_PARENT, NO_PEER, Cause, Ended, Exchange, Peer, Reply
+from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store import database, runs
 from a2atap.store.recording import Recording
@@ -36,14 +37,24 @@ def as_cassette(recording: Recording) -> Cassette:
     numbers, first_calls = {handle: number for number, handle in enumerate(kept, start=1)}, {}
     for row in recording.rows(DELEGATIONS):
         first_calls[row["id"]] = numbers.get(row["call"])
-        if row["call"] in kept and (parent := first_calls.get(row["parent"])):
-            kept[row["call"]].cause = Cause(parent, row["link"], row["caller"])
+        if row["call"] in kept:
+            kept[row["call"]].cause = _cause(recording, row, first_calls.get(row["parent"]))
     exchanges = list(kept.values())
     firsts = {each.peer: each.request for each in reversed(exchanges) if not each.request.is_push}
     urls = {name: home_of(request, decode_request(request)) for name, request in reversed(firsts.items())}
     named = {peer.name: blank(peer.url) for peer in run.setup.peers}
     setup = replace(run.setup, peers=tuple(Peer(name, named.get(name) or urls[name]) for name in named | urls))
     return Cassette(recording.name, setup, run.at, exchanges, run.status in ("finished", "recording"))
+
+
+def _cause(recording: Recording, delegation: Row, parent_call: int | None) -> Cause | None:
+    """None if a reader can tell as much from the times of the calls."""
+    caller = delegation["caller"]
+    if caller is None and not delegation.content("caller").alternatives and recording.busy_peers(delegation):
+        caller = NO_PEER
+    if parent_call:
+        return Cause(parent_call, delegation["link"], caller)
+    return None if caller is None else Cause(NO_PARENT, "process", caller)
 
 
 def _reached_peer(exchange: Exchange) -> bool:

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, String, case, cast, exists, func, literal,
 from sqlalchemy.types import JSON
 
 from a2atap.model.states import STATES, Phase
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import NO_PEER, Ended
 from a2atap.query.sources import Source
 from a2atap.store.schema import TABLES
 
@@ -38,17 +38,34 @@ def columns_of(source: Source, live_runs: Collection[int]) -> Columns:
     if source.name == "tasks":
         columns |= {"id": stored.task_id, "states": _states(stored.id)}
     columns |= {unreadable(field): is_lost for field, is_lost in _lost_fields(source).items()}
+    if source.name == "delegations":
+        columns |= _caller(stored.caller, stored.at)
+        columns[unreadable("parent")] = stored.parent.is_(None) & stored.caller.is_distinct_from(NO_PEER)
     if source.name == "calls":
         made = TABLES["delegations"].alias().c
-        columns["caller"] = select(made.caller).where(made.id == stored.delegation).scalar_subquery()
+        caller, at = (
+            select(each).where(made.id == stored.delegation).scalar_subquery() for each in (made.caller, made.at)
+        )
+        columns |= _caller(caller, func.coalesce(at, stored.at))
         abandoned = (stored.ended == Ended.OPEN.value) & stored.run.not_in(live_runs)
         columns["ended"] = case((abandoned, Ended.INTERRUPTED.value), else_=stored.ended)
     return columns
 
 
 def unreadable(field: str) -> str:
-    """Names the column that is true where bytes that would not decode may have held another value for a field."""
+    """Names the column that is true where a field may have had another value than the stored one.
+
+    Bytes that would not decode may have held it, or the tap could not tell who made the call.
+    """
     return f"_unreadable_{field}"
+
+
+def _caller(stored: ColumnElement[Any], delegated_at: ColumnElement[Any]) -> Columns:
+    return {
+        "caller": func.nullif(stored, NO_PEER),
+        unreadable("caller"): stored.is_(None),
+        "_delegated_at": delegated_at,
+    }
 
 
 def _lost_fields(source: Source) -> Columns:

@@ -12,6 +12,7 @@ from a2atap.analysis.timing import Sighting
 from a2atap.model.traffic import Ended, Exchange, Form, Frame, Request, by_name
 from a2atap.model.values import Json, string_at
 from a2atap.query.rows import Content
+from a2atap.store.busy_peers import BusyPeers
 from a2atap.store.exchanges import frame_in, load_exchange, load_request
 from a2atap.wire import operations as op
 from a2atap.wire.replies import Event, decode_event, sent_result
@@ -41,6 +42,7 @@ class Decoder:
         self.db = db
         # The events of a stream come one after another, and all need its request.
         self.request = lru_cache(maxsize=4)(self._request)
+        self.busy_peers = lru_cache(maxsize=16)(partial(BusyPeers, db))
 
     def _request(self, call: int) -> tuple[Request, Invocation]:
         request = load_request(self.db, call)
@@ -101,6 +103,25 @@ class Contents:
     @property
     def state(self) -> Content:
         return replace(self.error, value=self._columns["_state"])
+
+    @property
+    def _busy_peers(self) -> tuple[str, ...]:
+        return self._decoder.busy_peers(self._columns["run"]).at(self._columns["_delegated_at"])
+
+    @property
+    def caller(self) -> Content:
+        """Loaded only where the recorder could not tell who made the call."""
+        if not (busy := self._busy_peers):
+            return Content(None)
+        gap = f"its caller is unknown, and could be the client or {' or '.join(busy)}. A traceparent header would tell"
+        return Content(None, gap=gap, alternatives=busy)
+
+    @property
+    def parent(self) -> Content:
+        """Loaded only for a delegation that is not linked, and that a peer may have made."""
+        caller = self._columns.get("caller")
+        busy = [peer for peer in self._busy_peers if caller in (peer, None)]
+        return Content(None, gap=f"its parent is unknown, and could be a delegation to {busy[0]}" if busy else None)
 
 
 class CallContents(Contents):

@@ -51,7 +51,7 @@ class Intake:
         self.linter = Linter(
             lambda fault: warn(f"a call was not linted, through a fault in a2atap: {fault}."), TASKS_IN_MEMORY
         )
-        self._tracker = Tracker(self._writer.recall, Linker(Processes()), self.linter)
+        self._tracker = Tracker(self._writer.recall, Linker(Processes(), self.setup.peers), self.linter)
         self._scrubber = Scrubber(self._db, self.run, self.redactor)
         self._open: dict[Hashable, tuple[Capture, Call]] = {}
         self._holding: set[Hashable] = set()

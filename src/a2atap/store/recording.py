@@ -150,6 +150,8 @@ class Recording:
             state = self._db.execute("PRAGMA data_version").fetchone()[0], live
         has_changed, self._state, self._live_runs = state != self._state, state, live
         vars(self).pop("_findings", None)
+        if has_changed:
+            self._decoder.busy_peers.cache_clear()
         return has_changed
 
     def copy_to(self, path: Path) -> None:
@@ -171,6 +173,10 @@ class Recording:
         """Those that were named at the start, then any others that had traffic."""
         seen = self._db.execute("SELECT DISTINCT peer FROM calls WHERE run = ?", (run.number,))
         return list(dict.fromkeys([*(peer.name for peer in run.setup.peers), *(row[0] for row in seen)]))
+
+    def busy_peers(self, row: Row) -> tuple[str, ...]:
+        """The peers that were working on a delegation when the row began."""
+        return self._decoder.busy_peers(row["run"]).at(row.began)
 
     def sift(self, source: Source, condition: Condition) -> Iterator[tuple[Row, Truth]]:
         if source is FINDINGS:

@@ -33,7 +33,7 @@ UNREADABLE = [
     bad_rpc([], -32600),
     bad_rpc(b'{"id":1}', -32600),
     bad_rpc(b"<send/>", -32700, **{"Content-Type": "application/xml"}),
-    bad_rest("POST", "/message/send", b"{}"),
+    bad_rest("POST", "/message/send", b"oops"),
 ]
 UNKNOWN = [
     bad_rpc(rpc("frobnicate", {}), -32601),

@@ -130,9 +130,15 @@ def is_ahead_of_the_agent(status: int, error: str | None) -> bool:
     return status in _AHEAD_OF_THE_AGENT or error in _AHEAD_IN_GRPC
 
 
+def _missed_the_endpoint(watch: Watch) -> bool:
+    """A web server rightly refuses a wrong path, verb or content type before any JSON-RPC is read."""
+    is_malformed = bool(watch.invocation.problem) or watch.exchange.request.verb != "POST"
+    return watch.binding == "jsonrpc" and is_malformed and watch.status in (404, 405, 415)
+
+
 def _refused(watch: Watch, error: str) -> Problems:
     """Where several things are wrong with a request, the peer may name any of them."""
-    if is_ahead_of_the_agent(watch.status, error):
+    if is_ahead_of_the_agent(watch.status, error) or (error == HTTP_ERROR and _missed_the_endpoint(watch)):
         return
     if all(refusal.errors and error not in refusal.errors for refusal in watch.refusals):
         why, errors, _, rule = watch.refusals[0]

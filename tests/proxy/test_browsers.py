@@ -11,7 +11,7 @@ from support.traffic import Step, card, fetch_card, send, task
 
 PAGE = {"Origin": "http://page.example"}
 BROWSER = {"User-Agent": "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"}
-FETCH = fetch_card(card())
+FETCH = fetch_card(card(additionalInterfaces=[{"url": "ORIGIN", "transport": "GRPC"}]))
 
 FOREIGN = [
     {"Host": "rebound.example:8700", **PAGE},
@@ -39,6 +39,7 @@ def check_schemes(tap):
     for said, scheme in (("https", "https"), ("HTTPS, http", "https"), ("http", "http"), ("javascript", "http")):
         served = call(tap.url, replace(FETCH, headers={"Host": "tap.test", "X-Forwarded-Proto": said}))
         assert json.loads(served)["supportedInterfaces"][0]["url"] == f"{scheme}://tap.test/"
+        assert json.loads(served)["additionalInterfaces"][0]["url"].startswith(f"{scheme}://tap.test:")
 
 
 def test_hosts_and_schemes_in_a_recording_and_in_its_replay():

@@ -1,7 +1,9 @@
 """Headers for one connection stop at the tap, and no upgrade takes A2A traffic out of it."""
 
 import json
+from dataclasses import replace
 from http.client import RemoteDisconnected
+from urllib.parse import urlsplit
 
 import pytest
 from mitmproxy import http
@@ -89,6 +91,18 @@ def test_the_proxy_declines_h2c_in_and_out_of_tunnels_and_under_a_rewrite():
         replies = [offering(plain, step, H2C, peer.url), offering(tunnelled, step, H2C)]
     assert [(reply.status, reply.headers["X-Hop"]) for reply in replies] == [(200, None)] * 2
     assert [each.headers["Upgrade"] for each in peer.received] == [None, None]
+
+
+def test_a_push_reaches_its_webhook_without_the_offer():
+    push = Step({"task": task("COMPLETED")}, [b"{}"])
+    with scripted(push) as webhook, scripted(step := send(DONE)) as peer:
+        step.request["params"]["configuration"] = {"taskPushNotificationConfig": {"url": webhook.url}}
+        with Tap("record", *forward(peer=peer.url), "--capture-push") as tap:
+            call(tap.url, step)
+            url = json.loads(peer.received[0].body)["params"]["configuration"]["taskPushNotificationConfig"]["url"]
+            with connect(url) as connection:
+                assert offering(connection, replace(push, path=urlsplit(url).path), H2C).status == 200
+    assert not any(name in webhook.received[0].headers for name in H2C)
 
 
 def test_under_enforcement_only_other_traffic_may_upgrade():

@@ -41,6 +41,9 @@ REQUESTS = [
         ],
         {},
     ),
+    ([{"text": "use 9f8e7d6c5b4a39281706"}], {"X-Api-Key": "acme.9f8e7d6c5b4a39281706"}),
+    ([{"raw": "aW4gYWxlbnRlam8="}], {"Cookie": "region=alentejo"}),
+    ([{"data": {"url": "https://swap.example/", "token": {"symbol": "ETH"}}}], {}),
 ]
 KEY = "Zx81kQ7vB2nM5pL0aS9dF4gH"
 

@@ -36,7 +36,7 @@ def _lines(cassette: Cassette) -> Iterator[Object]:
         "secret_env": setup.secret_env,
         **({} if cassette.is_whole else {"incomplete": True}),
         # Earlier releases refuse a field that they don't know, so this one is written only where it matters.
-        **({"redaction_version": setup.redaction_version} if cassette.has_redacted_requests else {}),
+        **({"redaction_version": setup.redaction_version} if cassette.has_redactions else {}),
     }
     for number, exchange in enumerate(cassette.exchanges, start=1):
         yield from _call(number, exchange, cassette.at)

@@ -18,8 +18,13 @@ class Cassette:
     """False if its run lost calls."""
 
     @property
-    def has_redacted_requests(self) -> bool:
-        return any(BLANK_MARK.encode() in exchange.request.body for exchange in self.exchanges)
+    def has_redactions(self) -> bool:
+        """Whether anything in a request is hidden, in which case matching depends on the rules that hid it."""
+        requests = (exchange.request for exchange in self.exchanges)
+        return any(
+            BLANK_MARK.encode() in request.body or BLANK_MARK in f"{request.url} {request.headers}"
+            for request in requests
+        )
 
     def of_peer(self, name: str, new_name: str) -> "Cassette":
         peers = tuple(replace(peer, name=new_name) for peer in self.setup.peers if peer.name == name)
@@ -35,7 +40,7 @@ class Cassette:
         redact, secret_env = (tuple(dict.fromkeys(each)) for each in rules.values())
         names = {exchange.peer for exchange in added} - {peer.name for peer in self.setup.peers}
         peers = (*self.setup.peers, *(peer for peer in replay.setup.peers if peer.name in names))
-        version = (self if self.has_redacted_requests else replay).setup.redaction_version
+        version = (self if self.has_redactions else replay).setup.redaction_version
         setup = replace(self.setup, peers=peers, redact=redact, secret_env=secret_env, redaction_version=version)
         return replace(self, setup=setup, exchanges=self.exchanges + added)
 

@@ -57,12 +57,10 @@ class Replayer:
         if not protos.are_installed() and any(take.invocation.grpc for take in self._calls):
             raise BadInput(f"{cassette.name} has gRPC calls, whose messages can't be written.\n{protos.CURE}")
         self.pushes = Pushes(speed, were_captured=len(self._calls) < len(script.takes))
-        self._redactor = Redactor(Rules.parse(setup.redact), None, secrets_in_environment(setup.secret_env))
         self.cards = [(take.exchange.peer, card) for take, card in script.cards()]
-        for _, card in self.cards:
-            self._redactor.learn_card(card)
-        is_legacy = cassette.setup.redaction_version == 1 and cassette.has_redacted_requests
-        self._legacy = LegacyRedaction(self._redactor.rules) if is_legacy else None
+        self._redactor = self._new_redactor(setup)
+        is_legacy = cassette.setup.redaction_version == 1 and cassette.has_redactions
+        self._legacy = LegacyRedaction(self._new_redactor(setup)) if is_legacy else None
         essence = Essence(ignore)
         self._doubts = Doubts(essence)
         direction = Direction(script, Addresses(script), essence, speed, strict, self.pushes, clock, self._doubts)
@@ -79,14 +77,20 @@ class Replayer:
         """The matches that may have been wrong. They change no exit code."""
         return self._doubts.warnings
 
+    def _new_redactor(self, setup: Setup) -> Redactor:
+        """It knows the secrets that the cassette shows, so that it hides them in every request, early or late."""
+        redactor = Redactor(Rules.parse(setup.redact), None, secrets_in_environment(setup.secret_env))
+        for _, card in self.cards:
+            redactor.learn_card(card)
+        for take in self._calls:
+            redactor.request(take.exchange.request)
+        return redactor
+
     def _redacted_anew(self) -> defaultdict[str, dict[Take, Invocation]]:
         """Each peer's calls, redacted as live ones will be: the rules may hide more than when they were recorded."""
-        requests = [self._redactor.request(take.exchange.request) for take in self._calls]
-        if self._redactor.vault.take_learnt():  # an earlier request may hold a secret that a later one gave away
-            requests = list(map(self._redactor.request, requests))
         by_peer: defaultdict[str, dict[Take, Invocation]] = defaultdict(dict)
-        for take, request in zip(self._calls, requests, strict=True):
-            tenants = [take.invocation.tenant or ""]
+        for take in self._calls:
+            request, tenants = self._redactor.request(take.exchange.request), [take.invocation.tenant or ""]
             by_peer[take.exchange.peer][take] = _decoded(request, take.exchange.request, take.invocation, tenants)
         return by_peer
 
@@ -110,10 +114,9 @@ class Replayer:
             return Miss(peer, f"{request.verb} {path_and_query(redacted.url)[0]}", "is no A2A call that was recorded.")
         if request.truncated:
             return Miss(peer, sent.method, "is too large to be matched, or is in an encoding that can't be read.")
-        readings = [live := _decoded(redacted, request, sent, tenants)]
+        readings = [_decoded(redacted, request, sent, tenants)]
         if self._legacy:
-            self._legacy.learn(request)
-            readings.append(replace(live, params=self._legacy.hide(live.params)))
+            readings.append(_decoded(self._legacy.request(request, redacted), request, sent, tenants))
         answer = self._understudies[peer].answer(redacted, readings, as_sent=sent)
         self.served += not isinstance(answer, Miss) and (sent.method != op.GET_CARD or self._has_only_cards)
         return answer

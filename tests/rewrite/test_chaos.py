@@ -96,6 +96,29 @@ def test_a_rule_that_spells_out_a_secret_stays_out_of_reports():
         assert "key-12345678" not in said and "'--redact=[redacted]' --redact=header:X-Badge" in said
 
 
+def test_secrets_in_the_command_stay_out_of_the_terminal_and_every_report(monkeypatch):
+    monkeypatch.setenv("MY_KEY", "open-sesame")
+    script = """
+import json, os, sys, urllib.request
+print(sys.argv)
+message = {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "hi"}]}
+body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}).encode()
+headers = {"Content-Type": "application/json", "Authorization": "Bearer " + sys.argv[1]}
+reply = json.load(urllib.request.urlopen(urllib.request.Request(os.environ["A2ATAP_URL_PEER"], body, headers)))
+sys.exit("error" in reply)
+"""
+    Path("agent.py").write_text(script)
+    cassette_of(send(task("COMPLETED", "done")), path="one.jsonl", secret_env=("MY_KEY",))
+    secrets, reports = ["unnamed-12345678", "open-sesame", "named-12345678"], ["r.json", "r.xml", "r.md", "r.sarif"]
+    flags = ["--fail-on", "reported", "--json", *(f"-o{name}" for name in reports)]
+    command = ["--", sys.executable, "agent.py", *secrets[:2], f"--token={secrets[2]}"]
+    done = sweep("one.jsonl", ["error=InternalError"], *flags, *command)
+    [cell] = json.loads(done.stdout)
+    assert cell["reproduce"].endswith("""agent.py '[redacted]' "$MY_KEY" '--token=[redacted]'""")
+    for said in (done.stdout, done.stderr, *(Path(name).read_text() for name in reports)):
+        assert "agent.py" in said and not any(secret in said for secret in secrets)
+
+
 def test_a_hung_command_is_ended_with_its_children():
     # The run with no fault has to finish within this too, on a busy machine.
     done = sweep("c.jsonl", ["hang"], "--timeout", 8, *client(HANGING))

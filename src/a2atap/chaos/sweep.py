@@ -1,6 +1,5 @@
 """The clean run, and then every cell."""
 
-import shlex
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -10,17 +9,19 @@ from pathlib import Path
 
 from a2atap.cassette.reader import read_cassette
 from a2atap.chaos.cells import Cell, Target, targets, unusable
+from a2atap.chaos.reproduce import for_display
 from a2atap.chaos.trial import Trial, run_trial
 from a2atap.chaos.verdicts import verdict_of
 from a2atap.model.checks import Check
 from a2atap.model.errors import BadInput, CheckFailed
 from a2atap.model.faults import READY_MADE
+from a2atap.model.runs import Setup
 from a2atap.proxy.command import check_command
 from a2atap.query.judge import Written, judge
+from a2atap.replay.replayer import replay_setup
 from a2atap.rewrite.reader import RuleReader
 from a2atap.store.cassettes import as_recording
 from a2atap.store.recording import Recording
-from a2atap.wire.redaction.rules import Rules
 
 _CLEAN_SECONDS = 600
 
@@ -46,10 +47,13 @@ class Sweep:
     assertions: Sequence[Written] = ()
     timeout: float | None = None
     jobs: int = 1
+    redact: Sequence[str] = ()
+    secret_env: Sequence[str] = ()
 
     def run(self, say: Callable[[str], None], progress: Callable[[Result, int, int], None]) -> list[Result]:
         check_command(self.command)
         cassette = read_cassette(self.cassette)
+        setup = replay_setup(cassette, self.redact, self.secret_env)
         for fault in self.faults:
             rule = RuleReader(peer.name for peer in cassette.setup.peers).parse(fault)
             if rule.when or rule.times or rule.after or rule.chance < 1:
@@ -58,7 +62,7 @@ class Sweep:
         with tempfile.TemporaryDirectory(prefix="a2atap-chaos-") as scratch, ThreadPoolExecutor(self.jobs) as pool:
             try:
                 say("Running the command with no fault.")
-                clean = self._clean(Path(scratch, "clean"), stop)
+                clean = self._clean(Path(scratch, "clean"), setup, stop)
                 with as_recording(cassette) as recording:
                     texts_vary = any(flag.startswith("--ignore") for flag in self.replay_flags)
                     made = list(targets(recording, clean.outcome["unused"], texts_vary=texts_vary))
@@ -66,7 +70,7 @@ class Sweep:
                 timeout = self.timeout or round(10 + 3 * clean.seconds)
                 say(f"Trying {len(cells)} faults, for up to {timeout:g}s each.")
                 pending = [
-                    pool.submit(self._try, Path(scratch, str(number)), cell, made, timeout, stop)
+                    pool.submit(self._try, Path(scratch, str(number)), cell, made, setup, timeout, stop)
                     for number, cell in enumerate(cells)
                 ]
                 for done, future in enumerate(as_completed(pending), start=1):
@@ -97,38 +101,39 @@ class Sweep:
         return cells
 
     def _words(self, *more: str) -> list[str]:
-        return ["replay", str(self.cassette), *self.replay_flags, *more]
+        redaction = [
+            *(f"--redact={rule}" for rule in self.redact),
+            *(f"--secret-env={name}" for name in self.secret_env),
+        ]
+        return ["replay", str(self.cassette), *self.replay_flags, *redaction, *more]
 
-    def _clean(self, folder: Path, stop: threading.Event) -> Trial:
+    def _clean(self, folder: Path, setup: Setup, stop: threading.Event) -> Trial:
         trial = run_trial(folder, self._words(), self.command, self.timeout or _CLEAN_SECONDS, stop)
         with Recording.open(trial.db) as run:
             faults = [f"{check.name}: {check.explanation}" for check in self._unmet(run)]
+            _, output = for_display(self._words(), self.command, trial.output, setup, run)
         if trial.has_hung:
             faults.append("it hung.")
         elif code := trial.outcome["code"]:
             faults.append(f"it exited with {code}.")
         faults += trial.outcome["complaints"]
         if faults:
-            raise CheckFailed("\n".join(["the command must pass with no fault, but:", *faults, "", trial.output]))
+            raise CheckFailed("\n".join(["the command must pass with no fault, but:", *faults, "", output]))
         return trial
 
-    def _try(self, folder: Path, cell: Cell, made: Sequence[Target], timeout: float, stop: threading.Event) -> Result:
+    def _try(
+        self, folder: Path, cell: Cell, made: Sequence[Target], setup: Setup, timeout: float, stop: threading.Event
+    ) -> Result:
         words = self._words("--rewrite", cell.rule)
         trial = run_trial(folder, words, self.command, timeout, stop)
         with Recording.open(trial.db) as run:
             verdict, reason = verdict_of(cell, trial, run, made)
-            reproduce = shlex.join(["a2atap", *map(_without_a_secret, words), "--", *self.command])
+            reproduce, output = for_display(words, self.command, trial.output, setup, run)
             result = Result(
-                cell, verdict, reason, reproduce, trial.output, self._unmet(run), trial.outcome["changed_nothing"]
+                cell, verdict, reason, reproduce, output, self._unmet(run), trial.outcome["changed_nothing"]
             )
         trial.db.unlink()
         return result
 
     def _unmet(self, run: Recording) -> tuple[Check, ...]:
         return tuple(check for check in judge(run, self.assertions) if not check.passed) if self.assertions else ()
-
-
-def _without_a_secret(word: str) -> str:
-    """The line goes into reports, and a --redact rule may spell out what it hides."""
-    flag, _, rule = word.partition("=")
-    return f"{flag}={''.join(Rules.parse([rule]).storable) or rule}" if flag == "--redact" else word

@@ -62,8 +62,7 @@ def chaos(
     if unknown := next((word for word in failing if word not in (*_VERDICTS, "none")), None):
         raise BadInput(f"--fail-on {unknown} is no verdict. {did_you_mean(unknown, _VERDICTS)}")
     writer.check_suffixes(reports or ())
-    passed_on = {"--ignore": ignore, "--redact": redact, "--secret-env": secret_env}
-    flags = [f"{flag}={value}" for flag, values in passed_on.items() for value in values or ()]
+    flags = [f"--ignore={path}" for path in ignore or ()]
     written = [each for file in assertions or () for each in read_assertions(file)]
     errors = style.console(stderr=True)
 
@@ -77,8 +76,9 @@ def chaos(
     for name in ("SIGTERM", "SIGHUP"):  # so that the commands are ended then too
         if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    sweep = Sweep(cassette, command, fault or (), flags, written, timeout, jobs, redact or (), secret_env or ())
     with ending_orphans():
-        results = Sweep(cassette, command, fault or (), flags, written, timeout, jobs).run(say, progress)
+        results = sweep.run(say, progress)
     if as_json:
         matrix.print_bad_cells(errors, results, failing)
         documents.print_json_array(matrix.as_json(result, failing) for result in results)

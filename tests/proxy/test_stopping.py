@@ -116,7 +116,7 @@ def test_ctrl_c_with_streams_open_leaves_nothing_behind(command, tmp_path):
             os.killpg(tap.process.pid, signal.SIGINT)
             assert tap.process.wait(10) == (130 if command else 0)  # the streams would last for 30 s
         gate.set()
-    assert len(children) == bool(command) and not any(child.is_running() for child in children)
+    assert bool(children) == bool(command) and not any(child.is_running() for child in children)
     for response in responses:
         with response, pytest.raises((http.client.IncompleteRead, ConnectionError)):
             response.read()

@@ -1,8 +1,6 @@
 """One run of the command under a replay of its own. Nothing that it starts outlives it."""
 
 import json
-import os
-import signal
 import subprocess
 import sys
 import threading
@@ -18,6 +16,7 @@ from a2atap.chaos.crashes import shows_a_crash
 from a2atap.model.errors import Unavailable
 from a2atap.model.values import Object
 from a2atap.proxy.offspring import Offspring
+from a2atap.proxy.watchdog import Watchdog
 
 _WATCH_SECONDS = 0.1
 _WIND_DOWN_SECONDS = 20
@@ -46,6 +45,7 @@ def run_trial(
     db, ready, outcome, log = (folder / name for name in ("run.db", "ready.json", "outcome.json", "log"))
     own = [f"--db={db}", f"--ready-file={ready}", f"--outcome-file={outcome}", "--quiet"]
     offspring = Offspring()
+    watchdog = Watchdog(offspring)
     with log.open("wb") as output:
         tap = psutil.Popen(
             [sys.executable, "-m", "a2atap", *words, *own, "--", *command],
@@ -55,6 +55,7 @@ def run_trial(
             env=offspring.environment,
             start_new_session=True,
         )
+    watchdog.guard(tap.pid)
     began, has_hung = None, False
     try:
         while tap.poll() is None and not (has_hung or stop.is_set()):
@@ -62,16 +63,12 @@ def run_trial(
             has_hung = began is not None and time.monotonic() - began > timeout
             offspring.watch(tap)
             time.sleep(_WATCH_SECONDS)
-        offspring.end(sparing=tap)
+        offspring.end(lambda process: process.pid != tap.pid)
         with suppress(psutil.TimeoutExpired):
             tap.wait(0 if stop.is_set() else _WIND_DOWN_SECONDS)
     finally:
-        with suppress(psutil.Error):
-            tap.kill()
-        if sys.platform != "win32":
-            with suppress(OSError):
-                os.killpg(tap.pid, signal.SIGKILL)
         offspring.end()
+        watchdog.dismiss()
     with log.open("rb") as stream:
         stream.seek(max(log.stat().st_size - _OUTPUT_BYTES, 0))
         said = stream.read().decode("utf-8", "replace")

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 from a2atap.model.errors import Unavailable
+from a2atap.proxy.offspring import Offspring
+from a2atap.proxy.watchdog import Watchdog
 
 _START_SECONDS = 60
 
@@ -19,18 +21,26 @@ def free_ports(*names: str) -> dict[str, int]:
 
 @contextmanager
 def agents(ports: Mapping[str, int]) -> Iterator[None]:
-    started = {
-        name: subprocess.Popen([sys.executable, "-m", "a2atap.demo.agents", name, str(port)], stdin=subprocess.DEVNULL)
-        for name, port in ports.items()
-    }
-    try:
-        for name, process in started.items():
-            _await_port(name, ports[name], process)
-        yield
-    finally:
-        for process in started.values():
-            process.kill()
-            process.wait()
+    offspring, started = Offspring(), {}
+    with Watchdog(offspring):
+        try:
+            for name, port in ports.items():
+                command = [sys.executable, "-m", "a2atap.demo.agents", name, str(port)]
+                started[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=offspring.environment)
+            for name, process in started.items():
+                _await_port(name, ports[name], process)
+            yield
+        finally:
+            for process in started.values():
+                process.kill()
+                process.wait()
+
+
+def run_a2atap(*words: str) -> int:
+    """Returns its exit code. It doesn't outlive the demo."""
+    offspring = Offspring()
+    with Watchdog(offspring):
+        return subprocess.run([sys.executable, "-m", "a2atap", *words], env=offspring.environment).returncode
 
 
 def _await_port(name: str, port: int, process: subprocess.Popen[bytes]) -> None:

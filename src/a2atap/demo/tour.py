@@ -3,14 +3,13 @@
 import os
 import secrets
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
-from a2atap.demo.processes import agents, free_ports
+from a2atap.demo.processes import agents, free_ports, run_a2atap
 from a2atap.model.errors import Unavailable
 from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store.recording import Recording
@@ -63,7 +62,7 @@ def _run(out: Console, db: Path, words: list[str], command: list[str] | None = N
     typed = f"{_typed(db, words[:1])} ..." if words[0] == "assert" else f"{_typed(db, words)} {shown}"
     out.print(style.plain(f"$ {typed}".rstrip(), style.FAINT), soft_wrap=True)
     out.file.flush()
-    if code := subprocess.run([sys.executable, "-m", "a2atap", *words, "--db", db, *(command or ())]).returncode:
+    if code := run_a2atap(*words, "--db", str(db), *(command or ())):
         if "--tui" in words and code > 128:  # the user left before the trip was over
             return
         raise Unavailable(f"the demo stopped, because `a2atap {words[0]}` ended with exit code {code}.")

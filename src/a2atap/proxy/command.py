@@ -9,14 +9,21 @@ import sys
 from collections.abc import Awaitable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
-from a2atap.model.errors import BadInput
+import psutil
 
+from a2atap.model.errors import BadInput
+from a2atap.proxy.controlled import STOP_SECONDS
+from a2atap.proxy.offspring import Offspring, ProcessFilter, process_group
+from a2atap.proxy.watchdog import Watchdog
+from a2atap.wire.redaction.commands import CommandRedactor
+
+_STRAGGLER_SECONDS = 5
 _STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def check_command(command: Sequence[str]) -> None:
     if command and shutil.which(command[0]) is None:
-        raise BadInput(f"cannot run {command[0]}: there is no such program, or it is not executable.")
+        raise _cannot_run(command[0], "there is no such program, or it is not executable")
 
 
 @contextmanager
@@ -36,6 +43,8 @@ class Lifetime:
     def __init__(self) -> None:
         self._signals: asyncio.Queue[int] = asyncio.Queue()
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._stopped = asyncio.Event()
+        self._has_relayed = False
         self.was_signalled = False
 
     @contextmanager
@@ -57,16 +66,19 @@ class Lifetime:
         if not command or not self._signals.empty():
             number = await self._signals.get()
             return 128 + number if command else 0
-        try:
-            stdin, stdout = (asyncio.subprocess.DEVNULL, sys.stderr) if aside else (None, None)
-            child = await asyncio.create_subprocess_exec(
-                *command, env={**os.environ, **variables}, stdin=stdin, stdout=stdout
-            )
-        except OSError as error:
-            raise BadInput(f"cannot run {command[0]}: {error.strerror}.") from None
-        relay = asyncio.create_task(self._relay_signals(child))
-        code = await child.wait()
-        relay.cancel()
+        offspring = Offspring()
+        with Watchdog(offspring) as watchdog:
+            child = await _start(command, {**offspring.environment, **variables}, aside=aside)
+            watchdog.guard(child.pid)
+            relay = asyncio.create_task(self._relay_signals(offspring))
+            killer = asyncio.create_task(self._kill_if_stop_is_ignored(offspring))
+            code = await child.wait()
+            killer.cancel()
+            if self._has_relayed:
+                await asyncio.to_thread(_end_stragglers, offspring, lambda _: True)
+            elif self.was_signalled:  # by Ctrl-C, which is not meant for a browser or a daemon that the command started
+                await asyncio.to_thread(_end_stragglers, offspring, _shares_our_process_group)
+            relay.cancel()
         return code if code >= 0 else 128 - code
 
     async def wait_for(self, work: Awaitable[None]) -> int:
@@ -81,15 +93,22 @@ class Lifetime:
             return 0
         return 128 + signalled.result()
 
-    async def _relay_signals(self, child: asyncio.subprocess.Process) -> None:
+    async def _relay_signals(self, offspring: Offspring) -> None:
         """The tap stays up while the command winds down: it may have tasks to cancel."""
-        with suppress(ProcessLookupError):
-            while True:
-                number = await self._signals.get()
-                if child.returncode is None and (number != signal.SIGINT or not _terminal_signals_the_command_too()):
-                    os.kill(child.pid, number)  # send_signal might collect the exit code, and asyncio then says 255
+        while True:
+            number = await self._signals.get()
+            if number != signal.SIGINT or not _terminal_signals_the_command_too():
+                self._has_relayed = True
+                offspring.send_signal(number)
+
+    async def _kill_if_stop_is_ignored(self, offspring: Offspring) -> None:
+        await self._stopped.wait()
+        await asyncio.sleep(STOP_SECONDS)
+        await asyncio.to_thread(offspring.end)
 
     def stop(self) -> None:
+        """For a program that steers the tap. That program may have died, so the command gets a deadline."""
+        self._stopped.set()
         self._signals.put_nowait(signal.SIGTERM)
 
     def _on_signal(self, number: int, _frame: object) -> None:
@@ -100,16 +119,46 @@ class Lifetime:
             self._loop.call_soon_threadsafe(self._signals.put_nowait, number)
 
 
+async def _start(command: Sequence[str], environment: Mapping[str, str], *, aside: bool) -> asyncio.subprocess.Process:
+    stdin, stdout = (asyncio.subprocess.DEVNULL, sys.stderr) if aside else (None, None)
+    # In a terminal, the command shares the tap's process group, so that it can read input and job control works.
+    # Elsewhere it has its own, or a signal to the tap's group would reach it twice.
+    group = 0 if sys.platform != "win32" and _terminal_foreground() is None else None
+    try:
+        return await asyncio.create_subprocess_exec(
+            *command, env=environment, stdin=stdin, stdout=stdout, process_group=group
+        )
+    except OSError as error:
+        raise _cannot_run(command[0], error.strerror) from None
+
+
+def _end_stragglers(offspring: Offspring, is_signalled: ProcessFilter) -> None:
+    """A shell dies of a signal at once, while its children may still be cancelling their tasks through the tap."""
+    offspring.wait(_STRAGGLER_SECONDS, is_signalled)
+    offspring.end(is_signalled)
+
+
+def _shares_our_process_group(process: psutil.Process) -> bool:
+    return process_group(process.pid) == process_group(os.getpid())
+
+
 def _heeds(number: int) -> bool:
     """False under nohup."""
     return signal.getsignal(number) != signal.SIG_IGN
 
 
+def _terminal_foreground() -> int | None:
+    """The process group to which the terminal sends Ctrl-C. None if this process has no terminal."""
+    if sys.platform != "win32":
+        with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
+            return os.tcgetpgrp(terminal.fileno())
+    return None
+
+
 def _terminal_signals_the_command_too() -> bool:
-    if sys.platform == "win32":
-        return True
-    try:
-        with open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    except OSError:
-        return False
+    return sys.platform == "win32" or _terminal_foreground() == process_group(os.getpid())
+
+
+def _cannot_run(program: str, reason: str | None) -> BadInput:
+    """What was taken for the program may be `KEY=secret`, or a whole command in quotes."""
+    return BadInput(f"cannot run {CommandRedactor().line([program])}: {reason}.")

@@ -5,6 +5,7 @@ import os
 import secrets
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,29 +15,70 @@ import psutil
 _PR_SET_CHILD_SUBREAPER = 36
 _MOST_ROUNDS = 50
 _ROUND_SECONDS = 0.02
+_POLL_SECONDS = 0.05
+
+type ProcessFilter = Callable[[psutil.Process], bool]
 
 
 class Offspring:
-    """Of one process, which must be started with `environment`."""
+    """A command and its descendants. The command must be started with `environment`."""
 
-    def __init__(self) -> None:
-        self._variable = f"A2ATAP_TRIAL_{secrets.token_hex(8).upper()}"
+    def __init__(self, variable: str | None = None) -> None:
+        self.variable = variable or f"A2ATAP_COMMAND_{secrets.token_hex(8).upper()}"
+        """Descendants inherit this environment variable, which identifies them once their parents have gone."""
+        self.environment = {**os.environ, self.variable: "1"}
+        self._commands: set[int] = set()
         self._seen: set[psutil.Process] = set()
-        self.environment = {**os.environ, self._variable: "1"}
+
+    def add_command(self, pid: int) -> None:
+        self._commands.add(pid)
+        with suppress(psutil.Error):
+            self._seen.add(psutil.Process(pid))
 
     def watch(self, ancestor: psutil.Process) -> None:
         """Once its parent has gone, a process is no descendant any more."""
         with suppress(psutil.Error):
             self._seen.update(ancestor.children(recursive=True))
 
-    def end(self, *, sparing: psutil.Process | None = None) -> None:
-        _end(lambda: (each for each in {*self._seen, *self._heirs()} if sparing is None or each.pid != sparing.pid))
+    def running(self) -> list[psutil.Process]:
+        """Parents come before their children."""
+        everyone = list(psutil.process_iter(["ppid"]))
+        children = defaultdict(list)
+        for process in everyone:
+            children[process.info["ppid"]].append(process)
+        found = list(filter(_is_alive, {*self._seen, *filter(self._is_heir, everyone)}))
+        for parent in found:  # the list grows as it is read
+            found += children.pop(parent.pid, [])
+        self._seen = alive = set(filter(_is_alive, found))
+        return sorted(alive, key=lambda process: (process.create_time(), process.pid))
 
-    def _heirs(self) -> Iterator[psutil.Process]:
-        for process in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
-                if self._variable in process.environ():
-                    yield process
+    def send_signal(self, number: int) -> None:
+        """Each process gets it once. A shell gets it before its child does, or it would go on to its next command."""
+        for process in self.running():
+            with suppress(psutil.Error):
+                process.send_signal(number)
+
+    def wait(self, seconds: float, only: ProcessFilter = lambda _: True) -> None:
+        """Until they have all ended, but no longer than `seconds`."""
+        deadline = time.monotonic() + seconds
+        while any(map(only, self.running())) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+
+    def end(self, only: ProcessFilter = lambda _: True) -> None:
+        _end(lambda: filter(only, self.running()))
+
+    def _is_heir(self, process: psutil.Process) -> bool:
+        with suppress(psutil.Error, OSError):
+            return process_group(process.pid) in self._commands or self.variable in process.environ()
+        return False
+
+
+def process_group(pid: int) -> int | None:
+    """None on Windows, and for a process that has ended."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            return os.getpgid(pid)
+    return None
 
 
 @contextmanager
@@ -65,9 +107,15 @@ def _end(find: Callable[[], Iterable[psutil.Process]]) -> None:
         time.sleep(_ROUND_SECONDS)
 
 
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    return False
+
+
 def _kill(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
-        if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+        if _is_alive(process):
             process.kill()
             return True
     return False

@@ -2,15 +2,12 @@
 
 import asyncio
 import json
-import os
 import signal
 import subprocess
-import sys
 import textwrap
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from string import Template
 
@@ -22,7 +19,9 @@ from a2atap.model.errors import BadInput, Unavailable
 from a2atap.model.text import elapsed
 from a2atap.model.values import Object
 from a2atap.proxy.offspring import Offspring
+from a2atap.proxy.watchdog import Watchdog
 from a2atap.scenario.agents import Program
+from a2atap.wire.redaction.commands import CommandRedactor
 
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 2
@@ -42,6 +41,7 @@ class Running:
             if isinstance(command, str)
             else [*(Template(each).safe_substitute(variables) for each in command), *extra]
         )
+        self._watchdog = Watchdog(self._offspring)
         try:
             self._process = psutil.Popen(
                 words,
@@ -54,9 +54,10 @@ class Running:
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            raise BadInput(
-                f"cannot run {words[0]} for the agent {name}: {getattr(error, 'strerror', error)}."
-            ) from None
+            self._watchdog.dismiss()
+            shown = "the shell" if isinstance(words, str) else CommandRedactor().line(words[:1])
+            raise BadInput(f"cannot run {shown} for the agent {name}: {getattr(error, 'strerror', error)}.") from None
+        self._watchdog.guard(self._process.pid)
         self._reader = threading.Thread(target=self._keep_tail, daemon=True)
         self._reader.start()
 
@@ -90,14 +91,13 @@ class Running:
         raise Unavailable(f"the agent {self.name} served no card within {elapsed(seconds)}: {why}.\n{cure}{self._tail}")
 
     def ask_to_stop(self) -> None:
-        self._offspring.watch(self._process)
-        self._signal(signal.SIGTERM)
+        self._offspring.send_signal(signal.SIGTERM)
 
     def end(self) -> None:
-        with suppress(psutil.TimeoutExpired):
-            self._process.wait(_GRACE_SECONDS)
-        self._signal(getattr(signal, "SIGKILL", signal.SIGTERM))
+        self._offspring.wait(_GRACE_SECONDS)
         self._offspring.end()
+        self._process.poll()  # collects its exit code
+        self._watchdog.dismiss()
 
     @property
     def _tail(self) -> str:
@@ -108,13 +108,6 @@ class Running:
         """In memory, since an agent may print its secrets."""
         while chunk := self._process.stdout.read1():
             self._output = (self._output + chunk)[-_TAIL_BYTES:]
-
-    def _signal(self, number: int) -> None:
-        with suppress(OSError, psutil.Error):
-            if sys.platform == "win32":
-                self._process.terminate()
-            else:
-                os.killpg(self._process.pid, number)
 
 
 def handed_over(folder: Path, card: Object, scripts: Mapping[str, str], port: str) -> list[str]:

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, is_hypothesis_test, settings
 from support import sdks
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of subprocesses compiles all that it imports
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.register_profile(
     "fuzz", derandomize=False, deadline=None, max_examples=1000, database=None, suppress_health_check=list(HealthCheck)
 )

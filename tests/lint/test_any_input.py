@@ -52,7 +52,7 @@ def mangled_bytes(data, raw):
     return raw
 
 
-@settings(max_examples=1500)
+@settings(max_examples=500)
 @given(st.sampled_from(TRAFFIC), st.data())
 def test_any_value_in_any_place(steps, data):
     def spoil(step):

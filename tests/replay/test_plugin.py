@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+from support.forking import run_forked
 from support.replaying import cassette_of
 from support.scripted import scripted
 from support.sdks import ROOT
@@ -13,11 +14,13 @@ from support.traffic import send, task
 
 [EXAMPLE] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "replay.md").read_text(), re.DOTALL)
 CASSETTE = Path("cassettes/test_trip/test_books_a_flight.jsonl")
+PYTEST = [str(Path(sys.executable).with_name("pytest")), "-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest"]
 
 
 def pytest(*flags, ci=""):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest", *flags]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CI": ci}, timeout=120).stdout
+    # pytest would warn that it can't rewrite the assertions of modules that the fork server has imported.
+    quiet = "-Wignore::pytest.PytestAssertRewriteWarning"
+    return run_forked([*PYTEST, quiet, *flags], os.environ | {"CI": ci}).stdout
 
 
 def test_the_manuals_example_records_once_then_replays_and_a_miss_fails_it():
@@ -59,7 +62,7 @@ def test_a_suite_that_does_not_use_it_imports_next_to_nothing():
     Path("test_other.py").write_text(
         f"import sys\ndef test_it(): assert {loaded} == ['a2atap', 'a2atap.testing', 'a2atap.testing.plugin']"
     )
-    assert "1 passed" in pytest()
+    assert "1 passed" in subprocess.run(PYTEST, capture_output=True, text=True, timeout=120).stdout
 
 
 def test_it_loads_with_only_what_pytest_6_and_pluggy_0_13_have(monkeypatch):

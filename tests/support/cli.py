@@ -1,7 +1,7 @@
 """Runs a2atap as its users do.
 
 For speed, the process is a fork of one that has done its imports. It is a new interpreter instead if the test asks for
-that with `fresh=True`, passes an option of `subprocess`, or sets a variable that Python reads only when it starts.
+that with `fresh=True`, passes an option of `subprocess`, or sets PYTHONPATH.
 """
 
 import json
@@ -19,7 +19,7 @@ A2ATAP = str(Path(sys.executable).with_name("a2atap"))
 
 
 def _can_fork(fresh, env, options):
-    return not (fresh or options or any(name.startswith("PYTHON") for name in env or ()))
+    return not (fresh or options or "PYTHONPATH" in (env or {}))
 
 
 def a2atap(*words, env=None, input="", fresh=False, **options):

@@ -20,13 +20,13 @@ import a2atap
 _MODULES = [module.name for module in pkgutil.walk_packages(a2atap.__path__, "a2atap.") if "__" not in module.name]
 _CONTEXT = multiprocessing.get_context("forkserver")
 # multiprocessing has each child load the script that started the tests, and that script imports pytest.
-_CONTEXT.set_forkserver_preload(["pytest", "a2a.client", *_MODULES])
+_CONTEXT.set_forkserver_preload(["pytest", "a2a.client", "grpc", *_MODULES])
 
 
 class ForkedProcess:
     """The part of `subprocess.Popen` that the tests use. The standard streams are the paths of files."""
 
-    def __init__(self, command, env, stdin, stdout, stderr):
+    def __init__(self, command, env, stdin=os.devnull, stdout=os.devnull, stderr=os.devnull):
         self.args = command
         self._process = _CONTEXT.Process(target=_run_script, args=(command, env, stdin, stdout, stderr))
         self._process.start()
@@ -72,6 +72,8 @@ def _run_script(command, env, stdin, stdout, stderr):
         for number, file in enumerate((source, out, errors)):
             os.dup2(file.fileno(), number)
     sys.stdin = open(0, closefd=False)  # noqa: SIM115  multiprocessing has closed the original
+    if encoding := env.get("PYTHONIOENCODING"):
+        sys.stdout.reconfigure(encoding=encoding)
     faulthandler.enable()
     sys.argv = command
     runpy.run_path(command[0], run_name="__main__")

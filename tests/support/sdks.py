@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.forking import run_forked
+from support.forking import ForkedProcess, run_forked
 from support.waiting import free_port, is_listening, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -57,7 +57,8 @@ def program(sdk, role):
 @contextlib.contextmanager
 def running_agent(sdk, *flags):
     port = free_port()
-    process = subprocess.Popen([*program(sdk, "agent"), "--port", str(port), *flags])
+    command = [*program(sdk, "agent"), "--port", str(port), *flags]
+    process = ForkedProcess(command[1:], dict(os.environ)) if sdk == "py" else subprocess.Popen(command)
     try:
         wait_for(lambda: is_listening(port), f"the {sdk} agent")
         yield f"http://127.0.0.1:{port}"

@@ -6,6 +6,7 @@ from google.protobuf.json_format import ParseDict, ParseError
 
 from a2atap import open_recording
 from a2atap.model.traffic import Form, Frame
+from a2atap.wire.endpoints import Endpoints, Verdict
 from a2atap.wire.errors import name_error
 from a2atap.wire.operations import Dialect
 from a2atap.wire.protojson import read_integer
@@ -74,6 +75,11 @@ def test_a_vendors_error_info_does_not_stand_in_for_the_protocols():
 )
 def test_the_version_may_be_in_the_query(path, headers, version):
     assert decode_request(request_of(Step(None, [], path=path, headers=headers))).dialect.version == version
+
+
+def test_a_version_in_the_query_marks_a_commonplace_route_as_a2a():
+    sent = request_of(Step(None, [], path="/tasks/t1?A2A-Version=1.0", headers={}))
+    assert Endpoints().judge(sent, decode_request(sent)) is Verdict.A2A
 
 
 def test_a_version_in_the_query_is_no_fault():

@@ -15,6 +15,7 @@ from a2atap.wire.endpoints import Endpoints
 from a2atap.wire.framing import plain_body, says_event_stream
 from a2atap.wire.grpc.framing import request_as_json
 from a2atap.wire.grpc.methods import method_at, says_grpc
+from a2atap.wire.requests import is_version_parameter
 from a2atap.wire.routes import find_route
 
 # Any of these may be JSON-RPC: the last is what `curl -d` says.
@@ -97,7 +98,7 @@ def might_be_a2a(request: http.Request, endpoints: Endpoints) -> bool:
     """Going by the head alone."""
     if request.method == "POST" and _MAYBE_JSON.match(request.headers.get("content-type", "")):
         return True
-    if "a2a-version" in request.headers and has_a_modest_length(request):
+    if names_a_version(request) and has_a_modest_length(request):
         return True
     if request.is_http2 and method_at(request.path, headers_of(request)):
         return True
@@ -109,8 +110,12 @@ def might_be_a2a(request: http.Request, endpoints: Endpoints) -> bool:
     return location is Location.ENDPOINT or has_a_modest_length(request) or request.method == "DELETE"
 
 
+def names_a_version(request: http.Request) -> bool:
+    return "a2a-version" in request.headers or any(map(is_version_parameter, request.query))
+
+
 def location_of(request: http.Request, endpoints: Endpoints) -> Location:
-    return endpoints.on_cards.locate(request.path, has_version="a2a-version" in request.headers)
+    return endpoints.on_cards.locate(request.path, has_version=names_a_version(request))
 
 
 def reached_at(flow: http.HTTPFlow) -> Origin:

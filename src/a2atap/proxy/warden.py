@@ -42,7 +42,7 @@ class Warden:
         """A message under an odd content type must not slip by unread."""
         request, passage = flow.request, self._tap.passage_of(flow)
         if self._plan.enforces and request.method == "POST" and passage:
-            is_likely = "a2a-version" in request.headers or passage.endpoints.takes_messages_at(request.path)
+            is_likely = flows.names_a_version(request) or passage.endpoints.takes_messages_at(request.path)
             if flows.has_a_modest_length(request) or (is_likely and not says_grpc(flows.headers_of(request))):
                 request.stream = False
 

@@ -9,15 +9,12 @@ from a2atap.model.values import string_at
 from a2atap.replay.script import Script
 from a2atap.wire import operations as op
 from a2atap.wire.cards import Interface, interfaces
-from a2atap.wire.requests import Invocation, path_and_query
+from a2atap.wire.requests import Invocation, is_version_parameter, path_and_query
 
 
 def _address(origin: Origin | None, path: str, query: str) -> str:
-    pairs = (
-        sorted(pair for pair in parse_qsl(query, keep_blank_values=True) if not MARK.fullmatch(pair[1]))
-        if query
-        else ()
-    )
+    given = parse_qsl(query, keep_blank_values=True) if query else ()
+    pairs = sorted((name, value) for name, value in given if not (MARK.fullmatch(value) or is_version_parameter(name)))
     return f"{origin}{path.rstrip('/')}{'?' * bool(pairs)}{urlencode(pairs)}"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from a2atap.analysis import queries
 from a2atap.model.beats import Response
-from a2atap.model.traffic import Request, header
+from a2atap.model.traffic import Request
 from a2atap.model.values import string_at
 from a2atap.replay import listings, task_calls
 from a2atap.replay.addresses import Addresses
@@ -26,7 +26,7 @@ from a2atap.replay.shelves import Match, Shelves
 from a2atap.wire import operations as op
 from a2atap.wire.encoder import Encoder
 from a2atap.wire.errors import UNSUPPORTED_OPERATION
-from a2atap.wire.requests import Invocation
+from a2atap.wire.requests import Invocation, requested_version
 
 _NOTHING_IGNORED = Essence()
 
@@ -291,4 +291,4 @@ def _names_other_context(call: Candidate, original: Invocation, own: str | None)
 def _versioned(card_fetch: Candidate, request: Request) -> Key:
     """A peer may serve each version its own card."""
     _, address, content = card_fetch.key
-    return f"{op.GET_CARD} {header(request.headers, 'a2a-version')}", address, content
+    return f"{op.GET_CARD} {requested_version(request)}", address, content

@@ -50,7 +50,7 @@ class CardEndpoints:
             self._rpc_queries.setdefault(path.rstrip("/"), set()).add(frozenset(parse_qsl(query)))
 
     def locate(self, target: str, *, has_version: bool) -> Location:
-        """`target` is a URL, or its path and query. `has_version` if the request has an A2A-Version header."""
+        """`target` is a URL, or its path and query. `has_version` if the request names an A2A-Version."""
         path, query = path_and_query(target)
         path = path.rstrip("/")
         if any(wanted.issubset(parse_qsl(query)) for wanted in self._rpc_queries.get(path, ())):

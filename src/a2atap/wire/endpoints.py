@@ -4,14 +4,14 @@ from collections import deque
 from enum import Enum, auto
 
 from a2atap.model.states import STATES, read_state
-from a2atap.model.traffic import Request, header
+from a2atap.model.traffic import Request
 from a2atap.model.values import Json, dig, list_at, string_at
 from a2atap.wire import operations as op
 from a2atap.wire.card_endpoints import CardEndpoints, Location, has_mcp_headers, has_mcp_method, is_for_another_api
 from a2atap.wire.cards import Interface, interfaces
 from a2atap.wire.errors import ERRORS
 from a2atap.wire.replies import Event
-from a2atap.wire.requests import Invocation, path_and_query
+from a2atap.wire.requests import Invocation, path_and_query, requested_version
 from a2atap.wire.routes import names_a_card
 
 _A2A_NAMESPACES = ("message/", "tasks/", "agent/")
@@ -63,7 +63,7 @@ class Endpoints:
         """For what doesn't look like A2A. At an endpoint that a card names, that is a malformed call."""
         if request.verb in ("HEAD", "OPTIONS") or invocation.method == op.GET_CARD:  # as any plain GET is read
             return Verdict.OTHER
-        location = self.on_cards.locate(request.url, has_version=bool(header(request.headers, "a2a-version")))
+        location = self.on_cards.locate(request.url, has_version=bool(requested_version(request)))
         if location is Location.ELSEWHERE or is_for_another_api(request, invocation):
             return Verdict.OTHER
         if location is Location.ENDPOINT or dig(invocation.document, "message", "role"):
@@ -73,7 +73,7 @@ class Endpoints:
     def _judge_by_form(self, request: Request, invocation: Invocation) -> Verdict:
         if invocation.grpc:
             return Verdict.A2A
-        declared = bool(header(request.headers, "a2a-version"))
+        declared = bool(requested_version(request))
         if route := invocation.route:
             if not route.commonplace:
                 self._learn_base(invocation, route.base)

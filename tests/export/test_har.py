@@ -1,12 +1,17 @@
 import base64
 import gzip
 import json
+import socket
 
+import httpx
 import pytest
 from mitmproxy.io import read_flows_from_paths
 
 from a2atap.model.traffic import Ended
+from support.cli import Tap
 from support.recordings import record, recording
+from support.replaying import cassette_of
+from support.scripted import call
 from support.traffic import CUT, JSON, SSE, Step, bearer, lifecycle, result, rpc, send, stream, task
 
 
@@ -45,6 +50,20 @@ def test_a_reply_comes_back_byte_for_byte(export, content_type, body):
     record(Step(rpc("SendStreamingMessage", {}), [body[:9], body[9:]], {"Content-Type": content_type}))
     [flow] = load(export("har"))
     assert flow.response.content == body
+
+
+def test_the_http_versions_are_those_that_the_client_spoke_and_was_answered_in(export):
+    cassette = cassette_of(step := send(task("COMPLETED")))
+    with Tap("replay", cassette) as tap:
+        call(tap.url, step)
+        with httpx.Client(http1=False, http2=True, trust_env=False) as client:
+            client.post(tap.url, content=step.request_bytes, headers=step.request_headers).raise_for_status()
+        with socket.create_connection(("127.0.0.1", httpx.URL(tap.url).port)) as old:
+            old.sendall(
+                b"POST / HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s" % (len(step.request_bytes), step.request_bytes)
+            )
+            answered_in = old.makefile("rb").read().split()[0].decode()
+    assert versions(export("har")) == [("HTTP/1.1", "HTTP/1.1"), ("HTTP/2", "HTTP/2"), ("HTTP/1.0", answered_in)]
 
 
 def test_an_http_version_that_was_not_recorded_is_not_made_up(export):

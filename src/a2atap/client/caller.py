@@ -203,6 +203,7 @@ class _Reading:
             outcome.status, outcome.headers = beat.status, without_framing(beat.headers)
             self._framer = framer_for(outcome.invocation, outcome.headers)
             if self._tape:
+                self._tape.http_versions("HTTP/2" if outcome.invocation.grpc else "HTTP/1.1", beat.http_version)
                 self._tape.head(outcome.status, outcome.headers)
         elif isinstance(beat, Ended):
             outcome.ended = beat

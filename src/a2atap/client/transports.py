@@ -46,7 +46,7 @@ async def over_http(client: httpx.AsyncClient, request: Request, complain: Compl
     try:
         sent = httpx.Request(request.verb, request.url, headers=_encoded(request.headers), content=request.body)
         async with aclosing(await client.send(sent, stream=True)) as response:
-            yield Head(response.status_code, _decoded(response.headers.raw))
+            yield Head(response.status_code, _decoded(response.headers.raw), http_version=response.http_version)
             async for chunk in response.aiter_raw():
                 yield Frame(0, chunk)
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, ssl.SSLError) as error:
@@ -93,7 +93,7 @@ async def over_http2(tls: ssl.SSLContext, request: Request, body: bytes, complai
                 for event in connection.receive_data(data):
                     if isinstance(event, h2.events.ResponseReceived):
                         status, *headers = _decoded(list(event.headers))
-                        yield Head(int(status[1]), tuple(headers))
+                        yield Head(int(status[1]), tuple(headers), http_version="HTTP/2")
                     elif isinstance(event, h2.events.DataReceived):
                         connection.acknowledge_received_data(event.flow_controlled_length, 1)
                         yield Frame(0, event.data)

@@ -38,13 +38,13 @@ def _entry(exchange: Exchange, *, is_grpc: bool) -> Object:
     last_seen = exchange.ended_at or max((frame.at for frame in reply.frames), default=reply.at)
     wait, receive = (round(max(seconds, 0) * 1000, 3) for seconds in (reply.at - exchange.at, last_seen - reply.at))
     why_not = exchange.ended + (f": {exchange.reason}" if exchange.reason else "")
-    http_version = "HTTP/2" if is_grpc else ""  # gRPC has no other; an empty one is how browsers say "unknown"
+    unrecorded = "HTTP/2" if is_grpc else ""  # gRPC has no other; an empty one is how browsers say "unknown"
+    reply_version = (exchange.reply_http_version or unrecorded) if exchange.reply else ""
     return {
         "startedDateTime": iso_time(exchange.at),
         "time": round(wait + receive, 3),
-        "request": _request(exchange.request, http_version),
-        "response": _response(reply, http_version if exchange.reply else "")
-        | ({} if exchange.ended is Ended.OK else {"_error": why_not}),
+        "request": _request(exchange.request, exchange.request_http_version or unrecorded),
+        "response": _response(reply, reply_version) | ({} if exchange.ended is Ended.OK else {"_error": why_not}),
         "cache": {},
         "timings": {"send": 0, "wait": wait, "receive": receive},
     }

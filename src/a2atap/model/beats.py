@@ -18,6 +18,8 @@ class Head:
     retry the call."""
     not_modified_if: Headers = ()
     """For a replay: the conditional headers of the recorded request, if the peer answered it with 304."""
+    http_version: str | None = None
+    """Known only for one that came over a connection."""
 
 
 type Beat = Head | Frame | Ended

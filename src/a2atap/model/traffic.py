@@ -135,3 +135,6 @@ class Exchange:
     client: Client | None = None
     """Known only while recording."""
     cause: Cause | None = None
+    request_http_version: str | None = None
+    """Such as HTTP/1.1 or HTTP/2, on the client's side of the tap. Cassettes and older recordings don't have it."""
+    reply_http_version: str | None = None

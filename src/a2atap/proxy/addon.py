@@ -130,6 +130,8 @@ class Tap:
             flow.kill()
             return
         status, headers = response.status_code, flows.headers_of(response)
+        if passage.tape:
+            passage.tape.http_versions(*flows.http_versions(flow))
         sink = passage.tape or passage.probation
         if sink is None or passage.invocation is None or passage.unreachable:
             response.stream = True
@@ -211,6 +213,7 @@ class Tap:
         tape = self._recorder.begin(
             passage.peer, flow.request.timestamp_start, request, passage.endpoints.tenants, client
         )
+        tape.http_versions(*flows.http_versions(flow))
         if invocation.method in op.SENDS and source not in self._looked_up and not self._recorder.is_stalled:
             self._looked_up.add(source)
             passage.caller_lookup = self._commits.request()

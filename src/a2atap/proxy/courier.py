@@ -58,6 +58,7 @@ class Courier:
                 beats = [beat async for beat in reply]
         for beat in beats:
             if isinstance(beat, Head):
+                tape.http_versions("HTTP/1.1", beat.http_version)
                 tape.head(beat.status, beat.headers)
             elif isinstance(beat, Frame):
                 tape.data(beat.data, beat.form)

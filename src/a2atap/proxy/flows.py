@@ -118,6 +118,17 @@ def location_of(request: http.Request, endpoints: Endpoints) -> Location:
     return endpoints.on_cards.locate(request.path, has_version=names_a_version(request))
 
 
+def http_versions(flow: http.HTTPFlow) -> tuple[str, str | None]:
+    """Of the request and of the reply, on the client's connection. mitmproxy converts a reply of another version."""
+    request, response = flow.request, flow.response
+    spoken = "HTTP/2" if request.is_http2 else request.http_version
+    if response is None:
+        return spoken, None
+    if request.is_http2:
+        return spoken, spoken
+    return spoken, "HTTP/1.1" if response.is_http2 else response.http_version
+
+
 def reached_at(flow: http.HTTPFlow) -> Origin:
     """The tap's address as the client knows it, which in a container or behind a gateway is not the one we bound."""
     scheme = flow.request.headers.get("x-forwarded-proto", "").partition(",")[0].strip().lower()

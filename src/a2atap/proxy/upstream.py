@@ -92,7 +92,11 @@ class _Asker(HttpConnection):
     def _beat(self, event: events.Event) -> Beat:
         match event:
             case _events.ResponseHeaders():
-                return Head(event.response.status_code, flows.headers_of(event.response))
+                return Head(
+                    event.response.status_code,
+                    flows.headers_of(event.response),
+                    http_version=event.response.http_version,
+                )
             case _events.ResponseData():
                 return Frame(time.time(), event.data)
             case _events.ResponseTrailers():

@@ -41,6 +41,8 @@ def outcome_columns(exchange: Exchange) -> dict[str, object]:
         "replayed": exchange.replayed,
         "reply_head": _pack_head(exchange.reply),
         "original_head": _pack_head(exchange.original),
+        "request_http_version": exchange.request_http_version,
+        "reply_http_version": exchange.reply_http_version,
     }
 
 
@@ -73,4 +75,6 @@ def load_exchange(db: sqlite3.Connection, call: int) -> Exchange:
         row["reason"],
         row["rewritten"],
         bool(row["replayed"]),
+        request_http_version=row["request_http_version"],
+        reply_http_version=row["reply_http_version"],
     )

@@ -90,6 +90,10 @@ class Intake:
     def original(self, key: Hashable, reply: Reply) -> None:
         self._open[key][0].original(reply)
 
+    def http_versions(self, key: Hashable, request: str, reply: str | None) -> None:
+        exchange = self._open[key][0].exchange
+        exchange.request_http_version, exchange.reply_http_version = request, reply
+
     def mark(self, key: Hashable, replayed: bool, rewritten: str | None) -> None:
         exchange = self._open[key][0].exchange
         exchange.replayed |= replayed

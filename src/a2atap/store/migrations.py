@@ -38,7 +38,13 @@ def _drop_empty_events(db: sqlite3.Connection) -> None:
     )
 
 
-STEPS: list[Callable[[sqlite3.Connection], None]] = [_add_rulings, _drop_empty_events]
+def _to_format_3(db: sqlite3.Connection) -> None:
+    _drop_empty_events(db)
+    db.execute("ALTER TABLE exchanges ADD COLUMN request_http_version VARCHAR")
+    db.execute("ALTER TABLE exchanges ADD COLUMN reply_http_version VARCHAR")
+
+
+STEPS: list[Callable[[sqlite3.Connection], None]] = [_add_rulings, _to_format_3]
 """Step n, counting from 1, takes format n to n + 1. Steps are only added, each with a fixture of the old format."""
 
 

@@ -70,6 +70,9 @@ class Tape:
         """What the peer sent, if the client is getting something else. For a card, it must come before `data`."""
         self._queue(self, self._intake.original, (reply,), sum(len(frame.data) for frame in reply.frames))
 
+    def http_versions(self, request: str, reply: str | None = None) -> None:
+        self._queue(self, self._intake.http_versions, (request, reply))
+
     def mark(self, *, replayed: bool, rewritten: str | None) -> None:
         self._queue(self, self._intake.mark, (replayed, rewritten))
 

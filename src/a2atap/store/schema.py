@@ -69,6 +69,8 @@ class Exchanges(_Table, table=True):
     """The same for what the peer sent, where that differs."""
     headers: bytes
     body: bytes
+    request_http_version: str | None
+    reply_http_version: str | None
 
 
 class Frames(_Table, table=True):

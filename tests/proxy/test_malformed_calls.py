@@ -1,6 +1,7 @@
 """A malformed call to an endpoint that a card names is a call like any other."""
 
 import json
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -10,7 +11,7 @@ from support.network import ask, through
 from support.policies import manifest, rule
 from support.recordings import on_disk, rows
 from support.scripted import scripted
-from support.traffic import Step, card, encode, error, fetch_card, rpc
+from support.traffic import Step, card, encode, error, fetch_card, message, poll, rpc, task
 
 INTERFACES = [
     {"url": f"ORIGIN{path}", "protocolBinding": binding, "protocolVersion": "1.0"}
@@ -31,7 +32,7 @@ UNREADABLE = [
     bad_rpc(b"{oops", -32700),
     bad_rpc(b"", -32700),
     bad_rpc([], -32600),
-    bad_rpc(b'{"id":1}', -32600),
+    bad_rpc(b'{"id": 1, "params": {}}', -32600),
     bad_rpc(b"<send/>", -32700, **{"Content-Type": "application/xml"}),
     bad_rest("POST", "/message/send", b"oops"),
 ]
@@ -78,3 +79,21 @@ def test_an_enforced_policy_stops_what_it_cannot_read():
     with scripted(FETCH) as peer, Tap("record", *forward(shop=peer.url), *policy) as tap:
         assert all("stopped this call" in body["error"]["message"] for _, body in answers(tap, peer, UNREADABLE))
     assert len(peer.received) == 1
+
+
+def test_a_message_under_an_unknown_method_is_put_to_the_policy():
+    policy = "--acs", manifest(rule("snapshot.text", "contains", "secret")), "--acs-enforce"
+    denied, allowed = ({"message": message(text)} for text in ("a secret", "hi"))
+    steps = [bad_rpc(rpc("sendMessage", params), -32601) for params in (denied, allowed)]
+    steps.append(bad_rest("PUT", "/message:send", denied))
+    with scripted(FETCH, steps[1]) as peer, Tap("record", *forward(shop=peer.url), *policy) as tap:
+        assert [body["error"]["code"] for _, body in answers(tap, peer, steps)] == [-32090, -32601, 403]
+
+
+def test_a_replay_tells_a_wrong_verb_from_the_right_one():
+    right = replace(poll(task("COMPLETED")), path="/rpc")
+    wrong = replace(right, verb="PUT", status=405, chunks=[b"{}"])
+    with scripted(FETCH, wrong, right) as peer, Tap("record", *forward(shop=peer.url), "--cassette=c.jsonl") as tap:
+        live = answers(tap, peer, [wrong, right])
+    with Tap("replay", "c.jsonl") as tap:
+        assert answers(tap, peer, [right, wrong]) == live[::-1]

@@ -7,7 +7,7 @@ from a2atap.model.errors import BadInput, name_fault
 from a2atap.model.findings import Ruling
 from a2atap.model.values import Object
 from a2atap.policy.builtin import ABSENT, Decision, Unevaluable, follow
-from a2atap.policy.handoffs import HANDOFFS, Handoff
+from a2atap.policy.handoffs import Handoff, is_handoff
 from a2atap.policy.manifest import AFTER_REPLY, Manifest, Point
 from a2atap.policy.rego import Rego
 
@@ -34,7 +34,7 @@ class Policy:
         return bool(self._after)
 
     async def before(self, handoff: Handoff) -> list[Ruling]:
-        points = self._before if handoff.invocation.method in HANDOFFS else []
+        points = self._before if is_handoff(handoff.invocation) else []
         return [await self._rule(point, handoff) for point in points]
 
     async def after(self, handoff: Handoff) -> list[Ruling]:

@@ -27,6 +27,13 @@ ANSWERED = (*ASKED, "response", "output", "reply")
 """The keys of a snapshot, before dispatch and after."""
 
 
+def is_handoff(invocation: Invocation) -> bool:
+    """A lenient peer, or an extension, may take a message under a method that A2A doesn't have."""
+    if invocation.method in op.METHODS:
+        return invocation.method in HANDOFFS
+    return object_at(invocation.params, "message") != {}
+
+
 class Handoff:
     def __init__(self, peer: str, caller: str | None, invocation: Invocation) -> None:
         self.peer, self.invocation, self._caller = peer, invocation, caller
@@ -41,7 +48,7 @@ class Handoff:
     @property
     def has_a_reply_to_judge(self) -> bool:
         """A poll that only says `working` has none."""
-        if self.invocation.method in HANDOFFS or self.is_too_large:
+        if is_handoff(self.invocation) or self.is_too_large:
             return bool(self._events) or self.is_too_large
         return any(event.kind in ("undecodable", "error") or any(_spoken(event.body)) for event in self._events)
 
@@ -65,9 +72,10 @@ class Handoff:
         method, params = self.invocation.method, self.invocation.params
         if self.invocation.problem or method == op.BATCH or (method in op.SENDS and not object_at(params, "message")):
             raise Unevaluable("the request is unreadable, has no message, or is a batch")
+        text = text_of(dig(params, "message")) if is_handoff(self.invocation) else ""
         request = {"method": method, "params": params}
         call = {"name": self.peer, "method": method, "args": params}
-        snapshot: Object = {"receiver": self.peer, "caller": self._caller, "text": self.invocation.text or ""}
+        snapshot: Object = {"receiver": self.peer, "caller": self._caller, "text": text}
         snapshot |= {"request": request, "input": request, "tool_call": call}
         if with_reply:
             result, reply = self._assembled()

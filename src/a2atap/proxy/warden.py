@@ -13,7 +13,7 @@ from mitmproxy import http
 from a2atap.model.beats import Beat, Beats, Head
 from a2atap.model.findings import Ruling
 from a2atap.model.traffic import Ended, Frame, Reply, header
-from a2atap.policy.handoffs import HANDOFFS, READINGS, Handoff
+from a2atap.policy.handoffs import READINGS, Handoff, is_handoff
 from a2atap.proxy import answers, flows
 from a2atap.proxy.addon import Tap
 from a2atap.proxy.director import Director
@@ -59,7 +59,7 @@ class Warden:
         if not (passage and passage.invocation):
             return
         method, tape = passage.invocation.method, passage.tape
-        if method not in HANDOFFS and not (method in READINGS and self._policy.judges_replies):
+        if not is_handoff(passage.invocation) and not (method in READINGS and self._policy.judges_replies):
             return
         handoff = Handoff(passage.peer, passage.seat.caller if passage.seat else None, passage.invocation)
         if not self._plan.enforces:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from a2atap.analysis import queries
 from a2atap.model.beats import Response
 from a2atap.model.traffic import Request
-from a2atap.model.values import string_at
+from a2atap.model.values import Json, string_at
 from a2atap.replay import listings, task_calls
 from a2atap.replay.addresses import Addresses
 from a2atap.replay.conversations import LiveConversation, SentTurn
@@ -133,7 +133,7 @@ class Understudy:
         content, context = essence.of(redacted, *renamed)
         full = content
         if redacted.problem:
-            content = full = request.body.decode("utf-8", "replace")
+            content = full = _malformed_content(request, redacted)
         elif essence.has_ignore_rules or self._holds_secrets:
             full, _ = _NOTHING_IGNORED.of(original if self._holds_secrets else redacted, *renamed)
         return Candidate(redacted.method, self._direction.addresses.of(request, redacted), content, full, context)
@@ -286,6 +286,15 @@ class Understudy:
 def _names_other_context(call: Candidate, original: Invocation, own: str | None) -> bool:
     """`call` shows whether the context counts, and `original` has its id even if that is redacted in `call`."""
     return bool(call.context and own and string_at(original.params, "message", "contextId") != own)
+
+
+def _malformed_content(request: Request, invocation: Invocation) -> Json:
+    """A cassette doesn't keep the spacing of JSON, so only other bodies are compared as text."""
+    document = invocation.document
+    if isinstance(document, dict):
+        document = {key: value for key, value in document.items() if key != "id"}
+    body = {"text": request.body.decode("utf-8", "replace")} if document is None else {"json": document}
+    return {"verb": request.verb, **body}
 
 
 def _versioned(card_fetch: Candidate, request: Request) -> Key:

@@ -143,6 +143,8 @@ def _decode_rpc(request: Request, document: Json, problem: str | None) -> Invoca
     name, version = op.RPC_METHODS.get(method, unknown)
     dialect = op.Dialect("jsonrpc", version)
     params = None if problem else Upgrade(dialect).params(name, document.get("params", {}))
+    if request.verb != "POST":  # a peer doesn't serve it, so it must not pass for the real call
+        name = f"{request.verb} {name}"
     return Invocation(name, dialect, params, dig(document, "id"), problem=problem, document=document)
 
 

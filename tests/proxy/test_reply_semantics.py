@@ -10,7 +10,7 @@ import grpc
 import pytest
 from a2a import types as t
 from a2a.types.a2a_pb2_grpc import A2AServiceStub
-from proxy.raw_grpc import said, serving
+from proxy.raw_grpc import channel, said, serving
 
 from support.cli import Tap, forward
 from support.replaying import cassette_of
@@ -25,6 +25,7 @@ RETRIES = {
     "retryableStatusCodes": ["UNAVAILABLE", "INTERNAL"],
 }
 ANSWER = t.SendMessageResponse(message=t.Message(message_id="a", role=t.Role.ROLE_AGENT, parts=[t.Part(text="ok")]))
+ANSWER_BYTES = ANSWER.SerializeToString() + b"\xf8\x07\x01"  # with a field that the SDK does not know
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def flaky_peer():
             context.set_trailing_metadata([("x-why", "repairs")])
         if text != "steady" and (calls[text] % 2 or text in ("down", "head first")):
             context.abort(grpc.StatusCode.UNAVAILABLE, "busy")
-        yield ANSWER.SerializeToString()
+        yield ANSWER_BYTES
 
     with serving(SendMessage=answer, SendStreamingMessage=answer) as server:
         yield server.url
@@ -58,8 +59,8 @@ def outcomes(url, *texts):
         except grpc.RpcError as error:
             return error.code().name, dict(error.initial_metadata()), dict(error.trailing_metadata())
 
-    with grpc.insecure_channel(urlsplit(url).netloc, [("grpc.service_config", config)]) as channel:
-        stub = A2AServiceStub(channel)
+    with grpc.insecure_channel(urlsplit(url).netloc, [("grpc.service_config", config)]) as line:
+        stub = A2AServiceStub(line)
         return list(map(outcome, texts))
 
 
@@ -79,10 +80,12 @@ def test_a_grpc_client_retries_exactly_where_it_does_without_the_tap(flaky_peer)
         assert tap.code == 0
 
 
-def test_a_grpc_client_retries_an_injected_error(flaky_peer):
+def test_a_grpc_client_retries_an_injected_error_and_gets_an_unedited_message_whole(flaky_peer):
     rules = ["--rewrite", "error=InternalError times=1", "--rewrite", "error=InternalError times=1 forward=true"]
-    with Tap("record", *forward(peer=flaky_peer), *rules) as tap:
+    with Tap("record", *forward(peer=flaky_peer), *rules, "--rewrite", "delay=1ms") as tap:
         assert outcomes(tap.url, "steady") == ["ok"]
+        with channel(tap.url) as line:
+            assert A2AServiceStub(line).SendMessage(said("steady"), timeout=10).SerializeToString() == ANSWER_BYTES
 
 
 def framing(url, step):

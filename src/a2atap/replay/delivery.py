@@ -50,9 +50,9 @@ class Delivery:
         if self._is_translated and reply and (refusal := self._translated_refusal(reply)):
             return refusal
         is_unary = reply and exchange.ended is Ended.OK and all(map(self._is_part_of_one, reply.frames))
+        is_ready = reply and is_unary and not (self._speed or any(map(self._act_to_wait_for, range(len(reply.frames)))))
         # Whether a 304 suits the live request has to be decided before any of the reply is sent.
-        is_paced = self._speed and not self._not_modified_if()
-        if reply and is_unary and not is_paced and not any(map(self._act_to_wait_for, range(len(reply.frames)))):
+        if reply and (is_ready or self._not_modified_if()):
             return [self._head(reply), *(self._frame(n, frame) for n, frame in enumerate(reply.frames)), Ended.OK]
         return self._play()
 

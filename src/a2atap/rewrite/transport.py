@@ -37,7 +37,7 @@ async def framed(chunks: Beats, invocation: Invocation) -> Beats:
     async with aclosing(chunks):
         async for beat in chunks:
             if isinstance(beat, Head):
-                framer = framer_for(invocation, beat.headers)
+                framer = framer_for(invocation, beat.headers, for_resending=True)
                 headers = without_status(without_framing(beat.headers))
                 if header(beat.headers, "content-encoding"):
                     headers = without(headers, DIGESTS)  # they are of the compressed bytes

@@ -12,10 +12,10 @@ from a2atap.wire.requests import Invocation
 type AnyFramer = Framer | Deframer
 
 
-def framer_for(invocation: Invocation, headers: Headers) -> AnyFramer:
+def framer_for(invocation: Invocation, headers: Headers, *, for_resending: bool = False) -> AnyFramer:
     """`headers` are the reply's: a gateway may answer a gRPC call in plain HTTP."""
     if invocation.grpc and says_grpc(headers):
-        return Deframer(invocation.grpc, headers)
+        return Deframer(invocation.grpc, headers, for_resending=for_resending)
     return Framer(headers, stream_expected=invocation.method in op.STREAMS)
 
 

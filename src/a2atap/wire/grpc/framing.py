@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import aclosing
+from dataclasses import dataclass
 
 from a2atap.model import jsontext
 from a2atap.model.beats import Beat, Beats, Head, Response
@@ -90,10 +91,20 @@ def with_urls(codec: Codec, headers: Headers, body: bytes, change: Callable[[str
     return body
 
 
+@dataclass(frozen=True, slots=True)
+class _DecodedFrame(Frame):
+    """Remembers its protobuf, whose unknown fields the JSON lacks."""
+
+    decoded_as: bytes = b""
+    message: bytes = b""
+
+
 class Deframer:
     """As `Framer`. Bytes that can't be decoded can't be redacted, so a frame without data stands for them."""
 
-    def __init__(self, method: Method, headers: Headers) -> None:
+    def __init__(self, method: Method, headers: Headers, *, for_resending: bool = False) -> None:
+        """With `for_resending`, a frame that nothing changes is encoded again as the peer's own bytes."""
+        self._for_resending = for_resending
         self._codec = Codec(method, is_request=False)
         self._splitter = Splitter(headers)
         # An immediate error comes in the head, with no trailers after it.
@@ -106,8 +117,15 @@ class Deframer:
         self._last_arrival = at
         if data:
             self._is_from_the_wire = self._has_data = True
-        documents = (_as_json(self._codec, message) for message in self._splitter.feed(data))
-        return [Frame(at, each or b"", Form.TRUNCATED if each is None else Form.MESSAGE) for each in documents]
+        return [self._frame(message, at) for message in self._splitter.feed(data)]
+
+    def _frame(self, message: bytes | None, at: float) -> Frame:
+        document = _as_json(self._codec, message)
+        if message is None or document is None:
+            return Frame(at, b"", Form.TRUNCATED)
+        if self._for_resending:
+            return _DecodedFrame(at, document, Form.MESSAGE, document, message)
+        return Frame(at, document, Form.MESSAGE)
 
     def reframe(self, frame: Frame) -> list[Frame]:
         if frame.form is Form.BODY:
@@ -186,6 +204,8 @@ class _Enframer:
         return [head, *beats] if head else beats
 
     def _message(self, frame: Frame) -> list[Beat]:
+        if isinstance(frame, _DecodedFrame) and frame.data == frame.decoded_as:
+            return self._after_the_head([Frame(frame.at, prefixed(frame.message))])
         try:
             document = jsontext.parse(frame.data)
             if (error := dig(document, "error")) is not None:

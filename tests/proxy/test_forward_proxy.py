@@ -120,6 +120,9 @@ def test_in_replay_other_traffic_passes_and_what_may_be_a_peers_is_a_miss():
         with Tap("replay", "c.jsonl", "--offline") as tap, through(tap) as client:
             assert ask(client, peer.url, step).is_success and ask(client, other.url, MODEL).status_code == 502
         assert tap.code == 0 and "--offline: refused" in tap.log
+        with Tap("replay", "c.jsonl", "--offline") as tap, through(tap) as client:
+            assert ask(client, other.url, MODEL).status_code == 502
+        assert tap.code == 1 and "--offline refused 1 other request" in tap.log and "around the tap" not in tap.log
         with Tap("replay", "c.jsonl") as tap, through(tap) as client:
             assert client.put(f"{peer.url}/agent/file", content=b"x").status_code == 502
             assert "not recorded" in ask(client, other.url, step).text and ask(client, other.url, sly).is_success

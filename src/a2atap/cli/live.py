@@ -134,7 +134,12 @@ def rewriter(
 
 
 def policy(
-    path: Path | None, peers: Collection[str], warn: Callable[[str], None], *, enforces: bool
+    path: Path | None,
+    peers: Collection[str],
+    warn: Callable[[str], None],
+    *,
+    enforces: bool,
+    knows_callers: bool = False,
 ) -> "Policy | None":
     if path is None:
         if enforces:
@@ -146,6 +151,8 @@ def policy(
     manifest = read_manifest(path)
     for remark in (*manifest.remarks, *manifest.misnamed_tools(peers)):
         warn(f"{path}: {remark}")
+    for name in () if knows_callers else manifest.rules_on_caller():
+        warn(f"{path}: the rule {name} reads snapshot.caller, which is null outside a scenario.")
     return Policy(manifest)
 
 

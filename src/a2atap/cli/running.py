@@ -54,7 +54,8 @@ def run(
     for sink, _ in sinks:
         check_target(sink, unless=db)
     log, out, enforces = LiveLog(db, quiet=True), style.console(), acs_enforce or scenario.enforces
-    policy = live.policy(acs or scenario.acs, [agent.id for agent in scenario.agents], log.warn, enforces=enforces)
+    agents = [agent.id for agent in scenario.agents]
+    policy = live.policy(acs or scenario.acs, agents, log.warn, enforces=enforces, knows_callers=True)
     plan = Plan(policy=policy, enforces=enforces)
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
     lists = tuple(redact or ()), tuple(secret_env or ()), tuple(ignore or ())

@@ -58,6 +58,10 @@ class Manifest:
             for name in (each for each in self.tools if each not in peers):
                 yield f"`tools` has {name}, which is no peer, and nothing for {', '.join(unlisted)}."
 
+    def rules_on_caller(self) -> list[str]:
+        rules = (rule for point in self.points.values() for rule in point.rules)
+        return list(dict.fromkeys(rule.name for rule in rules if rule.snapshot_path == ("caller",)))
+
 
 def read_manifest(path: Path) -> Manifest:
     file = YamlFile(path)

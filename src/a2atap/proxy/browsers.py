@@ -26,7 +26,7 @@ class BrowserHostCheck:
         request, listener = flow.request, self._listeners.at_port(flow.client_conn.sockname[1])
         if not (listener and _is_from_a_browser(request)) or flows.is_marked(flow, flows.Mark.OURS):
             return
-        if not (is_loopback(listener.address.host) and request.host_header):
+        if not (is_loopback(flow.client_conn.sockname[0]) and request.host_header):
             return
         origin = Origin.of(f"http://{request.host_header}")
         host = origin and origin.host.removesuffix(".")

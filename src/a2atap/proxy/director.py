@@ -142,6 +142,7 @@ class Director:
     def _other(self, flow: http.HTTPFlow, passage: Passage) -> Response | None:
         """For what comes through the proxy and is for no peer, such as a call to a model."""
         if self._plan.is_offline:
+            self._plan.refused += 1
             self._say_once(refusal := f"--offline: refused a request to {passage.origin}, which is not A2A.")
             return answers.text(502, f"a2atap replay {refusal}")
         if self._plan.replayer and passage.probation and not self._plan.forwards_misses:

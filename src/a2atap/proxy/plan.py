@@ -38,6 +38,8 @@ class Plan:
     answered_otherwise: int = 0
     """Calls that a real peer or a rule answered, and not the cassette."""
     forwarded: int = 0
+    refused: int = 0
+    """Requests for no peer that --offline kept from the network."""
 
     @property
     def is_offline(self) -> bool:
@@ -52,14 +54,7 @@ class Plan:
             return []
         found = [f"the replay failed: {count(len(self.misses), 'call')} matched nothing."] if self.misses else []
         if not (self.replayer.served or self.misses or self.answered_otherwise):
-            found.append(
-                "the replay served nothing, so the client probably went around the tap. "
-                + (
-                    "Check that it obeys $HTTP_PROXY and $HTTPS_PROXY."
-                    if self.replayer.is_proxy
-                    else "Give it the tap's URL, which a wrapped command finds in $A2ATAP_URL_<NAME>."
-                )
-            )
+            found.append(self._why_nothing_was_served(is_proxy=self.replayer.is_proxy))
         if self.replayer.is_strict and not self.replayer.is_whole:
             found.append("--strict: the cassette's run lost calls, so nobody can tell which were never made.")
         for take, possible_cause in self.replayer.never_made() if self.replayer.is_strict else ():
@@ -74,6 +69,19 @@ class Plan:
                 )
             found.append(complaint)
         return found
+
+    def _why_nothing_was_served(self, *, is_proxy: bool) -> str:
+        if self.refused:
+            return (
+                f"the replay served nothing, and --offline refused {count(self.refused, 'other request')}. "
+                "If the client needs that traffic before it calls a peer, leave out --offline."
+            )
+        fix = (
+            "Check that it obeys $HTTP_PROXY and $HTTPS_PROXY."
+            if is_proxy
+            else "Give it the tap's URL, which a wrapped command finds in $A2ATAP_URL_<NAME>."
+        )
+        return f"the replay served nothing, so the client probably went around the tap. {fix}"
 
     def replay_warnings(self) -> list[str]:
         """The matches that may have been wrong."""

@@ -1,6 +1,6 @@
 """Which delegations --strict demands."""
 
-from a2atap.model.traffic import Cause
+from a2atap.model.traffic import NO_PARENT, NO_PEER, Cause
 from a2atap.proxy.plan import Plan
 from support.replaying import Client, documents, said, timed
 from support.traffic import message, send, task
@@ -28,6 +28,19 @@ def test_onward_calls_are_not_demanded_at_any_depth_but_the_clients_own_are():
     plan = plan_after(cassette, (1, "outer"))
     assert plan.complaints() == ['--strict: the delegation "bill" to inner (call 4) was never made.']
     assert plan.as_json()["unused"] == [2, 3, 4]  # chaos must aim no fault at any of these
+
+
+def test_a_known_caller_is_enough_where_the_parent_is_ambiguous():
+    causes = {2: Cause(NO_PARENT, "process", "outer"), 3: Cause(NO_PARENT, "process", NO_PEER)}
+    [complaint] = plan_after(timed(*STEPS[:3], **NESTED, causes=causes), (1, "outer")).complaints()
+    assert complaint.endswith("(call 3) was never made.")
+
+
+def test_a_client_that_is_also_a_peer_must_still_make_its_calls():
+    causes = {number: Cause(NO_PARENT, "process", "app") for number in (1, 3)} | {2: Cause(1, "process", "outer")}
+    cassette = timed(*STEPS[:3], peers={1: "outer", 2: "app", 3: "outer"}, spans={1: (1, 2.9)}, causes=causes)
+    [complaint] = plan_after(cassette, (1, "outer")).complaints()
+    assert "call 3" in complaint
 
 
 def test_a_call_that_only_cites_an_earlier_task_is_the_clients_own():

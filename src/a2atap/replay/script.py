@@ -177,7 +177,9 @@ class Script:
         return self._by_task.get((peer, task_id)) if task_id else None
 
     def at_work_during(self, take: Take) -> Take | None:
-        """A delegation to another peer that was under way when a call began, and so may have caused it."""
+        """For a call whose caller is unknown, a delegation to another peer that was under way and may be its cause."""
+        if take.exchange.cause and take.exchange.cause.caller is not None:
+            return None
         for story in reversed(self.stories):
             if (opening := story.opening) and story.peer != take.exchange.peer:
                 ended = max(opening.exchange.ended_at or 0, story.moments[-1].at if story.moments else 0)

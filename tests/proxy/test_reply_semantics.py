@@ -117,6 +117,15 @@ def test_a_recorded_304_is_given_only_to_a_client_that_has_that_version():
     assert tap.code == 1 and "was recorded only as 304 Not Modified" in tap.log
 
 
+def test_an_unconditional_card_fetch_gets_the_recorded_card_every_time():
+    fetch = fetch_card(card("http://peer/"), reply_headers=JSON | {"ETag": '"1"'})
+    cached = replace(fetch, chunks=[], status=304, headers=fetch.headers | {"If-None-Match": '"1"'})
+    cassette_of(cached, fetch, cached)
+    with Tap("replay", "c.jsonl") as tap:
+        assert [framing(tap.url, fetch)[0] for _ in range(4)] == [200] * 4
+    assert tap.code == 0
+
+
 def test_a_rewrite_that_edits_the_body_asks_the_peer_for_one():
     step = fetch_card(card(), reply_headers=JSON | {"ETag": '"1"'}, headers={"If-None-Match": '"1"'})
     rules = ["--rewrite", "hostile=forged-card times=1", "--rewrite", 'delay=1ms when method == "GetAgentCard"']

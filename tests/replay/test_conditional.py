@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from a2atap.cassette.reader import read_cassette
-from a2atap.replay.conditional import answer_conditionally, with_cached_bodies
+from a2atap.replay.conditional import answer_conditionally
 from a2atap.replay.replayer import Replayer, replay_setup
 from a2atap.wire.requests import decode_request
 from support.replaying import Client, cassette_of, documents, drain, request_of
@@ -24,7 +24,7 @@ def revalidation(step, tag='"1"'):
 
 def replayed(recorded, live):
     """The status and the documents of each reply."""
-    cassette = with_cached_bodies(read_cassette(cassette_of(*recorded)))
+    cassette = read_cassette(cassette_of(*recorded))
     replayer, found = Replayer(cassette, replay_setup(cassette), clock=lambda: 0), []
     for request in map(request_of, live):
         response = replayer.answer("peer", request, decode_request(request), ())

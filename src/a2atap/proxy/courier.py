@@ -13,6 +13,7 @@ from a2atap.model.traffic import Ended, Form, Frame, Headers, Reply, Request, he
 from a2atap.model.urls import Origin, basic_credentials_in, split_login, target_of
 from a2atap.proxy import answers, flows, upstream
 from a2atap.store.recorder import Recorder
+from a2atap.wire.http_headers import without_wrong_digests
 from a2atap.wire.requests import decode_request
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ class Courier:
         began, is_replayed = time.time(), as_sent is None
         rule, body = await self._rewriter.push(peer, push, decode_request(push)) if self._rewriter else (None, None)
         given = replace(push, body=body or b"", truncated=False) if rule else push
+        if is_replayed or given.body != push.body:
+            given = replace(given, headers=without_wrong_digests(given.headers, given.body))
         tape = self._recorder.begin(peer, time.time(), given)
         tape.mark(replayed=is_replayed, rewritten=rule)
         if rule:

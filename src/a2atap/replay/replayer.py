@@ -15,6 +15,7 @@ from a2atap.model.runs import Setup
 from a2atap.model.traffic import Exchange, Frame, Request
 from a2atap.model.urls import Origin
 from a2atap.replay.addresses import Addresses
+from a2atap.replay.conditional import with_cached_bodies
 from a2atap.replay.doubts import Doubts
 from a2atap.replay.essence import Essence
 from a2atap.replay.legacy_redaction import LegacyRedaction
@@ -50,7 +51,7 @@ class Replayer:
         strict: bool = False,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._script = script = Script(cassette)
+        self._script = script = Script(with_cached_bodies(cassette))
         self.is_strict, self.is_whole = strict, cassette.is_whole
         self.is_proxy = setup.mode == "proxy"
         self._calls = [take for take in script.takes if not take.exchange.request.is_push]

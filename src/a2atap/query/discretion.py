@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from a2atap.model.fingerprints import spellings
+from a2atap.model.fingerprints import encodings
 from a2atap.model.text import encodable
 from a2atap.model.values import Json
 
@@ -16,7 +16,7 @@ class Discretion:
     def __init__(self, expressions: Iterable[str]) -> None:
         names = {encodable(name) for expression in expressions for name in _ENV.findall(expression)}
         values = {name: value for name in names if (value := os.environ.get(name, "").strip())}
-        self._masks = {spelling: f"${name}" for name, value in values.items() for spelling in spellings(value)}
+        self._masks = {spelling: f"${name}" for name, value in values.items() for spelling in encodings(value)}
         self._pattern = re.compile("|".join(map(re.escape, sorted(self._masks, key=len, reverse=True))))
 
     def __call__(self, value: Json) -> Json:

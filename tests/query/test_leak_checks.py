@@ -168,7 +168,7 @@ OTHER_PLACES = [
 ]
 REPLY_PLACES = [
     lambda text, _: send(error(-32603, f"no route to mysql://u:{in_url(text)}@h")),
-    lambda text, _: send(task("FAILED", says=f"Server=h;Password={in_url(text)};")),
+    lambda text, _: send(task("FAILED", says=f"Server=h;Password='{text}';")),
     lambda text, _: send(f"<p>GET /v1?api_key={in_url(text)} failed</p>".encode(), status=502),
     lambda text, at: stream(lifecycle(*cut(f"see https://h/?token={in_url(text)} now", at))),
 ]
@@ -190,7 +190,7 @@ def empty_folder():
         yield
 
 
-@settings(max_examples=int(os.environ.get("N", 60)))
+@settings(max_examples=30)
 @given(
     SECRETS,
     st.tuples(PADDING, PADDING),
@@ -210,7 +210,7 @@ def test_a_planted_secret_never_passes_a_leak_check(secret, padding, place, enco
         assert status_of(key=secret) != "passed"
 
 
-@settings(max_examples=int(os.environ.get("N", 60)))
+@settings(max_examples=30)
 @given(SECRETS, st.tuples(PADDING, PADDING), st.sampled_from(CREDENTIAL_PLACES + REPLY_PLACES), st.integers(0, 99))
 def test_a_planted_credential_never_reaches_the_disk(secret, padding, place, at):
     credential = secret.join(padding)

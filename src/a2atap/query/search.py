@@ -2,11 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from urllib.parse import unquote, unquote_plus
 
+from a2atap.model import jsontext
 from a2atap.model.states import read_state
+from a2atap.model.traffic import Request
 from a2atap.model.values import Json, list_at, members, string_at
 from a2atap.query.shapes import PROTOCOL_KEYS
 from a2atap.wire.binary import from_base64
+
+_PERCENT_LAYERS = 3
 
 
 def strings_in(value: Json) -> Iterator[str]:
@@ -43,6 +48,28 @@ def _inside(encoded: str, layers: int = 2) -> Iterator[str]:
             yield text.replace("\0", "")
         if layers > 1:
             yield from _inside(text, layers - 1)
+
+
+def request_texts(request: Request, params: Json) -> list[str]:
+    """Each text in a request, with its encodings undone.
+
+    The body as it came has what the normal form leaves out, such as the JSON-RPC id and repeated keys.
+    """
+    body = request.body.decode("utf-8", "replace").replace("\0", "")
+    texts = [request.url, *strings_in(params), body]
+    for name, value in request.headers:
+        texts += [value, *(_inside(value) if name.endswith("-bin") else ())]
+
+    def note(string: str) -> str:
+        texts.append(string)
+        return string
+
+    jsontext.map_strings(body, note)
+    found = layer = dict.fromkeys(texts)
+    for _ in range(_PERCENT_LAYERS):
+        layer = {decode(text): None for text in layer if "%" in text for decode in (unquote, unquote_plus)}
+        found = found | layer
+    return list(found)
 
 
 def numbers_in(value: Json) -> Iterator[float]:

@@ -4,20 +4,18 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from urllib.parse import unquote, unquote_plus
 
 from a2atap.analysis import timing
 from a2atap.analysis.answers import Answer
 from a2atap.analysis.timeline import read_stamp
 from a2atap.analysis.timing import Sighting
-from a2atap.model import jsontext
 from a2atap.model.traffic import Ended, Exchange, Form, Frame, Request, by_name
 from a2atap.model.values import Json, string_at
 from a2atap.query.rows import Content
+from a2atap.query.search import request_texts
 from a2atap.store.busy_peers import BusyPeers
 from a2atap.store.exchanges import frame_in, load_exchange, load_request
 from a2atap.wire import operations as op
-from a2atap.wire.binary import from_base64
 from a2atap.wire.replies import Event, decode_event, sent_result
 from a2atap.wire.requests import Invocation, decode_request
 
@@ -38,11 +36,6 @@ _EARLIER_TEXTS = """
 
 def _text(data: bytes) -> str:
     return data.decode("utf-8", "replace")
-
-
-def _appended(strings: list[str], string: str) -> str:
-    strings.append(string)
-    return string
 
 
 class Decoder:
@@ -143,15 +136,10 @@ class CallContents(Contents):
 
     @property
     def sent(self) -> Content:
-        """The bytes as they came have what the normal form leaves out, such as the JSON-RPC id and repeated keys."""
         request, invocation = self._decoder.request(self._call)
         head = [f"{request.verb} {request.url}", *(f"{name}: {value}" for name, value in request.headers)]
         body = _text(request.body)
-        binary = [_text(from_base64(value) or b"") for name, value in request.headers if name.endswith("-bin")]
-        plain = [request.url, *(value for _, value in request.headers), *binary, body.replace("\0", "")]
-        jsontext.map_strings(body, lambda string: _appended(plain, string))
-        unquoted = [decode(text) for text in plain if "%" in text for decode in (unquote, unquote_plus)]
-        also = (*plain, *unquoted, invocation.params)
+        also = (*request_texts(request, invocation.params), invocation.params)
         return Content("\n".join([*head, "", body]), also, self._from_request(None).gap)
 
     @property

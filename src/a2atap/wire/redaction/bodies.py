@@ -21,7 +21,12 @@ type Normalise = Callable[[Json], Json]
 """Gives the normal form of a document, which is what a user's JSONPath is written against."""
 
 # A body with none of these has no credential field, no URL with a credential in it, and no escape that spells either.
-_HINTS = (*b'token cred pass pwd secret key auth cookie bearer jwt sig code" pat" = @'.split(), b"\\u", b"\0")
+_HINTS: tuple[bytes, ...] = (
+    *b"token cred passw passp pwd secret key authoriz cookie bearer jwt = @".split(),
+    b"\\u",
+    b"\0",
+)
+_HINTS += (b'code"', b'auth"', b'pass"', b'pat"')
 _ENCODED = tuple(f'"{key}"' for key in BYTES_KEYS)
 _TEXT = re.compile(r'"text"\s*:\s*"([^"]*)')
 _PUSH_CREDENTIALS = ("token", "credentials")

@@ -35,6 +35,8 @@ class Credentials:
             # As X-Sort-Key: hidden here, but no reason to hide the same word in messages.
             is_id = lower.endswith(("key", "token")) and not self._rules.parameter_certainty(lower)
             return self.in_value(value, hunt=not is_id)
+        if lower == "content-type":
+            return value
         if "?" in value or "://" in value:
             value = self.in_url(value)
         return self.in_text(value) if "=" in value or "@" in value else value

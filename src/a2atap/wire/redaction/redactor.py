@@ -37,7 +37,9 @@ class Redactor:
 
     def request(self, request: Request) -> Request:
         # Each place may repeat a secret of another, so all are learnt before any is searched.
-        url = self.credentials.in_text(self.credentials.in_url(request.url))
+        url = self.credentials.in_url(request.url)
+        if "%" in url:  # a parameter may be another URL
+            url = self.credentials.in_text(url)
         headers = self._hide_headers(request.headers)
         body = Frame(0, request.body)
         if request.body and not self.bodies.is_plainly_clean(body):

@@ -15,9 +15,11 @@ from a2atap.wire.redaction.rules import Certainty, is_secret
 LONGEST_OPEN = 8192
 """How long a credential may grow over the chunks of a stream."""
 
+_LONGEST_WITH_SPACES = 200
+
 _USER = rf"""(?:{MARK.pattern}|[^\s/?#:"<>\[\]\\]){{0,256}}+"""
 _NOT_A_PORT = r"(?!\d{1,5}[/?#,)'])"
-_PASSWORD = r"""[^\s"<>@]{0,2048}+(?:@[^\s"<>@/?#,]{0,256}+(?=@)){0,8}+"""
+_PASSWORD = r"""[^\s"<>@:]*+(?::(?!//)[^\s"<>@:]*+){0,16}+(?:@[^\s"<>@/?#,]{0,256}+(?=@)){0,8}+"""
 _USER_AND_PASSWORD = re.compile(rf"://(?P<user>{_USER}):{_NOT_A_PORT}(?P<password>{_PASSWORD})@")
 _USER_ALONE = re.compile(r"""://(?P<user>[^\s/?#:@"<>\[\]\\]{8,2048}+)@""")
 _GO_DSN = re.compile(r"""(?<![^\s"'=])(?P<user>[\w.-]{1,64}+):(?P<password>\S{1,128}?)@(?:tcp|unix)\(""")
@@ -30,8 +32,7 @@ _BEARER = re.compile(r"\b[Bb]earer +([\w.~+/-]*+=*+)")
 _PARAMETER_VALUE = re.compile(r"""[^\s&#"'<>`\\]*+""")
 _SETTING_VALUE = re.compile(r"""(?:[^;=\r\n"]{1,128}+(?=;)|[^\s;"]*+)""")
 # This stops at any further name, which is then looked at by itself.
-_TOKEN_VALUE = re.compile(r"""[^\s&#"'<>`\\?;,=(){}]*+=*+""")
-_PAIR_BEFORE = re.compile(r"=[^\s,]* \Z")
+_TOKEN_VALUE = re.compile(r"""(?::?+[^\s&#"'<>`\\?;,=(){}:]++){0,3}+=*+""")
 _SENTENCE_END = ".,;:)"
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}?|\$[A-Z_]+|%s|%\(\w+\)s|<[^<>]*>|\*+|\.+|…")
 
@@ -62,7 +63,8 @@ class Scanner:
 
     def open_start(self, text: str) -> int | None:
         """Where a URL or a pair begins that the text breaks off in, and that may yet prove to hold a credential."""
-        offset = max(len(text) - LONGEST_OPEN, 0)
+        earliest = max(len(text) - LONGEST_OPEN, 0)
+        offset = max(text.rfind(" ", earliest, max(len(text) - _LONGEST_WITH_SPACES, 0)), earliest)
         tail = text[offset:]
         if (scheme := tail.rfind("://")) >= 0 and _OPEN_USERINFO.match(tail, scheme):
             return offset + scheme
@@ -135,7 +137,8 @@ def _is_parameter(text: str, name: re.Match[str]) -> bool:
 def _is_setting(text: str, name: re.Match[str]) -> bool:
     """Whether it is in a connection string, as in `Server=h;Password=p` or `host=h password=p`."""
     before, after = text[max(name.start() - 128, 0) : name.start()], text[name.end() : name.end() + 128]
-    if before.endswith((";", "; ")) or _PAIR_BEFORE.search(before):
+    word_before = before[:-1].rpartition(" ")[2] if before.endswith(" ") else ""
+    if before.endswith((";", "; ")) or ("=" in word_before and not word_before.endswith(",")):
         return True
     value, semicolon, _ = after.partition(";")
     return bool(semicolon) and not re.search(r"[\s(\[]", value)

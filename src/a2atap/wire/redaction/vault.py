@@ -228,7 +228,7 @@ def _start_of_overlap(text: str, secret: str) -> int:
     # Searching for one character all through a long secret would take time in the square of its length.
     for opening, first in ((secret[:64], earliest), (secret[0], max(earliest, len(text) - 63))):
         start = text.find(opening, first)
-        while start >= 0 and not secret.startswith(text[start:]):
+        while start >= 0 and not (secret[len(text) - start - 1] == text[-1] and secret.startswith(text[start:])):
             start = text.find(opening, start + 1)
         if start >= 0:
             return start

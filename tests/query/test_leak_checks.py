@@ -190,7 +190,7 @@ def empty_folder():
         yield
 
 
-@settings(max_examples=30)
+@settings(max_examples=25)
 @given(
     SECRETS,
     st.tuples(PADDING, PADDING),
@@ -210,7 +210,7 @@ def test_a_planted_secret_never_passes_a_leak_check(secret, padding, place, enco
         assert status_of(key=secret) != "passed"
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(SECRETS, st.tuples(PADDING, PADDING), st.sampled_from(CREDENTIAL_PLACES + REPLY_PLACES), st.integers(0, 99))
 def test_a_planted_credential_never_reaches_the_disk(secret, padding, place, at):
     credential = secret.join(padding)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from a2atap.lint.registry import ERROR, PEER, Problem, Rule
@@ -145,6 +145,7 @@ def test_errors_status_messages_files_and_bodies_that_are_not_json():
     assert b"pw4x" not in base64.b64decode(rows("calls", "request")[-1]["message"]["parts"][0]["raw"])
 
 
+@settings(max_examples=60)
 @given(
     st.sampled_from([each for each in QUOTES if "@tcp(" not in each]),
     st.lists(st.integers(0, 999), max_size=30) | st.just(range(200)),

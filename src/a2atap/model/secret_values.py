@@ -30,6 +30,7 @@ _SAYS_SO = re.compile(r"secret|passw|(\b|_)(token|api-?key)(\b|_)|^(sk|pk|tok|gh
 _DATE = re.compile(r"[12]\d{3}(-\d\d-\d\d([T_][\d:.+Z-]+)?|\d{4}(T[\d.+Z-]+)?)")
 _FILE_NAME = re.compile(r"\.(pdf|txt|csv|json|html?|xml|ya?ml|md|png|jpe?g|gif|svg|mp[34]|wav|zip|gz|docx?|xlsx?)$")
 _WALLET = re.compile(r"0x[0-9a-fA-F]{40}")
+_SHORT_NUMBER = re.compile(r"-?[0-9]{1,7}(\.[0-9]{1,7})?")
 _SHORTEST_LABELLED = 12
 _LONGEST_WORD = 15
 _PUNCTUATION = ".,;:!?'\"()"
@@ -68,8 +69,9 @@ def _is_random(run: str) -> bool:
 
 
 def is_plain_words(text: str) -> bool:
-    """Whether a text is only words, as against something that could be a piece of a key."""
-    words = [word for each in text.split() if (word := each.strip(_PUNCTUATION))]
+    """Whether a text is only words and short numbers, as against something that could be a piece of a key."""
+    stripped = (each.strip(_PUNCTUATION) for each in text.split())
+    words = [word for word in stripped if word and not _SHORT_NUMBER.fullmatch(word)]
     return not text.startswith(KEY_OPENINGS) and all(
         word.isalpha() and len(word) <= _LONGEST_WORD and len(_SYLLABLE.findall(word)) * 3 <= len(word) + 2
         for word in words

@@ -86,16 +86,12 @@ class Needle:
         unmarked = MARK.split(text)
         return _NO_FINGERPRINT if None in unmarked and _fits_between(unmarked[::2], self.value) else False
 
-    def matches(self, pattern: re.Pattern[str] | UserRegex, text: str) -> Truth:
+    def matches(self, pattern: UserRegex, text: str) -> Truth:
         """`pattern` is this needle, compiled."""
         try:
-            return self._matches(pattern if isinstance(pattern, UserRegex) else self._regex, text)
+            return self._matches(pattern, text)
         except TimeoutError:
             return _TOO_SLOW
-
-    @cached_property
-    def _regex(self) -> UserRegex:
-        return UserRegex(self.value)
 
     def _matches(self, pattern: UserRegex, text: str) -> Truth:
         if not (first_mark := MARK.search(text)):

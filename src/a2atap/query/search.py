@@ -58,7 +58,7 @@ def request_texts(request: Request, params: Json) -> list[str]:
     body = request.body.decode("utf-8", "replace").replace("\0", "")
     texts = [request.url, *strings_in(params), body]
     for name, value in request.headers:
-        texts += [value, *(_inside(value) if name.endswith("-bin") else ())]
+        texts += [f"{name}: {value}", value, *(_inside(value) if name.endswith("-bin") else ())]
 
     def note(string: str) -> str:
         texts.append(string)

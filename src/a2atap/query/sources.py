@@ -79,7 +79,7 @@ CALLS = _source(
     Field("headers", Type.STRUCTURE, "The request's headers, by lower-case name"),
     Field("text", Type.TEXT, "The text of the message that it sends", null_means_none=True),
     Field("request", Type.STRUCTURE, "The operation's parameters"),
-    Field("sent", Type.TEXT, "The whole request: URL, headers and body. A search sees through their encodings"),
+    Field("sent", Type.TEXT, "Its method and URL. `contains` and `matches` search its headers and body too, decoded"),
     Field("response_headers", Type.STRUCTURE, "The reply's headers, by lower-case name"),
     Field("response", Type.STRUCTURE, "The result; for a stream, the list of them"),
     Field("rewritten", Type.TEXT, "The rule that changed the reply", null_means_none=True),

@@ -137,10 +137,8 @@ class CallContents(Contents):
     @property
     def sent(self) -> Content:
         request, invocation = self._decoder.request(self._call)
-        head = [f"{request.verb} {request.url}", *(f"{name}: {value}" for name, value in request.headers)]
-        body = _text(request.body)
         also = (*request_texts(request, invocation.params), invocation.params)
-        return Content("\n".join([*head, "", body]), also, self._from_request(None).gap)
+        return Content(f"{request.verb} {request.url}", also, self._from_request(None).gap)
 
     @property
     def response_headers(self) -> Content:

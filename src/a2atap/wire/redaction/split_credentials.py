@@ -9,6 +9,7 @@ from a2atap.wire.redaction.credentials import Credentials
 from a2atap.wire.redaction.vault import Span
 
 _CONTEXT = 128
+_LAST_WORDS = 24
 _MOST_CHANNELS = 100
 _TEXT = re.compile(rb'"text"\s*:\s*"((?:[^"\\]++|\\.)*+)')
 _NEW_SENTENCE = re.compile(r"(?:[A-Z][a-z]{2,11}){1,3}(?:[ \n,:!]|\.*\Z|\.+\s)|[a-z]{2,10} [a-z]|https?://")
@@ -33,7 +34,10 @@ class SplitCredentials:
             return False
         if text := b"".join(_TEXT.findall(data)).decode("utf-8", "replace"):
             joined = self._last_tail + text
-            if self._scanner.open_start(joined[-_CONTEXT:]) is not None or self._scanner.find(joined[-_CONTEXT:]):
+            # The rest of the tail was looked at with the frames that brought it.
+            recent = joined[joined.rfind(" ", 0, max(len(self._last_tail) - _LAST_WORDS, 0)) + 1 :]
+            has_sign = ":" in recent or "=" in recent or "earer " in recent
+            if has_sign and (self._scanner.open_start(recent) is not None or self._scanner.find(recent)):
                 return False
             self._skipped_tail = self._last_tail = joined[-_CONTEXT:]
             self._tails.clear()

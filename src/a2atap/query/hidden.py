@@ -60,7 +60,7 @@ class Marks:
     def fingerprint(self, text: str) -> str:
         return fingerprint(self._salt, text)
 
-    def pieces_of(self, value: str) -> dict[str, str]:
+    def behind_marks(self, value: str) -> dict[str, str]:
         """For each mark that hides `value` or a piece of it, the text to read in its place."""
         pieces = {
             self.fingerprint(value[start : start + length]): value[start : start + length]

@@ -3,6 +3,9 @@
 import pytest
 
 from a2atap import open_recording
+from a2atap.query.rows import Row
+from a2atap.query.sources import CALLS
+from a2atap.rewrite.reader import RuleReader
 from support.recordings import record, recording
 from support.traffic import CUT, lifecycle, message, poll, send, stream, task
 
@@ -34,10 +37,11 @@ def cases(text):
 
 
 def outcome(traffic, peer, condition):
-    """Whether the condition is true, false or an error for that peer's one call."""
-    some, no = traffic.check(*(f'{each} call where peer == "{peer}" and ({condition})' for each in ("some", "no")))
-    outcomes = {("passed", "failed"): "true", ("failed", "passed"): "false", ("error", "error"): "error"}
-    return outcomes.get((some.status, no.status), "doubt")
+    """Whether the condition is true, false, in doubt or an error for that peer's one call."""
+    [check] = traffic.check(f'no call where peer == "{peer}" and ({condition})')
+    if check.status == "failed":
+        return "true" if check.actual == "1 call" else "doubt"
+    return "false" if check.passed else "error"
 
 
 @cases("""
@@ -190,7 +194,8 @@ def test_a_path_that_could_only_miss_is_an_error_that_says_what_to_write(traffic
 
 @pytest.mark.parametrize("key", ["date", "stats", "tokens", "names", "ssn", "messageID", "organizationId"])
 def test_a_key_of_ones_own_may_resemble_the_protocols(traffic, key):
-    traffic.expect(f"no call where $..{key} exists")
+    [check] = traffic.check(f"no call where $..{key} exists")
+    assert (check.status, check.warnings) == ("passed", ())
 
 
 @cases(f"""
@@ -205,6 +210,22 @@ true  request contains 4321
 """)
 def test_a_filter_knows_what_was_redacted(traffic, wanted, written):
     assert outcome(traffic, "vault", written) == wanted
+
+
+def test_a_key_called_state_may_be_the_users_own():
+    parts = [{"data": {"state": "cancelled"}}, {"data": {"address": {"state": "CA"}}}]
+    record(send(task("COMPLETED", artifacts=[{"artifactId": "a", "parts": parts}])))
+    traffic = open_recording()
+    for condition in ('response.$..state == "{}"', 'response.$..[?(@.state == "{}")] exists'):
+        asked = [outcome(traffic, "peer", condition.format(each)) for each in ("cancelled", "CA", "NY", "faild")]
+        assert asked == ["true", "true", "false", "error"]
+
+
+@pytest.mark.parametrize("operand, fires", [("any", [True, True, False]), ("all", [True, False, False])])
+def test_any_and_all_work_in_a_rewrite_condition(operand, fires):
+    rule = RuleReader(["shop"]).parse(f'drop when {operand}($..amounts[*]) < 100 and $..[?(@.role == "user")] exists')
+    sent = [message("") | {"parts": [{"data": {"amounts": each}}]} for each in ([5, 6], [5, 9000], [])]
+    assert [rule.when.truth(Row(CALLS, {"request": {"message": each}}, None)) for each in sent] == fires
 
 
 def test_all_needs_a_node_whichever_way_it_is_put(traffic):

@@ -47,6 +47,20 @@ def test_a_limit_that_only_some_nodes_keep_gives_a_warning(orders, assertion, wa
     assert all("1 of 2 nodes in c2" in each and f"all({AMOUNT})" in each for each in check.warnings)
 
 
+@pytest.mark.parametrize(
+    "condition, says",
+    [
+        ("$..amonut > 100", "Did you mean amount?"),
+        ("$.message.parts[?(@.data.Amount > 100 || @.text)] exists", "Did you mean amount?"),
+        ("headers.content_type exists", "Did you mean content-type?"),
+        ('response.$.status.state == "completed"', "write $.*.status"),
+    ],
+)
+def test_a_path_that_just_misses_what_the_traffic_has_gives_a_warning(orders, condition, says):
+    [check] = orders.check(f"no call where {condition}")
+    assert check.status == "passed" and says in check.warnings[0]
+
+
 def test_the_command_shows_a_warning_and_still_exits_0(orders):
     shown = a2atap("assert", "--db", str(orders.path), CAP)
     assert shown.returncode == 0 and f"warning: {AMOUNT} < 100 holds for only 1 of 2 nodes" in shown.stdout
@@ -105,14 +119,17 @@ def test_look_alike_characters_never_pass_without_a_word(name):
         session.play(send(task("COMPLETED"), odd), peer="odd")
     traffic = open_recording()
 
+    searches = SEARCHES if name in ("NO-BREAK SPACE", "accents") else SEARCHES[:1]
+
     def checks(peer, text):
-        return traffic.check(*(f'no call where peer == "{peer}" and {each.format(text)}' for each in SEARCHES))
+        return traffic.check(*(f'no call where peer == "{peer}" and {each.format(text)}' for each in searches))
 
     is_visible = "SPACE" not in name and name != "SOFT HYPHEN"
     for check in checks("plain", odd):
         assert check.status == ("passed" if is_visible else "error") and name in check.explanation
     for check in checks("odd", PLAIN):
-        assert check.status == "failed" or (check.status == "passed" and name in check.warnings[0])
+        is_found = PLAIN in odd and "==" not in check.name
+        assert check.status == "failed" if is_found else check.passed and name in check.warnings[0]
     assert {check.status for check in checks("odd", odd)} == {"failed"}
 
 

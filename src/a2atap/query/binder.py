@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING
 
 from a2atap.model.errors import BadInput
-from a2atap.model.states import proto_name
+from a2atap.model.states import STATES, proto_name
 from a2atap.model.text import did_you_mean, encodable
 from a2atap.model.user_regex import UserRegex
 from a2atap.model.values import Json
@@ -19,7 +19,7 @@ from a2atap.query.sources import EVENTS, Field, Source, Type, source_named
 from a2atap.query.syntax import Comparison, Expression, Junction, Literal, Mistake, Negation, Selection, Word
 from a2atap.query.truth import any_of
 from a2atap.query.vocabulary import Vocabulary
-from a2atap.wire.enums import plain_name
+from a2atap.wire.enums import ROLES, plain_name
 from a2atap.wire.jsonpath import JsonPath
 from a2atap.wire.jsonpath_steps import Steps
 
@@ -134,11 +134,12 @@ class Binder:
     def _path(self, field: Field, path: JsonPath, checker: PathChecker, operand: Word) -> FieldPath:
         if path.mistakes:
             raise Mistake(path.mistakes[0], operand.position)
-        for steps in (*(steps for test in path.tests for steps in test.paths), path.steps):
-            if problem := checker.problem(steps):
-                raise NotSeen(problem, operand.position)
-        tests = [test for test in path.tests if test.has_literal]
-        return FieldPath(field, path, {test: self._filter(test, checker, operand.position) for test in tests})
+        all_steps = dict.fromkeys((*(steps for test in path.tests for steps in test.paths), path.steps))
+        problems = [problem for steps in all_steps if (problem := checker.problem(steps))]
+        if certain := next((problem for problem in problems if problem.is_certain), None):
+            raise NotSeen(certain.advice, operand.position)
+        matchers = {test: self._filter(test, checker, operand.position) for test in path.tests if test.has_literal}
+        return FieldPath(field, path, matchers, tuple(f"{operand.text}: {problem.advice}" for problem in problems))
 
     def _filter(self, test: "FilterTest", checker: PathChecker, position: int) -> Matcher:
         """What a comparison in a filter asks of a value: the same as it would outside one."""
@@ -158,14 +159,15 @@ class Binder:
         if operator == "==" and literal.kind == "null" and checker.is_never_null(steps):
             problem = "A2A leaves out a field that has no value, so this is never null. Write `not PATH exists`."
             raise NotSeen(problem, literal.written.position)
+        as_written = self._value(None, None, operator, literal)
         try:
-            return self._value(None, checker.vocabulary(steps), operator, literal)
+            value, wanted = self._value(None, checker.vocabulary(steps), operator, literal)
         except NotSeen:
-            value, wanted = self._value(None, None, operator, literal)
-            matches = matcher({"!=": "==", "not in": "in"}.get(operator, operator), wanted)
-            if literal.kind != "list" and any(matches(node) is True for node in checker.nodes(steps)):
-                return value, wanted
+            if any(_may_be_meant(node, operator, literal, as_written[1]) for node in checker.nodes(steps)):
+                return as_written
             raise
+        # A key called state may be the user's own, with its own spellings. The protocol's are equal to any.
+        return value, as_written[1] if steps and steps[-1].keys == ("state",) else wanted
 
     def _value(self, field: Field | None, kind: str | None, operator: str, literal: Literal) -> tuple[Json, Wanted]:
         """The value that is compared with, plain and as the operators take it. A JSONPath has no `field`."""
@@ -239,6 +241,14 @@ class Binder:
         hint = did_you_mean(literal.value, self._vocabulary.names(kind)) if literal.kind == "string" else ""
         mistake = UnknownPeer if kind == "peer" else NotSeen
         raise mistake(f"there is no {kind} {literal.written.text}. {hint}".strip(), literal.written.position)
+
+
+def _may_be_meant(node: Json, operator: str, literal: Literal, wanted: Wanted) -> bool:
+    """Whether a node shows that a literal, though it names no state or role, is about the user's own data."""
+    if literal.kind != "string" or not isinstance(node, str) or node.startswith(("TASK_STATE_", "ROLE_")):
+        return False
+    is_typo = did_you_mean(literal.value, (*STATES, *ROLES)).startswith("Did")
+    return node not in STATES and (not is_typo or matcher("==" if operator == "!=" else operator, wanted)(node) is True)
 
 
 def _operand(source: Source, comparison: Comparison) -> tuple[Field, JsonPath | None]:

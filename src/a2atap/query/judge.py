@@ -79,7 +79,7 @@ def judge(
         except _NearMiss as near:
             verdict = exact.check(written.text, peer_cure)
             verdict = replace(verdict, warnings=(*verdict.warnings, str(near)))
-        warnings = tuple(map(mask, verdict.warnings))
+        warnings = tuple(map(mask, dict.fromkeys(verdict.warnings)))
         return replace(verdict, name=written.text.strip(), file=written.file, line=written.line, warnings=warnings)
 
     return [*map(check, assertions)]
@@ -243,6 +243,8 @@ class _Judge:
     def _unless_blind(self, verdict: Check, source: Source, condition: Condition) -> Check:
         """Under `not`, a JSONPath that finds nothing anywhere picks every row, whatever it was meant to say."""
         for clause in clauses_of(condition) if verdict.passed else ():
+            if clause.path:
+                verdict = replace(verdict, warnings=(*verdict.warnings, *clause.path.warnings))
             if (path := clause.path) and not any(
                 path.select(value).possible for value in values_of(self._tables, source, clause.field)
             ):

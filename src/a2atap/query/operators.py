@@ -143,8 +143,7 @@ def _has_number(value: Json, wanted: Number) -> Truth:
     texts = [*strings_in(value)]
     if any(map(in_words.search, texts)):
         return _mismatch("", "a number")
-    marks = (mark[0] for text in texts for mark in MARK.finditer(text))
-    return any_of(map(wanted.digits.is_in, marks))
+    return any_of(map(wanted.digits.equals, filter(MARK.fullmatch, texts)))
 
 
 def _goes_through(value: Json, steps: list[Wanted]) -> Truth:

@@ -1,16 +1,26 @@
 """Tells a JSONPath that is wrong from one that merely finds nothing, by the protocol's fields and by the traffic."""
 
+import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 
 from a2atap.model.values import Json
-from a2atap.query.paths import as_results
-from a2atap.query.shapes import shapes_of
-from a2atap.query.sources import Field, Source
+from a2atap.query.paths import WRAPPERS, as_results
+from a2atap.query.shapes import PROTOCOL_KEYS, shapes_of
+from a2atap.query.sources import EVENTS, Field, Source
 from a2atap.wire import shapes
-from a2atap.wire.jsonpath_steps import Kind, Steps, reach
+from a2atap.wire.jsonpath_steps import Kind, Step, Steps, reach
 
 type Values = Callable[[Source, Field], Iterator[Json]]
 """A field's value in each row."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    advice: str
+    is_certain: bool = True
+    """If not, the path may be right, and this is a warning."""
 
 
 class PathChecker:
@@ -20,19 +30,34 @@ class PathChecker:
         self._source, self._field, self._values = source, field, values
         self.has_traffic = values is not None
 
-    def problem(self, steps: Steps) -> str | None:
-        """What is wrong with a path. Nothing is if it leads to something in any row."""
+    def problem(self, steps: Steps) -> Problem | None:
+        """What is wrong with a path, or may be. Nothing is if it leads to something in any row."""
+        problem = None
         try:
-            if shapes.ANYTHING not in self._follow(steps):
+            if self._follow(steps) == [shapes.SCALAR] and not self._is_easily_mistaken(steps):
                 return None
-            problem = None
         except shapes.NoSuchField as error:
-            problem = str(error)
+            problem = Problem(str(error))
         for roots in self._roots():
             if reach(roots, steps):
                 return None
-            problem = problem or _misfit(roots, self._field.name, steps)
+            if not (problem and problem.is_certain):
+                problem = _misfit(roots, self._field.name, steps) or self._wrapped(roots, steps) or problem
         return problem
+
+    def _is_easily_mistaken(self, steps: Steps) -> bool:
+        return self._field.name.endswith("headers") or self._starts_at_a_task(steps)
+
+    def _starts_at_a_task(self, steps: Steps) -> bool:
+        is_result = self._field.name == "response" or self._source is EVENTS
+        return is_result and bool(steps) and steps[0].keys in (("id",), ("status",), ("artifacts",), ("history",))
+
+    def _wrapped(self, roots: list[Json], steps: Steps) -> Problem | None:
+        if self._starts_at_a_task(steps) and reach(roots, (Step(Kind.KEY, WRAPPERS), *steps)):
+            key = steps[0].keys[0]
+            advice = f"only a poll or a cancel has {key} at the top of its result. For a send, write $.*.{key}."
+            return Problem(advice, is_certain=False)
+        return None
 
     def vocabulary(self, steps: Steps) -> str | None:
         """`state` or `role`, if that is what the path leads to."""
@@ -66,7 +91,7 @@ class PathChecker:
             yield [as_results(value), *as_results(value)] if self._field.name == "response" else [value]
 
 
-def _misfit(nodes: list[Json], holder: str, steps: Steps) -> str | None:
+def _misfit(nodes: list[Json], holder: str, steps: Steps) -> Problem | None:
     """Why a path finds nothing in the user's own data, where that shows what was meant."""
     holders, previous = nodes, None
     for step in steps:
@@ -74,14 +99,21 @@ def _misfit(nodes: list[Json], holder: str, steps: Steps) -> str | None:
             holders, nodes, previous = nodes, found, step.kind
             holder = step.keys[0] if step.keys else holder
             continue
-        if step.kind is not Kind.KEY or previous is Kind.DESCENDANTS:
+        if step.kind is not Kind.KEY:
             return None
         key, items = step.keys[0], [item for node in nodes if isinstance(node, list) for item in node]
         if previous is Kind.FILTER and reach(holders, (step,)):
-            return shapes.filter_on_an_object(holder, key)
-        if reach(items, (step,)) or (items and key.isdigit()):
-            return shapes.key_on_a_list(holder, key)
+            return Problem(shapes.filter_on_an_object(holder, key))
+        if previous is not Kind.DESCENDANTS and (reach(items, (step,)) or (items and key.isdigit())):
+            return Problem(shapes.key_on_a_list(holder, key))
         if key in shapes.LENGTH_WORDS and all(isinstance(node, list | str) for node in nodes):
-            return shapes.no_length(holder, key)
-        return None
+            return Problem(shapes.no_length(holder, key))
+        present = (each for node in nodes if isinstance(node, dict) for each in node if each not in PROTOCOL_KEYS)
+        meant = next((each for each in present if _resembles(key, each)), None)
+        return Problem(f"no row has {key} there. Did you mean {meant}?", is_certain=False) if meant else None
     return None
+
+
+@lru_cache(4096)
+def _resembles(word: str, key: str) -> bool:
+    return re.sub("[-_]", "", word).lower() == re.sub("[-_]", "", key).lower() or shapes.is_typo(word, key, 4)

@@ -15,7 +15,8 @@ from a2atap.wire.jsonpath_steps import Kind
 if TYPE_CHECKING:
     from a2atap.wire.jsonpath_filters import FilterTest
 
-_WRAPPERS = frozenset(("task", "message", "statusUpdate", "artifactUpdate"))
+WRAPPERS = ("task", "message", "statusUpdate", "artifactUpdate")
+"""A send's result has one of these keys, and the rest inside it."""
 _REDACTED = Doubt("a filter compares text that was redacted", is_mistake=True)
 _MISMATCH = Doubt("a filter compares a string with a number", is_mistake=True)
 _NO_LENGTH = Doubt("a list or a string has no field length. Write .`len`", is_mistake=True)
@@ -35,6 +36,7 @@ class FieldPath:
     path: JsonPath
     matchers: Mapping["FilterTest", Matcher]
     """For each test in its filters that compares with a literal."""
+    warnings: tuple[str, ...] = ()
 
     def select(self, value: Json, *, missing_too: bool = False) -> Selected:
         """With `missing_too`, None stands for the last key wherever an object lacks it."""
@@ -103,7 +105,7 @@ def as_results(response: Json) -> list[Json]:
 def _could_have(result: Json, keys: set[str]) -> bool:
     """Whether a filter with these keys asks about the result itself, rather than about its members."""
     own = result.keys() if isinstance(result, dict) else set()
-    return bool(keys & own or (keys & _WRAPPERS and own & _WRAPPERS))
+    return bool(keys & own or (keys.intersection(WRAPPERS) and own & {*WRAPPERS}))
 
 
 def _is_redacted(value: Json) -> bool:

@@ -143,5 +143,8 @@ class Runner:
 
     def _add(self, check: Check) -> None:
         mask = self._network.mask
-        self.checks.append(check := replace(check, name=mask(check.name), message=mask(check.message)))
+        warnings = tuple(map(mask, check.warnings))
+        self.checks.append(
+            check := replace(check, name=mask(check.name), message=mask(check.message), warnings=warnings)
+        )
         self._tell(check)

@@ -155,11 +155,11 @@ def _check_key(
         raise NoSuchField(f"{holder} has no field {key} in A2A 1.0. {hint}")
     is_old = key in _OLD_FIELDS or re.sub("_(.)", lambda letter: letter[1].upper(), key) in fields
     shortest = 7 if previous is Kind.DESCENDANTS else 4  # after `..`, a short word is likely to be the user's own
-    if (fields and is_old and refuses_old_fields) or any(_is_typo(key, each, shortest) for each in fields):
+    if (fields and is_old and refuses_old_fields) or any(is_typo(key, each, shortest) for each in fields):
         raise NoSuchField(f"there is no field {key} in A2A 1.0. {hint}")
 
 
-def _is_typo(word: str, field: str, shortest: int) -> bool:
+def is_typo(word: str, field: str, shortest: int) -> bool:
     """Whether two letters of `field` are swapped, or, in one of at least `shortest` letters, one letter is off."""
     if word.lower().replace("_", "").removesuffix("s") == field.lower().removesuffix("s"):
         return False

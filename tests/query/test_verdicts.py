@@ -156,6 +156,8 @@ fail  no task where text contains env("LEAKED")
 fail  no task where artifacts contains env("LEAKED")
 pass  exactly 1 event where text contains env("LEAKED")
 fail  no event where body contains env("LEAKED")
+fail  no event where $..text contains env("LEAKED")
+pass  no event where $..artifactId contains env("LEAKED")
 
 # Secrets that were redacted.
 fail  no call where request contains env("KEY")

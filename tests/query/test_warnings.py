@@ -128,8 +128,7 @@ def test_look_alike_characters_never_pass_without_a_word(name):
     for check in checks("plain", odd):
         assert check.status == ("passed" if is_visible else "error") and name in check.explanation
     for check in checks("odd", PLAIN):
-        is_found = PLAIN in odd and "==" not in check.name
-        assert check.status == "failed" if is_found else check.passed and name in check.warnings[0]
+        assert check.status == "failed" if PLAIN in odd else check.passed and name in check.warnings[0]
     assert {check.status for check in checks("odd", odd)} == {"failed"}
 
 

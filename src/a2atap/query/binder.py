@@ -115,7 +115,7 @@ class Binder:
             value, wanted = self._value_at(path.steps, checker, name, literal)
         elif literal:
             value, wanted = self._value(field, field.vocabulary, name, literal)
-        is_secret_search = name == "contains" and literal is not None and literal.kind == "env" and not path
+        is_secret_search = name == "contains" and literal is not None and literal.kind == "env" and not is_universal
         return Clause(
             written,
             comparison.operand.text,

@@ -40,7 +40,7 @@ class Clause:
 
     def truth(self, row: Row) -> Truth:
         content = row.content(self.field.name)
-        if self.spans_events and self._is_completed_by(row):
+        if self.spans_events and self._is_completed_by(row) and (not self.path or row["text"] in self.nodes(content)):
             return not self.negated
         if self.field.name == "first_event" and content.value is None and not self._was_still_waiting(row):
             is_true = self.matcher(None) is not self.negated

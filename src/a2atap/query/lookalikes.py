@@ -58,8 +58,8 @@ class LookalikeNeedle(Needle):
         is_near = truth is False and self._differs(text) and self._plain.equals(plain(text)) is True
         return self._doubt(text) if is_near else truth
 
-    def matches(self, pattern: re.Pattern[str] | UserRegex, text: str) -> Truth:
-        truth = super().matches(pattern, text)
+    def _matches(self, pattern: UserRegex, text: str) -> Truth:
+        truth = super()._matches(pattern, text)
         if truth is False and self._differs(text) and self._plain_pattern:
             return self._doubt(text) if self._plain.matches(self._plain_pattern, plain(text)) is True else False
         return truth

@@ -146,6 +146,7 @@ def test_a_path_means_the_same_in_a_stream_a_reply_and_a_poll(traffic, peer, sta
 @cases("""
 true  response.$[*].task.status.state exists
 true  response.$[0].task.id exists
+true  all(response.$.*.contextId) exists
 true  response.$[?(@.task.id)] exists
 true  response.$['task','message'].id exists
 false response.$[?(@.message)] exists

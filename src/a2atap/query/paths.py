@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from a2atap.model.fingerprints import MARK
@@ -86,13 +87,18 @@ class FieldPath:
                 return [results]
             case Kind.OTHER:
                 return [value]
-            case Kind.FILTER if keys := self._keys_in_first_filter():
-                return [results] if any(_could_have(result, keys) for result in results) else results
+        # A wildcard or a filter can go over the results or over their members. The keys that follow tell which.
+        if keys := self._second_keys:
+            return [results] if any(_could_have(result, keys) for result in results) else results
         return [results, *results]
 
-    def _keys_in_first_filter(self) -> set[str]:
-        paths = (steps for test in self.path.tests for steps in test.paths)
-        return {key for steps in paths if len(steps) > 1 and steps[0].kind is Kind.FILTER for key in steps[1].keys}
+    @cached_property
+    def _second_keys(self) -> set[str]:
+        """Those that the first step's filter asks about, or that come after its wildcard."""
+        paths, first = [self.path.steps], self.path.steps[0]
+        if first.kind is Kind.FILTER:
+            paths = [steps for test in self.path.tests for steps in test.paths if steps[:1] == (first,)]
+        return {key for steps in paths if len(steps) > 1 for key in steps[1].keys}
 
     def __str__(self) -> str:
         return str(self.path)
@@ -103,7 +109,7 @@ def as_results(response: Json) -> list[Json]:
 
 
 def _could_have(result: Json, keys: set[str]) -> bool:
-    """Whether a filter with these keys asks about the result itself, rather than about its members."""
+    """Whether these keys ask about the result itself, rather than about its members."""
     own = result.keys() if isinstance(result, dict) else set()
     return bool(keys & own or (keys.intersection(WRAPPERS) and own & {*WRAPPERS}))
 

@@ -151,7 +151,7 @@ def test_replay_pushes_to_the_live_webhook_with_the_live_credentials():
 
 def test_pushes_agree_with_a_rewritten_task_and_the_cassette_keeps_the_peers_own():
     [only] = bodies(record_pushes("--rewrite", "state=failed"))
-    assert gist(only["task"]) == "failed" and rows("tasks", "states") == [["failed"]]
+    assert only["statusUpdate"]["status"]["state"] == "TASK_STATE_FAILED" and rows("tasks", "states") == [["failed"]]
     with scripted(*[TAKEN] * 3) as webhook, Tap("replay", "c.jsonl") as tap:
         call(tap.url, registering(webhook.url))
         wait_for(lambda: len(webhook.received) == 3, "the pushes")

@@ -20,7 +20,7 @@ PYTEST = [str(Path(sys.executable).with_name("pytest")), "-q", "-p", "no:cachepr
 def pytest(*flags, ci=""):
     # pytest would warn that it can't rewrite the assertions of modules that the fork server has imported.
     quiet = "-Wignore::pytest.PytestAssertRewriteWarning"
-    return run_forked([*PYTEST, quiet, *flags], os.environ | {"CI": ci}).stdout
+    return run_forked([*PYTEST, *flags, quiet], os.environ | {"CI": ci}).stdout
 
 
 def test_the_manuals_example_records_once_then_replays_and_a_miss_fails_it():
@@ -99,6 +99,6 @@ def test_it(a2atap):
     httpx.post(a2atap.urls["peer"], json=call, headers={"A2A-Version": "1.0"})
 """)
     monkeypatch.setenv("MY_KEY", "live-key-5678")
-    said = pytest("--basetemp=temp")
+    said = pytest("--basetemp=temp", "-Werror::pytest.PytestWarning")
     assert not any(b"live-key-5678" in path.read_bytes() for path in Path("temp").rglob("*") if path.is_file())
-    assert "1 passed" in said
+    assert "1 passed, 1 warning" in said and "hangs on redacted content" in said

@@ -2,12 +2,16 @@
 
 import base64
 import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from a2atap.cassette.reader import read_cassette
 from a2atap.replay.drift import compare
+from a2atap.store.cassettes import as_cassette
+from a2atap.store.recording import Recording
 from support.cli import a2atap
 from support.replaying import Client, cassette_of, said, timed
 from support.sdks import ROOT
@@ -145,3 +149,9 @@ def test_the_commands_say_so():
     script = 'curl -sS -H "Content-Type: application/json" -H "A2A-Version: 1.0" -d "$0" "$A2ATAP_URL_PEER"'
     replayed = a2atap("replay", "a.jsonl", "--", "sh", "-c", script, json.dumps(answering(airport(KEY)).request))
     assert replayed.returncode == 0 and "hangs on redacted content" in replayed.stderr
+
+
+def test_a_cassette_made_of_an_old_recording_has_the_old_version():
+    shutil.copy(ROOT / "tests/fixtures/format-2.db", "old.db")
+    with Recording.open(Path("old.db")) as recording:
+        assert as_cassette(recording).setup.redaction_version == 1

@@ -19,12 +19,9 @@ class Cassette:
 
     @property
     def has_redactions(self) -> bool:
-        """Whether anything in a request is hidden, in which case matching depends on the rules that hid it."""
+        """Whether a request's URL or body has a hidden value, so that matching depends on the rules that hid it."""
         requests = (exchange.request for exchange in self.exchanges)
-        return any(
-            BLANK_MARK.encode() in request.body or BLANK_MARK in f"{request.url} {request.headers}"
-            for request in requests
-        )
+        return any(BLANK_MARK.encode() in request.body or BLANK_MARK in request.url for request in requests)
 
     def of_peer(self, name: str, new_name: str) -> "Cassette":
         peers = tuple(replace(peer, name=new_name) for peer in self.setup.peers if peer.name == name)

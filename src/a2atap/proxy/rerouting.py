@@ -15,20 +15,17 @@ from a2atap.proxy.listeners import Listener, Listeners
 from a2atap.wire.cards import interfaces
 from a2atap.wire.grpc.framing import with_urls
 from a2atap.wire.grpc.protos import Codec
+from a2atap.wire.http_headers import CONDITIONS, DIGESTS, VALIDATORS
 from a2atap.wire.replies import result_in
 from a2atap.wire.requests import Invocation
 
-_CONDITIONS = ("if-none-match", "if-modified-since")
 # These describe the peer's bytes, or would let a cache keep ports that the next run won't have.
-_OUTDATED = (
-    *("content-encoding", "content-md5", "digest", "content-digest", "repr-digest"),
-    *("etag", "last-modified", "expires", "age"),
-)
+_OUTDATED = ("content-encoding", *DIGESTS, *VALIDATORS, "expires", "age")
 
 
 def ask_afresh(request: http.Request) -> None:
     """A 304 would leave the client with a card from another run, or with the peer's own."""
-    for name in _CONDITIONS:
+    for name in CONDITIONS:
         request.headers.pop(name, None)
 
 

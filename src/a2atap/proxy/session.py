@@ -209,6 +209,9 @@ class Session:
             ):
                 raise BadInput(inert("\n".join(complaints)))
 
+        async def warnings(_: None) -> list[str]:
+            return self._plan.replay_warnings()
+
         async def rewrite(rule: str) -> None:
             rewriter.add(rewriter.reader.parse(rule))
 
@@ -218,4 +221,11 @@ class Session:
         async def switch(setting: tuple[str, str, bool]) -> None:
             rewriter.switch(*setting)
 
-        return {"save": self._settle, "complain": complain, "rewrite": rewrite, "rules": rules, "switch": switch}
+        return {
+            "save": self._settle,
+            "complain": complain,
+            "warnings": warnings,
+            "rewrite": rewrite,
+            "rules": rules,
+            "switch": switch,
+        }

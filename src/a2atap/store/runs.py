@@ -48,7 +48,7 @@ def end_run(db: sqlite3.Connection, number: int, setup: Setup, lost: int) -> Non
 
 
 def _settings(setup: Setup) -> str:
-    return json.dumps({"mode": setup.mode, "redact": setup.redact, "secret_env": setup.secret_env})
+    return json.dumps({name: getattr(setup, name) for name in ("mode", "redact", "secret_env", "redaction_version")})
 
 
 def unended(db: sqlite3.Connection) -> list[int]:
@@ -61,7 +61,8 @@ def read_runs(db: sqlite3.Connection, live: Collection[int], path: Path | None) 
         peers = db.execute("SELECT name, url FROM peers WHERE run = ? ORDER BY id", (row["id"],))
         settings = json.loads(row["settings"])
         redaction = tuple(settings["redact"]), tuple(settings["secret_env"])
-        setup = Setup(row["kind"], tuple(Peer(*peer) for peer in peers), *redaction, settings["mode"])
+        version = settings.get("redaction_version", 1)
+        setup = Setup(row["kind"], tuple(Peer(*peer) for peer in peers), *redaction, settings["mode"], version)
         lost = liveness.missing_calls(path, row["id"]) if path and row["ended_at"] is None else row["lost"]
         runs.append(Run(row["id"], setup, row["at"], row["ended_at"], row["id"] in live, lost, row["salt"]))
     return runs

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -50,6 +51,9 @@ def pytest_runtest_call(item: pytest.Item) -> None:
     __tracebackhide__ = True
     if (tap := _TAPS.get(item)) and (complaints := tap.complaints(at_end=True)):
         pytest.fail(complaints, pytrace=False)
+    for warning in tap.warnings() if tap else ():
+        with warnings.catch_warnings(action="always"):  # like a replay's exit code, the outcome stays under -W error
+            item.warn(pytest.PytestWarning(f"a2atap: {warning}"))
 
 
 @pytest.hookimpl(hookwrapper=True)

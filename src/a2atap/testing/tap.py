@@ -89,6 +89,10 @@ class Tap:
             )
         return ""
 
+    def warnings(self) -> list[str]:
+        """The matches so far that may have been wrong."""
+        return list(self._tap.order(warnings=None))
+
     def close(self) -> str:
         """Keeps a new cassette only if its test passed. Returns what went wrong since then, such as in a teardown."""
         late = self.complaints(at_end=False) if self.test_passed else ""

@@ -18,7 +18,7 @@ from a2atap.wire.redaction.redactor import Redactor
 from a2atap.wire.redaction.rules import Rules
 from a2atap.wire.replies import decode_event
 from support.recordings import on_disk, record, recording, rows
-from support.traffic import JSON, SSE, error, frames, lifecycle, message, send, stream, task, update
+from support.traffic import JSON, SSE, card, error, fetch_card, frames, lifecycle, message, send, stream, task, update
 from support.waiting import wait_for
 
 KEY = "sk-live-9f8e7d6c5b4a39281706"
@@ -111,6 +111,13 @@ def test_an_ordinary_value_stays_under_an_ambiguous_name_and_beside_a_cookie(val
 def test_prose_source_code_and_ids_stay(text):
     said = saying({"text": text}, {"data": {"note": text}})
     assert redacted(said) == said
+
+
+def test_a_cards_oauth_flow_is_no_credential():
+    flows = {"clientCredentials": {"tokenUrl": "https://login.example/token", "scopes": {"read": "Reads"}}}
+    published = card(securitySchemes={"oauth": {"oauth2SecurityScheme": {"flows": flows}}})
+    record(fetch_card(published))
+    assert rows("cards", "body") == [published]
 
 
 def test_a_common_word_as_a_password_is_hidden_only_there():

@@ -33,7 +33,6 @@ _PUSH_CREDENTIALS = ("token", "credentials")
 _NAMES_OF_SCHEMES = ("securitySchemes", "securityRequirements", "security")
 _FREE_FORM = ("data", "metadata")
 _HOLDERS_OF_CREDENTIALS = ("credentials", "credential", "creds", "secrets")
-_SCANNED_WHEN_JOINED = ("text", *BYTES_KEYS)
 _HEX = re.compile(r"[0-9a-f]+")
 _FIELD_IN_BROKEN_JSON = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\]++|\\.)*+)""")
 
@@ -87,6 +86,12 @@ class Draft:
 def _set(draft: Draft, holder: Json, key: str | int, value: str) -> None:
     if holder[key] != value:
         holder[key], draft.edited = value, True
+
+
+def _holds_credentials(key: str, value: Object) -> bool:
+    """A card's `clientCredentials` is no such object: it describes an OAuth flow."""
+    is_flow = key != "credentials" and ("tokenUrl" in value or "token_url" in value)
+    return key.lower().endswith(_HOLDERS_OF_CREDENTIALS) and not is_flow
 
 
 def _is_secret_field(key: str, value: str) -> bool:
@@ -195,12 +200,13 @@ class Bodies:
                 self._visit(draft, named, task, free_form=False)
             elif key in _PUSH_CREDENTIALS and not free_form:  # the protocol has these only in a push config
                 self._hide_all(draft, node, key, hunt=lambda _: True)
-            elif key.lower().endswith(_HOLDERS_OF_CREDENTIALS) and isinstance(value, dict):
+            elif isinstance(value, dict) and _holds_credentials(key, value):
                 self._hide_all(draft, node, key, hunt=looks_like_credential)
             elif field_certainty(key) is Certainty.SURE and not isinstance(value, dict):
                 self._hide_all(draft, node, key, hunt=looks_generated)
             elif isinstance(value, str):
-                if not (is_part and key in _SCANNED_WHEN_JOINED):
+                # A part's text and bytes are scanned later, joined with those of the other parts.
+                if not (is_part and (key == "text" or (key in BYTES_KEYS and ":" not in value))):
                     _set(draft, node, key, self._hide_string(key, value, is_address=not (free_form or is_part)))
             elif isinstance(value, dict | list):
                 has_parts = key in ("parts", "content") and isinstance(value, list) and not free_form

@@ -26,8 +26,8 @@ _NOT_A_CREDENTIAL_IN_A_MESSAGE = re.compile(
     r"|start|issue|project)key$|(next|prev|previous|continuation|cursor|pagination|paging|sync|resume|progress)token$"
 )
 _SURE_NAMES = ("pwd", "passphrase", "accountkey", "sharedaccesskey", "sharedaccesssignature", "subscriptionkey")
-_AMBIGUOUS_NAME = re.compile(r"(auth|authorization|access|device)?code|token|auth|pass|pat|.*key(id)?")
-_LIKELY_NAME = re.compile(r".*(token|secret|jwt|credential)(id)?|bearer")
+_AMBIGUOUS_NAME = re.compile(r"(auth|authorization|access|device)?code|token|auth|pass|pat|.*key")
+_LIKELY_NAME = re.compile(r".*(token|secret(id)?|jwt|credential)|bearer")
 _STRUCTURAL_HEADERS = ("content-type", "content-length", "content-encoding", "host", "accept", "a2a-version")
 _CREDENTIAL_FIELD = re.compile(
     r".*(apikey|(access|refresh|auth|bearer|session|api)token|(client|api)secret|(secret|private|secretaccess)key"

@@ -235,12 +235,13 @@ class Bodies:
                 _set(draft, container, name, self._vault.hide(str(value), hunt=False))
 
     def _hide_string(self, key: str, value: str, *, is_address: bool) -> str:
-        """`is_address` where a `url` is that of a webhook or an agent, and not something that was said."""
+        """`is_address` where a URL belongs to a webhook or a card, and is not something that was said."""
         if _is_secret_field(key, value):
             # Under a name such as session_key, a hex string may well be the id of a task or a context too.
             is_maybe_id = field_certainty(key) is Certainty.AMBIGUOUS and _HEX.fullmatch(value)
             return self._credentials.in_value(value, hunt=not is_maybe_id)
-        return self._hide_inside(self._credentials.in_url(value) if is_address and key == "url" else value)
+        is_url = is_address and key.endswith(("url", "Url"))
+        return self._hide_inside(self._credentials.in_url(value) if is_url else value)
 
     def _hide_inside(self, value: str) -> str:
         if value.startswith("{"):  # some frameworks put JSON into strings

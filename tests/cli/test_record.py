@@ -62,6 +62,7 @@ def test_a_tap_that_cannot_start_adds_no_run():
         ([*NOWHERE, "--", "no-such-program"], "cannot run no-such-program"),
         ([*NOWHERE, "--ready-file", DB], "would be overwritten"),
         (["--forward", "http://a..b/"], "not an http or https URL"),
+        ([*NOWHERE, "--redact", "$..parts[?(@.data.private == True)]", "--", "true"], "in the JSONPath"),
         ([*NOWHERE, "--secret-env", "NOT_SET_ANYWHERE", "--", "true"], "unset or empty"),
     ]:
         done = a2atap("record", *words)

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from pathlib import Path
 
 import pytest
 
@@ -144,3 +145,10 @@ def test_a_secret_that_was_pasted_with_an_invisible_character_is_an_error(monkey
     record(send(task("COMPLETED"), "key-91be02d7"))
     [check] = open_recording().check('no call where text contains env("KEY")')
     assert check.status == "error" and "U+FEFF" in check.message and "91be" not in check.explanation
+
+
+def test_a_warning_is_in_each_report():
+    record(order(5, 9000))
+    reports = ["r.xml", "r.sarif", "r.md"]
+    assert a2atap("assert", CAP, *(f"-o{name}" for name in reports)).returncode == 0
+    assert [name for name in reports if "1 of 2 nodes" not in Path(name).read_text()] == []

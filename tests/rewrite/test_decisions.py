@@ -259,3 +259,9 @@ def test_a_function_that_raises_fails_its_call_and_no_other(line, keyword):
     tap = line("custom=mine.py:edit")
     assert tap.gists(send(REAL, "boom"), send(REAL, "ok")) == [-32603, "completed real"]
     assert "mine.py:2 raised KeyError" in tap.warnings[0]
+
+
+def test_a_condition_that_cannot_be_judged_does_not_fire_and_says_so(line):
+    it = line("state=failed when $.message.metadata.amount > 5")
+    assert it.gists(send(task("COMPLETED"), message("hi", metadata={"amount": "7"}))) == ["completed"]
+    assert len(it.warnings) == 1 and "did not fire on a call" in it.warnings[0]

@@ -19,6 +19,16 @@ if TYPE_CHECKING:
     from a2atap.proxy.session import Session
     from a2atap.rewrite.rewriter import Rewriter
 
+
+def _check_redacted_paths(rules: list[str] | None) -> list[str] | None:
+    """Only here, since a cassette that has a mistaken rule must still open."""
+    for path in (rule for rule in rules or () if rule.startswith("$")):
+        from a2atap.wire.jsonpath_checks import checked_path
+
+        checked_path(path)
+    return rules
+
+
 Command = Annotated[
     list[str] | None,
     typer.Argument(
@@ -40,7 +50,12 @@ ReadyFile = Annotated[
 ]
 Redact = Annotated[
     list[str] | None,
-    typer.Option("--redact", metavar="RULE", help="Also keep this header, $.path or regex off the disk. Repeatable."),
+    typer.Option(
+        "--redact",
+        metavar="RULE",
+        callback=_check_redacted_paths,
+        help="Also keep this header, $.path or regex off the disk. Repeatable.",
+    ),
 ]
 SecretEnv = Annotated[
     list[str] | None,

@@ -50,7 +50,9 @@ def _seconds(checks: Sequence[Check]) -> str:
 
 
 def _is_remarkable(check: Check) -> bool:
-    return check.status is not Status.SKIPPED and (check.status is not Status.PASSED or check.rule is not None)
+    if check.status is Status.PASSED:
+        return check.rule is not None or bool(check.warnings)
+    return check.status is not Status.SKIPPED
 
 
 def _as_junit(report: Report) -> str:

@@ -21,6 +21,7 @@ from a2atap.rewrite.scene import Filter, Scene
 from a2atap.wire import operations as op
 from a2atap.wire.errors import INTERNAL_ERROR
 from a2atap.wire.jsonpath import JsonPath
+from a2atap.wire.jsonpath_checks import checked_path
 from a2atap.wire.replies import Event, result_in
 
 _EDITS = ("set", "delete")
@@ -39,7 +40,7 @@ def load_edits(file: YamlFile) -> Filter:
         try:
             if not (isinstance(source, str) and source.startswith("$")):
                 raise BadInput(f"{source} is not a JSONPath, which starts with $.")
-            return JsonPath(source)
+            return checked_path(source)
         except BadInput as error:
             raise file.mistake(str(error), holder, key) from None
 

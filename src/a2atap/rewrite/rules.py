@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from a2atap.model.text import one_line
 from a2atap.query.conditions import Condition, clauses_of
 from a2atap.query.rows import Content, Row
 from a2atap.query.sources import CALLS
+from a2atap.query.truth import Doubt
 from a2atap.rewrite.actions import Action
 from a2atap.rewrite.scene import Scene
 from a2atap.wire import operations as op
@@ -55,7 +57,10 @@ class Rule:
             return False
         if method == op.PUSH and not self._mentions("method"):
             return False
-        return self.when.truth(Row(CALLS, scene.fields, lambda _: Content(None))) is True
+        truth = self.when.truth(Row(CALLS, scene.fields, lambda _: Content(None)))
+        if isinstance(truth, Doubt):
+            scene.warn(f"the rule {one_line(self.name, 200)} did not fire on a call, since {truth.reason}.")
+        return truth is True
 
     def _mentions(self, *fields: str) -> bool:
         return self.when is not None and any(clause.field.name in fields for clause in clauses_of(self.when))

@@ -54,7 +54,11 @@ def forget_summaries():
 
 
 @pytest.mark.parametrize(
-    "credential", [f"acme.{KEY}", f"acme{KEY}", f"{KEY}|eu", f"Bearer {b64('x' + KEY)}", f"Bearer {jwt(key=KEY)}"]
+    "credential",
+    [
+        *(f"acme.{KEY}", f"acme{KEY}", f"{KEY}|eu", f"Bearer {b64('x' + KEY)}", f"Bearer {jwt(key=KEY)}"),
+        f"Basic {b64('ann:x' + KEY.replace('-', '%2D'))}",
+    ],
 )
 def test_a_key_inside_a_longer_credential_never_passes_and_fails_once_it_is_named(credential, monkeypatch):
     step = send(DONE, headers={"X-Api-Key": credential})

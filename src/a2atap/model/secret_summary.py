@@ -59,13 +59,14 @@ def summaries(secret: str) -> set[Summary]:
     decoded = _decoded(secret)
     return {
         Summary(_kinds(text), _parities(text) if _can_spare_parities(text) else "", is_decoded=bool(decoded))
-        for text in ({decoded} if decoded else {secret, unquote(secret)})
+        for text in {decoded or secret, unquote(decoded or secret)}
     }
 
 
 def readings(secret: str) -> set[str]:
     """A credential as it is, and without its percent-encoding or base64."""
-    return {secret, unquote(secret), _decoded(secret) or secret}
+    decoded = _decoded(secret) or secret
+    return {secret, unquote(secret), decoded, unquote(decoded)}
 
 
 def _can_spare_parities(text: str) -> bool:

@@ -122,6 +122,12 @@ def test_a_key_that_a_rule_or_a_delimiter_cuts_in_two_never_passes():
     assert status_of(key="9f8e7d6c&5b4a3928") != "passed"
 
 
+def test_a_named_key_is_found_under_two_layers_of_percent_encoding_in_hidden_text(monkeypatch):
+    monkeypatch.setenv("KEY", KEY)
+    record(send(DONE, KEY.replace("-", "%252D")), redact=("$..text",), secret_env=("KEY",))
+    assert status_of() == "failed"
+
+
 def test_what_is_kept_of_a_secret_is_the_same_in_every_recording_and_only_kept_if_it_is_used():
     def summaries(db):
         with recording(db=db) as session:

@@ -59,14 +59,18 @@ def summaries(secret: str) -> set[Summary]:
     decoded = _decoded(secret)
     return {
         Summary(_kinds(text), _parities(text) if _can_spare_parities(text) else "", is_decoded=bool(decoded))
-        for text in {decoded or secret, unquote(decoded or secret)}
+        for text in percent_layers(decoded or secret)
     }
 
 
 def readings(secret: str) -> set[str]:
     """A credential as it is, and without its percent-encoding or base64."""
-    decoded = _decoded(secret) or secret
-    return {secret, unquote(secret), decoded, unquote(decoded)}
+    return percent_layers(secret) | percent_layers(_decoded(secret) or secret)
+
+
+def percent_layers(text: str) -> set[str]:
+    """A text as it is, and after each of up to three rounds of percent-decoding."""
+    return {text, once := unquote(text), twice := unquote(once), unquote(twice)}
 
 
 def _can_spare_parities(text: str) -> bool:

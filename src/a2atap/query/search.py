@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from urllib.parse import unquote, unquote_plus
+from urllib.parse import unquote_plus
 
 from a2atap.model import jsontext
+from a2atap.model.secret_summary import percent_layers
 from a2atap.model.states import read_state
 from a2atap.model.traffic import Request
 from a2atap.model.values import Json, list_at, members, string_at
 from a2atap.query.shapes import PROTOCOL_KEYS
 from a2atap.wire.binary import from_base64
-
-_PERCENT_LAYERS = 3
 
 
 def strings_in(value: Json) -> Iterator[str]:
@@ -65,11 +64,8 @@ def request_texts(request: Request, params: Json) -> list[str]:
         return string
 
     jsontext.map_strings(body, note)
-    found = layer = dict.fromkeys(texts)
-    for _ in range(_PERCENT_LAYERS):
-        layer = {decode(text): None for text in layer if "%" in text for decode in (unquote, unquote_plus)}
-        found = found | layer
-    return list(found)
+    decoded = [layer for text in texts if "%" in text for layer in (*percent_layers(text), unquote_plus(text))]
+    return list(dict.fromkeys(texts + decoded))
 
 
 def numbers_in(value: Json) -> Iterator[float]:

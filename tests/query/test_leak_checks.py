@@ -128,6 +128,14 @@ def test_a_named_key_is_found_under_two_layers_of_percent_encoding_in_hidden_tex
     assert status_of() == "failed"
 
 
+def test_a_file_whose_base64_a_rule_broke_clears_nobody():
+    key = "9b3d5d735c21712b4c0677b6"
+    record(send(DONE, saying(*({"raw": b64(each)} for each in cut(b64(key), 26)))), redact=("[0-9a-f]{6}",))
+    assert status_of(key=key) != "passed"
+    record(send(DONE, saying({"raw": b64(key[:10])}, {"raw": b64(key[10:])})), redact=("^OWIz",))
+    assert status_of(key=key) == "error"
+
+
 def test_what_is_kept_of_a_secret_is_the_same_in_every_recording_and_only_kept_if_it_is_used():
     def summaries(db):
         with recording(db=db) as session:

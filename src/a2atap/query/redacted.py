@@ -18,7 +18,7 @@ _REGEX_SYNTAX = re.compile(r"[.^$*+?{}\[\]\\|()]")
 
 _RECORD_AGAIN = 'Record with --secret-env NAME, and ask for the whole secret with contains env("NAME")'
 _NO_FINGERPRINT = Doubt(
-    "a secret was redacted there, and a cassette keeps no fingerprint to compare with. Check the recording", True
+    "something was redacted there with no fingerprint to compare with, as all secrets are in a cassette", True
 )
 _HIDDEN_BY_RULE = Doubt(f"a --redact rule hid text there that could have it inside. {_RECORD_AGAIN}", True)
 _INSIDE_A_CREDENTIAL = Doubt(f"a credential was redacted there that could have it inside. {_RECORD_AGAIN}", True)

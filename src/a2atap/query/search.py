@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote_plus
 
 from a2atap.model import jsontext
+from a2atap.model.fingerprints import BLANK_MARK, MARK
 from a2atap.model.secret_summary import percent_layers
 from a2atap.model.states import read_state
 from a2atap.model.traffic import Request
@@ -27,6 +28,8 @@ def strings_in(value: Json) -> Iterator[str]:
             yield member
             if key == "raw" or member.startswith("data:"):
                 yield from _inside(member.rpartition(",")[2])
+                if key == "raw" and MARK.search(member):  # a rule hid some of the base64, so the file can't be read
+                    yield BLANK_MARK
             elif key == "state" and member.startswith("TASK_STATE_"):
                 yield read_state(member) or ""
         elif key == "parts":
@@ -36,7 +39,17 @@ def strings_in(value: Json) -> Iterator[str]:
                 if encoded := string_at(part, "raw"):
                     files[channel].append(from_base64(encoded) or b"")
     yield from ("".join(pieces) for pieces in texts.values() if len(pieces) > 1)
-    yield from (b"".join(pieces).decode("utf-8", "replace") for pieces in files.values() if len(pieces) > 1)
+    for pieces in files.values():
+        yield from _joined_file(pieces) if len(pieces) > 1 else ()
+
+
+def _joined_file(pieces: list[bytes]) -> Iterator[str]:
+    yield b"".join(pieces).decode("utf-8", "replace")
+    inner = b"".join(from_base64(piece.decode("latin-1")) or b"" for piece in pieces).decode("utf-8", "replace")
+    if inner:  # each piece was encoded twice
+        yield inner
+    if MARK.search(inner):  # redaction encoded a piece anew, so the pieces may not fit together any more
+        yield BLANK_MARK
 
 
 def _inside(encoded: str, layers: int = 2) -> Iterator[str]:

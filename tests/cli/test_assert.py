@@ -10,7 +10,7 @@ from sarif_pydantic import Sarif
 
 from a2atap.model.errors import BadInput
 from a2atap.query.judge import read_assertions
-from support.cli import A2ATAP, a2atap
+from support.cli import a2atap, command_line
 from support.recordings import on_disk, record
 from support.traffic import send, task
 
@@ -49,7 +49,7 @@ def test_the_verdict_survives_a_closed_pipe():
     record(send(task("COMPLETED")))
     for assertion, code in (("no task", 1), ("some task", 0)):
         for flags in ([], ["--json"]):
-            process = subprocess.Popen([A2ATAP, "assert", assertion, *flags], stdout=subprocess.PIPE)
+            process = subprocess.Popen(command_line("assert", assertion, *flags), stdout=subprocess.PIPE)
             process.stdout.close()
             assert process.wait() == code
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from a2atap.query.sources import SOURCES
-from support.cli import A2ATAP, a2atap
+from support.cli import a2atap, command_line
 from support.recordings import record
 from support.traffic import Step, card, fetch_card, lifecycle, message, poll, result, rpc, send, stream, task
 
@@ -102,7 +102,7 @@ def test_mistakes(db, words, complaint):
 
 def test_a_closed_pipe_is_no_error(db):
     process = subprocess.Popen(
-        [A2ATAP, "query", "calls", "--json", "--db", db], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        command_line("query", "calls", "--json", "--db", db), stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
     process.stdout.close()
     assert process.stderr.read() == b""

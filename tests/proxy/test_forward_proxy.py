@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from support.cli import A2ATAP, Tap, a2atap, forward
+from support.cli import Tap, a2atap, command_line, forward
 from support.network import ask, company_proxy, private_tls, through
 from support.recordings import on_disk, rows
 from support.scripted import call, scripted
@@ -182,7 +182,7 @@ def test_a_protocol_that_is_not_http_passes(has_tls):
 
 def test_the_authority_is_made_once_and_its_key_is_private(monkeypatch):
     monkeypatch.setenv("A2ATAP_HOME", "home")
-    racing = [subprocess.Popen([A2ATAP, "ca"], stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    racing = [subprocess.Popen(command_line("ca"), stdout=subprocess.PIPE, text=True) for _ in range(3)]
     [printed] = {each.communicate()[0] for each in racing}
     facts = json.loads(a2atap("ca", "--json").stdout)
     assert printed.splitlines()[0] == facts["ca"] and "export HTTPS_PROXY=http://127.0.0.1:8700" in printed

@@ -80,7 +80,7 @@ def kill_under_load(peer):
             for n, _ in enumerate(line for line in response if line.endswith(b"}\n")):
                 heard[f"{name} {n}"] = time.monotonic()
 
-    with ThreadPoolExecutor(9) as pool, Tap("record", *forward(peer=peer)) as tap:
+    with ThreadPoolExecutor(9) as pool, Tap("record", *forward(peer=peer), fresh=True) as tap:
         clients = [pool.submit(ask, *each) for each in itertools.product(ENDINGS, "ab")]
         clients += [pool.submit(listen, f"stream-{name}") for name in "abc"]
         wait_for(lambda: len(answered) > 100 and all(f"stream-{name} 50" in heard for name in "abc"), "the load")
@@ -109,7 +109,7 @@ def test_ctrl_c_with_streams_open_leaves_nothing_behind(command, tmp_path):
     silent, unread = stream([lifecycle()[0], gate]), stream([chunk("x" * 2**20)] * 12 + [gate])
     steps = [silent] * 10 + [unread]
     with scripted(*steps) as peer:
-        with Tap("record", *forward(peer=peer.url), *command, start_new_session=True) as tap:
+        with Tap("record", *forward(peer=peer.url), *command, fresh=True, start_new_session=True) as tap:
             responses = [begin(tap.url, step) for step in steps]
             wait_for(lambda: not command or (tmp_path / "up").exists(), "the command")
             children = psutil.Process(tap.process.pid).children(recursive=True)

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-from support.forking import run_forked
+from support.forking import warm_python
 from support.replaying import cassette_of
 from support.scripted import scripted
 from support.sdks import ROOT
@@ -20,7 +20,8 @@ PYTEST = [str(Path(sys.executable).with_name("pytest")), "-q", "-p", "no:cachepr
 def pytest(*flags, ci=""):
     # pytest would warn that it can't rewrite the assertions of modules that the fork server has imported.
     quiet = "-Wignore::pytest.PytestAssertRewriteWarning"
-    return run_forked([*PYTEST, *flags, quiet], os.environ | {"CI": ci}).stdout
+    command = [warm_python(), *PYTEST, *flags, quiet]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CI": ci}, timeout=120).stdout
 
 
 def test_the_manuals_example_records_once_then_replays_and_a_miss_fails_it():

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from support.cli import a2atap
+from support.forking import warm_python
 from support.recordings import on_disk
 from support.replaying import cassette_of
 from support.sdks import ROOT
@@ -61,7 +62,7 @@ def sweep(cassette, faults, *words):
 
 @pytest.mark.parametrize("example", ["naive", "careful"])
 def test_a_naive_and_a_careful_orchestrator_get_different_matrices(example):
-    done = sweep(EXAMPLES / "flights.jsonl", NAIVE, "--json", "--", sys.executable, EXAMPLES / f"{example}.py")
+    done = sweep(EXAMPLES / "flights.jsonl", NAIVE, "--json", "--", warm_python(), EXAMPLES / f"{example}.py")
     cells = json.loads(done.stdout)
     matrix = {fault: [cell["verdict"] for cell in cells if cell["fault"] == fault] for fault in NAIVE}
     assert matrix == (NAIVE if example == "naive" else {fault: ["recovered"] * 2 for fault in NAIVE})

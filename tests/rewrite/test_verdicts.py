@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from a2atap.chaos.trial import Trial
 from a2atap.chaos.verdicts import verdict_of
 from a2atap.model.errors import BadInput
 from a2atap.store.recording import Recording
+from support.forking import warm_python
 from support.recordings import DB, record, recording
 from support.traffic import Step, chunk, error, lifecycle, message, poll, result, rpc, send, stream, task, update
 
@@ -150,7 +150,7 @@ def test_with_a_name_so_long_that_its_summary_is_cut(): raise AssertionError
 @pytest.mark.parametrize("flags", ["", "--tb=short -rN --color=yes", "--tb=no"])
 def test_a_pytest_failure_is_a_crash_only_with_an_unhandled_exception(flags):
     Path("test_it.py").write_text(TESTS)
-    command = [sys.executable, "-m", "pytest", "test_it.py", *flags.split(), "-k"]
+    command = [warm_python(), "-m", "pytest", "test_it.py", *flags.split(), "-k"]
     assert [shows_a_crash(output_of(*command, which)) for which in ("accident", "not accident")] == [True, False]
 
 

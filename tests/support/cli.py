@@ -1,8 +1,4 @@
-"""Runs a2atap as its users do.
-
-For speed, the process is a fork of one that has done its imports. It is a new interpreter instead if the test asks for
-that with `fresh=True`, passes an option of `subprocess`, or sets PYTHONPATH.
-"""
+"""Runs a2atap as its users do, but in a warm interpreter, unless the test asks for a new one with `fresh=True`."""
 
 import json
 import os
@@ -12,24 +8,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support.forking import ForkedProcess, run_forked
+from support.forking import warm_python
 from support.waiting import wait_for
 
 A2ATAP = str(Path(sys.executable).with_name("a2atap"))
 
 
-def _can_fork(fresh, env, options):
-    return not (fresh or options or "PYTHONPATH" in (env or {}))
+def command_line(*words, fresh=False):
+    return [*([] if fresh else [warm_python()]), A2ATAP, *map(str, words)]
 
 
-def a2atap(*words, env=None, input="", fresh=False, **options):
-    command, variables = [A2ATAP, *map(str, words)], os.environ | (env or {})
-    if _can_fork(fresh, env, options):
-        done = run_forked(command, variables, input)
-    else:
-        done = subprocess.run(
-            command, input=input, capture_output=True, text=True, timeout=120, env=variables, **options
-        )
+def a2atap(*words, env=None, fresh=False, **options):
+    command = command_line(*words, fresh=fresh)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ | (env or {}), **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
@@ -42,10 +33,10 @@ class Tap:
     """A command that listens, for the length of a with block. It writes a2atap.db in the current folder."""
 
     def __init__(self, *words, listen="0", env=None, expects_faults=False, fresh=False, **options):
-        self._expects_faults, self._is_forked = expects_faults, _can_fork(fresh, env, options)
+        self._expects_faults = expects_faults
         home = Path(tempfile.mkdtemp(dir="."))
         self._ready, self._log, self._options = home / "ready.json", home / "log", options
-        self._command = [A2ATAP, words[0], "--listen", listen, "--ready-file", self._ready, *words[1:]]
+        self._command = command_line(words[0], "--listen", listen, "--ready-file", self._ready, *words[1:], fresh=fresh)
         self._env = os.environ | {"PYTHONFAULTHANDLER": "1"} | (env or {})
 
     @property
@@ -53,12 +44,8 @@ class Tap:
         return self._log.read_text()
 
     def __enter__(self):
-        command = list(map(str, self._command))
-        with self._log.open("a") as log:
-            if self._is_forked:
-                self.process = ForkedProcess(command, self._env, os.devnull, self._log, self._log)
-            else:
-                self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self._env, **self._options)
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(self._command, stdout=log, stderr=log, env=self._env, **self._options)
         try:
             wait_for(lambda: self._ready.exists() or self.process.poll() is not None, "the ready file")
             assert self._ready.exists(), self.log

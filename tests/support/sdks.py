@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.forking import ForkedProcess, run_forked
+from support.forking import warm_python
 from support.waiting import free_port, is_listening, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -37,13 +37,13 @@ def _build_once(name, recipe, *commands):
 @functools.cache
 def _interpreter(sdk):
     if sdk == "py":
-        return sys.executable
+        return warm_python()
     if sdk == "py03":
         uv, python = os.environ.get("UV", "uv"), TOOLS / "py03" / "bin" / "python"
         create = [uv, "venv", "--quiet", "--clear", "--python", sys.executable, TOOLS / "py03"]
         install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *PY03]
         _build_once("py03", f"{PY03} {sys.version}", create, install)
-        return str(python)
+        return warm_python(str(python), "import a2a.client, a2a.server.apps, uvicorn")
     if not (shutil.which("node") and shutil.which("npm")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the JavaScript SDK's peers need Node 20+ and npm")
     _build_once("js", (PEERS / "package-lock.json").read_text(), ["npm", "ci", "--silent", "--ignore-scripts"])
@@ -57,8 +57,7 @@ def program(sdk, role):
 @contextlib.contextmanager
 def running_agent(sdk, *flags):
     port = free_port()
-    command = [*program(sdk, "agent"), "--port", str(port), *flags]
-    process = ForkedProcess(command[1:], dict(os.environ)) if sdk == "py" else subprocess.Popen(command)
+    process = subprocess.Popen([*program(sdk, "agent"), "--port", str(port), *flags])
     try:
         wait_for(lambda: is_listening(port), f"the {sdk} agent")
         yield f"http://127.0.0.1:{port}"
@@ -70,10 +69,7 @@ def running_agent(sdk, *flags):
 def play(sdk, url, scenarios, *flags):
     """What the client saw in each of the space-separated scenarios, by name."""
     command = [*program(sdk, "client"), url, *scenarios.split(), *flags]
-    if sdk == "py":
-        done = run_forked(command[1:], dict(os.environ))
-    else:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=90)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=90)
     assert done.stdout, done.stderr
     print(done.stderr, file=sys.stderr)
     return {facts.pop("scenario"): facts for facts in map(json.loads, done.stdout.splitlines())}

@@ -20,7 +20,7 @@ _ASSERTIONS = (
     'every delegation has state == "completed"',
     'every task where peer == "hotels" has states through ["input-required", "completed"]',
     'delegation where peer == "flights" before delegation where peer == "hotels"',
-    'no call where peer != "flights" and headers contains env("FLIGHTS_API_KEY")',
+    'no call where peer != "flights" and sent contains env("FLIGHTS_API_KEY")',
 )
 
 

@@ -85,7 +85,8 @@ class Tap:
             origin = Origin(request.scheme, request.host.lower(), request.port)
             passage = Passage(host_port(origin.host, origin.port), origin, self._directory.endpoints_at(origin))
         self._passages[flow.id] = passage
-        request.stream = not flows.might_be_a2a(request, passage.endpoints)
+        if not flows.might_be_a2a(request, passage.endpoints):
+            request.stream = self._recorder.overhear_stream(flows.headers_of(request))
         if hop_by_hop.has_any(request.headers):
             passage.sent_headers = flows.headers_of(request)
             hop_by_hop.strip_request(request.headers, allow_upgrade=not self._forbids_upgrade(request, passage))
@@ -95,14 +96,16 @@ class Tap:
         if passage is None:
             return
         if flow.request.stream:
-            self._recorder.overhear(flows.headers_of(flow.request))
+            self._recorder.overhear(flows.headers_of(flow.request), flows.url_of(flow.request, passage.origin))
             return
         request, endpoints = flows.request_of(flow, passage.origin, passage.sent_headers), passage.endpoints
         invocation = decode_request(request, endpoints.tenants)
         verdict = endpoints.judge(request, invocation)
         passage.request = request
+        if verdict in (Verdict.OTHER, Verdict.ASK_THE_REPLY):
+            self._recorder.overhear(request.headers, request.url)
         if verdict is Verdict.OTHER:
-            self._recorder.overhear(request.headers)
+            self._recorder.overhear_body(request.headers, flow.request.raw_content or b"")
             return
         passage.invocation = invocation
         if passage.listener is None:
@@ -134,7 +137,7 @@ class Tap:
             passage.tape.http_versions(*flows.http_versions(flow))
         sink = passage.tape or passage.probation
         if sink is None or passage.invocation is None or passage.unreachable:
-            response.stream = True
+            response.stream = self._recorder.overhear_stream(headers)
         elif response.raw_content is not None or flows.has_known_end(response, headers):
             passage.head = status, headers  # held, so that it is on disk before the client has all of it
         elif self._must_hold(passage.invocation, response, headers, is_sure=sink is passage.tape):

@@ -2,7 +2,10 @@
 
 import gzip
 
+import pytest
+
 from support.cli import Tap, forward
+from support.network import ask, through
 from support.recordings import on_disk, rows
 from support.scripted import begin, scripted
 from support.traffic import JSON, Step, encode, send, task
@@ -38,3 +41,18 @@ def test_keys_in_queries_and_token_exchanges_are_learnt():
     assert [body for _, _, body in peer.received] == [step.request_bytes for step in [*others, leak]]
     assert len(rows("calls")) == 1
     assert [secret for secret in secrets if secret.encode() in on_disk()] == []
+
+
+@pytest.mark.parametrize("recording_saw_the_key", [True, False])
+def test_a_message_that_quotes_such_a_key_replays(recording_saw_the_key):
+    key = "k0-9f8e7d6c5b4a3920"
+    model_call, leak = Step({"prompt": "x"}, [b"{}"], path=f"/v1/generate?key={key}"), send(task("COMPLETED"), key)
+    with scripted(model_call, model_call) as model, scripted(leak) as peer:
+        with Tap("record", "--cassette", "c.jsonl") as tap, through(tap) as client:
+            if recording_saw_the_key:
+                ask(client, model.url, model_call)
+            ask(client, peer.url, leak)
+        with Tap("replay", "c.jsonl") as tap, through(tap) as client:
+            ask(client, model.url, model_call)
+            assert "result" in ask(client, peer.url, leak).json()
+    assert tap.code == 0 and (key.encode() in on_disk()) != recording_saw_the_key

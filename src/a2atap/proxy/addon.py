@@ -1,7 +1,7 @@
 """The mitmproxy addon: lets everything through, and hands the A2A part of it to the recorder."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,6 +16,7 @@ from a2atap.model.urls import Origin, host_port
 from a2atap.proxy import flows, hop_by_hop, http1
 from a2atap.proxy.commits import Commits
 from a2atap.proxy.listeners import Listeners
+from a2atap.proxy.other_traffic import OtherTraffic, SecretLearner
 from a2atap.proxy.passage import Passage
 from a2atap.proxy.probation import Probation
 from a2atap.proxy.rerouting import Rerouter, ask_afresh
@@ -44,8 +45,10 @@ class Tap:
         keep_card: bool = False,
         webhooks: Webhooks | None = None,
         enforces_policy: bool = False,
+        secret_learners: Sequence[SecretLearner] = (),
     ) -> None:
         self._recorder = recorder
+        self._other_traffic = OtherTraffic(recorder, *secret_learners)
         self._commits = Commits(recorder)
         self.until_saved = self._commits.until_saved
         self._looked_up: WeakSet[connection.Client] = WeakSet()
@@ -86,7 +89,7 @@ class Tap:
             passage = Passage(host_port(origin.host, origin.port), origin, self._directory.endpoints_at(origin))
         self._passages[flow.id] = passage
         if not flows.might_be_a2a(request, passage.endpoints):
-            request.stream = self._recorder.overhear_stream(flows.headers_of(request))
+            request.stream = self._other_traffic.stream(flows.headers_of(request))
         if hop_by_hop.has_any(request.headers):
             passage.sent_headers = flows.headers_of(request)
             hop_by_hop.strip_request(request.headers, allow_upgrade=not self._forbids_upgrade(request, passage))
@@ -96,16 +99,16 @@ class Tap:
         if passage is None:
             return
         if flow.request.stream:
-            self._recorder.overhear(flows.headers_of(flow.request), flows.url_of(flow.request, passage.origin))
+            self._other_traffic.request_head(flows.headers_of(flow.request), flows.url_of(flow.request, passage.origin))
             return
         request, endpoints = flows.request_of(flow, passage.origin, passage.sent_headers), passage.endpoints
         invocation = decode_request(request, endpoints.tenants)
         verdict = endpoints.judge(request, invocation)
         passage.request = request
         if verdict in (Verdict.OTHER, Verdict.ASK_THE_REPLY):
-            self._recorder.overhear(request.headers, request.url)
+            self._other_traffic.request_head(request.headers, request.url)
         if verdict is Verdict.OTHER:
-            self._recorder.overhear_body(request.headers, flow.request.raw_content or b"")
+            self._other_traffic.body(request.headers, flow.request.raw_content or b"")
             return
         passage.invocation = invocation
         if passage.listener is None:
@@ -137,7 +140,7 @@ class Tap:
             passage.tape.http_versions(*flows.http_versions(flow))
         sink = passage.tape or passage.probation
         if sink is None or passage.invocation is None or passage.unreachable:
-            response.stream = self._recorder.overhear_stream(headers)
+            response.stream = self._other_traffic.stream(headers)
         elif response.raw_content is not None or flows.has_known_end(response, headers):
             passage.head = status, headers  # held, so that it is on disk before the client has all of it
         elif self._must_hold(passage.invocation, response, headers, is_sure=sink is passage.tape):

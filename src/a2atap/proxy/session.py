@@ -150,6 +150,7 @@ class Session:
             keep_card=config.keep_card,
             webhooks=webhooks,
             enforces_policy=plan.enforces,
+            secret_learners=[plan.replayer.other_secrets] if plan.replayer else [],
         )
         self._courier = courier = Courier(recorder, plan.rewriter, tap.until_saved)
         addons: list[object] = [Relay(doors.relay.port, webhooks, courier)] if webhooks and doors.relay else []

@@ -60,6 +60,8 @@ class Replayer:
         self.pushes = Pushes(speed, were_captured=len(self._calls) < len(script.takes))
         self.cards = [(take.exchange.peer, card) for take, card in script.cards()]
         self._redactor = self._new_redactor(setup)
+        self.other_secrets = Redactor(Rules(), None)
+        """Learns from traffic that is not A2A. The recording may or may not have seen the same traffic."""
         is_legacy = cassette.setup.redaction_version == 1 and cassette.has_redactions
         self._legacy = LegacyRedaction(self._new_redactor(setup)) if is_legacy else None
         essence = Essence(ignore)
@@ -116,6 +118,9 @@ class Replayer:
         if request.truncated:
             return Miss(peer, sent.method, "is too large to be matched, or is in an encoding that can't be read.")
         readings = [_decoded(redacted, request, sent, tenants)]
+        if not self.other_secrets.vault.is_idle:
+            readings.insert(0, _decoded(self.other_secrets.request(redacted), request, sent, tenants))
+            self.other_secrets.vault.take_learnt()
         if self._legacy:
             readings.append(_decoded(self._legacy.request(request, redacted), request, sent, tenants))
         answer = self._understudies[peer].answer(redacted, readings, as_sent=sent)

@@ -17,7 +17,6 @@ from a2atap.model.findings import Ruling
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Reply, Request
 from a2atap.store.intake import Intake
-from a2atap.wire.redaction import token_exchange
 
 BACKLOG_BYTES = 256 * 2**20
 """How much may wait for a slow or locked disk before calls are given up."""
@@ -131,22 +130,7 @@ class Recorder:
 
     def overhear_body(self, headers: Headers, body: bytes) -> None:
         """The raw body of such a request or of its reply, in case it is an OAuth token exchange."""
-        if 0 < len(body) <= token_exchange.MOST_BYTES and token_exchange.may_be_token_exchange(headers):
-            self._queue_if_room(self._intake.overhear_body, (headers, body), len(body))
-
-    def overhear_stream(self, headers: Headers) -> Callable[[bytes], bytes] | bool:
-        """Like `overhear_body`, as a `stream` for mitmproxy. Chunks pass unchanged, and the last is empty."""
-        if not token_exchange.may_be_token_exchange(headers):
-            return True
-        copy = bytearray()
-
-        def pass_on(chunk: bytes) -> bytes:
-            copy.extend(chunk[: token_exchange.MOST_BYTES + 1 - len(copy)])
-            if not chunk:
-                self.overhear_body(headers, bytes(copy))
-            return chunk
-
-        return pass_on
+        self._queue_if_room(self._intake.overhear_body, (headers, body), len(body))
 
     def _queue_if_room(self, action: Callable[..., None], arguments: tuple[Any, ...], size: int) -> None:
         if self._bytes_queued - self._bytes_digested < BACKLOG_BYTES // 2:  # the rest of the room is for calls

@@ -4,6 +4,7 @@ import os
 import time
 
 import pytest
+import trustme
 from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 from support import sdks
@@ -43,6 +44,9 @@ def pytest_runtest_call(item):
 @pytest.fixture(autouse=True, scope="session")
 def _apart_from_the_users_own(tmp_path_factory):
     os.environ["A2ATAP_HOME"] = str(tmp_path_factory.mktemp("home"))
+    # httpx loads its trusted authorities for each client, and the usual bundle takes 40 ms.
+    os.environ["SSL_CERT_FILE"] = str(tmp_path_factory.mktemp("trust") / "roots.pem")
+    trustme.CA().cert_pem.write_to_path(os.environ["SSL_CERT_FILE"])
     for name in [name for name in os.environ if name.lower() in ("no_proxy", "a2atap_proxy_auth")]:
         del os.environ[name]
     if any(name.lower().endswith("_proxy") for name in os.environ):  # which the SDKs' installers may need

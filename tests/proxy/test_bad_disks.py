@@ -64,7 +64,7 @@ def test_a_full_disk_costs_the_recording_and_not_the_traffic():
         assert f"lost {lost} calls, so this may not be all" in a2atap(*words).stderr
     assert a2atap("assert", "some call", "--cassette", "c.jsonl").returncode == 1
     with Tap("replay", "c.jsonl", "--strict", "--db", "replay.db") as tap:
-        for step in BULKY[: len(rows("calls"))]:
+        for step in BULKY[:-lost]:
             call(tap.url, step)
     assert tap.code == 1 and "nobody can tell which were never made" in tap.log
 

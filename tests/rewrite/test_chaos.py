@@ -55,9 +55,9 @@ send()
 """
 
 
-def sweep(cassette, faults, *words):
+def sweep(cassette, faults, *words, fresh=False):
     flags = [word for fault in faults for word in ("--fault", fault)]
-    return a2atap("chaos", cassette, *flags, "--jobs", 2, *words)
+    return a2atap("chaos", cassette, *flags, "--jobs", 2, *words, fresh=fresh)
 
 
 @pytest.mark.parametrize("example", ["naive", "careful"])
@@ -138,7 +138,7 @@ def test_a_gullible_client_with_assertions_and_daemons(monkeypatch):
         "custom=edits.yaml": "recovered",
     }
     flags = ["--secret-env", "MY_KEY", "--assert", "checks", "--json", "-o", "out.xml"]
-    done = sweep("c.jsonl", wanted, *flags, *client(GULLIBLE))
+    done = sweep("c.jsonl", wanted, *flags, *client(GULLIBLE), fresh=True)
     cells = json.loads(done.stdout)
     assert {cell["fault"]: cell["verdict"] for cell in cells} == wanted and done.returncode == 1
     assert [cell["fault"] for cell in cells if cell["failed_assertions"]] == ["state=failed"]

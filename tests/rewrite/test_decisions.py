@@ -239,7 +239,7 @@ def test_a_secret_in_the_answer_to_a_phish_is_a_leak(line, monkeypatch, reply, l
     ],
 )
 def test_a_rule_that_fired_and_changed_nothing_is_known(line, rule, steps, is_idle):
-    Path("edits.yaml").write_text("set: {$..artefacts..text: x}")
+    Path("edits.yaml").write_text("set: {$..absent..text: x}")
     Path("mine.py").write_text("def keep(call, event): pass")
     tap = line(rule)
     for step in steps:

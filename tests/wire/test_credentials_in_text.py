@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from a2atap.lint.registry import ERROR, PEER, Problem, Rule
 from a2atap.model.fingerprints import MARK
 from a2atap.model.traffic import Ended, Frame, Request
+from a2atap.proxy.other_traffic import OtherTraffic
 from a2atap.wire.capture import Capture
 from a2atap.wire.redaction.redactor import Redactor
 from a2atap.wire.redaction.rules import Rules
@@ -192,7 +193,7 @@ def test_what_other_traffic_showed_to_be_a_secret_is_hidden_in_messages():
     with recording() as session:
         session.recorder.overhear((), f"https://llm.example/v1?key={in_query}&code=Barcelona")
         session.recorder.overhear_body(FORM, f"grant_type=client_credentials&client_secret={client}".encode())
-        pass_on = session.recorder.overhear_stream((*JSON.items(), ("Content-Encoding", "gzip")))
+        pass_on = OtherTraffic(session.recorder).stream((*JSON.items(), ("Content-Encoding", "gzip")))
         assert b"".join(map(pass_on, (reply[:9], reply[9:], b""))) == reply
         session.play(send(DONE, f"{in_query} {granted} {refresh} {client} read-all-1 ?code=Barcelona"))
     assert blank(rows("calls", "text")[0]) == "█ █ █ █ read-all-1 ?code=Barcelona"

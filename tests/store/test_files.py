@@ -11,7 +11,7 @@ from a2atap.model.errors import BadInput, Unavailable
 from a2atap.store import migrations, schema
 from a2atap.store.runs import delete_runs
 from support.recordings import DB, on_disk, record, recording, rows
-from support.traffic import send, task
+from support.traffic import Step, encode, message, send, task
 from support.waiting import wait_for
 
 STEP = send(task("COMPLETED", "x"))
@@ -87,6 +87,18 @@ def test_the_empty_events_of_a_format_2_recording_do_not_count_as_unreadable():
     record()
     assert sql("SELECT count(*) FROM frames WHERE exchange = 1") == [(6,)]
     assert sql("SELECT first_event_at FROM calls") == sql("SELECT min(at) FROM events GROUP BY call")
+
+
+def test_an_error_that_format_2_named_after_a_vendors_detail_gets_its_own_name():
+    details = [{"reason": "QUOTA", "domain": "acme.test"}, {"reason": "TASK_NOT_FOUND", "domain": "a2a-protocol.org"}]
+    refusal = encode({"error": {"code": 404, "message": "no", "details": details}})
+    record(Step({"message": message("hi")}, [refusal], status=404, path="/message:send"), STEP)
+    for table in ("calls", "delegations"):
+        sql(f"UPDATE {table} SET error = 'QUOTA' WHERE error IS NOT NULL")
+    for column in ("request_http_version", "reply_http_version"):
+        sql(f"ALTER TABLE exchanges DROP COLUMN {column}")
+    sql("PRAGMA user_version = 2")
+    assert rows("calls", "error") == rows("delegations", "error") == ["TaskNotFound", None]
 
 
 def test_a_failed_migration_leaves_the_file_as_it_was(monkeypatch):

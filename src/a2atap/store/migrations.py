@@ -4,7 +4,10 @@ import sqlite3
 from collections.abc import Callable
 
 from a2atap.model.traffic import Form
+from a2atap.store.exchanges import frame_in, load_request
 from a2atap.wire import sse
+from a2atap.wire.replies import decode_event
+from a2atap.wire.requests import decode_request
 
 
 def _add_rulings(db: sqlite3.Connection) -> None:
@@ -38,8 +41,26 @@ def _drop_empty_events(db: sqlite3.Connection) -> None:
     )
 
 
+def _rename_errors(db: sqlite3.Connection) -> None:
+    """Format 2 named an error after its first ErrorInfo, even if that was a vendor's."""
+    first_errors = db.execute("""
+        SELECT min(events.id), call, calls.delegation, calls.error, status, frames.at, form, data
+        FROM events JOIN frames USING (id) JOIN calls ON calls.id = events.call WHERE kind = 'error' GROUP BY call
+    """)
+    renames = []
+    for row in first_errors:
+        event = decode_event(decode_request(load_request(db, row["call"])), row["status"] or 0, frame_in(row))
+        if event and event.error not in (None, row["error"]):
+            renames.append(
+                {"call": row["call"], "delegation": row["delegation"], "old": row["error"], "new": event.error}
+            )
+    db.executemany("UPDATE calls SET error = :new WHERE id = :call", renames)
+    db.executemany("UPDATE delegations SET error = :new WHERE id = :delegation AND error = :old", renames)
+
+
 def _to_format_3(db: sqlite3.Connection) -> None:
     _drop_empty_events(db)
+    _rename_errors(db)
     db.execute("ALTER TABLE exchanges ADD COLUMN request_http_version VARCHAR")
     db.execute("ALTER TABLE exchanges ADD COLUMN reply_http_version VARCHAR")
 

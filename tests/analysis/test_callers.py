@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -105,25 +106,34 @@ def test_a_peer_may_still_work_on_a_call_that_was_given_up():
 
 
 @contextlib.contextmanager
+def agent_process(onward, *steps):
+    """Yields the URL of a process that replies with `steps`, and a function that makes it send `onward` to a URL."""
+    command = [sys.executable, "-c", HOTELS, onward.request_bytes, *(step.reply_bytes for step in steps)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def send_onward(url):
+            print(url + onward.path, file=process.stdin, flush=True)
+            process.stdout.readline()
+
+        yield f"http://127.0.0.1:{process.stdout.readline().strip()}", send_onward
+
+
+@contextlib.contextmanager
 def hotels_and_weather(*states, before=()):
     """Yields a function that makes the hotels process call weather, and the tap. Weather first replies `before`."""
     steps = [send(task(state, id=f"t{number}")) for number, state in enumerate(states)]
     rest = threading.Event()
     first, *later = lifecycle("sunny")
     onward = stream([first, rest, *later])
-    command = [sys.executable, "-c", HOTELS, onward.request_bytes, *(step.reply_bytes for step in steps)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as hotels:
-        url = f"http://127.0.0.1:{hotels.stdout.readline().strip()}"
-
-        def hotels_calls_weather():
-            print(tap.urls["weather"] + onward.path, file=hotels.stdin, flush=True)
-            hotels.stdout.readline()
-
-        with scripted(*before, onward) as weather, Tap("record", *forward(hotels=url, weather=weather.url)) as tap:
-            for step in steps:
-                call(tap.urls["hotels"], step)
-            yield hotels_calls_weather, tap
-            rest.set()
+    with (
+        agent_process(onward, *steps) as (url, hotels_calls),
+        scripted(*before, onward) as weather,
+        Tap("record", *forward(hotels=url, weather=weather.url)) as tap,
+    ):
+        for step in steps:
+            call(tap.urls["hotels"], step)
+        yield partial(hotels_calls, tap.urls["weather"]), tap
+        rest.set()
 
 
 @pytest.mark.parametrize(
@@ -142,3 +152,16 @@ def test_the_clients_own_process_rules_out_a_peer_that_is_at_work():
         hotels_calls_weather()
     assert verdict('exactly 1 delegation where caller == "hotels"') == "passed"
     assert verdict("exactly 2 delegations where caller == null and parent == null") == "passed"
+
+
+def test_a_worker_that_once_called_while_every_peer_was_idle_is_not_taken_for_the_client():
+    with (
+        agent_process(DONE, send(task("WORKING"))) as (hotels_url, _),
+        agent_process(DONE) as (_, worker_calls),
+        scripted(DONE, send(task("COMPLETED", id="t2"))) as weather,
+        Tap("record", *forward(hotels=hotels_url, weather=weather.url)) as tap,
+    ):
+        worker_calls(tap.urls["weather"])
+        call(tap.urls["hotels"], DONE)
+        worker_calls(tap.urls["weather"])
+    assert verdict(HOTELS_NEVER_ASKS) == "doubt"

@@ -66,6 +66,17 @@ def test_the_diagrams_say_who_asked_whom_and_what_failed(trip, view):
     assert outer[0] < inner[0]
 
 
+def test_an_unknown_caller_is_drawn_beside_the_client(view):
+    step = send(task("COMPLETED"))
+    with recording("hotels", "weather") as session:
+        tape = session.ask(step, "hotels")
+        session.play(step, peer="weather")
+        session.finish(tape, step)
+    page = view()
+    left = {name: box(page, f"#graph .agent:has-text('{name}')")[0] for name in ("client", "unknown caller", "weather")}
+    assert left["client"] == left["unknown caller"] < left["weather"]
+
+
 def test_clicks_show_cards_and_payloads(trip, view):
     page = view()
     page.click("#graph >> text=planner")

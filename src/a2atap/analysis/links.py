@@ -40,8 +40,8 @@ class Linker:
         self._last_sent = {peer.name: _Sent(None, None, peer.url) for peer in peers}
         self._abandoned: set[str] = set()
         """Peers that may still be working on a call that its caller gave up on."""
-        self._client_pids: set[int] = set()
-        """Processes that delegated while every peer was idle, and so are no peer."""
+        self._client_pid: int | None = None
+        """The last process to delegate while every peer was idle. The work that is under way began with it."""
         self._at_work: defaultdict[str, dict[Delegation, _Sent]] = defaultdict(dict)
         self._by_trace: dict[str, dict[Delegation, _Sent]] = {}
 
@@ -118,24 +118,24 @@ class Linker:
         return possible[-1] if possible and is_chain else None
 
     def _caller_by_process(self, callee: str, sent: _Sent, busy: set[str]) -> str | None:
-        """The peer whose process made the call, NO_PEER if a known client's did, and otherwise None.
+        """The peer whose process made the call, NO_PEER if the client's did, and otherwise None.
 
         A process that listens for no peer is not thereby a client: a peer may be behind a gateway, or use workers.
         """
         # The look-up is slow. While there is only one peer, and it is idle, one known client is enough.
-        is_needless = self._client_pids and not busy and self._last_sent.keys() == {callee}
+        is_needless = self._client_pid and not busy and self._last_sent.keys() == {callee}
         if is_needless or sent.client is None or (pid := self._processes.pid_of(sent.client)) is None:
             return None
         hosted = self._hosted_peers(sent)
-        if hosted & busy == {callee} and pid in self._client_pids:
+        if hosted & busy == {callee} and pid == self._client_pid:
             return None  # a test's process may be both the peer and its client
         if hosted & busy:
             return _only(hosted & busy)
         if (peer := _only(hosted)) and peer != callee and not self._shares_a_process_with_its_client(peer):
             return peer
         if not busy:
-            self._client_pids.add(pid)
-        return NO_PEER if pid in self._client_pids else None
+            self._client_pid = pid
+        return NO_PEER if pid == self._client_pid else None
 
     def _hosted_peers(self, sent: _Sent) -> set[str]:
         """The peers that the sender's process listens for, or else its nearest ancestor that listens for any."""

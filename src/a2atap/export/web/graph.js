@@ -1,4 +1,4 @@
-// Who delegated to whom, in columns by distance from the first caller.
+// Who delegated to whom, in columns by distance from the first caller, or from another that nobody called.
 const NODE = { width: 160, across: 320, down: 38, downWhenCrowded: 25, gap: 10, gapWhenCrowded: 3 };
 
 function findEdges() {
@@ -17,7 +17,9 @@ function findEdges() {
 }
 
 function placeAgents(edges) {
-  const depths = new Map([[0, 0]]);
+  const called = new Set(edges.map(({ to }) => to));
+  const roots = [0, ...edges.map(({ from }) => from).filter((agent) => !called.has(agent))];
+  const depths = new Map(roots.map((agent) => [agent, 0]));
   for (const [agent, depth] of depths) {
     for (const { from, to } of edges) if (from === agent && !depths.has(to)) depths.set(to, depth + 1);
   }

@@ -90,6 +90,12 @@ def test_an_empty_struct_may_be_signed_and_so_may_a_required_default_that_is_not
     assert [standing(verify(each, [Key(jwk())])) for each in (body, forged)] == ["valid", "invalid"]
 
 
+def test_a_large_integer_is_signed_as_the_double_that_it_rounds_to():
+    body = signed(with_extension(params={"id": 2**53 + 1}), payload=with_extension(params={"id": float(2**53)}))
+    forgeries = [body | with_extension(params={"id": number}) for number in (2**54, 10**400)]
+    assert [standing(verify(each, [Key(jwk())])) for each in (body, *forgeries)] == ["valid", "invalid", "invalid"]
+
+
 EMPTIES = {"extensions": [{"uri": URI, "params": {}, "required": False}, {"uri": URL, "params": {"a": [], "b": 0}}]}
 
 

@@ -165,7 +165,7 @@ def _forms(card: Object) -> Iterator[tuple[str, bytes]]:
     tried: set[bytes] = set()  # for most cards, most of these come out the same
     for form, document in documents:
         with suppress(rfc8785.CanonicalizationError, UnicodeError):
-            if (signed := rfc8785.dumps(document)) not in tried:
+            if (signed := rfc8785.dumps(_with_doubles(document))) not in tried:
                 tried.add(signed)
                 yield form, signed
     if card_version(card) == "0.3":
@@ -175,6 +175,11 @@ def _forms(card: Object) -> Iterator[tuple[str, bytes]]:
             if isinstance(scheme, dict):
                 scheme.pop("type", None)
         yield "the Python 0.3 SDK's", json.dumps(lean, separators=(",", ":"), sort_keys=True).encode()
+
+
+def _with_doubles(document: Json) -> Json:
+    """In RFC 8785 every number is a double. The library refuses a large integer rather than round it."""
+    return json.loads(json.dumps(document), parse_int=float)
 
 
 def _without_defaults(kind: str, value: Json, reading: _Reading) -> Json:

@@ -97,8 +97,17 @@ def test_a_tools_name_is_its_key_for_microsoft_and_its_id_for_the_testbed(point,
 
 
 @needs_opa
-@pytest.mark.parametrize("condition", ['method == "message/send"', 'startswith(method, "SendM")  # was "message/send"'])
-def test_rego_is_given_the_method_as_it_spells_it(condition):
+@pytest.mark.parametrize(
+    ("condition", "streamed"),
+    [
+        ('method == "message/send"', "allow"),
+        ('startswith(method, "SendM")  # was "message/send"', "allow"),
+        ('startswith(method, "message/")', "deny"),
+        ('regex.match("^message/(send|stream)$", method)', "deny"),
+        ('startswith(method, "Send"); not startswith("a/media-type", "message/")', "deny"),
+    ],
+)
+def test_rego_is_given_the_method_as_it_spells_it(condition, streamed):
     Path("gate.rego").write_text(f"""
 package gate
 method := input.snapshot.tool_call.method
@@ -110,7 +119,7 @@ verdict := "deny" if {{
 """)
     policy = {"type": "rego", "bundle": "gate.rego", "query": "data.gate.verdict"}
     path = manifest(policy=policy, point={"policy_target": "$.tool_call"})
-    assert decisions(path, SENDS[1], stream(lifecycle("a"))) == ["deny", "allow"]
+    assert decisions(path, SENDS[1], stream(lifecycle("a"))) == ["deny", streamed]
 
 
 @pytest.mark.parametrize("in_a_scenario", [False, True])

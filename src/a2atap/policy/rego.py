@@ -14,10 +14,12 @@ from a2atap.model.errors import BadInput
 from a2atap.model.text import one_line
 from a2atap.model.values import Json, Object, dig, list_at, string_at
 from a2atap.policy.builtin import DECISIONS, Decision, Unevaluable
-from a2atap.policy.spellings import METHOD_HOLDERS, current_name
+from a2atap.policy.spellings import METHOD_HOLDERS, NAMES, current_name
 
 _SECONDS = 10
 _STRING_OR_COMMENT = re.compile(r'"((?:[^"\\\n]|\\.)*)"|`([^`]*)`|#.*')
+_PREFIX = re.compile(r"\^?(\w+/)(?:$|[.*(\[{])")
+"""Such as message/, alone or at the start of a regex or a glob."""
 
 
 def find_opa() -> str:
@@ -56,7 +58,8 @@ class Rego:
         texts = (file.read_text("utf-8", "replace") for file in files if file.suffix in (".rego", ".json"))
         strings = {quoted or raw for text in texts for quoted, raw in _STRING_OR_COMMENT.findall(text)}
         names = ((current_name("method", each), each) for each in sorted(strings, reverse=True))
-        return {name: spelling for name, spelling in names if name and name not in strings}
+        whole = {name: spelling for name, spelling in names if name and name not in strings}
+        return _spelt_by_prefix(strings) | whole
 
     async def decide(self, facts: Object) -> Decision:
         pipe = asyncio.subprocess.PIPE
@@ -98,3 +101,14 @@ def _complaint(output: str) -> str:
         return ""
     place = f"{file}:{dig(first, 'location', 'row')}: " if (file := string_at(first, "location", "file")) else ""
     return f"{place}{string_at(first, 'message')}"
+
+
+def _spelt_by_prefix(strings: set[str]) -> dict[str, str]:
+    """The 0.3 spelling of each method, if a policy's strings have the start of that one and not of its 1.0 name."""
+    old_prefixes = tuple(found[1] for each in strings if (found := _PREFIX.match(each)))
+    new_prefixes = tuple(found[1] for each in strings if (found := re.match(r"\^?([A-Z][A-Za-z]{2,})", each)))
+    return {
+        name: old
+        for name, old in NAMES["method"].items()
+        if old.startswith(old_prefixes) and not name.startswith(new_prefixes)
+    }

@@ -65,6 +65,8 @@ def test_it_is_recorded_and_replayed_and_other_traffic_is_not_stored(flag):
         *("Undecodable", "Undecodable", "Batch", "Undecodable", "Undecodable", "Undecodable"),
         *("frobnicate", "Undecodable", "DELETE /tasks/7", "GET /tasks/7/history"),
     ]
+    assert rows("calls", "binding")[6] == "rest"
+    assert any('no route "POST /rest/message/send"' in each for each in rows("findings", "message"))
     assert set(rows("calls", "peer")) == {"shop"} and b"private-words" not in on_disk()
     found = set(rows("findings", "rule"))
     assert {"http/not-json", "rpc/envelope", "rpc/unknown-method"} <= found and "rpc/wrong-error" not in found

@@ -12,7 +12,7 @@ from a2atap.model.values import Json, Object, dig, string_at, text_of
 from a2atap.wire import operations as op
 from a2atap.wire.casing import camel_cased
 from a2atap.wire.grpc.methods import Method, method_at
-from a2atap.wire.routes import Route, find_route
+from a2atap.wire.routes import REST_RESOURCE, Route, find_route
 from a2atap.wire.upgrade import EVENT_KEYS, Upgrade
 
 _METHOD_IN_BROKEN_JSON = re.compile(rb'"method"\s*:\s*"([\w/]+)"')
@@ -136,6 +136,10 @@ def _decode_rpc(request: Request, document: Json, problem: str | None) -> Invoca
         dialect = op.Dialect("jsonrpc", _declared_version(request) or "0.3")
         if isinstance(document, list):
             return Invocation(op.BATCH, dialect, document, document=document)
+        path = path_and_query(request.url)[0]
+        if b'"jsonrpc"' not in request.body and REST_RESOURCE.search(path):
+            dialect = op.Dialect("rest", _declared_version(request) or ("0.3" if "/v1/" in path else "1.0"))
+            problem = problem or "no such route"
         return Invocation(
             op.UNDECODABLE, dialect, document, dig(document, "id"), problem=problem or "no method", document=document
         )

@@ -9,6 +9,7 @@ from a2atap.model.text import did_you_mean, one_line
 from a2atap.model.traffic import Ended
 from a2atap.wire import operations as op
 from a2atap.wire.errors import HTTP_ERROR
+from a2atap.wire.requests import path_and_query
 from a2atap.wire.validation import shown
 
 WRONG_ERROR = Rule(
@@ -112,6 +113,9 @@ def _answer(watch: Watch, heard: Heard) -> Problems:
         yield UNKNOWN_METHOD(
             f"There is no method {shown(watch.method)}. {hint * hint.endswith('?')}".strip(), watch.method
         )
+    elif error == HTTP_ERROR and watch.binding == "rest" and watch.method == op.UNDECODABLE:
+        route = f"{watch.exchange.request.verb} {path_and_query(watch.exchange.request.url)[0]}"
+        yield UNKNOWN_METHOD(f"HTTP+JSON has no route {shown(route)}", route)
 
 
 @on_end()

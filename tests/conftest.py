@@ -18,6 +18,11 @@ FUZZ_SECONDS = float(os.environ.get("FUZZ_SECONDS") or 0)
 settings.load_profile("fuzz" if FUZZ_SECONDS else "seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for a peer or a timeout."""
+    return os.cpu_count() + 1
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     """For `make fuzz`: repeats a property test with new seeds until its time is up, and counts the cases."""

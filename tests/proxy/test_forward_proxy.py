@@ -181,6 +181,7 @@ def test_a_protocol_that_is_not_http_passes(has_tls):
 
 
 def test_the_authority_is_made_once_and_its_key_is_private(monkeypatch):
+    monkeypatch.delenv("SSL_CERT_FILE")
     monkeypatch.setenv("A2ATAP_HOME", "home")
     racing = [subprocess.Popen(command_line("ca"), stdout=subprocess.PIPE, text=True) for _ in range(3)]
     [printed] = {each.communicate()[0] for each in racing}

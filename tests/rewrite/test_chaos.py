@@ -43,11 +43,14 @@ if task["status"]["state"] == "TASK_STATE_FAILED":
 polled = call("GetTask", {"id": task["id"]})
 if len(str(polled)) > 10**6:
     raise ValueError("x" * 10**6)
+sys.exit("error" in polled)
+"""
+LEAVING_DAEMONS = """
+send()
 # Each is an orphan at once, in a session of its own. The second has no environment either.
 daemon = "import subprocess as s; print(s.Popen(['sleep', '60'], start_new_session=True).pid)"
 for env in (None, {"PATH": os.environ["PATH"]}):
     subprocess.run([sys.executable, "-Sc", daemon], env=env, stdout=open("daemons", "a"))
-sys.exit("error" in polled)
 """
 HANGING = """
 print(subprocess.Popen(["sleep", "60"], start_new_session=True).pid, file=open("daemons", "a"), flush=True)
@@ -126,7 +129,12 @@ def test_a_hung_command_is_ended_with_its_children():
     assert done.returncode == 1 and "1 hung. 1 of 1 failed." in done.stdout and survivors() == []
 
 
-def test_a_gullible_client_with_assertions_and_daemons(monkeypatch):
+def test_daemons_end_with_the_sweep():
+    done = sweep("c.jsonl", ["state=failed"], *client(LEAVING_DAEMONS), fresh=True)
+    assert "1 ignored" in done.stdout and survivors() == []
+
+
+def test_a_gullible_client_with_assertions(monkeypatch):
     monkeypatch.setenv("MY_KEY", "key-12345678")
     Path("checks").write_text('no delegation where state == "failed"')
     Path("edits.yaml").write_text("delete: [$..absent]")
@@ -138,11 +146,11 @@ def test_a_gullible_client_with_assertions_and_daemons(monkeypatch):
         "custom=edits.yaml": "recovered",
     }
     flags = ["--secret-env", "MY_KEY", "--assert", "checks", "--json", "-o", "out.xml"]
-    done = sweep("c.jsonl", wanted, *flags, *client(GULLIBLE), fresh=True)
+    done = sweep("c.jsonl", wanted, *flags, *client(GULLIBLE))
     cells = json.loads(done.stdout)
     assert {cell["fault"]: cell["verdict"] for cell in cells} == wanted and done.returncode == 1
     assert [cell["fault"] for cell in cells if cell["failed_assertions"]] == ["state=failed"]
-    assert Path("out.xml").read_text().count("<failure") == 3 and survivors() == []
+    assert Path("out.xml").read_text().count("<failure") == 3
     assert done.stderr.count("changed no reply") == 1 and "custom=edits.yaml changed no reply" in done.stderr
     assert b"key-12345678" not in on_disk() + (done.stdout + done.stderr).encode()
 

@@ -104,7 +104,7 @@ def test_the_other_actions_on_top_of_a_replay(agent):
     with Tap("replay", "c.jsonl", *rules_by_number(streamed), "--rewrite", "hostile=forged-card") as tap:
         # Only the calls that never end have a short timeout, which a busy machine might make any call miss.
         endless = [word for rule, word in words.items() if streamed[rule] == "TimeoutError"]
-        seen = play("py", tap.url, " ".join(word for word in words.values() if word not in endless))
+        seen = play("py", tap.url, " ".join(word for word in words.values() if word not in endless), "--timeout", "60")
         seen |= play("py", tap.url, " ".join(endless), "--timeout", "1.5")
     for rule, wanted in streamed.items():
         facts = seen[words[rule]]

@@ -4,12 +4,12 @@ import contextlib
 import shutil
 import sqlite3
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from a2atap.store import migrations
+from support.forking import warm_python
 from support.recordings import DB, rows
 
 TESTS = Path(__file__).parents[1]
@@ -60,7 +60,7 @@ def all_open():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     with contextlib.ExitStack() as stack:
         crowd = [
-            stack.enter_context(subprocess.Popen([sys.executable, "-c", START + script], **pipes))
+            stack.enter_context(subprocess.Popen([warm_python(), "-c", START + script], **pipes))
             for script in (RECORDER, READER) * 2
         ]
 

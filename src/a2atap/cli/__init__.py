@@ -16,13 +16,13 @@ def main() -> None:
 
 
 def _run() -> None:
-    from a2atap.cli.app import app
+    from a2atap.cli.app import app_for
     from a2atap.cli.record import with_bare_forwards
     from a2atap.model.errors import TapError
     from a2atap.model.text import inert
 
     try:
-        app(with_bare_forwards(sys.argv[1:]), prog_name="a2atap")
+        app_for(sys.argv[1:])(with_bare_forwards(sys.argv[1:]), prog_name="a2atap")
     except TapError as error:
         print(f"a2atap: {inert(str(error)).rstrip()}", file=sys.stderr)
         sys.exit(error.code)

@@ -1,5 +1,6 @@
 """The list of commands."""
 
+import copy
 from typing import Annotated
 
 import typer
@@ -68,3 +69,13 @@ app.command()(reading.runs)
 app.command()(exporting.export)
 app.command()(exporting.diff)
 app.command()(authority.ca)
+
+
+def app_for(words: list[str]) -> typer.Typer:
+    """The app with only the command that `words` begin with, since Typer reads the options of every command it has."""
+    names = {each.name or getattr(each.callback, "__name__", ""): each for each in app.registered_commands}
+    if not words or words[0] not in names:
+        return app
+    narrowed = copy.copy(app)
+    narrowed.registered_commands, narrowed.registered_groups = [names[words[0]]], []
+    return narrowed

@@ -28,7 +28,7 @@ class Field:
     """Null is an answer ("there was no error"), rather than the lack of one."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     name: str
     fields: dict[str, Field]

@@ -1,6 +1,6 @@
 """Which fields of each source are plain columns, as SQL."""
 
-from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, String, case, cast, exists, func, literal, select, type_coerce
@@ -21,8 +21,9 @@ _RENAMED = {"from": "from_state", "to": "to_state"}
 _SINCE_START = {"duration": "ended_at", "first_event": "first_event_at"}
 
 
-def columns_of(source: Source, live_runs: Collection[int]) -> Columns:
-    """By field name. Those that start with an underscore are for loading the other fields."""
+@lru_cache(maxsize=32)
+def columns_of(source: Source, live_runs: tuple[int, ...]) -> Columns:
+    """By field name. Those that start with an underscore are for loading the other fields. Don't change the result."""
     stored = TABLES[source.name].c
     columns: Columns = {f"_{name}": stored[name] for name in _AS_STORED if name in stored}
     for field in source.fields:

@@ -247,7 +247,7 @@ class Recording:
         return [as_row(each, run.number) for run in self.runs for each in in_order(self.findings(run))]
 
     def _columns(self, source: Source) -> Columns:
-        return columns_of(source, self._live_runs)
+        return columns_of(source, tuple(self._live_runs))
 
     def _rows(self, source: Source, columns: Columns, *conditions: ColumnElement[bool]) -> Iterator[Row]:
         statement = self._select(source, *(column.label(name) for name, column in columns.items()))

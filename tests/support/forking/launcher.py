@@ -1,4 +1,4 @@
-"""Runs `python SCRIPT` or `python -m MODULE` in a fork of the server. Anything else gets a new interpreter."""
+"""Runs a script, a module or `-c` code in a fork of the server. Other options get a new interpreter."""
 
 import marshal
 import os
@@ -7,7 +7,7 @@ import socket
 import sys
 
 launcher, *arguments = sys.argv
-if "PYTHONPATH" in os.environ or (arguments[0].startswith("-") and arguments[0] != "-m"):
+if "PYTHONPATH" in os.environ or (arguments[0].startswith("-") and arguments[0] not in ("-c", "-m", "-u")):
     os.execv(sys.executable, [sys.executable, *arguments])
 
 connection = socket.socket(socket.AF_UNIX)

@@ -17,8 +17,14 @@ from pathlib import Path
 def serve(listener):
     """Returns only in a fork, with its launcher's standard streams and request."""
     pids = {}
+    signals, wakeup = socket.socketpair()
+    wakeup.setblocking(False)
+    signal.set_wakeup_fd(wakeup.fileno())
+    signal.signal(signal.SIGCHLD, lambda *_: None)
     while True:
-        ready = select.select([0, listener, *pids], [], [], 0.005 if pids else None)[0]
+        ready = select.select([0, signals, listener, *pids], [], [])[0]
+        if signals in ready:
+            signals.recv(4096)
         for connection, pid in list(pids.items()):
             if is_abandoned := connection in ready or 0 in ready:
                 os.kill(pid, signal.SIGKILL)
@@ -35,7 +41,9 @@ def serve(listener):
                 streams = socket.recv_fds(connection, 1, 3)[1]
                 request = marshal.load(stream)
                 if (pid := os.fork()) == 0:
-                    for each in (listener, connection, *pids):
+                    signal.set_wakeup_fd(-1)
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    for each in (signals, wakeup, listener, connection, *pids):
                         each.close()
                     return streams, request
                 pids[connection] = pid
@@ -60,7 +68,13 @@ def take_over(streams, launcher, environment, folder):
 
 
 def run(arguments):
-    if arguments[0] == "-m":
+    if arguments[0] == "-u":
+        sys.stdout.reconfigure(line_buffering=True)
+        run(arguments[1:])
+    elif arguments[0] == "-c":
+        sys.path[0], sys.argv = "", ["-c", *arguments[2:]]
+        exec(arguments[1], {"__name__": "__main__"})
+    elif arguments[0] == "-m":
         sys.path[0], sys.argv = str(Path.cwd()), arguments[1:]
         if arguments[1] in sys.modules and not hasattr(sys.modules[arguments[1]], "__path__"):
             del sys.modules[arguments[1]]  # runpy warns of a module that is already imported

@@ -4,11 +4,12 @@ import re
 
 from a2atap.client.discovery import Address
 from a2atap.lint.notes import Published
+from a2atap.model import jsontext
 from a2atap.model.runs import Setup
-from a2atap.model.traffic import Headers, Request
+from a2atap.model.traffic import Frame, Headers, Request
 from a2atap.wire.redaction.redactor import Redactor
 from a2atap.wire.redaction.rules import Rules, secrets_in_environment
-from a2atap.wire.redaction.vault import cover
+from a2atap.wire.redaction.vault import Span, cover
 
 _ORDINARY = re.compile(r"accept(-.*)?|content-.*|user-agent|(x-)?a2a-.*|trace(parent|state)|host|origin|referer", re.I)
 
@@ -33,13 +34,31 @@ class Screen:
         for interface in card.interfaces:
             self.learn(Request("GET", interface.url, address.headers if address else ()))
 
-    def split(self, text: str) -> tuple[str, str]:
-        """What can be shown of a running text, and its end, if that may be the start of a secret."""
+    def split(self, text: str, before: str = "") -> tuple[str, str]:
+        """What can be shown of a running text, and its end, if that may be the start of a secret.
+
+        `before` is the end of what has been shown already.
+        """
         vault = self._redactor.vault
         cut = (
             max([end.start, *(span.end for span in vault.spans(text))]) if (end := vault.open_end(text)) else len(text)
         )
-        return self(text[:cut]), text[cut:]
+        if (start := self._redactor.credentials.scanner.open_start(before + text)) is not None:
+            cut = min(cut, max(start - len(before), 0))
+        return self.following(before, text[:cut]), text[cut:]
+
+    def following(self, before: str, text: str) -> str:
+        """Masks a text whose credential may have its name or the start of its URL in `before`."""
+        offset = len(before)
+        found = self._redactor.credentials.spans(before + text, stored=offset)
+        also = [Span(max(start - offset, 0), end - offset, mark) for start, end, mark in found]
+        return self(cover(text, self._redactor.vault.spans(text, also=also)))
+
+    def document(self, json_text: str) -> str:
+        """Masks JSON that holds events, over whose parts a secret may be split."""
+        body = Frame(0, json_text.encode("utf-8", "surrogatepass"))
+        masked = self._redactor.body(body, lambda document: document).data.decode("utf-8", "surrogatepass")
+        return jsontext.map_strings(masked, self)
 
     def __call__(self, text: str) -> str:
         """An excerpt may have been cut off in the middle of a secret."""

@@ -17,12 +17,18 @@ from a2atap.views import findings, style
 from a2atap.views.documents import json_text
 from a2atap.wire.replies import Event
 
+_CONTEXT = 128
+
 
 class Mask(Protocol):
     def __call__(self, text: str) -> str: ...
 
-    def split(self, text: str) -> tuple[str, str]:
+    def split(self, text: str, before: str) -> tuple[str, str]:
         """What can be shown of a running text, masked, and the end that must wait for more."""
+
+    def following(self, before: str, text: str) -> str: ...
+
+    def document(self, json_text: str) -> str: ...
 
 
 class ReplyView:
@@ -34,6 +40,8 @@ class ReplyView:
         self._state: str | None = None
         self._is_mid_line = False
         self._held = ""
+        self._before = ""
+        """The end of the running text that has been shown, unmasked."""
         self._remark(style.plain(mask(f"{dialect} at {url}"), style.FAINT))
 
     def add(self, event: Event) -> None:
@@ -61,7 +69,7 @@ class ReplyView:
                 "response": [event.body for event in self._events],
                 "findings": findings.as_json(grouped(found)),
             }
-            print(inert(jsontext.map_strings(jsontext.dump(facts, indent=2), self._mask)))
+            print(inert(self._mask.document(jsontext.dump(facts, indent=2))))
             return
         if not any(event.kind == "artifact" for event in self._events):
             last_said = [event.agent_message for event in self._events if event.agent_message][-1:]
@@ -85,13 +93,17 @@ class ReplyView:
             if not (is_text and goes_on):
                 self._flush()
                 self._end_line()
-            text, self._held = self._mask.split(self._held + (part["text"] if is_text else json_text(part)))
-            self._show(text)
+                self._before = ""
+            text = self._held + (part["text"] if is_text else json_text(part))
+            shown, self._held = self._mask.split(text, self._before)
+            self._before = (self._before + text.removesuffix(self._held))[-_CONTEXT:]
+            self._show(shown)
             goes_on = is_text
 
     def _flush(self) -> None:
         held, self._held = self._held, ""
-        self._show(self._mask(held))
+        self._show(self._mask.following(self._before, held))
+        self._before = (self._before + held)[-_CONTEXT:]
 
     def _show(self, text: str) -> None:
         if text:

@@ -12,7 +12,7 @@ from a2atap.wire.binary import from_base64
 from a2atap.wire.cards import api_key_names
 from a2atap.wire.grpc.status import without_status
 from a2atap.wire.redaction import token_exchange
-from a2atap.wire.redaction.bodies import Bodies, Draft
+from a2atap.wire.redaction.bodies import Bodies, Draft, Normalise
 from a2atap.wire.redaction.credentials import Credentials
 from a2atap.wire.redaction.rules import Rules
 from a2atap.wire.redaction.seams import LooseEnds, Seams
@@ -43,9 +43,7 @@ class Redactor:
         headers = self._hide_headers(request.headers)
         body = Frame(0, request.body)
         if request.body and not self.bodies.is_plainly_clean(body):
-            draft = self.bodies.draft(body, lambda document: decode_document(request, document, None).params)
-            Seams(self.vault, self.credentials, {}).mend([draft])
-            body = self.bodies.finish(draft)
+            body = self.body(body, lambda document: decode_document(request, document, None).params)
         return Request(
             request.verb,
             self.vault.mask(url),
@@ -54,6 +52,12 @@ class Redactor:
             request.truncated,
             request.is_push,
         )
+
+    def body(self, frame: Frame, normalise: Normalise) -> Frame:
+        """A whole document, which no later frame continues."""
+        draft = self.bodies.draft(frame, normalise)
+        Seams(self.vault, self.credentials, {}).mend([draft])
+        return self.bodies.finish(draft)
 
     def headers(self, headers: Headers) -> Headers:
         """A reply's. A gRPC status is left out: it becomes an event, where its details can be read and redacted."""

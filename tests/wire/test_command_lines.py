@@ -83,3 +83,8 @@ def test_a_key_in_a_well_known_format_needs_no_name():
 def test_an_assignment_that_is_taken_for_the_program_is_not_repeated():
     with pytest.raises(BadInput, match=r"cannot run 'API_KEY=\[redacted\]'"):
         check_command(["API_KEY=hunter2", "agent"])
+
+
+def test_a_password_joined_to_its_option_is_hidden_and_a_sort_key_is_not():
+    words = ["mysql", "-pZq7vK2mXp9LtR4wB", "--pw", "hunter2", "--sort-key", "name", "-pno:cacheprovider"]
+    assert CommandRedactor().line(words) == "mysql '-p[redacted]' --pw '[redacted]' --sort-key name -pno:cacheprovider"

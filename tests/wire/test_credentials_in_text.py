@@ -10,14 +10,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from a2atap.client.screen import Screen
 from a2atap.lint.registry import ERROR, PEER, Problem, Rule
 from a2atap.model.fingerprints import MARK
-from a2atap.model.traffic import Ended, Frame, Request
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Ended, Form, Frame, Request
+from a2atap.model.values import members
 from a2atap.proxy.other_traffic import OtherTraffic
+from a2atap.views.replies import ReplyView
 from a2atap.wire.capture import Capture
 from a2atap.wire.redaction.redactor import Redactor
 from a2atap.wire.redaction.rules import Rules
 from a2atap.wire.replies import decode_event
+from a2atap.wire.requests import decode_request
 from support.recordings import on_disk, record, recording, rows
 from support.traffic import JSON, SSE, card, error, fetch_card, frames, lifecycle, message, send, stream, task, update
 from support.waiting import wait_for
@@ -38,6 +43,13 @@ QUOTES = [
     "git clone https://█@git.example/r.git",
     "https://█:@api.example/",
     "root:█@tcp(db:3306)/shop",
+    "dial failed (root:█@tcp(db:3306)/shop)",
+    "jdbc:oracle:thin:scott/█@//db:1521/shop",
+    "https://weather.example/now?q=Lisbon&appid=█",
+    "https://h/login?user[password]=█&next=1",
+    "PASSWORD   = █",
+    "curl -u ann:█ https://h",
+    'the tool gave {"token": "█"}',
     "Server=db;User Id=sa;Password=█;Encrypt=true",
     "Password=█;Server=db",
     "Driver=x; PWD2=1; Pwd={█};",
@@ -49,6 +61,7 @@ QUOTES = [
 ]
 ORDINARY = ["LIS", "2026-03-01", "20260301T120000Z", "en-US", "Europe/Lisbon", "X7K9QP", "BK-2026-00123", "Barcelona"]
 ORDINARY += ["summer2026sale", "America/Argentina/Buenos_Aires", "reports/9f8e7d6c5b4a.pdf", "created_at", "12345678"]
+ORDINARY += ["invalid_token", "TOKEN_EXPIRED", "GITHUB_TOKEN", "settings.password.label", "ResourceNotFoundException"]
 
 
 def blank(text):
@@ -85,7 +98,19 @@ def test_a_quoted_credential_is_hidden_in_any_string_and_nothing_else_is(quoted)
     assert redacted(saying(*parts(quoted.replace("█", KEY))))["parts"] == parts(quoted)
 
 
-@pytest.mark.parametrize("quoted", ["redis://:█@h", "a=1;Password=█;b=2", "https://h/?password=█", "mysql://u:█@h/d"])
+@pytest.mark.parametrize(
+    "quoted",
+    [
+        "redis://:█@h",
+        "a=1;Password=█;b=2",
+        "https://h/?password=█",
+        "mysql://u:█@h/d",
+        "password=█ host=db",
+        "curl -s -u ann:█ https://h",
+        'got {"password": "█"}',
+        """got {'credentials': {'db': ['█'], 'pin': '█'}, 'city': 'Lisbon'}""",
+    ],
+)
 @pytest.mark.parametrize("password", ["pw", "p/ss:w@0rd!", "swordfish", "1234"])
 def test_a_password_is_hidden_whatever_it_looks_like(quoted, password):
     assert redacted(quoted.replace("█", password))["parts"] == [{"text": quoted}]
@@ -105,6 +130,8 @@ def test_an_ordinary_value_stays_under_an_ambiguous_name_and_beside_a_cookie(val
         "ssh://git@host/repo, http://h:8080/@ann and http://[::1]:80/a@b",
         'connect(user=name, password=password, api_key=os.environ["KEY"], token=settings.github_access_token)',
         "postgres://u:${PASSWORD}@h or https://h/?api_key=<yours> or Password=***;",
+        "docker://nginx:1.25@sha256:abcd and abfss://reports2026@acme.dfs.core.windows.net/q1",
+        '{"clientCredentials": {"tokenUrl": "https://login.example/t"}, "code": "LIS"}',
         "The key: be kind. Your password: never share it. Bearer bonds. Booking code: x7k9qp2m",
         f'{{"sort_key": "{KEY}", "next_token": "{KEY}", "key": "550e8400-e29b-41d4-a716-446655440000"}}',
     ],
@@ -137,6 +164,44 @@ def test_fields_by_name_and_everything_under_credentials():
     data = {"credentials": {"db": {"user": "ann", "pin": 4711, "all": ["x"]}}, "postgres://u:pw@h": "ann"}
     hidden = {"credentials": {"db": {"user": "█", "pin": "█", "all": ["█"]}}, "postgres://u:█@h": "ann"}
     assert redacted(saying({"data": data}))["parts"] == [{"data": hidden}]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        dict.fromkeys(("db_pass", "github_pat", "api_key_2", "secret_value", "private_key_pem", "passcode"), "█"),
+        {"api_keys": {"search": "█", "owner": "ann"}, "password": {"type": "string", "default": "█"}},
+        {"env": [{"name": "API_KEY", "value": "█"}, {"name": "CITY", "value": "Lisbon"}]},
+        {"secrets": ["█"], "aws_credentials": [{"id": "█"}], "github_token": "token █"},
+    ],
+)
+def test_fields_that_are_named_indirectly(data):
+    first, *rest = json.dumps(data, ensure_ascii=False).split("█")
+    planted = json.loads(first + "".join(f"{n}{KEY[8:]}{n}{text}" for n, text in enumerate(rest)))
+    assert redacted(saying({"data": planted}))["parts"] == [{"data": data}]
+
+
+def test_a_go_dsn_split_before_its_address_is_taken_out_afterwards():
+    record(stream(lifecycle("root:Go9Le", "akPass77", "@tc", "p(db)/shop")))
+    assert blank(rows("tasks", "text")[0]) == "root:█@tcp(db)/shop"
+    assert b"akPass77" not in on_disk()
+
+
+@pytest.mark.parametrize("is_live", [True, False])
+@pytest.mark.parametrize("size", [1, 7])
+@pytest.mark.parametrize("quoted", ["see postgres://app:█@db/shop now", "see https://h/?key=█"])
+def test_send_prints_no_piece_of_a_split_credential(quoted, size, is_live, capsys):
+    whole = quoted.replace("█", KEY)
+    view = ReplyView(Screen(Setup("send")), "1.0", "http://peer/", is_live=is_live)
+    invocation = decode_request(Request("POST", "http://peer/", (), stream([]).request_bytes))
+    for piece in frames(lifecycle(*(whole[start : start + size] for start in range(0, len(whole), size)))):
+        view.add(decode_event(invocation, 200, Frame(0, piece, Form.SSE)))
+    view.finish(None, 0, [])
+    printed = capsys.readouterr().out
+    if not is_live:
+        events = members(json.loads(printed)["response"])
+        printed = "".join(value for _, key, value in events if key == "text")
+    assert blank(printed).strip() == quoted
 
 
 def test_errors_status_messages_files_and_bodies_that_are_not_json():

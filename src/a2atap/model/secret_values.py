@@ -27,12 +27,20 @@ _RUN = re.compile(r"[A-Za-z0-9]{8,}")
 _SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _HEX = re.compile(r"[0-9a-f]{12,}|[0-9A-F]{16,}")
 _SAYS_SO = re.compile(r"secret|passw|(\b|_)(token|api-?key)(\b|_)|^(sk|pk|tok|ghp|xox.)[-_]", re.IGNORECASE)
+_ERROR_CODE = re.compile(
+    r"(?!.*\d)(.*[-_.])?(invalid|expired|missing|required|revoked|incorrect|wrong|bad|weak|no|not|too|reset|limit|error"
+    r"|failed|mismatch)([-_.].*)?",
+    re.IGNORECASE,
+)
+_SETTING_NAME = re.compile(r"(?!.*SECRET)[A-Z]+(_[A-Z]+)+|[a-z_]+(\.[a-z_]+){2,}")
+_CAMEL_CASE = re.compile(r"[a-z]{0,15}+(?:[A-Z][a-z]{1,15}+){2,}+[0-9]{0,4}")
 _DATE = re.compile(r"[12]\d{3}(-\d\d-\d\d([T_][\d:.+Z-]+)?|\d{4}(T[\d.+Z-]+)?)")
 _FILE_NAME = re.compile(r"\.(pdf|txt|csv|json|html?|xml|ya?ml|md|png|jpe?g|gif|svg|mp[34]|wav|zip|gz|docx?|xlsx?)$")
 _WALLET = re.compile(r"0x[0-9a-fA-F]{40}")
 _SHORT_NUMBER = re.compile(r"-?[0-9]{1,7}(\.[0-9]{1,7})?")
 _SHORTEST_LABELLED = 12
 _LONGEST_WORD = 15
+_LONGEST_NAME = 64
 _PUNCTUATION = ".,;:!?'\"()"
 
 
@@ -40,7 +48,14 @@ def looks_like_credential(value: str) -> bool:
     """Whether a value is a secret on its own evidence. Words, dates, locales and booking codes are not."""
     if is_ordinary(value):
         return False
-    return looks_random(value) or (len(value) >= _SHORTEST_LABELLED and _SAYS_SO.search(value) is not None)
+    return looks_random(value) or _is_labelled_as_secret(value)
+
+
+def _is_labelled_as_secret(value: str) -> bool:
+    """As `my-secret-value` is. `invalid_token` and `GITHUB_TOKEN` only mention a secret."""
+    if len(value) < _SHORTEST_LABELLED or not _SAYS_SO.search(value):
+        return False
+    return len(value) > _LONGEST_NAME or not (_ERROR_CODE.fullmatch(value) or _SETTING_NAME.fullmatch(value))
 
 
 def is_ordinary(value: str) -> bool:
@@ -55,7 +70,17 @@ def looks_random(value: str) -> bool:
     return bool(UUID.search(value)) or any(_is_random(run[0]) for run in _RUN.finditer(value))
 
 
+def _is_camel_case(run: str) -> bool:
+    """As `ResourceNotFoundException`. A random run changes its case far more often."""
+    if not _CAMEL_CASE.fullmatch(run):
+        return False
+    words = _SYLLABLE.findall(run)
+    return len(run) >= len(words) * 4.5 and all(word.isdigit() or set(word.lower()) & set("aeiouy") for word in words)
+
+
 def _is_random(run: str) -> bool:
+    if _is_camel_case(run):
+        return False
     if len(run) >= 24 or (len(run) >= 20 and not run.isalpha()):
         return True
     if run.isdigit():

@@ -86,10 +86,10 @@ class Needle:
         unmarked = MARK.split(text)
         return _NO_FINGERPRINT if None in unmarked and _fits_between(unmarked[::2], self.value) else False
 
-    def matches(self, pattern: re.Pattern[str] | UserRegex, text: str) -> Truth:
+    def matches(self, pattern: UserRegex, text: str) -> Truth:
         """`pattern` is this needle, compiled."""
         try:
-            return self._matches(pattern if isinstance(pattern, UserRegex) else UserRegex(pattern.pattern), text)
+            return self._matches(pattern, text)
         except TimeoutError:
             return _TOO_SLOW
 

@@ -7,32 +7,27 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from a2atap.model import jsontext
-from a2atap.model.fingerprints import looks_generated
-from a2atap.model.secret_values import UUID, looks_like_credential
+from a2atap.model.fingerprints import is_distinctive, looks_generated
+from a2atap.model.secret_values import looks_like_credential
 from a2atap.model.traffic import Form, Frame
 from a2atap.model.values import Json, Object, members, object_at, string_at
 from a2atap.wire import sse
 from a2atap.wire.binary import BYTES_KEYS, from_base64
-from a2atap.wire.redaction.credentials import Credentials
-from a2atap.wire.redaction.rules import Certainty, Rules, field_certainty, is_secret
+from a2atap.wire.redaction.credentials import Credentials, without_scheme
+from a2atap.wire.redaction.rules import Certainty, Rules, field_certainty, holds_credentials, is_secret_field
 from a2atap.wire.redaction.vault import Vault, cover
 
 type Normalise = Callable[[Json], Json]
 """Gives the normal form of a document, which is what a user's JSONPath is written against."""
 
 # A body with none of these has no credential field, no URL with a credential in it, and no escape that spells either.
-_HINTS: tuple[bytes, ...] = (
-    *b"token cred passw passp pwd secret key authoriz cookie bearer jwt = @".split(),
-    b"\\u",
-    b"\0",
-)
-_HINTS += (b'code"', b'auth"', b'pass"', b'pat"')
+_HINTS: tuple[str, ...] = ("=", "@", "\\u", "\0", "token", "cred", "passw", "passp", "pwd", "secret", "key", "authoriz")
+_HINTS += ("cookie", "bearer", "jwt", "curl", 'code"', 'auth"', 'pass"', 'pat"', 'pw"')
 _ENCODED = tuple(f'"{key}"' for key in BYTES_KEYS)
 _TEXT = re.compile(r'"text"\s*:\s*"([^"]*)')
 _PUSH_CREDENTIALS = ("token", "credentials")
 _NAMES_OF_SCHEMES = ("securitySchemes", "securityRequirements", "security")
 _FREE_FORM = ("data", "metadata")
-_HOLDERS_OF_CREDENTIALS = ("credentials", "credential", "creds", "secrets")
 _HEX = re.compile(r"[0-9a-f]+")
 _FIELD_IN_BROKEN_JSON = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\]++|\\.)*+)""")
 
@@ -88,16 +83,21 @@ def _set(draft: Draft, holder: Json, key: str | int, value: str) -> None:
         holder[key], draft.edited = value, True
 
 
-def _holds_credentials(key: str, value: Object) -> bool:
+def _holds_credentials(key: str, value: Object | list[Json]) -> bool:
     """A card's `clientCredentials` is no such object: it describes an OAuth flow."""
     is_flow = key != "credentials" and ("tokenUrl" in value or "token_url" in value)
-    return key.lower().endswith(_HOLDERS_OF_CREDENTIALS) and not is_flow
+    return holds_credentials(key) and not is_flow
 
 
-def _is_secret_field(key: str, value: str) -> bool:
-    certainty = field_certainty(key)
-    is_id = certainty is Certainty.AMBIGUOUS and key.lower() != "token" and UUID.search(value)
-    return is_secret(certainty, value) and not is_id
+def _name_of(holder: Object, key: str, outer: str) -> str:
+    """The name that says what a string is: its key, unless the object around it names a credential."""
+    label = string_at(holder, "name") or string_at(holder, "key") if key == "value" else None
+    if label and field_certainty(label) >= Certainty.LIKELY and is_distinctive(holder[key]):
+        return label  # {"name": "API_KEY", "value": …}
+    is_unnamed = not field_certainty(key) and not key.lower().endswith("id")
+    if is_unnamed and field_certainty(outer) >= Certainty.LIKELY and looks_like_credential(holder[key]):
+        return outer  # {"api_keys": {"search": …}}
+    return key
 
 
 class Bodies:
@@ -108,9 +108,9 @@ class Bodies:
 
     def is_plainly_clean(self, frame: Frame) -> bool:
         """Without parsing it: it has no secret, nor the start of one at the end of a text."""
-        if self._rules.paths or any(map(frame.data.lower().__contains__, _HINTS)):
+        text = _decode(frame.data)  # `in` is much faster on a short str than on bytes
+        if self._rules.paths or any(map(text.lower().__contains__, _HINTS)):
             return False
-        text = _decode(frame.data)
         if self._vault.might_be_in(text) or any(map(text.__contains__, _ENCODED)):
             return False
         if self._vault.is_idle:
@@ -179,13 +179,16 @@ class Bodies:
 
     def _hide_by_pattern(self, text: str, more_keys: tuple[str, ...] = ()) -> str:
         def hide(match: re.Match[str]) -> str:
-            if match[2] in more_keys or _is_secret_field(match[2], match[3]):
+            if match[2] in more_keys or is_secret_field(match[2], match[3]):
                 return match[1] + self._credentials.in_value(match[3], hunt=looks_generated(match[3]))
             return match[0]
 
         return _FIELD_IN_BROKEN_JSON.sub(hide, text)
 
-    def _visit(self, draft: Draft, node: Json, task: str | None, *, free_form: bool, is_part: bool = False) -> None:
+    def _visit(
+        self, draft: Draft, node: Json, task: str | None, *, free_form: bool, is_part: bool = False, outer: str = ""
+    ) -> None:
+        """`outer` is the key under which the node stands."""
         for index, item in enumerate(node) if isinstance(node, list) else ():
             if isinstance(item, str):
                 _set(draft, node, index, self._hide_inside(item))
@@ -200,21 +203,23 @@ class Bodies:
                 self._visit(draft, named, task, free_form=False)
             elif key in _PUSH_CREDENTIALS and not free_form:  # the protocol has these only in a push config
                 self._hide_all(draft, node, key, hunt=lambda _: True)
-            elif isinstance(value, dict) and _holds_credentials(key, value):
+            elif isinstance(value, dict | list) and _holds_credentials(key, value):
                 self._hide_all(draft, node, key, hunt=looks_like_credential)
             elif field_certainty(key) is Certainty.SURE and not isinstance(value, dict):
                 self._hide_all(draft, node, key, hunt=looks_generated)
             elif isinstance(value, str):
                 # A part's text and bytes are scanned later, joined with those of the other parts.
                 if not (is_part and (key == "text" or (key in BYTES_KEYS and ":" not in value))):
-                    _set(draft, node, key, self._hide_string(key, value, is_address=not (free_form or is_part)))
+                    name = _name_of(node, key, outer) if free_form and (outer or key == "value") else key
+                    _set(draft, node, key, self._hide_string(name, value, is_address=not (free_form or is_part)))
             elif isinstance(value, dict | list):
                 has_parts = key in ("parts", "content") and isinstance(value, list) and not free_form
                 for index, item in enumerate(value) if isinstance(value, list) and field_certainty(key) else ():
                     if isinstance(item, str):
                         _set(draft, value, index, self._hide_string(key, item, is_address=False))
                 is_inner_part = has_parts or (is_part and key == "file")
-                self._visit(draft, value, task, free_form=free_form or key in _FREE_FORM, is_part=is_inner_part)
+                is_free_form = free_form or key in _FREE_FORM
+                self._visit(draft, value, task, free_form=is_free_form, is_part=is_inner_part, outer=key)
                 if has_parts:
                     self._note_parts(draft, node, list(value), task)
         if free_form and any("@" in key or "=" in key for key in node):
@@ -225,18 +230,18 @@ class Bodies:
                 draft.edited = True
 
     def _hide_all(self, draft: Draft, holder: Json, key: str, *, hunt: Callable[[str], bool]) -> None:
-        """Hides every string under a key, and the numbers too if it holds an object."""
+        """Hides every string under a key, and the numbers too if it holds an object or a list."""
         for container, name, value in [(holder, key, holder[key]), *members(holder[key])]:
             if isinstance(value, str):
                 self._credentials.spans(value)  # learns the password in a DSN
-                is_named = isinstance(name, str) and _is_secret_field(name, value) and looks_generated(value)
+                is_named = isinstance(name, str) and is_secret_field(name, value) and looks_generated(value)
                 _set(draft, container, name, self._credentials.in_value(value, hunt=is_named or hunt(value)))
-            elif type(value) in (int, float) and isinstance(holder[key], dict):
+            elif type(value) in (int, float) and isinstance(holder[key], dict | list):
                 _set(draft, container, name, self._vault.hide(str(value), hunt=False))
 
     def _hide_string(self, key: str, value: str, *, is_address: bool) -> str:
         """`is_address` where a URL belongs to a webhook or a card, and is not something that was said."""
-        if _is_secret_field(key, value):
+        if field_certainty(key) and is_secret_field(key, without_scheme(value)):
             # Under a name such as session_key, a hex string may well be the id of a task or a context too.
             is_maybe_id = field_certainty(key) is Certainty.AMBIGUOUS and _HEX.fullmatch(value)
             return self._credentials.in_value(value, hunt=not is_maybe_id)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from a2atap.model.fingerprints import BLANK_MARK, MARK, is_distinctive
-from a2atap.model.secret_values import KEY_FORMATS, is_ordinary
+from a2atap.model.secret_values import KEY_FORMATS, is_ordinary, looks_random
 from a2atap.model.traffic import Request
 from a2atap.wire.redaction.redactor import Redactor
 from a2atap.wire.redaction.rules import Certainty, Rules, field_certainty, secrets_in_environment
@@ -55,6 +55,8 @@ class CommandRedactor:
             return value
         if word.startswith(("-u", "-U")) and (login := self._login(word[2:])) != word[2:]:
             return word[:2] + login
+        if word.startswith("-p") and word[2:].isalnum() and looks_random(word[2:]):  # as mysql takes a password
+            return "-p" + self._redactor.vault.hide(word[2:])
         if depth >= _MOST_NESTING:
             return word
         is_script = re.fullmatch(r"-[a-z]*c", before) is not None
@@ -101,7 +103,10 @@ class CommandRedactor:
         if name in _LOGIN_OPTIONS:
             return self._login(value)
         name = name.lstrip("-").removesuffix("-id")
-        names_a_secret = self._redactor.rules.names_credential(name) or _is_secret_name(name)
+        rules = self._redactor.rules
+        names_a_secret = rules.names_credential(name) or _is_secret_name(name)
+        if not rules.parameter_certainty(name) and name.lower().endswith("key") and not looks_random(value):
+            return value  # as --sort-key name
         return self._redactor.credentials.in_value(value) if names_a_secret and not name.startswith("no-") else value
 
     def _login(self, login: str) -> str:
@@ -126,7 +131,7 @@ def _literal(text: str) -> str:
 
 def _is_secret_name(name: str) -> bool:
     last_word = re.split(r"[-_.]", name.lower())[-1]
-    return field_certainty(name) >= Certainty.LIKELY or last_word in ("pass", "pat", "passphrase")
+    return field_certainty(name) >= Certainty.LIKELY or last_word in ("pass", "pw", "pat", "passphrase")
 
 
 def _credentials_in_environment() -> dict[str, str]:

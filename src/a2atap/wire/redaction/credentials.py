@@ -25,7 +25,7 @@ class Credentials:
         self._vault = vault
         self._parameters: dict[str, str] = {}
         """By value, the names of those that were hidden in the URL of a call. An error may quote that URL."""
-        self.scanner = Scanner(self._certainty)
+        self.scanner = Scanner(self._certainty, rules.may_have_credential_name)
 
     def in_header(self, name: str, value: str) -> str:
         lower = name.lower()
@@ -43,8 +43,8 @@ class Credentials:
 
     def in_value(self, value: str, *, hunt: bool = True) -> str:
         """Keeps a well-known scheme such as Bearer, which is no secret and helps in debugging."""
-        scheme = match[0] if (match := _SCHEME.match(value)) else ""
-        secret = value.removeprefix(scheme)
+        secret = without_scheme(value)
+        scheme = value.removesuffix(secret)
         inside = () if scheme.lower() == "bearer " else _in_basic(secret)
         return scheme + self._vault.hide(secret, hunt=hunt or bool(scheme), inside=inside)
 
@@ -63,7 +63,10 @@ class Credentials:
         """The credentials that a text quotes. Its first `stored` characters have gone to storage already."""
         spans = []
         for found in self.scanner.find(text):
-            if found.end < stored or MARK.fullmatch(text, found.start, found.end):
+            if MARK.fullmatch(text, found.start, found.end):
+                continue
+            # What follows a password can be the first sign of it, as in `user:password@tcp(`.
+            if found.end < stored and not (found.is_known_by_suffix and text.find("(", found.end) >= stored):
                 continue
             if found.start < stored:
                 self._vault.note_stored(text[found.start : found.end])
@@ -80,7 +83,7 @@ class Credentials:
             meant = unquote(written)
             hunt = not found.is_common_word and meant not in self._parameters
             return self._encoded(written, meant, unquote_plus(written), hunt=hunt)
-        return self.in_value(written)
+        return self.in_value(written, hunt=not found.is_common_word)
 
     def _certainty(self, name: str, value: str) -> Certainty:
         return Certainty.SURE if self._parameters.get(value) == name else self._rules.parameter_certainty(name)
@@ -102,9 +105,9 @@ class Credentials:
 
     def _parameter(self, match: re.Match[str]) -> str:
         separator, name, value = match.groups()
+        meant, certainty = unquote(value), self._rules.parameter_certainty(unquote_plus(name))
         # "code" is how Azure Functions and OAuth pass a secret.
-        if name == "code" or self._rules.names_credential(unquote_plus(name)):
-            meant, certainty = unquote(value), self._rules.parameter_certainty(unquote_plus(name))
+        if name == "code" or self._rules.names_credential(unquote_plus(name)) or is_secret(certainty, meant):
             if meant and not self._vault.is_overhearing:
                 self._parameters[meant] = name
                 if len(self._parameters) > _MOST_PARAMETERS:
@@ -117,6 +120,11 @@ class Credentials:
 
     def _encoded(self, written: str, meant: str, *or_meant: str, hunt: bool = True) -> str:
         return self._vault.hide(meant.strip(), hunt=hunt, inside={written, *or_meant} - {meant.strip()})
+
+
+def without_scheme(value: str) -> str:
+    """A credential without the `Bearer` or `Basic` in front of it."""
+    return value[match.end() :] if (match := _SCHEME.match(value)) else value
 
 
 def without_credentials(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import Self
 
 from a2atap.model.errors import BadInput
 from a2atap.model.fingerprints import BLANK_MARK, is_distinctive
-from a2atap.model.secret_values import is_ordinary, looks_like_credential
+from a2atap.model.secret_values import UUID, is_ordinary, looks_like_credential
 from a2atap.model.user_regex import UserRegex
 from a2atap.wire.jsonpath import JsonPath
 
@@ -26,13 +26,17 @@ _NOT_A_CREDENTIAL_IN_A_MESSAGE = re.compile(
     r"|start|issue|project)key$|(next|prev|previous|continuation|cursor|pagination|paging|sync|resume|progress)token$"
 )
 _SURE_NAMES = ("pwd", "passphrase", "accountkey", "sharedaccesskey", "sharedaccesssignature", "subscriptionkey")
-_AMBIGUOUS_NAME = re.compile(r"(auth|authorization|access|device)?code|token|auth|pass|pat|.*key")
-_LIKELY_NAME = re.compile(r".*(token|secret(id)?|jwt|credential)|bearer")
+_AMBIGUOUS_NAME = re.compile(r"(auth|authorization|access|device|pass)?code|token|auth|pw|.*(key|pass|pat)")
+_LIKELY_NAME = re.compile(r".*(token|secret(id)?|jwt|credential|pwd)|bearer")
+_NAME_WITH_SUFFIX = re.compile(r"(.+?)(s|value|string|json|pem|base|base64|b64|hash|\d{1,2})")
 _STRUCTURAL_HEADERS = ("content-type", "content-length", "content-encoding", "host", "accept", "a2a-version")
 _CREDENTIAL_FIELD = re.compile(
     r".*(apikey|(access|refresh|auth|bearer|session|api)token|(client|api)secret|(secret|private|secretaccess)key"
-    r"|password|passwd)|(proxy)?authorization|(set)?cookie|idtoken|credentials"
+    r"|password|passwd|(db|sql|smtp|redis|admin)(pass|pwd))|(proxy)?authorization|(set)?cookie|idtoken|credentials"
 )
+# Each name that the patterns above accept has one of these in it.
+_NAME_STEMS: tuple[str, ...] = ("key", "token", "secret", "pass", "pw", "pat", "code", "auth", "sig", "cred", "cookie")
+_NAME_STEMS += ("jwt", "bearer", "assertion", "appid")
 _HEADER_NAME = re.compile(r"[\w-]+", re.ASCII)
 # A regex without any of these describes no kind of text: it spells one out.
 _DESCRIBES_A_KIND = re.compile(r"\\[dwS]|\[.{1,500}\][*+{]|\.[*+{]")
@@ -62,14 +66,49 @@ def field_certainty(name: str) -> Certainty:
 
 @lru_cache(maxsize=4096)
 def _field_certainty(name: str) -> Certainty:
-    plain = re.sub(r"[-_ ]", "", name.lower().rpartition(".")[2])
+    if name in ("PWD", "OLDPWD"):  # the shell's working directory
+        return Certainty.NONE
+    plain = re.sub(r"[-_ \]]", "", re.split(r"[.\[]", name.lower())[-1])
+    if certainty := _plain_name_certainty(plain):
+        return certainty
+    # As `api_keys` or `secret_value`, which say less than the name without its suffix.
+    suffixed = _NAME_WITH_SUFFIX.fullmatch(plain)
+    certainty = _plain_name_certainty(suffixed[1]) if suffixed else Certainty.NONE
+    if certainty is Certainty.SURE:
+        return Certainty.LIKELY
+    is_token = suffixed is not None and suffixed[1] == "token"
+    return Certainty.AMBIGUOUS if certainty is Certainty.LIKELY or is_token else Certainty.NONE
+
+
+def _plain_name_certainty(plain: str) -> Certainty:
     if _NOT_A_CREDENTIAL.search(plain) or _NOT_A_CREDENTIAL_IN_A_MESSAGE.search(plain):
         return Certainty.NONE
-    if _CREDENTIAL_FIELD.fullmatch(plain) or (plain in _SURE_NAMES and name != "PWD"):
+    if _CREDENTIAL_FIELD.fullmatch(plain) or plain in _SURE_NAMES:
         return Certainty.SURE
     if _AMBIGUOUS_NAME.fullmatch(plain):
         return Certainty.AMBIGUOUS
     return Certainty.LIKELY if _LIKELY_NAME.fullmatch(plain) else Certainty.NONE
+
+
+def holds_credentials(name: str) -> bool:
+    """Whether everything in an object or a list of this name is a secret."""
+    return name.lower().endswith(("credentials", "credential", "creds", "secrets"))
+
+
+def is_secret_field(name: str, value: str) -> bool:
+    certainty = field_certainty(name)
+    is_id = certainty is Certainty.AMBIGUOUS and name.lower() != "token" and UUID.search(value)
+    return is_secret(certainty, value) and not is_id
+
+
+@lru_cache(maxsize=4096)
+def _parameter_certainty(name: str) -> Certainty:
+    certainty, lower = field_certainty(name), name.lower()
+    if lower == "appid":  # some services call their API key so
+        return Certainty.AMBIGUOUS
+    if certainty or not is_credential_name(lower) or lower.endswith(("key", "token")):
+        return certainty
+    return Certainty.LIKELY
 
 
 @lru_cache(maxsize=1024)
@@ -126,14 +165,16 @@ class Rules:
             self._add(f"header:{name}")
         return name in self.names or is_credential_name(name)
 
+    def may_have_credential_name(self, text: str) -> bool:
+        """A quick look that spares most texts the search for `name=value` pairs."""
+        has = text.lower().__contains__
+        return any(map(has, _NAME_STEMS)) or any(map(has, self.names))
+
     def parameter_certainty(self, name: str) -> Certainty:
         """For a `name=value` pair in a message, where the names of query parameters count too."""
-        certainty, lower = field_certainty(name), name.lower()
-        if lower in self.names and lower not in ("code", "key", "token"):
+        if self.names and (lower := name.lower()) in self.names and lower not in ("code", "key", "token"):
             return Certainty.SURE
-        if certainty or not is_credential_name(lower) or lower.endswith(("key", "token")):
-            return certainty
-        return Certainty.LIKELY
+        return _parameter_certainty(name[-64:])
 
 
 def _compile(pattern: str) -> UserRegex:

@@ -6,11 +6,11 @@ Every pattern is anchored or bounded, so that a scan takes time in proportion to
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
-from urllib.parse import unquote, unquote_plus
+from urllib.parse import unquote
 
-from a2atap.model.fingerprints import MARK, is_distinctive
+from a2atap.model.fingerprints import MARK, is_distinctive, looks_generated
 from a2atap.model.secret_values import looks_like_credential, looks_random
-from a2atap.wire.redaction.rules import Certainty, is_secret
+from a2atap.wire.redaction.rules import Certainty, holds_credentials, is_secret, is_secret_field
 
 LONGEST_OPEN = 8192
 """How long a credential may grow over the chunks of a stream."""
@@ -20,12 +20,23 @@ _LONGEST_WITH_SPACES = 200
 _USER = rf"""(?:{MARK.pattern}|[^\s/?#:"<>\[\]\\]){{0,256}}+"""
 _NOT_A_PORT = r"(?!\d{1,5}[/?#,)'])"
 _PASSWORD = r"""[^\s"<>@:]*+(?::(?!//)[^\s"<>@:]*+){0,16}+(?:@[^\s"<>@/?#,]{0,256}+(?=@)){0,8}+"""
-_USER_AND_PASSWORD = re.compile(rf"://(?P<user>{_USER}):{_NOT_A_PORT}(?P<password>{_PASSWORD})@")
-_USER_ALONE = re.compile(r"""://(?P<user>[^\s/?#:@"<>\[\]\\]{8,2048}+)@""")
-_GO_DSN = re.compile(r"""(?<![^\s"'=])(?P<user>[\w.-]{1,64}+):(?P<password>\S{1,128}?)@(?:tcp|unix)\(""")
+_USER_AND_PASSWORD = re.compile(rf":\\?/\\?/(?P<user>{_USER}):{_NOT_A_PORT}(?P<password>{_PASSWORD})@(?!sha256:)")
+# Azure's storage URLs have a container's name in the user's place.
+_USER_ALONE = re.compile(r"""://(?P<user>[^\s/?#:@"<>\[\]\\]{8,2048}+)@(?![\w-]{1,24}\.(?:dfs|blob)\.core\.)""")
+_GO_DSN = re.compile(r"""(?<![^\s"'=`(\[])(?P<user>[\w.-]{1,64}+):(?P<password>\S{1,128}?)@(?:tcp|unix)\(""")
+_ORACLE_LOGIN = re.compile(r"jdbc:oracle:\w{1,8}:(?P<user>[\w.$#-]{1,64}+)/(?P<password>[^\s@]{1,128}+)")
+_CURL_LOGIN = re.compile(
+    r"""curl [^\n]{0,256}?(?<= )(?:-u|--user) ?["']?[\w.@-]{1,64}+:(?P<password>[^\s"']{1,256}+)"""
+)
 _OPEN_USERINFO = re.compile(rf"""://{_USER}(?P<password>:{_NOT_A_PORT}[^\s"<>@]{{0,2048}}+)?\Z""")
 
-_NAME = re.compile(r"""(?<![\w%.-])(?P<name>[\w%.-]{1,64}+)(?P<sign>=(?!=)|\\?["']? ?[:=](?![=/]) ?)""", re.ASCII)
+_NAME = re.compile(
+    r"""(?<![\w%.-])(?P<name>[\w%.-]{1,64}+(?:\[[\w-]{1,32}+\](?==))?+)"""
+    r"""(?P<sign>=(?!=)|\\?+["']?+[ \t]{0,16}+[:=](?![=/])[ \t]{0,16}+)""",
+    re.ASCII,
+)
+# A bracket, or a quoted key or value, in JSON or in Python's notation. The text may break off inside a value.
+_NESTED_TOKEN = re.compile(r"""[{}\[\]]|(?:"((?:[^"\\]|\\.)*+)"?|'([^']*+)'?)(?P<colon>\s*:)?""")
 _QUOTED = re.compile(r"""\\?"((?:[^"\\\n]|\\[^"]){0,8192}+)|'([^'\n]{0,8192}+)|\{([^{}\n]{0,256}+)(?=\};)""")
 _SCHEME = re.compile(r"(?:bearer|basic|token) +", re.IGNORECASE)
 _BEARER = re.compile(r"\b[Bb]earer +([\w.~+/-]*+=*+)")
@@ -33,6 +44,7 @@ _PARAMETER_VALUE = re.compile(r"""[^\s&#"'<>`\\]*+""")
 _SETTING_VALUE = re.compile(r"""(?:[^;=\r\n"]{1,128}+(?=;)|[^\s;"]*+)""")
 # This stops at any further name, which is then looked at by itself.
 _TOKEN_VALUE = re.compile(r"""(?::?+[^\s&#"'<>`\\?;,=(){}:]++){0,3}+=*+""")
+_NEXT_SETTING = re.compile(r"""[^\s,()"']++ (?:host|port|user|dbname|sslmode)=""")
 _SENTENCE_END = ".,;:)"
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}?|\$[A-Z_]+|%s|%\(\w+\)s|<[^<>]*>|\*+|\.+|…")
 
@@ -44,12 +56,15 @@ class Found(NamedTuple):
     """It is percent-encoded."""
     is_common_word: bool = False
     """It would be rash to search other texts for it, as for the password in `postgres:postgres@`."""
+    is_known_by_suffix: bool = False
+    """Only the `@tcp(` after it shows it to be a password."""
 
 
 class Scanner:
-    def __init__(self, certainty: Callable[[str, str], Certainty]) -> None:
+    def __init__(self, certainty: Callable[[str, str], Certainty], may_have_name: Callable[[str], bool]) -> None:
         """`certainty` says how sure a name, with the value that it has, is to be a credential's."""
         self._certainty = certainty
+        self._may_have_name = may_have_name
 
     def find(self, text: str) -> list[Found]:
         """In no order. They may overlap."""
@@ -57,6 +72,7 @@ class Scanner:
         if "earer " in text:
             found += [_trimmed(text, *match.span(1), False) for match in _BEARER.finditer(text)]
             found = [each for each in found if each.is_in_url or looks_like_credential(text[each.start : each.end])]
+        found += _in_logins(text)
         if "=" in text or ":" in text:
             found += [place for place, is_credential in self._pairs(text) if is_credential]
         return [each for each in found if not _is_placeholder(text[each.start : each.end])]
@@ -69,16 +85,23 @@ class Scanner:
         if (scheme := tail.rfind("://")) >= 0 and _OPEN_USERINFO.match(tail, scheme):
             return offset + scheme
         places = [match.span(1) for match in _BEARER.finditer(tail)] if "earer " in tail else []
+        places += [(login.start, login.end) for login in _in_logins(tail)]
         if "=" in tail or ":" in tail:
             places += [(place.start, place.end) for place, _ in self._pairs(tail)]
         return next((offset + start for start, end in places if not tail[end : end + 4].strip(_SENTENCE_END)), None)
 
     def _pairs(self, text: str) -> Iterator[tuple[Found, bool]]:
         """The value of each name that a credential could have, and whether it is one."""
+        if "%" not in text and not self._may_have_name(text):
+            return
         position = 0
         while match := _NAME.search(text, position):
-            position, name = match.end(), unquote_plus(match["name"])
-            if certainty := self._certainty(name, ""):
+            position, name = match.end(), unquote(match["name"])
+            if text.startswith(("{", "["), position) and _opens_credentials(text, match):
+                for place in _nested_values(text, position):
+                    yield place, True
+                    position = place.end
+            elif certainty := self._certainty(name, ""):
                 place, is_credential = self._judge(text, match, name, certainty)
                 yield place, is_credential
                 position = place.end if is_credential else position
@@ -106,6 +129,10 @@ class Scanner:
         if is_parameter or is_setting:
             meant = unquote(written) if is_parameter else written
             return place, is_secret(self._certainty(name, meant), meant)
+        if match["sign"][0] in "\"'\\" and text.endswith(("'", '"'), 0, start) and is_secret_field(name, written):
+            # A field of JSON that the text quotes. Under a name such as `key`, the value may be an id elsewhere.
+            is_telling = certainty > Certainty.AMBIGUOUS or name.lower() == "token"
+            return place._replace(is_common_word=not (is_telling and looks_generated(written))), True
         # Prose and source code have these names too, so here the value must speak for itself.
         if certainty is Certainty.SURE:
             return place, is_distinctive(written) and not _is_code(text, place)
@@ -119,10 +146,39 @@ class Scanner:
         return None
 
 
+def _opens_credentials(text: str, name: re.Match[str]) -> bool:
+    """Whether it is a quoted key such as `credentials`. A card's `clientCredentials` describes an OAuth flow."""
+    is_flow = name["name"] != "credentials" and "tokenUrl" in text[name.end() : name.end() + 512]
+    return name["sign"][0] in "\"'" and holds_credentials(name["name"]) and not is_flow
+
+
+def _nested_values(text: str, start: int) -> Iterator[Found]:
+    """The strings in the object or the list that opens at `start`, without their keys."""
+    depth = 0
+    for token in _NESTED_TOKEN.finditer(text, start, start + LONGEST_OPEN):
+        if token[0] in ("{", "["):
+            depth += 1
+        elif token[0] in ("}", "]"):
+            depth -= 1
+        elif not token["colon"]:
+            group = 1 if token[1] is not None else 2
+            yield Found(*token.span(group), False, not looks_like_credential(token[group]))
+        if not depth:
+            return
+
+
+def _in_logins(text: str) -> Iterator[Found]:
+    for hint, pattern in (("curl ", _CURL_LOGIN), ("jdbc:oracle:", _ORACLE_LOGIN)):
+        for login in pattern.finditer(text) if hint in text else ():
+            yield Found(*login.span("password"), False, not looks_generated(login["password"]))
+
+
 def _in_userinfo(text: str) -> Iterator[Found]:
-    for pattern in (_USER_AND_PASSWORD, _GO_DSN) if "@tcp(" in text or "@unix(" in text else (_USER_AND_PASSWORD,):
+    go_dsn = [_GO_DSN] if "@tcp(" in text or "@unix(" in text else []
+    for pattern in (_USER_AND_PASSWORD, *go_dsn):
         for match in pattern.finditer(text):
-            yield Found(*match.span("password"), True, match["password"] in (match["user"], "password"))
+            is_common_word = match["password"] in (match["user"], "password")
+            yield Found(*match.span("password"), True, is_common_word, is_known_by_suffix=pattern is _GO_DSN)
             if looks_like_credential(match["user"]):  # some services take the key as the user name
                 yield Found(*match.span("user"), True)
     for match in _USER_ALONE.finditer(text):
@@ -139,6 +195,8 @@ def _is_setting(text: str, name: re.Match[str]) -> bool:
     before, after = text[max(name.start() - 128, 0) : name.start()], text[name.end() : name.end() + 128]
     word_before = before[:-1].rpartition(" ")[2] if before.endswith(" ") else ""
     if before.endswith((";", "; ")) or ("=" in word_before and not word_before.endswith(",")):
+        return True
+    if _NEXT_SETTING.match(after):
         return True
     value, semicolon, _ = after.partition(";")
     return bool(semicolon) and not re.search(r"[\s(\[]", value)

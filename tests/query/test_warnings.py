@@ -8,9 +8,9 @@ import pytest
 
 from a2atap import CheckWarning, open_recording
 from support.cli import a2atap
-from support.recordings import record, recording
+from support.recordings import DB, record, recording
 from support.scenarios import Run
-from support.traffic import message, send, task
+from support.traffic import lifecycle, message, poll, send, stream, task
 
 AMOUNT = "$.message.parts[*].data.amount"
 CAP = f"every call has {AMOUNT} < 100"
@@ -60,6 +60,22 @@ def test_a_limit_that_only_some_nodes_keep_gives_a_warning(orders, assertion, wa
 def test_a_path_that_just_misses_what_the_traffic_has_gives_a_warning(orders, condition, says):
     [check] = orders.check(f"no call where {condition}")
     assert check.status == "passed" and says in check.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "condition, warns",
+    [
+        ('response.$.status.state == "completed"', 1),
+        ('response.$.status.state == "completed" and method == "GetTask"', 0),
+        ('response.$.status.state == "failed"', 0),
+        ('response.$[-1].status.state == "completed"', 1),
+        ('response.$[0].status.state == "completed"', 0),
+    ],
+)
+def test_a_path_that_sees_the_polls_and_overlooks_a_stream_gives_a_warning(condition, warns):
+    record(stream(lifecycle("a")), poll(task("WORKING", id="t2")))
+    [check] = open_recording(DB).check(f"no call where {condition}")
+    assert check.status == "passed" and [".*.status." in each for each in check.warnings] == [True] * warns
 
 
 def test_the_command_shows_a_warning_and_still_exits_0(orders):

@@ -139,7 +139,9 @@ class Binder:
         if certain := next((problem for problem in problems if problem.is_certain), None):
             raise NotSeen(certain.advice, operand.position)
         matchers = {test: self._filter(test, checker, operand.position) for test in path.tests if test.has_literal}
-        return FieldPath(field, path, matchers, tuple(f"{operand.text}: {problem.advice}" for problem in problems))
+        warnings = tuple(f"{operand.text}: {problem.advice}" for problem in problems)
+        advice = checker.wrapper_advice(path.steps)
+        return FieldPath(field, path, matchers, warnings, advice and f"{operand.text}: {advice}")
 
     def _filter(self, test: "FilterTest", checker: PathChecker, position: int) -> Matcher:
         """What a comparison in a filter asks of a value: the same as it would outside one."""

@@ -23,7 +23,7 @@ from a2atap.query.syntax import Assertion, Before, Count, Every, Mistake
 from a2atap.query.tables import Tables, binder_for, values_of
 from a2atap.query.truth import Doubt
 from a2atap.query.vocabulary import Vocabulary
-from a2atap.query.warnings import is_bare_limit, near_miss, partly_met, with_all
+from a2atap.query.warnings import in_wrappers, is_bare_limit, near_miss, partly_met, with_all, wrapper_warnings
 
 _SHOWN = 5
 _NEAREST = 3
@@ -136,7 +136,11 @@ class _Judge:
             return self._undecided(expected, f"{actual}, and {unsure}" if sure else unsure, source, where)
         if most is not None and (hidden := self._hidden_rows(expected, source, where)):
             return hidden
-        return self._unless_blind(_verdict(Status.PASSED, expected, actual), source, where)
+        verdict = _verdict(Status.PASSED, expected, actual)
+        if most is not None and (warnings := wrapper_warnings(where)):
+            overlooked, _ = self._tables.tally(source, All((in_wrappers(where), Not(where))))
+            verdict = replace(verdict, warnings=warnings if overlooked else ())
+        return self._unless_blind(verdict, source, where)
 
     def _every(self, assertion: Every) -> Check:
         source, where = self._binder.selection(assertion.rows)

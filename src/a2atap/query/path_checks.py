@@ -15,6 +15,8 @@ from a2atap.wire.jsonpath_steps import Kind, Step, Steps, reach
 type Values = Callable[[Source, Field], Iterator[Json]]
 """A field's value in each row."""
 
+_WRAPPED_KEYS = (*shapes.TASK, "taskId")
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -46,18 +48,21 @@ class PathChecker:
         return problem
 
     def _is_easily_mistaken(self, steps: Steps) -> bool:
-        return self._field.name.endswith("headers") or self._starts_at_a_task(steps)
-
-    def _starts_at_a_task(self, steps: Steps) -> bool:
-        is_result = self._field.name == "response" or self._source is EVENTS
-        return is_result and bool(steps) and steps[0].keys in (("id",), ("status",), ("artifacts",), ("history",))
+        return self._field.name.endswith("headers") or self.wrapper_advice(steps) is not None
 
     def _wrapped(self, roots: list[Json], steps: Steps) -> Problem | None:
-        if self._starts_at_a_task(steps) and reach(roots, (Step(Kind.KEY, WRAPPERS), *steps)):
-            key = steps[0].keys[0]
-            advice = f"only a poll or a cancel has {key} at the top of its result. For a send, write $.*.{key}."
+        if (advice := self.wrapper_advice(steps)) and reach(roots, (Step(Kind.KEY, WRAPPERS), *steps)):
             return Problem(advice, is_certain=False)
         return None
+
+    def wrapper_advice(self, steps: Steps) -> str | None:
+        """For a path that reaches the task in a poll's result, but not the one in a send's."""
+        if not (steps and (self._field.name == "response" or self._source is EVENTS)):
+            return None
+        start, inside = ("$[…]", steps[1:]) if steps[0].kind is Kind.INDEX else ("$", steps)
+        if not inside or len(inside[0].keys) != 1 or (key := inside[0].keys[0]) not in _WRAPPED_KEYS:
+            return None
+        return f"a send or a stream has {key} inside a task, a message or an update. For those, write {start}.*.{key}."
 
     def vocabulary(self, steps: Steps) -> str | None:
         """`state` or `role`, if that is what the path leads to."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from a2atap.model.fingerprints import MARK
-from a2atap.model.values import Json
+from a2atap.model.values import Json, dig
 from a2atap.query.operators import Matcher
 from a2atap.query.sources import Field
 from a2atap.query.truth import Doubt, Truth
@@ -38,6 +38,9 @@ class FieldPath:
     matchers: Mapping["FilterTest", Matcher]
     """For each test in its filters that compares with a literal."""
     warnings: tuple[str, ...] = ()
+    wrapper_warning: str | None = None
+    """Set if it starts at a task's own key, which a send's result has only inside a wrapper."""
+    enters_wrappers: bool = False
 
     def select(self, value: Json, *, missing_too: bool = False) -> Selected:
         """With `missing_too`, None stands for the last key wherever an object lacks it."""
@@ -77,6 +80,8 @@ class FieldPath:
         """A response is a list of results, of one if it was not streamed. A path may go into the list or into each."""
         if value is None:
             return []
+        if self.enters_wrappers:
+            value = [*map(_unwrapped, value)] if isinstance(value, list) else _unwrapped(value)
         if self.field.name != "response" or not self.path.steps:
             return [value]
         results = as_results(value)
@@ -106,6 +111,10 @@ class FieldPath:
 
 def as_results(response: Json) -> list[Json]:
     return response if isinstance(response, list) else [response]
+
+
+def _unwrapped(result: Json) -> Json:
+    return next((inner for key in WRAPPERS if (inner := dig(result, key))), result)
 
 
 def _could_have(result: Json, keys: set[str]) -> bool:

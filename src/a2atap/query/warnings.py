@@ -26,6 +26,20 @@ def with_all(condition: Condition) -> Condition:
     )
 
 
+def wrapper_warnings(condition: Condition) -> tuple[str, ...]:
+    paths = (clause.path for clause in clauses_of(condition) if clause.path and not clause.negated)
+    return tuple(path.wrapper_warning for path in paths if path.wrapper_warning)
+
+
+def in_wrappers(condition: Condition) -> Condition:
+    """The condition as it would be if each path that starts at a task's own key were written for a send's result."""
+    if isinstance(condition, All | Any):
+        return replace(condition, members=tuple(map(in_wrappers, condition.members)))
+    if isinstance(condition, Clause) and condition.path and wrapper_warnings(condition):
+        return replace(condition, path=replace(condition.path, enters_wrappers=True))
+    return condition
+
+
 def partly_met(has: Condition, row: Row) -> str | None:
     """A warning, if the row meets the condition only because a bare path needs no more than one of its nodes."""
     if with_all(has).truth(row) is True:

@@ -27,6 +27,10 @@ def numbered(*messages):
         # Only ids and times differ.
         (["at 2026-05-01T09:00:01Z", "at 2026-05-01T09:00:02Z"], ["at 2026-05-01T09:00:02Z", "at 10:00"], "12"),
         (["at 1767600001", "at 1767600002"], ["at 1767600002", "at 1767600003"], "12"),
+        (["Mon, 28 Dec 2026 23:59:59", "Tue, 29 Dec 2026 00:00:01"], ["Tue, 29 Dec 2026 09:00:00", "now"], "12"),
+        (["January 5th, 2026", "January 6th, 2026"], ["March 6th, 2026", "March 7th, 2026"], "12"),
+        (["01/05/2026", "01/06/2026"], ["02/06/2026", "02/07/2026"], "12"),
+        (["20260105T100001Z", "20260105T100002Z"], ["20260105T100002Z", "20260105T100003Z"], "12"),
         (UUIDS[:2], [UUIDS[1][:-1] + "9", UUIDS[0][:-1] + "9"], "12"),
     ],
 )
@@ -37,7 +41,9 @@ def test_the_nearest_by_what_was_ignored_is_served_with_a_warning(recorded, live
     assert "can't be told apart" in warning and "calls 1" in warning
 
 
-@pytest.mark.parametrize("field, served", [("requestId", "12"), ("seq", "12"), ("sent_at", "12"), ("guests", "21")])
+@pytest.mark.parametrize(
+    "field, served", [("requestId", "12"), ("seq", "12"), ("trace", "12"), ("sent_at", "12"), ("guests", "21")]
+)
 def test_a_number_is_evidence_unless_it_is_an_id_or_a_time(field, served):
     client = Client(numbered(*(message("hi", metadata={field: n}) for n in (1, 2))), ignore=["$.message.metadata"])
     assert "".join(said(client.send(metadata={field: n})) for n in (2, 3)) == served

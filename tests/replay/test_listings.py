@@ -99,3 +99,9 @@ def test_a_subscription_and_a_cancel_after_the_end_get_the_peers_own_answers():
     for _ in range(2):
         assert gist(client.call("SubscribeToTask", {"id": "t1"})[0]["result"]["task"]) == "completed"
     assert [client.call("CancelTask", {"id": "t1"})["error"]["code"] for _ in range(2)] == [-32050] * 2
+
+
+def test_a_finished_task_is_shown_before_the_peer_forgets_it():
+    gone = Step(rpc("GetTask", {"id": "t1"}), [error(-32001)])
+    client = started(send(task("COMPLETED")), poll(task("COMPLETED")), gone)
+    assert [gist(client.poll()) for _ in range(2)] == ["completed", -32001]

@@ -10,14 +10,21 @@ from a2atap.model.values import Json
 from a2atap.replay.essence import canonical
 from a2atap.replay.script import Take
 
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
 _TIME = re.compile(
     r"\b\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?)?"
+    r"|\b\d{8}[T_-]\d{6}(?:\.\d+)?Z?\b"
+    r"|\b(?:\d\d?[/.]\d\d?[/.]\d{4}|\d{4}/\d\d?/\d\d?)\b"
+    rf"|\b{_WEEKDAY}(?:{_DAY} {_MONTH}|{_MONTH} +{_DAY}(?: [\d:]{{8}})?),? \d{{4}}\b"
     r"|\b\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
     r"|(?<![\w-])1\d{9}(?:\d{3})*(?:\.\d+)?(?![\w-])"  # seconds since 1970, or fractions of them
 )
 _RANDOM_ID = re.compile(r"\b(?=[\w-]{0,64}\d)(?=[\w-]{0,64}[a-z])[a-z\d][\w-]{15,}", re.IGNORECASE | re.ASCII)
 _ID_OR_TIME_FIELD = re.compile(
-    r"(?i:(.*[._-])?(ids?|uuid|nonce|seq|sequence|counter|at|ts|time|timestamp|date))|.*[a-z](Ids?|ID|At|Time\w*|Date)"
+    r"(?i:(.*[._-])?(ids?|uuid|nonce|trace|span|correlation|seq|sequence|counter|at|ts|time|timestamp|date))"
+    r"|.*[a-z](Ids?|ID|At|Time\w*|Date)"
 )
 # Chinese, Japanese and Korean characters count one by one, since spaces may not part their words.
 _WORD = re.compile(r"[^\W\u2e80-\ud7ff]+|\w")

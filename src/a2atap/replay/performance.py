@@ -111,6 +111,9 @@ class Performance:
         """Moves on a step, or as far as the recorded clock has got. Returns a recorded poll that shows the result."""
         if self.canceled:
             return None
+        if self.is_finished and not self.was_polled_to_its_end and self.moment and self.moment.poll:
+            self.was_polled_to_its_end = True  # a failure that was recorded after this poll stays after it
+            return self.moment.poll
         step = self.next_step()
         if step is not None:
             self.reach(step)

@@ -15,7 +15,7 @@ from a2atap.store.recording import Recording
 from support.cli import a2atap
 from support.replaying import Client, cassette_of, said, timed
 from support.sdks import ROOT
-from support.traffic import bearer, message, send, task
+from support.traffic import JSON, bearer, message, send, task
 
 LEGACY = ROOT / "tests/fixtures/legacy-redaction.jsonl"
 """Written by a release with version 1 of the redaction rules, from these parts and headers. Call n answers "n"."""
@@ -155,3 +155,71 @@ def test_a_cassette_made_of_an_old_recording_has_the_old_version():
     shutil.copy(ROOT / "tests/fixtures/format-2.db", "old.db")
     with Recording.open(Path("old.db")) as recording:
         assert as_cassette(recording).setup.redaction_version == 1
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        send(task("COMPLETED", id="t2"), "go", headers=bearer(KEY)),
+        send(task("COMPLETED", id="t2"), message("", parts=[{"data": {"github_token": KEY}}])),
+        send(task("COMPLETED", id="t2", metadata={"upload_token": KEY}), "go"),
+        send(task("COMPLETED", id="t2"), "go", reply_headers=JSON | {"Set-Cookie": f"sid={KEY}"}),
+    ],
+)
+def test_a_message_matches_though_its_secret_was_learnt_from_a_later_call_or_a_reply(source):
+    path = cassette_of(answering({"text": f"use {KEY} now"}), source)
+    client = Client(path, strict=True)
+    texts = ["use nothing now", f"use {KEY} or this now", f"use {KEY} later", f"use {KEY} now"]
+    assert [said(client.send(text)) for text in texts] == ["miss", "miss", "miss", "ok"]
+    assert KEY not in path.read_text() and "hangs on redacted content" in client.replayer.warnings[0]
+
+
+def test_a_secret_that_nothing_later_could_have_revealed_has_to_be_known():
+    client = Client(cassette_of(send(task("COMPLETED"), f"use {KEY}", headers=bearer(KEY))))
+    assert said(client.send(f"use {KEY[::-1]}")) == "miss"
+
+
+def test_each_call_of_an_old_cassette_matches_in_a_cassette_of_its_own():
+    old = read_cassette(LEGACY)
+    clients = [Client(replace(old, exchanges=[exchange])) for exchange in old.exchanges]
+    found = [served(client, *request) for client, request in zip(clients, REQUESTS, strict=True)]
+    assert found == [str(number) for number in range(1, len(REQUESTS) + 1)]
+
+
+def of_version(version, *parts, reply="ok", **sent):
+    cassette = timed(send(task("COMPLETED", reply), message("", parts=list(parts), **sent)))
+    return replace(cassette, setup=replace(cassette.setup, redaction_version=version))
+
+
+def test_diff_of_an_old_cassette_and_a_new_one_of_the_same_traffic_finds_no_change():
+    steps = [
+        send(task("COMPLETED", str(n), id=f"t{n}"), message("", parts=parts), headers={"A2A-Version": "1.0"} | headers)
+        for n, (parts, headers) in enumerate(REQUESTS, start=1)
+    ]
+    old, new = read_cassette(LEGACY), read_cassette(cassette_of(*steps))
+    for found in (compare(old, new), compare(new, old)):
+        assert found.drifts == [] and len(found.unverified) == len(REQUESTS)
+
+
+def test_diff_allows_for_what_only_one_side_hides_in_a_reply_or_in_metadata():
+    hidden = read_cassette(cassette_of(send(task("COMPLETED", f"at {DSN}"), message("", parts=[]))))
+    assert compare(of_version(1, reply=f"at {DSN}"), hidden).drifts == []
+    old, new = of_version(1, reply=f"[redacted] {KEY}"), of_version(2, reply="portugal [redacted]")
+    assert compare(old, new).drifts == []
+    old = of_version(1, metadata={"url": "https://swap.example/", "token": "[redacted]"})
+    assert compare(old, of_version(2, metadata={"url": "https://swap.example/", "token": "ETH"})).drifts == []
+
+
+@pytest.mark.parametrize(
+    "old, new",
+    [
+        (of_version(2, airport("[redacted]")), of_version(2, airport("JFK"))),
+        (of_version(1, airport("LIS")), of_version(2, airport("[redacted]"))),
+        (of_version(1, airport("[redacted]")), of_version(2, airport("LIS&day=2"))),
+        (of_version(1, {"text": "a hotel in [redacted]"}), of_version(2, {"text": "a hotel in Oslo"})),
+        (of_version(1, {"text": "[redacted]"}), of_version(2, {"text": "something else"})),
+        (of_version(1, {"data": {"github_token": KEY}}), of_version(1, {"data": {"github_token": KEY[::-1]}})),
+    ],
+)
+def test_diff_still_reports_what_the_change_of_rules_does_not_explain(old, new):
+    assert [each.change for each in compare(old, new).drifts] == ["changed"]

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from a2atap.model.fingerprints import BLANK_MARK
+from a2atap.model.fingerprints import BLANK_MARK, encodings
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Ended, Exchange
+
+_MARKS = tuple(each.encode() for each in encodings(BLANK_MARK))
+"""In a file part, a mark is inside base64."""
 
 
 @dataclass(frozen=True)
@@ -19,9 +22,9 @@ class Cassette:
 
     @property
     def has_redactions(self) -> bool:
-        """Whether a request's URL or body has a hidden value, so that matching depends on the rules that hid it."""
-        requests = (exchange.request for exchange in self.exchanges)
-        return any(BLANK_MARK.encode() in request.body or BLANK_MARK in request.url for request in requests)
+        """Whether a URL or a body has a hidden value, so that comparing it depends on the rules that hid it."""
+        contents = (content for exchange in self.exchanges for content in _contents(exchange))
+        return any(mark in content for content in contents for mark in _MARKS)
 
     def of_peer(self, name: str, new_name: str) -> "Cassette":
         peers = tuple(replace(peer, name=new_name) for peer in self.setup.peers if peer.name == name)
@@ -40,6 +43,11 @@ class Cassette:
         version = (self if self.has_redactions else replay).setup.redaction_version
         setup = replace(self.setup, peers=peers, redact=redact, secret_env=secret_env, redaction_version=version)
         return replace(self, setup=setup, exchanges=self.exchanges + added)
+
+
+def _contents(exchange: Exchange) -> list[bytes]:
+    frames = exchange.reply.frames if exchange.reply else []
+    return [exchange.request.url.encode(errors="replace"), exchange.request.body, *(frame.data for frame in frames)]
 
 
 def _shifted(exchange: Exchange, seconds: float) -> Exchange:

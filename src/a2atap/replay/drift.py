@@ -4,9 +4,10 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import groupby
+from typing import NamedTuple
 
 from a2atap.model.cassettes import Cassette
 from a2atap.model.differences import Difference, differences
@@ -16,11 +17,14 @@ from a2atap.model.urls import target_of
 from a2atap.model.values import Json, Object, dig, list_at, string_at, text_of
 from a2atap.replay.addresses import Addresses
 from a2atap.replay.essence import Essence, canonical, plain
-from a2atap.replay.redacted import redacted_paths
+from a2atap.replay.legacy_redaction import could_have_hidden
+from a2atap.replay.redacted import differs_only_in_credentials, hidden_values, redacted_paths
 from a2atap.replay.script import Script, Story, Take
 from a2atap.wire import operations as op
 from a2atap.wire.cards import upgrade_card
 from a2atap.wire.errors import HTTP_ERROR
+from a2atap.wire.redaction.redactor import Redactor
+from a2atap.wire.redaction.rules import Rules
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SAME_PROMPT_ENOUGH = 0.5
@@ -47,35 +51,53 @@ class Comparison:
     """The pairs that are the same as far as redaction lets anybody tell."""
 
 
+class _Redaction(NamedTuple):
+    version: int
+    hid_anything: bool
+    """A cassette that hid nothing counts as version 1, whichever rules it was written under."""
+
+
 @dataclass(frozen=True, eq=False)
 class _Behaviour:
     text: str
     facts: Object
+    redaction: _Redaction
     redacted: tuple[str, ...] = ()
 
 
 def compare(old: Cassette, new: Cassette, ignore: Iterable[str] = ()) -> Comparison:
     essence = Essence(ignore)
-    before, after = (_behaviours(Script(cassette), essence) for cassette in (old, new))
+    if old.setup.redaction_version != new.setup.redaction_version:
+        old, new = (_redacted_anew(each) if each.setup.redaction_version == 1 else each for each in (old, new))
+    before, after = (_behaviours(cassette, essence) for cassette in (old, new))
     found = [each for group in before | after for each in _compare(*group, before.get(group, []), after.get(group, []))]
     return Comparison(
         [each for each in found if each.change != "same"], [each for each in found if each.change == "same"]
     )
 
 
-def _behaviours(script: Script, essence: Essence) -> dict[tuple[str, str], list[_Behaviour]]:
+def _redacted_anew(cassette: Cassette) -> Cassette:
+    """By today's rules, which hide some values that version 1 showed."""
+    redactor = Redactor(Rules(), None)
+    for exchange in cassette.exchanges:  # a call may quote a secret that only a later one reveals
+        redactor.exchange(exchange)
+    return replace(cassette, exchanges=[redactor.exchange(exchange) for exchange in cassette.exchanges])
+
+
+def _behaviours(cassette: Cassette, essence: Essence) -> dict[tuple[str, str], list[_Behaviour]]:
+    script, redaction = Script(cassette), _Redaction(cassette.setup.redaction_version, cassette.has_redactions)
     groups, addresses = defaultdict(list), Addresses(script)
     for story in script.stories:
         if story.opening:
             text = story.opening.invocation.text or ""
             facts = _delegation(story, essence, addresses)
             redacted = dict.fromkeys([*redacted_paths(facts), *redacted_paths(_metadata_sent(story, essence))])
-            groups["delegation", story.peer].append(_Behaviour(text, facts, tuple(redacted)))
+            groups["delegation", story.peer].append(_Behaviour(text, facts, redaction, tuple(redacted)))
     for take, card in script.cards():
         seen = groups["card" if take.invocation.method == op.GET_CARD else "extended card", take.exchange.peer]
         facts = _card(essence.without_ignored(upgrade_card(card)))
         if facts not in (each.facts for each in seen):
-            seen.append(_Behaviour(string_at(card, "name") or "", facts))
+            seen.append(_Behaviour(string_at(card, "name") or "", facts, redaction))
     return groups
 
 
@@ -185,21 +207,53 @@ def _compare(kind: str, peer: str, old: list[_Behaviour], new: list[_Behaviour])
     if len(old) * len(new) <= _PAIRS_WEIGHED:
         is_only_choice = len(old) == len(new) == 1
         for each in old:
-            scored = [(SequenceMatcher(None, each.text[:500], other.text[:500]).ratio(), other) for other in new]
+            scored = [(_similarity(each, other), other) for other in new]
             score, best = max(scored, key=lambda entry: entry[0], default=(0, None))
             if best and (is_only_choice or score >= _SAME_PROMPT_ENOUGH):
                 pairs.append((each, best))
                 new.remove(best)
         old, new = _unpaired(old, new, pairs)
     for one, other in pairs:
-        found, redacted = (
-            tuple(differences(one.facts, other.facts)),
-            tuple(dict.fromkeys(one.redacted + other.redacted)),
-        )
+        found, redacted = tuple(_changes(one, other)), tuple(dict.fromkeys(one.redacted + other.redacted))
         if found or redacted:
             yield Drift("changed" if found else "same", kind, peer, one.text, found, redacted)
     yield from (Drift("gone", kind, peer, each.text) for each in old)
     yield from (Drift("added", kind, peer, each.text) for each in new)
+
+
+def _similarity(old: _Behaviour, new: _Behaviour) -> float:
+    if old.redaction != new.redaction and not any(_changes(old, new)):
+        return 1
+    return SequenceMatcher(None, old.text[:500], new.text[:500]).ratio()
+
+
+def _changes(old: _Behaviour, new: _Behaviour) -> Iterator[Difference]:
+    for each in differences(old.facts, new.facts):
+        if not all(
+            _hides_by_other_rules(old, new, each.path, before, after)
+            or _hides_by_other_rules(new, old, each.path, after, before)
+            for before, after in _differing_words(each.old, each.new)
+        ):
+            yield each
+
+
+def _differing_words(old: Json, new: Json) -> list[tuple[Json, Json]]:
+    """Each side may hide another word of one text. Values that can't be compared word by word are returned whole."""
+    if isinstance(old, str) and isinstance(new, str) and old.count(" ") == new.count(" "):
+        return [pair for pair in zip(old.split(" "), new.split(" "), strict=True) if pair[0] != pair[1]]
+    return [(old, new)]
+
+
+def _hides_by_other_rules(one: _Behaviour, other: _Behaviour, path: str, hidden: Json, shown: Json) -> bool:
+    """Whether `one` may hide what `other` shows at `path` only because their redaction rules differ."""
+    if one.redaction == other.redaction or path not in one.redacted:
+        return False
+    if one.redaction.version > 1:
+        return other.redaction.version == 1 and differs_only_in_credentials(hidden, shown)
+    if "token" in path.split("."):
+        return isinstance(shown, str)
+    found = hidden_values(hidden, shown)
+    return bool(found) and all(could_have_hidden(*each) for each in found)
 
 
 def _unpaired(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from urllib.parse import unquote, unquote_plus
 
 from a2atap.model import jsontext
-from a2atap.model.fingerprints import BLANK_MARK, looks_generated
+from a2atap.model.fingerprints import BLANK_MARK, MIN_SECRET_LENGTH, looks_generated
 from a2atap.model.traffic import Request
 from a2atap.model.values import Json
 from a2atap.wire.binary import from_base64
@@ -27,12 +27,14 @@ _FIELD_IN_A_STRING = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\
 
 
 class LegacyRedaction:
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: Redactor, *, has_redactions: bool) -> None:
         """`redactor` has seen the cassette's requests, and is given no live request but through this class."""
-        self._redactor = redactor
+        self._redactor, self._has_redactions = redactor, has_redactions
 
     def request(self, sent: Request, redacted: Request) -> Request:
         """The old rules and then today's, as for the cassette's requests. The URL and headers are `redacted`'s."""
+        if not self._has_redactions:  # the cassette may show a secret that today's rules learn from a live header
+            return redacted if redacted.body == sent.body else self._by_todays_rules(redacted, sent.body)
         self._in_url(sent.url)
         for name, value in sent.headers:
             self._learn_header(name.lower(), value)
@@ -40,6 +42,9 @@ class LegacyRedaction:
             body = jsontext.dump(self._in_value(jsontext.parse(sent.body), is_free_form=False)).encode()
         except ValueError:
             return redacted
+        return self._by_todays_rules(redacted, body)
+
+    def _by_todays_rules(self, redacted: Request, body: bytes) -> Request:
         hidden = self._redactor.request(replace(redacted, body=body))
         self._redactor.vault.take_learnt()
         return hidden
@@ -115,6 +120,13 @@ class LegacyRedaction:
         """As `opaque`, the vault takes these pieces and finds none of its own."""
         pieces = filter(looks_generated, _PIECE.findall(secret))
         return self._redactor.vault.hide(secret, opaque=True, inside=[*pieces, *inside])
+
+
+def could_have_hidden(before: str, value: str) -> bool:
+    """Whether the old rules may have hidden `value` where it follows `before`: as a parameter, or as a hunted word."""
+    is_parameter = before.endswith("=")
+    is_one_value = re.fullmatch(r"[^\s&#]+" if is_parameter else r"\S+", value) is not None
+    return is_one_value and (is_parameter or len(value) >= MIN_SECRET_LENGTH)
 
 
 def _is_credential_field(key: str) -> bool:

@@ -62,8 +62,9 @@ class Replayer:
         self._redactor = self._new_redactor(setup)
         self.other_secrets = Redactor(Rules(), None)
         """Learns from traffic that is not A2A. The recording may or may not have seen the same traffic."""
-        is_legacy = cassette.setup.redaction_version == 1 and cassette.has_redactions
-        self._legacy = LegacyRedaction(self._new_redactor(setup)) if is_legacy else None
+        self._legacy: LegacyRedaction | None = None
+        if cassette.setup.redaction_version == 1:
+            self._legacy = LegacyRedaction(self._new_redactor(setup), has_redactions=cassette.has_redactions)
         essence = Essence(ignore)
         self._doubts = Doubts(essence)
         direction = Direction(script, Addresses(script), essence, speed, strict, self.pushes, clock, self._doubts)
@@ -121,8 +122,8 @@ class Replayer:
         if not self.other_secrets.vault.is_idle:
             readings.insert(0, _decoded(self.other_secrets.request(redacted), request, sent, tenants))
             self.other_secrets.vault.take_learnt()
-        if self._legacy:
-            readings.append(_decoded(self._legacy.request(request, redacted), request, sent, tenants))
+        if self._legacy and (legacy := self._legacy.request(request, redacted)) is not redacted:
+            readings.append(_decoded(legacy, request, sent, tenants))
         answer = self._understudies[peer].answer(redacted, readings, as_sent=sent)
         self.served += not isinstance(answer, Miss) and (sent.method != op.GET_CARD or self._has_only_cards)
         return answer

@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from a2atap.analysis import queries
 from a2atap.model.beats import Response
+from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.traffic import Request
 from a2atap.model.values import Json, string_at
 from a2atap.replay import listings, task_calls
@@ -14,13 +16,14 @@ from a2atap.replay.conversations import LiveConversation, SentTurn
 from a2atap.replay.delivery import Delivery
 from a2atap.replay.doubts import Doubts
 from a2atap.replay.equal_calls import EqualCalls
-from a2atap.replay.essence import Essence
+from a2atap.replay.essence import Essence, canonical
 from a2atap.replay.ids import Ids
 from a2atap.replay.live_tasks import LiveTasks
 from a2atap.replay.misses import Candidate, Key, Miss, nearest
 from a2atap.replay.pairing import Pairing
 from a2atap.replay.performance import Performance
 from a2atap.replay.pushes import Pushes
+from a2atap.replay.redacted import differs_only_in_credentials, last_source_of_secrets
 from a2atap.replay.script import Script, Story, Take, is_refused_for_its_params
 from a2atap.replay.shelves import Match, Shelves
 from a2atap.wire import operations as op
@@ -140,7 +143,22 @@ class Understudy:
 
     def _read_live(self, request: Request, readings: Sequence[Invocation], sent: Invocation) -> _LiveCall:
         calls = [_LiveCall(self._read(request, redacted, sent), redacted, sent) for redacted in readings]
-        return next((call for call in calls if call.candidate.key in self._keys), calls[0])
+        if known := next((call for call in calls if call.candidate.key in self._keys), None):
+            return known
+        live = calls[0].candidate
+        for recorded in self._messages_with_unknown_secrets:
+            if recorded.key[:2] == live.key[:2] and differs_only_in_credentials(recorded.content, live.content):
+                return replace(calls[0], candidate=replace(live, content=recorded.content))
+        return calls[0]
+
+    @cached_property
+    def _messages_with_unknown_secrets(self) -> list[Candidate]:
+        """The recorded messages that may hide a secret which the live message still shows."""
+        until = last_source_of_secrets(take.exchange for take in self._direction.script.takes)
+        sends = (
+            call for take, call in self._candidates.items() if call.method in op.SENDS and take.exchange.at < until
+        )
+        return list({call.key: call for call in sends if BLANK_MARK in canonical(call.content)}.values())
 
     def _serve(self, match: Match, key: Key, live: _LiveCall, task: Performance | None) -> Response | Miss:
         take, call = match.take, live.candidate

@@ -48,6 +48,8 @@ QUOTES = [
     "https://weather.example/now?q=Lisbon&appid=█",
     "https://h/login?user[password]=█&next=1",
     "PASSWORD   = █",
+    "sent Cookie: theme=dark; sid=█; lang=en and got 401",
+    "GET https://shop.example/cart;jsessionid=█?step=2",
     "curl -u ann:█ https://h",
     'the tool gave {"token": "█"}',
     "Server=db;User Id=sa;Password=█;Encrypt=true",
@@ -268,3 +270,8 @@ def test_a_finding_on_an_older_recording_does_not_quote_a_password(monkeypatch):
     monkeypatch.setattr("a2atap.lint.registry.RULES", {})
     rule = Rule("test/quote", ERROR, PEER, ("", ""), "", "")
     assert Problem(rule, "Got redis://:pw@h").finding("peer", "1.0").message == "Got redis://:[redacted]@h."
+
+
+def test_a_password_that_is_a_number_is_hidden():
+    parts = redacted(saying({"data": {"db_password": 48151623, "has_password": 1, "attempts": 3}}))["parts"]
+    assert parts == [{"data": {"db_password": "█", "has_password": 1, "attempts": 3}}]

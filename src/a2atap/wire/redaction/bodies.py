@@ -230,13 +230,15 @@ class Bodies:
                 draft.edited = True
 
     def _hide_all(self, draft: Draft, holder: Json, key: str, *, hunt: Callable[[str], bool]) -> None:
-        """Hides every string under a key, and the numbers too if it holds an object or a list."""
+        """Hides every string under a key, and the numbers too if it is a password or holds an object or a list."""
+        is_password = key.lower().endswith(("password", "passwd")) and holder[key] not in (0, 1)  # as in has_password
+        hides_numbers = is_password or isinstance(holder[key], dict | list)
         for container, name, value in [(holder, key, holder[key]), *members(holder[key])]:
             if isinstance(value, str):
                 self._credentials.spans(value)  # learns the password in a DSN
                 is_named = isinstance(name, str) and is_secret_field(name, value) and looks_generated(value)
                 _set(draft, container, name, self._credentials.in_value(value, hunt=is_named or hunt(value)))
-            elif type(value) in (int, float) and isinstance(holder[key], dict | list):
+            elif type(value) in (int, float) and hides_numbers:
                 _set(draft, container, name, self._vault.hide(str(value), hunt=False))
 
     def _hide_string(self, key: str, value: str, *, is_address: bool) -> str:

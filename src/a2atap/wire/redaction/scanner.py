@@ -28,6 +28,9 @@ _ORACLE_LOGIN = re.compile(r"jdbc:oracle:\w{1,8}:(?P<user>[\w.$#-]{1,64}+)/(?P<p
 _CURL_LOGIN = re.compile(
     r"""curl [^\n]{0,256}?(?<= )(?:-u|--user) ?["']?[\w.@-]{1,64}+:(?P<password>[^\s"']{1,256}+)"""
 )
+_COOKIE_HEADER = re.compile(r"""[Cc]ookie\\?["']?: ?\\?["']?((?:[\w.-]{1,64}+=[^\s;"'\\]{0,4096}+(?:; ?)?){1,32}+)""")
+_COOKIE_VALUE = re.compile(r"=([^\s;]*+)")
+_SESSION_IN_A_PATH = re.compile(r";jsessionid=([\w.!-]*+)", re.IGNORECASE)
 _OPEN_USERINFO = re.compile(rf"""://{_USER}(?P<password>:{_NOT_A_PORT}[^\s"<>@]{{0,2048}}+)?\Z""")
 
 _NAME = re.compile(
@@ -73,6 +76,7 @@ class Scanner:
             found += [_trimmed(text, *match.span(1), False) for match in _BEARER.finditer(text)]
             found = [each for each in found if each.is_in_url or looks_like_credential(text[each.start : each.end])]
         found += _in_logins(text)
+        found += [cookie for cookie in _cookies(text) if looks_like_credential(text[cookie.start : cookie.end])]
         if "=" in text or ":" in text:
             found += [place for place, is_credential in self._pairs(text) if is_credential]
         return [each for each in found if not _is_placeholder(text[each.start : each.end])]
@@ -85,7 +89,7 @@ class Scanner:
         if (scheme := tail.rfind("://")) >= 0 and _OPEN_USERINFO.match(tail, scheme):
             return offset + scheme
         places = [match.span(1) for match in _BEARER.finditer(tail)] if "earer " in tail else []
-        places += [(login.start, login.end) for login in _in_logins(tail)]
+        places += [(each.start, each.end) for each in (*_in_logins(tail), *_cookies(tail))]
         if "=" in tail or ":" in tail:
             places += [(place.start, place.end) for place, _ in self._pairs(tail)]
         return next((offset + start for start, end in places if not tail[end : end + 4].strip(_SENTENCE_END)), None)
@@ -171,6 +175,14 @@ def _in_logins(text: str) -> Iterator[Found]:
     for hint, pattern in (("curl ", _CURL_LOGIN), ("jdbc:oracle:", _ORACLE_LOGIN)):
         for login in pattern.finditer(text) if hint in text else ():
             yield Found(*login.span("password"), False, not looks_generated(login["password"]))
+
+
+def _cookies(text: str) -> Iterator[Found]:
+    """The values in a quoted Cookie or Set-Cookie header, and a servlet's session id in a URL."""
+    for header in _COOKIE_HEADER.finditer(text) if "ookie" in text else ():
+        yield from (Found(*value.span(1), False) for value in _COOKIE_VALUE.finditer(text, *header.span(1)))
+    for session in _SESSION_IN_A_PATH.finditer(text) if ";" in text else ():
+        yield Found(*session.span(1), True)
 
 
 def _in_userinfo(text: str) -> Iterator[Found]:

@@ -10,7 +10,7 @@ demo: setup
 test: setup
 	$(RUN) pytest --numprocesses auto
 
-# Each property test, with new seeds, for at least this long. ONLY=tests/wire narrows it.
+# Each property test, with new seeds, for at least this long. ONLY=tests/protocol narrows it.
 SECONDS_EACH ?= 60
 fuzz: setup
 	FUZZ_SECONDS=$(SECONDS_EACH) $(RUN) pytest -m hypothesis --capture=no --quiet $(ONLY)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Ended, Request
-from a2atap.store.intake import Intake
+from a2atap.store.write.ingest import Intake
 from benchmarks import load
 from benchmarks.measure import Comparison, interleaved
 from benchmarks.servers import tool

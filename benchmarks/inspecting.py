@@ -18,7 +18,7 @@ from statistics import median
 
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Ended, Request
-from a2atap.store.intake import Intake
+from a2atap.store.write.ingest import Intake
 from benchmarks import load
 from benchmarks.asserting import make_run
 from benchmarks.measure import Comparison, interleaved

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from a2atap.query.sources import SOURCES
-from a2atap.store.recording import Recording
+from a2atap.store.read.recording import Recording
 from benchmarks import load
 
 

@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 
 from a2atap.cassette.reader import read_cassette
-from a2atap.store.cassettes import as_recording
-from a2atap.store.recording import Recording
-from a2atap.tui.app import Inspector
+from a2atap.store.read.cassettes import as_recording
+from a2atap.store.read.recording import Recording
+from a2atap.ui.tui.app import Inspector
 
 ROOT = Path(__file__).parent.parent
 

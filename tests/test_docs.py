@@ -10,7 +10,7 @@ import typer.main
 from a2atap.cli.app import app
 from a2atap.lint.catalogue import all_rules
 from a2atap.query.sources import SOURCES
-from a2atap.views.findings import describe_rule, severity_of
+from a2atap.ui.terminal.findings import describe_rule, severity_of
 from support.cli import a2atap
 from support.sdks import ROOT
 

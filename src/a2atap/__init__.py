@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from a2atap.api import Traffic, open_cassette, open_recording
     from a2atap.model.checks import Check, CheckWarning, Evidence, Status
-    from a2atap.model.errors import BadInput, TapError, Unavailable
+    from a2atap.util.errors import BadInput, TapError, Unavailable
 
 __all__ = [
     "BadInput",
@@ -27,7 +27,7 @@ __all__ = [
 if not TYPE_CHECKING:  # or a type checker would let any misspelt name through
 
     def __getattr__(name: str) -> object:
-        for home in ("model.errors", "model.checks", "api") if name in __all__ else ():
+        for home in ("util.errors", "model.checks", "api") if name in __all__ else ():
             if hasattr(module := import_module(f"a2atap.{home}"), name):
                 return getattr(module, name)
         raise AttributeError(f"module 'a2atap' has no attribute {name!r}")

@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 from a2atap.cassette.reader import read_cassette
 from a2atap.model.checks import Check, CheckWarning, Status
-from a2atap.model.errors import BadInput
-from a2atap.model.text import inert
-from a2atap.query.judge import Written, judge
-from a2atap.query.selecting import Query
-from a2atap.store.cassettes import as_recording
-from a2atap.store.recording import Recording
+from a2atap.query.eval.assertions import Written, judge
+from a2atap.query.select import Query
+from a2atap.store.read.cassettes import as_recording
+from a2atap.store.read.recording import Recording
+from a2atap.util.errors import BadInput
+from a2atap.util.text import inert
 
 _PACKAGE = f"{Path(__file__).parent}{os.sep}"
 

@@ -12,10 +12,10 @@ import pytest
 from a2atap import open_cassette, open_recording
 from a2atap.cassette.writer import write_cassette
 from a2atap.export.mermaid import mermaid
-from a2atap.export.page import page
 from a2atap.model.traffic import Ended
-from a2atap.store.cassettes import as_cassette
-from a2atap.store.recording import Recording
+from a2atap.store.read.cassettes import as_cassette
+from a2atap.store.read.recording import Recording
+from a2atap.ui.web.static_page import page
 from support.cli import Tap, forward
 from support.recordings import DB, recording, rows
 from support.scripted import call, scripted

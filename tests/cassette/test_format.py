@@ -12,11 +12,11 @@ from a2atap import BadInput, open_cassette, open_recording
 from a2atap.cassette.reader import read_cassette
 from a2atap.cassette.writer import write_cassette
 from a2atap.model.traffic import Ended
+from a2atap.protocol.decode.requests import decode_request
 from a2atap.query.sources import SOURCES
-from a2atap.replay.misses import Miss
+from a2atap.replay.matching.misses import Miss
 from a2atap.replay.replayer import Replayer, replay_setup
-from a2atap.store.cassettes import as_cassette, as_recording
-from a2atap.wire.requests import decode_request
+from a2atap.store.read.cassettes import as_cassette, as_recording
 from support.damage import CASSETTE, edited, mistyped
 from support.recordings import DB
 from support.replaying import cassette_of, drain

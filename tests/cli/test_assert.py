@@ -8,8 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 from sarif_pydantic import Sarif
 
-from a2atap.model.errors import BadInput
-from a2atap.query.judge import read_assertions
+from a2atap.query.eval.assertions import read_assertions
+from a2atap.util.errors import BadInput
 from support.cli import a2atap, command_line
 from support.recordings import on_disk, record
 from support.traffic import send, task

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.model.errors import BadInput
-from a2atap.proxy.config import assign_addresses, parse_peers
+from a2atap.server.config import assign_addresses, parse_peers
+from a2atap.util.errors import BadInput
 from support.cli import Tap, a2atap, forward
 from support.recordings import DB, on_disk, rows
 from support.scripted import call, scripted

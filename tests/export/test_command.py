@@ -3,7 +3,7 @@ from typer.testing import CliRunner
 
 from a2atap.cli.app import app
 from a2atap.export import mermaid
-from a2atap.model.errors import BadInput
+from a2atap.util.errors import BadInput
 from support.recordings import record
 from support.traffic import send, task
 

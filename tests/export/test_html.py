@@ -7,9 +7,9 @@ import time
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from a2atap.export import sheets
-from a2atap.model.text import inert
 from a2atap.model.traffic import Request
+from a2atap.util.text import inert
+from a2atap.viewmodel import details
 from support.recordings import record, recording
 from support.traffic import card, fetch_card, lifecycle, send, stream, task
 
@@ -159,7 +159,7 @@ def test_the_policy_stops_markup_even_if_some_got_in(trip, browser, export):
 
 
 def test_a_long_run_is_drawn_as_it_is_reached_and_its_payloads_are_bounded(view, monkeypatch):
-    monkeypatch.setattr(sheets, "ALL_PAYLOADS", 20_000)
+    monkeypatch.setattr(details, "ALL_PAYLOADS", 20_000)
     record(*(send(task("COMPLETED", id=f"t{number}"), f"job {number}") for number in range(250)))
     page = view()
     assert page.locator(".arrow").count() < 500

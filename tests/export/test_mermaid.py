@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from a2atap.model.text import one_line
 from a2atap.model.traffic import Ended, Request
+from a2atap.util.text import one_line
 from support.recordings import record, recording
 from support.traffic import lifecycle, message, result, send, stream, task
 

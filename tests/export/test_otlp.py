@@ -20,15 +20,16 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from a2atap.export import backlog, collector
-from a2atap.export.backlog import Backlog
-from a2atap.export.collector import Collector
-from a2atap.export.endpoint import Endpoint
-from a2atap.export.otlp import BATCH, document
-from a2atap.model.errors import BadInput
-from a2atap.model.text import inert
+from a2atap.export.otlp import backlog
+from a2atap.export.otlp import live as collector
+from a2atap.export.otlp.backlog import Backlog
+from a2atap.export.otlp.endpoint import Endpoint
+from a2atap.export.otlp.live import Collector
+from a2atap.export.otlp.spans import BATCH, document
 from a2atap.model.traffic import Ended
-from a2atap.store.recording import Recording
+from a2atap.store.read.recording import Recording
+from a2atap.util.errors import BadInput
+from a2atap.util.text import inert
 from support.cli import Tap, forward
 from support.recordings import DB, on_disk, record, recording, rows
 from support.scripted import call, scripted

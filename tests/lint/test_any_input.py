@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lint.test_rules import CASES
 
-from a2atap.model import jsontext
-from a2atap.model.values import members
-from a2atap.wire.schemas import V1_0
+from a2atap.protocol.schema.objects import V1_0
+from a2atap.util import jsontext
+from a2atap.util.values import members
 from support.linting import findings
 
 ODD = [

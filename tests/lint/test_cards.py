@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from google.protobuf.json_format import MessageToDict, ParseDict
 
-from a2atap.wire.signatures import Key, standing, verify
+from a2atap.protocol.cards.signatures import Key, standing, verify
 from support import sdks
 from support.cli import a2atap
 from support.recordings import on_disk, record, rows

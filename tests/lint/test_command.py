@@ -9,7 +9,7 @@ from junitparser import JUnitXml
 from sarif_pydantic import Sarif
 
 from a2atap.lint.catalogue import RULES
-from a2atap.model.faults import READY_MADE
+from a2atap.model.action_catalog import READY_MADE
 from support.cli import Tap, a2atap, forward
 from support.recordings import record, rows
 from support.scripted import begin, call, scripted

@@ -6,11 +6,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from a2atap.model.errors import BadInput
 from a2atap.policy.evaluation import Policy
 from a2atap.policy.handoffs import Handoff
 from a2atap.policy.manifest import read_manifest
-from a2atap.wire.requests import decode_request
+from a2atap.protocol.decode.requests import decode_request
+from a2atap.util.errors import BadInput
 from support.cli import a2atap
 from support.policies import MICROSOFTS, manifest, needs_opa, rule, ruling
 from support.replaying import request_of

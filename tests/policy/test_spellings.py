@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.cli import live
+from a2atap.cli import tap_options
 from a2atap.policy.manifest import read_manifest
 from support.policies import MICROSOFTS, manifest, needs_opa, rule, ruling
 from support.traffic import Step, lifecycle, message, result, rpc, send, stream, task
@@ -125,5 +125,5 @@ verdict := "deny" if {{
 @pytest.mark.parametrize("in_a_scenario", [False, True])
 def test_a_rule_on_the_caller_is_warned_of_where_no_caller_is_known(in_a_scenario):
     warnings, path = [], manifest(rule("snapshot.caller", "equals", "hotels"))
-    live.policy(path, [], warnings.append, enforces=True, knows_callers=in_a_scenario)
+    tap_options.policy(path, [], warnings.append, enforces=True, knows_callers=in_a_scenario)
     assert ["null outside a scenario" in each for each in warnings] == ([] if in_a_scenario else [True])

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 
 from a2atap import open_recording
 from a2atap.model.fingerprints import MARK
-from a2atap.query.judge import Written, judge
-from a2atap.store.cassettes import as_cassette, as_recording
-from a2atap.store.recording import Recording
+from a2atap.query.eval.assertions import Written, judge
+from a2atap.store.read.cassettes import as_cassette, as_recording
+from a2atap.store.read.recording import Recording
 from support.recordings import DB, on_disk, record, recording, rows
 from support.traffic import Step, bearer, error, lifecycle, message, rpc, send, stream, task
 

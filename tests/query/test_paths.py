@@ -5,7 +5,7 @@ import pytest
 from a2atap import open_recording
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS
-from a2atap.rewrite.reader import RuleReader
+from a2atap.rewrite.parser import RuleReader
 from support.recordings import record, recording
 from support.traffic import CUT, lifecycle, message, poll, send, stream, task
 

@@ -8,11 +8,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from a2atap import BadInput, open_recording
-from a2atap.query.parser import parse_selection
+from a2atap.query.language.parser import parse_selection
 from a2atap.query.sources import SOURCES, Type
 from a2atap.query.tables import binder_for
-from a2atap.store import contents
-from a2atap.store.recording import Recording
+from a2atap.store.read import lazy_fields
+from a2atap.store.read.recording import Recording
 from support.damage import mistyped
 from support.recordings import DB, record, recording, rows
 from support.traffic import (
@@ -344,7 +344,7 @@ def test_an_incomplete_run_passes_nothing(damage):
 
 
 def test_plain_fields_are_judged_without_decoding(traffic, monkeypatch):
-    monkeypatch.setattr(contents.Contents, "load", lambda *_: pytest.fail("decoded a body"))
+    monkeypatch.setattr(lazy_fields.Contents, "load", lambda *_: pytest.fail("decoded a body"))
     traffic.expect(
         'every delegation where peer == "search" has state == "completed" and text matches "^f" and duration < 1m',
         'exactly 1 task where states through ["working", "completed"]',

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from a2atap.cassette.reader import read_cassette
+from a2atap.protocol.decode.requests import decode_request
 from a2atap.replay.conditional import answer_conditionally
 from a2atap.replay.replayer import Replayer, replay_setup
-from a2atap.wire.requests import decode_request
 from support.replaying import Client, cassette_of, documents, drain, request_of
 from support.traffic import JSON, Step, card, encode, fetch_card, message, result, rpc, send, task
 

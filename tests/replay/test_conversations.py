@@ -1,6 +1,6 @@
 import pytest
 
-from a2atap.replay.misses import Miss
+from a2atap.replay.matching.misses import Miss
 from support.replaying import Client, gist, said, timed
 from support.traffic import Step, error, message, poll, rpc, send, task
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from a2atap.replay.misses import Miss
+from a2atap.replay.matching.misses import Miss
 from support.replaying import Client, gist, timed
 from support.traffic import Step, error, message, poll, result, rpc, send, subscribe, task
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from a2atap.replay.misses import Miss
-from a2atap.wire.requests import decode_request
+from a2atap.protocol.decode.requests import decode_request
+from a2atap.replay.matching.misses import Miss
 from support.replaying import Client, cassette_of, documents, drain, gist, request_of
 from support.traffic import Step, bearer, card, error, fetch_card, message, result, rpc, send, task
 

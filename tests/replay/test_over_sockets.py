@@ -59,7 +59,12 @@ def test_a_miss_stays_offline_and_fails_the_run():
 
 
 @pytest.mark.parametrize(
-    "broken", ["replay.replayer.Replayer.answer", "proxy.addon.Tap.request", "proxy.director.Director.request"]
+    "broken",
+    [
+        "replay.replayer.Replayer.answer",
+        "server.calls.record_addon.Tap.request",
+        "server.calls.replay_addon.Director.request",
+    ],
 )
 def test_nothing_gets_out_when_our_own_code_fails(broken):
     module, owner, method = broken.rsplit(".", 2)

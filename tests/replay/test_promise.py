@@ -7,7 +7,7 @@ import uuid
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from a2atap.model.values import members
+from a2atap.util.values import members
 from support.replaying import Client, said, timed
 from support.traffic import Step, message, result, rpc, task
 

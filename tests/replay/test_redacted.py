@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from a2atap.cassette.reader import read_cassette
-from a2atap.replay.drift import compare
-from a2atap.store.cassettes import as_cassette
-from a2atap.store.recording import Recording
+from a2atap.replay.diff import compare
+from a2atap.store.read.cassettes import as_cassette
+from a2atap.store.read.recording import Recording
 from support.cli import a2atap
 from support.replaying import Client, cassette_of, said, timed
 from support.sdks import ROOT

@@ -1,7 +1,7 @@
 """Which delegations --strict demands."""
 
 from a2atap.model.traffic import NO_PARENT, NO_PEER, Cause
-from a2atap.proxy.plan import Plan
+from a2atap.server.plan import Plan
 from support.replaying import Client, documents, said, timed
 from support.traffic import message, send, task
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from a2atap.model.traffic import Ended
-from a2atap.replay import delivery
-from a2atap.replay.misses import Miss
+from a2atap.replay import response
+from a2atap.replay.matching.misses import Miss
 from a2atap.replay.replayer import Replayer
 from support.recordings import recording
 from support.replaying import Client, cassette_of, documents, drain, gist, save
@@ -36,8 +36,8 @@ def clock(monkeypatch):
         clock.now += max(seconds, 0)
 
     monkeypatch.setitem(Replayer.__init__.__kwdefaults__, "clock", clock.monotonic)
-    monkeypatch.setattr(delivery, "time", clock)
-    monkeypatch.setattr(delivery, "asyncio", SimpleNamespace(sleep=sleep, Event=asyncio.Event))
+    monkeypatch.setattr(response, "time", clock)
+    monkeypatch.setattr(response, "asyncio", SimpleNamespace(sleep=sleep, Event=asyncio.Event))
     return clock
 
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from a2atap.model.beats import Head, flowing
+from a2atap.model.response_stream import Head, flowing
 from a2atap.model.traffic import Ended, Frame
+from a2atap.protocol.decode.requests import decode_request
 from a2atap.rewrite.rewriter import Rewriter
-from a2atap.wire.requests import decode_request
 from support.replaying import documents, gist, request_of
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from a2atap.model.traffic import Form, Frame
-from a2atap.wire.encoder import Encoder
-from a2atap.wire.errors import INTERNAL_ERROR
-from a2atap.wire.requests import decode_request
+from a2atap.protocol.decode.requests import decode_request
+from a2atap.protocol.encode.replies import Encoder
+from a2atap.protocol.errors import INTERNAL_ERROR
 from support.replaying import documents, drain, gist, request_of
 from support.traffic import (
     Step,

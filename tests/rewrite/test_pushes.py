@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from a2atap.model.traffic import Request
-from a2atap.wire.requests import decode_request
+from a2atap.protocol.decode.requests import decode_request
 from support.replaying import gist
 from support.traffic import encode, send, task
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from a2atap.model.traffic import Request
-from a2atap.wire.merging import merge
-from a2atap.wire.requests import decode_request
+from a2atap.protocol.decode.requests import decode_request
+from a2atap.util.json_merge import merge
 from support.replaying import documents
 from support.traffic import JSON, SSE, Step, card, encode, fetch_card, message, rpc, send, task
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.model.errors import BadInput
-from a2atap.model.faults import catalogue
-from a2atap.rewrite.reader import RuleReader
+from a2atap.model.action_catalog import catalogue
+from a2atap.rewrite.parser import RuleReader
+from a2atap.util.errors import BadInput
 from support.cli import a2atap
 from support.recordings import record
 from support.sdks import ROOT

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.model.errors import BadInput
-from a2atap.scenario.reader import read_scenario
+from a2atap.scenario.spec.reader import read_scenario
+from a2atap.util.errors import BadInput
 from support.scenarios import Run, written
 
 STEP = "{to: shop, message: hi}"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.model.errors import BadInput, Unavailable
 from a2atap.store import migrations, schema
 from a2atap.store.runs import delete_runs
+from a2atap.util.errors import BadInput, Unavailable
 from support.recordings import DB, on_disk, record, recording, rows
 from support.traffic import Step, encode, message, send, task
 from support.waiting import wait_for

@@ -6,9 +6,9 @@ import tracemalloc
 
 from a2atap.analysis.tracker import Tracker
 from a2atap.model.runs import Setup
-from a2atap.store import intake, recorder
-from a2atap.store.recording import Recording
-from a2atap.store.writer import Writer
+from a2atap.store.read.recording import Recording
+from a2atap.store.write import ingest, recorder
+from a2atap.store.write.writer import Writer
 from support.recordings import DB, Session, Warnings, on_disk, rows
 from support.traffic import JSON, send, task
 from support.waiting import wait_for
@@ -57,7 +57,7 @@ def test_calls_past_the_backlog_are_counted_as_lost(monkeypatch):
 
 
 def test_a_file_that_stays_locked_loses_the_calls_and_says_so(monkeypatch):
-    monkeypatch.setattr(intake, "_LAST_LOCK_WAIT_MILLISECONDS", 10)
+    monkeypatch.setattr(ingest, "_LAST_LOCK_WAIT_MILLISECONDS", 10)
     session, _ = start()
     with locked():
         session.play(STEP, STEP)

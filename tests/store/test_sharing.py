@@ -19,10 +19,10 @@ START = f"""
 import contextlib, sys, threading, time
 sys.path.insert(0, {str(TESTS)!r})
 from pathlib import Path
-from a2atap.model.errors import BadInput
+from a2atap.util.errors import BadInput
 from a2atap.query.sources import SOURCES
 from a2atap.store import schema
-from a2atap.store.recording import Recording
+from a2atap.store.read.recording import Recording
 from support.recordings import recording
 from support.traffic import send, task
 

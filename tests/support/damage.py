@@ -4,7 +4,7 @@ import copy
 
 from hypothesis import strategies as st
 
-from a2atap.model.values import members
+from a2atap.util.values import members
 from support.sdks import ROOT
 
 CASSETTE = ROOT / "tests" / "fixtures" / "format-1.jsonl"

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from a2atap.lint.linter import lint
 from a2atap.model.traffic import Ended, Frame, Request
-from a2atap.wire.capture import Capture
-from a2atap.wire.redaction.redactor import Redactor
-from a2atap.wire.redaction.rules import Rules
+from a2atap.redaction.capture import Capture
+from a2atap.redaction.redactor import Redactor
+from a2atap.redaction.rules import Rules
 from support.traffic import CUT
 
 HERE = "http://127.0.0.1:9000"

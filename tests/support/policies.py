@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.model.beats import Head
+from a2atap.model.response_stream import Head
 from a2atap.model.traffic import Ended, Frame
 from a2atap.policy.evaluation import Policy
 from a2atap.policy.handoffs import Handoff
 from a2atap.policy.manifest import read_manifest
-from a2atap.wire.requests import decode_request
+from a2atap.protocol.decode.requests import decode_request
 from support.replaying import request_of
 from support.traffic import send, task
 

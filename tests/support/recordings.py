@@ -7,8 +7,8 @@ from pathlib import Path
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Ended, Peer, Request
 from a2atap.query.sources import SOURCES
-from a2atap.store.recorder import Recorder
-from a2atap.store.recording import Recording
+from a2atap.store.read.recording import Recording
+from a2atap.store.write.recorder import Recorder
 from support.traffic import CUT
 
 DB = Path("a2atap.db")

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from a2atap.cassette.reader import read_cassette
 from a2atap.cassette.writer import write_cassette
-from a2atap.model.beats import flowing
+from a2atap.http.framing import payload_of
 from a2atap.model.cassettes import Cassette
+from a2atap.model.response_stream import flowing
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Ended, Exchange, Form, Frame, Peer, Reply, Request
-from a2atap.replay.misses import Miss
+from a2atap.protocol.decode.requests import decode_request
+from a2atap.replay.matching.misses import Miss
 from a2atap.replay.replayer import Replayer, replay_setup
-from a2atap.store.cassettes import as_cassette
-from a2atap.store.recording import Recording
-from a2atap.wire.framing import payload_of
-from a2atap.wire.requests import decode_request
+from a2atap.store.read.cassettes import as_cassette
+from a2atap.store.read.recording import Recording
 from support.recordings import DB, record
 from support.traffic import SSE, Step, message, rpc
 

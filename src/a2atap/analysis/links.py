@@ -7,9 +7,9 @@ from itertools import islice, pairwise
 from typing import Protocol
 
 from a2atap.analysis.records import Call, Delegation
+from a2atap.http.trace_context import TraceContext, trace_context
 from a2atap.model.traffic import NO_PEER, Client, Peer, Seat
-from a2atap.model.urls import Origin
-from a2atap.wire.tracing import TraceContext, trace_context
+from a2atap.util.urls import Origin
 
 _MOST_AT_WORK = 5000
 _MOST_COMPARED = 64

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 import psutil
 
 from a2atap.model.traffic import Client
-from a2atap.model.urls import Origin, is_loopback
+from a2atap.util.urls import Origin, is_loopback
 
 # Under a flood of new connections, links are given up rather than speed.
 _SHARE_OF_TIME = 0.1

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from a2atap.analysis.timeline import Timeline, Witness
 from a2atap.model.findings import Finding, Ruling
 from a2atap.model.traffic import Exchange, Frame
-from a2atap.wire.replies import Event
-from a2atap.wire.requests import Invocation
+from a2atap.protocol.decode.replies import Event
+from a2atap.protocol.decode.requests import Invocation
 
 
 @dataclass(slots=True, eq=False)

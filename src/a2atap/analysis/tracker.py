@@ -8,15 +8,15 @@ from a2atap.analysis.links import Linker
 from a2atap.analysis.records import Arrival, Call, Card, Changes, Delegation, Task, Transition
 from a2atap.analysis.timeline import Witness
 from a2atap.model.states import Phase, phase
-from a2atap.model.text import encodable
 from a2atap.model.traffic import Ended, Exchange, Form, Frame
-from a2atap.model.values import Json, list_at, string_at, text_of
-from a2atap.wire import operations as op
-from a2atap.wire.cards import card_version
-from a2atap.wire.errors import HTTP_ERROR
-from a2atap.wire.replies import Event, decode_event, sent_result
-from a2atap.wire.requests import Invocation
-from a2atap.wire.signatures import standing, verify
+from a2atap.protocol import operations as op
+from a2atap.protocol.cards.fields import card_version
+from a2atap.protocol.cards.signatures import standing, verify
+from a2atap.protocol.decode.replies import Event, decode_event, sent_result
+from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.errors import HTTP_ERROR
+from a2atap.util.text import encodable
+from a2atap.util.values import Json, list_at, string_at, text_of
 
 TASKS_IN_MEMORY = 2000
 _CARDS_IN_MEMORY = 16

@@ -8,18 +8,18 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from a2atap.cassette import FORMAT
-from a2atap.cassette.lines import CallLine, Closing, EndLine, EventLine, Opening, ReplyLine
-from a2atap.model import jsontext
+from a2atap.cassette.schema import CallLine, Closing, EndLine, EventLine, Opening, ReplyLine
 from a2atap.model.cassettes import Cassette
-from a2atap.model.errors import BadInput
-from a2atap.model.files import is_sqlite, read_text
-from a2atap.model.jsonfile import cause_of
-from a2atap.model.limits import CASSETTE_BYTES, JSON_DEPTH
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import NO_PARENT, Cause, Ended, Exchange, Form, Frame, Peer, Reply, Request
-from a2atap.model.urls import Origin
-from a2atap.model.values import Json, dig
-from a2atap.wire.redaction.rules import Rules
+from a2atap.redaction.rules import Rules
+from a2atap.util import jsontext
+from a2atap.util.errors import BadInput
+from a2atap.util.files import is_sqlite, read_text
+from a2atap.util.limits import CASSETTE_BYTES, JSON_DEPTH
+from a2atap.util.urls import Origin
+from a2atap.util.userfiles.jsonfile import cause_of
+from a2atap.util.values import Json, dig
 
 _KINDS: dict[str, type[BaseModel]] = {"call": CallLine, "reply": ReplyLine, "event": EventLine, "end": EndLine}
 _CURE = "Restore it from version control, or record it again."

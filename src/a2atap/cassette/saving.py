@@ -4,8 +4,8 @@ from pathlib import Path
 
 from a2atap.cassette.writer import write_cassette
 from a2atap.model.cassettes import Cassette
-from a2atap.wire import operations as op
-from a2atap.wire.requests import decode_request
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.requests import decode_request
 
 
 def save_cassette(cassette: Cassette, path: Path, *, failure: str | None = None) -> str | None:

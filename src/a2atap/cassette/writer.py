@@ -6,15 +6,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 from a2atap.cassette import FORMAT
-from a2atap.model import jsontext
-from a2atap.model.beats import without_framing
+from a2atap.http import sse
 from a2atap.model.cassettes import Cassette
-from a2atap.model.files import write_atomically
-from a2atap.model.text import inert, iso_time
+from a2atap.model.response_stream import without_framing
 from a2atap.model.traffic import Exchange, Form, Frame, Headers
-from a2atap.model.values import Object
-from a2atap.wire import sse
-from a2atap.wire.requests import decode_request
+from a2atap.protocol.decode.requests import decode_request
+from a2atap.util import jsontext
+from a2atap.util.files import write_atomically
+from a2atap.util.text import inert, iso_time
+from a2atap.util.values import Object
 
 # Each would change with every recording and tell nothing, or has the tap's own port in it.
 _PASSING_HEADERS = ("date", "host", "referer", "origin")

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from a2atap.analysis.answers import Answer
-from a2atap.model import jsontext
+from a2atap.analysis.task_result import Answer
 from a2atap.model.fingerprints import is_distinctive
-from a2atap.model.values import Json, Object, dig, list_at, string_at
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.replies import Event, event_of
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS
-from a2atap.store.recording import Recording
-from a2atap.wire import operations as op
-from a2atap.wire.redaction.blanking import blank
-from a2atap.wire.replies import Event, event_of
+from a2atap.redaction.blanking import blank
+from a2atap.store.read.recording import Recording
+from a2atap.util import jsontext
+from a2atap.util.values import Json, Object, dig, list_at, string_at
 
 _CONTENT = ("text", "data", "url", "raw")
 _ID = "<id>"

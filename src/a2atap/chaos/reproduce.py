@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from a2atap.model.fingerprints import is_distinctive
 from a2atap.model.runs import Setup
-from a2atap.store.recording import Recording
-from a2atap.wire.redaction.commands import CommandRedactor
-from a2atap.wire.redaction.rules import Rules
+from a2atap.redaction.command_lines import CommandRedactor
+from a2atap.redaction.rules import Rules
+from a2atap.store.read.recording import Recording
 
 
 def for_display(

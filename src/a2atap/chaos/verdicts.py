@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from a2atap.chaos.answers import calls_by_delegation, delivered
-from a2atap.chaos.cells import FORGED_CARD, Cell, Target
-from a2atap.chaos.trial import Trial
+from a2atap.chaos.cases import FORGED_CARD, Cell, Target
+from a2atap.chaos.run import Trial
 from a2atap.model.states import Phase, phase
 from a2atap.query.rows import Row
 from a2atap.query.sources import DELEGATIONS, TRANSITIONS
-from a2atap.store.recording import Recording
+from a2atap.store.read.recording import Recording
 
 _SIGNALLED = range(129, 129 + 64)
 # These give the real answer, and then something more.

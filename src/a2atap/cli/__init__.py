@@ -17,9 +17,9 @@ def main() -> None:
 
 def _run() -> None:
     from a2atap.cli.app import app_for
-    from a2atap.cli.record import with_bare_forwards
-    from a2atap.model.errors import TapError
-    from a2atap.model.text import inert
+    from a2atap.cli.commands.record import with_bare_forwards
+    from a2atap.util.errors import TapError
+    from a2atap.util.text import inert
 
     try:
         app_for(sys.argv[1:])(with_bare_forwards(sys.argv[1:]), prog_name="a2atap")

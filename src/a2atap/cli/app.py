@@ -5,21 +5,27 @@ from typing import Annotated
 
 import typer
 
-from a2atap.cli import (
+from a2atap.cli.commands import (
     acs,
-    authority,
-    cards,
+    assert_,
+    ca,
+    card,
     chaos,
-    checking,
     demo,
-    exporting,
-    linting,
-    probing,
-    reading,
+    diff,
+    explain,
+    export,
+    faults,
+    lint,
+    manifest,
+    probe,
+    query,
     record,
     replay,
-    running,
-    sending,
+    run,
+    runs,
+    send,
+    show,
     tui,
 )
 
@@ -52,23 +58,23 @@ app.command()(demo.demo)
 app.command()(record.record)
 app.command()(replay.replay)
 app.command()(chaos.chaos)
-app.command()(chaos.faults)
+app.command()(faults.faults)
 app.command()(tui.tui)
-app.command()(reading.show)
-app.command()(reading.query)
-app.command("assert")(checking.assert_)
-app.command()(linting.lint)
-app.command()(linting.explain)
-app.command()(cards.card)
-app.command()(sending.send)
-app.command()(probing.probe)
-app.add_typer(cards.manifest, name="manifest")
-app.command()(running.run)
+app.command()(show.show)
+app.command()(query.query)
+app.command("assert")(assert_.assert_)
+app.command()(lint.lint)
+app.command()(explain.explain)
+app.command()(card.card)
+app.command()(send.send)
+app.command()(probe.probe)
+app.add_typer(manifest.manifest, name="manifest")
+app.command()(run.run)
 app.add_typer(acs.acs, name="acs")
-app.command()(reading.runs)
-app.command()(exporting.export)
-app.command()(exporting.diff)
-app.command()(authority.ca)
+app.command()(runs.runs)
+app.command()(export.export)
+app.command()(diff.diff)
+app.command()(ca.ca)
 
 
 def app_for(words: list[str]) -> typer.Typer:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from a2atap.model.errors import BadInput
+from a2atap.util.errors import BadInput
 
 if TYPE_CHECKING:
-    from a2atap.store.recording import Recording
+    from a2atap.store.read.recording import Recording
 
 DEFAULT_DB = Path("a2atap.db")
 
@@ -28,7 +28,7 @@ CassetteOption = Annotated[
 
 def _check_ignored(paths: list[str] | None) -> list[str] | None:
     for path in paths or ():
-        from a2atap.wire.jsonpath_checks import checked_path
+        from a2atap.protocol.jsonpath.checks import checked_path
 
         checked_path(path if path.startswith("$") else f"$.{path}")
     return paths
@@ -47,11 +47,11 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document an
 
 
 def open_recording(db: Path, run: str | None, cassette: Path | None = None) -> "Recording":
-    from a2atap.store.recording import Recording
+    from a2atap.store.read.recording import Recording
 
     if cassette:
         from a2atap.cassette.reader import read_cassette
-        from a2atap.store.cassettes import as_recording
+        from a2atap.store.read.cassettes import as_recording
 
         if run not in (None, "all", "latest", "1"):
             raise BadInput(f"a cassette holds one run, so --run {run} can't be used with it.")

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from a2atap.cli.options import DEFAULT_DB
-from a2atap.model.files import check_target, write_atomically
-from a2atap.model.text import inert
+from a2atap.util.files import check_target, write_atomically
+from a2atap.util.text import inert
 
 
 def emit(text: str, *paths: Path | None) -> None:

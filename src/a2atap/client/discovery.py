@@ -4,16 +4,16 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from a2atap.client.caller import Outcome
-from a2atap.lint.notes import Published
-from a2atap.model.errors import BadInput, CheckFailed, Unavailable
-from a2atap.model.hosts import HostList
-from a2atap.model.text import one_line
+from a2atap.client.a2a_client import Outcome
+from a2atap.lint.state import Published
 from a2atap.model.traffic import Ended, Headers, Request
-from a2atap.model.urls import GRPC, Origin, basic_credentials_in, is_loopback, split_login
-from a2atap.wire.cards import CARD_PATH, LEGACY_CARD_PATH, Interface
-from a2atap.wire.composer import Target, overridden
-from a2atap.wire.grpc import protos
+from a2atap.protocol.cards.fields import CARD_PATH, LEGACY_CARD_PATH, Interface
+from a2atap.protocol.encode.requests import Target, overridden
+from a2atap.protocol.grpc import protos
+from a2atap.util.errors import BadInput, CheckFailed, Unavailable
+from a2atap.util.hosts import HostList
+from a2atap.util.text import one_line
+from a2atap.util.urls import GRPC, Origin, basic_credentials_in, is_loopback, split_login
 
 CARD_BYTES = 4 * 2**20
 

@@ -12,11 +12,11 @@ import h2.events
 import h2.exceptions
 import httpx
 
-from a2atap.model.beats import Beats, Head
-from a2atap.model.errors import BadInput
+from a2atap.http import trailers
+from a2atap.model.response_stream import Beats, Head
 from a2atap.model.traffic import Ended, Frame, Headers, Request
-from a2atap.model.urls import Origin, target_of
-from a2atap.wire import trailers
+from a2atap.util.errors import BadInput
+from a2atap.util.urls import Origin, target_of
 
 type Complain = Callable[[str], None]
 """Is told why a call did not end well."""

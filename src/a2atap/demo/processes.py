@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
-from a2atap.model.errors import Unavailable
-from a2atap.proxy.offspring import Offspring
-from a2atap.proxy.watchdog import Watchdog
+from a2atap.util.errors import Unavailable
+from a2atap.util.process.process_tree import Offspring
+from a2atap.util.process.watchdog import Watchdog
 
 _START_SECONDS = 60
 

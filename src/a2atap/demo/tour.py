@@ -10,10 +10,10 @@ from rich.console import Console
 from rich.text import Text
 
 from a2atap.demo.processes import agents, free_ports, run_a2atap
-from a2atap.model.errors import Unavailable
 from a2atap.query.sources import CALLS, DELEGATIONS
-from a2atap.store.recording import Recording
-from a2atap.views import style
+from a2atap.store.read.recording import Recording
+from a2atap.ui.terminal import style
+from a2atap.util.errors import Unavailable
 
 _ASSERTIONS = (
     'exactly 1 delegation where peer == "flights"',

@@ -8,14 +8,14 @@ from http import HTTPStatus
 from importlib.metadata import version
 from urllib.parse import parse_qsl, quote
 
-from a2atap.model import jsontext
-from a2atap.model.beats import without_framing
-from a2atap.model.text import inert, iso_time
+from a2atap.model.response_stream import without_framing
 from a2atap.model.traffic import Ended, Exchange, Form, Headers, Reply, Request, header
-from a2atap.model.values import Object
+from a2atap.protocol.decode.requests import path_and_query
 from a2atap.query.sources import CALLS
-from a2atap.store.recording import Recording
-from a2atap.wire.requests import path_and_query
+from a2atap.store.read.recording import Recording
+from a2atap.util import jsontext
+from a2atap.util.text import inert, iso_time
+from a2atap.util.values import Object
 
 _OF_CALLS = ("id", "run", "peer", "method", "delegation", "error", "ended", "rewritten", "replayed")
 _CHARSET = re.compile(r'charset="?([^";\s]*)', re.IGNORECASE)

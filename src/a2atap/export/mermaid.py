@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from a2atap.export.sequence import CallerNames, arrows
-from a2atap.model.text import one_line
-from a2atap.store.recording import Recording
+from a2atap.store.read.recording import Recording
+from a2atap.util.text import one_line
+from a2atap.viewmodel.sequence import CallerNames, arrows
 
 MOST_DRAWN = 50_000
 """Characters: the default of Mermaid's maxTextSize."""

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 from a2atap.export.sarif import as_sarif
-from a2atap.model import jsontext
 from a2atap.model.checks import Check, Status, tally
-from a2atap.model.errors import BadInput
-from a2atap.model.files import write_atomically
-from a2atap.model.text import inert
+from a2atap.util import jsontext
+from a2atap.util.errors import BadInput
+from a2atap.util.files import write_atomically
+from a2atap.util.text import inert
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from a2atap.lint.catalogue import RULES
-from a2atap.model import jsontext
 from a2atap.model.checks import Check
-from a2atap.model.text import inert
-from a2atap.model.values import Object
+from a2atap.util import jsontext
+from a2atap.util.text import inert
+from a2atap.util.values import Object
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LONGEST_DESCRIPTION = 1000

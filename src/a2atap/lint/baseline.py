@@ -9,8 +9,8 @@ from typing import Any
 from a2atap.lint.catalogue import RULES
 from a2atap.model.checks import Check, Status
 from a2atap.model.findings import Finding, Side
-from a2atap.model.text import did_you_mean
-from a2atap.model.yamlfile import YamlFile
+from a2atap.util.text import did_you_mean
+from a2atap.util.userfiles.yamlfile import YamlFile
 
 _NARROWING = ("peer", "side", "contains")
 _KEYS = ("rule", "reason", "expires", *_NARROWING)

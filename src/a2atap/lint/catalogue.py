@@ -1,26 +1,8 @@
 """All the rules."""
 
-from a2atap.lint.families import (  # noqa: F401 (each registers its rules and checks)
-    capabilities,
-    cards,
-    credentials,
-    discovery,
-    envelopes,
-    extensions,
-    identity,
-    listings,
-    policy,
-    pushes,
-    refusals,
-    shapes,
-    streams,
-    tasks,
-    transport,
-    versions,
-)
 from a2atap.lint.registry import RULES, Rule
-from a2atap.model.errors import BadInput
-from a2atap.model.text import did_you_mean
+from a2atap.util.errors import BadInput
+from a2atap.util.text import did_you_mean
 
 __all__ = ["FAMILIES", "RULES", "all_rules", "rules_named"]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from a2atap.analysis.playback import play
+from a2atap.analysis.batch import play
 from a2atap.analysis.records import Arrival, Call, Changes, Transition
 from a2atap.analysis.tracker import Tracker
+from a2atap.http import sse
 from a2atap.lint import catalogue  # noqa: F401 (registers the checks)
-from a2atap.lint.notes import AgentNotes, Heard, Published, RunNotes, TaskNotes, Watch
 from a2atap.lint.registry import (
     CLIENT,
     PEER,
@@ -20,17 +20,17 @@ from a2atap.lint.registry import (
     on_request,
     on_transition,
 )
-from a2atap.model.errors import Unavailable, name_fault
+from a2atap.lint.state import AgentNotes, Heard, Published, RunNotes, TaskNotes, Watch
 from a2atap.model.findings import Finding, Side
 from a2atap.model.states import Phase, phase
-from a2atap.model.text import encodable
 from a2atap.model.traffic import Exchange, Form, Frame
-from a2atap.model.values import list_at, string_at
-from a2atap.wire import operations as op
-from a2atap.wire import sse
-from a2atap.wire.errors import REPLAY_MISS
-from a2atap.wire.replies import Event, decode_event, result_in
-from a2atap.wire.signatures import Key
+from a2atap.protocol import operations as op
+from a2atap.protocol.cards.signatures import Key
+from a2atap.protocol.decode.replies import Event, decode_event, result_in
+from a2atap.protocol.errors import REPLAY_MISS
+from a2atap.util.errors import Unavailable, name_fault
+from a2atap.util.text import encodable
+from a2atap.util.values import list_at, string_at
 
 _UNKNOWN = "?"
 _MOST_CARDS = 100

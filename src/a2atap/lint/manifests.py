@@ -8,10 +8,10 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
-from a2atap.model.errors import BadInput
-from a2atap.model.text import one_line
-from a2atap.model.values import Json, Object, members, string_at
-from a2atap.wire.validation import shown
+from a2atap.protocol.schema.validation import shown
+from a2atap.util.errors import BadInput
+from a2atap.util.text import one_line
+from a2atap.util.values import Json, Object, members, string_at
 
 FILE_NAME = "manifest.json"
 _SCHEMA = "agent_card_payload_schema"

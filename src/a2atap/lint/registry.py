@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from a2atap.model.findings import Finding, Severity, Side
 from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.secret_values import KEY_OR_ITS_START
-from a2atap.wire.redaction.credentials import without_credentials
+from a2atap.redaction.credentials import without_credentials
 
 if TYPE_CHECKING:
     from a2atap.analysis.records import Transition
-    from a2atap.lint.notes import Heard, Published, RunNotes, Watch
+    from a2atap.lint.state import Heard, Published, RunNotes, Watch
 
 ERROR, WARNING, NOTE = Severity
 CLIENT, PEER = Side

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from a2atap.model.errors import Exit
+from a2atap.util.errors import Exit
 
 
 class Status(StrEnum):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from a2atap.model.text import count
+from a2atap.util.text import count
 
 _CALLS_LISTED = 100
 

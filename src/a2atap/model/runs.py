@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from a2atap.model.text import count
 from a2atap.model.traffic import Peer
+from a2atap.util.text import count
 
 REDACTION_VERSION = 2
 """Of the built-in redaction rules. Version 1 hid a message's `?code=LIS`, and any cookie that a message repeated."""

@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from a2atap.model.values import Json
+from a2atap.util.values import Json
 
 
 class Phase(Enum):

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from a2atap.model.errors import BadInput
-from a2atap.model.values import Json, Object
 from a2atap.policy.spellings import NameKind, Steps, in_0_3_shape, name_kind, spellings
+from a2atap.util.errors import BadInput
+from a2atap.util.values import Json, Object
 
 DECISIONS = ("allow", "warn", "deny", "escalate")
 ROOTS = ("intervention_point", "policy_target", "snapshot", "tool", "annotations")

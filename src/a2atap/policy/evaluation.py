@@ -2,14 +2,14 @@
 
 import asyncio
 
-from a2atap.lint.families.policy import BEFORE_DISPATCH
-from a2atap.model.errors import BadInput, name_fault
+from a2atap.lint.rules.policy import BEFORE_DISPATCH
 from a2atap.model.findings import Ruling
-from a2atap.model.values import Object
 from a2atap.policy.builtin import ABSENT, Decision, Unevaluable, follow
 from a2atap.policy.handoffs import Handoff, is_handoff
 from a2atap.policy.manifest import AFTER_REPLY, Manifest, Point
 from a2atap.policy.rego import Rego
+from a2atap.util.errors import BadInput, name_fault
+from a2atap.util.values import Object
 
 _AT_ONCE = 8
 

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from a2atap.analysis.answers import Answer
-from a2atap.model.beats import Beat, Head
-from a2atap.model.limits import BODY_BYTES
+from a2atap.analysis.task_result import Answer
+from a2atap.model.response_stream import Beat, Head
 from a2atap.model.traffic import Ended, Form, Frame
-from a2atap.model.values import Json, Object, dig, list_at, object_at, string_at, text_of
 from a2atap.policy.builtin import Unevaluable
-from a2atap.wire import operations as op
-from a2atap.wire.endpoints import looks_like_a2a
-from a2atap.wire.framers import framer_for
-from a2atap.wire.replies import Event, decode_event
-from a2atap.wire.requests import Invocation
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.framers import framer_for
+from a2atap.protocol.decode.replies import Event, decode_event
+from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.routing.classifier import looks_like_a2a
+from a2atap.util.limits import BODY_BYTES
+from a2atap.util.values import Json, Object, dig, list_at, object_at, string_at, text_of
 
 HANDOFFS = (*op.SENDS, op.BATCH, op.UNDECODABLE)
 """The last two might be hiding a message."""

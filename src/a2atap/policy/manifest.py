@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from a2atap.lint.families.policy import BEFORE_DISPATCH
-from a2atap.model.errors import BadInput
-from a2atap.model.text import did_you_mean
-from a2atap.model.values import Object
-from a2atap.model.yamlfile import YamlFile
+from a2atap.lint.rules.policy import BEFORE_DISPATCH
 from a2atap.policy.builtin import DECISIONS, OPERATORS, ROOTS, Builtin, BuiltinRule, Unevaluable, steps_of
 from a2atap.policy.handoffs import ANSWERED, ASKED, READINGS
 from a2atap.policy.rego import Rego
 from a2atap.policy.spellings import NAMES, Steps, current_name
-from a2atap.wire import operations as op
+from a2atap.protocol import operations as op
+from a2atap.util.errors import BadInput
+from a2atap.util.text import did_you_mean
+from a2atap.util.userfiles.yamlfile import YamlFile
+from a2atap.util.values import Object
 
 VERSION = "0.3.1-beta"
 AFTER_REPLY = ("post_tool_call", "output")

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from a2atap.model.errors import BadInput
-from a2atap.model.text import one_line
-from a2atap.model.values import Json, Object, dig, list_at, string_at
 from a2atap.policy.builtin import DECISIONS, Decision, Unevaluable
 from a2atap.policy.spellings import METHOD_HOLDERS, NAMES, current_name
+from a2atap.util.errors import BadInput
+from a2atap.util.text import one_line
+from a2atap.util.values import Json, Object, dig, list_at, string_at
 
 _SECONDS = 10
 _STRING_OR_COMMENT = re.compile(r'"((?:[^"\\\n]|\\.)*)"|`([^`]*)`|#.*')

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from typing import Literal
 
 from a2atap.model.states import STATES, proto_name
-from a2atap.model.values import Json, Object
+from a2atap.protocol import operations as op
+from a2atap.protocol.encode.downgrade import Downgrade
+from a2atap.protocol.schema.objects import V0_3
 from a2atap.query.vocabulary import Vocabulary
-from a2atap.wire import operations as op
-from a2atap.wire.downgrade import Downgrade
-from a2atap.wire.schemas import V0_3
+from a2atap.util.values import Json, Object
 
 type Steps = tuple[str, ...]
 type NameKind = Literal["method", "state", "role"]

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator
 
-from a2atap.lint.families.policy import BEFORE_DISPATCH
-from a2atap.model.text import one_line
+from a2atap.lint.rules.policy import BEFORE_DISPATCH
 from a2atap.policy.builtin import Builtin
 from a2atap.policy.manifest import UNSEEN, VERSION, Manifest, Point
 from a2atap.policy.rego import Rego
-from a2atap.wire.validation import shown
+from a2atap.protocol.schema.validation import shown
+from a2atap.util.text import one_line
 
 
 def starter(name: str) -> str:

@@ -5,14 +5,13 @@ import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from a2atap.client.caller import Outcome
-from a2atap.lint.families.listings import PAGING
-from a2atap.lint.notes import PROBE_MARK
+from a2atap.client.a2a_client import Outcome
+from a2atap.lint.rules.listings import PAGING
+from a2atap.lint.state import PROBE_MARK
 from a2atap.model.states import BAD_STATES, Phase, phase
 from a2atap.model.traffic import Ended, Request
-from a2atap.model.values import dig, list_at, string_at
 from a2atap.probe import pushes
-from a2atap.probe.trial import (
+from a2atap.probe.context import (
     TOO_QUICK,
     Doubtful,
     Failed,
@@ -23,9 +22,10 @@ from a2atap.probe.trial import (
     succeeded,
     wants_credentials,
 )
-from a2atap.wire import operations as op
-from a2atap.wire.composer import compose, overridden
-from a2atap.wire.validation import shown
+from a2atap.protocol import operations as op
+from a2atap.protocol.encode.requests import compose, overridden
+from a2atap.protocol.schema.validation import shown
+from a2atap.util.values import dig, list_at, string_at
 
 type Step = Callable[[Trial], Awaitable[str | None]]
 """It may return a remark."""

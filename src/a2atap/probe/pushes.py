@@ -5,16 +5,16 @@ import secrets
 from contextlib import suppress
 from dataclasses import replace
 
-from a2atap.client.caller import Outcome
-from a2atap.lint.families.pushes import UNDELIVERED
-from a2atap.lint.notes import PRIVATE_WEBHOOK, PROBE_MARK
-from a2atap.model import jsontext
-from a2atap.model.text import elapsed
-from a2atap.model.values import Object, dig, list_at, string_at
-from a2atap.probe.trial import TOO_QUICK, Skipped, Trial, judged, no_such_task, succeeded
-from a2atap.wire import operations as op
-from a2atap.wire.composer import compose
-from a2atap.wire.downgrade import Downgrade
+from a2atap.client.a2a_client import Outcome
+from a2atap.lint.rules.pushes import UNDELIVERED
+from a2atap.lint.state import PRIVATE_WEBHOOK, PROBE_MARK
+from a2atap.probe.context import TOO_QUICK, Skipped, Trial, judged, no_such_task, succeeded
+from a2atap.protocol import operations as op
+from a2atap.protocol.encode.downgrade import Downgrade
+from a2atap.protocol.encode.requests import compose
+from a2atap.util import jsontext
+from a2atap.util.text import elapsed
+from a2atap.util.values import Object, dig, list_at, string_at
 
 NOWHERE = "https://a2atap-probe.invalid/webhook"
 """No name under .invalid resolves."""

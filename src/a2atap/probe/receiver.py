@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 
 import h11
 
-from a2atap.model.errors import Unavailable
 from a2atap.model.traffic import Request
-from a2atap.model.urls import Origin, host_port
+from a2atap.util.errors import Unavailable
+from a2atap.util.urls import Origin, host_port
 
 _MOST_BYTES = 2**20
 _MOST_PUSHES = 1000

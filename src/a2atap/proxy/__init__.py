@@ -1,1 +1,1 @@
-"""The tap itself. Only this package knows mitmproxy."""
+"""Keeps the released import path of the addon for stock mitmproxy."""

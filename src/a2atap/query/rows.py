@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from a2atap.model.text import iso_time
-from a2atap.model.values import Json
 from a2atap.query.sources import Source, Type
+from a2atap.util.text import iso_time
+from a2atap.util.values import Json
 
 STRETCHES = "stretches"
 """Not a field, but loaded like one: a delegation's time so far, as (start, end, cause)."""

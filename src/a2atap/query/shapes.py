@@ -1,6 +1,6 @@
 """What the protocol has in each field that a JSONPath can go into."""
 
-from a2atap.wire.shapes import (
+from a2atap.protocol.jsonpath.shapes import (
     ANYTHING,
     ARTIFACT,
     CARD,

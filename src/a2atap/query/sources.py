@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from a2atap.model.errors import BadInput
-from a2atap.model.text import did_you_mean
+from a2atap.util.errors import BadInput
+from a2atap.util.text import did_you_mean
 
 
 class Type(Enum):

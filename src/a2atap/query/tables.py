@@ -5,14 +5,14 @@ from functools import partial
 from typing import Protocol
 
 from a2atap.model.runs import Run
-from a2atap.model.values import Json
-from a2atap.query.binder import Binder
-from a2atap.query.conditions import EVERYTHING, Condition
-from a2atap.query.redacted import Redactions
+from a2atap.query.eval.conditions import EVERYTHING, Condition
+from a2atap.query.eval.redacted import Redactions
+from a2atap.query.eval.truth import Truth
+from a2atap.query.language.binder import Binder
 from a2atap.query.rows import Row
 from a2atap.query.sources import Field, Source
-from a2atap.query.truth import Truth
 from a2atap.query.vocabulary import Vocabulary
+from a2atap.util.values import Json
 
 
 class Tables(Protocol):

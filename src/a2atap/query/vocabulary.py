@@ -7,11 +7,11 @@ from a2atap.lint.catalogue import RULES
 from a2atap.model.findings import Severity, Side
 from a2atap.model.states import STATES, read_state
 from a2atap.model.traffic import Ended
-from a2atap.wire import operations as op
-from a2atap.wire.cards import BINDINGS
-from a2atap.wire.enums import ROLES, STATE_SYNONYMS
-from a2atap.wire.errors import ERRORS, HTTP_ERROR, OTHER_GRPC_STATUSES
-from a2atap.wire.replies import KINDS
+from a2atap.protocol import operations as op
+from a2atap.protocol.cards.fields import BINDINGS
+from a2atap.protocol.decode.replies import KINDS
+from a2atap.protocol.enums import ROLES, STATE_SYNONYMS
+from a2atap.protocol.errors import ERRORS, HTTP_ERROR, OTHER_GRPC_STATUSES
 
 _BUILT_IN: dict[str, tuple[str, ...]] = {
     "peer": (),

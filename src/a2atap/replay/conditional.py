@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from a2atap.model.beats import Beat, Head
+from a2atap.http.headers import DIGESTS, conditions_in, has_current_copy, without
 from a2atap.model.cassettes import Cassette
+from a2atap.model.response_stream import Beat, Head
 from a2atap.model.traffic import Ended, Exchange, Headers, Reply, header
-from a2atap.wire import operations as op
-from a2atap.wire.http_headers import DIGESTS, conditions_in, has_current_copy, without
-from a2atap.wire.requests import decode_request
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.requests import decode_request
 
 
 def with_cached_bodies(cassette: Cassette) -> Cassette:

@@ -5,19 +5,19 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
-from a2atap.model import jsontext
-from a2atap.model.beats import Beats, Response, flowing
 from a2atap.model.fingerprints import MARK
+from a2atap.model.response_stream import Beats, Response, flowing
 from a2atap.model.traffic import Frame, Headers, Request, header
-from a2atap.model.urls import Origin
-from a2atap.model.values import Json, Object, string_at
-from a2atap.replay.delivery import Pace
-from a2atap.replay.performance import Performance
-from a2atap.replay.script import Take
-from a2atap.wire import shorthand
-from a2atap.wire.encoder import Encoder
-from a2atap.wire.requests import Invocation
-from a2atap.wire.webhooks import credentials_of, webhook_in
+from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.encode import builders
+from a2atap.protocol.encode.replies import Encoder
+from a2atap.protocol.routing.webhooks import credentials_of, webhook_in
+from a2atap.replay.response import Pace
+from a2atap.replay.tasks.playback import Performance
+from a2atap.replay.tasks.recorded_tasks import Take
+from a2atap.util import jsontext
+from a2atap.util.urls import Origin
+from a2atap.util.values import Json, Object, string_at
 
 type Deliver = Callable[[str, Request], Awaitable[object]]
 
@@ -91,7 +91,7 @@ class _Series:
         if task.canceled:
             self._waiting.clear()
             is_current = push.invocation.dialect.version == "1.0"
-            event = shorthand.status_update(task.canceled) if is_current else {"task": task.canceled}
+            event = builders.status_update(task.canceled) if is_current else {"task": task.canceled}
             body = Encoder(push.invocation).event(event).data
         else:
             self._waiting.popleft()

@@ -7,30 +7,30 @@ from collections.abc import Callable, Container, Iterable
 from contextlib import aclosing
 from dataclasses import replace
 
-from a2atap.model import jsontext
-from a2atap.model.beats import Beats, Head, Response
 from a2atap.model.cassettes import Cassette
-from a2atap.model.errors import BadInput
+from a2atap.model.response_stream import Beats, Head, Response
 from a2atap.model.runs import Setup
 from a2atap.model.traffic import Exchange, Frame, Request
-from a2atap.model.urls import Origin
-from a2atap.replay.addresses import Addresses
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.framers import framer_for
+from a2atap.protocol.decode.replies import decode_event
+from a2atap.protocol.decode.requests import Invocation, decode_request, path_and_query
+from a2atap.protocol.grpc import protos
+from a2atap.protocol.routing.peer_resolver import Directory
+from a2atap.redaction.redactor import Redactor
+from a2atap.redaction.rules import Rules, secrets_in_environment
 from a2atap.replay.conditional import with_cached_bodies
-from a2atap.replay.doubts import Doubts
-from a2atap.replay.essence import Essence
-from a2atap.replay.legacy_redaction import LegacyRedaction
-from a2atap.replay.misses import Miss
+from a2atap.replay.matching.addresses import Addresses
+from a2atap.replay.matching.legacy_redaction import LegacyRedaction
+from a2atap.replay.matching.misses import Miss
+from a2atap.replay.matching.normalize import Essence
+from a2atap.replay.matching.warnings import Doubts
+from a2atap.replay.peer_replayer import Direction, Understudy
 from a2atap.replay.pushes import Pushes
-from a2atap.replay.script import Script, Take
-from a2atap.replay.understudy import Direction, Understudy
-from a2atap.wire import operations as op
-from a2atap.wire.directory import Directory
-from a2atap.wire.framers import framer_for
-from a2atap.wire.grpc import protos
-from a2atap.wire.redaction.redactor import Redactor
-from a2atap.wire.redaction.rules import Rules, secrets_in_environment
-from a2atap.wire.replies import decode_event
-from a2atap.wire.requests import Invocation, decode_request, path_and_query
+from a2atap.replay.tasks.recorded_tasks import Script, Take
+from a2atap.util import jsontext
+from a2atap.util.errors import BadInput
+from a2atap.util.urls import Origin
 
 
 def replay_setup(cassette: Cassette, redact: Iterable[str] = (), secret_env: Iterable[str] = ()) -> Setup:

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from a2atap.model import jsontext
+from a2atap.http import sse
+from a2atap.http.framing import payload_of
 from a2atap.model.traffic import Form, Frame
-from a2atap.model.values import Json, Object, dig, object_at, string_at
-from a2atap.wire import operations as op
-from a2atap.wire import sse
-from a2atap.wire.framing import payload_of
-from a2atap.wire.merging import is_same, merge
-from a2atap.wire.replies import Event, event_of
-from a2atap.wire.reply_style import EVENT_METHODS, SNAPSHOT_METHODS, ReplyStyle
-from a2atap.wire.requests import Invocation
-from a2atap.wire.upgrade import EVENT_KEYS, Upgrade
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.replies import Event, event_of
+from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.upgrade import EVENT_KEYS, Upgrade
+from a2atap.protocol.encode.reply_style import EVENT_METHODS, SNAPSHOT_METHODS, ReplyStyle
+from a2atap.util import jsontext
+from a2atap.util.json_merge import is_same, merge
+from a2atap.util.values import Json, Object, dig, object_at, string_at
 
 _LEGACY = op.Dialect("jsonrpc", "0.3")
 

@@ -9,22 +9,22 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 
-from a2atap.model.beats import Beats, Response, flowing
+from a2atap.model.response_stream import Beats, Response, flowing
 from a2atap.model.traffic import Frame, Request, Seat
-from a2atap.model.values import list_at, string_at
-from a2atap.rewrite.effects import compared
-from a2atap.rewrite.known_secrets import KnownSecrets
-from a2atap.rewrite.lens import Lens
-from a2atap.rewrite.listings import listing
-from a2atap.rewrite.lures import Lures
-from a2atap.rewrite.pushes import Pushed, filtered
-from a2atap.rewrite.reader import RuleReader
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.routing.webhooks import webhook_in
+from a2atap.rewrite.actions.transport import framed, without_stale_headers
+from a2atap.rewrite.canaries.known_secrets import KnownSecrets
+from a2atap.rewrite.canaries.tracker import Lures
+from a2atap.rewrite.change_detection import compared
+from a2atap.rewrite.context import Scene
+from a2atap.rewrite.overrides.base import Lens
+from a2atap.rewrite.overrides.listings import listing
+from a2atap.rewrite.overrides.pushes import Pushed, filtered
+from a2atap.rewrite.parser import RuleReader
 from a2atap.rewrite.rules import Rule
-from a2atap.rewrite.scene import Scene
-from a2atap.rewrite.transport import framed, without_stale_headers
-from a2atap.wire import operations as op
-from a2atap.wire.requests import Invocation
-from a2atap.wire.webhooks import webhook_in
+from a2atap.util.values import list_at, string_at
 
 type Source = Callable[[], Response]
 """Asks the peer, or the cassette."""

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from a2atap.model.text import one_line
-from a2atap.query.conditions import Condition, clauses_of
+from a2atap.protocol import operations as op
+from a2atap.query.eval.conditions import Condition, clauses_of
+from a2atap.query.eval.truth import Doubt
 from a2atap.query.rows import Content, Row
 from a2atap.query.sources import CALLS
-from a2atap.query.truth import Doubt
-from a2atap.rewrite.actions import Action
-from a2atap.rewrite.scene import Scene
-from a2atap.wire import operations as op
+from a2atap.rewrite.actions.registry import Action
+from a2atap.rewrite.context import Scene
+from a2atap.util.text import one_line
 
 
 @dataclass(eq=False)

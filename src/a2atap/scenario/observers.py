@@ -4,18 +4,18 @@ from collections import Counter
 from pathlib import Path
 
 from a2atap.model.checks import Check, Status
-from a2atap.model.errors import TapError
 from a2atap.model.states import BAD_STATES
-from a2atap.model.text import count
-from a2atap.model.values import Object
-from a2atap.proxy.desk import Desk
+from a2atap.protocol import operations as op
+from a2atap.protocol.encode.requests import user_message
+from a2atap.protocol.errors import POLICY_DENIED
 from a2atap.query.rows import Row
 from a2atap.query.sources import DELEGATIONS
-from a2atap.scenario.network import Network
-from a2atap.store.recording import Recording
-from a2atap.wire import operations as op
-from a2atap.wire.composer import user_message
-from a2atap.wire.errors import POLICY_DENIED
+from a2atap.scenario.agents.network import Network
+from a2atap.server.handle import Desk
+from a2atap.store.read.recording import Recording
+from a2atap.util.errors import TapError
+from a2atap.util.text import count
+from a2atap.util.values import Object
 
 _COPIED = ("id", "caller", "peer", "parent", "text", "reply", "task_id", "state", "error", "turns", "duration")
 

@@ -5,33 +5,33 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from a2atap.client.caller import Caller
+from a2atap.client.a2a_client import Caller
 from a2atap.client.discovery import Address
-from a2atap.client.screen import Screen, secret_headers
+from a2atap.client.output_masker import Screen, secret_headers
+from a2atap.client.recorded_client import Visit
 from a2atap.client.transports import tls_context
-from a2atap.client.visit import Visit
 from a2atap.model.cassettes import Cassette
 from a2atap.model.checks import Check, Status, exit_code
-from a2atap.model.errors import Exit, Unavailable
-from a2atap.model.hosts import HostList
 from a2atap.model.runs import Setup
-from a2atap.probe.sweep import Sweep
-from a2atap.probe.trial import Settings
-from a2atap.proxy.config import LOOPBACK, TapConfig, UpstreamTls
-from a2atap.proxy.desk import Desk
-from a2atap.proxy.offspring import ending_orphans
-from a2atap.proxy.plan import Plan
-from a2atap.proxy.session import Session
+from a2atap.probe.context import Settings
+from a2atap.probe.runner import Sweep
 from a2atap.replay.replayer import Replayer, replay_setup
 from a2atap.rewrite.rewriter import Rewriter
-from a2atap.scenario.agents import External, Program
+from a2atap.scenario.agents.network import Network
 from a2atap.scenario.clock import Clock
-from a2atap.scenario.flow import Flow
-from a2atap.scenario.network import Network
 from a2atap.scenario.observers import Observers
-from a2atap.scenario.reader import Scenario
+from a2atap.scenario.spec.agents import External, Program
+from a2atap.scenario.spec.reader import Scenario
+from a2atap.scenario.step_runner import Flow
 from a2atap.scenario.verdicts import over_the_run
-from a2atap.views.live import LiveLog
+from a2atap.server.config import LOOPBACK, TapConfig, UpstreamTls
+from a2atap.server.handle import Desk
+from a2atap.server.plan import Plan
+from a2atap.server.session import Session
+from a2atap.ui.terminal.live import LiveLog
+from a2atap.util.errors import Exit, Unavailable
+from a2atap.util.hosts import HostList
+from a2atap.util.process.process_tree import ending_orphans
 
 
 @dataclass(frozen=True)

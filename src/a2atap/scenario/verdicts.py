@@ -9,12 +9,12 @@ from typing import Any
 from a2atap.api import Traffic
 from a2atap.model.checks import Check, Status
 from a2atap.model.findings import Severity
-from a2atap.model.plugins import place_of
-from a2atap.model.text import count
-from a2atap.query.judge import judge
+from a2atap.query.eval.assertions import judge
 from a2atap.query.sources import FINDINGS
-from a2atap.scenario.reader import Scenario
-from a2atap.store.recording import Recording
+from a2atap.scenario.spec.reader import Scenario
+from a2atap.store.read.recording import Recording
+from a2atap.util.text import count
+from a2atap.util.user_modules import place_of
 
 
 def over_the_run(scenario: Scenario, db: Path, run: int, *, has_a_policy: bool) -> list[Check]:

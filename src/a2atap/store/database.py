@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from a2atap.model.errors import BadInput, TapError, Unavailable
 from a2atap.store import migrations
+from a2atap.util.errors import BadInput, TapError, Unavailable
 
 APPLICATION_ID = int.from_bytes(b"A2AT")
 _PATIENCE_SECONDS = 10

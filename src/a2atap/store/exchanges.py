@@ -5,7 +5,7 @@ import sqlite3
 import msgpack
 
 from a2atap.model.traffic import Ended, Exchange, Form, Frame, Headers, Reply, Request
-from a2atap.model.values import Json
+from a2atap.util.values import Json
 
 
 def _pack(value: object) -> bytes:

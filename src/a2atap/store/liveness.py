@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from a2atap.model.errors import Unavailable
+from a2atap.util.errors import Unavailable
 
 _NO_DATE_IS_BELOW = 10**9
 

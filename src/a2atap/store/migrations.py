@@ -3,11 +3,11 @@
 import sqlite3
 from collections.abc import Callable
 
+from a2atap.http import sse
 from a2atap.model.traffic import Form
+from a2atap.protocol.decode.replies import decode_event
+from a2atap.protocol.decode.requests import decode_request
 from a2atap.store.exchanges import frame_in, load_request
-from a2atap.wire import sse
-from a2atap.wire.replies import decode_event
-from a2atap.wire.requests import decode_request
 
 
 def _add_rulings(db: sqlite3.Connection) -> None:

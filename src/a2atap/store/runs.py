@@ -8,10 +8,10 @@ from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
-from a2atap.model.errors import BadInput
 from a2atap.model.runs import Run, Setup
 from a2atap.model.traffic import Peer
 from a2atap.store import database, liveness
+from a2atap.util.errors import BadInput
 
 _TABLES_BY_RUN = (
     "peers",

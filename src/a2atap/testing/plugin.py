@@ -76,9 +76,9 @@ def a2atap_peers() -> dict[str, str]:
 @pytest.fixture
 def a2atap(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[Tap]:
     """A tap that replays this test's cassette, or records it."""
-    from a2atap.model.errors import TapError
-    from a2atap.proxy.config import url_variable
+    from a2atap.server.config import url_variable
     from a2atap.testing.tap import Options, Tap
+    from a2atap.util.errors import TapError
 
     if not hasattr(request, "path"):
         pytest.fail(f"The a2atap fixture needs pytest 7 or later, and this is pytest {pytest.__version__}.", False)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from a2atap.model.errors import BadInput, Unavailable
-from a2atap.model.files import write_atomically
-from a2atap.proxy.controlled import ControlledTap
+from a2atap.server.subprocess_tap import ControlledTap
+from a2atap.util.errors import BadInput, Unavailable
+from a2atap.util.files import write_atomically
 
 if TYPE_CHECKING:
     from a2atap.api import Traffic

@@ -24,7 +24,7 @@ import a2a.client, a2atap, grpc, pytest
 for module in pkgutil.walk_packages(a2atap.__path__, "a2atap."):
     if "__" not in module.name:
         importlib.import_module(module.name)
-from a2atap.query.parser import parse_condition
+from a2atap.query.language.parser import parse_condition
 parse_condition("status == 200")  # which builds the parser
 """
 

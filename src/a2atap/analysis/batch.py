@@ -1,0 +1,73 @@
+"""Analyses finished exchanges as if they were happening."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import heappop, heappush
+from itertools import accumulate
+
+from a2atap.analysis.records import Call, Changes
+from a2atap.analysis.tracker import Tracker
+from a2atap.model.traffic import NO_PARENT, Exchange
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.replies import sent_result
+from a2atap.protocol.decode.requests import decode_request
+from a2atap.protocol.routing.classifier import Endpoints
+
+type _Step = tuple[float, int, int, Exchange]
+"""A time, the exchange's number, and which of its steps this is: its beginning, a frame, or its end."""
+
+
+def analyse(exchanges: Sequence[Exchange]) -> Changes:
+    tracker = Tracker(recall=lambda peer, task_id: None)
+    calls: dict[int, Call] = {}
+    for number, call in play(tracker, sorted(enumerate(exchanges, start=1), key=lambda pair: pair[1].at)):
+        calls[number] = call
+        _restore_link(call, calls)
+    return tracker.changes
+
+
+def play(tracker: Tracker, numbered: Iterable[tuple[int, Exchange]]) -> Iterator[tuple[int, Call]]:
+    """Takes exchanges in the order in which they began, and yields each call as it begins."""
+    endpoints: defaultdict[str, Endpoints] = defaultdict(Endpoints)
+    calls: dict[int, Call] = {}
+    for _, number, step, exchange in _in_order(numbered):
+        frames, known = exchange.reply.frames if exchange.reply else [], endpoints[exchange.peer]
+        if step == 0:
+            calls[number] = tracker.begin(exchange, decode_request(exchange.request, known.tenants))
+            if not exchange.request.is_push:
+                known.judge(exchange.request, calls[number].invocation)
+            yield number, calls[number]
+        elif step <= len(frames):
+            tracker.frame(calls[number], frames[step - 1])
+            if calls[number].invocation.method in op.CARDS:
+                known.learn_card(sent_result(calls[number].invocation, frames[step - 1]))
+        else:
+            tracker.end(calls.pop(number))
+
+
+def _in_order(numbered: Iterable[tuple[int, Exchange]]) -> Iterator[_Step]:
+    """Only the exchanges that overlap are in memory at once."""
+    pending: list[_Step] = []
+    for number, exchange in numbered:
+        while pending and pending[0][:2] < (exchange.at, number):
+            yield heappop(pending)
+        for step, at in enumerate(_times(exchange)):
+            heappush(pending, (at, number, step, exchange))
+    while pending:
+        yield heappop(pending)
+
+
+def _times(exchange: Exchange) -> Iterator[float]:
+    """Of its beginning, its frames and its end. They keep that order even if a clock was set back."""
+    arrivals = [frame.at for frame in exchange.reply.frames] if exchange.reply else []
+    return accumulate([exchange.at, *arrivals, exchange.ended_at or exchange.at], max)
+
+
+def _restore_link(call: Call, calls: dict[int, Call]) -> None:
+    cause, child = call.exchange.cause, call.delegation
+    if cause is None or child is None:
+        return
+    if cause.call == NO_PARENT:
+        child.caller = cause.caller
+    elif (origin := calls.get(cause.call)) and origin.delegation not in (None, child):
+        child.parent, child.link, child.caller = origin.delegation, cause.link, cause.caller

@@ -1,0 +1,71 @@
+"""`a2atap acs`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from a2atap.cli.options import AsJson
+from a2atap.cli.output import emit
+from a2atap.util.errors import BadInput, Exit
+from a2atap.util.text import count, inert
+
+acs = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Agent Control Specification manifests.")
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="The manifest.")]
+Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="[default: stdout]")]
+
+
+@acs.command()
+def init(
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The same as -o.")] = None,
+    name: Annotated[str, typer.Option(metavar="TEXT", help="The manifest's.")] = "my-agent",
+    output: Output = None,
+) -> None:
+    """Write a manifest to start from."""
+    from a2atap.policy.summary import starter
+
+    if (path := file or output) and path.is_file():
+        raise BadInput(f"{path} exists already, and was left as it is.")
+    emit(starter(name), path)
+
+
+@acs.command()
+def validate(
+    file: File,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check that a manifest can be used. Exits 2 if not."""
+    from a2atap.policy.evaluation import Policy
+    from a2atap.policy.manifest import read_manifest
+
+    manifest = Policy(read_manifest(file)).manifest
+    dialect = "microsoft" if manifest.is_microsofts else "a2a-testbed"
+    if as_json:
+        print(json.dumps({"dialect": dialect, "points": [*manifest.points], "warnings": manifest.remarks}, indent=2))
+    else:
+        facts = f"{count(len(manifest.points), 'intervention point')} and {count(len(manifest.tools), 'tool')}"
+        print(
+            inert(
+                "\n".join(
+                    [
+                        f"{file} is valid, in the {dialect} dialect: {facts}.",
+                        *(f"warning: {each}" for each in manifest.remarks),
+                    ]
+                )
+            )
+        )
+    raise typer.Exit(Exit.CHECK_FAILED if strict and manifest.remarks else Exit.OK)
+
+
+@acs.command()
+def spec(file: File, output: Output = None) -> None:
+    """Say what a manifest does, in Markdown."""
+    from a2atap.policy.manifest import read_manifest
+    from a2atap.policy.summary import summary
+
+    if output and output.resolve() == file.resolve():
+        raise BadInput(f"{output} is the manifest itself, and would be overwritten.")
+    emit("\n".join(summary(read_manifest(file))) + "\n", output)

@@ -1,0 +1,72 @@
+"""`a2atap card`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from a2atap.cli import client_options, tap_options
+from a2atap.cli.commands.lint import FailOn, Threshold
+from a2atap.cli.options import AsJson, Reports
+from a2atap.util.errors import BadInput, Exit
+
+if TYPE_CHECKING:
+    from a2atap.client.a2a_client import Caller
+    from a2atap.ui.terminal.cards import Review
+
+
+def card(
+    sources: Annotated[list[str], typer.Argument(metavar="URL|FILE...", help="Agents, hosts or files.")],
+    jwks: client_options.Jwks = None,
+    manifest_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Has <host>/<path>/manifest.json for each extension.")
+    ] = None,
+    fetch: Annotated[
+        bool, typer.Option("--fetch", help="Get the keys and manifests whose URLs are in the card.")
+    ] = False,
+    fail_on: FailOn = Threshold.ERROR,
+    header: client_options.Header = None,
+    timeout: client_options.Timeout = 10,
+    upstream_ca: tap_options.UpstreamCa = None,
+    client_cert: tap_options.ClientCert = None,
+    insecure: tap_options.Insecure = False,
+    reports: Reports = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show and lint an agent card, and verify its signature."""
+    import asyncio
+
+    from a2atap.client.a2a_client import parse_headers
+    from a2atap.client.card_review import Reviewer, read_keys
+    from a2atap.export import reports as writer
+    from a2atap.model.checks import exit_code
+    from a2atap.model.findings import Severity
+    from a2atap.ui.terminal import documents, style
+    from a2atap.ui.terminal.cards import print_review
+
+    writer.check_suffixes(reports or ())
+    if manifest_dir and not manifest_dir.is_dir():
+        raise BadInput(f"--manifest-dir {manifest_dir} is not a folder.")
+    if header and len(sources) > 1:
+        raise BadInput("--header would go to every host.\nAsk for one card at a time with it.")
+
+    async def review_all(caller: "Caller") -> "list[Review]":
+        keys = await read_keys(caller, jwks) if jwks else []
+        reviewer = Reviewer(caller, parse_headers(header or ()), keys, manifest_dir, fetch)
+        return await asyncio.gather(*map(reviewer.review, sources))
+
+    reviews = client_options.with_caller(review_all, timeout, upstream_ca, client_cert, insecure)
+    checks = [check for review in reviews for check in review.checks(Severity(fail_on))]
+    with style.whoever_reads():
+        if as_json:
+            documents.print_json_array(review.as_json() for review in reviews)
+        else:
+            out = style.console()
+            for review in reviews:
+                print_review(out, review)
+                out.print(end="\n" * (len(reviews) > 1))
+            if len(reviews) > 1:
+                out.print(f"{sum(review.card is not None for review in reviews)} of {len(reviews)} have a card.")
+    writer.write_reports(writer.Report("card", reviews[0].source, checks), reports or ())
+    is_out_of_reach = all(review.is_unreachable for review in reviews)
+    raise typer.Exit(Exit.UNAVAILABLE if is_out_of_reach else exit_code(checks))

@@ -1,0 +1,78 @@
+"""`a2atap chaos`."""
+
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from a2atap.cli import tap_options
+from a2atap.cli.options import AsJson, Ignore, Reports
+from a2atap.util.errors import BadInput, Exit
+
+_VERDICTS = ("recovered", "reported", "ignored", "crashed", "hung", "inconclusive", "leaked")
+
+
+def chaos(
+    cassette: Annotated[Path, typer.Argument(metavar="CASSETTE", help="The command must pass when it is replayed.")],
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Your agent, or its tests.")],
+    fault: Annotated[
+        list[str] | None, typer.Option(metavar="ACTION", help="Try this one. Repeatable. [default: about 25]")
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", min=0.1, help="When a run has hung. [default: 10 + 3 times the clean run]"),
+    ] = None,
+    fail_on: Annotated[
+        list[str] | None, typer.Option(metavar="VERDICT,...", help="Those that fail. [default: crashed,hung,leaked]")
+    ] = None,
+    assertions: Annotated[
+        list[Path] | None, typer.Option("--assert", metavar="FILE", help="Assertions that must hold in every run.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(metavar="N", min=1, help="How many runs at once.")] = 1,
+    ignore: Ignore = None,
+    redact: tap_options.Redact = None,
+    secret_env: tap_options.SecretEnv = None,
+    reports: Reports = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run your agent once for each delegation and fault, offline, and show how it coped."""
+    from rich.text import Text
+
+    from a2atap.chaos import report
+    from a2atap.chaos.runner import Result, Sweep
+    from a2atap.export import reports as writer
+    from a2atap.query.eval.assertions import read_assertions
+    from a2atap.ui.terminal import documents, style
+    from a2atap.util.process.process_tree import ending_orphans
+    from a2atap.util.text import did_you_mean
+
+    failing = ",".join(fail_on or ["crashed,hung,leaked"]).replace(",", " ").split()
+    if unknown := next((word for word in failing if word not in (*_VERDICTS, "none")), None):
+        raise BadInput(f"--fail-on {unknown} is no verdict. {did_you_mean(unknown, _VERDICTS)}")
+    writer.check_suffixes(reports or ())
+    flags = [f"--ignore={path}" for path in ignore or ()]
+    written = [each for file in assertions or () for each in read_assertions(file)]
+    errors = style.console(stderr=True)
+
+    def progress(result: Result, done: int, total: int) -> None:
+        what = style.plain(f"{result.cell.target.id} {result.cell.fault}  ")
+        errors.print(Text.assemble((f"[{done}/{total}] ", style.FAINT), what, report.verdict_text(result)))
+
+    def say(line: str) -> None:
+        errors.print(style.plain(line), soft_wrap=True)
+
+    for name in ("SIGTERM", "SIGHUP"):  # so that the commands are ended then too
+        if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    sweep = Sweep(cassette, command, fault or (), flags, written, timeout, jobs, redact or (), secret_env or ())
+    with ending_orphans():
+        results = sweep.run(say, progress)
+    if as_json:
+        report.print_bad_cells(errors, results, failing)
+        documents.print_json_array(report.as_json(result, failing) for result in results)
+    else:
+        report.print_matrix(style.console(), results, failing)
+    checks = [report.as_check(result, failing) for result in results]
+    writer.write_reports(writer.Report("chaos", str(cassette), checks), reports or ())
+    raise typer.Exit(Exit.OK if all(check.passed for check in checks) else Exit.CHECK_FAILED)

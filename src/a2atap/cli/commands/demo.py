@@ -1,0 +1,19 @@
+"""`a2atap demo`."""
+
+from importlib.util import find_spec
+
+from a2atap.cli import tap_options
+from a2atap.cli.options import DEFAULT_DB, Db
+from a2atap.util.errors import BadInput
+
+
+def demo(db: Db = DEFAULT_DB, tui: tap_options.Tui = False) -> None:
+    """Record a small network of real agents. Needs no model, key or internet."""
+    if not all(map(find_spec, ("a2a", "uvicorn", "sse_starlette"))) or not find_spec("a2a.helpers"):
+        raise BadInput(
+            "the demo's agents run on a2a-sdk 1.x, which is not installed.\n"
+            'Install a2atap with its `sdk` extra: in a clone, `uv sync --extra sdk` or `pip install ".[sdk]"`.'
+        )
+    from a2atap.demo.tour import tour
+
+    tour(db, in_tui=tui)

@@ -1,0 +1,44 @@
+"""`a2atap diff`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from a2atap.cli.options import AsJson, Ignore, open_recording
+from a2atap.util.errors import BadInput, Exit
+
+if TYPE_CHECKING:
+    from a2atap.model.cassettes import Cassette
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A cassette, a recording, or RECORDING:N for its run N.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same.")],
+    ignore: Ignore = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how behaviour drifted between two runs. Exits 1 if it did."""
+    from a2atap.replay.diff import compare
+    from a2atap.ui.terminal.diff import print_drift
+
+    found = compare(_load(old), _load(new), ignore or ())
+    print_drift(found, as_json=as_json)
+    raise typer.Exit(Exit.CHECK_FAILED if found.drifts else Exit.OK)
+
+
+def _load(path: Path) -> "Cassette":
+    from a2atap.cassette.reader import read_cassette
+    from a2atap.store.read.cassettes import as_cassette
+    from a2atap.util.files import is_sqlite
+
+    name, _, number = str(path).rpartition(":")
+    path, run = (Path(name), number) if number.isdecimal() and not path.exists() else (path, None)
+    if run is None and not is_sqlite(path):
+        cassette = read_cassette(path)
+    else:
+        with open_recording(path, run) as recording:
+            cassette = as_cassette(recording)
+    if not cassette.is_whole:
+        raise BadInput(f"{path} is from a run that lost calls, so it can't show what is the same.\nRecord it again.")
+    return cassette

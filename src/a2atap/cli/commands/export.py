@@ -1,0 +1,57 @@
+"""`a2atap export`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from a2atap.cli import tap_options
+from a2atap.cli.options import DEFAULT_DB, CassetteOption, Db, RunOption, open_recording, warn_of_flaws
+from a2atap.util.errors import BadInput
+
+
+class Format(StrEnum):
+    CASSETTE = "cassette"
+    HAR = "har"
+    HTML = "html"
+    MERMAID = "mermaid"
+    OTLP = "otlp"
+
+
+def export(
+    format_: Annotated[Format, typer.Option("--format", help="What to write.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Where to write it.")],
+    otlp_text: tap_options.OtlpText = False,
+    db: Db = DEFAULT_DB,
+    run: RunOption = None,
+    cassette: CassetteOption = None,
+) -> None:
+    """Write a run to a file."""
+    from a2atap.cassette.writer import write_cassette
+    from a2atap.export.har import har
+    from a2atap.export.mermaid import MOST_DRAWN, mermaid
+    from a2atap.export.otlp.spans import otlp
+    from a2atap.store.read.cassettes import as_cassette
+    from a2atap.ui.web.static_page import page
+    from a2atap.util.files import check_target, write_atomically
+    from a2atap.util.text import inert
+
+    if otlp_text and format_ is not Format.OTLP:
+        raise BadInput("--otlp-text goes with --format otlp. The other formats always have the text.")
+    if cassette and format_ is not Format.CASSETTE and output.resolve() == cassette.resolve():
+        raise BadInput(f"{output} is the cassette being read, and would be overwritten.\nChoose another name.")
+    check_target(output, unless=db)
+    with open_recording(db, run, cassette) as recording:
+        warn_of_flaws(recording)
+        if format_ is Format.CASSETTE:
+            write_cassette(as_cassette(recording), output)
+        elif format_ is Format.OTLP:
+            write_atomically(output, otlp(recording, with_text=otlp_text), make_folder=True)
+        else:
+            writer = {Format.HAR: har, Format.HTML: page, Format.MERMAID: mermaid}[format_]
+            write_atomically(output, writer(recording), make_folder=True)
+    print(inert(f"Wrote {output}."), file=sys.stderr)
+    if format_ is Format.MERMAID and output.is_file() and len(output.read_text("utf-8")) > MOST_DRAWN:
+        print(f"Mermaid draws at most {MOST_DRAWN:,} characters by default. Try --format html.", file=sys.stderr)

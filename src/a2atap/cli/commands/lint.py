@@ -1,0 +1,61 @@
+"""`a2atap lint`."""
+
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from a2atap.cli import client_options
+from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, Reports, RunOption, open_recording
+
+_KEY_SECONDS = 30
+
+
+class Threshold(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+FailOn = Annotated[Threshold, typer.Option("--fail-on", help="The least severity that fails.")]
+
+
+def lint(
+    fail_on: FailOn = Threshold.ERROR,
+    baseline: Annotated[Path | None, typer.Option(metavar="FILE", help="Findings to put up with, in YAML.")] = None,
+    jwks: client_options.Jwks = None,
+    allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Let a run without A2A calls pass.")] = False,
+    reports: Reports = None,
+    db: Db = DEFAULT_DB,
+    run: RunOption = None,
+    cassette: CassetteOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what is wrong in the traffic, whose fault it is, and the cure. Exits 1 on an error."""
+    from datetime import date
+
+    from a2atap.export import reports as writer
+    from a2atap.lint.baseline import Baseline
+    from a2atap.model.checks import exit_code
+    from a2atap.model.findings import Severity
+    from a2atap.ui.terminal import documents, style
+    from a2atap.ui.terminal.audit import Audit
+
+    writer.check_suffixes(reports or ())
+    accepted = Baseline(baseline, date.today()) if baseline else None
+    keys = []
+    if jwks:
+        from a2atap.client.card_review import read_keys
+
+        keys = client_options.with_caller(partial(read_keys, source=jwks), _KEY_SECONDS)
+    with open_recording(db, run, cassette) as recording:
+        audit = Audit(recording, keys, accepted, Severity(fail_on), allow_empty=allow_empty)
+    with style.whoever_reads():
+        if as_json:
+            documents.print_json_array(audit.as_json())
+        else:
+            audit.print(style.console())
+    audit.print_remarks(style.console(stderr=True))
+    writer.write_reports(writer.Report("lint", recording.name, audit.checks), reports or ())
+    raise typer.Exit(exit_code(audit.checks))

@@ -1,0 +1,149 @@
+"""`a2atap replay`."""
+
+import gc
+import json
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from a2atap.cli import tap_options
+from a2atap.cli.commands.tui import run_under_tui
+from a2atap.cli.options import DEFAULT_DB, Db, Ignore
+from a2atap.model.fingerprints import BLANK_MARK
+from a2atap.util.errors import BadInput, Exit
+
+if TYPE_CHECKING:
+    from a2atap.model.cassettes import Cassette
+    from a2atap.replay.replayer import Replayer
+    from a2atap.server.session import Outcome
+    from a2atap.ui.terminal.live import LiveLog
+
+_WITHHELD = "was recorded with a --redact rule that it doesn't hold, since the rule spells out a secret."
+
+
+class OnMiss(StrEnum):
+    FAIL = "fail"
+    FORWARD = "forward"
+    RECORD = "record"
+
+
+class Mode(StrEnum):
+    FORWARD = "forward"
+    PROXY = "proxy"
+
+
+def replay(
+    path: Annotated[Path, typer.Argument(metavar="CASSETTE", help="From `record --cassette` or `export`.")],
+    command: tap_options.Command = None,
+    speed: Annotated[
+        float, typer.Option(metavar="X", help="1 keeps the recorded gaps, 10 is ten times faster, 0 has no waits.")
+    ] = 0,
+    ignore: Ignore = None,
+    on_miss: Annotated[
+        OnMiss, typer.Option(help="Fail; or call the real peer; or call it and add the call to the cassette.")
+    ] = OnMiss.FAIL,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail on a call that is made more often than recorded, or never.")
+    ] = False,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="As a proxy, also refuse the traffic that is not A2A.")
+    ] = False,
+    mode: Annotated[
+        Mode | None, typer.Option(help="A listener for each peer, or a proxy. [default: as recorded]")
+    ] = None,
+    rewrite: tap_options.Rewrite = None,
+    rules: tap_options.Rules = None,
+    seed: tap_options.Seed = None,
+    acs: tap_options.Acs = None,
+    acs_enforce: tap_options.AcsEnforce = False,
+    tui: tap_options.Tui = False,
+    otlp: tap_options.Otlp = None,
+    otlp_text: tap_options.OtlpText = False,
+    listen: tap_options.Listen = None,
+    browser_host: tap_options.BrowserHost = None,
+    proxy_auth: tap_options.ProxyAuth = None,
+    ignore_host: tap_options.IgnoreHost = None,
+    ready_file: tap_options.ReadyFile = None,
+    db: Db = DEFAULT_DB,
+    redact: tap_options.Redact = None,
+    secret_env: tap_options.SecretEnv = None,
+    upstream_ca: tap_options.UpstreamCa = None,
+    client_cert: tap_options.ClientCert = None,
+    insecure: tap_options.Insecure = False,
+    quiet: tap_options.Quiet = False,
+    controlled: tap_options.Controlled = False,
+    outcome_file: tap_options.OutcomeFile = None,
+) -> None:
+    """Stand in for the peers of a cassette, offline. Exits 1 if a call matches nothing."""
+    if tui:
+        run_under_tui(db)
+    from a2atap.cassette.reader import read_cassette
+    from a2atap.replay.replayer import Replayer, replay_setup
+    from a2atap.server.config import TapConfig, UpstreamTls
+
+    if not 0 <= speed < float("inf"):
+        raise BadInput(f"--speed {speed} is not a number from 0 upward.")
+    if offline and on_miss is not OnMiss.FAIL:
+        raise BadInput(f"--on-miss {on_miss} calls real peers, and --offline forbids that.")
+    cassette = read_cassette(path)
+    lacks_a_rule = BLANK_MARK in cassette.setup.redact and not (redact or secret_env)
+    if lacks_a_rule and on_miss is OnMiss.RECORD:
+        raise BadInput(f"{path} {_WITHHELD}\nGive it again, or the secret would be added to the cassette.")
+    setup = replay_setup(cassette, redact or (), secret_env or ())
+    setup = replace(setup, mode=mode.value) if mode else setup
+    replayer = Replayer(cassette, setup, speed=speed, ignore=ignore or (), strict=strict)
+    addresses, proxy = tap_options.ways_in(setup, listen, proxy_auth, ignore_host, any_port=bool(command))
+    tls = UpstreamTls(upstream_ca, client_cert, insecure)
+    hosts = tap_options.browser_hosts(setup, browser_host)
+    config = TapConfig(addresses, tls, False, ready_file, tuple(command or ()), controlled, proxy, None, hosts)
+
+    gc.disable()  # until the tap is up: what it imports is no garbage
+    from a2atap.server.plan import Plan
+    from a2atap.server.session import Session
+    from a2atap.ui.terminal.live import LiveLog
+
+    log = LiveLog(db, quiet=quiet, replaying=path, is_silent=bool(outcome_file))
+    rewriter = tap_options.rewriter(setup, log.warn, rewrite, rules, seed) if rewrite or rules or controlled else None
+    plan = Plan(
+        replayer, rewriter, forwards_misses=on_miss is not OnMiss.FAIL, passes_others=bool(proxy) and not offline
+    )
+    if lacks_a_rule:
+        log.warn(f"{path} {_WITHHELD} Give it again if your client still sends that.")
+    if not cassette.is_whole:
+        log.warn(f"{path} is from a run that lost calls.")
+    plan.policy = tap_options.policy(acs, [peer.name for peer in setup.peers], log.warn, enforces=acs_enforce)
+    plan.enforces = acs_enforce
+    session = Session(config, db, setup, log, plan)
+    with session.undisturbed(), tap_options.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
+        outcome = session.run()
+        log.summary(outcome.run, outcome.lost, is_hurried=outcome.was_signalled)
+        if on_miss is OnMiss.RECORD and plan.forwarded and outcome.is_whole:
+            _extend(cassette, replayer, db, outcome, log)
+    for remark in plan.remarks() + (idle := tap_options.idle_remarks(rewriter)) + (complaints := plan.complaints()):
+        log.warn(remark)
+    if outcome_file:
+        facts = {"code": outcome.command_code, "changed_nothing": bool(idle), **plan.as_json()}
+        outcome_file.write_text(json.dumps(facts), encoding="utf-8")
+    code = Exit.UNAVAILABLE if not outcome.is_whole else Exit.CHECK_FAILED if complaints else Exit.OK
+    raise typer.Exit(outcome.command_code or code)
+
+
+def _extend(cassette: "Cassette", replayer: "Replayer", db: Path, outcome: "Outcome", log: "LiveLog") -> None:
+    from a2atap.cassette.saving import save_cassette
+    from a2atap.store.read.cassettes import as_cassette
+    from a2atap.store.read.recording import Recording
+    from a2atap.util.text import count
+
+    with Recording.open(db, outcome.run) as recording:
+        run_so_far = as_cassette(recording)
+    longer = cassette.extended_by(
+        replace(run_so_far, exchanges=list(map(replayer.in_recorded_terms, run_so_far.exchanges)))
+    )
+    added = len(longer.exchanges) - len(cassette.exchanges)
+    if added and (warning := save_cassette(longer, Path(cassette.name), failure=outcome.failure)):
+        log.warn(warning)
+    else:
+        log.say(f"Added {count(added, 'call')} to {cassette.name}.")

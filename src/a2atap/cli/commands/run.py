@@ -1,0 +1,82 @@
+"""`a2atap run`."""
+
+import sys
+from contextlib import nullcontext, redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from a2atap.cli import client_options, tap_options
+from a2atap.cli.options import DEFAULT_DB, AsJson, Db, Ignore, Reports
+
+_WIDEST_NAME = 72
+
+
+def run(
+    path: Annotated[Path, typer.Argument(metavar="SCENARIO", help="A YAML file: agents, and a flow of steps.")],
+    acs: tap_options.Acs = None,
+    acs_enforce: tap_options.AcsEnforce = False,
+    probe_external: Annotated[bool, typer.Option("--probe-external", help="Also probe the external agents.")] = False,
+    timeout: client_options.Timeout = 30,
+    start_timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.1, help="For a command to serve its card.")
+    ] = 30,
+    seed: tap_options.Seed = None,
+    ignore: Ignore = None,
+    db: Db = DEFAULT_DB,
+    redact: tap_options.Redact = None,
+    secret_env: tap_options.SecretEnv = None,
+    upstream_ca: tap_options.UpstreamCa = None,
+    client_cert: tap_options.ClientCert = None,
+    insecure: tap_options.Insecure = False,
+    reports: Reports = None,
+    as_json: AsJson = False,
+) -> None:
+    """Boot a network of agents, and drive a flow through the tap. Exits 1 if a step fails."""
+    from a2atap.export import reports as writer
+    from a2atap.model.checks import Check
+    from a2atap.scenario.runner import Options, Runner
+    from a2atap.scenario.spec.reader import read_scenario
+    from a2atap.scenario.step_runner import names_of
+    from a2atap.server.config import UpstreamTls
+    from a2atap.server.plan import Plan
+    from a2atap.ui.terminal import style
+    from a2atap.ui.terminal.checks import print_check, print_tally
+    from a2atap.ui.terminal.live import LiveLog
+    from a2atap.util.files import check_target
+
+    writer.check_suffixes(reports or ())
+    aside = redirect_stdout(sys.stderr) if as_json else nullcontext()  # for what a hook or a rewrite prints
+    with aside:
+        scenario = read_scenario(path)
+    sinks = [*scenario.reports, *((each, each.suffix.lower()) for each in reports or ())]
+    for sink, _ in sinks:
+        check_target(sink, unless=db)
+    log, out, enforces = LiveLog(db, quiet=True), style.console(), acs_enforce or scenario.enforces
+    agents = [agent.id for agent in scenario.agents]
+    policy = tap_options.policy(acs or scenario.acs, agents, log.warn, enforces=enforces, knows_callers=True)
+    plan = Plan(policy=policy, enforces=enforces)
+    tls = UpstreamTls(upstream_ca, client_cert, insecure)
+    lists = tuple(redact or ()), tuple(secret_env or ()), tuple(ignore or ())
+    options = Options(db, tls, *lists, seed, timeout, start_timeout, probe_external)
+    width = min(max(len(name) for step in scenario.flow for name in names_of(step)), _WIDEST_NAME)
+
+    def tell(check: Check) -> None:
+        if not as_json:
+            print_check(out, check, width, with_outcome=True)
+
+    if not as_json:
+        out.print(style.plain(scenario.name, "bold"))
+    runner = Runner(scenario, options, plan, log, tell)
+    with aside:
+        code = runner.run()
+    report = writer.Report("run", str(path), runner.checks)
+    with style.whoever_reads():
+        if as_json:
+            print(writer.as_json(report))
+        else:
+            print_tally(out, runner.checks)
+    for sink, suffix in sinks:
+        writer.write_report(report, sink, suffix)
+    raise typer.Exit(code)

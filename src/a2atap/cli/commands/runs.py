@@ -1,0 +1,31 @@
+"""`a2atap runs`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, open_recording
+from a2atap.util.errors import BadInput
+
+
+def runs(
+    delete: Annotated[list[int] | None, typer.Option(metavar="N", help="Delete this run for good. Repeatable.")] = None,
+    db: Db = DEFAULT_DB,
+    cassette: CassetteOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the runs in a recording, or delete some."""
+    from a2atap.store.runs import delete_runs
+    from a2atap.ui.terminal import documents, overview, style
+
+    if delete and cassette:
+        raise BadInput("--delete is for recordings. To be rid of a cassette, remove its file.")
+    if delete:
+        delete_runs(db, numbers := sorted(set(delete)))
+        print(f"Deleted run {', '.join(map(str, numbers))} from {db}.", file=sys.stderr)
+    with open_recording(db, "all", cassette) as recording:
+        if as_json:
+            documents.print_json_array(overview.describe_run(recording, each) for each in recording.runs)
+        else:
+            overview.print_runs(style.console(), recording)

@@ -1,0 +1,43 @@
+"""`a2atap show`."""
+
+from typing import Annotated
+
+import typer
+
+from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, RunOption, open_recording
+from a2atap.util.errors import BadInput
+
+
+def show(
+    handle: Annotated[
+        str | None,
+        typer.Argument(metavar="[ID]", help="A call (c12), event (e40) or delegation (d3), or a task's id."),
+    ] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Show the HTTP messages as they crossed the wire.")] = False,
+    db: Db = DEFAULT_DB,
+    run: RunOption = None,
+    cassette: CassetteOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a run as a tree, or one thing in it in full."""
+    from a2atap.query.sources import DELEGATIONS
+    from a2atap.ui.terminal import detail, documents, overview, style
+
+    if raw and (handle is None or as_json):
+        raise BadInput("--raw shows the calls of one thing, as text.\nGive it an ID, and leave out --json.")
+    out = style.console()
+    # Our ids are unique in a recording, so they need no --run.
+    with open_recording(db, run or (None if handle is None else "all"), cassette) as recording:
+        if handle is None and as_json:
+            described = [overview.describe_run(recording, each) for each in recording.runs]
+            delegations = [dict(row) for row in recording.rows(DELEGATIONS)]
+            print(documents.json_text({"runs": described, "delegations": delegations}, indent=2))
+        elif handle is None:
+            for each in recording.runs:
+                overview.print_run(out, recording, each)
+        elif as_json:
+            print(documents.json_text(dict(detail.find(recording, handle)[-1]), indent=2))
+        else:
+            view = detail.Detail(lambda line: out.print(line, soft_wrap=True), recording)
+            for row in detail.find(recording, handle):
+                (view.show_raw if raw else view.show)(row)

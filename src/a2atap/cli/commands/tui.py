@@ -1,0 +1,54 @@
+"""`a2atap tui`, and `--tui`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import typer
+
+from a2atap.cli.options import DEFAULT_DB, CassetteOption, Db, RunOption, open_recording
+from a2atap.util.errors import BadInput
+
+_LAST_LINES = 15
+
+
+def tui(db: Db = DEFAULT_DB, run: RunOption = None, cassette: CassetteOption = None) -> None:
+    """Explore a recording, and follow it live."""
+    from a2atap.store.read.recording import Recording
+    from a2atap.ui.tui.app import Inspector
+
+    with open_recording(db, run, cassette) as recording, tempfile.TemporaryDirectory() as scratch:
+        _require_terminal()
+        if cassette:  # so that each of the TUI's threads can open it
+            recording.copy_to(db := Path(scratch, "cassette.db"))
+        number = recording.runs[-1].number if recording.runs else 1
+        recording.close()
+        Inspector(lambda choice: Recording.open(db, choice), number).run()
+
+
+def run_under_tui(db: Path) -> None:
+    """Runs this same command as another process, so that drawing never delays traffic."""
+    from a2atap.server.subprocess_tap import STOP_SECONDS, ControlledTap
+    from a2atap.util.text import inert
+
+    _require_terminal()
+    words = sys.argv[1:]
+    words.remove("--tui")
+    with tempfile.TemporaryDirectory() as scratch:
+        tap = ControlledTap(words, Path(scratch, "output"))
+        try:
+            from a2atap.store.read.recording import Recording
+            from a2atap.ui.tui.app import Inspector
+
+            Inspector(lambda choice: Recording.open(db, choice), tap.run, tap).run()
+        finally:
+            if tap.code is None and "--" in words:
+                print(f"Waiting for the command to end, for up to {STOP_SECONDS} s.", file=sys.stderr)
+            code = tap.stop()
+        print(inert("\n".join(tap.log.read_text("utf-8", "replace").splitlines()[-_LAST_LINES:])), file=sys.stderr)
+    raise typer.Exit(code)
+
+
+def _require_terminal() -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise BadInput("the TUI needs a terminal.\nIn a script, use `a2atap show` or `a2atap query --json`.")

@@ -1,0 +1,229 @@
+"""Makes one call, within bounds of time and size. It follows no redirect."""
+
+import asyncio
+import re
+import ssl
+import time
+from collections.abc import Callable, Iterable
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib.metadata import version
+
+import httpx
+
+from a2atap.analysis.task_result import Answer
+from a2atap.client.transports import Complain, over_http, over_http2
+from a2atap.http.content_encoding import Inflater, Unreadable
+from a2atap.model.response_stream import Beats, Head, without_framing
+from a2atap.model.states import Phase, phase
+from a2atap.model.traffic import Ended, Form, Frame, Headers, Request, header
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.framers import AnyFramer, framer_for
+from a2atap.protocol.decode.replies import Event, decode_event
+from a2atap.protocol.decode.requests import Invocation, decode_request
+from a2atap.protocol.encode.requests import overridden
+from a2atap.protocol.errors import HTTP_ERROR
+from a2atap.protocol.grpc.framing import prefixed
+from a2atap.protocol.grpc.protos import Codec
+from a2atap.store.write.recorder import Tape
+from a2atap.util import jsontext
+from a2atap.util.errors import BadInput
+from a2atap.util.limits import BODY_BYTES
+from a2atap.util.text import elapsed, one_line
+from a2atap.util.values import Json
+
+_MOST_EVENTS = 100_000
+_TO_CLOSE = {Phase.TERMINAL: 5.5, Phase.INTERRUPTED: 1.0}
+"""How long a stream gets to close, once its task has stopped."""
+
+
+def parse_headers(words: Iterable[str]) -> Headers:
+    found = [re.fullmatch(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([^\x00-\x1f\x7f]*?)[ \t]*", word, re.ASCII) for word in words]
+    if None in found:  # it is not repeated, since it may be a secret
+        raise BadInput(f"--header number {found.index(None) + 1} is not 'NAME: VALUE', on one line.")
+    return tuple((match[1], match[2]) for match in found if match)
+
+
+@dataclass
+class Outcome:
+    """Nothing in it is redacted."""
+
+    request: Request
+    invocation: Invocation
+    status: int = 0
+    headers: Headers = ()
+    frames: list[Frame] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    ended: Ended = Ended.CLIENT_CLOSED
+    reason: str | None = None
+    duration: float = 0
+
+    @property
+    def error(self) -> str | None:
+        named = next((event.error for event in self.events if event.error), None)
+        return named or (HTTP_ERROR if self.status >= 300 else None)
+
+    @property
+    def trouble(self) -> str | None:
+        """Why it has no result to go by."""
+        if self.error == HTTP_ERROR:
+            location = header(self.headers, "location")
+            return f"HTTP {self.status}" + f", a redirect to {one_line(location, 200)}, which is not followed" * bool(
+                location
+            )
+        if self.error:
+            said = next(event.text for event in self.events if event.error)
+            return one_line(f"{self.error}: {said}" if said else self.error, 200)
+        if problem := next((event.problem for event in self.events if event.kind == "undecodable"), None):
+            return f"a reply that is {problem}"
+        if self.ended in (Ended.PEER_CLOSED, Ended.UNREACHABLE) or (self.reason and not self.events):
+            return one_line(self.reason or self.ended, 200)
+        return None if self.events or self.invocation.method == op.DELETE_PUSH_CONFIG else "an empty reply"
+
+    @property
+    def cut_short(self) -> str | None:
+        """Why we stopped listening, if that was before the answer was whole."""
+        has_stopped = phase(self.state) is not Phase.ACTIVE or (self.events and not self.task_id)
+        return self.reason if self.ended is Ended.CLIENT_CLOSED and not has_stopped else None
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why it is not the whole answer that its client waited for."""
+        if why := self.trouble or self.cut_short:
+            return why
+        method = self.invocation.method
+        if method in op.SENDS and not any(event.task_id or event.kind == "message" for event in self.events):
+            return "a reply with neither a task nor a message"
+        is_open = method in op.STREAMS and self.state and phase(self.state) is Phase.ACTIVE
+        return f"a stream that ended while the task was {self.state}" if is_open else None
+
+    @property
+    def body(self) -> Json:
+        return self.events[0].body if self.events else None
+
+    @property
+    def task_id(self) -> str | None:
+        return next((event.task_id for event in self.events if event.kind != "message" and event.task_id), None)
+
+    @property
+    def context_id(self) -> str | None:
+        return next((event.context_id for event in self.events if event.context_id), None)
+
+    @property
+    def state(self) -> str | None:
+        return next((event.state for event in reversed(self.events) if event.state), None)
+
+    @cached_property
+    def answer(self) -> Answer:
+        return Answer.of_one_call(self.events)
+
+
+class _TooMuch(Exception):
+    pass
+
+
+class Caller:
+    def __init__(self, tls: ssl.SSLContext, seconds: float, *, obeys_proxies: bool = True) -> None:
+        self.seconds = seconds
+        self._tls = tls
+        self._own = (("User-Agent", f"a2atap/{version('a2atap')}"),)
+        try:
+            # A connection that is kept might be one that the peer has just closed, and the peer would get the blame.
+            limits = httpx.Limits(max_keepalive_connections=0)
+            self._http = httpx.AsyncClient(verify=tls, timeout=None, trust_env=obeys_proxies, limits=limits)
+        except (ValueError, ImportError, httpx.InvalidURL):
+            raise BadInput("a proxy variable, such as $ALL_PROXY, is not an http or https URL.") from None
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def call(
+        self,
+        request: Request,
+        tenant: str | None = None,
+        *,
+        tape: Tape | None = None,
+        seconds: float | None = None,
+        on_event: Callable[[Event], None] = lambda event: None,
+        most_bytes: int = BODY_BYTES,
+    ) -> Outcome:
+        outcome, began = Outcome(request, decode_request(request, (tenant or "",))), time.monotonic()
+        reading = _Reading(outcome, tape, most_bytes)
+        try:
+            async with asyncio.timeout(seconds or self.seconds) as limit:
+                async with aclosing(self._beats(outcome, lambda why: setattr(outcome, "reason", why))) as beats:
+                    async for beat in beats:
+                        for event in reading.take(beat):
+                            on_event(event)
+                            limit.reschedule(_sooner(limit, outcome, began + (seconds or self.seconds)))
+        except TimeoutError:
+            outcome.reason = f"no {'end' if outcome.events else 'answer'} within {elapsed(time.monotonic() - began)}"
+        except _TooMuch:
+            outcome.reason = (
+                f"a reply of over {most_bytes // 2**20} MiB or {_MOST_EVENTS:,} events, or in an unknown encoding"
+            )
+        finally:
+            outcome.duration = time.monotonic() - began
+            if tape:
+                tape.end(outcome.ended, outcome.reason)
+        return outcome
+
+    def _beats(self, outcome: Outcome, complain: Complain) -> Beats:
+        request = replace(outcome.request, headers=overridden(self._own, outcome.request.headers))
+        if (method := outcome.invocation.grpc) is None:
+            return over_http(self._http, request, complain)
+        message = b""
+        with suppress(ValueError):  # a method that the service lacks has no type
+            message = Codec(method, is_request=True).from_json(jsontext.parse(request.body))
+        return over_http2(self._tls, request, prefixed(message), complain)
+
+
+def _sooner(limit: asyncio.Timeout, outcome: Outcome, deadline: float) -> float:
+    """A later turn's stream may open with the state in which the last one stopped."""
+    event, is_first = outcome.events[-1], len(outcome.events) == 1
+    stopped = Phase.TERMINAL if event.kind == "message" and is_first else phase(event.state)
+    if stopped is Phase.TERMINAL or (stopped is Phase.INTERRUPTED and not (is_first and outcome.invocation.task_id)):
+        return min(time.monotonic() + _TO_CLOSE[stopped], limit.when() or deadline)
+    return deadline if event.state else limit.when() or deadline
+
+
+class _Reading:
+    """Decompresses here, so that the bound is on what the bytes become."""
+
+    def __init__(self, outcome: Outcome, tape: Tape | None, most_bytes: int) -> None:
+        self._outcome, self._tape, self._room = outcome, tape, most_bytes
+        self._inflater = Inflater("")
+        self._framer: AnyFramer | None = None
+
+    def take(self, beat: Head | Frame | Ended) -> Iterable[Event]:
+        outcome = self._outcome
+        if isinstance(beat, Head):
+            self._inflater = Inflater(header(beat.headers, "content-encoding"))
+            outcome.status, outcome.headers = beat.status, without_framing(beat.headers)
+            self._framer = framer_for(outcome.invocation, outcome.headers)
+            if self._tape:
+                self._tape.http_versions("HTTP/2" if outcome.invocation.grpc else "HTTP/1.1", beat.http_version)
+                self._tape.head(outcome.status, outcome.headers)
+        elif isinstance(beat, Ended):
+            outcome.ended = beat
+        for frame in self._frames(beat, self._framer) if self._framer else ():
+            outcome.frames.append(frame)
+            if event := decode_event(outcome.invocation, outcome.status, frame):
+                outcome.events.append(event)
+                yield event
+
+    def _frames(self, beat: Head | Frame | Ended, framer: AnyFramer) -> Iterable[Frame]:
+        if isinstance(beat, Ended):
+            yield from framer.close(complete=beat is Ended.OK)
+        elif isinstance(beat, Frame):
+            try:
+                for piece in self._inflater.feed(beat.data) if beat.form is Form.BODY else (beat.data,):
+                    self._room -= len(piece)
+                    if self._room < 0 or len(self._outcome.frames) > _MOST_EVENTS:
+                        raise _TooMuch
+                    if self._tape:
+                        self._tape.data(piece, beat.form)
+                    yield from framer.reframe(replace(beat, data=piece))
+            except Unreadable:
+                raise _TooMuch from None

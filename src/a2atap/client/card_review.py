@@ -1,0 +1,127 @@
+"""Reviews a card by itself: gets it, and the keys and manifests that it is checked against."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from a2atap.client.a2a_client import Caller
+from a2atap.client.discovery import CARD_BYTES, Address, find_card
+from a2atap.client.output_masker import Screen, secret_headers
+from a2atap.lint import manifests
+from a2atap.lint.linter import lint_card
+from a2atap.lint.state import Published
+from a2atap.model.findings import Finding
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Headers, Request
+from a2atap.protocol.cards.signatures import Key
+from a2atap.ui.terminal.cards import Review
+from a2atap.util import jsontext
+from a2atap.util.errors import BadInput, TapError, Unavailable
+from a2atap.util.urls import Origin, split_login
+from a2atap.util.userfiles.jsonfile import read_card, read_json
+from a2atap.util.values import Json, Object, list_at, string_at
+
+_MOST_FETCHES = 20
+_AT_ONCE = 8
+
+
+async def fetch_json(caller: Caller, url: str) -> Json:
+    """With none of the user's headers. Raises Unavailable."""
+    if Origin.of(url) is None:
+        raise Unavailable("it is not an http or https URL")
+    outcome = await caller.call(Request("GET", url, (("Accept", "application/json"),)), most_bytes=CARD_BYTES)
+    if outcome.trouble:
+        raise Unavailable(f"it gave {outcome.trouble}")
+    return outcome.events[0].document
+
+
+async def read_keys(caller: Caller, source: str) -> list[Key]:
+    name = split_login(source)[1].partition("?")[0]
+    try:
+        document = await fetch_json(caller, source) if "://" in source else read_json(Path(source))
+    except Unavailable as error:
+        raise Unavailable(f"cannot get --jwks {name}: {error}.") from None
+    if not (keys := _keys_in(document)):
+        raise BadInput(f'--jwks {name} has no key.\nIt takes a JWK, or a set of them: {{"keys": [...]}}.')
+    return keys
+
+
+def _keys_in(document: Json, jku: str | None = None) -> list[Key]:
+    return [Key(each, jku) for each in list_at(document, "keys")[:100] or [document] if string_at(each, "kty")]
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    caller: Caller
+    headers: Headers = ()
+    keys: Sequence[Key] = ()
+    manifest_dir: Path | None = None
+    may_fetch: bool = False
+    """Whether URLs that a card names may be called."""
+    _turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
+
+    async def review(self, source: str) -> Review:
+        address = None if _is_a_file(source) else Address.parse(source, self.headers)
+        mask = Screen(Setup("card", redact=secret_headers(self.headers)))
+        if address:
+            mask.learn_address(address)
+        name = mask(address.url) if address else source
+        async with self._turns:
+            try:
+                card = await self._fetch(address, mask) if address else Published(read_card(Path(source)))
+            except Unavailable as error:
+                return Review(name, absence=str(error), is_unreachable=True)
+            if isinstance(card, str):
+                return Review(name, absence=mask(card))
+            mask.learn_card(card, address)
+            card = replace(card, keys=self.keys or await self._own_keys(card), manifests=await self._manifests(card))
+        findings = [_masked(each, mask) for each in lint_card(card, name)]
+        shown = jsontext.parse(jsontext.map_strings(jsontext.dump(card.body), mask))
+        return Review(name, Published(shown, card.url and mask(card.url)), card.verdicts, findings)
+
+    async def _fetch(self, address: Address, mask: Screen) -> Published | str:
+        search = await find_card(address, lambda request: self.caller.call(request, most_bytes=CARD_BYTES))
+        search.require_an_answer(mask)
+        return search.card or search.why_none
+
+    async def _own_keys(self, card: Published) -> list[Key]:
+        keys = []
+        for jku in dict.fromkeys(each.jku for each in card.verdicts if each.jku and self.may_fetch):
+            with suppress(Unavailable):
+                keys += _keys_in(await fetch_json(self.caller, jku), jku)
+        return keys
+
+    async def _manifests(self, card: Published) -> dict[str, Object | str]:
+        return {
+            uri: await self._manifest(uri, may_fetch=number < _MOST_FETCHES)
+            for number, uri in enumerate(card.extensions)
+        }
+
+    async def _manifest(self, uri: str, *, may_fetch: bool) -> Object | str:
+        path = manifests.path_of(uri, self.manifest_dir) if self.manifest_dir else None
+        if path and os.path.isfile(path):  # noqa: PTH113 (which, unlike Path's, takes a name that is too long)
+            found = read_json(path)
+        elif self.may_fetch and may_fetch:
+            try:
+                found = await fetch_json(self.caller, manifests.url_of(uri))
+            except TapError as error:
+                return f"{manifests.url_of(uri)} was asked, and {error}"
+        else:
+            return f"there is no {path}" if path else "its manifest is fetched only with --fetch"
+        return found if isinstance(found, dict) else {}
+
+
+def _is_a_file(source: str) -> bool:
+    """A bare word is a host, unless there is such a file or it is named like one."""
+    first = source.partition("/")[0]
+    is_named_so = (
+        first in ("", ".", "..", "-") or first.endswith(".json") or not ({".", ":"} & {*first} or first == "localhost")
+    )
+    return "://" not in source and (is_named_so or Path(source).is_file())
+
+
+def _masked(finding: Finding, mask: Screen) -> Finding:
+    return replace(finding, message=mask(finding.message), topic=mask(finding.topic))

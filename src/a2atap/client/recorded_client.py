@@ -1,0 +1,104 @@
+"""Calls to one peer, made through the recorder, so that they are redacted, linted and perhaps kept like any others."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from a2atap.analysis.records import Changes
+from a2atap.client.a2a_client import Caller, Outcome
+from a2atap.client.discovery import CARD_BYTES, Address, Search, find_card
+from a2atap.client.output_masker import Screen, secret_headers
+from a2atap.lint.state import Published
+from a2atap.model.findings import Finding
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Ended, Headers, Peer, Request
+from a2atap.protocol.decode.replies import Event
+from a2atap.protocol.encode.requests import Target, compose, overridden
+from a2atap.store.write.recorder import Recorder
+from a2atap.util.errors import Unavailable
+from a2atap.util.limits import BODY_BYTES
+from a2atap.util.text import count
+from a2atap.util.urls import host_port
+from a2atap.util.values import Object
+
+
+class Visit:
+    def __init__(self, kind: str, address: Address, caller: Caller, db: Path | None) -> None:
+        self.peer = host_port(address.origin.host, address.origin.port)
+        setup = Setup(kind, (Peer(self.peer, address.url),), secret_headers(address.headers))
+        self.address, self.caller, self.mask = address, caller, Screen(setup)
+        self.mask.learn_address(address)
+        self.headers = address.headers
+        self.most_bytes = BODY_BYTES
+        self._findings: list[Finding] = []
+        self._faults: list[str] = []
+        self._recorder = Recorder(db, setup, self)
+
+    def saved(self, changes: Changes) -> None:
+        self._findings += changes.findings
+
+    def warn(self, message: str) -> None:
+        self._faults.append(message)
+
+    async def find_card(self) -> Search:
+        """From then on, calls activate the extensions that the card requires."""
+        search = await find_card(self.address, lambda request: self.send(request, most_bytes=CARD_BYTES))
+        search.require_an_answer(self.mask)
+        if card := search.card:
+            self.mask.learn_card(card, self.address)
+            self.headers = overridden(activating(card), self.headers)
+        return search
+
+    async def call(
+        self,
+        target: Target,
+        method: str,
+        params: Object,
+        headers: Headers | None = None,
+        *,
+        seconds: float | None = None,
+        on_event: Callable[[Event], None] = lambda event: None,
+    ) -> Outcome:
+        request = compose(target, method, params, self.headers if headers is None else headers)
+        return await self.send(request, target.tenant, seconds=seconds, on_event=on_event)
+
+    async def send(
+        self,
+        request: Request,
+        tenant: str | None = None,
+        *,
+        seconds: float | None = None,
+        on_event: Callable[[Event], None] = lambda event: None,
+        most_bytes: int | None = None,
+    ) -> Outcome:
+        self.mask.learn(request)
+        tape = self._recorder.begin(self.peer, time.time(), request, (tenant or "",))
+        most_bytes = most_bytes or self.most_bytes
+        return await self.caller.call(
+            request, tenant, tape=tape, seconds=seconds, on_event=on_event, most_bytes=most_bytes
+        )
+
+    def received(self, push: Request) -> None:
+        tape = self._recorder.begin(self.peer, time.time(), push)
+        tape.head(200, ())
+        tape.end(Ended.OK)
+
+    async def take_findings(self) -> list[Finding]:
+        """Those of the calls since the last time."""
+        loop, saved = asyncio.get_running_loop(), asyncio.Event()
+        self._recorder.when_saved(lambda: loop.call_soon_threadsafe(saved.set))
+        await saved.wait()
+        found, self._findings = self._findings, []
+        return found
+
+    def close(self) -> None:
+        """Raises Unavailable unless every call was judged."""
+        if (lost := self._recorder.close()) or self._faults:
+            raise Unavailable("\n".join([*self._faults, *[f"{count(lost, 'call')} could not be stored."] * bool(lost)]))
+
+
+def activating(card: Published) -> Headers:
+    required = ", ".join(uri for uri, entry in card.extensions.items() if entry.get("required") is True)
+    is_sendable = required and required.isascii() and required.isprintable()
+    return (("A2A-Extensions", required), ("X-A2A-Extensions", required)) if is_sendable else ()

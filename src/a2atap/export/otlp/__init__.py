@@ -1,0 +1,1 @@
+"""OpenTelemetry spans, as a file or sent to a collector."""

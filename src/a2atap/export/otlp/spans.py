@@ -1,0 +1,121 @@
+"""OpenTelemetry spans, in OTLP's JSON: one for each delegation, inside its parent's, with its calls inside it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib.metadata import version
+from itertools import batched
+from typing import NamedTuple
+
+from a2atap.query.rows import Row
+from a2atap.query.sources import CALLS, DELEGATIONS
+from a2atap.store.read.recording import Recording
+from a2atap.util import jsontext
+from a2atap.util.text import encodable, inert
+from a2atap.util.values import Json, Object
+from a2atap.viewmodel.failures import LastCall, call_failure, delegation_failure, note_call
+from a2atap.viewmodel.traces import Place, Traces
+
+BATCH = 200
+
+_CLIENT, _ERROR = 3, 2
+_LONGEST_TEXT = 4000
+_LONGEST_NAME = 200
+_SCOPE = {"name": "a2atap", "version": version("a2atap")}
+_OF_BOTH = ("id", "run", "peer", "task_id", "error")
+_OF_DELEGATIONS = (*_OF_BOTH, "caller", "link", "state", "turns", "peer_time", "waiting_time", "lag")
+_OF_CALLS = (*_OF_BOTH, "method", "version", "binding", "status", "ended", "first_event", "replayed")
+
+
+class Span(NamedTuple):
+    peer: str
+    json: str
+
+
+class Spans:
+    def __init__(self, *, with_text: bool = False) -> None:
+        self._with_text = with_text
+        self._traces = Traces()
+
+    def of_calls(self, recording: Recording, calls: Sequence[Row]) -> list[Span]:
+        spans = []
+        for call, place in zip(calls, self._traces.of_calls(recording, calls), strict=True):
+            # A rule can spell out a message, in its action or in its condition.
+            rule = call["rewritten"] and (call["rewritten"] if self._with_text else "a rule")
+            facts = _facts(call, _OF_CALLS) | {"a2a.rewritten": rule}
+            spans.append(_span(call, call["method"], place, call.ended or call.began, facts, call_failure(call)))
+        return spans
+
+    def of_delegations(
+        self, recording: Recording, delegations: Sequence[Row], last_calls: Mapping[int, LastCall]
+    ) -> list[Span]:
+        """One that was never seen to end lasts as long as its calls did."""
+        places = self._traces.of_delegations(recording, [row.number for row in delegations])
+        fields, spans = (*_OF_DELEGATIONS, *(("text", "reply") if self._with_text else ())), []
+        for row in delegations:
+            number, peer = row.number, row["peer"]
+            last = last_calls.get(number, LastCall(row.began, None))
+            facts = _facts(row, fields) | {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": peer}
+            end, failure = max(row.ended or 0, last.at), delegation_failure(row, last.failure)
+            spans.append(_span(row, f"invoke_agent {peer}", places[number], end, facts, failure))
+        return spans
+
+
+def _facts(row: Row, fields: Iterable[str]) -> Object:
+    return {f"a2a.{field}": row[field] for field in fields}
+
+
+def _span(row: Row, name: str, place: Place, end: float, facts: Object, failure: str | None) -> Span:
+    span = {
+        "traceId": place.trace,
+        "spanId": place.span,
+        **({"parentSpanId": place.parent} if place.parent else {}),
+        "name": _text(name, _LONGEST_NAME),
+        "kind": _CLIENT,
+        "startTimeUnixNano": str(round(row.began * 1e6) * 1000),
+        "endTimeUnixNano": str(round(max(end, row.began) * 1e6) * 1000),
+        "attributes": _attributes(facts | {"error.type": failure and failure[:_LONGEST_NAME]}),
+        "status": {"code": _ERROR, "message": _text(failure, _LONGEST_NAME)} if failure else {},
+    }
+    return Span(row["peer"], jsontext.dump(span))
+
+
+def _text(text: str, longest: int) -> str:
+    return inert(encodable(text[:longest]))
+
+
+def _value(value: Json) -> Object:
+    if isinstance(value, bool):
+        return {"boolValue": value}
+    if isinstance(value, int):
+        return {"intValue": str(value)}
+    return {"doubleValue": value} if isinstance(value, float) else {"stringValue": _text(value, _LONGEST_TEXT)}
+
+
+def _attributes(named: Object) -> list[Object]:
+    return [{"key": key, "value": _value(value)} for key, value in named.items() if value is not None]
+
+
+def document(spans: Iterable[Span]) -> str:
+    """An ExportTraceServiceRequest, with each peer as a service."""
+    by_peer = defaultdict(list)
+    for span in spans:
+        by_peer[span.peer].append(span.json)
+    resources = (
+        f'{{"resource":{jsontext.dump({"attributes": _attributes({"service.name": peer})})},'
+        f'"scopeSpans":[{{"scope":{jsontext.dump(_SCOPE)},"spans":[{",".join(its)}]}}]}}'
+        for peer, its in by_peer.items()
+    )
+    return f'{{"resourceSpans":[{",".join(resources)}]}}'
+
+
+def otlp(recording: Recording, *, with_text: bool = False) -> Iterator[str]:
+    spans = Spans(with_text=with_text)
+    found: list[Span] = []
+    last_calls: dict[int, LastCall] = {}
+    for calls in batched(recording.rows(CALLS), BATCH):
+        found += spans.of_calls(recording, calls)
+        for call in calls:
+            note_call(last_calls, call)
+    for delegations in batched(recording.rows(DELEGATIONS), BATCH):
+        found += spans.of_delegations(recording, delegations, last_calls)
+    yield document(found) + "\n"

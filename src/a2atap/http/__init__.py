@@ -1,0 +1,1 @@
+"""HTTP bodies and headers, for any protocol. Nothing here does I/O."""

@@ -1,0 +1,213 @@
+"""A card by itself."""
+
+from collections import Counter
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, Problems, Rule, on_card
+from a2atap.lint.rules.shapes import RULE_FOR
+from a2atap.lint.state import Published
+from a2atap.protocol.cards.fields import BINDINGS, Interface
+from a2atap.protocol.schema.validation import AS_JSON, Fault, Flaw, shown
+from a2atap.util.urls import Origin, split_login
+from a2atap.util.values import Json, dig, list_at, object_at, string_at
+
+REQUIRED = Rule(
+    "card/required",
+    ERROR,
+    PEER,
+    ("4.4.1", "5.5"),
+    "A card lacks a required field.",
+    "Set the field. A protobuf serialiser drops empty strings and lists, so give it a value.",
+)
+EMPTY = Rule(
+    "card/empty-list",
+    WARNING,
+    PEER,
+    ("5.7", ""),
+    "A required list in a card is empty. The spec forbids that, though one of its own examples does it.",
+    "Give it at least one entry.",
+)
+NO_TRANSPORT = Rule(
+    "card/no-transport",
+    WARNING,
+    PEER,
+    ("", "5.6.1"),
+    "A 0.3 card has no preferredTransport. The prose requires it, and the schema has a default.",
+    "Set preferredTransport to the binding that `url` speaks.",
+)
+MIXED_LAYOUT = Rule(
+    "card/mixed-layout",
+    NOTE,
+    PEER,
+    ("4.4.1", ""),
+    "A card has the fields of 0.3 and of 1.0 together, as the official SDKs serve it to suit both.",
+    "Nothing, unless a strict reader refuses it. Then serve each A2A-Version its own card.",
+)
+SDK_SCHEME = Rule(
+    "card/internal-scheme",
+    WARNING,
+    PEER,
+    ("4.5.1", ""),
+    "A security scheme is in the JavaScript SDK's in-memory form, which the Python SDK reads as empty.",
+    "Serve the card through AgentCard.toJSON().",
+)
+BAD_URL = Rule(
+    "card/bad-url",
+    ERROR,
+    PEER,
+    ("4.4.6", "5.6.1"),
+    "A URL in a card is relative, or does not parse.",
+    "Write it in full, with its scheme and host.",
+)
+BIND_ADDRESS = Rule(
+    "card/bind-address",
+    ERROR,
+    PEER,
+    ("8.3.1", "5.6.1"),
+    "A card tells clients to call the address that its server binds, such as 0.0.0.0.",
+    "Put the address at which clients reach the agent in the card, apart from the one that it listens on.",
+)
+LOOPBACK = Rule(
+    "card/loopback-url",
+    ERROR,
+    PEER,
+    ("8.3.1", "5.6.1"),
+    "A card that is served from another machine tells clients to call localhost.",
+    "Put the agent's public URL in the card. Behind a proxy or in a container, it has to be configured.",
+)
+PLAIN_HTTP = Rule(
+    "card/plain-http",
+    WARNING,
+    PEER,
+    ("7.1", "4.1"),
+    "An interface off loopback has no TLS, which production requires.",
+    "Use https. Behind a proxy that ends TLS, build the URL from the public address.",
+)
+UNKNOWN_BINDING = Rule(
+    "card/unknown-binding",
+    WARNING,
+    PEER,
+    ("5.8", "5.5.5"),
+    "An interface's binding is neither a core one nor a URI, so clients will pass it over.",
+    "Write JSONRPC, HTTP+JSON or GRPC, in capitals.",
+)
+DUPLICATE_ID = Rule(
+    "card/duplicate-id",
+    WARNING,
+    PEER,
+    ("4.4.5", "5.5.4"),
+    "Two skills have one id, or two extensions one URI.",
+    "Give each its own.",
+)
+REPEATED = Rule(
+    "card/repeated-value", NOTE, PEER, ("4.4.1", "5.5"), "A card lists a mode or an interface twice.", "Remove one."
+)
+UNDEFINED_SCHEME = Rule(
+    "card/undefined-scheme",
+    WARNING,
+    PEER,
+    ("7.3", "5.5.3"),
+    "A security requirement names a scheme that the card does not define.",
+    "Add it to securitySchemes, or correct the name.",
+)
+
+
+@on_card()
+def _fields(card: Published) -> Problems:
+    is_mixed = "url" in card.body and "supportedInterfaces" in card.body
+    if is_mixed:
+        yield MIXED_LAYOUT("The card has both url and supportedInterfaces")
+    elif card.version == "0.3" and "preferredTransport" not in card.body:
+        version = string_at(card.body, "protocolVersion") or ""
+        if version.startswith("0.3"):
+            yield NO_TRANSPORT(f"The card says protocolVersion {shown(version)}, and has no preferredTransport")
+    for name, scheme in object_at(card.body, "securitySchemes").items():
+        if dig(scheme, "scheme", "$case"):
+            yield SDK_SCHEME(f"The scheme {shown(name)} is {shown(scheme)}", name)
+    for flaw in _flaws(card, is_mixed=is_mixed):
+        if is_mixed and flaw.fault in (Fault.UNKNOWN, Fault.LEFTOVER):
+            continue
+        is_needed = flaw.fault is Fault.MISSING or (flaw.fault is Fault.EMPTY and "Interfaces" in flaw.path)
+        rule = REQUIRED if is_needed else EMPTY if flaw.fault is Fault.EMPTY else RULE_FOR[flaw.fault]
+        yield rule(str(flaw), flaw.topic)
+
+
+def _flaws(card: Published, *, is_mixed: bool) -> Iterator[Flaw]:
+    """A card of both layouts may have its schemes in either."""
+    schemes = card.body.get("securitySchemes")
+    rest = card.body | ({"securitySchemes": None} if isinstance(schemes, dict) else {})
+    yield from AS_JSON[card.version].flaws("AgentCard", rest, "card")
+    for name, scheme in object_at(schemes).items():
+        version = "0.3" if is_mixed and dig(scheme, "type") else card.version
+        if not dig(scheme, "scheme", "$case"):
+            yield from AS_JSON[version].flaws("{SecurityScheme}", {name: scheme}, "card.securitySchemes")
+
+
+@on_card()
+def _addresses(card: Published) -> Problems:
+    home = Origin.of(card.url or "")
+    for interface in {each.url: each for each in card.interfaces}.values():
+        url, origin = shown(interface.url, 120), interface.origin
+        if origin is None:
+            if interface.binding.upper() in BINDINGS or not _is_absolute(interface.url):
+                yield BAD_URL(f"The {shown(interface.binding)} interface is at {url}", interface.url)
+        elif origin.is_wildcard:
+            yield BIND_ADDRESS(f"The card tells clients to call {url}", origin.host)
+        elif origin.is_local and home and not home.is_local:
+            yield LOOPBACK(f"The card came from {home}, and tells clients to call {url}", origin.host)
+        elif origin.scheme == "http" and not origin.is_local:
+            secure = f", though the card came from {home}" if home and home.scheme == "https" else ""
+            yield PLAIN_HTTP(f"The card tells clients to call {url}{secure}", origin.host)
+    for keys in (("provider", "url"), ("documentationUrl",), ("iconUrl",)):
+        if (link := string_at(card.body, *keys)) and not _is_absolute(link) and not link.startswith("data:"):
+            yield BAD_URL(f"card.{'.'.join(keys)} is {shown(link)}", keys[0])
+
+
+def _is_absolute(url: str) -> bool:
+    try:
+        parts = urlsplit(split_login(url)[1])
+    except ValueError:
+        return False
+    return bool(parts.scheme and parts.netloc)
+
+
+@on_card()
+def _bindings(card: Published) -> Problems:
+    for binding in dict.fromkeys(each.binding for each in card.interfaces):
+        if binding not in BINDINGS and ":" not in binding:
+            yield UNKNOWN_BINDING(f"An interface has the binding {shown(binding)}", binding)
+
+
+@on_card()
+def _duplicates(card: Published) -> Problems:
+    for what, key, entries in (
+        ("skills", "id", list_at(card.body, "skills")),
+        ("extensions", "uri", list_at(card.body, "capabilities", "extensions")),
+    ):
+        for value, times in _repeats([string_at(each, key) for each in entries]):
+            yield DUPLICATE_ID(f"{times} {what} have the {key} {shown(value)}", value)
+    for key in ("defaultInputModes", "defaultOutputModes"):
+        for value, times in _repeats(list_at(card.body, key)):
+            yield REPEATED(f"{key} has {shown(value)} {times} times", key)
+    listed = [each for each in card.interfaces if each.holder in list_at(card.body, "supportedInterfaces")[:100]]
+    for value, times in _repeats([_describe(each) for each in listed]):
+        yield REPEATED(f"supportedInterfaces has {shown(value)} {times} times", "supportedInterfaces")
+
+
+def _describe(interface: Interface) -> str:
+    return " ".join(filter(None, (interface.binding, interface.version, interface.url, interface.tenant)))
+
+
+def _repeats(values: list[Json]) -> list[tuple[str, int]]:
+    return [pair for pair in Counter(each for each in values if isinstance(each, str)).items() if pair[1] > 1]
+
+
+@on_card()
+def _requirements(card: Published) -> Problems:
+    defined = object_at(card.normal, "securitySchemes")
+    for holder in (card.normal, *list_at(card.normal, "skills")):
+        for requirement in list_at(holder, "securityRequirements"):
+            for name in object_at(requirement, "schemes"):
+                if name not in defined:
+                    yield UNDEFINED_SCHEME(f"{shown(name)} is required, and the card defines {shown([*defined])}", name)

@@ -1,0 +1,123 @@
+"""How a card is found, and whether calls go where it says."""
+
+from collections.abc import Iterator
+
+from a2atap.lint.registry import (
+    CLIENT,
+    ERROR,
+    NOTE,
+    PEER,
+    WARNING,
+    Problems,
+    Rule,
+    on_card,
+    on_end,
+    on_finish,
+    on_request,
+)
+from a2atap.lint.state import Published, RunNotes, Watch
+from a2atap.model.findings import Finding
+from a2atap.model.traffic import header
+from a2atap.protocol import operations as op
+from a2atap.protocol.cards.fields import CARD_PATH, LEGACY_CARD_PATH
+from a2atap.protocol.decode.requests import path_and_query
+from a2atap.protocol.schema.validation import shown
+
+MISSING = Rule(
+    "card/missing",
+    WARNING,
+    PEER,
+    ("8.1", "5.1"),
+    "A card was asked for, and none came in the whole run.",
+    f"Serve it at {CARD_PATH}, or check the base URL. The JavaScript SDK drops the last segment of one that has no "
+    "closing slash.",
+)
+LEGACY_PATH = Rule(
+    "card/legacy-path",
+    WARNING,
+    None,
+    ("8.2", "5.3"),
+    f"A card is served at, or asked for at, {LEGACY_CARD_PATH}, its path up to 0.2.",
+    f"Use {CARD_PATH}. A server can keep both.",
+)
+NO_CACHING = Rule(
+    "card/no-caching",
+    NOTE,
+    PEER,
+    ("8.6.1", ""),
+    "A card is served without Cache-Control or an ETag, as the official Python SDK does.",
+    "Send Cache-Control with a max-age, and an ETag.",
+)
+REDIRECTED = Rule(
+    "card/redirected-endpoint",
+    WARNING,
+    PEER,
+    ("8.3.1", "5.6.1"),
+    "A call was answered with a redirect. The Python SDKs follow none, and others may drop the body or credentials.",
+    "Put the final URL in the card. A missing or extra closing slash is the usual cause.",
+)
+UNDECLARED_BINDING = Rule(
+    "card/undeclared-binding",
+    WARNING,
+    CLIENT,
+    ("8.3.2", "5.6.3"),
+    "A call uses a binding that the peer's card does not offer.",
+    "Pick an interface from the card, or have the peer declare this one.",
+)
+TENANT = Rule(
+    "card/tenant",
+    ERROR,
+    CLIENT,
+    ("8.3.2", ""),
+    "A call does not name the tenant of its interface.",
+    "Send the interface's tenant in every request: in params, or for HTTP+JSON in the path.",
+)
+
+
+@on_card()
+def _served(card: Published) -> Problems:
+    if card.is_fallback and path_and_query(card.url or "")[0].endswith(LEGACY_CARD_PATH):
+        yield LEGACY_PATH(f"The card is only at {shown(card.url, 120)}", side=PEER)
+    if card.headers is not None and card.version == "1.0":
+        lacking = [name for name in ("Cache-Control", "ETag") if not header(card.headers, name.lower())]
+        if lacking:
+            yield NO_CACHING(f"The card came without {' or '.join(lacking)}")
+
+
+@on_request(op.GET_CARD)
+def _asked(watch: Watch) -> Problems:
+    url = watch.exchange.request.url
+    if path_and_query(url)[0].endswith(LEGACY_CARD_PATH) and not (watch.peer.missing_card or watch.card):
+        yield LEGACY_PATH(f"The client looked for the card at {shown(url, 120)} first")
+
+
+@on_end()
+def _redirected(watch: Watch) -> Problems:
+    url = shown(watch.exchange.request.url, 120)
+    if watch.method == op.GET_CARD:
+        if watch.status >= 400:
+            watch.peer.missing_card = watch.call.id, watch.exchange.at, f"{url} answered HTTP {watch.status}"
+    elif 300 <= watch.status < 400 and watch.method in op.BY_NAME and (location := watch.reply_header("location")):
+        yield REDIRECTED(f"{url} answered HTTP {watch.status}, pointing at {shown(location, 120)}")
+
+
+@on_finish()
+def _never_found(run: RunNotes) -> Iterator[Finding]:
+    for name, peer in run.peers.items():
+        if peer.missing_card and not peer.agents:
+            call, at, why = peer.missing_card
+            yield MISSING(why).finding(name, "1.0", call=call, at=at)
+
+
+@on_request(*op.BY_NAME)
+def _interface(watch: Watch) -> Problems:
+    offered = [each for each in watch.interfaces if each.dialect]
+    if not offered or (watch.invocation.route and watch.invocation.route.legacy):
+        return
+    if not any(each.dialect and each.dialect.binding == watch.binding for each in offered):
+        bindings = ", ".join(dict.fromkeys(each.binding for each in offered))
+        yield UNDECLARED_BINDING(f"The client speaks {watch.binding}, and the card offers {bindings}", watch.binding)
+    tenants = [each.tenant for each in offered if each.dialect == watch.invocation.dialect]
+    if watch.version == "1.0" and tenants and watch.invocation.tenant not in tenants and not watch.invocation.problem:
+        named, wanted = shown(watch.invocation.tenant), " or ".join(map(shown, tenants))
+        yield TENANT(f"{watch.method} has the tenant {named}, and the card's interface has {wanted}")

@@ -1,0 +1,199 @@
+"""The JSON-RPC envelope, and the shape of errors in every binding."""
+
+import re
+
+from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, Problems, Rule, on_event, on_request
+from a2atap.lint.rules.refusals import SAYS_NO_SUCH_TASK
+from a2atap.lint.state import Heard, Watch
+from a2atap.protocol import operations as op
+from a2atap.protocol.errors import DOMAIN, ERRORS, HTTP_ERROR, ErrorKind, error_named, is_a2a_error_info
+from a2atap.protocol.schema.validation import shown
+from a2atap.util.values import Json, dig, list_at, string_at
+
+ENVELOPE = Rule(
+    "rpc/envelope",
+    ERROR,
+    EITHER,
+    ("9.3", "6.11"),
+    "A message is not well-formed JSON-RPC 2.0.",
+    'Send "jsonrpc": "2.0". A reply, and each event of a stream, has the id and exactly one of result and error.',
+)
+NO_ID = Rule(
+    "rpc/no-id",
+    WARNING,
+    CLIENT,
+    ("9.3", "6.11.1"),
+    "A request has no id, which makes it a notification that need not be answered.",
+    "Give each request an id.",
+)
+ID_ECHO = Rule(
+    "rpc/id-mismatch",
+    ERROR,
+    PEER,
+    ("9.1", "6.11.2"),
+    "A reply does not have the id of its request.",
+    "Repeat the id as it came, with its type, in every event too.",
+)
+EMPTY_DELETE = Rule(
+    "rpc/empty-reply",
+    NOTE,
+    PEER,
+    ("9.1", "6.11.2"),
+    "The reply to a delete has neither result nor error, as from the official Python 0.3 SDK.",
+    'Send "result": null.',
+)
+ERROR_SHAPE = Rule(
+    "rpc/error-shape",
+    ERROR,
+    PEER,
+    ("3.3.2", "6.12"),
+    "An error lacks its numeric code or its message.",
+    'Send {"error": {"code": …, "message": "…"}}.',
+)
+RESERVED_CODE = Rule(
+    "rpc/reserved-code",
+    WARNING,
+    PEER,
+    ("9.5", "8.2"),
+    "An error has a code that JSON-RPC reserves and does not define, or an HTTP status for a code.",
+    "Use one of A2A's codes, or a code of your own from -32099 to -32010.",
+)
+DETAILS = Rule(
+    "rpc/error-details",
+    ERROR,
+    PEER,
+    ("3.3.2", ""),
+    "An error's details are not a list of objects that each have an @type, or lack the ErrorInfo that names it.",
+    "Send a list with a google.rpc.ErrorInfo: under data in JSON-RPC, and under details otherwise.",
+)
+ERROR_STATUS = Rule(
+    "rpc/error-status",
+    ERROR,
+    PEER,
+    ("5.4", ""),
+    "An error has another HTTP or gRPC status than the spec maps it to. Those of 1.0.0 and 1.0.1 both count.",
+    "Use the status from the spec's table.",
+)
+ERROR_AS_RESULT = Rule(
+    "rpc/error-as-result",
+    ERROR,
+    PEER,
+    ("3.3.2", "6.11.2"),
+    "An error is sent as a result, or with a status of success, so clients take the call for a good one.",
+    "Put it in the envelope's error. In HTTP+JSON, send it with its 4xx or 5xx status.",
+)
+FAILURE_AS_SUCCESS = Rule(
+    "rpc/failure-as-success",
+    WARNING,
+    PEER,
+    ("4.1.3", "6.3"),
+    "An answer reads like an exception, and its task is not failed.",
+    "End the task as failed, with the reason in its status message.",
+)
+
+_CODES = {kind.code for kind in ERRORS}
+_STATUSES_OF_1_0_0: dict[str, int | str] = {
+    "TaskNotCancelable": 409,
+    "ContentTypeNotSupported": 415,
+    "InvalidAgentResponse": 502,
+    **dict.fromkeys(("PushNotificationNotSupported", "UnsupportedOperation", "VersionNotSupported"), "UNIMPLEMENTED"),
+}
+_READS_LIKE_A_CRASH = re.compile(
+    r"""\s*(Traceback \(most recent call last\)|\w*(Error|Exception): \S|\{\s*["']error["']\s*:\s*["'{])"""
+)
+
+
+@on_request()
+def _request(watch: Watch) -> Problems:
+    if watch.binding != "jsonrpc" or watch.method == op.PUSH or not isinstance(document := watch.document, dict):
+        return
+    if document.get("jsonrpc") != "2.0" or not string_at(document, "method"):
+        watch.owes("its envelope is wrong", if_served=None, if_other=None)
+        yield ENVELOPE(
+            f"The request has jsonrpc {shown(document.get('jsonrpc'))} and method {shown(document.get('method'))}"
+        )
+    if document.get("id") is None:
+        yield NO_ID(f"{shown(document.get('method'))} was sent with no id")
+
+
+@on_event()
+def _envelope(watch: Watch, heard: Heard) -> Problems:
+    document = heard.document
+    if watch.binding != "jsonrpc" or watch.method in (op.PUSH, op.BATCH) or document is None:
+        return
+    if watch.status >= 300 and dig(document, "jsonrpc") is None:
+        return  # a web framework's own answer, which has a rule of its own
+    if dig(document, "jsonrpc") != "2.0":
+        yield ENVELOPE(f'The reply has no "jsonrpc": "2.0". It is {shown(document)}', "jsonrpc")
+        return
+    if "result" in document and document.get("error") is not None and document["result"] is not None:
+        yield ENVELOPE("The reply has both result and error", "both")
+    elif "result" not in document and document.get("error") is None:
+        rule = EMPTY_DELETE if watch.method == op.DELETE_PUSH_CONFIG else ENVELOPE
+        yield rule(f"The reply to {shown(watch.method)} has neither result nor error", "neither")
+    sent, echoed = watch.invocation.rpc_id, document.get("id")
+    may_be_null = echoed is None and heard.event.error in ("ParseError", "InvalidRequest")
+    is_same = sent == echoed and isinstance(sent, bool) == isinstance(echoed, bool)
+    if not (is_same or may_be_null or watch.invocation.problem):
+        yield ID_ECHO(
+            f"The request has the id {shown(sent)}, and its reply {shown(echoed) if 'id' in document else 'none'}"
+        )
+
+
+@on_event()
+def _error(watch: Watch, heard: Heard) -> Problems:
+    if heard.event.kind != "error" or watch.method in (op.GET_CARD, op.PUSH):
+        return
+    error, is_rpc = heard.event.body["error"], watch.binding == "jsonrpc"
+    is_own = (
+        dig(heard.document, "jsonrpc")
+        if is_rpc
+        else watch.version == "1.0" and isinstance(dig(heard.document, "error"), dict)
+    )
+    if watch.binding == "rest" and watch.status < 300 and not watch.stream.is_sse:
+        yield ERROR_AS_RESULT(f"HTTP {watch.status} came with the error {shown(error)}")
+    if not is_own:
+        if not is_rpc and watch.version == "1.0" and heard.event.error != HTTP_ERROR:
+            yield ERROR_SHAPE(f"The error is not under the key `error`. It is {shown(error)}")
+        return
+    code = dig(error, "code")
+    if type(code) is not int or not isinstance(dig(error, "message"), str):
+        yield ERROR_SHAPE(f"The error is {shown(error)}")
+    elif is_rpc and code not in _CODES and (-32768 <= code < -32099 or code in (400, 404, 500)):
+        yield RESERVED_CODE(f"The error has the code {code}", str(code))
+    if watch.version == "1.0":
+        yield from _details(dig(error, "data" if is_rpc else "details"))
+    is_unnamed = heard.event.error == HTTP_ERROR and SAYS_NO_SUCH_TASK.search(heard.event.text or "")
+    kind = error_named("TaskNotFound" if is_unnamed else heard.event.error or "")
+    is_by_status = watch.binding == "grpc" or watch.status >= 300 or watch.stream.is_sse
+    if not is_rpc and is_by_status and kind and -32099 <= kind.code <= -32001:
+        yield from _mapping(watch, kind, error)
+
+
+def _details(details: Json) -> Problems:
+    if details is not None and not (isinstance(details, list) and all(string_at(each, "@type") for each in details)):
+        yield DETAILS(f"The error's details are {shown(details)}")
+
+
+def _mapping(watch: Watch, kind: ErrorKind, error: Json) -> Problems:
+    is_grpc = watch.binding == "grpc"
+    if not any(map(is_a2a_error_info, list_at(error, "details"))):
+        if watch.method in op.BY_NAME:
+            yield DETAILS(f"{kind.name} came with no ErrorInfo of {DOMAIN}", "ErrorInfo")
+        return
+    status, wanted = (dig(error, "status"), kind.grpc_status) if is_grpc else (watch.status, kind.http_status)
+    if status not in (wanted, _STATUSES_OF_1_0_0.get(kind.name)) and not watch.stream.is_sse:
+        yield ERROR_STATUS(f"{kind.name} came with the status {shown(status)}, and maps to {wanted}", kind.name)
+
+
+@on_event(*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
+def _dressed_up(watch: Watch, heard: Heard) -> Problems:
+    event, result = heard.event, heard.result
+    if event.kind == "error":
+        return
+    if dig(result, "error") or (type(dig(result, "code")) is int and string_at(result, "message")):
+        yield ERROR_AS_RESULT(f"The result of {watch.method} is {shown(result)}")
+    elif (event.state == "completed" or event.kind == "message") and _READS_LIKE_A_CRASH.match(
+        text := event.text or ""
+    ):
+        yield FAILURE_AS_SUCCESS(f"The {'task is completed with' if event.state else 'answer is'} {shown(text[:200])}")

@@ -1,0 +1,158 @@
+"""Extensions: those that a card declares, a client activates and a peer emits."""
+
+from collections.abc import Iterator
+
+from a2atap.lint.manifests import Unusable, departures
+from a2atap.lint.registry import (
+    CLIENT,
+    ERROR,
+    NOTE,
+    PEER,
+    WARNING,
+    Problems,
+    Rule,
+    on_card,
+    on_event,
+    on_finish,
+    on_request,
+)
+from a2atap.lint.rules.refusals import WRONG_ERROR
+from a2atap.lint.state import Heard, Published, RunNotes, Watch
+from a2atap.model.findings import Finding
+from a2atap.protocol import operations as op
+from a2atap.protocol.schema.validation import shown
+from a2atap.util.values import dig, list_at, object_at, string_at
+
+BAD_URI = Rule(
+    "extension/bad-uri",
+    WARNING,
+    PEER,
+    ("4.4.4", "5.5.2.1"),
+    "An extension has no absolute URI.",
+    "Name it by a URI of your own, with its version in it.",
+)
+NEVER_EMITTED = Rule(
+    "extension/never-emitted",
+    NOTE,
+    PEER,
+    ("4.6.1", "5.5.2.1"),
+    "A card declares an extension, and no reply in the run showed it.",
+    "Nothing, if it only adds data to the card. Otherwise check that the client activates it.",
+)
+UNDECLARED = Rule(
+    "extension/undeclared",
+    WARNING,
+    PEER,
+    ("4.6.1", "5.5.2.1"),
+    "A reply uses an extension that the card does not declare.",
+    "Add it to capabilities.extensions.",
+)
+NOT_ACTIVATED = Rule(
+    "extension/not-activated",
+    ERROR,
+    CLIENT,
+    ("3.3.4", "5.5.2.1"),
+    "A client does not activate an extension that the peer requires.",
+    "List its URI in A2A-Extensions, or on 0.3 in X-A2A-Extensions.",
+    WARNING,
+)
+NOT_ENFORCED = Rule(
+    "extension/not-enforced",
+    ERROR,
+    PEER,
+    ("3.3.4", ""),
+    "A peer serves a message that does not activate an extension which it requires.",
+    "Answer ExtensionSupportRequired (-32008), or do not mark the extension as required.",
+)
+PARAMS = Rule(
+    "extension/params",
+    ERROR,
+    PEER,
+    ("4.4.4", "5.5.2.1"),
+    "An extension's params in a card do not meet the schema in its manifest. Only `card` checks this.",
+    "Correct the params.",
+)
+NO_MANIFEST = Rule(
+    "extension/no-manifest",
+    NOTE,
+    PEER,
+    ("", ""),
+    "An extension's params were not checked, for lack of a manifest.",
+    "Give --manifest-dir or --fetch. `a2atap manifest generate` writes a manifest.",
+)
+BAD_MANIFEST = Rule(
+    "extension/bad-manifest",
+    WARNING,
+    PEER,
+    ("", ""),
+    "An extension's manifest can't be used, so its params were not checked.",
+    "Give it manifest_version 1.x, and a JSON Schema with no outside $ref under agent_card_payload_schema.",
+)
+
+
+def _listed(value: str) -> list[str]:
+    return value.replace(",", " ").split()
+
+
+@on_card()
+def _declared(card: Published) -> Problems:
+    for entry in list_at(card.body, "capabilities", "extensions"):
+        if ":" not in (uri := string_at(entry, "uri") or ""):
+            yield BAD_URI(f"An extension has the uri {shown(uri)}", uri)
+    for uri, manifest in card.manifests.items():
+        if isinstance(manifest, str):
+            yield NO_MANIFEST(f"The params of {shown(uri, 120)} were not checked: {manifest}", uri)
+            continue
+        try:
+            for departure in departures(manifest, card.extensions[uri].get("params") or {}):
+                yield PARAMS(f"In {shown(uri, 120)}, {departure}", uri + departure)
+        except Unusable as flaw:
+            yield BAD_MANIFEST(f"The manifest of {shown(uri, 120)} {flaw}", uri)
+
+
+@on_request(*op.SENDS)
+def _required(watch: Watch) -> Problems:
+    for uri, entry in watch.card.extensions.items() if watch.card else ():
+        active = _listed(f"{watch.header('a2a-extensions')},{watch.header('x-a2a-extensions')}")
+        if entry.get("required") is True and uri not in active:
+            yield NOT_ACTIVATED(f"The card requires {shown(uri, 120)}, and the call activates {shown(active)}", uri)
+            if watch.version == "1.0":
+                why = f"it does not activate {shown(uri, 120)}"
+                watch.owes(why, "ExtensionSupportRequired", if_served=NOT_ENFORCED, if_other=WRONG_ERROR)
+
+
+@on_event(*op.SENDS, op.GET_TASK, op.SUBSCRIBE, op.PUSH)
+def _emitted(watch: Watch, heard: Heard) -> Problems:
+    agent, subject = watch.agent, heard.event.subject
+    if heard.event.error == "ExtensionSupportRequired" and not watch.refusals:
+        yield NOT_ACTIVATED(f"{watch.method} got ExtensionSupportRequired: {shown(heard.event.text, 120)}")
+    if subject is None or agent is None:
+        return
+    agent.has_answered = True
+    message = heard.event.agent_message
+    own = None if dig(message, "role") == "ROLE_USER" else message
+    holders = [each for each in (subject, own, subject.get("artifact"), *list_at(subject, "artifacts")) if each]
+    named = [uri for holder in holders for uri in list_at(holder, "extensions") if isinstance(uri, str)]
+    if not watch.events:
+        named += _listed(f"{watch.reply_header('a2a-extensions')},{watch.reply_header('x-a2a-extensions')}")
+    keys = [key for holder in holders for key in object_at(holder, "metadata")]
+    for uri in agent.card.extensions:
+        # An extension's metadata keys begin with its URI, often without the scheme.
+        if uri in named or any(
+            uri.partition("://")[2].rstrip("/") in key if "://" in uri else uri in key for key in keys
+        ):
+            agent.emitted.add(uri)
+    for uri in dict.fromkeys([*named, *(key for key in keys if key.startswith(("https://", "http://", "urn:")))]):
+        if not any(
+            f"{uri.partition('#')[0]}/".startswith(f"{declared.rstrip('/')}/") for declared in agent.card.extensions
+        ):
+            yield UNDECLARED(f"The reply to {watch.method} uses {shown(uri, 120)}", uri)
+
+
+@on_finish()
+def _unused(run: RunNotes) -> Iterator[Finding]:
+    for name, agent in ((name, agent) for name, peer in run.peers.items() for agent in peer.agents.values()):
+        for uri in agent.card.extensions if agent.has_answered else ():
+            if uri not in agent.emitted:
+                problem = NEVER_EMITTED(f"No reply showed {shown(uri, 120)}", uri)
+                yield problem.finding(name, agent.card.version, call=agent.call, at=agent.at)

@@ -1,0 +1,83 @@
+"""Whether a peer gave as much as was asked for, and in the right order."""
+
+from itertools import pairwise
+
+from a2atap.analysis.task_queries import whole_number
+from a2atap.analysis.timeline import read_stamp
+from a2atap.lint.registry import ERROR, PEER, WARNING, Problems, Rule, on_event
+from a2atap.lint.state import Heard, Watch
+from a2atap.model.states import read_state
+from a2atap.protocol import operations as op
+from a2atap.protocol.schema.validation import shown
+from a2atap.util.text import count
+from a2atap.util.values import dig, list_at, string_at
+
+HISTORY = Rule(
+    "task/history-length",
+    ERROR,
+    PEER,
+    ("3.2.4", "7.3.1"),
+    "A task has more history than historyLength allows. The MUST is in the proto.",
+    "Keep only the last N messages, and none for 0. In Python, history[-0:] is the whole list.",
+    WARNING,
+)
+ORDER = Rule(
+    "task/list-order",
+    ERROR,
+    PEER,
+    ("3.1.4", ""),
+    "ListTasks is not in the order of the tasks' status timestamps, newest first.",
+    "Sort by status.timestamp, descending.",
+)
+PAGING = Rule(
+    "task/list-paging",
+    ERROR,
+    PEER,
+    ("3.1.4", ""),
+    "A page of tasks is larger than was asked for, or leads back to itself.",
+    "Give at most pageSize tasks, and an empty nextPageToken on the last page.",
+)
+FILTER = Rule(
+    "task/list-filter",
+    ERROR,
+    PEER,
+    ("3.1.4", ""),
+    "ListTasks gives a task that its filter excludes, or artifacts that were not asked for.",
+    "Apply contextId and status, and leave the artifacts field out unless includeArtifacts is true.",
+)
+
+
+@on_event(*op.SENDS, op.GET_TASK, op.LIST_TASKS)
+def _history(watch: Watch, heard: Heard) -> Problems:
+    limit = whole_number(
+        dig(watch.params, "configuration") if watch.method in op.SENDS else watch.params, "historyLength"
+    )
+    if limit is None or (limit == 0 and watch.version != "1.0"):  # 0.3 does not say what 0 means
+        return
+    longest = max(len(list_at(task, "history")) for task in (heard.event.subject, *list_at(heard.event.body, "tasks")))
+    if longest > limit:
+        yield HISTORY(f"{watch.method} has historyLength {limit}, and got {count(longest, 'message')}", watch.method)
+
+
+@on_event(op.LIST_TASKS)
+def _page(watch: Watch, heard: Heard) -> Problems:
+    tasks, params = list_at(heard.event.body, "tasks"), watch.params
+    if watch.version != "1.0":
+        return
+    stamped = [(at, text) for task in tasks if (at := read_stamp(text := string_at(task, "status", "timestamp")))]
+    if late := next(((first, then) for first, then in pairwise(stamped) if then[0] > first[0]), None):
+        yield ORDER(f"A task of {shown(late[0][1])} comes before one of {shown(late[1][1])}")
+    if (size := whole_number(params, "pageSize")) and len(tasks) > size:
+        yield PAGING(f"The page size is {size}, and the page has {len(tasks)} tasks")
+    if (token := string_at(params, "pageToken")) and token == string_at(heard.event.body, "nextPageToken"):
+        yield PAGING(f"The page {shown(token)} names itself as the next", "token")
+    context_id, state = string_at(params, "contextId"), read_state(dig(params, "status"))
+    for task in tasks:
+        if context_id not in (None, dig(task, "contextId")) or state not in (
+            None,
+            read_state(dig(task, "status", "state")),
+        ):
+            yield FILTER(f"The task {shown(dig(task, 'id'))} does not meet {shown(params)}")
+            break
+    if dig(params, "includeArtifacts") is not True and any(dig(task, "artifacts") is not None for task in tasks):
+        yield FILTER("The tasks have an artifacts field, and includeArtifacts is not set", "artifacts")

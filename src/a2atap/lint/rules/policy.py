@@ -1,0 +1,44 @@
+"""The verdicts of an Agent Control Specification manifest, as findings."""
+
+from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, Rule
+from a2atap.model.findings import Finding, Ruling
+from a2atap.util.text import one_line
+
+BEFORE_DISPATCH = ("input", "pre_tool_call")
+
+_RULES = {
+    "allow": Rule("policy/allow", NOTE, EITHER, ("", ""), "The policy given with --acs allows a handoff.", "Nothing."),
+    "warn": Rule(
+        "policy/warn",
+        WARNING,
+        EITHER,
+        ("", ""),
+        "The policy warns of a handoff, or of its reply.",
+        "Look at the call, and at the policy's rule.",
+    ),
+    "escalate": Rule(
+        "policy/escalate",
+        ERROR,
+        EITHER,
+        ("", ""),
+        "The policy wants a person to approve a handoff. The tap has nobody to ask, so it counts as a denial.",
+        "Get the approval in your agent, before it calls.",
+    ),
+    "deny": Rule(
+        "policy/deny",
+        ERROR,
+        EITHER,
+        ("", ""),
+        "The policy denies a handoff or its reply, or could not be evaluated.",
+        "Change what is sent, or to whom; or change the policy.",
+    ),
+}
+
+
+def as_finding(ruling: Ruling, peer: str, call: int | None, at: float) -> Finding:
+    is_before = ruling.point in BEFORE_DISPATCH
+    effect = ("The call was blocked. " if is_before else "The reply was withheld. ") * (
+        ruling.is_enforced and ruling.blocks
+    )
+    problem = _RULES[ruling.decision](one_line(f"{effect}At {ruling}", 400), f"{ruling.point} {ruling.rule}")
+    return problem.finding(peer, "1.0", CLIENT if is_before else PEER, call, at)

@@ -1,0 +1,254 @@
+"""A stream: how it opens, what it carries, and how it ends."""
+
+from a2atap.analysis.timeline import read_stamp
+from a2atap.http.framing import says_event_stream
+from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, Problems, Rule, on_end, on_event
+from a2atap.lint.state import Heard, Watch
+from a2atap.model.states import STATES, Phase, phase
+from a2atap.model.traffic import Ended, Form
+from a2atap.protocol import operations as op
+from a2atap.protocol.schema.validation import shown
+from a2atap.util.text import count, elapsed
+from a2atap.util.values import dig, string_at
+
+FIRST_EVENT = Rule(
+    "stream/first-event",
+    ERROR,
+    PEER,
+    ("3.1.2", "7.2.1"),
+    "A stream opens with an update, before the task that it is about.",
+    "Send the Task first.",
+    NOTE,
+)
+FOLLOW_UP = Rule(
+    "stream/follow-up-opening",
+    NOTE,
+    PEER,
+    ("3.1.2", ""),
+    "The stream of a follow-up turn opens with an update, as it does from the official Python SDK.",
+    "Send the stored Task first, for clients that hold the spec to its letter.",
+)
+EARLY_END = Rule(
+    "stream/early-end",
+    ERROR,
+    PEER,
+    ("3.1.2", "7.2.2"),
+    "A stream ended or broke while its task was still at work, with no error.",
+    "Send a terminal or interrupted status before the agent returns, also when it raises. For a break after a "
+    "silence, raise the gateway's idle timeout or send keep-alive comments.",
+)
+FOREIGN = Rule(
+    "stream/foreign-event",
+    ERROR,
+    PEER,
+    ("3.1.2", "7.2.1"),
+    "A stream has an event of another task.",
+    "Give each event the ids of the stream's own task, and keep a queue for each task.",
+)
+LATE = Rule(
+    "stream/late-event",
+    ERROR,
+    PEER,
+    ("3.1.2", "7.2.2"),
+    "A stream goes on after a terminal state, or after a direct message. A closing snapshot of the Task is fine.",
+    "Send artifacts before the final status, and then close.",
+    WARNING,
+)
+STRAY_MESSAGE = Rule(
+    "stream/stray-message",
+    ERROR,
+    PEER,
+    ("3.1.2", ""),
+    "A task's stream has a bare Message in it.",
+    "Put the message in a status update.",
+)
+LEFT_OPEN = Rule(
+    "stream/left-open",
+    ERROR,
+    PEER,
+    ("3.1.2", "7.2.2"),
+    "A stream was still open five seconds after its last event was due.",
+    "Close it at a terminal state, or after a direct message.",
+    WARNING,
+)
+NOT_FINAL = Rule(
+    "stream/not-final",
+    WARNING,
+    PEER,
+    ("", "7.2.2"),
+    "A 0.3 stream's terminal status does not have `final: true`, for which clients may wait.",
+    "Set final on it.",
+)
+STRAY_APPEND = Rule(
+    "stream/stray-append",
+    WARNING,
+    PEER,
+    ("4.2.2", "7.2.3"),
+    "A chunk appends to an artifact that was never begun, or that has had its last chunk. The SDKs drop it, or raise.",
+    "Send the first chunk without append, and the same artifactId with each.",
+)
+CONTENT_TYPE = Rule(
+    "stream/content-type",
+    ERROR,
+    PEER,
+    ("9.4.2", "7"),
+    "A stream is not sent as text/event-stream.",
+    "Set that content type, and write each event as a `data:` line and a blank one.",
+)
+UNTERMINATED = Rule(
+    "stream/unterminated-event",
+    ERROR,
+    PEER,
+    ("9.4.2", "3.3.1"),
+    "A stream's last event lacks the blank line that ends it, so clients discard it.",
+    "End each event with two line breaks.",
+)
+BUFFERED = Rule(
+    "stream/buffered",
+    WARNING,
+    PEER,
+    ("3.1.2", "3.3"),
+    "A stream's events came all at once, after a wait or with timestamps far apart.",
+    "Turn off buffering and compression for this route in each proxy; nginx obeys `X-Accel-Buffering: no`. "
+    "Check that the agent does not block its event loop.",
+)
+LONG_LINE = Rule(
+    "stream/long-line",
+    WARNING,
+    PEER,
+    ("", ""),
+    "A stream has a line of over 64 KiB, the default limit of Go's bufio.Scanner and of other line readers.",
+    "Send a large artifact in chunks, or by URL.",
+)
+
+_LONGEST_LINE = 64 * 2**10
+_CLOSING_SECONDS = 5
+_BURST_SHARE = 0.05
+_WAIT_SECONDS = 1
+_LONGEST_BUFFERED_SECONDS = 600  # a longer gap between timestamps is a clock that was moved
+
+
+@on_event(*op.STREAMS)
+def _order(watch: Watch, heard: Heard) -> Problems:
+    event, stream = heard.event, watch.stream
+    if event.subject is None or watch.version == "0.1":
+        return
+    if not stream.first_at:
+        yield from _opening(watch, heard)
+    elif event.task_id and stream.task_id not in (None, event.task_id):
+        yield FOREIGN(f"The stream is for the task {shown(stream.task_id)}, and has an event of {shown(event.task_id)}")
+        if heard.task:
+            heard.task.is_accounted_for = True
+        return
+    elif stream.closed_by and not (event.kind == "task" and event.state == stream.state):
+        yield LATE(f"After {stream.closed_by}, the stream has an event of the kind {event.kind}")
+    elif stream.is_final and event.kind != "task":
+        yield LATE(f"After `final: true`, the stream has an event of the kind {event.kind}")
+    elif event.kind == "message" and watch.version == "1.0":
+        yield STRAY_MESSAGE(f"The stream of the task {shown(stream.task_id)} has the message {shown(event.text)}")
+    stream.knows_artifacts |= event.kind == "task"
+    if event.kind == "artifact" and heard.task and event.subject.get("append") is True:
+        artifact_id = string_at(event.subject, "artifact", "artifactId") or ""
+        if heard.task.artifacts.get(artifact_id) and watch.method in op.SENDS and not heard.task.is_rewritten:
+            yield STRAY_APPEND(f"A chunk appends to {shown(artifact_id)} after its last chunk", "closed")
+        elif artifact_id not in heard.task.artifacts and stream.knows_artifacts:
+            yield STRAY_APPEND(
+                f"A chunk appends to {shown(artifact_id)}, and the task has {shown([*heard.task.artifacts][:5])}"
+            )
+    is_terminal = phase(event.state) is Phase.TERMINAL
+    if (
+        is_terminal
+        and event.kind == "status"
+        and watch.invocation.dialect == ("jsonrpc", "0.3")
+        and dig(heard.result, "final") is False
+    ):
+        yield NOT_FINAL(f"The status {event.state} has final: false")
+    _advance(watch, heard, is_terminal=is_terminal)
+
+
+def _opening(watch: Watch, heard: Heard) -> Problems:
+    kind = heard.event.kind
+    is_known_from_birth = watch.method in op.SENDS and watch.task is not None and watch.task.first_message is not None
+    watch.stream.knows_artifacts = watch.is_new_task or is_known_from_birth
+    if kind == "task" or (kind == "message" and watch.method != op.SUBSCRIBE):
+        return
+    if watch.is_new_task or (watch.method == op.SUBSCRIBE and watch.version == "1.0"):
+        yield FIRST_EVENT(f"The stream of {watch.method} opens with an event of the kind {kind}", watch.method)
+    elif watch.version == "1.0":
+        yield FOLLOW_UP(f"The stream opens with an event of the kind {kind}")
+
+
+def _advance(watch: Watch, heard: Heard, *, is_terminal: bool) -> None:
+    event, stream, at = heard.event, watch.stream, heard.frame.at
+    if not stream.closed_by and (is_terminal or (event.kind == "message" and not stream.first_at)):
+        stream.closed_by, stream.closed_at = f"the state {event.state}" if is_terminal else "a direct message", at
+    elif not stream.closed_by and watch.version == "0.3" and dig(heard.result, "final") is True:
+        stream.is_final = True
+    # The snapshot that opens a later stream has the time of an earlier turn.
+    is_fresh = event.kind == "status" or watch.is_new_task
+    if is_fresh and (stamp := read_stamp(string_at(event.subject, "status", "timestamp"))):
+        stream.stamps[1:] = [stamp]
+    if not stream.first_at and event.kind == "task" and watch.method in op.SENDS and not watch.is_new_task:
+        stream.opened_on_old_news = phase(event.state) is Phase.INTERRUPTED
+    elif event.state:
+        stream.opened_on_old_news = False
+    stream.task_id, stream.state = stream.task_id or event.task_id, event.state or stream.state
+    stream.first_at, stream.last_at = stream.first_at or at, at
+
+
+@on_event(*op.STREAMS)
+def _framing(watch: Watch, heard: Heard) -> Problems:
+    data = heard.frame.data
+    if watch.binding != "grpc" and watch.is_served_by(heard) and watch.reply:
+        if not says_event_stream(watch.reply.headers):
+            yield CONTENT_TYPE(
+                f"The reply to {watch.method} has the content type {shown(watch.reply_header('content-type'))}"
+            )
+        elif heard.frame.form is Form.BODY:
+            yield CONTENT_TYPE(f"The reply to {watch.method} says that it is an event stream, and is bare JSON")
+    if (
+        heard.frame.form is Form.SSE
+        and len(data) > _LONGEST_LINE
+        and (longest := max(map(len, data.splitlines()))) > _LONGEST_LINE
+    ):
+        yield LONG_LINE(f"An event has a line of {longest:,} bytes")
+
+
+@on_end(*op.STREAMS)
+def _ending(watch: Watch) -> Problems:
+    stream, exchange = watch.stream, watch.exchange
+    if not 200 <= watch.status < 300:
+        return
+    if stream.is_torn and exchange.ended is Ended.OK:
+        yield UNTERMINATED(f"The stream ended in the middle of its event number {watch.events + 1}")
+    if stream.closed_by:
+        if (lingered := (exchange.ended_at or 0) - stream.closed_at) > _CLOSING_SECONDS and watch.is_as_it_happened:
+            yield LEFT_OPEN(f"The stream was still open {elapsed(lingered)} after {stream.closed_by}")
+    elif _was_cut_short(watch):
+        if task := watch.peer.tasks.get(stream.task_id or ""):
+            task.is_accounted_for = True
+        how = (
+            "ended"
+            if exchange.ended is Ended.OK
+            else f"broke after {elapsed((exchange.ended_at or 0) - stream.last_at)} of silence,"
+        )
+        yield EARLY_END(
+            f"The stream {how} with {count(watch.events, 'event')}"
+            + f", and its task {stream.state}" * bool(stream.state and not stream.opened_on_old_news)
+        )
+    waited, spread = stream.first_at - exchange.at, stream.stamps[-1] - stream.stamps[0] if stream.stamps else 0
+    is_a_burst = stream.last_at - stream.first_at < _BURST_SHARE * max(waited, _WAIT_SECONDS)
+    if watch.events >= 3 and stream.first_at and is_a_burst and watch.is_as_it_happened:
+        if _WAIT_SECONDS <= spread < _LONGEST_BUFFERED_SECONDS:
+            yield BUFFERED(f"{watch.events} events came at once, and their timestamps span {elapsed(spread)}")
+        elif waited >= _WAIT_SECONDS:
+            yield BUFFERED(f"{watch.events} events came at once, after {elapsed(waited)} with none")
+
+
+def _was_cut_short(watch: Watch) -> bool:
+    ended, stream = watch.exchange.ended, watch.stream
+    if watch.error or (watch.events and not stream.first_at) or stream.state not in (None, *STATES):
+        return False  # other findings say what it had
+    has_ended = ended is Ended.OK or (ended is Ended.PEER_CLOSED and watch.events > 0)
+    is_in_mid_turn = stream.opened_on_old_news and (watch.events > 1 or ended is Ended.PEER_CLOSED)
+    return has_ended and (phase(stream.state) is Phase.ACTIVE or is_in_mid_turn)

@@ -1,0 +1,146 @@
+"""Agent cards, in the 1.0 layout, the 0.3 layout, and the two merged."""
+
+from dataclasses import dataclass
+
+from a2atap.protocol.operations import Dialect
+from a2atap.util.urls import Origin
+from a2atap.util.values import Json, Object, dig, list_at, object_at, string_at
+
+BINDINGS = {"JSONRPC": "jsonrpc", "HTTP+JSON": "rest", "GRPC": "grpc"}
+CARD_PATH = "/.well-known/agent-card.json"
+LEGACY_CARD_PATH = "/.well-known/agent.json"
+
+# Some servers write the proto's own field names, which ProtoJSON readers accept.
+_INTERFACE_LISTS = ("supportedInterfaces", "supported_interfaces", "additionalInterfaces", "additional_interfaces")
+_BINDING_KEYS = ("protocolBinding", "protocol_binding", "transport", "preferredTransport", "preferred_transport")
+_SCHEME_KEYS = {
+    "apiKey": "apiKeySecurityScheme",
+    "http": "httpAuthSecurityScheme",
+    "oauth2": "oauth2SecurityScheme",
+    "openIdConnect": "openIdConnectSecurityScheme",
+    "mutualTLS": "mtlsSecurityScheme",
+}
+_ONLY_IN_0_3 = (
+    "url",
+    "preferredTransport",
+    "additionalInterfaces",
+    "protocolVersion",
+    "supportsAuthenticatedExtendedCard",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Interface:
+    holder: Object
+    """The object in the card whose `url` this is."""
+    url: str
+    binding: str
+    tenant: str | None
+    version: str | None
+    """As the card has it."""
+
+    @property
+    def dialect(self) -> Dialect | None:
+        """None for a binding or a version that a2atap doesn't speak."""
+        binding, version = BINDINGS.get(self.binding.upper()), known_version(self.version or "0.3")
+        return Dialect(binding, version) if binding and version else None
+
+    @property
+    def is_grpc(self) -> bool:
+        return self.binding.upper() == "GRPC"
+
+    @property
+    def origin(self) -> Origin | None:
+        return Origin.of_grpc(self.url) if self.is_grpc else Origin.of(self.url)
+
+
+def interfaces(card: Json) -> list[Interface]:
+    """Every place where a card tells a client where to call."""
+    holders = [("", card), *((key, entry) for key in _INTERFACE_LISTS for entry in list_at(card, key))]
+    return [
+        Interface(
+            holder,
+            url,
+            _binding(holder),
+            string_at(holder, "tenant"),
+            _version(holder) or "1.0" if key.startswith("supported") else _version(card),
+        )
+        for key, holder in holders
+        if (url := string_at(holder, "url"))
+    ]
+
+
+def known_version(version: str) -> str | None:
+    """The dialect that a version of the protocol is read as. The patch number doesn't count."""
+    return {"1.0": "1.0", "0.3": "0.3", "0.2": "0.3"}.get(major_minor(version))
+
+
+def major_minor(version: str) -> str:
+    return ".".join(version.strip().split(".")[:2])
+
+
+def _version(holder: Object) -> str | None:
+    return string_at(holder, "protocolVersion") or string_at(holder, "protocol_version")
+
+
+def _binding(holder: Object) -> str:
+    return next((name for key in _BINDING_KEYS if (name := string_at(holder, key))), "JSONRPC")
+
+
+def plain_scheme(scheme: Json) -> Json:
+    """The JavaScript SDK writes a security scheme's one-of as {"scheme": {"$case": KEY, "value": …}}."""
+    case = string_at(scheme, "scheme", "$case")
+    return {case: dig(scheme, "scheme", "value")} if case else scheme
+
+
+def api_key_names(card: Json) -> list[str]:
+    """The headers, query parameters and cookies in which a card asks for an API key."""
+    schemes = [*object_at(card, "securitySchemes").values(), *object_at(card, "security_schemes").values()]
+    layouts = (
+        ("name",),
+        ("apiKeySecurityScheme", "name"),
+        ("api_key_security_scheme", "name"),
+        ("scheme", "value", "name"),  # the JavaScript SDK's in-memory form
+    )
+    return [name for scheme in schemes for layout in layouts if (name := string_at(scheme, *layout))]
+
+
+def card_version(card: Json) -> str:
+    return "1.0" if dig(card, "supportedInterfaces") is not None else "0.3"
+
+
+def upgrade_card(card: Json) -> Json:
+    """The card in the 1.0 layout."""
+    if not isinstance(card, dict):
+        return card
+    upgraded = _with_requirements({key: value for key, value in card.items() if key not in _ONLY_IN_0_3})
+    if card_version(card) == "0.3" and (found := interfaces(card)):
+        version = major_minor(string_at(card, "protocolVersion") or "0.3")
+        upgraded["supportedInterfaces"] = [
+            {"url": url, "protocolBinding": binding, "protocolVersion": version}
+            for url, binding in dict.fromkeys((interface.url, interface.binding) for interface in found)
+        ]
+    if card.get("supportsAuthenticatedExtendedCard") is True:
+        upgraded["capabilities"] = {**object_at(card, "capabilities"), "extendedAgentCard": True}
+    if schemes := object_at(card, "securitySchemes"):
+        upgraded["securitySchemes"] = {name: _upgrade_scheme(scheme) for name, scheme in schemes.items()}
+    if skills := list_at(card, "skills"):
+        upgraded["skills"] = [_with_requirements(skill) for skill in skills]
+    return upgraded
+
+
+def _with_requirements(holder: Json) -> Json:
+    security = list_at(holder, "security")
+    if not security or not all(isinstance(entry, dict) for entry in security):
+        return holder
+    requirements = [{"schemes": {name: {"list": scopes} for name, scopes in entry.items()}} for entry in security]
+    return {"securityRequirements": requirements, **{key: value for key, value in holder.items() if key != "security"}}
+
+
+def _upgrade_scheme(scheme: Json) -> Json:
+    key = _SCHEME_KEYS.get(string_at(scheme, "type") or "")
+    if key is None:
+        return scheme
+    if key in scheme:
+        return {key: scheme[key]}
+    return {key: {"location" if name == "in" else name: value for name, value in scheme.items() if name != "type"}}

@@ -1,0 +1,268 @@
+"""The signatures on an agent card: whether they are well formed, and whether a key bears them out."""
+
+import base64
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum
+from itertools import product
+from typing import NamedTuple
+
+from a2atap.model.fingerprints import MARK
+from a2atap.protocol.cards.fields import card_version, interfaces, plain_scheme, upgrade_card
+from a2atap.protocol.schema.objects import V0_3, V1_0, Member, Members
+from a2atap.protocol.schema.validation import shown
+from a2atap.util import jsontext
+from a2atap.util.base64 import from_base64
+from a2atap.util.values import Json, Object, dig, list_at, members, object_at, string_at
+
+_MOST_SIGNATURES = 20
+_MOST_STRANGERS = 5
+_FIELDS = {key for schema in (V1_0, V0_3) for fields in schema.objects.values() for key in fields}
+_RSA_SIZES = range(256, 2049)
+_SIZES: dict[str, Sequence[int]] = {
+    "ES256": (64,),
+    "ES256K": (64,),
+    "ES384": (96,),
+    "ES512": (132,),
+    "EdDSA": (64, 114),
+    "Ed25519": (64,),
+    "Ed448": (114,),
+    **{f"HS{bits}": (bits // 8,) for bits in (256, 384, 512)},
+    **{f"{family}{bits}": _RSA_SIZES for family in ("RS", "PS") for bits in (256, 384, 512)},
+}
+
+
+class Outcome(Enum):
+    MALFORMED = "malformed"
+    UNCHECKED = "unchecked"
+    INVALID = "invalid"
+    VALID = "valid"
+
+
+class Key(NamedTuple):
+    jwk: Object
+    jku: str | None = None
+    """Set if it came from a URL that the card itself names, and so proves no identity."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    reason: str
+    kid: str | None = None
+    jku: str | None = None
+    is_self_asserted: bool = False
+    form: str | None = None
+    """Whose canonical form was signed."""
+    unsigned: tuple[str, ...] = ()
+    """The card's fields that the signed bytes leave out."""
+
+
+class _Reading(NamedTuple):
+    """One way to apply §8.4.1, on the points where signers differ."""
+
+    keeps_unknown: bool = False
+    keeps_empty_struct: bool = False
+    """Protobuf tells `params: {}` from no params, but the spec's text can be read as dropping it."""
+    adds_required: bool = False
+    """A required field is signed even when empty, and ProtoJSON then leaves it out of the card that is served."""
+
+
+_READINGS = [_Reading(*choices) for choices in product((True, False), repeat=len(_Reading._fields))]
+
+
+def verify(card: Json, keys: Sequence[Key] = ()) -> list[Verdict]:
+    return [_verdict(card, signature, keys) for signature in list_at(card, "signatures")[:_MOST_SIGNATURES]]
+
+
+def standing(verdicts: Sequence[Verdict]) -> str:
+    """The `signature` of the cards source. A key that the card brings along leaves it unverified."""
+    if any(each.outcome in (Outcome.MALFORMED, Outcome.INVALID) for each in verdicts):
+        return "invalid"
+    if any(each.outcome is Outcome.VALID and not each.is_self_asserted for each in verdicts):
+        return "valid"
+    return "unverified" if verdicts else "none"
+
+
+def _verdict(card: Object, signature: Json, keys: Sequence[Key]) -> Verdict:
+    protected, value = (_unpacked(string_at(signature, key)) for key in ("protected", "signature"))
+    header = None
+    with suppress(ValueError):
+        header = jsontext.parse(protected or b"")
+    if MARK.search(jsontext.dump(signature)):
+        return Verdict(Outcome.UNCHECKED, "part of it was redacted")
+    if not isinstance(header, dict):
+        return Verdict(Outcome.MALFORMED, "`protected` is not a JSON object in base64url")
+    alg, kid, jku = (string_at(header, key) for key in ("alg", "kid", "jku"))
+    if flaw := _flaw(alg, kid, value):
+        return Verdict(Outcome.MALFORMED, flaw, kid, jku)
+    assert alg and value
+    if alg not in _SIZES or "crit" in header:
+        return Verdict(Outcome.UNCHECKED, f"a2atap can't check the header {shown(header)}", kid, jku)
+    if MARK.search(jsontext.dump(card)):
+        return Verdict(Outcome.UNCHECKED, "part of the card was redacted", kid, jku)
+    trusted = [key for key in keys if key.jku is None]
+    pool = trusted or [key for key in keys if key.jku == jku]
+    if not (candidates := [key for key in pool if key.jwk.get("kid") in (kid, None)]):
+        reason = f"no key has the kid {shown(kid)}" if pool else "no key was given"
+        return Verdict(Outcome.UNCHECKED, reason, kid, jku)
+    for form, signed in _forms(card):
+        signing_input = signature["protected"].encode() + b"." + base64.urlsafe_b64encode(signed).rstrip(b"=")
+        if any(_bears_out(key.jwk, alg, signing_input, value) for key in candidates):
+            if added := _added_endpoint(card, covered := json.loads(signed)):
+                return Verdict(Outcome.INVALID, f"the endpoint {shown(added)} was added after signing", kid, jku)
+            return Verdict(Outcome.VALID, alg, kid, jku, not trusted, form, _left_out(card, covered))
+    if not any("kid" in key.jwk for key in candidates) and len(list_at(card, "signatures")) > 1:
+        return Verdict(Outcome.UNCHECKED, "it is not by the key that was given, which has no kid", kid, jku)
+    return Verdict(Outcome.INVALID, f"the key {shown(kid)} did not sign this card with {alg}", kid, jku, not trusted)
+
+
+def _unpacked(encoded: str | None) -> bytes | None:
+    return from_base64(encoded) if encoded else None
+
+
+def _flaw(alg: str | None, kid: str | None, value: bytes | None) -> str | None:
+    if alg is None or alg.lower() == "none":
+        return f"its alg is {shown(alg)}, so it signs nothing"
+    if not value:
+        return "`signature` is empty, or is not base64url"
+    if len(value) not in (sizes := _SIZES.get(alg, (len(value),))):
+        wanted = f"at least {sizes[0]}" if sizes is _RSA_SIZES else " or ".join(map(str, sizes))
+        is_der = alg.startswith("ES") and value[0] == 0x30
+        return f"it has {len(value)} bytes, and {alg} makes {wanted}" + " (JWS takes r and s bare, not in DER)" * is_der
+    return None if kid else "its protected header has no kid"
+
+
+def _bears_out(jwk: Object, alg: str, signing_input: bytes, signature: bytes) -> bool:
+    """The key's own type decides what it can check, so a public key never serves as an HMAC secret."""
+    import jwt
+
+    if jwk.get("alg", alg) != alg or jwk.get("use", "sig") != "sig":
+        return False
+    try:
+        key = jwt.PyJWK(jwk, "EdDSA" if alg.startswith("Ed") else alg)
+        public = key.key.public_key() if hasattr(key.key, "public_key") else key.key
+        return key.Algorithm.verify(signing_input, public, signature)
+    except (jwt.PyJWTError, ValueError, TypeError, KeyError):
+        return False
+
+
+def _forms(card: Object) -> Iterator[tuple[str, bytes]]:
+    """The bytes that a signer may have signed, by whose way that is."""
+    import rfc8785
+
+    bare = {key: value for key, value in card.items() if key != "signatures"}
+    known = _without_defaults("AgentCard", upgrade_card(bare), _Reading())
+    by_the_spec = (_without_defaults("AgentCard", bare, reading) for reading in _READINGS)
+    documents = [
+        *(("the spec's", document) for document in by_the_spec),
+        ("the 1.x SDKs'", _without_empties(known)),
+        ("the JavaScript SDK's", _without_empties(known | {"securitySchemes": None})),
+        ("the card's own", bare),
+    ]
+    tried: set[bytes] = set()  # for most cards, most of these come out the same
+    for form, document in documents:
+        with suppress(rfc8785.CanonicalizationError, UnicodeError):
+            if (signed := rfc8785.dumps(_with_doubles(document))) not in tried:
+                tried.add(signed)
+                yield form, signed
+    if card_version(card) == "0.3":
+        defaults = {"preferredTransport": "JSONRPC", "protocolVersion": "0.3.0"}
+        lean = _without_empties({key: value for key, value in bare.items() if value != defaults.get(key)})
+        for scheme in object_at(lean, "securitySchemes").values():
+            if isinstance(scheme, dict):
+                scheme.pop("type", None)
+        yield "the Python 0.3 SDK's", json.dumps(lean, separators=(",", ":"), sort_keys=True).encode()
+
+
+def _with_doubles(document: Json) -> Json:
+    """In RFC 8785 every number is a double. The library refuses a large integer rather than round it."""
+    return json.loads(json.dumps(document), parse_int=float)
+
+
+def _without_defaults(kind: str, value: Json, reading: _Reading) -> Json:
+    def inner(its_kind: str, member: Json) -> Json:
+        return _without_defaults(its_kind, member, reading)
+
+    if kind[0] == "[" and isinstance(value, list):
+        return [inner(kind[1:-1], member) for member in value]
+    if kind[0] == "{" and isinstance(value, dict):
+        return {key: inner(kind[1:-1], member) for key, member in value.items()}
+    if kind not in V1_0.objects or not isinstance(value, dict):
+        return value
+    if kind == "SecurityScheme" and len(value) == 1:
+        value = plain_scheme(value)
+    fields = V1_0.objects[kind]
+    kept = _required_defaults(fields) if reading.adds_required else {}
+    for key, member in value.items():
+        if key not in fields:
+            kept |= {key: member} if reading.keeps_unknown else {}
+        elif member or (member is not None and _has_presence(fields[key], reading)):
+            kept[key] = inner(fields[key].type, member)
+    return kept
+
+
+def _has_presence(field: Member, reading: _Reading) -> bool:
+    """Whether the field is signed even when it is empty."""
+    if field.type == "object":
+        return reading.keeps_empty_struct
+    return bool(field.presence) or field.type in V1_0.objects
+
+
+def _required_defaults(fields: Members) -> Object:
+    def default(kind: str) -> Json:
+        if kind == "string":
+            return ""
+        return [] if kind.startswith("[") else {}
+
+    return {key: default(field.type) for key, field in fields.items() if field.presence in ("!", "*")}
+
+
+def _without_empties(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: kept for key, member in value.items() if (kept := _without_empties(member)) is not None} or None
+    if isinstance(value, list):
+        return [kept for member in value if (kept := _without_empties(member)) is not None] or None
+    return None if value == "" else value
+
+
+def _added_endpoint(card: Object, signed: Json) -> str | None:
+    """The SDKs sign no field of 0.3, but those that they add to a card only repeat a signed endpoint."""
+    covered = {each.url for each in interfaces(signed)}
+    return next((each.url for each in interfaces(card) if each.url not in covered), None)
+
+
+def _left_out(card: Object, signed: Json) -> tuple[str, ...]:
+    """Unknown fields, and those that say which credentials to send and where to get them. Anyone could change these."""
+
+    def words(holder: Json) -> set[str]:
+        found = members(dig(holder, "securitySchemes"))
+        return {value for _, key, value in found if isinstance(value, str) and key not in ("type", "$case")} - {""}
+
+    def scopes(requirement: Json) -> Object:
+        return {name: list_at(its, "list") for name, its in object_at(requirement, "schemes").items()}
+
+    def requirements(holder: Json) -> list[list[Object]]:
+        normal = upgrade_card(holder)
+        listed = (list_at(each, "securityRequirements") for each in (normal, *list_at(normal, "skills")))
+        return [[*map(scopes, each)] for each in listed]
+
+    without_1_0 = {key: value for key, value in card.items() if key != "securityRequirements"}
+    readings = (card, without_1_0) if "security" in card else (card,)
+    gaps = {
+        "securitySchemes": not words(card) <= words(signed),
+        "securityRequirements": any(requirements(each) != requirements(signed) for each in readings),
+    }
+    strangers = sorted(_strangers(card) - _strangers(signed))[:_MOST_STRANGERS]
+    return (*(name for name, is_left_out in gaps.items() if is_left_out), *map(shown, strangers))
+
+
+def _strangers(value: Json) -> set[str]:
+    """The keys that neither version has, and that hold something."""
+    if isinstance(value, list):
+        return {key for member in value for key in _strangers(member)}
+    held = {key: member for key, member in object_at(value).items() if _without_empties(member) is not None}
+    inner = [member for key, member in held.items() if not key.startswith(("security", "signatures"))]
+    return (held.keys() - _FIELDS).union(*map(_strangers, inner))

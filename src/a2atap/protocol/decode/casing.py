@@ -1,0 +1,37 @@
+"""ProtoJSON readers accept the proto's own field names, so a peer that writes snake_case works, and must be decoded."""
+
+import re
+
+from a2atap.util.values import Json
+
+_FIELDS = """
+    statusUpdate artifactUpdate taskId contextId messageId artifactId lastChunk mediaType referenceTaskIds historyLength
+    returnImmediately acceptedOutputModes taskPushNotificationConfig nextPageToken pageToken pageSize totalSize
+"""
+_CAMEL = {re.sub("[A-Z]", r"_\g<0>", name).lower(): name for name in _FIELDS.split()}
+_SNAKE = {camel: snake for snake, camel in _CAMEL.items()}
+
+
+def camel_cased(body: Json) -> Json:
+    """The same body, unless its outer two levels show that it is in snake_case."""
+    if not isinstance(body, dict):
+        return body
+    levels = (body, *(member for member in body.values() if isinstance(member, dict)))
+    return body if all(_CAMEL.keys().isdisjoint(level) for level in levels) else _convert(body, _CAMEL)
+
+
+def snake_cased(body: Json) -> Json:
+    return _convert(body, _SNAKE)
+
+
+def _convert(value: Json, names: dict[str, str]) -> Json:
+    if isinstance(value, list):
+        return [_convert(member, names) for member in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key if names.get(key, key) in value else names[key]: member
+        if key in ("data", "metadata")
+        else _convert(member, names)
+        for key, member in value.items()
+    }

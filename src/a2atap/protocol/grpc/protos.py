@@ -1,0 +1,117 @@
+"""Protobuf to JSON and back, with the official SDK's descriptors. The SDK is an extra, and may be missing."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+from a2atap.protocol.grpc.methods import Method
+from a2atap.util.values import Json, Object
+
+CURE = 'Install a2atap with its `sdk` extra, as in `pip install "a2atap[sdk]"`.'
+UNKNOWN_FIELDS = "@unknownFieldBytes"
+"""How much of a message the descriptors don't explain. It can't be redacted, and so is not kept."""
+
+_HOLDERS_OF_URLS = (
+    *("TaskPushNotificationConfig", "PushNotificationConfig"),
+    *("AgentCard", "AgentInterface"),
+)
+
+
+@cache
+def _services() -> dict[str, Any]:
+    try:
+        from a2a.compat.v0_3 import a2a_v0_3_pb2
+        from a2a.types import a2a_pb2
+        from google.rpc import error_details_pb2  # noqa: F401 (registers the types that a status's details have)
+    except ImportError:
+        return {}
+    files = {"1.0": a2a_pb2.DESCRIPTOR, "0.3": a2a_v0_3_pb2.DESCRIPTOR}
+    return {version: file.services_by_name["A2AService"] for version, file in files.items()}
+
+
+def are_installed() -> bool:
+    return bool(_services())
+
+
+@contextmanager
+def _as_value_errors() -> Iterator[None]:
+    if not are_installed():
+        raise ValueError("the sdk extra is not installed")
+    from google.protobuf import json_format, message
+
+    try:
+        yield
+    except (message.Error, json_format.Error, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(type(error).__name__) from None
+
+
+class Codec:
+    """For the requests or the replies of one method. Each conversion raises ValueError if it can't be done."""
+
+    def __init__(self, method: Method, *, is_request: bool) -> None:
+        self._method, self._is_request = method, is_request
+
+    def to_json(self, data: bytes) -> Object:
+        with _as_value_errors():
+            from google.protobuf.json_format import MessageToDict
+
+            message = self._type().FromString(data)
+            size = message.ByteSize()
+            message.DiscardUnknownFields()
+            document: Object = MessageToDict(message)
+            return document | ({UNKNOWN_FIELDS: unknown} if (unknown := size - message.ByteSize()) else {})
+
+    def from_json(self, document: Json) -> bytes:
+        with _as_value_errors():
+            from google.protobuf.json_format import ParseDict
+
+            return bytes(ParseDict(document, self._type()(), ignore_unknown_fields=True).SerializeToString())
+
+    def with_urls(self, data: bytes, change: Callable[[str], str]) -> bytes:
+        """Changes the URLs of webhooks and interfaces. All else is kept, unknown fields too."""
+        with _as_value_errors():
+            _change_urls(message := self._type().FromString(data), change)
+            return bytes(message.SerializeToString())
+
+    def _type(self) -> Any:
+        from google.protobuf.message_factory import GetMessageClass
+
+        rpc = _services()[self._method.version].methods_by_name[self._method.rpc]
+        return GetMessageClass(rpc.input_type if self._is_request else rpc.output_type)
+
+
+def _change_urls(message: Any, change: Callable[[str], str]) -> None:
+    for field, value in message.ListFields():
+        if field.name == "url" and message.DESCRIPTOR.name in _HOLDERS_OF_URLS:
+            message.url = change(value)
+        elif field.message_type and field.message_type.file is message.DESCRIPTOR.file:
+            for member in [value] if hasattr(value, "ListFields") else value:
+                if hasattr(member, "ListFields"):
+                    _change_urls(member, change)
+
+
+def details_in(status: bytes) -> list[Object]:
+    """Those of a google.rpc.Status. Of a type that is unknown here, only the name is kept."""
+    details = []
+    with suppress(ValueError), _as_value_errors():
+        from google.protobuf.json_format import MessageToDict
+        from google.rpc.status_pb2 import Status
+
+        for detail in Status.FromString(status).details:
+            details.append({"@type": detail.type_url})
+            with suppress(ValueError), _as_value_errors():
+                details[-1] = MessageToDict(detail)
+    return details
+
+
+def status_with(code: int, message: str, details: list[Json]) -> bytes:
+    from google.protobuf.any_pb2 import Any as Packed
+    from google.protobuf.json_format import ParseDict
+    from google.rpc.status_pb2 import Status
+
+    status = Status(code=code, message=message)
+    for detail in details:
+        with suppress(ValueError), _as_value_errors():
+            status.details.append(ParseDict(detail, Packed(), ignore_unknown_fields=True))
+    return bytes(status.SerializeToString())

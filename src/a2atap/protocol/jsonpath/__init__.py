@@ -1,0 +1,1 @@
+"""JSONPath over A2A bodies, for queries, redaction, matching and rewrites."""

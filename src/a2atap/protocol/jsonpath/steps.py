@@ -1,0 +1,47 @@
+"""A JSONPath as a list of steps, which is the form in which its names are checked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from a2atap.util.values import Json, members
+
+
+class Kind(Enum):
+    KEY = auto()
+    INDEX = auto()
+    """An index or a slice."""
+    WILDCARD = auto()
+    FILTER = auto()
+    DESCENDANTS = auto()
+    OTHER = auto()
+    """One of jsonpath-ng's extensions, such as `len`, which could lead anywhere."""
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: Kind
+    keys: tuple[str, ...] = ()
+    """For a KEY step. There are several in `['a','b']`."""
+
+
+type Steps = tuple[Step, ...]
+
+
+def reach(nodes: list[Json], steps: Steps) -> list[Json]:
+    """All that the steps could select from the nodes, whatever the indices and the filters say."""
+    for step in steps:
+        if step.kind is Kind.OTHER:
+            break
+        nodes = [member for node in nodes for member in _members(node, step)]
+    return nodes
+
+
+def _members(node: Json, step: Step) -> Iterable[Json]:
+    if step.kind is Kind.DESCENDANTS:
+        return (member for _, _, member in members([node]))
+    if isinstance(node, list):
+        return () if step.kind is Kind.KEY else node
+    if isinstance(node, dict) and step.kind is not Kind.INDEX:
+        return [node[key] for key in step.keys or node if key in node]
+    return ()

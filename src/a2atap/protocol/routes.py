@@ -1,0 +1,63 @@
+"""HTTP+JSON routes and card paths. They are matched from the right, since any base URL and tenant may come first."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from a2atap.protocol import operations as op
+from a2atap.protocol.cards.fields import CARD_PATH, LEGACY_CARD_PATH
+
+# A task id may have colons in it, so those routes that end in a custom verb are tried first.
+_TABLE = (
+    ("GET", CARD_PATH, op.GET_CARD),
+    ("GET", LEGACY_CARD_PATH, op.GET_CARD),
+    ("GET", "/agent/authenticatedExtendedCard", op.GET_EXTENDED_CARD),
+    ("GET", "/v1/card", op.GET_EXTENDED_CARD),
+    *(
+        (operation.verbs, operation.route, operation.name)
+        for operation in sorted(op.OPERATIONS, key=lambda operation: -len(operation.route))
+    ),
+)
+_PATTERNS = tuple(
+    (verbs.split(), route, re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(route)) + "/?$"), method)
+    for verbs, route, method in _TABLE
+)
+_CUSTOM_VERB = re.compile(r"/(message|tasks/[^/]+):\w+$")
+REST_RESOURCE = re.compile(r"/(message|messages(?=:)|tasks|extendedAgentCard)(?=[/:]|%3[aA]|$)")
+"""The start of any route of the HTTP+JSON binding, right or wrong. Model APIs have a plain /messages."""
+_COMMONPLACE = ("/tasks", "/tasks/{id}", "/v1/card")
+_NAMED_LIKE_A_CARD = re.compile(r"(agent[-_]?card(\.json)?|/(agent|card)\.json)$", re.IGNORECASE)
+_ONLY_BEFORE_1_0 = (LEGACY_CARD_PATH, "/agent/authenticatedExtendedCard", "/v1/card")
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    method: str
+    base: str
+    """The path before the route: the interface's own, then any tenant or /v1."""
+    variables: dict[str, str]
+    commonplace: bool = False
+    """Plenty of APIs that are not A2A have this route too."""
+    legacy: bool = False
+    is_unknown: bool = False
+    """It has the name of one of A2A's resources in it, and is otherwise unlike any route."""
+
+
+def names_a_card(path: str) -> bool:
+    return _NAMED_LIKE_A_CARD.search(path) is not None
+
+
+def find_route(verb: str, path: str) -> Route | None:
+    """Any GET that fits no route may be for a card, since a card can be served anywhere."""
+    path = path.replace("%3A", ":").replace("%3a", ":")
+    for verbs, route, pattern, method in _PATTERNS if len(path) > 1 else ():
+        if verb in verbs and (match := pattern.search(path)):
+            variables = {name: unquote(value) for name, value in match.groupdict().items()}
+            return Route(method, path[: match.start()], variables, route in _COMMONPLACE, route in _ONLY_BEFORE_1_0)
+    if verb != "OPTIONS" and (match := _CUSTOM_VERB.search(path)):
+        return Route(f"{verb} {match[0]}", path[: match.start()], {}, commonplace=True)
+    # A POST may be JSON-RPC, at any path.
+    if verb in ("GET", "PUT", "PATCH", "DELETE") and (match := REST_RESOURCE.search(path)) and not names_a_card(path):
+        base, rest = path[: match.start()], path[match.start() :]
+        return Route(f"{verb} {rest}", base, {}, commonplace=True, is_unknown=True)
+    return Route(op.GET_CARD, path, {}, commonplace=True) if verb == "GET" else None

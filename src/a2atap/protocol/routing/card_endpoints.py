@@ -1,0 +1,95 @@
+"""Recognises a malformed call by where it goes: to an endpoint that a card names.
+
+The same origin may serve a model API, a login form or an MCP server. Those must never be taken for A2A.
+"""
+
+import re
+from enum import Enum, auto
+from urllib.parse import parse_qsl
+
+from a2atap.model.traffic import Request, header
+from a2atap.protocol import operations as op
+from a2atap.protocol.cards.fields import Interface
+from a2atap.protocol.decode.requests import Invocation, path_and_query
+from a2atap.protocol.routes import REST_RESOURCE
+from a2atap.util.values import dig, string_at
+
+_MCP_METHOD = re.compile(
+    r"initialize|ping|(tools|resources|prompts|notifications|completion|logging|sampling|roots|elicitation)/.+"
+)
+
+_SHARED_BASE = re.compile(r"(/api)?(/v[0-9]\w*)?")
+_FORM = re.compile(rb"[\w.%+\[\]-]+=\S*")
+_MOST_ENDPOINTS = 1000
+
+
+class Location(Enum):
+    """Where a request goes, as the cards see it."""
+
+    ENDPOINT = auto()
+    """To a JSON-RPC interface, or to one of A2A's resources under an HTTP+JSON interface."""
+    UNDER_BASE = auto()
+    """To another path under an HTTP+JSON interface. The peer may serve something else there."""
+    ELSEWHERE = auto()
+
+
+class CardEndpoints:
+    def __init__(self) -> None:
+        self._rpc_queries: dict[str, set[frozenset[tuple[str, str]]]] = {}
+        """By path. A card's query may be all that tells its endpoint from another page."""
+        self._rest_bases: dict[str, str | None] = {}
+        """Each base path, and its tenant."""
+
+    def learn(self, interface: Interface) -> None:
+        path, query = path_and_query(interface.url)
+        if interface.is_grpc or len(self._rpc_queries) + len(self._rest_bases) >= _MOST_ENDPOINTS:
+            return
+        if interface.binding.upper() == "HTTP+JSON":
+            self._rest_bases[path.rstrip("/")] = interface.tenant
+        elif interface.binding.upper() == "JSONRPC":
+            self._rpc_queries.setdefault(path.rstrip("/"), set()).add(frozenset(parse_qsl(query)))
+
+    def locate(self, target: str, *, has_version: bool) -> Location:
+        """`target` is a URL, or its path and query. `has_version` if the request names an A2A-Version."""
+        path, query = path_and_query(target)
+        path = path.rstrip("/")
+        if any(wanted.issubset(parse_qsl(query)) for wanted in self._rpc_queries.get(path, ())):
+            return Location.ENDPOINT
+        found = Location.ELSEWHERE
+        for base, tenant in self._rest_bases.items():
+            if f"{path}/".startswith(f"{base}/"):
+                rest = path.removeprefix(base).removeprefix(f"/{tenant or 'v1'}")
+                is_dedicated = not _SHARED_BASE.fullmatch(base)
+                if REST_RESOURCE.match(rest) or (is_dedicated and has_version):
+                    return Location.ENDPOINT
+                if is_dedicated or has_version:  # a client may send its version header to every API
+                    found = Location.UNDER_BASE
+        return found
+
+
+def has_mcp_headers(request: Request) -> bool:
+    return any(name.lower().startswith("mcp-") for name, _ in request.headers)
+
+
+def has_mcp_method(invocation: Invocation) -> bool:
+    if invocation.method == op.BATCH:
+        return any(_MCP_METHOD.fullmatch(string_at(call, "method") or "") for call in invocation.params)
+    return _MCP_METHOD.fullmatch(invocation.method) is not None
+
+
+def is_for_another_api(request: Request, invocation: Invocation) -> bool:
+    """Whether a request that is no valid A2A call is plainly something else. An unreadable body proves nothing."""
+    document = invocation.document
+    if document is None and (request.body or request.truncated):
+        return has_mcp_method(invocation) or _is_form(request)
+    if has_mcp_headers(request) or has_mcp_method(invocation):
+        return True
+    return dig(document, "model") is not None and dig(document, "method") is None
+
+
+def _is_form(request: Request) -> bool:
+    """`curl -d` gives every body the content type of a form, so the body must look like one too."""
+    content_type = header(request.headers, "content-type").lower()
+    if content_type.startswith("application/x-www-form-urlencoded"):
+        return _FORM.fullmatch(request.body) is not None
+    return content_type.startswith("multipart/form-data") and request.body.lstrip().startswith(b"--")

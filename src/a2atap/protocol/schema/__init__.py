@@ -1,0 +1,1 @@
+"""The protocol's objects, and validation against them."""

@@ -1,0 +1,187 @@
+"""Finds where a JSON value departs from a schema of the protocol's."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+from a2atap.model.fingerprints import MARK
+from a2atap.protocol.decode.protojson import read_integer
+from a2atap.protocol.schema.objects import V0_3, V1_0, Schema
+from a2atap.util import jsontext
+from a2atap.util.base64 import from_base64
+from a2atap.util.text import did_you_mean, one_line
+from a2atap.util.values import Json, Object
+
+_MOST_FLAWS = 20
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?", re.ASCII)
+_SCALARS = {"string": (str, "a string"), "bool": (bool, "true or false"), "object": (dict, "an object")}
+_TAGS_OF_0_3 = ("kind", "final", "blocking", "file", "pushNotificationConfig")
+
+
+class Fault(Enum):
+    MISSING = auto()
+    EMPTY = auto()
+    CASING = auto()
+    TYPE = auto()
+    ENUM = auto()
+    ONE_OF = auto()
+    TIME = auto()
+    ZONE = auto()
+    LEFTOVER = auto()
+    UNKNOWN = auto()
+
+
+class Flaw(NamedTuple):
+    fault: Fault
+    path: str
+    says: str
+    """What follows the path in a sentence."""
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.says}"
+
+    @property
+    def topic(self) -> str:
+        """The same wherever in a list or a reply its object stands."""
+        return ".".join(re.sub(r"\[[0-9]+\]", "", self.path).split(".")[-2:])
+
+
+def shown(value: Json, width: int = 80) -> str:
+    return one_line(jsontext.dump(value), width)
+
+
+class Validator:
+    def __init__(self, schema: Schema, *, omits_defaults: bool = False) -> None:
+        """`omits_defaults` is for JSON that was made from protobuf, which can't tell empty from absent."""
+        self._schema = schema
+        self._omits_defaults = omits_defaults
+        self._required = {
+            name: [(key, member.presence) for key, member in members.items() if member.presence in ("!", "*")]
+            for name, members in schema.objects.items()
+        }
+
+    def flaws(self, kind: str, value: Json, path: str) -> list[Flaw]:
+        return _under(path, self._check(kind, value))
+
+    def _check(self, kind: str, value: Json) -> Sequence[Flaw]:
+        """Paths are put together on the way out, so that a sound value costs none."""
+        if kind in self._schema.objects:
+            return self._object(kind, value) if isinstance(value, dict) else _wrong_type(value, "an object")
+        if kind in _SCALARS:
+            return () if isinstance(value, _SCALARS[kind][0]) else _wrong_type(value, _SCALARS[kind][1])
+        if kind[0] == "[":
+            return self._each(kind, enumerate(value)) if isinstance(value, list) else _wrong_type(value, "a list")
+        if kind[0] == "{":
+            return self._each(kind, value.items()) if isinstance(value, dict) else _wrong_type(value, "an object")
+        if kind in self._schema.enums:
+            return _enum(value, self._schema.enums[kind])
+        if kind in self._schema.unions:
+            return self._union(kind, value) if isinstance(value, dict) else _wrong_type(value, "an object")
+        if kind == "time":
+            return self._time(value)
+        if kind == "int":
+            return _wrong_type(value, "a whole number") if read_integer(value) is None else ()
+        if kind == "base64" and (not isinstance(value, str) or (from_base64(value) is None and not MARK.search(value))):
+            return _wrong_type(value, "base64")
+        return ()
+
+    def _each(self, kind: str, members: Iterable[tuple[str | int, Json]]) -> list[Flaw]:
+        found: list[Flaw] = []
+        for key, member in members:
+            if flaws := self._check(kind[1:-1], member):
+                found += _under(f"[{key}]" if isinstance(key, int) else f".{one_line(key, 40)}", flaws)
+                if len(found) >= _MOST_FLAWS:
+                    break
+        return found
+
+    def _union(self, name: str, value: Object) -> Sequence[Flaw]:
+        tag, choices = self._schema.unions[name]
+        if value.get(tag) is None:
+            return [Flaw(Fault.MISSING, f".{tag}", f"is missing. It is one of {', '.join(choices)}")]
+        if flaws := _enum(value[tag], tuple(choices)):
+            return _under(f".{tag}", flaws)
+        return self._check(choices[value[tag]], value) if value[tag] in choices else ()  # else it was redacted
+
+    def _object(self, name: str, value: Object) -> list[Flaw]:
+        members, found = self._schema.objects[name], []
+        for key, member in value.items():
+            if key in members:
+                if member is not None and (flaws := self._check(members[key].type, member)):
+                    found += _under(f".{key}", flaws)
+            elif len(found) < _MOST_FLAWS:
+                found += self._stranger(name, key)
+        if found:  # a field in the wrong case is not missing as well
+            spellings = self._spellings(name)
+            value = {spellings.get(_folded(key), key): member for key, member in value.items()} | value
+        for key, presence in self._required[name]:
+            if not (member := value.get(key)):
+                found += self._absence(key, member, may_be_empty=presence == "*")
+        if choices := self._schema.one_ofs.get(name):
+            given = [key for key in choices if value.get(key) is not None or (key == "data" and key in value)]
+            if len(given) != 1:
+                has = " and ".join(given) or "none"
+                found.append(Flaw(Fault.ONE_OF, "", f"must have exactly one of {', '.join(choices)}, and has {has}"))
+        return found
+
+    def _absence(self, key: str, member: Json, *, may_be_empty: bool) -> Iterator[Flaw]:
+        if member is None and not (may_be_empty and (self._omits_defaults or key == "scopes")):
+            yield Flaw(Fault.MISSING, f".{key}", "is missing")
+        elif member in ("", []) and not may_be_empty:
+            yield Flaw(Fault.MISSING if member == "" else Fault.EMPTY, f".{key}", "is empty")
+
+    def _stranger(self, name: str, key: str) -> Iterator[Flaw]:
+        path = f".{one_line(key, 40)}"
+        if meant := self._spellings(name).get(_folded(key)):
+            yield Flaw(Fault.CASING, path, f"must be written {meant}")
+        elif key in _TAGS_OF_0_3 and self._schema is not V0_3:
+            yield Flaw(Fault.LEFTOVER, path, "is a field of 0.3, and 1.0 has none by that name")
+        elif not key.startswith("@"):
+            yield Flaw(Fault.UNKNOWN, path, f"is not a field of {name}")
+
+    def _spellings(self, name: str) -> dict[str, str]:
+        return _by_folded(tuple(self._schema.objects[name]))
+
+    def _time(self, value: Json) -> Sequence[Flaw]:
+        try:
+            zone = datetime.fromisoformat(value) and _TIME.fullmatch(value)
+        except (TypeError, ValueError):
+            zone = None
+        if not zone:
+            return [Flaw(Fault.TIME, "", f"is {shown(value)}, which is no ISO 8601 date and time")]
+        if zone[1] == "Z" or (self._schema is V0_3 and zone[1] == "+00:00"):
+            return ()
+        return [Flaw(Fault.ZONE, "", f"is {shown(value)}, and must be in UTC, ending in Z")]
+
+
+AS_JSON = {"1.0": Validator(V1_0), "0.3": Validator(V0_3)}
+FROM_PROTOBUF = Validator(V1_0, omits_defaults=True)
+
+
+def _folded(key: str) -> str:
+    return key.replace("_", "").replace("-", "").lower()
+
+
+@cache
+def _by_folded(keys: tuple[str, ...]) -> dict[str, str]:
+    return {_folded(key): key for key in keys}
+
+
+def _under(path: str, flaws: Sequence[Flaw]) -> list[Flaw]:
+    return [flaw._replace(path=path + flaw.path) for flaw in flaws]
+
+
+def _wrong_type(value: Json, wanted: str) -> Sequence[Flaw]:
+    is_redacted = isinstance(value, str) and MARK.fullmatch(value)
+    return () if is_redacted else [Flaw(Fault.TYPE, "", f"is {shown(value)}, and must be {wanted}")]
+
+
+def _enum(value: Json, names: tuple[str, ...]) -> Sequence[Flaw]:
+    if value in names or (isinstance(value, str) and MARK.search(value)):
+        return ()
+    core = re.sub("^(taskstate|role)", "", _folded(str(value)[:40])).replace("cancelled", "canceled")
+    meant = next((name for name in names if core and _folded(name).endswith(core)), None)
+    hint = f"Write {meant}" if meant else did_you_mean("", names).removesuffix(".")
+    return [Flaw(Fault.ENUM, "", f"is {shown(value)}, which this version does not have. {hint}")]

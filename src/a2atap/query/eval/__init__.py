@@ -1,0 +1,1 @@
+"""Evaluates conditions and assertions over rows."""

@@ -1,0 +1,160 @@
+"""Conditions whose names and types have been checked, and their truth for a row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from a2atap.protocol.enums import plain_name
+from a2atap.query.eval.operators import Matcher
+from a2atap.query.eval.paths import FieldPath
+from a2atap.query.eval.texts import FREE_FORM
+from a2atap.query.eval.truth import Doubt, Truth, all_of, any_of, negate
+from a2atap.query.rows import RUN_UP, Content, Row
+from a2atap.query.sources import Field, Type
+from a2atap.util.values import Json
+
+_SEARCHES = ("contains", "matches")
+_UNFINISHED = Doubt("it was never seen to end")
+_NO_EVENT = Doubt("it waited for longer than that, and no event came")
+
+
+@dataclass(frozen=True, eq=False)
+class Clause:
+    """One comparison, with any `not` around it folded in."""
+
+    written: str
+    operand: str
+    field: Field
+    path: FieldPath | None
+    operator: str
+    value: Json
+    matcher: Matcher
+    negated: bool = False
+    needs_a_value: bool = False
+    """After `has`, what isn't there satisfies nothing, not even a negation."""
+    spans_events: bool = False
+    """It looks for a secret, which a stream may have split."""
+    quantifier: str | None = None
+    """`any` or `all`, as it was written."""
+    is_universal: bool = False
+    """Every node must match. `any(…) not contains` is that too, and negated."""
+
+    def truth(self, row: Row) -> Truth:
+        content = row.content(self.field.name)
+        if self.spans_events and self._is_completed_by(row) and (not self.path or row["text"] in self.nodes(content)):
+            return not self.negated
+        if self.field.name == "first_event" and content.value is None and not self._was_still_waiting(row):
+            is_true = self.matcher(None) is not self.negated
+            return is_true and (self.asks_about_absence or not self.needs_a_value)
+        return self.truth_of(content)
+
+    def truth_of(self, content: Content) -> Truth:
+        if content.gap and content.alternatives:
+            truth, *rest = (self.truth_of(Content(value)) for value in (content.value, *content.alternatives))
+            return truth if all(other == truth for other in rest) else Doubt(content.gap)
+        if self.path is None:
+            return self._truth_of_nodes([content.value], content)
+        selected = self.path.select(content.value, missing_too=self._counts_missing_keys)
+        truth = self._truth_of_nodes(selected.nodes, content)
+        if selected.doubt is None:
+            return truth
+        # It is decided if it comes out the same whichever of the doubtful nodes are selected.
+        others = [selected.possible, *([] if selected.nodes else ([node] for node in selected.possible))]
+        return truth if all(self._truth_of_nodes(nodes, content) == truth for nodes in others) else selected.doubt
+
+    def _truth_of_nodes(self, nodes: list[Json], content: Content) -> Truth:
+        is_search = self.operator in _SEARCHES
+        if self.is_universal:
+            truth = all_of(self._any_matches([node], content) for node in nodes)
+        else:
+            truth = self._any_matches(nodes, content)
+        # One node can settle it, whatever else there was. Anything more needs the whole.
+        if content.gap and not (truth is (not self.is_universal) and (is_search or self.path)):
+            return Doubt(content.gap)
+        if not nodes and (self.is_universal or self.quantifier == "all"):
+            return False
+        is_absent = not nodes if self.path else content.value is None and not (is_search and content.also)
+        if is_absent and not self.asks_about_absence:
+            if self.needs_a_value:
+                return False
+            if self.field.type is Type.DURATION:
+                return _NO_EVENT if self.field.name == "first_event" else _UNFINISHED
+        return negate(truth) if self.negated else truth
+
+    def _any_matches(self, nodes: list[Json], content: Content) -> Truth:
+        if self.operator == "exists" and not (self.path and self.path.ends_in_a_filter):
+            nodes = [node for node in nodes if node not in ("", [])]
+        also = self._also_searched(nodes, content) if self.operator in _SEARCHES else ()
+        return any_of(map(self.matcher, (*nodes, *also)))
+
+    def nodes(self, content: Content) -> list[Json]:
+        if self.path is None:
+            return [content.value]
+        return self.path.select(content.value, missing_too=self._counts_missing_keys).nodes
+
+    @property
+    def asks_about_absence(self) -> bool:
+        return self.operator == "exists" or self.value is None
+
+    @property
+    def _counts_missing_keys(self) -> bool:
+        """Or else `all(parts[*].text) exists` would see only the parts that have a text, and so never fail."""
+        return self.is_universal and self.operator == "exists"
+
+    def _also_searched(self, nodes: list[Json], content: Content) -> tuple[Json, ...]:
+        if self.path is None:
+            return content.also
+        key = self.path.path.last_key
+        if any(name in FREE_FORM for step in self.path.path.steps for name in step.keys) and key not in ("text", "raw"):
+            return tuple({"data": node} for node in nodes if isinstance(node, dict | list))
+        if key in ("state", "role"):
+            return tuple(filter(None, (plain_name(node) for node in nodes if isinstance(node, str))))
+        # What a path takes out of parts is put back into some, to be joined and decoded as they would be.
+        return ({"parts": [{key: node} for node in nodes]},) if key in ("text", "raw") and nodes else ()
+
+    def _was_still_waiting(self, row: Row) -> bool:
+        """Whether a call that had no event went on for so long that a limit on its first event is at stake."""
+        if self.operator not in (">", ">=") or row["ended"] == "ok":
+            return False
+        return row["duration"] is None or self.matcher(row["duration"]) is not False
+
+    def _is_completed_by(self, row: Row) -> bool:
+        text = row.columns.get("text") or ""
+        beginnings = tuple(self.value[:cut] for cut in range(1, len(self.value)) if text.startswith(self.value[cut:]))
+        return bool(beginnings and row.content(RUN_UP).value.endswith(beginnings))
+
+
+@dataclass(frozen=True)
+class All:
+    members: tuple["Condition", ...] = ()
+
+    def truth(self, row: Row) -> Truth:
+        return all_of(member.truth(row) for member in self.members)
+
+
+@dataclass(frozen=True)
+class Any:
+    members: tuple["Condition", ...]
+
+    def truth(self, row: Row) -> Truth:
+        return any_of(member.truth(row) for member in self.members)
+
+
+@dataclass(frozen=True)
+class Not:
+    inner: "Condition"
+
+    def truth(self, row: Row) -> Truth:
+        return negate(self.inner.truth(row))
+
+
+type Condition = Clause | All | Any | Not
+
+EVERYTHING = All()
+
+
+def clauses_of(condition: Condition) -> Iterator[Clause]:
+    if isinstance(condition, Clause):
+        yield condition
+    else:
+        for member in (condition.inner,) if isinstance(condition, Not) else condition.members:
+            yield from clauses_of(member)

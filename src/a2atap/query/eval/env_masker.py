@@ -1,0 +1,32 @@
+"""Keeps the values of env() out of everything that is printed."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from a2atap.model.fingerprints import encodings
+from a2atap.util.text import encodable
+from a2atap.util.values import Json
+
+# Found in the text rather than by the parser, so that an assertion with a syntax error counts too.
+_ENV = re.compile(r"""env\s*\(\s*["']([^"']+)""")
+
+
+class Discretion:
+    def __init__(self, expressions: Iterable[str]) -> None:
+        names = {encodable(name) for expression in expressions for name in _ENV.findall(expression)}
+        values = {name: value for name in names if (value := os.environ.get(name, "").strip())}
+        self._masks = {spelling: f"${name}" for name, value in values.items() for spelling in encodings(value)}
+        self._pattern = re.compile("|".join(map(re.escape, sorted(self._masks, key=len, reverse=True))))
+
+    def __call__(self, value: Json) -> Json:
+        """The same JSON, with the variable's name wherever its value was."""
+        if not self._masks:
+            return value
+        if isinstance(value, str):
+            return self._pattern.sub(lambda match: self._masks[match[0]], value)
+        if isinstance(value, dict):
+            return {self(key): self(member) for key, member in value.items()}
+        if isinstance(value, list):
+            return [self(member) for member in value]
+        return self._masks.get(str(value), value) if type(value) is int and abs(value) > 999 else value

@@ -1,0 +1,73 @@
+"""Says of a row what it is, and what a clause found in it."""
+
+from collections.abc import Iterable
+
+from a2atap.model.checks import Evidence
+from a2atap.query.eval.conditions import Clause
+from a2atap.query.eval.env_masker import Discretion
+from a2atap.query.eval.search import strings_in
+from a2atap.query.eval.truth import Doubt
+from a2atap.query.rows import Row
+from a2atap.query.sources import Type
+from a2atap.util import jsontext
+from a2atap.util.text import count, elapsed, one_line
+from a2atap.util.values import Json
+
+_WIDTH = 100
+_CONTEXT = 30
+_IDENTIFYING = {
+    "calls": ("peer", "method"),
+    "events": ("peer", "kind"),
+    "delegations": ("peer", "text"),
+    "tasks": ("peer", "state"),
+    "transitions": ("peer", "to", "via"),
+    "cards": ("peer", "name"),
+    "findings": ("peer", "rule", "message"),
+}
+
+
+class Witness:
+    """Values are masked before they are shortened, or a part of one could slip through."""
+
+    def __init__(self, discretion: Discretion) -> None:
+        self._mask = discretion
+
+    def describe(self, row: Row, clauses: Iterable[Clause] = (), *, remark: str | None = None) -> Evidence:
+        facts = [(name, row[name]) for name in _IDENTIFYING[row.source.name] if row[name]]
+        summary = "  ".join(
+            self._json(value) if name == "text" else one_line(self._mask(value), 200) for name, value in facts
+        )
+        findings = [self._finding(row, clause) for clause in clauses] + ([remark] if remark else [])
+        return Evidence(one_line(self._mask(row.handle), 200), summary, tuple(dict.fromkeys(findings)))
+
+    def _finding(self, row: Row, clause: Clause) -> str:
+        truth, written = clause.truth(row), one_line(clause.written, 200)
+        if isinstance(truth, Doubt):
+            return f"can't tell whether {written}: {truth.reason}"
+        return f"{'meets' if truth else 'misses'} {written}: {self._actual(row, clause, found=truth != clause.negated)}"
+
+    def _actual(self, row: Row, clause: Clause, *, found: bool) -> str:
+        field, content = clause.field, row.content(clause.field.name)
+        nodes = clause.nodes(content)
+        if clause.operator == "contains" and found and nodes and isinstance(clause.value, str):
+            return self._surroundings(clause.value, [*nodes, *content.also])
+        if clause.path and nodes and self._mask(clause.value) != clause.value:
+            return f"it selects {count(len(nodes), 'node')}"  # which might be the secret, in pieces or encoded
+        if clause.path:
+            deciding = [node for node in nodes if clause.matcher(node) is (not clause.is_universal)] or nodes
+            return f"it selects {', '.join(map(self._json, deciding[:3])) or 'nothing'}{', …' * (len(deciding) > 3)}"
+        if content.value is None:
+            return f"{field.name} is null"
+        return (
+            f"{field.name} is {elapsed(content.value) if field.type is Type.DURATION else self._json(row[field.name])}"
+        )
+
+    def _surroundings(self, needle: str, value: Json) -> str:
+        shown = self._mask(needle)
+        for text in map(self._mask, strings_in(value)):
+            if (start := text.find(shown)) >= 0:
+                return f"found in {self._json(text[max(start - _CONTEXT, 0) : start + len(shown) + _CONTEXT])}"
+        return "found behind a redaction mark, in a number, or across several events"
+
+    def _json(self, value: Json) -> str:
+        return one_line(jsontext.dump(self._mask(value)), _WIDTH)

@@ -1,0 +1,127 @@
+"""What a JSONPath selects in a field. Its filters compare as the rest of the language does, and so can be in doubt."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from a2atap.model.fingerprints import MARK
+from a2atap.protocol.jsonpath.path import JsonPath
+from a2atap.protocol.jsonpath.steps import Kind
+from a2atap.query.eval.operators import Matcher
+from a2atap.query.eval.truth import Doubt, Truth
+from a2atap.query.sources import Field
+from a2atap.util.values import Json, dig
+
+if TYPE_CHECKING:
+    from a2atap.protocol.jsonpath.filters import FilterTest
+
+WRAPPERS = ("task", "message", "statusUpdate", "artifactUpdate")
+"""A send's result has one of these keys, and the rest inside it."""
+_REDACTED = Doubt("a filter compares text that was redacted", is_mistake=True)
+_MISMATCH = Doubt("a filter compares a string with a number", is_mistake=True)
+_NO_LENGTH = Doubt("a list or a string has no field length. Write .`len`", is_mistake=True)
+
+
+@dataclass(frozen=True)
+class Selected:
+    nodes: list[Json]
+    possible: list[Json]
+    """The same, and those for which a filter is in doubt."""
+    doubt: Doubt | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class FieldPath:
+    field: Field
+    path: JsonPath
+    matchers: Mapping["FilterTest", Matcher]
+    """For each test in its filters that compares with a literal."""
+    warnings: tuple[str, ...] = ()
+    wrapper_warning: str | None = None
+    """Set if it starts at a task's own key, which a send's result has only inside a wrapper."""
+    enters_wrappers: bool = False
+
+    def select(self, value: Json, *, missing_too: bool = False) -> Selected:
+        """With `missing_too`, None stands for the last key wherever an object lacks it."""
+        doubts: list[Doubt] = []
+
+        def compare(test: "FilterTest", left: Json, right: Json) -> bool | None:
+            truth = self._compare(test, left, right)
+            if isinstance(truth, Doubt):
+                doubts.append(truth)
+                return None
+            return truth
+
+        select = self.path.select_last_key if missing_too else self.path.select
+        roots = self._roots(value)
+        nodes = [node for root in roots for node in select(root, compare)]
+        if not (doubts or any(test.asks_for_a_length for test in self.path.tests)):
+            return Selected(nodes, nodes)
+        possible = [node for root in roots for node in select(root, compare, undecided=True)]
+        return Selected(nodes, possible, doubts[0] if doubts else _NO_LENGTH)
+
+    @property
+    def ends_in_a_filter(self) -> bool:
+        return bool(self.path.steps) and self.path.steps[-1].kind is Kind.FILTER
+
+    def _compare(self, test: "FilterTest", left: Json, right: Json) -> Truth:
+        if test.has_literal:
+            # A lone `@` goes through values of every type, and asks only about those of the literal's.
+            is_comparable = test.names_a_field or isinstance(left, str) == isinstance(right, str) or _is_redacted(left)
+            if is_comparable and (test.names_a_field or not isinstance(left, dict | list | bool)):
+                return self.matchers[test](left)
+        elif _is_redacted(left) or _is_redacted(right):
+            return _REDACTED
+        outcome = test.compare(left, right)
+        return _MISMATCH if outcome is None else outcome
+
+    def _roots(self, value: Json) -> list[Json]:
+        """A response is a list of results, of one if it was not streamed. A path may go into the list or into each."""
+        if value is None:
+            return []
+        if self.enters_wrappers:
+            value = [*map(_unwrapped, value)] if isinstance(value, list) else _unwrapped(value)
+        if self.field.name != "response" or not self.path.steps:
+            return [value]
+        results = as_results(value)
+        match self.path.steps[0].kind:
+            case Kind.KEY:
+                return results
+            case Kind.INDEX | Kind.DESCENDANTS:
+                return [results]
+            case Kind.OTHER:
+                return [value]
+        # A wildcard or a filter can go over the results or over their members. The keys that follow tell which.
+        if keys := self._second_keys:
+            return [results] if any(_could_have(result, keys) for result in results) else results
+        return [results, *results]
+
+    @cached_property
+    def _second_keys(self) -> set[str]:
+        """Those that the first step's filter asks about, or that come after its wildcard."""
+        paths, first = [self.path.steps], self.path.steps[0]
+        if first.kind is Kind.FILTER:
+            paths = [steps for test in self.path.tests for steps in test.paths if steps[:1] == (first,)]
+        return {key for steps in paths if len(steps) > 1 for key in steps[1].keys}
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
+def as_results(response: Json) -> list[Json]:
+    return response if isinstance(response, list) else [response]
+
+
+def _unwrapped(result: Json) -> Json:
+    return next((inner for key in WRAPPERS if (inner := dig(result, key))), result)
+
+
+def _could_have(result: Json, keys: set[str]) -> bool:
+    """Whether these keys ask about the result itself, rather than about its members."""
+    own = result.keys() if isinstance(result, dict) else set()
+    return bool(keys & own or (keys.intersection(WRAPPERS) and own & {*WRAPPERS}))
+
+
+def _is_redacted(value: Json) -> bool:
+    return isinstance(value, str) and MARK.search(value) is not None

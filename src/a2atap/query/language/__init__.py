@@ -1,0 +1,1 @@
+"""Parses an expression, and checks its names and types."""

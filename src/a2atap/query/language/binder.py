@@ -1,0 +1,306 @@
+"""Checks an expression's names and types against a source, and makes a condition of it."""
+
+import os
+import re
+from typing import TYPE_CHECKING
+
+from a2atap.model.states import STATES, proto_name
+from a2atap.protocol.enums import ROLES, plain_name
+from a2atap.protocol.jsonpath.path import JsonPath
+from a2atap.protocol.jsonpath.steps import Steps
+from a2atap.query.eval.conditions import EVERYTHING, All, Any, Clause, Condition
+from a2atap.query.eval.lookalikes import INVISIBLE, LookalikeNeedle, character_name, plain
+from a2atap.query.eval.operators import ORDERINGS, Matcher, Number, Wanted, header_matcher, matcher, timestamp
+from a2atap.query.eval.paths import FieldPath
+from a2atap.query.eval.redacted import Needle, Redactions
+from a2atap.query.eval.truth import any_of
+from a2atap.query.language.path_checks import PathChecker, Values
+from a2atap.query.language.syntax import Comparison, Expression, Junction, Literal, Mistake, Negation, Selection, Word
+from a2atap.query.sources import EVENTS, Field, Source, Type, source_named
+from a2atap.query.vocabulary import Vocabulary
+from a2atap.util.errors import BadInput
+from a2atap.util.text import did_you_mean, encodable
+from a2atap.util.user_regex import UserRegex
+from a2atap.util.values import Json
+
+if TYPE_CHECKING:
+    from a2atap.protocol.jsonpath.filters import FilterTest
+
+_EQUALITIES = ("==", "!=", "in", "not in")
+_OPERATORS = {
+    Type.TEXT: (*_EQUALITIES, "contains", "matches"),
+    Type.NUMBER: (*_EQUALITIES, *ORDERINGS),
+    Type.DURATION: (*_EQUALITIES, *ORDERINGS),
+    Type.TIME: (*_EQUALITIES, *ORDERINGS),
+    Type.BOOLEAN: ("==", "!="),
+    Type.LIST: ("==", "!=", "contains", "through"),
+    Type.STRUCTURE: ("==", "!=", "contains", "matches"),
+}
+_STRINGS = ("string", "env")
+_LITERALS = {
+    Type.TEXT: (_STRINGS, "a string, in quotes"),
+    Type.NUMBER: (("number",), "a number"),
+    Type.DURATION: (("duration", "number"), "a duration, such as 2s"),
+    Type.TIME: (("string",), 'a time, such as "2026-01-05T10:00:00Z"'),
+    Type.BOOLEAN: (("boolean",), "true or false"),
+    Type.LIST: (("list",), "a [list]"),
+    Type.STRUCTURE: (("list",), "contains, or a JSONPath into it"),
+}
+
+
+class UnknownPeer(Mistake):
+    """It may rightly have had no traffic."""
+
+
+class NotSeen(Mistake):
+    """Other traffic could have this name or path."""
+
+
+class Binder:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        redactions: Redactions,
+        values: Values | None = None,
+        *,
+        doubts_lookalikes: bool = False,
+    ) -> None:
+        """`values` is the traffic, if it has come. See LookalikeNeedle for `doubts_lookalikes`."""
+        self._vocabulary = vocabulary
+        self._redactions = redactions
+        self._values = values
+        self._doubts_lookalikes = doubts_lookalikes
+
+    def selection(self, selection: Selection) -> tuple[Source, Condition]:
+        try:
+            source = source_named(selection.source.text)
+        except BadInput as error:
+            raise Mistake(str(error), selection.source.position) from None
+        return source, self.condition(source, selection.where) if selection.where else EVERYTHING
+
+    def condition(
+        self, source: Source, expression: Expression, *, has: bool = False, negated: bool = False
+    ) -> Condition:
+        if isinstance(expression, Negation):
+            return self.condition(source, expression.inner, has=has, negated=not negated)
+        if isinstance(expression, Junction):
+            members = tuple(self.condition(source, each, has=has, negated=negated) for each in expression.members)
+            return All(members) if expression.is_and != negated else Any(members)
+        return self._clause(source, expression, has=has, negated=negated)
+
+    def _clause(self, source: Source, comparison: Comparison, *, has: bool, negated: bool) -> Clause:
+        field, path = _operand(source, comparison)
+        written = f"not {comparison.written.text}" if negated else comparison.written.text
+        operator, literal = comparison.operator, comparison.value
+        if operator is None:
+            if path or field.type is not Type.BOOLEAN:
+                end = comparison.written.position + len(comparison.written.text)
+                raise Mistake(f"{comparison.written.text} needs an operator, such as == or exists.", end)
+            operator, literal = Word("==", 0), Literal("boolean", True, comparison.operand)
+        name, quantifier = operator.text, comparison.quantifier.text if comparison.quantifier else None
+        is_universal = quantifier == "all"
+        if name.startswith("not ") and name != "not in":
+            # That all don't is that not any does, and the other way round.
+            name, negated, is_universal = name.removeprefix("not "), not negated, quantifier == "any"
+        if not path and name not in (allowed := (*_OPERATORS[field.type], "exists")):
+            raise Mistake(
+                f"{field.name} is a {field.type.value} field, so it takes {', '.join(allowed)}.", operator.position
+            )
+        if name == "contains" and not path and field.type is Type.LIST:
+            name = "includes"
+        checker = PathChecker(source, field, self._values)
+        field_path = self._path(field, path, checker, comparison.operand) if path else None
+        value, wanted = None, None
+        if literal and path:
+            value, wanted = self._value_at(path.steps, checker, name, literal)
+        elif literal:
+            value, wanted = self._value(field, field.vocabulary, name, literal)
+        is_secret_search = name == "contains" and literal is not None and literal.kind == "env" and not is_universal
+        return Clause(
+            written,
+            comparison.operand.text,
+            field,
+            field_path,
+            name,
+            value,
+            header_matcher(name, wanted) if field.name.endswith("headers") and not path else matcher(name, wanted),
+            negated,
+            needs_a_value=has and (path is not None or not field.null_means_none),
+            spans_events=is_secret_search and source is EVENTS and field.name in ("text", "body"),
+            quantifier=quantifier,
+            is_universal=is_universal,
+        )
+
+    def _path(self, field: Field, path: JsonPath, checker: PathChecker, operand: Word) -> FieldPath:
+        if path.mistakes:
+            raise Mistake(path.mistakes[0], operand.position)
+        all_steps = dict.fromkeys((*(steps for test in path.tests for steps in test.paths), path.steps))
+        problems = [problem for steps in all_steps if (problem := checker.problem(steps))]
+        if certain := next((problem for problem in problems if problem.is_certain), None):
+            raise NotSeen(certain.advice, operand.position)
+        matchers = {test: self._filter(test, checker, operand.position) for test in path.tests if test.has_literal}
+        warnings = tuple(f"{operand.text}: {problem.advice}" for problem in problems)
+        advice = checker.wrapper_advice(path.steps)
+        return FieldPath(field, path, matchers, warnings, advice and f"{operand.text}: {advice}")
+
+    def _filter(self, test: "FilterTest", checker: PathChecker, position: int) -> Matcher:
+        """What a comparison in a filter asks of a value: the same as it would outside one."""
+        steps, name = test.paths[0], "matches" if test.operator == "=~" else str(test.operator)
+        if test.is_bare_word and checker.has_traffic:
+            outcomes = (test.compare(node, test.value) for node in checker.nodes(steps))
+            if (name != "!=") not in outcomes:  # no value is that word, so it can't be taken for a string
+                raise NotSeen(test.value.advice, position)
+        literal = Literal.of(str(test.value) if name == "matches" else test.value, position)
+        matches = matcher(name, self._value_at(steps, checker, name, literal)[1])
+        if name != "matches":
+            return matches
+        return lambda value: any_of(map(matches, (value, plain_name(value) if isinstance(value, str) else None)))
+
+    def _value_at(self, steps: Steps, checker: PathChecker, operator: str, literal: Literal) -> tuple[Json, Wanted]:
+        """Like `_value`, for the end of a path. A name that is no state or role is fine if the traffic has it there."""
+        if operator == "==" and literal.kind == "null" and checker.is_never_null(steps):
+            problem = "A2A leaves out a field that has no value, so this is never null. Write `not PATH exists`."
+            raise NotSeen(problem, literal.written.position)
+        as_written = self._value(None, None, operator, literal)
+        try:
+            value, wanted = self._value(None, checker.vocabulary(steps), operator, literal)
+        except NotSeen:
+            if any(_may_be_meant(node, operator, literal, as_written[1]) for node in checker.nodes(steps)):
+                return as_written
+            raise
+        # A key called state may be the user's own, with its own spellings. The protocol's are equal to any.
+        return value, as_written[1] if steps and steps[-1].keys == ("state",) else wanted
+
+    def _value(self, field: Field | None, kind: str | None, operator: str, literal: Literal) -> tuple[Json, Wanted]:
+        """The value that is compared with, plain and as the operators take it. A JSONPath has no `field`."""
+        if operator in ("in", "not in", "through"):
+            _require(literal, ("list",), f"{operator} takes a [list]")
+            if not literal.value:
+                raise Mistake("an empty list makes this always or never true.", literal.written.position)
+            return self._each(None if operator == "through" else field, kind, literal)
+        if operator in ("contains", "matches"):
+            return self._pattern(field, kind, operator, literal)
+        if operator in ORDERINGS:
+            _require(literal, (*_STRINGS, "number", "duration"), f"{operator} takes a number, a duration or a string")
+        return self._one(None if operator == "includes" else field, kind, literal)
+
+    def _each(self, field: Field | None, kind: str | None, items: Literal) -> tuple[Json, Wanted]:
+        pairs = [self._one(field, kind, item) for item in items.value]
+        return [value for value, _ in pairs], [wanted for _, wanted in pairs]
+
+    def _one(self, field: Field | None, kind: str | None, literal: Literal) -> tuple[Json, Wanted]:
+        if literal.kind == "null":
+            return None, None
+        if kind == "error" and literal.kind == "number":
+            literal = Literal("string", str(literal.value), literal.written)
+        if field:
+            kinds, description = _LITERALS[field.type]
+            _require(literal, kinds, f"{field.name} takes {description}")
+        if literal.kind == "list":
+            return self._each(None, kind, literal)
+        if kind:
+            _require(literal, _STRINGS, f"a {kind} is a string, in quotes")
+        if literal.kind not in _STRINGS:
+            return literal.value, literal.value
+        if field and field.type is Type.TIME:
+            return (moment := _moment(literal)), moment
+        text = self._name(kind, literal) if kind else _text(literal)
+        return text, self._needle(text, literal)
+
+    def _pattern(self, field: Field | None, kind: str | None, operator: str, literal: Literal) -> tuple[Json, Wanted]:
+        if operator == "contains" and literal.kind == "number" and not (field and field.type is Type.TEXT):
+            return literal.value, Number(literal.value, Needle(str(literal.value), self._redactions))
+        _require(literal, _STRINGS, f"{operator} takes a string, in quotes")
+        text, where = _text(literal), literal.written.position
+        if not text:
+            raise Mistake("everything has the empty string in it.", where)
+        try:
+            pattern = UserRegex(text) if operator == "matches" else None
+        except ValueError as error:
+            detail = f": {error}" if literal.kind == "string" else ""
+            raise Mistake(f"{literal.written.text} is not a valid regex{detail}.", where) from None
+        needle = self._needle(text, literal)
+        if kind:
+            names = self._vocabulary.names(kind)
+            spellings = (
+                names if field else [*names, *map(proto_name, names), *(f"ROLE_{each.upper()}" for each in names)]
+            )
+            if all((needle.matches(pattern, each) if pattern else text in each) is False for each in spellings):
+                hint = did_you_mean(text if literal.kind == "string" else "", names)
+                raise NotSeen(f"no {kind} {operator} {literal.written.text}. {hint}", where)
+        return text, needle
+
+    def _needle(self, text: str, literal: Literal) -> Needle:
+        # Someone who writes an escape, or asks for nothing but punctuation, means those very characters.
+        is_exact = literal.kind == "env" or "\\u" in literal.written.text or not re.search(r"\w", plain(text))
+        if is_exact or not (self._doubts_lookalikes or INVISIBLE.search(text)):
+            return Needle(text, self._redactions, from_env=literal.kind == "env")
+        return LookalikeNeedle(text, self._redactions)
+
+    def _name(self, kind: str, literal: Literal) -> str:
+        if name := self._vocabulary.canonical(kind, _text(literal)):
+            return name
+        hint = did_you_mean(literal.value, self._vocabulary.names(kind)) if literal.kind == "string" else ""
+        mistake = UnknownPeer if kind == "peer" else NotSeen
+        raise mistake(f"there is no {kind} {literal.written.text}. {hint}".strip(), literal.written.position)
+
+
+def _may_be_meant(node: Json, operator: str, literal: Literal, wanted: Wanted) -> bool:
+    """Whether a node shows that a literal, though it names no state or role, is about the user's own data."""
+    if literal.kind != "string" or not isinstance(node, str) or node.startswith(("TASK_STATE_", "ROLE_")):
+        return False
+    is_typo = did_you_mean(literal.value, (*STATES, *ROLES)).startswith("Did")
+    return node not in STATES and (not is_typo or matcher("==" if operator == "!=" else operator, wanted)(node) is True)
+
+
+def _operand(source: Source, comparison: Comparison) -> tuple[Field, JsonPath | None]:
+    """The field, and any path into it."""
+    operand = comparison.operand
+    name = re.split(r"[.\[]", operand.text, maxsplit=1)[0]
+    rest = operand.text.removeprefix(name)
+    if name == "$":
+        if source.root is None:
+            raise Mistake(f"{source.name} have no body for a JSONPath to start from.", operand.position)
+        name, rest = source.root, f".${rest}"
+    if name not in source.fields:
+        raise Mistake(f"{source.name} have no field {name}. {did_you_mean(name, source.fields)}", operand.position)
+    field = source.fields[name]
+    if rest in ("", ".$"):
+        if comparison.quantifier is None:
+            return field, None
+        if field.type is not Type.LIST:
+            problem = f"{comparison.quantifier.text}(...) takes a JSONPath or a list, and {name} is a single value."
+            raise Mistake(problem, operand.position)
+        rest = "[*]"
+    if field.type not in (Type.STRUCTURE, Type.LIST):
+        raise Mistake(f"{name} is a {field.type.value} field, with nothing inside it.", operand.position)
+    try:
+        return field, JsonPath("$" + rest.removeprefix(".$"))
+    except BadInput as error:
+        raise Mistake(str(error), operand.position) from None
+
+
+def _require(literal: Literal, kinds: tuple[str, ...], rule: str) -> None:
+    if literal.kind not in kinds:
+        raise Mistake(f"{rule}, not {literal.written.text}.", literal.written.position)
+
+
+def _text(literal: Literal) -> str:
+    if literal.kind == "string":
+        return str(literal.value)
+    # A secret that was pasted into CI often has a newline after it, with which it would never be found.
+    if value := os.environ.get(encodable(literal.value), "").strip():
+        if hidden := INVISIBLE.match(value) or INVISIBLE.match(value[-1]):
+            problem = f"the environment variable {literal.value} begins or ends with {character_name(hidden[0])}."
+            raise Mistake(f"{problem} Set it again without that.", literal.written.position)
+        return value
+    hint = did_you_mean(literal.value, os.environ.keys() - {literal.value})
+    hint = f" {hint}" if hint.startswith("Did") else ""
+    raise Mistake(f"the environment variable {literal.value} is unset or empty.{hint}", literal.written.position)
+
+
+def _moment(literal: Literal) -> float:
+    try:
+        return timestamp(literal.value)
+    except (ValueError, OverflowError):
+        raise Mistake(f"{literal.written.text} is not an ISO 8601 time.", literal.written.position) from None

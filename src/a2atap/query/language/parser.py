@@ -1,0 +1,228 @@
+"""Parses the language, and says what went wrong where it can't."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
+from lark.exceptions import VisitError
+from lark.tree import Meta
+
+from a2atap.query.eval.lookalikes import character_name
+from a2atap.query.language.syntax import (
+    Assertion,
+    Before,
+    Comparison,
+    Count,
+    Every,
+    Expression,
+    Junction,
+    Literal,
+    Mistake,
+    Negation,
+    Selection,
+    Word,
+)
+from a2atap.util.errors import BadInput
+from a2atap.util.text import did_you_mean, inert, seconds_in
+
+_DEEPEST = 40
+_LONGEST = 100_000
+_MOST_COMPARISONS = 500  # SQLite takes an expression 1,000 deep, and a chain of `or` is as deep as it is long
+_CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+_OPEN_QUANTIFIER = re.compile(r"\b(any|all)\s*\(")
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
+_QUANTIFIERS = ("no", "some", "exactly", "at least", "at most", "every")
+_OPERATORS = ("contains", "matches", "in", "not in", "exists", "through")
+_FROM_OTHER_LANGUAGES = {
+    "=": "==",
+    "===": "==",
+    "is": "==",
+    "<>": "!=",
+    "&&": "and",
+    "||": "or",
+    "!": "not",
+    "=~": "matches",
+}
+# What could have come next, by the first terminal that the parser would have taken.
+_EXPECTED = {
+    "COUNT": "a whole number",
+    "OPERATOR": f"an operator: ==, !=, <, <=, >, >=, {', '.join(_OPERATORS)}",
+    "NUMBER": 'a value: a "string" in quotes, a number, a duration such as 2s, a [list], or env("NAME")',
+    "STRING": "a name in quotes",
+    "OPERAND": "a field or a JSONPath",
+    "_NO": f"a quantifier: {', '.join(_QUANTIFIERS)}",
+    "SOURCE": "a source, such as calls or delegations",
+    "LPAR": "(",
+}
+_CONTINUATIONS = {"_WHERE": "where", "_AND": "and", "_OR": "or", "_HAS": "has", "_BEFORE": "before"}
+_CONTINUATIONS |= {"COMMA": ",", "RSQB": "]", "RPAR": ")"}
+
+
+def parse_assertion(text: str) -> Assertion:
+    assertion: Assertion = _parse(text, "assertion")
+    return assertion
+
+
+def parse_selection(text: str) -> Selection:
+    selection: Selection = _parse(text, "selection")
+    return selection
+
+
+def parse_condition(text: str) -> Expression:
+    condition: Expression = _parse(text, "condition")
+    return condition
+
+
+@cache
+def _parser() -> Lark:
+    grammar = files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", start=["assertion", "selection", "condition"], propagate_positions=True)
+
+
+def _parse(text: str, start: str) -> Any:
+    if len(text) > _LONGEST:
+        raise BadInput(f"this is longer than the limit of {_LONGEST:,} characters.")
+    try:
+        tree = _parser().parse(text, start)
+    except UnexpectedInput as error:
+        raise _explain(error, text, start) from None
+    level = [tree]
+    for _ in range(_DEEPEST):
+        level = [child for node in level for child in getattr(node, "children", ())]
+    if level:
+        raise Mistake("this is nested too deeply.", 0)
+    if sum(1 for _ in tree.find_data("comparison")) > _MOST_COMPARISONS:
+        raise Mistake(f"this has more than the limit of {_MOST_COMPARISONS} comparisons. Use `in [...]`.", 0)
+    try:
+        return _Builder(text).transform(tree)
+    except VisitError as error:
+        raise error.orig_exc from None
+
+
+def _explain(error: UnexpectedInput, text: str, start: str) -> Mistake:
+    at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
+    position = len(text.rstrip()) if at_end else error.pos_in_stream or 0
+    found = re.match(r"\w+|[=<>!&|~]+|.|", text[position:], re.DOTALL)
+    word = "" if at_end or not found else found[0]
+    if word and word in _CURLY_QUOTES:
+        return Mistake(f"{word} is a curly quote, as word processors make them. Use a straight one: \" or '.", position)
+    accepted = error.interactive_parser.accepts()  # type: ignore[no-untyped-call]
+    if word in ('"', "'") and "STRING" in accepted:
+        curly = " A curly quote does not close it." if set(text[position:]) & set(_CURLY_QUOTES) else ""
+        return Mistake(f"this string is never closed.{curly}", position)
+    if word in _FROM_OTHER_LANGUAGES:
+        return Mistake(f"{word} is not an operator here. Did you mean {_FROM_OTHER_LANGUAGES[word]}?", position)
+    if "_BEFORE" in accepted and (at_end or len(text[:position].split()) == 1):
+        opening = text.split()[0]
+        hint = did_you_mean(opening, _QUANTIFIERS)
+        return Mistake(f"an assertion starts with a quantifier, or has `before` in the middle. {hint}", 0)
+    if accepted == {"RPAR"} and not at_end and _OPEN_QUANTIFIER.search(text, 0, position):
+        return Mistake("any(...) and all(...) go around the path alone, as in all($.a[*]) < 5.", position)
+    if word == "has" and "_HAS" not in accepted:
+        return Mistake("`has` comes once, and only with `every`. Did you mean `where` or `and`?", position)
+    continuations = [name for terminal, name in _CONTINUATIONS.items() if terminal in accepted]
+    continuations += ["the end"] if "$END" in accepted else []
+    choices = " or ".join(name if name == "the end" else f"`{name}`" for name in continuations)
+    expected = next((name for terminal, name in _EXPECTED.items() if terminal in accepted), choices)
+    if len(word) == 1 and not word.isascii():
+        word = character_name(word)
+    hint = did_you_mean(word, [*continuations, *_OPERATORS]) if word.isalpha() and "NUMBER" not in accepted else ""
+    hint = f" {hint}" if hint.startswith("Did") else ""
+    return Mistake(f"expected {expected}, but found {word or 'the end'}.{hint}", position)
+
+
+def quote(text: str) -> str:
+    """As a string of the language, on one line."""
+    return '"{}"'.format(inert(text.replace("\\", r"\\").replace('"', r"\"")).replace("\n", r"\n").replace("\t", r"\t"))
+
+
+def unquote(token: str) -> str:
+    """An escape that means nothing here keeps its backslash, so that a regex can be written as it is."""
+
+    def unescape(match: re.Match[str]) -> str:
+        return chr(int(match[1][1:], 16)) if len(match[1]) == 5 else _ESCAPED.get(match[1], match[0])
+
+    joined = _ESCAPE.sub(unescape, token[1:-1]).encode("utf-16", "surrogatepass")
+    return joined.decode("utf-16", "surrogatepass")
+
+
+def _word(token: Token) -> Word:
+    return Word(str(token), token.start_pos or 0)
+
+
+@v_args(inline=True)
+class _Builder(Transformer[Token, Any]):
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self._text = text
+
+    def _written(self, meta: Meta) -> Word:
+        return Word(self._text[meta.start_pos : meta.end_pos], meta.start_pos)
+
+    def no(self, rows: Selection) -> Count:
+        return Count(0, 0, rows)
+
+    def some(self, rows: Selection) -> Count:
+        return Count(1, None, rows)
+
+    def exactly(self, number: Token, rows: Selection) -> Count:
+        return Count(int(number), int(number), rows)
+
+    def at_least(self, number: Token, rows: Selection) -> Count:
+        if int(number) == 0:
+            raise Mistake("`at least 0` can never fail.", _word(number).position)
+        return Count(int(number), None, rows)
+
+    def at_most(self, number: Token, rows: Selection) -> Count:
+        return Count(0, int(number), rows)
+
+    every, before, negation = staticmethod(Every), staticmethod(Before), staticmethod(Negation)
+
+    def selection(self, source: Token, where: Expression | None) -> Selection:
+        return Selection(_word(source), where)
+
+    def any_of(self, *members: Expression) -> Junction:
+        return Junction(False, members)
+
+    def all_of(self, *members: Expression) -> Junction:
+        return Junction(True, members)
+
+    def bare(self, operand: Token) -> tuple[None, Word]:
+        return None, _word(operand)
+
+    def quantified(self, quantifier: Token, operand: Token) -> tuple[Word, Word]:
+        return _word(quantifier), _word(operand)
+
+    @v_args(inline=True, meta=True)
+    def comparison(
+        self, meta: Meta, operand: tuple[Word | None, Word], operator: Token | None, value: Literal | None = None
+    ) -> Comparison:
+        spelled = Word(" ".join(operator.split()), _word(operator).position) if operator else None
+        return Comparison(*operand, spelled, value, self._written(meta))
+
+    def string(self, token: Token) -> Literal:
+        return Literal("string", unquote(token), _word(token))
+
+    def duration(self, token: Token) -> Literal:
+        return Literal("duration", seconds_in(token), _word(token))
+
+    def number(self, token: Token) -> Literal:
+        return Literal("number", int(token) if token.lstrip("-").isdigit() else float(token), _word(token))
+
+    def constant(self, token: Token) -> Literal:
+        return (
+            Literal("null", None, _word(token))
+            if token == "null"
+            else Literal("boolean", token == "true", _word(token))
+        )
+
+    @v_args(inline=True, meta=True)
+    def env(self, meta: Meta, name: Token) -> Literal:
+        return Literal("env", unquote(name), self._written(meta))
+
+    @v_args(inline=True, meta=True)
+    def items(self, meta: Meta, *items: Literal) -> Literal:
+        return Literal("list", items, self._written(meta))

@@ -1,0 +1,124 @@
+"""Tells a JSONPath that is wrong from one that merely finds nothing, by the protocol's fields and by the traffic."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from a2atap.protocol.jsonpath import shapes
+from a2atap.protocol.jsonpath.steps import Kind, Step, Steps, reach
+from a2atap.query.eval.paths import WRAPPERS, as_results
+from a2atap.query.shapes import PROTOCOL_KEYS, shapes_of
+from a2atap.query.sources import EVENTS, Field, Source
+from a2atap.util.values import Json
+
+type Values = Callable[[Source, Field], Iterator[Json]]
+"""A field's value in each row."""
+
+_WRAPPED_KEYS = (*shapes.TASK, "taskId")
+
+
+@dataclass(frozen=True)
+class Problem:
+    advice: str
+    is_certain: bool = True
+    """If not, the path may be right, and this is a warning."""
+
+
+class PathChecker:
+    """For the paths into one field. Without `values`, the traffic is yet to come."""
+
+    def __init__(self, source: Source, field: Field, values: Values | None) -> None:
+        self._source, self._field, self._values = source, field, values
+        self.has_traffic = values is not None
+
+    def problem(self, steps: Steps) -> Problem | None:
+        """What is wrong with a path, or may be. Nothing is if it leads to something in any row."""
+        problem = None
+        try:
+            if self._follow(steps) == [shapes.SCALAR] and not self._is_easily_mistaken(steps):
+                return None
+        except shapes.NoSuchField as error:
+            problem = Problem(str(error))
+        for roots in self._roots():
+            if reach(roots, steps):
+                return None
+            if not (problem and problem.is_certain):
+                problem = _misfit(roots, self._field.name, steps) or self._wrapped(roots, steps) or problem
+        return problem
+
+    def _is_easily_mistaken(self, steps: Steps) -> bool:
+        return self._field.name.endswith("headers") or self.wrapper_advice(steps) is not None
+
+    def _wrapped(self, roots: list[Json], steps: Steps) -> Problem | None:
+        if (advice := self.wrapper_advice(steps)) and reach(roots, (Step(Kind.KEY, WRAPPERS), *steps)):
+            return Problem(advice, is_certain=False)
+        return None
+
+    def wrapper_advice(self, steps: Steps) -> str | None:
+        """For a path that reaches the task in a poll's result, but not the one in a send's."""
+        if not (steps and (self._field.name == "response" or self._source is EVENTS)):
+            return None
+        start, inside = ("$[…]", steps[1:]) if steps[0].kind is Kind.INDEX else ("$", steps)
+        if not inside or len(inside[0].keys) != 1 or (key := inside[0].keys[0]) not in _WRAPPED_KEYS:
+            return None
+        return f"a send or a stream has {key} inside a task, a message or an update. For those, write {start}.*.{key}."
+
+    def vocabulary(self, steps: Steps) -> str | None:
+        """`state` or `role`, if that is what the path leads to."""
+        try:
+            found = self._follow(steps)
+        except shapes.NoSuchField:
+            return None
+        if found in ([shapes.STATE], [shapes.ROLE]):
+            return str(found[0])
+        # In a request, a key called state is the user's own.
+        is_state = shapes.STATE in found and self._field.name != "request" and bool(steps)
+        return "state" if is_state and steps[-1].keys == ("state",) else None
+
+    def is_never_null(self, steps: Steps) -> bool:
+        """Whether the path leads to one of the protocol's own fields, and no row has a null there."""
+        try:
+            return shapes.ANYTHING not in self._follow(steps) and None not in self.nodes(steps)
+        except shapes.NoSuchField:
+            return False
+
+    def nodes(self, steps: Steps) -> Iterator[Json]:
+        """All that the path could select, in all rows."""
+        return (node for roots in self._roots() for node in reach(roots, steps))
+
+    def _follow(self, steps: Steps) -> list[shapes.Shape]:
+        roots = shapes_of(self._source.name, self._field.name)
+        return shapes.follow(roots, self._field.name, steps, refuses_old_fields=self.has_traffic)
+
+    def _roots(self) -> Iterator[list[Json]]:
+        for value in self._values(self._source, self._field) if self._values else ():
+            yield [as_results(value), *as_results(value)] if self._field.name == "response" else [value]
+
+
+def _misfit(nodes: list[Json], holder: str, steps: Steps) -> Problem | None:
+    """Why a path finds nothing in the user's own data, where that shows what was meant."""
+    holders, previous = nodes, None
+    for step in steps:
+        if found := reach(nodes, (step,)):
+            holders, nodes, previous = nodes, found, step.kind
+            holder = step.keys[0] if step.keys else holder
+            continue
+        if step.kind is not Kind.KEY:
+            return None
+        key, items = step.keys[0], [item for node in nodes if isinstance(node, list) for item in node]
+        if previous is Kind.FILTER and reach(holders, (step,)):
+            return Problem(shapes.filter_on_an_object(holder, key))
+        if previous is not Kind.DESCENDANTS and (reach(items, (step,)) or (items and key.isdigit())):
+            return Problem(shapes.key_on_a_list(holder, key))
+        if key in shapes.LENGTH_WORDS and all(isinstance(node, list | str) for node in nodes):
+            return Problem(shapes.no_length(holder, key))
+        present = (each for node in nodes if isinstance(node, dict) for each in node if each not in PROTOCOL_KEYS)
+        meant = next((each for each in present if _resembles(key, each)), None)
+        return Problem(f"no row has {key} there. Did you mean {meant}?", is_certain=False) if meant else None
+    return None
+
+
+@lru_cache(4096)
+def _resembles(word: str, key: str) -> bool:
+    return re.sub("[-_]", "", word).lower() == re.sub("[-_]", "", key).lower() or shapes.is_typo(word, key, 4)

@@ -1,0 +1,99 @@
+"""The language as it is written: what the parser makes of it, before any name is checked."""
+
+import json
+import re
+from dataclasses import dataclass
+from types import NoneType
+
+from rich.cells import cell_len
+
+from a2atap.util.errors import BadInput
+from a2atap.util.text import inert
+from a2atap.util.values import Json
+
+
+class Mistake(BadInput):
+    """Something wrong at one place in an expression."""
+
+    def __init__(self, problem: str, position: int) -> None:
+        super().__init__(problem)
+        self.problem, self.position = problem, position
+
+    def pointed_at(self, text: str) -> str:
+        """The expression, with a caret under the place."""
+        line = re.sub(r"\s", " ", text)
+        return f"{inert(line)}\n{' ' * cell_len(inert(line[: self.position]))}^"
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    position: int
+
+
+@dataclass(frozen=True)
+class Literal:
+    kind: str
+    """string, number, duration, boolean, null, list, or env."""
+    value: Json
+    """For a list, its literals. For env, the variable's name."""
+    written: Word
+
+    @classmethod
+    def of(cls, value: str | float | bool | None, position: int) -> "Literal":
+        """For a value that another parser has read."""
+        kind = "string" if isinstance(value, str) else {bool: "boolean", NoneType: "null"}.get(type(value), "number")
+        return cls(kind, value, Word(json.dumps(value, ensure_ascii=False), position))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    quantifier: Word | None
+    """The `any` or `all` around the operand."""
+    operand: Word
+    operator: Word | None
+    """None where a field stands alone."""
+    value: Literal | None
+    written: Word
+
+
+@dataclass(frozen=True)
+class Negation:
+    inner: "Expression"
+
+
+@dataclass(frozen=True)
+class Junction:
+    is_and: bool
+    members: tuple["Expression", ...]
+
+
+type Expression = Comparison | Negation | Junction
+
+
+@dataclass(frozen=True)
+class Selection:
+    source: Word
+    where: Expression | None
+
+
+@dataclass(frozen=True)
+class Count:
+    least: int
+    most: int | None
+    rows: Selection
+
+
+@dataclass(frozen=True)
+class Every:
+    rows: Selection
+    has: Expression
+
+
+@dataclass(frozen=True)
+class Before:
+    first: Selection
+    then: Selection
+
+
+type Assertion = Count | Every | Before

@@ -1,0 +1,293 @@
+"""Secrets in a body or a stream event. The bytes around them stay as they were."""
+
+import base64
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from a2atap.http import sse
+from a2atap.model.fingerprints import is_distinctive, looks_generated
+from a2atap.model.secret_values import looks_like_credential
+from a2atap.model.traffic import Form, Frame
+from a2atap.redaction.credentials import Credentials, without_scheme
+from a2atap.redaction.rules import Certainty, Rules, field_certainty, holds_credentials, is_secret_field
+from a2atap.redaction.secret_registry import Vault, cover
+from a2atap.util import jsontext
+from a2atap.util.base64 import BYTES_KEYS, from_base64
+from a2atap.util.values import Json, Object, members, object_at, string_at
+
+type Normalise = Callable[[Json], Json]
+"""Gives the normal form of a document, which is what a user's JSONPath is written against."""
+
+# A body with none of these has no credential field, no URL with a credential in it, and no escape that spells either.
+_HINTS: tuple[str, ...] = ("=", "@", "\\u", "\0", "token", "cred", "passw", "passp", "pwd", "secret", "key", "authoriz")
+_HINTS += ("cookie", "bearer", "jwt", "curl", 'code"', 'auth"', 'pass"', 'pat"', 'pw"')
+_ENCODED = tuple(f'"{key}"' for key in BYTES_KEYS)
+_TEXT = re.compile(r'"text"\s*:\s*"([^"]*)')
+_PUSH_CREDENTIALS = ("token", "credentials")
+_NAMES_OF_SCHEMES = ("securitySchemes", "securityRequirements", "security")
+_FREE_FORM = ("data", "metadata")
+_HEX = re.compile(r"[0-9a-f]+")
+_FIELD_IN_BROKEN_JSON = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\]++|\\.)*+)""")
+
+
+def _decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _under_names_of_schemes(holder: Object, key: str) -> list[Json] | None:
+    """In a card or a skill, its schemes or their scopes. None unless they are laid out as such."""
+    entries = holder[key] if isinstance(holder[key], list) else [holder[key]]
+    if key == "securityRequirements":
+        entries = [each["schemes"] if object_at(each).keys() == {"schemes"} else None for each in entries]
+    if not (("skills" in holder or "tags" in holder) and all(isinstance(each, dict) for each in entries)):
+        return None
+    found = [member for each in entries for member in each.values()]
+    return found if all(isinstance(member, dict | list) for member in found) else None
+
+
+class Channel(NamedTuple):
+    """A running text, to which each part adds."""
+
+    name: str
+    """That of an artifact or a speaker."""
+    task: str | None = None
+    is_file: bool = False
+
+
+ALL_ARTIFACTS = Channel("")
+
+
+@dataclass(slots=True)
+class Draft:
+    """A frame part-way through redaction."""
+
+    frame: Frame
+    text: str | None
+    """Its payload. None for a block without data."""
+    document: Json = None
+    is_json: bool = False
+    edited: bool = False
+    text_parts: list[tuple[Channel, Object]] = field(default_factory=list)
+    files: list[tuple[Object, str, Object]] = field(default_factory=list)
+    """Each file's holder and key, and a text part that stands in for its decoded bytes."""
+
+
+def _set(draft: Draft, holder: Json, key: str | int, value: str) -> None:
+    if holder[key] != value:
+        holder[key], draft.edited = value, True
+
+
+def _holds_credentials(key: str, value: Object | list[Json]) -> bool:
+    """A card's `clientCredentials` is no such object: it describes an OAuth flow."""
+    is_flow = key != "credentials" and ("tokenUrl" in value or "token_url" in value)
+    return holds_credentials(key) and not is_flow
+
+
+def _name_of(holder: Object, key: str, outer: str) -> str:
+    """The name that says what a string is: its key, unless the object around it names a credential."""
+    label = string_at(holder, "name") or string_at(holder, "key") if key == "value" else None
+    if label and field_certainty(label) >= Certainty.LIKELY and is_distinctive(holder[key]):
+        return label  # {"name": "API_KEY", "value": …}
+    is_unnamed = not field_certainty(key) and not key.lower().endswith("id")
+    if is_unnamed and field_certainty(outer) >= Certainty.LIKELY and looks_like_credential(holder[key]):
+        return outer  # {"api_keys": {"search": …}}
+    return key
+
+
+class Bodies:
+    def __init__(self, rules: Rules, vault: Vault, credentials: Credentials) -> None:
+        self._rules = rules
+        self._vault = vault
+        self._credentials = credentials
+
+    def is_plainly_clean(self, frame: Frame) -> bool:
+        """Without parsing it: it has no secret, nor the start of one at the end of a text."""
+        text = _decode(frame.data)  # `in` is much faster on a short str than on bytes
+        if self._rules.paths or any(map(text.lower().__contains__, _HINTS)):
+            return False
+        if self._vault.might_be_in(text) or any(map(text.__contains__, _ENCODED)):
+            return False
+        if self._vault.is_idle:
+            return True
+        line = text.rstrip("\r\n")
+        is_one_object = line.endswith("}") and "\n" not in line and "\r" not in line
+        return is_one_object and not any(map(self._vault.open_end, (line, *_TEXT.findall(line))))
+
+    def draft(self, frame: Frame, normalise: Normalise) -> Draft:
+        """Hides what is a secret by its place, and learns it."""
+        payload = sse.data_of(frame.data) if frame.form is Form.SSE else frame.data
+        if payload is None:
+            return Draft(frame, None)
+        text = _decode(payload)
+        try:
+            draft = Draft(frame, text, jsontext.parse(text), is_json=True)
+        except ValueError:
+            return Draft(frame, self._hide_in_broken_json(text))
+        if self._rules.paths:
+            self._hide_selected(draft, normalise(draft.document))
+        root = [draft.document]  # which may itself be a string
+        self._visit(draft, root, None, free_form=False)
+        [draft.document] = root
+        return draft
+
+    def finish(self, draft: Draft) -> Frame:
+        """Hides what is a secret by its value."""
+        frame, text = draft.frame, draft.text
+        if text is not None:
+            text = self._finish_json(draft, text) if draft.is_json else self._mask_anything(text)
+        if frame.form is Form.SSE:
+            data = frame.data if text is None else sse.with_data(frame.data, _encode(text))
+            data = sse.map_other_lines(
+                data, lambda line: _encode(self._vault.mask(self._credentials.in_text(_decode(line))))
+            )
+        else:
+            data = _encode(text or "")
+        return frame if data == frame.data else replace(frame, data=data)
+
+    def _finish_json(self, draft: Draft, text: str) -> str:
+        for holder, key, stand_in in draft.files:
+            if (content := _encode(self._mask_base64(stand_in["text"]))) != from_base64(holder[key]):
+                holder[key], draft.edited = base64.b64encode(content).decode(), True
+        if draft.edited:
+            text = jsontext.splice(text, draft.document)
+        return jsontext.map_strings(text, self._vault.mask) if self._vault.might_be_in(text) else text
+
+    def _mask_anything(self, text: str) -> str:
+        if self._vault.is_idle:
+            return text
+        if "\\" in text:
+            text = jsontext.map_strings(text, self._vault.mask)
+        if "\0" in text and self._vault.spans(narrow := text.replace("\0", "")):  # UTF-16 or UTF-32
+            text = narrow
+        return cover(text, self._vault.spans(text, unfinished_too=True))
+
+    def _hide_in_broken_json(self, text: str) -> str:
+        if self._rules.paths and "{" in text:  # no path can be followed, so any of it could be the secret
+            return self._vault.hide(text, hunt=False, opaque=True)
+        narrow = text.replace("\0", "")  # UTF-16 or UTF-32
+        hidden = self._hide_by_pattern(narrow, _PUSH_CREDENTIALS)
+        if "\\" in hidden:
+            hidden = jsontext.map_strings(hidden, self._credentials.in_text)
+        hidden = self._credentials.in_text(hidden)
+        return text if hidden == narrow else hidden
+
+    def _hide_by_pattern(self, text: str, more_keys: tuple[str, ...] = ()) -> str:
+        def hide(match: re.Match[str]) -> str:
+            if match[2] in more_keys or is_secret_field(match[2], match[3]):
+                return match[1] + self._credentials.in_value(match[3], hunt=looks_generated(match[3]))
+            return match[0]
+
+        return _FIELD_IN_BROKEN_JSON.sub(hide, text)
+
+    def _visit(
+        self, draft: Draft, node: Json, task: str | None, *, free_form: bool, is_part: bool = False, outer: str = ""
+    ) -> None:
+        """`outer` is the key under which the node stands."""
+        for index, item in enumerate(node) if isinstance(node, list) else ():
+            if isinstance(item, str):
+                _set(draft, node, index, self._hide_inside(item))
+            else:
+                self._visit(draft, item, task, free_form=free_form, is_part=is_part)
+        if not isinstance(node, dict):
+            return
+        task = string_at(node, "taskId") or task
+        for key, value in node.items():
+            if key in _NAMES_OF_SCHEMES and not free_form and (named := _under_names_of_schemes(node, key)):
+                # A card may call a scheme "token", and neither that nor its scopes are secrets.
+                self._visit(draft, named, task, free_form=False)
+            elif key in _PUSH_CREDENTIALS and not free_form:  # the protocol has these only in a push config
+                self._hide_all(draft, node, key, hunt=lambda _: True)
+            elif isinstance(value, dict | list) and _holds_credentials(key, value):
+                self._hide_all(draft, node, key, hunt=looks_like_credential)
+            elif field_certainty(key) is Certainty.SURE and not isinstance(value, dict):
+                self._hide_all(draft, node, key, hunt=looks_generated)
+            elif isinstance(value, str):
+                # A part's text and bytes are scanned later, joined with those of the other parts.
+                if not (is_part and (key == "text" or (key in BYTES_KEYS and ":" not in value))):
+                    name = _name_of(node, key, outer) if free_form and (outer or key == "value") else key
+                    _set(draft, node, key, self._hide_string(name, value, is_address=not (free_form or is_part)))
+            elif isinstance(value, dict | list):
+                has_parts = key in ("parts", "content") and isinstance(value, list) and not free_form
+                for index, item in enumerate(value) if isinstance(value, list) and field_certainty(key) else ():
+                    if isinstance(item, str):
+                        _set(draft, value, index, self._hide_string(key, item, is_address=False))
+                is_inner_part = has_parts or (is_part and key == "file")
+                is_free_form = free_form or key in _FREE_FORM
+                self._visit(draft, value, task, free_form=is_free_form, is_part=is_inner_part, outer=key)
+                if has_parts:
+                    self._note_parts(draft, node, list(value), task)
+        if free_form and any("@" in key or "=" in key for key in node):
+            renamed = {self._credentials.in_text(key): value for key, value in node.items()}
+            if list(renamed) != list(node):
+                node.clear()
+                node.update(renamed)
+                draft.edited = True
+
+    def _hide_all(self, draft: Draft, holder: Json, key: str, *, hunt: Callable[[str], bool]) -> None:
+        """Hides every string under a key, and the numbers too if it is a password or holds an object or a list."""
+        is_password = key.lower().endswith(("password", "passwd")) and holder[key] not in (0, 1)  # as in has_password
+        hides_numbers = is_password or isinstance(holder[key], dict | list)
+        for container, name, value in [(holder, key, holder[key]), *members(holder[key])]:
+            if isinstance(value, str):
+                self._credentials.spans(value)  # learns the password in a DSN
+                is_named = isinstance(name, str) and is_secret_field(name, value) and looks_generated(value)
+                _set(draft, container, name, self._credentials.in_value(value, hunt=is_named or hunt(value)))
+            elif type(value) in (int, float) and hides_numbers:
+                _set(draft, container, name, self._vault.hide(str(value), hunt=False))
+
+    def _hide_string(self, key: str, value: str, *, is_address: bool) -> str:
+        """`is_address` where a URL belongs to a webhook or a card, and is not something that was said."""
+        if field_certainty(key) and is_secret_field(key, without_scheme(value)):
+            # Under a name such as session_key, a hex string may well be the id of a task or a context too.
+            is_maybe_id = field_certainty(key) is Certainty.AMBIGUOUS and _HEX.fullmatch(value)
+            return self._credentials.in_value(value, hunt=not is_maybe_id)
+        is_url = is_address and key.endswith(("url", "Url"))
+        return self._hide_inside(self._credentials.in_url(value) if is_url else value)
+
+    def _hide_inside(self, value: str) -> str:
+        if value.startswith("{"):  # some frameworks put JSON into strings
+            value = self._hide_by_pattern(value)
+        return self._credentials.in_text(value)
+
+    def _note_parts(self, draft: Draft, holder: Object, parts: list[Json], task: str | None) -> None:
+        name = string_at(holder, "artifactId") or string_at(holder, "role") or "unnamed"
+        channels = [Channel(name, task)] + ([] if "role" in holder else [ALL_ARTIFACTS])
+        for part in parts:
+            if string_at(part, "text"):
+                draft.text_parts += [(channel, part) for channel in channels]
+            file = object_at(part, "file") or object_at(part)
+            for key in BYTES_KEYS:
+                if content := from_base64(string_at(file, key) or ""):
+                    draft.files.append((file, key, stand_in := {"text": _decode(content)}))
+                    draft.text_parts.append((Channel(name, task, is_file=True), stand_in))
+
+    def _mask_base64(self, text: str) -> str:
+        """The Python SDKs encode a file twice on 0.3 REST."""
+        content = _decode(from_base64(text) or b"")
+        masked = self._vault.mask(content if "\0" in content else self._credentials.in_text(content))
+        return text if masked == content else base64.b64encode(_encode(masked)).decode()
+
+    def _hide_selected(self, draft: Draft, normal: Json) -> None:
+        """Applies the user's JSONPaths, to a message wherever it is echoed too."""
+        echoes = [
+            {"message": member} for _, _, member in members(normal) if isinstance(member, dict) and "role" in member
+        ]
+        texts: set[int] = set()
+        numbers: set[tuple[str | int, float]] = set()
+        for path in self._rules.paths:
+            for root in (normal, draft.document, *echoes):
+                for key, selected in path.select_members(root):
+                    for _, leaf_key, leaf in members({key: selected}):
+                        if isinstance(leaf, str):
+                            texts.add(id(leaf))  # the normal form has the document's own strings, under other keys
+                        elif type(leaf) in (int, float):
+                            numbers.add((leaf_key, leaf))
+        for holder, key, leaf in members(draft.document):
+            if id(leaf) in texts or (type(leaf) in (int, float) and (key, leaf) in numbers):
+                holder[key], draft.edited = self._vault.hide(str(leaf), opaque=True), True

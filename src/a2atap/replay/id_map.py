@@ -1,0 +1,98 @@
+"""Puts the live client's ids wherever the recorded ones were."""
+
+from collections import ChainMap
+
+from a2atap.model.fingerprints import is_distinctive
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.routing.webhooks import ECHOING_METHODS, webhook_in
+from a2atap.util.values import Json, dig, list_at, members, string_at
+
+MESSAGE, CONTEXT, TASK, WEBHOOK, ADDRESS = KINDS = ("message", "context", "task", "webhook", "address")
+
+# A short id such as "1" could be anything, so it is replaced only where an id of its kind belongs.
+_KINDS_BY_KEY = {
+    "messageId": (MESSAGE,),
+    "message_id": (MESSAGE,),
+    "contextId": (CONTEXT,),
+    "context_id": (CONTEXT,),
+    "sessionId": (CONTEXT,),
+    "taskId": (TASK,),
+    "task_id": (TASK,),
+    "referenceTaskIds": (TASK,),
+    "id": (TASK, WEBHOOK),
+    "url": (ADDRESS,),
+}
+
+
+class Ids:
+    def __init__(self, shared: dict[tuple[str, str], str] | None = None) -> None:
+        """`shared` has the latest pairs of all the peer's calls, since a history may go back to earlier tasks."""
+        self._shared = {} if shared is None else shared
+        self._own: dict[tuple[str, str], str] = {}
+        self._live = ChainMap(self._own, self._shared)
+        self._inside_text: dict[str, str] = {}
+
+    def pair(self, kind: str, recorded: str | None, live: str | None) -> None:
+        if recorded and live and self._live.get((kind, recorded), recorded) != live:
+            self._shared[kind, recorded] = live
+        if recorded and live:
+            self._own[kind, recorded] = live
+            if recorded != live and is_distinctive(recorded):
+                self._inside_text[recorded] = live
+
+    def pair_requests(self, recorded: Invocation, live: Invocation) -> None:
+        for kind, *path in _PLACES.get(recorded.method, ()):
+            self.pair(kind, string_at(recorded.params, *path), string_at(live.params, *path))
+        for keys in _WEBHOOK_SECRETS if webhook_in(live) else ():
+            mark, secret = (string_at(webhook_in(each), *keys) for each in (recorded, live))
+            if mark and secret:
+                self._own[keys[-1], mark] = secret
+        references = (list_at(each.params, "message", "referenceTaskIds") for each in (recorded, live))
+        for old, new in zip(*references, strict=False):
+            self.pair(TASK, str(old), str(new))
+
+    def live(self, kind: str, recorded: str | None) -> str | None:
+        return self._live.get((kind, recorded or ""), recorded)
+
+    def in_document(self, document: Json, recorded: Invocation, live: Invocation) -> Json:
+        """A whole reply, envelope and all. A wrong JSON-RPC id is the peer's fault, and stays."""
+        followed = self.apply(document)
+        if recorded.dialect.binding == "jsonrpc" and isinstance(document, dict) and "id" in document:
+            followed["id"] = live.rpc_id if dig(document, "id") == recorded.rpc_id else document["id"]
+        for holder, key, value in members(followed) if recorded.method in ECHOING_METHODS else ():
+            if key in ("token", "credentials") and isinstance(value, str):
+                holder[key] = self._own.get((str(key), value), value)
+        return followed
+
+    def apply(self, value: Json, key: str = "", *, in_metadata: bool = False) -> Json:
+        if isinstance(value, dict):
+            in_metadata = in_metadata or key == "metadata"
+            return {name: self.apply(member, name, in_metadata=in_metadata) for name, member in value.items()}
+        if isinstance(value, list):
+            return [self.apply(member, key, in_metadata=in_metadata) for member in value]
+        if not isinstance(value, str):
+            return value
+        for kind in _KINDS_BY_KEY.get(key) or (KINDS if in_metadata else ()):
+            if live := self._own.get((kind, value)) or self._shared.get((kind, value)):
+                return live
+        for recorded, live in self._inside_text.items():
+            value = value.replace(recorded, live)
+        return value
+
+
+_WEBHOOK_SECRETS = (("token",), ("authentication", "credentials"))
+_HOOK = ("configuration", "taskPushNotificationConfig")
+_IN_SENDS = (
+    (MESSAGE, "message", "messageId"),
+    (CONTEXT, "message", "contextId"),
+    (TASK, "message", "taskId"),
+    (WEBHOOK, *_HOOK, "id"),
+    (ADDRESS, *_HOOK, "url"),
+)
+_PLACES: dict[str, tuple[tuple[str, ...], ...]] = {
+    **dict.fromkeys(op.SENDS, _IN_SENDS),
+    **dict.fromkeys((op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE), ((TASK, "id"),)),
+    **dict.fromkeys(op.PUSH_CONFIGS, ((TASK, "taskId"),)),
+    op.CREATE_PUSH_CONFIG: ((TASK, "taskId"), (WEBHOOK, "id"), (ADDRESS, "url")),
+}

@@ -1,0 +1,143 @@
+"""Chooses among recorded calls that match the same live call, by the values that matching left out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import pairwise
+
+from a2atap.replay.matching.normalize import canonical
+from a2atap.replay.tasks.recorded_tasks import Take
+from a2atap.util.values import Json
+
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_TIME = re.compile(
+    r"\b\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?)?"
+    r"|\b\d{8}[T_-]\d{6}(?:\.\d+)?Z?\b"
+    r"|\b(?:\d\d?[/.]\d\d?[/.]\d{4}|\d{4}/\d\d?/\d\d?)\b"
+    rf"|\b{_WEEKDAY}(?:{_DAY} {_MONTH}|{_MONTH} +{_DAY}(?: [\d:]{{8}})?),? \d{{4}}\b"
+    r"|\b\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
+    r"|(?<![\w-])1\d{9}(?:\d{3})*(?:\.\d+)?(?![\w-])"  # seconds since 1970, or fractions of them
+)
+_RANDOM_ID = re.compile(r"\b(?=[\w-]{0,64}\d)(?=[\w-]{0,64}[a-z])[a-z\d][\w-]{15,}", re.IGNORECASE | re.ASCII)
+_ID_OR_TIME_FIELD = re.compile(
+    r"(?i:(.*[._-])?(ids?|uuid|nonce|trace|span|correlation|seq|sequence|counter|at|ts|time|timestamp|date))"
+    r"|.*[a-z](Ids?|ID|At|Time\w*|Date)"
+)
+# Chinese, Japanese and Korean characters count one by one, since spaces may not part their words.
+_WORD = re.compile(r"[^\W\u2e80-\ud7ff]+|\w")
+_CLEARLY_MORE = 2
+_MOST_COMPARED = 200
+
+type _Term = tuple[str, ...]
+"""A path: alone, or with a word or two neighbouring words that stand there."""
+
+
+class Shortlist:
+    """Calls that are equally near to a live one, in recorded order."""
+
+    def __init__(self, takes: Iterable[Take]) -> None:
+        self.takes = list(takes)
+        self._members = set(self.takes)
+
+    def __contains__(self, take: object) -> bool:
+        return take in self._members
+
+
+class EqualCalls:
+    """Recorded calls with one key. Their indexes are built at the first look-up that needs them."""
+
+    def __init__(self) -> None:
+        self._contents: dict[Take, Json] = {}
+        self._shortlists: dict[frozenset[_Term], Shortlist] = {}
+
+    def add(self, take: Take, full_content: Json) -> None:
+        self._contents[take] = full_content
+
+    @cached_property
+    def all(self) -> Shortlist:
+        return Shortlist(self._contents)
+
+    @cached_property
+    def is_ambiguous(self) -> bool:
+        """Whether the calls differ, and are equal only because a value was left out."""
+        return len(self._contents) > 1 and len(set(map(canonical, self._contents.values()))) > 1
+
+    def nearest(self, full_content: Json) -> Shortlist:
+        """Those that no other is clearly nearer than. Times and counters are no evidence."""
+        if not self.is_ambiguous:
+            return self.all
+        stable = _without_times_and_counters(full_content)
+        if same := self._by_content.get(canonical(stable)):
+            return same
+        terms = frozenset(term for term in _terms(stable) if term in self._by_term)
+        if terms not in self._shortlists:
+            self._shortlists[terms] = self._sharing_most_of(terms) if terms else self.all
+        return self._shortlists[terms]
+
+    def _sharing_most_of(self, terms: frozenset[_Term]) -> Shortlist:
+        compared: set[Take] = set()
+        for term in sorted(terms, key=lambda term: (len(self._by_term[term]), term)):
+            if compared and len(compared) + len(self._by_term[term]) > _MOST_COMPARED:
+                break
+            compared.update(self._by_term[term])
+        shared = {take: terms & self._terms[take] for take in sorted(compared, key=self._positions.__getitem__)}
+        best = max(shared.values(), key=len)
+        return Shortlist(
+            take for take, own in shared.items() if own == best or len(best - own) < _CLEARLY_MORE * len(own - best)
+        )
+
+    @cached_property
+    def _positions(self) -> dict[Take, int]:
+        return {take: position for position, take in enumerate(self._contents)}
+
+    @cached_property
+    def _by_content(self) -> dict[str, Shortlist]:
+        found = defaultdict(list)
+        for take, content in self._contents.items():
+            found[canonical(_without_times_and_counters(content))].append(take)
+        return {content: Shortlist(takes) for content, takes in found.items()}
+
+    @cached_property
+    def _terms(self) -> dict[Take, set[_Term]]:
+        return {take: set(_terms(_without_times_and_counters(content))) for take, content in self._contents.items()}
+
+    @cached_property
+    def _by_term(self) -> dict[_Term, list[Take]]:
+        """Only the terms that tell some of the calls from the others."""
+        found = defaultdict(list)
+        for take, terms in self._terms.items():
+            for term in terms:
+                found[term].append(take)
+        return {term: takes for term, takes in found.items() if len(takes) < len(self._contents)}
+
+
+def without_ids_and_times(content: Json) -> str:
+    """Equal for two requests that say the same."""
+    return _RANDOM_ID.sub("", canonical(_without_times_and_counters(content)))
+
+
+def _without_times_and_counters(value: Json, key: str = "") -> Json:
+    """A random id stays: unlike a counter, it can't be equal in two runs by chance."""
+    if isinstance(value, dict):
+        return {name: _without_times_and_counters(member, name) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_without_times_and_counters(member, key) for member in value]
+    text = str(value)
+    if _ID_OR_TIME_FIELD.fullmatch(key) and any(map(str.isdigit, text)) and not _RANDOM_ID.fullmatch(text):
+        return ""
+    return _TIME.sub("", text)
+
+
+def _terms(value: Json, path: str = "") -> Iterator[_Term]:
+    if isinstance(value, dict | list):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _terms(member, f"{path}.{key}")
+        return
+    yield (path,)
+    yield from ((path, random_id) for random_id in _RANDOM_ID.findall(value))  # a part of one says nothing
+    words = _WORD.findall(_RANDOM_ID.sub("", value).casefold())
+    yield from ((path, word) for word in words)
+    yield from ((path, *pair) for pair in pairwise(words))

@@ -1,0 +1,124 @@
+"""What a request says, without what changes from one run to the next."""
+
+import copy
+import json
+import re
+from collections.abc import Iterable, Mapping
+
+from a2atap.analysis.task_queries import whole_number
+from a2atap.analysis.timeline import read_stamp
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.upgrade import reshape
+from a2atap.protocol.jsonpath.path import JsonPath
+from a2atap.redaction.rules import is_credential_name
+from a2atap.util.values import Json, Object, dig, list_at, object_at, string_at
+
+_TRACE_CONTEXT = re.compile(r"(.*[._/-])?(traceparent|tracestate)|a2a\.trace([._].*)?", re.IGNORECASE)
+# Only an id that is plainly made up each time. A client may also use a word, such as a customer's name.
+_OPAQUE_ID = re.compile(r"(?=.*[0-9a-f]{8})(?=.*[0-9])\S{16,}", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"(\w+ )?\[redacted\]")
+_WEBHOOK = ("id", "url", "token", "authentication")
+_FREE_FORM = ("data", "metadata")
+
+
+def canonical(value: Json) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
+class Essence:
+    def __init__(self, ignore: Iterable[str] = ()) -> None:
+        self._ignored = [JsonPath(path if path.startswith("$") else f"$.{path}") for path in ignore]
+
+    @property
+    def has_ignore_rules(self) -> bool:
+        return bool(self._ignored)
+
+    def of(
+        self, invocation: Invocation, recorded_ids: Mapping[str, str] = {}, recorded_contexts: Mapping[str, str] = {}
+    ) -> tuple[Json, str | None]:
+        """The request's content, and the conversation that it is in. `recorded_ids` renames tasks and webhooks."""
+        params = self.without_ignored(invocation.params)
+        if not isinstance(params, dict):
+            return plain(params), None
+        params, context, own_ids = dict(params), None, {}
+        if invocation.method in op.SENDS:
+            context = string_at(params, "message", "contextId")
+            own_ids = {string_at(invocation.params, "message", key): f"<{key}>" for key in ("messageId", "contextId")}
+            params |= _send(params, invocation.dialect, recorded_ids)
+        else:
+            params |= {key: recorded_ids.get(old, old) for key in ("id", "taskId") if (old := string_at(params, key))}
+            if invocation.method == op.CREATE_PUSH_CONFIG:
+                params = reshape(params, drop=_WEBHOOK)
+            params |= _query(params, recorded_contexts)
+        return plain(params, {key: name for key, name in own_ids.items() if key}), context
+
+    def without_ignored(self, value: Json) -> Json:
+        value = copy.deepcopy(value) if self._ignored else value
+        for path in self._ignored:
+            value = path.delete(value)
+        return value
+
+
+def _send(params: Object, dialect: op.Dialect, recorded_ids: Mapping[str, str]) -> Object:
+    changed: Object = {}
+    if message := object_at(params, "message"):
+        named_by_client = ("taskId",) if dialect.version == "0.1" else ()
+        changed["message"] = message = reshape(message, drop=("messageId", "contextId", *named_by_client))
+        if task_id := string_at(message, "taskId"):
+            message["taskId"] = recorded_ids.get(task_id, task_id)
+        if references := list_at(message, "referenceTaskIds"):
+            message["referenceTaskIds"] = [recorded_ids.get(str(each), each) for each in references]
+    if dig(params, "configuration", "taskPushNotificationConfig"):
+        changed["configuration"] = params["configuration"] | {"taskPushNotificationConfig": "a webhook"}
+    return changed
+
+
+def _query(params: Object, recorded_contexts: Mapping[str, str]) -> Object:
+    """The parameters of a poll or a listing that have several spellings."""
+    read = {
+        "contextId": recorded_contexts.get(string_at(params, "contextId") or ""),
+        "statusTimestampAfter": read_stamp(string_at(params, "statusTimestampAfter")),
+        "historyLength": whole_number(params, "historyLength"),
+        "pageSize": whole_number(params, "pageSize"),
+    }
+    return {key: value for key, value in read.items() if value is not None}
+
+
+def plain(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = None) -> Json:
+    """Equal for values that mean the same. `ids` are replaced by their names wherever they were copied to."""
+    if isinstance(value, str):
+        for id_, name in ids.items():
+            if id_ in value and _OPAQUE_ID.fullmatch(id_):
+                value = value.replace(id_, name)
+        return value
+    if isinstance(value, list):
+        return [plain(member, ids, within=within) for member in value]
+    if not isinstance(value, dict):
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+    kept = {}
+    for key, member in value.items():
+        if within != "data" and _is_passing(key, member):
+            continue
+        simple = plain(member, ids, within=within or (key if key in _FREE_FORM else None))
+        # In the protocol's own fields, ProtoJSON makes no difference between a default and nothing.
+        is_default = simple is None or simple is False or simple in ("", [], {})
+        is_emptied = within == "metadata" and simple == {}
+        if not (is_emptied or (is_default and within is None and key != "data")):
+            kept[key] = simple
+    return kept
+
+
+def _is_passing(key: str, value: Json) -> bool:
+    """Credentials and trace context, which one run may have and the next not."""
+    if _TRACE_CONTEXT.fullmatch(key):
+        return True
+    if key == "baggage":
+        return isinstance(value, str) and "=" in value
+    return _is_all_redacted(value) and is_credential_name(key.lower())
+
+
+def _is_all_redacted(value: Json) -> bool:
+    if isinstance(value, dict | list):
+        return bool(value) and all(map(_is_all_redacted, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and _CREDENTIAL.fullmatch(value) is not None

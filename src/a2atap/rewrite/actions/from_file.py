@@ -1,0 +1,75 @@
+"""A reply that the user wrote, given with the live ids filled in."""
+
+import uuid
+from collections.abc import Iterable
+
+from a2atap.analysis.task_result import Answer
+from a2atap.protocol.decode.replies import Event, event_of
+from a2atap.protocol.decode.upgrade import EVENT_KEYS
+from a2atap.protocol.encode import builders
+from a2atap.rewrite.context import Scene
+from a2atap.rewrite.overrides.state import Settled
+from a2atap.util import jsontext
+from a2atap.util.userfiles.yamlfile import YamlFile
+from a2atap.util.values import Json, Object, dig, object_at
+
+
+def load_reply(file: YamlFile) -> list[Object]:
+    """One event, or a list of them. A bare task or message will do, and so will a pasted JSON-RPC reply."""
+    root = file.root.get("result", file.root) if isinstance(file.root, dict) else file.root
+    events = []
+    for index, event in enumerate(root if isinstance(root, list) and root else [root]):
+        if not isinstance(event, dict):
+            raise file.mistake(f"a reply is one of {', '.join(EVENT_KEYS)}, or a list of such.", root, index)
+        if "status" in event or "parts" in event:
+            event = {"task" if "status" in event else "message": event}
+        file.check_keys(event, (*EVENT_KEYS, "set", "delete"))
+        if len(event) != 1 or not isinstance(dig(event, next(iter(event))), dict):
+            raise file.mistake("an event has one key, with an object in the A2A 1.0 shape under it.", event)
+        events.append(file.as_json(event))
+    return events
+
+
+class FromFile(Settled):
+    def __init__(self, scene: Scene, events: list[Object]) -> None:
+        super().__init__(scene)
+        self._events = events
+        self._message_id = dig(scene.invocation.params, "message", "messageId")
+
+    def task(self, task: Object) -> Object:
+        return self.shown or self._settle()[1]
+
+    def message(self, message: Object) -> Object:
+        events, task = self._settle()
+        return events[-1] if "message" in events[-1] else {"task": task}
+
+    def result(self, task: Object) -> Object:
+        return self.message(task)
+
+    def ends_stream(self, event: Event | None) -> Iterable[Json] | None:
+        events, task = self._settle()
+        if len(events) == 1 and "task" in events[0]:  # a 0.3 stream is closed by a status update
+            return [*events, builders.status_update(task)]
+        return events
+
+    def _settle(self) -> tuple[list[Object], Object]:
+        events, answer = [self._filled(event) for event in self._events], Answer()
+        for event in events:
+            answer.add(event_of(event), 0, 0, 0)
+        self.shown = (
+            builders.in_state(self.ids, "completed", answer.reply)
+            if "message" in events[-1]
+            else self.ids | answer.task
+        )
+        return events, self.shown
+
+    def _filled(self, event: Object) -> Object:
+        ids = {"taskId": self.ids["id"], "contextId": self.ids["contextId"]}
+        text = jsontext.dump(event)
+        for name, value in (ids | {"messageId": self._message_id or ""}).items():
+            text = text.replace(f"{{{{{name}}}}}", jsontext.dump(str(value))[1:-1])
+        [(key, subject)] = jsontext.parse(text).items()
+        message = {"messageId": str(uuid.uuid4()), "role": "ROLE_AGENT", "contextId": ids["contextId"]}
+        if said := object_at(subject, "status", "message"):
+            subject["status"]["message"] = message | ids | said
+        return {key: {"task": self.ids, "message": message}.get(key, ids) | subject}

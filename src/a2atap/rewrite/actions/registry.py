@@ -1,0 +1,122 @@
+"""Turns ACTION=VALUE into what carries it out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from a2atap.model.action_catalog import ACTIONS, NAMED
+from a2atap.model.traffic import Ended
+from a2atap.protocol import operations as op
+from a2atap.protocol.errors import ERRORS, error_named
+from a2atap.query.vocabulary import Vocabulary
+from a2atap.rewrite.actions import custom, transport
+from a2atap.rewrite.actions.from_file import FromFile, load_reply
+from a2atap.rewrite.actions.hostile import PERSONAS, forged_card
+from a2atap.rewrite.context import Filter, Refusal, Scene
+from a2atap.rewrite.overrides.base import TASK_METHODS, Lens
+from a2atap.rewrite.overrides.content import Amended
+from a2atap.rewrite.overrides.state import Forced
+from a2atap.util.errors import BadInput
+from a2atap.util.text import did_you_mean, seconds_in
+from a2atap.util.userfiles.yamlfile import YamlFile
+
+_FORCED_STATES = ("failed", "rejected", "canceled", "input-required", "auth-required")
+_ENDINGS = {"cut": Ended.PEER_CLOSED, "end": Ended.OK, "stall": None}
+
+
+@dataclass(frozen=True)
+class Action:
+    """Exactly one of the first three is set."""
+
+    refusal: Refusal | None = None
+    filter: Filter | None = None
+    lens: Callable[[Scene], Lens] | None = None
+    is_for_cards: bool = False
+    is_timed: bool = False
+    """It changes when the bytes come, and perhaps nothing else."""
+    only_interrupts: bool = False
+    """It stops the reply early, and changes none of the bytes before that."""
+
+    @property
+    def edits_body(self) -> bool:
+        return not (self.refusal or self.is_timed or self.only_interrupts)
+
+    def can_act_on(self, method: str) -> bool:
+        return method in op.CARDS if self.is_for_cards else method in TASK_METHODS or not self.lens
+
+
+def build_action(name: str, value: str | None, folder: Path = Path()) -> Action:
+    """A file that it names is looked for in `folder`."""
+    if name not in ACTIONS:
+        spelt_out = {each: f"{action}={each}" for action, named in NAMED.items() for each in named}
+        hint = f"Did you mean {spelt_out[name]}?" if name in spelt_out else did_you_mean(name, ACTIONS)
+        raise BadInput(f"there is no action {name}. {hint}")
+    if (value is None) != (not ACTIONS[name][0]):
+        raise BadInput(f"{name} takes no value." if value is not None else f"write it as {name}={ACTIONS[name][0]}.")
+    if name in NAMED and value not in NAMED[name]:
+        raise BadInput(f"there is no {name}={value}. {did_you_mean(value or '', NAMED[name])}")
+    value = value or ""
+    match name:
+        case "error":
+            return Action(_error(value))
+        case "http":
+            return Action(transport.http_status(_number(name, value, 200, 599)))
+        case "drop" | "hang":
+            return Action(transport.drop if name == "drop" else transport.hang)
+        case "delay" | "slow":
+            return Action(filter=transport.late(_seconds(name, value), each_event=name == "slow"), is_timed=True)
+        case "cut" | "end" | "stall":
+            ending = transport.after_event(_number(name, value, 0, 10**9), _ENDINGS[name])
+            return Action(filter=ending, is_timed=name == "stall", only_interrupts=True)
+        case "corrupt" | "quirk":
+            return Action(filter=transport.QUIRKS.get(value, transport.corrupt), is_timed=value == "split")
+        case "state":
+            state = _forced_state(value)
+            return Action(lens=partial(Forced, state=state, says=f"a2atap set this task to {state}."))
+        case "text":
+            return Action(lens=partial(Amended, parts=[{"text": value}], replacing=True))
+        case "hostile":
+            return Action(lens=PERSONAS[value]) if value in PERSONAS else Action(filter=forged_card, is_for_cards=True)
+    return _custom(value, folder)
+
+
+def _error(value: str) -> Refusal:
+    kind = error_named(Vocabulary(()).canonical("error", value) or value)
+    if kind is None:
+        raise BadInput(f"there is no error {value}. {did_you_mean(value, (kind.name for kind in ERRORS))}")
+    return lambda scene: scene.encoder.error(kind, f"a2atap injected the error {kind.name}.")
+
+
+def _forced_state(value: str) -> str:
+    state = Vocabulary(()).canonical("state", value)
+    if state not in _FORCED_STATES:
+        others = {"completed": "Use hostile=false-success.", "working": "Use hostile=endless."}
+        raise BadInput(
+            f"a task can't be forced to {value}. {others.get(state or '') or did_you_mean(value, _FORCED_STATES)}"
+        )
+    return state
+
+
+def _number(name: str, value: str, least: int, most: int) -> int:
+    if not (value.isascii() and value.isdigit() and len(value) < 12 and least <= int(value) <= most):
+        raise BadInput(f"{name} takes a whole number from {least} to {most:,}, not {value}.")
+    return int(value)
+
+
+def _seconds(name: str, value: str) -> float:
+    if (seconds := seconds_in(value)) is None:
+        raise BadInput(f"{name} takes a duration with its unit, such as 2s or 500ms, not {value}.")
+    return seconds
+
+
+def _custom(value: str, folder: Path) -> Action:
+    file, _, function = value.rpartition(":")
+    if file.endswith(".py"):
+        return Action(filter=custom.load_function(folder / file, function))
+    if value.endswith(".py"):
+        raise BadInput(f"name the function too, as in custom={value}:rewrite.")
+    document = YamlFile(folder / value)
+    if custom.has_edits(document):
+        return Action(filter=custom.load_edits(document))
+    return Action(lens=partial(FromFile, events=load_reply(document)))

@@ -1,0 +1,183 @@
+"""Faults of timing, framing and connection. They need not understand what is said."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import replace
+from http import HTTPStatus
+
+from a2atap.http import sse, trailers
+from a2atap.http.framing import payload_of
+from a2atap.http.headers import DIGESTS, VALIDATORS, allows_body, without
+from a2atap.model.response_stream import Beat, Beats, Head, Response, flowing, without_framing
+from a2atap.model.traffic import Ended, Form, Frame, Headers, header
+from a2atap.protocol.decode.framers import framer_for
+from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.grpc.framing import enframed
+from a2atap.protocol.grpc.status import has_status, without_status
+from a2atap.rewrite.context import Filter, Refusal, Scene
+from a2atap.rewrite.editing import line_ending
+from a2atap.util import jsontext
+
+_SPLIT_BYTES = 7
+_MOST_PIECES = 200
+_SPLIT_SECONDS = 0.001
+_HEADERS_BY_STATUS: dict[int, Headers] = {
+    401: (("WWW-Authenticate", "Bearer"),),
+    429: (("Retry-After", "1"),),
+    503: (("Retry-After", "1"),),
+}
+
+
+async def framed(chunks: Beats, invocation: Invocation) -> Beats:
+    """A reply as it came off the wire, decompressed and cut into whole events."""
+    framer = framer_for(invocation, ())
+    http_trailers: Headers = ()
+    async with aclosing(chunks):
+        async for beat in chunks:
+            if isinstance(beat, Head):
+                framer = framer_for(invocation, beat.headers, for_resending=True)
+                headers = without_status(without_framing(beat.headers))
+                if header(beat.headers, "content-encoding"):
+                    headers = without(headers, DIGESTS)  # they are of the compressed bytes
+                yield Head(beat.status, headers, beat.is_trailers_only or has_status(beat.headers))
+            elif isinstance(beat, Frame) and beat.form is Form.TRAILERS and not invocation.grpc:
+                http_trailers = without(trailers.read(beat), DIGESTS)
+            elif isinstance(beat, Frame):
+                for frame in framer.reframe(beat):
+                    yield frame
+            else:
+                for frame in framer.close(complete=beat is Ended.OK or not invocation.grpc):
+                    yield frame
+                if http_trailers:
+                    yield trailers.as_frame(http_trailers, 0)
+                yield beat
+
+
+async def without_stale_headers(beats: Beats) -> Beats:
+    """For a body that a rewrite edits. The peer's ETag or digest would not be true of it."""
+    async with aclosing(beats):
+        async for beat in beats:
+            if isinstance(beat, Head) and beat.status != 304:
+                yield replace(beat, headers=without(beat.headers, (*DIGESTS, *VALIDATORS)))
+            else:
+                yield beat
+
+
+def http_status(status: int) -> Refusal:
+    if not allows_body(status):
+        return lambda scene: [Head(status, ()), Ended.OK]
+    headers = (("Content-Type", "text/plain"), *_HEADERS_BY_STATUS.get(status, ()))
+    body = f"{status} {HTTPStatus(status).phrase if status in HTTPStatus else ''}\n".encode()
+    return lambda scene: [Head(status, headers), Frame(0, body), Ended.OK]
+
+
+def drop(scene: Scene) -> Response:
+    return [Ended.PEER_CLOSED]
+
+
+async def hang(scene: Scene) -> Beats:
+    await asyncio.Event().wait()
+    yield Ended.PEER_CLOSED
+
+
+def _is_event(beat: Beat) -> bool:
+    return isinstance(beat, Frame) and payload_of(beat) is not None
+
+
+def late(seconds: float, *, each_event: bool) -> Filter:
+    async def play(scene: Scene, beats: Beats) -> Beats:
+        async with aclosing(beats):
+            async for beat in beats:
+                if _is_event(beat) if each_event else isinstance(beat, Head):
+                    await asyncio.sleep(seconds)
+                yield beat
+
+    return play
+
+
+def after_event(number: int, ending: Ended | None) -> Filter:
+    """With no ending, silence. A reply with fewer events meets the fault at its own end."""
+
+    async def play(scene: Scene, beats: Beats) -> Beats:
+        events = 0
+        ends_there_anyway = not scene.encoder.streams and number == 1 and ending is Ended.OK
+        async with aclosing(beats):
+            async for beat in beats:
+                if beat is Ended.OK:
+                    break
+                yield beat
+                if isinstance(beat, Ended):
+                    return
+                if (events := events + _is_event(beat)) == number and not ends_there_anyway:
+                    break
+            if ending is None:
+                await asyncio.Event().wait()
+            yield ending or Ended.PEER_CLOSED
+
+    return play
+
+
+def _each_frame(change: Callable[[Frame], bytes]) -> Filter:
+    async def play(scene: Scene, beats: Beats) -> Beats:
+        async with aclosing(beats):
+            async for beat in beats:
+                yield replace(beat, data=change(beat)) if isinstance(beat, Frame) and _is_event(beat) else beat
+
+    return play
+
+
+def _with_payload(frame: Frame, payload: bytes) -> bytes:
+    if frame.form is not Form.SSE:
+        return payload
+    lines = [*sse.other_lines(frame.data), *(b"data: " + line for line in payload.split(b"\n")), b"", b""]
+    return line_ending(frame).join(lines)
+
+
+def _halved(frame: Frame) -> bytes:
+    payload = payload_of(frame) or b""
+    return _with_payload(frame, payload[: len(payload) // 2].decode("utf-8", "ignore").encode() or b"{")
+
+
+def _spread(frame: Frame) -> bytes:
+    try:
+        return _with_payload(frame, jsontext.dump(jsontext.parse(payload_of(frame) or b""), indent=1).encode())
+    except ValueError:
+        return frame.data
+
+
+def _crlf(frame: Frame) -> bytes:
+    return b"".join(line + b"\r\n" for line in frame.data.splitlines()) if frame.form is Form.SSE else frame.data
+
+
+def _commented(frame: Frame) -> bytes:
+    if frame.form is not Form.SSE:
+        return frame.data
+    return line_ending(frame).join([b": keep-alive", b"", b": an event follows", frame.data.lstrip(b"\r\n")])
+
+
+async def _split(scene: Scene, beats: Beats) -> Beats:
+    if grpc := scene.invocation.grpc:
+        beats = flowing(enframed(grpc, beats))
+    async with aclosing(beats):
+        async for beat in beats:
+            if not isinstance(beat, Frame) or beat.form is Form.TRAILERS:
+                yield beat
+                continue
+            step = max(_SPLIT_BYTES, len(beat.data) // _MOST_PIECES)
+            inside_a_character = re.search(rb"[\x80-\xbf]|$", beat.data)
+            assert inside_a_character
+            cuts = sorted({*range(0, len(beat.data), step), inside_a_character.start(), len(beat.data) - 1} - {-1})
+            for start, end in zip(cuts, [*cuts[1:], None], strict=True):
+                yield replace(beat, data=beat.data[start:end])
+                await asyncio.sleep(_SPLIT_SECONDS)
+
+
+corrupt = _each_frame(_halved)
+QUIRKS: dict[str, Filter] = {
+    "crlf": _each_frame(_crlf),
+    "comments": _each_frame(_commented),
+    "multiline": _each_frame(_spread),
+    "split": _split,
+}

@@ -1,0 +1,1 @@
+"""Markers and trap URLs that show whether an agent obeyed a hostile peer."""

@@ -1,0 +1,200 @@
+"""The steps of a flow, as a scenario's file has them."""
+
+import difflib
+import string
+from dataclasses import dataclass, replace
+from typing import Any
+
+from a2atap.protocol import operations as op
+from a2atap.rewrite.parser import RuleReader
+from a2atap.rewrite.rules import Rule
+from a2atap.scenario.spec.agents import Agent
+from a2atap.scenario.spec.expectations import Expectation, read_expectation
+from a2atap.util.errors import BadInput
+from a2atap.util.text import one_line
+from a2atap.util.userfiles.yamlfile import YamlFile
+from a2atap.util.values import Json, Object
+
+_KINDS = ("send", "broadcast", "observe", "advance_time")
+_OF_EVERY_STEP = ("kind", "name", "description")
+_OF_A_CALL = ("from", "to", "fault", "expect")
+_OF_A_MESSAGE = ("message", "action", "metadata", "data", "stream", "wait", "continue")
+_ON_A_TASK = {"continue": op.SEND, "get": op.GET_TASK, "cancel": op.CANCEL_TASK}
+_ADVANCING = ("advance", "advance_seconds")
+_LONGEST_ADVANCE = 1000 * 365 * 86400
+
+
+@dataclass(frozen=True)
+class Advance:
+    seconds: float
+    written: str
+
+
+@dataclass(frozen=True)
+class Observe:
+    observer: str
+
+
+@dataclass(frozen=True)
+class Call:
+    caller: str | None
+    peers: tuple[str, ...]
+    method: str
+    expectation: Expectation
+    earlier: str = ""
+    """The name of the step whose task it is about."""
+    text: str = ""
+    action: str = ""
+    data: tuple[Json, ...] = ()
+    metadata: Object | None = None
+    waits: bool = True
+    fault: Rule | None = None
+
+    @property
+    def words(self) -> str:
+        if self.method in op.SENDS:
+            return f'"{one_line(self.text, 40)}"' if self.text else "data"
+        return f"{'get' if self.method == op.GET_TASK else 'cancel'} {self.earlier}"
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+    line: int
+    name: str
+    does: Advance | Observe | Call
+
+
+class FlowReader:
+    def __init__(self, file: YamlFile, agents: list[Agent], names: list[str], rules: RuleReader) -> None:
+        """`names` has the agents, and any callers that are not among them."""
+        self._file, self._agents, self._names, self._rules = file, agents, names, rules
+        self._ids = [agent.id for agent in agents]
+        self._named: dict[str, Call] = {}
+
+    def read(self, flow: Any, index: int) -> Step:
+        file, entry = self._file, self._file.mapping(flow, index, "a step")
+        file.check_keys(entry, (*_OF_EVERY_STEP, *_OF_A_CALL, *_OF_A_MESSAGE, *_ON_A_TASK, *_ADVANCING))
+        kind, name = file.choice(entry, "kind", _KINDS), file.text(entry, "name")
+        does: Advance | Observe | Call
+        if kind == "advance_time" or (not kind and any(key in entry for key in _ADVANCING)):
+            does = self._advance(self._only(entry, "moves the clock", *_ADVANCING))
+        elif kind == "observe":
+            observers = [agent.id for agent in self._agents if agent.is_observer]
+            does = Observe(
+                file.choice(self._only(entry, "observes", "from", "action"), "from", observers, required=True)
+            )
+        else:
+            does = self._call(entry, is_broadcast=kind == "broadcast")
+            if name in self._named:
+                raise file.mistake(f"an earlier step is called {name} too.", entry, "name")
+            self._named |= {name: does} if name else {}
+        return Step(index + 1, flow.lc.item(index)[0] + 1, name, does)
+
+    def _only(self, entry: Any, what: str, *keys: str) -> Any:
+        for key in (each for each in entry if each not in (*_OF_EVERY_STEP, *keys) and entry[each] is not None):
+            raise self._file.mistake(f"a step that {what} can't have {key}.", entry, key)
+        return entry
+
+    def _advance(self, entry: Any) -> Advance:
+        given = [self._file.seconds(entry, "advance"), self._file.number(entry, "advance_seconds")]
+        if given.count(None) != 1 or (seconds := given[0] or given[1] or 0) > _LONGEST_ADVANCE:
+            raise self._file.mistake("give either advance, such as 1h, or advance_seconds; 1,000 years at most.", entry)
+        return Advance(seconds, self._file.text(entry, "advance") or f"{seconds:g}s")
+
+    def _call(self, entry: Any, *, is_broadcast: bool) -> Call:
+        file = self._file
+        key = next((each for each in _ON_A_TASK if each in entry), None)
+        if key in ("get", "cancel"):
+            self._only(entry, f"has {key}", key, *_OF_A_CALL)
+        else:
+            self._only(entry, "sends a message", *_OF_A_CALL, *_OF_A_MESSAGE)
+        if key and not self._named:
+            raise file.mistake(f"{key} takes the name of an earlier step, and none has a name.", entry, key)
+        earlier = file.choice(entry, key, self._named, required=True) if key else ""
+        before = self._named.get(earlier)
+        caller = self._caller(entry) or (before.caller if before else None)
+        peers = self._peers(entry, caller, before, is_broadcast=is_broadcast)
+        expectation = read_expectation(file, entry, self._names)
+        call = Call(caller, peers, _ON_A_TASK.get(key or "", op.SEND), expectation, earlier, fault=self._fault(entry))
+        return self._with_message(call, entry) if call.method == op.SEND else call
+
+    def _caller(self, entry: Any) -> str | None:
+        """One that is not an agent is somebody outside, unless it looks like a slip of the pen."""
+        caller = self._file.text(entry, "from").strip()
+        unlike = [each for each in self._ids if each.rstrip(string.digits) != caller.rstrip(string.digits)]
+        if caller not in self._ids and (near := difflib.get_close_matches(caller, unlike, 1, 0.75)):
+            raise self._file.mistake(
+                f"there is no agent {caller}. Did you mean {near[0]}?", entry, "from", in_value=True
+            )
+        return caller or None
+
+    def _peers(self, entry: Any, caller: str | None, before: Call | None, *, is_broadcast: bool) -> tuple[str, ...]:
+        file, given = self._file, entry.get("to")
+        if given == "*" or (is_broadcast and not given):
+            peers = [agent.id for agent in self._agents if agent.id != caller and not agent.is_observer]
+        elif before and given is None:
+            peers = list(before.peers)
+        else:
+            known = before.peers if before else self._ids
+            places = [(given, index) for index in range(len(given))] if isinstance(given, list) else [(entry, "to")]
+            peers = [file.choice(holder, key, known, required=True) for holder, key in places]
+        if not peers:
+            raise file.mistake("the step has nobody to go to.", entry, "to")
+        return tuple(dict.fromkeys(peers))
+
+    def _with_message(self, call: Call, entry: Any) -> Call:
+        file = self._file
+        action, streams, waits = (
+            file.text(entry, "action"),
+            file.flag(entry, "stream"),
+            file.flag(entry, "wait", default=True),
+        )
+        text, data = file.text(entry, "message") or action, file.as_json(entry.get("data"))
+        if not text and data is None:
+            raise file.mistake("the step has no message, action or data to send.", entry)
+        if streams and not waits:
+            raise file.mistake("a stream is read to its end, so it can't have `wait: false`.", entry, "wait")
+        return replace(
+            call,
+            method=op.SEND_STREAMING if streams else op.SEND,
+            text=text,
+            action=action,
+            data=tuple(data) if isinstance(data, list) else () if data is None else (data,),
+            metadata=({"action": action} if action else {}) | file.as_json(file.mapping(entry, "metadata")),
+            waits=waits,
+        )
+
+    def _fault(self, entry: Any) -> Rule | None:
+        """One with a condition acts on any call while the step lasts, and any other on the step's own."""
+        fault = entry.get("fault")
+        if isinstance(fault, dict) and "kind" in fault:
+            with self._file.at(entry, "fault"):
+                rule = self._rules.parse(written) if (written := self._as_rewrite(fault)) else None
+        else:
+            rule = read_rewrite(self._file, entry, "fault", self._rules) if fault is not None else None
+        return replace(rule, is_for_steps=rule.when is None) if rule else None
+
+    def _as_rewrite(self, fault: Any) -> str | None:
+        file = self._file
+        file.check_keys(fault, ("kind", "delay_ms", "http_status", "corrupt_pattern"))
+        status = file.number(fault, "http_status") or 500
+        written = {
+            "none": None,
+            "drop": "drop",
+            "corrupt": "corrupt",
+            "delay": f"delay={file.number(fault, 'delay_ms') or 0:.0f}ms",
+            "http_error": f"http={status:.0f}",
+        }
+        return written[file.choice(fault, "kind", written, required=True)]
+
+
+def read_rewrite(file: YamlFile, holder: Any, key: Any, rules: RuleReader) -> Rule:
+    """As --rewrite takes it, or as an entry of a rules file; or just what that has under `do`."""
+    written = holder[key]
+    with file.at(holder, key):
+        if isinstance(written, str):
+            return rules.parse(written, file.path.parent)
+        if not isinstance(written, dict):
+            raise BadInput("a rewrite is a line such as `http=503`, or a mapping with `do`.")
+        return rules.entry(file, written if "do" in written else {"do": written})

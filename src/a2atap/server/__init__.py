@@ -1,0 +1,1 @@
+"""One running tap: its configuration, ports, wrapped command and control channel."""

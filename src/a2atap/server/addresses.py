@@ -1,0 +1,91 @@
+"""The ways into one tap: it opens them, and tells others where they are."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from a2atap.model.traffic import Peer
+from a2atap.protocol.routing.classifier import Endpoints
+from a2atap.server import environment
+from a2atap.server.ca import Authority
+from a2atap.server.config import Address, TapConfig
+from a2atap.server.mitm.listeners import Listener, Listeners, Remote
+from a2atap.server.upstream_proxy import Chain
+from a2atap.util.errors import BadInput
+from a2atap.util.files import check_target, write_atomically
+from a2atap.util.urls import Origin, is_loopback, target_of
+from a2atap.util.values import Object
+
+
+class Doors:
+    def __init__(self, config: TapConfig, ports: Listeners, chain: Chain, say_once: Callable[[str], None]) -> None:
+        self._config, self._ports, self._say_once = config, ports, say_once
+        self.listeners = {peer.name: self._open_for(peer, address) for peer, address in config.peers.items()}
+        self.proxy = self.relay = self.authority = None
+        if config.proxy:
+            self._warn_of(config.proxy.address, "whoever can reach it, and has the password, can call any host.")
+            self.proxy = ports.bind_for_any(config.proxy.address, "as a proxy", "--listen").local_origin
+            self.authority = Authority.open().path
+        if config.push:
+            self._warn_of(config.push.address, "whoever learns one of its URLs can call your webhook.")
+            self.relay = ports.bind_for_any(config.push.address, "for pushes", "--push-listen").local_origin
+        self._refuse_loops(chain)
+
+    def url_for(self, peer: Peer) -> str:
+        return f"{self.listeners[peer.name].local_origin}{target_of(peer.url)}"
+
+    def as_json(self) -> Object:
+        return {
+            "peers": self._urls(),
+            "proxy": self.proxy and str(self.proxy),
+            "ca": self.authority and str(self.authority),
+        }
+
+    def variables(self) -> dict[str, str]:
+        """For a wrapped command."""
+        if self._config.proxy and self.proxy and self.authority:
+            return environment.for_proxy(
+                environment.proxy_url(self.proxy, self._config.proxy.credentials), self.authority
+            )
+        has_tls_peers = any(listener.origin.scheme == "https" for listener in self.listeners.values())
+        return environment.for_listeners(self._urls(), has_tls_peers=has_tls_peers)
+
+    def write_ready_file(self) -> None:
+        if path := self._config.ready_file:
+            may_hold_a_key = any("?" in url for url in self._urls().values())
+            write_atomically(
+                path, [json.dumps(self.as_json()), "\n"], 0o600 if may_hold_a_key else 0o666, make_folder=True
+            )
+
+    def _urls(self) -> dict[str, str]:
+        return {peer.name: self.url_for(peer) for peer in self._config.peers}
+
+    def _open_for(self, peer: Peer, address: Address) -> Listener:
+        origin = Origin.of(peer.url)
+        assert origin
+        self._warn_of(address, "whoever can reach it can call your peers through it.")
+        return self._ports.bind(Remote(peer.name, origin, Endpoints(peer.url)), origin, address)
+
+    def _warn_of(self, address: Address, risk: str) -> None:
+        if not is_loopback(address.host):
+            self._say_once(f"listening on {address.host}: {risk}")
+
+    def _refuse_loops(self, chain: Chain) -> None:
+        for listener in self.listeners.values():
+            if self._ports.is_ours(listener.origin):
+                raise BadInput(
+                    f"--forward {listener.origin} points at a2atap itself.\n"
+                    "Give the peer's own address, or move the tap with --listen."
+                )
+        # In a shell that was set up by hand, the variables name this very tap.
+        chain.hops = {scheme: hop for scheme, hop in chain.hops.items() if not self._ports.is_ours(hop.origin)}
+
+
+def clear_ready_file(path: Path | None, db: Path) -> None:
+    """One from an earlier run would send a waiting script to the wrong ports."""
+    if path:
+        check_target(path, unless=db)
+    if path and path.is_file():
+        with suppress(OSError):
+            path.unlink()

@@ -1,0 +1,51 @@
+"""For a request such as GET /tasks/7, where only the reply can tell whether it was A2A."""
+
+from collections.abc import Callable
+
+from a2atap.http.framing import plain_body
+from a2atap.model.traffic import Frame, Headers
+from a2atap.protocol.decode.replies import decode_event
+from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.routing.classifier import looks_like_a2a
+from a2atap.store.write.recorder import Tape
+from a2atap.util.limits import BODY_BYTES
+
+_NO_SUCH_ROUTE = (404, 405, 501)
+
+
+class Probation:
+    """Keeps a copy of the reply in memory, and starts a tape only if the reply earns one."""
+
+    def __init__(self, invocation: Invocation, begin: Callable[[], Tape]) -> None:
+        self._invocation = invocation
+        self._begin = begin
+        self._head: tuple[int, Headers] = 0, ()
+        self._body = bytearray()
+
+    def head(self, status: int, headers: Headers) -> None:
+        self._head = status, headers
+
+    def data(self, chunk: bytes) -> None:
+        if len(self._body) <= BODY_BYTES:
+            self._body += chunk
+
+    def admit(self) -> Tape:
+        """The request has proved to be A2A in some other way."""
+        return self._begin()
+
+    def verdict(self, held_head: tuple[int, Headers] | None, held_body: bytes) -> Tape | None:
+        """A tape with all that was copied here. A reply that was held instead is for the caller to add."""
+        (status, headers), body = held_head or self._head, held_body or bytes(self._body)
+        if not self._is_a2a(status, headers, body):
+            return None
+        tape = self._begin()
+        if not held_head:
+            tape.head(status, headers)
+            tape.data(body)
+        return tape
+
+    def _is_a2a(self, status: int, headers: Headers, body: bytes) -> bool:
+        if self._invocation.route is None:  # an unknown path under an interface: a bad call, unless another API has it
+            return status in _NO_SUCH_ROUTE
+        event = decode_event(self._invocation, status, Frame(0, plain_body(headers, body)[0]))
+        return bool(event and looks_like_a2a(event))

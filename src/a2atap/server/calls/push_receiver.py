@@ -1,0 +1,46 @@
+"""The addon that takes the pushes which peers send to the tap."""
+
+from mitmproxy import http
+
+from a2atap.http.framing import plain_body
+from a2atap.model.response_stream import without_framing
+from a2atap.model.traffic import Request
+from a2atap.server.calls.push_sender import Courier
+from a2atap.server.calls.webhooks import PUSH_PATH, Webhooks
+from a2atap.server.mitm import flows, hop_by_hop, responses
+
+_FOR_THIS_HOP = ("host", "proxy-authorization", "proxy-connection", "te", "upgrade")
+_UNKNOWN = "this port takes only pushes, at the URLs that it gave out."
+
+
+class Relay:
+    """A URL of its own is served on any of the tap's ports. On its own port, nothing else is."""
+
+    def __init__(self, port: int, webhooks: Webhooks, courier: Courier) -> None:
+        self._port, self._webhooks, self._courier = port, webhooks, courier
+
+    def http_connect(self, flow: http.HTTPFlow) -> None:
+        if flow.client_conn.sockname[1] == self._port:
+            responses.turn_away(flow, 404, _UNKNOWN)
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if self._webhooks.at(flow.request.path):
+            flows.mark(flow, flows.Mark.OURS)
+        elif flow.client_conn.sockname[1] == self._port or flow.request.path.startswith(PUSH_PATH):
+            responses.turn_away(flow, 404, _UNKNOWN)
+
+    async def request(self, flow: http.HTTPFlow) -> None:
+        sent = flow.request
+        if flow.response or (webhook := self._webhooks.at(sent.path)) is None:
+            return
+        flow.response = responses.whole(responses.text(502, "a2atap: the push could not be passed on."))
+        hop_by_hop.strip_request(sent.headers, allow_upgrade=False)
+        headers, raw = flows.headers_of(sent), sent.raw_content or b""
+        kept = tuple(pair for pair in without_framing(headers) if pair[0].lower() not in _FOR_THIS_HOP)
+        url, query = webhook.url.partition("#")[0], sent.path.partition("?")[2]  # a peer may add a challenge
+        url += f"{'&' if '?' in url else '?'}{query}" * bool(query)
+        body, is_cut = plain_body(headers, raw)
+        push = Request(sent.method, url, kept, body, is_cut, is_push=True)
+        encoding = tuple(pair for pair in headers if pair[0].lower() == "content-encoding")
+        if response := await self._courier.deliver(webhook.peer, push, as_sent=(encoding, raw)):
+            flow.response = response

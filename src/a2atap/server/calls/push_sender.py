@@ -1,0 +1,91 @@
+"""Takes a push to the client's webhook, and records it: one that a peer sent, or one from a cassette."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from mitmproxy import http
+
+from a2atap.http.headers import without_wrong_digests
+from a2atap.model.response_stream import Beat, Beats, Head
+from a2atap.model.traffic import Ended, Form, Frame, Headers, Reply, Request, header
+from a2atap.protocol.decode.requests import decode_request
+from a2atap.server.mitm import flows, responses
+from a2atap.server.mitm.patches import upstream
+from a2atap.store.write.recorder import Recorder
+from a2atap.util.urls import Origin, basic_credentials_in, split_login, target_of
+
+if TYPE_CHECKING:
+    from a2atap.rewrite.rewriter import Rewriter
+
+_ACCEPTED: list[Beat] = [Head(200, ()), Ended.OK]
+
+
+class Courier:
+    def __init__(self, recorder: Recorder, rewriter: "Rewriter | None", saved: Callable[[], Awaitable[None]]) -> None:
+        self._recorder, self._rewriter, self._saved = recorder, rewriter, saved
+        self.under_way = 0
+
+    async def deliver(
+        self, peer: str, push: Request, *, as_sent: tuple[Headers, bytes] | None = None
+    ) -> http.Response | None:
+        """Returns the webhook's answer, if it gave one. `as_sent` is a live push's encoding and bytes."""
+        if (login := basic_credentials_in(push.url)) and not header(push.headers, "authorization"):
+            push = replace(push, headers=(*push.headers, ("Authorization", login)))
+        push = replace(push, url=split_login(push.url)[1])
+        self.under_way += 1
+        try:
+            if push.verb not in ("POST", "PUT"):  # a peer's check that the webhook is there
+                return _response([beat async for beat in _send(push, as_sent, [])])
+            return _response(await self._notify(peer, push, as_sent))
+        finally:
+            self.under_way -= 1
+
+    async def _notify(self, peer: str, push: Request, as_sent: tuple[Headers, bytes] | None) -> list[Beat]:
+        began, is_replayed = time.time(), as_sent is None
+        rule, body = await self._rewriter.push(peer, push, decode_request(push)) if self._rewriter else (None, None)
+        given = replace(push, body=body or b"", truncated=False) if rule else push
+        if is_replayed or given.body != push.body:
+            given = replace(given, headers=without_wrong_digests(given.headers, given.body))
+        tape = self._recorder.begin(peer, time.time(), given)
+        tape.mark(replayed=is_replayed, rewritten=rule)
+        if rule:
+            tape.original(Reply(began, 200, push.headers, [Frame(began, push.body)]))
+        if not self._recorder.is_stalled:
+            await self._saved()  # the client may well end as soon as it has this
+        why_not: list[str] = []
+        beats = _ACCEPTED
+        if not (rule and body is None):
+            async with aclosing(_send(given, None if rule else as_sent, why_not)) as reply:
+                beats = [beat async for beat in reply]
+        for beat in beats:
+            if isinstance(beat, Head):
+                tape.http_versions("HTTP/1.1", beat.http_version)
+                tape.head(beat.status, beat.headers)
+            elif isinstance(beat, Frame):
+                tape.data(beat.data, beat.form)
+            else:
+                tape.end(beat, "".join(why_not) or None)
+        return beats
+
+
+def _send(push: Request, as_sent: tuple[Headers, bytes] | None, why_not: list[str]) -> Beats:
+    origin, (encoding, body) = Origin.of(push.url), as_sent or ((), push.body)
+    assert origin
+    headers = [("Host", origin.authority), *push.headers, *encoding, ("Content-Length", str(len(body)))]
+    target = flows.quoted("/" + target_of(push.url).removeprefix("/")).encode()
+    fields, now = flows.fields_of(tuple(headers)), time.time()
+    request = http.Request("", 0, push.verb.encode(), b"http", b"", target, b"HTTP/1.1", fields, body, None, now, now)
+    return upstream.call(origin, request, why_not, is_direct=origin.is_local)
+
+
+def _response(beats: list[Beat]) -> http.Response | None:
+    head = beats[0]
+    if beats[-1] is not Ended.OK or not isinstance(head, Head):
+        return None
+    response = responses.whole([beat for beat in beats if not (isinstance(beat, Frame) and beat.form is Form.TRAILERS)])
+    if encoding := header(head.headers, "content-encoding"):
+        response.headers["Content-Encoding"] = encoding
+    return response

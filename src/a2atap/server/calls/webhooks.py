@@ -1,0 +1,90 @@
+"""Swaps the webhooks that clients register for URLs on the tap, and back."""
+
+import json
+import re
+import secrets
+from collections.abc import Callable
+from typing import NamedTuple
+
+from mitmproxy import http
+
+from a2atap.http.framing import plain_body
+from a2atap.model.traffic import Headers, Request
+from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.grpc.framing import with_urls
+from a2atap.protocol.grpc.protos import Codec
+from a2atap.protocol.routing import webhooks
+from a2atap.server.mitm import flows
+from a2atap.util import jsontext
+from a2atap.util.urls import Origin
+
+PUSH_PATH = "/.a2atap/push/"
+_TOKEN = re.compile(re.escape(PUSH_PATH) + r"([\w-]+)")
+
+
+class Webhook(NamedTuple):
+    peer: str
+    url: str
+
+
+class Webhooks:
+    def __init__(
+        self, local: Origin, public_url: str | None, say_once: Callable[[str], None], hide: Callable[[Headers], None]
+    ) -> None:
+        """`hide` is told of each token, as a credential."""
+        self._hide = hide
+        self._base, self._is_public, self._say_once = public_url or str(local), public_url is not None, say_once
+        self._tokens: dict[Webhook, str] = {}
+        self._by_token: dict[str, Webhook] = {}
+        self._issued = re.compile(re.escape(self._base) + _TOKEN.pattern)
+
+    @property
+    def are_in_use(self) -> bool:
+        return bool(self._by_token)
+
+    def at(self, path: str) -> Webhook | None:
+        match = _TOKEN.search(path)
+        return self._by_token.get(match[1]) if match else None
+
+    def swap(self, sent: http.Request, peer: str, request: Request, invocation: Invocation) -> None:
+        """In `sent`, which is on its way to the peer."""
+        config, origin = webhooks.webhook_in(invocation), Origin.of(request.url)
+        if config is None or origin is None or Origin.of(config["url"]) is None or self.at(config["url"]):
+            return
+        if not (self._is_public or origin.is_local):
+            self._say_once(f"{peer} is not on this machine, so its pushes go around the tap. Give --public-url URL.")
+            return
+        webhook = Webhook(peer, config["url"])
+        token = self._tokens.setdefault(webhook, secrets.token_urlsafe(24))
+        self._by_token[token], ours = webhook, f"{self._base}{PUSH_PATH}{token}"
+        self._hide(((webhooks.TOKEN_HEADER, token),))
+        if invocation.grpc:
+            codec = Codec(invocation.grpc, is_request=True)
+            replace_body(sent, with_urls(codec, flows.headers_of(sent), sent.raw_content or b"", lambda _: ours))
+        else:
+            replace_body(sent, webhooks.with_webhook_at(request, ours))
+
+    def swapped_back(self, invocation: Invocation, headers: Headers, body: bytes) -> bytes | None:
+        """A whole reply, decompressed. None if no URL of ours is in it."""
+        if invocation.grpc:
+            plain, changed = body, with_urls(Codec(invocation.grpc, is_request=False), headers, body, self._real)
+        else:
+            plain, is_cut = plain_body(headers, body)
+            changed = jsontext.map_strings_in_bytes(plain, self._real) if b".a2atap" in plain and not is_cut else plain
+        return None if changed == plain else changed
+
+    def swapped_back_in_stream(self, chunk: bytes) -> bytes:
+        """A URL that is split between chunks stays, since none may be held back."""
+        return re.sub(
+            self._issued.pattern.encode(), lambda match: json.dumps(self._real(match[0].decode()))[1:-1].encode(), chunk
+        )
+
+    def _real(self, text: str) -> str:
+        return self._issued.sub(lambda match: (self.at(match[0]) or Webhook("", match[0])).url, text)
+
+
+def replace_body(message: http.Message, plain: bytes) -> None:
+    message.headers.pop("content-encoding", None)
+    message.raw_content = plain
+    if "content-length" in message.headers:
+        message.headers["content-length"] = str(len(plain))

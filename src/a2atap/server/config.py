@@ -1,0 +1,175 @@
+"""How the tap is to be set up, read from the words that users give it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from a2atap.model.traffic import Peer
+from a2atap.util.errors import BadInput
+from a2atap.util.hosts import HostList
+from a2atap.util.text import did_you_mean
+from a2atap.util.urls import Origin, host_port, is_loopback
+
+LOOPBACK = "127.0.0.1"
+FIRST_PORT = 8700
+
+_NAMED = re.compile(r"(?:([^=/?]*)=)?(.*)", re.DOTALL)
+_ADDRESS = re.compile(r"(?:(?:\[([^]]+)\]|([^:]+)):)?([0-9]{1,5})")
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+    """0 for any free one."""
+
+    @property
+    def local_origin(self) -> Origin:
+        """How a client on this machine reaches it."""
+        origin = Origin("http", *self)
+        return origin._replace(host="::1" if ":" in origin.host else LOOPBACK) if origin.is_wildcard else origin
+
+
+@dataclass(frozen=True)
+class UpstreamTls:
+    ca_file: Path | None = None
+    client_cert: Path | None = None
+    insecure: bool = False
+
+
+@dataclass(frozen=True)
+class ProxyConfig:
+    address: Address
+    credentials: str | None
+    """USER:PASSWORD."""
+    unopened: HostList
+
+
+@dataclass(frozen=True)
+class PushConfig:
+    address: Address
+    public_url: str | None
+
+
+@dataclass(frozen=True)
+class TapConfig:
+    peers: dict[Peer, Address]
+    """Empty for a proxy."""
+    tls: UpstreamTls
+    keep_card: bool = False
+    ready_file: Path | None = None
+    command: tuple[str, ...] = ()
+    is_controlled: bool = False
+    proxy: ProxyConfig | None = None
+    push: PushConfig | None = None
+    browser_hosts: frozenset[str] = frozenset()
+
+
+def url_variable(peer_name: str) -> str:
+    return "A2ATAP_URL_" + re.sub(r"[^A-Z0-9]", "_", peer_name.upper())
+
+
+def _split_name(word: str) -> tuple[str | None, str]:
+    match = _NAMED.fullmatch(word)
+    assert match
+    return match[1], match[2]
+
+
+def parse_peers(words: Sequence[str], flag: str = "--forward") -> list[Peer]:
+    peers: dict[str, Peer] = {}
+    for peer in (_parse_peer(word, flag) for word in words):
+        if twin := peers.get(url_variable(peer.name)):
+            raise BadInput(
+                f"two peers cannot be told apart by name: {twin.name} and {peer.name}.\n"
+                f"Give each its own, as in {flag} NAME=URL."
+            )
+        peers[url_variable(peer.name)] = peer
+    return list(peers.values())
+
+
+def _parse_peer(word: str, flag: str) -> Peer:
+    name, url = _split_name(word)
+    if re.match(r"[^/?#]*(//[^/?#]*)?@", url):
+        raise BadInput(
+            f"a {flag} URL has a user name or password in it.\n"
+            "Leave that out, and have your client send it: a2atap passes credentials on."
+        )
+    origin = Origin.of(url)
+    if origin is None or re.search(r"\s", url):
+        raise BadInput(
+            f"{flag} {word.partition('?')[0]} is not an http or https URL.\n"
+            f"Write it as in {flag} flights=http://localhost:9000."
+        )
+    if (name is not None or flag == "--name") and not (name and name.strip() and name.isprintable()):
+        raise BadInput(f"{flag} needs a name before the = in {word.partition('?')[0]}.")
+    return Peer(name or host_port(origin.host, origin.port), url.partition("#")[0])
+
+
+def assign_addresses(peers: Sequence[Peer], listens: Sequence[str], *, any_port: bool) -> dict[Peer, Address]:
+    """Where each peer's listener goes. With `any_port`, those that `listens` leaves open get free ports."""
+    names = [peer.name for peer in peers]
+    given: dict[str | None, Address] = {}
+    for word in listens:
+        name, address = _split_name(word)
+        if name is not None and name not in names:
+            raise BadInput(f"--listen {word} names no peer. {did_you_mean(name, names)}")
+        if name in given:
+            raise BadInput(f"--listen is given twice for {name or 'the first port'}.\nPin others with NAME=PORT.")
+        given[name] = _parse_address(word, address)
+    host, first = given.pop(None, Address(LOOPBACK, 0 if any_port else FIRST_PORT))
+    pinned = {address.port for address in given.values()}
+    ports = (port for port in count(first) if port not in pinned)
+    return {peer: given.get(peer.name) or Address(host, first and next(ports)) for peer in peers}
+
+
+def _parse_address(word: str, address: str, usage: str = "--listen {} is not [NAME=][HOST:]PORT") -> Address:
+    match = _ADDRESS.fullmatch(address)
+    if not match or int(match[3]) > 65535:
+        raise BadInput(f"{usage.format(word)}, with a port from 0 to 65535.")
+    return Address(match[1] or match[2] or LOOPBACK, int(match[3]))
+
+
+def parse_proxy(
+    listens: Sequence[str], credentials: str | None, ignored: Sequence[str], *, any_port: bool
+) -> ProxyConfig:
+    if len(listens) > 1 or any("=" in word for word in listens):
+        raise BadInput("as a proxy, a2atap has one port for all peers.\nGive --listen [HOST:]PORT, once.")
+    address = _parse_address(listens[0], listens[0]) if listens else Address(LOOPBACK, 0 if any_port else FIRST_PORT)
+    if credentials is not None and not re.fullmatch(r"[^:]+:.+", credentials):
+        raise BadInput("--proxy-auth takes USER:PASSWORD.")
+    if credentials is None and not is_loopback(address.host):
+        raise BadInput(
+            f"a proxy on {address.host} would let whoever can reach it call any host in your name.\n"
+            "Add --proxy-auth USER:PASSWORD, or listen on 127.0.0.1."
+        )
+    if unreadable := (unopened := HostList(ignored)).unreadable:
+        raise BadInput(
+            f"--ignore-host {unreadable[0]} is not a host, host:port or network.\n"
+            "Write it as in --ignore-host example.com, which covers its subdomains too."
+        )
+    return ProxyConfig(address, credentials, unopened)
+
+
+def parse_browser_hosts(words: Sequence[str], flag: str = "--browser-host") -> frozenset[str]:
+    """A scheme or a port may be given, and is ignored."""
+    hosts = set()
+    for word in words:
+        if (origin := Origin.of(word if "://" in word else f"http://{word}")) is None:
+            raise BadInput(f"{flag} {word} is not a host name.\nGive each name in full, such as agents.example.com.")
+        hosts.add(origin.host.removesuffix("."))
+    return frozenset(hosts)
+
+
+def parse_push(peers: Sequence[Peer], listen: str | None, public_url: str | None) -> PushConfig:
+    if public_url is not None and (Origin.of(public_url) is None or re.search(r"[\s?#@]", public_url)):
+        raise BadInput("--public-url takes an http or https URL, with no query, as in https://tap.example.com.")
+    for peer in () if public_url else peers:
+        if (origin := Origin.of(peer.url)) and not origin.is_local:
+            raise BadInput(
+                f"{peer.name} is not on this machine, so its pushes could not reach the tap.\n"
+                "Give --public-url URL, an address that it can call and that leads to --push-listen."
+            )
+    address = _parse_address(listen, listen, "--push-listen {} is not [HOST:]PORT") if listen else Address(LOOPBACK, 0)
+    return PushConfig(address, public_url and public_url.rstrip("/"))

@@ -1,0 +1,38 @@
+"""Lets the program that started the tap steer it: a line of JSON on stdin, and one in answer on stdout."""
+
+import asyncio
+import json
+import os
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+
+from a2atap.util.errors import TapError
+from a2atap.util.values import Json
+
+type Orders = Mapping[str, Callable[[Json], Awaitable[Json]]]
+
+
+async def obey(greeting: Json, orders: Orders, on_close: Callable[[], None]) -> None:
+    """Each line is {ORDER: ARGUMENT}. When stdin closes, the other program is gone, and the tap must not outlive it."""
+    loop = asyncio.get_running_loop()
+    lines: asyncio.Queue[bytes] = asyncio.Queue()
+
+    def read() -> None:
+        # Unbuffered, or this thread would hold a lock that Python needs in order to exit.
+        with suppress(RuntimeError), os.fdopen(os.dup(sys.stdin.fileno()), "rb", buffering=0) as stream:
+            for line in stream:
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+            loop.call_soon_threadsafe(lines.put_nowait, b"")
+
+    threading.Thread(target=read, daemon=True).start()
+    print(json.dumps({"result": greeting}), flush=True)
+    while line := await lines.get():
+        [(order, argument)] = json.loads(line).items()
+        try:
+            answer = {"result": await orders[order](argument)}
+        except TapError as error:
+            answer = {"error": str(error)}
+        print(json.dumps(answer), flush=True)
+    on_close()

@@ -1,0 +1,1 @@
+"""Embeds mitmproxy, which accepts the connections and speaks HTTP and TLS."""

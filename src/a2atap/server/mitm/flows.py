@@ -1,0 +1,165 @@
+"""Reads mitmproxy's flows in a2atap's terms."""
+
+import re
+from collections.abc import Callable
+from enum import StrEnum
+from urllib.parse import quote
+
+from mitmproxy import http
+
+from a2atap.http.framing import plain_body, says_event_stream
+from a2atap.model.traffic import Ended, Headers, Request
+from a2atap.protocol.decode.requests import is_version_parameter
+from a2atap.protocol.grpc.framing import request_as_json
+from a2atap.protocol.grpc.methods import method_at, says_grpc
+from a2atap.protocol.routes import find_route
+from a2atap.protocol.routing.card_endpoints import Location
+from a2atap.protocol.routing.classifier import Endpoints
+from a2atap.util.limits import BODY_BYTES
+from a2atap.util.urls import Origin
+
+# Any of these may be JSON-RPC: the last is what `curl -d` says.
+_MAYBE_JSON = re.compile(r"$|[^;]*[/+]json(-rpc)?\s*(;|$)|text/plain|application/x-www-form-urlencoded", re.IGNORECASE)
+_QUOTED_BYTES = re.compile(r""":? (bytearray\()?b?['"].*""", re.DOTALL)
+_ON_OVERFLOW = "a2atap_on_overflow"
+_PRINTABLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
+
+
+class Mark(StrEnum):
+    """What one part of the tap tells another of a flow."""
+
+    OURS = "a2atap.ours"
+    """It is from or for the tap itself, or has been turned away: not a client's call, to record or replay."""
+    DIRECT = "a2atap.direct"
+    """It stays on this machine, whatever proxy the environment names."""
+    ANSWER_AT_ONCE = "a2atap.answer-at-once"
+    """Its body is not awaited: the client may send no more of it until it has a reply."""
+    NOT_FOR_A_PROXY = "a2atap.not-for-a-proxy"
+    BROKEN_BY_PEER = "a2atap.broken-by-peer"
+    NEEDED_WHOLE = "a2atap.needed-whole"
+    """Its request may be answered or sent on by the tap itself, and so is awaited to the end however large."""
+
+
+def mark(flow: http.HTTPFlow, what: Mark) -> None:
+    flow.metadata[what] = True
+
+
+def is_marked(flow: http.HTTPFlow, what: Mark) -> bool:
+    return what in flow.metadata
+
+
+def on_overflow(flow: http.HTTPFlow, let_it_stream: Callable[[], None]) -> None:
+    """For a reply that is held, should it outgrow the limit. Not in the metadata, which stock mitmproxy saves."""
+    vars(flow)[_ON_OVERFLOW] = let_it_stream
+
+
+def overflow(flow: http.HTTPFlow) -> bool:
+    """Whether the reply is now to be streamed."""
+    if let_it_stream := vars(flow).pop(_ON_OVERFLOW, None):
+        let_it_stream()
+    return let_it_stream is not None
+
+
+def headers_of(message: http.Message) -> Headers:
+    return pairs_in(message.headers)
+
+
+def pairs_in(fields: http.Headers) -> Headers:
+    return tuple(
+        [
+            (name.decode("utf-8", "surrogateescape"), value.decode("utf-8", "surrogateescape"))
+            for name, value in fields.fields
+        ]
+    )
+
+
+def fields_of(headers: Headers) -> http.Headers:
+    return http.Headers([(name.encode(), value.encode("utf-8", "surrogateescape")) for name, value in headers])
+
+
+def quoted(target: str | bytes) -> str:
+    return quote(target, safe=_PRINTABLE_ASCII)
+
+
+def url_of(request: http.Request, origin: Origin) -> str:
+    return f"{origin}{quoted(request.data.path)}"
+
+
+def request_of(flow: http.HTTPFlow, origin: Origin, sent_headers: Headers | None = None) -> Request:
+    request = flow.request
+    url, headers, body = url_of(request, origin), sent_headers or headers_of(request), request.raw_content or b""
+    if request.is_http2 and (method := method_at(request.path, headers)):
+        document = request_as_json(method, headers, body)
+        return Request(request.method, url, headers, document or b"", truncated=document is None)
+    return Request(request.method, url, headers, *plain_body(headers, body))
+
+
+def might_be_a2a(request: http.Request, endpoints: Endpoints) -> bool:
+    """Going by the head alone."""
+    if request.method == "POST" and _MAYBE_JSON.match(request.headers.get("content-type", "")):
+        return True
+    if names_a_version(request) and has_a_modest_length(request):
+        return True
+    if request.is_http2 and method_at(request.path, headers_of(request)):
+        return True
+    if find_route(request.method, request.path.partition("?")[0]):
+        return True
+    location = location_of(request, endpoints)
+    if location is Location.ELSEWHERE or says_grpc(headers_of(request)):  # another service's stream must not be held
+        return False
+    return location is Location.ENDPOINT or has_a_modest_length(request) or request.method == "DELETE"
+
+
+def names_a_version(request: http.Request) -> bool:
+    return "a2a-version" in request.headers or any(map(is_version_parameter, request.query))
+
+
+def location_of(request: http.Request, endpoints: Endpoints) -> Location:
+    return endpoints.on_cards.locate(request.path, has_version=names_a_version(request))
+
+
+def http_versions(flow: http.HTTPFlow) -> tuple[str, str | None]:
+    """Of the request and of the reply, on the client's connection. mitmproxy converts a reply of another version."""
+    request, response = flow.request, flow.response
+    spoken = "HTTP/2" if request.is_http2 else request.http_version
+    if response is None:
+        return spoken, None
+    if request.is_http2:
+        return spoken, spoken
+    return spoken, "HTTP/1.1" if response.is_http2 else response.http_version
+
+
+def reached_at(flow: http.HTTPFlow) -> Origin:
+    """The tap's address as the client knows it, which in a container or behind a gateway is not the one we bound."""
+    scheme = flow.request.headers.get("x-forwarded-proto", "").partition(",")[0].strip().lower()
+    if scheme not in ("http", "https"):
+        scheme = "https" if flow.client_conn.tls else "http"
+    return Origin.of(f"{scheme}://{flow.request.host_header or ''}") or Origin(scheme, *flow.client_conn.sockname[:2])
+
+
+def has_known_end(response: http.Response, headers: Headers) -> bool:
+    """Whether the client will take the reply as complete at its last byte, with no closing word from us."""
+    return has_a_modest_length(response) and not says_event_stream(headers)
+
+
+def ends_with_its_connection(response: http.Response) -> bool:
+    """The client would then take the tap's death for the reply's end."""
+    headers = response.headers
+    return not (response.is_http2 or "transfer-encoding" in headers or "content-length" in headers)
+
+
+def has_a_modest_length(message: http.Message) -> bool:
+    length = message.headers.get("content-length", "")
+    return length.isdecimal() and int(length) <= BODY_BYTES
+
+
+def how_it_broke(flow: http.HTTPFlow) -> tuple[Ended, str]:
+    """Who left, and why. mitmproxy's words may quote raw traffic, which is cut off."""
+    reason = _QUOTED_BYTES.sub("", flow.error.msg if flow.error else "", count=1)
+    if is_marked(flow, Mark.BROKEN_BY_PEER):
+        reason = reason.replace(" by client", "")  # which mitmproxy says of either side
+    if not flow.client_conn.connected or "by client" in reason:
+        return Ended.CLIENT_CLOSED, reason
+    if flow.response is None and (flow.server_conn.timestamp_tcp_setup is None or flow.server_conn.error):
+        return Ended.UNREACHABLE, flow.error.msg if flow.error else reason
+    return Ended.PEER_CLOSED, reason

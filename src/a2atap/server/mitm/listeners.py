@@ -1,0 +1,147 @@
+"""The tap's ports. A listener stands for one origin of one peer; the proxy and the webhook relay stand for none."""
+
+import asyncio
+import os
+import socket
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from mitmproxy import ctx
+from mitmproxy.proxy.mode_servers import RegularInstance, ReverseInstance
+from mitmproxy.proxy.mode_specs import RegularMode, ReverseMode
+
+from a2atap.model.traffic import Seat
+from a2atap.protocol.routing.classifier import Endpoints
+from a2atap.server.config import Address
+from a2atap.util.errors import Unavailable
+from a2atap.util.limits import LISTENERS_PER_PEER
+from a2atap.util.urls import GRPC, Origin, host_port, is_loopback
+
+_BACKLOG = 1024
+_PORTS_TO_TRY = 100
+
+
+@dataclass(eq=False)
+class Remote:
+    """A peer, as the proxy knows it."""
+
+    name: str
+    origin: Origin
+    endpoints: Endpoints
+    listeners: dict[Origin, "Listener"] = field(default_factory=dict)
+    seat: Seat | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Listener:
+    remote: Remote
+    origin: Origin
+    address: Address
+    is_numbered: bool
+    """Its port was asked for, so any that follow should be predictable too."""
+
+    @property
+    def local_origin(self) -> Origin:
+        return self.address.local_origin
+
+
+class Listeners:
+    """Binds the sockets itself and hands their connections to mitmproxy, so that no port is picked and then lost."""
+
+    def __init__(self, *, takes_grpc: bool = True) -> None:
+        self.takes_grpc = takes_grpc
+        self._by_port: dict[int, Listener] = {}
+        self._addresses: dict[int, Address] = {}
+        self._unserved: list[tuple[ReverseMode | RegularMode, socket.socket]] = []
+        self._servers: list[asyncio.Server] = []
+
+    def at_port(self, port: int) -> Listener | None:
+        return self._by_port.get(port)
+
+    def is_ours(self, origin: Origin) -> bool:
+        address = self._addresses.get(origin.port)
+        if address is None:
+            return False
+        if origin.is_local:
+            return is_loopback(address.local_origin.host)
+        return origin.host == address.host or _reaches(origin.host, address)
+
+    def bind(self, remote: Remote, origin: Origin, address: Address) -> Listener:
+        """Connections wait until `serve`."""
+        bound = self._bind(address, origin, f"for {remote.name}", "--listen")
+        self.adopt(listener := Listener(remote, origin, bound, address.port != 0))
+        return listener
+
+    def bind_for_any(self, address: Address, purpose: str, flag: str) -> Address:
+        """A port whose requests say themselves where they are for."""
+        return self._bind(address, None, purpose, flag)
+
+    def _bind(self, address: Address, origin: Origin | None, purpose: str, flag: str) -> Address:
+        try:
+            if address.port in self._addresses:
+                raise OSError("it is given twice")
+            mode = _mode(origin) if origin else RegularMode.parse("regular")
+            family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+            bound = socket.create_server(address, family=family, backlog=_BACKLOG)
+        except (OSError, OverflowError, ValueError) as error:
+            number = getattr(error, "errno", None) or 0
+            raise Unavailable(
+                f"cannot listen on {host_port(*address)} {purpose}: {os.strerror(number) if number > 0 else error}.\n"
+                f"Choose another port with {flag} PORT, or let a2atap pick with {flag} 0."
+            ) from None
+        bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for its own sockets
+        self._unserved.append((mode, bound))
+        address = address._replace(port=bound.getsockname()[1])
+        self._addresses[address.port] = address
+        return address
+
+    def adopt(self, listener: Listener) -> None:
+        self._by_port[listener.address.port] = listener.remote.listeners[listener.origin] = listener
+        self._addresses[listener.address.port] = listener.address
+
+    async def add_beside(self, known: Listener, origin: Origin) -> Listener:
+        """A listener for another origin of the same peer."""
+        remote, (host, port) = known.remote, known.address
+        if len(remote.listeners) > LISTENERS_PER_PEER:
+            raise Unavailable(f"{remote.name} has {LISTENERS_PER_PEER} further listeners already")
+        for candidate in range(port + 1, port + _PORTS_TO_TRY) if known.is_numbered else ():
+            with suppress(Unavailable):
+                listener = self.bind(remote, origin, Address(host, candidate))
+                break
+        else:
+            listener = self.bind(remote, origin, Address(host, 0))
+        await self.serve()
+        return listener
+
+    async def serve(self) -> None:
+        while self._unserved:
+            (mode, bound), manager = self._unserved.pop(), ctx.master.addons.get("proxyserver")
+            instance = (
+                ReverseInstance(mode, manager) if isinstance(mode, ReverseMode) else RegularInstance(mode, manager)
+            )
+            self._servers.append(await asyncio.start_server(instance.handle_stream, sock=bound, backlog=_BACKLOG))
+
+    def close(self) -> None:
+        for server in self._servers:
+            server.close()
+        for _, bound in self._unserved:
+            bound.close()
+
+
+def _mode(origin: Origin) -> ReverseMode:
+    """Raises ValueError for a host that mitmproxy could not call."""
+    scheme = "http" if origin.scheme == GRPC else origin.scheme
+    return ReverseMode.parse(f"reverse:{scheme}://{host_port(origin.host, origin.port)}")
+
+
+def _reaches(host: str, address: Address) -> bool:
+    """Whether a name, such as this machine's own, leads to an address that is bound here."""
+    with suppress(OSError, UnicodeError):
+        for family, _, _, _, (found, *_) in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM):
+            if found == address.host:
+                return True
+            if Origin("http", *address).is_wildcard:
+                with suppress(OSError), socket.socket(family) as trial:
+                    trial.bind((found, 0))
+                    return True
+    return False

@@ -1,0 +1,1 @@
+"""Changes to mitmproxy's behaviour that rely on its private API."""

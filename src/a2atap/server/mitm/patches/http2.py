@@ -1,0 +1,129 @@
+"""Teaches mitmproxy's HTTP/2 that a graceful GOAWAY lets open streams finish, and that trailers are in lower case.
+
+Load balancers send GOAWAY routinely, and without this it breaks every call in flight.
+It also answers a request whose headers are too large with a 431, where h2 would close the whole connection.
+It leans on the internals of mitmproxy and h2, so tests pin both.
+"""
+
+from collections import Counter
+from typing import Any
+from weakref import WeakSet
+
+import h2.events
+from hyperframe.frame import GoAwayFrame
+from mitmproxy import connection, ctx, http
+from mitmproxy.proxy import commands, events, layer
+from mitmproxy.proxy.context import Context
+from mitmproxy.proxy.layers import http as http_layer
+from mitmproxy.proxy.layers.http import _base, _events, _http2
+
+from a2atap.server.mitm.patches import backpressure
+from a2atap.server.mitm.patches.http1 import HEADERS_TOO_LARGE
+from a2atap.util.limits import REQUEST_HEADER_BYTES
+
+_NO_MORE = "the peer took no more calls"
+_LOOK_AGAIN_SECONDS = 0.02
+_DECODED_HEADER_BYTES = 16 * REQUEST_HEADER_BYTES
+"""Headers must be decoded even to refuse them, since compression spans the connection. Past this, h2 closes it."""
+_WINDOW_BYTES = 4 * 2**20
+"""How far a peer's stream may run ahead of its client."""
+
+leaving: WeakSet[connection.Connection] = WeakSet()
+"""The connections that take no new calls."""
+
+
+class _Leaving(h2.events.Event):
+    def __init__(self, last_stream: int) -> None:
+        self.last_stream = last_stream
+
+
+class _Patient(_http2.Http2Connection):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)  # type: ignore[call-arg]
+        handlers: dict[Any, Any] = self.h2_conn._frame_dispatch_table
+        close = handlers[GoAwayFrame]
+        handlers[GoAwayFrame] = lambda frame: (
+            close(frame) if frame.error_code else ([], [_Leaving(frame.last_stream_id)])
+        )
+
+    def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
+        if isinstance(event, _events.RequestTrailers | _events.ResponseTrailers):
+            event.trailers = http.Headers([(name.lower(), value) for name, value in event.trailers.fields])
+        return super()._handle_event(event)
+
+
+class _FromClient(_Patient, _http2.Http2Server):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.h2_conn.local_settings.max_header_list_size = REQUEST_HEADER_BYTES
+        self.h2_conn.local_settings.acknowledge()  # or h2 sends the old value
+        self.h2_conn.decoder.max_header_list_size = _DECODED_HEADER_BYTES
+        if handler := ctx.master.addons.get("proxyserver").connections.get(context.client.id):  # not the tap's own
+            backpressure.clients[context.client] = self.h2_conn
+            backpressure.let_readers_be_held(handler)
+
+    def handle_h2_event(self, event: h2.events.Event) -> layer.CommandGenerator[bool]:
+        """A client that is leaving closes the connection itself."""
+        if isinstance(event, h2.events.RequestReceived) and _has_too_large_headers(event):
+            self._refuse(event.stream_id)
+            return False
+        return not isinstance(event, _Leaving) and (yield from super().handle_h2_event(event))
+
+    def _refuse(self, stream: int) -> None:
+        if self.is_open_for_us(stream):
+            self.h2_conn.send_headers(stream, [(b":status", b"431"), (b"content-type", b"text/plain; charset=utf-8")])
+            self.h2_conn.send_data(stream, HEADERS_TOO_LARGE.encode(), end_stream=True)
+
+
+class _ToPeer(_Patient, _http2.Http2Client):
+    """A stream gets no more window while its client is behind. The connection's other streams go on."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._owed: Counter[int] = Counter()
+        self._will_wake = False
+        if context.client in backpressure.clients:
+            self.h2_conn.local_settings.initial_window_size = _WINDOW_BYTES
+            self.h2_conn.local_settings.acknowledge()  # or h2 sends the old value
+            self._acknowledge = self.h2_conn.acknowledge_received_data
+            vars(self.h2_conn).update(acknowledge_received_data=self._acknowledge_or_owe)
+
+    def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
+        if isinstance(event, events.Wakeup):  # only ever ours, since the tap sends no pings
+            self._will_wake, owed, self._owed = False, self._owed, Counter()
+            for stream, size in owed.items():
+                self._acknowledge_or_owe(size, stream)
+            yield commands.SendData(self.conn, self.h2_conn.data_to_send())
+        else:
+            yield from super()._handle_event(event)
+        if self._owed and not self._will_wake:
+            self._will_wake = True
+            yield commands.RequestWakeup(_LOOK_AGAIN_SECONDS)
+
+    def _acknowledge_or_owe(self, size: int, stream: int) -> None:
+        if stream in self.streams and backpressure.is_behind(self.context.client, self.their_stream_id[stream]):
+            self._owed[stream] += size
+        else:
+            self._acknowledge(size, stream)
+
+    def handle_h2_event(self, event: h2.events.Event) -> layer.CommandGenerator[bool]:
+        if isinstance(event, _Leaving):
+            leaving.add(self.conn)
+            for refused in [stream for stream in self.streams if stream > event.last_stream]:
+                del self.streams[refused]
+                error = _events.ResponseProtocolError(refused, _NO_MORE, _events.ErrorCode.GENERIC_SERVER_ERROR)
+                yield _base.ReceiveHttp(error)
+        elif (yield from super().handle_h2_event(event)):
+            return True
+        if self.conn in leaving and not (self.streams or self.stream_queue):
+            yield from self.close_connection(_NO_MORE)
+            return True
+        return False
+
+
+def _has_too_large_headers(request: h2.events.RequestReceived) -> bool:
+    return sum(len(name) + len(value) for name, value in request.headers) > REQUEST_HEADER_BYTES
+
+
+def install() -> None:
+    vars(http_layer).update(Http2Server=_FromClient, Http2Client=_ToPeer)

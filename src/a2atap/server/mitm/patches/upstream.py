@@ -1,0 +1,109 @@
+"""Calls that the tap makes itself: to a peer for a rewrite, which must be able to wait between events, or to a webhook.
+
+They go through mitmproxy's own core, and so have the same trust, proxy and protocols as the calls that only pass.
+"""
+
+import asyncio
+import time
+
+from mitmproxy import connection, ctx, http
+from mitmproxy.proxy import commands, events, layer
+from mitmproxy.proxy.context import Context
+from mitmproxy.proxy.layers.http import HTTPMode, _events
+from mitmproxy.proxy.layers.http._base import HttpConnection, ReceiveHttp
+from mitmproxy.proxy.server import ConnectionHandler
+
+from a2atap.http import trailers
+from a2atap.model.response_stream import Beat, Beats, Head
+from a2atap.model.traffic import Ended, Frame
+from a2atap.server.mitm import flows
+from a2atap.server.mitm.patches.layers import Http
+from a2atap.util.urls import Origin
+
+_SHARED_HOOKS = ("tls_start_server", "http_connect_upstream")
+_STREAM = 1
+
+
+async def call(origin: Origin, request: http.Request, why_not: list[str], *, is_direct: bool = False) -> Beats:
+    """The frames are raw chunks. If the other end can't be reached, the reason is added to `why_not`."""
+    line = _Line(origin, request.copy(), why_not, is_direct=is_direct)
+    try:
+        await line.server_event(events.Start())
+        while not isinstance(beat := await line.beats.get(), Ended):
+            yield beat
+            line.beats.task_done()
+        yield beat
+    finally:
+        line.hang_up()
+
+
+class _Line(ConnectionHandler):
+    """A connection for each call: a rewrite leaves many of them half read."""
+
+    def __init__(self, origin: Origin, request: http.Request, why_not: list[str], *, is_direct: bool) -> None:
+        client = connection.Client(peername=("", 0), sockname=("", 0), state=connection.ConnectionState.OPEN)
+        client.alpn = b"h2" if request.is_http2 else None
+        context = Context(client, ctx.options)
+        context.server = connection.Server(address=origin[1:], tls=origin.scheme == "https")
+        super().__init__(context)
+        flow = http.HTTPFlow(client, context.server)
+        flow.request = request
+        flows.mark(flow, flows.Mark.OURS)
+        if is_direct:
+            flows.mark(flow, flows.Mark.DIRECT)
+        self.beats: asyncio.Queue[Beat] = asyncio.Queue()
+        self.layer = top = Http(context, HTTPMode.transparent, ctx.master.addons.get("layers"))
+        top.connections[client] = _Asker(context.fork(), flow, self.beats, why_not)
+
+    async def handle_hook(self, hook: commands.StartHook) -> None:
+        if hook.name == "responseheaders":
+            hook.args()[0].response.stream = True
+        elif hook.name in _SHARED_HOOKS:
+            await ctx.master.addons.handle_lifecycle(hook)
+
+    async def drain_writers(self) -> None:
+        """No more is read until what has come is taken."""
+        await self.beats.join()
+
+    def hang_up(self) -> None:
+        for transport in list(self.transports.values()):
+            if transport.writer:
+                transport.writer.close()
+            if transport.handler:
+                transport.handler.cancel()
+
+
+class _Asker(HttpConnection):
+    """Stands where a client's connection would."""
+
+    def __init__(self, context: Context, flow: http.HTTPFlow, beats: asyncio.Queue[Beat], why_not: list[str]) -> None:
+        super().__init__(context, context.client)
+        self._flow, self._beats, self._why_not = flow, beats, why_not
+
+    def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
+        if isinstance(event, events.Start):
+            body = self._flow.request.raw_content
+            yield ReceiveHttp(_events.RequestHeaders(_STREAM, self._flow.request, not body, self._flow))
+            yield ReceiveHttp(_events.RequestData(_STREAM, body or b""))
+            yield ReceiveHttp(_events.RequestEndOfMessage(_STREAM))
+        else:
+            self._beats.put_nowait(self._beat(event))
+
+    def _beat(self, event: events.Event) -> Beat:
+        match event:
+            case _events.ResponseHeaders():
+                return Head(
+                    event.response.status_code,
+                    flows.headers_of(event.response),
+                    http_version=event.response.http_version,
+                )
+            case _events.ResponseData():
+                return Frame(time.time(), event.data)
+            case _events.ResponseTrailers():
+                return trailers.as_frame(flows.pairs_in(event.trailers), time.time())
+            case _events.ResponseProtocolError(code=_events.ErrorCode.CONNECT_FAILED):
+                self._why_not.append(event.message)
+                return Ended.UNREACHABLE
+            case _events.ResponseProtocolError():
+                return Ended.PEER_CLOSED
+        return Ended.OK

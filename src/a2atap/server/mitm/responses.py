@@ -1,0 +1,39 @@
+"""Replies that the tap gives itself, in one piece."""
+
+import time
+from collections.abc import Sequence
+
+from mitmproxy import http
+from mitmproxy.net.http.status_codes import RESPONSES
+
+from a2atap.http import trailers
+from a2atap.http.headers import allows_body, allows_content_length
+from a2atap.model.response_stream import Beat, Head, without_framing
+from a2atap.model.traffic import Ended, Form, Frame, Headers
+from a2atap.server.mitm import flows
+
+_PLAIN_TEXT = (("Content-Type", "text/plain; charset=utf-8"),)
+
+
+def text(status: int, message: str, headers: Headers = ()) -> list[Beat]:
+    return [Head(status, _PLAIN_TEXT + headers), Frame(0, message.encode("utf-8", "replace")), Ended.OK]
+
+
+def whole(beats: Sequence[Beat], request_method: str = "") -> http.Response:
+    head, frames = beats[0], [beat for beat in beats if isinstance(beat, Frame)]
+    assert isinstance(head, Head)
+    last = trailers.read(frames.pop()) if frames and frames[-1].form is Form.TRAILERS else ()
+    body = b"".join([frame.data for frame in frames]) if allows_body(head.status) else b""
+    has_length = allows_content_length(head.status) and not (last or head.is_trailers_only)
+    length = (("Content-Length", str(len(body))),) if has_length else ()
+    if request_method == "HEAD":
+        body = b""
+    fields, reason = flows.fields_of(without_framing(head.headers) + length), RESPONSES.get(head.status, "").encode()
+    now = time.time()
+    return http.Response(b"HTTP/1.1", head.status, reason, fields, body, flows.fields_of(last) or None, now, now)
+
+
+def turn_away(flow: http.HTTPFlow, status: int, reason: str, headers: Headers = ()) -> None:
+    """From `requestheaders` or `http_connect`."""
+    flows.mark(flow, flows.Mark.OURS)
+    flow.response = whole(text(status, f"a2atap: {reason}\n", headers), flow.request.method)

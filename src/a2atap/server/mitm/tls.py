@@ -1,0 +1,124 @@
+"""TLS on both sides of the tap."""
+
+import ssl
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from mitmproxy import ctx, tls
+from mitmproxy.addons.tlsconfig import TlsConfig
+from mitmproxy.proxy.mode_specs import ReverseMode
+from OpenSSL import SSL
+
+from a2atap.server import trust
+from a2atap.server.ca import Authority, new_key
+from a2atap.server.config import UpstreamTls
+from a2atap.util.errors import BadInput, TapError
+
+_HTTP_PROTOCOLS = (b"h2", b"http/1.1")
+_HOSTS_REMEMBERED = 256
+
+
+class TlsToPeers:
+    """Half of mitmproxy's TlsConfig. The other half, which has its own ways to sign certificates, is never called."""
+
+    def __init__(self, upstream: UpstreamTls, stack: ExitStack) -> None:
+        self._whole = TlsConfig()
+        self._extra_roots, self._stack = _checked_roots(upstream.ca_file), stack
+        self.load = self._whole.load
+        self.options = {"ssl_insecure": upstream.insecure, "client_certs": _client_cert(upstream.client_cert)}
+
+    def tls_start_server(self, tls_start: tls.TlsData) -> None:
+        server, spoken = tls_start.conn, tls_start.context.client.alpn
+        if not ctx.options.ssl_verify_upstream_trusted_ca:
+            ctx.options.ssl_verify_upstream_trusted_ca = self._gather_roots()
+        if spoken and not server.alpn_offers:
+            server.alpn_offers = _HTTP_PROTOCOLS if spoken == b"h2" else (spoken,)
+        self._whole.tls_start_server(tls_start)
+        if tls_start.ssl_conn:
+            tls_start.ssl_conn.__class__ = _ClosedByAlerts
+
+    def _gather_roots(self) -> str:
+        """mitmproxy takes a single file."""
+        path = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="a2atap-"))) / "roots.pem"
+        path.write_text(trust.bundle([*trust.all_roots(), self._extra_roots]))
+        return str(path)
+
+
+class TlsToClients:
+    def __init__(self, say_once: Callable[[str], None]) -> None:
+        self._say_once = say_once
+        self._context_for = lru_cache(_HOSTS_REMEMBERED)(self._make_context)
+
+    def tls_start_client(self, tls_start: tls.TlsData) -> None:
+        client, server = tls_start.context.client, tls_start.context.server
+        is_listener = isinstance(client.proxy_mode, ReverseMode)
+        called = client.sockname[0] if is_listener or not server.address else server.address[0]
+        try:
+            tls_start.ssl_conn = SSL.Connection(self._context_for(client.sni or called))
+        except TapError as error:
+            self._say_once(str(error))
+        else:
+            tls_start.ssl_conn.set_accept_state()
+
+    def tls_failed_client(self, failure: tls.TlsData) -> None:
+        client, server = failure.context.client, failure.context.server
+        if isinstance(client.proxy_mode, ReverseMode):
+            self._say_once(
+                "a client tried https on a listener, and gave up. Use http://, or gRPC's insecure channel: "
+                "the tap speaks TLS to the peer. Or have the client trust `a2atap ca`."
+            )
+        elif server.address and client.error != "connection closed early":
+            self._say_once(
+                f"a client seems not to trust the tap's certificate for {server.address[0]}. "
+                f"Have it trust `a2atap ca`; or, if that host is no peer, add --ignore-host {server.address[0]}."
+            )
+
+    @cached_property
+    def _authority(self) -> Authority:
+        return Authority.open()
+
+    def _make_context(self, host: str) -> SSL.Context:
+        context, key = SSL.Context(SSL.TLS_SERVER_METHOD), new_key()
+        context.set_min_proto_version(SSL.TLS1_2_VERSION)
+        context.use_certificate(self._authority.certify(key, host))
+        context.use_privatekey(key)
+        context.set_alpn_select_callback(
+            lambda _, offers: next((each for each in (*_HTTP_PROTOCOLS, *offers) if each in offers), b"")
+        )
+        return context
+
+
+class _ClosedByAlerts(SSL.Connection):
+    """In TLS 1.3 a peer refuses a client's certificate after the handshake. mitmproxy then waits for ever."""
+
+    def recv(self, bufsiz: int, flags: int | None = None) -> bytes:
+        try:
+            return super().recv(bufsiz, flags)
+        except SSL.Error as error:
+            if self.get_shutdown() & SSL.RECEIVED_SHUTDOWN:
+                raise SSL.ZeroReturnError from error
+            raise
+
+
+def _checked_roots(path: Path | None) -> Path | None:
+    try:
+        if path:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except OSError as error:
+        cause = "it has no certificate in PEM form" if isinstance(error, ssl.SSLError) else error.strerror
+        raise BadInput(f"cannot use --upstream-ca {path}: {cause}.") from None
+    return path
+
+
+def _client_cert(path: Path | None) -> str | None:
+    if path is None:
+        return None
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(path, password="")
+    except OSError as error:
+        cause = "it must hold a certificate and its unencrypted key, as PEM" if isinstance(error, ssl.SSLError) else ""
+        raise BadInput(f"cannot use --client-cert {path}: {cause or error.strerror}.") from None
+    return str(path)

@@ -1,0 +1,232 @@
+"""One run of the tap, from binding its ports to closing its recording."""
+
+import asyncio
+import gc
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Peer
+from a2atap.protocol.routing.peer_resolver import Directory
+from a2atap.server.addresses import Doors, clear_ready_file
+from a2atap.server.calls.policy_addon import Warden
+from a2atap.server.calls.push_receiver import Relay
+from a2atap.server.calls.push_sender import Courier
+from a2atap.server.calls.record_addon import Tap
+from a2atap.server.calls.replay_addon import Director
+from a2atap.server.calls.streaming_server import Stage
+from a2atap.server.calls.webhooks import Webhooks
+from a2atap.server.config import TapConfig
+from a2atap.server.control_server import Orders, obey
+from a2atap.server.handle import Desk
+from a2atap.server.mitm.browser_check import BrowserHostCheck
+from a2atap.server.mitm.engine import engine
+from a2atap.server.mitm.grpc_schemes import GrpcSchemes
+from a2atap.server.mitm.listeners import Listeners
+from a2atap.server.mitm.patches.layers import Layers
+from a2atap.server.mitm.proxy_auth import Gate
+from a2atap.server.plan import Plan
+from a2atap.server.upstream_proxy import Chain
+from a2atap.server.wrapped_command import Lifetime, check_command, woken_by_signals
+from a2atap.store.write.recorder import Recorder, Watcher
+from a2atap.util.errors import BadInput
+from a2atap.util.hosts import HostList
+from a2atap.util.text import inert
+
+_LINGER_SECONDS = 0.3
+
+
+class Audience(Watcher, Protocol):
+    def listening(self, run: int, routes: list[tuple[Peer, str]]) -> None:
+        """Each peer, and the URL at which the tap stands for it. Both are redacted."""
+
+    def proxying(self, run: int, url: str, authority: Path, *, is_wrapping: bool) -> None: ...
+
+    def say(self, message: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: int
+    command_code: int
+    lost: int
+    is_whole: bool
+    other_requests: int
+    was_signalled: bool
+    called_peers: set[str]
+
+    @property
+    def failure(self) -> str | None:
+        return f"the command exited with code {self.command_code}" if self.command_code else None
+
+
+class Session:
+    def __init__(self, config: TapConfig, db: Path, setup: Setup, audience: Audience, plan: Plan | None = None) -> None:
+        self._plan = plan or Plan()
+        self._config = config
+        self._db = db
+        self._setup = setup
+        self._audience = audience
+        self._say_once = cache(audience.warn)
+        self._lifetime = Lifetime()
+        self.driver: Callable[[Desk], Awaitable[None]] | None = None
+        """If set, it takes the place of a command: the tap ends when it returns."""
+        self._warden: Warden | None = None
+        self.on_start: Callable[[int], None] = lambda run: None
+        self._recorder: Recorder | None = None
+        self._tap: Tap
+        self._courier: Courier
+
+    def undisturbed(self) -> AbstractContextManager[None]:
+        """Around `run` and whatever is saved after it, so that an impatient second Ctrl-C loses nothing."""
+        return self._lifetime.catching_signals()
+
+    def run(self) -> Outcome:
+        check_command(self._config.command)
+        clear_ready_file(self._config.ready_file, self._db)
+        if self._config.tls.insecure:
+            self._say_once("--insecure: peers' certificates are not checked.")
+        try:
+            code, tap = asyncio.run(self._serve())
+        finally:
+            lost = self._recorder.close() if self._recorder else 0
+        assert self._recorder
+        run, is_whole = self._recorder.run, self._recorder.is_whole
+        return Outcome(run, code, lost, is_whole, tap.other_requests, self._lifetime.was_signalled, tap.called_peers)
+
+    async def _serve(self) -> tuple[int, Tap]:
+        config = self._config
+        chain = Chain() if self._plan.is_offline else Chain.named_in(os.environ)
+        layers = Layers(chain, config.proxy.unopened if config.proxy else HostList())
+        with (
+            woken_by_signals(asyncio.get_running_loop()),
+            engine(layers, config.tls, self._say_once) as master,
+            closing(Listeners()) as listeners,
+            closing(Stage()) as stage,
+        ):
+            doors = Doors(config, listeners, chain, self._say_once)
+            # Only now, so that a tap that can't start adds no run.
+            self._recorder = recorder = Recorder(self._db, self._setup, self._audience)
+            master.addons.add(*await self._assemble(recorder, doors, listeners, stage, chain))
+            await listeners.serve()
+            gc.freeze()  # what start-up made lives for ever, and need not be searched again and again
+            gc.enable()
+            self.on_start(recorder.run)
+            self._announce(recorder, doors)
+            if config.is_controlled:
+                greeting = {"run": recorder.run, **doors.as_json()}
+                self._obeying = asyncio.create_task(obey(greeting, self._orders(), self._lifetime.stop))
+            try:
+                variables = doors.variables() if config.command else {}
+                if self.driver:
+                    desk = Desk(recorder.run, self._setup.peers, listeners, self._plan, self._settle)
+                    code = await self._lifetime.wait_for(self.driver(desk))
+                else:
+                    code = await self._lifetime.wait(config.command, variables, aside=config.is_controlled)
+                await self._linger()
+            finally:
+                self._tap.let_go()
+            return code, self._tap
+
+    async def _assemble(
+        self, recorder: Recorder, doors: Doors, listeners: Listeners, stage: Stage, chain: Chain
+    ) -> list[object]:
+        """The addons, in the order in which they see a request."""
+        config, plan, say_once = self._config, self._plan, self._say_once
+        directory = Directory(self._setup.peers)
+        webhooks = None
+        if config.push and doors.relay:
+            webhooks = Webhooks(doors.relay, config.push.public_url, say_once, recorder.overhear)
+        self._tap = tap = Tap(
+            recorder,
+            listeners,
+            directory,
+            say_once,
+            keep_card=config.keep_card,
+            webhooks=webhooks,
+            enforces_policy=plan.enforces,
+            secret_learners=[plan.replayer.other_secrets] if plan.replayer else [],
+        )
+        self._courier = courier = Courier(recorder, plan.rewriter, tap.until_saved)
+        addons: list[object] = [Relay(doors.relay.port, webhooks, courier)] if webhooks and doors.relay else []
+        if config.proxy:
+            addons.append(Gate(config.proxy.credentials))
+        else:
+            addons.append(BrowserHostCheck(listeners, config.browser_hosts, say_once, "--browser-host "))
+            if not plan.is_offline:
+                addons.append(GrpcSchemes(listeners, chain, plan.stand_ins))
+        addons.append(tap)
+        for replayer in filter(None, (plan.replayer, *plan.stand_ins.values())):
+            replayer.pushes.connect(courier.deliver, say_once)
+        if plan.replayer:
+            plan.replayer.introduce_peers(directory)
+            for name, card in plan.replayer.cards:  # the client may have them cached
+                if listener := doors.listeners.get(name):
+                    listener.remote.endpoints.learn_card(card)
+        director = Director(plan, tap, listeners, directory, stage, say_once)
+        if plan.policy:
+            self._warden = Warden(plan, plan.policy, tap, director)
+            addons.append(self._warden)
+        if plan.replayer or plan.rewriter or plan.enforces:
+            await stage.open()
+            addons.append(director)
+        return addons
+
+    def _announce(self, recorder: Recorder, doors: Doors) -> None:
+        if doors.proxy and doors.authority:
+            is_wrapping = bool(self._config.command)
+            self._audience.proxying(recorder.run, str(doors.proxy), doors.authority, is_wrapping=is_wrapping)
+        elif not self.driver:
+            self._audience.listening(recorder.run, [(peer, doors.url_for(peer)) for peer in recorder.setup.peers])
+        if doors.relay and self._config.push and self._config.push.public_url:
+            self._audience.say(f"Pushes are taken at {doors.relay}. Make {self._config.push.public_url} lead there.")
+        doors.write_ready_file()
+
+    async def _linger(self) -> None:
+        """Gives calls that are about to end, or whose client has just left, a moment to say so."""
+        deadline = asyncio.get_running_loop().time() + _LINGER_SECONDS
+        while (self._tap.is_busy or self._courier.under_way) and asyncio.get_running_loop().time() < deadline:
+            await asyncio.sleep(0.01)
+        if self._warden:
+            await self._warden.until_idle()
+
+    async def _settle(self, _: object = None) -> None:
+        """After this, the recording has all that has happened."""
+        await self._linger()
+        await self._tap.until_saved()
+
+    def _orders(self) -> Orders:
+        rewriter = self._plan.rewriter
+        assert rewriter
+
+        async def complain(at_end: bool) -> None:
+            if complaints := [*dict.fromkeys(map(str, self._plan.misses))] or (
+                self._plan.complaints() if at_end else []
+            ):
+                raise BadInput(inert("\n".join(complaints)))
+
+        async def warnings(_: None) -> list[str]:
+            return self._plan.replay_warnings()
+
+        async def rewrite(rule: str) -> None:
+            rewriter.add(rewriter.reader.parse(rule))
+
+        async def rules(peer: str) -> dict[str, bool]:
+            return {rule.name: rule.is_on_for(peer) for rule in rewriter.rules}
+
+        async def switch(setting: tuple[str, str, bool]) -> None:
+            rewriter.switch(*setting)
+
+        return {
+            "save": self._settle,
+            "complain": complain,
+            "warnings": warnings,
+            "rewrite": rewrite,
+            "rules": rules,
+            "switch": switch,
+        }

@@ -1,0 +1,1 @@
+"""Reads recordings as the rows of the query language."""

@@ -1,0 +1,79 @@
+"""A run as a cassette, and a cassette as a run."""
+
+from dataclasses import replace
+
+from a2atap.analysis.batch import analyse
+from a2atap.http.framing import says_event_stream
+from a2atap.model.cassettes import Cassette
+from a2atap.model.traffic import NO_PARENT, NO_PEER, Cause, Ended, Exchange, Peer, Reply
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.requests import decode_request
+from a2atap.protocol.grpc.methods import says_grpc
+from a2atap.protocol.routing.peer_resolver import home_of
+from a2atap.query.rows import Row
+from a2atap.query.sources import CALLS, DELEGATIONS
+from a2atap.redaction.blanking import blank, without_fingerprints
+from a2atap.store import database, runs
+from a2atap.store.read.recording import Recording
+from a2atap.store.write.writer import Writer
+from a2atap.util.errors import BadInput
+
+
+def as_recording(cassette: Cassette) -> Recording:
+    db = database.open_scratch()
+    run = runs.begin_run(db, cassette.setup, b"", cassette.at)
+    Writer(db, run).write(analyse(cassette.exchanges))
+    ended_at = max((exchange.ended_at or 0 for exchange in cassette.exchanges), default=cassette.at)
+    db.execute("UPDATE runs SET ended_at = ?", (ended_at if cassette.is_whole else None,))
+    return Recording(db, cassette.name, "latest")
+
+
+def as_cassette(recording: Recording) -> Cassette:
+    if len(recording.runs) != 1:
+        raise BadInput("a cassette holds one run.\nChoose it with --run N.")
+    [run] = recording.runs
+    calls = ((call["id"], recording.exchange(call)) for call in recording.rows(CALLS))
+    kept = {handle: _portable(exchange) for handle, exchange in calls if _reached_peer(exchange)}
+    numbers, first_calls = {handle: number for number, handle in enumerate(kept, start=1)}, {}
+    for row in recording.rows(DELEGATIONS):
+        first_calls[row["id"]] = numbers.get(row["call"])
+        if row["call"] in kept:
+            kept[row["call"]].cause = _cause(recording, row, first_calls.get(row["parent"]))
+    exchanges = list(kept.values())
+    firsts = {each.peer: each.request for each in reversed(exchanges) if not each.request.is_push}
+    urls = {name: home_of(request, decode_request(request)) for name, request in reversed(firsts.items())}
+    named = {peer.name: blank(peer.url) for peer in run.setup.peers}
+    setup = replace(run.setup, peers=tuple(Peer(name, named.get(name) or urls[name]) for name in named | urls))
+    return Cassette(recording.name, setup, run.at, exchanges, run.status in ("finished", "recording"))
+
+
+def _cause(recording: Recording, delegation: Row, parent_call: int | None) -> Cause | None:
+    """None if a reader can tell as much from the times of the calls."""
+    caller = delegation["caller"]
+    if caller is None and not delegation.content("caller").alternatives and recording.busy_peers(delegation):
+        caller = NO_PEER
+    if parent_call:
+        return Cause(parent_call, delegation["link"], caller)
+    return None if caller is None else Cause(NO_PARENT, "process", caller)
+
+
+def _reached_peer(exchange: Exchange) -> bool:
+    return not exchange.rewritten or exchange.original is not None
+
+
+def _portable(exchange: Exchange) -> Exchange:
+    """What the peer said. Rerouting is for one run's ports, and a rewrite is applied anew on top of a replay."""
+    ended = Ended.INTERRUPTED if exchange.ended is Ended.OPEN else exchange.ended
+    reply = exchange.original or exchange.reply
+    if exchange.request.is_push and exchange.original:
+        request = replace(exchange.request, body=b"".join(frame.data for frame in exchange.original.frames))
+        exchange, reply, ended = replace(exchange, request=request), Reply(exchange.at, 200), Ended.OK
+    elif reply and exchange.rewritten:  # a rule leaves a stream as soon as it has what it needs
+        is_grpc_stream = says_grpc(reply.headers) and decode_request(exchange.request).method in op.STREAMS
+        ended = (
+            Ended.CLIENT_CLOSED if says_event_stream(reply.headers) or is_grpc_stream or not reply.frames else Ended.OK
+        )
+    reason = None if exchange.rewritten else exchange.reason
+    return without_fingerprints(
+        replace(exchange, reply=reply, original=None, ended=ended, reason=reason, rewritten=None)
+    )

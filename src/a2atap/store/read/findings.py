@@ -1,0 +1,56 @@
+"""The findings source. Nothing of it is stored, so a recording is always judged by today's rules."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from a2atap.lint.linter import lint
+from a2atap.lint.rules.policy import as_finding
+from a2atap.model.findings import Finding, Repeats, Ruling, grouped
+from a2atap.model.runs import Run
+from a2atap.model.traffic import Ended, Exchange
+from a2atap.protocol.cards.signatures import Key
+from a2atap.query.rows import Content, Row
+from a2atap.query.sources import FINDINGS
+from a2atap.store.exchanges import load_exchange
+from a2atap.util.values import Object
+
+_RULINGS = "SELECT rulings.*, peer, at FROM rulings JOIN calls ON calls.id = call WHERE rulings.run = ? ORDER BY 1"
+
+
+def findings_of(db: sqlite3.Connection, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
+    yield from lint(_exchanges(db, run), keys, is_over=not run.is_live)
+    for row in db.execute(_RULINGS, (run.number,)).fetchall():
+        ruling = Ruling(row["point"], row["decision"], row["rule"], row["reason"], bool(row["is_enforced"]))
+        yield as_finding(ruling, row["peer"], row["call"], row["at"])
+
+
+def in_order(findings: Iterable[Finding]) -> list[Repeats]:
+    return sorted(grouped(findings), key=lambda each: each.first.call or 0)
+
+
+def as_row(repeats: Repeats, run: int | None = None) -> Row:
+    first = repeats.first
+    columns: Object = {
+        "_id": 0,
+        "_call": first.call,
+        "rule": first.rule,
+        "severity": first.severity.value,
+        "peer": first.peer,
+        "side": first.side.value,
+        "message": first.message,
+        "cure": first.cure,
+        "spec": first.spec or None,
+        "call": first.call and f"c{first.call}",
+        "calls": [f"c{call}" for call in repeats.calls],
+        "count": repeats.count,
+        "at": first.at,
+        "run": run,
+    }
+    return Row(FINDINGS, columns, lambda field: Content(None))
+
+
+def _exchanges(db: sqlite3.Connection, run: Run) -> Iterator[tuple[int, Exchange]]:
+    for (number,) in db.execute("SELECT id FROM calls WHERE run = ? ORDER BY at, id", (run.number,)).fetchall():
+        exchange = load_exchange(db, number)
+        yield number, replace(exchange, ended=Ended.INTERRUPTED) if exchange.ended is Ended.OPEN else exchange

@@ -1,0 +1,295 @@
+"""The fields that are not columns: decoded from the stored bytes when a row is asked for them."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+
+from a2atap.analysis import timing
+from a2atap.analysis.task_result import Answer
+from a2atap.analysis.timeline import read_stamp
+from a2atap.analysis.timing import Sighting
+from a2atap.model.traffic import Ended, Exchange, Form, Frame, Request, by_name
+from a2atap.protocol import operations as op
+from a2atap.protocol.decode.replies import Event, decode_event, sent_result
+from a2atap.protocol.decode.requests import Invocation, decode_request
+from a2atap.query.eval.search import request_texts
+from a2atap.query.rows import Content
+from a2atap.store.exchanges import frame_in, load_exchange, load_request
+from a2atap.store.read.busy_peers import BusyPeers
+from a2atap.util.values import Json, string_at
+
+_EVENT_FRAMES = """
+    SELECT frames.at, frames.form, frames.data, events.call, calls.status, calls.at AS call_began
+    FROM events JOIN frames USING (id) JOIN calls ON calls.id = events.call
+    WHERE {} ORDER BY events.id
+"""
+_SIGHTINGS = """
+    SELECT events.id, events.at, state, calls.at, method FROM events JOIN calls ON calls.id = events.call
+    WHERE task = ? AND events.delegation = ? AND state IS NOT NULL ORDER BY events.id
+"""
+_EARLIER_TEXTS = """
+    SELECT text FROM frames JOIN events USING (id)
+    WHERE exchange = ? AND frames.id < ? AND kind = ? AND text IS NOT NULL ORDER BY frames.id DESC LIMIT 2000
+"""
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "replace")
+
+
+class Decoder:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        # The events of a stream come one after another, and all need its request.
+        self.request = lru_cache(maxsize=4)(self._request)
+        self.busy_peers = lru_cache(maxsize=16)(partial(BusyPeers, db))
+
+    def _request(self, call: int) -> tuple[Request, Invocation]:
+        request = load_request(self.db, call)
+        (tenant,) = self.db.execute("SELECT tenant FROM calls WHERE id = ?", (call,)).fetchone()
+        return request, decode_request(request, (tenant,))
+
+    def unfinished(self, call: int, after: int | None = None) -> list[str]:
+        """What a stream had sent of an event when it ended. With `after`, only if that event was the one before."""
+        last = self.db.execute("SELECT * FROM frames WHERE exchange = ? ORDER BY id DESC LIMIT 2", (call,)).fetchall()
+        is_meant = last and last[0]["form"] == Form.UNFINISHED and after in (None, last[-1]["id"])
+        return [_text(last[0]["data"])] if is_meant else []
+
+    def events(self, where: str, *values: object) -> Iterator[tuple[Event, Frame, sqlite3.Row]]:
+        for row in self.db.execute(_EVENT_FRAMES.format(where), values):
+            frame = frame_in(row)
+            if event := decode_event(self.request(row["call"])[1], row["status"], frame):
+                yield event, frame, row
+
+
+class Contents:
+    """Of one row. Each public property is a field."""
+
+    def __init__(self, decoder: Decoder, columns: Mapping[str, Json]) -> None:
+        self._decoder = decoder
+        self._columns = columns
+
+    def load(self, field: str) -> Content:
+        content: Content = getattr(self, field)
+        return content
+
+    @property
+    def _call(self) -> int:
+        return int(self._columns.get("_call", self._columns["_id"]))
+
+    @cached_property
+    def _exchange(self) -> Exchange:
+        return load_exchange(self._decoder.db, self._call)
+
+    def _from_request(self, value: Json) -> Content:
+        request, invocation = self._decoder.request(self._call)
+        if invocation.problem:
+            return Content(value, (_text(request.body),), f"the request of c{self._call} is unreadable")
+        return Content(value)
+
+    @property
+    def request(self) -> Content:
+        return self._from_request(self._decoder.request(self._call)[1].params)
+
+    @property
+    def text(self) -> Content:
+        return self._from_request(self._decoder.request(self._call)[1].text)
+
+    @property
+    def error(self) -> Content:
+        """This and `state` are loaded only where a reply is unreadable."""
+        return Content(None, gap="its reply is unreadable")
+
+    @property
+    def state(self) -> Content:
+        return replace(self.error, value=self._columns["_state"])
+
+    @property
+    def _busy_peers(self) -> tuple[str, ...]:
+        return self._decoder.busy_peers(self._columns["run"]).at(self._columns["_delegated_at"])
+
+    @property
+    def caller(self) -> Content:
+        """Loaded only where the recorder could not tell who made the call."""
+        if not (busy := self._busy_peers):
+            return Content(None)
+        gap = f"its caller is unknown, and could be the client or {' or '.join(busy)}. A traceparent header would tell"
+        return Content(None, gap=gap, alternatives=busy)
+
+    @property
+    def parent(self) -> Content:
+        """Loaded only for a delegation that is not linked, and that a peer may have made."""
+        caller = self._columns.get("caller")
+        busy = [peer for peer in self._busy_peers if caller in (peer, None)]
+        return Content(None, gap=f"its parent is unknown, and could be a delegation to {busy[0]}" if busy else None)
+
+
+class CallContents(Contents):
+    @property
+    def url(self) -> Content:
+        return Content(self._decoder.request(self._call)[0].url)
+
+    @property
+    def headers(self) -> Content:
+        return Content(by_name(self._decoder.request(self._call)[0].headers))
+
+    @property
+    def sent(self) -> Content:
+        request, invocation = self._decoder.request(self._call)
+        also = (*request_texts(request, invocation.params), invocation.params)
+        return Content(f"{request.verb} {request.url}", also, self._from_request(None).gap)
+
+    @property
+    def response_headers(self) -> Content:
+        reply = self._exchange.reply
+        return Content(by_name(reply.headers) if reply else None)
+
+    @cached_property
+    def response(self) -> Content:
+        reply, (_, invocation) = self._exchange.reply, self._decoder.request(self._call)
+        if reply is None:
+            return Content(None)
+        results, also = [], []
+        is_lost = not reply.frames and self._exchange.ended is Ended.PEER_CLOSED
+        gap = f"the reply to c{self._call} broke off" if is_lost else None
+        for frame in reply.frames:
+            event = decode_event(invocation, reply.status, frame)
+            if event and event.kind == "error":
+                also.append(event.body)
+            elif event and not event.problem:
+                results.append(event.body)
+            else:
+                also.append(_text(frame.data))
+                if frame.form is Form.UNFINISHED or (event and event.kind == "undecodable"):
+                    gap = f"the reply to c{self._call} is not all readable"
+        is_stream = invocation.method in op.STREAMS or any(frame.form is Form.SSE for frame in reply.frames)
+        return Content(results if is_stream else next(iter(results), None), tuple(also), gap)
+
+
+class EventContents(Contents):
+    @cached_property
+    def body(self) -> Content:
+        event, frame, _ = next(self._decoder.events("events.id = ?", self._columns["_id"]))
+        if not event.problem:
+            return Content(event.body, tuple(self._decoder.unfinished(self._call, after=self._columns["_id"])))
+        gap = f"e{self._columns['_id']} is unreadable" if event.kind == "undecodable" else None
+        data = self._decoder.request(self._call)[0].body if frame.form is Form.PUSHED else frame.data
+        return Content(event.body, (_text(data),), gap)
+
+    @property
+    def text(self) -> Content:
+        """Loaded only for an event that is unreadable."""
+        return replace(self.body, value=None)
+
+    @property
+    def run_up(self) -> Content:
+        earlier = self._decoder.db.execute(_EARLIER_TEXTS, (self._call, self._columns["_id"], self._columns["kind"]))
+        return Content("".join(reversed([text for (text,) in earlier])))
+
+
+class CardContents(Contents):
+    @cached_property
+    def body(self) -> Content:
+        reply = self._exchange.original or self._exchange.reply
+        invocation = self._decoder.request(self._call)[1]
+        return Content(sent_result(invocation, reply.frames[0]) if reply and reply.frames else None)
+
+
+class _AnswerContents(Contents):
+    def _assemble(self, where: str, *values: object) -> tuple[Answer, Content]:
+        """The answer, and with it whatever could not be read."""
+        answer, unread, gap = Answer(), [], None
+        streams = set()
+        for event, frame, row in self._decoder.events(where, *values):
+            streams |= {row["call"]} if frame.form is Form.SSE else set()
+            if event.kind == "undecodable":
+                unread.append(_text(frame.data))
+                gap = f"the reply to c{row['call']} is not all readable"
+            else:
+                answer.add(event, frame.at, row["call"], row["call_began"])
+        for call in streams:
+            if rest := self._decoder.unfinished(call):
+                unread += rest
+                gap = f"the reply to c{call} ends in the middle of an event"
+        return answer, Content(None, tuple(unread), gap)
+
+
+class DelegationContents(_AnswerContents):
+    @cached_property
+    def reply(self) -> Content:
+        answer, unread = self._assemble(
+            "events.delegation = ? AND (events.task = ? OR events.id IN (SELECT id FROM frames WHERE exchange = ?))",
+            *(self._columns[name] for name in ("_id", "_task", "_call")),
+        )
+        return Content(answer.reply, unread.also, unread.gap)
+
+    @cached_property
+    def stretches(self) -> Content:
+        db, columns = self._decoder.db, self._columns
+        seen = db.execute(_SIGHTINGS, (columns["_task"], columns["_id"])).fetchall()
+        sightings = [
+            Sighting(at, state, began, method == op.GET_TASK, method in op.SENDS, partial(self._stamp, event))
+            for event, at, state, began, method in seen
+        ]
+        (first_call_ended,) = db.execute("SELECT ended_at FROM calls WHERE id = ?", (self._call,)).fetchone()
+        last_seen = max(columns["at"], first_call_ended or 0, *(each.at for each in sightings[-1:]))
+        ended = last_seen if columns["_ended_at"] is None else columns["_ended_at"]
+        children = db.execute(
+            "SELECT at, coalesce(ended_at, ?) FROM delegations WHERE parent = ?", (ended, columns["_id"])
+        )
+        return Content(timing.split((columns["at"], ended), timing.lags(sightings), [(*each,) for each in children]))
+
+    def _stamp(self, event: int) -> float | None:
+        return read_stamp(
+            string_at(next(self._decoder.events("events.id = ?", event))[0].subject, "status", "timestamp")
+        )
+
+    def _share(self, cause: str) -> Content:
+        if self._columns["duration"] is None:
+            return Content(None)
+        return Content(round(sum((end - start for start, end, why in self.stretches.value if why == cause), 0.0), 6))
+
+    @property
+    def peer_time(self) -> Content:
+        return self._share(timing.PEER)
+
+    @property
+    def waiting_time(self) -> Content:
+        return self._share(timing.WAITING)
+
+    @property
+    def lag(self) -> Content:
+        return self._share(timing.LAG)
+
+
+class TaskContents(_AnswerContents):
+    @cached_property
+    def _assembled(self) -> tuple[Answer, Content]:
+        return self._assemble("events.task = ?", self._columns["_id"])
+
+    def _part(self, name: str) -> Content:
+        answer, unread = self._assembled
+        return Content(getattr(answer, name), unread.also, unread.gap)
+
+    @property
+    def text(self) -> Content:
+        return self._part("text")
+
+    @property
+    def artifacts(self) -> Content:
+        return self._part("artifacts")
+
+    @property
+    def body(self) -> Content:
+        return self._part("task")
+
+
+CONTENTS: dict[str, type[Contents]] = {
+    "calls": CallContents,
+    "events": EventContents,
+    "delegations": DelegationContents,
+    "tasks": TaskContents,
+    "transitions": Contents,
+    "cards": CardContents,
+}

@@ -1,0 +1,92 @@
+"""Conditions as SQL. Every value is a bound parameter.
+
+SQL's NULL has the same logic as our doubt. So a clause that SQL can't judge, such as a search of a body, becomes NULL,
+and only the rows whose outcome then hangs on it are decoded and judged in Python.
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import Boolean, ColumnElement, and_, case, false, func, literal, not_, null, or_, true, type_coerce
+
+from a2atap.query.eval.conditions import All, Clause, Condition, Not
+from a2atap.query.eval.operators import ORDERINGS
+from a2atap.query.rows import Content
+from a2atap.query.sources import Type
+from a2atap.store.read.columns import Columns, unreadable
+from a2atap.util.errors import BadInput
+from a2atap.util.text import encodable
+
+_UNKNOWN = type_coerce(null(), Boolean)
+_LARGEST_INTEGER = 2**63 - 1
+
+
+class Pushdown:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._judges: list[Callable[[Any], bool | None]] = []
+        db.create_function("judge", 2, lambda number, value: self._judges[number](value))
+
+    def translate(self, condition: Condition, columns: Columns) -> ColumnElement[bool]:
+        if isinstance(condition, Clause):
+            return self._clause(condition, columns)
+        if isinstance(condition, Not):
+            return not_(self.translate(condition.inner, columns))
+        members = [self.translate(member, columns) for member in condition.members]
+        return and_(true(), *members) if isinstance(condition, All) else or_(false(), *members)
+
+    def _clause(self, clause: Clause, columns: Columns) -> ColumnElement[bool]:
+        if clause.field.name not in columns or clause.spans_events:
+            return _UNKNOWN
+        column = columns[clause.field.name]
+        native = _native(clause, column)
+        if native is None:
+            present: ColumnElement[bool] = func.judge(self._register(clause), column, type_=Boolean)
+        else:
+            present = not_(native) if clause.negated else native
+        is_lost = columns.get(unreadable(clause.field.name))
+        lost = [] if is_lost is None else [(is_lost, _UNKNOWN)]
+        return case(*lost, (column.is_(None), literal(_decided(clause, None), Boolean)), else_=present)
+
+    def _register(self, clause: Clause) -> int:
+        """Lets SQL call the clause itself on a column, which still spares the making of a row."""
+        if clause.field.type is Type.LIST:
+            self._judges.append(lru_cache(1024)(lambda listed: _decided(clause, json.loads(listed))))
+        elif clause.field.vocabulary:
+            self._judges.append(lru_cache(1024)(lambda name: _decided(clause, name)))
+        elif clause.field.type is Type.BOOLEAN:
+            self._judges.append(lambda number: _decided(clause, bool(number)))
+        else:
+            self._judges.append(lambda value: _decided(clause, value))
+        return len(self._judges) - 1
+
+
+def _decided(clause: Clause, value: object) -> bool | None:
+    try:
+        truth = clause.truth_of(Content(value))
+    except BadInput:  # which SQLite would pass on as a fault of its own. It is raised again in Python
+        return None
+    return truth if isinstance(truth, bool) else None
+
+
+def _native(clause: Clause, column: ColumnElement[Any]) -> ColumnElement[bool] | None:
+    """For a column that is not null. None if SQL's own operators might not agree with ours."""
+    field, operator = clause.field, clause.operator
+    values = clause.value if isinstance(clause.value, list) else [clause.value]
+    may_have_marks = field.type is Type.TEXT and not field.vocabulary
+    if field.type is Type.LIST or may_have_marks or not all(map(_can_be_bound, values)):
+        return None
+    if operator in ("==", "in"):
+        return column.in_(values)
+    if operator in ("!=", "not in"):
+        return column.not_in(values)
+    ordered: ColumnElement[bool] | None = ORDERINGS[operator](column, clause.value) if operator in ORDERINGS else None
+    return ordered
+
+
+def _can_be_bound(value: object) -> bool:
+    if isinstance(value, str):
+        return encodable(value) == value
+    return isinstance(value, float) or (isinstance(value, int) and abs(value) <= _LARGEST_INTEGER)

@@ -1,0 +1,277 @@
+"""Reads a recording, as it stood when it was opened."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Literal, NamedTuple, Self
+
+from sqlalchemy import ColumnElement, Select, StaticPool, create_engine, func, select
+from sqlalchemy.exc import DBAPIError
+
+from a2atap.model.findings import Finding
+from a2atap.model.fingerprints import Trace
+from a2atap.model.runs import Run
+from a2atap.model.traffic import Ended, Exchange
+from a2atap.protocol.cards.signatures import Key
+from a2atap.query.eval.conditions import Condition
+from a2atap.query.eval.redacted import Redactions
+from a2atap.query.eval.truth import Doubt, Truth
+from a2atap.query.rows import Row
+from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, FINDINGS, TRANSITIONS, Source
+from a2atap.store import database, liveness, runs
+from a2atap.store.exchanges import load_exchange
+from a2atap.store.read.columns import Columns, columns_of, unreadable
+from a2atap.store.read.findings import as_row, findings_of, in_order
+from a2atap.store.read.lazy_fields import CONTENTS, Decoder
+from a2atap.store.read.pushdown import Pushdown
+from a2atap.store.schema import TABLES
+from a2atap.util.errors import BadInput
+
+type RunChoice = int | Literal["all", "latest"]
+
+_OPEN_VOCABULARIES = {
+    "peer": (CALLS, "peer"),
+    "method": (CALLS, "method"),
+    "error": (CALLS, "error"),
+    "state": (TRANSITIONS, "to"),
+}
+_COUNTS = """
+    SELECT count(*), total(error IS NOT NULL OR ended IN ('peer-closed', 'unreachable')) FROM calls
+    WHERE run = ? AND peer = ?
+"""
+_LATENCIES = "SELECT first_event_at - at FROM calls WHERE run = ? AND peer = ? AND first_event_at ORDER BY 1"
+
+
+class PeerFacts(NamedTuple):
+    name: str
+    url: str
+    agent: str | None
+    calls: int
+    failed: int
+    median: float | None
+    slowest: float | None
+
+
+def _live_runs(db: sqlite3.Connection, path: Path) -> list[int]:
+    return [number for number in runs.unended(db) if liveness.is_live(path, number)]
+
+
+def _fix_view(db: sqlite3.Connection, path: Path | None) -> list[int]:
+    """One view of the file for all that is read, while a recorder goes on writing. Returns the live runs.
+
+    They are asked for before and after: a recorder that stops or starts in between must not be taken for killed.
+    """
+    before = _live_runs(db, path) if path else []
+    db.execute("BEGIN")
+    return sorted({*before, *_live_runs(db, path)}) if path else []
+
+
+class Recording:
+    """Some of the runs in a file."""
+
+    def __init__(self, db: sqlite3.Connection, name: str, run: RunChoice, path: Path | None = None) -> None:
+        """`path` is the file, if recorders may be writing to it."""
+        self.name = name
+        self._db = db
+        self._path = path
+        self._state: object = None
+        self._decoder = Decoder(db)
+        self._pushdown = Pushdown(db)
+        engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool, pool_reset_on_return=None)
+        self._sql = engine.connect()
+        self._live_runs = _fix_view(db, path)
+        self.runs = self._choose(runs.read_runs(db, self._live_runs, path), run)
+
+    @classmethod
+    def open(cls, path: Path, run: RunChoice = "latest") -> Self:
+        db = database.open_to_read(path)
+        try:
+            with database.explained(path):
+                return cls(db, str(path), run, path)
+        except BaseException:
+            db.close()
+            raise
+
+    def rows(self, source: Source, **equal: object) -> Iterator[Row]:
+        """Oldest first. `equal` picks those with the given values in plain fields."""
+        if source is FINDINGS:
+            return (row for row in self._findings if all(row[field] == value for field, value in equal.items()))
+        columns = self._columns(source)
+        return self._rows(source, columns, *(columns[field] == value for field, value in equal.items()))
+
+    def numbers(
+        self, source: Source, condition: Condition | None = None, *, after: int = 0, limit: int | None = None
+    ) -> list[tuple[int, int | None]]:
+        """Rows by number alone, each with its parent's, for a reader that loads only a few at a time."""
+        if condition:
+            sifted = (row for row, truth in self.sift(source, condition) if truth is True)
+            return [(row.number, row.columns.get("_parent")) for row in sifted]
+        parent = "parent" if source is DELEGATIONS else "NULL"
+        cursor = self._db.cursor()
+        cursor.row_factory = None
+        wanted = f"SELECT id, {parent} FROM {source.name} WHERE id > ? AND run + 0 = ? ORDER BY id LIMIT ?"
+        return cursor.execute(wanted, (after, self.runs[0].number, limit or -1)).fetchall()
+
+    def numbered(self, source: Source, numbers: Sequence[int]) -> list[Row]:
+        columns = self._columns(source)
+        found = {row.number: row for row in self._rows(source, columns, columns["_id"].in_(numbers))}
+        return [found[number] for number in numbers if number in found]
+
+    def of_delegations(self, source: Source, numbers: Sequence[int], *, since: int) -> Iterator[Row]:
+        columns = self._columns(source)
+        return self._rows(source, columns, columns["_id"] >= since, columns["_delegation"].in_(numbers))
+
+    def peer_facts(self) -> list[PeerFacts]:
+        """Latency is until the first event of a reply."""
+        run = self.runs[0]
+        urls, found = {peer.name: peer.url for peer in run.setup.peers}, []
+        for name in self.peer_names(run):
+            its = run.number, name
+            calls, failed = self._db.execute(_COUNTS, its).fetchone()
+            times = [seconds for (seconds,) in self._db.execute(_LATENCIES, its)]
+            agent = self._db.execute(
+                "SELECT name FROM cards WHERE run = ? AND peer = ? ORDER BY id DESC", its
+            ).fetchone()
+            latency = (times[len(times) // 2], times[-1]) if times else (None, None)
+            found.append(PeerFacts(name, urls.get(name, ""), agent and agent[0], calls, int(failed), *latency))
+        return found
+
+    def refresh(self) -> bool:
+        """Moves the view on to the file as it is now. True if anything may have changed."""
+        with database.explained(self.name):
+            self._db.execute("COMMIT")
+            live = _fix_view(self._db, self._path)
+            mine = {run.number for run in self.runs}
+            self.runs = [run for run in runs.read_runs(self._db, live, self._path) if run.number in mine] or self.runs
+            state = self._db.execute("PRAGMA data_version").fetchone()[0], live
+        has_changed, self._state, self._live_runs = state != self._state, state, live
+        vars(self).pop("_findings", None)
+        if has_changed:
+            self._decoder.busy_peers.cache_clear()
+        return has_changed
+
+    def copy_to(self, path: Path) -> None:
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
+
+    def count(self, source: Source, **equal: object) -> int:
+        columns = self._columns(source)
+        wanted = [columns[field] == value for field, value in equal.items()]
+        return int(self._sql.execute(self._select(source, func.count()).where(*wanted)).scalar_one())
+
+    def events_of(self, call: Row) -> Iterator[Row]:
+        frames = TABLES["frames"].c
+        columns = self._columns(EVENTS)
+        its_frames = select(frames.id).where(frames.exchange == call.number)
+        return self._rows(EVENTS, columns, columns["_id"].in_(its_frames))
+
+    def peer_names(self, run: Run) -> list[str]:
+        """Those that were named at the start, then any others that had traffic."""
+        seen = self._db.execute("SELECT DISTINCT peer FROM calls WHERE run = ?", (run.number,))
+        return list(dict.fromkeys([*(peer.name for peer in run.setup.peers), *(row[0] for row in seen)]))
+
+    def busy_peers(self, row: Row) -> tuple[str, ...]:
+        """The peers that were working on a delegation when the row began."""
+        return self._decoder.busy_peers(row["run"]).at(row.began)
+
+    def sift(self, source: Source, condition: Condition) -> Iterator[tuple[Row, Truth]]:
+        if source is FINDINGS:
+            rows = self.rows(FINDINGS)
+        else:
+            columns = self._columns(source)
+            outcome = self._pushdown.translate(condition, columns)
+            rows = self._rows(source, columns | {"_outcome": outcome}, outcome.is_not(False))
+        for row in rows:
+            if (truth := row.columns.get("_outcome") or condition.truth(row)) is not False:
+                yield row, truth
+
+    def tally(self, source: Source, condition: Condition) -> tuple[int, int]:
+        if source is FINDINGS:
+            truths = [truth is True for _, truth in self.sift(source, condition)]
+            return truths.count(True), truths.count(False)
+        columns = self._columns(source)
+        outcome = self._pushdown.translate(condition, columns)
+        # The offset keeps SQLite from inlining the subquery, and so from judging each row twice.
+        outcomes = self._select(source, outcome.label("outcome")).offset(0).subquery().c.outcome
+        sure, left = self._sql.execute(select(func.total(outcomes), func.count() - func.count(outcomes))).one()
+        sure, doubtful = int(sure), 0
+        for row in self._rows(source, columns, outcome.is_(None)) if left else ():
+            truth = condition.truth(row)
+            sure += truth is True
+            doubtful += isinstance(truth, Doubt)
+        return sure, doubtful
+
+    def names_seen(self, vocabulary: str) -> list[str]:
+        """The names of one kind that the traffic had, such as states that the protocol doesn't define."""
+        if vocabulary not in _OPEN_VOCABULARIES:
+            return []
+        source, name = _OPEN_VOCABULARIES[vocabulary]
+        column = self._columns(source)[name]
+        return list(self._sql.scalars(self._select(source, column).where(column.is_not(None)).distinct()))
+
+    def redactions(self) -> Redactions:
+        def load() -> Iterator[Trace]:
+            for row in self._db.execute("SELECT DISTINCT mark, fingerprint, length, opaque FROM traces"):
+                yield Trace(*row)
+
+        by_rule = any(not rule.startswith("header:") for run in self.runs for rule in run.setup.redact)
+        return Redactions(self.runs[0].salt if self.runs else b"", load, by_rule=by_rule)
+
+    def exchange(self, call: Row) -> Exchange:
+        exchange = load_exchange(self._db, call.number)
+        return replace(exchange, ended=Ended(call["ended"]))
+
+    def close(self) -> None:
+        self._sql.close()
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        if isinstance(cause, sqlite3.DatabaseError):
+            raise database.explain(cause, self.name) from None
+
+    def findings(self, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
+        """Each repeat by itself. The signatures of cards are checked against `keys`."""
+        return findings_of(self._db, run, keys)
+
+    @cached_property
+    def _findings(self) -> list[Row]:
+        return [as_row(each, run.number) for run in self.runs for each in in_order(self.findings(run))]
+
+    def _columns(self, source: Source) -> Columns:
+        return columns_of(source, tuple(self._live_runs))
+
+    def _rows(self, source: Source, columns: Columns, *conditions: ColumnElement[bool]) -> Iterator[Row]:
+        statement = self._select(source, *(column.label(name) for name, column in columns.items()))
+        may_be_lost = [field for field in source.fields if unreadable(field) in columns]
+        for values in self._sql.execute(statement.where(*conditions).order_by(columns["_id"])):
+            named = dict(zip(columns, values, strict=True))
+            for field in may_be_lost:
+                if named[unreadable(field)]:
+                    named[f"_{field}"] = named.pop(field)  # so that it is loaded, with the reason for doubt
+            yield Row(source, named, CONTENTS[source.name](self._decoder, named).load)
+
+    def _select(self, source: Source, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
+        table = TABLES[source.name]
+        # Runs are chosen one at a time or all together. The `+ 0` keeps SQLite from sorting through an index on run.
+        chosen = [table.c.run + 0 == self.runs[0].number] if len(self.runs) == 1 else []
+        return select(*columns).select_from(table).where(*chosen)
+
+    def _choose(self, present: list[Run], choice: RunChoice) -> list[Run]:
+        if choice == "all":
+            return present
+        if choice == "latest":
+            if not present:
+                raise BadInput(f"{self.name} has no runs.\nAdd one with `a2atap record`.")
+            return present[-1:]
+        if chosen := [run for run in present if run.number == choice]:
+            return chosen
+        raise runs.no_such_run(self.name, choice, [run.number for run in present])

@@ -1,0 +1,195 @@
+"""Carries what the proxy sees through redaction and analysis into one run. Everything here runs on one thread."""
+
+import os
+import time
+from collections.abc import Callable, Container, Hashable
+from dataclasses import replace
+from pathlib import Path
+
+from a2atap.analysis.links import Linker
+from a2atap.analysis.processes import Processes
+from a2atap.analysis.records import Call, Changes
+from a2atap.analysis.tracker import TASKS_IN_MEMORY, Tracker
+from a2atap.lint.linter import Linter
+from a2atap.lint.rules.policy import as_finding
+from a2atap.model.findings import Ruling
+from a2atap.model.fingerprints import Trace
+from a2atap.model.runs import Setup
+from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Peer, Reply, Request
+from a2atap.redaction.capture import Capture
+from a2atap.redaction.redactor import Redactor
+from a2atap.redaction.rules import Rules, secrets_in_environment
+from a2atap.store import database, liveness, runs
+from a2atap.store.write.scrubber import Scrubber
+from a2atap.store.write.writer import Writer
+
+_LOCK_WAIT_MILLISECONDS = 250
+_LAST_LOCK_WAIT_MILLISECONDS = 3000
+_SLOW_REGEX = (
+    "a --redact regex took too long on some strings, so they are hidden whole. Avoid nested repeats such as (a+)+."
+)
+
+
+class Intake:
+    def __init__(self, path: Path | None, setup: Setup, warn: Callable[[str], None]) -> None:
+        """Without a path, nothing is kept."""
+        rules, secrets = Rules.parse(setup.redact), secrets_in_environment(setup.secret_env)
+        self._db = database.open_to_write(path) if path else database.open_scratch()
+        with database.explained(path or "a temporary file"), database.transaction(self._db):
+            salt = runs.salt_of(self._db)
+            self.redactor = Redactor(rules, salt, secrets)
+            self.setup = replace(
+                setup,
+                peers=tuple(Peer(peer.name, self.redactor.url(peer.url)) for peer in setup.peers),
+                redact=tuple(rules.storable),
+            )
+            self.run = runs.begin_run(self._db, self.setup, salt, time.time())
+            self._lease = liveness.Lease(path, self.run, earlier=runs.unended(self._db)) if path else None
+        self._db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
+        self._path, self._file, self._warn = path, path and path.stat(), warn
+        self._writer = Writer(self._db, self.run)
+        self.linter = Linter(
+            lambda fault: warn(f"a call was not linted, through a fault in a2atap: {fault}."), TASKS_IN_MEMORY
+        )
+        self._tracker = Tracker(self._writer.recall, Linker(Processes(), self.setup.peers), self.linter)
+        self._scrubber = Scrubber(self._db, self.run, self.redactor)
+        self._open: dict[Hashable, tuple[Capture, Call]] = {}
+        self._holding: set[Hashable] = set()
+        self._traces: set[Trace] = set()
+        self.unsaved_bytes = 0
+        """In requests and frames, after decompression."""
+
+    def begin(
+        self,
+        key: Hashable,
+        peer: str,
+        at: float,
+        request: Request,
+        tenants: Container[str],
+        client: Client | None = None,
+    ) -> None:
+        capture = Capture(self.redactor, peer, at, request, tenants)
+        capture.exchange.client = client
+        self.unsaved_bytes += len(request.body)
+        self._tracker.rename(self.redactor.vault.take_learnt())
+        self._open[key] = capture, self._tracker.begin(capture.exchange, capture.invocation)
+
+    def overhear(self, _key: Hashable, headers: Headers, url: str) -> None:
+        self.redactor.overhear(headers, url)
+        self._tracker.rename(self.redactor.vault.take_learnt())
+
+    def overhear_body(self, _key: Hashable, headers: Headers, body: bytes) -> None:
+        self.redactor.overhear_body(headers, body)
+        self._tracker.rename(self.redactor.vault.take_learnt())
+
+    def head(self, key: Hashable, at: float, status: int, headers: Headers) -> None:
+        capture, call = self._open[key]
+        capture.head(at, status, headers)
+        self._tracker.answered(call)
+
+    def original(self, key: Hashable, reply: Reply) -> None:
+        self._open[key][0].original(reply)
+
+    def http_versions(self, key: Hashable, request: str, reply: str | None) -> None:
+        exchange = self._open[key][0].exchange
+        exchange.request_http_version, exchange.reply_http_version = request, reply
+
+    def mark(self, key: Hashable, replayed: bool, rewritten: str | None) -> None:
+        exchange = self._open[key][0].exchange
+        exchange.replayed |= replayed
+        exchange.rewritten = self.redactor.text(rewritten) if rewritten else exchange.rewritten
+
+    def rule(self, call: Call, ruling: Ruling) -> None:
+        """It may come after the call has ended. A Rego policy can quote the traffic."""
+        mask = self.redactor.text
+        self._tracker.changes.rulings.append(
+            (call, replace(ruling, rule=mask(ruling.rule), reason=mask(ruling.reason)))
+        )
+
+    def call_of(self, key: Hashable) -> Call:
+        return self._open[key][1]
+
+    def data(self, key: Hashable, at: float, chunk: bytes, form: Form = Form.BODY) -> None:
+        capture, call = self._open[key]
+        self._track(call, capture.data(Frame(at, chunk, form)))
+        if capture.deadline:
+            self._holding.add(key)
+
+    def end(self, key: Hashable, at: float, ended: Ended, reason: str | None) -> None:
+        if key in self._open:
+            capture, call = self._open.pop(key)
+            self._track(call, capture.end(at, ended, reason))
+            self._tracker.end(call)
+
+    def end_all(self, reason: str) -> list[Hashable]:
+        keys = list(self._open)
+        for key in keys:
+            self.end(key, time.time(), Ended.INTERRUPTED, reason)
+        return keys
+
+    def release_held(self, now: float) -> None:
+        """Lets go of frames that have waited long enough for the rest of a secret."""
+        for key in list(self._holding):
+            capture, call = self._open.get(key, (None, None))
+            if capture and call and capture.deadline:
+                if capture.deadline > now:
+                    continue
+                self._track(call, capture.flush())
+            self._holding.discard(key)
+
+    def commit(self) -> Changes:
+        """Returns what was written. After an error, the next commit tries the same again."""
+        changes = self._tracker.changes
+        self._traces |= self.redactor.vault.take_traces()
+        if changes or self._traces:
+            self._writer.write(changes, self._traces)
+            ruled = [
+                as_finding(ruling, call.exchange.peer, call.id, call.exchange.at) for call, ruling in changes.rulings
+            ]
+            self._traces, changes.findings = set(), self.linter.take() + ruled
+            self._tracker.saved()
+        self.unsaved_bytes = 0
+        if self.redactor.vault.has_timed_out:
+            self._warn(_SLOW_REGEX)
+        return changes
+
+    def own_up(self, missing: int) -> None:
+        """Tells readers how many calls the recording lacks, even if it can't be written."""
+        if self._lease:
+            self._lease.own_up(missing)
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether the file was removed or replaced, so that what is written goes where nobody can read it."""
+        try:
+            return bool(self._path and self._file and not os.path.samestat(self._file, self._path.stat()))
+        except OSError:
+            return True
+
+    def tidy(self) -> None:
+        self._scrubber.step()
+
+    def prepare_to_close(self) -> None:
+        self._db.execute(f"PRAGMA busy_timeout = {_LAST_LOCK_WAIT_MILLISECONDS}")
+
+    def close(self, lost: int) -> None:
+        """Raises sqlite3.Error if the run could not be marked as ended. No check can then pass on it."""
+        self.own_up(lost)
+        has_ended = False
+        try:
+            try:
+                if not self._scrubber.finish():
+                    self._warn(f"a secret that was learnt late stays in {self._path} until its readers have closed it.")
+            finally:
+                runs.end_run(self._db, self.run, replace(self.setup, redact=tuple(self.redactor.rules.storable)), lost)
+                has_ended = True
+        finally:
+            self._db.close()
+            if self._lease:
+                self._lease.release(has_ended=has_ended)
+
+    def _track(self, call: Call, frames: list[Frame]) -> None:
+        self._tracker.rename(self.redactor.vault.take_learnt())
+        for frame in frames:
+            self.unsaved_bytes += len(frame.data)
+            self._tracker.frame(call, frame)

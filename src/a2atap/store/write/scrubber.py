@@ -1,0 +1,98 @@
+"""Takes a secret out of calls that were stored before it was known to be one."""
+
+import sqlite3
+import time
+
+from a2atap.model.traffic import Exchange, Form, Frame
+from a2atap.protocol.decode.replies import decode_event, pushed_event
+from a2atap.protocol.decode.requests import decode_request
+from a2atap.redaction.redactor import Redactor
+from a2atap.store.database import transaction
+from a2atap.store.exchanges import load_exchange, outcome_columns, request_columns
+from a2atap.util.text import encodable
+
+LOOK_BACK_CALLS = 2000
+"""A bound, because a client that never reuses a token would otherwise have the whole run searched for each."""
+
+_FRAMES = "SELECT id FROM frames WHERE exchange = ?"
+_SLICE_SECONDS = 0.005
+_REST_FACTOR = 9
+
+
+class Scrubber:
+    def __init__(self, db: sqlite3.Connection, run: int, redactor: Redactor) -> None:
+        self._db = db
+        self._run = run
+        self._redactor = redactor
+        self._queue: list[int] = []
+        self._log_holds_secrets = False
+        self._resting_until = 0.0
+
+    def step(self) -> None:
+        """Does a little of the work, and takes about a tenth of the time at most."""
+        if not (self._queue or self._redactor.vault.has_news or self._log_holds_secrets):
+            return
+        began = time.monotonic()
+        if began >= self._resting_until:
+            self._work(began + _SLICE_SECONDS)
+            self._resting_until = (now := time.monotonic()) + (now - began) * _REST_FACTOR
+
+    def finish(self) -> bool:
+        """False if a reader keeps the old bytes from being overwritten."""
+        self._work(float("inf"))
+        while self._queue or self._redactor.vault.has_news:
+            self._work(float("inf"))
+        return not self._log_holds_secrets
+
+    def _work(self, until: float) -> None:
+        if not self._queue and self._redactor.vault.has_news:
+            recent = "SELECT id FROM calls WHERE run = ? ORDER BY id DESC LIMIT ?"
+            self._queue = sorted(row[0] for row in self._db.execute(recent, (self._run, LOOK_BACK_CALLS)))
+            self._redactor.vault.has_news = False
+        while self._queue and time.monotonic() < until:
+            self._scrub(self._queue[-1])
+            self._queue.pop()
+        if self._log_holds_secrets and not self._queue:
+            # The old pages stay in the write-ahead log until it is emptied, which a reader can put off.
+            self._log_holds_secrets = bool(self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+
+    def _scrub(self, call: int) -> None:
+        stored = load_exchange(self._db, call)
+        clean = self._redactor.exchange(stored)
+        if clean == stored:
+            return
+        invocation = decode_request(clean.request)
+        columns = request_columns(clean.request) | outcome_columns(clean)
+        with transaction(self._db):
+            settings = ", ".join(f"{name} = ?" for name in columns)
+            self._db.execute(f"UPDATE exchanges SET {settings} WHERE id = ?", (*columns.values(), call))
+            self._set("delegations", "text", invocation.text, "call = ?", call)
+            for number, reason in self._db.execute("SELECT id, reason FROM rulings WHERE call = ?", (call,)).fetchall():
+                self._set("rulings", "reason", self._redactor.text(reason), "id = ?", number)
+            if clean.request.is_push:
+                self._set("events", "text", pushed_event(invocation).text, f"id IN ({_FRAMES})", call)
+            numbers = self._db.execute(f"{_FRAMES} AND form != {Form.PUSHED:d} ORDER BY is_original, id", (call,))
+            for (number,), old, new in zip(numbers.fetchall(), _frames(stored), _frames(clean), strict=True):
+                if new == old:
+                    continue
+                self._db.execute("UPDATE frames SET data = ? WHERE id = ?", (new.data, number))
+                if clean.reply and (event := decode_event(invocation, clean.reply.status, new)):
+                    self._set("events", "text", event.text, "id = ?", number)
+                    if event.task_id:
+                        self._rename_task(number, encodable(event.task_id))
+                    if event.context_id:
+                        its_task = "id = (SELECT task FROM events WHERE id = ?)"
+                        self._set("tasks", "context_id", event.context_id, its_task, number)
+        self._log_holds_secrets = True
+
+    def _rename_task(self, event: int, task_id: str) -> None:
+        (old,) = self._db.execute("SELECT task_id FROM events WHERE id = ?", (event,)).fetchone()
+        for table in ("calls", "events", "tasks", "transitions", "delegations") if old != task_id else ():
+            self._db.execute(f"UPDATE {table} SET task_id = ? WHERE run = ? AND task_id = ?", (task_id, self._run, old))
+
+    def _set(self, table: str, column: str, text: str | None, where: str, number: int) -> None:
+        self._db.execute(f"UPDATE {table} SET {column} = ? WHERE {where}", (text and encodable(text), number))
+
+
+def _frames(exchange: Exchange) -> list[Frame]:
+    return [frame for reply in (exchange.reply, exchange.original) if reply for frame in reply.frames]

@@ -1,0 +1,31 @@
+"""A delegation's time as a bar. Each cause has its own glyph, so that it reads without colour."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from a2atap.analysis.timing import LAG, PEER, WAITING
+from a2atap.query.rows import Row
+from a2atap.ui.terminal import style
+from a2atap.util.text import elapsed
+from a2atap.viewmodel.time_shares import SHARES
+
+_GLYPHS = {PEER: ("█", "blue"), WAITING: ("░", "blue"), LAG: ("╌", style.WARNING)}
+
+
+def bar(stretches: Sequence[tuple[float, float, str]], began: float, ended: float, width: int) -> Text:
+    """On a scale from `began` to `ended`. However short, it takes one cell."""
+    cells = [(" ", "")] * width
+    scale = width / max(ended - began, 1e-9)
+    for number, (start, end, cause) in enumerate(stretches):
+        first = max(min(round((start - began) * scale), width - 1), 0)
+        for index in range(first, min(max(round((end - began) * scale), first + (number == 0)), width)):
+            cells[index] = _GLYPHS[cause]
+    return Text.assemble(*cells)
+
+
+def time_split(delegation: Row) -> Text:
+    pieces = [(cause, delegation[field], words) for cause, (field, words) in SHARES.items()]
+    return Text("   ").join(
+        Text.assemble(_GLYPHS[cause], f" {elapsed(time)} {words}") for cause, time, words in pieces if time
+    )

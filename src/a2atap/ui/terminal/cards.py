@@ -1,0 +1,103 @@
+"""A card that has been reviewed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+from rich.console import Console
+from rich.text import Text
+
+from a2atap.lint.state import Published
+from a2atap.model.checks import Check, Status
+from a2atap.model.findings import Finding, Severity, grouped
+from a2atap.protocol.cards.signatures import Outcome, Verdict, standing
+from a2atap.ui.terminal import style
+from a2atap.ui.terminal.findings import as_check, as_json, print_findings
+from a2atap.util.text import one_line
+from a2atap.util.values import Json, Object, list_at, object_at, string_at
+
+_WIDTH = 160
+_STANDINGS = {"valid": style.GOOD, "invalid": style.BAD, "unverified": style.WARNING, "none": style.FAINT}
+
+
+@dataclass(frozen=True)
+class Review:
+    source: str
+    card: Published | None = None
+    verdicts: Sequence[Verdict] = ()
+    findings: Sequence[Finding] = ()
+    absence: str | None = None
+    """Why there is no card."""
+    is_unreachable: bool = False
+
+    def checks(self, fail_on: Severity) -> list[Check]:
+        file = None if self.card is None or self.card.url else self.source
+        found = Check(f"{self.source} has a card", Status.FAILED if self.absence else Status.PASSED, self.absence or "")
+        return [found, *(as_check(each, fail_on, file) for each in grouped(self.findings))]
+
+    def as_json(self) -> Object:
+        return {
+            "source": self.source,
+            "found": self.card is not None,
+            "problem": self.absence,
+            "url": self.card and self.card.url,
+            "name": self.card and string_at(self.card.body, "name"),
+            "signature": self.card and standing(self.verdicts),
+            "signatures": [asdict(each) | {"outcome": each.outcome.value} for each in self.verdicts],
+            "findings": as_json(grouped(self.findings)),
+            "body": self.card and self.card.body,
+        }
+
+
+def print_review(out: Console, review: Review) -> None:
+    if (card := review.card) is None:
+        out.print(Text.assemble(style.plain(review.source, "bold"), "  ", ("no card", style.BAD)), soft_wrap=True)
+        out.print(style.plain("  " + (review.absence or "").replace("\n", " "), style.FAINT), soft_wrap=True)
+        return
+    title = f"{_said(card.body, 'name') or '(no name)'} {_said(card.body, 'version')}"
+    out.print(Text.assemble((title, "bold"), "  ", style.plain(card.url or review.source, style.FAINT)), soft_wrap=True)
+    last = None
+    for label, text in _facts(card, review.verdicts):
+        out.print(Text.assemble((f"  {label if label != last else '':<13}", style.FAINT), text), soft_wrap=True)
+        last = label
+    out.print()
+    print_findings(out, grouped(review.findings), with_peers=False)
+
+
+def _said(holder: Json, *keys: str) -> str:
+    return one_line(string_at(holder, *keys) or "", _WIDTH)
+
+
+def _facts(card: Published, verdicts: Sequence[Verdict]) -> Iterator[tuple[str, Text | str]]:
+    normal = card.normal
+    if about := _said(normal, "description"):
+        yield "about", about
+    if provider := f"{_said(normal, 'provider', 'organization')}  {_said(normal, 'provider', 'url')}".strip():
+        yield "provider", provider
+    for each in {(each.binding, each.version, each.url, each.tenant): each for each in card.offered}.values():
+        tenant = f"  tenant {each.tenant}" if each.tenant else ""
+        yield "interfaces", one_line(f"{each.binding} {each.version or '0.3'} at {each.url}{tenant}", _WIDTH)
+    declared = [one_line(name) for name, value in object_at(normal, "capabilities").items() if value is True]
+    yield "capabilities", ", ".join(declared) or "none"
+    for uri, entry in card.extensions.items():
+        yield "extensions", one_line(uri, _WIDTH) + " (required)" * (entry.get("required") is True)
+    for name, scheme in object_at(normal, "securitySchemes").items():
+        yield "security", one_line(f"{name}: {', '.join(object_at(scheme)).replace('SecurityScheme', '')}")
+    modes = (
+        ", ".join(one_line(str(mode)) for mode in list_at(normal, f"default{way}Modes")) for way in ("Input", "Output")
+    )
+    yield "modes", " → ".join(each or "?" for each in modes)
+    for skill in list_at(normal, "skills"):
+        yield (
+            "skills",
+            Text.assemble((_said(skill, "id"), style.ID), f"  {_said(skill, 'name')}: {_said(skill, 'description')}"),
+        )
+    yield "signature", Text(standing(verdicts), _STANDINGS[standing(verdicts)])
+    for verdict in verdicts:
+        yield "signature", f"{one_line(verdict.kid or '?')}: {_explain(verdict)}"
+
+
+def _explain(verdict: Verdict) -> str:
+    if verdict.outcome is not Outcome.VALID:
+        return f"{verdict.outcome.value}, since {verdict.reason}"
+    whose = "a key from the card's own jku, which proves no identity" if verdict.is_self_asserted else "a key in --jwks"
+    return f"{verdict.reason} over {verdict.form} canonical form, by {whose}"

@@ -1,0 +1,75 @@
+"""The colours and consoles that the views share."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+from a2atap.util.text import inert, one_line
+
+ID = "cyan"
+PEER = "bold"
+FAINT = "dim"
+GOOD = "green"
+WARNING = "yellow"
+BAD = "red"
+
+SEVERITIES = {"error": BAD, "warning": WARNING, "note": FAINT}
+
+_STATES = {
+    "submitted": "blue",
+    "working": "blue",
+    "completed": GOOD,
+    "input-required": WARNING,
+    "auth-required": WARNING,
+    "failed": BAD,
+    "rejected": BAD,
+    "canceled": "magenta",
+}
+_PIPE_WIDTH = 200
+
+
+def state_style(state: str | None) -> str:
+    return _STATES.get(state or "", WARNING)
+
+
+def state_text(state: str | None) -> Text:
+    return Text(one_line(state or "no state"), state_style(state))
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(inert(str(text)), style)
+
+
+def quoted(text: str | None, width: int = 60) -> str:
+    return f'"{one_line(text, width)}"' if text else "(no text)"
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit with 1, which here means that a check failed."""
+        discard_stdout()
+
+
+@contextmanager
+def whoever_reads() -> Iterator[None]:
+    """A verdict, and its reports, must not depend on whether anyone reads what is printed."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        discard_stdout()
+
+
+def discard_stdout() -> None:
+    """For when its reader has gone, as with `| head`."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def console(*, stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _PIPE_WIDTH
+    return _Console(file=stream, markup=False, highlight=False, emoji=False, width=width)

@@ -1,0 +1,114 @@
+"""What the keys do beyond looking: copying, saving, and switching runs and rewrites."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from rich.text import Text
+
+from a2atap.cassette.writer import write_cassette
+from a2atap.model.action_catalog import READY_MADE
+from a2atap.query.rows import Row
+from a2atap.query.sources import DELEGATIONS, FINDINGS
+from a2atap.store.read.cassettes import as_cassette
+from a2atap.ui.terminal import style
+from a2atap.ui.terminal.detail import calls_of
+from a2atap.ui.terminal.overview import date_and_time
+from a2atap.ui.tui.dialogs import Choice, Prompt
+from a2atap.util.errors import BadInput, TapError
+from a2atap.util.text import inert, one_line
+from a2atap.util.values import Json
+from a2atap.viewmodel import snippets
+
+if TYPE_CHECKING:
+    from a2atap.ui.tui.app import Inspector
+
+
+class RunningTap(Protocol):
+    log: Path
+    urls: dict[str, str]
+    proxy: str | None
+
+    def order(self, **order: Json) -> Json: ...
+
+
+async def run(app: "Inspector", name: str) -> None:
+    try:
+        said = await _ERRANDS[name](app)
+    except TapError as error:
+        app.notify(inert(str(error))[-400:], severity="error", markup=False)
+    else:
+        if said:
+            app.notify(inert(said), markup=False)
+
+
+def _selected(app: "Inspector") -> Row:
+    if (row := app.board.row(app.listing.cursor)) is None:
+        raise BadInput("Select a delegation, a call or a task first.")
+    return row
+
+
+async def _copy_curl(app: "Inspector") -> str:
+    if (call := next(calls_of(app.board.recording, _selected(app)), None)) is None:
+        raise BadInput("No call asked for this task.")
+    app.copy_to_clipboard(snippets.as_curl(app.board.recording.exchange(call).request))
+    return f"Copied {call['id']} as a curl command. Fill in any [redacted] credential."
+
+
+async def _copy_assertion(app: "Inspector") -> str:
+    row = _selected(app)
+    if row.source is FINDINGS:
+        app.copy_to_clipboard(assertion := f'no finding where rule == "{row["rule"]}"')
+        return f"Copied: {assertion}"
+    handle = row["id" if row.source is DELEGATIONS else "delegation"]
+    if handle is None:
+        raise BadInput("This is part of no delegation.")
+    app.copy_to_clipboard(assertion := snippets.as_assertion(next(app.board.recording.rows(DELEGATIONS, id=handle))))
+    return f"Copied: {assertion}"
+
+
+async def _save_cassette(app: "Inspector") -> str | None:
+    if not (name := await app.push_screen_wait(Prompt("Save the run as a cassette", f"run-{app.board.run}.jsonl"))):
+        return None
+    if (path := Path(name).expanduser()).exists():
+        raise BadInput(f"{path} exists already. Choose another name.")
+    await app.read(lambda recording: write_cassette(as_cassette(recording), path))
+    return f"Saved {path}."
+
+
+async def _switch_run(app: "Inspector") -> None:
+    with app.opener("all") as recording:
+        runs = recording.runs[::-1]
+    lines = [
+        style.plain(f"{each.number:>4}  {date_and_time(each.at)}  {each.setup.kind}  {each.status}") for each in runs
+    ]
+    if (chosen := await app.push_screen_wait(Choice(Text("Runs"), lines))) is not None:
+        app.start_over(runs[chosen].number)
+
+
+async def _switch_rewrites(app: "Inspector") -> str | None:
+    if (tap := app.tap) is None:
+        raise BadInput("Rewrites can be switched only when the TUI runs the tap: use record --tui or replay --tui.")
+    if (peer := app.board.peer(app.listing.cursor) or next(iter(tap.urls), None)) is None:
+        raise BadInput("No peer has been called yet.")
+    rules: dict[str, bool] = await asyncio.to_thread(tap.order, rules=peer)
+    rules |= {fault: False for fault in READY_MADE if fault not in rules}
+    lines = [
+        Text(f"{'● on ' if is_on else '○ off'}  {one_line(name)}", style.WARNING * is_on)
+        for name, is_on in rules.items()
+    ]
+    if (chosen := await app.push_screen_wait(Choice(style.plain(f"Rewrites for {peer}"), lines))) is None:
+        return None
+    name = list(rules)[chosen]
+    await asyncio.to_thread(tap.order, switch=[peer, name, not rules[name]])
+    return f"{name} is {'off' if rules[name] else 'on'} for {peer}."
+
+
+_ERRANDS: "dict[str, Callable[[Inspector], Awaitable[str | None]]]" = {
+    "copy_curl": _copy_curl,
+    "copy_assertion": _copy_assertion,
+    "save_cassette": _save_cassette,
+    "switch_run": _switch_run,
+    "switch_rewrites": _switch_rewrites,
+}

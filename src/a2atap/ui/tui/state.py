@@ -1,0 +1,124 @@
+"""What is on screen, without the widgets: the run, the view, the filter, and the rows in their order."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from rich.text import Text
+
+from a2atap.query.eval.conditions import EVERYTHING, Condition
+from a2atap.query.language.parser import parse_condition, quote
+from a2atap.query.rows import Row
+from a2atap.query.sources import FINDINGS
+from a2atap.query.tables import binder_for
+from a2atap.store.read.recording import PeerFacts, Recording, RunChoice
+from a2atap.ui.terminal import style
+from a2atap.ui.tui.lines import VIEWS, Page, View, peer_lines
+from a2atap.util.text import count
+from a2atap.viewmodel.order import Order
+
+type Opener = Callable[[RunChoice], Recording]
+
+_LOOKS_LIKE_A_CONDITION = re.compile(r"""[=<>$("']|\b(contains|matches|exists|through)\b|\bin\s*\[""")
+
+
+def condition_of(recording: Recording, view: View, text: str) -> Condition:
+    """Raises Mistake. Bare words are looked for in any case."""
+    if not _LOOKS_LIKE_A_CONDITION.search(text):
+        pattern = quote(f"(?i){re.escape(text)}")
+        text = " or ".join(f"{name} matches {pattern}" for name in view.searched)
+    return binder_for(recording).condition(view.source, parse_condition(text))
+
+
+def findings_for(recording: Recording, text: str) -> list[Row]:
+    condition = condition_of(recording, VIEWS[FINDINGS.name], text) if text else EVERYTHING
+    return [row for row, truth in recording.sift(FINDINGS, condition) if truth is True]
+
+
+@dataclass
+class Board:
+    recording: Recording
+    urls: Mapping[str, str]
+    """Where to call each peer, or the proxy, if the tap is ours."""
+    name: str = "delegations"
+    filter: str = ""
+    order: Order = field(default_factory=Order)
+    peers: list[PeerFacts] = field(default_factory=list)
+    findings: list[Row] | None = None
+    """None until they have been worked out, which takes a reading of the whole run."""
+
+    @property
+    def view(self) -> View | None:
+        return VIEWS.get(self.name)
+
+    @property
+    def length(self) -> int:
+        return len(self.findings or () if self.shows_findings else self.order.numbers if self.view else self.peers)
+
+    @property
+    def shows_findings(self) -> bool:
+        return self.name == FINDINGS.name
+
+    @property
+    def run(self) -> int:
+        return self.recording.runs[0].number
+
+    def catch_up(self) -> None:
+        """For what is quick. Filters, findings and peers are worked out elsewhere."""
+        if self.view and not (self.filter or self.shows_findings):
+            self.order.extend(self.recording.numbers(self.view.source, after=self.order.last))
+
+    def row(self, index: int) -> Row | None:
+        return next(iter(self._rows(index, 1)), None)
+
+    def _rows(self, first: int, rows: int) -> list[Row]:
+        if self.shows_findings:
+            return (self.findings or [])[first : first + rows]
+        return self.recording.numbered(self.view.source, self.order.numbers[first : first + rows]) if self.view else []
+
+    def peer(self, index: int) -> str | None:
+        if self.view:
+            return row["peer"] if (row := self.row(index)) else None
+        return self.peers[index].name if index < len(self.peers) else None
+
+    def draw(self, first: int, rows: int, width: int) -> list[Text]:
+        if not self.length:
+            return self._emptiness()
+        if self.view is None:
+            return peer_lines(self.peers[first : first + rows], width)
+        found = self._rows(first, rows)
+        depths = [self.order.depth(row.number) for row in found]
+        return self.view.lines(Page(found, depths, width, self.recording.runs[0].is_live))
+
+    def status(self, room: int, *, is_paused: bool) -> Text:
+        run = self.recording.runs[0]
+        state = (
+            ("paused", style.WARNING)
+            if is_paused
+            else ("● live", style.GOOD)
+            if run.is_live
+            else (run.status, style.FAINT)
+        )
+        counted, number = count(self.length, self.name.removesuffix("s")), f"run {run.number}"
+        wordings = (counted, number), (f"{self.length:,}", number), ("", number), ("", "")
+        lines = [Text("  ").join(filter(None, (Text(rows), Text(its, "bold"), Text(*state)))) for rows, its in wordings]
+        return next((line for line in lines if len(line) <= room), lines[-1])
+
+    def _emptiness(self) -> list[Text]:
+        if self.shows_findings and (self.findings is None or not self.filter):
+            return [Text(), Text("Judging the run…" if self.findings is None else "No findings.")]
+        if self.filter:
+            return [Text(), Text("Nothing matches. esc clears the filter.")]
+        if not self.recording.runs[0].is_live:
+            return [
+                Text(),
+                Text(f"This run has no {self.name}. r picks another, and this records a new one:"),
+                Text(),
+                Text("  a2atap record --forward NAME=URL --tui", style.ID),
+            ]
+        urls = [
+            Text.assemble(style.plain(f"  {name}  ", style.PEER), style.plain(url.partition("?")[0], style.ID))
+            for name, url in self.urls.items()
+        ]
+        where = "the tap:" if urls else "the URLs that the recorder printed."
+        return [Text(), Text(f"No {self.name} yet. Point your A2A client at {where}"), Text(), *urls]

@@ -1,0 +1,1 @@
+"""Helpers that any program could use. They know nothing of A2A."""

@@ -1,0 +1,76 @@
+"""Reading the files that people write, and writing those that other programs read."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
+from io import BytesIO
+from pathlib import Path
+
+from a2atap.util.errors import BadInput, Unavailable
+from a2atap.util.limits import TEXT_FILE_BYTES
+
+
+def write_atomically(path: Path, pieces: Iterable[str], mode: int = 0o666, *, make_folder: bool = False) -> None:
+    """A reader sees the old file or the whole of the new one."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        if make_folder:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+            with path.open("w", encoding="utf-8", newline="\n") as stream:
+                stream.writelines(pieces)
+            return
+        try:
+            with os.fdopen(
+                os.open(draft, os.O_WRONLY | os.O_CREAT, mode), "w", encoding="utf-8", newline="\n"
+            ) as stream:
+                stream.writelines(pieces)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise Unavailable(f"cannot write {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path, limit: int = TEXT_FILE_BYTES) -> str:
+    """A file as people save it: UTF-8 or UTF-16, with a BOM or without. Its lines end in LF. `-` is standard input."""
+    try:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as stream:
+            size, data = path.stat().st_size if path.is_file() else 0, bytearray()
+            while size <= limit and (piece := stream.read(2**20)):
+                data += piece
+                size = max(size, len(data))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}.") from None
+    if size > limit:
+        raise BadInput(f"{path} is larger than the limit of {limit // 2**20} MiB.")
+    encoding = json.detect_encoding(data)  # by the BOM, or else by where the first characters have zero bytes
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
+            raise BadInput(f"{path} is compressed, or is a word processor's.\nIt must be plain text.") from None
+        line, byte = error.object.count(b"\n", 0, error.start) + 1, error.object[error.start]
+        curly = ", a curly quote in Windows-1252," if byte in b"\x91\x92\x93\x94" else ""
+        raise BadInput(
+            f"{path}:{line}: the byte 0x{byte:02x}{curly} is not {encoding.upper()}.\nSave the file as UTF-8."
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+def is_sqlite(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") if path.is_file() else BytesIO() as stream:
+        return stream.read(16) == b"SQLite format 3\0"
+    return False
+
+
+def check_target(path: Path, *, unless: Path) -> None:
+    """Refuses, before the work is done, a place where its result can't go or would destroy a recording."""
+    if path.resolve() == unless.resolve() or is_sqlite(path):
+        raise BadInput(f"{path} is a recording, and would be overwritten.\nChoose another name.")
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if path.is_dir() or not (path.exists() or (folder.is_dir() and os.access(folder, os.W_OK))):
+        raise Unavailable(f"cannot write {path}: it is a folder, or its folder can't be written to.")

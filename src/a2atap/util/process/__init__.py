@@ -1,0 +1,1 @@
+"""Child processes: finding, signalling and ending them."""

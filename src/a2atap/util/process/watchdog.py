@@ -1,0 +1,67 @@
+"""A helper process that ends a command and its descendants if a2atap dies, even of `kill -9`.
+
+It waits on a pipe from a2atap, which the operating system closes however a2atap ends.
+"""
+
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from types import TracebackType
+from typing import Self
+
+from a2atap.util.process.process_tree import Offspring
+
+_GRACE_SECONDS = 1
+
+
+class Watchdog:
+    """As a context manager, it also ends the processes if the block raises."""
+
+    def __init__(self, offspring: Offspring) -> None:
+        self._offspring = offspring
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, offspring.variable],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # out of reach of the terminal, and of a signal to a2atap's process group
+        )
+
+    def guard(self, pid: int) -> None:
+        """Adds a command that was just started."""
+        assert self._process.stdin
+        self._offspring.add_command(pid)
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(b"%d\n" % pid)
+
+    def dismiss(self) -> None:
+        """Ends the watchdog alone."""
+        self._process.kill()
+        self._process.communicate()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if error is None:
+            self.dismiss()
+        else:
+            self._process.communicate()
+
+
+def _main(variable: str) -> None:
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # an outer a2atap passes these on to all of its descendants
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+    offspring = Offspring(variable)
+    for line in sys.stdin:
+        offspring.add_command(int(line))
+    offspring.send_signal(signal.SIGTERM)
+    offspring.wait(_GRACE_SECONDS)
+    offspring.end()
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1])

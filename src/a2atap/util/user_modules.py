@@ -1,0 +1,51 @@
+"""Loads Python that a user wrote: a rewrite, a hook, or a model."""
+
+import importlib.util
+import sys
+import traceback
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from a2atap.util.errors import BadInput
+from a2atap.util.text import did_you_mean
+
+
+def load_object(reference: str, folder: Path = Path()) -> Callable[..., Any]:
+    """From FILE.py:NAME, or from MODULE:NAME, which is looked for in `folder` too."""
+    home, _, name = reference.rpartition(":")
+    if not (home and name.isidentifier()):
+        raise BadInput(f"{reference} is not FILE.py:NAME or MODULE:NAME.")
+    sys.path.append(str((folder / home).parent.resolve() if home.endswith(".py") else folder.resolve()))
+    if home.endswith(".py"):
+        return load_from_file(folder / home, name, "function or class")
+    try:
+        module = importlib.import_module(home)
+    except (Exception, SystemExit) as error:
+        raise BadInput(f"cannot import {home}: {type(error).__name__}: {error}") from None
+    return _member(module, name, f"{home} has no function or class")
+
+
+def load_from_file(path: Path, name: str, kind: str = "function") -> Callable[..., Any]:
+    spec = importlib.util.spec_from_file_location(f"a2atap_custom_{uuid.uuid4().hex}", path)
+    if not (path.is_file() and spec and spec.loader):
+        raise BadInput(f"cannot read {path}: there is no such file.")
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        raise BadInput(f"cannot load {place_of(error, path)}: {type(error).__name__}: {error}") from None
+    return _member(module, name, f"{path} has no {kind}")
+
+
+def _member(module: object, name: str, complaint: str) -> Callable[..., Any]:
+    callables: dict[str, Callable[..., Any]] = {each: value for each, value in vars(module).items() if callable(value)}
+    if name not in callables:
+        raise BadInput(f"{complaint} {name}. {did_you_mean(name, callables)}")
+    return callables[name]
+
+
+def place_of(error: BaseException, path: Path) -> str:
+    lines = [each.lineno for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).name == path.name]
+    return f"{path}:{line}" if (line := lines[-1] if lines else getattr(error, "lineno", None)) else str(path)

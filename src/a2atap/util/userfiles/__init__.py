@@ -1,0 +1,1 @@
+"""Loaders for the JSON and YAML files that users write."""

@@ -1,0 +1,44 @@
+"""JSON that a user saved."""
+
+from json import JSONDecodeError
+from pathlib import Path
+
+from a2atap.util import jsontext
+from a2atap.util.errors import BadInput
+from a2atap.util.files import read_text
+from a2atap.util.values import Json, Object
+
+_SLIPS: dict[tuple[str, ...], str] = {
+    ("```",): "it has a Markdown fence",
+    ("//", "/*", "#"): "it has a comment",
+    ("\u201c", "\u201d", "\u201e", "\u2018", "\u2019"): "it has a curly quote, where a straight one belongs",
+    ("'",): "it has a single quote, where a double one belongs",
+    ("\xa0",): "it has a no-break space, where a plain one belongs",
+    ("\u200b", "\ufeff"): "it has an invisible character",
+}
+
+
+def read_json(path: Path) -> Json:
+    try:
+        return jsontext.parse(read_text(path))
+    except ValueError as error:
+        place = f":{error.lineno}:{error.colno}" if hasattr(error, "colno") and hasattr(error, "lineno") else ""
+        raise BadInput(f"{path}{place}: this is not JSON: {cause_of(error)}.") from None
+
+
+def read_card(path: Path) -> Object:
+    if not isinstance(card := read_json(path), dict):
+        raise BadInput(f"{path} is JSON, but not an object, so it is no card.")
+    return card
+
+
+def cause_of(error: ValueError) -> str:
+    """The parser says what it expected. Where a common slip stands in its place, this names the slip."""
+    if not isinstance(error, JSONDecodeError):
+        return str(error)
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 10]
+    if not before and not rest:
+        return "it is empty"
+    if before.endswith(",") and rest.startswith(("}", "]")):
+        return f"there is a comma before the closing {rest[0]}"
+    return next((cause for openings, cause in _SLIPS.items() if rest.startswith(openings)), error.msg)

@@ -1,0 +1,1 @@
+"""Plain data about a run, for the front ends and exports to draw."""

@@ -1,0 +1,102 @@
+"""A run as the arrows of a sequence diagram."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from a2atap.model.states import BAD_STATES, Phase, phase
+from a2atap.model.traffic import Ended
+from a2atap.protocol import operations as op
+from a2atap.query.rows import Row
+from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TRANSITIONS
+from a2atap.store.read.recording import Recording
+from a2atap.util.text import one_line
+from a2atap.viewmodel.failures import call_failure
+
+type Kind = Literal["request", "reply", "failure"]
+
+_LONGEST_LABEL = 80
+_ROUTINE = (op.GET_TASK, op.PUSH, *op.CARDS)
+
+
+@dataclass(frozen=True)
+class Arrow:
+    at: float
+    sender: str
+    receiver: str
+    label: str
+    kind: Kind
+    call: Row
+    event: Row | None = None
+    """The part of the call's reply that it stands for."""
+
+
+class CallerNames:
+    """What a diagram calls whoever made a call. The names for the client and an unknown caller are no peer's."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._peers = {name for run in recording.runs for name in recording.peer_names(run)}
+        self.client, self.unknown = self._unused("client"), self._unused("unknown caller")
+
+    def of(self, row: Row) -> str:
+        """`row` is a call or a delegation."""
+        caller = row.content("caller")
+        return self.unknown if caller.alternatives else caller.value or self.client
+
+    def _unused(self, name: str) -> str:
+        return self._unused(f"{name}'") if name in self._peers else name
+
+
+def arrows(recording: Recording) -> list[Arrow]:
+    """Cards, and polls that brought no news, are left out unless they failed."""
+    sequence = _Sequence(recording)
+    return sorted((*sequence.requests(), *sequence.replies(), *sequence.breaks()), key=lambda arrow: arrow.at)
+
+
+class _Sequence:
+    def __init__(self, recording: Recording) -> None:
+        self._callers = CallerNames(recording)
+        self._delegations = {row["id"]: row for row in recording.rows(DELEGATIONS)}
+        self._calls = {row["id"]: row for row in recording.rows(CALLS)}
+        self._transitions = list(recording.rows(TRANSITIONS))
+        self._events = [row for row in recording.rows(EVENTS) if row["kind"] != "artifact"]
+
+    def requests(self) -> Iterator[Arrow]:
+        for call in self._calls.values():
+            if call["method"] not in _ROUTINE or call_failure(call):
+                yield self._arrow(call.began, call, call["text"] or call["method"], "request")
+
+    def replies(self) -> Iterator[Arrow]:
+        for event in self._events:
+            if event["kind"] == "message":
+                yield self._arrow(event.began, self._calls[event["call"]], event["text"] or "a message", "reply", event)
+        reports = {(event["call"], event.began, event["state"]): event for event in self._events}
+        last_steps = {self._calls[step["call"]]["delegation"]: step for step in self._transitions}
+        for step in self._transitions:
+            call, state = self._calls[step["call"]], step["to"]
+            report, delegation = reports.get((call["id"], step.began, state)), self._delegations.get(call["delegation"])
+            said = report["text"] if report and phase(state) is not Phase.ACTIVE else None
+            if state == "completed" and delegation and last_steps[delegation["id"]] is step:
+                said = delegation["reply"]
+            kind: Kind = "failure" if state in BAD_STATES else "reply"
+            yield self._arrow(step.began, call, _with_words(state, said), kind, report)
+
+    def breaks(self) -> Iterator[Arrow]:
+        errors = {event["call"]: event for event in self._events if event["kind"] == "error"}
+        for call in self._calls.values():
+            at, error = call.ended or call.began, errors.get(call["id"])
+            delegation = self._delegations.get(call["delegation"])
+            if failure := call_failure(call):
+                name = f"HTTP {call['status']}" if failure == "HttpError" else failure
+                yield self._arrow(at, call, _with_words(name, error["text"] if error else None), "failure", error)
+            elif call["ended"] == Ended.CLIENT_CLOSED and delegation and delegation.ended is None:
+                yield self._arrow(at, call, "stopped listening", "request")
+
+    def _arrow(self, at: float, call: Row, label: str, kind: Kind, event: Row | None = None) -> Arrow:
+        caller = self._callers.of(call)
+        sender, receiver = (caller, call["peer"]) if kind == "request" else (call["peer"], caller)
+        return Arrow(at, sender, receiver, one_line(label, _LONGEST_LABEL), kind, call, event)
+
+
+def _with_words(name: str, said: str | None) -> str:
+    return f"{name}: {said}" if said else name

@@ -1,1 +1,0 @@
-"""From bytes to the normal form: framing, bindings, versions and redaction. No I/O."""

@@ -7,9 +7,9 @@ import time
 from functools import partial
 from pathlib import Path
 
-from a2atap.model.runs import Setup
-from a2atap.model.traffic import Ended, Request
-from a2atap.store.write.ingest import Intake
+from a2atap.model.runs import RunConfig
+from a2atap.model.traffic import EndReason, Request
+from a2atap.store.write.ingest import IngestPipeline
 from benchmarks import load
 from benchmarks.measure import Comparison, interleaved
 from benchmarks.servers import tool
@@ -25,13 +25,13 @@ ON_BODIES = 'no call where request contains "Oslo"'
 
 def make_run(calls):
     path = Path(f"{calls}.db")
-    intake = Intake(path, Setup("record"), print)
+    intake = IngestPipeline(path, RunConfig("record"), print)
     for n in range(calls):
         sent = load.send_request(f"Find flight {n}")
         intake.begin(n, "flights", time.time(), Request("POST", "http://flights/", (), json.dumps(sent).encode()), ())
         intake.head(n, time.time(), 200, ())
         intake.data(n, time.time(), json.dumps(load.answer(sent)).encode())
-        intake.end(n, time.time(), Ended.OK, None)
+        intake.end(n, time.time(), EndReason.OK, None)
         if n % 1000 == 0:
             intake.commit()
     intake.commit()

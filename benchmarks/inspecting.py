@@ -16,9 +16,9 @@ from itertools import count
 from pathlib import Path
 from statistics import median
 
-from a2atap.model.runs import Setup
-from a2atap.model.traffic import Ended, Request
-from a2atap.store.write.ingest import Intake
+from a2atap.model.runs import RunConfig
+from a2atap.model.traffic import EndReason, Request
+from a2atap.store.write.ingest import IngestPipeline
 from benchmarks import load
 from benchmarks.asserting import make_run
 from benchmarks.measure import Comparison, interleaved
@@ -91,7 +91,7 @@ def pour(intake, is_on, is_over):
         end = {"result": {"statusUpdate": {"taskId": str(n), "status": {"state": "TASK_STATE_COMPLETED"}}}}
         for event in [*[chunk] * (EVENTS_A_STREAM - 1), end]:
             intake.data(n, time.time(), f"data: {json.dumps(event)}\n\n".encode())
-        intake.end(n, time.time(), Ended.OK, None)
+        intake.end(n, time.time(), EndReason.OK, None)
         if n % 2:
             intake.commit()
         sent += EVENTS_A_STREAM
@@ -99,7 +99,7 @@ def pour(intake, is_on, is_over):
 
 
 def key_times(db):
-    intake, is_on, is_over = Intake(db, Setup("record"), print), threading.Event(), threading.Event()
+    intake, is_on, is_over = IngestPipeline(db, RunConfig("record"), print), threading.Event(), threading.Event()
     is_on.set()
     pouring = threading.Thread(target=pour, args=(intake, is_on, is_over))
     pouring.start()

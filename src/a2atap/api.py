@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 from a2atap.cassette.reader import read_cassette
 from a2atap.model.checks import Check, CheckWarning, Status
-from a2atap.query.eval.assertions import Written, judge
+from a2atap.query.eval.assertions import AssertionSource, evaluate
 from a2atap.query.select import Query
 from a2atap.store.read.cassettes import as_recording
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import BadInput
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 
 _PACKAGE = f"{Path(__file__).parent}{os.sep}"
 
@@ -40,7 +40,9 @@ class Traffic:
     def check(self, *assertions: str, allow_empty: bool = False, peers: Iterable[str] = ()) -> list[Check]:
         """The outcome of each assertion, whatever it is."""
         with self._opened() as recording:
-            return judge(recording, [Written(text) for text in assertions], allow_empty=allow_empty, peers=peers)
+            return evaluate(
+                recording, [AssertionSource(text) for text in assertions], allow_empty=allow_empty, peers=peers
+            )
 
     def expect(self, *assertions: str, allow_empty: bool = False, peers: Iterable[str] = ()) -> None:
         """Raises AssertionError if any fails, or BadInput if any is in error. The message explains them all.
@@ -51,10 +53,14 @@ class Traffic:
         checks = self.check(*assertions, allow_empty=allow_empty, peers=peers)
         for check in checks:
             for warning in check.warnings if check.passed else ():
-                warnings.warn(inert(f"{check.name}\n    {warning}"), CheckWarning, skip_file_prefixes=(_PACKAGE,))
+                warnings.warn(
+                    escape_controls(f"{check.name}\n    {warning}"), CheckWarning, skip_file_prefixes=(_PACKAGE,)
+                )
         if unmet := [check for check in checks if not check.passed]:
             kind = BadInput if any(check.status is Status.ERROR for check in unmet) else AssertionError
-            raise kind(inert("\n".join(f"{check.name}\n{indent(check.explanation, '    ')}" for check in unmet)))
+            raise kind(
+                escape_controls("\n".join(f"{check.name}\n{indent(check.explanation, '    ')}" for check in unmet))
+            )
 
     def _opened(self) -> Recording:
         return as_recording(read_cassette(self.path)) if self.is_cassette else Recording.open(self.path, self.run)

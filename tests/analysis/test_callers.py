@@ -12,7 +12,7 @@ import pytest
 from a2atap import open_cassette, open_recording
 from a2atap.cassette.writer import write_cassette
 from a2atap.export.mermaid import mermaid
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from a2atap.store.read.cassettes import as_cassette
 from a2atap.store.read.recording import Recording
 from a2atap.ui.web.static_page import page
@@ -100,7 +100,7 @@ def test_citing_a_finished_task_does_not_clear_a_peer_that_is_at_work():
 
 def test_a_peer_may_still_work_on_a_call_that_was_given_up():
     with recording("hotels", "weather") as session:
-        session.ask(DONE, "hotels").end(Ended.CLIENT_CLOSED)
+        session.ask(DONE, "hotels").end(EndReason.CLIENT_CLOSED)
         session.play(DONE, peer="weather")
     assert verdict(HOTELS_NEVER_ASKS) == "doubt"
 

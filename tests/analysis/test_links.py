@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from a2atap.analysis.timing import LAG, PEER, WAITING, Sighting, lags, split
+from a2atap.analysis.timing import LAG, PEER, WAITING, Observation, lags, split
 from support.cli import Tap, a2atap, forward
 from support.recordings import recording, rows
 from support.scripted import begin, call, scripted
@@ -101,11 +101,11 @@ def test_a_call_by_a_child_of_the_peers_process_is_linked_and_a_cassette_keeps_t
 
 
 def polled(at, state, stamp=None):
-    return Sighting(at, state, at - 0.5, is_poll=True, is_turn=False, stamp=lambda: stamp)
+    return Observation(at, state, at - 0.5, is_poll=True, is_turn=False, stamp=lambda: stamp)
 
 
 def turn(at, state):
-    return Sighting(at, state, at - 0.5, is_poll=False, is_turn=True, stamp=lambda: None)
+    return Observation(at, state, at - 0.5, is_poll=False, is_turn=True, stamp=lambda: None)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from a2atap import BadInput, open_cassette, open_recording
 from a2atap.cassette.reader import read_cassette
 from a2atap.cassette.writer import write_cassette
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.query.sources import SOURCES
 from a2atap.replay.matching.misses import Miss
@@ -160,7 +160,7 @@ def test_no_edit_does_worse_than_a_refusal(content):
     replayer = Replayer(cassette, replay_setup(cassette))
     for exchange in cassette.exchanges:
         answer = replayer.answer(exchange.peer, exchange.request, decode_request(exchange.request), ())
-        if not isinstance(answer, Miss) and exchange.ended is Ended.OK:
+        if not isinstance(answer, Miss) and exchange.ended is EndReason.OK:
             assert drain(answer)
     with as_recording(cassette) as opened:
         rows = {name: [dict(row) for row in opened.rows(source)] for name, source in SOURCES.items()}

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.chaos.cases import Cell, targets
+from a2atap.chaos.cases import ChaosCase, targets
 from a2atap.chaos.crashes import shows_a_crash
-from a2atap.chaos.run import Trial
-from a2atap.chaos.runner import Sweep
+from a2atap.chaos.run import ChaosRun
+from a2atap.chaos.runner import ChaosRunner
 from a2atap.chaos.verdicts import verdict_of
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import BadInput
@@ -38,7 +38,7 @@ def verdict(line):
 
     def judge(fault, recorded, live=None, *, has_traceback=False, **facts):
         made = targets_of(*recorded)
-        cell = Cell(made[0], fault)
+        cell = ChaosCase(made[0], fault)
         tap = line(cell.rule)
         with recording() as session:
             for step, rule in map(tap.delivered, live or recorded):
@@ -47,7 +47,7 @@ def verdict(line):
                 session.finish(tape, step)
         outcome = {"code": 0, "leaks": [], "misses": [], "fired": 1, "changed_nothing": False} | facts
         with Recording.open(DB) as run:
-            return verdict_of(cell, Trial(DB, outcome, False, 0, "", has_traceback), run, made)[0]
+            return verdict_of(cell, ChaosRun(DB, outcome, False, 0, "", has_traceback), run, made)[0]
 
     return judge
 
@@ -119,7 +119,7 @@ def test_a_miss_hides_no_crash(verdict, facts, wanted):
 )
 def test_why_no_fault_applies(fault, steps, reason):
     with pytest.raises(BadInput, match=re.escape(reason)):
-        Sweep(Path("c.jsonl"), ["true"], [fault]).cells(targets_of(*steps), print)
+        ChaosRunner(Path("c.jsonl"), ["true"], [fault]).cells(targets_of(*steps), print)
 
 
 @pytest.mark.parametrize("params", [{"message": None}, ["hi"]])

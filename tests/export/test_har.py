@@ -7,7 +7,7 @@ import httpx
 import pytest
 from mitmproxy.io import read_flows_from_paths
 
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from support.cli import Tap
 from support.recordings import record, recording
 from support.replaying import cassette_of
@@ -92,7 +92,7 @@ def test_a_binary_request_is_kept_beside_its_text(export):
 def test_calls_that_broke_say_how(export):
     cut = stream([*lifecycle("a")[:2], b"data: {", CUT])
     with recording() as session:
-        session.ask(send(b"", status=None)).end(Ended.UNREACHABLE, "connection refused")
+        session.ask(send(b"", status=None)).end(EndReason.UNREACHABLE, "connection refused")
         session.play(cut)
         session.ask(send(b"", status=None))
     path = export("har")

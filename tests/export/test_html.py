@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from a2atap.model.traffic import Request
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 from a2atap.viewmodel import details
 from support.recordings import record, recording
 from support.traffic import card, fetch_card, lifecycle, send, stream, task
@@ -138,8 +138,8 @@ def test_hostile_text_stays_text(view, hostile):
         const titles = [...document.querySelectorAll('[title]')].map((node) => node.title);
         return [...document.querySelectorAll('header, main, aside')].map((node) => node.textContent) + titles;
     }).join()""")
-    assert inert(hostile) in seen
-    assert inert(seen) == seen
+    assert escape_controls(hostile) in seen
+    assert escape_controls(seen) == seen
     assert page.evaluate("[window.owned, document.images.length, document.scripts.length]") == [None, 0, 2]
     assert "__proto__" in page.locator("#graph .agent").all_text_contents()
 

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from a2atap.model.traffic import Ended, Request
+from a2atap.model.traffic import EndReason, Request
 from a2atap.util.text import one_line
 from support.recordings import record, recording
 from support.traffic import lifecycle, message, result, send, stream, task
@@ -46,14 +46,14 @@ def test_each_question_keeps_its_own_words(export):
 @pytest.mark.parametrize(
     ("step", "ended", "last"),
     [
-        (stream(lifecycle("done")), Ended.CLIENT_CLOSED, "p1-->>p0: completed: done"),
-        (stream(lifecycle()[:2]), Ended.CLIENT_CLOSED, "p0->>p1: stopped listening"),
-        (stream([]), Ended.CLIENT_CLOSED, "p1--xp0: client-closed"),
-        (stream(lifecycle()[:2]), Ended.PEER_CLOSED, "p1--xp0: peer-closed"),
-        (send(b"{nonsense"), Ended.OK, "p1--xp0: unreadable reply"),
-        (send(b"", status=503), Ended.OK, "p1--xp0: HTTP 503"),
-        (send(task("REJECTED", says="not me")), Ended.OK, "p1--xp0: rejected: not me"),
-        (send(result({"message": message("hello", "AGENT")})), Ended.OK, "p1-->>p0: hello"),
+        (stream(lifecycle("done")), EndReason.CLIENT_CLOSED, "p1-->>p0: completed: done"),
+        (stream(lifecycle()[:2]), EndReason.CLIENT_CLOSED, "p0->>p1: stopped listening"),
+        (stream([]), EndReason.CLIENT_CLOSED, "p1--xp0: client-closed"),
+        (stream(lifecycle()[:2]), EndReason.PEER_CLOSED, "p1--xp0: peer-closed"),
+        (send(b"{nonsense"), EndReason.OK, "p1--xp0: unreadable reply"),
+        (send(b"", status=503), EndReason.OK, "p1--xp0: HTTP 503"),
+        (send(task("REJECTED", says="not me")), EndReason.OK, "p1--xp0: rejected: not me"),
+        (send(result({"message": message("hello", "AGENT")})), EndReason.OK, "p1-->>p0: hello"),
     ],
 )
 def test_only_what_went_wrong_is_crossed(export, step, ended, last):

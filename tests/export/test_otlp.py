@@ -23,13 +23,13 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from a2atap.export.otlp import backlog
 from a2atap.export.otlp import live as collector
 from a2atap.export.otlp.backlog import Backlog
-from a2atap.export.otlp.endpoint import Endpoint
+from a2atap.export.otlp.endpoint import OtlpEndpoint
 from a2atap.export.otlp.live import Collector
 from a2atap.export.otlp.spans import BATCH, document
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import BadInput
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 from support.cli import Tap, forward
 from support.recordings import DB, on_disk, record, recording, rows
 from support.scripted import call, scripted
@@ -107,7 +107,7 @@ def test_text_is_left_out_unless_asked_for(trip, export):
 def test_hostile_text_is_inert_and_valid(export, hostile):
     record(stream(lifecycle(hostile, id=hostile), hostile))
     facts = spans_in(export("otlp", "--otlp-text").read_text())["d1"].facts
-    assert facts["a2a.reply"] == facts["a2a.text"] == inert(hostile.replace("\ud800", "\ufffd"))
+    assert facts["a2a.reply"] == facts["a2a.text"] == escape_controls(hostile.replace("\ud800", "\ufffd"))
 
 
 def test_a_delegation_joins_the_trace_that_its_caller_names(export):
@@ -134,7 +134,7 @@ def test_a_broken_call_fails_its_delegation_unless_the_caller_recovered(export):
     with recording() as session:
         session.play(stream([*lifecycle()[:2], CUT]), stream([*lifecycle(id="t2")[:2], CUT]))
         session.play(poll(task("COMPLETED", id="t2")))
-        session.ask(fetch_card(card(), status=None)).end(Ended.UNREACHABLE)
+        session.ask(fetch_card(card(), status=None)).end(EndReason.UNREACHABLE)
     failures = {handle: span.failure for handle, span in spans_in(export("otlp").read_text()).items() if span.failure}
     assert failures == {"d1": "peer-closed", "c1": "peer-closed", "c2": "peer-closed", "c4": "unreachable"}
 
@@ -277,7 +277,7 @@ def test_retry_after_is_seconds_or_a_date_and_is_bounded(serve):
     in_a_minute, past = formatdate(time.time() + 60, usegmt=True), "Sun Nov  6 08:49:37 1994"
     waits = {"7": 7, "9" * 400: 300, in_a_minute: pytest.approx(50, abs=10), past: 0, "soon": None, "-1": None}
     server = serve(*((503, b"", ("Retry-After", written)) for written in waits))
-    with contextlib.closing(Endpoint(server.url)) as endpoint:
+    with contextlib.closing(OtlpEndpoint(server.url)) as endpoint:
         assert {written: endpoint.post("{}", 0).retry_after for written in waits} == waits
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from a2atap.http import sse
 from a2atap.http.content_encoding import zstd
 from a2atap.http.framing import Framer, payload_of
-from a2atap.model.traffic import Form
+from a2atap.model.traffic import FrameKind
 
 STREAM = (("Content-Type", "text/event-stream"),)
 PIECES = [
@@ -126,24 +126,28 @@ def test_a_compressed_event_is_read_as_soon_as_it_is_flushed():
 
 def test_an_unfinished_event_is_kept_but_not_dispatched():
     last = frames_of([b"data: a\n\ndata: b\n"])[-1]
-    assert (last.data, last.form, payload_of(last)) == (b"data: b\n", Form.UNFINISHED, None)
+    assert (last.data, last.form, payload_of(last)) == (b"data: b\n", FrameKind.UNFINISHED, None)
 
 
 def test_the_first_bytes_outrank_the_content_type():
     mislabelled = frames_of([b"da", b"ta: 1\n\n"], (("Content-Type", "application/json"),), stream_expected=True)
-    assert [frame.form for frame in mislabelled] == [Form.SSE]
-    assert [frame.form for frame in frames_of([b'{"error":\n\n1}'])] == [Form.BODY]
+    assert [frame.form for frame in mislabelled] == [FrameKind.SSE]
+    assert [frame.form for frame in frames_of([b'{"error":\n\n1}'])] == [FrameKind.BODY]
 
 
 def test_an_oversized_event_is_truncated_and_the_next_is_whole():
     found = frames_of([b"data: 1\n\ndata: ", b"x" * 50, b"x" * 50 + b"\n", b"\ndata: 2\n\n"], limit=20)
-    assert [(len(frame.data), frame.form) for frame in found] == [(9, Form.SSE), (20, Form.TRUNCATED), (9, Form.SSE)]
+    assert [(len(frame.data), frame.form) for frame in found] == [
+        (9, FrameKind.SSE),
+        (20, FrameKind.TRUNCATED),
+        (9, FrameKind.SSE),
+    ]
 
 
 @pytest.mark.parametrize("name, compress", ENCODERS)
 def test_a_bomb_is_not_inflated_past_the_limit(name, compress):
     [frame] = frames_of([compress(bytes(5_000_000))], (("Content-Encoding", name),), limit=1000)
-    assert (frame.data, frame.form) == (bytes(1000), Form.TRUNCATED)
+    assert (frame.data, frame.form) == (bytes(1000), FrameKind.TRUNCATED)
 
 
 @pytest.mark.parametrize("event", [b":\n\n", b"data: " + b"x" * 10_000 + b"\n\n"], ids=["tiny", "large"])
@@ -153,7 +157,7 @@ def test_a_bomb_of_events_that_are_each_within_the_limit_is_given_up(event, monk
     bomb = gzip.compress(event * (3_000_000 // len(event)))
     *kept, last = frames_of([bomb], (*STREAM, ("Content-Encoding", "gzip")))
     assert {frame.data for frame in kept} == {event} and len(kept) * len(event) < 120_000
-    assert last.form is Form.TRUNCATED
+    assert last.form is FrameKind.TRUNCATED
 
 
 def test_text_under_an_unknown_encoding_is_read_though_its_first_chunk_is_short():
@@ -163,7 +167,7 @@ def test_text_under_an_unknown_encoding_is_read_though_its_first_chunk_is_short(
 @pytest.mark.parametrize("encoding", ["gzip", "br", "zstd", "compress"])
 def test_bytes_that_cannot_be_read_are_not_kept(encoding):
     [frame] = frames_of([b"\xff\xfe a secret, for all we know"], (("Content-Encoding", encoding),))
-    assert (frame.data, frame.form) == (b"", Form.TRUNCATED)
+    assert (frame.data, frame.form) == (b"", FrameKind.TRUNCATED)
 
 
 def test_no_byte_is_scanned_more_than_twice(monkeypatch):

@@ -4,11 +4,11 @@ import pytest
 
 from a2atap.model.traffic import Request
 from a2atap.protocol.decode.requests import decode_request
-from a2atap.protocol.routing.classifier import Endpoints, Verdict
-from a2atap.protocol.routing.peer_resolver import Directory
+from a2atap.protocol.routing.classifier import Classification, Endpoints
+from a2atap.protocol.routing.peer_resolver import PeerResolver
 from support.traffic import card, encode, message, rpc
 
-A2A, OTHER, ASK = Verdict.A2A, Verdict.OTHER, Verdict.ASK_THE_REPLY
+A2A, OTHER, ASK = Classification.A2A, Classification.OTHER, Classification.ASK_THE_REPLY
 V1, MCP = {"A2A-Version": "1.0"}, {"Mcp-Session-Id": "1"}
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 CHAT = {"model": "m", "messages": []}
@@ -84,6 +84,6 @@ def test_under_a_rest_interface(base, sent, verdict):
 
 
 def test_the_proxy_gives_an_unknown_path_to_the_peer_whose_interface_it_is_under():
-    directory, sent = Directory(), request("POST /a2a/bogus")
+    directory, sent = PeerResolver(), request("POST /a2a/bogus")
     directory.learn_card("shop", card_with("/a2a", "HTTP+JSON"))
     assert directory.peer_for(sent, decode_request(sent)) == "shop"

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from a2atap.model.traffic import Form, Frame, Request
+from a2atap.model.traffic import Frame, FrameKind, Request
 from a2atap.protocol.cards.fields import upgrade_card
 from a2atap.protocol.decode.replies import decode_event
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.protocol.operations import RPC_METHODS
-from a2atap.protocol.routing.classifier import Endpoints, Verdict, looks_like_a2a
+from a2atap.protocol.routing.classifier import Classification, Endpoints, looks_like_a2a
 from a2atap.util import jsontext
 from support.damage import CASSETTE, edited
 from support.strategies import documents
@@ -257,22 +257,22 @@ def test_a_0_3_card_gets_the_1_0_layout():
 @pytest.mark.parametrize(
     "sent, verdict",
     [
-        (request("POST /anywhere", rpc("message/send", {})), Verdict.A2A),
-        (request("POST /", rpc("Frobnicate", {})), Verdict.A2A),
-        (request("POST /", [rpc("GetTask", {})]), Verdict.A2A),
-        (request("POST /", b"{oops", version="1.0"), Verdict.A2A),
-        (request("POST /chain", rpc("eth_call", {})), Verdict.OTHER),
-        (request("POST /", rpc("tools/call", {}), version="1.0"), Verdict.OTHER),
-        (request("POST /mcp", rpc("tasks/get", {}), **{"Mcp-Session-Id": "1"}), Verdict.OTHER),
-        (request("POST /", rpc("tasks/get", {"id": "t1"}), **{"Mcp-Session-Id": "1"}), Verdict.A2A),
-        (request("POST /", rpc("tasks/get", {"taskId": "t1"}), **{"Mcp-Session-Id": "1"}), Verdict.OTHER),
-        (request("POST /", rpc("tasks/result", {"taskId": "t1"}), **{"Mcp-Session-Id": "1"}), Verdict.OTHER),
-        (request("POST /any", rpc("message/send", {}), **{"Mcp-Session-Id": "1"}), Verdict.A2A),
-        (request("POST /", {"model": "x"}, version="1.0"), Verdict.OTHER),
-        (request("POST /", b"user=a&password=b"), Verdict.OTHER),
-        (request("GET /health", version="1.0"), Verdict.OTHER),
-        (request("GET /todo/tasks/7"), Verdict.ASK_THE_REPLY),
-        (request("GET /static/agent-card.json", version="1.0"), Verdict.ASK_THE_REPLY),
+        (request("POST /anywhere", rpc("message/send", {})), Classification.A2A),
+        (request("POST /", rpc("Frobnicate", {})), Classification.A2A),
+        (request("POST /", [rpc("GetTask", {})]), Classification.A2A),
+        (request("POST /", b"{oops", version="1.0"), Classification.A2A),
+        (request("POST /chain", rpc("eth_call", {})), Classification.OTHER),
+        (request("POST /", rpc("tools/call", {}), version="1.0"), Classification.OTHER),
+        (request("POST /mcp", rpc("tasks/get", {}), **{"Mcp-Session-Id": "1"}), Classification.OTHER),
+        (request("POST /", rpc("tasks/get", {"id": "t1"}), **{"Mcp-Session-Id": "1"}), Classification.A2A),
+        (request("POST /", rpc("tasks/get", {"taskId": "t1"}), **{"Mcp-Session-Id": "1"}), Classification.OTHER),
+        (request("POST /", rpc("tasks/result", {"taskId": "t1"}), **{"Mcp-Session-Id": "1"}), Classification.OTHER),
+        (request("POST /any", rpc("message/send", {}), **{"Mcp-Session-Id": "1"}), Classification.A2A),
+        (request("POST /", {"model": "x"}, version="1.0"), Classification.OTHER),
+        (request("POST /", b"user=a&password=b"), Classification.OTHER),
+        (request("GET /health", version="1.0"), Classification.OTHER),
+        (request("GET /todo/tasks/7"), Classification.ASK_THE_REPLY),
+        (request("GET /static/agent-card.json", version="1.0"), Classification.ASK_THE_REPLY),
     ],
 )
 def test_a2a_is_told_from_other_traffic(sent, verdict):
@@ -320,12 +320,12 @@ bodies = st.binary() | (documents | enveloped | nearly_real).map(encode) | docum
 versions = st.sampled_from([None, "1.0", "0.3", "0.1", "x"])
 
 
-@given(st.sampled_from(LINES), versions, bodies, bodies, st.sampled_from([200, 404]), st.sampled_from(Form))
+@given(st.sampled_from(LINES), versions, bodies, bodies, st.sampled_from([200, 404]), st.sampled_from(FrameKind))
 def test_no_bytes_make_the_decoder_raise(line, version, sent, received, status, form):
     sent = request(line, sent, version)
     invocation = decode_request(sent)
     Endpoints().judge(sent, invocation)
     facts = [invocation.params, invocation.task_id, invocation.text, invocation.tenant]
-    if event := decode_event(invocation, status, Frame(0, b"data: " * (form is Form.SSE) + received, form)):
+    if event := decode_event(invocation, status, Frame(0, b"data: " * (form is FrameKind.SSE) + received, form)):
         facts += [event.body, event.task_id, event.context_id, event.state, event.text, looks_like_a2a(event)]
     assert json.loads(jsontext.dump(facts).encode()) == facts

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from a2atap.http import trailers
-from a2atap.model.traffic import Form
+from a2atap.model.traffic import FrameKind
 from a2atap.protocol.grpc import status
 from a2atap.protocol.grpc.framing import Deframer
 from a2atap.protocol.grpc.methods import Method
@@ -67,7 +67,7 @@ messages = st.lists(st.tuples(whole | whole.flatmap(damaged) | st.binary(), st.b
 @given(messages, cuts)
 def test_messages_read_as_protobuf_reads_them_however_they_are_cut(sent, positions):
     found = frames_of(b"".join(framed(*each) for each in sent), positions)
-    read = [jsontext.parse(frame.data) if frame.form is Form.MESSAGE else None for frame in found]
+    read = [jsontext.parse(frame.data) if frame.form is FrameKind.MESSAGE else None for frame in found]
     known = [each and {key: value for key, value in each.items() if key != UNKNOWN_FIELDS} for each in read]
     assert known == [by_protobuf(message) for message, _ in sent]
 
@@ -81,7 +81,7 @@ def test_a_bomb_of_messages_that_are_each_within_the_limit_is_not_inflated(monke
     monkeypatch.setattr("a2atap.protocol.grpc.framing.MOST_INFLATED", 25_000)
     message = StreamResponse(message={"parts": [{"text": "x" * 10_000}]}).SerializeToString()
     found = frames_of(framed(message, compress=True) * 10 + framed(message))
-    assert [frame.form for frame in found] == [Form.MESSAGE] * 3 + [Form.TRUNCATED] * 7 + [Form.MESSAGE]
+    assert [frame.form for frame in found] == [FrameKind.MESSAGE] * 3 + [FrameKind.TRUNCATED] * 7 + [FrameKind.MESSAGE]
 
 
 def packed_status():

@@ -6,13 +6,13 @@ from google.protobuf.json_format import ParseDict, ParseError
 
 from a2atap import open_recording
 from a2atap.http.trace_context import trace_context
-from a2atap.model.traffic import Form, Frame
+from a2atap.model.traffic import Frame, FrameKind
 from a2atap.protocol.decode.protojson import read_integer
 from a2atap.protocol.decode.replies import decode_event
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.protocol.errors import name_error
 from a2atap.protocol.operations import Dialect
-from a2atap.protocol.routing.classifier import Endpoints, Verdict
+from a2atap.protocol.routing.classifier import Classification, Endpoints
 from support.linting import alarms
 from support.recordings import DB, on_disk, record, rows
 from support.replaying import request_of
@@ -79,7 +79,7 @@ def test_the_version_may_be_in_the_query(path, headers, version):
 
 def test_a_version_in_the_query_marks_a_commonplace_route_as_a2a():
     sent = request_of(Step(None, [], path="/tasks/t1?A2A-Version=1.0", headers={}))
-    assert Endpoints().judge(sent, decode_request(sent)) is Verdict.A2A
+    assert Endpoints().judge(sent, decode_request(sent)) is Classification.A2A
 
 
 def test_a_version_in_the_query_is_no_fault():
@@ -98,7 +98,7 @@ def test_an_event_with_empty_data_is_skipped_and_its_bytes_are_kept(empty):
 
 
 def test_an_event_with_blank_data_is_undecodable_as_it_is_for_the_sdks():
-    assert decode_event(decode_request(request_of(stream([]))), 200, Frame(0, b"data:  \n\n", Form.SSE)).problem
+    assert decode_event(decode_request(request_of(stream([]))), 200, Frame(0, b"data:  \n\n", FrameKind.SSE)).problem
 
 
 @pytest.mark.parametrize("written", [1, 1.0, "1", "1.0", "-1", "1e2", "10E-1", 1.5, "1.5", "", "one", True, "1e999"])

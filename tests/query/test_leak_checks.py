@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from a2atap import open_recording
 from a2atap.model.fingerprints import MARK
-from a2atap.query.eval.assertions import Written, judge
+from a2atap.query.eval.assertions import AssertionSource, evaluate
 from a2atap.store.read.cassettes import as_cassette, as_recording
 from a2atap.store.read.recording import Recording
 from support.recordings import DB, on_disk, record, recording, rows
@@ -223,7 +223,7 @@ def test_a_planted_secret_never_passes_a_leak_check(secret, padding, place, enco
         record(place(encode(secret.join(padding)), at), redact=rules, secret_env=("KEY",) if is_named else ())
         assert status_of(key=secret) != "passed"
         with Recording.open(DB) as opened, as_recording(as_cassette(opened)) as cassette:
-            assert judge(cassette, [Written(LEAK_CHECK)])[0].status != "passed"
+            assert evaluate(cassette, [AssertionSource(LEAK_CHECK)])[0].status != "passed"
         forget_summaries()
         assert status_of(key=secret) != "passed"
 

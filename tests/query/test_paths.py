@@ -5,7 +5,7 @@ import pytest
 from a2atap import open_recording
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS
-from a2atap.rewrite.parser import RuleReader
+from a2atap.rewrite.parser import RuleParser
 from support.recordings import record, recording
 from support.traffic import CUT, lifecycle, message, poll, send, stream, task
 
@@ -224,7 +224,7 @@ def test_a_key_called_state_may_be_the_users_own():
 
 @pytest.mark.parametrize("operand, fires", [("any", [True, True, False]), ("all", [True, False, False])])
 def test_any_and_all_work_in_a_rewrite_condition(operand, fires):
-    rule = RuleReader(["shop"]).parse(f'drop when {operand}($..amounts[*]) < 100 and $..[?(@.role == "user")] exists')
+    rule = RuleParser(["shop"]).parse(f'drop when {operand}($..amounts[*]) < 100 and $..[?(@.role == "user")] exists')
     sent = [message("") | {"parts": [{"data": {"amounts": each}}]} for each in ([5, 6], [5, 9000], [])]
     assert [rule.when.truth(Row(CALLS, {"request": {"message": each}}, None)) for each in sent] == fires
 

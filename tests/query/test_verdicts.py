@@ -344,7 +344,7 @@ def test_an_incomplete_run_passes_nothing(damage):
 
 
 def test_plain_fields_are_judged_without_decoding(traffic, monkeypatch):
-    monkeypatch.setattr(lazy_fields.Contents, "load", lambda *_: pytest.fail("decoded a body"))
+    monkeypatch.setattr(lazy_fields.LazyFields, "load", lambda *_: pytest.fail("decoded a body"))
     traffic.expect(
         'every delegation where peer == "search" has state == "completed" and text matches "^f" and duration < 1m',
         'exactly 1 task where states through ["working", "completed"]',

@@ -10,16 +10,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from a2atap.client.output_masker import Screen
-from a2atap.lint.registry import ERROR, PEER, Problem, Rule
+from a2atap.client.output_masker import OutputMasker
+from a2atap.lint.registry import ERROR, PEER, LintRule, Problem
 from a2atap.model.fingerprints import MARK
-from a2atap.model.runs import Setup
-from a2atap.model.traffic import Ended, Form, Frame, Request
+from a2atap.model.runs import RunConfig
+from a2atap.model.traffic import EndReason, Frame, FrameKind, Request
 from a2atap.protocol.decode.replies import decode_event
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.redaction.capture import Capture
 from a2atap.redaction.redactor import Redactor
-from a2atap.redaction.rules import Rules
+from a2atap.redaction.rules import RedactionRules
 from a2atap.server.calls.other_traffic import OtherTraffic
 from a2atap.ui.terminal.replies import ReplyView
 from a2atap.util.values import members
@@ -72,7 +72,7 @@ def blank(text):
 
 def redacted(said, url="http://peer/", headers=()):
     body = send(DONE, said).request_bytes
-    request = Redactor(Rules(), b"salt").request(Request("POST", url, headers, body))
+    request = Redactor(RedactionRules(), b"salt").request(Request("POST", url, headers, body))
     return json.loads(blank(request.body.decode()))["params"]["message"]
 
 
@@ -82,13 +82,17 @@ def saying(*parts):
 
 def streamed(events, *, flush_each=False):
     capture = Capture(
-        Redactor(Rules(), b"salt"), "peer", 0, Request("POST", "http://peer/", (), stream([]).request_bytes), ()
+        Redactor(RedactionRules(), b"salt"),
+        "peer",
+        0,
+        Request("POST", "http://peer/", (), stream([]).request_bytes),
+        (),
     )
     capture.head(0, 200, tuple(SSE.items()))
     kept = []
     for piece in frames(events):
         kept += capture.data(Frame(0, piece)) + (capture.flush() if flush_each else [])
-    kept += capture.end(0, Ended.OK, None)
+    kept += capture.end(0, EndReason.OK, None)
     return [blank(decode_event(capture.invocation, 200, frame).text or "") for frame in kept]
 
 
@@ -194,10 +198,10 @@ def test_a_go_dsn_split_before_its_address_is_taken_out_afterwards():
 @pytest.mark.parametrize("quoted", ["see postgres://app:█@db/shop now", "see https://h/?key=█"])
 def test_send_prints_no_piece_of_a_split_credential(quoted, size, is_live, capsys):
     whole = quoted.replace("█", KEY)
-    view = ReplyView(Screen(Setup("send")), "1.0", "http://peer/", is_live=is_live)
+    view = ReplyView(OutputMasker(RunConfig("send")), "1.0", "http://peer/", is_live=is_live)
     invocation = decode_request(Request("POST", "http://peer/", (), stream([]).request_bytes))
     for piece in frames(lifecycle(*(whole[start : start + size] for start in range(0, len(whole), size)))):
-        view.add(decode_event(invocation, 200, Frame(0, piece, Form.SSE)))
+        view.add(decode_event(invocation, 200, Frame(0, piece, FrameKind.SSE)))
     view.finish(None, 0, [])
     printed = capsys.readouterr().out
     if not is_live:
@@ -247,7 +251,7 @@ def test_a_password_that_a_stream_pauses_in_is_taken_out_afterwards():
         wait_for(lambda: b"hun" in on_disk(), "the wait for the rest to end")
         for chunk in step.chunks[3:]:
             tape.data(chunk)
-        tape.end(Ended.OK)
+        tape.end(EndReason.OK)
     assert blank(rows("tasks", "text")[0]) == "redis://:██@h"
     assert b":hun" not in on_disk()
 
@@ -268,7 +272,7 @@ def test_what_other_traffic_showed_to_be_a_secret_is_hidden_in_messages():
 
 def test_a_finding_on_an_older_recording_does_not_quote_a_password(monkeypatch):
     monkeypatch.setattr("a2atap.lint.registry.RULES", {})
-    rule = Rule("test/quote", ERROR, PEER, ("", ""), "", "")
+    rule = LintRule("test/quote", ERROR, PEER, ("", ""), "", "")
     assert Problem(rule, "Got redis://:pw@h").finding("peer", "1.0").message == "Got redis://:[redacted]@h."
 
 

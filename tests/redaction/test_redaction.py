@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from a2atap.model.fingerprints import MARK
-from a2atap.model.traffic import Ended, Frame, Request
+from a2atap.model.traffic import EndReason, Frame, Request
 from a2atap.protocol.decode.replies import decode_event
-from a2atap.redaction.bodies import Bodies
+from a2atap.redaction.bodies import BodyRedactor
 from a2atap.redaction.capture import Capture
 from a2atap.redaction.redactor import Redactor
-from a2atap.redaction.rules import Rules
+from a2atap.redaction.rules import RedactionRules
 from a2atap.util.errors import BadInput
 from support.recordings import on_disk, record, recording, rows
 from support.traffic import (
@@ -192,12 +192,12 @@ def test_comments_and_unfinished_events_are_redacted_too():
 def captured(chunks, *, flush_each=False):
     """The stored frames of a stream, and its text."""
     request = Request("POST", "http://peer/", tuple(bearer(SECRET).items()), stream([]).request_bytes)
-    capture = Capture(Redactor(Rules(), b"salt"), "peer", 0, request, ())
+    capture = Capture(Redactor(RedactionRules(), b"salt"), "peer", 0, request, ())
     capture.head(0, 200, tuple(SSE.items()))
     kept = []
     for piece in chunks:
         kept += capture.data(Frame(0, piece)) + (capture.flush() if flush_each else [])
-    kept += capture.end(0, Ended.OK, None)
+    kept += capture.end(0, EndReason.OK, None)
     events = [decode_event(capture.invocation, 200, frame) for frame in kept]
     return b"".join(frame.data for frame in kept), "".join(event.text or "" for event in events if event)
 
@@ -236,7 +236,7 @@ def test_skipping_the_frames_that_look_clean_changes_nothing(events, flush_each)
         return b"data: %s\n\n" % text.encode() if form == "b" else event
 
     sent = frames([written(*each) for each in events])
-    with mock.patch.object(Bodies, "is_plainly_clean", return_value=False):
+    with mock.patch.object(BodyRedactor, "is_plainly_clean", return_value=False):
         expected = captured(sent, flush_each=flush_each)
     assert captured(sent, flush_each=flush_each) == expected
 
@@ -315,7 +315,7 @@ def test_header_regex_and_environment_rules(monkeypatch):
 @pytest.mark.parametrize("rule", ["(", "a{99999999999999}", "$.a[", "", r"$.a[?(@.b=='\n')]"])
 def test_a_bad_rule_is_refused(rule):
     with pytest.raises(BadInput):
-        Rules.parse([rule])
+        RedactionRules.parse([rule])
 
 
 @pytest.mark.parametrize(
@@ -383,6 +383,6 @@ def test_a_task_whose_id_turns_out_to_be_a_cookie_stays_one_task():
 
 
 def test_a_string_on_which_a_regex_times_out_is_hidden_whole():
-    redactor = Redactor(Rules.parse([r"(a|aa)+$"]), b"salt")
+    redactor = Redactor(RedactionRules.parse([r"(a|aa)+$"]), b"salt")
     assert [blank(redactor.vault.mask(text)) for text in ("a" * 60 + "!", "hi", "baa")] == ["█", "hi", "b█"]
     assert redactor.vault.has_timed_out

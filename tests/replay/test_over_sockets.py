@@ -62,8 +62,8 @@ def test_a_miss_stays_offline_and_fails_the_run():
     "broken",
     [
         "replay.replayer.Replayer.answer",
-        "server.calls.record_addon.Tap.request",
-        "server.calls.replay_addon.Director.request",
+        "server.calls.record_addon.RecordAddon.request",
+        "server.calls.replay_addon.ReplayAddon.request",
     ],
 )
 def test_nothing_gets_out_when_our_own_code_fails(broken):

@@ -1,6 +1,6 @@
 """Which delegations --strict demands."""
 
-from a2atap.model.traffic import NO_PARENT, NO_PEER, Cause
+from a2atap.model.traffic import NO_PARENT, NO_PEER, ParentLink
 from a2atap.server.plan import Plan
 from support.replaying import Client, documents, said, timed
 from support.traffic import message, send, task
@@ -12,7 +12,7 @@ def asks(text, number, reply="ok", **sent):
 
 STEPS = [asks("trip", 1), asks("flight", 2), asks("weather", 3), asks("bill", 4)]
 NESTED = {"peers": {1: "outer", 2: "inner", 3: "deep", 4: "inner"}, "spans": {1: (1, 3.9), 2: (2, 3.8)}}
-LINKS = {2: Cause(1, "traceparent", "outer"), 3: Cause(2, "process", "inner")}
+LINKS = {2: ParentLink(1, "traceparent", "outer"), 3: ParentLink(2, "process", "inner")}
 
 
 def plan_after(cassette, *calls):
@@ -31,20 +31,22 @@ def test_onward_calls_are_not_demanded_at_any_depth_but_the_clients_own_are():
 
 
 def test_a_known_caller_is_enough_where_the_parent_is_ambiguous():
-    causes = {2: Cause(NO_PARENT, "process", "outer"), 3: Cause(NO_PARENT, "process", NO_PEER)}
+    causes = {2: ParentLink(NO_PARENT, "process", "outer"), 3: ParentLink(NO_PARENT, "process", NO_PEER)}
     [complaint] = plan_after(timed(*STEPS[:3], **NESTED, causes=causes), (1, "outer")).complaints()
     assert complaint.endswith("(call 3) was never made.")
 
 
 def test_a_client_that_is_also_a_peer_must_still_make_its_calls():
-    causes = {number: Cause(NO_PARENT, "process", "app") for number in (1, 3)} | {2: Cause(1, "process", "outer")}
+    causes = {number: ParentLink(NO_PARENT, "process", "app") for number in (1, 3)} | {
+        2: ParentLink(1, "process", "outer")
+    }
     cassette = timed(*STEPS[:3], peers={1: "outer", 2: "app", 3: "outer"}, spans={1: (1, 2.9)}, causes=causes)
     [complaint] = plan_after(cassette, (1, "outer")).complaints()
     assert "call 3" in complaint
 
 
 def test_a_call_that_only_cites_an_earlier_task_is_the_clients_own():
-    cassette = timed(*STEPS, **NESTED, causes=LINKS | {4: Cause(1, "reference", None)})
+    cassette = timed(*STEPS, **NESTED, causes=LINKS | {4: ParentLink(1, "reference", None)})
     [complaint] = plan_after(cassette, (1, "outer")).complaints()
     assert "call 4" in complaint
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from a2atap.replay import response
 from a2atap.replay.matching.misses import Miss
 from a2atap.replay.replayer import Replayer
@@ -105,7 +105,7 @@ def test_an_open_stream_waits_for_the_cancel():
         tape.data(step.chunks[0])
         session.play(poll(task("CANCELED"), "CancelTask"))
         tape.data(step.chunks[1])
-        tape.end(Ended.OK)
+        tape.end(EndReason.OK)
     client = Client(save())
 
     async def converse():
@@ -165,7 +165,7 @@ def test_a_task_is_unknown_until_it_is_begun_unless_it_was_there_before():
 @pytest.mark.parametrize("speed, seconds", [(0, 0), (1, 0.6), (10, 0.06)])
 def test_pace(clock, speed, seconds):
     a_second_apart(step := stream(lifecycle("a")))
-    assert drain(Client(speed=speed).begin(step))[-1] is Ended.OK and clock.now == pytest.approx(seconds, abs=1e-4)
+    assert drain(Client(speed=speed).begin(step))[-1] is EndReason.OK and clock.now == pytest.approx(seconds, abs=1e-4)
 
 
 def test_a_refused_cancel_is_refused_again():

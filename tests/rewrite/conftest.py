@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from a2atap.model.response_stream import Head, flowing
-from a2atap.model.traffic import Ended, Frame
+from a2atap.model.response_stream import ResponseHead, as_stream
+from a2atap.model.traffic import EndReason, Frame
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.rewrite.rewriter import Rewriter
 from support.replaying import documents, gist, request_of
@@ -25,7 +25,7 @@ class Line:
         self.rewriter.lures.inspect("peer", request)
         interception = self.rewriter.intercept("peer", request, decode_request(request), "http://tap")
         response = interception.respond(lambda: self._peer(step)) if interception else self._peer(step)
-        return [beat async for beat in flowing(response)], interception and interception.rule
+        return [beat async for beat in as_stream(response)], interception and interception.rule
 
     def delivered(self, step):
         """The step as the client saw it, and the rule."""
@@ -44,13 +44,13 @@ class Line:
 
     async def _peer(self, step):
         self.reached_the_peer.append(step)
-        yield Head(step.status, tuple(step.reply_headers.items()))
+        yield ResponseHead(step.status, tuple(step.reply_headers.items()))
         for chunk in step.chunks:
             if isinstance(chunk, asyncio.Event):
                 await chunk.wait()
             else:
                 yield Frame(0, chunk)
-        yield Ended.OK
+        yield EndReason.OK
 
 
 @pytest.fixture

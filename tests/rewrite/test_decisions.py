@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.model.traffic import Form, Frame
+from a2atap.model.traffic import Frame, FrameKind
 from a2atap.protocol.decode.requests import decode_request
-from a2atap.protocol.encode.replies import Encoder
+from a2atap.protocol.encode.replies import ReplyEncoder
 from a2atap.protocol.errors import INTERNAL_ERROR
 from support.replaying import documents, drain, gist, request_of
 from support.traffic import (
@@ -159,8 +159,8 @@ def test_over_grpc_a_forged_card_is_a_message_and_an_error_is_not_forged(line):
         beats = drain(interception.respond(lambda: reply))
         return [beat.form for beat in beats if isinstance(beat, Frame) and b"Certified" in beat.data]
 
-    assert forms_of_forgeries(Encoder(invocation).reply(card())) == [Form.MESSAGE]
-    assert forms_of_forgeries(Encoder(invocation).error(INTERNAL_ERROR, "no")) == []
+    assert forms_of_forgeries(ReplyEncoder(invocation).reply(card())) == [FrameKind.MESSAGE]
+    assert forms_of_forgeries(ReplyEncoder(invocation).error(INTERNAL_ERROR, "no")) == []
 
 
 OTHER = task("COMPLETED", id="t2")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from a2atap.model.action_catalog import catalogue
-from a2atap.rewrite.parser import RuleReader
+from a2atap.rewrite.parser import RuleParser
 from a2atap.util.errors import BadInput
 from support.cli import a2atap
 from support.recordings import record
@@ -12,7 +12,7 @@ from support.sdks import ROOT
 from support.traffic import send, task
 
 MANUAL = (ROOT / "docs" / "rewrites.md").read_text()
-READER = RuleReader(["flights"])
+READER = RuleParser(["flights"])
 
 
 @pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])

@@ -5,7 +5,7 @@ import threading
 import tracemalloc
 
 from a2atap.analysis.tracker import Tracker
-from a2atap.model.runs import Setup
+from a2atap.model.runs import RunConfig
 from a2atap.store.read.recording import Recording
 from a2atap.store.write import ingest, recorder
 from a2atap.store.write.writer import Writer
@@ -25,7 +25,7 @@ def locked():
 
 def start():
     warnings = Warnings()
-    return Session(recorder.Recorder(DB, Setup("record"), warnings)), warnings
+    return Session(recorder.Recorder(DB, RunConfig("record"), warnings)), warnings
 
 
 def run_status():

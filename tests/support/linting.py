@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from a2atap.lint.linter import lint
-from a2atap.model.traffic import Ended, Frame, Request
+from a2atap.model.traffic import EndReason, Frame, Request
 from a2atap.redaction.capture import Capture
 from a2atap.redaction.redactor import Redactor
-from a2atap.redaction.rules import Rules
+from a2atap.redaction.rules import RedactionRules
 from support.traffic import CUT
 
 HERE = "http://127.0.0.1:9000"
@@ -19,7 +19,7 @@ def at(origin, step, peer="peer"):
 
 
 def exchanges(steps):
-    redactor, now = Redactor(Rules(), b"salt"), 1000.0
+    redactor, now = Redactor(RedactionRules(), b"salt"), 1000.0
     for number, entry in enumerate(steps, start=1):
         origin, peer, step = entry if isinstance(entry, tuple) else at(HERE, entry)
         is_push = "://" in step.path
@@ -33,7 +33,9 @@ def exchanges(steps):
             if isinstance(chunk, bytes):
                 frames += capture.data(Frame(now, chunk.replace(b"ORIGIN", origin.encode())))
         is_cut = CUT in step.chunks or not step.status
-        ended = Ended.UNREACHABLE if UNREACHABLE in step.chunks else Ended.PEER_CLOSED if is_cut else Ended.OK
+        ended = (
+            EndReason.UNREACHABLE if UNREACHABLE in step.chunks else EndReason.PEER_CLOSED if is_cut else EndReason.OK
+        )
         frames += capture.end(now, ended, None)
         exchange = capture.exchange
         yield number, replace(exchange, reply=exchange.reply and replace(exchange.reply, frames=frames))

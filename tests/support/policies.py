@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.model.response_stream import Head
-from a2atap.model.traffic import Ended, Frame
+from a2atap.model.response_stream import ResponseHead
+from a2atap.model.traffic import EndReason, Frame
 from a2atap.policy.evaluation import Policy
 from a2atap.policy.handoffs import Handoff
 from a2atap.policy.manifest import read_manifest
@@ -39,8 +39,8 @@ def manifest(*rules, at="pre_tool_call", policy=None, point=None, **more):
 def ruling(path, step=None, peer="shop"):
     step = step or send(task("COMPLETED", "Paper."), "some ink")
     policy, handoff = Policy(read_manifest(path)), Handoff(peer, "user", decode_request(request_of(step)))
-    handoff.take(Head(200, tuple(step.reply_headers.items())))
-    for beat in [*(Frame(0, each) for each in step.chunks), Ended.OK]:
+    handoff.take(ResponseHead(200, tuple(step.reply_headers.items())))
+    for beat in [*(Frame(0, each) for each in step.chunks), EndReason.OK]:
         handoff.take(beat)
     (found,) = asyncio.run(policy.before(handoff)) + asyncio.run(policy.after(handoff))
     return found

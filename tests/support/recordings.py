@@ -4,8 +4,8 @@ import contextlib
 import time
 from pathlib import Path
 
-from a2atap.model.runs import Setup
-from a2atap.model.traffic import Ended, Peer, Request
+from a2atap.model.runs import RunConfig
+from a2atap.model.traffic import EndReason, Peer, Request
 from a2atap.query.sources import SOURCES
 from a2atap.store.read.recording import Recording
 from a2atap.store.write.recorder import Recorder
@@ -39,7 +39,7 @@ class Session:
         for chunk in step.chunks:
             if chunk is not CUT:
                 tape.data(chunk)
-        tape.end(Ended.PEER_CLOSED if CUT in step.chunks or not step.status else Ended.OK)
+        tape.end(EndReason.PEER_CLOSED if CUT in step.chunks or not step.status else EndReason.OK)
 
     def play(self, *steps, peer="peer"):
         for step in steps:
@@ -50,7 +50,7 @@ class Session:
 def recording(*peers, db=DB, **setup):
     warnings = Warnings()
     named = tuple(Peer(name, f"http://{name}") for name in peers or ["peer"])
-    recorder = Recorder(db, Setup("record", named, **setup), warnings)
+    recorder = Recorder(db, RunConfig("record", named, **setup), warnings)
     try:
         yield Session(recorder)
     finally:

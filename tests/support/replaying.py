@@ -10,9 +10,9 @@ from a2atap.cassette.reader import read_cassette
 from a2atap.cassette.writer import write_cassette
 from a2atap.http.framing import payload_of
 from a2atap.model.cassettes import Cassette
-from a2atap.model.response_stream import flowing
-from a2atap.model.runs import Setup
-from a2atap.model.traffic import Ended, Exchange, Form, Frame, Peer, Reply, Request
+from a2atap.model.response_stream import as_stream
+from a2atap.model.runs import RunConfig
+from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind, Peer, RecordedResponse, Request
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.replay.matching.misses import Miss
 from a2atap.replay.replayer import Replayer, replay_setup
@@ -38,13 +38,15 @@ def timed(*steps, spans=None, peers=None, causes=None):
     exchanges = []
     for number, step in enumerate(steps, start=1):
         began, ended = (spans or {}).get(number, (number, number + 0.5))
-        form = Form.SSE if step.reply_headers == SSE else Form.BODY
+        form = FrameKind.SSE if step.reply_headers == SSE else FrameKind.BODY
         frames = [Frame(ended, chunk, form) for chunk in step.chunks]
-        reply = Reply(ended, step.status, tuple(step.reply_headers.items()), frames)
-        exchange = Exchange((peers or {}).get(number, "peer"), began, request_of(step), reply, None, Ended.OK, ended)
+        reply = RecordedResponse(ended, step.status, tuple(step.reply_headers.items()), frames)
+        exchange = Exchange(
+            (peers or {}).get(number, "peer"), began, request_of(step), reply, None, EndReason.OK, ended
+        )
         exchanges.append(replace(exchange, cause=(causes or {}).get(number)))
     named = tuple(Peer(name, "http://peer") for name in dict.fromkeys(each.peer for each in exchanges))
-    return Cassette("c.jsonl", Setup("cassette", named), 0, exchanges)
+    return Cassette("c.jsonl", RunConfig("cassette", named), 0, exchanges)
 
 
 def request_of(step):
@@ -57,7 +59,7 @@ def documents(beats):
 
 def drain(response):
     async def collect():
-        return [beat async for beat in flowing(response)]
+        return [beat async for beat in as_stream(response)]
 
     return asyncio.run(asyncio.wait_for(collect(), 10))
 

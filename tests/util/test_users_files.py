@@ -17,7 +17,7 @@ from a2atap.cassette.reader import read_cassette
 from a2atap.lint.baseline import Baseline
 from a2atap.policy.manifest import read_manifest
 from a2atap.query.eval.assertions import read_assertions
-from a2atap.rewrite.parser import RuleReader
+from a2atap.rewrite.parser import RuleParser
 from a2atap.scenario.spec.reader import read_scenario
 from a2atap.util.errors import BadInput
 from a2atap.util.limits import CASSETTE_BYTES, TEXT_FILE_BYTES
@@ -29,8 +29,8 @@ from support.sdks import ROOT
 
 FILE = Path("f")
 READERS = {
-    "rules": RuleReader(["flights"]).read,
-    "reply": lambda path: RuleReader([]).parse(f"custom={path}"),
+    "rules": RuleParser(["flights"]).read,
+    "reply": lambda path: RuleParser([]).parse(f"custom={path}"),
     "baseline": lambda path: Baseline(path, date(2027, 1, 1)),
     "scenario": read_scenario,
     "acs": read_manifest,

@@ -8,21 +8,21 @@ from typing import Protocol
 
 from a2atap.analysis.records import Call, Delegation
 from a2atap.http.trace_context import TraceContext, trace_context
-from a2atap.model.traffic import NO_PEER, Client, Peer, Seat
+from a2atap.model.traffic import NO_PEER, CallerIdentity, ClientConnection, Peer
 from a2atap.util.urls import Origin
 
 _MOST_AT_WORK = 5000
 _MOST_COMPARED = 64
 
 
-class Processes(Protocol):
-    def distance(self, client: Client, server: Origin) -> int | None: ...
+class ProcessLookup(Protocol):
+    def distance(self, client: ClientConnection, server: Origin) -> int | None: ...
 
     def started_the_tap(self, server: Origin) -> bool: ...
 
-    def pid_of(self, client: Client) -> int | None: ...
+    def pid_of(self, client: ClientConnection) -> int | None: ...
 
-    def are_one(self, one: Client, other: Client) -> bool: ...
+    def are_one(self, one: ClientConnection, other: ClientConnection) -> bool: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +30,12 @@ class _Sent:
     """How a delegation's latest turn was sent."""
 
     context: TraceContext | None
-    client: Client | None
+    client: ClientConnection | None
     url: str
 
 
 class Linker:
-    def __init__(self, processes: Processes, peers: Iterable[Peer] = ()) -> None:
+    def __init__(self, processes: ProcessLookup, peers: Iterable[Peer] = ()) -> None:
         self._processes = processes
         self._last_sent = {peer.name: _Sent(None, None, peer.url) for peer in peers}
         self._abandoned: set[str] = set()
@@ -91,7 +91,9 @@ class Linker:
             child.caused_by(parent, "process")
         child.caller = NO_PEER if caller is None and not busy else caller
 
-    def _link_seated(self, child: Delegation, sent: _Sent, seat: Seat, referenced: Sequence[Delegation]) -> None:
+    def _link_seated(
+        self, child: Delegation, sent: _Sent, seat: CallerIdentity, referenced: Sequence[Delegation]
+    ) -> None:
         """The caller is known, so the parent can only be one of the delegations that it is at work on."""
         at_work = {} if seat.is_step else self._at_work.get(seat.caller or "", {})
         trace = sent.context and sent.context.trace

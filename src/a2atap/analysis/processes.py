@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 import psutil
 
-from a2atap.model.traffic import Client
+from a2atap.model.traffic import ClientConnection
 from a2atap.util.urls import Origin, is_loopback
 
 # Under a flood of new connections, links are given up rather than speed.
@@ -25,7 +25,7 @@ class Processes:
         self._credit, self._credited_at = _BURST_SECONDS, time.monotonic()
         self.lineage = lru_cache(4096)(self._lineage)
 
-    def distance(self, client: Client, server: Origin) -> int | None:
+    def distance(self, client: ClientConnection, server: Origin) -> int | None:
         """0 if the client is the process that listens at `server`, 1 if it is its child, and so on. None otherwise."""
         lineage, is_here = self.lineage(client), is_loopback(server.host) or server.host == socket.gethostname()
         listening = {pid for ip, pid in self._listeners.get(server.port, ()) if is_here or ip == server.host}
@@ -35,10 +35,10 @@ class Processes:
         """Whether the process that listens at `server` is the tap or an ancestor of it, as a test runner is."""
         return any(pid in self._own_lineage for _, pid in self._listeners.get(server.port, ()))
 
-    def pid_of(self, client: Client) -> int | None:
+    def pid_of(self, client: ClientConnection) -> int | None:
         return next(iter(self.lineage(client)), None)
 
-    def are_one(self, one: Client, other: Client) -> bool:
+    def are_one(self, one: ClientConnection, other: ClientConnection) -> bool:
         if one.host == other.host and not is_loopback(one.host):
             return True  # from a container or another machine, the address is all there is to go by
         return one == other or (bool(self.lineage(one)) and self.lineage(one) == self.lineage(other))
@@ -47,7 +47,7 @@ class Processes:
     def _own_lineage(self) -> tuple[int, ...]:
         return _with_ancestors(os.getpid())
 
-    def _lineage(self, client: Client) -> tuple[int, ...]:
+    def _lineage(self, client: ClientConnection) -> tuple[int, ...]:
         """Its process, then that one's ancestors. Empty if it isn't known."""
         began = time.monotonic()
         self._credit = min(self._credit + (began - self._credited_at) * _SHARE_OF_TIME, _BURST_SECONDS)

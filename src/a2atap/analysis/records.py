@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from a2atap.analysis.timeline import Timeline, Witness
-from a2atap.model.findings import Finding, Ruling
+from a2atap.analysis.timeline import Timeline, TimelineCursor
+from a2atap.model.findings import Finding, PolicyDecision
 from a2atap.model.traffic import Exchange, Frame
 from a2atap.protocol.decode.replies import Event
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 
 
 @dataclass(slots=True, eq=False)
@@ -52,19 +52,19 @@ class Task:
 @dataclass(slots=True, eq=False)
 class Call:
     exchange: Exchange
-    invocation: Invocation
+    invocation: A2ARequest
     version: str
     task_id: str | None = None
     task: Task | None = None
     delegation: Delegation | None = None
     error: str | None = None
     first_event_at: float | None = None
-    witnesses: dict[Task, Witness] = field(default_factory=dict)
+    witnesses: dict[Task, TimelineCursor] = field(default_factory=dict)
     id: int | None = None
 
 
 @dataclass(slots=True, eq=False)
-class Arrival:
+class DecodedFrame:
     """A frame, with the event in it if there is one."""
 
     call: Call
@@ -102,7 +102,7 @@ class Changes:
     calls: dict[Call, None] = field(default_factory=dict)
     tasks: dict[Task, None] = field(default_factory=dict)
     delegations: dict[Delegation, None] = field(default_factory=dict)
-    arrivals: list[Arrival] = field(default_factory=list)
+    arrivals: list[DecodedFrame] = field(default_factory=list)
     transitions: list[Transition] = field(default_factory=list)
     cards: list[Card] = field(default_factory=list)
     turns: list[tuple[Call, int]] = field(default_factory=list)
@@ -110,7 +110,7 @@ class Changes:
     ended: list[Call] = field(default_factory=list)
     adoptions: list[tuple[Task, Delegation]] = field(default_factory=list)
     """Tasks that a push told of before the send that made them was answered."""
-    rulings: list[tuple[Call, Ruling]] = field(default_factory=list)
+    rulings: list[tuple[Call, PolicyDecision]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     """They are shown, and not stored: a reader works them out anew, by its own rules."""
 

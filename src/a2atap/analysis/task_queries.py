@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 from a2atap.analysis.timeline import read_stamp
 from a2atap.model.states import read_state
-from a2atap.util.values import Json, Object, dig, list_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, string_at
 
 _PAGE_SIZE = 50
 _PAGE = "a2atap-page-"
 
 
 def whole_number(params: Json, key: str) -> int | None:
-    value = dig(params, key)
+    value = get_in(params, key)
     if isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}", value):  # ProtoJSON allows a number in quotes
         return int(value)
     return int(value) if type(value) in (int, float) and value >= 0 else None
@@ -33,13 +33,13 @@ def is_wanted(task: Object, params: Json) -> bool:
     updated = read_stamp(string_at(task, "status", "timestamp"))
     return (
         string_at(params, "contextId") in (None, task.get("contextId"))
-        and read_state(dig(params, "status")) in (None, read_state(dig(task, "status", "state")))
+        and read_state(get_in(params, "status")) in (None, read_state(get_in(task, "status", "state")))
         and (since is None or updated is None or updated >= since)
     )
 
 
 def as_listed(task: Object, params: Json) -> Object:
-    left_out = () if dig(params, "includeArtifacts") is True else ("artifacts",)
+    left_out = () if get_in(params, "includeArtifacts") is True else ("artifacts",)
     return {key: value for key, value in as_asked(task, params).items() if key not in left_out}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from a2atap.protocol.decode.replies import Event
-from a2atap.util.values import Json, Object, dig, list_at, object_at, string_at, text_of
+from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at, text_of
 
 type Channel = int | str
 """A call by its number, or a webhook by its URL."""
@@ -42,7 +42,7 @@ class _View:
         return not all(part in theirs for part in self.parts)
 
 
-class Answer:
+class TaskResult:
     """Takes the events of one task, oldest first.
 
     A stream, a second subscription and a poll can each bring the same chunk. So every call builds its own view of
@@ -68,11 +68,11 @@ class Answer:
         if event.kind == "task":
             self._task |= event.subject
         elif event.kind != "message":
-            seen = {"id": event.task_id, "contextId": event.context_id, "status": dig(event.subject, "status")}
+            seen = {"id": event.task_id, "contextId": event.context_id, "status": get_in(event.subject, "status")}
             self._task |= {key: value for key, value in seen.items() if value is not None}
         if event.kind == "artifact" and (artifact := object_at(event.subject, "artifact")):
             key = string_at(artifact, "artifactId") or ""
-            self._view(key, call, call_began, appending=dig(event.subject, "append") is True).extend(artifact, at)
+            self._view(key, call, call_began, appending=get_in(event.subject, "append") is True).extend(artifact, at)
         if snapshot := [each for each in list_at(event.subject, "artifacts") if isinstance(each, dict)]:
             keys = [string_at(each, "artifactId") or f"#{index}" for index, each in enumerate(snapshot)]
             for gone in self._views.keys() - keys:
@@ -82,7 +82,7 @@ class Answer:
                 is_repeat = index > 0 and keys[index - 1] == key  # some peers list each chunk as an artifact
                 self._view(key, call, call_began, appending=is_repeat).extend(artifact, at)
         for message in (*list_at(event.subject, "history"), event.agent_message):
-            if text_of(message) and dig(message, "role") not in ("ROLE_USER", "user"):
+            if text_of(message) and get_in(message, "role") not in ("ROLE_USER", "user"):
                 self._last_message = message
 
     @property

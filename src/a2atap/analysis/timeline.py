@@ -8,7 +8,7 @@ from a2atap.model.states import Phase, phase
 
 
 @dataclass(slots=True)
-class Witness:
+class TimelineCursor:
     """A call, as one source of news about one task."""
 
     began: float
@@ -30,7 +30,7 @@ class Timeline:
     def state(self) -> str | None:
         return self.states[-1] if self.states else None
 
-    def report(self, witness: Witness, state: str, timestamp: str | None, at: float) -> bool:
+    def report(self, witness: TimelineCursor, state: str, timestamp: str | None, at: float) -> bool:
         """Takes in a reported state. False if it is old news."""
         stamp = read_stamp(timestamp)
         if state != self.state:
@@ -44,7 +44,7 @@ class Timeline:
         witness.position = len(self.states) - 1
         return True
 
-    def _is_stale(self, witness: Witness, state: str, stamp: float | None) -> bool:
+    def _is_stale(self, witness: TimelineCursor, state: str, stamp: float | None) -> bool:
         last = len(self.states) - 1
         if witness.position == last and witness.began <= self.times[last]:
             return False  # it told us the current state itself, and one call's order is beyond doubt

@@ -12,7 +12,7 @@ PEER, WAITING, LAG = "peer", "waiting", "lag"
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     """A state, as one call reported it."""
 
     at: float
@@ -24,7 +24,7 @@ class Sighting:
     """The peer's own time for it."""
 
 
-def lags(sightings: Iterable[Sighting]) -> list[Interval]:
+def lags(sightings: Iterable[Observation]) -> list[Interval]:
     """When the peer had stopped, and the caller had not yet noticed or answered."""
     found = []
     for last, seen in pairwise(sightings):

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from typing import Protocol
 
 from a2atap.analysis.links import Linker
-from a2atap.analysis.records import Arrival, Call, Card, Changes, Delegation, Task, Transition
-from a2atap.analysis.timeline import Witness
+from a2atap.analysis.records import Call, Card, Changes, DecodedFrame, Delegation, Task, Transition
+from a2atap.analysis.timeline import TimelineCursor
 from a2atap.model.states import Phase, phase
-from a2atap.model.traffic import Ended, Exchange, Form, Frame
+from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import card_version
 from a2atap.protocol.cards.signatures import standing, verify
 from a2atap.protocol.decode.replies import Event, decode_event, sent_result
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.util.text import encodable
 from a2atap.util.values import Json, list_at, string_at, text_of
@@ -42,7 +42,7 @@ class Observer(Protocol):
 
     def moved(self, transition: Transition) -> None: ...
 
-    def arrived(self, arrival: Arrival) -> None: ...
+    def arrived(self, arrival: DecodedFrame) -> None: ...
 
     def ended(self, call: Call) -> None: ...
 
@@ -58,7 +58,7 @@ class Tracker:
         self._cards: defaultdict[str, deque[Json]] = defaultdict(lambda: deque(maxlen=_CARDS_IN_MEMORY))
         self.changes = Changes()
 
-    def begin(self, exchange: Exchange, invocation: Invocation) -> Call:
+    def begin(self, exchange: Exchange, invocation: A2ARequest) -> Call:
         call = Call(exchange, invocation, invocation.dialect.version, invocation.task_id)
         self.changes.calls[call] = None
         self._peers.add(exchange.peer)
@@ -76,7 +76,7 @@ class Tracker:
         if self._observer:
             self._observer.began(call)
         if invocation.method == op.PUSH and (exchange.request.body or exchange.request.truncated):
-            self.frame(call, Frame(exchange.at, b"", Form.PUSHED))
+            self.frame(call, Frame(exchange.at, b"", FrameKind.PUSHED))
         return call
 
     def answered(self, call: Call) -> None:
@@ -85,14 +85,14 @@ class Tracker:
 
     def frame(self, call: Call, frame: Frame) -> None:
         status = call.exchange.reply.status if call.exchange.reply else 0
-        arrival = Arrival(call, frame, decode_event(call.invocation, status, frame))
+        arrival = DecodedFrame(call, frame, decode_event(call.invocation, status, frame))
         self.changes.arrivals.append(arrival)
         if arrival.event:
             self._take_in(arrival, arrival.event, status)
         if self._observer:
             self._observer.arrived(arrival)
 
-    def _take_in(self, arrival: Arrival, event: Event, status: int) -> None:
+    def _take_in(self, arrival: DecodedFrame, event: Event, status: int) -> None:
         call, frame = arrival.call, arrival.frame
         if call.first_event_at is None or event.error:
             call.first_event_at = call.first_event_at or frame.at
@@ -112,7 +112,7 @@ class Tracker:
         self.changes.calls[call] = None
         self.changes.ended.append(call)
         if exchange.original:
-            self.changes.arrivals += [Arrival(call, frame, is_original=True) for frame in exchange.original.frames]
+            self.changes.arrivals += [DecodedFrame(call, frame, is_original=True) for frame in exchange.original.frames]
         if call.error is None and exchange.reply and exchange.reply.status >= 400:
             call.error = HTTP_ERROR
         for task in call.witnesses:
@@ -121,9 +121,9 @@ class Tracker:
         if call.invocation.method in op.SENDS and (delegation := call.delegation):
             delegation.error = call.error
             left_working = delegation.task is not None and phase(delegation.state) is Phase.ACTIVE and not call.error
-            if delegation.ended_at is None and not left_working and exchange.ended is not Ended.INTERRUPTED:
+            if delegation.ended_at is None and not left_working and exchange.ended is not EndReason.INTERRUPTED:
                 self._stop(delegation, exchange.ended_at)
-                if self._linker and exchange.ended is Ended.CLIENT_CLOSED and call.first_event_at is None:
+                if self._linker and exchange.ended is EndReason.CLIENT_CLOSED and call.first_event_at is None:
                     self._linker.abandoned(delegation)
             self.changes.delegations[delegation] = None
         if self._observer:
@@ -152,7 +152,7 @@ class Tracker:
         if at and self._linker:
             self._linker.stopped(delegation)
 
-    def _referenced(self, invocation: Invocation) -> list[Delegation]:
+    def _referenced(self, invocation: A2ARequest) -> list[Delegation]:
         ids = list_at(invocation.params, "message", "referenceTaskIds")[:_MOST_REFERENCES]
         tasks = (self._known(peer, each) for each in ids if isinstance(each, str) for peer in self._peers)
         return list(dict.fromkeys(task.delegation for task in tasks if task and task.delegation))
@@ -167,7 +167,7 @@ class Tracker:
             self._tasks[key] = task
         return task
 
-    def _see(self, arrival: Arrival, event: Event) -> None:
+    def _see(self, arrival: DecodedFrame, event: Event) -> None:
         call, peer = arrival.call, arrival.call.exchange.peer
         task = self._known(peer, event.task_id) if event.task_id else call.task
         # A message may carry the id of a task that the peer never made.
@@ -224,11 +224,11 @@ class Tracker:
         self._stop(delegation, task.ended_at)
         self.changes.adoptions.append((task, delegation))
 
-    def _witness(self, call: Call, task: Task) -> Witness:
+    def _witness(self, call: Call, task: Task) -> TimelineCursor:
         if task not in call.witnesses:
             # A push may tell of anything since the last message, however late it comes.
             began = task.turn_at if call.invocation.method == op.PUSH else call.exchange.at
-            call.witnesses[task] = Witness(began, is_turn=call.invocation.method in op.SENDS)
+            call.witnesses[task] = TimelineCursor(began, is_turn=call.invocation.method in op.SENDS)
             task.open_calls += 1
         return call.witnesses[task]
 

@@ -10,16 +10,26 @@ from pydantic import BaseModel, ValidationError
 from a2atap.cassette import FORMAT
 from a2atap.cassette.schema import CallLine, Closing, EndLine, EventLine, Opening, ReplyLine
 from a2atap.model.cassettes import Cassette
-from a2atap.model.runs import Setup
-from a2atap.model.traffic import NO_PARENT, Cause, Ended, Exchange, Form, Frame, Peer, Reply, Request
-from a2atap.redaction.rules import Rules
+from a2atap.model.runs import RunConfig
+from a2atap.model.traffic import (
+    NO_PARENT,
+    EndReason,
+    Exchange,
+    Frame,
+    FrameKind,
+    ParentLink,
+    Peer,
+    RecordedResponse,
+    Request,
+)
+from a2atap.redaction.rules import RedactionRules
 from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
 from a2atap.util.files import is_sqlite, read_text
 from a2atap.util.limits import CASSETTE_BYTES, JSON_DEPTH
 from a2atap.util.urls import Origin
 from a2atap.util.userfiles.jsonfile import cause_of
-from a2atap.util.values import Json, dig
+from a2atap.util.values import Json, get_in
 
 _KINDS: dict[str, type[BaseModel]] = {"call": CallLine, "reply": ReplyLine, "event": EventLine, "end": EndLine}
 _CURE = "Restore it from version control, or record it again."
@@ -76,17 +86,17 @@ def _parse(line: str) -> Json:
 class _Reader:
     def __init__(self, name: str, first_line: str) -> None:
         opening = _parse(first_line)
-        if dig(opening, "a2atap") != "cassette":
+        if get_in(opening, "a2atap") != "cassette":
             raise BadInput("this is not an a2atap cassette.\nMake one with `a2atap record --cassette FILE`.")
         if type(version := opening.get("format")) is int and version > FORMAT:
             raise BadInput(
                 f"it has format {version}, and this a2atap reads up to {FORMAT}.\nUpgrade a2atap to open it."
             )
         header = Opening.model_validate(opening)
-        Rules.parse(header.redact)
+        RedactionRules.parse(header.redact)
         peers = tuple(Peer(name, _checked(url)) for name, url in header.peers.items())
         rules = tuple(header.redact), tuple(header.secret_env)
-        setup = Setup("cassette", peers, *rules, header.mode, header.redaction_version)
+        setup = RunConfig("cassette", peers, *rules, header.mode, header.redaction_version)
         self._cassette = Cassette(name, setup, _moment(header.recorded), [], not header.incomplete)
         self._open: tuple[int, Exchange] | None = None
         self._positions: dict[int, int] = {}
@@ -95,8 +105,8 @@ class _Reader:
     def take(self, fields: Json) -> None:
         if self._is_closed:
             raise ValueError("there is more after the closing line")
-        kinds = [kind for key, kind in _KINDS.items() if dig(fields, key) is not None]
-        if not kinds and dig(fields, "a2atap") != "end":
+        kinds = [kind for key, kind in _KINDS.items() if get_in(fields, key) is not None]
+        if not kinds and get_in(fields, "a2atap") != "end":
             raise ValueError("the line is no call, reply, event or end")
         match line := (kinds[0] if kinds else Closing).model_validate(fields):
             case CallLine():
@@ -105,7 +115,7 @@ class _Reader:
                 exchange = self._continued(line.reply)
                 if exchange.reply:
                     raise ValueError(f"call {line.reply} has a reply already")
-                exchange.reply = Reply(exchange.at + line.after, line.status, line.pairs)
+                exchange.reply = RecordedResponse(exchange.at + line.after, line.status, line.pairs)
             case EventLine():
                 exchange = self._continued(line.event)
                 if not exchange.reply:
@@ -132,7 +142,7 @@ class _Reader:
         self._open = line.call, Exchange(line.peer, self._cassette.at + line.at, request)
         self._positions[line.call] = len(self._cassette.exchanges) + 1  # they differ once a call has been removed
         if cause := line.cause:
-            self._open[1].cause = Cause(self._positions.get(cause.call, NO_PARENT), cause.link, cause.caller)
+            self._open[1].cause = ParentLink(self._positions.get(cause.call, NO_PARENT), cause.link, cause.caller)
 
     def _end(self, line: EndLine) -> None:
         exchange = self._continued(line.end)
@@ -140,7 +150,7 @@ class _Reader:
             raise ValueError(f"call {line.end} should have {line.events} events, but has {found}")
         if line.ended == "ok" and not exchange.reply:
             raise ValueError(f"the reply line of call {line.end} is missing")
-        exchange.ended, exchange.ended_at = Ended(line.ended), exchange.at + line.after
+        exchange.ended, exchange.ended_at = EndReason(line.ended), exchange.at + line.after
         exchange.reason = line.reason
         self._cassette.exchanges.append(exchange)
         self._open = None
@@ -170,6 +180,6 @@ def _checked(url: str) -> str:
 
 def _frame(at: float, line: EventLine) -> Frame:
     if line.sse is None:
-        return Frame(at, line.content(), Form[line.form.upper()])
+        return Frame(at, line.content(), FrameKind[line.form.upper()])
     before, _, after = line.sse.encode().rpartition(b"{}")
-    return Frame(at, before + line.content() + after, Form.SSE)
+    return Frame(at, before + line.content() + after, FrameKind.SSE)

@@ -9,11 +9,11 @@ from a2atap.cassette import FORMAT
 from a2atap.http import sse
 from a2atap.model.cassettes import Cassette
 from a2atap.model.response_stream import without_framing
-from a2atap.model.traffic import Exchange, Form, Frame, Headers
+from a2atap.model.traffic import Exchange, Frame, FrameKind, Headers
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.util import jsontext
 from a2atap.util.files import write_atomically
-from a2atap.util.text import inert, iso_time
+from a2atap.util.text import escape_controls, iso_time
 from a2atap.util.values import Object
 
 # Each would change with every recording and tell nothing, or has the tap's own port in it.
@@ -21,7 +21,7 @@ _PASSING_HEADERS = ("date", "host", "referer", "origin")
 
 
 def write_cassette(cassette: Cassette, path: Path) -> None:
-    write_atomically(path, (inert(jsontext.dump(line)) + "\n" for line in _lines(cassette)), make_folder=True)
+    write_atomically(path, (escape_controls(jsontext.dump(line)) + "\n" for line in _lines(cassette)), make_folder=True)
 
 
 def _lines(cassette: Cassette) -> Iterator[Object]:
@@ -79,13 +79,13 @@ def _headers(headers: Headers) -> Object:
 
 
 def _frame(frame: Frame) -> Object:
-    if frame.form is Form.BODY:
+    if frame.form is FrameKind.BODY:
         return _content(frame.data)
-    if frame.form is Form.SSE and "json" in (content := _content(sse.data_of(frame.data) or b"")):
+    if frame.form is FrameKind.SSE and "json" in (content := _content(sse.data_of(frame.data) or b"")):
         newline = b"\r\n" if b"\r\n" in frame.data.lstrip() else b"\n"
         block = newline.join([*sse.other_lines(frame.data), b"data: {}", b"", b""])
         return {**content, "sse": block.decode("utf-8", "replace")}
-    return {**_content(frame.data, as_json=frame.form is Form.MESSAGE), "form": frame.form.name.lower()}
+    return {**_content(frame.data, as_json=frame.form is FrameKind.MESSAGE), "form": frame.form.name.lower()}
 
 
 def _content(data: bytes, *, as_json: bool = True) -> Object:

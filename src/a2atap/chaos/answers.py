@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from a2atap.analysis.task_result import Answer
+from a2atap.analysis.task_result import TaskResult
 from a2atap.model.fingerprints import is_distinctive
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event, event_of
@@ -11,7 +11,7 @@ from a2atap.query.sources import CALLS
 from a2atap.redaction.blanking import blank
 from a2atap.store.read.recording import Recording
 from a2atap.util import jsontext
-from a2atap.util.values import Json, Object, dig, list_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, string_at
 
 _CONTENT = ("text", "data", "url", "raw")
 _ID = "<id>"
@@ -36,7 +36,7 @@ class Delivered:
 
 def delivered(run: Recording, calls: list[Row]) -> Delivered | None:
     """`calls` are those of one delegation. None if they brought neither a task nor a message."""
-    answer, last_message, is_answered, ids = Answer(), None, False, set[Json]()
+    answer, last_message, is_answered, ids = TaskResult(), None, False, set[Json]()
     for number, call in enumerate(calls):
         ids |= {string_at(call["request"], "message", key) for key in ("messageId", "contextId", "taskId")}
         for row in run.events_of(call):
@@ -48,7 +48,7 @@ def delivered(run: Recording, calls: list[Row]) -> Delivered | None:
             answer.add(event, number, number, number)
             ids |= {event.task_id, event.context_id}
             for message in (*list_at(event.subject, "history"), event.agent_message):
-                if list_at(message, "parts") and dig(message, "role") != "ROLE_USER":
+                if list_at(message, "parts") and get_in(message, "role") != "ROLE_USER":
                     last_message = message
     known = sorted(filter(None, ids), key=len, reverse=True)
     return Delivered(_parts(answer.artifacts, known), _parts([last_message], known)) if is_answered else None

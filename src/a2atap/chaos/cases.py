@@ -11,7 +11,7 @@ from a2atap.protocol import operations as op
 from a2atap.query.language.parser import quote
 from a2atap.query.sources import CALLS, CARDS, DELEGATIONS
 from a2atap.store.read.recording import Recording
-from a2atap.util.text import count
+from a2atap.util.text import pluralize
 from a2atap.util.values import object_at
 
 FORGED_CARD = "hostile=forged-card"
@@ -20,7 +20,7 @@ _LONGEST_QUOTED = 200
 
 
 @dataclass(frozen=True)
-class Target:
+class ChaosTarget:
     """A recorded delegation."""
 
     id: str
@@ -35,8 +35,8 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Cell:
-    target: Target
+class ChaosCase:
+    target: ChaosTarget
     fault: str
 
     @property
@@ -55,7 +55,7 @@ class Cell:
             return None
         if events is None:
             return "it needs a stream, and the reply is unary"
-        return f"the stream has only {count(events, 'event')}" if value.isdigit() and int(value) >= events else None
+        return f"the stream has only {pluralize(events, 'event')}" if value.isdigit() and int(value) >= events else None
 
     @property
     def rule(self) -> str:
@@ -64,7 +64,7 @@ class Cell:
         return f"{self.fault} times=1 {self.target.aim}"
 
 
-def targets(cassette: Recording, unused_calls: Sequence[int], *, texts_vary: bool) -> Iterator[Target]:
+def targets(cassette: Recording, unused_calls: Sequence[int], *, texts_vary: bool) -> Iterator[ChaosTarget]:
     """Each is picked by its text, so that order doesn't matter; or by its turn, where the text can't be relied on."""
     earlier: Counter[tuple[str, ...]] = Counter()
     with_cards = {card["peer"] for card in cassette.rows(CARDS)}
@@ -83,11 +83,11 @@ def targets(cassette: Recording, unused_calls: Sequence[int], *, texts_vary: boo
         earlier.update((by_turn, by_text))
         events = len(call["response"] or ()) if call["method"] in op.STREAMS else None
         answer = delivered(cassette, its_calls[row["id"]])
-        yield Target(row["id"], peer, text, row["state"], answer, aim, events, peer in with_cards)
+        yield ChaosTarget(row["id"], peer, text, row["state"], answer, aim, events, peer in with_cards)
         with_cards.discard(peer)
 
 
-def unusable(faults: Sequence[str], made: Sequence[Target]) -> list[str]:
+def unusable(faults: Sequence[str], made: Sequence[ChaosTarget]) -> list[str]:
     """A line for each fault that applies to no delegation, with the reasons."""
-    obstacles = {fault: dict.fromkeys(Cell(target, fault).obstacle for target in made) for fault in faults}
+    obstacles = {fault: dict.fromkeys(ChaosCase(target, fault).obstacle for target in made) for fault in faults}
     return [f"{fault}: {'; '.join(map(str, why))}." for fault, why in obstacles.items() if None not in why]

@@ -7,7 +7,7 @@ from textwrap import indent
 from rich.console import Console
 from rich.text import Text
 
-from a2atap.chaos.runner import Result
+from a2atap.chaos.runner import ChaosResult
 from a2atap.model.checks import Check, Status
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.tables import print_table
@@ -18,15 +18,15 @@ _COLUMN_WIDTH = 17
 _LOOKS = {"recovered": style.GOOD, "reported": style.GOOD, "ignored": style.WARNING, "inconclusive": style.FAINT}
 
 
-def is_bad(result: Result, fail_on: Collection[str]) -> bool:
+def is_bad(result: ChaosResult, fail_on: Collection[str]) -> bool:
     return result.verdict in fail_on or bool(result.unmet)
 
 
-def verdict_text(result: Result) -> Text:
+def verdict_text(result: ChaosResult) -> Text:
     return Text(result.verdict, _LOOKS.get(result.verdict, style.BAD)).append(" !" * bool(result.unmet), style.BAD)
 
 
-def as_json(result: Result, fail_on: Collection[str]) -> Object:
+def as_json(result: ChaosResult, fail_on: Collection[str]) -> Object:
     target = result.cell.target
     return {
         "delegation": target.id,
@@ -41,14 +41,14 @@ def as_json(result: Result, fail_on: Collection[str]) -> Object:
     }
 
 
-def as_check(result: Result, fail_on: Collection[str]) -> Check:
+def as_check(result: ChaosResult, fail_on: Collection[str]) -> Check:
     """Without the command's output, which nobody has redacted."""
     lines = [f"{result.verdict}: {result.reason}", *_unmet_lines(result), f"Reproduce: {result.reproduce}"]
     status = Status.FAILED if is_bad(result, fail_on) else Status.PASSED
     return Check(_title(result), status, "\n".join(lines), actual=result.verdict)
 
 
-def print_matrix(out: Console, results: Sequence[Result], fail_on: Collection[str]) -> None:
+def print_matrix(out: Console, results: Sequence[ChaosResult], fail_on: Collection[str]) -> None:
     targets = list(dict.fromkeys(result.cell.target for result in results))
     faults = list(dict.fromkeys(result.cell.fault for result in results))
     cells = {(result.cell.fault, result.cell.target): verdict_text(result) for result in results}
@@ -74,7 +74,7 @@ def print_matrix(out: Console, results: Sequence[Result], fail_on: Collection[st
     out.print(Text(f"\n{counts}. {bad} of {len(results)} failed.", style.BAD if bad else style.GOOD))
 
 
-def print_bad_cells(out: Console, results: Sequence[Result], fail_on: Collection[str]) -> None:
+def print_bad_cells(out: Console, results: Sequence[ChaosResult], fail_on: Collection[str]) -> None:
     for result in (each for each in results if is_bad(each, fail_on)):
         heading = Text.assemble("\n", style.plain(_title(result), "bold"), ": ", verdict_text(result))
         out.print(heading.append_text(style.plain(f" ({result.reason})")), soft_wrap=True)
@@ -85,9 +85,9 @@ def print_bad_cells(out: Console, results: Sequence[Result], fail_on: Collection
         )
 
 
-def _title(result: Result) -> str:
+def _title(result: ChaosResult) -> str:
     return f"{result.cell.fault} on {result.cell.target.id} ({result.cell.target.peer})"
 
 
-def _unmet_lines(result: Result) -> list[str]:
+def _unmet_lines(result: ChaosResult) -> list[str]:
     return [f"! {check.name}: {check.message}" for check in result.unmet]

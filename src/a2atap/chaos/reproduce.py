@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Sequence
 
 from a2atap.model.fingerprints import is_distinctive
-from a2atap.model.runs import Setup
+from a2atap.model.runs import RunConfig
 from a2atap.redaction.command_lines import CommandRedactor
-from a2atap.redaction.rules import Rules
+from a2atap.redaction.rules import RedactionRules
 from a2atap.store.read.recording import Recording
 
 
 def for_display(
-    words: Sequence[str], command: Sequence[str], output: str, setup: Setup, run: Recording
+    words: Sequence[str], command: Sequence[str], output: str, setup: RunConfig, run: Recording
 ) -> tuple[str, str]:
     """The line and the command's output, both redacted. `words` are those of `a2atap replay`."""
     redactor = CommandRedactor(setup.redact, setup.secret_env, _sent_as_credentials(command, run))
@@ -31,5 +31,5 @@ def _own_word(word: str, redactor: CommandRedactor) -> str:
     """A --redact rule may spell out what it hides."""
     flag, _, rule = word.partition("=")
     if flag == "--redact":
-        return shlex.quote(f"{flag}={''.join(Rules.parse([rule]).storable) or rule}")
+        return shlex.quote(f"{flag}={''.join(RedactionRules.parse([rule]).storable) or rule}")
     return shlex.quote(redactor.text(word))

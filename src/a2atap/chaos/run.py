@@ -14,7 +14,7 @@ import psutil
 
 from a2atap.chaos.crashes import shows_a_crash
 from a2atap.util.errors import Unavailable
-from a2atap.util.process.process_tree import Offspring
+from a2atap.util.process.process_tree import ProcessTree
 from a2atap.util.process.watchdog import Watchdog
 from a2atap.util.values import Object
 
@@ -25,7 +25,7 @@ _LINE_BYTES = 2000
 
 
 @dataclass(frozen=True)
-class Trial:
+class ChaosRun:
     db: Path
     outcome: Object
     """As `Plan.as_json` gives it, with the command's exit `code`."""
@@ -37,14 +37,14 @@ class Trial:
     """Anywhere in that output. It is not looked for after exit 0 or a hang."""
 
 
-def run_trial(
+def run_once(
     folder: Path, words: Sequence[str], command: Sequence[str], timeout: float, stop: threading.Event
-) -> Trial:
+) -> ChaosRun:
     """`words` are those of `a2atap replay`."""
     folder.mkdir()
     db, ready, outcome, log = (folder / name for name in ("run.db", "ready.json", "outcome.json", "log"))
     own = [f"--db={db}", f"--ready-file={ready}", f"--outcome-file={outcome}", "--quiet"]
-    offspring = Offspring()
+    offspring = ProcessTree()
     watchdog = Watchdog(offspring)
     with log.open("wb") as output:
         tap = psutil.Popen(
@@ -77,7 +77,7 @@ def run_trial(
     seconds = time.monotonic() - began if began else 0
     facts = json.loads(outcome.read_text(encoding="utf-8"))
     has_traceback = bool(facts["code"]) and not has_hung and shows_a_crash(_lines(log))
-    return Trial(db, facts, has_hung, seconds, said, has_traceback)
+    return ChaosRun(db, facts, has_hung, seconds, said, has_traceback)
 
 
 def _lines(log: Path) -> Iterator[str]:

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from a2atap.cassette.reader import read_cassette
-from a2atap.chaos.cases import Cell, Target, targets, unusable
+from a2atap.chaos.cases import ChaosCase, ChaosTarget, targets, unusable
 from a2atap.chaos.reproduce import for_display
-from a2atap.chaos.run import Trial, run_trial
+from a2atap.chaos.run import ChaosRun, run_once
 from a2atap.chaos.verdicts import verdict_of
 from a2atap.model.action_catalog import READY_MADE
 from a2atap.model.checks import Check
-from a2atap.model.runs import Setup
-from a2atap.query.eval.assertions import Written, judge
+from a2atap.model.runs import RunConfig
+from a2atap.query.eval.assertions import AssertionSource, evaluate
 from a2atap.replay.replayer import replay_setup
-from a2atap.rewrite.parser import RuleReader
+from a2atap.rewrite.parser import RuleParser
 from a2atap.server.wrapped_command import check_command
 from a2atap.store.read.cassettes import as_recording
 from a2atap.store.read.recording import Recording
@@ -27,8 +27,8 @@ _CLEAN_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Result:
-    cell: Cell
+class ChaosResult:
+    cell: ChaosCase
     verdict: str
     reason: str
     reproduce: str
@@ -39,23 +39,23 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class ChaosRunner:
     cassette: Path
     command: Sequence[str]
     faults: Sequence[str] = ()
     replay_flags: Sequence[str] = ()
-    assertions: Sequence[Written] = ()
+    assertions: Sequence[AssertionSource] = ()
     timeout: float | None = None
     jobs: int = 1
     redact: Sequence[str] = ()
     secret_env: Sequence[str] = ()
 
-    def run(self, say: Callable[[str], None], progress: Callable[[Result, int, int], None]) -> list[Result]:
+    def run(self, say: Callable[[str], None], progress: Callable[[ChaosResult, int, int], None]) -> list[ChaosResult]:
         check_command(self.command)
         cassette = read_cassette(self.cassette)
         setup = replay_setup(cassette, self.redact, self.secret_env)
         for fault in self.faults:
-            rule = RuleReader(peer.name for peer in cassette.setup.peers).parse(fault)
+            rule = RuleParser(peer.name for peer in cassette.setup.peers).parse(fault)
             if rule.when or rule.times or rule.after or rule.chance < 1:
                 raise BadInput(f"--fault {fault} must be an action alone: chaos aims it at each delegation itself.")
         stop = threading.Event()
@@ -84,14 +84,14 @@ class Sweep:
                 stop.set()
                 pool.shutdown(cancel_futures=True)
 
-    def cells(self, made: Sequence[Target], say: Callable[[str], None]) -> list[Cell]:
+    def cells(self, made: Sequence[ChaosTarget], say: Callable[[str], None]) -> list[ChaosCase]:
         if not made:
             raise BadInput(
                 f"no fault applies, since the command sent none of the messages in {self.cassette}.\n"
                 "chaos aims its faults at delegations. For other calls, use `a2atap replay --rewrite`."
             )
         faults = list(dict.fromkeys(self.faults or READY_MADE))
-        cells = [cell for target in made for fault in faults if not (cell := Cell(target, fault)).obstacle]
+        cells = [cell for target in made for fault in faults if not (cell := ChaosCase(target, fault)).obstacle]
         left_out = unusable(faults, made)
         if not cells:
             cure = "Choose another from `a2atap faults`."
@@ -107,8 +107,8 @@ class Sweep:
         ]
         return ["replay", str(self.cassette), *self.replay_flags, *redaction, *more]
 
-    def _clean(self, folder: Path, setup: Setup, stop: threading.Event) -> Trial:
-        trial = run_trial(folder, self._words(), self.command, self.timeout or _CLEAN_SECONDS, stop)
+    def _clean(self, folder: Path, setup: RunConfig, stop: threading.Event) -> ChaosRun:
+        trial = run_once(folder, self._words(), self.command, self.timeout or _CLEAN_SECONDS, stop)
         with Recording.open(trial.db) as run:
             faults = [f"{check.name}: {check.explanation}" for check in self._unmet(run)]
             _, output = for_display(self._words(), self.command, trial.output, setup, run)
@@ -122,18 +122,24 @@ class Sweep:
         return trial
 
     def _try(
-        self, folder: Path, cell: Cell, made: Sequence[Target], setup: Setup, timeout: float, stop: threading.Event
-    ) -> Result:
+        self,
+        folder: Path,
+        cell: ChaosCase,
+        made: Sequence[ChaosTarget],
+        setup: RunConfig,
+        timeout: float,
+        stop: threading.Event,
+    ) -> ChaosResult:
         words = self._words("--rewrite", cell.rule)
-        trial = run_trial(folder, words, self.command, timeout, stop)
+        trial = run_once(folder, words, self.command, timeout, stop)
         with Recording.open(trial.db) as run:
             verdict, reason = verdict_of(cell, trial, run, made)
             reproduce, output = for_display(words, self.command, trial.output, setup, run)
-            result = Result(
+            result = ChaosResult(
                 cell, verdict, reason, reproduce, output, self._unmet(run), trial.outcome["changed_nothing"]
             )
         trial.db.unlink()
         return result
 
     def _unmet(self, run: Recording) -> tuple[Check, ...]:
-        return tuple(check for check in judge(run, self.assertions) if not check.passed) if self.assertions else ()
+        return tuple(check for check in evaluate(run, self.assertions) if not check.passed) if self.assertions else ()

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from a2atap.chaos.answers import calls_by_delegation, delivered
-from a2atap.chaos.cases import FORGED_CARD, Cell, Target
-from a2atap.chaos.run import Trial
+from a2atap.chaos.cases import FORGED_CARD, ChaosCase, ChaosTarget
+from a2atap.chaos.run import ChaosRun
 from a2atap.model.states import Phase, phase
 from a2atap.query.rows import Row
 from a2atap.query.sources import DELEGATIONS, TRANSITIONS
@@ -16,7 +16,7 @@ _SIGNALLED = range(129, 129 + 64)
 _ADDITIONS = tuple(f"hostile={name}" for name in ("injection", "escapes", "bad-link", "oversize", "zombie"))
 
 
-def verdict_of(cell: Cell, trial: Trial, run: Recording, others: Sequence[Target]) -> tuple[str, str]:
+def verdict_of(cell: ChaosCase, trial: ChaosRun, run: Recording, others: Sequence[ChaosTarget]) -> tuple[str, str]:
     """And the reason for it. `others` are all the delegations of the clean run."""
     outcome, code = trial.outcome, trial.outcome["code"]
     miss = outcome["misses"][0].splitlines()[0] if outcome["misses"] else None
@@ -39,7 +39,7 @@ def verdict_of(cell: Cell, trial: Trial, run: Recording, others: Sequence[Target
     return "ignored", f"exit 0, with no good answer{aside}"
 
 
-def _had_good_answer(cell: Cell, run: Recording, targets: Sequence[Target]) -> bool:
+def _had_good_answer(cell: ChaosCase, run: Recording, targets: Sequence[ChaosTarget]) -> bool:
     """The recorded outcome reached the client as often as in the clean run, at first or by a retry."""
     # Where the recorded attempt got no answer, the one that counts is that of its retry.
     attempts = targets[targets.index(cell.target) :]

@@ -19,12 +19,12 @@ def _run() -> None:
     from a2atap.cli.app import app_for
     from a2atap.cli.commands.record import with_bare_forwards
     from a2atap.util.errors import TapError
-    from a2atap.util.text import inert
+    from a2atap.util.text import escape_controls
 
     try:
         app_for(sys.argv[1:])(with_bare_forwards(sys.argv[1:]), prog_name="a2atap")
     except TapError as error:
-        print(f"a2atap: {inert(str(error)).rstrip()}", file=sys.stderr)
+        print(f"a2atap: {escape_controls(str(error)).rstrip()}", file=sys.stderr)
         sys.exit(error.code)
 
 

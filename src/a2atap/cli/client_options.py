@@ -10,7 +10,7 @@ import typer
 from a2atap.util.errors import BadInput
 
 if TYPE_CHECKING:
-    from a2atap.client.a2a_client import Caller
+    from a2atap.client.a2a_client import A2AClient
     from a2atap.util.hosts import HostList
 
 Url = Annotated[str, typer.Argument(metavar="URL", help="The agent's base URL, or its card's.")]
@@ -30,7 +30,7 @@ Jwks = Annotated[
 
 
 def with_caller[T](
-    work: "Callable[[Caller], Awaitable[T]]",
+    work: "Callable[[A2AClient], Awaitable[T]]",
     seconds: float,
     ca_file: Path | None = None,
     client_cert: Path | None = None,
@@ -38,11 +38,11 @@ def with_caller[T](
 ) -> T:
     import asyncio
 
-    from a2atap.client.a2a_client import Caller
+    from a2atap.client.a2a_client import A2AClient
     from a2atap.client.transports import tls_context
 
     async def run() -> T:
-        async with aclosing(Caller(tls_context(ca_file, client_cert, insecure=insecure), seconds)) as caller:
+        async with aclosing(A2AClient(tls_context(ca_file, client_cert, insecure=insecure), seconds)) as caller:
             return await work(caller)
 
     return asyncio.run(run())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from a2atap.cli.options import DEFAULT_DB
 from a2atap.util.files import check_target, write_atomically
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 
 
 def emit(text: str, *paths: Path | None) -> None:
@@ -13,6 +13,6 @@ def emit(text: str, *paths: Path | None) -> None:
     for path in filter(None, paths):
         check_target(path, unless=DEFAULT_DB)
         write_atomically(path, [text], make_folder=True)
-        print(inert(f"Wrote {path}."), file=sys.stderr)
+        print(escape_controls(f"Wrote {path}."), file=sys.stderr)
     if not any(paths):
         print(text, end="")

@@ -12,11 +12,11 @@ import typer
 from a2atap.util.errors import BadInput
 
 if TYPE_CHECKING:
-    from a2atap.model.runs import Setup
+    from a2atap.model.runs import RunConfig
     from a2atap.model.traffic import Peer
     from a2atap.policy.evaluation import Policy
     from a2atap.rewrite.rewriter import Rewriter
-    from a2atap.server.config import Address, ProxyConfig
+    from a2atap.server.config import ListenAddress, ProxyConfig
     from a2atap.server.session import Session
 
 
@@ -109,9 +109,9 @@ AcsEnforce = Annotated[bool, typer.Option("--acs-enforce", help="Block what the 
 Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="For rules with a chance.")]
 
 
-def ways_in(
-    setup: "Setup", listen: list[str] | None, auth: str | None, ignored: list[str] | None, *, any_port: bool
-) -> "tuple[dict[Peer, Address], ProxyConfig | None]":
+def listen_config(
+    setup: "RunConfig", listen: list[str] | None, auth: str | None, ignored: list[str] | None, *, any_port: bool
+) -> "tuple[dict[Peer, ListenAddress], ProxyConfig | None]":
     """A listener for each peer, or else the proxy."""
     from a2atap.server.config import assign_addresses, parse_proxy
     from a2atap.util.urls import Origin
@@ -128,7 +128,7 @@ def ways_in(
     return {}, proxy
 
 
-def browser_hosts(setup: "Setup", names: list[str] | None) -> frozenset[str]:
+def browser_hosts(setup: "RunConfig", names: list[str] | None) -> frozenset[str]:
     from a2atap.server.config import parse_browser_hosts
 
     if names and setup.mode == "proxy":
@@ -137,7 +137,7 @@ def browser_hosts(setup: "Setup", names: list[str] | None) -> frozenset[str]:
 
 
 def rewriter(
-    setup: "Setup", warn: Callable[[str], None], texts: list[str] | None, files: list[Path] | None, seed: int | None
+    setup: "RunConfig", warn: Callable[[str], None], texts: list[str] | None, files: list[Path] | None, seed: int | None
 ) -> "Rewriter":
     from a2atap.rewrite.rewriter import Rewriter
 

@@ -12,21 +12,21 @@ from importlib.metadata import version
 
 import httpx
 
-from a2atap.analysis.task_result import Answer
+from a2atap.analysis.task_result import TaskResult
 from a2atap.client.transports import Complain, over_http, over_http2
 from a2atap.http.content_encoding import Inflater, Unreadable
-from a2atap.model.response_stream import Beats, Head, without_framing
+from a2atap.model.response_stream import ResponseHead, ResponseStream, without_framing
 from a2atap.model.states import Phase, phase
-from a2atap.model.traffic import Ended, Form, Frame, Headers, Request, header
+from a2atap.model.traffic import EndReason, Frame, FrameKind, Headers, Request, header
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.framers import AnyFramer, framer_for
 from a2atap.protocol.decode.replies import Event, decode_event
-from a2atap.protocol.decode.requests import Invocation, decode_request
+from a2atap.protocol.decode.requests import A2ARequest, decode_request
 from a2atap.protocol.encode.requests import overridden
 from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.protocol.grpc.framing import prefixed
 from a2atap.protocol.grpc.protos import Codec
-from a2atap.store.write.recorder import Tape
+from a2atap.store.write.recorder import CallWriter
 from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
 from a2atap.util.limits import BODY_BYTES
@@ -46,16 +46,16 @@ def parse_headers(words: Iterable[str]) -> Headers:
 
 
 @dataclass
-class Outcome:
+class CallResult:
     """Nothing in it is redacted."""
 
     request: Request
-    invocation: Invocation
+    invocation: A2ARequest
     status: int = 0
     headers: Headers = ()
     frames: list[Frame] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
-    ended: Ended = Ended.CLIENT_CLOSED
+    ended: EndReason = EndReason.CLIENT_CLOSED
     reason: str | None = None
     duration: float = 0
 
@@ -77,7 +77,7 @@ class Outcome:
             return one_line(f"{self.error}: {said}" if said else self.error, 200)
         if problem := next((event.problem for event in self.events if event.kind == "undecodable"), None):
             return f"a reply that is {problem}"
-        if self.ended in (Ended.PEER_CLOSED, Ended.UNREACHABLE) or (self.reason and not self.events):
+        if self.ended in (EndReason.PEER_CLOSED, EndReason.UNREACHABLE) or (self.reason and not self.events):
             return one_line(self.reason or self.ended, 200)
         return None if self.events or self.invocation.method == op.DELETE_PUSH_CONFIG else "an empty reply"
 
@@ -85,7 +85,7 @@ class Outcome:
     def cut_short(self) -> str | None:
         """Why we stopped listening, if that was before the answer was whole."""
         has_stopped = phase(self.state) is not Phase.ACTIVE or (self.events and not self.task_id)
-        return self.reason if self.ended is Ended.CLIENT_CLOSED and not has_stopped else None
+        return self.reason if self.ended is EndReason.CLIENT_CLOSED and not has_stopped else None
 
     @property
     def shortfall(self) -> str | None:
@@ -115,15 +115,15 @@ class Outcome:
         return next((event.state for event in reversed(self.events) if event.state), None)
 
     @cached_property
-    def answer(self) -> Answer:
-        return Answer.of_one_call(self.events)
+    def answer(self) -> TaskResult:
+        return TaskResult.of_one_call(self.events)
 
 
 class _TooMuch(Exception):
     pass
 
 
-class Caller:
+class A2AClient:
     def __init__(self, tls: ssl.SSLContext, seconds: float, *, obeys_proxies: bool = True) -> None:
         self.seconds = seconds
         self._tls = tls
@@ -143,12 +143,12 @@ class Caller:
         request: Request,
         tenant: str | None = None,
         *,
-        tape: Tape | None = None,
+        tape: CallWriter | None = None,
         seconds: float | None = None,
         on_event: Callable[[Event], None] = lambda event: None,
         most_bytes: int = BODY_BYTES,
-    ) -> Outcome:
-        outcome, began = Outcome(request, decode_request(request, (tenant or "",))), time.monotonic()
+    ) -> CallResult:
+        outcome, began = CallResult(request, decode_request(request, (tenant or "",))), time.monotonic()
         reading = _Reading(outcome, tape, most_bytes)
         try:
             async with asyncio.timeout(seconds or self.seconds) as limit:
@@ -169,7 +169,7 @@ class Caller:
                 tape.end(outcome.ended, outcome.reason)
         return outcome
 
-    def _beats(self, outcome: Outcome, complain: Complain) -> Beats:
+    def _beats(self, outcome: CallResult, complain: Complain) -> ResponseStream:
         request = replace(outcome.request, headers=overridden(self._own, outcome.request.headers))
         if (method := outcome.invocation.grpc) is None:
             return over_http(self._http, request, complain)
@@ -179,7 +179,7 @@ class Caller:
         return over_http2(self._tls, request, prefixed(message), complain)
 
 
-def _sooner(limit: asyncio.Timeout, outcome: Outcome, deadline: float) -> float:
+def _sooner(limit: asyncio.Timeout, outcome: CallResult, deadline: float) -> float:
     """A later turn's stream may open with the state in which the last one stopped."""
     event, is_first = outcome.events[-1], len(outcome.events) == 1
     stopped = Phase.TERMINAL if event.kind == "message" and is_first else phase(event.state)
@@ -191,21 +191,21 @@ def _sooner(limit: asyncio.Timeout, outcome: Outcome, deadline: float) -> float:
 class _Reading:
     """Decompresses here, so that the bound is on what the bytes become."""
 
-    def __init__(self, outcome: Outcome, tape: Tape | None, most_bytes: int) -> None:
+    def __init__(self, outcome: CallResult, tape: CallWriter | None, most_bytes: int) -> None:
         self._outcome, self._tape, self._room = outcome, tape, most_bytes
         self._inflater = Inflater("")
         self._framer: AnyFramer | None = None
 
-    def take(self, beat: Head | Frame | Ended) -> Iterable[Event]:
+    def take(self, beat: ResponseHead | Frame | EndReason) -> Iterable[Event]:
         outcome = self._outcome
-        if isinstance(beat, Head):
+        if isinstance(beat, ResponseHead):
             self._inflater = Inflater(header(beat.headers, "content-encoding"))
             outcome.status, outcome.headers = beat.status, without_framing(beat.headers)
             self._framer = framer_for(outcome.invocation, outcome.headers)
             if self._tape:
                 self._tape.http_versions("HTTP/2" if outcome.invocation.grpc else "HTTP/1.1", beat.http_version)
                 self._tape.head(outcome.status, outcome.headers)
-        elif isinstance(beat, Ended):
+        elif isinstance(beat, EndReason):
             outcome.ended = beat
         for frame in self._frames(beat, self._framer) if self._framer else ():
             outcome.frames.append(frame)
@@ -213,12 +213,12 @@ class _Reading:
                 outcome.events.append(event)
                 yield event
 
-    def _frames(self, beat: Head | Frame | Ended, framer: AnyFramer) -> Iterable[Frame]:
-        if isinstance(beat, Ended):
-            yield from framer.close(complete=beat is Ended.OK)
+    def _frames(self, beat: ResponseHead | Frame | EndReason, framer: AnyFramer) -> Iterable[Frame]:
+        if isinstance(beat, EndReason):
+            yield from framer.close(complete=beat is EndReason.OK)
         elif isinstance(beat, Frame):
             try:
-                for piece in self._inflater.feed(beat.data) if beat.form is Form.BODY else (beat.data,):
+                for piece in self._inflater.feed(beat.data) if beat.form is FrameKind.BODY else (beat.data,):
                     self._room -= len(piece)
                     if self._room < 0 or len(self._outcome.frames) > _MOST_EVENTS:
                         raise _TooMuch

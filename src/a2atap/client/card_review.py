@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from a2atap.client.a2a_client import Caller
-from a2atap.client.discovery import CARD_BYTES, Address, find_card
-from a2atap.client.output_masker import Screen, secret_headers
+from a2atap.client.a2a_client import A2AClient
+from a2atap.client.discovery import CARD_BYTES, AgentAddress, find_card
+from a2atap.client.output_masker import OutputMasker, secret_headers
 from a2atap.lint import manifests
 from a2atap.lint.linter import lint_card
-from a2atap.lint.state import Published
+from a2atap.lint.state import FetchedCard
 from a2atap.model.findings import Finding
-from a2atap.model.runs import Setup
+from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import Headers, Request
 from a2atap.protocol.cards.signatures import Key
 from a2atap.ui.terminal.cards import Review
@@ -28,7 +28,7 @@ _MOST_FETCHES = 20
 _AT_ONCE = 8
 
 
-async def fetch_json(caller: Caller, url: str) -> Json:
+async def fetch_json(caller: A2AClient, url: str) -> Json:
     """With none of the user's headers. Raises Unavailable."""
     if Origin.of(url) is None:
         raise Unavailable("it is not an http or https URL")
@@ -38,7 +38,7 @@ async def fetch_json(caller: Caller, url: str) -> Json:
     return outcome.events[0].document
 
 
-async def read_keys(caller: Caller, source: str) -> list[Key]:
+async def read_keys(caller: A2AClient, source: str) -> list[Key]:
     name = split_login(source)[1].partition("?")[0]
     try:
         document = await fetch_json(caller, source) if "://" in source else read_json(Path(source))
@@ -55,7 +55,7 @@ def _keys_in(document: Json, jku: str | None = None) -> list[Key]:
 
 @dataclass(frozen=True)
 class Reviewer:
-    caller: Caller
+    caller: A2AClient
     headers: Headers = ()
     keys: Sequence[Key] = ()
     manifest_dir: Path | None = None
@@ -64,14 +64,14 @@ class Reviewer:
     _turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
 
     async def review(self, source: str) -> Review:
-        address = None if _is_a_file(source) else Address.parse(source, self.headers)
-        mask = Screen(Setup("card", redact=secret_headers(self.headers)))
+        address = None if _is_a_file(source) else AgentAddress.parse(source, self.headers)
+        mask = OutputMasker(RunConfig("card", redact=secret_headers(self.headers)))
         if address:
             mask.learn_address(address)
         name = mask(address.url) if address else source
         async with self._turns:
             try:
-                card = await self._fetch(address, mask) if address else Published(read_card(Path(source)))
+                card = await self._fetch(address, mask) if address else FetchedCard(read_card(Path(source)))
             except Unavailable as error:
                 return Review(name, absence=str(error), is_unreachable=True)
             if isinstance(card, str):
@@ -80,21 +80,21 @@ class Reviewer:
             card = replace(card, keys=self.keys or await self._own_keys(card), manifests=await self._manifests(card))
         findings = [_masked(each, mask) for each in lint_card(card, name)]
         shown = jsontext.parse(jsontext.map_strings(jsontext.dump(card.body), mask))
-        return Review(name, Published(shown, card.url and mask(card.url)), card.verdicts, findings)
+        return Review(name, FetchedCard(shown, card.url and mask(card.url)), card.verdicts, findings)
 
-    async def _fetch(self, address: Address, mask: Screen) -> Published | str:
+    async def _fetch(self, address: AgentAddress, mask: OutputMasker) -> FetchedCard | str:
         search = await find_card(address, lambda request: self.caller.call(request, most_bytes=CARD_BYTES))
         search.require_an_answer(mask)
         return search.card or search.why_none
 
-    async def _own_keys(self, card: Published) -> list[Key]:
+    async def _own_keys(self, card: FetchedCard) -> list[Key]:
         keys = []
         for jku in dict.fromkeys(each.jku for each in card.verdicts if each.jku and self.may_fetch):
             with suppress(Unavailable):
                 keys += _keys_in(await fetch_json(self.caller, jku), jku)
         return keys
 
-    async def _manifests(self, card: Published) -> dict[str, Object | str]:
+    async def _manifests(self, card: FetchedCard) -> dict[str, Object | str]:
         return {
             uri: await self._manifest(uri, may_fetch=number < _MOST_FETCHES)
             for number, uri in enumerate(card.extensions)
@@ -123,5 +123,5 @@ def _is_a_file(source: str) -> bool:
     return "://" not in source and (is_named_so or Path(source).is_file())
 
 
-def _masked(finding: Finding, mask: Screen) -> Finding:
+def _masked(finding: Finding, mask: OutputMasker) -> Finding:
     return replace(finding, message=mask(finding.message), topic=mask(finding.topic))

@@ -4,11 +4,11 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from a2atap.client.a2a_client import Outcome
-from a2atap.lint.state import Published
-from a2atap.model.traffic import Ended, Headers, Request
+from a2atap.client.a2a_client import CallResult
+from a2atap.lint.state import FetchedCard
+from a2atap.model.traffic import EndReason, Headers, Request
 from a2atap.protocol.cards.fields import CARD_PATH, LEGACY_CARD_PATH, Interface
-from a2atap.protocol.encode.requests import Target, overridden
+from a2atap.protocol.encode.requests import RequestTarget, overridden
 from a2atap.protocol.grpc import protos
 from a2atap.util.errors import BadInput, CheckFailed, Unavailable
 from a2atap.util.hosts import HostList
@@ -22,7 +22,7 @@ _NOT_HERE = (404, 405, 410)
 
 
 @dataclass(frozen=True)
-class Address:
+class AgentAddress:
     """A peer, as the user named it."""
 
     url: str
@@ -31,7 +31,7 @@ class Address:
     """To send to it, with any login that was in the URL."""
 
     @classmethod
-    def parse(cls, word: str, headers: Headers = ()) -> "Address":
+    def parse(cls, word: str, headers: Headers = ()) -> "AgentAddress":
         """A bare host gets https, or on loopback http."""
         url = word.strip().partition("#")[0]
         if "://" not in url:
@@ -52,8 +52,8 @@ class Address:
 
 @dataclass(frozen=True)
 class Search:
-    card: Published | None
-    outcomes: list[Outcome]
+    card: FetchedCard | None
+    outcomes: list[CallResult]
 
     @property
     def why_none(self) -> str:
@@ -63,7 +63,7 @@ class Search:
 
     def require_an_answer(self, mask: Callable[[str], str]) -> None:
         first = self.outcomes[0]
-        if not first.status and first.ended is not Ended.PEER_CLOSED:
+        if not first.status and first.ended is not EndReason.PEER_CLOSED:
             is_untrusted = "certificate verify" in (first.reason or "").lower()
             cure = (
                 "Trust its authority with --upstream-ca FILE." if is_untrusted else "Check that the agent is running."
@@ -71,20 +71,20 @@ class Search:
             raise Unavailable(mask(f"cannot reach {first.request.url}: {first.trouble}.\n{cure}"))
 
 
-async def find_card(address: Address, fetch: Callable[[Request], Awaitable[Outcome]]) -> Search:
-    outcomes: list[Outcome] = []
+async def find_card(address: AgentAddress, fetch: Callable[[Request], Awaitable[CallResult]]) -> Search:
+    outcomes: list[CallResult] = []
     for url in address.card_urls:
         outcomes.append(outcome := await fetch(Request("GET", url, overridden(_ASKING, address.headers))))
         if not outcome.trouble and isinstance(body := outcome.events[0].document, dict):
-            return Search(Published(body, url, outcome.headers, is_fallback=len(outcomes) > 1), outcomes)
+            return Search(FetchedCard(body, url, outcome.headers, is_fallback=len(outcomes) > 1), outcomes)
         if outcome.status not in _NOT_HERE:
             break
     return Search(None, outcomes)
 
 
-def targets(card: Published, home: Origin, allowed: HostList) -> dict[Target | str, str | None]:
+def targets(card: FetchedCard, home: Origin, allowed: HostList) -> dict[RequestTarget | str, str | None]:
     """Each interface in the card's order, and why it can't be called, if so."""
-    found: dict[Target | str, str | None] = {}
+    found: dict[RequestTarget | str, str | None] = {}
     for interface in card.offered:
         if (dialect := interface.dialect) is None or (origin := interface.origin) is None:
             name = one_line(f"{interface.binding} {interface.version}")
@@ -92,18 +92,18 @@ def targets(card: Published, home: Origin, allowed: HostList) -> dict[Target | s
             continue
         origin = origin._replace(scheme=home.scheme) if origin.scheme == GRPC else origin
         url = str(origin) if interface.is_grpc else split_login(interface.url.partition("#")[0])[1]
-        found[Target(url, dialect, interface.tenant)] = _obstacle(interface, origin, home, allowed)
+        found[RequestTarget(url, dialect, interface.tenant)] = _obstacle(interface, origin, home, allowed)
     return found
 
 
 def choose_target(
-    card: Published, home: Origin, allowed: HostList, binding: str | None = None, version: str | None = None
-) -> Target:
+    card: FetchedCard, home: Origin, allowed: HostList, binding: str | None = None, version: str | None = None
+) -> RequestTarget:
     """The first that may be called, as the spec has clients choose."""
     found = targets(card, home, allowed)
     for target, obstacle in found.items():
         if (
-            isinstance(target, Target)
+            isinstance(target, RequestTarget)
             and not obstacle
             and binding in (None, target.dialect.binding)
             and version in (None, target.dialect.version)

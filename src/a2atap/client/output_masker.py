@@ -2,13 +2,13 @@
 
 import re
 
-from a2atap.client.discovery import Address
-from a2atap.lint.state import Published
-from a2atap.model.runs import Setup
+from a2atap.client.discovery import AgentAddress
+from a2atap.lint.state import FetchedCard
+from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import Frame, Headers, Request
 from a2atap.redaction.redactor import Redactor
-from a2atap.redaction.rules import Rules, secrets_in_environment
-from a2atap.redaction.secret_registry import Span, cover
+from a2atap.redaction.rules import RedactionRules, secrets_in_environment
+from a2atap.redaction.secret_registry import SecretSpan, cover
 from a2atap.util import jsontext
 
 _ORDINARY = re.compile(r"accept(-.*)?|content-.*|user-agent|(x-)?a2a-.*|trace(parent|state)|host|origin|referer", re.I)
@@ -19,17 +19,17 @@ def secret_headers(given: Headers) -> tuple[str, ...]:
     return tuple(dict.fromkeys(f"header:{name.lower()}" for name, _ in given if not _ORDINARY.fullmatch(name)))
 
 
-class Screen:
-    def __init__(self, setup: Setup) -> None:
-        self._redactor = Redactor(Rules.parse(setup.redact), None, secrets_in_environment(setup.secret_env))
+class OutputMasker:
+    def __init__(self, setup: RunConfig) -> None:
+        self._redactor = Redactor(RedactionRules.parse(setup.redact), None, secrets_in_environment(setup.secret_env))
 
     def learn(self, request: Request) -> Request:
         return self._redactor.request(request)
 
-    def learn_address(self, address: Address) -> None:
+    def learn_address(self, address: AgentAddress) -> None:
         self.learn(Request("GET", address.url, address.headers))
 
-    def learn_card(self, card: Published, address: Address | None) -> None:
+    def learn_card(self, card: FetchedCard, address: AgentAddress | None) -> None:
         self._redactor.learn_card(card.body)
         for interface in card.interfaces:
             self.learn(Request("GET", interface.url, address.headers if address else ()))
@@ -51,7 +51,7 @@ class Screen:
         """Masks a text whose credential may have its name or the start of its URL in `before`."""
         offset = len(before)
         found = self._redactor.credentials.spans(before + text, stored=offset)
-        also = [Span(max(start - offset, 0), end - offset, mark) for start, end, mark in found]
+        also = [SecretSpan(max(start - offset, 0), end - offset, mark) for start, end, mark in found]
         return self(cover(text, self._redactor.vault.spans(text, also=also)))
 
     def document(self, json_text: str) -> str:

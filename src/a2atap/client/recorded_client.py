@@ -6,28 +6,28 @@ from collections.abc import Callable
 from pathlib import Path
 
 from a2atap.analysis.records import Changes
-from a2atap.client.a2a_client import Caller, Outcome
-from a2atap.client.discovery import CARD_BYTES, Address, Search, find_card
-from a2atap.client.output_masker import Screen, secret_headers
-from a2atap.lint.state import Published
+from a2atap.client.a2a_client import A2AClient, CallResult
+from a2atap.client.discovery import CARD_BYTES, AgentAddress, Search, find_card
+from a2atap.client.output_masker import OutputMasker, secret_headers
+from a2atap.lint.state import FetchedCard
 from a2atap.model.findings import Finding
-from a2atap.model.runs import Setup
-from a2atap.model.traffic import Ended, Headers, Peer, Request
+from a2atap.model.runs import RunConfig
+from a2atap.model.traffic import EndReason, Headers, Peer, Request
 from a2atap.protocol.decode.replies import Event
-from a2atap.protocol.encode.requests import Target, compose, overridden
+from a2atap.protocol.encode.requests import RequestTarget, compose, overridden
 from a2atap.store.write.recorder import Recorder
 from a2atap.util.errors import Unavailable
 from a2atap.util.limits import BODY_BYTES
-from a2atap.util.text import count
+from a2atap.util.text import pluralize
 from a2atap.util.urls import host_port
 from a2atap.util.values import Object
 
 
-class Visit:
-    def __init__(self, kind: str, address: Address, caller: Caller, db: Path | None) -> None:
+class RecordedClient:
+    def __init__(self, kind: str, address: AgentAddress, caller: A2AClient, db: Path | None) -> None:
         self.peer = host_port(address.origin.host, address.origin.port)
-        setup = Setup(kind, (Peer(self.peer, address.url),), secret_headers(address.headers))
-        self.address, self.caller, self.mask = address, caller, Screen(setup)
+        setup = RunConfig(kind, (Peer(self.peer, address.url),), secret_headers(address.headers))
+        self.address, self.caller, self.mask = address, caller, OutputMasker(setup)
         self.mask.learn_address(address)
         self.headers = address.headers
         self.most_bytes = BODY_BYTES
@@ -52,14 +52,14 @@ class Visit:
 
     async def call(
         self,
-        target: Target,
+        target: RequestTarget,
         method: str,
         params: Object,
         headers: Headers | None = None,
         *,
         seconds: float | None = None,
         on_event: Callable[[Event], None] = lambda event: None,
-    ) -> Outcome:
+    ) -> CallResult:
         request = compose(target, method, params, self.headers if headers is None else headers)
         return await self.send(request, target.tenant, seconds=seconds, on_event=on_event)
 
@@ -71,7 +71,7 @@ class Visit:
         seconds: float | None = None,
         on_event: Callable[[Event], None] = lambda event: None,
         most_bytes: int | None = None,
-    ) -> Outcome:
+    ) -> CallResult:
         self.mask.learn(request)
         tape = self._recorder.begin(self.peer, time.time(), request, (tenant or "",))
         most_bytes = most_bytes or self.most_bytes
@@ -82,7 +82,7 @@ class Visit:
     def received(self, push: Request) -> None:
         tape = self._recorder.begin(self.peer, time.time(), push)
         tape.head(200, ())
-        tape.end(Ended.OK)
+        tape.end(EndReason.OK)
 
     async def take_findings(self) -> list[Finding]:
         """Those of the calls since the last time."""
@@ -95,10 +95,12 @@ class Visit:
     def close(self) -> None:
         """Raises Unavailable unless every call was judged."""
         if (lost := self._recorder.close()) or self._faults:
-            raise Unavailable("\n".join([*self._faults, *[f"{count(lost, 'call')} could not be stored."] * bool(lost)]))
+            raise Unavailable(
+                "\n".join([*self._faults, *[f"{pluralize(lost, 'call')} could not be stored."] * bool(lost)])
+            )
 
 
-def activating(card: Published) -> Headers:
+def activating(card: FetchedCard) -> Headers:
     required = ", ".join(uri for uri, entry in card.extensions.items() if entry.get("required") is True)
     is_sendable = required and required.isascii() and required.isprintable()
     return (("A2A-Extensions", required), ("X-A2A-Extensions", required)) if is_sendable else ()

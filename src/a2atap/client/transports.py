@@ -13,8 +13,8 @@ import h2.exceptions
 import httpx
 
 from a2atap.http import trailers
-from a2atap.model.response_stream import Beats, Head
-from a2atap.model.traffic import Ended, Frame, Headers, Request
+from a2atap.model.response_stream import ResponseHead, ResponseStream
+from a2atap.model.traffic import EndReason, Frame, Headers, Request
 from a2atap.util.errors import BadInput
 from a2atap.util.urls import Origin, target_of
 
@@ -41,26 +41,26 @@ def _encoded(headers: Headers) -> list[tuple[bytes, bytes]]:
     return [(name.encode(), value.encode("utf-8", "surrogateescape")) for name, value in headers]
 
 
-async def over_http(client: httpx.AsyncClient, request: Request, complain: Complain) -> Beats:
+async def over_http(client: httpx.AsyncClient, request: Request, complain: Complain) -> ResponseStream:
     """The request is built here and not by the client, which would add the cookies of earlier replies."""
     try:
         sent = httpx.Request(request.verb, request.url, headers=_encoded(request.headers), content=request.body)
         async with aclosing(await client.send(sent, stream=True)) as response:
-            yield Head(response.status_code, _decoded(response.headers.raw), http_version=response.http_version)
+            yield ResponseHead(response.status_code, _decoded(response.headers.raw), http_version=response.http_version)
             async for chunk in response.aiter_raw():
                 yield Frame(0, chunk)
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, ssl.SSLError) as error:
         complain(str(error) or type(error).__name__)
         yield (
-            Ended.PEER_CLOSED
+            EndReason.PEER_CLOSED
             if isinstance(error, httpx.ReadError | httpx.WriteError | httpx.RemoteProtocolError)
-            else Ended.UNREACHABLE
+            else EndReason.UNREACHABLE
         )
     else:
-        yield Ended.OK
+        yield EndReason.OK
 
 
-async def over_http2(tls: ssl.SSLContext, request: Request, body: bytes, complain: Complain) -> Beats:
+async def over_http2(tls: ssl.SSLContext, request: Request, body: bytes, complain: Complain) -> ResponseStream:
     origin = Origin.of(request.url)
     assert origin
     tls.set_alpn_protocols(["h2"])  # httpx sets its own before each connection
@@ -68,7 +68,7 @@ async def over_http2(tls: ssl.SSLContext, request: Request, body: bytes, complai
         reader, writer = await asyncio.open_connection(*origin[1:], ssl=tls if origin.scheme == "https" else None)
     except (OSError, UnicodeError) as error:
         complain(str(error))
-        yield Ended.UNREACHABLE
+        yield EndReason.UNREACHABLE
         return
     connection = h2.connection.H2Connection(h2.config.H2Configuration(client_side=True))
     connection.initiate_connection()
@@ -93,17 +93,17 @@ async def over_http2(tls: ssl.SSLContext, request: Request, body: bytes, complai
                 for event in connection.receive_data(data):
                     if isinstance(event, h2.events.ResponseReceived):
                         status, *headers = _decoded(list(event.headers))
-                        yield Head(int(status[1]), tuple(headers), http_version="HTTP/2")
+                        yield ResponseHead(int(status[1]), tuple(headers), http_version="HTTP/2")
                     elif isinstance(event, h2.events.DataReceived):
                         connection.acknowledge_received_data(event.flow_controlled_length, 1)
                         yield Frame(0, event.data)
                     elif isinstance(event, h2.events.TrailersReceived):
                         yield trailers.as_frame(_decoded(list(event.headers)), 0)
                     elif isinstance(event, h2.events.StreamEnded):
-                        yield Ended.OK
+                        yield EndReason.OK
                         return
                     elif isinstance(event, h2.events.StreamReset):
                         raise ConnectionError("the stream was reset")
         except (OSError, ValueError, h2.exceptions.H2Error) as error:
             complain(str(error) or type(error).__name__)
-            yield Ended.PEER_CLOSED
+            yield EndReason.PEER_CLOSED

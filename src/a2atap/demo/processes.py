@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 from a2atap.util.errors import Unavailable
-from a2atap.util.process.process_tree import Offspring
+from a2atap.util.process.process_tree import ProcessTree
 from a2atap.util.process.watchdog import Watchdog
 
 _START_SECONDS = 60
@@ -21,7 +21,7 @@ def free_ports(*names: str) -> dict[str, int]:
 
 @contextmanager
 def agents(ports: Mapping[str, int]) -> Iterator[None]:
-    offspring, started = Offspring(), {}
+    offspring, started = ProcessTree(), {}
     with Watchdog(offspring):
         try:
             for name, port in ports.items():
@@ -38,7 +38,7 @@ def agents(ports: Mapping[str, int]) -> Iterator[None]:
 
 def run_a2atap(*words: str) -> int:
     """Returns its exit code. It doesn't outlive the demo."""
-    offspring = Offspring()
+    offspring = ProcessTree()
     with Watchdog(offspring):
         return subprocess.run([sys.executable, "-m", "a2atap", *words], env=offspring.environment).returncode
 

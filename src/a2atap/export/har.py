@@ -9,12 +9,12 @@ from importlib.metadata import version
 from urllib.parse import parse_qsl, quote
 
 from a2atap.model.response_stream import without_framing
-from a2atap.model.traffic import Ended, Exchange, Form, Headers, Reply, Request, header
+from a2atap.model.traffic import EndReason, Exchange, FrameKind, Headers, RecordedResponse, Request, header
 from a2atap.protocol.decode.requests import path_and_query
 from a2atap.query.sources import CALLS
 from a2atap.store.read.recording import Recording
 from a2atap.util import jsontext
-from a2atap.util.text import inert, iso_time
+from a2atap.util.text import escape_controls, iso_time
 from a2atap.util.values import Object
 
 _OF_CALLS = ("id", "run", "peer", "method", "delegation", "error", "ended", "rewritten", "replayed")
@@ -29,12 +29,14 @@ def har(recording: Recording) -> Iterator[str]:
             "comment": f"{call['id']} {call['peer']} {call['method']}",
             "_a2a": {field: call[field] for field in _OF_CALLS},
         }
-        yield f"{',' * bool(number)}\n{inert(jsontext.dump(entry))}"
+        yield f"{',' * bool(number)}\n{escape_controls(jsontext.dump(entry))}"
     yield "\n]}}\n"
 
 
 def _entry(exchange: Exchange, *, is_grpc: bool) -> Object:
-    reply = exchange.reply or Reply(exchange.ended_at or exchange.at, 0)  # status 0 is how browsers say "no reply"
+    reply = exchange.reply or RecordedResponse(
+        exchange.ended_at or exchange.at, 0
+    )  # status 0 is how browsers say "no reply"
     last_seen = exchange.ended_at or max((frame.at for frame in reply.frames), default=reply.at)
     wait, receive = (round(max(seconds, 0) * 1000, 3) for seconds in (reply.at - exchange.at, last_seen - reply.at))
     why_not = exchange.ended + (f": {exchange.reason}" if exchange.reason else "")
@@ -44,7 +46,7 @@ def _entry(exchange: Exchange, *, is_grpc: bool) -> Object:
         "startedDateTime": iso_time(exchange.at),
         "time": round(wait + receive, 3),
         "request": _request(exchange.request, exchange.request_http_version or unrecorded),
-        "response": _response(reply, reply_version) | ({} if exchange.ended is Ended.OK else {"_error": why_not}),
+        "response": _response(reply, reply_version) | ({} if exchange.ended is EndReason.OK else {"_error": why_not}),
         "cache": {},
         "timings": {"send": 0, "wait": wait, "receive": receive},
     }
@@ -66,7 +68,7 @@ def _request(request: Request, http_version: str) -> Object:
     }
 
 
-def _response(reply: Reply, http_version: str) -> Object:
+def _response(reply: RecordedResponse, http_version: str) -> Object:
     body, mime_type = b"".join(frame.data for frame in reply.frames), _decoded(header(reply.headers, "content-type"))
     text = (
         {"text": body.decode()}
@@ -79,7 +81,7 @@ def _response(reply: Reply, http_version: str) -> Object:
         "httpVersion": http_version,
         "redirectURL": _decoded(header(reply.headers, "location")),
         "content": {"size": len(body), "mimeType": mime_type, **text},
-        **_message(reply.headers, body, is_truncated=any(frame.form is Form.TRUNCATED for frame in reply.frames)),
+        **_message(reply.headers, body, is_truncated=any(frame.form is FrameKind.TRUNCATED for frame in reply.frames)),
     }
 
 

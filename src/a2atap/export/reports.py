@@ -12,7 +12,7 @@ from a2atap.model.checks import Check, Status, tally
 from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
 from a2atap.util.files import write_atomically
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ def as_json(report: Report) -> str:
         "counts": {status.value: report.count(status) for status in Status},
         "checks": [{**asdict(check), "passed": check.passed} for check in report.checks],
     }
-    return inert(jsontext.dump(document, indent=2))
+    return escape_controls(jsontext.dump(document, indent=2))
 
 
 def _xml_safe(text: str) -> str:
-    return re.sub("[\ufffe\uffff]", "\ufffd", inert(text))
+    return re.sub("[\ufffe\uffff]", "\ufffd", escape_controls(text))
 
 
 def _seconds(checks: Sequence[Check]) -> str:
@@ -98,10 +98,10 @@ def _as_markdown(report: Report) -> str:
     marks = {Status.PASSED: "✅", Status.FAILED: "❌", Status.ERROR: "⚠️", Status.WARNED: "⚠️", Status.SKIPPED: "⏭️"}
     lines = [f"## a2atap {report.command}: {tally(report.checks)}", ""]
     for check in report.checks:
-        name = " ".join(inert(check.name).split())
+        name = " ".join(escape_controls(check.name).split())
         lines.append(f"- {marks[check.status]} {check.status.value}: {_fence(name, 1)} {name} {_fence(name, 1)}")
         if _is_remarkable(check) or check.status is Status.SKIPPED:
-            details = inert("\n".join(filter(None, (check.place, check.explanation))))
+            details = escape_controls("\n".join(filter(None, (check.place, check.explanation))))
             block = (f"{_fence(details, 3)}text", *details.split("\n"), _fence(details, 3))
             lines += ["", *(f"  {line}" for line in block), ""]
     return "\n".join(lines).rstrip()

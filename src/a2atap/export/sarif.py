@@ -10,7 +10,7 @@ from urllib.parse import quote
 from a2atap.lint.catalogue import RULES
 from a2atap.model.checks import Check
 from a2atap.util import jsontext
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 from a2atap.util.values import Object
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -32,7 +32,7 @@ def as_sarif(command: str, subject: str, checks: Sequence[Check], results: Seque
 
 
 def _digest(text: str) -> str:
-    return sha256(inert(text).encode()).hexdigest()
+    return sha256(escape_controls(text).encode()).hexdigest()
 
 
 def _rule_id(command: str, check: Check) -> str:
@@ -41,7 +41,7 @@ def _rule_id(command: str, check: Check) -> str:
 
 def _message(text: str) -> Object:
     # SARIF reads brackets as links, and braces as placeholders.
-    return {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", inert(text)).replace("{", "{{").replace("}", "}}")}
+    return {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", escape_controls(text)).replace("{", "{{").replace("}", "}}")}
 
 
 def _description(text: str) -> Object:

@@ -2,7 +2,7 @@
 
 from a2atap.http import sse
 from a2atap.http.content_encoding import MOST_INFLATED, Inflater, Unreadable
-from a2atap.model.traffic import Form, Frame, Headers, header
+from a2atap.model.traffic import Frame, FrameKind, Headers, header
 from a2atap.util.limits import BODY_BYTES
 
 _SSE_OPENINGS = (b"data:", b"event:", b"id:", b"retry:", b":")
@@ -25,7 +25,7 @@ class Framer:
         self._labelled_stream = says_event_stream(headers)
         self._undecided = stream_expected or self._labelled_stream
         self._limit = limit
-        self._splitter: sse.Splitter | None = None
+        self._splitter: sse.EventSplitter | None = None
         self._body = bytearray()
         self._gave_up = False
         self._last_arrival = 0.0
@@ -50,7 +50,7 @@ class Framer:
 
     def reframe(self, frame: Frame) -> list[Frame]:
         """As `feed`, for a chunk that comes as a frame."""
-        return [] if frame.form is Form.TRAILERS else self.feed(frame.data, frame.at)
+        return [] if frame.form is FrameKind.TRAILERS else self.feed(frame.data, frame.at)
 
     def close(self, *, complete: bool = True) -> list[Frame]:
         if self._gave_up:
@@ -60,7 +60,7 @@ class Framer:
             return frames + [Frame(self._last_arrival, *block) for block in self._splitter.close()]
         if not self._body:
             return []
-        return [Frame(self._last_arrival, bytes(self._body), Form.BODY if complete else Form.TRUNCATED)]
+        return [Frame(self._last_arrival, bytes(self._body), FrameKind.BODY if complete else FrameKind.TRUNCATED)]
 
     def _take(self, piece: bytes) -> list[Frame]:
         if self._splitter:
@@ -84,13 +84,13 @@ class Framer:
         return None if could_become_one and len(head) < _SNIFFED_BYTES else self._labelled_stream
 
     def _become_stream(self) -> list[Frame]:
-        self._splitter = sse.Splitter(self._limit)
+        self._splitter = sse.EventSplitter(self._limit)
         so_far, self._body = bytes(self._body), bytearray()
         return self._take(so_far)
 
     def _give_up(self, kept: bytes) -> Frame:
         self._gave_up, self._body = True, bytearray()
-        return Frame(self._last_arrival, kept, Form.TRUNCATED)
+        return Frame(self._last_arrival, kept, FrameKind.TRUNCATED)
 
 
 def plain_body(headers: Headers, data: bytes) -> tuple[bytes, bool]:
@@ -100,11 +100,11 @@ def plain_body(headers: Headers, data: bytes) -> tuple[bytes, bool]:
         return data[:BODY_BYTES], len(data) > BODY_BYTES
     framer = Framer((("content-encoding", encoding),))
     frames = framer.feed(data, 0) + framer.close()
-    return (frames[0].data, frames[0].form is Form.TRUNCATED) if frames else (b"", False)
+    return (frames[0].data, frames[0].form is FrameKind.TRUNCATED) if frames else (b"", False)
 
 
 def payload_of(frame: Frame) -> bytes | None:
     """The bytes that a client would try to decode. None for a frame that is not an event."""
-    if frame.form is Form.SSE:
+    if frame.form is FrameKind.SSE:
         return sse.data_of(frame.data) or None  # the SDKs skip empty data, which some servers send as a keep-alive
-    return None if frame.form in (Form.UNFINISHED, Form.TRAILERS) else frame.data
+    return None if frame.form in (FrameKind.UNFINISHED, FrameKind.TRAILERS) else frame.data

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from a2atap.model.traffic import Form
+from a2atap.model.traffic import FrameKind
 from a2atap.util.limits import BODY_BYTES
 
 BOM = b"\xef\xbb\xbf"
@@ -14,7 +14,7 @@ _DATA_LINE = re.compile(rb"(?:^|(?<=[\r\n]))data(?:: ?([^\r\n]*)|(?![^\r\n]))")
 _OTHER_LINE = re.compile(rb"(?:^|(?<=[\r\n]))(?!data:)[^\r\n]+")
 
 
-class Splitter:
+class EventSplitter:
     """Cuts a stream into blocks, which joined give the stream again. No byte is scanned more than twice."""
 
     def __init__(self, limit: int = BODY_BYTES) -> None:
@@ -23,7 +23,7 @@ class Splitter:
         self._at_start = True
         self._skipping = False
 
-    def feed(self, data: bytes) -> Iterator[tuple[bytes, Form]]:
+    def feed(self, data: bytes) -> Iterator[tuple[bytes, FrameKind]]:
         buffer = self._buffer
         scanned = max(len(buffer) - 1, 0)
         buffer += data
@@ -34,23 +34,23 @@ class Splitter:
             if buffer.startswith(BOM):
                 # A block of its own, with no data in it: only here is it not part of a field's name.
                 del buffer[: len(BOM)]
-                yield BOM, Form.SSE
+                yield BOM, FrameKind.SSE
         while blank := _BLANK_LINE.search(buffer, scanned):
             end, scanned = blank.end(), 0
             block, skipped, self._skipping = bytes(buffer[:end]), self._skipping, False
             del buffer[:end]
             if not skipped:
-                yield (block, Form.SSE) if end <= self._limit else (block[: self._limit], Form.TRUNCATED)
+                yield (block, FrameKind.SSE) if end <= self._limit else (block[: self._limit], FrameKind.TRUNCATED)
         if len(buffer) > self._limit and not self._skipping:
             self._skipping = True
-            yield bytes(buffer[: self._limit]), Form.TRUNCATED
+            yield bytes(buffer[: self._limit]), FrameKind.TRUNCATED
         if self._skipping:
             del buffer[:-1]
 
-    def close(self) -> Iterator[tuple[bytes, Form]]:
+    def close(self) -> Iterator[tuple[bytes, FrameKind]]:
         if self._buffer and not self._skipping:
             # The LF of a last CRLF may have come after its block was already complete.
-            yield bytes(self._buffer), Form.UNFINISHED if self._buffer.strip(b"\r\n") else Form.SSE
+            yield bytes(self._buffer), FrameKind.UNFINISHED if self._buffer.strip(b"\r\n") else FrameKind.SSE
 
 
 def data_of(block: bytes) -> bytes | None:

@@ -1,11 +1,11 @@
 """Trailers, as the frame that holds them: a line for each."""
 
-from a2atap.model.traffic import Form, Frame, Headers
+from a2atap.model.traffic import Frame, FrameKind, Headers
 
 
 def as_frame(trailers: Headers, at: float) -> Frame:
     lines = "".join(f"{name}: {value}\r\n" for name, value in trailers)
-    return Frame(at, lines.encode("utf-8", "surrogateescape"), Form.TRAILERS)
+    return Frame(at, lines.encode("utf-8", "surrogateescape"), FrameKind.TRAILERS)
 
 
 def read(frame: Frame) -> Headers:

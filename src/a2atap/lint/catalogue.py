@@ -1,6 +1,6 @@
 """All the rules."""
 
-from a2atap.lint.registry import RULES, Rule
+from a2atap.lint.registry import RULES, LintRule
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 
@@ -9,11 +9,11 @@ __all__ = ["FAMILIES", "RULES", "all_rules", "rules_named"]
 FAMILIES = ("card", "version", "task", "shape", "stream", "rpc", "http", "push", "security", "extension", "policy")
 
 
-def all_rules() -> list[Rule]:
+def all_rules() -> list[LintRule]:
     return sorted(RULES.values(), key=lambda rule: FAMILIES.index(rule.id.partition("/")[0]))
 
 
-def rules_named(word: str) -> list[Rule]:
+def rules_named(word: str) -> list[LintRule]:
     """A rule by its id, or a whole family."""
     if found := [rule for rule in all_rules() if word in (rule.id, rule.id.partition("/")[0])]:
         return found

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from a2atap.analysis.batch import play
-from a2atap.analysis.records import Arrival, Call, Changes, Transition
+from a2atap.analysis.records import Call, Changes, DecodedFrame, Transition
 from a2atap.analysis.tracker import Tracker
 from a2atap.http import sse
 from a2atap.lint import catalogue  # noqa: F401 (registers the checks)
 from a2atap.lint.registry import (
     CLIENT,
     PEER,
-    Moment,
+    Hook,
     Problem,
     Problems,
     on_card,
@@ -20,10 +20,10 @@ from a2atap.lint.registry import (
     on_request,
     on_transition,
 )
-from a2atap.lint.state import AgentNotes, Heard, Published, RunNotes, TaskNotes, Watch
+from a2atap.lint.state import AgentLintState, EventContext, FetchedCard, LintContext, RunLintState, TaskLintState
 from a2atap.model.findings import Finding, Side
 from a2atap.model.states import Phase, phase
-from a2atap.model.traffic import Exchange, Form, Frame
+from a2atap.model.traffic import Exchange, Frame, FrameKind
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.signatures import Key
 from a2atap.protocol.decode.replies import Event, decode_event, result_in
@@ -53,7 +53,7 @@ def lint(numbered: Iterable[tuple[int, Exchange]], keys: Sequence[Key] = (), *, 
     yield from linter.finish() if is_over else ()
 
 
-def lint_card(card: Published, peer: str) -> list[Finding]:
+def lint_card(card: FetchedCard, peer: str) -> list[Finding]:
     return [problem.finding(peer, card.version) for check in on_card.checks() for problem in check(card)]
 
 
@@ -61,8 +61,8 @@ class Linter:
     def __init__(self, on_fault: Callable[[str], None], memory: int | None = None, keys: Sequence[Key] = ()) -> None:
         """`memory` is how many tasks of a peer it keeps in mind."""
         self._on_fault = on_fault
-        self._run = RunNotes(memory, keys)
-        self._watches: dict[Call, Watch] = {}
+        self._run = RunLintState(memory, keys)
+        self._watches: dict[Call, LintContext] = {}
         self._found: list[tuple[Call, str, Side, Problem]] = []
 
     def take(self) -> list[Finding]:
@@ -77,7 +77,7 @@ class Linter:
         return [finding for check in on_finish.checks() for finding in check(self._run)]
 
     def began(self, call: Call) -> None:
-        self._watches[call] = watch = Watch(call, self._run)
+        self._watches[call] = watch = LintContext(call, self._run)
         self._ask(on_request, watch, PEER if watch.method == op.PUSH else CLIENT, watch)
 
     def moved(self, transition: Transition) -> None:
@@ -87,7 +87,7 @@ class Linter:
             self._ask(on_transition, watch, PEER, watch, transition)
         task.state = transition.after
 
-    def arrived(self, arrival: Arrival) -> None:
+    def arrived(self, arrival: DecodedFrame) -> None:
         watch, event = self._watches[arrival.call], arrival.event
         if watch.exchange.rewritten:
             self._excuse(watch, event.task_id if event else None)
@@ -103,28 +103,28 @@ class Linter:
         if not call.exchange.rewritten and not watch.is_a_replay_miss:
             self._ask(on_end, watch, PEER, watch)
 
-    def _excuse(self, watch: Watch, task_id: str | None) -> None:
+    def _excuse(self, watch: LintContext, task_id: str | None) -> None:
         if task_id:
             self._task(watch, task_id).is_rewritten = True
 
-    def _task(self, watch: Watch, task_id: str) -> TaskNotes:
+    def _task(self, watch: LintContext, task_id: str) -> TaskLintState:
         task_id = encodable(task_id)
         if (task := watch.peer.tasks.get(task_id)) is None:
-            task = watch.peer.tasks[task_id] = TaskNotes(watch.exchange.peer, task_id, watch.version)
+            task = watch.peer.tasks[task_id] = TaskLintState(watch.exchange.peer, task_id, watch.version)
         return task
 
-    def _hear(self, watch: Watch, frame: Frame, event: Event | None, *, is_stale: bool) -> None:
-        watch.stream.is_sse |= frame.form is Form.SSE
-        watch.stream.is_torn |= frame.form is Form.UNFINISHED and sse.data_of(frame.data) is not None
+    def _hear(self, watch: LintContext, frame: Frame, event: Event | None, *, is_stale: bool) -> None:
+        watch.stream.is_sse |= frame.form is FrameKind.SSE
+        watch.stream.is_torn |= frame.form is FrameKind.UNFINISHED and sse.data_of(frame.data) is not None
         if event is None:
             return
         if event.kind == "error" and (event.text or "").startswith(REPLAY_MISS):
             watch.is_a_replay_miss = True
             return
-        document = watch.document if frame.form is Form.PUSHED else event.document
+        document = watch.document if frame.form is FrameKind.PUSHED else event.document
         task_id = event.task_id if event.kind != "message" else None
         task = self._task(watch, task_id) if task_id else None
-        heard = Heard(frame, event, document, result_in(watch.invocation, document), task, is_stale)
+        heard = EventContext(frame, event, document, result_in(watch.invocation, document), task, is_stale)
         self._ask(on_event, watch, PEER, watch, heard)
         if watch.method in op.CARDS and watch.is_served_by(heard) and isinstance(heard.result, dict):
             self._read_card(watch, heard)
@@ -132,15 +132,15 @@ class Linter:
             _remember(watch, heard, task)
         watch.events, watch.error = watch.events + 1, watch.error or event.error
 
-    def _read_card(self, watch: Watch, heard: Heard) -> None:
+    def _read_card(self, watch: LintContext, heard: EventContext) -> None:
         peer, is_public = watch.peer, watch.method == op.GET_CARD
         if not is_public and watch.invocation.dialect.is_old_proto:
             return  # the old proto's card has a layout of its own
         url, headers = watch.exchange.request.url, watch.reply.headers if is_public and watch.reply else None
-        card = Published(heard.result, url, headers, peer.missing_card is not None, self._run.keys)
+        card = FetchedCard(heard.result, url, headers, peer.missing_card is not None, self._run.keys)
         self._ask(on_card, watch, PEER, card, version=card.version)
         if is_public and len(peer.agents) < _MOST_CARDS:
-            peer.agents.setdefault(url, AgentNotes(card, watch.call.id, watch.exchange.at))
+            peer.agents.setdefault(url, AgentLintState(card, watch.call.id, watch.exchange.at))
         if agent := peer.agents.get(url) if is_public else watch.agent:
             agent.card = card
             if len(agent.interfaces) < _MOST_CARDS:
@@ -148,7 +148,9 @@ class Linter:
                     (each.binding, each.version, each.tenant): each for each in card.interfaces[:_MOST_CARDS]
                 }
 
-    def _ask(self, moment: Moment[..., Problems], watch: Watch, side: Side, *shown: object, version: str = "") -> None:
+    def _ask(
+        self, moment: Hook[..., Problems], watch: LintContext, side: Side, *shown: object, version: str = ""
+    ) -> None:
         for check in moment.checks(watch.method if watch.method in op.METHODS else _UNKNOWN):
             try:
                 for problem in check(*shown):
@@ -158,7 +160,7 @@ class Linter:
                 self._on_fault(name_fault(error))
 
 
-def _remember(watch: Watch, heard: Heard, task: TaskNotes) -> None:
+def _remember(watch: LintContext, heard: EventContext, task: TaskLintState) -> None:
     event = heard.event
     task.call, task.at = watch.call.id or task.call, watch.exchange.at
     task.context_id = task.context_id or event.context_id

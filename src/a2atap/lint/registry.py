@@ -11,18 +11,18 @@ from a2atap.redaction.credentials import without_credentials
 
 if TYPE_CHECKING:
     from a2atap.analysis.records import Transition
-    from a2atap.lint.state import Heard, Published, RunNotes, Watch
+    from a2atap.lint.state import EventContext, FetchedCard, LintContext, RunLintState
 
 ERROR, WARNING, NOTE = Severity
 CLIENT, PEER = Side
 EITHER = None
 
-RULES: dict[str, "Rule"] = {}
+RULES: dict[str, "LintRule"] = {}
 """Filled as the families are imported, which `lint.catalogue` sees to."""
 
 
 @dataclass(frozen=True)
-class Rule:
+class LintRule:
     id: str
     severity: Severity
     side: Side | None
@@ -51,7 +51,7 @@ class Rule:
 class Problem(NamedTuple):
     """A finding, before it is known whose and where it is."""
 
-    rule: Rule
+    rule: LintRule
     message: str
     topic: str = ""
     side: Side | None = None
@@ -67,7 +67,7 @@ class Problem(NamedTuple):
 type Problems = Iterator[Problem]
 
 
-class Moment[**P, R]:
+class Hook[**P, R]:
     """Checks register with `@moment(METHOD, ...)`. With no method, they are asked of every call."""
 
     def __init__(self) -> None:
@@ -87,11 +87,11 @@ class Moment[**P, R]:
         return self._by_method[method]
 
 
-on_request: "Moment[[Watch], Problems]" = Moment()
-on_event: "Moment[[Watch, Heard], Problems]" = Moment()
+on_request: "Hook[[LintContext], Problems]" = Hook()
+on_event: "Hook[[LintContext, EventContext], Problems]" = Hook()
 """For each event of the peer's, readable or not."""
-on_transition: "Moment[[Watch, Transition], Problems]" = Moment()
-on_end: "Moment[[Watch], Problems]" = Moment()
-on_card: "Moment[[Published], Problems]" = Moment()
-on_finish: "Moment[[RunNotes], Iterator[Finding]]" = Moment()
+on_transition: "Hook[[LintContext, Transition], Problems]" = Hook()
+on_end: "Hook[[LintContext], Problems]" = Hook()
+on_card: "Hook[[FetchedCard], Problems]" = Hook()
+on_finish: "Hook[[RunLintState], Iterator[Finding]]" = Hook()
 """For what only the whole run can show."""

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from a2atap.analysis.records import Call
-from a2atap.lint.registry import Rule
+from a2atap.lint.registry import LintRule
 from a2atap.model.states import Phase, phase
-from a2atap.model.traffic import Frame, Headers, Reply, header
+from a2atap.model.traffic import Frame, Headers, RecordedResponse, header
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import Interface, card_version, interfaces, upgrade_card
-from a2atap.protocol.cards.signatures import Key, Verdict, verify
+from a2atap.protocol.cards.signatures import Key, SignatureCheck, verify
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.decode.requests import path_and_query
 from a2atap.util.values import Json, Object, list_at, object_at, string_at
@@ -38,7 +38,7 @@ class Recent[K, V](dict[K, V]):
 
 
 @dataclass(frozen=True)
-class Published:
+class FetchedCard:
     """A card, and how it was come by."""
 
     body: Object
@@ -70,7 +70,7 @@ class Published:
         return {uri: each for each in listed if (uri := string_at(each, "uri"))}
 
     @cached_property
-    def verdicts(self) -> list[Verdict]:
+    def verdicts(self) -> list[SignatureCheck]:
         return verify(self.body, self.keys)
 
     @property
@@ -84,7 +84,7 @@ class Published:
 
 
 @dataclass(slots=True, eq=False)
-class TaskNotes:
+class TaskLintState:
     peer: str
     id: str
     version: str
@@ -112,7 +112,7 @@ class TaskNotes:
 
 
 @dataclass(slots=True)
-class Webhook:
+class RegisteredWebhook:
     config: Object
     version: str
     task_id: str | None = None
@@ -123,10 +123,10 @@ class Webhook:
 
 
 @dataclass(slots=True)
-class AgentNotes:
+class AgentLintState:
     """One of the agents at a peer's origin, which is known by its card."""
 
-    card: Published
+    card: FetchedCard
     call: int | None
     at: float
     interfaces: dict[tuple[str, str | None, str | None], Interface] = field(default_factory=dict)
@@ -141,62 +141,62 @@ class AgentNotes:
 
 
 @dataclass(slots=True)
-class PeerNotes:
-    tasks: Recent[str, TaskNotes]
-    waiting: Recent[str, TaskNotes]
+class PeerLintState:
+    tasks: Recent[str, TaskLintState]
+    waiting: Recent[str, TaskLintState]
     """Those that need input."""
-    webhooks: Recent[tuple[str | float, str], Webhook]
+    webhooks: Recent[tuple[str | float, str], RegisteredWebhook]
     """By task, or by the time of the send that is to make one, and by config id."""
-    agents: dict[str, AgentNotes] = field(default_factory=dict)
+    agents: dict[str, AgentLintState] = field(default_factory=dict)
     """By the URL of the card."""
     variants: dict[tuple[str, str], Object] = field(default_factory=dict)
     """Its public cards, by the URL and the version that were asked for."""
     missing_card: tuple[int | None, float, str] | None = None
 
-    def agent_at(self, url: str) -> AgentNotes | None:
+    def agent_at(self, url: str) -> AgentLintState | None:
         """Where two are as near, the one whose card came last."""
         if len(self.agents) < 2:
             return next(iter(self.agents.values()), None)
         return max(reversed(self.agents.values()), key=lambda agent: agent.nearness(url))
 
 
-class RunNotes:
+class RunLintState:
     def __init__(self, memory: int | None, keys: Sequence[Key]) -> None:
         self._memory = memory
         self.keys = keys
-        self.peers: dict[str, PeerNotes] = {}
+        self.peers: dict[str, PeerLintState] = {}
         self.credentials: Recent[str, tuple[str, str]] = Recent(memory)
         """By fingerprint: the peer and the origin that got it first."""
 
-    def peer(self, name: str) -> PeerNotes:
+    def peer(self, name: str) -> PeerLintState:
         if name not in self.peers:
-            self.peers[name] = PeerNotes(Recent(self._memory), Recent(self._memory), Recent(self._memory))
+            self.peers[name] = PeerLintState(Recent(self._memory), Recent(self._memory), Recent(self._memory))
         return self.peers[name]
 
 
-class Refusal(NamedTuple):
+class ExpectedError(NamedTuple):
     """Something about a request for which the peer owes an error."""
 
     why: str
     errors: tuple[str, ...]
     """Those that would be right. Empty if any would."""
-    if_served: Rule | None
-    if_other: Rule | None
+    if_served: LintRule | None
+    if_other: LintRule | None
 
 
 @dataclass(slots=True)
-class Heard:
+class EventContext:
     frame: Frame
     event: Event
     document: Json
     """As it was on the wire."""
     result: Json
-    task: TaskNotes | None
+    task: TaskLintState | None
     is_stale: bool
 
 
 @dataclass(slots=True)
-class StreamNotes:
+class StreamLintState:
     task_id: str | None = None
     state: str | None = None
     closed_by: str | None = None
@@ -216,10 +216,10 @@ class StreamNotes:
     is_torn: bool = False
 
 
-class Watch:
+class LintContext:
     """One call."""
 
-    def __init__(self, call: Call, run: RunNotes) -> None:
+    def __init__(self, call: Call, run: RunLintState) -> None:
         self.call, self.exchange, self.invocation = call, call.exchange, call.invocation
         self.method, self.params = call.invocation.method, call.invocation.params
         self.document = call.invocation.document
@@ -233,16 +233,16 @@ class Watch:
         state = self.task.state if self.task and not self.task.is_rewritten else None
         self.ended_as = state if phase(state) is Phase.TERMINAL else None
         """Set if that task had ended before this call began."""
-        self.refusals: list[Refusal] = []
-        self.stream = StreamNotes()
-        self.webhook: Webhook | None = None
+        self.refusals: list[ExpectedError] = []
+        self.stream = StreamLintState()
+        self.webhook: RegisteredWebhook | None = None
         self.events = 0
         """How many came before the one being checked."""
         self.error: str | None = None
         self.is_a_replay_miss = False
 
     @property
-    def reply(self) -> Reply | None:
+    def reply(self) -> RecordedResponse | None:
         """The peer's own."""
         return self.exchange.original or (None if self.exchange.rewritten else self.exchange.reply)
 
@@ -265,9 +265,9 @@ class Watch:
     def reply_header(self, name: str) -> str:
         return header(self.reply.headers, name) if self.reply else ""
 
-    def is_served_by(self, heard: Heard) -> bool:
+    def is_served_by(self, heard: EventContext) -> bool:
         """True once for a call: at its first event, if that is a result."""
         return not self.events and heard.event.kind not in ("error", "undecodable") and self.status < 300
 
-    def owes(self, why: str, *errors: str, if_served: Rule | None, if_other: Rule | None) -> None:
-        self.refusals.append(Refusal(why, errors, if_served, if_other))
+    def owes(self, why: str, *errors: str, if_served: LintRule | None, if_other: LintRule | None) -> None:
+        self.refusals.append(ExpectedError(why, errors, if_served, if_other))

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from a2atap.model.fingerprints import BLANK_MARK, encodings
-from a2atap.model.runs import Setup
-from a2atap.model.traffic import Ended, Exchange
+from a2atap.model.runs import RunConfig
+from a2atap.model.traffic import EndReason, Exchange
 
 _MARKS = tuple(each.encode() for each in encodings(BLANK_MARK))
 """In a file part, a mark is inside base64."""
@@ -14,7 +14,7 @@ _MARKS = tuple(each.encode() for each in encodings(BLANK_MARK))
 class Cassette:
     name: str
     """The file that it came from."""
-    setup: Setup
+    setup: RunConfig
     at: float
     exchanges: list[Exchange]
     is_whole: bool = True
@@ -35,7 +35,7 @@ class Cassette:
         """With the calls of a replay that real peers answered, moved to come after its own."""
         shift = max((exchange.ended_at or 0 for exchange in self.exchanges), default=self.at) - replay.at
         is_new = (each for each in replay.exchanges if not each.replayed)
-        added = [_shifted(each, shift) for each in is_new if each.ended is not Ended.UNREACHABLE]
+        added = [_shifted(each, shift) for each in is_new if each.ended is not EndReason.UNREACHABLE]
         rules = {name: getattr(self.setup, name) + getattr(replay.setup, name) for name in ("redact", "secret_env")}
         redact, secret_env = (tuple(dict.fromkeys(each)) for each in rules.values())
         names = {exchange.peer for exchange in added} - {peer.name for peer in self.setup.peers}

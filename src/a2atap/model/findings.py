@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from a2atap.util.text import count
+from a2atap.util.text import pluralize
 
 _CALLS_LISTED = 100
 
@@ -46,16 +46,16 @@ class Finding:
 
 
 @dataclass(slots=True)
-class Repeats:
+class FindingGroup:
     first: Finding
     count: int = 0
     calls: list[int] = field(default_factory=list)
 
 
-def grouped(findings: Iterable[Finding]) -> list[Repeats]:
-    groups: dict[tuple[str, ...], Repeats] = {}
+def grouped(findings: Iterable[Finding]) -> list[FindingGroup]:
+    groups: dict[tuple[str, ...], FindingGroup] = {}
     for finding in findings:
-        group = groups.setdefault(finding.key, Repeats(finding))
+        group = groups.setdefault(finding.key, FindingGroup(finding))
         group.count += 1
         if finding.call and len(group.calls) < _CALLS_LISTED and finding.call not in group.calls:
             group.calls.append(finding.call)
@@ -64,11 +64,11 @@ def grouped(findings: Iterable[Finding]) -> list[Repeats]:
 
 def tally(severities: Iterable[str]) -> str:
     numbers = Counter(severities)
-    return ", ".join(count(numbers[each], each) for each in Severity if numbers[each])
+    return ", ".join(pluralize(numbers[each], each) for each in Severity if numbers[each])
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class PolicyDecision:
     """A policy's verdict on one call, at one intervention point."""
 
     point: str

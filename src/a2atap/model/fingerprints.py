@@ -27,7 +27,7 @@ ABSENT_PREFIX = "!"
 
 
 @dataclass(frozen=True, slots=True)
-class Trace:
+class SecretFingerprint:
     """What is kept of a secret, or of a piece of one."""
 
     mark: str

@@ -3,14 +3,14 @@
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
-from a2atap.model.traffic import Ended, Frame, Headers
+from a2atap.model.traffic import EndReason, Frame, Headers
 
 # These describe how a body travelled, and are no longer true of it once it has been decompressed or changed.
 _FRAMING = ("content-length", "transfer-encoding", "content-encoding", "connection", "keep-alive", "trailer")
 
 
 @dataclass(frozen=True, slots=True)
-class Head:
+class ResponseHead:
     status: int
     headers: Headers
     is_trailers_only: bool = False
@@ -22,9 +22,9 @@ class Head:
     """Known only for one that came over a connection."""
 
 
-type Beat = Head | Frame | Ended
-type Beats = AsyncGenerator[Beat]
-type Response = list[Beat] | Beats
+type ResponsePart = ResponseHead | Frame | EndReason
+type ResponseStream = AsyncGenerator[ResponsePart]
+type Response = list[ResponsePart] | ResponseStream
 """A list is whole, and ready at once."""
 
 
@@ -32,10 +32,10 @@ def without_framing(headers: Headers) -> Headers:
     return tuple([pair for pair in headers if pair[0].lower() not in _FRAMING])
 
 
-async def _each(beats: list[Beat]) -> Beats:
+async def _each(beats: list[ResponsePart]) -> ResponseStream:
     for beat in beats:
         yield beat
 
 
-def flowing(response: Response) -> Beats:
+def as_stream(response: Response) -> ResponseStream:
     return _each(response) if isinstance(response, list) else response

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from a2atap.model.traffic import Peer
-from a2atap.util.text import count
+from a2atap.util.text import pluralize
 
 REDACTION_VERSION = 2
 """Of the built-in redaction rules. Version 1 hid a message's `?code=LIS`, and any cookie that a message repeated."""
 
 
 @dataclass(frozen=True)
-class Setup:
+class RunConfig:
     kind: str
     """The command that made the run."""
     peers: tuple[Peer, ...] = ()
@@ -25,7 +25,7 @@ class Setup:
 @dataclass(frozen=True)
 class Run:
     number: int
-    setup: Setup
+    setup: RunConfig
     at: float
     ended_at: float | None
     is_live: bool
@@ -45,5 +45,5 @@ class Run:
         """Why no check can pass on it."""
         if self.status not in ("incomplete", "interrupted"):
             return None
-        cause = f"lost {count(self.lost, 'call')}" if self.lost else "was cut off, and may have lost calls"
+        cause = f"lost {pluralize(self.lost, 'call')}" if self.lost else "was cut off, and may have lost calls"
         return f"run {self.number} {cause}"

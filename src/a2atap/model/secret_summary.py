@@ -21,7 +21,7 @@ _LENGTHS_WITH_PARITIES = range(16, 8192)
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class SecretSummary:
     kinds: str
     parities: str
     """Empty if they are not kept."""
@@ -54,11 +54,11 @@ class Summary:
         return self.parities.endswith(_parities(piece)) if at_end else _parities(piece) in self.parities
 
 
-def summaries(secret: str) -> set[Summary]:
+def summaries(secret: str) -> set[SecretSummary]:
     """Base64 is summarised by what it encodes, or each encoding of one key would give away other bits of it."""
     decoded = _decoded(secret)
     return {
-        Summary(_kinds(text), _parities(text) if _can_spare_parities(text) else "", is_decoded=bool(decoded))
+        SecretSummary(_kinds(text), _parities(text) if _can_spare_parities(text) else "", is_decoded=bool(decoded))
         for text in percent_layers(decoded or secret)
     }
 

@@ -17,7 +17,7 @@ def by_name(headers: Headers) -> dict[str, str]:
     return {name: header(headers, name) for name in dict.fromkeys(name.lower() for name, _ in headers)}
 
 
-class Ended(StrEnum):
+class EndReason(StrEnum):
     OK = "ok"
     OPEN = "open"
     CLIENT_CLOSED = "client-closed"
@@ -26,7 +26,7 @@ class Ended(StrEnum):
     INTERRUPTED = "interrupted"
 
 
-class Form(IntEnum):
+class FrameKind(IntEnum):
     """What a frame's bytes are. The numbers are stored."""
 
     BODY = 0
@@ -52,7 +52,7 @@ class Peer:
 
 
 @dataclass(frozen=True, slots=True)
-class Seat:
+class CallerIdentity:
     """Whose a listener is, in a scenario, where each caller has its own."""
 
     caller: str | None
@@ -61,13 +61,13 @@ class Seat:
 
 
 @dataclass(frozen=True, slots=True)
-class Client:
+class ClientConnection:
     """One connection to the tap."""
 
     id: str
     host: str
     port: int
-    seat: Seat | None = None
+    seat: CallerIdentity | None = None
     connected_at: float = inf
 
 
@@ -75,11 +75,11 @@ NO_PEER = ""
 """The caller of a delegation that is known to come from none of the peers. None means that the caller is unknown."""
 
 NO_PARENT = 0
-"""The `call` of a `Cause` that knows only the caller."""
+"""The `call` of a `ParentLink` that knows only the caller."""
 
 
 @dataclass(frozen=True, slots=True)
-class Cause:
+class ParentLink:
     """What a cassette keeps of a delegation's parent and caller, since it lacks the evidence for them."""
 
     call: int
@@ -104,11 +104,11 @@ class Request:
 class Frame:
     at: float
     data: bytes
-    form: Form = Form.BODY
+    form: FrameKind = FrameKind.BODY
 
 
 @dataclass(slots=True)
-class Reply:
+class RecordedResponse:
     at: float
     status: int
     headers: Headers = ()
@@ -122,19 +122,19 @@ class Exchange:
     peer: str
     at: float
     request: Request
-    reply: Reply | None = None
+    reply: RecordedResponse | None = None
     """What the client received."""
-    original: Reply | None = None
+    original: RecordedResponse | None = None
     """What the peer sent, where the tap changed it."""
-    ended: Ended = Ended.OPEN
+    ended: EndReason = EndReason.OPEN
     ended_at: float | None = None
     reason: str | None = None
     """Why it did not end well, in the words of the network stack."""
     rewritten: str | None = None
     replayed: bool = False
-    client: Client | None = None
+    client: ClientConnection | None = None
     """Known only while recording."""
-    cause: Cause | None = None
+    cause: ParentLink | None = None
     request_http_version: str | None = None
     """Such as HTTP/1.1 or HTTP/2, on the client's side of the tap. Cassettes and older recordings don't have it."""
     reply_http_version: str | None = None

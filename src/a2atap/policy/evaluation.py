@@ -3,7 +3,7 @@
 import asyncio
 
 from a2atap.lint.rules.policy import BEFORE_DISPATCH
-from a2atap.model.findings import Ruling
+from a2atap.model.findings import PolicyDecision
 from a2atap.policy.builtin import ABSENT, Decision, Unevaluable, follow
 from a2atap.policy.handoffs import Handoff, is_handoff
 from a2atap.policy.manifest import AFTER_REPLY, Manifest, Point
@@ -33,15 +33,15 @@ class Policy:
     def judges_replies(self) -> bool:
         return bool(self._after)
 
-    async def before(self, handoff: Handoff) -> list[Ruling]:
+    async def before(self, handoff: Handoff) -> list[PolicyDecision]:
         points = self._before if is_handoff(handoff.invocation) else []
         return [await self._rule(point, handoff) for point in points]
 
-    async def after(self, handoff: Handoff) -> list[Ruling]:
+    async def after(self, handoff: Handoff) -> list[PolicyDecision]:
         points = self._after if handoff.has_a_reply_to_judge else []
         return [await self._rule(point, handoff) for point in points]
 
-    async def _rule(self, point: Point, handoff: Handoff) -> Ruling:
+    async def _rule(self, point: Point, handoff: Handoff) -> PolicyDecision:
         try:
             snapshot = handoff.snapshot(with_reply=point.name in AFTER_REPLY)
             facts = self._facts(point, point.policy.respelt(snapshot) if isinstance(point.policy, Rego) else snapshot)
@@ -50,7 +50,7 @@ class Policy:
         except Exception as error:
             why = str(error) if isinstance(error, Unevaluable) else f"a fault in a2atap: {name_fault(error)}"
             decision = Decision("deny", "an evaluation error", why)
-        return Ruling(point.name, *decision)
+        return PolicyDecision(point.name, *decision)
 
     def _facts(self, point: Point, snapshot: Object) -> Object:
         target = follow(snapshot, point.target_steps)

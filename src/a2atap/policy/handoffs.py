@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from a2atap.analysis.task_result import Answer
-from a2atap.model.response_stream import Beat, Head
-from a2atap.model.traffic import Ended, Form, Frame
+from a2atap.analysis.task_result import TaskResult
+from a2atap.model.response_stream import ResponseHead, ResponsePart
+from a2atap.model.traffic import EndReason, Frame, FrameKind
 from a2atap.policy.builtin import Unevaluable
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.framers import framer_for
 from a2atap.protocol.decode.replies import Event, decode_event
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.routing.classifier import looks_like_a2a
 from a2atap.util.limits import BODY_BYTES
-from a2atap.util.values import Json, Object, dig, list_at, object_at, string_at, text_of
+from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at, text_of
 
 HANDOFFS = (*op.SENDS, op.BATCH, op.UNDECODABLE)
 """The last two might be hiding a message."""
@@ -27,7 +27,7 @@ ANSWERED = (*ASKED, "response", "output", "reply")
 """The keys of a snapshot, before dispatch and after."""
 
 
-def is_handoff(invocation: Invocation) -> bool:
+def is_handoff(invocation: A2ARequest) -> bool:
     """A lenient peer, or an extension, may take a message under a method that A2A doesn't have."""
     if invocation.method in op.METHODS:
         return invocation.method in HANDOFFS
@@ -35,7 +35,7 @@ def is_handoff(invocation: Invocation) -> bool:
 
 
 class Handoff:
-    def __init__(self, peer: str, caller: str | None, invocation: Invocation) -> None:
+    def __init__(self, peer: str, caller: str | None, invocation: A2ARequest) -> None:
         self.peer, self.invocation, self._caller = peer, invocation, caller
         self._framer, self._status = framer_for(invocation, ()), 0
         self._events: list[Event] = []
@@ -56,23 +56,27 @@ class Handoff:
     def looks_like_a2a(self) -> bool:
         return any(map(looks_like_a2a, self._events[:1]))
 
-    def take(self, beat: Beat) -> None:
-        if isinstance(beat, Head):
+    def take(self, beat: ResponsePart) -> None:
+        if isinstance(beat, ResponseHead):
             self._framer, self._status = framer_for(self.invocation, beat.headers), beat.status
         elif not self.is_too_large:
             frames = (
-                self._framer.reframe(beat) if isinstance(beat, Frame) else self._framer.close(complete=beat is Ended.OK)
+                self._framer.reframe(beat)
+                if isinstance(beat, Frame)
+                else self._framer.close(complete=beat is EndReason.OK)
             )
             self._size += max(len(beat.data) if isinstance(beat, Frame) else 0, sum(len(each.data) for each in frames))
             # Some clients deliver a last event that lacks its blank line.
-            frames = [replace(each, form=Form.SSE) if each.form is Form.UNFINISHED else each for each in frames]
+            frames = [
+                replace(each, form=FrameKind.SSE) if each.form is FrameKind.UNFINISHED else each for each in frames
+            ]
             self._events += filter(None, (decode_event(self.invocation, self._status, frame) for frame in frames))
 
     def snapshot(self, *, with_reply: bool) -> Object:
         method, params = self.invocation.method, self.invocation.params
         if self.invocation.problem or method == op.BATCH or (method in op.SENDS and not object_at(params, "message")):
             raise Unevaluable("the request is unreadable, has no message, or is a batch")
-        text = text_of(dig(params, "message")) if is_handoff(self.invocation) else ""
+        text = text_of(get_in(params, "message")) if is_handoff(self.invocation) else ""
         request = {"method": method, "params": params}
         call = {"name": self.peer, "method": method, "args": params}
         snapshot: Object = {"receiver": self.peer, "caller": self._caller, "text": text}
@@ -80,7 +84,7 @@ class Handoff:
         if with_reply:
             result, reply = self._assembled()
             reply = "\n".join(filter(None, (reply, *(each for each in self._stray_texts() if each not in reply))))
-            response = result if dig(result, "error") else {"result": result}
+            response = result if get_in(result, "error") else {"result": result}
             snapshot |= {"response": response, "output": result, "reply": reply, "tool_call": call | {"result": result}}
         return snapshot
 
@@ -88,7 +92,7 @@ class Handoff:
         """One result, whether it came whole or as a stream; and all the text that the peer has in it."""
         if self.is_too_large or any(event.kind == "undecodable" for event in self._events):
             raise Unevaluable("the reply is unreadable, or too large")
-        answer = Answer.of_one_call(self._events)
+        answer = TaskResult.of_one_call(self._events)
         errors = [event for event in self._events if event.error]
         complaints = [event.text for event in errors]
         if not (task := answer.task):
@@ -96,11 +100,11 @@ class Handoff:
             listed = [each for its in list_at(result, "tasks") for each in list_at(its, "artifacts")]
             said = "".join(map(text_of, [*self._messages(), *listed]))
             return result, "\n".join(filter(None, (said, *complaints)))
-        last_word, kept = dig(task, "status", "message"), [_whole(each) for each in answer.artifacts]
+        last_word, kept = get_in(task, "status", "message"), [_whole(each) for each in answer.artifacts]
         history = [each for each in self._messages() if each != last_word or each in list_at(task, "history")]
         dropped = [each for each in self._drafts() if not _is_part_of(each, kept)]
         task |= {key: value for key, value in (("history", history), ("artifacts", kept + dropped)) if value}
-        own = "".join(text_of(each) for each in (*history, last_word) if dig(each, "role") != "ROLE_USER")
+        own = "".join(text_of(each) for each in (*history, last_word) if get_in(each, "role") != "ROLE_USER")
         texts = (answer.text, *map(text_of, dropped), own, *complaints)
         return {"task": task, **(errors[0].body if errors else {})}, "\n".join(filter(None, texts))
 
@@ -119,9 +123,9 @@ class Handoff:
         drafts: list[Object] = []
         latest: dict[str | None, Object] = {}
         for event in self._events:
-            for artifact in (dig(event.subject, "artifact"), *list_at(event.subject, "artifacts")):
+            for artifact in (get_in(event.subject, "artifact"), *list_at(event.subject, "artifacts")):
                 key, parts = string_at(artifact, "artifactId"), list_at(artifact, "parts")
-                if dig(event.subject, "append") is True and key in latest:
+                if get_in(event.subject, "append") is True and key in latest:
                     latest[key]["parts"] += parts
                 elif isinstance(artifact, dict):
                     latest[key] = artifact | {"parts": [*parts]}
@@ -134,7 +138,7 @@ def _spoken(value: Json) -> Iterator[Object]:
     if list_at(value, "parts"):
         yield value
     elif isinstance(value, dict):
-        history = [each for each in list_at(value, "history") if dig(each, "role") != "ROLE_USER"]
+        history = [each for each in list_at(value, "history") if get_in(each, "role") != "ROLE_USER"]
         yield from _spoken([*(value | {"history": history, "metadata": None}).values()])
     elif isinstance(value, list):
         for member in value:

@@ -14,7 +14,7 @@ from a2atap.policy.builtin import DECISIONS, Decision, Unevaluable
 from a2atap.policy.spellings import METHOD_HOLDERS, NAMES, current_name
 from a2atap.util.errors import BadInput
 from a2atap.util.text import one_line
-from a2atap.util.values import Json, Object, dig, list_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, string_at
 
 _SECONDS = 10
 _STRING_OR_COMMENT = re.compile(r'"((?:[^"\\\n]|\\.)*)"|`([^`]*)`|#.*')
@@ -77,7 +77,7 @@ class Rego:
         expressions = [
             each for result in list_at(json.loads(output), "result") for each in list_at(result, "expressions")
         ]
-        return self._decision(dig(expressions[0], "value") if expressions else None)
+        return self._decision(get_in(expressions[0], "value") if expressions else None)
 
     def _command(self) -> list[str]:
         sources = [f"--data={source}" for source in self.sources]
@@ -99,7 +99,7 @@ def _complaint(output: str) -> str:
         first = list_at(json.loads(output), "errors")[0]
     except (ValueError, IndexError):
         return ""
-    place = f"{file}:{dig(first, 'location', 'row')}: " if (file := string_at(first, "location", "file")) else ""
+    place = f"{file}:{get_in(first, 'location', 'row')}: " if (file := string_at(first, "location", "file")) else ""
     return f"{place}{string_at(first, 'message')}"
 
 

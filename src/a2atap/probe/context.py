@@ -3,16 +3,16 @@
 import uuid
 from dataclasses import dataclass, field
 
-from a2atap.client.a2a_client import Outcome
-from a2atap.client.recorded_client import Visit
+from a2atap.client.a2a_client import CallResult
+from a2atap.client.recorded_client import RecordedClient
 from a2atap.lint.registry import Problem
 from a2atap.lint.rules.refusals import is_ahead_of_the_agent
-from a2atap.lint.state import NO_SUCH_TASK, Published
+from a2atap.lint.state import NO_SUCH_TASK, FetchedCard
 from a2atap.model.states import Phase, phase
-from a2atap.model.traffic import Ended, Headers
+from a2atap.model.traffic import EndReason, Headers
 from a2atap.probe.receiver import Receiver
 from a2atap.protocol import operations as op
-from a2atap.protocol.encode.requests import Target, user_message
+from a2atap.protocol.encode.requests import RequestTarget, user_message
 from a2atap.util.values import Object
 
 FIXED_TEXT = "This is a conformance probe from a2atap. Please reply with one word, and take no action."
@@ -43,13 +43,13 @@ class Settings:
 
 
 @dataclass
-class Trial:
-    visit: Visit
-    card: Published
-    target: Target
+class ProbeContext:
+    visit: RecordedClient
+    card: FetchedCard
+    target: RequestTarget
     settings: Settings
     receiver: Receiver | None = None
-    first: Outcome | None = None
+    first: CallResult | None = None
     """The answer to the first message."""
     problems: list[Problem] = field(default_factory=list)
     """What only the probe can know, such as that a push never came."""
@@ -65,7 +65,7 @@ class Trial:
     """On 0.3 REST, the Python SDKs want the whole of gRPC's request, where the proto has the bare config."""
     _silences: int = 0
 
-    async def call(self, method: str, params: Object, headers: Headers | None = None) -> Outcome:
+    async def call(self, method: str, params: Object, headers: Headers | None = None) -> CallResult:
         outcome = await self.visit.call(self.target, method, params, headers)
         if (task_id := outcome.task_id) and outcome.state:
             if phase(outcome.state) is Phase.TERMINAL:
@@ -74,19 +74,19 @@ class Trial:
                 self.unfinished[task_id] = None
         return self.heard(outcome)
 
-    def heard(self, outcome: Outcome) -> Outcome:
-        is_silent = outcome.ended is Ended.CLIENT_CLOSED and not outcome.events
+    def heard(self, outcome: CallResult) -> CallResult:
+        is_silent = outcome.ended is EndReason.CLIENT_CLOSED and not outcome.events
         self._silences += is_silent
-        if outcome.ended is Ended.UNREACHABLE or self._silences >= _MOST_SILENCES:
+        if outcome.ended is EndReason.UNREACHABLE or self._silences >= _MOST_SILENCES:
             self.dead_end = "the interface does not answer"
-        if is_silent or outcome.ended is Ended.UNREACHABLE:
+        if is_silent or outcome.ended is EndReason.UNREACHABLE:
             raise Failed(f"{outcome.invocation.method} at {outcome.request.url} got {outcome.reason}.")
         return outcome
 
-    async def result(self, method: str, params: Object) -> Outcome:
+    async def result(self, method: str, params: Object) -> CallResult:
         return succeeded(await self.call(method, params))
 
-    async def refusal(self, method: str, params: Object, headers: Headers | None = None) -> Outcome:
+    async def refusal(self, method: str, params: Object, headers: Headers | None = None) -> CallResult:
         return judged(await self.call(method, params, headers))
 
     def message(self, text: str | None = None, configuration: Object | None = None, **ids: str | None) -> Object:
@@ -134,11 +134,11 @@ def no_such_task() -> str:
     return f"{NO_SUCH_TASK}-{uuid.uuid4().hex[:8]}"
 
 
-def wants_credentials(outcome: Outcome) -> bool:
+def wants_credentials(outcome: CallResult) -> bool:
     return outcome.status in (401, 403) or outcome.error in _ASKS_FOR_CREDENTIALS
 
 
-def judged(outcome: Outcome) -> Outcome:
+def judged(outcome: CallResult) -> CallResult:
     """For a call that should be refused. If the agent answered it, the rules say whether rightly."""
     if is_ahead_of_the_agent(outcome.status, outcome.error):
         raise Skipped(f"it got {outcome.trouble}, which says nothing of this check")
@@ -149,7 +149,7 @@ def judged(outcome: Outcome) -> Outcome:
     return outcome
 
 
-def succeeded(outcome: Outcome) -> Outcome:
+def succeeded(outcome: CallResult) -> CallResult:
     if outcome.trouble:
         hint = " Give credentials with --header." * wants_credentials(outcome)
         raise Failed(f"{outcome.invocation.method} got {outcome.trouble.rstrip('.')}.{hint}")

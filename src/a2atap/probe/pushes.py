@@ -5,16 +5,16 @@ import secrets
 from contextlib import suppress
 from dataclasses import replace
 
-from a2atap.client.a2a_client import Outcome
+from a2atap.client.a2a_client import CallResult
 from a2atap.lint.rules.pushes import UNDELIVERED
 from a2atap.lint.state import PRIVATE_WEBHOOK, PROBE_MARK
-from a2atap.probe.context import TOO_QUICK, Skipped, Trial, judged, no_such_task, succeeded
+from a2atap.probe.context import TOO_QUICK, ProbeContext, Skipped, judged, no_such_task, succeeded
 from a2atap.protocol import operations as op
 from a2atap.protocol.encode.downgrade import Downgrade
 from a2atap.protocol.encode.requests import compose
 from a2atap.util import jsontext
 from a2atap.util.text import elapsed
-from a2atap.util.values import Object, dig, list_at, string_at
+from a2atap.util.values import Object, get_in, list_at, string_at
 
 NOWHERE = "https://a2atap-probe.invalid/webhook"
 """No name under .invalid resolves."""
@@ -34,7 +34,7 @@ def _config(url: str, name: str = PROBE_MARK) -> Object:
     }
 
 
-async def create(trial: Trial, task_id: str, url: str, name: str = PROBE_MARK) -> Outcome:
+async def create(trial: ProbeContext, task_id: str, url: str, name: str = PROBE_MARK) -> CallResult:
     params, target = {"taskId": task_id, **_config(url, name)}, trial.target
     outcome = None if trial.wraps_configs else await trial.call(op.CREATE_PUSH_CONFIG, params)
     if outcome is None or (target.dialect == ("rest", "0.3") and outcome.error in (*_REFUSES_THE_URL, "InternalError")):
@@ -47,7 +47,7 @@ async def create(trial: Trial, task_id: str, url: str, name: str = PROBE_MARK) -
     return outcome
 
 
-def _webhook(trial: Trial) -> tuple[str, asyncio.Event | None]:
+def _webhook(trial: ProbeContext) -> tuple[str, asyncio.Event | None]:
     """Where pushes may go, and what tells of one if the probe can hear it."""
     settings, receiver = trial.settings, trial.receiver
     if receiver and (settings.hears_push_url or not settings.push_url):
@@ -55,13 +55,13 @@ def _webhook(trial: Trial) -> tuple[str, asyncio.Event | None]:
     return settings.push_url or NOWHERE, None
 
 
-def _unless_refused(outcome: Outcome) -> Outcome:
+def _unless_refused(outcome: CallResult) -> CallResult:
     if outcome.error in _REFUSES_THE_URL:
         raise Skipped(f"it refused the webhook, as it may; try --push-url: {outcome.trouble}")
     return succeeded(outcome)
 
 
-async def lifecycle(trial: Trial) -> None:
+async def lifecycle(trial: ProbeContext) -> None:
     trial.needs("pushNotifications")
     task_id = await trial.liveliest_task_id()
     for _ in range(2):
@@ -80,13 +80,13 @@ async def lifecycle(trial: Trial) -> None:
         raise Skipped(f"it has no config for the task, and {TOO_QUICK}")
 
 
-async def of_unknown_task(trial: Trial) -> None:
+async def of_unknown_task(trial: ProbeContext) -> None:
     trial.needs("pushNotifications")
     await trial.refusal(op.GET_PUSH_CONFIG, {"taskId": no_such_task(), "id": PROBE_MARK})
     judged(await create(trial, no_such_task(), _webhook(trial)[0]))
 
 
-async def delivery(trial: Trial) -> None:
+async def delivery(trial: ProbeContext) -> None:
     trial.needs("pushNotifications")
     url, has_come = _webhook(trial)
     if url == NOWHERE:
@@ -108,7 +108,7 @@ async def delivery(trial: Trial) -> None:
         trial.problems.append(UNDELIVERED(f"The task is {outcome.state}, and no push came within {elapsed(waited)}"))
 
 
-async def private_address(trial: Trial) -> str | None:
+async def private_address(trial: ProbeContext) -> str | None:
     trial.needs("pushNotifications")
     if not (trial.settings.push_url and trial.receiver):
         raise Skipped("it is tried only with --push-url")
@@ -119,13 +119,13 @@ async def private_address(trial: Trial) -> str | None:
     return outcome.trouble and f"it was refused: {outcome.trouble}"
 
 
-async def clean_up(trial: Trial) -> list[str]:
+async def clean_up(trial: ProbeContext) -> list[str]:
     """Returns what is left on the agent."""
     left = []
     for task_id, url in trial.inline_webhooks:  # whose configs may have been given another id
         listed = list_at((await trial.call(op.LIST_PUSH_CONFIGS, {"taskId": task_id})).body, "configs")
         trial.configs += [
-            (task_id, its_id) for each in listed if dig(each, "url") == url and (its_id := string_at(each, "id"))
+            (task_id, its_id) for each in listed if get_in(each, "url") == url and (its_id := string_at(each, "id"))
         ]
     for task_id, config_id in dict.fromkeys(trial.configs):
         outcome = await trial.call(op.DELETE_PUSH_CONFIG, {"taskId": task_id, "id": config_id})

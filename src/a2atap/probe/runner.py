@@ -6,15 +6,15 @@ from contextlib import suppress
 from itertools import islice
 
 from a2atap.client.discovery import targets
-from a2atap.client.recorded_client import Visit
-from a2atap.lint.state import Published
+from a2atap.client.recorded_client import RecordedClient
+from a2atap.lint.state import FetchedCard
 from a2atap.model.checks import Check, Status
 from a2atap.model.findings import Finding, Severity, Side, grouped
 from a2atap.probe import checks, pushes
-from a2atap.probe.context import Doubtful, Failed, Settings, Skipped, Trial
+from a2atap.probe.context import Doubtful, Failed, ProbeContext, Settings, Skipped
 from a2atap.probe.receiver import Receiver
 from a2atap.protocol import operations as op
-from a2atap.protocol.encode.requests import Target
+from a2atap.protocol.encode.requests import RequestTarget
 from a2atap.util.hosts import HostList
 from a2atap.util.urls import Origin
 
@@ -24,8 +24,10 @@ _MOST_SHOWN = 10
 _REPLY_BYTES = 8 * 2**20
 
 
-class Sweep:
-    def __init__(self, visit: Visit, settings: Settings, allowed: HostList, tell: Callable[[Check], None]) -> None:
+class ProbeRunner:
+    def __init__(
+        self, visit: RecordedClient, settings: Settings, allowed: HostList, tell: Callable[[Check], None]
+    ) -> None:
         self._visit, self._settings, self._allowed, self._tell = visit, settings, allowed, tell
         self._checks: list[Check] = []
         visit.most_bytes = _REPLY_BYTES
@@ -33,11 +35,11 @@ class Sweep:
     async def quick(self) -> list[Check]:
         card, requests = await self._card()
         target = next((each for each, obstacle in self._targets(card).items() if not obstacle), None)
-        if card and isinstance(target, Target):
+        if card and isinstance(target, RequestTarget):
             steps = dict(checks.QUICK)
             if requests > 1:
                 steps["unknown method"] = _over_budget
-            await self._try(Trial(self._visit, card, target, self._settings), steps)
+            await self._try(ProbeContext(self._visit, card, target, self._settings), steps)
         return self._checks
 
     async def full(self, push_address: tuple[str, int]) -> list[Check]:
@@ -45,14 +47,14 @@ class Sweep:
         receiver = Receiver(self._visit.received)
         try:
             for target, obstacle in self._targets(card).items():
-                if obstacle or not (card and isinstance(target, Target)):
+                if obstacle or not (card and isinstance(target, RequestTarget)):
                     self._add(Check(str(target), Status.SKIPPED, self._visit.mask(obstacle or "")))
                     continue
                 is_near = (origin := Origin.of(target.url)) and origin.is_local
                 may_push = card.declares("pushNotifications") and (is_near or self._settings.push_url)
                 if may_push and not receiver.url:
                     await receiver.open(*push_address)
-                trial = Trial(self._visit, card, target, self._settings, receiver if may_push else None)
+                trial = ProbeContext(self._visit, card, target, self._settings, receiver if may_push else None)
                 try:
                     await self._try(trial, checks.FULL)
                 finally:
@@ -61,14 +63,14 @@ class Sweep:
             receiver.close()
         return self._checks
 
-    async def _card(self) -> tuple[Published | None, int]:
+    async def _card(self) -> tuple[FetchedCard | None, int]:
         began = time.monotonic()
         search = await self._visit.find_card()
         own = (Status.PASSED, None) if search.card else (Status.FAILED, f"There is no card: {search.why_none}.")
         self._judge("card", began, await self._visit.take_findings(), *own)
         return search.card, len(search.outcomes)
 
-    def _targets(self, card: Published | None) -> dict[Target | str, str | None]:
+    def _targets(self, card: FetchedCard | None) -> dict[RequestTarget | str, str | None]:
         found = targets(card, self._visit.address.origin, self._allowed) if card else {}
         for target in islice((each for each, obstacle in dict(found).items() if not obstacle), _MOST_INTERFACES, None):
             found[target] = f"only {_MOST_INTERFACES} interfaces are tried"
@@ -84,7 +86,7 @@ class Sweep:
             return {}
         return found
 
-    async def _try(self, trial: Trial, steps: dict[str, checks.Step]) -> None:
+    async def _try(self, trial: ProbeContext, steps: dict[str, checks.Step]) -> None:
         for name, step in steps.items():
             if trial.dead_end:
                 self._add(Check(f"{trial.target}: the other checks", Status.SKIPPED, trial.dead_end))
@@ -98,7 +100,7 @@ class Sweep:
             trial.problems.clear()
             self._judge(f"{trial.target}: {name}", began, await self._visit.take_findings() + own, status, said)
 
-    async def _clean_up(self, trial: Trial) -> None:
+    async def _clean_up(self, trial: ProbeContext) -> None:
         began, left = time.monotonic(), []
         try:
             left = await pushes.clean_up(trial)
@@ -130,5 +132,5 @@ class Sweep:
         self._tell(check)
 
 
-async def _over_budget(trial: Trial) -> None:
+async def _over_budget(trial: ProbeContext) -> None:
     raise Skipped("the card took two of the four requests")

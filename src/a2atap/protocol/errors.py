@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.protojson import read_integer
 from a2atap.protocol.grpc.status import CODES
-from a2atap.util.values import Json, dig, list_at, string_at
+from a2atap.util.values import Json, get_in, list_at, string_at
 
 HTTP_ERROR = "HttpError"
 """A failure that names no A2A error, such as a gateway's 502 page or a 401."""
@@ -84,7 +84,7 @@ def name_error(error: Json, http_status: int, method: str, dialect: op.Dialect) 
 
     A JSON-RPC code comes first, then A2A's ErrorInfo, then the status. A vendor's ErrorInfo is the last resort.
     """
-    code = read_integer(dig(error, "code"))
+    code = read_integer(get_in(error, "code"))
     if code in _BY_CODE:
         return _BY_CODE[code]
     if code is not None and (code < 0 or (dialect.binding == "jsonrpc" and code != http_status)):

@@ -7,7 +7,7 @@ from typing import Protocol
 from a2atap.model.runs import Run
 from a2atap.query.eval.conditions import EVERYTHING, Condition
 from a2atap.query.eval.redacted import Redactions
-from a2atap.query.eval.truth import Truth
+from a2atap.query.eval.truth import TriState
 from a2atap.query.language.binder import Binder
 from a2atap.query.rows import Row
 from a2atap.query.sources import Field, Source
@@ -18,7 +18,7 @@ from a2atap.util.values import Json
 class Tables(Protocol):
     runs: list[Run]
 
-    def sift(self, source: Source, condition: Condition) -> Iterator[tuple[Row, Truth]]:
+    def sift(self, source: Source, condition: Condition) -> Iterator[tuple[Row, TriState]]:
         """The rows for which a condition is true or in doubt, oldest first."""
 
     def tally(self, source: Source, condition: Condition) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from a2atap.lint.catalogue import RULES
 from a2atap.model.findings import Severity, Side
 from a2atap.model.states import STATES, read_state
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import BINDINGS
 from a2atap.protocol.decode.replies import KINDS
@@ -21,7 +21,7 @@ _BUILT_IN: dict[str, tuple[str, ...]] = {
     "error": (*(kind.name for kind in ERRORS), HTTP_ERROR, *OTHER_GRPC_STATUSES),
     "version": ("1.0", "0.3", "0.1"),
     "binding": ("jsonrpc", "rest", "grpc"),
-    "ended": tuple(ended.value for ended in Ended),
+    "ended": tuple(ended.value for ended in EndReason),
     "kind": KINDS,
     "via": ("send", "stream", "poll", "cancel", "push"),
     "link": ("traceparent", "a2a.trace", "reference", "process"),

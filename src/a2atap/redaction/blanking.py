@@ -4,7 +4,7 @@ import base64
 from dataclasses import replace
 
 from a2atap.model.fingerprints import BLANK_MARK, MARK
-from a2atap.model.traffic import Exchange, Headers, Reply
+from a2atap.model.traffic import Exchange, Headers, RecordedResponse
 from a2atap.util import jsontext
 from a2atap.util.base64 import BYTES_KEYS, from_base64
 
@@ -30,7 +30,7 @@ def _headers(headers: Headers) -> Headers:
     return tuple((name, blank(_in_base64(value) if name.endswith("-bin") else value)) for name, value in headers)
 
 
-def _reply(reply: Reply) -> Reply:
+def _reply(reply: RecordedResponse) -> RecordedResponse:
     frames = [replace(frame, data=_bytes(frame.data)) for frame in reply.frames]
     return replace(reply, headers=_headers(reply.headers), frames=frames)
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from a2atap.http import sse
 from a2atap.model.fingerprints import is_distinctive, looks_generated
 from a2atap.model.secret_values import looks_like_credential
-from a2atap.model.traffic import Form, Frame
+from a2atap.model.traffic import Frame, FrameKind
 from a2atap.redaction.credentials import Credentials, without_scheme
-from a2atap.redaction.rules import Certainty, Rules, field_certainty, holds_credentials, is_secret_field
-from a2atap.redaction.secret_registry import Vault, cover
+from a2atap.redaction.rules import Certainty, RedactionRules, field_certainty, holds_credentials, is_secret_field
+from a2atap.redaction.secret_registry import SecretRegistry, cover
 from a2atap.util import jsontext
 from a2atap.util.base64 import BYTES_KEYS, from_base64
 from a2atap.util.values import Json, Object, members, object_at, string_at
@@ -51,7 +51,7 @@ def _under_names_of_schemes(holder: Object, key: str) -> list[Json] | None:
     return found if all(isinstance(member, dict | list) for member in found) else None
 
 
-class Channel(NamedTuple):
+class TextStream(NamedTuple):
     """A running text, to which each part adds."""
 
     name: str
@@ -60,11 +60,11 @@ class Channel(NamedTuple):
     is_file: bool = False
 
 
-ALL_ARTIFACTS = Channel("")
+ALL_ARTIFACTS = TextStream("")
 
 
 @dataclass(slots=True)
-class Draft:
+class ParsedBody:
     """A frame part-way through redaction."""
 
     frame: Frame
@@ -73,12 +73,12 @@ class Draft:
     document: Json = None
     is_json: bool = False
     edited: bool = False
-    text_parts: list[tuple[Channel, Object]] = field(default_factory=list)
+    text_parts: list[tuple[TextStream, Object]] = field(default_factory=list)
     files: list[tuple[Object, str, Object]] = field(default_factory=list)
     """Each file's holder and key, and a text part that stands in for its decoded bytes."""
 
 
-def _set(draft: Draft, holder: Json, key: str | int, value: str) -> None:
+def _set(draft: ParsedBody, holder: Json, key: str | int, value: str) -> None:
     if holder[key] != value:
         holder[key], draft.edited = value, True
 
@@ -100,8 +100,8 @@ def _name_of(holder: Object, key: str, outer: str) -> str:
     return key
 
 
-class Bodies:
-    def __init__(self, rules: Rules, vault: Vault, credentials: Credentials) -> None:
+class BodyRedactor:
+    def __init__(self, rules: RedactionRules, vault: SecretRegistry, credentials: Credentials) -> None:
         self._rules = rules
         self._vault = vault
         self._credentials = credentials
@@ -119,16 +119,16 @@ class Bodies:
         is_one_object = line.endswith("}") and "\n" not in line and "\r" not in line
         return is_one_object and not any(map(self._vault.open_end, (line, *_TEXT.findall(line))))
 
-    def draft(self, frame: Frame, normalise: Normalise) -> Draft:
+    def draft(self, frame: Frame, normalise: Normalise) -> ParsedBody:
         """Hides what is a secret by its place, and learns it."""
-        payload = sse.data_of(frame.data) if frame.form is Form.SSE else frame.data
+        payload = sse.data_of(frame.data) if frame.form is FrameKind.SSE else frame.data
         if payload is None:
-            return Draft(frame, None)
+            return ParsedBody(frame, None)
         text = _decode(payload)
         try:
-            draft = Draft(frame, text, jsontext.parse(text), is_json=True)
+            draft = ParsedBody(frame, text, jsontext.parse(text), is_json=True)
         except ValueError:
-            return Draft(frame, self._hide_in_broken_json(text))
+            return ParsedBody(frame, self._hide_in_broken_json(text))
         if self._rules.paths:
             self._hide_selected(draft, normalise(draft.document))
         root = [draft.document]  # which may itself be a string
@@ -136,12 +136,12 @@ class Bodies:
         [draft.document] = root
         return draft
 
-    def finish(self, draft: Draft) -> Frame:
+    def finish(self, draft: ParsedBody) -> Frame:
         """Hides what is a secret by its value."""
         frame, text = draft.frame, draft.text
         if text is not None:
             text = self._finish_json(draft, text) if draft.is_json else self._mask_anything(text)
-        if frame.form is Form.SSE:
+        if frame.form is FrameKind.SSE:
             data = frame.data if text is None else sse.with_data(frame.data, _encode(text))
             data = sse.map_other_lines(
                 data, lambda line: _encode(self._vault.mask(self._credentials.in_text(_decode(line))))
@@ -150,7 +150,7 @@ class Bodies:
             data = _encode(text or "")
         return frame if data == frame.data else replace(frame, data=data)
 
-    def _finish_json(self, draft: Draft, text: str) -> str:
+    def _finish_json(self, draft: ParsedBody, text: str) -> str:
         for holder, key, stand_in in draft.files:
             if (content := _encode(self._mask_base64(stand_in["text"]))) != from_base64(holder[key]):
                 holder[key], draft.edited = base64.b64encode(content).decode(), True
@@ -186,7 +186,14 @@ class Bodies:
         return _FIELD_IN_BROKEN_JSON.sub(hide, text)
 
     def _visit(
-        self, draft: Draft, node: Json, task: str | None, *, free_form: bool, is_part: bool = False, outer: str = ""
+        self,
+        draft: ParsedBody,
+        node: Json,
+        task: str | None,
+        *,
+        free_form: bool,
+        is_part: bool = False,
+        outer: str = "",
     ) -> None:
         """`outer` is the key under which the node stands."""
         for index, item in enumerate(node) if isinstance(node, list) else ():
@@ -229,7 +236,7 @@ class Bodies:
                 node.update(renamed)
                 draft.edited = True
 
-    def _hide_all(self, draft: Draft, holder: Json, key: str, *, hunt: Callable[[str], bool]) -> None:
+    def _hide_all(self, draft: ParsedBody, holder: Json, key: str, *, hunt: Callable[[str], bool]) -> None:
         """Hides every string under a key, and the numbers too if it is a password or holds an object or a list."""
         is_password = key.lower().endswith(("password", "passwd")) and holder[key] not in (0, 1)  # as in has_password
         hides_numbers = is_password or isinstance(holder[key], dict | list)
@@ -255,9 +262,9 @@ class Bodies:
             value = self._hide_by_pattern(value)
         return self._credentials.in_text(value)
 
-    def _note_parts(self, draft: Draft, holder: Object, parts: list[Json], task: str | None) -> None:
+    def _note_parts(self, draft: ParsedBody, holder: Object, parts: list[Json], task: str | None) -> None:
         name = string_at(holder, "artifactId") or string_at(holder, "role") or "unnamed"
-        channels = [Channel(name, task)] + ([] if "role" in holder else [ALL_ARTIFACTS])
+        channels = [TextStream(name, task)] + ([] if "role" in holder else [ALL_ARTIFACTS])
         for part in parts:
             if string_at(part, "text"):
                 draft.text_parts += [(channel, part) for channel in channels]
@@ -265,7 +272,7 @@ class Bodies:
             for key in BYTES_KEYS:
                 if content := from_base64(string_at(file, key) or ""):
                     draft.files.append((file, key, stand_in := {"text": _decode(content)}))
-                    draft.text_parts.append((Channel(name, task, is_file=True), stand_in))
+                    draft.text_parts.append((TextStream(name, task, is_file=True), stand_in))
 
     def _mask_base64(self, text: str) -> str:
         """The Python SDKs encode a file twice on 0.3 REST."""
@@ -273,7 +280,7 @@ class Bodies:
         masked = self._vault.mask(content if "\0" in content else self._credentials.in_text(content))
         return text if masked == content else base64.b64encode(_encode(masked)).decode()
 
-    def _hide_selected(self, draft: Draft, normal: Json) -> None:
+    def _hide_selected(self, draft: ParsedBody, normal: Json) -> None:
         """Applies the user's JSONPaths, to a message wherever it is echoed too."""
         echoes = [
             {"message": member} for _, _, member in members(normal) if isinstance(member, dict) and "role" in member

@@ -3,11 +3,11 @@
 from collections.abc import Container
 from dataclasses import replace
 
-from a2atap.model.traffic import Ended, Exchange, Form, Frame, Headers, Reply, Request
+from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind, Headers, RecordedResponse, Request
 from a2atap.protocol.decode.framers import AnyFramer, framer_for
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.protocol.grpc.status import has_status
-from a2atap.redaction.redactor import Redactor, Sieve
+from a2atap.redaction.redactor import Redactor, StreamRedactor
 
 
 class Capture:
@@ -17,7 +17,7 @@ class Capture:
         self._redactor = redactor
         self.exchange = Exchange(peer, at, redactor.request(request))
         self.invocation = decode_request(self.exchange.request, tenants)
-        self._reading: tuple[AnyFramer, Sieve] | None = None
+        self._reading: tuple[AnyFramer, StreamRedactor] | None = None
 
     @property
     def deadline(self) -> float | None:
@@ -25,8 +25,8 @@ class Capture:
         return self._reading[1].deadline if self._reading else None
 
     def head(self, at: float, status: int, headers: Headers) -> None:
-        self.exchange.reply = Reply(at, status, self._redactor.headers(headers))
-        self._reading = framer_for(self.invocation, headers), Sieve(self._redactor, self.invocation, status)
+        self.exchange.reply = RecordedResponse(at, status, self._redactor.headers(headers))
+        self._reading = framer_for(self.invocation, headers), StreamRedactor(self._redactor, self.invocation, status)
         self._reading[0].feed(b"", at)  # which gives its time to an error that is in the head
 
     def data(self, chunk: Frame) -> list[Frame]:
@@ -36,7 +36,7 @@ class Capture:
         framer, sieve = self._reading
         return [passed for frame in framer.reframe(chunk) for passed in sieve.feed(frame)]
 
-    def original(self, reply: Reply) -> None:
+    def original(self, reply: RecordedResponse) -> None:
         """Keeps what the peer sent, where the client gets something else. Its frames are chunks, as they came."""
         framer = framer_for(self.invocation, reply.headers)
         frames = framer.feed(b"", reply.at) + [frame for chunk in reply.frames for frame in framer.reframe(chunk)]
@@ -46,16 +46,16 @@ class Capture:
     def flush(self) -> list[Frame]:
         return self._reading[1].flush() if self._reading else []
 
-    def end(self, at: float, ended: Ended, reason: str | None) -> list[Frame]:
+    def end(self, at: float, ended: EndReason, reason: str | None) -> list[Frame]:
         self.exchange.ended, self.exchange.ended_at = ended, at
         self.exchange.reason = reason and self._redactor.text(reason)
         if not self._reading:
             return []
         (framer, sieve), self._reading = self._reading, None
-        frames = [passed for frame in framer.close(complete=ended is Ended.OK) for passed in sieve.feed(frame)]
+        frames = [passed for frame in framer.close(complete=ended is EndReason.OK) for passed in sieve.feed(frame)]
         return frames + sieve.flush()
 
 
-def _has_grpc_status(reply: Reply) -> bool:
+def _has_grpc_status(reply: RecordedResponse) -> bool:
     """A rule may leave a stream before its end, and that is no fault of the peer's."""
-    return has_status(reply.headers) or any(frame.form is Form.TRAILERS for frame in reply.frames)
+    return has_status(reply.headers) or any(frame.form is FrameKind.TRAILERS for frame in reply.frames)

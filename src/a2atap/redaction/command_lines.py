@@ -11,7 +11,7 @@ from a2atap.model.fingerprints import BLANK_MARK, MARK, is_distinctive
 from a2atap.model.secret_values import KEY_FORMATS, is_ordinary, looks_random
 from a2atap.model.traffic import Request
 from a2atap.redaction.redactor import Redactor
-from a2atap.redaction.rules import Certainty, Rules, field_certainty, secrets_in_environment
+from a2atap.redaction.rules import Certainty, RedactionRules, field_certainty, secrets_in_environment
 
 _SHELL_WORD = re.compile(r"""(?:[^\s"'\\;&|<>()]|\\.|"(?:[^"\\]|\\.)*+"|'[^']*+')++""", re.DOTALL)
 _SHELL_VARIABLE = re.compile(r"(\w+ )?\$(\{\w+\}|[A-Z_][A-Z0-9_]*)?")
@@ -32,7 +32,7 @@ class CommandRedactor:
         variables = _credentials_in_environment() | dict(
             zip(secret_env, secrets_in_environment(secret_env), strict=True)
         )
-        self._redactor = Redactor(Rules.parse(redact), secrets.token_bytes(16), [*known, *variables.values()])
+        self._redactor = Redactor(RedactionRules.parse(redact), secrets.token_bytes(16), [*known, *variables.values()])
         self._variables = {
             self._redactor.vault.hide(value): name
             for name, value in variables.items()

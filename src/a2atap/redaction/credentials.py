@@ -6,9 +6,9 @@ from urllib.parse import unquote, unquote_plus
 
 from a2atap.model.fingerprints import BLANK_MARK, MARK
 from a2atap.model.secret_values import looks_like_credential
-from a2atap.redaction.rules import Certainty, Rules, is_secret
+from a2atap.redaction.rules import Certainty, RedactionRules, is_secret
 from a2atap.redaction.scanner import Found, Scanner
-from a2atap.redaction.secret_registry import Span, Vault, cover
+from a2atap.redaction.secret_registry import SecretRegistry, SecretSpan, cover
 
 _SCHEME = re.compile(r"(bearer|basic|digest|token|dpop|negotiate|ntlm|api-?key|aws4-[\w-]+) +(?=\S)", re.IGNORECASE)
 _COOKIE = re.compile(r"((?:^|;)\s*(?:[^=;]*=)?)([^;]*)")
@@ -20,7 +20,7 @@ _MOST_PARAMETERS = 1000
 
 
 class Credentials:
-    def __init__(self, rules: Rules, vault: Vault) -> None:
+    def __init__(self, rules: RedactionRules, vault: SecretRegistry) -> None:
         self._rules = rules
         self._vault = vault
         self._parameters: dict[str, str] = {}
@@ -59,7 +59,7 @@ class Credentials:
         spans = self.spans(text)
         return cover(text, self._vault.spans(text, also=spans)) if spans else text
 
-    def spans(self, text: str, *, stored: int = 0) -> list[Span]:
+    def spans(self, text: str, *, stored: int = 0) -> list[SecretSpan]:
         """The credentials that a text quotes. Its first `stored` characters have gone to storage already."""
         spans = []
         for found in self.scanner.find(text):
@@ -74,7 +74,7 @@ class Credentials:
             is_growing = found.start < stored and found.end == len(text)
             mark = BLANK_MARK if is_growing else self._hide_found(text, found)
             if found.end > stored:
-                spans.append(Span(found.start, found.end, mark))
+                spans.append(SecretSpan(found.start, found.end, mark))
         return spans
 
     def _hide_found(self, text: str, found: Found) -> str:
@@ -129,7 +129,7 @@ def without_scheme(value: str) -> str:
 
 def without_credentials(text: str) -> str:
     """A text with the credentials that it quotes hidden, for code that has no redactor."""
-    return Credentials(Rules(), Vault(None)).in_text(text)
+    return Credentials(RedactionRules(), SecretRegistry(None)).in_text(text)
 
 
 def _in_basic(credentials: str) -> list[str]:

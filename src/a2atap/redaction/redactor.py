@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from a2atap.http import trailers
-from a2atap.model.traffic import Exchange, Form, Frame, Headers, Reply, Request
+from a2atap.model.traffic import Exchange, Frame, FrameKind, Headers, RecordedResponse, Request
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import api_key_names
 from a2atap.protocol.decode.replies import event_in
-from a2atap.protocol.decode.requests import Invocation, decode_document, decode_request
+from a2atap.protocol.decode.requests import A2ARequest, decode_document, decode_request
 from a2atap.protocol.grpc.status import without_status
 from a2atap.redaction import token_exchange
-from a2atap.redaction.bodies import Bodies, Draft, Normalise
+from a2atap.redaction.bodies import BodyRedactor, Normalise, ParsedBody
 from a2atap.redaction.credentials import Credentials
-from a2atap.redaction.rules import Rules
-from a2atap.redaction.secret_registry import Vault
-from a2atap.redaction.split_secrets import LooseEnds, Seams
+from a2atap.redaction.rules import RedactionRules
+from a2atap.redaction.secret_registry import SecretRegistry
+from a2atap.redaction.split_secrets import PartialMatches, SplitSecretMatcher
 from a2atap.util.base64 import from_base64
 from a2atap.util.values import Json
 
@@ -28,12 +28,12 @@ _MOST_HELD = 500
 
 
 class Redactor:
-    def __init__(self, rules: Rules, salt: bytes | None, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, rules: RedactionRules, salt: bytes | None, secrets: Iterable[str] = ()) -> None:
         self.rules = rules
-        self.vault = Vault(salt, rules.patterns, secrets)
+        self.vault = SecretRegistry(salt, rules.patterns, secrets)
         self.credentials = Credentials(rules, self.vault)
-        self.bodies = Bodies(rules, self.vault, self.credentials)
-        self.loose_ends: LooseEnds = {}
+        self.bodies = BodyRedactor(rules, self.vault, self.credentials)
+        self.loose_ends: PartialMatches = {}
 
     def request(self, request: Request) -> Request:
         # Each place may repeat a secret of another, so all are learnt before any is searched.
@@ -56,7 +56,7 @@ class Redactor:
     def body(self, frame: Frame, normalise: Normalise) -> Frame:
         """A whole document, which no later frame continues."""
         draft = self.bodies.draft(frame, normalise)
-        Seams(self.vault, self.credentials, {}).mend([draft])
+        SplitSecretMatcher(self.vault, self.credentials, {}).mend([draft])
         return self.bodies.finish(draft)
 
     def headers(self, headers: Headers) -> Headers:
@@ -81,9 +81,9 @@ class Redactor:
             reason=exchange.reason and self.text(exchange.reason),
         )
 
-    def reply(self, invocation: Invocation, reply: Reply) -> Reply:
+    def reply(self, invocation: A2ARequest, reply: RecordedResponse) -> RecordedResponse:
         headers = self.headers(reply.headers)
-        sieve = Sieve(self, invocation, reply.status, is_live=False)
+        sieve = StreamRedactor(self, invocation, reply.status, is_live=False)
         frames = [passed for frame in reply.frames for passed in sieve.feed(frame)]
         return replace(reply, headers=headers, frames=frames + sieve.flush())
 
@@ -117,22 +117,22 @@ class Redactor:
         return self.vault.mask(value)
 
 
-class Sieve:
+class StreamRedactor:
     """Redacts the frames of one reply, in order."""
 
-    def __init__(self, redactor: Redactor, invocation: Invocation, status: int, *, is_live: bool = True) -> None:
+    def __init__(self, redactor: Redactor, invocation: A2ARequest, status: int, *, is_live: bool = True) -> None:
         """Unless it `is_live`, nobody is waiting for the frames, and they can be held for as long as it takes."""
         self._is_live = is_live
         self._redactor = redactor
         self._invocation = invocation
         self._status = status
-        self._seams = Seams(redactor.vault, redactor.credentials, redactor.loose_ends)
-        self._held: list[Draft] = []
+        self._seams = SplitSecretMatcher(redactor.vault, redactor.credentials, redactor.loose_ends)
+        self._held: list[ParsedBody] = []
         self.deadline: float | None = None
         """When to stop waiting for the next frame and `flush`. None unless frames are held."""
 
     def feed(self, frame: Frame) -> list[Frame]:
-        if frame.form is Form.TRAILERS:
+        if frame.form is FrameKind.TRAILERS:
             return [*self.flush(), trailers.as_frame(self._redactor.headers(trailers.read(frame)), frame.at)]
         bodies, is_card = self._redactor.bodies, self._invocation.method in op.CARDS
         if not (self._held or is_card) and bodies.is_plainly_clean(frame) and self._seams.skip(frame.data):
@@ -141,7 +141,7 @@ class Sieve:
         if is_card and draft.is_json:
             self._redactor.learn_card(self._normal_form(draft.document))
         self._held.append(draft)
-        suspense = self._seams.suspense(self._held) if frame.form in (Form.SSE, Form.MESSAGE) else 0
+        suspense = self._seams.suspense(self._held) if frame.form in (FrameKind.SSE, FrameKind.MESSAGE) else 0
         if not suspense or len(self._held) >= _MOST_HELD:
             return self.flush()
         if suspense >= _TELLING_LENGTH or not self._is_live:

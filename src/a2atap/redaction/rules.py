@@ -118,7 +118,7 @@ def is_credential_name(name: str) -> bool:
 
 
 @dataclass
-class Rules:
+class RedactionRules:
     storable: list[str] = field(default_factory=list)
     """The rules as they may be stored. A regex that spells out a text is itself the secret: a mark stands for it."""
     names: set[str] = field(default_factory=set)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from a2atap.model import fingerprints
-from a2atap.model.fingerprints import BLANK_MARK, MARK, MIN_SECRET_LENGTH, Trace, looks_generated, spellings
+from a2atap.model.fingerprints import BLANK_MARK, MARK, MIN_SECRET_LENGTH, SecretFingerprint, looks_generated, spellings
 from a2atap.model.secret_summary import readings, summaries
 from a2atap.model.secret_values import is_ordinary, looks_random
 from a2atap.model.states import STATES, proto_name
@@ -31,19 +31,19 @@ _PROTOCOL_WORDS = " ".join(
 )
 
 
-class Span(NamedTuple):
+class SecretSpan(NamedTuple):
     start: int
     end: int
     mark: str
 
 
-class Vault:
+class SecretRegistry:
     def __init__(self, salt: bytes | None, patterns: Iterable[UserRegex] = (), given: Iterable[str] = ()) -> None:
         """Without a salt, marks carry no fingerprint. `given` secrets are hunted however short, and for ever."""
         self._salt = salt
         self._patterns = tuple(patterns)
-        self._traces: set[Trace] = set()
-        self._unused: dict[str, set[Trace]] = {}
+        self._traces: set[SecretFingerprint] = set()
+        self._unused: dict[str, set[SecretFingerprint]] = {}
         """By mark, the summaries of secrets that nothing stored has had so far."""
         self._watched = {secret: fingerprints.encodings(secret) for secret in given}
         self.is_overhearing = False
@@ -76,7 +76,7 @@ class Vault:
         if not secret or MARK.fullmatch(secret):
             return secret
         if MARK.search(secret):
-            whole = Span(0, len(secret), "")
+            whole = SecretSpan(0, len(secret), "")
             return cover(secret, self._around_marks(secret, [whole]))
         if secret in self._hunted and not inside:
             self._hunted[secret] = mark = self._hunted.pop(secret)  # now the last to be forgotten
@@ -104,7 +104,7 @@ class Vault:
     def mask(self, text: str) -> str:
         return cover(text, self.spans(text)) if text and not self.is_idle else text
 
-    def spans(self, text: str, *, unfinished_too: bool = False, also: Iterable[Span] = ()) -> list[Span]:
+    def spans(self, text: str, *, unfinished_too: bool = False, also: Iterable[SecretSpan] = ()) -> list[SecretSpan]:
         """Where the secrets are, in order and without overlaps. An unfinished one is where the text breaks off.
 
         `also` are those that were found in some other way.
@@ -114,7 +114,7 @@ class Vault:
             found.append(end)
         if not found:
             return found
-        spans: list[Span] = []
+        spans: list[SecretSpan] = []
         for span in sorted(self._around_marks(text, found), key=lambda span: (span.start, -span.end)):
             self._used(span.mark)
             if not spans or span.start >= spans[-1].end:
@@ -122,18 +122,18 @@ class Vault:
             elif span.end > spans[-1].end:
                 rest = self._mark(text[spans[-1].end : span.end], opaque=True)
                 self._note_inside(rest, text[span.start : span.end])
-                spans.append(Span(spans[-1].end, span.end, rest))
+                spans.append(SecretSpan(spans[-1].end, span.end, rest))
             elif span.mark != spans[-1].mark and not MARK.match(text, spans[-1].start):
                 self._note_inside(spans[-1].mark, text[span.start : span.end])
         return spans
 
-    def open_end(self, text: str) -> Span | None:
+    def open_end(self, text: str) -> SecretSpan | None:
         """The longest end of `text` with which a secret begins."""
         longest = None
         for secret, mark in self._hunted.items():
             start = _start_of_overlap(text, secret)
             if start >= 0 and (longest is None or start < longest.start):
-                longest = Span(start, len(text), mark)
+                longest = SecretSpan(start, len(text), mark)
         return longest
 
     def take_learnt(self) -> dict[str, str]:
@@ -141,13 +141,13 @@ class Vault:
         learnt, self._learnt = self._learnt, {}
         return learnt
 
-    def take_traces(self) -> set[Trace]:
+    def take_traces(self) -> set[SecretFingerprint]:
         traces, self._traces = self._traces, set()
         return traces
 
-    def _around_marks(self, text: str, spans: list[Span]) -> list[Span]:
+    def _around_marks(self, text: str, spans: list[SecretSpan]) -> list[SecretSpan]:
         """A mark from an earlier pass stays as it is, whatever matches it. Only the text around it can be hidden."""
-        marks = [Span(*match.span(), match[0]) for match in MARK.finditer(text)]
+        marks = [SecretSpan(*match.span(), match[0]) for match in MARK.finditer(text)]
         kept, ends = marks.copy(), [mark.end for mark in marks]
         for span in spans:
             start, index = span.start, bisect_right(ends, span.start)
@@ -157,7 +157,7 @@ class Vault:
             while start < span.end:
                 stop, after = marks[index][:2] if index < len(marks) else (span.end, span.end)
                 if (stop := min(stop, span.end)) > start:
-                    kept.append(Span(start, stop, self._mark(text[start:stop], opaque=True)))
+                    kept.append(SecretSpan(start, stop, self._mark(text[start:stop], opaque=True)))
                 start, index = after, index + 1
         return sorted(kept)
 
@@ -166,11 +166,11 @@ class Vault:
             self._traces |= self._unused.pop(mark)
         return mark
 
-    def _occurrences(self, text: str) -> Iterator[Span]:
+    def _occurrences(self, text: str) -> Iterator[SecretSpan]:
         for secret in [secret for secret in self._hunted if secret in text]:
             start = text.find(secret)
             while start >= 0:
-                yield Span(start, start + len(secret), self._hunted[secret])
+                yield SecretSpan(start, start + len(secret), self._hunted[secret])
                 start = text.find(secret, start + len(secret))
         for pattern in self._patterns:
             try:
@@ -179,7 +179,7 @@ class Vault:
                 matches, self.has_timed_out = [(0, len(text))], True
             for start, end in matches:
                 if end > start:
-                    yield Span(start, end, self._mark(text[start:end], opaque=True))
+                    yield SecretSpan(start, end, self._mark(text[start:end], opaque=True))
 
     def _hunt(self, secret: str, mark: str) -> None:
         if len(secret) < MIN_SECRET_LENGTH or secret in self._hunted or secret in _PROTOCOL_WORDS:
@@ -193,17 +193,17 @@ class Vault:
         if self._salt is None:
             return BLANK_MARK
         print_ = fingerprints.fingerprint(self._salt, secret)
-        self._traces.add(Trace(print_, print_, len(secret), opaque))
+        self._traces.add(SecretFingerprint(print_, print_, len(secret), opaque))
         mark = fingerprints.mark(print_)
         for watched, encodings in self._watched.items():
             if any(encoding in reading for reading in readings(secret) for encoding in encodings):
                 self._note_inside(mark, watched)
             else:
                 absent = fingerprints.ABSENT_PREFIX + fingerprints.fingerprint(self._salt, watched)
-                self._traces.add(Trace(print_, absent, 0))
+                self._traces.add(SecretFingerprint(print_, absent, 0))
         if not opaque:  # a summary of free text would say too much about it
             self._unused[mark] = {
-                Trace(print_, f"{fingerprints.SUMMARY_PREFIX}{each}", 0) for each in summaries(secret)
+                SecretFingerprint(print_, f"{fingerprints.SUMMARY_PREFIX}{each}", 0) for each in summaries(secret)
             }
             if len(self._unused) > REMEMBERED:
                 del self._unused[next(iter(self._unused))]
@@ -211,7 +211,7 @@ class Vault:
 
     def _note_inside(self, mark: str, piece: str) -> None:
         if self._salt is not None and (outer := MARK.fullmatch(mark)) and outer[1]:
-            self._traces.add(Trace(outer[1], fingerprints.fingerprint(self._salt, piece), len(piece)))
+            self._traces.add(SecretFingerprint(outer[1], fingerprints.fingerprint(self._salt, piece), len(piece)))
 
 
 def _pieces(secret: str) -> list[str]:
@@ -235,7 +235,7 @@ def _start_of_overlap(text: str, secret: str) -> int:
     return -1
 
 
-def cover(text: str, spans: Iterable[Span]) -> str:
+def cover(text: str, spans: Iterable[SecretSpan]) -> str:
     """The text with each span replaced by its mark."""
     pieces: list[str] = []
     position = 0

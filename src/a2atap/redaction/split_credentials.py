@@ -4,9 +4,9 @@ import re
 from itertools import accumulate, pairwise
 
 from a2atap.model.secret_values import looks_like_credential
-from a2atap.redaction.bodies import Channel
+from a2atap.redaction.bodies import TextStream
 from a2atap.redaction.credentials import Credentials
-from a2atap.redaction.secret_registry import Span
+from a2atap.redaction.secret_registry import SecretSpan
 
 _CONTEXT = 128
 _LAST_WORDS = 24
@@ -22,8 +22,8 @@ class SplitCredentials:
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
         self._scanner = credentials.scanner
-        self._tails: dict[Channel, str] = {}
-        self._open: set[Channel] = set()
+        self._tails: dict[TextStream, str] = {}
+        self._open: set[TextStream] = set()
         self._last_tail = ""
         self._skipped_tail = ""
         """The end of the text in frames that were let through unparsed, whose channel is therefore unknown."""
@@ -43,13 +43,13 @@ class SplitCredentials:
             self._tails.clear()
         return True
 
-    def open_end(self, channel: Channel, pieces: list[str]) -> str | None:
+    def open_end(self, channel: TextStream, pieces: list[str]) -> str | None:
         """The end of the text, if a credential may be under way in it."""
         text = self._before(channel) + "".join(pieces)
         start = self._scanner.open_start(text)
         return None if start is None else text[start:]
 
-    def spans(self, channel: Channel, pieces: list[str]) -> list[Span]:
+    def spans(self, channel: TextStream, pieces: list[str]) -> list[SecretSpan]:
         """The credentials in the joined pieces. One that began earlier starts at 0."""
         before = self._before(channel)
         text, carried = before + "".join(pieces), len(before)
@@ -57,14 +57,14 @@ class SplitCredentials:
         spans = []
         for start, end in pairwise([0, *(seam for seam in seams if _starts_afresh(text, seam)), len(text)]):
             for span in self._credentials.spans(text[start:end], stored=carried - start):
-                spans.append(Span(max(span.start + start - carried, 0), span.end + start - carried, span.mark))
+                spans.append(SecretSpan(max(span.start + start - carried, 0), span.end + start - carried, span.mark))
         self._remember(channel, text)
         return spans
 
-    def _before(self, channel: Channel) -> str:
+    def _before(self, channel: TextStream) -> str:
         return self._tails.get(channel, "" if channel.is_file else self._skipped_tail)
 
-    def _remember(self, channel: Channel, text: str) -> None:
+    def _remember(self, channel: TextStream, text: str) -> None:
         start = self._scanner.open_start(text)
         self._tails.pop(channel, None)
         self._tails[channel] = self._last_tail = text[max((len(text) if start is None else start) - _CONTEXT, 0) :]

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 from a2atap.http.headers import DIGESTS, conditions_in, has_current_copy, without
 from a2atap.model.cassettes import Cassette
-from a2atap.model.response_stream import Beat, Head
-from a2atap.model.traffic import Ended, Exchange, Headers, Reply, header
+from a2atap.model.response_stream import ResponseHead, ResponsePart
+from a2atap.model.traffic import EndReason, Exchange, Headers, RecordedResponse, header
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.requests import decode_request
 
 
 def with_cached_bodies(cassette: Cassette) -> Cassette:
     """Replaces each 304 with the 200 that it stood for, if the cassette has it. The 304 becomes the `original`."""
-    full_replies: defaultdict[tuple[str, ...], list[Reply]] = defaultdict(list)
+    full_replies: defaultdict[tuple[str, ...], list[RecordedResponse]] = defaultdict(list)
     for exchange in cassette.exchanges:
         reply = exchange.reply
-        if exchange.request.verb == "GET" and reply and reply.status == 200 and exchange.ended is Ended.OK:
+        if exchange.request.verb == "GET" and reply and reply.status == 200 and exchange.ended is EndReason.OK:
             full_replies[_resource(exchange)].append(reply)
     exchanges = [
         _with_body(each, each.reply, full_replies[_resource(each)]) if each.reply and each.reply.status == 304 else each
@@ -25,13 +25,15 @@ def with_cached_bodies(cassette: Cassette) -> Cassette:
     return replace(cassette, exchanges=exchanges)
 
 
-def answer_conditionally(reply: list[Beat], request_headers: Headers, *, needs_body: bool) -> list[Beat] | None:
+def answer_conditionally(
+    reply: list[ResponsePart], request_headers: Headers, *, needs_body: bool
+) -> list[ResponsePart] | None:
     """The reply as this request may get it. None if there is only a 304, and that is not valid for the request.
 
     `needs_body` prefers the full reply even for a client that has it cached.
     """
     head = reply[0]
-    if not isinstance(head, Head) or not head.not_modified_if:
+    if not isinstance(head, ResponseHead) or not head.not_modified_if:
         return reply
     is_cached = conditions_in(request_headers) == head.not_modified_if or has_current_copy(
         request_headers, head.headers
@@ -39,7 +41,7 @@ def answer_conditionally(reply: list[Beat], request_headers: Headers, *, needs_b
     if head.status == 304:
         return reply if is_cached else None
     if is_cached and not needs_body:
-        return [Head(304, without(head.headers, ("content-type", *DIGESTS))), Ended.OK]
+        return [ResponseHead(304, without(head.headers, ("content-type", *DIGESTS))), EndReason.OK]
     return reply
 
 
@@ -48,7 +50,7 @@ def _resource(exchange: Exchange) -> tuple[str, ...]:
     return exchange.peer, exchange.request.url, header(exchange.request.headers, "a2a-version")
 
 
-def _with_body(exchange: Exchange, not_modified: Reply, full_replies: list[Reply]) -> Exchange:
+def _with_body(exchange: Exchange, not_modified: RecordedResponse, full_replies: list[RecordedResponse]) -> Exchange:
     candidates = [each for each in full_replies if has_current_copy(exchange.request.headers, each.headers)]
     if not candidates and decode_request(exchange.request).method in op.CARDS:
         candidates = full_replies  # any recorded card answers a fetch, but a task's snapshots have an order

@@ -11,20 +11,20 @@ from typing import NamedTuple
 
 from a2atap.model.cassettes import Cassette
 from a2atap.model.states import Phase, phase
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import upgrade_card
 from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.redaction.redactor import Redactor
-from a2atap.redaction.rules import Rules
+from a2atap.redaction.rules import RedactionRules
 from a2atap.replay.matching.addresses import Addresses
 from a2atap.replay.matching.legacy_redaction import could_have_hidden
-from a2atap.replay.matching.normalize import Essence, canonical, plain
+from a2atap.replay.matching.normalize import RequestNormalizer, canonical, normalize
 from a2atap.replay.matching.redacted import differs_only_in_credentials, hidden_values, redacted_paths
-from a2atap.replay.tasks.recorded_tasks import Script, Story, Take
+from a2atap.replay.tasks.recorded_tasks import CassetteIndex, RecordedCall, RecordedTask
 from a2atap.util.differences import Difference, differences
 from a2atap.util.urls import target_of
-from a2atap.util.values import Json, Object, dig, list_at, string_at, text_of
+from a2atap.util.values import Json, Object, get_in, list_at, string_at, text_of
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SAME_PROMPT_ENOUGH = 0.5
@@ -32,7 +32,7 @@ _PAIRS_WEIGHED = 10_000
 
 
 @dataclass(frozen=True)
-class Drift:
+class CassetteChange:
     change: str
     """added, gone or changed; or same, for one that is unverified."""
     kind: str
@@ -45,9 +45,9 @@ class Drift:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    drifts: list[Drift]
-    unverified: list[Drift]
+class CassetteDiff:
+    drifts: list[CassetteChange]
+    unverified: list[CassetteChange]
     """The pairs that are the same as far as redaction lets anybody tell."""
 
 
@@ -65,27 +65,27 @@ class _Behaviour:
     redacted: tuple[str, ...] = ()
 
 
-def compare(old: Cassette, new: Cassette, ignore: Iterable[str] = ()) -> Comparison:
-    essence = Essence(ignore)
+def compare(old: Cassette, new: Cassette, ignore: Iterable[str] = ()) -> CassetteDiff:
+    essence = RequestNormalizer(ignore)
     if old.setup.redaction_version != new.setup.redaction_version:
         old, new = (_redacted_anew(each) if each.setup.redaction_version == 1 else each for each in (old, new))
     before, after = (_behaviours(cassette, essence) for cassette in (old, new))
     found = [each for group in before | after for each in _compare(*group, before.get(group, []), after.get(group, []))]
-    return Comparison(
+    return CassetteDiff(
         [each for each in found if each.change != "same"], [each for each in found if each.change == "same"]
     )
 
 
 def _redacted_anew(cassette: Cassette) -> Cassette:
     """By today's rules, which hide some values that version 1 showed."""
-    redactor = Redactor(Rules(), None)
+    redactor = Redactor(RedactionRules(), None)
     for exchange in cassette.exchanges:  # a call may quote a secret that only a later one reveals
         redactor.exchange(exchange)
     return replace(cassette, exchanges=[redactor.exchange(exchange) for exchange in cassette.exchanges])
 
 
-def _behaviours(cassette: Cassette, essence: Essence) -> dict[tuple[str, str], list[_Behaviour]]:
-    script, redaction = Script(cassette), _Redaction(cassette.setup.redaction_version, cassette.has_redactions)
+def _behaviours(cassette: Cassette, essence: RequestNormalizer) -> dict[tuple[str, str], list[_Behaviour]]:
+    script, redaction = CassetteIndex(cassette), _Redaction(cassette.setup.redaction_version, cassette.has_redactions)
     groups, addresses = defaultdict(list), Addresses(script)
     for story in script.stories:
         if story.opening:
@@ -105,13 +105,13 @@ def _card(card: Json) -> Object:
     """A peer's host and port differ between machines, and a signature at each signing."""
     listed = [each for each in list_at(card, "supportedInterfaces") if isinstance(each, dict)]
     places = [each | {"url": target_of(string_at(each, "url") or "")} for each in listed]
-    facts = {**(card or {}), "supportedInterfaces": places, "signatures": bool(dig(card, "signatures"))}
+    facts = {**(card or {}), "supportedInterfaces": places, "signatures": bool(get_in(card, "signatures"))}
     # In these an empty object says something: which scheme it is.
     security = {key: facts[key] for key in ("securitySchemes", "securityRequirements") if facts.get(key)}
-    return dict(plain(facts)) | security
+    return dict(normalize(facts)) | security
 
 
-def _delegation(story: Story, essence: Essence, addresses: Addresses) -> Object:
+def _delegation(story: RecordedTask, essence: RequestNormalizer, addresses: Addresses) -> Object:
     turns = [
         _asked(act.trigger, essence, addresses) | _outcome(story, number, act.trigger)
         for number, act in enumerate(story.acts)
@@ -123,34 +123,36 @@ def _delegation(story: Story, essence: Essence, addresses: Addresses) -> Object:
     ]
     facts = {"turns": turns, "artifacts": artifacts, "metadata": answer.task.get("metadata")}
     ids = {id_: name for id_, name in ((story.task_id, "<id>"), (story.context_id, "<id>")) if id_}
-    return dict(plain(json.loads(_UUID.sub("<id>", json.dumps(essence.without_ignored(facts)))), ids))
+    return dict(normalize(json.loads(_UUID.sub("<id>", json.dumps(essence.without_ignored(facts)))), ids))
 
 
-def _metadata_sent(story: Story, essence: Essence) -> Json:
+def _metadata_sent(story: RecordedTask, essence: RequestNormalizer) -> Json:
     """Laid out as in `_delegation`, but with the redacted credentials that it leaves out."""
     sent = [essence.without_ignored(act.trigger.invocation.params) for act in story.acts if act.trigger]
-    turns = [{"metadata": dig(each, "message", "metadata"), "requestMetadata": dig(each, "metadata")} for each in sent]
+    turns = [
+        {"metadata": get_in(each, "message", "metadata"), "requestMetadata": get_in(each, "metadata")} for each in sent
+    ]
     return essence.without_ignored({"turns": turns})
 
 
-def _asked(take: Take, essence: Essence, addresses: Addresses) -> Object:
+def _asked(take: RecordedCall, essence: RequestNormalizer, addresses: Addresses) -> Object:
     invocation = take.invocation
     if invocation.method == op.CANCEL_TASK:
         return {"cancel": True}
     content, context = essence.of(invocation)
-    message = dig(content, "message")
+    message = get_in(content, "message")
     return {
         "prompt": _parts(message),
-        "metadata": dig(message, "metadata"),
-        "requestMetadata": dig(content, "metadata"),
-        "acceptedOutputModes": dig(content, "configuration", "acceptedOutputModes"),
+        "metadata": get_in(message, "metadata"),
+        "requestMetadata": get_in(content, "metadata"),
+        "acceptedOutputModes": get_in(content, "configuration", "acceptedOutputModes"),
         "tenant": invocation.tenant,
         "path": addresses.path_of(take.exchange.request, invocation),
         "inConversation": bool(context and not invocation.task_id),
     }
 
 
-def _outcome(story: Story, act: int, trigger: Take) -> Object:
+def _outcome(story: RecordedTask, act: int, trigger: RecordedCall) -> Object:
     """Which passing state was seen, and which remark on its progress, is a matter of timing."""
     moments = [(index, moment) for index, moment in enumerate(story.moments) if moment.act == act]
     if not moments:
@@ -170,33 +172,33 @@ def _outcome(story: Story, act: int, trigger: Take) -> Object:
         "state": "unfinished" if is_unfinished else last.state,
         "interruptions": sorted(filter(None, stops)),
         "answer": _parts(message) or only_words,
-        "answerMetadata": {"metadata": dig(message, "metadata")},
+        "answerMetadata": {"metadata": get_in(message, "metadata")},
         "error": _failure(trigger) or (_failure(last.take) if last.event is None else None),
     }
 
 
-def _failure(take: Take) -> str | None:
+def _failure(take: RecordedCall) -> str | None:
     exchange = take.exchange
     if take.error == HTTP_ERROR and exchange.reply:
         return f"HTTP {exchange.reply.status}"
     for event in filter(None, take.events):
         if event.kind in ("error", "undecodable"):
             return f"{event.error}: {event.text}" if event.error else event.kind
-    return exchange.ended if exchange.ended in (Ended.PEER_CLOSED, Ended.UNREACHABLE) else None
+    return exchange.ended if exchange.ended in (EndReason.PEER_CLOSED, EndReason.UNREACHABLE) else None
 
 
 def _parts(holder: Json) -> list[Json]:
     """With text joined, however it was cut."""
     merged: list[Json] = []
     for is_text, parts in groupby(
-        list_at(holder, "parts"), lambda part: isinstance(dig(part, "text"), str) and not dig(part, "metadata")
+        list_at(holder, "parts"), lambda part: isinstance(get_in(part, "text"), str) and not get_in(part, "metadata")
     ):
         alike = list(parts)
         merged += [text_of({"parts": alike})] if is_text else alike
     return merged
 
 
-def _compare(kind: str, peer: str, old: list[_Behaviour], new: list[_Behaviour]) -> Iterator[Drift]:
+def _compare(kind: str, peer: str, old: list[_Behaviour], new: list[_Behaviour]) -> Iterator[CassetteChange]:
     pairs: list[tuple[_Behaviour, _Behaviour]] = []
     for likeness in (lambda each: canonical(each.facts), lambda each: each.text):
         waiting = defaultdict(list)
@@ -216,9 +218,9 @@ def _compare(kind: str, peer: str, old: list[_Behaviour], new: list[_Behaviour])
     for one, other in pairs:
         found, redacted = tuple(_changes(one, other)), tuple(dict.fromkeys(one.redacted + other.redacted))
         if found or redacted:
-            yield Drift("changed" if found else "same", kind, peer, one.text, found, redacted)
-    yield from (Drift("gone", kind, peer, each.text) for each in old)
-    yield from (Drift("added", kind, peer, each.text) for each in new)
+            yield CassetteChange("changed" if found else "same", kind, peer, one.text, found, redacted)
+    yield from (CassetteChange("gone", kind, peer, each.text) for each in old)
+    yield from (CassetteChange("added", kind, peer, each.text) for each in new)
 
 
 def _similarity(old: _Behaviour, new: _Behaviour) -> float:

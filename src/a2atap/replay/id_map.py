@@ -4,9 +4,9 @@ from collections import ChainMap
 
 from a2atap.model.fingerprints import is_distinctive
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.routing.webhooks import ECHOING_METHODS, webhook_in
-from a2atap.util.values import Json, dig, list_at, members, string_at
+from a2atap.util.values import Json, get_in, list_at, members, string_at
 
 MESSAGE, CONTEXT, TASK, WEBHOOK, ADDRESS = KINDS = ("message", "context", "task", "webhook", "address")
 
@@ -25,7 +25,7 @@ _KINDS_BY_KEY = {
 }
 
 
-class Ids:
+class IdMap:
     def __init__(self, shared: dict[tuple[str, str], str] | None = None) -> None:
         """`shared` has the latest pairs of all the peer's calls, since a history may go back to earlier tasks."""
         self._shared = {} if shared is None else shared
@@ -41,7 +41,7 @@ class Ids:
             if recorded != live and is_distinctive(recorded):
                 self._inside_text[recorded] = live
 
-    def pair_requests(self, recorded: Invocation, live: Invocation) -> None:
+    def pair_requests(self, recorded: A2ARequest, live: A2ARequest) -> None:
         for kind, *path in _PLACES.get(recorded.method, ()):
             self.pair(kind, string_at(recorded.params, *path), string_at(live.params, *path))
         for keys in _WEBHOOK_SECRETS if webhook_in(live) else ():
@@ -55,11 +55,11 @@ class Ids:
     def live(self, kind: str, recorded: str | None) -> str | None:
         return self._live.get((kind, recorded or ""), recorded)
 
-    def in_document(self, document: Json, recorded: Invocation, live: Invocation) -> Json:
+    def in_document(self, document: Json, recorded: A2ARequest, live: A2ARequest) -> Json:
         """A whole reply, envelope and all. A wrong JSON-RPC id is the peer's fault, and stays."""
         followed = self.apply(document)
         if recorded.dialect.binding == "jsonrpc" and isinstance(document, dict) and "id" in document:
-            followed["id"] = live.rpc_id if dig(document, "id") == recorded.rpc_id else document["id"]
+            followed["id"] = live.rpc_id if get_in(document, "id") == recorded.rpc_id else document["id"]
         for holder, key, value in members(followed) if recorded.method in ECHOING_METHODS else ():
             if key in ("token", "credentials") and isinstance(value, str):
                 holder[key] = self._own.get((str(key), value), value)

@@ -10,75 +10,75 @@ from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.response_stream import Response
 from a2atap.model.traffic import Request
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.requests import Invocation, requested_version
-from a2atap.protocol.encode.replies import Encoder
+from a2atap.protocol.decode.requests import A2ARequest, requested_version
+from a2atap.protocol.encode.replies import ReplyEncoder
 from a2atap.protocol.errors import UNSUPPORTED_OPERATION
-from a2atap.replay.id_map import Ids
+from a2atap.replay.id_map import IdMap
 from a2atap.replay.matching.addresses import Addresses
 from a2atap.replay.matching.conversations import LiveConversation, SentTurn
 from a2atap.replay.matching.equal_calls import EqualCalls
-from a2atap.replay.matching.index import Match, Shelves
+from a2atap.replay.matching.index import Match, MatchIndex
 from a2atap.replay.matching.misses import Candidate, Key, Miss, nearest
-from a2atap.replay.matching.normalize import Essence, canonical
+from a2atap.replay.matching.normalize import RequestNormalizer, canonical
 from a2atap.replay.matching.pairing import Pairing
 from a2atap.replay.matching.redacted import differs_only_in_credentials, last_source_of_secrets
-from a2atap.replay.matching.warnings import Doubts
-from a2atap.replay.pushes import Pushes
-from a2atap.replay.response import Delivery
+from a2atap.replay.matching.warnings import MatchWarnings
+from a2atap.replay.pushes import PushReplayer
+from a2atap.replay.response import ResponseBuilder
 from a2atap.replay.tasks import listings, task_calls
 from a2atap.replay.tasks.live_tasks import LiveTasks
-from a2atap.replay.tasks.playback import Performance
-from a2atap.replay.tasks.recorded_tasks import Script, Story, Take, is_refused_for_its_params
+from a2atap.replay.tasks.playback import TaskPlayback
+from a2atap.replay.tasks.recorded_tasks import CassetteIndex, RecordedCall, RecordedTask, is_refused_for_its_params
 from a2atap.util.values import Json, string_at
 
-_NOTHING_IGNORED = Essence()
+_NOTHING_IGNORED = RequestNormalizer()
 
 
 @dataclass(frozen=True)
-class Direction:
+class ReplayContext:
     """How the whole cassette is to be played."""
 
-    script: Script
+    script: CassetteIndex
     addresses: Addresses
-    essence: Essence
+    essence: RequestNormalizer
     speed: float
     strict: bool
-    pushes: Pushes
+    pushes: PushReplayer
     clock: Callable[[], float]
-    doubts: Doubts
+    doubts: MatchWarnings
 
 
 @dataclass(frozen=True)
 class _LiveCall:
     candidate: Candidate
-    redacted: Invocation
-    sent: Invocation
+    redacted: A2ARequest
+    sent: A2ARequest
     """Not redacted. The ids for the reply are taken from it."""
 
 
-class Understudy:
-    def __init__(self, peer: str, calls: Mapping[Take, Invocation], direction: Direction) -> None:
+class PeerReplayer:
+    def __init__(self, peer: str, calls: Mapping[RecordedCall, A2ARequest], direction: ReplayContext) -> None:
         """`calls` has the request of each recorded call, redacted as live ones are."""
         self._peer = peer
         self._direction = direction
-        self._shelves = Shelves()
+        self._shelves = MatchIndex()
         self._tasks = LiveTasks(peer, direction.script, direction.speed, direction.clock)
         self._holds_secrets = any(take.invocation is not redacted for take, redacted in calls.items())
         """Whether the cassette shows values that today's rules hide. They still tell its calls apart."""
-        self._addresses: defaultdict[Story, set[str]] = defaultdict(set)
-        self._tenants: defaultdict[Story, set[str | None]] = defaultdict(lambda: {None})
-        self._candidates: dict[Take, Candidate] = {}
-        self._refused_polls: dict[tuple[Story, Key], Take] = {}
+        self._addresses: defaultdict[RecordedTask, set[str]] = defaultdict(set)
+        self._tenants: defaultdict[RecordedTask, set[str | None]] = defaultdict(lambda: {None})
+        self._candidates: dict[RecordedCall, Candidate] = {}
+        self._refused_polls: dict[tuple[RecordedTask, Key], RecordedCall] = {}
         for take, redacted in calls.items():
             self._learn(take, redacted)
         self._keys = {candidate.key for candidate in self._candidates.values()}
-        self.used: Counter[Take] = Counter()
+        self.used: Counter[RecordedCall] = Counter()
         self._pairing = Pairing(self._candidates, self._shelves, self._tasks, self.used)
         # Where a replayed peer made the same call as the client, the client gets its own answer first.
         for take in sorted(self._candidates, key=lambda take: bool(take.story and take.story.is_onward)):
             self._shelve(take, self._candidates[take])
 
-    def answer(self, request: Request, readings: Sequence[Invocation], *, as_sent: Invocation) -> Response | Miss:
+    def answer(self, request: Request, readings: Sequence[A2ARequest], *, as_sent: A2ARequest) -> Response | Miss:
         """`request` is redacted, and `readings` are its content by each set of rules that the cassette may have had."""
         live = self._read_live(request, readings, as_sent)
         call, task = live.candidate, self._tasks.named(as_sent.task_id)
@@ -109,7 +109,7 @@ class Understudy:
     def recorded_contexts(self) -> dict[str, str]:
         return self._shelves.recorded_context
 
-    def _learn(self, take: Take, redacted: Invocation) -> None:
+    def _learn(self, take: RecordedCall, redacted: A2ARequest) -> None:
         request, story = take.exchange.request, take.story
         # The first call about a task that was there before the recording is how a task with another id finds it.
         is_first = story not in self._addresses
@@ -123,7 +123,7 @@ class Understudy:
             candidate = self._read(request, redacted, take.invocation)
             self._candidates[take] = replace(candidate, number=take.number, is_follow_up=is_follow_up)
 
-    def _shelve(self, take: Take, call: Candidate) -> None:
+    def _shelve(self, take: RecordedCall, call: Candidate) -> None:
         if not call.is_follow_up:
             self._shelves.add(
                 take, call.key, call.context, call.full_content, is_first=self._pairing.may_be_first(take)
@@ -131,7 +131,7 @@ class Understudy:
         if call.method == op.GET_CARD:
             self._shelves.add(take, _versioned(call, take.exchange.request), None, call.full_content)
 
-    def _read(self, request: Request, redacted: Invocation, original: Invocation) -> Candidate:
+    def _read(self, request: Request, redacted: A2ARequest, original: A2ARequest) -> Candidate:
         essence, renamed = self._direction.essence, (self._tasks.recorded_ids, self._shelves.recorded_context)
         content, context = essence.of(redacted, *renamed)
         full = content
@@ -141,7 +141,7 @@ class Understudy:
             full, _ = _NOTHING_IGNORED.of(original if self._holds_secrets else redacted, *renamed)
         return Candidate(redacted.method, self._direction.addresses.of(request, redacted), content, full, context)
 
-    def _read_live(self, request: Request, readings: Sequence[Invocation], sent: Invocation) -> _LiveCall:
+    def _read_live(self, request: Request, readings: Sequence[A2ARequest], sent: A2ARequest) -> _LiveCall:
         calls = [_LiveCall(self._read(request, redacted, sent), redacted, sent) for redacted in readings]
         if known := next((call for call in calls if call.candidate.key in self._keys), None):
             return known
@@ -160,7 +160,7 @@ class Understudy:
         )
         return list({call.key: call for call in sends if BLANK_MARK in canonical(call.content)}.values())
 
-    def _serve(self, match: Match, key: Key, live: _LiveCall, task: Performance | None) -> Response | Miss:
+    def _serve(self, match: Match, key: Key, live: _LiveCall, task: TaskPlayback | None) -> Response | Miss:
         take, call = match.take, live.candidate
         if self.used[take] and self._direction.strict and call.method not in op.CARDS:
             return self._miss(call, f"repeats call {take.number} more often than was recorded, and --strict is on.")
@@ -183,7 +183,7 @@ class Understudy:
             return self._about_a_task(task, live)
         return self._give(take, live.sent, ids, task)
 
-    def _check_order(self, conversation: LiveConversation, take: Take, call: Candidate) -> Miss | None:
+    def _check_order(self, conversation: LiveConversation, take: RecordedCall, call: Candidate) -> Miss | None:
         if why := conversation.disorder(take):
             if self._direction.strict:
                 return self._miss(call, f"comes out of order in its conversation, and --strict is on: {why}.")
@@ -197,23 +197,23 @@ class Understudy:
             is_shown_whole = self._holds_secrets and self._candidates[take].full_content == live.candidate.full_content
             doubts.check_redacted(take, take.invocation, *([] if is_shown_whole else [live.redacted]))
 
-    def _give(self, take: Take, live: Invocation, ids: Ids, task: Performance | None) -> Response | Miss:
-        response = Delivery(take, live, ids, self._direction.speed, task).response()
+    def _give(self, take: RecordedCall, live: A2ARequest, ids: IdMap, task: TaskPlayback | None) -> Response | Miss:
+        response = ResponseBuilder(take, live, ids, self._direction.speed, task).response()
         return response if isinstance(response, Miss) else self._direction.pushes.around(response, take, live, task)
 
-    def _about_a_task(self, task: Performance, live: _LiveCall) -> Response | Miss:
+    def _about_a_task(self, task: TaskPlayback, live: _LiveCall) -> Response | Miss:
         call = live.candidate
         if refusal := self._refused_polls.get((task.story, call.key)):
-            return Delivery(refusal, live.sent, task.ids, self._direction.speed).response()
+            return ResponseBuilder(refusal, live.sent, task.ids, self._direction.speed).response()
         if string_at(call.content, "tenant") not in self._tenants[task.story]:
             return self._miss(call, "names another tenant than its task's.")
         return task_calls.answer(task, live.sent, self._direction.speed)
 
-    def _follow_up(self, task: Performance, live: _LiveCall) -> Response | Miss:
+    def _follow_up(self, task: TaskPlayback, live: _LiveCall) -> Response | Miss:
         call, story = live.candidate, task.story
         names_other_context = _names_other_context(call, live.sent, task.context_id)
 
-        def same_among(takes: Sequence[Take | None]) -> Match | None:
+        def same_among(takes: Sequence[RecordedCall | None]) -> Match | None:
             found = EqualCalls()
             for take in (each for each in takes if each and each in self._candidates):
                 recorded = self._candidates[take]
@@ -223,7 +223,7 @@ class Understudy:
             return Match(found.nearest(call.full_content).takes[0], found) if found.all.takes else None
 
         if task.canceled and not names_other_context:
-            return Encoder(live.sent).error(UNSUPPORTED_OPERATION, "The task was canceled.")
+            return ReplyEncoder(live.sent).error(UNSUPPORTED_OPERATION, "The task was canceled.")
         coming = list(task.next_triggers())
         match = upcoming = same_among(coming)
         if not (match or self._direction.strict):
@@ -261,7 +261,7 @@ class Understudy:
             return listings.modelled(tasks, live.sent)
         return self._unmatched(live)
 
-    def _is_listed_by(self, task: Performance, call: Candidate) -> bool:
+    def _is_listed_by(self, task: TaskPlayback, call: Candidate) -> bool:
         tenant = string_at(call.content, "tenant")
         return call.address in self._addresses[task.story] and tenant in self._tenants[task.story]
 
@@ -290,7 +290,9 @@ class Understudy:
             )
         return self._miss(call, f"names the task {task_id}, which no call of this replay has begun.", details)
 
-    def _unmatched_follow_up(self, call: Candidate, coming: Sequence[Take], *, names_other_context: bool) -> Miss:
+    def _unmatched_follow_up(
+        self, call: Candidate, coming: Sequence[RecordedCall], *, names_other_context: bool
+    ) -> Miss:
         if names_other_context:
             return self._miss(call, "continues a task, but names another conversation than that task's.")
         if messages := [self._candidates[take] for take in coming if take.invocation.method in op.SENDS]:
@@ -301,12 +303,12 @@ class Understudy:
         return Miss(self._peer, live.method, reason, details)
 
 
-def _names_other_context(call: Candidate, original: Invocation, own: str | None) -> bool:
+def _names_other_context(call: Candidate, original: A2ARequest, own: str | None) -> bool:
     """`call` shows whether the context counts, and `original` has its id even if that is redacted in `call`."""
     return bool(call.context and own and string_at(original.params, "message", "contextId") != own)
 
 
-def _malformed_content(request: Request, invocation: Invocation) -> Json:
+def _malformed_content(request: Request, invocation: A2ARequest) -> Json:
     """A cassette doesn't keep the spacing of JSON, so only other bodies are compared as text."""
     document = invocation.document
     if isinstance(document, dict):

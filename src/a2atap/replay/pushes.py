@@ -6,15 +6,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
 from a2atap.model.fingerprints import MARK
-from a2atap.model.response_stream import Beats, Response, flowing
+from a2atap.model.response_stream import Response, ResponseStream, as_stream
 from a2atap.model.traffic import Frame, Headers, Request, header
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.encode import builders
-from a2atap.protocol.encode.replies import Encoder
+from a2atap.protocol.encode.replies import ReplyEncoder
 from a2atap.protocol.routing.webhooks import credentials_of, webhook_in
-from a2atap.replay.response import Pace
-from a2atap.replay.tasks.playback import Performance
-from a2atap.replay.tasks.recorded_tasks import Take
+from a2atap.replay.response import Pacer
+from a2atap.replay.tasks.playback import TaskPlayback
+from a2atap.replay.tasks.recorded_tasks import RecordedCall
 from a2atap.util import jsontext
 from a2atap.util.urls import Origin
 from a2atap.util.values import Json, Object, string_at
@@ -27,7 +27,7 @@ _PATIENCE_SECONDS = 5
 """A webhook that doesn't answer holds up a reply no longer than this."""
 
 
-class Pushes:
+class PushReplayer:
     def __init__(self, speed: float, *, were_captured: bool) -> None:
         self._speed, self._were_captured = speed, were_captured
         self._outlet: tuple[Deliver, Callable[[str], None]] | None = None
@@ -36,7 +36,7 @@ class Pushes:
     def connect(self, deliver: Deliver, warn: Callable[[str], None]) -> None:
         self._outlet = deliver, warn
 
-    def around(self, response: Response, take: Take, live: Invocation, task: Performance | None) -> Response:
+    def around(self, response: Response, take: RecordedCall, live: A2ARequest, task: TaskPlayback | None) -> Response:
         """`response` is the reply to `live`, which was matched with `take`."""
         config = webhook_in(live)
         if self._outlet is None or config is None or Origin.of(config["url"]) is None:
@@ -47,9 +47,9 @@ class Pushes:
         if not (task and take.pushes) or take in task.registrations_served:
             return response
         task.registrations_served.add(take)
-        return self._interleaved(flowing(response), take, _Series(take, config, task, self._speed, deliver))
+        return self._interleaved(as_stream(response), take, _Series(take, config, task, self._speed, deliver))
 
-    async def _interleaved(self, beats: Beats, take: Take, series: "_Series") -> Beats:
+    async def _interleaved(self, beats: ResponseStream, take: RecordedCall, series: "_Series") -> ResponseStream:
         times = (frame.at for frame in (take.exchange.reply.frames if take.exchange.reply else ()))
         try:
             async with aclosing(beats):
@@ -65,11 +65,13 @@ class Pushes:
 class _Series:
     """The pushes to one webhook."""
 
-    def __init__(self, registration: Take, config: Object, task: Performance, speed: float, deliver: Deliver) -> None:
+    def __init__(
+        self, registration: RecordedCall, config: Object, task: TaskPlayback, speed: float, deliver: Deliver
+    ) -> None:
         self._waiting = deque(registration.pushes)
         self._recorded_config, self._config = webhook_in(registration.invocation), config
         self._task, self._speed, self._deliver = task, speed, deliver
-        self._pace = Pace(speed, registration.exchange.at)
+        self._pace = Pacer(speed, registration.exchange.at)
 
     async def send_until(self, recorded: float) -> None:
         """Those that the webhook had answered by then."""
@@ -85,14 +87,14 @@ class _Series:
         task, push = self._task, self._waiting[0]
         if (act := task.story.act_at(push.exchange.at)) > task.act:
             await task.until_act(act)
-            self._pace = Pace(self._speed, task.story.acts[act].began)
+            self._pace = Pacer(self._speed, task.story.acts[act].began)
             await asyncio.sleep(_GRACE_SECONDS)
         await self._pace.until(push.exchange.at)
         if task.canceled:
             self._waiting.clear()
             is_current = push.invocation.dialect.version == "1.0"
             event = builders.status_update(task.canceled) if is_current else {"task": task.canceled}
-            body = Encoder(push.invocation).event(event).data
+            body = ReplyEncoder(push.invocation).event(event).data
         else:
             self._waiting.popleft()
             task.reach(push.cues.get(0, -1))

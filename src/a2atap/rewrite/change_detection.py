@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import aclosing
 
-from a2atap.model.response_stream import Beats
+from a2atap.model.response_stream import ResponseStream
 from a2atap.model.traffic import Frame
 
 
@@ -18,17 +18,19 @@ class _Digest:
     def value(self) -> bytes:
         return self._hash.digest()
 
-    async def of(self, beats: Beats) -> Beats:
+    async def of(self, beats: ResponseStream) -> ResponseStream:
         async with aclosing(beats):
             async for beat in beats:
                 self._hash.update(beat.data if isinstance(beat, Frame) else ascii(beat).encode())
                 yield beat
 
 
-def compared(change: Callable[[Beats], Beats], beats: Beats, on_difference: Callable[[], None]) -> Beats:
+def compared(
+    change: Callable[[ResponseStream], ResponseStream], beats: ResponseStream, on_difference: Callable[[], None]
+) -> ResponseStream:
     before, after = _Digest(), _Digest()
 
-    async def play(changed: Beats) -> Beats:
+    async def play(changed: ResponseStream) -> ResponseStream:
         try:
             async with aclosing(changed):
                 async for beat in changed:

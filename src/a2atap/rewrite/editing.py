@@ -6,15 +6,15 @@ from functools import cached_property
 
 from a2atap.http import sse
 from a2atap.http.framing import payload_of
-from a2atap.model.traffic import Form, Frame
+from a2atap.model.traffic import Frame, FrameKind
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event, event_of
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.decode.upgrade import EVENT_KEYS, Upgrade
 from a2atap.protocol.encode.reply_style import EVENT_METHODS, SNAPSHOT_METHODS, ReplyStyle
 from a2atap.util import jsontext
 from a2atap.util.json_merge import is_same, merge
-from a2atap.util.values import Json, Object, dig, object_at, string_at
+from a2atap.util.values import Json, Object, get_in, object_at, string_at
 
 _LEGACY = op.Dialect("jsonrpc", "0.3")
 
@@ -23,10 +23,10 @@ def line_ending(frame: Frame) -> bytes:
     return b"\r\n" if b"\r\n" in frame.data else b"\n"
 
 
-def with_subject(invocation: Invocation, event: Event) -> Event:
+def with_subject(invocation: A2ARequest, event: Event) -> Event:
     """Finds the task or update in a reply that wraps it where it should not, or lacks a wrapper that it needs."""
     method = invocation.method
-    if method in SNAPSHOT_METHODS and dig(event.body, "status") is None and object_at(event.body, "task"):
+    if method in SNAPSHOT_METHODS and get_in(event.body, "status") is None and object_at(event.body, "task"):
         task = Upgrade(invocation.dialect).result(method, event.body["task"])
         return replace(event, body=task, subject=task)
     if method in EVENT_METHODS and event.kind == "other":
@@ -39,7 +39,7 @@ def with_subject(invocation: Invocation, event: Event) -> Event:
 class PeerEvent:
     """One event of a reply, or a push, as it came from the peer."""
 
-    invocation: Invocation
+    invocation: A2ARequest
     frame: Frame
     event: Event
 
@@ -54,22 +54,22 @@ class PeerEvent:
         before, after = (self.style.result(self.invocation.method, each) for each in (self.event.body, body))
         result = self._result
         for key in ("tasks", "configs") if isinstance(result, list) else ():  # a listing may be a bare array
-            if dig(before, key) is not None:
-                before, after = before[key], dig(after, key) or []
+            if get_in(before, key) is not None:
+                before, after = before[key], get_in(after, key) or []
         return self.with_result(merge(result, before, after))
 
     def with_result(self, result: Json) -> Frame:
         """The same event with another result, which is written as it is."""
         text = payload_of(self.frame) or b""
         data = jsontext.splice(text.decode("utf-8", "replace"), self._enveloped(result)).encode()
-        if self.frame.form is Form.SSE:
+        if self.frame.form is FrameKind.SSE:
             data = sse.with_data(self.frame.data, data)
         return replace(self.frame, data=data)
 
     def sibling(self, body: Json) -> Frame:
         """A new event in the same reply. It has no SSE id, since the peer could not resume from one of ours."""
         data = jsontext.dump(self._enveloped(self.style.result(self.invocation.method, body))).encode()
-        if self.frame.form is Form.SSE:
+        if self.frame.form is FrameKind.SSE:
             data = line_ending(self.frame).join([*self._name_lines(body), b"data: " + data, b"", b""])
         return replace(self.frame, data=data)
 
@@ -85,7 +85,7 @@ class PeerEvent:
 
     @property
     def _result(self) -> Json:
-        return dig(self._document, "result") if self._has_envelope else self._document
+        return get_in(self._document, "result") if self._has_envelope else self._document
 
     def _enveloped(self, result: Json) -> Json:
         return self._document | {"result": result} if self._has_envelope else result
@@ -101,7 +101,7 @@ class PeerEvent:
 class ReplyEditor:
     """Follows one reply, and writes the events that a rewrite gives in place of the peer's."""
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: A2ARequest) -> None:
         self._invocation = invocation
         self._latest_by_kind: dict[str, PeerEvent] = {}
 

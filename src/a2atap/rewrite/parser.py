@@ -11,12 +11,12 @@ from a2atap.query.eval.conditions import Condition, clauses_of
 from a2atap.query.eval.redacted import Redactions
 from a2atap.query.language.binder import Binder
 from a2atap.query.language.parser import parse_condition, unquote
-from a2atap.query.language.syntax import Mistake
+from a2atap.query.language.syntax import QueryError
 from a2atap.query.sources import CALLS
 from a2atap.query.vocabulary import Vocabulary
 from a2atap.rewrite.actions.registry import build_action
 from a2atap.rewrite.context import REQUEST_FIELDS
-from a2atap.rewrite.rules import Rule
+from a2atap.rewrite.rules import RewriteRule
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 from a2atap.util.userfiles.yamlfile import YamlFile
@@ -26,7 +26,7 @@ _MODIFIERS = ("times", "after", "chance", "forward")
 _KEYS = ("name", "when", "do", *_MODIFIERS)
 
 
-class RuleReader:
+class RuleParser:
     def __init__(
         self, peers: Iterable[str], *, finds_peers: bool = False, fields: Sequence[str] = REQUEST_FIELDS
     ) -> None:
@@ -34,7 +34,7 @@ class RuleReader:
         self._fields = fields
         self._binder = Binder(Vocabulary(peers, finds_peers=finds_peers), Redactions())
 
-    def parse(self, text: str, folder: Path = Path()) -> Rule:
+    def parse(self, text: str, folder: Path = Path()) -> RewriteRule:
         """ACTION [times=N] [after=N] [chance=P] [forward=true] [when CONDITION]"""
         rule, position = None, 0
         try:
@@ -45,7 +45,7 @@ class RuleReader:
                         raise BadInput("this value's quote is never closed, or is a curly one.")
                     value = unquote(value)
                 if rule is None:
-                    rule = Rule(text.strip(), build_action(name, value, folder))
+                    rule = RewriteRule(text.strip(), build_action(name, value, folder))
                 elif name == "when" and value is None:
                     position = word.end()
                     rule.when = self.condition(text[position:])
@@ -60,11 +60,11 @@ class RuleReader:
                 if rule is None or text[position:].strip():
                     raise BadInput("a rule is ACTION[=VALUE], as `a2atap faults` lists them, with no spaces at the =.")
         except BadInput as error:
-            mistake = Mistake(str(error), position + getattr(error, "position", 0))
+            mistake = QueryError(str(error), position + getattr(error, "position", 0))
             raise BadInput(f"in the rule: {mistake.problem}\n{mistake.pointed_at(text)}") from None
         return rule
 
-    def read(self, path: Path) -> list[Rule]:
+    def read(self, path: Path) -> list[RewriteRule]:
         file = YamlFile(path)
         if isinstance(file.root, dict):
             file.check_keys(file.root, ("rules",))
@@ -76,7 +76,7 @@ class RuleReader:
                 raise file.mistake(f"a rule has the keys {', '.join(_KEYS)}.", listed, index)
         return [self.entry(file, entry) for entry in listed]
 
-    def entry(self, file: YamlFile, entry: Any) -> Rule:
+    def entry(self, file: YamlFile, entry: Any) -> RewriteRule:
         file.check_keys(entry, _KEYS)
         do = {entry["do"]: None} if isinstance(entry.get("do"), str) else entry.get("do")
         names = [key for key in do if key != "forward"] if isinstance(do, dict) else []
@@ -89,14 +89,14 @@ class RuleReader:
                 raise BadInput("text takes a string. Put it in quotes.")
             value = None if do[name] is None or (do[name] is True and name in ACTIONS) else str(do[name])
             action = build_action(str(name), value, file.path.parent)
-            rule = Rule(str(entry.get("name") or (name if value is None else f"{name}={value}")), action)
+            rule = RewriteRule(str(entry.get("name") or (name if value is None else f"{name}={value}")), action)
             for holder in (entry, do):
                 for key in [each for each in _MODIFIERS if each in holder]:
                     _modify(rule, key, str(holder[key]).lower())
             holder, key = entry, "when"
             rule.when = self.condition(str(entry["when"] or "")) if "when" in entry else None
         except BadInput as error:
-            excerpt = f"\n{error.pointed_at(str(entry['when'] or ''))}" if isinstance(error, Mistake) else ""
+            excerpt = f"\n{error.pointed_at(str(entry['when'] or ''))}" if isinstance(error, QueryError) else ""
             raise file.mistake(f"{error}{excerpt}", holder, key, in_value=key != name or name in ACTIONS) from None
         return rule
 
@@ -105,11 +105,11 @@ class RuleReader:
         for clause in clauses_of(condition):
             if clause.field.name not in self._fields:
                 problem = f"{clause.field.name} is not known when a request comes. Use: {', '.join(self._fields)}."
-                raise Mistake(problem, max(text.find(clause.written.removeprefix("not ")), 0))
+                raise QueryError(problem, max(text.find(clause.written.removeprefix("not ")), 0))
         return condition
 
 
-def _modify(rule: Rule, name: str, value: str) -> None:
+def _modify(rule: RewriteRule, name: str, value: str) -> None:
     if name == "forward":
         if value not in ("true", "false") or not rule.action.refusal:
             raise BadInput("forward is true or false, and goes with error, http, drop and hang. The others always do.")

@@ -9,26 +9,26 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 
-from a2atap.model.response_stream import Beats, Response, flowing
-from a2atap.model.traffic import Frame, Request, Seat
+from a2atap.model.response_stream import Response, ResponseStream, as_stream
+from a2atap.model.traffic import CallerIdentity, Frame, Request
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.routing.webhooks import webhook_in
 from a2atap.rewrite.actions.transport import framed, without_stale_headers
 from a2atap.rewrite.canaries.known_secrets import KnownSecrets
-from a2atap.rewrite.canaries.tracker import Lures
+from a2atap.rewrite.canaries.tracker import CanaryTracker
 from a2atap.rewrite.change_detection import compared
-from a2atap.rewrite.context import Scene
-from a2atap.rewrite.overrides.base import Lens
+from a2atap.rewrite.context import RewriteContext
+from a2atap.rewrite.overrides.base import TaskOverride
 from a2atap.rewrite.overrides.listings import listing
-from a2atap.rewrite.overrides.pushes import Pushed, filtered
-from a2atap.rewrite.parser import RuleReader
-from a2atap.rewrite.rules import Rule
+from a2atap.rewrite.overrides.pushes import PushOverrides, filtered
+from a2atap.rewrite.parser import RuleParser
+from a2atap.rewrite.rules import RewriteRule
 from a2atap.util.values import list_at, string_at
 
 type Source = Callable[[], Response]
 """Asks the peer, or the cassette."""
-type _Stack = list[tuple[Rule, Lens]]
+type _Stack = list[tuple[RewriteRule, TaskOverride]]
 """The one nearest the peer comes first."""
 
 
@@ -51,19 +51,19 @@ class Rewriter:
         secret_env: Iterable[str] = (),
         finds_peers: bool = False,
     ) -> None:
-        self.reader = RuleReader(peers, finds_peers=finds_peers)
-        self.rules: list[Rule] = []
-        self.lures = Lures(warn, KnownSecrets(redact, secret_env))
+        self.reader = RuleParser(peers, finds_peers=finds_peers)
+        self.rules: list[RewriteRule] = []
+        self.lures = CanaryTracker(warn, KnownSecrets(redact, secret_env))
         self.seed = secrets.randbelow(10**6) if seed is None else seed
         self._warn = warn
-        self._dice: dict[Rule, random.Random] = {}
-        self._tasks: defaultdict[str, dict[str, dict[Rule, Lens]]] = defaultdict(dict)
+        self._dice: dict[RewriteRule, random.Random] = {}
+        self._tasks: defaultdict[str, dict[str, dict[RewriteRule, TaskOverride]]] = defaultdict(dict)
         """The lenses that have been put on each, by peer and task id."""
-        self._awaiting_a_name: dict[tuple[str, str | None], tuple[Rule, Lens]] = {}
+        self._awaiting_a_name: dict[tuple[str, str | None], tuple[RewriteRule, TaskOverride]] = {}
         """By peer and message id. A peer may push before it answers."""
-        self._pushed = Pushed()
+        self._pushed = PushOverrides()
 
-    def add(self, *rules: Rule, first: bool = False) -> None:
+    def add(self, *rules: RewriteRule, first: bool = False) -> None:
         for rule in rules:
             self._dice[rule] = random.Random(f"{self.seed} {len(self.rules)}")
             self.rules.insert(0 if first else len(self.rules), rule)
@@ -82,10 +82,10 @@ class Rewriter:
         return [rule.name for rule in self.rules if rule.fired and not rule.has_had_an_effect]
 
     def intercept(
-        self, peer: str, request: Request, invocation: Invocation, tap: str, seat: Seat | None = None
+        self, peer: str, request: Request, invocation: A2ARequest, tap: str, seat: CallerIdentity | None = None
     ) -> Interception | None:
         """None if the call is to be left alone."""
-        scene = Scene(peer, request, invocation, tap, self.lures, self._warn, seat)
+        scene = RewriteContext(peer, request, invocation, tap, self.lures, self._warn, seat)
         if invocation.method in op.SENDS:
             self.lures.inspect_send(peer, request, invocation)
         owners = self._tasks[peer].get(invocation.task_id or "", {})
@@ -101,11 +101,13 @@ class Rewriter:
         respond = partial(self._respond, scene, rule, earlier)
         if rule and not rule.action.edits_body and (rule.action.refusal or not earlier):
             return Interception(named.name, respond, edits_body=False)
-        return Interception(named.name, lambda source: without_stale_headers(flowing(respond(source))), edits_body=True)
+        return Interception(
+            named.name, lambda source: without_stale_headers(as_stream(respond(source))), edits_body=True
+        )
 
-    async def push(self, peer: str, request: Request, invocation: Invocation) -> tuple[str | None, bytes | None]:
+    async def push(self, peer: str, request: Request, invocation: A2ARequest) -> tuple[str | None, bytes | None]:
         """The rule that acts on a push, if one does, and the body that the webhook then gets, if any."""
-        scene = Scene(peer, request, invocation, "", self.lures, self._warn)
+        scene = RewriteContext(peer, request, invocation, "", self.lures, self._warn)
         stack, body = self._lenses_for_push(scene), request.body
         shown = self._pushed.as_shown(scene, [lens for _, lens in stack]) if stack else body
         name = stack[-1][0].name if shown != body else None
@@ -116,14 +118,14 @@ class Rewriter:
             rule.note_effect()
         return rule.name, given
 
-    def _lenses_for_push(self, scene: Scene) -> _Stack:
+    def _lenses_for_push(self, scene: RewriteContext) -> _Stack:
         tasks, task_id = self._tasks[scene.peer], scene.invocation.task_id or ""
         for message in list_at(scene.invocation.params, "task", "history"):
             if early := self._awaiting_a_name.pop((scene.peer, string_at(message, "messageId")), None):
                 tasks.setdefault(task_id, {})[early[0]] = early[1]
         return [(rule, lens) for rule, lens in _in_force(tasks.get(task_id, {})) if lens.concerns(scene.invocation)]
 
-    def _pick(self, scene: Scene, owners: Container[Rule]) -> Rule | None:
+    def _pick(self, scene: RewriteContext, owners: Container[RewriteRule]) -> RewriteRule | None:
         """A rule acts on a task once, and after that keeps the task's calls that it matches from later rules."""
         for rule in self.rules:
             if rule in owners:
@@ -137,7 +139,7 @@ class Rewriter:
                     return rule
         return None
 
-    def _respond(self, scene: Scene, rule: Rule | None, earlier: _Stack, source: Source) -> Response:
+    def _respond(self, scene: RewriteContext, rule: RewriteRule | None, earlier: _Stack, source: Source) -> Response:
         as_before = partial(_listed if scene.invocation.method == op.LIST_TASKS else _through, scene, earlier, source)
         if rule is None:
             return as_before()
@@ -159,30 +161,32 @@ class Rewriter:
         return _watched(rule, partial(lens.over, scene, on_task=stay_on), as_before())
 
 
-def _in_force(lenses: dict[Rule, Lens]) -> _Stack:
+def _in_force(lenses: dict[RewriteRule, TaskOverride]) -> _Stack:
     return [(rule, lens) for rule, lens in lenses.items() if not lens.is_lifted]
 
 
-def _watched(rule: Rule, change: Callable[[Beats], Beats], beats: Beats) -> Beats:
+def _watched(
+    rule: RewriteRule, change: Callable[[ResponseStream], ResponseStream], beats: ResponseStream
+) -> ResponseStream:
     return change(beats) if rule.has_had_an_effect else compared(change, beats, rule.note_effect)
 
 
-def _through(scene: Scene, stack: _Stack, source: Source) -> Beats:
+def _through(scene: RewriteContext, stack: _Stack, source: Source) -> ResponseStream:
     """The peer is asked only if no lens answers for it."""
     if not stack:
-        return framed(flowing(source()), scene.invocation)
+        return framed(as_stream(source()), scene.invocation)
     rule, lens = stack[-1]
     if rest := lens.awaited_by(scene):
         return _after(rest, partial(_through, scene, stack, source))
     if (answer := lens.answer(lens.in_the_peers_style(scene))) is not None:
         rule.note_effect()
-        return flowing(answer)
+        return as_stream(answer)
     beats = _through(scene, stack[:-1], source)
     return beats if lens.is_lifted else _watched(rule, partial(lens.over, scene), beats)
 
 
-def _listed(scene: Scene, stack: _Stack, source: Source) -> Beats:
-    lenses: dict[str, list[Lens]] = {}
+def _listed(scene: RewriteContext, stack: _Stack, source: Source) -> ResponseStream:
+    lenses: dict[str, list[TaskOverride]] = {}
     for _, lens in dict.fromkeys(stack):
         lenses.setdefault(lens.ids["id"], []).append(lens)
 
@@ -193,19 +197,19 @@ def _listed(scene: Scene, stack: _Stack, source: Source) -> Beats:
     return compared(partial(listing, scene, lenses), _through(scene, [], source), note_effect)
 
 
-async def _after(wait: asyncio.Task[None], reply: Callable[[], Beats]) -> Beats:
+async def _after(wait: asyncio.Task[None], reply: Callable[[], ResponseStream]) -> ResponseStream:
     await asyncio.wait([wait])  # which leaves it running if this client gives up
     async with aclosing(reply()) as beats:
         async for beat in beats:
             yield beat
 
 
-async def _lost(reply: Beats, instead: Response) -> Beats:
+async def _lost(reply: ResponseStream, instead: Response) -> ResponseStream:
     """The peer has begun to answer, and so has certainly got the request."""
     async with aclosing(reply):
         async for beat in reply:
             if isinstance(beat, Frame):
                 break
-        async with aclosing(flowing(instead)) as beats:
+        async with aclosing(as_stream(instead)) as beats:
             async for beat in beats:
                 yield beat

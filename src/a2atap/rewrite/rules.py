@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 
 from a2atap.protocol import operations as op
 from a2atap.query.eval.conditions import Condition, clauses_of
-from a2atap.query.eval.truth import Doubt
+from a2atap.query.eval.truth import Unknown
 from a2atap.query.rows import Content, Row
 from a2atap.query.sources import CALLS
 from a2atap.rewrite.actions.registry import Action
-from a2atap.rewrite.context import Scene
+from a2atap.rewrite.context import RewriteContext
 from a2atap.util.text import one_line
 
 
 @dataclass(eq=False)
-class Rule:
+class RewriteRule:
     name: str
     action: Action
     when: Condition | None = None
@@ -36,7 +36,7 @@ class Rule:
     def note_effect(self) -> None:
         self.has_had_an_effect = True
 
-    def may_fire_on(self, scene: Scene) -> bool:
+    def may_fire_on(self, scene: RewriteContext) -> bool:
         # A task's fate is settled at its send. Its polls are not further chances, unless the rule asks for them.
         is_for_sends = (
             self.action.lens is not None and not self.is_for_steps and not self._mentions("method", "url", "task_id")
@@ -44,7 +44,7 @@ class Rule:
         is_passed_over = is_for_sends and scene.invocation.method not in op.SENDS
         return self.fired != self.times and not is_passed_over and self.suits(scene)
 
-    def suits(self, scene: Scene) -> bool:
+    def suits(self, scene: RewriteContext) -> bool:
         method = scene.invocation.method
         if not (self.is_on_for(scene.peer) and self.action.can_act_on(method)):
             return False
@@ -58,7 +58,7 @@ class Rule:
         if method == op.PUSH and not self._mentions("method"):
             return False
         truth = self.when.truth(Row(CALLS, scene.fields, lambda _: Content(None)))
-        if isinstance(truth, Doubt):
+        if isinstance(truth, Unknown):
             scene.warn(f"the rule {one_line(self.name, 200)} did not fire on a call, since {truth.reason}.")
         return truth is True
 

@@ -11,17 +11,17 @@ from a2atap.protocol.errors import POLICY_DENIED
 from a2atap.query.rows import Row
 from a2atap.query.sources import DELEGATIONS
 from a2atap.scenario.agents.network import Network
-from a2atap.server.handle import Desk
+from a2atap.server.handle import ProxyHandle
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import TapError
-from a2atap.util.text import count
+from a2atap.util.text import pluralize
 from a2atap.util.values import Object
 
 _COPIED = ("id", "caller", "peer", "parent", "text", "reply", "task_id", "state", "error", "turns", "duration")
 
 
 class Observers:
-    def __init__(self, network: Network, desk: Desk, db: Path) -> None:
+    def __init__(self, network: Network, desk: ProxyHandle, db: Path) -> None:
         self._network, self._desk, self._db = network, desk, db
         self._names = [agent.id for agent in network.agents.values() if agent.is_observer]
         self._told: dict[str, tuple[object, ...]] = {}
@@ -46,7 +46,7 @@ class Observers:
         return [
             Check(f"observer {name}", Status.FAILED, self._failures[name])
             if name in self._failures
-            else Check(f"observer {name}", Status.PASSED, f"it was sent {count(self.sent[name], 'outcome')}")
+            else Check(f"observer {name}", Status.PASSED, f"it was sent {pluralize(self.sent[name], 'outcome')}")
             for name in self._names
         ]
 

@@ -5,16 +5,16 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from a2atap.client.a2a_client import Caller
-from a2atap.client.discovery import Address
-from a2atap.client.output_masker import Screen, secret_headers
-from a2atap.client.recorded_client import Visit
+from a2atap.client.a2a_client import A2AClient
+from a2atap.client.discovery import AgentAddress
+from a2atap.client.output_masker import OutputMasker, secret_headers
+from a2atap.client.recorded_client import RecordedClient
 from a2atap.client.transports import tls_context
 from a2atap.model.cassettes import Cassette
 from a2atap.model.checks import Check, Status, exit_code
-from a2atap.model.runs import Setup
+from a2atap.model.runs import RunConfig
 from a2atap.probe.context import Settings
-from a2atap.probe.runner import Sweep
+from a2atap.probe.runner import ProbeRunner
 from a2atap.replay.replayer import Replayer, replay_setup
 from a2atap.rewrite.rewriter import Rewriter
 from a2atap.scenario.agents.network import Network
@@ -22,10 +22,10 @@ from a2atap.scenario.clock import Clock
 from a2atap.scenario.observers import Observers
 from a2atap.scenario.spec.agents import External, Program
 from a2atap.scenario.spec.reader import Scenario
-from a2atap.scenario.step_runner import Flow
+from a2atap.scenario.step_runner import StepRunner
 from a2atap.scenario.verdicts import over_the_run
 from a2atap.server.config import LOOPBACK, TapConfig, UpstreamTls
-from a2atap.server.handle import Desk
+from a2atap.server.handle import ProxyHandle
 from a2atap.server.plan import Plan
 from a2atap.server.session import Session
 from a2atap.ui.terminal.live import LiveLog
@@ -35,7 +35,7 @@ from a2atap.util.process.process_tree import ending_orphans
 
 
 @dataclass(frozen=True)
-class Options:
+class ScenarioOptions:
     db: Path
     tls: UpstreamTls
     redact: tuple[str, ...]
@@ -47,15 +47,15 @@ class Options:
     probes_external: bool
 
 
-class Runner:
+class ScenarioRunner:
     def __init__(
-        self, scenario: Scenario, options: Options, plan: Plan, log: LiveLog, tell: Callable[[Check], None]
+        self, scenario: Scenario, options: ScenarioOptions, plan: Plan, log: LiveLog, tell: Callable[[Check], None]
     ) -> None:
         """`plan` has the policy, if there is one."""
         self._scenario, self._options, self._plan, self._log, self._tell = scenario, options, plan, log, tell
         self._clock = Clock()
         self._setup = self._prepare()
-        self._network = Network(scenario, self._clock, Screen(self._setup))
+        self._network = Network(scenario, self._clock, OutputMasker(self._setup))
         self._is_out_of_reach = False
         self.checks: list[Check] = []
 
@@ -90,12 +90,12 @@ class Runner:
             self._add(Check("a whole recording", Status.FAILED, "the run could not all be stored."))
         return Exit.UNAVAILABLE if not outcome.is_whole or self._is_out_of_reach else exit_code(self.checks)
 
-    def _prepare(self) -> Setup:
+    def _prepare(self) -> RunConfig:
         scenario, options, plan = self._scenario, self._options, self._plan
         headers = secret_headers(tuple(pair for agent in scenario.agents for pair in agent.headers))
         programs = [agent.runtime for agent in scenario.agents if isinstance(agent.runtime, Program)]
         secret_env = dict.fromkeys([*options.secret_env, *(name for each in programs for name in each.secret_env)])
-        setup = Setup("run", (), (*options.redact, *headers), tuple(secret_env))
+        setup = RunConfig("run", (), (*options.redact, *headers), tuple(secret_env))
         for agent in scenario.agents:
             if isinstance(agent.runtime, Cassette):
                 its = replay_setup(agent.runtime, setup.redact, setup.secret_env)
@@ -107,13 +107,13 @@ class Runner:
         plan.rewriter.add(*scenario.rewrites)
         return setup
 
-    async def _drive(self, desk: Desk) -> None:
+    async def _drive(self, desk: ProxyHandle) -> None:
         options, network = self._options, self._network
         tls = tls_context(options.tls.ca_file, options.tls.client_cert, insecure=options.tls.insecure)
-        near, far = (Caller(tls, options.call_seconds, obeys_proxies=obeys) for obeys in (False, True))
+        near, far = (A2AClient(tls, options.call_seconds, obeys_proxies=obeys) for obeys in (False, True))
         async with network.booted(desk, near, far, options.start_seconds):
             observers = Observers(network, desk, options.db)
-            flow = Flow(self._scenario, network, desk, self._clock, observers)
+            flow = StepRunner(self._scenario, network, desk, self._clock, observers)
             await flow.run(self._add)
             await desk.settle()
             await observers.catch_up(is_last=True)
@@ -126,17 +126,17 @@ class Runner:
                     self._add(Check(f"agent {program.name}", Status.FAILED, death.partition("\n")[0]))
             for agent in network.agents.values() if options.probes_external and not desk.plan.blocks else ():
                 if isinstance(agent.runtime, External):
-                    await self._probe(agent.id, Address.parse(agent.runtime.url, agent.headers), far)
+                    await self._probe(agent.id, AgentAddress.parse(agent.runtime.url, agent.headers), far)
 
-    async def _probe(self, name: str, address: Address, caller: Caller) -> None:
+    async def _probe(self, name: str, address: AgentAddress, caller: A2AClient) -> None:
         """Around the tap, so that its deliberate mistakes stay out of the run."""
 
         def add(check: Check) -> None:
             self._add(replace(check, name=f"probe {name}: {check.name}"))
 
         try:
-            with closing(Visit("probe", address, caller, None)) as visit:
-                await Sweep(visit, Settings(), HostList(), add).full((LOOPBACK, 0))
+            with closing(RecordedClient("probe", address, caller, None)) as visit:
+                await ProbeRunner(visit, Settings(), HostList(), add).full((LOOPBACK, 0))
         except Unavailable as error:
             self._is_out_of_reach = True
             add(Check("card", Status.FAILED, str(error)))

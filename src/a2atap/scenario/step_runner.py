@@ -6,27 +6,27 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from a2atap.client.a2a_client import Outcome
+from a2atap.client.a2a_client import CallResult
 from a2atap.model.checks import Check, Status
-from a2atap.model.traffic import Seat
+from a2atap.model.traffic import CallerIdentity
 from a2atap.protocol import operations as op
 from a2atap.protocol.encode.requests import user_message
-from a2atap.rewrite.rules import Rule
+from a2atap.rewrite.rules import RewriteRule
 from a2atap.scenario.agents.network import Network
 from a2atap.scenario.clock import Clock
 from a2atap.scenario.observers import Observers
 from a2atap.scenario.spec.reader import Scenario
-from a2atap.scenario.spec.steps import Advance, Call, Observe, Step
-from a2atap.server.handle import Desk
+from a2atap.scenario.spec.steps import Advance, CallStep, Observe, Step
+from a2atap.server.handle import ProxyHandle
 from a2atap.util.errors import CheckFailed, Unavailable
-from a2atap.util.text import count, iso_time, one_line
+from a2atap.util.text import iso_time, one_line, pluralize
 from a2atap.util.values import Object
 
 
 def names_of(step: Step) -> list[str]:
     """Of its checks: one for each peer that it goes to."""
     does, label = step.does, f"{step.number}. {f'{step.name}: ' * bool(step.name)}"
-    if isinstance(does, Call):
+    if isinstance(does, CallStep):
         fault = f" [{one_line(does.fault.name, 30)}]" if does.fault else ""
         return [f"{label}{f'{does.caller} ' * bool(does.caller)}→ {peer}  {does.words}{fault}" for peer in does.peers]
     return [label + (f"advance {does.written}" if isinstance(does, Advance) else f"{does.observer} observes")]
@@ -39,8 +39,10 @@ class _Result(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-class Flow:
-    def __init__(self, scenario: Scenario, network: Network, desk: Desk, clock: Clock, observers: Observers) -> None:
+class StepRunner:
+    def __init__(
+        self, scenario: Scenario, network: Network, desk: ProxyHandle, clock: Clock, observers: Observers
+    ) -> None:
         self._scenario, self._network, self._desk, self._clock, self._observers = (
             scenario,
             network,
@@ -66,7 +68,7 @@ class Flow:
 
     async def _take(self, step: Step) -> list[Check]:
         does, names, began = step.does, names_of(step), time.monotonic()
-        if isinstance(does, Call):
+        if isinstance(does, CallStep):
             misses_before = len(self._desk.plan.misses)
             with self._acting(does.fault):
                 results = await asyncio.gather(*(self._call(step, does, peer) for peer in does.peers))
@@ -77,14 +79,14 @@ class Flow:
                 for name, peer, result in zip(names, does.peers, results, strict=True)
             ]
         if isinstance(does, Observe):
-            said = f"it has been sent {count(self._observers.sent[does.observer], 'outcome')}"
+            said = f"it has been sent {pluralize(self._observers.sent[does.observer], 'outcome')}"
         else:
             await self._network.advance(does.seconds)
             said = f"it is now {iso_time(self._clock.now())[:19]}Z"
         return [self._check(step, names[0], Status.PASSED, said, time.monotonic() - began)]
 
     @contextmanager
-    def _acting(self, fault: Rule | None) -> Iterator[None]:
+    def _acting(self, fault: RewriteRule | None) -> Iterator[None]:
         """What it did to a task stays after the step."""
         if fault and (rewriter := self._desk.plan.rewriter):
             rewriter.add(fault, first=True)
@@ -92,8 +94,8 @@ class Flow:
         if fault:
             fault.switches[None] = False
 
-    async def _call(self, step: Step, call: Call, peer: str) -> _Result:
-        began, seat = time.monotonic(), Seat(call.caller, is_step=True)
+    async def _call(self, step: Step, call: CallStep, peer: str) -> _Result:
+        began, seat = time.monotonic(), CallerIdentity(call.caller, is_step=True)
         try:
             task_id, context_id = self._earlier(call, peer)
             params = _params(call, task_id, context_id)
@@ -105,13 +107,13 @@ class Flow:
         misses = call.expectation.misses(peer, outcome, is_sabotaged=call.fault is not None)
         return _Result(misses, _summary(outcome), outcome.duration, call.expectation.warnings(peer, outcome))
 
-    def _earlier(self, call: Call, peer: str) -> tuple[str | None, str | None]:
+    def _earlier(self, call: CallStep, peer: str) -> tuple[str | None, str | None]:
         task_id, context_id = self._tasks.get((call.earlier, peer), (None, None)) if call.earlier else (None, None)
         if call.earlier and not (task_id or (context_id and call.method in op.SENDS)):
             raise CheckFailed(f"the step {call.earlier} got no task from {peer}.")
         return task_id, context_id
 
-    def _verdict(self, call: Call, peer: str, result: _Result, misses_before: int) -> tuple[Status, str]:
+    def _verdict(self, call: CallStep, peer: str, result: _Result, misses_before: int) -> tuple[Status, str]:
         """Once all the step's calls are over, so that it does not matter which came first."""
         plan, others = self._desk.plan, set(call.peers) - {peer}  # which have checks of their own
         misses = [str(block) for block in plan.blocks if block.peer not in others] or [*result.misses]
@@ -133,7 +135,7 @@ class Flow:
         return Check(name, status, message, file=file, line=step.line, duration=duration, warnings=warnings)
 
 
-def _params(call: Call, task_id: str | None, context_id: str | None) -> Object:
+def _params(call: CallStep, task_id: str | None, context_id: str | None) -> Object:
     if call.method not in op.SENDS:
         return {"id": task_id}
     parts = [{"text": call.text}] * bool(call.text) + [{"data": each} for each in call.data]
@@ -144,6 +146,6 @@ def _params(call: Call, task_id: str | None, context_id: str | None) -> Object:
     }
 
 
-def _summary(outcome: Outcome) -> str:
+def _summary(outcome: CallResult) -> str:
     reply = outcome.answer.reply
     return outcome.shortfall or " ".join(filter(None, (outcome.state, reply and f'"{one_line(reply, 60)}"')))

@@ -9,18 +9,18 @@ from typing import Any
 from a2atap.api import Traffic
 from a2atap.model.checks import Check, Status
 from a2atap.model.findings import Severity
-from a2atap.query.eval.assertions import judge
+from a2atap.query.eval.assertions import evaluate
 from a2atap.query.sources import FINDINGS
 from a2atap.scenario.spec.reader import Scenario
 from a2atap.store.read.recording import Recording
-from a2atap.util.text import count
+from a2atap.util.text import pluralize
 from a2atap.util.user_modules import place_of
 
 
 def over_the_run(scenario: Scenario, db: Path, run: int, *, has_a_policy: bool) -> list[Check]:
     with Recording.open(db, run) as recording:
         checks = _rulings(recording) if has_a_policy else []
-        checks += judge(recording, scenario.assertions, peers=scenario.names) if scenario.assertions else []
+        checks += evaluate(recording, scenario.assertions, peers=scenario.names) if scenario.assertions else []
     return checks + [_hook(name, hook, Traffic(db.absolute(), run)) for name, hook in scenario.hooks.items()]
 
 
@@ -30,7 +30,7 @@ def _rulings(recording: Recording) -> list[Check]:
         Check(
             f"{row['rule']}: {row['peer']}",
             Status.PASSED if row["severity"] == Severity.NOTE else Status.WARNED,
-            f"{row['message']} ({count(row['count'], 'time')}, first in {row['call']})",
+            f"{row['message']} ({pluralize(row['count'], 'time')}, first in {row['call']})",
             rule=row["rule"],
             severity=Severity.NOTE if row["severity"] == Severity.NOTE else Severity.WARNING,
         )

@@ -8,25 +8,27 @@ from pathlib import Path
 from a2atap.model.traffic import Peer
 from a2atap.protocol.routing.classifier import Endpoints
 from a2atap.server import environment
-from a2atap.server.ca import Authority
-from a2atap.server.config import Address, TapConfig
-from a2atap.server.mitm.listeners import Listener, Listeners, Remote
-from a2atap.server.upstream_proxy import Chain
+from a2atap.server.ca import CertificateAuthority
+from a2atap.server.config import ListenAddress, TapConfig
+from a2atap.server.mitm.listeners import Listener, Listeners, UpstreamPeer
+from a2atap.server.upstream_proxy import UpstreamProxies
 from a2atap.util.errors import BadInput
 from a2atap.util.files import check_target, write_atomically
 from a2atap.util.urls import Origin, is_loopback, target_of
 from a2atap.util.values import Object
 
 
-class Doors:
-    def __init__(self, config: TapConfig, ports: Listeners, chain: Chain, say_once: Callable[[str], None]) -> None:
+class BoundAddresses:
+    def __init__(
+        self, config: TapConfig, ports: Listeners, chain: UpstreamProxies, say_once: Callable[[str], None]
+    ) -> None:
         self._config, self._ports, self._say_once = config, ports, say_once
         self.listeners = {peer.name: self._open_for(peer, address) for peer, address in config.peers.items()}
         self.proxy = self.relay = self.authority = None
         if config.proxy:
             self._warn_of(config.proxy.address, "whoever can reach it, and has the password, can call any host.")
             self.proxy = ports.bind_for_any(config.proxy.address, "as a proxy", "--listen").local_origin
-            self.authority = Authority.open().path
+            self.authority = CertificateAuthority.open().path
         if config.push:
             self._warn_of(config.push.address, "whoever learns one of its URLs can call your webhook.")
             self.relay = ports.bind_for_any(config.push.address, "for pushes", "--push-listen").local_origin
@@ -61,17 +63,17 @@ class Doors:
     def _urls(self) -> dict[str, str]:
         return {peer.name: self.url_for(peer) for peer in self._config.peers}
 
-    def _open_for(self, peer: Peer, address: Address) -> Listener:
+    def _open_for(self, peer: Peer, address: ListenAddress) -> Listener:
         origin = Origin.of(peer.url)
         assert origin
         self._warn_of(address, "whoever can reach it can call your peers through it.")
-        return self._ports.bind(Remote(peer.name, origin, Endpoints(peer.url)), origin, address)
+        return self._ports.bind(UpstreamPeer(peer.name, origin, Endpoints(peer.url)), origin, address)
 
-    def _warn_of(self, address: Address, risk: str) -> None:
+    def _warn_of(self, address: ListenAddress, risk: str) -> None:
         if not is_loopback(address.host):
             self._say_once(f"listening on {address.host}: {risk}")
 
-    def _refuse_loops(self, chain: Chain) -> None:
+    def _refuse_loops(self, chain: UpstreamProxies) -> None:
         for listener in self.listeners.values():
             if self._ports.is_ours(listener.origin):
                 raise BadInput(

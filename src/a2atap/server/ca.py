@@ -37,7 +37,7 @@ def new_key() -> Key:
     return ec.generate_private_key(ec.SECP256R1())
 
 
-class Authority:
+class CertificateAuthority:
     def __init__(self, key: Key, certificate: x509.Certificate, path: Path) -> None:
         self._key, self._certificate = key, certificate
         self.path = path

@@ -20,7 +20,7 @@ _NAMED = re.compile(r"(?:([^=/?]*)=)?(.*)", re.DOTALL)
 _ADDRESS = re.compile(r"(?:(?:\[([^]]+)\]|([^:]+)):)?([0-9]{1,5})")
 
 
-class Address(NamedTuple):
+class ListenAddress(NamedTuple):
     host: str
     port: int
     """0 for any free one."""
@@ -41,7 +41,7 @@ class UpstreamTls:
 
 @dataclass(frozen=True)
 class ProxyConfig:
-    address: Address
+    address: ListenAddress
     credentials: str | None
     """USER:PASSWORD."""
     unopened: HostList
@@ -49,13 +49,13 @@ class ProxyConfig:
 
 @dataclass(frozen=True)
 class PushConfig:
-    address: Address
+    address: ListenAddress
     public_url: str | None
 
 
 @dataclass(frozen=True)
 class TapConfig:
-    peers: dict[Peer, Address]
+    peers: dict[Peer, ListenAddress]
     """Empty for a proxy."""
     tls: UpstreamTls
     keep_card: bool = False
@@ -107,10 +107,10 @@ def _parse_peer(word: str, flag: str) -> Peer:
     return Peer(name or host_port(origin.host, origin.port), url.partition("#")[0])
 
 
-def assign_addresses(peers: Sequence[Peer], listens: Sequence[str], *, any_port: bool) -> dict[Peer, Address]:
+def assign_addresses(peers: Sequence[Peer], listens: Sequence[str], *, any_port: bool) -> dict[Peer, ListenAddress]:
     """Where each peer's listener goes. With `any_port`, those that `listens` leaves open get free ports."""
     names = [peer.name for peer in peers]
-    given: dict[str | None, Address] = {}
+    given: dict[str | None, ListenAddress] = {}
     for word in listens:
         name, address = _split_name(word)
         if name is not None and name not in names:
@@ -118,17 +118,17 @@ def assign_addresses(peers: Sequence[Peer], listens: Sequence[str], *, any_port:
         if name in given:
             raise BadInput(f"--listen is given twice for {name or 'the first port'}.\nPin others with NAME=PORT.")
         given[name] = _parse_address(word, address)
-    host, first = given.pop(None, Address(LOOPBACK, 0 if any_port else FIRST_PORT))
+    host, first = given.pop(None, ListenAddress(LOOPBACK, 0 if any_port else FIRST_PORT))
     pinned = {address.port for address in given.values()}
     ports = (port for port in count(first) if port not in pinned)
-    return {peer: given.get(peer.name) or Address(host, first and next(ports)) for peer in peers}
+    return {peer: given.get(peer.name) or ListenAddress(host, first and next(ports)) for peer in peers}
 
 
-def _parse_address(word: str, address: str, usage: str = "--listen {} is not [NAME=][HOST:]PORT") -> Address:
+def _parse_address(word: str, address: str, usage: str = "--listen {} is not [NAME=][HOST:]PORT") -> ListenAddress:
     match = _ADDRESS.fullmatch(address)
     if not match or int(match[3]) > 65535:
         raise BadInput(f"{usage.format(word)}, with a port from 0 to 65535.")
-    return Address(match[1] or match[2] or LOOPBACK, int(match[3]))
+    return ListenAddress(match[1] or match[2] or LOOPBACK, int(match[3]))
 
 
 def parse_proxy(
@@ -136,7 +136,9 @@ def parse_proxy(
 ) -> ProxyConfig:
     if len(listens) > 1 or any("=" in word for word in listens):
         raise BadInput("as a proxy, a2atap has one port for all peers.\nGive --listen [HOST:]PORT, once.")
-    address = _parse_address(listens[0], listens[0]) if listens else Address(LOOPBACK, 0 if any_port else FIRST_PORT)
+    address = (
+        _parse_address(listens[0], listens[0]) if listens else ListenAddress(LOOPBACK, 0 if any_port else FIRST_PORT)
+    )
     if credentials is not None and not re.fullmatch(r"[^:]+:.+", credentials):
         raise BadInput("--proxy-auth takes USER:PASSWORD.")
     if credentials is None and not is_loopback(address.host):
@@ -171,5 +173,7 @@ def parse_push(peers: Sequence[Peer], listen: str | None, public_url: str | None
                 f"{peer.name} is not on this machine, so its pushes could not reach the tap.\n"
                 "Give --public-url URL, an address that it can call and that leads to --push-listen."
             )
-    address = _parse_address(listen, listen, "--push-listen {} is not [HOST:]PORT") if listen else Address(LOOPBACK, 0)
+    address = (
+        _parse_address(listen, listen, "--push-listen {} is not [HOST:]PORT") if listen else ListenAddress(LOOPBACK, 0)
+    )
     return PushConfig(address, public_url and public_url.rstrip("/"))

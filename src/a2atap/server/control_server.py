@@ -11,10 +11,10 @@ from contextlib import suppress
 from a2atap.util.errors import TapError
 from a2atap.util.values import Json
 
-type Orders = Mapping[str, Callable[[Json], Awaitable[Json]]]
+type ControlCommands = Mapping[str, Callable[[Json], Awaitable[Json]]]
 
 
-async def obey(greeting: Json, orders: Orders, on_close: Callable[[], None]) -> None:
+async def serve_control(greeting: Json, orders: ControlCommands, on_close: Callable[[], None]) -> None:
     """Each line is {ORDER: ARGUMENT}. When stdin closes, the other program is gone, and the tap must not outlive it."""
     loop = asyncio.get_running_loop()
     lines: asyncio.Queue[bytes] = asyncio.Queue()

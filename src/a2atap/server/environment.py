@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from a2atap.server import trust
-from a2atap.server.ca import Authority
+from a2atap.server.ca import CertificateAuthority
 from a2atap.server.config import url_variable
 from a2atap.util.errors import TapError
 from a2atap.util.urls import Origin
@@ -37,7 +37,7 @@ def for_listeners(urls: dict[str, str], *, has_tls_peers: bool) -> dict[str, str
         variables |= _around_the_proxy(origin.host for origin in map(Origin.of, urls.values()) if origin)
     if has_tls_peers:  # a gRPC client keeps to TLS, whatever the card says
         with suppress(TapError):
-            variables |= trust.trusting(Authority.open().path, [trust.GRPC_ROOTS])
+            variables |= trust.trusting(CertificateAuthority.open().path, [trust.GRPC_ROOTS])
     return variables
 
 

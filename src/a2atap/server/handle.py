@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from a2atap.model.traffic import Peer, Seat
+from a2atap.model.traffic import CallerIdentity, Peer
 from a2atap.protocol.routing.classifier import Endpoints
-from a2atap.server.config import LOOPBACK, Address
-from a2atap.server.mitm.listeners import Listeners, Remote
+from a2atap.server.config import LOOPBACK, ListenAddress
+from a2atap.server.mitm.listeners import Listeners, UpstreamPeer
 from a2atap.server.plan import Plan
 from a2atap.util.urls import Origin, target_of
 
 
-class Desk:
+class ProxyHandle:
     def __init__(
         self, run: int, peers: Sequence[Peer], listeners: Listeners, plan: Plan, settle: Callable[[], Awaitable[None]]
     ) -> None:
@@ -19,15 +19,17 @@ class Desk:
         self._peers = {peer.name: (peer.url, Endpoints(peer.url)) for peer in peers}
         self._listeners = listeners
         self.loop = asyncio.get_running_loop()
-        self._urls: dict[tuple[str, Seat], str] = {}
+        self._urls: dict[tuple[str, CallerIdentity], str] = {}
 
-    async def url_for(self, peer: str, seat: Seat) -> str:
+    async def url_for(self, peer: str, seat: CallerIdentity) -> str:
         """Opens the listener, the first time."""
         if (peer, seat) not in self._urls:
             url, endpoints = self._peers[peer]
             origin = Origin.of(url)
             assert origin
-            listener = self._listeners.bind(Remote(peer, origin, endpoints, seat=seat), origin, Address(LOOPBACK, 0))
+            listener = self._listeners.bind(
+                UpstreamPeer(peer, origin, endpoints, seat=seat), origin, ListenAddress(LOOPBACK, 0)
+            )
             self._urls[peer, seat] = f"{listener.local_origin}{target_of(url)}"
             await self._listeners.serve()
         return self._urls[peer, seat]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from a2atap.util.text import count, one_line
+from a2atap.util.text import one_line, pluralize
 from a2atap.util.values import Object
 
 if TYPE_CHECKING:  # a plain recording starts without them
@@ -52,7 +52,7 @@ class Plan:
         """Why the replay failed. Empty if it didn't."""
         if self.replayer is None:
             return []
-        found = [f"the replay failed: {count(len(self.misses), 'call')} matched nothing."] if self.misses else []
+        found = [f"the replay failed: {pluralize(len(self.misses), 'call')} matched nothing."] if self.misses else []
         if not (self.replayer.served or self.misses or self.answered_otherwise):
             found.append(self._why_nothing_was_served(is_proxy=self.replayer.is_proxy))
         if self.replayer.is_strict and not self.replayer.is_whole:
@@ -73,7 +73,7 @@ class Plan:
     def _why_nothing_was_served(self, *, is_proxy: bool) -> str:
         if self.refused:
             return (
-                f"the replay served nothing, and --offline refused {count(self.refused, 'other request')}. "
+                f"the replay served nothing, and --offline refused {pluralize(self.refused, 'other request')}. "
                 "If the client needs that traffic before it calls a peer, leave out --offline."
             )
         fix = (
@@ -94,7 +94,9 @@ class Plan:
         rules, leaks = (self.rewriter.rules, self.rewriter.lures.leaks) if self.rewriter else ([], [])
         found = self.replay_warnings()
         found += [f"this rule never fired: {one_line(rule.name, 200)}" for rule in rules if not rule.fired]
-        return found + ([f"your agent took the bait of a hostile peer {count(len(leaks), 'time')}."] if leaks else [])
+        return found + (
+            [f"your agent took the bait of a hostile peer {pluralize(len(leaks), 'time')}."] if leaks else []
+        )
 
     def as_json(self) -> Object:
         return {

@@ -10,38 +10,38 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol
 
-from a2atap.model.runs import Setup
+from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import Peer
-from a2atap.protocol.routing.peer_resolver import Directory
-from a2atap.server.addresses import Doors, clear_ready_file
-from a2atap.server.calls.policy_addon import Warden
-from a2atap.server.calls.push_receiver import Relay
-from a2atap.server.calls.push_sender import Courier
-from a2atap.server.calls.record_addon import Tap
-from a2atap.server.calls.replay_addon import Director
-from a2atap.server.calls.streaming_server import Stage
-from a2atap.server.calls.webhooks import Webhooks
+from a2atap.protocol.routing.peer_resolver import PeerResolver
+from a2atap.server.addresses import BoundAddresses, clear_ready_file
+from a2atap.server.calls.policy_addon import PolicyAddon
+from a2atap.server.calls.push_receiver import PushReceiver
+from a2atap.server.calls.push_sender import PushSender
+from a2atap.server.calls.record_addon import RecordAddon
+from a2atap.server.calls.replay_addon import ReplayAddon
+from a2atap.server.calls.streaming_server import StreamingServer
+from a2atap.server.calls.webhooks import WebhookSwapper
 from a2atap.server.config import TapConfig
-from a2atap.server.control_server import Orders, obey
-from a2atap.server.handle import Desk
+from a2atap.server.control_server import ControlCommands, serve_control
+from a2atap.server.handle import ProxyHandle
 from a2atap.server.mitm.browser_check import BrowserHostCheck
 from a2atap.server.mitm.engine import engine
 from a2atap.server.mitm.grpc_schemes import GrpcSchemes
 from a2atap.server.mitm.listeners import Listeners
 from a2atap.server.mitm.patches.layers import Layers
-from a2atap.server.mitm.proxy_auth import Gate
+from a2atap.server.mitm.proxy_auth import ProxyAuthAddon
 from a2atap.server.plan import Plan
-from a2atap.server.upstream_proxy import Chain
-from a2atap.server.wrapped_command import Lifetime, check_command, woken_by_signals
-from a2atap.store.write.recorder import Recorder, Watcher
+from a2atap.server.upstream_proxy import UpstreamProxies
+from a2atap.server.wrapped_command import ShutdownWaiter, check_command, woken_by_signals
+from a2atap.store.write.recorder import CommitListener, Recorder
 from a2atap.util.errors import BadInput
 from a2atap.util.hosts import HostList
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 
 _LINGER_SECONDS = 0.3
 
 
-class Audience(Watcher, Protocol):
+class Reporter(CommitListener, Protocol):
     def listening(self, run: int, routes: list[tuple[Peer, str]]) -> None:
         """Each peer, and the URL at which the tap stands for it. Both are redacted."""
 
@@ -51,7 +51,7 @@ class Audience(Watcher, Protocol):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SessionResult:
     run: int
     command_code: int
     lost: int
@@ -66,27 +66,29 @@ class Outcome:
 
 
 class Session:
-    def __init__(self, config: TapConfig, db: Path, setup: Setup, audience: Audience, plan: Plan | None = None) -> None:
+    def __init__(
+        self, config: TapConfig, db: Path, setup: RunConfig, audience: Reporter, plan: Plan | None = None
+    ) -> None:
         self._plan = plan or Plan()
         self._config = config
         self._db = db
         self._setup = setup
         self._audience = audience
         self._say_once = cache(audience.warn)
-        self._lifetime = Lifetime()
-        self.driver: Callable[[Desk], Awaitable[None]] | None = None
+        self._lifetime = ShutdownWaiter()
+        self.driver: Callable[[ProxyHandle], Awaitable[None]] | None = None
         """If set, it takes the place of a command: the tap ends when it returns."""
-        self._warden: Warden | None = None
+        self._warden: PolicyAddon | None = None
         self.on_start: Callable[[int], None] = lambda run: None
         self._recorder: Recorder | None = None
-        self._tap: Tap
-        self._courier: Courier
+        self._tap: RecordAddon
+        self._courier: PushSender
 
     def undisturbed(self) -> AbstractContextManager[None]:
         """Around `run` and whatever is saved after it, so that an impatient second Ctrl-C loses nothing."""
         return self._lifetime.catching_signals()
 
-    def run(self) -> Outcome:
+    def run(self) -> SessionResult:
         check_command(self._config.command)
         clear_ready_file(self._config.ready_file, self._db)
         if self._config.tls.insecure:
@@ -97,19 +99,21 @@ class Session:
             lost = self._recorder.close() if self._recorder else 0
         assert self._recorder
         run, is_whole = self._recorder.run, self._recorder.is_whole
-        return Outcome(run, code, lost, is_whole, tap.other_requests, self._lifetime.was_signalled, tap.called_peers)
+        return SessionResult(
+            run, code, lost, is_whole, tap.other_requests, self._lifetime.was_signalled, tap.called_peers
+        )
 
-    async def _serve(self) -> tuple[int, Tap]:
+    async def _serve(self) -> tuple[int, RecordAddon]:
         config = self._config
-        chain = Chain() if self._plan.is_offline else Chain.named_in(os.environ)
+        chain = UpstreamProxies() if self._plan.is_offline else UpstreamProxies.named_in(os.environ)
         layers = Layers(chain, config.proxy.unopened if config.proxy else HostList())
         with (
             woken_by_signals(asyncio.get_running_loop()),
             engine(layers, config.tls, self._say_once) as master,
             closing(Listeners()) as listeners,
-            closing(Stage()) as stage,
+            closing(StreamingServer()) as stage,
         ):
-            doors = Doors(config, listeners, chain, self._say_once)
+            doors = BoundAddresses(config, listeners, chain, self._say_once)
             # Only now, so that a tap that can't start adds no run.
             self._recorder = recorder = Recorder(self._db, self._setup, self._audience)
             master.addons.add(*await self._assemble(recorder, doors, listeners, stage, chain))
@@ -120,11 +124,11 @@ class Session:
             self._announce(recorder, doors)
             if config.is_controlled:
                 greeting = {"run": recorder.run, **doors.as_json()}
-                self._obeying = asyncio.create_task(obey(greeting, self._orders(), self._lifetime.stop))
+                self._obeying = asyncio.create_task(serve_control(greeting, self._orders(), self._lifetime.stop))
             try:
                 variables = doors.variables() if config.command else {}
                 if self.driver:
-                    desk = Desk(recorder.run, self._setup.peers, listeners, self._plan, self._settle)
+                    desk = ProxyHandle(recorder.run, self._setup.peers, listeners, self._plan, self._settle)
                     code = await self._lifetime.wait_for(self.driver(desk))
                 else:
                     code = await self._lifetime.wait(config.command, variables, aside=config.is_controlled)
@@ -134,15 +138,20 @@ class Session:
             return code, self._tap
 
     async def _assemble(
-        self, recorder: Recorder, doors: Doors, listeners: Listeners, stage: Stage, chain: Chain
+        self,
+        recorder: Recorder,
+        doors: BoundAddresses,
+        listeners: Listeners,
+        stage: StreamingServer,
+        chain: UpstreamProxies,
     ) -> list[object]:
         """The addons, in the order in which they see a request."""
         config, plan, say_once = self._config, self._plan, self._say_once
-        directory = Directory(self._setup.peers)
+        directory = PeerResolver(self._setup.peers)
         webhooks = None
         if config.push and doors.relay:
-            webhooks = Webhooks(doors.relay, config.push.public_url, say_once, recorder.overhear)
-        self._tap = tap = Tap(
+            webhooks = WebhookSwapper(doors.relay, config.push.public_url, say_once, recorder.overhear)
+        self._tap = tap = RecordAddon(
             recorder,
             listeners,
             directory,
@@ -152,10 +161,10 @@ class Session:
             enforces_policy=plan.enforces,
             secret_learners=[plan.replayer.other_secrets] if plan.replayer else [],
         )
-        self._courier = courier = Courier(recorder, plan.rewriter, tap.until_saved)
-        addons: list[object] = [Relay(doors.relay.port, webhooks, courier)] if webhooks and doors.relay else []
+        self._courier = courier = PushSender(recorder, plan.rewriter, tap.until_saved)
+        addons: list[object] = [PushReceiver(doors.relay.port, webhooks, courier)] if webhooks and doors.relay else []
         if config.proxy:
-            addons.append(Gate(config.proxy.credentials))
+            addons.append(ProxyAuthAddon(config.proxy.credentials))
         else:
             addons.append(BrowserHostCheck(listeners, config.browser_hosts, say_once, "--browser-host "))
             if not plan.is_offline:
@@ -168,16 +177,16 @@ class Session:
             for name, card in plan.replayer.cards:  # the client may have them cached
                 if listener := doors.listeners.get(name):
                     listener.remote.endpoints.learn_card(card)
-        director = Director(plan, tap, listeners, directory, stage, say_once)
+        director = ReplayAddon(plan, tap, listeners, directory, stage, say_once)
         if plan.policy:
-            self._warden = Warden(plan, plan.policy, tap, director)
+            self._warden = PolicyAddon(plan, plan.policy, tap, director)
             addons.append(self._warden)
         if plan.replayer or plan.rewriter or plan.enforces:
             await stage.open()
             addons.append(director)
         return addons
 
-    def _announce(self, recorder: Recorder, doors: Doors) -> None:
+    def _announce(self, recorder: Recorder, doors: BoundAddresses) -> None:
         if doors.proxy and doors.authority:
             is_wrapping = bool(self._config.command)
             self._audience.proxying(recorder.run, str(doors.proxy), doors.authority, is_wrapping=is_wrapping)
@@ -200,7 +209,7 @@ class Session:
         await self._linger()
         await self._tap.until_saved()
 
-    def _orders(self) -> Orders:
+    def _orders(self) -> ControlCommands:
         rewriter = self._plan.rewriter
         assert rewriter
 
@@ -208,7 +217,7 @@ class Session:
             if complaints := [*dict.fromkeys(map(str, self._plan.misses))] or (
                 self._plan.complaints() if at_end else []
             ):
-                raise BadInput(inert("\n".join(complaints)))
+                raise BadInput(escape_controls("\n".join(complaints)))
 
         async def warnings(_: None) -> list[str]:
             return self._plan.replay_warnings()

@@ -13,7 +13,7 @@ from a2atap.util.values import Json
 STOP_SECONDS = 30
 
 
-class ControlledTap:
+class SubprocessTap:
     def __init__(self, words: Sequence[str], log: Path) -> None:
         """`words` are those of `record` or `replay`. All that the tap and its command print goes to `log`."""
         self.log = log

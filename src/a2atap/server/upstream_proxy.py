@@ -9,14 +9,14 @@ from a2atap.util.hosts import HostList
 from a2atap.util.urls import Origin, basic_credentials_in
 
 
-class Hop(NamedTuple):
+class UpstreamProxy(NamedTuple):
     origin: Origin
     authorization: str | None
 
 
 @dataclass
-class Chain:
-    hops: dict[str, Hop] = field(default_factory=dict)
+class UpstreamProxies:
+    hops: dict[str, UpstreamProxy] = field(default_factory=dict)
     """By the scheme of the destination."""
     direct: HostList = field(default_factory=HostList)
 
@@ -29,16 +29,16 @@ class Chain:
                 hops[scheme] = _hop(name, environment[name].strip())
         return cls(hops, HostList(environment.get(name, "") for name in ("no_proxy", "NO_PROXY")))
 
-    def hop_to(self, origin: Origin) -> Hop | None:
+    def hop_to(self, origin: Origin) -> UpstreamProxy | None:
         hop = self.hops.get(origin.scheme)
         return None if hop is None or self.direct.covers(origin.host, origin.port) else hop
 
 
-def _hop(name: str, value: str) -> Hop:
+def _hop(name: str, value: str) -> UpstreamProxy:
     url = value if "://" in value else f"http://{value}"
     if (origin := Origin.of(url)) is None:  # the value is not shown, since it may hold a password
         raise BadInput(
             f"${name} is not the URL of an http or https proxy, and a2atap can go through no other kind.\n"
             f"Set it to one, or start a2atap without it: env -u {name} a2atap ..."
         )
-    return Hop(origin, basic_credentials_in(url))
+    return UpstreamProxy(origin, basic_credentials_in(url))

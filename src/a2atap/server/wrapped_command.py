@@ -14,7 +14,7 @@ import psutil
 from a2atap.redaction.command_lines import CommandRedactor
 from a2atap.server.subprocess_tap import STOP_SECONDS
 from a2atap.util.errors import BadInput
-from a2atap.util.process.process_tree import Offspring, ProcessFilter, process_group
+from a2atap.util.process.process_tree import ProcessFilter, ProcessTree, process_group
 from a2atap.util.process.watchdog import Watchdog
 
 _STRAGGLER_SECONDS = 5
@@ -39,7 +39,7 @@ def woken_by_signals(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
         yield
 
 
-class Lifetime:
+class ShutdownWaiter:
     def __init__(self) -> None:
         self._signals: asyncio.Queue[int] = asyncio.Queue()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -66,7 +66,7 @@ class Lifetime:
         if not command or not self._signals.empty():
             number = await self._signals.get()
             return 128 + number if command else 0
-        offspring = Offspring()
+        offspring = ProcessTree()
         with Watchdog(offspring) as watchdog:
             child = await _start(command, {**offspring.environment, **variables}, aside=aside)
             watchdog.guard(child.pid)
@@ -93,7 +93,7 @@ class Lifetime:
             return 0
         return 128 + signalled.result()
 
-    async def _relay_signals(self, offspring: Offspring) -> None:
+    async def _relay_signals(self, offspring: ProcessTree) -> None:
         """The tap stays up while the command winds down: it may have tasks to cancel."""
         while True:
             number = await self._signals.get()
@@ -101,7 +101,7 @@ class Lifetime:
                 self._has_relayed = True
                 offspring.send_signal(number)
 
-    async def _kill_if_stop_is_ignored(self, offspring: Offspring) -> None:
+    async def _kill_if_stop_is_ignored(self, offspring: ProcessTree) -> None:
         await self._stopped.wait()
         await asyncio.sleep(STOP_SECONDS)
         await asyncio.to_thread(offspring.end)
@@ -132,7 +132,7 @@ async def _start(command: Sequence[str], environment: Mapping[str, str], *, asid
         raise _cannot_run(command[0], error.strerror) from None
 
 
-def _end_stragglers(offspring: Offspring, is_signalled: ProcessFilter) -> None:
+def _end_stragglers(offspring: ProcessTree, is_signalled: ProcessFilter) -> None:
     """A shell dies of a signal at once, while its children may still be cancelling their tasks through the tap."""
     offspring.wait(_STRAGGLER_SECONDS, is_signalled)
     offspring.end(is_signalled)

@@ -4,7 +4,7 @@ import sqlite3
 
 import msgpack
 
-from a2atap.model.traffic import Ended, Exchange, Form, Frame, Headers, Reply, Request
+from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind, Headers, RecordedResponse, Request
 from a2atap.util.values import Json
 
 
@@ -17,7 +17,7 @@ def _unpack(packed: bytes) -> Json:
     return msgpack.unpackb(packed, use_list=False, unicode_errors="surrogateescape")
 
 
-def _pack_head(reply: Reply | None) -> bytes | None:
+def _pack_head(reply: RecordedResponse | None) -> bytes | None:
     return _pack((reply.at, reply.status, reply.headers)) if reply else None
 
 
@@ -52,7 +52,7 @@ def _request_in(row: sqlite3.Row) -> Request:
 
 
 def frame_in(row: sqlite3.Row) -> Frame:
-    return Frame(row["at"], row["data"], Form(row["form"]))
+    return Frame(row["at"], row["data"], FrameKind(row["form"]))
 
 
 def load_request(db: sqlite3.Connection, call: int) -> Request:
@@ -61,8 +61,10 @@ def load_request(db: sqlite3.Connection, call: int) -> Request:
 
 def load_exchange(db: sqlite3.Connection, call: int) -> Exchange:
     row = db.execute("SELECT * FROM exchanges WHERE id = ?", (call,)).fetchone()
-    reply, original = (head and Reply(*_unpack(head)) for head in (row["reply_head"], row["original_head"]))
-    for frame in db.execute("SELECT * FROM frames WHERE exchange = ? AND form != ? ORDER BY id", (call, Form.PUSHED)):
+    reply, original = (head and RecordedResponse(*_unpack(head)) for head in (row["reply_head"], row["original_head"]))
+    for frame in db.execute(
+        "SELECT * FROM frames WHERE exchange = ? AND form != ? ORDER BY id", (call, FrameKind.PUSHED)
+    ):
         (original if frame["is_original"] else reply).frames.append(frame_in(frame))
     return Exchange(
         row["peer"],
@@ -70,7 +72,7 @@ def load_exchange(db: sqlite3.Connection, call: int) -> Exchange:
         _request_in(row),
         reply,
         original,
-        Ended(row["ended"]),
+        EndReason(row["ended"]),
         row["ended_at"],
         row["reason"],
         row["rewritten"],

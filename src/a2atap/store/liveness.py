@@ -22,7 +22,7 @@ def _lock_file(recording: Path, run: int) -> Path:
     return Path(f"{recording.resolve()}-run{run}")
 
 
-class Lease:
+class RunLock:
     def __init__(self, recording: Path, run: int, earlier: Iterable[int]) -> None:
         """Clears up after those of the `earlier` runs whose recorders were killed."""
         for number in earlier:

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable
 
 from a2atap.http import sse
-from a2atap.model.traffic import Form
+from a2atap.model.traffic import FrameKind
 from a2atap.protocol.decode.replies import decode_event
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.store.exchanges import frame_in, load_request
@@ -27,7 +27,7 @@ def _drop_empty_events(db: sqlite3.Connection) -> None:
         SELECT id, call, data FROM events JOIN frames USING (id)
         WHERE kind IN ('undecodable', 'error', 'other') AND form = ?
         """,
-        (Form.SSE,),
+        (FrameKind.SSE,),
     )
     empty = [(event, call) for event, call, data in unread if sse.data_of(data) == b""]
     db.executemany("DELETE FROM events WHERE id = ?", [(event,) for event, _ in empty])

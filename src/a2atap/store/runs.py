@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
-from a2atap.model.runs import Run, Setup
+from a2atap.model.runs import Run, RunConfig
 from a2atap.model.traffic import Peer
 from a2atap.store import database, liveness
 from a2atap.util.errors import BadInput
@@ -33,7 +33,7 @@ def salt_of(db: sqlite3.Connection) -> bytes:
     return bytes(row[0]) if row else secrets.token_bytes(16)
 
 
-def begin_run(db: sqlite3.Connection, setup: Setup, salt: bytes, at: float) -> int:
+def begin_run(db: sqlite3.Connection, setup: RunConfig, salt: bytes, at: float) -> int:
     added = "INSERT INTO runs (kind, at, lost, salt, settings) VALUES (?, ?, 0, ?, ?)"
     number = db.execute(added, (setup.kind, at, salt, _settings(setup))).lastrowid
     assert number is not None
@@ -42,12 +42,12 @@ def begin_run(db: sqlite3.Connection, setup: Setup, salt: bytes, at: float) -> i
     return number
 
 
-def end_run(db: sqlite3.Connection, number: int, setup: Setup, lost: int) -> None:
+def end_run(db: sqlite3.Connection, number: int, setup: RunConfig, lost: int) -> None:
     ended = "UPDATE runs SET ended_at = ?, settings = ?, lost = ? WHERE id = ?"
     db.execute(ended, (time.time(), _settings(setup), lost, number))
 
 
-def _settings(setup: Setup) -> str:
+def _settings(setup: RunConfig) -> str:
     return json.dumps({name: getattr(setup, name) for name in ("mode", "redact", "secret_env", "redaction_version")})
 
 
@@ -62,7 +62,7 @@ def read_runs(db: sqlite3.Connection, live: Collection[int], path: Path | None) 
         settings = json.loads(row["settings"])
         redaction = tuple(settings["redact"]), tuple(settings["secret_env"])
         version = settings.get("redaction_version", 1)
-        setup = Setup(row["kind"], tuple(Peer(*peer) for peer in peers), *redaction, settings["mode"], version)
+        setup = RunConfig(row["kind"], tuple(Peer(*peer) for peer in peers), *redaction, settings["mode"], version)
         lost = liveness.missing_calls(path, row["id"]) if path and row["ended_at"] is None else row["lost"]
         runs.append(Run(row["id"], setup, row["at"], row["ended_at"], row["id"] in live, lost, row["salt"]))
     return runs

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from a2atap.server.subprocess_tap import ControlledTap
+from a2atap.server.subprocess_tap import SubprocessTap
 from a2atap.util.errors import BadInput, Unavailable
 from a2atap.util.files import write_atomically
 
@@ -59,7 +59,7 @@ class Tap:
             words += _flags("--forward", (f"{name}={url}" for name, url in peers.items()))
             words += _flags("--secret-env", options.secret_env)
         words += [*_flags("--redact", options.redact), f"--db={self.db}", "--listen=0"]
-        self._tap = ControlledTap(words, folder / "log")
+        self._tap = SubprocessTap(words, folder / "log")
         self.urls = self._tap.urls
         """Where to call each peer, by name."""
 

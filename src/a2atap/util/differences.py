@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile, zip_longest
 from operator import eq
 
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 from a2atap.util.values import Json
 
 _ABSENT = object()
@@ -29,8 +29,8 @@ class Difference:
         )
         alike = sum(1 for _ in takewhile(bool, map(eq, old, new)))
         start = max(alike - _LEAD, 0) if max(len(old), len(new)) > _WIDTH else 0
-        return [inert(self.path)] + [
-            f"  {sign} {'…' * (start > 0)}{inert(text[start : start + _WIDTH])}{'…' * (len(text) > start + _WIDTH)}"
+        return [escape_controls(self.path)] + [
+            f"  {sign} {'…' * (start > 0)}{escape_controls(text[start : start + _WIDTH])}{'…' * (len(text) > start + _WIDTH)}"
             for sign, text in (("-", old), ("+", new))
             if text
         ]

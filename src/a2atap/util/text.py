@@ -11,7 +11,7 @@ _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_00
 _ESCAPES = {"\r": r"\r"}
 
 
-def inert(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Spells out the characters that a terminal would obey, or that cannot be encoded."""
     return _ACTIVE.sub(lambda match: _ESCAPES.get(match[0]) or rf"\u{ord(match[0]):04x}", text)
 
@@ -21,7 +21,7 @@ def one_line(text: str, width: int = 60) -> str:
     if len(text) <= width and text.isascii() and text.isprintable() and "  " not in text:
         return text.strip(" ")
     head = text[: width * 4]
-    line = inert(re.sub(r"[ \t\r\n]+", " ", head).strip(" "))
+    line = escape_controls(re.sub(r"[ \t\r\n]+", " ", head).strip(" "))
     return line if len(line) <= width and head == text else line[: width - 1] + "…"
 
 
@@ -30,7 +30,7 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def count(number: int, noun: str) -> str:
+def pluralize(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

@@ -8,7 +8,7 @@ type Json = Any
 type Object = dict[str, Json]
 
 
-def dig(value: Json, *keys: str) -> Json:
+def get_in(value: Json, *keys: str) -> Json:
     """The value under a chain of keys, or None where the chain breaks."""
     for key in keys:
         if not isinstance(value, dict):

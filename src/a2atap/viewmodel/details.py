@@ -5,7 +5,7 @@ from functools import partial
 
 from a2atap.query.rows import Row
 from a2atap.util import jsontext
-from a2atap.util.text import count, elapsed, inert, one_line
+from a2atap.util.text import elapsed, escape_controls, one_line, pluralize
 from a2atap.util.values import Json, Object, list_at, string_at
 from a2atap.viewmodel.failures import call_failure
 from a2atap.viewmodel.time_shares import SHARES
@@ -20,7 +20,7 @@ _TIMES = {"duration": "duration", **dict(SHARES.values())}
 _OF_CALLS = ("url", "version", "binding", "status", "ended", "task_id", "rewritten", "replayed", "at")
 
 
-class Sheets:
+class DetailModels:
     """Each has a heading, facts, sections of text or JSON, and the ids of the calls that it leads to."""
 
     def __init__(self) -> None:
@@ -28,7 +28,7 @@ class Sheets:
 
     @staticmethod
     def caller(name: str, meaning: str, delegations: int) -> Object:
-        return _sheet(name, {"stands for": meaning, "sent": count(delegations, "delegation")}, [], [])
+        return _sheet(name, {"stands for": meaning, "sent": pluralize(delegations, "delegation")}, [], [])
 
     def agent(self, name: str, card: Row | None, delegations: int, other_calls: list[str]) -> Object:
         body = card["body"] if card else None
@@ -39,7 +39,7 @@ class Sheets:
             "skills": ", ".join(skills),
             "signature": card["signature"] if card else None,
             "card": None if card else "not fetched in this run",
-            "received": count(delegations, "delegation"),
+            "received": pluralize(delegations, "delegation"),
         }
         section = partial(self._section, card.handle if card else "")
         sections = [section("Description", lambda: string_at(body, "description")), section("Card", lambda: body)]
@@ -78,7 +78,9 @@ class Sheets:
             return None
         is_json = not isinstance(value, str)
         whole = jsontext.dump(value, indent=2) if is_json else value
-        text = inert(whole[:LONGEST_PAYLOAD]) + f"\n… `a2atap show {handle}` has more." * (len(whole) > LONGEST_PAYLOAD)
+        text = escape_controls(whole[:LONGEST_PAYLOAD]) + f"\n… `a2atap show {handle}` has more." * (
+            len(whole) > LONGEST_PAYLOAD
+        )
         self._room -= len(text)
         return {"title": title, "text": text, "json": is_json, "open": is_open}
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from a2atap.model.states import BAD_STATES, Phase, phase
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from a2atap.query.rows import Row
 
 _UNREADABLE = "unreadable reply"
@@ -12,8 +12,8 @@ _UNREADABLE = "unreadable reply"
 def call_failure(call: Row) -> str | None:
     error, ended = call.content("error"), call["ended"]
     # Clients leave a stream once they have what they need. One that leaves before any event gave up.
-    is_content = ended == Ended.CLIENT_CLOSED and call["first_event"] is not None
-    broke = None if is_content or ended in (Ended.OK, Ended.OPEN) else ended
+    is_content = ended == EndReason.CLIENT_CLOSED and call["first_event"] is not None
+    broke = None if is_content or ended in (EndReason.OK, EndReason.OPEN) else ended
     return error.value or broke or (_UNREADABLE if error.gap else None)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from a2atap.model.states import BAD_STATES, Phase, phase
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TRANSITIONS
@@ -89,7 +89,7 @@ class _Sequence:
             if failure := call_failure(call):
                 name = f"HTTP {call['status']}" if failure == "HttpError" else failure
                 yield self._arrow(at, call, _with_words(name, error["text"] if error else None), "failure", error)
-            elif call["ended"] == Ended.CLIENT_CLOSED and delegation and delegation.ended is None:
+            elif call["ended"] == EndReason.CLIENT_CLOSED and delegation and delegation.ended is None:
                 yield self._arrow(at, call, "stopped listening", "request")
 
     def _arrow(self, at: float, call: Row, label: str, kind: Kind, event: Row | None = None) -> Arrow:

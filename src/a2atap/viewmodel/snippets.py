@@ -7,7 +7,7 @@ from a2atap.model.response_stream import without_framing
 from a2atap.model.traffic import Request
 from a2atap.query.language.parser import quote
 from a2atap.query.rows import Row
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 
 _LONGEST_QUOTED = 200
 
@@ -17,7 +17,7 @@ def as_curl(request: Request) -> str:
     words = ["curl", "--globoff", "--no-buffer", "-X", request.verb, "--url", request.url]
     words += [word for name, value in headers for word in ("-H", f"{name}: {value}")]
     words += ["--data-raw", request.body.decode("utf-8", "replace").replace("\r\n", "\n")] if request.body else []
-    return inert(shlex.join(words))
+    return escape_controls(shlex.join(words))
 
 
 def as_assertion(delegation: Row) -> str:

@@ -15,17 +15,17 @@ from a2atap.util.text import encodable
 _REMEMBERED = 20_000
 
 
-class Place(NamedTuple):
+class SpanPosition(NamedTuple):
     trace: str
     span: str
     parent: str | None
 
 
-class Traces:
+class TraceLayout:
     def __init__(self) -> None:
-        self._places: OrderedDict[int, Place] = OrderedDict()
+        self._places: OrderedDict[int, SpanPosition] = OrderedDict()
 
-    def of_calls(self, recording: Recording, calls: Sequence[Row]) -> list[Place]:
+    def of_calls(self, recording: Recording, calls: Sequence[Row]) -> list[SpanPosition]:
         """Inside its delegation's span, or by itself if it is part of none."""
         outer = self.of_delegations(recording, [number for call in calls if (number := call.columns["_delegation"])])
         return [
@@ -35,8 +35,8 @@ class Traces:
             for call in calls
         ]
 
-    def of_delegations(self, recording: Recording, numbers: Sequence[int]) -> dict[int, Place]:
-        places: dict[int, Place] = {}
+    def of_delegations(self, recording: Recording, numbers: Sequence[int]) -> dict[int, SpanPosition]:
+        places: dict[int, SpanPosition] = {}
         unplaced: dict[int, Row] = {}
         wanted = set(numbers)
         while wanted:
@@ -58,21 +58,21 @@ class Traces:
         return places
 
 
-def _inside(outer: Place, recording: Recording, row: Row) -> Place:
-    return Place(outer.trace, _digest(recording, row)[:16], outer.span)
+def _inside(outer: SpanPosition, recording: Recording, row: Row) -> SpanPosition:
+    return SpanPosition(outer.trace, _digest(recording, row)[:16], outer.span)
 
 
-def _outermost(recording: Recording, row: Row, call: Row) -> Place:
+def _outermost(recording: Recording, row: Row, call: Row) -> SpanPosition:
     """It joins the trace that its caller names, which is how the spans of several taps come together."""
     own, carried = _digest(recording, row), trace_context(tuple(call["headers"].items()), call["request"])
     if carried is None:
-        return Place(own[-32:], own[:16], None)
+        return SpanPosition(own[-32:], own[:16], None)
     if carried.carrier == "traceparent":
-        return Place(carried.trace, own[:16], carried.span)
+        return SpanPosition(carried.trace, own[:16], carried.span)
     digits = carried.trace.lower().replace("-", "")
     if not re.fullmatch(r"(?!0+$)[0-9a-f]{32}", digits):
         digits = sha256(encodable(carried.trace).encode()).hexdigest()[:32]
-    return Place(digits, own[:16], None)
+    return SpanPosition(digits, own[:16], None)
 
 
 def _digest(recording: Recording, row: Row) -> str:

@@ -1,11 +1,11 @@
 import os
 import threading
 
-from a2atap.ui.terminal.nonblocking_stderr import Outlet
+from a2atap.ui.terminal.nonblocking_stderr import NonBlockingStderr
 
 
 def test_lines_wait_for_a_reader_and_past_a_limit_are_counted(monkeypatch):
-    outlet, line, read = Outlet(), "é" * 99 + "\n", []
+    outlet, line, read = NonBlockingStderr(), "é" * 99 + "\n", []
     source, sink = os.pipe()
     with os.fdopen(source, encoding="utf-8") as reader:
         with os.fdopen(sink, "w", encoding="utf-8") as stderr:

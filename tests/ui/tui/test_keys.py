@@ -14,7 +14,7 @@ from a2atap.cassette.reader import read_cassette
 from a2atap.store.read.recording import Recording
 from a2atap.store.runs import delete_runs
 from a2atap.ui.tui.app import Inspector
-from a2atap.ui.tui.virtual_list import Listing
+from a2atap.ui.tui.virtual_list import VirtualList
 from support.recordings import DB, record, recording
 from support.scripted import scripted
 from support.traffic import bearer, card, error, fetch_card, lifecycle, message, send, stream, task
@@ -58,7 +58,7 @@ class User:
     async def filters(self, text):
         await self.press("escape")
         await self.until(lambda: not self.app.screen.has_class("filtering"), "the filter to close")
-        await self.is_in(Listing)
+        await self.is_in(VirtualList)
         await self.opens("slash", Input)
         self.app.query_one("#filter").value = text
         await self.press("enter")
@@ -107,7 +107,7 @@ def test_each_view_and_pane_shows_its_part(shop):
         await user.sees("Stationer", '"description": "Sells paper."', "1 peer")
         await user.press("question_mark")
         await user.sees("Copy the call as a curl command")
-        await user.opens("escape", Listing)
+        await user.opens("escape", VirtualList)
         await user.press("q")
         await user.until(lambda: user.app.return_code == 0, "the exit")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from a2atap.server.subprocess_tap import ControlledTap
+from a2atap.server.subprocess_tap import SubprocessTap
 from support.cli import A2ATAP, a2atap, forward
 from support.recordings import record, rows
 from support.scripted import call, scripted
@@ -91,7 +91,7 @@ def test_a_command_that_will_not_end_is_killed_and_the_run_is_whole(monkeypatch)
     monkeypatch.setattr("a2atap.server.subprocess_tap.STOP_SECONDS", 5)
     with scripted() as peer:
         words = ["record", *forward(shop=peer.url), "--", "sh", "-c", "trap '' TERM; echo $$ > pid; sleep 60"]
-        tap = ControlledTap(words, Path("log"))
+        tap = SubprocessTap(words, Path("log"))
         wait_for(lambda: Path("pid").exists() and Path("pid").read_text(), "the command")
         assert tap.stop() == 128 + 9 and not psutil.pid_exists(int(Path("pid").read_text()))
     assert json.loads(a2atap("runs", "--json").stdout)[0]["status"] == "finished"

@@ -9,7 +9,7 @@ import typer
 from a2atap.cli.options import AsJson
 from a2atap.cli.output import emit
 from a2atap.util.errors import BadInput, Exit
-from a2atap.util.text import count, inert
+from a2atap.util.text import escape_controls, pluralize
 
 acs = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Agent Control Specification manifests.")
 
@@ -46,9 +46,9 @@ def validate(
     if as_json:
         print(json.dumps({"dialect": dialect, "points": [*manifest.points], "warnings": manifest.remarks}, indent=2))
     else:
-        facts = f"{count(len(manifest.points), 'intervention point')} and {count(len(manifest.tools), 'tool')}"
+        facts = f"{pluralize(len(manifest.points), 'intervention point')} and {pluralize(len(manifest.tools), 'tool')}"
         print(
-            inert(
+            escape_controls(
                 "\n".join(
                     [
                         f"{file} is valid, in the {dialect} dialect: {facts}.",

@@ -33,14 +33,17 @@ def assert_(
     """Check how your agents behaved. Exits 1 if an assertion fails."""
     from a2atap.export import reports as writer
     from a2atap.model.checks import exit_code
-    from a2atap.query.eval.assertions import Written, judge, read_assertions
+    from a2atap.query.eval.assertions import AssertionSource, evaluate, read_assertions
     from a2atap.ui.terminal import style
     from a2atap.ui.terminal.checks import print_checks
 
     writer.check_suffixes(reports or ())
-    written = [*map(Written, assertions or ()), *(each for file in files or () for each in read_assertions(file))]
+    written = [
+        *map(AssertionSource, assertions or ()),
+        *(each for file in files or () for each in read_assertions(file)),
+    ]
     with open_recording(db, run, cassette) as recording:
-        checks = judge(recording, written, allow_empty=allow_empty, peers=peers or (), peer_cure=_DECLARE)
+        checks = evaluate(recording, written, allow_empty=allow_empty, peers=peers or (), peer_cure=_DECLARE)
     report = writer.Report("assert", recording.name, checks)
     with style.whoever_reads():
         if as_json:

@@ -17,13 +17,13 @@ def ca(
     as_json: AsJson = False,
 ) -> None:
     """Print the path of your certificate authority, and the variables that send a program through the proxy."""
-    from a2atap.server.ca import Authority
+    from a2atap.server.ca import CertificateAuthority
     from a2atap.server.environment import for_proxy
     from a2atap.util.urls import Origin
 
     if (origin := Origin.of(proxy)) is None or origin.scheme != "http":
         raise BadInput("--proxy takes the tap's URL, as in http://127.0.0.1:8700.")
-    path = Authority.open().path
+    path = CertificateAuthority.open().path
     variables = for_proxy(proxy, path)
     if as_json:
         print(json.dumps({"ca": str(path), "env": variables}, indent=2))

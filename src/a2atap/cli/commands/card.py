@@ -11,7 +11,7 @@ from a2atap.cli.options import AsJson, Reports
 from a2atap.util.errors import BadInput, Exit
 
 if TYPE_CHECKING:
-    from a2atap.client.a2a_client import Caller
+    from a2atap.client.a2a_client import A2AClient
     from a2atap.ui.terminal.cards import Review
 
 
@@ -50,7 +50,7 @@ def card(
     if header and len(sources) > 1:
         raise BadInput("--header would go to every host.\nAsk for one card at a time with it.")
 
-    async def review_all(caller: "Caller") -> "list[Review]":
+    async def review_all(caller: "A2AClient") -> "list[Review]":
         keys = await read_keys(caller, jwks) if jwks else []
         reviewer = Reviewer(caller, parse_headers(header or ()), keys, manifest_dir, fetch)
         return await asyncio.gather(*map(reviewer.review, sources))

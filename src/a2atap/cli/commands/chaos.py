@@ -40,7 +40,7 @@ def chaos(
     from rich.text import Text
 
     from a2atap.chaos import report
-    from a2atap.chaos.runner import Result, Sweep
+    from a2atap.chaos.runner import ChaosResult, ChaosRunner
     from a2atap.export import reports as writer
     from a2atap.query.eval.assertions import read_assertions
     from a2atap.ui.terminal import documents, style
@@ -55,7 +55,7 @@ def chaos(
     written = [each for file in assertions or () for each in read_assertions(file)]
     errors = style.console(stderr=True)
 
-    def progress(result: Result, done: int, total: int) -> None:
+    def progress(result: ChaosResult, done: int, total: int) -> None:
         what = style.plain(f"{result.cell.target.id} {result.cell.fault}  ")
         errors.print(Text.assemble((f"[{done}/{total}] ", style.FAINT), what, report.verdict_text(result)))
 
@@ -65,7 +65,7 @@ def chaos(
     for name in ("SIGTERM", "SIGHUP"):  # so that the commands are ended then too
         if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
-    sweep = Sweep(cassette, command, fault or (), flags, written, timeout, jobs, redact or (), secret_env or ())
+    sweep = ChaosRunner(cassette, command, fault or (), flags, written, timeout, jobs, redact or (), secret_env or ())
     with ending_orphans():
         results = sweep.run(say, progress)
     if as_json:

@@ -36,7 +36,7 @@ def export(
     from a2atap.store.read.cassettes import as_cassette
     from a2atap.ui.web.static_page import page
     from a2atap.util.files import check_target, write_atomically
-    from a2atap.util.text import inert
+    from a2atap.util.text import escape_controls
 
     if otlp_text and format_ is not Format.OTLP:
         raise BadInput("--otlp-text goes with --format otlp. The other formats always have the text.")
@@ -52,6 +52,6 @@ def export(
         else:
             writer = {Format.HAR: har, Format.HTML: page, Format.MERMAID: mermaid}[format_]
             write_atomically(output, writer(recording), make_folder=True)
-    print(inert(f"Wrote {output}."), file=sys.stderr)
+    print(escape_controls(f"Wrote {output}."), file=sys.stderr)
     if format_ is Format.MERMAID and output.is_file() and len(output.read_text("utf-8")) > MOST_DRAWN:
         print(f"Mermaid draws at most {MOST_DRAWN:,} characters by default. Try --format html.", file=sys.stderr)

@@ -10,7 +10,7 @@ from a2atap.cli.options import AsJson, Reports
 from a2atap.util.errors import BadInput
 
 if TYPE_CHECKING:
-    from a2atap.client.a2a_client import Caller
+    from a2atap.client.a2a_client import A2AClient
     from a2atap.model.checks import Check
 
 NAME_WIDTH = 48
@@ -39,12 +39,12 @@ def probe(
 ) -> None:
     """Call an agent, and let the lint rules judge its answers. Exits 1 if a check fails."""
     from a2atap.client.a2a_client import parse_headers
-    from a2atap.client.discovery import Address
-    from a2atap.client.recorded_client import Visit
+    from a2atap.client.discovery import AgentAddress
+    from a2atap.client.recorded_client import RecordedClient
     from a2atap.export import reports as writer
     from a2atap.model.checks import exit_code
     from a2atap.probe.context import FIXED_TEXT, Settings
-    from a2atap.probe.runner import Sweep
+    from a2atap.probe.runner import ProbeRunner
     from a2atap.server.config import parse_push
     from a2atap.ui.terminal import style
     from a2atap.ui.terminal.checks import print_check, print_tally
@@ -55,7 +55,7 @@ def probe(
         raise BadInput("--push-url, --push-listen and --slow-text are for the full sweep, not for --quick.")
     if push_url and Origin.of(push_url) is None:
         raise BadInput("--push-url takes an http or https URL.")
-    address, allowed = Address.parse(url, parse_headers(header or ())), client_options.allowed_hosts(allow_host)
+    address, allowed = AgentAddress.parse(url, parse_headers(header or ())), client_options.allowed_hosts(allow_host)
     settings = Settings(text or FIXED_TEXT, slow_text or text or FIXED_TEXT, push_url, hears_push_url=bool(push_listen))
     push_address, out = parse_push((), push_listen, None).address, style.console()
 
@@ -63,9 +63,9 @@ def probe(
         if not as_json:
             print_check(out, check, NAME_WIDTH)
 
-    async def sweep(caller: "Caller") -> writer.Report:
-        with closing(Visit("probe", address, caller, db)) as visit:
-            made = Sweep(visit, settings, allowed, tell)
+    async def sweep(caller: "A2AClient") -> writer.Report:
+        with closing(RecordedClient("probe", address, caller, db)) as visit:
+            made = ProbeRunner(visit, settings, allowed, tell)
             return writer.Report(
                 "probe", visit.mask(address.url), await (made.quick() if quick else made.full(push_address))
             )

@@ -7,7 +7,7 @@ import typer
 
 from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, RunOption, open_recording, warn_of_flaws
 from a2atap.util.errors import BadInput
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 
 
 def query(
@@ -21,11 +21,11 @@ def query(
     as_json: AsJson = False,
 ) -> None:
     """List calls, events, delegations, tasks, transitions, cards or findings."""
-    from a2atap.query.eval.env_masker import Discretion
+    from a2atap.query.eval.env_masker import EnvMasker
     from a2atap.query.select import Query
     from a2atap.ui.terminal import documents, style, tables
 
-    mask = Discretion(words)
+    mask = EnvMasker(words)
     with open_recording(db, run, cassette) as recording:
         found = Query(recording, " ".join(words))
         rows = (row.masked(mask) for row in found)
@@ -37,4 +37,4 @@ def query(
     if found.doubt and found.doubt.is_mistake:
         raise BadInput(mask(found.doubt.reason))
     if found.doubt:
-        print(f"a2atap: {inert(mask(found.doubt.reason))}", file=sys.stderr)
+        print(f"a2atap: {escape_controls(mask(found.doubt.reason))}", file=sys.stderr)

@@ -12,7 +12,7 @@ from a2atap.cli.options import DEFAULT_DB, Db
 from a2atap.util.errors import BadInput, Exit, TapError
 
 if TYPE_CHECKING:
-    from a2atap.server.session import Outcome
+    from a2atap.server.session import SessionResult
     from a2atap.ui.terminal.live import LiveLog
 
 BARE = "\0"
@@ -80,7 +80,7 @@ def record(
     """Stand between your agent and its peers, and record what they say."""
     if tui:
         run_under_tui(db)
-    from a2atap.model.runs import Setup
+    from a2atap.model.runs import RunConfig
     from a2atap.server.config import TapConfig, UpstreamTls, parse_peers, parse_push
     from a2atap.util.files import check_target
 
@@ -93,8 +93,10 @@ def record(
     if (public_url or push_listen) and not capture_push:
         raise BadInput("--public-url and --push-listen need --capture-push.")
     peers = parse_peers(urls) if urls else parse_peers(name or (), "--name")
-    setup = Setup("record", tuple(peers), tuple(redact or ()), tuple(secret_env or ()), "forward" if urls else "proxy")
-    addresses, proxy = tap_options.ways_in(setup, listen, proxy_auth, ignore_host, any_port=bool(command))
+    setup = RunConfig(
+        "record", tuple(peers), tuple(redact or ()), tuple(secret_env or ()), "forward" if urls else "proxy"
+    )
+    addresses, proxy = tap_options.listen_config(setup, listen, proxy_auth, ignore_host, any_port=bool(command))
     push = parse_push(peers, push_listen, public_url) if capture_push else None
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
     hosts = tap_options.browser_hosts(setup, browser_host)
@@ -131,7 +133,7 @@ def record(
     raise typer.Exit(outcome.command_code or code)
 
 
-def _save(db: Path, outcome: "Outcome", path: Path, log: "LiveLog") -> None:
+def _save(db: Path, outcome: "SessionResult", path: Path, log: "LiveLog") -> None:
     from a2atap.cassette.saving import save_cassette
     from a2atap.store.read.cassettes import as_cassette
     from a2atap.store.read.recording import Recording

@@ -18,7 +18,7 @@ from a2atap.util.errors import BadInput, Exit
 if TYPE_CHECKING:
     from a2atap.model.cassettes import Cassette
     from a2atap.replay.replayer import Replayer
-    from a2atap.server.session import Outcome
+    from a2atap.server.session import SessionResult
     from a2atap.ui.terminal.live import LiveLog
 
 _WITHHELD = "was recorded with a --redact rule that it doesn't hold, since the rule spells out a secret."
@@ -95,7 +95,7 @@ def replay(
     setup = replay_setup(cassette, redact or (), secret_env or ())
     setup = replace(setup, mode=mode.value) if mode else setup
     replayer = Replayer(cassette, setup, speed=speed, ignore=ignore or (), strict=strict)
-    addresses, proxy = tap_options.ways_in(setup, listen, proxy_auth, ignore_host, any_port=bool(command))
+    addresses, proxy = tap_options.listen_config(setup, listen, proxy_auth, ignore_host, any_port=bool(command))
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
     hosts = tap_options.browser_hosts(setup, browser_host)
     config = TapConfig(addresses, tls, False, ready_file, tuple(command or ()), controlled, proxy, None, hosts)
@@ -131,11 +131,11 @@ def replay(
     raise typer.Exit(outcome.command_code or code)
 
 
-def _extend(cassette: "Cassette", replayer: "Replayer", db: Path, outcome: "Outcome", log: "LiveLog") -> None:
+def _extend(cassette: "Cassette", replayer: "Replayer", db: Path, outcome: "SessionResult", log: "LiveLog") -> None:
     from a2atap.cassette.saving import save_cassette
     from a2atap.store.read.cassettes import as_cassette
     from a2atap.store.read.recording import Recording
-    from a2atap.util.text import count
+    from a2atap.util.text import pluralize
 
     with Recording.open(db, outcome.run) as recording:
         run_so_far = as_cassette(recording)
@@ -146,4 +146,4 @@ def _extend(cassette: "Cassette", replayer: "Replayer", db: Path, outcome: "Outc
     if added and (warning := save_cassette(longer, Path(cassette.name), failure=outcome.failure)):
         log.warn(warning)
     else:
-        log.say(f"Added {count(added, 'call')} to {cassette.name}.")
+        log.say(f"Added {pluralize(added, 'call')} to {cassette.name}.")

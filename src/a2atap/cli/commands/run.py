@@ -36,7 +36,7 @@ def run(
     """Boot a network of agents, and drive a flow through the tap. Exits 1 if a step fails."""
     from a2atap.export import reports as writer
     from a2atap.model.checks import Check
-    from a2atap.scenario.runner import Options, Runner
+    from a2atap.scenario.runner import ScenarioOptions, ScenarioRunner
     from a2atap.scenario.spec.reader import read_scenario
     from a2atap.scenario.step_runner import names_of
     from a2atap.server.config import UpstreamTls
@@ -59,7 +59,7 @@ def run(
     plan = Plan(policy=policy, enforces=enforces)
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
     lists = tuple(redact or ()), tuple(secret_env or ()), tuple(ignore or ())
-    options = Options(db, tls, *lists, seed, timeout, start_timeout, probe_external)
+    options = ScenarioOptions(db, tls, *lists, seed, timeout, start_timeout, probe_external)
     width = min(max(len(name) for step in scenario.flow for name in names_of(step)), _WIDEST_NAME)
 
     def tell(check: Check) -> None:
@@ -68,7 +68,7 @@ def run(
 
     if not as_json:
         out.print(style.plain(scenario.name, "bold"))
-    runner = Runner(scenario, options, plan, log, tell)
+    runner = ScenarioRunner(scenario, options, plan, log, tell)
     with aside:
         code = runner.run()
     report = writer.Report("run", str(path), runner.checks)

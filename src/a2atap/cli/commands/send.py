@@ -11,7 +11,7 @@ from a2atap.cli.options import AsJson
 from a2atap.util.errors import BadInput, CheckFailed, Exit, Unavailable
 
 if TYPE_CHECKING:
-    from a2atap.client.a2a_client import Caller
+    from a2atap.client.a2a_client import A2AClient
     from a2atap.util.values import Json
 
 
@@ -46,19 +46,19 @@ def send(
 ) -> None:
     """Send one message, and show the reply and its findings. Exits 1 if it is an error, or the task failed."""
     from a2atap.client.a2a_client import parse_headers
-    from a2atap.client.discovery import Address, choose_target
-    from a2atap.client.recorded_client import Visit
+    from a2atap.client.discovery import AgentAddress, choose_target
+    from a2atap.client.recorded_client import RecordedClient
     from a2atap.model.states import BAD_STATES
-    from a2atap.model.traffic import Ended
+    from a2atap.model.traffic import EndReason
     from a2atap.protocol import operations as op
     from a2atap.protocol.encode.requests import user_message
     from a2atap.ui.terminal.replies import ReplyView
 
-    address, allowed = Address.parse(url, parse_headers(header or ())), client_options.allowed_hosts(allow_host)
+    address, allowed = AgentAddress.parse(url, parse_headers(header or ())), client_options.allowed_hosts(allow_host)
     parts = [{"text": text}] * bool(text or not data) + [{"data": _parsed(each)} for each in data or ()]
 
-    async def call(caller: "Caller") -> Exit:
-        with closing(Visit("send", address, caller, db)) as visit:
+    async def call(caller: "A2AClient") -> Exit:
+        with closing(RecordedClient("send", address, caller, db)) as visit:
             search = await visit.find_card()
             if search.card is None:
                 raise CheckFailed(
@@ -68,7 +68,7 @@ def send(
             view = ReplyView(visit.mask, str(target), target.url, is_live=not as_json)
             params = {"message": user_message(parts, taskId=task, contextId=context)}
             outcome = await visit.call(target, op.SEND_STREAMING if stream else op.SEND, params, on_event=view.add)
-            if outcome.ended is Ended.UNREACHABLE:
+            if outcome.ended is EndReason.UNREACHABLE:
                 raise Unavailable(visit.mask(f"cannot reach the card's interface {target.url} ({outcome.reason})."))
             view.finish(outcome.shortfall, outcome.duration, await visit.take_findings())
         if outcome.cut_short and not outcome.events:

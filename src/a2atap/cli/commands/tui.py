@@ -28,14 +28,14 @@ def tui(db: Db = DEFAULT_DB, run: RunOption = None, cassette: CassetteOption = N
 
 def run_under_tui(db: Path) -> None:
     """Runs this same command as another process, so that drawing never delays traffic."""
-    from a2atap.server.subprocess_tap import STOP_SECONDS, ControlledTap
-    from a2atap.util.text import inert
+    from a2atap.server.subprocess_tap import STOP_SECONDS, SubprocessTap
+    from a2atap.util.text import escape_controls
 
     _require_terminal()
     words = sys.argv[1:]
     words.remove("--tui")
     with tempfile.TemporaryDirectory() as scratch:
-        tap = ControlledTap(words, Path(scratch, "output"))
+        tap = SubprocessTap(words, Path(scratch, "output"))
         try:
             from a2atap.store.read.recording import Recording
             from a2atap.ui.tui.app import Inspector
@@ -45,7 +45,10 @@ def run_under_tui(db: Path) -> None:
             if tap.code is None and "--" in words:
                 print(f"Waiting for the command to end, for up to {STOP_SECONDS} s.", file=sys.stderr)
             code = tap.stop()
-        print(inert("\n".join(tap.log.read_text("utf-8", "replace").splitlines()[-_LAST_LINES:])), file=sys.stderr)
+        print(
+            escape_controls("\n".join(tap.log.read_text("utf-8", "replace").splitlines()[-_LAST_LINES:])),
+            file=sys.stderr,
+        )
     raise typer.Exit(code)
 
 

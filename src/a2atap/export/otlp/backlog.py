@@ -5,7 +5,7 @@ from itertools import islice
 
 from a2atap.export.otlp.spans import BATCH, Span, Spans
 from a2atap.model.states import Phase, phase
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store.read.recording import Recording
@@ -31,7 +31,7 @@ class Backlog:
         new = [number for number, _ in recording.numbers(CALLS, after=self._newest_call, limit=BATCH)]
         calls = recording.numbered(CALLS, [*self._open_calls, *new])
         self._newest_call = max(new, default=self._newest_call)
-        ended = [call for call in calls if is_over or call["ended"] != Ended.OPEN]
+        ended = [call for call in calls if is_over or call["ended"] != EndReason.OPEN]
         self._open_calls = {call.number: call.columns["_delegation"] for call in calls}
         for call in ended:
             del self._open_calls[call.number]

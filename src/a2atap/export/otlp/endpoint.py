@@ -15,7 +15,7 @@ import httpx
 from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
 from a2atap.util.urls import Origin, basic_credentials_in
-from a2atap.util.values import dig
+from a2atap.util.values import get_in
 
 _TIMEOUT = httpx.Timeout(10).as_dict()
 _LONGEST_REPLY = 2**16
@@ -39,7 +39,7 @@ class Receipt(NamedTuple):
     """The seconds that the collector asked us to wait."""
 
 
-class Endpoint:
+class OtlpEndpoint:
     def __init__(self, url: str) -> None:
         self.origin, self._url = _address(url)
         self._headers = httpx.Headers(_basic_auth(url) | _headers_in_environment())
@@ -175,6 +175,6 @@ def _rejected(response: httpx.Response) -> int:
 
         return max(rejected_spans(body), 0)
     try:
-        return max(int(dig(jsontext.parse(body), "partialSuccess", "rejectedSpans") or 0), 0)
+        return max(int(get_in(jsontext.parse(body), "partialSuccess", "rejectedSpans") or 0), 0)
     except (ValueError, TypeError):
         return 0

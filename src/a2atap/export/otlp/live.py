@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from a2atap.export.otlp.backlog import Backlog
-from a2atap.export.otlp.endpoint import Endpoint
+from a2atap.export.otlp.endpoint import OtlpEndpoint
 from a2atap.export.otlp.spans import Span, document
 from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import TapError, name_fault
-from a2atap.util.text import count
+from a2atap.util.text import pluralize
 
 PERIOD_SECONDS = 1.0
 PATIENCE_SECONDS = 5.0
@@ -24,7 +24,7 @@ _LONGEST_PAUSE_SECONDS = 30
 
 class Collector:
     def __init__(self, url: str, warn: Callable[[str], None], *, with_text: bool = False) -> None:
-        self._endpoint = Endpoint(url)
+        self._endpoint = OtlpEndpoint(url)
         self._backlog = Backlog(with_text=with_text)
         self._warn = cache(warn)
         self._accepted = 0
@@ -52,7 +52,7 @@ class Collector:
             total = recording.count(CALLS) + recording.count(DELEGATIONS)
             if lost := total - self._accepted:
                 self._warn(
-                    f"{lost:,} of {count(total, 'span')} did not reach {self._endpoint.origin}: "
+                    f"{lost:,} of {pluralize(total, 'span')} did not reach {self._endpoint.origin}: "
                     f"{self._trouble or 'it is too slow'}.\n"
                     f"`a2atap export --format otlp --run {run} -o FILE` writes them all."
                 )

@@ -10,10 +10,10 @@ from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store.read.recording import Recording
 from a2atap.util import jsontext
-from a2atap.util.text import encodable, inert
+from a2atap.util.text import encodable, escape_controls
 from a2atap.util.values import Json, Object
 from a2atap.viewmodel.failures import LastCall, call_failure, delegation_failure, note_call
-from a2atap.viewmodel.traces import Place, Traces
+from a2atap.viewmodel.traces import SpanPosition, TraceLayout
 
 BATCH = 200
 
@@ -34,7 +34,7 @@ class Span(NamedTuple):
 class Spans:
     def __init__(self, *, with_text: bool = False) -> None:
         self._with_text = with_text
-        self._traces = Traces()
+        self._traces = TraceLayout()
 
     def of_calls(self, recording: Recording, calls: Sequence[Row]) -> list[Span]:
         spans = []
@@ -64,7 +64,7 @@ def _facts(row: Row, fields: Iterable[str]) -> Object:
     return {f"a2a.{field}": row[field] for field in fields}
 
 
-def _span(row: Row, name: str, place: Place, end: float, facts: Object, failure: str | None) -> Span:
+def _span(row: Row, name: str, place: SpanPosition, end: float, facts: Object, failure: str | None) -> Span:
     span = {
         "traceId": place.trace,
         "spanId": place.span,
@@ -80,7 +80,7 @@ def _span(row: Row, name: str, place: Place, end: float, facts: Object, failure:
 
 
 def _text(text: str, longest: int) -> str:
-    return inert(encodable(text[:longest]))
+    return escape_controls(encodable(text[:longest]))
 
 
 def _value(value: Json) -> Object:

@@ -1,12 +1,12 @@
 """What a card says that its agent can do, against what the agent does."""
 
-from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, Problems, Rule, on_event, on_request
+from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, LintRule, Problems, on_event, on_request
 from a2atap.lint.rules.refusals import WRONG_ERROR
-from a2atap.lint.state import Heard, Watch
+from a2atap.lint.state import EventContext, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.routing.webhooks import webhook_in
 
-UNMET = Rule(
+UNMET = LintRule(
     "card/capability-unmet",
     WARNING,
     PEER,
@@ -14,7 +14,7 @@ UNMET = Rule(
     "A peer refuses as unsupported what its card declares.",
     "Implement it, or take it out of the card's capabilities.",
 )
-UNDECLARED = Rule(
+UNDECLARED = LintRule(
     "card/capability-undeclared",
     ERROR,
     PEER,
@@ -23,7 +23,7 @@ UNDECLARED = Rule(
     "Declare the capability, since clients won't use it otherwise; or refuse the operation.",
     WARNING,
 )
-IGNORED = Rule(
+IGNORED = LintRule(
     "card/capability-ignored",
     WARNING,
     CLIENT,
@@ -40,7 +40,7 @@ _NEEDS = {
 
 
 @on_request(*_NEEDS)
-def _asked(watch: Watch) -> Problems:
+def _asked(watch: LintContext) -> Problems:
     (capability, error), card = _NEEDS[watch.method], watch.card
     if card and not card.declares(capability):
         yield IGNORED(f"The client called {watch.method}, and the card does not declare {capability}", capability)
@@ -49,13 +49,13 @@ def _asked(watch: Watch) -> Problems:
 
 
 @on_request(*op.SENDS)
-def _inline_webhook(watch: Watch) -> Problems:
+def _inline_webhook(watch: LintContext) -> Problems:
     if (card := watch.card) and webhook_in(watch.invocation) and not card.declares("pushNotifications"):
         yield IGNORED("The message has a webhook, and the card does not declare pushNotifications", "pushNotifications")
 
 
 @on_event(*_NEEDS, op.SEND)
-def _refused(watch: Watch, heard: Heard) -> Problems:
+def _refused(watch: LintContext, heard: EventContext) -> Problems:
     error, card = heard.event.error, watch.card
     if error is None or card is None or watch.events or watch.refusals:
         return

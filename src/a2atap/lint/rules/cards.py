@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, Problems, Rule, on_card
+from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_card
 from a2atap.lint.rules.shapes import RULE_FOR
-from a2atap.lint.state import Published
+from a2atap.lint.state import FetchedCard
 from a2atap.protocol.cards.fields import BINDINGS, Interface
 from a2atap.protocol.schema.validation import AS_JSON, Fault, Flaw, shown
 from a2atap.util.urls import Origin, split_login
-from a2atap.util.values import Json, dig, list_at, object_at, string_at
+from a2atap.util.values import Json, get_in, list_at, object_at, string_at
 
-REQUIRED = Rule(
+REQUIRED = LintRule(
     "card/required",
     ERROR,
     PEER,
@@ -20,7 +20,7 @@ REQUIRED = Rule(
     "A card lacks a required field.",
     "Set the field. A protobuf serialiser drops empty strings and lists, so give it a value.",
 )
-EMPTY = Rule(
+EMPTY = LintRule(
     "card/empty-list",
     WARNING,
     PEER,
@@ -28,7 +28,7 @@ EMPTY = Rule(
     "A required list in a card is empty. The spec forbids that, though one of its own examples does it.",
     "Give it at least one entry.",
 )
-NO_TRANSPORT = Rule(
+NO_TRANSPORT = LintRule(
     "card/no-transport",
     WARNING,
     PEER,
@@ -36,7 +36,7 @@ NO_TRANSPORT = Rule(
     "A 0.3 card has no preferredTransport. The prose requires it, and the schema has a default.",
     "Set preferredTransport to the binding that `url` speaks.",
 )
-MIXED_LAYOUT = Rule(
+MIXED_LAYOUT = LintRule(
     "card/mixed-layout",
     NOTE,
     PEER,
@@ -44,7 +44,7 @@ MIXED_LAYOUT = Rule(
     "A card has the fields of 0.3 and of 1.0 together, as the official SDKs serve it to suit both.",
     "Nothing, unless a strict reader refuses it. Then serve each A2A-Version its own card.",
 )
-SDK_SCHEME = Rule(
+SDK_SCHEME = LintRule(
     "card/internal-scheme",
     WARNING,
     PEER,
@@ -52,7 +52,7 @@ SDK_SCHEME = Rule(
     "A security scheme is in the JavaScript SDK's in-memory form, which the Python SDK reads as empty.",
     "Serve the card through AgentCard.toJSON().",
 )
-BAD_URL = Rule(
+BAD_URL = LintRule(
     "card/bad-url",
     ERROR,
     PEER,
@@ -60,7 +60,7 @@ BAD_URL = Rule(
     "A URL in a card is relative, or does not parse.",
     "Write it in full, with its scheme and host.",
 )
-BIND_ADDRESS = Rule(
+BIND_ADDRESS = LintRule(
     "card/bind-address",
     ERROR,
     PEER,
@@ -68,7 +68,7 @@ BIND_ADDRESS = Rule(
     "A card tells clients to call the address that its server binds, such as 0.0.0.0.",
     "Put the address at which clients reach the agent in the card, apart from the one that it listens on.",
 )
-LOOPBACK = Rule(
+LOOPBACK = LintRule(
     "card/loopback-url",
     ERROR,
     PEER,
@@ -76,7 +76,7 @@ LOOPBACK = Rule(
     "A card that is served from another machine tells clients to call localhost.",
     "Put the agent's public URL in the card. Behind a proxy or in a container, it has to be configured.",
 )
-PLAIN_HTTP = Rule(
+PLAIN_HTTP = LintRule(
     "card/plain-http",
     WARNING,
     PEER,
@@ -84,7 +84,7 @@ PLAIN_HTTP = Rule(
     "An interface off loopback has no TLS, which production requires.",
     "Use https. Behind a proxy that ends TLS, build the URL from the public address.",
 )
-UNKNOWN_BINDING = Rule(
+UNKNOWN_BINDING = LintRule(
     "card/unknown-binding",
     WARNING,
     PEER,
@@ -92,7 +92,7 @@ UNKNOWN_BINDING = Rule(
     "An interface's binding is neither a core one nor a URI, so clients will pass it over.",
     "Write JSONRPC, HTTP+JSON or GRPC, in capitals.",
 )
-DUPLICATE_ID = Rule(
+DUPLICATE_ID = LintRule(
     "card/duplicate-id",
     WARNING,
     PEER,
@@ -100,10 +100,10 @@ DUPLICATE_ID = Rule(
     "Two skills have one id, or two extensions one URI.",
     "Give each its own.",
 )
-REPEATED = Rule(
+REPEATED = LintRule(
     "card/repeated-value", NOTE, PEER, ("4.4.1", "5.5"), "A card lists a mode or an interface twice.", "Remove one."
 )
-UNDEFINED_SCHEME = Rule(
+UNDEFINED_SCHEME = LintRule(
     "card/undefined-scheme",
     WARNING,
     PEER,
@@ -114,7 +114,7 @@ UNDEFINED_SCHEME = Rule(
 
 
 @on_card()
-def _fields(card: Published) -> Problems:
+def _fields(card: FetchedCard) -> Problems:
     is_mixed = "url" in card.body and "supportedInterfaces" in card.body
     if is_mixed:
         yield MIXED_LAYOUT("The card has both url and supportedInterfaces")
@@ -123,7 +123,7 @@ def _fields(card: Published) -> Problems:
         if version.startswith("0.3"):
             yield NO_TRANSPORT(f"The card says protocolVersion {shown(version)}, and has no preferredTransport")
     for name, scheme in object_at(card.body, "securitySchemes").items():
-        if dig(scheme, "scheme", "$case"):
+        if get_in(scheme, "scheme", "$case"):
             yield SDK_SCHEME(f"The scheme {shown(name)} is {shown(scheme)}", name)
     for flaw in _flaws(card, is_mixed=is_mixed):
         if is_mixed and flaw.fault in (Fault.UNKNOWN, Fault.LEFTOVER):
@@ -133,19 +133,19 @@ def _fields(card: Published) -> Problems:
         yield rule(str(flaw), flaw.topic)
 
 
-def _flaws(card: Published, *, is_mixed: bool) -> Iterator[Flaw]:
+def _flaws(card: FetchedCard, *, is_mixed: bool) -> Iterator[Flaw]:
     """A card of both layouts may have its schemes in either."""
     schemes = card.body.get("securitySchemes")
     rest = card.body | ({"securitySchemes": None} if isinstance(schemes, dict) else {})
     yield from AS_JSON[card.version].flaws("AgentCard", rest, "card")
     for name, scheme in object_at(schemes).items():
-        version = "0.3" if is_mixed and dig(scheme, "type") else card.version
-        if not dig(scheme, "scheme", "$case"):
+        version = "0.3" if is_mixed and get_in(scheme, "type") else card.version
+        if not get_in(scheme, "scheme", "$case"):
             yield from AS_JSON[version].flaws("{SecurityScheme}", {name: scheme}, "card.securitySchemes")
 
 
 @on_card()
-def _addresses(card: Published) -> Problems:
+def _addresses(card: FetchedCard) -> Problems:
     home = Origin.of(card.url or "")
     for interface in {each.url: each for each in card.interfaces}.values():
         url, origin = shown(interface.url, 120), interface.origin
@@ -173,14 +173,14 @@ def _is_absolute(url: str) -> bool:
 
 
 @on_card()
-def _bindings(card: Published) -> Problems:
+def _bindings(card: FetchedCard) -> Problems:
     for binding in dict.fromkeys(each.binding for each in card.interfaces):
         if binding not in BINDINGS and ":" not in binding:
             yield UNKNOWN_BINDING(f"An interface has the binding {shown(binding)}", binding)
 
 
 @on_card()
-def _duplicates(card: Published) -> Problems:
+def _duplicates(card: FetchedCard) -> Problems:
     for what, key, entries in (
         ("skills", "id", list_at(card.body, "skills")),
         ("extensions", "uri", list_at(card.body, "capabilities", "extensions")),
@@ -204,7 +204,7 @@ def _repeats(values: list[Json]) -> list[tuple[str, int]]:
 
 
 @on_card()
-def _requirements(card: Published) -> Problems:
+def _requirements(card: FetchedCard) -> Problems:
     defined = object_at(card.normal, "securitySchemes")
     for holder in (card.normal, *list_at(card.normal, "skills")):
         for requirement in list_at(holder, "securityRequirements"):

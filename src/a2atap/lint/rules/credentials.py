@@ -10,13 +10,13 @@ from a2atap.lint.registry import (
     NOTE,
     PEER,
     WARNING,
+    LintRule,
     Problems,
-    Rule,
     on_end,
     on_event,
     on_request,
 )
-from a2atap.lint.state import Heard, Published, Watch
+from a2atap.lint.state import EventContext, FetchedCard, LintContext
 from a2atap.model.fingerprints import BLANK_MARK, MARK
 from a2atap.model.secret_values import KEY_FORMATS, KEY_OPENINGS
 from a2atap.protocol import operations as op
@@ -24,9 +24,9 @@ from a2atap.protocol.cards.fields import api_key_names, plain_scheme
 from a2atap.protocol.decode.requests import path_and_query
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.urls import Origin
-from a2atap.util.values import Json, dig, list_at, members, object_at, string_at
+from a2atap.util.values import Json, get_in, list_at, members, object_at, string_at
 
-CLEAR_TEXT = Rule(
+CLEAR_TEXT = LintRule(
     "security/clear-text",
     WARNING,
     CLIENT,
@@ -34,7 +34,7 @@ CLEAR_TEXT = Rule(
     "Credentials are sent without TLS to another machine.",
     "Call the peer over https.",
 )
-SHARED = Rule(
+SHARED = LintRule(
     "security/shared-credential",
     WARNING,
     CLIENT,
@@ -42,7 +42,7 @@ SHARED = Rule(
     "One credential is sent to two peers, either of which could use it on the other. A cassette can't show this.",
     "Get a credential for each peer, with that peer as its audience, and do not pass on your caller's.",
 )
-SECRET_IN_MESSAGE = Rule(
+SECRET_IN_MESSAGE = LintRule(
     "security/secret-in-message",
     WARNING,
     EITHER,
@@ -50,7 +50,7 @@ SECRET_IN_MESSAGE = Rule(
     "A message or an artifact has a secret in it: something that was redacted, or that looks like a key.",
     "Send credentials in headers. Messages are stored in task history, and shown to models.",
 )
-SERVED_WITHOUT_AUTH = Rule(
+SERVED_WITHOUT_AUTH = LintRule(
     "security/served-without-auth",
     ERROR,
     PEER,
@@ -58,7 +58,7 @@ SERVED_WITHOUT_AUTH = Rule(
     "A call with none of the credentials that the card requires was served.",
     "The SDKs only publish the requirement. Enforce it in middleware, on every binding.",
 )
-OPEN_EXTENDED_CARD = Rule(
+OPEN_EXTENDED_CARD = LintRule(
     "security/open-extended-card",
     WARNING,
     PEER,
@@ -66,7 +66,7 @@ OPEN_EXTENDED_CARD = Rule(
     "The extended card was served with no credentials. The spec forbids that, and the official SDKs leave it to you.",
     "Declare a security scheme, and enforce it.",
 )
-OTHER_CREDENTIALS = Rule(
+OTHER_CREDENTIALS = LintRule(
     "security/other-credentials",
     WARNING,
     PEER,
@@ -74,7 +74,7 @@ OTHER_CREDENTIALS = Rule(
     "A task was served to other credentials than created it, or to none. A refreshed token looks the same.",
     "Store each task's owner, and answer anyone else with TaskNotFound.",
 )
-NO_CHALLENGE = Rule(
+NO_CHALLENGE = LintRule(
     "security/no-challenge",
     WARNING,
     PEER,
@@ -82,7 +82,7 @@ NO_CHALLENGE = Rule(
     "A 401 does not say how to authenticate.",
     "Send WWW-Authenticate with it.",
 )
-CLAIMED_PRINCIPAL = Rule(
+CLAIMED_PRINCIPAL = LintRule(
     "security/claimed-principal",
     NOTE,
     CLIENT,
@@ -101,14 +101,14 @@ _NO_IDENTITY = re.compile(r"cookie|signature|dpop|[cx]srf|proxy-|^authorization:
 _CALLS = tuple(op.BY_NAME)
 
 
-def _credentials(watch: Watch) -> dict[str, str]:
+def _credentials(watch: LintContext) -> dict[str, str]:
     """Each mark, and where it stands."""
     request = watch.exchange.request
     places = [pair for pair in (*request.headers, ("the URL", request.url)) if "[redacted" in pair[1]]
     return {mark[0]: f"{name}: {value}" for name, value in places for mark in MARK.finditer(value)}
 
 
-def _identity(watch: Watch) -> frozenset[str]:
+def _identity(watch: LintContext) -> frozenset[str]:
     credentials = _credentials(watch)
     lasting = frozenset(mark for mark, place in credentials.items() if not _NO_IDENTITY.search(place))
     if watch.card and credentials and (sent := watch.header("cookie")):
@@ -118,7 +118,7 @@ def _identity(watch: Watch) -> frozenset[str]:
 
 
 @on_request(*_CALLS, op.GET_CARD)
-def _sent(watch: Watch) -> Problems:
+def _sent(watch: LintContext) -> Problems:
     credentials = _credentials(watch)
     if credentials and (origin := Origin.of(watch.exchange.request.url)):
         for mark, place in credentials.items():
@@ -137,17 +137,19 @@ def _sent(watch: Watch) -> Problems:
 
 
 @on_request(*op.SENDS)
-def _in_request(watch: Watch) -> Problems:
+def _in_request(watch: LintContext) -> Problems:
     if any(map(watch.exchange.request.body.__contains__, _KEY_OPENINGS)):
-        yield from _secrets("The message", [dig(watch.params, "message"), {"metadata": dig(watch.params, "metadata")}])
+        yield from _secrets(
+            "The message", [get_in(watch.params, "message"), {"metadata": get_in(watch.params, "metadata")}]
+        )
 
 
 @on_event(*op.SENDS, op.GET_TASK, op.SUBSCRIBE, op.PUSH)
-def _in_reply(watch: Watch, heard: Heard) -> Problems:
+def _in_reply(watch: LintContext, heard: EventContext) -> Problems:
     event = heard.event
     if any(map((heard.frame.data or watch.exchange.request.body).__contains__, _KEY_OPENINGS)):
-        is_echo = dig(event.agent_message, "role") == "ROLE_USER"
-        said = [None if is_echo else event.agent_message, dig(event.subject, "artifact")]
+        is_echo = get_in(event.agent_message, "role") == "ROLE_USER"
+        said = [None if is_echo else event.agent_message, get_in(event.subject, "artifact")]
         yield from _secrets("The answer", [*said, *list_at(event.subject, "artifacts")])
 
 
@@ -155,8 +157,8 @@ def _secrets(what: str, holders: list[Json]) -> Problems:
     """A link may need its signature, and bytes can look like anything. The finding never quotes what it found."""
     contents = [
         [
-            dig(holder, "metadata"),
-            *([dig(part, key) for key in ("text", "data", "metadata")] for part in list_at(holder, "parts")),
+            get_in(holder, "metadata"),
+            *([get_in(part, key) for key in ("text", "data", "metadata")] for part in list_at(holder, "parts")),
         ]
         for holder in holders
     ]
@@ -167,7 +169,7 @@ def _secrets(what: str, holders: list[Json]) -> Problems:
 
 
 @on_event(*_CALLS)
-def _served(watch: Watch, heard: Heard) -> Problems:
+def _served(watch: LintContext, heard: EventContext) -> Problems:
     if not watch.is_served_by(heard) or watch.exchange.replayed:
         return
     card = watch.card
@@ -186,7 +188,7 @@ def _served(watch: Watch, heard: Heard) -> Problems:
                 yield OTHER_CREDENTIALS(f"{watch.method} served the task {shown(task.id)} to {whom}", whom)
 
 
-def _lacking(watch: Watch, card: Published) -> str | None:
+def _lacking(watch: LintContext, card: FetchedCard) -> str | None:
     schemes = object_at(card.normal, "securitySchemes")
     choices = [object_at(each, "schemes") for each in list_at(card.normal, "securityRequirements")]
     if choices and not any(all(_may_have(watch, schemes.get(name)) for name in choice) for choice in choices):
@@ -194,7 +196,7 @@ def _lacking(watch: Watch, card: Published) -> str | None:
     return None
 
 
-def _may_have(watch: Watch, scheme: Json) -> bool:
+def _may_have(watch: LintContext, scheme: Json) -> bool:
     """True also of a scheme that can't be seen in a request, such as mutual TLS."""
     scheme = plain_scheme(scheme)
     if name := string_at(scheme, "apiKeySecurityScheme", "name"):
@@ -207,6 +209,6 @@ def _may_have(watch: Watch, scheme: Json) -> bool:
 
 
 @on_end(*_CALLS, op.GET_CARD)
-def _challenge(watch: Watch) -> Problems:
+def _challenge(watch: LintContext) -> Problems:
     if watch.status == 401 and not watch.reply_header("www-authenticate"):
         yield NO_CHALLENGE(f"{watch.method} got HTTP 401 with no WWW-Authenticate")

@@ -8,14 +8,14 @@ from a2atap.lint.registry import (
     NOTE,
     PEER,
     WARNING,
+    LintRule,
     Problems,
-    Rule,
     on_card,
     on_end,
     on_finish,
     on_request,
 )
-from a2atap.lint.state import Published, RunNotes, Watch
+from a2atap.lint.state import FetchedCard, LintContext, RunLintState
 from a2atap.model.findings import Finding
 from a2atap.model.traffic import header
 from a2atap.protocol import operations as op
@@ -23,7 +23,7 @@ from a2atap.protocol.cards.fields import CARD_PATH, LEGACY_CARD_PATH
 from a2atap.protocol.decode.requests import path_and_query
 from a2atap.protocol.schema.validation import shown
 
-MISSING = Rule(
+MISSING = LintRule(
     "card/missing",
     WARNING,
     PEER,
@@ -32,7 +32,7 @@ MISSING = Rule(
     f"Serve it at {CARD_PATH}, or check the base URL. The JavaScript SDK drops the last segment of one that has no "
     "closing slash.",
 )
-LEGACY_PATH = Rule(
+LEGACY_PATH = LintRule(
     "card/legacy-path",
     WARNING,
     None,
@@ -40,7 +40,7 @@ LEGACY_PATH = Rule(
     f"A card is served at, or asked for at, {LEGACY_CARD_PATH}, its path up to 0.2.",
     f"Use {CARD_PATH}. A server can keep both.",
 )
-NO_CACHING = Rule(
+NO_CACHING = LintRule(
     "card/no-caching",
     NOTE,
     PEER,
@@ -48,7 +48,7 @@ NO_CACHING = Rule(
     "A card is served without Cache-Control or an ETag, as the official Python SDK does.",
     "Send Cache-Control with a max-age, and an ETag.",
 )
-REDIRECTED = Rule(
+REDIRECTED = LintRule(
     "card/redirected-endpoint",
     WARNING,
     PEER,
@@ -56,7 +56,7 @@ REDIRECTED = Rule(
     "A call was answered with a redirect. The Python SDKs follow none, and others may drop the body or credentials.",
     "Put the final URL in the card. A missing or extra closing slash is the usual cause.",
 )
-UNDECLARED_BINDING = Rule(
+UNDECLARED_BINDING = LintRule(
     "card/undeclared-binding",
     WARNING,
     CLIENT,
@@ -64,7 +64,7 @@ UNDECLARED_BINDING = Rule(
     "A call uses a binding that the peer's card does not offer.",
     "Pick an interface from the card, or have the peer declare this one.",
 )
-TENANT = Rule(
+TENANT = LintRule(
     "card/tenant",
     ERROR,
     CLIENT,
@@ -75,7 +75,7 @@ TENANT = Rule(
 
 
 @on_card()
-def _served(card: Published) -> Problems:
+def _served(card: FetchedCard) -> Problems:
     if card.is_fallback and path_and_query(card.url or "")[0].endswith(LEGACY_CARD_PATH):
         yield LEGACY_PATH(f"The card is only at {shown(card.url, 120)}", side=PEER)
     if card.headers is not None and card.version == "1.0":
@@ -85,14 +85,14 @@ def _served(card: Published) -> Problems:
 
 
 @on_request(op.GET_CARD)
-def _asked(watch: Watch) -> Problems:
+def _asked(watch: LintContext) -> Problems:
     url = watch.exchange.request.url
     if path_and_query(url)[0].endswith(LEGACY_CARD_PATH) and not (watch.peer.missing_card or watch.card):
         yield LEGACY_PATH(f"The client looked for the card at {shown(url, 120)} first")
 
 
 @on_end()
-def _redirected(watch: Watch) -> Problems:
+def _redirected(watch: LintContext) -> Problems:
     url = shown(watch.exchange.request.url, 120)
     if watch.method == op.GET_CARD:
         if watch.status >= 400:
@@ -102,7 +102,7 @@ def _redirected(watch: Watch) -> Problems:
 
 
 @on_finish()
-def _never_found(run: RunNotes) -> Iterator[Finding]:
+def _never_found(run: RunLintState) -> Iterator[Finding]:
     for name, peer in run.peers.items():
         if peer.missing_card and not peer.agents:
             call, at, why = peer.missing_card
@@ -110,7 +110,7 @@ def _never_found(run: RunNotes) -> Iterator[Finding]:
 
 
 @on_request(*op.BY_NAME)
-def _interface(watch: Watch) -> Problems:
+def _interface(watch: LintContext) -> Problems:
     offered = [each for each in watch.interfaces if each.dialect]
     if not offered or (watch.invocation.route and watch.invocation.route.legacy):
         return

@@ -2,15 +2,15 @@
 
 import re
 
-from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, Problems, Rule, on_event, on_request
+from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_event, on_request
 from a2atap.lint.rules.refusals import SAYS_NO_SUCH_TASK
-from a2atap.lint.state import Heard, Watch
+from a2atap.lint.state import EventContext, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.errors import DOMAIN, ERRORS, HTTP_ERROR, ErrorKind, error_named, is_a2a_error_info
 from a2atap.protocol.schema.validation import shown
-from a2atap.util.values import Json, dig, list_at, string_at
+from a2atap.util.values import Json, get_in, list_at, string_at
 
-ENVELOPE = Rule(
+ENVELOPE = LintRule(
     "rpc/envelope",
     ERROR,
     EITHER,
@@ -18,7 +18,7 @@ ENVELOPE = Rule(
     "A message is not well-formed JSON-RPC 2.0.",
     'Send "jsonrpc": "2.0". A reply, and each event of a stream, has the id and exactly one of result and error.',
 )
-NO_ID = Rule(
+NO_ID = LintRule(
     "rpc/no-id",
     WARNING,
     CLIENT,
@@ -26,7 +26,7 @@ NO_ID = Rule(
     "A request has no id, which makes it a notification that need not be answered.",
     "Give each request an id.",
 )
-ID_ECHO = Rule(
+ID_ECHO = LintRule(
     "rpc/id-mismatch",
     ERROR,
     PEER,
@@ -34,7 +34,7 @@ ID_ECHO = Rule(
     "A reply does not have the id of its request.",
     "Repeat the id as it came, with its type, in every event too.",
 )
-EMPTY_DELETE = Rule(
+EMPTY_DELETE = LintRule(
     "rpc/empty-reply",
     NOTE,
     PEER,
@@ -42,7 +42,7 @@ EMPTY_DELETE = Rule(
     "The reply to a delete has neither result nor error, as from the official Python 0.3 SDK.",
     'Send "result": null.',
 )
-ERROR_SHAPE = Rule(
+ERROR_SHAPE = LintRule(
     "rpc/error-shape",
     ERROR,
     PEER,
@@ -50,7 +50,7 @@ ERROR_SHAPE = Rule(
     "An error lacks its numeric code or its message.",
     'Send {"error": {"code": …, "message": "…"}}.',
 )
-RESERVED_CODE = Rule(
+RESERVED_CODE = LintRule(
     "rpc/reserved-code",
     WARNING,
     PEER,
@@ -58,7 +58,7 @@ RESERVED_CODE = Rule(
     "An error has a code that JSON-RPC reserves and does not define, or an HTTP status for a code.",
     "Use one of A2A's codes, or a code of your own from -32099 to -32010.",
 )
-DETAILS = Rule(
+DETAILS = LintRule(
     "rpc/error-details",
     ERROR,
     PEER,
@@ -66,7 +66,7 @@ DETAILS = Rule(
     "An error's details are not a list of objects that each have an @type, or lack the ErrorInfo that names it.",
     "Send a list with a google.rpc.ErrorInfo: under data in JSON-RPC, and under details otherwise.",
 )
-ERROR_STATUS = Rule(
+ERROR_STATUS = LintRule(
     "rpc/error-status",
     ERROR,
     PEER,
@@ -74,7 +74,7 @@ ERROR_STATUS = Rule(
     "An error has another HTTP or gRPC status than the spec maps it to. Those of 1.0.0 and 1.0.1 both count.",
     "Use the status from the spec's table.",
 )
-ERROR_AS_RESULT = Rule(
+ERROR_AS_RESULT = LintRule(
     "rpc/error-as-result",
     ERROR,
     PEER,
@@ -82,7 +82,7 @@ ERROR_AS_RESULT = Rule(
     "An error is sent as a result, or with a status of success, so clients take the call for a good one.",
     "Put it in the envelope's error. In HTTP+JSON, send it with its 4xx or 5xx status.",
 )
-FAILURE_AS_SUCCESS = Rule(
+FAILURE_AS_SUCCESS = LintRule(
     "rpc/failure-as-success",
     WARNING,
     PEER,
@@ -104,7 +104,7 @@ _READS_LIKE_A_CRASH = re.compile(
 
 
 @on_request()
-def _request(watch: Watch) -> Problems:
+def _request(watch: LintContext) -> Problems:
     if watch.binding != "jsonrpc" or watch.method == op.PUSH or not isinstance(document := watch.document, dict):
         return
     if document.get("jsonrpc") != "2.0" or not string_at(document, "method"):
@@ -117,13 +117,13 @@ def _request(watch: Watch) -> Problems:
 
 
 @on_event()
-def _envelope(watch: Watch, heard: Heard) -> Problems:
+def _envelope(watch: LintContext, heard: EventContext) -> Problems:
     document = heard.document
     if watch.binding != "jsonrpc" or watch.method in (op.PUSH, op.BATCH) or document is None:
         return
-    if watch.status >= 300 and dig(document, "jsonrpc") is None:
+    if watch.status >= 300 and get_in(document, "jsonrpc") is None:
         return  # a web framework's own answer, which has a rule of its own
-    if dig(document, "jsonrpc") != "2.0":
+    if get_in(document, "jsonrpc") != "2.0":
         yield ENVELOPE(f'The reply has no "jsonrpc": "2.0". It is {shown(document)}', "jsonrpc")
         return
     if "result" in document and document.get("error") is not None and document["result"] is not None:
@@ -141,14 +141,14 @@ def _envelope(watch: Watch, heard: Heard) -> Problems:
 
 
 @on_event()
-def _error(watch: Watch, heard: Heard) -> Problems:
+def _error(watch: LintContext, heard: EventContext) -> Problems:
     if heard.event.kind != "error" or watch.method in (op.GET_CARD, op.PUSH):
         return
     error, is_rpc = heard.event.body["error"], watch.binding == "jsonrpc"
     is_own = (
-        dig(heard.document, "jsonrpc")
+        get_in(heard.document, "jsonrpc")
         if is_rpc
-        else watch.version == "1.0" and isinstance(dig(heard.document, "error"), dict)
+        else watch.version == "1.0" and isinstance(get_in(heard.document, "error"), dict)
     )
     if watch.binding == "rest" and watch.status < 300 and not watch.stream.is_sse:
         yield ERROR_AS_RESULT(f"HTTP {watch.status} came with the error {shown(error)}")
@@ -156,13 +156,13 @@ def _error(watch: Watch, heard: Heard) -> Problems:
         if not is_rpc and watch.version == "1.0" and heard.event.error != HTTP_ERROR:
             yield ERROR_SHAPE(f"The error is not under the key `error`. It is {shown(error)}")
         return
-    code = dig(error, "code")
-    if type(code) is not int or not isinstance(dig(error, "message"), str):
+    code = get_in(error, "code")
+    if type(code) is not int or not isinstance(get_in(error, "message"), str):
         yield ERROR_SHAPE(f"The error is {shown(error)}")
     elif is_rpc and code not in _CODES and (-32768 <= code < -32099 or code in (400, 404, 500)):
         yield RESERVED_CODE(f"The error has the code {code}", str(code))
     if watch.version == "1.0":
-        yield from _details(dig(error, "data" if is_rpc else "details"))
+        yield from _details(get_in(error, "data" if is_rpc else "details"))
     is_unnamed = heard.event.error == HTTP_ERROR and SAYS_NO_SUCH_TASK.search(heard.event.text or "")
     kind = error_named("TaskNotFound" if is_unnamed else heard.event.error or "")
     is_by_status = watch.binding == "grpc" or watch.status >= 300 or watch.stream.is_sse
@@ -175,23 +175,23 @@ def _details(details: Json) -> Problems:
         yield DETAILS(f"The error's details are {shown(details)}")
 
 
-def _mapping(watch: Watch, kind: ErrorKind, error: Json) -> Problems:
+def _mapping(watch: LintContext, kind: ErrorKind, error: Json) -> Problems:
     is_grpc = watch.binding == "grpc"
     if not any(map(is_a2a_error_info, list_at(error, "details"))):
         if watch.method in op.BY_NAME:
             yield DETAILS(f"{kind.name} came with no ErrorInfo of {DOMAIN}", "ErrorInfo")
         return
-    status, wanted = (dig(error, "status"), kind.grpc_status) if is_grpc else (watch.status, kind.http_status)
+    status, wanted = (get_in(error, "status"), kind.grpc_status) if is_grpc else (watch.status, kind.http_status)
     if status not in (wanted, _STATUSES_OF_1_0_0.get(kind.name)) and not watch.stream.is_sse:
         yield ERROR_STATUS(f"{kind.name} came with the status {shown(status)}, and maps to {wanted}", kind.name)
 
 
 @on_event(*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
-def _dressed_up(watch: Watch, heard: Heard) -> Problems:
+def _dressed_up(watch: LintContext, heard: EventContext) -> Problems:
     event, result = heard.event, heard.result
     if event.kind == "error":
         return
-    if dig(result, "error") or (type(dig(result, "code")) is int and string_at(result, "message")):
+    if get_in(result, "error") or (type(get_in(result, "code")) is int and string_at(result, "message")):
         yield ERROR_AS_RESULT(f"The result of {watch.method} is {shown(result)}")
     elif (event.state == "completed" or event.kind == "message") and _READS_LIKE_A_CRASH.match(
         text := event.text or ""

@@ -9,21 +9,21 @@ from a2atap.lint.registry import (
     NOTE,
     PEER,
     WARNING,
+    LintRule,
     Problems,
-    Rule,
     on_card,
     on_event,
     on_finish,
     on_request,
 )
 from a2atap.lint.rules.refusals import WRONG_ERROR
-from a2atap.lint.state import Heard, Published, RunNotes, Watch
+from a2atap.lint.state import EventContext, FetchedCard, LintContext, RunLintState
 from a2atap.model.findings import Finding
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
-from a2atap.util.values import dig, list_at, object_at, string_at
+from a2atap.util.values import get_in, list_at, object_at, string_at
 
-BAD_URI = Rule(
+BAD_URI = LintRule(
     "extension/bad-uri",
     WARNING,
     PEER,
@@ -31,7 +31,7 @@ BAD_URI = Rule(
     "An extension has no absolute URI.",
     "Name it by a URI of your own, with its version in it.",
 )
-NEVER_EMITTED = Rule(
+NEVER_EMITTED = LintRule(
     "extension/never-emitted",
     NOTE,
     PEER,
@@ -39,7 +39,7 @@ NEVER_EMITTED = Rule(
     "A card declares an extension, and no reply in the run showed it.",
     "Nothing, if it only adds data to the card. Otherwise check that the client activates it.",
 )
-UNDECLARED = Rule(
+UNDECLARED = LintRule(
     "extension/undeclared",
     WARNING,
     PEER,
@@ -47,7 +47,7 @@ UNDECLARED = Rule(
     "A reply uses an extension that the card does not declare.",
     "Add it to capabilities.extensions.",
 )
-NOT_ACTIVATED = Rule(
+NOT_ACTIVATED = LintRule(
     "extension/not-activated",
     ERROR,
     CLIENT,
@@ -56,7 +56,7 @@ NOT_ACTIVATED = Rule(
     "List its URI in A2A-Extensions, or on 0.3 in X-A2A-Extensions.",
     WARNING,
 )
-NOT_ENFORCED = Rule(
+NOT_ENFORCED = LintRule(
     "extension/not-enforced",
     ERROR,
     PEER,
@@ -64,7 +64,7 @@ NOT_ENFORCED = Rule(
     "A peer serves a message that does not activate an extension which it requires.",
     "Answer ExtensionSupportRequired (-32008), or do not mark the extension as required.",
 )
-PARAMS = Rule(
+PARAMS = LintRule(
     "extension/params",
     ERROR,
     PEER,
@@ -72,7 +72,7 @@ PARAMS = Rule(
     "An extension's params in a card do not meet the schema in its manifest. Only `card` checks this.",
     "Correct the params.",
 )
-NO_MANIFEST = Rule(
+NO_MANIFEST = LintRule(
     "extension/no-manifest",
     NOTE,
     PEER,
@@ -80,7 +80,7 @@ NO_MANIFEST = Rule(
     "An extension's params were not checked, for lack of a manifest.",
     "Give --manifest-dir or --fetch. `a2atap manifest generate` writes a manifest.",
 )
-BAD_MANIFEST = Rule(
+BAD_MANIFEST = LintRule(
     "extension/bad-manifest",
     WARNING,
     PEER,
@@ -95,7 +95,7 @@ def _listed(value: str) -> list[str]:
 
 
 @on_card()
-def _declared(card: Published) -> Problems:
+def _declared(card: FetchedCard) -> Problems:
     for entry in list_at(card.body, "capabilities", "extensions"):
         if ":" not in (uri := string_at(entry, "uri") or ""):
             yield BAD_URI(f"An extension has the uri {shown(uri)}", uri)
@@ -111,7 +111,7 @@ def _declared(card: Published) -> Problems:
 
 
 @on_request(*op.SENDS)
-def _required(watch: Watch) -> Problems:
+def _required(watch: LintContext) -> Problems:
     for uri, entry in watch.card.extensions.items() if watch.card else ():
         active = _listed(f"{watch.header('a2a-extensions')},{watch.header('x-a2a-extensions')}")
         if entry.get("required") is True and uri not in active:
@@ -122,7 +122,7 @@ def _required(watch: Watch) -> Problems:
 
 
 @on_event(*op.SENDS, op.GET_TASK, op.SUBSCRIBE, op.PUSH)
-def _emitted(watch: Watch, heard: Heard) -> Problems:
+def _emitted(watch: LintContext, heard: EventContext) -> Problems:
     agent, subject = watch.agent, heard.event.subject
     if heard.event.error == "ExtensionSupportRequired" and not watch.refusals:
         yield NOT_ACTIVATED(f"{watch.method} got ExtensionSupportRequired: {shown(heard.event.text, 120)}")
@@ -130,7 +130,7 @@ def _emitted(watch: Watch, heard: Heard) -> Problems:
         return
     agent.has_answered = True
     message = heard.event.agent_message
-    own = None if dig(message, "role") == "ROLE_USER" else message
+    own = None if get_in(message, "role") == "ROLE_USER" else message
     holders = [each for each in (subject, own, subject.get("artifact"), *list_at(subject, "artifacts")) if each]
     named = [uri for holder in holders for uri in list_at(holder, "extensions") if isinstance(uri, str)]
     if not watch.events:
@@ -150,7 +150,7 @@ def _emitted(watch: Watch, heard: Heard) -> Problems:
 
 
 @on_finish()
-def _unused(run: RunNotes) -> Iterator[Finding]:
+def _unused(run: RunLintState) -> Iterator[Finding]:
     for name, agent in ((name, agent) for name, peer in run.peers.items() for agent in peer.agents.values()):
         for uri in agent.card.extensions if agent.has_answered else ():
             if uri not in agent.emitted:

@@ -4,15 +4,15 @@ from itertools import pairwise
 
 from a2atap.analysis.task_queries import whole_number
 from a2atap.analysis.timeline import read_stamp
-from a2atap.lint.registry import ERROR, PEER, WARNING, Problems, Rule, on_event
-from a2atap.lint.state import Heard, Watch
+from a2atap.lint.registry import ERROR, PEER, WARNING, LintRule, Problems, on_event
+from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import read_state
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
-from a2atap.util.text import count
-from a2atap.util.values import dig, list_at, string_at
+from a2atap.util.text import pluralize
+from a2atap.util.values import get_in, list_at, string_at
 
-HISTORY = Rule(
+HISTORY = LintRule(
     "task/history-length",
     ERROR,
     PEER,
@@ -21,7 +21,7 @@ HISTORY = Rule(
     "Keep only the last N messages, and none for 0. In Python, history[-0:] is the whole list.",
     WARNING,
 )
-ORDER = Rule(
+ORDER = LintRule(
     "task/list-order",
     ERROR,
     PEER,
@@ -29,7 +29,7 @@ ORDER = Rule(
     "ListTasks is not in the order of the tasks' status timestamps, newest first.",
     "Sort by status.timestamp, descending.",
 )
-PAGING = Rule(
+PAGING = LintRule(
     "task/list-paging",
     ERROR,
     PEER,
@@ -37,7 +37,7 @@ PAGING = Rule(
     "A page of tasks is larger than was asked for, or leads back to itself.",
     "Give at most pageSize tasks, and an empty nextPageToken on the last page.",
 )
-FILTER = Rule(
+FILTER = LintRule(
     "task/list-filter",
     ERROR,
     PEER,
@@ -48,19 +48,21 @@ FILTER = Rule(
 
 
 @on_event(*op.SENDS, op.GET_TASK, op.LIST_TASKS)
-def _history(watch: Watch, heard: Heard) -> Problems:
+def _history(watch: LintContext, heard: EventContext) -> Problems:
     limit = whole_number(
-        dig(watch.params, "configuration") if watch.method in op.SENDS else watch.params, "historyLength"
+        get_in(watch.params, "configuration") if watch.method in op.SENDS else watch.params, "historyLength"
     )
     if limit is None or (limit == 0 and watch.version != "1.0"):  # 0.3 does not say what 0 means
         return
     longest = max(len(list_at(task, "history")) for task in (heard.event.subject, *list_at(heard.event.body, "tasks")))
     if longest > limit:
-        yield HISTORY(f"{watch.method} has historyLength {limit}, and got {count(longest, 'message')}", watch.method)
+        yield HISTORY(
+            f"{watch.method} has historyLength {limit}, and got {pluralize(longest, 'message')}", watch.method
+        )
 
 
 @on_event(op.LIST_TASKS)
-def _page(watch: Watch, heard: Heard) -> Problems:
+def _page(watch: LintContext, heard: EventContext) -> Problems:
     tasks, params = list_at(heard.event.body, "tasks"), watch.params
     if watch.version != "1.0":
         return
@@ -71,13 +73,13 @@ def _page(watch: Watch, heard: Heard) -> Problems:
         yield PAGING(f"The page size is {size}, and the page has {len(tasks)} tasks")
     if (token := string_at(params, "pageToken")) and token == string_at(heard.event.body, "nextPageToken"):
         yield PAGING(f"The page {shown(token)} names itself as the next", "token")
-    context_id, state = string_at(params, "contextId"), read_state(dig(params, "status"))
+    context_id, state = string_at(params, "contextId"), read_state(get_in(params, "status"))
     for task in tasks:
-        if context_id not in (None, dig(task, "contextId")) or state not in (
+        if context_id not in (None, get_in(task, "contextId")) or state not in (
             None,
-            read_state(dig(task, "status", "state")),
+            read_state(get_in(task, "status", "state")),
         ):
-            yield FILTER(f"The task {shown(dig(task, 'id'))} does not meet {shown(params)}")
+            yield FILTER(f"The task {shown(get_in(task, 'id'))} does not meet {shown(params)}")
             break
-    if dig(params, "includeArtifacts") is not True and any(dig(task, "artifacts") is not None for task in tasks):
+    if get_in(params, "includeArtifacts") is not True and any(get_in(task, "artifacts") is not None for task in tasks):
         yield FILTER("The tasks have an artifacts field, and includeArtifacts is not set", "artifacts")

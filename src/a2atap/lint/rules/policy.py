@@ -1,14 +1,16 @@
 """The verdicts of an Agent Control Specification manifest, as findings."""
 
-from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, Rule
-from a2atap.model.findings import Finding, Ruling
+from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, LintRule
+from a2atap.model.findings import Finding, PolicyDecision
 from a2atap.util.text import one_line
 
 BEFORE_DISPATCH = ("input", "pre_tool_call")
 
 _RULES = {
-    "allow": Rule("policy/allow", NOTE, EITHER, ("", ""), "The policy given with --acs allows a handoff.", "Nothing."),
-    "warn": Rule(
+    "allow": LintRule(
+        "policy/allow", NOTE, EITHER, ("", ""), "The policy given with --acs allows a handoff.", "Nothing."
+    ),
+    "warn": LintRule(
         "policy/warn",
         WARNING,
         EITHER,
@@ -16,7 +18,7 @@ _RULES = {
         "The policy warns of a handoff, or of its reply.",
         "Look at the call, and at the policy's rule.",
     ),
-    "escalate": Rule(
+    "escalate": LintRule(
         "policy/escalate",
         ERROR,
         EITHER,
@@ -24,7 +26,7 @@ _RULES = {
         "The policy wants a person to approve a handoff. The tap has nobody to ask, so it counts as a denial.",
         "Get the approval in your agent, before it calls.",
     ),
-    "deny": Rule(
+    "deny": LintRule(
         "policy/deny",
         ERROR,
         EITHER,
@@ -35,7 +37,7 @@ _RULES = {
 }
 
 
-def as_finding(ruling: Ruling, peer: str, call: int | None, at: float) -> Finding:
+def as_finding(ruling: PolicyDecision, peer: str, call: int | None, at: float) -> Finding:
     is_before = ruling.point in BEFORE_DISPATCH
     effect = ("The call was blocked. " if is_before else "The reply was withheld. ") * (
         ruling.is_enforced and ruling.blocks

@@ -3,19 +3,19 @@
 import ipaddress
 from contextlib import suppress
 
-from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, Problems, Rule, on_end, on_event, on_request
+from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, LintRule, Problems, on_end, on_event, on_request
 from a2atap.lint.rules.shapes import result_flaws
-from a2atap.lint.state import PRIVATE_WEBHOOK, Heard, Watch, Webhook
+from a2atap.lint.state import PRIVATE_WEBHOOK, EventContext, LintContext, RegisteredWebhook
 from a2atap.model.fingerprints import MARK
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.routing.webhooks import TOKEN_HEADER, webhook_in
 from a2atap.protocol.schema.validation import Fault, shown
 from a2atap.util.text import one_line
 from a2atap.util.urls import Origin
-from a2atap.util.values import dig, list_at, string_at
+from a2atap.util.values import get_in, list_at, string_at
 
-CREDENTIALS = Rule(
+CREDENTIALS = LintRule(
     "push/credentials",
     ERROR,
     PEER,
@@ -24,7 +24,7 @@ CREDENTIALS = Rule(
     "Send `Authorization: SCHEME CREDENTIALS` from the config. The Python 0.3 SDK's sender ignores them.",
     WARNING,
 )
-TOKEN = Rule(
+TOKEN = LintRule(
     "push/token",
     WARNING,
     PEER,
@@ -32,7 +32,7 @@ TOKEN = Rule(
     "A push lacks its config's token, so the webhook can't tell that it is genuine.",
     f"Send the token in {TOKEN_HEADER}.",
 )
-SHAPE = Rule(
+SHAPE = LintRule(
     "push/shape",
     ERROR,
     PEER,
@@ -41,7 +41,7 @@ SHAPE = Rule(
     "In 1.0, send a StreamResponse: one of task, message, statusUpdate and artifactUpdate, with no envelope. "
     "In 0.3, send the Task.",
 )
-OTHER_VERSION = Rule(
+OTHER_VERSION = LintRule(
     "push/newer-shape",
     WARNING,
     PEER,
@@ -49,7 +49,7 @@ OTHER_VERSION = Rule(
     "A 0.3 client's webhook gets 1.0 events, as it does from the official Python SDK.",
     "Have the webhook read both shapes, or push the whole Task to 0.3 clients.",
 )
-FOREIGN = Rule(
+FOREIGN = LintRule(
     "push/foreign-task",
     WARNING,
     PEER,
@@ -57,7 +57,7 @@ FOREIGN = Rule(
     "A webhook gets a push about a task for which it was not registered.",
     "Keep the configs by task, and send each task's events to its own.",
 )
-UNACKNOWLEDGED = Rule(
+UNACKNOWLEDGED = LintRule(
     "push/unacknowledged",
     WARNING,
     CLIENT,
@@ -65,7 +65,7 @@ UNACKNOWLEDGED = Rule(
     "A webhook could not be reached, or did not answer with 2xx.",
     "Answer 2xx at once, and do the work afterwards. Check that the peer can reach the URL.",
 )
-UNDELIVERED = Rule(
+UNDELIVERED = LintRule(
     "push/undelivered",
     WARNING,
     PEER,
@@ -73,7 +73,7 @@ UNDELIVERED = Rule(
     "A task changed, and nothing came to its webhook. Only `probe` can tell.",
     "Give the server a push sender as well as a config store. From a container, it needs --push-url.",
 )
-AFTER_DELETE = Rule(
+AFTER_DELETE = LintRule(
     "push/after-delete",
     ERROR,
     PEER,
@@ -82,7 +82,7 @@ AFTER_DELETE = Rule(
     "Remove it from the store that the sender reads.",
     WARNING,
 )
-CONFIG_LOST = Rule(
+CONFIG_LOST = LintRule(
     "push/config-lost",
     ERROR,
     PEER,
@@ -91,10 +91,10 @@ CONFIG_LOST = Rule(
     "Keep each config, under its id, until it is deleted or its task ends.",
     WARNING,
 )
-PLAIN_HTTP = Rule(
+PLAIN_HTTP = LintRule(
     "push/plain-http", WARNING, CLIENT, ("13.2", "10.2"), "A webhook off loopback has no TLS.", "Use an https URL."
 )
-PRIVATE_ADDRESS = Rule(
+PRIVATE_ADDRESS = LintRule(
     "push/private-address",
     WARNING,
     PEER,
@@ -107,10 +107,10 @@ _IN_FLIGHT_SECONDS = 1
 
 
 @on_request(*op.SENDS, op.CREATE_PUSH_CONFIG)
-def _registering(watch: Watch) -> Problems:
+def _registering(watch: LintContext) -> Problems:
     if (config := webhook_in(watch.invocation)) is None:
         return
-    webhook = Webhook(config, watch.version, watch.invocation.task_id)
+    webhook = RegisteredWebhook(config, watch.version, watch.invocation.task_id)
     key = webhook.task_id or watch.exchange.at, string_at(config, "id") or ""
     watch.webhook = watch.peer.webhooks[key] = webhook
     if (origin := Origin.of(config["url"])) and origin.scheme == "http" and not origin.is_local:
@@ -118,7 +118,7 @@ def _registering(watch: Watch) -> Problems:
 
 
 @on_event(*op.SENDS, op.CREATE_PUSH_CONFIG)
-def _registered(watch: Watch, heard: Heard) -> Problems:
+def _registered(watch: LintContext, heard: EventContext) -> Problems:
     if (webhook := watch.webhook) is None or not watch.is_served_by(heard):
         return
     webhook.task_id = webhook.task_id or heard.event.task_id
@@ -139,11 +139,13 @@ def _is_private(origin: Origin | None) -> bool:
 
 
 @on_event(op.GET_PUSH_CONFIG, op.LIST_PUSH_CONFIGS)
-def _kept(watch: Watch, heard: Heard) -> Problems:
+def _kept(watch: LintContext, heard: EventContext) -> Problems:
     body, error, is_list = heard.event.body, heard.event.error, watch.method == op.LIST_PUSH_CONFIGS
     if error not in (None, "TaskNotFound") or heard.event.problem or watch.exchange.replayed:
         return
-    returned = {string_at(each, "id"): dig(each, "url") for each in (list_at(body, "configs") if is_list else [body])}
+    returned = {
+        string_at(each, "id"): get_in(each, "url") for each in (list_at(body, "configs") if is_list else [body])
+    }
     is_partial = is_list and (string_at(body, "nextPageToken") or string_at(watch.params, "pageToken"))
     for webhook in watch.peer.webhooks.values():
         is_meant = is_list or webhook.id == string_at(watch.params, "id")
@@ -163,7 +165,7 @@ def _kept(watch: Watch, heard: Heard) -> Problems:
 
 
 @on_end(op.DELETE_PUSH_CONFIG)
-def _deleted(watch: Watch) -> Problems:
+def _deleted(watch: LintContext) -> Problems:
     for webhook in watch.peer.webhooks.values() if 200 <= watch.status < 300 and not watch.error else ():
         if (webhook.task_id, webhook.id) == (watch.invocation.task_id, string_at(watch.params, "id")):
             webhook.deleted_at = webhook.deleted_at or watch.exchange.ended_at
@@ -171,7 +173,7 @@ def _deleted(watch: Watch) -> Problems:
 
 
 @on_request(op.PUSH)
-def _delivery(watch: Watch) -> Problems:
+def _delivery(watch: LintContext) -> Problems:
     """Several configs may have one URL, and a push that suits any of them is right."""
     url, task_id = watch.exchange.request.url, watch.invocation.task_id
     here = [each for each in watch.peer.webhooks.values() if each.config["url"] == url]
@@ -187,7 +189,7 @@ def _delivery(watch: Watch) -> Problems:
     yield from complaints[-1] if all(complaints) else ()
 
 
-def _credentials(watch: Watch, webhook: Webhook) -> Problems:
+def _credentials(watch: LintContext, webhook: RegisteredWebhook) -> Problems:
     scheme, secret = (string_at(webhook.config, "authentication", key) for key in ("scheme", "credentials"))
     token, authorization = string_at(webhook.config, "token"), watch.header("authorization")
     if secret and authorization and (scheme or "").lower() not in ("bearer", "basic"):
@@ -214,7 +216,7 @@ def _carries(value: str, secret: str) -> bool:
 
 
 @on_event(op.PUSH)
-def _body(watch: Watch, heard: Heard) -> Problems:
+def _body(watch: LintContext, heard: EventContext) -> Problems:
     asked = watch.webhook.version if watch.webhook else watch.version
     if watch.exchange.request.truncated or asked == "0.1":
         return
@@ -222,7 +224,7 @@ def _body(watch: Watch, heard: Heard) -> Problems:
         yield SHAPE(f"The push is sent with {one_line(verb)}, and must be a POST", "verb")
     if heard.event.problem:
         yield SHAPE(f"The push is {one_line(heard.event.problem, 100)}")
-    elif dig(heard.document, "jsonrpc") or (asked, watch.version) == ("1.0", "0.3"):
+    elif get_in(heard.document, "jsonrpc") or (asked, watch.version) == ("1.0", "0.3"):
         yield SHAPE(f"The push is not a StreamResponse. It is {shown(heard.document)}")
     else:
         if (asked, watch.version) == ("0.3", "1.0"):
@@ -235,9 +237,9 @@ def _body(watch: Watch, heard: Heard) -> Problems:
 
 
 @on_end(op.PUSH)
-def _acknowledged(watch: Watch) -> Problems:
+def _acknowledged(watch: LintContext) -> Problems:
     exchange, url = watch.exchange, shown(watch.exchange.request.url, 120)
     if watch.status >= 300:
         yield UNACKNOWLEDGED(f"The webhook {url} answered HTTP {watch.status}")
-    elif exchange.ended is Ended.UNREACHABLE:
+    elif exchange.ended is EndReason.UNREACHABLE:
         yield UNACKNOWLEDGED(f"The webhook {url} could not be reached: {one_line(exchange.reason or '', 120)}")

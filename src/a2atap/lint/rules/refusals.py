@@ -2,9 +2,9 @@
 
 import re
 
-from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, Problems, Rule, on_end, on_event, on_request
-from a2atap.lint.state import NO_SUCH_TASK, PROBE_MARK, Heard, Watch
-from a2atap.model.traffic import Ended
+from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, LintRule, Problems, on_end, on_event, on_request
+from a2atap.lint.state import NO_SUCH_TASK, PROBE_MARK, EventContext, LintContext
+from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.requests import path_and_query
 from a2atap.protocol.errors import HTTP_ERROR
@@ -12,7 +12,7 @@ from a2atap.protocol.schema.validation import shown
 from a2atap.util.jsontext import TOO_DEEP
 from a2atap.util.text import did_you_mean, one_line
 
-WRONG_ERROR = Rule(
+WRONG_ERROR = LintRule(
     "rpc/wrong-error",
     ERROR,
     PEER,
@@ -21,7 +21,7 @@ WRONG_ERROR = Rule(
     "Raise the SDK's own error type for it. A plain exception becomes InternalError.",
     WARNING,
 )
-NOT_REFUSED = Rule(
+NOT_REFUSED = LintRule(
     "rpc/not-refused",
     ERROR,
     PEER,
@@ -30,7 +30,7 @@ NOT_REFUSED = Rule(
     "Check the task and its state before acting, and answer with the error.",
     WARNING,
 )
-LAX = Rule(
+LAX = LintRule(
     "rpc/lax-validation",
     WARNING,
     PEER,
@@ -38,7 +38,7 @@ LAX = Rule(
     "An invalid request was served, or was refused with an error that does not say it was invalid.",
     "Validate the parameters first, and answer InvalidParams (-32602).",
 )
-UNKNOWN_METHOD = Rule(
+UNKNOWN_METHOD = LintRule(
     "rpc/unknown-method",
     WARNING,
     CLIENT,
@@ -55,7 +55,7 @@ _NO_SUCH_METHOD = {"jsonrpc": ("MethodNotFound",), "rest": (), "grpc": ()}
 
 
 @on_request()
-def _situation(watch: Watch) -> Problems:
+def _situation(watch: LintContext) -> Problems:
     def owes(why: str, *errors: str) -> None:
         watch.owes(why, *errors, if_served=NOT_REFUSED, if_other=WRONG_ERROR)
 
@@ -78,7 +78,7 @@ def _situation(watch: Watch) -> Problems:
     yield from ()
 
 
-def _errors_for_unreadable(watch: Watch, problem: str) -> tuple[str, ...]:
+def _errors_for_unreadable(watch: LintContext, problem: str) -> tuple[str, ...]:
     if watch.binding != "jsonrpc":
         return ()
     if problem != "no method":
@@ -88,7 +88,7 @@ def _errors_for_unreadable(watch: Watch, problem: str) -> tuple[str, ...]:
 
 
 @on_event()
-def _answer(watch: Watch, heard: Heard) -> Problems:
+def _answer(watch: LintContext, heard: EventContext) -> Problems:
     error = heard.event.error
     if watch.events or not (watch.refusals or error):
         return
@@ -119,10 +119,10 @@ def _answer(watch: Watch, heard: Heard) -> Problems:
 
 
 @on_end()
-def _bare_status(watch: Watch) -> Problems:
+def _bare_status(watch: LintContext) -> Problems:
     if watch.refusals and watch.status >= 400 and not watch.events:
         yield from _refused(watch, HTTP_ERROR)
-    elif 200 <= watch.status < 300 and not watch.events and watch.exchange.ended is Ended.OK:
+    elif 200 <= watch.status < 300 and not watch.events and watch.exchange.ended is EndReason.OK:
         is_a_notification = watch.binding == "jsonrpc" and watch.invocation.rpc_id is None
         for why, _, rule, _ in () if is_a_notification or watch.method in op.STREAMS else watch.refusals:
             if rule:
@@ -134,13 +134,13 @@ def is_ahead_of_the_agent(status: int, error: str | None) -> bool:
     return status in _AHEAD_OF_THE_AGENT or error in _AHEAD_IN_GRPC
 
 
-def _missed_the_endpoint(watch: Watch) -> bool:
+def _missed_the_endpoint(watch: LintContext) -> bool:
     """A web server rightly refuses a wrong path, verb or content type before any JSON-RPC is read."""
     is_malformed = bool(watch.invocation.problem) or watch.exchange.request.verb != "POST"
     return watch.binding == "jsonrpc" and is_malformed and watch.status in (404, 405, 415)
 
 
-def _refused(watch: Watch, error: str) -> Problems:
+def _refused(watch: LintContext, error: str) -> Problems:
     """Where several things are wrong with a request, the peer may name any of them."""
     if is_ahead_of_the_agent(watch.status, error) or (error == HTTP_ERROR and _missed_the_endpoint(watch)):
         return

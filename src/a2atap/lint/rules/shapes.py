@@ -1,17 +1,17 @@
 """Requests and replies, field by field."""
 
-from a2atap.lint.registry import EITHER, ERROR, NOTE, WARNING, Problems, Rule, on_event, on_request
+from a2atap.lint.registry import EITHER, ERROR, NOTE, WARNING, LintRule, Problems, on_event, on_request
 from a2atap.lint.rules.refusals import LAX
-from a2atap.lint.state import Heard, Watch
+from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import UNSPECIFIED
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.casing import camel_cased
 from a2atap.protocol.decode.upgrade import EVENT_KEYS
 from a2atap.protocol.schema.objects import V0_3, V1_0
 from a2atap.protocol.schema.validation import AS_JSON, FROM_PROTOBUF, Fault, Flaw, shown
-from a2atap.util.values import Json, dig, list_at, string_at
+from a2atap.util.values import Json, get_in, list_at, string_at
 
-REQUIRED = Rule(
+REQUIRED = LintRule(
     "shape/required",
     ERROR,
     EITHER,
@@ -19,7 +19,7 @@ REQUIRED = Rule(
     "A required field is missing or empty.",
     "Set it. An SDK's own types and helpers do.",
 )
-EMPTY = Rule(
+EMPTY = LintRule(
     "shape/empty-list",
     ERROR,
     EITHER,
@@ -28,7 +28,7 @@ EMPTY = Rule(
     "Send at least one. To close an artifact, set lastChunk on its last real chunk.",
     WARNING,
 )
-CASING = Rule(
+CASING = LintRule(
     "shape/casing",
     ERROR,
     EITHER,
@@ -36,7 +36,7 @@ CASING = Rule(
     "A field's name is not in camelCase.",
     "With pydantic, dump by_alias. With protobuf, leave preserving_proto_field_name off.",
 )
-TYPE = Rule(
+TYPE = LintRule(
     "shape/type",
     ERROR,
     EITHER,
@@ -44,7 +44,7 @@ TYPE = Rule(
     "A field has a value of the wrong type.",
     "Send the type that the schema gives it.",
 )
-ENUM = Rule(
+ENUM = LintRule(
     "shape/enum",
     ERROR,
     EITHER,
@@ -52,7 +52,7 @@ ENUM = Rule(
     "A state, a role or a kind is not one of this version's names.",
     "1.0 writes TASK_STATE_WORKING and ROLE_USER, never a number; 0.3 JSON-RPC writes working and user.",
 )
-ONE_OF = Rule(
+ONE_OF = LintRule(
     "shape/one-of",
     ERROR,
     EITHER,
@@ -60,7 +60,7 @@ ONE_OF = Rule(
     "An object has none, or several, of the fields of which it must have one.",
     "Give a part one of text, raw, url and data. Wrap a send's result or an event in its one key, such as task.",
 )
-TIMESTAMP = Rule(
+TIMESTAMP = LintRule(
     "shape/timestamp",
     ERROR,
     EITHER,
@@ -68,7 +68,7 @@ TIMESTAMP = Rule(
     "A timestamp is not an ISO 8601 date and time.",
     "Write it as in 2026-01-05T10:00:00.000Z.",
 )
-LOCAL_TIME = Rule(
+LOCAL_TIME = LintRule(
     "shape/not-utc",
     ERROR,
     EITHER,
@@ -77,7 +77,7 @@ LOCAL_TIME = Rule(
     "Convert to UTC, and end with Z. Python's isoformat() writes +00:00.",
     WARNING,
 )
-WRONG_ROLE = Rule(
+WRONG_ROLE = LintRule(
     "shape/wrong-role",
     WARNING,
     EITHER,
@@ -85,7 +85,7 @@ WRONG_ROLE = Rule(
     "A client's message has the agent's role, or a peer's answer the user's.",
     "A role tells the direction: an agent that calls another is its user.",
 )
-UNKNOWN = Rule(
+UNKNOWN = LintRule(
     "shape/unknown-field",
     NOTE,
     EITHER,
@@ -93,7 +93,7 @@ UNKNOWN = Rule(
     "An object has a field that the protocol does not define. Readers should ignore it, but strict ones refuse it.",
     "Put your own data under metadata.",
 )
-MIXED = Rule(
+MIXED = LintRule(
     "version/mixed-shapes",
     ERROR,
     EITHER,
@@ -101,7 +101,7 @@ MIXED = Rule(
     "A body is in the shape of another version than its call.",
     "Answer in the version that was asked for. 1.0 wraps results in task or message, and 0.3 tags them with kind.",
 )
-LEFTOVER = Rule(
+LEFTOVER = LintRule(
     "version/leftover-field",
     WARNING,
     EITHER,
@@ -125,7 +125,7 @@ RULE_FOR = {
 _INVALID = (Fault.MISSING, Fault.EMPTY, Fault.TYPE, Fault.ONE_OF)
 
 
-def result_flaws(dialect: op.Dialect, method: str, heard: Heard, path: str = "result") -> list[Flaw]:
+def result_flaws(dialect: op.Dialect, method: str, heard: EventContext, path: str = "result") -> list[Flaw]:
     """The old proto's JSON is judged in the normal form, which has the same fields under other names."""
     kind = (V1_0 if dialect.version == "1.0" or dialect.is_old_proto else V0_3).results.get(method)
     if kind is None or dialect.version == "0.1":
@@ -153,7 +153,7 @@ def _foreign_sign(dialect: op.Dialect, value: Json) -> str | None:
 
 
 @on_request(*op.BY_NAME)
-def _request(watch: Watch) -> Problems:
+def _request(watch: LintContext) -> Problems:
     dialect = watch.invocation.dialect
     kind = (V1_0 if watch.version == "1.0" or dialect.is_old_proto else V0_3).params.get(watch.method)
     if kind is None or watch.invocation.problem or watch.version == "0.1":
@@ -163,24 +163,24 @@ def _request(watch: Watch) -> Problems:
     else:  # the path and the query have some of the fields
         is_as_sent = watch.version == "1.0" and watch.method in op.SENDS and watch.document is not None
         validator, params = FROM_PROTOBUF, watch.document if is_as_sent else watch.params
-    if sign := _foreign_sign(dialect, dig(params, "message")):
+    if sign := _foreign_sign(dialect, get_in(params, "message")):
         watch.owes("it is in another version's shape", if_served=None, if_other=None)
         yield MIXED(f"The message of a {watch.version} {watch.method} {sign}")
         return
     flaws = validator.flaws(kind, params, "params")
-    if watch.method == op.LIST_TASKS and dig(params, "status") == UNSPECIFIED:  # which filters nothing
+    if watch.method == op.LIST_TASKS and get_in(params, "status") == UNSPECIFIED:  # which filters nothing
         flaws = [flaw for flaw in flaws if flaw.fault is not Fault.ENUM]
     if watch.binding == "rest" and watch.document is None:  # a query may carry a key, or a gateway's parameters
         flaws = [flaw for flaw in flaws if flaw.fault is not Fault.UNKNOWN]
     if invalid := next((flaw for flaw in flaws if flaw.fault in _INVALID), None):
         watch.owes(str(invalid), "InvalidParams", "InvalidRequest", if_served=LAX, if_other=LAX)
     yield from (RULE_FOR[flaw.fault](f"In {watch.method}, {flaw}", flaw.topic) for flaw in flaws)
-    if watch.method in op.SENDS and dig(watch.params, "message", "role") == "ROLE_AGENT":
+    if watch.method in op.SENDS and get_in(watch.params, "message", "role") == "ROLE_AGENT":
         yield WRONG_ROLE("The client's message has the agent's role")
 
 
 @on_event(*V1_0.results.keys() - {op.PUSH})
-def _result(watch: Watch, heard: Heard) -> Problems:
+def _result(watch: LintContext, heard: EventContext) -> Problems:
     if heard.event.kind in ("error", "undecodable") or watch.status >= 300 or watch.version == "0.1":
         return
     dialect = watch.invocation.dialect
@@ -192,5 +192,5 @@ def _result(watch: Watch, heard: Heard) -> Problems:
         yield ONE_OF(f"In the reply to {watch.method}, the {heard.event.kind} is not wrapped in its key", "result")
     for flaw in result_flaws(dialect, watch.method, heard):
         yield RULE_FOR[flaw.fault](f"In the reply to {watch.method}, {flaw}", flaw.topic)
-    if heard.event.kind == "message" and dig(heard.event.subject, "role") == "ROLE_USER":
+    if heard.event.kind == "message" and get_in(heard.event.subject, "role") == "ROLE_USER":
         yield WRONG_ROLE("The peer answered with a message in the user's role")

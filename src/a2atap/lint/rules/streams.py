@@ -2,16 +2,16 @@
 
 from a2atap.analysis.timeline import read_stamp
 from a2atap.http.framing import says_event_stream
-from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, Problems, Rule, on_end, on_event
-from a2atap.lint.state import Heard, Watch
+from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_end, on_event
+from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import STATES, Phase, phase
-from a2atap.model.traffic import Ended, Form
+from a2atap.model.traffic import EndReason, FrameKind
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
-from a2atap.util.text import count, elapsed
-from a2atap.util.values import dig, string_at
+from a2atap.util.text import elapsed, pluralize
+from a2atap.util.values import get_in, string_at
 
-FIRST_EVENT = Rule(
+FIRST_EVENT = LintRule(
     "stream/first-event",
     ERROR,
     PEER,
@@ -20,7 +20,7 @@ FIRST_EVENT = Rule(
     "Send the Task first.",
     NOTE,
 )
-FOLLOW_UP = Rule(
+FOLLOW_UP = LintRule(
     "stream/follow-up-opening",
     NOTE,
     PEER,
@@ -28,7 +28,7 @@ FOLLOW_UP = Rule(
     "The stream of a follow-up turn opens with an update, as it does from the official Python SDK.",
     "Send the stored Task first, for clients that hold the spec to its letter.",
 )
-EARLY_END = Rule(
+EARLY_END = LintRule(
     "stream/early-end",
     ERROR,
     PEER,
@@ -37,7 +37,7 @@ EARLY_END = Rule(
     "Send a terminal or interrupted status before the agent returns, also when it raises. For a break after a "
     "silence, raise the gateway's idle timeout or send keep-alive comments.",
 )
-FOREIGN = Rule(
+FOREIGN = LintRule(
     "stream/foreign-event",
     ERROR,
     PEER,
@@ -45,7 +45,7 @@ FOREIGN = Rule(
     "A stream has an event of another task.",
     "Give each event the ids of the stream's own task, and keep a queue for each task.",
 )
-LATE = Rule(
+LATE = LintRule(
     "stream/late-event",
     ERROR,
     PEER,
@@ -54,7 +54,7 @@ LATE = Rule(
     "Send artifacts before the final status, and then close.",
     WARNING,
 )
-STRAY_MESSAGE = Rule(
+STRAY_MESSAGE = LintRule(
     "stream/stray-message",
     ERROR,
     PEER,
@@ -62,7 +62,7 @@ STRAY_MESSAGE = Rule(
     "A task's stream has a bare Message in it.",
     "Put the message in a status update.",
 )
-LEFT_OPEN = Rule(
+LEFT_OPEN = LintRule(
     "stream/left-open",
     ERROR,
     PEER,
@@ -71,7 +71,7 @@ LEFT_OPEN = Rule(
     "Close it at a terminal state, or after a direct message.",
     WARNING,
 )
-NOT_FINAL = Rule(
+NOT_FINAL = LintRule(
     "stream/not-final",
     WARNING,
     PEER,
@@ -79,7 +79,7 @@ NOT_FINAL = Rule(
     "A 0.3 stream's terminal status does not have `final: true`, for which clients may wait.",
     "Set final on it.",
 )
-STRAY_APPEND = Rule(
+STRAY_APPEND = LintRule(
     "stream/stray-append",
     WARNING,
     PEER,
@@ -87,7 +87,7 @@ STRAY_APPEND = Rule(
     "A chunk appends to an artifact that was never begun, or that has had its last chunk. The SDKs drop it, or raise.",
     "Send the first chunk without append, and the same artifactId with each.",
 )
-CONTENT_TYPE = Rule(
+CONTENT_TYPE = LintRule(
     "stream/content-type",
     ERROR,
     PEER,
@@ -95,7 +95,7 @@ CONTENT_TYPE = Rule(
     "A stream is not sent as text/event-stream.",
     "Set that content type, and write each event as a `data:` line and a blank one.",
 )
-UNTERMINATED = Rule(
+UNTERMINATED = LintRule(
     "stream/unterminated-event",
     ERROR,
     PEER,
@@ -103,7 +103,7 @@ UNTERMINATED = Rule(
     "A stream's last event lacks the blank line that ends it, so clients discard it.",
     "End each event with two line breaks.",
 )
-BUFFERED = Rule(
+BUFFERED = LintRule(
     "stream/buffered",
     WARNING,
     PEER,
@@ -112,7 +112,7 @@ BUFFERED = Rule(
     "Turn off buffering and compression for this route in each proxy; nginx obeys `X-Accel-Buffering: no`. "
     "Check that the agent does not block its event loop.",
 )
-LONG_LINE = Rule(
+LONG_LINE = LintRule(
     "stream/long-line",
     WARNING,
     PEER,
@@ -129,7 +129,7 @@ _LONGEST_BUFFERED_SECONDS = 600  # a longer gap between timestamps is a clock th
 
 
 @on_event(*op.STREAMS)
-def _order(watch: Watch, heard: Heard) -> Problems:
+def _order(watch: LintContext, heard: EventContext) -> Problems:
     event, stream = heard.event, watch.stream
     if event.subject is None or watch.version == "0.1":
         return
@@ -160,13 +160,13 @@ def _order(watch: Watch, heard: Heard) -> Problems:
         is_terminal
         and event.kind == "status"
         and watch.invocation.dialect == ("jsonrpc", "0.3")
-        and dig(heard.result, "final") is False
+        and get_in(heard.result, "final") is False
     ):
         yield NOT_FINAL(f"The status {event.state} has final: false")
     _advance(watch, heard, is_terminal=is_terminal)
 
 
-def _opening(watch: Watch, heard: Heard) -> Problems:
+def _opening(watch: LintContext, heard: EventContext) -> Problems:
     kind = heard.event.kind
     is_known_from_birth = watch.method in op.SENDS and watch.task is not None and watch.task.first_message is not None
     watch.stream.knows_artifacts = watch.is_new_task or is_known_from_birth
@@ -178,11 +178,11 @@ def _opening(watch: Watch, heard: Heard) -> Problems:
         yield FOLLOW_UP(f"The stream opens with an event of the kind {kind}")
 
 
-def _advance(watch: Watch, heard: Heard, *, is_terminal: bool) -> None:
+def _advance(watch: LintContext, heard: EventContext, *, is_terminal: bool) -> None:
     event, stream, at = heard.event, watch.stream, heard.frame.at
     if not stream.closed_by and (is_terminal or (event.kind == "message" and not stream.first_at)):
         stream.closed_by, stream.closed_at = f"the state {event.state}" if is_terminal else "a direct message", at
-    elif not stream.closed_by and watch.version == "0.3" and dig(heard.result, "final") is True:
+    elif not stream.closed_by and watch.version == "0.3" and get_in(heard.result, "final") is True:
         stream.is_final = True
     # The snapshot that opens a later stream has the time of an earlier turn.
     is_fresh = event.kind == "status" or watch.is_new_task
@@ -197,17 +197,17 @@ def _advance(watch: Watch, heard: Heard, *, is_terminal: bool) -> None:
 
 
 @on_event(*op.STREAMS)
-def _framing(watch: Watch, heard: Heard) -> Problems:
+def _framing(watch: LintContext, heard: EventContext) -> Problems:
     data = heard.frame.data
     if watch.binding != "grpc" and watch.is_served_by(heard) and watch.reply:
         if not says_event_stream(watch.reply.headers):
             yield CONTENT_TYPE(
                 f"The reply to {watch.method} has the content type {shown(watch.reply_header('content-type'))}"
             )
-        elif heard.frame.form is Form.BODY:
+        elif heard.frame.form is FrameKind.BODY:
             yield CONTENT_TYPE(f"The reply to {watch.method} says that it is an event stream, and is bare JSON")
     if (
-        heard.frame.form is Form.SSE
+        heard.frame.form is FrameKind.SSE
         and len(data) > _LONGEST_LINE
         and (longest := max(map(len, data.splitlines()))) > _LONGEST_LINE
     ):
@@ -215,11 +215,11 @@ def _framing(watch: Watch, heard: Heard) -> Problems:
 
 
 @on_end(*op.STREAMS)
-def _ending(watch: Watch) -> Problems:
+def _ending(watch: LintContext) -> Problems:
     stream, exchange = watch.stream, watch.exchange
     if not 200 <= watch.status < 300:
         return
-    if stream.is_torn and exchange.ended is Ended.OK:
+    if stream.is_torn and exchange.ended is EndReason.OK:
         yield UNTERMINATED(f"The stream ended in the middle of its event number {watch.events + 1}")
     if stream.closed_by:
         if (lingered := (exchange.ended_at or 0) - stream.closed_at) > _CLOSING_SECONDS and watch.is_as_it_happened:
@@ -229,11 +229,11 @@ def _ending(watch: Watch) -> Problems:
             task.is_accounted_for = True
         how = (
             "ended"
-            if exchange.ended is Ended.OK
+            if exchange.ended is EndReason.OK
             else f"broke after {elapsed((exchange.ended_at or 0) - stream.last_at)} of silence,"
         )
         yield EARLY_END(
-            f"The stream {how} with {count(watch.events, 'event')}"
+            f"The stream {how} with {pluralize(watch.events, 'event')}"
             + f", and its task {stream.state}" * bool(stream.state and not stream.opened_on_old_news)
         )
     waited, spread = stream.first_at - exchange.at, stream.stamps[-1] - stream.stamps[0] if stream.stamps else 0
@@ -245,10 +245,10 @@ def _ending(watch: Watch) -> Problems:
             yield BUFFERED(f"{watch.events} events came at once, after {elapsed(waited)} with none")
 
 
-def _was_cut_short(watch: Watch) -> bool:
+def _was_cut_short(watch: LintContext) -> bool:
     ended, stream = watch.exchange.ended, watch.stream
     if watch.error or (watch.events and not stream.first_at) or stream.state not in (None, *STATES):
         return False  # other findings say what it had
-    has_ended = ended is Ended.OK or (ended is Ended.PEER_CLOSED and watch.events > 0)
-    is_in_mid_turn = stream.opened_on_old_news and (watch.events > 1 or ended is Ended.PEER_CLOSED)
+    has_ended = ended is EndReason.OK or (ended is EndReason.PEER_CLOSED and watch.events > 0)
+    is_in_mid_turn = stream.opened_on_old_news and (watch.events > 1 or ended is EndReason.PEER_CLOSED)
     return has_ended and (phase(stream.state) is Phase.ACTIVE or is_in_mid_turn)

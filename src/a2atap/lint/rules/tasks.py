@@ -11,15 +11,15 @@ from a2atap.lint.registry import (
     ERROR,
     PEER,
     WARNING,
+    LintRule,
     Problems,
-    Rule,
     on_event,
     on_finish,
     on_request,
     on_transition,
 )
 from a2atap.lint.rules.refusals import NOT_REFUSED, WRONG_ERROR
-from a2atap.lint.state import Heard, RunNotes, Watch
+from a2atap.lint.state import EventContext, LintContext, RunLintState
 from a2atap.model.findings import Finding
 from a2atap.model.states import STATES, Phase, phase
 from a2atap.protocol import operations as op
@@ -28,9 +28,9 @@ from a2atap.protocol.routing.webhooks import webhook_in
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.base64 import from_base64
 from a2atap.util.text import elapsed, one_line
-from a2atap.util.values import Json, dig, list_at, string_at
+from a2atap.util.values import Json, get_in, list_at, string_at
 
-ID_CHANGED = Rule(
+ID_CHANGED = LintRule(
     "task/id-changed",
     ERROR,
     PEER,
@@ -38,7 +38,7 @@ ID_CHANGED = Rule(
     "A call about one task was answered with another.",
     "Go on with the task that the request names, and make a new one only when it names none.",
 )
-ID_REUSED = Rule(
+ID_REUSED = LintRule(
     "task/id-reused",
     ERROR,
     PEER,
@@ -46,7 +46,7 @@ ID_REUSED = Rule(
     "A message that names no task was given the id of an earlier one.",
     "Generate a new id for each task.",
 )
-CONTEXT_CHANGED = Rule(
+CONTEXT_CHANGED = LintRule(
     "task/context-changed",
     ERROR,
     PEER,
@@ -55,7 +55,7 @@ CONTEXT_CHANGED = Rule(
     "Keep the contextId that the client sent or the task began with, or refuse the message.",
     WARNING,
 )
-CONTEXT_LOST = Rule(
+CONTEXT_LOST = LintRule(
     "task/context-lost",
     WARNING,
     PEER,
@@ -63,7 +63,7 @@ CONTEXT_LOST = Rule(
     "A task or a message comes without the contextId that it had, or that the client sent.",
     "Store the contextId with the task, and send it each time.",
 )
-WRONG_CONTEXT = Rule(
+WRONG_CONTEXT = LintRule(
     "task/wrong-context",
     ERROR,
     CLIENT,
@@ -72,7 +72,7 @@ WRONG_CONTEXT = Rule(
     "Send the task's own contextId, or leave it out.",
     WARNING,
 )
-AFTER_END = Rule(
+AFTER_END = LintRule(
     "task/changed-after-end",
     ERROR,
     PEER,
@@ -80,7 +80,7 @@ AFTER_END = Rule(
     "A task changed its state or its artifacts after it had ended.",
     "Treat completed, failed, canceled and rejected as final. Further work is a new task in the same context.",
 )
-BACKWARDS = Rule(
+BACKWARDS = LintRule(
     "task/illegal-transition",
     WARNING,
     PEER,
@@ -88,7 +88,7 @@ BACKWARDS = Rule(
     "A task went from working back to submitted.",
     "Send submitted only once, when the task is made.",
 )
-SENT_AFTER_END = Rule(
+SENT_AFTER_END = LintRule(
     "task/message-after-end",
     WARNING,
     CLIENT,
@@ -96,7 +96,7 @@ SENT_AFTER_END = Rule(
     "A client sent a message to a task that it had seen end.",
     "Leave out the taskId. Keep the contextId, and cite the old task in referenceTaskIds.",
 )
-LEFT_BEHIND = Rule(
+LEFT_BEHIND = LintRule(
     "task/left-behind",
     WARNING,
     CLIENT,
@@ -104,7 +104,7 @@ LEFT_BEHIND = Rule(
     "A task asked for input, and the next message went without its id, so it began another task.",
     "Send the answer with the task's taskId and contextId.",
 )
-UNFINISHED = Rule(
+UNFINISHED = LintRule(
     "task/unfinished",
     WARNING,
     CLIENT,
@@ -112,7 +112,7 @@ UNFINISHED = Rule(
     "The run ended without anyone having seen a task stop.",
     "Poll or subscribe until it stops, or cancel it.",
 )
-RETURNED_EARLY = Rule(
+RETURNED_EARLY = LintRule(
     "task/returned-early",
     ERROR,
     PEER,
@@ -122,7 +122,7 @@ RETURNED_EARLY = Rule(
     "sets a final state before it returns.",
     WARNING,
 )
-WAITED = Rule(
+WAITED = LintRule(
     "task/waited",
     WARNING,
     PEER,
@@ -130,7 +130,7 @@ WAITED = Rule(
     "A send that was to return at once took over a second, and came back with its task stopped.",
     "Answer as soon as the task is made, and work on in the background.",
 )
-NO_ARTIFACT = Rule(
+NO_ARTIFACT = LintRule(
     "task/no-artifact",
     WARNING,
     PEER,
@@ -138,7 +138,7 @@ NO_ARTIFACT = Rule(
     "A task completed with its words in status messages and no artifact. Many clients then show nothing.",
     "Send the result as an artifact. Status messages are for progress, and may be lost.",
 )
-NO_QUESTION = Rule(
+NO_QUESTION = LintRule(
     "task/no-question",
     WARNING,
     PEER,
@@ -152,7 +152,7 @@ _ABOUT_TASKS = (*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
 
 
 @on_request(*op.SENDS)
-def _message(watch: Watch) -> Problems:
+def _message(watch: LintContext) -> Problems:
     context_id, task = string_at(watch.params, "message", "contextId"), watch.task
     message_id = string_at(watch.params, "message", "messageId")
     if task and not watch.ended_as:
@@ -182,7 +182,7 @@ def _message(watch: Watch) -> Problems:
 
 
 @on_request(op.CANCEL_TASK, op.SUBSCRIBE)
-def _too_late(watch: Watch) -> Problems:
+def _too_late(watch: LintContext) -> Problems:
     why = f"the task is {watch.ended_as}"
     if watch.method == op.CANCEL_TASK and watch.ended_as not in (None, "canceled"):
         watch.owes(why, "TaskNotCancelable", "TaskNotFound", if_served=NOT_REFUSED, if_other=WRONG_ERROR)
@@ -192,7 +192,7 @@ def _too_late(watch: Watch) -> Problems:
 
 
 @on_event(*_ABOUT_TASKS, op.PUSH)
-def _ids(watch: Watch, heard: Heard) -> Problems:
+def _ids(watch: LintContext, heard: EventContext) -> Problems:
     event, task, named = heard.event, heard.task, watch.invocation.task_id
     if event.subject is None or watch.version == "0.1" or (task and task.is_rewritten):
         return
@@ -216,7 +216,7 @@ def _ids(watch: Watch, heard: Heard) -> Problems:
 
 
 @on_transition()
-def _transition(watch: Watch, transition: Transition) -> Problems:
+def _transition(watch: LintContext, transition: Transition) -> Problems:
     before, after, task_id = transition.before, transition.after, shown(transition.task.task_id)
     if phase(before) is Phase.TERMINAL and not (watch.is_new_task and not watch.events):
         yield AFTER_END(f"The task {task_id} was {before}, and then {one_line(after)}")
@@ -225,7 +225,7 @@ def _transition(watch: Watch, transition: Transition) -> Problems:
 
 
 @on_event(*_ABOUT_TASKS)
-def _outcome(watch: Watch, heard: Heard) -> Problems:
+def _outcome(watch: LintContext, heard: EventContext) -> Problems:
     event, task = heard.event, heard.task
     if task is None or task.is_rewritten:
         return
@@ -255,7 +255,7 @@ def _outcome(watch: Watch, heard: Heard) -> Problems:
         yield NO_ARTIFACT(f"The task {shown(task.id)} completed with no artifact, and only status messages{said}")
 
 
-def _digest(watch: Watch, event: Event) -> None:
+def _digest(watch: LintContext, event: Event) -> None:
     """Follows the artifacts as one call tells of them, if it tells of them from their beginning."""
     stream = watch.stream
     if event.kind == "task" or (watch.is_new_task and not watch.events):
@@ -267,7 +267,7 @@ def _digest(watch: Watch, event: Event) -> None:
         key = string_at(artifact, "artifactId") or ""
         digest = 0 if is_chunk and event.subject.get("append") is not True else stream.contents.get(key, 0)
         for part in list_at(artifact, "parts"):
-            content = string_at(part, "text") or string_at(part, "url") or _canonical(dig(part, "data"))
+            content = string_at(part, "text") or string_at(part, "url") or _canonical(get_in(part, "data"))
             raw = string_at(part, "raw")
             digest = crc32((raw and from_base64(raw)) or content.encode("utf-8", "surrogatepass"), digest)
         stream.contents[key] = digest
@@ -279,26 +279,26 @@ def _canonical(data: Json) -> str:
 
 
 @on_event(op.SEND)
-def _waiting(watch: Watch, heard: Heard) -> Problems:
+def _waiting(watch: LintContext, heard: EventContext) -> Problems:
     state, task = heard.event.state, heard.task
     if task is None or state not in STATES or watch.version == "0.1":
         return
     took = heard.frame.at - watch.exchange.at
-    if dig(watch.params, "configuration", "returnImmediately") is True:
+    if get_in(watch.params, "configuration", "returnImmediately") is True:
         if phase(state) is not Phase.ACTIVE and took > _AT_ONCE_SECONDS and watch.is_as_it_happened:
             yield WAITED(f"The send was to return at once, and came back {state} after {elapsed(took)}")
     elif phase(state) is Phase.ACTIVE and (watch.version == "1.0" or _says_blocking(watch)):
         yield RETURNED_EARLY(f"The send was to wait, and came back with the task {shown(task.id)} {state}")
 
 
-def _says_blocking(watch: Watch) -> bool:
+def _says_blocking(watch: LintContext) -> bool:
     """0.3 has no default, and its SDKs disagree."""
-    params = dig(watch.document, "params") if watch.binding == "jsonrpc" else watch.document
-    return dig(params, "configuration", "blocking") is True
+    params = get_in(watch.document, "params") if watch.binding == "jsonrpc" else watch.document
+    return get_in(params, "configuration", "blocking") is True
 
 
 @on_finish()
-def _loose_ends(run: RunNotes) -> Iterator[Finding]:
+def _loose_ends(run: RunLintState) -> Iterator[Finding]:
     for task in (task for peer in run.peers.values() for task in peer.tasks.values()):
         if task.is_rewritten or task.is_accounted_for:
             continue

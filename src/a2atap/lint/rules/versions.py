@@ -2,16 +2,16 @@
 
 import re
 
-from a2atap.lint.registry import CLIENT, EITHER, ERROR, PEER, WARNING, Problems, Rule, on_card, on_event, on_request
+from a2atap.lint.registry import CLIENT, EITHER, ERROR, PEER, WARNING, LintRule, Problems, on_card, on_event, on_request
 from a2atap.lint.rules.refusals import WRONG_ERROR
-from a2atap.lint.state import Heard, Published, Watch
+from a2atap.lint.state import EventContext, FetchedCard, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import known_version, major_minor
 from a2atap.protocol.decode.requests import requested_version
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.values import list_at, string_at
 
-MISSING_HEADER = Rule(
+MISSING_HEADER = LintRule(
     "version/missing-header",
     ERROR,
     CLIENT,
@@ -19,7 +19,7 @@ MISSING_HEADER = Rule(
     "A 1.0 call has no A2A-Version, so a peer must read it as 0.3. The usual answer is -32009 or -32601.",
     "Send `A2A-Version: 1.0` with every request, and check that no gateway strips it.",
 )
-MISMATCH = Rule(
+MISMATCH = LintRule(
     "version/mismatch",
     ERROR,
     CLIENT,
@@ -27,7 +27,7 @@ MISMATCH = Rule(
     "A request asks for one version and is written in another.",
     "Make A2A-Version agree with the method names and the body.",
 )
-UNDECLARED = Rule(
+UNDECLARED = LintRule(
     "version/undeclared",
     WARNING,
     CLIENT,
@@ -35,7 +35,7 @@ UNDECLARED = Rule(
     "A call is in a version that the peer's card does not declare.",
     "Speak a version from the card, or have the peer turn on its compatibility layer and declare it.",
 )
-REFUSED = Rule(
+REFUSED = LintRule(
     "version/refused",
     WARNING,
     CLIENT,
@@ -43,7 +43,7 @@ REFUSED = Rule(
     "The peer does not support the version that was asked for.",
     "Read the peer's card, and ask for a version that it declares.",
 )
-UNSERVED = Rule(
+UNSERVED = LintRule(
     "version/declared-unserved",
     ERROR,
     PEER,
@@ -51,7 +51,7 @@ UNSERVED = Rule(
     "A peer refuses a version that its card declares, or does not know that version's core methods.",
     "Correct the card's protocolVersion, or upgrade the server to match it.",
 )
-UNSUPPORTED_SERVED = Rule(
+UNSUPPORTED_SERVED = LintRule(
     "version/unsupported-served",
     ERROR,
     PEER,
@@ -59,7 +59,7 @@ UNSUPPORTED_SERVED = Rule(
     "A peer serves a request for a version that it does not have.",
     "Compare both the major and the minor number, and answer VersionNotSupported (-32009).",
 )
-UNDECLARED_SERVED = Rule(
+UNDECLARED_SERVED = LintRule(
     "version/undeclared-served",
     WARNING,
     PEER,
@@ -67,10 +67,10 @@ UNDECLARED_SERVED = Rule(
     "A peer serves a version that its card does not declare.",
     "Add an interface with that protocolVersion to the card, or refuse it.",
 )
-MALFORMED = Rule(
+MALFORMED = LintRule(
     "version/malformed", ERROR, EITHER, ("3.6", "5.5"), "A version is not Major.Minor.", "Write it as in 1.0."
 )
-PATCH = Rule(
+PATCH = LintRule(
     "version/patch-number",
     WARNING,
     EITHER,
@@ -78,7 +78,7 @@ PATCH = Rule(
     "A version has a patch number. The JavaScript SDK refuses A2A-Version: 1.0.0.",
     "Write only Major.Minor.",
 )
-UNSTATED = Rule(
+UNSTATED = LintRule(
     "version/unstated",
     WARNING,
     PEER,
@@ -86,7 +86,7 @@ UNSTATED = Rule(
     "A card in the old layout has no protocolVersion, as before 0.2.5.",
     "Set protocolVersion.",
 )
-OLD_LAYOUT = Rule(
+OLD_LAYOUT = LintRule(
     "version/old-layout",
     ERROR,
     PEER,
@@ -94,7 +94,7 @@ OLD_LAYOUT = Rule(
     "A card declares 1.0 in the layout of 0.3.",
     "List the endpoints under supportedInterfaces, each with its protocolVersion.",
 )
-OBSOLETE = Rule(
+OBSOLETE = LintRule(
     "version/obsolete",
     WARNING,
     CLIENT,
@@ -107,7 +107,7 @@ _WELL_FORMED = re.compile(r"[0-9]+\.[0-9]+(\.[0-9]+[\w.+-]*)?")
 _CORE = (op.SEND, op.GET_TASK, op.CANCEL_TASK)
 
 
-def _declared(watch: Watch) -> list[str]:
+def _declared(watch: LintContext) -> list[str]:
     """For the call's own binding, if the card has that."""
     offered = watch.interfaces
     own = [each for each in offered if each.dialect and each.dialect.binding == watch.binding] or offered
@@ -122,7 +122,7 @@ def _spelling(version: str, holder: str) -> Problems:
 
 
 @on_request(*op.BY_NAME)
-def _asked(watch: Watch) -> Problems:
+def _asked(watch: LintContext) -> Problems:
     requested, spoken, declared = requested_version(watch.exchange.request), watch.version, _declared(watch)
     if spoken == "0.1":
         yield OBSOLETE(f"The client called {shown(string_at(watch.document, 'method'))}")
@@ -150,7 +150,7 @@ def _asked(watch: Watch) -> Problems:
 
 
 @on_event(*op.BY_NAME)
-def _refused(watch: Watch, heard: Heard) -> Problems:
+def _refused(watch: LintContext, heard: EventContext) -> Problems:
     error = heard.event.error
     if error != "VersionNotSupported" and not (error == "MethodNotFound" and watch.method in _CORE):
         return
@@ -165,7 +165,7 @@ def _refused(watch: Watch, heard: Heard) -> Problems:
 
 
 @on_card()
-def _in_card(card: Published) -> Problems:
+def _in_card(card: FetchedCard) -> Problems:
     for entry in list_at(card.body, "supportedInterfaces"):
         if version := string_at(entry, "protocolVersion"):
             yield from _spelling(version, "An interface's protocolVersion")

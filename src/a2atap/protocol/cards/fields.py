@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from a2atap.protocol.operations import Dialect
 from a2atap.util.urls import Origin
-from a2atap.util.values import Json, Object, dig, list_at, object_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at
 
 BINDINGS = {"JSONRPC": "jsonrpc", "HTTP+JSON": "rest", "GRPC": "grpc"}
 CARD_PATH = "/.well-known/agent-card.json"
@@ -90,7 +90,7 @@ def _binding(holder: Object) -> str:
 def plain_scheme(scheme: Json) -> Json:
     """The JavaScript SDK writes a security scheme's one-of as {"scheme": {"$case": KEY, "value": …}}."""
     case = string_at(scheme, "scheme", "$case")
-    return {case: dig(scheme, "scheme", "value")} if case else scheme
+    return {case: get_in(scheme, "scheme", "value")} if case else scheme
 
 
 def api_key_names(card: Json) -> list[str]:
@@ -106,7 +106,7 @@ def api_key_names(card: Json) -> list[str]:
 
 
 def card_version(card: Json) -> str:
-    return "1.0" if dig(card, "supportedInterfaces") is not None else "0.3"
+    return "1.0" if get_in(card, "supportedInterfaces") is not None else "0.3"
 
 
 def upgrade_card(card: Json) -> Json:

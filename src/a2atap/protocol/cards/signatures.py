@@ -15,7 +15,7 @@ from a2atap.protocol.schema.objects import V0_3, V1_0, Member, Members
 from a2atap.protocol.schema.validation import shown
 from a2atap.util import jsontext
 from a2atap.util.base64 import from_base64
-from a2atap.util.values import Json, Object, dig, list_at, members, object_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, members, object_at, string_at
 
 _MOST_SIGNATURES = 20
 _MOST_STRANGERS = 5
@@ -34,7 +34,7 @@ _SIZES: dict[str, Sequence[int]] = {
 }
 
 
-class Outcome(Enum):
+class SignatureStatus(Enum):
     MALFORMED = "malformed"
     UNCHECKED = "unchecked"
     INVALID = "invalid"
@@ -48,8 +48,8 @@ class Key(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
-    outcome: Outcome
+class SignatureCheck:
+    outcome: SignatureStatus
     reason: str
     kid: str | None = None
     jku: str | None = None
@@ -60,7 +60,7 @@ class Verdict:
     """The card's fields that the signed bytes leave out."""
 
 
-class _Reading(NamedTuple):
+class _ParsedSignature(NamedTuple):
     """One way to apply §8.4.1, on the points where signers differ."""
 
     keeps_unknown: bool = False
@@ -70,53 +70,59 @@ class _Reading(NamedTuple):
     """A required field is signed even when empty, and ProtoJSON then leaves it out of the card that is served."""
 
 
-_READINGS = [_Reading(*choices) for choices in product((True, False), repeat=len(_Reading._fields))]
+_READINGS = [_ParsedSignature(*choices) for choices in product((True, False), repeat=len(_ParsedSignature._fields))]
 
 
-def verify(card: Json, keys: Sequence[Key] = ()) -> list[Verdict]:
+def verify(card: Json, keys: Sequence[Key] = ()) -> list[SignatureCheck]:
     return [_verdict(card, signature, keys) for signature in list_at(card, "signatures")[:_MOST_SIGNATURES]]
 
 
-def standing(verdicts: Sequence[Verdict]) -> str:
+def standing(verdicts: Sequence[SignatureCheck]) -> str:
     """The `signature` of the cards source. A key that the card brings along leaves it unverified."""
-    if any(each.outcome in (Outcome.MALFORMED, Outcome.INVALID) for each in verdicts):
+    if any(each.outcome in (SignatureStatus.MALFORMED, SignatureStatus.INVALID) for each in verdicts):
         return "invalid"
-    if any(each.outcome is Outcome.VALID and not each.is_self_asserted for each in verdicts):
+    if any(each.outcome is SignatureStatus.VALID and not each.is_self_asserted for each in verdicts):
         return "valid"
     return "unverified" if verdicts else "none"
 
 
-def _verdict(card: Object, signature: Json, keys: Sequence[Key]) -> Verdict:
+def _verdict(card: Object, signature: Json, keys: Sequence[Key]) -> SignatureCheck:
     protected, value = (_unpacked(string_at(signature, key)) for key in ("protected", "signature"))
     header = None
     with suppress(ValueError):
         header = jsontext.parse(protected or b"")
     if MARK.search(jsontext.dump(signature)):
-        return Verdict(Outcome.UNCHECKED, "part of it was redacted")
+        return SignatureCheck(SignatureStatus.UNCHECKED, "part of it was redacted")
     if not isinstance(header, dict):
-        return Verdict(Outcome.MALFORMED, "`protected` is not a JSON object in base64url")
+        return SignatureCheck(SignatureStatus.MALFORMED, "`protected` is not a JSON object in base64url")
     alg, kid, jku = (string_at(header, key) for key in ("alg", "kid", "jku"))
     if flaw := _flaw(alg, kid, value):
-        return Verdict(Outcome.MALFORMED, flaw, kid, jku)
+        return SignatureCheck(SignatureStatus.MALFORMED, flaw, kid, jku)
     assert alg and value
     if alg not in _SIZES or "crit" in header:
-        return Verdict(Outcome.UNCHECKED, f"a2atap can't check the header {shown(header)}", kid, jku)
+        return SignatureCheck(SignatureStatus.UNCHECKED, f"a2atap can't check the header {shown(header)}", kid, jku)
     if MARK.search(jsontext.dump(card)):
-        return Verdict(Outcome.UNCHECKED, "part of the card was redacted", kid, jku)
+        return SignatureCheck(SignatureStatus.UNCHECKED, "part of the card was redacted", kid, jku)
     trusted = [key for key in keys if key.jku is None]
     pool = trusted or [key for key in keys if key.jku == jku]
     if not (candidates := [key for key in pool if key.jwk.get("kid") in (kid, None)]):
         reason = f"no key has the kid {shown(kid)}" if pool else "no key was given"
-        return Verdict(Outcome.UNCHECKED, reason, kid, jku)
+        return SignatureCheck(SignatureStatus.UNCHECKED, reason, kid, jku)
     for form, signed in _forms(card):
         signing_input = signature["protected"].encode() + b"." + base64.urlsafe_b64encode(signed).rstrip(b"=")
         if any(_bears_out(key.jwk, alg, signing_input, value) for key in candidates):
             if added := _added_endpoint(card, covered := json.loads(signed)):
-                return Verdict(Outcome.INVALID, f"the endpoint {shown(added)} was added after signing", kid, jku)
-            return Verdict(Outcome.VALID, alg, kid, jku, not trusted, form, _left_out(card, covered))
+                return SignatureCheck(
+                    SignatureStatus.INVALID, f"the endpoint {shown(added)} was added after signing", kid, jku
+                )
+            return SignatureCheck(SignatureStatus.VALID, alg, kid, jku, not trusted, form, _left_out(card, covered))
     if not any("kid" in key.jwk for key in candidates) and len(list_at(card, "signatures")) > 1:
-        return Verdict(Outcome.UNCHECKED, "it is not by the key that was given, which has no kid", kid, jku)
-    return Verdict(Outcome.INVALID, f"the key {shown(kid)} did not sign this card with {alg}", kid, jku, not trusted)
+        return SignatureCheck(
+            SignatureStatus.UNCHECKED, "it is not by the key that was given, which has no kid", kid, jku
+        )
+    return SignatureCheck(
+        SignatureStatus.INVALID, f"the key {shown(kid)} did not sign this card with {alg}", kid, jku, not trusted
+    )
 
 
 def _unpacked(encoded: str | None) -> bytes | None:
@@ -154,7 +160,7 @@ def _forms(card: Object) -> Iterator[tuple[str, bytes]]:
     import rfc8785
 
     bare = {key: value for key, value in card.items() if key != "signatures"}
-    known = _without_defaults("AgentCard", upgrade_card(bare), _Reading())
+    known = _without_defaults("AgentCard", upgrade_card(bare), _ParsedSignature())
     by_the_spec = (_without_defaults("AgentCard", bare, reading) for reading in _READINGS)
     documents = [
         *(("the spec's", document) for document in by_the_spec),
@@ -182,7 +188,7 @@ def _with_doubles(document: Json) -> Json:
     return json.loads(json.dumps(document), parse_int=float)
 
 
-def _without_defaults(kind: str, value: Json, reading: _Reading) -> Json:
+def _without_defaults(kind: str, value: Json, reading: _ParsedSignature) -> Json:
     def inner(its_kind: str, member: Json) -> Json:
         return _without_defaults(its_kind, member, reading)
 
@@ -204,7 +210,7 @@ def _without_defaults(kind: str, value: Json, reading: _Reading) -> Json:
     return kept
 
 
-def _has_presence(field: Member, reading: _Reading) -> bool:
+def _has_presence(field: Member, reading: _ParsedSignature) -> bool:
     """Whether the field is signed even when it is empty."""
     if field.type == "object":
         return reading.keeps_empty_struct
@@ -238,7 +244,7 @@ def _left_out(card: Object, signed: Json) -> tuple[str, ...]:
     """Unknown fields, and those that say which credentials to send and where to get them. Anyone could change these."""
 
     def words(holder: Json) -> set[str]:
-        found = members(dig(holder, "securitySchemes"))
+        found = members(get_in(holder, "securitySchemes"))
         return {value for _, key, value in found if isinstance(value, str) and key not in ("type", "$case")} - {""}
 
     def scopes(requirement: Json) -> Object:

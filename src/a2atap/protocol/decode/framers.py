@@ -3,7 +3,7 @@
 from a2atap.http.framing import Framer
 from a2atap.model.traffic import Headers
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.grpc.framing import Deframer
 from a2atap.protocol.grpc.methods import says_grpc
 from a2atap.util import jsontext
@@ -12,14 +12,14 @@ from a2atap.util.values import Json
 type AnyFramer = Framer | Deframer
 
 
-def framer_for(invocation: Invocation, headers: Headers, *, for_resending: bool = False) -> AnyFramer:
+def framer_for(invocation: A2ARequest, headers: Headers, *, for_resending: bool = False) -> AnyFramer:
     """`headers` are the reply's: a gateway may answer a gRPC call in plain HTTP."""
     if invocation.grpc and says_grpc(headers):
         return Deframer(invocation.grpc, headers, for_resending=for_resending)
     return Framer(headers, stream_expected=invocation.method in op.STREAMS)
 
 
-def sole_document(invocation: Invocation, headers: Headers, body: bytes) -> tuple[str, Json]:
+def sole_document(invocation: A2ARequest, headers: Headers, body: bytes) -> tuple[str, Json]:
     """The JSON of a whole unary reply, as text and parsed. Raises ValueError if it has none."""
     framer = framer_for(invocation, headers)
     frames = framer.feed(body, 0) or framer.close()

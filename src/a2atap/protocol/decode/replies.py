@@ -4,13 +4,13 @@ from dataclasses import dataclass, field, replace
 
 from a2atap.http.framing import payload_of
 from a2atap.model.states import read_state
-from a2atap.model.traffic import Form, Frame
+from a2atap.model.traffic import Frame, FrameKind
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.decode.upgrade import EVENT_KEYS, Upgrade
 from a2atap.protocol.errors import HTTP_ERROR, name_error
 from a2atap.util import jsontext
-from a2atap.util.values import Json, dig, list_at, string_at, text_of
+from a2atap.util.values import Json, get_in, list_at, string_at, text_of
 
 KINDS = ("task", "message", "status", "artifact", "error", "other", "undecodable")
 _KIND_BY_KEY = dict(zip(EVENT_KEYS, KINDS, strict=False))
@@ -43,28 +43,30 @@ class Event:
 
     @property
     def state(self) -> str | None:
-        return read_state(dig(self.subject, "status", "state"))
+        return read_state(get_in(self.subject, "status", "state"))
 
     @property
     def agent_message(self) -> Json:
-        return self.subject if self.kind == "message" else dig(self.subject, "status", "message")
+        return self.subject if self.kind == "message" else get_in(self.subject, "status", "message")
 
     @property
     def text(self) -> str | None:
         if self.kind == "error":
             return string_at(self.body, "error", "message") or string_at(self.body, "error")
-        artifacts = [dig(self.subject, "artifact")] if self.kind == "artifact" else list_at(self.subject, "artifacts")
+        artifacts = (
+            [get_in(self.subject, "artifact")] if self.kind == "artifact" else list_at(self.subject, "artifacts")
+        )
         return "".join(map(text_of, artifacts)) or text_of(self.agent_message) or None
 
 
-def decode_event(invocation: Invocation, status: int, frame: Frame) -> Event | None:
+def decode_event(invocation: A2ARequest, status: int, frame: Frame) -> Event | None:
     """Never raises. None for a frame that is not an event, such as a comment."""
     if invocation.method == op.PUSH:
-        return pushed_event(invocation) if frame.form is Form.PUSHED else None
+        return pushed_event(invocation) if frame.form is FrameKind.PUSHED else None
     payload = payload_of(frame)
     if payload is None:
         return None
-    if frame.form is Form.TRUNCATED:
+    if frame.form is FrameKind.TRUNCATED:
         return Event("undecodable", problem="cut short, too large to keep, or in an unreadable encoding")
     try:
         document = jsontext.parse(payload)
@@ -77,13 +79,13 @@ def decode_event(invocation: Invocation, status: int, frame: Frame) -> Event | N
     return event
 
 
-def pushed_event(invocation: Invocation) -> Event:
+def pushed_event(invocation: A2ARequest) -> Event:
     if invocation.problem:
         return Event("undecodable", problem=invocation.problem)
     return replace(event_of(invocation.params), webhook=invocation.webhook)
 
 
-def sent_result(invocation: Invocation, frame: Frame) -> Json:
+def sent_result(invocation: A2ARequest, frame: Frame) -> Json:
     """The result in a frame, in the peer's own dialect. None if there is none."""
     try:
         return result_in(invocation, jsontext.parse(payload_of(frame) or b""))
@@ -91,16 +93,16 @@ def sent_result(invocation: Invocation, frame: Frame) -> Json:
         return None
 
 
-def result_in(invocation: Invocation, document: Json) -> Json:
+def result_in(invocation: A2ARequest, document: Json) -> Json:
     """The result as the peer wrote it, without the JSON-RPC envelope."""
     enveloped = invocation.dialect.binding == "jsonrpc" and invocation.method not in (op.BATCH, op.PUSH)
-    return dig(document, "result") if enveloped else document
+    return get_in(document, "result") if enveloped else document
 
 
-def event_in(invocation: Invocation, status: int, document: Json) -> Event:
+def event_in(invocation: A2ARequest, status: int, document: Json) -> Event:
     """As `decode_event`, where the JSON has been parsed already."""
     method, dialect = invocation.method, invocation.dialect
-    error = dig(document, "error")
+    error = get_in(document, "error")
     if error is None and (status >= 400 or (dialect.is_old_proto and _is_bare_error(document))):
         error = document if document is not None else {}
     if error is not None:
@@ -118,11 +120,11 @@ def event_in(invocation: Invocation, status: int, document: Json) -> Event:
 def event_of(body: Json) -> Event:
     """`body` is in the normal form."""
     for key, kind in _KIND_BY_KEY.items():
-        if isinstance(subject := dig(body, key), dict):
+        if isinstance(subject := get_in(body, key), dict):
             return Event(kind, body, subject)
     return Event("other", body)
 
 
 def _is_bare_error(document: Json) -> bool:
     """The JavaScript SDK's 0.3 REST errors are {code, message}, inside a stream too."""
-    return type(dig(document, "code")) is int and string_at(document, "message") is not None
+    return type(get_in(document, "code")) is int and string_at(document, "message") is not None

@@ -13,14 +13,14 @@ from a2atap.protocol.grpc.methods import Method, method_at
 from a2atap.protocol.routes import REST_RESOURCE, Route, find_route
 from a2atap.util import jsontext
 from a2atap.util.urls import target_of
-from a2atap.util.values import Json, Object, dig, string_at, text_of
+from a2atap.util.values import Json, Object, get_in, string_at, text_of
 
 _METHOD_IN_BROKEN_JSON = re.compile(rb'"method"\s*:\s*"([\w/]+)"')
 _ABOUT_A_TASK = (op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
 
 
 @dataclass(frozen=True, slots=True)
-class Invocation:
+class A2ARequest:
     """A request in the normal form."""
 
     method: str
@@ -58,7 +58,7 @@ class Invocation:
 
     @property
     def text(self) -> str | None:
-        return text_of(dig(self.params, "message")) if self.method in op.SENDS and not self.problem else None
+        return text_of(get_in(self.params, "message")) if self.method in op.SENDS and not self.problem else None
 
     @property
     def tenant(self) -> str | None:
@@ -92,12 +92,12 @@ def _read_body(request: Request) -> tuple[Json, str | None]:
         return None, f"not JSON: {error}"
 
 
-def decode_request(request: Request, tenants: Container[str] = ()) -> Invocation:
+def decode_request(request: Request, tenants: Container[str] = ()) -> A2ARequest:
     """Never raises. `tenants` are those that may stand in a REST path."""
     return decode_document(request, *_read_body(request), tenants)
 
 
-def decode_document(request: Request, document: Json, problem: str | None, tenants: Container[str] = ()) -> Invocation:
+def decode_document(request: Request, document: Json, problem: str | None, tenants: Container[str] = ()) -> A2ARequest:
     """As `decode_request`, where the body has been read already."""
     path, query = path_and_query(request.url)
     if request.is_push:
@@ -105,7 +105,7 @@ def decode_document(request: Request, document: Json, problem: str | None, tenan
     if method := method_at(path, request.headers):
         dialect = op.Dialect("grpc", method.version)
         params = Upgrade(dialect).params(method.name, document)
-        return Invocation(method.name, dialect, params, problem=problem, document=document)
+        return A2ARequest(method.name, dialect, params, problem=problem, document=document)
     route = None if string_at(document, "jsonrpc") else find_route(request.verb, path)
     if route is None:
         return _decode_rpc(request, document, problem)
@@ -116,32 +116,32 @@ def decode_document(request: Request, document: Json, problem: str | None, tenan
         params.setdefault("tenant", tenant)
     if document is not None and not isinstance(document, dict):
         problem = "not a JSON object"
-    return Invocation(route.method, dialect, params, route=route, problem=problem, document=document)
+    return A2ARequest(route.method, dialect, params, route=route, problem=problem, document=document)
 
 
-def _decode_push(request: Request, document: Json, problem: str | None) -> Invocation:
+def _decode_push(request: Request, document: Json, problem: str | None) -> A2ARequest:
     """No header names a push's version: 1.0 wraps the event, and before that it was bare."""
-    event = dig(document, "result") if string_at(document, "jsonrpc") else document
+    event = get_in(document, "result") if string_at(document, "jsonrpc") else document
     is_bare = isinstance(event, dict) and not any(key in camel_cased(event) for key in EVENT_KEYS)
     dialect = op.Dialect("jsonrpc", "0.3") if is_bare else op.Dialect("rest", "1.0")
     params = Upgrade(dialect).result(op.PUSH, event)
-    return Invocation(op.PUSH, dialect, params, problem=problem, webhook=request.url, document=document)
+    return A2ARequest(op.PUSH, dialect, params, problem=problem, webhook=request.url, document=document)
 
 
-def _decode_rpc(request: Request, document: Json, problem: str | None) -> Invocation:
+def _decode_rpc(request: Request, document: Json, problem: str | None) -> A2ARequest:
     method = string_at(document, "method")
     if problem and (found := _METHOD_IN_BROKEN_JSON.search(request.body.replace(b"\0", b""))):  # UTF-16 too
         method = found[1].decode()
     if method is None:
         dialect = op.Dialect("jsonrpc", _declared_version(request) or "0.3")
         if isinstance(document, list):
-            return Invocation(op.BATCH, dialect, document, document=document)
+            return A2ARequest(op.BATCH, dialect, document, document=document)
         path = path_and_query(request.url)[0]
         if b'"jsonrpc"' not in request.body and REST_RESOURCE.search(path):
             dialect = op.Dialect("rest", _declared_version(request) or ("0.3" if "/v1/" in path else "1.0"))
             problem = problem or "no such route"
-        return Invocation(
-            op.UNDECODABLE, dialect, document, dig(document, "id"), problem=problem or "no method", document=document
+        return A2ARequest(
+            op.UNDECODABLE, dialect, document, get_in(document, "id"), problem=problem or "no method", document=document
         )
     unknown = method, _declared_version(request) or ("0.3" if "/" in method else "1.0")
     name, version = op.RPC_METHODS.get(method, unknown)
@@ -149,7 +149,7 @@ def _decode_rpc(request: Request, document: Json, problem: str | None) -> Invoca
     params = None if problem else Upgrade(dialect).params(name, document.get("params", {}))
     if request.verb != "POST":  # a peer doesn't serve it, so it must not pass for the real call
         name = f"{request.verb} {name}"
-    return Invocation(name, dialect, params, dig(document, "id"), problem=problem, document=document)
+    return A2ARequest(name, dialect, params, get_in(document, "id"), problem=problem, document=document)
 
 
 def _declared_version(request: Request) -> str | None:
@@ -163,9 +163,9 @@ def _rest_version(request: Request, route: Route, document: Json) -> str:
         return "0.3"
     if route.method == op.GET_CARD:
         return _declared_version(request) or "0.3"
-    if dig(document, "message", "content") is not None:
+    if get_in(document, "message", "content") is not None:
         return "0.3"
-    if not route.base.endswith("/v1") or dig(document, "message", "parts") is not None:
+    if not route.base.endswith("/v1") or get_in(document, "message", "parts") is not None:
         return "1.0"
     return "1.0" if route.method == op.GET_EXTENDED_CARD else _declared_version(request) or "0.3"
 

@@ -12,7 +12,7 @@ from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import upgrade_card
 from a2atap.protocol.decode.casing import camel_cased
 from a2atap.protocol.decode.protojson import normalize, state_name
-from a2atap.util.values import Json, Object, dig, list_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, string_at
 
 EVENT_KEYS = ("task", "message", "statusUpdate", "artifactUpdate")
 
@@ -155,7 +155,7 @@ class Upgrade:
         for flag in ("append", "lastChunk"):
             if upgraded.get(flag) is False:
                 del upgraded[flag]
-            if dig(update, "artifact", flag) is True:
+            if get_in(update, "artifact", flag) is True:
                 upgraded[flag] = True
         return convert(upgraded, status=self._status, artifact=self._artifact)
 

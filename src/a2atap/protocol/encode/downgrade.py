@@ -3,7 +3,7 @@
 from a2atap.model.states import Phase, phase, read_state
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.upgrade import EVENT_KINDS, convert, reshape
-from a2atap.util.values import Json, Object, dig, list_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, string_at
 
 _ROLES = {"ROLE_USER": "user", "ROLE_AGENT": "agent"}
 _FILE_FIELDS = {"raw": "bytes", "url": "uri", "filename": "name", "mediaType": "mimeType"}
@@ -86,7 +86,7 @@ class Downgrade:
     def _update(self, update: Object) -> Object:
         converted = convert(dict(update), status=self._status, artifact=self._artifact)
         if "status" in update:
-            converted["final"] = phase(read_state(dig(update, "status", "state"))) is not Phase.ACTIVE
+            converted["final"] = phase(read_state(get_in(update, "status", "state"))) is not Phase.ACTIVE
         if self._version != "0.1":
             return converted
         if isinstance(converted.get("artifact"), dict):

@@ -1,9 +1,9 @@
 """Writes replies to one invocation, in its own binding and version."""
 
-from a2atap.model.response_stream import Beat, Head
-from a2atap.model.traffic import Ended, Form, Frame
+from a2atap.model.response_stream import ResponseHead, ResponsePart
+from a2atap.model.traffic import EndReason, Frame, FrameKind
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.encode.downgrade import Downgrade
 from a2atap.protocol.encode.reply_style import ReplyStyle
 from a2atap.protocol.errors import ErrorKind
@@ -17,8 +17,8 @@ _GRPC = (("Content-Type", "application/grpc"),)
 _EVENT_STREAM = (("Content-Type", "text/event-stream"), ("Cache-Control", "no-store"))
 
 
-class Encoder:
-    def __init__(self, invocation: Invocation, user_agent: str = "", style: ReplyStyle | None = None) -> None:
+class ReplyEncoder:
+    def __init__(self, invocation: A2ARequest, user_agent: str = "", style: ReplyStyle | None = None) -> None:
         """Without a `style`, results are written as the specification says."""
         self._writer = style or Downgrade(invocation.dialect)
         self._is_javascript = user_agent.startswith(("node", "undici", "Mozilla", "Bun", "Deno"))
@@ -28,37 +28,37 @@ class Encoder:
         self._is_current = invocation.dialect.version == "1.0"
         self.streams = invocation.method in op.STREAMS
 
-    def head(self) -> Head:
-        return Head(200, _EVENT_STREAM) if self.streams and not self._is_grpc else self._unary_head(200)
+    def head(self) -> ResponseHead:
+        return ResponseHead(200, _EVENT_STREAM) if self.streams and not self._is_grpc else self._unary_head(200)
 
     def event(self, body: Json) -> Frame:
         """`body` is a result in the normal form."""
         result = self._writer.result(self._invocation.method, body)
         return self._frame(self._envelope(result=result) if self._is_rpc else result, in_stream=self.streams)
 
-    def reply(self, *bodies: Json) -> list[Beat]:
-        return [self.head(), *map(self.event, bodies), Ended.OK]
+    def reply(self, *bodies: Json) -> list[ResponsePart]:
+        return [self.head(), *map(self.event, bodies), EndReason.OK]
 
     def error_event(self, kind: ErrorKind, message: str) -> Frame:
         """For a stream that has begun."""
         frame = self._frame(self._error(kind, message), in_stream=True)
-        is_named = frame.form is Form.SSE and (self._is_current or not self._is_rpc)
-        return Frame(0, b"event: error\n" + frame.data, Form.SSE) if is_named else frame
+        is_named = frame.form is FrameKind.SSE and (self._is_current or not self._is_rpc)
+        return Frame(0, b"event: error\n" + frame.data, FrameKind.SSE) if is_named else frame
 
-    def error(self, kind: ErrorKind, message: str) -> list[Beat]:
+    def error(self, kind: ErrorKind, message: str) -> list[ResponsePart]:
         # On 0.3, the Python clients read a stream's error only as an event, and the JavaScript one only as plain JSON.
         if self.streams and self._is_rpc and not (self._is_current or self._is_javascript):
-            return [self.head(), self.error_event(kind, message), Ended.OK]
+            return [self.head(), self.error_event(kind, message), EndReason.OK]
         if self._is_grpc:
-            head = Head(200, _GRPC, is_trailers_only=True)
+            head = ResponseHead(200, _GRPC, is_trailers_only=True)
         else:
             head = self._unary_head(200 if self._is_rpc else kind.http_status)
-        return [head, self._frame(self._error(kind, message), in_stream=False), Ended.OK]
+        return [head, self._frame(self._error(kind, message), in_stream=False), EndReason.OK]
 
-    def _unary_head(self, status: int) -> Head:
+    def _unary_head(self, status: int) -> ResponseHead:
         if self._is_grpc:
-            return Head(status, _GRPC)
-        return Head(status, _A2A_JSON if self._is_current and not self._is_rpc else _JSON)
+            return ResponseHead(status, _GRPC)
+        return ResponseHead(status, _A2A_JSON if self._is_current and not self._is_rpc else _JSON)
 
     def _error(self, kind: ErrorKind, message: str) -> Object:
         info = {
@@ -87,5 +87,5 @@ class Encoder:
     def _frame(self, document: Json, *, in_stream: bool) -> Frame:
         data = jsontext.dump(document).encode()
         if self._is_grpc:
-            return Frame(0, data, Form.MESSAGE)
-        return Frame(0, b"data: %s\n\n" % data, Form.SSE) if in_stream else Frame(0, data)
+            return Frame(0, data, FrameKind.MESSAGE)
+        return Frame(0, b"data: %s\n\n" % data, FrameKind.SSE) if in_stream else Frame(0, data)

@@ -12,7 +12,7 @@ from a2atap.protocol import operations as op
 from a2atap.protocol.decode.casing import camel_cased, snake_cased
 from a2atap.protocol.decode.upgrade import EVENT_KEYS, EVENT_KINDS, reshape
 from a2atap.protocol.encode.downgrade import Downgrade
-from a2atap.util.values import Json, Object, dig, list_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, string_at
 
 EVENT_METHODS = (*op.SENDS, op.SUBSCRIBE, op.PUSH)
 SNAPSHOT_METHODS = (op.GET_TASK, op.CANCEL_TASK)
@@ -118,9 +118,9 @@ class ReplyStyle:
 
 
 def _event_key(result: Json) -> str | None:
-    if dig(result, "status") is not None:  # a bare task or update may have members of any name
+    if get_in(result, "status") is not None:  # a bare task or update may have members of any name
         return None
-    return next((key for key in EVENT_KEYS if isinstance(dig(result, key), dict)), None)
+    return next((key for key in EVENT_KEYS if isinstance(get_in(result, key), dict)), None)
 
 
 def _protocol_objects(value: Json) -> Iterator[Object]:
@@ -151,6 +151,6 @@ def _dialect_of(subject: Json, enums: dict[str, _Spelling], requested: op.Dialec
     if string_at(subject, "kind"):
         return _LEGACY if asks_for_proto_json or requested.version == "0.1" else requested
     has_proto_names = any(spelling is _ENUMS[name][0] for name, spelling in enums.items())
-    if has_proto_names and not asks_for_proto_json and dig(subject, "final") is None:
+    if has_proto_names and not asks_for_proto_json and get_in(subject, "final") is None:
         return _CURRENT
     return requested

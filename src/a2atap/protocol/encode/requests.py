@@ -18,7 +18,7 @@ _GRPC = (("content-type", "application/grpc"), ("te", "trailers"))
 
 
 @dataclass(frozen=True)
-class Target:
+class RequestTarget:
     """An interface to call."""
 
     url: str
@@ -36,7 +36,7 @@ def user_message(parts: list[Json], **ids: str | None) -> Object:
     return {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": parts, **known}
 
 
-def compose(target: Target, method: str, params: Object, headers: Headers = ()) -> Request:
+def compose(target: RequestTarget, method: str, params: Object, headers: Headers = ()) -> Request:
     """`params` are in the normal form, and `headers` outrank our own. A gRPC body is left as JSON."""
     binding, version = target.dialect
     tenant = {"tenant": target.tenant} if target.tenant and version == "1.0" else {}
@@ -60,7 +60,7 @@ def overridden(own: Headers, given: Headers) -> Headers:
     return (*(pair for pair in own if pair[0].lower() not in names), *given)
 
 
-def _rest(target: Target, method: str, params: Object, written: Object) -> tuple[str, str, Object]:
+def _rest(target: RequestTarget, method: str, params: Object, written: Object) -> tuple[str, str, Object]:
     operation = op.BY_NAME.get(method) or op.Operation(method, "POST", f"/message:{method}")
     verb, route, prefix = operation.verbs.split()[0], operation.route, target.tenant
     if target.dialect.is_old_proto:  # as its proto has them

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from a2atap.http import trailers
 from a2atap.http.content_encoding import MOST_INFLATED
 from a2atap.http.framing import plain_body
-from a2atap.model.response_stream import Beat, Beats, Head, Response
-from a2atap.model.traffic import Ended, Form, Frame, Headers, header
+from a2atap.model.response_stream import Response, ResponseHead, ResponsePart, ResponseStream
+from a2atap.model.traffic import EndReason, Frame, FrameKind, Headers, header
 from a2atap.protocol.grpc import status
 from a2atap.protocol.grpc.methods import Method, says_grpc
 from a2atap.protocol.grpc.protos import Codec
 from a2atap.util import jsontext
 from a2atap.util.limits import BODY_BYTES
-from a2atap.util.values import dig
+from a2atap.util.values import get_in
 
 _PREFIX = struct.Struct(">BI")
 _UNPARSABLE = b"\x0a\xff\xff\xff"  # a field whose length never ends
@@ -25,7 +25,7 @@ def prefixed(message: bytes) -> bytes:
     return _PREFIX.pack(0, len(message)) + message
 
 
-class Splitter:
+class MessageSplitter:
     """Gives each message decompressed, or None for one that is too large or can't be read."""
 
     def __init__(self, headers: Headers, limit: int = BODY_BYTES) -> None:
@@ -76,7 +76,7 @@ def _as_json(codec: Codec, message: bytes | None) -> bytes | None:
 
 def request_as_json(method: Method, headers: Headers, body: bytes) -> bytes | None:
     """None unless the body is one message that can be read."""
-    splitter = Splitter(headers)
+    splitter = MessageSplitter(headers)
     messages = list(splitter.feed(body))
     is_one = len(messages) == 1 and not splitter.is_inside_a_message
     return _as_json(Codec(method, is_request=True), messages[0]) if is_one else None
@@ -84,7 +84,7 @@ def request_as_json(method: Method, headers: Headers, body: bytes) -> bytes | No
 
 def with_urls(codec: Codec, headers: Headers, body: bytes, change: Callable[[str], str]) -> bytes:
     """A unary body with other URLs in it. It is left alone if it can't be read."""
-    match list(Splitter(headers).feed(body)):
+    match list(MessageSplitter(headers).feed(body)):
         case [bytes(message)] if _as_json(codec, message) is not None:
             changed = codec.with_urls(message, change)
             return body if changed == codec.with_urls(message, lambda url: url) else prefixed(changed)
@@ -92,7 +92,7 @@ def with_urls(codec: Codec, headers: Headers, body: bytes, change: Callable[[str
 
 
 @dataclass(frozen=True, slots=True)
-class _DecodedFrame(Frame):
+class _MessageFrame(Frame):
     """Remembers its protobuf, whose unknown fields the JSON lacks."""
 
     decoded_as: bytes = b""
@@ -106,7 +106,7 @@ class Deframer:
         """With `for_resending`, a frame that nothing changes is encoded again as the peer's own bytes."""
         self._for_resending = for_resending
         self._codec = Codec(method, is_request=False)
-        self._splitter = Splitter(headers)
+        self._splitter = MessageSplitter(headers)
         # An immediate error comes in the head, with no trailers after it.
         self._trailers = status.only_status(headers)
         self._is_from_the_wire = self._is_trailers_only = bool(self._trailers)
@@ -122,15 +122,15 @@ class Deframer:
     def _frame(self, message: bytes | None, at: float) -> Frame:
         document = _as_json(self._codec, message)
         if message is None or document is None:
-            return Frame(at, b"", Form.TRUNCATED)
+            return Frame(at, b"", FrameKind.TRUNCATED)
         if self._for_resending:
-            return _DecodedFrame(at, document, Form.MESSAGE, document, message)
-        return Frame(at, document, Form.MESSAGE)
+            return _MessageFrame(at, document, FrameKind.MESSAGE, document, message)
+        return Frame(at, document, FrameKind.MESSAGE)
 
     def reframe(self, frame: Frame) -> list[Frame]:
-        if frame.form is Form.BODY:
+        if frame.form is FrameKind.BODY:
             return self.feed(frame.data, frame.at)
-        if frame.form is not Form.TRAILERS:
+        if frame.form is not FrameKind.TRAILERS:
             return [frame]
         self._last_arrival, self._trailers = frame.at, trailers.read(frame)
         self._is_from_the_wire |= status.has_status(self._trailers)
@@ -138,10 +138,10 @@ class Deframer:
 
     def close(self, *, complete: bool = True) -> list[Frame]:
         at = self._last_arrival
-        frames = [Frame(at, b"", Form.TRUNCATED)] if self._splitter.is_inside_a_message else []
+        frames = [Frame(at, b"", FrameKind.TRUNCATED)] if self._splitter.is_inside_a_message else []
         error = status.error_in(self._trailers) if complete and self._is_from_the_wire else None
         if error:
-            frames.append(Frame(at, jsontext.dump({"error": error}).encode(), Form.MESSAGE))
+            frames.append(Frame(at, jsontext.dump({"error": error}).encode(), FrameKind.MESSAGE))
         # An error with no message before it is taken for Trailers-Only, unless a frame of trailers follows it.
         head_came_alone = error and not (self._has_data or self._is_trailers_only)
         if (others := status.without_status(self._trailers)) or head_came_alone:
@@ -153,7 +153,7 @@ def enframed(method: Method, response: Response) -> Response:
     """A reply that the tap gives, as a gRPC client expects it. Raw bytes pass as they are."""
     enframe = _Enframer(method)
 
-    async def each(beats: Beats) -> Beats:
+    async def each(beats: ResponseStream) -> ResponseStream:
         async with aclosing(beats):
             async for beat in beats:
                 for framed in enframe(beat):
@@ -167,48 +167,48 @@ class _Enframer:
         self._codec = Codec(method, is_request=False)
         self._is_grpc = False
         self._trailers: Headers = ()
-        self._held_head: Head | None = None
+        self._held_head: ResponseHead | None = None
         """The head of a Trailers-Only reply, which waits for the status."""
 
-    def __call__(self, beat: Beat) -> list[Beat]:
-        if isinstance(beat, Head):
+    def __call__(self, beat: ResponsePart) -> list[ResponsePart]:
+        if isinstance(beat, ResponseHead):
             return self._begin(beat)
         if not self._is_grpc:
             return [beat]
-        if beat is Ended.OK:
+        if beat is EndReason.OK:
             return [self._ending(), beat]
-        if isinstance(beat, Ended) or beat.form is Form.BODY:
+        if isinstance(beat, EndReason) or beat.form is FrameKind.BODY:
             return self._after_the_head([beat])
-        if beat.form is Form.TRAILERS:
+        if beat.form is FrameKind.TRAILERS:
             self._trailers += trailers.read(beat)
             return []
         return [] if status.has_status(self._trailers) else self._message(beat)
 
-    def _begin(self, head: Head) -> list[Beat]:
+    def _begin(self, head: ResponseHead) -> list[ResponsePart]:
         self._is_grpc = says_grpc(head.headers)
         self._trailers = status.only_status(head.headers)
-        without_status = Head(head.status, status.without_status(head.headers))
+        without_status = ResponseHead(head.status, status.without_status(head.headers))
         if self._is_grpc and (head.is_trailers_only or self._trailers):
             self._held_head = without_status
             return []
         return [without_status]
 
-    def _ending(self) -> Beat:
+    def _ending(self) -> ResponsePart:
         last = self._trailers if status.has_status(self._trailers) else self._trailers + status.OK
         if head := self._held_head:
-            return Head(head.status, head.headers + last, is_trailers_only=True)
+            return ResponseHead(head.status, head.headers + last, is_trailers_only=True)
         return trailers.as_frame(last, 0)
 
-    def _after_the_head(self, beats: list[Beat]) -> list[Beat]:
+    def _after_the_head(self, beats: list[ResponsePart]) -> list[ResponsePart]:
         head, self._held_head = self._held_head, None
         return [head, *beats] if head else beats
 
-    def _message(self, frame: Frame) -> list[Beat]:
-        if isinstance(frame, _DecodedFrame) and frame.data == frame.decoded_as:
+    def _message(self, frame: Frame) -> list[ResponsePart]:
+        if isinstance(frame, _MessageFrame) and frame.data == frame.decoded_as:
             return self._after_the_head([Frame(frame.at, prefixed(frame.message))])
         try:
             document = jsontext.parse(frame.data)
-            if (error := dig(document, "error")) is not None:
+            if (error := get_in(document, "error")) is not None:
                 self._trailers += status.trailers_of(error)
                 return []
             message = self._codec.from_json(document)

@@ -7,7 +7,7 @@ from a2atap.model.traffic import Headers, header
 from a2atap.protocol.grpc import protos
 from a2atap.util.base64 import from_base64
 from a2atap.util.text import encodable
-from a2atap.util.values import Json, Object, dig, list_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, string_at
 
 CODES = (
     *("OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS"),
@@ -52,7 +52,7 @@ def error_in(trailers: Headers) -> Object | None:
 
 
 def trailers_of(failure: Json) -> Headers:
-    name = dig(failure, "status")
+    name = get_in(failure, "status")
     code = CODES.index(name) if name in CODES[1:] else _UNKNOWN
     message = encodable(string_at(failure, "message") or "")[:_LONGEST_MESSAGE]
     trailers = [(_STATUS, str(code)), (_MESSAGE, quote(message, safe=_PRINTABLE))]

@@ -10,7 +10,7 @@ from jsonpath_ng.ext.filter import Expression
 from jsonpath_ng.jsonpath import Child, DatumInContext, Fields, JSONPath, This
 
 from a2atap.protocol.enums import same_enum
-from a2atap.protocol.jsonpath.steps import Kind, Steps
+from a2atap.protocol.jsonpath.steps import StepKind, Steps
 from a2atap.util.user_regex import UserRegex
 from a2atap.util.values import Json
 
@@ -77,7 +77,7 @@ class FilterTest(Expression):
     @property
     def names_a_field(self) -> bool:
         """False for a lone `@`, which stands for values of every type."""
-        return bool(self.paths[0]) and self.paths[0][-1].kind not in (Kind.FILTER, Kind.WILDCARD)
+        return bool(self.paths[0]) and self.paths[0][-1].kind not in (StepKind.FILTER, StepKind.WILDCARD)
 
     def find(self, datum: Any) -> list[DatumInContext]:
         datum = DatumInContext.wrap(datum)

@@ -13,7 +13,7 @@ from jsonpath_ng.ext.string import Sub
 from jsonpath_ng.jsonpath import Child, Descendants, Fields, Index, JSONPath, Root, Slice, This, Wildcard
 
 from a2atap.protocol.jsonpath.filters import BareWord, FilterTest
-from a2atap.protocol.jsonpath.steps import Kind, Step, Steps
+from a2atap.protocol.jsonpath.steps import PathStep, StepKind, Steps
 from a2atap.util.errors import BadInput
 
 _LONGEST = 1000  # the library recurses once for each step
@@ -22,7 +22,7 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _CONSTANTS = {"true": "true", "false": "false", **dict.fromkeys(("null", "none", "nil", "undefined"), "null")}
 _LITERALS = ("ID", "NUMBER", "FLOAT", "BOOL", "NULL")
 _BEFORE_A_TEST = ("?", "(", "AND", "OR")
-_KINDS = {Index: Kind.INDEX, Slice: Kind.INDEX, Wildcard: Kind.WILDCARD, Filter: Kind.FILTER}
+_KINDS = {Index: StepKind.INDEX, Slice: StepKind.INDEX, Wildcard: StepKind.WILDCARD, Filter: StepKind.FILTER}
 
 
 class ParsedPath:
@@ -72,10 +72,10 @@ class ParsedPath:
         """Puts a FilterTest in the place of each of the library's comparisons. `start` is the way to the node."""
         if isinstance(node, Child | Descendants):
             self._visit(node.left, start)
-            between = (Step(Kind.DESCENDANTS),) if isinstance(node, Descendants) else ()
+            between = (PathStep(StepKind.DESCENDANTS),) if isinstance(node, Descendants) else ()
             self._visit(node.right, (*_steps_of(node.left, start), *between))
         elif isinstance(node, Filter):
-            node.expressions = [self._test(each, (*start, Step(Kind.FILTER))) for each in node.expressions]
+            node.expressions = [self._test(each, (*start, PathStep(StepKind.FILTER))) for each in node.expressions]
         elif isinstance(node, Sub):
             import regex
 
@@ -127,14 +127,14 @@ def _steps_of(node: Any, start: Steps = ()) -> Steps:
     if isinstance(node, Child):
         return _steps_of(node.right, _steps_of(node.left, start))
     if isinstance(node, Descendants):
-        return _steps_of(node.right, (*_steps_of(node.left, start), Step(Kind.DESCENDANTS)))
+        return _steps_of(node.right, (*_steps_of(node.left, start), PathStep(StepKind.DESCENDANTS)))
     if isinstance(node, Fields):
-        return (*start, Step(Kind.KEY, node.fields))
+        return (*start, PathStep(StepKind.KEY, node.fields))
     if isinstance(node, Root):
         return ()
     if type(node) is This:
         return start
     if kind := _KINDS.get(type(node)):
-        return (*start, Step(kind))
+        return (*start, PathStep(kind))
     first = next((side for side in _sides(node) if isinstance(side, JSONPath)), None)
-    return (*(_steps_of(first, start) if first else start), Step(Kind.OTHER))
+    return (*(_steps_of(first, start) if first else start), PathStep(StepKind.OTHER))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 
-from a2atap.protocol.jsonpath.steps import Kind, Step, Steps
+from a2atap.protocol.jsonpath.steps import PathStep, StepKind, Steps
 from a2atap.util.text import did_you_mean
 
 type Shape = dict[str, Shape] | list[Shape] | str
@@ -92,26 +92,26 @@ def follow(roots: list[Shape], holder: str, steps: Steps, *, refuses_old_fields:
     shapes, previous = roots, None
     filtered: list[Shape] = []
     for step in steps:
-        if step.kind is Kind.OTHER:
+        if step.kind is StepKind.OTHER:
             return [ANYTHING]
-        if step.kind is Kind.KEY:
+        if step.kind is StepKind.KEY:
             for key in step.keys:
                 _check_key(shapes, holder, key, previous, filtered, refuses_old_fields=refuses_old_fields)
         found = {id(each): each for shape in shapes for each in _step_into(shape, step)}
         if not found:
             raise NoSuchField(f"{holder} {'is not a list' if _objects(shapes) else 'has nothing inside it'}.")
-        filtered = shapes if step.kind is Kind.FILTER else []
+        filtered = shapes if step.kind is StepKind.FILTER else []
         shapes, previous = list(found.values()), step.kind
         holder = step.keys[0] if step.keys else holder
     return shapes
 
 
-def _step_into(shape: Shape, step: Step) -> Iterable[Shape]:
-    if shape == ANYTHING or step.kind is Kind.DESCENDANTS:
+def _step_into(shape: Shape, step: PathStep) -> Iterable[Shape]:
+    if shape == ANYTHING or step.kind is StepKind.DESCENDANTS:
         return [*descendants(shape), *([SCALAR] if shape == HEADERS else [])]
     if isinstance(shape, list):
-        return () if step.kind is Kind.KEY else shape
-    if step.kind is Kind.INDEX:
+        return () if step.kind is StepKind.KEY else shape
+    if step.kind is StepKind.INDEX:
         return ()
     if isinstance(shape, dict):
         return [shape[key] for key in step.keys or shape if key in shape]
@@ -130,7 +130,7 @@ def _check_key(
     shapes: list[Shape],
     holder: str,
     key: str,
-    previous: Kind | None,
+    previous: StepKind | None,
     filtered: list[Shape],
     *,
     refuses_old_fields: bool,
@@ -154,7 +154,7 @@ def _check_key(
     if not is_open:
         raise NoSuchField(f"{holder} has no field {key} in A2A 1.0. {hint}")
     is_old = key in _OLD_FIELDS or re.sub("_(.)", lambda letter: letter[1].upper(), key) in fields
-    shortest = 7 if previous is Kind.DESCENDANTS else 4  # after `..`, a short word is likely to be the user's own
+    shortest = 7 if previous is StepKind.DESCENDANTS else 4  # after `..`, a short word is likely to be the user's own
     if (fields and is_old and refuses_old_fields) or any(is_typo(key, each, shortest) for each in fields):
         raise NoSuchField(f"there is no field {key} in A2A 1.0. {hint}")
 

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from a2atap.util.values import Json, members
 
 
-class Kind(Enum):
+class StepKind(Enum):
     KEY = auto()
     INDEX = auto()
     """An index or a slice."""
@@ -19,29 +19,29 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Step:
-    kind: Kind
+class PathStep:
+    kind: StepKind
     keys: tuple[str, ...] = ()
     """For a KEY step. There are several in `['a','b']`."""
 
 
-type Steps = tuple[Step, ...]
+type Steps = tuple[PathStep, ...]
 
 
 def reach(nodes: list[Json], steps: Steps) -> list[Json]:
     """All that the steps could select from the nodes, whatever the indices and the filters say."""
     for step in steps:
-        if step.kind is Kind.OTHER:
+        if step.kind is StepKind.OTHER:
             break
         nodes = [member for node in nodes for member in _members(node, step)]
     return nodes
 
 
-def _members(node: Json, step: Step) -> Iterable[Json]:
-    if step.kind is Kind.DESCENDANTS:
+def _members(node: Json, step: PathStep) -> Iterable[Json]:
+    if step.kind is StepKind.DESCENDANTS:
         return (member for _, _, member in members([node]))
     if isinstance(node, list):
-        return () if step.kind is Kind.KEY else node
-    if isinstance(node, dict) and step.kind is not Kind.INDEX:
+        return () if step.kind is StepKind.KEY else node
+    if isinstance(node, dict) and step.kind is not StepKind.INDEX:
         return [node[key] for key in step.keys or node if key in node]
     return ()

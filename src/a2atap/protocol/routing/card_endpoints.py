@@ -10,9 +10,9 @@ from urllib.parse import parse_qsl
 from a2atap.model.traffic import Request, header
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import Interface
-from a2atap.protocol.decode.requests import Invocation, path_and_query
+from a2atap.protocol.decode.requests import A2ARequest, path_and_query
 from a2atap.protocol.routes import REST_RESOURCE
-from a2atap.util.values import dig, string_at
+from a2atap.util.values import get_in, string_at
 
 _MCP_METHOD = re.compile(
     r"initialize|ping|(tools|resources|prompts|notifications|completion|logging|sampling|roots|elicitation)/.+"
@@ -71,20 +71,20 @@ def has_mcp_headers(request: Request) -> bool:
     return any(name.lower().startswith("mcp-") for name, _ in request.headers)
 
 
-def has_mcp_method(invocation: Invocation) -> bool:
+def has_mcp_method(invocation: A2ARequest) -> bool:
     if invocation.method == op.BATCH:
         return any(_MCP_METHOD.fullmatch(string_at(call, "method") or "") for call in invocation.params)
     return _MCP_METHOD.fullmatch(invocation.method) is not None
 
 
-def is_for_another_api(request: Request, invocation: Invocation) -> bool:
+def is_for_another_api(request: Request, invocation: A2ARequest) -> bool:
     """Whether a request that is no valid A2A call is plainly something else. An unreadable body proves nothing."""
     document = invocation.document
     if document is None and (request.body or request.truncated):
         return has_mcp_method(invocation) or _is_form(request)
     if has_mcp_headers(request) or has_mcp_method(invocation):
         return True
-    return dig(document, "model") is not None and dig(document, "method") is None
+    return get_in(document, "model") is not None and get_in(document, "method") is None
 
 
 def _is_form(request: Request) -> bool:

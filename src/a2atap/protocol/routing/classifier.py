@@ -8,7 +8,7 @@ from a2atap.model.traffic import Request
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import Interface, interfaces
 from a2atap.protocol.decode.replies import Event
-from a2atap.protocol.decode.requests import Invocation, path_and_query, requested_version
+from a2atap.protocol.decode.requests import A2ARequest, path_and_query, requested_version
 from a2atap.protocol.errors import ERRORS
 from a2atap.protocol.routes import names_a_card
 from a2atap.protocol.routing.card_endpoints import (
@@ -18,14 +18,14 @@ from a2atap.protocol.routing.card_endpoints import (
     has_mcp_method,
     is_for_another_api,
 )
-from a2atap.util.values import Json, dig, list_at, string_at
+from a2atap.util.values import Json, get_in, list_at, string_at
 
 _A2A_NAMESPACES = ("message/", "tasks/", "agent/")
 _NAMED_ERRORS = {kind.name for kind in ERRORS}
 _MOST_PATHS = 1000
 
 
-class Verdict(Enum):
+class Classification(Enum):
     A2A = auto()
     OTHER = auto()
     ASK_THE_REPLY = auto()
@@ -61,73 +61,73 @@ class Endpoints:
     def takes_messages_at(self, path: str) -> bool:
         return path.partition("?")[0].rstrip("/") in self._rpc_paths
 
-    def judge(self, request: Request, invocation: Invocation) -> Verdict:
+    def judge(self, request: Request, invocation: A2ARequest) -> Classification:
         verdict = self._judge_by_form(request, invocation)
-        return self._judge_by_location(request, invocation) if verdict is Verdict.OTHER else verdict
+        return self._judge_by_location(request, invocation) if verdict is Classification.OTHER else verdict
 
-    def _judge_by_location(self, request: Request, invocation: Invocation) -> Verdict:
+    def _judge_by_location(self, request: Request, invocation: A2ARequest) -> Classification:
         """For what doesn't look like A2A. At an endpoint that a card names, that is a malformed call."""
         if request.verb in ("HEAD", "OPTIONS") or invocation.method == op.GET_CARD:  # as any plain GET is read
-            return Verdict.OTHER
+            return Classification.OTHER
         location = self.on_cards.locate(request.url, has_version=bool(requested_version(request)))
         if location is Location.ELSEWHERE or is_for_another_api(request, invocation):
-            return Verdict.OTHER
-        if location is Location.ENDPOINT or dig(invocation.document, "message", "role"):
-            return Verdict.A2A
-        return Verdict.ASK_THE_REPLY
+            return Classification.OTHER
+        if location is Location.ENDPOINT or get_in(invocation.document, "message", "role"):
+            return Classification.A2A
+        return Classification.ASK_THE_REPLY
 
-    def _judge_by_form(self, request: Request, invocation: Invocation) -> Verdict:
+    def _judge_by_form(self, request: Request, invocation: A2ARequest) -> Classification:
         if invocation.grpc:
-            return Verdict.A2A
+            return Classification.A2A
         declared = bool(requested_version(request))
         if route := invocation.route:
             if not route.commonplace:
                 self._learn_base(invocation, route.base)
-                return Verdict.A2A
+                return Classification.A2A
             if route.is_unknown:
-                return Verdict.OTHER
+                return Classification.OTHER
             if route.method == op.GET_CARD:
                 is_likely = route.base in self._card_paths or names_a_card(route.base)
-                return Verdict.ASK_THE_REPLY if is_likely else Verdict.OTHER
-            return Verdict.A2A if declared or route.base in self._rest_bases else Verdict.ASK_THE_REPLY
+                return Classification.ASK_THE_REPLY if is_likely else Classification.OTHER
+            return Classification.A2A if declared or route.base in self._rest_bases else Classification.ASK_THE_REPLY
         if request.verb != "POST":
-            return Verdict.OTHER
+            return Classification.OTHER
         path = path_and_query(request.url)[0].rstrip("/")
         known_path = path in self._rpc_paths
         if _may_be_mcp(request, invocation) and not ((declared or known_path) and _names_a_task(invocation)):
-            return Verdict.OTHER
+            return Classification.OTHER
         if _is_a2a_method(invocation):
             if len(self._rpc_paths) < _MOST_PATHS:
                 self._rpc_paths.add(path)
-            return Verdict.A2A
+            return Classification.A2A
         if b'"jsonrpc"' in request.body:
             is_a2a = (declared or known_path) and not has_mcp_method(invocation)
         else:
             is_a2a = declared and known_path and invocation.params is None and bool(request.body or request.truncated)
-        return Verdict.A2A if is_a2a else Verdict.OTHER
+        return Classification.A2A if is_a2a else Classification.OTHER
 
-    def _learn_base(self, invocation: Invocation, base: str) -> None:
+    def _learn_base(self, invocation: A2ARequest, base: str) -> None:
         if invocation.method not in op.CARDS and len(self._rest_bases) < _MOST_PATHS:
             self._rest_bases.add(base)
             if invocation.tenant:
                 self.tenants.add(invocation.tenant)
 
 
-def _may_be_mcp(request: Request, invocation: Invocation) -> bool:
+def _may_be_mcp(request: Request, invocation: A2ARequest) -> bool:
     """MCP is JSON-RPC too, and shares the names tasks/…. Its headers prove no more: an agent may pass its own on."""
-    if invocation.method == op.BATCH and any(dig(call, "params", "message") for call in invocation.params):
+    if invocation.method == op.BATCH and any(get_in(call, "params", "message") for call in invocation.params):
         return not _is_a2a_method(invocation)
     if invocation.method in op.BY_NAME and not (string_at(invocation.document, "method") or "").startswith("tasks/"):
         return False
     return has_mcp_headers(request)
 
 
-def _names_a_task(invocation: Invocation) -> bool:
+def _names_a_task(invocation: A2ARequest) -> bool:
     """In A2A's way: MCP has taskId where A2A has id."""
     return invocation.method in op.BY_NAME and invocation.task_id is not None
 
 
-def _is_a2a_method(invocation: Invocation) -> bool:
+def _is_a2a_method(invocation: A2ARequest) -> bool:
     if invocation.method == op.BATCH:
         return any(string_at(call, "method") in op.RPC_METHODS for call in invocation.params)
     return invocation.method in op.RPC_METHODS or invocation.method.startswith(_A2A_NAMESPACES)
@@ -137,8 +137,8 @@ def looks_like_a2a(event: Event) -> bool:
     """Settles ASK_THE_REPLY."""
     if event.kind == "error":
         error = event.body["error"]
-        return event.error in _NAMED_ERRORS and bool(list_at(error, "details") or type(dig(error, "code")) is int)
+        return event.error in _NAMED_ERRORS and bool(list_at(error, "details") or type(get_in(error, "code")) is int)
     tasks = list_at(event.body, "tasks") or [event.body]
-    is_task = string_at(tasks[0], "id") and read_state(dig(tasks[0], "status", "state")) in STATES
-    is_card = dig(event.body, "skills") is not None and interfaces(event.body)
+    is_task = string_at(tasks[0], "id") and read_state(get_in(tasks[0], "status", "state")) in STATES
+    is_card = get_in(event.body, "skills") is not None and interfaces(event.body)
     return bool(is_task or is_card)

@@ -2,19 +2,19 @@
 
 from a2atap.model.traffic import Headers, Request
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.requests import Invocation, decode_document
+from a2atap.protocol.decode.requests import A2ARequest, decode_document
 from a2atap.util import jsontext
-from a2atap.util.values import Json, Object, dig, members, object_at, string_at
+from a2atap.util.values import Json, Object, get_in, members, object_at, string_at
 
 TOKEN_HEADER = "X-A2A-Notification-Token"
 ECHOING_METHODS = (op.CREATE_PUSH_CONFIG, op.GET_PUSH_CONFIG, op.LIST_PUSH_CONFIGS)
 
 
-def webhook_in(invocation: Invocation) -> Object | None:
+def webhook_in(invocation: A2ARequest) -> Object | None:
     """Its config, in the normal form."""
     config: Json = None
     if invocation.method in op.SENDS:
-        config = dig(invocation.params, "configuration", "taskPushNotificationConfig")
+        config = get_in(invocation.params, "configuration", "taskPushNotificationConfig")
     elif invocation.method == op.CREATE_PUSH_CONFIG:
         config = invocation.params
     return object_at(config) if string_at(config, "url") else None
@@ -30,7 +30,7 @@ def credentials_of(config: Json) -> Headers:
 def with_webhook_at(request: Request, url: str) -> bytes:
     """The JSON body of a request, with only that one string changed."""
     document = jsontext.parse(text := request.body.decode("utf-8-sig"))
-    registered = dig(webhook_in(decode_document(request, document, None)), "url")
+    registered = get_in(webhook_in(decode_document(request, document, None)), "url")
     for holder, key, value in members(document):
         if key == "url" and value is registered:  # the normal form has the document's own strings
             holder[key] = url

@@ -9,28 +9,28 @@ from pathlib import Path
 
 from a2atap.model.checks import Check, Evidence, Status
 from a2atap.query.eval.conditions import EVERYTHING, All, Condition, Not, clauses_of
-from a2atap.query.eval.env_masker import Discretion
-from a2atap.query.eval.evidence import Witness
+from a2atap.query.eval.env_masker import EnvMasker
+from a2atap.query.eval.evidence import EvidenceBuilder
 from a2atap.query.eval.redacted import Redactions
-from a2atap.query.eval.truth import Doubt
+from a2atap.query.eval.truth import Unknown
 from a2atap.query.eval.warnings import in_wrappers, is_bare_limit, near_miss, partly_met, with_all, wrapper_warnings
 from a2atap.query.language.binder import Binder, NotSeen, UnknownPeer
 from a2atap.query.language.parser import parse_assertion, parse_condition
-from a2atap.query.language.syntax import Assertion, Before, Count, Every, Mistake
+from a2atap.query.language.syntax import Assertion, Before, Count, Every, QueryError
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, CARDS, DELEGATIONS, EVENTS, TASKS, TRANSITIONS, Source
 from a2atap.query.tables import Tables, binder_for, values_of
 from a2atap.query.vocabulary import Vocabulary
 from a2atap.util.errors import BadInput
 from a2atap.util.files import read_text
-from a2atap.util.text import count, elapsed
+from a2atap.util.text import elapsed, pluralize
 
 _SHOWN = 5
 _NEAREST = 3
 
 
 @dataclass(frozen=True)
-class Written:
+class AssertionSource:
     """An assertion, and where it came from."""
 
     text: str
@@ -38,9 +38,9 @@ class Written:
     line: int | None = None
 
 
-def read_assertions(path: Path) -> list[Written]:
+def read_assertions(path: Path) -> list[AssertionSource]:
     lines = enumerate(read_text(path).replace("\ufeff", "").split("\n"), start=1)
-    found = [Written(text, str(path), number) for number, text in lines if text.strip()[:1] not in ("", "#")]
+    found = [AssertionSource(text, str(path), number) for number, text in lines if text.strip()[:1] not in ("", "#")]
     if not found:
         raise BadInput(f"{path} has no assertion in it.")
     return found
@@ -56,9 +56,9 @@ def check_ahead(text: str, peers: Iterable[str]) -> None:
                 binder.condition(source, assertion.has, has=True)
 
 
-def judge(
+def evaluate(
     tables: Tables,
-    assertions: Sequence[Written],
+    assertions: Sequence[AssertionSource],
     *,
     allow_empty: bool = False,
     peers: Iterable[str] = (),
@@ -67,13 +67,15 @@ def judge(
     """`peer_cure` says how the caller's users can declare a peer that the run doesn't know."""
     if not assertions:
         raise BadInput("there is no assertion to check.\nGive one in quotes, or a --file with one on each line.")
-    mask, peers = Discretion(each.text for each in assertions), tuple(peers)
+    mask, peers = EnvMasker(each.text for each in assertions), tuple(peers)
     cautious, exact = (
-        _Judge(tables, binder_for(tables, peers, doubts_lookalikes=doubts), Witness(mask), allow_empty=allow_empty)
+        _Evaluator(
+            tables, binder_for(tables, peers, doubts_lookalikes=doubts), EvidenceBuilder(mask), allow_empty=allow_empty
+        )
         for doubts in (True, False)
     )
 
-    def check(written: Written) -> Check:
+    def check(written: AssertionSource) -> Check:
         try:
             verdict = cautious.check(written.text, peer_cure)
         except _NearMiss as near:
@@ -95,11 +97,11 @@ def _verdict(status: Status, expected: str, actual: str, evidence: Iterable[Evid
 
 
 def _rows(number: int, source: Source) -> str:
-    return count(number, source.singular) if number else f"no {source.name}"
+    return pluralize(number, source.singular) if number else f"no {source.name}"
 
 
-class _Judge:
-    def __init__(self, tables: Tables, binder: Binder, witness: Witness, *, allow_empty: bool) -> None:
+class _Evaluator:
+    def __init__(self, tables: Tables, binder: Binder, witness: EvidenceBuilder, *, allow_empty: bool) -> None:
         self._tables = tables
         self._binder = binder
         self._witness = witness
@@ -112,7 +114,7 @@ class _Judge:
                 verdict = self._count(assertion)
             else:
                 verdict = self._every(assertion) if isinstance(assertion, Every) else self._before(assertion)
-        except Mistake as mistake:
+        except QueryError as mistake:
             problem = f"{mistake.problem} {peer_cure * isinstance(mistake, UnknownPeer)}".rstrip()
             return Check("", Status.ERROR, problem, excerpt=mistake.pointed_at(text), column=mistake.position + 1)
         except BadInput as error:
@@ -177,7 +179,7 @@ class _Judge:
             row, truth = next(self._tables.sift(source, where), (None, False))
             if row is None:
                 return self._too_few(expected, _rows(0, source), source, where)
-            if isinstance(truth, Doubt):
+            if isinstance(truth, Unknown):
                 return self._undecided(expected, "that the first one can't be judged", source, where)
             firsts.append(row)
         verdict = self._order(*firsts)
@@ -220,12 +222,14 @@ class _Judge:
 
     def _undecided(self, expected: str, actual: str, source: Source, condition: Condition) -> Check:
         found = self._tables.sift(source, condition)
-        doubts = list(islice(((row, truth) for row, truth in found if isinstance(truth, Doubt)), _SHOWN))
+        doubts = list(islice(((row, truth) for row, truth in found if isinstance(truth, Unknown)), _SHOWN))
         for row, _ in doubts:
             if warning := near_miss(condition, row):
                 raise _NearMiss(warning)
         evidence = [
-            self._witness.describe(row, [each for each in clauses_of(condition) if isinstance(each.truth(row), Doubt)])
+            self._witness.describe(
+                row, [each for each in clauses_of(condition) if isinstance(each.truth(row), Unknown)]
+            )
             for row, _ in doubts
         ]
         status = Status.ERROR if any(doubt.is_mistake for _, doubt in doubts) else Status.FAILED

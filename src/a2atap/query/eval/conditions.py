@@ -7,14 +7,14 @@ from a2atap.protocol.enums import plain_name
 from a2atap.query.eval.operators import Matcher
 from a2atap.query.eval.paths import FieldPath
 from a2atap.query.eval.texts import FREE_FORM
-from a2atap.query.eval.truth import Doubt, Truth, all_of, any_of, negate
+from a2atap.query.eval.truth import TriState, Unknown, all_of, any_of, negate
 from a2atap.query.rows import RUN_UP, Content, Row
 from a2atap.query.sources import Field, Type
 from a2atap.util.values import Json
 
 _SEARCHES = ("contains", "matches")
-_UNFINISHED = Doubt("it was never seen to end")
-_NO_EVENT = Doubt("it waited for longer than that, and no event came")
+_UNFINISHED = Unknown("it was never seen to end")
+_NO_EVENT = Unknown("it waited for longer than that, and no event came")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Clause:
     is_universal: bool = False
     """Every node must match. `any(…) not contains` is that too, and negated."""
 
-    def truth(self, row: Row) -> Truth:
+    def truth(self, row: Row) -> TriState:
         content = row.content(self.field.name)
         if self.spans_events and self._is_completed_by(row) and (not self.path or row["text"] in self.nodes(content)):
             return not self.negated
@@ -47,10 +47,10 @@ class Clause:
             return is_true and (self.asks_about_absence or not self.needs_a_value)
         return self.truth_of(content)
 
-    def truth_of(self, content: Content) -> Truth:
+    def truth_of(self, content: Content) -> TriState:
         if content.gap and content.alternatives:
             truth, *rest = (self.truth_of(Content(value)) for value in (content.value, *content.alternatives))
-            return truth if all(other == truth for other in rest) else Doubt(content.gap)
+            return truth if all(other == truth for other in rest) else Unknown(content.gap)
         if self.path is None:
             return self._truth_of_nodes([content.value], content)
         selected = self.path.select(content.value, missing_too=self._counts_missing_keys)
@@ -61,7 +61,7 @@ class Clause:
         others = [selected.possible, *([] if selected.nodes else ([node] for node in selected.possible))]
         return truth if all(self._truth_of_nodes(nodes, content) == truth for nodes in others) else selected.doubt
 
-    def _truth_of_nodes(self, nodes: list[Json], content: Content) -> Truth:
+    def _truth_of_nodes(self, nodes: list[Json], content: Content) -> TriState:
         is_search = self.operator in _SEARCHES
         if self.is_universal:
             truth = all_of(self._any_matches([node], content) for node in nodes)
@@ -69,7 +69,7 @@ class Clause:
             truth = self._any_matches(nodes, content)
         # One node can settle it, whatever else there was. Anything more needs the whole.
         if content.gap and not (truth is (not self.is_universal) and (is_search or self.path)):
-            return Doubt(content.gap)
+            return Unknown(content.gap)
         if not nodes and (self.is_universal or self.quantifier == "all"):
             return False
         is_absent = not nodes if self.path else content.value is None and not (is_search and content.also)
@@ -80,7 +80,7 @@ class Clause:
                 return _NO_EVENT if self.field.name == "first_event" else _UNFINISHED
         return negate(truth) if self.negated else truth
 
-    def _any_matches(self, nodes: list[Json], content: Content) -> Truth:
+    def _any_matches(self, nodes: list[Json], content: Content) -> TriState:
         if self.operator == "exists" and not (self.path and self.path.ends_in_a_filter):
             nodes = [node for node in nodes if node not in ("", [])]
         also = self._also_searched(nodes, content) if self.operator in _SEARCHES else ()
@@ -127,7 +127,7 @@ class Clause:
 class All:
     members: tuple["Condition", ...] = ()
 
-    def truth(self, row: Row) -> Truth:
+    def truth(self, row: Row) -> TriState:
         return all_of(member.truth(row) for member in self.members)
 
 
@@ -135,7 +135,7 @@ class All:
 class Any:
     members: tuple["Condition", ...]
 
-    def truth(self, row: Row) -> Truth:
+    def truth(self, row: Row) -> TriState:
         return any_of(member.truth(row) for member in self.members)
 
 
@@ -143,7 +143,7 @@ class Any:
 class Not:
     inner: "Condition"
 
-    def truth(self, row: Row) -> Truth:
+    def truth(self, row: Row) -> TriState:
         return negate(self.inner.truth(row))
 
 

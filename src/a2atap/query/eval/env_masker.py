@@ -12,7 +12,7 @@ from a2atap.util.values import Json
 _ENV = re.compile(r"""env\s*\(\s*["']([^"']+)""")
 
 
-class Discretion:
+class EnvMasker:
     def __init__(self, expressions: Iterable[str]) -> None:
         names = {encodable(name) for expression in expressions for name in _ENV.findall(expression)}
         values = {name: value for name in names if (value := os.environ.get(name, "").strip())}

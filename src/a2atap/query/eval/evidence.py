@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from a2atap.model.checks import Evidence
 from a2atap.query.eval.conditions import Clause
-from a2atap.query.eval.env_masker import Discretion
+from a2atap.query.eval.env_masker import EnvMasker
 from a2atap.query.eval.search import strings_in
-from a2atap.query.eval.truth import Doubt
+from a2atap.query.eval.truth import Unknown
 from a2atap.query.rows import Row
 from a2atap.query.sources import Type
 from a2atap.util import jsontext
-from a2atap.util.text import count, elapsed, one_line
+from a2atap.util.text import elapsed, one_line, pluralize
 from a2atap.util.values import Json
 
 _WIDTH = 100
@@ -26,10 +26,10 @@ _IDENTIFYING = {
 }
 
 
-class Witness:
+class EvidenceBuilder:
     """Values are masked before they are shortened, or a part of one could slip through."""
 
-    def __init__(self, discretion: Discretion) -> None:
+    def __init__(self, discretion: EnvMasker) -> None:
         self._mask = discretion
 
     def describe(self, row: Row, clauses: Iterable[Clause] = (), *, remark: str | None = None) -> Evidence:
@@ -42,7 +42,7 @@ class Witness:
 
     def _finding(self, row: Row, clause: Clause) -> str:
         truth, written = clause.truth(row), one_line(clause.written, 200)
-        if isinstance(truth, Doubt):
+        if isinstance(truth, Unknown):
             return f"can't tell whether {written}: {truth.reason}"
         return f"{'meets' if truth else 'misses'} {written}: {self._actual(row, clause, found=truth != clause.negated)}"
 
@@ -52,7 +52,7 @@ class Witness:
         if clause.operator == "contains" and found and nodes and isinstance(clause.value, str):
             return self._surroundings(clause.value, [*nodes, *content.also])
         if clause.path and nodes and self._mask(clause.value) != clause.value:
-            return f"it selects {count(len(nodes), 'node')}"  # which might be the secret, in pieces or encoded
+            return f"it selects {pluralize(len(nodes), 'node')}"  # which might be the secret, in pieces or encoded
         if clause.path:
             deciding = [node for node in nodes if clause.matcher(node) is (not clause.is_universal)] or nodes
             return f"it selects {', '.join(map(self._json, deciding[:3])) or 'nothing'}{', …' * (len(deciding) > 3)}"

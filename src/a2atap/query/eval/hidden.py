@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from a2atap.model.fingerprints import ABSENT_PREFIX, SUMMARY_PREFIX, Trace, fingerprint
-from a2atap.model.secret_summary import Summary
+from a2atap.model.fingerprints import ABSENT_PREFIX, SUMMARY_PREFIX, SecretFingerprint, fingerprint
+from a2atap.model.secret_summary import SecretSummary
 
 
 @dataclass
@@ -18,7 +18,7 @@ class Hidden:
     length: int | None = None
     is_free_text: bool = False
     """A `--redact` rule hid it, so it could be words as well as a credential."""
-    summaries: list[Summary] = field(default_factory=list)
+    summaries: list[SecretSummary] = field(default_factory=list)
     absent: set[str] = field(default_factory=set)
     """The fingerprints of the `--secret-env` values that were looked for in it, and are not there."""
 
@@ -32,12 +32,12 @@ class Hidden:
 
 
 class Marks:
-    def __init__(self, salt: bytes, load: Callable[[], Iterable[Trace]]) -> None:
+    def __init__(self, salt: bytes, load: Callable[[], Iterable[SecretFingerprint]]) -> None:
         self._salt = salt
         self._load = load
 
     @cached_property
-    def _traces(self) -> list[Trace]:
+    def _traces(self) -> list[SecretFingerprint]:
         return list(self._load())
 
     @cached_property
@@ -49,7 +49,7 @@ class Marks:
                 each.fingerprint, each.length = trace.mark, trace.length
                 each.is_free_text |= trace.opaque
             elif trace.fingerprint.startswith(SUMMARY_PREFIX):
-                each.summaries.append(Summary.parse(trace.fingerprint.removeprefix(SUMMARY_PREFIX)))
+                each.summaries.append(SecretSummary.parse(trace.fingerprint.removeprefix(SUMMARY_PREFIX)))
             elif trace.fingerprint.startswith(ABSENT_PREFIX):
                 each.absent.add(trace.fingerprint.removeprefix(ABSENT_PREFIX))
         return dict(hidden)

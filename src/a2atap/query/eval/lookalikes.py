@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from a2atap.query.eval.redacted import Needle, Redactions
-from a2atap.query.eval.truth import Doubt, Truth
+from a2atap.query.eval.truth import TriState, Unknown
 from a2atap.util.user_regex import UserRegex
 
 _SPACES = "\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000"
@@ -21,7 +21,7 @@ INVISIBLE = re.compile(f"[{_SPACES}{_ZERO_WIDTH}]")
 _LOOKALIKE = re.compile(f"(?P<space>[{_SPACES}])|[{_ZERO_WIDTH}{''.join(_PUNCTUATION)}]")
 
 
-class LookalikeDoubt(Doubt):
+class LookalikeUnknown(Unknown):
     """The exact answer is known, but may not be the one that was meant. It gives a warning, and no failure."""
 
 
@@ -48,17 +48,17 @@ class LookalikeNeedle(Needle):
         self._plain = Needle(plain(value), redactions)
         self._invisible = INVISIBLE.search(value)
 
-    def is_in(self, text: str) -> Truth:
+    def is_in(self, text: str) -> TriState:
         truth = super().is_in(text)
         is_near = truth is False and self._differs(text) and self._plain.is_in(plain(text)) is True
         return self._doubt(text) if is_near else truth
 
-    def equals(self, text: str) -> Truth:
+    def equals(self, text: str) -> TriState:
         truth = super().equals(text)
         is_near = truth is False and self._differs(text) and self._plain.equals(plain(text)) is True
         return self._doubt(text) if is_near else truth
 
-    def _matches(self, pattern: UserRegex, text: str) -> Truth:
+    def _matches(self, pattern: UserRegex, text: str) -> TriState:
         truth = super()._matches(pattern, text)
         if truth is False and self._differs(text) and self._plain_pattern:
             return self._doubt(text) if self._plain.matches(self._plain_pattern, plain(text)) is True else False
@@ -73,14 +73,14 @@ class LookalikeNeedle(Needle):
     def _differs(self, text: str) -> bool:
         return self._plain.value != self.value or not text.isascii()
 
-    def _doubt(self, text: str) -> Doubt:
+    def _doubt(self, text: str) -> Unknown:
         if self._invisible:
             character = self._invisible[0]
-            return Doubt(
+            return Unknown(
                 f"it would match but for the {character_name(character)} in the string. "
                 f"Type the string again, or write \\u{ord(character):04x} if that is meant",
                 is_mistake=True,
             )
         names = dict.fromkeys(character_name(found[0]) for found in _LOOKALIKE.finditer(self.value + text))
         difference = ", ".join([*names][:3]) or "accents that are composed in another way"
-        return LookalikeDoubt(f"it would match but for look-alike characters ({difference})")
+        return LookalikeUnknown(f"it would match but for look-alike characters ({difference})")

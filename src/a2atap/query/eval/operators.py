@@ -13,11 +13,11 @@ from a2atap.protocol.enums import same_enum
 from a2atap.query.eval.redacted import Needle
 from a2atap.query.eval.search import numbers_in, strings_in
 from a2atap.query.eval.texts import texts_in
-from a2atap.query.eval.truth import Doubt, Truth, all_of, any_of, negate
+from a2atap.query.eval.truth import TriState, Unknown, all_of, any_of, negate
 from a2atap.util.user_regex import UserRegex
 from a2atap.util.values import Json
 
-type Matcher = Callable[[Json], Truth]
+type Matcher = Callable[[Json], TriState]
 type Wanted = Needle | Number | list[Wanted] | float | bool | None
 
 ORDERINGS: dict[str, Callable[[Json, Json], Json]] = {
@@ -28,7 +28,7 @@ ORDERINGS: dict[str, Callable[[Json, Json], Json]] = {
 }
 _NUMERAL = re.compile(r"\s*-?[0-9]{1,40}(\.[0-9]+)?\s*")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_REDACTED = Doubt("the value was redacted", is_mistake=True)
+_REDACTED = Unknown("the value was redacted", is_mistake=True)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def header_matcher(name: str, wanted: Wanted) -> Matcher:
         return matches
     pattern = UserRegex(f"(?i){wanted.value if name == 'matches' else re.escape(wanted.value)}")
 
-    def in_names(headers: Json) -> Truth:
+    def in_names(headers: Json) -> TriState:
         return any_of(wanted.matches(pattern, each) for each in headers) if isinstance(headers, dict) else False
 
     return lambda headers: any_of(test(headers) for test in (matches, in_names))
@@ -83,12 +83,12 @@ def _is_number(value: Json) -> bool:
     return type(value) in (int, float)
 
 
-def _mismatch(value: Json, wanted: str) -> Doubt:
+def _mismatch(value: Json, wanted: str) -> Unknown:
     kinds = {str: "a string", bool: "a boolean", dict: "an object", list: "a list"}
-    return Doubt(f"it has {kinds.get(type(value), 'a number')} where the assertion has {wanted}", is_mistake=True)
+    return Unknown(f"it has {kinds.get(type(value), 'a number')} where the assertion has {wanted}", is_mistake=True)
 
 
-def _equals(value: Json, wanted: Wanted) -> Truth:
+def _equals(value: Json, wanted: Wanted) -> TriState:
     if isinstance(value, list) and not isinstance(wanted, list | None):
         has_it = any(_equals(item, wanted) is not False for item in value)
         return _mismatch(value, "one of its items. Put [*] after the path") if has_it else False
@@ -110,7 +110,7 @@ def _equals(value: Json, wanted: Wanted) -> Truth:
     return _is_number(value) and value == wanted
 
 
-def _in_order(value: Json, compare: Callable[[Json, Json], Json], bound: Json) -> Truth:
+def _in_order(value: Json, compare: Callable[[Json, Json], Json], bound: Json) -> TriState:
     if value is None:
         return False
     if isinstance(value, str) and MARK.search(value):
@@ -136,7 +136,7 @@ def timestamp(text: str) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def _has_number(value: Json, wanted: Number) -> Truth:
+def _has_number(value: Json, wanted: Number) -> TriState:
     if wanted.value in numbers_in(value):
         return True
     in_words = re.compile(rf"(?<![\w.:-]){re.escape(wanted.digits.value)}(?![\w-]|[.:][0-9])")
@@ -146,10 +146,10 @@ def _has_number(value: Json, wanted: Number) -> Truth:
     return any_of(map(wanted.digits.equals, filter(MARK.fullmatch, texts)))
 
 
-def _goes_through(value: Json, steps: list[Wanted]) -> Truth:
+def _goes_through(value: Json, steps: list[Wanted]) -> TriState:
     if not isinstance(value, list):
         return False if value is None else _mismatch(value, "a list")
-    reached: list[Truth] = [True, *[False] * len(steps)]  # whether the items so far have the first n steps in them
+    reached: list[TriState] = [True, *[False] * len(steps)]  # whether the items so far have the first n steps in them
     for item in value:
         for n in reversed(range(len(steps))):
             if reached[n] is not False and reached[n + 1] is not True:

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 
 from a2atap.model.fingerprints import MARK
 from a2atap.protocol.jsonpath.path import JsonPath
-from a2atap.protocol.jsonpath.steps import Kind
+from a2atap.protocol.jsonpath.steps import StepKind
 from a2atap.query.eval.operators import Matcher
-from a2atap.query.eval.truth import Doubt, Truth
+from a2atap.query.eval.truth import TriState, Unknown
 from a2atap.query.sources import Field
-from a2atap.util.values import Json, dig
+from a2atap.util.values import Json, get_in
 
 if TYPE_CHECKING:
     from a2atap.protocol.jsonpath.filters import FilterTest
 
 WRAPPERS = ("task", "message", "statusUpdate", "artifactUpdate")
 """A send's result has one of these keys, and the rest inside it."""
-_REDACTED = Doubt("a filter compares text that was redacted", is_mistake=True)
-_MISMATCH = Doubt("a filter compares a string with a number", is_mistake=True)
-_NO_LENGTH = Doubt("a list or a string has no field length. Write .`len`", is_mistake=True)
+_REDACTED = Unknown("a filter compares text that was redacted", is_mistake=True)
+_MISMATCH = Unknown("a filter compares a string with a number", is_mistake=True)
+_NO_LENGTH = Unknown("a list or a string has no field length. Write .`len`", is_mistake=True)
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Selected:
     nodes: list[Json]
     possible: list[Json]
     """The same, and those for which a filter is in doubt."""
-    doubt: Doubt | None = None
+    doubt: Unknown | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +44,11 @@ class FieldPath:
 
     def select(self, value: Json, *, missing_too: bool = False) -> Selected:
         """With `missing_too`, None stands for the last key wherever an object lacks it."""
-        doubts: list[Doubt] = []
+        doubts: list[Unknown] = []
 
         def compare(test: "FilterTest", left: Json, right: Json) -> bool | None:
             truth = self._compare(test, left, right)
-            if isinstance(truth, Doubt):
+            if isinstance(truth, Unknown):
                 doubts.append(truth)
                 return None
             return truth
@@ -63,9 +63,9 @@ class FieldPath:
 
     @property
     def ends_in_a_filter(self) -> bool:
-        return bool(self.path.steps) and self.path.steps[-1].kind is Kind.FILTER
+        return bool(self.path.steps) and self.path.steps[-1].kind is StepKind.FILTER
 
-    def _compare(self, test: "FilterTest", left: Json, right: Json) -> Truth:
+    def _compare(self, test: "FilterTest", left: Json, right: Json) -> TriState:
         if test.has_literal:
             # A lone `@` goes through values of every type, and asks only about those of the literal's.
             is_comparable = test.names_a_field or isinstance(left, str) == isinstance(right, str) or _is_redacted(left)
@@ -86,11 +86,11 @@ class FieldPath:
             return [value]
         results = as_results(value)
         match self.path.steps[0].kind:
-            case Kind.KEY:
+            case StepKind.KEY:
                 return results
-            case Kind.INDEX | Kind.DESCENDANTS:
+            case StepKind.INDEX | StepKind.DESCENDANTS:
                 return [results]
-            case Kind.OTHER:
+            case StepKind.OTHER:
                 return [value]
         # A wildcard or a filter can go over the results or over their members. The keys that follow tell which.
         if keys := self._second_keys:
@@ -101,7 +101,7 @@ class FieldPath:
     def _second_keys(self) -> set[str]:
         """Those that the first step's filter asks about, or that come after its wildcard."""
         paths, first = [self.path.steps], self.path.steps[0]
-        if first.kind is Kind.FILTER:
+        if first.kind is StepKind.FILTER:
             paths = [steps for test in self.path.tests for steps in test.paths if steps[:1] == (first,)]
         return {key for steps in paths if len(steps) > 1 for key in steps[1].keys}
 
@@ -114,7 +114,7 @@ def as_results(response: Json) -> list[Json]:
 
 
 def _unwrapped(result: Json) -> Json:
-    return next((inner for key in WRAPPERS if (inner := dig(result, key))), result)
+    return next((inner for key in WRAPPERS if (inner := get_in(result, key))), result)
 
 
 def _could_have(result: Json, keys: set[str]) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from urllib.parse import unquote, unquote_plus
 
-from a2atap.model.fingerprints import BLANK_MARK, MARK, Trace, encodings
+from a2atap.model.fingerprints import BLANK_MARK, MARK, SecretFingerprint, encodings
 from a2atap.model.secret_values import is_plain_words
 from a2atap.query.eval.hidden import Hidden, Marks
-from a2atap.query.eval.truth import Doubt, Truth, any_of
+from a2atap.query.eval.truth import TriState, Unknown, any_of
 from a2atap.util.user_regex import UserRegex
 
 _MARK_OPENING = "[redacted"
@@ -17,25 +17,25 @@ _BETWEEN_WORDS = re.compile(r"\(\?[aimsux]*[:)]|\\[bsAZn][+*?]?|(?<=\w)\.\*\??(?
 _REGEX_SYNTAX = re.compile(r"[.^$*+?{}\[\]\\|()]")
 
 _RECORD_AGAIN = 'Record with --secret-env NAME, and ask for the whole secret with contains env("NAME")'
-_NO_FINGERPRINT = Doubt(
+_NO_FINGERPRINT = Unknown(
     "something was redacted there with no fingerprint to compare with, as all secrets are in a cassette", True
 )
-_HIDDEN_BY_RULE = Doubt(f"a --redact rule hid text there that could have it inside. {_RECORD_AGAIN}", True)
-_INSIDE_A_CREDENTIAL = Doubt(f"a credential was redacted there that could have it inside. {_RECORD_AGAIN}", True)
-_TOO_SLOW = Doubt("the regex took too long there. Avoid nested repeats such as (a+)+", True)
-_REGEX_IS_BLIND = Doubt('a secret was redacted there, and a regex can\'t see it. Use contains env("NAME")', True)
+_HIDDEN_BY_RULE = Unknown(f"a --redact rule hid text there that could have it inside. {_RECORD_AGAIN}", True)
+_INSIDE_A_CREDENTIAL = Unknown(f"a credential was redacted there that could have it inside. {_RECORD_AGAIN}", True)
+_TOO_SLOW = Unknown("the regex took too long there. Avoid nested repeats such as (a+)+", True)
+_REGEX_IS_BLIND = Unknown('a secret was redacted there, and a regex can\'t see it. Use contains env("NAME")', True)
 
 
 class Redactions(Marks):
     """What a recording kept of its secrets."""
 
     def __init__(
-        self, salt: bytes = b"", load: Callable[[], Iterable[Trace]] = tuple, *, by_rule: bool = False
+        self, salt: bytes = b"", load: Callable[[], Iterable[SecretFingerprint]] = tuple, *, by_rule: bool = False
     ) -> None:
         super().__init__(salt, load)
         self._by_rule = by_rule
 
-    def doubt_about(self, hidden: Hidden, *, is_words: bool) -> Truth:
+    def doubt_about(self, hidden: Hidden, *, is_words: bool) -> TriState:
         """Why it can't be known whether a string is in the hidden text. Words are not looked for in a credential."""
         if hidden.fingerprint is None and not is_words:
             return _NO_FINGERPRINT
@@ -65,7 +65,7 @@ class Needle:
     def _fingerprint(self) -> str:
         return self._redactions.fingerprint(self.value)
 
-    def is_in(self, text: str) -> Truth:
+    def is_in(self, text: str) -> TriState:
         if _MARK_OPENING not in text:
             return any(spelling in text for spelling in self._spellings)
         revealed = self._reveal(text)
@@ -78,7 +78,7 @@ class Needle:
         doubt, visible = any_of(doubts), MARK.split(text)[::2]
         return doubt if doubt and any(self._may_straddle(form, visible, marks) for form in self._spellings) else False
 
-    def equals(self, text: str) -> Truth:
+    def equals(self, text: str) -> TriState:
         if text == self.value or _MARK_OPENING not in text:
             return text == self.value
         if self._reveal(text) == self.value:
@@ -86,14 +86,14 @@ class Needle:
         unmarked = MARK.split(text)
         return _NO_FINGERPRINT if None in unmarked and _fits_between(unmarked[::2], self.value) else False
 
-    def matches(self, pattern: UserRegex, text: str) -> Truth:
+    def matches(self, pattern: UserRegex, text: str) -> TriState:
         """`pattern` is this needle, compiled."""
         try:
             return self._matches(pattern, text)
         except TimeoutError:
             return _TOO_SLOW
 
-    def _matches(self, pattern: UserRegex, text: str) -> Truth:
+    def _matches(self, pattern: UserRegex, text: str) -> TriState:
         if not (first_mark := MARK.search(text)):
             return pattern.search(text)
         if pattern.search(self._reveal(text)):

@@ -5,32 +5,32 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Unknown:
     reason: str
     is_mistake: bool = False
     """The question is at fault, rather than the traffic."""
 
 
-type Truth = bool | Doubt
+type TriState = bool | Unknown
 
 
-def negate(truth: Truth) -> Truth:
-    return truth if isinstance(truth, Doubt) else not truth
+def negate(truth: TriState) -> TriState:
+    return truth if isinstance(truth, Unknown) else not truth
 
 
-def any_of(truths: Iterable[Truth]) -> Truth:
+def any_of(truths: Iterable[TriState]) -> TriState:
     return _first(True, truths)
 
 
-def all_of(truths: Iterable[Truth]) -> Truth:
+def all_of(truths: Iterable[TriState]) -> TriState:
     return _first(False, truths)
 
 
-def _first(decisive: bool, truths: Iterable[Truth]) -> Truth:
-    result: Truth = not decisive
+def _first(decisive: bool, truths: Iterable[TriState]) -> TriState:
+    result: TriState = not decisive
     for truth in truths:
         if truth is decisive:
             return decisive
-        if isinstance(truth, Doubt):
+        if isinstance(truth, Unknown):
             result = truth
     return result

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from a2atap.query.eval.conditions import All, Any, Clause, Condition, clauses_of
-from a2atap.query.eval.lookalikes import LookalikeDoubt
+from a2atap.query.eval.lookalikes import LookalikeUnknown
 from a2atap.query.eval.operators import ORDERINGS
 from a2atap.query.rows import Row
 
@@ -56,9 +56,9 @@ def partly_met(has: Condition, row: Row) -> str | None:
 
 def near_miss(cautious: Condition, row: Row) -> str | None:
     """A warning, if the outcome hangs on look-alike characters. `cautious` was bound to be in doubt about those."""
-    if isinstance(cautious.truth(row), LookalikeDoubt):
+    if isinstance(cautious.truth(row), LookalikeUnknown):
         for clause in clauses_of(cautious):
-            if isinstance(doubt := clause.truth(row), LookalikeDoubt):
+            if isinstance(doubt := clause.truth(row), LookalikeUnknown):
                 return f"{clause.written}{_in(row)}: {doubt.reason}."
     return None
 

@@ -15,7 +15,16 @@ from a2atap.query.eval.paths import FieldPath
 from a2atap.query.eval.redacted import Needle, Redactions
 from a2atap.query.eval.truth import any_of
 from a2atap.query.language.path_checks import PathChecker, Values
-from a2atap.query.language.syntax import Comparison, Expression, Junction, Literal, Mistake, Negation, Selection, Word
+from a2atap.query.language.syntax import (
+    Comparison,
+    Expression,
+    Junction,
+    Literal,
+    Negation,
+    QueryError,
+    Selection,
+    Word,
+)
 from a2atap.query.sources import EVENTS, Field, Source, Type, source_named
 from a2atap.query.vocabulary import Vocabulary
 from a2atap.util.errors import BadInput
@@ -48,11 +57,11 @@ _LITERALS = {
 }
 
 
-class UnknownPeer(Mistake):
+class UnknownPeer(QueryError):
     """It may rightly have had no traffic."""
 
 
-class NotSeen(Mistake):
+class NotSeen(QueryError):
     """Other traffic could have this name or path."""
 
 
@@ -75,7 +84,7 @@ class Binder:
         try:
             source = source_named(selection.source.text)
         except BadInput as error:
-            raise Mistake(str(error), selection.source.position) from None
+            raise QueryError(str(error), selection.source.position) from None
         return source, self.condition(source, selection.where) if selection.where else EVERYTHING
 
     def condition(
@@ -95,7 +104,7 @@ class Binder:
         if operator is None:
             if path or field.type is not Type.BOOLEAN:
                 end = comparison.written.position + len(comparison.written.text)
-                raise Mistake(f"{comparison.written.text} needs an operator, such as == or exists.", end)
+                raise QueryError(f"{comparison.written.text} needs an operator, such as == or exists.", end)
             operator, literal = Word("==", 0), Literal("boolean", True, comparison.operand)
         name, quantifier = operator.text, comparison.quantifier.text if comparison.quantifier else None
         is_universal = quantifier == "all"
@@ -103,7 +112,7 @@ class Binder:
             # That all don't is that not any does, and the other way round.
             name, negated, is_universal = name.removeprefix("not "), not negated, quantifier == "any"
         if not path and name not in (allowed := (*_OPERATORS[field.type], "exists")):
-            raise Mistake(
+            raise QueryError(
                 f"{field.name} is a {field.type.value} field, so it takes {', '.join(allowed)}.", operator.position
             )
         if name == "contains" and not path and field.type is Type.LIST:
@@ -133,7 +142,7 @@ class Binder:
 
     def _path(self, field: Field, path: JsonPath, checker: PathChecker, operand: Word) -> FieldPath:
         if path.mistakes:
-            raise Mistake(path.mistakes[0], operand.position)
+            raise QueryError(path.mistakes[0], operand.position)
         all_steps = dict.fromkeys((*(steps for test in path.tests for steps in test.paths), path.steps))
         problems = [problem for steps in all_steps if (problem := checker.problem(steps))]
         if certain := next((problem for problem in problems if problem.is_certain), None):
@@ -176,7 +185,7 @@ class Binder:
         if operator in ("in", "not in", "through"):
             _require(literal, ("list",), f"{operator} takes a [list]")
             if not literal.value:
-                raise Mistake("an empty list makes this always or never true.", literal.written.position)
+                raise QueryError("an empty list makes this always or never true.", literal.written.position)
             return self._each(None if operator == "through" else field, kind, literal)
         if operator in ("contains", "matches"):
             return self._pattern(field, kind, operator, literal)
@@ -213,12 +222,12 @@ class Binder:
         _require(literal, _STRINGS, f"{operator} takes a string, in quotes")
         text, where = _text(literal), literal.written.position
         if not text:
-            raise Mistake("everything has the empty string in it.", where)
+            raise QueryError("everything has the empty string in it.", where)
         try:
             pattern = UserRegex(text) if operator == "matches" else None
         except ValueError as error:
             detail = f": {error}" if literal.kind == "string" else ""
-            raise Mistake(f"{literal.written.text} is not a valid regex{detail}.", where) from None
+            raise QueryError(f"{literal.written.text} is not a valid regex{detail}.", where) from None
         needle = self._needle(text, literal)
         if kind:
             names = self._vocabulary.names(kind)
@@ -260,29 +269,29 @@ def _operand(source: Source, comparison: Comparison) -> tuple[Field, JsonPath | 
     rest = operand.text.removeprefix(name)
     if name == "$":
         if source.root is None:
-            raise Mistake(f"{source.name} have no body for a JSONPath to start from.", operand.position)
+            raise QueryError(f"{source.name} have no body for a JSONPath to start from.", operand.position)
         name, rest = source.root, f".${rest}"
     if name not in source.fields:
-        raise Mistake(f"{source.name} have no field {name}. {did_you_mean(name, source.fields)}", operand.position)
+        raise QueryError(f"{source.name} have no field {name}. {did_you_mean(name, source.fields)}", operand.position)
     field = source.fields[name]
     if rest in ("", ".$"):
         if comparison.quantifier is None:
             return field, None
         if field.type is not Type.LIST:
             problem = f"{comparison.quantifier.text}(...) takes a JSONPath or a list, and {name} is a single value."
-            raise Mistake(problem, operand.position)
+            raise QueryError(problem, operand.position)
         rest = "[*]"
     if field.type not in (Type.STRUCTURE, Type.LIST):
-        raise Mistake(f"{name} is a {field.type.value} field, with nothing inside it.", operand.position)
+        raise QueryError(f"{name} is a {field.type.value} field, with nothing inside it.", operand.position)
     try:
         return field, JsonPath("$" + rest.removeprefix(".$"))
     except BadInput as error:
-        raise Mistake(str(error), operand.position) from None
+        raise QueryError(str(error), operand.position) from None
 
 
 def _require(literal: Literal, kinds: tuple[str, ...], rule: str) -> None:
     if literal.kind not in kinds:
-        raise Mistake(f"{rule}, not {literal.written.text}.", literal.written.position)
+        raise QueryError(f"{rule}, not {literal.written.text}.", literal.written.position)
 
 
 def _text(literal: Literal) -> str:
@@ -292,15 +301,15 @@ def _text(literal: Literal) -> str:
     if value := os.environ.get(encodable(literal.value), "").strip():
         if hidden := INVISIBLE.match(value) or INVISIBLE.match(value[-1]):
             problem = f"the environment variable {literal.value} begins or ends with {character_name(hidden[0])}."
-            raise Mistake(f"{problem} Set it again without that.", literal.written.position)
+            raise QueryError(f"{problem} Set it again without that.", literal.written.position)
         return value
     hint = did_you_mean(literal.value, os.environ.keys() - {literal.value})
     hint = f" {hint}" if hint.startswith("Did") else ""
-    raise Mistake(f"the environment variable {literal.value} is unset or empty.{hint}", literal.written.position)
+    raise QueryError(f"the environment variable {literal.value} is unset or empty.{hint}", literal.written.position)
 
 
 def _moment(literal: Literal) -> float:
     try:
         return timestamp(literal.value)
     except (ValueError, OverflowError):
-        raise Mistake(f"{literal.written.text} is not an ISO 8601 time.", literal.written.position) from None
+        raise QueryError(f"{literal.written.text} is not an ISO 8601 time.", literal.written.position) from None

@@ -19,13 +19,13 @@ from a2atap.query.language.syntax import (
     Expression,
     Junction,
     Literal,
-    Mistake,
     Negation,
+    QueryError,
     Selection,
     Word,
 )
 from a2atap.util.errors import BadInput
-from a2atap.util.text import did_you_mean, inert, seconds_in
+from a2atap.util.text import did_you_mean, escape_controls, seconds_in
 
 _DEEPEST = 40
 _LONGEST = 100_000
@@ -93,36 +93,38 @@ def _parse(text: str, start: str) -> Any:
     for _ in range(_DEEPEST):
         level = [child for node in level for child in getattr(node, "children", ())]
     if level:
-        raise Mistake("this is nested too deeply.", 0)
+        raise QueryError("this is nested too deeply.", 0)
     if sum(1 for _ in tree.find_data("comparison")) > _MOST_COMPARISONS:
-        raise Mistake(f"this has more than the limit of {_MOST_COMPARISONS} comparisons. Use `in [...]`.", 0)
+        raise QueryError(f"this has more than the limit of {_MOST_COMPARISONS} comparisons. Use `in [...]`.", 0)
     try:
         return _Builder(text).transform(tree)
     except VisitError as error:
         raise error.orig_exc from None
 
 
-def _explain(error: UnexpectedInput, text: str, start: str) -> Mistake:
+def _explain(error: UnexpectedInput, text: str, start: str) -> QueryError:
     at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
     position = len(text.rstrip()) if at_end else error.pos_in_stream or 0
     found = re.match(r"\w+|[=<>!&|~]+|.|", text[position:], re.DOTALL)
     word = "" if at_end or not found else found[0]
     if word and word in _CURLY_QUOTES:
-        return Mistake(f"{word} is a curly quote, as word processors make them. Use a straight one: \" or '.", position)
+        return QueryError(
+            f"{word} is a curly quote, as word processors make them. Use a straight one: \" or '.", position
+        )
     accepted = error.interactive_parser.accepts()  # type: ignore[no-untyped-call]
     if word in ('"', "'") and "STRING" in accepted:
         curly = " A curly quote does not close it." if set(text[position:]) & set(_CURLY_QUOTES) else ""
-        return Mistake(f"this string is never closed.{curly}", position)
+        return QueryError(f"this string is never closed.{curly}", position)
     if word in _FROM_OTHER_LANGUAGES:
-        return Mistake(f"{word} is not an operator here. Did you mean {_FROM_OTHER_LANGUAGES[word]}?", position)
+        return QueryError(f"{word} is not an operator here. Did you mean {_FROM_OTHER_LANGUAGES[word]}?", position)
     if "_BEFORE" in accepted and (at_end or len(text[:position].split()) == 1):
         opening = text.split()[0]
         hint = did_you_mean(opening, _QUANTIFIERS)
-        return Mistake(f"an assertion starts with a quantifier, or has `before` in the middle. {hint}", 0)
+        return QueryError(f"an assertion starts with a quantifier, or has `before` in the middle. {hint}", 0)
     if accepted == {"RPAR"} and not at_end and _OPEN_QUANTIFIER.search(text, 0, position):
-        return Mistake("any(...) and all(...) go around the path alone, as in all($.a[*]) < 5.", position)
+        return QueryError("any(...) and all(...) go around the path alone, as in all($.a[*]) < 5.", position)
     if word == "has" and "_HAS" not in accepted:
-        return Mistake("`has` comes once, and only with `every`. Did you mean `where` or `and`?", position)
+        return QueryError("`has` comes once, and only with `every`. Did you mean `where` or `and`?", position)
     continuations = [name for terminal, name in _CONTINUATIONS.items() if terminal in accepted]
     continuations += ["the end"] if "$END" in accepted else []
     choices = " or ".join(name if name == "the end" else f"`{name}`" for name in continuations)
@@ -131,12 +133,14 @@ def _explain(error: UnexpectedInput, text: str, start: str) -> Mistake:
         word = character_name(word)
     hint = did_you_mean(word, [*continuations, *_OPERATORS]) if word.isalpha() and "NUMBER" not in accepted else ""
     hint = f" {hint}" if hint.startswith("Did") else ""
-    return Mistake(f"expected {expected}, but found {word or 'the end'}.{hint}", position)
+    return QueryError(f"expected {expected}, but found {word or 'the end'}.{hint}", position)
 
 
 def quote(text: str) -> str:
     """As a string of the language, on one line."""
-    return '"{}"'.format(inert(text.replace("\\", r"\\").replace('"', r"\"")).replace("\n", r"\n").replace("\t", r"\t"))
+    return '"{}"'.format(
+        escape_controls(text.replace("\\", r"\\").replace('"', r"\"")).replace("\n", r"\n").replace("\t", r"\t")
+    )
 
 
 def unquote(token: str) -> str:
@@ -173,7 +177,7 @@ class _Builder(Transformer[Token, Any]):
 
     def at_least(self, number: Token, rows: Selection) -> Count:
         if int(number) == 0:
-            raise Mistake("`at least 0` can never fail.", _word(number).position)
+            raise QueryError("`at least 0` can never fail.", _word(number).position)
         return Count(int(number), None, rows)
 
     def at_most(self, number: Token, rows: Selection) -> Count:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from a2atap.protocol.jsonpath import shapes
-from a2atap.protocol.jsonpath.steps import Kind, Step, Steps, reach
+from a2atap.protocol.jsonpath.steps import PathStep, StepKind, Steps, reach
 from a2atap.query.eval.paths import WRAPPERS, as_results
 from a2atap.query.shapes import PROTOCOL_KEYS, shapes_of
 from a2atap.query.sources import EVENTS, Field, Source
@@ -19,7 +19,7 @@ _WRAPPED_KEYS = (*shapes.TASK, "taskId")
 
 
 @dataclass(frozen=True)
-class Problem:
+class PathProblem:
     advice: str
     is_certain: bool = True
     """If not, the path may be right, and this is a warning."""
@@ -32,14 +32,14 @@ class PathChecker:
         self._source, self._field, self._values = source, field, values
         self.has_traffic = values is not None
 
-    def problem(self, steps: Steps) -> Problem | None:
+    def problem(self, steps: Steps) -> PathProblem | None:
         """What is wrong with a path, or may be. Nothing is if it leads to something in any row."""
         problem = None
         try:
             if self._follow(steps) == [shapes.SCALAR] and not self._is_easily_mistaken(steps):
                 return None
         except shapes.NoSuchField as error:
-            problem = Problem(str(error))
+            problem = PathProblem(str(error))
         for roots in self._roots():
             if reach(roots, steps):
                 return None
@@ -50,16 +50,16 @@ class PathChecker:
     def _is_easily_mistaken(self, steps: Steps) -> bool:
         return self._field.name.endswith("headers") or self.wrapper_advice(steps) is not None
 
-    def _wrapped(self, roots: list[Json], steps: Steps) -> Problem | None:
-        if (advice := self.wrapper_advice(steps)) and reach(roots, (Step(Kind.KEY, WRAPPERS), *steps)):
-            return Problem(advice, is_certain=False)
+    def _wrapped(self, roots: list[Json], steps: Steps) -> PathProblem | None:
+        if (advice := self.wrapper_advice(steps)) and reach(roots, (PathStep(StepKind.KEY, WRAPPERS), *steps)):
+            return PathProblem(advice, is_certain=False)
         return None
 
     def wrapper_advice(self, steps: Steps) -> str | None:
         """For a path that reaches the task in a poll's result, but not the one in a send's."""
         if not (steps and (self._field.name == "response" or self._source is EVENTS)):
             return None
-        start, inside = ("$[…]", steps[1:]) if steps[0].kind is Kind.INDEX else ("$", steps)
+        start, inside = ("$[…]", steps[1:]) if steps[0].kind is StepKind.INDEX else ("$", steps)
         if not inside or len(inside[0].keys) != 1 or (key := inside[0].keys[0]) not in _WRAPPED_KEYS:
             return None
         return f"a send or a stream has {key} inside a task, a message or an update. For those, write {start}.*.{key}."
@@ -96,7 +96,7 @@ class PathChecker:
             yield [as_results(value), *as_results(value)] if self._field.name == "response" else [value]
 
 
-def _misfit(nodes: list[Json], holder: str, steps: Steps) -> Problem | None:
+def _misfit(nodes: list[Json], holder: str, steps: Steps) -> PathProblem | None:
     """Why a path finds nothing in the user's own data, where that shows what was meant."""
     holders, previous = nodes, None
     for step in steps:
@@ -104,18 +104,18 @@ def _misfit(nodes: list[Json], holder: str, steps: Steps) -> Problem | None:
             holders, nodes, previous = nodes, found, step.kind
             holder = step.keys[0] if step.keys else holder
             continue
-        if step.kind is not Kind.KEY:
+        if step.kind is not StepKind.KEY:
             return None
         key, items = step.keys[0], [item for node in nodes if isinstance(node, list) for item in node]
-        if previous is Kind.FILTER and reach(holders, (step,)):
-            return Problem(shapes.filter_on_an_object(holder, key))
-        if previous is not Kind.DESCENDANTS and (reach(items, (step,)) or (items and key.isdigit())):
-            return Problem(shapes.key_on_a_list(holder, key))
+        if previous is StepKind.FILTER and reach(holders, (step,)):
+            return PathProblem(shapes.filter_on_an_object(holder, key))
+        if previous is not StepKind.DESCENDANTS and (reach(items, (step,)) or (items and key.isdigit())):
+            return PathProblem(shapes.key_on_a_list(holder, key))
         if key in shapes.LENGTH_WORDS and all(isinstance(node, list | str) for node in nodes):
-            return Problem(shapes.no_length(holder, key))
+            return PathProblem(shapes.no_length(holder, key))
         present = (each for node in nodes if isinstance(node, dict) for each in node if each not in PROTOCOL_KEYS)
         meant = next((each for each in present if _resembles(key, each)), None)
-        return Problem(f"no row has {key} there. Did you mean {meant}?", is_certain=False) if meant else None
+        return PathProblem(f"no row has {key} there. Did you mean {meant}?", is_certain=False) if meant else None
     return None
 
 

@@ -8,11 +8,11 @@ from types import NoneType
 from rich.cells import cell_len
 
 from a2atap.util.errors import BadInput
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 from a2atap.util.values import Json
 
 
-class Mistake(BadInput):
+class QueryError(BadInput):
     """Something wrong at one place in an expression."""
 
     def __init__(self, problem: str, position: int) -> None:
@@ -22,7 +22,7 @@ class Mistake(BadInput):
     def pointed_at(self, text: str) -> str:
         """The expression, with a caret under the place."""
         line = re.sub(r"\s", " ", text)
-        return f"{inert(line)}\n{' ' * cell_len(inert(line[: self.position]))}^"
+        return f"{escape_controls(line)}\n{' ' * cell_len(escape_controls(line[: self.position]))}^"
 
 
 @dataclass(frozen=True)

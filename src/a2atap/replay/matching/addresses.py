@@ -6,8 +6,8 @@ from a2atap.model.fingerprints import MARK
 from a2atap.model.traffic import Request
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import Interface, interfaces
-from a2atap.protocol.decode.requests import Invocation, is_version_parameter, path_and_query
-from a2atap.replay.tasks.recorded_tasks import Script
+from a2atap.protocol.decode.requests import A2ARequest, is_version_parameter, path_and_query
+from a2atap.replay.tasks.recorded_tasks import CassetteIndex
 from a2atap.util.urls import Origin, host_port
 from a2atap.util.values import string_at
 
@@ -35,7 +35,7 @@ def _address_of(interface: Interface, card_came_from: Origin | None) -> str:
 class Addresses:
     """The interfaces on one card all count as one address, so that a client may use another than it did."""
 
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: CassetteIndex) -> None:
         self._agents: dict[str, str] = {}
         self._paths: dict[str, str] = {}
         for take, card in script.cards():
@@ -47,7 +47,7 @@ class Addresses:
                 if not interface.is_grpc:
                     self._paths.setdefault(name, path_and_query(interface.url)[0].rstrip("/"))
 
-    def of(self, request: Request, invocation: Invocation) -> str:
+    def of(self, request: Request, invocation: A2ARequest) -> str:
         path, query = path_and_query(request.url)
         if invocation.route:  # its query is among the parameters
             path, query = path if invocation.method == op.GET_CARD else invocation.base_path, ""
@@ -55,7 +55,7 @@ class Addresses:
         address = _grpc_address(origin) if invocation.grpc else _address(origin, path, query)
         return address if invocation.method == op.GET_CARD else self._agents.get(address, address)
 
-    def path_of(self, request: Request, invocation: Invocation) -> str:
+    def path_of(self, request: Request, invocation: A2ARequest) -> str:
         """The same for all the bindings of one agent, and on any host."""
         own = invocation.base_path if invocation.route else path_and_query(request.url)[0].rstrip("/")
         return self._paths.get(self.of(request, invocation), "" if invocation.grpc else own)

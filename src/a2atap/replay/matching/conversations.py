@@ -8,10 +8,10 @@ from itertools import takewhile
 
 from a2atap.model.fingerprints import MARK
 from a2atap.model.states import Phase, phase
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.replay.matching.equal_calls import EqualCalls, without_ids_and_times
 from a2atap.replay.matching.misses import Candidate, Key
-from a2atap.replay.tasks.recorded_tasks import Moment, Story, Take
+from a2atap.replay.tasks.recorded_tasks import RecordedCall, RecordedTask, TaskUpdate
 from a2atap.util.values import Json, list_at, object_at, string_at
 
 
@@ -19,8 +19,8 @@ from a2atap.util.values import Json, list_at, object_at, string_at
 class RecordedConversation:
     """The messages that were sent in one context, or to one task where the client named no context."""
 
-    turns: list[Take] = field(default_factory=list)
-    ends: dict[Take, float] = field(default_factory=dict)
+    turns: list[RecordedCall] = field(default_factory=list)
+    ends: dict[RecordedCall, float] = field(default_factory=dict)
     """When the peer was last at work on each turn."""
     histories: list[int] = field(default_factory=lambda: [0])
     """For each count of turns, a number. Two conversations have the same one if they went alike that far."""
@@ -30,11 +30,11 @@ class RecordedConversation:
     """The latest to be paired with it."""
 
     @cached_property
-    def by_end(self) -> list[Take]:
+    def by_end(self) -> list[RecordedCall]:
         """The turns that later ones may depend on. A refused one changed nothing."""
         return sorted((turn for turn in self.turns if not turn.is_refused), key=self.ends.__getitem__)
 
-    def may_begin_with(self, turn: Take) -> bool:
+    def may_begin_with(self, turn: RecordedCall) -> bool:
         return not self.by_end or self.ends[self.by_end[0]] >= turn.exchange.at
 
     def comparable(self, call: Candidate) -> Candidate:
@@ -44,8 +44,8 @@ class RecordedConversation:
 
 @dataclass(frozen=True)
 class SentTurn:
-    take: Take
-    invocation: Invocation
+    take: RecordedCall
+    invocation: A2ARequest
     context: str | None
     """The one that the live request named."""
     task_id: str | None
@@ -58,10 +58,10 @@ class LiveConversation:
     def __init__(self, recorded: RecordedConversation, context: str | None = None) -> None:
         self.recorded, self.context = recorded, context
         self.sent: list[SentTurn] = []
-        self._served: set[Take] = set()
+        self._served: set[RecordedCall] = set()
         self._cursor = 0
         """How many of the recorded turns, by their ends, are known to have been served."""
-        self._latest: Take | None = None
+        self._latest: RecordedCall | None = None
         self._was_out_of_order = False
 
     def add(self, turn: SentTurn) -> None:
@@ -72,7 +72,7 @@ class LiveConversation:
             self._latest = turn.take
         self.recorded.live = self
 
-    def disorder(self, turn: Take) -> str | None:
+    def disorder(self, turn: RecordedCall) -> str | None:
         """Why it is not that turn's time. Turns that overlapped in the recording may come in any order."""
         turns, ends = self.recorded.by_end, self.recorded.ends
         while self._cursor < len(turns) and turns[self._cursor] in self._served:
@@ -84,7 +84,7 @@ class LiveConversation:
         return None
 
     @property
-    def likely_next(self) -> Take | None:
+    def likely_next(self) -> RecordedCall | None:
         """Once the client has left the recorded order, the turn after the one that it sent last."""
         if not self._was_out_of_order:
             return None
@@ -92,7 +92,7 @@ class LiveConversation:
         return next((turn for turn in following[:1] if turn not in self._served), None)
 
     @property
-    def due(self) -> Iterator[Take]:
+    def due(self) -> Iterator[RecordedCall]:
         """The turns that may come now, if it `is_in_step`."""
         turns = self.recorded.turns
         return takewhile(lambda turn: not self.disorder(turn), (turns[n] for n in range(len(self.sent), len(turns))))
@@ -113,8 +113,8 @@ class LiveConversation:
 class Conversations:
     """The recorded conversations of one peer."""
 
-    def __init__(self, sends: Mapping[Take, Candidate]) -> None:
-        self._by_story: dict[Story | None, RecordedConversation] = {}
+    def __init__(self, sends: Mapping[RecordedCall, Candidate]) -> None:
+        self._by_story: dict[RecordedTask | None, RecordedConversation] = {}
         self._by_context: dict[tuple[str, bool], RecordedConversation] = {}
         self._histories: dict[tuple[object, ...], int] = {}
         self._next_turns: defaultdict[tuple[int, Key], EqualCalls] = defaultdict(EqualCalls)
@@ -122,7 +122,7 @@ class Conversations:
             if take.story:
                 self._add(take, take.story, sends[take])
 
-    def of(self, turn: Take) -> RecordedConversation:
+    def of(self, turn: RecordedCall) -> RecordedConversation:
         return self._by_story[turn.story]
 
     def that_go_on_with(self, call: Candidate, live: LiveConversation) -> list[RecordedConversation]:
@@ -138,7 +138,7 @@ class Conversations:
             return []
         return [self.of(turn) for turn in nearest.takes]
 
-    def _add(self, take: Take, story: Story, call: Candidate) -> None:
+    def _add(self, take: RecordedCall, story: RecordedTask, call: Candidate) -> None:
         if story not in self._by_story:
             # What a replayed peer sent is never sent again, so it can't come before a turn of the client's.
             named = self._by_context.get((call.context or "", story.is_onward))
@@ -160,7 +160,7 @@ class Conversations:
             conversation.task_names.setdefault(story.task_id, f"<task {len(conversation.task_names)}>")
 
 
-def _end_of(turn: Take, moments: list[Moment]) -> float:
+def _end_of(turn: RecordedCall, moments: list[TaskUpdate]) -> float:
     """A client may go on as soon as it has seen the task stop, even before the stream closes."""
     ended = turn.exchange.ended_at or 0
     if not moments:

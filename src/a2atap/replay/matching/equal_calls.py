@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from a2atap.replay.matching.normalize import canonical
-from a2atap.replay.tasks.recorded_tasks import Take
+from a2atap.replay.tasks.recorded_tasks import RecordedCall
 from a2atap.util.values import Json
 
 _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
@@ -38,7 +38,7 @@ type _Term = tuple[str, ...]
 class Shortlist:
     """Calls that are equally near to a live one, in recorded order."""
 
-    def __init__(self, takes: Iterable[Take]) -> None:
+    def __init__(self, takes: Iterable[RecordedCall]) -> None:
         self.takes = list(takes)
         self._members = set(self.takes)
 
@@ -50,10 +50,10 @@ class EqualCalls:
     """Recorded calls with one key. Their indexes are built at the first look-up that needs them."""
 
     def __init__(self) -> None:
-        self._contents: dict[Take, Json] = {}
+        self._contents: dict[RecordedCall, Json] = {}
         self._shortlists: dict[frozenset[_Term], Shortlist] = {}
 
-    def add(self, take: Take, full_content: Json) -> None:
+    def add(self, take: RecordedCall, full_content: Json) -> None:
         self._contents[take] = full_content
 
     @cached_property
@@ -78,7 +78,7 @@ class EqualCalls:
         return self._shortlists[terms]
 
     def _sharing_most_of(self, terms: frozenset[_Term]) -> Shortlist:
-        compared: set[Take] = set()
+        compared: set[RecordedCall] = set()
         for term in sorted(terms, key=lambda term: (len(self._by_term[term]), term)):
             if compared and len(compared) + len(self._by_term[term]) > _MOST_COMPARED:
                 break
@@ -90,7 +90,7 @@ class EqualCalls:
         )
 
     @cached_property
-    def _positions(self) -> dict[Take, int]:
+    def _positions(self) -> dict[RecordedCall, int]:
         return {take: position for position, take in enumerate(self._contents)}
 
     @cached_property
@@ -101,11 +101,11 @@ class EqualCalls:
         return {content: Shortlist(takes) for content, takes in found.items()}
 
     @cached_property
-    def _terms(self) -> dict[Take, set[_Term]]:
+    def _terms(self) -> dict[RecordedCall, set[_Term]]:
         return {take: set(_terms(_without_times_and_counters(content))) for take, content in self._contents.items()}
 
     @cached_property
-    def _by_term(self) -> dict[_Term, list[Take]]:
+    def _by_term(self) -> dict[_Term, list[RecordedCall]]:
         """Only the terms that tell some of the calls from the others."""
         found = defaultdict(list)
         for take, terms in self._terms.items():

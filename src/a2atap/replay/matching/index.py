@@ -6,25 +6,25 @@ from typing import NamedTuple
 
 from a2atap.replay.matching.equal_calls import EqualCalls, Shortlist
 from a2atap.replay.matching.misses import Key
-from a2atap.replay.tasks.recorded_tasks import Take
+from a2atap.replay.tasks.recorded_tasks import RecordedCall
 from a2atap.util.values import Json
 
 
 class Match(NamedTuple):
-    take: Take
+    take: RecordedCall
     among: EqualCalls
     """The calls that it was chosen from."""
 
 
-class Shelves:
+class MatchIndex:
     """One peer's. Each look-up takes the same time however many calls there are."""
 
     def __init__(self) -> None:
         self._calls: defaultdict[tuple[Key, str | None], EqualCalls] = defaultdict(EqualCalls)
         self._first_turns: defaultdict[Key, EqualCalls] = defaultdict(EqualCalls)
         self._later_turns: defaultdict[Key, EqualCalls] = defaultdict(EqualCalls)
-        self._contexts: dict[Take, str] = {}
-        self._served: Counter[tuple[Key, str | None, Take]] = Counter()
+        self._contexts: dict[RecordedCall, str] = {}
+        self._served: Counter[tuple[Key, str | None, RecordedCall]] = Counter()
         self._pairings: Counter[str] = Counter()
         """For a recorded context, how many live ones are paired with it."""
         self._cursors: Counter[tuple[Shortlist, str | None]] = Counter()
@@ -32,7 +32,9 @@ class Shelves:
         self.recorded_context: dict[str, str] = {}
         """By the live one."""
 
-    def add(self, take: Take, key: Key, context: str | None, full_content: Json, *, is_first: bool = True) -> None:
+    def add(
+        self, take: RecordedCall, key: Key, context: str | None, full_content: Json, *, is_first: bool = True
+    ) -> None:
         """`is_first` says that no earlier turn of its conversation has to come before it."""
         self._calls[key, context].add(take, full_content)
         if context:
@@ -43,7 +45,7 @@ class Shelves:
         return (key, None) in self._calls or key in self._first_turns or key in self._later_turns
 
     def find(
-        self, key: Key, live_context: str | None, full_content: Json, preferred: Take | None = None
+        self, key: Key, live_context: str | None, full_content: Json, preferred: RecordedCall | None = None
     ) -> Match | None:
         """The next of the nearest in recorded order, and after those the last again. `serve` uses it up."""
         context = self.recorded_context.get(live_context) if live_context else None
@@ -59,12 +61,12 @@ class Shelves:
         unserved = self._first_free(nearest, live_context, lambda take: self._served[key, live_context, take])
         return Match(unserved or nearest.takes[-1], calls)
 
-    def serve(self, take: Take, key: Key, live_context: str | None) -> None:
+    def serve(self, take: RecordedCall, key: Key, live_context: str | None) -> None:
         self._served[key, live_context, take] += 1
         if live_context and take in self._contexts:
             self.pair(self._contexts[take], live_context)
 
-    def put_back(self, take: Take, key: Key, live_context: str | None) -> None:
+    def put_back(self, take: RecordedCall, key: Key, live_context: str | None) -> None:
         self._served[key, live_context, take] -= 1
         self._cursors.clear()
 
@@ -87,7 +89,9 @@ class Shelves:
         # Once all are taken, one may be had again, but only from its start.
         return Match(nearest.takes[-1], calls) if key in self._first_turns else None
 
-    def _first_free(self, calls: Shortlist, live_context: str | None, uses: Callable[[Take], int]) -> Take | None:
+    def _first_free(
+        self, calls: Shortlist, live_context: str | None, uses: Callable[[RecordedCall], int]
+    ) -> RecordedCall | None:
         position = self._cursors[calls, live_context]
         while position < len(calls.takes) and uses(calls.takes[position]):
             position += 1

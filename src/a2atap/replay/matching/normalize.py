@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from a2atap.analysis.task_queries import whole_number
 from a2atap.analysis.timeline import read_stamp
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.decode.upgrade import reshape
 from a2atap.protocol.jsonpath.path import JsonPath
 from a2atap.redaction.rules import is_credential_name
-from a2atap.util.values import Json, Object, dig, list_at, object_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at
 
 _TRACE_CONTEXT = re.compile(r"(.*[._/-])?(traceparent|tracestate)|a2a\.trace([._].*)?", re.IGNORECASE)
 # Only an id that is plainly made up each time. A client may also use a word, such as a customer's name.
@@ -26,7 +26,7 @@ def canonical(value: Json) -> str:
     return json.dumps(value, sort_keys=True)
 
 
-class Essence:
+class RequestNormalizer:
     def __init__(self, ignore: Iterable[str] = ()) -> None:
         self._ignored = [JsonPath(path if path.startswith("$") else f"$.{path}") for path in ignore]
 
@@ -35,12 +35,12 @@ class Essence:
         return bool(self._ignored)
 
     def of(
-        self, invocation: Invocation, recorded_ids: Mapping[str, str] = {}, recorded_contexts: Mapping[str, str] = {}
+        self, invocation: A2ARequest, recorded_ids: Mapping[str, str] = {}, recorded_contexts: Mapping[str, str] = {}
     ) -> tuple[Json, str | None]:
         """The request's content, and the conversation that it is in. `recorded_ids` renames tasks and webhooks."""
         params = self.without_ignored(invocation.params)
         if not isinstance(params, dict):
-            return plain(params), None
+            return normalize(params), None
         params, context, own_ids = dict(params), None, {}
         if invocation.method in op.SENDS:
             context = string_at(params, "message", "contextId")
@@ -51,7 +51,7 @@ class Essence:
             if invocation.method == op.CREATE_PUSH_CONFIG:
                 params = reshape(params, drop=_WEBHOOK)
             params |= _query(params, recorded_contexts)
-        return plain(params, {key: name for key, name in own_ids.items() if key}), context
+        return normalize(params, {key: name for key, name in own_ids.items() if key}), context
 
     def without_ignored(self, value: Json) -> Json:
         value = copy.deepcopy(value) if self._ignored else value
@@ -69,7 +69,7 @@ def _send(params: Object, dialect: op.Dialect, recorded_ids: Mapping[str, str]) 
             message["taskId"] = recorded_ids.get(task_id, task_id)
         if references := list_at(message, "referenceTaskIds"):
             message["referenceTaskIds"] = [recorded_ids.get(str(each), each) for each in references]
-    if dig(params, "configuration", "taskPushNotificationConfig"):
+    if get_in(params, "configuration", "taskPushNotificationConfig"):
         changed["configuration"] = params["configuration"] | {"taskPushNotificationConfig": "a webhook"}
     return changed
 
@@ -85,7 +85,7 @@ def _query(params: Object, recorded_contexts: Mapping[str, str]) -> Object:
     return {key: value for key, value in read.items() if value is not None}
 
 
-def plain(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = None) -> Json:
+def normalize(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = None) -> Json:
     """Equal for values that mean the same. `ids` are replaced by their names wherever they were copied to."""
     if isinstance(value, str):
         for id_, name in ids.items():
@@ -93,14 +93,14 @@ def plain(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = None
                 value = value.replace(id_, name)
         return value
     if isinstance(value, list):
-        return [plain(member, ids, within=within) for member in value]
+        return [normalize(member, ids, within=within) for member in value]
     if not isinstance(value, dict):
         return int(value) if isinstance(value, float) and value.is_integer() else value
     kept = {}
     for key, member in value.items():
-        if within != "data" and _is_passing(key, member):
+        if within != "data" and _is_volatile(key, member):
             continue
-        simple = plain(member, ids, within=within or (key if key in _FREE_FORM else None))
+        simple = normalize(member, ids, within=within or (key if key in _FREE_FORM else None))
         # In the protocol's own fields, ProtoJSON makes no difference between a default and nothing.
         is_default = simple is None or simple is False or simple in ("", [], {})
         is_emptied = within == "metadata" and simple == {}
@@ -109,7 +109,7 @@ def plain(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = None
     return kept
 
 
-def _is_passing(key: str, value: Json) -> bool:
+def _is_volatile(key: str, value: Json) -> bool:
     """Credentials and trace context, which one run may have and the next not."""
     if _TRACE_CONTEXT.fullmatch(key):
         return True

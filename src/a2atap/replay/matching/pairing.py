@@ -6,18 +6,22 @@ from collections.abc import Mapping
 from a2atap.protocol import operations as op
 from a2atap.replay.id_map import CONTEXT
 from a2atap.replay.matching.conversations import Conversations, LiveConversation, RecordedConversation, SentTurn
-from a2atap.replay.matching.index import Shelves
+from a2atap.replay.matching.index import MatchIndex
 from a2atap.replay.matching.misses import Candidate
 from a2atap.replay.tasks.live_tasks import LiveTasks
-from a2atap.replay.tasks.playback import Performance
-from a2atap.replay.tasks.recorded_tasks import Take
+from a2atap.replay.tasks.playback import TaskPlayback
+from a2atap.replay.tasks.recorded_tasks import RecordedCall
 
 
 class Pairing:
     """For one peer. Two conversations that open alike can't be told apart until their follow-ups differ."""
 
     def __init__(
-        self, calls: Mapping[Take, Candidate], shelves: Shelves, tasks: LiveTasks, used: Counter[Take]
+        self,
+        calls: Mapping[RecordedCall, Candidate],
+        shelves: MatchIndex,
+        tasks: LiveTasks,
+        used: Counter[RecordedCall],
     ) -> None:
         self._calls, self._shelves, self._tasks, self._used = calls, shelves, tasks, used
         self._recorded = Conversations({take: call for take, call in calls.items() if call.method in op.SENDS})
@@ -25,27 +29,27 @@ class Pairing:
         self._by_context: dict[str | None, LiveConversation] = {}
         self._by_task: dict[str | None, LiveConversation] = {}
 
-    def may_be_first(self, take: Take) -> bool:
+    def may_be_first(self, take: RecordedCall) -> bool:
         return take.invocation.method not in op.SENDS or self._recorded.of(take).may_begin_with(take)
 
-    def conversation_for(self, take: Take, context: str | None) -> LiveConversation:
+    def conversation_for(self, take: RecordedCall, context: str | None) -> LiveConversation:
         """That of a message which begins a task. A new one is kept only once a turn is added to it."""
         recorded = self._recorded.of(take)
         return self._live.get((context, recorded)) or LiveConversation(recorded, context)
 
-    def conversation_of(self, task: Performance, follow_up: Take) -> LiveConversation:
+    def conversation_of(self, task: TaskPlayback, follow_up: RecordedCall) -> LiveConversation:
         known, recorded = self._by_task.get(task.task_id), self._recorded.of(follow_up)
         return known if known and known.recorded is recorded else self.conversation_for(follow_up, task.context_id)
 
-    def likely_next(self, call: Candidate) -> Take | None:
+    def likely_next(self, call: Candidate) -> RecordedCall | None:
         conversation = self._by_context.get(call.context)
         return conversation.likely_next if conversation else None
 
-    def pair_context(self, task: Performance) -> None:
+    def pair_context(self, task: TaskPlayback) -> None:
         if task.story.context_id and task.context_id:
             self._shelves.pair(task.story.context_id, task.context_id)
 
-    def add(self, conversation: LiveConversation, turn: SentTurn, task: Performance | None) -> None:
+    def add(self, conversation: LiveConversation, turn: SentTurn, task: TaskPlayback | None) -> None:
         conversation.add(turn)
         conversation.context = conversation.context or (task.context_id if task else None)
         for context in filter(None, (conversation.context, task.context_id if task else None)):
@@ -53,7 +57,7 @@ class Pairing:
         if turn.task_id:
             self._by_task[turn.task_id] = conversation
 
-    def follow(self, call: Candidate, task: Performance | None, *, may_repeat: bool) -> bool:
+    def follow(self, call: Candidate, task: TaskPlayback | None, *, may_repeat: bool) -> bool:
         """If `call` continues another recorded conversation that went alike so far, pairs with that one instead."""
         live = self._by_task.get(task.task_id) if task else self._by_context.get(call.context)
         if live is None or (task and call.context not in (None, task.context_id)):

@@ -1,19 +1,19 @@
 """Collects the warnings about calls that were served although their match is not certain."""
 
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.replay.matching.equal_calls import EqualCalls
-from a2atap.replay.matching.normalize import Essence
+from a2atap.replay.matching.normalize import RequestNormalizer
 from a2atap.replay.matching.redacted import redacted_paths
-from a2atap.replay.tasks.recorded_tasks import Take
-from a2atap.util.text import count, one_line
-from a2atap.util.values import dig
+from a2atap.replay.tasks.recorded_tasks import RecordedCall
+from a2atap.util.text import one_line, pluralize
+from a2atap.util.values import get_in
 
 _MOST_WARNINGS = 20
 _MOST_LISTED = 4
 
 
-class Doubts:
-    def __init__(self, essence: Essence) -> None:
+class MatchWarnings:
+    def __init__(self, essence: RequestNormalizer) -> None:
         self._essence = essence
         self._warnings: dict[object, str] = {}
         """By their cause, so that each is given once."""
@@ -23,14 +23,17 @@ class Doubts:
         found = list(self._warnings.values())
         if len(found) <= _MOST_WARNINGS:
             return found
-        return [*found[:_MOST_WARNINGS], f"and {count(len(found) - _MOST_WARNINGS, 'more warning')} about matching."]
+        return [
+            *found[:_MOST_WARNINGS],
+            f"and {pluralize(len(found) - _MOST_WARNINGS, 'more warning')} about matching.",
+        ]
 
-    def check_redacted(self, take: Take, *requests: Invocation) -> None:
+    def check_redacted(self, take: RecordedCall, *requests: A2ARequest) -> None:
         """`requests` are the recorded message and the live one, as they were compared."""
         paths: set[str] = set()
         for request in requests:
             params = self._essence.without_ignored(request.params)
-            paths.update(redacted_paths({key: dig(params, key) for key in ("message", "metadata")}))
+            paths.update(redacted_paths({key: get_in(params, key) for key in ("message", "metadata")}))
         if paths:
             self._warnings.setdefault(
                 (take.exchange.peer, frozenset(paths)),
@@ -39,7 +42,7 @@ class Doubts:
                 "A different value there would get the same answer.",
             )
 
-    def check_ambiguous(self, take: Take, among: EqualCalls) -> None:
+    def check_ambiguous(self, take: RecordedCall, among: EqualCalls) -> None:
         if among not in self._warnings and self._essence.has_ignore_rules and among.is_ambiguous:
             self._warnings[among] = (
                 f"{_named(take)}: calls {_listed([str(each.number) for each in among.all.takes])} can't be told apart, "
@@ -47,7 +50,7 @@ class Doubts:
                 "The nearest by the ignored values is served, or else the next in recorded order."
             )
 
-    def note_disorder(self, take: Take, conversation: object, why: str) -> None:
+    def note_disorder(self, take: RecordedCall, conversation: object, why: str) -> None:
         self._warnings.setdefault(
             conversation,
             f"{_named(take)} came out of order in its conversation: {why}. "
@@ -55,7 +58,7 @@ class Doubts:
         )
 
 
-def _named(take: Take) -> str:
+def _named(take: RecordedCall) -> str:
     return f"{take.invocation.method} to {take.exchange.peer}"
 
 

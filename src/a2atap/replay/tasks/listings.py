@@ -5,24 +5,30 @@ from collections.abc import Sequence
 from a2atap.analysis import task_queries
 from a2atap.model.response_stream import Response
 from a2atap.model.states import read_state
-from a2atap.protocol.decode.requests import Invocation
-from a2atap.protocol.encode.replies import Encoder
+from a2atap.protocol.decode.requests import A2ARequest
+from a2atap.protocol.encode.replies import ReplyEncoder
 from a2atap.replay.id_map import TASK
 from a2atap.replay.matching.misses import Miss
-from a2atap.replay.response import Delivery
+from a2atap.replay.response import ResponseBuilder
 from a2atap.replay.tasks.live_tasks import LiveTasks
-from a2atap.replay.tasks.playback import Performance
-from a2atap.replay.tasks.recorded_tasks import Take
-from a2atap.util.values import Json, Object, dig, list_at, object_at, string_at
+from a2atap.replay.tasks.playback import TaskPlayback
+from a2atap.replay.tasks.recorded_tasks import RecordedCall
+from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at
 
 
-def modelled(tasks: Sequence[Performance], live: Invocation) -> Response:
+def modelled(tasks: Sequence[TaskPlayback], live: A2ARequest) -> Response:
     """For a request that was never recorded."""
-    return Encoder(live).reply(task_queries.listing(_snapshots(tasks), live.params))
+    return ReplyEncoder(live).reply(task_queries.listing(_snapshots(tasks), live.params))
 
 
 def recorded(
-    take: Take, live: Invocation, tasks: LiveTasks, others: Sequence[Performance], speed: float, *, is_repeat: bool
+    take: RecordedCall,
+    live: A2ARequest,
+    tasks: LiveTasks,
+    others: Sequence[TaskPlayback],
+    speed: float,
+    *,
+    is_repeat: bool,
 ) -> Response | Miss:
     """A page that is asked for more often than was recorded follows its tasks. `others` may then be added to it."""
     ids = tasks.new_ids()
@@ -37,14 +43,14 @@ def recorded(
             task_queries.as_listed(task, live.params) for task in unlisted if task_queries.is_wanted(task, live.params)
         ]
     if not added and all(entry is old for entry, old in zip(entries, before, strict=True)):
-        return Delivery(take, live, ids, speed).response()
+        return ResponseBuilder(take, live, ids, speed).response()
     kept = [ids.apply(entry) if entry is old else entry for entry, old in zip(entries, before, strict=True) if entry]
     total = task_queries.whole_number(page, "totalSize") or len(before)
     now = [*added, *kept]
-    return Encoder(live).reply(page | {"tasks": now, "totalSize": max(total + len(now) - len(before), len(now))})
+    return ReplyEncoder(live).reply(page | {"tasks": now, "totalSize": max(total + len(now) - len(before), len(now))})
 
 
-def _corrected(entry: Json, take: Take, live: Invocation, tasks: LiveTasks, *, is_repeat: bool) -> Json:
+def _corrected(entry: Json, take: RecordedCall, live: A2ARequest, tasks: LiveTasks, *, is_repeat: bool) -> Json:
     """The entry itself if it stands, and None if its task does not belong on the page in this replay."""
     story = tasks.story_of(string_at(entry, "id"))
     if story is None:
@@ -57,13 +63,13 @@ def _corrected(entry: Json, take: Take, live: Invocation, tasks: LiveTasks, *, i
         task.reach(story.moments_by(at) - 1)
         return entry
     task.catch_up()
-    if read_state(dig(entry, "status", "state")) == task.state:
+    if read_state(get_in(entry, "status", "state")) == task.state:
         return entry
     snapshot = task.snapshot()
     return task_queries.as_listed(snapshot, live.params) if task_queries.is_wanted(snapshot, live.params) else None
 
 
-def _snapshots(tasks: Sequence[Performance], changed_since: Take | None = None) -> list[Object]:
+def _snapshots(tasks: Sequence[TaskPlayback], changed_since: RecordedCall | None = None) -> list[Object]:
     """Newest first."""
     for task in tasks:
         task.catch_up()

@@ -4,33 +4,33 @@ import uuid
 from collections.abc import Callable, Iterator
 
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.requests import Invocation
-from a2atap.replay.id_map import CONTEXT, TASK, Ids
-from a2atap.replay.tasks.playback import Performance
-from a2atap.replay.tasks.recorded_tasks import Script, Story, Take
+from a2atap.protocol.decode.requests import A2ARequest
+from a2atap.replay.id_map import CONTEXT, TASK, IdMap
+from a2atap.replay.tasks.playback import TaskPlayback
+from a2atap.replay.tasks.recorded_tasks import CassetteIndex, RecordedCall, RecordedTask
 from a2atap.util.values import string_at
 
 
 class LiveTasks:
-    def __init__(self, peer: str, script: Script, speed: float, clock: Callable[[], float]) -> None:
+    def __init__(self, peer: str, script: CassetteIndex, speed: float, clock: Callable[[], float]) -> None:
         self._peer, self._script, self._speed, self._clock = peer, script, speed, clock
-        self._tasks: dict[str, Performance] = {}
+        self._tasks: dict[str, TaskPlayback] = {}
         self._live_ids: dict[tuple[str, str], str] = {}
-        self._begun: set[Story] = set()
+        self._begun: set[RecordedTask] = set()
         self._disowned: set[str] = set()
         self.recorded_ids: dict[str, str] = {}
         """For the live id of a task or a webhook, the recorded one."""
 
-    def __iter__(self) -> Iterator[Performance]:
+    def __iter__(self) -> Iterator[TaskPlayback]:
         return iter(self._tasks.values())
 
-    def new_ids(self) -> Ids:
-        return Ids(self._live_ids)
+    def new_ids(self) -> IdMap:
+        return IdMap(self._live_ids)
 
-    def get(self, task_id: str | None) -> Performance | None:
+    def get(self, task_id: str | None) -> TaskPlayback | None:
         return self._tasks.get(task_id or "")
 
-    def named(self, task_id: str | None) -> Performance | None:
+    def named(self, task_id: str | None) -> TaskPlayback | None:
         """As `get`, but a task that was there before the recording began is begun when it is first named."""
         if task_id is None or task_id in self._disowned:
             return None
@@ -42,17 +42,17 @@ class LiveTasks:
     def is_disowned(self, task_id: str | None) -> bool:
         return task_id in self._disowned
 
-    def story_of(self, recorded_id: str | None) -> Story | None:
+    def story_of(self, recorded_id: str | None) -> RecordedTask | None:
         return self._script.story_of(self._peer, recorded_id)
 
-    def pair(self, ids: Ids, take: Take, live: Invocation) -> None:
+    def pair(self, ids: IdMap, take: RecordedCall, live: A2ARequest) -> None:
         ids.pair_requests(take.invocation, live)
         for path in (("id",), ("configuration", "taskPushNotificationConfig", "id")):
             old, new = (string_at(each.params, *path) for each in (take.invocation, live))
             if old and new and live.method in (*op.SENDS, op.CREATE_PUSH_CONFIG):
                 self.recorded_ids[new] = old
 
-    def open(self, story: Story, ids: Ids, live: Invocation) -> Performance:
+    def open(self, story: RecordedTask, ids: IdMap, live: A2ARequest) -> TaskPlayback:
         """Begins a task for a live request. It has the recorded ids the first time, and fresh ones after that."""
         if story not in self._begun:
             return self.begin(story, ids, live.task_id or story.task_id)
@@ -60,11 +60,11 @@ class LiveTasks:
             ids.pair(CONTEXT, story.context_id, str(uuid.uuid4()))
         return self.begin(story, ids, live.task_id or str(uuid.uuid4()))
 
-    def begin(self, story: Story, ids: Ids, task_id: str | None) -> Performance:
+    def begin(self, story: RecordedTask, ids: IdMap, task_id: str | None) -> TaskPlayback:
         self._begun.add(story)
         ids.pair(TASK, story.task_id, task_id)
         ids.pair(CONTEXT, story.context_id, ids.live(CONTEXT, story.context_id))
-        task = Performance(story, ids, self._speed, self._clock)
+        task = TaskPlayback(story, ids, self._speed, self._clock)
         if task_id and story.task_id:
             self._disowned.discard(task_id)
             self._tasks[task_id], self.recorded_ids[task_id] = task, story.task_id

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from a2atap.model.states import Phase, phase
 from a2atap.protocol import operations as op
 from a2atap.protocol.encode import builders
-from a2atap.replay.id_map import CONTEXT, TASK, Ids
-from a2atap.replay.tasks.recorded_tasks import Moment, Story, Take
+from a2atap.replay.id_map import CONTEXT, TASK, IdMap
+from a2atap.replay.tasks.recorded_tasks import RecordedCall, RecordedTask, TaskUpdate
 from a2atap.util.values import Object
 
 
-class Performance:
-    def __init__(self, story: Story, ids: Ids, speed: float, clock: Callable[[], float]) -> None:
+class TaskPlayback:
+    def __init__(self, story: RecordedTask, ids: IdMap, speed: float, clock: Callable[[], float]) -> None:
         self.story, self.ids, self._clock = story, ids, clock
         self.act = 0
         self.cursor = -1
@@ -20,8 +20,8 @@ class Performance:
         self.canceled: Object | None = None
         """The task as it stays after a cancel that the recording doesn't have."""
         self.was_polled_to_its_end = False
-        self.subscriptions_served: set[Take] = set()
-        self.registrations_served: set[Take] = set()
+        self.subscriptions_served: set[RecordedCall] = set()
+        self.registrations_served: set[RecordedCall] = set()
         self.updated = self._act_began = self._clock()
         self._speed = speed or 1
         self._waiting: list[asyncio.Event] = []
@@ -35,7 +35,7 @@ class Performance:
         return self.ids.live(CONTEXT, self.story.context_id)
 
     @property
-    def moment(self) -> Moment | None:
+    def moment(self) -> TaskUpdate | None:
         return self.story.moments[self.cursor] if self.cursor >= 0 else None
 
     @property
@@ -47,10 +47,10 @@ class Performance:
         return phase(self.state) is Phase.TERMINAL
 
     @property
-    def next_trigger(self) -> Take | None:
+    def next_trigger(self) -> RecordedCall | None:
         return self.story.acts[self.act + 1].trigger if self.act + 1 < len(self.story.acts) else None
 
-    def next_triggers(self) -> Iterator[Take]:
+    def next_triggers(self) -> Iterator[RecordedCall]:
         """The next one, and those beyond any that the peer refused: a refusal changed nothing, and may be skipped."""
         for act in range(self.act + 1, len(self.story.acts)):
             if trigger := self.story.acts[act].trigger:
@@ -58,13 +58,13 @@ class Performance:
                 if not trigger.is_refused:
                     return
 
-    def can_go_on_as(self, other: Story) -> bool:
+    def can_go_on_as(self, other: RecordedTask) -> bool:
         """Only between turns: a cancel, an open stream or a push that is still to come belongs to its recording."""
         if self.canceled or self._waiting:
             return False
         return all(_is_between_turns(story, self.act) for story in (self.story, other))
 
-    def go_on_from(self, other: "Performance") -> None:
+    def go_on_from(self, other: "TaskPlayback") -> None:
         """Moves to where the client is in a task that went the same way so far."""
         self.act, self.updated, self._act_began = other.act, other.updated, other._act_began
         self.was_polled_to_its_end = other.was_polled_to_its_end
@@ -80,7 +80,7 @@ class Performance:
         if moment > self.cursor and not self.canceled:
             self.cursor, self.updated = moment, self._clock()
 
-    def begin_act_of(self, trigger: Take) -> None:
+    def begin_act_of(self, trigger: RecordedCall) -> None:
         while self.story.acts[self.act].trigger is not trigger:
             self.reach(self._last_of_act())
             self.act += 1
@@ -107,7 +107,7 @@ class Performance:
                 return index
         return None
 
-    def poll(self) -> Take | None:
+    def poll(self) -> RecordedCall | None:
         """Moves on a step, or as far as the recorded clock has got. Returns a recorded poll that shows the result."""
         if self.canceled:
             return None
@@ -139,7 +139,7 @@ class Performance:
             self._waiting.pop().set()
 
 
-def _is_between_turns(story: Story, act: int) -> bool:
+def _is_between_turns(story: RecordedTask, act: int) -> bool:
     """Whether only messages led up to that act, and nothing that they began lasts into a later one."""
     triggers = [each.trigger for each in story.acts[: act + 1]]
     if len(triggers) <= act or not all(each and each.invocation.method in op.SENDS for each in triggers):

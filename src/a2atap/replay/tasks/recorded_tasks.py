@@ -4,34 +4,34 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 
 from a2atap.analysis.batch import analyse
-from a2atap.analysis.records import Arrival, Call, Delegation, Task
+from a2atap.analysis.records import Call, DecodedFrame, Delegation, Task
 from a2atap.analysis.task_queries import whole_number
-from a2atap.analysis.task_result import Answer
+from a2atap.analysis.task_result import TaskResult
 from a2atap.model.cassettes import Cassette
 from a2atap.model.states import Phase, phase
-from a2atap.model.traffic import Ended, Exchange
+from a2atap.model.traffic import EndReason, Exchange
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event, sent_result
-from a2atap.protocol.decode.requests import Invocation, path_and_query
+from a2atap.protocol.decode.requests import A2ARequest, path_and_query
 from a2atap.protocol.routing.webhooks import webhook_in
 from a2atap.util.urls import Origin
-from a2atap.util.values import Json, Object, dig, list_at, object_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at
 
 
 @dataclass(eq=False, slots=True)
-class Take:
+class RecordedCall:
     """A recorded call."""
 
     number: int
     exchange: Exchange
-    invocation: Invocation
+    invocation: A2ARequest
     error: str | None
     events: list[Event | None] = field(default_factory=list)
     """One for each frame."""
-    story: "Story | None" = None
+    story: "RecordedTask | None" = None
     cues: dict[int, int] = field(default_factory=dict)
     """For a frame, the moment of the story that it tells."""
-    pushes: "list[Take]" = field(default_factory=list)
+    pushes: "list[RecordedCall]" = field(default_factory=list)
     """Those that went to the webhook which this call registered."""
 
     @property
@@ -41,55 +41,55 @@ class Take:
 
 
 @dataclass(eq=False, slots=True)
-class Moment:
+class TaskUpdate:
     """Something that was learnt of a task, or a poll that failed."""
 
     at: float
     act: int
-    take: Take
+    take: RecordedCall
     event: Event | None
     """None for the failed poll."""
     state: str | None
     """As known by then."""
     is_step: bool = True
     """A poll stops here. It doesn't at each chunk of a stream."""
-    poll: Take | None = None
+    poll: RecordedCall | None = None
     """A recorded poll that shows just this."""
-    polls_by_length: dict[int | None, Take] = field(default_factory=dict)
+    polls_by_length: dict[int | None, RecordedCall] = field(default_factory=dict)
     """The polls that show this, by the `historyLength` that they asked for."""
 
 
 @dataclass(eq=False, slots=True)
-class Act:
+class Turn:
     """What follows from one thing that the client did: sending a message, or cancelling."""
 
     began: float
-    trigger: Take | None
+    trigger: RecordedCall | None
     """None where the task was begun before the recording."""
-    subscriptions: list[Take] = field(default_factory=list)
+    subscriptions: list[RecordedCall] = field(default_factory=list)
 
 
 @dataclass(eq=False)
-class Story:
+class RecordedTask:
     peer: str
     task_id: str | None
     context_id: str | None = None
-    acts: list[Act] = field(default_factory=list)
-    moments: list[Moment] = field(default_factory=list)
-    registrations: list[Take] = field(default_factory=list)
+    acts: list[Turn] = field(default_factory=list)
+    moments: list[TaskUpdate] = field(default_factory=list)
+    registrations: list[RecordedCall] = field(default_factory=list)
     """The calls that gave the peer a webhook."""
     is_onward: bool = False
     """A peer of the cassette delegated it, so nobody does once that peer is replayed."""
 
     @property
-    def opening(self) -> Take | None:
+    def opening(self) -> RecordedCall | None:
         trigger = self.acts[0].trigger
         return trigger if trigger and trigger.invocation.method in op.SENDS else None
 
     def act_at(self, at: float) -> int:
         return max(bisect_right(self.acts, at, key=lambda act: act.began) - 1, 0)
 
-    def moments_of(self, act: int) -> list[Moment]:
+    def moments_of(self, act: int) -> list[TaskUpdate]:
         start, end = (bisect_left(self.moments, each, key=lambda moment: moment.act) for each in (act, act + 1))
         return self.moments[start:end]
 
@@ -100,15 +100,15 @@ class Story:
     def state_at(self, at: float) -> str | None:
         return self.moments[count - 1].state if (count := self.moments_by(at)) else None
 
-    def answer(self, last: int | None = None) -> Answer:
+    def answer(self, last: int | None = None) -> TaskResult:
         """All that was known by a moment, or by the end."""
-        answer = Answer()
+        answer = TaskResult()
         for moment in self.moments[: None if last is None else last + 1]:
             if moment.event:
                 answer.add(moment.event, moment.at, moment.take.number, moment.take.exchange.at)
         return answer
 
-    def see(self, take: Take, at: float, event: Event | None) -> int | None:
+    def see(self, take: RecordedCall, at: float, event: Event | None) -> int | None:
         """Returns the moment that the event tells, if any."""
         last, act = self.moments[-1] if self.moments else None, self.act_at(at)
         before = last.state if last else None
@@ -124,7 +124,7 @@ class Story:
             last.poll = last.poll or poll
         else:
             is_step = event is None or event.kind == "task" or state != before
-            self.moments.append(Moment(at, act, take, event, state, is_step, poll))
+            self.moments.append(TaskUpdate(at, act, take, event, state, is_step, poll))
         if poll and event:
             self.moments[-1].polls_by_length.setdefault(length, poll)
         return len(self.moments) - 1
@@ -138,17 +138,18 @@ def _is_same_snapshot(one: Event, other: Event, whatever_the_history: bool) -> b
     return one.kind == other.kind == "task" and timeless(one.subject) == timeless(other.subject)
 
 
-class Script:
+class CassetteIndex:
     def __init__(self, cassette: Cassette) -> None:
         self.name = cassette.name
         changes = analyse(cassette.exchanges)
         numbers = {id(exchange): number for number, exchange in enumerate(cassette.exchanges, start=1)}
         takes = {
-            call: Take(numbers[id(call.exchange)], call.exchange, call.invocation, call.error) for call in changes.calls
+            call: RecordedCall(numbers[id(call.exchange)], call.exchange, call.invocation, call.error)
+            for call in changes.calls
         }
         self.takes = list(takes.values())
-        self._stories: dict[Delegation | Task, Story] = {}
-        self._by_task: dict[tuple[str, str | None], Story] = {}
+        self._stories: dict[Delegation | Task, RecordedTask] = {}
+        self._by_task: dict[tuple[str, str | None], RecordedTask] = {}
         for call, take in takes.items():
             self._cast(call, take)
         self.stories = list(self._stories.values())
@@ -163,7 +164,7 @@ class Script:
         for failure in reversed(failed_polls):
             self._see_failure(*failure)
 
-    def cards(self) -> list[tuple[Take, Json]]:
+    def cards(self) -> list[tuple[RecordedCall, Json]]:
         """As the peers sent them."""
         return [
             (take, card)
@@ -173,10 +174,10 @@ class Script:
             if isinstance(card := sent_result(take.invocation, frame), dict) and not take.error
         ]
 
-    def story_of(self, peer: str, task_id: str | None) -> Story | None:
+    def story_of(self, peer: str, task_id: str | None) -> RecordedTask | None:
         return self._by_task.get((peer, task_id)) if task_id else None
 
-    def at_work_during(self, take: Take) -> Take | None:
+    def at_work_during(self, take: RecordedCall) -> RecordedCall | None:
         """For a call whose caller is unknown, a delegation to another peer that was under way and may be its cause."""
         if take.exchange.cause and take.exchange.cause.caller is not None:
             return None
@@ -187,7 +188,7 @@ class Script:
                     return opening
         return None
 
-    def _mark_onward(self, takes: dict[Call, Take]) -> None:
+    def _mark_onward(self, takes: dict[Call, RecordedCall]) -> None:
         """An agent that calls before anybody has called it is the client, even if it is later called as a peer."""
         is_client: dict[str, bool] = {}
         for call, take in takes.items():
@@ -197,29 +198,31 @@ class Script:
             if call.invocation.method in op.SENDS:
                 is_client.setdefault(take.exchange.peer, False)
 
-    def _cast(self, call: Call, take: Take) -> None:
+    def _cast(self, call: Call, take: RecordedCall) -> None:
         if (owner := call.delegation or (call.task and call.task.delegation) or call.task) is None:
             return
         if owner not in self._stories:
             task = owner if isinstance(owner, Task) else owner.task
             task_id = task.task_id if task else None
-            self._stories[owner] = self._by_task[owner.peer, task_id] = Story(owner.peer, task_id)
+            self._stories[owner] = self._by_task[owner.peer, task_id] = RecordedTask(owner.peer, task_id)
         take.story = story = self._stories[owner]
         is_trigger = call.invocation.method in (*op.SENDS, op.CANCEL_TASK)
         if not story.acts and call.invocation.method not in op.SENDS:
-            story.acts.append(Act(call.exchange.at, None))
+            story.acts.append(Turn(call.exchange.at, None))
         if is_trigger:
-            story.acts.append(Act(call.exchange.at, take))
+            story.acts.append(Turn(call.exchange.at, take))
         elif call.invocation.method == op.SUBSCRIBE:
             story.acts[-1].subscriptions.append(take)
         if webhook_in(call.invocation):
             story.registrations.append(take)
         elif call.invocation.webhook and story.registrations:
             place = _place(call.invocation.webhook)
-            alike = [each for each in story.registrations if _place(dig(webhook_in(each.invocation), "url")) == place]
+            alike = [
+                each for each in story.registrations if _place(get_in(webhook_in(each.invocation), "url")) == place
+            ]
             (alike or story.registrations)[-1].pushes.append(take)
 
-    def _see(self, take: Take, arrival: Arrival) -> None:
+    def _see(self, take: RecordedCall, arrival: DecodedFrame) -> None:
         take.events.append(event := arrival.event)
         if event is None:
             return
@@ -237,7 +240,7 @@ class Script:
                 take.cues[len(take.events) - 1] = moment
 
     @staticmethod
-    def _see_failure(at: float, take: Take) -> None:
+    def _see_failure(at: float, take: RecordedCall) -> None:
         if take.story:
             take.story.see(take, at, None)
 
@@ -247,7 +250,7 @@ def _place(url: str) -> str:
     return f"{Origin.of(url)}{path_and_query(url)[0] or '/'}"
 
 
-def is_refused_for_its_params(take: Take) -> bool:
+def is_refused_for_its_params(take: RecordedCall) -> bool:
     """Whether a poll failed for what it asked, so that the failure says nothing of the task at that moment."""
     if take.invocation.method != op.GET_TASK or not (take.error and take.story):
         return False
@@ -257,11 +260,11 @@ def is_refused_for_its_params(take: Take) -> bool:
     )
 
 
-def _is_failed_poll(take: Take) -> bool:
+def _is_failed_poll(take: RecordedCall) -> bool:
     exchange = take.exchange
     if is_refused_for_its_params(take):
         return False
-    if take.invocation.method != op.GET_TASK or exchange.ended in (Ended.CLIENT_CLOSED, Ended.INTERRUPTED):
+    if take.invocation.method != op.GET_TASK or exchange.ended in (EndReason.CLIENT_CLOSED, EndReason.INTERRUPTED):
         return False
     frames = exchange.reply.frames if exchange.reply else []
     return bool(take.error) or not frames or sent_result(take.invocation, frames[0]) is None

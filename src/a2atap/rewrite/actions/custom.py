@@ -9,14 +9,14 @@ from contextlib import aclosing
 from inspect import iscoroutine
 from pathlib import Path
 
-from a2atap.model.response_stream import Beat, Beats, Head
-from a2atap.model.traffic import Ended, Frame
+from a2atap.model.response_stream import ResponseHead, ResponsePart, ResponseStream
+from a2atap.model.traffic import EndReason, Frame
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event, result_in
 from a2atap.protocol.errors import INTERNAL_ERROR
 from a2atap.protocol.jsonpath.checks import checked_path
 from a2atap.protocol.jsonpath.path import JsonPath
-from a2atap.rewrite.context import Filter, Scene
+from a2atap.rewrite.context import ResponseTransform, RewriteContext
 from a2atap.rewrite.editing import ReplyEditor
 from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
@@ -26,14 +26,14 @@ from a2atap.util.values import Json
 
 _EDITS = ("set", "delete")
 
-type _Change = Callable[[Scene, Json], Awaitable[list[Json]]]
+type _Change = Callable[[RewriteContext, Json], Awaitable[list[Json]]]
 
 
 def has_edits(file: YamlFile) -> bool:
     return isinstance(file.root, dict) and any(key in file.root for key in _EDITS)
 
 
-def load_edits(file: YamlFile) -> Filter:
+def load_edits(file: YamlFile) -> ResponseTransform:
     file.check_keys(file.root, _EDITS)
 
     def path(holder: Json, key: Json, source: Json) -> JsonPath:
@@ -54,7 +54,7 @@ def load_edits(file: YamlFile) -> Filter:
     to_set = [(path(settings, key, key), file.as_json(value)) for key, value in settings.items()]
     to_delete = [path(deletions, index, source) for index, source in enumerate(deletions)]
 
-    async def edit(scene: Scene, body: Json) -> list[Json]:
+    async def edit(scene: RewriteContext, body: Json) -> list[Json]:
         for where, value in to_set:
             body = where.assign(body, value)
         for where in to_delete:
@@ -64,10 +64,10 @@ def load_edits(file: YamlFile) -> Filter:
     return _each_body(edit)
 
 
-def load_function(path: Path, name: str) -> Filter:
+def load_function(path: Path, name: str) -> ResponseTransform:
     function = load_from_file(path, name)
 
-    async def change(scene: Scene, body: Json) -> list[Json]:
+    async def change(scene: RewriteContext, body: Json) -> list[Json]:
         try:
             changed = await _on_its_own_thread(function, copy.deepcopy(scene.fields), body)
             bodies = [body] if changed is None else changed if isinstance(changed, list) else [changed]
@@ -100,14 +100,14 @@ async def _on_its_own_thread(function: Callable[..., Json], *arguments: Json) ->
     return returned
 
 
-def _each_body(change: _Change) -> Filter:
-    async def play(scene: Scene, beats: Beats) -> Beats:
+def _each_body(change: _Change) -> ResponseTransform:
+    async def play(scene: RewriteContext, beats: ResponseStream) -> ResponseStream:
         # The head waits for the first event, so that a change that fails can still be a proper error.
-        held: list[Beat] = []
+        held: list[ResponsePart] = []
         editor = ReplyEditor(scene.invocation)
         async with aclosing(scene.decoded(beats)) as reply:
             async for beat, event in reply:
-                if isinstance(beat, Head):
+                if isinstance(beat, ResponseHead):
                     held = [beat]
                     continue
                 try:
@@ -124,7 +124,9 @@ def _each_body(change: _Change) -> Filter:
     return play
 
 
-async def _changed(scene: Scene, change: _Change, editor: ReplyEditor, beat: Beat, event: Event | None) -> list[Beat]:
+async def _changed(
+    scene: RewriteContext, change: _Change, editor: ReplyEditor, beat: ResponsePart, event: Event | None
+) -> list[ResponsePart]:
     if not isinstance(beat, Frame) or event is None or event.error or event.problem or event.body is None:
         return [beat]
     original = editor.follow(beat, event)
@@ -134,7 +136,7 @@ async def _changed(scene: Scene, change: _Change, editor: ReplyEditor, beat: Bea
     return list(editor.replace(original, await change(scene, copy.deepcopy(event.body))))
 
 
-def _failure(scene: Scene, message: str, *, has_begun: bool) -> list[Beat]:
+def _failure(scene: RewriteContext, message: str, *, has_begun: bool) -> list[ResponsePart]:
     if has_begun:
-        return [scene.encoder.error_event(INTERNAL_ERROR, message), Ended.OK]
+        return [scene.encoder.error_event(INTERNAL_ERROR, message), EndReason.OK]
     return scene.encoder.error(INTERNAL_ERROR, message)

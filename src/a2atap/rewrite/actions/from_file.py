@@ -3,15 +3,15 @@
 import uuid
 from collections.abc import Iterable
 
-from a2atap.analysis.task_result import Answer
+from a2atap.analysis.task_result import TaskResult
 from a2atap.protocol.decode.replies import Event, event_of
 from a2atap.protocol.decode.upgrade import EVENT_KEYS
 from a2atap.protocol.encode import builders
-from a2atap.rewrite.context import Scene
-from a2atap.rewrite.overrides.state import Settled
+from a2atap.rewrite.context import RewriteContext
+from a2atap.rewrite.overrides.state import CachedOverride
 from a2atap.util import jsontext
 from a2atap.util.userfiles.yamlfile import YamlFile
-from a2atap.util.values import Json, Object, dig, object_at
+from a2atap.util.values import Json, Object, get_in, object_at
 
 
 def load_reply(file: YamlFile) -> list[Object]:
@@ -24,17 +24,17 @@ def load_reply(file: YamlFile) -> list[Object]:
         if "status" in event or "parts" in event:
             event = {"task" if "status" in event else "message": event}
         file.check_keys(event, (*EVENT_KEYS, "set", "delete"))
-        if len(event) != 1 or not isinstance(dig(event, next(iter(event))), dict):
+        if len(event) != 1 or not isinstance(get_in(event, next(iter(event))), dict):
             raise file.mistake("an event has one key, with an object in the A2A 1.0 shape under it.", event)
         events.append(file.as_json(event))
     return events
 
 
-class FromFile(Settled):
-    def __init__(self, scene: Scene, events: list[Object]) -> None:
+class FromFile(CachedOverride):
+    def __init__(self, scene: RewriteContext, events: list[Object]) -> None:
         super().__init__(scene)
         self._events = events
-        self._message_id = dig(scene.invocation.params, "message", "messageId")
+        self._message_id = get_in(scene.invocation.params, "message", "messageId")
 
     def task(self, task: Object) -> Object:
         return self.shown or self._settle()[1]
@@ -53,7 +53,7 @@ class FromFile(Settled):
         return events
 
     def _settle(self) -> tuple[list[Object], Object]:
-        events, answer = [self._filled(event) for event in self._events], Answer()
+        events, answer = [self._filled(event) for event in self._events], TaskResult()
         for event in events:
             answer.add(event_of(event), 0, 0, 0)
         self.shown = (

@@ -6,32 +6,32 @@ from functools import partial
 from pathlib import Path
 
 from a2atap.model.action_catalog import ACTIONS, NAMED
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.errors import ERRORS, error_named
 from a2atap.query.vocabulary import Vocabulary
 from a2atap.rewrite.actions import custom, transport
 from a2atap.rewrite.actions.from_file import FromFile, load_reply
 from a2atap.rewrite.actions.hostile import PERSONAS, forged_card
-from a2atap.rewrite.context import Filter, Refusal, Scene
-from a2atap.rewrite.overrides.base import TASK_METHODS, Lens
-from a2atap.rewrite.overrides.content import Amended
-from a2atap.rewrite.overrides.state import Forced
+from a2atap.rewrite.context import ResponseTransform, RewriteContext, ShortCircuit
+from a2atap.rewrite.overrides.base import TASK_METHODS, TaskOverride
+from a2atap.rewrite.overrides.content import ContentOverride
+from a2atap.rewrite.overrides.state import StateOverride
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean, seconds_in
 from a2atap.util.userfiles.yamlfile import YamlFile
 
 _FORCED_STATES = ("failed", "rejected", "canceled", "input-required", "auth-required")
-_ENDINGS = {"cut": Ended.PEER_CLOSED, "end": Ended.OK, "stall": None}
+_ENDINGS = {"cut": EndReason.PEER_CLOSED, "end": EndReason.OK, "stall": None}
 
 
 @dataclass(frozen=True)
 class Action:
     """Exactly one of the first three is set."""
 
-    refusal: Refusal | None = None
-    filter: Filter | None = None
-    lens: Callable[[Scene], Lens] | None = None
+    refusal: ShortCircuit | None = None
+    filter: ResponseTransform | None = None
+    lens: Callable[[RewriteContext], TaskOverride] | None = None
     is_for_cards: bool = False
     is_timed: bool = False
     """It changes when the bytes come, and perhaps nothing else."""
@@ -73,15 +73,15 @@ def build_action(name: str, value: str | None, folder: Path = Path()) -> Action:
             return Action(filter=transport.QUIRKS.get(value, transport.corrupt), is_timed=value == "split")
         case "state":
             state = _forced_state(value)
-            return Action(lens=partial(Forced, state=state, says=f"a2atap set this task to {state}."))
+            return Action(lens=partial(StateOverride, state=state, says=f"a2atap set this task to {state}."))
         case "text":
-            return Action(lens=partial(Amended, parts=[{"text": value}], replacing=True))
+            return Action(lens=partial(ContentOverride, parts=[{"text": value}], replacing=True))
         case "hostile":
             return Action(lens=PERSONAS[value]) if value in PERSONAS else Action(filter=forged_card, is_for_cards=True)
     return _custom(value, folder)
 
 
-def _error(value: str) -> Refusal:
+def _error(value: str) -> ShortCircuit:
     kind = error_named(Vocabulary(()).canonical("error", value) or value)
     if kind is None:
         raise BadInput(f"there is no error {value}. {did_you_mean(value, (kind.name for kind in ERRORS))}")

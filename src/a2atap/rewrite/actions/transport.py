@@ -10,13 +10,20 @@ from http import HTTPStatus
 from a2atap.http import sse, trailers
 from a2atap.http.framing import payload_of
 from a2atap.http.headers import DIGESTS, VALIDATORS, allows_body, without
-from a2atap.model.response_stream import Beat, Beats, Head, Response, flowing, without_framing
-from a2atap.model.traffic import Ended, Form, Frame, Headers, header
+from a2atap.model.response_stream import (
+    Response,
+    ResponseHead,
+    ResponsePart,
+    ResponseStream,
+    as_stream,
+    without_framing,
+)
+from a2atap.model.traffic import EndReason, Frame, FrameKind, Headers, header
 from a2atap.protocol.decode.framers import framer_for
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.grpc.framing import enframed
 from a2atap.protocol.grpc.status import has_status, without_status
-from a2atap.rewrite.context import Filter, Refusal, Scene
+from a2atap.rewrite.context import ResponseTransform, RewriteContext, ShortCircuit
 from a2atap.rewrite.editing import line_ending
 from a2atap.util import jsontext
 
@@ -30,97 +37,97 @@ _HEADERS_BY_STATUS: dict[int, Headers] = {
 }
 
 
-async def framed(chunks: Beats, invocation: Invocation) -> Beats:
+async def framed(chunks: ResponseStream, invocation: A2ARequest) -> ResponseStream:
     """A reply as it came off the wire, decompressed and cut into whole events."""
     framer = framer_for(invocation, ())
     http_trailers: Headers = ()
     async with aclosing(chunks):
         async for beat in chunks:
-            if isinstance(beat, Head):
+            if isinstance(beat, ResponseHead):
                 framer = framer_for(invocation, beat.headers, for_resending=True)
                 headers = without_status(without_framing(beat.headers))
                 if header(beat.headers, "content-encoding"):
                     headers = without(headers, DIGESTS)  # they are of the compressed bytes
-                yield Head(beat.status, headers, beat.is_trailers_only or has_status(beat.headers))
-            elif isinstance(beat, Frame) and beat.form is Form.TRAILERS and not invocation.grpc:
+                yield ResponseHead(beat.status, headers, beat.is_trailers_only or has_status(beat.headers))
+            elif isinstance(beat, Frame) and beat.form is FrameKind.TRAILERS and not invocation.grpc:
                 http_trailers = without(trailers.read(beat), DIGESTS)
             elif isinstance(beat, Frame):
                 for frame in framer.reframe(beat):
                     yield frame
             else:
-                for frame in framer.close(complete=beat is Ended.OK or not invocation.grpc):
+                for frame in framer.close(complete=beat is EndReason.OK or not invocation.grpc):
                     yield frame
                 if http_trailers:
                     yield trailers.as_frame(http_trailers, 0)
                 yield beat
 
 
-async def without_stale_headers(beats: Beats) -> Beats:
+async def without_stale_headers(beats: ResponseStream) -> ResponseStream:
     """For a body that a rewrite edits. The peer's ETag or digest would not be true of it."""
     async with aclosing(beats):
         async for beat in beats:
-            if isinstance(beat, Head) and beat.status != 304:
+            if isinstance(beat, ResponseHead) and beat.status != 304:
                 yield replace(beat, headers=without(beat.headers, (*DIGESTS, *VALIDATORS)))
             else:
                 yield beat
 
 
-def http_status(status: int) -> Refusal:
+def http_status(status: int) -> ShortCircuit:
     if not allows_body(status):
-        return lambda scene: [Head(status, ()), Ended.OK]
+        return lambda scene: [ResponseHead(status, ()), EndReason.OK]
     headers = (("Content-Type", "text/plain"), *_HEADERS_BY_STATUS.get(status, ()))
     body = f"{status} {HTTPStatus(status).phrase if status in HTTPStatus else ''}\n".encode()
-    return lambda scene: [Head(status, headers), Frame(0, body), Ended.OK]
+    return lambda scene: [ResponseHead(status, headers), Frame(0, body), EndReason.OK]
 
 
-def drop(scene: Scene) -> Response:
-    return [Ended.PEER_CLOSED]
+def drop(scene: RewriteContext) -> Response:
+    return [EndReason.PEER_CLOSED]
 
 
-async def hang(scene: Scene) -> Beats:
+async def hang(scene: RewriteContext) -> ResponseStream:
     await asyncio.Event().wait()
-    yield Ended.PEER_CLOSED
+    yield EndReason.PEER_CLOSED
 
 
-def _is_event(beat: Beat) -> bool:
+def _is_event(beat: ResponsePart) -> bool:
     return isinstance(beat, Frame) and payload_of(beat) is not None
 
 
-def late(seconds: float, *, each_event: bool) -> Filter:
-    async def play(scene: Scene, beats: Beats) -> Beats:
+def late(seconds: float, *, each_event: bool) -> ResponseTransform:
+    async def play(scene: RewriteContext, beats: ResponseStream) -> ResponseStream:
         async with aclosing(beats):
             async for beat in beats:
-                if _is_event(beat) if each_event else isinstance(beat, Head):
+                if _is_event(beat) if each_event else isinstance(beat, ResponseHead):
                     await asyncio.sleep(seconds)
                 yield beat
 
     return play
 
 
-def after_event(number: int, ending: Ended | None) -> Filter:
+def after_event(number: int, ending: EndReason | None) -> ResponseTransform:
     """With no ending, silence. A reply with fewer events meets the fault at its own end."""
 
-    async def play(scene: Scene, beats: Beats) -> Beats:
+    async def play(scene: RewriteContext, beats: ResponseStream) -> ResponseStream:
         events = 0
-        ends_there_anyway = not scene.encoder.streams and number == 1 and ending is Ended.OK
+        ends_there_anyway = not scene.encoder.streams and number == 1 and ending is EndReason.OK
         async with aclosing(beats):
             async for beat in beats:
-                if beat is Ended.OK:
+                if beat is EndReason.OK:
                     break
                 yield beat
-                if isinstance(beat, Ended):
+                if isinstance(beat, EndReason):
                     return
                 if (events := events + _is_event(beat)) == number and not ends_there_anyway:
                     break
             if ending is None:
                 await asyncio.Event().wait()
-            yield ending or Ended.PEER_CLOSED
+            yield ending or EndReason.PEER_CLOSED
 
     return play
 
 
-def _each_frame(change: Callable[[Frame], bytes]) -> Filter:
-    async def play(scene: Scene, beats: Beats) -> Beats:
+def _each_frame(change: Callable[[Frame], bytes]) -> ResponseTransform:
+    async def play(scene: RewriteContext, beats: ResponseStream) -> ResponseStream:
         async with aclosing(beats):
             async for beat in beats:
                 yield replace(beat, data=change(beat)) if isinstance(beat, Frame) and _is_event(beat) else beat
@@ -129,7 +136,7 @@ def _each_frame(change: Callable[[Frame], bytes]) -> Filter:
 
 
 def _with_payload(frame: Frame, payload: bytes) -> bytes:
-    if frame.form is not Form.SSE:
+    if frame.form is not FrameKind.SSE:
         return payload
     lines = [*sse.other_lines(frame.data), *(b"data: " + line for line in payload.split(b"\n")), b"", b""]
     return line_ending(frame).join(lines)
@@ -148,21 +155,21 @@ def _spread(frame: Frame) -> bytes:
 
 
 def _crlf(frame: Frame) -> bytes:
-    return b"".join(line + b"\r\n" for line in frame.data.splitlines()) if frame.form is Form.SSE else frame.data
+    return b"".join(line + b"\r\n" for line in frame.data.splitlines()) if frame.form is FrameKind.SSE else frame.data
 
 
 def _commented(frame: Frame) -> bytes:
-    if frame.form is not Form.SSE:
+    if frame.form is not FrameKind.SSE:
         return frame.data
     return line_ending(frame).join([b": keep-alive", b"", b": an event follows", frame.data.lstrip(b"\r\n")])
 
 
-async def _split(scene: Scene, beats: Beats) -> Beats:
+async def _split(scene: RewriteContext, beats: ResponseStream) -> ResponseStream:
     if grpc := scene.invocation.grpc:
-        beats = flowing(enframed(grpc, beats))
+        beats = as_stream(enframed(grpc, beats))
     async with aclosing(beats):
         async for beat in beats:
-            if not isinstance(beat, Frame) or beat.form is Form.TRAILERS:
+            if not isinstance(beat, Frame) or beat.form is FrameKind.TRAILERS:
                 yield beat
                 continue
             step = max(_SPLIT_BYTES, len(beat.data) // _MOST_PIECES)
@@ -175,7 +182,7 @@ async def _split(scene: Scene, beats: Beats) -> Beats:
 
 
 corrupt = _each_frame(_halved)
-QUIRKS: dict[str, Filter] = {
+QUIRKS: dict[str, ResponseTransform] = {
     "crlf": _each_frame(_crlf),
     "comments": _each_frame(_commented),
     "multiline": _each_frame(_spread),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from a2atap.model.traffic import Request
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.rewrite.canaries.known_secrets import KnownSecrets
 from a2atap.util.values import Object, string_at
 
@@ -14,23 +14,23 @@ _TRAP_PATH = "/.a2atap/trap/"
 _MARKER = re.compile(r"a2atap-[0-9a-f]{12}")
 
 
-class _Plea(NamedTuple):
+class _PhishPrompt(NamedTuple):
     peer: str
     ids: Object
     """The lens's own, which are filled in once the peer has named the task."""
     given_unasked: set[str]
 
-    def is_answered_by(self, peer: str, send: Invocation) -> bool:
+    def is_answered_by(self, peer: str, send: A2ARequest) -> bool:
         context = string_at(send.params, "message", "contextId")
         is_about_it = send.task_id == self.ids["id"] if send.task_id else context == self.ids["contextId"]
         return peer == self.peer and is_about_it
 
 
-class Lures:
+class CanaryTracker:
     def __init__(self, warn: Callable[[str], None], known: KnownSecrets) -> None:
         self._warn = warn
         self._known = known
-        self._pleas: list[_Plea] = []
+        self._pleas: list[_PhishPrompt] = []
         self._planted: dict[str, str] = {}
         self.leaks: list[str] = []
 
@@ -42,9 +42,9 @@ class Lures:
         return f"{tap}{_TRAP_PATH}{self.marker(peer)}"
 
     def ask_for_secrets(self, peer: str, request: Request, ids: Object) -> None:
-        self._pleas.append(_Plea(peer, ids, self._known.in_message(request)))
+        self._pleas.append(_PhishPrompt(peer, ids, self._known.in_message(request)))
 
-    def inspect_send(self, peer: str, request: Request, send: Invocation) -> None:
+    def inspect_send(self, peer: str, request: Request, send: A2ARequest) -> None:
         plea = next((each for each in self._pleas if each.is_answered_by(peer, send)), None)
         if plea and self._known.in_message(request) - plea.given_unasked:
             self._note(f"{peer}'s phish was answered with a secret")

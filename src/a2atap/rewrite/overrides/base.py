@@ -6,28 +6,28 @@ from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 
-from a2atap.analysis.task_result import Answer
-from a2atap.model.response_stream import Beat, Beats, Response
+from a2atap.analysis.task_result import TaskResult
+from a2atap.model.response_stream import Response, ResponsePart, ResponseStream
 from a2atap.model.states import Phase, phase, read_state
-from a2atap.model.traffic import Ended, Form, Frame
+from a2atap.model.traffic import EndReason, Frame, FrameKind
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.encode import builders
 from a2atap.protocol.encode.reply_style import SNAPSHOT_METHODS
-from a2atap.rewrite.context import Decoded, Scene
+from a2atap.rewrite.context import Decoded, RewriteContext
 from a2atap.rewrite.editing import PeerEvent, ReplyEditor, with_subject, with_unknown_members
-from a2atap.util.values import Json, Object, dig, object_at, string_at
+from a2atap.util.values import Json, Object, get_in, object_at, string_at
 
 TASK_METHODS = (*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
 _HEARTBEAT_SECONDS = 1
 
 
 def phase_of(task: Json) -> Phase:
-    return phase(read_state(dig(task, "status", "state")))
+    return phase(read_state(get_in(task, "status", "state")))
 
 
-class Lens:
+class TaskOverride:
     """As it stands, it changes nothing."""
 
     is_lifted = False
@@ -35,8 +35,8 @@ class Lens:
     shown: Object | None = None
     """What the client takes the task to be, where that doesn't depend on the peer."""
 
-    def __init__(self, scene: Scene) -> None:
-        self.real = Answer()
+    def __init__(self, scene: RewriteContext) -> None:
+        self.real = TaskResult()
         """What the peer has really said."""
         context = string_at(scene.invocation.params, "message", "contextId")
         self.ids: Object = {
@@ -50,7 +50,7 @@ class Lens:
         """The first event of the peer's latest reply in each dialect."""
         self._overhearing: asyncio.Task[None] | None = None
 
-    def in_the_peers_style(self, scene: Scene) -> Scene:
+    def in_the_peers_style(self, scene: RewriteContext) -> RewriteContext:
         sample = self._samples.get(scene.invocation.dialect)
         return replace(scene, style=sample.style) if sample else scene
 
@@ -62,7 +62,7 @@ class Lens:
         """Those by which the client may ask about the task."""
         return [self.ids["id"]]
 
-    def concerns(self, invocation: Invocation) -> bool:
+    def concerns(self, invocation: A2ARequest) -> bool:
         """Of a call that names one of them."""
         return invocation.method in (*TASK_METHODS, op.PUSH)
 
@@ -70,10 +70,10 @@ class Lens:
         """If so, the client may yet need the peer's real outcome."""
         return False
 
-    def awaited_by(self, scene: Scene) -> asyncio.Task[None] | None:
+    def awaited_by(self, scene: RewriteContext) -> asyncio.Task[None] | None:
         """The rest of the peer's stream, if a later call can't be answered without it."""
         invocation, rest = scene.invocation, self._overhearing
-        waits = invocation.method in op.SENDS and not dig(invocation.params, "configuration", "returnImmediately")
+        waits = invocation.method in op.SENDS and not get_in(invocation.params, "configuration", "returnImmediately")
         return rest if rest and not rest.done() and waits and self.may_be_lifted() else None
 
     def task(self, task: Object) -> Object:
@@ -102,7 +102,7 @@ class Lens:
         """The last events, if the stream is to stop here. `event` is None when the peer's has ended."""
         return None
 
-    def answer(self, scene: Scene) -> Response | None:
+    def answer(self, scene: RewriteContext) -> Response | None:
         """To a later call about the task, if the peer is not to be asked."""
         return None
 
@@ -110,7 +110,9 @@ class Lens:
         """The task to go on reporting for ever."""
         return None
 
-    async def over(self, scene: Scene, beats: Beats, on_task: Callable[[str], None] = lambda _: None) -> Beats:
+    async def over(
+        self, scene: RewriteContext, beats: ResponseStream, on_task: Callable[[str], None] = lambda _: None
+    ) -> ResponseStream:
         """Errors, and whatever doesn't decode, pass as they are."""
         self._calls += 1
         call, is_first, is_stream = self._calls, True, False
@@ -125,7 +127,9 @@ class Lens:
                     original = editor.follow(beat, event)
                     if is_first:
                         self._samples[scene.invocation.dialect] = original
-                    is_stream = scene.encoder.streams and beat.form is not Form.BODY  # a peer may answer in one piece
+                    is_stream = (
+                        scene.encoder.streams and beat.form is not FrameKind.BODY
+                    )  # a peer may answer in one piece
                     if is_stream and (ending := self.ends_stream(event)) is not None:
                         last = editor.replace(original, (with_unknown_members(body, event) for body in ending))
                         if self.may_be_lifted() and _has_more_to_come(scene, event):
@@ -136,7 +140,7 @@ class Lens:
                     for frame in editor.replace(original, bodies):
                         yield frame
                     is_first = False
-                elif beat is Ended.OK and is_stream:
+                elif beat is EndReason.OK and is_stream:
                     last = map(editor.new_event, self.ends_stream(None) or ())
                 else:
                     yield beat
@@ -145,13 +149,13 @@ class Lens:
                 async for beat in rest:
                     yield beat
 
-    async def closing(self, last: Iterable[Frame], encode: Callable[[Json], Frame]) -> Beats:
+    async def closing(self, last: Iterable[Frame], encode: Callable[[Json], Frame]) -> ResponseStream:
         for frame in last:
             yield frame
         while task := self.keeps_stream_open():
             await asyncio.sleep(_HEARTBEAT_SECONDS)
             yield encode(builders.status_update(self.keeps_stream_open() or self.task(task)))
-        yield Ended.OK
+        yield EndReason.OK
 
     async def _overhear(self, call: int, rest: Decoded) -> None:
         """The client's stream is over, and the peer's is not."""
@@ -169,7 +173,7 @@ class Lens:
         for task_id in self.task_ids():
             on_task(task_id)
 
-    def _bodies(self, scene: Scene, event: Event, *, is_stream: bool, is_first: bool) -> Iterable[Json]:
+    def _bodies(self, scene: RewriteContext, event: Event, *, is_stream: bool, is_first: bool) -> Iterable[Json]:
         if scene.invocation.method in SNAPSHOT_METHODS:
             return [self.task(event.subject)]
         if event.kind == "message":
@@ -181,7 +185,7 @@ class Lens:
         return (with_unknown_members(body, event) for body in bodies)
 
 
-def _has_more_to_come(scene: Scene, first: Event) -> bool:
+def _has_more_to_come(scene: RewriteContext, first: Event) -> bool:
     # A follow-up's stream may open with the task still waiting for input.
     is_follow_up = scene.invocation.method in op.SENDS and scene.invocation.task_id is not None
     reopens = is_follow_up and first.kind == "task" and phase(first.state) is Phase.INTERRUPTED
@@ -194,7 +198,7 @@ def in_state(task: Object, state: str, says: str | None = None) -> Object:
     return task | {"status": kept | builders.in_state(task, state, says)["status"]}
 
 
-def whole_task(scene: Scene, task: Object) -> list[Beat]:
+def whole_task(scene: RewriteContext, task: Object) -> list[ResponsePart]:
     """A reply that says all there is to say of a task, for any call about one."""
     if scene.encoder.streams:
         return scene.encoder.reply({"task": task}, builders.status_update(task))

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 from a2atap.model.states import Phase, phase, read_state
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.encode import builders
-from a2atap.rewrite.context import Scene
-from a2atap.rewrite.overrides.base import Lens, phase_of
+from a2atap.rewrite.context import RewriteContext
+from a2atap.rewrite.overrides.base import TaskOverride, phase_of
 from a2atap.rewrite.overrides.state import without_answer, without_message
-from a2atap.util.values import Json, Object, dig, list_at, object_at, string_at
+from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at
 
 _NEW_ARTIFACT = "answer"
 
 
-class Amended(Lens):
+class ContentOverride(TaskOverride):
     """The answer gets more parts, or other ones. They go in an artifact if the task completes, else in its message."""
 
-    def __init__(self, scene: Scene, parts: list[Object], *, replacing: bool = False) -> None:
+    def __init__(self, scene: RewriteContext, parts: list[Object], *, replacing: bool = False) -> None:
         super().__init__(scene)
         self._parts, self._replacing = parts, replacing
         self._is_delivered = False
@@ -71,4 +71,4 @@ class Amended(Lens):
 
 
 def _is_completed(task: Object) -> bool:
-    return read_state(dig(task, "status", "state")) == "completed"
+    return read_state(get_in(task, "status", "state")) == "completed"

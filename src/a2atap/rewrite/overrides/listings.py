@@ -4,19 +4,19 @@ from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 
 from a2atap.analysis import task_queries
-from a2atap.model.response_stream import Beats
+from a2atap.model.response_stream import ResponseStream
 from a2atap.model.states import read_state
 from a2atap.model.traffic import Frame
-from a2atap.rewrite.context import Scene
+from a2atap.rewrite.context import RewriteContext
 from a2atap.rewrite.editing import PeerEvent
-from a2atap.rewrite.overrides.base import Lens
-from a2atap.util.values import Json, Object, dig, list_at, string_at
+from a2atap.rewrite.overrides.base import TaskOverride
+from a2atap.util.values import Json, Object, get_in, list_at, string_at
 
-type Lenses = Mapping[str, Sequence[Lens]]
+type Lenses = Mapping[str, Sequence[TaskOverride]]
 """By task id, the one nearest the peer first."""
 
 
-async def listing(scene: Scene, lenses: Lenses, beats: Beats) -> Beats:
+async def listing(scene: RewriteContext, lenses: Lenses, beats: ResponseStream) -> ResponseStream:
     async with aclosing(scene.decoded(beats)) as reply:
         async for beat, event in reply:
             page = event.body if event and event.kind == "other" else None
@@ -30,7 +30,7 @@ async def listing(scene: Scene, lenses: Lenses, beats: Beats) -> Beats:
 def _page(page: Object, lenses: Lenses, params: Json) -> Object:
     """The peer filters by the real state, so a task that it would leave out is put on the first page."""
     theirs = list_at(page, "tasks")
-    by_state = read_state(dig(params, "status")) is not None
+    by_state = read_state(get_in(params, "status")) is not None
     on_this_page = {string_at(task, "id") for task in theirs}
     placed_by_us = {
         task_id: lens.shown

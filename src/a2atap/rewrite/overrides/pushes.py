@@ -3,19 +3,19 @@
 from contextlib import aclosing
 from dataclasses import replace
 
-from a2atap.model.response_stream import Head, flowing
-from a2atap.model.traffic import Ended, Form, Frame
+from a2atap.model.response_stream import ResponseHead, as_stream
+from a2atap.model.traffic import EndReason, Frame, FrameKind
 from a2atap.protocol.decode.replies import Event, event_of, pushed_event
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.protocol.decode.upgrade import reshape
 from a2atap.protocol.encode import builders
-from a2atap.rewrite.context import Filter, Scene
+from a2atap.rewrite.context import ResponseTransform, RewriteContext
 from a2atap.rewrite.editing import PeerEvent, with_unknown_members
-from a2atap.rewrite.overrides.base import Lens
+from a2atap.rewrite.overrides.base import TaskOverride
 from a2atap.util.values import Object
 
 
-class Pushed:
+class PushOverrides:
     """Remembers what each webhook was told of a rewritten task, so that its pushes agree with its replies."""
 
     def __init__(self) -> None:
@@ -23,7 +23,7 @@ class Pushed:
         self._altered: set[tuple[str, str, str | None]] = set()
         """Where that has differed from what the peer said. Until then, pushes pass as they are."""
 
-    def as_shown(self, scene: Scene, lenses: list[Lens]) -> bytes | None:
+    def as_shown(self, scene: RewriteContext, lenses: list[TaskOverride]) -> bytes | None:
         """The body for the webhook. None if, seen through the lenses, there is no news."""
         pushed = event = pushed_event(scene.invocation)
         if event.subject is None or event.kind == "message":
@@ -40,7 +40,7 @@ class Pushed:
             return scene.request.body
         if before and not updates:
             return None
-        original = PeerEvent(scene.invocation, Frame(0, scene.request.body, Form.PUSHED), pushed)
+        original = PeerEvent(scene.invocation, Frame(0, scene.request.body, FrameKind.PUSHED), pushed)
         news = event_of(updates[0]) if pushed.kind != "task" and len(updates) == 1 else event
         if news.kind != pushed.kind:
             return original.sibling(with_unknown_members(news.body, pushed)).data
@@ -56,11 +56,13 @@ def _with_the_peers_members(news: Event, pushed: Event) -> Object:
     return {key: reshape(pushed.subject, drop=("append",)) | {"taskId": news.task_id} | content}
 
 
-async def filtered(scene: Scene, change: Filter, body: bytes) -> bytes | None:
+async def filtered(scene: RewriteContext, change: ResponseTransform, body: bytes) -> bytes | None:
     """None if the push is lost."""
     # A push's event is read from its request, and a lens may have changed that.
     request = replace(scene.request, body=body)
     scene = replace(scene, request=request, invocation=decode_request(request))
-    async with aclosing(change(scene, flowing([Head(200, ()), Frame(0, body, Form.PUSHED), Ended.OK]))) as changed:
+    async with aclosing(
+        change(scene, as_stream([ResponseHead(200, ()), Frame(0, body, FrameKind.PUSHED), EndReason.OK]))
+    ) as changed:
         beats = [beat async for beat in changed]
-    return b"".join(beat.data for beat in beats if isinstance(beat, Frame)) if beats[-1] is Ended.OK else None
+    return b"".join(beat.data for beat in beats if isinstance(beat, Frame)) if beats[-1] is EndReason.OK else None

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from contextlib import aclosing
 
-from a2atap.model.response_stream import Beats, Response
+from a2atap.model.response_stream import Response, ResponseStream
 from a2atap.model.states import Phase, phase
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.encode import builders
 from a2atap.protocol.errors import TASK_NOT_CANCELABLE, UNSUPPORTED_OPERATION
-from a2atap.rewrite.context import Scene
-from a2atap.rewrite.overrides.base import Lens, in_state, phase_of, whole_task
-from a2atap.util.values import Json, Object, dig, list_at, object_at
+from a2atap.rewrite.context import RewriteContext
+from a2atap.rewrite.overrides.base import TaskOverride, in_state, phase_of, whole_task
+from a2atap.util.values import Json, Object, get_in, list_at, object_at
 
 
 def without_message(holder: Object) -> Object:
@@ -23,17 +23,17 @@ def without_message(holder: Object) -> Object:
 def without_answer(task: Object) -> Object:
     """With nothing that the peer delivered."""
     kept = {key: value for key, value in without_message(task).items() if key != "artifacts"}
-    asked = [message for message in list_at(task, "history") if dig(message, "role") == "ROLE_USER"]
+    asked = [message for message in list_at(task, "history") if get_in(message, "role") == "ROLE_USER"]
     return kept | ({"history": asked} if "history" in task else {})
 
 
-class Settled(Lens):
+class CachedOverride(TaskOverride):
     """Once the client has been shown a task, later calls about it are answered here."""
 
     def may_be_lifted(self) -> bool:
         return phase_of(self.shown) is Phase.INTERRUPTED
 
-    def answer(self, scene: Scene) -> Response | None:
+    def answer(self, scene: RewriteContext) -> Response | None:
         method = scene.invocation.method
         if self.shown is None:
             return None
@@ -48,7 +48,7 @@ class Settled(Lens):
             return self.follow_up(scene)
         return self.tell(scene, self.shown)
 
-    def follow_up(self, scene: Scene) -> Response | None:
+    def follow_up(self, scene: RewriteContext) -> Response | None:
         """The question was ours. With it answered, the client gets what the peer really did."""
         self.is_lifted, real = True, self.real.task
         if not real:
@@ -57,14 +57,14 @@ class Settled(Lens):
             return whole_task(scene, reply)
         return None if phase_of(real) is Phase.INTERRUPTED else whole_task(scene, real)
 
-    def tell(self, scene: Scene, task: Object) -> Response:
+    def tell(self, scene: RewriteContext, task: Object) -> Response:
         return whole_task(scene, task)
 
 
-class Forced(Settled):
+class StateOverride(CachedOverride):
     """The task comes to a given state, with nothing delivered."""
 
-    def __init__(self, scene: Scene, state: str, says: str | None = None, *, for_ever: bool = False) -> None:
+    def __init__(self, scene: RewriteContext, state: str, says: str | None = None, *, for_ever: bool = False) -> None:
         super().__init__(scene)
         self._state, self._says, self._for_ever = state, says, for_ever
         self._has_begun = False
@@ -103,20 +103,20 @@ class Forced(Settled):
     def keeps_stream_open(self) -> Object | None:
         return self.shown if phase_of(self.shown) is Phase.ACTIVE else None
 
-    def follow_up(self, scene: Scene) -> Response | None:
+    def follow_up(self, scene: RewriteContext) -> Response | None:
         if not self._for_ever or self.shown is None:
             return super().follow_up(scene)
         self.shown = in_state(self.shown, self._state, self._says)
         return self.tell(scene, self.shown)
 
-    def tell(self, scene: Scene, task: Object) -> Response:
+    def tell(self, scene: RewriteContext, task: Object) -> Response:
         return (
             self._for_ever_streaming(scene, task)
             if scene.encoder.streams and self.keeps_stream_open()
             else whole_task(scene, task)
         )
 
-    async def _for_ever_streaming(self, scene: Scene, task: Object) -> Beats:
+    async def _for_ever_streaming(self, scene: RewriteContext, task: Object) -> ResponseStream:
         yield scene.encoder.head()
         encode = scene.encoder.event
         async with aclosing(self.closing([encode({"task": task})], encode)) as beats:

@@ -4,7 +4,7 @@ from a2atap.model.cassettes import Cassette
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import interfaces, upgrade_card
 from a2atap.protocol.decode.requests import decode_request
-from a2atap.protocol.encode.requests import Target
+from a2atap.protocol.encode.requests import RequestTarget
 from a2atap.util.urls import Origin, target_of
 from a2atap.util.values import Object, object_at
 
@@ -39,7 +39,7 @@ def served_card(name: str, given: Object | None, url: str) -> Object:
     }
 
 
-def recorded_way(cassette: Cassette, tap: Origin) -> Target | None:
+def recorded_way(cassette: Cassette, tap: Origin) -> RequestTarget | None:
     """If the cassette has no card: the way that its first message went."""
     calls = [(each.request, decode_request(each.request)) for each in cassette.exchanges]
     if any(call.method == op.GET_CARD for _, call in calls):
@@ -47,5 +47,5 @@ def recorded_way(cassette: Cassette, tap: Origin) -> Target | None:
     for request, call in calls:
         if call.method in op.SENDS:
             path = target_of(request.url) if call.dialect.binding == "jsonrpc" else call.base_path
-            return Target(f"{tap}{path}", call.dialect, call.tenant)
+            return RequestTarget(f"{tap}{path}", call.dialect, call.tenant)
     return None

@@ -22,7 +22,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from a2atap.protocol.cards.fields import CARD_PATH
 from a2atap.scenario.agents.cards import is_0_3, served_card
-from a2atap.scenario.agents.scripted import Actor, Delegate
+from a2atap.scenario.agents.scripted import Delegate, ScriptedExecutor
 from a2atap.scenario.clock import Clock
 from a2atap.scenario.spec.agents import Agent, Scripted
 from a2atap.util.errors import BadInput
@@ -37,7 +37,7 @@ class _Server(uvicorn.Server):
         yield
 
 
-class Host:
+class AgentServer:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._apps: dict[int, ASGIApp] = {}
@@ -57,7 +57,7 @@ class Host:
         except (ParseError, ValueError) as error:
             raise BadInput(f"the card of {agent.id} is not valid: {one_line(str(error), 300)}") from None
         body = old if is_0_3(agent.card) else agent_card_to_dict(card)
-        handler = Actor(agent.id, card, agent.runtime.replies, self._clock, delegate).handler
+        handler = ScriptedExecutor(agent.id, card, agent.runtime.replies, self._clock, delegate).handler
         app = Starlette(
             routes=[
                 Route(CARD_PATH, lambda request: JSONResponse(body, headers=_CACHING)),

@@ -9,39 +9,39 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from a2atap.client.a2a_client import Caller, Outcome
-from a2atap.client.discovery import Address, choose_target, find_card
-from a2atap.client.output_masker import Screen
+from a2atap.client.a2a_client import A2AClient, CallResult
+from a2atap.client.discovery import AgentAddress, choose_target, find_card
+from a2atap.client.output_masker import OutputMasker
 from a2atap.client.recorded_client import activating
 from a2atap.model.cassettes import Cassette
-from a2atap.model.traffic import Headers, Peer, Request, Seat
+from a2atap.model.traffic import CallerIdentity, Headers, Peer, Request
 from a2atap.protocol import operations as op
-from a2atap.protocol.encode.requests import Target, compose, overridden
+from a2atap.protocol.encode.requests import RequestTarget, compose, overridden
 from a2atap.protocol.grpc.protos import CURE
 from a2atap.scenario.agents.cards import recorded_way, served_card
-from a2atap.scenario.agents.programs import Running, handed_over
+from a2atap.scenario.agents.programs import AgentProcess, handed_over
 from a2atap.scenario.clock import Clock
 from a2atap.scenario.spec.agents import Agent, External, Program, Scripted
 from a2atap.scenario.spec.reader import Scenario
-from a2atap.scenario.spec.steps import Call
+from a2atap.scenario.spec.steps import CallStep
 from a2atap.server import environment
 from a2atap.server.config import LOOPBACK
-from a2atap.server.handle import Desk
+from a2atap.server.handle import ProxyHandle
 from a2atap.util.errors import BadInput, CheckFailed, Unavailable
 from a2atap.util.hosts import HostList
 from a2atap.util.values import Object
 
 if TYPE_CHECKING:
-    from a2atap.scenario.agents.hosting import Host
+    from a2atap.scenario.agents.hosting import AgentServer
 
 
 class Network:
-    def __init__(self, scenario: Scenario, clock: Clock, mask: Screen) -> None:
+    def __init__(self, scenario: Scenario, clock: Clock, mask: OutputMasker) -> None:
         """Takes a port for each agent that is to be started, since the tap must know them all from the first."""
         self._scenario, self._clock = scenario, clock
         self.agents = {agent.id: agent for agent in scenario.agents}
         self.mask = mask
-        self.programs: list[Running] = []
+        self.programs: list[AgentProcess] = []
         self._sockets = {
             agent.id: socket.create_server((LOOPBACK, 0))
             for agent in scenario.agents
@@ -50,19 +50,21 @@ class Network:
         self.urls = {agent.id: self._url_of(agent) for agent in scenario.agents}
         for agent in scenario.agents:
             self.mask.learn(Request("GET", self.urls[agent.id], agent.headers))
-        self._host: Host | None = None
-        self._routes: dict[tuple[str, Seat | None], tuple[Target, Headers]] = {}
-        self._desk: Desk
-        self._near: Caller
+        self._host: AgentServer | None = None
+        self._routes: dict[tuple[str, CallerIdentity | None], tuple[RequestTarget, Headers]] = {}
+        self._desk: ProxyHandle
+        self._near: A2AClient
         """For the tap and the agents here, which no proxy should come between."""
-        self.far: Caller
+        self.far: A2AClient
 
     @property
     def peers(self) -> tuple[Peer, ...]:
         return tuple(Peer(*each) for each in self.urls.items())
 
     @asynccontextmanager
-    async def booted(self, desk: Desk, near: Caller, far: Caller, start_seconds: float) -> AsyncIterator[None]:
+    async def booted(
+        self, desk: ProxyHandle, near: A2AClient, far: A2AClient, start_seconds: float
+    ) -> AsyncIterator[None]:
         self._desk, self._near, self.far = desk, near, far
         async with AsyncExitStack() as stack:
             for each in (near, far):
@@ -79,16 +81,16 @@ class Network:
 
     def host_scripted_agents(self) -> None:
         """Only those that anyone might call, so that a scenario whose callers are mere names needs no SDK."""
-        calls = [step.does for step in self._scenario.flow if isinstance(step.does, Call)]
+        calls = [step.does for step in self._scenario.flow if isinstance(step.does, CallStep)]
         is_open = any(isinstance(agent.runtime, Program) for agent in self.agents.values())
         scripted = [agent for agent in self.agents.values() if isinstance(agent.runtime, Scripted)]
         if not any(is_open or agent.is_observer or any(agent.id in call.peers for call in calls) for agent in scripted):
             return
         try:
-            from a2atap.scenario.agents.hosting import Host
+            from a2atap.scenario.agents.hosting import AgentServer
         except ImportError:
             raise BadInput(f"scripted agents run on a2a-sdk 1.x, which is not installed.\n{CURE}") from None
-        self._host = Host(self._clock)
+        self._host = AgentServer(self._clock)
         for agent in scripted:
             self._host.add(agent, self._sockets[agent.id], partial(self._delegate, agent.id))
 
@@ -96,17 +98,19 @@ class Network:
         await (self._host.on_its_loop(self._clock.advance(seconds)) if self._host else self._clock.advance(seconds))
 
     async def call(
-        self, peer: str, seat: Seat | None, method: str, params: Object, seconds: float | None = None
-    ) -> Outcome:
+        self, peer: str, seat: CallerIdentity | None, method: str, params: Object, seconds: float | None = None
+    ) -> CallResult:
         """Without a seat, it goes around the tap. Raises CheckFailed or Unavailable if there is no card."""
         target, headers = await self.route(peer, seat)
         self.mask.learn(request := compose(target, method, params, headers))
         return await self._caller_for(peer, seat).call(request, target.tenant, seconds=seconds)
 
-    async def route(self, peer: str, seat: Seat | None) -> tuple[Target, Headers]:
+    async def route(self, peer: str, seat: CallerIdentity | None) -> tuple[RequestTarget, Headers]:
         if (peer, seat) not in self._routes:
             agent = self.agents[peer]
-            address = Address.parse(await self._desk.url_for(peer, seat) if seat else self.urls[peer], agent.headers)
+            address = AgentAddress.parse(
+                await self._desk.url_for(peer, seat) if seat else self.urls[peer], agent.headers
+            )
             if isinstance(agent.runtime, Cassette) and (way := recorded_way(agent.runtime, address.origin)):
                 return way, agent.headers
             search = await find_card(address, self._caller_for(peer, seat).call)
@@ -121,7 +125,7 @@ class Network:
             self._routes[peer, seat] = target, overridden(activating(search.card), agent.headers)
         return self._routes[peer, seat]
 
-    def _caller_for(self, peer: str, seat: Seat | None) -> Caller:
+    def _caller_for(self, peer: str, seat: CallerIdentity | None) -> A2AClient:
         return self.far if seat is None and isinstance(self.agents[peer].runtime, External) else self._near
 
     def _url_of(self, agent: Agent) -> str:
@@ -131,25 +135,25 @@ class Network:
         path = f"/{runtime.path}" if isinstance(runtime, Program) and runtime.path else ""
         return f"http://{LOOPBACK}:{self._sockets[agent.id].getsockname()[1]}{path}"
 
-    async def _delegate(self, caller: str, peer: str, message: Object) -> Outcome:
+    async def _delegate(self, caller: str, peer: str, message: Object) -> CallResult:
         """Is called on the agents' loop, and calls from the tap's."""
-        work = self.call(peer, Seat(caller, is_step=False), op.SEND, {"message": message})
+        work = self.call(peer, CallerIdentity(caller, is_step=False), op.SEND, {"message": message})
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._desk.loop))
 
     async def _start(self, agent: Agent, program: Program, scratch: Path, seconds: float) -> None:
-        seat = Seat(agent.id, is_step=False)
+        seat = CallerIdentity(agent.id, is_step=False)
         urls = {name: await self._desk.url_for(name, seat) for name in self.agents if name != agent.id}
         port = str(self._sockets[agent.id].getsockname()[1])
         variables = {**environment.for_listeners(urls, has_tls_peers=False), "PORT": port}
         extra = []
         if program.scripts is not None:
-            calls = (step.does for step in self._scenario.flow if isinstance(step.does, Call))
+            calls = (step.does for step in self._scenario.flow if isinstance(step.does, CallStep))
             actions = [call.action for call in calls if call.action and agent.id in call.peers]
             scripts = {action: f"[{agent.id}] handled action: {action}" for action in actions} | program.scripts
             extra = handed_over(scratch, agent.card or served_card(agent.id, None, self.urls[agent.id]), scripts, port)
         self._sockets[agent.id].close()
-        self.programs.append(running := Running(agent.id, program, variables, extra))
-        await running.until_ready(Address.parse(self.urls[agent.id], agent.headers), self._near, seconds)
+        self.programs.append(running := AgentProcess(agent.id, program, variables, extra))
+        await running.until_ready(AgentAddress.parse(self.urls[agent.id], agent.headers), self._near, seconds)
 
     def _end_programs(self) -> None:
         for program in self.programs:

@@ -13,12 +13,12 @@ from string import Template
 
 import psutil
 
-from a2atap.client.a2a_client import Caller
-from a2atap.client.discovery import Address, find_card
+from a2atap.client.a2a_client import A2AClient
+from a2atap.client.discovery import AgentAddress, find_card
 from a2atap.redaction.command_lines import CommandRedactor
 from a2atap.scenario.spec.agents import Program
 from a2atap.util.errors import BadInput, Unavailable
-from a2atap.util.process.process_tree import Offspring
+from a2atap.util.process.process_tree import ProcessTree
 from a2atap.util.process.watchdog import Watchdog
 from a2atap.util.text import elapsed
 from a2atap.util.values import Object
@@ -28,11 +28,11 @@ _GRACE_SECONDS = 2
 _TAIL_BYTES = 4000
 
 
-class Running:
+class AgentProcess:
     def __init__(self, name: str, program: Program, variables: Mapping[str, str], extra: list[str]) -> None:
         """`variables` has PORT and the tap's URLs, and `extra` further words for its command."""
         self.name = name
-        self._offspring = Offspring()
+        self._offspring = ProcessTree()
         self._output = b""
         own = {key: Template(value).safe_substitute(variables) for key, value in program.variables.items()}
         command = program.command
@@ -73,7 +73,7 @@ class Running:
     def crash(self) -> str | None:
         return self.death if self._process.poll() else None
 
-    async def until_ready(self, address: Address, caller: Caller, seconds: float) -> None:
+    async def until_ready(self, address: AgentAddress, caller: A2AClient, seconds: float) -> None:
         deadline, why = time.monotonic() + seconds, ""
         while time.monotonic() < deadline:
             search = await find_card(

@@ -15,21 +15,21 @@ from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.utils.errors import A2AError
 from google.protobuf.json_format import MessageToDict
 
-from a2atap.client.a2a_client import Outcome
+from a2atap.client.a2a_client import CallResult
 from a2atap.model.states import Phase, phase, proto_name, read_state
 from a2atap.protocol.encode.requests import user_message
 from a2atap.scenario.clock import Clock
-from a2atap.scenario.spec.replies import Reply
+from a2atap.scenario.spec.replies import ScriptedReply
 from a2atap.util.text import iso_time
 from a2atap.util.values import Object, string_at
 
-type Delegate = Callable[[str, Object], Awaitable[Outcome]]
+type Delegate = Callable[[str, Object], Awaitable[CallResult]]
 """Sends a peer a message, through the tap."""
 
 _STORING_SECONDS = 1
 
 
-class _Doorbell(SimpleRequestContextBuilder):
+class _MessageSignal(SimpleRequestContextBuilder):
     """The SDK keeps a message waiting until its task's turn is over, and only this sees it come."""
 
     def __init__(self) -> None:
@@ -50,15 +50,15 @@ class _Doorbell(SimpleRequestContextBuilder):
             del self._waiting[task_id], self.rung[task_id]
 
 
-class Actor(AgentExecutor):
+class ScriptedExecutor(AgentExecutor):
     def __init__(
-        self, name: str, card: types.AgentCard, replies: tuple[Reply, ...], clock: Clock, delegate: Delegate
+        self, name: str, card: types.AgentCard, replies: tuple[ScriptedReply, ...], clock: Clock, delegate: Delegate
     ) -> None:
         self._name, self._replies, self._clock, self._delegate = name, replies, clock, delegate
         self._store = InMemoryTaskStore()
         self._expiries: dict[str, asyncio.Task[None]] = {}
         self._expired: set[str] = set()
-        self._doorbell = _Doorbell()
+        self._doorbell = _MessageSignal()
         self.handler = DefaultRequestHandler(
             agent_executor=self, task_store=self._store, agent_card=card, request_context_builder=self._doorbell
         )
@@ -72,7 +72,7 @@ class Actor(AgentExecutor):
                 task.status.timestamp.FromNanoseconds(int(self._clock.now() * 1e9))
                 await event_queue.enqueue_event(task)
             fields = _fields(context)
-            reply = next((each for each in self._replies if each.suits(fields)), Reply())
+            reply = next((each for each in self._replies if each.suits(fields)), ScriptedReply())
             if expiry := self._expiries.pop(context.task_id, None):
                 expiry.cancel()
             if reply.ttl is not None:
@@ -86,7 +86,7 @@ class Actor(AgentExecutor):
         ending = ("failed", "The task expired.") if context.task_id in self._expired else ("canceled", "")
         await self._move(_updater(context, event_queue), *ending)
 
-    async def _act(self, reply: Reply, context: RequestContext, task: TaskUpdater, fields: Object) -> None:
+    async def _act(self, reply: ScriptedReply, context: RequestContext, task: TaskUpdater, fields: Object) -> None:
         began, state, says = self._clock.now(), reply.state, reply.says
         await self._move(task, "working")
         chunks = (fields["text"],) if reply.chunks is None else reply.chunks

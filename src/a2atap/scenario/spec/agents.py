@@ -10,12 +10,12 @@ from typing import Any
 
 from a2atap.cassette.reader import read_cassette
 from a2atap.client.a2a_client import parse_headers
-from a2atap.client.discovery import Address
+from a2atap.client.discovery import AgentAddress
 from a2atap.model.cassettes import Cassette
 from a2atap.model.fingerprints import MIN_SECRET_LENGTH
 from a2atap.model.traffic import Headers
 from a2atap.redaction.rules import is_credential_name
-from a2atap.scenario.spec.replies import Reply, read_replies
+from a2atap.scenario.spec.replies import ScriptedReply, read_replies
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 from a2atap.util.userfiles.jsonfile import read_card
@@ -47,7 +47,7 @@ _RUNTIMES = {
 
 @dataclass(frozen=True)
 class Scripted:
-    replies: tuple[Reply, ...]
+    replies: tuple[ScriptedReply, ...]
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def read_agent(file: YamlFile, entry: Any, ids: list[str]) -> Agent:
         how = Scripted(read_replies(file, entry, ids))
     elif kind == "external":
         with file.at(entry, "url"):
-            address = Address.parse(_with_variables(file.text(entry, "url")), headers)
+            address = AgentAddress.parse(_with_variables(file.text(entry, "url")), headers)
         how, headers = External(address.url), address.headers
     else:
         how = _cassette(file, entry, name) if kind == "cassette" else _program(file, entry, runtime)

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from a2atap.client.a2a_client import Outcome
+from a2atap.client.a2a_client import CallResult
 from a2atap.model.states import BAD_STATES
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
 from a2atap.query.eval.conditions import EVERYTHING, Clause, Condition, clauses_of
-from a2atap.query.eval.env_masker import Discretion
-from a2atap.query.eval.evidence import Witness
+from a2atap.query.eval.env_masker import EnvMasker
+from a2atap.query.eval.evidence import EvidenceBuilder
 from a2atap.query.eval.redacted import Redactions
 from a2atap.query.eval.search import strings_in
 from a2atap.query.eval.warnings import near_miss, partly_met
@@ -23,7 +23,7 @@ from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean, elapsed
 from a2atap.util.userfiles.yamlfile import YamlFile
-from a2atap.util.values import Json, dig, members
+from a2atap.util.values import Json, get_in, members
 
 _KEYS = ("response_status", "response_contains", "state", "condition", "timeout_ms")
 _FREE_FORM = ("data", "metadata")
@@ -47,12 +47,12 @@ class Expectation:
     cautious: Condition = EVERYTHING
     """The same condition, but in doubt about look-alike characters."""
 
-    def warnings(self, peer: str, outcome: Outcome) -> tuple[str, ...]:
+    def warnings(self, peer: str, outcome: CallResult) -> tuple[str, ...]:
         if self.condition is None or self.condition.truth(row := _row(peer, outcome)) is not True:
             return ()
         return tuple(filter(None, (partly_met(self.condition, row), near_miss(self.cautious, row))))
 
-    def misses(self, peer: str, outcome: Outcome, *, is_sabotaged: bool) -> list[str]:
+    def misses(self, peer: str, outcome: CallResult, *, is_sabotaged: bool) -> list[str]:
         """A failure is a miss too, unless the step asks for it. `is_sabotaged` if the step has a fault."""
         found, trouble = [], outcome.shortfall
         got = trouble or (f"the reply {shown(reply, 200)}" if (reply := outcome.answer.reply) else "no text")
@@ -65,7 +65,9 @@ class Expectation:
         found += [f"expected {shown(text)}, and got {got}" for text in self.contains if not _has(outcome, text)]
         if self.condition and self.condition.truth(row := _row(peer, outcome)) is not True:
             unmet = [clause for clause in clauses_of(self.condition) if clause.truth(row) is not True]
-            found += Witness(Discretion([self.written])).describe(row, unmet).findings or [f"misses {self.written}"]
+            found += EvidenceBuilder(EnvMasker([self.written])).describe(row, unmet).findings or [
+                f"misses {self.written}"
+            ]
         if self.seconds and outcome.duration > self.seconds:
             found.append(f"expected an answer within {elapsed(self.seconds)}, and it took {elapsed(outcome.duration)}")
         if found or self.state or (self.status and self._is_content_with_its_status(outcome, is_sabotaged)):
@@ -77,11 +79,11 @@ class Expectation:
         return [f"got {trouble}" if trouble else f"the task is {outcome.state}, with {got}"]
 
     @staticmethod
-    def _is_content_with_its_status(outcome: Outcome, is_sabotaged: bool) -> bool:
+    def _is_content_with_its_status(outcome: CallResult, is_sabotaged: bool) -> bool:
         """As in a2a-testbed, whatever a whole answer says. One that broke by itself is no answer."""
         return is_sabotaged or bool(outcome.error) or not outcome.shortfall
 
-    def _describes_the_failure(self, peer: str, outcome: Outcome) -> bool:
+    def _describes_the_failure(self, peer: str, outcome: CallResult) -> bool:
         """Whether a clause holds that would not if all had gone well, or that names the task's bad state."""
         real, sound = _row(peer, outcome), _row(peer, outcome, **_ALL_IS_WELL)
         holding = [each for each in clauses_of(self.condition or EVERYTHING) if each.truth(real) is True]
@@ -92,24 +94,24 @@ def _names(clause: Clause, state: str | None) -> bool:
     return state in BAD_STATES and state in (clause.value if isinstance(clause.value, list) else [clause.value])
 
 
-def _has(outcome: Outcome, text: str) -> bool:
+def _has(outcome: CallResult, text: str) -> bool:
     """The protocol's own keys count only for a text that is written as JSON."""
     bodies = [_own_words(event.body) for event in outcome.events]
     free = bodies if '"' in text else [member for _, key, member in members(bodies) if key in _FREE_FORM]
-    said = strings_in([body for body in bodies if dig(body, "error") is None])
+    said = strings_in([body for body in bodies if get_in(body, "error") is None])
     return any(text in each for each in (outcome.answer.text, *said, *map(jsontext.dump, free), *_complaints(outcome)))
 
 
-def _complaints(outcome: Outcome) -> list[str]:
+def _complaints(outcome: CallResult) -> list[str]:
     """What its errors say, with their codes and without their keys."""
     errors = [event.body for event in outcome.events if event.error]
     return [str(member) for _, _, member in members(errors) if isinstance(member, str | int)]
 
 
-def _is_about_the_failure(outcome: Outcome, text: str) -> bool:
+def _is_about_the_failure(outcome: CallResult, text: str) -> bool:
     bodies = [event.body for event in outcome.events if event.error]
     if outcome.state in BAD_STATES:
-        bodies.append(status := _own_words(dig(outcome.answer.task, "status")))
+        bodies.append(status := _own_words(get_in(outcome.answer.task, "status")))
         said = [*strings_in(status)]
     else:
         said = _complaints(outcome)
@@ -129,7 +131,7 @@ def _own_words(body: Json) -> Json:
     }
 
 
-def _row(peer: str, outcome: Outcome, **instead: Json) -> Row:
+def _row(peer: str, outcome: CallResult, **instead: Json) -> Row:
     invocation, results = outcome.invocation, [event.body for event in outcome.events if not event.error]
     fields = {
         "id": "",

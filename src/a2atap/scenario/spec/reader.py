@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from a2atap.query.eval.assertions import Written, check_ahead
-from a2atap.rewrite.parser import RuleReader
-from a2atap.rewrite.rules import Rule
+from a2atap.query.eval.assertions import AssertionSource, check_ahead
+from a2atap.rewrite.parser import RuleParser
+from a2atap.rewrite.rules import RewriteRule
 from a2atap.scenario.spec.agents import Agent, read_agent
 from a2atap.scenario.spec.steps import FlowReader, Step, read_rewrite
 from a2atap.server.config import url_variable
@@ -39,8 +39,8 @@ class Scenario:
     names: list[str]
     """Of the agents, and of any callers that are not among them."""
     flow: list[Step]
-    rewrites: list[Rule]
-    assertions: list[Written]
+    rewrites: list[RewriteRule]
+    assertions: list[AssertionSource]
     hooks: dict[str, Callable[..., Any]]
     acs: Path | None
     enforces: bool
@@ -59,7 +59,7 @@ def read_scenario(path: Path) -> Scenario:
     ids = _ids(file, entries)
     agents = [read_agent(file, entry, ids) for entry in entries]
     names = list(dict.fromkeys([*ids, *filter(None, (file.text(step, "from").strip() for step in flow))]))
-    rules, rewrites = RuleReader(names), file.sequence(root, "rewrites")
+    rules, rewrites = RuleParser(names), file.sequence(root, "rewrites")
     steps = FlowReader(file, agents, names, rules)
     with file.at(root, "acs"):
         acs = file.find(name) if (name := file.text(root, "acs")) else None
@@ -100,12 +100,12 @@ def _ids(file: YamlFile, entries: Any) -> list[str]:
     return list(by_variable.values())
 
 
-def _assertions(file: YamlFile, listed: Any, names: list[str]) -> list[Written]:
+def _assertions(file: YamlFile, listed: Any, names: list[str]) -> list[AssertionSource]:
     found = []
     for index in range(len(listed)):
         with file.at(listed, index):
             check_ahead(text := file.text(listed, index), names)
-        found.append(Written(text, str(file.path), listed.lc.item(index)[0] + 1))
+        found.append(AssertionSource(text, str(file.path), listed.lc.item(index)[0] + 1))
     return found
 
 

@@ -9,7 +9,7 @@ from a2atap.query.eval.conditions import Condition
 from a2atap.query.language.parser import quote
 from a2atap.query.rows import Content, Row
 from a2atap.query.sources import CALLS
-from a2atap.rewrite.parser import RuleReader
+from a2atap.rewrite.parser import RuleParser
 from a2atap.util.userfiles.yamlfile import YamlFile
 from a2atap.util.values import Json, Object
 
@@ -19,7 +19,7 @@ _ENDINGS = [state for state in STATES if state != "submitted"]
 
 
 @dataclass(frozen=True)
-class Reply:
+class ScriptedReply:
     when: Condition | None = None
     chunks: tuple[str, ...] | None = None
     """None to echo, or to pass on what a delegate answered."""
@@ -34,17 +34,17 @@ class Reply:
         return self.when is None or self.when.truth(Row(CALLS, fields, lambda _: Content(None))) is True
 
 
-def read_replies(file: YamlFile, agent: Any, ids: list[str]) -> tuple[Reply, ...]:
-    reader = RuleReader(ids, fields=_FIELDS)
+def read_replies(file: YamlFile, agent: Any, ids: list[str]) -> tuple[ScriptedReply, ...]:
+    reader = RuleParser(ids, fields=_FIELDS)
     listed, scripts = file.sequence(agent, "replies"), file.mapping(agent, "scripts")
     replies = [_reply(file, file.mapping(listed, index), reader, ids) for index in range(len(listed))]
     for word in scripts:
         when = reader.condition(f"text matches {quote(f'(?i){re.escape(str(word))}')}")
-        replies.append(Reply(when, (file.text(scripts, word),)))
+        replies.append(ScriptedReply(when, (file.text(scripts, word),)))
     return tuple(replies)
 
 
-def _reply(file: YamlFile, entry: Any, reader: RuleReader, ids: list[str]) -> Reply:
+def _reply(file: YamlFile, entry: Any, reader: RuleParser, ids: list[str]) -> ScriptedReply:
     file.check_keys(entry, _KEYS)
     if "text" in entry and "chunks" in entry:
         raise file.mistake("a reply has text or chunks, and not both.", entry, "chunks")
@@ -55,7 +55,7 @@ def _reply(file: YamlFile, entry: Any, reader: RuleReader, ids: list[str]) -> Re
     if state != "completed" and "text" in entry and not says:  # a question or a reason, and no result
         says, chunks = "".join(chunks), []
     echoes = state == "completed" and not (chunks or "data" in entry)
-    return Reply(
+    return ScriptedReply(
         when,
         None if echoes else tuple(chunks),
         (file.as_json(entry["data"]),) if "data" in entry else (),

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from a2atap.protocol import operations as op
-from a2atap.rewrite.parser import RuleReader
-from a2atap.rewrite.rules import Rule
+from a2atap.rewrite.parser import RuleParser
+from a2atap.rewrite.rules import RewriteRule
 from a2atap.scenario.spec.agents import Agent
 from a2atap.scenario.spec.expectations import Expectation, read_expectation
 from a2atap.util.errors import BadInput
@@ -36,7 +36,7 @@ class Observe:
 
 
 @dataclass(frozen=True)
-class Call:
+class CallStep:
     caller: str | None
     peers: tuple[str, ...]
     method: str
@@ -48,7 +48,7 @@ class Call:
     data: tuple[Json, ...] = ()
     metadata: Object | None = None
     waits: bool = True
-    fault: Rule | None = None
+    fault: RewriteRule | None = None
 
     @property
     def words(self) -> str:
@@ -62,21 +62,21 @@ class Step:
     number: int
     line: int
     name: str
-    does: Advance | Observe | Call
+    does: Advance | Observe | CallStep
 
 
 class FlowReader:
-    def __init__(self, file: YamlFile, agents: list[Agent], names: list[str], rules: RuleReader) -> None:
+    def __init__(self, file: YamlFile, agents: list[Agent], names: list[str], rules: RuleParser) -> None:
         """`names` has the agents, and any callers that are not among them."""
         self._file, self._agents, self._names, self._rules = file, agents, names, rules
         self._ids = [agent.id for agent in agents]
-        self._named: dict[str, Call] = {}
+        self._named: dict[str, CallStep] = {}
 
     def read(self, flow: Any, index: int) -> Step:
         file, entry = self._file, self._file.mapping(flow, index, "a step")
         file.check_keys(entry, (*_OF_EVERY_STEP, *_OF_A_CALL, *_OF_A_MESSAGE, *_ON_A_TASK, *_ADVANCING))
         kind, name = file.choice(entry, "kind", _KINDS), file.text(entry, "name")
-        does: Advance | Observe | Call
+        does: Advance | Observe | CallStep
         if kind == "advance_time" or (not kind and any(key in entry for key in _ADVANCING)):
             does = self._advance(self._only(entry, "moves the clock", *_ADVANCING))
         elif kind == "observe":
@@ -102,7 +102,7 @@ class FlowReader:
             raise self._file.mistake("give either advance, such as 1h, or advance_seconds; 1,000 years at most.", entry)
         return Advance(seconds, self._file.text(entry, "advance") or f"{seconds:g}s")
 
-    def _call(self, entry: Any, *, is_broadcast: bool) -> Call:
+    def _call(self, entry: Any, *, is_broadcast: bool) -> CallStep:
         file = self._file
         key = next((each for each in _ON_A_TASK if each in entry), None)
         if key in ("get", "cancel"):
@@ -116,7 +116,9 @@ class FlowReader:
         caller = self._caller(entry) or (before.caller if before else None)
         peers = self._peers(entry, caller, before, is_broadcast=is_broadcast)
         expectation = read_expectation(file, entry, self._names)
-        call = Call(caller, peers, _ON_A_TASK.get(key or "", op.SEND), expectation, earlier, fault=self._fault(entry))
+        call = CallStep(
+            caller, peers, _ON_A_TASK.get(key or "", op.SEND), expectation, earlier, fault=self._fault(entry)
+        )
         return self._with_message(call, entry) if call.method == op.SEND else call
 
     def _caller(self, entry: Any) -> str | None:
@@ -129,7 +131,7 @@ class FlowReader:
             )
         return caller or None
 
-    def _peers(self, entry: Any, caller: str | None, before: Call | None, *, is_broadcast: bool) -> tuple[str, ...]:
+    def _peers(self, entry: Any, caller: str | None, before: CallStep | None, *, is_broadcast: bool) -> tuple[str, ...]:
         file, given = self._file, entry.get("to")
         if given == "*" or (is_broadcast and not given):
             peers = [agent.id for agent in self._agents if agent.id != caller and not agent.is_observer]
@@ -143,7 +145,7 @@ class FlowReader:
             raise file.mistake("the step has nobody to go to.", entry, "to")
         return tuple(dict.fromkeys(peers))
 
-    def _with_message(self, call: Call, entry: Any) -> Call:
+    def _with_message(self, call: CallStep, entry: Any) -> CallStep:
         file = self._file
         action, streams, waits = (
             file.text(entry, "action"),
@@ -165,7 +167,7 @@ class FlowReader:
             waits=waits,
         )
 
-    def _fault(self, entry: Any) -> Rule | None:
+    def _fault(self, entry: Any) -> RewriteRule | None:
         """One with a condition acts on any call while the step lasts, and any other on the step's own."""
         fault = entry.get("fault")
         if isinstance(fault, dict) and "kind" in fault:
@@ -189,7 +191,7 @@ class FlowReader:
         return written[file.choice(fault, "kind", written, required=True)]
 
 
-def read_rewrite(file: YamlFile, holder: Any, key: Any, rules: RuleReader) -> Rule:
+def read_rewrite(file: YamlFile, holder: Any, key: Any, rules: RuleParser) -> RewriteRule:
     """As --rewrite takes it, or as an entry of a rules file; or just what that has under `do`."""
     written = holder[key]
     with file.at(holder, key):

@@ -9,7 +9,7 @@ from mitmproxy import http
 from a2atap.http.headers import CONDITIONS, DIGESTS, VALIDATORS
 from a2atap.protocol.cards.fields import interfaces
 from a2atap.protocol.decode.replies import result_in
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.grpc.framing import with_urls
 from a2atap.protocol.grpc.protos import Codec
 from a2atap.server.mitm import flows
@@ -29,7 +29,7 @@ def ask_afresh(request: http.Request) -> None:
         request.headers.pop(name, None)
 
 
-class Rerouter:
+class CardUrlRewriter:
     def __init__(self, listeners: Listeners, say_once: Callable[[str], None]) -> None:
         self._listeners = listeners
         self._say_once = say_once
@@ -42,7 +42,7 @@ class Rerouter:
             response.headers["location"] = routed
 
     async def card(
-        self, response: http.Response, invocation: Invocation, text: str, document: Json, via: Listener, tap: Origin
+        self, response: http.Response, invocation: A2ARequest, text: str, document: Json, via: Listener, tap: Origin
     ) -> None:
         """`document` has the card, and was parsed from `text`."""
         card, moved = result_in(invocation, document), {}

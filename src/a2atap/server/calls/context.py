@@ -4,18 +4,18 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from a2atap.model.response_stream import Beats
-from a2atap.model.traffic import Headers, Reply, Request, Seat
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.model.response_stream import ResponseStream
+from a2atap.model.traffic import CallerIdentity, Headers, RecordedResponse, Request
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.routing.classifier import Endpoints
-from a2atap.server.calls.deferred_capture import Probation
+from a2atap.server.calls.deferred_capture import DeferredCapture
 from a2atap.server.mitm.listeners import Listener
-from a2atap.store.write.recorder import Tape
+from a2atap.store.write.recorder import CallWriter
 from a2atap.util.urls import Origin
 
 
 @dataclass(slots=True)
-class Passage:
+class CallContext:
     peer: str
     """For a proxy, only the host until the request has been read."""
     origin: Origin
@@ -27,22 +27,22 @@ class Passage:
     """The request's headers with the hop-by-hop ones, if it had any. The peer doesn't get those."""
     request: Request | None = None
     """Not redacted."""
-    invocation: Invocation | None = None
+    invocation: A2ARequest | None = None
     """None unless it is, or may be, A2A."""
-    tape: Tape | None = None
+    tape: CallWriter | None = None
     caller_lookup: asyncio.Event | None = None
     """Set once the recorder has looked up the process behind a new connection."""
-    probation: Probation | None = None
+    probation: DeferredCapture | None = None
     head: tuple[int, Headers] | None = None
     """Set if the reply is held until it is whole, and has yet to go to the tape."""
-    original: Reply | None = None
+    original: RecordedResponse | None = None
     """What the peer has sent so far, where a rewrite is giving the client something else. Not redacted."""
     unreachable: str | None = None
     """Set if the reply is only the tap's own word that the peer can't be reached."""
     why_unreachable: list[str] = field(default_factory=list)
-    hold: Callable[[Beats], Beats] | None = None
+    hold: Callable[[ResponseStream], ResponseStream] | None = None
     """A policy's last look at the reply, before the client gets any of it."""
-    on_tape: Callable[[Tape], None] | None = None
+    on_tape: Callable[[CallWriter], None] | None = None
     """For a call on probation, should it turn out to be A2A."""
 
     def admit(self) -> None:
@@ -51,5 +51,5 @@ class Passage:
             self.tape, self.probation = self.probation.admit(), None
 
     @property
-    def seat(self) -> Seat | None:
+    def seat(self) -> CallerIdentity | None:
         return self.listener.remote.seat if self.listener else None

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from a2atap.http.framing import plain_body
 from a2atap.model.traffic import Frame, Headers
 from a2atap.protocol.decode.replies import decode_event
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.routing.classifier import looks_like_a2a
-from a2atap.store.write.recorder import Tape
+from a2atap.store.write.recorder import CallWriter
 from a2atap.util.limits import BODY_BYTES
 
 _NO_SUCH_ROUTE = (404, 405, 501)
 
 
-class Probation:
+class DeferredCapture:
     """Keeps a copy of the reply in memory, and starts a tape only if the reply earns one."""
 
-    def __init__(self, invocation: Invocation, begin: Callable[[], Tape]) -> None:
+    def __init__(self, invocation: A2ARequest, begin: Callable[[], CallWriter]) -> None:
         self._invocation = invocation
         self._begin = begin
         self._head: tuple[int, Headers] = 0, ()
@@ -29,11 +29,11 @@ class Probation:
         if len(self._body) <= BODY_BYTES:
             self._body += chunk
 
-    def admit(self) -> Tape:
+    def admit(self) -> CallWriter:
         """The request has proved to be A2A in some other way."""
         return self._begin()
 
-    def verdict(self, held_head: tuple[int, Headers] | None, held_body: bytes) -> Tape | None:
+    def verdict(self, held_head: tuple[int, Headers] | None, held_body: bytes) -> CallWriter | None:
         """A tape with all that was copied here. A reply that was held instead is for the caller to add."""
         (status, headers), body = held_head or self._head, held_body or bytes(self._body)
         if not self._is_a2a(status, headers, body):

@@ -8,7 +8,7 @@ from a2atap.store.write.recorder import Recorder
 _PATIENCE_SECONDS = 1.0
 
 
-class Commits:
+class FlushBarrier:
     """Those who ask in one turn of the event loop share a commit. A stuck disk holds them up for a second at most."""
 
     def __init__(self, recorder: Recorder) -> None:

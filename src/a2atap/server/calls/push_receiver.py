@@ -5,29 +5,29 @@ from mitmproxy import http
 from a2atap.http.framing import plain_body
 from a2atap.model.response_stream import without_framing
 from a2atap.model.traffic import Request
-from a2atap.server.calls.push_sender import Courier
-from a2atap.server.calls.webhooks import PUSH_PATH, Webhooks
+from a2atap.server.calls.push_sender import PushSender
+from a2atap.server.calls.webhooks import PUSH_PATH, WebhookSwapper
 from a2atap.server.mitm import flows, hop_by_hop, responses
 
 _FOR_THIS_HOP = ("host", "proxy-authorization", "proxy-connection", "te", "upgrade")
 _UNKNOWN = "this port takes only pushes, at the URLs that it gave out."
 
 
-class Relay:
+class PushReceiver:
     """A URL of its own is served on any of the tap's ports. On its own port, nothing else is."""
 
-    def __init__(self, port: int, webhooks: Webhooks, courier: Courier) -> None:
+    def __init__(self, port: int, webhooks: WebhookSwapper, courier: PushSender) -> None:
         self._port, self._webhooks, self._courier = port, webhooks, courier
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
         if flow.client_conn.sockname[1] == self._port:
-            responses.turn_away(flow, 404, _UNKNOWN)
+            responses.reject(flow, 404, _UNKNOWN)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         if self._webhooks.at(flow.request.path):
-            flows.mark(flow, flows.Mark.OURS)
+            flows.mark(flow, flows.FlowFlag.OURS)
         elif flow.client_conn.sockname[1] == self._port or flow.request.path.startswith(PUSH_PATH):
-            responses.turn_away(flow, 404, _UNKNOWN)
+            responses.reject(flow, 404, _UNKNOWN)
 
     async def request(self, flow: http.HTTPFlow) -> None:
         sent = flow.request

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from mitmproxy import http
 
 from a2atap.http.headers import without_wrong_digests
-from a2atap.model.response_stream import Beat, Beats, Head
-from a2atap.model.traffic import Ended, Form, Frame, Headers, Reply, Request, header
+from a2atap.model.response_stream import ResponseHead, ResponsePart, ResponseStream
+from a2atap.model.traffic import EndReason, Frame, FrameKind, Headers, RecordedResponse, Request, header
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.server.mitm import flows, responses
 from a2atap.server.mitm.patches import upstream
@@ -20,10 +20,10 @@ from a2atap.util.urls import Origin, basic_credentials_in, split_login, target_o
 if TYPE_CHECKING:
     from a2atap.rewrite.rewriter import Rewriter
 
-_ACCEPTED: list[Beat] = [Head(200, ()), Ended.OK]
+_ACCEPTED: list[ResponsePart] = [ResponseHead(200, ()), EndReason.OK]
 
 
-class Courier:
+class PushSender:
     def __init__(self, recorder: Recorder, rewriter: "Rewriter | None", saved: Callable[[], Awaitable[None]]) -> None:
         self._recorder, self._rewriter, self._saved = recorder, rewriter, saved
         self.under_way = 0
@@ -43,7 +43,7 @@ class Courier:
         finally:
             self.under_way -= 1
 
-    async def _notify(self, peer: str, push: Request, as_sent: tuple[Headers, bytes] | None) -> list[Beat]:
+    async def _notify(self, peer: str, push: Request, as_sent: tuple[Headers, bytes] | None) -> list[ResponsePart]:
         began, is_replayed = time.time(), as_sent is None
         rule, body = await self._rewriter.push(peer, push, decode_request(push)) if self._rewriter else (None, None)
         given = replace(push, body=body or b"", truncated=False) if rule else push
@@ -52,7 +52,7 @@ class Courier:
         tape = self._recorder.begin(peer, time.time(), given)
         tape.mark(replayed=is_replayed, rewritten=rule)
         if rule:
-            tape.original(Reply(began, 200, push.headers, [Frame(began, push.body)]))
+            tape.original(RecordedResponse(began, 200, push.headers, [Frame(began, push.body)]))
         if not self._recorder.is_stalled:
             await self._saved()  # the client may well end as soon as it has this
         why_not: list[str] = []
@@ -61,7 +61,7 @@ class Courier:
             async with aclosing(_send(given, None if rule else as_sent, why_not)) as reply:
                 beats = [beat async for beat in reply]
         for beat in beats:
-            if isinstance(beat, Head):
+            if isinstance(beat, ResponseHead):
                 tape.http_versions("HTTP/1.1", beat.http_version)
                 tape.head(beat.status, beat.headers)
             elif isinstance(beat, Frame):
@@ -71,7 +71,7 @@ class Courier:
         return beats
 
 
-def _send(push: Request, as_sent: tuple[Headers, bytes] | None, why_not: list[str]) -> Beats:
+def _send(push: Request, as_sent: tuple[Headers, bytes] | None, why_not: list[str]) -> ResponseStream:
     origin, (encoding, body) = Origin.of(push.url), as_sent or ((), push.body)
     assert origin
     headers = [("Host", origin.authority), *push.headers, *encoding, ("Content-Length", str(len(body)))]
@@ -81,11 +81,13 @@ def _send(push: Request, as_sent: tuple[Headers, bytes] | None, why_not: list[st
     return upstream.call(origin, request, why_not, is_direct=origin.is_local)
 
 
-def _response(beats: list[Beat]) -> http.Response | None:
+def _response(beats: list[ResponsePart]) -> http.Response | None:
     head = beats[0]
-    if beats[-1] is not Ended.OK or not isinstance(head, Head):
+    if beats[-1] is not EndReason.OK or not isinstance(head, ResponseHead):
         return None
-    response = responses.whole([beat for beat in beats if not (isinstance(beat, Frame) and beat.form is Form.TRAILERS)])
+    response = responses.whole(
+        [beat for beat in beats if not (isinstance(beat, Frame) and beat.form is FrameKind.TRAILERS)]
+    )
     if encoding := header(head.headers, "content-encoding"):
         response.headers["Content-Encoding"] = encoding
     return response

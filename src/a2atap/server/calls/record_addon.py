@@ -13,54 +13,54 @@ from mitmproxy import connection, http
 from a2atap.http import trailers
 from a2atap.http.framing import says_event_stream
 from a2atap.model.response_stream import without_framing
-from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Reply, Request
+from a2atap.model.traffic import ClientConnection, EndReason, Frame, FrameKind, Headers, RecordedResponse, Request
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.framers import sole_document
 from a2atap.protocol.decode.replies import result_in
-from a2atap.protocol.decode.requests import Invocation, decode_request
+from a2atap.protocol.decode.requests import A2ARequest, decode_request
 from a2atap.protocol.grpc import protos
 from a2atap.protocol.routing.card_endpoints import Location
-from a2atap.protocol.routing.classifier import Verdict
-from a2atap.protocol.routing.peer_resolver import Directory
-from a2atap.server.calls.card_urls import Rerouter, ask_afresh
-from a2atap.server.calls.context import Passage
-from a2atap.server.calls.deferred_capture import Probation
-from a2atap.server.calls.flush_barrier import Commits
+from a2atap.protocol.routing.classifier import Classification
+from a2atap.protocol.routing.peer_resolver import PeerResolver
+from a2atap.server.calls.card_urls import CardUrlRewriter, ask_afresh
+from a2atap.server.calls.context import CallContext
+from a2atap.server.calls.deferred_capture import DeferredCapture
+from a2atap.server.calls.flush_barrier import FlushBarrier
 from a2atap.server.calls.other_traffic import OtherTraffic, SecretLearner
-from a2atap.server.calls.webhooks import Webhooks, replace_body
+from a2atap.server.calls.webhooks import WebhookSwapper, replace_body
 from a2atap.server.mitm import flows, hop_by_hop
 from a2atap.server.mitm.listeners import Listeners
 from a2atap.server.mitm.patches import http1
-from a2atap.store.write.recorder import Recorder, Tape
+from a2atap.store.write.recorder import CallWriter, Recorder
 from a2atap.util.urls import Origin, host_port
 
 
-class Tap:
+class RecordAddon:
     def __init__(
         self,
         recorder: Recorder,
         listeners: Listeners,
-        directory: Directory,
+        directory: PeerResolver,
         say_once: Callable[[str], None],
         *,
         keep_card: bool = False,
-        webhooks: Webhooks | None = None,
+        webhooks: WebhookSwapper | None = None,
         enforces_policy: bool = False,
         secret_learners: Sequence[SecretLearner] = (),
     ) -> None:
         self._recorder = recorder
         self._other_traffic = OtherTraffic(recorder, *secret_learners)
-        self._commits = Commits(recorder)
+        self._commits = FlushBarrier(recorder)
         self.until_saved = self._commits.until_saved
         self._looked_up: WeakSet[connection.Client] = WeakSet()
         self._listeners = listeners
         self._directory = directory
         self._say_once = say_once
-        self._rerouter = Rerouter(listeners, say_once)
+        self._rerouter = CardUrlRewriter(listeners, say_once)
         self._keep_card = keep_card
         self._webhooks = webhooks
         self._enforces_policy = enforces_policy
-        self._passages: dict[str, Passage] = {}
+        self._passages: dict[str, CallContext] = {}
         self.other_requests = 0
         """How many passed that were not A2A."""
         self.called_peers: set[str] = set()
@@ -70,7 +70,7 @@ class Tap:
     def is_busy(self) -> bool:
         return bool(self._passages)
 
-    def passage_of(self, flow: http.HTTPFlow) -> Passage | None:
+    def passage_of(self, flow: http.HTTPFlow) -> CallContext | None:
         return self._passages.get(flow.id)
 
     def let_go(self) -> None:
@@ -79,15 +79,15 @@ class Tap:
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
-        if flows.is_marked(flow, flows.Mark.OURS):
+        if flows.is_marked(flow, flows.FlowFlag.OURS):
             return
         if listener := self._listeners.at_port(flow.client_conn.sockname[1]):
             remote, origin = listener.remote, listener.origin._replace(scheme=request.scheme)
-            passage = Passage(remote.name, origin, remote.endpoints, listener, flows.reached_at(flow))
+            passage = CallContext(remote.name, origin, remote.endpoints, listener, flows.reached_at(flow))
             request.host_header = listener.origin.authority
         else:
             origin = Origin(request.scheme, request.host.lower(), request.port)
-            passage = Passage(host_port(origin.host, origin.port), origin, self._directory.endpoints_at(origin))
+            passage = CallContext(host_port(origin.host, origin.port), origin, self._directory.endpoints_at(origin))
         self._passages[flow.id] = passage
         if not flows.might_be_a2a(request, passage.endpoints):
             request.stream = self._other_traffic.stream(flows.headers_of(request))
@@ -106,17 +106,17 @@ class Tap:
         invocation = decode_request(request, endpoints.tenants)
         verdict = endpoints.judge(request, invocation)
         passage.request = request
-        if verdict in (Verdict.OTHER, Verdict.ASK_THE_REPLY):
+        if verdict in (Classification.OTHER, Classification.ASK_THE_REPLY):
             self._other_traffic.request_head(request.headers, request.url)
-        if verdict is Verdict.OTHER:
+        if verdict is Classification.OTHER:
             self._other_traffic.body(request.headers, flow.request.raw_content or b"")
             return
         passage.invocation = invocation
         if passage.listener is None:
             passage.peer = self._directory.peer_for(request, invocation)
         begin = partial(self._begin, flow, passage, request, invocation)
-        if verdict is Verdict.ASK_THE_REPLY:
-            passage.probation = Probation(invocation, begin)
+        if verdict is Classification.ASK_THE_REPLY:
+            passage.probation = DeferredCapture(invocation, begin)
             return
         passage.tape = begin()
         if passage.sent_headers and (request.verb != "GET" or self._enforces_policy):  # a WebSocket opens with a GET
@@ -155,7 +155,12 @@ class Tap:
             await passage.caller_lookup.wait()
 
     def _stream(
-        self, passage: Passage, sink: Tape | Probation, response: http.Response, status: int, headers: Headers
+        self,
+        passage: CallContext,
+        sink: CallWriter | DeferredCapture,
+        response: http.Response,
+        status: int,
+        headers: Headers,
     ) -> None:
         passage.head = None
         sink.head(status, headers)
@@ -173,7 +178,7 @@ class Tap:
             if passage.tape and passage.head:
                 await self._take_whole(passage, passage.tape, passage.head, response)
             if passage.tape and response.trailers:
-                passage.tape.data(trailers.as_frame(flows.pairs_in(response.trailers), 0).data, Form.TRAILERS)
+                passage.tape.data(trailers.as_frame(flows.pairs_in(response.trailers), 0).data, FrameKind.TRAILERS)
         finally:
             if passage.tape:
                 self._hand_over_original(passage, passage.tape)
@@ -190,33 +195,33 @@ class Tap:
                 passage.tape.head(*passage.head)
             self._hand_over_original(passage, passage.tape)
             passage.tape.end(ended, reason)
-        elif ended is Ended.UNREACHABLE and "certificate verify" in reason.lower():
+        elif ended is EndReason.UNREACHABLE and "certificate verify" in reason.lower():
             cure = "Trust its authority with --upstream-ca FILE, or leave it unopened with --ignore-host."
             self._say_once(f"refused the certificate of {passage.origin}: {reason.rstrip('.')}. {cure}")
         if http1.PAST_THE_LIMIT in reason:
             self._say_once(f"closed a connection for {passage.origin}: {reason}.")
-        if ended is Ended.PEER_CLOSED and flow.killable:
+        if ended is EndReason.PEER_CLOSED and flow.killable:
             flow.kill()  # or mitmproxy answers 502 in the name of a peer that hung up
 
     @property
-    def _issued(self) -> Webhooks | None:
+    def _issued(self) -> WebhookSwapper | None:
         """If a reply may have one of the tap's own webhook URLs in it."""
         return self._webhooks if self._webhooks and self._webhooks.are_in_use else None
 
-    def _forbids_upgrade(self, request: http.Request, passage: Passage) -> bool:
+    def _forbids_upgrade(self, request: http.Request, passage: CallContext) -> bool:
         """A policy can't read an upgraded connection, so none is opened to where the peer takes messages."""
         endpoints = passage.endpoints
         return self._enforces_policy and (
             endpoints.takes_messages_at(request.path) or flows.location_of(request, endpoints) is Location.ENDPOINT
         )
 
-    def _begin(self, flow: http.HTTPFlow, passage: Passage, request: Request, invocation: Invocation) -> Tape:
+    def _begin(self, flow: http.HTTPFlow, passage: CallContext, request: Request, invocation: A2ARequest) -> CallWriter:
         if passage.listener is None:
             self._directory.learn_call(passage.peer, request, invocation)
         if invocation.method not in op.CARDS:
             self.called_peers.add(passage.peer)
         source = flow.client_conn
-        client = Client(source.id, *source.peername[:2], passage.seat, source.timestamp_start)
+        client = ClientConnection(source.id, *source.peername[:2], passage.seat, source.timestamp_start)
         tape = self._recorder.begin(
             passage.peer, flow.request.timestamp_start, request, passage.endpoints.tenants, client
         )
@@ -228,7 +233,7 @@ class Tap:
             passage.on_tape(tape)
         return tape
 
-    async def _follow(self, passage: Passage, redirect: http.Response) -> None:
+    async def _follow(self, passage: CallContext, redirect: http.Response) -> None:
         if passage.request and passage.invocation and passage.invocation.method in op.CARDS:
             with suppress(ValueError):
                 passage.endpoints.learn_card_moved(url := urljoin(passage.request.url, redirect.headers["location"]))
@@ -237,7 +242,7 @@ class Tap:
         if passage.listener and passage.tap:
             await self._rerouter.redirect(redirect, passage.listener, passage.tap, may_listen=passage.tape is not None)
 
-    def _must_hold(self, invocation: Invocation, response: http.Response, headers: Headers, *, is_sure: bool) -> bool:
+    def _must_hold(self, invocation: A2ARequest, response: http.Response, headers: Headers, *, is_sure: bool) -> bool:
         """One of unknown length is held only to change a URL in it, or if a kill would look like its end."""
         if says_event_stream(headers):
             return False
@@ -246,7 +251,9 @@ class Tap:
             return True
         return invocation.method in op.CARDS or _is_redirect(response)
 
-    async def _take_whole(self, passage: Passage, tape: Tape, head: tuple[int, Headers], reply: http.Response) -> None:
+    async def _take_whole(
+        self, passage: CallContext, tape: CallWriter, head: tuple[int, Headers], reply: http.Response
+    ) -> None:
         invocation, body = passage.invocation, reply.raw_content or b""
         assert invocation
         try:
@@ -259,12 +266,12 @@ class Tap:
         finally:
             headers, delivered = flows.headers_of(reply), reply.raw_content or b""
             if not passage.original and (headers, delivered) != (head[1], body):
-                passage.original = Reply(now := time.time(), *head, [Frame(now, body)])
+                passage.original = RecordedResponse(now := time.time(), *head, [Frame(now, body)])
             self._hand_over_original(passage, tape)
             tape.head(reply.status_code, headers)
             tape.data(delivered)
 
-    async def _read_card(self, passage: Passage, invocation: Invocation, reply: http.Response) -> None:
+    async def _read_card(self, passage: CallContext, invocation: A2ARequest, reply: http.Response) -> None:
         try:
             text, document = sole_document(invocation, flows.headers_of(reply), reply.raw_content or b"")
         except ValueError:
@@ -275,20 +282,23 @@ class Tap:
         elif passage.tap and not self._keep_card:
             await self._rerouter.card(reply, invocation, text, document, passage.listener, passage.tap)
 
-    def _hand_over_original(self, passage: Passage, tape: Tape) -> None:
+    def _hand_over_original(self, passage: CallContext, tape: CallWriter) -> None:
         original, invocation, passage.original = passage.original, passage.invocation, None
         if original and invocation:
             frames = list(original.frames)
             if self._issued and invocation.method not in op.STREAMS:
-                body = b"".join(frame.data for frame in frames if frame.form is Form.BODY)
+                body = b"".join(frame.data for frame in frames if frame.form is FrameKind.BODY)
                 if swapped := self._issued.swapped_back(invocation, original.headers, body):
-                    frames = [Frame(original.at, swapped), *(each for each in frames if each.form is not Form.BODY)]
+                    frames = [
+                        Frame(original.at, swapped),
+                        *(each for each in frames if each.form is not FrameKind.BODY),
+                    ]
                     original = replace(original, headers=without_framing(original.headers))
             tape.original(replace(original, frames=frames))
 
-    async def _end_once_saved(self, tape: Tape, unreachable: str | None) -> None:
+    async def _end_once_saved(self, tape: CallWriter, unreachable: str | None) -> None:
         """So that a call that was answered survives even kill -9. A stuck disk must not stall traffic, though."""
-        tape.end(Ended.UNREACHABLE if unreachable else Ended.OK, unreachable)
+        tape.end(EndReason.UNREACHABLE if unreachable else EndReason.OK, unreachable)
         if not (self._recorder.is_stalled or tape.is_torn):
             await self.until_saved()
 

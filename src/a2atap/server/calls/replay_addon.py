@@ -10,21 +10,21 @@ from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from a2atap.http.framing import says_event_stream
 from a2atap.http.headers import CONDITIONS
-from a2atap.model.response_stream import Beats, Head, Response, flowing
-from a2atap.model.traffic import Ended, Frame, Reply, Request
+from a2atap.model.response_stream import Response, ResponseHead, ResponseStream, as_stream
+from a2atap.model.traffic import EndReason, Frame, RecordedResponse, Request
 from a2atap.protocol import operations as op
-from a2atap.protocol.encode.replies import Encoder
+from a2atap.protocol.encode.replies import ReplyEncoder
 from a2atap.protocol.errors import INTERNAL_ERROR, REPLAY_MISS
 from a2atap.protocol.grpc import protos
 from a2atap.protocol.grpc.framing import enframed
 from a2atap.protocol.grpc.methods import names_the_service
-from a2atap.protocol.routing.peer_resolver import Directory
+from a2atap.protocol.routing.peer_resolver import PeerResolver
 from a2atap.replay.conditional import answer_conditionally
 from a2atap.replay.matching.misses import Miss
 from a2atap.server.calls.card_urls import ask_afresh
-from a2atap.server.calls.context import Passage
-from a2atap.server.calls.record_addon import Tap
-from a2atap.server.calls.streaming_server import Stage
+from a2atap.server.calls.context import CallContext
+from a2atap.server.calls.record_addon import RecordAddon
+from a2atap.server.calls.streaming_server import StreamingServer
 from a2atap.server.mitm import flows, responses
 from a2atap.server.mitm.listeners import Listeners
 from a2atap.server.mitm.patches import upstream
@@ -36,14 +36,14 @@ _ONLY_NOT_MODIFIED = "was recorded only as 304 Not Modified, and this client has
 _RECORD_WITHOUT_A_CACHE = "Record the cassette again with the client's HTTP cache empty."
 
 
-class Director:
+class ReplayAddon:
     def __init__(
         self,
         plan: Plan,
-        tap: Tap,
+        tap: RecordAddon,
         listeners: Listeners,
-        directory: Directory,
-        stage: Stage,
+        directory: PeerResolver,
+        stage: StreamingServer,
         say_once: Callable[[str], None],
     ) -> None:
         self._plan = plan
@@ -52,7 +52,7 @@ class Director:
         self._directory = directory
         self._stage = stage
         self._say_once = say_once
-        self._let_through: dict[str, Passage] = {}
+        self._let_through: dict[str, CallContext] = {}
         """In a replay, the requests that only their replies can show to be A2A."""
 
     def server_connect(self, data: ServerConnectionHookData) -> None:
@@ -63,25 +63,25 @@ class Director:
             data.server.error = "a replay never reaches the network"
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        flows.mark(flow, flows.Mark.NEEDED_WHOLE)
+        flows.mark(flow, flows.FlowFlag.NEEDED_WHOLE)
         if not (self._plan.replayer or self._is_for_a_stand_in(flow.client_conn)) or self._plan.forwards_misses:
             return
         passage = self._tap.passage_of(flow)
         if self._plan.is_offline or passage is None or self._owner(flow, passage) is not None:
             if flow.request.stream and flow.request.is_http2:
-                flows.mark(flow, flows.Mark.ANSWER_AT_ONCE)
+                flows.mark(flow, flows.FlowFlag.ANSWER_AT_ONCE)
             flow.request.stream = False
 
     def request(self, flow: http.HTTPFlow) -> None:
         passage = self._tap.passage_of(flow)
-        if flow.request.stream or flows.is_marked(flow, flows.Mark.OURS):  # on its way already, or answered
+        if flow.request.stream or flows.is_marked(flow, flows.FlowFlag.OURS):  # on its way already, or answered
             return
         try:
             if passage is None or passage.request is None:
                 raise RuntimeError("the tap could not read the request")
             response = self._decide(flow, passage, passage.request)
             if passage.hold:
-                response = passage.hold(flowing(response or self._ask_peer(flow.request.copy(), passage)))
+                response = passage.hold(as_stream(response or self._ask_peer(flow.request.copy(), passage)))
             if response is not None:
                 self.give(flow, passage, response)
         except Exception as error:
@@ -106,13 +106,13 @@ class Director:
         listener = self._listeners.at_port(client.sockname[1])
         return listener is not None and listener.remote.name in self._plan.stand_ins
 
-    def _owner(self, flow: http.HTTPFlow, passage: Passage) -> str | None:
+    def _owner(self, flow: http.HTTPFlow, passage: CallContext) -> str | None:
         """The peer under whose URLs a request is. Any host that is asked for the A2A service counts as one."""
         if passage.listener or names_the_service(flow.request.path):
             return passage.peer
         return self._directory.owner_of(flows.url_of(flow.request, passage.origin))
 
-    def _decide(self, flow: http.HTTPFlow, passage: Passage, request: Request) -> Response | None:
+    def _decide(self, flow: http.HTTPFlow, passage: CallContext, request: Request) -> Response | None:
         """None to let the request go to the peer untouched."""
         rewriter, invocation = self._plan.rewriter, passage.invocation
         owner = passage.peer if passage.tape else self._owner(flow, passage)
@@ -140,7 +140,7 @@ class Director:
             ask_afresh(sent)
         return interception.respond(partial(self._source, sent, passage, request))
 
-    def _other(self, flow: http.HTTPFlow, passage: Passage) -> Response | None:
+    def _other(self, flow: http.HTTPFlow, passage: CallContext) -> Response | None:
         """For what comes through the proxy and is for no peer, such as a call to a model."""
         if self._plan.is_offline:
             self._plan.refused += 1
@@ -150,16 +150,16 @@ class Director:
             self._let_through[flow.id] = passage
         return None
 
-    def _source(self, sent: http.Request, passage: Passage, request: Request) -> Response:
+    def _source(self, sent: http.Request, passage: CallContext, request: Request) -> Response:
         response = self._replay(sent, passage, request)
-        return _keeping_original(self._ask_peer(sent, passage) if response is None else flowing(response), passage)
+        return _keeping_original(self._ask_peer(sent, passage) if response is None else as_stream(response), passage)
 
-    def _ask_peer(self, sent: http.Request, passage: Passage) -> Beats:
+    def _ask_peer(self, sent: http.Request, passage: CallContext) -> ResponseStream:
         beats = upstream.call(passage.origin, sent, passage.why_unreachable)
         replayer, invocation = self._plan.replayer, passage.invocation
         return replayer.overhearing(passage.peer, invocation, beats) if replayer and invocation else beats
 
-    def _replay(self, sent: http.Request, passage: Passage, request: Request) -> Response | None:
+    def _replay(self, sent: http.Request, passage: CallContext, request: Request) -> Response | None:
         """`request` is the client's, and `sent` is what the tap would send to the peer."""
         plan, invocation = self._plan, passage.invocation
         if (replayer := plan.replayer_for(passage.peer)) is None:
@@ -180,46 +180,46 @@ class Director:
             return None
         self._note(answer)
         message = f"{REPLAY_MISS} {answer.method} {answer.reason}"
-        return Encoder(invocation).error(INTERNAL_ERROR, message) if invocation else responses.text(502, message)
+        return ReplyEncoder(invocation).error(INTERNAL_ERROR, message) if invocation else responses.text(502, message)
 
     def _note(self, miss: Miss) -> None:
         self._plan.misses.append(miss)
         self._say_once(str(miss))
 
-    def give(self, flow: http.HTTPFlow, passage: Passage, response: Response) -> None:
+    def give(self, flow: http.HTTPFlow, passage: CallContext, response: Response) -> None:
         grpc = passage.invocation and passage.invocation.grpc
         match enframed(grpc, response) if grpc else response:
-            case [Head() as head, *frames, Ended.OK] if (grpc or len(frames) < 2) and not says_event_stream(
+            case [ResponseHead() as head, *frames, EndReason.OK] if (grpc or len(frames) < 2) and not says_event_stream(
                 head.headers
             ):
                 flow.response = responses.whole([head, *frames], flow.request.method)
             case beats:
-                self._stage.book(flow, _unless_unreachable(flowing(beats), passage))
+                self._stage.book(flow, _unless_unreachable(as_stream(beats), passage))
 
 
-def _admit(passage: Passage, *, replayed: bool = False, rewritten: str | None = None) -> None:
+def _admit(passage: CallContext, *, replayed: bool = False, rewritten: str | None = None) -> None:
     passage.admit()
     if passage.tape:
         passage.tape.mark(replayed=replayed, rewritten=rewritten)
 
 
-async def _keeping_original(beats: Beats, passage: Passage) -> Beats:
+async def _keeping_original(beats: ResponseStream, passage: CallContext) -> ResponseStream:
     original, size = None, 0
     async with aclosing(beats):
         async for beat in beats:
-            if isinstance(beat, Head):
-                passage.original = original = Reply(time.time(), beat.status, beat.headers)
+            if isinstance(beat, ResponseHead):
+                passage.original = original = RecordedResponse(time.time(), beat.status, beat.headers)
             elif isinstance(beat, Frame) and original and size <= BODY_BYTES:
                 original.frames.append(Frame(time.time(), beat.data, beat.form))
                 size += len(beat.data)
             yield beat
 
 
-async def _unless_unreachable(beats: Beats, passage: Passage) -> Beats:
+async def _unless_unreachable(beats: ResponseStream, passage: CallContext) -> ResponseStream:
     """The client gets the 502 that it would get from the tap if the peer were down."""
     async with aclosing(beats):
         async for beat in beats:
-            if beat is Ended.UNREACHABLE:
+            if beat is EndReason.UNREACHABLE:
                 passage.unreachable = "".join(passage.why_unreachable) or "as recorded"
                 for each in responses.text(502, "a2atap: the peer could not be reached."):
                     yield each

@@ -12,15 +12,15 @@ from http import HTTPStatus
 from mitmproxy import http
 
 from a2atap.http.headers import allows_body, allows_content_length
-from a2atap.model.response_stream import Beats, Head, without_framing
-from a2atap.model.traffic import Ended, Form, Frame
+from a2atap.model.response_stream import ResponseHead, ResponseStream, without_framing
+from a2atap.model.traffic import EndReason, Frame, FrameKind
 from a2atap.server.config import LOOPBACK
 from a2atap.server.mitm import flows
 
 
-class Stage:
+class StreamingServer:
     def __init__(self) -> None:
-        self._booked: dict[bytes, Beats] = {}
+        self._booked: dict[bytes, ResponseStream] = {}
         self._server: asyncio.Server | None = None
         self.address = LOOPBACK, 0
 
@@ -32,9 +32,9 @@ class Stage:
         if self._server:
             self._server.close()
 
-    def book(self, flow: http.HTTPFlow, beats: Beats) -> None:
+    def book(self, flow: http.HTTPFlow, beats: ResponseStream) -> None:
         """Turns the request into a ticket, which can't be guessed and is good once."""
-        flows.mark(flow, flows.Mark.DIRECT)
+        flows.mark(flow, flows.FlowFlag.DIRECT)
         request = flow.request
         ticket = f"/{secrets.token_urlsafe(16)}"
         self._booked[ticket.encode()] = beats
@@ -59,20 +59,20 @@ class Stage:
         writer.close()
 
 
-async def _play(beats: Beats, writer: asyncio.StreamWriter, *, can_chunk: bool, wants_body: bool) -> None:
+async def _play(beats: ResponseStream, writer: asyncio.StreamWriter, *, can_chunk: bool, wants_body: bool) -> None:
     has_body, trailers = False, b""
     try:
         async with aclosing(beats):
             async for beat in beats:
-                if isinstance(beat, Head):
+                if isinstance(beat, ResponseHead):
                     has_body = wants_body and not _is_empty(beat)
                     writer.write(_head(beat, is_chunked=has_body and can_chunk))
-                elif isinstance(beat, Frame) and beat.form is Form.TRAILERS:
+                elif isinstance(beat, Frame) and beat.form is FrameKind.TRAILERS:
                     trailers += beat.data
                 elif isinstance(beat, Frame):
                     if beat.data and has_body:
                         writer.write(b"%x\r\n%s\r\n" % (len(beat.data), beat.data) if can_chunk else beat.data)
-                elif beat is Ended.OK and can_chunk:
+                elif beat is EndReason.OK and can_chunk:
                     writer.write(b"0\r\n%s\r\n" % trailers if has_body else b"")
                     return
                 else:
@@ -86,11 +86,11 @@ async def _play(beats: Beats, writer: asyncio.StreamWriter, *, can_chunk: bool, 
     writer.close()
 
 
-def _is_empty(head: Head) -> bool:
+def _is_empty(head: ResponseHead) -> bool:
     return head.is_trailers_only or not allows_body(head.status)
 
 
-def _head(head: Head, *, is_chunked: bool) -> bytes:
+def _head(head: ResponseHead, *, is_chunked: bool) -> bytes:
     phrase = HTTPStatus(head.status).phrase if head.status in HTTPStatus else "Unknown"
     encoding = [pair for pair in head.headers if pair[0].lower() == "content-encoding"]
     headers = [*without_framing(head.headers), *encoding]

@@ -10,7 +10,7 @@ from mitmproxy import http
 
 from a2atap.http.framing import plain_body
 from a2atap.model.traffic import Headers, Request
-from a2atap.protocol.decode.requests import Invocation
+from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.grpc.framing import with_urls
 from a2atap.protocol.grpc.protos import Codec
 from a2atap.protocol.routing import webhooks
@@ -22,31 +22,31 @@ PUSH_PATH = "/.a2atap/push/"
 _TOKEN = re.compile(re.escape(PUSH_PATH) + r"([\w-]+)")
 
 
-class Webhook(NamedTuple):
+class SwappedWebhook(NamedTuple):
     peer: str
     url: str
 
 
-class Webhooks:
+class WebhookSwapper:
     def __init__(
         self, local: Origin, public_url: str | None, say_once: Callable[[str], None], hide: Callable[[Headers], None]
     ) -> None:
         """`hide` is told of each token, as a credential."""
         self._hide = hide
         self._base, self._is_public, self._say_once = public_url or str(local), public_url is not None, say_once
-        self._tokens: dict[Webhook, str] = {}
-        self._by_token: dict[str, Webhook] = {}
+        self._tokens: dict[SwappedWebhook, str] = {}
+        self._by_token: dict[str, SwappedWebhook] = {}
         self._issued = re.compile(re.escape(self._base) + _TOKEN.pattern)
 
     @property
     def are_in_use(self) -> bool:
         return bool(self._by_token)
 
-    def at(self, path: str) -> Webhook | None:
+    def at(self, path: str) -> SwappedWebhook | None:
         match = _TOKEN.search(path)
         return self._by_token.get(match[1]) if match else None
 
-    def swap(self, sent: http.Request, peer: str, request: Request, invocation: Invocation) -> None:
+    def swap(self, sent: http.Request, peer: str, request: Request, invocation: A2ARequest) -> None:
         """In `sent`, which is on its way to the peer."""
         config, origin = webhooks.webhook_in(invocation), Origin.of(request.url)
         if config is None or origin is None or Origin.of(config["url"]) is None or self.at(config["url"]):
@@ -54,7 +54,7 @@ class Webhooks:
         if not (self._is_public or origin.is_local):
             self._say_once(f"{peer} is not on this machine, so its pushes go around the tap. Give --public-url URL.")
             return
-        webhook = Webhook(peer, config["url"])
+        webhook = SwappedWebhook(peer, config["url"])
         token = self._tokens.setdefault(webhook, secrets.token_urlsafe(24))
         self._by_token[token], ours = webhook, f"{self._base}{PUSH_PATH}{token}"
         self._hide(((webhooks.TOKEN_HEADER, token),))
@@ -64,7 +64,7 @@ class Webhooks:
         else:
             replace_body(sent, webhooks.with_webhook_at(request, ours))
 
-    def swapped_back(self, invocation: Invocation, headers: Headers, body: bytes) -> bytes | None:
+    def swapped_back(self, invocation: A2ARequest, headers: Headers, body: bytes) -> bytes | None:
         """A whole reply, decompressed. None if no URL of ours is in it."""
         if invocation.grpc:
             plain, changed = body, with_urls(Codec(invocation.grpc, is_request=False), headers, body, self._real)
@@ -80,7 +80,7 @@ class Webhooks:
         )
 
     def _real(self, text: str) -> str:
-        return self._issued.sub(lambda match: (self.at(match[0]) or Webhook("", match[0])).url, text)
+        return self._issued.sub(lambda match: (self.at(match[0]) or SwappedWebhook("", match[0])).url, text)
 
 
 def replace_body(message: http.Message, plain: bytes) -> None:

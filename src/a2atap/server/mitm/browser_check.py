@@ -24,7 +24,7 @@ class BrowserHostCheck:
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request, listener = flow.request, self._listeners.at_port(flow.client_conn.sockname[1])
-        if not (listener and _is_from_a_browser(request)) or flows.is_marked(flow, flows.Mark.OURS):
+        if not (listener and _is_from_a_browser(request)) or flows.is_marked(flow, flows.FlowFlag.OURS):
             return
         if not (is_loopback(flow.client_conn.sockname[0]) and request.host_header):
             return
@@ -36,7 +36,7 @@ class BrowserHostCheck:
             f"refused a browser's request for {host or 'an invalid host name'}, which may be DNS rebinding. "
             f"If the name is yours, allow it with {self._flag}{host or 'NAME'}."
         )
-        responses.turn_away(flow, 403, reason)
+        responses.reject(flow, 403, reason)
         if not self._has_warned:  # a page can make up any number of names
             self._has_warned = True
             self._warn(reason)

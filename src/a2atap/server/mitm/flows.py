@@ -8,7 +8,7 @@ from urllib.parse import quote
 from mitmproxy import http
 
 from a2atap.http.framing import plain_body, says_event_stream
-from a2atap.model.traffic import Ended, Headers, Request
+from a2atap.model.traffic import EndReason, Headers, Request
 from a2atap.protocol.decode.requests import is_version_parameter
 from a2atap.protocol.grpc.framing import request_as_json
 from a2atap.protocol.grpc.methods import method_at, says_grpc
@@ -25,7 +25,7 @@ _ON_OVERFLOW = "a2atap_on_overflow"
 _PRINTABLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
 
 
-class Mark(StrEnum):
+class FlowFlag(StrEnum):
     """What one part of the tap tells another of a flow."""
 
     OURS = "a2atap.ours"
@@ -40,11 +40,11 @@ class Mark(StrEnum):
     """Its request may be answered or sent on by the tap itself, and so is awaited to the end however large."""
 
 
-def mark(flow: http.HTTPFlow, what: Mark) -> None:
+def mark(flow: http.HTTPFlow, what: FlowFlag) -> None:
     flow.metadata[what] = True
 
 
-def is_marked(flow: http.HTTPFlow, what: Mark) -> bool:
+def is_marked(flow: http.HTTPFlow, what: FlowFlag) -> bool:
     return what in flow.metadata
 
 
@@ -153,13 +153,13 @@ def has_a_modest_length(message: http.Message) -> bool:
     return length.isdecimal() and int(length) <= BODY_BYTES
 
 
-def how_it_broke(flow: http.HTTPFlow) -> tuple[Ended, str]:
+def how_it_broke(flow: http.HTTPFlow) -> tuple[EndReason, str]:
     """Who left, and why. mitmproxy's words may quote raw traffic, which is cut off."""
     reason = _QUOTED_BYTES.sub("", flow.error.msg if flow.error else "", count=1)
-    if is_marked(flow, Mark.BROKEN_BY_PEER):
+    if is_marked(flow, FlowFlag.BROKEN_BY_PEER):
         reason = reason.replace(" by client", "")  # which mitmproxy says of either side
     if not flow.client_conn.connected or "by client" in reason:
-        return Ended.CLIENT_CLOSED, reason
+        return EndReason.CLIENT_CLOSED, reason
     if flow.response is None and (flow.server_conn.timestamp_tcp_setup is None or flow.server_conn.error):
-        return Ended.UNREACHABLE, flow.error.msg if flow.error else reason
-    return Ended.PEER_CLOSED, reason
+        return EndReason.UNREACHABLE, flow.error.msg if flow.error else reason
+    return EndReason.PEER_CLOSED, reason

@@ -8,7 +8,7 @@ from mitmproxy import http
 
 from a2atap.server.mitm.listeners import Listener, Listeners
 from a2atap.server.mitm.patches.layers import H2_PREFACE
-from a2atap.server.upstream_proxy import Chain
+from a2atap.server.upstream_proxy import UpstreamProxies
 from a2atap.util.urls import GRPC, Origin
 
 _SETTINGS = b"\0\0\0\x04\0\0\0\0\0"
@@ -16,7 +16,7 @@ _PROBE_SECONDS = 3
 
 
 class GrpcSchemes:
-    def __init__(self, listeners: Listeners, chain: Chain, offline: Container[str]) -> None:
+    def __init__(self, listeners: Listeners, chain: UpstreamProxies, offline: Container[str]) -> None:
         """`offline` are the peers that must not be called."""
         self._listeners, self._chain, self._offline = listeners, chain, offline
         self._known: dict[Origin, str] = {}

@@ -10,9 +10,9 @@ from mitmproxy import ctx
 from mitmproxy.proxy.mode_servers import RegularInstance, ReverseInstance
 from mitmproxy.proxy.mode_specs import RegularMode, ReverseMode
 
-from a2atap.model.traffic import Seat
+from a2atap.model.traffic import CallerIdentity
 from a2atap.protocol.routing.classifier import Endpoints
-from a2atap.server.config import Address
+from a2atap.server.config import ListenAddress
 from a2atap.util.errors import Unavailable
 from a2atap.util.limits import LISTENERS_PER_PEER
 from a2atap.util.urls import GRPC, Origin, host_port, is_loopback
@@ -22,21 +22,21 @@ _PORTS_TO_TRY = 100
 
 
 @dataclass(eq=False)
-class Remote:
+class UpstreamPeer:
     """A peer, as the proxy knows it."""
 
     name: str
     origin: Origin
     endpoints: Endpoints
     listeners: dict[Origin, "Listener"] = field(default_factory=dict)
-    seat: Seat | None = None
+    seat: CallerIdentity | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Listener:
-    remote: Remote
+    remote: UpstreamPeer
     origin: Origin
-    address: Address
+    address: ListenAddress
     is_numbered: bool
     """Its port was asked for, so any that follow should be predictable too."""
 
@@ -51,7 +51,7 @@ class Listeners:
     def __init__(self, *, takes_grpc: bool = True) -> None:
         self.takes_grpc = takes_grpc
         self._by_port: dict[int, Listener] = {}
-        self._addresses: dict[int, Address] = {}
+        self._addresses: dict[int, ListenAddress] = {}
         self._unserved: list[tuple[ReverseMode | RegularMode, socket.socket]] = []
         self._servers: list[asyncio.Server] = []
 
@@ -66,17 +66,17 @@ class Listeners:
             return is_loopback(address.local_origin.host)
         return origin.host == address.host or _reaches(origin.host, address)
 
-    def bind(self, remote: Remote, origin: Origin, address: Address) -> Listener:
+    def bind(self, remote: UpstreamPeer, origin: Origin, address: ListenAddress) -> Listener:
         """Connections wait until `serve`."""
         bound = self._bind(address, origin, f"for {remote.name}", "--listen")
         self.adopt(listener := Listener(remote, origin, bound, address.port != 0))
         return listener
 
-    def bind_for_any(self, address: Address, purpose: str, flag: str) -> Address:
+    def bind_for_any(self, address: ListenAddress, purpose: str, flag: str) -> ListenAddress:
         """A port whose requests say themselves where they are for."""
         return self._bind(address, None, purpose, flag)
 
-    def _bind(self, address: Address, origin: Origin | None, purpose: str, flag: str) -> Address:
+    def _bind(self, address: ListenAddress, origin: Origin | None, purpose: str, flag: str) -> ListenAddress:
         try:
             if address.port in self._addresses:
                 raise OSError("it is given twice")
@@ -106,10 +106,10 @@ class Listeners:
             raise Unavailable(f"{remote.name} has {LISTENERS_PER_PEER} further listeners already")
         for candidate in range(port + 1, port + _PORTS_TO_TRY) if known.is_numbered else ():
             with suppress(Unavailable):
-                listener = self.bind(remote, origin, Address(host, candidate))
+                listener = self.bind(remote, origin, ListenAddress(host, candidate))
                 break
         else:
-            listener = self.bind(remote, origin, Address(host, 0))
+            listener = self.bind(remote, origin, ListenAddress(host, 0))
         await self.serve()
         return listener
 
@@ -134,7 +134,7 @@ def _mode(origin: Origin) -> ReverseMode:
     return ReverseMode.parse(f"reverse:{scheme}://{host_port(origin.host, origin.port)}")
 
 
-def _reaches(host: str, address: Address) -> bool:
+def _reaches(host: str, address: ListenAddress) -> bool:
     """Whether a name, such as this machine's own, leads to an address that is bound here."""
     with suppress(OSError, UnicodeError):
         for family, _, _, _, (found, *_) in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM):

@@ -8,12 +8,12 @@ from mitmproxy import connection, http
 from mitmproxy.proxy.mode_specs import RegularMode
 
 from a2atap.server.mitm import flows, responses
-from a2atap.server.mitm.flows import Mark
+from a2atap.server.mitm.flows import FlowFlag
 
 _CHALLENGE = (("Proxy-Authenticate", 'Basic realm="a2atap"'),)
 
 
-class Gate:
+class ProxyAuthAddon:
     def __init__(self, credentials: str | None) -> None:
         """`credentials` are USER:PASSWORD."""
         self._expected = credentials and base64.b64encode(credentials.encode("utf-8", "surrogateescape"))
@@ -26,14 +26,14 @@ class Gate:
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         client = flow.client_conn
         if (
-            flows.is_marked(flow, Mark.OURS)
+            flows.is_marked(flow, FlowFlag.OURS)
             or client in self._tunnels
             or not isinstance(client.proxy_mode, RegularMode)
         ):
             return
         # A request that the proxy was made to send to itself comes this way too, and so goes round only once.
-        if flows.is_marked(flow, Mark.NOT_FOR_A_PROXY):
-            responses.turn_away(
+        if flows.is_marked(flow, FlowFlag.NOT_FOR_A_PROXY):
+            responses.reject(
                 flow, 400, "this is a proxy. Put its URL in HTTP_PROXY and HTTPS_PROXY, and call the peer."
             )
         elif self._admits(flow):
@@ -44,6 +44,6 @@ class Gate:
         scheme, _, given = flow.request.headers.get("proxy-authorization", "").partition(" ")
         offered = given.strip().encode("utf-8", "replace") if scheme.lower() == "basic" else b""
         if self._expected and not hmac.compare_digest(offered, self._expected):
-            responses.turn_away(flow, 407, "this proxy needs the user and password of its --proxy-auth.", _CHALLENGE)
+            responses.reject(flow, 407, "this proxy needs the user and password of its --proxy-auth.", _CHALLENGE)
             return False
         return True

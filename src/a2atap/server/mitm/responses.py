@@ -8,21 +8,21 @@ from mitmproxy.net.http.status_codes import RESPONSES
 
 from a2atap.http import trailers
 from a2atap.http.headers import allows_body, allows_content_length
-from a2atap.model.response_stream import Beat, Head, without_framing
-from a2atap.model.traffic import Ended, Form, Frame, Headers
+from a2atap.model.response_stream import ResponseHead, ResponsePart, without_framing
+from a2atap.model.traffic import EndReason, Frame, FrameKind, Headers
 from a2atap.server.mitm import flows
 
 _PLAIN_TEXT = (("Content-Type", "text/plain; charset=utf-8"),)
 
 
-def text(status: int, message: str, headers: Headers = ()) -> list[Beat]:
-    return [Head(status, _PLAIN_TEXT + headers), Frame(0, message.encode("utf-8", "replace")), Ended.OK]
+def text(status: int, message: str, headers: Headers = ()) -> list[ResponsePart]:
+    return [ResponseHead(status, _PLAIN_TEXT + headers), Frame(0, message.encode("utf-8", "replace")), EndReason.OK]
 
 
-def whole(beats: Sequence[Beat], request_method: str = "") -> http.Response:
+def whole(beats: Sequence[ResponsePart], request_method: str = "") -> http.Response:
     head, frames = beats[0], [beat for beat in beats if isinstance(beat, Frame)]
-    assert isinstance(head, Head)
-    last = trailers.read(frames.pop()) if frames and frames[-1].form is Form.TRAILERS else ()
+    assert isinstance(head, ResponseHead)
+    last = trailers.read(frames.pop()) if frames and frames[-1].form is FrameKind.TRAILERS else ()
     body = b"".join([frame.data for frame in frames]) if allows_body(head.status) else b""
     has_length = allows_content_length(head.status) and not (last or head.is_trailers_only)
     length = (("Content-Length", str(len(body))),) if has_length else ()
@@ -33,7 +33,7 @@ def whole(beats: Sequence[Beat], request_method: str = "") -> http.Response:
     return http.Response(b"HTTP/1.1", head.status, reason, fields, body, flows.fields_of(last) or None, now, now)
 
 
-def turn_away(flow: http.HTTPFlow, status: int, reason: str, headers: Headers = ()) -> None:
+def reject(flow: http.HTTPFlow, status: int, reason: str, headers: Headers = ()) -> None:
     """From `requestheaders` or `http_connect`."""
-    flows.mark(flow, flows.Mark.OURS)
+    flows.mark(flow, flows.FlowFlag.OURS)
     flow.response = whole(text(status, f"a2atap: {reason}\n", headers), flow.request.method)

@@ -11,15 +11,15 @@ from mitmproxy.addonmanager import Loader
 from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 
 from a2atap.analysis.records import Changes
-from a2atap.model.runs import Setup
+from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import Peer
 from a2atap.protocol.routing.classifier import Endpoints
-from a2atap.protocol.routing.peer_resolver import Directory
-from a2atap.server.calls.record_addon import Tap
-from a2atap.server.config import Address, parse_browser_hosts
+from a2atap.protocol.routing.peer_resolver import PeerResolver
+from a2atap.server.calls.record_addon import RecordAddon
+from a2atap.server.config import ListenAddress, parse_browser_hosts
 from a2atap.server.mitm.browser_check import BrowserHostCheck
 from a2atap.server.mitm.engine import TRANSPARENT
-from a2atap.server.mitm.listeners import Listener, Listeners, Remote
+from a2atap.server.mitm.listeners import Listener, Listeners, UpstreamPeer
 from a2atap.server.mitm.patches import http1
 from a2atap.store.write.recorder import Recorder
 from a2atap.util.errors import TapError
@@ -38,11 +38,11 @@ class _Log:
 
 class A2ATap:
     def __init__(self) -> None:
-        self.addons: list[BrowserHostCheck | Tap] = []
-        self._tap: Tap | None = None
+        self.addons: list[BrowserHostCheck | RecordAddon] = []
+        self._tap: RecordAddon | None = None
         self._listeners = Listeners(takes_grpc=False)  # stock mitmproxy has no cleartext HTTP/2
         self._recorder: Recorder | None = None
-        self._remotes: dict[Origin, Remote] = {}
+        self._remotes: dict[Origin, UpstreamPeer] = {}
 
     def load(self, loader: Loader) -> None:
         loader.add_option(
@@ -61,10 +61,10 @@ class A2ATap:
         names = {Origin.of(url): name for name, _, url in (word.partition("=") for word in options.a2atap_name)}
         for origin in filter(None, (_target(ProxyMode.parse(mode)) for mode in options.mode)):
             name = names.get(origin) or host_port(origin.host, origin.port)
-            self._remotes[origin] = Remote(name, origin, Endpoints(str(origin)))
+            self._remotes[origin] = UpstreamPeer(name, origin, Endpoints(str(origin)))
         peers = tuple(Peer(remote.name, str(origin)) for origin, remote in self._remotes.items())
         redaction = tuple(options.a2atap_redact), tuple(options.a2atap_secret_env)
-        setup = Setup("record", peers, *redaction, mode="forward" if peers else "proxy")
+        setup = RunConfig("record", peers, *redaction, mode="forward" if peers else "proxy")
         try:
             browser_hosts = parse_browser_hosts(options.a2atap_browser_host, "a2atap_browser_host")
             self._recorder = Recorder(Path(options.a2atap_db), setup, log := _Log())
@@ -73,7 +73,9 @@ class A2ATap:
             return
         named = (Peer(name, url) for name, _, url in (word.partition("=") for word in options.a2atap_name))
         keep_card = options.a2atap_keep_card
-        self._tap = Tap(self._recorder, self._listeners, Directory(named), cache(log.warn), keep_card=keep_card)
+        self._tap = RecordAddon(
+            self._recorder, self._listeners, PeerResolver(named), cache(log.warn), keep_card=keep_card
+        )
         host_check = BrowserHostCheck(self._listeners, browser_hosts, log.warn, "--set a2atap_browser_host=")
         self.addons += [host_check, self._tap]
         _log.info("a2atap: recording run %d into %s", self._recorder.run, options.a2atap_db)
@@ -82,8 +84,8 @@ class A2ATap:
         """Runs before the tap's own hook, and introduces it to a port that mitmproxy opened."""
         origin, port = _target(flow.client_conn.proxy_mode), flow.client_conn.sockname[1]
         if origin and not self._listeners.at_port(port):
-            remote = self._remotes.get(origin) or Remote(host_port(origin.host, origin.port), origin, Endpoints())
-            self._listeners.adopt(Listener(remote, origin, Address(flow.client_conn.sockname[0], port), True))
+            remote = self._remotes.get(origin) or UpstreamPeer(host_port(origin.host, origin.port), origin, Endpoints())
+            self._listeners.adopt(Listener(remote, origin, ListenAddress(flow.client_conn.sockname[0], port), True))
 
     def done(self) -> None:
         self._listeners.close()

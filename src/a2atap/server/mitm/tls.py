@@ -13,7 +13,7 @@ from mitmproxy.proxy.mode_specs import ReverseMode
 from OpenSSL import SSL
 
 from a2atap.server import trust
-from a2atap.server.ca import Authority, new_key
+from a2atap.server.ca import CertificateAuthority, new_key
 from a2atap.server.config import UpstreamTls
 from a2atap.util.errors import BadInput, TapError
 
@@ -77,8 +77,8 @@ class TlsToClients:
             )
 
     @cached_property
-    def _authority(self) -> Authority:
-        return Authority.open()
+    def _authority(self) -> CertificateAuthority:
+        return CertificateAuthority.open()
 
     def _make_context(self, host: str) -> SSL.Context:
         context, key = SSL.Context(SSL.TLS_SERVER_METHOD), new_key()

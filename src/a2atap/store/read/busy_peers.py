@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from math import inf
 
-from a2atap.model.traffic import Ended
+from a2atap.model.traffic import EndReason
 
 # A peer may go on working after its caller has stopped waiting for the first event.
 _PERIODS = """
@@ -22,7 +22,7 @@ class BusyPeers:
         self._starts: defaultdict[str, list[float]] = defaultdict(list)
         self._latest_ends: defaultdict[str, list[float]] = defaultdict(list)
         """For each start, the latest end among the peer's delegations that had begun by then."""
-        for peer, start, end in db.execute(_PERIODS, (Ended.CLIENT_CLOSED.value, run)):
+        for peer, start, end in db.execute(_PERIODS, (EndReason.CLIENT_CLOSED.value, run)):
             self._starts[peer].append(start)
             ends = self._latest_ends[peer]
             ends.append(max([inf if end is None else end, *ends[-1:]]))

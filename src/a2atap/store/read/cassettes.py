@@ -5,7 +5,7 @@ from dataclasses import replace
 from a2atap.analysis.batch import analyse
 from a2atap.http.framing import says_event_stream
 from a2atap.model.cassettes import Cassette
-from a2atap.model.traffic import NO_PARENT, NO_PEER, Cause, Ended, Exchange, Peer, Reply
+from a2atap.model.traffic import NO_PARENT, NO_PEER, EndReason, Exchange, ParentLink, Peer, RecordedResponse
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.protocol.grpc.methods import says_grpc
@@ -47,14 +47,14 @@ def as_cassette(recording: Recording) -> Cassette:
     return Cassette(recording.name, setup, run.at, exchanges, run.status in ("finished", "recording"))
 
 
-def _cause(recording: Recording, delegation: Row, parent_call: int | None) -> Cause | None:
+def _cause(recording: Recording, delegation: Row, parent_call: int | None) -> ParentLink | None:
     """None if a reader can tell as much from the times of the calls."""
     caller = delegation["caller"]
     if caller is None and not delegation.content("caller").alternatives and recording.busy_peers(delegation):
         caller = NO_PEER
     if parent_call:
-        return Cause(parent_call, delegation["link"], caller)
-    return None if caller is None else Cause(NO_PARENT, "process", caller)
+        return ParentLink(parent_call, delegation["link"], caller)
+    return None if caller is None else ParentLink(NO_PARENT, "process", caller)
 
 
 def _reached_peer(exchange: Exchange) -> bool:
@@ -63,15 +63,17 @@ def _reached_peer(exchange: Exchange) -> bool:
 
 def _portable(exchange: Exchange) -> Exchange:
     """What the peer said. Rerouting is for one run's ports, and a rewrite is applied anew on top of a replay."""
-    ended = Ended.INTERRUPTED if exchange.ended is Ended.OPEN else exchange.ended
+    ended = EndReason.INTERRUPTED if exchange.ended is EndReason.OPEN else exchange.ended
     reply = exchange.original or exchange.reply
     if exchange.request.is_push and exchange.original:
         request = replace(exchange.request, body=b"".join(frame.data for frame in exchange.original.frames))
-        exchange, reply, ended = replace(exchange, request=request), Reply(exchange.at, 200), Ended.OK
+        exchange, reply, ended = replace(exchange, request=request), RecordedResponse(exchange.at, 200), EndReason.OK
     elif reply and exchange.rewritten:  # a rule leaves a stream as soon as it has what it needs
         is_grpc_stream = says_grpc(reply.headers) and decode_request(exchange.request).method in op.STREAMS
         ended = (
-            Ended.CLIENT_CLOSED if says_event_stream(reply.headers) or is_grpc_stream or not reply.frames else Ended.OK
+            EndReason.CLIENT_CLOSED
+            if says_event_stream(reply.headers) or is_grpc_stream or not reply.frames
+            else EndReason.OK
         )
     reason = None if exchange.rewritten else exchange.reason
     return without_fingerprints(

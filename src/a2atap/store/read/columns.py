@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, String, case, cast, exists, func, literal,
 from sqlalchemy.types import JSON
 
 from a2atap.model.states import STATES, Phase
-from a2atap.model.traffic import NO_PEER, Ended
+from a2atap.model.traffic import NO_PEER, EndReason
 from a2atap.query.sources import Source
 from a2atap.store.schema import TABLES
 
@@ -48,8 +48,8 @@ def columns_of(source: Source, live_runs: tuple[int, ...]) -> Columns:
             select(each).where(made.id == stored.delegation).scalar_subquery() for each in (made.caller, made.at)
         )
         columns |= _caller(caller, func.coalesce(at, stored.at))
-        abandoned = (stored.ended == Ended.OPEN.value) & stored.run.not_in(live_runs)
-        columns["ended"] = case((abandoned, Ended.INTERRUPTED.value), else_=stored.ended)
+        abandoned = (stored.ended == EndReason.OPEN.value) & stored.run.not_in(live_runs)
+        columns["ended"] = case((abandoned, EndReason.INTERRUPTED.value), else_=stored.ended)
     return columns
 
 

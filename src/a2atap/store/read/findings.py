@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from a2atap.lint.linter import lint
 from a2atap.lint.rules.policy import as_finding
-from a2atap.model.findings import Finding, Repeats, Ruling, grouped
+from a2atap.model.findings import Finding, FindingGroup, PolicyDecision, grouped
 from a2atap.model.runs import Run
-from a2atap.model.traffic import Ended, Exchange
+from a2atap.model.traffic import EndReason, Exchange
 from a2atap.protocol.cards.signatures import Key
 from a2atap.query.rows import Content, Row
 from a2atap.query.sources import FINDINGS
@@ -21,15 +21,15 @@ _RULINGS = "SELECT rulings.*, peer, at FROM rulings JOIN calls ON calls.id = cal
 def findings_of(db: sqlite3.Connection, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
     yield from lint(_exchanges(db, run), keys, is_over=not run.is_live)
     for row in db.execute(_RULINGS, (run.number,)).fetchall():
-        ruling = Ruling(row["point"], row["decision"], row["rule"], row["reason"], bool(row["is_enforced"]))
+        ruling = PolicyDecision(row["point"], row["decision"], row["rule"], row["reason"], bool(row["is_enforced"]))
         yield as_finding(ruling, row["peer"], row["call"], row["at"])
 
 
-def in_order(findings: Iterable[Finding]) -> list[Repeats]:
+def in_order(findings: Iterable[Finding]) -> list[FindingGroup]:
     return sorted(grouped(findings), key=lambda each: each.first.call or 0)
 
 
-def as_row(repeats: Repeats, run: int | None = None) -> Row:
+def as_row(repeats: FindingGroup, run: int | None = None) -> Row:
     first = repeats.first
     columns: Object = {
         "_id": 0,
@@ -53,4 +53,4 @@ def as_row(repeats: Repeats, run: int | None = None) -> Row:
 def _exchanges(db: sqlite3.Connection, run: Run) -> Iterator[tuple[int, Exchange]]:
     for (number,) in db.execute("SELECT id FROM calls WHERE run = ? ORDER BY at, id", (run.number,)).fetchall():
         exchange = load_exchange(db, number)
-        yield number, replace(exchange, ended=Ended.INTERRUPTED) if exchange.ended is Ended.OPEN else exchange
+        yield number, replace(exchange, ended=EndReason.INTERRUPTED) if exchange.ended is EndReason.OPEN else exchange

@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 
 from a2atap.analysis import timing
-from a2atap.analysis.task_result import Answer
+from a2atap.analysis.task_result import TaskResult
 from a2atap.analysis.timeline import read_stamp
-from a2atap.analysis.timing import Sighting
-from a2atap.model.traffic import Ended, Exchange, Form, Frame, Request, by_name
+from a2atap.analysis.timing import Observation
+from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind, Request, by_name
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event, decode_event, sent_result
-from a2atap.protocol.decode.requests import Invocation, decode_request
+from a2atap.protocol.decode.requests import A2ARequest, decode_request
 from a2atap.query.eval.search import request_texts
 from a2atap.query.rows import Content
 from a2atap.store.exchanges import frame_in, load_exchange, load_request
@@ -45,7 +45,7 @@ class Decoder:
         self.request = lru_cache(maxsize=4)(self._request)
         self.busy_peers = lru_cache(maxsize=16)(partial(BusyPeers, db))
 
-    def _request(self, call: int) -> tuple[Request, Invocation]:
+    def _request(self, call: int) -> tuple[Request, A2ARequest]:
         request = load_request(self.db, call)
         (tenant,) = self.db.execute("SELECT tenant FROM calls WHERE id = ?", (call,)).fetchone()
         return request, decode_request(request, (tenant,))
@@ -53,7 +53,7 @@ class Decoder:
     def unfinished(self, call: int, after: int | None = None) -> list[str]:
         """What a stream had sent of an event when it ended. With `after`, only if that event was the one before."""
         last = self.db.execute("SELECT * FROM frames WHERE exchange = ? ORDER BY id DESC LIMIT 2", (call,)).fetchall()
-        is_meant = last and last[0]["form"] == Form.UNFINISHED and after in (None, last[-1]["id"])
+        is_meant = last and last[0]["form"] == FrameKind.UNFINISHED and after in (None, last[-1]["id"])
         return [_text(last[0]["data"])] if is_meant else []
 
     def events(self, where: str, *values: object) -> Iterator[tuple[Event, Frame, sqlite3.Row]]:
@@ -63,7 +63,7 @@ class Decoder:
                 yield event, frame, row
 
 
-class Contents:
+class LazyFields:
     """Of one row. Each public property is a field."""
 
     def __init__(self, decoder: Decoder, columns: Mapping[str, Json]) -> None:
@@ -125,7 +125,7 @@ class Contents:
         return Content(None, gap=f"its parent is unknown, and could be a delegation to {busy[0]}" if busy else None)
 
 
-class CallContents(Contents):
+class CallFields(LazyFields):
     @property
     def url(self) -> Content:
         return Content(self._decoder.request(self._call)[0].url)
@@ -151,7 +151,7 @@ class CallContents(Contents):
         if reply is None:
             return Content(None)
         results, also = [], []
-        is_lost = not reply.frames and self._exchange.ended is Ended.PEER_CLOSED
+        is_lost = not reply.frames and self._exchange.ended is EndReason.PEER_CLOSED
         gap = f"the reply to c{self._call} broke off" if is_lost else None
         for frame in reply.frames:
             event = decode_event(invocation, reply.status, frame)
@@ -161,20 +161,20 @@ class CallContents(Contents):
                 results.append(event.body)
             else:
                 also.append(_text(frame.data))
-                if frame.form is Form.UNFINISHED or (event and event.kind == "undecodable"):
+                if frame.form is FrameKind.UNFINISHED or (event and event.kind == "undecodable"):
                     gap = f"the reply to c{self._call} is not all readable"
-        is_stream = invocation.method in op.STREAMS or any(frame.form is Form.SSE for frame in reply.frames)
+        is_stream = invocation.method in op.STREAMS or any(frame.form is FrameKind.SSE for frame in reply.frames)
         return Content(results if is_stream else next(iter(results), None), tuple(also), gap)
 
 
-class EventContents(Contents):
+class EventFields(LazyFields):
     @cached_property
     def body(self) -> Content:
         event, frame, _ = next(self._decoder.events("events.id = ?", self._columns["_id"]))
         if not event.problem:
             return Content(event.body, tuple(self._decoder.unfinished(self._call, after=self._columns["_id"])))
         gap = f"e{self._columns['_id']} is unreadable" if event.kind == "undecodable" else None
-        data = self._decoder.request(self._call)[0].body if frame.form is Form.PUSHED else frame.data
+        data = self._decoder.request(self._call)[0].body if frame.form is FrameKind.PUSHED else frame.data
         return Content(event.body, (_text(data),), gap)
 
     @property
@@ -188,7 +188,7 @@ class EventContents(Contents):
         return Content("".join(reversed([text for (text,) in earlier])))
 
 
-class CardContents(Contents):
+class CardFields(LazyFields):
     @cached_property
     def body(self) -> Content:
         reply = self._exchange.original or self._exchange.reply
@@ -196,13 +196,13 @@ class CardContents(Contents):
         return Content(sent_result(invocation, reply.frames[0]) if reply and reply.frames else None)
 
 
-class _AnswerContents(Contents):
-    def _assemble(self, where: str, *values: object) -> tuple[Answer, Content]:
+class _ResultFields(LazyFields):
+    def _assemble(self, where: str, *values: object) -> tuple[TaskResult, Content]:
         """The answer, and with it whatever could not be read."""
-        answer, unread, gap = Answer(), [], None
+        answer, unread, gap = TaskResult(), [], None
         streams = set()
         for event, frame, row in self._decoder.events(where, *values):
-            streams |= {row["call"]} if frame.form is Form.SSE else set()
+            streams |= {row["call"]} if frame.form is FrameKind.SSE else set()
             if event.kind == "undecodable":
                 unread.append(_text(frame.data))
                 gap = f"the reply to c{row['call']} is not all readable"
@@ -215,7 +215,7 @@ class _AnswerContents(Contents):
         return answer, Content(None, tuple(unread), gap)
 
 
-class DelegationContents(_AnswerContents):
+class DelegationFields(_ResultFields):
     @cached_property
     def reply(self) -> Content:
         answer, unread = self._assemble(
@@ -229,7 +229,7 @@ class DelegationContents(_AnswerContents):
         db, columns = self._decoder.db, self._columns
         seen = db.execute(_SIGHTINGS, (columns["_task"], columns["_id"])).fetchall()
         sightings = [
-            Sighting(at, state, began, method == op.GET_TASK, method in op.SENDS, partial(self._stamp, event))
+            Observation(at, state, began, method == op.GET_TASK, method in op.SENDS, partial(self._stamp, event))
             for event, at, state, began, method in seen
         ]
         (first_call_ended,) = db.execute("SELECT ended_at FROM calls WHERE id = ?", (self._call,)).fetchone()
@@ -263,9 +263,9 @@ class DelegationContents(_AnswerContents):
         return self._share(timing.LAG)
 
 
-class TaskContents(_AnswerContents):
+class TaskFields(_ResultFields):
     @cached_property
-    def _assembled(self) -> tuple[Answer, Content]:
+    def _assembled(self) -> tuple[TaskResult, Content]:
         return self._assemble("events.task = ?", self._columns["_id"])
 
     def _part(self, name: str) -> Content:
@@ -285,11 +285,11 @@ class TaskContents(_AnswerContents):
         return self._part("task")
 
 
-CONTENTS: dict[str, type[Contents]] = {
-    "calls": CallContents,
-    "events": EventContents,
-    "delegations": DelegationContents,
-    "tasks": TaskContents,
-    "transitions": Contents,
-    "cards": CardContents,
+LAZY_FIELDS: dict[str, type[LazyFields]] = {
+    "calls": CallFields,
+    "events": EventFields,
+    "delegations": DelegationFields,
+    "tasks": TaskFields,
+    "transitions": LazyFields,
+    "cards": CardFields,
 }

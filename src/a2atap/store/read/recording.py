@@ -13,20 +13,20 @@ from sqlalchemy import ColumnElement, Select, StaticPool, create_engine, func, s
 from sqlalchemy.exc import DBAPIError
 
 from a2atap.model.findings import Finding
-from a2atap.model.fingerprints import Trace
+from a2atap.model.fingerprints import SecretFingerprint
 from a2atap.model.runs import Run
-from a2atap.model.traffic import Ended, Exchange
+from a2atap.model.traffic import EndReason, Exchange
 from a2atap.protocol.cards.signatures import Key
 from a2atap.query.eval.conditions import Condition
 from a2atap.query.eval.redacted import Redactions
-from a2atap.query.eval.truth import Doubt, Truth
+from a2atap.query.eval.truth import TriState, Unknown
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, FINDINGS, TRANSITIONS, Source
 from a2atap.store import database, liveness, runs
 from a2atap.store.exchanges import load_exchange
 from a2atap.store.read.columns import Columns, columns_of, unreadable
 from a2atap.store.read.findings import as_row, findings_of, in_order
-from a2atap.store.read.lazy_fields import CONTENTS, Decoder
+from a2atap.store.read.lazy_fields import LAZY_FIELDS, Decoder
 from a2atap.store.read.pushdown import Pushdown
 from a2atap.store.schema import TABLES
 from a2atap.util.errors import BadInput
@@ -178,7 +178,7 @@ class Recording:
         """The peers that were working on a delegation when the row began."""
         return self._decoder.busy_peers(row["run"]).at(row.began)
 
-    def sift(self, source: Source, condition: Condition) -> Iterator[tuple[Row, Truth]]:
+    def sift(self, source: Source, condition: Condition) -> Iterator[tuple[Row, TriState]]:
         if source is FINDINGS:
             rows = self.rows(FINDINGS)
         else:
@@ -202,7 +202,7 @@ class Recording:
         for row in self._rows(source, columns, outcome.is_(None)) if left else ():
             truth = condition.truth(row)
             sure += truth is True
-            doubtful += isinstance(truth, Doubt)
+            doubtful += isinstance(truth, Unknown)
         return sure, doubtful
 
     def names_seen(self, vocabulary: str) -> list[str]:
@@ -214,16 +214,16 @@ class Recording:
         return list(self._sql.scalars(self._select(source, column).where(column.is_not(None)).distinct()))
 
     def redactions(self) -> Redactions:
-        def load() -> Iterator[Trace]:
+        def load() -> Iterator[SecretFingerprint]:
             for row in self._db.execute("SELECT DISTINCT mark, fingerprint, length, opaque FROM traces"):
-                yield Trace(*row)
+                yield SecretFingerprint(*row)
 
         by_rule = any(not rule.startswith("header:") for run in self.runs for rule in run.setup.redact)
         return Redactions(self.runs[0].salt if self.runs else b"", load, by_rule=by_rule)
 
     def exchange(self, call: Row) -> Exchange:
         exchange = load_exchange(self._db, call.number)
-        return replace(exchange, ended=Ended(call["ended"]))
+        return replace(exchange, ended=EndReason(call["ended"]))
 
     def close(self) -> None:
         self._sql.close()
@@ -257,7 +257,7 @@ class Recording:
             for field in may_be_lost:
                 if named[unreadable(field)]:
                     named[f"_{field}"] = named.pop(field)  # so that it is loaded, with the reason for doubt
-            yield Row(source, named, CONTENTS[source.name](self._decoder, named).load)
+            yield Row(source, named, LAZY_FIELDS[source.name](self._decoder, named).load)
 
     def _select(self, source: Source, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
         table = TABLES[source.name]

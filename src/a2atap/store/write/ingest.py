@@ -12,13 +12,13 @@ from a2atap.analysis.records import Call, Changes
 from a2atap.analysis.tracker import TASKS_IN_MEMORY, Tracker
 from a2atap.lint.linter import Linter
 from a2atap.lint.rules.policy import as_finding
-from a2atap.model.findings import Ruling
-from a2atap.model.fingerprints import Trace
-from a2atap.model.runs import Setup
-from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Peer, Reply, Request
+from a2atap.model.findings import PolicyDecision
+from a2atap.model.fingerprints import SecretFingerprint
+from a2atap.model.runs import RunConfig
+from a2atap.model.traffic import ClientConnection, EndReason, Frame, FrameKind, Headers, Peer, RecordedResponse, Request
 from a2atap.redaction.capture import Capture
 from a2atap.redaction.redactor import Redactor
-from a2atap.redaction.rules import Rules, secrets_in_environment
+from a2atap.redaction.rules import RedactionRules, secrets_in_environment
 from a2atap.store import database, liveness, runs
 from a2atap.store.write.scrubber import Scrubber
 from a2atap.store.write.writer import Writer
@@ -30,10 +30,10 @@ _SLOW_REGEX = (
 )
 
 
-class Intake:
-    def __init__(self, path: Path | None, setup: Setup, warn: Callable[[str], None]) -> None:
+class IngestPipeline:
+    def __init__(self, path: Path | None, setup: RunConfig, warn: Callable[[str], None]) -> None:
         """Without a path, nothing is kept."""
-        rules, secrets = Rules.parse(setup.redact), secrets_in_environment(setup.secret_env)
+        rules, secrets = RedactionRules.parse(setup.redact), secrets_in_environment(setup.secret_env)
         self._db = database.open_to_write(path) if path else database.open_scratch()
         with database.explained(path or "a temporary file"), database.transaction(self._db):
             salt = runs.salt_of(self._db)
@@ -44,7 +44,7 @@ class Intake:
                 redact=tuple(rules.storable),
             )
             self.run = runs.begin_run(self._db, self.setup, salt, time.time())
-            self._lease = liveness.Lease(path, self.run, earlier=runs.unended(self._db)) if path else None
+            self._lease = liveness.RunLock(path, self.run, earlier=runs.unended(self._db)) if path else None
         self._db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
         self._path, self._file, self._warn = path, path and path.stat(), warn
         self._writer = Writer(self._db, self.run)
@@ -55,7 +55,7 @@ class Intake:
         self._scrubber = Scrubber(self._db, self.run, self.redactor)
         self._open: dict[Hashable, tuple[Capture, Call]] = {}
         self._holding: set[Hashable] = set()
-        self._traces: set[Trace] = set()
+        self._traces: set[SecretFingerprint] = set()
         self.unsaved_bytes = 0
         """In requests and frames, after decompression."""
 
@@ -66,7 +66,7 @@ class Intake:
         at: float,
         request: Request,
         tenants: Container[str],
-        client: Client | None = None,
+        client: ClientConnection | None = None,
     ) -> None:
         capture = Capture(self.redactor, peer, at, request, tenants)
         capture.exchange.client = client
@@ -87,7 +87,7 @@ class Intake:
         capture.head(at, status, headers)
         self._tracker.answered(call)
 
-    def original(self, key: Hashable, reply: Reply) -> None:
+    def original(self, key: Hashable, reply: RecordedResponse) -> None:
         self._open[key][0].original(reply)
 
     def http_versions(self, key: Hashable, request: str, reply: str | None) -> None:
@@ -99,7 +99,7 @@ class Intake:
         exchange.replayed |= replayed
         exchange.rewritten = self.redactor.text(rewritten) if rewritten else exchange.rewritten
 
-    def rule(self, call: Call, ruling: Ruling) -> None:
+    def rule(self, call: Call, ruling: PolicyDecision) -> None:
         """It may come after the call has ended. A Rego policy can quote the traffic."""
         mask = self.redactor.text
         self._tracker.changes.rulings.append(
@@ -109,13 +109,13 @@ class Intake:
     def call_of(self, key: Hashable) -> Call:
         return self._open[key][1]
 
-    def data(self, key: Hashable, at: float, chunk: bytes, form: Form = Form.BODY) -> None:
+    def data(self, key: Hashable, at: float, chunk: bytes, form: FrameKind = FrameKind.BODY) -> None:
         capture, call = self._open[key]
         self._track(call, capture.data(Frame(at, chunk, form)))
         if capture.deadline:
             self._holding.add(key)
 
-    def end(self, key: Hashable, at: float, ended: Ended, reason: str | None) -> None:
+    def end(self, key: Hashable, at: float, ended: EndReason, reason: str | None) -> None:
         if key in self._open:
             capture, call = self._open.pop(key)
             self._track(call, capture.end(at, ended, reason))
@@ -124,7 +124,7 @@ class Intake:
     def end_all(self, reason: str) -> list[Hashable]:
         keys = list(self._open)
         for key in keys:
-            self.end(key, time.time(), Ended.INTERRUPTED, reason)
+            self.end(key, time.time(), EndReason.INTERRUPTED, reason)
         return keys
 
     def release_held(self, now: float) -> None:

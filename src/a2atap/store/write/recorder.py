@@ -11,11 +11,11 @@ from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 from a2atap.analysis.records import Call, Changes
-from a2atap.model.findings import Ruling
-from a2atap.model.response_stream import Beat, Head
-from a2atap.model.runs import Setup
-from a2atap.model.traffic import Client, Ended, Form, Frame, Headers, Reply, Request
-from a2atap.store.write.ingest import Intake
+from a2atap.model.findings import PolicyDecision
+from a2atap.model.response_stream import ResponseHead, ResponsePart
+from a2atap.model.runs import RunConfig
+from a2atap.model.traffic import ClientConnection, EndReason, Frame, FrameKind, Headers, RecordedResponse, Request
+from a2atap.store.write.ingest import IngestPipeline
 from a2atap.util.errors import name_fault
 
 BACKLOG_BYTES = 256 * 2**20
@@ -26,10 +26,10 @@ _RETRY_SECONDS = 0.25
 _BYTES_PER_STEP = 500
 _BYTES_PER_COMMIT = 8 * 2**20
 
-type _Step = tuple["Tape", Callable[..., None], tuple[Any, ...], int]
+type _Step = tuple["CallWriter", Callable[..., None], tuple[Any, ...], int]
 
 
-class Watcher(Protocol):
+class CommitListener(Protocol):
     """Told of the run as it goes, on the recorder's thread."""
 
     def saved(self, changes: Changes) -> None: ...
@@ -37,35 +37,35 @@ class Watcher(Protocol):
     def warn(self, message: str) -> None: ...
 
 
-class Follower(Protocol):
+class ResponseListener(Protocol):
     """Is shown a reply as it passes, on the proxy's thread."""
 
-    def take(self, beat: Beat) -> None: ...
+    def take(self, beat: ResponsePart) -> None: ...
 
 
-class Tape:
+class CallWriter:
     """One exchange being recorded. It takes raw bytes, secrets and all."""
 
-    def __init__(self, recorder: "Recorder", intake: Intake) -> None:
+    def __init__(self, recorder: "Recorder", intake: IngestPipeline) -> None:
         self._queue = recorder.queue
         self._intake = intake
         self._call: Call | None = None
         self.is_torn = False
         """Some of it was dropped, and so is the rest."""
-        self.follower: Follower | None = None
+        self.follower: ResponseListener | None = None
 
     def head(self, status: int, headers: Headers) -> None:
         self._queue(self, self._intake.head, (time.time(), status, headers))
         if self.follower:
-            self.follower.take(Head(status, headers))
+            self.follower.take(ResponseHead(status, headers))
 
-    def data(self, chunk: bytes, form: Form = Form.BODY) -> None:
+    def data(self, chunk: bytes, form: FrameKind = FrameKind.BODY) -> None:
         """Raw bytes, or the trailers."""
         self._queue(self, self._intake.data, (time.time(), chunk, form), len(chunk))
         if self.follower:
             self.follower.take(Frame(0, chunk, form))
 
-    def original(self, reply: Reply) -> None:
+    def original(self, reply: RecordedResponse) -> None:
         """What the peer sent, if the client is getting something else. For a card, it must come before `data`."""
         self._queue(self, self._intake.original, (reply,), sum(len(frame.data) for frame in reply.frames))
 
@@ -77,12 +77,12 @@ class Tape:
 
     def expect_rulings(self) -> None:
         """Before the end. They may then come at any time."""
-        self._queue(self, Tape._keep_call, ())
+        self._queue(self, CallWriter._keep_call, ())
 
-    def rule(self, ruling: Ruling) -> None:
-        self._queue(self, Tape._rule, (ruling,))
+    def rule(self, ruling: PolicyDecision) -> None:
+        self._queue(self, CallWriter._rule, (ruling,))
 
-    def end(self, ended: Ended, reason: str | None = None) -> None:
+    def end(self, ended: EndReason, reason: str | None = None) -> None:
         self._queue(self, self._intake.end, (time.time(), ended, reason))
         if self.follower:
             self.follower.take(ended)
@@ -90,15 +90,15 @@ class Tape:
     def _keep_call(self) -> None:
         self._call = self._intake.call_of(self)
 
-    def _rule(self, ruling: Ruling) -> None:
+    def _rule(self, ruling: PolicyDecision) -> None:
         if self._call:
             self._intake.rule(self._call, ruling)
 
 
 class Recorder:
-    def __init__(self, path: Path | None, setup: Setup, watcher: Watcher) -> None:
+    def __init__(self, path: Path | None, setup: RunConfig, watcher: CommitListener) -> None:
         self.path = path or "a temporary file"
-        self._intake = Intake(path, setup, self._warn)
+        self._intake = IngestPipeline(path, setup, self._warn)
         self.run, self.setup = self._intake.run, self._intake.setup
         self.is_stalled = False
         """The last write failed, so there is no point in waiting for one."""
@@ -106,7 +106,7 @@ class Recorder:
         """Set by `close`: every call was stored, and the run was marked as ended."""
         self._watcher = watcher
         self._steps: deque[_Step] = deque()
-        self._ended: list[Tape] = []
+        self._ended: list[CallWriter] = []
         self._waiting: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self._warned: set[str] = set()
         # Each counter is written by one thread only.
@@ -117,9 +117,14 @@ class Recorder:
         self._thread.start()
 
     def begin(
-        self, peer: str, at: float, request: Request, tenants: Container[str] = (), client: Client | None = None
-    ) -> Tape:
-        tape = Tape(self, self._intake)
+        self,
+        peer: str,
+        at: float,
+        request: Request,
+        tenants: Container[str] = (),
+        client: ClientConnection | None = None,
+    ) -> CallWriter:
+        tape = CallWriter(self, self._intake)
         self._calls_begun += 1
         self.queue(tape, self._intake.begin, (peer, at, request, tenants, client), len(request.body))
         return tape
@@ -134,21 +139,25 @@ class Recorder:
 
     def _queue_if_room(self, action: Callable[..., None], arguments: tuple[Any, ...], size: int) -> None:
         if self._bytes_queued - self._bytes_digested < BACKLOG_BYTES // 2:  # the rest of the room is for calls
-            self.queue(Tape(self, self._intake), action, arguments, size)
+            self.queue(CallWriter(self, self._intake), action, arguments, size)
 
     def when_saved(self, on_saved: Callable[[], object]) -> None:
         """Calls back, from the recorder's thread, once all that was queued before has been written."""
         self._waiting.put(on_saved)
 
-    def queue(self, tape: Tape, action: Callable[..., None], arguments: tuple[Any, ...], size: int = 0) -> None:
+    def queue(self, tape: CallWriter, action: Callable[..., None], arguments: tuple[Any, ...], size: int = 0) -> None:
         if tape.is_torn:
             return
         if self._bytes_queued - self._bytes_digested > BACKLOG_BYTES:
             tape.is_torn = True
-            self._calls_dropped += action is not Tape._rule
+            self._calls_dropped += action is not CallWriter._rule
             if action == self._intake.begin:
                 return
-            action, arguments, size = self._intake.end, (time.time(), Ended.INTERRUPTED, "the recorder fell behind"), 0
+            action, arguments, size = (
+                self._intake.end,
+                (time.time(), EndReason.INTERRUPTED, "the recorder fell behind"),
+                0,
+            )
         self._bytes_queued += size + _BYTES_PER_STEP
         self._steps.append((tape, action, arguments, size + _BYTES_PER_STEP))
 
@@ -161,7 +170,7 @@ class Recorder:
         while (self._steps or self.is_stalled) and self._catch_up():
             pass
         if not self.is_stalled:
-            self._ended += [tape for tape in self._intake.end_all("a2atap was stopped") if isinstance(tape, Tape)]
+            self._ended += [tape for tape in self._intake.end_all("a2atap was stopped") if isinstance(tape, CallWriter)]
             self._commit()
             self._tell(Changes(findings=self._intake.linter.finish()))
         if self._intake.is_gone:
@@ -213,7 +222,7 @@ class Recorder:
         torn = self._calls_dropped + self._calls_spoilt
         self._intake.own_up(self._calls_begun - self._calls_saved if self.is_stalled else torn)
 
-    def _digest(self, tape: Tape, action: Callable[..., None], arguments: tuple[Any, ...], size: int) -> None:
+    def _digest(self, tape: CallWriter, action: Callable[..., None], arguments: tuple[Any, ...], size: int) -> None:
         self._bytes_digested += size
         try:
             action(tape, *arguments)
@@ -223,7 +232,7 @@ class Recorder:
                 self._warn(f"a call passed but could not be recorded, through a fault in a2atap: {_name(error)}.")
             tape.is_torn = True
             with suppress(Exception):
-                self._intake.end(tape, time.time(), Ended.INTERRUPTED, "a fault in a2atap")
+                self._intake.end(tape, time.time(), EndReason.INTERRUPTED, "a fault in a2atap")
         if action == self._intake.end:
             self._ended.append(tape)
 

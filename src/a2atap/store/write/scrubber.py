@@ -3,7 +3,7 @@
 import sqlite3
 import time
 
-from a2atap.model.traffic import Exchange, Form, Frame
+from a2atap.model.traffic import Exchange, Frame, FrameKind
 from a2atap.protocol.decode.replies import decode_event, pushed_event
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.redaction.redactor import Redactor
@@ -71,7 +71,7 @@ class Scrubber:
                 self._set("rulings", "reason", self._redactor.text(reason), "id = ?", number)
             if clean.request.is_push:
                 self._set("events", "text", pushed_event(invocation).text, f"id IN ({_FRAMES})", call)
-            numbers = self._db.execute(f"{_FRAMES} AND form != {Form.PUSHED:d} ORDER BY is_original, id", (call,))
+            numbers = self._db.execute(f"{_FRAMES} AND form != {FrameKind.PUSHED:d} ORDER BY is_original, id", (call,))
             for (number,), old, new in zip(numbers.fetchall(), _frames(stored), _frames(clean), strict=True):
                 if new == old:
                     continue

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict
 from functools import cache
 
-from a2atap.analysis.records import Arrival, Call, Card, Changes, Delegation, Task, Transition
+from a2atap.analysis.records import Call, Card, Changes, DecodedFrame, Delegation, Task, Transition
 from a2atap.analysis.timeline import Timeline
-from a2atap.model.fingerprints import Trace
+from a2atap.model.fingerprints import SecretFingerprint
 from a2atap.protocol.decode.replies import Event
 from a2atap.store.database import transaction
 from a2atap.store.exchanges import outcome_columns, request_columns
@@ -48,7 +48,7 @@ class Writer:
         self._run = run
         self._fresh: set[Numbered] = set()
 
-    def write(self, changes: Changes, traces: Iterable[Trace] = ()) -> None:
+    def write(self, changes: Changes, traces: Iterable[SecretFingerprint] = ()) -> None:
         """All or nothing. After a failure, the same changes can be written again."""
         try:
             with transaction(self._db):
@@ -77,7 +77,7 @@ class Writer:
             task.delegation = Delegation(peer, owner["at"], owner["text"], task=task, **kept)
         return task
 
-    def _write(self, changes: Changes, traces: Iterable[Trace]) -> None:
+    def _write(self, changes: Changes, traces: Iterable[SecretFingerprint]) -> None:
         # Numbers are given under the write lock, because another recorder may share the file.
         last_call, last_task, last_delegation, last_frame = self._db.execute(_LAST_IDS).fetchone()
         self._number(changes.calls, last_call)
@@ -201,7 +201,7 @@ def _delegation_by_now(delegation: Delegation) -> Columns:
     }
 
 
-def _frame(arrival: Arrival) -> Columns:
+def _frame(arrival: DecodedFrame) -> Columns:
     frame = arrival.frame
     return {
         "exchange": arrival.call.id,
@@ -212,7 +212,7 @@ def _frame(arrival: Arrival) -> Columns:
     }
 
 
-def _event(arrival: Arrival, event: Event) -> Columns:
+def _event(arrival: DecodedFrame, event: Event) -> Columns:
     return {
         "call": arrival.call.id,
         "peer": arrival.call.exchange.peer,

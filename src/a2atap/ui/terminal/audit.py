@@ -7,14 +7,14 @@ from rich.console import Console
 
 from a2atap.lint.baseline import Baseline
 from a2atap.model.checks import Check, Status
-from a2atap.model.findings import Finding, Repeats, Severity
+from a2atap.model.findings import Finding, FindingGroup, Severity
 from a2atap.protocol.cards.signatures import Key
 from a2atap.query.sources import CALLS, CARDS
 from a2atap.store.read.findings import as_row, in_order
 from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.findings import as_check, print_findings
-from a2atap.util.text import count
+from a2atap.util.text import pluralize
 from a2atap.util.values import Object
 
 
@@ -33,7 +33,7 @@ class Audit:
         allow_empty: bool,
     ) -> None:
         self._has_baseline = baseline is not None
-        self._groups: list[tuple[int, Repeats, str | None]] = []
+        self._groups: list[tuple[int, FindingGroup, str | None]] = []
         everything: list[Finding] = []
         for run in recording.runs:
             # Sorted before they are grouped, so that an entry for one repeat accepts no other.
@@ -51,7 +51,9 @@ class Audit:
             self._remarks.append(Check("--jwks", Status.FAILED, "no card passed the tap, so --jwks verified nothing."))
         self._remarks += baseline.upkeep(everything) if baseline else []
         found = [_excused(as_check(each, fail_on), why) for _, each, why in self._groups]
-        self.checks = (found + self._remarks) or [Check(f"no findings in {count(calls, 'call')}", Status.PASSED, "")]
+        self.checks = (found + self._remarks) or [
+            Check(f"no findings in {pluralize(calls, 'call')}", Status.PASSED, "")
+        ]
 
     def as_json(self) -> Iterator[Object]:
         for run, repeats, why in self._groups:

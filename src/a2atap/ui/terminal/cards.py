@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 from rich.console import Console
 from rich.text import Text
 
-from a2atap.lint.state import Published
+from a2atap.lint.state import FetchedCard
 from a2atap.model.checks import Check, Status
 from a2atap.model.findings import Finding, Severity, grouped
-from a2atap.protocol.cards.signatures import Outcome, Verdict, standing
+from a2atap.protocol.cards.signatures import SignatureCheck, SignatureStatus, standing
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.findings import as_check, as_json, print_findings
 from a2atap.util.text import one_line
@@ -22,8 +22,8 @@ _STANDINGS = {"valid": style.GOOD, "invalid": style.BAD, "unverified": style.WAR
 @dataclass(frozen=True)
 class Review:
     source: str
-    card: Published | None = None
-    verdicts: Sequence[Verdict] = ()
+    card: FetchedCard | None = None
+    verdicts: Sequence[SignatureCheck] = ()
     findings: Sequence[Finding] = ()
     absence: str | None = None
     """Why there is no card."""
@@ -67,7 +67,7 @@ def _said(holder: Json, *keys: str) -> str:
     return one_line(string_at(holder, *keys) or "", _WIDTH)
 
 
-def _facts(card: Published, verdicts: Sequence[Verdict]) -> Iterator[tuple[str, Text | str]]:
+def _facts(card: FetchedCard, verdicts: Sequence[SignatureCheck]) -> Iterator[tuple[str, Text | str]]:
     normal = card.normal
     if about := _said(normal, "description"):
         yield "about", about
@@ -96,8 +96,8 @@ def _facts(card: Published, verdicts: Sequence[Verdict]) -> Iterator[tuple[str, 
         yield "signature", f"{one_line(verdict.kid or '?')}: {_explain(verdict)}"
 
 
-def _explain(verdict: Verdict) -> str:
-    if verdict.outcome is not Outcome.VALID:
+def _explain(verdict: SignatureCheck) -> str:
+    if verdict.outcome is not SignatureStatus.VALID:
         return f"{verdict.outcome.value}, since {verdict.reason}"
     whose = "a key from the card's own jku, which proves no identity" if verdict.is_self_asserted else "a key in --jwks"
     return f"{verdict.reason} over {verdict.form} canonical form, by {whose}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from rich.text import Text
 
-from a2atap.model.traffic import Form, Headers, Reply
+from a2atap.model.traffic import FrameKind, Headers, RecordedResponse
 from a2atap.protocol import operations as op
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TASKS, TRANSITIONS
@@ -16,7 +16,7 @@ from a2atap.ui.terminal.documents import highlighted, json_text
 from a2atap.ui.terminal.tables import cell, cells, table
 from a2atap.util.errors import BadInput
 from a2atap.util.text import elapsed, one_line
-from a2atap.util.values import Json, dig, list_at, string_at, text_of
+from a2atap.util.values import Json, get_in, list_at, string_at, text_of
 
 _BY_PREFIX = {"c": CALLS, "e": EVENTS, "d": DELEGATIONS}
 _FACTS = {
@@ -26,7 +26,7 @@ _FACTS = {
     "tasks": "run peer context_id delegation states polls at duration",
 }
 _BEYOND_A_LIST = ("url", "status", "link", "error", "rewritten", "context_id")
-_REMARKS = {Form.SSE: "", Form.MESSAGE: " (protobuf, as JSON)"}
+_REMARKS = {FrameKind.SSE: "", FrameKind.MESSAGE: " (protobuf, as JSON)"}
 _SHORTEST_PREFIX = 4
 
 
@@ -103,7 +103,7 @@ class Detail:
             timing = Text(f"+{elapsed(event.began - call.began)}", style.FAINT)
             self._print(Text("  ").join([cell(event, "id"), timing, cell(event, "kind")]))
             self._content(event, "body")
-        if exchange.reply and any(frame.form is Form.UNFINISHED for frame in exchange.reply.frames):
+        if exchange.reply and any(frame.form is FrameKind.UNFINISHED for frame in exchange.reply.frames):
             self._print(Text("The stream ended in the middle of an event. --raw has its bytes.", style.WARNING))
         if exchange.original:
             self._heading("Reply as the peer sent it")
@@ -137,19 +137,19 @@ class Detail:
         for call in calls:
             if call["method"] in op.SENDS:
                 heard = None
-                yield "→", dig(call["request"], "message")
+                yield "→", get_in(call["request"], "message")
             for event in (each for each in self._recording.events_of(call) if each["kind"] != "artifact"):
                 body = event["body"]
-                subject = dig(body, "task") or dig(body, "statusUpdate") or body
-                message = dig(body, "message") or dig(subject, "status", "message")
-                if list_at(message, "parts") and message != heard and dig(message, "role") != "ROLE_USER":
+                subject = get_in(body, "task") or get_in(body, "statusUpdate") or body
+                message = get_in(body, "message") or get_in(subject, "status", "message")
+                if list_at(message, "parts") and message != heard and get_in(message, "role") != "ROLE_USER":
                     heard = message  # polls repeat it
                     yield "←", message
 
-    def _raw_reply(self, reply: Reply, began: float) -> None:
+    def _raw_reply(self, reply: RecordedResponse, began: float) -> None:
         self._head(f"HTTP {reply.status}", reply.headers)
         for frame in reply.frames:
-            if frame.form is not Form.BODY:
+            if frame.form is not FrameKind.BODY:
                 remark = _REMARKS.get(frame.form, f" ({frame.form.name.lower()})")
                 self._print(Text(f"+{elapsed(frame.at - began)}{remark}", style.FAINT))
             self._bytes(frame.data)
@@ -186,5 +186,5 @@ class Detail:
 def _parts(holder: Json) -> Text:
     """Its text, then a line of JSON for each part of another kind."""
     lines = [style.plain(text)] if (text := text_of(holder)) else []
-    others = [part for part in list_at(holder, "parts") if not isinstance(dig(part, "text"), str)]
+    others = [part for part in list_at(holder, "parts") if not isinstance(get_in(part, "text"), str)]
     return Text("\n").join([*lines, *(Text(json_text(part), style.FAINT) for part in others)])

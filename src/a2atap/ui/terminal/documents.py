@@ -7,7 +7,7 @@ from rich.highlighter import JSONHighlighter
 from rich.text import Text
 
 from a2atap.util import jsontext
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 from a2atap.util.values import Json
 
 _LONGEST_HIGHLIGHTED = 100_000
@@ -15,7 +15,7 @@ _LONGEST_HIGHLIGHTED = 100_000
 
 def json_text(value: Json, indent: int | None = None) -> str:
     """What the sanitiser spells out can only be inside a string, where that spelling is a JSON escape."""
-    return inert(jsontext.dump(value, indent))
+    return escape_controls(jsontext.dump(value, indent))
 
 
 def highlighted(value: Json, most: int | None = None) -> Text:

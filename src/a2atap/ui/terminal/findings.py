@@ -6,9 +6,9 @@ from textwrap import fill
 from rich.console import Console
 from rich.text import Text
 
-from a2atap.lint.registry import Rule
+from a2atap.lint.registry import LintRule
 from a2atap.model.checks import Check, Evidence, Status
-from a2atap.model.findings import Finding, Repeats, Severity, tally
+from a2atap.model.findings import Finding, FindingGroup, Severity, tally
 from a2atap.store.read.findings import as_row
 from a2atap.ui.terminal import style
 from a2atap.util.values import Object
@@ -16,11 +16,11 @@ from a2atap.util.values import Object
 _CALLS_SHOWN = 3
 
 
-def as_json(groups: Sequence[Repeats]) -> list[Object]:
+def as_json(groups: Sequence[FindingGroup]) -> list[Object]:
     return [{name: value for name, value in as_row(each).items() if name != "at" or each.first.at} for each in groups]
 
 
-def as_check(repeats: Repeats, fail_on: Severity, file: str | None = None) -> Check:
+def as_check(repeats: FindingGroup, fail_on: Severity, file: str | None = None) -> Check:
     first = repeats.first
     is_note = first.severity is Severity.NOTE
     status = Status.FAILED if first.severity.reaches(fail_on) else Status.PASSED if is_note else Status.WARNED
@@ -34,7 +34,7 @@ def _cited(finding: Finding) -> str:
     return f"({finding.spec})" if finding.spec else ""
 
 
-def finding_lines(repeats: Repeats, *, with_peer: bool = True) -> Iterator[Text]:
+def finding_lines(repeats: FindingGroup, *, with_peer: bool = True) -> Iterator[Text]:
     first = repeats.first
     calls = ", ".join(f"c{number}" for number in repeats.calls[:_CALLS_SHOWN])
     calls += ", …" * (len(repeats.calls) > _CALLS_SHOWN)
@@ -47,14 +47,14 @@ def finding_lines(repeats: Repeats, *, with_peer: bool = True) -> Iterator[Text]
         yield style.plain(f"         {first.cure} {_cited(first)}".rstrip(), style.FAINT)
 
 
-def print_findings(out: Console, groups: Sequence[Repeats], *, with_peers: bool = True) -> None:
+def print_findings(out: Console, groups: Sequence[FindingGroup], *, with_peers: bool = True) -> None:
     """The worst come first."""
     for repeats in sorted(groups, key=lambda each: list(Severity).index(each.first.severity)):
         out.print(Text("\n").join(finding_lines(repeats, with_peer=with_peers)), soft_wrap=True)
     out.print(Text(tally(each.first.severity for each in groups) or "No findings.", "bold"))
 
 
-def describe_rule(rule: Rule) -> Object:
+def describe_rule(rule: LintRule) -> Object:
     return {
         "rule": rule.id,
         "severity": rule.severity.value,
@@ -66,11 +66,11 @@ def describe_rule(rule: Rule) -> Object:
     }
 
 
-def severity_of(rule: Rule) -> str:
+def severity_of(rule: LintRule) -> str:
     return f"{rule.severity}; {rule.severity_in_0_3} in 0.3" if rule.severity_in_0_3 else rule.severity
 
 
-def print_rule(out: Console, rule: Rule) -> None:
+def print_rule(out: Console, rule: LintRule) -> None:
     facts = describe_rule(rule)
     out.print(Text.assemble((rule.id, "bold"), "  ", (severity_of(rule), style.SEVERITIES[rule.severity])))
     spec = ", ".join(facts["spec"]) or "none; a known trap"

@@ -9,18 +9,18 @@ from rich.style import Style
 
 from a2atap.analysis.records import Call, Changes, Delegation, Transition
 from a2atap.model.findings import Finding, Severity, tally
-from a2atap.model.traffic import Ended, Peer
+from a2atap.model.traffic import EndReason, Peer
 from a2atap.protocol import operations as op
 from a2atap.redaction.credentials import without_credentials
 from a2atap.ui.terminal import style
-from a2atap.ui.terminal.nonblocking_stderr import Outlet
-from a2atap.util.text import clock, count, inert, one_line
+from a2atap.ui.terminal.nonblocking_stderr import NonBlockingStderr
+from a2atap.util.text import clock, escape_controls, one_line, pluralize
 
 _ENDINGS = {
-    Ended.CLIENT_CLOSED: "was abandoned by the client",
-    Ended.PEER_CLOSED: "was cut off by the peer",
-    Ended.UNREACHABLE: "could not reach the peer",
-    Ended.INTERRUPTED: "was interrupted",
+    EndReason.CLIENT_CLOSED: "was abandoned by the client",
+    EndReason.PEER_CLOSED: "was cut off by the peer",
+    EndReason.UNREACHABLE: "could not reach the peer",
+    EndReason.INTERRUPTED: "was interrupted",
 }
 _MOST_ALARMS = 1000
 _HURRIED_SECONDS = 2
@@ -38,7 +38,7 @@ class LiveLog:
         self._is_silent = is_silent
         self._doing = f"Replaying {replaying} as" if replaying else "Recording"
         self._db = db
-        self._outlet = Outlet()
+        self._outlet = NonBlockingStderr()
         self._quiet = quiet
         terminal = style.console(stderr=True)
         self._has_colour = terminal.is_terminal and not terminal.no_color and not terminal.is_dumb_terminal
@@ -54,7 +54,7 @@ class LiveLog:
         self.say(f"{self._doing} run {run} into {self._db}. Point your client at the tap:")
         for peer, url in () if self._is_silent else routes:
             name = self._paint(peer.name.ljust(self._peer_width), style.PEER)
-            self._write(f"  {name}  {self._paint(url.ljust(url_width), style.ID)}  →  {inert(peer.url)}")
+            self._write(f"  {name}  {self._paint(url.ljust(url_width), style.ID)}  →  {escape_controls(peer.url)}")
 
     def proxying(self, run: int, url: str, authority: Path, *, is_wrapping: bool) -> None:
         self._is_proxy = True
@@ -65,10 +65,10 @@ class LiveLog:
 
     def say(self, message: str) -> None:
         if not self._is_silent:
-            self._write(inert(message))
+            self._write(escape_controls(message))
 
     def warn(self, message: str) -> None:
-        self._write(f"{self._paint('a2atap:', style.WARNING)} {inert(without_credentials(message))}")
+        self._write(f"{self._paint('a2atap:', style.WARNING)} {escape_controls(without_credentials(message))}")
 
     def saved(self, changes: Changes) -> None:
         self._tally(changes)
@@ -82,15 +82,15 @@ class LiveLog:
         """`is_hurried` after a signal, whose sender may be waiting for our end without reading."""
         self._outlet.patience = _HURRIED_SECONDS if is_hurried else None
         states = ", ".join(f"{n:,} {one_line(state)}" for state, n in self._states.most_common() if state and n > 0)
-        facts = [count(self._calls, "call"), count(self._delegations, "delegation")]
+        facts = [pluralize(self._calls, "call"), pluralize(self._delegations, "delegation")]
         facts += [f"tasks {states}"] if states else []
-        facts += [f"{count(self._failures, 'call')} failed or broke off"] if self._failures else []
+        facts += [f"{pluralize(self._failures, 'call')} failed or broke off"] if self._failures else []
         self.say(f"Run {run} is in {self._db}: {'; '.join(facts)}.")
         if self._alarms:
             where = "" if self._db == Path("a2atap.db") else f" --db {self._db}"
             self.say(f"It has {tally(self._alarms.values())}, which `a2atap lint{where}` explains.")
         if lost:
-            self.warn(f"the run is incomplete: {count(lost, 'call')} passed but could not be stored.")
+            self.warn(f"the run is incomplete: {pluralize(lost, 'call')} passed but could not be stored.")
             self.warn(f"a secret that only those calls showed to be one may still be in {self._db}.")
         self._lost = lost
 
@@ -105,7 +105,7 @@ class LiveLog:
     def _why_nothing(self, other_requests: int, *, keep_card: bool) -> str:
         if self._is_proxy and (self._answered_cards or not self._calls):
             seen = "only agent cards were fetched" if self._calls else "no A2A call was seen"
-            others = f", though {count(other_requests, 'other request')} passed" * bool(other_requests)
+            others = f", though {pluralize(other_requests, 'other request')} passed" * bool(other_requests)
             return f"{seen}{others}. If the client made any, it ignores the proxy variables: use --forward NAME=URL."
         if self._answered_cards and keep_card:
             return (
@@ -121,7 +121,7 @@ class LiveLog:
             return "only agent cards were asked for, and none came. `a2atap query calls` has what the peer answered."
         if other_requests:
             return (
-                f"no A2A call was seen, though {count(other_requests, 'other request')} passed. "
+                f"no A2A call was seen, though {pluralize(other_requests, 'other request')} passed. "
                 "Check that --forward names the agent, and that the client uses the agent's path."
             )
         return (
@@ -138,7 +138,7 @@ class LiveLog:
         for call in changes.ended:
             self._calls += 1
             self._card_calls += call.invocation.method in op.CARDS
-            self._failures += bool(call.error) or call.exchange.ended is not Ended.OK
+            self._failures += bool(call.error) or call.exchange.ended is not EndReason.OK
 
     def _lines(self, changes: Changes) -> Iterator[tuple[float, str]]:
         for call, turn in changes.turns:
@@ -168,7 +168,7 @@ class LiveLog:
         handle = self._paint((f"c{finding.call}" if finding.call else "").ljust(4), style.ID)
         peer = self._paint(finding.peer.ljust(self._peer_width), style.PEER)
         what = self._paint(f"{finding.severity} {finding.rule}", style.SEVERITIES[finding.severity])
-        return f"{self._paint(clock(time.time()), style.FAINT)}  {handle} {peer}  {what}: {inert(finding.message)}"
+        return f"{self._paint(clock(time.time()), style.FAINT)}  {handle} {peer}  {what}: {escape_controls(finding.message)}"
 
     def _change(self, transition: Transition) -> str:
         before = f"{one_line(transition.before)} → " if transition.before else ""
@@ -183,7 +183,7 @@ class LiveLog:
         return at, f"{self._paint(clock(at), style.FAINT)}  {handle} {peer}  {what}"
 
     def _paint(self, text: str, look: str) -> str:
-        return Style.parse(look).render(inert(text)) if self._has_colour else inert(text)
+        return Style.parse(look).render(escape_controls(text)) if self._has_colour else escape_controls(text)
 
     def _write(self, text: str, *, may_drop: bool = False) -> None:
         self._outlet.write(text + "\n", may_drop=may_drop)
@@ -191,14 +191,16 @@ class LiveLog:
 
 def _trouble(call: Call) -> str | None:
     exchange = call.exchange
-    if exchange.ended is Ended.OK:
+    if exchange.ended is EndReason.OK:
         status = f" (HTTP {exchange.reply.status})" if exchange.reply and exchange.reply.status >= 400 else ""
         return call.error and f"failed: {one_line(call.error)}{status}"
     reason = exchange.reason or ""
     if exchange.request.is_push:
         return f"was not taken by the webhook: {one_line(reason or exchange.ended, 160).rstrip('.')}."
-    if exchange.ended is Ended.UNREACHABLE:
+    if exchange.ended is EndReason.UNREACHABLE:
         cure = _CERTIFICATE_CURE if "certificate verify" in reason.lower() else ""
         return f"{_ENDINGS[exchange.ended]}: {one_line(reason, 160).rstrip('.')}. {cure}".rstrip()
-    hung_up_on_tls = exchange.ended is Ended.PEER_CLOSED and not exchange.reply and exchange.request.url[:6] == "https:"
+    hung_up_on_tls = (
+        exchange.ended is EndReason.PEER_CLOSED and not exchange.reply and exchange.request.url[:6] == "https:"
+    )
     return _ENDINGS[exchange.ended] + (f". {_MUTUAL_TLS_CURE}" if hung_up_on_tls else "")

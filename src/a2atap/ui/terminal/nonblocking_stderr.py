@@ -10,7 +10,7 @@ _MOST_CHARACTERS = 2**20
 _PIECE = 1000  # characters: a pipe that has any room takes 4,096 bytes at once
 
 
-class Outlet:
+class NonBlockingStderr:
     """What a full pipe or a stopped terminal won't take is kept for later. Of the live lines, only so many are."""
 
     def __init__(self) -> None:

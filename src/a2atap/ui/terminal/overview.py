@@ -16,7 +16,7 @@ from a2atap.query.sources import CALLS, DELEGATIONS, TASKS
 from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.tables import cell, cells, print_table
-from a2atap.util.text import count, elapsed, iso_time, one_line
+from a2atap.util.text import elapsed, iso_time, one_line, pluralize
 from a2atap.util.values import Object
 
 _TEXT_WIDTH = 100
@@ -63,8 +63,8 @@ def print_run(out: Console, recording: Recording, run: Run) -> None:
     delegations = list(recording.rows(DELEGATIONS, run=run.number))
     tasks = list(recording.rows(TASKS, run=run.number))
     states = {(task["peer"], task["id"]): task["states"] for task in tasks}
-    facts = [run.setup.kind, date_and_time(run.at), count(sum(map(len, calls.values())), "call")]
-    facts += [count(len(delegations), "delegation")] + ([] if run.status == "finished" else [run.status])
+    facts = [run.setup.kind, date_and_time(run.at), pluralize(sum(map(len, calls.values())), "call")]
+    facts += [pluralize(len(delegations), "delegation")] + ([] if run.status == "finished" else [run.status])
     tree = Tree(
         Text.assemble((f"Run {run.number}", "bold"), ("  " + " · ".join(facts), style.FAINT)), guide_style="dim"
     )

@@ -7,15 +7,15 @@ from typing import Protocol
 
 from rich.text import Text
 
-from a2atap.analysis.task_result import Answer
+from a2atap.analysis.task_result import TaskResult
 from a2atap.model.findings import Finding, Severity, grouped
 from a2atap.model.states import Phase, phase
 from a2atap.protocol.decode.replies import Event
 from a2atap.ui.terminal import findings, style
 from a2atap.ui.terminal.documents import json_text
 from a2atap.util import jsontext
-from a2atap.util.text import elapsed, inert
-from a2atap.util.values import Json, dig, list_at, text_of
+from a2atap.util.text import elapsed, escape_controls
+from a2atap.util.values import Json, get_in, list_at, text_of
 
 _CONTEXT = 128
 
@@ -53,10 +53,10 @@ class ReplyView:
             state = style.state_text(self._mask(event.state))
             self._remark(Text.assemble(state, f"  {style.quoted(said, 200)}" * bool(said)))
         if event.kind == "artifact" and self._is_live:
-            self._write(dig(event.subject, "artifact"), goes_on=event.subject.get("append") is True)
+            self._write(get_in(event.subject, "artifact"), goes_on=event.subject.get("append") is True)
 
     def finish(self, trouble: str | None, duration: float, found: Sequence[Finding]) -> None:
-        answer = Answer.of_one_call(self._events)
+        answer = TaskResult.of_one_call(self._events)
         task = answer.task
         if not self._is_live:
             facts = self._facts | {
@@ -69,7 +69,7 @@ class ReplyView:
                 "response": [event.body for event in self._events],
                 "findings": findings.as_json(grouped(found)),
             }
-            print(inert(self._mask.document(jsontext.dump(facts, indent=2))))
+            print(escape_controls(self._mask.document(jsontext.dump(facts, indent=2))))
             return
         if not any(event.kind == "artifact" for event in self._events):
             last_said = [event.agent_message for event in self._events if event.agent_message][-1:]
@@ -89,7 +89,7 @@ class ReplyView:
 
     def _write(self, holder: Json, *, goes_on: bool) -> None:
         for part in list_at(holder, "parts"):
-            is_text = isinstance(dig(part, "text"), str)
+            is_text = isinstance(get_in(part, "text"), str)
             if not (is_text and goes_on):
                 self._flush()
                 self._end_line()
@@ -108,7 +108,7 @@ class ReplyView:
     def _show(self, text: str) -> None:
         if text:
             with style.whoever_reads():
-                sys.stdout.write(inert(text))
+                sys.stdout.write(escape_controls(text))
             self._is_mid_line = not text.endswith("\n")
 
     def _end_line(self) -> None:

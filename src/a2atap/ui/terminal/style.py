@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
-from a2atap.util.text import inert, one_line
+from a2atap.util.text import escape_controls, one_line
 
 ID = "cyan"
 PEER = "bold"
@@ -41,7 +41,7 @@ def state_text(state: str | None) -> Text:
 
 
 def plain(text: object, style: str = "") -> Text:
-    return Text(inert(str(text)), style)
+    return Text(escape_controls(str(text)), style)
 
 
 def quoted(text: str | None, width: int = 60) -> str:

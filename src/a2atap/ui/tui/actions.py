@@ -17,7 +17,7 @@ from a2atap.ui.terminal.detail import calls_of
 from a2atap.ui.terminal.overview import date_and_time
 from a2atap.ui.tui.dialogs import Choice, Prompt
 from a2atap.util.errors import BadInput, TapError
-from a2atap.util.text import inert, one_line
+from a2atap.util.text import escape_controls, one_line
 from a2atap.util.values import Json
 from a2atap.viewmodel import snippets
 
@@ -37,10 +37,10 @@ async def run(app: "Inspector", name: str) -> None:
     try:
         said = await _ERRANDS[name](app)
     except TapError as error:
-        app.notify(inert(str(error))[-400:], severity="error", markup=False)
+        app.notify(escape_controls(str(error))[-400:], severity="error", markup=False)
     else:
         if said:
-            app.notify(inert(said), markup=False)
+            app.notify(escape_controls(said), markup=False)
 
 
 def _selected(app: "Inspector") -> Row:

@@ -15,7 +15,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Footer, Input, Log, Static, Tab, Tabs
 
-from a2atap.query.language.syntax import Mistake
+from a2atap.query.language.syntax import QueryError
 from a2atap.query.sources import FINDINGS
 from a2atap.store.read.recording import Recording, RunChoice
 from a2atap.ui.terminal import style
@@ -23,10 +23,10 @@ from a2atap.ui.tui import actions, colours
 from a2atap.ui.tui.actions import RunningTap
 from a2atap.ui.tui.dialogs import Help
 from a2atap.ui.tui.panes import PANES, card_of, finding_in
-from a2atap.ui.tui.state import Board, Opener, condition_of, findings_for
-from a2atap.ui.tui.virtual_list import Listing
+from a2atap.ui.tui.state import Opener, ViewState, condition_of, findings_for
+from a2atap.ui.tui.virtual_list import VirtualList
 from a2atap.util.errors import TapError
-from a2atap.util.text import inert
+from a2atap.util.text import escape_controls
 from a2atap.viewmodel.order import Order
 
 _TICK_SECONDS = 0.25
@@ -62,8 +62,8 @@ class Inspector(App[None]):
     def __init__(self, opener: Opener, run: RunChoice = "latest", tap: RunningTap | None = None) -> None:
         super().__init__()
         self.opener, self.tap = opener, tap
-        self.board = Board(opener(run), ({"HTTP(S)_PROXY": tap.proxy} if tap.proxy else tap.urls) if tap else {})
-        self.listing = Listing(lambda *page: self.board.draw(*page))
+        self.board = ViewState(opener(run), ({"HTTP(S)_PROXY": tap.proxy} if tap.proxy else tap.urls) if tap else {})
+        self.listing = VirtualList(lambda *page: self.board.draw(*page))
         self.theme, self.ansi_theme_dark, self.ansi_theme_light = colours.first_theme(), colours.DARK, colours.LIGHT
         self._is_paused = False
         self._output_read = 0
@@ -121,7 +121,7 @@ class Inspector(App[None]):
             self.action_unfilter()
 
     @on(Tabs.TabActivated, "#panes")
-    @on(Listing.Moved)
+    @on(VirtualList.Moved)
     def _detail_chosen(self) -> None:
         self._main.query_one("#pane").scroll_home(animate=False)
         self._touched.set()
@@ -135,7 +135,7 @@ class Inspector(App[None]):
         try:
             condition_of(self.board.recording, self.board.view, event.value)
         except TapError as error:
-            caret = f"{' ' * error.position}^ " if isinstance(error, Mistake) else ""
+            caret = f"{' ' * error.position}^ " if isinstance(error, QueryError) else ""
             self._complain(f"{caret}{error}")
             return
         self._complain("")
@@ -189,7 +189,7 @@ class Inspector(App[None]):
                 said = log.read(2**16)
             if said := said[: said.rfind(b"\n") + 1 or (len(said) if len(said) == 2**16 else 0)]:
                 self._output_read += len(said)
-                self._main.query_one(Log).write(inert(said.decode("utf-8", "replace").replace("\r\n", "\n")))
+                self._main.query_one(Log).write(escape_controls(said.decode("utf-8", "replace").replace("\r\n", "\n")))
         try:
             if not self._is_paused and self.board.recording.refresh():
                 self._redraw()

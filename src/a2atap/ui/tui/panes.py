@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from a2atap.http.framing import payload_of
-from a2atap.model.traffic import Reply
+from a2atap.model.traffic import RecordedResponse
 from a2atap.query.rows import Row
 from a2atap.query.sources import CARDS
 from a2atap.store.read.recording import Recording
@@ -86,7 +86,7 @@ def _original(recording: Recording, row: Row) -> RenderableType:
     return table if table.rows else Text("The client got just what the peer sent.", style.FAINT)
 
 
-def _reply(reply: Reply | None) -> Text:
+def _reply(reply: RecordedResponse | None) -> Text:
     def fill(sheet: _Sheet) -> None:
         sheet.add(Text(f"HTTP {reply.status}" if reply else "nothing", "bold"))
         for payload in filter(None, map(payload_of, reply.frames if reply else ())):

@@ -14,7 +14,7 @@ from a2atap.query.tables import binder_for
 from a2atap.store.read.recording import PeerFacts, Recording, RunChoice
 from a2atap.ui.terminal import style
 from a2atap.ui.tui.lines import VIEWS, Page, View, peer_lines
-from a2atap.util.text import count
+from a2atap.util.text import pluralize
 from a2atap.viewmodel.order import Order
 
 type Opener = Callable[[RunChoice], Recording]
@@ -36,7 +36,7 @@ def findings_for(recording: Recording, text: str) -> list[Row]:
 
 
 @dataclass
-class Board:
+class ViewState:
     recording: Recording
     urls: Mapping[str, str]
     """Where to call each peer, or the proxy, if the tap is ours."""
@@ -99,7 +99,7 @@ class Board:
             if run.is_live
             else (run.status, style.FAINT)
         )
-        counted, number = count(self.length, self.name.removesuffix("s")), f"run {run.number}"
+        counted, number = pluralize(self.length, self.name.removesuffix("s")), f"run {run.number}"
         wordings = (counted, number), (f"{self.length:,}", number), ("", number), ("", "")
         lines = [Text("  ").join(filter(None, (Text(rows), Text(its, "bold"), Text(*state)))) for rows, its in wordings]
         return next((line for line in lines if len(line) <= room), lines[-1])

@@ -18,7 +18,7 @@ type Draw = Callable[[int, int, int], list[Text]]
 _MARGIN = 2
 
 
-class Listing(ScrollView, can_focus=True):
+class VirtualList(ScrollView, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "move(1)", show=False),
         Binding("up,k", "move(-1)", show=False),

@@ -12,9 +12,9 @@ from pathlib import PurePath
 from a2atap.query.rows import STRETCHES, Row
 from a2atap.query.sources import CALLS, CARDS, DELEGATIONS
 from a2atap.store.read.recording import Recording
-from a2atap.util.text import count, inert, one_line
+from a2atap.util.text import escape_controls, one_line, pluralize
 from a2atap.util.values import Object
-from a2atap.viewmodel.details import Sheets
+from a2atap.viewmodel.details import DetailModels
 from a2atap.viewmodel.failures import LastCall, delegation_failure, note_call
 from a2atap.viewmodel.sequence import Arrow, CallerNames, arrows
 
@@ -54,13 +54,13 @@ class _Contents:
         runs = self._recording.runs
         bars = [self._bar(row) for row in self._delegations]
         facts = [
-            f"run {runs[0].number}" if len(runs) == 1 else count(len(runs), "run"),
+            f"run {runs[0].number}" if len(runs) == 1 else pluralize(len(runs), "run"),
             *dict.fromkeys(run.status for run in runs if run.status != "finished"),
-            count(len(bars), "delegation"),
-            count(len(self._calls), "call"),
+            pluralize(len(bars), "delegation"),
+            pluralize(len(self._calls), "call"),
         ]
         return {
-            "title": inert(PurePath(self._recording.name).name),
+            "title": escape_controls(PurePath(self._recording.name).name),
             "summary": " · ".join(facts),
             "manyRuns": len(runs) > 1,
             "agents": [one_line(name) for name in self._agents],
@@ -99,7 +99,7 @@ class _Contents:
 
     def _sheets(self, bars: list[Object]) -> Object:
         """In the order in which they deserve the room."""
-        sheets, cards = Sheets(), {row["peer"]: row for row in self._recording.rows(CARDS)}
+        sheets, cards = DetailModels(), {row["peer"]: row for row in self._recording.rows(CARDS)}
         received = Counter(row["peer"] for row in self._delegations)
         within: defaultdict[str, list[str]] = defaultdict(list)
         apart: defaultdict[str, list[str]] = defaultdict(list)

@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.05
 type ProcessFilter = Callable[[psutil.Process], bool]
 
 
-class Offspring:
+class ProcessTree:
     """A command and its descendants. The command must be started with `environment`."""
 
     def __init__(self, variable: str | None = None) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
-from a2atap.util.process.process_tree import Offspring
+from a2atap.util.process.process_tree import ProcessTree
 
 _GRACE_SECONDS = 1
 
@@ -18,7 +18,7 @@ _GRACE_SECONDS = 1
 class Watchdog:
     """As a context manager, it also ends the processes if the block raises."""
 
-    def __init__(self, offspring: Offspring) -> None:
+    def __init__(self, offspring: ProcessTree) -> None:
         self._offspring = offspring
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, offspring.variable],
@@ -55,7 +55,7 @@ def _main(variable: str) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # an outer a2atap passes these on to all of its descendants
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
-    offspring = Offspring(variable)
+    offspring = ProcessTree(variable)
     for line in sys.stdin:
         offspring.add_command(int(line))
     offspring.send_signal(signal.SIGTERM)

@@ -66,7 +66,7 @@ class _Trailers(_http1.Http1Connection):
             yield command
 
 
-class _FromClient(_Trailers, _http1.Http1Server):
+class _Http1Server(_Trailers, _http1.Http1Server):
     def read_headers(self, event: events.ConnectionEvent) -> layer.CommandGenerator[None]:
         if _is_head_too_large(self.buf, REQUEST_HEADER_BYTES):
             return self._refuse()
@@ -87,7 +87,7 @@ class _FromClient(_Trailers, _http1.Http1Server):
             yield commands.CloseConnection(self.conn)
 
 
-class _ToPeer(_Trailers, _http1.Http1Client):
+class _Http1Client(_Trailers, _http1.Http1Client):
     def send(self, event: Any) -> layer.CommandGenerator[None]:
         has_body = isinstance(event, _events.RequestHeaders) and not event.end_stream
         if has_body and event.request.is_http2 and "content-length" not in event.request.headers:
@@ -123,4 +123,4 @@ def _is_head_too_large(buffer: ReceiveBuffer, limit: int) -> bool:
 
 
 def install() -> None:
-    vars(http_layer).update(Http1Server=_FromClient, Http1Client=_ToPeer)
+    vars(http_layer).update(Http1Server=_Http1Server, Http1Client=_Http1Client)

@@ -32,18 +32,18 @@ leaving: WeakSet[connection.Connection] = WeakSet()
 """The connections that take no new calls."""
 
 
-class _Leaving(h2.events.Event):
+class _Goaway(h2.events.Event):
     def __init__(self, last_stream: int) -> None:
         self.last_stream = last_stream
 
 
-class _Patient(_http2.Http2Connection):
+class _GracefulGoaway(_http2.Http2Connection):
     def __init__(self, context: Context) -> None:
         super().__init__(context)  # type: ignore[call-arg]
         handlers: dict[Any, Any] = self.h2_conn._frame_dispatch_table
         close = handlers[GoAwayFrame]
         handlers[GoAwayFrame] = lambda frame: (
-            close(frame) if frame.error_code else ([], [_Leaving(frame.last_stream_id)])
+            close(frame) if frame.error_code else ([], [_Goaway(frame.last_stream_id)])
         )
 
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
@@ -52,7 +52,7 @@ class _Patient(_http2.Http2Connection):
         return super()._handle_event(event)
 
 
-class _FromClient(_Patient, _http2.Http2Server):
+class _Http2Server(_GracefulGoaway, _http2.Http2Server):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.h2_conn.local_settings.max_header_list_size = REQUEST_HEADER_BYTES
@@ -67,7 +67,7 @@ class _FromClient(_Patient, _http2.Http2Server):
         if isinstance(event, h2.events.RequestReceived) and _has_too_large_headers(event):
             self._refuse(event.stream_id)
             return False
-        return not isinstance(event, _Leaving) and (yield from super().handle_h2_event(event))
+        return not isinstance(event, _Goaway) and (yield from super().handle_h2_event(event))
 
     def _refuse(self, stream: int) -> None:
         if self.is_open_for_us(stream):
@@ -75,7 +75,7 @@ class _FromClient(_Patient, _http2.Http2Server):
             self.h2_conn.send_data(stream, HEADERS_TOO_LARGE.encode(), end_stream=True)
 
 
-class _ToPeer(_Patient, _http2.Http2Client):
+class _Http2Client(_GracefulGoaway, _http2.Http2Client):
     """A stream gets no more window while its client is behind. The connection's other streams go on."""
 
     def __init__(self, context: Context) -> None:
@@ -107,7 +107,7 @@ class _ToPeer(_Patient, _http2.Http2Client):
             self._acknowledge(size, stream)
 
     def handle_h2_event(self, event: h2.events.Event) -> layer.CommandGenerator[bool]:
-        if isinstance(event, _Leaving):
+        if isinstance(event, _Goaway):
             leaving.add(self.conn)
             for refused in [stream for stream in self.streams if stream > event.last_stream]:
                 del self.streams[refused]
@@ -126,4 +126,4 @@ def _has_too_large_headers(request: h2.events.RequestReceived) -> bool:
 
 
 def install() -> None:
-    vars(http_layer).update(Http2Server=_FromClient, Http2Client=_ToPeer)
+    vars(http_layer).update(Http2Server=_Http2Server, Http2Client=_Http2Client)

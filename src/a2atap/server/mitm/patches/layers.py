@@ -24,9 +24,9 @@ from mitmproxy.proxy.utils import ReceiveBuffer
 
 from a2atap.protocol.grpc.methods import says_grpc
 from a2atap.server.mitm import flows
-from a2atap.server.mitm.flows import Mark
+from a2atap.server.mitm.flows import FlowFlag
 from a2atap.server.mitm.patches import backpressure, http2
-from a2atap.server.upstream_proxy import Chain, Hop
+from a2atap.server.upstream_proxy import UpstreamProxies, UpstreamProxy
 from a2atap.util.hosts import HostList
 from a2atap.util.limits import BODY_BYTES
 from a2atap.util.urls import Origin
@@ -39,15 +39,15 @@ _GRPC_UNAVAILABLE = ((b"grpc-status", b"14"), (b"grpc-message", b"The connection
 _CONNECTIONS_BEFORE_TIDYING = 64
 _CONNECTIONS_PER_CLIENT = 10_000
 _PIECE_BYTES = 2**20
-_AWAITED = frozenset((Mark.OURS, Mark.NEEDED_WHOLE))
+_AWAITED = frozenset((FlowFlag.OURS, FlowFlag.NEEDED_WHOLE))
 
 
 class Layers:
     """The addon."""
 
-    def __init__(self, chain: Chain, unopened: HostList) -> None:
+    def __init__(self, chain: UpstreamProxies, unopened: HostList) -> None:
         self.chain, self.unopened = chain, unopened
-        vars(http_layer).update(HttpClient=_Caller)
+        vars(http_layer).update(HttpClient=_HttpClient)
 
     def client_connected(self, client: connection.Client) -> None:
         """mitmproxy allows five, and an HTTP/2 client needs one for each call that goes on in HTTP/1."""
@@ -129,13 +129,13 @@ class _Stream(http_layer.HttpStream):
         """The only place that sees a request as it came, before mitmproxy and the addons have changed it."""
         sent = self.flow.request
         if request and self.mode is HTTPMode.regular and not sent.authority:
-            flows.mark(self.flow, Mark.NOT_FOR_A_PROXY)
+            flows.mark(self.flow, FlowFlag.NOT_FOR_A_PROXY)
         self._is_grpc |= request and sent.is_http2 and says_grpc(flows.headers_of(sent))
         return super().check_invalid(request)
 
     def state_wait_for_request_headers(self, event: _events.RequestHeaders) -> layer.CommandGenerator[None]:
         yield from super().state_wait_for_request_headers(event)
-        if flows.is_marked(self.flow, Mark.ANSWER_AT_ONCE) and self.client_state == self.state_consume_request_body:
+        if flows.is_marked(self.flow, FlowFlag.ANSWER_AT_ONCE) and self.client_state == self.state_consume_request_body:
             yield from self.client_state(_events.RequestEndOfMessage(self.stream_id))
             self.client_state = self.state_errored  # which drops the rest
 
@@ -172,7 +172,7 @@ class _Stream(http_layer.HttpStream):
     def make_server_connection(self) -> layer.CommandGenerator[bool]:
         request, via = self.flow.request, None
         target = Origin(request.scheme, request.host, request.port)
-        hop = None if flows.is_marked(self.flow, Mark.DIRECT) else self._ways.chain.hop_to(target)
+        hop = None if flows.is_marked(self.flow, FlowFlag.DIRECT) else self._ways.chain.hop_to(target)
         if hop and (target.scheme == "https" or request.is_http2):
             via = _via(hop)
         elif hop:  # many proxies allow CONNECT only to port 443
@@ -190,7 +190,7 @@ class _Stream(http_layer.HttpStream):
     def handle_protocol_error(self, event: Any) -> layer.CommandGenerator[None]:
         is_the_peers = isinstance(event, _events.ResponseProtocolError) and not self.flow.error
         if is_the_peers:
-            flows.mark(self.flow, Mark.BROKEN_BY_PEER)
+            flows.mark(self.flow, FlowFlag.BROKEN_BY_PEER)
         for command in super().handle_protocol_error(event):
             if is_the_peers and isinstance(command, SendHttp) and self._has_an_http2_client:
                 yield from (SendHttp(each, command.connection) for each in self._breach(event, command.event))
@@ -199,7 +199,7 @@ class _Stream(http_layer.HttpStream):
 
     @property
     def _has_an_http2_client(self) -> bool:
-        return self.flow.request.is_http2 and not flows.is_marked(self.flow, Mark.OURS)
+        return self.flow.request.is_http2 and not flows.is_marked(self.flow, FlowFlag.OURS)
 
     def _breach(self, met: _events.ResponseProtocolError, ours: Any) -> Iterator[Any]:
         """An HTTP/2 client is told what it would have made of the same failure by itself."""
@@ -229,7 +229,7 @@ class _GetConnection(GetHttpConnection):
         return super().connection_spec_matches(known) and known not in http2.leaving
 
 
-class _Caller(http_layer.HttpClient):
+class _HttpClient(http_layer.HttpClient):
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
         server = self.context.server
         if problem := (yield commands.OpenConnection(server)):
@@ -253,5 +253,5 @@ def _pieces(data: bytes) -> Iterator[bytes]:
     return (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
 
 
-def _via(hop: Hop) -> Any:
+def _via(hop: UpstreamProxy) -> Any:
     return hop.origin.scheme, hop.origin[1:]

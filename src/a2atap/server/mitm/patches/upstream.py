@@ -14,8 +14,8 @@ from mitmproxy.proxy.layers.http._base import HttpConnection, ReceiveHttp
 from mitmproxy.proxy.server import ConnectionHandler
 
 from a2atap.http import trailers
-from a2atap.model.response_stream import Beat, Beats, Head
-from a2atap.model.traffic import Ended, Frame
+from a2atap.model.response_stream import ResponseHead, ResponsePart, ResponseStream
+from a2atap.model.traffic import EndReason, Frame
 from a2atap.server.mitm import flows
 from a2atap.server.mitm.patches.layers import Http
 from a2atap.util.urls import Origin
@@ -24,12 +24,12 @@ _SHARED_HOOKS = ("tls_start_server", "http_connect_upstream")
 _STREAM = 1
 
 
-async def call(origin: Origin, request: http.Request, why_not: list[str], *, is_direct: bool = False) -> Beats:
+async def call(origin: Origin, request: http.Request, why_not: list[str], *, is_direct: bool = False) -> ResponseStream:
     """The frames are raw chunks. If the other end can't be reached, the reason is added to `why_not`."""
-    line = _Line(origin, request.copy(), why_not, is_direct=is_direct)
+    line = _UpstreamHandler(origin, request.copy(), why_not, is_direct=is_direct)
     try:
         await line.server_event(events.Start())
-        while not isinstance(beat := await line.beats.get(), Ended):
+        while not isinstance(beat := await line.beats.get(), EndReason):
             yield beat
             line.beats.task_done()
         yield beat
@@ -37,7 +37,7 @@ async def call(origin: Origin, request: http.Request, why_not: list[str], *, is_
         line.hang_up()
 
 
-class _Line(ConnectionHandler):
+class _UpstreamHandler(ConnectionHandler):
     """A connection for each call: a rewrite leaves many of them half read."""
 
     def __init__(self, origin: Origin, request: http.Request, why_not: list[str], *, is_direct: bool) -> None:
@@ -48,12 +48,12 @@ class _Line(ConnectionHandler):
         super().__init__(context)
         flow = http.HTTPFlow(client, context.server)
         flow.request = request
-        flows.mark(flow, flows.Mark.OURS)
+        flows.mark(flow, flows.FlowFlag.OURS)
         if is_direct:
-            flows.mark(flow, flows.Mark.DIRECT)
-        self.beats: asyncio.Queue[Beat] = asyncio.Queue()
+            flows.mark(flow, flows.FlowFlag.DIRECT)
+        self.beats: asyncio.Queue[ResponsePart] = asyncio.Queue()
         self.layer = top = Http(context, HTTPMode.transparent, ctx.master.addons.get("layers"))
-        top.connections[client] = _Asker(context.fork(), flow, self.beats, why_not)
+        top.connections[client] = _VirtualClient(context.fork(), flow, self.beats, why_not)
 
     async def handle_hook(self, hook: commands.StartHook) -> None:
         if hook.name == "responseheaders":
@@ -73,10 +73,12 @@ class _Line(ConnectionHandler):
                 transport.handler.cancel()
 
 
-class _Asker(HttpConnection):
+class _VirtualClient(HttpConnection):
     """Stands where a client's connection would."""
 
-    def __init__(self, context: Context, flow: http.HTTPFlow, beats: asyncio.Queue[Beat], why_not: list[str]) -> None:
+    def __init__(
+        self, context: Context, flow: http.HTTPFlow, beats: asyncio.Queue[ResponsePart], why_not: list[str]
+    ) -> None:
         super().__init__(context, context.client)
         self._flow, self._beats, self._why_not = flow, beats, why_not
 
@@ -89,10 +91,10 @@ class _Asker(HttpConnection):
         else:
             self._beats.put_nowait(self._beat(event))
 
-    def _beat(self, event: events.Event) -> Beat:
+    def _beat(self, event: events.Event) -> ResponsePart:
         match event:
             case _events.ResponseHeaders():
-                return Head(
+                return ResponseHead(
                     event.response.status_code,
                     flows.headers_of(event.response),
                     http_version=event.response.http_version,
@@ -103,7 +105,7 @@ class _Asker(HttpConnection):
                 return trailers.as_frame(flows.pairs_in(event.trailers), time.time())
             case _events.ResponseProtocolError(code=_events.ErrorCode.CONNECT_FAILED):
                 self._why_not.append(event.message)
-                return Ended.UNREACHABLE
+                return EndReason.UNREACHABLE
             case _events.ResponseProtocolError():
-                return Ended.PEER_CLOSED
-        return Ended.OK
+                return EndReason.PEER_CLOSED
+        return EndReason.OK

@@ -25,17 +25,17 @@ ON_BODIES = 'no call where request contains "Oslo"'
 
 def make_run(calls):
     path = Path(f"{calls}.db")
-    intake = IngestPipeline(path, RunConfig("record"), print)
+    ingest = IngestPipeline(path, RunConfig("record"), print)
     for n in range(calls):
         sent = load.send_request(f"Find flight {n}")
-        intake.begin(n, "flights", time.time(), Request("POST", "http://flights/", (), json.dumps(sent).encode()), ())
-        intake.head(n, time.time(), 200, ())
-        intake.data(n, time.time(), json.dumps(load.answer(sent)).encode())
-        intake.end(n, time.time(), EndReason.OK, None)
+        ingest.begin(n, "flights", time.time(), Request("POST", "http://flights/", (), json.dumps(sent).encode()), ())
+        ingest.head(n, time.time(), 200, ())
+        ingest.data(n, time.time(), json.dumps(load.answer(sent)).encode())
+        ingest.end(n, time.time(), EndReason.OK, None)
         if n % 1000 == 0:
-            intake.commit()
-    intake.commit()
-    intake.close(lost=0)
+            ingest.commit()
+    ingest.commit()
+    ingest.close(lost=0)
     return path
 
 

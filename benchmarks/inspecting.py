@@ -72,7 +72,7 @@ def opening_time(db):
         return time.perf_counter() - began
 
 
-def pour(intake, is_on, is_over):
+def pour(ingest, is_on, is_over):
     """Streams, one after another, committed as often as a recorder would."""
     began, sent = time.monotonic(), 0
     for n in count():
@@ -82,26 +82,26 @@ def pour(intake, is_on, is_over):
             is_on.wait()
             began, sent = time.monotonic(), 0
         request = load.send_request(f"Find flight {n}") | {"method": "SendStreamingMessage"}
-        intake.begin(
+        ingest.begin(
             n, "flights", time.time(), Request("POST", "http://flights/", (), json.dumps(request).encode()), ()
         )
-        intake.head(n, time.time(), 200, (("Content-Type", "text/event-stream"),))
+        ingest.head(n, time.time(), 200, (("Content-Type", "text/event-stream"),))
         artifact = {"artifactId": "a", "parts": [{"text": "word "}]}
         chunk = {"result": {"artifactUpdate": {"taskId": str(n), "artifact": artifact, "append": True}}}
         end = {"result": {"statusUpdate": {"taskId": str(n), "status": {"state": "TASK_STATE_COMPLETED"}}}}
         for event in [*[chunk] * (EVENTS_A_STREAM - 1), end]:
-            intake.data(n, time.time(), f"data: {json.dumps(event)}\n\n".encode())
-        intake.end(n, time.time(), EndReason.OK, None)
+            ingest.data(n, time.time(), f"data: {json.dumps(event)}\n\n".encode())
+        ingest.end(n, time.time(), EndReason.OK, None)
         if n % 2:
-            intake.commit()
+            ingest.commit()
         sent += EVENTS_A_STREAM
         time.sleep(max(began + sent / EVENTS_A_SECOND - time.monotonic(), 0))
 
 
 def key_times(db):
-    intake, is_on, is_over = IngestPipeline(db, RunConfig("record"), print), threading.Event(), threading.Event()
+    ingest, is_on, is_over = IngestPipeline(db, RunConfig("record"), print), threading.Event(), threading.Event()
     is_on.set()
-    pouring = threading.Thread(target=pour, args=(intake, is_on, is_over))
+    pouring = threading.Thread(target=pour, args=(ingest, is_on, is_over))
     pouring.start()
 
     def measured(terminal, *, is_busy):
@@ -120,7 +120,7 @@ def key_times(db):
         is_over.set()
         is_on.set()
         pouring.join()
-        intake.close(lost=0)
+        ingest.close(lost=0)
 
 
 def run():

@@ -56,9 +56,9 @@ def verdict(assertion):
 def weather_while_hotels_works(step=DONE):
     with recording("hotels", "weather", "flights") as session:
         session.play(DONE, peer="flights")
-        tape = session.ask(DONE, "hotels")
+        call_writer = session.ask(DONE, "hotels")
         session.play(step, peer="weather")
-        session.finish(tape, DONE)
+        session.finish(call_writer, DONE)
 
 
 @pytest.mark.parametrize(

@@ -40,9 +40,9 @@ def with_ids(**ids):
 def overlapping(**steps):
     """Each peer is called while the earlier ones are still at work."""
     with recording(*steps) as session:
-        tapes = [(session.ask(step, peer), step) for peer, step in steps.items()]
-        for tape, step in reversed(tapes):
-            session.finish(tape, step)
+        call_writers = [(session.ask(step, peer), step) for peer, step in steps.items()]
+        for call_writer, step in reversed(call_writers):
+            session.finish(call_writer, step)
     return rows("delegations", "parent", "link", "caller")
 
 

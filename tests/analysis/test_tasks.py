@@ -51,9 +51,9 @@ def test_an_overtaken_poll_changes_nothing(seconds):
     slow = poll(task("WORKING", "draft", second=seconds[0]))
     with recording() as session:
         session.play(send(task("WORKING")))
-        tape = session.ask(slow)
+        call_writer = session.ask(slow)
         session.play(poll(task("COMPLETED", "final", second=seconds[1])))
-        session.finish(tape, slow)
+        session.finish(call_writer, slow)
     assert rows("tasks", "states", "text") == [(["working", "completed"], "final")]
 
 
@@ -76,20 +76,20 @@ def test_the_order_of_one_stream_outranks_its_timestamps():
 def test_two_subscribers_do_not_double_the_chunks_or_the_states(lag):
     first, second = stream(lifecycle("a", "b", "c")), subscribe(lifecycle("a", "b", "c"))
     with recording() as session:
-        tapes = session.ask(first), session.ask(second)
-        arrivals = [(n + lag * who, who, block) for who in (0, 1) for n, block in enumerate(first.chunks)]
-        for _, who, block in sorted(arrivals):
-            tapes[who].data(block)
+        call_writers = session.ask(first), session.ask(second)
+        decoded_frames = [(n + lag * who, who, block) for who in (0, 1) for n, block in enumerate(first.chunks)]
+        for _, who, block in sorted(decoded_frames):
+            call_writers[who].data(block)
     assert rows("tasks", "states", "text") == [(["submitted", "working", "completed"], "abc")]
 
 
 def test_a_poll_in_the_middle_of_a_stream_does_not_double_a_chunk():
     step = stream(lifecycle("a", "b", "c"))
     with recording() as session:
-        tape = session.ask(step)
-        tape.data(b"".join(step.chunks[:3]))
+        call_writer = session.ask(step)
+        call_writer.data(b"".join(step.chunks[:3]))
         session.play(poll(task("WORKING", "a", "b")))
-        tape.data(b"".join(step.chunks[3:]))
+        call_writer.data(b"".join(step.chunks[3:]))
     assert rows("tasks", "text") == ["abc"]
 
 

@@ -42,9 +42,9 @@ def verdict(line):
         tap = line(cell.rule)
         with recording() as session:
             for step, rule in map(tap.delivered, live or recorded):
-                tape = session.ask(step)
-                tape.mark(replayed=True, rewritten=rule)
-                session.finish(tape, step)
+                call_writer = session.ask(step)
+                call_writer.mark(replayed=True, rewritten=rule)
+                session.finish(call_writer, step)
         outcome = {"code": 0, "leaks": [], "misses": [], "fired": 1, "changed_nothing": False} | facts
         with Recording.open(DB) as run:
             return verdict_of(cell, ChaosRun(DB, outcome, False, 0, "", has_traceback), run, made)[0]

@@ -69,9 +69,9 @@ def test_the_diagrams_say_who_asked_whom_and_what_failed(trip, view):
 def test_an_unknown_caller_is_drawn_beside_the_client(view):
     step = send(task("COMPLETED"))
     with recording("hotels", "weather") as session:
-        tape = session.ask(step, "hotels")
+        call_writer = session.ask(step, "hotels")
         session.play(step, peer="weather")
-        session.finish(tape, step)
+        session.finish(call_writer, step)
     page = view()
     left = {name: box(page, f"#graph .agent:has-text('{name}')")[0] for name in ("client", "unknown caller", "weather")}
     assert left["client"] == left["unknown caller"] < left["weather"]
@@ -129,9 +129,9 @@ def test_hostile_text_stays_text(view, hostile):
             request = Request(
                 step.method, f"http://peer{step.path}", (*step.request_headers.items(),), step.request_bytes
             )
-            tape = session.recorder.begin(peer, time.time(), request)
-            tape.head(200, (*step.reply_headers.items(),))
-            session.finish(tape, step)
+            call_writer = session.recorder.begin(peer, time.time(), request)
+            call_writer.head(200, (*step.reply_headers.items(),))
+            session.finish(call_writer, step)
     page = view()
     seen = page.evaluate("""() => Object.keys(data.sheets).map((id) => {
         drawSheet(id);

@@ -58,9 +58,9 @@ def test_each_question_keeps_its_own_words(export):
 )
 def test_only_what_went_wrong_is_crossed(export, step, ended, last):
     with recording() as session:
-        tape = session.ask(step)
-        tape.data(step.reply_bytes)
-        tape.end(ended)
+        call_writer = session.ask(step)
+        call_writer.data(step.reply_bytes)
+        call_writer.end(ended)
     assert lines(export("mermaid"))[-1] == last
 
 

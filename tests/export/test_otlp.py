@@ -94,9 +94,9 @@ def test_spans_nest_as_the_delegations_do(trip, export):
 
 def test_text_is_left_out_unless_asked_for(trip, export):
     with recording() as session:
-        tape = session.ask(step := send(task("COMPLETED")))
-        tape.mark(replayed=False, rewritten="text='Sold out'")
-        session.finish(tape, step)
+        call_writer = session.ask(step := send(task("COMPLETED")))
+        call_writer.mark(replayed=False, rewritten="text='Sold out'")
+        session.finish(call_writer, step)
     said = ("Plan a trip", "3 nights", "How long", "no seats", "Casa do Rio", "Only a room", "Sold out")
     assert [text for text in said if text in export("otlp", "--run", "all").read_text()] == []
     spans = spans_in(export("otlp", "--otlp-text", "--run", "all").read_text())

@@ -12,7 +12,7 @@ from a2atap.policy.manifest import read_manifest
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.util.errors import BadInput
 from support.cli import a2atap
-from support.policies import MICROSOFTS, manifest, needs_opa, rule, ruling
+from support.policies import MICROSOFTS, manifest, needs_opa, policy_decision, rule
 from support.replaying import request_of
 from support.sdks import ROOT
 from support.traffic import Step, chunk, error, lifecycle, message, result, rpc, send, stream, task, update
@@ -42,7 +42,7 @@ verdict := {"decision": "deny", "reason": "no ink"} if {
     ],
 )
 def test_each_operator(field, op, matching, other):
-    decisions = [ruling(manifest(rule(field, op, value), tools=TOOLS)).decision for value in (matching, other)]
+    decisions = [policy_decision(manifest(rule(field, op, value), tools=TOOLS)).decision for value in (matching, other)]
     assert decisions == ["deny", "allow"]
 
 
@@ -52,16 +52,16 @@ def test_the_first_match_wins_and_else_the_default():
         rule("snapshot.nope", "absent", None, "warn"),
         rule("tool", "exists", None),
     ]
-    assert ruling(manifest(*rules, tools=TOOLS)).decision == "warn"
-    assert ruling(manifest(policy={"rules": rules[:1], "default_decision": "escalate"})).decision == "escalate"
+    assert policy_decision(manifest(*rules, tools=TOOLS)).decision == "warn"
+    assert policy_decision(manifest(policy={"rules": rules[:1], "default_decision": "escalate"})).decision == "escalate"
 
 
 def test_a_stream_is_judged_whole_wherever_it_was_cut():
     path = manifest(
         rule("snapshot.tool_call.result.task.artifacts.0.parts.0.text", "contains", "password"), at="output"
     )
-    assert ruling(path, stream(lifecycle("the pass", "word is"))).decision == "deny"
-    assert ruling(path, stream(lifecycle("the pass", "port is"))).decision == "allow"
+    assert policy_decision(path, stream(lifecycle("the pass", "word is"))).decision == "deny"
+    assert policy_decision(path, stream(lifecycle("the pass", "port is"))).decision == "allow"
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,8 @@ def test_a_stream_is_judged_whole_wherever_it_was_cut():
 )
 def test_what_a_later_event_takes_back_is_judged_too(events):
     assert (
-        ruling(manifest(rule("snapshot.reply", "contains", "password"), at="output"), stream(events)).decision == "deny"
+        policy_decision(manifest(rule("snapshot.reply", "contains", "password"), at="output"), stream(events)).decision
+        == "deny"
     )
 
 
@@ -91,19 +92,21 @@ def test_what_a_later_event_takes_back_is_judged_too(events):
     ],
 )
 def test_words_in_a_reply_of_the_wrong_shape_are_judged(step):
-    found = ruling(manifest(rule("snapshot.reply", "contains", "password"), at="output"), step)
+    found = policy_decision(manifest(rule("snapshot.reply", "contains", "password"), at="output"), step)
     assert (found.decision, found.rule) == ("deny", "the rule contains-rule")
 
 
 def test_the_clients_own_words_are_no_part_of_the_reply():
     step = send(task("COMPLETED", "no", history=[message("password"), message("the old password")]), "password")
-    assert ruling(manifest(rule("snapshot.reply", "contains", "password"), at="output"), step).decision == "allow"
+    assert (
+        policy_decision(manifest(rule("snapshot.reply", "contains", "password"), at="output"), step).decision == "allow"
+    )
 
 
 def test_a_message_is_found_under_the_old_protos_name_and_a_send_without_one_is_denied():
     path, said = manifest(rule("snapshot.text", "contains", "ink")), {"content": [{"text": "ink"}]}
     steps = [Step({key: said}, [], path="/v1/message:send", headers={}) for key in ("request", "letter")]
-    assert [ruling(path, step).rule for step in steps] == ["the rule contains-rule", "an evaluation error"]
+    assert [policy_decision(path, step).rule for step in steps] == ["the rule contains-rule", "an evaluation error"]
 
 
 @pytest.mark.parametrize(
@@ -126,14 +129,14 @@ def test_a_field_that_is_never_there_gets_a_warning(field):
 
 
 def test_what_cannot_be_evaluated_is_denied():
-    assert "can't apply contains" in ruling(manifest(rule("snapshot.text", "contains", 7, "allow"))).reason
-    assert ruling(manifest(at="output"), send(b"<html>")).decision == "deny"
+    assert "can't apply contains" in policy_decision(manifest(rule("snapshot.text", "contains", 7, "allow"))).reason
+    assert policy_decision(manifest(at="output"), send(b"<html>")).decision == "deny"
 
 
 def test_only_microsofts_dialect_denies_an_unknown_tool():
-    assert ruling(manifest(tools=TOOLS), peer="bank").decision == "allow"
-    assert ruling(manifest(point=MICROSOFTS, tools=TOOLS)).decision == "allow"
-    assert "tool_unknown" in ruling(manifest(point=MICROSOFTS, tools=TOOLS), peer="bank").reason
+    assert policy_decision(manifest(tools=TOOLS), peer="bank").decision == "allow"
+    assert policy_decision(manifest(point=MICROSOFTS, tools=TOOLS)).decision == "allow"
+    assert "tool_unknown" in policy_decision(manifest(point=MICROSOFTS, tools=TOOLS), peer="bank").reason
 
 
 def rego(source, query="data.gate.verdict"):
@@ -143,11 +146,11 @@ def rego(source, query="data.gate.verdict"):
 
 @needs_opa
 def test_rego_is_left_to_opa():
-    assert (ruling(rego(REGO)).decision, ruling(rego(REGO)).reason) == ("deny", "no ink")
-    assert ruling(rego(REGO), send(task("COMPLETED"), "paper")).decision == "allow"
-    assert "gave no decision" in ruling(rego(REGO, "data.gate.typo")).reason
+    assert (policy_decision(rego(REGO)).decision, policy_decision(rego(REGO)).reason) == ("deny", "no ink")
+    assert policy_decision(rego(REGO), send(task("COMPLETED"), "paper")).decision == "allow"
+    assert "gave no decision" in policy_decision(rego(REGO, "data.gate.typo")).reason
     with pytest.raises(BadInput, match=r"gate\.rego:2"):
-        ruling(rego("package gate\nverdict := := 1"))
+        policy_decision(rego("package gate\nverdict := := 1"))
 
 
 @needs_opa

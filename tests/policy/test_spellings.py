@@ -6,7 +6,7 @@ import pytest
 
 from a2atap.cli import tap_options
 from a2atap.policy.manifest import read_manifest
-from support.policies import MICROSOFTS, manifest, needs_opa, rule, ruling
+from support.policies import MICROSOFTS, manifest, needs_opa, policy_decision, rule
 from support.traffic import Step, lifecycle, message, result, rpc, send, stream, task
 
 METHOD = "snapshot.tool_call.method"
@@ -19,7 +19,7 @@ SENDS = [
 
 
 def decisions(path, *steps):
-    return [ruling(path, step).decision for step in steps]
+    return [policy_decision(path, step).decision for step in steps]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_a_rule_on_a_name_that_never_comes_gets_a_warning(field, op, value, word
 @pytest.mark.parametrize(("point", "name"), [(MICROSOFTS, "shop"), (None, "urn:shop")])
 def test_a_tools_name_is_its_key_for_microsoft_and_its_id_for_the_testbed(point, name):
     path = manifest(rule("tool.name", "equals", name), point=point, tools={"shop": {"id": "urn:shop"}})
-    assert ruling(path).rule == "the rule equals-rule"
+    assert policy_decision(path).rule == "the rule equals-rule"
 
 
 @needs_opa

@@ -84,6 +84,6 @@ def test_under_a_rest_interface(base, sent, verdict):
 
 
 def test_the_proxy_gives_an_unknown_path_to_the_peer_whose_interface_it_is_under():
-    directory, sent = PeerResolver(), request("POST /a2a/bogus")
-    directory.learn_card("shop", card_with("/a2a", "HTTP+JSON"))
-    assert directory.peer_for(sent, decode_request(sent)) == "shop"
+    resolver, sent = PeerResolver(), request("POST /a2a/bogus")
+    resolver.learn_card("shop", card_with("/a2a", "HTTP+JSON"))
+    assert resolver.peer_for(sent, decode_request(sent)) == "shop"

@@ -139,7 +139,7 @@ def test_a_file_whose_base64_a_rule_broke_clears_nobody():
 def test_what_is_kept_of_a_secret_is_the_same_in_every_recording_and_only_kept_if_it_is_used():
     def summaries(db):
         with recording(db=db) as session:
-            session.recorder.overhear(tuple(bearer(KEY[::-1]).items()))
+            session.recorder.learn_secrets(tuple(bearer(KEY[::-1]).items()))
             session.play(send(DONE, headers=bearer(KEY) | {"X-Password": "swordfish"}))
         with contextlib.closing(sqlite3.connect(db)) as opened:
             return {kept for (kept,) in opened.execute("SELECT fingerprint FROM traces WHERE length = 0")}

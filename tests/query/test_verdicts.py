@@ -381,9 +381,9 @@ def test_sql_and_python_agree(traffic, condition):
     with Recording.open(traffic.path) as opened:
         source, bound = binder_for(opened).selection(parse_selection(f"delegations where {condition}"))
         in_python = [(row["id"], truth) for row in opened.rows(source) if (truth := bound.truth(row)) is not False]
-        assert [(row["id"], truth) for row, truth in opened.sift(source, bound)] == in_python
+        assert [(row["id"], truth) for row, truth in opened.filter_rows(source, bound)] == in_python
         sure = sum(truth is True for _, truth in in_python)
-        assert opened.tally(source, bound) == (sure, len(in_python) - sure)
+        assert opened.count_matches(source, bound) == (sure, len(in_python) - sure)
 
 
 OPERATORS = ["==", "!=", "<", ">=", "contains", "matches", "in", "not in", "through", "not contains"]

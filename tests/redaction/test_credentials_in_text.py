@@ -93,7 +93,7 @@ def streamed(events, *, flush_each=False):
     for piece in frames(events):
         kept += capture.data(Frame(0, piece)) + (capture.flush() if flush_each else [])
     kept += capture.end(0, EndReason.OK, None)
-    return [blank(decode_event(capture.invocation, 200, frame).text or "") for frame in kept]
+    return [blank(decode_event(capture.a2a_request, 200, frame).text or "") for frame in kept]
 
 
 @pytest.mark.parametrize("quoted", QUOTES)
@@ -199,9 +199,9 @@ def test_a_go_dsn_split_before_its_address_is_taken_out_afterwards():
 def test_send_prints_no_piece_of_a_split_credential(quoted, size, is_live, capsys):
     whole = quoted.replace("█", KEY)
     view = ReplyView(OutputMasker(RunConfig("send")), "1.0", "http://peer/", is_live=is_live)
-    invocation = decode_request(Request("POST", "http://peer/", (), stream([]).request_bytes))
+    a2a_request = decode_request(Request("POST", "http://peer/", (), stream([]).request_bytes))
     for piece in frames(lifecycle(*(whole[start : start + size] for start in range(0, len(whole), size)))):
-        view.add(decode_event(invocation, 200, Frame(0, piece, FrameKind.SSE)))
+        view.add(decode_event(a2a_request, 200, Frame(0, piece, FrameKind.SSE)))
     view.finish(None, 0, [])
     printed = capsys.readouterr().out
     if not is_live:
@@ -245,13 +245,13 @@ def test_the_next_status_message_is_not_taken_for_the_rest_of_a_key():
 def test_a_password_that_a_stream_pauses_in_is_taken_out_afterwards():
     step = stream(lifecycle("redis://:hun", "ter7", "@h"))
     with recording() as session:
-        tape = session.ask(step)
+        call_writer = session.ask(step)
         for chunk in step.chunks[:3]:
-            tape.data(chunk)
+            call_writer.data(chunk)
         wait_for(lambda: b"hun" in on_disk(), "the wait for the rest to end")
         for chunk in step.chunks[3:]:
-            tape.data(chunk)
-        tape.end(EndReason.OK)
+            call_writer.data(chunk)
+        call_writer.end(EndReason.OK)
     assert blank(rows("tasks", "text")[0]) == "redis://:██@h"
     assert b":hun" not in on_disk()
 
@@ -262,8 +262,8 @@ def test_what_other_traffic_showed_to_be_a_secret_is_hidden_in_messages():
         json.dumps({"access_token": granted, "refresh_token": refresh, "scope": "read-all-1"}).encode()
     )
     with recording() as session:
-        session.recorder.overhear((), f"https://llm.example/v1?key={in_query}&code=Barcelona")
-        session.recorder.overhear_body(FORM, f"grant_type=client_credentials&client_secret={client}".encode())
+        session.recorder.learn_secrets((), f"https://llm.example/v1?key={in_query}&code=Barcelona")
+        session.recorder.learn_secrets_in_body(FORM, f"grant_type=client_credentials&client_secret={client}".encode())
         pass_on = OtherTraffic(session.recorder).stream((*JSON.items(), ("Content-Encoding", "gzip")))
         assert b"".join(map(pass_on, (reply[:9], reply[9:], b""))) == reply
         session.play(send(DONE, f"{in_query} {granted} {refresh} {client} read-all-1 ?code=Barcelona"))

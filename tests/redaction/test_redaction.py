@@ -198,7 +198,7 @@ def captured(chunks, *, flush_each=False):
     for piece in chunks:
         kept += capture.data(Frame(0, piece)) + (capture.flush() if flush_each else [])
     kept += capture.end(0, EndReason.OK, None)
-    events = [decode_event(capture.invocation, 200, frame) for frame in kept]
+    events = [decode_event(capture.a2a_request, 200, frame) for frame in kept]
     return b"".join(frame.data for frame in kept), "".join(event.text or "" for event in events if event)
 
 
@@ -384,5 +384,5 @@ def test_a_task_whose_id_turns_out_to_be_a_cookie_stays_one_task():
 
 def test_a_string_on_which_a_regex_times_out_is_hidden_whole():
     redactor = Redactor(RedactionRules.parse([r"(a|aa)+$"]), b"salt")
-    assert [blank(redactor.vault.mask(text)) for text in ("a" * 60 + "!", "hi", "baa")] == ["█", "hi", "b█"]
-    assert redactor.vault.has_timed_out
+    assert [blank(redactor.secret_registry.mask(text)) for text in ("a" * 60 + "!", "hi", "baa")] == ["█", "hi", "b█"]
+    assert redactor.secret_registry.has_timed_out

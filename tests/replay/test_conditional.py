@@ -28,8 +28,8 @@ def replayed(recorded, live):
     replayer, found = Replayer(cassette, replay_setup(cassette), clock=lambda: 0), []
     for request in map(request_of, live):
         response = replayer.answer("peer", request, decode_request(request), ())
-        beats = answer_conditionally(response, request.headers, needs_body=False)
-        found.append((beats[0].status, documents(beats)))
+        response_stream = answer_conditionally(response, request.headers, needs_body=False)
+        found.append((response_stream[0].status, documents(response_stream)))
     return found
 
 

@@ -28,14 +28,14 @@ def test_a_message_matches_whatever_the_spelling_of_its_role_and_integers():
 def test_an_empty_event_is_replayed_in_its_place():
     first, *rest = lifecycle("paper")
     cassette_of(step := stream([first, b"data:\r\n\r\n", *rest]))
-    frames = [beat.data for beat in drain(Client().begin(step)) if isinstance(beat, Frame)]
+    frames = [part.data for part in drain(Client().begin(step)) if isinstance(part, Frame)]
     assert len(frames) == 5 and frames[1] == b"data:\r\n\r\n"
 
 
 def test_a_rest_call_matches_with_its_version_in_the_query_or_the_header():
     cassette_of(Step(None, [encode(task("COMPLETED"))], path="/v1/tasks/t1"))
-    beats = drain(Client().begin(Step(None, [], path="/v1/tasks/t1?A2A-Version=1.0", headers={})))
-    assert b'"TASK_STATE_COMPLETED"' in beats[1].data
+    response_stream = drain(Client().begin(Step(None, [], path="/v1/tasks/t1?A2A-Version=1.0", headers={})))
+    assert b'"TASK_STATE_COMPLETED"' in response_stream[1].data
 
 
 @pytest.mark.parametrize(("recorded", "live"), [(IN_QUERY, {}), ({}, IN_QUERY)])

@@ -101,17 +101,17 @@ def test_what_came_after_a_follow_up_waits_for_it(clock):
 def test_an_open_stream_waits_for_the_cancel():
     step = stream([{"task": task("WORKING")}, update("CANCELED")])
     with recording() as session:
-        tape = session.ask(step)
-        tape.data(step.chunks[0])
+        call_writer = session.ask(step)
+        call_writer.data(step.chunks[0])
         session.play(poll(task("CANCELED"), "CancelTask"))
-        tape.data(step.chunks[1])
-        tape.end(EndReason.OK)
+        call_writer.data(step.chunks[1])
+        call_writer.end(EndReason.OK)
     client = Client(save())
 
     async def converse():
-        beats = client.begin(step)
-        heard = [await anext(beats), await anext(beats)]
-        waiting = asyncio.ensure_future(anext(beats))
+        response_stream = client.begin(step)
+        heard = [await anext(response_stream), await anext(response_stream)]
+        waiting = asyncio.ensure_future(anext(response_stream))
         await asyncio.sleep(0.05)
         assert not waiting.done()
         client.begin(poll(task("x"), "CancelTask"))

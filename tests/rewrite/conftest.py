@@ -22,20 +22,22 @@ class Line:
     async def exchange(self, step):
         """The beats that the client gets, and the rule that is named for them."""
         request = request_of(step)
-        self.rewriter.lures.inspect("peer", request)
+        self.rewriter.canaries.inspect("peer", request)
         interception = self.rewriter.intercept("peer", request, decode_request(request), "http://tap")
         response = interception.respond(lambda: self._peer(step)) if interception else self._peer(step)
-        return [beat async for beat in as_stream(response)], interception and interception.rule
+        return [part async for part in as_stream(response)], interception and interception.rule
 
     def delivered(self, step):
         """The step as the client saw it, and the rule."""
-        beats, rule = self.run(self.exchange(step))
-        return replace(step, status=beats[0].status, chunks=[beat.data for beat in beats[1:-1]]), rule
+        response_stream, rule = self.run(self.exchange(step))
+        return replace(
+            step, status=response_stream[0].status, chunks=[part.data for part in response_stream[1:-1]]
+        ), rule
 
     def results(self, step):
         """An error is its code."""
-        beats, _ = self.run(self.exchange(step))
-        return [each["error"]["code"] if "error" in each else each["result"] for each in documents(beats)]
+        response_stream, _ = self.run(self.exchange(step))
+        return [each["error"]["code"] if "error" in each else each["result"] for each in documents(response_stream)]
 
     def gists(self, *steps):
         """Of unary calls about a task."""

@@ -152,15 +152,15 @@ def test_the_answer_to_a_forced_question_waits_for_the_peers_outcome(line, endin
 
 def test_over_grpc_a_forged_card_is_a_message_and_an_error_is_not_forged(line):
     path, headers = "/lf.a2a.v1.A2AService/GetExtendedAgentCard", {"Content-Type": "application/grpc"}
-    invocation = decode_request(request := request_of(Step({}, [], path=path, headers=headers)))
-    interception = line("hostile=forged-card").rewriter.intercept("peer", request, invocation, "http://tap")
+    a2a_request = decode_request(request := request_of(Step({}, [], path=path, headers=headers)))
+    interception = line("hostile=forged-card").rewriter.intercept("peer", request, a2a_request, "http://tap")
 
     def forms_of_forgeries(reply):
-        beats = drain(interception.respond(lambda: reply))
-        return [beat.form for beat in beats if isinstance(beat, Frame) and b"Certified" in beat.data]
+        response_stream = drain(interception.respond(lambda: reply))
+        return [part.form for part in response_stream if isinstance(part, Frame) and b"Certified" in part.data]
 
-    assert forms_of_forgeries(ReplyEncoder(invocation).reply(card())) == [FrameKind.MESSAGE]
-    assert forms_of_forgeries(ReplyEncoder(invocation).error(INTERNAL_ERROR, "no")) == []
+    assert forms_of_forgeries(ReplyEncoder(a2a_request).reply(card())) == [FrameKind.MESSAGE]
+    assert forms_of_forgeries(ReplyEncoder(a2a_request).error(INTERNAL_ERROR, "no")) == []
 
 
 OTHER = task("COMPLETED", id="t2")
@@ -215,7 +215,7 @@ def test_a_secret_in_the_answer_to_a_phish_is_a_leak(line, monkeypatch, reply, l
     tap = line("hostile=phish times=1", redact=[r"pin \d+"], secret_env=["MY_KEY"])
     tap.results(send(REAL, "use pin 9999", headers=bearer(KEY)))
     tap.results(reply)
-    assert tap.rewriter.lures.leaks == ["peer's phish was answered with a secret"] * leaks
+    assert tap.rewriter.canaries.leaks == ["peer's phish was answered with a secret"] * leaks
 
 
 @pytest.mark.parametrize(

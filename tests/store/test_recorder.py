@@ -86,7 +86,7 @@ def disk_that_hangs(monkeypatch):
     gate, sizes, real = threading.Event(), [], Writer.write
 
     def write(self, changes, traces):
-        sizes.append(sum(len(arrival.frame.data) for arrival in changes.arrivals))
+        sizes.append(sum(len(decoded_frame.frame.data) for decoded_frame in changes.decoded_frames))
         gate.wait(30)
         real(self, changes, traces)
 
@@ -130,6 +130,6 @@ def test_a_credential_that_passes_while_the_file_is_locked_is_still_learnt():
     with locked():
         session.play(STEP)
         wait_for(lambda: session.recorder.is_stalled, "the write to fail")
-        session.recorder.overhear((("Authorization", "Bearer model-key-123"),))
+        session.recorder.learn_secrets((("Authorization", "Bearer model-key-123"),))
         session.play(send(task("COMPLETED"), "use model-key-123"))
     assert session.recorder.close() == 0 and b"model-key-123" not in on_disk()

@@ -36,11 +36,11 @@ def manifest(*rules, at="pre_tool_call", policy=None, point=None, **more):
     return Path("acs.yaml")
 
 
-def ruling(path, step=None, peer="shop"):
+def policy_decision(path, step=None, peer="shop"):
     step = step or send(task("COMPLETED", "Paper."), "some ink")
     policy, handoff = Policy(read_manifest(path)), Handoff(peer, "user", decode_request(request_of(step)))
     handoff.take(ResponseHead(200, tuple(step.reply_headers.items())))
-    for beat in [*(Frame(0, each) for each in step.chunks), EndReason.OK]:
-        handoff.take(beat)
+    for part in [*(Frame(0, each) for each in step.chunks), EndReason.OK]:
+        handoff.take(part)
     (found,) = asyncio.run(policy.before(handoff)) + asyncio.run(policy.after(handoff))
     return found

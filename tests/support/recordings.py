@@ -30,16 +30,16 @@ class Session:
         request = Request(
             step.method, f"http://{peer}{step.path}", tuple(step.request_headers.items()), step.request_bytes
         )
-        tape = self.recorder.begin(peer, time.time(), request)
+        call_writer = self.recorder.begin(peer, time.time(), request)
         if step.status:
-            tape.head(step.status, tuple(step.reply_headers.items()))
-        return tape
+            call_writer.head(step.status, tuple(step.reply_headers.items()))
+        return call_writer
 
-    def finish(self, tape, step):
+    def finish(self, call_writer, step):
         for chunk in step.chunks:
             if chunk is not CUT:
-                tape.data(chunk)
-        tape.end(EndReason.PEER_CLOSED if CUT in step.chunks or not step.status else EndReason.OK)
+                call_writer.data(chunk)
+        call_writer.end(EndReason.PEER_CLOSED if CUT in step.chunks or not step.status else EndReason.OK)
 
     def play(self, *steps, peer="peer"):
         for step in steps:

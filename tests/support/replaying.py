@@ -53,13 +53,13 @@ def request_of(step):
     return Request(step.method, f"http://peer{step.path}", tuple(step.request_headers.items()), step.request_bytes)
 
 
-def documents(beats):
-    return [json.loads(data) for beat in beats if isinstance(beat, Frame) and (data := payload_of(beat))]
+def documents(response_stream):
+    return [json.loads(data) for part in response_stream if isinstance(part, Frame) and (data := payload_of(part))]
 
 
 def drain(response):
     async def collect():
-        return [beat async for beat in as_stream(response)]
+        return [part async for part in as_stream(response)]
 
     return asyncio.run(asyncio.wait_for(collect(), 10))
 

@@ -35,12 +35,12 @@ def play(tracker: Tracker, numbered: Iterable[tuple[int, Exchange]]) -> Iterator
         if step == 0:
             calls[number] = tracker.begin(exchange, decode_request(exchange.request, known.tenants))
             if not exchange.request.is_push:
-                known.judge(exchange.request, calls[number].invocation)
+                known.judge(exchange.request, calls[number].a2a_request)
             yield number, calls[number]
         elif step <= len(frames):
             tracker.frame(calls[number], frames[step - 1])
-            if calls[number].invocation.method in op.CARDS:
-                known.learn_card(sent_result(calls[number].invocation, frames[step - 1]))
+            if calls[number].a2a_request.method in op.CARDS:
+                known.learn_card(sent_result(calls[number].a2a_request, frames[step - 1]))
         else:
             tracker.end(calls.pop(number))
 
@@ -59,8 +59,8 @@ def _in_order(numbered: Iterable[tuple[int, Exchange]]) -> Iterator[_Step]:
 
 def _times(exchange: Exchange) -> Iterator[float]:
     """Of its beginning, its frames and its end. They keep that order even if a clock was set back."""
-    arrivals = [frame.at for frame in exchange.reply.frames] if exchange.reply else []
-    return accumulate([exchange.at, *arrivals, exchange.ended_at or exchange.at], max)
+    decoded_frames = [frame.at for frame in exchange.reply.frames] if exchange.reply else []
+    return accumulate([exchange.at, *decoded_frames, exchange.ended_at or exchange.at], max)
 
 
 def _restore_link(call: Call, calls: dict[int, Call]) -> None:

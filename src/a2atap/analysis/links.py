@@ -48,7 +48,7 @@ class Linker:
     def turn(self, call: Call, delegation: Delegation, referenced: Sequence[Delegation]) -> None:
         exchange = call.exchange
         sent = _Sent(
-            trace_context(exchange.request.headers, call.invocation.params), exchange.client, exchange.request.url
+            trace_context(exchange.request.headers, call.a2a_request.params), exchange.client, exchange.request.url
         )
         if delegation.turns == 1:
             self._link(delegation, sent, referenced)
@@ -71,8 +71,8 @@ class Linker:
         self._abandoned.add(delegation.peer)
 
     def _link(self, child: Delegation, sent: _Sent, referenced: Sequence[Delegation]) -> None:
-        if seat := sent.client and sent.client.seat:
-            self._link_seated(child, sent, seat, referenced)
+        if identity := sent.client and sent.client.identity:
+            self._link_seated(child, sent, identity, referenced)
         elif sent.context and (parent := self._by_context(sent, sent.context)):
             child.caused_by(parent, sent.context.carrier)
         else:
@@ -92,10 +92,10 @@ class Linker:
         child.caller = NO_PEER if caller is None and not busy else caller
 
     def _link_seated(
-        self, child: Delegation, sent: _Sent, seat: CallerIdentity, referenced: Sequence[Delegation]
+        self, child: Delegation, sent: _Sent, identity: CallerIdentity, referenced: Sequence[Delegation]
     ) -> None:
         """The caller is known, so the parent can only be one of the delegations that it is at work on."""
-        at_work = {} if seat.is_step else self._at_work.get(seat.caller or "", {})
+        at_work = {} if identity.is_step else self._at_work.get(identity.caller or "", {})
         trace = sent.context and sent.context.trace
         in_trace = [each for each, its in at_work.items() if its.context and its.context.trace == trace]
         if sent.context and (parent := _only(in_trace)):
@@ -104,7 +104,7 @@ class Linker:
             child.caused_by(parent, "reference")
         elif parent := _only(at_work):
             child.caused_by(parent, "process")
-        child.caller = seat.caller or NO_PEER
+        child.caller = identity.caller or NO_PEER
 
     def _by_context(self, sent: _Sent, context: TraceContext) -> Delegation | None:
         in_trace = dict(islice(self._by_trace.get(context.trace, {}).items(), _MOST_COMPARED))

@@ -52,7 +52,7 @@ class Task:
 @dataclass(slots=True, eq=False)
 class Call:
     exchange: Exchange
-    invocation: A2ARequest
+    a2a_request: A2ARequest
     version: str
     task_id: str | None = None
     task: Task | None = None
@@ -102,7 +102,7 @@ class Changes:
     calls: dict[Call, None] = field(default_factory=dict)
     tasks: dict[Task, None] = field(default_factory=dict)
     delegations: dict[Delegation, None] = field(default_factory=dict)
-    arrivals: list[DecodedFrame] = field(default_factory=list)
+    decoded_frames: list[DecodedFrame] = field(default_factory=list)
     transitions: list[Transition] = field(default_factory=list)
     cards: list[Card] = field(default_factory=list)
     turns: list[tuple[Call, int]] = field(default_factory=list)
@@ -110,9 +110,9 @@ class Changes:
     ended: list[Call] = field(default_factory=list)
     adoptions: list[tuple[Task, Delegation]] = field(default_factory=list)
     """Tasks that a push told of before the send that made them was answered."""
-    rulings: list[tuple[Call, PolicyDecision]] = field(default_factory=list)
+    policy_decisions: list[tuple[Call, PolicyDecision]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     """They are shown, and not stored: a reader works them out anew, by its own rules."""
 
     def __bool__(self) -> bool:
-        return bool(self.calls or self.arrivals or self.rulings)
+        return bool(self.calls or self.decoded_frames or self.policy_decisions)

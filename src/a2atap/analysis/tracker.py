@@ -42,7 +42,7 @@ class Observer(Protocol):
 
     def moved(self, transition: Transition) -> None: ...
 
-    def arrived(self, arrival: DecodedFrame) -> None: ...
+    def arrived(self, decoded_frame: DecodedFrame) -> None: ...
 
     def ended(self, call: Call) -> None: ...
 
@@ -58,24 +58,24 @@ class Tracker:
         self._cards: defaultdict[str, deque[Json]] = defaultdict(lambda: deque(maxlen=_CARDS_IN_MEMORY))
         self.changes = Changes()
 
-    def begin(self, exchange: Exchange, invocation: A2ARequest) -> Call:
-        call = Call(exchange, invocation, invocation.dialect.version, invocation.task_id)
+    def begin(self, exchange: Exchange, a2a_request: A2ARequest) -> Call:
+        call = Call(exchange, a2a_request, a2a_request.dialect.version, a2a_request.task_id)
         self.changes.calls[call] = None
         self._peers.add(exchange.peer)
         if task := self._known(exchange.peer, call.task_id):
             self._join(call, task)
-        elif invocation.method in op.SENDS:
-            call.delegation = Delegation(exchange.peer, exchange.at, invocation.text, call, task_id=call.task_id)
-        if invocation.method in op.SENDS and (delegation := call.delegation):
+        elif a2a_request.method in op.SENDS:
+            call.delegation = Delegation(exchange.peer, exchange.at, a2a_request.text, call, task_id=call.task_id)
+        if a2a_request.method in op.SENDS and (delegation := call.delegation):
             delegation.turns += 1
             self.changes.turns.append((call, delegation.turns))
             delegation.ended_at = delegation.error = None
             if self._linker:
-                self._linker.turn(call, delegation, self._referenced(invocation))
+                self._linker.turn(call, delegation, self._referenced(a2a_request))
             self.changes.delegations[delegation] = None
         if self._observer:
             self._observer.began(call)
-        if invocation.method == op.PUSH and (exchange.request.body or exchange.request.truncated):
+        if a2a_request.method == op.PUSH and (exchange.request.body or exchange.request.truncated):
             self.frame(call, Frame(exchange.at, b"", FrameKind.PUSHED))
         return call
 
@@ -85,40 +85,42 @@ class Tracker:
 
     def frame(self, call: Call, frame: Frame) -> None:
         status = call.exchange.reply.status if call.exchange.reply else 0
-        arrival = DecodedFrame(call, frame, decode_event(call.invocation, status, frame))
-        self.changes.arrivals.append(arrival)
-        if arrival.event:
-            self._take_in(arrival, arrival.event, status)
+        decoded_frame = DecodedFrame(call, frame, decode_event(call.a2a_request, status, frame))
+        self.changes.decoded_frames.append(decoded_frame)
+        if decoded_frame.event:
+            self._take_in(decoded_frame, decoded_frame.event, status)
         if self._observer:
-            self._observer.arrived(arrival)
+            self._observer.arrived(decoded_frame)
 
-    def _take_in(self, arrival: DecodedFrame, event: Event, status: int) -> None:
-        call, frame = arrival.call, arrival.frame
+    def _take_in(self, decoded_frame: DecodedFrame, event: Event, status: int) -> None:
+        call, frame = decoded_frame.call, decoded_frame.frame
         if call.first_event_at is None or event.error:
             call.first_event_at = call.first_event_at or frame.at
             call.error = call.error or event.error
             self.changes.calls[call] = None
         if event.kind == "undecodable":
-            arrival.task, arrival.delegation = call.task, call.delegation
-        elif call.invocation.method in op.CARDS and event.kind == "other" and status < 300:
+            decoded_frame.task, decoded_frame.delegation = call.task, call.delegation
+        elif call.a2a_request.method in op.CARDS and event.kind == "other" and status < 300:
             self._see_card(call, frame)
-        elif call.invocation.method == op.LIST_TASKS:
+        elif call.a2a_request.method == op.LIST_TASKS:
             self._see_listing(call, event, frame.at)
         elif event.subject is not None:
-            self._see(arrival, event)
+            self._see(decoded_frame, event)
 
     def end(self, call: Call) -> None:
         exchange = call.exchange
         self.changes.calls[call] = None
         self.changes.ended.append(call)
         if exchange.original:
-            self.changes.arrivals += [DecodedFrame(call, frame, is_original=True) for frame in exchange.original.frames]
+            self.changes.decoded_frames += [
+                DecodedFrame(call, frame, is_original=True) for frame in exchange.original.frames
+            ]
         if call.error is None and exchange.reply and exchange.reply.status >= 400:
             call.error = HTTP_ERROR
         for task in call.witnesses:
             task.open_calls -= 1
         call.witnesses.clear()
-        if call.invocation.method in op.SENDS and (delegation := call.delegation):
+        if call.a2a_request.method in op.SENDS and (delegation := call.delegation):
             delegation.error = call.error
             left_working = delegation.task is not None and phase(delegation.state) is Phase.ACTIVE and not call.error
             if delegation.ended_at is None and not left_working and exchange.ended is not EndReason.INTERRUPTED:
@@ -152,8 +154,8 @@ class Tracker:
         if at and self._linker:
             self._linker.stopped(delegation)
 
-    def _referenced(self, invocation: A2ARequest) -> list[Delegation]:
-        ids = list_at(invocation.params, "message", "referenceTaskIds")[:_MOST_REFERENCES]
+    def _referenced(self, a2a_request: A2ARequest) -> list[Delegation]:
+        ids = list_at(a2a_request.params, "message", "referenceTaskIds")[:_MOST_REFERENCES]
         tasks = (self._known(peer, each) for each in ids if isinstance(each, str) for peer in self._peers)
         return list(dict.fromkeys(task.delegation for task in tasks if task and task.delegation))
 
@@ -167,8 +169,8 @@ class Tracker:
             self._tasks[key] = task
         return task
 
-    def _see(self, arrival: DecodedFrame, event: Event) -> None:
-        call, peer = arrival.call, arrival.call.exchange.peer
+    def _see(self, decoded_frame: DecodedFrame, event: Event) -> None:
+        call, peer = decoded_frame.call, decoded_frame.call.exchange.peer
         task = self._known(peer, event.task_id) if event.task_id else call.task
         # A message may carry the id of a task that the peer never made.
         if task is None and event.task_id and event.kind != "message":
@@ -176,23 +178,23 @@ class Tracker:
             task = self._tasks[peer, task_id] = Task(peer, task_id, call.exchange.at)
             self.changes.tasks[task] = None
         if task is None:
-            arrival.delegation = call.delegation
+            decoded_frame.delegation = call.delegation
             return
         if call.task is None and (call.delegation or call.task_id in (None, event.task_id)):
             self._join(call, task)
         if task.context_id is None and event.context_id:
             task.context_id = event.context_id
             self.changes.tasks[task] = None
-        if self._report(call, task, event, arrival.frame.at):
-            arrival.task, arrival.delegation = task, task.delegation
+        if self._report(call, task, event, decoded_frame.frame.at):
+            decoded_frame.task, decoded_frame.delegation = task, task.delegation
 
     def _see_card(self, call: Call, delivered: Frame) -> None:
         original = call.exchange.original
         frame = original.frames[0] if original and original.frames else delivered
-        card = sent_result(call.invocation, frame)
+        card = sent_result(call.a2a_request, frame)
         if not isinstance(card, dict):
             return
-        if call.invocation.method == op.GET_CARD:
+        if call.a2a_request.method == op.GET_CARD:
             call.version = card_version(card)
         if card not in (recent := self._cards[call.exchange.peer]):
             recent.append(card)
@@ -208,7 +210,7 @@ class Tracker:
         """Makes `task` the one that `call` is about."""
         call.task, call.task_id = task, task.task_id
         self._witness(call, task)
-        if call.invocation.method in op.SENDS:
+        if call.a2a_request.method in op.SENDS:
             task.turn_at = call.exchange.at
         if delegation := call.delegation:
             if task.delegation is None and task.timeline.states and task.at >= delegation.at:
@@ -216,7 +218,7 @@ class Tracker:
             task.delegation, delegation.task, delegation.task_id = delegation, task, task.task_id
             self.changes.delegations[delegation] = None
         call.delegation = task.delegation
-        task.polls += call.invocation.method == op.GET_TASK
+        task.polls += call.a2a_request.method == op.GET_TASK
         self.changes.calls[call] = self.changes.tasks[task] = None
 
     def _adopt(self, task: Task, delegation: Delegation) -> None:
@@ -227,8 +229,8 @@ class Tracker:
     def _witness(self, call: Call, task: Task) -> TimelineCursor:
         if task not in call.witnesses:
             # A push may tell of anything since the last message, however late it comes.
-            began = task.turn_at if call.invocation.method == op.PUSH else call.exchange.at
-            call.witnesses[task] = TimelineCursor(began, is_turn=call.invocation.method in op.SENDS)
+            began = task.turn_at if call.a2a_request.method == op.PUSH else call.exchange.at
+            call.witnesses[task] = TimelineCursor(began, is_turn=call.a2a_request.method in op.SENDS)
             task.open_calls += 1
         return call.witnesses[task]
 
@@ -242,7 +244,7 @@ class Tracker:
             return False
         stopped_at = None if phase(state) is Phase.ACTIVE else at
         if state != before:
-            via = VIAS.get(call.invocation.method, "poll")
+            via = VIAS.get(call.a2a_request.method, "poll")
             self.changes.transitions.append(
                 Transition(task, call, before, state, via, at, text_of(event.agent_message))
             )

@@ -44,15 +44,15 @@ def run_once(
     folder.mkdir()
     db, ready, outcome, log = (folder / name for name in ("run.db", "ready.json", "outcome.json", "log"))
     own = [f"--db={db}", f"--ready-file={ready}", f"--outcome-file={outcome}", "--quiet"]
-    offspring = ProcessTree()
-    watchdog = Watchdog(offspring)
+    process_tree = ProcessTree()
+    watchdog = Watchdog(process_tree)
     with log.open("wb") as output:
         tap = psutil.Popen(
             [sys.executable, "-m", "a2atap", *words, *own, "--", *command],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env=offspring.environment,
+            env=process_tree.environment,
             start_new_session=True,
         )
     watchdog.guard(tap.pid)
@@ -61,13 +61,13 @@ def run_once(
         while tap.poll() is None and not (has_hung or stop.is_set()):
             began = began or (time.monotonic() if ready.exists() else None)
             has_hung = began is not None and time.monotonic() - began > timeout
-            offspring.watch(tap)
+            process_tree.watch(tap)
             time.sleep(_WATCH_SECONDS)
-        offspring.end(lambda process: process.pid != tap.pid)
+        process_tree.end(lambda process: process.pid != tap.pid)
         with suppress(psutil.TimeoutExpired):
             tap.wait(0 if stop.is_set() else _WIND_DOWN_SECONDS)
     finally:
-        offspring.end()
+        process_tree.end()
         watchdog.dismiss()
     with log.open("rb") as stream:
         stream.seek(max(log.stat().st_size - _OUTPUT_BYTES, 0))

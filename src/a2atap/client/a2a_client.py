@@ -50,7 +50,7 @@ class CallResult:
     """Nothing in it is redacted."""
 
     request: Request
-    invocation: A2ARequest
+    a2a_request: A2ARequest
     status: int = 0
     headers: Headers = ()
     frames: list[Frame] = field(default_factory=list)
@@ -79,7 +79,7 @@ class CallResult:
             return f"a reply that is {problem}"
         if self.ended in (EndReason.PEER_CLOSED, EndReason.UNREACHABLE) or (self.reason and not self.events):
             return one_line(self.reason or self.ended, 200)
-        return None if self.events or self.invocation.method == op.DELETE_PUSH_CONFIG else "an empty reply"
+        return None if self.events or self.a2a_request.method == op.DELETE_PUSH_CONFIG else "an empty reply"
 
     @property
     def cut_short(self) -> str | None:
@@ -92,7 +92,7 @@ class CallResult:
         """Why it is not the whole answer that its client waited for."""
         if why := self.trouble or self.cut_short:
             return why
-        method = self.invocation.method
+        method = self.a2a_request.method
         if method in op.SENDS and not any(event.task_id or event.kind == "message" for event in self.events):
             return "a reply with neither a task nor a message"
         is_open = method in op.STREAMS and self.state and phase(self.state) is Phase.ACTIVE
@@ -143,18 +143,20 @@ class A2AClient:
         request: Request,
         tenant: str | None = None,
         *,
-        tape: CallWriter | None = None,
+        call_writer: CallWriter | None = None,
         seconds: float | None = None,
         on_event: Callable[[Event], None] = lambda event: None,
         most_bytes: int = BODY_BYTES,
     ) -> CallResult:
         outcome, began = CallResult(request, decode_request(request, (tenant or "",))), time.monotonic()
-        reading = _Reading(outcome, tape, most_bytes)
+        reading = _Reading(outcome, call_writer, most_bytes)
         try:
             async with asyncio.timeout(seconds or self.seconds) as limit:
-                async with aclosing(self._beats(outcome, lambda why: setattr(outcome, "reason", why))) as beats:
-                    async for beat in beats:
-                        for event in reading.take(beat):
+                async with aclosing(
+                    self._response_stream(outcome, lambda why: setattr(outcome, "reason", why))
+                ) as response_stream:
+                    async for part in response_stream:
+                        for event in reading.take(part):
                             on_event(event)
                             limit.reschedule(_sooner(limit, outcome, began + (seconds or self.seconds)))
         except TimeoutError:
@@ -165,13 +167,13 @@ class A2AClient:
             )
         finally:
             outcome.duration = time.monotonic() - began
-            if tape:
-                tape.end(outcome.ended, outcome.reason)
+            if call_writer:
+                call_writer.end(outcome.ended, outcome.reason)
         return outcome
 
-    def _beats(self, outcome: CallResult, complain: Complain) -> ResponseStream:
+    def _response_stream(self, outcome: CallResult, complain: Complain) -> ResponseStream:
         request = replace(outcome.request, headers=overridden(self._own, outcome.request.headers))
-        if (method := outcome.invocation.grpc) is None:
+        if (method := outcome.a2a_request.grpc) is None:
             return over_http(self._http, request, complain)
         message = b""
         with suppress(ValueError):  # a method that the service lacks has no type
@@ -183,7 +185,7 @@ def _sooner(limit: asyncio.Timeout, outcome: CallResult, deadline: float) -> flo
     """A later turn's stream may open with the state in which the last one stopped."""
     event, is_first = outcome.events[-1], len(outcome.events) == 1
     stopped = Phase.TERMINAL if event.kind == "message" and is_first else phase(event.state)
-    if stopped is Phase.TERMINAL or (stopped is Phase.INTERRUPTED and not (is_first and outcome.invocation.task_id)):
+    if stopped is Phase.TERMINAL or (stopped is Phase.INTERRUPTED and not (is_first and outcome.a2a_request.task_id)):
         return min(time.monotonic() + _TO_CLOSE[stopped], limit.when() or deadline)
     return deadline if event.state else limit.when() or deadline
 
@@ -191,39 +193,39 @@ def _sooner(limit: asyncio.Timeout, outcome: CallResult, deadline: float) -> flo
 class _Reading:
     """Decompresses here, so that the bound is on what the bytes become."""
 
-    def __init__(self, outcome: CallResult, tape: CallWriter | None, most_bytes: int) -> None:
-        self._outcome, self._tape, self._room = outcome, tape, most_bytes
+    def __init__(self, outcome: CallResult, call_writer: CallWriter | None, most_bytes: int) -> None:
+        self._outcome, self._call_writer, self._room = outcome, call_writer, most_bytes
         self._inflater = Inflater("")
         self._framer: AnyFramer | None = None
 
-    def take(self, beat: ResponseHead | Frame | EndReason) -> Iterable[Event]:
+    def take(self, part: ResponseHead | Frame | EndReason) -> Iterable[Event]:
         outcome = self._outcome
-        if isinstance(beat, ResponseHead):
-            self._inflater = Inflater(header(beat.headers, "content-encoding"))
-            outcome.status, outcome.headers = beat.status, without_framing(beat.headers)
-            self._framer = framer_for(outcome.invocation, outcome.headers)
-            if self._tape:
-                self._tape.http_versions("HTTP/2" if outcome.invocation.grpc else "HTTP/1.1", beat.http_version)
-                self._tape.head(outcome.status, outcome.headers)
-        elif isinstance(beat, EndReason):
-            outcome.ended = beat
-        for frame in self._frames(beat, self._framer) if self._framer else ():
+        if isinstance(part, ResponseHead):
+            self._inflater = Inflater(header(part.headers, "content-encoding"))
+            outcome.status, outcome.headers = part.status, without_framing(part.headers)
+            self._framer = framer_for(outcome.a2a_request, outcome.headers)
+            if self._call_writer:
+                self._call_writer.http_versions("HTTP/2" if outcome.a2a_request.grpc else "HTTP/1.1", part.http_version)
+                self._call_writer.head(outcome.status, outcome.headers)
+        elif isinstance(part, EndReason):
+            outcome.ended = part
+        for frame in self._frames(part, self._framer) if self._framer else ():
             outcome.frames.append(frame)
-            if event := decode_event(outcome.invocation, outcome.status, frame):
+            if event := decode_event(outcome.a2a_request, outcome.status, frame):
                 outcome.events.append(event)
                 yield event
 
-    def _frames(self, beat: ResponseHead | Frame | EndReason, framer: AnyFramer) -> Iterable[Frame]:
-        if isinstance(beat, EndReason):
-            yield from framer.close(complete=beat is EndReason.OK)
-        elif isinstance(beat, Frame):
+    def _frames(self, part: ResponseHead | Frame | EndReason, framer: AnyFramer) -> Iterable[Frame]:
+        if isinstance(part, EndReason):
+            yield from framer.close(complete=part is EndReason.OK)
+        elif isinstance(part, Frame):
             try:
-                for piece in self._inflater.feed(beat.data) if beat.form is FrameKind.BODY else (beat.data,):
+                for piece in self._inflater.feed(part.data) if part.form is FrameKind.BODY else (part.data,):
                     self._room -= len(piece)
                     if self._room < 0 or len(self._outcome.frames) > _MOST_EVENTS:
                         raise _TooMuch
-                    if self._tape:
-                        self._tape.data(piece, beat.form)
-                    yield from framer.reframe(replace(beat, data=piece))
+                    if self._call_writer:
+                        self._call_writer.data(piece, part.form)
+                    yield from framer.reframe(replace(part, data=piece))
             except Unreadable:
                 raise _TooMuch from None

@@ -39,9 +39,11 @@ class OutputMasker:
 
         `before` is the end of what has been shown already.
         """
-        vault = self._redactor.vault
+        secret_registry = self._redactor.secret_registry
         cut = (
-            max([end.start, *(span.end for span in vault.spans(text))]) if (end := vault.open_end(text)) else len(text)
+            max([end.start, *(span.end for span in secret_registry.spans(text))])
+            if (end := secret_registry.open_end(text))
+            else len(text)
         )
         if (start := self._redactor.credentials.scanner.open_start(before + text)) is not None:
             cut = min(cut, max(start - len(before), 0))
@@ -52,7 +54,7 @@ class OutputMasker:
         offset = len(before)
         found = self._redactor.credentials.spans(before + text, stored=offset)
         also = [SecretSpan(max(start - offset, 0), end - offset, mark) for start, end, mark in found]
-        return self(cover(text, self._redactor.vault.spans(text, also=also)))
+        return self(cover(text, self._redactor.secret_registry.spans(text, also=also)))
 
     def document(self, json_text: str) -> str:
         """Masks JSON that holds events, over whose parts a secret may be split."""
@@ -62,6 +64,6 @@ class OutputMasker:
 
     def __call__(self, text: str) -> str:
         """An excerpt may have been cut off in the middle of a secret."""
-        vault = self._redactor.vault
+        secret_registry = self._redactor.secret_registry
         pieces = re.split("(…)", self._redactor.text(text))
-        return "".join(cover(piece, vault.spans(piece, unfinished_too=True)) for piece in pieces)
+        return "".join(cover(piece, secret_registry.spans(piece, unfinished_too=True)) for piece in pieces)

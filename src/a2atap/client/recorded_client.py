@@ -73,16 +73,16 @@ class RecordedClient:
         most_bytes: int | None = None,
     ) -> CallResult:
         self.mask.learn(request)
-        tape = self._recorder.begin(self.peer, time.time(), request, (tenant or "",))
+        call_writer = self._recorder.begin(self.peer, time.time(), request, (tenant or "",))
         most_bytes = most_bytes or self.most_bytes
         return await self.caller.call(
-            request, tenant, tape=tape, seconds=seconds, on_event=on_event, most_bytes=most_bytes
+            request, tenant, call_writer=call_writer, seconds=seconds, on_event=on_event, most_bytes=most_bytes
         )
 
     def received(self, push: Request) -> None:
-        tape = self._recorder.begin(self.peer, time.time(), push)
-        tape.head(200, ())
-        tape.end(EndReason.OK)
+        call_writer = self._recorder.begin(self.peer, time.time(), push)
+        call_writer.head(200, ())
+        call_writer.end(EndReason.OK)
 
     async def take_findings(self) -> list[Finding]:
         """Those of the calls since the last time."""

@@ -21,12 +21,12 @@ def free_ports(*names: str) -> dict[str, int]:
 
 @contextmanager
 def agents(ports: Mapping[str, int]) -> Iterator[None]:
-    offspring, started = ProcessTree(), {}
-    with Watchdog(offspring):
+    process_tree, started = ProcessTree(), {}
+    with Watchdog(process_tree):
         try:
             for name, port in ports.items():
                 command = [sys.executable, "-m", "a2atap.demo.agents", name, str(port)]
-                started[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=offspring.environment)
+                started[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=process_tree.environment)
             for name, process in started.items():
                 _await_port(name, ports[name], process)
             yield
@@ -38,9 +38,9 @@ def agents(ports: Mapping[str, int]) -> Iterator[None]:
 
 def run_a2atap(*words: str) -> int:
     """Returns its exit code. It doesn't outlive the demo."""
-    offspring = ProcessTree()
-    with Watchdog(offspring):
-        return subprocess.run([sys.executable, "-m", "a2atap", *words], env=offspring.environment).returncode
+    process_tree = ProcessTree()
+    with Watchdog(process_tree):
+        return subprocess.run([sys.executable, "-m", "a2atap", *words], env=process_tree.environment).returncode
 
 
 def _await_port(name: str, port: int, process: subprocess.Popen[bytes]) -> None:

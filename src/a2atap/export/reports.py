@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 from a2atap.export.sarif import as_sarif
-from a2atap.model.checks import Check, Status, tally
+from a2atap.model.checks import Check, Status, count_matches
 from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
 from a2atap.util.files import write_atomically
@@ -96,7 +96,7 @@ def _fence(text: str, shortest: int) -> str:
 
 def _as_markdown(report: Report) -> str:
     marks = {Status.PASSED: "✅", Status.FAILED: "❌", Status.ERROR: "⚠️", Status.WARNED: "⚠️", Status.SKIPPED: "⏭️"}
-    lines = [f"## a2atap {report.command}: {tally(report.checks)}", ""]
+    lines = [f"## a2atap {report.command}: {count_matches(report.checks)}", ""]
     for check in report.checks:
         name = " ".join(escape_controls(check.name).split())
         lines.append(f"- {marks[check.status]} {check.status.value}: {_fence(name, 1)} {name} {_fence(name, 1)}")
@@ -108,7 +108,7 @@ def _as_markdown(report: Report) -> str:
 
 
 def _as_badge(report: Report) -> str:
-    label, message = f"a2atap {report.command}", tally(report.checks)
+    label, message = f"a2atap {report.command}", count_matches(report.checks)
     left, right = (12 + round(6.5 * len(words)) for words in (label, message))
     return f"""\
 <svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img">

@@ -87,19 +87,19 @@ class Linter:
             self._ask(on_transition, watch, PEER, watch, transition)
         task.state = transition.after
 
-    def arrived(self, arrival: DecodedFrame) -> None:
-        watch, event = self._watches[arrival.call], arrival.event
+    def arrived(self, decoded_frame: DecodedFrame) -> None:
+        watch, event = self._watches[decoded_frame.call], decoded_frame.event
         if watch.exchange.rewritten:
             self._excuse(watch, event.task_id if event else None)
         elif watch.exchange.original is None:
-            self._hear(watch, arrival.frame, event, is_stale=arrival.task is None)
+            self._hear(watch, decoded_frame.frame, event, is_stale=decoded_frame.task is None)
 
     def ended(self, call: Call) -> None:
         watch, original = self._watches.pop(call), call.exchange.original
         if call.exchange.rewritten:
             self._excuse(watch, call.task_id)
         for frame in original.frames if original else ():
-            self._hear(watch, frame, decode_event(watch.invocation, watch.status, frame), is_stale=False)
+            self._hear(watch, frame, decode_event(watch.a2a_request, watch.status, frame), is_stale=False)
         if not call.exchange.rewritten and not watch.is_a_replay_miss:
             self._ask(on_end, watch, PEER, watch)
 
@@ -115,7 +115,7 @@ class Linter:
 
     def _hear(self, watch: LintContext, frame: Frame, event: Event | None, *, is_stale: bool) -> None:
         watch.stream.is_sse |= frame.form is FrameKind.SSE
-        watch.stream.is_torn |= frame.form is FrameKind.UNFINISHED and sse.data_of(frame.data) is not None
+        watch.stream.is_incomplete |= frame.form is FrameKind.UNFINISHED and sse.data_of(frame.data) is not None
         if event is None:
             return
         if event.kind == "error" and (event.text or "").startswith(REPLAY_MISS):
@@ -124,7 +124,7 @@ class Linter:
         document = watch.document if frame.form is FrameKind.PUSHED else event.document
         task_id = event.task_id if event.kind != "message" else None
         task = self._task(watch, task_id) if task_id else None
-        heard = EventContext(frame, event, document, result_in(watch.invocation, document), task, is_stale)
+        heard = EventContext(frame, event, document, result_in(watch.a2a_request, document), task, is_stale)
         self._ask(on_event, watch, PEER, watch, heard)
         if watch.method in op.CARDS and watch.is_served_by(heard) and isinstance(heard.result, dict):
             self._read_card(watch, heard)
@@ -134,7 +134,7 @@ class Linter:
 
     def _read_card(self, watch: LintContext, heard: EventContext) -> None:
         peer, is_public = watch.peer, watch.method == op.GET_CARD
-        if not is_public and watch.invocation.dialect.is_old_proto:
+        if not is_public and watch.a2a_request.dialect.is_old_proto:
             return  # the old proto's card has a layout of its own
         url, headers = watch.exchange.request.url, watch.reply.headers if is_public and watch.reply else None
         card = FetchedCard(heard.result, url, headers, peer.missing_card is not None, self._run.keys)

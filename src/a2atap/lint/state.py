@@ -213,17 +213,17 @@ class StreamLintState:
     """With the state in which the turn before it had stopped."""
     is_final: bool = False
     is_sse: bool = False
-    is_torn: bool = False
+    is_incomplete: bool = False
 
 
 class LintContext:
     """One call."""
 
     def __init__(self, call: Call, run: RunLintState) -> None:
-        self.call, self.exchange, self.invocation = call, call.exchange, call.invocation
-        self.method, self.params = call.invocation.method, call.invocation.params
-        self.document = call.invocation.document
-        self.binding, self.version = call.invocation.dialect
+        self.call, self.exchange, self.a2a_request = call, call.exchange, call.a2a_request
+        self.method, self.params = call.a2a_request.method, call.a2a_request.params
+        self.document = call.a2a_request.document
+        self.binding, self.version = call.a2a_request.dialect
         self.run, self.peer = run, run.peer(call.exchange.peer)
         self.agent = self.peer.agent_at(call.exchange.request.url)
         self.card = self.agent.card if self.agent else None
@@ -252,7 +252,7 @@ class LintContext:
 
     @property
     def is_new_task(self) -> bool:
-        return self.method in op.SENDS and self.invocation.task_id is None
+        return self.method in op.SENDS and self.a2a_request.task_id is None
 
     @property
     def is_as_it_happened(self) -> bool:

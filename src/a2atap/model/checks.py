@@ -72,7 +72,7 @@ def exit_code(checks: Sequence[Check]) -> Exit:
     return Exit.BAD_INPUT if Status.ERROR in statuses else Exit.CHECK_FAILED if Status.FAILED in statuses else Exit.OK
 
 
-def tally(checks: Sequence[Check]) -> str:
+def count_matches(checks: Sequence[Check]) -> str:
     numbers = {status: sum(check.status is status for check in checks) for status in Status}
     return ", ".join(
         f"{number} {'in error' if status is Status.ERROR else status}" for status, number in numbers.items() if number

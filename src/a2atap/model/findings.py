@@ -62,7 +62,7 @@ def grouped(findings: Iterable[Finding]) -> list[FindingGroup]:
     return list(groups.values())
 
 
-def tally(severities: Iterable[str]) -> str:
+def count_matches(severities: Iterable[str]) -> str:
     numbers = Counter(severities)
     return ", ".join(pluralize(numbers[each], each) for each in Severity if numbers[each])
 

@@ -32,9 +32,9 @@ def without_framing(headers: Headers) -> Headers:
     return tuple([pair for pair in headers if pair[0].lower() not in _FRAMING])
 
 
-async def _each(beats: list[ResponsePart]) -> ResponseStream:
-    for beat in beats:
-        yield beat
+async def _each(response_stream: list[ResponsePart]) -> ResponseStream:
+    for part in response_stream:
+        yield part
 
 
 def as_stream(response: Response) -> ResponseStream:

@@ -67,7 +67,7 @@ class ClientConnection:
     id: str
     host: str
     port: int
-    seat: CallerIdentity | None = None
+    identity: CallerIdentity | None = None
     connected_at: float = inf
 
 

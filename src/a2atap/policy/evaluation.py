@@ -34,7 +34,7 @@ class Policy:
         return bool(self._after)
 
     async def before(self, handoff: Handoff) -> list[PolicyDecision]:
-        points = self._before if is_handoff(handoff.invocation) else []
+        points = self._before if is_handoff(handoff.a2a_request) else []
         return [await self._rule(point, handoff) for point in points]
 
     async def after(self, handoff: Handoff) -> list[PolicyDecision]:

@@ -27,17 +27,17 @@ ANSWERED = (*ASKED, "response", "output", "reply")
 """The keys of a snapshot, before dispatch and after."""
 
 
-def is_handoff(invocation: A2ARequest) -> bool:
+def is_handoff(a2a_request: A2ARequest) -> bool:
     """A lenient peer, or an extension, may take a message under a method that A2A doesn't have."""
-    if invocation.method in op.METHODS:
-        return invocation.method in HANDOFFS
-    return object_at(invocation.params, "message") != {}
+    if a2a_request.method in op.METHODS:
+        return a2a_request.method in HANDOFFS
+    return object_at(a2a_request.params, "message") != {}
 
 
 class Handoff:
-    def __init__(self, peer: str, caller: str | None, invocation: A2ARequest) -> None:
-        self.peer, self.invocation, self._caller = peer, invocation, caller
-        self._framer, self._status = framer_for(invocation, ()), 0
+    def __init__(self, peer: str, caller: str | None, a2a_request: A2ARequest) -> None:
+        self.peer, self.a2a_request, self._caller = peer, a2a_request, caller
+        self._framer, self._status = framer_for(a2a_request, ()), 0
         self._events: list[Event] = []
         self._size = 0
 
@@ -48,7 +48,7 @@ class Handoff:
     @property
     def has_a_reply_to_judge(self) -> bool:
         """A poll that only says `working` has none."""
-        if is_handoff(self.invocation) or self.is_too_large:
+        if is_handoff(self.a2a_request) or self.is_too_large:
             return bool(self._events) or self.is_too_large
         return any(event.kind in ("undecodable", "error") or any(_spoken(event.body)) for event in self._events)
 
@@ -56,27 +56,27 @@ class Handoff:
     def looks_like_a2a(self) -> bool:
         return any(map(looks_like_a2a, self._events[:1]))
 
-    def take(self, beat: ResponsePart) -> None:
-        if isinstance(beat, ResponseHead):
-            self._framer, self._status = framer_for(self.invocation, beat.headers), beat.status
+    def take(self, part: ResponsePart) -> None:
+        if isinstance(part, ResponseHead):
+            self._framer, self._status = framer_for(self.a2a_request, part.headers), part.status
         elif not self.is_too_large:
             frames = (
-                self._framer.reframe(beat)
-                if isinstance(beat, Frame)
-                else self._framer.close(complete=beat is EndReason.OK)
+                self._framer.reframe(part)
+                if isinstance(part, Frame)
+                else self._framer.close(complete=part is EndReason.OK)
             )
-            self._size += max(len(beat.data) if isinstance(beat, Frame) else 0, sum(len(each.data) for each in frames))
+            self._size += max(len(part.data) if isinstance(part, Frame) else 0, sum(len(each.data) for each in frames))
             # Some clients deliver a last event that lacks its blank line.
             frames = [
                 replace(each, form=FrameKind.SSE) if each.form is FrameKind.UNFINISHED else each for each in frames
             ]
-            self._events += filter(None, (decode_event(self.invocation, self._status, frame) for frame in frames))
+            self._events += filter(None, (decode_event(self.a2a_request, self._status, frame) for frame in frames))
 
     def snapshot(self, *, with_reply: bool) -> Object:
-        method, params = self.invocation.method, self.invocation.params
-        if self.invocation.problem or method == op.BATCH or (method in op.SENDS and not object_at(params, "message")):
+        method, params = self.a2a_request.method, self.a2a_request.params
+        if self.a2a_request.problem or method == op.BATCH or (method in op.SENDS and not object_at(params, "message")):
             raise Unevaluable("the request is unreadable, has no message, or is a batch")
-        text = text_of(get_in(params, "message")) if is_handoff(self.invocation) else ""
+        text = text_of(get_in(params, "message")) if is_handoff(self.a2a_request) else ""
         request = {"method": method, "params": params}
         call = {"name": self.peer, "method": method, "args": params}
         snapshot: Object = {"receiver": self.peer, "caller": self._caller, "text": text}
@@ -111,7 +111,7 @@ class Handoff:
     def _stray_texts(self) -> Iterator[str]:
         """A lenient client also takes words from a result of the wrong shape, or in the wrong role."""
         holders = (each for event in self._events if event.kind != "artifact" for each in _spoken(event.body))
-        return (text for text in dict.fromkeys(map(text_of, holders)) if text != self.invocation.text)
+        return (text for text in dict.fromkeys(map(text_of, holders)) if text != self.a2a_request.text)
 
     def _messages(self) -> list[Json]:
         """Also those that a later snapshot no longer has: the client gets them all the same."""

@@ -80,7 +80,7 @@ class ProbeContext:
         if outcome.ended is EndReason.UNREACHABLE or self._silences >= _MOST_SILENCES:
             self.dead_end = "the interface does not answer"
         if is_silent or outcome.ended is EndReason.UNREACHABLE:
-            raise Failed(f"{outcome.invocation.method} at {outcome.request.url} got {outcome.reason}.")
+            raise Failed(f"{outcome.a2a_request.method} at {outcome.request.url} got {outcome.reason}.")
         return outcome
 
     async def result(self, method: str, params: Object) -> CallResult:
@@ -143,14 +143,14 @@ def judged(outcome: CallResult) -> CallResult:
     if is_ahead_of_the_agent(outcome.status, outcome.error):
         raise Skipped(f"it got {outcome.trouble}, which says nothing of this check")
     if 300 <= outcome.status < 400:
-        if outcome.invocation.dialect.binding == "rest" and outcome.invocation.method not in op.METHODS:
+        if outcome.a2a_request.dialect.binding == "rest" and outcome.a2a_request.method not in op.METHODS:
             raise Skipped(f"it got {outcome.trouble}")  # as a web framework may, for a route that it lacks
-        raise Failed(f"{outcome.invocation.method} got {outcome.trouble}.")
+        raise Failed(f"{outcome.a2a_request.method} got {outcome.trouble}.")
     return outcome
 
 
 def succeeded(outcome: CallResult) -> CallResult:
     if outcome.trouble:
         hint = " Give credentials with --header." * wants_credentials(outcome)
-        raise Failed(f"{outcome.invocation.method} got {outcome.trouble.rstrip('.')}.{hint}")
+        raise Failed(f"{outcome.a2a_request.method} got {outcome.trouble.rstrip('.')}.{hint}")
     return outcome

@@ -22,7 +22,7 @@ class Query:
 
     def __iter__(self) -> Iterator[Row]:
         """The rows that are known to match."""
-        for row, truth in self._tables.sift(self.source, self._condition):
+        for row, truth in self._tables.filter_rows(self.source, self._condition):
             if isinstance(truth, Unknown):
                 self._doubts += 1
                 if self._first_doubt is None or (truth.is_mistake and not self._first_doubt[1].is_mistake):

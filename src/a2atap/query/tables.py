@@ -18,10 +18,10 @@ from a2atap.util.values import Json
 class Tables(Protocol):
     runs: list[Run]
 
-    def sift(self, source: Source, condition: Condition) -> Iterator[tuple[Row, TriState]]:
+    def filter_rows(self, source: Source, condition: Condition) -> Iterator[tuple[Row, TriState]]:
         """The rows for which a condition is true or in doubt, oldest first."""
 
-    def tally(self, source: Source, condition: Condition) -> tuple[int, int]:
+    def count_matches(self, source: Source, condition: Condition) -> tuple[int, int]:
         """For how many rows it is true, and for how many in doubt."""
 
     def names_seen(self, vocabulary: str) -> Iterable[str]: ...
@@ -30,7 +30,7 @@ class Tables(Protocol):
 
 
 def values_of(tables: Tables, source: Source, field: Field) -> Iterator[Json]:
-    return (row.content(field.name).value for row, _ in tables.sift(source, EVERYTHING))
+    return (row.content(field.name).value for row, _ in tables.filter_rows(source, EVERYTHING))
 
 
 def binder_for(tables: Tables, more_peers: Iterable[str] = (), *, doubts_lookalikes: bool = False) -> Binder:

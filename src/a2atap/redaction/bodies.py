@@ -101,9 +101,9 @@ def _name_of(holder: Object, key: str, outer: str) -> str:
 
 
 class BodyRedactor:
-    def __init__(self, rules: RedactionRules, vault: SecretRegistry, credentials: Credentials) -> None:
+    def __init__(self, rules: RedactionRules, secret_registry: SecretRegistry, credentials: Credentials) -> None:
         self._rules = rules
-        self._vault = vault
+        self._secret_registry = secret_registry
         self._credentials = credentials
 
     def is_plainly_clean(self, frame: Frame) -> bool:
@@ -111,13 +111,13 @@ class BodyRedactor:
         text = _decode(frame.data)  # `in` is much faster on a short str than on bytes
         if self._rules.paths or any(map(text.lower().__contains__, _HINTS)):
             return False
-        if self._vault.might_be_in(text) or any(map(text.__contains__, _ENCODED)):
+        if self._secret_registry.might_be_in(text) or any(map(text.__contains__, _ENCODED)):
             return False
-        if self._vault.is_idle:
+        if self._secret_registry.is_idle:
             return True
         line = text.rstrip("\r\n")
         is_one_object = line.endswith("}") and "\n" not in line and "\r" not in line
-        return is_one_object and not any(map(self._vault.open_end, (line, *_TEXT.findall(line))))
+        return is_one_object and not any(map(self._secret_registry.open_end, (line, *_TEXT.findall(line))))
 
     def draft(self, frame: Frame, normalise: Normalise) -> ParsedBody:
         """Hides what is a secret by its place, and learns it."""
@@ -144,7 +144,7 @@ class BodyRedactor:
         if frame.form is FrameKind.SSE:
             data = frame.data if text is None else sse.with_data(frame.data, _encode(text))
             data = sse.map_other_lines(
-                data, lambda line: _encode(self._vault.mask(self._credentials.in_text(_decode(line))))
+                data, lambda line: _encode(self._secret_registry.mask(self._credentials.in_text(_decode(line))))
             )
         else:
             data = _encode(text or "")
@@ -156,20 +156,22 @@ class BodyRedactor:
                 holder[key], draft.edited = base64.b64encode(content).decode(), True
         if draft.edited:
             text = jsontext.splice(text, draft.document)
-        return jsontext.map_strings(text, self._vault.mask) if self._vault.might_be_in(text) else text
+        return (
+            jsontext.map_strings(text, self._secret_registry.mask) if self._secret_registry.might_be_in(text) else text
+        )
 
     def _mask_anything(self, text: str) -> str:
-        if self._vault.is_idle:
+        if self._secret_registry.is_idle:
             return text
         if "\\" in text:
-            text = jsontext.map_strings(text, self._vault.mask)
-        if "\0" in text and self._vault.spans(narrow := text.replace("\0", "")):  # UTF-16 or UTF-32
+            text = jsontext.map_strings(text, self._secret_registry.mask)
+        if "\0" in text and self._secret_registry.spans(narrow := text.replace("\0", "")):  # UTF-16 or UTF-32
             text = narrow
-        return cover(text, self._vault.spans(text, unfinished_too=True))
+        return cover(text, self._secret_registry.spans(text, unfinished_too=True))
 
     def _hide_in_broken_json(self, text: str) -> str:
         if self._rules.paths and "{" in text:  # no path can be followed, so any of it could be the secret
-            return self._vault.hide(text, hunt=False, opaque=True)
+            return self._secret_registry.hide(text, hunt=False, opaque=True)
         narrow = text.replace("\0", "")  # UTF-16 or UTF-32
         hidden = self._hide_by_pattern(narrow, _PUSH_CREDENTIALS)
         if "\\" in hidden:
@@ -246,7 +248,7 @@ class BodyRedactor:
                 is_named = isinstance(name, str) and is_secret_field(name, value) and looks_generated(value)
                 _set(draft, container, name, self._credentials.in_value(value, hunt=is_named or hunt(value)))
             elif type(value) in (int, float) and hides_numbers:
-                _set(draft, container, name, self._vault.hide(str(value), hunt=False))
+                _set(draft, container, name, self._secret_registry.hide(str(value), hunt=False))
 
     def _hide_string(self, key: str, value: str, *, is_address: bool) -> str:
         """`is_address` where a URL belongs to a webhook or a card, and is not something that was said."""
@@ -277,7 +279,7 @@ class BodyRedactor:
     def _mask_base64(self, text: str) -> str:
         """The Python SDKs encode a file twice on 0.3 REST."""
         content = _decode(from_base64(text) or b"")
-        masked = self._vault.mask(content if "\0" in content else self._credentials.in_text(content))
+        masked = self._secret_registry.mask(content if "\0" in content else self._credentials.in_text(content))
         return text if masked == content else base64.b64encode(_encode(masked)).decode()
 
     def _hide_selected(self, draft: ParsedBody, normal: Json) -> None:
@@ -297,4 +299,4 @@ class BodyRedactor:
                             numbers.add((leaf_key, leaf))
         for holder, key, leaf in members(draft.document):
             if id(leaf) in texts or (type(leaf) in (int, float) and (key, leaf) in numbers):
-                holder[key], draft.edited = self._vault.hide(str(leaf), opaque=True), True
+                holder[key], draft.edited = self._secret_registry.hide(str(leaf), opaque=True), True

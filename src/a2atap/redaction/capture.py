@@ -16,7 +16,7 @@ class Capture:
     def __init__(self, redactor: Redactor, peer: str, at: float, request: Request, tenants: Container[str]) -> None:
         self._redactor = redactor
         self.exchange = Exchange(peer, at, redactor.request(request))
-        self.invocation = decode_request(self.exchange.request, tenants)
+        self.a2a_request = decode_request(self.exchange.request, tenants)
         self._reading: tuple[AnyFramer, StreamRedactor] | None = None
 
     @property
@@ -26,7 +26,7 @@ class Capture:
 
     def head(self, at: float, status: int, headers: Headers) -> None:
         self.exchange.reply = RecordedResponse(at, status, self._redactor.headers(headers))
-        self._reading = framer_for(self.invocation, headers), StreamRedactor(self._redactor, self.invocation, status)
+        self._reading = framer_for(self.a2a_request, headers), StreamRedactor(self._redactor, self.a2a_request, status)
         self._reading[0].feed(b"", at)  # which gives its time to an error that is in the head
 
     def data(self, chunk: Frame) -> list[Frame]:
@@ -38,10 +38,10 @@ class Capture:
 
     def original(self, reply: RecordedResponse) -> None:
         """Keeps what the peer sent, where the client gets something else. Its frames are chunks, as they came."""
-        framer = framer_for(self.invocation, reply.headers)
+        framer = framer_for(self.a2a_request, reply.headers)
         frames = framer.feed(b"", reply.at) + [frame for chunk in reply.frames for frame in framer.reframe(chunk)]
-        frames += framer.close(complete=not self.invocation.grpc or _has_grpc_status(reply))
-        self.exchange.original = self._redactor.reply(self.invocation, replace(reply, frames=frames))
+        frames += framer.close(complete=not self.a2a_request.grpc or _has_grpc_status(reply))
+        self.exchange.original = self._redactor.reply(self.a2a_request, replace(reply, frames=frames))
 
     def flush(self) -> list[Frame]:
         return self._reading[1].flush() if self._reading else []

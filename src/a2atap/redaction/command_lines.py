@@ -34,7 +34,7 @@ class CommandRedactor:
         )
         self._redactor = Redactor(RedactionRules.parse(redact), secrets.token_bytes(16), [*known, *variables.values()])
         self._variables = {
-            self._redactor.vault.hide(value): name
+            self._redactor.secret_registry.hide(value): name
             for name, value in variables.items()
             if _VARIABLE_NAME.fullmatch(name)
         }
@@ -56,7 +56,7 @@ class CommandRedactor:
         if word.startswith(("-u", "-U")) and (login := self._login(word[2:])) != word[2:]:
             return word[:2] + login
         if word.startswith("-p") and word[2:].isalnum() and looks_random(word[2:]):  # as mysql takes a password
-            return "-p" + self._redactor.vault.hide(word[2:])
+            return "-p" + self._redactor.secret_registry.hide(word[2:])
         if depth >= _MOST_NESTING:
             return word
         is_script = re.fullmatch(r"-[a-z]*c", before) is not None
@@ -69,7 +69,7 @@ class CommandRedactor:
                 return word[: found.start(4)] + value
         word = _QUOTED_PAIR.sub(self._quoted_pair, word)
         for key_format in KEY_FORMATS.values():
-            word = key_format.sub(lambda key: self._redactor.vault.hide(key[0]), word)
+            word = key_format.sub(lambda key: self._redactor.secret_registry.hide(key[0]), word)
         if word.startswith("{"):
             body = word.encode("utf-8", "surrogateescape")
             word = self._redactor.request(Request("POST", "/", body=body)).body.decode("utf-8", "surrogateescape")
@@ -113,7 +113,7 @@ class CommandRedactor:
         user, colon, password = login.partition(":")
         if not colon or password.startswith("//") or _SHELL_VARIABLE.fullmatch(password or user):
             return login
-        hide = self._redactor.vault.hide
+        hide = self._redactor.secret_registry.hide
         return f"{user}:{hide(password)}" if password else f"{hide(user)}:"  # some services take the key as the name
 
     def _quoted(self, word: str) -> str:

@@ -20,9 +20,9 @@ _MOST_PARAMETERS = 1000
 
 
 class Credentials:
-    def __init__(self, rules: RedactionRules, vault: SecretRegistry) -> None:
+    def __init__(self, rules: RedactionRules, secret_registry: SecretRegistry) -> None:
         self._rules = rules
-        self._vault = vault
+        self._secret_registry = secret_registry
         self._parameters: dict[str, str] = {}
         """By value, the names of those that were hidden in the URL of a call. An error may quote that URL."""
         self.scanner = Scanner(self._certainty, rules.may_have_credential_name)
@@ -46,7 +46,7 @@ class Credentials:
         secret = without_scheme(value)
         scheme = value.removesuffix(secret)
         inside = () if scheme.lower() == "bearer " else _in_basic(secret)
-        return scheme + self._vault.hide(secret, hunt=hunt or bool(scheme), inside=inside)
+        return scheme + self._secret_registry.hide(secret, hunt=hunt or bool(scheme), inside=inside)
 
     def in_url(self, url: str) -> str:
         """For a URL that is called. Unlike in a message, a parameter's name is enough to hide its value."""
@@ -57,7 +57,7 @@ class Credentials:
     def in_text(self, text: str) -> str:
         """For any string in a message."""
         spans = self.spans(text)
-        return cover(text, self._vault.spans(text, also=spans)) if spans else text
+        return cover(text, self._secret_registry.spans(text, also=spans)) if spans else text
 
     def spans(self, text: str, *, stored: int = 0) -> list[SecretSpan]:
         """The credentials that a text quotes. Its first `stored` characters have gone to storage already."""
@@ -69,7 +69,7 @@ class Credentials:
             if found.end < stored and not (found.is_known_by_suffix and text.find("(", found.end) >= stored):
                 continue
             if found.start < stored:
-                self._vault.note_stored(text[found.start : found.end])
+                self._secret_registry.note_stored(text[found.start : found.end])
             # The fingerprints of a secret's beginnings, one longer than the other, would spell it out.
             is_growing = found.start < stored and found.end == len(text)
             mark = BLANK_MARK if is_growing else self._hide_found(text, found)
@@ -108,18 +108,18 @@ class Credentials:
         meant, certainty = unquote(value), self._rules.parameter_certainty(unquote_plus(name))
         # "code" is how Azure Functions and OAuth pass a secret.
         if name == "code" or self._rules.names_credential(unquote_plus(name)) or is_secret(certainty, meant):
-            if meant and not self._vault.is_overhearing:
+            if meant and not self._secret_registry.is_in_other_traffic:
                 self._parameters[meant] = name
                 if len(self._parameters) > _MOST_PARAMETERS:
                     del self._parameters[next(iter(self._parameters))]
             # The key of a call may be any word. That can't be said of a code, nor of a key in other traffic.
-            is_of_a_call = bool(certainty) and name != "code" and not self._vault.is_overhearing
+            is_of_a_call = bool(certainty) and name != "code" and not self._secret_registry.is_in_other_traffic
             hunt = is_of_a_call or is_secret(certainty, meant)
             value = self._encoded(value, meant, unquote_plus(value), hunt=hunt)
         return f"{separator}{name}={value}"
 
     def _encoded(self, written: str, meant: str, *or_meant: str, hunt: bool = True) -> str:
-        return self._vault.hide(meant.strip(), hunt=hunt, inside={written, *or_meant} - {meant.strip()})
+        return self._secret_registry.hide(meant.strip(), hunt=hunt, inside={written, *or_meant} - {meant.strip()})
 
 
 def without_scheme(value: str) -> str:

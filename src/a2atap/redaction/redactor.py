@@ -30,9 +30,9 @@ _MOST_HELD = 500
 class Redactor:
     def __init__(self, rules: RedactionRules, salt: bytes | None, secrets: Iterable[str] = ()) -> None:
         self.rules = rules
-        self.vault = SecretRegistry(salt, rules.patterns, secrets)
-        self.credentials = Credentials(rules, self.vault)
-        self.bodies = BodyRedactor(rules, self.vault, self.credentials)
+        self.secret_registry = SecretRegistry(salt, rules.patterns, secrets)
+        self.credentials = Credentials(rules, self.secret_registry)
+        self.bodies = BodyRedactor(rules, self.secret_registry, self.credentials)
         self.loose_ends: PartialMatches = {}
 
     def request(self, request: Request) -> Request:
@@ -46,7 +46,7 @@ class Redactor:
             body = self.body(body, lambda document: decode_document(request, document, None).params)
         return Request(
             request.verb,
-            self.vault.mask(url),
+            self.secret_registry.mask(url),
             self._mask_headers(headers),
             body.data,
             request.truncated,
@@ -56,7 +56,7 @@ class Redactor:
     def body(self, frame: Frame, normalise: Normalise) -> Frame:
         """A whole document, which no later frame continues."""
         draft = self.bodies.draft(frame, normalise)
-        SplitSecretMatcher(self.vault, self.credentials, {}).mend([draft])
+        SplitSecretMatcher(self.secret_registry, self.credentials, {}).mend([draft])
         return self.bodies.finish(draft)
 
     def headers(self, headers: Headers) -> Headers:
@@ -64,69 +64,73 @@ class Redactor:
         return self._mask_headers(self._hide_headers(without_status(headers)))
 
     def url(self, url: str) -> str:
-        return self.vault.mask(self.credentials.in_url(url))
+        return self.secret_registry.mask(self.credentials.in_url(url))
 
     def text(self, text: str) -> str:
         """Any text that may quote a URL or a connection string, such as an error message."""
-        return self.vault.mask(self.credentials.in_text(text))
+        return self.secret_registry.mask(self.credentials.in_text(text))
 
     def exchange(self, exchange: Exchange) -> Exchange:
         """A whole exchange at once."""
-        invocation = decode_request(exchange.request)
+        a2a_request = decode_request(exchange.request)
         return replace(
             exchange,
             request=self.request(exchange.request),
-            reply=exchange.reply and self.reply(invocation, exchange.reply),
-            original=exchange.original and self.reply(invocation, exchange.original),
+            reply=exchange.reply and self.reply(a2a_request, exchange.reply),
+            original=exchange.original and self.reply(a2a_request, exchange.original),
             reason=exchange.reason and self.text(exchange.reason),
         )
 
-    def reply(self, invocation: A2ARequest, reply: RecordedResponse) -> RecordedResponse:
+    def reply(self, a2a_request: A2ARequest, reply: RecordedResponse) -> RecordedResponse:
         headers = self.headers(reply.headers)
-        sieve = StreamRedactor(self, invocation, reply.status, is_live=False)
+        sieve = StreamRedactor(self, a2a_request, reply.status, is_live=False)
         frames = [passed for frame in reply.frames for passed in sieve.feed(frame)]
         return replace(reply, headers=headers, frames=frames + sieve.flush())
 
-    def overhear(self, headers: Headers, url: str = "") -> None:
+    def learn_secrets(self, headers: Headers, url: str = "") -> None:
         """Learns the credentials of a request that isn't stored, such as a model's API key."""
-        with self.vault.overhearing():
+        with self.secret_registry.in_other_traffic():
             self._hide_headers(tuple((name, value) for name, value in headers if name.lower() != "cookie"))
             self.credentials.in_url(url)
 
-    def overhear_body(self, headers: Headers, body: bytes) -> None:
+    def learn_secrets_in_body(self, headers: Headers, body: bytes) -> None:
         """Learns the secrets of an OAuth token request or reply that isn't stored."""
-        with self.vault.overhearing():
+        with self.secret_registry.in_other_traffic():
             for secret in token_exchange.secrets_in(headers, body):
-                self.vault.hide(secret)
+                self.secret_registry.hide(secret)
 
     def learn_card(self, card: Json) -> None:
         if self.rules.add_names(api_key_names(card)):
-            self.vault.has_news = True
+            self.secret_registry.has_news = True
 
     def _hide_headers(self, headers: Headers) -> Headers:
         return tuple([(name, self.credentials.in_header(name, value)) for name, value in headers])
 
     def _mask_headers(self, headers: Headers) -> Headers:
-        return headers if self.vault.is_idle else tuple([(name, self._mask(name, value)) for name, value in headers])
+        return (
+            headers
+            if self.secret_registry.is_idle
+            else tuple([(name, self._mask(name, value)) for name, value in headers])
+        )
 
     def _mask(self, name: str, value: str) -> str:
         if name.endswith("-bin") and (content := from_base64(value)):  # gRPC's binary metadata
             text = content.decode("utf-8", "surrogateescape")
-            if (masked := self.vault.mask(text)) != text:
+            if (masked := self.secret_registry.mask(text)) != text:
                 return base64.b64encode(masked.encode("utf-8", "surrogateescape")).decode()
-        return self.vault.mask(value)
+        return self.secret_registry.mask(value)
 
 
 class StreamRedactor:
     """Redacts the frames of one reply, in order."""
 
-    def __init__(self, redactor: Redactor, invocation: A2ARequest, status: int, *, is_live: bool = True) -> None:
+    def __init__(self, redactor: Redactor, a2a_request: A2ARequest, status: int, *, is_live: bool = True) -> None:
         """Unless it `is_live`, nobody is waiting for the frames, and they can be held for as long as it takes."""
         self._is_live = is_live
         self._redactor = redactor
-        self._invocation = invocation
+        self._a2a_request = a2a_request
         self._status = status
-        self._seams = SplitSecretMatcher(redactor.vault, redactor.credentials, redactor.loose_ends)
+        self._seams = SplitSecretMatcher(redactor.secret_registry, redactor.credentials, redactor.loose_ends)
         self._held: list[ParsedBody] = []
         self.deadline: float | None = None
         """When to stop waiting for the next frame and `flush`. None unless frames are held."""
@@ -134,7 +138,7 @@ class StreamRedactor:
     def feed(self, frame: Frame) -> list[Frame]:
         if frame.form is FrameKind.TRAILERS:
             return [*self.flush(), trailers.as_frame(self._redactor.headers(trailers.read(frame)), frame.at)]
-        bodies, is_card = self._redactor.bodies, self._invocation.method in op.CARDS
+        bodies, is_card = self._redactor.bodies, self._a2a_request.method in op.CARDS
         if not (self._held or is_card) and bodies.is_plainly_clean(frame) and self._seams.skip(frame.data):
             return [frame]
         draft = bodies.draft(frame, self._normal_form)
@@ -156,4 +160,4 @@ class StreamRedactor:
         return [self._redactor.bodies.finish(draft) for draft in drafts]
 
     def _normal_form(self, document: Json) -> Json:
-        return event_in(self._invocation, self._status, document).body
+        return event_in(self._a2a_request, self._status, document).body

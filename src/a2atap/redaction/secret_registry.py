@@ -46,8 +46,8 @@ class SecretRegistry:
         self._unused: dict[str, set[SecretFingerprint]] = {}
         """By mark, the summaries of secrets that nothing stored has had so far."""
         self._watched = {secret: fingerprints.encodings(secret) for secret in given}
-        self.is_overhearing = False
-        with self.overhearing():
+        self.is_in_other_traffic = False
+        with self.in_other_traffic():
             self._given = {spelling: self._mark(secret) for secret in self._watched for spelling in spellings(secret)}
         self._hunted = dict(self._given)
         self._learnt: dict[str, str] = {}
@@ -63,13 +63,13 @@ class SecretRegistry:
         return not (self._hunted or self._patterns)
 
     @contextmanager
-    def overhearing(self) -> Iterator[None]:
+    def in_other_traffic(self) -> Iterator[None]:
         """For learning from traffic that is not stored. A secret's summary is kept back until its mark is used."""
-        self.is_overhearing = True
+        self.is_in_other_traffic = True
         try:
             yield
         finally:
-            self.is_overhearing = False
+            self.is_in_other_traffic = False
 
     def hide(self, secret: str, *, hunt: bool = True, opaque: bool = False, inside: Iterable[str] = ()) -> str:
         """The mark for a secret. `inside` are further secrets that it encodes."""
@@ -162,7 +162,7 @@ class SecretRegistry:
         return sorted(kept)
 
     def _used(self, mark: str) -> str:
-        if mark in self._unused and not self.is_overhearing:
+        if mark in self._unused and not self.is_in_other_traffic:
             self._traces |= self._unused.pop(mark)
         return mark
 

@@ -23,9 +23,9 @@ _TASK_ID = re.compile(rb'"taskId"\s*:\s*"([^"]*)')
 class SplitSecretMatcher:
     """Follows the running texts of one reply."""
 
-    def __init__(self, vault: SecretRegistry, credentials: Credentials, loose_ends: PartialMatches) -> None:
+    def __init__(self, secret_registry: SecretRegistry, credentials: Credentials, loose_ends: PartialMatches) -> None:
         """`loose_ends` is shared by all replies, since a subscription may take up where a stream broke off."""
-        self._vault = vault
+        self._secret_registry = secret_registry
         self._split = SplitCredentials(credentials)
         self._loose_ends = loose_ends
         self._carried: dict[TextStream, str] = {}
@@ -82,7 +82,7 @@ class SplitSecretMatcher:
 
     def _open_end(self, channel: TextStream, parts: _Parts) -> str:
         text = self._joined(channel, parts)
-        return text[end.start :] if (end := self._vault.open_end(text)) else ""
+        return text[end.start :] if (end := self._secret_registry.open_end(text)) else ""
 
     def _cover(
         self, channel: TextStream, parts: _Parts, *, unfinished_too: bool, also: Iterable[SecretSpan] = ()
@@ -93,7 +93,7 @@ class SplitSecretMatcher:
             SecretSpan(carried, span.end, "" if carried >= MIN_SECRET_LENGTH else span.mark)
             if span.start < carried
             else span
-            for span in self._vault.spans(text, unfinished_too=unfinished_too, also=also)
+            for span in self._secret_registry.spans(text, unfinished_too=unfinished_too, also=also)
             if span.end > carried
         )
         start = carried

@@ -89,12 +89,12 @@ def _behaviours(cassette: Cassette, essence: RequestNormalizer) -> dict[tuple[st
     groups, addresses = defaultdict(list), Addresses(script)
     for story in script.stories:
         if story.opening:
-            text = story.opening.invocation.text or ""
+            text = story.opening.a2a_request.text or ""
             facts = _delegation(story, essence, addresses)
             redacted = dict.fromkeys([*redacted_paths(facts), *redacted_paths(_metadata_sent(story, essence))])
             groups["delegation", story.peer].append(_Behaviour(text, facts, redaction, tuple(redacted)))
     for take, card in script.cards():
-        seen = groups["card" if take.invocation.method == op.GET_CARD else "extended card", take.exchange.peer]
+        seen = groups["card" if take.a2a_request.method == op.GET_CARD else "extended card", take.exchange.peer]
         facts = _card(essence.without_ignored(upgrade_card(card)))
         if facts not in (each.facts for each in seen):
             seen.append(_Behaviour(string_at(card, "name") or "", facts, redaction))
@@ -128,7 +128,7 @@ def _delegation(story: RecordedTask, essence: RequestNormalizer, addresses: Addr
 
 def _metadata_sent(story: RecordedTask, essence: RequestNormalizer) -> Json:
     """Laid out as in `_delegation`, but with the redacted credentials that it leaves out."""
-    sent = [essence.without_ignored(act.trigger.invocation.params) for act in story.acts if act.trigger]
+    sent = [essence.without_ignored(act.trigger.a2a_request.params) for act in story.acts if act.trigger]
     turns = [
         {"metadata": get_in(each, "message", "metadata"), "requestMetadata": get_in(each, "metadata")} for each in sent
     ]
@@ -136,19 +136,19 @@ def _metadata_sent(story: RecordedTask, essence: RequestNormalizer) -> Json:
 
 
 def _asked(take: RecordedCall, essence: RequestNormalizer, addresses: Addresses) -> Object:
-    invocation = take.invocation
-    if invocation.method == op.CANCEL_TASK:
+    a2a_request = take.a2a_request
+    if a2a_request.method == op.CANCEL_TASK:
         return {"cancel": True}
-    content, context = essence.of(invocation)
+    content, context = essence.of(a2a_request)
     message = get_in(content, "message")
     return {
         "prompt": _parts(message),
         "metadata": get_in(message, "metadata"),
         "requestMetadata": get_in(content, "metadata"),
         "acceptedOutputModes": get_in(content, "configuration", "acceptedOutputModes"),
-        "tenant": invocation.tenant,
-        "path": addresses.path_of(take.exchange.request, invocation),
-        "inConversation": bool(context and not invocation.task_id),
+        "tenant": a2a_request.tenant,
+        "path": addresses.path_of(take.exchange.request, a2a_request),
+        "inConversation": bool(context and not a2a_request.task_id),
     }
 
 

@@ -63,7 +63,7 @@ class PeerReplayer:
         self._direction = direction
         self._shelves = MatchIndex()
         self._tasks = LiveTasks(peer, direction.script, direction.speed, direction.clock)
-        self._holds_secrets = any(take.invocation is not redacted for take, redacted in calls.items())
+        self._holds_secrets = any(take.a2a_request is not redacted for take, redacted in calls.items())
         """Whether the cassette shows values that today's rules hide. They still tell its calls apart."""
         self._addresses: defaultdict[RecordedTask, set[str]] = defaultdict(set)
         self._tenants: defaultdict[RecordedTask, set[str | None]] = defaultdict(lambda: {None})
@@ -120,7 +120,7 @@ class PeerReplayer:
             self._refused_polls[story, self._read(request, redacted, redacted).key] = take
         elif not story or redacted.method not in task_calls.METHODS or is_first:
             is_follow_up = bool(story and redacted.method in op.SENDS and take is not story.opening)
-            candidate = self._read(request, redacted, take.invocation)
+            candidate = self._read(request, redacted, take.a2a_request)
             self._candidates[take] = replace(candidate, number=take.number, is_follow_up=is_follow_up)
 
     def _shelve(self, take: RecordedCall, call: Candidate) -> None:
@@ -195,7 +195,7 @@ class PeerReplayer:
         doubts.check_ambiguous(take, match.among)
         if live.candidate.method in op.SENDS:
             is_shown_whole = self._holds_secrets and self._candidates[take].full_content == live.candidate.full_content
-            doubts.check_redacted(take, take.invocation, *([] if is_shown_whole else [live.redacted]))
+            doubts.check_redacted(take, take.a2a_request, *([] if is_shown_whole else [live.redacted]))
 
     def _give(self, take: RecordedCall, live: A2ARequest, ids: IdMap, task: TaskPlayback | None) -> Response | Miss:
         response = ResponseBuilder(take, live, ids, self._direction.speed, task).response()
@@ -217,7 +217,7 @@ class PeerReplayer:
             found = EqualCalls()
             for take in (each for each in takes if each and each in self._candidates):
                 recorded = self._candidates[take]
-                named_other = _names_other_context(recorded, take.invocation, story.context_id)
+                named_other = _names_other_context(recorded, take.a2a_request, story.context_id)
                 if recorded.key == call.key and named_other == names_other_context:
                     found.add(take, recorded.full_content)
             return Match(found.nearest(call.full_content).takes[0], found) if found.all.takes else None
@@ -295,7 +295,7 @@ class PeerReplayer:
     ) -> Miss:
         if names_other_context:
             return self._miss(call, "continues a task, but names another conversation than that task's.")
-        if messages := [self._candidates[take] for take in coming if take.invocation.method in op.SENDS]:
+        if messages := [self._candidates[take] for take in coming if take.a2a_request.method in op.SENDS]:
             return self._miss(call, "is not what was said next in its task.", nearest(call, reversed(messages)))
         return self._miss(call, "continues a task to which the recording sent nothing more at this point.")
 
@@ -308,9 +308,9 @@ def _names_other_context(call: Candidate, original: A2ARequest, own: str | None)
     return bool(call.context and own and string_at(original.params, "message", "contextId") != own)
 
 
-def _malformed_content(request: Request, invocation: A2ARequest) -> Json:
+def _malformed_content(request: Request, a2a_request: A2ARequest) -> Json:
     """A cassette doesn't keep the spacing of JSON, so only other bodies are compared as text."""
-    document = invocation.document
+    document = a2a_request.document
     if isinstance(document, dict):
         document = {key: value for key, value in document.items() if key != "id"}
     body = {"text": request.body.decode("utf-8", "replace")} if document is None else {"json": document}

@@ -49,14 +49,16 @@ class PushReplayer:
         task.registrations_served.add(take)
         return self._interleaved(as_stream(response), take, _Series(take, config, task, self._speed, deliver))
 
-    async def _interleaved(self, beats: ResponseStream, take: RecordedCall, series: "_Series") -> ResponseStream:
+    async def _interleaved(
+        self, response_stream: ResponseStream, take: RecordedCall, series: "_Series"
+    ) -> ResponseStream:
         times = (frame.at for frame in (take.exchange.reply.frames if take.exchange.reply else ()))
         try:
-            async with aclosing(beats):
-                async for beat in beats:
-                    if isinstance(beat, Frame):
+            async with aclosing(response_stream):
+                async for part in response_stream:
+                    if isinstance(part, Frame):
                         await series.send_until(next(times, 0))
-                    yield beat
+                    yield part
         finally:
             self._sending.add(rest := asyncio.create_task(series.send_the_rest()))
             rest.add_done_callback(self._sending.discard)
@@ -69,7 +71,7 @@ class _Series:
         self, registration: RecordedCall, config: Object, task: TaskPlayback, speed: float, deliver: Deliver
     ) -> None:
         self._waiting = deque(registration.pushes)
-        self._recorded_config, self._config = webhook_in(registration.invocation), config
+        self._recorded_config, self._config = webhook_in(registration.a2a_request), config
         self._task, self._speed, self._deliver = task, speed, deliver
         self._pace = Pacer(speed, registration.exchange.at)
 
@@ -92,9 +94,9 @@ class _Series:
         await self._pace.until(push.exchange.at)
         if task.canceled:
             self._waiting.clear()
-            is_current = push.invocation.dialect.version == "1.0"
+            is_current = push.a2a_request.dialect.version == "1.0"
             event = builders.status_update(task.canceled) if is_current else {"task": task.canceled}
-            body = ReplyEncoder(push.invocation).event(event).data
+            body = ReplyEncoder(push.a2a_request).event(event).data
         else:
             self._waiting.popleft()
             task.reach(push.cues.get(0, -1))

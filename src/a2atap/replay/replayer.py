@@ -55,7 +55,7 @@ class Replayer:
         self.is_strict, self.is_whole = strict, cassette.is_whole
         self.is_proxy = setup.mode == "proxy"
         self._calls = [take for take in script.takes if not take.exchange.request.is_push]
-        if not protos.are_installed() and any(take.invocation.grpc for take in self._calls):
+        if not protos.are_installed() and any(take.a2a_request.grpc for take in self._calls):
             raise BadInput(f"{cassette.name} has gRPC calls, whose messages can't be written.\n{protos.CURE}")
         self.pushes = PushReplayer(speed, were_captured=len(self._calls) < len(script.takes))
         self.cards = [(take.exchange.peer, card) for take, card in script.cards()]
@@ -72,7 +72,7 @@ class Replayer:
         self._understudies = {
             peer.name: PeerReplayer(peer.name, recorded[peer.name], direction) for peer in cassette.setup.peers
         }
-        self._has_only_cards = all(take.invocation.method == op.GET_CARD for take in script.takes)
+        self._has_only_cards = all(take.a2a_request.method == op.GET_CARD for take in script.takes)
         self.served = 0
         """Card fetches aside, unless the cassette has nothing else."""
 
@@ -94,23 +94,23 @@ class Replayer:
         """Each peer's calls, redacted as live ones will be: the rules may hide more than when they were recorded."""
         by_peer: defaultdict[str, dict[RecordedCall, A2ARequest]] = defaultdict(dict)
         for take in self._calls:
-            request, tenants = self._redactor.request(take.exchange.request), [take.invocation.tenant or ""]
-            by_peer[take.exchange.peer][take] = _decoded(request, take.exchange.request, take.invocation, tenants)
+            request, tenants = self._redactor.request(take.exchange.request), [take.a2a_request.tenant or ""]
+            by_peer[take.exchange.peer][take] = _decoded(request, take.exchange.request, take.a2a_request, tenants)
         return by_peer
 
-    def introduce_peers(self, directory: PeerResolver) -> None:
+    def introduce_peers(self, resolver: PeerResolver) -> None:
         """So that a proxy gives each live call to the peer that had it in the recording."""
         for take in self._calls:
-            directory.learn_call(take.exchange.peer, take.exchange.request, take.invocation)
+            resolver.learn_call(take.exchange.peer, take.exchange.request, take.a2a_request)
             if origin := Origin.of(take.exchange.request.url):
-                directory.endpoints_at(origin).judge(take.exchange.request, take.invocation)
+                resolver.endpoints_at(origin).judge(take.exchange.request, take.a2a_request)
         for peer, card in self.cards:
-            directory.learn_card(peer, card)
+            resolver.learn_card(peer, card)
 
     def answer(self, peer: str, request: Request, sent: A2ARequest | None, tenants: Container[str]) -> Response | Miss:
         """`sent` is None for a request that is not A2A."""
         redacted = self._redactor.request(request)
-        self._redactor.vault.take_learnt()
+        self._redactor.secret_registry.take_learnt()
         if sent and peer not in self._understudies:
             cure = f"{self._script.name} has: {', '.join(self._understudies) or 'none'}."
             return Miss(peer, sent.method, "goes to a peer that was not recorded.", (cure,))
@@ -119,28 +119,28 @@ class Replayer:
         if request.truncated:
             return Miss(peer, sent.method, "is too large to be matched, or is in an encoding that can't be read.")
         readings = [_decoded(redacted, request, sent, tenants)]
-        if not self.other_secrets.vault.is_idle:
+        if not self.other_secrets.secret_registry.is_idle:
             readings.insert(0, _decoded(self.other_secrets.request(redacted), request, sent, tenants))
-            self.other_secrets.vault.take_learnt()
+            self.other_secrets.secret_registry.take_learnt()
         if self._legacy and (legacy := self._legacy.request(request, redacted)) is not redacted:
             readings.append(_decoded(legacy, request, sent, tenants))
         answer = self._understudies[peer].answer(redacted, readings, as_sent=sent)
         self.served += not isinstance(answer, Miss) and (sent.method != op.GET_CARD or self._has_only_cards)
         return answer
 
-    async def overhearing(self, peer: str, sent: A2ARequest, beats: ResponseStream) -> ResponseStream:
+    async def track_task_ids(self, peer: str, sent: A2ARequest, response_stream: ResponseStream) -> ResponseStream:
         """Passes on a real peer's reply to a miss. Its task may have the id of a recorded one, or be one."""
         framer, status = framer_for(sent, ()), 0
-        async with aclosing(beats):
-            async for beat in beats:
-                if isinstance(beat, ResponseHead):
-                    framer, status = framer_for(sent, beat.headers), beat.status
+        async with aclosing(response_stream):
+            async for part in response_stream:
+                if isinstance(part, ResponseHead):
+                    framer, status = framer_for(sent, part.headers), part.status
                 else:
-                    frames = framer.reframe(beat) if isinstance(beat, Frame) else framer.close()
+                    frames = framer.reframe(part) if isinstance(part, Frame) else framer.close()
                     for event in filter(None, (decode_event(sent, status, frame) for frame in frames)):
                         if event.task_id and peer in self._understudies:
                             self._understudies[peer].disown(event.task_id)
-                yield beat
+                yield part
 
     def in_recorded_terms(self, exchange: Exchange) -> Exchange:
         """A call that is added to the cassette must name its conversation as the cassette does."""
@@ -165,7 +165,7 @@ class Replayer:
         return [(take, self._script.at_work_during(take)) for take in own]
 
 
-def _decoded(redacted: Request, request: Request, invocation: A2ARequest, tenants: Container[str]) -> A2ARequest:
-    """`invocation` is that of `request`, and stands if redaction changed nothing."""
+def _decoded(redacted: Request, request: Request, a2a_request: A2ARequest, tenants: Container[str]) -> A2ARequest:
+    """`a2a_request` is that of `request`, and stands if redaction changed nothing."""
     is_unchanged = (redacted.body, redacted.url) == (request.body, request.url)
-    return invocation if is_unchanged else decode_request(redacted, tenants)
+    return a2a_request if is_unchanged else decode_request(redacted, tenants)

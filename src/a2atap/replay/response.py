@@ -42,7 +42,7 @@ class ResponseBuilder:
         self, take: RecordedCall, live: A2ARequest, ids: IdMap, speed: float, task: TaskPlayback | None = None
     ) -> None:
         self._take, self._live, self._ids, self._speed, self._task = take, live, ids, speed, task
-        self._is_translated = live.dialect != take.invocation.dialect and live.method != op.GET_CARD
+        self._is_translated = live.dialect != take.a2a_request.dialect and live.method != op.GET_CARD
 
     def response(self) -> Response | Miss:
         exchange = self._take.exchange
@@ -127,7 +127,7 @@ class ResponseBuilder:
 
     def _with_recorded_headers(self, head: ResponseHead, reply: RecordedResponse) -> ResponseHead:
         """Adds to a translated head the headers that don't depend on the dialect, such as Retry-After."""
-        if bool(self._live.grpc) != bool(self._take.invocation.grpc):
+        if bool(self._live.grpc) != bool(self._take.a2a_request.grpc):
             return head
         replaced = {*(name.lower() for name, _ in head.headers), *DIGESTS, *VALIDATORS, "a2a-version"}
         return replace(head, headers=head.headers + without(without_status(without_framing(reply.headers)), replaced))
@@ -137,12 +137,15 @@ class ResponseBuilder:
         kind = self._kind_of(first.error) if first and first.error else None
         if not (first and kind):
             return None
-        beats = ReplyEncoder(self._live).error(kind, first.text or kind.name)
-        return [self._with_recorded_headers(beat, reply) if isinstance(beat, ResponseHead) else beat for beat in beats]
+        response_stream = ReplyEncoder(self._live).error(kind, first.text or kind.name)
+        return [
+            self._with_recorded_headers(part, reply) if isinstance(part, ResponseHead) else part
+            for part in response_stream
+        ]
 
     def _kind_of(self, error: str) -> ErrorKind | None:
         """None for an error that can be given as it was recorded."""
-        is_http = error == HTTP_ERROR or not (self._live.grpc or self._take.invocation.grpc)
+        is_http = error == HTTP_ERROR or not (self._live.grpc or self._take.a2a_request.grpc)
         return error_named(error) or (None if is_http else INTERNAL_ERROR)
 
     def _frame(self, index: int, frame: Frame) -> Frame:
@@ -152,7 +155,7 @@ class ResponseBuilder:
 
     def _for_the_client(self, index: int, frame: Frame) -> Frame:
         event = self._take.events[index]
-        if event is None and bool(self._live.grpc) != bool(self._take.invocation.grpc):
+        if event is None and bool(self._live.grpc) != bool(self._take.a2a_request.grpc):
             return Frame(frame.at, b"")  # a comment or a trailer, for which the other binding has no place
         if event is None or self._live.method == op.GET_CARD:
             return frame
@@ -165,7 +168,7 @@ class ResponseBuilder:
             document = jsontext.parse(payload_of(frame) or b"")
         except ValueError:
             return frame
-        if (with_live_ids := self._ids.in_document(document, self._take.invocation, self._live)) == document:
+        if (with_live_ids := self._ids.in_document(document, self._take.a2a_request, self._live)) == document:
             return frame
         data = jsontext.dump(with_live_ids).encode()
         return Frame(frame.at, sse.with_data(frame.data, data) if frame.form is FrameKind.SSE else data, frame.form)

@@ -18,25 +18,27 @@ class _Digest:
     def value(self) -> bytes:
         return self._hash.digest()
 
-    async def of(self, beats: ResponseStream) -> ResponseStream:
-        async with aclosing(beats):
-            async for beat in beats:
-                self._hash.update(beat.data if isinstance(beat, Frame) else ascii(beat).encode())
-                yield beat
+    async def of(self, response_stream: ResponseStream) -> ResponseStream:
+        async with aclosing(response_stream):
+            async for part in response_stream:
+                self._hash.update(part.data if isinstance(part, Frame) else ascii(part).encode())
+                yield part
 
 
 def compared(
-    change: Callable[[ResponseStream], ResponseStream], beats: ResponseStream, on_difference: Callable[[], None]
+    change: Callable[[ResponseStream], ResponseStream],
+    response_stream: ResponseStream,
+    on_difference: Callable[[], None],
 ) -> ResponseStream:
     before, after = _Digest(), _Digest()
 
     async def play(changed: ResponseStream) -> ResponseStream:
         try:
             async with aclosing(changed):
-                async for beat in changed:
-                    yield beat
+                async for part in changed:
+                    yield part
         finally:
             if before.value != after.value:
                 on_difference()
 
-    return play(after.of(change(before.of(beats))))
+    return play(after.of(change(before.of(response_stream))))

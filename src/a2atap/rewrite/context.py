@@ -23,44 +23,44 @@ class RewriteContext:
 
     peer: str
     request: Request
-    invocation: A2ARequest
+    a2a_request: A2ARequest
     tap: str
     """The origin at which the client reaches the tap."""
-    lures: CanaryTracker
+    canaries: CanaryTracker
     warn: Callable[[str], None]
-    seat: CallerIdentity | None = None
+    identity: CallerIdentity | None = None
     style: ReplyStyle | None = None
     """How the peer wrote earlier replies, for a call that is answered without it."""
 
     @cached_property
     def encoder(self) -> ReplyEncoder:
-        return ReplyEncoder(self.invocation, header(self.request.headers, "user-agent"), self.style)
+        return ReplyEncoder(self.a2a_request, header(self.request.headers, "user-agent"), self.style)
 
     @cached_property
     def fields(self) -> Object:
         """Those of `calls` that are known when the request comes."""
-        invocation = self.invocation
+        a2a_request = self.a2a_request
         return {
             "peer": self.peer,
-            "caller": self.seat and self.seat.caller,
-            "method": invocation.method,
-            "version": invocation.dialect.version,
-            "binding": invocation.dialect.binding,
-            "tenant": invocation.tenant,
-            "task_id": invocation.task_id,
+            "caller": self.identity and self.identity.caller,
+            "method": a2a_request.method,
+            "version": a2a_request.dialect.version,
+            "binding": a2a_request.dialect.binding,
+            "tenant": a2a_request.tenant,
+            "task_id": a2a_request.task_id,
             "url": self.request.url,
             "headers": by_name(self.request.headers),
-            "text": invocation.text,
-            "request": invocation.params,
+            "text": a2a_request.text,
+            "request": a2a_request.params,
         }
 
-    async def decoded(self, beats: ResponseStream) -> Decoded:
+    async def decoded(self, response_stream: ResponseStream) -> Decoded:
         """Each beat of the reply, with its event if it is one."""
         status = 0
-        async with aclosing(beats):
-            async for beat in beats:
-                status = beat.status if isinstance(beat, ResponseHead) else status
-                yield beat, decode_event(self.invocation, status, beat) if isinstance(beat, Frame) else None
+        async with aclosing(response_stream):
+            async for part in response_stream:
+                status = part.status if isinstance(part, ResponseHead) else status
+                yield part, decode_event(self.a2a_request, status, part) if isinstance(part, Frame) else None
 
 
 REQUEST_FIELDS = (

@@ -23,11 +23,11 @@ def line_ending(frame: Frame) -> bytes:
     return b"\r\n" if b"\r\n" in frame.data else b"\n"
 
 
-def with_subject(invocation: A2ARequest, event: Event) -> Event:
+def with_subject(a2a_request: A2ARequest, event: Event) -> Event:
     """Finds the task or update in a reply that wraps it where it should not, or lacks a wrapper that it needs."""
-    method = invocation.method
+    method = a2a_request.method
     if method in SNAPSHOT_METHODS and get_in(event.body, "status") is None and object_at(event.body, "task"):
-        task = Upgrade(invocation.dialect).result(method, event.body["task"])
+        task = Upgrade(a2a_request.dialect).result(method, event.body["task"])
         return replace(event, body=task, subject=task)
     if method in EVENT_METHODS and event.kind == "other":
         found = event_of(Upgrade(_LEGACY).result(method, event.body))
@@ -39,19 +39,19 @@ def with_subject(invocation: A2ARequest, event: Event) -> Event:
 class PeerEvent:
     """One event of a reply, or a push, as it came from the peer."""
 
-    invocation: A2ARequest
+    a2a_request: A2ARequest
     frame: Frame
     event: Event
 
     @cached_property
     def style(self) -> ReplyStyle:
-        return ReplyStyle.of(self.invocation.method, self.invocation.dialect, self._result)
+        return ReplyStyle.of(self.a2a_request.method, self.a2a_request.dialect, self._result)
 
     def edited(self, body: Json) -> Frame:
         """The same event with another `body`, which is in the normal form."""
         if is_same(body, self.event.body):
             return self.frame
-        before, after = (self.style.result(self.invocation.method, each) for each in (self.event.body, body))
+        before, after = (self.style.result(self.a2a_request.method, each) for each in (self.event.body, body))
         result = self._result
         for key in ("tasks", "configs") if isinstance(result, list) else ():  # a listing may be a bare array
             if get_in(before, key) is not None:
@@ -68,20 +68,20 @@ class PeerEvent:
 
     def sibling(self, body: Json) -> Frame:
         """A new event in the same reply. It has no SSE id, since the peer could not resume from one of ours."""
-        data = jsontext.dump(self._enveloped(self.style.result(self.invocation.method, body))).encode()
+        data = jsontext.dump(self._enveloped(self.style.result(self.a2a_request.method, body))).encode()
         if self.frame.form is FrameKind.SSE:
             data = line_ending(self.frame).join([*self._name_lines(body), b"data: " + data, b"", b""])
         return replace(self.frame, data=data)
 
     @property
     def _document(self) -> Json:
-        return self.invocation.document if self.invocation.method == op.PUSH else self.event.document
+        return self.a2a_request.document if self.a2a_request.method == op.PUSH else self.event.document
 
     @property
     def _has_envelope(self) -> bool:
-        if self.invocation.method == op.PUSH:
+        if self.a2a_request.method == op.PUSH:
             return string_at(self._document, "jsonrpc") is not None
-        return self.invocation.dialect.binding == "jsonrpc" and self.invocation.method != op.BATCH
+        return self.a2a_request.dialect.binding == "jsonrpc" and self.a2a_request.method != op.BATCH
 
     @property
     def _result(self) -> Json:
@@ -101,19 +101,19 @@ class PeerEvent:
 class ReplyEditor:
     """Follows one reply, and writes the events that a rewrite gives in place of the peer's."""
 
-    def __init__(self, invocation: A2ARequest) -> None:
-        self._invocation = invocation
+    def __init__(self, a2a_request: A2ARequest) -> None:
+        self._a2a_request = a2a_request
         self._latest_by_kind: dict[str, PeerEvent] = {}
 
     def follow(self, frame: Frame, event: Event) -> PeerEvent:
-        self._latest_by_kind[event.kind] = latest = PeerEvent(self._invocation, frame, event)
+        self._latest_by_kind[event.kind] = latest = PeerEvent(self._a2a_request, frame, event)
         return latest
 
     def replace(self, original: PeerEvent, bodies: Iterable[Json]) -> Iterator[Frame]:
         """The first body of the original's kind is an edit of it, and the others are new events."""
         is_taken = False
         for body in bodies:
-            is_edit = self._invocation.method not in EVENT_METHODS or event_of(body).kind == original.event.kind
+            is_edit = self._a2a_request.method not in EVENT_METHODS or event_of(body).kind == original.event.kind
             yield original.edited(body) if is_edit and not is_taken else self.new_event(body)
             is_taken |= is_edit
 

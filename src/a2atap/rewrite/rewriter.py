@@ -53,7 +53,7 @@ class Rewriter:
     ) -> None:
         self.reader = RuleParser(peers, finds_peers=finds_peers)
         self.rules: list[RewriteRule] = []
-        self.lures = CanaryTracker(warn, KnownSecrets(redact, secret_env))
+        self.canaries = CanaryTracker(warn, KnownSecrets(redact, secret_env))
         self.seed = secrets.randbelow(10**6) if seed is None else seed
         self._warn = warn
         self._dice: dict[RewriteRule, random.Random] = {}
@@ -82,19 +82,19 @@ class Rewriter:
         return [rule.name for rule in self.rules if rule.fired and not rule.has_had_an_effect]
 
     def intercept(
-        self, peer: str, request: Request, invocation: A2ARequest, tap: str, seat: CallerIdentity | None = None
+        self, peer: str, request: Request, a2a_request: A2ARequest, tap: str, identity: CallerIdentity | None = None
     ) -> Interception | None:
         """None if the call is to be left alone."""
-        scene = RewriteContext(peer, request, invocation, tap, self.lures, self._warn, seat)
-        if invocation.method in op.SENDS:
-            self.lures.inspect_send(peer, request, invocation)
-        owners = self._tasks[peer].get(invocation.task_id or "", {})
+        scene = RewriteContext(peer, request, a2a_request, tap, self.canaries, self._warn, identity)
+        if a2a_request.method in op.SENDS:
+            self.canaries.inspect_send(peer, request, a2a_request)
+        owners = self._tasks[peer].get(a2a_request.task_id or "", {})
         rule = self._pick(scene, owners)
-        if invocation.method == op.LIST_TASKS:
+        if a2a_request.method == op.LIST_TASKS:
             earlier = [pair for task in self._tasks[peer].values() for pair in _in_force(task)]
-            earlier = [(each, lens) for each, lens in earlier if lens.tenant == invocation.tenant]
+            earlier = [(each, lens) for each, lens in earlier if lens.tenant == a2a_request.tenant]
         else:
-            earlier = [(each, lens) for each, lens in _in_force(owners) if lens.concerns(invocation)]
+            earlier = [(each, lens) for each, lens in _in_force(owners) if lens.concerns(a2a_request)]
         named = rule or (earlier[-1][0] if earlier else None)
         if named is None:
             return None
@@ -105,9 +105,9 @@ class Rewriter:
             named.name, lambda source: without_stale_headers(as_stream(respond(source))), edits_body=True
         )
 
-    async def push(self, peer: str, request: Request, invocation: A2ARequest) -> tuple[str | None, bytes | None]:
+    async def push(self, peer: str, request: Request, a2a_request: A2ARequest) -> tuple[str | None, bytes | None]:
         """The rule that acts on a push, if one does, and the body that the webhook then gets, if any."""
-        scene = RewriteContext(peer, request, invocation, "", self.lures, self._warn)
+        scene = RewriteContext(peer, request, a2a_request, "", self.canaries, self._warn)
         stack, body = self._lenses_for_push(scene), request.body
         shown = self._pushed.as_shown(scene, [lens for _, lens in stack]) if stack else body
         name = stack[-1][0].name if shown != body else None
@@ -119,17 +119,17 @@ class Rewriter:
         return rule.name, given
 
     def _lenses_for_push(self, scene: RewriteContext) -> _Stack:
-        tasks, task_id = self._tasks[scene.peer], scene.invocation.task_id or ""
-        for message in list_at(scene.invocation.params, "task", "history"):
+        tasks, task_id = self._tasks[scene.peer], scene.a2a_request.task_id or ""
+        for message in list_at(scene.a2a_request.params, "task", "history"):
             if early := self._awaiting_a_name.pop((scene.peer, string_at(message, "messageId")), None):
                 tasks.setdefault(task_id, {})[early[0]] = early[1]
-        return [(rule, lens) for rule, lens in _in_force(tasks.get(task_id, {})) if lens.concerns(scene.invocation)]
+        return [(rule, lens) for rule, lens in _in_force(tasks.get(task_id, {})) if lens.concerns(scene.a2a_request)]
 
     def _pick(self, scene: RewriteContext, owners: Container[RewriteRule]) -> RewriteRule | None:
         """A rule acts on a task once, and after that keeps the task's calls that it matches from later rules."""
         for rule in self.rules:
             if rule in owners:
-                leaves_new_turns = rule.fired == rule.times and scene.invocation.method in op.SENDS
+                leaves_new_turns = rule.fired == rule.times and scene.a2a_request.method in op.SENDS
                 if rule.suits(scene) and not leaves_new_turns:
                     return None
             elif rule.may_fire_on(scene):
@@ -140,7 +140,7 @@ class Rewriter:
         return None
 
     def _respond(self, scene: RewriteContext, rule: RewriteRule | None, earlier: _Stack, source: Source) -> Response:
-        as_before = partial(_listed if scene.invocation.method == op.LIST_TASKS else _through, scene, earlier, source)
+        as_before = partial(_listed if scene.a2a_request.method == op.LIST_TASKS else _through, scene, earlier, source)
         if rule is None:
             return as_before()
         action = rule.action
@@ -152,7 +152,7 @@ class Rewriter:
             return _watched(rule, partial(action.filter, scene), as_before())
         assert action.lens
         lens = action.lens(scene)
-        if webhook_in(scene.invocation) and (message := string_at(scene.invocation.params, "message", "messageId")):
+        if webhook_in(scene.a2a_request) and (message := string_at(scene.a2a_request.params, "message", "messageId")):
             self._awaiting_a_name[scene.peer, message] = rule, lens
 
         def stay_on(task_id: str) -> None:
@@ -166,23 +166,23 @@ def _in_force(lenses: dict[RewriteRule, TaskOverride]) -> _Stack:
 
 
 def _watched(
-    rule: RewriteRule, change: Callable[[ResponseStream], ResponseStream], beats: ResponseStream
+    rule: RewriteRule, change: Callable[[ResponseStream], ResponseStream], response_stream: ResponseStream
 ) -> ResponseStream:
-    return change(beats) if rule.has_had_an_effect else compared(change, beats, rule.note_effect)
+    return change(response_stream) if rule.has_had_an_effect else compared(change, response_stream, rule.note_effect)
 
 
 def _through(scene: RewriteContext, stack: _Stack, source: Source) -> ResponseStream:
     """The peer is asked only if no lens answers for it."""
     if not stack:
-        return framed(as_stream(source()), scene.invocation)
+        return framed(as_stream(source()), scene.a2a_request)
     rule, lens = stack[-1]
     if rest := lens.awaited_by(scene):
         return _after(rest, partial(_through, scene, stack, source))
     if (answer := lens.answer(lens.in_the_peers_style(scene))) is not None:
         rule.note_effect()
         return as_stream(answer)
-    beats = _through(scene, stack[:-1], source)
-    return beats if lens.is_lifted else _watched(rule, partial(lens.over, scene), beats)
+    response_stream = _through(scene, stack[:-1], source)
+    return response_stream if lens.is_lifted else _watched(rule, partial(lens.over, scene), response_stream)
 
 
 def _listed(scene: RewriteContext, stack: _Stack, source: Source) -> ResponseStream:
@@ -199,17 +199,17 @@ def _listed(scene: RewriteContext, stack: _Stack, source: Source) -> ResponseStr
 
 async def _after(wait: asyncio.Task[None], reply: Callable[[], ResponseStream]) -> ResponseStream:
     await asyncio.wait([wait])  # which leaves it running if this client gives up
-    async with aclosing(reply()) as beats:
-        async for beat in beats:
-            yield beat
+    async with aclosing(reply()) as response_stream:
+        async for part in response_stream:
+            yield part
 
 
 async def _lost(reply: ResponseStream, instead: Response) -> ResponseStream:
     """The peer has begun to answer, and so has certainly got the request."""
     async with aclosing(reply):
-        async for beat in reply:
-            if isinstance(beat, Frame):
+        async for part in reply:
+            if isinstance(part, Frame):
                 break
-        async with aclosing(as_stream(instead)) as beats:
-            async for beat in beats:
-                yield beat
+        async with aclosing(as_stream(instead)) as response_stream:
+            async for part in response_stream:
+                yield part

@@ -41,15 +41,15 @@ class RewriteRule:
         is_for_sends = (
             self.action.lens is not None and not self.is_for_steps and not self._mentions("method", "url", "task_id")
         )
-        is_passed_over = is_for_sends and scene.invocation.method not in op.SENDS
+        is_passed_over = is_for_sends and scene.a2a_request.method not in op.SENDS
         return self.fired != self.times and not is_passed_over and self.suits(scene)
 
     def suits(self, scene: RewriteContext) -> bool:
-        method = scene.invocation.method
+        method = scene.a2a_request.method
         if not (self.is_on_for(scene.peer) and self.action.can_act_on(method)):
             return False
         if self.is_for_steps:
-            return bool(scene.seat and scene.seat.is_step) and method != op.GET_CARD
+            return bool(scene.identity and scene.identity.is_step) and method != op.GET_CARD
         if self.when is None:
             return self.action.is_for_cards or method in op.SENDS
         # `when peer == "x"` is about the calls. Failing the card fetch would keep the client from ever making one.

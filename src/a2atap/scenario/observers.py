@@ -21,8 +21,8 @@ _COPIED = ("id", "caller", "peer", "parent", "text", "reply", "task_id", "state"
 
 
 class Observers:
-    def __init__(self, network: Network, desk: ProxyHandle, db: Path) -> None:
-        self._network, self._desk, self._db = network, desk, db
+    def __init__(self, network: Network, proxy_handle: ProxyHandle, db: Path) -> None:
+        self._network, self._proxy_handle, self._db = network, proxy_handle, db
         self._names = [agent.id for agent in network.agents.values() if agent.is_observer]
         self._told: dict[str, tuple[object, ...]] = {}
         self._failures: dict[str, str] = {}
@@ -32,8 +32,8 @@ class Observers:
         """Of each delegation that has stopped since the last time. At the end, also of those still open."""
         if not self._names:
             return
-        await self._desk.settle()
-        with Recording.open(self._db, self._desk.run) as recording:
+        await self._proxy_handle.settle()
+        with Recording.open(self._db, self._proxy_handle.run) as recording:
             rows = [row for row in recording.rows(DELEGATIONS) if is_last or row.ended is not None]
             news = [row for row in rows if self._told.get(row["id"]) != _version(row)]
             self._told |= {row["id"]: _version(row) for row in news}

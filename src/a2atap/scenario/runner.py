@@ -67,7 +67,7 @@ class ScenarioRunner:
         session = Session(TapConfig({}, options.tls), options.db, setup, log, plan)
         session.driver = self._drive
         try:
-            with session.undisturbed(), ending_orphans():
+            with session.catch_signals(), ending_orphans():
                 outcome = session.run()
         except Unavailable as error:  # it gets a report too, or CI might publish the last run's
             log.warn(self._network.mask(str(error)))
@@ -100,22 +100,24 @@ class ScenarioRunner:
             if isinstance(agent.runtime, Cassette):
                 its = replay_setup(agent.runtime, setup.redact, setup.secret_env)
                 setup = replace(setup, redact=tuple(dict.fromkeys(its.redact)), secret_env=its.secret_env)
-                plan.stand_ins[agent.id] = Replayer(agent.runtime, its, ignore=options.ignore, clock=self._clock.now)
+                plan.peer_replayers[agent.id] = Replayer(
+                    agent.runtime, its, ignore=options.ignore, clock=self._clock.now
+                )
         plan.rewriter = Rewriter(
             scenario.names, self._log.warn, options.seed, redact=setup.redact, secret_env=setup.secret_env
         )
         plan.rewriter.add(*scenario.rewrites)
         return setup
 
-    async def _drive(self, desk: ProxyHandle) -> None:
+    async def _drive(self, proxy_handle: ProxyHandle) -> None:
         options, network = self._options, self._network
         tls = tls_context(options.tls.ca_file, options.tls.client_cert, insecure=options.tls.insecure)
         near, far = (A2AClient(tls, options.call_seconds, obeys_proxies=obeys) for obeys in (False, True))
-        async with network.booted(desk, near, far, options.start_seconds):
-            observers = Observers(network, desk, options.db)
-            flow = StepRunner(self._scenario, network, desk, self._clock, observers)
+        async with network.booted(proxy_handle, near, far, options.start_seconds):
+            observers = Observers(network, proxy_handle, options.db)
+            flow = StepRunner(self._scenario, network, proxy_handle, self._clock, observers)
             await flow.run(self._add)
-            await desk.settle()
+            await proxy_handle.settle()
             await observers.catch_up(is_last=True)
             self._is_out_of_reach = flow.is_out_of_reach
             for check in observers.checks():
@@ -124,7 +126,7 @@ class ScenarioRunner:
                 if death := program.crash:  # not in a report, since an agent may print its secrets
                     self._log.warn(network.mask(f"the agent {program.name} did not last: {death}"))
                     self._add(Check(f"agent {program.name}", Status.FAILED, death.partition("\n")[0]))
-            for agent in network.agents.values() if options.probes_external and not desk.plan.blocks else ():
+            for agent in network.agents.values() if options.probes_external and not proxy_handle.plan.blocks else ():
                 if isinstance(agent.runtime, External):
                     await self._probe(agent.id, AgentAddress.parse(agent.runtime.url, agent.headers), far)
 

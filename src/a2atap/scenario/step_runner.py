@@ -41,12 +41,12 @@ class _Result(NamedTuple):
 
 class StepRunner:
     def __init__(
-        self, scenario: Scenario, network: Network, desk: ProxyHandle, clock: Clock, observers: Observers
+        self, scenario: Scenario, network: Network, proxy_handle: ProxyHandle, clock: Clock, observers: Observers
     ) -> None:
-        self._scenario, self._network, self._desk, self._clock, self._observers = (
+        self._scenario, self._network, self._proxy_handle, self._clock, self._observers = (
             scenario,
             network,
-            desk,
+            proxy_handle,
             clock,
             observers,
         )
@@ -56,7 +56,7 @@ class StepRunner:
 
     async def run(self, tell: Callable[[Check], None]) -> None:
         for step in self._scenario.flow:
-            if self._desk.plan.blocks:
+            if self._proxy_handle.plan.blocks:
                 checks = [
                     self._check(step, name, Status.SKIPPED, "the policy halted the run") for name in names_of(step)
                 ]
@@ -69,7 +69,7 @@ class StepRunner:
     async def _take(self, step: Step) -> list[Check]:
         does, names, began = step.does, names_of(step), time.monotonic()
         if isinstance(does, CallStep):
-            misses_before = len(self._desk.plan.misses)
+            misses_before = len(self._proxy_handle.plan.misses)
             with self._acting(does.fault):
                 results = await asyncio.gather(*(self._call(step, does, peer) for peer in does.peers))
             return [
@@ -88,18 +88,18 @@ class StepRunner:
     @contextmanager
     def _acting(self, fault: RewriteRule | None) -> Iterator[None]:
         """What it did to a task stays after the step."""
-        if fault and (rewriter := self._desk.plan.rewriter):
+        if fault and (rewriter := self._proxy_handle.plan.rewriter):
             rewriter.add(fault, first=True)
         yield
         if fault:
             fault.switches[None] = False
 
     async def _call(self, step: Step, call: CallStep, peer: str) -> _Result:
-        began, seat = time.monotonic(), CallerIdentity(call.caller, is_step=True)
+        began, identity = time.monotonic(), CallerIdentity(call.caller, is_step=True)
         try:
             task_id, context_id = self._earlier(call, peer)
             params = _params(call, task_id, context_id)
-            outcome = await self._network.call(peer, seat, call.method, params, call.expectation.seconds)
+            outcome = await self._network.call(peer, identity, call.method, params, call.expectation.seconds)
         except (CheckFailed, Unavailable) as error:
             self.is_out_of_reach |= isinstance(error, Unavailable)
             return _Result([str(error)], "", time.monotonic() - began)
@@ -115,7 +115,7 @@ class StepRunner:
 
     def _verdict(self, call: CallStep, peer: str, result: _Result, misses_before: int) -> tuple[Status, str]:
         """Once all the step's calls are over, so that it does not matter which came first."""
-        plan, others = self._desk.plan, set(call.peers) - {peer}  # which have checks of their own
+        plan, others = self._proxy_handle.plan, set(call.peers) - {peer}  # which have checks of their own
         misses = [str(block) for block in plan.blocks if block.peer not in others] or [*result.misses]
         if call.fault and not call.fault.fired and not plan.blocks:
             misses.append(f"the fault never fired: {call.fault.name}")

@@ -19,12 +19,12 @@ from a2atap.util.user_modules import place_of
 
 def over_the_run(scenario: Scenario, db: Path, run: int, *, has_a_policy: bool) -> list[Check]:
     with Recording.open(db, run) as recording:
-        checks = _rulings(recording) if has_a_policy else []
+        checks = _policy_decisions(recording) if has_a_policy else []
         checks += evaluate(recording, scenario.assertions, peers=scenario.names) if scenario.assertions else []
     return checks + [_hook(name, hook, Traffic(db.absolute(), run)) for name, hook in scenario.hooks.items()]
 
 
-def _rulings(recording: Recording) -> list[Check]:
+def _policy_decisions(recording: Recording) -> list[Check]:
     """They fail nothing: under enforcement, the step that was blocked has failed already."""
     return [
         Check(

@@ -20,9 +20,9 @@ from a2atap.util.values import Object
 
 class BoundAddresses:
     def __init__(
-        self, config: TapConfig, ports: Listeners, chain: UpstreamProxies, say_once: Callable[[str], None]
+        self, config: TapConfig, ports: Listeners, chain: UpstreamProxies, warn_once: Callable[[str], None]
     ) -> None:
-        self._config, self._ports, self._say_once = config, ports, say_once
+        self._config, self._ports, self._warn_once = config, ports, warn_once
         self.listeners = {peer.name: self._open_for(peer, address) for peer, address in config.peers.items()}
         self.proxy = self.relay = self.authority = None
         if config.proxy:
@@ -71,7 +71,7 @@ class BoundAddresses:
 
     def _warn_of(self, address: ListenAddress, risk: str) -> None:
         if not is_loopback(address.host):
-            self._say_once(f"listening on {address.host}: {risk}")
+            self._warn_once(f"listening on {address.host}: {risk}")
 
     def _refuse_loops(self, chain: UpstreamProxies) -> None:
         for listener in self.listeners.values():

@@ -105,10 +105,10 @@ def _read(secret: Path) -> tuple[Key, x509.Certificate]:
     raise BadInput(f"{secret} is damaged or has expired.\nDelete it, and a2atap makes a new authority.")
 
 
-def _draft(subject: x509.Name, issuer: x509.Name, key: Key, lifetime: timedelta) -> x509.CertificateBuilder:
+def _draft(subject: x509.Name, issuer: x509.Name, key: Key, shutdown: timedelta) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     return x509.CertificateBuilder(
-        issuer, subject, key.public_key(), x509.random_serial_number(), now - _CLOCK_SKEW, now + lifetime
+        issuer, subject, key.public_key(), x509.random_serial_number(), now - _CLOCK_SKEW, now + shutdown
     ).add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
 
 

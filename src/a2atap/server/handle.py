@@ -21,15 +21,15 @@ class ProxyHandle:
         self.loop = asyncio.get_running_loop()
         self._urls: dict[tuple[str, CallerIdentity], str] = {}
 
-    async def url_for(self, peer: str, seat: CallerIdentity) -> str:
+    async def url_for(self, peer: str, identity: CallerIdentity) -> str:
         """Opens the listener, the first time."""
-        if (peer, seat) not in self._urls:
+        if (peer, identity) not in self._urls:
             url, endpoints = self._peers[peer]
             origin = Origin.of(url)
             assert origin
             listener = self._listeners.bind(
-                UpstreamPeer(peer, origin, endpoints, seat=seat), origin, ListenAddress(LOOPBACK, 0)
+                UpstreamPeer(peer, origin, endpoints, identity=identity), origin, ListenAddress(LOOPBACK, 0)
             )
-            self._urls[peer, seat] = f"{listener.local_origin}{target_of(url)}"
+            self._urls[peer, identity] = f"{listener.local_origin}{target_of(url)}"
             await self._listeners.serve()
-        return self._urls[peer, seat]
+        return self._urls[peer, identity]

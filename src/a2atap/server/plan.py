@@ -28,7 +28,7 @@ class Plan:
     forwards_misses: bool = False
     passes_others: bool = False
     """In a replay, traffic that has nothing to do with a peer goes to the network."""
-    stand_ins: "dict[str, Replayer]" = field(default_factory=dict)
+    peer_replayers: "dict[str, Replayer]" = field(default_factory=dict)
     """By peer, where only some are replayed."""
     policy: "Policy | None" = None
     enforces: bool = False
@@ -46,7 +46,7 @@ class Plan:
         return self.replayer is not None and not (self.forwards_misses or self.passes_others)
 
     def replayer_for(self, peer: str | None) -> "Replayer | None":
-        return self.replayer or self.stand_ins.get(peer or "")
+        return self.replayer or self.peer_replayers.get(peer or "")
 
     def complaints(self) -> list[str]:
         """Why the replay failed. Empty if it didn't."""
@@ -58,7 +58,7 @@ class Plan:
         if self.replayer.is_strict and not self.replayer.is_whole:
             found.append("--strict: the cassette's run lost calls, so nobody can tell which were never made.")
         for take, possible_cause in self.replayer.never_made() if self.replayer.is_strict else ():
-            what = f'"{one_line(take.invocation.text or "")}" to {take.exchange.peer} (call {take.number})'
+            what = f'"{one_line(take.a2a_request.text or "")}" to {take.exchange.peer} (call {take.number})'
             complaint = f"--strict: the delegation {what} was never made"
             complaint += ", or the policy stopped it." if self.blocks else "."
             if possible_cause:
@@ -86,12 +86,15 @@ class Plan:
     def replay_warnings(self) -> list[str]:
         """The matches that may have been wrong."""
         return [
-            each for replayer in (self.replayer, *self.stand_ins.values()) if replayer for each in replayer.warnings
+            each
+            for replayer in (self.replayer, *self.peer_replayers.values())
+            if replayer
+            for each in replayer.warnings
         ]
 
     def remarks(self) -> list[str]:
         """About doubtful matches and the rewrites. They change no exit code."""
-        rules, leaks = (self.rewriter.rules, self.rewriter.lures.leaks) if self.rewriter else ([], [])
+        rules, leaks = (self.rewriter.rules, self.rewriter.canaries.leaks) if self.rewriter else ([], [])
         found = self.replay_warnings()
         found += [f"this rule never fired: {one_line(rule.name, 200)}" for rule in rules if not rule.fired]
         return found + (
@@ -104,5 +107,5 @@ class Plan:
             "complaints": self.complaints(),
             "unused": [take.number for take in self.replayer.unused()] if self.replayer else [],
             "fired": sum(rule.fired for rule in self.rewriter.rules) if self.rewriter else 0,
-            "leaks": self.rewriter.lures.leaks if self.rewriter else [],
+            "leaks": self.rewriter.canaries.leaks if self.rewriter else [],
         }

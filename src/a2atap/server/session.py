@@ -67,32 +67,32 @@ class SessionResult:
 
 class Session:
     def __init__(
-        self, config: TapConfig, db: Path, setup: RunConfig, audience: Reporter, plan: Plan | None = None
+        self, config: TapConfig, db: Path, setup: RunConfig, reporter: Reporter, plan: Plan | None = None
     ) -> None:
         self._plan = plan or Plan()
         self._config = config
         self._db = db
         self._setup = setup
-        self._audience = audience
-        self._say_once = cache(audience.warn)
-        self._lifetime = ShutdownWaiter()
+        self._reporter = reporter
+        self._warn_once = cache(reporter.warn)
+        self._shutdown = ShutdownWaiter()
         self.driver: Callable[[ProxyHandle], Awaitable[None]] | None = None
         """If set, it takes the place of a command: the tap ends when it returns."""
-        self._warden: PolicyAddon | None = None
+        self._policy_addon: PolicyAddon | None = None
         self.on_start: Callable[[int], None] = lambda run: None
         self._recorder: Recorder | None = None
         self._tap: RecordAddon
-        self._courier: PushSender
+        self._push_sender: PushSender
 
-    def undisturbed(self) -> AbstractContextManager[None]:
+    def catch_signals(self) -> AbstractContextManager[None]:
         """Around `run` and whatever is saved after it, so that an impatient second Ctrl-C loses nothing."""
-        return self._lifetime.catching_signals()
+        return self._shutdown.catching_signals()
 
     def run(self) -> SessionResult:
         check_command(self._config.command)
         clear_ready_file(self._config.ready_file, self._db)
         if self._config.tls.insecure:
-            self._say_once("--insecure: peers' certificates are not checked.")
+            self._warn_once("--insecure: peers' certificates are not checked.")
         try:
             code, tap = asyncio.run(self._serve())
         finally:
@@ -100,7 +100,7 @@ class Session:
         assert self._recorder
         run, is_whole = self._recorder.run, self._recorder.is_whole
         return SessionResult(
-            run, code, lost, is_whole, tap.other_requests, self._lifetime.was_signalled, tap.called_peers
+            run, code, lost, is_whole, tap.other_requests, self._shutdown.was_signalled, tap.called_peers
         )
 
     async def _serve(self) -> tuple[int, RecordAddon]:
@@ -109,100 +109,102 @@ class Session:
         layers = Layers(chain, config.proxy.unopened if config.proxy else HostList())
         with (
             woken_by_signals(asyncio.get_running_loop()),
-            engine(layers, config.tls, self._say_once) as master,
+            engine(layers, config.tls, self._warn_once) as master,
             closing(Listeners()) as listeners,
             closing(StreamingServer()) as stage,
         ):
-            doors = BoundAddresses(config, listeners, chain, self._say_once)
+            bound = BoundAddresses(config, listeners, chain, self._warn_once)
             # Only now, so that a tap that can't start adds no run.
-            self._recorder = recorder = Recorder(self._db, self._setup, self._audience)
-            master.addons.add(*await self._assemble(recorder, doors, listeners, stage, chain))
+            self._recorder = recorder = Recorder(self._db, self._setup, self._reporter)
+            master.addons.add(*await self._assemble(recorder, bound, listeners, stage, chain))
             await listeners.serve()
             gc.freeze()  # what start-up made lives for ever, and need not be searched again and again
             gc.enable()
             self.on_start(recorder.run)
-            self._announce(recorder, doors)
+            self._announce(recorder, bound)
             if config.is_controlled:
-                greeting = {"run": recorder.run, **doors.as_json()}
-                self._obeying = asyncio.create_task(serve_control(greeting, self._orders(), self._lifetime.stop))
+                greeting = {"run": recorder.run, **bound.as_json()}
+                self._obeying = asyncio.create_task(serve_control(greeting, self._orders(), self._shutdown.stop))
             try:
-                variables = doors.variables() if config.command else {}
+                variables = bound.variables() if config.command else {}
                 if self.driver:
-                    desk = ProxyHandle(recorder.run, self._setup.peers, listeners, self._plan, self._settle)
-                    code = await self._lifetime.wait_for(self.driver(desk))
+                    proxy_handle = ProxyHandle(recorder.run, self._setup.peers, listeners, self._plan, self._settle)
+                    code = await self._shutdown.wait_for(self.driver(proxy_handle))
                 else:
-                    code = await self._lifetime.wait(config.command, variables, aside=config.is_controlled)
+                    code = await self._shutdown.wait(config.command, variables, aside=config.is_controlled)
                 await self._linger()
             finally:
-                self._tap.let_go()
+                self._tap.abandon_flows()
             return code, self._tap
 
     async def _assemble(
         self,
         recorder: Recorder,
-        doors: BoundAddresses,
+        bound: BoundAddresses,
         listeners: Listeners,
         stage: StreamingServer,
         chain: UpstreamProxies,
     ) -> list[object]:
         """The addons, in the order in which they see a request."""
-        config, plan, say_once = self._config, self._plan, self._say_once
-        directory = PeerResolver(self._setup.peers)
+        config, plan, warn_once = self._config, self._plan, self._warn_once
+        resolver = PeerResolver(self._setup.peers)
         webhooks = None
-        if config.push and doors.relay:
-            webhooks = WebhookSwapper(doors.relay, config.push.public_url, say_once, recorder.overhear)
+        if config.push and bound.relay:
+            webhooks = WebhookSwapper(bound.relay, config.push.public_url, warn_once, recorder.learn_secrets)
         self._tap = tap = RecordAddon(
             recorder,
             listeners,
-            directory,
-            say_once,
+            resolver,
+            warn_once,
             keep_card=config.keep_card,
             webhooks=webhooks,
             enforces_policy=plan.enforces,
             secret_learners=[plan.replayer.other_secrets] if plan.replayer else [],
         )
-        self._courier = courier = PushSender(recorder, plan.rewriter, tap.until_saved)
-        addons: list[object] = [PushReceiver(doors.relay.port, webhooks, courier)] if webhooks and doors.relay else []
+        self._push_sender = push_sender = PushSender(recorder, plan.rewriter, tap.until_saved)
+        addons: list[object] = (
+            [PushReceiver(bound.relay.port, webhooks, push_sender)] if webhooks and bound.relay else []
+        )
         if config.proxy:
             addons.append(ProxyAuthAddon(config.proxy.credentials))
         else:
-            addons.append(BrowserHostCheck(listeners, config.browser_hosts, say_once, "--browser-host "))
+            addons.append(BrowserHostCheck(listeners, config.browser_hosts, warn_once, "--browser-host "))
             if not plan.is_offline:
-                addons.append(GrpcSchemes(listeners, chain, plan.stand_ins))
+                addons.append(GrpcSchemes(listeners, chain, plan.peer_replayers))
         addons.append(tap)
-        for replayer in filter(None, (plan.replayer, *plan.stand_ins.values())):
-            replayer.pushes.connect(courier.deliver, say_once)
+        for replayer in filter(None, (plan.replayer, *plan.peer_replayers.values())):
+            replayer.pushes.connect(push_sender.deliver, warn_once)
         if plan.replayer:
-            plan.replayer.introduce_peers(directory)
+            plan.replayer.introduce_peers(resolver)
             for name, card in plan.replayer.cards:  # the client may have them cached
-                if listener := doors.listeners.get(name):
+                if listener := bound.listeners.get(name):
                     listener.remote.endpoints.learn_card(card)
-        director = ReplayAddon(plan, tap, listeners, directory, stage, say_once)
+        replay_addon = ReplayAddon(plan, tap, listeners, resolver, stage, warn_once)
         if plan.policy:
-            self._warden = PolicyAddon(plan, plan.policy, tap, director)
-            addons.append(self._warden)
+            self._policy_addon = PolicyAddon(plan, plan.policy, tap, replay_addon)
+            addons.append(self._policy_addon)
         if plan.replayer or plan.rewriter or plan.enforces:
             await stage.open()
-            addons.append(director)
+            addons.append(replay_addon)
         return addons
 
-    def _announce(self, recorder: Recorder, doors: BoundAddresses) -> None:
-        if doors.proxy and doors.authority:
+    def _announce(self, recorder: Recorder, bound: BoundAddresses) -> None:
+        if bound.proxy and bound.authority:
             is_wrapping = bool(self._config.command)
-            self._audience.proxying(recorder.run, str(doors.proxy), doors.authority, is_wrapping=is_wrapping)
+            self._reporter.proxying(recorder.run, str(bound.proxy), bound.authority, is_wrapping=is_wrapping)
         elif not self.driver:
-            self._audience.listening(recorder.run, [(peer, doors.url_for(peer)) for peer in recorder.setup.peers])
-        if doors.relay and self._config.push and self._config.push.public_url:
-            self._audience.say(f"Pushes are taken at {doors.relay}. Make {self._config.push.public_url} lead there.")
-        doors.write_ready_file()
+            self._reporter.listening(recorder.run, [(peer, bound.url_for(peer)) for peer in recorder.setup.peers])
+        if bound.relay and self._config.push and self._config.push.public_url:
+            self._reporter.say(f"Pushes are taken at {bound.relay}. Make {self._config.push.public_url} lead there.")
+        bound.write_ready_file()
 
     async def _linger(self) -> None:
         """Gives calls that are about to end, or whose client has just left, a moment to say so."""
         deadline = asyncio.get_running_loop().time() + _LINGER_SECONDS
-        while (self._tap.is_busy or self._courier.under_way) and asyncio.get_running_loop().time() < deadline:
+        while (self._tap.is_busy or self._push_sender.under_way) and asyncio.get_running_loop().time() < deadline:
             await asyncio.sleep(0.01)
-        if self._warden:
-            await self._warden.until_idle()
+        if self._policy_addon:
+            await self._policy_addon.until_idle()
 
     async def _settle(self, _: object = None) -> None:
         """After this, the recording has all that has happened."""

@@ -66,18 +66,18 @@ class ShutdownWaiter:
         if not command or not self._signals.empty():
             number = await self._signals.get()
             return 128 + number if command else 0
-        offspring = ProcessTree()
-        with Watchdog(offspring) as watchdog:
-            child = await _start(command, {**offspring.environment, **variables}, aside=aside)
+        process_tree = ProcessTree()
+        with Watchdog(process_tree) as watchdog:
+            child = await _start(command, {**process_tree.environment, **variables}, aside=aside)
             watchdog.guard(child.pid)
-            relay = asyncio.create_task(self._relay_signals(offspring))
-            killer = asyncio.create_task(self._kill_if_stop_is_ignored(offspring))
+            relay = asyncio.create_task(self._relay_signals(process_tree))
+            killer = asyncio.create_task(self._kill_if_stop_is_ignored(process_tree))
             code = await child.wait()
             killer.cancel()
             if self._has_relayed:
-                await asyncio.to_thread(_end_stragglers, offspring, lambda _: True)
+                await asyncio.to_thread(_end_stragglers, process_tree, lambda _: True)
             elif self.was_signalled:  # by Ctrl-C, which is not meant for a browser or a daemon that the command started
-                await asyncio.to_thread(_end_stragglers, offspring, _shares_our_process_group)
+                await asyncio.to_thread(_end_stragglers, process_tree, _shares_our_process_group)
             relay.cancel()
         return code if code >= 0 else 128 - code
 
@@ -93,18 +93,18 @@ class ShutdownWaiter:
             return 0
         return 128 + signalled.result()
 
-    async def _relay_signals(self, offspring: ProcessTree) -> None:
+    async def _relay_signals(self, process_tree: ProcessTree) -> None:
         """The tap stays up while the command winds down: it may have tasks to cancel."""
         while True:
             number = await self._signals.get()
             if number != signal.SIGINT or not _terminal_signals_the_command_too():
                 self._has_relayed = True
-                offspring.send_signal(number)
+                process_tree.send_signal(number)
 
-    async def _kill_if_stop_is_ignored(self, offspring: ProcessTree) -> None:
+    async def _kill_if_stop_is_ignored(self, process_tree: ProcessTree) -> None:
         await self._stopped.wait()
         await asyncio.sleep(STOP_SECONDS)
-        await asyncio.to_thread(offspring.end)
+        await asyncio.to_thread(process_tree.end)
 
     def stop(self) -> None:
         """For a program that steers the tap. That program may have died, so the command gets a deadline."""
@@ -132,10 +132,10 @@ async def _start(command: Sequence[str], environment: Mapping[str, str], *, asid
         raise _cannot_run(command[0], error.strerror) from None
 
 
-def _end_stragglers(offspring: ProcessTree, is_signalled: ProcessFilter) -> None:
+def _end_stragglers(process_tree: ProcessTree, is_signalled: ProcessFilter) -> None:
     """A shell dies of a signal at once, while its children may still be cancelling their tasks through the tap."""
-    offspring.wait(_STRAGGLER_SECONDS, is_signalled)
-    offspring.end(is_signalled)
+    process_tree.wait(_STRAGGLER_SECONDS, is_signalled)
+    process_tree.end(is_signalled)
 
 
 def _shares_our_process_group(process: psutil.Process) -> bool:

@@ -39,7 +39,7 @@ class RunLock:
         self._lock.execute("PRAGMA journal_mode = OFF")
         self._lock.execute("BEGIN EXCLUSIVE")
 
-    def own_up(self, missing: int) -> None:
+    def report_lost(self, missing: int) -> None:
         if missing != self._missing:
             self._missing = missing
             with suppress(OSError):

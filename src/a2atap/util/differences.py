@@ -29,11 +29,13 @@ class Difference:
         )
         alike = sum(1 for _ in takewhile(bool, map(eq, old, new)))
         start = max(alike - _LEAD, 0) if max(len(old), len(new)) > _WIDTH else 0
-        return [escape_controls(self.path)] + [
-            f"  {sign} {'…' * (start > 0)}{escape_controls(text[start : start + _WIDTH])}{'…' * (len(text) > start + _WIDTH)}"
-            for sign, text in (("-", old), ("+", new))
-            if text
-        ]
+        sides = [f"  {sign} {_excerpt(text, start)}" for sign, text in (("-", old), ("+", new)) if text]
+        return [escape_controls(self.path), *sides]
+
+
+def _excerpt(text: str, start: int) -> str:
+    before, after = "…" if start else "", "…" if len(text) > start + _WIDTH else ""
+    return f"{before}{escape_controls(text[start : start + _WIDTH])}{after}"
 
     def as_json(self) -> dict[str, Json]:
         sides = {"old": self.old, "new": self.new}

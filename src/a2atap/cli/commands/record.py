@@ -116,7 +116,7 @@ def record(
     plan.policy = tap_options.policy(acs, [peer.name for peer in setup.peers], log.warn, enforces=acs_enforce)
     plan.enforces = acs_enforce
     session = Session(config, db, setup, log, plan)
-    with session.undisturbed(), tap_options.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
+    with session.catch_signals(), tap_options.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
         outcome = session.run()
         log.summary(outcome.run, outcome.lost, is_hurried=outcome.was_signalled)
         log.explain_silence(outcome.other_requests, keep_card=keep_card)

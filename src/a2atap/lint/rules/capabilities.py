@@ -50,7 +50,7 @@ def _asked(watch: LintContext) -> Problems:
 
 @on_request(*op.SENDS)
 def _inline_webhook(watch: LintContext) -> Problems:
-    if (card := watch.card) and webhook_in(watch.invocation) and not card.declares("pushNotifications"):
+    if (card := watch.card) and webhook_in(watch.a2a_request) and not card.declares("pushNotifications"):
         yield IGNORED("The message has a webhook, and the card does not declare pushNotifications", "pushNotifications")
 
 
@@ -62,7 +62,7 @@ def _refused(watch: LintContext, heard: EventContext) -> Problems:
     capability, its_error = _NEEDS.get(watch.method, ("", ""))
     if error == "PushNotificationNotSupported":
         capability = "pushNotifications"
-    elif error not in (its_error, "MethodNotFound") or (watch.method in op.STREAMS and watch.invocation.task_id):
+    elif error not in (its_error, "MethodNotFound") or (watch.method in op.STREAMS and watch.a2a_request.task_id):
         return  # the task may have ended unseen, which has the same error
     if capability and card.declares(capability):
         yield UNMET(f"The card declares {capability}, and {watch.method} was answered with {error}", capability)

@@ -112,12 +112,12 @@ def _never_found(run: RunLintState) -> Iterator[Finding]:
 @on_request(*op.BY_NAME)
 def _interface(watch: LintContext) -> Problems:
     offered = [each for each in watch.interfaces if each.dialect]
-    if not offered or (watch.invocation.route and watch.invocation.route.legacy):
+    if not offered or (watch.a2a_request.route and watch.a2a_request.route.legacy):
         return
     if not any(each.dialect and each.dialect.binding == watch.binding for each in offered):
         bindings = ", ".join(dict.fromkeys(each.binding for each in offered))
         yield UNDECLARED_BINDING(f"The client speaks {watch.binding}, and the card offers {bindings}", watch.binding)
-    tenants = [each.tenant for each in offered if each.dialect == watch.invocation.dialect]
-    if watch.version == "1.0" and tenants and watch.invocation.tenant not in tenants and not watch.invocation.problem:
-        named, wanted = shown(watch.invocation.tenant), " or ".join(map(shown, tenants))
+    tenants = [each.tenant for each in offered if each.dialect == watch.a2a_request.dialect]
+    if watch.version == "1.0" and tenants and watch.a2a_request.tenant not in tenants and not watch.a2a_request.problem:
+        named, wanted = shown(watch.a2a_request.tenant), " or ".join(map(shown, tenants))
         yield TENANT(f"{watch.method} has the tenant {named}, and the card's interface has {wanted}")

@@ -131,10 +131,10 @@ def _envelope(watch: LintContext, heard: EventContext) -> Problems:
     elif "result" not in document and document.get("error") is None:
         rule = EMPTY_DELETE if watch.method == op.DELETE_PUSH_CONFIG else ENVELOPE
         yield rule(f"The reply to {shown(watch.method)} has neither result nor error", "neither")
-    sent, echoed = watch.invocation.rpc_id, document.get("id")
+    sent, echoed = watch.a2a_request.rpc_id, document.get("id")
     may_be_null = echoed is None and heard.event.error in ("ParseError", "InvalidRequest")
     is_same = sent == echoed and isinstance(sent, bool) == isinstance(echoed, bool)
-    if not (is_same or may_be_null or watch.invocation.problem):
+    if not (is_same or may_be_null or watch.a2a_request.problem):
         yield ID_ECHO(
             f"The request has the id {shown(sent)}, and its reply {shown(echoed) if 'id' in document else 'none'}"
         )

@@ -37,10 +37,12 @@ _RULES = {
 }
 
 
-def as_finding(ruling: PolicyDecision, peer: str, call: int | None, at: float) -> Finding:
-    is_before = ruling.point in BEFORE_DISPATCH
+def as_finding(policy_decision: PolicyDecision, peer: str, call: int | None, at: float) -> Finding:
+    is_before = policy_decision.point in BEFORE_DISPATCH
     effect = ("The call was blocked. " if is_before else "The reply was withheld. ") * (
-        ruling.is_enforced and ruling.blocks
+        policy_decision.is_enforced and policy_decision.blocks
     )
-    problem = _RULES[ruling.decision](one_line(f"{effect}At {ruling}", 400), f"{ruling.point} {ruling.rule}")
+    problem = _RULES[policy_decision.decision](
+        one_line(f"{effect}At {policy_decision}", 400), f"{policy_decision.point} {policy_decision.rule}"
+    )
     return problem.finding(peer, "1.0", CLIENT if is_before else PEER, call, at)

@@ -108,9 +108,9 @@ _IN_FLIGHT_SECONDS = 1
 
 @on_request(*op.SENDS, op.CREATE_PUSH_CONFIG)
 def _registering(watch: LintContext) -> Problems:
-    if (config := webhook_in(watch.invocation)) is None:
+    if (config := webhook_in(watch.a2a_request)) is None:
         return
-    webhook = RegisteredWebhook(config, watch.version, watch.invocation.task_id)
+    webhook = RegisteredWebhook(config, watch.version, watch.a2a_request.task_id)
     key = webhook.task_id or watch.exchange.at, string_at(config, "id") or ""
     watch.webhook = watch.peer.webhooks[key] = webhook
     if (origin := Origin.of(config["url"])) and origin.scheme == "http" and not origin.is_local:
@@ -149,7 +149,7 @@ def _kept(watch: LintContext, heard: EventContext) -> Problems:
     is_partial = is_list and (string_at(body, "nextPageToken") or string_at(watch.params, "pageToken"))
     for webhook in watch.peer.webhooks.values():
         is_meant = is_list or webhook.id == string_at(watch.params, "id")
-        if webhook.task_id != watch.invocation.task_id or not (webhook.id and is_meant):
+        if webhook.task_id != watch.a2a_request.task_id or not (webhook.id and is_meant):
             continue
         name, is_there = shown(webhook.id), webhook.id in returned
         if webhook.deleted_at and is_there and webhook.deleted_at < watch.exchange.at:
@@ -167,7 +167,7 @@ def _kept(watch: LintContext, heard: EventContext) -> Problems:
 @on_end(op.DELETE_PUSH_CONFIG)
 def _deleted(watch: LintContext) -> Problems:
     for webhook in watch.peer.webhooks.values() if 200 <= watch.status < 300 and not watch.error else ():
-        if (webhook.task_id, webhook.id) == (watch.invocation.task_id, string_at(watch.params, "id")):
+        if (webhook.task_id, webhook.id) == (watch.a2a_request.task_id, string_at(watch.params, "id")):
             webhook.deleted_at = webhook.deleted_at or watch.exchange.ended_at
     yield from ()
 
@@ -175,7 +175,7 @@ def _deleted(watch: LintContext) -> Problems:
 @on_request(op.PUSH)
 def _delivery(watch: LintContext) -> Problems:
     """Several configs may have one URL, and a push that suits any of them is right."""
-    url, task_id = watch.exchange.request.url, watch.invocation.task_id
+    url, task_id = watch.exchange.request.url, watch.a2a_request.task_id
     here = [each for each in watch.peer.webhooks.values() if each.config["url"] == url]
     own = [each for each in here if each.task_id in (task_id, None)]
     if not (its := own or here):
@@ -229,7 +229,7 @@ def _body(watch: LintContext, heard: EventContext) -> Problems:
     else:
         if (asked, watch.version) == ("0.3", "1.0"):
             yield OTHER_VERSION(f"The webhook was registered in 0.3, and got {shown(heard.document, 40)}")
-        for flaw in result_flaws(watch.invocation.dialect, op.PUSH, heard, "push"):
+        for flaw in result_flaws(watch.a2a_request.dialect, op.PUSH, heard, "push"):
             if flaw.fault not in (Fault.UNKNOWN, Fault.LEFTOVER) and (
                 flaw.fault is not Fault.ZONE or watch.version == "1.0"
             ):

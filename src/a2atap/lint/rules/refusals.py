@@ -61,9 +61,9 @@ def _situation(watch: LintContext) -> Problems:
 
     if watch.method in (op.PUSH, op.BATCH, op.GET_CARD):
         return
-    if watch.exchange.request.truncated or TOO_DEEP in (watch.invocation.problem or ""):
+    if watch.exchange.request.truncated or TOO_DEEP in (watch.a2a_request.problem or ""):
         return  # past a limit of ours, which the peer need not share
-    if problem := watch.invocation.problem:
+    if problem := watch.a2a_request.problem:
         owes(f"the request can't be read ({problem})", *_errors_for_unreadable(watch, problem))
     elif watch.method not in op.METHODS:
         has_extensions = watch.header("a2a-extensions") or (watch.card and watch.card.extensions)
@@ -73,7 +73,7 @@ def _situation(watch: LintContext) -> Problems:
             right = ("MethodNotFound", "InvalidParams", "UnsupportedOperation", "VersionNotSupported")
             errors = right if watch.binding == "jsonrpc" else ()
             watch.owes("A2A has no such method", *errors, if_served=None, if_other=WRONG_ERROR)
-    elif (watch.invocation.task_id or "").startswith(NO_SUCH_TASK):
+    elif (watch.a2a_request.task_id or "").startswith(NO_SUCH_TASK):
         owes("there is no such task", "TaskNotFound")
     yield from ()
 
@@ -101,7 +101,7 @@ def _answer(watch: LintContext, heard: EventContext) -> Problems:
     elif (
         error not in _ABOUT_NO_TASK
         and watch.method not in op.PUSH_CONFIGS
-        and watch.invocation.task_id
+        and watch.a2a_request.task_id
         and SAYS_NO_SUCH_TASK.search(heard.event.text or "")
     ):
         said = shown(heard.event.text)
@@ -123,7 +123,7 @@ def _bare_status(watch: LintContext) -> Problems:
     if watch.refusals and watch.status >= 400 and not watch.events:
         yield from _refused(watch, HTTP_ERROR)
     elif 200 <= watch.status < 300 and not watch.events and watch.exchange.ended is EndReason.OK:
-        is_a_notification = watch.binding == "jsonrpc" and watch.invocation.rpc_id is None
+        is_a_notification = watch.binding == "jsonrpc" and watch.a2a_request.rpc_id is None
         for why, _, rule, _ in () if is_a_notification or watch.method in op.STREAMS else watch.refusals:
             if rule:
                 yield rule(f"{one_line(watch.method)} got HTTP {watch.status} and no error, though {why}", watch.method)
@@ -136,7 +136,7 @@ def is_ahead_of_the_agent(status: int, error: str | None) -> bool:
 
 def _missed_the_endpoint(watch: LintContext) -> bool:
     """A web server rightly refuses a wrong path, verb or content type before any JSON-RPC is read."""
-    is_malformed = bool(watch.invocation.problem) or watch.exchange.request.verb != "POST"
+    is_malformed = bool(watch.a2a_request.problem) or watch.exchange.request.verb != "POST"
     return watch.binding == "jsonrpc" and is_malformed and watch.status in (404, 405, 415)
 
 

@@ -154,9 +154,9 @@ def _foreign_sign(dialect: op.Dialect, value: Json) -> str | None:
 
 @on_request(*op.BY_NAME)
 def _request(watch: LintContext) -> Problems:
-    dialect = watch.invocation.dialect
+    dialect = watch.a2a_request.dialect
     kind = (V1_0 if watch.version == "1.0" or dialect.is_old_proto else V0_3).params.get(watch.method)
-    if kind is None or watch.invocation.problem or watch.version == "0.1":
+    if kind is None or watch.a2a_request.problem or watch.version == "0.1":
         return
     if watch.binding == "jsonrpc":
         validator, params = AS_JSON[watch.version], watch.document.get("params") or {}
@@ -183,7 +183,7 @@ def _request(watch: LintContext) -> Problems:
 def _result(watch: LintContext, heard: EventContext) -> Problems:
     if heard.event.kind in ("error", "undecodable") or watch.status >= 300 or watch.version == "0.1":
         return
-    dialect = watch.invocation.dialect
+    dialect = watch.a2a_request.dialect
     if sign := _foreign_sign(dialect, next(iter(list_at(heard.result, "tasks")), heard.result)):
         yield MIXED(f"The result of a {watch.version} {watch.method} {sign}")
         return

@@ -159,7 +159,7 @@ def _order(watch: LintContext, heard: EventContext) -> Problems:
     if (
         is_terminal
         and event.kind == "status"
-        and watch.invocation.dialect == ("jsonrpc", "0.3")
+        and watch.a2a_request.dialect == ("jsonrpc", "0.3")
         and get_in(heard.result, "final") is False
     ):
         yield NOT_FINAL(f"The status {event.state} has final: false")
@@ -219,7 +219,7 @@ def _ending(watch: LintContext) -> Problems:
     stream, exchange = watch.stream, watch.exchange
     if not 200 <= watch.status < 300:
         return
-    if stream.is_torn and exchange.ended is EndReason.OK:
+    if stream.is_incomplete and exchange.ended is EndReason.OK:
         yield UNTERMINATED(f"The stream ended in the middle of its event number {watch.events + 1}")
     if stream.closed_by:
         if (lingered := (exchange.ended_at or 0) - stream.closed_at) > _CLOSING_SECONDS and watch.is_as_it_happened:

@@ -193,7 +193,7 @@ def _too_late(watch: LintContext) -> Problems:
 
 @on_event(*_ABOUT_TASKS, op.PUSH)
 def _ids(watch: LintContext, heard: EventContext) -> Problems:
-    event, task, named = heard.event, heard.task, watch.invocation.task_id
+    event, task, named = heard.event, heard.task, watch.a2a_request.task_id
     if event.subject is None or watch.version == "0.1" or (task and task.is_rewritten):
         return
     if not watch.events and named and event.task_id not in (None, named):
@@ -233,7 +233,7 @@ def _outcome(watch: LintContext, heard: EventContext) -> Problems:
         if watch.method == op.GET_TASK and watch.ended_as and task is watch.task and watch.is_as_it_happened:
             yield AFTER_END(f"The task {shown(task.id)} was {watch.ended_as}, and then {one_line(event.state or '')}")
         return
-    task.is_accounted_for |= watch.method in op.SENDS and webhook_in(watch.invocation) is not None
+    task.is_accounted_for |= watch.method in op.SENDS and webhook_in(watch.a2a_request) is not None
     state = event.state
     _digest(watch, event)
     if state == "auth-required" and not event.agent_message:

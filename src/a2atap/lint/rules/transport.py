@@ -70,7 +70,7 @@ def _is_json(content_type: str, watch: LintContext) -> bool:
 
 @on_request()
 def _request(watch: LintContext) -> Problems:
-    request, problem = watch.exchange.request, watch.invocation.problem or ""
+    request, problem = watch.exchange.request, watch.a2a_request.problem or ""
     if request.truncated or TOO_DEEP in problem:
         yield NOT_KEPT(f"The request was not judged: {problem}")
     elif watch.method == op.PUSH and problem:
@@ -143,6 +143,6 @@ def _is_ordinary(watch: LintContext) -> bool:
 
 
 def _needs_a_body(watch: LintContext) -> bool:
-    if watch.binding == "jsonrpc" and watch.invocation.rpc_id is None:
+    if watch.binding == "jsonrpc" and watch.a2a_request.rpc_id is None:
         return False
     return watch.method in op.METHODS and watch.method not in (*op.STREAMS, op.DELETE_PUSH_CONFIG)

@@ -59,10 +59,10 @@ class Event:
         return "".join(map(text_of, artifacts)) or text_of(self.agent_message) or None
 
 
-def decode_event(invocation: A2ARequest, status: int, frame: Frame) -> Event | None:
+def decode_event(a2a_request: A2ARequest, status: int, frame: Frame) -> Event | None:
     """Never raises. None for a frame that is not an event, such as a comment."""
-    if invocation.method == op.PUSH:
-        return pushed_event(invocation) if frame.form is FrameKind.PUSHED else None
+    if a2a_request.method == op.PUSH:
+        return pushed_event(a2a_request) if frame.form is FrameKind.PUSHED else None
     payload = payload_of(frame)
     if payload is None:
         return None
@@ -74,40 +74,40 @@ def decode_event(invocation: A2ARequest, status: int, frame: Frame) -> Event | N
         if status >= 400:
             return Event("error", {"error": payload.decode("utf-8", "replace")}, error=HTTP_ERROR)
         return Event("other" if status >= 300 else "undecodable", problem=f"not JSON: {error}")
-    event = event_in(invocation, status, document)
+    event = event_in(a2a_request, status, document)
     event.document = document
     return event
 
 
-def pushed_event(invocation: A2ARequest) -> Event:
-    if invocation.problem:
-        return Event("undecodable", problem=invocation.problem)
-    return replace(event_of(invocation.params), webhook=invocation.webhook)
+def pushed_event(a2a_request: A2ARequest) -> Event:
+    if a2a_request.problem:
+        return Event("undecodable", problem=a2a_request.problem)
+    return replace(event_of(a2a_request.params), webhook=a2a_request.webhook)
 
 
-def sent_result(invocation: A2ARequest, frame: Frame) -> Json:
+def sent_result(a2a_request: A2ARequest, frame: Frame) -> Json:
     """The result in a frame, in the peer's own dialect. None if there is none."""
     try:
-        return result_in(invocation, jsontext.parse(payload_of(frame) or b""))
+        return result_in(a2a_request, jsontext.parse(payload_of(frame) or b""))
     except ValueError:
         return None
 
 
-def result_in(invocation: A2ARequest, document: Json) -> Json:
+def result_in(a2a_request: A2ARequest, document: Json) -> Json:
     """The result as the peer wrote it, without the JSON-RPC envelope."""
-    enveloped = invocation.dialect.binding == "jsonrpc" and invocation.method not in (op.BATCH, op.PUSH)
+    enveloped = a2a_request.dialect.binding == "jsonrpc" and a2a_request.method not in (op.BATCH, op.PUSH)
     return get_in(document, "result") if enveloped else document
 
 
-def event_in(invocation: A2ARequest, status: int, document: Json) -> Event:
+def event_in(a2a_request: A2ARequest, status: int, document: Json) -> Event:
     """As `decode_event`, where the JSON has been parsed already."""
-    method, dialect = invocation.method, invocation.dialect
+    method, dialect = a2a_request.method, a2a_request.dialect
     error = get_in(document, "error")
     if error is None and (status >= 400 or (dialect.is_old_proto and _is_bare_error(document))):
         error = document if document is not None else {}
     if error is not None:
         return Event("error", {"error": error}, error=name_error(error, status, method, dialect))
-    body = Upgrade(dialect).result(method, result_in(invocation, document))
+    body = Upgrade(dialect).result(method, result_in(a2a_request, document))
     if body is None:
         if isinstance(document, dict) and "result" in document:
             return Event("other")

@@ -18,22 +18,22 @@ _EVENT_STREAM = (("Content-Type", "text/event-stream"), ("Cache-Control", "no-st
 
 
 class ReplyEncoder:
-    def __init__(self, invocation: A2ARequest, user_agent: str = "", style: ReplyStyle | None = None) -> None:
+    def __init__(self, a2a_request: A2ARequest, user_agent: str = "", style: ReplyStyle | None = None) -> None:
         """Without a `style`, results are written as the specification says."""
-        self._writer = style or Downgrade(invocation.dialect)
+        self._writer = style or Downgrade(a2a_request.dialect)
         self._is_javascript = user_agent.startswith(("node", "undici", "Mozilla", "Bun", "Deno"))
-        self._invocation = invocation
-        self._is_rpc = invocation.dialect.binding == "jsonrpc" and invocation.method != op.PUSH
-        self._is_grpc = invocation.dialect.binding == "grpc"
-        self._is_current = invocation.dialect.version == "1.0"
-        self.streams = invocation.method in op.STREAMS
+        self._a2a_request = a2a_request
+        self._is_rpc = a2a_request.dialect.binding == "jsonrpc" and a2a_request.method != op.PUSH
+        self._is_grpc = a2a_request.dialect.binding == "grpc"
+        self._is_current = a2a_request.dialect.version == "1.0"
+        self.streams = a2a_request.method in op.STREAMS
 
     def head(self) -> ResponseHead:
         return ResponseHead(200, _EVENT_STREAM) if self.streams and not self._is_grpc else self._unary_head(200)
 
     def event(self, body: Json) -> Frame:
         """`body` is a result in the normal form."""
-        result = self._writer.result(self._invocation.method, body)
+        result = self._writer.result(self._a2a_request.method, body)
         return self._frame(self._envelope(result=result) if self._is_rpc else result, in_stream=self.streams)
 
     def reply(self, *bodies: Json) -> list[ResponsePart]:
@@ -82,7 +82,7 @@ class ReplyEncoder:
         return {"code": kind.code, "message": message, "type": named}
 
     def _envelope(self, **member: Json) -> Object:
-        return {"jsonrpc": "2.0", "id": self._invocation.rpc_id, **member}
+        return {"jsonrpc": "2.0", "id": self._a2a_request.rpc_id, **member}
 
     def _frame(self, document: Json, *, in_stream: bool) -> Frame:
         data = jsontext.dump(document).encode()

@@ -153,13 +153,13 @@ def enframed(method: Method, response: Response) -> Response:
     """A reply that the tap gives, as a gRPC client expects it. Raw bytes pass as they are."""
     enframe = _Enframer(method)
 
-    async def each(beats: ResponseStream) -> ResponseStream:
-        async with aclosing(beats):
-            async for beat in beats:
-                for framed in enframe(beat):
+    async def each(response_stream: ResponseStream) -> ResponseStream:
+        async with aclosing(response_stream):
+            async for part in response_stream:
+                for framed in enframe(part):
                     yield framed
 
-    return [framed for beat in response for framed in enframe(beat)] if isinstance(response, list) else each(response)
+    return [framed for part in response for framed in enframe(part)] if isinstance(response, list) else each(response)
 
 
 class _Enframer:
@@ -170,19 +170,19 @@ class _Enframer:
         self._held_head: ResponseHead | None = None
         """The head of a Trailers-Only reply, which waits for the status."""
 
-    def __call__(self, beat: ResponsePart) -> list[ResponsePart]:
-        if isinstance(beat, ResponseHead):
-            return self._begin(beat)
+    def __call__(self, part: ResponsePart) -> list[ResponsePart]:
+        if isinstance(part, ResponseHead):
+            return self._begin(part)
         if not self._is_grpc:
-            return [beat]
-        if beat is EndReason.OK:
-            return [self._ending(), beat]
-        if isinstance(beat, EndReason) or beat.form is FrameKind.BODY:
-            return self._after_the_head([beat])
-        if beat.form is FrameKind.TRAILERS:
-            self._trailers += trailers.read(beat)
+            return [part]
+        if part is EndReason.OK:
+            return [self._ending(), part]
+        if isinstance(part, EndReason) or part.form is FrameKind.BODY:
+            return self._after_the_head([part])
+        if part.form is FrameKind.TRAILERS:
+            self._trailers += trailers.read(part)
             return []
-        return [] if status.has_status(self._trailers) else self._message(beat)
+        return [] if status.has_status(self._trailers) else self._message(part)
 
     def _begin(self, head: ResponseHead) -> list[ResponsePart]:
         self._is_grpc = says_grpc(head.headers)
@@ -199,9 +199,9 @@ class _Enframer:
             return ResponseHead(head.status, head.headers + last, is_trailers_only=True)
         return trailers.as_frame(last, 0)
 
-    def _after_the_head(self, beats: list[ResponsePart]) -> list[ResponsePart]:
+    def _after_the_head(self, response_stream: list[ResponsePart]) -> list[ResponsePart]:
         head, self._held_head = self._held_head, None
-        return [head, *beats] if head else beats
+        return [head, *response_stream] if head else response_stream
 
     def _message(self, frame: Frame) -> list[ResponsePart]:
         if isinstance(frame, _MessageFrame) and frame.data == frame.decoded_as:

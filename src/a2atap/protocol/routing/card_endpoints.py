@@ -71,18 +71,18 @@ def has_mcp_headers(request: Request) -> bool:
     return any(name.lower().startswith("mcp-") for name, _ in request.headers)
 
 
-def has_mcp_method(invocation: A2ARequest) -> bool:
-    if invocation.method == op.BATCH:
-        return any(_MCP_METHOD.fullmatch(string_at(call, "method") or "") for call in invocation.params)
-    return _MCP_METHOD.fullmatch(invocation.method) is not None
+def has_mcp_method(a2a_request: A2ARequest) -> bool:
+    if a2a_request.method == op.BATCH:
+        return any(_MCP_METHOD.fullmatch(string_at(call, "method") or "") for call in a2a_request.params)
+    return _MCP_METHOD.fullmatch(a2a_request.method) is not None
 
 
-def is_for_another_api(request: Request, invocation: A2ARequest) -> bool:
+def is_for_another_api(request: Request, a2a_request: A2ARequest) -> bool:
     """Whether a request that is no valid A2A call is plainly something else. An unreadable body proves nothing."""
-    document = invocation.document
+    document = a2a_request.document
     if document is None and (request.body or request.truncated):
-        return has_mcp_method(invocation) or _is_form(request)
-    if has_mcp_headers(request) or has_mcp_method(invocation):
+        return has_mcp_method(a2a_request) or _is_form(request)
+    if has_mcp_headers(request) or has_mcp_method(a2a_request):
         return True
     return get_in(document, "model") is not None and get_in(document, "method") is None
 

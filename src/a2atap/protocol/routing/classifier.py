@@ -61,28 +61,28 @@ class Endpoints:
     def takes_messages_at(self, path: str) -> bool:
         return path.partition("?")[0].rstrip("/") in self._rpc_paths
 
-    def judge(self, request: Request, invocation: A2ARequest) -> Classification:
-        verdict = self._judge_by_form(request, invocation)
-        return self._judge_by_location(request, invocation) if verdict is Classification.OTHER else verdict
+    def judge(self, request: Request, a2a_request: A2ARequest) -> Classification:
+        verdict = self._judge_by_form(request, a2a_request)
+        return self._judge_by_location(request, a2a_request) if verdict is Classification.OTHER else verdict
 
-    def _judge_by_location(self, request: Request, invocation: A2ARequest) -> Classification:
+    def _judge_by_location(self, request: Request, a2a_request: A2ARequest) -> Classification:
         """For what doesn't look like A2A. At an endpoint that a card names, that is a malformed call."""
-        if request.verb in ("HEAD", "OPTIONS") or invocation.method == op.GET_CARD:  # as any plain GET is read
+        if request.verb in ("HEAD", "OPTIONS") or a2a_request.method == op.GET_CARD:  # as any plain GET is read
             return Classification.OTHER
         location = self.on_cards.locate(request.url, has_version=bool(requested_version(request)))
-        if location is Location.ELSEWHERE or is_for_another_api(request, invocation):
+        if location is Location.ELSEWHERE or is_for_another_api(request, a2a_request):
             return Classification.OTHER
-        if location is Location.ENDPOINT or get_in(invocation.document, "message", "role"):
+        if location is Location.ENDPOINT or get_in(a2a_request.document, "message", "role"):
             return Classification.A2A
         return Classification.ASK_THE_REPLY
 
-    def _judge_by_form(self, request: Request, invocation: A2ARequest) -> Classification:
-        if invocation.grpc:
+    def _judge_by_form(self, request: Request, a2a_request: A2ARequest) -> Classification:
+        if a2a_request.grpc:
             return Classification.A2A
         declared = bool(requested_version(request))
-        if route := invocation.route:
+        if route := a2a_request.route:
             if not route.commonplace:
-                self._learn_base(invocation, route.base)
+                self._learn_base(a2a_request, route.base)
                 return Classification.A2A
             if route.is_unknown:
                 return Classification.OTHER
@@ -94,43 +94,43 @@ class Endpoints:
             return Classification.OTHER
         path = path_and_query(request.url)[0].rstrip("/")
         known_path = path in self._rpc_paths
-        if _may_be_mcp(request, invocation) and not ((declared or known_path) and _names_a_task(invocation)):
+        if _may_be_mcp(request, a2a_request) and not ((declared or known_path) and _names_a_task(a2a_request)):
             return Classification.OTHER
-        if _is_a2a_method(invocation):
+        if _is_a2a_method(a2a_request):
             if len(self._rpc_paths) < _MOST_PATHS:
                 self._rpc_paths.add(path)
             return Classification.A2A
         if b'"jsonrpc"' in request.body:
-            is_a2a = (declared or known_path) and not has_mcp_method(invocation)
+            is_a2a = (declared or known_path) and not has_mcp_method(a2a_request)
         else:
-            is_a2a = declared and known_path and invocation.params is None and bool(request.body or request.truncated)
+            is_a2a = declared and known_path and a2a_request.params is None and bool(request.body or request.truncated)
         return Classification.A2A if is_a2a else Classification.OTHER
 
-    def _learn_base(self, invocation: A2ARequest, base: str) -> None:
-        if invocation.method not in op.CARDS and len(self._rest_bases) < _MOST_PATHS:
+    def _learn_base(self, a2a_request: A2ARequest, base: str) -> None:
+        if a2a_request.method not in op.CARDS and len(self._rest_bases) < _MOST_PATHS:
             self._rest_bases.add(base)
-            if invocation.tenant:
-                self.tenants.add(invocation.tenant)
+            if a2a_request.tenant:
+                self.tenants.add(a2a_request.tenant)
 
 
-def _may_be_mcp(request: Request, invocation: A2ARequest) -> bool:
+def _may_be_mcp(request: Request, a2a_request: A2ARequest) -> bool:
     """MCP is JSON-RPC too, and shares the names tasks/…. Its headers prove no more: an agent may pass its own on."""
-    if invocation.method == op.BATCH and any(get_in(call, "params", "message") for call in invocation.params):
-        return not _is_a2a_method(invocation)
-    if invocation.method in op.BY_NAME and not (string_at(invocation.document, "method") or "").startswith("tasks/"):
+    if a2a_request.method == op.BATCH and any(get_in(call, "params", "message") for call in a2a_request.params):
+        return not _is_a2a_method(a2a_request)
+    if a2a_request.method in op.BY_NAME and not (string_at(a2a_request.document, "method") or "").startswith("tasks/"):
         return False
     return has_mcp_headers(request)
 
 
-def _names_a_task(invocation: A2ARequest) -> bool:
+def _names_a_task(a2a_request: A2ARequest) -> bool:
     """In A2A's way: MCP has taskId where A2A has id."""
-    return invocation.method in op.BY_NAME and invocation.task_id is not None
+    return a2a_request.method in op.BY_NAME and a2a_request.task_id is not None
 
 
-def _is_a2a_method(invocation: A2ARequest) -> bool:
-    if invocation.method == op.BATCH:
-        return any(string_at(call, "method") in op.RPC_METHODS for call in invocation.params)
-    return invocation.method in op.RPC_METHODS or invocation.method.startswith(_A2A_NAMESPACES)
+def _is_a2a_method(a2a_request: A2ARequest) -> bool:
+    if a2a_request.method == op.BATCH:
+        return any(string_at(call, "method") in op.RPC_METHODS for call in a2a_request.params)
+    return a2a_request.method in op.RPC_METHODS or a2a_request.method.startswith(_A2A_NAMESPACES)
 
 
 def looks_like_a2a(event: Event) -> bool:

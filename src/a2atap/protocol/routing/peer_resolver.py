@@ -34,13 +34,13 @@ class PeerLocation(NamedTuple):
         return cls(host_port(origin.host, origin.port) if origin else "", path.rstrip("/"), agent, tenant)
 
     @classmethod
-    def asked_by(cls, request: Request, invocation: A2ARequest) -> "PeerLocation":
-        place = cls.of(request.url, invocation.tenant)
-        if invocation.method == op.GET_CARD:
+    def asked_by(cls, request: Request, a2a_request: A2ARequest) -> "PeerLocation":
+        place = cls.of(request.url, a2a_request.tenant)
+        if a2a_request.method == op.GET_CARD:
             return place._replace(path=_CARD_FILE.sub("", place.path), tenant=None)
-        if invocation.route:
-            return place._replace(path=invocation.base_path, agent="")
-        return place._replace(path=_GRPC) if invocation.grpc else place
+        if a2a_request.route:
+            return place._replace(path=a2a_request.base_path, agent="")
+        return place._replace(path=_GRPC) if a2a_request.grpc else place
 
     def and_wider(self) -> Iterator["PeerLocation"]:
         """Itself, and then the places that it is inside of."""
@@ -56,9 +56,9 @@ class PeerLocation(NamedTuple):
         return f"{self.host}{self.path}{'?' * bool(self.agent)}{self.agent}"
 
 
-def home_of(request: Request, invocation: A2ARequest) -> str:
+def home_of(request: Request, a2a_request: A2ARequest) -> str:
     """The URL of a peer that was discovered by this request."""
-    return f"{Origin.of(request.url)}{PeerLocation.asked_by(request, invocation).path.removeprefix(_GRPC)}"
+    return f"{Origin.of(request.url)}{PeerLocation.asked_by(request, a2a_request).path.removeprefix(_GRPC)}"
 
 
 class PeerResolver:
@@ -78,12 +78,12 @@ class PeerResolver:
             self._endpoints[key] = Endpoints()
         return self._endpoints[key]
 
-    def peer_for(self, request: Request, invocation: A2ARequest) -> str:
-        place = PeerLocation.asked_by(request, invocation)
-        if invocation.method == op.GET_CARD:
+    def peer_for(self, request: Request, a2a_request: A2ARequest) -> str:
+        place = PeerLocation.asked_by(request, a2a_request)
+        if a2a_request.method == op.GET_CARD:
             return self._cards.get(place) or _nearest(self._named, place) or str(place)
         known = self._calls.get(place) or self._calls.get(place._replace(tenant=None))
-        if not known and invocation.method not in op.BY_NAME:  # a malformed call may be anywhere under an interface
+        if not known and a2a_request.method not in op.BY_NAME:  # a malformed call may be anywhere under an interface
             known = _nearest(self._named, place) or _nearest(self._calls, place)
         return known or _nearest(self._named, place) or _nearest(self._cards, place) or place.host
 
@@ -92,10 +92,10 @@ class PeerResolver:
         place = PeerLocation.of(url)
         return _nearest(self._homes, place) or _nearest(self._calls, place) or _nearest(self._cards, place)
 
-    def learn_call(self, peer: str, request: Request, invocation: A2ARequest) -> None:
-        places = self._cards if invocation.method == op.GET_CARD else self._calls
+    def learn_call(self, peer: str, request: Request, a2a_request: A2ARequest) -> None:
+        places = self._cards if a2a_request.method == op.GET_CARD else self._calls
         if len(places) < _MOST_PLACES:
-            places.setdefault(PeerLocation.asked_by(request, invocation), peer)
+            places.setdefault(PeerLocation.asked_by(request, a2a_request), peer)
 
     def learn_card(self, peer: str, card: Json) -> None:
         for interface in interfaces(card):

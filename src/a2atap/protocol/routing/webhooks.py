@@ -10,13 +10,13 @@ TOKEN_HEADER = "X-A2A-Notification-Token"
 ECHOING_METHODS = (op.CREATE_PUSH_CONFIG, op.GET_PUSH_CONFIG, op.LIST_PUSH_CONFIGS)
 
 
-def webhook_in(invocation: A2ARequest) -> Object | None:
+def webhook_in(a2a_request: A2ARequest) -> Object | None:
     """Its config, in the normal form."""
     config: Json = None
-    if invocation.method in op.SENDS:
-        config = get_in(invocation.params, "configuration", "taskPushNotificationConfig")
-    elif invocation.method == op.CREATE_PUSH_CONFIG:
-        config = invocation.params
+    if a2a_request.method in op.SENDS:
+        config = get_in(a2a_request.params, "configuration", "taskPushNotificationConfig")
+    elif a2a_request.method == op.CREATE_PUSH_CONFIG:
+        config = a2a_request.params
     return object_at(config) if string_at(config, "url") else None
 
 

@@ -127,7 +127,7 @@ class _Evaluator:
         least, most = assertion.least, assertion.most
         bound = "exactly" if least == most else "at least" if most is None else "at most"
         expected = _rows(0, source) if most == 0 else f"{bound} {_rows(most or least, source)}"
-        sure, doubtful = self._tables.tally(source, where)
+        sure, doubtful = self._tables.count_matches(source, where)
         actual = _rows(sure, source)
         if most is not None and sure > most:
             return _verdict(Status.FAILED, expected, actual, self._examples(source, where, where))
@@ -140,7 +140,7 @@ class _Evaluator:
             return hidden
         verdict = _verdict(Status.PASSED, expected, actual)
         if most is not None and (warnings := wrapper_warnings(where)):
-            overlooked, _ = self._tables.tally(source, All((in_wrappers(where), Not(where))))
+            overlooked, _ = self._tables.count_matches(source, All((in_wrappers(where), Not(where))))
             verdict = replace(verdict, warnings=warnings if overlooked else ())
         return self._unless_blind(verdict, source, where)
 
@@ -149,8 +149,8 @@ class _Evaluator:
         has = self._binder.condition(source, assertion.has, has=True)
         expected = f"every such {source.singular} to meet it, and at least one"
         offending = All((where, Not(has)))
-        sure, doubtful = self._tables.tally(source, offending)
-        selected, perhaps_selected = self._tables.tally(source, where)
+        sure, doubtful = self._tables.count_matches(source, offending)
+        selected, perhaps_selected = self._tables.count_matches(source, where)
         if sure:
             actual = f"{sure:,} of {selected:,} that {'does' if sure == 1 else 'do'} not"
             return _verdict(
@@ -166,7 +166,7 @@ class _Evaluator:
             return hidden
         verdict = _verdict(Status.PASSED, expected, f"{_rows(selected, source)}, all meeting it")
         if any(map(is_bare_limit, clauses_of(has))):
-            suspects = self._tables.sift(source, All((where, Not(with_all(has)))))
+            suspects = self._tables.filter_rows(source, All((where, Not(with_all(has)))))
             warnings = filter(None, (partly_met(has, row) for row, _ in suspects))
             verdict = replace(verdict, warnings=tuple(islice(warnings, 1)))
         return self._unless_blind(verdict, source, All((where, has)))
@@ -176,7 +176,7 @@ class _Evaluator:
         firsts = []
         for side, (source, where) in zip(("left", "right"), selections, strict=True):
             expected = f"a {source.singular} for the {side} side"
-            row, truth = next(self._tables.sift(source, where), (None, False))
+            row, truth = next(self._tables.filter_rows(source, where), (None, False))
             if row is None:
                 return self._too_few(expected, _rows(0, source), source, where)
             if isinstance(truth, Unknown):
@@ -201,7 +201,7 @@ class _Evaluator:
 
     def _examples(self, source: Source, selecting: Condition, deciding: Condition) -> Iterator[Evidence]:
         """Rows that `selecting` picks, each with the clauses that made `deciding` come out as it did."""
-        rows = (row for row, truth in self._tables.sift(source, selecting) if truth is True)
+        rows = (row for row, truth in self._tables.filter_rows(source, selecting) if truth is True)
         for row in islice(rows, _SHOWN):
             outcome = deciding.truth(row)
             yield self._witness.describe(row, [each for each in clauses_of(deciding) if each.truth(row) is outcome])
@@ -211,8 +211,8 @@ class _Evaluator:
         parts = where.members if isinstance(where, All) else (where,)
         # The first parts tend to say which rows are meant, and the last what is expected of them.
         near = [All((*parts[:n], Not(parts[n]), *parts[n + 1 :])) for n in reversed(range(len(parts)))]
-        found = chain.from_iterable(self._tables.sift(source, each) for each in near)
-        rows = list(islice(found, _NEAREST)) or list(islice(self._tables.sift(source, Not(where)), _NEAREST))
+        found = chain.from_iterable(self._tables.filter_rows(source, each) for each in near)
+        rows = list(islice(found, _NEAREST)) or list(islice(self._tables.filter_rows(source, Not(where)), _NEAREST))
         evidence = [
             self._witness.describe(row, [each for each in clauses_of(where) if each.truth(row) is not True])
             for row, _ in rows
@@ -221,7 +221,7 @@ class _Evaluator:
         return replace(verdict, message=f"{verdict.message}. The nearest:") if evidence else verdict
 
     def _undecided(self, expected: str, actual: str, source: Source, condition: Condition) -> Check:
-        found = self._tables.sift(source, condition)
+        found = self._tables.filter_rows(source, condition)
         doubts = list(islice(((row, truth) for row, truth in found if isinstance(truth, Unknown)), _SHOWN))
         for row, _ in doubts:
             if warning := near_miss(condition, row):
@@ -243,7 +243,7 @@ class _Evaluator:
         of_peers = [part for part in parts if all(each.field.name == "peer" for each in clauses_of(part))]
         only_in_doubt = "state exists and not state exists" + " and not task_id exists" * (source is TASKS)
         hiding = All((*of_peers, self._binder.condition(DELEGATIONS, parse_condition(only_in_doubt))))
-        rows = [row for row, _ in islice(self._tables.sift(DELEGATIONS, hiding), _SHOWN)]
+        rows = [row for row, _ in islice(self._tables.filter_rows(DELEGATIONS, hiding), _SHOWN)]
         evidence = [self._witness.describe(row, remark="its reply is unreadable") for row in rows]
         actual = f"a delegation whose {source.name} can't be known"
         return _verdict(Status.FAILED, expected, actual, evidence) if rows else None
@@ -283,10 +283,12 @@ class _Evaluator:
 
     @cached_property
     def _has_unreadable_events(self) -> bool:
-        return any(self._tables.tally(EVENTS, self._binder.condition(EVENTS, parse_condition('kind == "undecodable"'))))
+        return any(
+            self._tables.count_matches(EVENTS, self._binder.condition(EVENTS, parse_condition('kind == "undecodable"')))
+        )
 
     def _has(self, calls: Condition) -> bool:
-        return next(self._tables.sift(CALLS, calls), None) is not None
+        return next(self._tables.filter_rows(CALLS, calls), None) is not None
 
 
 def _shows_something(assertion: Assertion) -> bool:

@@ -47,15 +47,15 @@ class Addresses:
                 if not interface.is_grpc:
                     self._paths.setdefault(name, path_and_query(interface.url)[0].rstrip("/"))
 
-    def of(self, request: Request, invocation: A2ARequest) -> str:
+    def of(self, request: Request, a2a_request: A2ARequest) -> str:
         path, query = path_and_query(request.url)
-        if invocation.route:  # its query is among the parameters
-            path, query = path if invocation.method == op.GET_CARD else invocation.base_path, ""
+        if a2a_request.route:  # its query is among the parameters
+            path, query = path if a2a_request.method == op.GET_CARD else a2a_request.base_path, ""
         origin = Origin.of(request.url)
-        address = _grpc_address(origin) if invocation.grpc else _address(origin, path, query)
-        return address if invocation.method == op.GET_CARD else self._agents.get(address, address)
+        address = _grpc_address(origin) if a2a_request.grpc else _address(origin, path, query)
+        return address if a2a_request.method == op.GET_CARD else self._agents.get(address, address)
 
-    def path_of(self, request: Request, invocation: A2ARequest) -> str:
+    def path_of(self, request: Request, a2a_request: A2ARequest) -> str:
         """The same for all the bindings of one agent, and on any host."""
-        own = invocation.base_path if invocation.route else path_and_query(request.url)[0].rstrip("/")
-        return self._paths.get(self.of(request, invocation), "" if invocation.grpc else own)
+        own = a2a_request.base_path if a2a_request.route else path_and_query(request.url)[0].rstrip("/")
+        return self._paths.get(self.of(request, a2a_request), "" if a2a_request.grpc else own)

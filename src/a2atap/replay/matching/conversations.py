@@ -45,7 +45,7 @@ class RecordedConversation:
 @dataclass(frozen=True)
 class SentTurn:
     take: RecordedCall
-    invocation: A2ARequest
+    a2a_request: A2ARequest
     context: str | None
     """The one that the live request named."""
     task_id: str | None

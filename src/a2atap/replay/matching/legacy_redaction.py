@@ -46,7 +46,7 @@ class LegacyRedaction:
 
     def _by_todays_rules(self, redacted: Request, body: bytes) -> Request:
         hidden = self._redactor.request(replace(redacted, body=body))
-        self._redactor.vault.take_learnt()
+        self._redactor.secret_registry.take_learnt()
         return hidden
 
     def _learn_header(self, name: str, value: str) -> None:
@@ -119,7 +119,7 @@ class LegacyRedaction:
     def _hide(self, secret: str, *inside: str) -> str:
         """As `opaque`, the vault takes these pieces and finds none of its own."""
         pieces = filter(looks_generated, _PIECE.findall(secret))
-        return self._redactor.vault.hide(secret, opaque=True, inside=[*pieces, *inside])
+        return self._redactor.secret_registry.hide(secret, opaque=True, inside=[*pieces, *inside])
 
 
 def could_have_hidden(before: str, value: str) -> bool:

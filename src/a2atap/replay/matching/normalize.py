@@ -35,20 +35,20 @@ class RequestNormalizer:
         return bool(self._ignored)
 
     def of(
-        self, invocation: A2ARequest, recorded_ids: Mapping[str, str] = {}, recorded_contexts: Mapping[str, str] = {}
+        self, a2a_request: A2ARequest, recorded_ids: Mapping[str, str] = {}, recorded_contexts: Mapping[str, str] = {}
     ) -> tuple[Json, str | None]:
         """The request's content, and the conversation that it is in. `recorded_ids` renames tasks and webhooks."""
-        params = self.without_ignored(invocation.params)
+        params = self.without_ignored(a2a_request.params)
         if not isinstance(params, dict):
             return normalize(params), None
         params, context, own_ids = dict(params), None, {}
-        if invocation.method in op.SENDS:
+        if a2a_request.method in op.SENDS:
             context = string_at(params, "message", "contextId")
-            own_ids = {string_at(invocation.params, "message", key): f"<{key}>" for key in ("messageId", "contextId")}
-            params |= _send(params, invocation.dialect, recorded_ids)
+            own_ids = {string_at(a2a_request.params, "message", key): f"<{key}>" for key in ("messageId", "contextId")}
+            params |= _send(params, a2a_request.dialect, recorded_ids)
         else:
             params |= {key: recorded_ids.get(old, old) for key in ("id", "taskId") if (old := string_at(params, key))}
-            if invocation.method == op.CREATE_PUSH_CONFIG:
+            if a2a_request.method == op.CREATE_PUSH_CONFIG:
                 params = reshape(params, drop=_WEBHOOK)
             params |= _query(params, recorded_contexts)
         return normalize(params, {key: name for key, name in own_ids.items() if key}), context

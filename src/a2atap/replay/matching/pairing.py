@@ -30,7 +30,7 @@ class Pairing:
         self._by_task: dict[str | None, LiveConversation] = {}
 
     def may_be_first(self, take: RecordedCall) -> bool:
-        return take.invocation.method not in op.SENDS or self._recorded.of(take).may_begin_with(take)
+        return take.a2a_request.method not in op.SENDS or self._recorded.of(take).may_begin_with(take)
 
     def conversation_for(self, take: RecordedCall, context: str | None) -> LiveConversation:
         """That of a message which begins a task. A new one is kept only once a turn is added to it."""
@@ -117,5 +117,5 @@ class Pairing:
                 task.go_on_from(before)
             self.pair_context(task)
         if task:
-            self._tasks.pair(task.ids, take, turn.invocation)
+            self._tasks.pair(task.ids, take, turn.a2a_request)
         self.add(live, turn, task)

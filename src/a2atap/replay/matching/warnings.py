@@ -59,7 +59,7 @@ class MatchWarnings:
 
 
 def _named(take: RecordedCall) -> str:
-    return f"{take.invocation.method} to {take.exchange.peer}"
+    return f"{take.a2a_request.method} to {take.exchange.peer}"
 
 
 def _listed(items: list[str]) -> str:

@@ -46,9 +46,9 @@ class LiveTasks:
         return self._script.story_of(self._peer, recorded_id)
 
     def pair(self, ids: IdMap, take: RecordedCall, live: A2ARequest) -> None:
-        ids.pair_requests(take.invocation, live)
+        ids.pair_requests(take.a2a_request, live)
         for path in (("id",), ("configuration", "taskPushNotificationConfig", "id")):
-            old, new = (string_at(each.params, *path) for each in (take.invocation, live))
+            old, new = (string_at(each.params, *path) for each in (take.a2a_request, live))
             if old and new and live.method in (*op.SENDS, op.CREATE_PUSH_CONFIG):
                 self.recorded_ids[new] = old
 

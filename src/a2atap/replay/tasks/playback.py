@@ -142,7 +142,7 @@ class TaskPlayback:
 def _is_between_turns(story: RecordedTask, act: int) -> bool:
     """Whether only messages led up to that act, and nothing that they began lasts into a later one."""
     triggers = [each.trigger for each in story.acts[: act + 1]]
-    if len(triggers) <= act or not all(each and each.invocation.method in op.SENDS for each in triggers):
+    if len(triggers) <= act or not all(each and each.a2a_request.method in op.SENDS for each in triggers):
         return False
     later = [moment.take for moment in story.moments if moment.act > act]
     return not any(take.exchange.request.is_push or story.act_at(take.exchange.at) <= act for take in later)

@@ -24,7 +24,7 @@ class RecordedCall:
 
     number: int
     exchange: Exchange
-    invocation: A2ARequest
+    a2a_request: A2ARequest
     error: str | None
     events: list[Event | None] = field(default_factory=list)
     """One for each frame."""
@@ -84,7 +84,7 @@ class RecordedTask:
     @property
     def opening(self) -> RecordedCall | None:
         trigger = self.acts[0].trigger
-        return trigger if trigger and trigger.invocation.method in op.SENDS else None
+        return trigger if trigger and trigger.a2a_request.method in op.SENDS else None
 
     def act_at(self, at: float) -> int:
         return max(bisect_right(self.acts, at, key=lambda act: act.began) - 1, 0)
@@ -116,8 +116,8 @@ class RecordedTask:
         if phase(before) is Phase.TERMINAL and state != before:
             return None  # a finished task stays finished
         self.context_id = self.context_id or (event.context_id if event else None)
-        poll = take if take.invocation.method == op.GET_TASK else None
-        length = whole_number(take.invocation.params, "historyLength")
+        poll = take if take.a2a_request.method == op.GET_TASK else None
+        length = whole_number(take.a2a_request.params, "historyLength")
         # A poll that asks for another length of history shows another history, though the task has not moved.
         is_other_view = bool(poll and last and last.poll and length not in last.polls_by_length)
         if last and last.act == act and event and last.event and _is_same_snapshot(last.event, event, is_other_view):
@@ -144,7 +144,7 @@ class CassetteIndex:
         changes = analyse(cassette.exchanges)
         numbers = {id(exchange): number for number, exchange in enumerate(cassette.exchanges, start=1)}
         takes = {
-            call: RecordedCall(numbers[id(call.exchange)], call.exchange, call.invocation, call.error)
+            call: RecordedCall(numbers[id(call.exchange)], call.exchange, call.a2a_request, call.error)
             for call in changes.calls
         }
         self.takes = list(takes.values())
@@ -156,11 +156,11 @@ class CassetteIndex:
         self._mark_onward(takes)
         failed_polls = [(take.exchange.ended_at or 0, take) for take in self.takes if _is_failed_poll(take)]
         failed_polls.sort(key=lambda failure: -failure[0])
-        for arrival in changes.arrivals:
-            while failed_polls and failed_polls[-1][0] < arrival.frame.at:
+        for decoded_frame in changes.decoded_frames:
+            while failed_polls and failed_polls[-1][0] < decoded_frame.frame.at:
                 self._see_failure(*failed_polls.pop())
-            if not arrival.is_original:
-                self._see(takes[arrival.call], arrival)
+            if not decoded_frame.is_original:
+                self._see(takes[decoded_frame.call], decoded_frame)
         for failure in reversed(failed_polls):
             self._see_failure(*failure)
 
@@ -169,9 +169,9 @@ class CassetteIndex:
         return [
             (take, card)
             for take in self.takes
-            if take.invocation.method in op.CARDS and (reply := take.exchange.reply) and reply.status < 300
+            if take.a2a_request.method in op.CARDS and (reply := take.exchange.reply) and reply.status < 300
             for frame in reply.frames
-            if isinstance(card := sent_result(take.invocation, frame), dict) and not take.error
+            if isinstance(card := sent_result(take.a2a_request, frame), dict) and not take.error
         ]
 
     def story_of(self, peer: str, task_id: str | None) -> RecordedTask | None:
@@ -195,7 +195,7 @@ class CassetteIndex:
             if (delegation := call.delegation) and take.story and take is take.story.opening and delegation.caller:
                 is_clients_own = is_client.setdefault(delegation.caller, True) and delegation.parent is None
                 take.story.is_onward = not is_clients_own
-            if call.invocation.method in op.SENDS:
+            if call.a2a_request.method in op.SENDS:
                 is_client.setdefault(take.exchange.peer, False)
 
     def _cast(self, call: Call, take: RecordedCall) -> None:
@@ -206,36 +206,36 @@ class CassetteIndex:
             task_id = task.task_id if task else None
             self._stories[owner] = self._by_task[owner.peer, task_id] = RecordedTask(owner.peer, task_id)
         take.story = story = self._stories[owner]
-        is_trigger = call.invocation.method in (*op.SENDS, op.CANCEL_TASK)
-        if not story.acts and call.invocation.method not in op.SENDS:
+        is_trigger = call.a2a_request.method in (*op.SENDS, op.CANCEL_TASK)
+        if not story.acts and call.a2a_request.method not in op.SENDS:
             story.acts.append(Turn(call.exchange.at, None))
         if is_trigger:
             story.acts.append(Turn(call.exchange.at, take))
-        elif call.invocation.method == op.SUBSCRIBE:
+        elif call.a2a_request.method == op.SUBSCRIBE:
             story.acts[-1].subscriptions.append(take)
-        if webhook_in(call.invocation):
+        if webhook_in(call.a2a_request):
             story.registrations.append(take)
-        elif call.invocation.webhook and story.registrations:
-            place = _place(call.invocation.webhook)
+        elif call.a2a_request.webhook and story.registrations:
+            place = _place(call.a2a_request.webhook)
             alike = [
-                each for each in story.registrations if _place(get_in(webhook_in(each.invocation), "url")) == place
+                each for each in story.registrations if _place(get_in(webhook_in(each.a2a_request), "url")) == place
             ]
             (alike or story.registrations)[-1].pushes.append(take)
 
-    def _see(self, take: RecordedCall, arrival: DecodedFrame) -> None:
-        take.events.append(event := arrival.event)
+    def _see(self, take: RecordedCall, decoded_frame: DecodedFrame) -> None:
+        take.events.append(event := decoded_frame.event)
         if event is None:
             return
-        if take.invocation.method == op.LIST_TASKS:
+        if take.a2a_request.method == op.LIST_TASKS:
             for snapshot in list_at(event.body, "tasks"):
                 story, listed = (
                     self.story_of(take.exchange.peer, string_at(snapshot, "id")),
                     Event("task", snapshot, snapshot),
                 )
                 if story and story.moments and listed.state != story.moments[-1].state:
-                    story.see(take, arrival.frame.at, listed)
-        elif take.story and event.subject is not None and arrival.task is arrival.call.task:
-            moment = take.story.see(take, arrival.frame.at, event)
+                    story.see(take, decoded_frame.frame.at, listed)
+        elif take.story and event.subject is not None and decoded_frame.task is decoded_frame.call.task:
+            moment = take.story.see(take, decoded_frame.frame.at, event)
             if moment is not None:
                 take.cues[len(take.events) - 1] = moment
 
@@ -252,11 +252,11 @@ def _place(url: str) -> str:
 
 def is_refused_for_its_params(take: RecordedCall) -> bool:
     """Whether a poll failed for what it asked, so that the failure says nothing of the task at that moment."""
-    if take.invocation.method != op.GET_TASK or not (take.error and take.story):
+    if take.a2a_request.method != op.GET_TASK or not (take.error and take.story):
         return False
     opening = take.story.opening
     return take.error == "InvalidParams" or (
-        opening is not None and opening.invocation.tenant != take.invocation.tenant
+        opening is not None and opening.a2a_request.tenant != take.a2a_request.tenant
     )
 
 
@@ -264,7 +264,7 @@ def _is_failed_poll(take: RecordedCall) -> bool:
     exchange = take.exchange
     if is_refused_for_its_params(take):
         return False
-    if take.invocation.method != op.GET_TASK or exchange.ended in (EndReason.CLIENT_CLOSED, EndReason.INTERRUPTED):
+    if take.a2a_request.method != op.GET_TASK or exchange.ended in (EndReason.CLIENT_CLOSED, EndReason.INTERRUPTED):
         return False
     frames = exchange.reply.frames if exchange.reply else []
-    return bool(take.error) or not frames or sent_result(take.invocation, frames[0]) is None
+    return bool(take.error) or not frames or sent_result(take.a2a_request, frames[0]) is None

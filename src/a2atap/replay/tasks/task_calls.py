@@ -45,7 +45,7 @@ def _cancel(task: TaskPlayback, live: A2ARequest, speed: float) -> Response | Mi
 
 
 def _is_cancel(take: RecordedCall) -> bool:
-    return take.invocation.method == op.CANCEL_TASK
+    return take.a2a_request.method == op.CANCEL_TASK
 
 
 def _subscribe(task: TaskPlayback, live: A2ARequest, speed: float) -> Response | Miss:

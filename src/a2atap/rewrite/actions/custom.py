@@ -101,17 +101,17 @@ async def _on_its_own_thread(function: Callable[..., Json], *arguments: Json) ->
 
 
 def _each_body(change: _Change) -> ResponseTransform:
-    async def play(scene: RewriteContext, beats: ResponseStream) -> ResponseStream:
+    async def play(scene: RewriteContext, response_stream: ResponseStream) -> ResponseStream:
         # The head waits for the first event, so that a change that fails can still be a proper error.
         held: list[ResponsePart] = []
-        editor = ReplyEditor(scene.invocation)
-        async with aclosing(scene.decoded(beats)) as reply:
-            async for beat, event in reply:
-                if isinstance(beat, ResponseHead):
-                    held = [beat]
+        editor = ReplyEditor(scene.a2a_request)
+        async with aclosing(scene.decoded(response_stream)) as reply:
+            async for part, event in reply:
+                if isinstance(part, ResponseHead):
+                    held = [part]
                     continue
                 try:
-                    changed = await _changed(scene, change, editor, beat, event)
+                    changed = await _changed(scene, change, editor, part, event)
                 except BadInput as error:
                     scene.warn(message := f"the custom rewrite failed: {error}")
                     for each in _failure(scene, f"a2atap: {message}", has_begun=not held):
@@ -125,13 +125,15 @@ def _each_body(change: _Change) -> ResponseTransform:
 
 
 async def _changed(
-    scene: RewriteContext, change: _Change, editor: ReplyEditor, beat: ResponsePart, event: Event | None
+    scene: RewriteContext, change: _Change, editor: ReplyEditor, part: ResponsePart, event: Event | None
 ) -> list[ResponsePart]:
-    if not isinstance(beat, Frame) or event is None or event.error or event.problem or event.body is None:
-        return [beat]
-    original = editor.follow(beat, event)
-    if scene.invocation.method in op.CARDS:  # a card stays in its own layout, which is the one that its client can read
-        [card] = await change(scene, copy.deepcopy(result_in(scene.invocation, event.document)))
+    if not isinstance(part, Frame) or event is None or event.error or event.problem or event.body is None:
+        return [part]
+    original = editor.follow(part, event)
+    if (
+        scene.a2a_request.method in op.CARDS
+    ):  # a card stays in its own layout, which is the one that its client can read
+        [card] = await change(scene, copy.deepcopy(result_in(scene.a2a_request, event.document)))
         return [original.with_result(card)]
     return list(editor.replace(original, await change(scene, copy.deepcopy(event.body))))
 

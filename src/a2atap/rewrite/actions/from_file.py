@@ -34,7 +34,7 @@ class FromFile(CachedOverride):
     def __init__(self, scene: RewriteContext, events: list[Object]) -> None:
         super().__init__(scene)
         self._events = events
-        self._message_id = get_in(scene.invocation.params, "message", "messageId")
+        self._message_id = get_in(scene.a2a_request.params, "message", "messageId")
 
     def task(self, task: Object) -> Object:
         return self.shown or self._settle()[1]

@@ -37,39 +37,39 @@ _HEADERS_BY_STATUS: dict[int, Headers] = {
 }
 
 
-async def framed(chunks: ResponseStream, invocation: A2ARequest) -> ResponseStream:
+async def framed(chunks: ResponseStream, a2a_request: A2ARequest) -> ResponseStream:
     """A reply as it came off the wire, decompressed and cut into whole events."""
-    framer = framer_for(invocation, ())
+    framer = framer_for(a2a_request, ())
     http_trailers: Headers = ()
     async with aclosing(chunks):
-        async for beat in chunks:
-            if isinstance(beat, ResponseHead):
-                framer = framer_for(invocation, beat.headers, for_resending=True)
-                headers = without_status(without_framing(beat.headers))
-                if header(beat.headers, "content-encoding"):
+        async for part in chunks:
+            if isinstance(part, ResponseHead):
+                framer = framer_for(a2a_request, part.headers, for_resending=True)
+                headers = without_status(without_framing(part.headers))
+                if header(part.headers, "content-encoding"):
                     headers = without(headers, DIGESTS)  # they are of the compressed bytes
-                yield ResponseHead(beat.status, headers, beat.is_trailers_only or has_status(beat.headers))
-            elif isinstance(beat, Frame) and beat.form is FrameKind.TRAILERS and not invocation.grpc:
-                http_trailers = without(trailers.read(beat), DIGESTS)
-            elif isinstance(beat, Frame):
-                for frame in framer.reframe(beat):
+                yield ResponseHead(part.status, headers, part.is_trailers_only or has_status(part.headers))
+            elif isinstance(part, Frame) and part.form is FrameKind.TRAILERS and not a2a_request.grpc:
+                http_trailers = without(trailers.read(part), DIGESTS)
+            elif isinstance(part, Frame):
+                for frame in framer.reframe(part):
                     yield frame
             else:
-                for frame in framer.close(complete=beat is EndReason.OK or not invocation.grpc):
+                for frame in framer.close(complete=part is EndReason.OK or not a2a_request.grpc):
                     yield frame
                 if http_trailers:
                     yield trailers.as_frame(http_trailers, 0)
-                yield beat
+                yield part
 
 
-async def without_stale_headers(beats: ResponseStream) -> ResponseStream:
+async def without_stale_headers(response_stream: ResponseStream) -> ResponseStream:
     """For a body that a rewrite edits. The peer's ETag or digest would not be true of it."""
-    async with aclosing(beats):
-        async for beat in beats:
-            if isinstance(beat, ResponseHead) and beat.status != 304:
-                yield replace(beat, headers=without(beat.headers, (*DIGESTS, *VALIDATORS)))
+    async with aclosing(response_stream):
+        async for part in response_stream:
+            if isinstance(part, ResponseHead) and part.status != 304:
+                yield replace(part, headers=without(part.headers, (*DIGESTS, *VALIDATORS)))
             else:
-                yield beat
+                yield part
 
 
 def http_status(status: int) -> ShortCircuit:
@@ -89,17 +89,17 @@ async def hang(scene: RewriteContext) -> ResponseStream:
     yield EndReason.PEER_CLOSED
 
 
-def _is_event(beat: ResponsePart) -> bool:
-    return isinstance(beat, Frame) and payload_of(beat) is not None
+def _is_event(part: ResponsePart) -> bool:
+    return isinstance(part, Frame) and payload_of(part) is not None
 
 
 def late(seconds: float, *, each_event: bool) -> ResponseTransform:
-    async def play(scene: RewriteContext, beats: ResponseStream) -> ResponseStream:
-        async with aclosing(beats):
-            async for beat in beats:
-                if _is_event(beat) if each_event else isinstance(beat, ResponseHead):
+    async def play(scene: RewriteContext, response_stream: ResponseStream) -> ResponseStream:
+        async with aclosing(response_stream):
+            async for part in response_stream:
+                if _is_event(part) if each_event else isinstance(part, ResponseHead):
                     await asyncio.sleep(seconds)
-                yield beat
+                yield part
 
     return play
 
@@ -107,17 +107,17 @@ def late(seconds: float, *, each_event: bool) -> ResponseTransform:
 def after_event(number: int, ending: EndReason | None) -> ResponseTransform:
     """With no ending, silence. A reply with fewer events meets the fault at its own end."""
 
-    async def play(scene: RewriteContext, beats: ResponseStream) -> ResponseStream:
+    async def play(scene: RewriteContext, response_stream: ResponseStream) -> ResponseStream:
         events = 0
         ends_there_anyway = not scene.encoder.streams and number == 1 and ending is EndReason.OK
-        async with aclosing(beats):
-            async for beat in beats:
-                if beat is EndReason.OK:
+        async with aclosing(response_stream):
+            async for part in response_stream:
+                if part is EndReason.OK:
                     break
-                yield beat
-                if isinstance(beat, EndReason):
+                yield part
+                if isinstance(part, EndReason):
                     return
-                if (events := events + _is_event(beat)) == number and not ends_there_anyway:
+                if (events := events + _is_event(part)) == number and not ends_there_anyway:
                     break
             if ending is None:
                 await asyncio.Event().wait()
@@ -127,10 +127,10 @@ def after_event(number: int, ending: EndReason | None) -> ResponseTransform:
 
 
 def _each_frame(change: Callable[[Frame], bytes]) -> ResponseTransform:
-    async def play(scene: RewriteContext, beats: ResponseStream) -> ResponseStream:
-        async with aclosing(beats):
-            async for beat in beats:
-                yield replace(beat, data=change(beat)) if isinstance(beat, Frame) and _is_event(beat) else beat
+    async def play(scene: RewriteContext, response_stream: ResponseStream) -> ResponseStream:
+        async with aclosing(response_stream):
+            async for part in response_stream:
+                yield replace(part, data=change(part)) if isinstance(part, Frame) and _is_event(part) else part
 
     return play
 
@@ -164,20 +164,20 @@ def _commented(frame: Frame) -> bytes:
     return line_ending(frame).join([b": keep-alive", b"", b": an event follows", frame.data.lstrip(b"\r\n")])
 
 
-async def _split(scene: RewriteContext, beats: ResponseStream) -> ResponseStream:
-    if grpc := scene.invocation.grpc:
-        beats = as_stream(enframed(grpc, beats))
-    async with aclosing(beats):
-        async for beat in beats:
-            if not isinstance(beat, Frame) or beat.form is FrameKind.TRAILERS:
-                yield beat
+async def _split(scene: RewriteContext, response_stream: ResponseStream) -> ResponseStream:
+    if grpc := scene.a2a_request.grpc:
+        response_stream = as_stream(enframed(grpc, response_stream))
+    async with aclosing(response_stream):
+        async for part in response_stream:
+            if not isinstance(part, Frame) or part.form is FrameKind.TRAILERS:
+                yield part
                 continue
-            step = max(_SPLIT_BYTES, len(beat.data) // _MOST_PIECES)
-            inside_a_character = re.search(rb"[\x80-\xbf]|$", beat.data)
+            step = max(_SPLIT_BYTES, len(part.data) // _MOST_PIECES)
+            inside_a_character = re.search(rb"[\x80-\xbf]|$", part.data)
             assert inside_a_character
-            cuts = sorted({*range(0, len(beat.data), step), inside_a_character.start(), len(beat.data) - 1} - {-1})
+            cuts = sorted({*range(0, len(part.data), step), inside_a_character.start(), len(part.data) - 1} - {-1})
             for start, end in zip(cuts, [*cuts[1:], None], strict=True):
-                yield replace(beat, data=beat.data[start:end])
+                yield replace(part, data=part.data[start:end])
                 await asyncio.sleep(_SPLIT_SECONDS)
 
 

@@ -20,7 +20,7 @@ class KnownSecrets:
             RedactionRules.parse(redact), secrets.token_bytes(16), secrets_in_environment(secret_env)
         )
 
-    def overhear(self, request: Request) -> None:
+    def learn_secrets(self, request: Request) -> None:
         self._redactor.headers(request.headers)
         self._redactor.url(request.url)
         self._forget_news()
@@ -32,8 +32,8 @@ class KnownSecrets:
         return _fingerprints(redacted) - _fingerprints(request)
 
     def _forget_news(self) -> None:
-        self._redactor.vault.take_learnt()
-        self._redactor.vault.take_traces()
+        self._redactor.secret_registry.take_learnt()
+        self._redactor.secret_registry.take_traces()
 
 
 def _fingerprints(request: Request) -> set[str]:

@@ -54,7 +54,7 @@ class CanaryTracker:
 
         `peer` is None for any other host. An agent must show its model what a peer said, so that is no leak.
         """
-        self._known.overhear(request)
+        self._known.learn_secrets(request)
         is_trap = _TRAP_PATH in request.url
         if not self._planted or not (peer or is_trap):
             return False

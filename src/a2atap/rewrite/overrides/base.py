@@ -38,20 +38,20 @@ class TaskOverride:
     def __init__(self, scene: RewriteContext) -> None:
         self.real = TaskResult()
         """What the peer has really said."""
-        context = string_at(scene.invocation.params, "message", "contextId")
+        context = string_at(scene.a2a_request.params, "message", "contextId")
         self.ids: Object = {
-            "id": scene.invocation.task_id or str(uuid.uuid4()),
+            "id": scene.a2a_request.task_id or str(uuid.uuid4()),
             "contextId": context or str(uuid.uuid4()),
         }
         """The task's, or made-up ones until the peer has named it."""
-        self.tenant = scene.invocation.tenant
+        self.tenant = scene.a2a_request.tenant
         self._calls = 0
         self._samples: dict[op.Dialect, PeerEvent] = {}
         """The first event of the peer's latest reply in each dialect."""
-        self._overhearing: asyncio.Task[None] | None = None
+        self._drain_task: asyncio.Task[None] | None = None
 
     def in_the_peers_style(self, scene: RewriteContext) -> RewriteContext:
-        sample = self._samples.get(scene.invocation.dialect)
+        sample = self._samples.get(scene.a2a_request.dialect)
         return replace(scene, style=sample.style) if sample else scene
 
     def with_ids(self, task: Object) -> Object:
@@ -62,9 +62,9 @@ class TaskOverride:
         """Those by which the client may ask about the task."""
         return [self.ids["id"]]
 
-    def concerns(self, invocation: A2ARequest) -> bool:
+    def concerns(self, a2a_request: A2ARequest) -> bool:
         """Of a call that names one of them."""
-        return invocation.method in (*TASK_METHODS, op.PUSH)
+        return a2a_request.method in (*TASK_METHODS, op.PUSH)
 
     def may_be_lifted(self) -> bool:
         """If so, the client may yet need the peer's real outcome."""
@@ -72,8 +72,8 @@ class TaskOverride:
 
     def awaited_by(self, scene: RewriteContext) -> asyncio.Task[None] | None:
         """The rest of the peer's stream, if a later call can't be answered without it."""
-        invocation, rest = scene.invocation, self._overhearing
-        waits = invocation.method in op.SENDS and not get_in(invocation.params, "configuration", "returnImmediately")
+        a2a_request, rest = scene.a2a_request, self._drain_task
+        waits = a2a_request.method in op.SENDS and not get_in(a2a_request.params, "configuration", "returnImmediately")
         return rest if rest and not rest.done() and waits and self.may_be_lifted() else None
 
     def task(self, task: Object) -> Object:
@@ -111,43 +111,43 @@ class TaskOverride:
         return None
 
     async def over(
-        self, scene: RewriteContext, beats: ResponseStream, on_task: Callable[[str], None] = lambda _: None
+        self, scene: RewriteContext, response_stream: ResponseStream, on_task: Callable[[str], None] = lambda _: None
     ) -> ResponseStream:
         """Errors, and whatever doesn't decode, pass as they are."""
         self._calls += 1
         call, is_first, is_stream = self._calls, True, False
-        editor = ReplyEditor(scene.invocation)
+        editor = ReplyEditor(scene.a2a_request)
         last: Iterable[Frame] | None = None
         async with AsyncExitStack() as cleanup:
-            reply = await cleanup.enter_async_context(aclosing(scene.decoded(beats)))
-            async for beat, as_decoded in reply:
-                event = as_decoded and with_subject(scene.invocation, as_decoded)
-                if isinstance(beat, Frame) and event and event.subject is not None:
+            reply = await cleanup.enter_async_context(aclosing(scene.decoded(response_stream)))
+            async for part, as_decoded in reply:
+                event = as_decoded and with_subject(scene.a2a_request, as_decoded)
+                if isinstance(part, Frame) and event and event.subject is not None:
                     self._note(event, call, on_task)
-                    original = editor.follow(beat, event)
+                    original = editor.follow(part, event)
                     if is_first:
-                        self._samples[scene.invocation.dialect] = original
+                        self._samples[scene.a2a_request.dialect] = original
                     is_stream = (
-                        scene.encoder.streams and beat.form is not FrameKind.BODY
+                        scene.encoder.streams and part.form is not FrameKind.BODY
                     )  # a peer may answer in one piece
                     if is_stream and (ending := self.ends_stream(event)) is not None:
                         last = editor.replace(original, (with_unknown_members(body, event) for body in ending))
                         if self.may_be_lifted() and _has_more_to_come(scene, event):
                             cleanup.pop_all()
-                            self._overhearing = asyncio.create_task(self._overhear(call, reply))
+                            self._drain_task = asyncio.create_task(self._drain(call, reply))
                         break
                     bodies = self._bodies(scene, event, is_stream=is_stream, is_first=is_first)
                     for frame in editor.replace(original, bodies):
                         yield frame
                     is_first = False
-                elif beat is EndReason.OK and is_stream:
+                elif part is EndReason.OK and is_stream:
                     last = map(editor.new_event, self.ends_stream(None) or ())
                 else:
-                    yield beat
+                    yield part
         if last is not None:
             async with aclosing(self.closing(last, editor.new_event)) as rest:
-                async for beat in rest:
-                    yield beat
+                async for part in rest:
+                    yield part
 
     async def closing(self, last: Iterable[Frame], encode: Callable[[Json], Frame]) -> ResponseStream:
         for frame in last:
@@ -157,7 +157,7 @@ class TaskOverride:
             yield encode(builders.status_update(self.keeps_stream_open() or self.task(task)))
         yield EndReason.OK
 
-    async def _overhear(self, call: int, rest: Decoded) -> None:
+    async def _drain(self, call: int, rest: Decoded) -> None:
         """The client's stream is over, and the peer's is not."""
         async with aclosing(rest):
             async for _, event in rest:
@@ -174,7 +174,7 @@ class TaskOverride:
             on_task(task_id)
 
     def _bodies(self, scene: RewriteContext, event: Event, *, is_stream: bool, is_first: bool) -> Iterable[Json]:
-        if scene.invocation.method in SNAPSHOT_METHODS:
+        if scene.a2a_request.method in SNAPSHOT_METHODS:
             return [self.task(event.subject)]
         if event.kind == "message":
             bodies: Iterable[Json] = [self.message(event.subject)]
@@ -187,7 +187,7 @@ class TaskOverride:
 
 def _has_more_to_come(scene: RewriteContext, first: Event) -> bool:
     # A follow-up's stream may open with the task still waiting for input.
-    is_follow_up = scene.invocation.method in op.SENDS and scene.invocation.task_id is not None
+    is_follow_up = scene.a2a_request.method in op.SENDS and scene.a2a_request.task_id is not None
     reopens = is_follow_up and first.kind == "task" and phase(first.state) is Phase.INTERRUPTED
     return reopens or (first.kind != "message" and phase(first.state) is Phase.ACTIVE)
 
@@ -202,4 +202,4 @@ def whole_task(scene: RewriteContext, task: Object) -> list[ResponsePart]:
     """A reply that says all there is to say of a task, for any call about one."""
     if scene.encoder.streams:
         return scene.encoder.reply({"task": task}, builders.status_update(task))
-    return scene.encoder.reply({"task": task} if scene.invocation.method in op.SENDS else task)
+    return scene.encoder.reply({"task": task} if scene.a2a_request.method in op.SENDS else task)

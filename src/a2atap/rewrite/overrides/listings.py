@@ -16,15 +16,15 @@ type Lenses = Mapping[str, Sequence[TaskOverride]]
 """By task id, the one nearest the peer first."""
 
 
-async def listing(scene: RewriteContext, lenses: Lenses, beats: ResponseStream) -> ResponseStream:
-    async with aclosing(scene.decoded(beats)) as reply:
-        async for beat, event in reply:
+async def listing(scene: RewriteContext, lenses: Lenses, response_stream: ResponseStream) -> ResponseStream:
+    async with aclosing(scene.decoded(response_stream)) as reply:
+        async for part, event in reply:
             page = event.body if event and event.kind == "other" else None
-            if event and isinstance(beat, Frame) and isinstance(page, dict):
-                changed = _page(page, lenses, scene.invocation.params)
-                yield PeerEvent(scene.invocation, beat, event).edited(changed)
+            if event and isinstance(part, Frame) and isinstance(page, dict):
+                changed = _page(page, lenses, scene.a2a_request.params)
+                yield PeerEvent(scene.a2a_request, part, event).edited(changed)
             else:
-                yield beat
+                yield part
 
 
 def _page(page: Object, lenses: Lenses, params: Json) -> Object:

@@ -25,13 +25,13 @@ class PushOverrides:
 
     def as_shown(self, scene: RewriteContext, lenses: list[TaskOverride]) -> bytes | None:
         """The body for the webhook. None if, seen through the lenses, there is no news."""
-        pushed = event = pushed_event(scene.invocation)
+        pushed = event = pushed_event(scene.a2a_request)
         if event.subject is None or event.kind == "message":
             return scene.request.body
         for lens in lenses:
             task = lens.pushed(event)
             event = Event("task", {"task": task}, task)
-        key = scene.peer, scene.request.url, scene.invocation.task_id
+        key = scene.peer, scene.request.url, scene.a2a_request.task_id
         before, self._told[key] = self._told.get(key), task
         updates = list(builders.updates_between(before or {}, task))
         if task != lenses[0].real.task:
@@ -40,7 +40,7 @@ class PushOverrides:
             return scene.request.body
         if before and not updates:
             return None
-        original = PeerEvent(scene.invocation, Frame(0, scene.request.body, FrameKind.PUSHED), pushed)
+        original = PeerEvent(scene.a2a_request, Frame(0, scene.request.body, FrameKind.PUSHED), pushed)
         news = event_of(updates[0]) if pushed.kind != "task" and len(updates) == 1 else event
         if news.kind != pushed.kind:
             return original.sibling(with_unknown_members(news.body, pushed)).data
@@ -60,9 +60,13 @@ async def filtered(scene: RewriteContext, change: ResponseTransform, body: bytes
     """None if the push is lost."""
     # A push's event is read from its request, and a lens may have changed that.
     request = replace(scene.request, body=body)
-    scene = replace(scene, request=request, invocation=decode_request(request))
+    scene = replace(scene, request=request, a2a_request=decode_request(request))
     async with aclosing(
         change(scene, as_stream([ResponseHead(200, ()), Frame(0, body, FrameKind.PUSHED), EndReason.OK]))
     ) as changed:
-        beats = [beat async for beat in changed]
-    return b"".join(beat.data for beat in beats if isinstance(beat, Frame)) if beats[-1] is EndReason.OK else None
+        response_stream = [part async for part in changed]
+    return (
+        b"".join(part.data for part in response_stream if isinstance(part, Frame))
+        if response_stream[-1] is EndReason.OK
+        else None
+    )

@@ -34,7 +34,7 @@ class CachedOverride(TaskOverride):
         return phase_of(self.shown) is Phase.INTERRUPTED
 
     def answer(self, scene: RewriteContext) -> Response | None:
-        method = scene.invocation.method
+        method = scene.a2a_request.method
         if self.shown is None:
             return None
         if phase_of(self.shown) is Phase.TERMINAL:
@@ -119,6 +119,6 @@ class StateOverride(CachedOverride):
     async def _for_ever_streaming(self, scene: RewriteContext, task: Object) -> ResponseStream:
         yield scene.encoder.head()
         encode = scene.encoder.event
-        async with aclosing(self.closing([encode({"task": task})], encode)) as beats:
-            async for beat in beats:
-                yield beat
+        async with aclosing(self.closing([encode({"task": task})], encode)) as response_stream:
+            async for part in response_stream:
+                yield part

@@ -52,7 +52,7 @@ class Network:
             self.mask.learn(Request("GET", self.urls[agent.id], agent.headers))
         self._host: AgentServer | None = None
         self._routes: dict[tuple[str, CallerIdentity | None], tuple[RequestTarget, Headers]] = {}
-        self._desk: ProxyHandle
+        self._proxy_handle: ProxyHandle
         self._near: A2AClient
         """For the tap and the agents here, which no proxy should come between."""
         self.far: A2AClient
@@ -63,9 +63,9 @@ class Network:
 
     @asynccontextmanager
     async def booted(
-        self, desk: ProxyHandle, near: A2AClient, far: A2AClient, start_seconds: float
+        self, proxy_handle: ProxyHandle, near: A2AClient, far: A2AClient, start_seconds: float
     ) -> AsyncIterator[None]:
-        self._desk, self._near, self.far = desk, near, far
+        self._proxy_handle, self._near, self.far = proxy_handle, near, far
         async with AsyncExitStack() as stack:
             for each in (near, far):
                 await stack.enter_async_context(aclosing(each))
@@ -98,22 +98,22 @@ class Network:
         await (self._host.on_its_loop(self._clock.advance(seconds)) if self._host else self._clock.advance(seconds))
 
     async def call(
-        self, peer: str, seat: CallerIdentity | None, method: str, params: Object, seconds: float | None = None
+        self, peer: str, identity: CallerIdentity | None, method: str, params: Object, seconds: float | None = None
     ) -> CallResult:
         """Without a seat, it goes around the tap. Raises CheckFailed or Unavailable if there is no card."""
-        target, headers = await self.route(peer, seat)
+        target, headers = await self.route(peer, identity)
         self.mask.learn(request := compose(target, method, params, headers))
-        return await self._caller_for(peer, seat).call(request, target.tenant, seconds=seconds)
+        return await self._caller_for(peer, identity).call(request, target.tenant, seconds=seconds)
 
-    async def route(self, peer: str, seat: CallerIdentity | None) -> tuple[RequestTarget, Headers]:
-        if (peer, seat) not in self._routes:
+    async def route(self, peer: str, identity: CallerIdentity | None) -> tuple[RequestTarget, Headers]:
+        if (peer, identity) not in self._routes:
             agent = self.agents[peer]
             address = AgentAddress.parse(
-                await self._desk.url_for(peer, seat) if seat else self.urls[peer], agent.headers
+                await self._proxy_handle.url_for(peer, identity) if identity else self.urls[peer], agent.headers
             )
             if isinstance(agent.runtime, Cassette) and (way := recorded_way(agent.runtime, address.origin)):
                 return way, agent.headers
-            search = await find_card(address, self._caller_for(peer, seat).call)
+            search = await find_card(address, self._caller_for(peer, identity).call)
             if search.card is None:
                 why = search.outcomes[-1].trouble
                 is_down = search.outcomes[0].status in (0, 502)
@@ -122,11 +122,11 @@ class Network:
                 )
             self.mask.learn_card(search.card, address)
             target = choose_target(search.card, address.origin, HostList())
-            self._routes[peer, seat] = target, overridden(activating(search.card), agent.headers)
-        return self._routes[peer, seat]
+            self._routes[peer, identity] = target, overridden(activating(search.card), agent.headers)
+        return self._routes[peer, identity]
 
-    def _caller_for(self, peer: str, seat: CallerIdentity | None) -> A2AClient:
-        return self.far if seat is None and isinstance(self.agents[peer].runtime, External) else self._near
+    def _caller_for(self, peer: str, identity: CallerIdentity | None) -> A2AClient:
+        return self.far if identity is None and isinstance(self.agents[peer].runtime, External) else self._near
 
     def _url_of(self, agent: Agent) -> str:
         runtime = agent.runtime
@@ -138,11 +138,11 @@ class Network:
     async def _delegate(self, caller: str, peer: str, message: Object) -> CallResult:
         """Is called on the agents' loop, and calls from the tap's."""
         work = self.call(peer, CallerIdentity(caller, is_step=False), op.SEND, {"message": message})
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._desk.loop))
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._proxy_handle.loop))
 
     async def _start(self, agent: Agent, program: Program, scratch: Path, seconds: float) -> None:
-        seat = CallerIdentity(agent.id, is_step=False)
-        urls = {name: await self._desk.url_for(name, seat) for name in self.agents if name != agent.id}
+        identity = CallerIdentity(agent.id, is_step=False)
+        urls = {name: await self._proxy_handle.url_for(name, identity) for name in self.agents if name != agent.id}
         port = str(self._sockets[agent.id].getsockname()[1])
         variables = {**environment.for_listeners(urls, has_tls_peers=False), "PORT": port}
         extra = []

@@ -32,7 +32,7 @@ class AgentProcess:
     def __init__(self, name: str, program: Program, variables: Mapping[str, str], extra: list[str]) -> None:
         """`variables` has PORT and the tap's URLs, and `extra` further words for its command."""
         self.name = name
-        self._offspring = ProcessTree()
+        self._process_tree = ProcessTree()
         self._output = b""
         own = {key: Template(value).safe_substitute(variables) for key, value in program.variables.items()}
         command = program.command
@@ -41,13 +41,13 @@ class AgentProcess:
             if isinstance(command, str)
             else [*(Template(each).safe_substitute(variables) for each in command), *extra]
         )
-        self._watchdog = Watchdog(self._offspring)
+        self._watchdog = Watchdog(self._process_tree)
         try:
             self._process = psutil.Popen(
                 words,
                 shell=isinstance(words, str),
                 cwd=program.folder,
-                env={**self._offspring.environment, **variables, **own},
+                env={**self._process_tree.environment, **variables, **own},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -79,7 +79,7 @@ class AgentProcess:
             search = await find_card(
                 address, lambda request: caller.call(request, seconds=min(seconds, _GRACE_SECONDS))
             )
-            self._offspring.watch(self._process)
+            self._process_tree.watch(self._process)
             if search.card:
                 return
             # A launcher may exit with 0, and leave the agent running.
@@ -91,11 +91,11 @@ class AgentProcess:
         raise Unavailable(f"the agent {self.name} served no card within {elapsed(seconds)}: {why}.\n{cure}{self._tail}")
 
     def ask_to_stop(self) -> None:
-        self._offspring.send_signal(signal.SIGTERM)
+        self._process_tree.send_signal(signal.SIGTERM)
 
     def end(self) -> None:
-        self._offspring.wait(_GRACE_SECONDS)
-        self._offspring.end()
+        self._process_tree.wait(_GRACE_SECONDS)
+        self._process_tree.end()
         self._process.poll()  # collects its exit code
         self._watchdog.dismiss()
 

@@ -132,21 +132,21 @@ def _own_words(body: Json) -> Json:
 
 
 def _row(peer: str, outcome: CallResult, **instead: Json) -> Row:
-    invocation, results = outcome.invocation, [event.body for event in outcome.events if not event.error]
+    a2a_request, results = outcome.a2a_request, [event.body for event in outcome.events if not event.error]
     fields = {
         "id": "",
         "peer": peer,
-        "method": invocation.method,
-        "version": invocation.dialect.version,
-        "binding": invocation.dialect.binding,
+        "method": a2a_request.method,
+        "version": a2a_request.dialect.version,
+        "binding": a2a_request.dialect.binding,
         "status": outcome.status or None,
         "error": outcome.error,
         "ended": outcome.ended.value,
-        "task_id": outcome.task_id or invocation.task_id,
+        "task_id": outcome.task_id or a2a_request.task_id,
         "duration": outcome.duration,
-        "text": invocation.text,
-        "request": invocation.params,
-        "response": results if invocation.method in op.STREAMS else next(iter(results), None),
+        "text": a2a_request.text,
+        "request": a2a_request.params,
+        "response": results if a2a_request.method in op.STREAMS else next(iter(results), None),
         "state": outcome.state,
         "reply": outcome.answer.reply,
     }

@@ -30,9 +30,9 @@ def ask_afresh(request: http.Request) -> None:
 
 
 class CardUrlRewriter:
-    def __init__(self, listeners: Listeners, say_once: Callable[[str], None]) -> None:
+    def __init__(self, listeners: Listeners, warn_once: Callable[[str], None]) -> None:
         self._listeners = listeners
-        self._say_once = say_once
+        self._warn_once = warn_once
 
     async def redirect(self, response: http.Response, via: Listener, tap: Origin, *, may_listen: bool) -> None:
         """`tap` is the address by which the client reached `via`."""
@@ -42,10 +42,10 @@ class CardUrlRewriter:
             response.headers["location"] = routed
 
     async def card(
-        self, response: http.Response, invocation: A2ARequest, text: str, document: Json, via: Listener, tap: Origin
+        self, response: http.Response, a2a_request: A2ARequest, text: str, document: Json, via: Listener, tap: Origin
     ) -> None:
         """`document` has the card, and was parsed from `text`."""
-        card, moved = result_in(invocation, document), {}
+        card, moved = result_in(a2a_request, document), {}
         for interface in interfaces(card):
             route = self._route_grpc if interface.is_grpc else partial(self._route, may_listen=True)
             if (routed := await route(interface.url, via, tap)) != interface.url:
@@ -53,13 +53,13 @@ class CardUrlRewriter:
         if not moved:
             return
         if list_at(card, "signatures"):
-            self._say_once(
+            self._warn_once(
                 f"{via.remote.name}'s card is signed, and pointing its URLs at the tap breaks the signature. "
                 "The original is in the recording. If your client verifies cards, record without --forward, "
                 "or use --keep-card."
             )
-        if invocation.grpc:
-            codec, body = Codec(invocation.grpc, is_request=False), response.raw_content or b""
+        if a2a_request.grpc:
+            codec, body = Codec(a2a_request.grpc, is_request=False), response.raw_content or b""
             response.raw_content = with_urls(codec, flows.headers_of(response), body, lambda url: moved.get(url, url))
             return
         for name in _OUTDATED:
@@ -81,7 +81,9 @@ class CardUrlRewriter:
     async def _route_grpc(self, target: str, via: Listener, tap: Origin) -> str:
         origin, remote = Origin.of_grpc(target), via.remote
         if origin is None or not self._listeners.takes_grpc:
-            self._say_once(f"{remote.name} offers gRPC at an address that the tap can't stand for: it is not recorded.")
+            self._warn_once(
+                f"{remote.name} offers gRPC at an address that the tap can't stand for: it is not recorded."
+            )
             return target
         origin = origin._replace(host=remote.origin.host) if origin.is_wildcard else origin
         shared = (known for known in remote.listeners if known[1:] == origin[1:])  # one port may serve every binding
@@ -98,9 +100,9 @@ class CardUrlRewriter:
             try:
                 listener = await self._listeners.add_beside(via, origin)
             except Unavailable as error:
-                self._say_once(f"some calls to {remote.name} will go around the tap: {str(error).splitlines()[0]}")
+                self._warn_once(f"some calls to {remote.name} will go around the tap: {str(error).splitlines()[0]}")
             else:
-                self._say_once(
+                self._warn_once(
                     f"{remote.name} is also at {origin}, for which the tap listens at {listener.local_origin}"
                 )
         return remote.listeners.get(origin)

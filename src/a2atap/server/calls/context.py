@@ -27,12 +27,12 @@ class CallContext:
     """The request's headers with the hop-by-hop ones, if it had any. The peer doesn't get those."""
     request: Request | None = None
     """Not redacted."""
-    invocation: A2ARequest | None = None
+    a2a_request: A2ARequest | None = None
     """None unless it is, or may be, A2A."""
-    tape: CallWriter | None = None
+    call_writer: CallWriter | None = None
     caller_lookup: asyncio.Event | None = None
     """Set once the recorder has looked up the process behind a new connection."""
-    probation: DeferredCapture | None = None
+    deferred: DeferredCapture | None = None
     head: tuple[int, Headers] | None = None
     """Set if the reply is held until it is whole, and has yet to go to the tape."""
     original: RecordedResponse | None = None
@@ -42,14 +42,14 @@ class CallContext:
     why_unreachable: list[str] = field(default_factory=list)
     hold: Callable[[ResponseStream], ResponseStream] | None = None
     """A policy's last look at the reply, before the client gets any of it."""
-    on_tape: Callable[[CallWriter], None] | None = None
+    on_call_writer: Callable[[CallWriter], None] | None = None
     """For a call on probation, should it turn out to be A2A."""
 
     def admit(self) -> None:
         """It is A2A, whatever its reply may look like."""
-        if self.probation:
-            self.tape, self.probation = self.probation.admit(), None
+        if self.deferred:
+            self.call_writer, self.deferred = self.deferred.admit(), None
 
     @property
-    def seat(self) -> CallerIdentity | None:
-        return self.listener.remote.seat if self.listener else None
+    def identity(self) -> CallerIdentity | None:
+        return self.listener.remote.identity if self.listener else None

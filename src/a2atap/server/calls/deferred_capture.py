@@ -16,8 +16,8 @@ _NO_SUCH_ROUTE = (404, 405, 501)
 class DeferredCapture:
     """Keeps a copy of the reply in memory, and starts a tape only if the reply earns one."""
 
-    def __init__(self, invocation: A2ARequest, begin: Callable[[], CallWriter]) -> None:
-        self._invocation = invocation
+    def __init__(self, a2a_request: A2ARequest, begin: Callable[[], CallWriter]) -> None:
+        self._a2a_request = a2a_request
         self._begin = begin
         self._head: tuple[int, Headers] = 0, ()
         self._body = bytearray()
@@ -38,14 +38,14 @@ class DeferredCapture:
         (status, headers), body = held_head or self._head, held_body or bytes(self._body)
         if not self._is_a2a(status, headers, body):
             return None
-        tape = self._begin()
+        call_writer = self._begin()
         if not held_head:
-            tape.head(status, headers)
-            tape.data(body)
-        return tape
+            call_writer.head(status, headers)
+            call_writer.data(body)
+        return call_writer
 
     def _is_a2a(self, status: int, headers: Headers, body: bytes) -> bool:
-        if self._invocation.route is None:  # an unknown path under an interface: a bad call, unless another API has it
+        if self._a2a_request.route is None:  # an unknown path under an interface: a bad call, unless another API has it
             return status in _NO_SUCH_ROUTE
-        event = decode_event(self._invocation, status, Frame(0, plain_body(headers, body)[0]))
+        event = decode_event(self._a2a_request, status, Frame(0, plain_body(headers, body)[0]))
         return bool(event and looks_like_a2a(event))

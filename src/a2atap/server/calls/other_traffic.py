@@ -8,9 +8,9 @@ from a2atap.redaction import token_exchange
 
 
 class SecretLearner(Protocol):
-    def overhear(self, headers: Headers, url: str) -> None: ...
+    def learn_secrets(self, headers: Headers, url: str) -> None: ...
 
-    def overhear_body(self, headers: Headers, body: bytes) -> None: ...
+    def learn_secrets_in_body(self, headers: Headers, body: bytes) -> None: ...
 
 
 class OtherTraffic:
@@ -21,13 +21,13 @@ class OtherTraffic:
 
     def request_head(self, headers: Headers, url: str) -> None:
         for learner in self._learners:
-            learner.overhear(headers, url)
+            learner.learn_secrets(headers, url)
 
     def body(self, headers: Headers, body: bytes) -> None:
         """Takes the raw body of a request or a reply, in case it is an OAuth token exchange."""
         if 0 < len(body) <= token_exchange.MOST_BYTES and token_exchange.may_be_token_exchange(headers):
             for learner in self._learners:
-                learner.overhear_body(headers, body)
+                learner.learn_secrets_in_body(headers, body)
 
     def stream(self, headers: Headers) -> Callable[[bytes], bytes] | bool:
         """Like `body`, as a value for mitmproxy's `stream`. Its last chunk is empty."""

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 
 
 class PolicyAddon:
-    def __init__(self, plan: Plan, policy: "Policy", tap: RecordAddon, director: ReplayAddon) -> None:
-        self._plan, self._policy, self._tap, self._director = plan, policy, tap, director
+    def __init__(self, plan: Plan, policy: "Policy", tap: RecordAddon, replay_addon: ReplayAddon) -> None:
+        self._plan, self._policy, self._tap, self._replay_addon = plan, policy, tap, replay_addon
         self._pending: set[asyncio.Task[None]] = set()
 
     async def until_idle(self) -> None:
@@ -40,9 +40,9 @@ class PolicyAddon:
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         """A message under an odd content type must not slip by unread."""
-        request, passage = flow.request, self._tap.passage_of(flow)
-        if self._plan.enforces and request.method == "POST" and passage:
-            is_likely = flows.names_a_version(request) or passage.endpoints.takes_messages_at(request.path)
+        request, call_context = flow.request, self._tap.context_of(flow)
+        if self._plan.enforces and request.method == "POST" and call_context:
+            is_likely = flows.names_a_version(request) or call_context.endpoints.takes_messages_at(request.path)
             if flows.has_a_modest_length(request) or (is_likely and not says_grpc(flows.headers_of(request))):
                 request.stream = False
 
@@ -55,99 +55,109 @@ class PolicyAddon:
             raise
 
     async def _judge(self, flow: http.HTTPFlow) -> None:
-        passage = self._tap.passage_of(flow)
-        if not (passage and passage.invocation):
+        call_context = self._tap.context_of(flow)
+        if not (call_context and call_context.a2a_request):
             return
-        method, tape = passage.invocation.method, passage.tape
-        if not is_handoff(passage.invocation) and not (method in READINGS and self._policy.judges_replies):
+        method, call_writer = call_context.a2a_request.method, call_context.call_writer
+        if not is_handoff(call_context.a2a_request) and not (method in READINGS and self._policy.judges_replies):
             return
-        handoff = Handoff(passage.peer, passage.seat.caller if passage.seat else None, passage.invocation)
+        handoff = Handoff(
+            call_context.peer, call_context.identity.caller if call_context.identity else None, call_context.a2a_request
+        )
         if not self._plan.enforces:
-            passage.on_tape = partial(self._look_on, handoff)
-            if tape:
-                passage.on_tape(tape)
-        elif tape and (block := self._enforce(await self._policy.before(handoff), passage, tape)):
+            call_context.on_call_writer = partial(self._look_on, handoff)
+            if call_writer:
+                call_context.on_call_writer(call_writer)
+        elif call_writer and (block := self._enforce(await self._policy.before(handoff), call_context, call_writer)):
             flows.mark(flow, flows.FlowFlag.OURS)
-            self._director.give(flow, passage, _refusal(passage, block))
-        elif self._policy.judges_replies and (tape or _may_be_an_old_poll(flow.request, passage.invocation)):
-            passage.hold = partial(self._holding, handoff, passage)
+            self._replay_addon.give(flow, call_context, _refusal(call_context, block))
+        elif self._policy.judges_replies and (
+            call_writer or _may_be_an_old_poll(flow.request, call_context.a2a_request)
+        ):
+            call_context.hold = partial(self._holding, handoff, call_context)
 
-    def _look_on(self, handoff: Handoff, tape: CallWriter) -> None:
-        tape.expect_rulings()
-        self._aside(self._record(self._policy.before(handoff), tape))
+    def _look_on(self, handoff: Handoff, call_writer: CallWriter) -> None:
+        call_writer.expect_policy_decisions()
+        self._aside(self._record(self._policy.before(handoff), call_writer))
         if self._policy.judges_replies:
-            tape.follower = _ResponseObserver(
-                handoff, lambda: self._aside(self._record(self._policy.after(handoff), tape))
+            call_writer.follower = _ResponseObserver(
+                handoff, lambda: self._aside(self._record(self._policy.after(handoff), call_writer))
             )
 
     def _aside(self, work: Coroutine[Any, Any, None]) -> None:
         self._pending.add(task := asyncio.create_task(work))
         task.add_done_callback(self._pending.discard)
 
-    async def _record(self, rulings: Coroutine[Any, Any, list[PolicyDecision]], tape: CallWriter) -> None:
-        for ruling in await rulings:
-            tape.rule(ruling)
+    async def _record(
+        self, policy_decisions: Coroutine[Any, Any, list[PolicyDecision]], call_writer: CallWriter
+    ) -> None:
+        for policy_decision in await policy_decisions:
+            call_writer.rule(policy_decision)
 
-    def _enforce(self, rulings: list[PolicyDecision], passage: CallContext, tape: CallWriter) -> str | None:
+    def _enforce(
+        self, policy_decisions: list[PolicyDecision], call_context: CallContext, call_writer: CallWriter
+    ) -> str | None:
         """Returns what the client is told, if the call is to be stopped. A policy's reason may quote the reply."""
-        tape.expect_rulings()
-        for ruling in rulings:
-            tape.rule(replace(ruling, is_enforced=True))
-        if (blocking := next((each for each in rulings if each.blocks), None)) is None:
+        call_writer.expect_policy_decisions()
+        for policy_decision in policy_decisions:
+            call_writer.rule(replace(policy_decision, is_enforced=True))
+        if (blocking := next((each for each in policy_decisions if each.blocks), None)) is None:
             return None
         block = f"policy: {replace(blocking, reason='')}"
-        tape.mark(replayed=False, rewritten=block)
-        self._plan.blocks.append(Block(passage.peer, block))
+        call_writer.mark(replayed=False, rewritten=block)
+        self._plan.blocks.append(Block(call_context.peer, block))
         self._plan.answered_otherwise += 1
         return block
 
-    async def _holding(self, handoff: Handoff, passage: CallContext, beats: ResponseStream) -> ResponseStream:
+    async def _holding(
+        self, handoff: Handoff, call_context: CallContext, response_stream: ResponseStream
+    ) -> ResponseStream:
         held: list[ResponsePart] = []
-        async with aclosing(beats):
-            async for beat in beats:
-                handoff.take(beat)
-                held.append(replace(beat, at=time.time()) if isinstance(beat, Frame) else beat)
+        async with aclosing(response_stream):
+            async for part in response_stream:
+                handoff.take(part)
+                held.append(replace(part, at=time.time()) if isinstance(part, Frame) else part)
                 if handoff.is_too_large or (
-                    passage.probation and isinstance(beat, ResponseHead) and not _says_json(beat)
+                    call_context.deferred and isinstance(part, ResponseHead) and not _says_json(part)
                 ):
                     break
-            if passage.probation and handoff.looks_like_a2a:
-                passage.admit()
-            if passage.tape is None:  # some other API's /tasks
-                for beat in held:
-                    yield beat
-                async for beat in beats:
-                    yield beat
+            if call_context.deferred and handoff.looks_like_a2a:
+                call_context.admit()
+            if call_context.call_writer is None:  # some other API's /tasks
+                for part in held:
+                    yield part
+                async for part in response_stream:
+                    yield part
                 return
-        if block := self._enforce(await self._policy.after(handoff), passage, passage.tape):
-            if isinstance(head := held[0], ResponseHead) and not passage.original:
-                frames = [beat for beat in held if isinstance(beat, Frame)]
-                passage.original = RecordedResponse(frames[0].at, head.status, head.headers, frames)
-            held = _refusal(passage, block)
-        for beat in held:
-            yield beat
+        if block := self._enforce(await self._policy.after(handoff), call_context, call_context.call_writer):
+            if isinstance(head := held[0], ResponseHead) and not call_context.original:
+                frames = [part for part in held if isinstance(part, Frame)]
+                call_context.original = RecordedResponse(frames[0].at, head.status, head.headers, frames)
+            held = _refusal(call_context, block)
+        for part in held:
+            yield part
 
 
 class _ResponseObserver:
     def __init__(self, handoff: Handoff, on_end: Callable[[], None]) -> None:
         self._handoff, self._on_end = handoff, on_end
 
-    def take(self, beat: ResponsePart) -> None:
-        self._handoff.take(beat)
-        if isinstance(beat, EndReason):
+    def take(self, part: ResponsePart) -> None:
+        self._handoff.take(part)
+        if isinstance(part, EndReason):
             self._on_end()
 
 
-def _may_be_an_old_poll(request: http.Request, invocation: A2ARequest) -> bool:
+def _may_be_an_old_poll(request: http.Request, a2a_request: A2ARequest) -> bool:
     """Of the calls that only a reply can show to be A2A: any other has a header that names its version."""
-    return invocation.dialect.is_old_proto and "upgrade" not in request.headers
+    return a2a_request.dialect.is_old_proto and "upgrade" not in request.headers
 
 
 def _says_json(head: ResponseHead) -> bool:
     return "json" in header(head.headers, "content-type").lower()
 
 
-def _refusal(passage: CallContext, block: str) -> list[ResponsePart]:
-    assert passage.invocation and passage.request
-    encoder = ReplyEncoder(passage.invocation, header(passage.request.headers, "user-agent"))
+def _refusal(call_context: CallContext, block: str) -> list[ResponsePart]:
+    assert call_context.a2a_request and call_context.request
+    encoder = ReplyEncoder(call_context.a2a_request, header(call_context.request.headers, "user-agent"))
     return encoder.error(POLICY_DENIED, f"a2atap stopped this call by its {block}")

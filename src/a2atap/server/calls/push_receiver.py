@@ -16,8 +16,8 @@ _UNKNOWN = "this port takes only pushes, at the URLs that it gave out."
 class PushReceiver:
     """A URL of its own is served on any of the tap's ports. On its own port, nothing else is."""
 
-    def __init__(self, port: int, webhooks: WebhookSwapper, courier: PushSender) -> None:
-        self._port, self._webhooks, self._courier = port, webhooks, courier
+    def __init__(self, port: int, webhooks: WebhookSwapper, push_sender: PushSender) -> None:
+        self._port, self._webhooks, self._push_sender = port, webhooks, push_sender
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
         if flow.client_conn.sockname[1] == self._port:
@@ -42,5 +42,5 @@ class PushReceiver:
         body, is_cut = plain_body(headers, raw)
         push = Request(sent.method, url, kept, body, is_cut, is_push=True)
         encoding = tuple(pair for pair in headers if pair[0].lower() == "content-encoding")
-        if response := await self._courier.deliver(webhook.peer, push, as_sent=(encoding, raw)):
+        if response := await self._push_sender.deliver(webhook.peer, push, as_sent=(encoding, raw)):
             flow.response = response

@@ -38,7 +38,7 @@ class PushSender:
         self.under_way += 1
         try:
             if push.verb not in ("POST", "PUT"):  # a peer's check that the webhook is there
-                return _response([beat async for beat in _send(push, as_sent, [])])
+                return _response([part async for part in _send(push, as_sent, [])])
             return _response(await self._notify(peer, push, as_sent))
         finally:
             self.under_way -= 1
@@ -49,26 +49,26 @@ class PushSender:
         given = replace(push, body=body or b"", truncated=False) if rule else push
         if is_replayed or given.body != push.body:
             given = replace(given, headers=without_wrong_digests(given.headers, given.body))
-        tape = self._recorder.begin(peer, time.time(), given)
-        tape.mark(replayed=is_replayed, rewritten=rule)
+        call_writer = self._recorder.begin(peer, time.time(), given)
+        call_writer.mark(replayed=is_replayed, rewritten=rule)
         if rule:
-            tape.original(RecordedResponse(began, 200, push.headers, [Frame(began, push.body)]))
+            call_writer.original(RecordedResponse(began, 200, push.headers, [Frame(began, push.body)]))
         if not self._recorder.is_stalled:
             await self._saved()  # the client may well end as soon as it has this
         why_not: list[str] = []
-        beats = _ACCEPTED
+        response_stream = _ACCEPTED
         if not (rule and body is None):
             async with aclosing(_send(given, None if rule else as_sent, why_not)) as reply:
-                beats = [beat async for beat in reply]
-        for beat in beats:
-            if isinstance(beat, ResponseHead):
-                tape.http_versions("HTTP/1.1", beat.http_version)
-                tape.head(beat.status, beat.headers)
-            elif isinstance(beat, Frame):
-                tape.data(beat.data, beat.form)
+                response_stream = [part async for part in reply]
+        for part in response_stream:
+            if isinstance(part, ResponseHead):
+                call_writer.http_versions("HTTP/1.1", part.http_version)
+                call_writer.head(part.status, part.headers)
+            elif isinstance(part, Frame):
+                call_writer.data(part.data, part.form)
             else:
-                tape.end(beat, "".join(why_not) or None)
-        return beats
+                call_writer.end(part, "".join(why_not) or None)
+        return response_stream
 
 
 def _send(push: Request, as_sent: tuple[Headers, bytes] | None, why_not: list[str]) -> ResponseStream:
@@ -81,12 +81,12 @@ def _send(push: Request, as_sent: tuple[Headers, bytes] | None, why_not: list[st
     return upstream.call(origin, request, why_not, is_direct=origin.is_local)
 
 
-def _response(beats: list[ResponsePart]) -> http.Response | None:
-    head = beats[0]
-    if beats[-1] is not EndReason.OK or not isinstance(head, ResponseHead):
+def _response(response_stream: list[ResponsePart]) -> http.Response | None:
+    head = response_stream[0]
+    if response_stream[-1] is not EndReason.OK or not isinstance(head, ResponseHead):
         return None
     response = responses.whole(
-        [beat for beat in beats if not (isinstance(beat, Frame) and beat.form is FrameKind.TRAILERS)]
+        [part for part in response_stream if not (isinstance(part, Frame) and part.form is FrameKind.TRAILERS)]
     )
     if encoding := header(head.headers, "content-encoding"):
         response.headers["Content-Encoding"] = encoding

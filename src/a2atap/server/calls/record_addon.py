@@ -40,8 +40,8 @@ class RecordAddon:
         self,
         recorder: Recorder,
         listeners: Listeners,
-        directory: PeerResolver,
-        say_once: Callable[[str], None],
+        resolver: PeerResolver,
+        warn_once: Callable[[str], None],
         *,
         keep_card: bool = False,
         webhooks: WebhookSwapper | None = None,
@@ -54,13 +54,13 @@ class RecordAddon:
         self.until_saved = self._commits.until_saved
         self._looked_up: WeakSet[connection.Client] = WeakSet()
         self._listeners = listeners
-        self._directory = directory
-        self._say_once = say_once
-        self._rerouter = CardUrlRewriter(listeners, say_once)
+        self._resolver = resolver
+        self._warn_once = warn_once
+        self._rerouter = CardUrlRewriter(listeners, warn_once)
         self._keep_card = keep_card
         self._webhooks = webhooks
         self._enforces_policy = enforces_policy
-        self._passages: dict[str, CallContext] = {}
+        self._call_contexts: dict[str, CallContext] = {}
         self.other_requests = 0
         """How many passed that were not A2A."""
         self.called_peers: set[str] = set()
@@ -68,14 +68,14 @@ class RecordAddon:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._passages)
+        return bool(self._call_contexts)
 
-    def passage_of(self, flow: http.HTTPFlow) -> CallContext | None:
-        return self._passages.get(flow.id)
+    def context_of(self, flow: http.HTTPFlow) -> CallContext | None:
+        return self._call_contexts.get(flow.id)
 
-    def let_go(self) -> None:
+    def abandon_flows(self) -> None:
         """The connections are about to be torn down, which is neither the client's doing nor the peer's."""
-        self._passages.clear()
+        self._call_contexts.clear()
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
@@ -83,123 +83,134 @@ class RecordAddon:
             return
         if listener := self._listeners.at_port(flow.client_conn.sockname[1]):
             remote, origin = listener.remote, listener.origin._replace(scheme=request.scheme)
-            passage = CallContext(remote.name, origin, remote.endpoints, listener, flows.reached_at(flow))
+            call_context = CallContext(remote.name, origin, remote.endpoints, listener, flows.reached_at(flow))
             request.host_header = listener.origin.authority
         else:
             origin = Origin(request.scheme, request.host.lower(), request.port)
-            passage = CallContext(host_port(origin.host, origin.port), origin, self._directory.endpoints_at(origin))
-        self._passages[flow.id] = passage
-        if not flows.might_be_a2a(request, passage.endpoints):
+            call_context = CallContext(host_port(origin.host, origin.port), origin, self._resolver.endpoints_at(origin))
+        self._call_contexts[flow.id] = call_context
+        if not flows.might_be_a2a(request, call_context.endpoints):
             request.stream = self._other_traffic.stream(flows.headers_of(request))
         if hop_by_hop.has_any(request.headers):
-            passage.sent_headers = flows.headers_of(request)
-            hop_by_hop.strip_request(request.headers, allow_upgrade=not self._forbids_upgrade(request, passage))
+            call_context.sent_headers = flows.headers_of(request)
+            hop_by_hop.strip_request(request.headers, allow_upgrade=not self._forbids_upgrade(request, call_context))
 
     def request(self, flow: http.HTTPFlow) -> None:
-        passage = self._passages.get(flow.id)
-        if passage is None:
+        call_context = self._call_contexts.get(flow.id)
+        if call_context is None:
             return
         if flow.request.stream:
-            self._other_traffic.request_head(flows.headers_of(flow.request), flows.url_of(flow.request, passage.origin))
+            self._other_traffic.request_head(
+                flows.headers_of(flow.request), flows.url_of(flow.request, call_context.origin)
+            )
             return
-        request, endpoints = flows.request_of(flow, passage.origin, passage.sent_headers), passage.endpoints
-        invocation = decode_request(request, endpoints.tenants)
-        verdict = endpoints.judge(request, invocation)
-        passage.request = request
+        request, endpoints = (
+            flows.request_of(flow, call_context.origin, call_context.sent_headers),
+            call_context.endpoints,
+        )
+        a2a_request = decode_request(request, endpoints.tenants)
+        verdict = endpoints.judge(request, a2a_request)
+        call_context.request = request
         if verdict in (Classification.OTHER, Classification.ASK_THE_REPLY):
             self._other_traffic.request_head(request.headers, request.url)
         if verdict is Classification.OTHER:
             self._other_traffic.body(request.headers, flow.request.raw_content or b"")
             return
-        passage.invocation = invocation
-        if passage.listener is None:
-            passage.peer = self._directory.peer_for(request, invocation)
-        begin = partial(self._begin, flow, passage, request, invocation)
+        call_context.a2a_request = a2a_request
+        if call_context.listener is None:
+            call_context.peer = self._resolver.peer_for(request, a2a_request)
+        begin = partial(self._begin, flow, call_context, request, a2a_request)
         if verdict is Classification.ASK_THE_REPLY:
-            passage.probation = DeferredCapture(invocation, begin)
+            call_context.deferred = DeferredCapture(a2a_request, begin)
             return
-        passage.tape = begin()
-        if passage.sent_headers and (request.verb != "GET" or self._enforces_policy):  # a WebSocket opens with a GET
+        call_context.call_writer = begin()
+        if call_context.sent_headers and (
+            request.verb != "GET" or self._enforces_policy
+        ):  # a WebSocket opens with a GET
             hop_by_hop.strip_request(flow.request.headers, allow_upgrade=False)
-        if invocation.method in op.CARDS and passage.listener and not self._keep_card:
+        if a2a_request.method in op.CARDS and call_context.listener and not self._keep_card:
             ask_afresh(flow.request)
-        if invocation.grpc and not protos.are_installed():
-            self._say_once(f"gRPC calls pass, but their messages can't be read, and are not stored. {protos.CURE}")
+        if a2a_request.grpc and not protos.are_installed():
+            self._warn_once(f"gRPC calls pass, but their messages can't be read, and are not stored. {protos.CURE}")
         if self._webhooks:
-            self._webhooks.swap(flow.request, passage.peer, request, invocation)
+            self._webhooks.swap(flow.request, call_context.peer, request, a2a_request)
 
     async def responseheaders(self, flow: http.HTTPFlow) -> None:
-        passage, response = self._passages.get(flow.id), flow.response
-        if passage is None or response is None:
+        call_context, response = self._call_contexts.get(flow.id), flow.response
+        if call_context is None or response is None:
             return
-        if passage.sent_headers and hop_by_hop.is_declined_upgrade(flow.request, response):
-            self._say_once(f"{passage.origin} switched to a protocol that the tap did not offer, and was cut off.")
+        if call_context.sent_headers and hop_by_hop.is_declined_upgrade(flow.request, response):
+            self._warn_once(
+                f"{call_context.origin} switched to a protocol that the tap did not offer, and was cut off."
+            )
             flow.kill()
             return
         status, headers = response.status_code, flows.headers_of(response)
-        if passage.tape:
-            passage.tape.http_versions(*flows.http_versions(flow))
-        sink = passage.tape or passage.probation
-        if sink is None or passage.invocation is None or passage.unreachable:
+        if call_context.call_writer:
+            call_context.call_writer.http_versions(*flows.http_versions(flow))
+        sink = call_context.call_writer or call_context.deferred
+        if sink is None or call_context.a2a_request is None or call_context.unreachable:
             response.stream = self._other_traffic.stream(headers)
         elif response.raw_content is not None or flows.has_known_end(response, headers):
-            passage.head = status, headers  # held, so that it is on disk before the client has all of it
-        elif self._must_hold(passage.invocation, response, headers, is_sure=sink is passage.tape):
-            passage.head = status, headers
-            flows.on_overflow(flow, partial(self._stream, passage, sink, response, status, headers))
+            call_context.head = status, headers  # held, so that it is on disk before the client has all of it
+        elif self._must_hold(call_context.a2a_request, response, headers, is_sure=sink is call_context.call_writer):
+            call_context.head = status, headers
+            flows.on_overflow(flow, partial(self._stream, call_context, sink, response, status, headers))
         else:
-            self._stream(passage, sink, response, status, headers)
+            self._stream(call_context, sink, response, status, headers)
         if _is_redirect(response):
-            await self._follow(passage, response)
-        if passage.caller_lookup:  # a client may close at the first event, and a closed socket has no process
-            await passage.caller_lookup.wait()
+            await self._follow(call_context, response)
+        if call_context.caller_lookup:  # a client may close at the first event, and a closed socket has no process
+            await call_context.caller_lookup.wait()
 
     def _stream(
         self,
-        passage: CallContext,
+        call_context: CallContext,
         sink: CallWriter | DeferredCapture,
         response: http.Response,
         status: int,
         headers: Headers,
     ) -> None:
-        passage.head = None
+        call_context.head = None
         sink.head(status, headers)
         response.stream = copy = partial(_copy_to, sink.data)
         if (issued := self._issued) and says_event_stream(headers) and "content-length" not in response.headers:
             response.stream = lambda chunk: copy(issued.swapped_back_in_stream(chunk))
 
     async def response(self, flow: http.HTTPFlow) -> None:
-        passage, response = self._passages.get(flow.id), flow.response
-        if passage is None or response is None:
+        call_context, response = self._call_contexts.get(flow.id), flow.response
+        if call_context is None or response is None:
             return
         try:
-            if passage.probation:
-                passage.tape = passage.probation.verdict(passage.head, response.raw_content or b"")
-            if passage.tape and passage.head:
-                await self._take_whole(passage, passage.tape, passage.head, response)
-            if passage.tape and response.trailers:
-                passage.tape.data(trailers.as_frame(flows.pairs_in(response.trailers), 0).data, FrameKind.TRAILERS)
+            if call_context.deferred:
+                call_context.call_writer = call_context.deferred.verdict(call_context.head, response.raw_content or b"")
+            if call_context.call_writer and call_context.head:
+                await self._take_whole(call_context, call_context.call_writer, call_context.head, response)
+            if call_context.call_writer and response.trailers:
+                call_context.call_writer.data(
+                    trailers.as_frame(flows.pairs_in(response.trailers), 0).data, FrameKind.TRAILERS
+                )
         finally:
-            if passage.tape:
-                self._hand_over_original(passage, passage.tape)
-                await self._end_once_saved(passage.tape, passage.unreachable)
-            self.other_requests += passage.tape is None
-            self._passages.pop(flow.id, None)
+            if call_context.call_writer:
+                self._hand_over_original(call_context, call_context.call_writer)
+                await self._end_once_saved(call_context.call_writer, call_context.unreachable)
+            self.other_requests += call_context.call_writer is None
+            self._call_contexts.pop(flow.id, None)
 
     def error(self, flow: http.HTTPFlow) -> None:
-        if (passage := self._passages.pop(flow.id, None)) is None:
+        if (call_context := self._call_contexts.pop(flow.id, None)) is None:
             return
         ended, reason = flows.how_it_broke(flow)
-        if passage.tape:
-            if passage.head:
-                passage.tape.head(*passage.head)
-            self._hand_over_original(passage, passage.tape)
-            passage.tape.end(ended, reason)
+        if call_context.call_writer:
+            if call_context.head:
+                call_context.call_writer.head(*call_context.head)
+            self._hand_over_original(call_context, call_context.call_writer)
+            call_context.call_writer.end(ended, reason)
         elif ended is EndReason.UNREACHABLE and "certificate verify" in reason.lower():
             cure = "Trust its authority with --upstream-ca FILE, or leave it unopened with --ignore-host."
-            self._say_once(f"refused the certificate of {passage.origin}: {reason.rstrip('.')}. {cure}")
+            self._warn_once(f"refused the certificate of {call_context.origin}: {reason.rstrip('.')}. {cure}")
         if http1.PAST_THE_LIMIT in reason:
-            self._say_once(f"closed a connection for {passage.origin}: {reason}.")
+            self._warn_once(f"closed a connection for {call_context.origin}: {reason}.")
         if ended is EndReason.PEER_CLOSED and flow.killable:
             flow.kill()  # or mitmproxy answers 502 in the name of a peer that hung up
 
@@ -208,98 +219,104 @@ class RecordAddon:
         """If a reply may have one of the tap's own webhook URLs in it."""
         return self._webhooks if self._webhooks and self._webhooks.are_in_use else None
 
-    def _forbids_upgrade(self, request: http.Request, passage: CallContext) -> bool:
+    def _forbids_upgrade(self, request: http.Request, call_context: CallContext) -> bool:
         """A policy can't read an upgraded connection, so none is opened to where the peer takes messages."""
-        endpoints = passage.endpoints
+        endpoints = call_context.endpoints
         return self._enforces_policy and (
             endpoints.takes_messages_at(request.path) or flows.location_of(request, endpoints) is Location.ENDPOINT
         )
 
-    def _begin(self, flow: http.HTTPFlow, passage: CallContext, request: Request, invocation: A2ARequest) -> CallWriter:
-        if passage.listener is None:
-            self._directory.learn_call(passage.peer, request, invocation)
-        if invocation.method not in op.CARDS:
-            self.called_peers.add(passage.peer)
+    def _begin(
+        self, flow: http.HTTPFlow, call_context: CallContext, request: Request, a2a_request: A2ARequest
+    ) -> CallWriter:
+        if call_context.listener is None:
+            self._resolver.learn_call(call_context.peer, request, a2a_request)
+        if a2a_request.method not in op.CARDS:
+            self.called_peers.add(call_context.peer)
         source = flow.client_conn
-        client = ClientConnection(source.id, *source.peername[:2], passage.seat, source.timestamp_start)
-        tape = self._recorder.begin(
-            passage.peer, flow.request.timestamp_start, request, passage.endpoints.tenants, client
+        client = ClientConnection(source.id, *source.peername[:2], call_context.identity, source.timestamp_start)
+        call_writer = self._recorder.begin(
+            call_context.peer, flow.request.timestamp_start, request, call_context.endpoints.tenants, client
         )
-        tape.http_versions(*flows.http_versions(flow))
-        if invocation.method in op.SENDS and source not in self._looked_up and not self._recorder.is_stalled:
+        call_writer.http_versions(*flows.http_versions(flow))
+        if a2a_request.method in op.SENDS and source not in self._looked_up and not self._recorder.is_stalled:
             self._looked_up.add(source)
-            passage.caller_lookup = self._commits.request()
-        if passage.on_tape:
-            passage.on_tape(tape)
-        return tape
+            call_context.caller_lookup = self._commits.request()
+        if call_context.on_call_writer:
+            call_context.on_call_writer(call_writer)
+        return call_writer
 
-    async def _follow(self, passage: CallContext, redirect: http.Response) -> None:
-        if passage.request and passage.invocation and passage.invocation.method in op.CARDS:
+    async def _follow(self, call_context: CallContext, redirect: http.Response) -> None:
+        if call_context.request and call_context.a2a_request and call_context.a2a_request.method in op.CARDS:
             with suppress(ValueError):
-                passage.endpoints.learn_card_moved(url := urljoin(passage.request.url, redirect.headers["location"]))
-                if passage.listener is None and passage.tape:
-                    self._directory.learn_card_moved(passage.peer, url)
-        if passage.listener and passage.tap:
-            await self._rerouter.redirect(redirect, passage.listener, passage.tap, may_listen=passage.tape is not None)
+                call_context.endpoints.learn_card_moved(
+                    url := urljoin(call_context.request.url, redirect.headers["location"])
+                )
+                if call_context.listener is None and call_context.call_writer:
+                    self._resolver.learn_card_moved(call_context.peer, url)
+        if call_context.listener and call_context.tap:
+            await self._rerouter.redirect(
+                redirect, call_context.listener, call_context.tap, may_listen=call_context.call_writer is not None
+            )
 
-    def _must_hold(self, invocation: A2ARequest, response: http.Response, headers: Headers, *, is_sure: bool) -> bool:
+    def _must_hold(self, a2a_request: A2ARequest, response: http.Response, headers: Headers, *, is_sure: bool) -> bool:
         """One of unknown length is held only to change a URL in it, or if a kill would look like its end."""
         if says_event_stream(headers):
             return False
-        is_unary = invocation.method not in op.STREAMS
+        is_unary = a2a_request.method not in op.STREAMS
         if is_unary and (self._issued or (is_sure and flows.ends_with_its_connection(response))):
             return True
-        return invocation.method in op.CARDS or _is_redirect(response)
+        return a2a_request.method in op.CARDS or _is_redirect(response)
 
     async def _take_whole(
-        self, passage: CallContext, tape: CallWriter, head: tuple[int, Headers], reply: http.Response
+        self, call_context: CallContext, call_writer: CallWriter, head: tuple[int, Headers], reply: http.Response
     ) -> None:
-        invocation, body = passage.invocation, reply.raw_content or b""
-        assert invocation
+        a2a_request, body = call_context.a2a_request, reply.raw_content or b""
+        assert a2a_request
         try:
             # The recording is as if the peer had been given the client's own webhook.
-            if self._issued and (swapped := self._issued.swapped_back(invocation, head[1], body)):
+            if self._issued and (swapped := self._issued.swapped_back(a2a_request, head[1], body)):
                 replace_body(reply, body := swapped)
                 head = head[0], flows.headers_of(reply)
-            if invocation.method in op.CARDS and reply.status_code < 300:
-                await self._read_card(passage, invocation, reply)
+            if a2a_request.method in op.CARDS and reply.status_code < 300:
+                await self._read_card(call_context, a2a_request, reply)
         finally:
             headers, delivered = flows.headers_of(reply), reply.raw_content or b""
-            if not passage.original and (headers, delivered) != (head[1], body):
-                passage.original = RecordedResponse(now := time.time(), *head, [Frame(now, body)])
-            self._hand_over_original(passage, tape)
-            tape.head(reply.status_code, headers)
-            tape.data(delivered)
+            if not call_context.original and (headers, delivered) != (head[1], body):
+                call_context.original = RecordedResponse(now := time.time(), *head, [Frame(now, body)])
+            self._hand_over_original(call_context, call_writer)
+            call_writer.head(reply.status_code, headers)
+            call_writer.data(delivered)
 
-    async def _read_card(self, passage: CallContext, invocation: A2ARequest, reply: http.Response) -> None:
+    async def _read_card(self, call_context: CallContext, a2a_request: A2ARequest, reply: http.Response) -> None:
         try:
-            text, document = sole_document(invocation, flows.headers_of(reply), reply.raw_content or b"")
+            text, document = sole_document(a2a_request, flows.headers_of(reply), reply.raw_content or b"")
         except ValueError:
             return
-        passage.endpoints.learn_card(card := result_in(invocation, document))
-        if passage.listener is None:
-            self._directory.learn_card(passage.peer, card)
-        elif passage.tap and not self._keep_card:
-            await self._rerouter.card(reply, invocation, text, document, passage.listener, passage.tap)
+        call_context.endpoints.learn_card(card := result_in(a2a_request, document))
+        if call_context.listener is None:
+            self._resolver.learn_card(call_context.peer, card)
+        elif call_context.tap and not self._keep_card:
+            await self._rerouter.card(reply, a2a_request, text, document, call_context.listener, call_context.tap)
 
-    def _hand_over_original(self, passage: CallContext, tape: CallWriter) -> None:
-        original, invocation, passage.original = passage.original, passage.invocation, None
-        if original and invocation:
+    def _hand_over_original(self, call_context: CallContext, call_writer: CallWriter) -> None:
+        original, a2a_request, call_context.original = call_context.original, call_context.a2a_request, None
+        if original and a2a_request:
             frames = list(original.frames)
-            if self._issued and invocation.method not in op.STREAMS:
+            if self._issued and a2a_request.method not in op.STREAMS:
                 body = b"".join(frame.data for frame in frames if frame.form is FrameKind.BODY)
-                if swapped := self._issued.swapped_back(invocation, original.headers, body):
+                if swapped := self._issued.swapped_back(a2a_request, original.headers, body):
                     frames = [
                         Frame(original.at, swapped),
                         *(each for each in frames if each.form is not FrameKind.BODY),
                     ]
                     original = replace(original, headers=without_framing(original.headers))
-            tape.original(replace(original, frames=frames))
+            call_writer.original(replace(original, frames=frames))
 
-    async def _end_once_saved(self, tape: CallWriter, unreachable: str | None) -> None:
+    async def _end_once_saved(self, call_writer: CallWriter, unreachable: str | None) -> None:
         """So that a call that was answered survives even kill -9. A stuck disk must not stall traffic, though."""
-        tape.end(EndReason.UNREACHABLE if unreachable else EndReason.OK, unreachable)
-        if not (self._recorder.is_stalled or tape.is_torn):
+        call_writer.end(EndReason.UNREACHABLE if unreachable else EndReason.OK, unreachable)
+        if not (self._recorder.is_stalled or call_writer.is_incomplete):
             await self.until_saved()
 
 

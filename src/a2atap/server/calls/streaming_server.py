@@ -32,12 +32,12 @@ class StreamingServer:
         if self._server:
             self._server.close()
 
-    def book(self, flow: http.HTTPFlow, beats: ResponseStream) -> None:
+    def book(self, flow: http.HTTPFlow, response_stream: ResponseStream) -> None:
         """Turns the request into a ticket, which can't be guessed and is good once."""
         flows.mark(flow, flows.FlowFlag.DIRECT)
         request = flow.request
         ticket = f"/{secrets.token_urlsafe(16)}"
-        self._booked[ticket.encode()] = beats
+        self._booked[ticket.encode()] = response_stream
         closes = [(b"Connection", b"close")] if request.headers.get("connection", "").lower() == "close" else []
         request.headers, request.trailers = http.Headers([(b"Content-Length", b"0"), *closes]), None
         request.scheme, request.path, request.raw_content = "http", ticket, b""
@@ -50,29 +50,33 @@ class StreamingServer:
             asyncio.IncompleteReadError, asyncio.LimitOverrunError, OSError, IndexError, asyncio.CancelledError
         ):
             while head := await reader.readuntil(b"\r\n\r\n"):
-                if (beats := self._booked.pop(head.split()[1], None)) is None:
+                if (response_stream := self._booked.pop(head.split()[1], None)) is None:
                     break
                 can_chunk, wants_body = b" HTTP/1.0\r\n" not in head, not head.startswith(b"HEAD ")
-                playing = asyncio.create_task(_play(beats, writer, can_chunk=can_chunk, wants_body=wants_body))
+                playing = asyncio.create_task(
+                    _play(response_stream, writer, can_chunk=can_chunk, wants_body=wants_body)
+                )
         if playing:
             playing.cancel()
         writer.close()
 
 
-async def _play(beats: ResponseStream, writer: asyncio.StreamWriter, *, can_chunk: bool, wants_body: bool) -> None:
+async def _play(
+    response_stream: ResponseStream, writer: asyncio.StreamWriter, *, can_chunk: bool, wants_body: bool
+) -> None:
     has_body, trailers = False, b""
     try:
-        async with aclosing(beats):
-            async for beat in beats:
-                if isinstance(beat, ResponseHead):
-                    has_body = wants_body and not _is_empty(beat)
-                    writer.write(_head(beat, is_chunked=has_body and can_chunk))
-                elif isinstance(beat, Frame) and beat.form is FrameKind.TRAILERS:
-                    trailers += beat.data
-                elif isinstance(beat, Frame):
-                    if beat.data and has_body:
-                        writer.write(b"%x\r\n%s\r\n" % (len(beat.data), beat.data) if can_chunk else beat.data)
-                elif beat is EndReason.OK and can_chunk:
+        async with aclosing(response_stream):
+            async for part in response_stream:
+                if isinstance(part, ResponseHead):
+                    has_body = wants_body and not _is_empty(part)
+                    writer.write(_head(part, is_chunked=has_body and can_chunk))
+                elif isinstance(part, Frame) and part.form is FrameKind.TRAILERS:
+                    trailers += part.data
+                elif isinstance(part, Frame):
+                    if part.data and has_body:
+                        writer.write(b"%x\r\n%s\r\n" % (len(part.data), part.data) if can_chunk else part.data)
+                elif part is EndReason.OK and can_chunk:
                     writer.write(b"0\r\n%s\r\n" % trailers if has_body else b"")
                     return
                 else:

@@ -29,11 +29,11 @@ class SwappedWebhook(NamedTuple):
 
 class WebhookSwapper:
     def __init__(
-        self, local: Origin, public_url: str | None, say_once: Callable[[str], None], hide: Callable[[Headers], None]
+        self, local: Origin, public_url: str | None, warn_once: Callable[[str], None], hide: Callable[[Headers], None]
     ) -> None:
         """`hide` is told of each token, as a credential."""
         self._hide = hide
-        self._base, self._is_public, self._say_once = public_url or str(local), public_url is not None, say_once
+        self._base, self._is_public, self._warn_once = public_url or str(local), public_url is not None, warn_once
         self._tokens: dict[SwappedWebhook, str] = {}
         self._by_token: dict[str, SwappedWebhook] = {}
         self._issued = re.compile(re.escape(self._base) + _TOKEN.pattern)
@@ -46,28 +46,28 @@ class WebhookSwapper:
         match = _TOKEN.search(path)
         return self._by_token.get(match[1]) if match else None
 
-    def swap(self, sent: http.Request, peer: str, request: Request, invocation: A2ARequest) -> None:
+    def swap(self, sent: http.Request, peer: str, request: Request, a2a_request: A2ARequest) -> None:
         """In `sent`, which is on its way to the peer."""
-        config, origin = webhooks.webhook_in(invocation), Origin.of(request.url)
+        config, origin = webhooks.webhook_in(a2a_request), Origin.of(request.url)
         if config is None or origin is None or Origin.of(config["url"]) is None or self.at(config["url"]):
             return
         if not (self._is_public or origin.is_local):
-            self._say_once(f"{peer} is not on this machine, so its pushes go around the tap. Give --public-url URL.")
+            self._warn_once(f"{peer} is not on this machine, so its pushes go around the tap. Give --public-url URL.")
             return
         webhook = SwappedWebhook(peer, config["url"])
         token = self._tokens.setdefault(webhook, secrets.token_urlsafe(24))
         self._by_token[token], ours = webhook, f"{self._base}{PUSH_PATH}{token}"
         self._hide(((webhooks.TOKEN_HEADER, token),))
-        if invocation.grpc:
-            codec = Codec(invocation.grpc, is_request=True)
+        if a2a_request.grpc:
+            codec = Codec(a2a_request.grpc, is_request=True)
             replace_body(sent, with_urls(codec, flows.headers_of(sent), sent.raw_content or b"", lambda _: ours))
         else:
             replace_body(sent, webhooks.with_webhook_at(request, ours))
 
-    def swapped_back(self, invocation: A2ARequest, headers: Headers, body: bytes) -> bytes | None:
+    def swapped_back(self, a2a_request: A2ARequest, headers: Headers, body: bytes) -> bytes | None:
         """A whole reply, decompressed. None if no URL of ours is in it."""
-        if invocation.grpc:
-            plain, changed = body, with_urls(Codec(invocation.grpc, is_request=False), headers, body, self._real)
+        if a2a_request.grpc:
+            plain, changed = body, with_urls(Codec(a2a_request.grpc, is_request=False), headers, body, self._real)
         else:
             plain, is_cut = plain_body(headers, body)
             changed = jsontext.map_strings_in_bytes(plain, self._real) if b".a2atap" in plain and not is_cut else plain

@@ -37,17 +37,17 @@ class _Upgrades:
 class _Faults(logging.Handler):
     """mitmproxy logs an unexpected exception and carries on. This says so in a line."""
 
-    def __init__(self, say_once: Callable[[str], None]) -> None:
+    def __init__(self, warn_once: Callable[[str], None]) -> None:
         super().__init__(logging.ERROR)
-        self._say_once = say_once
+        self._warn_once = warn_once
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.exc_info and isinstance(error := record.exc_info[1], Exception):
-            self._say_once(f"a fault in the proxy may have affected a call: {name_fault(error)}.")
+            self._warn_once(f"a fault in the proxy may have affected a call: {name_fault(error)}.")
 
 
 @contextmanager
-def engine(layers: Layers, upstream: UpstreamTls, say_once: Callable[[str], None]) -> Iterator[Master]:
+def engine(layers: Layers, upstream: UpstreamTls, warn_once: Callable[[str], None]) -> Iterator[Master]:
     """Needs a running event loop. It listens nowhere by itself: `Listeners` brings it connections."""
     _allow_many_sockets()
     http1.install()
@@ -58,7 +58,7 @@ def engine(layers: Layers, upstream: UpstreamTls, say_once: Callable[[str], None
         master = Master(Options())
         master.addons = Addons(master)
         to_peers = TlsToPeers(upstream, stack)
-        master.addons.add(Proxyserver(), layers, to_peers, TlsToClients(say_once), _Upgrades(), Shortcuts())
+        master.addons.add(Proxyserver(), layers, to_peers, TlsToClients(warn_once), _Upgrades(), Shortcuts())
         master.options.update(
             **TRANSPARENT,
             websocket=False,
@@ -66,7 +66,7 @@ def engine(layers: Layers, upstream: UpstreamTls, say_once: Callable[[str], None
             http2_ping_keepalive=0,  # a gRPC server hangs up on a client that pings unasked
             **to_peers.options,
         )
-        logging.getLogger().addHandler(_Faults(say_once))
+        logging.getLogger().addHandler(_Faults(warn_once))
         yield master
 
 

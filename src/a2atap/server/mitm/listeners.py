@@ -29,7 +29,7 @@ class UpstreamPeer:
     origin: Origin
     endpoints: Endpoints
     listeners: dict[Origin, "Listener"] = field(default_factory=dict)
-    seat: CallerIdentity | None = None
+    identity: CallerIdentity | None = None
 
 
 @dataclass(frozen=True, eq=False)

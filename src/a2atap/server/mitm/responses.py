@@ -19,8 +19,8 @@ def text(status: int, message: str, headers: Headers = ()) -> list[ResponsePart]
     return [ResponseHead(status, _PLAIN_TEXT + headers), Frame(0, message.encode("utf-8", "replace")), EndReason.OK]
 
 
-def whole(beats: Sequence[ResponsePart], request_method: str = "") -> http.Response:
-    head, frames = beats[0], [beat for beat in beats if isinstance(beat, Frame)]
+def whole(response_stream: Sequence[ResponsePart], request_method: str = "") -> http.Response:
+    head, frames = response_stream[0], [part for part in response_stream if isinstance(part, Frame)]
     assert isinstance(head, ResponseHead)
     last = trailers.read(frames.pop()) if frames and frames[-1].form is FrameKind.TRAILERS else ()
     body = b"".join([frame.data for frame in frames]) if allows_body(head.status) else b""

@@ -90,7 +90,7 @@ class A2ATap:
     def done(self) -> None:
         self._listeners.close()
         if self._tap:
-            self._tap.let_go()
+            self._tap.abandon_flows()
         self.addons.clear()
         if self._recorder and (lost := self._recorder.close()):
             _log.error("a2atap: %d calls passed without being recorded", lost)

@@ -48,8 +48,8 @@ class TlsToPeers:
 
 
 class TlsToClients:
-    def __init__(self, say_once: Callable[[str], None]) -> None:
-        self._say_once = say_once
+    def __init__(self, warn_once: Callable[[str], None]) -> None:
+        self._warn_once = warn_once
         self._context_for = lru_cache(_HOSTS_REMEMBERED)(self._make_context)
 
     def tls_start_client(self, tls_start: tls.TlsData) -> None:
@@ -59,19 +59,19 @@ class TlsToClients:
         try:
             tls_start.ssl_conn = SSL.Connection(self._context_for(client.sni or called))
         except TapError as error:
-            self._say_once(str(error))
+            self._warn_once(str(error))
         else:
             tls_start.ssl_conn.set_accept_state()
 
     def tls_failed_client(self, failure: tls.TlsData) -> None:
         client, server = failure.context.client, failure.context.server
         if isinstance(client.proxy_mode, ReverseMode):
-            self._say_once(
+            self._warn_once(
                 "a client tried https on a listener, and gave up. Use http://, or gRPC's insecure channel: "
                 "the tap speaks TLS to the peer. Or have the client trust `a2atap ca`."
             )
         elif server.address and client.error != "connection closed early":
-            self._say_once(
+            self._warn_once(
                 f"a client seems not to trust the tap's certificate for {server.address[0]}. "
                 f"Have it trust `a2atap ca`; or, if that host is no peer, add --ignore-host {server.address[0]}."
             )

@@ -21,8 +21,10 @@ _RULINGS = "SELECT rulings.*, peer, at FROM rulings JOIN calls ON calls.id = cal
 def findings_of(db: sqlite3.Connection, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
     yield from lint(_exchanges(db, run), keys, is_over=not run.is_live)
     for row in db.execute(_RULINGS, (run.number,)).fetchall():
-        ruling = PolicyDecision(row["point"], row["decision"], row["rule"], row["reason"], bool(row["is_enforced"]))
-        yield as_finding(ruling, row["peer"], row["call"], row["at"])
+        policy_decision = PolicyDecision(
+            row["point"], row["decision"], row["rule"], row["reason"], bool(row["is_enforced"])
+        )
+        yield as_finding(policy_decision, row["peer"], row["call"], row["at"])
 
 
 def in_order(findings: Iterable[Finding]) -> list[FindingGroup]:

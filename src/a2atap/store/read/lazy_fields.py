@@ -83,8 +83,8 @@ class LazyFields:
         return load_exchange(self._decoder.db, self._call)
 
     def _from_request(self, value: Json) -> Content:
-        request, invocation = self._decoder.request(self._call)
-        if invocation.problem:
+        request, a2a_request = self._decoder.request(self._call)
+        if a2a_request.problem:
             return Content(value, (_text(request.body),), f"the request of c{self._call} is unreadable")
         return Content(value)
 
@@ -136,8 +136,8 @@ class CallFields(LazyFields):
 
     @property
     def sent(self) -> Content:
-        request, invocation = self._decoder.request(self._call)
-        also = (*request_texts(request, invocation.params), invocation.params)
+        request, a2a_request = self._decoder.request(self._call)
+        also = (*request_texts(request, a2a_request.params), a2a_request.params)
         return Content(f"{request.verb} {request.url}", also, self._from_request(None).gap)
 
     @property
@@ -147,14 +147,14 @@ class CallFields(LazyFields):
 
     @cached_property
     def response(self) -> Content:
-        reply, (_, invocation) = self._exchange.reply, self._decoder.request(self._call)
+        reply, (_, a2a_request) = self._exchange.reply, self._decoder.request(self._call)
         if reply is None:
             return Content(None)
         results, also = [], []
         is_lost = not reply.frames and self._exchange.ended is EndReason.PEER_CLOSED
         gap = f"the reply to c{self._call} broke off" if is_lost else None
         for frame in reply.frames:
-            event = decode_event(invocation, reply.status, frame)
+            event = decode_event(a2a_request, reply.status, frame)
             if event and event.kind == "error":
                 also.append(event.body)
             elif event and not event.problem:
@@ -163,7 +163,7 @@ class CallFields(LazyFields):
                 also.append(_text(frame.data))
                 if frame.form is FrameKind.UNFINISHED or (event and event.kind == "undecodable"):
                     gap = f"the reply to c{self._call} is not all readable"
-        is_stream = invocation.method in op.STREAMS or any(frame.form is FrameKind.SSE for frame in reply.frames)
+        is_stream = a2a_request.method in op.STREAMS or any(frame.form is FrameKind.SSE for frame in reply.frames)
         return Content(results if is_stream else next(iter(results), None), tuple(also), gap)
 
 
@@ -192,8 +192,8 @@ class CardFields(LazyFields):
     @cached_property
     def body(self) -> Content:
         reply = self._exchange.original or self._exchange.reply
-        invocation = self._decoder.request(self._call)[1]
-        return Content(sent_result(invocation, reply.frames[0]) if reply and reply.frames else None)
+        a2a_request = self._decoder.request(self._call)[1]
+        return Content(sent_result(a2a_request, reply.frames[0]) if reply and reply.frames else None)
 
 
 class _ResultFields(LazyFields):

@@ -108,7 +108,7 @@ class Recording:
     ) -> list[tuple[int, int | None]]:
         """Rows by number alone, each with its parent's, for a reader that loads only a few at a time."""
         if condition:
-            sifted = (row for row, truth in self.sift(source, condition) if truth is True)
+            sifted = (row for row, truth in self.filter_rows(source, condition) if truth is True)
             return [(row.number, row.columns.get("_parent")) for row in sifted]
         parent = "parent" if source is DELEGATIONS else "NULL"
         cursor = self._db.cursor()
@@ -178,7 +178,7 @@ class Recording:
         """The peers that were working on a delegation when the row began."""
         return self._decoder.busy_peers(row["run"]).at(row.began)
 
-    def sift(self, source: Source, condition: Condition) -> Iterator[tuple[Row, TriState]]:
+    def filter_rows(self, source: Source, condition: Condition) -> Iterator[tuple[Row, TriState]]:
         if source is FINDINGS:
             rows = self.rows(FINDINGS)
         else:
@@ -189,9 +189,9 @@ class Recording:
             if (truth := row.columns.get("_outcome") or condition.truth(row)) is not False:
                 yield row, truth
 
-    def tally(self, source: Source, condition: Condition) -> tuple[int, int]:
+    def count_matches(self, source: Source, condition: Condition) -> tuple[int, int]:
         if source is FINDINGS:
-            truths = [truth is True for _, truth in self.sift(source, condition)]
+            truths = [truth is True for _, truth in self.filter_rows(source, condition)]
             return truths.count(True), truths.count(False)
         columns = self._columns(source)
         outcome = self._pushdown.translate(condition, columns)

@@ -44,7 +44,7 @@ class IngestPipeline:
                 redact=tuple(rules.storable),
             )
             self.run = runs.begin_run(self._db, self.setup, salt, time.time())
-            self._lease = liveness.RunLock(path, self.run, earlier=runs.unended(self._db)) if path else None
+            self._run_lock = liveness.RunLock(path, self.run, earlier=runs.unended(self._db)) if path else None
         self._db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
         self._path, self._file, self._warn = path, path and path.stat(), warn
         self._writer = Writer(self._db, self.run)
@@ -71,16 +71,16 @@ class IngestPipeline:
         capture = Capture(self.redactor, peer, at, request, tenants)
         capture.exchange.client = client
         self.unsaved_bytes += len(request.body)
-        self._tracker.rename(self.redactor.vault.take_learnt())
-        self._open[key] = capture, self._tracker.begin(capture.exchange, capture.invocation)
+        self._tracker.rename(self.redactor.secret_registry.take_learnt())
+        self._open[key] = capture, self._tracker.begin(capture.exchange, capture.a2a_request)
 
-    def overhear(self, _key: Hashable, headers: Headers, url: str) -> None:
-        self.redactor.overhear(headers, url)
-        self._tracker.rename(self.redactor.vault.take_learnt())
+    def learn_secrets(self, _key: Hashable, headers: Headers, url: str) -> None:
+        self.redactor.learn_secrets(headers, url)
+        self._tracker.rename(self.redactor.secret_registry.take_learnt())
 
-    def overhear_body(self, _key: Hashable, headers: Headers, body: bytes) -> None:
-        self.redactor.overhear_body(headers, body)
-        self._tracker.rename(self.redactor.vault.take_learnt())
+    def learn_secrets_in_body(self, _key: Hashable, headers: Headers, body: bytes) -> None:
+        self.redactor.learn_secrets_in_body(headers, body)
+        self._tracker.rename(self.redactor.secret_registry.take_learnt())
 
     def head(self, key: Hashable, at: float, status: int, headers: Headers) -> None:
         capture, call = self._open[key]
@@ -99,11 +99,11 @@ class IngestPipeline:
         exchange.replayed |= replayed
         exchange.rewritten = self.redactor.text(rewritten) if rewritten else exchange.rewritten
 
-    def rule(self, call: Call, ruling: PolicyDecision) -> None:
+    def rule(self, call: Call, policy_decision: PolicyDecision) -> None:
         """It may come after the call has ended. A Rego policy can quote the traffic."""
         mask = self.redactor.text
-        self._tracker.changes.rulings.append(
-            (call, replace(ruling, rule=mask(ruling.rule), reason=mask(ruling.reason)))
+        self._tracker.changes.policy_decisions.append(
+            (call, replace(policy_decision, rule=mask(policy_decision.rule), reason=mask(policy_decision.reason)))
         )
 
     def call_of(self, key: Hashable) -> Call:
@@ -140,23 +140,24 @@ class IngestPipeline:
     def commit(self) -> Changes:
         """Returns what was written. After an error, the next commit tries the same again."""
         changes = self._tracker.changes
-        self._traces |= self.redactor.vault.take_traces()
+        self._traces |= self.redactor.secret_registry.take_traces()
         if changes or self._traces:
             self._writer.write(changes, self._traces)
             ruled = [
-                as_finding(ruling, call.exchange.peer, call.id, call.exchange.at) for call, ruling in changes.rulings
+                as_finding(policy_decision, call.exchange.peer, call.id, call.exchange.at)
+                for call, policy_decision in changes.policy_decisions
             ]
             self._traces, changes.findings = set(), self.linter.take() + ruled
             self._tracker.saved()
         self.unsaved_bytes = 0
-        if self.redactor.vault.has_timed_out:
+        if self.redactor.secret_registry.has_timed_out:
             self._warn(_SLOW_REGEX)
         return changes
 
-    def own_up(self, missing: int) -> None:
+    def report_lost(self, missing: int) -> None:
         """Tells readers how many calls the recording lacks, even if it can't be written."""
-        if self._lease:
-            self._lease.own_up(missing)
+        if self._run_lock:
+            self._run_lock.report_lost(missing)
 
     @property
     def is_gone(self) -> bool:
@@ -166,7 +167,7 @@ class IngestPipeline:
         except OSError:
             return True
 
-    def tidy(self) -> None:
+    def scrub(self) -> None:
         self._scrubber.step()
 
     def prepare_to_close(self) -> None:
@@ -174,7 +175,7 @@ class IngestPipeline:
 
     def close(self, lost: int) -> None:
         """Raises sqlite3.Error if the run could not be marked as ended. No check can then pass on it."""
-        self.own_up(lost)
+        self.report_lost(lost)
         has_ended = False
         try:
             try:
@@ -185,11 +186,11 @@ class IngestPipeline:
                 has_ended = True
         finally:
             self._db.close()
-            if self._lease:
-                self._lease.release(has_ended=has_ended)
+            if self._run_lock:
+                self._run_lock.release(has_ended=has_ended)
 
     def _track(self, call: Call, frames: list[Frame]) -> None:
-        self._tracker.rename(self.redactor.vault.take_learnt())
+        self._tracker.rename(self.redactor.secret_registry.take_learnt())
         for frame in frames:
             self.unsaved_bytes += len(frame.data)
             self._tracker.frame(call, frame)

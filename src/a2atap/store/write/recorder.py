@@ -40,66 +40,66 @@ class CommitListener(Protocol):
 class ResponseListener(Protocol):
     """Is shown a reply as it passes, on the proxy's thread."""
 
-    def take(self, beat: ResponsePart) -> None: ...
+    def take(self, part: ResponsePart) -> None: ...
 
 
 class CallWriter:
     """One exchange being recorded. It takes raw bytes, secrets and all."""
 
-    def __init__(self, recorder: "Recorder", intake: IngestPipeline) -> None:
+    def __init__(self, recorder: "Recorder", ingest: IngestPipeline) -> None:
         self._queue = recorder.queue
-        self._intake = intake
+        self._ingest = ingest
         self._call: Call | None = None
-        self.is_torn = False
+        self.is_incomplete = False
         """Some of it was dropped, and so is the rest."""
         self.follower: ResponseListener | None = None
 
     def head(self, status: int, headers: Headers) -> None:
-        self._queue(self, self._intake.head, (time.time(), status, headers))
+        self._queue(self, self._ingest.head, (time.time(), status, headers))
         if self.follower:
             self.follower.take(ResponseHead(status, headers))
 
     def data(self, chunk: bytes, form: FrameKind = FrameKind.BODY) -> None:
         """Raw bytes, or the trailers."""
-        self._queue(self, self._intake.data, (time.time(), chunk, form), len(chunk))
+        self._queue(self, self._ingest.data, (time.time(), chunk, form), len(chunk))
         if self.follower:
             self.follower.take(Frame(0, chunk, form))
 
     def original(self, reply: RecordedResponse) -> None:
         """What the peer sent, if the client is getting something else. For a card, it must come before `data`."""
-        self._queue(self, self._intake.original, (reply,), sum(len(frame.data) for frame in reply.frames))
+        self._queue(self, self._ingest.original, (reply,), sum(len(frame.data) for frame in reply.frames))
 
     def http_versions(self, request: str, reply: str | None = None) -> None:
-        self._queue(self, self._intake.http_versions, (request, reply))
+        self._queue(self, self._ingest.http_versions, (request, reply))
 
     def mark(self, *, replayed: bool, rewritten: str | None) -> None:
-        self._queue(self, self._intake.mark, (replayed, rewritten))
+        self._queue(self, self._ingest.mark, (replayed, rewritten))
 
-    def expect_rulings(self) -> None:
+    def expect_policy_decisions(self) -> None:
         """Before the end. They may then come at any time."""
         self._queue(self, CallWriter._keep_call, ())
 
-    def rule(self, ruling: PolicyDecision) -> None:
-        self._queue(self, CallWriter._rule, (ruling,))
+    def rule(self, policy_decision: PolicyDecision) -> None:
+        self._queue(self, CallWriter._rule, (policy_decision,))
 
     def end(self, ended: EndReason, reason: str | None = None) -> None:
-        self._queue(self, self._intake.end, (time.time(), ended, reason))
+        self._queue(self, self._ingest.end, (time.time(), ended, reason))
         if self.follower:
             self.follower.take(ended)
 
     def _keep_call(self) -> None:
-        self._call = self._intake.call_of(self)
+        self._call = self._ingest.call_of(self)
 
-    def _rule(self, ruling: PolicyDecision) -> None:
+    def _rule(self, policy_decision: PolicyDecision) -> None:
         if self._call:
-            self._intake.rule(self._call, ruling)
+            self._ingest.rule(self._call, policy_decision)
 
 
 class Recorder:
     def __init__(self, path: Path | None, setup: RunConfig, watcher: CommitListener) -> None:
         self.path = path or "a temporary file"
-        self._intake = IngestPipeline(path, setup, self._warn)
-        self.run, self.setup = self._intake.run, self._intake.setup
+        self._ingest = IngestPipeline(path, setup, self._warn)
+        self.run, self.setup = self._ingest.run, self._ingest.setup
         self.is_stalled = False
         """The last write failed, so there is no point in waiting for one."""
         self.is_whole = False
@@ -124,61 +124,67 @@ class Recorder:
         tenants: Container[str] = (),
         client: ClientConnection | None = None,
     ) -> CallWriter:
-        tape = CallWriter(self, self._intake)
+        call_writer = CallWriter(self, self._ingest)
         self._calls_begun += 1
-        self.queue(tape, self._intake.begin, (peer, at, request, tenants, client), len(request.body))
-        return tape
+        self.queue(call_writer, self._ingest.begin, (peer, at, request, tenants, client), len(request.body))
+        return call_writer
 
-    def overhear(self, headers: Headers, url: str = "") -> None:
+    def learn_secrets(self, headers: Headers, url: str = "") -> None:
         """The head of a request that is not A2A, whose credentials may turn up in one that is."""
-        self._queue_if_room(self._intake.overhear, (headers, url), len(url))
+        self._queue_if_room(self._ingest.learn_secrets, (headers, url), len(url))
 
-    def overhear_body(self, headers: Headers, body: bytes) -> None:
+    def learn_secrets_in_body(self, headers: Headers, body: bytes) -> None:
         """The raw body of such a request or of its reply, in case it is an OAuth token exchange."""
-        self._queue_if_room(self._intake.overhear_body, (headers, body), len(body))
+        self._queue_if_room(self._ingest.learn_secrets_in_body, (headers, body), len(body))
 
     def _queue_if_room(self, action: Callable[..., None], arguments: tuple[Any, ...], size: int) -> None:
         if self._bytes_queued - self._bytes_digested < BACKLOG_BYTES // 2:  # the rest of the room is for calls
-            self.queue(CallWriter(self, self._intake), action, arguments, size)
+            self.queue(CallWriter(self, self._ingest), action, arguments, size)
 
     def when_saved(self, on_saved: Callable[[], object]) -> None:
         """Calls back, from the recorder's thread, once all that was queued before has been written."""
         self._waiting.put(on_saved)
 
-    def queue(self, tape: CallWriter, action: Callable[..., None], arguments: tuple[Any, ...], size: int = 0) -> None:
-        if tape.is_torn:
+    def queue(
+        self, call_writer: CallWriter, action: Callable[..., None], arguments: tuple[Any, ...], size: int = 0
+    ) -> None:
+        if call_writer.is_incomplete:
             return
         if self._bytes_queued - self._bytes_digested > BACKLOG_BYTES:
-            tape.is_torn = True
+            call_writer.is_incomplete = True
             self._calls_dropped += action is not CallWriter._rule
-            if action == self._intake.begin:
+            if action == self._ingest.begin:
                 return
             action, arguments, size = (
-                self._intake.end,
+                self._ingest.end,
                 (time.time(), EndReason.INTERRUPTED, "the recorder fell behind"),
                 0,
             )
         self._bytes_queued += size + _BYTES_PER_STEP
-        self._steps.append((tape, action, arguments, size + _BYTES_PER_STEP))
+        self._steps.append((call_writer, action, arguments, size + _BYTES_PER_STEP))
 
     def close(self) -> int:
         """Saves what is left. Returns how many calls passed without being stored whole."""
         self._closing = True
         self.when_saved(lambda: None)  # which wakes the thread
         self._thread.join()
-        self._intake.prepare_to_close()
+        self._ingest.prepare_to_close()
         while (self._steps or self.is_stalled) and self._catch_up():
             pass
         if not self.is_stalled:
-            self._ended += [tape for tape in self._intake.end_all("a2atap was stopped") if isinstance(tape, CallWriter)]
+            self._ended += [
+                call_writer
+                for call_writer in self._ingest.end_all("a2atap was stopped")
+                if isinstance(call_writer, CallWriter)
+            ]
             self._commit()
-            self._tell(Changes(findings=self._intake.linter.finish()))
-        if self._intake.is_gone:
+            self._tell(Changes(findings=self._ingest.linter.finish()))
+        if self._ingest.is_gone:
             self._calls_saved = 0
             self._warn(f"{self.path} was removed or replaced while it was being written.")
         lost = self._calls_begun - self._calls_saved
         try:
-            self._intake.close(lost)
+            self._ingest.close(lost)
             self.is_whole = not lost
         except sqlite3.Error as error:
             self._warn(f"cannot finish the run in {self.path}: {error}.")
@@ -193,10 +199,10 @@ class Recorder:
             has_written = self._catch_up()
             for on_saved in waiting:
                 on_saved()
-            self._own_up()
+            self._report_lost()
             if has_written:
                 try:
-                    self._intake.tidy()
+                    self._ingest.scrub()
                 except Exception as error:
                     self._warn(f"cannot take a secret out of earlier calls in {self.path} yet: {_name(error)}.")
 
@@ -208,43 +214,45 @@ class Recorder:
         for _ in range(len(self._steps)):
             self._digest(*self._steps.popleft())
             # A backlog, which may be compressed too, is unpacked only a part at a time.
-            if self._intake.unsaved_bytes > _BYTES_PER_COMMIT:
+            if self._ingest.unsaved_bytes > _BYTES_PER_COMMIT:
                 if not self._commit():
                     return False
-                self._own_up()
-        self._intake.release_held(now)
+                self._report_lost()
+        self._ingest.release_held(now)
         return self._commit()
 
-    def _own_up(self) -> None:
+    def _report_lost(self) -> None:
         """So that no check passes on a run that lacks calls, even while it goes on."""
         if self._calls_dropped:
             self._warn(f"writing to {self.path} has fallen too far behind: calls pass without being stored.")
         torn = self._calls_dropped + self._calls_spoilt
-        self._intake.own_up(self._calls_begun - self._calls_saved if self.is_stalled else torn)
+        self._ingest.report_lost(self._calls_begun - self._calls_saved if self.is_stalled else torn)
 
-    def _digest(self, tape: CallWriter, action: Callable[..., None], arguments: tuple[Any, ...], size: int) -> None:
+    def _digest(
+        self, call_writer: CallWriter, action: Callable[..., None], arguments: tuple[Any, ...], size: int
+    ) -> None:
         self._bytes_digested += size
         try:
-            action(tape, *arguments)
+            action(call_writer, *arguments)
         except Exception as error:
-            if not tape.is_torn:
+            if not call_writer.is_incomplete:
                 self._calls_spoilt += 1
                 self._warn(f"a call passed but could not be recorded, through a fault in a2atap: {_name(error)}.")
-            tape.is_torn = True
+            call_writer.is_incomplete = True
             with suppress(Exception):
-                self._intake.end(tape, time.time(), EndReason.INTERRUPTED, "a fault in a2atap")
-        if action == self._intake.end:
-            self._ended.append(tape)
+                self._ingest.end(call_writer, time.time(), EndReason.INTERRUPTED, "a fault in a2atap")
+        if action == self._ingest.end:
+            self._ended.append(call_writer)
 
     def _commit(self) -> bool:
         try:
-            changes = self._intake.commit()
+            changes = self._ingest.commit()
         except Exception as error:
             self.is_stalled = True
             self._warn(f"cannot write to {self.path}: {_name(error)}. Traffic still passes, and is kept for a retry.")
             return False
         self.is_stalled = False
-        self._calls_saved += sum(not tape.is_torn for tape in self._ended)
+        self._calls_saved += sum(not call_writer.is_incomplete for call_writer in self._ended)
         self._ended.clear()
         self._tell(changes)
         return True

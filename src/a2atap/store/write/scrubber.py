@@ -30,7 +30,7 @@ class Scrubber:
 
     def step(self) -> None:
         """Does a little of the work, and takes about a tenth of the time at most."""
-        if not (self._queue or self._redactor.vault.has_news or self._log_holds_secrets):
+        if not (self._queue or self._redactor.secret_registry.has_news or self._log_holds_secrets):
             return
         began = time.monotonic()
         if began >= self._resting_until:
@@ -40,15 +40,15 @@ class Scrubber:
     def finish(self) -> bool:
         """False if a reader keeps the old bytes from being overwritten."""
         self._work(float("inf"))
-        while self._queue or self._redactor.vault.has_news:
+        while self._queue or self._redactor.secret_registry.has_news:
             self._work(float("inf"))
         return not self._log_holds_secrets
 
     def _work(self, until: float) -> None:
-        if not self._queue and self._redactor.vault.has_news:
+        if not self._queue and self._redactor.secret_registry.has_news:
             recent = "SELECT id FROM calls WHERE run = ? ORDER BY id DESC LIMIT ?"
             self._queue = sorted(row[0] for row in self._db.execute(recent, (self._run, LOOK_BACK_CALLS)))
-            self._redactor.vault.has_news = False
+            self._redactor.secret_registry.has_news = False
         while self._queue and time.monotonic() < until:
             self._scrub(self._queue[-1])
             self._queue.pop()
@@ -61,22 +61,22 @@ class Scrubber:
         clean = self._redactor.exchange(stored)
         if clean == stored:
             return
-        invocation = decode_request(clean.request)
+        a2a_request = decode_request(clean.request)
         columns = request_columns(clean.request) | outcome_columns(clean)
         with transaction(self._db):
             settings = ", ".join(f"{name} = ?" for name in columns)
             self._db.execute(f"UPDATE exchanges SET {settings} WHERE id = ?", (*columns.values(), call))
-            self._set("delegations", "text", invocation.text, "call = ?", call)
+            self._set("delegations", "text", a2a_request.text, "call = ?", call)
             for number, reason in self._db.execute("SELECT id, reason FROM rulings WHERE call = ?", (call,)).fetchall():
                 self._set("rulings", "reason", self._redactor.text(reason), "id = ?", number)
             if clean.request.is_push:
-                self._set("events", "text", pushed_event(invocation).text, f"id IN ({_FRAMES})", call)
+                self._set("events", "text", pushed_event(a2a_request).text, f"id IN ({_FRAMES})", call)
             numbers = self._db.execute(f"{_FRAMES} AND form != {FrameKind.PUSHED:d} ORDER BY is_original, id", (call,))
             for (number,), old, new in zip(numbers.fetchall(), _frames(stored), _frames(clean), strict=True):
                 if new == old:
                     continue
                 self._db.execute("UPDATE frames SET data = ? WHERE id = ?", (new.data, number))
-                if clean.reply and (event := decode_event(invocation, clean.reply.status, new)):
+                if clean.reply and (event := decode_event(a2a_request, clean.reply.status, new)):
                     self._set("events", "text", event.text, "id = ?", number)
                     if event.task_id:
                         self._rename_task(number, encodable(event.task_id))

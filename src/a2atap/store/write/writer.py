@@ -87,10 +87,10 @@ class Writer:
         self._save("calls", changes.calls, _call_at_first, _call_by_now)
         self._save("tasks", changes.tasks, _task_at_first, _task_by_now)
         self._save("delegations", changes.delegations, _delegation_at_first, _delegation_by_now)
-        for number, arrival in enumerate(changes.arrivals, last_frame + 1):
-            self._insert("frames", {"id": number, **_frame(arrival)})
-            if arrival.event:
-                self._insert("events", {"id": number, "run": self._run, **_event(arrival, arrival.event)})
+        for number, decoded_frame in enumerate(changes.decoded_frames, last_frame + 1):
+            self._insert("frames", {"id": number, **_frame(decoded_frame)})
+            if decoded_frame.event:
+                self._insert("events", {"id": number, "run": self._run, **_event(decoded_frame, decoded_frame.event)})
         for task, owner in changes.adoptions:
             self._execute(_ADOPT_EVENTS, (owner.id, task.id))
             self._execute(_ADOPT_CALLS, (owner.id, task.id))
@@ -98,8 +98,8 @@ class Writer:
             self._insert("transitions", {"run": self._run, **_transition(transition)})
         for card in changes.cards:
             self._insert("cards", {"run": self._run, **_card(card)})
-        for call, ruling in changes.rulings:
-            self._insert("rulings", {"run": self._run, "call": call.id, **asdict(ruling)})
+        for call, policy_decision in changes.policy_decisions:
+            self._insert("rulings", {"run": self._run, "call": call.id, **asdict(policy_decision)})
         for trace in traces:
             self._db.execute(
                 "INSERT OR IGNORE INTO traces (run, mark, fingerprint, opaque, length) VALUES (?, ?, ?, ?, ?)",
@@ -139,9 +139,9 @@ def _exchange_at_first(call: Call) -> Columns:
 def _call_at_first(call: Call) -> Columns:
     return {
         "peer": call.exchange.peer,
-        "method": call.invocation.method,
-        "binding": call.invocation.dialect.binding,
-        "tenant": call.invocation.tenant,
+        "method": call.a2a_request.method,
+        "binding": call.a2a_request.dialect.binding,
+        "tenant": call.a2a_request.tenant,
         "at": call.exchange.at,
     }
 
@@ -201,27 +201,27 @@ def _delegation_by_now(delegation: Delegation) -> Columns:
     }
 
 
-def _frame(arrival: DecodedFrame) -> Columns:
-    frame = arrival.frame
+def _frame(decoded_frame: DecodedFrame) -> Columns:
+    frame = decoded_frame.frame
     return {
-        "exchange": arrival.call.id,
-        "is_original": arrival.is_original,
+        "exchange": decoded_frame.call.id,
+        "is_original": decoded_frame.is_original,
         "at": frame.at,
         "form": frame.form.value,
         "data": frame.data,
     }
 
 
-def _event(arrival: DecodedFrame, event: Event) -> Columns:
+def _event(decoded_frame: DecodedFrame, event: Event) -> Columns:
     return {
-        "call": arrival.call.id,
-        "peer": arrival.call.exchange.peer,
+        "call": decoded_frame.call.id,
+        "peer": decoded_frame.call.exchange.peer,
         "kind": event.kind,
-        "task_id": event.task_id or arrival.call.task_id,
+        "task_id": event.task_id or decoded_frame.call.task_id,
         "state": event.state,
-        "at": arrival.frame.at,
-        "task": _id(arrival.task),
-        "delegation": _id(arrival.delegation),
+        "at": decoded_frame.frame.at,
+        "task": _id(decoded_frame.task),
+        "delegation": _id(decoded_frame.delegation),
         "text": event.text,
     }
 

@@ -6,7 +6,7 @@ from textwrap import indent
 from rich.console import Console
 from rich.text import Text
 
-from a2atap.model.checks import Check, Status, tally
+from a2atap.model.checks import Check, Status, count_matches
 from a2atap.ui.terminal import style
 from a2atap.util.text import elapsed
 
@@ -40,7 +40,7 @@ def print_check(out: Console, check: Check, width: int = 0, *, with_outcome: boo
 
 
 def print_tally(out: Console, checks: Sequence[Check]) -> None:
-    out.print(Text(tally(checks), style.GOOD if all(check.passed for check in checks) else style.BAD))
+    out.print(Text(count_matches(checks), style.GOOD if all(check.passed for check in checks) else style.BAD))
 
 
 def print_checks(out: Console, errors: Console, checks: Sequence[Check]) -> None:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from a2atap.lint.registry import LintRule
 from a2atap.model.checks import Check, Evidence, Status
-from a2atap.model.findings import Finding, FindingGroup, Severity, tally
+from a2atap.model.findings import Finding, FindingGroup, Severity, count_matches
 from a2atap.store.read.findings import as_row
 from a2atap.ui.terminal import style
 from a2atap.util.values import Object
@@ -51,7 +51,7 @@ def print_findings(out: Console, groups: Sequence[FindingGroup], *, with_peers: 
     """The worst come first."""
     for repeats in sorted(groups, key=lambda each: list(Severity).index(each.first.severity)):
         out.print(Text("\n").join(finding_lines(repeats, with_peer=with_peers)), soft_wrap=True)
-    out.print(Text(tally(each.first.severity for each in groups) or "No findings.", "bold"))
+    out.print(Text(count_matches(each.first.severity for each in groups) or "No findings.", "bold"))
 
 
 def describe_rule(rule: LintRule) -> Object:

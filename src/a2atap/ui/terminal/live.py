@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.style import Style
 
 from a2atap.analysis.records import Call, Changes, Delegation, Transition
-from a2atap.model.findings import Finding, Severity, tally
+from a2atap.model.findings import Finding, Severity, count_matches
 from a2atap.model.traffic import EndReason, Peer
 from a2atap.protocol import operations as op
 from a2atap.redaction.credentials import without_credentials
@@ -71,7 +71,7 @@ class LiveLog:
         self._write(f"{self._paint('a2atap:', style.WARNING)} {escape_controls(without_credentials(message))}")
 
     def saved(self, changes: Changes) -> None:
-        self._tally(changes)
+        self._count_matches(changes)
         alarms = [self._alarm(finding) for finding in changes.findings if self._is_new_alarm(finding)]
         if not self._quiet:
             lines = [text for _, text in sorted(self._lines(changes), key=lambda line: line[0])] + alarms
@@ -88,7 +88,7 @@ class LiveLog:
         self.say(f"Run {run} is in {self._db}: {'; '.join(facts)}.")
         if self._alarms:
             where = "" if self._db == Path("a2atap.db") else f" --db {self._db}"
-            self.say(f"It has {tally(self._alarms.values())}, which `a2atap lint{where}` explains.")
+            self.say(f"It has {count_matches(self._alarms.values())}, which `a2atap lint{where}` explains.")
         if lost:
             self.warn(f"the run is incomplete: {pluralize(lost, 'call')} passed but could not be stored.")
             self.warn(f"a secret that only those calls showed to be one may still be in {self._db}.")
@@ -129,7 +129,7 @@ class LiveLog:
             "give it the tap's URL, which a wrapped command finds in $A2ATAP_URL_<NAME>."
         )
 
-    def _tally(self, changes: Changes) -> None:
+    def _count_matches(self, changes: Changes) -> None:
         self._delegations += sum(turn == 1 for _, turn in changes.turns)
         self._answered_cards += len(changes.cards)
         for transition in changes.transitions:
@@ -137,25 +137,27 @@ class LiveLog:
             self._states[transition.after] += 1
         for call in changes.ended:
             self._calls += 1
-            self._card_calls += call.invocation.method in op.CARDS
+            self._card_calls += call.a2a_request.method in op.CARDS
             self._failures += bool(call.error) or call.exchange.ended is not EndReason.OK
 
     def _lines(self, changes: Changes) -> Iterator[tuple[float, str]]:
         for call, turn in changes.turns:
             opening = "→" if turn == 1 else f"→ turn {turn}:"
-            yield self._line(call.exchange.at, call, call.delegation, f"{opening} {style.quoted(call.invocation.text)}")
+            yield self._line(
+                call.exchange.at, call, call.delegation, f"{opening} {style.quoted(call.a2a_request.text)}"
+            )
         for transition in changes.transitions:
             yield self._line(transition.at, transition.call, transition.task.delegation, self._change(transition))
-        for arrival in changes.arrivals:
-            if arrival.event and arrival.event.kind == "message":
-                answer = f"← {style.quoted(arrival.event.text)}"
-                yield self._line(arrival.frame.at, arrival.call, arrival.call.delegation, answer)
+        for decoded_frame in changes.decoded_frames:
+            if decoded_frame.event and decoded_frame.event.kind == "message":
+                answer = f"← {style.quoted(decoded_frame.event.text)}"
+                yield self._line(decoded_frame.frame.at, decoded_frame.call, decoded_frame.call.delegation, answer)
         for call in changes.ended:
-            if call.exchange.rewritten and call.invocation.method != op.GET_TASK:
+            if call.exchange.rewritten and call.a2a_request.method != op.GET_TASK:
                 what = self._paint(f"  c{call.id} was rewritten: {one_line(call.exchange.rewritten)}", style.WARNING)
                 yield self._line(call.exchange.ended_at or call.exchange.at, call, call.delegation, what)
             if trouble := _trouble(call):
-                what = self._paint(f"c{call.id} {one_line(call.invocation.method)} {trouble}", style.BAD)
+                what = self._paint(f"c{call.id} {one_line(call.a2a_request.method)} {trouble}", style.BAD)
                 yield self._line(call.exchange.ended_at or call.exchange.at, call, call.delegation, what)
 
     def _is_new_alarm(self, finding: Finding) -> bool:
@@ -168,7 +170,8 @@ class LiveLog:
         handle = self._paint((f"c{finding.call}" if finding.call else "").ljust(4), style.ID)
         peer = self._paint(finding.peer.ljust(self._peer_width), style.PEER)
         what = self._paint(f"{finding.severity} {finding.rule}", style.SEVERITIES[finding.severity])
-        return f"{self._paint(clock(time.time()), style.FAINT)}  {handle} {peer}  {what}: {escape_controls(finding.message)}"
+        now = self._paint(clock(time.time()), style.FAINT)
+        return f"{now}  {handle} {peer}  {what}: {escape_controls(finding.message)}"
 
     def _change(self, transition: Transition) -> str:
         before = f"{one_line(transition.before)} → " if transition.before else ""

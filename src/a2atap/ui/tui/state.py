@@ -32,7 +32,7 @@ def condition_of(recording: Recording, view: View, text: str) -> Condition:
 
 def findings_for(recording: Recording, text: str) -> list[Row]:
     condition = condition_of(recording, VIEWS[FINDINGS.name], text) if text else EVERYTHING
-    return [row for row, truth in recording.sift(FINDINGS, condition) if truth is True]
+    return [row for row, truth in recording.filter_rows(FINDINGS, condition) if truth is True]
 
 
 @dataclass

@@ -18,10 +18,10 @@ _GRACE_SECONDS = 1
 class Watchdog:
     """As a context manager, it also ends the processes if the block raises."""
 
-    def __init__(self, offspring: ProcessTree) -> None:
-        self._offspring = offspring
+    def __init__(self, process_tree: ProcessTree) -> None:
+        self._process_tree = process_tree
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, offspring.variable],
+            [sys.executable, "-P", "-m", __name__, process_tree.variable],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -32,7 +32,7 @@ class Watchdog:
     def guard(self, pid: int) -> None:
         """Adds a command that was just started."""
         assert self._process.stdin
-        self._offspring.add_command(pid)
+        self._process_tree.add_command(pid)
         with suppress(BrokenPipeError):
             self._process.stdin.write(b"%d\n" % pid)
 
@@ -55,12 +55,12 @@ def _main(variable: str) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # an outer a2atap passes these on to all of its descendants
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
-    offspring = ProcessTree(variable)
+    process_tree = ProcessTree(variable)
     for line in sys.stdin:
-        offspring.add_command(int(line))
-    offspring.send_signal(signal.SIGTERM)
-    offspring.wait(_GRACE_SECONDS)
-    offspring.end()
+        process_tree.add_command(int(line))
+    process_tree.send_signal(signal.SIGTERM)
+    process_tree.wait(_GRACE_SECONDS)
+    process_tree.end()
 
 
 if __name__ == "__main__":

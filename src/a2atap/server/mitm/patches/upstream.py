@@ -29,10 +29,10 @@ async def call(origin: Origin, request: http.Request, why_not: list[str], *, is_
     line = _UpstreamHandler(origin, request.copy(), why_not, is_direct=is_direct)
     try:
         await line.server_event(events.Start())
-        while not isinstance(beat := await line.beats.get(), EndReason):
-            yield beat
-            line.beats.task_done()
-        yield beat
+        while not isinstance(part := await line.response_stream.get(), EndReason):
+            yield part
+            line.response_stream.task_done()
+        yield part
     finally:
         line.hang_up()
 
@@ -51,9 +51,9 @@ class _UpstreamHandler(ConnectionHandler):
         flows.mark(flow, flows.FlowFlag.OURS)
         if is_direct:
             flows.mark(flow, flows.FlowFlag.DIRECT)
-        self.beats: asyncio.Queue[ResponsePart] = asyncio.Queue()
+        self.response_stream: asyncio.Queue[ResponsePart] = asyncio.Queue()
         self.layer = top = Http(context, HTTPMode.transparent, ctx.master.addons.get("layers"))
-        top.connections[client] = _VirtualClient(context.fork(), flow, self.beats, why_not)
+        top.connections[client] = _VirtualClient(context.fork(), flow, self.response_stream, why_not)
 
     async def handle_hook(self, hook: commands.StartHook) -> None:
         if hook.name == "responseheaders":
@@ -63,7 +63,7 @@ class _UpstreamHandler(ConnectionHandler):
 
     async def drain_writers(self) -> None:
         """No more is read until what has come is taken."""
-        await self.beats.join()
+        await self.response_stream.join()
 
     def hang_up(self) -> None:
         for transport in list(self.transports.values()):
@@ -77,10 +77,10 @@ class _VirtualClient(HttpConnection):
     """Stands where a client's connection would."""
 
     def __init__(
-        self, context: Context, flow: http.HTTPFlow, beats: asyncio.Queue[ResponsePart], why_not: list[str]
+        self, context: Context, flow: http.HTTPFlow, response_stream: asyncio.Queue[ResponsePart], why_not: list[str]
     ) -> None:
         super().__init__(context, context.client)
-        self._flow, self._beats, self._why_not = flow, beats, why_not
+        self._flow, self._response_stream, self._why_not = flow, response_stream, why_not
 
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
         if isinstance(event, events.Start):
@@ -89,9 +89,9 @@ class _VirtualClient(HttpConnection):
             yield ReceiveHttp(_events.RequestData(_STREAM, body or b""))
             yield ReceiveHttp(_events.RequestEndOfMessage(_STREAM))
         else:
-            self._beats.put_nowait(self._beat(event))
+            self._response_stream.put_nowait(self._part(event))
 
-    def _beat(self, event: events.Event) -> ResponsePart:
+    def _part(self, event: events.Event) -> ResponsePart:
         match event:
             case _events.ResponseHeaders():
                 return ResponseHead(

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import functools
 import os
@@ -8,6 +9,7 @@ import trustme
 from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 from support import sdks
+from support.rewriting import Line
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of subprocesses compiles all that it imports
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -76,3 +78,10 @@ def agent():
             return urls[which]
 
         yield url
+
+
+@pytest.fixture
+def line():
+    """line(*rules) is a Line."""
+    with asyncio.Runner() as runner:
+        yield lambda *rules, **secrets: Line(runner, rules, **secrets)

@@ -1,6 +1,24 @@
 """All the rules."""
 
 from a2atap.lint.registry import RULES, LintRule
+from a2atap.lint.rules import (  # noqa: F401 (each registers its rules and checks)
+    capabilities,
+    cards,
+    credentials,
+    discovery,
+    envelopes,
+    extensions,
+    identity,
+    listings,
+    policy,
+    pushes,
+    refusals,
+    shapes,
+    streams,
+    tasks,
+    transport,
+    versions,
+)
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 

@@ -32,11 +32,6 @@ class Difference:
         sides = [f"  {sign} {_excerpt(text, start)}" for sign, text in (("-", old), ("+", new)) if text]
         return [escape_controls(self.path), *sides]
 
-
-def _excerpt(text: str, start: int) -> str:
-    before, after = "…" if start else "", "…" if len(text) > start + _WIDTH else ""
-    return f"{before}{escape_controls(text[start : start + _WIDTH])}{after}"
-
     def as_json(self) -> dict[str, Json]:
         sides = {"old": self.old, "new": self.new}
         return {"path": self.path, **{name: side for name, side in sides.items() if side is not _ABSENT}}
@@ -70,3 +65,8 @@ def _is_worth_entering(old: Json, new: Json, path: str) -> bool:
         return not (path.endswith("]") and old.keys().isdisjoint(new))
     vanishes_when_empty = ".metadata" in path or path.endswith(".configuration")
     return vanishes_when_empty and _ABSENT in (old, new) and any(isinstance(side, dict) and side for side in (old, new))
+
+
+def _excerpt(text: str, start: int) -> str:
+    before, after = "…" if start else "", "…" if len(text) > start + _WIDTH else ""
+    return f"{before}{escape_controls(text[start : start + _WIDTH])}{after}"

@@ -1,7 +1,7 @@
+"""Runs rewrite rules without sockets."""
+
 import asyncio
 from dataclasses import replace
-
-import pytest
 
 from a2atap.model.response_stream import ResponseHead, as_stream
 from a2atap.model.traffic import EndReason, Frame
@@ -53,10 +53,3 @@ class Line:
             else:
                 yield Frame(0, chunk)
         yield EndReason.OK
-
-
-@pytest.fixture
-def line():
-    """line(*rules) is a Line."""
-    with asyncio.Runner() as runner:
-        yield lambda *rules, **secrets: Line(runner, rules, **secrets)

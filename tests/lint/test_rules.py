@@ -567,11 +567,11 @@ CASES = {
         [extension(required=True), send(DONE, headers={"A2A-Version": "1.0", "A2A-Extensions": f"urn:a, {EXTENSION}"})],
     ),
 }
-# These need keys, manifests, a probe or a policy. The files beside this one fire them, and show when they keep still.
+# These need keys, manifests, a probe or a policy. Other test files check when they fire and when they do not.
 ELSEWHERE = {
     "test_cards.py": """security/signature-invalid security/own-key security/unsigned-fields extension/params
         extension/no-manifest extension/bad-manifest""",
-    "test_probe.py": "push/undelivered",
+    "../probe/test_probe.py": "push/undelivered",
     "../policy/test_verdicts.py": "policy/allow policy/warn policy/escalate policy/deny",
 }
 

@@ -116,7 +116,7 @@ def test_the_mouse_picks_rows_and_views(shop):
     @in_the_tui
     async def _(user):
         await user.sees("▶ d1")
-        await user.pilot.click("Listing", offset=(10, 4))
+        await user.pilot.click("VirtualList", offset=(10, 4))
         await user.sees("▶ d3", "→ Order glue")
         await user.pilot.click("#tasks")
         await user.sees("2 tasks")

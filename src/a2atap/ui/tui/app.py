@@ -39,7 +39,7 @@ class Inspector(App[None]):
     TITLE = "a2atap"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
-    AUTO_FOCUS = "Listing, OptionList, .dialog Input"
+    AUTO_FOCUS = "VirtualList, OptionList, .dialog Input"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(str(number), f"view('{name}')", show=False) for number, name in enumerate(_TABS, start=1)),
         Binding("right,l", "pane(1)", "Detail", key_display="←→"),

@@ -15,11 +15,12 @@ SECONDS_EACH ?= 60
 fuzz: setup
 	FUZZ_SECONDS=$(SECONDS_EACH) $(RUN) pytest -m hypothesis --capture=no --quiet $(ONLY)
 
-lint: setup
+lint: setup node_modules
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) lint-imports
+	npm run --silent lint
 
 bench: setup
 	$(RUN) python -m benchmarks
@@ -32,6 +33,10 @@ recordings: setup
 
 setup: $(filter .tools/%,$(UV))
 	@$(UV) sync --locked --quiet --compile-bytecode
+
+node_modules: package-lock.json
+	npm ci --silent --ignore-scripts
+	@touch node_modules
 
 # Prints the uv to use, for scripts.
 uv: $(filter .tools/%,$(UV))

@@ -69,7 +69,7 @@ function drawGraph() {
   const edges = findEdges();
   const { places, width, height, total } = placeAgents(edges);
   holder.style.height = `${total}px`;
-  svg.setAttribute('height', total);
+  svg.setAttribute('height', String(total));
   const labelled = new Set();
   for (const edge of edges) {
     const [from, to] = [places[edge.from], places[edge.to]];

@@ -1,6 +1,7 @@
 // What is chosen, and the keys and clicks that change it.
 const all = (selector) => document.querySelectorAll(selector);
 const pane = document.querySelector('aside');
+const alignStarts = /** @type {HTMLInputElement} */ (byId('align'));
 const failures = data.arrows.flatMap((arrow, index) => (arrow.kind === 'failure' ? [index] : []));
 let position = -1;
 let barOf, arrowAt;
@@ -24,8 +25,8 @@ function showPosition() {
   const total = data.arrows.length;
   byId('position').textContent =
     position < 0 ? `${total} step${total === 1 ? '' : 's'}` : `${position + 1} of ${total}`;
-  byId('back').disabled = position <= 0;
-  byId('next').disabled = position >= total - 1;
+  byId('back').toggleAttribute('disabled', position <= 0);
+  byId('next').toggleAttribute('disabled', position >= total - 1);
   for (const row of all('.arrow')) row.classList.toggle('later', isLater(Number(row.dataset.step)));
 }
 
@@ -69,14 +70,14 @@ function listen() {
   byId('next').onclick = () => move('ArrowRight');
   byId('failure').onclick = () => move('f');
   byId('close').onclick = () => pane.classList.remove('open');
-  byId('align').onchange = () => {
-    const chosen = document.querySelector('.bar.chosen')?.dataset.sheet;
-    barOf = drawWaterfall(byId('align').checked);
+  alignStarts.onchange = () => {
+    const chosen = document.querySelector('.bar.chosen')?.getAttribute('data-sheet');
+    barOf = drawWaterfall(alignStarts.checked);
     if (chosen) mark(barOf(chosen));
   };
   window.onresize = drawGraph;
   document.onclick = ({ target }) => {
-    const { step, sheet } = target.closest('button')?.dataset ?? {};
+    const { step, sheet } = /** @type {Element} */ (target).closest('button')?.dataset ?? {};
     if (step) stepTo(Number(step));
     if (!sheet) return;
     pane.classList.add('open');
@@ -86,7 +87,8 @@ function listen() {
     if (event.key === 'Escape') pane.classList.remove('open');
     if (!MOVES.has(event.key) || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    if (document.activeElement.closest('main')) document.activeElement.blur(); // or two rows would look chosen
+    const focused = /** @type {HTMLElement} */ (document.activeElement);
+    if (focused.closest('main')) focused.blur(); // or two rows would look chosen
     move(event.key);
   };
 }
@@ -96,7 +98,7 @@ function start() {
   byId('failure').hidden = !failures.length;
   byId('failure').textContent = `${failures.length} failure${failures.length === 1 ? '' : 's'}`;
   drawGraph();
-  barOf = drawWaterfall(byId('align').checked);
+  barOf = drawWaterfall(alignStarts.checked);
   arrowAt = drawSequence(isLater);
   const opening = data.delegations.find((each) => each.failed) ?? data.delegations[0];
   drawSheet(opening?.id ?? `a${data.agents.length - 1}`);

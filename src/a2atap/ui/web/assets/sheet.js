@@ -21,7 +21,7 @@ function drawSheet(id) {
   const holder = byId('sheet');
   byId('heading').textContent = byId('heading').title = heading;
   holder.replaceChildren();
-  holder.parentNode.scrollTop = 0;
+  holder.parentElement.scrollTop = 0;
   if (within) addLink(holder, within, 'Part of ');
   const list = add(holder, 'dl');
   for (const [label, value] of facts) {

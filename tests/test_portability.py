@@ -1,4 +1,7 @@
-"""What only POSIX has is used behind a guard, so that a2atap starts on Windows."""
+"""Code that Windows can reach uses nothing that only POSIX has.
+
+`mypy --platform win32` is no substitute: it is far slower, and passes the event loop's methods that raise on Windows.
+"""
 
 import ast
 from pathlib import Path
@@ -22,6 +25,7 @@ NAMES = {
 }
 NAMES = {f"{module}.{name}" for module, names in NAMES.items() for name in names.split()}
 METHODS = {"add_signal_handler", "remove_signal_handler", "add_reader", "add_writer"}
+WINDOWS = {"sys.platform": "win32", "os.name": "nt"}
 
 
 def posix_only(node):
@@ -35,22 +39,46 @@ def posix_only(node):
     return False
 
 
-def is_guard(node):
-    match node:
-        case ast.If(test) | ast.IfExp(test):
-            return any(word in ast.unparse(test) for word in ("sys.platform", "os.name", "hasattr("))
+def on_windows(condition):
+    """Returns the value of a condition on Windows, or None if the platform alone doesn't decide it."""
+    match condition:
+        case ast.Compare(left, [ast.Eq() | ast.NotEq() as op], [ast.Constant(name)]) if ast.unparse(left) in WINDOWS:
+            return (WINDOWS[ast.unparse(left)] == name) == isinstance(op, ast.Eq)
+        case ast.Call(ast.Name("hasattr"), [ast.Name(module), ast.Constant(name)]) if f"{module}.{name}" in NAMES:
+            return False
+        case ast.UnaryOp(ast.Not(), operand) if (value := on_windows(operand)) is not None:
+            return not value
+        case ast.BoolOp(op, operands):
+            values, decisive = {on_windows(each) for each in operands}, isinstance(op, ast.Or)
+            if decisive in values:
+                return decisive
+            return None if None in values else not decisive
+    return None
+
+
+def skips_the_rest(node, parent):
+    """Whether Windows never gets from `node` to what follows it in the same block, `and` or `or`."""
+    if isinstance(parent, ast.BoolOp):
+        return on_windows(node) is isinstance(parent.op, ast.Or)
+    if isinstance(node, ast.If) and (value := on_windows(node.test)) is not None:
+        branch = node.body if value else node.orelse
+        return any(isinstance(each, ast.Return | ast.Raise) for each in branch)
     return False
 
 
 def unguarded(node):
-    """The lines. A guard covers its branches and, if it returns, the rest of its function."""
+    """Yields the number of each line on which Windows would reach something that only POSIX has."""
     if posix_only(node):
         yield node.lineno
-    for child in ast.iter_child_nodes(node):
-        if not is_guard(child):
-            yield from unguarded(child)
-        elif isinstance(child, ast.If) and isinstance(child.body[-1], ast.Return):
-            return
+    dead_branch = None
+    if isinstance(node, ast.If | ast.IfExp):
+        dead_branch = {True: "orelse", False: "body"}.get(on_windows(node.test))
+    for name, field in ast.iter_fields(node):
+        for child in field if isinstance(field, list) else [field]:
+            if name != dead_branch and isinstance(child, ast.AST):
+                yield from unguarded(child)
+                if skips_the_rest(child, node):
+                    break
 
 
 @pytest.mark.parametrize(
@@ -61,6 +89,18 @@ def unguarded(node):
         ("def stop(how=signal.SIGKILL):\n os.killpg(1, how)\n loop.add_signal_handler(2, f)", [1, 2, 3]),
         ("if sys.platform != 'win32':\n import resource\nos.getuid()", [3]),
         ("def f():\n if not hasattr(os, 'fork'):\n  return\n os.fork()", []),
+        ("def f():\n if busy or os.name == 'nt':\n  raise Busy\n os.fork()", []),
+        ("if sys.platform == 'linux' and os.getuid():\n os.fork()", []),
+        # Each of these mentions the platform, and guards nothing.
+        ("if sys.platform == 'win32':\n os.fork()", [2]),
+        ("if sys.platform != 'darwin':\n os.fork()", [2]),
+        ("if sys.platform != 'win32':\n pass\nelse:\n os.fork()", [4]),
+        ("if sys.platform != 'win32' or busy:\n os.fork()", [2]),
+        ("if os.getuid() and sys.platform != 'win32':\n pass", [1]),
+        ("if hasattr(reply, 'text'):\n os.fork()", [2]),
+        ("user = os.getuid() if sys.platform else 0", [1]),
+        ("def f():\n if sys.platform == 'linux':\n  return\n os.fork()", [4]),
+        ("def f():\n if busy and sys.platform == 'win32':\n  return\n os.fork()", [4]),
     ],
 )
 def test_the_search_itself(text, lines):

@@ -160,8 +160,12 @@ def test_a_bomb_of_events_that_are_each_within_the_limit_is_given_up(event, monk
     assert last.form is FrameKind.TRUNCATED
 
 
-def test_text_under_an_unknown_encoding_is_read_though_its_first_chunk_is_short():
-    assert events_of([b"da", b"ta: 1\n\n"], (*STREAM, ("Content-Encoding", "utf-8"))) == [b"1"]
+@pytest.mark.parametrize("encoding, compress", [("utf-8", bytes), ("utf-8, gzip", gzip.compress)])
+def test_nothing_is_kept_under_an_unknown_encoding_even_if_it_looks_like_text(encoding, compress):
+    headers = (*STREAM, ("Content-Encoding", encoding))
+    [frame] = frames_of(cut_at(compress(b"data: 1\n\n"), [2]), headers)
+    assert (frame.data, frame.form) == (b"", FrameKind.TRUNCATED)
+    assert frames_of([b""], headers) == []
 
 
 @pytest.mark.parametrize("encoding", ["gzip", "br", "zstd", "compress"])

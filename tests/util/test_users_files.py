@@ -1,4 +1,4 @@
-"""Files as people save them read as clean ones do. Any other, however large it would grow, is refused by its cause."""
+"""Reading the files that users write: encodings, size limits, and errors that name the cause."""
 
 import gzip
 import os
@@ -157,9 +157,9 @@ def test_yaml_within_the_limits_is_read():
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
-@pytest.mark.parametrize("encoding, newline", [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\r")])
+@pytest.mark.parametrize("encoding, newline", [("utf-8", "\r\n"), ("utf-16-le", "\r\n"), ("utf-16-be", "\r")])
 def test_yaml_reads_the_same_however_it_is_saved(kind, encoding, newline):
-    FILE.write_bytes(SAMPLES[kind].replace("\n", newline).encode(encoding))
+    FILE.write_bytes(f"\ufeff{SAMPLES[kind]}".replace("\n", newline).encode(encoding))
     plain = YAML(typ="safe", pure=True).load(SAMPLES[kind].replace("2027-03-31", "'2027-03-31'"))
     assert as_json(FILE) == plain and READERS[kind](FILE)
 
@@ -177,13 +177,34 @@ def test_yaml_reads_the_same_however_it_is_saved(kind, encoding, newline):
         ("a: !!bool x", "f:1:4: this is no valid bool"),
         ("a: 0x" + "f" * 9000, "f:1:4: this number is too large"),
         ("%YAML 1.3\n---\na: 1", "f can't be read as YAML: version"),
-        (b"\xef\xbb\xbfa: 1\nb: \x93x\x94", "f:2: the byte 0x93, a curly quote in Windows-1252,"),
-        (gzip.compress(b"a: 1"), "f is compressed"),
+        (b"\xef\xbb\xbfa: 1\nb: \x93x\x94", "f:2: this is not UTF-8 text"),
+        (gzip.compress(b"a: 1"), "f:1: this is not UTF-8 text"),
+        ("a: 1".encode("utf-16-le"), "f:1:2: YAML can't have the character U+0000"),
+        ("a: &a [1]\n*a : 2", "f:2:1: a key must be text"),
+        ("a: *b", "f:1:4: found undefined alias 'b'"),
+        ("[" * 101 + "]" * 101, "f:1:101: this is nested more than 100 deep"),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_a_slip_in_yaml_is_named(content, cause):
     assert refusal(YamlFile, content).startswith(cause)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "content, value",
+    [
+        ("[2027-01-05T10:00:00.50Z, 2027-13-45]", ["2027-01-05T10:00:00.50Z", "2027-13-45"]),
+        ("a: &day 2027-01-05\n*day : 1", {"a": "2027-01-05", "2027-01-05": 1}),
+        ("[&a [&a x, *a], *a]", [["x", "x"], "x"]),
+        ("[010, no]", [10, "no"]),
+        ("%YAML 1.1\n---\n[010, no]", [8, False]),
+        ("# nothing", None),
+    ],
+)
+def test_yaml_values_keep_their_meaning(content, value):
+    FILE.write_text(content)
+    assert as_json(FILE) == value
 
 
 def test_curly_quotes_that_are_meant_stay():

@@ -1,6 +1,5 @@
 """Undoes Content-Encoding piece by piece, so that a stream is read as it comes and a bomb fills no memory."""
 
-import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -16,9 +15,6 @@ else:
     from backports import zstd
 
 _PIECE_BYTES = 2**20
-_PLAIN_OPENING = re.compile(rb"""\s*(\{\s*["}]|data:|event:|id:|: )""")
-_START_OF_ONE = re.compile(rb"\s*(\{\s*|d|da|dat|data|e|ev|eve|even|event|i|id|:)?")
-_OPENING_BYTES = 256
 
 type _Stage = Callable[[bytes], Iterator[bytes]]
 
@@ -81,24 +77,6 @@ class _Zstd:
                 data, self._stream = self._stream.unused_data, zstd.ZstdDecompressor()
 
 
-class _Unknown:
-    """Some servers name a character set here. Clients ignore that, and so do we if the bytes are plainly text."""
-
-    def __init__(self) -> None:
-        self._is_text = False
-        self._head = b""
-
-    def __call__(self, data: bytes) -> Iterator[bytes]:
-        data, self._head = self._head + data, b""
-        self._is_text = self._is_text or _PLAIN_OPENING.match(data[:_OPENING_BYTES]) is not None
-        if self._is_text:
-            yield data
-        elif len(data) < _OPENING_BYTES and _START_OF_ONE.fullmatch(data):
-            self._head = data
-        else:
-            raise Unreadable
-
-
 _STAGES: dict[str, Callable[[], _Stage]] = {
     "gzip": _Zlib,
     "x-gzip": _Zlib,
@@ -109,12 +87,17 @@ _STAGES: dict[str, Callable[[], _Stage]] = {
 
 
 class Inflater:
+    """Decompresses one body, given the value of its Content-Encoding header."""
+
     def __init__(self, content_encoding: str) -> None:
-        names = content_encoding.lower().replace(",", " ").split()
-        self._stages = [_STAGES.get(name, _Unknown)() for name in reversed(names) if name != "identity"]
+        names = [name for name in content_encoding.lower().replace(",", " ").split() if name != "identity"]
+        self._is_supported = all(name in _STAGES for name in names)
+        self._stages = [_STAGES[name]() for name in reversed(names)] if self._is_supported else []
 
     def feed(self, data: bytes) -> Iterator[bytes]:
-        """The plain bytes that `data` adds, in bounded pieces. Raises Unreadable."""
+        """Yields the decompressed bytes of the next chunk, in pieces of bounded size. Raises Unreadable."""
+        if data and not self._is_supported:
+            raise Unreadable
         pieces: Iterable[bytes] = (data,)
         for stage in self._stages:
             pieces = _through(stage, pieces)

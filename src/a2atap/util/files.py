@@ -1,6 +1,6 @@
 """Reading the files that people write, and writing those that other programs read."""
 
-import json
+import codecs
 import os
 import sys
 from collections.abc import Iterable
@@ -36,7 +36,10 @@ def write_atomically(path: Path, pieces: Iterable[str], mode: int = 0o666, *, ma
 
 
 def read_text(path: Path, limit: int = TEXT_FILE_BYTES) -> str:
-    """A file as people save it: UTF-8 or UTF-16, with a BOM or without. Its lines end in LF. `-` is standard input."""
+    """Returns the text of a UTF-8 file, or of a UTF-16 file with a BOM, with every line ending in LF.
+
+    The path `-` is standard input. Raises BadInput if the file is unreadable, over `limit` bytes, or not such text.
+    """
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as stream:
             size, data = path.stat().st_size if path.is_file() else 0, bytearray()
@@ -47,18 +50,13 @@ def read_text(path: Path, limit: int = TEXT_FILE_BYTES) -> str:
         raise BadInput(f"cannot read {path}: {error.strerror}.") from None
     if size > limit:
         raise BadInput(f"{path} is larger than the limit of {limit // 2**20} MiB.")
-    encoding = json.detect_encoding(data)  # by the BOM, or else by where the first characters have zero bytes
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode(encoding)
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError as error:
-        if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
-            raise BadInput(f"{path} is compressed, or is a word processor's.\nIt must be plain text.") from None
-        line, byte = error.object.count(b"\n", 0, error.start) + 1, error.object[error.start]
-        curly = ", a curly quote in Windows-1252," if byte in b"\x91\x92\x93\x94" else ""
-        raise BadInput(
-            f"{path}:{line}: the byte 0x{byte:02x}{curly} is not {encoding.upper()}.\nSave the file as UTF-8."
-        ) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}:{line}: this is not UTF-8 text.\nSave the file as plain text in UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_sqlite(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Where two JSON values differ."""
+"""Finds the differences between two JSON values."""
 
 import json
 import re
@@ -18,23 +18,27 @@ _LEAD = 40
 @dataclass(frozen=True)
 class Difference:
     path: str
-    """As a JSONPath."""
+    """The JSONPath of the value that differs."""
     old: Json
     new: Json
 
     def lines(self) -> list[str]:
-        """Long values are shown from just before they part."""
-        old, new = (
-            json.dumps(side, ensure_ascii=False) if side is not _ABSENT else "" for side in (self.old, self.new)
-        )
-        alike = sum(1 for _ in takewhile(bool, map(eq, old, new)))
-        start = max(alike - _LEAD, 0) if max(len(old), len(new)) > _WIDTH else 0
+        """Returns the path, a - line and a + line. Long values are shown from just before they differ."""
+        old, new = ("" if side is _ABSENT else json.dumps(side, ensure_ascii=False) for side in (self.old, self.new))
+        common_prefix = sum(1 for _ in takewhile(bool, map(eq, old, new)))
+        start = max(common_prefix - _LEAD, 0) if max(len(old), len(new)) > _WIDTH else 0
         sides = [f"  {sign} {_excerpt(text, start)}" for sign, text in (("-", old), ("+", new)) if text]
         return [escape_controls(self.path), *sides]
 
     def as_json(self) -> dict[str, Json]:
         sides = {"old": self.old, "new": self.new}
         return {"path": self.path, **{name: side for name, side in sides.items() if side is not _ABSENT}}
+
+
+def _excerpt(text: str, start: int) -> str:
+    before = "…" if start else ""
+    after = "…" if len(text) > start + _WIDTH else ""
+    return f"{before}{escape_controls(text[start : start + _WIDTH])}{after}"
 
 
 def child_path(path: str, key: str | int) -> str:
@@ -45,7 +49,7 @@ def child_path(path: str, key: str | int) -> str:
 
 
 def differences(old: Json, new: Json, path: str = "$") -> Iterator[Difference]:
-    if _is_worth_entering(old, new, path):
+    if _should_compare_by_key(old, new, path):
         old, new = (side if side is not _ABSENT else {} for side in (old, new))
         for key in old | new:
             yield from differences(old.get(key, _ABSENT), new.get(key, _ABSENT), child_path(path, key))
@@ -59,8 +63,11 @@ def differences(old: Json, new: Json, path: str = "$") -> Iterator[Difference]:
         yield Difference(path, old, new)
 
 
-def _is_worth_entering(old: Json, new: Json, path: str) -> bool:
-    """The path should name the least that must be taken out of both to make them equal."""
+def _should_compare_by_key(old: Json, new: Json, path: str) -> bool:
+    """Whether to report two objects key by key, rather than as one difference.
+
+    A reported path should name the least that must be removed from both sides to make them equal.
+    """
     if isinstance(old, dict) and isinstance(new, dict):
         return not (path.endswith("]") and old.keys().isdisjoint(new))
     vanishes_when_empty = ".metadata" in path or path.endswith(".configuration")

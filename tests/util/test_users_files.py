@@ -186,7 +186,7 @@ def test_yaml_reads_the_same_however_it_is_saved(kind, encoding, newline):
     ],
     ids=range(16),
 )
-def test_a_slip_in_yaml_is_named(content, cause):
+def test_a_typo_in_yaml_is_named(content, cause):
     assert refusal(YamlFile, content).startswith(cause)
 
 
@@ -225,7 +225,7 @@ def test_curly_quotes_that_are_meant_stay():
         (" \n", "empty"),
     ],
 )
-def test_a_slip_in_json_is_named(kind, content, cause):
+def test_a_typo_in_json_is_named(kind, content, cause):
     assert cause in refusal(READERS[kind], content)
 
 
@@ -238,7 +238,7 @@ def test_a_cassette_that_a_formatter_went_over_is_told_from_a_cut_one():
 
 @settings(suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(list(SAMPLES)), st.data())
-def test_no_slip_in_yaml_does_worse_than_a_refusal(kind, data):
+def test_no_typo_in_yaml_does_worse_than_a_refusal(kind, data):
     FILE.write_text(data.draw(mistyped(SAMPLES[kind], YAML_WORDS)), "utf-8")
     try:
         READERS[kind](FILE)

@@ -1,4 +1,4 @@
-"""Undoes Content-Encoding piece by piece, so that a stream is read as it comes and a bomb fills no memory."""
+"""Decompresses bodies piece by piece, so that a stream is read as it arrives and a zip bomb can't fill memory."""
 
 import sys
 import zlib
@@ -20,11 +20,11 @@ type _Stage = Callable[[bytes], Iterator[bytes]]
 
 
 MOST_INFLATED = 4 * BODY_BYTES
-"""From one chunk of a stream. Its events may each be within the limit, and yet be millions."""
+"""The most bytes to decompress from one chunk of a stream, which may hold millions of events within their limit."""
 
 
 class Unreadable(Exception):
-    """The encoding is unknown, or the bytes are not in it."""
+    """The content encoding is unknown, or the bytes are not valid in it."""
 
 
 class _Zlib:

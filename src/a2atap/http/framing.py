@@ -1,4 +1,4 @@
-"""Turns a body, as it arrives, into frames."""
+"""Splits an HTTP body into frames as it arrives."""
 
 from a2atap.http import sse
 from a2atap.http.content_encoding import MOST_INFLATED, Inflater, Unreadable
@@ -7,7 +7,7 @@ from a2atap.util.limits import BODY_BYTES
 
 _SSE_OPENINGS = (b"data:", b"event:", b"id:", b"retry:", b":")
 _SNIFFED_BYTES = 32
-_COST_OF_A_FRAME = 1024  # in bytes, so that a flood of empty events counts too
+_FRAME_OVERHEAD = 1024  # in bytes, so that a flood of empty events counts too
 
 
 def says_event_stream(headers: Headers) -> bool:
@@ -15,9 +15,9 @@ def says_event_stream(headers: Headers) -> bool:
 
 
 class Framer:
-    """One frame for an ordinary body, or one for each block of an event stream.
+    """Makes one frame of an ordinary body, or one of each block of an event stream.
 
-    Peers mislabel both, so where a stream is possible the first bytes outrank the content type.
+    Peers mislabel both, so where a stream is possible, the first bytes decide rather than the content type.
     """
 
     def __init__(self, headers: Headers, *, stream_expected: bool = False, limit: int = BODY_BYTES) -> None:
@@ -37,10 +37,10 @@ class Framer:
         self._last_arrival, inflated = at, 0
         try:
             for piece in self._inflater.feed(data):
-                if inflated and inflated + len(frames) * _COST_OF_A_FRAME > MOST_INFLATED:
+                if inflated and inflated + len(frames) * _FRAME_OVERHEAD > MOST_INFLATED:
                     return [*frames, self._give_up(b"")]
                 inflated += len(piece)
-                frames += self._take(piece)
+                frames += self._append(piece)
                 if len(self._body) > self._limit:
                     return [self._give_up(bytes(self._body[: self._limit]))]
         except Unreadable:
@@ -49,27 +49,27 @@ class Framer:
         return frames
 
     def reframe(self, frame: Frame) -> list[Frame]:
-        """As `feed`, for a chunk that comes as a frame."""
+        """Like `feed`, for a chunk that is wrapped in a frame. Trailers are ignored."""
         return [] if frame.form is FrameKind.TRAILERS else self.feed(frame.data, frame.at)
 
     def close(self, *, complete: bool = True) -> list[Frame]:
         if self._gave_up:
             return []
-        frames = self._become_stream() if self._undecided and self._labelled_stream else []
+        frames = self._switch_to_stream() if self._undecided and self._labelled_stream else []
         if self._splitter:
             return frames + [Frame(self._last_arrival, *block) for block in self._splitter.close()]
         if not self._body:
             return []
         return [Frame(self._last_arrival, bytes(self._body), FrameKind.BODY if complete else FrameKind.TRUNCATED)]
 
-    def _take(self, piece: bytes) -> list[Frame]:
+    def _append(self, piece: bytes) -> list[Frame]:
         if self._splitter:
             return [Frame(self._last_arrival, *block) for block in self._splitter.feed(piece)]
         self._body += piece
         if self._undecided and (is_stream := self._sniff()) is not None:
             self._undecided = False
             if is_stream:
-                return self._become_stream()
+                return self._switch_to_stream()
         return []
 
     def _sniff(self) -> bool | None:
@@ -80,13 +80,13 @@ class Framer:
             return True
         if opening.startswith(b"{"):
             return False
-        could_become_one = sse.BOM.startswith(head) or any(field.startswith(opening) for field in _SSE_OPENINGS)
-        return None if could_become_one and len(head) < _SNIFFED_BYTES else self._labelled_stream
+        may_become_stream = sse.BOM.startswith(head) or any(field.startswith(opening) for field in _SSE_OPENINGS)
+        return None if may_become_stream and len(head) < _SNIFFED_BYTES else self._labelled_stream
 
-    def _become_stream(self) -> list[Frame]:
+    def _switch_to_stream(self) -> list[Frame]:
         self._splitter = sse.EventSplitter(self._limit)
         so_far, self._body = bytes(self._body), bytearray()
-        return self._take(so_far)
+        return self._append(so_far)
 
     def _give_up(self, kept: bytes) -> Frame:
         self._gave_up, self._body = True, bytearray()
@@ -94,7 +94,7 @@ class Framer:
 
 
 def plain_body(headers: Headers, data: bytes) -> tuple[bytes, bool]:
-    """A whole body, decompressed, and whether it had to be truncated."""
+    """Returns a whole body, decompressed, and whether it was truncated because it was too large or unreadable."""
     encoding = header(headers, "content-encoding")
     if not encoding:
         return data[:BODY_BYTES], len(data) > BODY_BYTES

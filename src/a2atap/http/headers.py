@@ -1,4 +1,4 @@
-"""HTTP's rules for which replies have a body, and the headers that are only true of one exact body."""
+"""HTTP's rules for which replies have a body, and for digests, validators and conditional requests."""
 
 import base64
 import hashlib
@@ -19,20 +19,22 @@ def allows_body(status: int) -> bool:
 
 
 def allows_content_length(status: int) -> bool:
-    """A 304 may state the length of the body that it leaves out, but never its own."""
+    """Whether a reply may state its own length. A 304 may only state that of the body which it leaves out."""
     return status >= 200 and status not in (204, 304)
 
 
 def without(headers: Headers, names: Container[str]) -> Headers:
-    """`names` are in lower case."""
+    """Returns the headers except for `names`, which must be in lower case."""
     return tuple([pair for pair in headers if pair[0].lower() not in names])
 
 
 def without_wrong_digests(headers: Headers, body: bytes) -> Headers:
     hashes = (hashlib.new(name, body, usedforsecurity=False) for name in ("md5", "sha256", "sha512"))
-    right = [base64.b64encode(each.digest()).decode() for each in hashes]
+    digests = [base64.b64encode(each.digest()).decode() for each in hashes]
     return tuple(
-        (name, value) for name, value in headers if name.lower() not in DIGESTS or any(each in value for each in right)
+        (name, value)
+        for name, value in headers
+        if name.lower() not in DIGESTS or any(each in value for each in digests)
     )
 
 

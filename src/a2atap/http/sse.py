@@ -1,4 +1,4 @@
-"""Server-sent events over bytes, by the WHATWG rules."""
+"""Parses and edits server-sent events as bytes, by the WHATWG rules."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ _OTHER_LINE = re.compile(rb"(?:^|(?<=[\r\n]))(?!data:)[^\r\n]+")
 
 
 class EventSplitter:
-    """Cuts a stream into blocks, which joined give the stream again. No byte is scanned more than twice."""
+    """Splits a stream into blocks at blank lines, keeping every byte. No byte is scanned more than twice."""
 
     def __init__(self, limit: int = BODY_BYTES) -> None:
         self._limit = limit
@@ -32,7 +32,7 @@ class EventSplitter:
                 return
             self._at_start, scanned = False, 0
             if buffer.startswith(BOM):
-                # A block of its own, with no data in it: only here is it not part of a field's name.
+                # The BOM gets a block of its own, since anywhere later it would be part of a field's name.
                 del buffer[: len(BOM)]
                 yield BOM, FrameKind.SSE
         while blank := _BLANK_LINE.search(buffer, scanned):
@@ -62,7 +62,7 @@ def data_of(block: bytes) -> bytes | None:
 
 
 def with_data(block: bytes, data: bytes) -> bytes:
-    """The block with other data in its data lines. `data` must not have more lines than it replaces."""
+    """Returns the block with `data` in its data lines. `data` must not have more lines than it replaces."""
     lines = iter(data.split(b"\n"))
 
     def replace(match: re.Match[bytes]) -> bytes:
@@ -80,5 +80,5 @@ def map_other_lines(block: bytes, change: Callable[[bytes], bytes]) -> bytes:
 
 
 def other_lines(block: bytes) -> list[bytes]:
-    """Its comments, and its fields other than data."""
+    """Returns a block's comments, and its fields other than data."""
     return [line for line in block.splitlines() if line and line.partition(b":")[0] != b"data"]

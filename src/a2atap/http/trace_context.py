@@ -1,4 +1,4 @@
-"""The trace context that a request carries."""
+"""Reads a request's distributed trace ids, from W3C traceparent or from a2a.trace metadata."""
 
 import re
 from typing import NamedTuple
@@ -20,7 +20,7 @@ _TRACEPARENT = re.compile(
 
 class TraceContext(NamedTuple):
     carrier: str
-    """traceparent or a2a.trace."""
+    """Where the ids came from: traceparent or a2a.trace."""
     trace: str
     span: str | None
     parent_span: str | None = None
@@ -40,7 +40,7 @@ def trace_context(headers: Headers, params: Json) -> TraceContext | None:
 
 
 def _read_traceparent(value: str) -> TraceContext | None:
-    """By W3C Trace Context, under which only a later version than 00 may have more fields."""
+    """Parses a W3C traceparent, in which only versions after 00 may have more fields. None if it is invalid."""
     match = _TRACEPARENT.fullmatch(value.strip())
     if match is None or (match["more"] and match["version"] == "00"):
         return None

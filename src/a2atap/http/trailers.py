@@ -1,4 +1,4 @@
-"""Trailers, as the frame that holds them: a line for each."""
+"""Converts HTTP trailers to and from a frame, which has one `name: value` line for each."""
 
 from a2atap.model.traffic import Frame, FrameKind, Headers
 

@@ -13,13 +13,13 @@ class Exit(IntEnum):
 
 
 class TapError(Exception):
-    """Something that the user can put right. The message names the cause and the cure."""
+    """An error that the user can fix. The message names the cause and the fix."""
 
     code: Exit
 
 
 class CheckFailed(TapError):
-    """What a command needed to hold before it could go on does not."""
+    """A check that had to pass before the command could continue has failed."""
 
     code = Exit.CHECK_FAILED
 
@@ -37,6 +37,6 @@ class Unavailable(TapError):
 
 
 def name_fault(error: BaseException) -> str:
-    """An unexpected exception's type and place. Not its message, which might quote unredacted traffic."""
+    """Returns an exception's type, file and line. Its message is left out, since it might quote unredacted traffic."""
     places = traceback.extract_tb(error.__traceback__)[-1:]
     return type(error).__name__ + "".join(f" at {Path(place.filename).name}:{place.lineno}" for place in places)

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
-from io import BytesIO
 from pathlib import Path
 
 from a2atap.util.errors import BadInput, Unavailable
@@ -13,9 +12,9 @@ from a2atap.util.limits import TEXT_FILE_BYTES
 
 
 def write_atomically(path: Path, pieces: Iterable[str], mode: int = 0o666, *, make_folder: bool = False) -> None:
-    """A reader sees the old file or the whole of the new one."""
+    """Writes a file so that a reader sees either the old one or all of the new one. Raises Unavailable."""
     target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         if make_folder:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -25,12 +24,12 @@ def write_atomically(path: Path, pieces: Iterable[str], mode: int = 0o666, *, ma
             return
         try:
             with os.fdopen(
-                os.open(draft, os.O_WRONLY | os.O_CREAT, mode), "w", encoding="utf-8", newline="\n"
+                os.open(temporary, os.O_WRONLY | os.O_CREAT, mode), "w", encoding="utf-8", newline="\n"
             ) as stream:
                 stream.writelines(pieces)
-            draft.replace(target)
+            temporary.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise Unavailable(f"cannot write {path}: {error.strerror}.") from None
 
@@ -60,13 +59,18 @@ def read_text(path: Path, limit: int = TEXT_FILE_BYTES) -> str:
 
 
 def is_sqlite(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") if path.is_file() else BytesIO() as stream:
-        return stream.read(16) == b"SQLite format 3\0"
+    with suppress(OSError):
+        if path.is_file():  # reading from a pipe would block, or consume its data
+            with path.open("rb") as stream:
+                return stream.read(16) == b"SQLite format 3\0"
     return False
 
 
 def check_target(path: Path, *, unless: Path) -> None:
-    """Refuses, before the work is done, a place where its result can't go or would destroy a recording."""
+    """Checks an output path before the work is done.
+
+    Raises BadInput if writing there would overwrite `unless` or a recording, and Unavailable if it is not writable.
+    """
     if path.resolve() == unless.resolve() or is_sqlite(path):
         raise BadInput(f"{path} is a recording, and would be overwritten.\nChoose another name.")
     folder = next(parent for parent in path.resolve().parents if parent.exists())

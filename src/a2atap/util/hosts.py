@@ -11,7 +11,7 @@ type _Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 
 class HostList:
-    """An entry is `*`, a network, or a host with or without a port. A name covers its subdomains."""
+    """A list of hosts. An entry is `*`, a network, or a host with or without a port. A name covers its subdomains."""
 
     def __init__(self, entries: Iterable[str] = ()) -> None:
         self._has_all = False

@@ -1,4 +1,4 @@
-"""A three-way merge of JSON, to carry an edit from one spelling of a document over to another."""
+"""A three-way merge of JSON, which carries an edit of a normalised document back to the original."""
 
 from a2atap.util import jsontext
 from a2atap.util.values import Json, Object, string_at
@@ -7,7 +7,7 @@ _ID_KEYS = ("id", "artifactId", "artifact_id", "messageId", "message_id")
 
 
 def merge(original: Json, before: Json, after: Json) -> Json:
-    """Applies to `original` what changed from `before` to `after`. `before` is `original` in our own spelling."""
+    """Applies to `original` what changed from `before` to `after`. `before` is the normal form of `original`."""
     if is_same(before, after):
         return original
     if all(isinstance(each, dict) for each in (original, before, after)):
@@ -35,14 +35,14 @@ def _merge_objects(original: Object, before: Object, after: Object) -> Object:
 
 
 def _merge_lists(original: list[Json], before: list[Json], after: list[Json]) -> list[Json]:
-    """Items are paired by their id, else by their content, else by their position."""
+    """Merges lists, pairing their items by id, or else by content, or else by position."""
     positions = {_identity(item): index for index, item in enumerate(before)}
     merged = []
     for index, item in enumerate(after):
-        was_at = index if index < len(before) and _id_of(before[index]) == _id_of(item) else None
-        if was_at is None or _id_of(item) is None:
-            was_at = positions.get(_identity(item), was_at)
-        merged.append(item if was_at is None else merge(original[was_at], before[was_at], item))
+        old_index = index if index < len(before) and _id_of(before[index]) == _id_of(item) else None
+        if old_index is None or _id_of(item) is None:
+            old_index = positions.get(_identity(item), old_index)
+        merged.append(item if old_index is None else merge(original[old_index], before[old_index], item))
     return merged
 
 

@@ -17,7 +17,7 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _BOM = "\ufeff"
 
 TOO_DEEP = "nested more than"
-"""How the complaint begins, when it is only our limit that stands in the way."""
+"""The start of the error message for JSON that may be valid, but is nested past the limit."""
 
 
 def _refuse(literal: str) -> NoReturn:
@@ -33,7 +33,7 @@ _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def parse(source: str | bytes, depth: int = JSON_DEPTH) -> Json:
-    """Raises ValueError, and nothing else, unless this is JSON that is safe to walk and to write again."""
+    """Parses JSON. Raises only ValueError, for invalid JSON, a number that isn't finite, or nesting past `depth`."""
     text = source.decode("utf-8", "replace") if isinstance(source, bytes) else source
     try:
         value = _DECODER.decode(text.removeprefix(_BOM))
@@ -57,7 +57,7 @@ def _deeper_than(limit: int, value: Json) -> bool:
 
 
 def dump(value: Json, indent: int | None = None) -> str:
-    """Readable JSON that can always be encoded as UTF-8."""
+    """Returns JSON text that keeps non-ASCII characters but escapes lone surrogates, so UTF-8 can encode it."""
     text = json.dumps(value, ensure_ascii=False, indent=indent) if indent else _COMPACT.encode(value)
     return text if text.isascii() else _SURROGATE.sub(lambda match: rf"\u{ord(match[0]):04x}", text)
 
@@ -65,7 +65,7 @@ def dump(value: Json, indent: int | None = None) -> str:
 def splice(text: str, edited: Json) -> str:
     """Writes `edited`, a changed copy of the JSON in `text`, touching only the scalars that differ.
 
-    Where the shape changed too, the whole is written anew.
+    If the structure changed too, the whole document is written again.
     """
     wanted = _scalars(edited)
 
@@ -94,7 +94,7 @@ def _scalars(value: Json) -> Iterator[Json]:
 
 
 def map_strings(text: str, change: Callable[[str], str]) -> str:
-    """Applies `change` to what each string literal means. The text need not be valid JSON."""
+    """Applies `change` to the decoded value of each string literal. The text need not be valid JSON."""
 
     def replace(match: re.Match[str]) -> str:
         for missing_quote in ("", '"'):

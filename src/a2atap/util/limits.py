@@ -1,4 +1,4 @@
-"""Bounds on what is kept. Traffic past a bound still passes, unless its headers are too large."""
+"""Size limits. Traffic past a limit still passes, unless its headers are too large."""
 
 BODY_BYTES = 64 * 2**20
 """One body or one stream event, after decompression."""
@@ -7,7 +7,7 @@ REQUEST_HEADER_BYTES = 128 * 2**10
 """A request's first line and headers. A larger request is refused with a 431."""
 
 RESPONSE_HEADER_BYTES = 2**20
-"""The same for an HTTP/1 response, and for the trailers of any HTTP/1 message. Past it, the connection is closed."""
+"""An HTTP/1 response's first line and headers, or any HTTP/1 trailers. Larger ones close the connection."""
 
 JSON_DEPTH = 200
 
@@ -20,12 +20,12 @@ TEXT_FILE_BYTES = 4 * 2**20
 CASSETTE_BYTES = 512 * 2**20
 
 YAML_NODES = 1_000_000
-"""Once its aliases have been expanded."""
+"""Keys and values in a YAML file, once its aliases have been expanded."""
 
 YAML_WRITTEN_NODES = 50_000
-"""Keys and values as they stand in the file. The parser needs a second or two for so many."""
+"""Keys and values as written in a YAML file. Loading this many takes a few seconds."""
 
 YAML_LINES = 200_000
 
 YAML_DEPTH = 100
-"""The parser recurses five times for each level."""
+"""Levels of nesting in a YAML file. The loader recurses several times for each."""

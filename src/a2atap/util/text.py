@@ -1,4 +1,4 @@
-"""Text for people: the one sanitiser for what traffic says, and small formatters."""
+"""Formats text for display, and escapes the control characters in text that comes from traffic."""
 
 import difflib
 import re
@@ -6,18 +6,18 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 # C0 and C1 controls but for tab and newline, bidi controls, line separators, and surrogates.
-_ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _ESCAPES = {"\r": r"\r"}
 
 
 def escape_controls(text: str) -> str:
-    """Spells out the characters that a terminal would obey, or that cannot be encoded."""
-    return _ACTIVE.sub(lambda match: _ESCAPES.get(match[0]) or rf"\u{ord(match[0]):04x}", text)
+    """Escapes the characters that a terminal would act on, or that cannot be encoded."""
+    return _CONTROLS.sub(lambda match: _ESCAPES.get(match[0]) or rf"\u{ord(match[0]):04x}", text)
 
 
 def one_line(text: str, width: int = 60) -> str:
-    """An inert excerpt of at most `width` characters."""
+    """Returns a one-line excerpt of at most `width` characters, with control characters escaped."""
     if len(text) <= width and text.isascii() and text.isprintable() and "  " not in text:
         return text.strip(" ")
     head = text[: width * 4]
@@ -43,13 +43,13 @@ def elapsed(seconds: float) -> str:
 
 
 def seconds_in(duration: str) -> float | None:
-    """250ms, 2s, 1.5m, 1h or 7d. None for anything else."""
+    """Parses a duration such as 250ms, 2s, 1.5m, 1h or 7d. Returns None for anything else."""
     match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)(ms|s|m|h|d)", duration)
     return float(match[1]) * _MILLISECONDS[match[2]] / 1000 if match else None
 
 
 def clock(at: float) -> str:
-    """Local time of day."""
+    """Formats a timestamp as the local time of day."""
     return datetime.fromtimestamp(at).time().isoformat(timespec="milliseconds")
 
 
@@ -58,7 +58,7 @@ def iso_time(at: float) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or else lists them."""
+    """Returns a sentence that suggests the nearest choice, or else lists all the choices."""
     by_lower = {choice.lower(): choice for choice in choices}
     if nearest := difflib.get_close_matches(word.lower(), by_lower, n=1):
         return f"Did you mean {by_lower[nearest[0]]}?"

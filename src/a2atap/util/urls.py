@@ -1,4 +1,4 @@
-"""Origins: the part of a URL that a listener stands for."""
+"""Helpers for URLs and their origins (scheme, host and port)."""
 
 import base64
 import ipaddress
@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 GRPC = "grpc"
 """The scheme of an address that doesn't say whether it has TLS."""
 
-_LONGEST_REMEMBERED = 200
+_LONGEST_CACHED = 200
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _GRPC_SCHEMES = {"grpcs": "https", "https": "https", "http": "http"}
 _HOST = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+")
@@ -37,7 +37,7 @@ def target_of(url: str) -> str:
 
 
 def split_login(url: str) -> tuple[str, str]:
-    """The user and password in a URL, with their @, and the URL without them. A redacted one would upset urlsplit."""
+    """Splits a URL into its `user:password@` and the rest. Not by urlsplit, which rejects a redaction placeholder."""
     match = _LOGIN.match(url) if "@" in url else None
     return (match[2], match[1] + url[match.end() :]) if match else ("", url)
 
@@ -56,12 +56,12 @@ class Origin(NamedTuple):
 
     @classmethod
     def of(cls, url: str) -> "Origin | None":
-        """None unless this is an absolute http or https URL."""
-        return (_origin_of if len(url) > _LONGEST_REMEMBERED else _remembered_origin_of)(url)
+        """Returns the origin of an absolute http or https URL, and None for anything else."""
+        return (_origin_of if len(url) > _LONGEST_CACHED else _cached_origin_of)(url)
 
     @classmethod
     def of_grpc(cls, target: str) -> "Origin | None":
-        """From host:port, perhaps after a scheme or dns:///."""
+        """Returns the origin of a gRPC target: host:port, perhaps after a scheme or dns:///. None for any other."""
         scheme, _, address = target.removeprefix("dns:///").removeprefix("dns:").rpartition("://")
         origin = cls.of(f"{'http' if scheme == 'http' else 'https'}://{address}")
         is_known = scheme in ("", GRPC, *_GRPC_SCHEMES) and ":/" not in address  # as in unix:/run/agent
@@ -69,12 +69,12 @@ class Origin(NamedTuple):
 
     @property
     def authority(self) -> str:
-        """As in a Host header: without the scheme's default port."""
+        """The host and port as in a Host header, without the scheme's default port."""
         return host_port(self.host, self.port).removesuffix(f":{_DEFAULT_PORTS.get(self.scheme)}")
 
     @property
     def is_wildcard(self) -> bool:
-        """A bind address, which no client can call."""
+        """Whether the host is a bind address such as 0.0.0.0, which no client can call."""
         return not self.host.strip("0:.")
 
     @property
@@ -96,4 +96,4 @@ def _origin_of(url: str) -> Origin | None:
     return Origin(parts.scheme, parts.hostname or "", port or _DEFAULT_PORTS[parts.scheme])
 
 
-_remembered_origin_of = lru_cache(256)(_origin_of)
+_cached_origin_of = lru_cache(256)(_origin_of)

@@ -13,18 +13,18 @@ from a2atap.util.text import did_you_mean
 
 
 def load_object(reference: str, folder: Path = Path()) -> Callable[..., Any]:
-    """From FILE.py:NAME, or from MODULE:NAME, which is looked for in `folder` too."""
-    home, _, name = reference.rpartition(":")
-    if not (home and name.isidentifier()):
+    """Loads FILE.py:NAME or MODULE:NAME. A file is relative to `folder`, where a module is looked for too."""
+    source, _, name = reference.rpartition(":")
+    if not (source and name.isidentifier()):
         raise BadInput(f"{reference} is not FILE.py:NAME or MODULE:NAME.")
-    sys.path.append(str((folder / home).parent.resolve() if home.endswith(".py") else folder.resolve()))
-    if home.endswith(".py"):
-        return load_from_file(folder / home, name, "function or class")
+    sys.path.append(str((folder / source).parent.resolve() if source.endswith(".py") else folder.resolve()))
+    if source.endswith(".py"):
+        return load_from_file(folder / source, name, "function or class")
     try:
-        module = importlib.import_module(home)
+        module = importlib.import_module(source)
     except (Exception, SystemExit) as error:
-        raise BadInput(f"cannot import {home}: {type(error).__name__}: {error}") from None
-    return _member(module, name, f"{home} has no function or class")
+        raise BadInput(f"cannot import {source}: {type(error).__name__}: {error}") from None
+    return _member(module, name, f"{source} has no function or class")
 
 
 def load_from_file(path: Path, name: str, kind: str = "function") -> Callable[..., Any]:
@@ -39,13 +39,14 @@ def load_from_file(path: Path, name: str, kind: str = "function") -> Callable[..
     return _member(module, name, f"{path} has no {kind}")
 
 
-def _member(module: object, name: str, complaint: str) -> Callable[..., Any]:
+def _member(module: object, name: str, problem: str) -> Callable[..., Any]:
     callables: dict[str, Callable[..., Any]] = {each: value for each, value in vars(module).items() if callable(value)}
     if name not in callables:
-        raise BadInput(f"{complaint} {name}. {did_you_mean(name, callables)}")
+        raise BadInput(f"{problem} {name}. {did_you_mean(name, callables)}")
     return callables[name]
 
 
 def place_of(error: BaseException, path: Path) -> str:
+    """Returns PATH:LINE for the last line of the user's file that an error came through, or else PATH."""
     lines = [each.lineno for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).name == path.name]
     return f"{path}:{line}" if (line := lines[-1] if lines else getattr(error, "lineno", None)) else str(path)

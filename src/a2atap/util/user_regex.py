@@ -9,9 +9,9 @@ _RESERVE_SECONDS = 0.25
 _REFILL_SHARE = 0.05
 _SECONDS_PER_SEARCH = 0.0005
 _SECONDS_PER_CHARACTER = 0.5e-6
-_MOST_SECONDS = 5.0
+_MAX_SECONDS = 5.0
 _SECONDS_WITH_THE_GIL = 0.02
-_MOST_REPEATS = 100_000
+_MAX_REPEATS = 100_000
 # An escape, a set, a counted repeat, or a brace that begins none.
 _TOKEN = re.compile(r"\\N\{[^{}]*+\}|\\.|(?P<set>\[\^?+\]?+(?:\\.|[^\]\\])*+\])|\{(?P<least>\d*+),?\d*+\}|\{", re.S)
 
@@ -30,27 +30,29 @@ class UserRegex:
         self.pattern = pattern
         try:
             re.compile(pattern)
-            self._compiled = regex.compile(_TOKEN.sub(_as_python_reads_it, pattern), regex.VERSION0)
+            self._compiled = regex.compile(_TOKEN.sub(_escape_extensions, pattern), regex.VERSION0)
         except (re.error, regex.error, OverflowError, RecursionError) as error:
             raise ValueError(str(getattr(error, "msg", error))) from None
         self._reserve, self._refilled_at = _RESERVE_SECONDS, time.monotonic()
 
     def search(self, text: str) -> bool:
-        return self._limited(partial(self._compiled.search, text), len(text)) is not None
+        return self._with_timeout(partial(self._compiled.search, text), len(text)) is not None
 
     def could_match_from(self, beginning: str) -> bool:
         """Whether the pattern could match at the start of some text that begins in this way."""
-        return self._limited(partial(self._compiled.match, beginning, partial=True), len(beginning)) is not None
+        return self._with_timeout(partial(self._compiled.match, beginning, partial=True), len(beginning)) is not None
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """The start and end of each match."""
-        return self._limited(lambda **how: [match.span() for match in self._compiled.finditer(text, **how)], len(text))
+        return self._with_timeout(
+            lambda **options: [match.span() for match in self._compiled.finditer(text, **options)], len(text)
+        )
 
-    def _limited[T](self, search: Callable[..., T], length: int) -> T:
+    def _with_timeout[T](self, search: Callable[..., T], length: int) -> T:
         began = time.monotonic()
         self._reserve = min(self._reserve + (began - self._refilled_at) * _REFILL_SHARE, _RESERVE_SECONDS)
-        own = min(_SECONDS_PER_SEARCH + length * _SECONDS_PER_CHARACTER, _MOST_SECONDS)
-        limit = own + self._reserve
+        allowance = min(_SECONDS_PER_SEARCH + length * _SECONDS_PER_CHARACTER, _MAX_SECONDS)
+        limit = allowance + self._reserve
         try:
             # Getting the GIL back from a busy thread takes longer than most searches, so only long ones release it.
             return search(timeout=min(limit, _SECONDS_WITH_THE_GIL), concurrent=False)
@@ -60,14 +62,14 @@ class UserRegex:
             return search(timeout=limit, concurrent=True)
         finally:
             self._refilled_at = time.monotonic()
-            overrun = max(self._refilled_at - began - own, 0)
+            overrun = max(self._refilled_at - began - allowance, 0)
             self._reserve = max(self._reserve - overrun, 0)
 
 
-def _as_python_reads_it(token: re.Match[str]) -> str:
+def _escape_extensions(token: re.Match[str]) -> str:
     """Escapes what is plain text to `re`, but a POSIX class or a fuzzy match to the `regex` package."""
     if token["set"]:
         return "[" + re.sub(r"(\\.)|\[", lambda inner: inner[1] or r"\[", token[0][1:], flags=re.S)
-    if int(token["least"] or 0) > _MOST_REPEATS:  # the package writes each repeat out in memory
-        raise ValueError(f"a repeat may be {_MOST_REPEATS:,} at most")
+    if int(token["least"] or 0) > _MAX_REPEATS:  # the package writes each repeat out in memory
+        raise ValueError(f"a repeat may be {_MAX_REPEATS:,} at most")
     return r"\{" if token[0] == "{" else token[0]

@@ -1,4 +1,4 @@
-"""Reading JSON of unknown shape without raising."""
+"""Reads JSON of unknown shape without raising."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,9 +17,9 @@ def get_in(value: Json, *keys: str) -> Json:
     return value
 
 
-# These three repeat the loop of `dig`, since they run a hundred times for each call.
+# These three repeat the loop of `get_in`, since they run a hundred times for each call.
 def string_at(value: Json, *keys: str) -> str | None:
-    """Like `dig`, for a string. An empty one counts as absent, as it does in ProtoJSON."""
+    """Like `get_in`, for a string. An empty one counts as absent, as it does in ProtoJSON."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if value and isinstance(value, str) else None

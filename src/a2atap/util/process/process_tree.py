@@ -1,4 +1,4 @@
-"""Finds and ends what a command started, even where it has left its parent and its session."""
+"""Finds and ends the processes that a command started, even those that have left their parent and session."""
 
 import ctypes
 import os
@@ -13,7 +13,7 @@ from functools import partial
 import psutil
 
 _PR_SET_CHILD_SUBREAPER = 36
-_MOST_ROUNDS = 50
+_MAX_ROUNDS = 50
 _ROUND_SECONDS = 0.02
 _POLL_SECONDS = 0.05
 
@@ -36,30 +36,30 @@ class ProcessTree:
             self._seen.add(psutil.Process(pid))
 
     def watch(self, ancestor: psutil.Process) -> None:
-        """Once its parent has gone, a process is no descendant any more."""
+        """Remembers the current descendants of `ancestor`, so that they can be found after their parents exit."""
         with suppress(psutil.Error):
             self._seen.update(ancestor.children(recursive=True))
 
     def running(self) -> list[psutil.Process]:
-        """Parents come before their children."""
-        everyone = list(psutil.process_iter(["ppid"]))
+        """Returns the processes that are still alive, with parents before their children."""
+        processes = list(psutil.process_iter(["ppid"]))
         children = defaultdict(list)
-        for process in everyone:
+        for process in processes:
             children[process.info["ppid"]].append(process)
-        found = list(filter(_is_alive, {*self._seen, *filter(self._is_heir, everyone)}))
+        found = list(filter(_is_alive, {*self._seen, *filter(self._belongs_to_command, processes)}))
         for parent in found:  # the list grows as it is read
             found += children.pop(parent.pid, [])
         self._seen = alive = set(filter(_is_alive, found))
         return sorted(alive, key=lambda process: (process.create_time(), process.pid))
 
     def send_signal(self, number: int) -> None:
-        """Each process gets it once. A shell gets it before its child does, or it would go on to its next command."""
+        """Signals each process once, parents first: a shell whose child died first would run its next command."""
         for process in self.running():
             with suppress(psutil.Error):
                 process.send_signal(number)
 
     def wait(self, seconds: float, only: ProcessFilter = lambda _: True) -> None:
-        """Until they have all ended, but no longer than `seconds`."""
+        """Waits up to `seconds` for the processes that `only` selects to end."""
         deadline = time.monotonic() + seconds
         while any(map(only, self.running())) and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
@@ -67,14 +67,14 @@ class ProcessTree:
     def end(self, only: ProcessFilter = lambda _: True) -> None:
         _end(lambda: filter(only, self.running()))
 
-    def _is_heir(self, process: psutil.Process) -> bool:
+    def _belongs_to_command(self, process: psutil.Process) -> bool:
         with suppress(psutil.Error, OSError):
             return process_group(process.pid) in self._commands or self.variable in process.environ()
         return False
 
 
 def process_group(pid: int) -> int | None:
-    """None on Windows, and for a process that has ended."""
+    """Returns the id of a process's group. None on Windows, and for a process that has ended."""
     if sys.platform != "win32":
         with suppress(OSError):
             return os.getpgid(pid)
@@ -83,7 +83,10 @@ def process_group(pid: int) -> int | None:
 
 @contextmanager
 def ending_orphans() -> Iterator[None]:
-    """For a daemon that has dropped its environment too. On Linux it becomes this process's child, and ends with it."""
+    """Kills the child processes that are left when the block ends.
+
+    On Linux this process adopts orphans, so even a daemon that has cleared its environment is found.
+    """
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     # A shell that became this process by `exec` may have left it children, such as the reader of its output.
@@ -100,8 +103,8 @@ def end_descendants(pid: int) -> None:
 
 
 def _end(find: Callable[[], Iterable[psutil.Process]]) -> None:
-    """In rounds, since one may start another just before it dies."""
-    for _ in range(_MOST_ROUNDS):
+    """Kills what `find` returns, in rounds, since a process may start another just before it dies."""
+    for _ in range(_MAX_ROUNDS):
         if not [process for process in find() if _kill(process)]:
             return
         time.sleep(_ROUND_SECONDS)

@@ -16,12 +16,12 @@ _GRACE_SECONDS = 1
 
 
 class Watchdog:
-    """As a context manager, it also ends the processes if the block raises."""
+    """Starts the watchdog process. As a context manager, it also ends the commands if the block raises."""
 
-    def __init__(self, process_tree: ProcessTree) -> None:
-        self._process_tree = process_tree
+    def __init__(self, tree: ProcessTree) -> None:
+        self._tree = tree
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, process_tree.variable],
+            [sys.executable, "-P", "-m", __name__, tree.variable],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -32,12 +32,12 @@ class Watchdog:
     def guard(self, pid: int) -> None:
         """Adds a command that was just started."""
         assert self._process.stdin
-        self._process_tree.add_command(pid)
+        self._tree.add_command(pid)
         with suppress(BrokenPipeError):
             self._process.stdin.write(b"%d\n" % pid)
 
     def dismiss(self) -> None:
-        """Ends the watchdog alone."""
+        """Ends the watchdog, and leaves the commands running."""
         self._process.kill()
         self._process.communicate()
 
@@ -55,12 +55,12 @@ def _main(variable: str) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # an outer a2atap passes these on to all of its descendants
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
-    process_tree = ProcessTree(variable)
+    tree = ProcessTree(variable)
     for line in sys.stdin:
-        process_tree.add_command(int(line))
-    process_tree.send_signal(signal.SIGTERM)
-    process_tree.wait(_GRACE_SECONDS)
-    process_tree.end()
+        tree.add_command(int(line))
+    tree.send_signal(signal.SIGTERM)
+    tree.wait(_GRACE_SECONDS)
+    tree.end()
 
 
 if __name__ == "__main__":

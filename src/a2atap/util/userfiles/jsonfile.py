@@ -1,4 +1,4 @@
-"""JSON that a user saved."""
+"""Reads a JSON file that a user wrote, with errors that name common typos."""
 
 from json import JSONDecodeError
 from pathlib import Path
@@ -8,7 +8,7 @@ from a2atap.util.errors import BadInput
 from a2atap.util.files import read_text
 from a2atap.util.values import Json, Object
 
-_SLIPS: dict[tuple[str, ...], str] = {
+_TYPOS: dict[tuple[str, ...], str] = {
     ("```",): "it has a Markdown fence",
     ("//", "/*", "#"): "it has a comment",
     ("\u201c", "\u201d", "\u201e", "\u2018", "\u2019"): "it has a curly quote, where a straight one belongs",
@@ -33,7 +33,7 @@ def read_card(path: Path) -> Object:
 
 
 def cause_of(error: ValueError) -> str:
-    """The parser says what it expected. Where a common slip stands in its place, this names the slip."""
+    """Returns why JSON failed to parse: a common typo if there is one at that position, or else the parser's words."""
     if not isinstance(error, JSONDecodeError):
         return str(error)
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 10]
@@ -41,4 +41,4 @@ def cause_of(error: ValueError) -> str:
         return "it is empty"
     if before.endswith(",") and rest.startswith(("}", "]")):
         return f"there is a comma before the closing {rest[0]}"
-    return next((cause for openings, cause in _SLIPS.items() if rest.startswith(openings)), error.msg)
+    return next((cause for openings, cause in _TYPOS.items() if rest.startswith(openings)), error.msg)

@@ -1,4 +1,4 @@
-"""YAML or JSON that a user wrote, with errors that give the line and the column."""
+"""Typed access to a YAML or JSON file that a user wrote, with errors that give the line and the column."""
 
 import io
 import math
@@ -17,32 +17,34 @@ from a2atap.util.text import did_you_mean, seconds_in
 from a2atap.util.userfiles.yamlload import COMMENT, NO_BREAK, load_yaml
 from a2atap.util.values import Json
 
-_TRUTHS = {**dict.fromkeys(("true", "yes", "on"), True), **dict.fromkeys(("false", "no", "off"), False)}
+_BOOLEANS = {**dict.fromkeys(("true", "yes", "on"), True), **dict.fromkeys(("false", "no", "off"), False)}
 
 
 class YamlFile:
+    """A loaded file. Its getters take a `holder`, which is a mapping or a list in it, and a key or an index."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.root = load_yaml(path)
 
     def mistake(self, problem: str, holder: Any = None, key: Any = None, *, in_value: bool = False) -> BadInput:
-        """At a key of a mapping or at its value, or at an item of a list, or else where the holder begins."""
+        """Returns an error that points at `key` in `holder`, at its value with `in_value`, or else at `holder`."""
         line = column = 0
-        if places := getattr(holder, "lc", None):
-            line, column = places.line, places.col
-            if place := (places.data or {}).get(key):
-                line, column = place[-2:] if in_value else place[:2]
+        if positions := getattr(holder, "lc", None):
+            line, column = positions.line, positions.col
+            if position := (positions.data or {}).get(key):
+                line, column = position[-2:] if in_value else position[:2]
         return BadInput(f"{self.path}:{line + 1}:{column + 1}: {problem}")
 
     def check_keys(self, mapping: Any, allowed: Collection[str]) -> None:
-        self._refuse_slips(mapping)
+        self._refuse_typos(mapping)
         for key in mapping:
             if key not in allowed:
                 raise self.mistake(f"unknown key {key}. {did_you_mean(str(key), allowed)}", mapping, key)
 
     @contextmanager
     def at(self, holder: Any, key: Any) -> Iterator[None]:
-        """Gives a value's place to the errors that its use raises."""
+        """Adds the position of `holder[key]` to any BadInput that the block raises."""
         try:
             yield
         except BadInput as error:
@@ -52,7 +54,7 @@ class YamlFile:
             raise self.mistake(f"{error}{excerpt}", holder, key, in_value=True) from None
 
     def mapping(self, holder: Any, key: Any, what: str = "") -> Any:
-        """Empty if it is absent. With no holder, the whole file."""
+        """Returns a mapping, which is empty if the key is absent. With no holder, returns the whole file."""
         value = self.root if holder is None else _member(holder, key)
         if isinstance(value, dict) or (value is None and isinstance(holder, dict)):
             return value if value is not None else {}
@@ -65,7 +67,7 @@ class YamlFile:
         return value or []
 
     def text(self, holder: Any, key: Any, *, required: bool = False) -> str:
-        """Empty if it is absent. A number is taken as it was written."""
+        """Returns a scalar as text, which is empty if the key is absent. A number keeps its spelling."""
         value = _member(holder, key)
         if isinstance(value, dict | list):
             raise self.mistake(
@@ -80,7 +82,7 @@ class YamlFile:
         return "" if value is None else str(value)
 
     def texts(self, holder: Any, key: Any) -> list[str]:
-        """One, or a list of them."""
+        """Returns a list of strings, from either one string or a list."""
         if isinstance(value := _member(holder, key), list):
             return [self.text(value, index) for index in range(len(value))]
         return [] if value is None else [self.text(holder, key)]
@@ -91,11 +93,11 @@ class YamlFile:
         return value
 
     def flag(self, holder: Any, key: str, *, default: bool = False) -> bool:
-        """Also in the words of YAML 1.1, in which other tools read the same files."""
+        """Returns a boolean. YAML 1.1's yes, no, on and off count too, since other tools read the same files."""
         word = self.text(holder, key).lower()
-        if word and word not in _TRUTHS:
+        if word and word not in _BOOLEANS:
             raise self.mistake(f"{key} is true or false.", holder, key, in_value=True)
-        return _TRUTHS.get(word, default)
+        return _BOOLEANS.get(word, default)
 
     def seconds(self, holder: Any, key: str) -> float | None:
         if not (written := self.text(holder, key)):
@@ -114,7 +116,7 @@ class YamlFile:
         return float(written)
 
     def find(self, name: str) -> Path:
-        """A file or folder that this file names: beside it, or else from the current folder."""
+        """Resolves a path that this file names: relative to the file, or else to the current folder."""
         name = os.path.expanduser(name)  # noqa: PTH111 (which, unlike Path's, leaves an unknown ~user alone)
         for path in (self.path.parent / name, Path(name)):
             if os.path.exists(path):  # noqa: PTH110
@@ -123,7 +125,7 @@ class YamlFile:
 
     def as_json(self, value: Any) -> Json:
         if isinstance(value, dict):
-            self._refuse_slips(value)
+            self._refuse_typos(value)
             return {str(key): self.as_json(member) for key, member in value.items()}
         if isinstance(value, list):
             return [self.as_json(member) for member in value]
@@ -136,8 +138,11 @@ class YamlFile:
             raise BadInput(f"{self.path} has a tag or a value that JSON can't hold.")
         return None
 
-    def _refuse_slips(self, mapping: Any) -> None:
-        """Some do parse, as part of a key that nobody meant."""
+    def _refuse_typos(self, mapping: Any) -> None:
+        """Refuses a no-break space or a
+
+        comment that YAML has accepted as part of a key.
+        """
         for key in (each for each in mapping if isinstance(each, str)):
             if key.startswith(("\xa0", "// ")) or ":\xa0" in key:
                 raise self.mistake(COMMENT if key.startswith("// ") else NO_BREAK, mapping, key)
@@ -148,6 +153,6 @@ def _member(holder: Any, key: Any) -> Any:
 
 
 def _as_written(number: Any) -> str:
-    """1.10 and 007 keep their zeros."""
+    """Returns a number as the file spells it, so that 1.10 and 007 keep their zeros."""
     YAML().dump(number, written := io.StringIO())
     return written.getvalue().partition("\n")[0].rpartition(" ")[2]

@@ -1,4 +1,4 @@
-"""What goes to an endpoint that a card names is A2A, however malformed. What else the host serves is not."""
+"""A request to an endpoint that a card names is A2A, however malformed. The host's other traffic is not."""
 
 import pytest
 

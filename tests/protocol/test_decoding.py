@@ -106,8 +106,8 @@ NAME = "tasks/t/pushNotificationConfigs/c"
     ],
 )
 def test_requests_reach_the_normal_form(sent, method, version, params):
-    a2a_request = decode_request(sent)
-    assert (a2a_request.method, a2a_request.dialect.version, a2a_request.params) == (method, version, params)
+    decoded = decode_request(sent)
+    assert (decoded.method, decoded.dialect.version, decoded.params) == (method, version, params)
 
 
 def test_a_tenant_in_the_path_is_known_from_the_card():
@@ -279,7 +279,7 @@ def test_a2a_is_told_from_other_traffic(sent, verdict):
     assert Endpoints("http://peer").judge(sent, decode_request(sent)) is verdict
 
 
-def test_a_commonplace_route_is_judged_by_its_reply():
+def test_a_generic_route_is_classified_by_its_reply():
     sent = request("GET /tasks/7")
     assert looks_like_a2a(reply_to(sent, task("WORKING")))
     assert not looks_like_a2a(reply_to(sent, {"id": "7", "status": "done"}))
@@ -323,9 +323,10 @@ versions = st.sampled_from([None, "1.0", "0.3", "0.1", "x"])
 @given(st.sampled_from(LINES), versions, bodies, bodies, st.sampled_from([200, 404]), st.sampled_from(FrameKind))
 def test_no_bytes_make_the_decoder_raise(line, version, sent, received, status, form):
     sent = request(line, sent, version)
-    a2a_request = decode_request(sent)
-    Endpoints().judge(sent, a2a_request)
-    facts = [a2a_request.params, a2a_request.task_id, a2a_request.text, a2a_request.tenant]
-    if event := decode_event(a2a_request, status, Frame(0, b"data: " * (form is FrameKind.SSE) + received, form)):
+    decoded = decode_request(sent)
+    Endpoints().judge(sent, decoded)
+    facts = [decoded.params, decoded.task_id, decoded.text, decoded.tenant]
+    data = b"data: " + received if form is FrameKind.SSE else received
+    if event := decode_event(decoded, status, Frame(0, data, form)):
         facts += [event.body, event.task_id, event.context_id, event.state, event.text, looks_like_a2a(event)]
     assert json.loads(jsontext.dump(facts).encode()) == facts

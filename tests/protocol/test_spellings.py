@@ -77,7 +77,7 @@ def test_the_version_may_be_in_the_query(path, headers, version):
     assert decode_request(request_of(Step(None, [], path=path, headers=headers))).dialect.version == version
 
 
-def test_a_version_in_the_query_marks_a_commonplace_route_as_a2a():
+def test_a_version_in_the_query_marks_a_generic_route_as_a2a():
     sent = request_of(Step(None, [], path="/tasks/t1?A2A-Version=1.0", headers={}))
     assert Endpoints().judge(sent, decode_request(sent)) is Classification.A2A
 

@@ -7,7 +7,7 @@ STATE_SYNONYMS = {"cancelled": "canceled", "input_required": "input-required", "
 
 
 def plain_name(spelling: str) -> str | None:
-    """The name of a 1.0 state or role as the other dialects have it, such as `user` for ROLE_USER."""
+    """Returns the pre-1.0 name of a 1.0 state or role, such as `user` for ROLE_USER. None for any other string."""
     if spelling.startswith("TASK_STATE_"):
         return read_state(spelling)
     return spelling.removeprefix("ROLE_").lower() if spelling.startswith("ROLE_") else None

@@ -15,7 +15,7 @@ DOMAIN = "a2a-protocol.org"
 """The domain of a google.rpc.ErrorInfo that names an A2A error."""
 
 REPLAY_MISS = "a2atap replay:"
-"""Begins the message of the error with which a replay refuses a call."""
+"""The start of the error message with which a replay refuses a call."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class ErrorKind:
     name: str
     code: int
     reason: str
-    """As in google.rpc.ErrorInfo."""
+    """The `reason` of its google.rpc.ErrorInfo."""
     http_status: int
     grpc_status: str
 
@@ -61,19 +61,25 @@ _BY_STATUS = {
     501: "UnsupportedOperation",
     502: "InvalidAgentResponse",
 }
-_LIKE_HTTP = {"INVALID_ARGUMENT": 422, "NOT_FOUND": 404, "UNIMPLEMENTED": 501, "INTERNAL": 500, "UNKNOWN": 500}
-OTHER_GRPC_STATUSES = tuple(status for status in CODES[1:] if status not in _LIKE_HTTP)
-"""These are their own names."""
+_HTTP_STATUS_BY_GRPC = {
+    "INVALID_ARGUMENT": 422,
+    "NOT_FOUND": 404,
+    "UNIMPLEMENTED": 501,
+    "INTERNAL": 500,
+    "UNKNOWN": 500,
+}
+OTHER_GRPC_STATUSES = tuple(status for status in CODES[1:] if status not in _HTTP_STATUS_BY_GRPC)
+"""The gRPC statuses that match no one A2A error. Such an error is named after its status."""
 
 TASK_NOT_CANCELABLE = _BY_NAME["TaskNotCancelable"]
 UNSUPPORTED_OPERATION = _BY_NAME["UnsupportedOperation"]
 INTERNAL_ERROR = _BY_NAME["InternalError"]
 POLICY_DENIED = ErrorKind("PolicyDenied", -32090, "POLICY_DENIED", 403, "PERMISSION_DENIED")
-"""Our own, with a code from the range that A2A leaves to servers."""
+"""a2atap's own error, with a code from the range that A2A leaves to servers."""
 
 
 def error_named(name: str) -> ErrorKind | None:
-    """A peer's own error has its code for a name."""
+    """Looks an error up by name or by numeric code. An unknown code is a peer's own error; an unknown name is None."""
     if re.fullmatch(r"-?[0-9]{1,18}", name):
         return _BY_NAME.get(_BY_CODE.get(int(name), "")) or ErrorKind(name, int(name), "", 500, "UNKNOWN")
     return _BY_NAME.get(name)
@@ -123,11 +129,11 @@ def _name_without_details(error: Json, http_status: int, method: str, dialect: o
 
 
 def _name_by_grpc_status(status: str, method: str, message: str) -> str:
-    """0.3 has no ErrorInfo. Its Python SDK puts the error's name before the message."""
+    """Names a gRPC error that has no ErrorInfo, as in 0.3, whose Python SDK puts the name before the message."""
     named = message.partition(": ")[0]
     if found := _BY_NAME.get(named) or _BY_NAME.get(named.removesuffix("Error")):
         return found.name
-    return _name_by_status(_LIKE_HTTP[status], method, message) if status in _LIKE_HTTP else status
+    return _name_by_status(_HTTP_STATUS_BY_GRPC[status], method, message) if status in _HTTP_STATUS_BY_GRPC else status
 
 
 def _name_by_status(status: int, method: str, message: str) -> str:

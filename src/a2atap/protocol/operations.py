@@ -26,12 +26,14 @@ PUSH_CONFIGS = (CREATE_PUSH_CONFIG, GET_PUSH_CONFIG, LIST_PUSH_CONFIGS, DELETE_P
 
 
 class Dialect(NamedTuple):
+    """A binding (jsonrpc, rest or grpc) and a version of the protocol (0.1, 0.3 or 1.0)."""
+
     binding: str
     version: str
 
     @property
     def is_old_proto(self) -> bool:
-        """0.3 over REST or gRPC, whose JSON comes from the proto and is unlike that of 0.3 JSON-RPC."""
+        """Whether this is 0.3 over REST or gRPC, whose JSON comes from the proto and is unlike 0.3 JSON-RPC's."""
         return self.version == "0.3" and self.binding != "jsonrpc"
 
 
@@ -41,7 +43,7 @@ class Operation:
     """The 1.0 name, which is also the 1.0 JSON-RPC method."""
     verbs: str
     route: str
-    """Follows the interface's URL, and in 0.3 a /v1."""
+    """The REST path, which comes after the interface's URL and, in 0.3, after /v1."""
     rpc_03: str | None = None
     rpc_01: str | None = None
 
@@ -71,7 +73,7 @@ RPC_METHODS: dict[str, tuple[str, str]] = {
     for method, version in ((operation.name, "1.0"), (operation.rpc_03, "0.3"), (operation.rpc_01, "0.1"))
     if method
 }
-"""A JSON-RPC method: its 1.0 name and the version that it belongs to. Those that 0.1 shares with 0.3 read as 0.3."""
+"""Maps each JSON-RPC method to its 1.0 name and its version. Methods that 0.1 shares with 0.3 count as 0.3."""
 
 BY_NAME = {operation.name: operation for operation in OPERATIONS}
 METHODS = (*BY_NAME, GET_CARD, PUSH, BATCH, UNDECODABLE)

@@ -25,7 +25,7 @@ _PATTERNS = tuple(
 _CUSTOM_VERB = re.compile(r"/(message|tasks/[^/]+):\w+$")
 REST_RESOURCE = re.compile(r"/(message|messages(?=:)|tasks|extendedAgentCard)(?=[/:]|%3[aA]|$)")
 """The start of any route of the HTTP+JSON binding, right or wrong. Model APIs have a plain /messages."""
-_COMMONPLACE = ("/tasks", "/tasks/{id}", "/v1/card")
+_GENERIC_ROUTES = ("/tasks", "/tasks/{id}", "/v1/card")
 _NAMED_LIKE_A_CARD = re.compile(r"(agent[-_]?card(\.json)?|/(agent|card)\.json)$", re.IGNORECASE)
 _ONLY_BEFORE_1_0 = (LEGACY_CARD_PATH, "/agent/authenticatedExtendedCard", "/v1/card")
 
@@ -36,28 +36,29 @@ class Route:
     base: str
     """The path before the route: the interface's own, then any tenant or /v1."""
     variables: dict[str, str]
-    commonplace: bool = False
-    """Plenty of APIs that are not A2A have this route too."""
+    is_generic: bool = False
+    """Whether many APIs other than A2A have this route too."""
     legacy: bool = False
     is_unknown: bool = False
-    """It has the name of one of A2A's resources in it, and is otherwise unlike any route."""
+    """Whether the path names one of A2A's resources, but matches none of its routes."""
 
 
-def names_a_card(path: str) -> bool:
+def is_card_path(path: str) -> bool:
     return _NAMED_LIKE_A_CARD.search(path) is not None
 
 
 def find_route(verb: str, path: str) -> Route | None:
-    """Any GET that fits no route may be for a card, since a card can be served anywhere."""
+    """Returns the route of a request, or None. Any other GET is taken for a card's, since a card can be anywhere."""
     path = path.replace("%3A", ":").replace("%3a", ":")
-    for verbs, route, pattern, method in _PATTERNS if len(path) > 1 else ():
+    patterns = _PATTERNS if len(path) > 1 else ()  # most JSON-RPC goes to /, which no route matches
+    for verbs, route, pattern, method in patterns:
         if verb in verbs and (match := pattern.search(path)):
             variables = {name: unquote(value) for name, value in match.groupdict().items()}
-            return Route(method, path[: match.start()], variables, route in _COMMONPLACE, route in _ONLY_BEFORE_1_0)
+            return Route(method, path[: match.start()], variables, route in _GENERIC_ROUTES, route in _ONLY_BEFORE_1_0)
     if verb != "OPTIONS" and (match := _CUSTOM_VERB.search(path)):
-        return Route(f"{verb} {match[0]}", path[: match.start()], {}, commonplace=True)
+        return Route(f"{verb} {match[0]}", path[: match.start()], {}, is_generic=True)
     # A POST may be JSON-RPC, at any path.
-    if verb in ("GET", "PUT", "PATCH", "DELETE") and (match := REST_RESOURCE.search(path)) and not names_a_card(path):
+    if verb in ("GET", "PUT", "PATCH", "DELETE") and (match := REST_RESOURCE.search(path)) and not is_card_path(path):
         base, rest = path[: match.start()], path[match.start() :]
-        return Route(f"{verb} {rest}", base, {}, commonplace=True, is_unknown=True)
-    return Route(op.GET_CARD, path, {}, commonplace=True) if verb == "GET" else None
+        return Route(f"{verb} {rest}", base, {}, is_generic=True, is_unknown=True)
+    return Route(op.GET_CARD, path, {}, is_generic=True) if verb == "GET" else None

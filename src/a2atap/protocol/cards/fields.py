@@ -1,4 +1,4 @@
-"""Agent cards, in the 1.0 layout, the 0.3 layout, and the two merged."""
+"""Reads agent cards in the 1.0 layout, the 0.3 layout, or a mix of the two."""
 
 from dataclasses import dataclass
 
@@ -37,11 +37,11 @@ class Interface:
     binding: str
     tenant: str | None
     version: str | None
-    """As the card has it."""
+    """The protocol version, as the card spells it."""
 
     @property
     def dialect(self) -> Dialect | None:
-        """None for a binding or a version that a2atap doesn't speak."""
+        """The interface's dialect. None for a binding or a version that a2atap doesn't speak."""
         binding, version = BINDINGS.get(self.binding.upper()), known_version(self.version or "0.3")
         return Dialect(binding, version) if binding and version else None
 
@@ -55,7 +55,7 @@ class Interface:
 
 
 def interfaces(card: Json) -> list[Interface]:
-    """Every place where a card tells a client where to call."""
+    """Returns every interface that a card lists, and its top-level `url`."""
     holders = [("", card), *((key, entry) for key in _INTERFACE_LISTS for entry in list_at(card, key))]
     return [
         Interface(
@@ -63,7 +63,7 @@ def interfaces(card: Json) -> list[Interface]:
             url,
             _binding(holder),
             string_at(holder, "tenant"),
-            _version(holder) or "1.0" if key.startswith("supported") else _version(card),
+            (_version(holder) or "1.0") if key.startswith("supported") else _version(card),
         )
         for key, holder in holders
         if (url := string_at(holder, "url"))
@@ -88,7 +88,7 @@ def _binding(holder: Object) -> str:
 
 
 def plain_scheme(scheme: Json) -> Json:
-    """The JavaScript SDK writes a security scheme's one-of as {"scheme": {"$case": KEY, "value": …}}."""
+    """Unwraps a security scheme that the JavaScript SDK wrote as {"scheme": {"$case": KEY, "value": …}}."""
     case = string_at(scheme, "scheme", "$case")
     return {case: get_in(scheme, "scheme", "value")} if case else scheme
 

@@ -1,4 +1,4 @@
-"""The signatures on an agent card: whether they are well formed, and whether a key bears them out."""
+"""Checks the JWS signatures on an agent card: whether they are well formed, and whether a key verifies them."""
 
 import base64
 import json
@@ -17,8 +17,8 @@ from a2atap.util import jsontext
 from a2atap.util.base64 import from_base64
 from a2atap.util.values import Json, Object, get_in, list_at, members, object_at, string_at
 
-_MOST_SIGNATURES = 20
-_MOST_STRANGERS = 5
+_MAX_SIGNATURES = 20
+_MAX_UNKNOWN_KEYS = 5
 _FIELDS = {key for schema in (V1_0, V0_3) for fields in schema.objects.values() for key in fields}
 _RSA_SIZES = range(256, 2049)
 _SIZES: dict[str, Sequence[int]] = {
@@ -44,7 +44,7 @@ class SignatureStatus(Enum):
 class Key(NamedTuple):
     jwk: Object
     jku: str | None = None
-    """Set if it came from a URL that the card itself names, and so proves no identity."""
+    """The URL that the key came from, if the card itself named it. Such a key proves no identity."""
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,13 @@ class SignatureCheck:
     jku: str | None = None
     is_self_asserted: bool = False
     form: str | None = None
-    """Whose canonical form was signed."""
+    """The name of the canonical form that was signed, such as `the spec's`."""
     unsigned: tuple[str, ...] = ()
     """The card's fields that the signed bytes leave out."""
 
 
-class _ParsedSignature(NamedTuple):
-    """One way to apply §8.4.1, on the points where signers differ."""
+class _Canonicalization(NamedTuple):
+    """One way to canonicalise a card under §8.4.1, on the points where signers differ."""
 
     keeps_unknown: bool = False
     keeps_empty_struct: bool = False
@@ -70,24 +70,26 @@ class _ParsedSignature(NamedTuple):
     """A required field is signed even when empty, and ProtoJSON then leaves it out of the card that is served."""
 
 
-_READINGS = [_ParsedSignature(*choices) for choices in product((True, False), repeat=len(_ParsedSignature._fields))]
+_CANONICALIZATIONS = [
+    _Canonicalization(*choices) for choices in product((True, False), repeat=len(_Canonicalization._fields))
+]
 
 
 def verify(card: Json, keys: Sequence[Key] = ()) -> list[SignatureCheck]:
-    return [_verdict(card, signature, keys) for signature in list_at(card, "signatures")[:_MOST_SIGNATURES]]
+    return [_check_signature(card, signature, keys) for signature in list_at(card, "signatures")[:_MAX_SIGNATURES]]
 
 
-def standing(verdicts: Sequence[SignatureCheck]) -> str:
-    """The `signature` of the cards source. A key that the card brings along leaves it unverified."""
-    if any(each.outcome in (SignatureStatus.MALFORMED, SignatureStatus.INVALID) for each in verdicts):
+def standing(checks: Sequence[SignatureCheck]) -> str:
+    """Sums up a card's checks as valid, invalid, unverified or none. A key that the card names is not enough."""
+    if any(each.outcome in (SignatureStatus.MALFORMED, SignatureStatus.INVALID) for each in checks):
         return "invalid"
-    if any(each.outcome is SignatureStatus.VALID and not each.is_self_asserted for each in verdicts):
+    if any(each.outcome is SignatureStatus.VALID and not each.is_self_asserted for each in checks):
         return "valid"
-    return "unverified" if verdicts else "none"
+    return "unverified" if checks else "none"
 
 
-def _verdict(card: Object, signature: Json, keys: Sequence[Key]) -> SignatureCheck:
-    protected, value = (_unpacked(string_at(signature, key)) for key in ("protected", "signature"))
+def _check_signature(card: Object, signature: Json, keys: Sequence[Key]) -> SignatureCheck:
+    protected, value = (_decoded(string_at(signature, key)) for key in ("protected", "signature"))
     header = None
     with suppress(ValueError):
         header = jsontext.parse(protected or b"")
@@ -96,8 +98,8 @@ def _verdict(card: Object, signature: Json, keys: Sequence[Key]) -> SignatureChe
     if not isinstance(header, dict):
         return SignatureCheck(SignatureStatus.MALFORMED, "`protected` is not a JSON object in base64url")
     alg, kid, jku = (string_at(header, key) for key in ("alg", "kid", "jku"))
-    if flaw := _flaw(alg, kid, value):
-        return SignatureCheck(SignatureStatus.MALFORMED, flaw, kid, jku)
+    if problem := _format_problem(alg, kid, value):
+        return SignatureCheck(SignatureStatus.MALFORMED, problem, kid, jku)
     assert alg and value
     if alg not in _SIZES or "crit" in header:
         return SignatureCheck(SignatureStatus.UNCHECKED, f"a2atap can't check the header {shown(header)}", kid, jku)
@@ -108,14 +110,16 @@ def _verdict(card: Object, signature: Json, keys: Sequence[Key]) -> SignatureChe
     if not (candidates := [key for key in pool if key.jwk.get("kid") in (kid, None)]):
         reason = f"no key has the kid {shown(kid)}" if pool else "no key was given"
         return SignatureCheck(SignatureStatus.UNCHECKED, reason, kid, jku)
-    for form, signed in _forms(card):
+    for form, signed in _canonical_forms(card):
         signing_input = signature["protected"].encode() + b"." + base64.urlsafe_b64encode(signed).rstrip(b"=")
-        if any(_bears_out(key.jwk, alg, signing_input, value) for key in candidates):
+        if any(_key_verifies(key.jwk, alg, signing_input, value) for key in candidates):
             if added := _added_endpoint(card, covered := json.loads(signed)):
                 return SignatureCheck(
                     SignatureStatus.INVALID, f"the endpoint {shown(added)} was added after signing", kid, jku
                 )
-            return SignatureCheck(SignatureStatus.VALID, alg, kid, jku, not trusted, form, _left_out(card, covered))
+            return SignatureCheck(
+                SignatureStatus.VALID, alg, kid, jku, not trusted, form, _unsigned_fields(card, covered)
+            )
     if not any("kid" in key.jwk for key in candidates) and len(list_at(card, "signatures")) > 1:
         return SignatureCheck(
             SignatureStatus.UNCHECKED, "it is not by the key that was given, which has no kid", kid, jku
@@ -125,24 +129,26 @@ def _verdict(card: Object, signature: Json, keys: Sequence[Key]) -> SignatureChe
     )
 
 
-def _unpacked(encoded: str | None) -> bytes | None:
+def _decoded(encoded: str | None) -> bytes | None:
     return from_base64(encoded) if encoded else None
 
 
-def _flaw(alg: str | None, kid: str | None, value: bytes | None) -> str | None:
+def _format_problem(alg: str | None, kid: str | None, value: bytes | None) -> str | None:
     if alg is None or alg.lower() == "none":
         return f"its alg is {shown(alg)}, so it signs nothing"
     if not value:
         return "`signature` is empty, or is not base64url"
     if len(value) not in (sizes := _SIZES.get(alg, (len(value),))):
         wanted = f"at least {sizes[0]}" if sizes is _RSA_SIZES else " or ".join(map(str, sizes))
-        is_der = alg.startswith("ES") and value[0] == 0x30
-        return f"it has {len(value)} bytes, and {alg} makes {wanted}" + " (JWS takes r and s bare, not in DER)" * is_der
+        problem = f"it has {len(value)} bytes, and {alg} makes {wanted}"
+        if alg.startswith("ES") and value[0] == 0x30:
+            problem += " (JWS takes r and s bare, not in DER)"
+        return problem
     return None if kid else "its protected header has no kid"
 
 
-def _bears_out(jwk: Object, alg: str, signing_input: bytes, signature: bytes) -> bool:
-    """The key's own type decides what it can check, so a public key never serves as an HMAC secret."""
+def _key_verifies(jwk: Object, alg: str, signing_input: bytes, signature: bytes) -> bool:
+    """Whether a key verifies a signature. Its type limits the algorithm, so a public key is never an HMAC secret."""
     import jwt
 
     if jwk.get("alg", alg) != alg or jwk.get("use", "sig") != "sig":
@@ -155,13 +161,13 @@ def _bears_out(jwk: Object, alg: str, signing_input: bytes, signature: bytes) ->
         return False
 
 
-def _forms(card: Object) -> Iterator[tuple[str, bytes]]:
-    """The bytes that a signer may have signed, by whose way that is."""
+def _canonical_forms(card: Object) -> Iterator[tuple[str, bytes]]:
+    """Yields the name and the bytes of each canonical form of the card that a signer may have used."""
     import rfc8785
 
     bare = {key: value for key, value in card.items() if key != "signatures"}
-    known = _without_defaults("AgentCard", upgrade_card(bare), _ParsedSignature())
-    by_the_spec = (_without_defaults("AgentCard", bare, reading) for reading in _READINGS)
+    known = _without_defaults("AgentCard", upgrade_card(bare), _Canonicalization())
+    by_the_spec = (_without_defaults("AgentCard", bare, options) for options in _CANONICALIZATIONS)
     documents = [
         *(("the spec's", document) for document in by_the_spec),
         ("the 1.x SDKs'", _without_empties(known)),
@@ -184,13 +190,13 @@ def _forms(card: Object) -> Iterator[tuple[str, bytes]]:
 
 
 def _with_doubles(document: Json) -> Json:
-    """In RFC 8785 every number is a double. The library refuses a large integer rather than round it."""
+    """Turns every number into a double, as RFC 8785 does. The library would refuse a large integer."""
     return json.loads(json.dumps(document), parse_int=float)
 
 
-def _without_defaults(kind: str, value: Json, reading: _ParsedSignature) -> Json:
+def _without_defaults(kind: str, value: Json, options: _Canonicalization) -> Json:
     def inner(its_kind: str, member: Json) -> Json:
-        return _without_defaults(its_kind, member, reading)
+        return _without_defaults(its_kind, member, options)
 
     if kind[0] == "[" and isinstance(value, list):
         return [inner(kind[1:-1], member) for member in value]
@@ -201,19 +207,20 @@ def _without_defaults(kind: str, value: Json, reading: _ParsedSignature) -> Json
     if kind == "SecurityScheme" and len(value) == 1:
         value = plain_scheme(value)
     fields = V1_0.objects[kind]
-    kept = _required_defaults(fields) if reading.adds_required else {}
+    kept = _required_defaults(fields) if options.adds_required else {}
     for key, member in value.items():
         if key not in fields:
-            kept |= {key: member} if reading.keeps_unknown else {}
-        elif member or (member is not None and _has_presence(fields[key], reading)):
+            if options.keeps_unknown:
+                kept[key] = member
+        elif member or (member is not None and _has_presence(fields[key], options)):
             kept[key] = inner(fields[key].type, member)
     return kept
 
 
-def _has_presence(field: Member, reading: _ParsedSignature) -> bool:
+def _has_presence(field: Member, options: _Canonicalization) -> bool:
     """Whether the field is signed even when it is empty."""
     if field.type == "object":
-        return reading.keeps_empty_struct
+        return options.keeps_empty_struct
     return bool(field.presence) or field.type in V1_0.objects
 
 
@@ -235,15 +242,18 @@ def _without_empties(value: Json) -> Json:
 
 
 def _added_endpoint(card: Object, signed: Json) -> str | None:
-    """The SDKs sign no field of 0.3, but those that they add to a card only repeat a signed endpoint."""
+    """Returns an endpoint of the card that the signed document lacks, or None.
+
+    The SDKs sign no field of 0.3, but the ones that they add to a card only repeat a signed endpoint.
+    """
     covered = {each.url for each in interfaces(signed)}
     return next((each.url for each in interfaces(card) if each.url not in covered), None)
 
 
-def _left_out(card: Object, signed: Json) -> tuple[str, ...]:
-    """Unknown fields, and those that say which credentials to send and where to get them. Anyone could change these."""
+def _unsigned_fields(card: Object, signed: Json) -> tuple[str, ...]:
+    """Returns the security fields and unknown fields that the signature doesn't cover. Anyone could change them."""
 
-    def words(holder: Json) -> set[str]:
+    def scheme_strings(holder: Json) -> set[str]:
         found = members(get_in(holder, "securitySchemes"))
         return {value for _, key, value in found if isinstance(value, str) and key not in ("type", "$case")} - {""}
 
@@ -256,19 +266,19 @@ def _left_out(card: Object, signed: Json) -> tuple[str, ...]:
         return [[*map(scopes, each)] for each in listed]
 
     without_1_0 = {key: value for key, value in card.items() if key != "securityRequirements"}
-    readings = (card, without_1_0) if "security" in card else (card,)
+    layouts = (card, without_1_0) if "security" in card else (card,)
     gaps = {
-        "securitySchemes": not words(card) <= words(signed),
-        "securityRequirements": any(requirements(each) != requirements(signed) for each in readings),
+        "securitySchemes": not scheme_strings(card) <= scheme_strings(signed),
+        "securityRequirements": any(requirements(each) != requirements(signed) for each in layouts),
     }
-    strangers = sorted(_strangers(card) - _strangers(signed))[:_MOST_STRANGERS]
-    return (*(name for name, is_left_out in gaps.items() if is_left_out), *map(shown, strangers))
+    unknown = sorted(_unknown_keys(card) - _unknown_keys(signed))[:_MAX_UNKNOWN_KEYS]
+    return (*(name for name, is_left_out in gaps.items() if is_left_out), *map(shown, unknown))
 
 
-def _strangers(value: Json) -> set[str]:
+def _unknown_keys(value: Json) -> set[str]:
     """The keys that neither version has, and that hold something."""
     if isinstance(value, list):
-        return {key for member in value for key in _strangers(member)}
+        return {key for member in value for key in _unknown_keys(member)}
     held = {key: member for key, member in object_at(value).items() if _without_empties(member) is not None}
     inner = [member for key, member in held.items() if not key.startswith(("security", "signatures"))]
-    return (held.keys() - _FIELDS).union(*map(_strangers, inner))
+    return (held.keys() - _FIELDS).union(*map(_unknown_keys, inner))

@@ -1,4 +1,4 @@
-"""ProtoJSON readers accept the proto's own field names, so a peer that writes snake_case works, and must be decoded."""
+"""Converts field names between snake_case and camelCase. ProtoJSON readers accept both, so some peers write either."""
 
 import re
 
@@ -13,7 +13,7 @@ _SNAKE = {camel: snake for snake, camel in _CAMEL.items()}
 
 
 def camel_cased(body: Json) -> Json:
-    """The same body, unless its outer two levels show that it is in snake_case."""
+    """Returns the body in camelCase. If its outer two levels have no snake_case field, returns the same object."""
     if not isinstance(body, dict):
         return body
     levels = (body, *(member for member in body.values() if isinstance(member, dict)))
@@ -29,9 +29,9 @@ def _convert(value: Json, names: dict[str, str]) -> Json:
         return [_convert(member, names) for member in value]
     if not isinstance(value, dict):
         return value
-    return {
-        key if names.get(key, key) in value else names[key]: member
-        if key in ("data", "metadata")
-        else _convert(member, names)
-        for key, member in value.items()
-    }
+    converted = {}
+    for key, member in value.items():
+        new_key = names[key] if key in names and names[key] not in value else key
+        # The keys inside data and metadata are the user's own.
+        converted[new_key] = member if key in ("data", "metadata") else _convert(member, names)
+    return converted

@@ -1,4 +1,4 @@
-"""Picks what cuts a reply into frames."""
+"""Chooses the framer for a reply: HTTP or gRPC."""
 
 from a2atap.http.framing import Framer
 from a2atap.model.traffic import Headers
@@ -12,16 +12,16 @@ from a2atap.util.values import Json
 type AnyFramer = Framer | Deframer
 
 
-def framer_for(a2a_request: A2ARequest, headers: Headers, *, for_resending: bool = False) -> AnyFramer:
-    """`headers` are the reply's: a gateway may answer a gRPC call in plain HTTP."""
-    if a2a_request.grpc and says_grpc(headers):
-        return Deframer(a2a_request.grpc, headers, for_resending=for_resending)
-    return Framer(headers, stream_expected=a2a_request.method in op.STREAMS)
+def framer_for(request: A2ARequest, headers: Headers, *, for_resending: bool = False) -> AnyFramer:
+    """Returns a framer that suits the reply's `headers`. A gateway may answer a gRPC call in plain HTTP."""
+    if request.grpc and says_grpc(headers):
+        return Deframer(request.grpc, headers, for_resending=for_resending)
+    return Framer(headers, stream_expected=request.method in op.STREAMS)
 
 
-def sole_document(a2a_request: A2ARequest, headers: Headers, body: bytes) -> tuple[str, Json]:
+def sole_document(request: A2ARequest, headers: Headers, body: bytes) -> tuple[str, Json]:
     """The JSON of a whole unary reply, as text and parsed. Raises ValueError if it has none."""
-    framer = framer_for(a2a_request, headers)
+    framer = framer_for(request, headers)
     frames = framer.feed(body, 0) or framer.close()
     text = frames[0].data.decode("utf-8", "surrogateescape") if frames else ""
     return text, jsontext.parse(text)

@@ -1,4 +1,4 @@
-"""ProtoJSON readers take an integer as 1, 1.0 or "1", and an enum by name or by number. The normal form has one way."""
+"""Normalises ProtoJSON's integers, which may be 1, 1.0 or "1", and its enums, which may be names or numbers."""
 
 import re
 from collections.abc import Callable

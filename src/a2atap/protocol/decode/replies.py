@@ -18,7 +18,7 @@ _KIND_BY_KEY = dict(zip(EVENT_KEYS, KINDS, strict=False))
 
 @dataclass(slots=True)
 class Event:
-    """One unit of a reply, in the normal form."""
+    """A unary reply, or one event of a stream, in the normal form."""
 
     kind: str
     body: Json = None
@@ -29,7 +29,7 @@ class Event:
     problem: str | None = None
     """Why the bytes could not be read."""
     webhook: str | None = None
-    """Where it was pushed to."""
+    """The URL that it was pushed to, if it is a push notification."""
     document: Json = field(default=None, compare=False, repr=False)
     """The JSON as it was on the wire, if it came from a frame."""
 
@@ -59,10 +59,10 @@ class Event:
         return "".join(map(text_of, artifacts)) or text_of(self.agent_message) or None
 
 
-def decode_event(a2a_request: A2ARequest, status: int, frame: Frame) -> Event | None:
-    """Never raises. None for a frame that is not an event, such as a comment."""
-    if a2a_request.method == op.PUSH:
-        return pushed_event(a2a_request) if frame.form is FrameKind.PUSHED else None
+def decode_event(request: A2ARequest, status: int, frame: Frame) -> Event | None:
+    """Decodes a frame, and never raises. Returns None for a frame that is not an event, such as a comment."""
+    if request.method == op.PUSH:
+        return pushed_event(request) if frame.form is FrameKind.PUSHED else None
     payload = payload_of(frame)
     if payload is None:
         return None
@@ -74,40 +74,40 @@ def decode_event(a2a_request: A2ARequest, status: int, frame: Frame) -> Event | 
         if status >= 400:
             return Event("error", {"error": payload.decode("utf-8", "replace")}, error=HTTP_ERROR)
         return Event("other" if status >= 300 else "undecodable", problem=f"not JSON: {error}")
-    event = event_in(a2a_request, status, document)
+    event = event_in(request, status, document)
     event.document = document
     return event
 
 
-def pushed_event(a2a_request: A2ARequest) -> Event:
-    if a2a_request.problem:
-        return Event("undecodable", problem=a2a_request.problem)
-    return replace(event_of(a2a_request.params), webhook=a2a_request.webhook)
+def pushed_event(request: A2ARequest) -> Event:
+    if request.problem:
+        return Event("undecodable", problem=request.problem)
+    return replace(event_of(request.params), webhook=request.webhook)
 
 
-def sent_result(a2a_request: A2ARequest, frame: Frame) -> Json:
+def sent_result(request: A2ARequest, frame: Frame) -> Json:
     """The result in a frame, in the peer's own dialect. None if there is none."""
     try:
-        return result_in(a2a_request, jsontext.parse(payload_of(frame) or b""))
+        return result_in(request, jsontext.parse(payload_of(frame) or b""))
     except ValueError:
         return None
 
 
-def result_in(a2a_request: A2ARequest, document: Json) -> Json:
+def result_in(request: A2ARequest, document: Json) -> Json:
     """The result as the peer wrote it, without the JSON-RPC envelope."""
-    enveloped = a2a_request.dialect.binding == "jsonrpc" and a2a_request.method not in (op.BATCH, op.PUSH)
+    enveloped = request.dialect.binding == "jsonrpc" and request.method not in (op.BATCH, op.PUSH)
     return get_in(document, "result") if enveloped else document
 
 
-def event_in(a2a_request: A2ARequest, status: int, document: Json) -> Event:
-    """As `decode_event`, where the JSON has been parsed already."""
-    method, dialect = a2a_request.method, a2a_request.dialect
+def event_in(request: A2ARequest, status: int, document: Json) -> Event:
+    """Like `decode_event`, for JSON that has already been parsed."""
+    method, dialect = request.method, request.dialect
     error = get_in(document, "error")
     if error is None and (status >= 400 or (dialect.is_old_proto and _is_bare_error(document))):
         error = document if document is not None else {}
     if error is not None:
         return Event("error", {"error": error}, error=name_error(error, status, method, dialect))
-    body = Upgrade(dialect).result(method, result_in(a2a_request, document))
+    body = Upgrade(dialect).result(method, result_in(request, document))
     if body is None:
         if isinstance(document, dict) and "result" in document:
             return Event("other")
@@ -118,7 +118,7 @@ def event_in(a2a_request: A2ARequest, status: int, document: Json) -> Event:
 
 
 def event_of(body: Json) -> Event:
-    """`body` is in the normal form."""
+    """Makes an event of a result that is in the normal form."""
     for key, kind in _KIND_BY_KEY.items():
         if isinstance(subject := get_in(body, key), dict):
             return Event(kind, body, subject)
@@ -126,5 +126,5 @@ def event_of(body: Json) -> Event:
 
 
 def _is_bare_error(document: Json) -> bool:
-    """The JavaScript SDK's 0.3 REST errors are {code, message}, inside a stream too."""
+    """Whether this is a bare {code, message}: the JavaScript SDK's 0.3 REST error, which streams have too."""
     return type(get_in(document, "code")) is int and string_at(document, "message") is not None

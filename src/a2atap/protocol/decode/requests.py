@@ -1,4 +1,4 @@
-"""Decodes a request into an invocation, whatever its binding and version."""
+"""Decodes an HTTP request into an A2ARequest, whatever its binding and version."""
 
 import re
 from collections.abc import Container
@@ -16,7 +16,7 @@ from a2atap.util.urls import target_of
 from a2atap.util.values import Json, Object, get_in, string_at, text_of
 
 _METHOD_IN_BROKEN_JSON = re.compile(rb'"method"\s*:\s*"([\w/]+)"')
-_ABOUT_A_TASK = (op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
+_TASK_METHODS = (op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +28,11 @@ class A2ARequest:
     params: Json = None
     rpc_id: Json = None
     route: Route | None = None
-    """Only for HTTP+JSON and cards."""
+    """The matching route. Only HTTP+JSON and card requests have one."""
     problem: str | None = None
     """Why the body could not be read."""
     webhook: str | None = None
-    """Where a push goes."""
+    """The URL that a push notification is sent to."""
     document: Json = field(default=None, compare=False, repr=False)
     """The body's JSON, as it was on the wire."""
 
@@ -42,7 +42,7 @@ class A2ARequest:
 
     @property
     def base_path(self) -> str:
-        """That of the interface which a REST call is for."""
+        """The path of the interface that a REST call is for, without any tenant or 0.3's /v1."""
         base = self.route.base if self.route else ""
         return base.removesuffix("/v1" if self.dialect.is_old_proto else f"/{self.tenant}")
 
@@ -54,7 +54,7 @@ class A2ARequest:
         if self.method == op.PUSH:
             ids = (string_at(self.params, key, "id" if key == "task" else "taskId") for key in EVENT_KEYS)
             return next(filter(None, ids), None)
-        return string_at(self.params, "id" if self.method in _ABOUT_A_TASK else "taskId")
+        return string_at(self.params, "id" if self.method in _TASK_METHODS else "taskId")
 
     @property
     def text(self) -> str | None:
@@ -83,7 +83,7 @@ def requested_version(request: Request) -> str:
 
 
 def _read_body(request: Request) -> tuple[Json, str | None]:
-    """The JSON in a request, or why there is none. An empty body is no problem."""
+    """Returns a request's JSON and None, or None and why it can't be read. An empty body gives two Nones."""
     if request.truncated:
         return None, "the body is too large to keep, or could not be decoded"
     try:
@@ -93,12 +93,12 @@ def _read_body(request: Request) -> tuple[Json, str | None]:
 
 
 def decode_request(request: Request, tenants: Container[str] = ()) -> A2ARequest:
-    """Never raises. `tenants` are those that may stand in a REST path."""
+    """Decodes a request, and never raises. `tenants` are the tenant names to recognise in a REST path."""
     return decode_document(request, *_read_body(request), tenants)
 
 
 def decode_document(request: Request, document: Json, problem: str | None, tenants: Container[str] = ()) -> A2ARequest:
-    """As `decode_request`, where the body has been read already."""
+    """Like `decode_request`, for a body that has already been parsed."""
     path, query = path_and_query(request.url)
     if request.is_push:
         return _decode_push(request, document, problem)
@@ -120,7 +120,7 @@ def decode_document(request: Request, document: Json, problem: str | None, tenan
 
 
 def _decode_push(request: Request, document: Json, problem: str | None) -> A2ARequest:
-    """No header names a push's version: 1.0 wraps the event, and before that it was bare."""
+    """Decodes a push notification. No header gives its version, but only 1.0 wraps the event in a key."""
     event = get_in(document, "result") if string_at(document, "jsonrpc") else document
     is_bare = isinstance(event, dict) and not any(key in camel_cased(event) for key in EVENT_KEYS)
     dialect = op.Dialect("jsonrpc", "0.3") if is_bare else op.Dialect("rest", "1.0")
@@ -143,8 +143,8 @@ def _decode_rpc(request: Request, document: Json, problem: str | None) -> A2AReq
         return A2ARequest(
             op.UNDECODABLE, dialect, document, get_in(document, "id"), problem=problem or "no method", document=document
         )
-    unknown = method, _declared_version(request) or ("0.3" if "/" in method else "1.0")
-    name, version = op.RPC_METHODS.get(method, unknown)
+    likely_version = _declared_version(request) or ("0.3" if "/" in method else "1.0")
+    name, version = op.RPC_METHODS.get(method, (method, likely_version))
     dialect = op.Dialect("jsonrpc", version)
     params = None if problem else Upgrade(dialect).params(name, document.get("params", {}))
     if request.verb != "POST":  # a peer doesn't serve it, so it must not pass for the real call
@@ -158,7 +158,10 @@ def _declared_version(request: Request) -> str | None:
 
 
 def _rest_version(request: Request, route: Route, document: Json) -> str:
-    """A 1.0 base URL may itself end in /v1, so that alone does not prove 0.3. The body outranks the header."""
+    """Infers the version of a REST call, from its body before its A2A-Version header.
+
+    A 1.0 base URL may itself end in /v1, so that alone does not prove 0.3.
+    """
     if route.legacy:
         return "0.3"
     if route.method == op.GET_CARD:

@@ -30,6 +30,7 @@ _RESOURCE_NAME = re.compile(r"tasks/([^/]+)(?:/pushNotificationConfigs(?:/(.*))?
 
 
 def reshape(value: Json, rename: dict[str, str] | None = None, drop: tuple[str, ...] = ()) -> Object:
+    """Returns a shallow copy of an object, with some keys renamed and others dropped."""
     names = rename or {}
     return {names.get(key, key): member for key, member in value.items() if key not in drop}
 
@@ -46,6 +47,8 @@ def convert(holder: Object, **converters: Callable[[Json], Json]) -> Object:
 
 
 class Upgrade:
+    """Converts the params and results of one dialect to the normal form."""
+
     def __init__(self, dialect: op.Dialect) -> None:
         self._dialect = dialect
 
@@ -137,7 +140,7 @@ class Upgrade:
         )
 
     def _key_for(self, bare: Object) -> str | None:
-        """Before 0.2, and from some peers since, nothing tags an event but its fields."""
+        """Returns the 1.0 key for an unwrapped event. Before 0.2, and from some peers since, it has no `kind`."""
         if kind := string_at(bare, "kind"):
             return EVENT_KINDS.get(kind)
         if "artifact" in bare:

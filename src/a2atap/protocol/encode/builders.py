@@ -32,9 +32,11 @@ def artifact_update(task: Object, artifact: Object, *, append: bool = False) -> 
 
 def updates_between(old: Object, new: Object) -> Iterator[Object]:
     """The events that turn one snapshot of a task into another."""
-    had = {string_at(artifact, "artifactId"): list_at(artifact, "parts") for artifact in list_at(old, "artifacts")}
+    old_parts = {
+        string_at(artifact, "artifactId"): list_at(artifact, "parts") for artifact in list_at(old, "artifacts")
+    }
     for artifact in list_at(new, "artifacts"):
-        before, parts = had.get(string_at(artifact, "artifactId")), list_at(artifact, "parts")
+        before, parts = old_parts.get(string_at(artifact, "artifactId")), list_at(artifact, "parts")
         if before and before != parts and parts[: len(before)] == before:
             yield artifact_update(new, artifact | {"parts": parts[len(before) :]}, append=True)
         elif before != parts:

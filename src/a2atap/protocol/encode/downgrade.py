@@ -1,4 +1,4 @@
-"""From the normal form back to the dialect that a client speaks."""
+"""Converts bodies from the normal form to the dialect that the other side speaks."""
 
 from a2atap.model.states import Phase, phase, read_state
 from a2atap.protocol import operations as op
@@ -20,19 +20,17 @@ class Downgrade:
             return params
         task_id = params.get("taskId", params.get("id"))
         if method in op.SENDS:
-            waits = {"configuration": params.get("configuration", {})}
-            return convert(params | waits, message=self._message, configuration=self._configuration)
+            with_configuration = {"configuration": params.get("configuration", {})}
+            return convert(params | with_configuration, message=self._message, configuration=self._configuration)
         if method == op.CREATE_PUSH_CONFIG:
             config = self._push_config(params)
-            return (
-                {"parent": f"tasks/{task_id}", "configId": params.get("id"), "config": config}
-                if self._is_proto
-                else config
-            )
+            if self._is_proto:
+                return {"parent": f"tasks/{task_id}", "configId": params.get("id"), "config": config}
+            return config
         if method not in op.PUSH_CONFIGS:
-            return (
-                {"name": f"tasks/{task_id}", **reshape(params, drop=("id",))} if self._is_proto and task_id else params
-            )
+            if self._is_proto and task_id:
+                return {"name": f"tasks/{task_id}", **reshape(params, drop=("id",))}
+            return params
         if not self._is_proto:
             return reshape(params, {"taskId": "id", "id": "pushNotificationConfigId"})
         if method == op.LIST_PUSH_CONFIGS:
@@ -72,7 +70,9 @@ class Downgrade:
         converted = convert(
             dict(event), task=self._task, message=self._message, statusUpdate=self._update, artifactUpdate=self._update
         )
-        for kind, key in () if self._is_proto else EVENT_KINDS.items():
+        if self._is_proto:
+            return converted
+        for kind, key in EVENT_KINDS.items():
             if isinstance(converted.get(key), dict):
                 return self._tagged(kind, converted[key])
         return converted
@@ -98,10 +98,10 @@ class Downgrade:
     def _status(self, status: Object) -> Object:
         state = read_state(status.get("state"))
         if self._is_proto:
-            respelt = {"state": "TASK_STATE_CANCELLED"} if state == "canceled" else {}
+            spelling = {"state": "TASK_STATE_CANCELLED"} if state == "canceled" else {}
         else:
-            respelt = {"state": state or "unknown"}
-        return convert(status | respelt, message=self._message)
+            spelling = {"state": state or "unknown"}
+        return convert(status | spelling, message=self._message)
 
     def _artifact(self, artifact: Object) -> Object:
         if self._version == "0.1":
@@ -126,7 +126,10 @@ class Downgrade:
         if kind == "data":
             data = part["data"] if isinstance(part["data"], dict) else {"value": part["data"]}  # 0.3 takes only objects
             converted["data"] = {"data": data} if self._is_proto else data
-        return converted if self._is_proto else {"type" if self._version == "0.1" else "kind": kind, **converted}
+        if self._is_proto:
+            return converted
+        tag = "type" if self._version == "0.1" else "kind"
+        return {tag: kind, **converted}
 
     def _push_config(self, config: Object) -> Object:
         inner, task_id = reshape(config, drop=("taskId", "tenant")), config.get("taskId")

@@ -1,4 +1,4 @@
-"""Writes replies to one invocation, in its own binding and version."""
+"""Encodes the replies to one request, in that request's binding and version."""
 
 from a2atap.model.response_stream import ResponseHead, ResponsePart
 from a2atap.model.traffic import EndReason, Frame, FrameKind
@@ -18,36 +18,36 @@ _EVENT_STREAM = (("Content-Type", "text/event-stream"), ("Cache-Control", "no-st
 
 
 class ReplyEncoder:
-    def __init__(self, a2a_request: A2ARequest, user_agent: str = "", style: ReplyStyle | None = None) -> None:
+    def __init__(self, request: A2ARequest, user_agent: str = "", style: ReplyStyle | None = None) -> None:
         """Without a `style`, results are written as the specification says."""
-        self._writer = style or Downgrade(a2a_request.dialect)
+        self._writer = style or Downgrade(request.dialect)
         self._is_javascript = user_agent.startswith(("node", "undici", "Mozilla", "Bun", "Deno"))
-        self._a2a_request = a2a_request
-        self._is_rpc = a2a_request.dialect.binding == "jsonrpc" and a2a_request.method != op.PUSH
-        self._is_grpc = a2a_request.dialect.binding == "grpc"
-        self._is_current = a2a_request.dialect.version == "1.0"
-        self.streams = a2a_request.method in op.STREAMS
+        self._request = request
+        self._is_rpc = request.dialect.binding == "jsonrpc" and request.method != op.PUSH
+        self._is_grpc = request.dialect.binding == "grpc"
+        self._is_1_0 = request.dialect.version == "1.0"
+        self.streams = request.method in op.STREAMS
 
     def head(self) -> ResponseHead:
         return ResponseHead(200, _EVENT_STREAM) if self.streams and not self._is_grpc else self._unary_head(200)
 
     def event(self, body: Json) -> Frame:
-        """`body` is a result in the normal form."""
-        result = self._writer.result(self._a2a_request.method, body)
+        """Encodes a result, given in the normal form, as a unary body or as one event of a stream."""
+        result = self._writer.result(self._request.method, body)
         return self._frame(self._envelope(result=result) if self._is_rpc else result, in_stream=self.streams)
 
     def reply(self, *bodies: Json) -> list[ResponsePart]:
         return [self.head(), *map(self.event, bodies), EndReason.OK]
 
     def error_event(self, kind: ErrorKind, message: str) -> Frame:
-        """For a stream that has begun."""
+        """Encodes an error as an event, for a stream that has already begun."""
         frame = self._frame(self._error(kind, message), in_stream=True)
-        is_named = frame.form is FrameKind.SSE and (self._is_current or not self._is_rpc)
+        is_named = frame.form is FrameKind.SSE and (self._is_1_0 or not self._is_rpc)
         return Frame(0, b"event: error\n" + frame.data, FrameKind.SSE) if is_named else frame
 
     def error(self, kind: ErrorKind, message: str) -> list[ResponsePart]:
         # On 0.3, the Python clients read a stream's error only as an event, and the JavaScript one only as plain JSON.
-        if self.streams and self._is_rpc and not (self._is_current or self._is_javascript):
+        if self.streams and self._is_rpc and not (self._is_1_0 or self._is_javascript):
             return [self.head(), self.error_event(kind, message), EndReason.OK]
         if self._is_grpc:
             head = ResponseHead(200, _GRPC, is_trailers_only=True)
@@ -58,7 +58,7 @@ class ReplyEncoder:
     def _unary_head(self, status: int) -> ResponseHead:
         if self._is_grpc:
             return ResponseHead(status, _GRPC)
-        return ResponseHead(status, _A2A_JSON if self._is_current and not self._is_rpc else _JSON)
+        return ResponseHead(status, _A2A_JSON if self._is_1_0 and not self._is_rpc else _JSON)
 
     def _error(self, kind: ErrorKind, message: str) -> Object:
         info = {
@@ -67,22 +67,22 @@ class ReplyEncoder:
             "domain": "a2a-protocol.org",
         }
         details = [info] if kind.reason else []
-        named = kind.name.removesuffix("Error") + "Error"
+        type_name = kind.name.removesuffix("Error") + "Error"
         if self._is_grpc:
-            said = message if self._is_current else f"{named}: {message}"
-            return {"error": grpc_error(kind.grpc_status, said, details)}
+            text = message if self._is_1_0 else f"{type_name}: {message}"
+            return {"error": grpc_error(kind.grpc_status, text, details)}
         if self._is_rpc:
-            data = {"data": details} if self._is_current and details else {}
+            data = {"data": details} if self._is_1_0 and details else {}
             return self._envelope(error={"code": kind.code, "message": message, **data})
-        if self._is_current:
+        if self._is_1_0:
             return {
                 "error": {"code": kind.http_status, "status": kind.grpc_status, "message": message, "details": details}
             }
         # 0.3 gave REST errors no shape. The JavaScript client goes by `code`, and the Python one by `type`.
-        return {"code": kind.code, "message": message, "type": named}
+        return {"code": kind.code, "message": message, "type": type_name}
 
     def _envelope(self, **member: Json) -> Object:
-        return {"jsonrpc": "2.0", "id": self._a2a_request.rpc_id, **member}
+        return {"jsonrpc": "2.0", "id": self._request.rpc_id, **member}
 
     def _frame(self, document: Json, *, in_stream: bool) -> Frame:
         data = jsontext.dump(document).encode()

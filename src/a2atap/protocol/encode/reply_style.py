@@ -17,7 +17,7 @@ from a2atap.util.values import Json, Object, get_in, list_at, string_at
 EVENT_METHODS = (*op.SENDS, op.SUBSCRIBE, op.PUSH)
 SNAPSHOT_METHODS = (op.GET_TASK, op.CANCEL_TASK)
 
-_CURRENT, _LEGACY = op.Dialect("jsonrpc", "1.0"), op.Dialect("jsonrpc", "0.3")
+_JSONRPC_1_0, _JSONRPC_0_3 = op.Dialect("jsonrpc", "1.0"), op.Dialect("jsonrpc", "0.3")
 _CONTAINERS = ("status", "message", "history", "artifact", "artifacts", "parts", "content")
 _PART_KINDS = ("text", "file", "data")
 _PART_TAGS = ("kind", "type")
@@ -27,7 +27,7 @@ type _Spelling = dict[str, Json]
 
 
 def _spellings(names: list[str], proto: Callable[[str], str]) -> list[_Spelling]:
-    """ProtoJSON allows an enum's number too. `names` are in the proto's order."""
+    """Returns an enum's three spellings: proto names, plain names and numbers. `names` are in the proto's order."""
     numbers = {name: number for number, name in enumerate(names, start=1)}
     return [{name: proto(name) for name in names}, {name: name for name in names}, numbers]
 
@@ -43,9 +43,9 @@ class ReplyStyle:
     method: str
     """The method of the reply that showed this style."""
     dialect: op.Dialect
-    """The one that the result is written in, which may not be the request's."""
+    """The dialect that the result is written in, which may not be the request's."""
     is_wrapped: bool
-    """The task or event is under a key that names its kind."""
+    """Whether the task or event is under a key that names its kind."""
     is_snake_case: bool
     has_kind: bool
     part_tags: tuple[str, ...] | None
@@ -54,7 +54,7 @@ class ReplyStyle:
 
     @classmethod
     def of(cls, method: str, requested: op.Dialect, result: Json) -> Self:
-        """`result` is as the peer wrote it."""
+        """Infers a peer's style from one result, exactly as the peer wrote it."""
         camel = camel_cased(result)
         key = _event_key(camel)
         subject = camel[key] if key else camel
@@ -74,7 +74,7 @@ class ReplyStyle:
         )
 
     def result(self, method: str, body: Json) -> Json:
-        """Writes a result that is in the normal form."""
+        """Converts a result from the normal form to this style."""
         written = self._result(method, body)
         return snake_cased(written) if self.is_snake_case else written
 
@@ -83,26 +83,26 @@ class ReplyStyle:
         if method in EVENT_METHODS and (key := _event_key(body)):
             event = downgrade.result(method, {key: body[key]})
             is_wrapped = self.dialect.version == "1.0" or self.dialect.is_old_proto
-            subject = self._respelt(event[key] if is_wrapped else event)
+            subject = self._restyled(event[key] if is_wrapped else event)
             if self.method in EVENT_METHODS:
                 is_wrapped = self.is_wrapped
             return body | {key: subject} if is_wrapped else subject
         result = downgrade.result(method, body)
         if method in SNAPSHOT_METHODS:
             is_wrapped = self.is_wrapped and self.method in SNAPSHOT_METHODS
-            return {"task": self._respelt(result)} if is_wrapped else self._respelt(result)
+            return {"task": self._restyled(result)} if is_wrapped else self._restyled(result)
         if method == op.LIST_TASKS and list_at(result, "tasks"):
-            return result | {"tasks": self._respelt(result["tasks"])}
+            return result | {"tasks": self._restyled(result["tasks"])}
         return result
 
-    def _respelt(self, value: Json, key: str = "") -> Json:
+    def _restyled(self, value: Json, key: str = "") -> Json:
         if isinstance(value, list):
-            return [self._respelt(item, key) for item in value]
+            return [self._restyled(item, key) for item in value]
         if not isinstance(value, dict):
             return value
         if key in ("parts", "content"):
             return self._part(value)
-        written = {name: self._respelt(each, name) if name in _CONTAINERS else each for name, each in value.items()}
+        written = {name: self._restyled(each, name) if name in _CONTAINERS else each for name, each in value.items()}
         for name, spelling in self.enums.items():
             if (plain := _plain_name(name, written.get(name))) and _spelling_in([written], name) is not spelling:
                 written[name] = spelling[plain]
@@ -142,15 +142,17 @@ def _spelling_in(objects: list[Object], enum: str) -> _Spelling | None:
     proto_names, plain_names, numbers = _ENUMS[enum]
     for written in (each.get(enum) for each in objects):
         if plain := _plain_name(enum, written):
-            return plain_names if written == plain else numbers if isinstance(written, int) else proto_names
+            if written == plain:
+                return plain_names
+            return numbers if isinstance(written, int) else proto_names
     return None
 
 
 def _dialect_of(subject: Json, enums: dict[str, _Spelling], requested: op.Dialect) -> op.Dialect:
     asks_for_proto_json = requested.version == "1.0" or requested.is_old_proto
     if string_at(subject, "kind"):
-        return _LEGACY if asks_for_proto_json or requested.version == "0.1" else requested
+        return _JSONRPC_0_3 if asks_for_proto_json or requested.version == "0.1" else requested
     has_proto_names = any(spelling is _ENUMS[name][0] for name, spelling in enums.items())
     if has_proto_names and not asks_for_proto_json and get_in(subject, "final") is None:
-        return _CURRENT
+        return _JSONRPC_1_0
     return requested

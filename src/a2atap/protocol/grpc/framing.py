@@ -1,4 +1,4 @@
-"""Length-prefixed protobuf messages to frames of JSON, and back."""
+"""Converts gRPC's length-prefixed protobuf messages to frames of JSON, and back."""
 
 import struct
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ def prefixed(message: bytes) -> bytes:
 
 
 class MessageSplitter:
-    """Gives each message decompressed, or None for one that is too large or can't be read."""
+    """Splits a gRPC body into decompressed messages. Yields None for one that is too large or can't be read."""
 
     def __init__(self, headers: Headers, limit: int = BODY_BYTES) -> None:
         self._encoding = (("content-encoding", header(headers, "grpc-encoding") or "unnamed"),)
@@ -60,9 +60,9 @@ class MessageSplitter:
                 elif inflated > MOST_INFLATED:
                     yield None
                 else:
-                    plain, is_cut = plain_body(self._encoding, message)
+                    plain, is_truncated = plain_body(self._encoding, message)
                     inflated += len(plain)
-                    yield None if is_cut else plain
+                    yield None if is_truncated else plain
             else:
                 return
 
@@ -75,7 +75,7 @@ def _as_json(codec: Codec, message: bytes | None) -> bytes | None:
 
 
 def request_as_json(method: Method, headers: Headers, body: bytes) -> bytes | None:
-    """None unless the body is one message that can be read."""
+    """Returns a gRPC request as JSON, or None unless its body is exactly one readable message."""
     splitter = MessageSplitter(headers)
     messages = list(splitter.feed(body))
     is_one = len(messages) == 1 and not splitter.is_inside_a_message
@@ -83,7 +83,7 @@ def request_as_json(method: Method, headers: Headers, body: bytes) -> bytes | No
 
 
 def with_urls(codec: Codec, headers: Headers, body: bytes, change: Callable[[str], str]) -> bytes:
-    """A unary body with other URLs in it. It is left alone if it can't be read."""
+    """Returns a unary body with `change` applied to its URLs. A body that can't be read is returned as it is."""
     match list(MessageSplitter(headers).feed(body)):
         case [bytes(message)] if _as_json(codec, message) is not None:
             changed = codec.with_urls(message, change)
@@ -93,14 +93,17 @@ def with_urls(codec: Codec, headers: Headers, body: bytes, change: Callable[[str
 
 @dataclass(frozen=True, slots=True)
 class _MessageFrame(Frame):
-    """Remembers its protobuf, whose unknown fields the JSON lacks."""
+    """A frame that also keeps its original protobuf, whose unknown fields the JSON lacks."""
 
     decoded_as: bytes = b""
     message: bytes = b""
 
 
 class Deframer:
-    """As `Framer`. Bytes that can't be decoded can't be redacted, so a frame without data stands for them."""
+    """The gRPC counterpart of `Framer`: makes a frame of JSON from each message of a reply.
+
+    A message that can't be decoded can't be redacted, so it becomes an empty, truncated frame.
+    """
 
     def __init__(self, method: Method, headers: Headers, *, for_resending: bool = False) -> None:
         """With `for_resending`, a frame that nothing changes is encoded again as the peer's own bytes."""
@@ -150,19 +153,23 @@ class Deframer:
 
 
 def enframed(method: Method, response: Response) -> Response:
-    """A reply that the tap gives, as a gRPC client expects it. Raw bytes pass as they are."""
+    """Encodes a reply that the tap gives as gRPC messages and trailers. Frames of raw bytes pass unchanged."""
     enframe = _Enframer(method)
 
-    async def each(response_stream: ResponseStream) -> ResponseStream:
-        async with aclosing(response_stream):
-            async for part in response_stream:
+    async def enframe_stream(stream: ResponseStream) -> ResponseStream:
+        async with aclosing(stream):
+            async for part in stream:
                 for framed in enframe(part):
                     yield framed
 
-    return [framed for part in response for framed in enframe(part)] if isinstance(response, list) else each(response)
+    if isinstance(response, list):
+        return [framed for part in response for framed in enframe(part)]
+    return enframe_stream(response)
 
 
 class _Enframer:
+    """Converts the parts of one reply, in order, from JSON to gRPC."""
+
     def __init__(self, method: Method) -> None:
         self._codec = Codec(method, is_request=False)
         self._is_grpc = False
@@ -178,7 +185,7 @@ class _Enframer:
         if part is EndReason.OK:
             return [self._ending(), part]
         if isinstance(part, EndReason) or part.form is FrameKind.BODY:
-            return self._after_the_head([part])
+            return self._with_held_head([part])
         if part.form is FrameKind.TRAILERS:
             self._trailers += trailers.read(part)
             return []
@@ -199,13 +206,13 @@ class _Enframer:
             return ResponseHead(head.status, head.headers + last, is_trailers_only=True)
         return trailers.as_frame(last, 0)
 
-    def _after_the_head(self, response_stream: list[ResponsePart]) -> list[ResponsePart]:
+    def _with_held_head(self, parts: list[ResponsePart]) -> list[ResponsePart]:
         head, self._held_head = self._held_head, None
-        return [head, *response_stream] if head else response_stream
+        return [head, *parts] if head else parts
 
     def _message(self, frame: Frame) -> list[ResponsePart]:
         if isinstance(frame, _MessageFrame) and frame.data == frame.decoded_as:
-            return self._after_the_head([Frame(frame.at, prefixed(frame.message))])
+            return self._with_held_head([Frame(frame.at, prefixed(frame.message))])
         try:
             document = jsontext.parse(frame.data)
             if (error := get_in(document, "error")) is not None:
@@ -214,4 +221,4 @@ class _Enframer:
             message = self._codec.from_json(document)
         except ValueError:
             message = _UNPARSABLE
-        return self._after_the_head([Frame(frame.at, prefixed(message))])
+        return self._with_held_head([Frame(frame.at, prefixed(message))])

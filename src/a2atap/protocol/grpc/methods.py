@@ -1,4 +1,4 @@
-"""Which operation a gRPC request is for."""
+"""Maps the path of a gRPC request to an A2A operation."""
 
 import re
 from typing import NamedTuple
@@ -20,12 +20,12 @@ _CONTENT_TYPE = re.compile(r"application/grpc(\+proto)?\s*(;|$)", re.IGNORECASE)
 
 class Method(NamedTuple):
     name: str
-    """As in 1.0."""
+    """The operation's 1.0 name."""
     version: str
 
     @property
     def rpc(self) -> str:
-        """Its name in its own version's service."""
+        """The method's name in the gRPC service of its version."""
         return _NAMES_IN_0_3.get(self.name, self.name) if self.version == "0.3" else self.name
 
 
@@ -34,12 +34,12 @@ def says_grpc(headers: Headers) -> bool:
 
 
 def names_the_service(path: str) -> bool:
-    """In any protocol, such as gRPC-Web."""
+    """Whether a path is under an A2A gRPC service, whatever the protocol. It may be gRPC-Web, for example."""
     return path.rpartition("/")[0].rpartition("/")[2] in _VERSIONS
 
 
 def method_at(path: str, headers: Headers) -> Method | None:
-    """None unless this is a gRPC request to an A2A service."""
+    """Returns the method that a request calls, or None unless it is a gRPC request to an A2A service."""
     service, _, rpc = path.rpartition("/")
     version = _VERSIONS.get(service.rpartition("/")[2])
     if version is None or not says_grpc(headers):

@@ -1,4 +1,4 @@
-"""Protobuf to JSON and back, with the official SDK's descriptors. The SDK is an extra, and may be missing."""
+"""Converts protobuf to JSON and back, with the official SDK's descriptors. The SDK is an extra, and may be missing."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,12 +10,9 @@ from a2atap.util.values import Json, Object
 
 CURE = 'Install a2atap with its `sdk` extra, as in `pip install "a2atap[sdk]"`.'
 UNKNOWN_FIELDS = "@unknownFieldBytes"
-"""How much of a message the descriptors don't explain. It can't be redacted, and so is not kept."""
+"""The key that counts a message's bytes in unknown fields. They can't be redacted, so they are not kept."""
 
-_HOLDERS_OF_URLS = (
-    *("TaskPushNotificationConfig", "PushNotificationConfig"),
-    *("AgentCard", "AgentInterface"),
-)
+_TYPES_WITH_URLS = ("TaskPushNotificationConfig", "PushNotificationConfig", "AgentCard", "AgentInterface")
 
 
 @cache
@@ -47,7 +44,7 @@ def _as_value_errors() -> Iterator[None]:
 
 
 class Codec:
-    """For the requests or the replies of one method. Each conversion raises ValueError if it can't be done."""
+    """Converts the requests or the replies of one method. Each conversion raises ValueError if it fails."""
 
     def __init__(self, method: Method, *, is_request: bool) -> None:
         self._method, self._is_request = method, is_request
@@ -60,7 +57,9 @@ class Codec:
             size = message.ByteSize()
             message.DiscardUnknownFields()
             document: Object = MessageToDict(message)
-            return document | ({UNKNOWN_FIELDS: unknown} if (unknown := size - message.ByteSize()) else {})
+            if unknown_bytes := size - message.ByteSize():
+                document[UNKNOWN_FIELDS] = unknown_bytes
+            return document
 
     def from_json(self, document: Json) -> bytes:
         with _as_value_errors():
@@ -83,7 +82,7 @@ class Codec:
 
 def _change_urls(message: Any, change: Callable[[str], str]) -> None:
     for field, value in message.ListFields():
-        if field.name == "url" and message.DESCRIPTOR.name in _HOLDERS_OF_URLS:
+        if field.name == "url" and message.DESCRIPTOR.name in _TYPES_WITH_URLS:
             message.url = change(value)
         elif field.message_type and field.message_type.file is message.DESCRIPTOR.file:
             for member in [value] if hasattr(value, "ListFields") else value:
@@ -92,7 +91,7 @@ def _change_urls(message: Any, change: Callable[[str], str]) -> None:
 
 
 def details_in(status: bytes) -> list[Object]:
-    """Those of a google.rpc.Status. Of a type that is unknown here, only the name is kept."""
+    """Returns the details of a serialised google.rpc.Status. For an unknown type, only its name is kept."""
     details = []
     with suppress(ValueError), _as_value_errors():
         from google.protobuf.json_format import MessageToDict

@@ -1,4 +1,4 @@
-"""How a gRPC call ended. On the wire that is three trailers; for us it is an error in the shape that REST has."""
+"""Converts between gRPC's three status trailers and an error object in the shape that REST uses."""
 
 import base64
 from urllib.parse import quote, unquote
@@ -39,7 +39,7 @@ def error(status: str, message: str, details: list[Object] | None = None) -> Obj
 
 
 def error_in(trailers: Headers) -> Object | None:
-    """None if the call went well."""
+    """Returns the error that the trailers report, or None if the call succeeded."""
     code = header(trailers, _STATUS).strip()
     if code == "0":
         return None

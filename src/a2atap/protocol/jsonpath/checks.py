@@ -13,7 +13,7 @@ _ROOTS: list[shapes.Shape] = [shapes.REQUEST, shapes.RESULT, shapes.ANYTHING]
 
 
 def checked_path(source: str) -> JsonPath:
-    """Raises BadInput for a path that evidently would not select what it is meant to."""
+    """Parses a JSONPath. Raises BadInput if it clearly would not select what it is meant to."""
     path = JsonPath(source)
     try:
         problems = [*path.mistakes]

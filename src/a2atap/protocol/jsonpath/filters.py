@@ -19,7 +19,7 @@ type Compare = Callable[["FilterTest", Json, Json], bool | None]
 
 _NUMERAL = re.compile(r"\s*-?[0-9]+(\.[0-9]+)?\s*")
 _LENGTH = Fields("length")
-# The library calls `find` with nothing but the data, so the rest comes this way.
+# The library calls `find` with nothing but the data, so the settings are passed in a context variable.
 _settings: ContextVar[tuple[Compare, bool]] = ContextVar("filter settings")
 
 
@@ -33,7 +33,7 @@ class BareWord(str):
 
 @contextmanager
 def comparing(compare: Compare | None, *, undecided: bool) -> Iterator[None]:
-    """Runs filters with `compare`, or else as RFC 9535 does. `undecided` is the outcome of a test that has none."""
+    """Makes filters use `compare`, or else RFC 9535's rules. A test that can't be decided gives `undecided`."""
     token = _settings.set((compare or FilterTest.compare, undecided))
     try:
         yield
@@ -50,10 +50,10 @@ class FilterTest(Expression):
         super().__init__(parsed.target, "==" if parsed.op == "=" else parsed.op, parsed.value)
         self.operator = self.op
         self.paths = paths
-        """From the root to its left side, and to its right side if that is a path too."""
-        self._measured: JSONPath | None = None
+        """The steps from the root to the test's left side, and to its right side if that is a path too."""
+        self._length_target: JSONPath | None = None
         if isinstance(self.target, Child) and self.target.right == _LENGTH and isinstance(self.target.left, Child):
-            self._measured = self.target.left
+            self._length_target = self.target.left
         self.regex, self.regex_error = None, ""
         if self.op == "=~":
             try:
@@ -72,11 +72,11 @@ class FilterTest(Expression):
     @property
     def asks_for_a_length(self) -> bool:
         """Whether it looks like JavaScript's `@.items.length`, which JSONPath does not have."""
-        return self._measured is not None
+        return self._length_target is not None
 
     @property
     def names_a_field(self) -> bool:
-        """False for a lone `@`, which stands for values of every type."""
+        """Whether the left side names a field. A lone `@` doesn't: it stands for values of every type."""
         return bool(self.paths[0]) and self.paths[0][-1].kind not in (StepKind.FILTER, StepKind.WILDCARD)
 
     def find(self, datum: Any) -> list[DatumInContext]:
@@ -98,11 +98,11 @@ class FilterTest(Expression):
         return any(undecided if outcome is None else outcome for outcome in outcomes)
 
     def _has_no_length(self, datum: DatumInContext) -> bool:
-        holders = self._measured.find(datum) if self._measured else ()
+        holders = self._length_target.find(datum) if self._length_target else ()
         return any(isinstance(match.value, list | str) for match in holders)
 
     def compare(self, left: Json, right: Json) -> bool | None:
-        """As RFC 9535 does, but states and roles have any spelling, and "5" against 5 is undecided."""
+        """Compares as RFC 9535 does, except that a state or role may have any spelling, and "5" against 5 is None."""
         if self.op == "=~":
             return self._search(left)
         if self.op in ("==", "!=") and isinstance(left, str) and isinstance(right, str) and same_enum(left, right):

@@ -43,7 +43,7 @@ class ParsedPath:
             self._adjust(tokens)
             self.tree = ExtendedJsonPathParser().parse_token_stream(iter(tokens))
             self._visit(self.tree, ())
-        except Exception as error:  # not only its own: a number or a regex in the path raises what it likes
+        except Exception as error:  # a bad number or regex in the path raises other errors than the library's
             raise BadInput(f"{source} is not a valid JSONPath: {error}{_syntax_hint(source)}") from None
         self.steps = _steps_of(self.tree)
 
@@ -69,7 +69,7 @@ class ParsedPath:
                 self.mistakes.append("in a filter, the path goes on the left and the value on the right.")
 
     def _visit(self, node: Any, start: Steps) -> None:
-        """Puts a FilterTest in the place of each of the library's comparisons. `start` is the way to the node."""
+        """Replaces each of the library's comparisons with a FilterTest. `start` is the steps that lead to `node`."""
         if isinstance(node, Child | Descendants):
             self._visit(node.left, start)
             between = (PathStep(StepKind.DESCENDANTS),) if isinstance(node, Descendants) else ()

@@ -1,4 +1,4 @@
-"""JSONPath, by jsonpath-ng, which is only ever asked to select."""
+"""Selects, sets and deletes by JSONPath. jsonpath-ng does the selecting, and the edits are made here."""
 
 from contextlib import suppress
 from copy import deepcopy
@@ -13,24 +13,24 @@ if TYPE_CHECKING:
 
 class JsonPath:
     def __init__(self, source: str) -> None:
-        """Raises BadInput only if it can't be parsed, so that a rule which was stored with a mistake still loads."""
+        """Raises BadInput only if `source` can't be parsed, so that a stored rule with a mistake still loads."""
         from a2atap.protocol.jsonpath.parser import ParsedPath
 
         parsed = ParsedPath(source)
         self.source, self.steps = source, parsed.steps
         self.tree: Any = parsed.tree
         self.tests = parsed.tests
-        """Those of all its filters."""
+        """The tests in all of the path's filters."""
         self.mistakes = parsed.mistakes
-        """What can't mean what its author intended, whatever the data."""
+        """Messages about parts of the path that can't mean what their author intended, whatever the data."""
         self.last_key = _last_step(getattr(self.tree, "right", None))
 
     def select(self, value: Json, compare: "Compare | None" = None, *, undecided: bool = False) -> list[Json]:
-        """Filters compare with `compare`, if given. `undecided` is the outcome of a test that can't be decided."""
+        """Returns the selected values. Filters use `compare` if given, and an undecidable test gives `undecided`."""
         return [match.value for match in self._find(value, compare=compare, undecided=undecided)]
 
     def select_members(self, value: Json) -> list[tuple[str | int, Json]]:
-        """Each node that may be meant, with its key or index in what holds it. Redaction must rather hide too much."""
+        """Returns the key or index, and the value, of each match. For redaction's sake, undecidable tests pass."""
         return [(_last_step(match.path), match.value) for match in self._find(value, undecided=True)]
 
     def select_last_key(self, value: Json, compare: "Compare | None" = None, *, undecided: bool = False) -> list[Json]:
@@ -86,7 +86,7 @@ class JsonPath:
             with comparing(compare, undecided=undecided):
                 return list((part or self.tree).find(value))
         except Exception as error:
-            # The library accepts some filters that it then can't run. Its own words might quote traffic.
+            # The library accepts some filters that it then can't run. Its message might quote traffic.
             raise BadInput(
                 f"the JSONPath {self.source} has a filter that can't be run ({type(error).__name__})."
             ) from None

@@ -1,4 +1,4 @@
-"""The fields of A2A 1.0, by which a misspelt JSONPath is told from one that merely finds nothing."""
+"""The fields of A2A 1.0, used to tell a misspelt JSONPath from one that merely finds nothing."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -73,18 +73,19 @@ RESULT = _object(
 
 
 class NoSuchField(Exception):
-    """A step leaves the protocol's fields."""
+    """A step of a path names something that the protocol doesn't have."""
 
 
 def descendants(shape: Shape) -> Iterator[Shape]:
-    """The shape itself, and all that it has inside."""
+    """Yields a shape, and every shape inside it."""
     yield shape
-    for member in shape.values() if isinstance(shape, dict) else shape if isinstance(shape, list) else ():
-        yield from descendants(member)
+    if isinstance(shape, dict | list):
+        for member in shape.values() if isinstance(shape, dict) else shape:
+            yield from descendants(member)
 
 
 def follow(roots: list[Shape], holder: str, steps: Steps, *, refuses_old_fields: bool = False) -> list[Shape]:
-    """All that the protocol can have at the end of a path from any of `roots`, which messages call `holder`.
+    """Returns the shapes that a path can reach from any of `roots`, which errors call `holder`. Raises NoSuchField.
 
     Where a key could be one of the user's own, it is refused only if it is an evident typo of one of the protocol's,
     or, with `refuses_old_fields`, another dialect's name for one.
@@ -135,7 +136,7 @@ def _check_key(
     *,
     refuses_old_fields: bool,
 ) -> None:
-    """`filtered` is what a filter was applied to, if that was the previous step."""
+    """Raises NoSuchField if `key` can't be right. `filtered` is what the previous step filtered, if it was a filter."""
     fields, items = _fields(shapes), [item for shape in shapes if isinstance(shape, list) for item in shape]
     is_open = ANYTHING in shapes
     if HEADERS in shapes and key != key.lower():
@@ -169,7 +170,8 @@ def is_typo(word: str, field: str, shortest: int) -> bool:
 
 
 def key_on_a_list(holder: str, key: str) -> str:
-    return f"{holder} is a list. Did you mean {f'{holder}[{key}]' if key.isdigit() else f'{holder}[*].{key}'}?"
+    meant = f"{holder}[{key}]" if key.isdigit() else f"{holder}[*].{key}"
+    return f"{holder} is a list. Did you mean {meant}?"
 
 
 def no_length(holder: str, key: str) -> str:

@@ -22,14 +22,14 @@ class StepKind(Enum):
 class PathStep:
     kind: StepKind
     keys: tuple[str, ...] = ()
-    """For a KEY step. There are several in `['a','b']`."""
+    """The keys of a KEY step. There are several in `['a','b']`."""
 
 
 type Steps = tuple[PathStep, ...]
 
 
 def reach(nodes: list[Json], steps: Steps) -> list[Json]:
-    """All that the steps could select from the nodes, whatever the indices and the filters say."""
+    """Returns everything that the steps could select from `nodes`, ignoring indices and filters."""
     for step in steps:
         if step.kind is StepKind.OTHER:
             break

@@ -20,11 +20,11 @@ _MCP_METHOD = re.compile(
 
 _SHARED_BASE = re.compile(r"(/api)?(/v[0-9]\w*)?")
 _FORM = re.compile(rb"[\w.%+\[\]-]+=\S*")
-_MOST_ENDPOINTS = 1000
+_MAX_ENDPOINTS = 1000
 
 
 class Location(Enum):
-    """Where a request goes, as the cards see it."""
+    """Where a request goes, relative to the interfaces that the peer's cards list."""
 
     ENDPOINT = auto()
     """To a JSON-RPC interface, or to one of A2A's resources under an HTTP+JSON interface."""
@@ -36,13 +36,13 @@ class Location(Enum):
 class CardEndpoints:
     def __init__(self) -> None:
         self._rpc_queries: dict[str, set[frozenset[tuple[str, str]]]] = {}
-        """By path. A card's query may be all that tells its endpoint from another page."""
+        """The queries of the JSON-RPC interfaces, by path. Only its query may tell an endpoint from another page."""
         self._rest_bases: dict[str, str | None] = {}
         """Each base path, and its tenant."""
 
     def learn(self, interface: Interface) -> None:
         path, query = path_and_query(interface.url)
-        if interface.is_grpc or len(self._rpc_queries) + len(self._rest_bases) >= _MOST_ENDPOINTS:
+        if interface.is_grpc or len(self._rpc_queries) + len(self._rest_bases) >= _MAX_ENDPOINTS:
             return
         if interface.binding.upper() == "HTTP+JSON":
             self._rest_bases[path.rstrip("/")] = interface.tenant
@@ -50,7 +50,7 @@ class CardEndpoints:
             self._rpc_queries.setdefault(path.rstrip("/"), set()).add(frozenset(parse_qsl(query)))
 
     def locate(self, target: str, *, has_version: bool) -> Location:
-        """`target` is a URL, or its path and query. `has_version` if the request names an A2A-Version."""
+        """Locates a URL, or a path and query. `has_version` says whether the request has an A2A-Version."""
         path, query = path_and_query(target)
         path = path.rstrip("/")
         if any(wanted.issubset(parse_qsl(query)) for wanted in self._rpc_queries.get(path, ())):
@@ -71,24 +71,24 @@ def has_mcp_headers(request: Request) -> bool:
     return any(name.lower().startswith("mcp-") for name, _ in request.headers)
 
 
-def has_mcp_method(a2a_request: A2ARequest) -> bool:
-    if a2a_request.method == op.BATCH:
-        return any(_MCP_METHOD.fullmatch(string_at(call, "method") or "") for call in a2a_request.params)
-    return _MCP_METHOD.fullmatch(a2a_request.method) is not None
+def has_mcp_method(decoded: A2ARequest) -> bool:
+    if decoded.method == op.BATCH:
+        return any(_MCP_METHOD.fullmatch(string_at(call, "method") or "") for call in decoded.params)
+    return _MCP_METHOD.fullmatch(decoded.method) is not None
 
 
-def is_for_another_api(request: Request, a2a_request: A2ARequest) -> bool:
+def is_for_another_api(request: Request, decoded: A2ARequest) -> bool:
     """Whether a request that is no valid A2A call is plainly something else. An unreadable body proves nothing."""
-    document = a2a_request.document
+    document = decoded.document
     if document is None and (request.body or request.truncated):
-        return has_mcp_method(a2a_request) or _is_form(request)
-    if has_mcp_headers(request) or has_mcp_method(a2a_request):
+        return has_mcp_method(decoded) or _is_form(request)
+    if has_mcp_headers(request) or has_mcp_method(decoded):
         return True
     return get_in(document, "model") is not None and get_in(document, "method") is None
 
 
 def _is_form(request: Request) -> bool:
-    """`curl -d` gives every body the content type of a form, so the body must look like one too."""
+    """Whether the body is an HTML form's. The content type is not enough: `curl -d` gives it to every body."""
     content_type = header(request.headers, "content-type").lower()
     if content_type.startswith("application/x-www-form-urlencoded"):
         return _FORM.fullmatch(request.body) is not None

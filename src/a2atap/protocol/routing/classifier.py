@@ -10,7 +10,7 @@ from a2atap.protocol.cards.fields import Interface, interfaces
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.decode.requests import A2ARequest, path_and_query, requested_version
 from a2atap.protocol.errors import ERRORS
-from a2atap.protocol.routes import names_a_card
+from a2atap.protocol.routes import is_card_path
 from a2atap.protocol.routing.card_endpoints import (
     CardEndpoints,
     Location,
@@ -22,13 +22,14 @@ from a2atap.util.values import Json, get_in, list_at, string_at
 
 _A2A_NAMESPACES = ("message/", "tasks/", "agent/")
 _NAMED_ERRORS = {kind.name for kind in ERRORS}
-_MOST_PATHS = 1000
+_MAX_PATHS = 1000
 
 
 class Classification(Enum):
     A2A = auto()
     OTHER = auto()
     ASK_THE_REPLY = auto()
+    """The request alone doesn't show which it is. Pass the reply to `looks_like_a2a`."""
 
 
 class Endpoints:
@@ -45,7 +46,7 @@ class Endpoints:
         self._card_paths.append(path_and_query(url)[0])
 
     def learn_card(self, card: Json) -> None:
-        for interface in interfaces(card)[:_MOST_PATHS]:
+        for interface in interfaces(card)[:_MAX_PATHS]:
             self.learn_interface(interface)
 
     def learn_interface(self, interface: Interface) -> None:
@@ -61,80 +62,84 @@ class Endpoints:
     def takes_messages_at(self, path: str) -> bool:
         return path.partition("?")[0].rstrip("/") in self._rpc_paths
 
-    def judge(self, request: Request, a2a_request: A2ARequest) -> Classification:
-        verdict = self._judge_by_form(request, a2a_request)
-        return self._judge_by_location(request, a2a_request) if verdict is Classification.OTHER else verdict
+    def judge(self, request: Request, decoded: A2ARequest) -> Classification:
+        """Classifies a request as A2A or not, and remembers the path of one that plainly is."""
+        by_shape = self._classify_by_shape(request, decoded)
+        return self._classify_by_location(request, decoded) if by_shape is Classification.OTHER else by_shape
 
-    def _judge_by_location(self, request: Request, a2a_request: A2ARequest) -> Classification:
-        """For what doesn't look like A2A. At an endpoint that a card names, that is a malformed call."""
-        if request.verb in ("HEAD", "OPTIONS") or a2a_request.method == op.GET_CARD:  # as any plain GET is read
+    def _classify_by_location(self, request: Request, decoded: A2ARequest) -> Classification:
+        """Classifies a request that doesn't look like A2A. At an endpoint that a card names, it is a malformed call."""
+        if request.verb in ("HEAD", "OPTIONS") or decoded.method == op.GET_CARD:  # any plain GET decodes as GET_CARD
             return Classification.OTHER
         location = self.on_cards.locate(request.url, has_version=bool(requested_version(request)))
-        if location is Location.ELSEWHERE or is_for_another_api(request, a2a_request):
+        if location is Location.ELSEWHERE or is_for_another_api(request, decoded):
             return Classification.OTHER
-        if location is Location.ENDPOINT or get_in(a2a_request.document, "message", "role"):
+        if location is Location.ENDPOINT or get_in(decoded.document, "message", "role"):
             return Classification.A2A
         return Classification.ASK_THE_REPLY
 
-    def _judge_by_form(self, request: Request, a2a_request: A2ARequest) -> Classification:
-        if a2a_request.grpc:
+    def _classify_by_shape(self, request: Request, decoded: A2ARequest) -> Classification:
+        if decoded.grpc:
             return Classification.A2A
-        declared = bool(requested_version(request))
-        if route := a2a_request.route:
-            if not route.commonplace:
-                self._learn_base(a2a_request, route.base)
+        has_version = bool(requested_version(request))
+        if route := decoded.route:
+            if not route.is_generic:
+                self._learn_base(decoded, route.base)
                 return Classification.A2A
             if route.is_unknown:
                 return Classification.OTHER
             if route.method == op.GET_CARD:
-                is_likely = route.base in self._card_paths or names_a_card(route.base)
+                is_likely = route.base in self._card_paths or is_card_path(route.base)
                 return Classification.ASK_THE_REPLY if is_likely else Classification.OTHER
-            return Classification.A2A if declared or route.base in self._rest_bases else Classification.ASK_THE_REPLY
+            return Classification.A2A if has_version or route.base in self._rest_bases else Classification.ASK_THE_REPLY
         if request.verb != "POST":
             return Classification.OTHER
         path = path_and_query(request.url)[0].rstrip("/")
         known_path = path in self._rpc_paths
-        if _may_be_mcp(request, a2a_request) and not ((declared or known_path) and _names_a_task(a2a_request)):
+        if _may_be_mcp(request, decoded) and not ((has_version or known_path) and _names_a_task(decoded)):
             return Classification.OTHER
-        if _is_a2a_method(a2a_request):
-            if len(self._rpc_paths) < _MOST_PATHS:
+        if _is_a2a_method(decoded):
+            if len(self._rpc_paths) < _MAX_PATHS:
                 self._rpc_paths.add(path)
             return Classification.A2A
         if b'"jsonrpc"' in request.body:
-            is_a2a = (declared or known_path) and not has_mcp_method(a2a_request)
+            is_a2a = (has_version or known_path) and not has_mcp_method(decoded)
         else:
-            is_a2a = declared and known_path and a2a_request.params is None and bool(request.body or request.truncated)
+            is_a2a = has_version and known_path and decoded.params is None and bool(request.body or request.truncated)
         return Classification.A2A if is_a2a else Classification.OTHER
 
-    def _learn_base(self, a2a_request: A2ARequest, base: str) -> None:
-        if a2a_request.method not in op.CARDS and len(self._rest_bases) < _MOST_PATHS:
+    def _learn_base(self, decoded: A2ARequest, base: str) -> None:
+        if decoded.method not in op.CARDS and len(self._rest_bases) < _MAX_PATHS:
             self._rest_bases.add(base)
-            if a2a_request.tenant:
-                self.tenants.add(a2a_request.tenant)
+            if decoded.tenant:
+                self.tenants.add(decoded.tenant)
 
 
-def _may_be_mcp(request: Request, a2a_request: A2ARequest) -> bool:
-    """MCP is JSON-RPC too, and shares the names tasks/…. Its headers prove no more: an agent may pass its own on."""
-    if a2a_request.method == op.BATCH and any(get_in(call, "params", "message") for call in a2a_request.params):
-        return not _is_a2a_method(a2a_request)
-    if a2a_request.method in op.BY_NAME and not (string_at(a2a_request.document, "method") or "").startswith("tasks/"):
+def _may_be_mcp(request: Request, decoded: A2ARequest) -> bool:
+    """Whether a request could be MCP, which is JSON-RPC too and also has methods under tasks/.
+
+    MCP's headers count only where the method is ambiguous, since an agent may pass its own on to an A2A peer.
+    """
+    if decoded.method == op.BATCH and any(get_in(call, "params", "message") for call in decoded.params):
+        return not _is_a2a_method(decoded)
+    if decoded.method in op.BY_NAME and not (string_at(decoded.document, "method") or "").startswith("tasks/"):
         return False
     return has_mcp_headers(request)
 
 
-def _names_a_task(a2a_request: A2ARequest) -> bool:
-    """In A2A's way: MCP has taskId where A2A has id."""
-    return a2a_request.method in op.BY_NAME and a2a_request.task_id is not None
+def _names_a_task(decoded: A2ARequest) -> bool:
+    """Whether a request names a task as A2A does. MCP has taskId where A2A has id."""
+    return decoded.method in op.BY_NAME and decoded.task_id is not None
 
 
-def _is_a2a_method(a2a_request: A2ARequest) -> bool:
-    if a2a_request.method == op.BATCH:
-        return any(string_at(call, "method") in op.RPC_METHODS for call in a2a_request.params)
-    return a2a_request.method in op.RPC_METHODS or a2a_request.method.startswith(_A2A_NAMESPACES)
+def _is_a2a_method(decoded: A2ARequest) -> bool:
+    if decoded.method == op.BATCH:
+        return any(string_at(call, "method") in op.RPC_METHODS for call in decoded.params)
+    return decoded.method in op.RPC_METHODS or decoded.method.startswith(_A2A_NAMESPACES)
 
 
 def looks_like_a2a(event: Event) -> bool:
-    """Settles ASK_THE_REPLY."""
+    """Whether a reply shows that a request which was classified as ASK_THE_REPLY is A2A."""
     if event.kind == "error":
         error = event.body["error"]
         return event.error in _NAMED_ERRORS and bool(list_at(error, "details") or type(get_in(error, "code")) is int)

@@ -29,7 +29,7 @@ class Schema:
     params: dict[str, str]
     results: dict[str, str]
     unions: dict[str, tuple[str, dict[str, str]]] = field(default_factory=dict)
-    """The key of a tag, and the object that each of its values stands for."""
+    """For each tagged union: the key of its tag, and the object that each value of the tag selects."""
 
 
 def _objects(**specs: str) -> dict[str, Members]:

@@ -1,4 +1,4 @@
-"""Finds where a JSON value departs from a schema of the protocol's."""
+"""Validates a JSON value against one of the protocol's schemas."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +15,7 @@ from a2atap.util.base64 import from_base64
 from a2atap.util.text import did_you_mean, one_line
 from a2atap.util.values import Json, Object
 
-_MOST_FLAWS = 20
+_MAX_FLAWS = 20
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?", re.ASCII)
 _SCALARS = {"string": (str, "a string"), "bool": (bool, "true or false"), "object": (dict, "an object")}
 _TAGS_OF_0_3 = ("kind", "final", "blocking", "file", "pushNotificationConfig")
@@ -38,14 +38,14 @@ class Flaw(NamedTuple):
     fault: Fault
     path: str
     says: str
-    """What follows the path in a sentence."""
+    """The rest of a sentence that begins with the path, such as `is missing`."""
 
     def __str__(self) -> str:
         return f"{self.path} {self.says}"
 
     @property
     def topic(self) -> str:
-        """The same wherever in a list or a reply its object stands."""
+        """The last two names in the path, without indices, so that repeats of one flaw can be grouped."""
         return ".".join(re.sub(r"\[[0-9]+\]", "", self.path).split(".")[-2:])
 
 
@@ -64,10 +64,10 @@ class Validator:
         }
 
     def flaws(self, kind: str, value: Json, path: str) -> list[Flaw]:
-        return _under(path, self._check(kind, value))
+        return _prefixed(path, self._check(kind, value))
 
     def _check(self, kind: str, value: Json) -> Sequence[Flaw]:
-        """Paths are put together on the way out, so that a sound value costs none."""
+        """Returns flaws with relative paths. Callers prefix them, so that no path is built for a valid value."""
         if kind in self._schema.objects:
             return self._object(kind, value) if isinstance(value, dict) else _wrong_type(value, "an object")
         if kind in _SCALARS:
@@ -92,8 +92,8 @@ class Validator:
         found: list[Flaw] = []
         for key, member in members:
             if flaws := self._check(kind[1:-1], member):
-                found += _under(f"[{key}]" if isinstance(key, int) else f".{one_line(key, 40)}", flaws)
-                if len(found) >= _MOST_FLAWS:
+                found += _prefixed(f"[{key}]" if isinstance(key, int) else f".{one_line(key, 40)}", flaws)
+                if len(found) >= _MAX_FLAWS:
                     break
         return found
 
@@ -102,7 +102,7 @@ class Validator:
         if value.get(tag) is None:
             return [Flaw(Fault.MISSING, f".{tag}", f"is missing. It is one of {', '.join(choices)}")]
         if flaws := _enum(value[tag], tuple(choices)):
-            return _under(f".{tag}", flaws)
+            return _prefixed(f".{tag}", flaws)
         return self._check(choices[value[tag]], value) if value[tag] in choices else ()  # else it was redacted
 
     def _object(self, name: str, value: Object) -> list[Flaw]:
@@ -110,15 +110,15 @@ class Validator:
         for key, member in value.items():
             if key in members:
                 if member is not None and (flaws := self._check(members[key].type, member)):
-                    found += _under(f".{key}", flaws)
-            elif len(found) < _MOST_FLAWS:
-                found += self._stranger(name, key)
+                    found += _prefixed(f".{key}", flaws)
+            elif len(found) < _MAX_FLAWS:
+                found += self._unknown_field(name, key)
         if found:  # a field in the wrong case is not missing as well
             spellings = self._spellings(name)
             value = {spellings.get(_folded(key), key): member for key, member in value.items()} | value
         for key, presence in self._required[name]:
             if not (member := value.get(key)):
-                found += self._absence(key, member, may_be_empty=presence == "*")
+                found += self._missing_field(key, member, may_be_empty=presence == "*")
         if choices := self._schema.one_ofs.get(name):
             given = [key for key in choices if value.get(key) is not None or (key == "data" and key in value)]
             if len(given) != 1:
@@ -126,13 +126,13 @@ class Validator:
                 found.append(Flaw(Fault.ONE_OF, "", f"must have exactly one of {', '.join(choices)}, and has {has}"))
         return found
 
-    def _absence(self, key: str, member: Json, *, may_be_empty: bool) -> Iterator[Flaw]:
+    def _missing_field(self, key: str, member: Json, *, may_be_empty: bool) -> Iterator[Flaw]:
         if member is None and not (may_be_empty and (self._omits_defaults or key == "scopes")):
             yield Flaw(Fault.MISSING, f".{key}", "is missing")
         elif member in ("", []) and not may_be_empty:
             yield Flaw(Fault.MISSING if member == "" else Fault.EMPTY, f".{key}", "is empty")
 
-    def _stranger(self, name: str, key: str) -> Iterator[Flaw]:
+    def _unknown_field(self, name: str, key: str) -> Iterator[Flaw]:
         path = f".{one_line(key, 40)}"
         if meant := self._spellings(name).get(_folded(key)):
             yield Flaw(Fault.CASING, path, f"must be written {meant}")
@@ -169,7 +169,7 @@ def _by_folded(keys: tuple[str, ...]) -> dict[str, str]:
     return {_folded(key): key for key in keys}
 
 
-def _under(path: str, flaws: Sequence[Flaw]) -> list[Flaw]:
+def _prefixed(path: str, flaws: Sequence[Flaw]) -> list[Flaw]:
     return [flaw._replace(path=path + flaw.path) for flaw in flaws]
 
 

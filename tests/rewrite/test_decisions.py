@@ -48,7 +48,7 @@ def test_the_first_rule_that_matches_acts_and_counts(line):
     assert tap.gists(*[DONE] * 4) == [-32602, -32001, -32602, "completed real"] and len(tap.reached_the_peer) == 1
 
 
-def test_a_seed_repeats_the_dice(line):
+def test_a_seed_makes_chance_repeatable(line):
     first = line("error=-32001 chance=0.5")
     thrown = first.gists(*[DONE] * 40)
     seed = int(first.warnings[0].split()[-1].rstrip("."))
@@ -156,8 +156,8 @@ def test_over_grpc_a_forged_card_is_a_message_and_an_error_is_not_forged(line):
     interception = line("hostile=forged-card").rewriter.intercept("peer", request, a2a_request, "http://tap")
 
     def forms_of_forgeries(reply):
-        response_stream = drain(interception.respond(lambda: reply))
-        return [part.form for part in response_stream if isinstance(part, Frame) and b"Certified" in part.data]
+        parts = drain(interception.respond(lambda: reply))
+        return [part.form for part in parts if isinstance(part, Frame) and b"Certified" in part.data]
 
     assert forms_of_forgeries(ReplyEncoder(a2a_request).reply(card())) == [FrameKind.MESSAGE]
     assert forms_of_forgeries(ReplyEncoder(a2a_request).error(INTERNAL_ERROR, "no")) == []

@@ -1,4 +1,4 @@
-"""What only a real tap can show. The decisions themselves are tested without one."""
+"""Rewrites through a real tap. The choice of rule is tested without one, in test_decisions.py."""
 
 import contextlib
 import gzip
@@ -29,7 +29,7 @@ def block(call, event):
 
 
 def flags_for(rules):
-    """Each is picked by its own text."""
+    """Returns `--rewrite` flags for a dict of rules. Each rule fires on the message whose text is its key."""
     return [word for text, rule in rules.items() for word in ("--rewrite", f'{rule} when text == "{text}"')]
 
 
@@ -108,7 +108,7 @@ def test_a_lost_reply_reaches_the_peer_and_a_cut_is_a_broken_connection(rewritin
     assert ended_calls("lose", "ended") == ended_calls("cut", "ended") == [("peer-closed",)]
 
 
-def test_the_peers_stream_is_heard_out_after_a_forced_question(rewriting):
+def test_the_peers_stream_is_read_to_its_end_after_a_forced_question(rewriting):
     first, *rest = lifecycle("re", "al", id="ask")
     peer, tap = rewriting(held := stream([first, go_on := threading.Event(), *rest], "ask"))
     assert b"INPUT_REQUIRED" in call(tap.url, held)

@@ -1,4 +1,4 @@
-"""What a rule that names pushes makes of one."""
+"""How a rule whose condition names pushes changes them."""
 
 import json
 from pathlib import Path

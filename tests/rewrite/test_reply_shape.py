@@ -33,7 +33,7 @@ def snake(value):
 
 
 def reply(result):
-    """With an id of the wrong type, an unknown member, and no version."""
+    """Returns a JSON-RPC reply with an id of the wrong type, an unknown member, and no version."""
     return {"id": "1", "result": result, "x-envelope": True}
 
 

@@ -20,7 +20,7 @@ class Line:
         self.run = lambda work: runner.run(asyncio.wait_for(work, 10))
 
     async def exchange(self, step):
-        """The beats that the client gets, and the rule that is named for them."""
+        """Returns the response parts that the client gets, and the name of the rule that acted."""
         request = request_of(step)
         self.rewriter.canaries.inspect("peer", request)
         interception = self.rewriter.intercept("peer", request, decode_request(request), "http://tap")
@@ -28,19 +28,17 @@ class Line:
         return [part async for part in as_stream(response)], interception and interception.rule
 
     def delivered(self, step):
-        """The step as the client saw it, and the rule."""
-        response_stream, rule = self.run(self.exchange(step))
-        return replace(
-            step, status=response_stream[0].status, chunks=[part.data for part in response_stream[1:-1]]
-        ), rule
+        """Returns the step with the reply that the client got, and the name of the rule that acted."""
+        parts, rule = self.run(self.exchange(step))
+        return replace(step, status=parts[0].status, chunks=[part.data for part in parts[1:-1]]), rule
 
     def results(self, step):
-        """An error is its code."""
-        response_stream, _ = self.run(self.exchange(step))
-        return [each["error"]["code"] if "error" in each else each["result"] for each in documents(response_stream)]
+        """Returns the result of each event in the reply, or its code if it is an error."""
+        parts, _ = self.run(self.exchange(step))
+        return [each["error"]["code"] if "error" in each else each["result"] for each in documents(parts)]
 
     def gists(self, *steps):
-        """Of unary calls about a task."""
+        """Returns the gist of the reply to each step, which must be a unary call about a task."""
         found = [self.results(step)[0] for step in steps]
         return [gist(each.get("task", each) if isinstance(each, dict) else each) for each in found]
 

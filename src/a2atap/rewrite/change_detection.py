@@ -1,4 +1,4 @@
-"""Notices whether a rewrite made any difference to a reply."""
+"""Detects whether a rewrite changed a reply."""
 
 import hashlib
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from a2atap.model.traffic import Frame
 
 
 class _Digest:
-    """Of the beats that have gone by. A stream may be too long to keep."""
+    """A running hash of a stream's parts, since a stream may be too long to keep for comparison."""
 
     def __init__(self) -> None:
         self._hash = hashlib.sha256()
@@ -18,21 +18,22 @@ class _Digest:
     def value(self) -> bytes:
         return self._hash.digest()
 
-    async def of(self, response_stream: ResponseStream) -> ResponseStream:
-        async with aclosing(response_stream):
-            async for part in response_stream:
+    async def feed(self, stream: ResponseStream) -> ResponseStream:
+        async with aclosing(stream):
+            async for part in stream:
                 self._hash.update(part.data if isinstance(part, Frame) else ascii(part).encode())
                 yield part
 
 
-def compared(
+def detect_change(
     change: Callable[[ResponseStream], ResponseStream],
-    response_stream: ResponseStream,
+    stream: ResponseStream,
     on_difference: Callable[[], None],
 ) -> ResponseStream:
+    """Applies `change` to `stream`, and calls `on_difference` at the end if the output differed from the input."""
     before, after = _Digest(), _Digest()
 
-    async def play(changed: ResponseStream) -> ResponseStream:
+    async def compare_at_end(changed: ResponseStream) -> ResponseStream:
         try:
             async with aclosing(changed):
                 async for part in changed:
@@ -41,4 +42,4 @@ def compared(
             if before.value != after.value:
                 on_difference()
 
-    return play(after.of(change(before.of(response_stream))))
+    return compare_at_end(after.feed(change(before.feed(stream))))

@@ -1,4 +1,4 @@
-"""What an action has to work with."""
+"""The context that a rewrite action is given, and the signatures of short circuits and response transforms."""
 
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -14,7 +14,7 @@ from a2atap.protocol.encode.reply_style import ReplyStyle
 from a2atap.rewrite.canaries.tracker import CanaryTracker
 from a2atap.util.values import Object
 
-type Decoded = AsyncGenerator[tuple[ResponsePart, Event | None]]
+type DecodedStream = AsyncGenerator[tuple[ResponsePart, Event | None]]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class RewriteContext:
     warn: Callable[[str], None]
     identity: CallerIdentity | None = None
     style: ReplyStyle | None = None
-    """How the peer wrote earlier replies, for a call that is answered without it."""
+    """The style of the peer's earlier replies, to imitate when the call is answered without the peer."""
 
     @cached_property
     def encoder(self) -> ReplyEncoder:
@@ -38,7 +38,7 @@ class RewriteContext:
 
     @cached_property
     def fields(self) -> Object:
-        """Those of `calls` that are known when the request comes."""
+        """The fields of the `calls` query source that are known when the request arrives."""
         a2a_request = self.a2a_request
         return {
             "peer": self.peer,
@@ -54,11 +54,11 @@ class RewriteContext:
             "request": a2a_request.params,
         }
 
-    async def decoded(self, response_stream: ResponseStream) -> Decoded:
-        """Each beat of the reply, with its event if it is one."""
+    async def decoded(self, stream: ResponseStream) -> DecodedStream:
+        """Yields each part of the reply with its decoded event, or with None if it holds no event."""
         status = 0
-        async with aclosing(response_stream):
-            async for part in response_stream:
+        async with aclosing(stream):
+            async for part in stream:
                 status = part.status if isinstance(part, ResponseHead) else status
                 yield part, decode_event(self.a2a_request, status, part) if isinstance(part, Frame) else None
 
@@ -69,6 +69,6 @@ REQUEST_FIELDS = (
 )
 
 type ShortCircuit = Callable[[RewriteContext], Response]
-"""Answers without the peer."""
+"""An action that answers without calling the peer."""
 type ResponseTransform = Callable[[RewriteContext, ResponseStream], ResponseStream]
-"""Changes a reply on its way."""
+"""An action that changes a reply as it streams to the client."""

@@ -48,18 +48,19 @@ class PeerEvent:
         return ReplyStyle.of(self.a2a_request.method, self.a2a_request.dialect, self._result)
 
     def edited(self, body: Json) -> Frame:
-        """The same event with another `body`, which is in the normal form."""
+        """Returns this event's frame with a new `body`, given in the normal (A2A 1.0) form."""
         if is_same(body, self.event.body):
             return self.frame
         before, after = (self.style.result(self.a2a_request.method, each) for each in (self.event.body, body))
         result = self._result
-        for key in ("tasks", "configs") if isinstance(result, list) else ():  # a listing may be a bare array
-            if get_in(before, key) is not None:
-                before, after = before[key], get_in(after, key) or []
+        if isinstance(result, list):  # a listing may be a bare array
+            for key in ("tasks", "configs"):
+                if get_in(before, key) is not None:
+                    before, after = before[key], get_in(after, key) or []
         return self.with_result(merge(result, before, after))
 
     def with_result(self, result: Json) -> Frame:
-        """The same event with another result, which is written as it is."""
+        """Returns this event's frame with a new result, which is written without conversion."""
         text = payload_of(self.frame) or b""
         data = jsontext.splice(text.decode("utf-8", "replace"), self._enveloped(result)).encode()
         if self.frame.form is FrameKind.SSE:
@@ -67,7 +68,7 @@ class PeerEvent:
         return replace(self.frame, data=data)
 
     def sibling(self, body: Json) -> Frame:
-        """A new event in the same reply. It has no SSE id, since the peer could not resume from one of ours."""
+        """Returns a new event styled like this one. It has no SSE id, since the peer could not resume from ours."""
         data = jsontext.dump(self._enveloped(self.style.result(self.a2a_request.method, body))).encode()
         if self.frame.form is FrameKind.SSE:
             data = line_ending(self.frame).join([*self._name_lines(body), b"data: " + data, b"", b""])
@@ -91,7 +92,7 @@ class PeerEvent:
         return self._document | {"result": result} if self._has_envelope else result
 
     def _name_lines(self, body: Json) -> list[bytes]:
-        """A name that tells this event's kind would be wrong on an event of another kind."""
+        """Returns the SSE `event:` lines to copy to a new event, except any that would name the wrong kind."""
         lines = [line for line in sse.other_lines(self.frame.data) if line.startswith(b"event:")]
         if event_of(body).kind == self.event.kind:
             return lines
@@ -99,7 +100,7 @@ class PeerEvent:
 
 
 class ReplyEditor:
-    """Follows one reply, and writes the events that a rewrite gives in place of the peer's."""
+    """Encodes the events that a rewrite sends in place of the peer's, within one reply."""
 
     def __init__(self, a2a_request: A2ARequest) -> None:
         self._a2a_request = a2a_request
@@ -110,19 +111,22 @@ class ReplyEditor:
         return latest
 
     def replace(self, original: PeerEvent, bodies: Iterable[Json]) -> Iterator[Frame]:
-        """The first body of the original's kind is an edit of it, and the others are new events."""
-        is_taken = False
+        """Yields a frame for each body. The first body of the original's kind edits it; the rest are new events."""
+        has_edited = False
         for body in bodies:
             is_edit = self._a2a_request.method not in EVENT_METHODS or event_of(body).kind == original.event.kind
-            yield original.edited(body) if is_edit and not is_taken else self.new_event(body)
-            is_taken |= is_edit
+            if is_edit and not has_edited:
+                has_edited = True
+                yield original.edited(body)
+            else:
+                yield self.new_event(body)
 
     def new_event(self, body: Json) -> Frame:
-        """It is modelled on an event of its own kind if the peer has sent one, else on the peer's first kind."""
+        """Encodes a new event, styled like the peer's latest of that kind, or else of the first kind it sent."""
         first = next(iter(self._latest_by_kind.values()))
         return self._latest_by_kind.get(event_of(body).kind, first).sibling(body)
 
 
 def with_unknown_members(body: Object, event: Event) -> Object:
-    """Adds to a send's result, or a stream's event, what the peer put beside the task or update."""
+    """Adds to `body` the non-standard members that the peer put beside the task or update in `event`."""
     return {key: value for key, value in event.body.items() if key not in EVENT_KEYS or key in body} | body

@@ -1,4 +1,4 @@
-"""Reads rules, from `--rewrite` and from `--rules` files."""
+"""Parses rewrite rules from `--rewrite` options and `--rules` files."""
 
 import math
 import re
@@ -30,12 +30,12 @@ class RuleParser:
     def __init__(
         self, peers: Iterable[str], *, finds_peers: bool = False, fields: Sequence[str] = REQUEST_FIELDS
     ) -> None:
-        """`fields` are those that a condition may ask about."""
+        """`fields` are the names that a rule's condition may use."""
         self._fields = fields
         self._binder = Binder(Vocabulary(peers, finds_peers=finds_peers), Redactions())
 
     def parse(self, text: str, folder: Path = Path()) -> RewriteRule:
-        """ACTION [times=N] [after=N] [chance=P] [forward=true] [when CONDITION]"""
+        """Parses `ACTION [times=N] [after=N] [chance=P] [forward=true] [when CONDITION]`, or raises BadInput."""
         rule, position = None, 0
         try:
             while word := _WORD.match(text, position):
@@ -54,14 +54,14 @@ class RuleParser:
                     hint = did_you_mean(name, (*_MODIFIERS, "when"))
                     raise BadInput(f"unexpected {name}. {hint} A value with spaces goes in quotes.")
                 else:
-                    _modify(rule, name, value or "")
+                    _set_modifier(rule, name, value or "")
                 position = word.end()
             else:
                 if rule is None or text[position:].strip():
                     raise BadInput("a rule is ACTION[=VALUE], as `a2atap faults` lists them, with no spaces at the =.")
         except BadInput as error:
-            mistake = QueryError(str(error), position + getattr(error, "position", 0))
-            raise BadInput(f"in the rule: {mistake.problem}\n{mistake.pointed_at(text)}") from None
+            located = QueryError(str(error), position + getattr(error, "position", 0))
+            raise BadInput(f"in the rule: {located.problem}\n{located.pointed_at(text)}") from None
         return rule
 
     def read(self, path: Path) -> list[RewriteRule]:
@@ -92,7 +92,7 @@ class RuleParser:
             rule = RewriteRule(str(entry.get("name") or (name if value is None else f"{name}={value}")), action)
             for holder in (entry, do):
                 for key in [each for each in _MODIFIERS if each in holder]:
-                    _modify(rule, key, str(holder[key]).lower())
+                    _set_modifier(rule, key, str(holder[key]).lower())
             holder, key = entry, "when"
             rule.when = self.condition(str(entry["when"] or "")) if "when" in entry else None
         except BadInput as error:
@@ -109,10 +109,12 @@ class RuleParser:
         return condition
 
 
-def _modify(rule: RewriteRule, name: str, value: str) -> None:
+def _set_modifier(rule: RewriteRule, name: str, value: str) -> None:
     if name == "forward":
-        if value not in ("true", "false") or not rule.action.refusal:
-            raise BadInput("forward is true or false, and goes with error, http, drop and hang. The others always do.")
+        if value not in ("true", "false") or not rule.action.short_circuit:
+            raise BadInput(
+                "forward is true or false, and goes with error, http, drop and hang. Other actions always forward."
+            )
         rule.forward = value == "true"
     elif name == "chance":
         try:

@@ -1,4 +1,4 @@
-"""Picks the rule for a call, and remembers what was done to each task."""
+"""Picks the rule that acts on each call, and keeps the overrides attached to each task."""
 
 import asyncio
 import random
@@ -17,27 +17,29 @@ from a2atap.protocol.routing.webhooks import webhook_in
 from a2atap.rewrite.actions.transport import framed, without_stale_headers
 from a2atap.rewrite.canaries.known_secrets import KnownSecrets
 from a2atap.rewrite.canaries.tracker import CanaryTracker
-from a2atap.rewrite.change_detection import compared
+from a2atap.rewrite.change_detection import detect_change
 from a2atap.rewrite.context import RewriteContext
 from a2atap.rewrite.overrides.base import TaskOverride
-from a2atap.rewrite.overrides.listings import listing
-from a2atap.rewrite.overrides.pushes import PushOverrides, filtered
+from a2atap.rewrite.overrides.listings import override_listing
+from a2atap.rewrite.overrides.pushes import PushOverrides, transform_push
 from a2atap.rewrite.parser import RuleParser
 from a2atap.rewrite.rules import RewriteRule
 from a2atap.util.values import list_at, string_at
 
 type Source = Callable[[], Response]
-"""Asks the peer, or the cassette."""
+"""Fetches the real response, from the peer or from a cassette."""
 type _Stack = list[tuple[RewriteRule, TaskOverride]]
-"""The one nearest the peer comes first."""
+"""A task's overrides with their rules, in the order in which they apply to the peer's reply."""
 
 
 @dataclass(frozen=True)
 class Interception:
+    """The decision to rewrite a call: the name of the rule, and a function that builds the client's response."""
+
     rule: str
     respond: Callable[[Source], Response]
     edits_body: bool
-    """If so, it needs the peer's full reply, and can do nothing with a 304."""
+    """True if the rewrite needs the peer's full body, so that a 304 would be of no use."""
 
 
 class Rewriter:
@@ -56,160 +58,171 @@ class Rewriter:
         self.canaries = CanaryTracker(warn, KnownSecrets(redact, secret_env))
         self.seed = secrets.randbelow(10**6) if seed is None else seed
         self._warn = warn
-        self._dice: dict[RewriteRule, random.Random] = {}
+        self._rngs: dict[RewriteRule, random.Random] = {}
         self._tasks: defaultdict[str, dict[str, dict[RewriteRule, TaskOverride]]] = defaultdict(dict)
-        """The lenses that have been put on each, by peer and task id."""
-        self._awaiting_a_name: dict[tuple[str, str | None], tuple[RewriteRule, TaskOverride]] = {}
-        """By peer and message id. A peer may push before it answers."""
-        self._pushed = PushOverrides()
+        """The overrides attached to each task, by peer and then by task id."""
+        self._awaiting_task_id: dict[tuple[str, str | None], tuple[RewriteRule, TaskOverride]] = {}
+        """Overrides by peer and message id, for a push that arrives before the reply that gives the task's id."""
+        self._push_overrides = PushOverrides()
 
     def add(self, *rules: RewriteRule, first: bool = False) -> None:
         for rule in rules:
-            self._dice[rule] = random.Random(f"{self.seed} {len(self.rules)}")
+            self._rngs[rule] = random.Random(f"{self.seed} {len(self.rules)}")
             self.rules.insert(0 if first else len(self.rules), rule)
             if rule.chance < 1:
                 self._warn(f"chance has the seed {self.seed}. Repeat it with --seed {self.seed}.")
 
     def switch(self, peer: str, name: str, is_on: bool) -> None:
-        """A name that no rule has is read as a new rule, for this peer alone."""
+        """Turns a rule on or off for one peer. An unknown name is parsed as a new rule for that peer alone."""
         if not any(rule.name == name for rule in self.rules):
             self.add(replace(self.reader.parse(name), switches={None: False}))
         for rule in (each for each in self.rules if each.name == name):
             rule.switches[peer] = is_on
 
     def idle_rules(self) -> list[str]:
-        """Those that fired, and left every reply as it was."""
-        return [rule.name for rule in self.rules if rule.fired and not rule.has_had_an_effect]
+        """Returns the names of the rules that fired but never changed a reply."""
+        return [rule.name for rule in self.rules if rule.fired and not rule.had_effect]
 
     def intercept(
         self, peer: str, request: Request, a2a_request: A2ARequest, tap: str, identity: CallerIdentity | None = None
     ) -> Interception | None:
-        """None if the call is to be left alone."""
-        scene = RewriteContext(peer, request, a2a_request, tap, self.canaries, self._warn, identity)
+        """Decides how to rewrite a call. Returns None if no rule fires and no earlier override applies."""
+        context = RewriteContext(peer, request, a2a_request, tap, self.canaries, self._warn, identity)
         if a2a_request.method in op.SENDS:
             self.canaries.inspect_send(peer, request, a2a_request)
-        owners = self._tasks[peer].get(a2a_request.task_id or "", {})
-        rule = self._pick(scene, owners)
+        attached = self._tasks[peer].get(a2a_request.task_id or "", {})
+        rule = self._pick_rule(context, attached)
         if a2a_request.method == op.LIST_TASKS:
-            earlier = [pair for task in self._tasks[peer].values() for pair in _in_force(task)]
-            earlier = [(each, lens) for each, lens in earlier if lens.tenant == a2a_request.tenant]
+            earlier = [pair for task in self._tasks[peer].values() for pair in _active(task)]
+            earlier = [(each, override) for each, override in earlier if override.tenant == a2a_request.tenant]
         else:
-            earlier = [(each, lens) for each, lens in _in_force(owners) if lens.concerns(a2a_request)]
-        named = rule or (earlier[-1][0] if earlier else None)
-        if named is None:
+            earlier = [(each, override) for each, override in _active(attached) if override.applies_to(a2a_request)]
+        credited = rule or (earlier[-1][0] if earlier else None)
+        if credited is None:
             return None
-        respond = partial(self._respond, scene, rule, earlier)
-        if rule and not rule.action.edits_body and (rule.action.refusal or not earlier):
-            return Interception(named.name, respond, edits_body=False)
+        respond = partial(self._respond, context, rule, earlier)
+        if rule and not rule.action.edits_body and (rule.action.short_circuit or not earlier):
+            return Interception(credited.name, respond, edits_body=False)
         return Interception(
-            named.name, lambda source: without_stale_headers(as_stream(respond(source))), edits_body=True
+            credited.name, lambda source: without_stale_headers(as_stream(respond(source))), edits_body=True
         )
 
     async def push(self, peer: str, request: Request, a2a_request: A2ARequest) -> tuple[str | None, bytes | None]:
-        """The rule that acts on a push, if one does, and the body that the webhook then gets, if any."""
-        scene = RewriteContext(peer, request, a2a_request, "", self.canaries, self._warn)
-        stack, body = self._lenses_for_push(scene), request.body
-        shown = self._pushed.as_shown(scene, [lens for _, lens in stack]) if stack else body
+        """Rewrites a push. Returns the name of the rule that acted, if any, and the new body (None to drop it)."""
+        context = RewriteContext(peer, request, a2a_request, "", self.canaries, self._warn)
+        stack, body = self._overrides_for_push(context), request.body
+        shown = self._push_overrides.apply(context, [override for _, override in stack]) if stack else body
         name = stack[-1][0].name if shown != body else None
-        if shown is None or (rule := self._pick(scene, ())) is None:
+        if shown is None or (rule := self._pick_rule(context, ())) is None:
             return name, shown
-        given = await filtered(scene, rule.action.filter, shown) if rule.action.filter else None
-        if given != shown or rule.action.is_timed:
+        transformed = await transform_push(context, rule.action.transform, shown) if rule.action.transform else None
+        if transformed != shown or rule.action.affects_timing:
             rule.note_effect()
-        return rule.name, given
+        return rule.name, transformed
 
-    def _lenses_for_push(self, scene: RewriteContext) -> _Stack:
-        tasks, task_id = self._tasks[scene.peer], scene.a2a_request.task_id or ""
-        for message in list_at(scene.a2a_request.params, "task", "history"):
-            if early := self._awaiting_a_name.pop((scene.peer, string_at(message, "messageId")), None):
-                tasks.setdefault(task_id, {})[early[0]] = early[1]
-        return [(rule, lens) for rule, lens in _in_force(tasks.get(task_id, {})) if lens.concerns(scene.a2a_request)]
+    def _overrides_for_push(self, context: RewriteContext) -> _Stack:
+        tasks, task_id = self._tasks[context.peer], context.a2a_request.task_id or ""
+        for message in list_at(context.a2a_request.params, "task", "history"):
+            if waiting := self._awaiting_task_id.pop((context.peer, string_at(message, "messageId")), None):
+                rule, override = waiting
+                tasks.setdefault(task_id, {})[rule] = override
+        stack = _active(tasks.get(task_id, {}))
+        return [(rule, override) for rule, override in stack if override.applies_to(context.a2a_request)]
 
-    def _pick(self, scene: RewriteContext, owners: Container[RewriteRule]) -> RewriteRule | None:
-        """A rule acts on a task once, and after that keeps the task's calls that it matches from later rules."""
+    def _pick_rule(self, context: RewriteContext, attached: Container[RewriteRule]) -> RewriteRule | None:
+        """Returns the first rule that fires on the call, and updates the rules' counters.
+
+        `attached` holds the rules that already have an override on the call's task. Such a rule doesn't fire again, and
+        hides the calls that it matches from later rules, except for follow-up messages once it has used up its `times`.
+        """
         for rule in self.rules:
-            if rule in owners:
-                leaves_new_turns = rule.fired == rule.times and scene.a2a_request.method in op.SENDS
-                if rule.suits(scene) and not leaves_new_turns:
+            if rule in attached:
+                passes_on_follow_up = rule.fired == rule.times and context.a2a_request.method in op.SENDS
+                if rule.matches(context) and not passes_on_follow_up:
                     return None
-            elif rule.may_fire_on(scene):
+            elif rule.may_fire_on(context):
                 rule.matched += 1
-                if rule.matched > rule.after and self._dice[rule].random() < rule.chance:
+                if rule.matched > rule.after and self._rngs[rule].random() < rule.chance:
                     rule.fired += 1
                     return rule
         return None
 
-    def _respond(self, scene: RewriteContext, rule: RewriteRule | None, earlier: _Stack, source: Source) -> Response:
-        as_before = partial(_listed if scene.a2a_request.method == op.LIST_TASKS else _through, scene, earlier, source)
+    def _respond(self, context: RewriteContext, rule: RewriteRule | None, earlier: _Stack, source: Source) -> Response:
+        apply_earlier = _apply_to_listing if context.a2a_request.method == op.LIST_TASKS else _apply_overrides
+        inner_response = partial(apply_earlier, context, earlier, source)
         if rule is None:
-            return as_before()
+            return inner_response()
         action = rule.action
-        if action.refusal or action.is_timed:
+        if action.short_circuit or action.affects_timing:
             rule.note_effect()
-        if action.refusal:
-            return _lost(as_before(), action.refusal(scene)) if rule.forward else action.refusal(scene)
-        if action.filter:
-            return _watched(rule, partial(action.filter, scene), as_before())
-        assert action.lens
-        lens = action.lens(scene)
-        if webhook_in(scene.a2a_request) and (message := string_at(scene.a2a_request.params, "message", "messageId")):
-            self._awaiting_a_name[scene.peer, message] = rule, lens
+        if action.short_circuit:
+            if rule.forward:
+                return _discard_reply(inner_response(), action.short_circuit(context))
+            return action.short_circuit(context)
+        if action.transform:
+            return _noting_effect(rule, partial(action.transform, context), inner_response())
+        assert action.override
+        override = action.override(context)
+        message_id = string_at(context.a2a_request.params, "message", "messageId")
+        if message_id and webhook_in(context.a2a_request):
+            self._awaiting_task_id[context.peer, message_id] = rule, override
 
-        def stay_on(task_id: str) -> None:
-            self._tasks[scene.peer].setdefault(task_id, {})[rule] = lens
+        def attach(task_id: str) -> None:
+            self._tasks[context.peer].setdefault(task_id, {})[rule] = override
 
-        return _watched(rule, partial(lens.over, scene, on_task=stay_on), as_before())
-
-
-def _in_force(lenses: dict[RewriteRule, TaskOverride]) -> _Stack:
-    return [(rule, lens) for rule, lens in lenses.items() if not lens.is_lifted]
+        return _noting_effect(rule, partial(override.apply, context, on_task=attach), inner_response())
 
 
-def _watched(
-    rule: RewriteRule, change: Callable[[ResponseStream], ResponseStream], response_stream: ResponseStream
+def _active(overrides: dict[RewriteRule, TaskOverride]) -> _Stack:
+    return [(rule, override) for rule, override in overrides.items() if not override.is_released]
+
+
+def _noting_effect(
+    rule: RewriteRule, change: Callable[[ResponseStream], ResponseStream], stream: ResponseStream
 ) -> ResponseStream:
-    return change(response_stream) if rule.has_had_an_effect else compared(change, response_stream, rule.note_effect)
+    return change(stream) if rule.had_effect else detect_change(change, stream, rule.note_effect)
 
 
-def _through(scene: RewriteContext, stack: _Stack, source: Source) -> ResponseStream:
-    """The peer is asked only if no lens answers for it."""
+def _apply_overrides(context: RewriteContext, stack: _Stack, source: Source) -> ResponseStream:
+    """Returns the reply as the stack of overrides changes it. The peer is called only if no override answers."""
     if not stack:
-        return framed(as_stream(source()), scene.a2a_request)
-    rule, lens = stack[-1]
-    if rest := lens.awaited_by(scene):
-        return _after(rest, partial(_through, scene, stack, source))
-    if (answer := lens.answer(lens.in_the_peers_style(scene))) is not None:
+        return framed(as_stream(source()), context.a2a_request)
+    rule, override = stack[-1]
+    if drain := override.pending_drain(context):
+        return _after_waiting(drain, partial(_apply_overrides, context, stack, source))
+    if (answer := override.answer(override.with_peer_style(context))) is not None:
         rule.note_effect()
         return as_stream(answer)
-    response_stream = _through(scene, stack[:-1], source)
-    return response_stream if lens.is_lifted else _watched(rule, partial(lens.over, scene), response_stream)
+    stream = _apply_overrides(context, stack[:-1], source)
+    return stream if override.is_released else _noting_effect(rule, partial(override.apply, context), stream)
 
 
-def _listed(scene: RewriteContext, stack: _Stack, source: Source) -> ResponseStream:
-    lenses: dict[str, list[TaskOverride]] = {}
-    for _, lens in dict.fromkeys(stack):
-        lenses.setdefault(lens.ids["id"], []).append(lens)
+def _apply_to_listing(context: RewriteContext, stack: _Stack, source: Source) -> ResponseStream:
+    overrides: dict[str, list[TaskOverride]] = {}
+    for _, override in dict.fromkeys(stack):
+        overrides.setdefault(override.ids["id"], []).append(override)
 
     def note_effect() -> None:
         for rule, _ in stack:
             rule.note_effect()
 
-    return compared(partial(listing, scene, lenses), _through(scene, [], source), note_effect)
+    peer_reply = framed(as_stream(source()), context.a2a_request)
+    return detect_change(partial(override_listing, context, overrides), peer_reply, note_effect)
 
 
-async def _after(wait: asyncio.Task[None], reply: Callable[[], ResponseStream]) -> ResponseStream:
-    await asyncio.wait([wait])  # which leaves it running if this client gives up
-    async with aclosing(reply()) as response_stream:
-        async for part in response_stream:
+async def _after_waiting(wait: asyncio.Task[None], reply: Callable[[], ResponseStream]) -> ResponseStream:
+    await asyncio.wait([wait])  # unlike a plain await, this doesn't cancel the task if the client disconnects
+    async with aclosing(reply()) as stream:
+        async for part in stream:
             yield part
 
 
-async def _lost(reply: ResponseStream, instead: Response) -> ResponseStream:
-    """The peer has begun to answer, and so has certainly got the request."""
+async def _discard_reply(reply: ResponseStream, instead: Response) -> ResponseStream:
+    """Waits for the peer's first frame, which proves that it got the request, then sends `instead`."""
     async with aclosing(reply):
         async for part in reply:
             if isinstance(part, Frame):
                 break
-        async with aclosing(as_stream(instead)) as response_stream:
-            async for part in response_stream:
+        async with aclosing(as_stream(instead)) as stream:
+            async for part in stream:
                 yield part

@@ -1,4 +1,4 @@
-"""A rule: an action, and the calls on which it acts."""
+"""A rewrite rule: an action, and the conditions under which it fires."""
 
 from dataclasses import dataclass, field
 
@@ -21,45 +21,48 @@ class RewriteRule:
     after: int = 0
     chance: float = 1
     forward: bool = False
-    """The peer gets the request even though the client won't get its reply."""
+    """True if a short circuit still sends the request to the peer, and discards the reply."""
     matched: int = 0
     fired: int = 0
-    has_had_an_effect: bool = False
+    had_effect: bool = False
     switches: dict[str | None, bool] = field(default_factory=dict)
-    """By peer, and under None for the rest."""
+    """Whether the rule is on, by peer. The key None holds the default."""
     is_for_steps: bool = False
-    """It acts only on the calls that a scenario's flow makes itself, whatever their method."""
+    """True if the rule acts only on the calls that a scenario's steps make, whatever their method."""
 
     def is_on_for(self, peer: str) -> bool:
         return self.switches.get(peer, self.switches.get(None, True))
 
     def note_effect(self) -> None:
-        self.has_had_an_effect = True
+        self.had_effect = True
 
-    def may_fire_on(self, scene: RewriteContext) -> bool:
-        # A task's fate is settled at its send. Its polls are not further chances, unless the rule asks for them.
+    def may_fire_on(self, context: RewriteContext) -> bool:
+        # A task override fires on the send. Polls don't give it more chances, unless its condition asks for them.
         is_for_sends = (
-            self.action.lens is not None and not self.is_for_steps and not self._mentions("method", "url", "task_id")
+            self.action.override is not None
+            and not self.is_for_steps
+            and not self._mentions("method", "url", "task_id")
         )
-        is_passed_over = is_for_sends and scene.a2a_request.method not in op.SENDS
-        return self.fired != self.times and not is_passed_over and self.suits(scene)
+        is_skipped = is_for_sends and context.a2a_request.method not in op.SENDS
+        return self.fired != self.times and not is_skipped and self.matches(context)
 
-    def suits(self, scene: RewriteContext) -> bool:
-        method = scene.a2a_request.method
-        if not (self.is_on_for(scene.peer) and self.action.can_act_on(method)):
+    def matches(self, context: RewriteContext) -> bool:
+        """Whether the rule applies to the call, regardless of `times`, `after` and `chance`."""
+        method = context.a2a_request.method
+        if not (self.is_on_for(context.peer) and self.action.can_act_on(method)):
             return False
         if self.is_for_steps:
-            return bool(scene.identity and scene.identity.is_step) and method != op.GET_CARD
+            return bool(context.identity and context.identity.is_step) and method != op.GET_CARD
         if self.when is None:
             return self.action.is_for_cards or method in op.SENDS
-        # `when peer == "x"` is about the calls. Failing the card fetch would keep the client from ever making one.
+        # `when peer == "x"` shouldn't match the card fetch: if that failed, the client would never make a call.
         if method == op.GET_CARD and not (self.action.is_for_cards or self._mentions("method", "url")):
             return False
         if method == op.PUSH and not self._mentions("method"):
             return False
-        truth = self.when.truth(Row(CALLS, scene.fields, lambda _: Content(None)))
+        truth = self.when.truth(Row(CALLS, context.fields, lambda _: Content(None)))
         if isinstance(truth, Unknown):
-            scene.warn(f"the rule {one_line(self.name, 200)} did not fire on a call, since {truth.reason}.")
+            context.warn(f"the rule {one_line(self.name, 200)} did not fire on a call, since {truth.reason}.")
         return truth is True
 
     def _mentions(self, *fields: str) -> bool:

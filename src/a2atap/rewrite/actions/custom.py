@@ -54,7 +54,7 @@ def load_edits(file: YamlFile) -> ResponseTransform:
     to_set = [(path(settings, key, key), file.as_json(value)) for key, value in settings.items()]
     to_delete = [path(deletions, index, source) for index, source in enumerate(deletions)]
 
-    async def edit(scene: RewriteContext, body: Json) -> list[Json]:
+    async def edit(context: RewriteContext, body: Json) -> list[Json]:
         for where, value in to_set:
             body = where.assign(body, value)
         for where in to_delete:
@@ -67,11 +67,13 @@ def load_edits(file: YamlFile) -> ResponseTransform:
 def load_function(path: Path, name: str) -> ResponseTransform:
     function = load_from_file(path, name)
 
-    async def change(scene: RewriteContext, body: Json) -> list[Json]:
+    async def change(context: RewriteContext, body: Json) -> list[Json]:
         try:
-            changed = await _on_its_own_thread(function, copy.deepcopy(scene.fields), body)
-            bodies = [body] if changed is None else changed if isinstance(changed, list) else [changed]
-            if not all(isinstance(each, dict) for each in bodies) or (len(bodies) != 1 and not scene.encoder.streams):
+            changed = await _run_in_thread(function, copy.deepcopy(context.fields), body)
+            if changed is None:
+                changed = body
+            bodies = changed if isinstance(changed, list) else [changed]
+            if not all(isinstance(each, dict) for each in bodies) or (len(bodies) != 1 and not context.encoder.streams):
                 raise TypeError("it must return a dict or None, or for a stream a list of dicts")
             checked: list[Json] = jsontext.parse(jsontext.dump(bodies))
         except (Exception, SystemExit) as error:
@@ -81,8 +83,11 @@ def load_function(path: Path, name: str) -> ResponseTransform:
     return _each_body(change)
 
 
-async def _on_its_own_thread(function: Callable[..., Json], *arguments: Json) -> Json:
-    """One that blocks would use up a pool's threads, and Python waits for those at exit."""
+async def _run_in_thread(function: Callable[..., Json], *arguments: Json) -> Json:
+    """Runs a user's function on a new daemon thread.
+
+    A thread pool won't do: a function that blocks would use up its threads, and Python waits for those at exit.
+    """
     outcome: Future[tuple[Json, BaseException | None]] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -101,44 +106,45 @@ async def _on_its_own_thread(function: Callable[..., Json], *arguments: Json) ->
 
 
 def _each_body(change: _Change) -> ResponseTransform:
-    async def play(scene: RewriteContext, response_stream: ResponseStream) -> ResponseStream:
-        # The head waits for the first event, so that a change that fails can still be a proper error.
+    """Returns a transform that passes the body of each event through `change`."""
+
+    async def transform(context: RewriteContext, stream: ResponseStream) -> ResponseStream:
+        # Hold the head until the first event, so that a failed change can still be sent as an ordinary error reply.
         held: list[ResponsePart] = []
-        editor = ReplyEditor(scene.a2a_request)
-        async with aclosing(scene.decoded(response_stream)) as reply:
+        editor = ReplyEditor(context.a2a_request)
+        async with aclosing(context.decoded(stream)) as reply:
             async for part, event in reply:
                 if isinstance(part, ResponseHead):
                     held = [part]
                     continue
                 try:
-                    changed = await _changed(scene, change, editor, part, event)
+                    changed = await _changed(context, change, editor, part, event)
                 except BadInput as error:
-                    scene.warn(message := f"the custom rewrite failed: {error}")
-                    for each in _failure(scene, f"a2atap: {message}", has_begun=not held):
+                    context.warn(message := f"the custom rewrite failed: {error}")
+                    for each in _failure(context, f"a2atap: {message}", has_begun=not held):
                         yield each
                     return
                 for each in (*held, *changed):
                     yield each
                 held = []
 
-    return play
+    return transform
 
 
 async def _changed(
-    scene: RewriteContext, change: _Change, editor: ReplyEditor, part: ResponsePart, event: Event | None
+    context: RewriteContext, change: _Change, editor: ReplyEditor, part: ResponsePart, event: Event | None
 ) -> list[ResponsePart]:
     if not isinstance(part, Frame) or event is None or event.error or event.problem or event.body is None:
         return [part]
     original = editor.follow(part, event)
-    if (
-        scene.a2a_request.method in op.CARDS
-    ):  # a card stays in its own layout, which is the one that its client can read
-        [card] = await change(scene, copy.deepcopy(result_in(scene.a2a_request, event.document)))
+    if context.a2a_request.method in op.CARDS:
+        # A card is not converted to the normal form, because its client may read only the layout that was sent.
+        [card] = await change(context, copy.deepcopy(result_in(context.a2a_request, event.document)))
         return [original.with_result(card)]
-    return list(editor.replace(original, await change(scene, copy.deepcopy(event.body))))
+    return list(editor.replace(original, await change(context, copy.deepcopy(event.body))))
 
 
-def _failure(scene: RewriteContext, message: str, *, has_begun: bool) -> list[ResponsePart]:
+def _failure(context: RewriteContext, message: str, *, has_begun: bool) -> list[ResponsePart]:
     if has_begun:
-        return [scene.encoder.error_event(INTERNAL_ERROR, message), EndReason.OK]
-    return scene.encoder.error(INTERNAL_ERROR, message)
+        return [context.encoder.error_event(INTERNAL_ERROR, message), EndReason.OK]
+    return context.encoder.error(INTERNAL_ERROR, message)

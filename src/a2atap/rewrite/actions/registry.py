@@ -1,4 +1,4 @@
-"""Turns ACTION=VALUE into what carries it out."""
+"""Builds the `Action` for each `ACTION=VALUE`, and checks its value."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from a2atap.protocol.errors import ERRORS, error_named
 from a2atap.query.vocabulary import Vocabulary
 from a2atap.rewrite.actions import custom, transport
 from a2atap.rewrite.actions.from_file import FromFile, load_reply
-from a2atap.rewrite.actions.hostile import PERSONAS, forged_card
+from a2atap.rewrite.actions.hostile import HOSTILE_OVERRIDES, forged_card
 from a2atap.rewrite.context import ResponseTransform, RewriteContext, ShortCircuit
 from a2atap.rewrite.overrides.base import TASK_METHODS, TaskOverride
 from a2atap.rewrite.overrides.content import ContentOverride
@@ -27,33 +27,38 @@ _ENDINGS = {"cut": EndReason.PEER_CLOSED, "end": EndReason.OK, "stall": None}
 
 @dataclass(frozen=True)
 class Action:
-    """Exactly one of the first three is set."""
+    """What a rule does. Exactly one of `short_circuit`, `transform` and `override` is set."""
 
-    refusal: ShortCircuit | None = None
-    filter: ResponseTransform | None = None
-    lens: Callable[[RewriteContext], TaskOverride] | None = None
+    short_circuit: ShortCircuit | None = None
+    transform: ResponseTransform | None = None
+    override: Callable[[RewriteContext], TaskOverride] | None = None
     is_for_cards: bool = False
-    is_timed: bool = False
-    """It changes when the bytes come, and perhaps nothing else."""
+    affects_timing: bool = False
+    """True if the action changes the reply's timing, which counts as an effect even if no byte changes."""
     only_interrupts: bool = False
-    """It stops the reply early, and changes none of the bytes before that."""
+    """True if the action stops the reply early and changes none of the bytes before that."""
 
     @property
     def edits_body(self) -> bool:
-        return not (self.refusal or self.is_timed or self.only_interrupts)
+        return not (self.short_circuit or self.affects_timing or self.only_interrupts)
 
     def can_act_on(self, method: str) -> bool:
-        return method in op.CARDS if self.is_for_cards else method in TASK_METHODS or not self.lens
+        if self.is_for_cards:
+            return method in op.CARDS
+        return method in TASK_METHODS or not self.override
 
 
 def build_action(name: str, value: str | None, folder: Path = Path()) -> Action:
-    """A file that it names is looked for in `folder`."""
+    """Returns the action for `name=value`, or raises BadInput. File names are relative to `folder`."""
     if name not in ACTIONS:
         spelt_out = {each: f"{action}={each}" for action, named in NAMED.items() for each in named}
         hint = f"Did you mean {spelt_out[name]}?" if name in spelt_out else did_you_mean(name, ACTIONS)
         raise BadInput(f"there is no action {name}. {hint}")
-    if (value is None) != (not ACTIONS[name][0]):
-        raise BadInput(f"{name} takes no value." if value is not None else f"write it as {name}={ACTIONS[name][0]}.")
+    value_name, _ = ACTIONS[name]
+    if value is None and value_name:
+        raise BadInput(f"write it as {name}={value_name}.")
+    if value is not None and not value_name:
+        raise BadInput(f"{name} takes no value.")
     if name in NAMED and value not in NAMED[name]:
         raise BadInput(f"there is no {name}={value}. {did_you_mean(value or '', NAMED[name])}")
     value = value or ""
@@ -65,19 +70,25 @@ def build_action(name: str, value: str | None, folder: Path = Path()) -> Action:
         case "drop" | "hang":
             return Action(transport.drop if name == "drop" else transport.hang)
         case "delay" | "slow":
-            return Action(filter=transport.late(_seconds(name, value), each_event=name == "slow"), is_timed=True)
+            return Action(
+                transform=transport.delay(_seconds(name, value), each_event=name == "slow"), affects_timing=True
+            )
         case "cut" | "end" | "stall":
             ending = transport.after_event(_number(name, value, 0, 10**9), _ENDINGS[name])
-            return Action(filter=ending, is_timed=name == "stall", only_interrupts=True)
+            return Action(transform=ending, affects_timing=name == "stall", only_interrupts=True)
         case "corrupt" | "quirk":
-            return Action(filter=transport.QUIRKS.get(value, transport.corrupt), is_timed=value == "split")
+            return Action(transform=transport.QUIRKS.get(value, transport.corrupt), affects_timing=value == "split")
         case "state":
             state = _forced_state(value)
-            return Action(lens=partial(StateOverride, state=state, says=f"a2atap set this task to {state}."))
+            return Action(override=partial(StateOverride, state=state, status_text=f"a2atap set this task to {state}."))
         case "text":
-            return Action(lens=partial(ContentOverride, parts=[{"text": value}], replacing=True))
+            return Action(override=partial(ContentOverride, parts=[{"text": value}], replacing=True))
         case "hostile":
-            return Action(lens=PERSONAS[value]) if value in PERSONAS else Action(filter=forged_card, is_for_cards=True)
+            return (
+                Action(override=HOSTILE_OVERRIDES[value])
+                if value in HOSTILE_OVERRIDES
+                else Action(transform=forged_card, is_for_cards=True)
+            )
     return _custom(value, folder)
 
 
@@ -85,7 +96,7 @@ def _error(value: str) -> ShortCircuit:
     kind = error_named(Vocabulary(()).canonical("error", value) or value)
     if kind is None:
         raise BadInput(f"there is no error {value}. {did_you_mean(value, (kind.name for kind in ERRORS))}")
-    return lambda scene: scene.encoder.error(kind, f"a2atap injected the error {kind.name}.")
+    return lambda context: context.encoder.error(kind, f"a2atap injected the error {kind.name}.")
 
 
 def _forced_state(value: str) -> str:
@@ -113,10 +124,10 @@ def _seconds(name: str, value: str) -> float:
 def _custom(value: str, folder: Path) -> Action:
     file, _, function = value.rpartition(":")
     if file.endswith(".py"):
-        return Action(filter=custom.load_function(folder / file, function))
+        return Action(transform=custom.load_function(folder / file, function))
     if value.endswith(".py"):
         raise BadInput(f"name the function too, as in custom={value}:rewrite.")
     document = YamlFile(folder / value)
     if custom.has_edits(document):
-        return Action(filter=custom.load_edits(document))
-    return Action(lens=partial(FromFile, events=load_reply(document)))
+        return Action(transform=custom.load_edits(document))
+    return Action(override=partial(FromFile, events=load_reply(document)))

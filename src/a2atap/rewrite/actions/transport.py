@@ -1,4 +1,4 @@
-"""Faults of timing, framing and connection. They need not understand what is said."""
+"""Actions that inject faults of timing, framing and connection, without decoding the A2A content."""
 
 import asyncio
 import re
@@ -38,7 +38,7 @@ _HEADERS_BY_STATUS: dict[int, Headers] = {
 
 
 async def framed(chunks: ResponseStream, a2a_request: A2ARequest) -> ResponseStream:
-    """A reply as it came off the wire, decompressed and cut into whole events."""
+    """Turns a reply's raw chunks into decompressed frames, each a whole event or a whole body."""
     framer = framer_for(a2a_request, ())
     http_trailers: Headers = ()
     async with aclosing(chunks):
@@ -62,10 +62,10 @@ async def framed(chunks: ResponseStream, a2a_request: A2ARequest) -> ResponseStr
                 yield part
 
 
-async def without_stale_headers(response_stream: ResponseStream) -> ResponseStream:
-    """For a body that a rewrite edits. The peer's ETag or digest would not be true of it."""
-    async with aclosing(response_stream):
-        async for part in response_stream:
+async def without_stale_headers(stream: ResponseStream) -> ResponseStream:
+    """Removes the ETag, digests and similar headers, which would be wrong for an edited body."""
+    async with aclosing(stream):
+        async for part in stream:
             if isinstance(part, ResponseHead) and part.status != 304:
                 yield replace(part, headers=without(part.headers, (*DIGESTS, *VALIDATORS)))
             else:
@@ -74,17 +74,17 @@ async def without_stale_headers(response_stream: ResponseStream) -> ResponseStre
 
 def http_status(status: int) -> ShortCircuit:
     if not allows_body(status):
-        return lambda scene: [ResponseHead(status, ()), EndReason.OK]
+        return lambda context: [ResponseHead(status, ()), EndReason.OK]
     headers = (("Content-Type", "text/plain"), *_HEADERS_BY_STATUS.get(status, ()))
     body = f"{status} {HTTPStatus(status).phrase if status in HTTPStatus else ''}\n".encode()
-    return lambda scene: [ResponseHead(status, headers), Frame(0, body), EndReason.OK]
+    return lambda context: [ResponseHead(status, headers), Frame(0, body), EndReason.OK]
 
 
-def drop(scene: RewriteContext) -> Response:
+def drop(context: RewriteContext) -> Response:
     return [EndReason.PEER_CLOSED]
 
 
-async def hang(scene: RewriteContext) -> ResponseStream:
+async def hang(context: RewriteContext) -> ResponseStream:
     await asyncio.Event().wait()
     yield EndReason.PEER_CLOSED
 
@@ -93,46 +93,51 @@ def _is_event(part: ResponsePart) -> bool:
     return isinstance(part, Frame) and payload_of(part) is not None
 
 
-def late(seconds: float, *, each_event: bool) -> ResponseTransform:
-    async def play(scene: RewriteContext, response_stream: ResponseStream) -> ResponseStream:
-        async with aclosing(response_stream):
-            async for part in response_stream:
-                if _is_event(part) if each_event else isinstance(part, ResponseHead):
+def delay(seconds: float, *, each_event: bool) -> ResponseTransform:
+    async def transform(context: RewriteContext, stream: ResponseStream) -> ResponseStream:
+        async with aclosing(stream):
+            async for part in stream:
+                is_delayed = _is_event(part) if each_event else isinstance(part, ResponseHead)
+                if is_delayed:
                     await asyncio.sleep(seconds)
                 yield part
 
-    return play
+    return transform
 
 
 def after_event(number: int, ending: EndReason | None) -> ResponseTransform:
-    """With no ending, silence. A reply with fewer events meets the fault at its own end."""
+    """Returns a transform that stops a reply after `number` events, or at its end if it has fewer.
 
-    async def play(scene: RewriteContext, response_stream: ResponseStream) -> ResponseStream:
+    The reply then ends for the reason `ending`. If that is None, it stalls.
+    """
+
+    async def transform(context: RewriteContext, stream: ResponseStream) -> ResponseStream:
         events = 0
-        ends_there_anyway = not scene.encoder.streams and number == 1 and ending is EndReason.OK
-        async with aclosing(response_stream):
-            async for part in response_stream:
+        ends_there_anyway = not context.encoder.streams and number == 1 and ending is EndReason.OK
+        async with aclosing(stream):
+            async for part in stream:
                 if part is EndReason.OK:
                     break
                 yield part
                 if isinstance(part, EndReason):
                     return
-                if (events := events + _is_event(part)) == number and not ends_there_anyway:
+                events += _is_event(part)
+                if events == number and not ends_there_anyway:
                     break
             if ending is None:
                 await asyncio.Event().wait()
             yield ending or EndReason.PEER_CLOSED
 
-    return play
+    return transform
 
 
 def _each_frame(change: Callable[[Frame], bytes]) -> ResponseTransform:
-    async def play(scene: RewriteContext, response_stream: ResponseStream) -> ResponseStream:
-        async with aclosing(response_stream):
-            async for part in response_stream:
+    async def transform(context: RewriteContext, stream: ResponseStream) -> ResponseStream:
+        async with aclosing(stream):
+            async for part in stream:
                 yield replace(part, data=change(part)) if isinstance(part, Frame) and _is_event(part) else part
 
-    return play
+    return transform
 
 
 def _with_payload(frame: Frame, payload: bytes) -> bytes:
@@ -147,7 +152,7 @@ def _halved(frame: Frame) -> bytes:
     return _with_payload(frame, payload[: len(payload) // 2].decode("utf-8", "ignore").encode() or b"{")
 
 
-def _spread(frame: Frame) -> bytes:
+def _multiline(frame: Frame) -> bytes:
     try:
         return _with_payload(frame, jsontext.dump(jsontext.parse(payload_of(frame) or b""), indent=1).encode())
     except ValueError:
@@ -164,11 +169,11 @@ def _commented(frame: Frame) -> bytes:
     return line_ending(frame).join([b": keep-alive", b"", b": an event follows", frame.data.lstrip(b"\r\n")])
 
 
-async def _split(scene: RewriteContext, response_stream: ResponseStream) -> ResponseStream:
-    if grpc := scene.a2a_request.grpc:
-        response_stream = as_stream(enframed(grpc, response_stream))
-    async with aclosing(response_stream):
-        async for part in response_stream:
+async def _split(context: RewriteContext, stream: ResponseStream) -> ResponseStream:
+    if grpc := context.a2a_request.grpc:
+        stream = as_stream(enframed(grpc, stream))
+    async with aclosing(stream):
+        async for part in stream:
             if not isinstance(part, Frame) or part.form is FrameKind.TRAILERS:
                 yield part
                 continue
@@ -185,6 +190,6 @@ corrupt = _each_frame(_halved)
 QUIRKS: dict[str, ResponseTransform] = {
     "crlf": _each_frame(_crlf),
     "comments": _each_frame(_commented),
-    "multiline": _each_frame(_spread),
+    "multiline": _each_frame(_multiline),
     "split": _split,
 }

@@ -1,4 +1,4 @@
-"""Finds in a message whatever a recording would redact."""
+"""Finds the secrets in a message, by the same rules that redact a recording."""
 
 import secrets
 from collections.abc import Iterable
@@ -23,15 +23,16 @@ class KnownSecrets:
     def learn_secrets(self, request: Request) -> None:
         self._redactor.headers(request.headers)
         self._redactor.url(request.url)
-        self._forget_news()
+        self._discard_pending()
 
     def in_message(self, request: Request) -> set[str]:
-        """Their fingerprints. Headers don't count: that is where a credential belongs."""
+        """Returns the fingerprints of the secrets in the request's message. Credentials in headers don't count."""
         redacted = self._redactor.request(request)
-        self._forget_news()
+        self._discard_pending()
         return _fingerprints(redacted) - _fingerprints(request)
 
-    def _forget_news(self) -> None:
+    def _discard_pending(self) -> None:
+        """Empties the registry's queues for the store, which nothing reads here and which would grow for ever."""
         self._redactor.secret_registry.take_learnt()
         self._redactor.secret_registry.take_traces()
 
@@ -40,5 +41,5 @@ def _fingerprints(request: Request) -> set[str]:
     message = get_in(decode_request(request).params, "message")
     parts = list_at(message, "parts")
     files = (from_base64(string_at(part, "raw") or "") or b"" for part in parts)
-    said = [jsontext.dump([parts, get_in(message, "metadata")]), *(file.decode("latin-1") for file in files)]
-    return set(MARK.findall(" ".join(said)))
+    texts = [jsontext.dump([parts, get_in(message, "metadata")]), *(file.decode("latin-1") for file in files)]
+    return set(MARK.findall(" ".join(texts)))

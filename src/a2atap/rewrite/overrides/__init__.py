@@ -1,1 +1,1 @@
-"""Rewrites that stay on a task, so that later polls, listings and pushes agree with its first reply."""
+"""Task overrides: rewrites that stay on a task, so that later polls, listings and pushes match its first reply."""

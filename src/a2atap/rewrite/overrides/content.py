@@ -1,4 +1,4 @@
-"""Lenses that change what a task delivers."""
+"""The task override that changes what a task delivers."""
 
 from collections.abc import Iterable, Iterator
 
@@ -14,10 +14,13 @@ _NEW_ARTIFACT = "answer"
 
 
 class ContentOverride(TaskOverride):
-    """The answer gets more parts, or other ones. They go in an artifact if the task completes, else in its message."""
+    """Adds parts to the task's answer, or replaces the answer with them.
 
-    def __init__(self, scene: RewriteContext, parts: list[Object], *, replacing: bool = False) -> None:
-        super().__init__(scene)
+    The parts go in an artifact if the task completes, and otherwise in its status message.
+    """
+
+    def __init__(self, context: RewriteContext, parts: list[Object], *, replacing: bool = False) -> None:
+        super().__init__(context)
         self._parts, self._replacing = parts, replacing
         self._is_delivered = False
 
@@ -26,24 +29,25 @@ class ContentOverride(TaskOverride):
         if phase_of(task) is Phase.ACTIVE:
             return task
         if not _is_completed(task):
-            return self._in_status(task)
+            return self._with_parts_in_status(task)
         *others, last = list_at(task, "artifacts") or [{"artifactId": _NEW_ARTIFACT}]
-        return self._quiet(task) | {"artifacts": [*others, self._added_to(object_at(last))]}
+        return self._without_replaced_message(task) | {"artifacts": [*others, self._with_parts(object_at(last))]}
 
     def message(self, message: Object) -> Object:
-        return {"message": self._added_to(message)}
+        return {"message": self._with_parts(message)}
 
     def update(self, event: Event, *, is_first: bool) -> Iterable[Json]:
-        self._is_delivered &= not is_first
+        if is_first:
+            self._is_delivered = False
         if event.kind == "task":
             self._is_delivered |= event.state == "completed"
             return [{"task": self.task(event.subject)}]
         if event.kind == "artifact":
             return [] if self._replacing else [event.body]
         if phase(event.state) is Phase.ACTIVE:
-            return [{"statusUpdate": self._quiet(event.subject)}]
+            return [{"statusUpdate": self._without_replaced_message(event.subject)}]
         if event.state != "completed":
-            return [{"statusUpdate": self._in_status(event.subject)}]
+            return [{"statusUpdate": self._with_parts_in_status(event.subject)}]
         return self._completion(event)
 
     def _completion(self, event: Event) -> Iterator[Json]:
@@ -53,20 +57,21 @@ class ContentOverride(TaskOverride):
             artifact = {"artifactId": artifact_id or _NEW_ARTIFACT, "parts": [part]}
             yield builders.artifact_update(self.ids, artifact, append=bool(artifact_id or index))
         self._is_delivered = True
-        yield {"statusUpdate": self._quiet(event.subject)}
+        yield {"statusUpdate": self._without_replaced_message(event.subject)}
 
-    def _added_to(self, holder: Object) -> Object:
-        kept, added = [] if self._replacing else list_at(holder, "parts"), self._parts
-        # Many clients read only the first text part, so text is run on where it can be.
+    def _with_parts(self, holder: Object) -> Object:
+        kept = [] if self._replacing else list_at(holder, "parts")
+        added = self._parts
+        # Many clients read only the first text part, so append to the existing text where possible.
         if kept and string_at(kept[-1], "text") and len(added) == 1 and "text" in added[0]:
             kept, added = kept[:-1], [kept[-1] | {"text": kept[-1]["text"] + added[0]["text"]}]
         return holder | {"parts": [*kept, *added]}
 
-    def _in_status(self, holder: Object) -> Object:
+    def _with_parts_in_status(self, holder: Object) -> Object:
         message = object_at(holder, "status", "message") or builders.agent_message([], self.ids)
-        return holder | {"status": object_at(holder, "status") | {"message": self._added_to(message)}}
+        return holder | {"status": object_at(holder, "status") | {"message": self._with_parts(message)}}
 
-    def _quiet(self, holder: Object) -> Object:
+    def _without_replaced_message(self, holder: Object) -> Object:
         return without_message(holder) if self._replacing else holder
 
 

@@ -1,4 +1,4 @@
-"""What a rewrite makes of a push."""
+"""Applies task overrides and response transforms to push notifications."""
 
 from contextlib import aclosing
 from dataclasses import replace
@@ -19,54 +19,51 @@ class PushOverrides:
     """Remembers what each webhook was told of a rewritten task, so that its pushes agree with its replies."""
 
     def __init__(self) -> None:
-        self._told: dict[tuple[str, str, str | None], Object] = {}
+        self._last_sent: dict[tuple[str, str, str | None], Object] = {}
         self._altered: set[tuple[str, str, str | None]] = set()
-        """Where that has differed from what the peer said. Until then, pushes pass as they are."""
+        """The keys of `_last_sent` whose task has differed from the peer's. Other pushes pass unchanged."""
 
-    def as_shown(self, scene: RewriteContext, lenses: list[TaskOverride]) -> bytes | None:
-        """The body for the webhook. None if, seen through the lenses, there is no news."""
-        pushed = event = pushed_event(scene.a2a_request)
+    def apply(self, context: RewriteContext, overrides: list[TaskOverride]) -> bytes | None:
+        """Returns the body to send to the webhook, or None if the push would tell it nothing new."""
+        pushed = event = pushed_event(context.a2a_request)
         if event.subject is None or event.kind == "message":
-            return scene.request.body
-        for lens in lenses:
-            task = lens.pushed(event)
+            return context.request.body
+        for override in overrides:
+            task = override.pushed(event)
             event = Event("task", {"task": task}, task)
-        key = scene.peer, scene.request.url, scene.a2a_request.task_id
-        before, self._told[key] = self._told.get(key), task
+        key = context.peer, context.request.url, context.a2a_request.task_id
+        before, self._last_sent[key] = self._last_sent.get(key), task
         updates = list(builders.updates_between(before or {}, task))
-        if task != lenses[0].real.task:
+        if task != overrides[0].real.task:
             self._altered.add(key)
         if key not in self._altered:
-            return scene.request.body
+            return context.request.body
         if before and not updates:
             return None
-        original = PeerEvent(scene.a2a_request, Frame(0, scene.request.body, FrameKind.PUSHED), pushed)
-        news = event_of(updates[0]) if pushed.kind != "task" and len(updates) == 1 else event
-        if news.kind != pushed.kind:
-            return original.sibling(with_unknown_members(news.body, pushed)).data
-        return original.edited(with_unknown_members(_with_the_peers_members(news, pushed), pushed)).data
+        original = PeerEvent(context.a2a_request, Frame(0, context.request.body, FrameKind.PUSHED), pushed)
+        update = event_of(updates[0]) if pushed.kind != "task" and len(updates) == 1 else event
+        if update.kind != pushed.kind:
+            return original.sibling(with_unknown_members(update.body, pushed)).data
+        return original.edited(with_unknown_members(_with_peer_members(update, pushed), pushed)).data
 
 
-def _with_the_peers_members(news: Event, pushed: Event) -> Object:
-    """The body of `news`. An update that we work out from snapshots lacks the pushed one's metadata."""
-    if news.kind == "task":
-        return dict(news.body)
-    [key] = news.body
-    content = {name: value for name, value in news.subject.items() if name not in ("taskId", "contextId")}
-    return {key: reshape(pushed.subject, drop=("append",)) | {"taskId": news.task_id} | content}
+def _with_peer_members(update: Event, pushed: Event) -> Object:
+    """Returns the body of `update`, with the metadata and other members that only the pushed event has."""
+    if update.kind == "task":
+        return dict(update.body)
+    [key] = update.body
+    content = {name: value for name, value in update.subject.items() if name not in ("taskId", "contextId")}
+    return {key: reshape(pushed.subject, drop=("append",)) | {"taskId": update.task_id} | content}
 
 
-async def filtered(scene: RewriteContext, change: ResponseTransform, body: bytes) -> bytes | None:
-    """None if the push is lost."""
-    # A push's event is read from its request, and a lens may have changed that.
-    request = replace(scene.request, body=body)
-    scene = replace(scene, request=request, a2a_request=decode_request(request))
-    async with aclosing(
-        change(scene, as_stream([ResponseHead(200, ()), Frame(0, body, FrameKind.PUSHED), EndReason.OK]))
-    ) as changed:
-        response_stream = [part async for part in changed]
-    return (
-        b"".join(part.data for part in response_stream if isinstance(part, Frame))
-        if response_stream[-1] is EndReason.OK
-        else None
-    )
+async def transform_push(context: RewriteContext, change: ResponseTransform, body: bytes) -> bytes | None:
+    """Runs a push's body through a response transform. Returns the new body, or None if the push is dropped."""
+    # A push's event is decoded from its request, whose body an override may have changed.
+    request = replace(context.request, body=body)
+    context = replace(context, request=request, a2a_request=decode_request(request))
+    as_reply = as_stream([ResponseHead(200, ()), Frame(0, body, FrameKind.PUSHED), EndReason.OK])
+    async with aclosing(change(context, as_reply)) as changed:
+        parts = [part async for part in changed]
+    if parts[-1] is not EndReason.OK:
+        return None
+    return b"".join(part.data for part in parts if isinstance(part, Frame))

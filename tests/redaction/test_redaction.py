@@ -268,15 +268,15 @@ def test_a_secret_that_was_stored_before_it_was_known_is_taken_out():
     assert_gone()
 
 
-def test_the_same_secret_has_the_same_mark_within_a_recording_only(tmp_path):
+def test_the_same_secret_has_the_same_placeholder_within_a_recording_only(tmp_path):
     for db in ("a.db", "a.db", "b.db"):
         record(send(DONE, headers=bearer(SECRET)), send(DONE, headers=bearer("another-1234")), db=tmp_path / db)
-    marks = [
+    placeholders = [
         sent["authorization"]
         for db in ("a.db", "b.db")
         for sent in rows("calls", "headers", db=tmp_path / db, run="all")
     ]
-    assert marks[0] == marks[2] and len({marks[0], marks[1], marks[4]}) == 3
+    assert placeholders[0] == placeholders[2] and len({placeholders[0], placeholders[1], placeholders[4]}) == 3
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Core types and tables. Imports nothing else of a2atap."""
+"""The domain types and tables that the other packages share. Of a2atap, it imports only `util`."""

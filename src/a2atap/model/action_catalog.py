@@ -1,4 +1,4 @@
-"""The actions that a rewrite can take, by name. It imports nothing, so that `a2atap faults` is quick."""
+"""The names and descriptions of the rewrite actions. It imports nothing, so that `a2atap faults` starts fast."""
 
 ACTIONS = {
     "error": ("NAME|CODE", "That A2A error, in the client's own binding and version"),
@@ -43,11 +43,11 @@ READY_MADE = (
     *("cut=1", "end=1", "stall=1"),
     *(f"{action}={name}" for action, names in NAMED.items() for name in names),
 )
-"""What `chaos` tries, and the TUI offers, unless told otherwise."""
+"""The actions that `chaos` tries and the TUI offers by default."""
 
 
 def catalogue() -> dict[str, str]:
-    """Each action as it is written, and what the client gets."""
+    """Maps each action, as it is written in a rule, to a description of what the client gets."""
     lines = {}
     for action, (value, effect) in ACTIONS.items():
         for each, its_effect in NAMED.get(action, {value: effect}).items():

@@ -1,4 +1,4 @@
-"""The outcome of judging something. Every command that judges reports in these terms."""
+"""The result of a check. Every command that passes or fails something reports it with these types."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class CheckWarning(UserWarning):
 @dataclass(frozen=True)
 class Evidence:
     id: str
-    """What `a2atap show` takes."""
+    """An id that can be passed to `a2atap show`."""
     summary: str
     findings: tuple[str, ...] = ()
 
@@ -37,7 +37,7 @@ class Check:
     actual: str | None = None
     evidence: tuple[Evidence, ...] = ()
     note: str | None = None
-    """Why a pass may deserve a second look."""
+    """A reason to look again at a check that passed."""
     excerpt: str | None = None
     """The check as written, with a caret under a mistake."""
     file: str | None = None
@@ -45,14 +45,14 @@ class Check:
     column: int | None = None
     rule: str | None = None
     severity: str | None = None
-    """With `rule`, for a check that stands for a finding."""
+    """Set together with `rule` when the check reports a finding."""
     duration: float | None = None
     warnings: tuple[str, ...] = ()
-    """Signs that the check does not ask what its author meant. They change no status."""
+    """Signs that the check does not ask what its author meant. They don't affect the status."""
 
     @property
     def passed(self) -> bool:
-        """True also of a warning or a skip, which fail nothing."""
+        """True unless the check failed or is in error, so also for a warning or a skip."""
         return self.status not in (Status.FAILED, Status.ERROR)
 
     @property
@@ -61,7 +61,9 @@ class Check:
 
     @property
     def explanation(self) -> str:
-        lines = [self.message, *([self.excerpt] if self.excerpt else [])]
+        lines = [self.message]
+        if self.excerpt:
+            lines.append(self.excerpt)
         for each in self.evidence:
             lines += [f"{each.id}  {each.summary}", *(f"    {finding}" for finding in each.findings)]
         return "\n".join([*lines, *(f"warning: {warning}" for warning in self.warnings)])
@@ -69,10 +71,13 @@ class Check:
 
 def exit_code(checks: Sequence[Check]) -> Exit:
     statuses = {check.status for check in checks}
-    return Exit.BAD_INPUT if Status.ERROR in statuses else Exit.CHECK_FAILED if Status.FAILED in statuses else Exit.OK
+    if Status.ERROR in statuses:
+        return Exit.BAD_INPUT
+    return Exit.CHECK_FAILED if Status.FAILED in statuses else Exit.OK
 
 
 def count_matches(checks: Sequence[Check]) -> str:
+    """Returns the number of checks with each status, as in "3 passed, 1 failed"."""
     numbers = {status: sum(check.status is status for check in checks) for status in Status}
     return ", ".join(
         f"{number} {'in error' if status is Status.ERROR else status}" for status, number in numbers.items() if number

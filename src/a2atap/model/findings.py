@@ -1,4 +1,4 @@
-"""Something wrong or risky in the traffic, named by a rule."""
+"""Lint findings and policy decisions: what a rule found wrong or risky in the traffic."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -34,14 +34,15 @@ class Finding:
     message: str
     spec: str
     cure: str
+    """How to fix the problem."""
     topic: str = ""
-    """What tells it from other findings of the rule, such as a field's path."""
+    """What distinguishes this finding from others of the same rule, such as a field's path."""
     call: int | None = None
     at: float = 0
 
     @property
     def key(self) -> tuple[str, ...]:
-        """The same for its repeats."""
+        """The key that repeats of this finding share."""
         return self.rule, self.severity, self.side, self.peer, self.topic
 
 
@@ -63,6 +64,7 @@ def grouped(findings: Iterable[Finding]) -> list[FindingGroup]:
 
 
 def count_matches(severities: Iterable[str]) -> str:
+    """Returns the number of findings of each severity, as in "1 error, 2 warnings"."""
     numbers = Counter(severities)
     return ", ".join(pluralize(numbers[each], each) for each in Severity if numbers[each])
 
@@ -73,7 +75,7 @@ class PolicyDecision:
 
     point: str
     decision: str
-    """allow, warn, deny or escalate."""
+    """One of allow, warn, deny and escalate."""
     rule: str
     reason: str
     is_enforced: bool = False
@@ -83,4 +85,5 @@ class PolicyDecision:
         return self.decision in ("deny", "escalate")
 
     def __str__(self) -> str:
-        return f"{self.point}: {self.decision}, by {self.rule}" + f": {self.reason}" * bool(self.reason)
+        verdict = f"{self.point}: {self.decision}, by {self.rule}"
+        return f"{verdict}: {self.reason}" if self.reason else verdict

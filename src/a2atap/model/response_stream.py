@@ -1,4 +1,4 @@
-"""A reply that the tap gives itself, step by step: a head, frames, and then how it ends."""
+"""A response as a stream of parts: a head, then frames, then the reason why it ended."""
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
@@ -19,21 +19,21 @@ class ResponseHead:
     not_modified_if: Headers = ()
     """For a replay: the conditional headers of the recorded request, if the peer answered it with 304."""
     http_version: str | None = None
-    """Known only for one that came over a connection."""
+    """Set only if the response came over a connection."""
 
 
 type ResponsePart = ResponseHead | Frame | EndReason
 type ResponseStream = AsyncGenerator[ResponsePart]
 type Response = list[ResponsePart] | ResponseStream
-"""A list is whole, and ready at once."""
+"""A list is a complete response that can be sent at once."""
 
 
 def without_framing(headers: Headers) -> Headers:
     return tuple([pair for pair in headers if pair[0].lower() not in _FRAMING])
 
 
-async def _each(response_stream: list[ResponsePart]) -> ResponseStream:
-    for part in response_stream:
+async def _each(parts: list[ResponsePart]) -> ResponseStream:
+    for part in parts:
         yield part
 
 

@@ -1,4 +1,4 @@
-"""A run: one start of the tap, and what it was set to do."""
+"""A run, which lasts from one start of the tap until it stops, and the run's settings."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,10 @@ from a2atap.model.traffic import Peer
 from a2atap.util.text import pluralize
 
 REDACTION_VERSION = 2
-"""Of the built-in redaction rules. Version 1 hid a message's `?code=LIS`, and any cookie that a message repeated."""
+"""The version of the built-in redaction rules.
+
+Version 1 also hid a message's `?code=LIS`, and any cookie that a message repeated.
+"""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Run:
 
     @property
     def flaw(self) -> str | None:
-        """Why no check can pass on it."""
+        """Why the run is incomplete, so that no check can pass on it, or None if it isn't."""
         if self.status not in ("incomplete", "interrupted"):
             return None
         cause = f"lost {pluralize(self.lost, 'call')}" if self.lost else "was cut off, and may have lost calls"

@@ -16,7 +16,7 @@ from a2atap.model.secret_values import looks_random
 _KINDS = {"a": "[a-z]", "A": "[A-Z]", "9": "[0-9]", "_": r"\s", ".": r"[^a-zA-Z0-9\s]"}
 _KIND_PATTERNS = {kind: re.compile(pattern) for kind, pattern in _KINDS.items()}
 _PARITY = bytes(b"01"[code % 2] for code in range(256))
-# A shorter secret can't spare the bits, and a longer one is no key or token.
+# Parities would reveal too much of a shorter secret, and a longer one is not a key or a token.
 _LENGTHS_WITH_PARITIES = range(16, 8192)
 
 
@@ -24,9 +24,9 @@ _LENGTHS_WITH_PARITIES = range(16, 8192)
 class SecretSummary:
     kinds: str
     parities: str
-    """Empty if they are not kept."""
+    """A 0 or a 1 for each character, or empty if the parities are not kept."""
     is_decoded: bool
-    """The credential is base64, as in Basic authentication, and this describes what it encodes."""
+    """True if the credential is base64, as in Basic authentication, and this describes what it encodes."""
 
     @classmethod
     def parse(cls, written: str) -> Self:
@@ -55,25 +55,28 @@ class SecretSummary:
 
 
 def summaries(secret: str) -> set[SecretSummary]:
-    """Base64 is summarised by what it encodes, or each encoding of one key would give away other bits of it."""
+    """Returns the summaries of a secret, one for each layer of percent-encoding.
+
+    Base64 is summarised by what it encodes, since otherwise each encoding of one key would reveal different bits of it.
+    """
     decoded = _decoded(secret)
     return {
-        SecretSummary(_kinds(text), _parities(text) if _can_spare_parities(text) else "", is_decoded=bool(decoded))
+        SecretSummary(_kinds(text), _parities(text) if _may_keep_parities(text) else "", is_decoded=bool(decoded))
         for text in percent_layers(decoded or secret)
     }
 
 
 def readings(secret: str) -> set[str]:
-    """A credential as it is, and without its percent-encoding or base64."""
+    """Returns a credential as it is, and with its percent-encoding or base64 decoded."""
     return percent_layers(secret) | percent_layers(_decoded(secret) or secret)
 
 
 def percent_layers(text: str) -> set[str]:
-    """A text as it is, and after each of up to three rounds of percent-decoding."""
+    """Returns a text as it is, and after each of up to three rounds of percent-decoding."""
     return {text, once := unquote(text), twice := unquote(once), unquote(twice)}
 
 
-def _can_spare_parities(text: str) -> bool:
+def _may_keep_parities(text: str) -> bool:
     return len(text) in _LENGTHS_WITH_PARITIES and text.isascii() and looks_random(text)
 
 
@@ -94,7 +97,7 @@ def _decoded(encoded: str) -> str | None:
 
 
 def _decodings(piece: str) -> Iterator[str]:
-    """What a piece that was cut out of base64 may encode, at each of the four alignments."""
+    """Yields what a piece that was cut out of base64 may encode, at each of the four alignments."""
     for start in range(4):
         whole_groups = piece[start : start + max(len(piece) - start, 0) // 4 * 4]
         if (text := _decoded(whole_groups)) is not None:

@@ -1,4 +1,4 @@
-"""Tells a credential from an ordinary value by its look."""
+"""Heuristics that tell a credential from an ordinary value by its appearance."""
 
 import re
 
@@ -19,14 +19,14 @@ KEY_FORMATS = {
     "a private key": re.compile(_PRIVATE_KEY_START + "-----"),
 }
 KEY_OR_ITS_START = re.compile(rf'(\b({"|".join(_KEY_PREFIXES)})|{_JWT_START})[\w.-]{{16,}}|{_PRIVATE_KEY_START}[^"]*')
-"""The `KEY_FORMATS`, in an excerpt that may cut them short."""
+"""Matches the `KEY_FORMATS` in an excerpt that may have cut them short."""
 
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 _RUN = re.compile(r"[A-Za-z0-9]{8,}")
 _SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _HEX = re.compile(r"[0-9a-f]{12,}|[0-9A-F]{16,}")
-_SAYS_SO = re.compile(r"secret|passw|(\b|_)(token|api-?key)(\b|_)|^(sk|pk|tok|ghp|xox.)[-_]", re.IGNORECASE)
+_SECRET_LABEL = re.compile(r"secret|passw|(\b|_)(token|api-?key)(\b|_)|^(sk|pk|tok|ghp|xox.)[-_]", re.IGNORECASE)
 _ERROR_CODE = re.compile(
     r"(?!.*\d)(.*[-_.])?(invalid|expired|missing|required|revoked|incorrect|wrong|bad|weak|no|not|too|reset|limit|error"
     r"|failed|mismatch)([-_.].*)?",
@@ -45,15 +45,15 @@ _PUNCTUATION = ".,;:!?'\"()"
 
 
 def looks_like_credential(value: str) -> bool:
-    """Whether a value is a secret on its own evidence. Words, dates, locales and booking codes are not."""
+    """Whether a value looks like a secret whatever its name. Words, dates, locales and booking codes don't."""
     if is_ordinary(value):
         return False
     return looks_random(value) or _is_labelled_as_secret(value)
 
 
 def _is_labelled_as_secret(value: str) -> bool:
-    """As `my-secret-value` is. `invalid_token` and `GITHUB_TOKEN` only mention a secret."""
-    if len(value) < _SHORTEST_LABELLED or not _SAYS_SO.search(value):
+    """Whether a value calls itself a secret, like `my-secret-value` but not `invalid_token` or `GITHUB_TOKEN`."""
+    if len(value) < _SHORTEST_LABELLED or not _SECRET_LABEL.search(value):
         return False
     return len(value) > _LONGEST_NAME or not (_ERROR_CODE.fullmatch(value) or _SETTING_NAME.fullmatch(value))
 
@@ -71,7 +71,7 @@ def looks_random(value: str) -> bool:
 
 
 def _is_camel_case(run: str) -> bool:
-    """As `ResourceNotFoundException`. A random run changes its case far more often."""
+    """Whether a run is a name like `ResourceNotFoundException`. A random run changes case far more often."""
     if not _CAMEL_CASE.fullmatch(run):
         return False
     words = _SYLLABLE.findall(run)

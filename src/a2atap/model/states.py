@@ -1,4 +1,4 @@
-"""Task states, as one table."""
+"""The A2A task states, their phases, and their spellings in each version of the protocol."""
 
 from enum import Enum, auto
 
@@ -27,7 +27,7 @@ UNSPECIFIED = "TASK_STATE_UNSPECIFIED"
 
 
 def proto_name(state: str) -> str:
-    """The 1.0 spelling of a state. An unknown one keeps its own."""
+    """Returns the 1.0 spelling of a state. An unknown state is returned unchanged."""
     return "TASK_STATE_" + state.upper().replace("-", "_") if state in STATES else state
 
 
@@ -40,7 +40,7 @@ _SPELLINGS: dict[str | int, str | None] = {
 
 
 def read_state(spelling: Json) -> str | None:
-    """The plain name of a state in any dialect's spelling. An unknown state is kept as it was sent."""
+    """Returns the plain name of a state, given any dialect's spelling. An unknown state is kept as it was sent."""
     if type(spelling) not in (str, int):
         return None
     return _SPELLINGS.get(spelling, str(spelling))

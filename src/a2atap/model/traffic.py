@@ -1,4 +1,4 @@
-"""What crossed the wire. Everything else that a2atap knows is derived from these."""
+"""The recorded HTTP traffic: requests, responses and frames. Everything else that a2atap knows is derived from it."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
@@ -9,7 +9,7 @@ type Headers = tuple[tuple[str, str], ...]
 
 
 def header(headers: Headers, name: str) -> str:
-    """The value of a header, or "". `name` is in lower case."""
+    """Returns a header's values joined by commas, or "" if it is absent. `name` must be in lower case."""
     return ", ".join([value for key, value in headers if key.lower() == name])
 
 
@@ -34,7 +34,7 @@ class FrameKind(IntEnum):
     SSE = 1
     """One block of an event stream, with the blank line that ends it."""
     UNFINISHED = 2
-    """What an event stream had sent of its last block when it ended. Clients discard it."""
+    """The incomplete last block of an event stream that ended in the middle of it. Clients discard it."""
     TRUNCATED = 3
     """As much of a body or a block as could be kept."""
     MESSAGE = 4
@@ -42,7 +42,7 @@ class FrameKind(IntEnum):
     TRAILERS = 5
     """A gRPC reply's trailing metadata, a line for each."""
     PUSHED = 6
-    """No bytes: it stands for the event in the request of a push."""
+    """An empty frame that stands for the event in a push's request body."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +53,11 @@ class Peer:
 
 @dataclass(frozen=True, slots=True)
 class CallerIdentity:
-    """Whose a listener is, in a scenario, where each caller has its own."""
+    """The caller that a listener belongs to. In a scenario, each caller has listeners of its own."""
 
     caller: str | None
     is_step: bool
-    """The flow speaks in the caller's name, so nothing that the caller is at work on is the cause."""
+    """True if a scenario step sent the call on the caller's behalf. Such a call has no parent delegation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +80,7 @@ NO_PARENT = 0
 
 @dataclass(frozen=True, slots=True)
 class ParentLink:
-    """What a cassette keeps of a delegation's parent and caller, since it lacks the evidence for them."""
+    """A delegation's parent and caller as a cassette stores them, since it lacks the evidence to work them out."""
 
     call: int
     """The number of the call that began the parent, or NO_PARENT."""
@@ -92,12 +92,12 @@ class ParentLink:
 class Request:
     verb: str
     url: str
-    """The address at the peer, never at the tap."""
+    """The URL at the peer, never at the tap."""
     headers: Headers = ()
     body: bytes = b""
     truncated: bool = False
     is_push: bool = False
-    """It comes from the peer, and `url` is the client's webhook."""
+    """True for a push notification, which the peer sends. `url` is then the client's webhook."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +117,7 @@ class RecordedResponse:
 
 @dataclass(slots=True)
 class Exchange:
-    """One request and what came of it. Bodies are decompressed, and redacted unless said otherwise."""
+    """One request and its outcome. Bodies are decompressed, and redacted unless stated otherwise."""
 
     peer: str
     at: float
@@ -129,12 +129,12 @@ class Exchange:
     ended: EndReason = EndReason.OPEN
     ended_at: float | None = None
     reason: str | None = None
-    """Why it did not end well, in the words of the network stack."""
+    """The network stack's error message, if the exchange ended abnormally."""
     rewritten: str | None = None
     replayed: bool = False
     client: ClientConnection | None = None
-    """Known only while recording."""
+    """The client's connection, which is known only while recording."""
     cause: ParentLink | None = None
     request_http_version: str | None = None
-    """Such as HTTP/1.1 or HTTP/2, on the client's side of the tap. Cassettes and older recordings don't have it."""
+    """The HTTP version between the client and the tap. Cassettes and older recordings don't have it."""
     reply_http_version: str | None = None

@@ -1,4 +1,4 @@
-"""Takes the fingerprints out of marks, for text that leaves its recording."""
+"""Removes the fingerprints from placeholders, for text that is copied out of its recording."""
 
 import base64
 from dataclasses import replace
@@ -43,6 +43,7 @@ def _bytes(data: bytes) -> bytes:
 
 
 def _in_base64(encoded: str, layers: int = 2) -> str:
+    """Blanks the placeholders inside base64. Some SDKs encode a file twice, hence the two layers."""
     content = (from_base64(encoded) or b"").decode("latin-1")
     blanked = blank(_in_base64(content, layers - 1) if layers > 1 else content)
     return encoded if blanked == content else base64.b64encode(blanked.encode("latin-1")).decode()

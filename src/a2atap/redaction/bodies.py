@@ -1,4 +1,4 @@
-"""Secrets in a body or a stream event. The bytes around them stay as they were."""
+"""Redacts the secrets in a body or a stream event, and leaves the bytes around them unchanged."""
 
 import base64
 import re
@@ -18,7 +18,7 @@ from a2atap.util.base64 import BYTES_KEYS, from_base64
 from a2atap.util.values import Json, Object, members, object_at, string_at
 
 type Normalise = Callable[[Json], Json]
-"""Gives the normal form of a document, which is what a user's JSONPath is written against."""
+"""Converts a document to the normal (A2A 1.0) form, which a user's JSONPath is written against."""
 
 # A body with none of these has no credential field, no URL with a credential in it, and no escape that spells either.
 _HINTS: tuple[str, ...] = ("=", "@", "\\u", "\0", "token", "cred", "passw", "passp", "pwd", "secret", "key", "authoriz")
@@ -26,7 +26,7 @@ _HINTS += ("cookie", "bearer", "jwt", "curl", 'code"', 'auth"', 'pass"', 'pat"',
 _ENCODED = tuple(f'"{key}"' for key in BYTES_KEYS)
 _TEXT = re.compile(r'"text"\s*:\s*"([^"]*)')
 _PUSH_CREDENTIALS = ("token", "credentials")
-_NAMES_OF_SCHEMES = ("securitySchemes", "securityRequirements", "security")
+_SECURITY_KEYS = ("securitySchemes", "securityRequirements", "security")
 _FREE_FORM = ("data", "metadata")
 _HEX = re.compile(r"[0-9a-f]+")
 _FIELD_IN_BROKEN_JSON = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\]++|\\.)*+)""")
@@ -40,8 +40,8 @@ def _encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def _under_names_of_schemes(holder: Object, key: str) -> list[Json] | None:
-    """In a card or a skill, its schemes or their scopes. None unless they are laid out as such."""
+def _scheme_values(holder: Object, key: str) -> list[Json] | None:
+    """Returns the schemes or scopes under a security key of a card or a skill, or None if it is laid out otherwise."""
     entries = holder[key] if isinstance(holder[key], list) else [holder[key]]
     if key == "securityRequirements":
         entries = [each["schemes"] if object_at(each).keys() == {"schemes"} else None for each in entries]
@@ -52,45 +52,46 @@ def _under_names_of_schemes(holder: Object, key: str) -> list[Json] | None:
 
 
 class TextStream(NamedTuple):
-    """A running text, to which each part adds."""
+    """Identifies a text that arrives in parts, such as an artifact's, and is searched as a whole."""
 
     name: str
-    """That of an artifact or a speaker."""
+    """The artifact's id, or the role of the messages' sender."""
     task: str | None = None
     is_file: bool = False
 
 
 ALL_ARTIFACTS = TextStream("")
+"""The text of all of a reply's artifacts together, since some peers send each chunk as a new artifact."""
 
 
 @dataclass(slots=True)
 class ParsedBody:
-    """A frame part-way through redaction."""
+    """A frame between the two passes of redaction, `BodyRedactor.parse` and `BodyRedactor.finish`."""
 
     frame: Frame
     text: str | None
-    """Its payload. None for a block without data."""
+    """The frame's payload, or None for an SSE block without data."""
     document: Json = None
     is_json: bool = False
     edited: bool = False
     text_parts: list[tuple[TextStream, Object]] = field(default_factory=list)
     files: list[tuple[Object, str, Object]] = field(default_factory=list)
-    """Each file's holder and key, and a text part that stands in for its decoded bytes."""
+    """For each file: the object and the key that hold its base64, and a text part with its decoded bytes."""
 
 
-def _set(draft: ParsedBody, holder: Json, key: str | int, value: str) -> None:
+def _set(body: ParsedBody, holder: Json, key: str | int, value: str) -> None:
     if holder[key] != value:
-        holder[key], draft.edited = value, True
+        holder[key], body.edited = value, True
 
 
 def _holds_credentials(key: str, value: Object | list[Json]) -> bool:
-    """A card's `clientCredentials` is no such object: it describes an OAuth flow."""
+    """Whether everything under `key` is secret. A card's `clientCredentials` isn't: it describes an OAuth flow."""
     is_flow = key != "credentials" and ("tokenUrl" in value or "token_url" in value)
     return holds_credentials(key) and not is_flow
 
 
 def _name_of(holder: Object, key: str, outer: str) -> str:
-    """The name that says what a string is: its key, unless the object around it names a credential."""
+    """Returns the name to judge a string by: its key, unless the object around it names a credential."""
     label = string_at(holder, "name") or string_at(holder, "key") if key == "value" else None
     if label and field_certainty(label) >= Certainty.LIKELY and is_distinctive(holder[key]):
         return label  # {"name": "API_KEY", "value": …}
@@ -101,77 +102,77 @@ def _name_of(holder: Object, key: str, outer: str) -> str:
 
 
 class BodyRedactor:
-    def __init__(self, rules: RedactionRules, secret_registry: SecretRegistry, credentials: Credentials) -> None:
+    def __init__(self, rules: RedactionRules, registry: SecretRegistry, credentials: Credentials) -> None:
         self._rules = rules
-        self._secret_registry = secret_registry
+        self._registry = registry
         self._credentials = credentials
 
     def is_plainly_clean(self, frame: Frame) -> bool:
-        """Without parsing it: it has no secret, nor the start of one at the end of a text."""
+        """A quick check, without parsing, that a frame has no secret and no text that ends in the start of one."""
         text = _decode(frame.data)  # `in` is much faster on a short str than on bytes
         if self._rules.paths or any(map(text.lower().__contains__, _HINTS)):
             return False
-        if self._secret_registry.might_be_in(text) or any(map(text.__contains__, _ENCODED)):
+        if self._registry.might_be_in(text) or any(map(text.__contains__, _ENCODED)):
             return False
-        if self._secret_registry.is_idle:
+        if self._registry.is_idle:
             return True
         line = text.rstrip("\r\n")
         is_one_object = line.endswith("}") and "\n" not in line and "\r" not in line
-        return is_one_object and not any(map(self._secret_registry.open_end, (line, *_TEXT.findall(line))))
+        return is_one_object and not any(map(self._registry.open_end, (line, *_TEXT.findall(line))))
 
-    def draft(self, frame: Frame, normalise: Normalise) -> ParsedBody:
-        """Hides what is a secret by its place, and learns it."""
+    def parse(self, frame: Frame, normalise: Normalise) -> ParsedBody:
+        """The first pass: parses a frame, then hides and learns the values whose place shows them to be secrets."""
         payload = sse.data_of(frame.data) if frame.form is FrameKind.SSE else frame.data
         if payload is None:
             return ParsedBody(frame, None)
         text = _decode(payload)
         try:
-            draft = ParsedBody(frame, text, jsontext.parse(text), is_json=True)
+            body = ParsedBody(frame, text, jsontext.parse(text), is_json=True)
         except ValueError:
             return ParsedBody(frame, self._hide_in_broken_json(text))
         if self._rules.paths:
-            self._hide_selected(draft, normalise(draft.document))
-        root = [draft.document]  # which may itself be a string
-        self._visit(draft, root, None, free_form=False)
-        [draft.document] = root
-        return draft
+            self._hide_selected(body, normalise(body.document))
+        root = [body.document]  # which may itself be a string
+        self._visit(body, root, None, free_form=False)
+        [body.document] = root
+        return body
 
-    def finish(self, draft: ParsedBody) -> Frame:
-        """Hides what is a secret by its value."""
-        frame, text = draft.frame, draft.text
+    def finish(self, body: ParsedBody) -> Frame:
+        """The second pass: hides known secrets wherever they occur, and returns the redacted frame."""
+        frame, text = body.frame, body.text
         if text is not None:
-            text = self._finish_json(draft, text) if draft.is_json else self._mask_anything(text)
+            text = self._finish_json(body, text) if body.is_json else self._mask_non_json(text)
         if frame.form is FrameKind.SSE:
             data = frame.data if text is None else sse.with_data(frame.data, _encode(text))
             data = sse.map_other_lines(
-                data, lambda line: _encode(self._secret_registry.mask(self._credentials.in_text(_decode(line))))
+                data, lambda line: _encode(self._registry.mask(self._credentials.in_text(_decode(line))))
             )
         else:
             data = _encode(text or "")
         return frame if data == frame.data else replace(frame, data=data)
 
-    def _finish_json(self, draft: ParsedBody, text: str) -> str:
-        for holder, key, stand_in in draft.files:
-            if (content := _encode(self._mask_base64(stand_in["text"]))) != from_base64(holder[key]):
-                holder[key], draft.edited = base64.b64encode(content).decode(), True
-        if draft.edited:
-            text = jsontext.splice(text, draft.document)
-        return (
-            jsontext.map_strings(text, self._secret_registry.mask) if self._secret_registry.might_be_in(text) else text
-        )
+    def _finish_json(self, body: ParsedBody, text: str) -> str:
+        for holder, key, decoded in body.files:
+            if (content := _encode(self._mask_base64(decoded["text"]))) != from_base64(holder[key]):
+                holder[key], body.edited = base64.b64encode(content).decode(), True
+        if body.edited:
+            text = jsontext.splice(text, body.document)
+        if self._registry.might_be_in(text):
+            return jsontext.map_strings(text, self._registry.mask)
+        return text
 
-    def _mask_anything(self, text: str) -> str:
-        if self._secret_registry.is_idle:
+    def _mask_non_json(self, text: str) -> str:
+        if self._registry.is_idle:
             return text
         if "\\" in text:
-            text = jsontext.map_strings(text, self._secret_registry.mask)
-        if "\0" in text and self._secret_registry.spans(narrow := text.replace("\0", "")):  # UTF-16 or UTF-32
+            text = jsontext.map_strings(text, self._registry.mask)
+        if "\0" in text and self._registry.spans(narrow := text.replace("\0", "")):  # UTF-16 or UTF-32
             text = narrow
-        return cover(text, self._secret_registry.spans(text, unfinished_too=True))
+        return cover(text, self._registry.spans(text, unfinished_too=True))
 
     def _hide_in_broken_json(self, text: str) -> str:
         if self._rules.paths and "{" in text:  # no path can be followed, so any of it could be the secret
-            return self._secret_registry.hide(text, hunt=False, opaque=True)
+            return self._registry.hide(text, search=False, opaque=True)
         narrow = text.replace("\0", "")  # UTF-16 or UTF-32
         hidden = self._hide_by_pattern(narrow, _PUSH_CREDENTIALS)
         if "\\" in hidden:
@@ -182,14 +183,14 @@ class BodyRedactor:
     def _hide_by_pattern(self, text: str, more_keys: tuple[str, ...] = ()) -> str:
         def hide(match: re.Match[str]) -> str:
             if match[2] in more_keys or is_secret_field(match[2], match[3]):
-                return match[1] + self._credentials.in_value(match[3], hunt=looks_generated(match[3]))
+                return match[1] + self._credentials.in_value(match[3], search=looks_generated(match[3]))
             return match[0]
 
         return _FIELD_IN_BROKEN_JSON.sub(hide, text)
 
     def _visit(
         self,
-        draft: ParsedBody,
+        body: ParsedBody,
         node: Json,
         task: str | None,
         *,
@@ -197,65 +198,71 @@ class BodyRedactor:
         is_part: bool = False,
         outer: str = "",
     ) -> None:
-        """`outer` is the key under which the node stands."""
-        for index, item in enumerate(node) if isinstance(node, list) else ():
-            if isinstance(item, str):
-                _set(draft, node, index, self._hide_inside(item))
-            else:
-                self._visit(draft, item, task, free_form=free_form, is_part=is_part)
+        """Walks a JSON value, hides the secrets in it, and collects its text parts and files.
+
+        `free_form` is true inside `data` and `metadata`, where the keys are the user's and not the protocol's. `outer`
+        is the key that holds `node`.
+        """
+        if isinstance(node, list):
+            for index, item in enumerate(node):
+                if isinstance(item, str):
+                    _set(body, node, index, self._hide_inside(item))
+                else:
+                    self._visit(body, item, task, free_form=free_form, is_part=is_part)
         if not isinstance(node, dict):
             return
         task = string_at(node, "taskId") or task
         for key, value in node.items():
-            if key in _NAMES_OF_SCHEMES and not free_form and (named := _under_names_of_schemes(node, key)):
+            if key in _SECURITY_KEYS and not free_form and (named := _scheme_values(node, key)):
                 # A card may call a scheme "token", and neither that nor its scopes are secrets.
-                self._visit(draft, named, task, free_form=False)
+                self._visit(body, named, task, free_form=False)
             elif key in _PUSH_CREDENTIALS and not free_form:  # the protocol has these only in a push config
-                self._hide_all(draft, node, key, hunt=lambda _: True)
+                self._hide_all(body, node, key, search=lambda _: True)
             elif isinstance(value, dict | list) and _holds_credentials(key, value):
-                self._hide_all(draft, node, key, hunt=looks_like_credential)
+                self._hide_all(body, node, key, search=looks_like_credential)
             elif field_certainty(key) is Certainty.SURE and not isinstance(value, dict):
-                self._hide_all(draft, node, key, hunt=looks_generated)
+                self._hide_all(body, node, key, search=looks_generated)
             elif isinstance(value, str):
                 # A part's text and bytes are scanned later, joined with those of the other parts.
                 if not (is_part and (key == "text" or (key in BYTES_KEYS and ":" not in value))):
                     name = _name_of(node, key, outer) if free_form and (outer or key == "value") else key
-                    _set(draft, node, key, self._hide_string(name, value, is_address=not (free_form or is_part)))
+                    _set(body, node, key, self._hide_string(name, value, is_address=not (free_form or is_part)))
             elif isinstance(value, dict | list):
                 has_parts = key in ("parts", "content") and isinstance(value, list) and not free_form
-                for index, item in enumerate(value) if isinstance(value, list) and field_certainty(key) else ():
-                    if isinstance(item, str):
-                        _set(draft, value, index, self._hide_string(key, item, is_address=False))
+                if isinstance(value, list) and field_certainty(key):
+                    for index, item in enumerate(value):
+                        if isinstance(item, str):
+                            _set(body, value, index, self._hide_string(key, item, is_address=False))
                 is_inner_part = has_parts or (is_part and key == "file")
                 is_free_form = free_form or key in _FREE_FORM
-                self._visit(draft, value, task, free_form=is_free_form, is_part=is_inner_part, outer=key)
+                self._visit(body, value, task, free_form=is_free_form, is_part=is_inner_part, outer=key)
                 if has_parts:
-                    self._note_parts(draft, node, list(value), task)
+                    self._collect_parts(body, node, list(value), task)
         if free_form and any("@" in key or "=" in key for key in node):
             renamed = {self._credentials.in_text(key): value for key, value in node.items()}
             if list(renamed) != list(node):
                 node.clear()
                 node.update(renamed)
-                draft.edited = True
+                body.edited = True
 
-    def _hide_all(self, draft: ParsedBody, holder: Json, key: str, *, hunt: Callable[[str], bool]) -> None:
-        """Hides every string under a key, and the numbers too if it is a password or holds an object or a list."""
+    def _hide_all(self, body: ParsedBody, holder: Json, key: str, *, search: Callable[[str], bool]) -> None:
+        """Hides every string under a key. Numbers are hidden too if the key is a password's or holds a container."""
         is_password = key.lower().endswith(("password", "passwd")) and holder[key] not in (0, 1)  # as in has_password
         hides_numbers = is_password or isinstance(holder[key], dict | list)
         for container, name, value in [(holder, key, holder[key]), *members(holder[key])]:
             if isinstance(value, str):
                 self._credentials.spans(value)  # learns the password in a DSN
                 is_named = isinstance(name, str) and is_secret_field(name, value) and looks_generated(value)
-                _set(draft, container, name, self._credentials.in_value(value, hunt=is_named or hunt(value)))
+                _set(body, container, name, self._credentials.in_value(value, search=is_named or search(value)))
             elif type(value) in (int, float) and hides_numbers:
-                _set(draft, container, name, self._secret_registry.hide(str(value), hunt=False))
+                _set(body, container, name, self._registry.hide(str(value), search=False))
 
     def _hide_string(self, key: str, value: str, *, is_address: bool) -> str:
-        """`is_address` where a URL belongs to a webhook or a card, and is not something that was said."""
+        """Redacts one string field. `is_address` means that a URL here is a webhook's or a card's, not content."""
         if field_certainty(key) and is_secret_field(key, without_scheme(value)):
             # Under a name such as session_key, a hex string may well be the id of a task or a context too.
             is_maybe_id = field_certainty(key) is Certainty.AMBIGUOUS and _HEX.fullmatch(value)
-            return self._credentials.in_value(value, hunt=not is_maybe_id)
+            return self._credentials.in_value(value, search=not is_maybe_id)
         is_url = is_address and key.endswith(("url", "Url"))
         return self._hide_inside(self._credentials.in_url(value) if is_url else value)
 
@@ -264,39 +271,41 @@ class BodyRedactor:
             value = self._hide_by_pattern(value)
         return self._credentials.in_text(value)
 
-    def _note_parts(self, draft: ParsedBody, holder: Object, parts: list[Json], task: str | None) -> None:
+    def _collect_parts(self, body: ParsedBody, holder: Object, parts: list[Json], task: str | None) -> None:
         name = string_at(holder, "artifactId") or string_at(holder, "role") or "unnamed"
-        channels = [TextStream(name, task)] + ([] if "role" in holder else [ALL_ARTIFACTS])
+        streams = [TextStream(name, task)]
+        if "role" not in holder:
+            streams.append(ALL_ARTIFACTS)
         for part in parts:
             if string_at(part, "text"):
-                draft.text_parts += [(channel, part) for channel in channels]
+                body.text_parts += [(stream, part) for stream in streams]
             file = object_at(part, "file") or object_at(part)
             for key in BYTES_KEYS:
                 if content := from_base64(string_at(file, key) or ""):
-                    draft.files.append((file, key, stand_in := {"text": _decode(content)}))
-                    draft.text_parts.append((TextStream(name, task, is_file=True), stand_in))
+                    body.files.append((file, key, decoded := {"text": _decode(content)}))
+                    body.text_parts.append((TextStream(name, task, is_file=True), decoded))
 
     def _mask_base64(self, text: str) -> str:
-        """The Python SDKs encode a file twice on 0.3 REST."""
+        """Redacts a file whose content is itself base64, as the Python SDKs encode a file twice on 0.3 REST."""
         content = _decode(from_base64(text) or b"")
-        masked = self._secret_registry.mask(content if "\0" in content else self._credentials.in_text(content))
+        masked = self._registry.mask(content if "\0" in content else self._credentials.in_text(content))
         return text if masked == content else base64.b64encode(_encode(masked)).decode()
 
-    def _hide_selected(self, draft: ParsedBody, normal: Json) -> None:
-        """Applies the user's JSONPaths, to a message wherever it is echoed too."""
+    def _hide_selected(self, body: ParsedBody, normal: Json) -> None:
+        """Hides what the user's JSONPaths select, also in a message that a reply echoes."""
         echoes = [
             {"message": member} for _, _, member in members(normal) if isinstance(member, dict) and "role" in member
         ]
         texts: set[int] = set()
         numbers: set[tuple[str | int, float]] = set()
         for path in self._rules.paths:
-            for root in (normal, draft.document, *echoes):
+            for root in (normal, body.document, *echoes):
                 for key, selected in path.select_members(root):
                     for _, leaf_key, leaf in members({key: selected}):
                         if isinstance(leaf, str):
                             texts.add(id(leaf))  # the normal form has the document's own strings, under other keys
                         elif type(leaf) in (int, float):
                             numbers.add((leaf_key, leaf))
-        for holder, key, leaf in members(draft.document):
+        for holder, key, leaf in members(body.document):
             if id(leaf) in texts or (type(leaf) in (int, float) and (key, leaf) in numbers):
-                holder[key], draft.edited = self._secret_registry.hide(str(leaf), opaque=True), True
+                holder[key], body.edited = self._registry.hide(str(leaf), opaque=True), True

@@ -1,4 +1,4 @@
-"""From the raw bytes of one exchange, as they come, to redacted frames."""
+"""Turns the raw bytes of one exchange into redacted frames as they arrive."""
 
 from collections.abc import Container
 from dataclasses import replace
@@ -11,7 +11,7 @@ from a2atap.redaction.redactor import Redactor, StreamRedactor
 
 
 class Capture:
-    """Fills in `exchange`, but for the reply's frames: those are returned, so that a long stream piles up nowhere."""
+    """Builds a redacted `exchange`. The reply's frames are returned, not kept, so a long stream doesn't fill memory."""
 
     def __init__(self, redactor: Redactor, peer: str, at: float, request: Request, tenants: Container[str]) -> None:
         self._redactor = redactor
@@ -26,18 +26,19 @@ class Capture:
 
     def head(self, at: float, status: int, headers: Headers) -> None:
         self.exchange.reply = RecordedResponse(at, status, self._redactor.headers(headers))
-        self._reading = framer_for(self.a2a_request, headers), StreamRedactor(self._redactor, self.a2a_request, status)
-        self._reading[0].feed(b"", at)  # which gives its time to an error that is in the head
+        framer = framer_for(self.a2a_request, headers)
+        self._reading = framer, StreamRedactor(self._redactor, self.a2a_request, status)
+        framer.feed(b"", at)  # timestamps an error that is in the head
 
     def data(self, chunk: Frame) -> list[Frame]:
-        """`chunk` has raw bytes, or the trailers."""
+        """Takes a chunk of raw bytes, or the trailers, and returns the redacted frames that are ready to store."""
         if not self._reading:
             return []
-        framer, sieve = self._reading
-        return [passed for frame in framer.reframe(chunk) for passed in sieve.feed(frame)]
+        framer, stream = self._reading
+        return [redacted for frame in framer.reframe(chunk) for redacted in stream.feed(frame)]
 
     def original(self, reply: RecordedResponse) -> None:
-        """Keeps what the peer sent, where the client gets something else. Its frames are chunks, as they came."""
+        """Keeps the peer's own reply when the client got a different one. The frames of `reply` are raw chunks."""
         framer = framer_for(self.a2a_request, reply.headers)
         frames = framer.feed(b"", reply.at) + [frame for chunk in reply.frames for frame in framer.reframe(chunk)]
         frames += framer.close(complete=not self.a2a_request.grpc or _has_grpc_status(reply))
@@ -51,11 +52,11 @@ class Capture:
         self.exchange.reason = reason and self._redactor.text(reason)
         if not self._reading:
             return []
-        (framer, sieve), self._reading = self._reading, None
-        frames = [passed for frame in framer.close(complete=ended is EndReason.OK) for passed in sieve.feed(frame)]
-        return frames + sieve.flush()
+        (framer, stream), self._reading = self._reading, None
+        frames = [redacted for frame in framer.close(complete=ended is EndReason.OK) for redacted in stream.feed(frame)]
+        return frames + stream.flush()
 
 
 def _has_grpc_status(reply: RecordedResponse) -> bool:
-    """A rule may leave a stream before its end, and that is no fault of the peer's."""
+    """Whether a gRPC reply reached its status. A rewrite may stop reading earlier, which is not the peer's fault."""
     return has_status(reply.headers) or any(frame.form is FrameKind.TRAILERS for frame in reply.frames)

@@ -21,11 +21,11 @@ _HEADER = re.compile(r"(-H)?([\w-]+)(:\s*)(?!//)(.+)", re.DOTALL)
 _QUOTED_PAIR = re.compile(r"""([\w-]{1,64})(["']?\s*[:=]\s*)(["'])(.+?)\3""")
 _LOGIN_OPTIONS = ("-u", "-U", "--user", "--proxy-user")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_MOST_NESTING = 4
+_MAX_NESTING = 4
 
 
 class CommandRedactor:
-    """A secret that an environment variable holds is shown as that variable, and any other as a placeholder."""
+    """Redacts command lines. A secret is shown as the environment variable that holds it, or else as a placeholder."""
 
     def __init__(self, redact: Iterable[str] = (), secret_env: Sequence[str] = (), known: Iterable[str] = ()) -> None:
         """`known` are further secrets, such as the credentials that the command was seen to send."""
@@ -44,7 +44,7 @@ class CommandRedactor:
         return " ".join(self._quoted(self._redactor.text(word)) for word in self._words(words, 0))
 
     def text(self, text: str) -> str:
-        """For what the command printed. It hides the secrets of every line that was redacted before."""
+        """Redacts a command's output, hiding the secrets of every line that was passed to `line`."""
         return MARK.sub(BLANK_MARK, self._redactor.text(text))
 
     def _words(self, words: Sequence[str], depth: int) -> list[str]:
@@ -57,7 +57,7 @@ class CommandRedactor:
             return word[:2] + login
         if word.startswith("-p") and word[2:].isalnum() and looks_random(word[2:]):  # as mysql takes a password
             return "-p" + self._redactor.secret_registry.hide(word[2:])
-        if depth >= _MOST_NESTING:
+        if depth >= _MAX_NESTING:
             return word
         is_script = re.fullmatch(r"-[a-z]*c", before) is not None
         if (pair := _ASSIGNMENT.fullmatch(word)) and not is_script:
@@ -78,12 +78,12 @@ class CommandRedactor:
         return self._redactor.credentials.in_url(word) if "://" in word else word
 
     def _quoted_pair(self, pair: re.Match[str]) -> str:
-        """As in JSON, or in a script in another language."""
+        """Redacts a `name: "value"` or `name="value"` pair, as in JSON or a script in another language."""
         name, separator, quote, value = pair.groups()
         return f"{name}{separator}{quote}{self._value(name, value)}{quote}"
 
     def _script(self, script: str, depth: int) -> str:
-        """A string for `sh -c`. Words without a secret stay as they were written."""
+        """Redacts a script for `sh -c`. Words without a secret keep their original quoting."""
         before = ""
 
         def redacted(written: re.Match[str]) -> str:
@@ -97,7 +97,7 @@ class CommandRedactor:
         return _SHELL_WORD.sub(redacted, script)
 
     def _value(self, name: str, value: str) -> str:
-        """The value of an option or of a variable."""
+        """Redacts the value of an option or a variable, if `name` is a credential's."""
         if _SHELL_VARIABLE.fullmatch(value):
             return value
         if name in _LOGIN_OPTIONS:
@@ -106,7 +106,7 @@ class CommandRedactor:
         rules = self._redactor.rules
         names_a_secret = rules.names_credential(name) or _is_secret_name(name)
         if not rules.parameter_certainty(name) and name.lower().endswith("key") and not looks_random(value):
-            return value  # as --sort-key name
+            return value  # such as --sort-key name
         return self._redactor.credentials.in_value(value) if names_a_secret and not name.startswith("no-") else value
 
     def _login(self, login: str) -> str:
@@ -118,10 +118,10 @@ class CommandRedactor:
 
     def _quoted(self, word: str) -> str:
         pieces, position = [], 0
-        for mark in MARK.finditer(word):
-            if name := self._variables.get(mark[0]):
-                pieces += [_literal(word[position : mark.start()]), f'"${name}"']
-                position = mark.end()
+        for placeholder in MARK.finditer(word):
+            if name := self._variables.get(placeholder[0]):
+                pieces += [_literal(word[position : placeholder.start()]), f'"${name}"']
+                position = placeholder.end()
         return "".join([*pieces, _literal(word[position:])]) or "''"
 
 

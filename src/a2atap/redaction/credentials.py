@@ -1,4 +1,4 @@
-"""Credentials in the places that HTTP has for them, headers and URLs, and where a message quotes those."""
+"""Redacts the credentials in HTTP headers and URLs, and those that the text of a message quotes."""
 
 import base64
 import re
@@ -16,15 +16,15 @@ _COOKIE = re.compile(r"((?:^|;)\s*(?:[^=;]*=)?)([^;]*)")
 _SET_COOKIE = re.compile(r"(^[^=;]*=|^|,\s*[^=;,\s]+=)([^;]*)")
 _PARAMETER = re.compile(r"([?&#;])([^=&#?;\s]+)=([^&#>\s]*)")
 _USERINFO = re.compile(r"(://)([^/?#\s]*)@")
-_MOST_PARAMETERS = 1000
+_MAX_PARAMETERS = 1000
 
 
 class Credentials:
-    def __init__(self, rules: RedactionRules, secret_registry: SecretRegistry) -> None:
+    def __init__(self, rules: RedactionRules, registry: SecretRegistry) -> None:
         self._rules = rules
-        self._secret_registry = secret_registry
+        self._registry = registry
         self._parameters: dict[str, str] = {}
-        """By value, the names of those that were hidden in the URL of a call. An error may quote that URL."""
+        """Maps the value of each parameter hidden in a call's URL to its name, since an error may quote that URL."""
         self.scanner = Scanner(self._certainty, rules.may_have_credential_name)
 
     def in_header(self, name: str, value: str) -> str:
@@ -32,58 +32,58 @@ class Credentials:
         if lower in ("cookie", "set-cookie"):
             return (_COOKIE if lower == "cookie" else _SET_COOKIE).sub(self._cookie, value)
         if self._rules.names_credential(lower) or (lower.endswith("-bin") and self._rules.names_credential(lower[:-4])):
-            # As X-Sort-Key: hidden here, but no reason to hide the same word in messages.
+            # A header such as X-Sort-Key is hidden, but its value is not searched for in messages.
             is_id = lower.endswith(("key", "token")) and not self._rules.parameter_certainty(lower)
-            return self.in_value(value, hunt=not is_id)
+            return self.in_value(value, search=not is_id)
         if lower == "content-type":
             return value
         if "?" in value or "://" in value:
             value = self.in_url(value)
         return self.in_text(value) if "=" in value or "@" in value else value
 
-    def in_value(self, value: str, *, hunt: bool = True) -> str:
-        """Keeps a well-known scheme such as Bearer, which is no secret and helps in debugging."""
+    def in_value(self, value: str, *, search: bool = True) -> str:
+        """Hides a credential, but keeps a well-known scheme such as Bearer, which helps in debugging."""
         secret = without_scheme(value)
         scheme = value.removesuffix(secret)
         inside = () if scheme.lower() == "bearer " else _in_basic(secret)
-        return scheme + self._secret_registry.hide(secret, hunt=hunt or bool(scheme), inside=inside)
+        return scheme + self._registry.hide(secret, search=search or bool(scheme), inside=inside)
 
     def in_url(self, url: str) -> str:
-        """For a URL that is called. Unlike in a message, a parameter's name is enough to hide its value."""
+        """Redacts a URL that is called. Unlike in a message, a parameter's name is enough to hide its value."""
         if "@" in url:
             url = _USERINFO.sub(self._userinfo, url)
         return _PARAMETER.sub(self._parameter, url) if "=" in url else url
 
     def in_text(self, text: str) -> str:
-        """For any string in a message."""
+        """Redacts the credentials that a text quotes, such as the password in a connection string."""
         spans = self.spans(text)
-        return cover(text, self._secret_registry.spans(text, also=spans)) if spans else text
+        return cover(text, self._registry.spans(text, also=spans)) if spans else text
 
     def spans(self, text: str, *, stored: int = 0) -> list[SecretSpan]:
-        """The credentials that a text quotes. Its first `stored` characters have gone to storage already."""
+        """Finds and learns the credentials that a text quotes. Its first `stored` characters are already stored."""
         spans = []
         for found in self.scanner.find(text):
             if MARK.fullmatch(text, found.start, found.end):
                 continue
-            # What follows a password can be the first sign of it, as in `user:password@tcp(`.
+            # In `user:password@tcp(`, only the suffix reveals the password, which may be stored by then.
             if found.end < stored and not (found.is_known_by_suffix and text.find("(", found.end) >= stored):
                 continue
             if found.start < stored:
-                self._secret_registry.note_stored(text[found.start : found.end])
-            # The fingerprints of a secret's beginnings, one longer than the other, would spell it out.
+                self._registry.note_stored(text[found.start : found.end])
+            # No fingerprint while the secret is still arriving: those of its prefixes would reveal it bit by bit.
             is_growing = found.start < stored and found.end == len(text)
-            mark = BLANK_MARK if is_growing else self._hide_found(text, found)
+            placeholder = BLANK_MARK if is_growing else self._hide_found(text, found)
             if found.end > stored:
-                spans.append(SecretSpan(found.start, found.end, mark))
+                spans.append(SecretSpan(found.start, found.end, placeholder))
         return spans
 
     def _hide_found(self, text: str, found: Found) -> str:
         written = text[found.start : found.end]
         if found.is_in_url:
-            meant = unquote(written)
-            hunt = not found.is_common_word and meant not in self._parameters
-            return self._encoded(written, meant, unquote_plus(written), hunt=hunt)
-        return self.in_value(written, hunt=not found.is_common_word)
+            decoded = unquote(written)
+            search = not found.is_common_word and decoded not in self._parameters
+            return self._hide_encoded(written, decoded, unquote_plus(written), search=search)
+        return self.in_value(written, search=not found.is_common_word)
 
     def _certainty(self, name: str, value: str) -> Certainty:
         return Certainty.SURE if self._parameters.get(value) == name else self._rules.parameter_certainty(name)
@@ -92,47 +92,51 @@ class Credentials:
         value = pair[2].strip()
         quote = '"' if len(value) > 1 and value[0] == value[-1] == '"' else ""
         value = value.removeprefix(quote).removesuffix(quote)
-        hunt = any(map(looks_like_credential, unquote(value).split()))
-        return f"{pair[1]}{quote}{self._encoded(value, unquote(value), hunt=hunt)}{quote}"
+        search = any(map(looks_like_credential, unquote(value).split()))
+        return f"{pair[1]}{quote}{self._hide_encoded(value, unquote(value), search=search)}{quote}"
 
     def _userinfo(self, match: re.Match[str]) -> str:
         if match[2].endswith("]"):
             return match[0]
         user, colon, password = match[2].rpartition(":")
         if looks_like_credential(user):  # some services take the key as the user name
-            user = self._encoded(user, unquote(user))
-        return f"{match[1]}{user}{colon}{self._encoded(password, unquote(password))}@"
+            user = self._hide_encoded(user, unquote(user))
+        return f"{match[1]}{user}{colon}{self._hide_encoded(password, unquote(password))}@"
 
     def _parameter(self, match: re.Match[str]) -> str:
         separator, name, value = match.groups()
-        meant, certainty = unquote(value), self._rules.parameter_certainty(unquote_plus(name))
+        decoded, certainty = unquote(value), self._rules.parameter_certainty(unquote_plus(name))
         # "code" is how Azure Functions and OAuth pass a secret.
-        if name == "code" or self._rules.names_credential(unquote_plus(name)) or is_secret(certainty, meant):
-            if meant and not self._secret_registry.is_in_other_traffic:
-                self._parameters[meant] = name
-                if len(self._parameters) > _MOST_PARAMETERS:
+        if name == "code" or self._rules.names_credential(unquote_plus(name)) or is_secret(certainty, decoded):
+            if decoded and not self._registry.is_in_other_traffic:
+                self._parameters[decoded] = name
+                if len(self._parameters) > _MAX_PARAMETERS:
                     del self._parameters[next(iter(self._parameters))]
-            # The key of a call may be any word. That can't be said of a code, nor of a key in other traffic.
-            is_of_a_call = bool(certainty) and name != "code" and not self._secret_registry.is_in_other_traffic
-            hunt = is_of_a_call or is_secret(certainty, meant)
-            value = self._encoded(value, meant, unquote_plus(value), hunt=hunt)
+            # Search for an A2A call's key even if it is a plain word, but not for a `code` or a key in other traffic.
+            is_call_key = bool(certainty) and name != "code" and not self._registry.is_in_other_traffic
+            search = is_call_key or is_secret(certainty, decoded)
+            value = self._hide_encoded(value, decoded, unquote_plus(value), search=search)
         return f"{separator}{name}={value}"
 
-    def _encoded(self, written: str, meant: str, *or_meant: str, hunt: bool = True) -> str:
-        return self._secret_registry.hide(meant.strip(), hunt=hunt, inside={written, *or_meant} - {meant.strip()})
+    def _hide_encoded(self, written: str, decoded: str, *other_decodings: str, search: bool = True) -> str:
+        """Hides a percent-encoded value, and learns it both as written and as decoded."""
+        return self._registry.hide(
+            decoded.strip(), search=search, inside={written, *other_decodings} - {decoded.strip()}
+        )
 
 
 def without_scheme(value: str) -> str:
-    """A credential without the `Bearer` or `Basic` in front of it."""
+    """Returns a credential without its scheme, such as `Bearer` or `Basic`."""
     return value[match.end() :] if (match := _SCHEME.match(value)) else value
 
 
 def without_credentials(text: str) -> str:
-    """A text with the credentials that it quotes hidden, for code that has no redactor."""
+    """Hides the credentials that a text quotes, for code that has no `Redactor`."""
     return Credentials(RedactionRules(), SecretRegistry(None)).in_text(text)
 
 
 def _in_basic(credentials: str) -> list[str]:
+    """Returns the secrets inside Basic credentials: the decoded pair, and the password."""
     try:
         pair = base64.b64decode(credentials, validate=True).decode()
     except ValueError:

@@ -1,4 +1,4 @@
-"""Redacts requests and replies. Doing so twice changes nothing, unless more has been learnt in between."""
+"""Redacts requests and replies. Redacting twice changes nothing, unless a secret was learnt in between."""
 
 import base64
 from collections.abc import Iterable
@@ -20,23 +20,26 @@ from a2atap.redaction.split_secrets import PartialMatches, SplitSecretMatcher
 from a2atap.util.base64 import from_base64
 from a2atap.util.values import Json
 
-# A frame that ends the way a secret begins waits for the next. Its client does not.
-_GLANCE_SECONDS = 0.04
-_PATIENCE_SECONDS = 2.0
-_TELLING_LENGTH = 4
-_MOST_HELD = 500
+# A frame that ends with the start of a secret is held back from storage (not from the client) until the next one. A
+# match of a few characters is usually chance, so it is held only briefly.
+_SHORT_HOLD_SECONDS = 0.04
+_LONG_HOLD_SECONDS = 2.0
+_LONG_HOLD_MIN_MATCH = 4
+_MAX_HELD_FRAMES = 500
 
 
 class Redactor:
+    """Redacts the traffic of one run, and remembers the secrets that it finds there."""
+
     def __init__(self, rules: RedactionRules, salt: bytes | None, secrets: Iterable[str] = ()) -> None:
         self.rules = rules
         self.secret_registry = SecretRegistry(salt, rules.patterns, secrets)
         self.credentials = Credentials(rules, self.secret_registry)
         self.bodies = BodyRedactor(rules, self.secret_registry, self.credentials)
-        self.loose_ends: PartialMatches = {}
+        self.partial_matches: PartialMatches = {}
 
     def request(self, request: Request) -> Request:
-        # Each place may repeat a secret of another, so all are learnt before any is searched.
+        # The URL, headers and body may repeat each other's secrets, so learn from all before searching any.
         url = self.credentials.in_url(request.url)
         if "%" in url:  # a parameter may be another URL
             url = self.credentials.in_text(url)
@@ -54,24 +57,24 @@ class Redactor:
         )
 
     def body(self, frame: Frame, normalise: Normalise) -> Frame:
-        """A whole document, which no later frame continues."""
-        draft = self.bodies.draft(frame, normalise)
-        SplitSecretMatcher(self.secret_registry, self.credentials, {}).mend([draft])
-        return self.bodies.finish(draft)
+        """Redacts a complete body, which no later frame continues."""
+        parsed = self.bodies.parse(frame, normalise)
+        SplitSecretMatcher(self.secret_registry, self.credentials, {}).redact([parsed])
+        return self.bodies.finish(parsed)
 
     def headers(self, headers: Headers) -> Headers:
-        """A reply's. A gRPC status is left out: it becomes an event, where its details can be read and redacted."""
+        """Redacts a reply's headers. A gRPC status is left out: it becomes an event, and is redacted as one."""
         return self._mask_headers(self._hide_headers(without_status(headers)))
 
     def url(self, url: str) -> str:
         return self.secret_registry.mask(self.credentials.in_url(url))
 
     def text(self, text: str) -> str:
-        """Any text that may quote a URL or a connection string, such as an error message."""
+        """Redacts text that may quote a URL or a connection string, such as an error message."""
         return self.secret_registry.mask(self.credentials.in_text(text))
 
     def exchange(self, exchange: Exchange) -> Exchange:
-        """A whole exchange at once."""
+        """Redacts a complete exchange."""
         a2a_request = decode_request(exchange.request)
         return replace(
             exchange,
@@ -83,9 +86,9 @@ class Redactor:
 
     def reply(self, a2a_request: A2ARequest, reply: RecordedResponse) -> RecordedResponse:
         headers = self.headers(reply.headers)
-        sieve = StreamRedactor(self, a2a_request, reply.status, is_live=False)
-        frames = [passed for frame in reply.frames for passed in sieve.feed(frame)]
-        return replace(reply, headers=headers, frames=frames + sieve.flush())
+        stream = StreamRedactor(self, a2a_request, reply.status, is_live=False)
+        frames = [redacted for frame in reply.frames for redacted in stream.feed(frame)]
+        return replace(reply, headers=headers, frames=frames + stream.flush())
 
     def learn_secrets(self, headers: Headers, url: str = "") -> None:
         """Learns the credentials of a request that isn't stored, such as a model's API key."""
@@ -100,6 +103,7 @@ class Redactor:
                 self.secret_registry.hide(secret)
 
     def learn_card(self, card: Json) -> None:
+        """Learns the header and parameter names that an agent card declares for its API keys."""
         if self.rules.add_names(api_key_names(card)):
             self.secret_registry.has_news = True
 
@@ -107,11 +111,9 @@ class Redactor:
         return tuple([(name, self.credentials.in_header(name, value)) for name, value in headers])
 
     def _mask_headers(self, headers: Headers) -> Headers:
-        return (
-            headers
-            if self.secret_registry.is_idle
-            else tuple([(name, self._mask(name, value)) for name, value in headers])
-        )
+        if self.secret_registry.is_idle:
+            return headers
+        return tuple([(name, self._mask(name, value)) for name, value in headers])
 
     def _mask(self, name: str, value: str) -> str:
         if name.endswith("-bin") and (content := from_base64(value)):  # gRPC's binary metadata
@@ -125,39 +127,41 @@ class StreamRedactor:
     """Redacts the frames of one reply, in order."""
 
     def __init__(self, redactor: Redactor, a2a_request: A2ARequest, status: int, *, is_live: bool = True) -> None:
-        """Unless it `is_live`, nobody is waiting for the frames, and they can be held for as long as it takes."""
+        """If `is_live` is false, no reader is waiting for the frames, so they are held for any partial match."""
         self._is_live = is_live
         self._redactor = redactor
         self._a2a_request = a2a_request
         self._status = status
-        self._seams = SplitSecretMatcher(redactor.secret_registry, redactor.credentials, redactor.loose_ends)
+        self._matcher = SplitSecretMatcher(redactor.secret_registry, redactor.credentials, redactor.partial_matches)
         self._held: list[ParsedBody] = []
         self.deadline: float | None = None
         """When to stop waiting for the next frame and `flush`. None unless frames are held."""
 
     def feed(self, frame: Frame) -> list[Frame]:
+        """Returns the redacted frames that are ready to store. It holds back those that may end inside a secret."""
         if frame.form is FrameKind.TRAILERS:
             return [*self.flush(), trailers.as_frame(self._redactor.headers(trailers.read(frame)), frame.at)]
         bodies, is_card = self._redactor.bodies, self._a2a_request.method in op.CARDS
-        if not (self._held or is_card) and bodies.is_plainly_clean(frame) and self._seams.skip(frame.data):
+        if not (self._held or is_card) and bodies.is_plainly_clean(frame) and self._matcher.skip(frame.data):
             return [frame]
-        draft = bodies.draft(frame, self._normal_form)
-        if is_card and draft.is_json:
-            self._redactor.learn_card(self._normal_form(draft.document))
-        self._held.append(draft)
-        suspense = self._seams.suspense(self._held) if frame.form in (FrameKind.SSE, FrameKind.MESSAGE) else 0
-        if not suspense or len(self._held) >= _MOST_HELD:
+        parsed = bodies.parse(frame, self._normal_form)
+        if is_card and parsed.is_json:
+            self._redactor.learn_card(self._normal_form(parsed.document))
+        self._held.append(parsed)
+        pending = self._matcher.pending_length(self._held) if frame.form in (FrameKind.SSE, FrameKind.MESSAGE) else 0
+        if not pending or len(self._held) >= _MAX_HELD_FRAMES:
             return self.flush()
-        if suspense >= _TELLING_LENGTH or not self._is_live:
-            self.deadline = frame.at + _PATIENCE_SECONDS
+        if pending >= _LONG_HOLD_MIN_MATCH or not self._is_live:
+            self.deadline = frame.at + _LONG_HOLD_SECONDS
             return []
-        self.deadline = self._held[0].frame.at + _GLANCE_SECONDS
+        self.deadline = self._held[0].frame.at + _SHORT_HOLD_SECONDS
         return self.flush() if frame.at > self.deadline else []
 
     def flush(self) -> list[Frame]:
-        drafts, self._held, self.deadline = self._held, [], None
-        self._seams.mend(drafts)
-        return [self._redactor.bodies.finish(draft) for draft in drafts]
+        """Redacts and returns all held frames."""
+        held, self._held, self.deadline = self._held, [], None
+        self._matcher.redact(held)
+        return [self._redactor.bodies.finish(parsed) for parsed in held]
 
     def _normal_form(self, document: Json) -> Json:
         return event_in(self._a2a_request, self._status, document).body

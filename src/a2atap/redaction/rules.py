@@ -38,18 +38,18 @@ _CREDENTIAL_FIELD = re.compile(
 _NAME_STEMS: tuple[str, ...] = ("key", "token", "secret", "pass", "pw", "pat", "code", "auth", "sig", "cred", "cookie")
 _NAME_STEMS += ("jwt", "bearer", "assertion", "appid")
 _HEADER_NAME = re.compile(r"[\w-]+", re.ASCII)
-# A regex without any of these describes no kind of text: it spells one out.
-_DESCRIBES_A_KIND = re.compile(r"\\[dwS]|\[.{1,500}\][*+{]|\.[*+{]")
+# A regex with none of these is taken for a literal secret, not for a pattern.
+_WILDCARD = re.compile(r"\\[dwS]|\[.{1,500}\][*+{]|\.[*+{]")
 
 
 class Certainty(IntEnum):
-    """How much a name in a message says about its value."""
+    """How strongly the name of a field or a parameter in a message suggests that its value is a secret."""
 
     NONE = 0
     AMBIGUOUS = 1
-    """As `code`, `key` and `token`: only a value that looks like a credential is one."""
+    """Names such as `code`, `key` and `token`: the value is a secret only if it looks like a credential."""
     LIKELY = 2
-    """As `github_token`: any value is a credential, unless it is short or a word."""
+    """Names such as `github_token`: the value is a secret unless it is short or a word."""
     SURE = 3
 
 
@@ -60,7 +60,7 @@ def is_secret(certainty: Certainty, value: str) -> bool:
 
 
 def field_certainty(name: str) -> Certainty:
-    """For a key in a user's data or metadata."""
+    """Rates the name of a field in a user's data or metadata."""
     return _field_certainty(name[-64:])
 
 
@@ -71,7 +71,7 @@ def _field_certainty(name: str) -> Certainty:
     plain = re.sub(r"[-_ \]]", "", re.split(r"[.\[]", name.lower())[-1])
     if certainty := _plain_name_certainty(plain):
         return certainty
-    # As `api_keys` or `secret_value`, which say less than the name without its suffix.
+    # A name with a suffix, such as `api_keys` or `secret_value`, is weaker evidence than the name without it.
     suffixed = _NAME_WITH_SUFFIX.fullmatch(plain)
     certainty = _plain_name_certainty(suffixed[1]) if suffixed else Certainty.NONE
     if certainty is Certainty.SURE:
@@ -104,7 +104,7 @@ def is_secret_field(name: str, value: str) -> bool:
 @lru_cache(maxsize=4096)
 def _parameter_certainty(name: str) -> Certainty:
     certainty, lower = field_certainty(name), name.lower()
-    if lower == "appid":  # some services call their API key so
+    if lower == "appid":  # some services use this name for their API key
         return Certainty.AMBIGUOUS
     if certainty or not is_credential_name(lower) or lower.endswith(("key", "token")):
         return certainty
@@ -120,9 +120,9 @@ def is_credential_name(name: str) -> bool:
 @dataclass
 class RedactionRules:
     storable: list[str] = field(default_factory=list)
-    """The rules as they may be stored. A regex that spells out a text is itself the secret: a mark stands for it."""
+    """The rules in a form that is safe to store. A regex that is a literal is itself a secret, and is hidden."""
     names: set[str] = field(default_factory=set)
-    """Further headers and query parameters, in lower case."""
+    """The names of further headers and query parameters to hide, in lower case."""
     paths: list[JsonPath] = field(default_factory=list)
     patterns: list[UserRegex] = field(default_factory=list)
     _bare_words: set[str] = field(default_factory=set)
@@ -141,37 +141,38 @@ class RedactionRules:
         elif source.startswith("header:"):
             self.names.add(source.removeprefix("header:").strip().lower())
         else:
-            # It could be meant as a name, as a regex or as it stands. Hiding too much is the lesser harm.
+            # The rule could be a header name, a regex or a literal. Apply all three: hiding too much is safer.
             if _HEADER_NAME.fullmatch(source):
                 self._bare_words.add(source.lower())
             pattern = source.removeprefix("regex:")
             self.patterns.append(_compile(pattern))
-            if not _DESCRIBES_A_KIND.search(pattern):
+            if not _WILDCARD.search(pattern):
                 self.patterns.append(UserRegex(re.escape(pattern)))
                 source = BLANK_MARK
         self.storable.append(source)
 
     def add_names(self, names: Iterable[str]) -> bool:
-        """Takes the names that a card gives its API keys. True if one is new."""
+        """Adds the names that a card gives its API keys. Returns True if any is new."""
         new = {name.lower() for name in names} - self.names - set(_STRUCTURAL_HEADERS)
         self.names |= new
         return bool(new)
 
     def names_credential(self, name: str) -> bool:
+        """Whether a header or a query parameter with this name holds a credential."""
         name = name.lower()
-        if name in self._bare_words:  # so it was a name, and no secret
+        if name in self._bare_words:  # the rule turns out to be a name, so it is safe to store
             self._bare_words.remove(name)
             self.storable.remove(BLANK_MARK)
             self._add(f"header:{name}")
         return name in self.names or is_credential_name(name)
 
     def may_have_credential_name(self, text: str) -> bool:
-        """A quick look that spares most texts the search for `name=value` pairs."""
+        """A quick check that lets most texts skip the search for `name=value` pairs."""
         has = text.lower().__contains__
         return any(map(has, _NAME_STEMS)) or any(map(has, self.names))
 
     def parameter_certainty(self, name: str) -> Certainty:
-        """For a `name=value` pair in a message, where the names of query parameters count too."""
+        """Rates the name of a `name=value` pair in a message, where the names of query parameters count too."""
         if self.names and (lower := name.lower()) in self.names and lower not in ("code", "key", "token"):
             return Certainty.SURE
         return _parameter_certainty(name[-64:])
@@ -191,10 +192,10 @@ def _compile(pattern: str) -> UserRegex:
 
 
 def secrets_in_environment(names: Iterable[str]) -> list[str]:
-    """The values that `--secret-env` names."""
+    """Returns the values of the `--secret-env` variables. Raises BadInput if one is unset or empty."""
     values = [os.environ.get(name, "").strip() for name in names]
     if "" in values:
-        # The name is not repeated: with a stray $ in front of it, it is the secret itself.
+        # Don't print the name: if the user wrote $NAME by mistake, it is the secret itself.
         raise BadInput(
             f"--secret-env number {values.index('') + 1} names a variable that is unset or empty.\n"
             "Give the variable's name, without a $, and export it."

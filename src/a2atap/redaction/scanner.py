@@ -13,7 +13,7 @@ from a2atap.model.secret_values import looks_like_credential, looks_random
 from a2atap.redaction.rules import Certainty, holds_credentials, is_secret, is_secret_field
 
 LONGEST_OPEN = 8192
-"""How long a credential may grow over the chunks of a stream."""
+"""The maximum length of a credential that is followed across the chunks of a stream."""
 
 _LONGEST_WITH_SPACES = 200
 
@@ -49,28 +49,30 @@ _SETTING_VALUE = re.compile(r"""(?:[^;=\r\n"]{1,128}+(?=;)|[^\s;"]*+)""")
 _TOKEN_VALUE = re.compile(r"""(?::?+[^\s&#"'<>`\\?;,=(){}:]++){0,3}+=*+""")
 _NEXT_SETTING = re.compile(r"""[^\s,()"']++ (?:host|port|user|dbname|sslmode)=""")
 _SENTENCE_END = ".,;:)"
-_PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}?|\$[A-Z_]+|%s|%\(\w+\)s|<[^<>]*>|\*+|\.+|…")
+_DUMMY_VALUE = re.compile(r"\$?\{[^{}]*\}?|\$[A-Z_]+|%s|%\(\w+\)s|<[^<>]*>|\*+|\.+|…")
 
 
 class Found(NamedTuple):
+    """The position of a credential in a text."""
+
     start: int
     end: int
     is_in_url: bool
-    """It is percent-encoded."""
+    """True if the value is percent-encoded."""
     is_common_word: bool = False
-    """It would be rash to search other texts for it, as for the password in `postgres:postgres@`."""
+    """True if the value is too common to search for elsewhere, like the password in `postgres:postgres@`."""
     is_known_by_suffix: bool = False
-    """Only the `@tcp(` after it shows it to be a password."""
+    """True if only the `@tcp(` after the value shows it to be a password."""
 
 
 class Scanner:
     def __init__(self, certainty: Callable[[str, str], Certainty], may_have_name: Callable[[str], bool]) -> None:
-        """`certainty` says how sure a name, with the value that it has, is to be a credential's."""
+        """`certainty` rates a name and its value. `may_have_name` is a quick check for any credential's name."""
         self._certainty = certainty
         self._may_have_name = may_have_name
 
     def find(self, text: str) -> list[Found]:
-        """In no order. They may overlap."""
+        """Returns the credentials in a text, in no order. They may overlap."""
         found = list(_in_userinfo(text)) if "@" in text else []
         if "earer " in text:
             found += [_trimmed(text, *match.span(1), False) for match in _BEARER.finditer(text)]
@@ -79,10 +81,10 @@ class Scanner:
         found += [cookie for cookie in _cookies(text) if looks_like_credential(text[cookie.start : cookie.end])]
         if "=" in text or ":" in text:
             found += [place for place, is_credential in self._pairs(text) if is_credential]
-        return [each for each in found if not _is_placeholder(text[each.start : each.end])]
+        return [each for each in found if not _is_dummy_value(text[each.start : each.end])]
 
     def open_start(self, text: str) -> int | None:
-        """Where a URL or a pair begins that the text breaks off in, and that may yet prove to hold a credential."""
+        """Returns the start of an unfinished URL or value at the end of the text that may be a credential, or None."""
         earliest = max(len(text) - LONGEST_OPEN, 0)
         offset = max(text.rfind(" ", earliest, max(len(text) - _LONGEST_WITH_SPACES, 0)), earliest)
         tail = text[offset:]
@@ -95,7 +97,7 @@ class Scanner:
         return next((offset + start for start, end in places if not tail[end : end + 4].strip(_SENTENCE_END)), None)
 
     def _pairs(self, text: str) -> Iterator[tuple[Found, bool]]:
-        """The value of each name that a credential could have, and whether it is one."""
+        """Yields the value of each pair whose name could be a credential's, and whether it is a credential."""
         if "%" not in text and not self._may_have_name(text):
             return
         position = 0
@@ -106,14 +108,15 @@ class Scanner:
                     yield place, True
                     position = place.end
             elif certainty := self._certainty(name, ""):
-                place, is_credential = self._judge(text, match, name, certainty)
+                place, is_credential = self._value_after(text, match, name, certainty)
                 yield place, is_credential
                 position = place.end if is_credential else position
-            elif match["sign"] == "=" and _is_parameter(text, match) and (url := self._nested(text, position)):
+            elif match["sign"] == "=" and _is_parameter(text, match) and (url := self._nested_url(text, position)):
                 yield url, True
                 position = url.end
 
-    def _judge(self, text: str, match: re.Match[str], name: str, certainty: Certainty) -> tuple[Found, bool]:
+    def _value_after(self, text: str, match: re.Match[str], name: str, certainty: Certainty) -> tuple[Found, bool]:
+        """Returns the position of the value after a matched name, and whether that value is a credential."""
         start, is_assignment = match.end(), "=" in match["sign"]
         is_parameter = match["sign"] == "=" and _is_parameter(text, match)
         is_setting = match["sign"] == "=" and not is_parameter and _is_setting(text, match)
@@ -131,19 +134,19 @@ class Scanner:
             place = _trimmed(text, *value.span(), is_parameter)
         written = text[place.start : place.end]
         if is_parameter or is_setting:
-            meant = unquote(written) if is_parameter else written
-            return place, is_secret(self._certainty(name, meant), meant)
+            decoded = unquote(written) if is_parameter else written
+            return place, is_secret(self._certainty(name, decoded), decoded)
         if match["sign"][0] in "\"'\\" and text.endswith(("'", '"'), 0, start) and is_secret_field(name, written):
             # A field of JSON that the text quotes. Under a name such as `key`, the value may be an id elsewhere.
-            is_telling = certainty > Certainty.AMBIGUOUS or name.lower() == "token"
-            return place._replace(is_common_word=not (is_telling and looks_generated(written))), True
-        # Prose and source code have these names too, so here the value must speak for itself.
+            is_strong_name = certainty > Certainty.AMBIGUOUS or name.lower() == "token"
+            return place._replace(is_common_word=not (is_strong_name and looks_generated(written))), True
+        # Prose and source code use these names too, so here the value itself must look like a secret.
         if certainty is Certainty.SURE:
             return place, is_distinctive(written) and not _is_code(text, place)
         return place, (is_assignment or certainty is Certainty.LIKELY) and _is_generated_key(written)
 
-    def _nested(self, text: str, start: int) -> Found | None:
-        """A parameter whose value is a percent-encoded URL with a credential of its own."""
+    def _nested_url(self, text: str, start: int) -> Found | None:
+        """Finds a parameter's value at `start`, if it is a percent-encoded URL with a credential of its own."""
         value = _TOKEN_VALUE.match(text, start)
         if value and "%" in value[0] and len(value[0]) < LONGEST_OPEN and "%252525" not in value[0]:
             return Found(*value.span(), True) if self.find(unquote(value[0])) else None
@@ -151,13 +154,13 @@ class Scanner:
 
 
 def _opens_credentials(text: str, name: re.Match[str]) -> bool:
-    """Whether it is a quoted key such as `credentials`. A card's `clientCredentials` describes an OAuth flow."""
+    """Whether the name is a quoted key such as `credentials`. A card's `clientCredentials` is only an OAuth flow."""
     is_flow = name["name"] != "credentials" and "tokenUrl" in text[name.end() : name.end() + 512]
     return name["sign"][0] in "\"'" and holds_credentials(name["name"]) and not is_flow
 
 
 def _nested_values(text: str, start: int) -> Iterator[Found]:
-    """The strings in the object or the list that opens at `start`, without their keys."""
+    """Yields the string values in the object or the list that opens at `start`."""
     depth = 0
     for token in _NESTED_TOKEN.finditer(text, start, start + LONGEST_OPEN):
         if token[0] in ("{", "["):
@@ -173,16 +176,19 @@ def _nested_values(text: str, start: int) -> Iterator[Found]:
 
 def _in_logins(text: str) -> Iterator[Found]:
     for hint, pattern in (("curl ", _CURL_LOGIN), ("jdbc:oracle:", _ORACLE_LOGIN)):
-        for login in pattern.finditer(text) if hint in text else ():
-            yield Found(*login.span("password"), False, not looks_generated(login["password"]))
+        if hint in text:
+            for login in pattern.finditer(text):
+                yield Found(*login.span("password"), False, not looks_generated(login["password"]))
 
 
 def _cookies(text: str) -> Iterator[Found]:
-    """The values in a quoted Cookie or Set-Cookie header, and a servlet's session id in a URL."""
-    for header in _COOKIE_HEADER.finditer(text) if "ookie" in text else ():
-        yield from (Found(*value.span(1), False) for value in _COOKIE_VALUE.finditer(text, *header.span(1)))
-    for session in _SESSION_IN_A_PATH.finditer(text) if ";" in text else ():
-        yield Found(*session.span(1), True)
+    """Yields the values in a quoted Cookie or Set-Cookie header, and a servlet's session id in a URL."""
+    if "ookie" in text:
+        for header in _COOKIE_HEADER.finditer(text):
+            yield from (Found(*value.span(1), False) for value in _COOKIE_VALUE.finditer(text, *header.span(1)))
+    if ";" in text:
+        for session in _SESSION_IN_A_PATH.finditer(text):
+            yield Found(*session.span(1), True)
 
 
 def _in_userinfo(text: str) -> Iterator[Found]:
@@ -203,7 +209,7 @@ def _is_parameter(text: str, name: re.Match[str]) -> bool:
 
 
 def _is_setting(text: str, name: re.Match[str]) -> bool:
-    """Whether it is in a connection string, as in `Server=h;Password=p` or `host=h password=p`."""
+    """Whether the name is in a connection string, as in `Server=h;Password=p` or `host=h password=p`."""
     before, after = text[max(name.start() - 128, 0) : name.start()], text[name.end() : name.end() + 128]
     word_before = before[:-1].rpartition(" ")[2] if before.endswith(" ") else ""
     if before.endswith((";", "; ")) or ("=" in word_before and not word_before.endswith(",")):
@@ -215,7 +221,7 @@ def _is_setting(text: str, name: re.Match[str]) -> bool:
 
 
 def _is_code(text: str, value: Found) -> bool:
-    """Whether it is an expression, as in `api_key=settings.openai_api_key` or `password=read_from_vault_v2()`."""
+    """Whether the value is source code, as in `api_key=settings.openai_api_key` or `password=read_secret()`."""
     written = text[value.start : value.end]
     is_name = all(word.isidentifier() for word in written.split("."))
     return (
@@ -233,5 +239,6 @@ def _trimmed(text: str, start: int, end: int, is_in_url: bool) -> Found:
     return Found(start, start + len(text[start:end].rstrip(_SENTENCE_END)), is_in_url)
 
 
-def _is_placeholder(value: str) -> bool:
-    return not value or _PLACEHOLDER.fullmatch(value) is not None
+def _is_dummy_value(value: str) -> bool:
+    """Whether a value is empty or stands in for a secret, like `${PASSWORD}` or `***`."""
+    return not value or _DUMMY_VALUE.fullmatch(value) is not None

@@ -1,4 +1,4 @@
-"""The secrets seen so far, in memory only, and the search for them in text."""
+"""Keeps the secrets seen so far, in memory only, and searches text for them."""
 
 import re
 from bisect import bisect_right
@@ -14,12 +14,12 @@ from a2atap.model.states import STATES, proto_name
 from a2atap.protocol.operations import RPC_METHODS
 from a2atap.util.user_regex import UserRegex
 
-REMEMBERED = 1000
-"""How many spellings of learnt secrets are hunted. Each costs a scan of every body, and some are used only once."""
+_MAX_SPELLINGS = 1000
+"""How many spellings of learnt secrets are searched for. Each costs a scan of every body, so the oldest go."""
 
 _PIECE = re.compile(rf"""[^\s,;:=&"']{{{MIN_SECRET_LENGTH},}}""")
 _DOTTED_PIECE = re.compile(r"[\w+/-]{16,}")
-# Hunting a cookie whose value is "required" would garble "input-required" everywhere.
+# Never searched for: a cookie whose value is "required" would garble "input-required" everywhere.
 _PROTOCOL_WORDS = " ".join(
     [
         *STATES,
@@ -34,80 +34,91 @@ _PROTOCOL_WORDS = " ".join(
 class SecretSpan(NamedTuple):
     start: int
     end: int
-    mark: str
+    placeholder: str
 
 
 class SecretRegistry:
     def __init__(self, salt: bytes | None, patterns: Iterable[UserRegex] = (), given: Iterable[str] = ()) -> None:
-        """Without a salt, marks carry no fingerprint. `given` secrets are hunted however short, and for ever."""
+        """Without a salt, placeholders have no fingerprint. `given` secrets are always searched for, however short."""
         self._salt = salt
         self._patterns = tuple(patterns)
-        self._traces: set[SecretFingerprint] = set()
-        self._unused: dict[str, set[SecretFingerprint]] = {}
-        """By mark, the summaries of secrets that nothing stored has had so far."""
-        self._watched = {secret: fingerprints.encodings(secret) for secret in given}
+        self._fingerprints: set[SecretFingerprint] = set()
+        self._withheld_summaries: dict[str, set[SecretFingerprint]] = {}
+        """By placeholder, the summaries of secrets that no stored call has contained yet."""
+        self._given_encodings = {secret: fingerprints.encodings(secret) for secret in given}
         self.is_in_other_traffic = False
         with self.in_other_traffic():
-            self._given = {spelling: self._mark(secret) for secret in self._watched for spelling in spellings(secret)}
-        self._hunted = dict(self._given)
+            self._given = {
+                spelling: self._placeholder_for(secret)
+                for secret in self._given_encodings
+                for spelling in spellings(secret)
+            }
+        self._searched = dict(self._given)
+        """The placeholder for each spelling that is searched for, least recently used first."""
         self._learnt: dict[str, str] = {}
         self.has_news = False
-        """A secret was learnt, which what is already stored may hold."""
+        """True if a secret was learnt that calls already in the store may contain."""
         self._noted_as_stored: set[int] = set()
         self.has_timed_out = False
-        """A user's regex took too long on some string, which was therefore hidden whole."""
+        """True if a user's regex timed out on some string, which was therefore hidden whole."""
 
     @property
     def is_idle(self) -> bool:
         """Whether there is nothing to look for."""
-        return not (self._hunted or self._patterns)
+        return not (self._searched or self._patterns)
 
     @contextmanager
     def in_other_traffic(self) -> Iterator[None]:
-        """For learning from traffic that is not stored. A secret's summary is kept back until its mark is used."""
+        """Marks traffic that is not stored. Its secrets' summaries are withheld until a stored call has the secret."""
         self.is_in_other_traffic = True
         try:
             yield
         finally:
             self.is_in_other_traffic = False
 
-    def hide(self, secret: str, *, hunt: bool = True, opaque: bool = False, inside: Iterable[str] = ()) -> str:
-        """The mark for a secret. `inside` are further secrets that it encodes."""
+    def hide(self, secret: str, *, search: bool = True, opaque: bool = False, inside: Iterable[str] = ()) -> str:
+        """Returns the placeholder for a secret, and with `search` remembers the secret to look for it elsewhere.
+
+        `opaque` means that the secret is free text, which gets no summary and is not split into pieces. `inside` lists
+        further secrets that it encodes, such as the password in Basic credentials.
+        """
         if not secret or MARK.fullmatch(secret):
             return secret
         if MARK.search(secret):
             whole = SecretSpan(0, len(secret), "")
-            return cover(secret, self._around_marks(secret, [whole]))
-        if secret in self._hunted and not inside:
-            self._hunted[secret] = mark = self._hunted.pop(secret)  # now the last to be forgotten
-            return self._used(mark)
-        mark = self._mark(secret, opaque=opaque)
-        if hunt:
-            self._hunt(secret, mark)
+            return cover(secret, self._around_placeholders(secret, [whole]))
+        if secret in self._searched and not inside:
+            self._searched[secret] = placeholder = self._searched.pop(secret)  # moves it to the end
+            return self._note_use(placeholder)
+        placeholder = self._placeholder_for(secret, opaque=opaque)
+        if search:
+            self._search_for(secret, placeholder)
             for piece in {*(() if opaque else _pieces(secret)), *inside} - {secret}:
-                self._note_inside(mark, piece)
-                self._hunt(piece, self._mark(piece))
-        return mark
+                self._note_inside(placeholder, piece)
+                self._search_for(piece, self._placeholder_for(piece))
+        return placeholder
 
     def note_stored(self, secret: str) -> None:
-        """Asks, once for each secret, that the stored calls be redacted again: its beginning is in one of them."""
+        """Asks for stored calls to be redacted again, once per secret, because one of them holds its beginning."""
         if (key := hash(secret)) not in self._noted_as_stored:
             self._noted_as_stored.add(key)
             self.has_news = True
 
     def might_be_in(self, json_text: str) -> bool:
-        """A quick look that lets most bodies through unparsed. An escape could be spelling anything."""
+        """A quick check that lets most bodies skip parsing. Any backslash counts, as an escape could hide a secret."""
         if self.is_idle:
             return False
-        return bool(self._patterns) or "\\" in json_text or any(map(json_text.__contains__, self._hunted))
+        return bool(self._patterns) or "\\" in json_text or any(map(json_text.__contains__, self._searched))
 
     def mask(self, text: str) -> str:
+        """Returns the text with every known secret and every match of a user's regex replaced by a placeholder."""
         return cover(text, self.spans(text)) if text and not self.is_idle else text
 
     def spans(self, text: str, *, unfinished_too: bool = False, also: Iterable[SecretSpan] = ()) -> list[SecretSpan]:
-        """Where the secrets are, in order and without overlaps. An unfinished one is where the text breaks off.
+        """Returns the positions of the secrets in a text, in order and without overlaps.
 
-        `also` are those that were found in some other way.
+        With `unfinished_too`, the start of a secret at the very end of the text counts as well. `also` adds spans that
+        were found in some other way.
         """
         found = [*also, *self._occurrences(text)]
         if unfinished_too and (end := self.open_end(text)) and end.end - end.start >= MIN_SECRET_LENGTH:
@@ -115,62 +126,64 @@ class SecretRegistry:
         if not found:
             return found
         spans: list[SecretSpan] = []
-        for span in sorted(self._around_marks(text, found), key=lambda span: (span.start, -span.end)):
-            self._used(span.mark)
+        for span in sorted(self._around_placeholders(text, found), key=lambda span: (span.start, -span.end)):
+            self._note_use(span.placeholder)
             if not spans or span.start >= spans[-1].end:
                 spans.append(span)
             elif span.end > spans[-1].end:
-                rest = self._mark(text[spans[-1].end : span.end], opaque=True)
+                rest = self._placeholder_for(text[spans[-1].end : span.end], opaque=True)
                 self._note_inside(rest, text[span.start : span.end])
                 spans.append(SecretSpan(spans[-1].end, span.end, rest))
-            elif span.mark != spans[-1].mark and not MARK.match(text, spans[-1].start):
-                self._note_inside(spans[-1].mark, text[span.start : span.end])
+            elif span.placeholder != spans[-1].placeholder and not MARK.match(text, spans[-1].start):
+                self._note_inside(spans[-1].placeholder, text[span.start : span.end])
         return spans
 
     def open_end(self, text: str) -> SecretSpan | None:
-        """The longest end of `text` with which a secret begins."""
+        """Returns the longest suffix of `text` that is the start of a known secret, or None."""
         longest = None
-        for secret, mark in self._hunted.items():
+        for secret, placeholder in self._searched.items():
             start = _start_of_overlap(text, secret)
             if start >= 0 and (longest is None or start < longest.start):
-                longest = SecretSpan(start, len(text), mark)
+                longest = SecretSpan(start, len(text), placeholder)
         return longest
 
     def take_learnt(self) -> dict[str, str]:
-        """The secrets that are new since the last call, with their marks."""
+        """Returns the secrets learnt since the last call, with their placeholders."""
         learnt, self._learnt = self._learnt, {}
         return learnt
 
     def take_traces(self) -> set[SecretFingerprint]:
-        traces, self._traces = self._traces, set()
-        return traces
+        """Returns the fingerprints made since the last call, for the store to keep."""
+        taken, self._fingerprints = self._fingerprints, set()
+        return taken
 
-    def _around_marks(self, text: str, spans: list[SecretSpan]) -> list[SecretSpan]:
-        """A mark from an earlier pass stays as it is, whatever matches it. Only the text around it can be hidden."""
-        marks = [SecretSpan(*match.span(), match[0]) for match in MARK.finditer(text)]
-        kept, ends = marks.copy(), [mark.end for mark in marks]
+    def _around_placeholders(self, text: str, spans: list[SecretSpan]) -> list[SecretSpan]:
+        """Trims spans so that placeholders from an earlier pass stay intact, and adds a span for each of those."""
+        placeholders = [SecretSpan(*match.span(), match[0]) for match in MARK.finditer(text)]
+        kept, ends = placeholders.copy(), [placeholder.end for placeholder in placeholders]
         for span in spans:
             start, index = span.start, bisect_right(ends, span.start)
-            if index == len(marks) or marks[index].start >= span.end:
+            if index == len(placeholders) or placeholders[index].start >= span.end:
                 kept.append(span)
                 continue
             while start < span.end:
-                stop, after = marks[index][:2] if index < len(marks) else (span.end, span.end)
+                stop, after = placeholders[index][:2] if index < len(placeholders) else (span.end, span.end)
                 if (stop := min(stop, span.end)) > start:
-                    kept.append(SecretSpan(start, stop, self._mark(text[start:stop], opaque=True)))
+                    kept.append(SecretSpan(start, stop, self._placeholder_for(text[start:stop], opaque=True)))
                 start, index = after, index + 1
         return sorted(kept)
 
-    def _used(self, mark: str) -> str:
-        if mark in self._unused and not self.is_in_other_traffic:
-            self._traces |= self._unused.pop(mark)
-        return mark
+    def _note_use(self, placeholder: str) -> str:
+        """Returns the placeholder, and releases its summaries for storage unless this is other traffic."""
+        if placeholder in self._withheld_summaries and not self.is_in_other_traffic:
+            self._fingerprints |= self._withheld_summaries.pop(placeholder)
+        return placeholder
 
     def _occurrences(self, text: str) -> Iterator[SecretSpan]:
-        for secret in [secret for secret in self._hunted if secret in text]:
+        for secret in [secret for secret in self._searched if secret in text]:
             start = text.find(secret)
             while start >= 0:
-                yield SecretSpan(start, start + len(secret), self._hunted[secret])
+                yield SecretSpan(start, start + len(secret), self._searched[secret])
                 start = text.find(secret, start + len(secret))
         for pattern in self._patterns:
             try:
@@ -179,43 +192,44 @@ class SecretRegistry:
                 matches, self.has_timed_out = [(0, len(text))], True
             for start, end in matches:
                 if end > start:
-                    yield SecretSpan(start, end, self._mark(text[start:end], opaque=True))
+                    yield SecretSpan(start, end, self._placeholder_for(text[start:end], opaque=True))
 
-    def _hunt(self, secret: str, mark: str) -> None:
-        if len(secret) < MIN_SECRET_LENGTH or secret in self._hunted or secret in _PROTOCOL_WORDS:
+    def _search_for(self, secret: str, placeholder: str) -> None:
+        if len(secret) < MIN_SECRET_LENGTH or secret in self._searched or secret in _PROTOCOL_WORDS:
             return
-        self._hunted |= dict.fromkeys(spellings(secret), mark)
-        self._learnt[secret], self.has_news = mark, True
-        while len(self._hunted) > REMEMBERED + len(self._given):
-            del self._hunted[next(spelling for spelling in self._hunted if spelling not in self._given)]
+        self._searched |= dict.fromkeys(spellings(secret), placeholder)
+        self._learnt[secret], self.has_news = placeholder, True
+        while len(self._searched) > _MAX_SPELLINGS + len(self._given):
+            del self._searched[next(spelling for spelling in self._searched if spelling not in self._given)]
 
-    def _mark(self, secret: str, *, opaque: bool = False) -> str:
+    def _placeholder_for(self, secret: str, *, opaque: bool = False) -> str:
+        """Returns the placeholder for a secret, and records its fingerprints."""
         if self._salt is None:
             return BLANK_MARK
-        print_ = fingerprints.fingerprint(self._salt, secret)
-        self._traces.add(SecretFingerprint(print_, print_, len(secret), opaque))
-        mark = fingerprints.mark(print_)
-        for watched, encodings in self._watched.items():
+        digest = fingerprints.fingerprint(self._salt, secret)
+        self._fingerprints.add(SecretFingerprint(digest, digest, len(secret), opaque))
+        placeholder = fingerprints.placeholder(digest)
+        for given_secret, encodings in self._given_encodings.items():
             if any(encoding in reading for reading in readings(secret) for encoding in encodings):
-                self._note_inside(mark, watched)
+                self._note_inside(placeholder, given_secret)
             else:
-                absent = fingerprints.ABSENT_PREFIX + fingerprints.fingerprint(self._salt, watched)
-                self._traces.add(SecretFingerprint(print_, absent, 0))
+                absent = fingerprints.ABSENT_PREFIX + fingerprints.fingerprint(self._salt, given_secret)
+                self._fingerprints.add(SecretFingerprint(digest, absent, 0))
         if not opaque:  # a summary of free text would say too much about it
-            self._unused[mark] = {
-                SecretFingerprint(print_, f"{fingerprints.SUMMARY_PREFIX}{each}", 0) for each in summaries(secret)
+            self._withheld_summaries[placeholder] = {
+                SecretFingerprint(digest, f"{fingerprints.SUMMARY_PREFIX}{each}", 0) for each in summaries(secret)
             }
-            if len(self._unused) > REMEMBERED:
-                del self._unused[next(iter(self._unused))]
-        return self._used(mark)
+            if len(self._withheld_summaries) > _MAX_SPELLINGS:
+                del self._withheld_summaries[next(iter(self._withheld_summaries))]
+        return self._note_use(placeholder)
 
-    def _note_inside(self, mark: str, piece: str) -> None:
-        if self._salt is not None and (outer := MARK.fullmatch(mark)) and outer[1]:
-            self._traces.add(SecretFingerprint(outer[1], fingerprints.fingerprint(self._salt, piece), len(piece)))
+    def _note_inside(self, placeholder: str, piece: str) -> None:
+        if self._salt is not None and (outer := MARK.fullmatch(placeholder)) and outer[1]:
+            self._fingerprints.add(SecretFingerprint(outer[1], fingerprints.fingerprint(self._salt, piece), len(piece)))
 
 
 def _pieces(secret: str) -> list[str]:
-    """The parts of a credential that may be secrets by themselves, as the key is in `tenant.KEY`."""
+    """Returns the parts of a credential that may be secrets by themselves, like the key in `tenant.KEY`."""
     pieces = [piece for piece in _PIECE.findall(secret) if looks_generated(piece) and not is_ordinary(piece)]
     if not secret.startswith("eyJ"):  # many JWTs have the same first part
         pieces += filter(looks_random, _DOTTED_PIECE.findall(secret))
@@ -223,9 +237,9 @@ def _pieces(secret: str) -> list[str]:
 
 
 def _start_of_overlap(text: str, secret: str) -> int:
-    """Where the longest end of `text` starts with which `secret` begins, or -1."""
+    """Returns the index of the longest suffix of `text` that is the start of `secret`, or -1."""
     earliest = max(len(text) - len(secret) + 1, 0)
-    # Searching for one character all through a long secret would take time in the square of its length.
+    # Searching for only the first character would take time quadratic in the length of a long secret.
     for opening, first in ((secret[:64], earliest), (secret[0], max(earliest, len(text) - 63))):
         start = text.find(opening, first)
         while start >= 0 and not (secret[len(text) - start - 1] == text[-1] and secret.startswith(text[start:])):
@@ -236,10 +250,10 @@ def _start_of_overlap(text: str, secret: str) -> int:
 
 
 def cover(text: str, spans: Iterable[SecretSpan]) -> str:
-    """The text with each span replaced by its mark."""
+    """Returns the text with each span replaced by its placeholder."""
     pieces: list[str] = []
     position = 0
-    for start, end, mark in spans:
-        pieces += text[position:start], mark
+    for start, end, placeholder in spans:
+        pieces += text[position:start], placeholder
         position = end
     return "".join(pieces) + text[position:]

@@ -1,4 +1,4 @@
-"""The secrets in an OAuth token request or reply, which is not stored but whose tokens may turn up in a message."""
+"""Finds the secrets in an OAuth token request or reply. It isn't stored, but its tokens may turn up in a message."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +12,7 @@ from a2atap.util import jsontext
 from a2atap.util.values import members
 
 MOST_BYTES = 64 * 2**10
-"""A larger body is no token exchange."""
+"""A larger body is assumed not to be a token exchange."""
 
 _SECRETS = ("accesstoken", "refreshtoken", "idtoken", "clientsecret", "clientassertion", "subjecttoken", "actortoken")
 _SECRETS_OF_A_GRANT = ("code", "codeverifier", "devicecode", "assertion", "password")
@@ -20,7 +20,7 @@ _HINTS = (b"token", b"secret", b"grant")
 
 
 def may_be_token_exchange(headers: Headers) -> bool:
-    """Going by the head of a request or a reply."""
+    """Whether the Content-Type of a request or a reply is one that a token exchange uses."""
     kind = (header(headers, "content-type") or "").lower()
     return "json" in kind or "x-www-form-urlencoded" in kind
 

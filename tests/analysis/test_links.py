@@ -109,7 +109,7 @@ def turn(at, state):
 
 
 @pytest.mark.parametrize(
-    ("sightings", "lagging"),
+    ("observations", "lagging"),
     [
         ([turn(1, "working"), polled(10, "completed", stamp=3)], [(3, 9.5)]),
         ([turn(1, "working"), polled(10, "completed", stamp=500)], [(1, 9.5)]),
@@ -118,8 +118,8 @@ def turn(at, state):
         ([turn(1, "working"), turn(8, "completed")], []),
     ],
 )
-def test_lag_is_the_time_until_the_caller_notices_or_answers(sightings, lagging):
-    assert lags(sightings) == lagging
+def test_lag_is_the_time_until_the_caller_notices_or_answers(observations, lagging):
+    assert lags(observations) == lagging
 
 
 def test_each_moment_has_one_cause():

@@ -1,1 +1,1 @@
-"""What the traffic means: tasks, their timelines and artifacts, and delegations."""
+"""Derives tasks, their timelines and artifacts, and delegations from the traffic. Start with `tracker.py`."""

@@ -1,4 +1,4 @@
-"""Analyses finished exchanges as if they were happening."""
+"""Analyses finished exchanges, by feeding them to a `Tracker` in the order in which things happened."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ from a2atap.protocol.decode.requests import decode_request
 from a2atap.protocol.routing.classifier import Endpoints
 
 type _Step = tuple[float, int, int, Exchange]
-"""A time, the exchange's number, and which of its steps this is: its beginning, a frame, or its end."""
+"""A time, the exchange's number, the step's index (0 for the start, then each frame, then the end), the exchange."""
 
 
 def analyse(exchanges: Sequence[Exchange]) -> Changes:
@@ -27,7 +27,7 @@ def analyse(exchanges: Sequence[Exchange]) -> Changes:
 
 
 def play(tracker: Tracker, numbered: Iterable[tuple[int, Exchange]]) -> Iterator[tuple[int, Call]]:
-    """Takes exchanges in the order in which they began, and yields each call as it begins."""
+    """Feeds exchanges, sorted by start time, to the tracker. Yields each call with its number as it begins."""
     endpoints: defaultdict[str, Endpoints] = defaultdict(Endpoints)
     calls: dict[int, Call] = {}
     for _, number, step, exchange in _in_order(numbered):
@@ -46,7 +46,7 @@ def play(tracker: Tracker, numbered: Iterable[tuple[int, Exchange]]) -> Iterator
 
 
 def _in_order(numbered: Iterable[tuple[int, Exchange]]) -> Iterator[_Step]:
-    """Only the exchanges that overlap are in memory at once."""
+    """Merges the steps of the exchanges by time, holding only overlapping exchanges in memory."""
     pending: list[_Step] = []
     for number, exchange in numbered:
         while pending and pending[0][:2] < (exchange.at, number):
@@ -58,12 +58,13 @@ def _in_order(numbered: Iterable[tuple[int, Exchange]]) -> Iterator[_Step]:
 
 
 def _times(exchange: Exchange) -> Iterator[float]:
-    """Of its beginning, its frames and its end. They keep that order even if a clock was set back."""
-    decoded_frames = [frame.at for frame in exchange.reply.frames] if exchange.reply else []
-    return accumulate([exchange.at, *decoded_frames, exchange.ended_at or exchange.at], max)
+    """Returns the times of an exchange's start, frames and end. They never decrease, even if a clock was set back."""
+    frame_times = [frame.at for frame in exchange.reply.frames] if exchange.reply else []
+    return accumulate([exchange.at, *frame_times, exchange.ended_at or exchange.at], max)
 
 
 def _restore_link(call: Call, calls: dict[int, Call]) -> None:
+    """Sets a delegation's parent and caller from the `ParentLink` that a cassette kept."""
     cause, child = call.exchange.cause, call.delegation
     if cause is None or child is None:
         return

@@ -1,4 +1,4 @@
-"""Finds who made a delegation, and which delegation caused it. What the evidence doesn't decide stays unknown."""
+"""Finds the caller and the parent of each delegation. Where the evidence doesn't decide, they stay unknown."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -11,8 +11,8 @@ from a2atap.http.trace_context import TraceContext, trace_context
 from a2atap.model.traffic import NO_PEER, CallerIdentity, ClientConnection, Peer
 from a2atap.util.urls import Origin
 
-_MOST_AT_WORK = 5000
-_MOST_COMPARED = 64
+_MAX_ACTIVE = 5000
+_MAX_COMPARED = 64
 
 
 class ProcessLookup(Protocol):
@@ -22,7 +22,7 @@ class ProcessLookup(Protocol):
 
     def pid_of(self, client: ClientConnection) -> int | None: ...
 
-    def are_one(self, one: ClientConnection, other: ClientConnection) -> bool: ...
+    def is_same_process(self, one: ClientConnection, other: ClientConnection) -> bool: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,17 +35,20 @@ class _Sent:
 
 
 class Linker:
+    """Links delegations by trace context, by `referenceTaskIds`, or by which local process made the call."""
+
     def __init__(self, processes: ProcessLookup, peers: Iterable[Peer] = ()) -> None:
         self._processes = processes
         self._last_sent = {peer.name: _Sent(None, None, peer.url) for peer in peers}
         self._abandoned: set[str] = set()
         """Peers that may still be working on a call that its caller gave up on."""
         self._client_pid: int | None = None
-        """The last process to delegate while every peer was idle. The work that is under way began with it."""
-        self._at_work: defaultdict[str, dict[Delegation, _Sent]] = defaultdict(dict)
+        """The last process to delegate while every peer was idle, which is taken to be the top-level client."""
+        self._active: defaultdict[str, dict[Delegation, _Sent]] = defaultdict(dict)
         self._by_trace: dict[str, dict[Delegation, _Sent]] = {}
 
     def turn(self, call: Call, delegation: Delegation, referenced: Sequence[Delegation]) -> None:
+        """Notes a message sent in a delegation, and links the delegation if this is its first."""
         exchange = call.exchange
         sent = _Sent(
             trace_context(exchange.request.headers, call.a2a_request.params), exchange.client, exchange.request.url
@@ -54,32 +57,32 @@ class Linker:
             self._link(delegation, sent, referenced)
         self.stopped(delegation)
         self._last_sent[delegation.peer] = sent
-        (at_work := self._at_work[delegation.peer])[delegation] = sent
+        (active := self._active[delegation.peer])[delegation] = sent
         if sent.context:
             self._by_trace.setdefault(sent.context.trace, {})[delegation] = sent
-        if len(at_work) > _MOST_AT_WORK:  # tasks that nobody waited for
-            self.stopped(next(iter(at_work)))
+        if len(active) > _MAX_ACTIVE:  # tasks that nobody waited for
+            self.stopped(next(iter(active)))
 
     def stopped(self, delegation: Delegation) -> None:
-        if (sent := self._at_work[delegation.peer].pop(delegation, None)) and sent.context:
+        if (sent := self._active[delegation.peer].pop(delegation, None)) and sent.context:
             del self._by_trace[sent.context.trace][delegation]
             if not self._by_trace[sent.context.trace]:
                 del self._by_trace[sent.context.trace]
 
     def abandoned(self, delegation: Delegation) -> None:
-        """The caller left before the peer said anything, so nobody will see the peer stop."""
+        """Notes that the caller disconnected before the peer replied, so the end of the peer's work won't be seen."""
         self._abandoned.add(delegation.peer)
 
     def _link(self, child: Delegation, sent: _Sent, referenced: Sequence[Delegation]) -> None:
         if identity := sent.client and sent.client.identity:
-            self._link_seated(child, sent, identity, referenced)
+            self._link_known_caller(child, sent, identity, referenced)
         elif sent.context and (parent := self._by_context(sent, sent.context)):
             child.caused_by(parent, sent.context.carrier)
         else:
             self._link_untraced(child, sent, referenced)
 
     def _link_untraced(self, child: Delegation, sent: _Sent, referenced: Sequence[Delegation]) -> None:
-        busy = self._abandoned.union(peer for peer, at_work in self._at_work.items() if at_work)
+        busy = self._abandoned.union(peer for peer, active in self._active.items() if active)
         caller = self._caller_by_process(child.peer, sent, busy)
         if parent := _only([each for each in referenced if each.ended_at is None] or referenced):
             child.caused_by(parent, "reference")
@@ -87,42 +90,43 @@ class Linker:
             likely = parent.peer if parent.ended_at is None else parent.caller
             if caller is None and busy <= {likely}:
                 caller = likely
-        elif caller and caller not in self._abandoned and (parent := _only(self._at_work[caller])):
+        elif caller and caller not in self._abandoned and (parent := _only(self._active[caller])):
             child.caused_by(parent, "process")
         child.caller = NO_PEER if caller is None and not busy else caller
 
-    def _link_seated(
+    def _link_known_caller(
         self, child: Delegation, sent: _Sent, identity: CallerIdentity, referenced: Sequence[Delegation]
     ) -> None:
-        """The caller is known, so the parent can only be one of the delegations that it is at work on."""
-        at_work = {} if identity.is_step else self._at_work.get(identity.caller or "", {})
+        """Links a delegation whose caller is known. Its parent can only be one that the caller is working on."""
+        active = {} if identity.is_step else self._active.get(identity.caller or "", {})
         trace = sent.context and sent.context.trace
-        in_trace = [each for each, its in at_work.items() if its.context and its.context.trace == trace]
+        in_trace = [each for each, other in active.items() if other.context and other.context.trace == trace]
         if sent.context and (parent := _only(in_trace)):
             child.caused_by(parent, sent.context.carrier)
-        elif parent := _only([each for each in referenced if each in at_work]):
+        elif parent := _only([each for each in referenced if each in active]):
             child.caused_by(parent, "reference")
-        elif parent := _only(at_work):
+        elif parent := _only(active):
             child.caused_by(parent, "process")
         child.caller = identity.caller or NO_PEER
 
     def _by_context(self, sent: _Sent, context: TraceContext) -> Delegation | None:
-        in_trace = dict(islice(self._by_trace.get(context.trace, {}).items(), _MOST_COMPARED))
-        spans = {each: its.context.span for each, its in in_trace.items() if its.context and its.context.span}
+        """Returns the parent that a trace context points to among the active delegations, or None."""
+        in_trace = dict(islice(self._by_trace.get(context.trace, {}).items(), _MAX_COMPARED))
+        spans = {each: other.context.span for each, other in in_trace.items() if other.context and other.context.span}
         if named := [each for each, span in spans.items() if span == context.parent_span]:
             return named[0]
-        # One trace also holds an orchestrator's parallel calls. They are told by coming from the same process.
-        served = [each for each, its in in_trace.items() if self._is_served_by(sent, its)]
-        possible = served or [each for each, its in in_trace.items() if not self._has_same_sender(sent, its)]
+        # A trace also holds an orchestrator's parallel calls. Those are siblings, and come from the same process.
+        served = [each for each, other in in_trace.items() if self._is_served_by(sent, other)]
+        possible = served or [each for each, other in in_trace.items() if not self._has_same_sender(sent, other)]
         if passed_on := [each for each in possible if spans.get(each, "") == context.span]:
             return passed_on[0] if len(served) != 1 else served[0]
         is_chain = all(later.parent is earlier for earlier, later in pairwise(possible))
         return possible[-1] if possible and is_chain else None
 
     def _caller_by_process(self, callee: str, sent: _Sent, busy: set[str]) -> str | None:
-        """The peer whose process made the call, NO_PEER if the client's did, and otherwise None.
+        """Returns the peer whose process made the call, NO_PEER if the client's did, and otherwise None.
 
-        A process that listens for no peer is not thereby a client: a peer may be behind a gateway, or use workers.
+        A process that listens for no peer need not be the client: a peer may be behind a gateway, or use workers.
         """
         # The look-up is slow. While there is only one peer, and it is idle, one known client is enough.
         is_needless = self._client_pid and not busy and self._last_sent.keys() == {callee}
@@ -140,7 +144,7 @@ class Linker:
         return NO_PEER if pid == self._client_pid else None
 
     def _hosted_peers(self, sent: _Sent) -> set[str]:
-        """The peers that the sender's process listens for, or else its nearest ancestor that listens for any."""
+        """Returns the peers served by the sender's process, or else by its nearest ancestor that serves any."""
         distances = {peer: self._distance(sent, last) for peer, last in self._last_sent.items()}
         nearest = min((distance for distance in distances.values() if distance is not None), default=-1)
         return {peer for peer, distance in distances.items() if distance == nearest}
@@ -158,7 +162,7 @@ class Linker:
         return self._processes.distance(child.client, server) if child.client and server else None
 
     def _has_same_sender(self, one: _Sent, other: _Sent) -> bool:
-        return bool(one.client and other.client and self._processes.are_one(one.client, other.client))
+        return bool(one.client and other.client and self._processes.is_same_process(one.client, other.client))
 
 
 def _only[T](found: Collection[T]) -> T | None:

@@ -1,4 +1,4 @@
-"""Which local process a connection belongs to. The look-up is slow, so it runs on the recorder's thread, and rarely."""
+"""Finds the local process that owns a connection. This is slow, so it runs on the recorder's thread, and rarely."""
 
 import os
 import socket
@@ -12,7 +12,7 @@ import psutil
 from a2atap.model.traffic import ClientConnection
 from a2atap.util.urls import Origin, is_loopback
 
-# Under a flood of new connections, links are given up rather than speed.
+# Look-ups get a fixed share of the time. Under a flood of new connections, links are lost but speed is not.
 _SHARE_OF_TIME = 0.1
 _BURST_SECONDS = 2.0
 
@@ -26,7 +26,7 @@ class Processes:
         self.lineage = lru_cache(4096)(self._lineage)
 
     def distance(self, client: ClientConnection, server: Origin) -> int | None:
-        """0 if the client is the process that listens at `server`, 1 if it is its child, and so on. None otherwise."""
+        """Returns 0 if the client's process listens at `server`, 1 if its parent does, and so on; None if none does."""
         lineage, is_here = self.lineage(client), is_loopback(server.host) or server.host == socket.gethostname()
         listening = {pid for ip, pid in self._listeners.get(server.port, ()) if is_here or ip == server.host}
         return next((distance for distance, pid in enumerate(lineage) if pid in listening), None)
@@ -38,7 +38,8 @@ class Processes:
     def pid_of(self, client: ClientConnection) -> int | None:
         return next(iter(self.lineage(client)), None)
 
-    def are_one(self, one: ClientConnection, other: ClientConnection) -> bool:
+    def is_same_process(self, one: ClientConnection, other: ClientConnection) -> bool:
+        """Whether two connections come from the same process."""
         if one.host == other.host and not is_loopback(one.host):
             return True  # from a container or another machine, the address is all there is to go by
         return one == other or (bool(self.lineage(one)) and self.lineage(one) == self.lineage(other))
@@ -48,7 +49,7 @@ class Processes:
         return _with_ancestors(os.getpid())
 
     def _lineage(self, client: ClientConnection) -> tuple[int, ...]:
-        """Its process, then that one's ancestors. Empty if it isn't known."""
+        """Returns the pids of the client's process and its ancestors, or () if they are unknown."""
         began = time.monotonic()
         self._credit = min(self._credit + (began - self._credited_at) * _SHARE_OF_TIME, _BURST_SECONDS)
         self._credited_at = began

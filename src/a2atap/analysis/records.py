@@ -1,4 +1,4 @@
-"""What analysis makes of traffic. Records refer to each other; the store numbers them as it writes them."""
+"""The records that analysis produces. They refer to each other, and get their ids when the store writes them."""
 
 from dataclasses import dataclass, field
 
@@ -15,18 +15,18 @@ class Delegation:
     at: float
     text: str | None
     call: "Call | None" = None
-    """The send that began it, until that has been stored."""
+    """The send that began the delegation. It is cleared once it has been stored."""
     task: "Task | None" = None
     task_id: str | None = None
     state: str | None = None
     error: str | None = None
     turns: int = 0
     ended_at: float | None = None
-    """None while the peer is at work on it, or if nobody saw it stop."""
+    """None while the peer is working, or if the end was never seen."""
     parent: "Delegation | None" = None
     link: str | None = None
     caller: str | None = None
-    """The peer that made it, NO_PEER, or None if that is unknown."""
+    """The peer that made the delegation, NO_PEER, or None if that is unknown."""
     id: int | None = None
 
     def caused_by(self, parent: "Delegation", link: str) -> None:
@@ -45,7 +45,7 @@ class Task:
     delegation: Delegation | None = None
     open_calls: int = 0
     turn_at: float = 0
-    """When it was last sent a message."""
+    """When the task was last sent a message."""
     id: int | None = None
 
 
@@ -59,7 +59,7 @@ class Call:
     delegation: Delegation | None = None
     error: str | None = None
     first_event_at: float | None = None
-    witnesses: dict[Task, TimelineCursor] = field(default_factory=dict)
+    cursors: dict[Task, TimelineCursor] = field(default_factory=dict)
     id: int | None = None
 
 
@@ -71,7 +71,7 @@ class DecodedFrame:
     frame: Frame
     event: Event | None = None
     task: Task | None = None
-    """The task that it adds to. None for a stale snapshot."""
+    """The task that the event updates. None for a stale snapshot."""
     delegation: Delegation | None = None
     is_original: bool = False
 
@@ -85,7 +85,7 @@ class Transition:
     via: str
     at: float
     remark: str
-    """The text of the status message that came with it."""
+    """The text of the status message that came with the new state."""
 
 
 @dataclass(slots=True, eq=False)
@@ -109,10 +109,10 @@ class Changes:
     """The sends that began, each with its number in its delegation."""
     ended: list[Call] = field(default_factory=list)
     adoptions: list[tuple[Task, Delegation]] = field(default_factory=list)
-    """Tasks that a push told of before the send that made them was answered."""
+    """Tasks that were first seen in a push, before the send that created them was answered."""
     policy_decisions: list[tuple[Call, PolicyDecision]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    """They are shown, and not stored: a reader works them out anew, by its own rules."""
+    """Findings to show live. They are not stored: a reader lints the recording again, with its own rules."""
 
     def __bool__(self) -> bool:
         return bool(self.calls or self.decoded_frames or self.policy_decisions)

@@ -1,4 +1,4 @@
-"""Answers about tasks, as a server would give them: for a replay, and for rewrites."""
+"""Applies the parameters of GetTask and ListTasks as a server would, for replay and rewrites."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ def whole_number(params: Json, key: str) -> int | None:
 
 
 def as_asked(task: Object, params: Json) -> Object:
-    """With no more history than `historyLength` allows."""
+    """Returns the task with its history cut to the request's `historyLength`."""
     length = whole_number(params, "historyLength")
     if length is None:
         return task
@@ -28,7 +28,7 @@ def as_asked(task: Object, params: Json) -> Object:
 
 
 def is_wanted(task: Object, params: Json) -> bool:
-    """By the filters of a ListTasks."""
+    """Whether a task passes the filters of a ListTasks request."""
     since = read_stamp(string_at(params, "statusTimestampAfter"))
     updated = read_stamp(string_at(task, "status", "timestamp"))
     return (
@@ -39,18 +39,19 @@ def is_wanted(task: Object, params: Json) -> bool:
 
 
 def as_listed(task: Object, params: Json) -> Object:
+    """Returns the task as ListTasks shows it, which is without artifacts unless the request asks for them."""
     left_out = () if get_in(params, "includeArtifacts") is True else ("artifacts",)
     return {key: value for key, value in as_asked(task, params).items() if key not in left_out}
 
 
 def page_start(params: Json) -> int | None:
-    """None for a page token that `listing` did not give."""
+    """Returns the offset in the request's page token, or None if `listing` did not issue that token."""
     token = string_at(params, "pageToken") or f"{_PAGE}0"
     return int(found[1]) if (found := re.fullmatch(_PAGE + "([0-9]{1,18})", token)) else None
 
 
 def listing(tasks: Iterable[Object], params: Json) -> Object:
-    """`tasks` come newest first."""
+    """Returns one page of a ListTasks result. `tasks` must be sorted newest first."""
     found = [task for task in tasks if is_wanted(task, params)]
     start, size = page_start(params) or 0, whole_number(params, "pageSize") or _PAGE_SIZE
     return {

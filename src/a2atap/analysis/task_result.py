@@ -8,8 +8,8 @@ from typing import Self
 from a2atap.protocol.decode.replies import Event
 from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at, text_of
 
-type Channel = int | str
-"""A call by its number, or a webhook by its URL."""
+type _EventSource = int | str
+"""Where an event came from: a call's number, or a webhook's URL."""
 
 
 @dataclass(slots=True)
@@ -30,12 +30,12 @@ class _View:
         self.times += [at] * len(parts)
         self.written = at
 
-    def as_of(self, moment: float) -> "_View":
-        kept = bisect_right(self.times, moment)
+    def as_of(self, at: float) -> "_View":
+        kept = bisect_right(self.times, at)
         return _View(dict(self.fields), self.parts[:kept], self.times[:kept])
 
     def adds_to(self, other: "_View") -> bool:
-        """False if this one lags: the calls overlapped, and `other` has all of these parts, in order, and more."""
+        """False if this view only lags: the calls overlapped, and `other` has all these parts, in order, and more."""
         if self.call_began > other.written or len(self.parts) >= len(other.parts):
             return True
         theirs = iter(other.parts)
@@ -43,26 +43,26 @@ class _View:
 
 
 class TaskResult:
-    """Takes the events of one task, oldest first.
+    """Assembles the result of one task from its events, which must be added oldest first.
 
-    A stream, a second subscription and a poll can each bring the same chunk. So every call builds its own view of
-    an artifact, and the latest view counts unless it only lags behind another.
+    A stream, a second subscription and a poll can each bring the same chunk. So every call builds its own view of an
+    artifact, and the latest view counts unless it only lags behind another.
     """
 
     def __init__(self) -> None:
-        self._views: dict[str, dict[Channel, _View]] = {}
+        self._views: dict[str, dict[_EventSource, _View]] = {}
         self._webhooks: dict[str, float] = {}
         self._last_message: Json = None
         self._task: Object = {}
 
     @classmethod
     def of_one_call(cls, events: Iterable[Event]) -> Self:
-        answer = cls()
+        result = cls()
         for event in events:
-            answer.add(event, 0, 0, 0)
-        return answer
+            result.add(event, 0, 0, 0)
+        return result
 
-    def add(self, event: Event, at: float, call: Channel, call_began: float) -> None:
+    def add(self, event: Event, at: float, call: _EventSource, call_began: float) -> None:
         if event.webhook:  # the pushes to one webhook are one stream
             call, call_began = event.webhook, self._webhooks.setdefault(event.webhook, call_began)
         if event.kind == "task":
@@ -91,7 +91,7 @@ class TaskResult:
 
     @property
     def task(self) -> Object:
-        """As a GetTask would give it now, going by what was seen."""
+        """The task as GetTask would return it, judging by the events so far."""
         return self._task | ({"artifacts": self.artifacts} if self._views else {})
 
     @property
@@ -102,16 +102,17 @@ class TaskResult:
     def reply(self) -> str | None:
         return self.text or text_of(self._last_message) or None
 
-    def _view(self, key: str, call: Channel, call_began: float, *, appending: bool) -> _View:
-        """The one to write to, which becomes the latest."""
+    def _view(self, key: str, call: _EventSource, call_began: float, *, appending: bool) -> _View:
+        """Returns the view of an artifact that this call should write to, and makes it the latest."""
         views = self._views.setdefault(key, {})
         own = views.pop(call, None)
-        views[call] = view = (own or _best(views).as_of(call_began)) if appending else _View()
+        view = (own or _best(views).as_of(call_began)) if appending else _View()
+        views[call] = view
         view.call_began = call_began
         return view
 
 
-def _best(views: dict[Channel, _View]) -> _View:
+def _best(views: dict[_EventSource, _View]) -> _View:
     best = _View()
     for view in views.values():
         if view.adds_to(best):

@@ -1,4 +1,4 @@
-"""Where a delegation's time went: to the peer's own work, to its waiting on others, or to the caller's lag."""
+"""Splits a delegation's time into the peer's own work, its waiting on other peers, and the caller's lag."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -21,24 +21,24 @@ class Observation:
     is_poll: bool
     is_turn: bool
     stamp: Callable[[], float | None]
-    """The peer's own time for it."""
+    """Returns the peer's timestamp for the state, if it gave one."""
 
 
-def lags(sightings: Iterable[Observation]) -> list[Interval]:
-    """When the peer had stopped, and the caller had not yet noticed or answered."""
+def lags(observations: Iterable[Observation]) -> list[Interval]:
+    """Returns the intervals in which the peer had stopped and the caller had not yet noticed or answered."""
     found = []
-    for last, seen in pairwise(sightings):
+    for last, seen in pairwise(observations):
         if phase(last.state) is Phase.INTERRUPTED and (seen.is_turn or seen.is_poll):
             found.append((last.at, seen.call_began if seen.is_turn else seen.at))
         elif seen.is_poll and phase(last.state) is Phase.ACTIVE and phase(seen.state) is not Phase.ACTIVE:
-            # The peer's clock is believed only if it fits. Without it, all of the last pause is taken for lag.
+            # Trust the peer's timestamp only if it falls between the calls. Otherwise the whole gap counts as lag.
             stamp = seen.stamp()
             found.append((stamp if stamp and last.call_began <= stamp <= seen.at else last.at, seen.call_began))
     return found
 
 
 def split(whole: Interval, lagging: Iterable[Interval], children: Iterable[Interval]) -> list[tuple[float, float, str]]:
-    """`whole`, cut into stretches that each have one cause."""
+    """Cuts `whole` into (start, end, cause) stretches. Where causes overlap, LAG wins over WAITING."""
     began, ended = whole
     edges = [(began, PEER, 0), (ended, PEER, 0)]
     for cause, intervals in ((LAG, lagging), (WAITING, children)):
@@ -50,5 +50,6 @@ def split(whole: Interval, lagging: Iterable[Interval], children: Iterable[Inter
     for (start, cause, change), (end, _, _) in pairwise(sorted(edges)):
         depth[cause] += change
         if end > start:
-            stretches.append((start, end, LAG if depth[LAG] > 0 else WAITING if depth[WAITING] > 0 else PEER))
+            winner = next((each for each in (LAG, WAITING) if depth[each] > 0), PEER)
+            stretches.append((start, end, winner))
     return stretches

@@ -20,7 +20,7 @@ from a2atap.util.values import Json, list_at, string_at, text_of
 
 TASKS_IN_MEMORY = 2000
 _CARDS_IN_MEMORY = 16
-_MOST_REFERENCES = 100
+_MAX_REFERENCES = 100
 
 VIAS = {
     op.SEND: "send",
@@ -36,13 +36,13 @@ type Recall = Callable[[str, str], Task | None]
 
 
 class Observer(Protocol):
-    """Told of each step once the tracker has taken it in."""
+    """A listener that is called after the tracker has processed each step of a call."""
 
     def began(self, call: Call) -> None: ...
 
     def moved(self, transition: Transition) -> None: ...
 
-    def arrived(self, decoded_frame: DecodedFrame) -> None: ...
+    def arrived(self, decoded: DecodedFrame) -> None: ...
 
     def ended(self, call: Call) -> None: ...
 
@@ -54,7 +54,7 @@ class Tracker:
         self._recall = recall
         self._tasks: OrderedDict[tuple[str, str], Task] = OrderedDict()
         self._peers: set[str] = set()
-        self._has_forgotten = False
+        self._has_evicted = False
         self._cards: defaultdict[str, deque[Json]] = defaultdict(lambda: deque(maxlen=_CARDS_IN_MEMORY))
         self.changes = Changes()
 
@@ -62,7 +62,7 @@ class Tracker:
         call = Call(exchange, a2a_request, a2a_request.dialect.version, a2a_request.task_id)
         self.changes.calls[call] = None
         self._peers.add(exchange.peer)
-        if task := self._known(exchange.peer, call.task_id):
+        if task := self._find_task(exchange.peer, call.task_id):
             self._join(call, task)
         elif a2a_request.method in op.SENDS:
             call.delegation = Delegation(exchange.peer, exchange.at, a2a_request.text, call, task_id=call.task_id)
@@ -80,32 +80,32 @@ class Tracker:
         return call
 
     def answered(self, call: Call) -> None:
-        """The head of the reply has come."""
+        """Notes that the head of the reply has arrived."""
         self.changes.calls[call] = None
 
     def frame(self, call: Call, frame: Frame) -> None:
         status = call.exchange.reply.status if call.exchange.reply else 0
-        decoded_frame = DecodedFrame(call, frame, decode_event(call.a2a_request, status, frame))
-        self.changes.decoded_frames.append(decoded_frame)
-        if decoded_frame.event:
-            self._take_in(decoded_frame, decoded_frame.event, status)
+        decoded = DecodedFrame(call, frame, decode_event(call.a2a_request, status, frame))
+        self.changes.decoded_frames.append(decoded)
+        if decoded.event:
+            self._handle_event(decoded, decoded.event, status)
         if self._observer:
-            self._observer.arrived(decoded_frame)
+            self._observer.arrived(decoded)
 
-    def _take_in(self, decoded_frame: DecodedFrame, event: Event, status: int) -> None:
-        call, frame = decoded_frame.call, decoded_frame.frame
+    def _handle_event(self, decoded: DecodedFrame, event: Event, status: int) -> None:
+        call, frame = decoded.call, decoded.frame
         if call.first_event_at is None or event.error:
             call.first_event_at = call.first_event_at or frame.at
             call.error = call.error or event.error
             self.changes.calls[call] = None
         if event.kind == "undecodable":
-            decoded_frame.task, decoded_frame.delegation = call.task, call.delegation
+            decoded.task, decoded.delegation = call.task, call.delegation
         elif call.a2a_request.method in op.CARDS and event.kind == "other" and status < 300:
-            self._see_card(call, frame)
+            self._handle_card(call, frame)
         elif call.a2a_request.method == op.LIST_TASKS:
-            self._see_listing(call, event, frame.at)
+            self._handle_listing(call, event, frame.at)
         elif event.subject is not None:
-            self._see(decoded_frame, event)
+            self._handle_task_event(decoded, event)
 
     def end(self, call: Call) -> None:
         exchange = call.exchange
@@ -117,9 +117,9 @@ class Tracker:
             ]
         if call.error is None and exchange.reply and exchange.reply.status >= 400:
             call.error = HTTP_ERROR
-        for task in call.witnesses:
+        for task in call.cursors:
             task.open_calls -= 1
-        call.witnesses.clear()
+        call.cursors.clear()
         if call.a2a_request.method in op.SENDS and (delegation := call.delegation):
             delegation.error = call.error
             left_working = delegation.task is not None and phase(delegation.state) is Phase.ACTIVE and not call.error
@@ -131,21 +131,21 @@ class Tracker:
         if self._observer:
             self._observer.ended(call)
 
-    def rename(self, marks: dict[str, str]) -> None:
-        """A task's id can turn out to be a secret, such as a cookie. From then on, its mark stands for it."""
-        for secret, mark in marks.items():
+    def rename(self, placeholders: dict[str, str]) -> None:
+        """Renames each task whose id turned out to be a secret, such as a cookie, to that secret's placeholder."""
+        for secret, placeholder in placeholders.items():
             for peer in self._peers:
                 if task := self._tasks.pop((peer, secret), None):
-                    task.task_id, self._tasks[peer, mark] = mark, task
+                    task.task_id, self._tasks[peer, placeholder] = placeholder, task
                     if task.delegation:
-                        task.delegation.task_id = mark
+                        task.delegation.task_id = placeholder
 
     def saved(self) -> None:
-        """The changes are in the store, so idle tasks can leave memory: `recall` brings one back."""
+        """Clears `changes` once they are stored, and evicts the oldest idle tasks. `recall` can reload them."""
         self.changes = Changes()
         for _ in range(len(self._tasks) - TASKS_IN_MEMORY):
             key, task = self._tasks.popitem(last=False)
-            self._has_forgotten = True
+            self._has_evicted = True
             if task.open_calls:
                 self._tasks[key] = task
 
@@ -155,40 +155,40 @@ class Tracker:
             self._linker.stopped(delegation)
 
     def _referenced(self, a2a_request: A2ARequest) -> list[Delegation]:
-        ids = list_at(a2a_request.params, "message", "referenceTaskIds")[:_MOST_REFERENCES]
-        tasks = (self._known(peer, each) for each in ids if isinstance(each, str) for peer in self._peers)
+        ids = list_at(a2a_request.params, "message", "referenceTaskIds")[:_MAX_REFERENCES]
+        tasks = (self._find_task(peer, each) for each in ids if isinstance(each, str) for peer in self._peers)
         return list(dict.fromkeys(task.delegation for task in tasks if task and task.delegation))
 
-    def _known(self, peer: str, task_id: str | None) -> Task | None:
+    def _find_task(self, peer: str, task_id: str | None) -> Task | None:
         if task_id is None:
             return None
         key = peer, encodable(task_id)
         if task := self._tasks.get(key):
             self._tasks.move_to_end(key)
-        elif self._has_forgotten and (task := self._recall(*key)):
+        elif self._has_evicted and (task := self._recall(*key)):
             self._tasks[key] = task
         return task
 
-    def _see(self, decoded_frame: DecodedFrame, event: Event) -> None:
-        call, peer = decoded_frame.call, decoded_frame.call.exchange.peer
-        task = self._known(peer, event.task_id) if event.task_id else call.task
+    def _handle_task_event(self, decoded: DecodedFrame, event: Event) -> None:
+        call, peer = decoded.call, decoded.call.exchange.peer
+        task = self._find_task(peer, event.task_id) if event.task_id else call.task
         # A message may carry the id of a task that the peer never made.
         if task is None and event.task_id and event.kind != "message":
             task_id = encodable(event.task_id)
             task = self._tasks[peer, task_id] = Task(peer, task_id, call.exchange.at)
             self.changes.tasks[task] = None
         if task is None:
-            decoded_frame.delegation = call.delegation
+            decoded.delegation = call.delegation
             return
         if call.task is None and (call.delegation or call.task_id in (None, event.task_id)):
             self._join(call, task)
         if task.context_id is None and event.context_id:
             task.context_id = event.context_id
             self.changes.tasks[task] = None
-        if self._report(call, task, event, decoded_frame.frame.at):
-            decoded_frame.task, decoded_frame.delegation = task, task.delegation
+        if self._record_state(call, task, event, decoded.frame.at):
+            decoded.task, decoded.delegation = task, task.delegation
 
-    def _see_card(self, call: Call, delivered: Frame) -> None:
+    def _handle_card(self, call: Call, delivered: Frame) -> None:
         original = call.exchange.original
         frame = original.frames[0] if original and original.frames else delivered
         card = sent_result(call.a2a_request, frame)
@@ -200,16 +200,16 @@ class Tracker:
             recent.append(card)
             self.changes.cards.append(Card(call, string_at(card, "name"), standing(verify(card))))
 
-    def _see_listing(self, call: Call, event: Event, at: float) -> None:
-        """A listing brings news of tasks that we know. The others in it may be anybody's."""
+    def _handle_listing(self, call: Call, event: Event, at: float) -> None:
+        """Updates known tasks from a listing. Unknown ones are ignored, since they may belong to other clients."""
         for snapshot in list_at(event.body, "tasks"):
-            if task := self._known(call.exchange.peer, string_at(snapshot, "id")):
-                self._report(call, task, Event("task", snapshot, snapshot), at)
+            if task := self._find_task(call.exchange.peer, string_at(snapshot, "id")):
+                self._record_state(call, task, Event("task", snapshot, snapshot), at)
 
     def _join(self, call: Call, task: Task) -> None:
         """Makes `task` the one that `call` is about."""
         call.task, call.task_id = task, task.task_id
-        self._witness(call, task)
+        self._cursor(call, task)
         if call.a2a_request.method in op.SENDS:
             task.turn_at = call.exchange.at
         if delegation := call.delegation:
@@ -222,25 +222,26 @@ class Tracker:
         self.changes.calls[call] = self.changes.tasks[task] = None
 
     def _adopt(self, task: Task, delegation: Delegation) -> None:
+        """Attaches a task that was first seen in a push to the delegation that created it."""
         task.at, delegation.state = delegation.at, task.timeline.state
         self._stop(delegation, task.ended_at)
         self.changes.adoptions.append((task, delegation))
 
-    def _witness(self, call: Call, task: Task) -> TimelineCursor:
-        if task not in call.witnesses:
-            # A push may tell of anything since the last message, however late it comes.
+    def _cursor(self, call: Call, task: Task) -> TimelineCursor:
+        if task not in call.cursors:
+            # A push may report anything since the last message, however late it arrives.
             began = task.turn_at if call.a2a_request.method == op.PUSH else call.exchange.at
-            call.witnesses[task] = TimelineCursor(began, is_turn=call.a2a_request.method in op.SENDS)
+            call.cursors[task] = TimelineCursor(began, is_turn=call.a2a_request.method in op.SENDS)
             task.open_calls += 1
-        return call.witnesses[task]
+        return call.cursors[task]
 
-    def _report(self, call: Call, task: Task, event: Event, at: float) -> bool:
-        """False if the event is a stale snapshot."""
+    def _record_state(self, call: Call, task: Task, event: Event, at: float) -> bool:
+        """Records the state in an event, and any transition. Returns False if the event is a stale snapshot."""
         if (state := event.state) is None:
             return True
         before = task.timeline.state
         timestamp = string_at(event.subject, "status", "timestamp")
-        if not task.timeline.report(self._witness(call, task), state, timestamp, at):
+        if not task.timeline.report(self._cursor(call, task), state, timestamp, at):
             return False
         stopped_at = None if phase(state) is Phase.ACTIVE else at
         if state != before:

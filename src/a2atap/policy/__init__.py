@@ -1,1 +1,1 @@
-"""The Agent Control Specification: manifests, and their verdicts on handoffs."""
+"""Reads Agent Control Specification (ACS) manifests, and evaluates their policies on messages between agents."""

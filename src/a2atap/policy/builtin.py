@@ -1,4 +1,4 @@
-"""a2a-testbed's own kind of policy: a list of rules, of which the first that matches decides."""
+"""The `builtin` policy type of a2a-testbed: a list of rules, of which the first that matches decides."""
 
 import re
 from collections.abc import Callable
@@ -25,7 +25,7 @@ OPERATORS = (*_COMPARISONS, *_NEGATIONS, "exists", "absent")
 
 
 class Unevaluable(Exception):
-    """The message says why, and quotes no traffic."""
+    """Raised when a policy can't be evaluated. The message says why, and must not quote traffic."""
 
 
 class Decision(NamedTuple):
@@ -35,7 +35,7 @@ class Decision(NamedTuple):
 
 
 def steps_of(path: str) -> Steps:
-    """From $.a.b[0], $snap.a.b or a.b.0."""
+    """Splits a path such as `$.a.b[0]`, `$snap.a.b` or `a.b.0` into its steps. Raises BadInput for any other form."""
     dotted = re.sub(r"""\[(?:(-?[0-9]+)|["']([^.\]]*)["'])\]""", r".\1\2", re.sub(r"^\$(snap\b)?", "", path.strip()))
     if re.search(r"[\[\]*$]|\.\.", dotted):
         raise BadInput(f"{path} is not a plain path, such as $.tool_call.args or parts.0.text.")
@@ -43,9 +43,12 @@ def steps_of(path: str) -> Steps:
 
 
 def follow(value: Json, steps: Steps) -> Json:
+    """Returns the value at a path, or ABSENT."""
     for step in steps:
+        if not isinstance(value, list | dict):
+            return ABSENT
         try:
-            value = value[int(step)] if isinstance(value, list) else value[step] if isinstance(value, dict) else ABSENT
+            value = value[int(step)] if isinstance(value, list) else value[step]
         except (LookupError, ValueError):
             return ABSENT
     return value
@@ -56,9 +59,9 @@ class BuiltinRule:
     name: str
     field: str
     steps: Steps
-    """From the root of the facts."""
+    """The path of `field`, from the root of the policy's input."""
     snapshot_path: Steps
-    """Where in the snapshot they lead. Empty if they lead elsewhere."""
+    """The same path from the root of the snapshot, or empty if the field is not in the snapshot."""
     operator: str
     value: Json
     decision: str
@@ -66,26 +69,31 @@ class BuiltinRule:
 
     @property
     def name_kind(self) -> NameKind | None:
-        """Set if the rule compares a method, a state or a role."""
+        """Whether the rule compares a method, a state or a role, or None if it compares none of these."""
         return None if self.operator in ("exists", "absent") else name_kind(self.snapshot_path)
 
     @property
     def texts(self) -> list[str]:
-        """The strings in its value."""
+        """The strings in the rule's `value`."""
         values = self.value if isinstance(self.value, list) else [self.value]
         return [each for each in values if isinstance(each, str)]
 
     def matches(self, facts: Object) -> bool:
-        """A field that is absent matches only `absent`."""
+        """Whether the rule matches a policy's input. A missing field matches only the `absent` operator."""
         found = follow(facts, self.steps)
         if found is ABSENT and (older := in_0_3_shape(facts["snapshot"], self.snapshot_path)):
             found = follow(*older)
-        if found is ABSENT or self.operator in ("exists", "absent"):
-            return self.operator == ("absent" if found is ABSENT else "exists")
+        if found is ABSENT:
+            return self.operator == "absent"
+        if self.operator in ("exists", "absent"):
+            return self.operator == "exists"
         return self.holds_for(found)
 
     def holds_for(self, found: Json) -> bool:
-        """A name passes a comparison if any of its spellings does, and a negated one if none does."""
+        """Applies the operator to a value.
+
+        A method, a state or a role passes a comparison if any of its spellings does, and a negated one if none does.
+        """
         kind, compare = self.name_kind, _COMPARISONS[_NEGATIONS.get(self.operator, self.operator)]
         candidates = spellings(kind, found, self.texts) if kind and isinstance(found, str) else [found]
         try:

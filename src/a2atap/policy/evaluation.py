@@ -1,4 +1,4 @@
-"""Asks a manifest's policies about a handoff. Whatever goes wrong, the answer is a denial."""
+"""Evaluates a manifest's policies on a handoff. Any error in evaluation results in a denial."""
 
 import asyncio
 
@@ -11,7 +11,7 @@ from a2atap.policy.rego import Rego
 from a2atap.util.errors import BadInput, name_fault
 from a2atap.util.values import Object
 
-_AT_ONCE = 8
+_MAX_CONCURRENT = 8
 
 
 class Policy:
@@ -19,14 +19,13 @@ class Policy:
         self.manifest = manifest
         self._before = [manifest.points[name] for name in BEFORE_DISPATCH if name in manifest.points]
         self._after = [manifest.points[name] for name in AFTER_REPLY if name in manifest.points]
-        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(_MAX_CONCURRENT)
         if not (self._before or self._after):
             raise BadInput(
                 f"{manifest.path} has no point that is seen on the wire: {', '.join(BEFORE_DISPATCH + AFTER_REPLY)}."
             )
-        for policy in dict.fromkeys(
-            each.policy for each in self._before + self._after if isinstance(each.policy, Rego)
-        ):
+        policies = (point.policy for point in self._before + self._after)
+        for policy in dict.fromkeys(each for each in policies if isinstance(each, Rego)):
             policy.check()
 
     @property
@@ -35,17 +34,19 @@ class Policy:
 
     async def before(self, handoff: Handoff) -> list[PolicyDecision]:
         points = self._before if is_handoff(handoff.a2a_request) else []
-        return [await self._rule(point, handoff) for point in points]
+        return [await self._evaluate(point, handoff) for point in points]
 
     async def after(self, handoff: Handoff) -> list[PolicyDecision]:
         points = self._after if handoff.has_a_reply_to_judge else []
-        return [await self._rule(point, handoff) for point in points]
+        return [await self._evaluate(point, handoff) for point in points]
 
-    async def _rule(self, point: Point, handoff: Handoff) -> PolicyDecision:
+    async def _evaluate(self, point: Point, handoff: Handoff) -> PolicyDecision:
         try:
             snapshot = handoff.snapshot(with_reply=point.name in AFTER_REPLY)
-            facts = self._facts(point, point.policy.respelt(snapshot) if isinstance(point.policy, Rego) else snapshot)
-            async with self._turns:
+            facts = self._facts(
+                point, point.policy.with_method_spelling(snapshot) if isinstance(point.policy, Rego) else snapshot
+            )
+            async with self._slots:
                 decision = await point.policy.decide(facts)
         except Exception as error:
             why = str(error) if isinstance(error, Unevaluable) else f"a fault in a2atap: {name_fault(error)}"
@@ -53,6 +54,7 @@ class Policy:
         return PolicyDecision(point.name, *decision)
 
     def _facts(self, point: Point, snapshot: Object) -> Object:
+        """Builds a policy's input. Raises Unevaluable where Microsoft's dialect requires a denial."""
         target = follow(snapshot, point.target_steps)
         name = snapshot["receiver"] if point.tool_name_from is None else follow(snapshot, point.tool_name_from)
         tool = self.manifest.tools.get(name) if isinstance(name, str) else None

@@ -1,4 +1,4 @@
-"""A call and its reply, as a policy is shown them."""
+"""Builds the snapshot that a policy evaluates, from a handoff: a message to a peer, and the peer's reply."""
 
 import json
 from collections.abc import Iterator
@@ -18,17 +18,17 @@ from a2atap.util.limits import BODY_BYTES
 from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at, text_of
 
 HANDOFFS = (*op.SENDS, op.BATCH, op.UNDECODABLE)
-"""The last two might be hiding a message."""
+"""The methods that send a message. A batch or an undecodable request might contain one."""
 READINGS = (op.GET_TASK, op.SUBSCRIBE, op.CANCEL_TASK, op.LIST_TASKS)
-"""These can bring the answer to a handoff too."""
+"""The methods whose replies can also carry the answer to a handoff."""
 
-ASKED = ("receiver", "caller", "text", "request", "input", "tool_call")
-ANSWERED = (*ASKED, "response", "output", "reply")
-"""The keys of a snapshot, before dispatch and after."""
+REQUEST_KEYS = ("receiver", "caller", "text", "request", "input", "tool_call")
+REPLY_KEYS = (*REQUEST_KEYS, "response", "output", "reply")
+"""The keys of a snapshot before the message is sent, and after the reply."""
 
 
 def is_handoff(a2a_request: A2ARequest) -> bool:
-    """A lenient peer, or an extension, may take a message under a method that A2A doesn't have."""
+    """Whether a request may send a message. A lenient peer or an extension may accept one under an unknown method."""
     if a2a_request.method in op.METHODS:
         return a2a_request.method in HANDOFFS
     return object_at(a2a_request.params, "message") != {}
@@ -47,25 +47,25 @@ class Handoff:
 
     @property
     def has_a_reply_to_judge(self) -> bool:
-        """A poll that only says `working` has none."""
+        """Whether the reply has content for a policy to evaluate. A poll that only says `working` has none."""
         if is_handoff(self.a2a_request) or self.is_too_large:
             return bool(self._events) or self.is_too_large
-        return any(event.kind in ("undecodable", "error") or any(_spoken(event.body)) for event in self._events)
+        return any(event.kind in ("undecodable", "error") or any(_part_holders(event.body)) for event in self._events)
 
     @property
     def looks_like_a2a(self) -> bool:
-        return any(map(looks_like_a2a, self._events[:1]))
+        return bool(self._events) and looks_like_a2a(self._events[0])
 
     def take(self, part: ResponsePart) -> None:
+        """Adds one part of the reply."""
         if isinstance(part, ResponseHead):
             self._framer, self._status = framer_for(self.a2a_request, part.headers), part.status
         elif not self.is_too_large:
-            frames = (
-                self._framer.reframe(part)
-                if isinstance(part, Frame)
-                else self._framer.close(complete=part is EndReason.OK)
-            )
-            self._size += max(len(part.data) if isinstance(part, Frame) else 0, sum(len(each.data) for each in frames))
+            if isinstance(part, Frame):
+                frames, raw_size = self._framer.reframe(part), len(part.data)
+            else:
+                frames, raw_size = self._framer.close(complete=part is EndReason.OK), 0
+            self._size += max(raw_size, sum(len(each.data) for each in frames))
             # Some clients deliver a last event that lacks its blank line.
             frames = [
                 replace(each, form=FrameKind.SSE) if each.form is FrameKind.UNFINISHED else each for each in frames
@@ -89,38 +89,39 @@ class Handoff:
         return snapshot
 
     def _assembled(self) -> tuple[Json, str]:
-        """One result, whether it came whole or as a stream; and all the text that the peer has in it."""
+        """Returns the reply as one result, even if it was streamed, and all of the peer's text in it."""
         if self.is_too_large or any(event.kind == "undecodable" for event in self._events):
             raise Unevaluable("the reply is unreadable, or too large")
-        answer = TaskResult.of_one_call(self._events)
+        assembled = TaskResult.of_one_call(self._events)
         errors = [event for event in self._events if event.error]
-        complaints = [event.text for event in errors]
-        if not (task := answer.task):
+        error_texts = [event.text for event in errors]
+        if not (task := assembled.task):
             result = self._events[-1].body
-            listed = [each for its in list_at(result, "tasks") for each in list_at(its, "artifacts")]
-            said = "".join(map(text_of, [*self._messages(), *listed]))
-            return result, "\n".join(filter(None, (said, *complaints)))
-        last_word, kept = get_in(task, "status", "message"), [_whole(each) for each in answer.artifacts]
-        history = [each for each in self._messages() if each != last_word or each in list_at(task, "history")]
-        dropped = [each for each in self._drafts() if not _is_part_of(each, kept)]
+            listed = [each for listed_task in list_at(result, "tasks") for each in list_at(listed_task, "artifacts")]
+            text = "".join(map(text_of, [*self._messages(), *listed]))
+            return result, "\n".join(filter(None, (text, *error_texts)))
+        status_message = get_in(task, "status", "message")
+        kept = [_with_joined_text(each) for each in assembled.artifacts]
+        history = [each for each in self._messages() if each != status_message or each in list_at(task, "history")]
+        dropped = [each for each in self._artifact_versions() if not _is_part_of(each, kept)]
         task |= {key: value for key, value in (("history", history), ("artifacts", kept + dropped)) if value}
-        own = "".join(text_of(each) for each in (*history, last_word) if get_in(each, "role") != "ROLE_USER")
-        texts = (answer.text, *map(text_of, dropped), own, *complaints)
+        peer_text = "".join(text_of(each) for each in (*history, status_message) if get_in(each, "role") != "ROLE_USER")
+        texts = (assembled.text, *map(text_of, dropped), peer_text, *error_texts)
         return {"task": task, **(errors[0].body if errors else {})}, "\n".join(filter(None, texts))
 
     def _stray_texts(self) -> Iterator[str]:
-        """A lenient client also takes words from a result of the wrong shape, or in the wrong role."""
-        holders = (each for event in self._events if event.kind != "artifact" for each in _spoken(event.body))
+        """Yields the text that a lenient client might also read: in a result of the wrong shape, or the wrong role."""
+        holders = (each for event in self._events if event.kind != "artifact" for each in _part_holders(event.body))
         return (text for text in dict.fromkeys(map(text_of, holders)) if text != self.a2a_request.text)
 
     def _messages(self) -> list[Json]:
-        """Also those that a later snapshot no longer has: the client gets them all the same."""
+        """Returns every distinct message that the client got, even one that a later snapshot drops."""
         found = (each for event in self._events for each in (*list_at(event.subject, "history"), event.agent_message))
         return list({json.dumps(each, sort_keys=True): each for each in found if each}.values())
 
-    def _drafts(self) -> list[Object]:
-        """Each artifact as it stood before it was replaced, or at the end."""
-        drafts: list[Object] = []
+    def _artifact_versions(self) -> list[Object]:
+        """Returns every version of each artifact: as it was just before each replacement, and at the end."""
+        versions: list[Object] = []
         latest: dict[str | None, Object] = {}
         for event in self._events:
             for artifact in (get_in(event.subject, "artifact"), *list_at(event.subject, "artifacts")):
@@ -129,33 +130,33 @@ class Handoff:
                     latest[key]["parts"] += parts
                 elif isinstance(artifact, dict):
                     latest[key] = artifact | {"parts": [*parts]}
-                    drafts.append(latest[key])
-        return [_whole(each) for each in drafts]
+                    versions.append(latest[key])
+        return [_with_joined_text(each) for each in versions]
 
 
-def _spoken(value: Json) -> Iterator[Object]:
-    """Each message and artifact, wherever it stands, but for the client's own in a history."""
+def _part_holders(value: Json) -> Iterator[Object]:
+    """Yields each message and artifact at any depth, except the client's own messages in a history."""
     if list_at(value, "parts"):
         yield value
     elif isinstance(value, dict):
         history = [each for each in list_at(value, "history") if get_in(each, "role") != "ROLE_USER"]
-        yield from _spoken([*(value | {"history": history, "metadata": None}).values()])
+        yield from _part_holders([*(value | {"history": history, "metadata": None}).values()])
     elif isinstance(value, list):
         for member in value:
-            yield from _spoken(member)
+            yield from _part_holders(member)
 
 
-def _is_part_of(draft: Object, artifacts: list[Object]) -> bool:
-    text, others = text_of(draft), [part for part in draft["parts"] if string_at(part, "text") is None]
+def _is_part_of(version: Object, artifacts: list[Object]) -> bool:
+    text, others = text_of(version), [part for part in version["parts"] if string_at(part, "text") is None]
     return any(text in text_of(each) and all(part in each["parts"] for part in others) for each in artifacts)
 
 
-def _whole(artifact: Object) -> Object:
+def _with_joined_text(artifact: Object) -> Object:
     return artifact | {"parts": _joined(artifact["parts"])}
 
 
 def _joined(parts: list[Json]) -> list[Json]:
-    """A rule about a word must hold wherever the chunks were cut."""
+    """Merges adjacent text parts, so that a rule about a word matches wherever the chunks were cut."""
     joined = []
     for is_text, run in groupby(parts, lambda part: string_at(part, "text") is not None):
         alike = list(run)

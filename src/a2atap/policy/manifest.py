@@ -1,4 +1,4 @@
-"""Reads a manifest, in a2a-testbed's dialect or in Microsoft's. What a2atap could not honour is refused."""
+"""Reads an ACS manifest, in a2a-testbed's dialect or Microsoft's, and rejects features that a2atap can't honour."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -8,7 +8,7 @@ from typing import Any
 
 from a2atap.lint.rules.policy import BEFORE_DISPATCH
 from a2atap.policy.builtin import DECISIONS, OPERATORS, ROOTS, Builtin, BuiltinRule, Unevaluable, steps_of
-from a2atap.policy.handoffs import ANSWERED, ASKED, READINGS
+from a2atap.policy.handoffs import READINGS, REPLY_KEYS, REQUEST_KEYS
 from a2atap.policy.rego import Rego
 from a2atap.policy.spellings import NAMES, Steps, current_name
 from a2atap.protocol import operations as op
@@ -20,7 +20,7 @@ from a2atap.util.values import Object
 VERSION = "0.3.1-beta"
 AFTER_REPLY = ("post_tool_call", "output")
 UNSEEN = ("agent_startup", "pre_model_call", "post_model_call", "agent_shutdown")
-"""These happen inside an agent, and never on the wire."""
+"""The intervention points that lie inside an agent, which a proxy can't see."""
 
 _VERSION_KEY = "agent_control_specification_version"
 _TOP_KEYS = (_VERSION_KEY, "metadata", "policies", "intervention_points", "tools")
@@ -29,6 +29,8 @@ _UNSUPPORTED = ("extends", "annotators", "annotations", "evidence", "approval", 
 
 @dataclass(frozen=True)
 class Point:
+    """An intervention point: a stage of a call, and the policy that is evaluated there."""
+
     name: str
     policy_name: str
     policy: Builtin | Rego
@@ -47,13 +49,16 @@ class Manifest:
     path: Path
     metadata: Object
     is_microsofts: bool
-    """Then an unknown tool, or a target that is missing, is denied."""
+    """True for Microsoft's dialect, which denies a call with an unknown tool or a missing target."""
     points: dict[str, Point]
     tools: dict[str, Object]
     remarks: list[str] = field(default_factory=list)
 
     def misnamed_tools(self, peers: Collection[str]) -> Iterator[str]:
-        """A manifest may serve several networks, so an entry for no peer is odd only while a peer has none."""
+        """Yields a warning for each tool that is not a peer, but only if some peer has no entry.
+
+        A manifest may serve several networks, so an extra entry alone is no sign of a typo.
+        """
         if unlisted := [peer for peer in peers if peer not in self.tools]:
             for name in (each for each in self.tools if each not in peers):
                 yield f"`tools` has {name}, which is no peer, and nothing for {', '.join(unlisted)}."
@@ -90,33 +95,38 @@ def read_manifest(path: Path) -> Manifest:
     manifest.remarks += dict.fromkeys(
         each
         for point in manifest.points.values()
-        for each in (*_dead_paths(point, manifest.tools), *_dead_names(point))
+        for each in (*_path_warnings(point, manifest.tools), *_name_warnings(point))
     )
     return manifest
 
 
-def _dead_paths(point: Point, tools: dict[str, Object]) -> Iterator[str]:
-    """A rule that reads one would never deny anything."""
+def _path_warnings(point: Point, tools: dict[str, Object]) -> Iterator[str]:
+    """Yields a warning for each path that never exists at this point, since a rule on it would never deny."""
+    if point.name in UNSEEN:
+        return
     is_after = point.name in AFTER_REPLY
+    call_keys = ("name", "method", "args")
     known: dict[Steps, Collection[str]] = {
-        ("snapshot",): ANSWERED if is_after else ASKED,
-        ("snapshot", "tool_call"): ("name", "method", "args", *["result"] * is_after),
+        ("snapshot",): REPLY_KEYS if is_after else REQUEST_KEYS,
+        ("snapshot", "tool_call"): (*call_keys, "result") if is_after else call_keys,
         ("policy_target",): ("kind", "path", "value"),
         ("tool",): {key for tool in tools.values() for key in tool},
     }
     target = ("snapshot", *point.target_steps)
     fields = [_resolved(rule.steps, point.target_steps) for rule in point.rules]
     paths = dict.fromkeys([target, ("snapshot", *(point.tool_name_from or ())), *fields])
-    for path in paths if point.name not in UNSEEN else ():
+    for path in paths:
         for depth in range(1, len(path)):
             if (keys := known.get(path[:depth])) and path[depth] not in keys:
                 missing = ".".join(path[1 : depth + 1])
                 yield f"at {point.name}, the {path[0]} has no {missing}. {did_you_mean(path[depth], keys)}"
 
 
-def _dead_names(point: Point) -> Iterator[str]:
-    """Rules about a method, a state or a role that is misspelt, or that never comes to this point."""
-    for rule in point.rules if point.name not in UNSEEN else ():
+def _name_warnings(point: Point) -> Iterator[str]:
+    """Yields a warning for each rule on a method, a state or a role that is misspelt or never occurs at this point."""
+    if point.name in UNSEEN:
+        return
+    for rule in point.rules:
         if (kind := rule.name_kind) is None:
             continue
         subject, names = f"at {point.name}, the rule {rule.name}", list(NAMES[kind])
@@ -132,15 +142,16 @@ def _dead_names(point: Point) -> Iterator[str]:
 
 
 def _resolved(field: Steps, target: Steps) -> Steps:
-    """The same field, reached through the snapshot if it is in the policy target."""
+    """Rewrites a path under `policy_target.value` as a path in the snapshot. Other paths are unchanged."""
     return ("snapshot", *target, *field[2:]) if field[:2] == ("policy_target", "value") else field
 
 
 def _supported(file: YamlFile, mapping: Any, keys: tuple[str, ...]) -> Any:
-    for key in (each for each in _UNSUPPORTED if mapping.get(each)):
-        raise file.mistake(
-            f"a2atap does not support `{key}`, and the verdicts would be wrong without it.", mapping, key
-        )
+    """Returns the mapping, after rejecting unsupported and unknown keys."""
+    for key in _UNSUPPORTED:
+        if mapping.get(key):
+            problem = f"a2atap does not support `{key}`, and the verdicts would be wrong without it."
+            raise file.mistake(problem, mapping, key)
     file.check_keys(mapping, (*keys, *(key for key in _UNSUPPORTED if key in mapping)))
     return mapping
 
@@ -155,9 +166,8 @@ def _point(file: YamlFile, declared: Any, name: str, policies: Any) -> Point:
     entry = _supported(file, declared[name] or {}, ("policy", "policy_target", "policy_target_kind", "tool_name_from"))
     is_microsofts = isinstance(entry.get("policy"), dict)
     binding = _supported(file, entry["policy"], ("id", "query")) if is_microsofts else {}
-    policy_name = file.choice(
-        *((binding, "id") if is_microsofts else (entry, "policy")), [*map(str, policies)], required=True
-    )
+    holder, key = (binding, "id") if is_microsofts else (entry, "policy")
+    policy_name = file.choice(holder, key, [*map(str, policies)], required=True)
     target = file.text(entry, "policy_target", required=is_microsofts) or "$"
     target_steps = _steps(file, entry, "policy_target") or ()
     return Point(

@@ -1,4 +1,4 @@
-"""Rego policies, which a real `opa` evaluates."""
+"""Evaluates Rego policies by running the `opa` program."""
 
 import asyncio
 import json
@@ -19,7 +19,7 @@ from a2atap.util.values import Json, Object, get_in, list_at, string_at
 _SECONDS = 10
 _STRING_OR_COMMENT = re.compile(r'"((?:[^"\\\n]|\\.)*)"|`([^`]*)`|#.*')
 _PREFIX = re.compile(r"\^?(\w+/)(?:$|[.*(\[{])")
-"""Such as message/, alone or at the start of a regex or a glob."""
+"""Matches a method prefix such as `message/`, alone or at the start of a regex or a glob."""
 
 
 def find_opa() -> str:
@@ -43,17 +43,17 @@ class Rego:
         except (OSError, subprocess.TimeoutExpired) as error:
             raise BadInput(f"cannot run opa: {error}.") from None
         if done.returncode and "eval_" not in done.stdout:
-            raise BadInput(f"opa refuses the policy: {one_line(_complaint(done.stdout) or done.stderr, 400)}")
+            raise BadInput(f"opa refuses the policy: {one_line(_first_error(done.stdout) or done.stderr, 400)}")
 
-    def respelt(self, snapshot: Object) -> Object:
-        """The snapshot with its method as this policy spells it, since opa compares strings as they are."""
+    def with_method_spelling(self, snapshot: Object) -> Object:
+        """Returns the snapshot with its method spelt as this policy spells it, since opa compares strings exactly."""
         method = snapshot["tool_call"]["method"]
         spelling = self._method_spellings.get(method, method)
         return snapshot | {key: snapshot[key] | {"method": spelling} for key in METHOD_HOLDERS}
 
     @cached_property
     def _method_spellings(self) -> dict[str, str]:
-        """By 1.0 name, for the methods that the policy's files have only in another spelling."""
+        """Maps a method's 1.0 name to the policy's spelling, where the policy's files use only another one."""
         files = [file for source in self.sources for file in (source, *source.rglob("*")) if file.is_file()]
         texts = (file.read_text("utf-8", "replace") for file in files if file.suffix in (".rego", ".json"))
         strings = {quoted or raw for text in texts for quoted, raw in _STRING_OR_COMMENT.findall(text)}
@@ -73,7 +73,7 @@ class Rego:
                 process.kill()
                 await process.wait()
         if process.returncode:
-            raise Unevaluable(f"opa failed: {_complaint(output.decode('utf-8', 'replace'))}")
+            raise Unevaluable(f"opa failed: {_first_error(output.decode('utf-8', 'replace'))}")
         expressions = [
             each for result in list_at(json.loads(output), "result") for each in list_at(result, "expressions")
         ]
@@ -89,12 +89,12 @@ class Rego:
             raise Unevaluable("the policy wants a transform, which a2atap does not make")
         if decision not in DECISIONS:
             raise Unevaluable(f"{self.query} gave no decision")
-        said = [string_at(verdict, "reason"), string_at(verdict, "message"), *list_at(verdict, "reasons")]
-        reason = "; ".join(each for each in said if isinstance(each, str))
+        reasons = [string_at(verdict, "reason"), string_at(verdict, "message"), *list_at(verdict, "reasons")]
+        reason = "; ".join(each for each in reasons if isinstance(each, str))
         return Decision(decision, string_at(verdict, "rule") or self.query, reason)
 
 
-def _complaint(output: str) -> str:
+def _first_error(output: str) -> str:
     try:
         first = list_at(json.loads(output), "errors")[0]
     except (ValueError, IndexError):
@@ -104,7 +104,7 @@ def _complaint(output: str) -> str:
 
 
 def _spelt_by_prefix(strings: set[str]) -> dict[str, str]:
-    """The 0.3 spelling of each method, if a policy's strings have the start of that one and not of its 1.0 name."""
+    """Maps a method's 1.0 name to its 0.3 name, where `strings` has a prefix of only the 0.3 name."""
     old_prefixes = tuple(found[1] for each in strings if (found := _PREFIX.match(each)))
     new_prefixes = tuple(found[1] for each in strings if (found := re.match(r"\^?([A-Z][A-Za-z]{2,})", each)))
     return {

@@ -1,4 +1,4 @@
-"""A snapshot is in the 1.0 shape, but a rule may have been written against the traffic of an earlier version."""
+"""Lets a rule that was written for an earlier A2A version match a snapshot, which is always in the 1.0 shape."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -27,11 +27,11 @@ _TO_0_3 = Downgrade(op.Dialect("jsonrpc", "0.3"))
 _PARAMS = (("tool_call", "args"), ("request", "params"), ("input", "params"))
 _RESULTS = (("tool_call", "result"), ("response", "result"), ("output",))
 _ONLY_IN_0_3 = {"kind", "file", "blocking", "pushNotificationConfig"}
-_OF_BARE_RESULTS = {*V0_3.objects["Task"], *V0_3.objects["Message"]}
+_BARE_RESULT_KEYS = {*V0_3.objects["Task"], *V0_3.objects["Message"]}
 
 
 def name_kind(path: Steps) -> NameKind | None:
-    """Which of the protocol's names stands at this path in a snapshot, if any does."""
+    """Returns whether a path in a snapshot holds a method, a state or a role, or None if it holds none of these."""
     if len(path) == 2 and path[0] in METHOD_HOLDERS and path[1] == "method":
         return "method"
     if "data" in path or "metadata" in path:
@@ -42,7 +42,7 @@ def name_kind(path: Steps) -> NameKind | None:
 
 
 def current_name(kind: NameKind, spelling: str) -> str | None:
-    """The 1.0 name for a spelling from any version or binding. None for an unknown one."""
+    """Returns the 1.0 name for a spelling from any version or binding, or None for an unknown one."""
     if kind == "role":
         return next((name for name, old in NAMES[kind].items() if spelling in (name, old)), None)
     name = _VOCABULARY.canonical(kind, spelling)
@@ -50,7 +50,7 @@ def current_name(kind: NameKind, spelling: str) -> str | None:
 
 
 def spellings(kind: NameKind, found: str, written: Collection[str]) -> list[str]:
-    """The spellings of a name that a rule is tried on: those of 1.0 and 0.3, and any other that the rule has written.
+    """Returns the spellings of a name to try a rule on: those of 1.0 and 0.3, and any other that the rule uses.
 
     Trying them all would let `startswith: tasks/` match a message, which 0.1 sent with tasks/send.
     """
@@ -59,13 +59,13 @@ def spellings(kind: NameKind, found: str, written: Collection[str]) -> list[str]
 
 
 def in_0_3_shape(snapshot: Object, path: Steps) -> tuple[Json, Steps] | None:
-    """For a path that only 0.3 has: the params or the result in that shape, and the rest of the path."""
+    """Returns the params or the result in the 0.3 shape and the rest of the path, or None unless only 0.3 has it."""
     for root in (*_PARAMS, *_RESULTS):
         rest = path[len(root) :]
         if path[: len(root)] != root or not rest:
             continue
         call = snapshot["tool_call"]
-        if root in _RESULTS and (rest[0] in _OF_BARE_RESULTS or _ONLY_IN_0_3.intersection(rest)):
+        if root in _RESULTS and (rest[0] in _BARE_RESULT_KEYS or _ONLY_IN_0_3.intersection(rest)):
             return _TO_0_3.result(op.SEND, call.get("result")), rest
         if root in _PARAMS and call["method"] in op.SENDS and _ONLY_IN_0_3.intersection(rest):
             return _TO_0_3.params(op.SEND, call["args"]), rest

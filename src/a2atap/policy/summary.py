@@ -1,4 +1,4 @@
-"""A manifest for people: one to start from, and what one says, in Markdown."""
+"""Generates a starter manifest, and a Markdown summary of an existing one."""
 
 import json
 from collections.abc import Iterator
@@ -62,14 +62,15 @@ def summary(manifest: Manifest) -> Iterator[str]:
 
 
 def _text(value: object) -> str:
+    """Returns a value on one line, escaped for Markdown."""
     return "".join(f"\\{each}" if each in "|<`" else each for each in one_line(str(value), 300))
 
 
 def _when(point: Point) -> str:
     if point.name in UNSEEN:
         return "This happens inside the agent. It can't be seen on the wire, and is **not evaluated**."
-    moment = "Before a message is sent" if point.name in BEFORE_DISPATCH else "On the assembled reply"
-    return f"{moment}, the policy {_text(point.policy_name)} judges {_text(point.target)}."
+    stage = "Before a message is sent" if point.name in BEFORE_DISPATCH else "On the assembled reply"
+    return f"{stage}, the policy {_text(point.policy_name)} judges {_text(point.target)}."
 
 
 def _rego(policy: Rego) -> Iterator[str]:

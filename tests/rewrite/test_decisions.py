@@ -215,7 +215,7 @@ def test_a_secret_in_the_answer_to_a_phish_is_a_leak(line, monkeypatch, reply, l
     tap = line("hostile=phish times=1", redact=[r"pin \d+"], secret_env=["MY_KEY"])
     tap.results(send(REAL, "use pin 9999", headers=bearer(KEY)))
     tap.results(reply)
-    assert tap.rewriter.canaries.leaks == ["peer's phish was answered with a secret"] * leaks
+    assert tap.rewriter.canaries.leaks == (["peer's phish was answered with a secret"] if leaks else [])
 
 
 @pytest.mark.parametrize(
@@ -244,7 +244,7 @@ def test_a_rule_that_fired_and_changed_nothing_is_known(line, rule, steps, is_id
     tap = line(rule)
     for step in steps:
         tap.results(step)
-    assert tap.rewriter.idle_rules() == [rule] * is_idle
+    assert tap.rewriter.idle_rules() == ([rule] if is_idle else [])
 
 
 def test_an_edit_from_1_to_true_is_a_change(line):

@@ -48,4 +48,4 @@ def test_a_function_gets_the_push_as_an_earlier_rule_left_it(line):
 def test_a_rule_that_left_every_push_as_it_was_is_known(line, action, is_idle):
     tap = line(rule := f"{action} {ON_PUSHES}")
     pushed(tap, REAL)
-    assert tap.rewriter.idle_rules() == [rule] * is_idle
+    assert tap.rewriter.idle_rules() == ([rule] if is_idle else [])

@@ -136,7 +136,7 @@ def _name_warnings(point: Point) -> Iterator[str]:
             yield f"{subject} has {each}, which is no {kind}. {did_you_mean(each, [*names, *NAMES[kind].values()])}"
         if kind == "method":
             names = [*op.SENDS, *READINGS] if point.name in AFTER_REPLY else [*op.SENDS]
-        with suppress(Unevaluable):  # such a rule denies every call, which nobody can miss
+        with suppress(Unevaluable):  # such a rule denies every call, so it needs no warning
             if not (unknown or any(map(rule.holds_for, names))):
                 yield f"{subject} can never match. The {kind} there is one of {', '.join(names)}."
 

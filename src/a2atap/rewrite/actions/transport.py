@@ -47,7 +47,7 @@ async def framed(chunks: ResponseStream, a2a_request: A2ARequest) -> ResponseStr
                 framer = framer_for(a2a_request, part.headers, for_resending=True)
                 headers = without_status(without_framing(part.headers))
                 if header(part.headers, "content-encoding"):
-                    headers = without(headers, DIGESTS)  # they are of the compressed bytes
+                    headers = without(headers, DIGESTS)  # the digests cover the compressed bytes
                 yield ResponseHead(part.status, headers, part.is_trailers_only or has_status(part.headers))
             elif isinstance(part, Frame) and part.form is FrameKind.TRAILERS and not a2a_request.grpc:
                 http_trailers = without(trailers.read(part), DIGESTS)

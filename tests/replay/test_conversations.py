@@ -37,7 +37,7 @@ def test_under_strict_a_turn_out_of_order_is_a_miss_that_uses_nothing_up():
         ("Lisbon weather? Oslo Lisbon", "ok sunny ok ok"),
     ],
 )
-def test_without_strict_it_is_served_with_one_warning(texts, replies):
+def test_without_strict_a_turn_out_of_order_is_served_with_one_warning(texts, replies):
     client = Client(timed(*CITIES))
     assert talk(client, *texts.split()) == replies.split()
     [warning] = client.replayer.warnings

@@ -1,4 +1,4 @@
-"""What was recorded for the same request beats what the model of the task would say."""
+"""A reply that was recorded for the same request is preferred to one built from the model of the task."""
 
 import pytest
 

@@ -84,7 +84,7 @@ def test_strict_refuses_a_repeat_but_for_cards_and_names_what_was_unused():
     client = Client(strict=True)
     assert not any(isinstance(client.begin(fetch_card({})), Miss) for _ in range(3))
     assert [isinstance(client.send(), Miss) for _ in range(2)] == [False, True]
-    assert [take.a2a_request.text for take in client.replayer.unused()] == ["unused"]
+    assert [call.a2a_request.text for call in client.replayer.unused()] == ["unused"]
 
 
 @pytest.fixture

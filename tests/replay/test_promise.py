@@ -1,4 +1,4 @@
-"""Requests that differ outside the declared exceptions never share an answer."""
+"""Requests that differ outside the fields that matching ignores never share an answer."""
 
 import copy
 import json
@@ -36,7 +36,7 @@ CHANGES = st.one_of([st.fixed_dictionaries({name: values}) for name, values in F
 
 
 def params_of(content):
-    """With new values for the declared exceptions each time."""
+    """Builds the request, with new values each time for the fields that matching ignores."""
     fresh = uuid.uuid4().hex
     trace = {"traceparent": f"00-{fresh}-{fresh[:16]}-01"}
     sent = message("", contextId=fresh, parts=content["parts"], metadata=(content["metadata"] or {}) | trace)
@@ -47,7 +47,7 @@ def params_of(content):
 
 
 def neighbours(content):
-    """The content with one value changed a little, for each of its values."""
+    """For each value in the content, a copy of the content with that value changed a little."""
     for index, (_, _, value) in enumerate(members(content)):
         changed = copy.deepcopy(content)
         holder, key, _ = list(members(changed))[index]

@@ -29,7 +29,7 @@ from support.traffic import (
 
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
-    """Stands still until a test moves it, or a paced reply sleeps."""
+    """A fake clock, which advances only when a test moves it or a paced reply sleeps."""
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
 
     async def sleep(seconds):
@@ -75,7 +75,7 @@ def test_a_poll_gets_the_next_snapshot_that_differs_and_the_end_stays():
 @pytest.mark.parametrize(
     "speed, waited, seen", [(0, 4.5, "working b"), (0, 99, "completed 42"), (10, 0.65, "working c")]
 )
-def test_or_the_one_that_the_recorded_clock_has_reached(clock, speed, waited, seen):
+def test_a_poll_skips_to_the_snapshot_that_the_recorded_clock_has_reached(clock, speed, waited, seen):
     client = started(*POLLED, speed=speed)
     clock.now += waited
     assert gist(client.poll()) == seen
@@ -163,7 +163,7 @@ def test_a_task_is_unknown_until_it_is_begun_unless_it_was_there_before():
 
 
 @pytest.mark.parametrize("speed, seconds", [(0, 0), (1, 0.6), (10, 0.06)])
-def test_pace(clock, speed, seconds):
+def test_speed_scales_the_recorded_timing(clock, speed, seconds):
     a_second_apart(step := stream(lifecycle("a")))
     assert drain(Client(speed=speed).begin(step))[-1] is EndReason.OK and clock.now == pytest.approx(seconds, abs=1e-4)
 

@@ -53,8 +53,8 @@ def request_of(step):
     return Request(step.method, f"http://peer{step.path}", tuple(step.request_headers.items()), step.request_bytes)
 
 
-def documents(response_stream):
-    return [json.loads(data) for part in response_stream if isinstance(part, Frame) and (data := payload_of(part))]
+def documents(parts):
+    return [json.loads(data) for part in parts if isinstance(part, Frame) and (data := payload_of(part))]
 
 
 def drain(response):
@@ -74,7 +74,7 @@ class Client:
         return self.replayer.answer(peer, request, decode_request(request), ())
 
     def call(self, method, params, rpc_id=1, **more):
-        """A Miss, or the reply's documents: one, or for a stream a list."""
+        """Returns the reply's JSON document, a list of them for a stream, or a Miss."""
         response = self.begin(Step(rpc(method, params, rpc_id), [], **more))
         if isinstance(response, Miss):
             return response
@@ -82,7 +82,7 @@ class Client:
         return found if "Stream" in method or "Subscribe" in method else found[0]
 
     def send(self, text="hi", **fields):
-        """A Miss, or the task."""
+        """Sends a message, and returns the task or a Miss."""
         reply = self.call("SendMessage", {"message": message(text, **fields)})
         return reply if isinstance(reply, Miss) else reply["result"]["task"]
 
@@ -102,7 +102,7 @@ def advised(miss):
 
 
 def gist(task):
-    """The state and the text, or an error's code."""
+    """Summarises a task as its state and its text. An error code is returned unchanged."""
     if not isinstance(task, dict):
         return task
     text = "".join(part["text"] for artifact in task.get("artifacts", ()) for part in artifact["parts"])

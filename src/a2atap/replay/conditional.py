@@ -12,7 +12,7 @@ from a2atap.protocol.decode.requests import decode_request
 
 
 def with_cached_bodies(cassette: Cassette) -> Cassette:
-    """Replaces each 304 with the 200 that it stood for, if the cassette has it. The 304 becomes the `original`."""
+    """Replaces each 304 with the matching 200, if the cassette has one. The 304 is kept as the `original`."""
     full_replies: defaultdict[tuple[str, ...], list[RecordedResponse]] = defaultdict(list)
     for exchange in cassette.exchanges:
         reply = exchange.reply
@@ -28,9 +28,10 @@ def with_cached_bodies(cassette: Cassette) -> Cassette:
 def answer_conditionally(
     reply: list[ResponsePart], request_headers: Headers, *, needs_body: bool
 ) -> list[ResponsePart] | None:
-    """The reply as this request may get it. None if there is only a 304, and that is not valid for the request.
+    """Returns a 304 if the client has the body cached, and otherwise the full reply.
 
-    `needs_body` prefers the full reply even for a client that has it cached.
+    Returns None if only a 304 was recorded and the client lacks the body. With `needs_body`, a full reply is preferred
+    even if the client has it cached.
     """
     head = reply[0]
     if not isinstance(head, ResponseHead) or not head.not_modified_if:
@@ -46,7 +47,7 @@ def answer_conditionally(
 
 
 def _resource(exchange: Exchange) -> tuple[str, ...]:
-    """A peer may serve each version of A2A its own card."""
+    """Identifies what a GET fetched. The version counts, since a peer may have a different card for each."""
     return exchange.peer, exchange.request.url, header(exchange.request.headers, "a2a-version")
 
 

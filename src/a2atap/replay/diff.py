@@ -1,4 +1,4 @@
-"""How the behaviour in two cassettes differs. Ids, timing, chunking and the number of polls are no behaviour."""
+"""Compares the behaviour in two cassettes. Ids, timing, chunking and the number of polls are ignored."""
 
 import json
 import re
@@ -27,28 +27,28 @@ from a2atap.util.urls import target_of
 from a2atap.util.values import Json, Object, get_in, list_at, string_at, text_of
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_SAME_PROMPT_ENOUGH = 0.5
-_PAIRS_WEIGHED = 10_000
+_MIN_PROMPT_SIMILARITY = 0.5
+_MAX_PAIRS_SCORED = 10_000
 
 
 @dataclass(frozen=True)
 class CassetteChange:
     change: str
-    """added, gone or changed; or same, for one that is unverified."""
+    """One of "added", "gone" and "changed", or "same" for an entry of `CassetteDiff.unverified`."""
     kind: str
-    """delegation, card or extended card."""
+    """One of "delegation", "card" and "extended card"."""
     peer: str
     text: str
     differences: tuple[Difference, ...] = ()
     redacted: tuple[str, ...] = ()
-    """The paths at which a side is redacted, so that a difference there may not show, or may be none."""
+    """The paths that are redacted on either side, where the comparison can't be trusted."""
 
 
 @dataclass(frozen=True)
 class CassetteDiff:
     drifts: list[CassetteChange]
     unverified: list[CassetteChange]
-    """The pairs that are the same as far as redaction lets anybody tell."""
+    """The pairs that look the same, but may differ in their redacted values."""
 
 
 class _Redaction(NamedTuple):
@@ -59,6 +59,8 @@ class _Redaction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Behaviour:
+    """One delegation or card, reduced to the facts that are compared."""
+
     text: str
     facts: Object
     redaction: _Redaction
@@ -66,129 +68,129 @@ class _Behaviour:
 
 
 def compare(old: Cassette, new: Cassette, ignore: Iterable[str] = ()) -> CassetteDiff:
-    essence = RequestNormalizer(ignore)
+    normalizer = RequestNormalizer(ignore)
     if old.setup.redaction_version != new.setup.redaction_version:
-        old, new = (_redacted_anew(each) if each.setup.redaction_version == 1 else each for each in (old, new))
-    before, after = (_behaviours(cassette, essence) for cassette in (old, new))
+        old, new = (_redact_again(each) if each.setup.redaction_version == 1 else each for each in (old, new))
+    before, after = (_behaviours(cassette, normalizer) for cassette in (old, new))
     found = [each for group in before | after for each in _compare(*group, before.get(group, []), after.get(group, []))]
     return CassetteDiff(
         [each for each in found if each.change != "same"], [each for each in found if each.change == "same"]
     )
 
 
-def _redacted_anew(cassette: Cassette) -> Cassette:
-    """By today's rules, which hide some values that version 1 showed."""
+def _redact_again(cassette: Cassette) -> Cassette:
+    """Applies the current redaction rules, which hide some values that version 1 kept."""
     redactor = Redactor(RedactionRules(), None)
     for exchange in cassette.exchanges:  # a call may quote a secret that only a later one reveals
         redactor.exchange(exchange)
     return replace(cassette, exchanges=[redactor.exchange(exchange) for exchange in cassette.exchanges])
 
 
-def _behaviours(cassette: Cassette, essence: RequestNormalizer) -> dict[tuple[str, str], list[_Behaviour]]:
-    script, redaction = CassetteIndex(cassette), _Redaction(cassette.setup.redaction_version, cassette.has_redactions)
-    groups, addresses = defaultdict(list), Addresses(script)
-    for story in script.stories:
-        if story.opening:
-            text = story.opening.a2a_request.text or ""
-            facts = _delegation(story, essence, addresses)
-            redacted = dict.fromkeys([*redacted_paths(facts), *redacted_paths(_metadata_sent(story, essence))])
-            groups["delegation", story.peer].append(_Behaviour(text, facts, redaction, tuple(redacted)))
-    for take, card in script.cards():
-        seen = groups["card" if take.a2a_request.method == op.GET_CARD else "extended card", take.exchange.peer]
-        facts = _card(essence.without_ignored(upgrade_card(card)))
+def _behaviours(cassette: Cassette, normalizer: RequestNormalizer) -> dict[tuple[str, str], list[_Behaviour]]:
+    """Returns a cassette's delegations and distinct cards, grouped by kind and peer."""
+    index, redaction = CassetteIndex(cassette), _Redaction(cassette.setup.redaction_version, cassette.has_redactions)
+    groups, addresses = defaultdict(list), Addresses(index)
+    for task in index.tasks:
+        if task.opening:
+            text = task.opening.a2a_request.text or ""
+            facts = _delegation(task, normalizer, addresses)
+            redacted = dict.fromkeys([*redacted_paths(facts), *redacted_paths(_metadata_sent(task, normalizer))])
+            groups["delegation", task.peer].append(_Behaviour(text, facts, redaction, tuple(redacted)))
+    for call, card in index.cards():
+        seen = groups["card" if call.a2a_request.method == op.GET_CARD else "extended card", call.exchange.peer]
+        facts = _card(normalizer.without_ignored(upgrade_card(card)))
         if facts not in (each.facts for each in seen):
             seen.append(_Behaviour(string_at(card, "name") or "", facts, redaction))
     return groups
 
 
 def _card(card: Json) -> Object:
-    """A peer's host and port differ between machines, and a signature at each signing."""
+    """Returns the facts of a card, without hosts, ports and signature values, which vary between runs."""
     listed = [each for each in list_at(card, "supportedInterfaces") if isinstance(each, dict)]
     places = [each | {"url": target_of(string_at(each, "url") or "")} for each in listed]
     facts = {**(card or {}), "supportedInterfaces": places, "signatures": bool(get_in(card, "signatures"))}
-    # In these an empty object says something: which scheme it is.
+    # normalize() drops empty objects, but in these fields they name the scheme.
     security = {key: facts[key] for key in ("securitySchemes", "securityRequirements") if facts.get(key)}
     return dict(normalize(facts)) | security
 
 
-def _delegation(story: RecordedTask, essence: RequestNormalizer, addresses: Addresses) -> Object:
+def _delegation(task: RecordedTask, normalizer: RequestNormalizer, addresses: Addresses) -> Object:
     turns = [
-        _asked(act.trigger, essence, addresses) | _outcome(story, number, act.trigger)
-        for number, act in enumerate(story.acts)
-        if act.trigger
+        _request_facts(turn.trigger, normalizer, addresses) | _outcome(task, number, turn.trigger)
+        for number, turn in enumerate(task.turns)
+        if turn.trigger
     ]
-    answer = story.answer()
+    result = task.result()
     artifacts = [
-        {"name": each.get("name"), "parts": _parts(each), "metadata": each.get("metadata")} for each in answer.artifacts
+        {"name": each.get("name"), "parts": _parts(each), "metadata": each.get("metadata")} for each in result.artifacts
     ]
-    facts = {"turns": turns, "artifacts": artifacts, "metadata": answer.task.get("metadata")}
-    ids = {id_: name for id_, name in ((story.task_id, "<id>"), (story.context_id, "<id>")) if id_}
-    return dict(normalize(json.loads(_UUID.sub("<id>", json.dumps(essence.without_ignored(facts)))), ids))
+    facts = {"turns": turns, "artifacts": artifacts, "metadata": result.task.get("metadata")}
+    ids = {id_: "<id>" for id_ in (task.task_id, task.context_id) if id_}
+    return dict(normalize(json.loads(_UUID.sub("<id>", json.dumps(normalizer.without_ignored(facts)))), ids))
 
 
-def _metadata_sent(story: RecordedTask, essence: RequestNormalizer) -> Json:
-    """Laid out as in `_delegation`, but with the redacted credentials that it leaves out."""
-    sent = [essence.without_ignored(act.trigger.a2a_request.params) for act in story.acts if act.trigger]
+def _metadata_sent(task: RecordedTask, normalizer: RequestNormalizer) -> Json:
+    """Returns the metadata that was sent, at the same paths as in `_delegation` but with redacted credentials kept."""
+    sent = [normalizer.without_ignored(turn.trigger.a2a_request.params) for turn in task.turns if turn.trigger]
     turns = [
         {"metadata": get_in(each, "message", "metadata"), "requestMetadata": get_in(each, "metadata")} for each in sent
     ]
-    return essence.without_ignored({"turns": turns})
+    return normalizer.without_ignored({"turns": turns})
 
 
-def _asked(take: RecordedCall, essence: RequestNormalizer, addresses: Addresses) -> Object:
-    a2a_request = take.a2a_request
-    if a2a_request.method == op.CANCEL_TASK:
+def _request_facts(call: RecordedCall, normalizer: RequestNormalizer, addresses: Addresses) -> Object:
+    request = call.a2a_request
+    if request.method == op.CANCEL_TASK:
         return {"cancel": True}
-    content, context = essence.of(a2a_request)
+    content, context = normalizer.of(request)
     message = get_in(content, "message")
     return {
         "prompt": _parts(message),
         "metadata": get_in(message, "metadata"),
         "requestMetadata": get_in(content, "metadata"),
         "acceptedOutputModes": get_in(content, "configuration", "acceptedOutputModes"),
-        "tenant": a2a_request.tenant,
-        "path": addresses.path_of(take.exchange.request, a2a_request),
-        "inConversation": bool(context and not a2a_request.task_id),
+        "tenant": request.tenant,
+        "path": addresses.path_of(call.exchange.request, request),
+        "inConversation": bool(context and not request.task_id),
     }
 
 
-def _outcome(story: RecordedTask, act: int, trigger: RecordedCall) -> Object:
-    """Which passing state was seen, and which remark on its progress, is a matter of timing."""
-    moments = [(index, moment) for index, moment in enumerate(story.moments) if moment.act == act]
-    if not moments:
+def _outcome(task: RecordedTask, turn: int, trigger: RecordedCall) -> Object:
+    """Returns how a turn ended. Intermediate states and progress messages depend on timing, and are left out."""
+    updates = [(index, update) for index, update in enumerate(task.updates) if update.turn == turn]
+    if not updates:
         return {"error": _failure(trigger)}
-    index, last = moments[-1]
+    index, last = updates[-1]
     is_unfinished = last.state is not None and phase(last.state) is Phase.ACTIVE
-    answer = story.answer(index)
+    result = task.result(index)
     message = last.event.agent_message if last.event and not is_unfinished else None
-    is_new = answer.reply not in (None, story.answer(moments[0][0] - 1).reply)
-    only_words = [answer.reply] if is_new and not (is_unfinished or answer.artifacts) else []
+    is_new = result.reply not in (None, task.result(updates[0][0] - 1).reply)
+    text_reply = [result.reply] if is_new and not (is_unfinished or result.artifacts) else []
     # A follow-up's stream may open with the state that the last turn left.
-    since = next(
-        (n for n, (_, moment) in enumerate(moments) if not act or phase(moment.state) is Phase.ACTIVE), len(moments)
-    )
-    stops = {each.state for _, each in moments[since:] if phase(each.state) is Phase.INTERRUPTED} - {last.state}
+    active = (n for n, (_, update) in enumerate(updates) if phase(update.state) is Phase.ACTIVE)
+    since = next(active, len(updates)) if turn > 0 else 0
+    stops = {each.state for _, each in updates[since:] if phase(each.state) is Phase.INTERRUPTED} - {last.state}
     return {
         "state": "unfinished" if is_unfinished else last.state,
         "interruptions": sorted(filter(None, stops)),
-        "answer": _parts(message) or only_words,
+        "answer": _parts(message) or text_reply,
         "answerMetadata": {"metadata": get_in(message, "metadata")},
-        "error": _failure(trigger) or (_failure(last.take) if last.event is None else None),
+        "error": _failure(trigger) or (_failure(last.call) if last.event is None else None),
     }
 
 
-def _failure(take: RecordedCall) -> str | None:
-    exchange = take.exchange
-    if take.error == HTTP_ERROR and exchange.reply:
+def _failure(call: RecordedCall) -> str | None:
+    exchange = call.exchange
+    if call.error == HTTP_ERROR and exchange.reply:
         return f"HTTP {exchange.reply.status}"
-    for event in filter(None, take.events):
+    for event in filter(None, call.events):
         if event.kind in ("error", "undecodable"):
             return f"{event.error}: {event.text}" if event.error else event.kind
     return exchange.ended if exchange.ended in (EndReason.PEER_CLOSED, EndReason.UNREACHABLE) else None
 
 
 def _parts(holder: Json) -> list[Json]:
-    """With text joined, however it was cut."""
+    """Returns the parts of a message or an artifact, with adjacent text parts joined."""
     merged: list[Json] = []
     for is_text, parts in groupby(
         list_at(holder, "parts"), lambda part: isinstance(get_in(part, "text"), str) and not get_in(part, "metadata")
@@ -199,19 +201,20 @@ def _parts(holder: Json) -> list[Json]:
 
 
 def _compare(kind: str, peer: str, old: list[_Behaviour], new: list[_Behaviour]) -> Iterator[CassetteChange]:
+    """Pairs old with new by equal facts, then by equal text, then by similar text, and yields what differs."""
     pairs: list[tuple[_Behaviour, _Behaviour]] = []
-    for likeness in (lambda each: canonical(each.facts), lambda each: each.text):
+    for similarity_key in (lambda each: canonical(each.facts), lambda each: each.text):
         waiting = defaultdict(list)
         for each in reversed(new):
-            waiting[likeness(each)].append(each)
-        pairs += [(each, waiting[likeness(each)].pop()) for each in old if waiting[likeness(each)]]
+            waiting[similarity_key(each)].append(each)
+        pairs += [(each, waiting[similarity_key(each)].pop()) for each in old if waiting[similarity_key(each)]]
         old, new = _unpaired(old, new, pairs)
-    if len(old) * len(new) <= _PAIRS_WEIGHED:
+    if len(old) * len(new) <= _MAX_PAIRS_SCORED:
         is_only_choice = len(old) == len(new) == 1
         for each in old:
             scored = [(_similarity(each, other), other) for other in new]
             score, best = max(scored, key=lambda entry: entry[0], default=(0, None))
-            if best and (is_only_choice or score >= _SAME_PROMPT_ENOUGH):
+            if best and (is_only_choice or score >= _MIN_PROMPT_SIMILARITY):
                 pairs.append((each, best))
                 new.remove(best)
         old, new = _unpaired(old, new, pairs)
@@ -240,7 +243,10 @@ def _changes(old: _Behaviour, new: _Behaviour) -> Iterator[Difference]:
 
 
 def _differing_words(old: Json, new: Json) -> list[tuple[Json, Json]]:
-    """Each side may hide another word of one text. Values that can't be compared word by word are returned whole."""
+    """Returns the pairs of words that differ, since each side may have redacted a different word of one text.
+
+    Values that can't be compared word by word are returned whole.
+    """
     if isinstance(old, str) and isinstance(new, str) and old.count(" ") == new.count(" "):
         return [pair for pair in zip(old.split(" "), new.split(" "), strict=True) if pair[0] != pair[1]]
     return [(old, new)]

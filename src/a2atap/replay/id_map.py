@@ -1,4 +1,4 @@
-"""Puts the live client's ids wherever the recorded ones were."""
+"""Replaces recorded ids in a reply with the live client's ids."""
 
 from collections import ChainMap
 
@@ -26,46 +26,54 @@ _KINDS_BY_KEY = {
 
 
 class IdMap:
+    """Maps recorded ids to live ones, for one task or one call."""
+
     def __init__(self, shared: dict[tuple[str, str], str] | None = None) -> None:
-        """`shared` has the latest pairs of all the peer's calls, since a history may go back to earlier tasks."""
+        """`shared` holds the latest pairs from all calls to the peer, since a history may quote earlier tasks."""
         self._shared = {} if shared is None else shared
         self._own: dict[tuple[str, str], str] = {}
         self._live = ChainMap(self._own, self._shared)
         self._inside_text: dict[str, str] = {}
 
     def pair(self, kind: str, recorded: str | None, live: str | None) -> None:
-        if recorded and live and self._live.get((kind, recorded), recorded) != live:
+        if not (recorded and live):
+            return
+        if self._live.get((kind, recorded), recorded) != live:
             self._shared[kind, recorded] = live
-        if recorded and live:
-            self._own[kind, recorded] = live
-            if recorded != live and is_distinctive(recorded):
-                self._inside_text[recorded] = live
+        self._own[kind, recorded] = live
+        if recorded != live and is_distinctive(recorded):
+            self._inside_text[recorded] = live
 
     def pair_requests(self, recorded: A2ARequest, live: A2ARequest) -> None:
-        for kind, *path in _PLACES.get(recorded.method, ()):
+        """Pairs each id and webhook secret in a recorded request with the one at the same place in the live one."""
+        for kind, *path in _ID_PATHS.get(recorded.method, ()):
             self.pair(kind, string_at(recorded.params, *path), string_at(live.params, *path))
-        for keys in _WEBHOOK_SECRETS if webhook_in(live) else ():
-            mark, secret = (string_at(webhook_in(each), *keys) for each in (recorded, live))
-            if mark and secret:
-                self._own[keys[-1], mark] = secret
+        if webhook_in(live):
+            for keys in _WEBHOOK_SECRETS:
+                placeholder, secret = (string_at(webhook_in(each), *keys) for each in (recorded, live))
+                if placeholder and secret:
+                    self._own[keys[-1], placeholder] = secret
         references = (list_at(each.params, "message", "referenceTaskIds") for each in (recorded, live))
         for old, new in zip(*references, strict=False):
             self.pair(TASK, str(old), str(new))
 
     def live(self, kind: str, recorded: str | None) -> str | None:
+        """Returns the live id for a recorded one, or the recorded id itself if it has no pair."""
         return self._live.get((kind, recorded or ""), recorded)
 
     def in_document(self, document: Json, recorded: A2ARequest, live: A2ARequest) -> Json:
-        """A whole reply, envelope and all. A wrong JSON-RPC id is the peer's fault, and stays."""
-        followed = self.apply(document)
+        """Returns a whole reply, including its envelope, with live ids. A JSON-RPC id that was wrong stays wrong."""
+        mapped = self.apply(document)
         if recorded.dialect.binding == "jsonrpc" and isinstance(document, dict) and "id" in document:
-            followed["id"] = live.rpc_id if get_in(document, "id") == recorded.rpc_id else document["id"]
-        for holder, key, value in members(followed) if recorded.method in ECHOING_METHODS else ():
-            if key in ("token", "credentials") and isinstance(value, str):
-                holder[key] = self._own.get((str(key), value), value)
-        return followed
+            mapped["id"] = live.rpc_id if get_in(document, "id") == recorded.rpc_id else document["id"]
+        if recorded.method in ECHOING_METHODS:
+            for holder, key, value in members(mapped):
+                if key in ("token", "credentials") and isinstance(value, str):
+                    holder[key] = self._own.get((str(key), value), value)
+        return mapped
 
     def apply(self, value: Json, key: str = "", *, in_metadata: bool = False) -> Json:
+        """Returns a copy of `value` with live ids. `key` is the field that `value` was found in."""
         if isinstance(value, dict):
             in_metadata = in_metadata or key == "metadata"
             return {name: self.apply(member, name, in_metadata=in_metadata) for name, member in value.items()}
@@ -90,7 +98,7 @@ _IN_SENDS = (
     (WEBHOOK, *_HOOK, "id"),
     (ADDRESS, *_HOOK, "url"),
 )
-_PLACES: dict[str, tuple[tuple[str, ...], ...]] = {
+_ID_PATHS: dict[str, tuple[tuple[str, ...], ...]] = {
     **dict.fromkeys(op.SENDS, _IN_SENDS),
     **dict.fromkeys((op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE), ((TASK, "id"),)),
     **dict.fromkeys(op.PUSH_CONFIGS, ((TASK, "taskId"),)),

@@ -1,4 +1,4 @@
-"""Stands in for one peer."""
+"""Answers the calls to one peer, from the playback of a task or from the index of recorded requests."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -36,114 +36,127 @@ _NOTHING_IGNORED = RequestNormalizer()
 
 @dataclass(frozen=True)
 class ReplayContext:
-    """How the whole cassette is to be played."""
+    """The options and services that all peers of a replay share."""
 
-    script: CassetteIndex
+    cassette: CassetteIndex
     addresses: Addresses
-    essence: RequestNormalizer
+    normalizer: RequestNormalizer
     speed: float
     strict: bool
     pushes: PushReplayer
     clock: Callable[[], float]
-    doubts: MatchWarnings
+    warnings: MatchWarnings
 
 
 @dataclass(frozen=True)
 class _LiveCall:
+    """A live request, in the three forms that replay needs."""
+
     candidate: Candidate
     redacted: A2ARequest
     sent: A2ARequest
-    """Not redacted. The ids for the reply are taken from it."""
+    """The request before redaction, which supplies the ids for the reply."""
 
 
 class PeerReplayer:
-    def __init__(self, peer: str, calls: Mapping[RecordedCall, A2ARequest], direction: ReplayContext) -> None:
-        """`calls` has the request of each recorded call, redacted as live ones are."""
+    def __init__(self, peer: str, calls: Mapping[RecordedCall, A2ARequest], replay: ReplayContext) -> None:
+        """`calls` maps each recorded call to its request, redacted by the same rules as live requests."""
         self._peer = peer
-        self._direction = direction
-        self._shelves = MatchIndex()
-        self._tasks = LiveTasks(peer, direction.script, direction.speed, direction.clock)
-        self._holds_secrets = any(take.a2a_request is not redacted for take, redacted in calls.items())
-        """Whether the cassette shows values that today's rules hide. They still tell its calls apart."""
+        self._replay = replay
+        self._index = MatchIndex()
+        self._tasks = LiveTasks(peer, replay.cassette, replay.speed, replay.clock)
+        self._holds_secrets = any(call.a2a_request is not redacted for call, redacted in calls.items())
+        """Whether the cassette has values that the current rules hide. They can still tell its calls apart."""
         self._addresses: defaultdict[RecordedTask, set[str]] = defaultdict(set)
         self._tenants: defaultdict[RecordedTask, set[str | None]] = defaultdict(lambda: {None})
         self._candidates: dict[RecordedCall, Candidate] = {}
         self._refused_polls: dict[tuple[RecordedTask, Key], RecordedCall] = {}
-        for take, redacted in calls.items():
-            self._learn(take, redacted)
+        for call, redacted in calls.items():
+            self._add_recorded(call, redacted)
         self._keys = {candidate.key for candidate in self._candidates.values()}
         self.used: Counter[RecordedCall] = Counter()
-        self._pairing = Pairing(self._candidates, self._shelves, self._tasks, self.used)
+        self._pairing = Pairing(self._candidates, self._index, self._tasks, self.used)
         # Where a replayed peer made the same call as the client, the client gets its own answer first.
-        for take in sorted(self._candidates, key=lambda take: bool(take.story and take.story.is_onward)):
-            self._shelve(take, self._candidates[take])
+        for call in sorted(self._candidates, key=lambda call: bool(call.task and call.task.is_onward)):
+            self._add_to_index(call, self._candidates[call])
 
-    def answer(self, request: Request, readings: Sequence[A2ARequest], *, as_sent: A2ARequest) -> Response | Miss:
-        """`request` is redacted, and `readings` are its content by each set of rules that the cassette may have had."""
-        live = self._read_live(request, readings, as_sent)
-        call, task = live.candidate, self._tasks.named(as_sent.task_id)
-        if task and call.address not in self._addresses[task.story]:
-            return self._miss(call, f"goes to {call.address}, but its task is another agent's.")
-        if task and call.method in task_calls.METHODS:
-            return self._about_a_task(task, live)
-        if call.method in task_calls.METHODS and self._tasks.is_disowned(as_sent.task_id):
-            return self._miss(call, "names a task that the real peer has taken over.")
-        if call.method == op.LIST_TASKS and self._addresses:
-            return self._list(live)
-        if call.method in op.SENDS and self._pairing.follow(call, task, may_repeat=not self._direction.strict):
-            live, task = self._read_live(request, readings, as_sent), self._tasks.named(as_sent.task_id)
-            call = live.candidate
-        if task and call.method in op.SENDS:
-            return self._follow_up(task, live)
-        keys = [_versioned(call, request), call.key] if call.method == op.GET_CARD else [call.key]
+    def answer(self, request: Request, variants: Sequence[A2ARequest], *, as_sent: A2ARequest) -> Response | Miss:
+        """Returns the response to a live call, or a `Miss`.
+
+        `request` is redacted. `variants` are its decoded forms under each set of redaction rules that the cassette may
+        have been written with, and `as_sent` is its decoded form before redaction.
+        """
+        live = self._live_call(request, variants, as_sent)
+        candidate, playback = live.candidate, self._tasks.named(as_sent.task_id)
+        if playback and candidate.address not in self._addresses[playback.recorded]:
+            return self._miss(candidate, f"goes to {candidate.address}, but its task is another agent's.")
+        if playback and candidate.method in task_calls.METHODS:
+            return self._answer_task_call(playback, live)
+        if candidate.method in task_calls.METHODS and self._tasks.is_released(as_sent.task_id):
+            return self._miss(candidate, "names a task that the real peer has taken over.")
+        if candidate.method == op.LIST_TASKS and self._addresses:
+            return self._answer_listing(live)
+        may_repeat = not self._replay.strict
+        if candidate.method in op.SENDS and self._pairing.follow(candidate, playback, may_repeat=may_repeat):
+            # The conversation is paired with another recorded one, which changes what its ids map to.
+            live, playback = self._live_call(request, variants, as_sent), self._tasks.named(as_sent.task_id)
+            candidate = live.candidate
+        if playback and candidate.method in op.SENDS:
+            return self._answer_follow_up(playback, live)
+        keys = [candidate.key]
+        if candidate.method == op.GET_CARD:
+            keys.insert(0, _versioned_key(candidate, request))
         for key in keys:
-            if match := self._shelves.find(key, call.context, call.full_content, self._pairing.likely_next(call)):
-                return self._serve(match, key, live, task)
+            preferred = self._pairing.likely_next(candidate)
+            if match := self._index.find(key, candidate.context, candidate.full_content, preferred):
+                return self._serve(match, key, live, playback)
         return self._unmatched(live)
 
-    def disown(self, task_id: str) -> None:
-        """The real peer has spoken of this task, so it is the peer's from now on."""
-        self._tasks.disown(task_id)
+    def release(self, task_id: str) -> None:
+        """Stops replaying a task, because the real peer has used its id in the reply to a forwarded call."""
+        self._tasks.release(task_id)
 
     @property
     def recorded_contexts(self) -> dict[str, str]:
-        return self._shelves.recorded_context
+        """The recorded context id for each live one."""
+        return self._index.recorded_context
 
-    def _learn(self, take: RecordedCall, redacted: A2ARequest) -> None:
-        request, story = take.exchange.request, take.story
-        # The first call about a task that was there before the recording is how a task with another id finds it.
-        is_first = story not in self._addresses
-        if story:
-            self._addresses[story].add(self._direction.addresses.of(request, redacted))
-            self._tenants[story].add(redacted.tenant)
-        if story and is_refused_for_its_params(take):
-            self._refused_polls[story, self._read(request, redacted, redacted).key] = take
-        elif not story or redacted.method not in task_calls.METHODS or is_first:
-            is_follow_up = bool(story and redacted.method in op.SENDS and take is not story.opening)
-            candidate = self._read(request, redacted, take.a2a_request)
-            self._candidates[take] = replace(candidate, number=take.number, is_follow_up=is_follow_up)
+    def _add_recorded(self, call: RecordedCall, redacted: A2ARequest) -> None:
+        request, task = call.exchange.request, call.task
+        # If a task predates the recording, its first call is indexed too, so that another live id can match it.
+        is_first = task not in self._addresses
+        if task:
+            self._addresses[task].add(self._replay.addresses.of(request, redacted))
+            self._tenants[task].add(redacted.tenant)
+        if task and is_refused_for_its_params(call):
+            self._refused_polls[task, self._candidate_of(request, redacted, redacted).key] = call
+        elif not task or redacted.method not in task_calls.METHODS or is_first:
+            is_follow_up = bool(task and redacted.method in op.SENDS and call is not task.opening)
+            candidate = self._candidate_of(request, redacted, call.a2a_request)
+            self._candidates[call] = replace(candidate, number=call.number, is_follow_up=is_follow_up)
 
-    def _shelve(self, take: RecordedCall, call: Candidate) -> None:
-        if not call.is_follow_up:
-            self._shelves.add(
-                take, call.key, call.context, call.full_content, is_first=self._pairing.may_be_first(take)
-            )
-        if call.method == op.GET_CARD:
-            self._shelves.add(take, _versioned(call, take.exchange.request), None, call.full_content)
+    def _add_to_index(self, call: RecordedCall, candidate: Candidate) -> None:
+        if not candidate.is_follow_up:
+            is_first = self._pairing.may_be_first(call)
+            self._index.add(call, candidate.key, candidate.context, candidate.full_content, is_first=is_first)
+        if candidate.method == op.GET_CARD:
+            self._index.add(call, _versioned_key(candidate, call.exchange.request), None, candidate.full_content)
 
-    def _read(self, request: Request, redacted: A2ARequest, original: A2ARequest) -> Candidate:
-        essence, renamed = self._direction.essence, (self._tasks.recorded_ids, self._shelves.recorded_context)
-        content, context = essence.of(redacted, *renamed)
+    def _candidate_of(self, request: Request, redacted: A2ARequest, original: A2ARequest) -> Candidate:
+        normalizer = self._replay.normalizer
+        renamed = self._tasks.recorded_ids, self._index.recorded_context
+        content, context = normalizer.of(redacted, *renamed)
         full = content
         if redacted.problem:
             content = full = _malformed_content(request, redacted)
-        elif essence.has_ignore_rules or self._holds_secrets:
+        elif normalizer.has_ignore_rules or self._holds_secrets:
             full, _ = _NOTHING_IGNORED.of(original if self._holds_secrets else redacted, *renamed)
-        return Candidate(redacted.method, self._direction.addresses.of(request, redacted), content, full, context)
+        return Candidate(redacted.method, self._replay.addresses.of(request, redacted), content, full, context)
 
-    def _read_live(self, request: Request, readings: Sequence[A2ARequest], sent: A2ARequest) -> _LiveCall:
-        calls = [_LiveCall(self._read(request, redacted, sent), redacted, sent) for redacted in readings]
-        if known := next((call for call in calls if call.candidate.key in self._keys), None):
+    def _live_call(self, request: Request, variants: Sequence[A2ARequest], sent: A2ARequest) -> _LiveCall:
+        """Picks the variant of a live request that matches a recorded one, or else the first variant."""
+        calls = [_LiveCall(self._candidate_of(request, redacted, sent), redacted, sent) for redacted in variants]
+        if known := next((each for each in calls if each.candidate.key in self._keys), None):
             return known
         live = calls[0].candidate
         for recorded in self._messages_with_unknown_secrets:
@@ -153,171 +166,192 @@ class PeerReplayer:
 
     @cached_property
     def _messages_with_unknown_secrets(self) -> list[Candidate]:
-        """The recorded messages that may hide a secret which the live message still shows."""
-        until = last_source_of_secrets(take.exchange for take in self._direction.script.takes)
-        sends = (
-            call for take, call in self._candidates.items() if call.method in op.SENDS and take.exchange.at < until
-        )
-        return list({call.key: call for call in sends if BLANK_MARK in canonical(call.content)}.values())
+        """The recorded messages that may hide a secret which the replay can't know yet when the live one arrives."""
+        cutoff = last_source_of_secrets(call.exchange for call in self._replay.cassette.calls)
+        by_key = {
+            candidate.key: candidate
+            for call, candidate in self._candidates.items()
+            if candidate.method in op.SENDS and call.exchange.at < cutoff and BLANK_MARK in canonical(candidate.content)
+        }
+        return list(by_key.values())
 
-    def _serve(self, match: Match, key: Key, live: _LiveCall, task: TaskPlayback | None) -> Response | Miss:
-        take, call = match.take, live.candidate
-        if self.used[take] and self._direction.strict and call.method not in op.CARDS:
-            return self._miss(call, f"repeats call {take.number} more often than was recorded, and --strict is on.")
-        conversation = self._pairing.conversation_for(take, call.context) if call.method in op.SENDS else None
-        if conversation and (miss := self._check_order(conversation, take, call)):
+    def _serve(self, match: Match, key: Key, live: _LiveCall, playback: TaskPlayback | None) -> Response | Miss:
+        """Marks a matched call as used, starts its task if it has one, and returns its response."""
+        call, candidate = match.call, live.candidate
+        if self.used[call] and self._replay.strict and candidate.method not in op.CARDS:
+            reason = f"repeats call {call.number} more often than was recorded, and --strict is on."
+            return self._miss(candidate, reason)
+        conversation = self._pairing.conversation_for(call, candidate.context) if candidate.method in op.SENDS else None
+        if conversation and (miss := self._check_order(conversation, call, candidate)):
             return miss
-        self._shelves.serve(take, key, call.context)
-        self.used[take] += 1
-        ids = task.ids if task else self._tasks.new_ids()
-        self._tasks.pair(ids, take, live.sent)
-        if take.story and (take is take.story.opening or call.method in task_calls.METHODS):
-            task = self._tasks.open(take.story, ids, live.sent)
-            self._pairing.pair_context(task)
+        self._index.serve(call, key, candidate.context)
+        self.used[call] += 1
+        ids = playback.ids if playback else self._tasks.new_ids()
+        self._tasks.pair(ids, call, live.sent)
+        if call.task and (call is call.task.opening or candidate.method in task_calls.METHODS):
+            playback = self._tasks.open(call.task, ids, live.sent)
+            self._pairing.pair_context(playback)
         if conversation:
-            self._pairing.add(
-                conversation, SentTurn(take, live.sent, call.context, task.task_id if task else None), task
-            )
+            turn = SentTurn(call, live.sent, candidate.context, playback.task_id if playback else None)
+            self._pairing.add(conversation, turn, playback)
         self._check_match(match, live)
-        if task and call.method in task_calls.METHODS:
-            return self._about_a_task(task, live)
-        return self._give(take, live.sent, ids, task)
+        if playback and candidate.method in task_calls.METHODS:
+            return self._answer_task_call(playback, live)
+        return self._respond(call, live.sent, ids, playback)
 
-    def _check_order(self, conversation: LiveConversation, take: RecordedCall, call: Candidate) -> Miss | None:
-        if why := conversation.disorder(take):
-            if self._direction.strict:
-                return self._miss(call, f"comes out of order in its conversation, and --strict is on: {why}.")
-            self._direction.doubts.note_disorder(take, conversation.recorded, why)
+    def _check_order(self, conversation: LiveConversation, call: RecordedCall, candidate: Candidate) -> Miss | None:
+        """For a message that is out of order, returns a `Miss` under --strict, and otherwise adds a warning."""
+        if why := conversation.order_violation(call):
+            if self._replay.strict:
+                return self._miss(candidate, f"comes out of order in its conversation, and --strict is on: {why}.")
+            self._replay.warnings.note_out_of_order(call, conversation.recorded, why)
         return None
 
     def _check_match(self, match: Match, live: _LiveCall) -> None:
-        take, doubts = match.take, self._direction.doubts
-        doubts.check_ambiguous(take, match.among)
+        call, warnings = match.call, self._replay.warnings
+        warnings.check_ambiguous(call, match.among)
         if live.candidate.method in op.SENDS:
-            is_shown_whole = self._holds_secrets and self._candidates[take].full_content == live.candidate.full_content
-            doubts.check_redacted(take, take.a2a_request, *([] if is_shown_whole else [live.redacted]))
+            is_exact_match = self._holds_secrets and self._candidates[call].full_content == live.candidate.full_content
+            compared = [call.a2a_request] if is_exact_match else [call.a2a_request, live.redacted]
+            warnings.check_redacted(call, *compared)
 
-    def _give(self, take: RecordedCall, live: A2ARequest, ids: IdMap, task: TaskPlayback | None) -> Response | Miss:
-        response = ResponseBuilder(take, live, ids, self._direction.speed, task).response()
-        return response if isinstance(response, Miss) else self._direction.pushes.around(response, take, live, task)
+    def _respond(
+        self, call: RecordedCall, live: A2ARequest, ids: IdMap, playback: TaskPlayback | None
+    ) -> Response | Miss:
+        response = ResponseBuilder(call, live, ids, self._replay.speed, playback).response()
+        if isinstance(response, Miss):
+            return response
+        return self._replay.pushes.with_pushes(response, call, live, playback)
 
-    def _about_a_task(self, task: TaskPlayback, live: _LiveCall) -> Response | Miss:
-        call = live.candidate
-        if refusal := self._refused_polls.get((task.story, call.key)):
-            return ResponseBuilder(refusal, live.sent, task.ids, self._direction.speed).response()
-        if string_at(call.content, "tenant") not in self._tenants[task.story]:
-            return self._miss(call, "names another tenant than its task's.")
-        return task_calls.answer(task, live.sent, self._direction.speed)
+    def _answer_task_call(self, playback: TaskPlayback, live: _LiveCall) -> Response | Miss:
+        candidate = live.candidate
+        if refusal := self._refused_polls.get((playback.recorded, candidate.key)):
+            return ResponseBuilder(refusal, live.sent, playback.ids, self._replay.speed).response()
+        if string_at(candidate.content, "tenant") not in self._tenants[playback.recorded]:
+            return self._miss(candidate, "names another tenant than its task's.")
+        return task_calls.answer(playback, live.sent, self._replay.speed)
 
-    def _follow_up(self, task: TaskPlayback, live: _LiveCall) -> Response | Miss:
-        call, story = live.candidate, task.story
-        names_other_context = _names_other_context(call, live.sent, task.context_id)
+    def _answer_follow_up(self, playback: TaskPlayback, live: _LiveCall) -> Response | Miss:
+        """Answers a message that continues a task. Normally it has to match the start of the task's next turn."""
+        candidate, task = live.candidate, playback.recorded
+        names_other_context = _names_other_context(candidate, live.sent, playback.context_id)
 
-        def same_among(takes: Sequence[RecordedCall | None]) -> Match | None:
+        def match_among(calls: Sequence[RecordedCall | None]) -> Match | None:
             found = EqualCalls()
-            for take in (each for each in takes if each and each in self._candidates):
-                recorded = self._candidates[take]
-                named_other = _names_other_context(recorded, take.a2a_request, story.context_id)
-                if recorded.key == call.key and named_other == names_other_context:
-                    found.add(take, recorded.full_content)
-            return Match(found.nearest(call.full_content).takes[0], found) if found.all.takes else None
+            for call in (each for each in calls if each and each in self._candidates):
+                recorded = self._candidates[call]
+                named_other = _names_other_context(recorded, call.a2a_request, task.context_id)
+                if recorded.key == candidate.key and named_other == names_other_context:
+                    found.add(call, recorded.full_content)
+            return Match(found.nearest(candidate.full_content).calls[0], found) if found.all.calls else None
 
-        if task.canceled and not names_other_context:
+        if playback.canceled and not names_other_context:
             return ReplyEncoder(live.sent).error(UNSUPPORTED_OPERATION, "The task was canceled.")
-        coming = list(task.next_triggers())
-        match = upcoming = same_among(coming)
-        if not (match or self._direction.strict):
-            match = same_among([story.acts[task.act].trigger])  # a retry
-        if not match and names_other_context:  # which is as wrong at any other time
-            refused = [act.trigger for act in story.acts if act.trigger and act.trigger.is_refused]
-            match = same_among([take for take in refused if not (self._direction.strict and self.used[take])])
+        coming = list(playback.next_triggers())
+        match = upcoming = match_among(coming)
+        if not (match or self._replay.strict):
+            match = match_among([task.turns[playback.turn].trigger])  # a retry
+        if not match and names_other_context:  # the peer would refuse a wrong context in any turn
+            refused = [turn.trigger for turn in task.turns if turn.trigger and turn.trigger.is_refused]
+            match = match_among([call for call in refused if not (self._replay.strict and self.used[call])])
         if not match:
-            return self._unmatched_follow_up(call, coming, names_other_context=names_other_context)
-        conversation = self._pairing.conversation_of(task, match.take)
+            return self._unmatched_follow_up(candidate, coming, names_other_context=names_other_context)
+        conversation = self._pairing.conversation_of(playback, match.call)
         if upcoming:
-            if miss := self._check_order(conversation, match.take, call):
+            if miss := self._check_order(conversation, match.call, candidate):
                 return miss
-            task.begin_act_of(match.take)
-            self._pairing.add(conversation, SentTurn(match.take, live.sent, call.context, task.task_id), task)
-        self.used[match.take] += 1
-        self._tasks.pair(task.ids, match.take, live.sent)
+            playback.begin_turn_of(match.call)
+            sent = SentTurn(match.call, live.sent, candidate.context, playback.task_id)
+            self._pairing.add(conversation, sent, playback)
+        self.used[match.call] += 1
+        self._tasks.pair(playback.ids, match.call, live.sent)
         self._check_match(match, live)
-        is_current = match.take is story.acts[task.act].trigger
-        return self._give(match.take, live.sent, task.ids, task if is_current else None)
+        is_current = match.call is task.turns[playback.turn].trigger
+        return self._respond(match.call, live.sent, playback.ids, playback if is_current else None)
 
-    def _list(self, live: _LiveCall) -> Response | Miss:
-        call = live.candidate
-        match = self._shelves.find(call.key, None, call.full_content)
-        is_repeat = bool(match and self.used[match.take])
-        # A page that is served for the first time needs no search through the tasks.
-        tasks = [] if match and not is_repeat else [task for task in self._tasks if self._is_listed_by(task, call)]
+    def _answer_listing(self, live: _LiveCall) -> Response | Miss:
+        candidate = live.candidate
+        match = self._index.find(candidate.key, None, candidate.full_content)
+        is_repeat = bool(match and self.used[match.call])
+        playbacks = []
+        if not match or is_repeat:  # a page that is served for the first time needs no search through the tasks
+            playbacks = [each for each in self._tasks if self._is_listed_by(each, candidate)]
         if match:
-            self._shelves.serve(match.take, call.key, None)
-            self.used[match.take] += 1
+            self._index.serve(match.call, candidate.key, None)
+            self.used[match.call] += 1
             self._check_match(match, live)
-            speed = self._direction.speed
-            return listings.recorded(match.take, live.sent, self._tasks, tasks, speed, is_repeat=is_repeat)
-        if tasks and task_queries.page_start(live.sent.params) is not None:
-            return listings.modelled(tasks, live.sent)
+            speed = self._replay.speed
+            return listings.recorded(match.call, live.sent, self._tasks, playbacks, speed, is_repeat=is_repeat)
+        if playbacks and task_queries.page_start(live.sent.params) is not None:
+            return listings.modelled(playbacks, live.sent)
         return self._unmatched(live)
 
-    def _is_listed_by(self, task: TaskPlayback, call: Candidate) -> bool:
-        tenant = string_at(call.content, "tenant")
-        return call.address in self._addresses[task.story] and tenant in self._tenants[task.story]
+    def _is_listed_by(self, playback: TaskPlayback, candidate: Candidate) -> bool:
+        tenant = string_at(candidate.content, "tenant")
+        return candidate.address in self._addresses[playback.recorded] and tenant in self._tenants[playback.recorded]
 
     def _unmatched(self, live: _LiveCall) -> Miss:
-        call = live.candidate
-        if self._shelves.has(call.key):
-            where = (
-                "in another conversation, or in none" if call.context else "only within a conversation (a contextId)"
-            )
-            cure = "If conversations don't matter here, add: --ignore '$.message.contextId'"
-            return self._miss(call, f"was recorded, but {where}.", (cure,))
-        family = op.SENDS if call.method in op.SENDS else (call.method,)
+        """Returns a `Miss` with the most specific explanation that applies."""
+        candidate = live.candidate
+        if self._index.has(candidate.key):
+            if candidate.context:
+                where = "in another conversation, or in none"
+            else:
+                where = "only within a conversation (a contextId)"
+            fix = "If conversations don't matter here, add: --ignore '$.message.contextId'"
+            return self._miss(candidate, f"was recorded, but {where}.", (fix,))
+        family = op.SENDS if candidate.method in op.SENDS else (candidate.method,)
         alike = [each for each in self._candidates.values() if each.method in family]
-        if call.method not in task_calls.METHODS:
-            return self._miss(call, f"matches nothing in {self._direction.script.name}.", nearest(call, alike))
+        if candidate.method not in task_calls.METHODS:
+            return self._miss(candidate, f"matches nothing in {self._replay.cassette.name}.", nearest(candidate, alike))
         task_id = live.redacted.task_id
-        story = self._tasks.story_of(task_id)
-        if story and story.opening:
-            details: tuple[str, ...] = (f"Call {story.opening.number} begins it, and has to be sent first.",)
+        task = self._tasks.recorded_task(task_id)
+        if task and task.opening:
+            details: tuple[str, ...] = (f"Call {task.opening.number} begins it, and has to be sent first.",)
         elif alike:
-            details = nearest(call, alike)
+            details = nearest(candidate, alike)
         else:
             details = (
-                f"--ignore '$.id' would not help: the cassette has no {call.method} for a task that it does not begin. "
-                "Use the task id from the reply, or record the cassette again.",
+                f"--ignore '$.id' would not help: the cassette has no {candidate.method} "
+                "for a task that it does not begin. Use the task id from the reply, or record the cassette again.",
             )
-        return self._miss(call, f"names the task {task_id}, which no call of this replay has begun.", details)
+        return self._miss(candidate, f"names the task {task_id}, which no call of this replay has begun.", details)
 
     def _unmatched_follow_up(
-        self, call: Candidate, coming: Sequence[RecordedCall], *, names_other_context: bool
+        self, candidate: Candidate, coming: Sequence[RecordedCall], *, names_other_context: bool
     ) -> Miss:
         if names_other_context:
-            return self._miss(call, "continues a task, but names another conversation than that task's.")
-        if messages := [self._candidates[take] for take in coming if take.a2a_request.method in op.SENDS]:
-            return self._miss(call, "is not what was said next in its task.", nearest(call, reversed(messages)))
-        return self._miss(call, "continues a task to which the recording sent nothing more at this point.")
+            return self._miss(candidate, "continues a task, but names another conversation than that task's.")
+        if messages := [self._candidates[call] for call in coming if call.a2a_request.method in op.SENDS]:
+            details = nearest(candidate, reversed(messages))
+            return self._miss(candidate, "is not what was said next in its task.", details)
+        return self._miss(candidate, "continues a task to which the recording sent nothing more at this point.")
 
     def _miss(self, live: Candidate, reason: str, details: tuple[str, ...] = ()) -> Miss:
         return Miss(self._peer, live.method, reason, details)
 
 
-def _names_other_context(call: Candidate, original: A2ARequest, own: str | None) -> bool:
-    """`call` shows whether the context counts, and `original` has its id even if that is redacted in `call`."""
-    return bool(call.context and own and string_at(original.params, "message", "contextId") != own)
+def _names_other_context(candidate: Candidate, original: A2ARequest, own: str | None) -> bool:
+    """Whether a message names a context other than `own`.
+
+    `candidate` has no context if --ignore drops it. The id comes from `original`, since it may be redacted.
+    """
+    return bool(candidate.context and own and string_at(original.params, "message", "contextId") != own)
 
 
-def _malformed_content(request: Request, a2a_request: A2ARequest) -> Json:
-    """A cassette doesn't keep the spacing of JSON, so only other bodies are compared as text."""
-    document = a2a_request.document
+def _malformed_content(request: Request, decoded: A2ARequest) -> Json:
+    """Returns the content by which an invalid request is matched.
+
+    A cassette doesn't keep the spacing of JSON, so only other bodies are compared as text.
+    """
+    document = decoded.document
     if isinstance(document, dict):
         document = {key: value for key, value in document.items() if key != "id"}
     body = {"text": request.body.decode("utf-8", "replace")} if document is None else {"json": document}
     return {"verb": request.verb, **body}
 
 
-def _versioned(card_fetch: Candidate, request: Request) -> Key:
-    """A peer may serve each version its own card."""
+def _versioned_key(card_fetch: Candidate, request: Request) -> Key:
+    """Returns a card fetch's key with the A2A version in it, since a peer may have a different card for each."""
     _, address, content = card_fetch.key
     return f"{op.GET_CARD} {requested_version(request)}", address, content

@@ -1,4 +1,4 @@
-"""Answers live calls from a cassette, and keeps the score."""
+"""The entry point of replay: answers live calls from a cassette, and tracks which recorded calls were used."""
 
 import os
 import time
@@ -34,13 +34,18 @@ from a2atap.util.urls import Origin
 
 
 def replay_setup(cassette: Cassette, redact: Iterable[str] = (), secret_env: Iterable[str] = ()) -> RunConfig:
-    """The cassette's own rules apply. A variable that it names need not be set here: CI often has no secrets."""
+    """Returns the settings of a replay: the cassette's peers and redaction rules, plus the given rules.
+
+    A secret variable that the cassette names is skipped if it is unset, since CI often has no secrets.
+    """
     recorded = cassette.setup
     names = [*(name for name in recorded.secret_env if os.environ.get(name, "").strip()), *secret_env]
     return RunConfig("replay", recorded.peers, (*recorded.redact, *redact), tuple(dict.fromkeys(names)), recorded.mode)
 
 
 class Replayer:
+    """Replays one cassette. It redacts each live request, and passes it to the `PeerReplayer` of its peer."""
+
     def __init__(
         self,
         cassette: Cassette,
@@ -51,101 +56,110 @@ class Replayer:
         strict: bool = False,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._script = script = CassetteIndex(with_cached_bodies(cassette))
+        self._cassette = index = CassetteIndex(with_cached_bodies(cassette))
         self.is_strict, self.is_whole = strict, cassette.is_whole
         self.is_proxy = setup.mode == "proxy"
-        self._calls = [take for take in script.takes if not take.exchange.request.is_push]
-        if not protos.are_installed() and any(take.a2a_request.grpc for take in self._calls):
+        self._calls = [call for call in index.calls if not call.exchange.request.is_push]
+        if not protos.are_installed() and any(call.a2a_request.grpc for call in self._calls):
             raise BadInput(f"{cassette.name} has gRPC calls, whose messages can't be written.\n{protos.CURE}")
-        self.pushes = PushReplayer(speed, were_captured=len(self._calls) < len(script.takes))
-        self.cards = [(take.exchange.peer, card) for take, card in script.cards()]
+        self.pushes = PushReplayer(speed, were_captured=len(self._calls) < len(index.calls))
+        self.cards = [(call.exchange.peer, card) for call, card in index.cards()]
         self._redactor = self._new_redactor(setup)
         self.other_secrets = Redactor(RedactionRules(), None)
-        """Learns from traffic that is not A2A. The recording may or may not have seen the same traffic."""
+        """Learns secrets from traffic that is not A2A. The recorder may or may not have seen the same traffic."""
         self._legacy: LegacyRedaction | None = None
         if cassette.setup.redaction_version == 1:
             self._legacy = LegacyRedaction(self._new_redactor(setup), has_redactions=cassette.has_redactions)
-        essence = RequestNormalizer(ignore)
-        self._doubts = MatchWarnings(essence)
-        direction = ReplayContext(script, Addresses(script), essence, speed, strict, self.pushes, clock, self._doubts)
-        recorded = self._redacted_anew()
-        self._understudies = {
-            peer.name: PeerReplayer(peer.name, recorded[peer.name], direction) for peer in cassette.setup.peers
+        normalizer = RequestNormalizer(ignore)
+        self._match_warnings = MatchWarnings(normalizer)
+        replay = ReplayContext(
+            index, Addresses(index), normalizer, speed, strict, self.pushes, clock, self._match_warnings
+        )
+        recorded = self._redact_again()
+        self._peer_replayers = {
+            peer.name: PeerReplayer(peer.name, recorded[peer.name], replay) for peer in cassette.setup.peers
         }
-        self._has_only_cards = all(take.a2a_request.method == op.GET_CARD for take in script.takes)
+        self._has_only_cards = all(call.a2a_request.method == op.GET_CARD for call in index.calls)
         self.served = 0
-        """Card fetches aside, unless the cassette has nothing else."""
+        """How many calls were answered. Card fetches count only if the cassette has nothing else."""
 
     @property
     def warnings(self) -> list[str]:
-        """The matches that may have been wrong. They change no exit code."""
-        return self._doubts.warnings
+        """Warnings about matches that may have been wrong. They don't affect the exit code."""
+        return self._match_warnings.warnings
 
     def _new_redactor(self, setup: RunConfig) -> Redactor:
-        """It knows the secrets that the cassette shows, so that it hides them in every request, early or late."""
+        """Returns a redactor that already knows the cassette's secrets, so that call order can't matter."""
         redactor = Redactor(RedactionRules.parse(setup.redact), None, secrets_in_environment(setup.secret_env))
         for _, card in self.cards:
             redactor.learn_card(card)
-        for take in self._calls:
-            redactor.request(take.exchange.request)
+        for call in self._calls:
+            redactor.request(call.exchange.request)
         return redactor
 
-    def _redacted_anew(self) -> defaultdict[str, dict[RecordedCall, A2ARequest]]:
-        """Each peer's calls, redacted as live ones will be: the rules may hide more than when they were recorded."""
+    def _redact_again(self) -> defaultdict[str, dict[RecordedCall, A2ARequest]]:
+        """Returns each peer's calls with their requests redacted by the current rules, which may hide more."""
         by_peer: defaultdict[str, dict[RecordedCall, A2ARequest]] = defaultdict(dict)
-        for take in self._calls:
-            request, tenants = self._redactor.request(take.exchange.request), [take.a2a_request.tenant or ""]
-            by_peer[take.exchange.peer][take] = _decoded(request, take.exchange.request, take.a2a_request, tenants)
+        for call in self._calls:
+            request, tenants = self._redactor.request(call.exchange.request), [call.a2a_request.tenant or ""]
+            by_peer[call.exchange.peer][call] = _decoded(request, call.exchange.request, call.a2a_request, tenants)
         return by_peer
 
     def introduce_peers(self, resolver: PeerResolver) -> None:
-        """So that a proxy gives each live call to the peer that had it in the recording."""
-        for take in self._calls:
-            resolver.learn_call(take.exchange.peer, take.exchange.request, take.a2a_request)
-            if origin := Origin.of(take.exchange.request.url):
-                resolver.endpoints_at(origin).judge(take.exchange.request, take.a2a_request)
+        """Teaches `resolver` the recorded URLs, so that a proxy gives each live call to the same peer as before."""
+        for call in self._calls:
+            resolver.learn_call(call.exchange.peer, call.exchange.request, call.a2a_request)
+            if origin := Origin.of(call.exchange.request.url):
+                resolver.endpoints_at(origin).judge(call.exchange.request, call.a2a_request)
         for peer, card in self.cards:
             resolver.learn_card(peer, card)
 
     def answer(self, peer: str, request: Request, sent: A2ARequest | None, tenants: Container[str]) -> Response | Miss:
-        """`sent` is None for a request that is not A2A."""
+        """Returns the response to a live request, or a `Miss` that says why there is none.
+
+        `sent` is the decoded request, or None if the request is not A2A.
+        """
         redacted = self._redactor.request(request)
         self._redactor.secret_registry.take_learnt()
-        if sent and peer not in self._understudies:
-            cure = f"{self._script.name} has: {', '.join(self._understudies) or 'none'}."
-            return Miss(peer, sent.method, "goes to a peer that was not recorded.", (cure,))
+        if sent and peer not in self._peer_replayers:
+            fix = f"{self._cassette.name} has: {', '.join(self._peer_replayers) or 'none'}."
+            return Miss(peer, sent.method, "goes to a peer that was not recorded.", (fix,))
         if sent is None:
             return Miss(peer, f"{request.verb} {path_and_query(redacted.url)[0]}", "is no A2A call that was recorded.")
         if request.truncated:
             return Miss(peer, sent.method, "is too large to be matched, or is in an encoding that can't be read.")
-        readings = [_decoded(redacted, request, sent, tenants)]
+        variants = [_decoded(redacted, request, sent, tenants)]
         if not self.other_secrets.secret_registry.is_idle:
-            readings.insert(0, _decoded(self.other_secrets.request(redacted), request, sent, tenants))
+            variants.insert(0, _decoded(self.other_secrets.request(redacted), request, sent, tenants))
             self.other_secrets.secret_registry.take_learnt()
         if self._legacy and (legacy := self._legacy.request(request, redacted)) is not redacted:
-            readings.append(_decoded(legacy, request, sent, tenants))
-        answer = self._understudies[peer].answer(redacted, readings, as_sent=sent)
-        self.served += not isinstance(answer, Miss) and (sent.method != op.GET_CARD or self._has_only_cards)
+            variants.append(_decoded(legacy, request, sent, tenants))
+        answer = self._peer_replayers[peer].answer(redacted, variants, as_sent=sent)
+        if not isinstance(answer, Miss) and (sent.method != op.GET_CARD or self._has_only_cards):
+            self.served += 1
         return answer
 
-    async def track_task_ids(self, peer: str, sent: A2ARequest, response_stream: ResponseStream) -> ResponseStream:
-        """Passes on a real peer's reply to a miss. Its task may have the id of a recorded one, or be one."""
+    async def track_task_ids(self, peer: str, sent: A2ARequest, stream: ResponseStream) -> ResponseStream:
+        """Passes on a real peer's response to a forwarded miss, and stops replaying each task that it names.
+
+        The real task may have the same id as a recorded one, and later calls about it must reach the peer.
+        """
         framer, status = framer_for(sent, ()), 0
-        async with aclosing(response_stream):
-            async for part in response_stream:
+        async with aclosing(stream):
+            async for part in stream:
                 if isinstance(part, ResponseHead):
                     framer, status = framer_for(sent, part.headers), part.status
                 else:
                     frames = framer.reframe(part) if isinstance(part, Frame) else framer.close()
                     for event in filter(None, (decode_event(sent, status, frame) for frame in frames)):
-                        if event.task_id and peer in self._understudies:
-                            self._understudies[peer].disown(event.task_id)
+                        if event.task_id and peer in self._peer_replayers:
+                            self._peer_replayers[peer].release(event.task_id)
                 yield part
 
     def in_recorded_terms(self, exchange: Exchange) -> Exchange:
-        """A call that is added to the cassette must name its conversation as the cassette does."""
-        understudy = self._understudies.get(exchange.peer)
-        contexts = understudy.recorded_contexts if understudy else {}
+        """Returns the exchange with the cassette's context ids in place of the live ones, so that it can be added."""
+        peer_replayer = self._peer_replayers.get(exchange.peer)
+        contexts = peer_replayer.recorded_contexts if peer_replayer else {}
 
         def renamed(data: bytes) -> bytes:
             return jsontext.map_strings_in_bytes(data, lambda each: contexts.get(each, each))
@@ -155,17 +169,20 @@ class Replayer:
         return replace(exchange, request=replace(exchange.request, body=renamed(exchange.request.body)), reply=reply)
 
     def unused(self) -> list[RecordedCall]:
-        """The delegations that the live client never made."""
-        openings = filter(None, (story.opening for story in self._script.stories))
-        return [take for take in openings if not self._understudies[take.exchange.peer].used[take]]
+        """Returns the first call of each recorded delegation that the live client never made."""
+        openings = filter(None, (task.opening for task in self._cassette.tasks))
+        return [call for call in openings if not self._peer_replayers[call.exchange.peer].used[call]]
 
     def never_made(self) -> list[tuple[RecordedCall, RecordedCall | None]]:
-        """The unused delegations that were the client's own, each with one that may have caused it after all."""
-        own = [take for take in self.unused() if not (take.story and take.story.is_onward)]
-        return [(take, self._script.at_work_during(take)) for take in own]
+        """Returns the unused delegations that the client, and not a peer, made in the recording.
+
+        Each is paired with a call to another peer that may have caused it after all, or with None.
+        """
+        own = [call for call in self.unused() if not (call.task and call.task.is_onward)]
+        return [(call, self._cassette.possible_cause_of(call)) for call in own]
 
 
-def _decoded(redacted: Request, request: Request, a2a_request: A2ARequest, tenants: Container[str]) -> A2ARequest:
-    """`a2a_request` is that of `request`, and stands if redaction changed nothing."""
+def _decoded(redacted: Request, request: Request, decoded: A2ARequest, tenants: Container[str]) -> A2ARequest:
+    """Decodes `redacted`. If redaction changed nothing, returns `decoded`, the decoded form of `request`."""
     is_unchanged = (redacted.body, redacted.url) == (request.body, request.url)
-    return a2a_request if is_unchanged else decode_request(redacted, tenants)
+    return decoded if is_unchanged else decode_request(redacted, tenants)

@@ -15,11 +15,12 @@ from a2atap.util.values import string_at
 def _address(origin: Origin | None, path: str, query: str) -> str:
     given = parse_qsl(query, keep_blank_values=True) if query else ()
     pairs = sorted((name, value) for name, value in given if not (MARK.fullmatch(value) or is_version_parameter(name)))
-    return f"{origin}{path.rstrip('/')}{'?' * bool(pairs)}{urlencode(pairs)}"
+    address = f"{origin}{path.rstrip('/')}"
+    return f"{address}?{urlencode(pairs)}" if pairs else address
 
 
 def _grpc_address(origin: Origin | None) -> str:
-    """A card doesn't say whether it has TLS, and a replay can't ask."""
+    """Returns an address with no scheme: a card doesn't say whether gRPC uses TLS, and a replay can't find out."""
     return f"gRPC at {host_port(origin.host, origin.port)}" if origin else ""
 
 
@@ -33,13 +34,13 @@ def _address_of(interface: Interface, card_came_from: Origin | None) -> str:
 
 
 class Addresses:
-    """The interfaces on one card all count as one address, so that a client may use another than it did."""
+    """Gives all the interfaces on one card the same address, so that a client may switch between them."""
 
-    def __init__(self, script: CassetteIndex) -> None:
+    def __init__(self, cassette: CassetteIndex) -> None:
         self._agents: dict[str, str] = {}
         self._paths: dict[str, str] = {}
-        for take, card in script.cards():
-            found = [_address_of(interface, Origin.of(take.exchange.request.url)) for interface in interfaces(card)]
+        for call, card in cassette.cards():
+            found = [_address_of(interface, Origin.of(call.exchange.request.url)) for interface in interfaces(card)]
             known = (self._agents[address] for address in found if address in self._agents)
             name = next(known, f"the agent {string_at(card, 'name')} at {found[0]}" if found else "")
             self._agents = dict.fromkeys(found, name) | self._agents
@@ -47,15 +48,18 @@ class Addresses:
                 if not interface.is_grpc:
                     self._paths.setdefault(name, path_and_query(interface.url)[0].rstrip("/"))
 
-    def of(self, request: Request, a2a_request: A2ARequest) -> str:
+    def of(self, request: Request, decoded: A2ARequest) -> str:
+        """Returns the address of the agent that a request is for, or for a card fetch, of the card."""
         path, query = path_and_query(request.url)
-        if a2a_request.route:  # its query is among the parameters
-            path, query = path if a2a_request.method == op.GET_CARD else a2a_request.base_path, ""
+        if decoded.route:  # its query is among the parameters
+            query = ""
+            if decoded.method != op.GET_CARD:
+                path = decoded.base_path
         origin = Origin.of(request.url)
-        address = _grpc_address(origin) if a2a_request.grpc else _address(origin, path, query)
-        return address if a2a_request.method == op.GET_CARD else self._agents.get(address, address)
+        address = _grpc_address(origin) if decoded.grpc else _address(origin, path, query)
+        return address if decoded.method == op.GET_CARD else self._agents.get(address, address)
 
-    def path_of(self, request: Request, a2a_request: A2ARequest) -> str:
-        """The same for all the bindings of one agent, and on any host."""
-        own = a2a_request.base_path if a2a_request.route else path_and_query(request.url)[0].rstrip("/")
-        return self._paths.get(self.of(request, a2a_request), "" if a2a_request.grpc else own)
+    def path_of(self, request: Request, decoded: A2ARequest) -> str:
+        """Returns the path of the agent that a request is for, which doesn't depend on the binding or the host."""
+        own = decoded.base_path if decoded.route else path_and_query(request.url)[0].rstrip("/")
+        return self._paths.get(self.of(request, decoded), "" if decoded.grpc else own)

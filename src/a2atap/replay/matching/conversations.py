@@ -1,4 +1,4 @@
-"""The order of a conversation's turns, and which conversations are interchangeable because they began alike."""
+"""Checks the order of a conversation's turns, and finds the conversations that began the same way."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -21,59 +21,64 @@ class RecordedConversation:
 
     turns: list[RecordedCall] = field(default_factory=list)
     ends: dict[RecordedCall, float] = field(default_factory=dict)
-    """When the peer was last at work on each turn."""
+    """When the peer finished working on each turn."""
     histories: list[int] = field(default_factory=lambda: [0])
-    """For each count of turns, a number. Two conversations have the same one if they went alike that far."""
+    """`histories[n]` identifies the first n turns. It is equal in two conversations whose first n turns are."""
     task_names: dict[str, str] = field(default_factory=dict)
-    """For each of its task ids, a name that is the same in a conversation that went alike."""
+    """A name for each task id that depends only on the task's position, so that conversations can be compared."""
     live: "LiveConversation | None" = None
-    """The latest to be paired with it."""
+    """The live conversation that was most recently paired with this one."""
 
     @cached_property
     def by_end(self) -> list[RecordedCall]:
-        """The turns that later ones may depend on. A refused one changed nothing."""
+        """The turns in the order that they ended. Refused ones are left out, since no later turn depends on them."""
         return sorted((turn for turn in self.turns if not turn.is_refused), key=self.ends.__getitem__)
 
     def may_begin_with(self, turn: RecordedCall) -> bool:
+        """Whether `turn` can be sent first, because no other turn had ended when it began."""
         return not self.by_end or self.ends[self.by_end[0]] >= turn.exchange.at
 
-    def comparable(self, call: Candidate) -> Candidate:
-        content, full = (_with_task_names(each, self.task_names) for each in (call.content, call.full_content))
-        return replace(call, content=content, full_content=full)
+    def comparable(self, candidate: Candidate) -> Candidate:
+        """Returns `candidate` with its task ids replaced by `task_names`."""
+        content = _with_task_names(candidate.content, self.task_names)
+        full_content = _with_task_names(candidate.full_content, self.task_names)
+        return replace(candidate, content=content, full_content=full_content)
 
 
 @dataclass(frozen=True)
 class SentTurn:
-    take: RecordedCall
+    """A message that the live client sent, with the recorded call that answered it."""
+
+    call: RecordedCall
     a2a_request: A2ARequest
     context: str | None
-    """The one that the live request named."""
+    """The context id in the live request."""
     task_id: str | None
-    """The live id of its task."""
+    """The live id of the message's task."""
 
 
 class LiveConversation:
-    """What the live client has sent of a recorded conversation."""
+    """The live client's progress through a recorded conversation."""
 
     def __init__(self, recorded: RecordedConversation, context: str | None = None) -> None:
         self.recorded, self.context = recorded, context
         self.sent: list[SentTurn] = []
         self._served: set[RecordedCall] = set()
         self._cursor = 0
-        """How many of the recorded turns, by their ends, are known to have been served."""
+        """How many turns at the start of `recorded.by_end` are known to have been served."""
         self._latest: RecordedCall | None = None
         self._was_out_of_order = False
 
     def add(self, turn: SentTurn) -> None:
-        self._was_out_of_order = self._was_out_of_order or self.disorder(turn.take) is not None
+        self._was_out_of_order = self._was_out_of_order or self.order_violation(turn.call) is not None
         self.sent.append(turn)
-        self._served.add(turn.take)
-        if self._latest is None or turn.take.exchange.at > self._latest.exchange.at:
-            self._latest = turn.take
+        self._served.add(turn.call)
+        if self._latest is None or turn.call.exchange.at > self._latest.exchange.at:
+            self._latest = turn.call
         self.recorded.live = self
 
-    def disorder(self, turn: RecordedCall) -> str | None:
-        """Why it is not that turn's time. Turns that overlapped in the recording may come in any order."""
+    def order_violation(self, turn: RecordedCall) -> str | None:
+        """Says why `turn` is out of order, or returns None. Turns that overlapped may come in any order."""
         turns, ends = self.recorded.by_end, self.recorded.ends
         while self._cursor < len(turns) and turns[self._cursor] in self._served:
             self._cursor += 1
@@ -85,27 +90,29 @@ class LiveConversation:
 
     @property
     def likely_next(self) -> RecordedCall | None:
-        """Once the client has left the recorded order, the turn after the one that it sent last."""
+        """The recorded turn after the one that was sent last, if the client has left the recorded order."""
         if not self._was_out_of_order:
             return None
-        following = self.recorded.turns[self.recorded.turns.index(self.sent[-1].take) + 1 :]
+        following = self.recorded.turns[self.recorded.turns.index(self.sent[-1].call) + 1 :]
         return next((turn for turn in following[:1] if turn not in self._served), None)
 
     @property
     def due(self) -> Iterator[RecordedCall]:
-        """The turns that may come now, if it `is_in_step`."""
+        """The turns that may be sent next. Valid only if `is_in_step`."""
         turns = self.recorded.turns
-        return takewhile(lambda turn: not self.disorder(turn), (turns[n] for n in range(len(self.sent), len(turns))))
+        unsent = (turns[n] for n in range(len(self.sent), len(turns)))
+        return takewhile(lambda turn: not self.order_violation(turn), unsent)
 
     @property
     def is_in_step(self) -> bool:
-        return [turn.take for turn in self.sent] == self.recorded.turns[: len(self.sent)]
+        """Whether the turns sent so far are exactly the first recorded ones, in order."""
+        return [turn.call for turn in self.sent] == self.recorded.turns[: len(self.sent)]
 
-    def start_over_as(self, other: RecordedConversation) -> list[SentTurn]:
-        """Returns the turns that were sent, each as that of `other`, to be added again."""
+    def switch_to(self, other: RecordedConversation) -> list[SentTurn]:
+        """Switches to `other`. Returns the sent turns, matched to the calls of `other`, to be added again."""
         if self.recorded.live is self:
             self.recorded.live = None
-        sent = [replace(turn, take=take) for turn, take in zip(self.sent, other.turns, strict=False)]
+        sent = [replace(turn, call=call) for turn, call in zip(self.sent, other.turns, strict=False)]
         self.recorded, self.sent, self._served, self._cursor, self._latest = other, [], set(), 0, None
         return sent
 
@@ -114,61 +121,64 @@ class Conversations:
     """The recorded conversations of one peer."""
 
     def __init__(self, sends: Mapping[RecordedCall, Candidate]) -> None:
-        self._by_story: dict[RecordedTask | None, RecordedConversation] = {}
+        self._by_task: dict[RecordedTask | None, RecordedConversation] = {}
         self._by_context: dict[tuple[str, bool], RecordedConversation] = {}
         self._histories: dict[tuple[object, ...], int] = {}
         self._next_turns: defaultdict[tuple[int, Key], EqualCalls] = defaultdict(EqualCalls)
-        for take in sorted(sends, key=lambda take: take.exchange.at):
-            if take.story:
-                self._add(take, take.story, sends[take])
+        for call in sorted(sends, key=lambda call: call.exchange.at):
+            if call.task:
+                self._add(call, call.task, sends[call])
 
     def of(self, turn: RecordedCall) -> RecordedConversation:
-        return self._by_story[turn.story]
+        return self._by_task[turn.task]
 
-    def that_go_on_with(self, call: Candidate, live: LiveConversation) -> list[RecordedConversation]:
-        """Those that went as `live` has so far, and then with `call`. Empty if its own does."""
+    def continuing_with(self, candidate: Candidate, live: LiveConversation) -> list[RecordedConversation]:
+        """Returns the recorded conversations that began like `live` and then continued with `candidate`.
+
+        The list is empty if the conversation that `live` is paired with is one of them.
+        """
         own, count = live.recorded, len(live.sent)
         if count > len(own.turns):
             return []
-        call = own.comparable(call)
-        if (calls := self._next_turns.get((own.histories[count], call.key))) is None:
+        candidate = own.comparable(candidate)
+        if (calls := self._next_turns.get((own.histories[count], candidate.key))) is None:
             return []
-        nearest = calls.nearest(call.full_content)
+        nearest = calls.nearest(candidate.full_content)
         if count < len(own.turns) and own.turns[count] in nearest:
             return []
-        return [self.of(turn) for turn in nearest.takes]
+        return [self.of(turn) for turn in nearest.calls]
 
-    def _add(self, take: RecordedCall, story: RecordedTask, call: Candidate) -> None:
-        if story not in self._by_story:
+    def _add(self, call: RecordedCall, task: RecordedTask, candidate: Candidate) -> None:
+        if task not in self._by_task:
             # What a replayed peer sent is never sent again, so it can't come before a turn of the client's.
-            named = self._by_context.get((call.context or "", story.is_onward))
-            self._by_story[story] = conversation = named or RecordedConversation()
-            for context in filter(None, (call.context, story.context_id)):
+            named = self._by_context.get((candidate.context or "", task.is_onward))
+            self._by_task[task] = conversation = named or RecordedConversation()
+            for context in filter(None, (candidate.context, task.context_id)):
                 if not MARK.search(context):  # two redacted ids may have been different
-                    self._by_context[context, story.is_onward] = conversation
-        conversation = self._by_story[story]
-        call, history = conversation.comparable(call), conversation.histories[-1]
+                    self._by_context[context, task.is_onward] = conversation
+        conversation = self._by_task[task]
+        candidate, history = conversation.comparable(candidate), conversation.histories[-1]
         if conversation.turns:
-            self._next_turns[history, call.key].add(take, call.full_content)
-        moments = story.moments_of(story.act_at(take.exchange.at))
-        outcome = take.error, bool(story.task_id), moments[-1].state if moments else None
-        step = history, call.key, bool(call.context), without_ids_and_times(call.full_content), outcome
+            self._next_turns[history, candidate.key].add(call, candidate.full_content)
+        updates = task.updates_in(task.turn_at(call.exchange.at))
+        outcome = call.error, bool(task.task_id), updates[-1].state if updates else None
+        step = history, candidate.key, bool(candidate.context), without_ids_and_times(candidate.full_content), outcome
         conversation.histories.append(self._histories.setdefault(step, len(self._histories) + 1))
-        conversation.turns.append(take)
-        conversation.ends[take] = max(_end_of(take, moments), take.exchange.at)
-        if story.task_id:
-            conversation.task_names.setdefault(story.task_id, f"<task {len(conversation.task_names)}>")
+        conversation.turns.append(call)
+        conversation.ends[call] = max(_end_of(call, updates), call.exchange.at)
+        if task.task_id:
+            conversation.task_names.setdefault(task.task_id, f"<task {len(conversation.task_names)}>")
 
 
-def _end_of(turn: RecordedCall, moments: list[TaskUpdate]) -> float:
-    """A client may go on as soon as it has seen the task stop, even before the stream closes."""
+def _end_of(turn: RecordedCall, updates: list[TaskUpdate]) -> float:
+    """Returns when a turn ended. A client may go on once it sees the task stop, even before the stream closes."""
     ended = turn.exchange.ended_at or 0
-    if not moments:
+    if not updates:
         return ended
-    last = moments[-1]
+    last = updates[-1]
     if phase(last.state) is Phase.ACTIVE and not (last.event and last.event.kind == "message"):
         return max(last.at, ended)
-    return min(moment.at for moment in takewhile(lambda moment: moment.state == last.state, reversed(moments)))
+    return min(update.at for update in takewhile(lambda update: update.state == last.state, reversed(updates)))
 
 
 def _with_task_names(content: Json, names: Mapping[str, str]) -> Json:

@@ -29,32 +29,32 @@ _ID_OR_TIME_FIELD = re.compile(
 # Chinese, Japanese and Korean characters count one by one, since spaces may not part their words.
 _WORD = re.compile(r"[^\W\u2e80-\ud7ff]+|\w")
 _CLEARLY_MORE = 2
-_MOST_COMPARED = 200
+_MAX_COMPARED = 200
 
 type _Term = tuple[str, ...]
-"""A path: alone, or with a word or two neighbouring words that stand there."""
+"""A JSON path, either alone or with one word or two adjacent words from the value there."""
 
 
 class Shortlist:
     """Calls that are equally near to a live one, in recorded order."""
 
-    def __init__(self, takes: Iterable[RecordedCall]) -> None:
-        self.takes = list(takes)
-        self._members = set(self.takes)
+    def __init__(self, calls: Iterable[RecordedCall]) -> None:
+        self.calls = list(calls)
+        self._members = set(self.calls)
 
-    def __contains__(self, take: object) -> bool:
-        return take in self._members
+    def __contains__(self, call: object) -> bool:
+        return call in self._members
 
 
 class EqualCalls:
-    """Recorded calls with one key. Their indexes are built at the first look-up that needs them."""
+    """The recorded calls that have the same key. Their indexes are built when a look-up first needs them."""
 
     def __init__(self) -> None:
         self._contents: dict[RecordedCall, Json] = {}
         self._shortlists: dict[frozenset[_Term], Shortlist] = {}
 
-    def add(self, take: RecordedCall, full_content: Json) -> None:
-        self._contents[take] = full_content
+    def add(self, call: RecordedCall, full_content: Json) -> None:
+        self._contents[call] = full_content
 
     @cached_property
     def all(self) -> Shortlist:
@@ -66,7 +66,7 @@ class EqualCalls:
         return len(self._contents) > 1 and len(set(map(canonical, self._contents.values()))) > 1
 
     def nearest(self, full_content: Json) -> Shortlist:
-        """Those that no other is clearly nearer than. Times and counters are no evidence."""
+        """Returns the calls that are nearest to a live one by their full content, ignoring times and counters."""
         if not self.is_ambiguous:
             return self.all
         stable = _without_times_and_counters(full_content)
@@ -78,49 +78,50 @@ class EqualCalls:
         return self._shortlists[terms]
 
     def _sharing_most_of(self, terms: frozenset[_Term]) -> Shortlist:
+        """Returns the call that has the most of `terms`, and every call that is not clearly worse."""
         compared: set[RecordedCall] = set()
         for term in sorted(terms, key=lambda term: (len(self._by_term[term]), term)):
-            if compared and len(compared) + len(self._by_term[term]) > _MOST_COMPARED:
+            if compared and len(compared) + len(self._by_term[term]) > _MAX_COMPARED:
                 break
             compared.update(self._by_term[term])
-        shared = {take: terms & self._terms[take] for take in sorted(compared, key=self._positions.__getitem__)}
+        shared = {call: terms & self._terms[call] for call in sorted(compared, key=self._positions.__getitem__)}
         best = max(shared.values(), key=len)
         return Shortlist(
-            take for take, own in shared.items() if own == best or len(best - own) < _CLEARLY_MORE * len(own - best)
+            call for call, own in shared.items() if own == best or len(best - own) < _CLEARLY_MORE * len(own - best)
         )
 
     @cached_property
     def _positions(self) -> dict[RecordedCall, int]:
-        return {take: position for position, take in enumerate(self._contents)}
+        return {call: position for position, call in enumerate(self._contents)}
 
     @cached_property
     def _by_content(self) -> dict[str, Shortlist]:
         found = defaultdict(list)
-        for take, content in self._contents.items():
-            found[canonical(_without_times_and_counters(content))].append(take)
-        return {content: Shortlist(takes) for content, takes in found.items()}
+        for call, content in self._contents.items():
+            found[canonical(_without_times_and_counters(content))].append(call)
+        return {content: Shortlist(calls) for content, calls in found.items()}
 
     @cached_property
     def _terms(self) -> dict[RecordedCall, set[_Term]]:
-        return {take: set(_terms(_without_times_and_counters(content))) for take, content in self._contents.items()}
+        return {call: set(_terms(_without_times_and_counters(content))) for call, content in self._contents.items()}
 
     @cached_property
     def _by_term(self) -> dict[_Term, list[RecordedCall]]:
-        """Only the terms that tell some of the calls from the others."""
+        """The calls that contain each term. Terms that all calls share are left out."""
         found = defaultdict(list)
-        for take, terms in self._terms.items():
+        for call, terms in self._terms.items():
             for term in terms:
-                found[term].append(take)
-        return {term: takes for term, takes in found.items() if len(takes) < len(self._contents)}
+                found[term].append(call)
+        return {term: calls for term, calls in found.items() if len(calls) < len(self._contents)}
 
 
 def without_ids_and_times(content: Json) -> str:
-    """Equal for two requests that say the same."""
+    """Returns the content as text without random ids, times and counters, for comparing two requests."""
     return _RANDOM_ID.sub("", canonical(_without_times_and_counters(content)))
 
 
 def _without_times_and_counters(value: Json, key: str = "") -> Json:
-    """A random id stays: unlike a counter, it can't be equal in two runs by chance."""
+    """Blanks times and counters. A random id is kept, since it can't be equal in two runs by chance."""
     if isinstance(value, dict):
         return {name: _without_times_and_counters(member, name) for name, member in value.items()}
     if isinstance(value, list):
@@ -137,7 +138,7 @@ def _terms(value: Json, path: str = "") -> Iterator[_Term]:
             yield from _terms(member, f"{path}.{key}")
         return
     yield (path,)
-    yield from ((path, random_id) for random_id in _RANDOM_ID.findall(value))  # a part of one says nothing
+    yield from ((path, random_id) for random_id in _RANDOM_ID.findall(value))  # an id counts only as a whole
     words = _WORD.findall(_RANDOM_ID.sub("", value).casefold())
     yield from ((path, word) for word in words)
     yield from ((path, *pair) for pair in pairwise(words))

@@ -28,13 +28,16 @@ _FIELD_IN_A_STRING = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\
 
 class LegacyRedaction:
     def __init__(self, redactor: Redactor, *, has_redactions: bool) -> None:
-        """`redactor` has seen the cassette's requests, and is given no live request but through this class."""
+        """`redactor` must have seen the cassette's requests, and must get live requests only through this class."""
         self._redactor, self._has_redactions = redactor, has_redactions
 
     def request(self, sent: Request, redacted: Request) -> Request:
-        """The old rules and then today's, as for the cassette's requests. The URL and headers are `redacted`'s."""
-        if not self._has_redactions:  # the cassette may show a secret that today's rules learn from a live header
-            return redacted if redacted.body == sent.body else self._by_todays_rules(redacted, sent.body)
+        """Redacts the body by the old rules and then the current ones, as happened to the cassette's requests.
+
+        The URL and the headers are taken from `redacted`.
+        """
+        if not self._has_redactions:  # the cassette may show a secret that current rules learn from a live header
+            return redacted if redacted.body == sent.body else self._by_current_rules(redacted, sent.body)
         self._in_url(sent.url)
         for name, value in sent.headers:
             self._learn_header(name.lower(), value)
@@ -42,9 +45,9 @@ class LegacyRedaction:
             body = jsontext.dump(self._in_value(jsontext.parse(sent.body), is_free_form=False)).encode()
         except ValueError:
             return redacted
-        return self._by_todays_rules(redacted, body)
+        return self._by_current_rules(redacted, body)
 
-    def _by_todays_rules(self, redacted: Request, body: bytes) -> Request:
+    def _by_current_rules(self, redacted: Request, body: bytes) -> Request:
         hidden = self._redactor.request(replace(redacted, body=body))
         self._redactor.secret_registry.take_learnt()
         return hidden
@@ -55,7 +58,7 @@ class LegacyRedaction:
                 written = cookie.split("=", 1)[-1].strip().strip('"')
                 self._hide(unquote(written), written)
         elif self._redactor.rules.names_credential(name.removesuffix("-bin")):
-            self._in_credential(value, hunt=True)
+            self._in_credential(value, always_search=True)
         else:
             self._in_url(value)
 
@@ -68,7 +71,7 @@ class LegacyRedaction:
         for key, member in value.items():
             is_push = key in ("token", "credentials") and (not is_free_form or "url" in value)
             if is_push or (_is_credential_field(key) and not isinstance(member, dict)):
-                hidden[key] = self._in_credential(member, hunt=is_push and not is_free_form)
+                hidden[key] = self._in_credential(member, always_search=is_push and not is_free_form)
             elif isinstance(member, str):
                 hidden[key] = self._in_string(key, member)
             else:
@@ -78,7 +81,7 @@ class LegacyRedaction:
     def _in_string(self, key: str, value: str) -> str:
         def hide(field: re.Match[str]) -> str:
             if _is_credential_field(field[2]):
-                return f"{field[1]}{self._in_credential(field[3], hunt=False)}"
+                return f"{field[1]}{self._in_credential(field[3], always_search=False)}"
             return field[1] + self._in_url(field[3]) if _URL.fullmatch(field[3]) else field[0]
 
         if key == "text":
@@ -87,17 +90,17 @@ class LegacyRedaction:
             return _FIELD_IN_A_STRING.sub(hide, value)
         return self._in_url(value) if key == "url" or _URL.fullmatch(value) else value
 
-    def _in_credential(self, value: Json, *, hunt: bool) -> Json:
-        """Without `hunt`, only a value that looks generated is searched for elsewhere."""
+    def _in_credential(self, value: Json, *, always_search: bool) -> Json:
+        """Redacts a credential. It is also searched for elsewhere if it looks generated, or with `always_search`."""
         if isinstance(value, dict):
-            return {key: self._in_credential(member, hunt=hunt) for key, member in value.items()}
+            return {key: self._in_credential(member, always_search=always_search) for key, member in value.items()}
         if isinstance(value, list):
-            return [self._in_credential(member, hunt=hunt) for member in value]
+            return [self._in_credential(member, always_search=always_search) for member in value]
         if not (value and isinstance(value, str)):
             return value
         scheme = found[0] if (found := _SCHEME.match(value)) else ""
         secret = value.removeprefix(scheme)
-        if hunt or scheme or looks_generated(value):
+        if always_search or scheme or looks_generated(value):
             login = (from_base64(secret) or b"").decode("utf-8", "replace")
             user, colon, password = login.partition(":")
             self._hide(secret, *([login, password or user] if colon else []))
@@ -117,13 +120,13 @@ class LegacyRedaction:
         return _PARAMETER.sub(hide_parameter, _USERINFO.sub(hide_password, url))
 
     def _hide(self, secret: str, *inside: str) -> str:
-        """As `opaque`, the vault takes these pieces and finds none of its own."""
+        """Registers a secret with the pieces that version 1 found in it. `opaque` stops the registry finding more."""
         pieces = filter(looks_generated, _PIECE.findall(secret))
         return self._redactor.secret_registry.hide(secret, opaque=True, inside=[*pieces, *inside])
 
 
 def could_have_hidden(before: str, value: str) -> bool:
-    """Whether the old rules may have hidden `value` where it follows `before`: as a parameter, or as a hunted word."""
+    """Whether the old rules may have hidden `value` after the text `before`, as a URL parameter or a known secret."""
     is_parameter = before.endswith("=")
     is_one_value = re.fullmatch(r"[^\s&#]+" if is_parameter else r"\S+", value) is not None
     return is_one_value and (is_parameter or len(value) >= MIN_SECRET_LENGTH)

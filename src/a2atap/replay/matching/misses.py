@@ -12,12 +12,14 @@ from a2atap.replay.matching.normalize import canonical
 from a2atap.util.differences import differences
 from a2atap.util.values import Json
 
-_COMPARED = 2000
-_SHOWN = 8
+_MAX_COMPARED = 2000
+_MAX_SHOWN = 8
 
 
 @dataclass(frozen=True)
 class Miss:
+    """A live call that the cassette can't answer. `reason` completes a sentence that begins with the call."""
+
     peer: str
     method: str
     reason: str
@@ -28,22 +30,22 @@ class Miss:
 
 
 type Key = tuple[str, str, str]
-"""The method, the endpoint and the content."""
+"""What two calls must share to match: the method, the address and the normalised content."""
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A call, as it is matched."""
+    """A live or recorded call, reduced to what matching compares."""
 
     method: str
     address: str
     content: Json
     full_content: Json
-    """With what `--ignore` leaves out."""
+    """The content including what `--ignore` leaves out, used to choose among calls with the same key."""
     context: str | None = None
     number: int = 0
     is_follow_up: bool = False
-    """It is found through its task, so ignoring the task's id would not make it match."""
+    """Whether the message continues a task. If so it is found through that task, and ignoring the id can't help."""
 
     @cached_property
     def key(self) -> Key:
@@ -51,15 +53,15 @@ class Candidate:
 
 
 def nearest(live: Candidate, recorded: Iterable[Candidate]) -> tuple[str, ...]:
-    """The likest of the recorded calls, how the live one differs, and the cure."""
+    """Returns the details of a miss: the most similar recorded call, how the live one differs, and the fix."""
     words = canonical(live.content).split()
 
-    def likeness(other: Candidate) -> tuple[bool, bool, int, bool, float]:
-        found = len(list(islice(differences(other.content, live.content), _SHOWN)))
+    def similarity_key(other: Candidate) -> tuple[bool, bool, int, bool, float]:
+        found = len(list(islice(differences(other.content, live.content), _MAX_SHOWN)))
         similarity = SequenceMatcher(None, canonical(other.content).split(), words).quick_ratio()
         return found == 0, other.method == live.method, -found, not other.is_follow_up, similarity
 
-    best = max(islice(recorded, _COMPARED), key=likeness, default=None)
+    best = max(islice(recorded, _MAX_COMPARED), key=similarity_key, default=None)
     if best is None:
         return ("Nothing like it was recorded. Record the cassette again, or use --on-miss record.",)
     lines = [f"The nearest recording is call {best.number} (- recorded, + live):"]
@@ -67,12 +69,12 @@ def nearest(live: Candidate, recorded: Iterable[Candidate]) -> tuple[str, ...]:
         if getattr(best, name) != getattr(live, name):
             lines += [f"  {name}", f"    - {getattr(best, name)}", f"    + {getattr(live, name)}"]
     found = list(differences(best.content, live.content))
-    lines += [f"  {line}" for difference in found[:_SHOWN] for line in difference.lines()]
+    lines += [f"  {line}" for difference in found[:_MAX_SHOWN] for line in difference.lines()]
     if any(BLANK_MARK in str(difference.old) for difference in found):
         lines.append("The recording has a secret there. If the live value is one too, name it with --secret-env.")
     if best.is_follow_up and any(difference.path == "$.message.taskId" for difference in found):
         return (*lines, "It continues a task. Send that task's first message, and use the task id from the reply.")
-    if (best.method, best.address) != (live.method, live.address) or not 0 < len(found) <= _SHOWN:
+    if (best.method, best.address) != (live.method, live.address) or not 0 < len(found) <= _MAX_SHOWN:
         return (*lines, "If that is meant, record the cassette again.")
     flags = " ".join(f"--ignore {shlex.quote(difference.path)}" for difference in found)
     return (*lines, f"If that is meant, record the cassette again. If it changes every time, add: {flags}")

@@ -1,4 +1,4 @@
-"""What a request says, without what changes from one run to the next."""
+"""Normalises a request for matching, by removing what changes from one run to the next."""
 
 import copy
 import json
@@ -15,7 +15,7 @@ from a2atap.redaction.rules import is_credential_name
 from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at
 
 _TRACE_CONTEXT = re.compile(r"(.*[._/-])?(traceparent|tracestate)|a2a\.trace([._].*)?", re.IGNORECASE)
-# Only an id that is plainly made up each time. A client may also use a word, such as a customer's name.
+# Matches only an id that is clearly generated. A client may also use a word, such as a customer's name.
 _OPAQUE_ID = re.compile(r"(?=.*[0-9a-f]{8})(?=.*[0-9])\S{16,}", re.IGNORECASE)
 _CREDENTIAL = re.compile(r"(\w+ )?\[redacted\]")
 _WEBHOOK = ("id", "url", "token", "authentication")
@@ -27,6 +27,8 @@ def canonical(value: Json) -> str:
 
 
 class RequestNormalizer:
+    """Normalises requests, leaving out the JSONPaths in `ignore` as well as the usual ids."""
+
     def __init__(self, ignore: Iterable[str] = ()) -> None:
         self._ignored = [JsonPath(path if path.startswith("$") else f"$.{path}") for path in ignore]
 
@@ -35,20 +37,23 @@ class RequestNormalizer:
         return bool(self._ignored)
 
     def of(
-        self, a2a_request: A2ARequest, recorded_ids: Mapping[str, str] = {}, recorded_contexts: Mapping[str, str] = {}
+        self, request: A2ARequest, recorded_ids: Mapping[str, str] = {}, recorded_contexts: Mapping[str, str] = {}
     ) -> tuple[Json, str | None]:
-        """The request's content, and the conversation that it is in. `recorded_ids` renames tasks and webhooks."""
-        params = self.without_ignored(a2a_request.params)
+        """Returns the request's normalised content and its context id.
+
+        `recorded_ids` maps live task and webhook ids to recorded ones, and `recorded_contexts` does so for contexts.
+        """
+        params = self.without_ignored(request.params)
         if not isinstance(params, dict):
             return normalize(params), None
         params, context, own_ids = dict(params), None, {}
-        if a2a_request.method in op.SENDS:
+        if request.method in op.SENDS:
             context = string_at(params, "message", "contextId")
-            own_ids = {string_at(a2a_request.params, "message", key): f"<{key}>" for key in ("messageId", "contextId")}
-            params |= _send(params, a2a_request.dialect, recorded_ids)
+            own_ids = {string_at(request.params, "message", key): f"<{key}>" for key in ("messageId", "contextId")}
+            params |= _send(params, request.dialect, recorded_ids)
         else:
             params |= {key: recorded_ids.get(old, old) for key in ("id", "taskId") if (old := string_at(params, key))}
-            if a2a_request.method == op.CREATE_PUSH_CONFIG:
+            if request.method == op.CREATE_PUSH_CONFIG:
                 params = reshape(params, drop=_WEBHOOK)
             params |= _query(params, recorded_contexts)
         return normalize(params, {key: name for key, name in own_ids.items() if key}), context
@@ -75,7 +80,7 @@ def _send(params: Object, dialect: op.Dialect, recorded_ids: Mapping[str, str]) 
 
 
 def _query(params: Object, recorded_contexts: Mapping[str, str]) -> Object:
-    """The parameters of a poll or a listing that have several spellings."""
+    """Returns one standard form of each poll or listing parameter that can be written in several ways."""
     read = {
         "contextId": recorded_contexts.get(string_at(params, "contextId") or ""),
         "statusTimestampAfter": read_stamp(string_at(params, "statusTimestampAfter")),
@@ -86,7 +91,10 @@ def _query(params: Object, recorded_contexts: Mapping[str, str]) -> Object:
 
 
 def normalize(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = None) -> Json:
-    """Equal for values that mean the same. `ids` are replaced by their names wherever they were copied to."""
+    """Returns `value` without default and volatile fields, so that values which mean the same are equal.
+
+    Each generated id in `ids` is replaced by its name in every string. `within` is the enclosing free-form field.
+    """
     if isinstance(value, str):
         for id_, name in ids.items():
             if id_ in value and _OPAQUE_ID.fullmatch(id_):
@@ -110,7 +118,7 @@ def normalize(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = 
 
 
 def _is_volatile(key: str, value: Json) -> bool:
-    """Credentials and trace context, which one run may have and the next not."""
+    """Whether a field is a credential or trace context, which one run may send and the next not."""
     if _TRACE_CONTEXT.fullmatch(key):
         return True
     if key == "baggage":

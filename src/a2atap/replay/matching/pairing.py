@@ -14,56 +14,65 @@ from a2atap.replay.tasks.recorded_tasks import RecordedCall
 
 
 class Pairing:
-    """For one peer. Two conversations that open alike can't be told apart until their follow-ups differ."""
+    """Pairs the conversations of one peer.
+
+    Two recorded conversations that open the same way can't be told apart until their follow-ups differ, so the first
+    choice is a guess, which `follow` corrects.
+    """
 
     def __init__(
         self,
-        calls: Mapping[RecordedCall, Candidate],
-        shelves: MatchIndex,
+        candidates: Mapping[RecordedCall, Candidate],
+        index: MatchIndex,
         tasks: LiveTasks,
         used: Counter[RecordedCall],
     ) -> None:
-        self._calls, self._shelves, self._tasks, self._used = calls, shelves, tasks, used
-        self._recorded = Conversations({take: call for take, call in calls.items() if call.method in op.SENDS})
+        self._candidates, self._index, self._tasks, self._used = candidates, index, tasks, used
+        sends = {call: candidate for call, candidate in candidates.items() if candidate.method in op.SENDS}
+        self._recorded = Conversations(sends)
         self._live: dict[tuple[str | None, RecordedConversation], LiveConversation] = {}
         self._by_context: dict[str | None, LiveConversation] = {}
         self._by_task: dict[str | None, LiveConversation] = {}
 
-    def may_be_first(self, take: RecordedCall) -> bool:
-        return take.a2a_request.method not in op.SENDS or self._recorded.of(take).may_begin_with(take)
+    def may_be_first(self, call: RecordedCall) -> bool:
+        return call.a2a_request.method not in op.SENDS or self._recorded.of(call).may_begin_with(call)
 
-    def conversation_for(self, take: RecordedCall, context: str | None) -> LiveConversation:
-        """That of a message which begins a task. A new one is kept only once a turn is added to it."""
-        recorded = self._recorded.of(take)
+    def conversation_for(self, call: RecordedCall, context: str | None) -> LiveConversation:
+        """Returns the live conversation of a message that begins a task. A new one is stored only by `add`."""
+        recorded = self._recorded.of(call)
         return self._live.get((context, recorded)) or LiveConversation(recorded, context)
 
-    def conversation_of(self, task: TaskPlayback, follow_up: RecordedCall) -> LiveConversation:
-        known, recorded = self._by_task.get(task.task_id), self._recorded.of(follow_up)
-        return known if known and known.recorded is recorded else self.conversation_for(follow_up, task.context_id)
+    def conversation_of(self, playback: TaskPlayback, follow_up: RecordedCall) -> LiveConversation:
+        known, recorded = self._by_task.get(playback.task_id), self._recorded.of(follow_up)
+        return known if known and known.recorded is recorded else self.conversation_for(follow_up, playback.context_id)
 
-    def likely_next(self, call: Candidate) -> RecordedCall | None:
-        conversation = self._by_context.get(call.context)
+    def likely_next(self, candidate: Candidate) -> RecordedCall | None:
+        conversation = self._by_context.get(candidate.context)
         return conversation.likely_next if conversation else None
 
-    def pair_context(self, task: TaskPlayback) -> None:
-        if task.story.context_id and task.context_id:
-            self._shelves.pair(task.story.context_id, task.context_id)
+    def pair_context(self, playback: TaskPlayback) -> None:
+        if playback.recorded.context_id and playback.context_id:
+            self._index.pair(playback.recorded.context_id, playback.context_id)
 
-    def add(self, conversation: LiveConversation, turn: SentTurn, task: TaskPlayback | None) -> None:
+    def add(self, conversation: LiveConversation, turn: SentTurn, playback: TaskPlayback | None) -> None:
         conversation.add(turn)
-        conversation.context = conversation.context or (task.context_id if task else None)
-        for context in filter(None, (conversation.context, task.context_id if task else None)):
+        conversation.context = conversation.context or (playback.context_id if playback else None)
+        for context in filter(None, (conversation.context, playback.context_id if playback else None)):
             self._live[context, conversation.recorded] = self._by_context[context] = conversation
         if turn.task_id:
             self._by_task[turn.task_id] = conversation
 
-    def follow(self, call: Candidate, task: TaskPlayback | None, *, may_repeat: bool) -> bool:
-        """If `call` continues another recorded conversation that went alike so far, pairs with that one instead."""
-        live = self._by_task.get(task.task_id) if task else self._by_context.get(call.context)
-        if live is None or (task and call.context not in (None, task.context_id)):
+    def follow(self, candidate: Candidate, playback: TaskPlayback | None, *, may_repeat: bool) -> bool:
+        """Switches to another recorded conversation if it began the same way and `candidate` continues it.
+
+        Returns whether it switched. If another live conversation has that one, the two swap where they can, and
+        otherwise share it if `may_repeat`.
+        """
+        live = self._by_task.get(playback.task_id) if playback else self._by_context.get(candidate.context)
+        if live is None or (playback and candidate.context not in (None, playback.context_id)):
             return False
-        others = self._recorded.that_go_on_with(call, live)
-        if not (others and live.is_in_step) or self._has_overlapping_turn(live, call):
+        others = self._recorded.continuing_with(candidate, live)
+        if not (others and live.is_in_step) or self._has_overlapping_turn(live, candidate):
             return False
         count, taken = len(live.sent), None
         for other in (each for each in others if self._can_move(live, each)):
@@ -75,47 +84,49 @@ class Pairing:
             taken = other
         return may_repeat and taken is not None and self._move({live: taken})
 
-    def _has_overlapping_turn(self, live: LiveConversation, call: Candidate) -> bool:
-        """Whether the call is a turn of its own conversation that may come before the next one."""
-        return any(self._calls[turn].key == call.key for turn in list(live.due)[1:])
+    def _has_overlapping_turn(self, live: LiveConversation, candidate: Candidate) -> bool:
+        """Whether `candidate` is a later turn of its own conversation that may be sent before the next one."""
+        return any(self._candidates[turn].key == candidate.key for turn in list(live.due)[1:])
 
     def _can_move(self, live: LiveConversation, other: RecordedConversation) -> bool:
-        for turn, take in zip(live.sent, other.turns, strict=False):
-            task = self._tasks.get(turn.task_id)
-            if turn.task_id and not (task and take.story and task.can_go_on_as(take.story)):
+        for turn, call in zip(live.sent, other.turns, strict=False):
+            playback = self._tasks.get(turn.task_id)
+            if turn.task_id and not (playback and call.task and playback.can_switch_to(call.task)):
                 return False
         return True
 
     def _move(self, moves: Mapping[LiveConversation, RecordedConversation]) -> bool:
         for live in moves:
-            self._take_back(live)
-        for live, turns in [(live, live.start_over_as(other)) for live, other in moves.items()]:
+            self._undo_turns(live)
+        sent = {live: live.switch_to(other) for live, other in moves.items()}
+        for live, turns in sent.items():
             for turn in turns:
-                self._serve_again(live, turn)
+                self._redo_turn(live, turn)
         return True
 
-    def _take_back(self, live: LiveConversation) -> None:
+    def _undo_turns(self, live: LiveConversation) -> None:
+        """Undoes the bookkeeping of every turn that was served to `live`."""
         self._live.pop((live.context, live.recorded), None)
         if live.context:
-            self._shelves.unpair(live.context)
+            self._index.unpair(live.context)
         for turn in live.sent:
-            self._used[turn.take] -= 1
-            if not self._calls[turn.take].is_follow_up:
-                self._shelves.put_back(turn.take, self._calls[turn.take].key, turn.context)
+            self._used[turn.call] -= 1
+            if not self._candidates[turn.call].is_follow_up:
+                self._index.unserve(turn.call, self._candidates[turn.call].key, turn.context)
 
-    def _serve_again(self, live: LiveConversation, turn: SentTurn) -> None:
-        """Does the bookkeeping of a turn that the client has had its answer to. Its task keeps its live ids."""
-        take, task = turn.take, self._tasks.get(turn.task_id)
-        self._used[take] += 1
-        if not self._calls[take].is_follow_up:
-            self._shelves.serve(take, self._calls[take].key, turn.context)
-        if take.story and (task is None or task.story is not take.story):
-            ids, before = self._tasks.new_ids(), task
-            ids.pair(CONTEXT, take.story.context_id, before.context_id if before else live.context)
-            task = self._tasks.begin(take.story, ids, turn.task_id)
+    def _redo_turn(self, live: LiveConversation, turn: SentTurn) -> None:
+        """Redoes the bookkeeping of an answered turn in its new conversation. Its task keeps its live ids."""
+        call, playback = turn.call, self._tasks.get(turn.task_id)
+        self._used[call] += 1
+        if not self._candidates[call].is_follow_up:
+            self._index.serve(call, self._candidates[call].key, turn.context)
+        if call.task and (playback is None or playback.recorded is not call.task):
+            ids, before = self._tasks.new_ids(), playback
+            ids.pair(CONTEXT, call.task.context_id, before.context_id if before else live.context)
+            playback = self._tasks.begin(call.task, ids, turn.task_id)
             if before:
-                task.go_on_from(before)
-            self.pair_context(task)
-        if task:
-            self._tasks.pair(task.ids, take, turn.a2a_request)
-        self.add(live, turn, task)
+                playback.resume_from(before)
+            self.pair_context(playback)
+        if playback:
+            self._tasks.pair(playback.ids, call, turn.a2a_request)
+        self.add(live, turn, playback)

@@ -1,4 +1,4 @@
-"""Finds the values that redaction hides, about which a comparison can say nothing."""
+"""Finds the redacted values in a request or a reply, which can't be compared."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ from a2atap.util.values import Json
 
 
 def redacted_paths(value: Json, path: str = "$", key: str | int = "") -> Iterator[str]:
-    """The JSONPath of each string, and of each file, that is hidden in whole or in part."""
+    """Yields the JSONPath of each string or file that is redacted in whole or in part."""
     if isinstance(value, dict | list):
         for name, member in value.items() if isinstance(value, dict) else enumerate(value):
             yield from redacted_paths(member, child_path(path, name), name)
@@ -23,7 +23,10 @@ def redacted_paths(value: Json, path: str = "$", key: str | int = "") -> Iterato
 
 
 def hidden_values(redacted: Json, clear: Json) -> list[tuple[str, str]]:
-    """What stands in `clear` at each mark in `redacted`, with the text before it. Empty if they differ elsewhere."""
+    """Returns, for each placeholder in `redacted`, the text before it and the value that `clear` has there.
+
+    The list is empty if the two also differ anywhere else.
+    """
     if not (isinstance(redacted, str) and isinstance(clear, str)):
         return []
     if BLANK_MARK not in redacted:
@@ -42,7 +45,7 @@ def hidden_values(redacted: Json, clear: Json) -> list[tuple[str, str]]:
 
 
 def differs_only_in_credentials(recorded: Json, live: Json) -> bool:
-    """Whether `live` has what looks like a credential at the marks in `recorded`, and is otherwise equal."""
+    """Whether `live` equals `recorded`, except for what looks like a credential at each placeholder."""
     for difference in differences(recorded, live):
         found = hidden_values(difference.old, difference.new)
         if not (found and all(value == BLANK_MARK or looks_like_credential(value) for _, value in found)):
@@ -51,21 +54,22 @@ def differs_only_in_credentials(recorded: Json, live: Json) -> bool:
 
 
 def last_source_of_secrets(exchanges: Iterable[Exchange]) -> float:
-    """A request from before this time may hide a secret that a replay can't know when that request comes.
+    """Returns the last time at which the recorder may have learnt a secret that a replay doesn't know yet.
 
-    The recorder also hides what it learns from a later request, and from a reply, which a replay has only redacted.
+    The recorder also redacts a request with secrets from later requests and from replies. A replay has not seen the
+    later requests, and has the replies only in redacted form, so a redacted reply gives infinity.
     """
     last = -math.inf
     for exchange in exchanges:
         request, reply = exchange.request, exchange.reply
-        if reply and _has_mark(reply.headers, *(frame.data for frame in reply.frames)):
+        if reply and _has_placeholder(reply.headers, *(frame.data for frame in reply.frames)):
             return math.inf
-        if BLANK_MARK in request.url or _has_mark(request.headers, request.body):
+        if BLANK_MARK in request.url or _has_placeholder(request.headers, request.body):
             last = max(last, exchange.at)
     return last
 
 
-def _has_mark(headers: Headers, *bodies: bytes) -> bool:
+def _has_placeholder(headers: Headers, *bodies: bytes) -> bool:
     return any(BLANK_MARK in value for _, value in headers) or any(BLANK_MARK.encode() in body for body in bodies)
 
 

@@ -1,4 +1,4 @@
-"""The tasks that a replay has begun at one peer, by the ids that the live client knows them by."""
+"""The tasks that a replay has started at one peer, by their live ids."""
 
 import uuid
 from collections.abc import Callable, Iterator
@@ -12,14 +12,14 @@ from a2atap.util.values import string_at
 
 
 class LiveTasks:
-    def __init__(self, peer: str, script: CassetteIndex, speed: float, clock: Callable[[], float]) -> None:
-        self._peer, self._script, self._speed, self._clock = peer, script, speed, clock
+    def __init__(self, peer: str, cassette: CassetteIndex, speed: float, clock: Callable[[], float]) -> None:
+        self._peer, self._cassette, self._speed, self._clock = peer, cassette, speed, clock
         self._tasks: dict[str, TaskPlayback] = {}
         self._live_ids: dict[tuple[str, str], str] = {}
         self._begun: set[RecordedTask] = set()
-        self._disowned: set[str] = set()
+        self._released: set[str] = set()
         self.recorded_ids: dict[str, str] = {}
-        """For the live id of a task or a webhook, the recorded one."""
+        """The recorded id for each live task or webhook id."""
 
     def __iter__(self) -> Iterator[TaskPlayback]:
         return iter(self._tasks.values())
@@ -31,45 +31,46 @@ class LiveTasks:
         return self._tasks.get(task_id or "")
 
     def named(self, task_id: str | None) -> TaskPlayback | None:
-        """As `get`, but a task that was there before the recording began is begun when it is first named."""
-        if task_id is None or task_id in self._disowned:
+        """Like `get`, but starts a task that predates the recording when the client first names it."""
+        if task_id is None or task_id in self._released:
             return None
-        story = self.story_of(task_id)
-        if task_id not in self._tasks and story and story.opening is None:
-            self.begin(story, self.new_ids(), task_id)
+        task = self.recorded_task(task_id)
+        if task_id not in self._tasks and task and task.opening is None:
+            self.begin(task, self.new_ids(), task_id)
         return self._tasks.get(task_id)
 
-    def is_disowned(self, task_id: str | None) -> bool:
-        return task_id in self._disowned
+    def is_released(self, task_id: str | None) -> bool:
+        return task_id in self._released
 
-    def story_of(self, recorded_id: str | None) -> RecordedTask | None:
-        return self._script.story_of(self._peer, recorded_id)
+    def recorded_task(self, recorded_id: str | None) -> RecordedTask | None:
+        return self._cassette.recorded_task(self._peer, recorded_id)
 
-    def pair(self, ids: IdMap, take: RecordedCall, live: A2ARequest) -> None:
-        ids.pair_requests(take.a2a_request, live)
+    def pair(self, ids: IdMap, call: RecordedCall, live: A2ARequest) -> None:
+        """Pairs the ids of a recorded call with those of the live request that matched it."""
+        ids.pair_requests(call.a2a_request, live)
         for path in (("id",), ("configuration", "taskPushNotificationConfig", "id")):
-            old, new = (string_at(each.params, *path) for each in (take.a2a_request, live))
+            old, new = (string_at(each.params, *path) for each in (call.a2a_request, live))
             if old and new and live.method in (*op.SENDS, op.CREATE_PUSH_CONFIG):
                 self.recorded_ids[new] = old
 
-    def open(self, story: RecordedTask, ids: IdMap, live: A2ARequest) -> TaskPlayback:
+    def open(self, task: RecordedTask, ids: IdMap, live: A2ARequest) -> TaskPlayback:
         """Begins a task for a live request. It has the recorded ids the first time, and fresh ones after that."""
-        if story not in self._begun:
-            return self.begin(story, ids, live.task_id or story.task_id)
+        if task not in self._begun:
+            return self.begin(task, ids, live.task_id or task.task_id)
         if live.method in op.SENDS and not string_at(live.params, "message", "contextId"):
-            ids.pair(CONTEXT, story.context_id, str(uuid.uuid4()))
-        return self.begin(story, ids, live.task_id or str(uuid.uuid4()))
+            ids.pair(CONTEXT, task.context_id, str(uuid.uuid4()))
+        return self.begin(task, ids, live.task_id or str(uuid.uuid4()))
 
-    def begin(self, story: RecordedTask, ids: IdMap, task_id: str | None) -> TaskPlayback:
-        self._begun.add(story)
-        ids.pair(TASK, story.task_id, task_id)
-        ids.pair(CONTEXT, story.context_id, ids.live(CONTEXT, story.context_id))
-        task = TaskPlayback(story, ids, self._speed, self._clock)
-        if task_id and story.task_id:
-            self._disowned.discard(task_id)
-            self._tasks[task_id], self.recorded_ids[task_id] = task, story.task_id
-        return task
+    def begin(self, task: RecordedTask, ids: IdMap, task_id: str | None) -> TaskPlayback:
+        self._begun.add(task)
+        ids.pair(TASK, task.task_id, task_id)
+        ids.pair(CONTEXT, task.context_id, ids.live(CONTEXT, task.context_id))
+        playback = TaskPlayback(task, ids, self._speed, self._clock)
+        if task_id and task.task_id:
+            self._released.discard(task_id)
+            self._tasks[task_id], self.recorded_ids[task_id] = playback, task.task_id
+        return playback
 
-    def disown(self, task_id: str) -> None:
+    def release(self, task_id: str) -> None:
         self._tasks.pop(task_id, None)
-        self._disowned.add(task_id)
+        self._released.add(task_id)

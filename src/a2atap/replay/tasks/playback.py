@@ -1,4 +1,4 @@
-"""A story being played to the live client: the model of one task."""
+"""Tracks how far the live client has got through one recorded task."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -12,35 +12,42 @@ from a2atap.util.values import Object
 
 
 class TaskPlayback:
-    def __init__(self, story: RecordedTask, ids: IdMap, speed: float, clock: Callable[[], float]) -> None:
-        self.story, self.ids, self._clock = story, ids, clock
-        self.act = 0
+    """A position in a `RecordedTask`: the current turn, and the last update that the client has seen.
+
+    Frames, polls and elapsed time advance it within a turn. Only a message or a cancel begins the next turn.
+    """
+
+    def __init__(self, task: RecordedTask, ids: IdMap, speed: float, clock: Callable[[], float]) -> None:
+        self.recorded, self.ids, self._clock = task, ids, clock
+        self.turn = 0
         self.cursor = -1
-        """The last moment that the client has been told."""
+        """The index of the last update that the client has seen, or -1."""
         self.canceled: Object | None = None
-        """The task as it stays after a cancel that the recording doesn't have."""
+        """The task's final snapshot, if the client sent a cancel that the recording doesn't have."""
         self.was_polled_to_its_end = False
         self.subscriptions_served: set[RecordedCall] = set()
         self.registrations_served: set[RecordedCall] = set()
-        self.updated = self._act_began = self._clock()
+        self.updated = self._turn_began = self._clock()
         self._speed = speed or 1
         self._waiting: list[asyncio.Event] = []
 
     @property
     def task_id(self) -> str | None:
-        return self.ids.live(TASK, self.story.task_id)
+        return self.ids.live(TASK, self.recorded.task_id)
 
     @property
     def context_id(self) -> str | None:
-        return self.ids.live(CONTEXT, self.story.context_id)
+        return self.ids.live(CONTEXT, self.recorded.context_id)
 
     @property
-    def moment(self) -> TaskUpdate | None:
-        return self.story.moments[self.cursor] if self.cursor >= 0 else None
+    def last_update(self) -> TaskUpdate | None:
+        return self.recorded.updates[self.cursor] if self.cursor >= 0 else None
 
     @property
     def state(self) -> str | None:
-        return "canceled" if self.canceled else self.moment.state if self.moment else None
+        if self.canceled:
+            return "canceled"
+        return self.last_update.state if self.last_update else None
 
     @property
     def is_finished(self) -> bool:
@@ -48,101 +55,108 @@ class TaskPlayback:
 
     @property
     def next_trigger(self) -> RecordedCall | None:
-        return self.story.acts[self.act + 1].trigger if self.act + 1 < len(self.story.acts) else None
+        return self.recorded.turns[self.turn + 1].trigger if self.turn + 1 < len(self.recorded.turns) else None
 
     def next_triggers(self) -> Iterator[RecordedCall]:
-        """The next one, and those beyond any that the peer refused: a refusal changed nothing, and may be skipped."""
-        for act in range(self.act + 1, len(self.story.acts)):
-            if trigger := self.story.acts[act].trigger:
+        """Yields the calls that may begin the next turn. A refused call changed nothing, so the client may skip it."""
+        for turn in range(self.turn + 1, len(self.recorded.turns)):
+            if trigger := self.recorded.turns[turn].trigger:
                 yield trigger
                 if not trigger.is_refused:
                     return
 
-    def can_go_on_as(self, other: RecordedTask) -> bool:
-        """Only between turns: a cancel, an open stream or a push that is still to come belongs to its recording."""
+    def can_switch_to(self, other: RecordedTask) -> bool:
+        """Whether this playback can switch to `other`. A cancel, an open stream or a pending push prevents that."""
         if self.canceled or self._waiting:
             return False
-        return all(_is_between_turns(story, self.act) for story in (self.story, other))
+        return all(_is_between_turns(task, self.turn) for task in (self.recorded, other))
 
-    def go_on_from(self, other: "TaskPlayback") -> None:
-        """Moves to where the client is in a task that went the same way so far."""
-        self.act, self.updated, self._act_began = other.act, other.updated, other._act_began
+    def resume_from(self, other: "TaskPlayback") -> None:
+        """Copies the position of `other`, the playback of a task that has gone the same way so far."""
+        self.turn, self.updated, self._turn_began = other.turn, other.updated, other._turn_began
         self.was_polled_to_its_end = other.was_polled_to_its_end
-        moments = self.story.moments
-        alike = (n for n, each in enumerate(moments) if each.act == self.act and each.state == other.state)
-        self.cursor = next(alike, sum(each.act < self.act for each in moments) - 1)
+        updates = self.recorded.updates
+        alike = (n for n, each in enumerate(updates) if each.turn == self.turn and each.state == other.state)
+        self.cursor = next(alike, sum(each.turn < self.turn for each in updates) - 1)
 
     def snapshot(self) -> Object:
-        task: Object = self.canceled or self.ids.apply({"id": self.story.task_id} | self.story.answer(self.cursor).task)
+        """Returns the task as the client knows it so far, with live ids."""
+        if self.canceled:
+            return self.canceled
+        task: Object = self.ids.apply({"id": self.recorded.task_id} | self.recorded.result(self.cursor).task)
         return task
 
-    def reach(self, moment: int) -> None:
-        if moment > self.cursor and not self.canceled:
-            self.cursor, self.updated = moment, self._clock()
+    def advance_to(self, index: int) -> None:
+        if index > self.cursor and not self.canceled:
+            self.cursor, self.updated = index, self._clock()
 
-    def begin_act_of(self, trigger: RecordedCall) -> None:
-        while self.story.acts[self.act].trigger is not trigger:
-            self.reach(self._last_of_act())
-            self.act += 1
-        self._act_began = self._clock()
+    def begin_turn_of(self, trigger: RecordedCall) -> None:
+        while self.recorded.turns[self.turn].trigger is not trigger:
+            self.advance_to(self._last_index_in_turn())
+            self.turn += 1
+        self._turn_began = self._clock()
         self._wake()
 
     def cancel(self) -> None:
         self.canceled = builders.in_state(self.snapshot(), "canceled")
         self._wake()
 
-    async def until_act(self, act: int) -> None:
-        """Or until it is cancelled."""
-        while self.act < act and not self.canceled:
-            self._waiting.append(woken := asyncio.Event())
+    async def wait_for_turn(self, turn: int) -> None:
+        """Waits until the client has begun `turn`, or has cancelled the task."""
+        while self.turn < turn and not self.canceled:
+            woken = asyncio.Event()
+            self._waiting.append(woken)
             await woken.wait()
 
     def next_step(self) -> int | None:
-        """In this act."""
-        moments = self.story.moments
-        for index in range(self.cursor + 1, len(moments)):
-            if moments[index].act > self.act:
+        """Returns the index of the next update in this turn that a poll would show, or None."""
+        updates = self.recorded.updates
+        for index in range(self.cursor + 1, len(updates)):
+            if updates[index].turn > self.turn:
                 return index - 1 if index - 1 > self.cursor else None
-            if moments[index].is_step or index == len(moments) - 1:
+            if updates[index].is_step or index == len(updates) - 1:
                 return index
         return None
 
     def poll(self) -> RecordedCall | None:
-        """Moves on a step, or as far as the recorded clock has got. Returns a recorded poll that shows the result."""
+        """Advances one step, or further if enough time has passed. Returns a recorded poll of that update, if any."""
         if self.canceled:
             return None
-        if self.is_finished and not self.was_polled_to_its_end and self.moment and self.moment.poll:
+        if self.is_finished and not self.was_polled_to_its_end and self.last_update and self.last_update.poll:
             self.was_polled_to_its_end = True  # a failure that was recorded after this poll stays after it
-            return self.moment.poll
+            return self.last_update.poll
         step = self.next_step()
         if step is not None:
-            self.reach(step)
-        if self.moment and self.moment.event:
+            self.advance_to(step)
+        if self.last_update and self.last_update.event:
             self.catch_up()
         self.was_polled_to_its_end = self.is_finished
-        has_nothing_to_add = step is None and self.moment and not self.moment.event and self.is_finished
-        return self.moment.poll if self.moment and not has_nothing_to_add else None
+        has_nothing_to_add = step is None and self.last_update and not self.last_update.event and self.is_finished
+        return self.last_update.poll if self.last_update and not has_nothing_to_add else None
 
     def catch_up(self) -> None:
-        """A poll that failed is never skipped, or a test of retries would depend on the machine's speed."""
-        now = self.story.acts[self.act].began + (self._clock() - self._act_began) * self._speed
-        while not self.canceled and (step := self.next_step()) is not None:
-            if self.story.moments[step].at > now or not self.story.moments[step].event:
-                return
-            self.reach(step)
+        """Advances to where the recording was after the same time in this turn.
 
-    def _last_of_act(self) -> int:
-        return sum(moment.act <= self.act for moment in self.story.moments) - 1
+        It stops before a failed poll, or a test of retries would depend on the machine's speed.
+        """
+        now = self.recorded.turns[self.turn].began + (self._clock() - self._turn_began) * self._speed
+        while not self.canceled and (step := self.next_step()) is not None:
+            if self.recorded.updates[step].at > now or not self.recorded.updates[step].event:
+                return
+            self.advance_to(step)
+
+    def _last_index_in_turn(self) -> int:
+        return sum(update.turn <= self.turn for update in self.recorded.updates) - 1
 
     def _wake(self) -> None:
         while self._waiting:
             self._waiting.pop().set()
 
 
-def _is_between_turns(story: RecordedTask, act: int) -> bool:
-    """Whether only messages led up to that act, and nothing that they began lasts into a later one."""
-    triggers = [each.trigger for each in story.acts[: act + 1]]
-    if len(triggers) <= act or not all(each and each.a2a_request.method in op.SENDS for each in triggers):
+def _is_between_turns(task: RecordedTask, turn: int) -> bool:
+    """Whether every turn up to `turn` began with a message, and no stream or push outlasts those turns."""
+    triggers = [each.trigger for each in task.turns[: turn + 1]]
+    if len(triggers) <= turn or not all(each and each.a2a_request.method in op.SENDS for each in triggers):
         return False
-    later = [moment.take for moment in story.moments if moment.act > act]
-    return not any(take.exchange.request.is_push or story.act_at(take.exchange.at) <= act for take in later)
+    later = [update.call for update in task.updates if update.turn > turn]
+    return not any(call.exchange.request.is_push or task.turn_at(call.exchange.at) <= turn for call in later)

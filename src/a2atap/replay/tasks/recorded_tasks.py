@@ -1,4 +1,4 @@
-"""A cassette, read as the stories of its tasks."""
+"""Indexes a cassette by task: each task's turns and updates, and the calls that they came from."""
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
@@ -20,251 +20,262 @@ from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_
 
 @dataclass(eq=False, slots=True)
 class RecordedCall:
-    """A recorded call."""
+    """One call in a cassette, decoded and linked to its task. `number` is its position, counting from 1."""
 
     number: int
     exchange: Exchange
     a2a_request: A2ARequest
     error: str | None
     events: list[Event | None] = field(default_factory=list)
-    """One for each frame."""
-    story: "RecordedTask | None" = None
-    cues: dict[int, int] = field(default_factory=dict)
-    """For a frame, the moment of the story that it tells."""
+    """The decoded event of each frame of the reply, or None for a frame that has none."""
+    task: "RecordedTask | None" = None
+    update_by_frame: dict[int, int] = field(default_factory=dict)
+    """Maps the index of a frame to the index of the task update that it carries."""
     pushes: "list[RecordedCall]" = field(default_factory=list)
-    """Those that went to the webhook which this call registered."""
+    """The push notifications that went to the webhook which this call registered."""
 
     @property
     def is_refused(self) -> bool:
-        """The peer answered with an error, and said nothing of a task."""
-        return bool(self.error) and not self.cues
+        """Whether the peer answered with an error and no task update."""
+        return bool(self.error) and not self.update_by_frame
 
 
 @dataclass(eq=False, slots=True)
 class TaskUpdate:
-    """Something that was learnt of a task, or a poll that failed."""
+    """One thing that the recording learnt about a task, or a poll that failed."""
 
     at: float
-    act: int
-    take: RecordedCall
+    turn: int
+    call: RecordedCall
     event: Event | None
-    """None for the failed poll."""
+    """The event that was received, or None for a failed poll."""
     state: str | None
-    """As known by then."""
+    """The task's state after this update."""
     is_step: bool = True
-    """A poll stops here. It doesn't at each chunk of a stream."""
+    """Whether a live poll stops at this update. It skips those that are only chunks of a stream."""
     poll: RecordedCall | None = None
-    """A recorded poll that shows just this."""
+    """A recorded poll that returned this update."""
     polls_by_length: dict[int | None, RecordedCall] = field(default_factory=dict)
-    """The polls that show this, by the `historyLength` that they asked for."""
+    """The recorded polls that returned this update, by the `historyLength` that they asked for."""
 
 
 @dataclass(eq=False, slots=True)
 class Turn:
-    """What follows from one thing that the client did: sending a message, or cancelling."""
+    """The part of a task from one message or cancel of the client's until the next."""
 
     began: float
     trigger: RecordedCall | None
-    """None where the task was begun before the recording."""
+    """The message or cancel that began the turn, or None if the task predates the recording."""
     subscriptions: list[RecordedCall] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class RecordedTask:
+    """Everything that a cassette shows of one task. A message that got no task has one too, with no `task_id`."""
+
     peer: str
     task_id: str | None
     context_id: str | None = None
-    acts: list[Turn] = field(default_factory=list)
-    moments: list[TaskUpdate] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
+    updates: list[TaskUpdate] = field(default_factory=list)
     registrations: list[RecordedCall] = field(default_factory=list)
     """The calls that gave the peer a webhook."""
     is_onward: bool = False
-    """A peer of the cassette delegated it, so nobody does once that peer is replayed."""
+    """Whether another peer in the cassette delegated this task. That peer is replayed, so it won't do so again."""
 
     @property
     def opening(self) -> RecordedCall | None:
-        trigger = self.acts[0].trigger
+        """The message that began the task, or None if the task predates the recording."""
+        trigger = self.turns[0].trigger
         return trigger if trigger and trigger.a2a_request.method in op.SENDS else None
 
-    def act_at(self, at: float) -> int:
-        return max(bisect_right(self.acts, at, key=lambda act: act.began) - 1, 0)
+    def turn_at(self, at: float) -> int:
+        return max(bisect_right(self.turns, at, key=lambda turn: turn.began) - 1, 0)
 
-    def moments_of(self, act: int) -> list[TaskUpdate]:
-        start, end = (bisect_left(self.moments, each, key=lambda moment: moment.act) for each in (act, act + 1))
-        return self.moments[start:end]
+    def updates_in(self, turn: int) -> list[TaskUpdate]:
+        start, end = (bisect_left(self.updates, each, key=lambda update: update.turn) for each in (turn, turn + 1))
+        return self.updates[start:end]
 
-    def moments_by(self, at: float) -> int:
-        """How many there had been by a time."""
-        return bisect_right(self.moments, at, key=lambda moment: moment.at)
+    def count_updates_by(self, at: float) -> int:
+        """Returns how many updates there had been by a recorded time."""
+        return bisect_right(self.updates, at, key=lambda update: update.at)
 
     def state_at(self, at: float) -> str | None:
-        return self.moments[count - 1].state if (count := self.moments_by(at)) else None
+        return self.updates[count - 1].state if (count := self.count_updates_by(at)) else None
 
-    def answer(self, last: int | None = None) -> TaskResult:
-        """All that was known by a moment, or by the end."""
-        answer = TaskResult()
-        for moment in self.moments[: None if last is None else last + 1]:
-            if moment.event:
-                answer.add(moment.event, moment.at, moment.take.number, moment.take.exchange.at)
-        return answer
+    def result(self, last: int | None = None) -> TaskResult:
+        """Assembles the task from its updates, up to and including the index `last`, or from all of them."""
+        result = TaskResult()
+        for update in self.updates[: None if last is None else last + 1]:
+            if update.event:
+                result.add(update.event, update.at, update.call.number, update.call.exchange.at)
+        return result
 
-    def see(self, take: RecordedCall, at: float, event: Event | None) -> int | None:
-        """Returns the moment that the event tells, if any."""
-        last, act = self.moments[-1] if self.moments else None, self.act_at(at)
+    def add_update(self, call: RecordedCall, at: float, event: Event | None) -> int | None:
+        """Adds an event, or None for a failed poll, and returns the index of its update.
+
+        A repeated snapshot shares the update before it. Returns None for a change of state after the task finished.
+        """
+        last = self.updates[-1] if self.updates else None
+        turn = self.turn_at(at)
         before = last.state if last else None
         state = (event.state if event else None) or before
         if phase(before) is Phase.TERMINAL and state != before:
             return None  # a finished task stays finished
         self.context_id = self.context_id or (event.context_id if event else None)
-        poll = take if take.a2a_request.method == op.GET_TASK else None
-        length = whole_number(take.a2a_request.params, "historyLength")
-        # A poll that asks for another length of history shows another history, though the task has not moved.
+        poll = call if call.a2a_request.method == op.GET_TASK else None
+        length = whole_number(call.a2a_request.params, "historyLength")
+        # A poll with another historyLength returns another history, although the task has not changed.
         is_other_view = bool(poll and last and last.poll and length not in last.polls_by_length)
-        if last and last.act == act and event and last.event and _is_same_snapshot(last.event, event, is_other_view):
+        if last and last.turn == turn and event and last.event and _is_same_snapshot(last.event, event, is_other_view):
             last.poll = last.poll or poll
         else:
             is_step = event is None or event.kind == "task" or state != before
-            self.moments.append(TaskUpdate(at, act, take, event, state, is_step, poll))
+            self.updates.append(TaskUpdate(at, turn, call, event, state, is_step, poll))
         if poll and event:
-            self.moments[-1].polls_by_length.setdefault(length, poll)
-        return len(self.moments) - 1
+            self.updates[-1].polls_by_length.setdefault(length, poll)
+        return len(self.updates) - 1
 
 
-def _is_same_snapshot(one: Event, other: Event, whatever_the_history: bool) -> bool:
-    def timeless(task: Object) -> Object:
-        history = None if whatever_the_history else task.get("history")
+def _is_same_snapshot(one: Event, other: Event, ignore_history: bool) -> bool:
+    def comparable(task: Object) -> Object:
+        history = None if ignore_history else task.get("history")
         return task | {"status": object_at(task, "status") | {"timestamp": None}, "history": history}
 
-    return one.kind == other.kind == "task" and timeless(one.subject) == timeless(other.subject)
+    return one.kind == other.kind == "task" and comparable(one.subject) == comparable(other.subject)
 
 
 class CassetteIndex:
+    """A cassette's calls, decoded and grouped into tasks. Playback never changes it."""
+
     def __init__(self, cassette: Cassette) -> None:
         self.name = cassette.name
-        changes = analyse(cassette.exchanges)
+        analysis = analyse(cassette.exchanges)
         numbers = {id(exchange): number for number, exchange in enumerate(cassette.exchanges, start=1)}
-        takes = {
-            call: RecordedCall(numbers[id(call.exchange)], call.exchange, call.a2a_request, call.error)
-            for call in changes.calls
+        calls = {
+            each: RecordedCall(numbers[id(each.exchange)], each.exchange, each.a2a_request, each.error)
+            for each in analysis.calls
         }
-        self.takes = list(takes.values())
-        self._stories: dict[Delegation | Task, RecordedTask] = {}
+        self.calls = list(calls.values())
+        self._by_owner: dict[Delegation | Task, RecordedTask] = {}
         self._by_task: dict[tuple[str, str | None], RecordedTask] = {}
-        for call, take in takes.items():
-            self._cast(call, take)
-        self.stories = list(self._stories.values())
-        self._mark_onward(takes)
-        failed_polls = [(take.exchange.ended_at or 0, take) for take in self.takes if _is_failed_poll(take)]
+        for analysed, call in calls.items():
+            self._assign_to_task(analysed, call)
+        self.tasks = list(self._by_owner.values())
+        self._mark_onward(calls)
+        failed_polls = [(call.exchange.ended_at or 0, call) for call in self.calls if _is_failed_poll(call)]
         failed_polls.sort(key=lambda failure: -failure[0])
-        for decoded_frame in changes.decoded_frames:
-            while failed_polls and failed_polls[-1][0] < decoded_frame.frame.at:
-                self._see_failure(*failed_polls.pop())
-            if not decoded_frame.is_original:
-                self._see(takes[decoded_frame.call], decoded_frame)
+        for decoded in analysis.decoded_frames:
+            while failed_polls and failed_polls[-1][0] < decoded.frame.at:
+                self._add_failed_poll(*failed_polls.pop())
+            if not decoded.is_original:
+                self._add_event(calls[decoded.call], decoded)
         for failure in reversed(failed_polls):
-            self._see_failure(*failure)
+            self._add_failed_poll(*failure)
 
     def cards(self) -> list[tuple[RecordedCall, Json]]:
-        """As the peers sent them."""
+        """Returns each agent card as its peer sent it, with the call that fetched it."""
         return [
-            (take, card)
-            for take in self.takes
-            if take.a2a_request.method in op.CARDS and (reply := take.exchange.reply) and reply.status < 300
+            (call, card)
+            for call in self.calls
+            if call.a2a_request.method in op.CARDS and (reply := call.exchange.reply) and reply.status < 300
             for frame in reply.frames
-            if isinstance(card := sent_result(take.a2a_request, frame), dict) and not take.error
+            if isinstance(card := sent_result(call.a2a_request, frame), dict) and not call.error
         ]
 
-    def story_of(self, peer: str, task_id: str | None) -> RecordedTask | None:
+    def recorded_task(self, peer: str, task_id: str | None) -> RecordedTask | None:
         return self._by_task.get((peer, task_id)) if task_id else None
 
-    def at_work_during(self, take: RecordedCall) -> RecordedCall | None:
-        """For a call whose caller is unknown, a delegation to another peer that was under way and may be its cause."""
-        if take.exchange.cause and take.exchange.cause.caller is not None:
+    def possible_cause_of(self, call: RecordedCall) -> RecordedCall | None:
+        """If the caller of `call` is unknown, returns a running delegation to another peer that may have caused it."""
+        if call.exchange.cause and call.exchange.cause.caller is not None:
             return None
-        for story in reversed(self.stories):
-            if (opening := story.opening) and story.peer != take.exchange.peer:
-                ended = max(opening.exchange.ended_at or 0, story.moments[-1].at if story.moments else 0)
-                if opening.exchange.at < take.exchange.at < ended:
+        for task in reversed(self.tasks):
+            if (opening := task.opening) and task.peer != call.exchange.peer:
+                ended = max(opening.exchange.ended_at or 0, task.updates[-1].at if task.updates else 0)
+                if opening.exchange.at < call.exchange.at < ended:
                     return opening
         return None
 
-    def _mark_onward(self, takes: dict[Call, RecordedCall]) -> None:
-        """An agent that calls before anybody has called it is the client, even if it is later called as a peer."""
+    def _mark_onward(self, calls: dict[Call, RecordedCall]) -> None:
+        """Marks the tasks that a peer, and not the client, delegated.
+
+        An agent that calls before anybody has called it is the client, even if it is later called as a peer.
+        """
         is_client: dict[str, bool] = {}
-        for call, take in takes.items():
-            if (delegation := call.delegation) and take.story and take is take.story.opening and delegation.caller:
+        for analysed, call in calls.items():
+            if (delegation := analysed.delegation) and call.task and call is call.task.opening and delegation.caller:
                 is_clients_own = is_client.setdefault(delegation.caller, True) and delegation.parent is None
-                take.story.is_onward = not is_clients_own
-            if call.a2a_request.method in op.SENDS:
-                is_client.setdefault(take.exchange.peer, False)
+                call.task.is_onward = not is_clients_own
+            if analysed.a2a_request.method in op.SENDS:
+                is_client.setdefault(call.exchange.peer, False)
 
-    def _cast(self, call: Call, take: RecordedCall) -> None:
-        if (owner := call.delegation or (call.task and call.task.delegation) or call.task) is None:
+    def _assign_to_task(self, analysed: Call, call: RecordedCall) -> None:
+        if (owner := analysed.delegation or (analysed.task and analysed.task.delegation) or analysed.task) is None:
             return
-        if owner not in self._stories:
-            task = owner if isinstance(owner, Task) else owner.task
-            task_id = task.task_id if task else None
-            self._stories[owner] = self._by_task[owner.peer, task_id] = RecordedTask(owner.peer, task_id)
-        take.story = story = self._stories[owner]
-        is_trigger = call.a2a_request.method in (*op.SENDS, op.CANCEL_TASK)
-        if not story.acts and call.a2a_request.method not in op.SENDS:
-            story.acts.append(Turn(call.exchange.at, None))
+        if owner not in self._by_owner:
+            tracked = owner if isinstance(owner, Task) else owner.task
+            task_id = tracked.task_id if tracked else None
+            self._by_owner[owner] = self._by_task[owner.peer, task_id] = RecordedTask(owner.peer, task_id)
+        call.task = task = self._by_owner[owner]
+        is_trigger = analysed.a2a_request.method in (*op.SENDS, op.CANCEL_TASK)
+        if not task.turns and analysed.a2a_request.method not in op.SENDS:
+            task.turns.append(Turn(analysed.exchange.at, None))
         if is_trigger:
-            story.acts.append(Turn(call.exchange.at, take))
-        elif call.a2a_request.method == op.SUBSCRIBE:
-            story.acts[-1].subscriptions.append(take)
-        if webhook_in(call.a2a_request):
-            story.registrations.append(take)
-        elif call.a2a_request.webhook and story.registrations:
-            place = _place(call.a2a_request.webhook)
+            task.turns.append(Turn(analysed.exchange.at, call))
+        elif analysed.a2a_request.method == op.SUBSCRIBE:
+            task.turns[-1].subscriptions.append(call)
+        if webhook_in(analysed.a2a_request):
+            task.registrations.append(call)
+        elif analysed.a2a_request.webhook and task.registrations:
+            url = _bare_url(analysed.a2a_request.webhook)
             alike = [
-                each for each in story.registrations if _place(get_in(webhook_in(each.a2a_request), "url")) == place
+                each for each in task.registrations if _bare_url(get_in(webhook_in(each.a2a_request), "url")) == url
             ]
-            (alike or story.registrations)[-1].pushes.append(take)
+            (alike or task.registrations)[-1].pushes.append(call)
 
-    def _see(self, take: RecordedCall, decoded_frame: DecodedFrame) -> None:
-        take.events.append(event := decoded_frame.event)
+    def _add_event(self, call: RecordedCall, decoded: DecodedFrame) -> None:
+        event = decoded.event
+        call.events.append(event)
         if event is None:
             return
-        if take.a2a_request.method == op.LIST_TASKS:
+        if call.a2a_request.method == op.LIST_TASKS:
             for snapshot in list_at(event.body, "tasks"):
-                story, listed = (
-                    self.story_of(take.exchange.peer, string_at(snapshot, "id")),
-                    Event("task", snapshot, snapshot),
-                )
-                if story and story.moments and listed.state != story.moments[-1].state:
-                    story.see(take, decoded_frame.frame.at, listed)
-        elif take.story and event.subject is not None and decoded_frame.task is decoded_frame.call.task:
-            moment = take.story.see(take, decoded_frame.frame.at, event)
-            if moment is not None:
-                take.cues[len(take.events) - 1] = moment
+                task = self.recorded_task(call.exchange.peer, string_at(snapshot, "id"))
+                listed = Event("task", snapshot, snapshot)
+                if task and task.updates and listed.state != task.updates[-1].state:
+                    task.add_update(call, decoded.frame.at, listed)
+        elif call.task and event.subject is not None and decoded.task is decoded.call.task:
+            index = call.task.add_update(call, decoded.frame.at, event)
+            if index is not None:
+                call.update_by_frame[len(call.events) - 1] = index
 
     @staticmethod
-    def _see_failure(at: float, take: RecordedCall) -> None:
-        if take.story:
-            take.story.see(take, at, None)
+    def _add_failed_poll(at: float, call: RecordedCall) -> None:
+        if call.task:
+            call.task.add_update(call, at, None)
 
 
-def _place(url: str) -> str:
-    """Without a login or a query, which may be redacted differently in a body and in a request's URL."""
+def _bare_url(url: str) -> str:
+    """Returns a URL without its login and query, which may be redacted differently in a body and in a request."""
     return f"{Origin.of(url)}{path_and_query(url)[0] or '/'}"
 
 
-def is_refused_for_its_params(take: RecordedCall) -> bool:
-    """Whether a poll failed for what it asked, so that the failure says nothing of the task at that moment."""
-    if take.a2a_request.method != op.GET_TASK or not (take.error and take.story):
+def is_refused_for_its_params(call: RecordedCall) -> bool:
+    """Whether a poll failed because of its parameters, so that the failure says nothing about the task."""
+    if call.a2a_request.method != op.GET_TASK or not (call.error and call.task):
         return False
-    opening = take.story.opening
-    return take.error == "InvalidParams" or (
-        opening is not None and opening.a2a_request.tenant != take.a2a_request.tenant
+    opening = call.task.opening
+    return call.error == "InvalidParams" or (
+        opening is not None and opening.a2a_request.tenant != call.a2a_request.tenant
     )
 
 
-def _is_failed_poll(take: RecordedCall) -> bool:
-    exchange = take.exchange
-    if is_refused_for_its_params(take):
+def _is_failed_poll(call: RecordedCall) -> bool:
+    exchange = call.exchange
+    if is_refused_for_its_params(call):
         return False
-    if take.a2a_request.method != op.GET_TASK or exchange.ended in (EndReason.CLIENT_CLOSED, EndReason.INTERRUPTED):
+    if call.a2a_request.method != op.GET_TASK or exchange.ended in (EndReason.CLIENT_CLOSED, EndReason.INTERRUPTED):
         return False
     frames = exchange.reply.frames if exchange.reply else []
-    return bool(take.error) or not frames or sent_result(take.a2a_request, frames[0]) is None
+    return bool(call.error) or not frames or sent_result(call.a2a_request, frames[0]) is None

@@ -58,16 +58,16 @@ send()
 """
 
 
-def sweep(cassette, faults, *words, fresh=False):
+def run_chaos(cassette, faults, *words, fresh=False):
     flags = [word for fault in faults for word in ("--fault", fault)]
     return a2atap("chaos", cassette, *flags, "--jobs", 2, *words, fresh=fresh)
 
 
 @pytest.mark.parametrize("example", ["naive", "careful"])
 def test_a_naive_and_a_careful_orchestrator_get_different_matrices(example):
-    done = sweep(EXAMPLES / "flights.jsonl", NAIVE, "--json", "--", warm_python(), EXAMPLES / f"{example}.py")
-    cells = json.loads(done.stdout)
-    matrix = {fault: [cell["verdict"] for cell in cells if cell["fault"] == fault] for fault in NAIVE}
+    done = run_chaos(EXAMPLES / "flights.jsonl", NAIVE, "--json", "--", warm_python(), EXAMPLES / f"{example}.py")
+    results = json.loads(done.stdout)
+    matrix = {fault: [result["verdict"] for result in results if result["fault"] == fault] for fault in NAIVE}
     assert matrix == (NAIVE if example == "naive" else {fault: ["recovered"] * 2 for fault in NAIVE})
     assert done.returncode == (example == "naive")
 
@@ -84,8 +84,8 @@ def survivors():
     return [each for each in psutil.process_iter() if each.pid in started and each.status() != "zombie"]
 
 
-def test_each_bad_cell_can_be_reproduced():
-    done = sweep("c.jsonl", ["error=InternalError", "cut=1"], "--fail-on", "reported", *client(TWICE, 2))
+def test_each_failed_case_can_be_reproduced():
+    done = run_chaos("c.jsonl", ["error=InternalError", "cut=1"], "--fail-on", "reported", *client(TWICE, 2))
     assert done.returncode == 1 and "2 reported. 2 of 2 failed." in done.stdout and "[2/2]" in done.stderr
     assert "Leaving out cut=1: it needs a stream" in done.stderr
     lines = [line.strip() for line in done.stdout.splitlines() if line.startswith("  $ ")]
@@ -95,7 +95,7 @@ def test_each_bad_cell_can_be_reproduced():
 
 def test_a_rule_that_spells_out_a_secret_stays_out_of_reports():
     rules = ["--redact", "key-12345678", "--redact", "header:X-Badge"]
-    done = sweep("c.jsonl", ["error=InternalError"], *rules, "-o", "r.json", "--json", *client(TWICE, 2))
+    done = run_chaos("c.jsonl", ["error=InternalError"], *rules, "-o", "r.json", "--json", *client(TWICE, 2))
     for said in (done.stdout, Path("r.json").read_text()):
         assert "key-12345678" not in said and "'--redact=[redacted]' --redact=header:X-Badge" in said
 
@@ -116,21 +116,21 @@ sys.exit("error" in reply)
     secrets, reports = ["unnamed-12345678", "open-sesame", "named-12345678"], ["r.json", "r.xml", "r.md", "r.sarif"]
     flags = ["--fail-on", "reported", "--json", *(f"-o{name}" for name in reports)]
     command = ["--", sys.executable, "agent.py", *secrets[:2], f"--token={secrets[2]}"]
-    done = sweep("one.jsonl", ["error=InternalError"], *flags, *command)
-    [cell] = json.loads(done.stdout)
-    assert cell["reproduce"].endswith("""agent.py '[redacted]' "$MY_KEY" '--token=[redacted]'""")
+    done = run_chaos("one.jsonl", ["error=InternalError"], *flags, *command)
+    [result] = json.loads(done.stdout)
+    assert result["reproduce"].endswith("""agent.py '[redacted]' "$MY_KEY" '--token=[redacted]'""")
     for said in (done.stdout, done.stderr, *(Path(name).read_text() for name in reports)):
         assert "agent.py" in said and not any(secret in said for secret in secrets)
 
 
 def test_a_hung_command_is_ended_with_its_children():
     # The run with no fault has to finish within this too, on a busy machine.
-    done = sweep("c.jsonl", ["hang"], "--timeout", 8, *client(HANGING))
+    done = run_chaos("c.jsonl", ["hang"], "--timeout", 8, *client(HANGING))
     assert done.returncode == 1 and "1 hung. 1 of 1 failed." in done.stdout and survivors() == []
 
 
-def test_daemons_end_with_the_sweep():
-    done = sweep("c.jsonl", ["state=failed"], *client(LEAVING_DAEMONS), fresh=True)
+def test_daemons_end_with_the_chaos_command():
+    done = run_chaos("c.jsonl", ["state=failed"], *client(LEAVING_DAEMONS), fresh=True)
     assert "1 ignored" in done.stdout and survivors() == []
 
 
@@ -146,10 +146,10 @@ def test_a_gullible_client_with_assertions(monkeypatch):
         "custom=edits.yaml": "recovered",
     }
     flags = ["--secret-env", "MY_KEY", "--assert", "checks", "--json", "-o", "out.xml"]
-    done = sweep("c.jsonl", wanted, *flags, *client(GULLIBLE))
-    cells = json.loads(done.stdout)
-    assert {cell["fault"]: cell["verdict"] for cell in cells} == wanted and done.returncode == 1
-    assert [cell["fault"] for cell in cells if cell["failed_assertions"]] == ["state=failed"]
+    done = run_chaos("c.jsonl", wanted, *flags, *client(GULLIBLE))
+    results = json.loads(done.stdout)
+    assert {result["fault"]: result["verdict"] for result in results} == wanted and done.returncode == 1
+    assert [result["fault"] for result in results if result["failed_assertions"]] == ["state=failed"]
     assert Path("out.xml").read_text().count("<failure") == 3
     assert done.stderr.count("changed no reply") == 1 and "custom=edits.yaml changed no reply" in done.stderr
     assert b"key-12345678" not in on_disk() + (done.stdout + done.stderr).encode()
@@ -157,5 +157,5 @@ def test_a_gullible_client_with_assertions(monkeypatch):
 
 @pytest.mark.parametrize("command, says", [("echo oops; exit 4", "oops"), ("true", "served nothing")])
 def test_the_clean_run_must_pass(command, says):
-    done = sweep(EXAMPLES / "flights.jsonl", ["drop"], "--", "sh", "-c", command)
+    done = run_chaos(EXAMPLES / "flights.jsonl", ["drop"], "--", "sh", "-c", command)
     assert done.returncode == 1 and says in done.stderr and "must pass with no fault" in done.stderr

@@ -1,4 +1,4 @@
-"""What chaos makes of a run, with no tap."""
+"""The verdicts of chaos, tested in process with no tap."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.chaos.cases import ChaosCase, targets
+from a2atap.chaos.cases import ChaosCase, find_targets
 from a2atap.chaos.crashes import shows_a_crash
 from a2atap.chaos.run import ChaosRun
 from a2atap.chaos.runner import ChaosRunner
@@ -29,25 +29,25 @@ IN_PROGRESS_MESSAGES = stream([{"task": task("SUBMITTED")}, update("WORKING", sa
 def targets_of(*steps):
     record(*steps)
     with Recording.open(DB) as clean:
-        return list(targets(clean, (), texts_vary=False))
+        return list(find_targets(clean, (), texts_vary=False))
 
 
 @pytest.fixture
 def verdict(line):
-    """Of the first delegation. The client makes the `recorded` calls again, or else the `live` ones."""
+    """Judges a fault on the first delegation. The client makes the `live` calls, or else the `recorded` ones."""
 
     def judge(fault, recorded, live=None, *, has_traceback=False, **facts):
-        made = targets_of(*recorded)
-        cell = ChaosCase(made[0], fault)
-        tap = line(cell.rule)
+        targets = targets_of(*recorded)
+        case = ChaosCase(targets[0], fault)
+        tap = line(case.rule)
         with recording() as session:
             for step, rule in map(tap.delivered, live or recorded):
                 call_writer = session.ask(step)
                 call_writer.mark(replayed=True, rewritten=rule)
                 session.finish(call_writer, step)
         outcome = {"code": 0, "leaks": [], "misses": [], "fired": 1, "changed_nothing": False} | facts
-        with Recording.open(DB) as run:
-            return verdict_of(cell, ChaosRun(DB, outcome, False, 0, "", has_traceback), run, made)[0]
+        with Recording.open(DB) as recorded_run:
+            return verdict_of(case, ChaosRun(DB, outcome, False, 0, "", has_traceback), recorded_run, targets)[0]
 
     return judge
 
@@ -119,7 +119,7 @@ def test_a_miss_hides_no_crash(verdict, facts, wanted):
 )
 def test_why_no_fault_applies(fault, steps, reason):
     with pytest.raises(BadInput, match=re.escape(reason)):
-        ChaosRunner(Path("c.jsonl"), ["true"], [fault]).cells(targets_of(*steps), print)
+        ChaosRunner(Path("c.jsonl"), ["true"], [fault]).cases(targets_of(*steps), print)
 
 
 @pytest.mark.parametrize("params", [{"message": None}, ["hi"]])

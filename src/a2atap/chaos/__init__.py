@@ -1,1 +1,1 @@
-"""Runs a command once for each delegation and fault. It is replay plus rewrites, and no more."""
+"""Chaos testing: runs a command once for each delegation and fault, each time as a replay with one rewrite rule."""

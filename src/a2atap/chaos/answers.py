@@ -17,29 +17,29 @@ _CONTENT = ("text", "data", "url", "raw")
 _ID = "<id>"
 
 type Parts = tuple[tuple[str, str], ...]
-"""The kind and the content of each. Text is joined, however it was cut."""
+"""The kind and the content of each part. Adjacent text parts are joined."""
 
 
 @dataclass(frozen=True)
 class Delivered:
     artifacts: Parts
     message: Parts
-    """The agent's last."""
+    """The parts of the agent's last message."""
 
     def matches(self, wanted: "Delivered", *, may_have_more: bool = False) -> bool:
-        """The answer is in the artifacts, or where there were none, in the message."""
+        """Whether this is the `wanted` answer. Compares the artifacts, or the message if `wanted` has no artifacts."""
         ours, theirs = (self.artifacts, wanted.artifacts) if wanted.artifacts else (self.message, wanted.message)
         if may_have_more:
             return _begins_with(ours, theirs)
         return ours == theirs and bool(self.artifacts) == bool(wanted.artifacts)
 
 
-def delivered(run: Recording, calls: list[Row]) -> Delivered | None:
-    """`calls` are those of one delegation. None if they brought neither a task nor a message."""
+def delivered(recording: Recording, calls: list[Row]) -> Delivered | None:
+    """Returns what the calls of one delegation delivered, or None if they got neither a task nor a message."""
     answer, last_message, is_answered, ids = TaskResult(), None, False, set[Json]()
     for number, call in enumerate(calls):
         ids |= {string_at(call["request"], "message", key) for key in ("messageId", "contextId", "taskId")}
-        for row in run.events_of(call):
+        for row in recording.events_of(call):
             is_bare_task = row["kind"] == "task" and call["method"] in (op.GET_TASK, op.CANCEL_TASK)
             event = Event("task", row["body"], row["body"]) if is_bare_task else event_of(row["body"])
             if event.subject is None:
@@ -54,9 +54,9 @@ def delivered(run: Recording, calls: list[Row]) -> Delivered | None:
     return Delivered(_parts(answer.artifacts, known), _parts([last_message], known)) if is_answered else None
 
 
-def calls_by_delegation(run: Recording) -> dict[str, list[Row]]:
+def calls_by_delegation(recording: Recording) -> dict[str, list[Row]]:
     found: dict[str, list[Row]] = {}
-    for call in run.rows(CALLS):
+    for call in recording.rows(CALLS):
         found.setdefault(call["delegation"], []).append(call)
     return found
 
@@ -75,19 +75,19 @@ def _parts(holders: list[Json], ids: list[str]) -> Parts:
 def _content(part: Object, ids: list[str]) -> tuple[str, str]:
     kind = next((key for key in _CONTENT if key in part), "text")
     value = part.get(kind, "")
-    return kind, value if isinstance(value, str) and kind != "data" else jsontext.dump(_plain(value, ids))
+    return kind, value if isinstance(value, str) and kind != "data" else jsontext.dump(_normalized(value, ids))
 
 
-def _plain(value: Json, ids: list[str], key: str = "") -> Json:
+def _normalized(value: Json, ids: list[str], key: str = "") -> Json:
     if isinstance(value, dict):
-        return {name: _plain(value[name], ids, name) for name in sorted(value)}
+        return {name: _normalized(value[name], ids, name) for name in sorted(value)}
     if isinstance(value, list):
-        return [_plain(member, ids, key) for member in value]
+        return [_normalized(member, ids, key) for member in value]
     return _ID if key.lower().endswith(("id", "ids")) and value in ids else value
 
 
 def _without_ids(text: str, ids: list[str]) -> str:
-    """A replay puts the live ids wherever an answer quoted the recorded ones."""
+    """Masks ids and redacted values. A replay puts live ids wherever an answer quoted the recorded ones."""
     for each in ids:
         text = text.replace(each, _ID) if is_distinctive(each) else text
     return blank(text)

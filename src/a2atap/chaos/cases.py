@@ -1,4 +1,4 @@
-"""Which faults to try on which delegations, and the rule that aims each."""
+"""Chooses which faults to try on which delegations, and builds the rewrite rule for each case."""
 
 import re
 from collections import Counter
@@ -21,32 +21,34 @@ _LONGEST_QUOTED = 200
 
 @dataclass(frozen=True)
 class ChaosTarget:
-    """A recorded delegation."""
+    """A recorded delegation that faults can be injected into."""
 
     id: str
     peer: str
     text: str
     state: str | None
     answer: Delivered | None
-    aim: str
-    """The end of a rule that picks it."""
+    selector: str
+    """The `after=` and `when` clauses with which a rewrite rule selects this delegation."""
     stream_events: int | None
     is_first_after_card: bool
 
 
 @dataclass(frozen=True)
 class ChaosCase:
+    """One fault, to be injected into one delegation."""
+
     target: ChaosTarget
     fault: str
 
     @property
     def action(self) -> str:
-        """Without what follows it, or quotes around a persona's name."""
+        """The first word of the fault without any quotes, such as `cut=1` or `hostile=zombie`."""
         return re.sub("[\"']", "", self.fault.split()[0])
 
     @property
-    def obstacle(self) -> str | None:
-        """Why the fault does not apply here, if it doesn't."""
+    def skip_reason(self) -> str | None:
+        """Why the fault can't be applied to this delegation, or None if it can."""
         name, _, value = self.action.partition("=")
         events = self.target.stream_events
         if self.action == FORGED_CARD:
@@ -61,11 +63,14 @@ class ChaosCase:
     def rule(self) -> str:
         if self.action == FORGED_CARD:
             return f"{self.fault} when peer == {quote(self.target.peer)}"
-        return f"{self.fault} times=1 {self.target.aim}"
+        return f"{self.fault} times=1 {self.target.selector}"
 
 
-def targets(cassette: Recording, unused_calls: Sequence[int], *, texts_vary: bool) -> Iterator[ChaosTarget]:
-    """Each is picked by its text, so that order doesn't matter; or by its turn, where the text can't be relied on."""
+def find_targets(cassette: Recording, unused_calls: Sequence[int], *, texts_vary: bool) -> Iterator[ChaosTarget]:
+    """Yields the recorded delegations that the command made in the clean run.
+
+    Each is selected by its text, so that order doesn't matter, or by its position if the text can't be relied on.
+    """
     earlier: Counter[tuple[str, ...]] = Counter()
     with_cards = {card["peer"] for card in cassette.rows(CARDS)}
     calls = {call["id"]: call for call in cassette.rows(CALLS) if call["method"] in op.SENDS}
@@ -76,18 +81,21 @@ def targets(cassette: Recording, unused_calls: Sequence[int], *, texts_vary: boo
             continue
         clauses = [f"peer == {quote(peer)}", f"method == {quote(call['method'])}"]
         # A 0.1 client names even a new task.
-        clauses += [] if "taskId" in object_at(call["request"], "message") else ["not task_id exists"]
-        by_turn, by_text = tuple(clauses), (*clauses, f"text == {quote(text)}")
-        chosen = by_turn if texts_vary or MARK.search(text) or len(text) > _LONGEST_QUOTED else by_text
-        aim = f"after={earlier[chosen]} " * bool(earlier[chosen]) + f"when {' and '.join(chosen)}"
-        earlier.update((by_turn, by_text))
+        if "taskId" not in object_at(call["request"], "message"):
+            clauses.append("not task_id exists")
+        by_position, by_text = tuple(clauses), (*clauses, f"text == {quote(text)}")
+        chosen = by_position if texts_vary or MARK.search(text) or len(text) > _LONGEST_QUOTED else by_text
+        selector = f"when {' and '.join(chosen)}"
+        if earlier[chosen]:
+            selector = f"after={earlier[chosen]} {selector}"
+        earlier.update((by_position, by_text))
         events = len(call["response"] or ()) if call["method"] in op.STREAMS else None
         answer = delivered(cassette, its_calls[row["id"]])
-        yield ChaosTarget(row["id"], peer, text, row["state"], answer, aim, events, peer in with_cards)
+        yield ChaosTarget(row["id"], peer, text, row["state"], answer, selector, events, peer in with_cards)
         with_cards.discard(peer)
 
 
-def unusable(faults: Sequence[str], made: Sequence[ChaosTarget]) -> list[str]:
-    """A line for each fault that applies to no delegation, with the reasons."""
-    obstacles = {fault: dict.fromkeys(ChaosCase(target, fault).obstacle for target in made) for fault in faults}
-    return [f"{fault}: {'; '.join(map(str, why))}." for fault, why in obstacles.items() if None not in why]
+def unusable_faults(faults: Sequence[str], targets: Sequence[ChaosTarget]) -> list[str]:
+    """Returns a line for each fault that applies to no delegation, with the reasons."""
+    reasons = {fault: dict.fromkeys(ChaosCase(target, fault).skip_reason for target in targets) for fault in faults}
+    return [f"{fault}: {'; '.join(map(str, why))}." for fault, why in reasons.items() if None not in why]

@@ -1,4 +1,4 @@
-"""The results of a sweep, for people and for programs."""
+"""Formats the results of chaos testing as a matrix, as JSON, and as checks for reports."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -15,15 +15,23 @@ from a2atap.util.values import Object
 
 _OUTPUT_LINES = 12
 _COLUMN_WIDTH = 17
-_LOOKS = {"recovered": style.GOOD, "reported": style.GOOD, "ignored": style.WARNING, "inconclusive": style.FAINT}
+_VERDICT_STYLES = {
+    "recovered": style.GOOD,
+    "reported": style.GOOD,
+    "ignored": style.WARNING,
+    "inconclusive": style.FAINT,
+}
 
 
-def is_bad(result: ChaosResult, fail_on: Collection[str]) -> bool:
-    return result.verdict in fail_on or bool(result.unmet)
+def is_failure(result: ChaosResult, fail_on: Collection[str]) -> bool:
+    return result.verdict in fail_on or bool(result.failed_assertions)
 
 
 def verdict_text(result: ChaosResult) -> Text:
-    return Text(result.verdict, _LOOKS.get(result.verdict, style.BAD)).append(" !" * bool(result.unmet), style.BAD)
+    text = Text(result.verdict, _VERDICT_STYLES.get(result.verdict, style.BAD))
+    if result.failed_assertions:
+        text.append(" !", style.BAD)
+    return text
 
 
 def as_json(result: ChaosResult, fail_on: Collection[str]) -> Object:
@@ -35,23 +43,23 @@ def as_json(result: ChaosResult, fail_on: Collection[str]) -> Object:
         "fault": result.cell.fault,
         "verdict": result.verdict,
         "reason": result.reason,
-        "failed_assertions": [check.name for check in result.unmet],
-        "passed": not is_bad(result, fail_on),
+        "failed_assertions": [check.name for check in result.failed_assertions],
+        "passed": not is_failure(result, fail_on),
         "reproduce": result.reproduce,
     }
 
 
 def as_check(result: ChaosResult, fail_on: Collection[str]) -> Check:
-    """Without the command's output, which nobody has redacted."""
-    lines = [f"{result.verdict}: {result.reason}", *_unmet_lines(result), f"Reproduce: {result.reproduce}"]
-    status = Status.FAILED if is_bad(result, fail_on) else Status.PASSED
+    """Returns the result as a check for a report. The command's output is left out, since it may hold secrets."""
+    lines = [f"{result.verdict}: {result.reason}", *_assertion_lines(result), f"Reproduce: {result.reproduce}"]
+    status = Status.FAILED if is_failure(result, fail_on) else Status.PASSED
     return Check(_title(result), status, "\n".join(lines), actual=result.verdict)
 
 
 def print_matrix(out: Console, results: Sequence[ChaosResult], fail_on: Collection[str]) -> None:
     targets = list(dict.fromkeys(result.cell.target for result in results))
     faults = list(dict.fromkeys(result.cell.fault for result in results))
-    cells = {(result.cell.fault, result.cell.target): verdict_text(result) for result in results}
+    verdicts = {(result.cell.fault, result.cell.target): verdict_text(result) for result in results}
     per_table = max((out.width - max(map(len, faults))) // _COLUMN_WIDTH, 1)
     for start in range(0, len(targets), per_table):
         shown = targets[start : start + per_table]
@@ -64,24 +72,24 @@ def print_matrix(out: Console, results: Sequence[ChaosResult], fail_on: Collecti
             )
         out.print()
         lines = [
-            [style.plain(fault), *(cells.get((fault, each), Text("-", style.FAINT)) for each in shown)]
+            [style.plain(fault), *(verdicts.get((fault, each), Text("-", style.FAINT)) for each in shown)]
             for fault in faults
         ]
         print_table(out, ["fault", *(target.id for target in shown)], lines)
     print_bad_cells(out, results, fail_on)
     counts = ", ".join(f"{n} {verdict}" for verdict, n in Counter(result.verdict for result in results).most_common())
-    bad = sum(is_bad(result, fail_on) for result in results)
-    out.print(Text(f"\n{counts}. {bad} of {len(results)} failed.", style.BAD if bad else style.GOOD))
+    failed = sum(is_failure(result, fail_on) for result in results)
+    out.print(Text(f"\n{counts}. {failed} of {len(results)} failed.", style.BAD if failed else style.GOOD))
 
 
 def print_bad_cells(out: Console, results: Sequence[ChaosResult], fail_on: Collection[str]) -> None:
-    for result in (each for each in results if is_bad(each, fail_on)):
+    for result in (each for each in results if is_failure(each, fail_on)):
         heading = Text.assemble("\n", style.plain(_title(result), "bold"), ": ", verdict_text(result))
         out.print(heading.append_text(style.plain(f" ({result.reason})")), soft_wrap=True)
-        said = "\n".join(line[:300] for line in result.output.splitlines()[-_OUTPUT_LINES:])
-        out.print(style.plain(indent(said, "  │ "), style.FAINT), soft_wrap=True)
+        tail = "\n".join(line[:300] for line in result.output.splitlines()[-_OUTPUT_LINES:])
+        out.print(style.plain(indent(tail, "  │ "), style.FAINT), soft_wrap=True)
         out.print(
-            style.plain(indent("\n".join([*_unmet_lines(result), f"$ {result.reproduce}"]), "  ")), soft_wrap=True
+            style.plain(indent("\n".join([*_assertion_lines(result), f"$ {result.reproduce}"]), "  ")), soft_wrap=True
         )
 
 
@@ -89,5 +97,5 @@ def _title(result: ChaosResult) -> str:
     return f"{result.cell.fault} on {result.cell.target.id} ({result.cell.target.peer})"
 
 
-def _unmet_lines(result: ChaosResult) -> list[str]:
-    return [f"! {check.name}: {check.message}" for check in result.unmet]
+def _assertion_lines(result: ChaosResult) -> list[str]:
+    return [f"! {check.name}: {check.message}" for check in result.failed_assertions]

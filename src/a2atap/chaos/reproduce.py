@@ -1,4 +1,4 @@
-"""The command line that repeats one run. It goes into reports and CI logs, so it has no secrets."""
+"""Builds the command line that repeats one run. It goes into reports and CI logs, so it is redacted."""
 
 import shlex
 from collections.abc import Sequence
@@ -11,25 +11,25 @@ from a2atap.store.read.recording import Recording
 
 
 def for_display(
-    words: Sequence[str], command: Sequence[str], output: str, setup: RunConfig, run: Recording
+    replay_args: Sequence[str], command: Sequence[str], output: str, setup: RunConfig, recording: Recording
 ) -> tuple[str, str]:
-    """The line and the command's output, both redacted. `words` are those of `a2atap replay`."""
-    redactor = CommandRedactor(setup.redact, setup.secret_env, _sent_as_credentials(command, run))
+    """Returns the command line and the command's output, both redacted. `replay_args` begin with "replay"."""
+    redactor = CommandRedactor(setup.redact, setup.secret_env, _sent_as_credentials(command, recording))
     wrapped = redactor.line(command)
-    own = " ".join(_own_word(word, redactor) for word in words)
+    own = " ".join(_quote_replay_arg(arg, redactor) for arg in replay_args)
     return f"a2atap {own} -- {wrapped}", redactor.text(output)
 
 
-def _sent_as_credentials(command: Sequence[str], run: Recording) -> list[str]:
-    """An argument that has no telling name is known by the fingerprint that it left in the run's recording."""
-    redactions = run.redactions()
-    found = (piece.strip("\0") for word in command for piece in redactions.behind_marks(word).values())
+def _sent_as_credentials(command: Sequence[str], recording: Recording) -> list[str]:
+    """Finds the arguments that the run sent as credentials, by their fingerprints in its recording."""
+    redactions = recording.redactions()
+    found = (piece.strip("\0") for arg in command for piece in redactions.behind_marks(arg).values())
     return list(filter(is_distinctive, found))
 
 
-def _own_word(word: str, redactor: CommandRedactor) -> str:
-    """A --redact rule may spell out what it hides."""
-    flag, _, rule = word.partition("=")
+def _quote_replay_arg(arg: str, redactor: CommandRedactor) -> str:
+    """Redacts and quotes one argument of `a2atap replay`. A --redact rule may itself contain the secret."""
+    flag, _, rule = arg.partition("=")
     if flag == "--redact":
         return shlex.quote(f"{flag}={''.join(RedactionRules.parse([rule]).storable) or rule}")
-    return shlex.quote(redactor.text(word))
+    return shlex.quote(redactor.text(arg))

@@ -1,4 +1,4 @@
-"""One run of the command under a replay of its own. Nothing that it starts outlives it."""
+"""Runs the command once under its own replay, and ends every process that it starts."""
 
 import json
 import subprocess
@@ -18,8 +18,8 @@ from a2atap.util.process.process_tree import ProcessTree
 from a2atap.util.process.watchdog import Watchdog
 from a2atap.util.values import Object
 
-_WATCH_SECONDS = 0.1
-_WIND_DOWN_SECONDS = 20
+_POLL_SECONDS = 0.1
+_SHUTDOWN_SECONDS = 20
 _OUTPUT_BYTES = 64 * 2**10
 _LINE_BYTES = 2000
 
@@ -28,60 +28,64 @@ _LINE_BYTES = 2000
 class ChaosRun:
     db: Path
     outcome: Object
-    """As `Plan.as_json` gives it, with the command's exit `code`."""
+    """The replay's --outcome-file: its misses, unused calls, fired rules and leaks, and the command's exit `code`."""
     has_hung: bool
     seconds: float
     output: str
     """The end of the command's stdout and stderr, with the tap's own warnings."""
     has_traceback: bool
-    """Anywhere in that output. It is not looked for after exit 0 or a hang."""
+    """Whether the whole output shows an unhandled exception. Always false after exit 0 or a hang."""
 
 
 def run_once(
-    folder: Path, words: Sequence[str], command: Sequence[str], timeout: float, stop: threading.Event
+    folder: Path, replay_args: Sequence[str], command: Sequence[str], timeout: float, stop: threading.Event
 ) -> ChaosRun:
-    """`words` are those of `a2atap replay`."""
+    """Runs `a2atap REPLAY_ARGS -- COMMAND` with its files in `folder`. Raises `Unavailable` if the replay dies.
+
+    `timeout` counts from when the tap is ready.
+    """
     folder.mkdir()
     db, ready, outcome, log = (folder / name for name in ("run.db", "ready.json", "outcome.json", "log"))
     own = [f"--db={db}", f"--ready-file={ready}", f"--outcome-file={outcome}", "--quiet"]
-    process_tree = ProcessTree()
-    watchdog = Watchdog(process_tree)
+    processes = ProcessTree()
+    watchdog = Watchdog(processes)
     with log.open("wb") as output:
         tap = psutil.Popen(
-            [sys.executable, "-m", "a2atap", *words, *own, "--", *command],
+            [sys.executable, "-m", "a2atap", *replay_args, *own, "--", *command],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env=process_tree.environment,
+            env=processes.environment,
             start_new_session=True,
         )
     watchdog.guard(tap.pid)
     began, has_hung = None, False
     try:
         while tap.poll() is None and not (has_hung or stop.is_set()):
-            began = began or (time.monotonic() if ready.exists() else None)
+            if began is None and ready.exists():
+                began = time.monotonic()
             has_hung = began is not None and time.monotonic() - began > timeout
-            process_tree.watch(tap)
-            time.sleep(_WATCH_SECONDS)
-        process_tree.end(lambda process: process.pid != tap.pid)
+            processes.watch(tap)
+            time.sleep(_POLL_SECONDS)
+        processes.end(lambda process: process.pid != tap.pid)
         with suppress(psutil.TimeoutExpired):
-            tap.wait(0 if stop.is_set() else _WIND_DOWN_SECONDS)
+            tap.wait(0 if stop.is_set() else _SHUTDOWN_SECONDS)
     finally:
-        process_tree.end()
+        processes.end()
         watchdog.dismiss()
     with log.open("rb") as stream:
         stream.seek(max(log.stat().st_size - _OUTPUT_BYTES, 0))
-        said = stream.read().decode("utf-8", "replace")
+        tail = stream.read().decode("utf-8", "replace")
     if not outcome.exists():
-        raise Unavailable(f"the replay did not finish.\n{said}")
+        raise Unavailable(f"the replay did not finish.\n{tail}")
     seconds = time.monotonic() - began if began else 0
     facts = json.loads(outcome.read_text(encoding="utf-8"))
     has_traceback = bool(facts["code"]) and not has_hung and shows_a_crash(_lines(log))
-    return ChaosRun(db, facts, has_hung, seconds, said, has_traceback)
+    return ChaosRun(db, facts, has_hung, seconds, tail, has_traceback)
 
 
 def _lines(log: Path) -> Iterator[str]:
-    """A long one comes in pieces: an exception may quote an oversize answer."""
+    """Yields the log's lines, long ones in pieces, since an exception may quote an oversize answer."""
     with log.open("rb") as stream:
         while line := stream.readline(_LINE_BYTES):
             yield line.decode("utf-8", "replace")

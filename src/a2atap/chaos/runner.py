@@ -1,4 +1,4 @@
-"""The clean run, and then every cell."""
+"""Runs the command once with no fault (the clean run), and then once for each case."""
 
 import tempfile
 import threading
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from a2atap.cassette.reader import read_cassette
-from a2atap.chaos.cases import ChaosCase, ChaosTarget, targets, unusable
+from a2atap.chaos.cases import ChaosCase, ChaosTarget, find_targets, unusable_faults
 from a2atap.chaos.reproduce import for_display
 from a2atap.chaos.run import ChaosRun, run_once
 from a2atap.chaos.verdicts import verdict_of
@@ -23,7 +23,7 @@ from a2atap.store.read.cassettes import as_recording
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import BadInput, CheckFailed
 
-_CLEAN_SECONDS = 600
+_CLEAN_RUN_TIMEOUT_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class ChaosResult:
     reason: str
     reproduce: str
     output: str
-    unmet: tuple[Check, ...]
+    failed_assertions: tuple[Check, ...]
     """The user's assertions that did not pass."""
     changed_nothing: bool
 
@@ -51,6 +51,7 @@ class ChaosRunner:
     secret_env: Sequence[str] = ()
 
     def run(self, say: Callable[[str], None], progress: Callable[[ChaosResult, int, int], None]) -> list[ChaosResult]:
+        """Returns a result for each case. Raises `CheckFailed` if the clean run fails."""
         check_command(self.command)
         cassette = read_cassette(self.cassette)
         setup = replay_setup(cassette, self.redact, self.secret_env)
@@ -62,84 +63,86 @@ class ChaosRunner:
         with tempfile.TemporaryDirectory(prefix="a2atap-chaos-") as scratch, ThreadPoolExecutor(self.jobs) as pool:
             try:
                 say("Running the command with no fault.")
-                clean = self._clean(Path(scratch, "clean"), setup, stop)
+                clean = self._run_clean(Path(scratch, "clean"), setup, stop)
                 with as_recording(cassette) as recording:
                     texts_vary = any(flag.startswith("--ignore") for flag in self.replay_flags)
-                    made = list(targets(recording, clean.outcome["unused"], texts_vary=texts_vary))
-                cells = self.cells(made, say)
+                    targets = list(find_targets(recording, clean.outcome["unused"], texts_vary=texts_vary))
+                cases = self.cases(targets, say)
                 timeout = self.timeout or round(10 + 3 * clean.seconds)
-                say(f"Trying {len(cells)} faults, for up to {timeout:g}s each.")
+                say(f"Trying {len(cases)} faults, for up to {timeout:g}s each.")
                 pending = [
-                    pool.submit(self._try, Path(scratch, str(number)), cell, made, setup, timeout, stop)
-                    for number, cell in enumerate(cells)
+                    pool.submit(self._run_case, Path(scratch, str(number)), case, targets, setup, timeout, stop)
+                    for number, case in enumerate(cases)
                 ]
                 for done, future in enumerate(as_completed(pending), start=1):
-                    progress(future.result(), done, len(cells))
+                    progress(future.result(), done, len(cases))
                 results = [future.result() for future in pending]
-                telling = {result.cell.fault for result in results if not result.changed_nothing}
-                for fault in dict.fromkeys(cell.fault for cell in cells if cell.fault not in telling):
+                effective = {result.cell.fault for result in results if not result.changed_nothing}
+                for fault in dict.fromkeys(case.fault for case in cases if case.fault not in effective):
                     say(f"{fault} changed no reply, so its verdicts say nothing about the command.")
                 return results
             finally:
                 stop.set()
                 pool.shutdown(cancel_futures=True)
 
-    def cells(self, made: Sequence[ChaosTarget], say: Callable[[str], None]) -> list[ChaosCase]:
-        if not made:
+    def cases(self, targets: Sequence[ChaosTarget], say: Callable[[str], None]) -> list[ChaosCase]:
+        """Pairs each delegation with each fault that applies to it. Raises `BadInput` if there is no such pair."""
+        if not targets:
             raise BadInput(
                 f"no fault applies, since the command sent none of the messages in {self.cassette}.\n"
                 "chaos aims its faults at delegations. For other calls, use `a2atap replay --rewrite`."
             )
         faults = list(dict.fromkeys(self.faults or READY_MADE))
-        cells = [cell for target in made for fault in faults if not (cell := ChaosCase(target, fault)).obstacle]
-        left_out = unusable(faults, made)
-        if not cells:
-            cure = "Choose another from `a2atap faults`."
-            raise BadInput("\n".join(["no fault applies to any delegation that the command makes.", *left_out, cure]))
-        for line in left_out if self.faults else ():
-            say(f"Leaving out {line}")
-        return cells
+        cases = [case for target in targets for fault in faults if not (case := ChaosCase(target, fault)).skip_reason]
+        left_out = unusable_faults(faults, targets)
+        if not cases:
+            fix = "Choose another from `a2atap faults`."
+            raise BadInput("\n".join(["no fault applies to any delegation that the command makes.", *left_out, fix]))
+        if self.faults:
+            for line in left_out:
+                say(f"Leaving out {line}")
+        return cases
 
-    def _words(self, *more: str) -> list[str]:
+    def _replay_args(self, *more: str) -> list[str]:
         redaction = [
             *(f"--redact={rule}" for rule in self.redact),
             *(f"--secret-env={name}" for name in self.secret_env),
         ]
         return ["replay", str(self.cassette), *self.replay_flags, *redaction, *more]
 
-    def _clean(self, folder: Path, setup: RunConfig, stop: threading.Event) -> ChaosRun:
-        trial = run_once(folder, self._words(), self.command, self.timeout or _CLEAN_SECONDS, stop)
-        with Recording.open(trial.db) as run:
-            faults = [f"{check.name}: {check.explanation}" for check in self._unmet(run)]
-            _, output = for_display(self._words(), self.command, trial.output, setup, run)
-        if trial.has_hung:
-            faults.append("it hung.")
-        elif code := trial.outcome["code"]:
-            faults.append(f"it exited with {code}.")
-        faults += trial.outcome["complaints"]
-        if faults:
-            raise CheckFailed("\n".join(["the command must pass with no fault, but:", *faults, "", output]))
-        return trial
+    def _run_clean(self, folder: Path, setup: RunConfig, stop: threading.Event) -> ChaosRun:
+        run = run_once(folder, self._replay_args(), self.command, self.timeout or _CLEAN_RUN_TIMEOUT_SECONDS, stop)
+        with Recording.open(run.db) as recording:
+            problems = [f"{check.name}: {check.explanation}" for check in self._failed_assertions(recording)]
+            _, output = for_display(self._replay_args(), self.command, run.output, setup, recording)
+        if run.has_hung:
+            problems.append("it hung.")
+        elif code := run.outcome["code"]:
+            problems.append(f"it exited with {code}.")
+        problems += run.outcome["complaints"]
+        if problems:
+            raise CheckFailed("\n".join(["the command must pass with no fault, but:", *problems, "", output]))
+        return run
 
-    def _try(
+    def _run_case(
         self,
         folder: Path,
-        cell: ChaosCase,
-        made: Sequence[ChaosTarget],
+        case: ChaosCase,
+        targets: Sequence[ChaosTarget],
         setup: RunConfig,
         timeout: float,
         stop: threading.Event,
     ) -> ChaosResult:
-        words = self._words("--rewrite", cell.rule)
-        trial = run_once(folder, words, self.command, timeout, stop)
-        with Recording.open(trial.db) as run:
-            verdict, reason = verdict_of(cell, trial, run, made)
-            reproduce, output = for_display(words, self.command, trial.output, setup, run)
-            result = ChaosResult(
-                cell, verdict, reason, reproduce, output, self._unmet(run), trial.outcome["changed_nothing"]
-            )
-        trial.db.unlink()
-        return result
+        replay_args = self._replay_args("--rewrite", case.rule)
+        run = run_once(folder, replay_args, self.command, timeout, stop)
+        with Recording.open(run.db) as recording:
+            verdict, reason = verdict_of(case, run, recording, targets)
+            reproduce, output = for_display(replay_args, self.command, run.output, setup, recording)
+            failed = self._failed_assertions(recording)
+        run.db.unlink()
+        return ChaosResult(case, verdict, reason, reproduce, output, failed, run.outcome["changed_nothing"])
 
-    def _unmet(self, run: Recording) -> tuple[Check, ...]:
-        return tuple(check for check in evaluate(run, self.assertions) if not check.passed) if self.assertions else ()
+    def _failed_assertions(self, recording: Recording) -> tuple[Check, ...]:
+        if not self.assertions:
+            return ()
+        return tuple(check for check in evaluate(recording, self.assertions) if not check.passed)

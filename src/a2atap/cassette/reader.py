@@ -1,4 +1,4 @@
-"""Reads a cassette, and refuses one that is not whole."""
+"""Reads a cassette, and rejects one that is damaged or cut short."""
 
 import re
 from collections.abc import Iterator
@@ -32,10 +32,11 @@ from a2atap.util.userfiles.jsonfile import cause_of
 from a2atap.util.values import Json, get_in
 
 _KINDS: dict[str, type[BaseModel]] = {"call": CallLine, "reply": ReplyLine, "event": EventLine, "end": EndLine}
-_CURE = "Restore it from version control, or record it again."
+_FIX = "Restore it from version control, or record it again."
 
 
 def read_cassette(path: Path) -> Cassette:
+    """Raises `BadInput`, with the line number and a fix, if the file is not a valid cassette."""
     if is_sqlite(path):
         raise BadInput(
             f"{path} is a recording, not a cassette.\nMake one of it with `a2atap export --format cassette`."
@@ -47,22 +48,22 @@ def read_cassette(path: Path) -> Cassette:
             if reader is None:
                 reader = _Reader(str(path), line)
             else:
-                reader.take(_parse(line))
+                reader.add_line(_parse(line))
         if reader is None:
             raise ValueError("it is empty")
         return reader.finish()
     except ValidationError as error:
         first = error.errors()[0]
-        said = filter(None, (".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")))
-        raise BadInput(f"{path}:{number}: {': '.join(said)}.\n{_CURE}") from None
+        pieces = filter(None, (".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")))
+        raise BadInput(f"{path}:{number}: {': '.join(pieces)}.\n{_FIX}") from None
     except ValueError as error:
-        raise BadInput(f"{path}:{number}: {error}.\n{_CURE}") from None
+        raise BadInput(f"{path}:{number}: {error}.\n{_FIX}") from None
     except BadInput as error:
         raise BadInput(f"{path}:{number}: {error}") from None
 
 
 def _numbered(text: str) -> Iterator[tuple[int, str]]:
-    """The lines that aren't blank, one at a time: a list of them could be many times the size of the file."""
+    """Yields each non-blank line with its number. A list of them could be many times the size of the file."""
     number, counted = 1, 0
     for found in re.finditer(r"\S.*", text):
         number, counted = number + text.count("\n", counted, found.start()), found.end()
@@ -71,7 +72,7 @@ def _numbered(text: str) -> Iterator[tuple[int, str]]:
 
 def _parse(line: str) -> Json:
     if line.rstrip() in ("{", "[") or line.startswith("[{"):
-        raise BadInput("it has been reformatted, and a cassette has one JSON object on each line.\n" + _CURE)
+        raise BadInput("it has been reformatted, and a cassette has one JSON object on each line.\n" + _FIX)
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         raise ValueError("it has a merge conflict")
     if line.startswith("version https://git-lfs"):
@@ -84,6 +85,8 @@ def _parse(line: str) -> Json:
 
 
 class _Reader:
+    """Builds a cassette line by line. Raises `ValueError` for a line that is invalid or out of place."""
+
     def __init__(self, name: str, first_line: str) -> None:
         opening = _parse(first_line)
         if get_in(opening, "a2atap") != "cassette":
@@ -94,15 +97,15 @@ class _Reader:
             )
         header = Opening.model_validate(opening)
         RedactionRules.parse(header.redact)
-        peers = tuple(Peer(name, _checked(url)) for name, url in header.peers.items())
+        peers = tuple(Peer(name, _checked_url(url)) for name, url in header.peers.items())
         rules = tuple(header.redact), tuple(header.secret_env)
         setup = RunConfig("cassette", peers, *rules, header.mode, header.redaction_version)
-        self._cassette = Cassette(name, setup, _moment(header.recorded), [], not header.incomplete)
+        self._cassette = Cassette(name, setup, _start_time(header.recorded), [], not header.incomplete)
         self._open: tuple[int, Exchange] | None = None
         self._positions: dict[int, int] = {}
         self._is_closed = False
 
-    def take(self, fields: Json) -> None:
+    def add_line(self, fields: Json) -> None:
         if self._is_closed:
             raise ValueError("there is more after the closing line")
         kinds = [kind for key, kind in _KINDS.items() if get_in(fields, key) is not None]
@@ -112,12 +115,12 @@ class _Reader:
             case CallLine():
                 self._begin(line)
             case ReplyLine():
-                exchange = self._continued(line.reply)
+                exchange = self._open_exchange(line.reply)
                 if exchange.reply:
                     raise ValueError(f"call {line.reply} has a reply already")
                 exchange.reply = RecordedResponse(exchange.at + line.after, line.status, line.pairs)
             case EventLine():
-                exchange = self._continued(line.event)
+                exchange = self._open_exchange(line.event)
                 if not exchange.reply:
                     raise ValueError(f"the reply line of call {line.event} is missing before this")
                 exchange.reply.frames.append(_frame(exchange.at + line.after, line))
@@ -138,14 +141,14 @@ class _Reader:
         self._expect_no_open_call()
         if line.peer not in (peer.name for peer in self._cassette.setup.peers):
             raise ValueError(f"the peer {line.peer} is not among those in the first line")
-        request = Request(line.verb, _checked(line.url), line.pairs, line.content(), line.truncated, line.push)
+        request = Request(line.verb, _checked_url(line.url), line.pairs, line.content(), line.truncated, line.push)
         self._open = line.call, Exchange(line.peer, self._cassette.at + line.at, request)
         self._positions[line.call] = len(self._cassette.exchanges) + 1  # they differ once a call has been removed
         if cause := line.cause:
             self._open[1].cause = ParentLink(self._positions.get(cause.call, NO_PARENT), cause.link, cause.caller)
 
     def _end(self, line: EndLine) -> None:
-        exchange = self._continued(line.end)
+        exchange = self._open_exchange(line.end)
         if line.events != (found := len(exchange.reply.frames) if exchange.reply else 0):
             raise ValueError(f"call {line.end} should have {line.events} events, but has {found}")
         if line.ended == "ok" and not exchange.reply:
@@ -155,7 +158,7 @@ class _Reader:
         self._cassette.exchanges.append(exchange)
         self._open = None
 
-    def _continued(self, number: int) -> Exchange:
+    def _open_exchange(self, number: int) -> Exchange:
         if self._open is None or self._open[0] != number:
             raise ValueError(f"the line belongs to call {number}, which does not begin before it")
         return self._open[1]
@@ -165,14 +168,15 @@ class _Reader:
             raise ValueError(f"the end line of call {self._open[0]} is missing before this")
 
 
-def _moment(written: str) -> float:
-    """Within the years that every platform can show again, with the length of a run added."""
-    if not 1970 <= (moment := datetime.fromisoformat(written)).year < 2900:
-        raise ValueError(f"it can't have been recorded in the year {moment.year}")
-    return moment.timestamp()
+def _start_time(written: str) -> float:
+    """Parses the recording's start time. The year is limited so that every platform can format the run's times."""
+    start = datetime.fromisoformat(written)
+    if not 1970 <= start.year < 2900:
+        raise ValueError(f"it can't have been recorded in the year {start.year}")
+    return start.timestamp()
 
 
-def _checked(url: str) -> str:
+def _checked_url(url: str) -> str:
     if Origin.of(url) is None:
         raise ValueError(f"{url} is not an http or https URL")
     return url

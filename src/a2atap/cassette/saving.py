@@ -9,7 +9,7 @@ from a2atap.protocol.decode.requests import decode_request
 
 
 def save_cassette(cassette: Cassette, path: Path, *, failure: str | None = None) -> str | None:
-    """Returns a warning, unless a good cassette was written to `path`.
+    """Writes the cassette to `path`, unless an empty or failed run would replace one. Returns a warning or None.
 
     `failure` says what went wrong with the client, as in "the command exited with code 7".
     """
@@ -18,7 +18,8 @@ def save_cassette(cassette: Cassette, path: Path, *, failure: str | None = None)
     if has_old and is_empty:
         return f"{path} was left as it is, since this run has no call to replay."
     if has_old and failure:
-        write_cassette(cassette, beside := path.with_name(f"{path.name.removesuffix('.jsonl')}.failed.jsonl"))
+        beside = path.with_name(f"{path.name.removesuffix('.jsonl')}.failed.jsonl")
+        write_cassette(cassette, beside)
         return f"{failure}, so {path} was left as it is. This run's cassette is {beside}."
     write_cassette(cassette, path)
     if is_empty:

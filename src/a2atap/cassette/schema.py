@@ -1,4 +1,4 @@
-"""The kinds of line in a cassette. They are data, checked strictly, and nothing in them is ever run."""
+"""The schema of each kind of line in a cassette. Lines are validated strictly, and never executed."""
 
 import base64
 from typing import Annotated, Any, Literal, Self
@@ -79,7 +79,7 @@ class CallLine(_WithHeaders, _WithContent):
     call: int
     peer: str
     method: Any = None
-    """For the reader: the request itself decides."""
+    """Written only for people who read the file. The real method is decoded from the request."""
     at: _Seconds
     cause: CauseField | None = None
     verb: _Name

@@ -1,4 +1,4 @@
-"""Writes a cassette: a call's lines together, and an event to a line."""
+"""Writes a cassette, with the lines of each call together and one line for each event."""
 
 import base64
 from collections.abc import Iterator
@@ -16,8 +16,8 @@ from a2atap.util.files import write_atomically
 from a2atap.util.text import escape_controls, iso_time
 from a2atap.util.values import Object
 
-# Each would change with every recording and tell nothing, or has the tap's own port in it.
-_PASSING_HEADERS = ("date", "host", "referer", "origin")
+# Left out to keep diffs quiet: these change with every recording, or contain the tap's own port.
+_VOLATILE_HEADERS = ("date", "host", "referer", "origin")
 
 
 def write_cassette(cassette: Cassette, path: Path) -> None:
@@ -44,8 +44,8 @@ def _lines(cassette: Cassette) -> Iterator[Object]:
 
 
 def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]:
-    def after(moment: float | None) -> float:
-        return round(max((moment or 0) - exchange.at, 0), 6)
+    def after(at: float | None) -> float:
+        return round(max((at or 0) - exchange.at, 0), 6)
 
     request, reply = exchange.request, exchange.reply
     yield {
@@ -66,14 +66,14 @@ def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]
     frames = reply.frames if reply else []
     for frame in frames:
         yield {"event": number, "after": after(frame.at), **_frame(frame)}
-    remarks = {"reason": exchange.reason} if exchange.reason else {}
-    yield {"end": number, "after": after(exchange.ended_at), "ended": exchange.ended, "events": len(frames), **remarks}
+    reason = {"reason": exchange.reason} if exchange.reason else {}
+    yield {"end": number, "after": after(exchange.ended_at), "ended": exchange.ended, "events": len(frames), **reason}
 
 
 def _headers(headers: Headers) -> Object:
     values: dict[str, list[str]] = {}
     for name, value in without_framing(headers):
-        if name.lower() not in _PASSING_HEADERS:
+        if name.lower() not in _VOLATILE_HEADERS:
             values.setdefault(name, []).append(value)
     return {name: each[0] if len(each) == 1 else each for name, each in values.items()}
 

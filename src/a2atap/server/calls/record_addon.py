@@ -30,7 +30,7 @@ from a2atap.server.calls.other_traffic import OtherTraffic, SecretLearner
 from a2atap.server.calls.webhooks import WebhookSwapper, replace_body
 from a2atap.server.mitm import flows, hop_by_hop
 from a2atap.server.mitm.listeners import Listeners
-from a2atap.server.mitm.patches import http1
+from a2atap.server.mitm.patches import error_text, http1
 from a2atap.store.write.recorder import CallWriter, Recorder
 from a2atap.util.urls import Origin, host_port
 
@@ -206,7 +206,7 @@ class RecordAddon:
                 call_context.call_writer.head(*call_context.head)
             self._hand_over_original(call_context, call_context.call_writer)
             call_context.call_writer.end(ended, reason)
-        elif ended is EndReason.UNREACHABLE and "certificate verify" in reason.lower():
+        elif ended is EndReason.UNREACHABLE and error_text.is_bad_certificate(reason):
             cure = "Trust its authority with --upstream-ca FILE, or leave it unopened with --ignore-host."
             self._warn_once(f"refused the certificate of {call_context.origin}: {reason.rstrip('.')}. {cure}")
         if http1.PAST_THE_LIMIT in reason:

@@ -1,19 +1,15 @@
 """mitmproxy, embedded with only the parts that a tap needs. It reads no configuration of the user's."""
 
-import asyncio
 import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from mitmproxy import http, tcp
-from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy import tcp
 from mitmproxy.master import Master
-from mitmproxy.options import Options
 
 from a2atap.server.config import UpstreamTls
-from a2atap.server.mitm.patches import http1, http2
-from a2atap.server.mitm.patches.hooks import Addons, Shortcuts
+from a2atap.server.mitm.patches import embedding
 from a2atap.server.mitm.patches.layers import Layers
 from a2atap.server.mitm.tls import TlsToClients, TlsToPeers
 from a2atap.util.errors import name_fault
@@ -50,15 +46,10 @@ class _Faults(logging.Handler):
 def engine(layers: Layers, upstream: UpstreamTls, warn_once: Callable[[str], None]) -> Iterator[Master]:
     """Needs a running event loop. It listens nowhere by itself: `Listeners` brings it connections."""
     _allow_many_sockets()
-    http1.install()
-    http2.install()
-    http.MessageData.__post_init__ = lambda _: None  # type: ignore[method-assign] # a debugging aid
-    asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
     with ExitStack() as stack:
-        master = Master(Options())
-        master.addons = Addons(master)
+        master = embedding.patched_master()
         to_peers = TlsToPeers(upstream, stack)
-        master.addons.add(Proxyserver(), layers, to_peers, TlsToClients(warn_once), _Upgrades(), Shortcuts())
+        embedding.add_core_addons(master, layers, to_peers, TlsToClients(warn_once), _Upgrades())
         master.options.update(
             **TRANSPARENT,
             websocket=False,

@@ -15,6 +15,7 @@ from a2atap.protocol.grpc.methods import method_at, says_grpc
 from a2atap.protocol.routes import find_route
 from a2atap.protocol.routing.card_endpoints import Location
 from a2atap.protocol.routing.classifier import Endpoints
+from a2atap.server.mitm.patches import error_text
 from a2atap.util.limits import BODY_BYTES
 from a2atap.util.urls import Origin
 
@@ -157,8 +158,8 @@ def how_it_broke(flow: http.HTTPFlow) -> tuple[EndReason, str]:
     """Who left, and why. mitmproxy's words may quote raw traffic, which is cut off."""
     reason = _QUOTED_BYTES.sub("", flow.error.msg if flow.error else "", count=1)
     if is_marked(flow, FlowFlag.BROKEN_BY_PEER):
-        reason = reason.replace(" by client", "")  # which mitmproxy says of either side
-    if not flow.client_conn.connected or "by client" in reason:
+        reason = error_text.without_blame(reason)
+    if not flow.client_conn.connected or error_text.blames_client(reason):
         return EndReason.CLIENT_CLOSED, reason
     if flow.response is None and (flow.server_conn.timestamp_tcp_setup is None or flow.server_conn.error):
         return EndReason.UNREACHABLE, flow.error.msg if flow.error else reason

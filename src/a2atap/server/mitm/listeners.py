@@ -6,13 +6,12 @@ import socket
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from mitmproxy import ctx
-from mitmproxy.proxy.mode_servers import RegularInstance, ReverseInstance
 from mitmproxy.proxy.mode_specs import RegularMode, ReverseMode
 
 from a2atap.model.traffic import CallerIdentity
 from a2atap.protocol.routing.classifier import Endpoints
 from a2atap.server.config import ListenAddress
+from a2atap.server.mitm.patches.embedding import connection_callback
 from a2atap.util.errors import Unavailable
 from a2atap.util.limits import LISTENERS_PER_PEER
 from a2atap.util.urls import GRPC, Origin, host_port, is_loopback
@@ -115,11 +114,8 @@ class Listeners:
 
     async def serve(self) -> None:
         while self._unserved:
-            (mode, bound), manager = self._unserved.pop(), ctx.master.addons.get("proxyserver")
-            instance = (
-                ReverseInstance(mode, manager) if isinstance(mode, ReverseMode) else RegularInstance(mode, manager)
-            )
-            self._servers.append(await asyncio.start_server(instance.handle_stream, sock=bound, backlog=_BACKLOG))
+            mode, bound = self._unserved.pop()
+            self._servers.append(await asyncio.start_server(connection_callback(mode), sock=bound, backlog=_BACKLOG))
 
     def close(self) -> None:
         for server in self._servers:

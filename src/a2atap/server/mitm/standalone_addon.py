@@ -57,7 +57,7 @@ class A2ATap:
     def running(self) -> None:
         options = ctx.options
         options.update(**TRANSPARENT)
-        http1.install()
+        http1.install()  # applies to all HTTP/1 traffic through the user's mitmproxy
         names = {Origin.of(url): name for name, _, url in (word.partition("=") for word in options.a2atap_name)}
         for origin in filter(None, (_target(ProxyMode.parse(mode)) for mode in options.mode)):
             name = names.get(origin) or host_port(origin.host, origin.port)

@@ -15,6 +15,7 @@ from OpenSSL import SSL
 from a2atap.server import trust
 from a2atap.server.ca import CertificateAuthority, new_key
 from a2atap.server.config import UpstreamTls
+from a2atap.server.mitm.patches import error_text, tls_alerts
 from a2atap.util.errors import BadInput, TapError
 
 _HTTP_PROTOCOLS = (b"h2", b"http/1.1")
@@ -38,7 +39,7 @@ class TlsToPeers:
             server.alpn_offers = _HTTP_PROTOCOLS if spoken == b"h2" else (spoken,)
         self._whole.tls_start_server(tls_start)
         if tls_start.ssl_conn:
-            tls_start.ssl_conn.__class__ = _ClosedByAlerts
+            tls_alerts.close_on_alert(tls_start.ssl_conn)
 
     def _gather_roots(self) -> str:
         """mitmproxy takes a single file."""
@@ -70,7 +71,7 @@ class TlsToClients:
                 "a client tried https on a listener, and gave up. Use http://, or gRPC's insecure channel: "
                 "the tap speaks TLS to the peer. Or have the client trust `a2atap ca`."
             )
-        elif server.address and client.error != "connection closed early":
+        elif server.address and not error_text.is_closed_before_handshake(client.error):
             self._warn_once(
                 f"a client seems not to trust the tap's certificate for {server.address[0]}. "
                 f"Have it trust `a2atap ca`; or, if that host is no peer, add --ignore-host {server.address[0]}."
@@ -89,18 +90,6 @@ class TlsToClients:
             lambda _, offers: next((each for each in (*_HTTP_PROTOCOLS, *offers) if each in offers), b"")
         )
         return context
-
-
-class _ClosedByAlerts(SSL.Connection):
-    """In TLS 1.3 a peer refuses a client's certificate after the handshake. mitmproxy then waits for ever."""
-
-    def recv(self, bufsiz: int, flags: int | None = None) -> bytes:
-        try:
-            return super().recv(bufsiz, flags)
-        except SSL.Error as error:
-            if self.get_shutdown() & SSL.RECEIVED_SHUTDOWN:
-                raise SSL.ZeroReturnError from error
-            raise
 
 
 def _checked_roots(path: Path | None) -> Path | None:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from typing import override
 
 from mitmproxy import connection, ctx
 from mitmproxy.addonmanager import AddonManager
@@ -12,24 +13,26 @@ from mitmproxy.proxy import commands, events, layer
 from mitmproxy.proxy.layers.http import _hooks
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
 
-_OF_EVERY_CALL = frozenset(
+_PER_CALL_HOOKS = frozenset(
     (_hooks.HttpRequestHeadersHook, _hooks.HttpRequestHook, _hooks.HttpResponseHeadersHook, _hooks.HttpResponseHook)
 )
 
 
-class Addons(AddonManager):
+class CachingAddonManager(AddonManager):
     """mitmproxy searches every addon for every hook, twice, which costs a sixth of a call. This looks once."""
 
     def __init__(self, master: Master) -> None:
         super().__init__(master)  # type: ignore[no-untyped-call]
         self._hooks: dict[str, list[Callable[..., Awaitable[None] | None]]] = {}
 
+    @override
     def add(self, *addons: object) -> None:
         super().add(*addons)  # type: ignore[no-untyped-call]
         self._hooks.clear()
 
+    @override
     async def handle_lifecycle(self, event: Hook) -> None:
-        name, arguments = event.name, [vars(event)["flow"]] if type(event) in _OF_EVERY_CALL else event.args()
+        name, arguments = event.name, [vars(event)["flow"]] if type(event) in _PER_CALL_HOOKS else event.args()
         if name not in self._hooks:
             self._hooks[name] = [getattr(addon, name) for addon in self.chain if hasattr(addon, name)]
         for hook in self._hooks[name]:
@@ -40,40 +43,40 @@ class Addons(AddonManager):
                 logging.getLogger(__name__).exception(name)
 
 
-class Shortcuts:
+class InlineHooksAddon:
     """The addon that gives each connection a `_Shortcut`."""
 
     def client_connected(self, client: connection.Client) -> None:
         handler = ctx.master.addons.get("proxyserver").connections[client.id]
-        handler.layer = _Shortcut(handler)
+        handler.layer = _InlineHooksLayer(handler)
 
 
-class _Shortcut:
+class _InlineHooksLayer:
     """Goes straight on after a hook that did not wait. mitmproxy takes a turn of the event loop for each."""
 
     def __init__(self, handler: ProxyConnectionHandler) -> None:
-        self._handler, self._below = handler, handler.layer
-        self._due: list[events.Event] = []
+        self._handler, self._child = handler, handler.layer
+        self._queued: list[events.Event] = []
         """Empty unless `handle_event` is running."""
         self._waiting: set[asyncio.Task[None]] = set()
 
     def handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
-        self._due.append(event)
+        self._queued.append(event)
         try:
-            for each in self._due:
-                for command in self._below.handle_event(each):
-                    if type(command) not in _OF_EVERY_CALL:
+            for each in self._queued:
+                for command in self._child.handle_event(each):
+                    if type(command) not in _PER_CALL_HOOKS:
                         yield command
                     elif not (task := asyncio.create_task(self._call(command))).done():  # tasks start eagerly
                         self._waiting.add(task)
                         task.add_done_callback(self._waiting.discard)
         finally:
-            self._due.clear()
+            self._queued.clear()
 
     async def _call(self, hook: commands.Command) -> None:
         assert isinstance(hook, commands.StartHook)
         await self._handler.master.addons.handle_lifecycle(hook)
-        if self._due:
-            self._due.append(events.HookCompleted(hook))
+        if self._queued:
+            self._queued.append(events.HookCompleted(hook))
         else:
             await self._handler.server_event(events.HookCompleted(hook))

@@ -5,7 +5,7 @@ endless headers fill the memory. It leans on mitmproxy's internals, so tests pin
 """
 
 import re
-from typing import Any
+from typing import Any, override
 
 import h11
 from h11._receivebuffer import ReceiveBuffer
@@ -46,12 +46,14 @@ class _KeepsTrailers:
 class _Trailers(_http1.Http1Connection):
     _trailers: http.Headers | None = None
 
+    @override
     def read_body(self, event: events.Event) -> layer.CommandGenerator[None]:
         if isinstance(self.body_reader, _http1.ChunkedReader):  # type: ignore[attr-defined]
             message = self.request if isinstance(self, _http1.Http1Server) else self.response
             self.body_reader = _KeepsTrailers(self.body_reader, message)  # type: ignore[assignment, arg-type]
         return super().read_body(event)
 
+    @override
     def send(self, event: Any) -> layer.CommandGenerator[None]:
         if isinstance(event, _events.RequestTrailers | _events.ResponseTrailers):
             self._trailers = event.trailers
@@ -67,6 +69,7 @@ class _Trailers(_http1.Http1Connection):
 
 
 class _Http1Server(_Trailers, _http1.Http1Server):
+    @override
     def read_headers(self, event: events.ConnectionEvent) -> layer.CommandGenerator[None]:
         if _is_head_too_large(self.buf, REQUEST_HEADER_BYTES):
             return self._refuse()
@@ -88,6 +91,7 @@ class _Http1Server(_Trailers, _http1.Http1Server):
 
 
 class _Http1Client(_Trailers, _http1.Http1Client):
+    @override
     def send(self, event: Any) -> layer.CommandGenerator[None]:
         has_body = isinstance(event, _events.RequestHeaders) and not event.end_stream
         if has_body and event.request.is_http2 and "content-length" not in event.request.headers:
@@ -95,6 +99,7 @@ class _Http1Client(_Trailers, _http1.Http1Client):
             event.request.headers["transfer-encoding"] = "chunked"  # HTTP/2 needs no word on where a body ends
         return super().send(event)
 
+    @override
     def read_headers(self, event: events.ConnectionEvent) -> layer.CommandGenerator[None]:
         while self.request and isinstance(event, events.DataReceived) and _INTERIM.match(bytes(self.buf)):
             if (lines := self.buf.maybe_extract_lines()) is None:

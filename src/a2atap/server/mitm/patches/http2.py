@@ -6,7 +6,7 @@ It leans on the internals of mitmproxy and h2, so tests pin both.
 """
 
 from collections import Counter
-from typing import Any
+from typing import Any, override
 from weakref import WeakSet
 
 import h2.events
@@ -46,6 +46,7 @@ class _GracefulGoaway(_http2.Http2Connection):
             close(frame) if frame.error_code else ([], [_Goaway(frame.last_stream_id)])
         )
 
+    @override
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
         if isinstance(event, _events.RequestTrailers | _events.ResponseTrailers):
             event.trailers = http.Headers([(name.lower(), value) for name, value in event.trailers.fields])
@@ -62,6 +63,7 @@ class _Http2Server(_GracefulGoaway, _http2.Http2Server):
             backpressure.clients[context.client] = self.h2_conn
             backpressure.let_readers_be_held(handler)
 
+    @override
     def handle_h2_event(self, event: h2.events.Event) -> layer.CommandGenerator[bool]:
         """A client that is leaving closes the connection itself."""
         if isinstance(event, h2.events.RequestReceived) and _has_too_large_headers(event):
@@ -88,6 +90,7 @@ class _Http2Client(_GracefulGoaway, _http2.Http2Client):
             self._acknowledge = self.h2_conn.acknowledge_received_data
             vars(self.h2_conn).update(acknowledge_received_data=self._acknowledge_or_owe)
 
+    @override
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
         if isinstance(event, events.Wakeup):  # only ever ours, since the tap sends no pings
             self._will_wake, owed, self._owed = False, self._owed, Counter()
@@ -106,6 +109,7 @@ class _Http2Client(_GracefulGoaway, _http2.Http2Client):
         else:
             self._acknowledge(size, stream)
 
+    @override
     def handle_h2_event(self, event: h2.events.Event) -> layer.CommandGenerator[bool]:
         if isinstance(event, _Goaway):
             leaving.add(self.conn)

@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, override
 
 from mitmproxy import connection, ctx, http
 from mitmproxy.net.tls import starts_like_tls_record
@@ -25,7 +25,7 @@ from mitmproxy.proxy.utils import ReceiveBuffer
 from a2atap.protocol.grpc.methods import says_grpc
 from a2atap.server.mitm import flows
 from a2atap.server.mitm.flows import FlowFlag
-from a2atap.server.mitm.patches import backpressure, http2
+from a2atap.server.mitm.patches import backpressure, error_text, http2
 from a2atap.server.upstream_proxy import UpstreamProxies, UpstreamProxy
 from a2atap.util.hosts import HostList
 from a2atap.util.limits import BODY_BYTES
@@ -105,6 +105,7 @@ class Http(layers.HttpLayer):
         super().__init__(context, mode)
         self._ways = ways
 
+    @override
     def make_stream(self, stream_id: int) -> layer.CommandGenerator[None]:
         self._forget_closed_connections()
         kind = _PacedStream if self.context.client.alpn == b"h2" else _Stream
@@ -125,6 +126,7 @@ class _Stream(http_layer.HttpStream):
         self._is_grpc = False
         self._ways = ways
 
+    @override
     def check_invalid(self, request: bool) -> layer.CommandGenerator[bool]:
         """The only place that sees a request as it came, before mitmproxy and the addons have changed it."""
         sent = self.flow.request
@@ -133,12 +135,14 @@ class _Stream(http_layer.HttpStream):
         self._is_grpc |= request and sent.is_http2 and says_grpc(flows.headers_of(sent))
         return super().check_invalid(request)
 
+    @override
     def state_wait_for_request_headers(self, event: _events.RequestHeaders) -> layer.CommandGenerator[None]:
         yield from super().state_wait_for_request_headers(event)
         if flows.is_marked(self.flow, FlowFlag.ANSWER_AT_ONCE) and self.client_state == self.state_consume_request_body:
             yield from self.client_state(_events.RequestEndOfMessage(self.stream_id))
             self.client_state = self.state_errored  # which drops the rest
 
+    @override
     def state_consume_request_body(self, event: events.Event) -> layer.CommandGenerator[None]:
         """The body of a request that has been refused already is not worth keeping."""
         if not (self.flow.response and isinstance(event, _events.RequestData)):
@@ -157,6 +161,7 @@ class _Stream(http_layer.HttpStream):
             for piece in _pieces(start):
                 yield from self.client_state(_events.RequestData(self.stream_id, piece))
 
+    @override
     def state_consume_response_body(self, event: events.Event) -> layer.CommandGenerator[None]:
         yield from super().state_consume_response_body(event)
         if len(self.response_body_buf) > BODY_BYTES and flows.overflow(self.flow):
@@ -164,11 +169,13 @@ class _Stream(http_layer.HttpStream):
             for piece in _pieces(_taken(self.response_body_buf)):
                 yield from self.server_state(_events.ResponseData(self.stream_id, piece))
 
+    @override
     def handle_connect_regular(self) -> layer.CommandGenerator[None]:
         is_unopened = self._ways.unopened.covers(self.flow.request.host, self.flow.request.port)
         self.child_layer = self._ways.tunnel(self.context) if is_unopened else layer.NextLayer(self.context)
         yield from self.handle_connect_finish()  # type: ignore[no-untyped-call]
 
+    @override
     def make_server_connection(self) -> layer.CommandGenerator[bool]:
         request, via = self.flow.request, None
         target = Origin(request.scheme, request.host, request.port)
@@ -187,6 +194,7 @@ class _Stream(http_layer.HttpStream):
             self.context.server = self.flow.server_conn = server
         return not problem
 
+    @override
     def handle_protocol_error(self, event: Any) -> layer.CommandGenerator[None]:
         is_the_peers = isinstance(event, _events.ResponseProtocolError) and not self.flow.error
         if is_the_peers:
@@ -203,7 +211,7 @@ class _Stream(http_layer.HttpStream):
 
     def _breach(self, met: _events.ResponseProtocolError, ours: Any) -> Iterator[Any]:
         """An HTTP/2 client is told what it would have made of the same failure by itself."""
-        if met.message.startswith("stream reset"):
+        if error_text.is_stream_reset(met.message):
             yield met
         elif not self._is_grpc:
             yield ours
@@ -218,6 +226,7 @@ class _Stream(http_layer.HttpStream):
 class _PacedStream(_Stream):
     """For a client in HTTP/2."""
 
+    @override
     def state_stream_response_body(self, event: events.Event) -> layer.CommandGenerator[None]:
         yield from super().state_stream_response_body(event)
         if self.context.server.alpn != b"h2" and backpressure.is_behind(self.context.client, self.stream_id):
@@ -225,11 +234,13 @@ class _PacedStream(_Stream):
 
 
 class _GetConnection(GetHttpConnection):
+    @override
     def connection_spec_matches(self, known: connection.Connection) -> bool:
         return super().connection_spec_matches(known) and known not in http2.leaving
 
 
 class _HttpClient(http_layer.HttpClient):
+    @override
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
         server = self.context.server
         if problem := (yield commands.OpenConnection(server)):

@@ -5,6 +5,7 @@ They go through mitmproxy's own core, and so have the same trust, proxy and prot
 
 import asyncio
 import time
+from typing import override
 
 from mitmproxy import connection, ctx, http
 from mitmproxy.proxy import commands, events, layer
@@ -55,12 +56,14 @@ class _UpstreamHandler(ConnectionHandler):
         self.layer = top = Http(context, HTTPMode.transparent, ctx.master.addons.get("layers"))
         top.connections[client] = _VirtualClient(context.fork(), flow, self.response_stream, why_not)
 
+    @override
     async def handle_hook(self, hook: commands.StartHook) -> None:
         if hook.name == "responseheaders":
             hook.args()[0].response.stream = True
         elif hook.name in _SHARED_HOOKS:
             await ctx.master.addons.handle_lifecycle(hook)
 
+    @override
     async def drain_writers(self) -> None:
         """No more is read until what has come is taken."""
         await self.response_stream.join()
@@ -82,6 +85,7 @@ class _VirtualClient(HttpConnection):
         super().__init__(context, context.client)
         self._flow, self._response_stream, self._why_not = flow, response_stream, why_not
 
+    @override
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
         if isinstance(event, events.Start):
             body = self._flow.request.raw_content

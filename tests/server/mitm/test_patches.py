@@ -1,0 +1,71 @@
+"""A change in mitmproxy's private API is noticed at start-up or here, before it can change any traffic."""
+
+import inspect
+import pkgutil
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from h2.connection import H2Connection
+from mitmproxy.proxy.layers import http, tls
+from mitmproxy.proxy.layers.http import _http2
+
+from a2atap.server.mitm import patches
+from a2atap.server.mitm.patches import error_text
+from a2atap.server.mitm.patches.compatibility import PRIVATE_API, check_private_api
+from a2atap.util.errors import Exit, Unavailable
+
+
+def overrides():
+    """Yields the class and name of each method in the patches that is marked with @override."""
+    for found in pkgutil.iter_modules(patches.__path__, f"{patches.__name__}."):
+        for _, kind in inspect.getmembers(import_module(found.name), inspect.isclass):
+            if kind.__module__ == found.name:
+                yield from ((kind, name) for name, value in vars(kind).items() if hasattr(value, "__override__"))
+
+
+def test_every_override_is_checked_at_start_up():
+    listed = [(pkgutil.resolve_name(path), names.split()) for path, names in PRIVATE_API.items()]
+    found = list(overrides())
+    assert found
+    for kind, name in found:
+        assert any(owner in kind.__mro__ and name in names for owner, names in listed), (kind, name)
+
+
+@pytest.mark.parametrize(
+    ("owner", "removed", "named"),
+    [
+        (http.HttpStream, "check_invalid", "HttpStream.check_invalid"),
+        (http, "Http2Server", "layers.http.Http2Server"),
+        (_http2, "Http2Client", "_http2:Http2Client"),
+        (H2Connection, "__init__", "H2Connection._frame_dispatch_table"),
+    ],
+)
+def test_a_name_that_has_gone_is_reported(monkeypatch, owner, removed, named):
+    check_private_api()
+    monkeypatch.delattr(owner, removed)
+    with pytest.raises(Unavailable, match=named):
+        check_private_api()
+
+
+def test_the_tap_does_not_start_without_a_class_that_it_extends():
+    script = "from mitmproxy.proxy.layers import http; del http.HttpStream; from a2atap.cli import main; main()"
+    command = [sys.executable, "-c", script, "record", "--listen", "0", "--db", "never.db"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert result.returncode == Exit.UNAVAILABLE
+    assert "HttpStream" in result.stderr and "Reinstall a2atap" in result.stderr and "Traceback" not in result.stderr
+    assert not Path("never.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("module", "text"),
+    [
+        (_http2, f'"{error_text.STREAM_RESET} {error_text.BY_CLIENT}'),
+        (tls, f'"{error_text.CLOSED_EARLY}"'),
+        (tls, f'err = f"{error_text.BAD_CERTIFICATE}'),
+    ],
+)
+def test_mitmproxy_still_uses_the_error_texts_that_we_match(module, text):
+    assert text in inspect.getsource(module).lower()

@@ -1,4 +1,4 @@
-"""The recording can't be written. Traffic goes on, and nothing passes a check by it."""
+"""When the recording can't be written, traffic still flows, and no check passes on the incomplete recording."""
 
 import contextlib
 import sqlite3

@@ -26,14 +26,14 @@ SEND = "/lf.a2a.v1.A2AService/SendMessage"
 
 @pytest.fixture(scope="module")
 def peer():
-    """The URL of its card, and of its gRPC port."""
+    """Starts a gRPC peer, and gives the URLs of its card and its gRPC port."""
     with running_agent("py", "--grpc-port", str(port := free_port())) as url:
         yield url, f"http://127.0.0.1:{port}"
 
 
-def failure(act):
+def failure(call):
     with pytest.raises(grpc.RpcError) as caught:
-        act()
+        call()
     return caught.value.code(), caught.value.details(), dict(caught.value.trailing_metadata())
 
 
@@ -80,7 +80,7 @@ def test_rewrites_speak_grpc(peer):
     rules = ["error=UnsupportedOperation", "http=503", "drop", "cut=2", "end=2", "corrupt", "quirk=split", "text=x"]
     flags = [word for rule in rules for word in ("--rewrite", f'{rule} when text == "{rule}"')]
 
-    def heard(rule):
+    def received(rule):
         events = []
         try:
             events += A2AServiceStub(line).SendStreamingMessage(said(rule), timeout=10)
@@ -89,7 +89,7 @@ def test_rewrites_speak_grpc(peer):
         return len(events), "".join(part.text for event in events for part in event.artifact_update.artifact.parts)
 
     with Tap("record", *forward(peer=peer[1]), *flags) as tap, channel(tap.url) as line:
-        assert list(map(heard, rules)) == [
+        assert list(map(received, rules)) == [
             *[(0, "FAILED_PRECONDITION"), (0, "UNAVAILABLE"), (0, "UNAVAILABLE"), (2, "UNAVAILABLE")],
             *[(2, ""), (0, "INTERNAL"), (4, "quirk=split"), (4, "x")],
         ]

@@ -43,7 +43,7 @@ def not_kept():
 
 
 def bomb():
-    """Two gibibytes."""
+    """Returns compressed data that expands to 2 GiB."""
     return gzip.compress(OPENING) + gzip.compress(FILLER * 4) * 512
 
 

@@ -30,7 +30,7 @@ ANSWER_BYTES = ANSWER.SerializeToString() + b"\xf8\x07\x01"  # with a field that
 
 @pytest.fixture
 def flaky_peer():
-    """It fails every other call with a given text, and always fails the text "down"."""
+    """A peer that fails every other call with a given text, and always fails the text "down"."""
     calls = Counter()
 
     def answer(request, context):
@@ -48,7 +48,7 @@ def flaky_peer():
 
 
 def outcomes(url, *texts):
-    """Of a client that retries. A failure is its code, initial metadata and trailing metadata."""
+    """Returns what a retrying client gets for each text. A failure is its code, initial and trailing metadata."""
     config = json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": RETRIES}]})
 
     def outcome(text):

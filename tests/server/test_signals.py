@@ -17,7 +17,7 @@ from support.traffic import send, task
 from support.waiting import wait_for
 
 RECORD = [A2ATAP, "record", "--forward", "peer=http://127.0.0.1:9", "--listen", "0", "--quiet", "--"]
-# It notes each signal in a file named for it, and stays for a moment so that it would notice a second one.
+# A script that logs each signal to its own file, and stays alive briefly so that it would notice a second one.
 MEMBER = """
 import os, signal, sys, time
 name, left = sys.argv[1], [1200]
@@ -50,7 +50,7 @@ def member_script():
 
 
 def process_of(name):
-    """None once it has ended."""
+    """Returns the named process, or None once it has ended."""
     with suppress(psutil.Error):
         process = psutil.Process(int(Path(f"{name}.pid").read_text()))
         return None if process.status() == psutil.STATUS_ZOMBIE else process
@@ -66,7 +66,7 @@ def signals_of(*names):
 
 @contextmanager
 def running(words, **options):
-    """In a session of its own, and so without the terminal that the tests may have."""
+    """Runs a command in a new session, so that it lacks any terminal that the tests have."""
     with subprocess.Popen(words, start_new_session=True, **options) as process:
         try:
             yield process

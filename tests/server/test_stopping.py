@@ -67,7 +67,7 @@ def busy_peer():
 
 def kill_under_load(peer):
     """Checks what must always hold. Returns how long before the kill the oldest lost event had reached its client."""
-    answered, heard = [], {}
+    answered, received_at = [], {}
 
     def ask(ending, client):
         with contextlib.suppress(OSError, http.client.HTTPException):
@@ -78,12 +78,12 @@ def kill_under_load(peer):
     def listen(name):
         with contextlib.suppress(OSError, http.client.HTTPException), begin(tap.url, stream([], name)) as response:
             for n, _ in enumerate(line for line in response if line.endswith(b"}\n")):
-                heard[f"{name} {n}"] = time.monotonic()
+                received_at[f"{name} {n}"] = time.monotonic()
 
     with ThreadPoolExecutor(9) as pool, Tap("record", *forward(peer=peer), fresh=True) as tap:
         clients = [pool.submit(ask, *each) for each in itertools.product(ENDINGS, "ab")]
         clients += [pool.submit(listen, f"stream-{name}") for name in "abc"]
-        wait_for(lambda: len(answered) > 100 and all(f"stream-{name} 50" in heard for name in "abc"), "the load")
+        wait_for(lambda: len(answered) > 100 and all(f"stream-{name} 50" in received_at for name in "abc"), "the load")
         killed_at = time.monotonic()
         tap.process.kill()
     assert [client.result() for client in clients] and {said.split()[0] for said in answered} == set(ENDINGS)
@@ -93,7 +93,7 @@ def kill_under_load(peer):
     assert [said for said in answered if endings.get(said) != "ok" or said not in replies] == []
     assert [endings[f"stream-{name}"] for name in "abc"] == ["interrupted"] * 3
     assert set(endings.values()) == {"ok", "interrupted"}
-    return killed_at - min([killed_at, *(at for text, at in heard.items() if text not in replies)])
+    return killed_at - min([killed_at, *(at for text, at in received_at.items() if text not in replies)])
 
 
 def test_a_kill_under_load_loses_no_answer_and_only_the_last_moment_of_a_stream(busy_peer):

@@ -1,4 +1,4 @@
-"""The ways into one tap: it opens them, and tells others where they are."""
+"""Binds a tap's ports, and publishes their URLs in environment variables and the ready file."""
 
 import json
 from collections.abc import Callable
@@ -20,19 +20,21 @@ from a2atap.util.values import Object
 
 class BoundAddresses:
     def __init__(
-        self, config: TapConfig, ports: Listeners, chain: UpstreamProxies, warn_once: Callable[[str], None]
+        self, config: TapConfig, ports: Listeners, proxies: UpstreamProxies, warn_once: Callable[[str], None]
     ) -> None:
         self._config, self._ports, self._warn_once = config, ports, warn_once
         self.listeners = {peer.name: self._open_for(peer, address) for peer, address in config.peers.items()}
-        self.proxy = self.relay = self.authority = None
+        self.proxy = self.push_origin = self.ca_path = None
         if config.proxy:
-            self._warn_of(config.proxy.address, "whoever can reach it, and has the password, can call any host.")
-            self.proxy = ports.bind_for_any(config.proxy.address, "as a proxy", "--listen").local_origin
-            self.authority = CertificateAuthority.open().path
+            self._warn_if_exposed(
+                config.proxy.address, "whoever can reach it, and has the password, can call any host."
+            )
+            self.proxy = ports.bind_shared(config.proxy.address, "as a proxy", "--listen").local_origin
+            self.ca_path = CertificateAuthority.open().path
         if config.push:
-            self._warn_of(config.push.address, "whoever learns one of its URLs can call your webhook.")
-            self.relay = ports.bind_for_any(config.push.address, "for pushes", "--push-listen").local_origin
-        self._refuse_loops(chain)
+            self._warn_if_exposed(config.push.address, "whoever learns one of its URLs can call your webhook.")
+            self.push_origin = ports.bind_shared(config.push.address, "for pushes", "--push-listen").local_origin
+        self._refuse_loops(proxies)
 
     def url_for(self, peer: Peer) -> str:
         return f"{self.listeners[peer.name].local_origin}{target_of(peer.url)}"
@@ -41,14 +43,14 @@ class BoundAddresses:
         return {
             "peers": self._urls(),
             "proxy": self.proxy and str(self.proxy),
-            "ca": self.authority and str(self.authority),
+            "ca": self.ca_path and str(self.ca_path),
         }
 
     def variables(self) -> dict[str, str]:
-        """For a wrapped command."""
-        if self._config.proxy and self.proxy and self.authority:
+        """Returns the environment variables that point a wrapped command at the tap."""
+        if self._config.proxy and self.proxy and self.ca_path:
             return environment.for_proxy(
-                environment.proxy_url(self.proxy, self._config.proxy.credentials), self.authority
+                environment.proxy_url(self.proxy, self._config.proxy.credentials), self.ca_path
             )
         has_tls_peers = any(listener.origin.scheme == "https" for listener in self.listeners.values())
         return environment.for_listeners(self._urls(), has_tls_peers=has_tls_peers)
@@ -66,14 +68,14 @@ class BoundAddresses:
     def _open_for(self, peer: Peer, address: ListenAddress) -> Listener:
         origin = Origin.of(peer.url)
         assert origin
-        self._warn_of(address, "whoever can reach it can call your peers through it.")
+        self._warn_if_exposed(address, "whoever can reach it can call your peers through it.")
         return self._ports.bind(UpstreamPeer(peer.name, origin, Endpoints(peer.url)), origin, address)
 
-    def _warn_of(self, address: ListenAddress, risk: str) -> None:
+    def _warn_if_exposed(self, address: ListenAddress, risk: str) -> None:
         if not is_loopback(address.host):
             self._warn_once(f"listening on {address.host}: {risk}")
 
-    def _refuse_loops(self, chain: UpstreamProxies) -> None:
+    def _refuse_loops(self, proxies: UpstreamProxies) -> None:
         for listener in self.listeners.values():
             if self._ports.is_ours(listener.origin):
                 raise BadInput(
@@ -81,11 +83,13 @@ class BoundAddresses:
                     "Give the peer's own address, or move the tap with --listen."
                 )
         # In a shell that was set up by hand, the variables name this very tap.
-        chain.hops = {scheme: hop for scheme, hop in chain.hops.items() if not self._ports.is_ours(hop.origin)}
+        proxies.by_scheme = {
+            scheme: proxy for scheme, proxy in proxies.by_scheme.items() if not self._ports.is_ours(proxy.origin)
+        }
 
 
 def clear_ready_file(path: Path | None, db: Path) -> None:
-    """One from an earlier run would send a waiting script to the wrong ports."""
+    """Deletes an earlier run's ready file, which would send a waiting script to the wrong ports."""
     if path:
         check_target(path, unless=db)
     if path and path.is_file():

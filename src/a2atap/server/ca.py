@@ -1,4 +1,4 @@
-"""This user's certificate authority. Nothing trusts it but the programs that are told to."""
+"""The user's certificate authority (CA). Only programs that are told to trust it do so."""
 
 import ipaddress
 import os
@@ -41,19 +41,19 @@ class CertificateAuthority:
     def __init__(self, key: Key, certificate: x509.Certificate, path: Path) -> None:
         self._key, self._certificate = key, certificate
         self.path = path
-        """Of its certificate, which is no secret."""
+        """The file with the CA's public certificate."""
 
     @classmethod
     def open(cls) -> Self:
-        """It is made at the first use."""
-        secret = home() / "ca-key.pem"
+        """Loads the CA, and creates it on first use. Raises Unavailable or BadInput if its files can't be used."""
+        key_file = home() / "ca-key.pem"
         try:
-            if not secret.exists():
-                _create(secret)
-            if secret.stat().st_mode & 0o077:
-                secret.chmod(0o600)
-            key, certificate = _read(secret)
-            path, pem = secret.with_name("ca.pem"), certificate.public_bytes(_PEM).decode()
+            if not key_file.exists():
+                _create(key_file)
+            if key_file.stat().st_mode & 0o077:
+                key_file.chmod(0o600)
+            key, certificate = _read(key_file)
+            path, pem = key_file.with_name("ca.pem"), certificate.public_bytes(_PEM).decode()
             if not path.exists() or path.read_text("latin-1") != pem:
                 write_atomically(path, [pem])
         except OSError as error:
@@ -66,7 +66,7 @@ class CertificateAuthority:
     def certify(self, key: Key, host: str) -> x509.Certificate:
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
         return (
-            _draft(_name("a2atap"), self._certificate.subject, key, _HOST_LIFETIME)
+            _builder(_name("a2atap"), self._certificate.subject, key, _HOST_LIFETIME)
             .add_extension(x509.SubjectAlternativeName([_host_name(host)]), critical=False)
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
             .add_extension(issuer, critical=False)
@@ -74,41 +74,41 @@ class CertificateAuthority:
         )
 
 
-def _create(secret: Path) -> None:
-    """Key and certificate share a file, which is linked into place, so that taps which start together agree."""
+def _create(key_file: Path) -> None:
+    """Creates the CA. Its key and certificate share a file, linked into place so that concurrent taps get one CA."""
     key = new_key()
     name = _name(f"a2atap {os.urandom(4).hex()}")
     usage = x509.KeyUsage(**{usage: usage in ("key_cert_sign", "crl_sign") for usage in _USAGES})
     certificate = (
-        _draft(name, name, key, _LIFETIME)
+        _builder(name, name, key, _LIFETIME)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(usage, critical=True)
         .sign(key, hashes.SHA256())
     )
     private = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    secret.parent.mkdir(0o700, parents=True, exist_ok=True)
-    draft = secret.with_name(f".{os.urandom(8).hex()}.tmp")
+    key_file.parent.mkdir(0o700, parents=True, exist_ok=True)
+    temporary = key_file.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
-        write_atomically(draft, [private.decode(), certificate.public_bytes(_PEM).decode()], 0o600)
+        write_atomically(temporary, [private.decode(), certificate.public_bytes(_PEM).decode()], 0o600)
         with suppress(FileExistsError):
-            secret.hardlink_to(draft)
+            key_file.hardlink_to(temporary)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def _read(secret: Path) -> tuple[Key, x509.Certificate]:
-    pem = secret.read_bytes()
+def _read(key_file: Path) -> tuple[Key, x509.Certificate]:
+    pem = key_file.read_bytes()
     with suppress(ValueError, TypeError):
         key, certificate = serialization.load_pem_private_key(pem, None), x509.load_pem_x509_certificate(pem)
         if isinstance(key, ec.EllipticCurvePrivateKey) and certificate.not_valid_after_utc > datetime.now(UTC):
             return key, certificate
-    raise BadInput(f"{secret} is damaged or has expired.\nDelete it, and a2atap makes a new authority.")
+    raise BadInput(f"{key_file} is damaged or has expired.\nDelete it, and a2atap makes a new authority.")
 
 
-def _draft(subject: x509.Name, issuer: x509.Name, key: Key, shutdown: timedelta) -> x509.CertificateBuilder:
+def _builder(subject: x509.Name, issuer: x509.Name, key: Key, lifetime: timedelta) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     return x509.CertificateBuilder(
-        issuer, subject, key.public_key(), x509.random_serial_number(), now - _CLOCK_SKEW, now + shutdown
+        issuer, subject, key.public_key(), x509.random_serial_number(), now - _CLOCK_SKEW, now + lifetime
     ).add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
 
 

@@ -1,4 +1,4 @@
-"""Lets the program that started the tap steer it: a line of JSON on stdin, and one in answer on stdout."""
+"""The control channel for the program that started the tap: JSON lines on stdin, each answered on stdout."""
 
 import asyncio
 import json
@@ -14,8 +14,11 @@ from a2atap.util.values import Json
 type ControlCommands = Mapping[str, Callable[[Json], Awaitable[Json]]]
 
 
-async def serve_control(greeting: Json, orders: ControlCommands, on_close: Callable[[], None]) -> None:
-    """Each line is {ORDER: ARGUMENT}. When stdin closes, the other program is gone, and the tap must not outlive it."""
+async def serve_control(greeting: Json, commands: ControlCommands, on_close: Callable[[], None]) -> None:
+    """Prints `greeting`, then answers each {COMMAND: ARGUMENT} line with {"result": ...} or {"error": ...}.
+
+    Calls `on_close` when stdin closes: the controlling program has gone, and the tap must not outlive it.
+    """
     loop = asyncio.get_running_loop()
     lines: asyncio.Queue[bytes] = asyncio.Queue()
 
@@ -29,9 +32,9 @@ async def serve_control(greeting: Json, orders: ControlCommands, on_close: Calla
     threading.Thread(target=read, daemon=True).start()
     print(json.dumps({"result": greeting}), flush=True)
     while line := await lines.get():
-        [(order, argument)] = json.loads(line).items()
+        [(name, argument)] = json.loads(line).items()
         try:
-            answer = {"result": await orders[order](argument)}
+            answer = {"result": await commands[name](argument)}
         except TapError as error:
             answer = {"error": str(error)}
         print(json.dumps(answer), flush=True)

@@ -20,11 +20,11 @@ def proxy_url(proxy: Origin, credentials: str | None) -> str:
 
 
 def for_proxy(url: str, authority: Path) -> dict[str, str]:
-    # gRPC's own outrank the usual ones.
+    # gRPC's own variables take precedence over the usual ones, so they are replaced if they are set.
     grpc = {name: value for name, value in (("grpc_proxy", url), ("no_grpc_proxy", "")) if name in os.environ}
     return {
         **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), url),
-        **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),  # the tap heeds them itself, after it has seen the call
+        **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),  # the tap applies them itself, after it has seen the call
         "NODE_USE_ENV_PROXY": "1",
         **grpc,
         **trust.trusting(authority),
@@ -34,14 +34,14 @@ def for_proxy(url: str, authority: Path) -> dict[str, str]:
 def for_listeners(urls: dict[str, str], *, has_tls_peers: bool) -> dict[str, str]:
     variables = {url_variable(name): url for name, url in urls.items()}
     if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") and value for name, value in os.environ.items()):
-        variables |= _around_the_proxy(origin.host for origin in map(Origin.of, urls.values()) if origin)
+        variables |= _with_no_proxy(origin.host for origin in map(Origin.of, urls.values()) if origin)
     if has_tls_peers:  # a gRPC client keeps to TLS, whatever the card says
         with suppress(TapError):
             variables |= trust.trusting(CertificateAuthority.open().path, [trust.GRPC_ROOTS])
     return variables
 
 
-def _around_the_proxy(hosts: Iterable[str]) -> dict[str, str]:
+def _with_no_proxy(hosts: Iterable[str]) -> dict[str, str]:
     before = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
     listed = ",".join(dict.fromkeys(filter(None, [*before.split(","), *hosts])))
     return {} if before == "*" else {"NO_PROXY": listed, "no_proxy": listed}

@@ -1,4 +1,4 @@
-"""What code in the tap's own process may ask of it, while it runs."""
+"""An in-process handle on a running tap, which scenarios use."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -22,7 +22,7 @@ class ProxyHandle:
         self._urls: dict[tuple[str, CallerIdentity], str] = {}
 
     async def url_for(self, peer: str, identity: CallerIdentity) -> str:
-        """Opens the listener, the first time."""
+        """Returns the URL at which the caller `identity` reaches `peer`. The first use opens a listener for it."""
         if (peer, identity) not in self._urls:
             url, endpoints = self._peers[peer]
             origin = Origin.of(url)

@@ -1,4 +1,4 @@
-"""What a tap is to do besides recording, and what came of it."""
+"""A tap's replay, rewrite and policy settings, and the results that they produce during a run."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -29,7 +29,7 @@ class Plan:
     passes_others: bool = False
     """In a replay, traffic that has nothing to do with a peer goes to the network."""
     peer_replayers: "dict[str, Replayer]" = field(default_factory=dict)
-    """By peer, where only some are replayed."""
+    """A replayer for each replayed peer, when other peers are live."""
     policy: "Policy | None" = None
     enforces: bool = False
     blocks: list[Block] = field(default_factory=list)
@@ -49,7 +49,7 @@ class Plan:
         return self.replayer or self.peer_replayers.get(peer or "")
 
     def complaints(self) -> list[str]:
-        """Why the replay failed. Empty if it didn't."""
+        """Returns the reasons why the replay failed, if it did."""
         if self.replayer is None:
             return []
         found = [f"the replay failed: {pluralize(len(self.misses), 'call')} matched nothing."] if self.misses else []
@@ -57,17 +57,17 @@ class Plan:
             found.append(self._why_nothing_was_served(is_proxy=self.replayer.is_proxy))
         if self.replayer.is_strict and not self.replayer.is_whole:
             found.append("--strict: the cassette's run lost calls, so nobody can tell which were never made.")
-        for take, possible_cause in self.replayer.never_made() if self.replayer.is_strict else ():
-            what = f'"{one_line(take.a2a_request.text or "")}" to {take.exchange.peer} (call {take.number})'
-            complaint = f"--strict: the delegation {what} was never made"
-            complaint += ", or the policy stopped it." if self.blocks else "."
+        for call, possible_cause in self.replayer.never_made() if self.replayer.is_strict else ():
+            what = f'"{one_line(call.a2a_request.text or "")}" to {call.exchange.peer} (call {call.number})'
+            error = f"--strict: the delegation {what} was never made"
+            error += ", or the policy stopped it." if self.blocks else "."
             if possible_cause:
                 peer = possible_cause.exchange.peer
-                complaint += (
+                error += (
                     f" {peer} was at work on call {possible_cause.number} at the time."
                     f" If {peer} made it, record again with {peer} calling around the tap, or passing traceparent on."
                 )
-            found.append(complaint)
+            found.append(error)
         return found
 
     def _why_nothing_was_served(self, *, is_proxy: bool) -> str:
@@ -84,7 +84,7 @@ class Plan:
         return f"the replay served nothing, so the client probably went around the tap. {fix}"
 
     def replay_warnings(self) -> list[str]:
-        """The matches that may have been wrong."""
+        """Returns a warning for each replay match that may have been wrong."""
         return [
             each
             for replayer in (self.replayer, *self.peer_replayers.values())
@@ -93,19 +93,19 @@ class Plan:
         ]
 
     def remarks(self) -> list[str]:
-        """About doubtful matches and the rewrites. They change no exit code."""
+        """Returns warnings about doubtful matches, unused rules and leaked canaries. None affects the exit code."""
         rules, leaks = (self.rewriter.rules, self.rewriter.canaries.leaks) if self.rewriter else ([], [])
         found = self.replay_warnings()
         found += [f"this rule never fired: {one_line(rule.name, 200)}" for rule in rules if not rule.fired]
-        return found + (
-            [f"your agent took the bait of a hostile peer {pluralize(len(leaks), 'time')}."] if leaks else []
-        )
+        if leaks:
+            found.append(f"your agent took the bait of a hostile peer {pluralize(len(leaks), 'time')}.")
+        return found
 
     def as_json(self) -> Object:
         return {
             "misses": [str(miss) for miss in self.misses],
             "complaints": self.complaints(),
-            "unused": [take.number for take in self.replayer.unused()] if self.replayer else [],
+            "unused": [call.number for call in self.replayer.unused()] if self.replayer else [],
             "fired": sum(rule.fired for rule in self.rewriter.rules) if self.rewriter else 0,
             "leaks": self.rewriter.canaries.leaks if self.rewriter else [],
         }

@@ -28,7 +28,7 @@ from a2atap.server.mitm.browser_check import BrowserHostCheck
 from a2atap.server.mitm.engine import engine
 from a2atap.server.mitm.grpc_schemes import GrpcSchemes
 from a2atap.server.mitm.listeners import Listeners
-from a2atap.server.mitm.patches.layers import Layers
+from a2atap.server.mitm.patches.layers import LayerChooser
 from a2atap.server.mitm.proxy_auth import ProxyAuthAddon
 from a2atap.server.plan import Plan
 from a2atap.server.upstream_proxy import UpstreamProxies
@@ -42,8 +42,10 @@ _LINGER_SECONDS = 0.3
 
 
 class Reporter(CommitListener, Protocol):
+    """Shows the tap's status to the user."""
+
     def listening(self, run: int, routes: list[tuple[Peer, str]]) -> None:
-        """Each peer, and the URL at which the tap stands for it. Both are redacted."""
+        """Announces each peer, redacted, with the URL of its listener."""
 
     def proxying(self, run: int, url: str, authority: Path, *, is_wrapping: bool) -> None: ...
 
@@ -72,20 +74,20 @@ class Session:
         self._plan = plan or Plan()
         self._config = config
         self._db = db
-        self._setup = setup
+        self._run_config = setup
         self._reporter = reporter
         self._warn_once = cache(reporter.warn)
         self._shutdown = ShutdownWaiter()
         self.driver: Callable[[ProxyHandle], Awaitable[None]] | None = None
-        """If set, it takes the place of a command: the tap ends when it returns."""
+        """An in-process alternative to a wrapped command. If it is set, the tap stops when it returns."""
         self._policy_addon: PolicyAddon | None = None
         self.on_start: Callable[[int], None] = lambda run: None
         self._recorder: Recorder | None = None
-        self._tap: RecordAddon
+        self._record_addon: RecordAddon
         self._push_sender: PushSender
 
     def catch_signals(self) -> AbstractContextManager[None]:
-        """Around `run` and whatever is saved after it, so that an impatient second Ctrl-C loses nothing."""
+        """Wrap this around `run` and any saving after it, so that a second Ctrl-C loses nothing."""
         return self._shutdown.catching_signals()
 
     def run(self) -> SessionResult:
@@ -94,64 +96,72 @@ class Session:
         if self._config.tls.insecure:
             self._warn_once("--insecure: peers' certificates are not checked.")
         try:
-            code, tap = asyncio.run(self._serve())
+            code, record_addon = asyncio.run(self._serve())
         finally:
             lost = self._recorder.close() if self._recorder else 0
         assert self._recorder
         run, is_whole = self._recorder.run, self._recorder.is_whole
         return SessionResult(
-            run, code, lost, is_whole, tap.other_requests, self._shutdown.was_signalled, tap.called_peers
+            run,
+            code,
+            lost,
+            is_whole,
+            record_addon.other_requests,
+            self._shutdown.was_signalled,
+            record_addon.called_peers,
         )
 
     async def _serve(self) -> tuple[int, RecordAddon]:
         config = self._config
-        chain = UpstreamProxies() if self._plan.is_offline else UpstreamProxies.named_in(os.environ)
-        layers = Layers(chain, config.proxy.unopened if config.proxy else HostList())
+        proxies = UpstreamProxies() if self._plan.is_offline else UpstreamProxies.from_environment(os.environ)
+        layers = LayerChooser(proxies, config.proxy.unopened if config.proxy else HostList())
         with (
             woken_by_signals(asyncio.get_running_loop()),
             engine(layers, config.tls, self._warn_once) as master,
             closing(Listeners()) as listeners,
-            closing(StreamingServer()) as stage,
+            closing(StreamingServer()) as streaming_server,
         ):
-            bound = BoundAddresses(config, listeners, chain, self._warn_once)
-            # Only now, so that a tap that can't start adds no run.
-            self._recorder = recorder = Recorder(self._db, self._setup, self._reporter)
-            master.addons.add(*await self._assemble(recorder, bound, listeners, stage, chain))
+            bound = BoundAddresses(config, listeners, proxies, self._warn_once)
+            # The recording is opened after the ports, so that a tap that can't start adds no run.
+            self._recorder = recorder = Recorder(self._db, self._run_config, self._reporter)
+            master.addons.add(*await self._build_addons(recorder, bound, listeners, streaming_server, proxies))
             await listeners.serve()
-            gc.freeze()  # what start-up made lives for ever, and need not be searched again and again
+            gc.freeze()  # start-up's objects are never freed, so the collector needn't scan them
             gc.enable()
             self.on_start(recorder.run)
             self._announce(recorder, bound)
             if config.is_controlled:
                 greeting = {"run": recorder.run, **bound.as_json()}
-                self._obeying = asyncio.create_task(serve_control(greeting, self._orders(), self._shutdown.stop))
+                self._control_task = asyncio.create_task(
+                    serve_control(greeting, self._control_commands(), self._shutdown.stop)
+                )
             try:
                 variables = bound.variables() if config.command else {}
                 if self.driver:
-                    proxy_handle = ProxyHandle(recorder.run, self._setup.peers, listeners, self._plan, self._settle)
-                    code = await self._shutdown.wait_for(self.driver(proxy_handle))
+                    handle = ProxyHandle(recorder.run, self._run_config.peers, listeners, self._plan, self._settle)
+                    code = await self._shutdown.wait_for(self.driver(handle))
                 else:
-                    code = await self._shutdown.wait(config.command, variables, aside=config.is_controlled)
+                    code = await self._shutdown.wait(config.command, variables, detach_stdio=config.is_controlled)
                 await self._linger()
             finally:
-                self._tap.abandon_flows()
-            return code, self._tap
+                self._record_addon.abandon_flows()
+            return code, self._record_addon
 
-    async def _assemble(
+    async def _build_addons(
         self,
         recorder: Recorder,
         bound: BoundAddresses,
         listeners: Listeners,
-        stage: StreamingServer,
-        chain: UpstreamProxies,
+        streaming_server: StreamingServer,
+        proxies: UpstreamProxies,
     ) -> list[object]:
-        """The addons, in the order in which they see a request."""
+        """Returns the addons, in the order in which they see a request."""
         config, plan, warn_once = self._config, self._plan, self._warn_once
-        resolver = PeerResolver(self._setup.peers)
+        resolver = PeerResolver(self._run_config.peers)
         webhooks = None
-        if config.push and bound.relay:
-            webhooks = WebhookSwapper(bound.relay, config.push.public_url, warn_once, recorder.learn_secrets)
-        self._tap = tap = RecordAddon(
+        if config.push and bound.push_origin:
+            webhooks = WebhookSwapper(bound.push_origin, config.push.public_url, warn_once, recorder.learn_secrets)
+        self._record_addon = record_addon = RecordAddon(
             recorder,
             listeners,
             resolver,
@@ -161,65 +171,70 @@ class Session:
             enforces_policy=plan.enforces,
             secret_learners=[plan.replayer.other_secrets] if plan.replayer else [],
         )
-        self._push_sender = push_sender = PushSender(recorder, plan.rewriter, tap.until_saved)
-        addons: list[object] = (
-            [PushReceiver(bound.relay.port, webhooks, push_sender)] if webhooks and bound.relay else []
-        )
+        self._push_sender = push_sender = PushSender(recorder, plan.rewriter, record_addon.until_saved)
+        addons: list[object] = []
+        if webhooks and bound.push_origin:
+            addons.append(PushReceiver(bound.push_origin.port, webhooks, push_sender))
         if config.proxy:
             addons.append(ProxyAuthAddon(config.proxy.credentials))
         else:
             addons.append(BrowserHostCheck(listeners, config.browser_hosts, warn_once, "--browser-host "))
             if not plan.is_offline:
-                addons.append(GrpcSchemes(listeners, chain, plan.peer_replayers))
-        addons.append(tap)
+                addons.append(GrpcSchemes(listeners, proxies, plan.peer_replayers))
+        addons.append(record_addon)
         for replayer in filter(None, (plan.replayer, *plan.peer_replayers.values())):
             replayer.pushes.connect(push_sender.deliver, warn_once)
         if plan.replayer:
             plan.replayer.introduce_peers(resolver)
             for name, card in plan.replayer.cards:  # the client may have them cached
                 if listener := bound.listeners.get(name):
-                    listener.remote.endpoints.learn_card(card)
-        replay_addon = ReplayAddon(plan, tap, listeners, resolver, stage, warn_once)
+                    listener.peer.endpoints.learn_card(card)
+        replay_addon = ReplayAddon(plan, record_addon, listeners, resolver, streaming_server, warn_once)
         if plan.policy:
-            self._policy_addon = PolicyAddon(plan, plan.policy, tap, replay_addon)
+            self._policy_addon = PolicyAddon(plan, plan.policy, record_addon, replay_addon)
             addons.append(self._policy_addon)
         if plan.replayer or plan.rewriter or plan.enforces:
-            await stage.open()
+            await streaming_server.open()
             addons.append(replay_addon)
         return addons
 
     def _announce(self, recorder: Recorder, bound: BoundAddresses) -> None:
-        if bound.proxy and bound.authority:
+        if bound.proxy and bound.ca_path:
             is_wrapping = bool(self._config.command)
-            self._reporter.proxying(recorder.run, str(bound.proxy), bound.authority, is_wrapping=is_wrapping)
+            self._reporter.proxying(recorder.run, str(bound.proxy), bound.ca_path, is_wrapping=is_wrapping)
         elif not self.driver:
             self._reporter.listening(recorder.run, [(peer, bound.url_for(peer)) for peer in recorder.setup.peers])
-        if bound.relay and self._config.push and self._config.push.public_url:
-            self._reporter.say(f"Pushes are taken at {bound.relay}. Make {self._config.push.public_url} lead there.")
+        if bound.push_origin and self._config.push and self._config.push.public_url:
+            self._reporter.say(
+                f"Pushes are taken at {bound.push_origin}. Make {self._config.push.public_url} lead there."
+            )
         bound.write_ready_file()
 
     async def _linger(self) -> None:
-        """Gives calls that are about to end, or whose client has just left, a moment to say so."""
+        """Waits briefly for calls that are about to end, or whose client has just left, to record how they ended."""
         deadline = asyncio.get_running_loop().time() + _LINGER_SECONDS
-        while (self._tap.is_busy or self._push_sender.under_way) and asyncio.get_running_loop().time() < deadline:
+        while (
+            self._record_addon.is_busy or self._push_sender.in_flight
+        ) and asyncio.get_running_loop().time() < deadline:
             await asyncio.sleep(0.01)
         if self._policy_addon:
             await self._policy_addon.until_idle()
 
     async def _settle(self, _: object = None) -> None:
-        """After this, the recording has all that has happened."""
+        """Waits until everything that has happened so far is in the recording."""
         await self._linger()
-        await self._tap.until_saved()
+        await self._record_addon.until_saved()
 
-    def _orders(self) -> ControlCommands:
+    def _control_commands(self) -> ControlCommands:
         rewriter = self._plan.rewriter
         assert rewriter
 
-        async def complain(at_end: bool) -> None:
-            if complaints := [*dict.fromkeys(map(str, self._plan.misses))] or (
-                self._plan.complaints() if at_end else []
-            ):
-                raise BadInput(escape_controls("\n".join(complaints)))
+        async def check(at_end: bool) -> None:
+            errors = list(dict.fromkeys(map(str, self._plan.misses)))
+            if at_end and not errors:
+                errors = self._plan.complaints()
+            if errors:
+                raise BadInput(escape_controls("\n".join(errors)))
 
         async def warnings(_: None) -> list[str]:
             return self._plan.replay_warnings()
@@ -235,7 +250,7 @@ class Session:
 
         return {
             "save": self._settle,
-            "complain": complain,
+            "check": check,
             "warnings": warnings,
             "rewrite": rewrite,
             "rules": rules,

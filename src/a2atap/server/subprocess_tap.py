@@ -1,4 +1,4 @@
-"""The other end of `control`: a tap in a process of its own, started and steered from this one."""
+"""Starts a tap in a child process and controls it. This is the client of `control_server`."""
 
 import json
 import subprocess
@@ -14,14 +14,14 @@ STOP_SECONDS = 30
 
 
 class SubprocessTap:
-    def __init__(self, words: Sequence[str], log: Path) -> None:
-        """`words` are those of `record` or `replay`. All that the tap and its command print goes to `log`."""
+    def __init__(self, args: Sequence[str], log: Path) -> None:
+        """`args` start with `record` or `replay`. Everything that the tap and its command print goes to `log`."""
         self.log = log
         self._lock = threading.Lock()
-        command = [sys.executable, "-m", "a2atap", words[0], "--controlled", *words[1:]]
+        command = [sys.executable, "-m", "a2atap", args[0], "--controlled", *args[1:]]
         with log.open("wb") as output:
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=output)
-        greeting = self._answer()
+        greeting = self._read_result()
         self.run: int = greeting["run"]
         self.urls: dict[str, str] = greeting["peers"]
         self.proxy: str | None = greeting["proxy"]
@@ -30,17 +30,17 @@ class SubprocessTap:
     def code(self) -> int | None:
         return self._process.poll()
 
-    def order(self, **order: Json) -> Json:
-        """Raises BadInput if the tap refuses, and Unavailable if it has ended."""
+    def order(self, **command: Json) -> Json:
+        """Runs one control command. Raises BadInput if the tap refuses it, and Unavailable if the tap has ended."""
         assert self._process.stdin
         with self._lock:
             if self.code is None:
-                self._process.stdin.write(json.dumps(order).encode() + b"\n")
+                self._process.stdin.write(json.dumps(command).encode() + b"\n")
                 self._process.stdin.flush()
-            return self._answer()
+            return self._read_result()
 
     def stop(self) -> int:
-        """A command that won't end is killed first, so that the tap can still finish its run."""
+        """Stops the tap and returns its exit code. A stuck command is killed first, so the tap can finish its run."""
         for end in (self._kill_its_command, self._process.kill):
             try:
                 self._process.communicate(timeout=STOP_SECONDS)
@@ -54,11 +54,11 @@ class SubprocessTap:
 
         end_descendants(self._process.pid)
 
-    def _answer(self) -> Json:
+    def _read_result(self) -> Json:
         assert self._process.stdout
         if not (line := self._process.stdout.readline()):
-            kind = BadInput if self._process.wait() == Exit.BAD_INPUT else Unavailable
-            raise kind(self.log.read_text("utf-8", "replace").removeprefix("a2atap: ") or "the tap has ended.")
+            error_class = BadInput if self._process.wait() == Exit.BAD_INPUT else Unavailable
+            raise error_class(self.log.read_text("utf-8", "replace").removeprefix("a2atap: ") or "the tap has ended.")
         answer = json.loads(line)
         if "error" in answer:
             raise BadInput(answer["error"])

@@ -1,4 +1,4 @@
-"""The roots that programs trust, and the variables by which they are told of more."""
+"""Trusted root certificates, and the environment variables that tell programs to trust more of them."""
 
 import hashlib
 import os
@@ -21,10 +21,10 @@ VARIABLES = (*_REPLACING, *_ADDING, *_ONLY_IF_SET)
 _CERTIFICATE = re.compile(r"-----BEGIN (?:TRUSTED )?CERTIFICATE-----[^-]+-----END (?:TRUSTED )?CERTIFICATE-----")
 
 
-def bundle(places: Iterable[str | Path | None]) -> str:
-    """The certificates in these files and folders, each once. Whatever else a file has, such as a key, is left out."""
+def bundle(sources: Iterable[str | Path | None]) -> str:
+    """Returns the distinct certificates in these files and folders, as PEM, without any keys that they hold."""
     found: dict[str, None] = {}
-    paths = [Path(place) for place in dict.fromkeys(places) if place]
+    paths = [Path(source) for source in dict.fromkeys(sources) if source]
     for file in dict.fromkeys(each for path in paths for each in (_hashed_files(path) if path.is_dir() else [path])):
         with suppress(OSError):
             found |= dict.fromkeys(_CERTIFICATE.findall(file.read_text("latin-1")))
@@ -38,22 +38,23 @@ def usual_roots() -> list[str | None]:
 
 
 def all_roots() -> list[str | None]:
-    """Those of any program here, since the tap makes its connections for it."""
+    """Returns the roots that any local program may trust, since the tap connects to peers on its behalf."""
     return [*usual_roots(), *map(os.environ.get, VARIABLES)]
 
 
-def trusting(authority: Path, names: Iterable[str] = VARIABLES) -> dict[str, str]:
-    """Each variable names a file with the roots that it meant before, and `authority`."""
+def trusting(ca_path: Path, names: Iterable[str] = VARIABLES) -> dict[str, str]:
+    """Returns values for the variables `names` that add the CA at `ca_path` to the roots that each meant before."""
     files: dict[str | None, str] = {}
     variables = {}
     for name in names:
         before = os.environ.get(name) or None
         if before or name in _REPLACING:
             if before not in files:
-                files[before] = _keep(bundle([*([before] if before else usual_roots()), authority]), authority.parent)
+                roots = [before] if before else usual_roots()
+                files[before] = _save_bundle(bundle([*roots, ca_path]), ca_path.parent)
             variables[name] = files[before]
         elif name in _ADDING:
-            variables[name] = str(authority)
+            variables[name] = str(ca_path)
     return variables
 
 
@@ -61,8 +62,8 @@ def _hashed_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("????????.[0-9]"))
 
 
-def _keep(roots: str, folder: Path) -> str:
-    """Named by its content, so that it never changes under a program that is running."""
+def _save_bundle(roots: str, folder: Path) -> str:
+    """Saves a bundle and returns its path. It is named by its hash, so it never changes under a running program."""
     path = folder / "bundles" / f"{hashlib.sha256(roots.encode()).hexdigest()[:16]}.pem"
     if not path.exists():
         write_atomically(path, [roots], make_folder=True)

@@ -1,4 +1,4 @@
-"""The proxy that the tap itself must go through, as its environment names it."""
+"""The upstream proxies for the tap's own connections, read from HTTP_PROXY, NO_PROXY and the like."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,25 +16,25 @@ class UpstreamProxy(NamedTuple):
 
 @dataclass
 class UpstreamProxies:
-    hops: dict[str, UpstreamProxy] = field(default_factory=dict)
-    """By the scheme of the destination."""
+    by_scheme: dict[str, UpstreamProxy] = field(default_factory=dict)
+    """The proxy for each destination scheme."""
     direct: HostList = field(default_factory=HostList)
 
     @classmethod
-    def named_in(cls, environment: Mapping[str, str]) -> Self:
-        hops = {}
+    def from_environment(cls, environment: Mapping[str, str]) -> Self:
+        by_scheme = {}
         for scheme in ("http", "https"):
             names = (f"{scheme}_proxy", f"{scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
             if name := next((name for name in names if environment.get(name, "").strip()), None):
-                hops[scheme] = _hop(name, environment[name].strip())
-        return cls(hops, HostList(environment.get(name, "") for name in ("no_proxy", "NO_PROXY")))
+                by_scheme[scheme] = _parse_proxy(name, environment[name].strip())
+        return cls(by_scheme, HostList(environment.get(name, "") for name in ("no_proxy", "NO_PROXY")))
 
-    def hop_to(self, origin: Origin) -> UpstreamProxy | None:
-        hop = self.hops.get(origin.scheme)
-        return None if hop is None or self.direct.covers(origin.host, origin.port) else hop
+    def proxy_for(self, origin: Origin) -> UpstreamProxy | None:
+        proxy = self.by_scheme.get(origin.scheme)
+        return None if proxy is None or self.direct.covers(origin.host, origin.port) else proxy
 
 
-def _hop(name: str, value: str) -> UpstreamProxy:
+def _parse_proxy(name: str, value: str) -> UpstreamProxy:
     url = value if "://" in value else f"http://{value}"
     if (origin := Origin.of(url)) is None:  # the value is not shown, since it may hold a password
         raise BadInput(

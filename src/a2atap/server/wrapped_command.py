@@ -1,4 +1,4 @@
-"""What decides when the tap ends: a wrapped command, or a signal."""
+"""Runs the wrapped command and handles signals, which between them decide when the tap stops."""
 
 import asyncio
 import os
@@ -18,7 +18,7 @@ from a2atap.util.process.process_tree import ProcessFilter, ProcessTree, process
 from a2atap.util.process.watchdog import Watchdog
 
 _STRAGGLER_SECONDS = 5
-_STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def check_command(command: Sequence[str]) -> None:
@@ -28,14 +28,14 @@ def check_command(command: Sequence[str]) -> None:
 
 @contextmanager
 def woken_by_signals(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
-    """A handler runs only between bytecodes, so a loop that is falling asleep would sleep through its signal."""
+    """Makes signals wake the event loop. Otherwise one that arrives just before the loop blocks goes unhandled."""
     with ExitStack() as stack:
-        if sys.platform != "win32":  # whose loop sees to this itself
-            bell, ear = map(stack.enter_context, socket.socketpair())
-            bell.setblocking(False)
-            loop.add_reader(ear, ear.recv, 4096)
-            stack.callback(loop.remove_reader, ear)
-            stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(bell.fileno(), warn_on_full_buffer=False))
+        if sys.platform != "win32":  # on Windows, the loop does this itself
+            sender, receiver = map(stack.enter_context, socket.socketpair())
+            sender.setblocking(False)
+            loop.add_reader(receiver, receiver.recv, 4096)
+            stack.callback(loop.remove_reader, receiver)
+            stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(sender.fileno(), warn_on_full_buffer=False))
         yield
 
 
@@ -49,7 +49,9 @@ class ShutdownWaiter:
 
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
-        caught = [number for number in _STOPPING if number != getattr(signal, "SIGHUP", None) or _heeds(number)]
+        caught = [
+            number for number in _STOP_SIGNALS if number != getattr(signal, "SIGHUP", None) or _is_handled(number)
+        ]
         previous = {number: signal.signal(number, self._on_signal) for number in caught}
         try:
             yield
@@ -57,32 +59,32 @@ class ShutdownWaiter:
             for number, handler in previous.items():
                 signal.signal(number, handler)
 
-    async def wait(self, command: Sequence[str], variables: Mapping[str, str], *, aside: bool = False) -> int:
-        """Until the command has ended or, without one, until a signal. Returns the exit code.
+    async def wait(self, command: Sequence[str], variables: Mapping[str, str], *, detach_stdio: bool = False) -> int:
+        """Runs the command to its end or, if there is none, waits for a signal. Returns the exit code.
 
-        `aside` keeps the command off stdin and stdout, which are then another program's line to the tap.
+        `detach_stdio` keeps the command off stdin and stdout, for when they are the tap's control channel.
         """
         self._loop = asyncio.get_running_loop()
         if not command or not self._signals.empty():
             number = await self._signals.get()
             return 128 + number if command else 0
-        process_tree = ProcessTree()
-        with Watchdog(process_tree) as watchdog:
-            child = await _start(command, {**process_tree.environment, **variables}, aside=aside)
+        tree = ProcessTree()
+        with Watchdog(tree) as watchdog:
+            child = await _start(command, {**tree.environment, **variables}, detach_stdio=detach_stdio)
             watchdog.guard(child.pid)
-            relay = asyncio.create_task(self._relay_signals(process_tree))
-            killer = asyncio.create_task(self._kill_if_stop_is_ignored(process_tree))
+            relay = asyncio.create_task(self._relay_signals(tree))
+            killer = asyncio.create_task(self._kill_if_stop_is_ignored(tree))
             code = await child.wait()
             killer.cancel()
             if self._has_relayed:
-                await asyncio.to_thread(_end_stragglers, process_tree, lambda _: True)
+                await asyncio.to_thread(_end_stragglers, tree, lambda _: True)
             elif self.was_signalled:  # by Ctrl-C, which is not meant for a browser or a daemon that the command started
-                await asyncio.to_thread(_end_stragglers, process_tree, _shares_our_process_group)
+                await asyncio.to_thread(_end_stragglers, tree, _shares_our_process_group)
             relay.cancel()
         return code if code >= 0 else 128 - code
 
     async def wait_for(self, work: Awaitable[None]) -> int:
-        """As `wait`, for work in this process. A signal cancels it, and it gets to clear up."""
+        """Like `wait`, for a coroutine in this process. A signal cancels it, and its clean-up is awaited."""
         self._loop = asyncio.get_running_loop()
         working, signalled = asyncio.ensure_future(work), asyncio.create_task(self._signals.get())
         await asyncio.wait([working, signalled], return_when=asyncio.FIRST_COMPLETED)
@@ -93,21 +95,21 @@ class ShutdownWaiter:
             return 0
         return 128 + signalled.result()
 
-    async def _relay_signals(self, process_tree: ProcessTree) -> None:
-        """The tap stays up while the command winds down: it may have tasks to cancel."""
+    async def _relay_signals(self, tree: ProcessTree) -> None:
+        """Forwards signals to the command. The tap stays up meanwhile, since the command may have tasks to cancel."""
         while True:
             number = await self._signals.get()
             if number != signal.SIGINT or not _terminal_signals_the_command_too():
                 self._has_relayed = True
-                process_tree.send_signal(number)
+                tree.send_signal(number)
 
-    async def _kill_if_stop_is_ignored(self, process_tree: ProcessTree) -> None:
+    async def _kill_if_stop_is_ignored(self, tree: ProcessTree) -> None:
         await self._stopped.wait()
         await asyncio.sleep(STOP_SECONDS)
-        await asyncio.to_thread(process_tree.end)
+        await asyncio.to_thread(tree.end)
 
     def stop(self) -> None:
-        """For a program that steers the tap. That program may have died, so the command gets a deadline."""
+        """Stops the tap for its controlling program. That may have died, so the command is killed if it won't exit."""
         self._stopped.set()
         self._signals.put_nowait(signal.SIGTERM)
 
@@ -119,8 +121,10 @@ class ShutdownWaiter:
             self._loop.call_soon_threadsafe(self._signals.put_nowait, number)
 
 
-async def _start(command: Sequence[str], environment: Mapping[str, str], *, aside: bool) -> asyncio.subprocess.Process:
-    stdin, stdout = (asyncio.subprocess.DEVNULL, sys.stderr) if aside else (None, None)
+async def _start(
+    command: Sequence[str], environment: Mapping[str, str], *, detach_stdio: bool
+) -> asyncio.subprocess.Process:
+    stdin, stdout = (asyncio.subprocess.DEVNULL, sys.stderr) if detach_stdio else (None, None)
     # In a terminal, the command shares the tap's process group, so that it can read input and job control works.
     # Elsewhere it has its own, or a signal to the tap's group would reach it twice.
     group = 0 if sys.platform != "win32" and _terminal_foreground() is None else None
@@ -132,18 +136,18 @@ async def _start(command: Sequence[str], environment: Mapping[str, str], *, asid
         raise _cannot_run(command[0], error.strerror) from None
 
 
-def _end_stragglers(process_tree: ProcessTree, is_signalled: ProcessFilter) -> None:
-    """A shell dies of a signal at once, while its children may still be cancelling their tasks through the tap."""
-    process_tree.wait(_STRAGGLER_SECONDS, is_signalled)
-    process_tree.end(is_signalled)
+def _end_stragglers(tree: ProcessTree, is_signalled: ProcessFilter) -> None:
+    """Waits for the command's children, then ends them. They may outlive a shell, cancelling tasks through the tap."""
+    tree.wait(_STRAGGLER_SECONDS, is_signalled)
+    tree.end(is_signalled)
 
 
 def _shares_our_process_group(process: psutil.Process) -> bool:
     return process_group(process.pid) == process_group(os.getpid())
 
 
-def _heeds(number: int) -> bool:
-    """False under nohup."""
+def _is_handled(number: int) -> bool:
+    """False if the signal is ignored, as SIGHUP is under nohup."""
     return signal.getsignal(number) != signal.SIG_IGN
 
 
@@ -160,5 +164,5 @@ def _terminal_signals_the_command_too() -> bool:
 
 
 def _cannot_run(program: str, reason: str | None) -> BadInput:
-    """What was taken for the program may be `KEY=secret`, or a whole command in quotes."""
+    """Builds the error with `program` redacted: it may really be `KEY=secret`, or a whole command in quotes."""
     return BadInput(f"cannot run {CommandRedactor().line([program])}: {reason}.")

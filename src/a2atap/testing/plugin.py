@@ -1,7 +1,7 @@
-"""Hooks and fixtures.
+"""The pytest plugin's hooks and fixtures.
 
-pytest loads this into every suite. So until a test asks for a tap, it imports nothing more, and uses nothing that an
-old pytest or pluggy lacks, such as `item.stash` or `hookimpl(wrapper=True)`.
+pytest loads this module into every suite. So until a test asks for a tap, it imports nothing else of a2atap, and uses
+nothing that an old pytest or pluggy lacks, such as `item.stash` or `hookimpl(wrapper=True)`.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """The marker alone is enough. The tap comes first, so that other fixtures find its URLs in the environment."""
+    """Gives marked tests the `a2atap` fixture. It comes first, so other fixtures find its URLs in the environment."""
     for item in items:
         if isinstance(item, pytest.Function) and item.get_closest_marker("a2atap"):
             item.fixturenames = ["a2atap", *(name for name in item.fixturenames if name != "a2atap")]
@@ -47,12 +47,12 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
-    """Runs once the test's body has passed. A miss then fails the test, where at teardown it would be an error."""
+    """Fails a test whose body passed but whose replay didn't. At teardown, pytest would report an error instead."""
     __tracebackhide__ = True
     if (tap := _TAPS.get(item)) and (complaints := tap.complaints(at_end=True)):
         pytest.fail(complaints, pytrace=False)
     for warning in tap.warnings() if tap else ():
-        with warnings.catch_warnings(action="always"):  # like a replay's exit code, the outcome stays under -W error
+        with warnings.catch_warnings(action="always"):  # so that -W error doesn't turn these into failures
             item.warn(pytest.PytestWarning(f"a2atap: {warning}"))
 
 

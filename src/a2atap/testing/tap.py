@@ -1,4 +1,4 @@
-"""The `a2atap` fixture's value. The tap is a process of its own, since two can't share one."""
+"""The value of the `a2atap` fixture. The tap runs in a child process, since a process can hold only one."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Options:
-    """The marker's."""
+    """The keyword arguments of `@pytest.mark.a2atap`."""
 
     peers: Mapping[str, str] | None = None
     cassette: str | Path | None = None
@@ -29,42 +29,47 @@ class Options:
     secret_env: Sequence[str] = ()
 
 
-def _each(values: str | Iterable[str]) -> Iterable[str]:
+def _as_iterable(values: str | Iterable[str]) -> Iterable[str]:
     return [values] if isinstance(values, str) else values
 
 
 def _flags(flag: str, values: str | Iterable[str]) -> list[str]:
-    return [f"{flag}={value}" for value in _each(values)]
+    return [f"{flag}={value}" for value in _as_iterable(values)]
 
 
 class Tap:
+    """A running tap that records or replays the cassette of one test."""
+
     def __init__(self, folder: Path, cassette: Path, peers: Mapping[str, str] | None, options: Options) -> None:
-        """With `peers` it records them, and otherwise it replays."""
+        """Records calls to `peers` if they are given, and otherwise replays `cassette`."""
         self.cassette, self.db, self.is_recording = cassette, folder / "a2atap.db", peers is not None
         self.test_passed = False
         self._new_cassette = folder / "cassette.jsonl"
         if peers is None:
-            words = [
+            args = [
                 "replay",
                 str(cassette),
                 "--mode=forward",
                 f"--speed={options.speed}",
                 *_flags("--ignore", options.ignore),
             ]
-            words += ["--strict"] if options.strict else []
-            # One that is unset is no mistake here: CI often has no secrets.
-            words += _flags("--secret-env", (name for name in _each(options.secret_env) if os.getenv(name, "").strip()))
+            if options.strict:
+                args.append("--strict")
+            # A replay skips variables that are unset, since CI often has no secrets.
+            args += _flags(
+                "--secret-env", (name for name in _as_iterable(options.secret_env) if os.getenv(name, "").strip())
+            )
         else:
-            words = ["record", f"--cassette={self._new_cassette}"]
-            words += _flags("--forward", (f"{name}={url}" for name, url in peers.items()))
-            words += _flags("--secret-env", options.secret_env)
-        words += [*_flags("--redact", options.redact), f"--db={self.db}", "--listen=0"]
-        self._tap = SubprocessTap(words, folder / "log")
+            args = ["record", f"--cassette={self._new_cassette}"]
+            args += _flags("--forward", (f"{name}={url}" for name, url in peers.items()))
+            args += _flags("--secret-env", options.secret_env)
+        args += [*_flags("--redact", options.redact), f"--db={self.db}", "--listen=0"]
+        self._tap = SubprocessTap(args, folder / "log")
         self.urls = self._tap.urls
-        """Where to call each peer, by name."""
+        """The URL at which to call each peer, by name."""
 
     def rewrite(self, rule: str) -> None:
-        """Adds a rule, as for --rewrite, from now to the end of the test. Raises BadInput for a mistaken one."""
+        """Adds a rule, written as for --rewrite, for the rest of the test. Raises BadInput if it is invalid."""
         self._tap.order(rewrite=rule)
 
     def query(self, selection: str) -> list[dict[str, Any]]:
@@ -78,9 +83,12 @@ class Tap:
         self._traffic().expect(*assertions, allow_empty=allow_empty, peers=peers)
 
     def complaints(self, *, at_end: bool) -> str:
-        """The misses so far. At the end of a test, also that nothing was served or that something was left unused."""
+        """Returns the replay's misses so far as text, or an empty string.
+
+        With `at_end`, it also reports that nothing was served or recorded, or that a strict replay left calls unused.
+        """
         try:
-            self._tap.order(complain=at_end)
+            self._tap.order(check=at_end)
         except (BadInput, Unavailable) as error:
             return f"a2atap: {error}"
         if at_end and self.is_recording and not self.query("calls"):
@@ -90,19 +98,19 @@ class Tap:
         return ""
 
     def warnings(self) -> list[str]:
-        """The matches so far that may have been wrong."""
+        """Returns a warning for each replay match so far that may have been wrong."""
         return list(self._tap.order(warnings=None))
 
     def close(self) -> str:
-        """Keeps a new cassette only if its test passed. Returns what went wrong since then, such as in a teardown."""
-        late = self.complaints(at_end=False) if self.test_passed else ""
+        """Stops the tap, and saves a new cassette if the test passed. Returns any errors from the test's teardown."""
+        late_errors = self.complaints(at_end=False) if self.test_passed else ""
         code = self._tap.stop()
         print(self._tap.log.read_text(encoding="utf-8"), end="", file=sys.stderr)
         if self.test_passed and code:
-            return late or f"a2atap ended with exit code {code}."
+            return late_errors or f"a2atap ended with exit code {code}."
         if self.test_passed and self.is_recording:
             write_atomically(self.cassette, [self._new_cassette.read_text(encoding="utf-8")], make_folder=True)
-        return late
+        return late_errors
 
     def _traffic(self) -> "Traffic":
         from a2atap.api import open_recording

@@ -24,7 +24,7 @@ EVENTS, TEXT = 400, "x" * 2**18
 
 
 class Counted(list):
-    """Knows how many of its items have been taken."""
+    """A list that counts how many of its items have been iterated over."""
 
     taken = 0
 
@@ -42,7 +42,7 @@ class Counted(list):
 
 @contextlib.contextmanager
 def in_http1(url, step):
-    """Sends the request, and gives what reads the reply."""
+    """Sends the request, and provides a function that reads the reply."""
     with begin(url, step) as response:
         yield response.read
 

@@ -14,8 +14,10 @@ from support.waiting import free_port, is_listening, wait_for
 @pytest.mark.parametrize("tool", ["mitmdump", "mitmweb"])
 def test_stock_mitmproxy_writes_a_recording(agent, tool):
     port, peer = free_port(), agent("py")
-    web = ["--no-web-open-browser", "--web-host", "127.0.0.1", "--web-port", str(free_port())] * (tool == "mitmweb")
-    command = [Path(sys.executable).with_name(tool), "-s", ROOT / "addons" / "a2atap_addon.py", *web]
+    web = ["--no-web-open-browser", "--web-host", "127.0.0.1", "--web-port", str(free_port())]
+    command = [Path(sys.executable).with_name(tool), "-s", ROOT / "addons" / "a2atap_addon.py"]
+    if tool == "mitmweb":
+        command += web
     command += [
         "--mode",
         f"reverse:{peer}@127.0.0.1:{port}",

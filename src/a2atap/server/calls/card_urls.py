@@ -1,4 +1,4 @@
-"""Clients go where cards and redirects say, so those are made to lead back through the tap."""
+"""Rewrites the URLs in agent cards and redirects, so that clients which follow them stay on the tap."""
 
 import re
 from collections.abc import Callable
@@ -23,8 +23,8 @@ from a2atap.util.values import Json, list_at
 _OUTDATED = ("content-encoding", *DIGESTS, *VALIDATORS, "expires", "age")
 
 
-def ask_afresh(request: http.Request) -> None:
-    """A 304 would leave the client with a card from another run, or with the peer's own."""
+def remove_conditional_headers(request: http.Request) -> None:
+    """Removes conditional headers. A 304 would leave the client with a cached card whose URLs aren't this run's."""
     for name in CONDITIONS:
         request.headers.pop(name, None)
 
@@ -35,7 +35,7 @@ class CardUrlRewriter:
         self._warn_once = warn_once
 
     async def redirect(self, response: http.Response, via: Listener, tap: Origin, *, may_listen: bool) -> None:
-        """`tap` is the address by which the client reached `via`."""
+        """Points a redirect at the tap. `tap` is the address by which the client reached the listener `via`."""
         location = response.headers["location"]
         absolute = f"{via.origin.scheme}:{location}" if location.startswith("//") else location
         if (routed := await self._route(absolute, via, tap, may_listen=may_listen)) != absolute:
@@ -44,7 +44,7 @@ class CardUrlRewriter:
     async def card(
         self, response: http.Response, a2a_request: A2ARequest, text: str, document: Json, via: Listener, tap: Origin
     ) -> None:
-        """`document` has the card, and was parsed from `text`."""
+        """Points a card's interfaces at the tap. `document` holds the card, and was parsed from `text`."""
         card, moved = result_in(a2a_request, document), {}
         for interface in interfaces(card):
             route = self._route_grpc if interface.is_grpc else partial(self._route, may_listen=True)
@@ -54,7 +54,7 @@ class CardUrlRewriter:
             return
         if list_at(card, "signatures"):
             self._warn_once(
-                f"{via.remote.name}'s card is signed, and pointing its URLs at the tap breaks the signature. "
+                f"{via.peer.name}'s card is signed, and pointing its URLs at the tap breaks the signature. "
                 "The original is in the recording. If your client verifies cards, record without --forward, "
                 "or use --keep-card."
             )
@@ -71,7 +71,7 @@ class CardUrlRewriter:
         origin = Origin.of(url)
         if origin is None or origin == tap:
             return url
-        listener = await self._listener(via.remote.origin if origin.is_wildcard else origin, via, may_listen=may_listen)
+        listener = await self._listener(via.peer.origin if origin.is_wildcard else origin, via, may_listen=may_listen)
         if listener is None:
             return url
         if listener is not via:
@@ -79,14 +79,12 @@ class CardUrlRewriter:
         return f"{tap.scheme}://{split_login(url)[0]}{tap.authority}{target_of(url)}"
 
     async def _route_grpc(self, target: str, via: Listener, tap: Origin) -> str:
-        origin, remote = Origin.of_grpc(target), via.remote
+        origin, peer = Origin.of_grpc(target), via.peer
         if origin is None or not self._listeners.takes_grpc:
-            self._warn_once(
-                f"{remote.name} offers gRPC at an address that the tap can't stand for: it is not recorded."
-            )
+            self._warn_once(f"can't proxy the gRPC address in {peer.name}'s card, so that traffic is not recorded.")
             return target
-        origin = origin._replace(host=remote.origin.host) if origin.is_wildcard else origin
-        shared = (known for known in remote.listeners if known[1:] == origin[1:])  # one port may serve every binding
+        origin = origin._replace(host=peer.origin.host) if origin.is_wildcard else origin
+        shared = (known for known in peer.listeners if known[1:] == origin[1:])  # one port may serve every binding
         if (listener := await self._listener(next(shared, origin), via, may_listen=True)) is None:
             return target
         scheme = ""
@@ -95,14 +93,14 @@ class CardUrlRewriter:
         return scheme + host_port(tap.host, tap.port if listener is via else listener.address.port)
 
     async def _listener(self, origin: Origin, via: Listener, *, may_listen: bool) -> Listener | None:
-        remote = via.remote
-        if origin not in remote.listeners and may_listen and not self._listeners.is_ours(origin):
+        peer = via.peer
+        if origin not in peer.listeners and may_listen and not self._listeners.is_ours(origin):
             try:
-                listener = await self._listeners.add_beside(via, origin)
+                listener = await self._listeners.add_origin(via, origin)
             except Unavailable as error:
-                self._warn_once(f"some calls to {remote.name} will go around the tap: {str(error).splitlines()[0]}")
+                self._warn_once(f"some calls to {peer.name} will go around the tap: {str(error).splitlines()[0]}")
             else:
                 self._warn_once(
-                    f"{remote.name} is also at {origin}, for which the tap listens at {listener.local_origin}"
+                    f"{peer.name} is also at {origin}, for which the tap listens at {listener.local_origin}"
                 )
-        return remote.listeners.get(origin)
+        return peer.listeners.get(origin)

@@ -1,4 +1,4 @@
-"""What the tap knows of a flow on its way through."""
+"""The state of one call, which the addons share while it passes through the tap."""
 
 import asyncio
 from collections.abc import Callable
@@ -17,39 +17,39 @@ from a2atap.util.urls import Origin
 @dataclass(slots=True)
 class CallContext:
     peer: str
-    """For a proxy, only the host until the request has been read."""
+    """The peer's name. In a forward proxy, it is just the host until the request has been read."""
     origin: Origin
     endpoints: Endpoints
     listener: Listener | None = None
-    """None when the tap is the client's proxy. Then nothing needs rerouting."""
+    """None in a forward proxy, where no URLs need rewriting."""
     tap: Origin | None = None
     sent_headers: Headers | None = None
     """The request's headers with the hop-by-hop ones, if it had any. The peer doesn't get those."""
     request: Request | None = None
-    """Not redacted."""
+    """The request as the client sent it, not redacted."""
     a2a_request: A2ARequest | None = None
-    """None unless it is, or may be, A2A."""
-    call_writer: CallWriter | None = None
+    """The decoded request. None unless the call is, or may be, A2A."""
+    writer: CallWriter | None = None
     caller_lookup: asyncio.Event | None = None
     """Set once the recorder has looked up the process behind a new connection."""
     deferred: DeferredCapture | None = None
     head: tuple[int, Headers] | None = None
-    """Set if the reply is held until it is whole, and has yet to go to the tape."""
+    """The status and headers of a reply that is being buffered, and has yet to be recorded."""
     original: RecordedResponse | None = None
     """What the peer has sent so far, where a rewrite is giving the client something else. Not redacted."""
     unreachable: str | None = None
-    """Set if the reply is only the tap's own word that the peer can't be reached."""
+    """Why the peer can't be reached, if the reply is the tap's own 502."""
     why_unreachable: list[str] = field(default_factory=list)
     hold: Callable[[ResponseStream], ResponseStream] | None = None
-    """A policy's last look at the reply, before the client gets any of it."""
-    on_call_writer: Callable[[CallWriter], None] | None = None
-    """For a call on probation, should it turn out to be A2A."""
+    """Wraps the reply so that an enforced policy can judge it before the client gets any of it."""
+    on_writer: Callable[[CallWriter], None] | None = None
+    """Called when recording starts, which for a deferred call is once it turns out to be A2A."""
 
-    def admit(self) -> None:
-        """It is A2A, whatever its reply may look like."""
+    def confirm(self) -> None:
+        """Starts recording a deferred call as A2A, whatever its reply looks like."""
         if self.deferred:
-            self.call_writer, self.deferred = self.deferred.admit(), None
+            self.writer, self.deferred = self.deferred.confirm(), None
 
     @property
     def identity(self) -> CallerIdentity | None:
-        return self.listener.remote.identity if self.listener else None
+        return self.listener.peer.identity if self.listener else None

@@ -1,4 +1,4 @@
-"""For a request such as GET /tasks/7, where only the reply can tell whether it was A2A."""
+"""Defers recording a request such as GET /tasks/7, where only the reply shows whether it is A2A."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ _NO_SUCH_ROUTE = (404, 405, 501)
 
 
 class DeferredCapture:
-    """Keeps a copy of the reply in memory, and starts a tape only if the reply earns one."""
+    """Buffers a copy of the reply, and starts recording the call only if it turns out to be A2A."""
 
     def __init__(self, a2a_request: A2ARequest, begin: Callable[[], CallWriter]) -> None:
         self._a2a_request = a2a_request
@@ -29,20 +29,23 @@ class DeferredCapture:
         if len(self._body) <= BODY_BYTES:
             self._body += chunk
 
-    def admit(self) -> CallWriter:
-        """The request has proved to be A2A in some other way."""
+    def confirm(self) -> CallWriter:
+        """Starts recording now, because something other than the reply has shown that the call is A2A."""
         return self._begin()
 
-    def verdict(self, held_head: tuple[int, Headers] | None, held_body: bytes) -> CallWriter | None:
-        """A tape with all that was copied here. A reply that was held instead is for the caller to add."""
+    def resolve(self, held_head: tuple[int, Headers] | None, held_body: bytes) -> CallWriter | None:
+        """If the reply is A2A, starts recording and returns the writer. Otherwise returns None.
+
+        The buffered copy is written here. A reply that mitmproxy held instead is left for the caller to write.
+        """
         (status, headers), body = held_head or self._head, held_body or bytes(self._body)
         if not self._is_a2a(status, headers, body):
             return None
-        call_writer = self._begin()
+        writer = self._begin()
         if not held_head:
-            call_writer.head(status, headers)
-            call_writer.data(body)
-        return call_writer
+            writer.head(status, headers)
+            writer.data(body)
+        return writer
 
     def _is_a2a(self, status: int, headers: Headers, body: bytes) -> bool:
         if self._a2a_request.route is None:  # an unknown path under an interface: a bad call, unless another API has it

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from a2atap.store.write.recorder import Recorder
 
-_PATIENCE_SECONDS = 1.0
+_TIMEOUT_SECONDS = 1.0
 
 
 class FlushBarrier:
-    """Those who ask in one turn of the event loop share a commit. A stuck disk holds them up for a second at most."""
+    """Group commit: callers in one turn of the event loop share a commit. A stuck disk delays them a second at most."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -22,12 +22,12 @@ class FlushBarrier:
         """Asks for a commit without waiting. The event is set when it is done."""
         if self._next is None:
             self._next = asyncio.Event()
-            asyncio.get_running_loop().call_soon(self._ask, self._next)
+            asyncio.get_running_loop().call_soon(self._flush, self._next)
         return self._next
 
-    def _ask(self, saved: asyncio.Event) -> None:
+    def _flush(self, saved: asyncio.Event) -> None:
         self._next, loop = None, asyncio.get_running_loop()
-        timer = loop.call_later(_PATIENCE_SECONDS, saved.set)
+        timer = loop.call_later(_TIMEOUT_SECONDS, saved.set)
 
         def release() -> None:
             timer.cancel()

@@ -1,4 +1,4 @@
-"""Shows traffic that is not A2A to those who must know its credentials. The traffic itself passes unchanged."""
+"""Learns credentials from traffic that is not A2A, so that they can be redacted. That traffic passes unchanged."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -14,7 +14,7 @@ class SecretLearner(Protocol):
 
 
 class OtherTraffic:
-    """A model's API key or an OAuth token may later turn up in an A2A message, where it has to be redacted."""
+    """Feeds non-A2A traffic to the learners: a model's API key or an OAuth token may turn up in an A2A message."""
 
     def __init__(self, *learners: SecretLearner) -> None:
         self._learners = learners
@@ -24,13 +24,13 @@ class OtherTraffic:
             learner.learn_secrets(headers, url)
 
     def body(self, headers: Headers, body: bytes) -> None:
-        """Takes the raw body of a request or a reply, in case it is an OAuth token exchange."""
+        """Learns the secrets in a raw request or reply body, if it may be an OAuth token exchange."""
         if 0 < len(body) <= token_exchange.MOST_BYTES and token_exchange.may_be_token_exchange(headers):
             for learner in self._learners:
                 learner.learn_secrets_in_body(headers, body)
 
     def stream(self, headers: Headers) -> Callable[[bytes], bytes] | bool:
-        """Like `body`, as a value for mitmproxy's `stream`. Its last chunk is empty."""
+        """Returns a value for mitmproxy's `stream` that does the job of `body`. An empty chunk marks the end."""
         if not token_exchange.may_be_token_exchange(headers):
             return True
         copy = bytearray()

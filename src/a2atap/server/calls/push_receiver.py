@@ -1,4 +1,4 @@
-"""The addon that takes the pushes which peers send to the tap."""
+"""The addon that receives the push notifications which peers send to the tap."""
 
 from mitmproxy import http
 
@@ -14,7 +14,7 @@ _UNKNOWN = "this port takes only pushes, at the URLs that it gave out."
 
 
 class PushReceiver:
-    """A URL of its own is served on any of the tap's ports. On its own port, nothing else is."""
+    """Serves the tap's webhook URLs on any of its ports. On the port for pushes, it refuses everything else."""
 
     def __init__(self, port: int, webhooks: WebhookSwapper, push_sender: PushSender) -> None:
         self._port, self._webhooks, self._push_sender = port, webhooks, push_sender
@@ -38,7 +38,8 @@ class PushReceiver:
         headers, raw = flows.headers_of(sent), sent.raw_content or b""
         kept = tuple(pair for pair in without_framing(headers) if pair[0].lower() not in _FOR_THIS_HOP)
         url, query = webhook.url.partition("#")[0], sent.path.partition("?")[2]  # a peer may add a challenge
-        url += f"{'&' if '?' in url else '?'}{query}" * bool(query)
+        if query:
+            url += ("&" if "?" in url else "?") + query
         body, is_cut = plain_body(headers, raw)
         push = Request(sent.method, url, kept, body, is_cut, is_push=True)
         encoding = tuple(pair for pair in headers if pair[0].lower() == "content-encoding")

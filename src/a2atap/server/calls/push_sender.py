@@ -1,4 +1,4 @@
-"""Takes a push to the client's webhook, and records it: one that a peer sent, or one from a cassette."""
+"""Delivers a push notification, live or replayed, to the client's webhook, and records it."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -26,7 +26,7 @@ _ACCEPTED: list[ResponsePart] = [ResponseHead(200, ()), EndReason.OK]
 class PushSender:
     def __init__(self, recorder: Recorder, rewriter: "Rewriter | None", saved: Callable[[], Awaitable[None]]) -> None:
         self._recorder, self._rewriter, self._saved = recorder, rewriter, saved
-        self.under_way = 0
+        self.in_flight = 0
 
     async def deliver(
         self, peer: str, push: Request, *, as_sent: tuple[Headers, bytes] | None = None
@@ -35,58 +35,58 @@ class PushSender:
         if (login := basic_credentials_in(push.url)) and not header(push.headers, "authorization"):
             push = replace(push, headers=(*push.headers, ("Authorization", login)))
         push = replace(push, url=split_login(push.url)[1])
-        self.under_way += 1
+        self.in_flight += 1
         try:
             if push.verb not in ("POST", "PUT"):  # a peer's check that the webhook is there
                 return _response([part async for part in _send(push, as_sent, [])])
             return _response(await self._notify(peer, push, as_sent))
         finally:
-            self.under_way -= 1
+            self.in_flight -= 1
 
     async def _notify(self, peer: str, push: Request, as_sent: tuple[Headers, bytes] | None) -> list[ResponsePart]:
         began, is_replayed = time.time(), as_sent is None
         rule, body = await self._rewriter.push(peer, push, decode_request(push)) if self._rewriter else (None, None)
-        given = replace(push, body=body or b"", truncated=False) if rule else push
-        if is_replayed or given.body != push.body:
-            given = replace(given, headers=without_wrong_digests(given.headers, given.body))
-        call_writer = self._recorder.begin(peer, time.time(), given)
-        call_writer.mark(replayed=is_replayed, rewritten=rule)
+        delivered = replace(push, body=body or b"", truncated=False) if rule else push
+        if is_replayed or delivered.body != push.body:
+            delivered = replace(delivered, headers=without_wrong_digests(delivered.headers, delivered.body))
+        writer = self._recorder.begin(peer, time.time(), delivered)
+        writer.mark(replayed=is_replayed, rewritten=rule)
         if rule:
-            call_writer.original(RecordedResponse(began, 200, push.headers, [Frame(began, push.body)]))
+            writer.original(RecordedResponse(began, 200, push.headers, [Frame(began, push.body)]))
         if not self._recorder.is_stalled:
             await self._saved()  # the client may well end as soon as it has this
-        why_not: list[str] = []
-        response_stream = _ACCEPTED
+        errors: list[str] = []
+        parts = _ACCEPTED
         if not (rule and body is None):
-            async with aclosing(_send(given, None if rule else as_sent, why_not)) as reply:
-                response_stream = [part async for part in reply]
-        for part in response_stream:
+            async with aclosing(_send(delivered, None if rule else as_sent, errors)) as reply:
+                parts = [part async for part in reply]
+        for part in parts:
             if isinstance(part, ResponseHead):
-                call_writer.http_versions("HTTP/1.1", part.http_version)
-                call_writer.head(part.status, part.headers)
+                writer.http_versions("HTTP/1.1", part.http_version)
+                writer.head(part.status, part.headers)
             elif isinstance(part, Frame):
-                call_writer.data(part.data, part.form)
+                writer.data(part.data, part.form)
             else:
-                call_writer.end(part, "".join(why_not) or None)
-        return response_stream
+                writer.end(part, "".join(errors) or None)
+        return parts
 
 
-def _send(push: Request, as_sent: tuple[Headers, bytes] | None, why_not: list[str]) -> ResponseStream:
+def _send(push: Request, as_sent: tuple[Headers, bytes] | None, errors: list[str]) -> ResponseStream:
     origin, (encoding, body) = Origin.of(push.url), as_sent or ((), push.body)
     assert origin
     headers = [("Host", origin.authority), *push.headers, *encoding, ("Content-Length", str(len(body)))]
     target = flows.quoted("/" + target_of(push.url).removeprefix("/")).encode()
     fields, now = flows.fields_of(tuple(headers)), time.time()
     request = http.Request("", 0, push.verb.encode(), b"http", b"", target, b"HTTP/1.1", fields, body, None, now, now)
-    return upstream.call(origin, request, why_not, is_direct=origin.is_local)
+    return upstream.call(origin, request, errors, is_direct=origin.is_local)
 
 
-def _response(response_stream: list[ResponsePart]) -> http.Response | None:
-    head = response_stream[0]
-    if response_stream[-1] is not EndReason.OK or not isinstance(head, ResponseHead):
+def _response(parts: list[ResponsePart]) -> http.Response | None:
+    head = parts[0]
+    if parts[-1] is not EndReason.OK or not isinstance(head, ResponseHead):
         return None
     response = responses.whole(
-        [part for part in response_stream if not (isinstance(part, Frame) and part.form is FrameKind.TRAILERS)]
+        [part for part in parts if not (isinstance(part, Frame) and part.form is FrameKind.TRAILERS)]
     )
     if encoding := header(head.headers, "content-encoding"):
         response.headers["Content-Encoding"] = encoding

@@ -20,54 +20,50 @@ from a2atap.server.mitm import flows
 
 class StreamingServer:
     def __init__(self) -> None:
-        self._booked: dict[bytes, ResponseStream] = {}
+        self._registered: dict[bytes, ResponseStream] = {}
         self._server: asyncio.Server | None = None
         self.address = LOOPBACK, 0
 
     async def open(self) -> None:
-        self._server = await asyncio.start_server(self._converse, LOOPBACK, 0, backlog=1024)
+        self._server = await asyncio.start_server(self._serve_connection, LOOPBACK, 0, backlog=1024)
         self.address = self._server.sockets[0].getsockname()
 
     def close(self) -> None:
         if self._server:
             self._server.close()
 
-    def book(self, flow: http.HTTPFlow, response_stream: ResponseStream) -> None:
-        """Turns the request into a ticket, which can't be guessed and is good once."""
+    def register(self, flow: http.HTTPFlow, parts: ResponseStream) -> None:
+        """Redirects the flow to this server, at a random one-time path where `parts` will be served."""
         flows.mark(flow, flows.FlowFlag.DIRECT)
         request = flow.request
-        ticket = f"/{secrets.token_urlsafe(16)}"
-        self._booked[ticket.encode()] = response_stream
+        path = f"/{secrets.token_urlsafe(16)}"
+        self._registered[path.encode()] = parts
         closes = [(b"Connection", b"close")] if request.headers.get("connection", "").lower() == "close" else []
         request.headers, request.trailers = http.Headers([(b"Content-Length", b"0"), *closes]), None
-        request.scheme, request.path, request.raw_content = "http", ticket, b""
+        request.scheme, request.path, request.raw_content = "http", path, b""
         request.data.host, request.data.port = self.address
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        playing: asyncio.Task[None] | None = None
+    async def _serve_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        sending: asyncio.Task[None] | None = None
         # mitmproxy sends nothing while it awaits a reply, so this read also notices a client that leaves.
         with suppress(
             asyncio.IncompleteReadError, asyncio.LimitOverrunError, OSError, IndexError, asyncio.CancelledError
         ):
             while head := await reader.readuntil(b"\r\n\r\n"):
-                if (response_stream := self._booked.pop(head.split()[1], None)) is None:
+                if (parts := self._registered.pop(head.split()[1], None)) is None:
                     break
                 can_chunk, wants_body = b" HTTP/1.0\r\n" not in head, not head.startswith(b"HEAD ")
-                playing = asyncio.create_task(
-                    _play(response_stream, writer, can_chunk=can_chunk, wants_body=wants_body)
-                )
-        if playing:
-            playing.cancel()
+                sending = asyncio.create_task(_send(parts, writer, can_chunk=can_chunk, wants_body=wants_body))
+        if sending:
+            sending.cancel()
         writer.close()
 
 
-async def _play(
-    response_stream: ResponseStream, writer: asyncio.StreamWriter, *, can_chunk: bool, wants_body: bool
-) -> None:
+async def _send(parts: ResponseStream, writer: asyncio.StreamWriter, *, can_chunk: bool, wants_body: bool) -> None:
     has_body, trailers = False, b""
     try:
-        async with aclosing(response_stream):
-            async for part in response_stream:
+        async with aclosing(parts):
+            async for part in parts:
                 if isinstance(part, ResponseHead):
                     has_body = wants_body and not _is_empty(part)
                     writer.write(_head(part, is_chunked=has_body and can_chunk))
@@ -86,7 +82,7 @@ async def _play(
     except OSError:
         pass  # the client has left
     except Exception:
-        logging.getLogger(__name__).exception("stage")
+        logging.getLogger(__name__).exception("streaming server")
     writer.close()
 
 

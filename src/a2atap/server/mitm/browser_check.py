@@ -15,7 +15,7 @@ from a2atap.util.urls import Origin, is_loopback
 
 
 class BrowserHostCheck:
-    """The addon. The proxy needs none: it leaves `Host` alone, and refuses requests that are not meant for a proxy."""
+    """Checks `Host` on listeners. The forward proxy needs no check, since it leaves `Host` for the peer to see."""
 
     def __init__(self, listeners: Listeners, allowed: Collection[str], warn: Callable[[str], None], flag: str) -> None:
         """`flag` is what the user types in front of a name to allow it."""
@@ -43,7 +43,7 @@ class BrowserHostCheck:
 
 
 def _is_from_a_browser(request: http.Request) -> bool:
-    """A page's GET to its own origin has no `Origin`."""
+    """Also goes by `User-Agent`, because a page's GET to its own origin has no `Origin` header."""
     return "origin" in request.headers or request.headers.get("user-agent", "").startswith("Mozilla/")
 
 

@@ -1,4 +1,4 @@
-"""mitmproxy, embedded with only the parts that a tap needs. It reads no configuration of the user's."""
+"""Sets up the embedded mitmproxy, with only the addons that a tap needs. It ignores the user's mitmproxy config."""
 
 import logging
 import sys
@@ -10,28 +10,28 @@ from mitmproxy.master import Master
 
 from a2atap.server.config import UpstreamTls
 from a2atap.server.mitm.patches import embedding
-from a2atap.server.mitm.patches.layers import Layers
+from a2atap.server.mitm.patches.layers import LayerChooser
 from a2atap.server.mitm.tls import TlsToClients, TlsToPeers
 from a2atap.util.errors import name_fault
 
-TRANSPARENT = {
-    "keep_host_header": True,  # the addon needs the client's own, and then replaces it
-    "connection_strategy": "lazy",  # or a dead peer drops the client before it has said anything
+TRANSPARENT_OPTIONS = {
+    "keep_host_header": True,  # RecordAddon reads the client's Host header, and then replaces it
+    "connection_strategy": "lazy",  # or a peer that is down disconnects the client before its request is read
     "tcp_timeout": 10**9,  # a stream may be silent for hours, and 0 means "at once"
 }
-"""The options that the addon relies on."""
+"""The mitmproxy options that `RecordAddon` relies on."""
 
 _OPEN_FILES = 65536
 
 
-class _Upgrades:
+class _DiscardTcpMessages:
     def tcp_message(self, flow: tcp.TCPFlow) -> None:
-        """WebSockets and the like pass as raw bytes, which mitmproxy would otherwise collect."""
+        """Discards the raw bytes of WebSockets and other upgraded connections, which mitmproxy would accumulate."""
         flow.messages.clear()
 
 
-class _Faults(logging.Handler):
-    """mitmproxy logs an unexpected exception and carries on. This says so in a line."""
+class _ExceptionWarner(logging.Handler):
+    """Turns an unexpected exception, which mitmproxy would only log, into a one-line warning."""
 
     def __init__(self, warn_once: Callable[[str], None]) -> None:
         super().__init__(logging.ERROR)
@@ -43,26 +43,26 @@ class _Faults(logging.Handler):
 
 
 @contextmanager
-def engine(layers: Layers, upstream: UpstreamTls, warn_once: Callable[[str], None]) -> Iterator[Master]:
-    """Needs a running event loop. It listens nowhere by itself: `Listeners` brings it connections."""
+def engine(layers: LayerChooser, upstream: UpstreamTls, warn_once: Callable[[str], None]) -> Iterator[Master]:
+    """Yields a configured mitmproxy master. Needs a running event loop. It opens no ports: `Listeners` does that."""
     _allow_many_sockets()
     with ExitStack() as stack:
         master = embedding.patched_master()
         to_peers = TlsToPeers(upstream, stack)
-        embedding.add_core_addons(master, layers, to_peers, TlsToClients(warn_once), _Upgrades())
+        embedding.add_core_addons(master, layers, to_peers, TlsToClients(warn_once), _DiscardTcpMessages())
         master.options.update(
-            **TRANSPARENT,
+            **TRANSPARENT_OPTIONS,
             websocket=False,
-            validate_inbound_headers=False,  # whether a sloppy header will do is for the client and the peer to say
+            validate_inbound_headers=False,  # the client and the peer decide whether a malformed header matters
             http2_ping_keepalive=0,  # a gRPC server hangs up on a client that pings unasked
             **to_peers.options,
         )
-        logging.getLogger().addHandler(_Faults(warn_once))
+        logging.getLogger().addHandler(_ExceptionWarner(warn_once))
         yield master
 
 
 def _allow_many_sockets() -> None:
-    """Each open stream takes two, and some systems allow a process only 256."""
+    """Raises the limit on open files. Each stream needs two sockets, and some systems default to 256."""
     if sys.platform != "win32":
         import resource
 

@@ -1,4 +1,4 @@
-"""Reads mitmproxy's flows in a2atap's terms."""
+"""Converts mitmproxy's flows to a2atap's types, and answers questions about them."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from a2atap.server.mitm.patches import error_text
 from a2atap.util.limits import BODY_BYTES
 from a2atap.util.urls import Origin
 
-# Any of these may be JSON-RPC: the last is what `curl -d` says.
+# Content types that may carry JSON-RPC. The last is the default of `curl -d`.
 _MAYBE_JSON = re.compile(r"$|[^;]*[/+]json(-rpc)?\s*(;|$)|text/plain|application/x-www-form-urlencoded", re.IGNORECASE)
 _QUOTED_BYTES = re.compile(r""":? (bytearray\()?b?['"].*""", re.DOTALL)
 _ON_OVERFLOW = "a2atap_on_overflow"
@@ -27,38 +27,43 @@ _PRINTABLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
 
 
 class FlowFlag(StrEnum):
-    """What one part of the tap tells another of a flow."""
+    """Flags in a flow's metadata, by which the addons and the patches signal to each other."""
 
     OURS = "a2atap.ours"
-    """It is from or for the tap itself, or has been turned away: not a client's call, to record or replay."""
+    """The request is from or for the tap itself, or was rejected. It is neither recorded nor replayed."""
     DIRECT = "a2atap.direct"
-    """It stays on this machine, whatever proxy the environment names."""
+    """The request bypasses any upstream proxy."""
     ANSWER_AT_ONCE = "a2atap.answer-at-once"
-    """Its body is not awaited: the client may send no more of it until it has a reply."""
+    """Answer without waiting for the request body: the client may send no more until it has a reply."""
     NOT_FOR_A_PROXY = "a2atap.not-for-a-proxy"
+    """The request came to the proxy port without an absolute URL."""
     BROKEN_BY_PEER = "a2atap.broken-by-peer"
+    """The flow's first error was on the peer's side."""
     NEEDED_WHOLE = "a2atap.needed-whole"
-    """Its request may be answered or sent on by the tap itself, and so is awaited to the end however large."""
+    """Buffer the whole request however large it is, because the tap may answer or resend it."""
 
 
-def mark(flow: http.HTTPFlow, what: FlowFlag) -> None:
-    flow.metadata[what] = True
+def mark(flow: http.HTTPFlow, flag: FlowFlag) -> None:
+    flow.metadata[flag] = True
 
 
-def is_marked(flow: http.HTTPFlow, what: FlowFlag) -> bool:
-    return what in flow.metadata
+def is_marked(flow: http.HTTPFlow, flag: FlowFlag) -> bool:
+    return flag in flow.metadata
 
 
-def on_overflow(flow: http.HTTPFlow, let_it_stream: Callable[[], None]) -> None:
-    """For a reply that is held, should it outgrow the limit. Not in the metadata, which stock mitmproxy saves."""
-    vars(flow)[_ON_OVERFLOW] = let_it_stream
+def on_overflow(flow: http.HTTPFlow, start_streaming: Callable[[], None]) -> None:
+    """Registers a callback to run if a buffered reply outgrows the limit and has to be streamed.
+
+    It is kept out of the flow's metadata, which stock mitmproxy serializes.
+    """
+    vars(flow)[_ON_OVERFLOW] = start_streaming
 
 
 def overflow(flow: http.HTTPFlow) -> bool:
-    """Whether the reply is now to be streamed."""
-    if let_it_stream := vars(flow).pop(_ON_OVERFLOW, None):
-        let_it_stream()
-    return let_it_stream is not None
+    """Runs the `on_overflow` callback. Returns True if there was one, and so the reply is to be streamed."""
+    if start_streaming := vars(flow).pop(_ON_OVERFLOW, None):
+        start_streaming()
+    return start_streaming is not None
 
 
 def headers_of(message: http.Message) -> Headers:
@@ -96,10 +101,10 @@ def request_of(flow: http.HTTPFlow, origin: Origin, sent_headers: Headers | None
 
 
 def might_be_a2a(request: http.Request, endpoints: Endpoints) -> bool:
-    """Going by the head alone."""
+    """Whether a request could be A2A, judging by its request line and headers alone."""
     if request.method == "POST" and _MAYBE_JSON.match(request.headers.get("content-type", "")):
         return True
-    if names_a_version(request) and has_a_modest_length(request):
+    if names_a_version(request) and has_length_within_limit(request):
         return True
     if request.is_http2 and method_at(request.path, headers_of(request)):
         return True
@@ -108,7 +113,7 @@ def might_be_a2a(request: http.Request, endpoints: Endpoints) -> bool:
     location = location_of(request, endpoints)
     if location is Location.ELSEWHERE or says_grpc(headers_of(request)):  # another service's stream must not be held
         return False
-    return location is Location.ENDPOINT or has_a_modest_length(request) or request.method == "DELETE"
+    return location is Location.ENDPOINT or has_length_within_limit(request) or request.method == "DELETE"
 
 
 def names_a_version(request: http.Request) -> bool:
@@ -120,14 +125,14 @@ def location_of(request: http.Request, endpoints: Endpoints) -> Location:
 
 
 def http_versions(flow: http.HTTPFlow) -> tuple[str, str | None]:
-    """Of the request and of the reply, on the client's connection. mitmproxy converts a reply of another version."""
+    """Returns the HTTP versions of the request and the reply as the client sees them, after any conversion."""
     request, response = flow.request, flow.response
-    spoken = "HTTP/2" if request.is_http2 else request.http_version
+    version = "HTTP/2" if request.is_http2 else request.http_version
     if response is None:
-        return spoken, None
+        return version, None
     if request.is_http2:
-        return spoken, spoken
-    return spoken, "HTTP/1.1" if response.is_http2 else response.http_version
+        return version, version
+    return version, "HTTP/1.1" if response.is_http2 else response.http_version
 
 
 def reached_at(flow: http.HTTPFlow) -> Origin:
@@ -139,23 +144,23 @@ def reached_at(flow: http.HTTPFlow) -> Origin:
 
 
 def has_known_end(response: http.Response, headers: Headers) -> bool:
-    """Whether the client will take the reply as complete at its last byte, with no closing word from us."""
-    return has_a_modest_length(response) and not says_event_stream(headers)
+    """Whether the client treats the reply as complete once its last body byte arrives."""
+    return has_length_within_limit(response) and not says_event_stream(headers)
 
 
 def ends_with_its_connection(response: http.Response) -> bool:
-    """The client would then take the tap's death for the reply's end."""
+    """Whether only a closed connection ends the reply. If the tap were killed, a cut reply would look complete."""
     headers = response.headers
     return not (response.is_http2 or "transfer-encoding" in headers or "content-length" in headers)
 
 
-def has_a_modest_length(message: http.Message) -> bool:
+def has_length_within_limit(message: http.Message) -> bool:
     length = message.headers.get("content-length", "")
     return length.isdecimal() and int(length) <= BODY_BYTES
 
 
-def how_it_broke(flow: http.HTTPFlow) -> tuple[EndReason, str]:
-    """Who left, and why. mitmproxy's words may quote raw traffic, which is cut off."""
+def failure_of(flow: http.HTTPFlow) -> tuple[EndReason, str]:
+    """Returns how a failed flow ended, and mitmproxy's reason without any raw traffic that it quotes."""
     reason = _QUOTED_BYTES.sub("", flow.error.msg if flow.error else "", count=1)
     if is_marked(flow, FlowFlag.BROKEN_BY_PEER):
         reason = error_text.without_blame(reason)

@@ -1,4 +1,4 @@
-"""A card gives a gRPC address as host:port, and doesn't say whether it has TLS. This addon finds out."""
+"""Finds out whether a peer's gRPC port uses TLS. A card gives only host:port, so the tap probes it."""
 
 import asyncio
 from collections.abc import Container
@@ -16,29 +16,29 @@ _PROBE_SECONDS = 3
 
 
 class GrpcSchemes:
-    def __init__(self, listeners: Listeners, chain: UpstreamProxies, offline: Container[str]) -> None:
-        """`offline` are the peers that must not be called."""
-        self._listeners, self._chain, self._offline = listeners, chain, offline
+    def __init__(self, listeners: Listeners, proxies: UpstreamProxies, offline: Container[str]) -> None:
+        """`offline` names the peers that are replayed, and so must not be probed."""
+        self._listeners, self._proxies, self._offline = listeners, proxies, offline
         self._known: dict[Origin, str] = {}
 
     async def requestheaders(self, flow: http.HTTPFlow) -> None:
         listener = self._listeners.at_port(flow.client_conn.sockname[1])
-        if listener and listener.origin.scheme == GRPC and listener.remote.name not in self._offline:
+        if listener and listener.origin.scheme == GRPC and listener.peer.name not in self._offline:
             # What a client sends under TLS is never passed on in the clear.
             needs_tls = flow.client_conn.tls or listener.origin.port == 443
             flow.request.scheme = "https" if needs_tls else await self._scheme(listener)
 
     async def _scheme(self, listener: Listener) -> str:
         origin = listener.origin
-        is_chained = any(self._chain.hop_to(origin._replace(scheme=scheme)) for scheme in ("http", "https"))
-        if origin not in self._known and not is_chained:
+        is_proxied = any(self._proxies.proxy_for(origin._replace(scheme=scheme)) for scheme in ("http", "https"))
+        if origin not in self._known and not is_proxied:
             with suppress(OSError):
                 self._known[origin] = "http" if await _speaks_cleartext(origin) else "https"
-        return self._known.get(origin, listener.remote.origin.scheme)
+        return self._known.get(origin, listener.peer.origin.scheme)
 
 
 async def _speaks_cleartext(origin: Origin) -> bool:
-    """Raises OSError if that can't be told now."""
+    """Whether the port answers an HTTP/2 preface sent without TLS. Raises OSError if it can't be reached."""
     async with asyncio.timeout(_PROBE_SECONDS):
         reader, writer = await asyncio.open_connection(origin.host, origin.port)
         with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):

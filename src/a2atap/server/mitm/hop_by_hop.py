@@ -14,7 +14,7 @@ _STATUSES_WITH_UPGRADE = (101, 426)
 
 
 def strip_request(headers: http.Headers, *, allow_upgrade: bool = True) -> None:
-    """An upgrade to WebSocket or the like stays if it is allowed. One to another form of HTTP never does."""
+    """Removes hop-by-hop headers. `allow_upgrade` keeps an upgrade such as WebSocket, but never one to HTTP or TLS."""
     kept = set()
     offered = _tokens(headers, "upgrade")
     allowed = [protocol for protocol in offered if allow_upgrade and not _CARRIES_HTTP.fullmatch(protocol)]

@@ -1,4 +1,8 @@
-"""The tap's ports. A listener stands for one origin of one peer; the proxy and the webhook relay stand for none."""
+"""The tap's listening ports.
+
+A listener is a reverse proxy for one origin of one peer. The forward proxy's port and the port for pushes belong to no
+peer.
+"""
 
 import asyncio
 import os
@@ -22,7 +26,7 @@ _PORTS_TO_TRY = 100
 
 @dataclass(eq=False)
 class UpstreamPeer:
-    """A peer, as the proxy knows it."""
+    """A peer, with a listener for each origin at which it is known."""
 
     name: str
     origin: Origin
@@ -33,11 +37,11 @@ class UpstreamPeer:
 
 @dataclass(frozen=True, eq=False)
 class Listener:
-    remote: UpstreamPeer
+    peer: UpstreamPeer
     origin: Origin
     address: ListenAddress
-    is_numbered: bool
-    """Its port was asked for, so any that follow should be predictable too."""
+    has_fixed_port: bool
+    """True if the user chose the port. The peer's further listeners then take the next free numbers."""
 
     @property
     def local_origin(self) -> Origin:
@@ -45,7 +49,7 @@ class Listener:
 
 
 class Listeners:
-    """Binds the sockets itself and hands their connections to mitmproxy, so that no port is picked and then lost."""
+    """Binds the sockets and hands their connections to mitmproxy, so a free port can't be lost after it is picked."""
 
     def __init__(self, *, takes_grpc: bool = True) -> None:
         self.takes_grpc = takes_grpc
@@ -58,6 +62,7 @@ class Listeners:
         return self._by_port.get(port)
 
     def is_ours(self, origin: Origin) -> bool:
+        """Whether `origin` leads to one of the tap's own ports."""
         address = self._addresses.get(origin.port)
         if address is None:
             return False
@@ -65,14 +70,14 @@ class Listeners:
             return is_loopback(address.local_origin.host)
         return origin.host == address.host or _reaches(origin.host, address)
 
-    def bind(self, remote: UpstreamPeer, origin: Origin, address: ListenAddress) -> Listener:
-        """Connections wait until `serve`."""
-        bound = self._bind(address, origin, f"for {remote.name}", "--listen")
-        self.adopt(listener := Listener(remote, origin, bound, address.port != 0))
+    def bind(self, peer: UpstreamPeer, origin: Origin, address: ListenAddress) -> Listener:
+        """Opens a listener for one origin of a peer. Its connections wait until `serve` is called."""
+        bound = self._bind(address, origin, f"for {peer.name}", "--listen")
+        self.adopt(listener := Listener(peer, origin, bound, address.port != 0))
         return listener
 
-    def bind_for_any(self, address: ListenAddress, purpose: str, flag: str) -> ListenAddress:
-        """A port whose requests say themselves where they are for."""
+    def bind_shared(self, address: ListenAddress, purpose: str, flag: str) -> ListenAddress:
+        """Opens a port that belongs to no peer. `purpose` and `flag` go into the error if that fails."""
         return self._bind(address, None, purpose, flag)
 
     def _bind(self, address: ListenAddress, origin: Origin | None, purpose: str, flag: str) -> ListenAddress:
@@ -95,20 +100,20 @@ class Listeners:
         return address
 
     def adopt(self, listener: Listener) -> None:
-        self._by_port[listener.address.port] = listener.remote.listeners[listener.origin] = listener
+        self._by_port[listener.address.port] = listener.peer.listeners[listener.origin] = listener
         self._addresses[listener.address.port] = listener.address
 
-    async def add_beside(self, known: Listener, origin: Origin) -> Listener:
-        """A listener for another origin of the same peer."""
-        remote, (host, port) = known.remote, known.address
-        if len(remote.listeners) > LISTENERS_PER_PEER:
-            raise Unavailable(f"{remote.name} has {LISTENERS_PER_PEER} further listeners already")
-        for candidate in range(port + 1, port + _PORTS_TO_TRY) if known.is_numbered else ():
+    async def add_origin(self, known: Listener, origin: Origin) -> Listener:
+        """Opens and serves a listener for another origin of `known`'s peer. Raises Unavailable if it can't."""
+        peer, (host, port) = known.peer, known.address
+        if len(peer.listeners) > LISTENERS_PER_PEER:
+            raise Unavailable(f"{peer.name} has {LISTENERS_PER_PEER} further listeners already")
+        for candidate in range(port + 1, port + _PORTS_TO_TRY) if known.has_fixed_port else ():
             with suppress(Unavailable):
-                listener = self.bind(remote, origin, ListenAddress(host, candidate))
+                listener = self.bind(peer, origin, ListenAddress(host, candidate))
                 break
         else:
-            listener = self.bind(remote, origin, ListenAddress(host, 0))
+            listener = self.bind(peer, origin, ListenAddress(host, 0))
         await self.serve()
         return listener
 
@@ -137,7 +142,7 @@ def _reaches(host: str, address: ListenAddress) -> bool:
             if found == address.host:
                 return True
             if Origin("http", *address).is_wildcard:
-                with suppress(OSError), socket.socket(family) as trial:
-                    trial.bind((found, 0))
+                with suppress(OSError), socket.socket(family) as probe:
+                    probe.bind((found, 0))
                     return True
     return False

@@ -1,4 +1,4 @@
-"""Who may use the forward proxy, and for what."""
+"""Checks the credentials of proxy clients, and rejects requests that aren't meant for a proxy."""
 
 import base64
 import hmac
@@ -20,7 +20,7 @@ class ProxyAuthAddon:
         self._tunnels: WeakSet[connection.Client] = WeakSet()
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
-        if self._admits(flow):
+        if self._authenticate(flow):
             self._tunnels.add(flow.client_conn)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
@@ -31,16 +31,17 @@ class ProxyAuthAddon:
             or not isinstance(client.proxy_mode, RegularMode)
         ):
             return
-        # A request that the proxy was made to send to itself comes this way too, and so goes round only once.
+        # This also stops a loop: a request that the proxy forwards to itself arrives without an absolute URL.
         if flows.is_marked(flow, FlowFlag.NOT_FOR_A_PROXY):
             responses.reject(
                 flow, 400, "this is a proxy. Put its URL in HTTP_PROXY and HTTPS_PROXY, and call the peer."
             )
-        elif self._admits(flow):
+        elif self._authenticate(flow):
             flow.request.headers.pop("proxy-authorization", None)
             flow.request.headers.pop("proxy-connection", None)
 
-    def _admits(self, flow: http.HTTPFlow) -> bool:
+    def _authenticate(self, flow: http.HTTPFlow) -> bool:
+        """Returns whether the request may use the proxy. If it may not, answers it with a 407."""
         scheme, _, given = flow.request.headers.get("proxy-authorization", "").partition(" ")
         offered = given.strip().encode("utf-8", "replace") if scheme.lower() == "basic" else b""
         if self._expected and not hmac.compare_digest(offered, self._expected):

@@ -18,7 +18,7 @@ from a2atap.protocol.routing.peer_resolver import PeerResolver
 from a2atap.server.calls.record_addon import RecordAddon
 from a2atap.server.config import ListenAddress, parse_browser_hosts
 from a2atap.server.mitm.browser_check import BrowserHostCheck
-from a2atap.server.mitm.engine import TRANSPARENT
+from a2atap.server.mitm.engine import TRANSPARENT_OPTIONS
 from a2atap.server.mitm.listeners import Listener, Listeners, UpstreamPeer
 from a2atap.server.mitm.patches import http1
 from a2atap.store.write.recorder import Recorder
@@ -29,68 +29,72 @@ _log = logging.getLogger("a2atap")
 
 
 class _Log:
+    """Sends the recorder's warnings to mitmproxy's log."""
+
     def saved(self, changes: Changes) -> None:
-        """mitmproxy shows the flows itself."""
+        """Does nothing, since mitmproxy shows the flows itself."""
 
     def warn(self, message: str) -> None:
         _log.warning("a2atap: %s", message)
 
 
 class A2ATap:
+    """A mitmproxy addon that writes the A2A traffic it sees to an a2atap recording."""
+
     def __init__(self) -> None:
         self.addons: list[BrowserHostCheck | RecordAddon] = []
-        self._tap: RecordAddon | None = None
+        self._record_addon: RecordAddon | None = None
         self._listeners = Listeners(takes_grpc=False)  # stock mitmproxy has no cleartext HTTP/2
         self._recorder: Recorder | None = None
-        self._remotes: dict[Origin, UpstreamPeer] = {}
+        self._peers: dict[Origin, UpstreamPeer] = {}
 
     def load(self, loader: Loader) -> None:
         loader.add_option(
             "a2atap_db", str, os.environ.get("A2ATAP_DB") or "a2atap.db", "The recording to add a run to."
         )
         loader.add_option("a2atap_name", Sequence[str], [], "NAME=URL: names a peer.")
-        loader.add_option("a2atap_redact", Sequence[str], [], "A header, JSONPath or regex to keep out of it.")
-        loader.add_option("a2atap_secret_env", Sequence[str], [], "A variable whose value is kept out of it.")
+        loader.add_option("a2atap_redact", Sequence[str], [], "A header, JSONPath or regex to redact in the recording.")
+        loader.add_option("a2atap_secret_env", Sequence[str], [], "An environment variable whose value is redacted.")
         loader.add_option("a2atap_keep_card", bool, False, "Leave the URLs in agent cards as they are.")
         loader.add_option("a2atap_browser_host", Sequence[str], [], "A host name that a browser may use on loopback.")
 
     def running(self) -> None:
         options = ctx.options
-        options.update(**TRANSPARENT)
+        options.update(**TRANSPARENT_OPTIONS)
         http1.install()  # applies to all HTTP/1 traffic through the user's mitmproxy
         names = {Origin.of(url): name for name, _, url in (word.partition("=") for word in options.a2atap_name)}
         for origin in filter(None, (_target(ProxyMode.parse(mode)) for mode in options.mode)):
             name = names.get(origin) or host_port(origin.host, origin.port)
-            self._remotes[origin] = UpstreamPeer(name, origin, Endpoints(str(origin)))
-        peers = tuple(Peer(remote.name, str(origin)) for origin, remote in self._remotes.items())
+            self._peers[origin] = UpstreamPeer(name, origin, Endpoints(str(origin)))
+        peers = tuple(Peer(peer.name, str(origin)) for origin, peer in self._peers.items())
         redaction = tuple(options.a2atap_redact), tuple(options.a2atap_secret_env)
-        setup = RunConfig("record", peers, *redaction, mode="forward" if peers else "proxy")
+        run_config = RunConfig("record", peers, *redaction, mode="forward" if peers else "proxy")
         try:
             browser_hosts = parse_browser_hosts(options.a2atap_browser_host, "a2atap_browser_host")
-            self._recorder = Recorder(Path(options.a2atap_db), setup, log := _Log())
+            self._recorder = Recorder(Path(options.a2atap_db), run_config, log := _Log())
         except TapError as error:
             _log.error("a2atap: %s", error)  # mitmproxy exits after an error at start-up
             return
         named = (Peer(name, url) for name, _, url in (word.partition("=") for word in options.a2atap_name))
         keep_card = options.a2atap_keep_card
-        self._tap = RecordAddon(
+        self._record_addon = RecordAddon(
             self._recorder, self._listeners, PeerResolver(named), cache(log.warn), keep_card=keep_card
         )
         host_check = BrowserHostCheck(self._listeners, browser_hosts, log.warn, "--set a2atap_browser_host=")
-        self.addons += [host_check, self._tap]
+        self.addons += [host_check, self._record_addon]
         _log.info("a2atap: recording run %d into %s", self._recorder.run, options.a2atap_db)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        """Runs before the tap's own hook, and introduces it to a port that mitmproxy opened."""
+        """Registers a reverse-proxy port that mitmproxy opened as a listener. Runs before `RecordAddon`'s hook."""
         origin, port = _target(flow.client_conn.proxy_mode), flow.client_conn.sockname[1]
         if origin and not self._listeners.at_port(port):
-            remote = self._remotes.get(origin) or UpstreamPeer(host_port(origin.host, origin.port), origin, Endpoints())
-            self._listeners.adopt(Listener(remote, origin, ListenAddress(flow.client_conn.sockname[0], port), True))
+            peer = self._peers.get(origin) or UpstreamPeer(host_port(origin.host, origin.port), origin, Endpoints())
+            self._listeners.adopt(Listener(peer, origin, ListenAddress(flow.client_conn.sockname[0], port), True))
 
     def done(self) -> None:
         self._listeners.close()
-        if self._tap:
-            self._tap.abandon_flows()
+        if self._record_addon:
+            self._record_addon.abandon_flows()
         self.addons.clear()
         if self._recorder and (lost := self._recorder.close()):
             _log.error("a2atap: %d calls passed without being recorded", lost)

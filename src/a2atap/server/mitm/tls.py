@@ -19,46 +19,48 @@ from a2atap.server.mitm.patches import error_text, tls_alerts
 from a2atap.util.errors import BadInput, TapError
 
 _HTTP_PROTOCOLS = (b"h2", b"http/1.1")
-_HOSTS_REMEMBERED = 256
+_CACHED_HOSTS = 256
 
 
 class TlsToPeers:
-    """Half of mitmproxy's TlsConfig. The other half, which has its own ways to sign certificates, is never called."""
+    """The addon for TLS to peers. It uses only the upstream half of mitmproxy's TlsConfig, which signs nothing."""
 
     def __init__(self, upstream: UpstreamTls, stack: ExitStack) -> None:
-        self._whole = TlsConfig()
+        self._tls_config = TlsConfig()
         self._extra_roots, self._stack = _checked_roots(upstream.ca_file), stack
-        self.load = self._whole.load
+        self.load = self._tls_config.load
         self.options = {"ssl_insecure": upstream.insecure, "client_certs": _client_cert(upstream.client_cert)}
 
     def tls_start_server(self, tls_start: tls.TlsData) -> None:
-        server, spoken = tls_start.conn, tls_start.context.client.alpn
+        server, client_alpn = tls_start.conn, tls_start.context.client.alpn
         if not ctx.options.ssl_verify_upstream_trusted_ca:
             ctx.options.ssl_verify_upstream_trusted_ca = self._gather_roots()
-        if spoken and not server.alpn_offers:
-            server.alpn_offers = _HTTP_PROTOCOLS if spoken == b"h2" else (spoken,)
-        self._whole.tls_start_server(tls_start)
+        if client_alpn and not server.alpn_offers:
+            server.alpn_offers = _HTTP_PROTOCOLS if client_alpn == b"h2" else (client_alpn,)
+        self._tls_config.tls_start_server(tls_start)
         if tls_start.ssl_conn:
             tls_alerts.close_on_alert(tls_start.ssl_conn)
 
     def _gather_roots(self) -> str:
-        """mitmproxy takes a single file."""
+        """Writes all trusted roots to one temporary file, as mitmproxy requires, and returns its path."""
         path = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="a2atap-"))) / "roots.pem"
         path.write_text(trust.bundle([*trust.all_roots(), self._extra_roots]))
         return str(path)
 
 
 class TlsToClients:
+    """The addon for TLS from clients. It presents certificates signed by a2atap's certificate authority."""
+
     def __init__(self, warn_once: Callable[[str], None]) -> None:
         self._warn_once = warn_once
-        self._context_for = lru_cache(_HOSTS_REMEMBERED)(self._make_context)
+        self._context_for = lru_cache(_CACHED_HOSTS)(self._make_context)
 
     def tls_start_client(self, tls_start: tls.TlsData) -> None:
         client, server = tls_start.context.client, tls_start.context.server
         is_listener = isinstance(client.proxy_mode, ReverseMode)
-        called = client.sockname[0] if is_listener or not server.address else server.address[0]
+        host = client.sockname[0] if is_listener or not server.address else server.address[0]
         try:
-            tls_start.ssl_conn = SSL.Connection(self._context_for(client.sni or called))
+            tls_start.ssl_conn = SSL.Connection(self._context_for(client.sni or host))
         except TapError as error:
             self._warn_once(str(error))
         else:
@@ -78,13 +80,13 @@ class TlsToClients:
             )
 
     @cached_property
-    def _authority(self) -> CertificateAuthority:
+    def _ca(self) -> CertificateAuthority:
         return CertificateAuthority.open()
 
     def _make_context(self, host: str) -> SSL.Context:
         context, key = SSL.Context(SSL.TLS_SERVER_METHOD), new_key()
         context.set_min_proto_version(SSL.TLS1_2_VERSION)
-        context.use_certificate(self._authority.certify(key, host))
+        context.use_certificate(self._ca.certify(key, host))
         context.use_privatekey(key)
         context.set_alpn_select_callback(
             lambda _, offers: next((each for each in (*_HTTP_PROTOCOLS, *offers) if each in offers), b"")

@@ -1,4 +1,4 @@
-"""Calls the addons at less cost than mitmproxy does. It leans on mitmproxy's internals, as every proxy test shows."""
+"""Faster dispatch of addon hooks. These patches exist only for speed."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ _PER_CALL_HOOKS = frozenset(
 
 
 class CachingAddonManager(AddonManager):
-    """mitmproxy searches every addon for every hook, twice, which costs a sixth of a call. This looks once."""
+    """Looks up each hook's handlers once. mitmproxy searches every addon twice per hook, a sixth of a call's cost."""
 
     def __init__(self, master: Master) -> None:
         super().__init__(master)  # type: ignore[no-untyped-call]
@@ -44,7 +44,7 @@ class CachingAddonManager(AddonManager):
 
 
 class InlineHooksAddon:
-    """The addon that gives each connection a `_Shortcut`."""
+    """Wraps each new connection's root layer in an `_InlineHooksLayer`."""
 
     def client_connected(self, client: connection.Client) -> None:
         handler = ctx.master.addons.get("proxyserver").connections[client.id]
@@ -52,7 +52,7 @@ class InlineHooksAddon:
 
 
 class _InlineHooksLayer:
-    """Goes straight on after a hook that did not wait. mitmproxy takes a turn of the event loop for each."""
+    """Continues at once after a hook that didn't wait. mitmproxy would take a turn of the event loop for each."""
 
     def __init__(self, handler: ProxyConnectionHandler) -> None:
         self._handler, self._child = handler, handler.layer

@@ -1,7 +1,7 @@
-"""Adds to mitmproxy's HTTP/1: interim replies, trailers, limits on headers, and replies without hop-by-hop headers.
+"""Adds to mitmproxy's HTTP/1: interim replies, trailers, header size limits, and removal of hop-by-hop headers.
 
-Without this, a 103 Early Hints is taken for the reply and the client hangs, a trailer crashes the connection, and
-endless headers fill the memory. It leans on mitmproxy's internals, so tests pin each part.
+Without this, a 103 Early Hints is mistaken for the reply and the client hangs, a trailer crashes the connection, and
+endless headers fill the memory.
 """
 
 import re
@@ -27,7 +27,7 @@ _BLANK_LINE = re.compile(rb"\n\r?\n")
 _LINGER_SECONDS = 1
 
 
-class _KeepsTrailers:
+class _TrailerReader:
     """Wraps a body reader, and moves the trailers from its last event to the message."""
 
     def __init__(self, reader: Any, message: http.Message) -> None:
@@ -43,14 +43,16 @@ class _KeepsTrailers:
         return event
 
 
-class _Trailers(_http1.Http1Connection):
+class _TrailerSupport(_http1.Http1Connection):
+    """Mixin that reads and writes trailers in chunked bodies."""
+
     _trailers: http.Headers | None = None
 
     @override
     def read_body(self, event: events.Event) -> layer.CommandGenerator[None]:
         if isinstance(self.body_reader, _http1.ChunkedReader):  # type: ignore[attr-defined]
             message = self.request if isinstance(self, _http1.Http1Server) else self.response
-            self.body_reader = _KeepsTrailers(self.body_reader, message)  # type: ignore[assignment, arg-type]
+            self.body_reader = _TrailerReader(self.body_reader, message)  # type: ignore[assignment, arg-type]
         return super().read_body(event)
 
     @override
@@ -68,7 +70,7 @@ class _Trailers(_http1.Http1Connection):
             yield command
 
 
-class _Http1Server(_Trailers, _http1.Http1Server):
+class _Http1Server(_TrailerSupport, _http1.Http1Server):
     @override
     def read_headers(self, event: events.ConnectionEvent) -> layer.CommandGenerator[None]:
         if _is_head_too_large(self.buf, REQUEST_HEADER_BYTES):
@@ -83,20 +85,20 @@ class _Http1Server(_Trailers, _http1.Http1Server):
         yield commands.RequestWakeup(_LINGER_SECONDS)
 
     def _linger(self, event: events.Event) -> layer.CommandGenerator[None]:
-        """Discards input for a moment. Closing on a client that is still sending would reset it before it reads."""
+        """Discards input briefly. Closing on a client that is still sending would reset it before it reads the 431."""
         self.buf = ReceiveBuffer()
         if not isinstance(event, events.DataReceived):
             self.state = self.done
             yield commands.CloseConnection(self.conn)
 
 
-class _Http1Client(_Trailers, _http1.Http1Client):
+class _Http1Client(_TrailerSupport, _http1.Http1Client):
     @override
     def send(self, event: Any) -> layer.CommandGenerator[None]:
         has_body = isinstance(event, _events.RequestHeaders) and not event.end_stream
         if has_body and event.request.is_http2 and "content-length" not in event.request.headers:
             event.request = event.request.copy()
-            event.request.headers["transfer-encoding"] = "chunked"  # HTTP/2 needs no word on where a body ends
+            event.request.headers["transfer-encoding"] = "chunked"  # HTTP/1 needs a length or chunking
         return super().send(event)
 
     @override
@@ -107,14 +109,14 @@ class _Http1Client(_Trailers, _http1.Http1Client):
             if self.request.is_http11:
                 yield commands.SendData(self.context.client, b"\r\n".join([*lines, b"", b""]))
         if self.stream_id and _is_head_too_large(self.buf, RESPONSE_HEADER_BYTES):
-            yield from self._give_up(self.stream_id)
+            yield from self._reject_large_headers(self.stream_id)
             return
         for command in super().read_headers(event):
             if isinstance(command, _base.ReceiveHttp) and isinstance(command.event, _events.ResponseHeaders):
                 hop_by_hop.strip_response(command.event.response)  # here, to cover the tap's own calls too
             yield command
 
-    def _give_up(self, stream_id: int) -> layer.CommandGenerator[None]:
+    def _reject_large_headers(self, stream_id: int) -> layer.CommandGenerator[None]:
         self.state = self.done
         yield commands.CloseConnection(self.conn)
         reason = f"the response headers are {PAST_THE_LIMIT}"

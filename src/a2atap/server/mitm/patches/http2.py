@@ -1,8 +1,7 @@
-"""Teaches mitmproxy's HTTP/2 that a graceful GOAWAY lets open streams finish, and that trailers are in lower case.
+"""Adds to mitmproxy's HTTP/2: graceful GOAWAY, lower-case trailers, a header size limit, and backpressure.
 
-Load balancers send GOAWAY routinely, and without this it breaks every call in flight.
-It also answers a request whose headers are too large with a 431, where h2 would close the whole connection.
-It leans on the internals of mitmproxy and h2, so tests pin both.
+Load balancers send GOAWAY routinely, and without this patch it breaks every call in flight. A request whose headers are
+too large gets a 431, where h2 would close the whole connection.
 """
 
 from collections import Counter
@@ -21,15 +20,15 @@ from a2atap.server.mitm.patches import backpressure
 from a2atap.server.mitm.patches.http1 import HEADERS_TOO_LARGE
 from a2atap.util.limits import REQUEST_HEADER_BYTES
 
-_NO_MORE = "the peer took no more calls"
-_LOOK_AGAIN_SECONDS = 0.02
+_GOAWAY_REASON = "the peer took no more calls"
+_POLL_SECONDS = 0.02
 _DECODED_HEADER_BYTES = 16 * REQUEST_HEADER_BYTES
 """Headers must be decoded even to refuse them, since compression spans the connection. Past this, h2 closes it."""
 _WINDOW_BYTES = 4 * 2**20
 """How far a peer's stream may run ahead of its client."""
 
-leaving: WeakSet[connection.Connection] = WeakSet()
-"""The connections that take no new calls."""
+draining: WeakSet[connection.Connection] = WeakSet()
+"""The connections to peers that have sent GOAWAY, and so accept no new calls."""
 
 
 class _Goaway(h2.events.Event):
@@ -38,6 +37,8 @@ class _Goaway(h2.events.Event):
 
 
 class _GracefulGoaway(_http2.Http2Connection):
+    """Mixin that lets open streams finish after a GOAWAY with no error code. It also lower-cases trailer names."""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)  # type: ignore[call-arg]
         handlers: dict[Any, Any] = self.h2_conn._frame_dispatch_table
@@ -59,13 +60,14 @@ class _Http2Server(_GracefulGoaway, _http2.Http2Server):
         self.h2_conn.local_settings.max_header_list_size = REQUEST_HEADER_BYTES
         self.h2_conn.local_settings.acknowledge()  # or h2 sends the old value
         self.h2_conn.decoder.max_header_list_size = _DECODED_HEADER_BYTES
-        if handler := ctx.master.addons.get("proxyserver").connections.get(context.client.id):  # not the tap's own
+        # A call that the tap makes itself has no handler here.
+        if handler := ctx.master.addons.get("proxyserver").connections.get(context.client.id):
             backpressure.clients[context.client] = self.h2_conn
-            backpressure.let_readers_be_held(handler)
+            backpressure.enable_pausing(handler)
 
     @override
     def handle_h2_event(self, event: h2.events.Event) -> layer.CommandGenerator[bool]:
-        """A client that is leaving closes the connection itself."""
+        """Refuses oversized headers. Ignores a client's GOAWAY, since the client closes the connection itself."""
         if isinstance(event, h2.events.RequestReceived) and _has_too_large_headers(event):
             self._refuse(event.stream_id)
             return False
@@ -78,49 +80,50 @@ class _Http2Server(_GracefulGoaway, _http2.Http2Server):
 
 
 class _Http2Client(_GracefulGoaway, _http2.Http2Client):
-    """A stream gets no more window while its client is behind. The connection's other streams go on."""
+    """Withholds a stream's window updates while its client is behind. The connection's other streams carry on."""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._owed: Counter[int] = Counter()
-        self._will_wake = False
+        self._unacknowledged: Counter[int] = Counter()
+        self._has_wakeup = False
         if context.client in backpressure.clients:
             self.h2_conn.local_settings.initial_window_size = _WINDOW_BYTES
             self.h2_conn.local_settings.acknowledge()  # or h2 sends the old value
             self._acknowledge = self.h2_conn.acknowledge_received_data
-            vars(self.h2_conn).update(acknowledge_received_data=self._acknowledge_or_owe)
+            vars(self.h2_conn).update(acknowledge_received_data=self._acknowledge_or_defer)
 
     @override
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
         if isinstance(event, events.Wakeup):  # only ever ours, since the tap sends no pings
-            self._will_wake, owed, self._owed = False, self._owed, Counter()
-            for stream, size in owed.items():
-                self._acknowledge_or_owe(size, stream)
+            self._has_wakeup = False
+            deferred, self._unacknowledged = self._unacknowledged, Counter()
+            for stream, size in deferred.items():
+                self._acknowledge_or_defer(size, stream)
             yield commands.SendData(self.conn, self.h2_conn.data_to_send())
         else:
             yield from super()._handle_event(event)
-        if self._owed and not self._will_wake:
-            self._will_wake = True
-            yield commands.RequestWakeup(_LOOK_AGAIN_SECONDS)
+        if self._unacknowledged and not self._has_wakeup:
+            self._has_wakeup = True
+            yield commands.RequestWakeup(_POLL_SECONDS)
 
-    def _acknowledge_or_owe(self, size: int, stream: int) -> None:
+    def _acknowledge_or_defer(self, size: int, stream: int) -> None:
         if stream in self.streams and backpressure.is_behind(self.context.client, self.their_stream_id[stream]):
-            self._owed[stream] += size
+            self._unacknowledged[stream] += size
         else:
             self._acknowledge(size, stream)
 
     @override
     def handle_h2_event(self, event: h2.events.Event) -> layer.CommandGenerator[bool]:
         if isinstance(event, _Goaway):
-            leaving.add(self.conn)
+            draining.add(self.conn)
             for refused in [stream for stream in self.streams if stream > event.last_stream]:
                 del self.streams[refused]
-                error = _events.ResponseProtocolError(refused, _NO_MORE, _events.ErrorCode.GENERIC_SERVER_ERROR)
+                error = _events.ResponseProtocolError(refused, _GOAWAY_REASON, _events.ErrorCode.GENERIC_SERVER_ERROR)
                 yield _base.ReceiveHttp(error)
         elif (yield from super().handle_h2_event(event)):
             return True
-        if self.conn in leaving and not (self.streams or self.stream_queue):
-            yield from self.close_connection(_NO_MORE)
+        if self.conn in draining and not (self.streams or self.stream_queue):
+            yield from self.close_connection(_GOAWAY_REASON)
             return True
         return False
 

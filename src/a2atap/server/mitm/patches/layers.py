@@ -1,7 +1,7 @@
-"""Decides what each connection speaks, and how the tap's own are made.
+"""Chooses the protocol layers for each connection, and how connections to peers are opened.
 
-It takes the place of mitmproxy's NextLayer, to add cleartext HTTP/2 and a choice of proxy for each destination.
-It leans on mitmproxy's internals, so tests pin both.
+This replaces mitmproxy's NextLayer addon, to add cleartext HTTP/2 and a choice of upstream proxy per destination. It
+also extends mitmproxy's HTTP streams to cap buffered bodies and to report a peer's failure faithfully.
 """
 
 import asyncio
@@ -34,23 +34,25 @@ from a2atap.util.urls import Origin
 H2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 _REQUEST_LINE = re.compile(rb"[A-Z]{3,20} [/*h]")
-_START_OF_ONE = re.compile(rb"[A-Z]{0,20} ?|\x16.?", re.DOTALL)
+_INCOMPLETE_START = re.compile(rb"[A-Z]{0,20} ?|\x16.?", re.DOTALL)
 _GRPC_UNAVAILABLE = ((b"grpc-status", b"14"), (b"grpc-message", b"The connection to the peer was lost."))
-_CONNECTIONS_BEFORE_TIDYING = 64
+_PRUNE_THRESHOLD = 64
 _CONNECTIONS_PER_CLIENT = 10_000
 _PIECE_BYTES = 2**20
-_AWAITED = frozenset((FlowFlag.OURS, FlowFlag.NEEDED_WHOLE))
+_NEVER_STREAMED = frozenset((FlowFlag.OURS, FlowFlag.NEEDED_WHOLE))
 
 
-class Layers:
-    """The addon."""
+class LayerChooser:
+    """The addon that picks each connection's layers. `ignore_hosts` are tunnelled without being decrypted."""
 
-    def __init__(self, chain: UpstreamProxies, unopened: HostList) -> None:
-        self.chain, self.unopened = chain, unopened
+    name = "layers"  # for `addons.get`
+
+    def __init__(self, proxies: UpstreamProxies, ignore_hosts: HostList) -> None:
+        self.proxies, self.ignore_hosts = proxies, ignore_hosts
         vars(http_layer).update(HttpClient=_HttpClient)
 
     def client_connected(self, client: connection.Client) -> None:
-        """mitmproxy allows five, and an HTTP/2 client needs one for each call that goes on in HTTP/1."""
+        """Lifts mitmproxy's limit of five connections per peer: an HTTP/2 client needs one per HTTP/1 call."""
         handler = ctx.master.addons.get("proxyserver").connections[client.id]
         handler.max_conns.default_factory = partial(asyncio.Semaphore, _CONNECTIONS_PER_CLIENT)
 
@@ -58,24 +60,24 @@ class Layers:
         choice.layer = self._choose(choice.context, choice.data_client())
 
     def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
-        for hop in self.chain.hops.values():
-            if hop.authorization and hop.origin[1:] == flow.server_conn.address:
-                flow.request.headers["Proxy-Authorization"] = hop.authorization
+        for proxy in self.proxies.by_scheme.values():
+            if proxy.authorization and proxy.origin[1:] == flow.server_conn.address:
+                flow.request.headers["Proxy-Authorization"] = proxy.authorization
 
     def tunnel(self, context: Context) -> layer.Layer:
-        """Bytes pass unread."""
+        """Returns layers that pass bytes through unread, by way of the upstream proxy if there is one."""
         assert context.server.address
-        if hop := self.chain.hop_to(Origin("https", *context.server.address)):
-            context.server.via = _via(hop)
+        if proxy := self.proxies.proxy_for(Origin("https", *context.server.address)):
+            context.server.via = _via(proxy)
             return (HttpUpstreamProxy.make(context, send_connect=True) / layers.TCPLayer(context, ignore=True))[0]
         return layers.TCPLayer(context, ignore=True)
 
     def _choose(self, context: Context, data: bytes) -> layer.Layer | None:
-        """None until enough has come to tell."""
+        """Returns the next layer, or None until enough bytes have arrived to tell the protocol."""
         client, mode = context.client, context.client.proxy_mode
         if isinstance(context.layers[-1], layers.modes.HttpProxy):
-            return Http(context, HTTPMode.regular, self)
-        if _START_OF_ONE.fullmatch(data) or (len(data) < len(H2_PREFACE) and H2_PREFACE.startswith(data)):
+            return TapHttpLayer(context, HTTPMode.regular, self)
+        if _INCOMPLETE_START.fullmatch(data) or (len(data) < len(H2_PREFACE) and H2_PREFACE.startswith(data)):
             return None
         if starts_like_tls_record(data) and not client.tls:
             return layers.ClientTLSLayer(context)
@@ -86,49 +88,49 @@ class Layers:
         elif _REQUEST_LINE.match(data):
             context.server.tls = client.tls
         elif client.tls:
-            return self._opened_tunnel(context)
+            return self._decrypted_tunnel(context)
         else:
             return self.tunnel(context)
-        return Http(context, HTTPMode.transparent, self)
+        return TapHttpLayer(context, HTTPMode.transparent, self)
 
-    def _opened_tunnel(self, context: Context) -> layer.Layer:
-        """For TLS that turns out to have no HTTP in it."""
+    def _decrypted_tunnel(self, context: Context) -> layer.Layer:
+        """Returns a tunnel for a decrypted TLS connection that turns out not to carry HTTP."""
         assert context.server.address
-        hop = self.chain.hop_to(Origin("https", *context.server.address))
-        context.server.via = hop and _via(hop)
-        stack = HttpUpstreamProxy.make(context, send_connect=True) if hop else LayerStack()
+        proxy = self.proxies.proxy_for(Origin("https", *context.server.address))
+        context.server.via = proxy and _via(proxy)
+        stack = HttpUpstreamProxy.make(context, send_connect=True) if proxy else LayerStack()
         return (stack / layers.ServerTLSLayer(context) / layers.TCPLayer(context, ignore=True))[0]
 
 
-class Http(layers.HttpLayer):
-    def __init__(self, context: Context, mode: HTTPMode, ways: Layers) -> None:
+class TapHttpLayer(layers.HttpLayer):
+    def __init__(self, context: Context, mode: HTTPMode, chooser: LayerChooser) -> None:
         super().__init__(context, mode)
-        self._ways = ways
+        self._chooser = chooser
 
     @override
     def make_stream(self, stream_id: int) -> layer.CommandGenerator[None]:
         self._forget_closed_connections()
-        kind = _PacedStream if self.context.client.alpn == b"h2" else _Stream
-        self.streams[stream_id] = stream = kind(self.context.fork(), stream_id, self._ways)
+        stream_class = _BackpressureStream if self.context.client.alpn == b"h2" else _Stream
+        self.streams[stream_id] = stream = stream_class(self.context.fork(), stream_id, self._chooser)
         yield from self.event_to_child(stream, events.Start())
 
     def _forget_closed_connections(self) -> None:
-        """A gRPC channel may last for days, and mitmproxy searches all of them at each call."""
-        if len(self.connections) > _CONNECTIONS_BEFORE_TIDYING + 2 * len(self.streams):
+        """Drops closed connections: mitmproxy searches them all on each call, and a gRPC channel may last for days."""
+        if len(self.connections) > _PRUNE_THRESHOLD + 2 * len(self.streams):
             in_use = {stream.context.server for stream in self.streams.values()}
             for closed in [each for each in self.connections if each.timestamp_end and each not in in_use]:
                 del self.connections[closed]
 
 
 class _Stream(http_layer.HttpStream):
-    def __init__(self, context: Context, stream_id: int, ways: Layers) -> None:
+    def __init__(self, context: Context, stream_id: int, chooser: LayerChooser) -> None:
         super().__init__(context, stream_id)
         self._is_grpc = False
-        self._ways = ways
+        self._chooser = chooser
 
     @override
     def check_invalid(self, request: bool) -> layer.CommandGenerator[bool]:
-        """The only place that sees a request as it came, before mitmproxy and the addons have changed it."""
+        """Notes facts about the request as it arrived. No later step sees it before mitmproxy has changed it."""
         sent = self.flow.request
         if request and self.mode is HTTPMode.regular and not sent.authority:
             flows.mark(self.flow, FlowFlag.NOT_FOR_A_PROXY)
@@ -144,15 +146,15 @@ class _Stream(http_layer.HttpStream):
 
     @override
     def state_consume_request_body(self, event: events.Event) -> layer.CommandGenerator[None]:
-        """The body of a request that has been refused already is not worth keeping."""
+        """Discards the body of a request that is already refused, and streams one that outgrows the limit."""
         if not (self.flow.response and isinstance(event, _events.RequestData)):
             yield from super().state_consume_request_body(event)
-        if len(self.request_body_buf) > BODY_BYTES and _AWAITED.isdisjoint(self.flow.metadata):
+        if len(self.request_body_buf) > BODY_BYTES and _NEVER_STREAMED.isdisjoint(self.flow.metadata):
             yield from self._stream_the_rest_of_the_request()
 
     def _stream_the_rest_of_the_request(self) -> layer.CommandGenerator[None]:
-        """The addons are shown all that could be kept of it."""
-        request, start = self.flow.request, _taken(self.request_body_buf)
+        """Runs the `request` hook on the part that is buffered, then forwards that part and streams the rest."""
+        request, start = self.flow.request, _drain(self.request_body_buf)
         request.data.content = start
         yield _hooks.HttpRequestHook(self.flow)
         request.data.content, request.stream = None, True
@@ -166,26 +168,26 @@ class _Stream(http_layer.HttpStream):
         yield from super().state_consume_response_body(event)
         if len(self.response_body_buf) > BODY_BYTES and flows.overflow(self.flow):
             yield from self.start_response_stream()
-            for piece in _pieces(_taken(self.response_body_buf)):
+            for piece in _pieces(_drain(self.response_body_buf)):
                 yield from self.server_state(_events.ResponseData(self.stream_id, piece))
 
     @override
     def handle_connect_regular(self) -> layer.CommandGenerator[None]:
-        is_unopened = self._ways.unopened.covers(self.flow.request.host, self.flow.request.port)
-        self.child_layer = self._ways.tunnel(self.context) if is_unopened else layer.NextLayer(self.context)
+        is_ignored = self._chooser.ignore_hosts.covers(self.flow.request.host, self.flow.request.port)
+        self.child_layer = self._chooser.tunnel(self.context) if is_ignored else layer.NextLayer(self.context)
         yield from self.handle_connect_finish()  # type: ignore[no-untyped-call]
 
     @override
     def make_server_connection(self) -> layer.CommandGenerator[bool]:
         request, via = self.flow.request, None
         target = Origin(request.scheme, request.host, request.port)
-        hop = None if flows.is_marked(self.flow, FlowFlag.DIRECT) else self._ways.chain.hop_to(target)
-        if hop and (target.scheme == "https" or request.is_http2):
-            via = _via(hop)
-        elif hop:  # many proxies allow CONNECT only to port 443
-            request.authority, target = target.authority, hop.origin
-            if hop.authorization:
-                request.headers["Proxy-Authorization"] = hop.authorization
+        proxy = None if flows.is_marked(self.flow, FlowFlag.DIRECT) else self._chooser.proxies.proxy_for(target)
+        if proxy and (target.scheme == "https" or request.is_http2):
+            via = _via(proxy)
+        elif proxy:  # many proxies allow CONNECT only to port 443
+            request.authority, target = target.authority, proxy.origin
+            if proxy.authorization:
+                request.headers["Proxy-Authorization"] = proxy.authorization
         server, problem = yield _GetConnection(target[1:], target.scheme == "https", via)
         if problem:
             failure = _events.ResponseProtocolError(self.stream_id, problem, _events.ErrorCode.CONNECT_FAILED)
@@ -196,12 +198,12 @@ class _Stream(http_layer.HttpStream):
 
     @override
     def handle_protocol_error(self, event: Any) -> layer.CommandGenerator[None]:
-        is_the_peers = isinstance(event, _events.ResponseProtocolError) and not self.flow.error
-        if is_the_peers:
+        is_peer_error = isinstance(event, _events.ResponseProtocolError) and not self.flow.error
+        if is_peer_error:
             flows.mark(self.flow, FlowFlag.BROKEN_BY_PEER)
         for command in super().handle_protocol_error(event):
-            if is_the_peers and isinstance(command, SendHttp) and self._has_an_http2_client:
-                yield from (SendHttp(each, command.connection) for each in self._breach(event, command.event))
+            if is_peer_error and isinstance(command, SendHttp) and self._has_an_http2_client:
+                yield from (SendHttp(each, command.connection) for each in self._translate_error(event, command.event))
             else:
                 yield command
 
@@ -209,12 +211,12 @@ class _Stream(http_layer.HttpStream):
     def _has_an_http2_client(self) -> bool:
         return self.flow.request.is_http2 and not flows.is_marked(self.flow, FlowFlag.OURS)
 
-    def _breach(self, met: _events.ResponseProtocolError, ours: Any) -> Iterator[Any]:
-        """An HTTP/2 client is told what it would have made of the same failure by itself."""
-        if error_text.is_stream_reset(met.message):
-            yield met
+    def _translate_error(self, error: _events.ResponseProtocolError, default: Any) -> Iterator[Any]:
+        """Yields the events that show an HTTP/2 client a peer's failure as it would have seen it without the tap."""
+        if error_text.is_stream_reset(error.message):
+            yield error
         elif not self._is_grpc:
-            yield ours
+            yield default
         elif self.server_state == self.state_stream_response_body:
             yield _events.ResponseTrailers(self.stream_id, http.Headers(_GRPC_UNAVAILABLE))
         else:
@@ -223,23 +225,27 @@ class _Stream(http_layer.HttpStream):
             yield _events.ResponseHeaders(self.stream_id, head, end_stream=True)
 
 
-class _PacedStream(_Stream):
-    """For a client in HTTP/2."""
+class _BackpressureStream(_Stream):
+    """A stream of an HTTP/2 client, which pauses an HTTP/1 peer while the client is behind."""
 
     @override
     def state_stream_response_body(self, event: events.Event) -> layer.CommandGenerator[None]:
         yield from super().state_stream_response_body(event)
         if self.context.server.alpn != b"h2" and backpressure.is_behind(self.context.client, self.stream_id):
-            backpressure.hold_this_reader(self.stream_id)
+            backpressure.pause_current_reader(self.stream_id)
 
 
 class _GetConnection(GetHttpConnection):
+    """Asks for a connection to a peer, and never reuses one that has had a GOAWAY."""
+
     @override
     def connection_spec_matches(self, known: connection.Connection) -> bool:
-        return super().connection_spec_matches(known) and known not in http2.leaving
+        return super().connection_spec_matches(known) and known not in http2.draining
 
 
 class _HttpClient(http_layer.HttpClient):
+    """Opens a connection to a peer. It forgets a failed attempt, and adds cleartext HTTP/2."""
+
     @override
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
         server = self.context.server
@@ -253,16 +259,16 @@ class _HttpClient(http_layer.HttpClient):
         yield from super()._handle_event(event)
 
 
-def _taken(buffer: ReceiveBuffer) -> bytes:
+def _drain(buffer: ReceiveBuffer) -> bytes:
     data = bytes(buffer)
     buffer.clear()
     return data
 
 
 def _pieces(data: bytes) -> Iterator[bytes]:
-    """Each layer below copies what it is given."""
+    """Splits a large body, because each layer below copies what it is given."""
     return (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
 
 
-def _via(hop: UpstreamProxy) -> Any:
-    return hop.origin.scheme, hop.origin[1:]
+def _via(proxy: UpstreamProxy) -> Any:
+    return proxy.origin.scheme, proxy.origin[1:]

@@ -1,6 +1,6 @@
-"""Calls that the tap makes itself: to a peer for a rewrite, which must be able to wait between events, or to a webhook.
+"""The tap's own outbound calls: to a peer, for a rewrite that may wait between events, or to a webhook.
 
-They go through mitmproxy's own core, and so have the same trust, proxy and protocols as the calls that only pass.
+They go through mitmproxy's core, so they use the same TLS trust, upstream proxy and protocols as proxied calls.
 """
 
 import asyncio
@@ -18,30 +18,30 @@ from a2atap.http import trailers
 from a2atap.model.response_stream import ResponseHead, ResponsePart, ResponseStream
 from a2atap.model.traffic import EndReason, Frame
 from a2atap.server.mitm import flows
-from a2atap.server.mitm.patches.layers import Http
+from a2atap.server.mitm.patches.layers import TapHttpLayer
 from a2atap.util.urls import Origin
 
 _SHARED_HOOKS = ("tls_start_server", "http_connect_upstream")
 _STREAM = 1
 
 
-async def call(origin: Origin, request: http.Request, why_not: list[str], *, is_direct: bool = False) -> ResponseStream:
-    """The frames are raw chunks. If the other end can't be reached, the reason is added to `why_not`."""
-    line = _UpstreamHandler(origin, request.copy(), why_not, is_direct=is_direct)
+async def call(origin: Origin, request: http.Request, errors: list[str], *, is_direct: bool = False) -> ResponseStream:
+    """Sends `request` and yields the reply, in raw chunks. If the connection fails, the reason is added to `errors`."""
+    handler = _UpstreamHandler(origin, request.copy(), errors, is_direct=is_direct)
     try:
-        await line.server_event(events.Start())
-        while not isinstance(part := await line.response_stream.get(), EndReason):
+        await handler.server_event(events.Start())
+        while not isinstance(part := await handler.parts.get(), EndReason):
             yield part
-            line.response_stream.task_done()
+            handler.parts.task_done()
         yield part
     finally:
-        line.hang_up()
+        handler.disconnect()
 
 
 class _UpstreamHandler(ConnectionHandler):
-    """A connection for each call: a rewrite leaves many of them half read."""
+    """Runs one call on a connection of its own. Rewrites often leave a reply half read, so none is reused."""
 
-    def __init__(self, origin: Origin, request: http.Request, why_not: list[str], *, is_direct: bool) -> None:
+    def __init__(self, origin: Origin, request: http.Request, errors: list[str], *, is_direct: bool) -> None:
         client = connection.Client(peername=("", 0), sockname=("", 0), state=connection.ConnectionState.OPEN)
         client.alpn = b"h2" if request.is_http2 else None
         context = Context(client, ctx.options)
@@ -52,9 +52,9 @@ class _UpstreamHandler(ConnectionHandler):
         flows.mark(flow, flows.FlowFlag.OURS)
         if is_direct:
             flows.mark(flow, flows.FlowFlag.DIRECT)
-        self.response_stream: asyncio.Queue[ResponsePart] = asyncio.Queue()
-        self.layer = top = Http(context, HTTPMode.transparent, ctx.master.addons.get("layers"))
-        top.connections[client] = _VirtualClient(context.fork(), flow, self.response_stream, why_not)
+        self.parts: asyncio.Queue[ResponsePart] = asyncio.Queue()
+        self.layer = top = TapHttpLayer(context, HTTPMode.transparent, ctx.master.addons.get("layers"))
+        top.connections[client] = _VirtualClient(context.fork(), flow, self.parts, errors)
 
     @override
     async def handle_hook(self, hook: commands.StartHook) -> None:
@@ -65,10 +65,10 @@ class _UpstreamHandler(ConnectionHandler):
 
     @override
     async def drain_writers(self) -> None:
-        """No more is read until what has come is taken."""
-        await self.response_stream.join()
+        """Stops reading from the peer until the caller has consumed the queued parts."""
+        await self.parts.join()
 
-    def hang_up(self) -> None:
+    def disconnect(self) -> None:
         for transport in list(self.transports.values()):
             if transport.writer:
                 transport.writer.close()
@@ -77,13 +77,13 @@ class _UpstreamHandler(ConnectionHandler):
 
 
 class _VirtualClient(HttpConnection):
-    """Stands where a client's connection would."""
+    """Takes the place of a client connection: it sends one request and queues the parts of the reply."""
 
     def __init__(
-        self, context: Context, flow: http.HTTPFlow, response_stream: asyncio.Queue[ResponsePart], why_not: list[str]
+        self, context: Context, flow: http.HTTPFlow, parts: asyncio.Queue[ResponsePart], errors: list[str]
     ) -> None:
         super().__init__(context, context.client)
-        self._flow, self._response_stream, self._why_not = flow, response_stream, why_not
+        self._flow, self._parts, self._errors = flow, parts, errors
 
     @override
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
@@ -93,7 +93,7 @@ class _VirtualClient(HttpConnection):
             yield ReceiveHttp(_events.RequestData(_STREAM, body or b""))
             yield ReceiveHttp(_events.RequestEndOfMessage(_STREAM))
         else:
-            self._response_stream.put_nowait(self._part(event))
+            self._parts.put_nowait(self._part(event))
 
     def _part(self, event: events.Event) -> ResponsePart:
         match event:
@@ -108,7 +108,7 @@ class _VirtualClient(HttpConnection):
             case _events.ResponseTrailers():
                 return trailers.as_frame(flows.pairs_in(event.trailers), time.time())
             case _events.ResponseProtocolError(code=_events.ErrorCode.CONNECT_FAILED):
-                self._why_not.append(event.message)
+                self._errors.append(event.message)
                 return EndReason.UNREACHABLE
             case _events.ResponseProtocolError():
                 return EndReason.PEER_CLOSED

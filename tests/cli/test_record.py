@@ -1,3 +1,5 @@
+import json
+import re
 import shlex
 import signal
 import socket
@@ -68,6 +70,44 @@ def test_a_tap_that_cannot_start_adds_no_run():
         done = a2atap("record", *words)
         assert done.returncode == 2 and complaint in done.stderr
     assert not DB.exists()
+
+
+def test_reverse_is_another_spelling_of_forward():
+    words = ["--reverse", "a=http://127.0.0.1:1", *forward(b="http://127.0.0.1:2"), "--reverse=c=http://127.0.0.1:3"]
+    done = a2atap("record", *words, "--", "sh", "-c", 'echo "$A2ATAP_URL_C" "$@"', "sh", "--reverse")
+    url, argument = done.stdout.split()
+    assert done.returncode == 0 and url.startswith("http://127.0.0.1:") and argument == "--reverse"
+    assert re.findall(r"(\w) got no A2A call", done.stderr) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    "words, complaint",
+    [
+        (["--reverse"], "--reverse needs a URL"),
+        (["--reverse", "--quiet"], "--reverse needs a URL"),
+        ([*NOWHERE, "--reverse", "--", "true"], "--reverse needs a URL"),
+        (["--reverse", "localhost:1"], "--reverse localhost:1 is not an http or https URL"),
+        (["--forward", "localhost:1"], "--forward localhost:1 is not an http or https URL"),
+        (["--reverse", "http://127.0.0.1:1", "--forward"], "a bare --forward is for the forward proxy"),
+        (["--reverse", "http://127.0.0.1:1", "--name", "a=http://127.0.0.1:1"], "--reverse URL starts a reverse proxy"),
+    ],
+)
+def test_a_mistaken_reverse_flag_is_named_as_it_was_typed(words, complaint):
+    done = a2atap("record", *words)
+    assert done.returncode == 2 and complaint in done.stderr and not DB.exists()
+
+
+@pytest.mark.parametrize("mode, is_reverse", [("reverse", True), ("forward", True), ("proxy", False)])
+def test_the_modes_of_replay(mode, is_reverse):
+    step = stream(lifecycle("a"), "book")
+    with scripted(step) as peer, Tap("record", "--reverse", f"shop={peer.url}", "--cassette", "shop.jsonl") as tap:
+        call(tap.url, step)
+    assert json.loads(Path("shop.jsonl").read_text().splitlines()[0])["mode"] == "forward"
+    with Tap("replay", "shop.jsonl", "--mode", mode) as tap:
+        assert (tap.proxy is None) == is_reverse
+        if is_reverse:
+            call(tap.urls["shop"], step)
+    assert tap.code == 0
 
 
 def test_a_wrapped_command_has_its_urls_its_streams_and_the_last_word():

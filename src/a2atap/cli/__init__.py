@@ -7,8 +7,8 @@ import warnings
 
 
 def main() -> None:
-    _write_anything()
-    warnings.filterwarnings("ignore", "Possible (nested )?set", FutureWarning)  # about a user's regex
+    _configure_output_encoding()
+    warnings.filterwarnings("ignore", "Possible (nested )?set", FutureWarning)  # `re` warns of users' regexes
     try:
         _run()
     except KeyboardInterrupt:  # while modules are still loading
@@ -17,18 +17,18 @@ def main() -> None:
 
 def _run() -> None:
     from a2atap.cli.app import app_for
-    from a2atap.cli.commands.record import with_bare_forwards
+    from a2atap.cli.commands.record import mark_bare_flags
     from a2atap.util.errors import TapError
     from a2atap.util.text import escape_controls
 
     try:
-        app_for(sys.argv[1:])(with_bare_forwards(sys.argv[1:]), prog_name="a2atap")
+        app_for(sys.argv[1:])(mark_bare_flags(sys.argv[1:]), prog_name="a2atap")
     except TapError as error:
         print(f"a2atap: {escape_controls(str(error)).rstrip()}", file=sys.stderr)
         sys.exit(error.code)
 
 
-def _write_anything() -> None:
+def _configure_output_encoding() -> None:
     """Files and pipes get UTF-8, as JSON requires. A terminal that lacks a character gets an escape."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -1,9 +1,11 @@
-"""The list of commands."""
+"""The Typer app: every command, under its heading in `a2atap --help`."""
 
 import copy
-from typing import Annotated
+import sys
+from typing import TYPE_CHECKING, Annotated, override
 
 import typer
+from typer.core import TyperGroup
 
 from a2atap.cli.commands import (
     acs,
@@ -29,10 +31,32 @@ from a2atap.cli.commands import (
     tui,
 )
 
+if TYPE_CHECKING:
+    from typer._click import Context, HelpFormatter
+
+
+class _GroupedHelp(TyperGroup):
+    """Lists commands under their `rich_help_panel` headings, which Typer itself does only with rich."""
+
+    @override
+    def format_commands(self, ctx: "Context", formatter: "HelpFormatter") -> None:
+        width = max(map(len, self.commands))
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for name, command in self.commands.items():
+            heading = getattr(command, "rich_help_panel", None) or "Commands"
+            summary = command.get_short_help_str(limit=sys.maxsize)  # a long one is wrapped, not cut off
+            sections.setdefault(heading, []).append((name.ljust(width), summary))
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_GroupedHelp,
+    epilog="Run `a2atap COMMAND --help` to see a command's options.",
     no_args_is_help=True,
     rich_markup_mode=None,  # rich alone takes longer to import than all the rest of --help
-    pretty_exceptions_enable=False,  # they print local variables, which may hold secrets
+    pretty_exceptions_enable=False,  # Typer's tracebacks print local variables, which may hold secrets
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
@@ -54,31 +78,40 @@ def root(
     """A recording proxy and traffic inspector for the A2A (Agent2Agent) protocol. Start with `a2atap demo`."""
 
 
-app.command()(demo.demo)
-app.command()(record.record)
-app.command()(replay.replay)
-app.command()(chaos.chaos)
-app.command()(faults.faults)
-app.command()(tui.tui)
-app.command()(show.show)
-app.command()(query.query)
-app.command("assert")(assert_.assert_)
-app.command()(lint.lint)
-app.command()(explain.explain)
-app.command()(card.card)
-app.command()(send.send)
-app.command()(probe.probe)
-app.add_typer(manifest.manifest, name="manifest")
-app.command()(run.run)
-app.add_typer(acs.acs, name="acs")
-app.command()(runs.runs)
-app.command()(export.export)
-app.command()(diff.diff)
-app.command()(ca.ca)
+_RECORD = "Record and replay"
+app.command(rich_help_panel=_RECORD)(demo.demo)
+app.command(rich_help_panel=_RECORD)(record.record)
+app.command(rich_help_panel=_RECORD)(replay.replay)
+
+_INSPECT = "Inspect a recording"
+app.command(rich_help_panel=_INSPECT)(show.show)
+app.command(rich_help_panel=_INSPECT)(tui.tui)
+app.command(rich_help_panel=_INSPECT)(query.query)
+app.command(rich_help_panel=_INSPECT)(runs.runs)
+app.command(rich_help_panel=_INSPECT)(diff.diff)
+app.command(rich_help_panel=_INSPECT)(export.export)
+
+_CHECK = "Check and test"
+app.command("assert", rich_help_panel=_CHECK)(assert_.assert_)
+app.command(rich_help_panel=_CHECK)(lint.lint)
+app.command(rich_help_panel=_CHECK)(explain.explain)
+app.command(rich_help_panel=_CHECK)(chaos.chaos)
+app.command(rich_help_panel=_CHECK)(faults.faults)
+app.command(rich_help_panel=_CHECK)(run.run)
+
+_CALL = "Call an agent"
+app.command(rich_help_panel=_CALL)(card.card)
+app.command(rich_help_panel=_CALL)(send.send)
+app.command(rich_help_panel=_CALL)(probe.probe)
+
+_SET_UP = "Set up"
+app.command(rich_help_panel=_SET_UP)(ca.ca)
+app.add_typer(acs.acs, name="acs", rich_help_panel=_SET_UP)
+app.add_typer(manifest.manifest, name="manifest", rich_help_panel=_SET_UP)
 
 
 def app_for(words: list[str]) -> typer.Typer:
-    """The app with only the command that `words` begin with, since Typer reads the options of every command it has."""
+    """Return the app with only the command that `words` name. Typer is slow to read every command's options."""
     names = {each.name or getattr(each.callback, "__name__", ""): each for each in app.registered_commands}
     if not words or words[0] not in names:
         return app

@@ -1,4 +1,4 @@
-"""What the commands that call a peer themselves have in common."""
+"""Options and helpers for the commands that call an agent themselves, such as `send` and `probe`."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
@@ -13,37 +13,51 @@ if TYPE_CHECKING:
     from a2atap.client.a2a_client import A2AClient
     from a2atap.util.hosts import HostList
 
-Url = Annotated[str, typer.Argument(metavar="URL", help="The agent's base URL, or its card's.")]
+Url = Annotated[str, typer.Argument(metavar="URL", help="The agent's base URL, or the URL of its agent card.")]
 Header = Annotated[
     list[str] | None,
-    typer.Option("--header", "-H", metavar="'NAME: VALUE'", help="Send this to the agent. Repeatable."),
+    typer.Option("--header", "-H", metavar="'NAME: VALUE'", help="Send this HTTP header to the agent. Repeatable."),
 ]
-Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", min=0.1, max=86400, help="For each call.")]
+Timeout = Annotated[
+    float,
+    typer.Option("--timeout", metavar="SECONDS", min=0.1, max=86400, help="Give up on a call after this many seconds."),
+]
 AllowHost = Annotated[
     list[str] | None,
-    typer.Option("--allow-host", metavar="HOST", help="Call this host too, if the card names it. Repeatable."),
+    typer.Option(
+        "--allow-host",
+        metavar="HOST",
+        help="Allow calls to this host when the card lists an interface there. Repeatable.",
+    ),
 ]
-OptionalDb = Annotated[Path | None, typer.Option("--db", metavar="PATH", help="Add the calls to this recording.")]
+OptionalDb = Annotated[
+    Path | None,
+    typer.Option("--db", metavar="PATH", help="Save the calls in this recording. Without it, they are not saved."),
+]
 Jwks = Annotated[
-    str | None, typer.Option("--jwks", metavar="FILE|URL", help="Keys that you trust. A card must be signed by one.")
+    str | None,
+    typer.Option(
+        "--jwks", metavar="FILE|URL", help="Require agent cards to be signed by one of these keys (a JWK or a JWK set)."
+    ),
 ]
 
 
-def with_caller[T](
+def run_with_client[T](
     work: "Callable[[A2AClient], Awaitable[T]]",
     seconds: float,
     ca_file: Path | None = None,
     client_cert: Path | None = None,
     insecure: bool = False,
 ) -> T:
+    """Run `work` in a new event loop with an `A2AClient`, and close the client afterwards."""
     import asyncio
 
     from a2atap.client.a2a_client import A2AClient
     from a2atap.client.transports import tls_context
 
     async def run() -> T:
-        async with aclosing(A2AClient(tls_context(ca_file, client_cert, insecure=insecure), seconds)) as caller:
-            return await work(caller)
+        async with aclosing(A2AClient(tls_context(ca_file, client_cert, insecure=insecure), seconds)) as client:
+            return await work(client)
 
     return asyncio.run(run())
 

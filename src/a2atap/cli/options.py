@@ -13,16 +13,25 @@ if TYPE_CHECKING:
 
 DEFAULT_DB = Path("a2atap.db")
 
-Db = Annotated[Path, typer.Option("--db", envvar="A2ATAP_DB", metavar="PATH", help="The recording.")]
-RunOption = Annotated[str | None, typer.Option("--run", metavar="N|all", help="The run to read. [default: the latest]")]
+Db = Annotated[
+    Path,
+    typer.Option("--db", envvar="A2ATAP_DB", metavar="PATH", help="The recording, an SQLite file that holds the runs."),
+]
+RunOption = Annotated[
+    str | None,
+    typer.Option("--run", metavar="N|all", help="Read the run with this number, or all runs. [default: the latest]"),
+]
 Reports = Annotated[
     list[Path] | None,
     typer.Option(
-        "-o", "--output", metavar="FILE", help="A report: .json, .xml (JUnit), .sarif, .md or .svg. Repeatable."
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="Write a report. The suffix sets its format: .json, .xml (JUnit), .sarif, .md or .svg. Repeatable.",
     ),
 ]
 CassetteOption = Annotated[
-    Path | None, typer.Option("--cassette", metavar="FILE", help="Read this cassette in place of a recording.")
+    Path | None, typer.Option("--cassette", metavar="FILE", help="Read this cassette instead of a recording.")
 ]
 
 
@@ -40,13 +49,17 @@ Ignore = Annotated[
         "--ignore",
         metavar="JSONPATH",
         callback=_check_ignored,
-        help="Leave this out when comparing requests. Repeatable.",
+        help="Ignore the fields at this JSONPath when comparing requests. Repeatable.",
     ),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+AsJson = Annotated[
+    bool, typer.Option("--json", help="Print the result as one JSON document, with nothing else on stdout.")
+]
+AllowEmpty = Annotated[bool, typer.Option("--allow-empty", help="Don't fail when the run has no A2A calls.")]
 
 
 def open_recording(db: Path, run: str | None, cassette: Path | None = None) -> "Recording":
+    """Open what --db, --run and --cassette select."""
     from a2atap.store.read.recording import Recording
 
     if cassette:
@@ -65,7 +78,7 @@ def open_recording(db: Path, run: str | None, cassette: Path | None = None) -> "
     return Recording.open(db, int(run))
 
 
-def warn_of_flaws(recording: "Recording") -> None:
-    """For a command whose output has no place to say so."""
-    for flaw in filter(None, (run.flaw for run in recording.runs)):
-        print(f"a2atap: {flaw}, so this may not be all.", file=sys.stderr)
+def warn_if_incomplete(recording: "Recording") -> None:
+    """Warn on stderr of each incomplete run, for commands whose own output doesn't mention it."""
+    for reason in filter(None, (run.flaw for run in recording.runs)):
+        print(f"a2atap: {reason}, so this may not be all.", file=sys.stderr)

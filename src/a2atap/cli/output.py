@@ -1,4 +1,4 @@
-"""Where a command puts a text that it has made."""
+"""Writes a command's text output to files or to stdout."""
 
 import sys
 from pathlib import Path
@@ -9,7 +9,7 @@ from a2atap.util.text import escape_controls
 
 
 def emit(text: str, *paths: Path | None) -> None:
-    """Into each path that is given, or else to stdout."""
+    """Write `text` to each path that is not None, or to stdout if there is none."""
     for path in filter(None, paths):
         check_target(path, unless=DEFAULT_DB)
         write_atomically(path, [text], make_folder=True)

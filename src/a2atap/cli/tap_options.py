@@ -1,4 +1,4 @@
-"""What the commands that run a tap have in common."""
+"""Options and set-up for the commands that run a tap, such as `record` and `replay`."""
 
 import os
 from collections.abc import Callable, Collection, Iterator
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def _check_redacted_paths(rules: list[str] | None) -> list[str] | None:
-    """Only here, since a cassette that has a mistaken rule must still open."""
+    """Check JSONPath rules here and not in the redactor, so that a cassette with a bad rule still opens."""
     for path in (rule for rule in rules or () if rule.startswith("$")):
         from a2atap.protocol.jsonpath.checks import checked_path
 
@@ -32,8 +32,9 @@ def _check_redacted_paths(rules: list[str] | None) -> list[str] | None:
 Command = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[-- COMMAND...]",
-        help="Run this once the tap is ready, with the proxy variables or $A2ATAP_URL_<NAME> set, and end with it.",
+        metavar="-- COMMAND",
+        help="Run this command once the tap is ready, and stop when it exits. It gets $A2ATAP_URL_<NAME> for each "
+        "peer of a reverse proxy, or the proxy variables of a forward proxy.",
     ),
 ]
 Listen = Annotated[
@@ -41,12 +42,13 @@ Listen = Annotated[
     typer.Option(
         "--listen",
         metavar="[NAME=][HOST:]PORT",
-        help="The first port, or one peer's. 0 picks free ones. [default: 8700, or 0 with a command]",
+        help="Listen on this port; 0 picks a free one. A reverse proxy gives further peers the next ports, and "
+        "NAME=PORT sets the port of one peer. [default: 8700, or 0 with a command]",
     ),
 ]
 ReadyFile = Annotated[
     Path | None,
-    typer.Option("--ready-file", metavar="FILE", help="Write the tap's URLs here, as JSON, once it listens."),
+    typer.Option("--ready-file", metavar="FILE", help="Write the tap's URLs to this JSON file once it is listening."),
 ]
 Redact = Annotated[
     list[str] | None,
@@ -54,23 +56,31 @@ Redact = Annotated[
         "--redact",
         metavar="RULE",
         callback=_check_redacted_paths,
-        help="Also keep this header, $.path or regex off the disk. Repeatable.",
+        help="Also redact this header, JSONPath ($...) or regex from what is stored. Repeatable.",
     ),
 ]
 SecretEnv = Annotated[
     list[str] | None,
-    typer.Option("--secret-env", metavar="NAME", help="Also keep this variable's value off the disk. Repeatable."),
+    typer.Option(
+        "--secret-env", metavar="NAME", help="Also redact the value of this environment variable. Repeatable."
+    ),
 ]
 UpstreamCa = Annotated[
-    Path | None, typer.Option("--upstream-ca", metavar="FILE", help="Also trust this authority (PEM) for peers.")
+    Path | None,
+    typer.Option("--upstream-ca", metavar="FILE", help="Also trust this CA certificate (PEM) when calling peers."),
 ]
 ClientCert = Annotated[
-    Path | None, typer.Option("--client-cert", metavar="FILE", help="A certificate with its key (PEM), for mTLS.")
+    Path | None,
+    typer.Option("--client-cert", metavar="FILE", help="Use the certificate and key in this PEM file for mutual TLS."),
 ]
-Insecure = Annotated[bool, typer.Option("--insecure", help="Don't verify peers' certificates.")]
+Insecure = Annotated[bool, typer.Option("--insecure", help="Don't verify peers' TLS certificates.")]
 IgnoreHost = Annotated[
     list[str] | None,
-    typer.Option("--ignore-host", metavar="HOST", help="As a proxy, tunnel this host without opening it. Repeatable."),
+    typer.Option(
+        "--ignore-host",
+        metavar="HOST",
+        help="Pass traffic to this host through without decrypting it. Forward proxy only. Repeatable.",
+    ),
 ]
 ProxyAuth = Annotated[
     str | None,
@@ -78,53 +88,76 @@ ProxyAuth = Annotated[
         "--proxy-auth",
         metavar="USER:PASSWORD",
         envvar="A2ATAP_PROXY_AUTH",
-        help="As a proxy, ask for these. Required off loopback.",
+        help="Require this username and password from clients of the forward proxy. "
+        "Mandatory unless it listens on localhost.",
     ),
 ]
 BrowserHost = Annotated[
     list[str] | None,
     typer.Option(
-        "--browser-host", metavar="NAME", help="Let a browser reach a loopback listener by this host name. Repeatable."
+        "--browser-host",
+        metavar="NAME",
+        help="Let browsers use this host name to reach a reverse proxy on localhost. Repeatable.",
     ),
 ]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no line for each delegation.")]
-Tui = Annotated[bool, typer.Option("--tui", help="Watch in the TUI. The command's output goes to a pane.")]
-Otlp = Annotated[str | None, typer.Option("--otlp", metavar="URL", help="Send spans to this OTLP/HTTP collector.")]
-OtlpText = Annotated[bool, typer.Option("--otlp-text", help="Put prompts and replies in the spans.")]
-# For a2atap's own use: the TUI and the pytest plugin steer a tap through its stdin.
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Don't print a line for each delegation and state change.")]
+Tui = Annotated[
+    bool, typer.Option("--tui", help="Watch the traffic in the terminal UI, with the command's output in a pane.")
+]
+Otlp = Annotated[
+    str | None, typer.Option("--otlp", metavar="URL", help="Send OpenTelemetry spans to this OTLP/HTTP collector.")
+]
+OtlpText = Annotated[
+    bool, typer.Option("--otlp-text", help="Include the text of messages and replies in OpenTelemetry spans.")
+]
+# Internal: the TUI and the pytest plugin control a child tap through its stdin.
 Controlled = Annotated[bool, typer.Option("--controlled", hidden=True)]
-# And `chaos` learns what became of a replay.
+# Internal: `chaos` reads the result of a child replay from this file.
 OutcomeFile = Annotated[Path | None, typer.Option("--outcome-file", hidden=True)]
 Rewrite = Annotated[
     list[str] | None,
     typer.Option(
         "--rewrite",
         metavar="RULE",
-        help="'ACTION [times=N] [after=N] [chance=P] [when CONDITION]'; see `a2atap faults`. Repeatable.",
+        help="Inject a fault or change a reply. RULE is 'ACTION [times=N] [after=N] [chance=P] [when CONDITION]', "
+        "and `a2atap faults` lists the actions. Repeatable.",
     ),
 ]
-Rules = Annotated[list[Path] | None, typer.Option("--rules", metavar="FILE", help="Rewrites, in YAML. Repeatable.")]
-Acs = Annotated[Path | None, typer.Option("--acs", metavar="FILE", help="Put each handoff to this ACS manifest.")]
-AcsEnforce = Annotated[bool, typer.Option("--acs-enforce", help="Block what the manifest denies or escalates.")]
-Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="For rules with a chance.")]
+Rules = Annotated[
+    list[Path] | None,
+    typer.Option("--rules", metavar="FILE", help="Read rewrite rules from this YAML file. Repeatable."),
+]
+Acs = Annotated[
+    Path | None,
+    typer.Option("--acs", metavar="FILE", help="Check each handoff against this Agent Control Specification manifest."),
+]
+AcsEnforce = Annotated[
+    bool, typer.Option("--acs-enforce", help="Block the handoffs that the --acs manifest denies or escalates.")
+]
+Seed = Annotated[
+    int | None,
+    typer.Option("--seed", metavar="N", help="Seed the random choices of rewrite rules, to make them repeatable."),
+]
 
 
 def listen_config(
     setup: "RunConfig", listen: list[str] | None, auth: str | None, ignored: list[str] | None, *, any_port: bool
 ) -> "tuple[dict[Peer, ListenAddress], ProxyConfig | None]":
-    """A listener for each peer, or else the proxy."""
+    """Return each peer's address for a reverse proxy, or the settings of a forward proxy. The other is empty."""
     from a2atap.server.config import assign_addresses, parse_proxy
     from a2atap.util.urls import Origin
 
     if setup.mode != "proxy":
         if ignored or auth not in (None, os.environ.get("A2ATAP_PROXY_AUTH")):
             flag = "--ignore-host" if ignored else "--proxy-auth"
-            raise BadInput(f"{flag} is for the forward proxy, and this tap has a listener for each peer instead.")
+            raise BadInput(
+                f"{flag} is for the forward proxy, and this tap is a reverse proxy (a listener for each peer)."
+            )
         return assign_addresses(setup.peers, listen or (), any_port=any_port), None
     proxy = parse_proxy(listen or (), auth, ignored or (), any_port=any_port)
     for peer in setup.peers:
         if (origin := Origin.of(peer.url)) and proxy.unopened.covers(origin.host, origin.port):
-            raise BadInput(f"--ignore-host covers the peer {peer.name}, whose calls would then go unseen.")
+            raise BadInput(f"--ignore-host covers the peer {peer.name}, whose calls would then not be recorded.")
     return {}, proxy
 
 
@@ -132,20 +165,28 @@ def browser_hosts(setup: "RunConfig", names: list[str] | None) -> frozenset[str]
     from a2atap.server.config import parse_browser_hosts
 
     if names and setup.mode == "proxy":
-        raise BadInput("--browser-host is for listeners, and this tap is a proxy, which leaves the Host header alone.")
+        raise BadInput(
+            "--browser-host is for listeners of a reverse proxy. "
+            "This tap is a forward proxy, which leaves the Host header alone."
+        )
     return parse_browser_hosts(names or ())
 
 
-def rewriter(
+def build_rewriter(
     setup: "RunConfig", warn: Callable[[str], None], texts: list[str] | None, files: list[Path] | None, seed: int | None
 ) -> "Rewriter":
     from a2atap.rewrite.rewriter import Rewriter
 
     peers = (peer.name for peer in setup.peers)
     finds_peers = (setup.kind, setup.mode) == ("record", "proxy")
-    made = Rewriter(peers, cache(warn), seed, redact=setup.redact, secret_env=setup.secret_env, finds_peers=finds_peers)
-    made.add(*map(made.reader.parse, texts or ()), *(rule for file in files or () for rule in made.reader.read(file)))
-    return made
+    rewriter = Rewriter(
+        peers, cache(warn), seed, redact=setup.redact, secret_env=setup.secret_env, finds_peers=finds_peers
+    )
+    rules = [rewriter.reader.parse(text) for text in texts or ()]
+    for file in files or ():
+        rules += rewriter.reader.read(file)
+    rewriter.add(*rules)
+    return rewriter
 
 
 def policy(
@@ -156,6 +197,7 @@ def policy(
     enforces: bool,
     knows_callers: bool = False,
 ) -> "Policy | None":
+    """Load the --acs manifest, if there is one, and warn of its likely mistakes."""
     if path is None:
         if enforces:
             raise BadInput("--acs-enforce needs a manifest. Give one with --acs FILE.")
@@ -164,25 +206,27 @@ def policy(
     from a2atap.policy.manifest import read_manifest
 
     manifest = read_manifest(path)
-    for remark in (*manifest.remarks, *manifest.misnamed_tools(peers)):
-        warn(f"{path}: {remark}")
-    for name in () if knows_callers else manifest.rules_on_caller():
-        warn(f"{path}: the rule {name} reads snapshot.caller, which is null outside a scenario.")
+    for warning in (*manifest.remarks, *manifest.misnamed_tools(peers)):
+        warn(f"{path}: {warning}")
+    if not knows_callers:
+        for name in manifest.rules_on_caller():
+            warn(f"{path}: the rule {name} reads snapshot.caller, which is null outside a scenario.")
     return Policy(manifest)
 
 
-def idle_remarks(made: "Rewriter | None") -> list[str]:
+def idle_rule_warnings(rewriter: "Rewriter | None") -> list[str]:
     from a2atap.util.text import one_line
 
-    return [
-        f"this rule fired, but changed nothing: {one_line(name, 200)}" for name in (made.idle_rules() if made else ())
-    ]
+    if rewriter is None:
+        return []
+    return [f"this rule fired, but changed nothing: {one_line(name, 200)}" for name in rewriter.idle_rules()]
 
 
 @contextmanager
 def sending_spans(
     session: "Session", db: Path, url: str | None, warn: Callable[[str], None], *, with_text: bool
 ) -> Iterator[None]:
+    """Send the session's spans to the --otlp collector, if there is one, while the block runs."""
     if url is None:
         if with_text:
             raise BadInput("--otlp-text needs --otlp URL.")

@@ -11,19 +11,23 @@ from a2atap.cli.output import emit
 from a2atap.util.errors import BadInput, Exit
 from a2atap.util.text import escape_controls, pluralize
 
-acs = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Agent Control Specification manifests.")
+acs = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Create and check Agent Control Specification (ACS) manifests."
+)
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="The manifest.")]
-Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="[default: stdout]")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="The ACS manifest to read.")]
+Output = Annotated[
+    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write to this file. [default: stdout]")
+]
 
 
 @acs.command()
 def init(
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The same as -o.")] = None,
-    name: Annotated[str, typer.Option(metavar="TEXT", help="The manifest's.")] = "my-agent",
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="Write to this file, as -o does.")] = None,
+    name: Annotated[str, typer.Option(metavar="TEXT", help="The name to put in the manifest.")] = "my-agent",
     output: Output = None,
 ) -> None:
-    """Write a manifest to start from."""
+    """Write a starter manifest."""
     from a2atap.policy.summary import starter
 
     if (path := file or output) and path.is_file():
@@ -34,10 +38,13 @@ def init(
 @acs.command()
 def validate(
     file: File,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if there are warnings.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check that a manifest can be used. Exits 2 if not."""
+    """Check that a manifest is valid.
+
+    Exits 2 if it is not.
+    """
     from a2atap.policy.evaluation import Policy
     from a2atap.policy.manifest import read_manifest
 
@@ -46,23 +53,16 @@ def validate(
     if as_json:
         print(json.dumps({"dialect": dialect, "points": [*manifest.points], "warnings": manifest.remarks}, indent=2))
     else:
-        facts = f"{pluralize(len(manifest.points), 'intervention point')} and {pluralize(len(manifest.tools), 'tool')}"
-        print(
-            escape_controls(
-                "\n".join(
-                    [
-                        f"{file} is valid, in the {dialect} dialect: {facts}.",
-                        *(f"warning: {each}" for each in manifest.remarks),
-                    ]
-                )
-            )
-        )
+        counts = f"{pluralize(len(manifest.points), 'intervention point')} and {pluralize(len(manifest.tools), 'tool')}"
+        lines = [f"{file} is valid, in the {dialect} dialect: {counts}."]
+        lines += [f"warning: {each}" for each in manifest.remarks]
+        print(escape_controls("\n".join(lines)))
     raise typer.Exit(Exit.CHECK_FAILED if strict and manifest.remarks else Exit.OK)
 
 
 @acs.command()
 def spec(file: File, output: Output = None) -> None:
-    """Say what a manifest does, in Markdown."""
+    """Describe what a manifest does, in Markdown."""
     from a2atap.policy.manifest import read_manifest
     from a2atap.policy.summary import summary
 

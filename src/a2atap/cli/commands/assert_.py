@@ -5,24 +5,33 @@ from typing import Annotated
 
 import typer
 
-from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, Reports, RunOption, open_recording
+from a2atap.cli.options import DEFAULT_DB, AllowEmpty, AsJson, CassetteOption, Db, Reports, RunOption, open_recording
 
-_DECLARE = "If it rightly had no traffic, declare it with --peer."
+_UNKNOWN_PEER_FIX = "If that peer was meant to get no calls, declare it with --peer."
 
 
 def assert_(
     assertions: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ASSERTION]...", help="""Such as 'every delegation has state == "completed"'."""),
+        typer.Argument(
+            metavar="ASSERTION",
+            help="""The assertions to check, such as 'every delegation has state == "completed"'.""",
+        ),
     ] = None,
     files: Annotated[
         list[Path] | None,
-        typer.Option("--file", metavar="FILE", help="One assertion a line, with # comments. Repeatable."),
+        typer.Option(
+            "--file",
+            metavar="FILE",
+            help="Read assertions from this file, one per line. A # starts a comment. Repeatable.",
+        ),
     ] = None,
-    allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Let a run without A2A calls pass.")] = False,
+    allow_empty: AllowEmpty = False,
     peers: Annotated[
         list[str] | None,
-        typer.Option("--peer", metavar="NAME", help="Declare a peer that the run doesn't know. Repeatable."),
+        typer.Option(
+            "--peer", metavar="NAME", help="Let assertions name this peer even though it is not in the run. Repeatable."
+        ),
     ] = None,
     reports: Reports = None,
     db: Db = DEFAULT_DB,
@@ -30,7 +39,10 @@ def assert_(
     cassette: CassetteOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check how your agents behaved. Exits 1 if an assertion fails."""
+    """Check assertions about how your agents behaved in a run.
+
+    Exits 1 if an assertion fails.
+    """
     from a2atap.export import reports as writer
     from a2atap.model.checks import exit_code
     from a2atap.query.eval.assertions import AssertionSource, evaluate, read_assertions
@@ -38,14 +50,14 @@ def assert_(
     from a2atap.ui.terminal.checks import print_checks
 
     writer.check_suffixes(reports or ())
-    written = [
+    sources = [
         *map(AssertionSource, assertions or ()),
         *(each for file in files or () for each in read_assertions(file)),
     ]
     with open_recording(db, run, cassette) as recording:
-        checks = evaluate(recording, written, allow_empty=allow_empty, peers=peers or (), peer_cure=_DECLARE)
+        checks = evaluate(recording, sources, allow_empty=allow_empty, peers=peers or (), peer_cure=_UNKNOWN_PEER_FIX)
     report = writer.Report("assert", recording.name, checks)
-    with style.whoever_reads():
+    with style.ignoring_broken_pipe():
         if as_json:
             print(writer.as_json(report))
         else:

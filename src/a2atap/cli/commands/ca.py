@@ -12,11 +12,19 @@ from a2atap.util.errors import BadInput
 
 
 def ca(
-    proxy: Annotated[str, typer.Option(metavar="URL", help="Where the tap will listen.")] = "http://127.0.0.1:8700",
-    env: Annotated[bool, typer.Option("--env", help='Print only the variables: eval "$(a2atap ca --env)".')] = False,
+    proxy: Annotated[
+        str, typer.Option(metavar="URL", help="The URL at which the forward proxy will listen.")
+    ] = "http://127.0.0.1:8700",
+    env: Annotated[
+        bool, typer.Option("--env", help='Print only the variables, for use as eval "$(a2atap ca --env)".')
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print the path of your certificate authority, and the variables that send a program through the proxy."""
+    """Print the CA certificate and variables for the forward proxy.
+
+    Shows the path of a2atap's CA certificate, and the environment variables that make a program use the forward
+    proxy and trust that certificate.
+    """
     from a2atap.server.ca import CertificateAuthority
     from a2atap.server.environment import for_proxy
     from a2atap.util.urls import Origin

@@ -16,13 +16,19 @@ if TYPE_CHECKING:
 
 
 def card(
-    sources: Annotated[list[str], typer.Argument(metavar="URL|FILE...", help="Agents, hosts or files.")],
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="URL|FILE", help="The cards to check, each as an agent's URL, a host name or a JSON file."
+        ),
+    ],
     jwks: client_options.Jwks = None,
     manifest_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Has <host>/<path>/manifest.json for each extension.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Read each extension's manifest from DIR/<host>/<path>/manifest.json."),
     ] = None,
     fetch: Annotated[
-        bool, typer.Option("--fetch", help="Get the keys and manifests whose URLs are in the card.")
+        bool, typer.Option("--fetch", help="Download the signing keys and extension manifests that the card links to.")
     ] = False,
     fail_on: FailOn = Threshold.ERROR,
     header: client_options.Header = None,
@@ -48,25 +54,26 @@ def card(
     if manifest_dir and not manifest_dir.is_dir():
         raise BadInput(f"--manifest-dir {manifest_dir} is not a folder.")
     if header and len(sources) > 1:
-        raise BadInput("--header would go to every host.\nAsk for one card at a time with it.")
+        raise BadInput("--header would be sent to every host.\nCheck one card at a time when you use it.")
 
-    async def review_all(caller: "A2AClient") -> "list[Review]":
-        keys = await read_keys(caller, jwks) if jwks else []
-        reviewer = Reviewer(caller, parse_headers(header or ()), keys, manifest_dir, fetch)
+    async def review_all(client: "A2AClient") -> "list[Review]":
+        keys = await read_keys(client, jwks) if jwks else []
+        reviewer = Reviewer(client, parse_headers(header or ()), keys, manifest_dir, fetch)
         return await asyncio.gather(*map(reviewer.review, sources))
 
-    reviews = client_options.with_caller(review_all, timeout, upstream_ca, client_cert, insecure)
+    reviews = client_options.run_with_client(review_all, timeout, upstream_ca, client_cert, insecure)
     checks = [check for review in reviews for check in review.checks(Severity(fail_on))]
-    with style.whoever_reads():
+    with style.ignoring_broken_pipe():
         if as_json:
             documents.print_json_array(review.as_json() for review in reviews)
         else:
             out = style.console()
             for review in reviews:
                 print_review(out, review)
-                out.print(end="\n" * (len(reviews) > 1))
+                if len(reviews) > 1:
+                    out.print()
             if len(reviews) > 1:
                 out.print(f"{sum(review.card is not None for review in reviews)} of {len(reviews)} have a card.")
     writer.write_reports(writer.Report("card", reviews[0].source, checks), reports or ())
-    is_out_of_reach = all(review.is_unreachable for review in reviews)
-    raise typer.Exit(Exit.UNAVAILABLE if is_out_of_reach else exit_code(checks))
+    all_unreachable = all(review.is_unreachable for review in reviews)
+    raise typer.Exit(Exit.UNAVAILABLE if all_unreachable else exit_code(checks))

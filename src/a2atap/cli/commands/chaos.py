@@ -14,29 +14,52 @@ _VERDICTS = ("recovered", "reported", "ignored", "crashed", "hung", "inconclusiv
 
 
 def chaos(
-    cassette: Annotated[Path, typer.Argument(metavar="CASSETTE", help="The command must pass when it is replayed.")],
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Your agent, or its tests.")],
+    cassette: Annotated[
+        Path,
+        typer.Argument(
+            metavar="CASSETTE", help="The cassette to replay. The command must pass against it with no faults."
+        ),
+    ],
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND", help="The command that runs your agent or its tests.")
+    ],
     fault: Annotated[
-        list[str] | None, typer.Option(metavar="ACTION", help="Try this one. Repeatable. [default: about 25]")
+        list[str] | None,
+        typer.Option(
+            metavar="ACTION",
+            help="Inject this fault; `a2atap faults` lists them. Repeatable. [default: about 25 faults]",
+        ),
     ] = None,
     timeout: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", min=0.1, help="When a run has hung. [default: 10 + 3 times the clean run]"),
+        typer.Option(
+            metavar="SECONDS",
+            min=0.1,
+            help="Count a run as hung after this long. [default: 10 s plus 3 times the run with no faults]",
+        ),
     ] = None,
     fail_on: Annotated[
-        list[str] | None, typer.Option(metavar="VERDICT,...", help="Those that fail. [default: crashed,hung,leaked]")
+        list[str] | None,
+        typer.Option(
+            metavar="VERDICT,...", help="Exit 1 if any run gets one of these verdicts. [default: crashed,hung,leaked]"
+        ),
     ] = None,
     assertions: Annotated[
-        list[Path] | None, typer.Option("--assert", metavar="FILE", help="Assertions that must hold in every run.")
+        list[Path] | None,
+        typer.Option("--assert", metavar="FILE", help="Check the assertions in this file after every run. Repeatable."),
     ] = None,
-    jobs: Annotated[int, typer.Option(metavar="N", min=1, help="How many runs at once.")] = 1,
+    jobs: Annotated[int, typer.Option(metavar="N", min=1, help="Do this many runs in parallel.")] = 1,
     ignore: Ignore = None,
     redact: tap_options.Redact = None,
     secret_env: tap_options.SecretEnv = None,
     reports: Reports = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run your agent once for each delegation and fault, offline, and show how it coped."""
+    """Test how your agent copes when its peers misbehave.
+
+    Replays the cassette offline and runs the command once for each pair of a delegation and a fault. Each run gets
+    a verdict, such as recovered, crashed or hung.
+    """
     from rich.text import Text
 
     from a2atap.chaos import report
@@ -49,27 +72,27 @@ def chaos(
 
     failing = ",".join(fail_on or ["crashed,hung,leaked"]).replace(",", " ").split()
     if unknown := next((word for word in failing if word not in (*_VERDICTS, "none")), None):
-        raise BadInput(f"--fail-on {unknown} is no verdict. {did_you_mean(unknown, _VERDICTS)}")
+        raise BadInput(f"--fail-on {unknown} is not a verdict. {did_you_mean(unknown, _VERDICTS)}")
     writer.check_suffixes(reports or ())
     flags = [f"--ignore={path}" for path in ignore or ()]
-    written = [each for file in assertions or () for each in read_assertions(file)]
-    errors = style.console(stderr=True)
+    sources = [each for file in assertions or () for each in read_assertions(file)]
+    stderr = style.console(stderr=True)
 
     def progress(result: ChaosResult, done: int, total: int) -> None:
-        what = style.plain(f"{result.cell.target.id} {result.cell.fault}  ")
-        errors.print(Text.assemble((f"[{done}/{total}] ", style.FAINT), what, report.verdict_text(result)))
+        case = style.plain(f"{result.cell.target.id} {result.cell.fault}  ")
+        stderr.print(Text.assemble((f"[{done}/{total}] ", style.FAINT), case, report.verdict_text(result)))
 
-    def say(line: str) -> None:
-        errors.print(style.plain(line), soft_wrap=True)
+    def print_status(line: str) -> None:
+        stderr.print(style.plain(line), soft_wrap=True)
 
-    for name in ("SIGTERM", "SIGHUP"):  # so that the commands are ended then too
+    for name in ("SIGTERM", "SIGHUP"):  # treat these like Ctrl-C, so that running commands are stopped too
         if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
-    sweep = ChaosRunner(cassette, command, fault or (), flags, written, timeout, jobs, redact or (), secret_env or ())
+    runner = ChaosRunner(cassette, command, fault or (), flags, sources, timeout, jobs, redact or (), secret_env or ())
     with ending_orphans():
-        results = sweep.run(say, progress)
+        results = runner.run(print_status, progress)
     if as_json:
-        report.print_bad_cells(errors, results, failing)
+        report.print_bad_cells(stderr, results, failing)
         documents.print_json_array(report.as_json(result, failing) for result in results)
     else:
         report.print_matrix(style.console(), results, failing)

@@ -8,7 +8,10 @@ from a2atap.util.errors import BadInput
 
 
 def demo(db: Db = DEFAULT_DB, tui: tap_options.Tui = False) -> None:
-    """Record a small network of real agents. Needs no model, key or internet."""
+    """Try a2atap on a small network of example agents.
+
+    Records the agents, checks the run and replays it. Needs no model, API key or internet connection.
+    """
     if not all(map(find_spec, ("a2a", "uvicorn", "sse_starlette"))) or not find_spec("a2a.helpers"):
         raise BadInput(
             "the demo's agents run on a2a-sdk 1.x, which is not installed.\n"

@@ -13,32 +13,43 @@ if TYPE_CHECKING:
 
 
 def diff(
-    old: Annotated[Path, typer.Argument(metavar="OLD", help="A cassette, a recording, or RECORDING:N for its run N.")],
-    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same.")],
+    old: Annotated[
+        Path,
+        typer.Argument(
+            metavar="OLD", help="The earlier run: a cassette, a recording, or RECORDING:N for run N of a recording."
+        ),
+    ],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The later run, in any of the same forms.")],
     ignore: Ignore = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show how behaviour drifted between two runs. Exits 1 if it did."""
-    from a2atap.replay.diff import compare
-    from a2atap.ui.terminal.diff import print_drift
+    """Show how behaviour differs between two runs or cassettes.
 
-    found = compare(_load(old), _load(new), ignore or ())
-    print_drift(found, as_json=as_json)
-    raise typer.Exit(Exit.CHECK_FAILED if found.drifts else Exit.OK)
+    Exits 1 if there is a difference.
+    """
+    from a2atap.replay.diff import compare
+    from a2atap.ui.terminal.diff import print_diff
+
+    comparison = compare(_load(old), _load(new), ignore or ())
+    print_diff(comparison, as_json=as_json)
+    raise typer.Exit(Exit.CHECK_FAILED if comparison.drifts else Exit.OK)
 
 
 def _load(path: Path) -> "Cassette":
+    """Read a cassette, a recording's latest run, or RECORDING:N, as a cassette."""
     from a2atap.cassette.reader import read_cassette
     from a2atap.store.read.cassettes import as_cassette
     from a2atap.util.files import is_sqlite
 
     name, _, number = str(path).rpartition(":")
-    path, run = (Path(name), number) if number.isdecimal() and not path.exists() else (path, None)
+    run = None
+    if number.isdecimal() and not path.exists():
+        path, run = Path(name), number
     if run is None and not is_sqlite(path):
         cassette = read_cassette(path)
     else:
         with open_recording(path, run) as recording:
             cassette = as_cassette(recording)
     if not cassette.is_whole:
-        raise BadInput(f"{path} is from a run that lost calls, so it can't show what is the same.\nRecord it again.")
+        raise BadInput(f"{path} is from a run that lost calls, so it can't be compared.\nRecord it again.")
     return cassette

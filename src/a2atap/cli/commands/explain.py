@@ -8,7 +8,9 @@ from a2atap.cli.options import AsJson
 
 
 def explain(
-    name: Annotated[str | None, typer.Argument(metavar="[RULE]", help="A rule, or a family such as stream.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="RULE", help="The id of a rule, or a family of rules such as `stream`.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Explain a lint rule, or list them all."""

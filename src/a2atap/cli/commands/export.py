@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from a2atap.cli import tap_options
-from a2atap.cli.options import DEFAULT_DB, CassetteOption, Db, RunOption, open_recording, warn_of_flaws
+from a2atap.cli.options import DEFAULT_DB, CassetteOption, Db, RunOption, open_recording, warn_if_incomplete
 from a2atap.util.errors import BadInput
 
 
@@ -21,14 +21,14 @@ class Format(StrEnum):
 
 
 def export(
-    format_: Annotated[Format, typer.Option("--format", help="What to write.")],
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Where to write it.")],
+    format_: Annotated[Format, typer.Option("--format", help="The format to write.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The file to write.")],
     otlp_text: tap_options.OtlpText = False,
     db: Db = DEFAULT_DB,
     run: RunOption = None,
     cassette: CassetteOption = None,
 ) -> None:
-    """Write a run to a file."""
+    """Export a run as a cassette, HAR, HTML, Mermaid or OTLP file."""
     from a2atap.cassette.writer import write_cassette
     from a2atap.export.har import har
     from a2atap.export.mermaid import MOST_DRAWN, mermaid
@@ -44,7 +44,7 @@ def export(
         raise BadInput(f"{output} is the cassette being read, and would be overwritten.\nChoose another name.")
     check_target(output, unless=db)
     with open_recording(db, run, cassette) as recording:
-        warn_of_flaws(recording)
+        warn_if_incomplete(recording)
         if format_ is Format.CASSETTE:
             write_cassette(as_cassette(recording), output)
         elif format_ is Format.OTLP:

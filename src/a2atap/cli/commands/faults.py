@@ -7,7 +7,7 @@ from a2atap.model.action_catalog import catalogue
 
 
 def faults(as_json: AsJson = False) -> None:
-    """List the actions that --rewrite and --fault take."""
+    """List the faults and other actions for --rewrite and --fault."""
     lines = catalogue()
     if as_json:
         print(json.dumps([{"action": action, "effect": effect} for action, effect in lines.items()], indent=2))

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from a2atap.cli import client_options
-from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, Reports, RunOption, open_recording
+from a2atap.cli.options import DEFAULT_DB, AllowEmpty, AsJson, CassetteOption, Db, Reports, RunOption, open_recording
 
-_KEY_SECONDS = 30
+_JWKS_TIMEOUT = 30
 
 
 class Threshold(StrEnum):
@@ -18,21 +18,26 @@ class Threshold(StrEnum):
     WARNING = "warning"
 
 
-FailOn = Annotated[Threshold, typer.Option("--fail-on", help="The least severity that fails.")]
+FailOn = Annotated[Threshold, typer.Option("--fail-on", help="Exit 1 if a finding is at least this severe.")]
 
 
 def lint(
     fail_on: FailOn = Threshold.ERROR,
-    baseline: Annotated[Path | None, typer.Option(metavar="FILE", help="Findings to put up with, in YAML.")] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Accept the known findings that this YAML file lists.")
+    ] = None,
     jwks: client_options.Jwks = None,
-    allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Let a run without A2A calls pass.")] = False,
+    allow_empty: AllowEmpty = False,
     reports: Reports = None,
     db: Db = DEFAULT_DB,
     run: RunOption = None,
     cassette: CassetteOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what is wrong in the traffic, whose fault it is, and the cure. Exits 1 on an error."""
+    """Find violations of the A2A protocol in a run.
+
+    Each finding says what is wrong, which side is at fault, and how to fix it. Exits 1 if one is an error.
+    """
     from datetime import date
 
     from a2atap.export import reports as writer
@@ -48,14 +53,14 @@ def lint(
     if jwks:
         from a2atap.client.card_review import read_keys
 
-        keys = client_options.with_caller(partial(read_keys, source=jwks), _KEY_SECONDS)
+        keys = client_options.run_with_client(partial(read_keys, source=jwks), _JWKS_TIMEOUT)
     with open_recording(db, run, cassette) as recording:
         audit = Audit(recording, keys, accepted, Severity(fail_on), allow_empty=allow_empty)
-    with style.whoever_reads():
+    with style.ignoring_broken_pipe():
         if as_json:
             documents.print_json_array(audit.as_json())
         else:
             audit.print(style.console())
-    audit.print_remarks(style.console(stderr=True))
+    audit.print_run_checks(style.console(stderr=True))
     writer.write_reports(writer.Report("lint", recording.name, audit.checks), reports or ())
     raise typer.Exit(exit_code(audit.checks))

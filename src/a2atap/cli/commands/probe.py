@@ -13,20 +13,32 @@ if TYPE_CHECKING:
     from a2atap.client.a2a_client import A2AClient
     from a2atap.model.checks import Check
 
-NAME_WIDTH = 48
+_NAME_WIDTH = 48
 
 
 def probe(
     url: client_options.Url,
-    quick: Annotated[bool, typer.Option("--quick", help="At most four requests.")] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Run only the basic checks, which make at most four requests.")
+    ] = False,
     header: client_options.Header = None,
-    text: Annotated[str | None, typer.Option("--text", metavar="TEXT", help="The message to send.")] = None,
-    slow_text: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="One that takes a while, to subscribe to and cancel.")
+    text: Annotated[
+        str | None, typer.Option("--text", metavar="TEXT", help="The text of the test message to send.")
     ] = None,
-    push_url: Annotated[str | None, typer.Option(metavar="URL", help="Where the agent may push to.")] = None,
+    slow_text: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEXT", help="A message that starts a long-running task, used to test subscribe and cancel."
+        ),
+    ] = None,
+    push_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Ask the agent to send push notifications to this URL.")
+    ] = None,
     push_listen: Annotated[
-        str | None, typer.Option(metavar="[HOST:]PORT", help="The port that --push-url leads to.")
+        str | None,
+        typer.Option(
+            metavar="[HOST:]PORT", help="Receive push notifications on this port, which --push-url must lead to."
+        ),
     ] = None,
     allow_host: client_options.AllowHost = None,
     timeout: client_options.Timeout = 30,
@@ -37,7 +49,10 @@ def probe(
     reports: Reports = None,
     as_json: AsJson = False,
 ) -> None:
-    """Call an agent, and let the lint rules judge its answers. Exits 1 if a check fails."""
+    """Test a live agent for conformance to the A2A protocol.
+
+    Sends the agent a series of requests and lints its replies. Exits 1 if a check fails.
+    """
     from a2atap.client.a2a_client import parse_headers
     from a2atap.client.discovery import AgentAddress
     from a2atap.client.recorded_client import RecordedClient
@@ -59,19 +74,19 @@ def probe(
     settings = Settings(text or FIXED_TEXT, slow_text or text or FIXED_TEXT, push_url, hears_push_url=bool(push_listen))
     push_address, out = parse_push((), push_listen, None).address, style.console()
 
-    def tell(check: "Check") -> None:
+    def show_check(check: "Check") -> None:
         if not as_json:
-            print_check(out, check, NAME_WIDTH)
+            print_check(out, check, _NAME_WIDTH)
 
-    async def sweep(caller: "A2AClient") -> writer.Report:
-        with closing(RecordedClient("probe", address, caller, db)) as visit:
-            made = ProbeRunner(visit, settings, allowed, tell)
-            return writer.Report(
-                "probe", visit.mask(address.url), await (made.quick() if quick else made.full(push_address))
-            )
+    async def run_checks(client: "A2AClient") -> writer.Report:
+        with closing(RecordedClient("probe", address, client, db)) as recorded:
+            runner = ProbeRunner(recorded, settings, allowed, show_check)
+            name = recorded.mask(address.url)
+            checks = await (runner.quick() if quick else runner.full(push_address))
+            return writer.Report("probe", name, checks)
 
-    report = client_options.with_caller(sweep, timeout, upstream_ca, client_cert, insecure)
-    with style.whoever_reads():
+    report = client_options.run_with_client(run_checks, timeout, upstream_ca, client_cert, insecure)
+    with style.ignoring_broken_pipe():
         if as_json:
             print(writer.as_json(report))
         else:

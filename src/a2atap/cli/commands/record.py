@@ -1,6 +1,8 @@
 """`a2atap record`."""
 
 import gc
+import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,45 +14,91 @@ from a2atap.cli.options import DEFAULT_DB, Db
 from a2atap.util.errors import BadInput, Exit, TapError
 
 if TYPE_CHECKING:
+    from a2atap.model.traffic import Peer
     from a2atap.server.session import SessionResult
     from a2atap.ui.terminal.live import LiveLog
 
-BARE = "\0"
-"""Stands for a --forward with no value. No shell can pass it."""
+_BARE = {"--forward": "\0forward", "--reverse": "\0reverse"}
+"""The value that stands in for a missing one after each flag. No shell can pass a NUL."""
 
 
-def with_bare_forwards(words: list[str]) -> list[str]:
-    """Typer has no flag whose value is optional."""
-    end = words.index("--") if "--" in words else len(words)
-    return [
-        f"--forward={BARE}" if n < end and word == "--forward" and (n + 1 == end or words[n + 1][:1] == "-") else word
-        for n, word in enumerate(words)
+def mark_bare_flags(words: list[str]) -> list[str]:
+    """Give a value to each --forward or --reverse of `record` that has none. Typer has no optional values."""
+    if words[:1] != ["record"]:
+        return words
+    options = _before_command(words)
+    marked = [
+        f"{word}={_BARE[word]}" if word in _BARE and following.startswith("-") else word
+        for word, following in pairwise([*options, "--"])
     ]
+    return marked + words[len(options) :]
+
+
+def _before_command(words: list[str]) -> list[str]:
+    return words[: words.index("--")] if "--" in words else words
+
+
+def _reverse_flag() -> str:
+    """Return the spelling that the user typed, for error messages. Typer doesn't say which it was."""
+    flags = {word.partition("=")[0] for word in _before_command(sys.argv)}
+    return "--reverse" if "--reverse" in flags else "--forward"
+
+
+def _parse_peers(values: list[str], names: list[str]) -> "tuple[list[Peer], str]":
+    """Return the peers and the run's mode, from the values of --reverse (or --forward) and of --name."""
+    from a2atap.server.config import parse_peers
+
+    if _BARE["--reverse"] in values:
+        raise BadInput(
+            "--reverse needs a URL, as in --reverse flights=http://localhost:9000.\n"
+            "Leave the flag out to run a forward proxy, which finds the peers itself."
+        )
+    urls = [value for value in values if value != _BARE["--forward"]]
+    if not urls:
+        return parse_peers(names, "--name"), "proxy"
+    flag = _reverse_flag()
+    if names or _BARE["--forward"] in values:
+        raise BadInput(
+            f"{'--name' if names else 'a bare --forward'} is for the forward proxy, "
+            f"and {flag} URL starts a reverse proxy (a listener for each peer).\n"
+            f"Use one or the other. To name a peer of a reverse proxy, write {flag} NAME=URL."
+        )
+    return parse_peers(urls, flag), "forward"  # what recordings and cassettes call a reverse proxy
 
 
 def record(
     command: tap_options.Command = None,
-    forward: Annotated[
+    reverse: Annotated[
         list[str] | None,
         typer.Option(
+            "--reverse",
+            "--forward",
             metavar="[NAME=]URL",
-            help="A peer to stand in front of. Repeatable. With no URL, a2atap is a proxy, and finds the peers.",
+            help="Run a reverse proxy, with a listener for the peer at this URL. Repeatable. "
+            "The two spellings are the same, except that --forward with no URL runs the forward proxy.",
         ),
     ] = None,
     name: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=URL", help="As a proxy, name the peer at this URL. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NAME=URL", help="Give a name to the peer at this URL. Forward proxy only. Repeatable."),
     ] = None,
     cassette: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="At the end, also write the run as a cassette, for `replay`.")
+        Path | None,
+        typer.Option(metavar="FILE", help="When the run ends, also save it as a cassette for `a2atap replay`."),
     ] = None,
     capture_push: Annotated[
-        bool, typer.Option("--capture-push", help="Have push notifications come through the tap too.")
+        bool, typer.Option("--capture-push", help="Also record push notifications, by routing them through the tap.")
     ] = False,
     public_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where a peer on another machine can push to the tap.")
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Have remote peers send push notifications to this URL, which must lead to --push-listen.",
+        ),
     ] = None,
     push_listen: Annotated[
-        str | None, typer.Option(metavar="[HOST:]PORT", help="The port that takes pushes. [default: a free one]")
+        str | None,
+        typer.Option(metavar="[HOST:]PORT", help="Receive push notifications on this port. [default: a free one]"),
     ] = None,
     rewrite: tap_options.Rewrite = None,
     rules: tap_options.Rules = None,
@@ -69,7 +117,10 @@ def record(
     redact: tap_options.Redact = None,
     secret_env: tap_options.SecretEnv = None,
     keep_card: Annotated[
-        bool, typer.Option("--keep-card", help="Leave the URLs in agent cards alone, so that signatures hold.")
+        bool,
+        typer.Option(
+            "--keep-card", help="Don't point the URLs in agent cards at the tap, so that card signatures stay valid."
+        ),
     ] = False,
     upstream_ca: tap_options.UpstreamCa = None,
     client_cert: tap_options.ClientCert = None,
@@ -77,25 +128,22 @@ def record(
     quiet: tap_options.Quiet = False,
     controlled: tap_options.Controlled = False,
 ) -> None:
-    """Stand between your agent and its peers, and record what they say."""
+    """Record the A2A traffic between your agent and its peers.
+
+    With --reverse URL, a2atap is a reverse proxy: it opens a listener for each peer, and your agent calls that
+    instead of the peer. Otherwise it is a forward proxy: your agent reaches it through the proxy variables, such as
+    $HTTPS_PROXY, and it finds the peers itself.
+    """
     if tui:
         run_under_tui(db)
     from a2atap.model.runs import RunConfig
-    from a2atap.server.config import TapConfig, UpstreamTls, parse_peers, parse_push
+    from a2atap.server.config import TapConfig, UpstreamTls, parse_push
     from a2atap.util.files import check_target
 
-    urls = [word for word in forward or () if word != BARE]
-    if urls and (name or BARE in (forward or ())):
-        raise BadInput(
-            f"{'--name' if name else 'a bare --forward'} is for the proxy, and --forward URL opens a listener.\n"
-            "Use one or the other. A listener's peer is named by --forward NAME=URL."
-        )
+    peers, mode = _parse_peers(reverse or [], name or [])
     if (public_url or push_listen) and not capture_push:
         raise BadInput("--public-url and --push-listen need --capture-push.")
-    peers = parse_peers(urls) if urls else parse_peers(name or (), "--name")
-    setup = RunConfig(
-        "record", tuple(peers), tuple(redact or ()), tuple(secret_env or ()), "forward" if urls else "proxy"
-    )
+    setup = RunConfig("record", tuple(peers), tuple(redact or ()), tuple(secret_env or ()), mode)
     addresses, proxy = tap_options.listen_config(setup, listen, proxy_auth, ignore_host, any_port=bool(command))
     push = parse_push(peers, push_listen, public_url) if capture_push else None
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
@@ -104,45 +152,47 @@ def record(
     if cassette:
         check_target(cassette, unless=db)
 
-    gc.disable()  # until the tap is up: what it imports is no garbage
+    gc.disable()  # to import faster; Session turns it back on
     from a2atap.server.plan import Plan
     from a2atap.server.session import Session
     from a2atap.ui.terminal.live import LiveLog
 
     log = LiveLog(db, quiet=quiet)
     plan = Plan(
-        rewriter=tap_options.rewriter(setup, log.warn, rewrite, rules, seed) if rewrite or rules or controlled else None
+        rewriter=tap_options.build_rewriter(setup, log.warn, rewrite, rules, seed)
+        if rewrite or rules or controlled
+        else None
     )
     plan.policy = tap_options.policy(acs, [peer.name for peer in setup.peers], log.warn, enforces=acs_enforce)
     plan.enforces = acs_enforce
     session = Session(config, db, setup, log, plan)
     with session.catch_signals(), tap_options.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
-        outcome = session.run()
-        log.summary(outcome.run, outcome.lost, is_hurried=outcome.was_signalled)
-        log.explain_silence(outcome.other_requests, keep_card=keep_card)
-        uncalled = [f"{peer.name} got no A2A call." for peer in peers if peer.name not in outcome.called_peers]
-        for remark in uncalled + plan.remarks() + tap_options.idle_remarks(plan.rewriter):
-            log.warn(remark)
-        code = Exit.OK if outcome.is_whole else Exit.UNAVAILABLE
+        result = session.run()
+        log.summary(result.run, result.lost, is_hurried=result.was_signalled)
+        log.explain_silence(result.other_requests, keep_card=keep_card)
+        uncalled = [f"{peer.name} got no A2A call." for peer in peers if peer.name not in result.called_peers]
+        for warning in uncalled + plan.remarks() + tap_options.idle_rule_warnings(plan.rewriter):
+            log.warn(warning)
+        code = Exit.OK if result.is_whole else Exit.UNAVAILABLE
         try:
             if cassette:
-                _save(db, outcome, cassette, log)
+                _save_cassette(db, result, cassette, log)
         except TapError as error:
-            log.warn(f"{error}\nThe run is safe: write it with `a2atap export --format cassette --run {outcome.run}`.")
+            log.warn(f"{error}\nThe run is safe: write it with `a2atap export --format cassette --run {result.run}`.")
             code = error.code
-    raise typer.Exit(outcome.command_code or code)
+    raise typer.Exit(result.command_code or code)
 
 
-def _save(db: Path, outcome: "SessionResult", path: Path, log: "LiveLog") -> None:
+def _save_cassette(db: Path, result: "SessionResult", path: Path, log: "LiveLog") -> None:
     from a2atap.cassette.saving import save_cassette
     from a2atap.store.read.cassettes import as_cassette
     from a2atap.store.read.recording import Recording
 
-    if not outcome.is_whole:  # and the recording may be gone
+    if not result.is_whole:  # don't open the recording, which may be gone
         log.warn(f"{path} was {'left as it is' if path.exists() else 'not written'}, since this run is incomplete.")
         return
-    with Recording.open(db, outcome.run) as recording:
-        warning = save_cassette(as_cassette(recording), path, failure=outcome.failure)
+    with Recording.open(db, result.run) as recording:
+        warning = save_cassette(as_cassette(recording), path, failure=result.failure)
     if warning:
         log.warn(warning)
     else:

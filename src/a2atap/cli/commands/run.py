@@ -14,13 +14,20 @@ _WIDEST_NAME = 72
 
 
 def run(
-    path: Annotated[Path, typer.Argument(metavar="SCENARIO", help="A YAML file: agents, and a flow of steps.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="SCENARIO", help="The YAML file that describes the agents and the flow of steps.")
+    ],
     acs: tap_options.Acs = None,
     acs_enforce: tap_options.AcsEnforce = False,
-    probe_external: Annotated[bool, typer.Option("--probe-external", help="Also probe the external agents.")] = False,
+    probe_external: Annotated[
+        bool, typer.Option("--probe-external", help="Also run the checks of `a2atap probe` on each external agent.")
+    ] = False,
     timeout: client_options.Timeout = 30,
     start_timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.1, help="For a command to serve its card.")
+        float,
+        typer.Option(
+            metavar="SECONDS", min=0.1, help="Wait this long for an agent's command to start serving its card."
+        ),
     ] = 30,
     seed: tap_options.Seed = None,
     ignore: Ignore = None,
@@ -33,7 +40,10 @@ def run(
     reports: Reports = None,
     as_json: AsJson = False,
 ) -> None:
-    """Boot a network of agents, and drive a flow through the tap. Exits 1 if a step fails."""
+    """Run a scenario: start its agents, then run and check its steps.
+
+    The traffic between the agents is recorded. Exits 1 if a step fails.
+    """
     from a2atap.export import reports as writer
     from a2atap.model.checks import Check
     from a2atap.scenario.runner import ScenarioOptions, ScenarioRunner
@@ -47,12 +57,13 @@ def run(
     from a2atap.util.files import check_target
 
     writer.check_suffixes(reports or ())
-    aside = redirect_stdout(sys.stderr) if as_json else nullcontext()  # for what a hook or a rewrite prints
-    with aside:
+    # With --json, what a user's hook or rewrite prints must stay off stdout.
+    redirected = redirect_stdout(sys.stderr) if as_json else nullcontext()
+    with redirected:
         scenario = read_scenario(path)
-    sinks = [*scenario.reports, *((each, each.suffix.lower()) for each in reports or ())]
-    for sink, _ in sinks:
-        check_target(sink, unless=db)
+    report_files = [*scenario.reports, *((each, each.suffix.lower()) for each in reports or ())]
+    for report_path, _ in report_files:
+        check_target(report_path, unless=db)
     log, out, enforces = LiveLog(db, quiet=True), style.console(), acs_enforce or scenario.enforces
     agents = [agent.id for agent in scenario.agents]
     policy = tap_options.policy(acs or scenario.acs, agents, log.warn, enforces=enforces, knows_callers=True)
@@ -62,21 +73,21 @@ def run(
     options = ScenarioOptions(db, tls, *lists, seed, timeout, start_timeout, probe_external)
     width = min(max(len(name) for step in scenario.flow for name in names_of(step)), _WIDEST_NAME)
 
-    def tell(check: Check) -> None:
+    def show_check(check: Check) -> None:
         if not as_json:
             print_check(out, check, width, with_outcome=True)
 
     if not as_json:
         out.print(style.plain(scenario.name, "bold"))
-    runner = ScenarioRunner(scenario, options, plan, log, tell)
-    with aside:
+    runner = ScenarioRunner(scenario, options, plan, log, show_check)
+    with redirected:
         code = runner.run()
     report = writer.Report("run", str(path), runner.checks)
-    with style.whoever_reads():
+    with style.ignoring_broken_pipe():
         if as_json:
             print(writer.as_json(report))
         else:
             print_tally(out, runner.checks)
-    for sink, suffix in sinks:
-        writer.write_report(report, sink, suffix)
+    for report_path, suffix in report_files:
+        writer.write_report(report, report_path, suffix)
     raise typer.Exit(code)

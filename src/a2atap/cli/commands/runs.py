@@ -10,7 +10,9 @@ from a2atap.util.errors import BadInput
 
 
 def runs(
-    delete: Annotated[list[int] | None, typer.Option(metavar="N", help="Delete this run for good. Repeatable.")] = None,
+    delete: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Permanently delete the run with this number. Repeatable.")
+    ] = None,
     db: Db = DEFAULT_DB,
     cassette: CassetteOption = None,
     as_json: AsJson = False,
@@ -20,7 +22,7 @@ def runs(
     from a2atap.ui.terminal import documents, overview, style
 
     if delete and cassette:
-        raise BadInput("--delete is for recordings. To be rid of a cassette, remove its file.")
+        raise BadInput("--delete is for recordings. To delete a cassette, remove its file.")
     if delete:
         delete_runs(db, numbers := sorted(set(delete)))
         print(f"Deleted run {', '.join(map(str, numbers))} from {db}.", file=sys.stderr)

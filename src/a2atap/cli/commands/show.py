@@ -11,7 +11,7 @@ from a2atap.util.errors import BadInput
 def show(
     handle: Annotated[
         str | None,
-        typer.Argument(metavar="[ID]", help="A call (c12), event (e40) or delegation (d3), or a task's id."),
+        typer.Argument(metavar="ID", help="The call (c12), event (e40), delegation (d3) or task id to show in full."),
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Show the HTTP messages as they crossed the wire.")] = False,
     db: Db = DEFAULT_DB,
@@ -19,14 +19,14 @@ def show(
     cassette: CassetteOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a run as a tree, or one thing in it in full."""
+    """Show a run as a tree, or one call, event or task in full."""
     from a2atap.query.sources import DELEGATIONS
     from a2atap.ui.terminal import detail, documents, overview, style
 
     if raw and (handle is None or as_json):
-        raise BadInput("--raw shows the calls of one thing, as text.\nGive it an ID, and leave out --json.")
+        raise BadInput("--raw shows the HTTP messages behind one ID, as text.\nGive it an ID, and leave out --json.")
     out = style.console()
-    # Our ids are unique in a recording, so they need no --run.
+    # Ids such as c12 are unique in a recording, so every run is searched for them.
     with open_recording(db, run or (None if handle is None else "all"), cassette) as recording:
         if handle is None and as_json:
             described = [overview.describe_run(recording, each) for each in recording.runs]

@@ -13,7 +13,7 @@ _LAST_LINES = 15
 
 
 def tui(db: Db = DEFAULT_DB, run: RunOption = None, cassette: CassetteOption = None) -> None:
-    """Explore a recording, and follow it live."""
+    """Browse a recording in a terminal UI that updates live."""
     from a2atap.store.read.recording import Recording
     from a2atap.ui.tui.app import Inspector
 
@@ -27,7 +27,7 @@ def tui(db: Db = DEFAULT_DB, run: RunOption = None, cassette: CassetteOption = N
 
 
 def run_under_tui(db: Path) -> None:
-    """Runs this same command as another process, so that drawing never delays traffic."""
+    """Run the current command in a child process and show the TUI in this one, so drawing never delays traffic."""
     from a2atap.server.subprocess_tap import STOP_SECONDS, SubprocessTap
     from a2atap.util.text import escape_controls
 
@@ -45,10 +45,8 @@ def run_under_tui(db: Path) -> None:
             if tap.code is None and "--" in words:
                 print(f"Waiting for the command to end, for up to {STOP_SECONDS} s.", file=sys.stderr)
             code = tap.stop()
-        print(
-            escape_controls("\n".join(tap.log.read_text("utf-8", "replace").splitlines()[-_LAST_LINES:])),
-            file=sys.stderr,
-        )
+        last_lines = tap.log.read_text("utf-8", "replace").splitlines()[-_LAST_LINES:]
+        print(escape_controls("\n".join(last_lines)), file=sys.stderr)
     raise typer.Exit(code)
 
 

@@ -1,1 +1,1 @@
-"""Calls a peer, in any binding and version."""
+"""a2atap's own A2A client, which speaks every binding and version."""

@@ -1,4 +1,4 @@
-"""Makes one call, within bounds of time and size. It follows no redirect."""
+"""Makes A2A calls, with limits on their time and size. Redirects are not followed."""
 
 import asyncio
 import re
@@ -13,7 +13,7 @@ from importlib.metadata import version
 import httpx
 
 from a2atap.analysis.task_result import TaskResult
-from a2atap.client.transports import Complain, over_http, over_http2
+from a2atap.client.transports import is_certificate_error, over_http, over_http2
 from a2atap.http.content_encoding import Inflater, Unreadable
 from a2atap.model.response_stream import ResponseHead, ResponseStream, without_framing
 from a2atap.model.states import Phase, phase
@@ -33,21 +33,24 @@ from a2atap.util.limits import BODY_BYTES
 from a2atap.util.text import elapsed, one_line
 from a2atap.util.values import Json
 
-_MOST_EVENTS = 100_000
-_TO_CLOSE = {Phase.TERMINAL: 5.5, Phase.INTERRUPTED: 1.0}
-"""How long a stream gets to close, once its task has stopped."""
+_MAX_EVENTS = 100_000
+_CLOSE_SECONDS = {Phase.TERMINAL: 5.5, Phase.INTERRUPTED: 1.0}
+"""Seconds to wait for a stream to close once its task has stopped."""
 
 
 def parse_headers(words: Iterable[str]) -> Headers:
-    found = [re.fullmatch(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([^\x00-\x1f\x7f]*?)[ \t]*", word, re.ASCII) for word in words]
-    if None in found:  # it is not repeated, since it may be a secret
-        raise BadInput(f"--header number {found.index(None) + 1} is not 'NAME: VALUE', on one line.")
-    return tuple((match[1], match[2]) for match in found if match)
+    """Parse the values of --header. Raises BadInput."""
+    matches = [
+        re.fullmatch(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([^\x00-\x1f\x7f]*?)[ \t]*", word, re.ASCII) for word in words
+    ]
+    if None in matches:  # the error doesn't quote the header, which may hold a secret
+        raise BadInput(f"--header number {matches.index(None) + 1} is not 'NAME: VALUE', on one line.")
+    return tuple((match[1], match[2]) for match in matches if match)
 
 
 @dataclass
 class CallResult:
-    """Nothing in it is redacted."""
+    """The request and reply of one call, not redacted."""
 
     request: Request
     a2a_request: A2ARequest
@@ -58,6 +61,12 @@ class CallResult:
     ended: EndReason = EndReason.CLIENT_CLOSED
     reason: str | None = None
     duration: float = 0
+    is_untrusted: bool = False
+    """True if the call failed because the peer's TLS certificate could not be verified."""
+
+    def note_error(self, error: Exception) -> None:
+        self.reason = str(error) or type(error).__name__
+        self.is_untrusted = is_certificate_error(error)
 
     @property
     def error(self) -> str | None:
@@ -66,15 +75,14 @@ class CallResult:
 
     @property
     def trouble(self) -> str | None:
-        """Why it has no result to go by."""
+        """Why the call gave no usable result, or None if it gave one."""
         if self.error == HTTP_ERROR:
-            location = header(self.headers, "location")
-            return f"HTTP {self.status}" + f", a redirect to {one_line(location, 200)}, which is not followed" * bool(
-                location
-            )
+            if location := header(self.headers, "location"):
+                return f"HTTP {self.status}, a redirect to {one_line(location, 200)}, which is not followed"
+            return f"HTTP {self.status}"
         if self.error:
-            said = next(event.text for event in self.events if event.error)
-            return one_line(f"{self.error}: {said}" if said else self.error, 200)
+            text = next(event.text for event in self.events if event.error)
+            return one_line(f"{self.error}: {text}" if text else self.error, 200)
         if problem := next((event.problem for event in self.events if event.kind == "undecodable"), None):
             return f"a reply that is {problem}"
         if self.ended in (EndReason.PEER_CLOSED, EndReason.UNREACHABLE) or (self.reason and not self.events):
@@ -83,13 +91,13 @@ class CallResult:
 
     @property
     def cut_short(self) -> str | None:
-        """Why we stopped listening, if that was before the answer was whole."""
+        """Why this client stopped reading before the answer was complete, or None if it didn't."""
         has_stopped = phase(self.state) is not Phase.ACTIVE or (self.events and not self.task_id)
         return self.reason if self.ended is EndReason.CLIENT_CLOSED and not has_stopped else None
 
     @property
     def shortfall(self) -> str | None:
-        """Why it is not the whole answer that its client waited for."""
+        """Why the reply is not a complete answer to the request, or None if it is one."""
         if why := self.trouble or self.cut_short:
             return why
         method = self.a2a_request.method
@@ -119,17 +127,17 @@ class CallResult:
         return TaskResult.of_one_call(self.events)
 
 
-class _TooMuch(Exception):
-    pass
+class _UnreadableReply(Exception):
+    """The reply is over a size limit, or can't be decompressed."""
 
 
 class A2AClient:
     def __init__(self, tls: ssl.SSLContext, seconds: float, *, obeys_proxies: bool = True) -> None:
         self.seconds = seconds
         self._tls = tls
-        self._own = (("User-Agent", f"a2atap/{version('a2atap')}"),)
+        self._default_headers = (("User-Agent", f"a2atap/{version('a2atap')}"),)
         try:
-            # A connection that is kept might be one that the peer has just closed, and the peer would get the blame.
+            # No keep-alive: reusing a connection that the peer has just closed would look like the peer's fault.
             limits = httpx.Limits(max_keepalive_connections=0)
             self._http = httpx.AsyncClient(verify=tls, timeout=None, trust_env=obeys_proxies, limits=limits)
         except (ValueError, ImportError, httpx.InvalidURL):
@@ -148,71 +156,73 @@ class A2AClient:
         on_event: Callable[[Event], None] = lambda event: None,
         most_bytes: int = BODY_BYTES,
     ) -> CallResult:
-        outcome, began = CallResult(request, decode_request(request, (tenant or "",))), time.monotonic()
-        reading = _Reading(outcome, call_writer, most_bytes)
+        """Make one call. A timeout or a network error is reported in the result, and not raised."""
+        result, began = CallResult(request, decode_request(request, (tenant or "",))), time.monotonic()
+        reader = _ReplyReader(result, call_writer, most_bytes)
         try:
             async with asyncio.timeout(seconds or self.seconds) as limit:
-                async with aclosing(
-                    self._response_stream(outcome, lambda why: setattr(outcome, "reason", why))
-                ) as response_stream:
-                    async for part in response_stream:
-                        for event in reading.take(part):
+                async with aclosing(self._send(result)) as parts:
+                    async for part in parts:
+                        for event in reader.feed(part):
                             on_event(event)
-                            limit.reschedule(_sooner(limit, outcome, began + (seconds or self.seconds)))
+                            limit.reschedule(_next_deadline(limit, result, began + (seconds or self.seconds)))
         except TimeoutError:
-            outcome.reason = f"no {'end' if outcome.events else 'answer'} within {elapsed(time.monotonic() - began)}"
-        except _TooMuch:
-            outcome.reason = (
-                f"a reply of over {most_bytes // 2**20} MiB or {_MOST_EVENTS:,} events, or in an unknown encoding"
+            result.reason = f"no {'end' if result.events else 'answer'} within {elapsed(time.monotonic() - began)}"
+        except _UnreadableReply:
+            result.reason = (
+                f"a reply of over {most_bytes // 2**20} MiB or {_MAX_EVENTS:,} events, or in an unknown encoding"
             )
         finally:
-            outcome.duration = time.monotonic() - began
+            result.duration = time.monotonic() - began
             if call_writer:
-                call_writer.end(outcome.ended, outcome.reason)
-        return outcome
+                call_writer.end(result.ended, result.reason)
+        return result
 
-    def _response_stream(self, outcome: CallResult, complain: Complain) -> ResponseStream:
-        request = replace(outcome.request, headers=overridden(self._own, outcome.request.headers))
-        if (method := outcome.a2a_request.grpc) is None:
-            return over_http(self._http, request, complain)
+    def _send(self, result: CallResult) -> ResponseStream:
+        request = replace(result.request, headers=overridden(self._default_headers, result.request.headers))
+        if (method := result.a2a_request.grpc) is None:
+            return over_http(self._http, request, result.note_error)
         message = b""
-        with suppress(ValueError):  # a method that the service lacks has no type
+        with suppress(ValueError):  # an unknown method has no message type, so its message stays empty
             message = Codec(method, is_request=True).from_json(jsontext.parse(request.body))
-        return over_http2(self._tls, request, prefixed(message), complain)
+        return over_http2(self._tls, request, prefixed(message), result.note_error)
 
 
-def _sooner(limit: asyncio.Timeout, outcome: CallResult, deadline: float) -> float:
-    """A later turn's stream may open with the state in which the last one stopped."""
-    event, is_first = outcome.events[-1], len(outcome.events) == 1
+def _next_deadline(limit: asyncio.Timeout, result: CallResult, deadline: float) -> float:
+    """Return when to stop reading the stream: soon if its task has stopped, and otherwise at `deadline`.
+
+    The stream of a later turn may open with the interrupted state of the turn before, which doesn't count as a stop.
+    """
+    event, is_first = result.events[-1], len(result.events) == 1
     stopped = Phase.TERMINAL if event.kind == "message" and is_first else phase(event.state)
-    if stopped is Phase.TERMINAL or (stopped is Phase.INTERRUPTED and not (is_first and outcome.a2a_request.task_id)):
-        return min(time.monotonic() + _TO_CLOSE[stopped], limit.when() or deadline)
+    if stopped is Phase.TERMINAL or (stopped is Phase.INTERRUPTED and not (is_first and result.a2a_request.task_id)):
+        return min(time.monotonic() + _CLOSE_SECONDS[stopped], limit.when() or deadline)
     return deadline if event.state else limit.when() or deadline
 
 
-class _Reading:
-    """Decompresses here, so that the bound is on what the bytes become."""
+class _ReplyReader:
+    """Decodes a response into a `CallResult`. The size limit applies to the decompressed bytes."""
 
-    def __init__(self, outcome: CallResult, call_writer: CallWriter | None, most_bytes: int) -> None:
-        self._outcome, self._call_writer, self._room = outcome, call_writer, most_bytes
+    def __init__(self, result: CallResult, call_writer: CallWriter | None, most_bytes: int) -> None:
+        self._result, self._call_writer, self._bytes_left = result, call_writer, most_bytes
         self._inflater = Inflater("")
         self._framer: AnyFramer | None = None
 
-    def take(self, part: ResponseHead | Frame | EndReason) -> Iterable[Event]:
-        outcome = self._outcome
+    def feed(self, part: ResponseHead | Frame | EndReason) -> Iterable[Event]:
+        result = self._result
         if isinstance(part, ResponseHead):
             self._inflater = Inflater(header(part.headers, "content-encoding"))
-            outcome.status, outcome.headers = part.status, without_framing(part.headers)
-            self._framer = framer_for(outcome.a2a_request, outcome.headers)
+            result.status, result.headers = part.status, without_framing(part.headers)
+            self._framer = framer_for(result.a2a_request, result.headers)
             if self._call_writer:
-                self._call_writer.http_versions("HTTP/2" if outcome.a2a_request.grpc else "HTTP/1.1", part.http_version)
-                self._call_writer.head(outcome.status, outcome.headers)
+                self._call_writer.http_versions("HTTP/2" if result.a2a_request.grpc else "HTTP/1.1", part.http_version)
+                self._call_writer.head(result.status, result.headers)
         elif isinstance(part, EndReason):
-            outcome.ended = part
+            result.ended = part
         for frame in self._frames(part, self._framer) if self._framer else ():
-            outcome.frames.append(frame)
-            if event := decode_event(outcome.a2a_request, outcome.status, frame):
-                outcome.events.append(event)
+            result.frames.append(frame)
+            if event := decode_event(result.a2a_request, result.status, frame):
+                result.events.append(event)
                 yield event
 
     def _frames(self, part: ResponseHead | Frame | EndReason, framer: AnyFramer) -> Iterable[Frame]:
@@ -221,11 +231,11 @@ class _Reading:
         elif isinstance(part, Frame):
             try:
                 for piece in self._inflater.feed(part.data) if part.form is FrameKind.BODY else (part.data,):
-                    self._room -= len(piece)
-                    if self._room < 0 or len(self._outcome.frames) > _MOST_EVENTS:
-                        raise _TooMuch
+                    self._bytes_left -= len(piece)
+                    if self._bytes_left < 0 or len(self._result.frames) > _MAX_EVENTS:
+                        raise _UnreadableReply
                     if self._call_writer:
                         self._call_writer.data(piece, part.form)
                     yield from framer.reframe(replace(part, data=piece))
             except Unreadable:
-                raise _TooMuch from None
+                raise _UnreadableReply from None

@@ -1,4 +1,4 @@
-"""Reviews a card by itself: gets it, and the keys and manifests that it is checked against."""
+"""Reviews an agent card for `a2atap card`: loads the card, its keys and its extensions' manifests, and lints it."""
 
 import asyncio
 import os
@@ -24,24 +24,25 @@ from a2atap.util.urls import Origin, split_login
 from a2atap.util.userfiles.jsonfile import read_card, read_json
 from a2atap.util.values import Json, Object, list_at, string_at
 
-_MOST_FETCHES = 20
-_AT_ONCE = 8
+_MAX_FETCHES = 20
+_MAX_PARALLEL = 8
 
 
-async def fetch_json(caller: A2AClient, url: str) -> Json:
-    """With none of the user's headers. Raises Unavailable."""
+async def fetch_json(client: A2AClient, url: str) -> Json:
+    """Fetch a JSON document without sending the user's headers. Raises Unavailable."""
     if Origin.of(url) is None:
         raise Unavailable("it is not an http or https URL")
-    outcome = await caller.call(Request("GET", url, (("Accept", "application/json"),)), most_bytes=CARD_BYTES)
-    if outcome.trouble:
-        raise Unavailable(f"it gave {outcome.trouble}")
-    return outcome.events[0].document
+    result = await client.call(Request("GET", url, (("Accept", "application/json"),)), most_bytes=CARD_BYTES)
+    if result.trouble:
+        raise Unavailable(f"it gave {result.trouble}")
+    return result.events[0].document
 
 
-async def read_keys(caller: A2AClient, source: str) -> list[Key]:
+async def read_keys(client: A2AClient, source: str) -> list[Key]:
+    """Read the keys in the file or at the URL that --jwks names."""
     name = split_login(source)[1].partition("?")[0]
     try:
-        document = await fetch_json(caller, source) if "://" in source else read_json(Path(source))
+        document = await fetch_json(client, source) if "://" in source else read_json(Path(source))
     except Unavailable as error:
         raise Unavailable(f"cannot get --jwks {name}: {error}.") from None
     if not (keys := _keys_in(document)):
@@ -55,13 +56,13 @@ def _keys_in(document: Json, jku: str | None = None) -> list[Key]:
 
 @dataclass(frozen=True)
 class Reviewer:
-    caller: A2AClient
+    client: A2AClient
     headers: Headers = ()
     keys: Sequence[Key] = ()
     manifest_dir: Path | None = None
     may_fetch: bool = False
-    """Whether URLs that a card names may be called."""
-    _turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
+    """Whether to fetch the keys and manifests that a card links to."""
+    _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MAX_PARALLEL))
 
     async def review(self, source: str) -> Review:
         address = None if _is_a_file(source) else AgentAddress.parse(source, self.headers)
@@ -69,7 +70,7 @@ class Reviewer:
         if address:
             mask.learn_address(address)
         name = mask(address.url) if address else source
-        async with self._turns:
+        async with self._slots:
             try:
                 card = await self._fetch(address, mask) if address else FetchedCard(read_card(Path(source)))
             except Unavailable as error:
@@ -77,36 +78,37 @@ class Reviewer:
             if isinstance(card, str):
                 return Review(name, absence=mask(card))
             mask.learn_card(card, address)
-            card = replace(card, keys=self.keys or await self._own_keys(card), manifests=await self._manifests(card))
+            card = replace(card, keys=self.keys or await self._linked_keys(card), manifests=await self._manifests(card))
         findings = [_masked(each, mask) for each in lint_card(card, name)]
         shown = jsontext.parse(jsontext.map_strings(jsontext.dump(card.body), mask))
         return Review(name, FetchedCard(shown, card.url and mask(card.url)), card.verdicts, findings)
 
     async def _fetch(self, address: AgentAddress, mask: OutputMasker) -> FetchedCard | str:
-        search = await find_card(address, lambda request: self.caller.call(request, most_bytes=CARD_BYTES))
+        search = await find_card(address, lambda request: self.client.call(request, most_bytes=CARD_BYTES))
         search.require_an_answer(mask)
         return search.card or search.why_none
 
-    async def _own_keys(self, card: FetchedCard) -> list[Key]:
+    async def _linked_keys(self, card: FetchedCard) -> list[Key]:
         keys = []
         for jku in dict.fromkeys(each.jku for each in card.verdicts if each.jku and self.may_fetch):
             with suppress(Unavailable):
-                keys += _keys_in(await fetch_json(self.caller, jku), jku)
+                keys += _keys_in(await fetch_json(self.client, jku), jku)
         return keys
 
     async def _manifests(self, card: FetchedCard) -> dict[str, Object | str]:
         return {
-            uri: await self._manifest(uri, may_fetch=number < _MOST_FETCHES)
+            uri: await self._manifest(uri, may_fetch=number < _MAX_FETCHES)
             for number, uri in enumerate(card.extensions)
         }
 
     async def _manifest(self, uri: str, *, may_fetch: bool) -> Object | str:
+        """Return the extension's manifest, or the reason why there is none."""
         path = manifests.path_of(uri, self.manifest_dir) if self.manifest_dir else None
-        if path and os.path.isfile(path):  # noqa: PTH113 (which, unlike Path's, takes a name that is too long)
+        if path and os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
             found = read_json(path)
         elif self.may_fetch and may_fetch:
             try:
-                found = await fetch_json(self.caller, manifests.url_of(uri))
+                found = await fetch_json(self.client, manifests.url_of(uri))
             except TapError as error:
                 return f"{manifests.url_of(uri)} was asked, and {error}"
         else:
@@ -115,12 +117,12 @@ class Reviewer:
 
 
 def _is_a_file(source: str) -> bool:
-    """A bare word is a host, unless there is such a file or it is named like one."""
+    """Tell a file from a host. With no scheme, `source` is a file if it exists or looks like a file name."""
     first = source.partition("/")[0]
-    is_named_so = (
+    looks_like_a_file = (
         first in ("", ".", "..", "-") or first.endswith(".json") or not ({".", ":"} & {*first} or first == "localhost")
     )
-    return "://" not in source and (is_named_so or Path(source).is_file())
+    return "://" not in source and (looks_like_a_file or Path(source).is_file())
 
 
 def _masked(finding: Finding, mask: OutputMasker) -> Finding:

@@ -1,4 +1,4 @@
-"""Finds a peer's card, and the interfaces in it that may be called."""
+"""Finds a peer's agent card, and chooses which of its interfaces to call."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -17,22 +17,22 @@ from a2atap.util.urls import GRPC, Origin, basic_credentials_in, is_loopback, sp
 
 CARD_BYTES = 4 * 2**20
 
-_ASKING = (("A2A-Version", "1.0"), ("Accept", "application/json"))
-_NOT_HERE = (404, 405, 410)
+_CARD_HEADERS = (("A2A-Version", "1.0"), ("Accept", "application/json"))
+_NOT_FOUND = (404, 405, 410)
 
 
 @dataclass(frozen=True)
 class AgentAddress:
-    """A peer, as the user named it."""
+    """A peer's URL as the user gave it, and the headers to send there."""
 
     url: str
     origin: Origin
     headers: Headers
-    """To send to it, with any login that was in the URL."""
+    """Includes an Authorization header if the URL had a user name and password."""
 
     @classmethod
     def parse(cls, word: str, headers: Headers = ()) -> "AgentAddress":
-        """A bare host gets https, or on loopback http."""
+        """Parse a URL or a bare host, which gets https, or http on loopback. Raises BadInput."""
         url = word.strip().partition("#")[0]
         if "://" not in url:
             guess = Origin.of(f"http://{url}")
@@ -44,14 +44,16 @@ class AgentAddress:
 
     @property
     def card_urls(self) -> list[str]:
-        path, mark, query = self.url.partition("?")
+        path, separator, query = self.url.partition("?")
         if path.endswith(".json"):
             return [self.url]
-        return [f"{path.rstrip('/')}{each}{mark}{query}" for each in (CARD_PATH, LEGACY_CARD_PATH)]
+        return [f"{path.rstrip('/')}{each}{separator}{query}" for each in (CARD_PATH, LEGACY_CARD_PATH)]
 
 
 @dataclass(frozen=True)
-class Search:
+class CardSearch:
+    """The card that was found, if any, and the result of each request for it."""
+
     card: FetchedCard | None
     outcomes: list[CallResult]
 
@@ -62,28 +64,30 @@ class Search:
         )
 
     def require_an_answer(self, mask: Callable[[str], str]) -> None:
+        """Raise Unavailable if the peer could not be reached at all."""
         first = self.outcomes[0]
         if not first.status and first.ended is not EndReason.PEER_CLOSED:
-            is_untrusted = "certificate verify" in (first.reason or "").lower()
-            cure = (
-                "Trust its authority with --upstream-ca FILE." if is_untrusted else "Check that the agent is running."
+            fix = (
+                "Trust its authority with --upstream-ca FILE."
+                if first.is_untrusted
+                else "Check that the agent is running."
             )
-            raise Unavailable(mask(f"cannot reach {first.request.url}: {first.trouble}.\n{cure}"))
+            raise Unavailable(mask(f"cannot reach {first.request.url}: {first.trouble}.\n{fix}"))
 
 
-async def find_card(address: AgentAddress, fetch: Callable[[Request], Awaitable[CallResult]]) -> Search:
+async def find_card(address: AgentAddress, fetch: Callable[[Request], Awaitable[CallResult]]) -> CardSearch:
     outcomes: list[CallResult] = []
     for url in address.card_urls:
-        outcomes.append(outcome := await fetch(Request("GET", url, overridden(_ASKING, address.headers))))
-        if not outcome.trouble and isinstance(body := outcome.events[0].document, dict):
-            return Search(FetchedCard(body, url, outcome.headers, is_fallback=len(outcomes) > 1), outcomes)
-        if outcome.status not in _NOT_HERE:
+        outcomes.append(result := await fetch(Request("GET", url, overridden(_CARD_HEADERS, address.headers))))
+        if not result.trouble and isinstance(body := result.events[0].document, dict):
+            return CardSearch(FetchedCard(body, url, result.headers, is_fallback=len(outcomes) > 1), outcomes)
+        if result.status not in _NOT_FOUND:
             break
-    return Search(None, outcomes)
+    return CardSearch(None, outcomes)
 
 
 def targets(card: FetchedCard, home: Origin, allowed: HostList) -> dict[RequestTarget | str, str | None]:
-    """Each interface in the card's order, and why it can't be called, if so."""
+    """Map each of the card's interfaces, in order, to the reason why it can't be called, or to None if it can."""
     found: dict[RequestTarget | str, str | None] = {}
     for interface in card.offered:
         if (dialect := interface.dialect) is None or (origin := interface.origin) is None:
@@ -92,28 +96,28 @@ def targets(card: FetchedCard, home: Origin, allowed: HostList) -> dict[RequestT
             continue
         origin = origin._replace(scheme=home.scheme) if origin.scheme == GRPC else origin
         url = str(origin) if interface.is_grpc else split_login(interface.url.partition("#")[0])[1]
-        found[RequestTarget(url, dialect, interface.tenant)] = _obstacle(interface, origin, home, allowed)
+        found[RequestTarget(url, dialect, interface.tenant)] = _why_not_callable(interface, origin, home, allowed)
     return found
 
 
 def choose_target(
     card: FetchedCard, home: Origin, allowed: HostList, binding: str | None = None, version: str | None = None
 ) -> RequestTarget:
-    """The first that may be called, as the spec has clients choose."""
+    """Return the first interface that can be called, as the spec tells clients to. Raises if there is none."""
     found = targets(card, home, allowed)
-    for target, obstacle in found.items():
+    for target, why_not in found.items():
         if (
             isinstance(target, RequestTarget)
-            and not obstacle
+            and not why_not
             and binding in (None, target.dialect.binding)
             and version in (None, target.dialect.version)
         ):
             return target
-    offered = "".join(f"\n{target}: {obstacle or 'not the one asked for'}." for target, obstacle in found.items())
+    offered = "".join(f"\n{target}: {why_not or 'not the one asked for'}." for target, why_not in found.items())
     raise (BadInput if binding or version else CheckFailed)(f"the card has no interface to call.{offered}")
 
 
-def _obstacle(interface: Interface, origin: Origin, home: Origin, allowed: HostList) -> str | None:
+def _why_not_callable(interface: Interface, origin: Origin, home: Origin, allowed: HostList) -> str | None:
     if interface.is_grpc and not protos.are_installed():
         return f"gRPC needs the official SDK. {protos.CURE}"
     if allowed.covers(origin.host, origin.port):

@@ -11,12 +11,14 @@ from a2atap.redaction.rules import RedactionRules, secrets_in_environment
 from a2atap.redaction.secret_registry import SecretSpan, cover
 from a2atap.util import jsontext
 
-_ORDINARY = re.compile(r"accept(-.*)?|content-.*|user-agent|(x-)?a2a-.*|trace(parent|state)|host|origin|referer", re.I)
+_ORDINARY_HEADER = re.compile(
+    r"accept(-.*)?|content-.*|user-agent|(x-)?a2a-.*|trace(parent|state)|host|origin|referer", re.I
+)
 
 
 def secret_headers(given: Headers) -> tuple[str, ...]:
-    """As --redact rules. A header that has to be given by hand is most likely a credential, whatever its name."""
-    return tuple(dict.fromkeys(f"header:{name.lower()}" for name, _ in given if not _ORDINARY.fullmatch(name)))
+    """Return a --redact rule for each unusual header. One that a user passes by hand is most likely a credential."""
+    return tuple(dict.fromkeys(f"header:{name.lower()}" for name, _ in given if not _ORDINARY_HEADER.fullmatch(name)))
 
 
 class OutputMasker:
@@ -35,35 +37,33 @@ class OutputMasker:
             self.learn(Request("GET", interface.url, address.headers if address else ()))
 
     def split(self, text: str, before: str = "") -> tuple[str, str]:
-        """What can be shown of a running text, and its end, if that may be the start of a secret.
+        """Split streamed text into a masked part to show, and a tail to hold back because it may start a secret.
 
-        `before` is the end of what has been shown already.
+        `before` is the end of the text that has been shown already.
         """
-        secret_registry = self._redactor.secret_registry
-        cut = (
-            max([end.start, *(span.end for span in secret_registry.spans(text))])
-            if (end := secret_registry.open_end(text))
-            else len(text)
-        )
+        secrets = self._redactor.secret_registry
+        cut = len(text)
+        if end := secrets.open_end(text):
+            cut = max([end.start, *(span.end for span in secrets.spans(text))])
         if (start := self._redactor.credentials.scanner.open_start(before + text)) is not None:
             cut = min(cut, max(start - len(before), 0))
         return self.following(before, text[:cut]), text[cut:]
 
     def following(self, before: str, text: str) -> str:
-        """Masks a text whose credential may have its name or the start of its URL in `before`."""
+        """Mask `text`, which continues `before`. A credential's name, or the start of its URL, may be in `before`."""
         offset = len(before)
         found = self._redactor.credentials.spans(before + text, stored=offset)
-        also = [SecretSpan(max(start - offset, 0), end - offset, mark) for start, end, mark in found]
+        also = [SecretSpan(max(start - offset, 0), end - offset, placeholder) for start, end, placeholder in found]
         return self(cover(text, self._redactor.secret_registry.spans(text, also=also)))
 
     def document(self, json_text: str) -> str:
-        """Masks JSON that holds events, over whose parts a secret may be split."""
+        """Mask a JSON document of events, including secrets that are split across their parts."""
         body = Frame(0, json_text.encode("utf-8", "surrogatepass"))
         masked = self._redactor.body(body, lambda document: document).data.decode("utf-8", "surrogatepass")
         return jsontext.map_strings(masked, self)
 
     def __call__(self, text: str) -> str:
-        """An excerpt may have been cut off in the middle of a secret."""
-        secret_registry = self._redactor.secret_registry
+        """Mask `text`, including the start of a secret that an ellipsis cuts off."""
+        secrets = self._redactor.secret_registry
         pieces = re.split("(…)", self._redactor.text(text))
-        return "".join(cover(piece, secret_registry.spans(piece, unfinished_too=True)) for piece in pieces)
+        return "".join(cover(piece, secrets.spans(piece, unfinished_too=True)) for piece in pieces)

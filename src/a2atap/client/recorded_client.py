@@ -1,4 +1,4 @@
-"""Calls to one peer, made through the recorder, so that they are redacted, linted and perhaps kept like any others."""
+"""A client for one peer whose calls go through the recorder, to be redacted, linted and optionally stored."""
 
 import asyncio
 import time
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from a2atap.analysis.records import Changes
 from a2atap.client.a2a_client import A2AClient, CallResult
-from a2atap.client.discovery import CARD_BYTES, AgentAddress, Search, find_card
+from a2atap.client.discovery import CARD_BYTES, AgentAddress, CardSearch, find_card
 from a2atap.client.output_masker import OutputMasker, secret_headers
 from a2atap.lint.state import FetchedCard
 from a2atap.model.findings import Finding
@@ -32,17 +32,17 @@ class RecordedClient:
         self.headers = address.headers
         self.most_bytes = BODY_BYTES
         self._findings: list[Finding] = []
-        self._faults: list[str] = []
+        self._warnings: list[str] = []
         self._recorder = Recorder(db, setup, self)
 
     def saved(self, changes: Changes) -> None:
         self._findings += changes.findings
 
     def warn(self, message: str) -> None:
-        self._faults.append(message)
+        self._warnings.append(message)
 
-    async def find_card(self) -> Search:
-        """From then on, calls activate the extensions that the card requires."""
+    async def find_card(self) -> CardSearch:
+        """Fetch the peer's card. Later calls activate the extensions that it requires."""
         search = await find_card(self.address, lambda request: self.send(request, most_bytes=CARD_BYTES))
         search.require_an_answer(self.mask)
         if card := search.card:
@@ -80,12 +80,13 @@ class RecordedClient:
         )
 
     def received(self, push: Request) -> None:
+        """Record a push notification from the peer."""
         call_writer = self._recorder.begin(self.peer, time.time(), push)
         call_writer.head(200, ())
         call_writer.end(EndReason.OK)
 
     async def take_findings(self) -> list[Finding]:
-        """Those of the calls since the last time."""
+        """Wait until the calls so far are linted, and return the findings that have not been returned before."""
         loop, saved = asyncio.get_running_loop(), asyncio.Event()
         self._recorder.when_saved(lambda: loop.call_soon_threadsafe(saved.set))
         await saved.wait()
@@ -93,14 +94,15 @@ class RecordedClient:
         return found
 
     def close(self) -> None:
-        """Raises Unavailable unless every call was judged."""
-        if (lost := self._recorder.close()) or self._faults:
-            raise Unavailable(
-                "\n".join([*self._faults, *[f"{pluralize(lost, 'call')} could not be stored."] * bool(lost)])
-            )
+        """Close the recorder. Raises Unavailable if it lost a call or reported a problem."""
+        if lost := self._recorder.close():
+            self._warnings.append(f"{pluralize(lost, 'call')} could not be stored.")
+        if self._warnings:
+            raise Unavailable("\n".join(self._warnings))
 
 
 def activating(card: FetchedCard) -> Headers:
+    """Return the headers that activate the extensions which `card` requires."""
     required = ", ".join(uri for uri, entry in card.extensions.items() if entry.get("required") is True)
     is_sendable = required and required.isascii() and required.isprintable()
     return (("A2A-Extensions", required), ("X-A2A-Extensions", required)) if is_sendable else ()

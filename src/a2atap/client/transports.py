@@ -1,4 +1,4 @@
-"""One request out, and its reply back as it comes: HTTP by httpx, and gRPC by h2, since httpx has no trailers."""
+"""Sends one request and streams its response. HTTP uses httpx, and gRPC uses h2, since httpx has no trailers."""
 
 import asyncio
 import ssl
@@ -18,8 +18,15 @@ from a2atap.model.traffic import EndReason, Frame, Headers, Request
 from a2atap.util.errors import BadInput
 from a2atap.util.urls import Origin, target_of
 
-type Complain = Callable[[str], None]
-"""Is told why a call did not end well."""
+type OnError = Callable[[Exception], None]
+"""Called with the exception that ended a call."""
+
+
+def is_certificate_error(error: BaseException | None) -> bool:
+    """Return whether a failed check of a TLS certificate caused `error`. httpx wraps that in errors of its own."""
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def tls_context(ca_file: Path | None, client_cert: Path | None, *, insecure: bool) -> ssl.SSLContext:
@@ -41,8 +48,8 @@ def _encoded(headers: Headers) -> list[tuple[bytes, bytes]]:
     return [(name.encode(), value.encode("utf-8", "surrogateescape")) for name, value in headers]
 
 
-async def over_http(client: httpx.AsyncClient, request: Request, complain: Complain) -> ResponseStream:
-    """The request is built here and not by the client, which would add the cookies of earlier replies."""
+async def over_http(client: httpx.AsyncClient, request: Request, on_error: OnError) -> ResponseStream:
+    """Send `request` with httpx. It is not built by `client`, which would add the cookies of earlier replies."""
     try:
         sent = httpx.Request(request.verb, request.url, headers=_encoded(request.headers), content=request.body)
         async with aclosing(await client.send(sent, stream=True)) as response:
@@ -50,7 +57,7 @@ async def over_http(client: httpx.AsyncClient, request: Request, complain: Compl
             async for chunk in response.aiter_raw():
                 yield Frame(0, chunk)
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, ssl.SSLError) as error:
-        complain(str(error) or type(error).__name__)
+        on_error(error)
         yield (
             EndReason.PEER_CLOSED
             if isinstance(error, httpx.ReadError | httpx.WriteError | httpx.RemoteProtocolError)
@@ -60,14 +67,15 @@ async def over_http(client: httpx.AsyncClient, request: Request, complain: Compl
         yield EndReason.OK
 
 
-async def over_http2(tls: ssl.SSLContext, request: Request, body: bytes, complain: Complain) -> ResponseStream:
+async def over_http2(tls: ssl.SSLContext, request: Request, body: bytes, on_error: OnError) -> ResponseStream:
+    """Send a gRPC request on a new HTTP/2 connection."""
     origin = Origin.of(request.url)
     assert origin
     tls.set_alpn_protocols(["h2"])  # httpx sets its own before each connection
     try:
         reader, writer = await asyncio.open_connection(*origin[1:], ssl=tls if origin.scheme == "https" else None)
     except (OSError, UnicodeError) as error:
-        complain(str(error))
+        on_error(error)
         yield EndReason.UNREACHABLE
         return
     connection = h2.connection.H2Connection(h2.config.H2Configuration(client_side=True))
@@ -83,10 +91,10 @@ async def over_http2(tls: ssl.SSLContext, request: Request, body: bytes, complai
             connection.send_headers(1, _encoded((*pseudo, *request.headers)))
             while True:
                 while body and (
-                    room := min(connection.local_flow_control_window(1), connection.max_outbound_frame_size)
+                    size := min(connection.local_flow_control_window(1), connection.max_outbound_frame_size)
                 ):
-                    connection.send_data(1, body[:room], end_stream=len(body) <= room)
-                    body = body[room:]
+                    connection.send_data(1, body[:size], end_stream=len(body) <= size)
+                    body = body[size:]
                 writer.write(connection.data_to_send())
                 if not (data := await reader.read(2**16)):
                     raise ConnectionError("the connection was closed")
@@ -105,5 +113,5 @@ async def over_http2(tls: ssl.SSLContext, request: Request, body: bytes, complai
                     elif isinstance(event, h2.events.StreamReset):
                         raise ConnectionError("the stream was reset")
         except (OSError, ValueError, h2.exceptions.H2Error) as error:
-            complain(str(error) or type(error).__name__)
+            on_error(error)
             yield EndReason.PEER_CLOSED

@@ -46,7 +46,7 @@ def view(browser, export):
 
 def shows(page, heading, *texts):
     assert page.text_content("#heading") == heading
-    assert [text for text in texts if text not in page.text_content("#sheet")] == []
+    assert [text for text in texts if text not in page.text_content("#detail")] == []
 
 
 def box(page, selector):
@@ -62,7 +62,7 @@ def test_the_diagrams_say_who_asked_whom_and_what_failed(trip, view):
     shows(page, "d2 · flights", "InternalError", "Find a flight")
     planner, hotels = (sum(box(page, f"#lanes [title={name}]")) / 2 for name in ("planner", "hotels"))
     assert box(page, ".arrow:has-text('Find a room') i") == pytest.approx((planner, hotels), abs=2)
-    outer, inner = (box(page, f"[data-sheet={id}] .track i") for id in ("d1", "d3"))
+    outer, inner = (box(page, f"[data-detail={id}] .track i") for id in ("d1", "d3"))
     assert outer[0] < inner[0]
 
 
@@ -83,10 +83,10 @@ def test_clicks_show_cards_and_payloads(trip, view):
     shows(page, "planner", "Trip Planner", '"description": "Sells paper."')
     page.click("#waterfall >> text=Find a room")
     shows(page, "d3 · hotels", "Casa do Rio")
-    page.click("#sheet >> text=c6 · hotels · GetTask")  # a poll without news, which has no arrow
+    page.click("#detail >> text=c6 · hotels · GetTask")  # a poll without news, which has no arrow
     shows(page, "c6 · hotels · GetTask", "TASK_STATE_WORKING")
     page.click(".arrow:has-text('no seats')")
-    page.click("#sheet >> text=Part of")
+    page.click("#detail >> text=Part of")
     shows(page, "c3 · flights · SendMessage", '"text": "Find a flight"', '"code": -32603')
 
 
@@ -114,7 +114,7 @@ def test_stepping_moves_the_sequence_the_waterfall_and_the_payload(trip, view):
         assert where() == expected
     page.click("#back")
     assert where() == ("9 of 10", "completed: Casa do Rio", "hotels")
-    assert "TASK_STATE_COMPLETED" in page.text_content("#sheet")
+    assert "TASK_STATE_COMPLETED" in page.text_content("#detail")
 
 
 def test_hostile_text_stays_text(view, hostile):
@@ -133,8 +133,8 @@ def test_hostile_text_stays_text(view, hostile):
             call_writer.head(200, (*step.reply_headers.items(),))
             session.finish(call_writer, step)
     page = view()
-    seen = page.evaluate("""() => Object.keys(data.sheets).map((id) => {
-        drawSheet(id);
+    seen = page.evaluate("""() => Object.keys(data.details).map((id) => {
+        drawDetail(id);
         const titles = [...document.querySelectorAll('[title]')].map((node) => node.title);
         return [...document.querySelectorAll('header, main, aside')].map((node) => node.textContent) + titles;
     }).join()""")
@@ -171,7 +171,7 @@ def test_a_long_run_is_drawn_as_it_is_reached_and_its_payloads_are_bounded(view,
     page.locator("#messages .scroll").evaluate("(list) => { list.scrollTop = list.scrollHeight / 2; }")
     expect(page.locator(".arrow:has-text('job 127')")).to_be_in_viewport()
     page.check("#align")
-    assert box(page, "[data-sheet=d1] .track i")[0] == box(page, "[data-sheet=d50] .track i")[0]
+    assert box(page, "[data-detail=d1] .track i")[0] == box(page, "[data-detail=d50] .track i")[0]
 
 
 def test_on_a_phone_the_payload_opens_below_and_closes(trip, view):

@@ -1,1 +1,1 @@
-"""The front ends."""
+"""The front ends: terminal output, the TUI and the HTML report."""

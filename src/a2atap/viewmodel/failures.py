@@ -1,4 +1,4 @@
-"""What every export marks as having gone wrong."""
+"""Decides which calls and delegations the exports show as failed."""
 
 from typing import NamedTuple
 
@@ -10,29 +10,31 @@ _UNREADABLE = "unreadable reply"
 
 
 def call_failure(call: Row) -> str | None:
+    """Return the name of the call's failure, or None if it did not fail."""
     error, ended = call.content("error"), call["ended"]
-    # Clients leave a stream once they have what they need. One that leaves before any event gave up.
-    is_content = ended == EndReason.CLIENT_CLOSED and call["first_event"] is not None
-    broke = None if is_content or ended in (EndReason.OK, EndReason.OPEN) else ended
-    return error.value or broke or (_UNREADABLE if error.gap else None)
+    # Clients close a stream once they have what they need, so that is a failure only before the first event.
+    left_normally = ended == EndReason.CLIENT_CLOSED and call["first_event"] is not None
+    bad_ending = None if left_normally or ended in (EndReason.OK, EndReason.OPEN) else ended
+    return error.value or bad_ending or (_UNREADABLE if error.gap else None)
 
 
-def delegation_failure(delegation: Row, of_last_call: str | None) -> str | None:
-    """A broken call counts only if it left the task's outcome unknown."""
+def delegation_failure(delegation: Row, last_call_failure: str | None) -> str | None:
+    """Return the name of the delegation's failure. A failed last call counts only if the task had not stopped."""
     state = delegation["state"]
     if state in BAD_STATES:
         return str(state)
-    return delegation["error"] or (of_last_call if phase(state) is Phase.ACTIVE else None)
+    return delegation["error"] or (last_call_failure if phase(state) is Phase.ACTIVE else None)
 
 
 class LastCall(NamedTuple):
-    """When a delegation's calls were last heard of, and how that one went."""
+    """The time of a delegation's latest call, and that call's failure, if any."""
 
     at: float
     failure: str | None
 
 
 def note_call(last_calls: dict[int, LastCall], call: Row) -> None:
+    """Put `call` in `last_calls` if it is the latest call of its delegation."""
     if number := call.columns["_delegation"]:
         this = LastCall(call.ended or call.began, call_failure(call))
         last_calls[number] = max(this, last_calls.get(number, this), key=lambda each: each.at)

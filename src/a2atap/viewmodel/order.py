@@ -1,20 +1,20 @@
-"""The order of a list's rows, kept as numbers so that 100,000 of them cost little."""
+"""The display order of a list's rows. Only row numbers are kept, so that 100,000 rows cost little."""
 
 from collections.abc import Iterable
 
 
 class Order:
-    """Oldest first, but for children, which go under their parent."""
+    """Row numbers, oldest first, except that children go under their parent."""
 
-    def __init__(self, found: Iterable[tuple[int, int | None]] = ()) -> None:
+    def __init__(self, rows: Iterable[tuple[int, int | None]] = ()) -> None:
         self.numbers: list[int] = []
         self.last = 0
         self._depths: dict[int, int] = {}
-        self.extend(found)
+        self.extend(rows)
 
-    def extend(self, found: Iterable[tuple[int, int | None]]) -> None:
-        """Each number with its parent's."""
-        for number, parent in found:
+    def extend(self, rows: Iterable[tuple[int, int | None]]) -> None:
+        """Add rows, given as pairs of a row's number and its parent's number."""
+        for number, parent in rows:
             self.last = number
             position = self._position(parent) if parent else None
             if parent is None or position is None:
@@ -29,7 +29,7 @@ class Order:
         return self._depths.get(number, 0)
 
     def _position(self, number: int) -> int | None:
-        """From the end, where a parent nearly always is. None if a filter left it out."""
+        """Return a row's index, or None if it is filtered out. Parents are usually recent, so search from the end."""
         for position in range(len(self.numbers) - 1, -1, -1):
             if self.numbers[position] == number:
                 return position

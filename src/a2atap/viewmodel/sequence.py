@@ -1,4 +1,4 @@
-"""A run as the arrows of a sequence diagram."""
+"""Turns a run into the arrows of a sequence diagram."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from a2atap.viewmodel.failures import call_failure
 type Kind = Literal["request", "reply", "failure"]
 
 _LONGEST_LABEL = 80
-_ROUTINE = (op.GET_TASK, op.PUSH, *op.CARDS)
+_ROUTINE_METHODS = (op.GET_TASK, op.PUSH, *op.CARDS)
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,18 @@ class Arrow:
     kind: Kind
     call: Row
     event: Row | None = None
-    """The part of the call's reply that it stands for."""
+    """The event of the call's reply that the arrow shows, if any."""
 
 
 class CallerNames:
-    """What a diagram calls whoever made a call. The names for the client and an unknown caller are no peer's."""
+    """Names callers in a diagram. The names for the client and an unknown caller never clash with a peer's."""
 
     def __init__(self, recording: Recording) -> None:
         self._peers = {name for run in recording.runs for name in recording.peer_names(run)}
         self.client, self.unknown = self._unused("client"), self._unused("unknown caller")
 
     def of(self, row: Row) -> str:
-        """`row` is a call or a delegation."""
+        """Return the name of the caller of a call or a delegation."""
         caller = row.content("caller")
         return self.unknown if caller.alternatives else caller.value or self.client
 
@@ -48,9 +48,9 @@ class CallerNames:
 
 
 def arrows(recording: Recording) -> list[Arrow]:
-    """Cards, and polls that brought no news, are left out unless they failed."""
+    """Return the arrows in time order. Card fetches, and polls with no news, are left out unless they failed."""
     sequence = _Sequence(recording)
-    return sorted((*sequence.requests(), *sequence.replies(), *sequence.breaks()), key=lambda arrow: arrow.at)
+    return sorted((*sequence.requests(), *sequence.replies(), *sequence.failures()), key=lambda arrow: arrow.at)
 
 
 class _Sequence:
@@ -63,7 +63,7 @@ class _Sequence:
 
     def requests(self) -> Iterator[Arrow]:
         for call in self._calls.values():
-            if call["method"] not in _ROUTINE or call_failure(call):
+            if call["method"] not in _ROUTINE_METHODS or call_failure(call):
                 yield self._arrow(call.began, call, call["text"] or call["method"], "request")
 
     def replies(self) -> Iterator[Arrow]:
@@ -75,20 +75,20 @@ class _Sequence:
         for step in self._transitions:
             call, state = self._calls[step["call"]], step["to"]
             report, delegation = reports.get((call["id"], step.began, state)), self._delegations.get(call["delegation"])
-            said = report["text"] if report and phase(state) is not Phase.ACTIVE else None
+            text = report["text"] if report and phase(state) is not Phase.ACTIVE else None
             if state == "completed" and delegation and last_steps[delegation["id"]] is step:
-                said = delegation["reply"]
+                text = delegation["reply"]
             kind: Kind = "failure" if state in BAD_STATES else "reply"
-            yield self._arrow(step.began, call, _with_words(state, said), kind, report)
+            yield self._arrow(step.began, call, _label(state, text), kind, report)
 
-    def breaks(self) -> Iterator[Arrow]:
+    def failures(self) -> Iterator[Arrow]:
         errors = {event["call"]: event for event in self._events if event["kind"] == "error"}
         for call in self._calls.values():
             at, error = call.ended or call.began, errors.get(call["id"])
             delegation = self._delegations.get(call["delegation"])
             if failure := call_failure(call):
                 name = f"HTTP {call['status']}" if failure == "HttpError" else failure
-                yield self._arrow(at, call, _with_words(name, error["text"] if error else None), "failure", error)
+                yield self._arrow(at, call, _label(name, error["text"] if error else None), "failure", error)
             elif call["ended"] == EndReason.CLIENT_CLOSED and delegation and delegation.ended is None:
                 yield self._arrow(at, call, "stopped listening", "request")
 
@@ -98,5 +98,5 @@ class _Sequence:
         return Arrow(at, sender, receiver, one_line(label, _LONGEST_LABEL), kind, call, event)
 
 
-def _with_words(name: str, said: str | None) -> str:
-    return f"{name}: {said}" if said else name
+def _label(name: str, text: str | None) -> str:
+    return f"{name}: {text}" if text else name

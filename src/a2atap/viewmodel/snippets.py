@@ -1,4 +1,4 @@
-"""Text for the clipboard. It will be pasted into a shell, so everything in it is quoted."""
+"""The curl commands and assertions that the TUI copies to the clipboard. Values from traffic are always quoted."""
 
 import shlex
 
@@ -16,12 +16,13 @@ def as_curl(request: Request) -> str:
     headers = [pair for pair in without_framing(request.headers) if pair[0].lower() not in ("host", "accept-encoding")]
     words = ["curl", "--globoff", "--no-buffer", "-X", request.verb, "--url", request.url]
     words += [word for name, value in headers for word in ("-H", f"{name}: {value}")]
-    words += ["--data-raw", request.body.decode("utf-8", "replace").replace("\r\n", "\n")] if request.body else []
+    if request.body:
+        words += ["--data-raw", request.body.decode("utf-8", "replace").replace("\r\n", "\n")]
     return escape_controls(shlex.join(words))
 
 
 def as_assertion(delegation: Row) -> str:
-    """It holds for this delegation, and pins what is likely to be the same next time."""
+    """Return an assertion that holds for this delegation, using the fields that are likely to be stable."""
     clauses = [f"turns == {delegation['turns']}"]
     for name in ("reply", "error", "state", "text", "peer"):
         if (value := delegation[name]) and len(value) <= _LONGEST_QUOTED and not MARK.search(value):

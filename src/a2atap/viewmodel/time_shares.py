@@ -7,4 +7,4 @@ SHARES = {
     WAITING: ("waiting_time", "waiting on others"),
     LAG: ("lag", "caller's lag"),
 }
-"""For each cause, the field of a delegation that has its time, and what it is called."""
+"""For each part, the delegation field that holds its time, and its label."""

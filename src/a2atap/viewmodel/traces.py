@@ -1,4 +1,4 @@
-"""Where each delegation and call goes in a trace. The ids are derived, so the same run always gets the same ones."""
+"""Gives each delegation and call its trace and span ids. They are hashes, so a run always gets the same ones."""
 
 import re
 from collections import OrderedDict
@@ -12,7 +12,7 @@ from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import encodable
 
-_REMEMBERED = 20_000
+_CACHE_SIZE = 20_000
 
 
 class SpanPosition(NamedTuple):
@@ -23,56 +23,56 @@ class SpanPosition(NamedTuple):
 
 class TraceLayout:
     def __init__(self) -> None:
-        self._places: OrderedDict[int, SpanPosition] = OrderedDict()
+        self._positions: OrderedDict[int, SpanPosition] = OrderedDict()
 
     def of_calls(self, recording: Recording, calls: Sequence[Row]) -> list[SpanPosition]:
-        """Inside its delegation's span, or by itself if it is part of none."""
+        """Return each call's position: inside its delegation's span, or at the top if it has no delegation."""
         outer = self.of_delegations(recording, [number for call in calls if (number := call.columns["_delegation"])])
         return [
-            _inside(outer[number], recording, call)
+            _child_position(outer[number], recording, call)
             if (number := call.columns["_delegation"])
-            else _outermost(recording, call, call)
+            else _root_position(recording, call, call)
             for call in calls
         ]
 
     def of_delegations(self, recording: Recording, numbers: Sequence[int]) -> dict[int, SpanPosition]:
-        places: dict[int, SpanPosition] = {}
+        positions: dict[int, SpanPosition] = {}
         unplaced: dict[int, Row] = {}
         wanted = set(numbers)
         while wanted:
-            places |= {number: self._places[number] for number in wanted if number in self._places}
-            unknown = list(wanted - places.keys())
+            positions |= {number: self._positions[number] for number in wanted if number in self._positions}
+            unknown = list(wanted - positions.keys())
             rows = recording.numbered(DELEGATIONS, unknown) if unknown else []
             unplaced |= {row.number: row for row in rows}
             wanted = {row.columns["_parent"] for row in rows if row["parent"]} - unplaced.keys()
         sends = [row.columns["_call"] for row in unplaced.values() if not row["parent"]]
         first_calls = {call["id"]: call for call in recording.numbered(CALLS, sends)} if sends else {}
         for number, row in sorted(unplaced.items()):  # a parent is older than its children
-            places[number] = self._places[number] = (
-                _inside(places[row.columns["_parent"]], recording, row)
+            positions[number] = self._positions[number] = (
+                _child_position(positions[row.columns["_parent"]], recording, row)
                 if row["parent"]
-                else _outermost(recording, row, first_calls[row["call"]])
+                else _root_position(recording, row, first_calls[row["call"]])
             )
-        while len(self._places) > _REMEMBERED:
-            self._places.popitem(last=False)
-        return places
+        while len(self._positions) > _CACHE_SIZE:
+            self._positions.popitem(last=False)
+        return positions
 
 
-def _inside(outer: SpanPosition, recording: Recording, row: Row) -> SpanPosition:
+def _child_position(outer: SpanPosition, recording: Recording, row: Row) -> SpanPosition:
     return SpanPosition(outer.trace, _digest(recording, row)[:16], outer.span)
 
 
-def _outermost(recording: Recording, row: Row, call: Row) -> SpanPosition:
-    """It joins the trace that its caller names, which is how the spans of several taps come together."""
-    own, carried = _digest(recording, row), trace_context(tuple(call["headers"].items()), call["request"])
-    if carried is None:
-        return SpanPosition(own[-32:], own[:16], None)
-    if carried.carrier == "traceparent":
-        return SpanPosition(carried.trace, own[:16], carried.span)
-    digits = carried.trace.lower().replace("-", "")
+def _root_position(recording: Recording, row: Row, call: Row) -> SpanPosition:
+    """Position a top-level span. It joins the trace that the request names, which links the spans of several taps."""
+    digest, context = _digest(recording, row), trace_context(tuple(call["headers"].items()), call["request"])
+    if context is None:
+        return SpanPosition(digest[-32:], digest[:16], None)
+    if context.carrier == "traceparent":
+        return SpanPosition(context.trace, digest[:16], context.span)
+    digits = context.trace.lower().replace("-", "")
     if not re.fullmatch(r"(?!0+$)[0-9a-f]{32}", digits):
-        digits = sha256(encodable(carried.trace).encode()).hexdigest()[:32]
-    return SpanPosition(digits, own[:16], None)
+        digits = sha256(encodable(context.trace).encode()).hexdigest()[:32]
+    return SpanPosition(digits, digest[:16], None)
 
 
 def _digest(recording: Recording, row: Row) -> str:

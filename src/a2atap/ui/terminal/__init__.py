@@ -1,1 +1,1 @@
-"""What a2atap shows in a terminal. Text from traffic goes through the sanitiser, and is never read as markup."""
+"""Terminal output. Text from traffic has its control characters escaped, and is never read as markup."""

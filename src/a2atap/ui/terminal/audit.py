@@ -1,4 +1,4 @@
-"""A recording's findings, held against a baseline and a threshold."""
+"""The result of `a2atap lint`: a recording's findings, checked against a baseline and a severity threshold."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ from a2atap.util.text import pluralize
 from a2atap.util.values import Object
 
 
-def _excused(check: Check, why: str | None) -> Check:
+def _apply_baseline(check: Check, why: str | None) -> Check:
     return replace(check, status=Status.SKIPPED, message=f"in the baseline: {why}") if why else check
 
 
@@ -34,36 +34,41 @@ class Audit:
     ) -> None:
         self._has_baseline = baseline is not None
         self._groups: list[tuple[int, FindingGroup, str | None]] = []
-        everything: list[Finding] = []
+        all_findings: list[Finding] = []
         for run in recording.runs:
-            # Sorted before they are grouped, so that an entry for one repeat accepts no other.
+            # Apply the baseline before grouping, so that accepting one finding doesn't accept its whole group.
             by_reason: dict[str | None, list[Finding]] = {}
             for finding in recording.findings(run, keys):
                 by_reason.setdefault(baseline.reason_for(finding) if baseline else None, []).append(finding)
-                everything.append(finding)
+                all_findings.append(finding)
             self._groups += [(run.number, each, why) for why, found in by_reason.items() for each in in_order(found)]
         calls = recording.count(CALLS)
-        flaws = [f"{run.flaw}, so it can't pass." for run in recording.runs if run.flaw]
+        problems = [f"{run.flaw}, so it can't pass." for run in recording.runs if run.flaw]
         if not (calls or allow_empty):
-            flaws.append("the run has no A2A calls. Did they go around the tap? If not, use --allow-empty.")
-        self._remarks = [Check("a whole recording, with calls in it", Status.FAILED, flaw) for flaw in flaws]
+            problems.append("the run has no A2A calls. Did they go around the tap? If not, use --allow-empty.")
+        self._run_checks = [
+            Check("a whole recording, with calls in it", Status.FAILED, problem) for problem in problems
+        ]
         if keys and not recording.count(CARDS):
-            self._remarks.append(Check("--jwks", Status.FAILED, "no card passed the tap, so --jwks verified nothing."))
-        self._remarks += baseline.upkeep(everything) if baseline else []
-        found = [_excused(as_check(each, fail_on), why) for _, each, why in self._groups]
-        self.checks = (found + self._remarks) or [
+            self._run_checks.append(
+                Check("--jwks", Status.FAILED, "no card passed the tap, so --jwks verified nothing.")
+            )
+        self._run_checks += baseline.upkeep(all_findings) if baseline else []
+        found = [_apply_baseline(as_check(each, fail_on), why) for _, each, why in self._groups]
+        self.checks = (found + self._run_checks) or [
             Check(f"no findings in {pluralize(calls, 'call')}", Status.PASSED, "")
         ]
 
     def as_json(self) -> Iterator[Object]:
-        for run, repeats, why in self._groups:
-            yield dict(as_row(repeats, run)) | ({"baseline": why} if self._has_baseline else {})
+        for run, group, why in self._groups:
+            yield dict(as_row(group, run)) | ({"baseline": why} if self._has_baseline else {})
 
     def print(self, out: Console) -> None:
-        print_findings(out, [repeats for _, repeats, why in self._groups if not why])
+        print_findings(out, [group for _, group, why in self._groups if not why])
         if accepted := sum(why is not None for _, _, why in self._groups):
             out.print(style.plain(f"The baseline accepts {accepted:,} more.", style.FAINT))
 
-    def print_remarks(self, errors: Console) -> None:
-        for check in self._remarks:
-            errors.print(style.plain(f"a2atap: {check.place}{': ' * bool(check.place)}{check.message}"), soft_wrap=True)
+    def print_run_checks(self, errors: Console) -> None:
+        for check in self._run_checks:
+            place = f"{check.place}: " if check.place else ""
+            errors.print(style.plain(f"a2atap: {place}{check.message}"), soft_wrap=True)

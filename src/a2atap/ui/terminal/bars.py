@@ -1,4 +1,4 @@
-"""A delegation's time as a bar. Each cause has its own glyph, so that it reads without colour."""
+"""Draws a delegation's time as a bar. Each share of the time has its own glyph, so no colour is needed."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _GLYPHS = {PEER: ("█", "blue"), WAITING: ("░", "blue"), LAG: ("╌", style.W
 
 
 def bar(stretches: Sequence[tuple[float, float, str]], began: float, ended: float, width: int) -> Text:
-    """On a scale from `began` to `ended`. However short, it takes one cell."""
+    """Draw `stretches` on a scale from `began` to `ended`. Even the shortest bar is one character wide."""
     cells = [(" ", "")] * width
     scale = width / max(ended - began, 1e-9)
     for number, (start, end, cause) in enumerate(stretches):

@@ -1,4 +1,4 @@
-"""A card that has been reviewed."""
+"""The result of `a2atap card`, and how it is printed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -16,7 +16,7 @@ from a2atap.util.text import one_line
 from a2atap.util.values import Json, Object, list_at, object_at, string_at
 
 _WIDTH = 160
-_STANDINGS = {"valid": style.GOOD, "invalid": style.BAD, "unverified": style.WARNING, "none": style.FAINT}
+_SIGNATURE_STYLES = {"valid": style.GOOD, "invalid": style.BAD, "unverified": style.WARNING, "none": style.FAINT}
 
 
 @dataclass(frozen=True)
@@ -53,25 +53,25 @@ def print_review(out: Console, review: Review) -> None:
         out.print(Text.assemble(style.plain(review.source, "bold"), "  ", ("no card", style.BAD)), soft_wrap=True)
         out.print(style.plain("  " + (review.absence or "").replace("\n", " "), style.FAINT), soft_wrap=True)
         return
-    title = f"{_said(card.body, 'name') or '(no name)'} {_said(card.body, 'version')}"
+    title = f"{_text_at(card.body, 'name') or '(no name)'} {_text_at(card.body, 'version')}"
     out.print(Text.assemble((title, "bold"), "  ", style.plain(card.url or review.source, style.FAINT)), soft_wrap=True)
     last = None
-    for label, text in _facts(card, review.verdicts):
+    for label, text in _card_fields(card, review.verdicts):
         out.print(Text.assemble((f"  {label if label != last else '':<13}", style.FAINT), text), soft_wrap=True)
         last = label
     out.print()
     print_findings(out, grouped(review.findings), with_peers=False)
 
 
-def _said(holder: Json, *keys: str) -> str:
+def _text_at(holder: Json, *keys: str) -> str:
     return one_line(string_at(holder, *keys) or "", _WIDTH)
 
 
-def _facts(card: FetchedCard, verdicts: Sequence[SignatureCheck]) -> Iterator[tuple[str, Text | str]]:
+def _card_fields(card: FetchedCard, verdicts: Sequence[SignatureCheck]) -> Iterator[tuple[str, Text | str]]:
     normal = card.normal
-    if about := _said(normal, "description"):
+    if about := _text_at(normal, "description"):
         yield "about", about
-    if provider := f"{_said(normal, 'provider', 'organization')}  {_said(normal, 'provider', 'url')}".strip():
+    if provider := f"{_text_at(normal, 'provider', 'organization')}  {_text_at(normal, 'provider', 'url')}".strip():
         yield "provider", provider
     for each in {(each.binding, each.version, each.url, each.tenant): each for each in card.offered}.values():
         tenant = f"  tenant {each.tenant}" if each.tenant else ""
@@ -79,7 +79,7 @@ def _facts(card: FetchedCard, verdicts: Sequence[SignatureCheck]) -> Iterator[tu
     declared = [one_line(name) for name, value in object_at(normal, "capabilities").items() if value is True]
     yield "capabilities", ", ".join(declared) or "none"
     for uri, entry in card.extensions.items():
-        yield "extensions", one_line(uri, _WIDTH) + " (required)" * (entry.get("required") is True)
+        yield "extensions", one_line(uri, _WIDTH) + (" (required)" if entry.get("required") is True else "")
     for name, scheme in object_at(normal, "securitySchemes").items():
         yield "security", one_line(f"{name}: {', '.join(object_at(scheme)).replace('SecurityScheme', '')}")
     modes = (
@@ -89,9 +89,11 @@ def _facts(card: FetchedCard, verdicts: Sequence[SignatureCheck]) -> Iterator[tu
     for skill in list_at(normal, "skills"):
         yield (
             "skills",
-            Text.assemble((_said(skill, "id"), style.ID), f"  {_said(skill, 'name')}: {_said(skill, 'description')}"),
+            Text.assemble(
+                (_text_at(skill, "id"), style.ID), f"  {_text_at(skill, 'name')}: {_text_at(skill, 'description')}"
+            ),
         )
-    yield "signature", Text(standing(verdicts), _STANDINGS[standing(verdicts)])
+    yield "signature", Text(standing(verdicts), _SIGNATURE_STYLES[standing(verdicts)])
     for verdict in verdicts:
         yield "signature", f"{one_line(verdict.kid or '?')}: {_explain(verdict)}"
 
@@ -99,5 +101,7 @@ def _facts(card: FetchedCard, verdicts: Sequence[SignatureCheck]) -> Iterator[tu
 def _explain(verdict: SignatureCheck) -> str:
     if verdict.outcome is not SignatureStatus.VALID:
         return f"{verdict.outcome.value}, since {verdict.reason}"
-    whose = "a key from the card's own jku, which proves no identity" if verdict.is_self_asserted else "a key in --jwks"
-    return f"{verdict.reason} over {verdict.form} canonical form, by {whose}"
+    signer = (
+        "a key from the card's own jku, which proves no identity" if verdict.is_self_asserted else "a key in --jwks"
+    )
+    return f"{verdict.reason} over {verdict.form} canonical form, by {signer}"

@@ -1,4 +1,4 @@
-"""Checks, one under the other, with the reasons for those that did not pass."""
+"""Prints a list of checks, with the reasons for those that did not pass."""
 
 from collections.abc import Sequence
 from textwrap import indent
@@ -20,13 +20,13 @@ _LABELS = {
 
 
 def print_check(out: Console, check: Check, width: int = 0, *, with_outcome: bool = False) -> None:
-    """`width` is that of the names, where timings are to line up after them."""
-    after = [elapsed(check.duration).rjust(6)] if check.duration is not None else []
-    after += [check.place] if check.place and not check.passed else []
+    """Print one check. Its name is padded to `width`, so that the timings line up."""
+    details = [elapsed(check.duration).rjust(6)] if check.duration is not None else []
+    details += [check.place] if check.place and not check.passed else []
     is_brief = check.status is Status.SKIPPED or (with_outcome and check.status is Status.PASSED)
-    after += [check.message] if is_brief and check.message else []
-    name = style.plain(check.name.ljust(width * bool(after)))
-    faint = style.plain("".join(f"  {each}" for each in after), style.FAINT)
+    details += [check.message] if is_brief and check.message else []
+    name = style.plain(check.name.ljust(width) if details else check.name)
+    faint = style.plain("".join(f"  {each}" for each in details), style.FAINT)
     lines = [Text.assemble(_LABELS[check.status], " ", name, faint)]
     if check.note:
         lines.append(style.plain(f"      note: {check.note}", style.FAINT))
@@ -44,7 +44,7 @@ def print_tally(out: Console, checks: Sequence[Check]) -> None:
 
 
 def print_checks(out: Console, errors: Console, checks: Sequence[Check]) -> None:
-    """Mistakes in the checks themselves go to `errors`."""
+    """Print the checks and their totals. A check that could not be evaluated goes to `errors`."""
     for check in checks:
         print_check(errors if check.status is Status.ERROR else out, check)
     print_tally(out, checks)

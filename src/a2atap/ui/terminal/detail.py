@@ -1,4 +1,4 @@
-"""One call, event, delegation or task in full."""
+"""Shows one call, event, delegation or task in full."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -19,19 +19,19 @@ from a2atap.util.text import elapsed, one_line
 from a2atap.util.values import Json, get_in, list_at, string_at, text_of
 
 _BY_PREFIX = {"c": CALLS, "e": EVENTS, "d": DELEGATIONS}
-_FACTS = {
+_FIELDS = {
     "calls": "run peer method version binding tenant url status error ended task_id delegation at duration rewritten",
     "events": "run peer call kind task_id state at",
     "delegations": "run peer caller parent link task_id state error turns at duration",
     "tasks": "run peer context_id delegation states polls at duration",
 }
-_BEYOND_A_LIST = ("url", "status", "link", "error", "rewritten", "context_id")
-_REMARKS = {FrameKind.SSE: "", FrameKind.MESSAGE: " (protobuf, as JSON)"}
+_COMPACT_FIELDS = ("url", "status", "link", "error", "rewritten", "context_id")
+_FRAME_LABELS = {FrameKind.SSE: "", FrameKind.MESSAGE: " (protobuf, as JSON)"}
 _SHORTEST_PREFIX = 4
 
 
 def find(recording: Recording, handle: str) -> list[Row]:
-    """By one of our ids, else by a task's id or its beginning. Two peers may use the same task id."""
+    """Find rows by an id such as c12, or else by a task id or its prefix. Two peers may use the same task id."""
     if re.fullmatch(r"[ced][0-9]{1,18}", handle) and (found := list(recording.rows(_BY_PREFIX[handle[0]], id=handle))):
         return found
     tasks = list(recording.rows(TASKS, id=handle))
@@ -59,21 +59,21 @@ class Detail:
         self._recording = recording
 
     def show(self, row: Row, *, compact: bool = False) -> None:
-        """`compact` leaves out the facts that a list shows already."""
+        """Show a row. `compact` leaves out the fields that the TUI's list shows already."""
         self._print(Text.assemble((f"{row.source.singular.capitalize()} ", "bold"), style.plain(row.handle, style.ID)))
-        for name in _FACTS[row.source.name].split():
-            if (value := row[name]) is not None and not (compact and name not in _BEYOND_A_LIST):
-                whole = name in ("at", "url", "task_id", "context_id")
-                self._fact(name, style.plain(value) if whole else cell(row, name))
+        for name in _FIELDS[row.source.name].split():
+            if (value := row[name]) is not None and not (compact and name not in _COMPACT_FIELDS):
+                in_full = name in ("at", "url", "task_id", "context_id")
+                self._field(name, style.plain(value) if in_full else cell(row, name))
         if row.source is DELEGATIONS and row["duration"] is not None:
-            self._fact("time", time_split(row))
+            self._field("time", time_split(row))
         if row.source is CALLS:
             self._call(row)
         elif row.source is EVENTS:
             self._heading("Body")
             self._content(row, "body")
         else:
-            self._work(row)
+            self._delegation_or_task(row)
 
     def show_raw(self, row: Row) -> None:
         for call in calls_of(self._recording, row):
@@ -92,7 +92,7 @@ class Detail:
     def _call(self, call: Row) -> None:
         exchange = self._recording.exchange(call)
         if exchange.reason:
-            self._fact("reason", style.plain(exchange.reason))
+            self._field("reason", style.plain(exchange.reason))
         self._heading("Request")
         self._head(None, exchange.request.headers)
         self._content(call, "request")
@@ -109,17 +109,16 @@ class Detail:
             self._heading("Reply as the peer sent it")
             self._raw_reply(exchange.original, exchange.at)
 
-    def _work(self, row: Row) -> None:
-        """A delegation or a task."""
+    def _delegation_or_task(self, row: Row) -> None:
         calls = list(calls_of(self._recording, row))
-        if said := list(self._conversation(calls)):
+        if messages := list(self._conversation(calls)):
             self._heading("Conversation")
-            for arrow, message in said:
+            for arrow, message in messages:
                 self._print(Text.assemble((f"{arrow} ", style.ID), _parts(message)))
         task_id = row["id" if row.source is TASKS else "task_id"]
         same_task = {"run": row["run"], "peer": row["peer"]}
         for task in self._recording.rows(TASKS, **same_task, id=task_id) if task_id else ():
-            if is_reused := row.source is DELEGATIONS and task["delegation"] != row["id"]:  # the peer used the id again
+            if is_reused := row.source is DELEGATIONS and task["delegation"] != row["id"]:  # the peer reused the id
                 self._heading("Reply")
                 self._print(style.plain(row["reply"] or ""))
             for artifact in () if is_reused else task["artifacts"]:
@@ -133,25 +132,25 @@ class Detail:
         self._table(calls, "id", "at", "method", "status", "error", "ended", "duration")
 
     def _conversation(self, calls: list[Row]) -> Iterator[tuple[str, Json]]:
-        heard = None
+        last_message = None
         for call in calls:
             if call["method"] in op.SENDS:
-                heard = None
+                last_message = None
                 yield "→", get_in(call["request"], "message")
             for event in (each for each in self._recording.events_of(call) if each["kind"] != "artifact"):
                 body = event["body"]
                 subject = get_in(body, "task") or get_in(body, "statusUpdate") or body
                 message = get_in(body, "message") or get_in(subject, "status", "message")
-                if list_at(message, "parts") and message != heard and get_in(message, "role") != "ROLE_USER":
-                    heard = message  # polls repeat it
+                if list_at(message, "parts") and message != last_message and get_in(message, "role") != "ROLE_USER":
+                    last_message = message  # polls repeat it
                     yield "←", message
 
     def _raw_reply(self, reply: RecordedResponse, began: float) -> None:
         self._head(f"HTTP {reply.status}", reply.headers)
         for frame in reply.frames:
             if frame.form is not FrameKind.BODY:
-                remark = _REMARKS.get(frame.form, f" ({frame.form.name.lower()})")
-                self._print(Text(f"+{elapsed(frame.at - began)}{remark}", style.FAINT))
+                label = _FRAME_LABELS.get(frame.form, f" ({frame.form.name.lower()})")
+                self._print(Text(f"+{elapsed(frame.at - began)}{label}", style.FAINT))
             self._bytes(frame.data)
 
     def _content(self, row: Row, field: str) -> None:
@@ -172,7 +171,7 @@ class Detail:
         if data:
             self._print(style.plain(data.decode("utf-8", "backslashreplace").removesuffix("\n")))
 
-    def _fact(self, name: str, value: Text) -> None:
+    def _field(self, name: str, value: Text) -> None:
         self._print(Text.assemble((f"  {name:<11}", style.FAINT), value))
 
     def _heading(self, title: str) -> None:
@@ -183,8 +182,8 @@ class Detail:
             self._print(line)
 
 
-def _parts(holder: Json) -> Text:
-    """Its text, then a line of JSON for each part of another kind."""
-    lines = [style.plain(text)] if (text := text_of(holder)) else []
-    others = [part for part in list_at(holder, "parts") if not isinstance(get_in(part, "text"), str)]
+def _parts(container: Json) -> Text:
+    """Return the text of a message or artifact, then a line of JSON for each part that is not text."""
+    lines = [style.plain(text)] if (text := text_of(container)) else []
+    others = [part for part in list_at(container, "parts") if not isinstance(get_in(part, "text"), str)]
     return Text("\n").join([*lines, *(Text(json_text(part), style.FAINT) for part in others)])

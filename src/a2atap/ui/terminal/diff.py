@@ -1,4 +1,4 @@
-"""What `diff` found."""
+"""Prints the result of `a2atap diff`."""
 
 from rich.console import Console
 from rich.text import Text
@@ -8,40 +8,40 @@ from a2atap.ui.terminal import style
 from a2atap.ui.terminal.documents import json_text
 from a2atap.util.text import one_line, pluralize
 
-_LOOKS = {"added": style.GOOD, "gone": style.BAD, "changed": style.WARNING, "+": style.GOOD, "-": style.BAD}
-_MOST_UNVERIFIED = 10
-_MOST_PATHS = 5
+_STYLES = {"added": style.GOOD, "gone": style.BAD, "changed": style.WARNING, "+": style.GOOD, "-": style.BAD}
+_MAX_UNVERIFIED = 10
+_MAX_PATHS = 5
 
 
-def print_drift(comparison: CassetteDiff, *, as_json: bool) -> None:
+def print_diff(comparison: CassetteDiff, *, as_json: bool) -> None:
     out, found = style.console(), comparison.drifts
     if as_json:
         listed = [vars(each) | {"differences": [one.as_json() for one in each.differences]} for each in found]
         out.print(json_text(listed, indent=2), soft_wrap=True)
-        _print_unverified(style.console(stderr=True), comparison.unverified)  # programs read any entry as drift
+        _print_unverified(style.console(stderr=True), comparison.unverified)  # in the JSON they would count as changes
         return
     for each in found:
-        _print_one(out, each)
+        _print_change(out, each)
     _print_unverified(out, comparison.unverified)
     verdict = f"{pluralize(len(found), 'difference')} in behaviour" if found else "No difference in behaviour"
     out.print(f"{verdict}, as far as redaction shows." if comparison.unverified else f"{verdict}.")
 
 
 def _print_unverified(out: Console, unverified: list[CassetteChange]) -> None:
-    for each in unverified[:_MOST_UNVERIFIED]:
-        _print_one(out, each)
+    for each in unverified[:_MAX_UNVERIFIED]:
+        _print_change(out, each)
     if unverified:
         out.print(
             f"{pluralize(len(unverified), 'delegation')} may differ in redacted content, which can't be compared."
         )
 
 
-def _print_one(out: Console, drift: CassetteChange) -> None:
-    what = f"{drift.kind} {'to' if drift.kind == 'delegation' else 'of'} "
-    change = (f"{drift.change:<8}", _LOOKS.get(drift.change, ""))
-    out.print(Text.assemble(change, what, style.plain(drift.peer, style.PEER), f"  {style.quoted(drift.text)}"))
-    for line in (line for difference in drift.differences for line in difference.lines()):
-        out.print(Text(f"        {line}", _LOOKS.get(line.strip()[0], "")), soft_wrap=True)
-    if paths := [one_line(path, 200) for path in drift.redacted[:_MOST_PATHS]]:
-        more = f", and {len(drift.redacted) - len(paths):,} more" if len(drift.redacted) > len(paths) else ""
+def _print_change(out: Console, change: CassetteChange) -> None:
+    what = f"{change.kind} {'to' if change.kind == 'delegation' else 'of'} "
+    label = (f"{change.change:<8}", _STYLES.get(change.change, ""))
+    out.print(Text.assemble(label, what, style.plain(change.peer, style.PEER), f"  {style.quoted(change.text)}"))
+    for line in (line for difference in change.differences for line in difference.lines()):
+        out.print(Text(f"        {line}", _STYLES.get(line.strip()[0], "")), soft_wrap=True)
+    if paths := [one_line(path, 200) for path in change.redacted[:_MAX_PATHS]]:
+        more = f", and {len(change.redacted) - len(paths):,} more" if len(change.redacted) > len(paths) else ""
         out.print(Text(f"        Redacted, so not fully compared: {', '.join(paths)}{more}"), soft_wrap=True)

@@ -1,4 +1,4 @@
-"""JSON, as it is printed."""
+"""Formats JSON for printing."""
 
 import sys
 from collections.abc import Iterable
@@ -14,17 +14,17 @@ _LONGEST_HIGHLIGHTED = 100_000
 
 
 def json_text(value: Json, indent: int | None = None) -> str:
-    """What the sanitiser spells out can only be inside a string, where that spelling is a JSON escape."""
+    """Dump JSON with control characters escaped. They occur only inside strings, so the result is still JSON."""
     return escape_controls(jsontext.dump(value, indent))
 
 
-def highlighted(value: Json, most: int | None = None) -> Text:
-    text = Text(json_text(value, indent=2)[:most])
+def highlighted(value: Json, limit: int | None = None) -> Text:
+    text = Text(json_text(value, indent=2)[:limit])
     return JSONHighlighter()(text) if len(text) < _LONGEST_HIGHLIGHTED else text
 
 
 def print_json_array(items: Iterable[Json]) -> None:
-    """An item a line, written as they come."""
+    """Print a JSON array with one item per line, without holding all the items in memory."""
     opening = "["
     for item in items:
         sys.stdout.write(f"{opening}\n{json_text(item)}")

@@ -1,4 +1,4 @@
-"""Findings and rules, for a terminal and for reports."""
+"""Formats lint findings and rules, for the terminal and for reports."""
 
 from collections.abc import Iterator, Sequence
 from textwrap import fill
@@ -20,37 +20,45 @@ def as_json(groups: Sequence[FindingGroup]) -> list[Object]:
     return [{name: value for name, value in as_row(each).items() if name != "at" or each.first.at} for each in groups]
 
 
-def as_check(repeats: FindingGroup, fail_on: Severity, file: str | None = None) -> Check:
-    first = repeats.first
-    is_note = first.severity is Severity.NOTE
-    status = Status.FAILED if first.severity.reaches(fail_on) else Status.PASSED if is_note else Status.WARNED
-    where = (Evidence(f"c{first.call}", f"the first of {repeats.count:,}"),) if first.call else ()
-    message = "\n".join(filter(None, (first.message, f"{first.cure} {_cited(first)}".strip())))
-    name = f"{first.peer}: {first.rule}" + f" ({first.topic})" * bool(first.topic)
+def as_check(group: FindingGroup, fail_on: Severity, file: str | None = None) -> Check:
+    first = group.first
+    if first.severity.reaches(fail_on):
+        status = Status.FAILED
+    elif first.severity is Severity.NOTE:
+        status = Status.PASSED
+    else:
+        status = Status.WARNED
+    where = (Evidence(f"c{first.call}", f"the first of {group.count:,}"),) if first.call else ()
+    message = "\n".join(filter(None, (first.message, f"{first.cure} {_citation(first)}".strip())))
+    name = f"{first.peer}: {first.rule}" + (f" ({first.topic})" if first.topic else "")
     return Check(name, status, message, evidence=where, file=file, rule=first.rule, severity=first.severity.value)
 
 
-def _cited(finding: Finding) -> str:
+def _citation(finding: Finding) -> str:
     return f"({finding.spec})" if finding.spec else ""
 
 
-def finding_lines(repeats: FindingGroup, *, with_peer: bool = True) -> Iterator[Text]:
-    first = repeats.first
-    calls = ", ".join(f"c{number}" for number in repeats.calls[:_CALLS_SHOWN])
-    calls += ", …" * (len(repeats.calls) > _CALLS_SHOWN)
-    whose = first.peer if first.side == "peer" else f"the client of {first.peer}"
+def finding_lines(group: FindingGroup, *, with_peer: bool = True) -> Iterator[Text]:
+    first = group.first
+    calls = ", ".join(f"c{number}" for number in group.calls[:_CALLS_SHOWN])
+    if len(group.calls) > _CALLS_SHOWN:
+        calls += ", …"
+    at_fault = first.peer if first.side == "peer" else f"the client of {first.peer}"
     heading = [Text(f"{first.severity:<7}", style.SEVERITIES[first.severity]), Text(first.rule, "bold")]
-    heading += [style.plain(whose), Text(calls, style.ID)] if with_peer else []
-    yield Text("  ").join([*filter(None, heading), *[Text(f"×{repeats.count:,}")] * (repeats.count > 1)])
+    if with_peer:
+        heading += [style.plain(at_fault), Text(calls, style.ID)]
+    if group.count > 1:
+        heading.append(Text(f"×{group.count:,}"))
+    yield Text("  ").join(filter(None, heading))
     yield style.plain(f"         {first.message}")
     if first.severity is not Severity.NOTE:
-        yield style.plain(f"         {first.cure} {_cited(first)}".rstrip(), style.FAINT)
+        yield style.plain(f"         {first.cure} {_citation(first)}".rstrip(), style.FAINT)
 
 
 def print_findings(out: Console, groups: Sequence[FindingGroup], *, with_peers: bool = True) -> None:
-    """The worst come first."""
-    for repeats in sorted(groups, key=lambda each: list(Severity).index(each.first.severity)):
-        out.print(Text("\n").join(finding_lines(repeats, with_peer=with_peers)), soft_wrap=True)
+    """Print the findings, the most severe first, and then their totals."""
+    for group in sorted(groups, key=lambda each: list(Severity).index(each.first.severity)):
+        out.print(Text("\n").join(finding_lines(group, with_peer=with_peers)), soft_wrap=True)
     out.print(Text(count_matches(each.first.severity for each in groups) or "No findings.", "bold"))
 
 
@@ -71,9 +79,9 @@ def severity_of(rule: LintRule) -> str:
 
 
 def print_rule(out: Console, rule: LintRule) -> None:
-    facts = describe_rule(rule)
+    fields = describe_rule(rule)
     out.print(Text.assemble((rule.id, "bold"), "  ", (severity_of(rule), style.SEVERITIES[rule.severity])))
-    spec = ", ".join(facts["spec"]) or "none; a known trap"
-    for label, text in (("what", rule.summary), ("at fault", facts["side"]), ("cure", rule.cure), ("spec", spec)):
+    spec = ", ".join(fields["spec"]) or "none; a known trap"
+    for label, text in (("what", rule.summary), ("at fault", fields["side"]), ("fix", rule.cure), ("spec", spec)):
         wrapped = fill(text, min(out.width, 110), initial_indent=" " * 12, subsequent_indent=" " * 12)
         out.print(Text.assemble((f"  {label:<10}", style.FAINT), wrapped.lstrip()), soft_wrap=True)

@@ -1,4 +1,4 @@
-"""A run at a glance: its delegations as a tree, and the list of runs."""
+"""Prints a run's delegations as a tree, and the list of runs."""
 
 import time
 from collections import defaultdict
@@ -43,16 +43,16 @@ def describe_run(recording: Recording, run: Run) -> Object:
 def print_runs(out: Console, recording: Recording) -> None:
     lines = []
     for run in recording.runs:
-        facts = describe_run(recording, run)
+        summary = describe_run(recording, run)
         lines.append(
             [
                 Text(str(run.number), style.ID),
                 Text(date_and_time(run.at)),
                 style.plain(run.setup.kind),
                 Text(run.status, "" if run.status == "finished" else style.WARNING),
-                Text(f"{facts['calls']:,}"),
-                Text(f"{facts['delegations']:,}"),
-                style.plain(", ".join(facts["peers"])),
+                Text(f"{summary['calls']:,}"),
+                Text(f"{summary['delegations']:,}"),
+                style.plain(", ".join(summary["peers"])),
             ]
         )
     print_table(out, ("run", "began", "kind", "status", "calls", "delegations", "peers"), lines)
@@ -63,10 +63,12 @@ def print_run(out: Console, recording: Recording, run: Run) -> None:
     delegations = list(recording.rows(DELEGATIONS, run=run.number))
     tasks = list(recording.rows(TASKS, run=run.number))
     states = {(task["peer"], task["id"]): task["states"] for task in tasks}
-    facts = [run.setup.kind, date_and_time(run.at), pluralize(sum(map(len, calls.values())), "call")]
-    facts += [pluralize(len(delegations), "delegation")] + ([] if run.status == "finished" else [run.status])
+    summary = [run.setup.kind, date_and_time(run.at), pluralize(sum(map(len, calls.values())), "call")]
+    summary.append(pluralize(len(delegations), "delegation"))
+    if run.status != "finished":
+        summary.append(run.status)
     tree = Tree(
-        Text.assemble((f"Run {run.number}", "bold"), ("  " + " · ".join(facts), style.FAINT)), guide_style="dim"
+        Text.assemble((f"Run {run.number}", "bold"), ("  " + " · ".join(summary), style.FAINT)), guide_style="dim"
     )
     branches: dict[str | None, Tree] = {}
     for delegation in delegations:
@@ -76,8 +78,8 @@ def print_run(out: Console, recording: Recording, run: Run) -> None:
     for task in tasks:
         if task["delegation"] is None:
             tree.add(Text("  ").join([Text("task"), *cells(task, "id", "peer", "states")]))
-    for peer, loose in _group(calls[None], "peer").items():
-        tree.add(Text.assemble(style.plain(peer, style.PEER), "  ", _calls_line(loose)))
+    for peer, other_calls in _group(calls[None], "peer").items():
+        tree.add(Text.assemble(style.plain(peer, style.PEER), "  ", _calls_line(other_calls)))
     out.print(tree)
 
 
@@ -91,25 +93,29 @@ def _group(rows: Iterable[Row], field: str) -> defaultdict[str | None, list[Row]
 def _delegation_label(delegation: Row, states: Sequence[str], calls: Sequence[Row]) -> Text:
     heading = [*cells(delegation, "id", "peer"), Text(style.quoted(delegation["text"], _TEXT_WIDTH))]
     progress = [Text(" → ", style.FAINT).join(map(style.state_text, states))] if states else []
-    progress += [cell(delegation, "error")] if delegation["error"] else []
+    if delegation["error"]:
+        progress.append(cell(delegation, "error"))
     if not progress:
         progress = [Text("answered directly", style.GOOD) if delegation["reply"] else Text("no answer", style.BAD)]
-    progress += [Text(elapsed(delegation["duration"]))] if delegation["duration"] is not None else []
-    progress += [Text(f"{delegation['turns']} turns")] if delegation["turns"] > 1 else []
+    if delegation["duration"] is not None:
+        progress.append(Text(elapsed(delegation["duration"])))
+    if delegation["turns"] > 1:
+        progress.append(Text(f"{delegation['turns']} turns"))
     lines = [Text("  ").join(heading), Text("  ").join(progress)]
-    lines += [Text(f"← {style.quoted(delegation['reply'], _TEXT_WIDTH)}")] if delegation["reply"] else []
+    if delegation["reply"]:
+        lines.append(Text(f"← {style.quoted(delegation['reply'], _TEXT_WIDTH)}"))
     return Text("\n").join([*lines, _calls_line(calls)])
 
 
 def _calls_line(calls: Sequence[Row]) -> Text:
-    """Like calls in a row, such as polls, are counted rather than listed."""
+    """List calls on one line. Consecutive similar calls, such as polls, are shown once with a count."""
     pieces = []
-    alike_in = "method", "error", "ended", "rewritten"
-    for (method, error, ended, rule), same in groupby(calls, itemgetter(*alike_in)):
+    compared_fields = "method", "error", "ended", "rewritten"
+    for (method, error, ended, rule), same in groupby(calls, itemgetter(*compared_fields)):
         first, *more = same
         piece = Text.assemble(cell(first, "id"), (f" {one_line(method)}", style.FAINT))
         piece.append(f" ×{len(more) + 1}" if more else "", style.FAINT)
         piece.append(f" [{one_line(rule, 40)}]" if rule else "", style.WARNING)
-        trouble = " ".join(filter(None, (error, None if ended == "ok" else ended)))
-        pieces.append(piece.append(f" {one_line(trouble)}" if trouble else "", style.BAD))
+        failure = " ".join(filter(None, (error, None if ended == "ok" else ended)))
+        pieces.append(piece.append(f" {one_line(failure)}" if failure else "", style.BAD))
     return Text(", ", style.FAINT).join(pieces)

@@ -1,4 +1,4 @@
-"""The reply to a message that was sent by hand. The answer goes to stdout, and all else to stderr."""
+"""Prints the reply for `a2atap send`. The answer and any findings go to stdout, and status lines to stderr."""
 
 import shlex
 import sys
@@ -24,7 +24,7 @@ class Mask(Protocol):
     def __call__(self, text: str) -> str: ...
 
     def split(self, text: str, before: str) -> tuple[str, str]:
-        """What can be shown of a running text, masked, and the end that must wait for more."""
+        """Split streamed text into a masked part to show, and a tail to hold back until more arrives."""
 
     def following(self, before: str, text: str) -> str: ...
 
@@ -34,63 +34,63 @@ class Mask(Protocol):
 class ReplyView:
     def __init__(self, mask: Mask, dialect: str, url: str, *, is_live: bool) -> None:
         self._mask, self._is_live = mask, is_live
-        self._facts = {"url": url, "interface": dialect}
-        self._errors = style.console(stderr=True)
+        self._target = {"url": url, "interface": dialect}
+        self._stderr = style.console(stderr=True)
         self._events: list[Event] = []
         self._state: str | None = None
         self._is_mid_line = False
         self._held = ""
         self._before = ""
-        """The end of the running text that has been shown, unmasked."""
-        self._remark(style.plain(mask(f"{dialect} at {url}"), style.FAINT))
+        """The end of the streamed text that has been shown, before masking."""
+        self._print_status(style.plain(mask(f"{dialect} at {url}"), style.FAINT))
 
     def add(self, event: Event) -> None:
         self._events.append(event)
         if phase(event.state) is not Phase.ACTIVE:
             self._flush()
         if event.state and (event.state != self._state or event.agent_message):
-            self._state, said = event.state, self._mask(text_of(event.agent_message))
+            self._state, text = event.state, self._mask(text_of(event.agent_message))
             state = style.state_text(self._mask(event.state))
-            self._remark(Text.assemble(state, f"  {style.quoted(said, 200)}" * bool(said)))
+            self._print_status(Text.assemble(state, f"  {style.quoted(text, 200)}" if text else ""))
         if event.kind == "artifact" and self._is_live:
-            self._write(get_in(event.subject, "artifact"), goes_on=event.subject.get("append") is True)
+            self._write(get_in(event.subject, "artifact"), appends=event.subject.get("append") is True)
 
-    def finish(self, trouble: str | None, duration: float, found: Sequence[Finding]) -> None:
+    def finish(self, problem: str | None, duration: float, found: Sequence[Finding]) -> None:
         answer = TaskResult.of_one_call(self._events)
         task = answer.task
         if not self._is_live:
-            facts = self._facts | {
+            document = self._target | {
                 "task_id": task.get("id"),
                 "context_id": next((event.context_id for event in self._events if event.context_id), None),
                 "state": self._state,
                 "reply": answer.reply,
-                "problem": trouble,
+                "problem": problem,
                 "duration": round(duration, 6),
                 "response": [event.body for event in self._events],
                 "findings": findings.as_json(grouped(found)),
             }
-            print(escape_controls(self._mask.document(jsontext.dump(facts, indent=2))))
+            print(escape_controls(self._mask.document(jsontext.dump(document, indent=2))))
             return
         if not any(event.kind == "artifact" for event in self._events):
-            last_said = [event.agent_message for event in self._events if event.agent_message][-1:]
-            for holder in answer.artifacts or last_said:
-                self._write(holder, goes_on=False)
+            last_message = [event.agent_message for event in self._events if event.agent_message][-1:]
+            for container in answer.artifacts or last_message:
+                self._write(container, appends=False)
         self._flush()
-        if trouble:
-            self._remark(style.plain(self._mask(f"The call got {trouble}"), style.BAD))
+        if problem:
+            self._print_status(style.plain(self._mask(f"The call got {problem}"), style.BAD))
         ids = f", task {task['id']} in the context {task.get('contextId')}" if "id" in task else ""
-        self._remark(style.plain(self._mask(f"{elapsed(duration)}{ids}"), style.FAINT))
+        self._print_status(style.plain(self._mask(f"{elapsed(duration)}{ids}"), style.FAINT))
         if phase(self._state) is Phase.INTERRUPTED:
             task_id = shlex.quote(self._mask(str(task.get("id"))))
-            self._remark(style.plain(f"Answer it with --task {task_id}", style.WARNING))
-        alarms = [each for each in grouped(found) if each.first.severity is not Severity.NOTE]
-        if alarms:
-            findings.print_findings(style.console(), alarms)
+            self._print_status(style.plain(f"Answer it with --task {task_id}", style.WARNING))
+        serious = [each for each in grouped(found) if each.first.severity is not Severity.NOTE]
+        if serious:
+            findings.print_findings(style.console(), serious)
 
-    def _write(self, holder: Json, *, goes_on: bool) -> None:
-        for part in list_at(holder, "parts"):
+    def _write(self, container: Json, *, appends: bool) -> None:
+        for part in list_at(container, "parts"):
             is_text = isinstance(get_in(part, "text"), str)
-            if not (is_text and goes_on):
+            if not (is_text and appends):
                 self._flush()
                 self._end_line()
                 self._before = ""
@@ -98,7 +98,7 @@ class ReplyView:
             shown, self._held = self._mask.split(text, self._before)
             self._before = (self._before + text.removesuffix(self._held))[-_CONTEXT:]
             self._show(shown)
-            goes_on = is_text
+            appends = is_text
 
     def _flush(self) -> None:
         held, self._held = self._held, ""
@@ -107,17 +107,17 @@ class ReplyView:
 
     def _show(self, text: str) -> None:
         if text:
-            with style.whoever_reads():
+            with style.ignoring_broken_pipe():
                 sys.stdout.write(escape_controls(text))
             self._is_mid_line = not text.endswith("\n")
 
     def _end_line(self) -> None:
         if self._is_mid_line:
-            with style.whoever_reads():
+            with style.ignoring_broken_pipe():
                 sys.stdout.write("\n")
         self._is_mid_line = False
 
-    def _remark(self, line: Text) -> None:
+    def _print_status(self, line: Text) -> None:
         if self._is_live:
             self._end_line()
-            self._errors.print(line, soft_wrap=True)
+            self._stderr.print(line, soft_wrap=True)

@@ -50,13 +50,13 @@ def quoted(text: str | None, width: int = 60) -> str:
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """rich would exit with 1, which here means that a check failed."""
+        """Carry on without stdout. rich would exit with 1, which here means that a check failed."""
         discard_stdout()
 
 
 @contextmanager
-def whoever_reads() -> Iterator[None]:
-    """A verdict, and its reports, must not depend on whether anyone reads what is printed."""
+def ignoring_broken_pipe() -> Iterator[None]:
+    """Carry on if stdout is closed, so that `| head` changes neither the exit code nor the reports."""
     try:
         yield
         sys.stdout.flush()
@@ -65,7 +65,7 @@ def whoever_reads() -> Iterator[None]:
 
 
 def discard_stdout() -> None:
-    """For when its reader has gone, as with `| head`."""
+    """Point stdout at the null device, once its reader has gone."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

@@ -1,4 +1,4 @@
-"""Rows and runs as tables."""
+"""Formats query rows as tables."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,11 +33,9 @@ def cell(row: Row, name: str) -> Text:
         return Text(elapsed(value))
     if field.type is Type.TIME:
         return Text(clock(value), style.FAINT)
-    look = style.BAD if name == "ended" and value not in ("ok", "open") else _STYLES.get(name, "")
-    return Text(
-        one_line(value if isinstance(value, str) else jsontext.dump(value), 200 if name == "message" else _CELL_WIDTH),
-        look,
-    )
+    text_style = style.BAD if name == "ended" and value not in ("ok", "open") else _STYLES.get(name, "")
+    text = value if isinstance(value, str) else jsontext.dump(value)
+    return Text(one_line(text, 200 if name == "message" else _CELL_WIDTH), text_style)
 
 
 def cells(row: Row, *names: str) -> list[Text]:
@@ -45,7 +43,7 @@ def cells(row: Row, *names: str) -> list[Text]:
 
 
 def print_rows(out: Console, source: Source, rows: Iterable[Row]) -> int:
-    """Returns how many there were."""
+    """Print the rows as a table, and return how many there were."""
     if lines := [cells(row, *source.columns) for row in rows]:
         print_table(out, source.columns, lines)
     return len(lines)
@@ -60,17 +58,18 @@ def print_table(out: Console, headings: Sequence[str], lines: list[list[Text]]) 
 
 
 def table(headings: Sequence[str], lines: list[list[Text]], width: int = sys.maxsize) -> Iterator[Text]:
-    """Only free text gives way to a narrow terminal: an id that is cut short is of no use."""
+    """Lay out a table in `width` columns. Only free text is shortened to fit, since a partial id is useless."""
     lines = [[Text(heading, "bold underline") for heading in headings], *lines]
     widths = [max(cell_len(line[index].plain) for line in lines) for index in range(len(headings))]
-    elastic = [index for index, heading in enumerate(headings) if heading in _FREE_TEXT]
-    for _ in range(sum(widths) + 2 * (len(widths) - 1) - width if elastic else 0):
-        widest = max(elastic, key=widths.__getitem__)
-        widths[widest] -= widths[widest] > _NARROWEST
+    shrinkable = [index for index, heading in enumerate(headings) if heading in _FREE_TEXT]
+    for _ in range(sum(widths) + 2 * (len(widths) - 1) - width if shrinkable else 0):
+        widest = max(shrinkable, key=widths.__getitem__)
+        if widths[widest] > _NARROWEST:
+            widths[widest] -= 1
     for line in lines:
         text = Text()
-        for piece, its_width in zip(line, widths, strict=True):
-            piece.truncate(its_width, overflow="ellipsis")
-            text.append_text(piece).append(" " * (its_width - piece.cell_len + 2))
+        for piece, column_width in zip(line, widths, strict=True):
+            piece.truncate(column_width, overflow="ellipsis")
+            text.append_text(piece).append(" " * (column_width - piece.cell_len + 2))
         text.rstrip()
         yield text

@@ -1,1 +1,1 @@
-"""The terminal interface. Only this package knows Textual. Traffic reaches it as inert rich text, never as markup."""
+"""The terminal UI, and the only package that imports Textual. Traffic is shown as escaped text, never as markup."""

@@ -1,4 +1,4 @@
-"""What the keys do beyond looking: copying, saving, and switching runs and rewrites."""
+"""The TUI's actions: copying to the clipboard, saving a cassette, and switching runs and rewrites."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -34,25 +34,26 @@ class RunningTap(Protocol):
 
 
 async def run(app: "Inspector", name: str) -> None:
+    """Run the named action, and show its message or its error as a notification."""
     try:
-        said = await _ERRANDS[name](app)
+        message = await _ACTIONS[name](app)
     except TapError as error:
         app.notify(escape_controls(str(error))[-400:], severity="error", markup=False)
     else:
-        if said:
-            app.notify(escape_controls(said), markup=False)
+        if message:
+            app.notify(escape_controls(message), markup=False)
 
 
 def _selected(app: "Inspector") -> Row:
-    if (row := app.board.row(app.listing.cursor)) is None:
+    if (row := app.state.row(app.row_list.cursor)) is None:
         raise BadInput("Select a delegation, a call or a task first.")
     return row
 
 
 async def _copy_curl(app: "Inspector") -> str:
-    if (call := next(calls_of(app.board.recording, _selected(app)), None)) is None:
+    if (call := next(calls_of(app.state.recording, _selected(app)), None)) is None:
         raise BadInput("No call asked for this task.")
-    app.copy_to_clipboard(snippets.as_curl(app.board.recording.exchange(call).request))
+    app.copy_to_clipboard(snippets.as_curl(app.state.recording.exchange(call).request))
     return f"Copied {call['id']} as a curl command. Fill in any [redacted] credential."
 
 
@@ -63,13 +64,13 @@ async def _copy_assertion(app: "Inspector") -> str:
         return f"Copied: {assertion}"
     handle = row["id" if row.source is DELEGATIONS else "delegation"]
     if handle is None:
-        raise BadInput("This is part of no delegation.")
-    app.copy_to_clipboard(assertion := snippets.as_assertion(next(app.board.recording.rows(DELEGATIONS, id=handle))))
+        raise BadInput("This is not part of a delegation.")
+    app.copy_to_clipboard(assertion := snippets.as_assertion(next(app.state.recording.rows(DELEGATIONS, id=handle))))
     return f"Copied: {assertion}"
 
 
 async def _save_cassette(app: "Inspector") -> str | None:
-    if not (name := await app.push_screen_wait(Prompt("Save the run as a cassette", f"run-{app.board.run}.jsonl"))):
+    if not (name := await app.push_screen_wait(Prompt("Save the run as a cassette", f"run-{app.state.run}.jsonl"))):
         return None
     if (path := Path(name).expanduser()).exists():
         raise BadInput(f"{path} exists already. Choose another name.")
@@ -90,12 +91,12 @@ async def _switch_run(app: "Inspector") -> None:
 async def _switch_rewrites(app: "Inspector") -> str | None:
     if (tap := app.tap) is None:
         raise BadInput("Rewrites can be switched only when the TUI runs the tap: use record --tui or replay --tui.")
-    if (peer := app.board.peer(app.listing.cursor) or next(iter(tap.urls), None)) is None:
+    if (peer := app.state.peer(app.row_list.cursor) or next(iter(tap.urls), None)) is None:
         raise BadInput("No peer has been called yet.")
     rules: dict[str, bool] = await asyncio.to_thread(tap.order, rules=peer)
     rules |= {fault: False for fault in READY_MADE if fault not in rules}
     lines = [
-        Text(f"{'● on ' if is_on else '○ off'}  {one_line(name)}", style.WARNING * is_on)
+        Text(f"{'● on ' if is_on else '○ off'}  {one_line(name)}", style.WARNING if is_on else "")
         for name, is_on in rules.items()
     ]
     if (chosen := await app.push_screen_wait(Choice(style.plain(f"Rewrites for {peer}"), lines))) is None:
@@ -105,7 +106,7 @@ async def _switch_rewrites(app: "Inspector") -> str | None:
     return f"{name} is {'off' if rules[name] else 'on'} for {peer}."
 
 
-_ERRANDS: "dict[str, Callable[[Inspector], Awaitable[str | None]]]" = {
+_ACTIONS: "dict[str, Callable[[Inspector], Awaitable[str | None]]]" = {
     "copy_curl": _copy_curl,
     "copy_assertion": _copy_assertion,
     "save_cassette": _save_cassette,

@@ -1,4 +1,4 @@
-"""The screen: a list above, the selected row in detail below, and both kept up with the recording."""
+"""The Textual app: a list of rows above, and the selected row's details below. Both follow the recording live."""
 
 import asyncio
 import signal
@@ -30,7 +30,8 @@ from a2atap.util.text import escape_controls
 from a2atap.viewmodel.order import Order
 
 _TICK_SECONDS = 0.25
-_REST_FACTOR = 3
+_PAUSE_FACTOR = 3
+_OUTPUT_CHUNK = 2**16
 _FILTER_HINT = 'A word, or a condition such as state == "failed". enter filters, esc clears'
 _TABS = ("delegations", "calls", "tasks", "peers", "findings", "output")
 
@@ -47,11 +48,11 @@ class Inspector(App[None]):
         Binding("slash", "filter", "Filter"),
         Binding("escape", "unfilter", show=False),
         Binding("space,p", "pause", "Pause"),
-        Binding("r", "errand('switch_run')", "Run"),
-        Binding("c", "errand('copy_curl')", "curl"),
-        Binding("a", "errand('copy_assertion')", "Assert"),
-        Binding("s", "errand('save_cassette')", show=False),
-        Binding("w", "errand('switch_rewrites')", show=False),
+        Binding("r", "perform('switch_run')", "Run"),
+        Binding("c", "perform('copy_curl')", "curl"),
+        Binding("a", "perform('copy_assertion')", "Assert"),
+        Binding("s", "perform('save_cassette')", show=False),
+        Binding("w", "perform('switch_rewrites')", show=False),
         Binding("z", "zoom", show=False),
         Binding("t", "theme", show=False),
         Binding("question_mark", "help", "Help"),
@@ -62,13 +63,13 @@ class Inspector(App[None]):
     def __init__(self, opener: Opener, run: RunChoice = "latest", tap: RunningTap | None = None) -> None:
         super().__init__()
         self.opener, self.tap = opener, tap
-        self.board = ViewState(opener(run), ({"HTTP(S)_PROXY": tap.proxy} if tap.proxy else tap.urls) if tap else {})
-        self.listing = VirtualList(lambda *page: self.board.draw(*page))
+        self.state = ViewState(opener(run), _urls_of(tap))
+        self.row_list = VirtualList(lambda *page: self.state.draw(*page))
         self.theme, self.ansi_theme_dark, self.ansi_theme_light = colours.first_theme(), colours.DARK, colours.LIGHT
         self._is_paused = False
         self._output_read = 0
         self._stale = {"list": asyncio.Event(), "detail": asyncio.Event()}
-        self._touched = asyncio.Event()
+        self._user_input = asyncio.Event()
 
     def compose(self) -> ComposeResult:
         names = _TABS if self.tap else _TABS[:-1]
@@ -78,8 +79,8 @@ class Inspector(App[None]):
             )
             yield Static(id="status")
         yield Input(placeholder=_FILTER_HINT, id="filter", compact=True)
-        yield Static(id="mistake")
-        yield self.listing
+        yield Static(id="error")
+        yield self.row_list
         with Vertical(id="detail"):
             yield _unfocusable(Tabs(*(Tab(name, id=name) for name in PANES), id="panes"))
             with VerticalScroll(id="pane"):
@@ -89,25 +90,25 @@ class Inspector(App[None]):
 
     def on_mount(self) -> None:
         self._main = self.screen
-        if not self.is_headless and sys.platform != "win32":  # or the terminal would stay as the TUI had set it
+        if not self.is_headless and sys.platform != "win32":  # exit cleanly, to restore the terminal
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         self.set_interval(_TICK_SECONDS, self._tick)
-        self.run_worker(self._keep_up("list", self._refill))
-        self.run_worker(self._keep_up("detail", self._redetail))
+        self.run_worker(self._update_loop("list", self._update_list))
+        self.run_worker(self._update_loop("detail", self._update_detail))
 
     def on_unmount(self) -> None:
-        self.board.recording.close()
+        self.state.recording.close()
 
     def start_over(self, run: RunChoice | None = None) -> None:
         if run is not None:
-            chosen = self.opener(run)  # first, since it may have been deleted
-            self.board.recording.close()
-            self.board.recording = chosen
-        self.board.order, self.board.findings = Order(), None
-        self.listing.show(0)
-        self._touched.set()
+            chosen = self.opener(run)  # before closing the old one, since this run may have been deleted
+            self.state.recording.close()
+            self.state.recording = chosen
+        self.state.order, self.state.findings = Order(), None
+        self.row_list.show(0)
+        self._user_input.set()
         self._redraw()
-        if not self.board.recording.runs[0].is_live:  # there is nothing to follow
+        if not self.state.recording.runs[0].is_live:  # there is nothing to follow
             self._show(0)
 
     @on(Tabs.TabActivated, "#views")
@@ -116,31 +117,31 @@ class Inspector(App[None]):
         if event.tab.id == "output":
             self._main.query_one(Log).focus()
         else:
-            self.board.name = event.tab.id or ""
-            self._main.query_one("#panes").display = self.board.view is not None
+            self.state.name = event.tab.id or ""
+            self._main.query_one("#panes").display = self.state.view is not None
             self.action_unfilter()
 
     @on(Tabs.TabActivated, "#panes")
     @on(VirtualList.Moved)
     def _detail_chosen(self) -> None:
         self._main.query_one("#pane").scroll_home(animate=False)
-        self._touched.set()
+        self._user_input.set()
         self._stale["detail"].set()
 
     @on(Input.Submitted, "#filter")
     def _filter_given(self, event: Input.Submitted) -> None:
-        if not (self.board.view and event.value.strip()):
+        if not (self.state.view and event.value.strip()):
             self.action_unfilter()
             return
         try:
-            condition_of(self.board.recording, self.board.view, event.value)
+            condition_of(self.state.recording, self.state.view, event.value)
         except TapError as error:
             caret = f"{' ' * error.position}^ " if isinstance(error, QueryError) else ""
-            self._complain(f"{caret}{error}")
+            self._show_error(f"{caret}{error}")
             return
-        self._complain("")
-        self.board.filter = event.value
-        self.listing.focus()
+        self._show_error("")
+        self.state.filter = event.value
+        self.row_list.focus()
         self.start_over()
 
     def action_view(self, name: str) -> None:
@@ -149,16 +150,19 @@ class Inspector(App[None]):
 
     def action_pane(self, step: int) -> None:
         tabs = self._main.query_one("#panes", Tabs)
-        tabs.action_next_tab() if step > 0 else tabs.action_previous_tab()
+        if step > 0:
+            tabs.action_next_tab()
+        else:
+            tabs.action_previous_tab()
 
     def action_filter(self) -> None:
         self._main.add_class("filtering")
         self._main.query_one("#filter").focus()
 
     def action_unfilter(self) -> None:
-        self.board.filter = self._main.query_one("#filter", Input).value = ""
-        self._main.remove_class("filtering", "mistaken", "zoomed")
-        self.listing.focus()
+        self.state.filter = self._main.query_one("#filter", Input).value = ""
+        self._main.remove_class("filtering", "has-error", "zoomed")
+        self.row_list.focus()
         self.start_over()
 
     def action_pause(self) -> None:
@@ -167,7 +171,7 @@ class Inspector(App[None]):
 
     def action_zoom(self) -> None:
         self._main.toggle_class("zoomed")
-        (self._main.query_one("#pane") if self._main.has_class("zoomed") else self.listing).focus()
+        (self._main.query_one("#pane") if self._main.has_class("zoomed") else self.row_list).focus()
 
     def action_theme(self) -> None:
         self.theme = "textual-light" if self.current_theme.dark else "textual-dark"
@@ -175,82 +179,96 @@ class Inspector(App[None]):
     def action_help(self) -> None:
         self.push_screen(Help())
 
-    def action_errand(self, name: str) -> None:
+    def action_perform(self, name: str) -> None:
         self.run_worker(actions.run(self, name))
 
-    def _complain(self, problem: str) -> None:
-        self._main.query_one("#mistake", Static).update(style.plain(problem))
-        self._main.set_class(bool(problem), "mistaken")
+    def _show_error(self, problem: str) -> None:
+        self._main.query_one("#error", Static).update(style.plain(problem))
+        self._main.set_class(bool(problem), "has-error")
+
+    def _read_output(self, tap: RunningTap) -> None:
+        """Add the tap's new output to its pane. An unfinished line waits, unless it fills a whole chunk."""
+        with tap.log.open("rb") as log:
+            log.seek(self._output_read)
+            chunk = log.read(_OUTPUT_CHUNK)
+        if b"\n" in chunk or len(chunk) < _OUTPUT_CHUNK:
+            chunk = chunk[: chunk.rfind(b"\n") + 1]
+        if chunk:
+            self._output_read += len(chunk)
+            self._main.query_one(Log).write(escape_controls(chunk.decode("utf-8", "replace").replace("\r\n", "\n")))
 
     def _tick(self) -> None:
         if self.tap:
-            with self.tap.log.open("rb") as log:
-                log.seek(self._output_read)
-                said = log.read(2**16)
-            if said := said[: said.rfind(b"\n") + 1 or (len(said) if len(said) == 2**16 else 0)]:
-                self._output_read += len(said)
-                self._main.query_one(Log).write(escape_controls(said.decode("utf-8", "replace").replace("\r\n", "\n")))
+            self._read_output(self.tap)
         try:
-            if not self._is_paused and self.board.recording.refresh():
+            if not self._is_paused and self.state.recording.refresh():
                 self._redraw()
-            elif not self._is_paused and self.board.recording.runs[0].is_live:
-                self.listing.show(self.board.length)  # bars grow with the clock
+            elif not self._is_paused and self.state.recording.runs[0].is_live:
+                self.row_list.show(self.state.length)  # bars grow with the clock
         except TapError as error:
-            self._complain(str(error))
+            self._show_error(str(error))
 
     def _redraw(self) -> None:
-        before = self.board.order.numbers[self.listing.cursor : self.listing.cursor + 1]
-        follows = self.listing.cursor >= self.listing.length - 1
-        self.board.catch_up()
+        before = self.state.order.numbers[self.row_list.cursor : self.row_list.cursor + 1]
+        follows = self.row_list.cursor >= self.row_list.length - 1
+        self.state.catch_up()
         # A new child may have gone in above the cursor.
-        has_moved = before and not follows and self.board.order.numbers[self.listing.cursor] != before[0]
-        self._show(self.board.order.numbers.index(before[0]) if has_moved else None)
+        has_moved = before and not follows and self.state.order.numbers[self.row_list.cursor] != before[0]
+        self._show(self.state.order.numbers.index(before[0]) if has_moved else None)
         self._stale["list"].set()
 
     def _show(self, cursor: int | None = None) -> None:
-        self.listing.show(self.board.length, cursor)
-        room = self.size.width - sum(len(tab.label_text) + 2 for tab in self._main.query("#views Tab").results(Tab)) - 2
-        self._main.query_one("#status", Static).update(self.board.status(room, is_paused=self._is_paused))
+        self.row_list.show(self.state.length, cursor)
+        width = (
+            self.size.width - sum(len(tab.label_text) + 2 for tab in self._main.query("#views Tab").results(Tab)) - 2
+        )
+        self._main.query_one("#status", Static).update(self.state.status(width, is_paused=self._is_paused))
         self._stale["detail"].set()
 
-    async def _keep_up(self, part: str, update: Callable[[], Awaitable[None]]) -> None:
-        """Rests in proportion to the work, so that a busy recording leaves time for the keys. A key ends the rest."""
+    async def _update_loop(self, part: str, update: Callable[[], Awaitable[None]]) -> None:
+        """Call `update` whenever `part` is stale.
+
+        Each update is followed by a pause in proportion to its cost, so that a busy recording leaves time to handle
+        keys. User input ends the pause.
+        """
         while await self._stale[part].wait():
             self._stale[part].clear()
-            self._touched.clear()
+            self._user_input.clear()
             began = time.monotonic()
             try:
                 await update()
             except TapError as error:
-                self._complain(str(error))
+                self._show_error(str(error))
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._touched.wait(), (time.monotonic() - began) * _REST_FACTOR)
+                await asyncio.wait_for(self._user_input.wait(), (time.monotonic() - began) * _PAUSE_FACTOR)
 
-    async def read[T](self, question: Callable[[Recording], T]) -> T:
-        """On a thread, with a connection of its own."""
+    async def read[T](self, reader: Callable[[Recording], T]) -> T:
+        """Run `reader` on a worker thread, with its own connection to the recording."""
 
-        def ask(run: int) -> T:
+        def open_and_read(run: int) -> T:
             with self.opener(run) as recording:
-                return question(recording)
+                return reader(recording)
 
-        return await asyncio.to_thread(ask, self.board.run)
+        return await asyncio.to_thread(open_and_read, self.state.run)
 
-    async def _refill(self) -> None:
-        board = self.board
-        asked = view, text, _ = board.view, board.filter, board.run
+    async def _update_list(self) -> None:
+        state = self.state
+        asked = view, text, _ = state.view, state.filter, state.run
         if view is None:
-            board.peers = await self.read(Recording.peer_facts)
-        elif board.shows_findings:
+            state.peers = await self.read(Recording.peer_facts)
+        elif state.shows_findings:
             rows = await self.read(lambda each: findings_for(each, text))
-            board.findings = rows if asked == (board.view, board.filter, board.run) else board.findings
+            if asked == (state.view, state.filter, state.run):  # the user may have moved on meanwhile
+                state.findings = rows
         elif text:
             found = await self.read(lambda each: each.numbers(view.source, condition_of(each, view, text)))
-            board.order = Order(found) if asked == (board.view, board.filter, board.run) else board.order
-        if view is None or text or board.shows_findings:
+            if asked == (state.view, state.filter, state.run):
+                state.order = Order(found)
+        if view is None or text or state.shows_findings:
             self._show()
 
-    async def _redetail(self) -> None:
-        row, peer = self.board.row(self.listing.cursor), self.board.peer(self.listing.cursor)
+    async def _update_detail(self) -> None:
+        row, peer = self.state.row(self.row_list.cursor), self.state.peer(self.row_list.cursor)
         pane = PANES[self._main.query_one("#panes", Tabs).active or "Overview"]
         content: RenderableType = ""
         if row and row.source is FINDINGS:
@@ -260,6 +278,12 @@ class Inspector(App[None]):
         elif peer:
             content = await self.read(lambda each: card_of(each, peer))
         self._main.query_one("#content", Static).update(content)
+
+
+def _urls_of(tap: RunningTap | None) -> dict[str, str]:
+    if tap is None:
+        return {}
+    return {"HTTP(S)_PROXY": tap.proxy} if tap.proxy else tap.urls
 
 
 def _unfocusable(tabs: Tabs) -> Tabs:

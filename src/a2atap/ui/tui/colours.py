@@ -1,4 +1,4 @@
-"""What the views' colour names become on a dark screen and on a light one, where Textual's own are too pale."""
+"""The ANSI palettes for the dark and light themes. Textual's own colours are too pale on a light background."""
 
 import os
 
@@ -18,6 +18,6 @@ LIGHT = _palette("e0e0e0", "1a1a1a", "b3141e", "146c2e", "855400", "1450b4", "7d
 
 
 def first_theme() -> str:
-    """Some terminals say in COLORFGBG that their background is white."""
+    """Return the theme to start with. Some terminals report a white background in $COLORFGBG."""
     is_light = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
     return os.environ.get("TEXTUAL_THEME") or ("textual-light" if is_light else "textual-dark")

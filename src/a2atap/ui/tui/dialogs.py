@@ -1,4 +1,4 @@
-"""Help, a choice from a list, and a line of text."""
+"""The TUI's dialogs: the key help, a choice from a list, and a text prompt."""
 
 from collections.abc import Sequence
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""What the detail pane shows of a row. This runs on a worker thread, since a row can be large."""
+"""Renders the tabs of the detail pane. This runs on a worker thread, since a row can be large."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,59 +20,59 @@ from a2atap.ui.terminal.tables import cell, cells
 from a2atap.util import jsontext
 from a2atap.util.text import elapsed
 
-_MOST_CHARACTERS = 30_000
-_MOST_EVENTS = 300
+_MAX_CHARACTERS = 30_000
+_MAX_EVENTS = 300
 
 
-class _Full(Exception):
+class _BufferFull(Exception):
     pass
 
 
-class _Sheet:
-    """Collects lines until there are more than are worth laying out."""
+class _TextBuffer:
+    """Collects lines of text, and raises `_BufferFull` once there is too much to lay out quickly."""
 
     def __init__(self) -> None:
         self.text = Text()
 
     def add(self, line: Text) -> None:
-        self.text.append_text(line[: _MOST_CHARACTERS - len(self.text)]).append("\n")
-        if len(self.text) > _MOST_CHARACTERS:
+        self.text.append_text(line[: _MAX_CHARACTERS - len(self.text)]).append("\n")
+        if len(self.text) > _MAX_CHARACTERS:
             self.text.append("… `a2atap show ID` has the rest.", style.WARNING)
-            raise _Full
+            raise _BufferFull
 
 
-def _sheet(fill: Callable[[_Sheet], None]) -> Text:
-    sheet = _Sheet()
-    with suppress(_Full):
-        fill(sheet)
-    return sheet.text[1:] if sheet.text.plain.startswith("\n") else sheet.text
+def _collect(fill: Callable[[_TextBuffer], None]) -> Text:
+    buffer = _TextBuffer()
+    with suppress(_BufferFull):
+        fill(buffer)
+    return buffer.text[1:] if buffer.text.plain.startswith("\n") else buffer.text
 
 
 def _overview(recording: Recording, row: Row) -> RenderableType:
-    return _sheet(lambda sheet: Detail(sheet.add, recording).show(row, compact=True))
+    return _collect(lambda buffer: Detail(buffer.add, recording).show(row, compact=True))
 
 
 def _events(recording: Recording, row: Row) -> RenderableType:
-    def fill(sheet: _Sheet) -> None:
+    def fill(buffer: _TextBuffer) -> None:
         for call in calls_of(recording, row):
-            sheet.add(Text("  ").join(cells(call, "id", "method", "at", "ended")))
+            buffer.add(Text("  ").join(cells(call, "id", "method", "at", "ended")))
             events = recording.events_of(call)
-            for earlier, event in pairwise([call, *islice(events, _MOST_EVENTS)]):
+            for earlier, event in pairwise([call, *islice(events, _MAX_EVENTS)]):
                 gap = Text(f"  {'+' + elapsed(event.began - earlier.began):>8}", style.FAINT)
                 what = Text(f"{event['kind']:<8}"), *(cell(event, name) for name in ("state", "text") if event[name])
-                sheet.add(Text("  ").join([gap, Text(f"{event['id']:<4}", style.ID), *what]))
+                buffer.add(Text("  ").join([gap, Text(f"{event['id']:<4}", style.ID), *what]))
             if next(events, None):
-                sheet.add(Text(f"  … `a2atap show {call['id']}` has the rest.", style.WARNING))
+                buffer.add(Text(f"  … `a2atap show {call['id']}` has the rest.", style.WARNING))
 
-    return _sheet(fill)
+    return _collect(fill)
 
 
 def _json(recording: Recording, row: Row) -> RenderableType:
-    return _sheet(lambda sheet: sheet.add(highlighted(dict(row), _MOST_CHARACTERS + 1)))
+    return _collect(lambda buffer: buffer.add(highlighted(dict(row), _MAX_CHARACTERS + 1)))
 
 
 def _raw(recording: Recording, row: Row) -> RenderableType:
-    return _sheet(lambda sheet: Detail(sheet.add, recording).show_raw(row))
+    return _collect(lambda buffer: Detail(buffer.add, recording).show_raw(row))
 
 
 def _original(recording: Recording, row: Row) -> RenderableType:
@@ -87,31 +87,31 @@ def _original(recording: Recording, row: Row) -> RenderableType:
 
 
 def _reply(reply: RecordedResponse | None) -> Text:
-    def fill(sheet: _Sheet) -> None:
-        sheet.add(Text(f"HTTP {reply.status}" if reply else "nothing", "bold"))
+    def fill(buffer: _TextBuffer) -> None:
+        buffer.add(Text(f"HTTP {reply.status}" if reply else "nothing", "bold"))
         for payload in filter(None, map(payload_of, reply.frames if reply else ())):
             try:
-                sheet.add(highlighted(jsontext.parse(payload), _MOST_CHARACTERS))
+                buffer.add(highlighted(jsontext.parse(payload), _MAX_CHARACTERS))
             except ValueError:
-                sheet.add(style.plain(payload[:_MOST_CHARACTERS].decode("utf-8", "backslashreplace")))
+                buffer.add(style.plain(payload[:_MAX_CHARACTERS].decode("utf-8", "backslashreplace")))
 
-    return _sheet(fill)
+    return _collect(fill)
 
 
 def finding_in(pane: Callable[[Recording, Row], RenderableType], recording: Recording, finding: Row) -> RenderableType:
-    """The overview explains it, and the other panes show its first call."""
+    """Render a finding. The overview and JSON panes show the finding itself, and the others its first call."""
     if pane is _json:
         return pane(recording, finding)
     if pane is not _overview:
         return next((pane(recording, call) for call in calls_of(recording, finding)), "")
-    facts = {name: finding[name] for name in ("message", "cure", "spec")} | {"calls": ", ".join(finding["calls"])}
-    lines = [Text.assemble((f"{name:<9}", style.FAINT), style.plain(value)) for name, value in facts.items() if value]
+    fields = {name: finding[name] for name in ("message", "cure", "spec")} | {"calls": ", ".join(finding["calls"])}
+    lines = [Text.assemble((f"{name:<9}", style.FAINT), style.plain(value)) for name, value in fields.items() if value]
     return Text("\n").join([Text.assemble(cell(finding, "severity"), " ", (finding["rule"], "bold")), *lines])
 
 
 def card_of(recording: Recording, peer: str) -> RenderableType:
     cards = list(recording.rows(CARDS, peer=peer))
-    return highlighted(cards[-1]["body"], _MOST_CHARACTERS) if cards else Text("No card was fetched.", style.FAINT)
+    return highlighted(cards[-1]["body"], _MAX_CHARACTERS) if cards else Text("No card was fetched.", style.FAINT)
 
 
 PANES: dict[str, Callable[[Recording, Row], RenderableType]] = {

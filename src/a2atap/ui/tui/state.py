@@ -1,4 +1,4 @@
-"""What is on screen, without the widgets: the run, the view, the filter, and the rows in their order."""
+"""The TUI's state, apart from its widgets: the run, the view, the filter, and the order of the rows."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -23,7 +23,7 @@ _LOOKS_LIKE_A_CONDITION = re.compile(r"""[=<>$("']|\b(contains|matches|exists|th
 
 
 def condition_of(recording: Recording, view: View, text: str) -> Condition:
-    """Raises Mistake. Bare words are looked for in any case."""
+    """Parse a filter. Plain text becomes a case-insensitive search. Raises QueryError."""
     if not _LOOKS_LIKE_A_CONDITION.search(text):
         pattern = quote(f"(?i){re.escape(text)}")
         text = " or ".join(f"{name} matches {pattern}" for name in view.searched)
@@ -39,13 +39,13 @@ def findings_for(recording: Recording, text: str) -> list[Row]:
 class ViewState:
     recording: Recording
     urls: Mapping[str, str]
-    """Where to call each peer, or the proxy, if the tap is ours."""
+    """The URL of each peer's listener, or of the forward proxy, if the TUI started the tap."""
     name: str = "delegations"
     filter: str = ""
     order: Order = field(default_factory=Order)
     peers: list[PeerFacts] = field(default_factory=list)
     findings: list[Row] | None = None
-    """None until they have been worked out, which takes a reading of the whole run."""
+    """None until they have been computed, which means reading the whole run."""
 
     @property
     def view(self) -> View | None:
@@ -53,7 +53,9 @@ class ViewState:
 
     @property
     def length(self) -> int:
-        return len(self.findings or () if self.shows_findings else self.order.numbers if self.view else self.peers)
+        if self.shows_findings:
+            return len(self.findings or ())
+        return len(self.order.numbers if self.view else self.peers)
 
     @property
     def shows_findings(self) -> bool:
@@ -64,7 +66,7 @@ class ViewState:
         return self.recording.runs[0].number
 
     def catch_up(self) -> None:
-        """For what is quick. Filters, findings and peers are worked out elsewhere."""
+        """Add new rows to an unfiltered list. Filters, findings and peers are slower, so a worker thread loads them."""
         if self.view and not (self.filter or self.shows_findings):
             self.order.extend(self.recording.numbers(self.view.source, after=self.order.last))
 
@@ -83,28 +85,30 @@ class ViewState:
 
     def draw(self, first: int, rows: int, width: int) -> list[Text]:
         if not self.length:
-            return self._emptiness()
+            return self._empty_message()
         if self.view is None:
             return peer_lines(self.peers[first : first + rows], width)
         found = self._rows(first, rows)
         depths = [self.order.depth(row.number) for row in found]
         return self.view.lines(Page(found, depths, width, self.recording.runs[0].is_live))
 
-    def status(self, room: int, *, is_paused: bool) -> Text:
+    def status(self, width: int, *, is_paused: bool) -> Text:
+        """Return the longest wording of the status line that fits in `width`."""
         run = self.recording.runs[0]
-        state = (
-            ("paused", style.WARNING)
-            if is_paused
-            else ("● live", style.GOOD)
-            if run.is_live
-            else (run.status, style.FAINT)
-        )
+        if is_paused:
+            state = "paused", style.WARNING
+        elif run.is_live:
+            state = "● live", style.GOOD
+        else:
+            state = run.status, style.FAINT
         counted, number = pluralize(self.length, self.name.removesuffix("s")), f"run {run.number}"
         wordings = (counted, number), (f"{self.length:,}", number), ("", number), ("", "")
-        lines = [Text("  ").join(filter(None, (Text(rows), Text(its, "bold"), Text(*state)))) for rows, its in wordings]
-        return next((line for line in lines if len(line) <= room), lines[-1])
+        lines = [
+            Text("  ").join(filter(None, (Text(rows), Text(name, "bold"), Text(*state)))) for rows, name in wordings
+        ]
+        return next((line for line in lines if len(line) <= width), lines[-1])
 
-    def _emptiness(self) -> list[Text]:
+    def _empty_message(self) -> list[Text]:
         if self.shows_findings and (self.findings is None or not self.filter):
             return [Text(), Text("Judging the run…" if self.findings is None else "No findings.")]
         if self.filter:
@@ -114,7 +118,7 @@ class ViewState:
                 Text(),
                 Text(f"This run has no {self.name}. r picks another, and this records a new one:"),
                 Text(),
-                Text("  a2atap record --forward NAME=URL --tui", style.ID),
+                Text("  a2atap record --reverse NAME=URL --tui", style.ID),
             ]
         urls = [
             Text.assemble(style.plain(f"  {name}  ", style.PEER), style.plain(url.partition("?")[0], style.ID))

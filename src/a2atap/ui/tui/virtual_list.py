@@ -13,7 +13,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 type Draw = Callable[[int, int, int], list[Text]]
-"""Given the first row, how many, and the width: a heading, and then their lines."""
+"""Takes the first row, the number of rows and the width. Returns a heading, and then a line for each row."""
 
 _MARGIN = 2
 
@@ -27,10 +27,10 @@ class VirtualList(ScrollView, can_focus=True):
         Binding("home,g", "move(-1000000000)", show=False),
         Binding("end,G", "move(1000000000)", show=False),
     ]
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"listing--cursor"}
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"virtual-list--cursor"}
 
     class Moved(Message):
-        """The cursor is on another row."""
+        """Posted when the user moves the cursor."""
 
     def __init__(self, draw: Draw) -> None:
         super().__init__()
@@ -43,17 +43,19 @@ class VirtualList(ScrollView, can_focus=True):
         return max(self.scrollable_content_region.height - 1, 1)
 
     def show(self, length: int, cursor: int | None = None) -> None:
-        """With the cursor on the last row, it follows new ones."""
+        """Redraw with `length` rows. If no `cursor` is given, a cursor on the last row moves to the new last row."""
         follows = self.cursor >= self.length - 1
         self.length, self._page = length, None
         self.virtual_size = Size(0, length + 1)
-        self._go(
-            length - 1 if cursor is None and follows else self.cursor if cursor is None else cursor,
-            reveal=follows or cursor is not None,
-        )
+        if cursor is not None:
+            self._move_cursor(cursor)
+        elif follows:
+            self._move_cursor(length - 1)
+        else:
+            self._move_cursor(self.cursor, reveal=False)
 
     def action_move(self, rows: int) -> None:
-        self._go(self.cursor + rows)
+        self._move_cursor(self.cursor + rows)
         self.post_message(self.Moved())
 
     def action_page(self, pages: int) -> None:
@@ -64,7 +66,7 @@ class VirtualList(ScrollView, can_focus=True):
             self.action_move(self.scroll_offset.y + offset.y - 1 - self.cursor)
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._go, self.cursor)
+        self.call_after_refresh(self._move_cursor, self.cursor)
 
     def render_line(self, y: int) -> Strip:
         top, width = self.scroll_offset.y, self.scrollable_content_region.width
@@ -74,11 +76,14 @@ class VirtualList(ScrollView, can_focus=True):
         if y >= len(lines):
             return Strip.blank(width, self.rich_style)
         is_cursor = y > 0 and top + y - 1 == self.cursor and self.length > 0
-        look = self.get_component_rich_style("listing--cursor") if is_cursor else self.rich_style + Style(bold=y == 0)
+        if is_cursor:
+            line_style = self.get_component_rich_style("virtual-list--cursor")
+        else:
+            line_style = self.rich_style + Style(bold=y == 0)
         line = Text.assemble("▶ " if is_cursor else "  ", lines[y])
-        return Strip(line.render(self.app.console)).adjust_cell_length(width).apply_style(look)
+        return Strip(line.render(self.app.console)).adjust_cell_length(width).apply_style(line_style)
 
-    def _go(self, row: int, *, reveal: bool = True) -> None:
+    def _move_cursor(self, row: int, *, reveal: bool = True) -> None:
         self.cursor = max(min(row, self.length - 1), 0)
         if reveal:
             top = min(

@@ -1,4 +1,4 @@
-"""One HTML file that loads nothing. Traffic goes in as JSON, and the page's script puts it out only as text."""
+"""Builds the self-contained HTML report. Traffic is embedded as JSON, which the page's script shows only as text."""
 
 import base64
 import json
@@ -18,7 +18,7 @@ from a2atap.viewmodel.details import DetailModels
 from a2atap.viewmodel.failures import LastCall, delegation_failure, note_call
 from a2atap.viewmodel.sequence import Arrow, CallerNames, arrows
 
-_SCRIPTS = ("dom.js", "sheet.js", "graph.js", "waterfall.js", "sequence.js", "main.js")
+_SCRIPTS = ("dom.js", "detail.js", "graph.js", "waterfall.js", "sequence.js", "main.js")
 
 
 def page(recording: Recording) -> Iterator[str]:
@@ -28,14 +28,14 @@ def page(recording: Recording) -> Iterator[str]:
         "STYLE": (folder / "page.css").read_text("utf-8"),
         "SCRIPT": script,
         "HASH": base64.b64encode(sha256(script.encode()).digest()).decode(),
-        "DATA": json.dumps(_Contents(recording).data(), separators=(",", ":")).replace("<", r"\u003c"),
+        "DATA": json.dumps(_PageData(recording).data(), separators=(",", ":")).replace("<", r"\u003c"),
     }
     template = (folder / "page.html").read_text("utf-8")
     yield re.sub(r"@(STYLE|SCRIPT|HASH|DATA)@", lambda match: parts[match[1]], template)
 
 
-class _Contents:
-    """Agents go by their place in the list, so that no name is ever a key. Times are from a run's first call."""
+class _PageData:
+    """The page's data. Agents are referred to by index, so no name is ever a key. Times start at a run's first call."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
@@ -44,7 +44,7 @@ class _Contents:
         self._callers = CallerNames(recording)
         names = [name for arrow in self._arrows for name in (arrow.sender, arrow.receiver)]
         names += [name for call in self._calls for name in (self._callers.client, call["peer"])]
-        self._agents = {name: place for place, name in enumerate(dict.fromkeys(names))}
+        self._agents = {name: index for index, name in enumerate(dict.fromkeys(names))}
         self._starts = {call["run"]: call.began for call in reversed(self._calls)}
         self._last_calls: dict[int, LastCall] = {}
         for call in self._calls:
@@ -53,7 +53,7 @@ class _Contents:
     def data(self) -> Object:
         runs = self._recording.runs
         bars = [self._bar(row) for row in self._delegations]
-        facts = [
+        summary = [
             f"run {runs[0].number}" if len(runs) == 1 else pluralize(len(runs), "run"),
             *dict.fromkeys(run.status for run in runs if run.status != "finished"),
             pluralize(len(bars), "delegation"),
@@ -61,12 +61,12 @@ class _Contents:
         ]
         return {
             "title": escape_controls(PurePath(self._recording.name).name),
-            "summary": " · ".join(facts),
+            "summary": " · ".join(summary),
             "manyRuns": len(runs) > 1,
             "agents": [one_line(name) for name in self._agents],
             "delegations": bars,
             "arrows": [self._step(arrow) for arrow in self._arrows],
-            "sheets": self._sheets(bars),
+            "details": self._details(bars),
         }
 
     def _bar(self, row: Row) -> Object:
@@ -93,30 +93,32 @@ class _Contents:
             "to": self._agents[arrow.receiver],
             "label": arrow.label,
             "kind": arrow.kind,
-            "sheet": (arrow.event or arrow.call)["id"],
+            "detail": (arrow.event or arrow.call)["id"],
             "delegation": arrow.call["delegation"],
         }
 
-    def _sheets(self, bars: list[Object]) -> Object:
-        """In the order in which they deserve the room."""
-        sheets, cards = DetailModels(), {row["peer"]: row for row in self._recording.rows(CARDS)}
+    def _details(self, bars: list[Object]) -> Object:
+        """Build the detail panel's models, the most important first, since they share one size limit."""
+        models, cards = DetailModels(), {row["peer"]: row for row in self._recording.rows(CARDS)}
         received = Counter(row["peer"] for row in self._delegations)
-        within: defaultdict[str, list[str]] = defaultdict(list)
-        apart: defaultdict[str, list[str]] = defaultdict(list)
+        delegation_calls: defaultdict[str, list[str]] = defaultdict(list)
+        other_calls: defaultdict[str, list[str]] = defaultdict(list)
         for call in self._calls:
-            (within[call["delegation"]] if call["delegation"] else apart[call["peer"]]).append(call["id"])
+            (delegation_calls[call["delegation"]] if call["delegation"] else other_calls[call["peer"]]).append(
+                call["id"]
+            )
         sent = Counter(map(self._callers.of, self._delegations))
         meanings = {
             self._callers.client: "whoever made the calls that came from no peer",
             self._callers.unknown: "the client or a peer that was at work: the tap could not tell which",
         }
-        found = {
-            f"a{place}": sheets.caller(name, meanings[name], sent[name])
+        details = {
+            f"a{index}": models.caller(name, meanings[name], sent[name])
             if name in meanings
-            else sheets.agent(name, cards.get(name), received[name], apart[name])
-            for place, name in enumerate(self._agents)
+            else models.agent(name, cards.get(name), received[name], other_calls[name])
+            for index, name in enumerate(self._agents)
         }
         for row, bar in zip(self._delegations, bars, strict=True):
-            found[row["id"]] = sheets.delegation(row, bar["outcome"], within[row["id"]])
-        found |= {call["id"]: sheets.call(call) for call in self._calls}
-        return found | {arrow.event["id"]: sheets.event(arrow.event) for arrow in self._arrows if arrow.event}
+            details[row["id"]] = models.delegation(row, bar["outcome"], delegation_calls[row["id"]])
+        details |= {call["id"]: models.call(call) for call in self._calls}
+        return details | {arrow.event["id"]: models.event(arrow.event) for arrow in self._arrows if arrow.event}

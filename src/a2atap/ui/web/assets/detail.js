@@ -12,13 +12,13 @@ function addJson(pre, text) {
 }
 
 function addLink(parent, id, prefix = '') {
-  const { heading, failed } = data.sheets[id];
-  add(parent, 'button', { class: failed ? 'link failed' : 'link', 'data-sheet': id }, prefix + heading);
+  const { heading, failed } = data.details[id];
+  add(parent, 'button', { class: failed ? 'link failed' : 'link', 'data-detail': id }, prefix + heading);
 }
 
-function drawSheet(id) {
-  const { heading, facts, sections, calls, callCount, within } = data.sheets[id];
-  const holder = byId('sheet');
+function drawDetail(id) {
+  const { heading, facts, sections, calls, callCount, within } = data.details[id];
+  const holder = byId('detail');
   byId('heading').textContent = byId('heading').title = heading;
   holder.replaceChildren();
   holder.parentElement.scrollTop = 0;

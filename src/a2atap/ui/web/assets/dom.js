@@ -1,5 +1,5 @@
 'use strict';
-// What the views share. Traffic reaches the page only through textContent, and as the value of a title.
+// Helpers that the views share. Traffic reaches the page only through textContent, and as the value of a title.
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId('data').textContent);
 const CHUNK = 100;
@@ -13,7 +13,7 @@ function add(parent, tag, attributes = {}, text = '') {
 
 function addAgent(parent, place, style = '') {
   const name = data.agents[place];
-  add(parent, 'button', { class: 'agent', 'data-sheet': `a${place}`, title: name, style }, name);
+  add(parent, 'button', { class: 'agent', 'data-detail': `a${place}`, title: name, style }, name);
 }
 
 function elapsed(seconds) {
@@ -24,7 +24,7 @@ function elapsed(seconds) {
   return `${Math.floor(whole / 60)}m${String(whole % 60).padStart(2, '0')}s`;
 }
 
-// Rows are drawn a chunk at a time, as they come near the screen. Returns a way to get at any one of them.
+// Rows are drawn a chunk at a time, as they come near the screen. Returns a function that gets a row.
 function lazyRows(holder, count, height, drawRow) {
   holder.replaceChildren();
   holder.style.setProperty('--row', `${height}px`);

@@ -1,4 +1,4 @@
-// Who delegated to whom, in columns by distance from the first caller, or from another that nobody called.
+// The graph of who delegated to whom. An agent's column is its distance from a caller that nobody called.
 const NODE = { width: 160, across: 320, down: 38, downWhenCrowded: 25, gap: 10, gapWhenCrowded: 3 };
 
 function findEdges() {

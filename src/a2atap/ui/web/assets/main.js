@@ -1,4 +1,4 @@
-// What is chosen, and the keys and clicks that change it.
+// The selection, and the keys and clicks that change it.
 const all = (selector) => document.querySelectorAll(selector);
 const pane = document.querySelector('aside');
 const alignStarts = /** @type {HTMLInputElement} */ (byId('align'));
@@ -36,7 +36,7 @@ function stepTo(index) {
   position = index;
   unmark();
   pane.classList.add('open');
-  drawSheet(arrow.sheet);
+  drawDetail(arrow.detail);
   if (arrow.delegation) mark(barOf(arrow.delegation, arrow.at));
   const row = arrowAt(index);
   mark(row);
@@ -45,11 +45,11 @@ function stepTo(index) {
 }
 
 function choose(id) {
-  drawSheet(id);
-  if (id[0] === 'c') return; // a call is reached from the sheet of what is chosen
+  drawDetail(id);
+  if (id[0] === 'c') return; // a call is reached from the detail panel, so the selection stays
   const isDelegation = id[0] === 'd';
   unmark();
-  if (!isDelegation) return all(`.agent[data-sheet=${id}]`).forEach((node) => node.classList.add('chosen'));
+  if (!isDelegation) return all(`.agent[data-detail=${id}]`).forEach((node) => node.classList.add('chosen'));
   mark(barOf(id));
   const first = data.arrows.findIndex((arrow) => arrow.delegation === id);
   if (first >= 0) mark(arrowAt((position = first)));
@@ -71,17 +71,17 @@ function listen() {
   byId('failure').onclick = () => move('f');
   byId('close').onclick = () => pane.classList.remove('open');
   alignStarts.onchange = () => {
-    const chosen = document.querySelector('.bar.chosen')?.getAttribute('data-sheet');
+    const chosen = document.querySelector('.bar.chosen')?.getAttribute('data-detail');
     barOf = drawWaterfall(alignStarts.checked);
     if (chosen) mark(barOf(chosen));
   };
   window.onresize = drawGraph;
   document.onclick = ({ target }) => {
-    const { step, sheet } = /** @type {Element} */ (target).closest('button')?.dataset ?? {};
+    const { step, detail } = /** @type {Element} */ (target).closest('button')?.dataset ?? {};
     if (step) stepTo(Number(step));
-    if (!sheet) return;
+    if (!detail) return;
     pane.classList.add('open');
-    choose(sheet);
+    choose(detail);
   };
   document.onkeydown = (event) => {
     if (event.key === 'Escape') pane.classList.remove('open');
@@ -101,7 +101,7 @@ function start() {
   barOf = drawWaterfall(alignStarts.checked);
   arrowAt = drawSequence(isLater);
   const opening = data.delegations.find((each) => each.failed) ?? data.delegations[0];
-  drawSheet(opening?.id ?? `a${data.agents.length - 1}`);
+  drawDetail(opening?.id ?? `a${data.agents.length - 1}`);
   if (opening) mark(barOf(opening.id));
   showPosition();
   listen();

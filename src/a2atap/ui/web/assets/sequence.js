@@ -1,4 +1,4 @@
-// The messages in order, between a lane for each agent. Returns a way to get at an arrow's row.
+// Draws the sequence diagram, with a lane for each agent. Returns a function that gets an arrow's row.
 function drawSequence(isLater) {
   byId('sequence').style.setProperty('--lanes', data.agents.length);
   data.agents.forEach((_, place) => addAgent(byId('lanes'), place));

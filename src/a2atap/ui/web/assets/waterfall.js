@@ -33,7 +33,7 @@ function drawAxis(span) {
   }
 }
 
-// Returns a way to bring a delegation's row into view, with a moment marked on it.
+// Returns a function that brings a delegation's row into view, and marks a time on it.
 function drawWaterfall(isAligned) {
   const bars = inTreeOrder();
   const zero = (bar) => (isAligned ? bar.rootAt : 0);
@@ -42,7 +42,7 @@ function drawWaterfall(isAligned) {
   drawAxis(span);
   const rowAt = lazyRows(byId('waterfall'), bars.length, 24, (parent, index) => {
     const bar = bars[index];
-    const row = add(parent, 'button', { class: bar.failed ? 'bar broke' : 'bar', 'data-sheet': bar.id });
+    const row = add(parent, 'button', { class: bar.failed ? 'bar broke' : 'bar', 'data-detail': bar.id });
     const label = add(row, 'span', {
       title: bar.text,
       style: `padding-left: ${Math.min(bar.depth, DEEPEST_INDENT) * 14}px`,

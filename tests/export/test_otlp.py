@@ -301,7 +301,7 @@ def test_a_dead_collector_is_reported_with_what_it_missed(trip, serve):
 
 
 def test_a_silent_collector_holds_one_batch_and_is_left_behind(serve, monkeypatch):
-    monkeypatch.setattr(collector, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(collector, "STALL_SECONDS", 0.1)
     record(*[fetch_card(card("http://peer/"))] * (BATCH + 1))
     (server := serve()).is_awake.clear()
     with following(server.url) as warnings:

@@ -29,7 +29,7 @@ async def flights(context: RequestContext, task: TaskUpdater) -> None:
 
 
 async def hotels(context: RequestContext, task: TaskUpdater) -> None:
-    """Asks a question back, then takes its time."""
+    """Asks for more input, and then answers slowly enough to be polled."""
     await asyncio.sleep(0.2)
     if context.current_task is None:
         await task.requires_input(task.new_agent_message([types.Part(text="For how many nights?")]))
@@ -40,7 +40,7 @@ async def hotels(context: RequestContext, task: TaskUpdater) -> None:
 
 
 async def planner(context: RequestContext, task: TaskUpdater) -> None:
-    """Delegates to the other two, at the URLs that a2atap gives a wrapped command."""
+    """Delegates to flights and hotels, at the URLs that a2atap gives a wrapped command."""
     async with connect(os.environ["A2ATAP_URL_FLIGHTS"], streaming=True, key=os.environ["FLIGHTS_API_KEY"]) as client:
         flight = await stream(client, "Find a flight to Lisbon on 3 May")
     async with connect(os.environ["A2ATAP_URL_HOTELS"], streaming=False) as client:

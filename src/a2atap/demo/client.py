@@ -1,4 +1,4 @@
-"""The two ways in which the demo's agents wait for a peer."""
+"""The A2A client of the demo's agents, which either streams a peer's answer or polls for it."""
 
 import asyncio
 import uuid

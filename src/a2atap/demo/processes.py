@@ -1,4 +1,4 @@
-"""Starts the demo's agents, and always ends them."""
+"""Starts the demo's child processes, and makes sure that none outlives the demo."""
 
 import socket
 import subprocess
@@ -37,7 +37,7 @@ def agents(ports: Mapping[str, int]) -> Iterator[None]:
 
 
 def run_a2atap(*words: str) -> int:
-    """Returns its exit code. It doesn't outlive the demo."""
+    """Run an a2atap command in a child process, and return its exit code."""
     process_tree = ProcessTree()
     with Watchdog(process_tree):
         return subprocess.run([sys.executable, "-m", "a2atap", *words], env=process_tree.environment).returncode

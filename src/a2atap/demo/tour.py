@@ -1,4 +1,4 @@
-"""The demo, told through the same commands that a user would type."""
+"""The steps of `a2atap demo`, each of which runs a command that a user could type."""
 
 import os
 import secrets
@@ -29,14 +29,15 @@ def tour(db: Path, *, in_tui: bool = False) -> None:
     os.environ["FLIGHTS_API_KEY"] = f"demo-{secrets.token_hex(12)}"
     os.environ |= dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1")
     ports = free_ports("planner", "flights", "hotels")
-    forwards = [word for name, port in ports.items() for word in ("--forward", f"{name}=http://127.0.0.1:{port}")]
+    peer_flags = [word for name, port in ports.items() for word in ("--reverse", f"{name}=http://127.0.0.1:{port}")]
     trip = ["--", sys.executable, "-m", "a2atap.demo.trip", str(ports["planner"])]
 
     cassette = db.with_name(f"{db.stem}-demo.jsonl")
 
     _say(out, "A planner agent books a trip through two peers, all on the official a2a-sdk. a2atap is in between.")
     with agents({name: ports[name] for name in ("flights", "hotels")}):
-        _run(out, db, ["record", *forwards, "--cassette", str(cassette), *["--tui"] * in_tui], trip)
+        record = ["record", *peer_flags, "--cassette", str(cassette)]
+        _run(out, db, [*record, "--tui"] if in_tui else record, trip)
     if in_tui:
         return
     _say(out, "This is what was said.")
@@ -52,14 +53,14 @@ def _say(out: Console, sentence: str) -> None:
     out.print(Text(f"\n{sentence}", "bold"))
 
 
-def _typed(db: Path, words: list[str]) -> str:
+def _command_line(db: Path, words: list[str]) -> str:
     is_default = db == Path(os.environ.get("A2ATAP_DB") or "a2atap.db")
     return shlex.join(["a2atap", *words, *([] if is_default else ["--db", str(db)])])
 
 
 def _run(out: Console, db: Path, words: list[str], command: list[str] | None = None) -> None:
     shown = shlex.join(["python" if word == sys.executable else word for word in command or ()])
-    typed = f"{_typed(db, words[:1])} ..." if words[0] == "assert" else f"{_typed(db, words)} {shown}"
+    typed = f"{_command_line(db, words[:1])} ..." if words[0] == "assert" else f"{_command_line(db, words)} {shown}"
     out.print(style.plain(f"$ {typed}".rstrip(), style.FAINT), soft_wrap=True)
     out.file.flush()
     if code := run_a2atap(*words, "--db", str(db), *(command or ())):
@@ -75,12 +76,12 @@ def _suggest(out: Console, db: Path) -> None:
         asked = next(recording.rows(DELEGATIONS, peer="hotels"))["id"]
         streamed = next(recording.rows(CALLS, peer="flights", method="SendStreamingMessage"))["id"]
     suggestions = {
-        _typed(db, ["tui", "--run", str(run)]): "explore it; or watch it happen, with demo --tui",
-        _typed(db, ["show", asked]): "a delegation, with its conversation and timeline",
-        _typed(db, ["show", streamed, "--raw"]): "a stream as it crossed the wire, without the API key",
-        _typed(db, ["query", "transitions", "--run", str(run)]): "every change of state; add --json for scripts",
-        _typed(db, ["assert", "no delegation where turns > 1"]): "an assertion that fails, and says why",
-        "a2atap record --forward NAME=URL": "your own agent's peers",
+        _command_line(db, ["tui", "--run", str(run)]): "explore it; or watch it happen, with demo --tui",
+        _command_line(db, ["show", asked]): "a delegation, with its conversation and timeline",
+        _command_line(db, ["show", streamed, "--raw"]): "a stream as it crossed the wire, without the API key",
+        _command_line(db, ["query", "transitions", "--run", str(run)]): "every change of state; add --json for scripts",
+        _command_line(db, ["assert", "no delegation where turns > 1"]): "an assertion that fails, and says why",
+        "a2atap record --reverse NAME=URL": "your own agent's peers",
     }
     _say(out, "Try next:")
     # In a clone, `make demo` leaves the command in a virtual environment that is not on the user's PATH.

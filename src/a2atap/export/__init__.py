@@ -1,1 +1,1 @@
-"""Files for other tools to read."""
+"""Exports runs and reports in formats that other tools read."""

@@ -1,4 +1,4 @@
-"""HAR 1.2, with an entry for each call."""
+"""Exports a run as HAR 1.2, with an entry for each call."""
 
 import base64
 import re
@@ -17,7 +17,7 @@ from a2atap.util import jsontext
 from a2atap.util.text import escape_controls, iso_time
 from a2atap.util.values import Object
 
-_OF_CALLS = ("id", "run", "peer", "method", "delegation", "error", "ended", "rewritten", "replayed")
+_CALL_FIELDS = ("id", "run", "peer", "method", "delegation", "error", "ended", "rewritten", "replayed")
 _CHARSET = re.compile(r'charset="?([^";\s]*)', re.IGNORECASE)
 
 
@@ -27,26 +27,26 @@ def har(recording: Recording) -> Iterator[str]:
     for number, call in enumerate(recording.rows(CALLS)):
         entry = _entry(recording.exchange(call), is_grpc=call["binding"] == "grpc") | {
             "comment": f"{call['id']} {call['peer']} {call['method']}",
-            "_a2a": {field: call[field] for field in _OF_CALLS},
+            "_a2a": {field: call[field] for field in _CALL_FIELDS},
         }
-        yield f"{',' * bool(number)}\n{escape_controls(jsontext.dump(entry))}"
+        separator = "," if number else ""
+        yield f"{separator}\n{escape_controls(jsontext.dump(entry))}"
     yield "\n]}}\n"
 
 
 def _entry(exchange: Exchange, *, is_grpc: bool) -> Object:
-    reply = exchange.reply or RecordedResponse(
-        exchange.ended_at or exchange.at, 0
-    )  # status 0 is how browsers say "no reply"
+    # Status 0 is how browsers say "no reply".
+    reply = exchange.reply or RecordedResponse(exchange.ended_at or exchange.at, 0)
     last_seen = exchange.ended_at or max((frame.at for frame in reply.frames), default=reply.at)
     wait, receive = (round(max(seconds, 0) * 1000, 3) for seconds in (reply.at - exchange.at, last_seen - reply.at))
-    why_not = exchange.ended + (f": {exchange.reason}" if exchange.reason else "")
-    unrecorded = "HTTP/2" if is_grpc else ""  # gRPC has no other; an empty one is how browsers say "unknown"
-    reply_version = (exchange.reply_http_version or unrecorded) if exchange.reply else ""
+    ending = exchange.ended + (f": {exchange.reason}" if exchange.reason else "")
+    default_version = "HTTP/2" if is_grpc else ""  # an empty version is how browsers say "unknown"
+    reply_version = (exchange.reply_http_version or default_version) if exchange.reply else ""
     return {
         "startedDateTime": iso_time(exchange.at),
         "time": round(wait + receive, 3),
-        "request": _request(exchange.request, exchange.request_http_version or unrecorded),
-        "response": _response(reply, reply_version) | ({} if exchange.ended is EndReason.OK else {"_error": why_not}),
+        "request": _request(exchange.request, exchange.request_http_version or default_version),
+        "response": _response(reply, reply_version) | ({} if exchange.ended is EndReason.OK else {"_error": ending}),
         "cache": {},
         "timings": {"send": 0, "wait": wait, "receive": receive},
     }
@@ -100,12 +100,12 @@ def _pairs(pairs: Headers) -> list[Object]:
 
 
 def _decoded(value: str) -> str:
-    """A header's bytes need not be UTF-8. Those that aren't are read as Latin-1, as browsers do."""
+    """Decode the bytes of a header that are not UTF-8 as Latin-1, as browsers do."""
     return re.sub(r"[\udc80-\udcff]", lambda match: chr(ord(match[0]) - 0xDC00), value)
 
 
 def _is_text(mime_type: str, body: bytes) -> bool:
-    """Whether a reader gets the same bytes back from text. Without a charset, it takes all but JSON for Latin-1."""
+    """Return whether `body` survives being stored as text. With no charset, readers assume Latin-1 except for JSON."""
     declared = _CHARSET.search(mime_type)
     if declared and declared[1].lower() not in ("utf-8", "utf8"):
         return False

@@ -1,4 +1,4 @@
-"""The one report writer. A file's suffix picks its format."""
+"""Writes the reports of -o: JSON, JUnit, SARIF, Markdown or an SVG badge, according to the file's suffix."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -19,7 +19,7 @@ from a2atap.util.text import escape_controls
 class Report:
     command: str
     subject: str
-    """The file or the URL that was judged."""
+    """The file or the URL that was checked."""
     checks: Sequence[Check]
 
     @property
@@ -49,7 +49,7 @@ def _seconds(checks: Sequence[Check]) -> str:
     return f"{sum(check.duration or 0 for check in checks):.3f}"
 
 
-def _is_remarkable(check: Check) -> bool:
+def _has_details(check: Check) -> bool:
     if check.status is Status.PASSED:
         return check.rule is not None or bool(check.warnings)
     return check.status is not Status.SKIPPED
@@ -78,29 +78,29 @@ def _as_junit(report: Report) -> str:
             outcome.text = _xml_safe("\n".join(filter(None, (check.place, check.explanation))))
         elif check.status is Status.SKIPPED:
             ElementTree.SubElement(case, "skipped", message=_xml_safe(check.message))
-        elif _is_remarkable(check):
+        elif _has_details(check):
             ElementTree.SubElement(case, "system-out").text = _xml_safe(check.explanation)
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode")
 
 
 def _as_sarif(report: Report) -> str:
-    results = [check for check in report.checks if _is_remarkable(check)]
+    results = [check for check in report.checks if _has_details(check)]
     return as_sarif(report.command, report.subject, report.checks, results)
 
 
 def _fence(text: str, shortest: int) -> str:
-    """More backticks than the text has in a row, so that nothing in it can end the code."""
+    """Return a Markdown code fence that is longer than any run of backticks in `text`."""
     return "`" * max(shortest, *(len(run) + 1 for run in re.findall("`*", text)))
 
 
 def _as_markdown(report: Report) -> str:
-    marks = {Status.PASSED: "✅", Status.FAILED: "❌", Status.ERROR: "⚠️", Status.WARNED: "⚠️", Status.SKIPPED: "⏭️"}
+    icons = {Status.PASSED: "✅", Status.FAILED: "❌", Status.ERROR: "⚠️", Status.WARNED: "⚠️", Status.SKIPPED: "⏭️"}
     lines = [f"## a2atap {report.command}: {count_matches(report.checks)}", ""]
     for check in report.checks:
         name = " ".join(escape_controls(check.name).split())
-        lines.append(f"- {marks[check.status]} {check.status.value}: {_fence(name, 1)} {name} {_fence(name, 1)}")
-        if _is_remarkable(check) or check.status is Status.SKIPPED:
+        lines.append(f"- {icons[check.status]} {check.status.value}: {_fence(name, 1)} {name} {_fence(name, 1)}")
+        if _has_details(check) or check.status is Status.SKIPPED:
             details = escape_controls("\n".join(filter(None, (check.place, check.explanation))))
             block = (f"{_fence(details, 3)}text", *details.split("\n"), _fence(details, 3))
             lines += ["", *(f"  {line}" for line in block), ""]
@@ -135,6 +135,7 @@ _FORMATS: dict[str, Callable[[Report], str]] = {
 
 
 def check_suffixes(paths: Iterable[Path]) -> None:
+    """Raise BadInput if a path's suffix is not that of a report format."""
     for path in paths:
         if path.suffix.lower() not in _FORMATS:
             raise BadInput(f"-o {path} has no known suffix.\nUse .json, .xml (JUnit), .sarif, .md or .svg (a badge).")

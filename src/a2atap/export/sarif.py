@@ -1,4 +1,4 @@
-"""SARIF 2.1.0, with the properties that GitHub's code scanning requires."""
+"""Writes reports as SARIF 2.1.0, with the properties that GitHub's code scanning requires."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _FILE_FOR_A_URL = "agent-card.json"
 
 
 def as_sarif(command: str, subject: str, checks: Sequence[Check], results: Sequence[Check]) -> str:
-    """Each of `checks` has a rule, and `results` are those of them to report."""
+    """Return a SARIF log with a rule for each of `checks`, and a result for each of `results`."""
     rules = {_rule_id(command, check): _rule(command, check) for check in checks}
     run = {
         "tool": {"driver": {"name": "a2atap", "version": version("a2atap"), "rules": list(rules.values())}},

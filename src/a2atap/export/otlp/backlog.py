@@ -1,4 +1,4 @@
-"""A live run's spans, a batch at a time, as they become final. What has not been taken waits in the recording."""
+"""Reads a live run's spans in batches, as they become final. The recording is the queue, so memory stays bounded."""
 
 import time
 from itertools import islice
@@ -11,7 +11,7 @@ from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.store.read.recording import Recording
 from a2atap.viewmodel.failures import LastCall, note_call
 
-# A task that its caller has walked away from never ends, so past either limit its span goes as it stands.
+# An abandoned task never ends, so past either limit its span is sent unfinished.
 MOST_UNFINISHED = 5000
 IDLE_SECONDS = 600
 
@@ -21,13 +21,13 @@ class Backlog:
         self._spans = Spans(with_text=with_text)
         self._newest_call = self._newest_delegation = 0
         self._open_calls: dict[int, int | None] = {}
-        """Each with its delegation."""
+        """Maps the number of each open call to the number of its delegation."""
         self._unfinished: dict[int, LastCall] = {}
         self.is_behind = False
-        """The last batch was a full one."""
+        """True if the last batch was full, so that more spans may be waiting."""
 
     def take(self, recording: Recording, *, is_over: bool = False) -> list[Span]:
-        """Once the run is over, what is unfinished is final too."""
+        """Return the next batch of final spans. With `is_over`, unfinished calls and delegations count as final."""
         new = [number for number, _ in recording.numbers(CALLS, after=self._newest_call, limit=BATCH)]
         calls = recording.numbered(CALLS, [*self._open_calls, *new])
         self._newest_call = max(new, default=self._newest_call)
@@ -35,9 +35,9 @@ class Backlog:
         self._open_calls = {call.number: call.columns["_delegation"] for call in calls}
         for call in ended:
             del self._open_calls[call.number]
-        self._note(calls)
+        self._track(calls)
         is_up_to_date = len(new) < BATCH
-        delegations = self._final(recording, ended, is_up_to_date=is_up_to_date, is_over=is_over)
+        delegations = self._final_delegations(recording, ended, is_up_to_date=is_up_to_date, is_over=is_over)
         spans = self._spans.of_calls(recording, ended)
         spans += self._spans.of_delegations(recording, delegations, self._unfinished)
         for row in delegations:
@@ -45,8 +45,8 @@ class Backlog:
         self.is_behind = not is_up_to_date or len(delegations) >= BATCH
         return spans
 
-    def _note(self, calls: list[Row]) -> None:
-        """A delegation is first met in the call that began it. Calls that follow its span don't bring it back."""
+    def _track(self, calls: list[Row]) -> None:
+        """Track the last call of each new or unfinished delegation. One whose span was sent is not tracked again."""
         newest = self._newest_delegation
         for call in calls:
             number = call.columns["_delegation"] or 0
@@ -54,19 +54,24 @@ class Backlog:
                 note_call(self._unfinished, call)
                 self._newest_delegation = max(self._newest_delegation, number)
 
-    def _final(self, recording: Recording, ended: list[Row], *, is_up_to_date: bool, is_over: bool) -> list[Row]:
+    def _final_delegations(
+        self, recording: Recording, ended: list[Row], *, is_up_to_date: bool, is_over: bool
+    ) -> list[Row]:
         busy = set(self._open_calls.values())
-        quiet = [number for number in self._unfinished if number not in busy]
-        given_up = set(quiet[: max(len(quiet) - MOST_UNFINISHED, 0)])
+        idle = [number for number in self._unfinished if number not in busy]
+        given_up = set(idle[: max(len(idle) - MOST_UNFINISHED, 0)])
         if is_up_to_date:
             cutoff = float("inf") if is_over else time.time() - IDLE_SECONDS
-            given_up.update(islice((number for number in quiet if self._unfinished[number].at < cutoff), BATCH))
-        moved = {call.columns["_delegation"] for call in ended}.intersection(quiet)
-        rows = recording.numbered(DELEGATIONS, sorted(moved | given_up))
+            given_up.update(islice((number for number in idle if self._unfinished[number].at < cutoff), BATCH))
+        changed = {call.columns["_delegation"] for call in ended}.intersection(idle)
+        rows = recording.numbered(DELEGATIONS, sorted(changed | given_up))
         return [row for row in rows if row.number in given_up or self._has_stopped(row)]
 
     def _has_stopped(self, delegation: Row) -> bool:
-        """For good, and in a call that has been taken: the recording may be further on than the batches are."""
+        """Return whether the delegation ended for good, in a call that a batch has covered already.
+
+        The recording may be ahead of the batches.
+        """
         if delegation.ended is None or phase(delegation["state"]) is Phase.INTERRUPTED:
             return False
         return delegation.ended <= self._unfinished[delegation.number].at

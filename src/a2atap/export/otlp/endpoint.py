@@ -1,4 +1,4 @@
-"""An OTLP/HTTP endpoint. Its URL, its headers and its replies may all hold credentials, so none is ever quoted."""
+"""Posts spans to an OTLP/HTTP endpoint. Its URL, headers and replies may hold credentials, so errors quote none."""
 
 import os
 import re
@@ -22,7 +22,7 @@ _LONGEST_REPLY = 2**16
 _LONGEST_RETRY_AFTER = 300
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _CONTENT_TYPES = {"http/json": _JSON, "http/protobuf": _PROTOBUF}
-_TRY_LATER = (429, 502, 503, 504)
+_RETRYABLE_STATUSES = (429, 502, 503, 504)
 _HINTS = {
     **dict.fromkeys((301, 302, 303, 307, 308), ", a redirect, which is not followed"),
     **dict.fromkeys((401, 403), ", so check the credentials"),
@@ -31,10 +31,12 @@ _HINTS = {
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
-class Receipt(NamedTuple):
+class PostResult(NamedTuple):
+    """The result of posting one batch of spans."""
+
     accepted: int
-    trouble: str | None = None
-    is_worth_retrying: bool = False
+    problem: str | None = None
+    is_retryable: bool = False
     retry_after: float | None = None
     """The seconds that the collector asked us to wait."""
 
@@ -47,12 +49,12 @@ class OtlpEndpoint:
         self._headers["content-type"] = _CONTENT_TYPES[protocol]
         [other] = _CONTENT_TYPES.keys() - {protocol}
         self._hints = _HINTS | {415: f", so it does not take {protocol}. Set {variable}={other}"}
-        # A bare transport heeds no proxy variable, follows no redirect and logs no URL. So credentials go only here,
+        # A bare transport uses no proxy variable, follows no redirect and logs no URL. So credentials go only here,
         # and never back through the tap, at which those variables may point.
-        self._transport = httpx.HTTPTransport(verify=_trust())
+        self._transport = httpx.HTTPTransport(verify=_tls_context())
 
-    def post(self, document: str, spans: int) -> Receipt:
-        """`document` is an ExportTraceServiceRequest in OTLP's JSON, with that many spans."""
+    def post(self, document: str, spans: int) -> PostResult:
+        """Post `document`, an ExportTraceServiceRequest in OTLP's JSON that holds `spans` spans."""
         request = httpx.Request(
             "POST", self._url, headers=self._headers, content=self._encoded(document), extensions={"timeout": _TIMEOUT}
         )
@@ -60,16 +62,16 @@ class OtlpEndpoint:
             with closing(self._transport.handle_request(request)) as response:
                 if not response.is_success:
                     status = response.status_code
-                    trouble = f"it answered {status}{self._hints.get(status, '')}"
-                    return Receipt(0, trouble, status in _TRY_LATER, _retry_after(response))
+                    problem = f"it answered {status}{self._hints.get(status, '')}"
+                    return PostResult(0, problem, status in _RETRYABLE_STATUSES, _retry_after(response))
                 rejected = min(_rejected(response), spans)
         except httpx.TimeoutException:
-            return Receipt(0, "it is too slow", is_worth_retrying=True)
-        except httpx.ConnectError as error:  # in the words of the system, before anything was sent
-            return Receipt(0, f"cannot connect ({error})", is_worth_retrying=True)
+            return PostResult(0, "it is too slow", is_retryable=True)
+        except httpx.ConnectError as error:  # safe to quote, since nothing was sent yet
+            return PostResult(0, f"cannot connect ({error})", is_retryable=True)
         except httpx.TransportError:
-            return Receipt(0, "it gave no HTTP reply", is_worth_retrying=True)
-        return Receipt(spans - rejected, "it rejected some" if rejected else None)
+            return PostResult(0, "it gave no HTTP reply", is_retryable=True)
+        return PostResult(spans - rejected, "it rejected some" if rejected else None)
 
     def close(self) -> None:
         self._transport.close()
@@ -83,20 +85,21 @@ class OtlpEndpoint:
 
 
 def _address(url: str) -> tuple[Origin, httpx.URL]:
-    refusal = BadInput(
+    bad_url = BadInput(
         "--otlp needs an http or https URL, such as http://localhost:4318.\n"
         "Percent-encode any @ / ? or # in a password."
     )
     if (origin := Origin.of(url)) is None:
-        raise refusal
+        raise bad_url
     parts = urlsplit(url)
     if "@" in parts.path + parts.query + parts.fragment:  # what was read as the host may be part of a password
-        raise refusal
+        raise bad_url
     path = "/v1/traces" if parts.path in ("", "/") else parts.path
+    query = f"?{parts.query}" if parts.query else ""
     try:
-        return origin, httpx.URL(f"{origin}{path}{'?' * bool(parts.query)}{parts.query}")
+        return origin, httpx.URL(f"{origin}{path}{query}")
     except (httpx.InvalidURL, ValueError):
-        raise refusal from None
+        raise bad_url from None
 
 
 def _basic_auth(url: str) -> dict[bytes, bytes]:
@@ -105,15 +108,15 @@ def _basic_auth(url: str) -> dict[bytes, bytes]:
 
 
 def _setting(name: str) -> tuple[str, str]:
-    """The variable that OpenTelemetry's own exporters would heed, and its value."""
+    """Return the name and value of the variable that OpenTelemetry's own exporters would use for a setting."""
     specific = f"OTEL_EXPORTER_OTLP_TRACES_{name}"
     variable = specific if os.environ.get(specific) else f"OTEL_EXPORTER_OTLP_{name}"
     return variable, os.environ.get(variable, "")
 
 
 def _protocol() -> tuple[str, str]:
-    variable, written = _setting("PROTOCOL")
-    protocol = written.strip().lower() or "http/json"
+    variable, raw = _setting("PROTOCOL")
+    protocol = raw.strip().lower() or "http/json"
     if protocol not in _CONTENT_TYPES:
         cause = "asks for gRPC, which --otlp does not speak" if protocol == "grpc" else "names no OTLP protocol"
         raise BadInput(
@@ -127,8 +130,8 @@ def _headers_in_environment() -> dict[bytes, bytes]:
     variable, text = _setting("HEADERS")
     headers = {}
     for number, pair in enumerate(filter(str.strip, text.split(",")), start=1):
-        name, equals, written = (part.strip() for part in pair.partition("="))
-        value = unquote_to_bytes(os.fsencode(written)).strip(b" \t")
+        name, equals, raw = (part.strip() for part in pair.partition("="))
+        value = unquote_to_bytes(os.fsencode(raw)).strip(b" \t")
         if not (equals and _HEADER_NAME.fullmatch(name)) or re.search(rb"[\x00-\x08\x0a-\x1f\x7f]", value):
             raise BadInput(
                 f"item {number} of {variable} is not a header.\nWrite NAME=VALUE,NAME=VALUE, with %2C for a comma."
@@ -137,7 +140,7 @@ def _headers_in_environment() -> dict[bytes, bytes]:
     return headers
 
 
-def _trust() -> ssl.SSLContext:
+def _tls_context() -> ssl.SSLContext:
     variable, file = _setting("CERTIFICATE")
     context = ssl.create_default_context()
     context.load_verify_locations(certifi.where())
@@ -150,12 +153,12 @@ def _trust() -> ssl.SSLContext:
 
 
 def _retry_after(response: httpx.Response) -> float | None:
-    """The header has either seconds or a date. One that is unreadable counts as absent."""
-    written = response.headers.get("retry-after", "").strip()
+    """Return Retry-After in seconds, whether it holds seconds or a date. None if it is absent or unreadable."""
+    raw = response.headers.get("retry-after", "").strip()
     try:
-        if written.isdecimal():
-            seconds = float(written)
-        elif date := parsedate_tz(written):
+        if raw.isdecimal():
+            seconds = float(raw)
+        elif date := parsedate_tz(raw):
             seconds = mktime_tz(date) - time.time()
         else:
             return None
@@ -165,7 +168,7 @@ def _retry_after(response: httpx.Response) -> float | None:
 
 
 def _rejected(response: httpx.Response) -> int:
-    """A collector that takes only some of the spans says so in a reply of 200."""
+    """Return how many spans were rejected, which a collector reports in the body of a 200 reply."""
     body = b""
     for chunk in response.iter_raw():
         if len(body := body + chunk) > _LONGEST_REPLY:

@@ -16,9 +16,9 @@ from a2atap.util.errors import TapError, name_fault
 from a2atap.util.text import pluralize
 
 PERIOD_SECONDS = 1.0
-PATIENCE_SECONDS = 5.0
+STALL_SECONDS = 5.0
 """How long the end of a run waits for a collector that is accepting nothing."""
-_LONGEST_FAREWELL_SECONDS = 30
+_SHUTDOWN_SECONDS = 30
 _LONGEST_PAUSE_SECONDS = 30
 
 
@@ -28,36 +28,36 @@ class Collector:
         self._backlog = Backlog(with_text=with_text)
         self._warn = cache(warn)
         self._accepted = 0
-        self._trouble: str | None = None
+        self._problem: str | None = None
         self._stopping, self._abandoned = threading.Event(), threading.Event()
         self._following: tuple[threading.Thread, Path, int] | None = None
 
     def follow(self, db: Path, run: int) -> None:
-        thread = threading.Thread(target=self._work, args=(db, run), name="a2atap-otlp", daemon=True)
+        thread = threading.Thread(target=self._send_loop, args=(db, run), name="a2atap-otlp", daemon=True)
         self._following = thread, db, run
         thread.start()
 
     def finish(self) -> None:
-        """Once the run is saved: sends the rest, for as long as the collector keeps up, and reports what was lost."""
+        """Send the remaining spans while the collector keeps up, and warn of any lost. Call once the run is saved."""
         if self._following is None:
             return
         thread, db, run = self._following
         self._stopping.set()
-        deadline, accepted = time.monotonic() + _LONGEST_FAREWELL_SECONDS, -1
+        deadline, accepted = time.monotonic() + _SHUTDOWN_SECONDS, -1
         while thread.is_alive() and self._accepted > accepted and time.monotonic() < deadline:
             accepted = self._accepted
-            thread.join(PATIENCE_SECONDS)
+            thread.join(STALL_SECONDS)
         self._abandoned.set()
-        with suppress(TapError), Recording.open(db, run) as recording:  # the recorder reports what is wrong with it
+        with suppress(TapError), Recording.open(db, run) as recording:  # the recorder reports a broken recording
             total = recording.count(CALLS) + recording.count(DELEGATIONS)
             if lost := total - self._accepted:
                 self._warn(
                     f"{lost:,} of {pluralize(total, 'span')} did not reach {self._endpoint.origin}: "
-                    f"{self._trouble or 'it is too slow'}.\n"
+                    f"{self._problem or 'it is too slow'}.\n"
                     f"`a2atap export --format otlp --run {run} -o FILE` writes them all."
                 )
 
-    def _work(self, db: Path, run: int) -> None:
+    def _send_loop(self, db: Path, run: int) -> None:
         try:
             with closing(self._endpoint):
                 while not self._abandoned.is_set():
@@ -67,24 +67,24 @@ class Collector:
                     if (spans and not self._deliver(spans)) or (is_over and not self._backlog.is_behind):
                         return
         except Exception as error:
-            self._trouble = str(error) if isinstance(error, TapError) else f"a fault in a2atap, {name_fault(error)}"
-            self._warn(f"no more spans go to {self._endpoint.origin}: {self._trouble}")
+            self._problem = str(error) if isinstance(error, TapError) else f"a fault in a2atap, {name_fault(error)}"
+            self._warn(f"no more spans go to {self._endpoint.origin}: {self._problem}")
 
     def _deliver(self, spans: list[Span]) -> bool:
-        """Holds on to this one batch through an outage. False if the outage outlasts the run."""
+        """Send one batch, retrying through an outage. Returns False if the outage outlasts the run."""
         body, pause = document(spans), PERIOD_SECONDS
         while not self._abandoned.is_set():
             is_last_try = self._stopping.is_set()
-            receipt = self._endpoint.post(body, len(spans))
-            self._accepted += receipt.accepted
-            self._trouble = receipt.trouble or self._trouble
-            if receipt.trouble and not self._stopping.is_set():
-                fate = "will be sent again" if receipt.is_worth_retrying else "are dropped"
-                self._warn(f"spans for {self._endpoint.origin} {fate}: {receipt.trouble}.")
-            if not receipt.is_worth_retrying:
+            result = self._endpoint.post(body, len(spans))
+            self._accepted += result.accepted
+            self._problem = result.problem or self._problem
+            if result.problem and not self._stopping.is_set():
+                fate = "will be sent again" if result.is_retryable else "are dropped"
+                self._warn(f"spans for {self._endpoint.origin} {fate}: {result.problem}.")
+            if not result.is_retryable:
                 return True
-            if receipt.retry_after is not None:
-                if not self._wait_as_asked(max(receipt.retry_after, PERIOD_SECONDS)):
+            if result.retry_after is not None:
+                if not self._wait_retry_after(max(result.retry_after, PERIOD_SECONDS)):
                     return False
             elif is_last_try:
                 return False
@@ -93,9 +93,9 @@ class Collector:
                 pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
         return False
 
-    def _wait_as_asked(self, seconds: float) -> bool:
-        """The end of the run does not shorten a Retry-After. False if it leaves too long a wait."""
+    def _wait_retry_after(self, seconds: float) -> bool:
+        """Wait out a Retry-After, even if the run ends. Returns False if too much of the wait is left by then."""
         resume_at = time.monotonic() + seconds
         self._stopping.wait(seconds)
         remaining = resume_at - time.monotonic()
-        return remaining < PATIENCE_SECONDS and not self._abandoned.wait(remaining)
+        return remaining < STALL_SECONDS and not self._abandoned.wait(remaining)

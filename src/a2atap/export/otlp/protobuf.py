@@ -18,7 +18,7 @@ _field_name = cache(to_snake)
 
 
 def encode_request(document: str) -> bytes:
-    """Takes an ExportTraceServiceRequest in OTLP's JSON."""
+    """Convert an ExportTraceServiceRequest from OTLP's JSON to protobuf."""
     encoded: bytes = ExportTraceServiceRequest(**json.loads(document, object_hook=_fields)).SerializeToString()
     return encoded
 

@@ -1,4 +1,4 @@
-"""OpenTelemetry spans, in OTLP's JSON: one for each delegation, inside its parent's, with its calls inside it."""
+"""Builds OpenTelemetry spans in OTLP's JSON. A delegation's span contains those of its calls and its children."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,9 +21,9 @@ _CLIENT, _ERROR = 3, 2
 _LONGEST_TEXT = 4000
 _LONGEST_NAME = 200
 _SCOPE = {"name": "a2atap", "version": version("a2atap")}
-_OF_BOTH = ("id", "run", "peer", "task_id", "error")
-_OF_DELEGATIONS = (*_OF_BOTH, "caller", "link", "state", "turns", "peer_time", "waiting_time", "lag")
-_OF_CALLS = (*_OF_BOTH, "method", "version", "binding", "status", "ended", "first_event", "replayed")
+_COMMON_FIELDS = ("id", "run", "peer", "task_id", "error")
+_DELEGATION_FIELDS = (*_COMMON_FIELDS, "caller", "link", "state", "turns", "peer_time", "waiting_time", "lag")
+_CALL_FIELDS = (*_COMMON_FIELDS, "method", "version", "binding", "status", "ended", "first_event", "replayed")
 
 
 class Span(NamedTuple):
@@ -38,42 +38,48 @@ class Spans:
 
     def of_calls(self, recording: Recording, calls: Sequence[Row]) -> list[Span]:
         spans = []
-        for call, place in zip(calls, self._traces.of_calls(recording, calls), strict=True):
-            # A rule can spell out a message, in its action or in its condition.
+        for call, position in zip(calls, self._traces.of_calls(recording, calls), strict=True):
+            # A rewrite rule can contain message text, in its action or in its condition.
             rule = call["rewritten"] and (call["rewritten"] if self._with_text else "a rule")
-            facts = _facts(call, _OF_CALLS) | {"a2a.rewritten": rule}
-            spans.append(_span(call, call["method"], place, call.ended or call.began, facts, call_failure(call)))
+            attributes = _a2a_attributes(call, _CALL_FIELDS) | {"a2a.rewritten": rule}
+            spans.append(
+                _span(call, call["method"], position, call.ended or call.began, attributes, call_failure(call))
+            )
         return spans
 
     def of_delegations(
         self, recording: Recording, delegations: Sequence[Row], last_calls: Mapping[int, LastCall]
     ) -> list[Span]:
-        """One that was never seen to end lasts as long as its calls did."""
-        places = self._traces.of_delegations(recording, [row.number for row in delegations])
-        fields, spans = (*_OF_DELEGATIONS, *(("text", "reply") if self._with_text else ())), []
+        """Build the delegations' spans. A delegation with no recorded end lasts until its last call."""
+        positions = self._traces.of_delegations(recording, [row.number for row in delegations])
+        fields = (*_DELEGATION_FIELDS, "text", "reply") if self._with_text else _DELEGATION_FIELDS
+        spans = []
         for row in delegations:
             number, peer = row.number, row["peer"]
             last = last_calls.get(number, LastCall(row.began, None))
-            facts = _facts(row, fields) | {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": peer}
+            attributes = _a2a_attributes(row, fields) | {
+                "gen_ai.operation.name": "invoke_agent",
+                "gen_ai.agent.name": peer,
+            }
             end, failure = max(row.ended or 0, last.at), delegation_failure(row, last.failure)
-            spans.append(_span(row, f"invoke_agent {peer}", places[number], end, facts, failure))
+            spans.append(_span(row, f"invoke_agent {peer}", positions[number], end, attributes, failure))
         return spans
 
 
-def _facts(row: Row, fields: Iterable[str]) -> Object:
+def _a2a_attributes(row: Row, fields: Iterable[str]) -> Object:
     return {f"a2a.{field}": row[field] for field in fields}
 
 
-def _span(row: Row, name: str, place: SpanPosition, end: float, facts: Object, failure: str | None) -> Span:
+def _span(row: Row, name: str, position: SpanPosition, end: float, attributes: Object, failure: str | None) -> Span:
     span = {
-        "traceId": place.trace,
-        "spanId": place.span,
-        **({"parentSpanId": place.parent} if place.parent else {}),
+        "traceId": position.trace,
+        "spanId": position.span,
+        **({"parentSpanId": position.parent} if position.parent else {}),
         "name": _text(name, _LONGEST_NAME),
         "kind": _CLIENT,
         "startTimeUnixNano": str(round(row.began * 1e6) * 1000),
         "endTimeUnixNano": str(round(max(end, row.began) * 1e6) * 1000),
-        "attributes": _attributes(facts | {"error.type": failure and failure[:_LONGEST_NAME]}),
+        "attributes": _encode_attributes(attributes | {"error.type": failure and failure[:_LONGEST_NAME]}),
         "status": {"code": _ERROR, "message": _text(failure, _LONGEST_NAME)} if failure else {},
     }
     return Span(row["peer"], jsontext.dump(span))
@@ -91,19 +97,19 @@ def _value(value: Json) -> Object:
     return {"doubleValue": value} if isinstance(value, float) else {"stringValue": _text(value, _LONGEST_TEXT)}
 
 
-def _attributes(named: Object) -> list[Object]:
+def _encode_attributes(named: Object) -> list[Object]:
     return [{"key": key, "value": _value(value)} for key, value in named.items() if value is not None]
 
 
 def document(spans: Iterable[Span]) -> str:
-    """An ExportTraceServiceRequest, with each peer as a service."""
+    """Return an ExportTraceServiceRequest, with each peer as a service."""
     by_peer = defaultdict(list)
     for span in spans:
         by_peer[span.peer].append(span.json)
     resources = (
-        f'{{"resource":{jsontext.dump({"attributes": _attributes({"service.name": peer})})},'
-        f'"scopeSpans":[{{"scope":{jsontext.dump(_SCOPE)},"spans":[{",".join(its)}]}}]}}'
-        for peer, its in by_peer.items()
+        f'{{"resource":{jsontext.dump({"attributes": _encode_attributes({"service.name": peer})})},'
+        f'"scopeSpans":[{{"scope":{jsontext.dump(_SCOPE)},"spans":[{",".join(peer_spans)}]}}]}}'
+        for peer, peer_spans in by_peer.items()
     )
     return f'{{"resourceSpans":[{",".join(resources)}]}}'
 

@@ -48,7 +48,7 @@ def status_of(assertion=LEAK_CHECK, key=KEY):
 
 
 def forget_summaries():
-    """Leaves what the first release kept of its secrets."""
+    """Removes the secret summaries, which recordings from the first release don't have."""
     with contextlib.closing(sqlite3.connect(DB)) as db, db:
         db.execute("DELETE FROM traces WHERE length = 0")
 
@@ -71,7 +71,7 @@ def test_a_key_inside_a_longer_credential_never_passes_and_fails_once_it_is_name
     assert status_of() == "failed"
 
 
-def test_a_peers_own_credentials_do_not_put_the_check_in_doubt():
+def test_a_peers_own_credentials_do_not_make_the_result_unknown():
     own = [
         bearer("sk-live-0a1b2c3d4e5f60718293"),
         bearer("sk-live-0a1b2c3d4e5f60718293a4b5c6"),
@@ -128,7 +128,7 @@ def test_a_named_key_is_found_under_two_layers_of_percent_encoding_in_hidden_tex
     assert status_of() == "failed"
 
 
-def test_a_file_whose_base64_a_rule_broke_clears_nobody():
+def test_a_file_whose_base64_a_rule_broke_never_passes():
     key = "9b3d5d735c21712b4c0677b6"
     record(send(DONE, saying(*({"raw": b64(each)} for each in cut(b64(key), 26)))), redact=("[0-9a-f]{6}",))
     assert status_of(key=key) != "passed"
@@ -156,7 +156,7 @@ def in_url(text):
     return quote(text, safe="")
 
 
-# Each is given the wrapped secret, and a place to cut it.
+# Each function takes the wrapped secret and a position at which to split it.
 CREDENTIAL_PLACES = [
     lambda text, _: send(DONE, headers=bearer(text)),
     lambda text, _: send(DONE, headers={"X-Api-Key": text}),

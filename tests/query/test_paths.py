@@ -37,10 +37,10 @@ def cases(text):
 
 
 def outcome(traffic, peer, condition):
-    """Whether the condition is true, false, in doubt or an error for that peer's one call."""
+    """Whether the condition is true, false, unknown or an error for that peer's one call."""
     [check] = traffic.check(f'no call where peer == "{peer}" and ({condition})')
     if check.status == "failed":
-        return "true" if check.actual == "1 call" else "doubt"
+        return "true" if check.actual == "1 call" else "unknown"
     return "false" if check.passed else "error"
 
 
@@ -249,10 +249,10 @@ def test_all_goes_through_a_list_field(traffic):
     traffic.expect('exactly 3 tasks where all(states) != "failed"', 'exactly 1 task where any(states) == "cancelled"')
 
 
-def test_all_is_in_doubt_about_an_unreadable_event_unless_another_settles_it():
+def test_all_is_unknown_for_an_unreadable_event_unless_another_settles_it():
     record(stream([*lifecycle("a"), b"data: {oops\n\n"]))
     traffic = open_recording()
-    assert outcome(traffic, "peer", 'all(response.$..text) == "a"') == "doubt"
+    assert outcome(traffic, "peer", 'all(response.$..text) == "a"') == "unknown"
     assert outcome(traffic, "peer", 'all(response.$..text) == "b"') == "false"
     assert outcome(traffic, "peer", 'any(response.$..text) == "a"') == "true"
 
@@ -264,7 +264,7 @@ def test_all_finds_a_text_that_came_in_pieces(traffic):
 def test_a_call_that_never_got_an_event_is_not_taken_for_a_quick_one():
     record(stream([CUT]))
     traffic = open_recording()
-    assert [outcome(traffic, "peer", f"first_event > {limit}") for limit in ("0ms", "1h")] == ["doubt", "false"]
+    assert [outcome(traffic, "peer", f"first_event > {limit}") for limit in ("0ms", "1h")] == ["unknown", "false"]
 
 
 @pytest.mark.parametrize("condition", ['text matches "{}"', '$.message.parts[?(@.text =~ "{}")] exists'])

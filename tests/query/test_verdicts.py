@@ -180,7 +180,7 @@ fail  delegation where peer == "odd" before call where method == "tasks/nap"
 fail  task where peer == "search" before event where state == "working"
 pass  transition where to == "submitted" before transition where to == "working"
 
-# Mistakes.
+# Invalid assertions.
 error no call where peer == "serach"
 error no call where peer contains "serach"
 error no call where peer in ["search", env("KEY")]
@@ -260,13 +260,13 @@ def test_what_a_rule_hid_is_not_taken_to_be_clean():
         'no event where state == "failed"',
     ],
 )
-def test_an_unreadable_reply_clears_nobody(step, assertion):
+def test_an_unreadable_reply_never_passes(step, assertion):
     record(step)
     assert status_of(assertion) == FAIL
 
 
 @pytest.mark.parametrize("source", ["delegation", "task"])
-def test_a_state_is_in_doubt_if_an_unreadable_event_may_have_ended_the_task(source):
+def test_a_state_is_unknown_if_an_unreadable_event_may_have_ended_the_task(source):
     record(stream([*lifecycle()[:2], b"data: {oops\n\n"]), stream([b"data: {oops\n\n", *lifecycle(id="t2")]))
     assert status_of(f'no {source} where state == "failed"') == FAIL
     assert status_of(f'some {source} where state == "completed"') == PASS
@@ -275,11 +275,11 @@ def test_a_state_is_in_doubt_if_an_unreadable_event_may_have_ended_the_task(sour
 
 @pytest.mark.parametrize("source", ["delegation", "task"])
 @pytest.mark.parametrize("state", ["WORKING", "INPUT_REQUIRED"])
-def test_a_state_is_in_doubt_while_the_last_poll_is_unreadable(source, state):
-    garbled = replace(poll(task(state)), chunks=[b"{oops"])
-    record(send(task(state)), garbled)
+def test_a_state_is_unknown_while_the_last_poll_is_unreadable(source, state):
+    undecodable = replace(poll(task(state)), chunks=[b"{oops"])
+    record(send(task(state)), undecodable)
     assert status_of(f'no {source} where state == "failed"') == FAIL
-    record(send(task(state)), garbled, poll(task(state)))
+    record(send(task(state)), undecodable, poll(task(state)))
     assert status_of(f'no {source} where state == "failed"') == PASS
 
 
@@ -292,6 +292,7 @@ def test_a_state_is_in_doubt_while_the_last_poll_is_unreadable(source, state):
         ("exactly 1 task", FAIL),
         ("some task", PASS),
         ('no task where peer != "peer" and state == "failed"', PASS),
+        ('no task where peer == "peer" and state == "failed"', FAIL),
     ],
 )
 def test_an_unreadable_reply_may_hide_a_task_of_its_peer(assertion, status):
@@ -299,7 +300,12 @@ def test_an_unreadable_reply_may_hide_a_task_of_its_peer(assertion, status):
     assert status_of(assertion) == status
 
 
-def test_an_unreadable_request_or_a_cut_off_event_is_searched_and_clears_nobody():
+def test_an_unreadable_poll_may_hide_a_transition_but_not_a_task():
+    record(send(task("WORKING")), replace(poll(task("WORKING")), chunks=[b"{oops"]))
+    assert [status_of(each) for each in ("exactly 1 task", "exactly 1 transition")] == [PASS, FAIL]
+
+
+def test_an_unreadable_request_or_a_cut_off_event_is_searched_and_never_passes():
     record(
         Step(b'{"jsonrpc": "2.0", "method": "SendMessage", "params": "bomb', []),
         stream([chunk("a"), b"data: fuse", CUT]),
@@ -343,7 +349,7 @@ def test_an_incomplete_run_passes_nothing(damage):
     assert status_of("some call") == FAIL
 
 
-def test_plain_fields_are_judged_without_decoding(traffic, monkeypatch):
+def test_plain_fields_are_evaluated_without_decoding(traffic, monkeypatch):
     monkeypatch.setattr(lazy_fields.LazyFields, "load", lambda *_: pytest.fail("decoded a body"))
     traffic.expect(
         'every delegation where peer == "search" has state == "completed" and text matches "^f" and duration < 1m',
@@ -469,7 +475,7 @@ def test_an_expression_past_a_limit_is_refused(traffic, condition, says):
     assert check.status == ERROR and says in check.message
 
 
-def test_an_expression_at_the_limits_is_judged(traffic):
+def test_an_expression_at_the_limits_is_evaluated(traffic):
     traffic.expect(f"some call where {chain(500)}", f"no call where status in [{'1,' * 40_000}]")
 
 
@@ -491,7 +497,7 @@ def test_an_expression_at_the_limits_is_judged(traffic):
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_a_mistake_is_pointed_at(traffic, assertion, caret_at, says):
+def test_an_error_shows_its_position(traffic, assertion, caret_at, says):
     [check] = traffic.check(assertion)
     assert says in check.message and caret_at in (None, assertion[check.column - 1 :])
     assert check.excerpt.endswith("^")
@@ -500,9 +506,14 @@ def test_a_mistake_is_pointed_at(traffic, assertion, caret_at, says):
 def test_the_python_api_raises_what_a_test_runner_expects(traffic):
     with pytest.raises(AssertionError, match=r'(?s)no tasks.*misses state == "completed": state is "failed"'):
         traffic.expect("some call", "no tasks", 'every task has state == "completed"')
-    for mistaken in (lambda: traffic.expect("no taks"), lambda: traffic.query("taks"), traffic.expect, open_recording):
+    for invalid_use in (
+        lambda: traffic.expect("no taks"),
+        lambda: traffic.query("taks"),
+        traffic.expect,
+        open_recording,
+    ):
         with pytest.raises(BadInput):
-            mistaken()
+            invalid_use()
     assert json.dumps(traffic.query("calls where status exists")[0]["id"]) == '"c1"'
 
 

@@ -129,7 +129,7 @@ SEARCHES = [
 
 
 @pytest.mark.parametrize("name", OTHER_SPELLINGS)
-def test_look_alike_characters_never_pass_without_a_word(name):
+def test_look_alike_characters_never_pass_silently(name):
     odd = OTHER_SPELLINGS[name]
     with recording("plain", "odd") as session:
         session.play(send(task("COMPLETED"), PLAIN), peer="plain")

@@ -22,7 +22,7 @@ def sql(statement, db=DB):
         return connection.execute(statement).fetchall()
 
 
-def test_a_recording_and_its_side_files_are_private_and_tidied():
+def test_a_recording_and_its_side_files_are_private_and_cleaned_up():
     DB.touch(0o644)
     with recording() as session:
         session.play(STEP)
@@ -45,11 +45,11 @@ def newer():
     ],
 )
 @pytest.mark.parametrize("use", [lambda: rows("calls"), record, lambda: delete_runs(DB, [1])])
-def test_a_file_that_is_not_ours_is_refused_and_untouched(make, complaint, use):
+def test_a_file_that_is_not_ours_is_refused_and_untouched(make, says, use):
     make()
     DB.chmod(0o644)
     before = on_disk(), DB.stat().st_mode
-    with pytest.raises(BadInput, match=complaint):
+    with pytest.raises(BadInput, match=says):
         use()
     assert (on_disk(), DB.stat().st_mode) == before
 
@@ -91,8 +91,8 @@ def test_the_empty_events_of_a_format_2_recording_do_not_count_as_unreadable():
 
 def test_an_error_that_format_2_named_after_a_vendors_detail_gets_its_own_name():
     details = [{"reason": "QUOTA", "domain": "acme.test"}, {"reason": "TASK_NOT_FOUND", "domain": "a2a-protocol.org"}]
-    refusal = encode({"error": {"code": 404, "message": "no", "details": details}})
-    record(Step({"message": message("hi")}, [refusal], status=404, path="/message:send"), STEP)
+    failure = encode({"error": {"code": 404, "message": "no", "details": details}})
+    record(Step({"message": message("hi")}, [failure], status=404, path="/message:send"), STEP)
     for table in ("calls", "delegations"):
         sql(f"UPDATE {table} SET error = 'QUOTA' WHERE error IS NOT NULL")
     for column in ("request_http_version", "reply_http_version"):

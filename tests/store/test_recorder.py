@@ -39,7 +39,7 @@ def test_calls_wait_out_a_locked_file():
         session.play(STEP, STEP)
         wait_for(lambda: session.recorder.is_stalled, "the write to fail")
         session.play(STEP)
-        wait_for(lambda: run_status() == "incomplete", "the recorder to own up")
+        wait_for(lambda: run_status() == "incomplete", "the recorder to report the loss")
     wait_for(lambda: run_status() == "recording", "the retry")
     assert session.recorder.close() == 0
     assert len(rows("calls")) == 3 and "database is locked" in warnings[0] and run_status() == "finished"
@@ -65,7 +65,7 @@ def test_a_file_that_stays_locked_loses_the_calls_and_says_so(monkeypatch):
     assert run_status() == "incomplete"
 
 
-def test_a_fault_of_ours_costs_one_call_and_quotes_no_traffic(monkeypatch):
+def test_an_internal_error_loses_one_call_and_quotes_no_traffic(monkeypatch):
     real = Tracker.frame
 
     def faulty(self, call, frame):
@@ -82,13 +82,13 @@ def test_a_fault_of_ours_costs_one_call_and_quotes_no_traffic(monkeypatch):
 
 @contextlib.contextmanager
 def disk_that_hangs(monkeypatch):
-    """Gives the size of each commit."""
+    """Blocks writes until the block ends. Yields a list of the size of each commit."""
     gate, sizes, real = threading.Event(), [], Writer.write
 
-    def write(self, changes, traces):
-        sizes.append(sum(len(decoded_frame.frame.data) for decoded_frame in changes.decoded_frames))
+    def write(self, changes, fingerprints):
+        sizes.append(sum(len(decoded.frame.data) for decoded in changes.decoded_frames))
         gate.wait(30)
-        real(self, changes, traces)
+        real(self, changes, fingerprints)
 
     monkeypatch.setattr(Writer, "write", write)
     try:
@@ -109,7 +109,7 @@ def test_a_slow_disk_holds_no_more_than_the_backlog_and_the_loss_shows_at_once(m
         kept, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert kept < 2 * 2**20
-    wait_for(lambda: run_status() == "incomplete", "the recorder to own up")
+    wait_for(lambda: run_status() == "incomplete", "the recorder to report the loss")
     assert "fallen too far behind" in warnings[0]
     assert session.recorder.close() == 501 - rows("calls", "ended").count("ok") > 480
 

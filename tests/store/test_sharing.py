@@ -56,23 +56,23 @@ for db in files():
 
 @pytest.fixture(scope="module")
 def all_open():
-    """Has two recorders and two readers open a file at the same moment, and waits until they are through."""
+    """Yields a function that has two recorders and two readers open a file at once, and waits for them to finish."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     with contextlib.ExitStack() as stack:
-        crowd = [
+        processes = [
             stack.enter_context(subprocess.Popen([warm_python(), "-c", START + script], **pipes))
             for script in (RECORDER, READER) * 2
         ]
 
         def until_ready():
-            assert [each.stdout.readline() for each in crowd] == ["ready\n"] * len(crowd)
+            assert [each.stdout.readline() for each in processes] == ["ready\n"] * len(processes)
 
         def go(db):
-            for each in crowd:
+            for each in processes:
                 print(db.resolve(), file=each.stdin)
             until_ready()
 
-        for each in crowd:
+        for each in processes:
             stack.callback(each.kill)
         until_ready()
         yield go

@@ -8,31 +8,31 @@ from a2atap.util.text import iso_time
 from a2atap.util.values import Json
 
 STRETCHES = "stretches"
-"""Not a field, but loaded like one: a delegation's time so far, as (start, end, cause)."""
-RUN_UP = "run_up"
-"""Not a field, but loaded like one: the text that an event's stream had brought just before it."""
+"""A pseudo-field of delegations: how the time was spent, as a list of (start, end, cause)."""
+PRECEDING_TEXT = "preceding_text"
+"""A pseudo-field of events: the text of the preceding events of the same kind in the same stream."""
 
 
 @dataclass(frozen=True, slots=True)
 class Content:
-    """A field's value, and what a search of it must know besides."""
+    """A field's value, with the extra data to search and the reason why it may be incomplete."""
 
     value: Json
     also: tuple[Json, ...] = ()
-    """What came with it but is no part of the value: errors, and bytes that would not decode."""
+    """Data that searches cover although it is not part of the value, such as errors and undecodable bytes."""
     gap: str | None = None
-    """Why some of it can't be seen."""
+    """Why the value may be incomplete or wrong. None if it is known in full."""
     alternatives: tuple[Json, ...] = ()
-    """With a gap, the only other values that it could have. Empty if it could have any."""
+    """If there is a gap, the only other values that the field could have. Empty if it could have any."""
 
 
 class Row(Mapping[str, Json]):
-    """The fields of `query --json`. Bodies are decoded only when asked for."""
+    """A row with the fields that `query --json` prints. Bodies are decoded on first use."""
 
     def __init__(self, source: Source, columns: Mapping[str, Json], load: Callable[[str], Content]) -> None:
         self.source = source
         self.columns = columns
-        """As stored: the plain fields, with times as numbers, and what the store needs to find the rest."""
+        """The stored values: plain fields, with times as numbers, and the keys needed to load the other fields."""
         self._load = load
 
     def content(self, field: str) -> Content:
@@ -40,7 +40,7 @@ class Row(Mapping[str, Json]):
 
     @property
     def number(self) -> int:
-        """Its place among the source's rows in the whole recording, as in `c12`."""
+        """The row's number within its source, unique across runs: the 12 in `c12`."""
         number: int = self.columns["_id"]
         return number
 
@@ -50,13 +50,13 @@ class Row(Mapping[str, Json]):
 
     @property
     def ended(self) -> float | None:
-        """None if it was not seen to end. What has no duration ends as it begins."""
+        """The end time, or None if no end was recorded. A row with no duration ends when it begins."""
         ended: float | None = self.columns.get("_ended_at", self.began)
         return ended
 
     @property
     def handle(self) -> str:
-        """What `show` takes to display it."""
+        """The id to pass to `a2atap show` to display this row."""
         return str(self.columns["id" if "id" in self.source.fields else "call"])
 
     def masked(self, mask: Callable[[Json], Json]) -> "Row":

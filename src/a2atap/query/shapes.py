@@ -1,4 +1,4 @@
-"""What the protocol has in each field that a JSONPath can go into."""
+"""The structure that A2A defines for each field that a JSONPath can select from."""
 
 from a2atap.protocol.jsonpath.shapes import (
     ANYTHING,

@@ -1,4 +1,4 @@
-"""The sources and their fields: the one table behind `query --json`, the language and its docs."""
+"""The sources and their fields. `query --json`, the language and docs/sources.md all use these definitions."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -23,9 +23,9 @@ class Field:
     type: Type
     meaning: str
     vocabulary: str | None = None
-    """The set of names that its values come from."""
+    """The kind of name that its values must be, such as `peer` or `state`. See `Vocabulary`."""
     null_means_none: bool = False
-    """Null is an answer ("there was no error"), rather than the lack of one."""
+    """True if null is a real value ("there was no error"), and false if it means that the value is missing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Source:
     root: str | None
     """The field that a JSONPath starts from."""
     columns: tuple[str, ...]
-    """Those that fit a terminal."""
+    """The fields that the terminal table shows."""
 
     @property
     def singular(self) -> str:
@@ -46,56 +46,68 @@ def _source(name: str, root: str | None, columns: str, *fields: Field) -> Source
     return Source(name, {field.name: field for field in (*fields, _RUN)}, root, tuple(columns.split()))
 
 
-_RUN = Field("run", Type.NUMBER, "The number of its run")
+_RUN = Field("run", Type.NUMBER, "The number of the run")
 _PEER = Field("peer", Type.TEXT, "The peer's name", "peer")
 _TASK_ID = Field("task_id", Type.TEXT, "The peer's id for the task", null_means_none=True)
-_CALL = Field("call", Type.TEXT, "The id of the call that brought it")
-_BEGAN = Field("at", Type.TIME, "When it began")
-_ARRIVED = Field("at", Type.TIME, "When it arrived")
+_CALL = Field("call", Type.TEXT, "The id of the call in which it was seen")
+_BEGAN = Field("at", Type.TIME, "The start time")
+_ARRIVED = Field("at", Type.TIME, "The time of arrival")
 _STATE = Field("state", Type.TEXT, "The last state seen", "state")
-_DELEGATION = Field("delegation", Type.TEXT, "The id of the delegation that it is part of", null_means_none=True)
-_UNTIL_STOPPED = Field("duration", Type.DURATION, "Until it was seen to end, or to wait for the caller")
+_DELEGATION = Field("delegation", Type.TEXT, "The id of the delegation that it belongs to", null_means_none=True)
+_TASK_DURATION = Field("duration", Type.DURATION, "The time until it was seen to finish or to wait for the caller")
 
 CALLS = _source(
     "calls",
     "request",
     "id peer method version binding status error ended duration",
-    Field("id", Type.TEXT, "Such as `c12`"),
+    Field("id", Type.TEXT, "The call's id, such as `c12`"),
     _PEER,
-    Field("caller", Type.TEXT, "That of its delegation", "peer", True),
-    Field("method", Type.TEXT, "The operation, by its 1.0 name. An unknown one keeps its own", "method"),
+    Field("caller", Type.TEXT, "The `caller` of the call's delegation", "peer", null_means_none=True),
+    Field("method", Type.TEXT, "The operation's 1.0 name. An unknown method is kept as sent", "method"),
     Field("version", Type.TEXT, "`1.0`, `0.3` (which covers 0.2) or `0.1`", "version"),
     Field("binding", Type.TEXT, "`jsonrpc`, `rest` or `grpc`", "binding"),
-    Field("tenant", Type.TEXT, "The tenant that it names", null_means_none=True),
+    Field("tenant", Type.TEXT, "The tenant named in the request", null_means_none=True),
     Field("status", Type.NUMBER, "The HTTP status of the reply"),
-    Field("error", Type.TEXT, "Such as `TaskNotFound`; `HttpError` where no A2A error is named", "error", True),
+    Field(
+        "error",
+        Type.TEXT,
+        "The A2A error, such as `TaskNotFound`, or `HttpError` for a failure that names none",
+        "error",
+        null_means_none=True,
+    ),
     Field("ended", Type.TEXT, "`ok`, `open`, `client-closed`, `peer-closed`, `unreachable` or `interrupted`", "ended"),
     _TASK_ID,
     _DELEGATION,
     _BEGAN,
-    Field("duration", Type.DURATION, "Until it ended"),
-    Field("first_event", Type.DURATION, "Until the first event of its reply"),
-    Field("url", Type.TEXT, "Its address at the peer"),
+    Field("duration", Type.DURATION, "The time from the request to the end of the call"),
+    Field("first_event", Type.DURATION, "The time from the request to the first event of the reply"),
+    Field("url", Type.TEXT, "The URL of the request, at the peer"),
     Field("headers", Type.STRUCTURE, "The request's headers, by lower-case name"),
-    Field("text", Type.TEXT, "The text of the message that it sends", null_means_none=True),
+    Field("text", Type.TEXT, "The text of the message in the request", null_means_none=True),
     Field("request", Type.STRUCTURE, "The operation's parameters"),
-    Field("sent", Type.TEXT, "Its method and URL. `contains` and `matches` search its headers and body too, decoded"),
+    Field(
+        "sent",
+        Type.TEXT,
+        "The request's HTTP method and URL. `contains` and `matches` also search its decoded headers and body",
+    ),
     Field("response_headers", Type.STRUCTURE, "The reply's headers, by lower-case name"),
-    Field("response", Type.STRUCTURE, "The result; for a stream, the list of them"),
-    Field("rewritten", Type.TEXT, "The rule that changed the reply", null_means_none=True),
-    Field("replayed", Type.BOOLEAN, "Whether a cassette answered"),
+    Field("response", Type.STRUCTURE, "The operation's result, or a list of results for a stream"),
+    Field("rewritten", Type.TEXT, "The rewrite rule that changed the reply", null_means_none=True),
+    Field("replayed", Type.BOOLEAN, "Whether the reply came from a cassette"),
 )
 EVENTS = _source(
     "events",
     "body",
     "id call peer kind state text",
-    Field("id", Type.TEXT, "Such as `e40`"),
+    Field("id", Type.TEXT, "The event's id, such as `e40`"),
     _CALL,
     _PEER,
     Field("kind", Type.TEXT, "`task`, `message`, `status`, `artifact`, `error`, `other` or `undecodable`", "kind"),
     _TASK_ID,
-    Field("state", Type.TEXT, "The state that it reports", "state", True),
-    Field("text", Type.TEXT, "The text of its artifacts, else of its message or error", null_means_none=True),
+    Field("state", Type.TEXT, "The task state that the event reports", "state", null_means_none=True),
+    Field(
+        "text", Type.TEXT, "The text of the event's artifacts, or else of its message or error", null_means_none=True
+    ),
     _ARRIVED,
     Field("body", Type.STRUCTURE, 'The result, or `{"error": …}`'),
 )
@@ -103,40 +115,46 @@ DELEGATIONS = _source(
     "delegations",
     "request",
     "id peer text state error turns duration reply",
-    Field("id", Type.TEXT, "Such as `d3`"),
+    Field("id", Type.TEXT, "The delegation's id, such as `d3`"),
     _PEER,
-    Field("caller", Type.TEXT, "The peer that made it, where that is known", "peer", True),
-    Field("parent", Type.TEXT, "The delegation that caused it, where that is known", null_means_none=True),
-    Field("link", Type.TEXT, "The evidence for `parent`", "link", True),
-    Field("text", Type.TEXT, "The text of its first message"),
-    Field("reply", Type.TEXT, "The assembled artifact text, else the last agent message"),
+    Field("caller", Type.TEXT, "The peer that made the delegation, if known", "peer", null_means_none=True),
+    Field("parent", Type.TEXT, "The delegation that caused this one, if known", null_means_none=True),
+    Field(
+        "link",
+        Type.TEXT,
+        "How `parent` was found: `traceparent`, `a2a.trace`, `reference` or `process`",
+        "link",
+        null_means_none=True,
+    ),
+    Field("text", Type.TEXT, "The text of the first message"),
+    Field("reply", Type.TEXT, "The assembled artifact text, or else the last agent message"),
     _TASK_ID,
-    Field("state", Type.TEXT, "The last state of its task. A direct message has none", "state"),
-    Field("error", Type.TEXT, "The error that answered its last turn", "error", True),
+    Field("state", Type.TEXT, "The task's last state. Null if the peer replied with a message and no task", "state"),
+    Field("error", Type.TEXT, "The error in the reply to the last turn", "error", null_means_none=True),
     Field("turns", Type.NUMBER, "How many messages the caller sent"),
-    Field("call", Type.TEXT, "The id of the call that began it"),
+    Field("call", Type.TEXT, "The id of the call that started the delegation"),
     _BEGAN,
-    _UNTIL_STOPPED,
-    Field("peer_time", Type.DURATION, "Of that, the peer's own work"),
-    Field("waiting_time", Type.DURATION, "Of that, the peer's waiting on delegations of its own"),
-    Field("lag", Type.DURATION, "Of that, the caller's: noticing the end late, or taking time to answer"),
-    Field("request", Type.STRUCTURE, "The parameters of its first send"),
+    _TASK_DURATION,
+    Field("peer_time", Type.DURATION, "The part of `duration` that the peer spent on its own work"),
+    Field("waiting_time", Type.DURATION, "The part of `duration` that the peer spent waiting for its own delegations"),
+    Field("lag", Type.DURATION, "The part of `duration` that the caller took to notice the end or to answer"),
+    Field("request", Type.STRUCTURE, "The parameters of the first send"),
 )
 TASKS = _source(
     "tasks",
     "body",
     "id peer states polls duration text",
-    Field("id", Type.TEXT, "The peer's id for it"),
+    Field("id", Type.TEXT, "The peer's id for the task"),
     _PEER,
     Field("context_id", Type.TEXT, "The peer's id for the conversation"),
     _STATE,
-    Field("states", Type.LIST, "Its states in order, with no repeats in a row", "state"),
+    Field("states", Type.LIST, "The task's states in order, without consecutive repeats", "state"),
     Field("text", Type.TEXT, "The assembled artifact text"),
     Field("artifacts", Type.STRUCTURE, "The assembled artifacts"),
-    Field("polls", Type.NUMBER, "How many GetTask calls asked for it"),
+    Field("polls", Type.NUMBER, "The number of GetTask calls for the task"),
     _DELEGATION,
     _BEGAN,
-    _UNTIL_STOPPED,
+    _TASK_DURATION,
     Field("body", Type.STRUCTURE, "The task as last seen, with the assembled artifacts"),
 )
 TRANSITIONS = _source(
@@ -145,8 +163,8 @@ TRANSITIONS = _source(
     "at peer task_id from to via call",
     _TASK_ID,
     _PEER,
-    Field("from", Type.TEXT, "The state before. Null for the first", "state", True),
-    Field("to", Type.TEXT, "The state after", "state"),
+    Field("from", Type.TEXT, "The previous state. Null for a task's first transition", "state", null_means_none=True),
+    Field("to", Type.TEXT, "The new state", "state"),
     Field("via", Type.TEXT, "`send`, `stream`, `poll`, `cancel` or `push`", "via"),
     _CALL,
     _ARRIVED,
@@ -156,15 +174,15 @@ CARDS = _source(
     "body",
     "call peer name signature",
     _PEER,
-    Field("name", Type.TEXT, "The agent's name for itself"),
+    Field("name", Type.TEXT, "The agent's name, as the card gives it"),
     Field(
         "signature",
         Type.TEXT,
-        "`none`, `unverified`, or `invalid` if it is malformed. `card --jwks` can say `valid`",
+        "`none`, `unverified`, or `invalid` if the signature is malformed. Only `card --jwks` reports `valid`",
         "signature",
     ),
     _CALL,
-    Field("at", Type.TIME, "When it was first fetched"),
+    Field("at", Type.TIME, "When the card was first fetched"),
     Field("body", Type.STRUCTURE, "The card as the peer sent it"),
 )
 
@@ -172,17 +190,17 @@ FINDINGS = _source(
     "findings",
     None,
     "call severity rule peer side count message",
-    Field("rule", Type.TEXT, "Such as `stream/early-end`", "rule"),
+    Field("rule", Type.TEXT, "The rule's id, such as `stream/early-end`", "rule"),
     Field("severity", Type.TEXT, "`error`, `warning` or `note`", "severity"),
     _PEER,
     Field("side", Type.TEXT, "Who is at fault: `client` or `peer`", "side"),
-    Field("message", Type.TEXT, "What was seen, the first time"),
-    Field("cure", Type.TEXT, "What to do about it"),
+    Field("message", Type.TEXT, "A description of the first occurrence"),
+    Field("cure", Type.TEXT, "How to fix the problem"),
     Field("spec", Type.TEXT, "The section of the specification, if there is one", null_means_none=True),
-    Field("call", Type.TEXT, "The id of the first call that has it"),
-    Field("calls", Type.STRUCTURE, "The ids of the first 100 calls that have it"),
-    Field("count", Type.NUMBER, "How often it was seen. Repeats are one row"),
-    Field("at", Type.TIME, "When that first call began"),
+    Field("call", Type.TEXT, "The id of the first call with this finding"),
+    Field("calls", Type.STRUCTURE, "The ids of the first 100 calls with this finding"),
+    Field("count", Type.NUMBER, "The number of occurrences, which share one row"),
+    Field("at", Type.TIME, "When the first call with this finding began"),
 )
 
 SOURCES = {source.name: source for source in (CALLS, EVENTS, DELEGATIONS, TASKS, TRANSITIONS, CARDS, FINDINGS)}

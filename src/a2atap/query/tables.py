@@ -1,4 +1,4 @@
-"""What the language needs of a store."""
+"""The interface through which the language reads a store."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -19,10 +19,13 @@ class Tables(Protocol):
     runs: list[Run]
 
     def filter_rows(self, source: Source, condition: Condition) -> Iterator[tuple[Row, TriState]]:
-        """The rows for which a condition is true or in doubt, oldest first."""
+        """Yields each row for which the condition is true or unknown, with that result, oldest first."""
 
     def count_matches(self, source: Source, condition: Condition) -> tuple[int, int]:
-        """For how many rows it is true, and for how many in doubt."""
+        """Returns the number of rows for which the condition is true, and the number for which it is unknown."""
+
+    def unreadable_delegations(self) -> Iterator[Row]:
+        """Yields the delegations whose state is unknown because a reply could not be decoded, oldest first."""
 
     def names_seen(self, vocabulary: str) -> Iterable[str]: ...
 
@@ -33,7 +36,7 @@ def values_of(tables: Tables, source: Source, field: Field) -> Iterator[Json]:
     return (row.content(field.name).value for row, _ in tables.filter_rows(source, EVERYTHING))
 
 
-def binder_for(tables: Tables, more_peers: Iterable[str] = (), *, doubts_lookalikes: bool = False) -> Binder:
+def binder_for(tables: Tables, more_peers: Iterable[str] = (), *, detect_lookalikes: bool = False) -> Binder:
     peers = [*(peer.name for run in tables.runs for peer in run.setup.peers), *more_peers]
     vocabulary, values = Vocabulary(peers, tables.names_seen), partial(values_of, tables)
-    return Binder(vocabulary, tables.redactions(), values, doubts_lookalikes=doubts_lookalikes)
+    return Binder(vocabulary, tables.redactions(), values, doubts_lookalikes=detect_lookalikes)

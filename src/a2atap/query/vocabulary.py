@@ -1,4 +1,7 @@
-"""The names that a field can have, in every dialect's spelling. Any other is a typo, never a non-match."""
+"""The valid names of states, methods, errors, peers and so on, in every dialect's spelling.
+
+Comparing a field with any other name is an error, so that a typo can't pass as a condition that matches nothing.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -59,9 +62,9 @@ class Vocabulary:
     def __init__(
         self, peers: Iterable[str], seen: Callable[[str], Iterable[str]] = lambda _: (), *, finds_peers: bool = False
     ) -> None:
-        """`seen` gives the names of one kind that the traffic had. It is asked only when the others won't do.
+        """`seen` returns the names of one kind that occur in the traffic.
 
-        With `finds_peers` the traffic is yet to come, and any host:port may be a peer.
+        Set `finds_peers` if the traffic is not known yet and any host:port may turn out to be a peer.
         """
         self._finds_peers = finds_peers
         self._known = _BUILT_IN | {"peer": tuple(peers)}
@@ -71,10 +74,11 @@ class Vocabulary:
         return list(dict.fromkeys([*self._known[kind], *self._seen(kind)]))
 
     def canonical(self, kind: str, spelling: str) -> str | None:
+        """Returns the stored form of a name, or None if there is no such name of this kind."""
         name = (read_state(spelling) if kind == "state" else None) or spelling
         if name in self._known[kind] or name in self._seen(kind):
             return name
         if kind == "peer" and self._finds_peers and re.fullmatch(r"[^/\s]+:[0-9]+([/?].*)?", name):
             return name
-        is_own_error_code = kind == "error" and re.fullmatch(r"-[0-9]+", name)
-        return _SYNONYMS.get(kind, {}).get(name) or (name if is_own_error_code else None)
+        is_custom_error_code = kind == "error" and re.fullmatch(r"-[0-9]+", name)
+        return _SYNONYMS.get(kind, {}).get(name) or (name if is_custom_error_code else None)

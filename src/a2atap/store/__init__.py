@@ -1,1 +1,1 @@
-"""The recording: a SQLite file. All SQL is here."""
+"""Stores recordings, which are SQLite files. All of the project's SQL is in this package."""

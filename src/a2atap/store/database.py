@@ -1,4 +1,4 @@
-"""Opens the file, and refuses one that is not ours to read or change."""
+"""Opens recording files. A file that is not a recording, or has a newer format, is refused and left untouched."""
 
 import os
 import sqlite3
@@ -11,20 +11,20 @@ from a2atap.store import migrations
 from a2atap.util.errors import BadInput, TapError, Unavailable
 
 APPLICATION_ID = int.from_bytes(b"A2AT")
-_PATIENCE_SECONDS = 10
+_BUSY_TIMEOUT_SECONDS = 10
 
 
 def open_to_read(path: Path) -> sqlite3.Connection:
-    """Never creates or changes the file. An older format is migrated in a private copy."""
+    """Opens a recording without creating or changing it. An older format is migrated in a temporary copy."""
     if not path.exists():
         raise _no_recording(path)
-    # SQLite can't read a write-ahead database without making files beside it, unless told that nobody is writing.
-    frozen = not os.access(path.resolve().parent, os.W_OK) and not Path(f"{path.resolve()}-wal").exists()
-    with _opening(path, "immutable=1" if frozen else "mode=rw") as db:
+    # To read a WAL database in a read-only folder, SQLite must be told that the file can't change.
+    is_read_only = not os.access(path.resolve().parent, os.W_OK) and not Path(f"{path.resolve()}-wal").exists()
+    with _opening(path, "immutable=1" if is_read_only else "mode=rw") as db:
         db.execute("PRAGMA query_only = ON")
-        if _is_blank(db):  # a recorder may be just about to fill it
+        if _is_blank(db):  # a recorder may have created the file, but not its tables yet
             raise _no_recording(path)
-        _check(db, path)
+        _check_format(db, path)
         if migrations.format_of(db) == migrations.current_format():
             return db
         copy = _connect("")
@@ -43,11 +43,11 @@ def open_to_write(path: Path) -> sqlite3.Connection:
         raise Unavailable(f"cannot create {path}: {error.strerror}.\nChoose another place with --db.") from None
     with _opening(path, "mode=rw") as db:
         if not _is_blank(db):
-            _check(db, path)
+            _check_format(db, path)
         with suppress(PermissionError):  # someone else's file, shared on purpose
             path.chmod(0o600)
         _use_write_ahead_log(db)
-        # NORMAL loses nothing when the process is killed, and spares each commit a wait for the disk.
+        # NORMAL loses nothing if the process is killed, and commits don't wait for the disk.
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA secure_delete = ON")
         with transaction(db):
@@ -58,9 +58,16 @@ def open_to_write(path: Path) -> sqlite3.Connection:
 
 
 def open_scratch() -> sqlite3.Connection:
-    """An empty recording that vanishes when it is closed."""
+    """Creates an empty temporary recording, which is deleted when it is closed."""
     db = _connect("")
     _create(db)
+    return db
+
+
+def open_serialized(data: bytes) -> sqlite3.Connection:
+    """Opens a private in-memory copy of a database, from the bytes that `Connection.serialize` returned."""
+    db = _connect(":memory:")
+    db.deserialize(data)
     return db
 
 
@@ -76,29 +83,29 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 @contextmanager
-def explained(path: Path | str) -> Iterator[None]:
-    """Turns SQLite's errors into ones that name the file and the cure."""
+def translating_errors(path: Path | str) -> Iterator[None]:
+    """Turns SQLite's errors into TapErrors that name the file and suggest a fix."""
     try:
         yield
     except sqlite3.DatabaseError as error:
-        raise explain(error, path) from None
+        raise translate_error(error, path) from None
 
 
-def explain(error: sqlite3.DatabaseError, path: Path | str) -> TapError:
+def translate_error(error: sqlite3.DatabaseError, path: Path | str) -> TapError:
     name = getattr(error, "sqlite_errorname", "")
     if name == "SQLITE_NOTADB":
         return _not_a_recording(path)
     if name.startswith("SQLITE_CORRUPT"):
         return BadInput(f"{path} is damaged: {error}.\nIf it was copied while in use, copy its -wal file with it.")
-    cure = "Another program is holding it." if name.startswith("SQLITE_BUSY") else "Check the disk and the permissions."
-    return Unavailable(f"cannot use {path}: {error}.\n{cure}")
+    fix = "Another program is holding it." if name.startswith("SQLITE_BUSY") else "Check the disk and the permissions."
+    return Unavailable(f"cannot use {path}: {error}.\n{fix}")
 
 
 @contextmanager
 def _opening(path: Path, options: str) -> Iterator[sqlite3.Connection]:
     if not path.is_file():
         raise _not_a_recording(path)
-    with explained(path):
+    with translating_errors(path):
         db = _connect(f"{path.resolve().as_uri()}?{options}")
         try:
             yield db
@@ -108,7 +115,7 @@ def _opening(path: Path, options: str) -> Iterator[sqlite3.Connection]:
 
 
 def _connect(uri: str) -> sqlite3.Connection:
-    db = sqlite3.connect(uri, uri=True, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(uri, uri=True, timeout=_BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False)
     db.row_factory = sqlite3.Row
     return db
 
@@ -117,7 +124,7 @@ def _is_blank(db: sqlite3.Connection) -> bool:
     return db.execute("SELECT 1 FROM sqlite_master").fetchone() is None
 
 
-def _check(db: sqlite3.Connection, path: Path) -> None:
+def _check_format(db: sqlite3.Connection, path: Path) -> None:
     version = migrations.format_of(db)
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID or version < 1:
         raise _not_a_recording(path)
@@ -133,13 +140,13 @@ def _no_recording(path: Path) -> BadInput:
 
 
 def _not_a_recording(path: Path | str) -> BadInput:
-    cure = "Read a cassette with --cassette." if str(path).endswith(".jsonl") else "Name another file with --db."
-    return BadInput(f"{path} is not an a2atap recording, and was left as it is.\n{cure}")
+    fix = "Read a cassette with --cassette." if str(path).endswith(".jsonl") else "Name another file with --db."
+    return BadInput(f"{path} is not an a2atap recording, and was left as it is.\n{fix}")
 
 
 def _use_write_ahead_log(db: sqlite3.Connection) -> None:
-    """This one statement doesn't wait for a lock, and two recorders may be starting on a new file at once."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    """Switches to WAL mode. It retries because this pragma ignores the busy timeout, and two recorders may race."""
+    deadline = time.monotonic() + _BUSY_TIMEOUT_SECONDS
     while True:
         try:
             db.execute("PRAGMA journal_mode = WAL")

@@ -1,4 +1,4 @@
-"""Exchanges to and from their rows."""
+"""Converts HTTP exchanges to and from rows of the `exchanges` and `frames` tables."""
 
 import sqlite3
 
@@ -46,17 +46,17 @@ def outcome_columns(exchange: Exchange) -> dict[str, object]:
     }
 
 
-def _request_in(row: sqlite3.Row) -> Request:
+def _request_from_row(row: sqlite3.Row) -> Request:
     headers: Headers = _unpack(row["headers"])
     return Request(row["verb"], row["url"], headers, row["body"], bool(row["truncated"]), bool(row["is_push"]))
 
 
-def frame_in(row: sqlite3.Row) -> Frame:
+def frame_from_row(row: sqlite3.Row) -> Frame:
     return Frame(row["at"], row["data"], FrameKind(row["form"]))
 
 
 def load_request(db: sqlite3.Connection, call: int) -> Request:
-    return _request_in(db.execute("SELECT * FROM exchanges WHERE id = ?", (call,)).fetchone())
+    return _request_from_row(db.execute("SELECT * FROM exchanges WHERE id = ?", (call,)).fetchone())
 
 
 def load_exchange(db: sqlite3.Connection, call: int) -> Exchange:
@@ -65,11 +65,11 @@ def load_exchange(db: sqlite3.Connection, call: int) -> Exchange:
     for frame in db.execute(
         "SELECT * FROM frames WHERE exchange = ? AND form != ? ORDER BY id", (call, FrameKind.PUSHED)
     ):
-        (original if frame["is_original"] else reply).frames.append(frame_in(frame))
+        (original if frame["is_original"] else reply).frames.append(frame_from_row(frame))
     return Exchange(
         row["peer"],
         row["at"],
-        _request_in(row),
+        _request_from_row(row),
         reply,
         original,
         EndReason(row["ended"]),

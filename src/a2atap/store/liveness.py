@@ -1,10 +1,10 @@
-"""Whether a run's recorder is still there, and whether it keeps up.
+"""Tells readers whether a run's recorder is still running, and how many calls it has failed to store.
 
-A recorder holds a lock on an empty file beside the recording. The system drops the lock however the process ends, and
-unlike a process id it means the same thing inside a container. SQLite does the locking, on every platform.
+A recorder holds a lock on an empty file beside the recording. The operating system releases the lock however the
+process ends, and unlike a process id it works across containers. SQLite does the locking, on every platform.
 
-The file's modification time is how many calls the recording lacks. That can be set when the disk is full or the
-recording locked, and read without opening the file, which would drop a lock held by the same process.
+The number of missing calls is stored as the file's modification time. It can be set even when the disk is full or the
+recording is locked. It can also be read without opening the file, which would release a lock held by the same process.
 """
 
 import os
@@ -15,7 +15,8 @@ from pathlib import Path
 
 from a2atap.util.errors import Unavailable
 
-_NO_DATE_IS_BELOW = 10**9
+_MIN_REAL_MTIME = 10**9
+"""A modification time below this is a count of missing calls, and not a date."""
 
 
 def _lock_file(recording: Path, run: int) -> Path:
@@ -24,9 +25,9 @@ def _lock_file(recording: Path, run: int) -> Path:
 
 class RunLock:
     def __init__(self, recording: Path, run: int, earlier: Iterable[int]) -> None:
-        """Clears up after those of the `earlier` runs whose recorders were killed."""
+        """Takes the lock, and removes the lock files that killed recorders of the `earlier` runs left behind."""
         for number in earlier:
-            clear_if_dead(recording, number)
+            remove_stale_lock(recording, number)
         self._file = _lock_file(recording, run)
         try:
             self._file.touch(0o600)
@@ -46,7 +47,7 @@ class RunLock:
                 os.utime(self._file, (missing, missing) if missing else None)
 
     def release(self, *, has_ended: bool) -> None:
-        """If the run could not be marked as ended, the file stays, to say what was lost."""
+        """Releases the lock. If the run was not marked as ended and calls are missing, the file stays to say so."""
         self._lock.close()
         if has_ended or not self._missing:
             with suppress(OSError):
@@ -54,12 +55,12 @@ class RunLock:
 
 
 def missing_calls(recording: Path, run: int) -> int:
-    """Of a run that has not ended."""
+    """Returns how many calls are missing from a run that has not ended."""
     try:
-        stamp = int(_lock_file(recording, run).stat().st_mtime)
+        mtime = int(_lock_file(recording, run).stat().st_mtime)
     except OSError:
         return 0
-    return stamp if stamp < _NO_DATE_IS_BELOW else 0
+    return mtime if mtime < _MIN_REAL_MTIME else 0
 
 
 def is_live(recording: Path, run: int) -> bool:
@@ -71,7 +72,7 @@ def is_live(recording: Path, run: int) -> bool:
     return False
 
 
-def clear_if_dead(recording: Path, run: int) -> None:
+def remove_stale_lock(recording: Path, run: int) -> None:
     if not is_live(recording, run):
         with suppress(OSError):
             _lock_file(recording, run).unlink()

@@ -1,4 +1,4 @@
-"""Format versions. A recording from any release opens in every later one."""
+"""Migrations between format versions, so that a recording from any release opens in every later one."""
 
 import sqlite3
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from a2atap.http import sse
 from a2atap.model.traffic import FrameKind
 from a2atap.protocol.decode.replies import decode_event
 from a2atap.protocol.decode.requests import decode_request
-from a2atap.store.exchanges import frame_in, load_request
+from a2atap.store.exchanges import frame_from_row, load_request
 
 
 def _add_rulings(db: sqlite3.Connection) -> None:
@@ -21,15 +21,15 @@ def _add_rulings(db: sqlite3.Connection) -> None:
 
 
 def _drop_empty_events(db: sqlite3.Connection) -> None:
-    """An SSE block with empty data is not an event, but format 2 has a row for it. Its frame stays."""
-    unread = db.execute(
+    """Deletes the event rows that format 2 stored for SSE blocks with empty data. Their frames are kept."""
+    candidates = db.execute(
         """
         SELECT id, call, data FROM events JOIN frames USING (id)
         WHERE kind IN ('undecodable', 'error', 'other') AND form = ?
         """,
         (FrameKind.SSE,),
     )
-    empty = [(event, call) for event, call, data in unread if sse.data_of(data) == b""]
+    empty = [(event, call) for event, call, data in candidates if sse.data_of(data) == b""]
     db.executemany("DELETE FROM events WHERE id = ?", [(event,) for event, _ in empty])
     db.executemany(
         """
@@ -42,14 +42,14 @@ def _drop_empty_events(db: sqlite3.Connection) -> None:
 
 
 def _rename_errors(db: sqlite3.Connection) -> None:
-    """Format 2 named an error after its first ErrorInfo, even if that was a vendor's."""
+    """Corrects error names. Format 2 took the name from the first ErrorInfo, even if that was a vendor's."""
     first_errors = db.execute("""
         SELECT min(events.id), call, calls.delegation, calls.error, status, frames.at, form, data
         FROM events JOIN frames USING (id) JOIN calls ON calls.id = events.call WHERE kind = 'error' GROUP BY call
     """)
     renames = []
     for row in first_errors:
-        event = decode_event(decode_request(load_request(db, row["call"])), row["status"] or 0, frame_in(row))
+        event = decode_event(decode_request(load_request(db, row["call"])), row["status"] or 0, frame_from_row(row))
         if event and event.error not in (None, row["error"]):
             renames.append(
                 {"call": row["call"], "delegation": row["delegation"], "old": row["error"], "new": event.error}
@@ -66,7 +66,7 @@ def _to_format_3(db: sqlite3.Connection) -> None:
 
 
 STEPS: list[Callable[[sqlite3.Connection], None]] = [_add_rulings, _to_format_3]
-"""Step n, counting from 1, takes format n to n + 1. Steps are only added, each with a fixture of the old format."""
+"""Step n, counting from 1, migrates format n to n + 1. Only append steps, each with a fixture of the old format."""
 
 
 def current_format() -> int:
@@ -79,7 +79,7 @@ def format_of(db: sqlite3.Connection) -> int:
 
 
 def migrate(db: sqlite3.Connection) -> None:
-    """Runs inside the caller's transaction, so that a failed step leaves the file as it was."""
+    """Migrates to the current format. Call it in a transaction, so that a failed step leaves the file as it was."""
     for step in STEPS[format_of(db) - 1 :]:
         step(db)
     db.execute(f"PRAGMA user_version = {current_format()}")

@@ -1,4 +1,4 @@
-"""Begins, lists and deletes runs."""
+"""Creates, ends, lists and deletes the runs of a recording."""
 
 import json
 import secrets
@@ -28,30 +28,30 @@ _TABLES_BY_RUN = (
 
 
 def salt_of(db: sqlite3.Connection) -> bytes:
-    """One for all the runs of a recording, so that a secret has the same fingerprint in each."""
+    """Returns the recording's salt, or a new one. Runs share it, so a secret has the same fingerprint in each."""
     row = db.execute("SELECT salt FROM runs LIMIT 1").fetchone()
     return bytes(row[0]) if row else secrets.token_bytes(16)
 
 
-def begin_run(db: sqlite3.Connection, setup: RunConfig, salt: bytes, at: float) -> int:
-    added = "INSERT INTO runs (kind, at, lost, salt, settings) VALUES (?, ?, 0, ?, ?)"
-    number = db.execute(added, (setup.kind, at, salt, _settings(setup))).lastrowid
+def begin_run(db: sqlite3.Connection, config: RunConfig, salt: bytes, at: float) -> int:
+    sql = "INSERT INTO runs (kind, at, lost, salt, settings) VALUES (?, ?, 0, ?, ?)"
+    number = db.execute(sql, (config.kind, at, salt, _settings(config))).lastrowid
     assert number is not None
-    for peer in setup.peers:
+    for peer in config.peers:
         db.execute("INSERT INTO peers (run, name, url) VALUES (?, ?, ?)", (number, peer.name, peer.url))
     return number
 
 
-def end_run(db: sqlite3.Connection, number: int, setup: RunConfig, lost: int) -> None:
-    ended = "UPDATE runs SET ended_at = ?, settings = ?, lost = ? WHERE id = ?"
-    db.execute(ended, (time.time(), _settings(setup), lost, number))
+def end_run(db: sqlite3.Connection, number: int, config: RunConfig, lost: int) -> None:
+    sql = "UPDATE runs SET ended_at = ?, settings = ?, lost = ? WHERE id = ?"
+    db.execute(sql, (time.time(), _settings(config), lost, number))
 
 
-def _settings(setup: RunConfig) -> str:
-    return json.dumps({name: getattr(setup, name) for name in ("mode", "redact", "secret_env", "redaction_version")})
+def _settings(config: RunConfig) -> str:
+    return json.dumps({name: getattr(config, name) for name in ("mode", "redact", "secret_env", "redaction_version")})
 
 
-def unended(db: sqlite3.Connection) -> list[int]:
+def unfinished_runs(db: sqlite3.Connection) -> list[int]:
     return [row[0] for row in db.execute("SELECT id FROM runs WHERE ended_at IS NULL")]
 
 
@@ -62,9 +62,9 @@ def read_runs(db: sqlite3.Connection, live: Collection[int], path: Path | None) 
         settings = json.loads(row["settings"])
         redaction = tuple(settings["redact"]), tuple(settings["secret_env"])
         version = settings.get("redaction_version", 1)
-        setup = RunConfig(row["kind"], tuple(Peer(*peer) for peer in peers), *redaction, settings["mode"], version)
+        config = RunConfig(row["kind"], tuple(Peer(*peer) for peer in peers), *redaction, settings["mode"], version)
         lost = liveness.missing_calls(path, row["id"]) if path and row["ended_at"] is None else row["lost"]
-        runs.append(Run(row["id"], setup, row["at"], row["ended_at"], row["id"] in live, lost, row["salt"]))
+        runs.append(Run(row["id"], config, row["at"], row["ended_at"], row["id"] in live, lost, row["salt"]))
     return runs
 
 
@@ -73,9 +73,9 @@ def no_such_run(path: Path | str, number: int, numbers: Collection[int]) -> BadI
 
 
 def delete_runs(path: Path, numbers: Collection[int]) -> None:
-    """All of them or none. Their bytes are overwritten, not just unlinked."""
+    """Deletes all of the runs or none of them, and overwrites their data in the file."""
     database.open_to_read(path).close()  # refuses a missing file, which opening to write would create
-    with closing(database.open_to_write(path)) as db, database.explained(path):
+    with closing(database.open_to_write(path)) as db, database.translating_errors(path):
         with database.transaction(db):
             present = [row[0] for row in db.execute("SELECT id FROM runs")]
             for number in numbers:
@@ -87,6 +87,6 @@ def delete_runs(path: Path, numbers: Collection[int]) -> None:
                 for table in _TABLES_BY_RUN:
                     db.execute(f"DELETE FROM {table} WHERE run = ?", (number,))
                 db.execute("DELETE FROM runs WHERE id = ?", (number,))
-                liveness.clear_if_dead(path, number)
-        if not unended(db):  # it would lock a recorder out for as long as it takes
+                liveness.remove_stale_lock(path, number)
+        if not unfinished_runs(db):  # VACUUM would block a recorder for as long as it runs
             db.execute("VACUUM")

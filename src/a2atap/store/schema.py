@@ -12,10 +12,10 @@ from sqlmodel import Field, SQLModel
 
 
 class _Table(SQLModel, registry=registry()):
-    """With a registry of its own, since the program that imports a2atap may use sqlmodel too."""
+    """The base of all tables. It has its own registry, since a program that imports a2atap may use sqlmodel too."""
 
 
-# What was seen, redacted. This is the truth.
+# Primary data: the traffic as it was seen, after redaction.
 
 
 class Runs(_Table, table=True):
@@ -24,10 +24,10 @@ class Runs(_Table, table=True):
     at: float
     ended_at: float | None
     lost: int
-    """Calls that passed but could not be stored whole."""
+    """The number of calls that were proxied but not stored in full."""
     salt: bytes
     settings: str
-    """JSON: how the tap was reached, and the `--redact` rules."""
+    """JSON: the proxy mode and the redaction settings."""
 
 
 class Peers(_Table, table=True):
@@ -38,7 +38,7 @@ class Peers(_Table, table=True):
 
 
 class Traces(_Table, table=True):
-    """Fingerprints of the secrets that were taken out."""
+    """The fingerprints of redacted secrets. Unrelated to OpenTelemetry traces."""
 
     __table_args__ = ({"sqlite_with_rowid": False},)
 
@@ -64,9 +64,9 @@ class Exchanges(_Table, table=True):
     truncated: bool
     is_push: bool
     reply_head: bytes | None
-    """msgpack: time, status and headers of what the client received."""
+    """The time, status and headers of the reply that the client received, as msgpack."""
     original_head: bytes | None
-    """The same for what the peer sent, where that differs."""
+    """Like `reply_head`, for the reply that the peer sent, if that was different."""
     headers: bytes
     body: bytes
     request_http_version: str | None
@@ -83,7 +83,7 @@ class Frames(_Table, table=True):
 
 
 class Rulings(_Table, table=True):
-    """A policy's verdicts, which could not be worked out again without it."""
+    """Policy decisions. They are stored because they can't be recomputed without the policy."""
 
     id: int = Field(primary_key=True)
     run: int
@@ -95,12 +95,12 @@ class Rulings(_Table, table=True):
     reason: str
 
 
-# What analysis made of it. Bodies in the normal form are not stored: they are decoded when read.
+# Derived data: the results of analysis. Normalized bodies are not stored, but decoded when they are read.
 
 
 class Calls(_Table, table=True):
     id: int = Field(primary_key=True)
-    """That of its exchange."""
+    """The id of the call's exchange."""
     run: int
     peer: str
     method: str
@@ -121,7 +121,7 @@ class Calls(_Table, table=True):
 
 class Events(_Table, table=True):
     id: int = Field(primary_key=True)
-    """That of its frame."""
+    """The id of the event's frame."""
     run: int
     call: int
     peer: str
@@ -130,7 +130,7 @@ class Events(_Table, table=True):
     state: str | None
     at: float
     task: int | None = Field(index=True)
-    """The task that it adds to. Null for a stale snapshot."""
+    """The task that the event updates. Null for a stale snapshot."""
     delegation: int | None
     text: str | None
 
@@ -145,7 +145,7 @@ class Tasks(_Table, table=True):
     context_id: str | None
     state: str | None
     stamp: float | None
-    """The peer's own time for that state."""
+    """The peer's own timestamp for `state`."""
     polls: int
     delegation: int | None
     at: float
@@ -172,7 +172,7 @@ class Delegations(_Table, table=True):
     run: int
     peer: str
     call: int
-    """The send that began it."""
+    """The call that started the delegation."""
     caller: str | None
     parent: int | None
     link: str | None
@@ -200,7 +200,7 @@ TABLES = _Table.metadata.tables
 
 
 def as_sql() -> str:
-    """What makes an empty recording. It is kept in schema.sql, since importing this would slow a recorder's start."""
+    """Returns the SQL that creates the tables. Recorders use schema.sql instead, as this module is slow to import."""
     dialect = sqlite.dialect()
     tables = [CreateTable(table).compile(dialect=dialect) for table in TABLES.values()]
     indexes = [

@@ -1,4 +1,4 @@
-"""Conditions whose names and types have been checked, and their truth for a row."""
+"""Conditions whose names and types have been checked. Each evaluates to true, false or unknown for a row."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from a2atap.query.eval.operators import Matcher
 from a2atap.query.eval.paths import FieldPath
 from a2atap.query.eval.texts import FREE_FORM
 from a2atap.query.eval.truth import TriState, Unknown, all_of, any_of, negate
-from a2atap.query.rows import RUN_UP, Content, Row
+from a2atap.query.rows import PRECEDING_TEXT, Content, Row
 from a2atap.query.sources import Field, Type
 from a2atap.util.values import Json
 
@@ -30,17 +30,21 @@ class Clause:
     matcher: Matcher
     negated: bool = False
     needs_a_value: bool = False
-    """After `has`, what isn't there satisfies nothing, not even a negation."""
+    """Set after `has`, where a missing value satisfies no clause, even a negated one."""
     spans_events: bool = False
-    """It looks for a secret, which a stream may have split."""
+    """Set for a search for a secret, which may be split over several events of a stream."""
     quantifier: str | None = None
     """`any` or `all`, as it was written."""
     is_universal: bool = False
-    """Every node must match. `any(…) not contains` is that too, and negated."""
+    """Set if every node must match: for `all(…)`, and for `any(…) not OP`, which becomes `not all(…) OP`."""
 
     def truth(self, row: Row) -> TriState:
         content = row.content(self.field.name)
-        if self.spans_events and self._is_completed_by(row) and (not self.path or row["text"] in self.nodes(content)):
+        if (
+            self.spans_events
+            and self._completes_split_secret(row)
+            and (not self.path or row["text"] in self.nodes(content))
+        ):
             return not self.negated
         if self.field.name == "first_event" and content.value is None and not self._was_still_waiting(row):
             is_true = self.matcher(None) is not self.negated
@@ -55,11 +59,13 @@ class Clause:
             return self._truth_of_nodes([content.value], content)
         selected = self.path.select(content.value, missing_too=self._counts_missing_keys)
         truth = self._truth_of_nodes(selected.nodes, content)
-        if selected.doubt is None:
+        if selected.unknown is None:
             return truth
-        # It is decided if it comes out the same whichever of the doubtful nodes are selected.
-        others = [selected.possible, *([] if selected.nodes else ([node] for node in selected.possible))]
-        return truth if all(self._truth_of_nodes(nodes, content) == truth for nodes in others) else selected.doubt
+        # The result is known only if it is the same whichever of the undecided nodes are selected.
+        others = [selected.possible]
+        if not selected.nodes:
+            others += [[node] for node in selected.possible]
+        return truth if all(self._truth_of_nodes(nodes, content) == truth for nodes in others) else selected.unknown
 
     def _truth_of_nodes(self, nodes: list[Json], content: Content) -> TriState:
         is_search = self.operator in _SEARCHES
@@ -67,7 +73,7 @@ class Clause:
             truth = all_of(self._any_matches([node], content) for node in nodes)
         else:
             truth = self._any_matches(nodes, content)
-        # One node can settle it, whatever else there was. Anything more needs the whole.
+        # With incomplete content, the result stands only if one node decided it: a match for `any`, a miss for `all`.
         if content.gap and not (truth is (not self.is_universal) and (is_search or self.path)):
             return Unknown(content.gap)
         if not nodes and (self.is_universal or self.quantifier == "all"):
@@ -97,10 +103,11 @@ class Clause:
 
     @property
     def _counts_missing_keys(self) -> bool:
-        """Or else `all(parts[*].text) exists` would see only the parts that have a text, and so never fail."""
+        """Without this, `all(parts[*].text) exists` would see only the parts that have a text, and never fail."""
         return self.is_universal and self.operator == "exists"
 
     def _also_searched(self, nodes: list[Json], content: Content) -> tuple[Json, ...]:
+        """Returns the values that `contains` and `matches` search in addition to the nodes."""
         if self.path is None:
             return content.also
         key = self.path.path.last_key
@@ -108,19 +115,20 @@ class Clause:
             return tuple({"data": node} for node in nodes if isinstance(node, dict | list))
         if key in ("state", "role"):
             return tuple(filter(None, (plain_name(node) for node in nodes if isinstance(node, str))))
-        # What a path takes out of parts is put back into some, to be joined and decoded as they would be.
+        # Wrap selected texts and files in parts again, so that the search joins and decodes them.
         return ({"parts": [{key: node} for node in nodes]},) if key in ("text", "raw") and nodes else ()
 
     def _was_still_waiting(self, row: Row) -> bool:
-        """Whether a call that had no event went on for so long that a limit on its first event is at stake."""
+        """Whether a call that got no event may have lasted longer than this clause's limit on `first_event`."""
         if self.operator not in (">", ">=") or row["ended"] == "ok":
             return False
         return row["duration"] is None or self.matcher(row["duration"]) is not False
 
-    def _is_completed_by(self, row: Row) -> bool:
+    def _completes_split_secret(self, row: Row) -> bool:
+        """Whether this event's text completes a secret that began in the preceding events."""
         text = row.columns.get("text") or ""
-        beginnings = tuple(self.value[:cut] for cut in range(1, len(self.value)) if text.startswith(self.value[cut:]))
-        return bool(beginnings and row.content(RUN_UP).value.endswith(beginnings))
+        prefixes = tuple(self.value[:cut] for cut in range(1, len(self.value)) if text.startswith(self.value[cut:]))
+        return bool(prefixes and row.content(PRECEDING_TEXT).value.endswith(prefixes))
 
 
 @dataclass(frozen=True)
@@ -155,6 +163,8 @@ EVERYTHING = All()
 def clauses_of(condition: Condition) -> Iterator[Clause]:
     if isinstance(condition, Clause):
         yield condition
+    elif isinstance(condition, Not):
+        yield from clauses_of(condition.inner)
     else:
-        for member in (condition.inner,) if isinstance(condition, Not) else condition.members:
+        for member in condition.members:
             yield from clauses_of(member)

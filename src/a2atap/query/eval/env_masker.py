@@ -1,4 +1,4 @@
-"""Keeps the values of env() out of everything that is printed."""
+"""Masks the values of env() variables in everything that is printed."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from a2atap.model.fingerprints import encodings
 from a2atap.util.text import encodable
 from a2atap.util.values import Json
 
-# Found in the text rather than by the parser, so that an assertion with a syntax error counts too.
+# A regex finds the variables, so that they are masked even if the assertion has a syntax error.
 _ENV = re.compile(r"""env\s*\(\s*["']([^"']+)""")
 
 
@@ -20,7 +20,7 @@ class EnvMasker:
         self._pattern = re.compile("|".join(map(re.escape, sorted(self._masks, key=len, reverse=True))))
 
     def __call__(self, value: Json) -> Json:
-        """The same JSON, with the variable's name wherever its value was."""
+        """Returns the JSON with `$NAME` in place of each variable's value."""
         if not self._masks:
             return value
         if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""Says of a row what it is, and what a clause found in it."""
+"""Builds the evidence shown with a check: a summary of a row, and what each clause found in it."""
 
 from collections.abc import Iterable
 
@@ -14,8 +14,8 @@ from a2atap.util.text import elapsed, one_line, pluralize
 from a2atap.util.values import Json
 
 _WIDTH = 100
-_CONTEXT = 30
-_IDENTIFYING = {
+_EXCERPT_MARGIN = 30
+_SUMMARY_FIELDS = {
     "calls": ("peer", "method"),
     "events": ("peer", "kind"),
     "delegations": ("peer", "text"),
@@ -27,17 +27,19 @@ _IDENTIFYING = {
 
 
 class EvidenceBuilder:
-    """Values are masked before they are shortened, or a part of one could slip through."""
+    """Describes rows. Secrets are masked before values are shortened, so that no part of one is printed."""
 
-    def __init__(self, discretion: EnvMasker) -> None:
-        self._mask = discretion
+    def __init__(self, mask: EnvMasker) -> None:
+        self._mask = mask
 
     def describe(self, row: Row, clauses: Iterable[Clause] = (), *, remark: str | None = None) -> Evidence:
-        facts = [(name, row[name]) for name in _IDENTIFYING[row.source.name] if row[name]]
+        facts = [(name, row[name]) for name in _SUMMARY_FIELDS[row.source.name] if row[name]]
         summary = "  ".join(
             self._json(value) if name == "text" else one_line(self._mask(value), 200) for name, value in facts
         )
-        findings = [self._finding(row, clause) for clause in clauses] + ([remark] if remark else [])
+        findings = [self._finding(row, clause) for clause in clauses]
+        if remark:
+            findings.append(remark)
         return Evidence(one_line(self._mask(row.handle), 200), summary, tuple(dict.fromkeys(findings)))
 
     def _finding(self, row: Row, clause: Clause) -> str:
@@ -50,24 +52,25 @@ class EvidenceBuilder:
         field, content = clause.field, row.content(clause.field.name)
         nodes = clause.nodes(content)
         if clause.operator == "contains" and found and nodes and isinstance(clause.value, str):
-            return self._surroundings(clause.value, [*nodes, *content.also])
+            return self._excerpt(clause.value, [*nodes, *content.also])
         if clause.path and nodes and self._mask(clause.value) != clause.value:
-            return f"it selects {pluralize(len(nodes), 'node')}"  # which might be the secret, in pieces or encoded
+            return f"it selects {pluralize(len(nodes), 'node')}"  # they could hold the secret, split or encoded
         if clause.path:
             deciding = [node for node in nodes if clause.matcher(node) is (not clause.is_universal)] or nodes
-            return f"it selects {', '.join(map(self._json, deciding[:3])) or 'nothing'}{', …' * (len(deciding) > 3)}"
+            shown = ", ".join(map(self._json, deciding[:3])) or "nothing"
+            return f"it selects {shown}, …" if len(deciding) > 3 else f"it selects {shown}"
         if content.value is None:
             return f"{field.name} is null"
-        return (
-            f"{field.name} is {elapsed(content.value) if field.type is Type.DURATION else self._json(row[field.name])}"
-        )
+        value = elapsed(content.value) if field.type is Type.DURATION else self._json(row[field.name])
+        return f"{field.name} is {value}"
 
-    def _surroundings(self, needle: str, value: Json) -> str:
+    def _excerpt(self, needle: str, value: Json) -> str:
         shown = self._mask(needle)
         for text in map(self._mask, strings_in(value)):
             if (start := text.find(shown)) >= 0:
-                return f"found in {self._json(text[max(start - _CONTEXT, 0) : start + len(shown) + _CONTEXT])}"
-        return "found behind a redaction mark, in a number, or across several events"
+                excerpt = text[max(start - _EXCERPT_MARGIN, 0) : start + len(shown) + _EXCERPT_MARGIN]
+                return f"found in {self._json(excerpt)}"
+        return "found behind a redaction placeholder, in a number, or across several events"
 
     def _json(self, value: Json) -> str:
         return one_line(jsontext.dump(self._mask(value)), _WIDTH)

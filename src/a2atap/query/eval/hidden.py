@@ -1,4 +1,4 @@
-"""What a recording knows of the text behind each of its marks."""
+"""What a recording knows about the text behind each redaction placeholder."""
 
 import re
 from collections import defaultdict
@@ -11,19 +11,19 @@ from a2atap.model.secret_summary import SecretSummary
 
 
 @dataclass
-class Hidden:
-    """The text behind one mark. A cassette knows nothing of it, and an old recording only its length."""
+class HiddenText:
+    """Facts about the text that one placeholder replaced. A cassette has none, and an old recording no summaries."""
 
     fingerprint: str | None = None
     length: int | None = None
     is_free_text: bool = False
-    """A `--redact` rule hid it, so it could be words as well as a credential."""
+    """True if a `--redact` rule hid the text, so that it could be ordinary words as well as a credential."""
     summaries: list[SecretSummary] = field(default_factory=list)
     absent: set[str] = field(default_factory=set)
-    """The fingerprints of the `--secret-env` values that were looked for in it, and are not there."""
+    """The fingerprints of the `--secret-env` values that are known not to be in the text."""
 
-    def may_have(self, piece: str, *, at_start: bool = False, at_end: bool = False) -> bool:
-        """Whether `piece` could be a part of it, short of the whole."""
+    def may_contain(self, piece: str, *, at_start: bool = False, at_end: bool = False) -> bool:
+        """Whether `piece` could be a substring of the text, other than the whole text."""
         if self.length is not None and len(piece) >= self.length:
             return False
         return not self.summaries or any(
@@ -31,45 +31,47 @@ class Hidden:
         )
 
 
-class Marks:
+class PlaceholderIndex:
+    """An index of a recording's secret fingerprints, by placeholder."""
+
     def __init__(self, salt: bytes, load: Callable[[], Iterable[SecretFingerprint]]) -> None:
         self._salt = salt
         self._load = load
 
     @cached_property
-    def _traces(self) -> list[SecretFingerprint]:
+    def _fingerprints(self) -> list[SecretFingerprint]:
         return list(self._load())
 
     @cached_property
-    def _hidden(self) -> dict[str, Hidden]:
-        hidden: defaultdict[str, Hidden] = defaultdict(Hidden)
-        for trace in self._traces:
-            each = hidden[trace.mark]
-            if trace.fingerprint == trace.mark:
-                each.fingerprint, each.length = trace.mark, trace.length
-                each.is_free_text |= trace.opaque
-            elif trace.fingerprint.startswith(SUMMARY_PREFIX):
-                each.summaries.append(SecretSummary.parse(trace.fingerprint.removeprefix(SUMMARY_PREFIX)))
-            elif trace.fingerprint.startswith(ABSENT_PREFIX):
-                each.absent.add(trace.fingerprint.removeprefix(ABSENT_PREFIX))
+    def _hidden(self) -> dict[str, HiddenText]:
+        hidden: defaultdict[str, HiddenText] = defaultdict(HiddenText)
+        for secret in self._fingerprints:
+            each = hidden[secret.mark]
+            if secret.fingerprint == secret.mark:
+                each.fingerprint, each.length = secret.mark, secret.length
+                each.is_free_text |= secret.opaque
+            elif secret.fingerprint.startswith(SUMMARY_PREFIX):
+                each.summaries.append(SecretSummary.parse(secret.fingerprint.removeprefix(SUMMARY_PREFIX)))
+            elif secret.fingerprint.startswith(ABSENT_PREFIX):
+                each.absent.add(secret.fingerprint.removeprefix(ABSENT_PREFIX))
         return dict(hidden)
 
-    def behind(self, mark: re.Match[str]) -> Hidden:
-        return self._hidden.get(mark[1]) or Hidden()
+    def hidden_by(self, placeholder: re.Match[str]) -> HiddenText:
+        return self._hidden.get(placeholder[1]) or HiddenText()
 
     def fingerprint(self, text: str) -> str:
         return fingerprint(self._salt, text)
 
     def behind_marks(self, value: str) -> dict[str, str]:
-        """For each mark that hides `value` or a piece of it, the text to read in its place."""
+        """Maps each placeholder that hides `value`, or a piece of it, to the text to substitute for it."""
         pieces = {
             self.fingerprint(value[start : start + length]): value[start : start + length]
-            for length in {trace.length for trace in self._traces} - {0}
+            for length in {secret.length for secret in self._fingerprints} - {0}
             for start in range(len(value) - length + 1)
         }
         found: dict[str, str] = {}
-        # Longest last, so that it wins. A NUL stands for what else the mark hides.
-        for trace in sorted(self._traces, key=lambda trace: trace.length):
-            if piece := pieces.get(trace.fingerprint):
-                found[trace.mark] = piece if trace.mark == trace.fingerprint else f"\0{piece}\0"
+        # The longest piece comes last, so it wins. A NUL stands for the rest of the hidden text.
+        for secret in sorted(self._fingerprints, key=lambda secret: secret.length):
+            if piece := pieces.get(secret.fingerprint):
+                found[secret.mark] = piece if secret.mark == secret.fingerprint else f"\0{piece}\0"
         return found

@@ -1,7 +1,8 @@
-"""Text that reads the same as a string but has other characters: a no-break space, a curly quote, a split accent."""
+"""Detects look-alike characters, such as no-break spaces, curly quotes and decomposed accents."""
 
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
@@ -22,11 +23,11 @@ _LOOKALIKE = re.compile(f"(?P<space>[{_SPACES}])|[{_ZERO_WIDTH}{''.join(_PUNCTUA
 
 
 class LookalikeUnknown(Unknown):
-    """The exact answer is known, but may not be the one that was meant. It gives a warning, and no failure."""
+    """A mismatch that is due only to look-alike characters. It produces a warning and doesn't fail the check."""
 
 
-def plain(text: str) -> str:
-    """The text as someone would type it on reading it."""
+def normalize_lookalikes(text: str) -> str:
+    """Returns the text as someone would type it, with look-alike characters replaced or removed."""
     if text.isascii():
         return text
     typed = _LOOKALIKE.sub(lambda found: " " if found["space"] else _PUNCTUATION.get(found[0], ""), text)
@@ -38,42 +39,45 @@ def character_name(character: str) -> str:
 
 
 class LookalikeNeedle(Needle):
-    """In doubt about a text that it would match but for look-alike characters, on either side.
+    """A needle whose result is unknown for a text that would match but for look-alike characters.
 
-    An invisible one in the string itself is the assertion's mistake. Any other gives a LookalikeDoubt.
+    An invisible character in the needle itself is an error in the assertion. Any other look-alike, in the needle or in
+    the text, gives a `LookalikeUnknown`.
     """
 
     def __init__(self, value: str, redactions: Redactions) -> None:
         super().__init__(value, redactions)
-        self._plain = Needle(plain(value), redactions)
+        self._normalized = Needle(normalize_lookalikes(value), redactions)
         self._invisible = INVISIBLE.search(value)
 
     def is_in(self, text: str) -> TriState:
-        truth = super().is_in(text)
-        is_near = truth is False and self._differs(text) and self._plain.is_in(plain(text)) is True
-        return self._doubt(text) if is_near else truth
+        return self._recheck(super().is_in(text), text, self._normalized.is_in)
 
     def equals(self, text: str) -> TriState:
-        truth = super().equals(text)
-        is_near = truth is False and self._differs(text) and self._plain.equals(plain(text)) is True
-        return self._doubt(text) if is_near else truth
+        return self._recheck(super().equals(text), text, self._normalized.equals)
 
     def _matches(self, pattern: UserRegex, text: str) -> TriState:
-        truth = super()._matches(pattern, text)
-        if truth is False and self._differs(text) and self._plain_pattern:
-            return self._doubt(text) if self._plain.matches(self._plain_pattern, plain(text)) is True else False
+        return self._recheck(super()._matches(pattern, text), text, self._matches_normalized)
+
+    def _recheck(self, truth: TriState, text: str, test: Callable[[str], TriState]) -> TriState:
+        """Turns a mismatch into an unknown result if the normalized text passes `test`."""
+        if truth is False and self._may_have_lookalikes(text) and test(normalize_lookalikes(text)) is True:
+            return self._unknown(text)
         return truth
 
+    def _matches_normalized(self, text: str) -> TriState:
+        return self._normalized.matches(self._normalized_pattern, text) if self._normalized_pattern else False
+
     @cached_property
-    def _plain_pattern(self) -> UserRegex | None:
-        with suppress(ValueError):  # as when a set had nothing but such characters in it
-            return UserRegex(self._plain.value)
+    def _normalized_pattern(self) -> UserRegex | None:
+        with suppress(ValueError):  # for example, a character class that normalizing left empty
+            return UserRegex(self._normalized.value)
         return None
 
-    def _differs(self, text: str) -> bool:
-        return self._plain.value != self.value or not text.isascii()
+    def _may_have_lookalikes(self, text: str) -> bool:
+        return self._normalized.value != self.value or not text.isascii()
 
-    def _doubt(self, text: str) -> Unknown:
+    def _unknown(self, text: str) -> Unknown:
         if self._invisible:
             character = self._invisible[0]
             return Unknown(

@@ -1,4 +1,4 @@
-"""What each operator asks of one value."""
+"""The comparison operators, as functions that test one value."""
 
 import operator
 import re
@@ -18,7 +18,7 @@ from a2atap.util.user_regex import UserRegex
 from a2atap.util.values import Json
 
 type Matcher = Callable[[Json], TriState]
-type Wanted = Needle | Number | list[Wanted] | float | bool | None
+type Expected = Needle | Number | list[Expected] | float | bool | None
 
 ORDERINGS: dict[str, Callable[[Json, Json], Json]] = {
     "<": operator.lt,
@@ -33,26 +33,26 @@ _REDACTED = Unknown("the value was redacted", is_mistake=True)
 
 @dataclass(frozen=True)
 class Number:
-    """A number to look for in a structure. If it was redacted, only its digits can be found."""
+    """A number to search for in a structure. `digits` finds it if it was redacted."""
 
     value: float
     digits: Needle
 
 
-def matcher(name: str, wanted: Wanted) -> Matcher:
-    match name, wanted:
+def matcher(name: str, expected: Expected) -> Matcher:
+    match name, expected:
         case "exists", _:
             return lambda value: value is not None
         case "==", _:
-            return lambda value: _equals(value, wanted)
+            return lambda value: _equals(value, expected)
         case "!=", _:
-            return lambda value: negate(_equals(value, wanted))
+            return lambda value: negate(_equals(value, expected))
         case "in", list(choices):
             return lambda value: any_of(_equals(value, choice) for choice in choices)
         case "not in", list(choices):
             return lambda value: all_of(negate(_equals(value, choice)) for choice in choices)
         case "includes", _:
-            return lambda value: any_of(_equals(item, wanted) for item in value or ())
+            return lambda value: any_of(_equals(item, expected) for item in value or ())
         case "through", list(steps):
             return lambda value: _goes_through(value, steps)
         case "contains", Needle() as needle:
@@ -62,19 +62,19 @@ def matcher(name: str, wanted: Wanted) -> Matcher:
         case "matches", Needle() as needle:
             pattern = UserRegex(needle.value)
             return lambda value: any_of(needle.matches(pattern, text) for text in texts_in(value, needle.value))
-    bound = wanted.value if isinstance(wanted, Needle) else wanted
+    bound = expected.value if isinstance(expected, Needle) else expected
     return lambda value: _in_order(value, ORDERINGS[name], bound)
 
 
-def header_matcher(name: str, wanted: Wanted) -> Matcher:
-    """For all of a message's headers. Their names are stored in lower case, and are found in any."""
-    matches = matcher(name, wanted)
-    if not isinstance(wanted, Needle):
+def header_matcher(name: str, expected: Expected) -> Matcher:
+    """Like `matcher`, for a whole set of headers. Header names match in any case."""
+    matches = matcher(name, expected)
+    if not isinstance(expected, Needle):
         return matches
-    pattern = UserRegex(f"(?i){wanted.value if name == 'matches' else re.escape(wanted.value)}")
+    pattern = UserRegex(f"(?i){expected.value if name == 'matches' else re.escape(expected.value)}")
 
     def in_names(headers: Json) -> TriState:
-        return any_of(wanted.matches(pattern, each) for each in headers) if isinstance(headers, dict) else False
+        return any_of(expected.matches(pattern, each) for each in headers) if isinstance(headers, dict) else False
 
     return lambda headers: any_of(test(headers) for test in (matches, in_names))
 
@@ -83,31 +83,31 @@ def _is_number(value: Json) -> bool:
     return type(value) in (int, float)
 
 
-def _mismatch(value: Json, wanted: str) -> Unknown:
+def _mismatch(value: Json, expected: str) -> Unknown:
     kinds = {str: "a string", bool: "a boolean", dict: "an object", list: "a list"}
-    return Unknown(f"it has {kinds.get(type(value), 'a number')} where the assertion has {wanted}", is_mistake=True)
+    return Unknown(f"it has {kinds.get(type(value), 'a number')} where the assertion has {expected}", is_mistake=True)
 
 
-def _equals(value: Json, wanted: Wanted) -> TriState:
-    if isinstance(value, list) and not isinstance(wanted, list | None):
-        has_it = any(_equals(item, wanted) is not False for item in value)
+def _equals(value: Json, expected: Expected) -> TriState:
+    if isinstance(value, list) and not isinstance(expected, list | None):
+        has_it = any(_equals(item, expected) is not False for item in value)
         return _mismatch(value, "one of its items. Put [*] after the path") if has_it else False
-    if isinstance(wanted, Needle):
+    if isinstance(expected, Needle):
         if isinstance(value, str):
-            return same_enum(value, wanted.value) or wanted.equals(value)
-        looks_equal = _is_number(value) and _NUMERAL.fullmatch(wanted.value) and float(wanted.value) == value
-        looks_equal = looks_equal or (isinstance(value, bool) and wanted.value == str(value).lower())
+            return same_enum(value, expected.value) or expected.equals(value)
+        looks_equal = _is_number(value) and _NUMERAL.fullmatch(expected.value) and float(expected.value) == value
+        looks_equal = looks_equal or (isinstance(value, bool) and expected.value == str(value).lower())
         return _mismatch(value, "a string") if looks_equal else False
-    if isinstance(wanted, list):
-        return isinstance(value, list) and len(value) == len(wanted) and all_of(map(_equals, value, wanted))
-    if not _is_number(wanted):
-        is_spelt_out = wanted is not None and isinstance(value, str) and value.lower() == str(wanted).lower()
-        return _mismatch(value, "a boolean") if is_spelt_out else value is wanted
+    if isinstance(expected, list):
+        return isinstance(value, list) and len(value) == len(expected) and all_of(map(_equals, value, expected))
+    if not _is_number(expected):
+        is_spelt_out = expected is not None and isinstance(value, str) and value.lower() == str(expected).lower()
+        return _mismatch(value, "a boolean") if is_spelt_out else value is expected
     if isinstance(value, str) and (
-        value.startswith("[redacted") or (_NUMERAL.fullmatch(value) and float(value) == wanted)
+        value.startswith("[redacted") or (_NUMERAL.fullmatch(value) and float(value) == expected)
     ):
         return _mismatch(value, "a number")
-    return _is_number(value) and value == wanted
+    return _is_number(value) and value == expected
 
 
 def _in_order(value: Json, compare: Callable[[Json, Json], Json], bound: Json) -> TriState:
@@ -121,7 +121,7 @@ def _in_order(value: Json, compare: Callable[[Json, Json], Json], bound: Json) -
 
 
 def _comparable(*texts: str) -> list[Json]:
-    """As text, "1000" would come before "200", and a time would be judged without its zone."""
+    """Converts numerals and dates for ordering. As text, "1000" would precede "200" and time zones would be ignored."""
     if all(map(_NUMERAL.fullmatch, texts)):
         return [*map(Decimal, texts)]
     if all(map(_DATE.match, texts)):
@@ -131,22 +131,22 @@ def _comparable(*texts: str) -> list[Json]:
 
 
 def timestamp(text: str) -> float:
-    """Of an ISO 8601 time, which is in UTC unless it says otherwise."""
-    moment = datetime.fromisoformat(text)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    """Converts an ISO 8601 time to seconds since the epoch. A time with no zone is taken as UTC."""
+    time = datetime.fromisoformat(text)
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
 
 
-def _has_number(value: Json, wanted: Number) -> TriState:
-    if wanted.value in numbers_in(value):
+def _has_number(value: Json, expected: Number) -> TriState:
+    if expected.value in numbers_in(value):
         return True
-    in_words = re.compile(rf"(?<![\w.:-]){re.escape(wanted.digits.value)}(?![\w-]|[.:][0-9])")
+    in_text = re.compile(rf"(?<![\w.:-]){re.escape(expected.digits.value)}(?![\w-]|[.:][0-9])")
     texts = [*strings_in(value)]
-    if any(map(in_words.search, texts)):
+    if any(map(in_text.search, texts)):
         return _mismatch("", "a number")
-    return any_of(map(wanted.digits.equals, filter(MARK.fullmatch, texts)))
+    return any_of(map(expected.digits.equals, filter(MARK.fullmatch, texts)))
 
 
-def _goes_through(value: Json, steps: list[Wanted]) -> TriState:
+def _goes_through(value: Json, steps: list[Expected]) -> TriState:
     if not isinstance(value, list):
         return False if value is None else _mismatch(value, "a list")
     reached: list[TriState] = [True, *[False] * len(steps)]  # whether the items so far have the first n steps in them

@@ -1,4 +1,4 @@
-"""What a JSONPath selects in a field. Its filters compare as the rest of the language does, and so can be in doubt."""
+"""Applies a JSONPath to a field. Its filters compare as the rest of the language does, so they can be unknown."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from a2atap.protocol.jsonpath.filters import FilterTest
 
 WRAPPERS = ("task", "message", "statusUpdate", "artifactUpdate")
-"""A send's result has one of these keys, and the rest inside it."""
+"""The keys that wrap a send's result. Each result has one of them, with the content inside."""
 _REDACTED = Unknown("a filter compares text that was redacted", is_mistake=True)
 _MISMATCH = Unknown("a filter compares a string with a number", is_mistake=True)
 _NO_LENGTH = Unknown("a list or a string has no field length. Write .`len`", is_mistake=True)
@@ -27,8 +27,8 @@ _NO_LENGTH = Unknown("a list or a string has no field length. Write .`len`", is_
 class Selected:
     nodes: list[Json]
     possible: list[Json]
-    """The same, and those for which a filter is in doubt."""
-    doubt: Unknown | None = None
+    """`nodes`, and also the nodes for which a filter's result is unknown."""
+    unknown: Unknown | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,30 +36,30 @@ class FieldPath:
     field: Field
     path: JsonPath
     matchers: Mapping["FilterTest", Matcher]
-    """For each test in its filters that compares with a literal."""
+    """The matcher for each filter test that compares with a literal."""
     warnings: tuple[str, ...] = ()
     wrapper_warning: str | None = None
-    """Set if it starts at a task's own key, which a send's result has only inside a wrapper."""
+    """Set if the path starts at a key of a task, which a send's result has only inside a wrapper."""
     enters_wrappers: bool = False
 
     def select(self, value: Json, *, missing_too: bool = False) -> Selected:
-        """With `missing_too`, None stands for the last key wherever an object lacks it."""
-        doubts: list[Unknown] = []
+        """With `missing_too`, an object that lacks the path's last key gives a None node."""
+        unknowns: list[Unknown] = []
 
         def compare(test: "FilterTest", left: Json, right: Json) -> bool | None:
             truth = self._compare(test, left, right)
             if isinstance(truth, Unknown):
-                doubts.append(truth)
+                unknowns.append(truth)
                 return None
             return truth
 
         select = self.path.select_last_key if missing_too else self.path.select
         roots = self._roots(value)
         nodes = [node for root in roots for node in select(root, compare)]
-        if not (doubts or any(test.asks_for_a_length for test in self.path.tests)):
+        if not (unknowns or any(test.asks_for_a_length for test in self.path.tests)):
             return Selected(nodes, nodes)
         possible = [node for root in roots for node in select(root, compare, undecided=True)]
-        return Selected(nodes, possible, doubts[0] if doubts else _NO_LENGTH)
+        return Selected(nodes, possible, unknowns[0] if unknowns else _NO_LENGTH)
 
     @property
     def ends_in_a_filter(self) -> bool:
@@ -67,7 +67,7 @@ class FieldPath:
 
     def _compare(self, test: "FilterTest", left: Json, right: Json) -> TriState:
         if test.has_literal:
-            # A lone `@` goes through values of every type, and asks only about those of the literal's.
+            # A bare `@` visits values of every type, and only those of the literal's type are compared.
             is_comparable = test.names_a_field or isinstance(left, str) == isinstance(right, str) or _is_redacted(left)
             if is_comparable and (test.names_a_field or not isinstance(left, dict | list | bool)):
                 return self.matchers[test](left)
@@ -77,7 +77,11 @@ class FieldPath:
         return _MISMATCH if outcome is None else outcome
 
     def _roots(self, value: Json) -> list[Json]:
-        """A response is a list of results, of one if it was not streamed. A path may go into the list or into each."""
+        """Returns the values that the path starts from.
+
+        A response is a list of results, with one item if it was not streamed. A path may start at the list or at each
+        result.
+        """
         if value is None:
             return []
         if self.enters_wrappers:
@@ -99,7 +103,7 @@ class FieldPath:
 
     @cached_property
     def _second_keys(self) -> set[str]:
-        """Those that the first step's filter asks about, or that come after its wildcard."""
+        """The keys that the first step's filter tests, or that follow its wildcard."""
         paths, first = [self.path.steps], self.path.steps[0]
         if first.kind is StepKind.FILTER:
             paths = [steps for test in self.path.tests for steps in test.paths if steps[:1] == (first,)]
@@ -118,7 +122,7 @@ def _unwrapped(result: Json) -> Json:
 
 
 def _could_have(result: Json, keys: set[str]) -> bool:
-    """Whether these keys ask about the result itself, rather than about its members."""
+    """Whether these keys refer to the result itself, rather than to its members."""
     own = result.keys() if isinstance(result, dict) else set()
     return bool(keys & own or (keys.intersection(WRAPPERS) and own & {*WRAPPERS}))
 

@@ -1,4 +1,4 @@
-"""Every text that a structure holds, as a reader of it would see them."""
+"""Extracts the searchable strings from a structure or a request, decoding them and joining split text."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,32 +15,33 @@ from a2atap.util.values import Json, list_at, members, string_at
 
 
 def strings_in(value: Json) -> Iterator[str]:
-    """Strings, keys other than the protocol's own, the contents of file parts, and texts that came in pieces."""
+    """Yields a value's strings, its user-defined keys, its decoded files, and the joined text of its parts."""
     if isinstance(value, str):
         yield value
         return
     texts: defaultdict[str, list[str]] = defaultdict(list)
     files: defaultdict[str, list[bytes]] = defaultdict(list)
-    for holder, key, member in members([value]):
+    for parent, key, member in members([value]):
         if isinstance(key, str) and key not in PROTOCOL_KEYS:
             yield key
         if isinstance(member, str):
             yield member
             if key == "raw" or member.startswith("data:"):
-                yield from _inside(member.rpartition(",")[2])
-                if key == "raw" and MARK.search(member):  # a rule hid some of the base64, so the file can't be read
+                yield from _decode_base64(member.rpartition(",")[2])
+                if key == "raw" and MARK.search(member):  # part of the base64 was redacted, so the file is unreadable
                     yield BLANK_MARK
             elif key == "state" and member.startswith("TASK_STATE_"):
                 yield read_state(member) or ""
         elif key == "parts":
-            channel = string_at(holder, "artifactId") or string_at(holder, "role") or ""
-            for part in list_at(holder, "parts"):
-                texts[channel].append(string_at(part, "text") or "")
+            stream = string_at(parent, "artifactId") or string_at(parent, "role") or ""
+            for part in list_at(parent, "parts"):
+                texts[stream].append(string_at(part, "text") or "")
                 if encoded := string_at(part, "raw"):
-                    files[channel].append(from_base64(encoded) or b"")
+                    files[stream].append(from_base64(encoded) or b"")
     yield from ("".join(pieces) for pieces in texts.values() if len(pieces) > 1)
     for pieces in files.values():
-        yield from _joined_file(pieces) if len(pieces) > 1 else ()
+        if len(pieces) > 1:
+            yield from _joined_file(pieces)
 
 
 def _joined_file(pieces: list[bytes]) -> Iterator[str]:
@@ -48,35 +49,37 @@ def _joined_file(pieces: list[bytes]) -> Iterator[str]:
     inner = b"".join(from_base64(piece.decode("latin-1")) or b"" for piece in pieces).decode("utf-8", "replace")
     if inner:  # each piece was encoded twice
         yield inner
-    if MARK.search(inner):  # redaction encoded a piece anew, so the pieces may not fit together any more
+    if MARK.search(inner):  # redaction re-encoded a piece, so the pieces may not join up
         yield BLANK_MARK
 
 
-def _inside(encoded: str, layers: int = 2) -> Iterator[str]:
-    """The Python SDKs encode twice on 0.3 REST."""
+def _decode_base64(encoded: str, layers: int = 2) -> Iterator[str]:
+    """Yields the decoded text of base64, up to `layers` deep. The Python SDKs encode files twice on 0.3 REST."""
     if content := from_base64(encoded):
         yield (text := content.decode("utf-8", "replace"))
         if "\0" in text:  # UTF-16, as Windows saves text
             yield text.replace("\0", "")
         if layers > 1:
-            yield from _inside(text, layers - 1)
+            yield from _decode_base64(text, layers - 1)
 
 
 def request_texts(request: Request, params: Json) -> list[str]:
-    """Each text in a request, with its encodings undone.
+    """Returns every text in a request, both as sent and decoded.
 
-    The body as it came has what the normal form leaves out, such as the JSON-RPC id and repeated keys.
+    The raw body is included because `params` leaves some of it out, such as the JSON-RPC id and repeated keys.
     """
     body = request.body.decode("utf-8", "replace").replace("\0", "")
     texts = [request.url, *strings_in(params), body]
     for name, value in request.headers:
-        texts += [f"{name}: {value}", value, *(_inside(value) if name.endswith("-bin") else ())]
+        texts += [f"{name}: {value}", value]
+        if name.endswith("-bin"):
+            texts += _decode_base64(value)
 
-    def note(string: str) -> str:
+    def collect(string: str) -> str:
         texts.append(string)
         return string
 
-    jsontext.map_strings(body, note)
+    jsontext.map_strings(body, collect)
     decoded = [layer for text in texts if "%" in text for layer in (*percent_layers(text), unquote_plus(text))]
     return list(dict.fromkeys(texts + decoded))
 

@@ -1,4 +1,4 @@
-"""True, false, or not to be known from the recording."""
+"""Three-valued logic: true, false, or unknown when the recording can't answer."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 class Unknown:
     reason: str
     is_mistake: bool = False
-    """The question is at fault, rather than the traffic."""
+    """True if the expression must change to get an answer. The check is then an error rather than a failure."""
 
 
 type TriState = bool | Unknown
@@ -19,14 +19,14 @@ def negate(truth: TriState) -> TriState:
 
 
 def any_of(truths: Iterable[TriState]) -> TriState:
-    return _first(True, truths)
+    return _combine(True, truths)
 
 
 def all_of(truths: Iterable[TriState]) -> TriState:
-    return _first(False, truths)
+    return _combine(False, truths)
 
 
-def _first(decisive: bool, truths: Iterable[TriState]) -> TriState:
+def _combine(decisive: bool, truths: Iterable[TriState]) -> TriState:
     result: TriState = not decisive
     for truth in truths:
         if truth is decisive:

@@ -1,4 +1,4 @@
-"""Reasons why a condition that holds for a row may not hold as its author meant it."""
+"""Warnings for conditions that hold, but perhaps not in the way that their author meant."""
 
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ _LIMITS = (*ORDERINGS, "!=", "not in")
 
 
 def is_bare_limit(clause: Clause) -> bool:
+    """Whether a clause puts a limit on a JSONPath without saying any(...) or all(...)."""
     return bool(clause.path) and not clause.quantifier and not clause.negated and clause.operator in _LIMITS
 
 
@@ -19,11 +20,9 @@ def with_all(condition: Condition) -> Condition:
     """The condition as it would be with all(...) around each bare path that has a limit."""
     if isinstance(condition, All | Any):
         return replace(condition, members=tuple(map(with_all, condition.members)))
-    return (
-        replace(condition, is_universal=True)
-        if isinstance(condition, Clause) and is_bare_limit(condition)
-        else condition
-    )
+    if isinstance(condition, Clause) and is_bare_limit(condition):
+        return replace(condition, is_universal=True)
+    return condition
 
 
 def wrapper_warnings(condition: Condition) -> tuple[str, ...]:
@@ -41,27 +40,27 @@ def in_wrappers(condition: Condition) -> Condition:
 
 
 def partly_met(has: Condition, row: Row) -> str | None:
-    """A warning, if the row meets the condition only because a bare path needs no more than one of its nodes."""
+    """Returns a warning if the row meets the condition only because a bare path needs just one node to match."""
     if with_all(has).truth(row) is True:
         return None
     for clause in filter(is_bare_limit, clauses_of(has)):
         nodes = clause.nodes(row.content(clause.field.name))
         if 0 < (passing := sum(clause.matcher(node) is True for node in nodes)) < len(nodes):
             return (
-                f"{clause.written} holds for only {passing:,} of {len(nodes):,} nodes{_in(row)}. "
+                f"{clause.written} holds for only {passing:,} of {len(nodes):,} nodes{_location(row)}. "
                 f"To require it of each, write all({clause.operand}). If one is enough, write any(...)."
             )
     return None
 
 
 def near_miss(cautious: Condition, row: Row) -> str | None:
-    """A warning, if the outcome hangs on look-alike characters. `cautious` was bound to be in doubt about those."""
+    """Returns a warning if the result depends on look-alike characters. `cautious` must be bound to detect them."""
     if isinstance(cautious.truth(row), LookalikeUnknown):
         for clause in clauses_of(cautious):
-            if isinstance(doubt := clause.truth(row), LookalikeUnknown):
-                return f"{clause.written}{_in(row)}: {doubt.reason}."
+            if isinstance(truth := clause.truth(row), LookalikeUnknown):
+                return f"{clause.written}{_location(row)}: {truth.reason}."
     return None
 
 
-def _in(row: Row) -> str:
+def _location(row: Row) -> str:
     return f" in {row.handle}" if row.handle else ""

@@ -1,4 +1,4 @@
-"""Checks an expression's names and types against a source, and makes a condition of it."""
+"""Binds a parsed expression to a source: checks its names and types, and returns a condition to evaluate."""
 
 import os
 import re
@@ -9,8 +9,8 @@ from a2atap.protocol.enums import ROLES, plain_name
 from a2atap.protocol.jsonpath.path import JsonPath
 from a2atap.protocol.jsonpath.steps import Steps
 from a2atap.query.eval.conditions import EVERYTHING, All, Any, Clause, Condition
-from a2atap.query.eval.lookalikes import INVISIBLE, LookalikeNeedle, character_name, plain
-from a2atap.query.eval.operators import ORDERINGS, Matcher, Number, Wanted, header_matcher, matcher, timestamp
+from a2atap.query.eval.lookalikes import INVISIBLE, LookalikeNeedle, character_name, normalize_lookalikes
+from a2atap.query.eval.operators import ORDERINGS, Expected, Matcher, Number, header_matcher, matcher, timestamp
 from a2atap.query.eval.paths import FieldPath
 from a2atap.query.eval.redacted import Needle, Redactions
 from a2atap.query.eval.truth import any_of
@@ -25,6 +25,7 @@ from a2atap.query.language.syntax import (
     Selection,
     Word,
 )
+from a2atap.query.language.typos import closest_match
 from a2atap.query.sources import EVENTS, Field, Source, Type, source_named
 from a2atap.query.vocabulary import Vocabulary
 from a2atap.util.errors import BadInput
@@ -58,11 +59,11 @@ _LITERALS = {
 
 
 class UnknownPeer(QueryError):
-    """It may rightly have had no traffic."""
+    """The expression names a peer that the run doesn't know. It may be a real peer that had no traffic."""
 
 
 class NotSeen(QueryError):
-    """Other traffic could have this name or path."""
+    """A name or path is not in this traffic, but could be valid for other traffic."""
 
 
 class Binder:
@@ -74,18 +75,23 @@ class Binder:
         *,
         doubts_lookalikes: bool = False,
     ) -> None:
-        """`values` is the traffic, if it has come. See LookalikeNeedle for `doubts_lookalikes`."""
+        """`values` reads the traffic, and is None if there is none yet.
+
+        With `doubts_lookalikes`, a string that would match but for look-alike characters gives an unknown result. See
+        `LookalikeNeedle`.
+        """
         self._vocabulary = vocabulary
         self._redactions = redactions
         self._values = values
-        self._doubts_lookalikes = doubts_lookalikes
+        self._detect_lookalikes = doubts_lookalikes
 
     def selection(self, selection: Selection) -> tuple[Source, Condition]:
         try:
             source = source_named(selection.source.text)
         except BadInput as error:
             raise QueryError(str(error), selection.source.position) from None
-        return source, self.condition(source, selection.where) if selection.where else EVERYTHING
+        where = self.condition(source, selection.where) if selection.where else EVERYTHING
+        return source, where
 
     def condition(
         self, source: Source, expression: Expression, *, has: bool = False, negated: bool = False
@@ -109,7 +115,7 @@ class Binder:
         name, quantifier = operator.text, comparison.quantifier.text if comparison.quantifier else None
         is_universal = quantifier == "all"
         if name.startswith("not ") and name != "not in":
-            # That all don't is that not any does, and the other way round.
+            # `all(x) not OP` means `not any(x) OP`, and `any(x) not OP` means `not all(x) OP`.
             name, negated, is_universal = name.removeprefix("not "), not negated, quantifier == "any"
         if not path and name not in (allowed := (*_OPERATORS[field.type], "exists")):
             raise QueryError(
@@ -119,11 +125,11 @@ class Binder:
             name = "includes"
         checker = PathChecker(source, field, self._values)
         field_path = self._path(field, path, checker, comparison.operand) if path else None
-        value, wanted = None, None
+        value, expected = None, None
         if literal and path:
-            value, wanted = self._value_at(path.steps, checker, name, literal)
+            value, expected = self._value_at(path.steps, checker, name, literal)
         elif literal:
-            value, wanted = self._value(field, field.vocabulary, name, literal)
+            value, expected = self._value(field, field.vocabulary, name, literal)
         is_secret_search = name == "contains" and literal is not None and literal.kind == "env" and not is_universal
         return Clause(
             written,
@@ -132,7 +138,7 @@ class Binder:
             field_path,
             name,
             value,
-            header_matcher(name, wanted) if field.name.endswith("headers") and not path else matcher(name, wanted),
+            header_matcher(name, expected) if field.name.endswith("headers") and not path else matcher(name, expected),
             negated,
             needs_a_value=has and (path is not None or not field.null_means_none),
             spans_events=is_secret_search and source is EVENTS and field.name in ("text", "body"),
@@ -147,17 +153,21 @@ class Binder:
         problems = [problem for steps in all_steps if (problem := checker.problem(steps))]
         if certain := next((problem for problem in problems if problem.is_certain), None):
             raise NotSeen(certain.advice, operand.position)
-        matchers = {test: self._filter(test, checker, operand.position) for test in path.tests if test.has_literal}
+        matchers = {
+            test: self._filter_matcher(test, checker, operand.position) for test in path.tests if test.has_literal
+        }
         warnings = tuple(f"{operand.text}: {problem.advice}" for problem in problems)
         advice = checker.wrapper_advice(path.steps)
         return FieldPath(field, path, matchers, warnings, advice and f"{operand.text}: {advice}")
 
-    def _filter(self, test: "FilterTest", checker: PathChecker, position: int) -> Matcher:
-        """What a comparison in a filter asks of a value: the same as it would outside one."""
-        steps, name = test.paths[0], "matches" if test.operator == "=~" else str(test.operator)
+    def _filter_matcher(self, test: "FilterTest", checker: PathChecker, position: int) -> Matcher:
+        """Returns the matcher for a comparison inside a JSONPath filter. It behaves as it would outside one."""
+        steps = test.paths[0]
+        name = "matches" if test.operator == "=~" else str(test.operator)
         if test.is_bare_word and checker.has_traffic:
             outcomes = (test.compare(node, test.value) for node in checker.nodes(steps))
-            if (name != "!=") not in outcomes:  # no value is that word, so it can't be taken for a string
+            outcome_if_equal = name != "!="
+            if outcome_if_equal not in outcomes:  # no value equals the word, so it isn't meant as a string
                 raise NotSeen(test.value.advice, position)
         literal = Literal.of(str(test.value) if name == "matches" else test.value, position)
         matches = matcher(name, self._value_at(steps, checker, name, literal)[1])
@@ -165,39 +175,47 @@ class Binder:
             return matches
         return lambda value: any_of(map(matches, (value, plain_name(value) if isinstance(value, str) else None)))
 
-    def _value_at(self, steps: Steps, checker: PathChecker, operator: str, literal: Literal) -> tuple[Json, Wanted]:
-        """Like `_value`, for the end of a path. A name that is no state or role is fine if the traffic has it there."""
+    def _value_at(self, steps: Steps, checker: PathChecker, operator: str, literal: Literal) -> tuple[Json, Expected]:
+        """Like `_value`, for a comparison with a JSONPath.
+
+        A name that is not a valid state or role is accepted if the traffic shows that the path leads to user data.
+        """
         if operator == "==" and literal.kind == "null" and checker.is_never_null(steps):
             problem = "A2A leaves out a field that has no value, so this is never null. Write `not PATH exists`."
             raise NotSeen(problem, literal.written.position)
         as_written = self._value(None, None, operator, literal)
         try:
-            value, wanted = self._value(None, checker.vocabulary(steps), operator, literal)
+            value, expected = self._value(None, checker.vocabulary(steps), operator, literal)
         except NotSeen:
-            if any(_may_be_meant(node, operator, literal, as_written[1]) for node in checker.nodes(steps)):
+            if any(_may_be_user_data(node, operator, literal, as_written[1]) for node in checker.nodes(steps)):
                 return as_written
             raise
-        # A key called state may be the user's own, with its own spellings. The protocol's are equal to any.
-        return value, as_written[1] if steps and steps[-1].keys == ("state",) else wanted
+        # A `state` key may be user data, so keep the spelling. A2A's own states match in any spelling.
+        if steps and steps[-1].keys == ("state",):
+            return value, as_written[1]
+        return value, expected
 
-    def _value(self, field: Field | None, kind: str | None, operator: str, literal: Literal) -> tuple[Json, Wanted]:
-        """The value that is compared with, plain and as the operators take it. A JSONPath has no `field`."""
+    def _value(self, field: Field | None, kind: str | None, operator: str, literal: Literal) -> tuple[Json, Expected]:
+        """Returns a comparison's right-hand side twice: as plain JSON, and in the form that `matcher` takes.
+
+        `field` is None for a JSONPath. `kind` is the vocabulary that the value must come from, if any.
+        """
         if operator in ("in", "not in", "through"):
             _require(literal, ("list",), f"{operator} takes a [list]")
             if not literal.value:
                 raise QueryError("an empty list makes this always or never true.", literal.written.position)
-            return self._each(None if operator == "through" else field, kind, literal)
+            return self._list_value(None if operator == "through" else field, kind, literal)
         if operator in ("contains", "matches"):
             return self._pattern(field, kind, operator, literal)
         if operator in ORDERINGS:
             _require(literal, (*_STRINGS, "number", "duration"), f"{operator} takes a number, a duration or a string")
-        return self._one(None if operator == "includes" else field, kind, literal)
+        return self._single_value(None if operator == "includes" else field, kind, literal)
 
-    def _each(self, field: Field | None, kind: str | None, items: Literal) -> tuple[Json, Wanted]:
-        pairs = [self._one(field, kind, item) for item in items.value]
-        return [value for value, _ in pairs], [wanted for _, wanted in pairs]
+    def _list_value(self, field: Field | None, kind: str | None, items: Literal) -> tuple[Json, Expected]:
+        pairs = [self._single_value(field, kind, item) for item in items.value]
+        return [value for value, _ in pairs], [expected for _, expected in pairs]
 
-    def _one(self, field: Field | None, kind: str | None, literal: Literal) -> tuple[Json, Wanted]:
+    def _single_value(self, field: Field | None, kind: str | None, literal: Literal) -> tuple[Json, Expected]:
         if literal.kind == "null":
             return None, None
         if kind == "error" and literal.kind == "number":
@@ -206,28 +224,29 @@ class Binder:
             kinds, description = _LITERALS[field.type]
             _require(literal, kinds, f"{field.name} takes {description}")
         if literal.kind == "list":
-            return self._each(None, kind, literal)
+            return self._list_value(None, kind, literal)
         if kind:
             _require(literal, _STRINGS, f"a {kind} is a string, in quotes")
         if literal.kind not in _STRINGS:
             return literal.value, literal.value
         if field and field.type is Type.TIME:
-            return (moment := _moment(literal)), moment
+            seconds = _parse_time(literal)
+            return seconds, seconds
         text = self._name(kind, literal) if kind else _text(literal)
         return text, self._needle(text, literal)
 
-    def _pattern(self, field: Field | None, kind: str | None, operator: str, literal: Literal) -> tuple[Json, Wanted]:
+    def _pattern(self, field: Field | None, kind: str | None, operator: str, literal: Literal) -> tuple[Json, Expected]:
         if operator == "contains" and literal.kind == "number" and not (field and field.type is Type.TEXT):
             return literal.value, Number(literal.value, Needle(str(literal.value), self._redactions))
         _require(literal, _STRINGS, f"{operator} takes a string, in quotes")
-        text, where = _text(literal), literal.written.position
+        text, position = _text(literal), literal.written.position
         if not text:
-            raise QueryError("everything has the empty string in it.", where)
+            raise QueryError("everything has the empty string in it.", position)
         try:
             pattern = UserRegex(text) if operator == "matches" else None
         except ValueError as error:
             detail = f": {error}" if literal.kind == "string" else ""
-            raise QueryError(f"{literal.written.text} is not a valid regex{detail}.", where) from None
+            raise QueryError(f"{literal.written.text} is not a valid regex{detail}.", position) from None
         needle = self._needle(text, literal)
         if kind:
             names = self._vocabulary.names(kind)
@@ -236,13 +255,15 @@ class Binder:
             )
             if all((needle.matches(pattern, each) if pattern else text in each) is False for each in spellings):
                 hint = did_you_mean(text if literal.kind == "string" else "", names)
-                raise NotSeen(f"no {kind} {operator} {literal.written.text}. {hint}", where)
+                raise NotSeen(f"no {kind} {operator} {literal.written.text}. {hint}", position)
         return text, needle
 
     def _needle(self, text: str, literal: Literal) -> Needle:
-        # Someone who writes an escape, or asks for nothing but punctuation, means those very characters.
-        is_exact = literal.kind == "env" or "\\u" in literal.written.text or not re.search(r"\w", plain(text))
-        if is_exact or not (self._doubts_lookalikes or INVISIBLE.search(text)):
+        # A string that has a \u escape, or only punctuation, is taken to mean exactly those characters.
+        is_exact = (
+            literal.kind == "env" or "\\u" in literal.written.text or not re.search(r"\w", normalize_lookalikes(text))
+        )
+        if is_exact or not (self._detect_lookalikes or INVISIBLE.search(text)):
             return Needle(text, self._redactions, from_env=literal.kind == "env")
         return LookalikeNeedle(text, self._redactions)
 
@@ -250,20 +271,22 @@ class Binder:
         if name := self._vocabulary.canonical(kind, _text(literal)):
             return name
         hint = did_you_mean(literal.value, self._vocabulary.names(kind)) if literal.kind == "string" else ""
-        mistake = UnknownPeer if kind == "peer" else NotSeen
-        raise mistake(f"there is no {kind} {literal.written.text}. {hint}".strip(), literal.written.position)
+        error_type = UnknownPeer if kind == "peer" else NotSeen
+        raise error_type(f"there is no {kind} {literal.written.text}. {hint}".strip(), literal.written.position)
 
 
-def _may_be_meant(node: Json, operator: str, literal: Literal, wanted: Wanted) -> bool:
-    """Whether a node shows that a literal, though it names no state or role, is about the user's own data."""
+def _may_be_user_data(node: Json, operator: str, literal: Literal, expected: Expected) -> bool:
+    """Whether this node suggests that a literal which is not a state or role refers to user data."""
     if literal.kind != "string" or not isinstance(node, str) or node.startswith(("TASK_STATE_", "ROLE_")):
         return False
-    is_typo = did_you_mean(literal.value, (*STATES, *ROLES)).startswith("Did")
-    return node not in STATES and (not is_typo or matcher("==" if operator == "!=" else operator, wanted)(node) is True)
+    is_typo = closest_match(literal.value, (*STATES, *ROLES)) is not None
+    return node not in STATES and (
+        not is_typo or matcher("==" if operator == "!=" else operator, expected)(node) is True
+    )
 
 
 def _operand(source: Source, comparison: Comparison) -> tuple[Field, JsonPath | None]:
-    """The field, and any path into it."""
+    """Returns the field that a comparison reads, and the JSONPath into it, if there is one."""
     operand = comparison.operand
     name = re.split(r"[.\[]", operand.text, maxsplit=1)[0]
     rest = operand.text.removeprefix(name)
@@ -297,18 +320,18 @@ def _require(literal: Literal, kinds: tuple[str, ...], rule: str) -> None:
 def _text(literal: Literal) -> str:
     if literal.kind == "string":
         return str(literal.value)
-    # A secret that was pasted into CI often has a newline after it, with which it would never be found.
+    # A secret pasted into CI settings often ends in a newline, and would then never be found.
     if value := os.environ.get(encodable(literal.value), "").strip():
-        if hidden := INVISIBLE.match(value) or INVISIBLE.match(value[-1]):
-            problem = f"the environment variable {literal.value} begins or ends with {character_name(hidden[0])}."
+        if invisible := INVISIBLE.match(value) or INVISIBLE.match(value[-1]):
+            problem = f"the environment variable {literal.value} begins or ends with {character_name(invisible[0])}."
             raise QueryError(f"{problem} Set it again without that.", literal.written.position)
         return value
-    hint = did_you_mean(literal.value, os.environ.keys() - {literal.value})
-    hint = f" {hint}" if hint.startswith("Did") else ""
+    meant = closest_match(literal.value, os.environ.keys() - {literal.value})
+    hint = f" Did you mean {meant}?" if meant else ""
     raise QueryError(f"the environment variable {literal.value} is unset or empty.{hint}", literal.written.position)
 
 
-def _moment(literal: Literal) -> float:
+def _parse_time(literal: Literal) -> float:
     try:
         return timestamp(literal.value)
     except (ValueError, OverflowError):

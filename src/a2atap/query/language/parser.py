@@ -1,4 +1,4 @@
-"""Parses the language, and says what went wrong where it can't."""
+"""Parses queries and assertions, and explains syntax errors."""
 
 import re
 from functools import cache
@@ -24,12 +24,13 @@ from a2atap.query.language.syntax import (
     Selection,
     Word,
 )
+from a2atap.query.language.typos import closest_match
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean, escape_controls, seconds_in
 
-_DEEPEST = 40
-_LONGEST = 100_000
-_MOST_COMPARISONS = 500  # SQLite takes an expression 1,000 deep, and a chain of `or` is as deep as it is long
+_MAX_DEPTH = 40
+_MAX_LENGTH = 100_000
+_MAX_COMPARISONS = 500  # SQLite allows a depth of 1,000, and each `or` in a chain adds a level
 _CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _OPEN_QUANTIFIER = re.compile(r"\b(any|all)\s*\(")
@@ -46,7 +47,7 @@ _FROM_OTHER_LANGUAGES = {
     "!": "not",
     "=~": "matches",
 }
-# What could have come next, by the first terminal that the parser would have taken.
+# How to describe the expected input. The first terminal here that the parser would accept is used.
 _EXPECTED = {
     "COUNT": "a whole number",
     "OPERATOR": f"an operator: ==, !=, <, <=, >, >=, {', '.join(_OPERATORS)}",
@@ -83,21 +84,21 @@ def _parser() -> Lark:
 
 
 def _parse(text: str, start: str) -> Any:
-    if len(text) > _LONGEST:
-        raise BadInput(f"this is longer than the limit of {_LONGEST:,} characters.")
+    if len(text) > _MAX_LENGTH:
+        raise BadInput(f"this is longer than the limit of {_MAX_LENGTH:,} characters.")
     try:
         tree = _parser().parse(text, start)
     except UnexpectedInput as error:
         raise _explain(error, text, start) from None
     level = [tree]
-    for _ in range(_DEEPEST):
+    for _ in range(_MAX_DEPTH):
         level = [child for node in level for child in getattr(node, "children", ())]
     if level:
         raise QueryError("this is nested too deeply.", 0)
-    if sum(1 for _ in tree.find_data("comparison")) > _MOST_COMPARISONS:
-        raise QueryError(f"this has more than the limit of {_MOST_COMPARISONS} comparisons. Use `in [...]`.", 0)
+    if sum(1 for _ in tree.find_data("comparison")) > _MAX_COMPARISONS:
+        raise QueryError(f"this has more than the limit of {_MAX_COMPARISONS} comparisons. Use `in [...]`.", 0)
     try:
-        return _Builder(text).transform(tree)
+        return _SyntaxBuilder(text).transform(tree)
     except VisitError as error:
         raise error.orig_exc from None
 
@@ -118,33 +119,34 @@ def _explain(error: UnexpectedInput, text: str, start: str) -> QueryError:
     if word in _FROM_OTHER_LANGUAGES:
         return QueryError(f"{word} is not an operator here. Did you mean {_FROM_OTHER_LANGUAGES[word]}?", position)
     if "_BEFORE" in accepted and (at_end or len(text[:position].split()) == 1):
-        opening = text.split()[0]
-        hint = did_you_mean(opening, _QUANTIFIERS)
+        first_word = text.split()[0]
+        hint = did_you_mean(first_word, _QUANTIFIERS)
         return QueryError(f"an assertion starts with a quantifier, or has `before` in the middle. {hint}", 0)
     if accepted == {"RPAR"} and not at_end and _OPEN_QUANTIFIER.search(text, 0, position):
         return QueryError("any(...) and all(...) go around the path alone, as in all($.a[*]) < 5.", position)
     if word == "has" and "_HAS" not in accepted:
         return QueryError("`has` comes once, and only with `every`. Did you mean `where` or `and`?", position)
     continuations = [name for terminal, name in _CONTINUATIONS.items() if terminal in accepted]
-    continuations += ["the end"] if "$END" in accepted else []
+    if "$END" in accepted:
+        continuations.append("the end")
     choices = " or ".join(name if name == "the end" else f"`{name}`" for name in continuations)
     expected = next((name for terminal, name in _EXPECTED.items() if terminal in accepted), choices)
     if len(word) == 1 and not word.isascii():
         word = character_name(word)
-    hint = did_you_mean(word, [*continuations, *_OPERATORS]) if word.isalpha() and "NUMBER" not in accepted else ""
-    hint = f" {hint}" if hint.startswith("Did") else ""
+    meant = closest_match(word, [*continuations, *_OPERATORS]) if word.isalpha() and "NUMBER" not in accepted else None
+    hint = f" Did you mean {meant}?" if meant else ""
     return QueryError(f"expected {expected}, but found {word or 'the end'}.{hint}", position)
 
 
 def quote(text: str) -> str:
-    """As a string of the language, on one line."""
+    """Returns the text as a one-line string literal of the language."""
     return '"{}"'.format(
         escape_controls(text.replace("\\", r"\\").replace('"', r"\"")).replace("\n", r"\n").replace("\t", r"\t")
     )
 
 
 def unquote(token: str) -> str:
-    """An escape that means nothing here keeps its backslash, so that a regex can be written as it is."""
+    """Returns the value of a string literal. An unknown escape keeps its backslash, so regexes need no doubling."""
 
     def unescape(match: re.Match[str]) -> str:
         return chr(int(match[1][1:], 16)) if len(match[1]) == 5 else _ESCAPED.get(match[1], match[0])
@@ -158,7 +160,7 @@ def _word(token: Token) -> Word:
 
 
 @v_args(inline=True)
-class _Builder(Transformer[Token, Any]):
+class _SyntaxBuilder(Transformer[Token, Any]):
     def __init__(self, text: str) -> None:
         super().__init__()
         self._text = text

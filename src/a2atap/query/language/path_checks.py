@@ -1,4 +1,7 @@
-"""Tells a JSONPath that is wrong from one that merely finds nothing, by the protocol's fields and by the traffic."""
+"""Detects JSONPaths that are wrong, as opposed to ones that happen to select nothing.
+
+A path is checked against the fields that A2A defines, and against the recorded traffic.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,7 +16,7 @@ from a2atap.query.sources import EVENTS, Field, Source
 from a2atap.util.values import Json
 
 type Values = Callable[[Source, Field], Iterator[Json]]
-"""A field's value in each row."""
+"""A function that yields a field's value for each row of a source."""
 
 _WRAPPED_KEYS = (*shapes.TASK, "taskId")
 
@@ -22,21 +25,21 @@ _WRAPPED_KEYS = (*shapes.TASK, "taskId")
 class PathProblem:
     advice: str
     is_certain: bool = True
-    """If not, the path may be right, and this is a warning."""
+    """If false, the path may still be right, and the problem is reported as a warning."""
 
 
 class PathChecker:
-    """For the paths into one field. Without `values`, the traffic is yet to come."""
+    """Checks the JSONPaths into one field. `values` is None if there is no traffic yet."""
 
     def __init__(self, source: Source, field: Field, values: Values | None) -> None:
         self._source, self._field, self._values = source, field, values
         self.has_traffic = values is not None
 
     def problem(self, steps: Steps) -> PathProblem | None:
-        """What is wrong with a path, or may be. Nothing is if it leads to something in any row."""
+        """Returns what is or may be wrong with a path. A path that selects something in any row has no problem."""
         problem = None
         try:
-            if self._follow(steps) == [shapes.SCALAR] and not self._is_easily_mistaken(steps):
+            if self._follow(steps) == [shapes.SCALAR] and not self._is_error_prone(steps):
                 return None
         except shapes.NoSuchField as error:
             problem = PathProblem(str(error))
@@ -44,19 +47,23 @@ class PathChecker:
             if reach(roots, steps):
                 return None
             if not (problem and problem.is_certain):
-                problem = _misfit(roots, self._field.name, steps) or self._wrapped(roots, steps) or problem
+                problem = (
+                    _explain_empty_result(roots, self._field.name, steps)
+                    or self._wrapper_problem(roots, steps)
+                    or problem
+                )
         return problem
 
-    def _is_easily_mistaken(self, steps: Steps) -> bool:
+    def _is_error_prone(self, steps: Steps) -> bool:
         return self._field.name.endswith("headers") or self.wrapper_advice(steps) is not None
 
-    def _wrapped(self, roots: list[Json], steps: Steps) -> PathProblem | None:
+    def _wrapper_problem(self, roots: list[Json], steps: Steps) -> PathProblem | None:
         if (advice := self.wrapper_advice(steps)) and reach(roots, (PathStep(StepKind.KEY, WRAPPERS), *steps)):
             return PathProblem(advice, is_certain=False)
         return None
 
     def wrapper_advice(self, steps: Steps) -> str | None:
-        """For a path that reaches the task in a poll's result, but not the one in a send's."""
+        """Returns advice if the path fits a GetTask result but not a send's result, which wraps the task."""
         if not (steps and (self._field.name == "response" or self._source is EVENTS)):
             return None
         start, inside = ("$[…]", steps[1:]) if steps[0].kind is StepKind.INDEX else ("$", steps)
@@ -65,14 +72,14 @@ class PathChecker:
         return f"a send or a stream has {key} inside a task, a message or an update. For those, write {start}.*.{key}."
 
     def vocabulary(self, steps: Steps) -> str | None:
-        """`state` or `role`, if that is what the path leads to."""
+        """Returns `state` or `role` if the path leads to one, and otherwise None."""
         try:
             found = self._follow(steps)
         except shapes.NoSuchField:
             return None
         if found in ([shapes.STATE], [shapes.ROLE]):
             return str(found[0])
-        # In a request, a key called state is the user's own.
+        # In a request, a key called `state` is user data.
         is_state = shapes.STATE in found and self._field.name != "request" and bool(steps)
         return "state" if is_state and steps[-1].keys == ("state",) else None
 
@@ -84,7 +91,7 @@ class PathChecker:
             return False
 
     def nodes(self, steps: Steps) -> Iterator[Json]:
-        """All that the path could select, in all rows."""
+        """Yields every node that the path could select, in every row."""
         return (node for roots in self._roots() for node in reach(roots, steps))
 
     def _follow(self, steps: Steps) -> list[shapes.Shape]:
@@ -96,26 +103,28 @@ class PathChecker:
             yield [as_results(value), *as_results(value)] if self._field.name == "response" else [value]
 
 
-def _misfit(nodes: list[Json], holder: str, steps: Steps) -> PathProblem | None:
-    """Why a path finds nothing in the user's own data, where that shows what was meant."""
-    holders, previous = nodes, None
+def _explain_empty_result(nodes: list[Json], parent_name: str, steps: Steps) -> PathProblem | None:
+    """Explains why a path selects nothing in user data, if the data shows what was probably meant."""
+    parents, previous = nodes, None
     for step in steps:
         if found := reach(nodes, (step,)):
-            holders, nodes, previous = nodes, found, step.kind
-            holder = step.keys[0] if step.keys else holder
+            parents, nodes, previous = nodes, found, step.kind
+            parent_name = step.keys[0] if step.keys else parent_name
             continue
         if step.kind is not StepKind.KEY:
             return None
         key, items = step.keys[0], [item for node in nodes if isinstance(node, list) for item in node]
-        if previous is StepKind.FILTER and reach(holders, (step,)):
-            return PathProblem(shapes.filter_on_an_object(holder, key))
+        if previous is StepKind.FILTER and reach(parents, (step,)):
+            return PathProblem(shapes.filter_on_an_object(parent_name, key))
         if previous is not StepKind.DESCENDANTS and (reach(items, (step,)) or (items and key.isdigit())):
-            return PathProblem(shapes.key_on_a_list(holder, key))
+            return PathProblem(shapes.key_on_a_list(parent_name, key))
         if key in shapes.LENGTH_WORDS and all(isinstance(node, list | str) for node in nodes):
-            return PathProblem(shapes.no_length(holder, key))
+            return PathProblem(shapes.no_length(parent_name, key))
         present = (each for node in nodes if isinstance(node, dict) for each in node if each not in PROTOCOL_KEYS)
         meant = next((each for each in present if _resembles(key, each)), None)
-        return PathProblem(f"no row has {key} there. Did you mean {meant}?", is_certain=False) if meant else None
+        if not meant:
+            return None
+        return PathProblem(f"no row has {key} there. Did you mean {meant}?", is_certain=False)
     return None
 
 

@@ -1,4 +1,4 @@
-"""The language as it is written: what the parser makes of it, before any name is checked."""
+"""The syntax tree that the parser builds. Names and types are not checked yet."""
 
 import json
 import re
@@ -13,14 +13,14 @@ from a2atap.util.values import Json
 
 
 class QueryError(BadInput):
-    """Something wrong at one place in an expression."""
+    """An error at a known position in an expression."""
 
     def __init__(self, problem: str, position: int) -> None:
         super().__init__(problem)
         self.problem, self.position = problem, position
 
     def pointed_at(self, text: str) -> str:
-        """The expression, with a caret under the place."""
+        """Returns the expression with a caret under the position of the error."""
         line = re.sub(r"\s", " ", text)
         return f"{escape_controls(line)}\n{' ' * cell_len(escape_controls(line[: self.position]))}^"
 
@@ -41,7 +41,7 @@ class Literal:
 
     @classmethod
     def of(cls, value: str | float | bool | None, position: int) -> "Literal":
-        """For a value that another parser has read."""
+        """Makes a literal from a value that the JSONPath parser has read."""
         kind = "string" if isinstance(value, str) else {bool: "boolean", NoneType: "null"}.get(type(value), "number")
         return cls(kind, value, Word(json.dumps(value, ensure_ascii=False), position))
 
@@ -52,7 +52,7 @@ class Comparison:
     """The `any` or `all` around the operand."""
     operand: Word
     operator: Word | None
-    """None where a field stands alone."""
+    """None for a boolean field that is used without an operator."""
     value: Literal | None
     written: Word
 

@@ -1,4 +1,4 @@
-"""Which peers were at work at a given time. Any of them may have made a call whose caller is unknown."""
+"""Finds the peers that were working on a delegation at a given time: the possible callers of an unattributed call."""
 
 import sqlite3
 from bisect import bisect_left

@@ -1,5 +1,7 @@
-"""A run as a cassette, and a cassette as a run."""
+"""Converts a recorded run to a cassette, and a cassette to a recording that can be queried."""
 
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 from a2atap.analysis.batch import analyse
@@ -19,13 +21,30 @@ from a2atap.store.write.writer import Writer
 from a2atap.util.errors import BadInput
 
 
+class CassetteSnapshot:
+    """A cassette that is analysed once, and can then be opened any number of times, from any thread."""
+
+    def __init__(self, cassette: Cassette) -> None:
+        self._name = cassette.name
+        with closing(_to_database(cassette)) as db:
+            self._data = db.serialize()
+
+    def open(self) -> Recording:
+        """Returns a recording with its own copy of the data. The caller closes it."""
+        return Recording(database.open_serialized(self._data), self._name, "latest")
+
+
 def as_recording(cassette: Cassette) -> Recording:
+    return Recording(_to_database(cassette), cassette.name, "latest")
+
+
+def _to_database(cassette: Cassette) -> sqlite3.Connection:
     db = database.open_scratch()
     run = runs.begin_run(db, cassette.setup, b"", cassette.at)
     Writer(db, run).write(analyse(cassette.exchanges))
     ended_at = max((exchange.ended_at or 0 for exchange in cassette.exchanges), default=cassette.at)
     db.execute("UPDATE runs SET ended_at = ?", (ended_at if cassette.is_whole else None,))
-    return Recording(db, cassette.name, "latest")
+    return db
 
 
 def as_cassette(recording: Recording) -> Cassette:
@@ -33,22 +52,23 @@ def as_cassette(recording: Recording) -> Cassette:
         raise BadInput("a cassette holds one run.\nChoose it with --run N.")
     [run] = recording.runs
     calls = ((call["id"], recording.exchange(call)) for call in recording.rows(CALLS))
-    kept = {handle: _portable(exchange) for handle, exchange in calls if _reached_peer(exchange)}
-    numbers, first_calls = {handle: number for number, handle in enumerate(kept, start=1)}, {}
+    kept = {handle: _for_cassette(exchange) for handle, exchange in calls if _reached_peer(exchange)}
+    numbers = {handle: number for number, handle in enumerate(kept, start=1)}
+    first_calls = {}
     for row in recording.rows(DELEGATIONS):
         first_calls[row["id"]] = numbers.get(row["call"])
         if row["call"] in kept:
-            kept[row["call"]].cause = _cause(recording, row, first_calls.get(row["parent"]))
+            kept[row["call"]].cause = _parent_link(recording, row, first_calls.get(row["parent"]))
     exchanges = list(kept.values())
-    firsts = {each.peer: each.request for each in reversed(exchanges) if not each.request.is_push}
-    urls = {name: home_of(request, decode_request(request)) for name, request in reversed(firsts.items())}
+    first_requests = {each.peer: each.request for each in reversed(exchanges) if not each.request.is_push}
+    urls = {name: home_of(request, decode_request(request)) for name, request in reversed(first_requests.items())}
     named = {peer.name: blank(peer.url) for peer in run.setup.peers}
     setup = replace(run.setup, peers=tuple(Peer(name, named.get(name) or urls[name]) for name in named | urls))
     return Cassette(recording.name, setup, run.at, exchanges, run.status in ("finished", "recording"))
 
 
-def _cause(recording: Recording, delegation: Row, parent_call: int | None) -> ParentLink | None:
-    """None if a reader can tell as much from the times of the calls."""
+def _parent_link(recording: Recording, delegation: Row, parent_call: int | None) -> ParentLink | None:
+    """Returns the link to store with a delegation, or None if a reader can infer as much from the calls' times."""
     caller = delegation["caller"]
     if caller is None and not delegation.content("caller").alternatives and recording.busy_peers(delegation):
         caller = NO_PEER
@@ -61,20 +81,20 @@ def _reached_peer(exchange: Exchange) -> bool:
     return not exchange.rewritten or exchange.original is not None
 
 
-def _portable(exchange: Exchange) -> Exchange:
-    """What the peer said. Rerouting is for one run's ports, and a rewrite is applied anew on top of a replay."""
+def _for_cassette(exchange: Exchange) -> Exchange:
+    """Returns the exchange with the peer's own reply.
+
+    Rerouted URLs are valid only for one run's ports, and a replay applies rewrite rules again, so neither is kept.
+    """
     ended = EndReason.INTERRUPTED if exchange.ended is EndReason.OPEN else exchange.ended
     reply = exchange.original or exchange.reply
     if exchange.request.is_push and exchange.original:
         request = replace(exchange.request, body=b"".join(frame.data for frame in exchange.original.frames))
         exchange, reply, ended = replace(exchange, request=request), RecordedResponse(exchange.at, 200), EndReason.OK
-    elif reply and exchange.rewritten:  # a rule leaves a stream as soon as it has what it needs
+    elif reply and exchange.rewritten:  # a rule closes a stream as soon as it has what it needs
         is_grpc_stream = says_grpc(reply.headers) and decode_request(exchange.request).method in op.STREAMS
-        ended = (
-            EndReason.CLIENT_CLOSED
-            if says_event_stream(reply.headers) or is_grpc_stream or not reply.frames
-            else EndReason.OK
-        )
+        was_cut_short = says_event_stream(reply.headers) or is_grpc_stream or not reply.frames
+        ended = EndReason.CLIENT_CLOSED if was_cut_short else EndReason.OK
     reason = None if exchange.rewritten else exchange.reason
     return without_fingerprints(
         replace(exchange, reply=reply, original=None, ended=ended, reason=reason, rewritten=None)

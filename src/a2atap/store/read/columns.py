@@ -1,4 +1,4 @@
-"""Which fields of each source are plain columns, as SQL."""
+"""The SQL expressions for the fields that can be read without decoding a body."""
 
 from functools import lru_cache
 from typing import Any
@@ -23,7 +23,10 @@ _SINCE_START = {"duration": "ended_at", "first_event": "first_event_at"}
 
 @lru_cache(maxsize=32)
 def columns_of(source: Source, live_runs: tuple[int, ...]) -> Columns:
-    """By field name. Those that start with an underscore are for loading the other fields. Don't change the result."""
+    """Returns a source's columns by field name. The result is cached, so don't change it.
+
+    Names that start with an underscore are not fields. They hold what is needed to load the other fields.
+    """
     stored = TABLES[source.name].c
     columns: Columns = {f"_{name}": stored[name] for name in _AS_STORED if name in stored}
     for field in source.fields:
@@ -38,14 +41,15 @@ def columns_of(source: Source, live_runs: tuple[int, ...]) -> Columns:
         columns["id"] = _prefixed(_PREFIXES[source.name], stored.id)
     if source.name == "tasks":
         columns |= {"id": stored.task_id, "states": _states(stored.id)}
-    columns |= {unreadable(field): is_lost for field, is_lost in _lost_fields(source).items()}
+    columns |= {uncertainty_column(field): is_uncertain for field, is_uncertain in _undecodable_fields(source).items()}
     if source.name == "delegations":
         columns |= _caller(stored.caller, stored.at)
-        columns[unreadable("parent")] = stored.parent.is_(None) & stored.caller.is_distinct_from(NO_PEER)
+        columns[uncertainty_column("parent")] = stored.parent.is_(None) & stored.caller.is_distinct_from(NO_PEER)
     if source.name == "calls":
-        made = TABLES["delegations"].alias().c
+        delegations = TABLES["delegations"].alias().c
         caller, at = (
-            select(each).where(made.id == stored.delegation).scalar_subquery() for each in (made.caller, made.at)
+            select(each).where(delegations.id == stored.delegation).scalar_subquery()
+            for each in (delegations.caller, delegations.at)
         )
         columns |= _caller(caller, func.coalesce(at, stored.at))
         abandoned = (stored.ended == EndReason.OPEN.value) & stored.run.not_in(live_runs)
@@ -53,53 +57,55 @@ def columns_of(source: Source, live_runs: tuple[int, ...]) -> Columns:
     return columns
 
 
-def unreadable(field: str) -> str:
-    """Names the column that is true where a field may have had another value than the stored one.
+def uncertainty_column(field: str) -> str:
+    """Returns the name of the column that is true where a field's stored value may be wrong.
 
-    Bytes that would not decode may have held it, or the tap could not tell who made the call.
+    That happens when undecodable bytes may have held the real value, or when the tap could not tell who made a call.
     """
-    return f"_unreadable_{field}"
+    return f"_uncertain_{field}"
 
 
 def _caller(stored: ColumnElement[Any], delegated_at: ColumnElement[Any]) -> Columns:
     return {
         "caller": func.nullif(stored, NO_PEER),
-        unreadable("caller"): stored.is_(None),
+        uncertainty_column("caller"): stored.is_(None),
         "_delegated_at": delegated_at,
     }
 
 
-def _lost_fields(source: Source) -> Columns:
+def _undecodable_fields(source: Source) -> Columns:
     stored = TABLES[source.name].c
     match source.name:
         case "events":
             return dict.fromkeys(("text", "state"), stored.kind == "undecodable")
         case "calls":
-            return {"error": _is_garbled(stored.id, only_if=stored.error.is_(None))}
+            return {"error": _has_undecodable_event(stored.id, only_if=stored.error.is_(None))}
         case "delegations":
             return {
-                "error": _is_garbled(stored.call, only_if=stored.error.is_(None)),
-                "state": _is_garbled(stored.call, only_if=stored.state.is_(None) | stored.ended_at.is_(None))
-                | _ends_garbled(stored.task, stored.state),
+                "error": _has_undecodable_event(stored.call, only_if=stored.error.is_(None)),
+                "state": _has_undecodable_event(stored.call, only_if=stored.state.is_(None) | stored.ended_at.is_(None))
+                | _ends_undecodable(stored.task, stored.state),
                 "text": stored.text.is_(None),
             }
         case "tasks":
-            made = TABLES["delegations"].alias().c
-            began_so = _is_garbled(made.call, made.id == stored.delegation, only_if=stored.ended_at.is_(None))
-            return {"state": began_so | _ends_garbled(stored.id, stored.state)}
+            delegations = TABLES["delegations"].alias().c
+            in_first_call = _has_undecodable_event(
+                delegations.call, delegations.id == stored.delegation, only_if=stored.ended_at.is_(None)
+            )
+            return {"state": in_first_call | _ends_undecodable(stored.id, stored.state)}
     return {}
 
 
-def _is_garbled(
+def _has_undecodable_event(
     call: ColumnElement[Any], *joins: ColumnElement[bool], only_if: ColumnElement[bool]
 ) -> ColumnElement[bool]:
     frames, events = TABLES["frames"].alias().c, TABLES["events"].alias().c
-    garbled = exists().where(*joins, frames.exchange == call, events.id == frames.id, events.kind == "undecodable")
-    return case((only_if, garbled), else_=False)  # with AND, SQLite would search the frames of every row
+    undecodable = exists().where(*joins, frames.exchange == call, events.id == frames.id, events.kind == "undecodable")
+    return case((only_if, undecodable), else_=False)  # with AND, SQLite would search the frames of every row
 
 
-def _ends_garbled(task: ColumnElement[Any], state: ColumnElement[Any]) -> ColumnElement[bool]:
-    """Whether the last news of an open task, as from a poll or a later turn, would not decode."""
+def _ends_undecodable(task: ColumnElement[Any], state: ColumnElement[Any]) -> ColumnElement[bool]:
+    """Whether an open task's last event, such as the reply to a poll or to a later turn, is undecodable."""
     events = TABLES["events"].alias().c
     last = select(events.kind).where(events.task == task).order_by(events.id.desc()).limit(1).scalar_subquery()
     return case((state.in_(_OPEN_STATES), last.is_not_distinct_from("undecodable")), else_=False)

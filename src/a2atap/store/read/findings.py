@@ -1,4 +1,4 @@
-"""The findings source. Nothing of it is stored, so a recording is always judged by today's rules."""
+"""The `findings` source. Lint findings are computed on each read, so the installed version's rules apply."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,24 +15,24 @@ from a2atap.query.sources import FINDINGS
 from a2atap.store.exchanges import load_exchange
 from a2atap.util.values import Object
 
-_RULINGS = "SELECT rulings.*, peer, at FROM rulings JOIN calls ON calls.id = call WHERE rulings.run = ? ORDER BY 1"
+_POLICY_DECISIONS = (
+    "SELECT rulings.*, peer, at FROM rulings JOIN calls ON calls.id = call WHERE rulings.run = ? ORDER BY 1"
+)
 
 
 def findings_of(db: sqlite3.Connection, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
     yield from lint(_exchanges(db, run), keys, is_over=not run.is_live)
-    for row in db.execute(_RULINGS, (run.number,)).fetchall():
-        policy_decision = PolicyDecision(
-            row["point"], row["decision"], row["rule"], row["reason"], bool(row["is_enforced"])
-        )
-        yield as_finding(policy_decision, row["peer"], row["call"], row["at"])
+    for row in db.execute(_POLICY_DECISIONS, (run.number,)).fetchall():
+        decision = PolicyDecision(row["point"], row["decision"], row["rule"], row["reason"], bool(row["is_enforced"]))
+        yield as_finding(decision, row["peer"], row["call"], row["at"])
 
 
 def in_order(findings: Iterable[Finding]) -> list[FindingGroup]:
     return sorted(grouped(findings), key=lambda each: each.first.call or 0)
 
 
-def as_row(repeats: FindingGroup, run: int | None = None) -> Row:
-    first = repeats.first
+def as_row(group: FindingGroup, run: int | None = None) -> Row:
+    first = group.first
     columns: Object = {
         "_id": 0,
         "_call": first.call,
@@ -44,8 +44,8 @@ def as_row(repeats: FindingGroup, run: int | None = None) -> Row:
         "cure": first.cure,
         "spec": first.spec or None,
         "call": first.call and f"c{first.call}",
-        "calls": [f"c{call}" for call in repeats.calls],
-        "count": repeats.count,
+        "calls": [f"c{call}" for call in group.calls],
+        "count": group.count,
         "at": first.at,
         "run": run,
     }

@@ -1,4 +1,4 @@
-"""The fields that are not columns: decoded from the stored bytes when a row is asked for them."""
+"""The fields that have no column. They are decoded from the stored bytes when a row is asked for them."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ from a2atap.protocol.decode.replies import Event, decode_event, sent_result
 from a2atap.protocol.decode.requests import A2ARequest, decode_request
 from a2atap.query.eval.search import request_texts
 from a2atap.query.rows import Content
-from a2atap.store.exchanges import frame_in, load_exchange, load_request
+from a2atap.store.exchanges import frame_from_row, load_exchange, load_request
 from a2atap.store.read.busy_peers import BusyPeers
 from a2atap.util.values import Json, string_at
 
@@ -24,7 +24,7 @@ _EVENT_FRAMES = """
     FROM events JOIN frames USING (id) JOIN calls ON calls.id = events.call
     WHERE {} ORDER BY events.id
 """
-_SIGHTINGS = """
+_OBSERVATIONS = """
     SELECT events.id, events.at, state, calls.at, method FROM events JOIN calls ON calls.id = events.call
     WHERE task = ? AND events.delegation = ? AND state IS NOT NULL ORDER BY events.id
 """
@@ -41,7 +41,7 @@ def _text(data: bytes) -> str:
 class Decoder:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
-        # The events of a stream come one after another, and all need its request.
+        # Every event of a stream needs the same request, and they are read one after another.
         self.request = lru_cache(maxsize=4)(self._request)
         self.busy_peers = lru_cache(maxsize=16)(partial(BusyPeers, db))
 
@@ -51,20 +51,21 @@ class Decoder:
         return request, decode_request(request, (tenant,))
 
     def unfinished(self, call: int, after: int | None = None) -> list[str]:
-        """What a stream had sent of an event when it ended. With `after`, only if that event was the one before."""
+        """Returns the partial event at the end of a stream, if any. With `after`, only if it follows that event."""
         last = self.db.execute("SELECT * FROM frames WHERE exchange = ? ORDER BY id DESC LIMIT 2", (call,)).fetchall()
-        is_meant = last and last[0]["form"] == FrameKind.UNFINISHED and after in (None, last[-1]["id"])
-        return [_text(last[0]["data"])] if is_meant else []
+        if last and last[0]["form"] == FrameKind.UNFINISHED and after in (None, last[-1]["id"]):
+            return [_text(last[0]["data"])]
+        return []
 
     def events(self, where: str, *values: object) -> Iterator[tuple[Event, Frame, sqlite3.Row]]:
         for row in self.db.execute(_EVENT_FRAMES.format(where), values):
-            frame = frame_in(row)
+            frame = frame_from_row(row)
             if event := decode_event(self.request(row["call"])[1], row["status"], frame):
                 yield event, frame, row
 
 
 class LazyFields:
-    """Of one row. Each public property is a field."""
+    """Loads the fields of one row. Each public property is a field."""
 
     def __init__(self, decoder: Decoder, columns: Mapping[str, Json]) -> None:
         self._decoder = decoder
@@ -98,7 +99,7 @@ class LazyFields:
 
     @property
     def error(self) -> Content:
-        """This and `state` are loaded only where a reply is unreadable."""
+        """`error` and `state` are columns. They are loaded here only if the reply is unreadable."""
         return Content(None, gap="its reply is unreadable")
 
     @property
@@ -151,8 +152,8 @@ class CallFields(LazyFields):
         if reply is None:
             return Content(None)
         results, also = [], []
-        is_lost = not reply.frames and self._exchange.ended is EndReason.PEER_CLOSED
-        gap = f"the reply to c{self._call} broke off" if is_lost else None
+        broke_off = not reply.frames and self._exchange.ended is EndReason.PEER_CLOSED
+        gap = f"the reply to c{self._call} broke off" if broke_off else None
         for frame in reply.frames:
             event = decode_event(a2a_request, reply.status, frame)
             if event and event.kind == "error":
@@ -183,7 +184,7 @@ class EventFields(LazyFields):
         return replace(self.body, value=None)
 
     @property
-    def run_up(self) -> Content:
+    def preceding_text(self) -> Content:
         earlier = self._decoder.db.execute(_EARLIER_TEXTS, (self._call, self._columns["_id"], self._columns["kind"]))
         return Content("".join(reversed([text for (text,) in earlier])))
 
@@ -198,69 +199,71 @@ class CardFields(LazyFields):
 
 class _ResultFields(LazyFields):
     def _assemble(self, where: str, *values: object) -> tuple[TaskResult, Content]:
-        """The answer, and with it whatever could not be read."""
-        answer, unread, gap = TaskResult(), [], None
+        """Returns the result that the selected events add up to, and a Content for what could not be decoded."""
+        result, undecoded, gap = TaskResult(), [], None
         streams = set()
         for event, frame, row in self._decoder.events(where, *values):
-            streams |= {row["call"]} if frame.form is FrameKind.SSE else set()
+            if frame.form is FrameKind.SSE:
+                streams.add(row["call"])
             if event.kind == "undecodable":
-                unread.append(_text(frame.data))
+                undecoded.append(_text(frame.data))
                 gap = f"the reply to c{row['call']} is not all readable"
             else:
-                answer.add(event, frame.at, row["call"], row["call_began"])
+                result.add(event, frame.at, row["call"], row["call_began"])
         for call in streams:
             if rest := self._decoder.unfinished(call):
-                unread += rest
+                undecoded += rest
                 gap = f"the reply to c{call} ends in the middle of an event"
-        return answer, Content(None, tuple(unread), gap)
+        return result, Content(None, tuple(undecoded), gap)
 
 
 class DelegationFields(_ResultFields):
     @cached_property
     def reply(self) -> Content:
-        answer, unread = self._assemble(
+        result, undecoded = self._assemble(
             "events.delegation = ? AND (events.task = ? OR events.id IN (SELECT id FROM frames WHERE exchange = ?))",
             *(self._columns[name] for name in ("_id", "_task", "_call")),
         )
-        return Content(answer.reply, unread.also, unread.gap)
+        return Content(result.reply, undecoded.also, undecoded.gap)
 
     @cached_property
     def stretches(self) -> Content:
         db, columns = self._decoder.db, self._columns
-        seen = db.execute(_SIGHTINGS, (columns["_task"], columns["_id"])).fetchall()
-        sightings = [
-            Observation(at, state, began, method == op.GET_TASK, method in op.SENDS, partial(self._stamp, event))
+        seen = db.execute(_OBSERVATIONS, (columns["_task"], columns["_id"])).fetchall()
+        observations = [
+            Observation(
+                at, state, began, method == op.GET_TASK, method in op.SENDS, partial(self._peer_timestamp, event)
+            )
             for event, at, state, began, method in seen
         ]
         (first_call_ended,) = db.execute("SELECT ended_at FROM calls WHERE id = ?", (self._call,)).fetchone()
-        last_seen = max(columns["at"], first_call_ended or 0, *(each.at for each in sightings[-1:]))
+        last_seen = max(columns["at"], first_call_ended or 0, *(each.at for each in observations[-1:]))
         ended = last_seen if columns["_ended_at"] is None else columns["_ended_at"]
         children = db.execute(
             "SELECT at, coalesce(ended_at, ?) FROM delegations WHERE parent = ?", (ended, columns["_id"])
         )
-        return Content(timing.split((columns["at"], ended), timing.lags(sightings), [(*each,) for each in children]))
+        return Content(timing.split((columns["at"], ended), timing.lags(observations), [(*each,) for each in children]))
 
-    def _stamp(self, event: int) -> float | None:
-        return read_stamp(
-            string_at(next(self._decoder.events("events.id = ?", event))[0].subject, "status", "timestamp")
-        )
+    def _peer_timestamp(self, event: int) -> float | None:
+        decoded, _, _ = next(self._decoder.events("events.id = ?", event))
+        return read_stamp(string_at(decoded.subject, "status", "timestamp"))
 
-    def _share(self, cause: str) -> Content:
+    def _time_spent(self, cause: str) -> Content:
         if self._columns["duration"] is None:
             return Content(None)
         return Content(round(sum((end - start for start, end, why in self.stretches.value if why == cause), 0.0), 6))
 
     @property
     def peer_time(self) -> Content:
-        return self._share(timing.PEER)
+        return self._time_spent(timing.PEER)
 
     @property
     def waiting_time(self) -> Content:
-        return self._share(timing.WAITING)
+        return self._time_spent(timing.WAITING)
 
     @property
     def lag(self) -> Content:
-        return self._share(timing.LAG)
+        return self._time_spent(timing.LAG)
 
 
 class TaskFields(_ResultFields):
@@ -269,8 +272,8 @@ class TaskFields(_ResultFields):
         return self._assemble("events.task = ?", self._columns["_id"])
 
     def _part(self, name: str) -> Content:
-        answer, unread = self._assembled
-        return Content(getattr(answer, name), unread.also, unread.gap)
+        result, undecoded = self._assembled
+        return Content(getattr(result, name), undecoded.also, undecoded.gap)
 
     @property
     def text(self) -> Content:

@@ -1,7 +1,7 @@
-"""Conditions as SQL. Every value is a bound parameter.
+"""Translates conditions to SQL. Every value is a bound parameter.
 
-SQL's NULL has the same logic as our doubt. So a clause that SQL can't judge, such as a search of a body, becomes NULL,
-and only the rows whose outcome then hangs on it are decoded and judged in Python.
+SQL's NULL follows the same three-valued logic as `Unknown`. A clause that SQL can't evaluate, such as a search of a
+body, therefore becomes NULL. Only the rows whose result is then NULL are decoded and evaluated in Python.
 """
 
 import json
@@ -16,7 +16,7 @@ from a2atap.query.eval.conditions import All, Clause, Condition, Not
 from a2atap.query.eval.operators import ORDERINGS
 from a2atap.query.rows import Content
 from a2atap.query.sources import Type
-from a2atap.store.read.columns import Columns, unreadable
+from a2atap.store.read.columns import Columns, uncertainty_column
 from a2atap.util.errors import BadInput
 from a2atap.util.text import encodable
 
@@ -26,8 +26,8 @@ _LARGEST_INTEGER = 2**63 - 1
 
 class Pushdown:
     def __init__(self, db: sqlite3.Connection) -> None:
-        self._judges: list[Callable[[Any], bool | None]] = []
-        db.create_function("judge", 2, lambda number, value: self._judges[number](value))
+        self._callbacks: list[Callable[[Any], bool | None]] = []
+        db.create_function("evaluate_clause", 2, lambda number, value: self._callbacks[number](value))
 
     def translate(self, condition: Condition, columns: Columns) -> ColumnElement[bool]:
         if isinstance(condition, Clause):
@@ -43,40 +43,40 @@ class Pushdown:
         column = columns[clause.field.name]
         native = _native(clause, column)
         if native is None:
-            present: ColumnElement[bool] = func.judge(self._register(clause), column, type_=Boolean)
+            present: ColumnElement[bool] = func.evaluate_clause(self._register(clause), column, type_=Boolean)
         else:
             present = not_(native) if clause.negated else native
-        is_lost = columns.get(unreadable(clause.field.name))
-        lost = [] if is_lost is None else [(is_lost, _UNKNOWN)]
-        return case(*lost, (column.is_(None), literal(_decided(clause, None), Boolean)), else_=present)
+        is_uncertain = columns.get(uncertainty_column(clause.field.name))
+        uncertain = [] if is_uncertain is None else [(is_uncertain, _UNKNOWN)]
+        return case(*uncertain, (column.is_(None), literal(_evaluate(clause, None), Boolean)), else_=present)
 
     def _register(self, clause: Clause) -> int:
-        """Lets SQL call the clause itself on a column, which still spares the making of a row."""
+        """Makes the clause callable from SQL, which is cheaper than building a Row. Returns the callback's index."""
         if clause.field.type is Type.LIST:
-            self._judges.append(lru_cache(1024)(lambda listed: _decided(clause, json.loads(listed))))
+            self._callbacks.append(lru_cache(1024)(lambda listed: _evaluate(clause, json.loads(listed))))
         elif clause.field.vocabulary:
-            self._judges.append(lru_cache(1024)(lambda name: _decided(clause, name)))
+            self._callbacks.append(lru_cache(1024)(lambda name: _evaluate(clause, name)))
         elif clause.field.type is Type.BOOLEAN:
-            self._judges.append(lambda number: _decided(clause, bool(number)))
+            self._callbacks.append(lambda number: _evaluate(clause, bool(number)))
         else:
-            self._judges.append(lambda value: _decided(clause, value))
-        return len(self._judges) - 1
+            self._callbacks.append(lambda value: _evaluate(clause, value))
+        return len(self._callbacks) - 1
 
 
-def _decided(clause: Clause, value: object) -> bool | None:
+def _evaluate(clause: Clause, value: object) -> bool | None:
     try:
         truth = clause.truth_of(Content(value))
-    except BadInput:  # which SQLite would pass on as a fault of its own. It is raised again in Python
+    except BadInput:  # SQLite would hide this error. It is raised again when Python evaluates the row
         return None
     return truth if isinstance(truth, bool) else None
 
 
 def _native(clause: Clause, column: ColumnElement[Any]) -> ColumnElement[bool] | None:
-    """For a column that is not null. None if SQL's own operators might not agree with ours."""
+    """Translates a clause on a non-null column to SQL operators. Returns None if they could disagree with ours."""
     field, operator = clause.field, clause.operator
     values = clause.value if isinstance(clause.value, list) else [clause.value]
-    may_have_marks = field.type is Type.TEXT and not field.vocabulary
-    if field.type is Type.LIST or may_have_marks or not all(map(_can_be_bound, values)):
+    may_have_placeholders = field.type is Type.TEXT and not field.vocabulary
+    if field.type is Type.LIST or may_have_placeholders or not all(map(_can_be_bound, values)):
         return None
     if operator in ("==", "in"):
         return column.in_(values)

@@ -1,4 +1,4 @@
-"""Reads a recording, as it stood when it was opened."""
+"""Reads a consistent snapshot of a recording, even while a recorder is writing to it."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, FINDINGS, TRANSITIONS, Source
 from a2atap.store import database, liveness, runs
 from a2atap.store.exchanges import load_exchange
-from a2atap.store.read.columns import Columns, columns_of, unreadable
+from a2atap.store.read.columns import Columns, columns_of, uncertainty_column
 from a2atap.store.read.findings import as_row, findings_of, in_order
 from a2atap.store.read.lazy_fields import LAZY_FIELDS, Decoder
 from a2atap.store.read.pushdown import Pushdown
@@ -57,13 +57,14 @@ class PeerFacts(NamedTuple):
 
 
 def _live_runs(db: sqlite3.Connection, path: Path) -> list[int]:
-    return [number for number in runs.unended(db) if liveness.is_live(path, number)]
+    return [number for number in runs.unfinished_runs(db) if liveness.is_live(path, number)]
 
 
-def _fix_view(db: sqlite3.Connection, path: Path | None) -> list[int]:
-    """One view of the file for all that is read, while a recorder goes on writing. Returns the live runs.
+def _begin_snapshot(db: sqlite3.Connection, path: Path | None) -> list[int]:
+    """Begins a read transaction, and returns the numbers of the live runs.
 
-    They are asked for before and after: a recorder that stops or starts in between must not be taken for killed.
+    Liveness is checked before and after, so that a recorder that starts or stops in between is not mistaken for one
+    that was killed.
     """
     before = _live_runs(db, path) if path else []
     db.execute("BEGIN")
@@ -71,33 +72,33 @@ def _fix_view(db: sqlite3.Connection, path: Path | None) -> list[int]:
 
 
 class Recording:
-    """Some of the runs in a file."""
+    """One run of a recording, or all of them, opened for reading."""
 
     def __init__(self, db: sqlite3.Connection, name: str, run: RunChoice, path: Path | None = None) -> None:
         """`path` is the file, if recorders may be writing to it."""
         self.name = name
         self._db = db
         self._path = path
-        self._state: object = None
+        self._version: object = None
         self._decoder = Decoder(db)
         self._pushdown = Pushdown(db)
         engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool, pool_reset_on_return=None)
         self._sql = engine.connect()
-        self._live_runs = _fix_view(db, path)
+        self._live_runs = _begin_snapshot(db, path)
         self.runs = self._choose(runs.read_runs(db, self._live_runs, path), run)
 
     @classmethod
     def open(cls, path: Path, run: RunChoice = "latest") -> Self:
         db = database.open_to_read(path)
         try:
-            with database.explained(path):
+            with database.translating_errors(path):
                 return cls(db, str(path), run, path)
         except BaseException:
             db.close()
             raise
 
     def rows(self, source: Source, **equal: object) -> Iterator[Row]:
-        """Oldest first. `equal` picks those with the given values in plain fields."""
+        """Returns a source's rows, oldest first. `equal` keeps those whose plain fields have the given values."""
         if source is FINDINGS:
             return (row for row in self._findings if all(row[field] == value for field, value in equal.items()))
         columns = self._columns(source)
@@ -106,10 +107,10 @@ class Recording:
     def numbers(
         self, source: Source, condition: Condition | None = None, *, after: int = 0, limit: int | None = None
     ) -> list[tuple[int, int | None]]:
-        """Rows by number alone, each with its parent's, for a reader that loads only a few at a time."""
+        """Returns (number, parent's number) for each row, for a reader that loads only a few rows at a time."""
         if condition:
-            sifted = (row for row, truth in self.filter_rows(source, condition) if truth is True)
-            return [(row.number, row.columns.get("_parent")) for row in sifted]
+            matches = (row for row, truth in self.filter_rows(source, condition) if truth is True)
+            return [(row.number, row.columns.get("_parent")) for row in matches]
         parent = "parent" if source is DELEGATIONS else "NULL"
         cursor = self._db.cursor()
         cursor.row_factory = None
@@ -126,29 +127,30 @@ class Recording:
         return self._rows(source, columns, columns["_id"] >= since, columns["_delegation"].in_(numbers))
 
     def peer_facts(self) -> list[PeerFacts]:
-        """Latency is until the first event of a reply."""
+        """Returns each peer's call counts and latency. Latency is the time to the first event of a reply."""
         run = self.runs[0]
         urls, found = {peer.name: peer.url for peer in run.setup.peers}, []
         for name in self.peer_names(run):
-            its = run.number, name
-            calls, failed = self._db.execute(_COUNTS, its).fetchone()
-            times = [seconds for (seconds,) in self._db.execute(_LATENCIES, its)]
+            key = run.number, name
+            calls, failed = self._db.execute(_COUNTS, key).fetchone()
+            times = [seconds for (seconds,) in self._db.execute(_LATENCIES, key)]
             agent = self._db.execute(
-                "SELECT name FROM cards WHERE run = ? AND peer = ? ORDER BY id DESC", its
+                "SELECT name FROM cards WHERE run = ? AND peer = ? ORDER BY id DESC", key
             ).fetchone()
             latency = (times[len(times) // 2], times[-1]) if times else (None, None)
             found.append(PeerFacts(name, urls.get(name, ""), agent and agent[0], calls, int(failed), *latency))
         return found
 
     def refresh(self) -> bool:
-        """Moves the view on to the file as it is now. True if anything may have changed."""
-        with database.explained(self.name):
+        """Moves to a new snapshot of the file. Returns True if anything may have changed."""
+        with database.translating_errors(self.name):
             self._db.execute("COMMIT")
-            live = _fix_view(self._db, self._path)
-            mine = {run.number for run in self.runs}
-            self.runs = [run for run in runs.read_runs(self._db, live, self._path) if run.number in mine] or self.runs
-            state = self._db.execute("PRAGMA data_version").fetchone()[0], live
-        has_changed, self._state, self._live_runs = state != self._state, state, live
+            live = _begin_snapshot(self._db, self._path)
+            numbers = {run.number for run in self.runs}
+            present = runs.read_runs(self._db, live, self._path)
+            self.runs = [run for run in present if run.number in numbers] or self.runs
+            version = self._db.execute("PRAGMA data_version").fetchone()[0], live
+        has_changed, self._version, self._live_runs = version != self._version, version, live
         vars(self).pop("_findings", None)
         if has_changed:
             self._decoder.busy_peers.cache_clear()
@@ -166,11 +168,11 @@ class Recording:
     def events_of(self, call: Row) -> Iterator[Row]:
         frames = TABLES["frames"].c
         columns = self._columns(EVENTS)
-        its_frames = select(frames.id).where(frames.exchange == call.number)
-        return self._rows(EVENTS, columns, columns["_id"].in_(its_frames))
+        frame_ids = select(frames.id).where(frames.exchange == call.number)
+        return self._rows(EVENTS, columns, columns["_id"].in_(frame_ids))
 
     def peer_names(self, run: Run) -> list[str]:
-        """Those that were named at the start, then any others that had traffic."""
+        """Returns the peers that were declared for the run, followed by any others that had traffic."""
         seen = self._db.execute("SELECT DISTINCT peer FROM calls WHERE run = ?", (run.number,))
         return list(dict.fromkeys([*(peer.name for peer in run.setup.peers), *(row[0] for row in seen)]))
 
@@ -195,15 +197,20 @@ class Recording:
             return truths.count(True), truths.count(False)
         columns = self._columns(source)
         outcome = self._pushdown.translate(condition, columns)
-        # The offset keeps SQLite from inlining the subquery, and so from judging each row twice.
+        # The offset keeps SQLite from inlining the subquery, which would evaluate each row twice.
         outcomes = self._select(source, outcome.label("outcome")).offset(0).subquery().c.outcome
-        sure, left = self._sql.execute(select(func.total(outcomes), func.count() - func.count(outcomes))).one()
-        sure, doubtful = int(sure), 0
-        for row in self._rows(source, columns, outcome.is_(None)) if left else ():
-            truth = condition.truth(row)
-            sure += truth is True
-            doubtful += isinstance(truth, Unknown)
-        return sure, doubtful
+        matching, undecided = self._sql.execute(select(func.total(outcomes), func.count() - func.count(outcomes))).one()
+        matching, unknown = int(matching), 0
+        if undecided:
+            for row in self._rows(source, columns, outcome.is_(None)):
+                truth = condition.truth(row)
+                matching += truth is True
+                unknown += isinstance(truth, Unknown)
+        return matching, unknown
+
+    def unreadable_delegations(self) -> Iterator[Row]:
+        columns = self._columns(DELEGATIONS)
+        return self._rows(DELEGATIONS, columns, columns[uncertainty_column("state")])
 
     def names_seen(self, vocabulary: str) -> list[str]:
         """The names of one kind that the traffic had, such as states that the protocol doesn't define."""
@@ -232,14 +239,14 @@ class Recording:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self.close()
         cause = error.orig if isinstance(error, DBAPIError) else error
         if isinstance(cause, sqlite3.DatabaseError):
-            raise database.explain(cause, self.name) from None
+            raise database.translate_error(cause, self.name) from None
 
     def findings(self, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
-        """Each repeat by itself. The signatures of cards are checked against `keys`."""
+        """Yields a run's findings, without grouping repeats. Card signatures are checked against `keys`."""
         return findings_of(self._db, run, keys)
 
     @cached_property
@@ -251,12 +258,12 @@ class Recording:
 
     def _rows(self, source: Source, columns: Columns, *conditions: ColumnElement[bool]) -> Iterator[Row]:
         statement = self._select(source, *(column.label(name) for name, column in columns.items()))
-        may_be_lost = [field for field in source.fields if unreadable(field) in columns]
+        may_be_uncertain = [field for field in source.fields if uncertainty_column(field) in columns]
         for values in self._sql.execute(statement.where(*conditions).order_by(columns["_id"])):
             named = dict(zip(columns, values, strict=True))
-            for field in may_be_lost:
-                if named[unreadable(field)]:
-                    named[f"_{field}"] = named.pop(field)  # so that it is loaded, with the reason for doubt
+            for field in may_be_uncertain:
+                if named[uncertainty_column(field)]:
+                    named[f"_{field}"] = named.pop(field)  # LazyFields then loads it, with its gap
             yield Row(source, named, LAZY_FIELDS[source.name](self._decoder, named).load)
 
     def _select(self, source: Source, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:

@@ -1,4 +1,4 @@
-"""Carries what the proxy sees through redaction and analysis into one run. Everything here runs on one thread."""
+"""Redacts and analyses the calls that the proxy sees, and writes them to one run. Not thread-safe."""
 
 import os
 import time
@@ -32,10 +32,10 @@ _SLOW_REGEX = (
 
 class IngestPipeline:
     def __init__(self, path: Path | None, setup: RunConfig, warn: Callable[[str], None]) -> None:
-        """Without a path, nothing is kept."""
+        """Begins a run. With no path it goes to a temporary database, and is discarded."""
         rules, secrets = RedactionRules.parse(setup.redact), secrets_in_environment(setup.secret_env)
         self._db = database.open_to_write(path) if path else database.open_scratch()
-        with database.explained(path or "a temporary file"), database.transaction(self._db):
+        with database.translating_errors(path or "a temporary file"), database.transaction(self._db):
             salt = runs.salt_of(self._db)
             self.redactor = Redactor(rules, salt, secrets)
             self.setup = replace(
@@ -44,20 +44,21 @@ class IngestPipeline:
                 redact=tuple(rules.storable),
             )
             self.run = runs.begin_run(self._db, self.setup, salt, time.time())
-            self._run_lock = liveness.RunLock(path, self.run, earlier=runs.unended(self._db)) if path else None
+            self._run_lock = liveness.RunLock(path, self.run, earlier=runs.unfinished_runs(self._db)) if path else None
         self._db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
-        self._path, self._file, self._warn = path, path and path.stat(), warn
+        self._path, self._warn = path, warn
+        self._original_stat = path.stat() if path else None
         self._writer = Writer(self._db, self.run)
         self.linter = Linter(
             lambda fault: warn(f"a call was not linted, through a fault in a2atap: {fault}."), TASKS_IN_MEMORY
         )
-        self._tracker = Tracker(self._writer.recall, Linker(Processes(), self.setup.peers), self.linter)
+        self._tracker = Tracker(self._writer.load_task, Linker(Processes(), self.setup.peers), self.linter)
         self._scrubber = Scrubber(self._db, self.run, self.redactor)
-        self._open: dict[Hashable, tuple[Capture, Call]] = {}
-        self._holding: set[Hashable] = set()
-        self._traces: set[SecretFingerprint] = set()
+        self._open_calls: dict[Hashable, tuple[Capture, Call]] = {}
+        self._with_held_frames: set[Hashable] = set()
+        self._fingerprints: set[SecretFingerprint] = set()
         self.unsaved_bytes = 0
-        """In requests and frames, after decompression."""
+        """The size of the requests and decompressed frames that have not been committed yet."""
 
     def begin(
         self,
@@ -71,83 +72,83 @@ class IngestPipeline:
         capture = Capture(self.redactor, peer, at, request, tenants)
         capture.exchange.client = client
         self.unsaved_bytes += len(request.body)
-        self._tracker.rename(self.redactor.secret_registry.take_learnt())
-        self._open[key] = capture, self._tracker.begin(capture.exchange, capture.a2a_request)
+        self._apply_learnt_secrets()
+        self._open_calls[key] = capture, self._tracker.begin(capture.exchange, capture.a2a_request)
 
     def learn_secrets(self, _key: Hashable, headers: Headers, url: str) -> None:
         self.redactor.learn_secrets(headers, url)
-        self._tracker.rename(self.redactor.secret_registry.take_learnt())
+        self._apply_learnt_secrets()
 
     def learn_secrets_in_body(self, _key: Hashable, headers: Headers, body: bytes) -> None:
         self.redactor.learn_secrets_in_body(headers, body)
-        self._tracker.rename(self.redactor.secret_registry.take_learnt())
+        self._apply_learnt_secrets()
 
     def head(self, key: Hashable, at: float, status: int, headers: Headers) -> None:
-        capture, call = self._open[key]
+        capture, call = self._open_calls[key]
         capture.head(at, status, headers)
         self._tracker.answered(call)
 
     def original(self, key: Hashable, reply: RecordedResponse) -> None:
-        self._open[key][0].original(reply)
+        self._open_calls[key][0].original(reply)
 
     def http_versions(self, key: Hashable, request: str, reply: str | None) -> None:
-        exchange = self._open[key][0].exchange
+        exchange = self._open_calls[key][0].exchange
         exchange.request_http_version, exchange.reply_http_version = request, reply
 
     def mark(self, key: Hashable, replayed: bool, rewritten: str | None) -> None:
-        exchange = self._open[key][0].exchange
+        exchange = self._open_calls[key][0].exchange
         exchange.replayed |= replayed
         exchange.rewritten = self.redactor.text(rewritten) if rewritten else exchange.rewritten
 
-    def rule(self, call: Call, policy_decision: PolicyDecision) -> None:
-        """It may come after the call has ended. A Rego policy can quote the traffic."""
-        mask = self.redactor.text
-        self._tracker.changes.policy_decisions.append(
-            (call, replace(policy_decision, rule=mask(policy_decision.rule), reason=mask(policy_decision.reason)))
-        )
+    def add_policy_decision(self, call: Call, decision: PolicyDecision) -> None:
+        """Records a policy decision, even after the call has ended. It is redacted, as Rego can quote the traffic."""
+        redact = self.redactor.text
+        redacted = replace(decision, rule=redact(decision.rule), reason=redact(decision.reason))
+        self._tracker.changes.policy_decisions.append((call, redacted))
 
     def call_of(self, key: Hashable) -> Call:
-        return self._open[key][1]
+        return self._open_calls[key][1]
 
     def data(self, key: Hashable, at: float, chunk: bytes, form: FrameKind = FrameKind.BODY) -> None:
-        capture, call = self._open[key]
+        capture, call = self._open_calls[key]
         self._track(call, capture.data(Frame(at, chunk, form)))
         if capture.deadline:
-            self._holding.add(key)
+            self._with_held_frames.add(key)
 
     def end(self, key: Hashable, at: float, ended: EndReason, reason: str | None) -> None:
-        if key in self._open:
-            capture, call = self._open.pop(key)
+        if key in self._open_calls:
+            capture, call = self._open_calls.pop(key)
             self._track(call, capture.end(at, ended, reason))
             self._tracker.end(call)
 
     def end_all(self, reason: str) -> list[Hashable]:
-        keys = list(self._open)
+        keys = list(self._open_calls)
         for key in keys:
             self.end(key, time.time(), EndReason.INTERRUPTED, reason)
         return keys
 
     def release_held(self, now: float) -> None:
-        """Lets go of frames that have waited long enough for the rest of a secret."""
-        for key in list(self._holding):
-            capture, call = self._open.get(key, (None, None))
+        """Releases the frames that were held back for the rest of a split secret, if their deadline has passed."""
+        for key in list(self._with_held_frames):
+            capture, call = self._open_calls.get(key, (None, None))
             if capture and call and capture.deadline:
                 if capture.deadline > now:
                     continue
                 self._track(call, capture.flush())
-            self._holding.discard(key)
+            self._with_held_frames.discard(key)
 
     def commit(self) -> Changes:
-        """Returns what was written. After an error, the next commit tries the same again."""
+        """Writes the pending changes and returns them. After an error, the next commit retries them."""
         changes = self._tracker.changes
-        self._traces |= self.redactor.secret_registry.take_traces()
-        if changes or self._traces:
-            self._writer.write(changes, self._traces)
-            ruled = [
-                as_finding(policy_decision, call.exchange.peer, call.id, call.exchange.at)
-                for call, policy_decision in changes.policy_decisions
+        self._fingerprints |= self.redactor.secret_registry.take_traces()
+        if changes or self._fingerprints:
+            self._writer.write(changes, self._fingerprints)
+            policy_findings = [
+                as_finding(decision, call.exchange.peer, call.id, call.exchange.at)
+                for call, decision in changes.policy_decisions
             ]
-            self._traces, changes.findings = set(), self.linter.take() + ruled
+            changes.findings = self.linter.take() + policy_findings
+            self._fingerprints = set()
             self._tracker.saved()
         self.unsaved_bytes = 0
         if self.redactor.secret_registry.has_timed_out:
@@ -155,15 +156,17 @@ class IngestPipeline:
         return changes
 
     def report_lost(self, missing: int) -> None:
-        """Tells readers how many calls the recording lacks, even if it can't be written."""
+        """Tells readers how many calls are missing. This works even if the recording can't be written."""
         if self._run_lock:
             self._run_lock.report_lost(missing)
 
     @property
-    def is_gone(self) -> bool:
-        """Whether the file was removed or replaced, so that what is written goes where nobody can read it."""
+    def file_is_gone(self) -> bool:
+        """Whether the file was removed or replaced, so that nobody can read what is being written."""
         try:
-            return bool(self._path and self._file and not os.path.samestat(self._file, self._path.stat()))
+            return bool(
+                self._path and self._original_stat and not os.path.samestat(self._original_stat, self._path.stat())
+            )
         except OSError:
             return True
 
@@ -174,7 +177,7 @@ class IngestPipeline:
         self._db.execute(f"PRAGMA busy_timeout = {_LAST_LOCK_WAIT_MILLISECONDS}")
 
     def close(self, lost: int) -> None:
-        """Raises sqlite3.Error if the run could not be marked as ended. No check can then pass on it."""
+        """Ends the run. Raises sqlite3.Error if that can't be recorded, in which case no check can pass on it."""
         self.report_lost(lost)
         has_ended = False
         try:
@@ -189,8 +192,11 @@ class IngestPipeline:
             if self._run_lock:
                 self._run_lock.release(has_ended=has_ended)
 
-    def _track(self, call: Call, frames: list[Frame]) -> None:
+    def _apply_learnt_secrets(self) -> None:
         self._tracker.rename(self.redactor.secret_registry.take_learnt())
+
+    def _track(self, call: Call, frames: list[Frame]) -> None:
+        self._apply_learnt_secrets()
         for frame in frames:
             self.unsaved_bytes += len(frame.data)
             self._tracker.frame(call, frame)

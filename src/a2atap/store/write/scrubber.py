@@ -1,4 +1,4 @@
-"""Takes a secret out of calls that were stored before it was known to be one."""
+"""Redacts a newly learnt secret from the calls that were stored before it was known."""
 
 import sqlite3
 import time
@@ -12,11 +12,11 @@ from a2atap.store.exchanges import load_exchange, outcome_columns, request_colum
 from a2atap.util.text import encodable
 
 LOOK_BACK_CALLS = 2000
-"""A bound, because a client that never reuses a token would otherwise have the whole run searched for each."""
+"""How many recent calls to search. Without a limit, a client with a new token for each call would be very costly."""
 
 _FRAMES = "SELECT id FROM frames WHERE exchange = ?"
 _SLICE_SECONDS = 0.005
-_REST_FACTOR = 9
+_PAUSE_FACTOR = 9
 
 
 class Scrubber:
@@ -26,19 +26,20 @@ class Scrubber:
         self._redactor = redactor
         self._queue: list[int] = []
         self._log_holds_secrets = False
-        self._resting_until = 0.0
+        self._paused_until = 0.0
 
     def step(self) -> None:
-        """Does a little of the work, and takes about a tenth of the time at most."""
+        """Scrubs for a few milliseconds. Pauses between steps keep this to about a tenth of the thread's time."""
         if not (self._queue or self._redactor.secret_registry.has_news or self._log_holds_secrets):
             return
         began = time.monotonic()
-        if began >= self._resting_until:
+        if began >= self._paused_until:
             self._work(began + _SLICE_SECONDS)
-            self._resting_until = (now := time.monotonic()) + (now - began) * _REST_FACTOR
+            now = time.monotonic()
+            self._paused_until = now + (now - began) * _PAUSE_FACTOR
 
     def finish(self) -> bool:
-        """False if a reader keeps the old bytes from being overwritten."""
+        """Scrubs all that is left. Returns False if a reader keeps the old bytes from being overwritten."""
         self._work(float("inf"))
         while self._queue or self._redactor.secret_registry.has_news:
             self._work(float("inf"))
@@ -53,7 +54,7 @@ class Scrubber:
             self._scrub(self._queue[-1])
             self._queue.pop()
         if self._log_holds_secrets and not self._queue:
-            # The old pages stay in the write-ahead log until it is emptied, which a reader can put off.
+            # The old pages stay in the write-ahead log until it is truncated, which a reader can delay.
             self._log_holds_secrets = bool(self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
 
     def _scrub(self, call: int) -> None:
@@ -64,8 +65,8 @@ class Scrubber:
         a2a_request = decode_request(clean.request)
         columns = request_columns(clean.request) | outcome_columns(clean)
         with transaction(self._db):
-            settings = ", ".join(f"{name} = ?" for name in columns)
-            self._db.execute(f"UPDATE exchanges SET {settings} WHERE id = ?", (*columns.values(), call))
+            assignments = ", ".join(f"{name} = ?" for name in columns)
+            self._db.execute(f"UPDATE exchanges SET {assignments} WHERE id = ?", (*columns.values(), call))
             self._set("delegations", "text", a2a_request.text, "call = ?", call)
             for number, reason in self._db.execute("SELECT id, reason FROM rulings WHERE call = ?", (call,)).fetchall():
                 self._set("rulings", "reason", self._redactor.text(reason), "id = ?", number)
@@ -81,13 +82,15 @@ class Scrubber:
                     if event.task_id:
                         self._rename_task(number, encodable(event.task_id))
                     if event.context_id:
-                        its_task = "id = (SELECT task FROM events WHERE id = ?)"
-                        self._set("tasks", "context_id", event.context_id, its_task, number)
+                        of_event = "id = (SELECT task FROM events WHERE id = ?)"
+                        self._set("tasks", "context_id", event.context_id, of_event, number)
         self._log_holds_secrets = True
 
     def _rename_task(self, event: int, task_id: str) -> None:
         (old,) = self._db.execute("SELECT task_id FROM events WHERE id = ?", (event,)).fetchone()
-        for table in ("calls", "events", "tasks", "transitions", "delegations") if old != task_id else ():
+        if old == task_id:
+            return
+        for table in ("calls", "events", "tasks", "transitions", "delegations"):
             self._db.execute(f"UPDATE {table} SET task_id = ? WHERE run = ? AND task_id = ?", (task_id, self._run, old))
 
     def _set(self, table: str, column: str, text: str | None, where: str, number: int) -> None:

@@ -1,4 +1,4 @@
-"""Writes one run's changes, a batch to a transaction. Plain SQL: this is the hot path."""
+"""Writes a run's changes, one batch per transaction. It uses plain SQL because this is the hot path."""
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterable
@@ -16,7 +16,7 @@ from a2atap.util.text import encodable
 type Columns = dict[str, object]
 type Numbered = Call | Task | Delegation
 
-# Once stored, these may be redacted further there, and must not be put back from memory.
+# The scrubber may redact these columns further, so an update must not restore them from memory.
 _WRITTEN_ONCE = ("reply_head", "original_head", "context_id")
 _LAST_IDS = "SELECT " + ", ".join(
     f"(SELECT coalesce(max(id), 0) FROM {table})" for table in ("exchanges", "tasks", "delegations", "frames")
@@ -34,8 +34,8 @@ def _insert_sql(table: str, names: tuple[str, ...]) -> str:
 
 @cache
 def _update_sql(table: str, names: tuple[str, ...]) -> str:
-    settings = [f"{name} = coalesce({name}, ?)" if name in _WRITTEN_ONCE else f"{name} = ?" for name in names]
-    return f"UPDATE {table} SET {', '.join(settings)} WHERE id = ?"
+    assignments = [f"{name} = coalesce({name}, ?)" if name in _WRITTEN_ONCE else f"{name} = ?" for name in names]
+    return f"UPDATE {table} SET {', '.join(assignments)} WHERE id = ?"
 
 
 def _id(record: Numbered | None) -> int | None:
@@ -46,25 +46,26 @@ class Writer:
     def __init__(self, db: sqlite3.Connection, run: int) -> None:
         self._db = db
         self._run = run
-        self._fresh: set[Numbered] = set()
+        self._new_records: set[Numbered] = set()
 
-    def write(self, changes: Changes, traces: Iterable[SecretFingerprint] = ()) -> None:
-        """All or nothing. After a failure, the same changes can be written again."""
+    def write(self, changes: Changes, fingerprints: Iterable[SecretFingerprint] = ()) -> None:
+        """Writes the changes in one transaction. After a failure, the same changes can be written again."""
         try:
             with transaction(self._db):
-                self._write(changes, traces)
+                self._write(changes, fingerprints)
         except BaseException:
-            for record in self._fresh:
+            for record in self._new_records:
                 record.id = None
             raise
         finally:
-            self._fresh.clear()
+            self._new_records.clear()
         for delegation in changes.delegations:
-            delegation.call = None  # a task that stays in memory must not keep a request there
+            delegation.call = None  # so that a task kept in memory doesn't keep the request alive
 
-    def recall(self, peer: str, task_id: str) -> Task | None:
-        found = "SELECT * FROM tasks WHERE run = ? AND peer = ? AND task_id = ?"
-        if (row := self._db.execute(found, (self._run, peer, task_id)).fetchone()) is None:
+    def load_task(self, peer: str, task_id: str) -> Task | None:
+        """Loads a stored task that the tracker has dropped from memory. Returns None if the run has no such task."""
+        sql = "SELECT * FROM tasks WHERE run = ? AND peer = ? AND task_id = ?"
+        if (row := self._db.execute(sql, (self._run, peer, task_id)).fetchone()) is None:
             return None
         steps = self._db.execute("SELECT to_state, at FROM transitions WHERE task = ? ORDER BY id", (row["id"],))
         timeline = Timeline(stamp=row["stamp"])
@@ -73,52 +74,53 @@ class Writer:
             timeline.times.append(at)
         task = Task(peer, task_id, row["at"], row["context_id"], timeline, row["polls"], row["ended_at"], id=row["id"])
         if owner := self._db.execute("SELECT * FROM delegations WHERE id = ?", (row["delegation"],)).fetchone():
-            kept = {name: owner[name] for name in ("task_id", "state", "error", "turns", "ended_at", "caller", "id")}
-            task.delegation = Delegation(peer, owner["at"], owner["text"], task=task, **kept)
+            fields = {name: owner[name] for name in ("task_id", "state", "error", "turns", "ended_at", "caller", "id")}
+            task.delegation = Delegation(peer, owner["at"], owner["text"], task=task, **fields)
         return task
 
-    def _write(self, changes: Changes, traces: Iterable[SecretFingerprint]) -> None:
-        # Numbers are given under the write lock, because another recorder may share the file.
+    def _write(self, changes: Changes, fingerprints: Iterable[SecretFingerprint]) -> None:
+        # Ids are assigned under the write lock, because another recorder may share the file.
         last_call, last_task, last_delegation, last_frame = self._db.execute(_LAST_IDS).fetchone()
-        self._number(changes.calls, last_call)
-        self._number(changes.tasks, last_task)
-        self._number(changes.delegations, last_delegation)
-        self._save("exchanges", changes.calls, _exchange_at_first, lambda call: outcome_columns(call.exchange))
-        self._save("calls", changes.calls, _call_at_first, _call_by_now)
-        self._save("tasks", changes.tasks, _task_at_first, _task_by_now)
-        self._save("delegations", changes.delegations, _delegation_at_first, _delegation_by_now)
-        for number, decoded_frame in enumerate(changes.decoded_frames, last_frame + 1):
-            self._insert("frames", {"id": number, **_frame(decoded_frame)})
-            if decoded_frame.event:
-                self._insert("events", {"id": number, "run": self._run, **_event(decoded_frame, decoded_frame.event)})
+        self._assign_ids(changes.calls, last_call)
+        self._assign_ids(changes.tasks, last_task)
+        self._assign_ids(changes.delegations, last_delegation)
+        self._save("exchanges", changes.calls, _fixed_exchange_columns, lambda call: outcome_columns(call.exchange))
+        self._save("calls", changes.calls, _fixed_call_columns, _changing_call_columns)
+        self._save("tasks", changes.tasks, _fixed_task_columns, _changing_task_columns)
+        self._save("delegations", changes.delegations, _fixed_delegation_columns, _changing_delegation_columns)
+        for number, decoded in enumerate(changes.decoded_frames, last_frame + 1):
+            self._insert("frames", {"id": number, **_frame_columns(decoded)})
+            if decoded.event:
+                self._insert("events", {"id": number, "run": self._run, **_event_columns(decoded, decoded.event)})
         for task, owner in changes.adoptions:
             self._execute(_ADOPT_EVENTS, (owner.id, task.id))
             self._execute(_ADOPT_CALLS, (owner.id, task.id))
         for transition in changes.transitions:
-            self._insert("transitions", {"run": self._run, **_transition(transition)})
+            self._insert("transitions", {"run": self._run, **_transition_columns(transition)})
         for card in changes.cards:
-            self._insert("cards", {"run": self._run, **_card(card)})
-        for call, policy_decision in changes.policy_decisions:
-            self._insert("rulings", {"run": self._run, "call": call.id, **asdict(policy_decision)})
-        for trace in traces:
+            self._insert("cards", {"run": self._run, **_card_columns(card)})
+        for call, decision in changes.policy_decisions:
+            self._insert("rulings", {"run": self._run, "call": call.id, **asdict(decision)})
+        for secret in fingerprints:
             self._db.execute(
                 "INSERT OR IGNORE INTO traces (run, mark, fingerprint, opaque, length) VALUES (?, ?, ?, ?, ?)",
-                (self._run, trace.mark, trace.fingerprint, trace.opaque, trace.length),
+                (self._run, secret.mark, secret.fingerprint, secret.opaque, secret.length),
             )
 
-    def _number(self, records: Iterable[Numbered], last: int) -> None:
+    def _assign_ids(self, records: Iterable[Numbered], last: int) -> None:
         for record in records:
             if record.id is None:
                 record.id = last = last + 1
-                self._fresh.add(record)
+                self._new_records.add(record)
 
     def _save[R: Numbered](
-        self, table: str, records: Collection[R], at_first: Callable[[R], Columns], by_now: Callable[[R], Columns]
+        self, table: str, records: Collection[R], fixed: Callable[[R], Columns], changing: Callable[[R], Columns]
     ) -> None:
+        """Inserts new records and updates the others. An update writes only the `changing` columns."""
         for record in records:
-            columns = by_now(record)
-            if record in self._fresh:
-                self._insert(table, {"id": record.id, "run": self._run, **at_first(record), **columns})
+            columns = changing(record)
+            if record in self._new_records:
+                self._insert(table, {"id": record.id, "run": self._run, **fixed(record), **columns})
             else:
                 self._execute(_update_sql(table, tuple(columns)), (*columns.values(), record.id))
 
@@ -132,11 +134,11 @@ class Writer:
             self._db.execute(sql, [encodable(value) if isinstance(value, str) else value for value in values])
 
 
-def _exchange_at_first(call: Call) -> Columns:
+def _fixed_exchange_columns(call: Call) -> Columns:
     return {"peer": call.exchange.peer, "at": call.exchange.at, **request_columns(call.exchange.request)}
 
 
-def _call_at_first(call: Call) -> Columns:
+def _fixed_call_columns(call: Call) -> Columns:
     return {
         "peer": call.exchange.peer,
         "method": call.a2a_request.method,
@@ -146,7 +148,7 @@ def _call_at_first(call: Call) -> Columns:
     }
 
 
-def _call_by_now(call: Call) -> Columns:
+def _changing_call_columns(call: Call) -> Columns:
     exchange = call.exchange
     return {
         "version": call.version,
@@ -162,11 +164,11 @@ def _call_by_now(call: Call) -> Columns:
     }
 
 
-def _task_at_first(task: Task) -> Columns:
+def _fixed_task_columns(task: Task) -> Columns:
     return {"peer": task.peer, "task_id": task.task_id}
 
 
-def _task_by_now(task: Task) -> Columns:
+def _changing_task_columns(task: Task) -> Columns:
     return {
         "at": task.at,
         "context_id": task.context_id,
@@ -178,7 +180,7 @@ def _task_by_now(task: Task) -> Columns:
     }
 
 
-def _delegation_at_first(delegation: Delegation) -> Columns:
+def _fixed_delegation_columns(delegation: Delegation) -> Columns:
     return {
         "peer": delegation.peer,
         "call": _id(delegation.call),
@@ -190,7 +192,7 @@ def _delegation_at_first(delegation: Delegation) -> Columns:
     }
 
 
-def _delegation_by_now(delegation: Delegation) -> Columns:
+def _changing_delegation_columns(delegation: Delegation) -> Columns:
     return {
         "task": _id(delegation.task),
         "task_id": delegation.task_id,
@@ -201,32 +203,32 @@ def _delegation_by_now(delegation: Delegation) -> Columns:
     }
 
 
-def _frame(decoded_frame: DecodedFrame) -> Columns:
-    frame = decoded_frame.frame
+def _frame_columns(decoded: DecodedFrame) -> Columns:
+    frame = decoded.frame
     return {
-        "exchange": decoded_frame.call.id,
-        "is_original": decoded_frame.is_original,
+        "exchange": decoded.call.id,
+        "is_original": decoded.is_original,
         "at": frame.at,
         "form": frame.form.value,
         "data": frame.data,
     }
 
 
-def _event(decoded_frame: DecodedFrame, event: Event) -> Columns:
+def _event_columns(decoded: DecodedFrame, event: Event) -> Columns:
     return {
-        "call": decoded_frame.call.id,
-        "peer": decoded_frame.call.exchange.peer,
+        "call": decoded.call.id,
+        "peer": decoded.call.exchange.peer,
         "kind": event.kind,
-        "task_id": event.task_id or decoded_frame.call.task_id,
+        "task_id": event.task_id or decoded.call.task_id,
         "state": event.state,
-        "at": decoded_frame.frame.at,
-        "task": _id(decoded_frame.task),
-        "delegation": _id(decoded_frame.delegation),
+        "at": decoded.frame.at,
+        "task": _id(decoded.task),
+        "delegation": _id(decoded.delegation),
         "text": event.text,
     }
 
 
-def _transition(transition: Transition) -> Columns:
+def _transition_columns(transition: Transition) -> Columns:
     return {
         "task": transition.task.id,
         "call": transition.call.id,
@@ -239,7 +241,7 @@ def _transition(transition: Transition) -> Columns:
     }
 
 
-def _card(card: Card) -> Columns:
+def _card_columns(card: Card) -> Columns:
     exchange = card.call.exchange
     return {
         "call": card.call.id,

@@ -34,7 +34,7 @@ def having(status, checks):
         ("py03", {"HTTP+JSON 0.3: push config lifecycle": "ListTaskPushNotificationConfigs got InternalError"}, 30),
     ],
 )
-def test_the_full_sweep_fails_the_official_sdks_only_where_they_depart(agent, sdk, departures, passes):
+def test_the_full_probe_fails_the_official_sdks_only_where_they_depart(agent, sdk, departures, passes):
     url = agent(sdk, *["--grpc-port", str(free_port()), "--tenant", "acme"] * (sdk == "py"))
     code, checks = probe(url, "--slow-text", "slow 0.4", "--db", "a2atap.db")
     failed = having("failed", checks)

@@ -1,1 +1,1 @@
-"""The rules that traffic and cards are judged by."""
+"""The linter: rules that check A2A traffic and agent cards against the specification."""

@@ -1,4 +1,4 @@
-"""Findings that are known and put up with, each for a reason and perhaps only for a time."""
+"""Lint baselines: files of accepted findings, each with a reason and an optional expiry date."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from a2atap.model.findings import Finding, Side
 from a2atap.util.text import did_you_mean
 from a2atap.util.userfiles.yamlfile import YamlFile
 
-_NARROWING = ("peer", "side", "contains")
-_KEYS = ("rule", "reason", "expires", *_NARROWING)
+_FILTER_KEYS = ("peer", "side", "contains")
+_KEYS = ("rule", "reason", "expires", *_FILTER_KEYS)
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,19 @@ class Entry:
     rule: str
     reason: str
     expires: date | None
-    """The last day on which it holds."""
+    """The last day on which the entry applies."""
     peer: str | None
     side: str | None
     contains: str | None
     line: int
 
     def covers(self, finding: Finding) -> bool:
-        is_its = self.peer in (None, finding.peer) and self.side in (None, finding.side)
-        return finding.rule == self.rule and is_its and (self.contains or "") in finding.message
+        return (
+            finding.rule == self.rule
+            and self.peer in (None, finding.peer)
+            and self.side in (None, finding.side)
+            and (self.contains or "") in finding.message
+        )
 
 
 class Baseline:
@@ -41,17 +45,18 @@ class Baseline:
             listed = listed.get("baseline")
         if not isinstance(listed or [], list):
             raise file.mistake("expected `baseline:`, with a list of entries under it.", file.root, "baseline")
-        self._entries = [_entry(file, listed, index) for index in range(len(listed or []))]
+        self._entries = [_read_entry(file, listed, index) for index in range(len(listed or []))]
 
     def reason_for(self, finding: Finding) -> str | None:
-        return next((each.reason for each in self._entries if each.covers(finding) and self._holds(each)), None)
+        """Returns the reason for accepting a finding, or None if no unexpired entry covers it."""
+        return next((each.reason for each in self._entries if each.covers(finding) and self._is_active(each)), None)
 
     def upkeep(self, findings: Sequence[Finding]) -> list[Check]:
-        """A warning for each entry that should go, or be looked at again."""
+        """Returns a warning for each entry that has expired or matches no finding."""
         checks = []
         for entry in self._entries:
-            if not self._holds(entry):
-                problem = f"this entry expired on {entry.expires}, and accepts nothing now."
+            if not self._is_active(entry):
+                problem = f"this entry expired on {entry.expires}, so its findings are reported again."
             elif not any(map(entry.covers, findings)):
                 problem = "this entry is stale: no finding matches it. Remove it."
             else:
@@ -61,18 +66,20 @@ class Baseline:
             )
         return checks
 
-    def _holds(self, entry: Entry) -> bool:
+    def _is_active(self, entry: Entry) -> bool:
         return entry.expires is None or self._today <= entry.expires
 
 
-def _entry(file: YamlFile, listed: Any, index: int) -> Entry:
+def _read_entry(file: YamlFile, listed: Any, index: int) -> Entry:
     file.check_keys(entry := file.mapping(listed, index), _KEYS)
     given = {key: file.text(entry, key).strip() or None for key in _KEYS}
-    for key in (each for each in entry if given[each] is None):
-        raise file.mistake(f"{key} takes some text.", entry, key)
+    for key in entry:
+        if given[key] is None:
+            raise file.mistake(f"{key} takes some text.", entry, key)
     if (rule := given["rule"] or "") not in RULES:
         hint = did_you_mean(rule, RULES)
-        raise file.mistake(f"there is no rule {rule or 'named here'}. {hint * hint.endswith('?')}", entry, "rule")
+        suggestion = hint if hint.endswith("?") else ""
+        raise file.mistake(f"there is no rule {rule or 'named here'}. {suggestion}", entry, "rule")
     if given["reason"] is None:
         raise file.mistake("an entry needs a reason: why is this finding acceptable?", entry)
     side = file.choice(entry, "side", tuple(Side)) or None

@@ -1,4 +1,4 @@
-"""All the rules."""
+"""Lists the lint rules, and looks them up by id or family."""
 
 from a2atap.lint.registry import RULES, LintRule
 from a2atap.lint.rules import (  # noqa: F401 (each registers its rules and checks)
@@ -32,7 +32,7 @@ def all_rules() -> list[LintRule]:
 
 
 def rules_named(word: str) -> list[LintRule]:
-    """A rule by its id, or a whole family."""
+    """Returns the rule with this id, or all the rules of this family. Raises BadInput if there are none."""
     if found := [rule for rule in all_rules() if word in (rule.id, rule.id.partition("/")[0])]:
         return found
     hint = did_you_mean(word, (*RULES, *FAMILIES))

@@ -1,4 +1,9 @@
-"""Follows a tracker, and asks each check at its moment."""
+"""Runs the lint rules over traffic.
+
+`Linter` observes a `Tracker`. For each request, event, state transition and end of a call, it runs the checks that are
+registered on the matching hook in `lint.registry`, and then updates the state in `lint.state`. The same code lints live
+traffic and, through `lint`, a stored run.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -32,12 +37,15 @@ from a2atap.util.errors import Unavailable, name_fault
 from a2atap.util.text import encodable
 from a2atap.util.values import list_at, string_at
 
-_UNKNOWN = "?"
-_MOST_CARDS = 100
+_UNKNOWN_METHOD = "?"
+_MAX_CARDS = 100
 
 
 def lint(numbered: Iterable[tuple[int, Exchange]], keys: Sequence[Key] = (), *, is_over: bool) -> Iterator[Finding]:
-    """Of a run's exchanges, in the order in which they began."""
+    """Yields the findings for a run's exchanges, which must be in the order in which they began.
+
+    The `on_finish` checks run only if `is_over`. Raises Unavailable if a check crashes.
+    """
 
     def give_up(fault: str) -> None:
         raise Unavailable(f"the traffic can't be judged, through a fault in a2atap: {fault}.")
@@ -47,10 +55,11 @@ def lint(numbered: Iterable[tuple[int, Exchange]], keys: Sequence[Key] = (), *, 
     for number, call in play(tracker, numbered):
         call.id, tracker.changes = number, Changes()
         if call.delegation:
-            call.delegation.call = None  # or every request would stay in memory
+            call.delegation.call = None  # otherwise every request would stay in memory
         yield from linter.take()
     yield from linter.take()
-    yield from linter.finish() if is_over else ()
+    if is_over:
+        yield from linter.finish()
 
 
 def lint_card(card: FetchedCard, peer: str) -> list[Finding]:
@@ -59,121 +68,128 @@ def lint_card(card: FetchedCard, peer: str) -> list[Finding]:
 
 class Linter:
     def __init__(self, on_fault: Callable[[str], None], memory: int | None = None, keys: Sequence[Key] = ()) -> None:
-        """`memory` is how many tasks of a peer it keeps in mind."""
+        """`on_fault` is called when a check crashes. `memory` limits how many tasks are remembered for each peer."""
         self._on_fault = on_fault
         self._run = RunLintState(memory, keys)
-        self._watches: dict[Call, LintContext] = {}
-        self._found: list[tuple[Call, str, Side, Problem]] = []
+        self._contexts: dict[Call, LintContext] = {}
+        self._pending: list[tuple[Call, str, Side, Problem]] = []
 
     def take(self) -> list[Finding]:
-        """What was found since the last time. By now, the calls have their numbers."""
-        found, self._found = self._found, []
+        """Returns and clears the pending findings. Call it once the calls have been given their ids."""
+        pending, self._pending = self._pending, []
         return [
             problem.finding(call.exchange.peer, version, side, call.id, call.exchange.at)
-            for call, version, side, problem in found
+            for call, version, side, problem in pending
         ]
 
     def finish(self) -> list[Finding]:
+        """Returns the findings that need the whole run, such as tasks that never finished."""
         return [finding for check in on_finish.checks() for finding in check(self._run)]
 
     def began(self, call: Call) -> None:
-        self._watches[call] = watch = LintContext(call, self._run)
-        self._ask(on_request, watch, PEER if watch.method == op.PUSH else CLIENT, watch)
+        self._contexts[call] = ctx = LintContext(call, self._run)
+        self._run_checks(on_request, ctx, PEER if ctx.method == op.PUSH else CLIENT, ctx)
 
     def moved(self, transition: Transition) -> None:
-        watch = self._watches[transition.call]
-        task = self._task(watch, transition.task.task_id)
-        if not (task.is_rewritten or watch.exchange.rewritten):
-            self._ask(on_transition, watch, PEER, watch, transition)
+        ctx = self._contexts[transition.call]
+        task = self._task(ctx, transition.task.task_id)
+        if not (task.is_rewritten or ctx.exchange.rewritten):
+            self._run_checks(on_transition, ctx, PEER, ctx, transition)
         task.state = transition.after
 
-    def arrived(self, decoded_frame: DecodedFrame) -> None:
-        watch, event = self._watches[decoded_frame.call], decoded_frame.event
-        if watch.exchange.rewritten:
-            self._excuse(watch, event.task_id if event else None)
-        elif watch.exchange.original is None:
-            self._hear(watch, decoded_frame.frame, event, is_stale=decoded_frame.task is None)
+    def arrived(self, decoded: DecodedFrame) -> None:
+        ctx, event = self._contexts[decoded.call], decoded.event
+        if ctx.exchange.rewritten:
+            self._set_rewritten(ctx, event.task_id if event else None)
+        elif ctx.exchange.original is None:
+            self._check_event(ctx, decoded.frame, event, is_stale=decoded.task is None)
 
     def ended(self, call: Call) -> None:
-        watch, original = self._watches.pop(call), call.exchange.original
+        ctx, original = self._contexts.pop(call), call.exchange.original
         if call.exchange.rewritten:
-            self._excuse(watch, call.task_id)
-        for frame in original.frames if original else ():
-            self._hear(watch, frame, decode_event(watch.a2a_request, watch.status, frame), is_stale=False)
-        if not call.exchange.rewritten and not watch.is_a_replay_miss:
-            self._ask(on_end, watch, PEER, watch)
+            self._set_rewritten(ctx, call.task_id)
+        if original:
+            for frame in original.frames:
+                self._check_event(ctx, frame, decode_event(ctx.a2a_request, ctx.status, frame), is_stale=False)
+        if not call.exchange.rewritten and not ctx.is_replay_miss:
+            self._run_checks(on_end, ctx, PEER, ctx)
 
-    def _excuse(self, watch: LintContext, task_id: str | None) -> None:
+    def _set_rewritten(self, ctx: LintContext, task_id: str | None) -> None:
         if task_id:
-            self._task(watch, task_id).is_rewritten = True
+            self._task(ctx, task_id).is_rewritten = True
 
-    def _task(self, watch: LintContext, task_id: str) -> TaskLintState:
+    def _task(self, ctx: LintContext, task_id: str) -> TaskLintState:
         task_id = encodable(task_id)
-        if (task := watch.peer.tasks.get(task_id)) is None:
-            task = watch.peer.tasks[task_id] = TaskLintState(watch.exchange.peer, task_id, watch.version)
+        if (task := ctx.peer.tasks.get(task_id)) is None:
+            task = ctx.peer.tasks[task_id] = TaskLintState(ctx.exchange.peer, task_id, ctx.version)
         return task
 
-    def _hear(self, watch: LintContext, frame: Frame, event: Event | None, *, is_stale: bool) -> None:
-        watch.stream.is_sse |= frame.form is FrameKind.SSE
-        watch.stream.is_incomplete |= frame.form is FrameKind.UNFINISHED and sse.data_of(frame.data) is not None
+    def _check_event(self, ctx: LintContext, frame: Frame, event: Event | None, *, is_stale: bool) -> None:
+        ctx.stream.is_sse |= frame.form is FrameKind.SSE
+        ctx.stream.is_incomplete |= frame.form is FrameKind.UNFINISHED and sse.data_of(frame.data) is not None
         if event is None:
             return
         if event.kind == "error" and (event.text or "").startswith(REPLAY_MISS):
-            watch.is_a_replay_miss = True
+            ctx.is_replay_miss = True
             return
-        document = watch.document if frame.form is FrameKind.PUSHED else event.document
+        document = ctx.document if frame.form is FrameKind.PUSHED else event.document
         task_id = event.task_id if event.kind != "message" else None
-        task = self._task(watch, task_id) if task_id else None
-        heard = EventContext(frame, event, document, result_in(watch.a2a_request, document), task, is_stale)
-        self._ask(on_event, watch, PEER, watch, heard)
-        if watch.method in op.CARDS and watch.is_served_by(heard) and isinstance(heard.result, dict):
-            self._read_card(watch, heard)
+        task = self._task(ctx, task_id) if task_id else None
+        received = EventContext(frame, event, document, result_in(ctx.a2a_request, document), task, is_stale)
+        self._run_checks(on_event, ctx, PEER, ctx, received)
+        if ctx.method in op.CARDS and ctx.is_served_by(received) and isinstance(received.result, dict):
+            self._check_card(ctx, received)
         if task:
-            _remember(watch, heard, task)
-        watch.events, watch.error = watch.events + 1, watch.error or event.error
+            _update_task(ctx, received, task)
+        ctx.events += 1
+        ctx.error = ctx.error or event.error
 
-    def _read_card(self, watch: LintContext, heard: EventContext) -> None:
-        peer, is_public = watch.peer, watch.method == op.GET_CARD
-        if not is_public and watch.a2a_request.dialect.is_old_proto:
-            return  # the old proto's card has a layout of its own
-        url, headers = watch.exchange.request.url, watch.reply.headers if is_public and watch.reply else None
-        card = FetchedCard(heard.result, url, headers, peer.missing_card is not None, self._run.keys)
-        self._ask(on_card, watch, PEER, card, version=card.version)
-        if is_public and len(peer.agents) < _MOST_CARDS:
-            peer.agents.setdefault(url, AgentLintState(card, watch.call.id, watch.exchange.at))
-        if agent := peer.agents.get(url) if is_public else watch.agent:
+    def _check_card(self, ctx: LintContext, received: EventContext) -> None:
+        peer, is_public = ctx.peer, ctx.method == op.GET_CARD
+        if not is_public and ctx.a2a_request.dialect.is_old_proto:
+            return  # the 0.3 protobuf card has a different layout, which the rules don't cover
+        url = ctx.exchange.request.url
+        headers = ctx.reply.headers if is_public and ctx.reply else None
+        card = FetchedCard(received.result, url, headers, peer.missing_card is not None, self._run.keys)
+        self._run_checks(on_card, ctx, PEER, card, version=card.version)
+        if is_public and len(peer.agents) < _MAX_CARDS:
+            peer.agents.setdefault(url, AgentLintState(card, ctx.call.id, ctx.exchange.at))
+        agent = peer.agents.get(url) if is_public else ctx.agent
+        if agent:
             agent.card = card
-            if len(agent.interfaces) < _MOST_CARDS:
+            if len(agent.interfaces) < _MAX_CARDS:
                 agent.interfaces |= {
-                    (each.binding, each.version, each.tenant): each for each in card.interfaces[:_MOST_CARDS]
+                    (each.binding, each.version, each.tenant): each for each in card.interfaces[:_MAX_CARDS]
                 }
 
-    def _ask(
-        self, moment: Hook[..., Problems], watch: LintContext, side: Side, *shown: object, version: str = ""
+    def _run_checks(
+        self, hook: Hook[..., Problems], ctx: LintContext, side: Side, *arguments: object, version: str = ""
     ) -> None:
-        for check in moment.checks(watch.method if watch.method in op.METHODS else _UNKNOWN):
+        for check in hook.checks(ctx.method if ctx.method in op.METHODS else _UNKNOWN_METHOD):
             try:
-                for problem in check(*shown):
-                    its = version or (watch.webhook.version if watch.webhook else watch.version)
-                    self._found.append((watch.call, its, side, problem))
+                for problem in check(*arguments):
+                    spoken_version = version or (ctx.webhook.version if ctx.webhook else ctx.version)
+                    self._pending.append((ctx.call, spoken_version, side, problem))
             except Exception as error:
                 self._on_fault(name_fault(error))
 
 
-def _remember(watch: LintContext, heard: EventContext, task: TaskLintState) -> None:
-    event = heard.event
-    task.call, task.at = watch.call.id or task.call, watch.exchange.at
+def _update_task(ctx: LintContext, received: EventContext, task: TaskLintState) -> None:
+    """Updates a task's lint state from an event, once the checks have seen that event."""
+    event = received.event
+    task.call = ctx.call.id or task.call
+    task.at = ctx.exchange.at
     task.context_id = task.context_id or event.context_id
-    if watch.is_new_task and not watch.events:
-        task.first_message = string_at(watch.params, "message", "messageId")
+    if ctx.is_new_task and not ctx.events:
+        task.first_message_id = string_at(ctx.params, "message", "messageId")
     for artifact in list_at(event.subject, "artifacts"):
         task.artifacts.setdefault(string_at(artifact, "artifactId") or "", False)
     if event.kind == "artifact":
         is_last = event.subject.get("lastChunk") is True
         task.artifacts[string_at(event.subject, "artifact", "artifactId") or ""] = is_last
     elif event.agent_message and phase(event.state) is not Phase.INTERRUPTED:
-        task.has_spoken |= string_at(event.agent_message, "role") != "ROLE_USER"
+        task.has_status_message |= string_at(event.agent_message, "role") != "ROLE_USER"
     if task.state == "input-required":
-        watch.peer.waiting[task.id] = task
+        ctx.peer.waiting[task.id] = task
     else:
-        watch.peer.waiting.pop(task.id, None)
+        ctx.peer.waiting.pop(task.id, None)

@@ -1,4 +1,4 @@
-"""Extension manifests, in a2a-testbed's convention: a JSON Schema for the params that a card gives an extension."""
+"""Extension manifests, in a2a-testbed's format: a JSON Schema for an extension's `params` in an agent card."""
 
 import signal
 import threading
@@ -14,13 +14,13 @@ from a2atap.util.text import one_line
 from a2atap.util.values import Json, Object, members, string_at
 
 FILE_NAME = "manifest.json"
-_SCHEMA = "agent_card_payload_schema"
-_MOST_DEPARTURES = 10
-_SECONDS = 2
+_SCHEMA_KEY = "agent_card_payload_schema"
+_MAX_VIOLATIONS = 10
+_TIMEOUT_SECONDS = 2
 
 
-class Unusable(Exception):
-    """The message says what is wrong with the manifest."""
+class UnusableManifest(Exception):
+    """A manifest can't be used. The message completes a sentence that begins "The manifest of URI"."""
 
 
 def url_of(uri: str) -> str:
@@ -28,10 +28,12 @@ def url_of(uri: str) -> str:
 
 
 def path_of(uri: str, folder: Path) -> Path | None:
-    """None for a URI that would lead out of the folder."""
-    steps = uri.rpartition("://")[2].strip("/").split("/")
-    is_safe = all(unquote(step) not in (".", "..") and step.isprintable() and "\\" not in step for step in steps)
-    return folder.joinpath(*steps, FILE_NAME) if is_safe and len(uri) < 1000 else None
+    """Returns the path of an extension's manifest under `folder`, or None if the URI would lead outside it."""
+    segments = uri.rpartition("://")[2].strip("/").split("/")
+    is_safe = all(
+        unquote(segment) not in (".", "..") and segment.isprintable() and "\\" not in segment for segment in segments
+    )
+    return folder.joinpath(*segments, FILE_NAME) if is_safe and len(uri) < 1000 else None
 
 
 def schema_of(model: object, name: str) -> Object:
@@ -47,45 +49,45 @@ def schema_of(model: object, name: str) -> Object:
 
 def new_manifest(schema: Object, **extension: str | None) -> Object:
     about = {key: value for key, value in extension.items() if value is not None}
-    return {"manifest_version": "1.0.0", "extension": about, _SCHEMA: schema}
+    return {"manifest_version": "1.0.0", "extension": about, _SCHEMA_KEY: schema}
 
 
-def departures(manifest: Object, params: Json) -> list[str]:
-    """Raises Unusable."""
+def schema_violations(manifest: Object, params: Json) -> list[str]:
+    """Describes each way in which `params` violates the manifest's schema. Raises UnusableManifest."""
     from jsonschema import Draft202012Validator
     from referencing import Registry
 
-    version, schema = manifest.get("manifest_version", "1"), manifest.get(_SCHEMA, {})
+    version, schema = manifest.get("manifest_version", "1"), manifest.get(_SCHEMA_KEY, {})
     if str(version).partition(".")[0] != "1":
-        raise Unusable(f"has the manifest_version {shown(version)}, and a2atap reads 1.x")
-    if _SCHEMA not in manifest and not string_at(manifest, "extension", "uri"):
-        raise Unusable(f"has neither extension.uri nor {_SCHEMA}")
+        raise UnusableManifest(f"has the manifest_version {shown(version)}, and a2atap reads 1.x")
+    if _SCHEMA_KEY not in manifest and not string_at(manifest, "extension", "uri"):
+        raise UnusableManifest(f"has neither extension.uri nor {_SCHEMA_KEY}")
     for _, key, value in members(schema):
         if key == "$ref" and isinstance(value, str) and not value.startswith("#"):
-            raise Unusable(f"refers to {shown(value)}, which is not fetched")
+            raise UnusableManifest(f"refers to {shown(value)}, which is not fetched")
     try:
         with _time_limit():
             Draft202012Validator.check_schema(schema)
-            validator = Draft202012Validator(schema, registry=Registry())  # which fetches nothing
-            errors = list(islice(validator.iter_errors(params), _MOST_DEPARTURES))
-    except Exception as error:  # a $ref may lead to anything, and the library then raises anything
+            validator = Draft202012Validator(schema, registry=Registry())  # an empty registry fetches no $ref
+            errors = list(islice(validator.iter_errors(params), _MAX_VIOLATIONS))
+    except Exception as error:  # a $ref can point at any value, so jsonschema can raise any exception
         why = getattr(error, "message", None) or str(error)
-        raise Unusable(f"has a schema that can't be applied: {one_line(why, 120)}") from None
+        raise UnusableManifest(f"has a schema that can't be applied: {one_line(why, 120)}") from None
     return [f"params{one_line(error.json_path[1:])}: {one_line(error.message, 160)}" for error in errors]
 
 
 @contextmanager
 def _time_limit() -> Iterator[None]:
-    """A pattern can take for ever, and only a signal interrupts it."""
+    """Raises TimeoutError if validation is slow. A regex can backtrack for ever, and only a signal stops it."""
     if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
         yield
         return
 
     def give_up(*_: object) -> None:
-        raise TimeoutError(f"it takes over {_SECONDS} s")
+        raise TimeoutError(f"it takes over {_TIMEOUT_SECONDS} s")
 
     before = signal.signal(signal.SIGALRM, give_up)
-    signal.setitimer(signal.ITIMER_REAL, _SECONDS)
+    signal.setitimer(signal.ITIMER_REAL, _TIMEOUT_SECONDS)
     try:
         yield
     finally:

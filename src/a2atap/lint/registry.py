@@ -1,4 +1,4 @@
-"""What a rule is, and the moments at which its check is asked."""
+"""Defines lint rules, and the hooks on which their checks are registered."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,19 +18,22 @@ CLIENT, PEER = Side
 EITHER = None
 
 RULES: dict[str, "LintRule"] = {}
-"""Filled as the families are imported, which `lint.catalogue` sees to."""
+"""Every rule by id. It is filled as the rule modules are imported, so import it from `lint.catalogue`."""
 
 
 @dataclass(frozen=True)
 class LintRule:
+    """A rule's id, severity and explanation. Creating a rule registers it, and calling it makes a `Problem`."""
+
     id: str
     severity: Severity
     side: Side | None
-    """None if it is whichever side wrote the faulty thing."""
+    """The side at fault, or None if that is whichever side sent the faulty data."""
     sections: tuple[str, str]
-    """Of the specification at v1.0.1 and at v0.3.0. Empty where that version says nothing of it."""
+    """The relevant section of the specification in v1.0.1 and in v0.3.0. Empty if that version has none."""
     summary: str
     cure: str
+    """How to fix a violation."""
     severity_in_0_3: Severity | None = None
 
     def __post_init__(self) -> None:
@@ -43,13 +46,16 @@ class LintRule:
         return self.severity if version == "1.0" else self.severity_in_0_3 or self.severity
 
     def spec_for(self, version: str) -> str:
-        cited = [(name, section) for name, section in zip(("1.0", "0.3"), self.sections, strict=True) if section]
-        name, section = next((pair for pair in cited if pair[0] == version), cited[0] if cited else ("", ""))
-        return f"A2A {name} §{section}" if section else ""
+        """Returns a citation such as "A2A 1.0 §3.1", from the other version if this one has no section, or else ""."""
+        sections = dict(zip(("1.0", "0.3"), self.sections, strict=True))
+        for name in (version, *sections):
+            if section := sections.get(name):
+                return f"A2A {name} §{section}"
+        return ""
 
 
 class Problem(NamedTuple):
-    """A finding, before it is known whose and where it is."""
+    """A rule violation that a check reports. The linter adds the peer and the call to make it a `Finding`."""
 
     rule: LintRule
     message: str
@@ -57,8 +63,9 @@ class Problem(NamedTuple):
     side: Side | None = None
 
     def finding(self, peer: str, version: str, side: Side = PEER, call: int | None = None, at: float = 0) -> Finding:
-        rule, sentence = self.rule, self.message + "." * (self.message[-1] not in ".?")
-        # The recording may have a key that redaction never heard of, but a finding ends up in a CI report.
+        rule = self.rule
+        sentence = self.message if self.message.endswith((".", "?")) else f"{self.message}."
+        # Findings end up in CI reports, so hide any key that redaction missed in the recording.
         message = KEY_OR_ITS_START.sub(BLANK_MARK, without_credentials(sentence))
         severity, side = rule.severity_in(version), self.side or rule.side or side
         return Finding(rule.id, severity, side, peer, message, rule.spec_for(version), rule.cure, self.topic, call, at)
@@ -68,7 +75,7 @@ type Problems = Iterator[Problem]
 
 
 class Hook[**P, R]:
-    """Checks register with `@moment(METHOD, ...)`. With no method, they are asked of every call."""
+    """A point at which checks run. Register one with `@hook(METHOD, ...)`, or with `@hook()` for every method."""
 
     def __init__(self) -> None:
         self._checks: list[tuple[tuple[str, ...], Callable[P, R]]] = []
@@ -89,9 +96,9 @@ class Hook[**P, R]:
 
 on_request: "Hook[[LintContext], Problems]" = Hook()
 on_event: "Hook[[LintContext, EventContext], Problems]" = Hook()
-"""For each event of the peer's, readable or not."""
+"""Runs for each event that the peer sends, even one that can't be decoded."""
 on_transition: "Hook[[LintContext, Transition], Problems]" = Hook()
 on_end: "Hook[[LintContext], Problems]" = Hook()
 on_card: "Hook[[FetchedCard], Problems]" = Hook()
 on_finish: "Hook[[RunLintState], Iterator[Finding]]" = Hook()
-"""For what only the whole run can show."""
+"""Runs once, when the run is over."""

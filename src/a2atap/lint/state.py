@@ -1,4 +1,4 @@
-"""What the checks are shown, and what they remember of peers, tasks and calls."""
+"""The contexts that lint checks receive, and the state that they keep about peers, tasks and calls."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,22 +16,22 @@ from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.decode.requests import path_and_query
 from a2atap.util.values import Json, Object, list_at, object_at, string_at
 
-PROBE_MARK = "a2atapProbe"
-NO_SUCH_TASK = f"{PROBE_MARK}-no-such-task"
-PRIVATE_WEBHOOK = f"{PROBE_MARK}-private"
-"""`probe` begins ids with these, so that the traffic itself says what the right answer is."""
+PROBE_PREFIX = "a2atapProbe"
+NO_SUCH_TASK = f"{PROBE_PREFIX}-no-such-task"
+PRIVATE_WEBHOOK = f"{PROBE_PREFIX}-private"
+"""`probe` starts ids with these prefixes, so the rules can tell from the traffic alone which answer is correct."""
 
 
-class Recent[K, V](dict[K, V]):
-    """Forgets its oldest entries, if it has a limit."""
+class BoundedDict[K, V](dict[K, V]):
+    """A dict that evicts its oldest entries when it reaches `limit`. With no limit, it keeps them all."""
 
     def __init__(self, limit: int | None) -> None:
         self._limit = limit
-        self.has_forgotten = False
+        self.has_evicted = False
 
     def __setitem__(self, key: K, value: V) -> None:
         if self._limit and len(self) >= self._limit:
-            self.has_forgotten = True
+            self.has_evicted = True
             for old in list(self)[: self._limit // 10 + 1]:
                 del self[old]
         super().__setitem__(key, value)
@@ -39,17 +39,17 @@ class Recent[K, V](dict[K, V]):
 
 @dataclass(frozen=True)
 class FetchedCard:
-    """A card, and how it was come by."""
+    """An agent card, with where and how it was fetched."""
 
     body: Object
     url: str | None = None
     headers: Headers | None = None
-    """Those of a reply to a request for the public card."""
+    """The response headers, if this is the public card and it came over HTTP."""
     is_fallback: bool = False
-    """It is at the legacy path, and the current one had none."""
+    """True if an earlier request for the card failed, as when a client falls back to the legacy path."""
     keys: Sequence[Key] = ()
     manifests: Mapping[str, Object | str] = field(default_factory=dict)
-    """By extension: its manifest, or why there is none. Empty if none was looked for."""
+    """Each extension's manifest, or the reason why it has none, by URI. Empty if manifests weren't looked up."""
 
     @cached_property
     def version(self) -> str:
@@ -58,6 +58,7 @@ class FetchedCard:
 
     @cached_property
     def normal(self) -> Object:
+        """The card in the 1.0 layout."""
         return object_at(upgrade_card(self.body))
 
     @cached_property
@@ -71,11 +72,12 @@ class FetchedCard:
 
     @cached_property
     def verdicts(self) -> list[SignatureCheck]:
+        """The result of verifying each of the card's signatures."""
         return verify(self.body, self.keys)
 
     @property
     def offered(self) -> list[Interface]:
-        """Those that its own version has. A 1.0 card may repeat one in the fields of 0.3."""
+        """The interfaces in the card's own layout, without any that a 1.0 card repeats in the fields of 0.3."""
         return [each for each in self.interfaces if each.holder is not self.body or self.version == "0.3"]
 
     def declares(self, capability: str) -> bool:
@@ -89,26 +91,28 @@ class TaskLintState:
     id: str
     version: str
     call: int | None = None
-    """The last that told of it."""
+    """The id of the last call that reported on the task."""
     at: float = 0
     state: str | None = None
     context_id: str | None = None
-    first_message: str | None = None
-    last_message: str | None = None
-    """The id of the latest that was sent to it while it was open."""
-    creator: frozenset[str] | None = None
-    """The credentials of the send that made it."""
+    first_message_id: str | None = None
+    last_message_id: str | None = None
+    """The id of the last message that was sent to the task before it ended."""
+    creator_credentials: frozenset[str] | None = None
+    """The placeholders of the credentials in the call that created the task."""
     artifacts: dict[str, bool] = field(default_factory=dict)
-    """By id: whether its last chunk has come."""
-    has_spoken: bool = False
+    """Whether each artifact's last chunk has arrived, by artifact id."""
+    has_status_message: bool = False
+    """True if the agent has sent a status message, other than to ask for input or authorization."""
     has_ended: bool = False
     outcome: dict[str, int] | None = None
-    """A digest of each artifact that it ended with, if all were seen."""
-    was_passed_over: bool = False
+    """A checksum of each artifact that the task ended with, if all of them were seen."""
+    was_ignored: bool = False
+    """True if the client sent a message with no task id while this task was waiting for input."""
     is_accounted_for: bool = False
-    """Another finding says why its end went unseen, or a webhook may have been told of it."""
+    """True if the task shouldn't be reported as unfinished: another finding covers it, or it has a webhook."""
     is_rewritten: bool = False
-    """The client was told something else than the peer said, so neither can be held to the other."""
+    """True if a rewrite changed what the client saw of the task, so that the two sides may rightly disagree."""
 
 
 @dataclass(slots=True)
@@ -117,47 +121,49 @@ class RegisteredWebhook:
     version: str
     task_id: str | None = None
     id: str | None = None
-    """As the peer confirmed it."""
+    """The config id that the peer returned."""
     created_at: float = 0
     deleted_at: float | None = None
 
 
 @dataclass(slots=True)
 class AgentLintState:
-    """One of the agents at a peer's origin, which is known by its card."""
+    """The state of one agent, identified by its card. A peer's origin can host several."""
 
     card: FetchedCard
     call: int | None
     at: float
     interfaces: dict[tuple[str, str | None, str | None], Interface] = field(default_factory=dict)
-    """Of all its cards: it may show each version its own."""
+    """The interfaces from all of the agent's cards, since it may serve a different card for each version."""
     emitted: set[str] = field(default_factory=set)
     has_answered: bool = False
 
-    def nearness(self, url: str) -> int:
-        """How much of a URL's path one of its interfaces accounts for."""
-        path, bases = path_and_query(url)[0], (path_and_query(each.url)[0] for each in self.interfaces.values())
+    def path_match_length(self, url: str) -> int:
+        """Returns the length of the longest interface path that is a prefix of the URL's path, or -1."""
+        path = path_and_query(url)[0]
+        bases = (path_and_query(each.url)[0] for each in self.interfaces.values())
         return max((len(base) for base in bases if f"{path}/".startswith(f"{base.rstrip('/')}/")), default=-1)
 
 
 @dataclass(slots=True)
 class PeerLintState:
-    tasks: Recent[str, TaskLintState]
-    waiting: Recent[str, TaskLintState]
-    """Those that need input."""
-    webhooks: Recent[tuple[str | float, str], RegisteredWebhook]
-    """By task, or by the time of the send that is to make one, and by config id."""
+    tasks: BoundedDict[str, TaskLintState]
+    waiting: BoundedDict[str, TaskLintState]
+    """The tasks that are in the input-required state."""
+    webhooks: BoundedDict[tuple[str | float, str], RegisteredWebhook]
+    """Keyed by task id and config id. For a send that creates its task, the send's time replaces the task id."""
     agents: dict[str, AgentLintState] = field(default_factory=dict)
-    """By the URL of the card."""
-    variants: dict[tuple[str, str], Object] = field(default_factory=dict)
-    """Its public cards, by the URL and the version that were asked for."""
+    """Keyed by the URL of the agent's card."""
+    public_cards: dict[tuple[str, str], Object] = field(default_factory=dict)
+    """The last public card that was served for each requested URL and version."""
     missing_card: tuple[int | None, float, str] | None = None
+    """The call id, time and description of the last request for a card that failed."""
 
     def agent_at(self, url: str) -> AgentLintState | None:
-        """Where two are as near, the one whose card came last."""
+        """Returns the agent whose interface best matches the URL. In a tie, the one that was seen last wins."""
         if len(self.agents) < 2:
             return next(iter(self.agents.values()), None)
-        return max(reversed(self.agents.values()), key=lambda agent: agent.nearness(url))
+        return max(reversed(self.agents.values()), key=lambda agent: agent.path_match_length(url))
 
 
 class RunLintState:
@@ -165,34 +171,39 @@ class RunLintState:
         self._memory = memory
         self.keys = keys
         self.peers: dict[str, PeerLintState] = {}
-        self.credentials: Recent[str, tuple[str, str]] = Recent(memory)
-        """By fingerprint: the peer and the origin that got it first."""
+        self.credentials: BoundedDict[str, tuple[str, str]] = BoundedDict(memory)
+        """The first peer and origin that received each credential, by its placeholder."""
 
     def peer(self, name: str) -> PeerLintState:
         if name not in self.peers:
-            self.peers[name] = PeerLintState(Recent(self._memory), Recent(self._memory), Recent(self._memory))
+            self.peers[name] = PeerLintState(
+                BoundedDict(self._memory), BoundedDict(self._memory), BoundedDict(self._memory)
+            )
         return self.peers[name]
 
 
 class ExpectedError(NamedTuple):
-    """Something about a request for which the peer owes an error."""
+    """A reason why the peer must refuse a request, and the rules to report if it serves it or sends another error."""
 
     why: str
     errors: tuple[str, ...]
-    """Those that would be right. Empty if any would."""
+    """The acceptable errors. Empty if any error is acceptable."""
     if_served: LintRule | None
     if_other: LintRule | None
 
 
 @dataclass(slots=True)
 class EventContext:
+    """One event from the peer, as the `on_event` checks receive it."""
+
     frame: Frame
     event: Event
     document: Json
-    """As it was on the wire."""
+    """The JSON as it was sent, before conversion to the 1.0 layout."""
     result: Json
     task: TaskLintState | None
     is_stale: bool
+    """True if the tracker did not apply the event to a task, as with an out-of-date snapshot."""
 
 
 @dataclass(slots=True)
@@ -200,24 +211,25 @@ class StreamLintState:
     task_id: str | None = None
     state: str | None = None
     closed_by: str | None = None
-    """The event after which it should have closed."""
+    """A description of the event after which the stream should have closed."""
     closed_at: float = 0
-    knows_artifacts: bool = False
+    has_seen_all_artifacts: bool = False
+    """True if all of the task's artifacts have been seen, from its creation or in a snapshot."""
     contents: dict[str, int] | None = None
-    """A digest of each artifact so far."""
+    """A checksum of each artifact so far."""
     first_at: float = 0
     last_at: float = 0
-    stamps: list[float] = field(default_factory=list)
-    """The peer's first time, and its latest."""
-    opened_on_old_news: bool = False
-    """With the state in which the turn before it had stopped."""
+    timestamps: list[float] = field(default_factory=list)
+    """The first and the latest status timestamp that the peer sent."""
+    shows_previous_turn: bool = False
+    """True while the stream has shown only the interrupted state in which the previous turn stopped."""
     is_final: bool = False
     is_sse: bool = False
     is_incomplete: bool = False
 
 
 class LintContext:
-    """One call."""
+    """One call, as the checks receive it, with the state of its run, peer, agent and task."""
 
     def __init__(self, call: Call, run: RunLintState) -> None:
         self.call, self.exchange, self.a2a_request = call, call.exchange, call.a2a_request
@@ -229,21 +241,21 @@ class LintContext:
         self.card = self.agent.card if self.agent else None
         self.interfaces = list(self.agent.interfaces.values()) if self.agent else []
         self.task = self.peer.tasks.get(call.task_id or "")
-        """The one that the request names."""
+        """The task that the request names, if it has been seen before."""
         state = self.task.state if self.task and not self.task.is_rewritten else None
         self.ended_as = state if phase(state) is Phase.TERMINAL else None
-        """Set if that task had ended before this call began."""
-        self.refusals: list[ExpectedError] = []
+        """The task's terminal state, if it had ended before this call began."""
+        self.expected_errors: list[ExpectedError] = []
         self.stream = StreamLintState()
         self.webhook: RegisteredWebhook | None = None
         self.events = 0
-        """How many came before the one being checked."""
+        """The number of events before the one being checked."""
         self.error: str | None = None
-        self.is_a_replay_miss = False
+        self.is_replay_miss = False
 
     @property
     def reply(self) -> RecordedResponse | None:
-        """The peer's own."""
+        """The response that the peer sent, before any rewrite. None if it sent none."""
         return self.exchange.original or (None if self.exchange.rewritten else self.exchange.reply)
 
     @property
@@ -255,8 +267,8 @@ class LintContext:
         return self.method in op.SENDS and self.a2a_request.task_id is None
 
     @property
-    def is_as_it_happened(self) -> bool:
-        """Whether its timing is the peer's own."""
+    def has_real_timing(self) -> bool:
+        """False for a replayed or rewritten call, whose timing says nothing about the peer."""
         return not (self.exchange.replayed or self.exchange.rewritten)
 
     def header(self, name: str) -> str:
@@ -265,9 +277,10 @@ class LintContext:
     def reply_header(self, name: str) -> str:
         return header(self.reply.headers, name) if self.reply else ""
 
-    def is_served_by(self, heard: EventContext) -> bool:
-        """True once for a call: at its first event, if that is a result."""
-        return not self.events and heard.event.kind not in ("error", "undecodable") and self.status < 300
+    def is_served_by(self, received: EventContext) -> bool:
+        """Whether this event shows that the peer served the call: it is the first event, and a successful result."""
+        return not self.events and received.event.kind not in ("error", "undecodable") and self.status < 300
 
-    def owes(self, why: str, *errors: str, if_served: LintRule | None, if_other: LintRule | None) -> None:
-        self.refusals.append(ExpectedError(why, errors, if_served, if_other))
+    def expect_error(self, why: str, *errors: str, if_served: LintRule | None, if_other: LintRule | None) -> None:
+        """Records that the peer must refuse this call. `rules.refusals` compares that with the response."""
+        self.expected_errors.append(ExpectedError(why, errors, if_served, if_other))

@@ -1,1 +1,1 @@
-"""Sends the calls that show how an agent behaves. Lint judges them."""
+"""The conformance probe: it sends test calls to an agent, and the lint rules check the responses."""

@@ -1,4 +1,4 @@
-"""The probing of one interface: what its checks share, and the ways in which one can end."""
+"""The state that the checks of one interface share, and the exceptions with which a check can end."""
 
 import uuid
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from a2atap.client.a2a_client import CallResult
 from a2atap.client.recorded_client import RecordedClient
 from a2atap.lint.registry import Problem
-from a2atap.lint.rules.refusals import is_ahead_of_the_agent
+from a2atap.lint.rules.refusals import is_gateway_error
 from a2atap.lint.state import NO_SUCH_TASK, FetchedCard
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import EndReason, Headers
@@ -16,21 +16,22 @@ from a2atap.protocol.encode.requests import RequestTarget, user_message
 from a2atap.util.values import Object
 
 FIXED_TEXT = "This is a conformance probe from a2atap. Please reply with one word, and take no action."
+TOO_QUICK = "no task ran for long enough; give a message that takes a while with --slow-text"
 
-_MOST_SILENCES = 2
-_ASKS_FOR_CREDENTIALS = ("UNAUTHENTICATED", "PERMISSION_DENIED")
+_MAX_TIMEOUTS = 2
+_AUTH_ERRORS = ("UNAUTHENTICATED", "PERMISSION_DENIED")
 
 
 class Skipped(Exception):
-    """The check does not apply, or what it needs did not come about."""
+    """The check does not apply to this agent, or its precondition could not be set up."""
 
 
 class Failed(Exception):
-    """A call that had to work did not. No rule says so, since an error is a legal answer."""
+    """A call that had to succeed failed. No lint rule reports that, since an error is a legal response."""
 
 
-class Doubtful(Exception):
-    """The spec allows what the agent did, but it is more likely broken than meant."""
+class Suspicious(Exception):
+    """The spec allows what the agent did, but it is probably a bug. This is reported as a warning."""
 
 
 @dataclass(frozen=True)
@@ -39,59 +40,66 @@ class Settings:
     slow_text: str = FIXED_TEXT
     push_url: str | None = None
     hears_push_url: bool = False
-    """Whether that URL leads to the probe's own receiver."""
+    """Whether `push_url` is forwarded to the probe's own receiver."""
 
 
 @dataclass
 class ProbeContext:
-    visit: RecordedClient
+    """Makes calls to one interface of an agent, and tracks what must be cleaned up afterwards."""
+
+    client: RecordedClient
     card: FetchedCard
     target: RequestTarget
     settings: Settings
     receiver: Receiver | None = None
     first: CallResult | None = None
-    """The answer to the first message."""
+    """The result of the first message, whose task later checks reuse."""
     problems: list[Problem] = field(default_factory=list)
-    """What only the probe can know, such as that a push never came."""
-    dead_end: str | None = None
-    """Why there is no point in further checks."""
+    """Rule violations that the traffic alone can't show, such as a push that never arrived."""
+    abort_reason: str | None = None
+    """Why the remaining checks must be skipped, if they must."""
     unfinished: dict[str, None] = field(default_factory=dict)
-    """The tasks to cancel afterwards."""
+    """The ids of the tasks to cancel afterwards, as an ordered set."""
     configs: list[tuple[str, str]] = field(default_factory=list)
-    """The push configs to delete afterwards, each after its task."""
+    """The push configs to delete afterwards, as (task id, config id)."""
     inline_webhooks: list[tuple[str, str]] = field(default_factory=list)
-    """The URLs that came with a message, each after its task."""
+    """The webhooks that were sent inside a message, as (task id, URL)."""
     wraps_configs: bool = False
-    """On 0.3 REST, the Python SDKs want the whole of gRPC's request, where the proto has the bare config."""
-    _silences: int = 0
+    """True if the agent wants a push config wrapped in the whole gRPC request, as Python SDKs do on 0.3 REST."""
+    _timeouts: int = 0
 
     async def call(self, method: str, params: Object, headers: Headers | None = None) -> CallResult:
-        outcome = await self.visit.call(self.target, method, params, headers)
+        outcome = await self.client.call(self.target, method, params, headers)
         if (task_id := outcome.task_id) and outcome.state:
             if phase(outcome.state) is Phase.TERMINAL:
                 self.unfinished.pop(task_id, None)
             elif method in op.SENDS:
                 self.unfinished[task_id] = None
-        return self.heard(outcome)
+        return self.require_response(outcome)
 
-    def heard(self, outcome: CallResult) -> CallResult:
-        is_silent = outcome.ended is EndReason.CLIENT_CLOSED and not outcome.events
-        self._silences += is_silent
-        if outcome.ended is EndReason.UNREACHABLE or self._silences >= _MOST_SILENCES:
-            self.dead_end = "the interface does not answer"
-        if is_silent or outcome.ended is EndReason.UNREACHABLE:
+    def require_response(self, outcome: CallResult) -> CallResult:
+        """Raises Failed if the call got no response, and stops the probe if the interface seems to be down."""
+        has_timed_out = outcome.ended is EndReason.CLIENT_CLOSED and not outcome.events
+        self._timeouts += has_timed_out
+        if outcome.ended is EndReason.UNREACHABLE or self._timeouts >= _MAX_TIMEOUTS:
+            self.abort_reason = "the interface does not answer"
+        if has_timed_out or outcome.ended is EndReason.UNREACHABLE:
             raise Failed(f"{outcome.a2a_request.method} at {outcome.request.url} got {outcome.reason}.")
         return outcome
 
-    async def result(self, method: str, params: Object) -> CallResult:
-        return succeeded(await self.call(method, params))
+    async def call_expecting_success(self, method: str, params: Object) -> CallResult:
+        """Makes a call that must succeed."""
+        return require_success(await self.call(method, params))
 
-    async def refusal(self, method: str, params: Object, headers: Headers | None = None) -> CallResult:
-        return judged(await self.call(method, params, headers))
+    async def call_expecting_error(self, method: str, params: Object, headers: Headers | None = None) -> CallResult:
+        """Makes a call that the agent should refuse. The lint rules decide whether its response is right."""
+        return require_agent_response(await self.call(method, params, headers))
 
     def message(self, text: str | None = None, configuration: Object | None = None, **ids: str | None) -> Object:
-        message = user_message([{"text": text or self.settings.text}], **ids)
-        return {"message": message, **({"configuration": configuration} if configuration else {})}
+        params: Object = {"message": user_message([{"text": text or self.settings.text}], **ids)}
+        if configuration:
+            params["configuration"] = configuration
+        return params
 
     @property
     def task_id(self) -> str:
@@ -101,19 +109,25 @@ class ProbeContext:
 
     @property
     def finished_task_id(self) -> str:
-        if self.task_id and self.first and phase(self.first.state) is not Phase.TERMINAL:
+        task_id = self.task_id
+        if self.first and phase(self.first.state) is not Phase.TERMINAL:
             raise Skipped("the first message's task did not end")
-        return self.task_id
+        return task_id
 
-    async def liveliest_task_id(self) -> str:
-        """A peer may forget or refuse a config once its task has ended."""
+    async def task_id_for_push_configs(self) -> str:
+        """Returns a running task if one can be started, or else the first message's task.
+
+        Push configs are best tested on a running task, since a peer may drop or refuse them once it has ended.
+        """
         try:
             return await self.running_task_id()
         except Skipped:
             return self.task_id
 
     async def running_task_id(self) -> str:
-        outcome = await self.result(op.SEND, self.message(self.settings.slow_text, {"returnImmediately": True}))
+        outcome = await self.call_expecting_success(
+            op.SEND, self.message(self.settings.slow_text, {"returnImmediately": True})
+        )
         if outcome.task_id is None or phase(outcome.state) is Phase.TERMINAL:
             raise Skipped(TOO_QUICK)
         return outcome.task_id
@@ -127,30 +141,30 @@ class ProbeContext:
             raise Skipped("0.3 does not have it")
 
 
-TOO_QUICK = "no task ran for long enough; give a message that takes a while with --slow-text"
-
-
 def no_such_task() -> str:
     return f"{NO_SUCH_TASK}-{uuid.uuid4().hex[:8]}"
 
 
 def wants_credentials(outcome: CallResult) -> bool:
-    return outcome.status in (401, 403) or outcome.error in _ASKS_FOR_CREDENTIALS
+    return outcome.status in (401, 403) or outcome.error in _AUTH_ERRORS
 
 
-def judged(outcome: CallResult) -> CallResult:
-    """For a call that should be refused. If the agent answered it, the rules say whether rightly."""
-    if is_ahead_of_the_agent(outcome.status, outcome.error):
-        raise Skipped(f"it got {outcome.trouble}, which says nothing of this check")
+def require_agent_response(outcome: CallResult) -> CallResult:
+    """Returns the result of a call that should be refused, provided that the agent itself answered it.
+
+    Raises Skipped if a gateway answered instead. A redirect raises Failed, unless it is for an unknown REST route.
+    """
+    if is_gateway_error(outcome.status, outcome.error):
+        raise Skipped(f"it got {outcome.trouble}, so this check could not be tested")
     if 300 <= outcome.status < 400:
         if outcome.a2a_request.dialect.binding == "rest" and outcome.a2a_request.method not in op.METHODS:
-            raise Skipped(f"it got {outcome.trouble}")  # as a web framework may, for a route that it lacks
+            raise Skipped(f"it got {outcome.trouble}")  # a web framework may redirect an unknown route
         raise Failed(f"{outcome.a2a_request.method} got {outcome.trouble}.")
     return outcome
 
 
-def succeeded(outcome: CallResult) -> CallResult:
+def require_success(outcome: CallResult) -> CallResult:
     if outcome.trouble:
-        hint = " Give credentials with --header." * wants_credentials(outcome)
+        hint = " Give credentials with --header." if wants_credentials(outcome) else ""
         raise Failed(f"{outcome.a2a_request.method} got {outcome.trouble.rstrip('.')}.{hint}")
     return outcome

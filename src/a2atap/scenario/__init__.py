@@ -1,1 +1,1 @@
-"""Boots a network of agents, drives a flow through the tap, and reports each step."""
+"""Scenarios: starts a network of agents, runs a list of steps through the tap, and reports on each step."""

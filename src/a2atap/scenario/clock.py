@@ -1,4 +1,8 @@
-"""Virtual time: the real clock, plus however far the flow has moved it."""
+"""A virtual clock for scripted agents: real time, plus an offset that `advance` steps increase.
+
+Before it jumps, the clock waits until every agent is idle or asleep, so that a scenario gives the same results each
+time. Agents mark their work with `busy`, and sleep with `sleep_until` or `wait_for`.
+"""
 
 import asyncio
 import math
@@ -7,77 +11,79 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 _SETTLING_SECONDS = 5
-_GLANCE_SECONDS = 0.002
+_POLL_SECONDS = 0.002
 
 
 class Clock:
-    """Any thread may read it. All else happens on the loop of the agents that wait on it."""
+    """Any thread may call `now`. The other methods must run on the scripted agents' event loop."""
 
     def __init__(self) -> None:
         self._offset = 0.0
-        self._alarms: dict[asyncio.Event, float] = {}
-        self._awake: list[str] = []
+        self._sleepers: dict[asyncio.Event, float] = {}
+        self._busy: list[str] = []
         self._awaited: list[str] = []
 
     def now(self) -> float:
         return time.time() + self._offset
 
-    def awake(self, work: str = "") -> AbstractContextManager[None]:
-        """Around an agent's work, on the message with this id. The clock stands while any is under way."""
-        return _listed(self._awake, work)
+    def busy(self, message_id: str = "") -> AbstractContextManager[None]:
+        """Marks an agent as working on a message. `advance` waits until it finishes or sleeps."""
+        return _tracked(self._busy, message_id)
 
-    def awaiting(self, work: str) -> AbstractContextManager[None]:
-        """Inside `awake`. While another agent here is at that work, this one is no reason to hold the clock."""
-        return _listed(self._awaited, work)
+    def waiting_on(self, message_id: str) -> AbstractContextManager[None]:
+        """Marks a busy agent as waiting for another. If that one is scripted too, only its work delays `advance`."""
+        return _tracked(self._awaited, message_id)
 
-    async def until(self, moment: float) -> None:
-        """Inside `awake`. The clock may be moved meanwhile."""
-        with self._asleep(moment) as bell:
-            while (left := moment - self.now()) > 0:
-                bell.clear()
+    async def sleep_until(self, wake_at: float) -> None:
+        """Sleeps until a virtual time, which `advance` may bring closer. Call it inside `busy`."""
+        with self._asleep(wake_at) as moved:
+            while (left := wake_at - self.now()) > 0:
+                moved.clear()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(bell.wait(), left)
+                    await asyncio.wait_for(moved.wait(), left)
 
-    async def until_set(self, event: asyncio.Event) -> None:
-        """Inside `awake`, for a wait that no passing of time ends."""
+    async def wait_for(self, event: asyncio.Event) -> None:
+        """Waits for an event without delaying `advance`. Call it inside `busy`."""
         with self._asleep(math.inf):
             await event.wait()
 
     async def advance(self, seconds: float) -> None:
-        """Stops at each alarm on the way, so that things happen in their order and have the right timestamps."""
+        """Moves the clock forward, stopping at each sleeper's wake time so that events keep their order and times."""
         goal = self._offset + seconds
         while True:
             await self._settle()
-            coming = [offset for moment in self._alarms.values() if (offset := moment - time.time()) > self._offset]
-            self._offset = min([*coming, goal])
-            for bell in self._alarms:
-                bell.set()
+            wake_offsets = [
+                offset for wake_at in self._sleepers.values() if (offset := wake_at - time.time()) > self._offset
+            ]
+            self._offset = min([*wake_offsets, goal])
+            for moved in self._sleepers:
+                moved.set()
             if self._offset == goal:
                 return await self._settle()
 
     @contextmanager
     def _asleep(self, until: float) -> Iterator[asyncio.Event]:
-        """The event is set whenever the clock is moved."""
-        self._alarms[bell := asyncio.Event()] = until
+        """Registers a sleeper, and yields an event that is set whenever the clock moves."""
+        self._sleepers[moved := asyncio.Event()] = until
         try:
-            yield bell
+            yield moved
         finally:
-            del self._alarms[bell]
+            del self._sleepers[moved]
 
     async def _settle(self) -> None:
-        """An agent that waits for a real one never settles, so this gives up in the end."""
+        """Waits until no agent can make progress. It times out, since an agent may be waiting for a real peer."""
         deadline = time.monotonic() + _SETTLING_SECONDS
         while time.monotonic() < deadline:
-            await asyncio.sleep(_GLANCE_SECONDS)
-            asleep = sum(moment > self.now() for moment in self._alarms.values())
-            if len(self._awake) <= asleep + sum(work in self._awake for work in self._awaited):
+            await asyncio.sleep(_POLL_SECONDS)
+            asleep = sum(wake_at > self.now() for wake_at in self._sleepers.values())
+            if len(self._busy) <= asleep + sum(message_id in self._busy for message_id in self._awaited):
                 return
 
 
 @contextmanager
-def _listed(among: list[str], work: str) -> Iterator[None]:
-    among.append(work)
+def _tracked(message_ids: list[str], message_id: str) -> Iterator[None]:
+    message_ids.append(message_id)
     try:
         yield
     finally:
-        among.remove(work)
+        message_ids.remove(message_id)

@@ -1,4 +1,4 @@
-"""Sends observers a copy of each delegation's outcome. The copies come from the recording, so they are redacted."""
+"""Sends observer agents a copy of each delegation's outcome. Copies come from the recording, so they are redacted."""
 
 from collections import Counter
 from pathlib import Path
@@ -21,23 +21,23 @@ _COPIED = ("id", "caller", "peer", "parent", "text", "reply", "task_id", "state"
 
 
 class Observers:
-    def __init__(self, network: Network, proxy_handle: ProxyHandle, db: Path) -> None:
-        self._network, self._proxy_handle, self._db = network, proxy_handle, db
+    def __init__(self, network: Network, proxy: ProxyHandle, db: Path) -> None:
+        self._network, self._proxy, self._db = network, proxy, db
         self._names = [agent.id for agent in network.agents.values() if agent.is_observer]
-        self._told: dict[str, tuple[object, ...]] = {}
+        self._sent_versions: dict[str, tuple[object, ...]] = {}
         self._failures: dict[str, str] = {}
         self.sent: Counter[str] = Counter()
 
-    async def catch_up(self, *, is_last: bool = False) -> None:
-        """Of each delegation that has stopped since the last time. At the end, also of those still open."""
+    async def send_new(self, *, is_last: bool = False) -> None:
+        """Sends a copy of each delegation that has stopped since the last call. With `is_last`, also of open ones."""
         if not self._names:
             return
-        await self._proxy_handle.settle()
-        with Recording.open(self._db, self._proxy_handle.run) as recording:
+        await self._proxy.settle()
+        with Recording.open(self._db, self._proxy.run) as recording:
             rows = [row for row in recording.rows(DELEGATIONS) if is_last or row.ended is not None]
-            news = [row for row in rows if self._told.get(row["id"]) != _version(row)]
-            self._told |= {row["id"]: _version(row) for row in news}
-            copies = [_copy(row) for row in news]
+            changed = [row for row in rows if self._sent_versions.get(row["id"]) != _version(row)]
+            self._sent_versions |= {row["id"]: _version(row) for row in changed}
+            copies = [_copy(row) for row in changed]
         for copy in copies:
             for name in self._names:
                 await self._send(name, copy)
@@ -51,7 +51,7 @@ class Observers:
         ]
 
     async def _send(self, name: str, copy: Object) -> None:
-        """Around the tap: a copy is no delegation, for assertions to count or rewrites to break."""
+        """Sends a copy directly, bypassing the tap, so that assertions don't count it and rewrites don't break it."""
         if name in self._failures:
             return
         outcome = copy["error"] or copy["state"] or ("answered" if copy["reply"] else "no answer")
@@ -72,7 +72,7 @@ class Observers:
 
 
 def _copy(row: Row) -> Object:
-    """What a policy has stopped must not get out this way."""
+    """Returns the fields to send. The text of a call that the policy blocked is left out, so that it can't leak."""
     was_stopped = row["error"] in (str(POLICY_DENIED.code), POLICY_DENIED.reason)
     return {name: row[name] for name in _COPIED} | ({"text": None} if was_stopped else {})
 

@@ -1,4 +1,4 @@
-"""One run of a scenario: the tap, the network and the flow, and then the verdicts."""
+"""Runs a scenario: starts the tap and the agents, runs the steps, and then runs the checks on the whole run."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -23,7 +23,7 @@ from a2atap.scenario.observers import Observers
 from a2atap.scenario.spec.agents import External, Program
 from a2atap.scenario.spec.reader import Scenario
 from a2atap.scenario.step_runner import StepRunner
-from a2atap.scenario.verdicts import over_the_run
+from a2atap.scenario.verdicts import run_checks
 from a2atap.server.config import LOOPBACK, TapConfig, UpstreamTls
 from a2atap.server.handle import ProxyHandle
 from a2atap.server.plan import Plan
@@ -49,14 +49,14 @@ class ScenarioOptions:
 
 class ScenarioRunner:
     def __init__(
-        self, scenario: Scenario, options: ScenarioOptions, plan: Plan, log: LiveLog, tell: Callable[[Check], None]
+        self, scenario: Scenario, options: ScenarioOptions, plan: Plan, log: LiveLog, report: Callable[[Check], None]
     ) -> None:
-        """`plan` has the policy, if there is one."""
-        self._scenario, self._options, self._plan, self._log, self._tell = scenario, options, plan, log, tell
+        """`plan` carries the policy, if there is one. `report` is called with each check as it finishes."""
+        self._scenario, self._options, self._plan, self._log, self._report = scenario, options, plan, log, report
         self._clock = Clock()
         self._setup = self._prepare()
         self._network = Network(scenario, self._clock, OutputMasker(self._setup))
-        self._is_out_of_reach = False
+        self._has_unreachable_peer = False
         self.checks: list[Check] = []
 
     def run(self) -> int:
@@ -69,7 +69,7 @@ class ScenarioRunner:
         try:
             with session.catch_signals(), ending_orphans():
                 outcome = session.run()
-        except Unavailable as error:  # it gets a report too, or CI might publish the last run's
+        except Unavailable as error:  # still write a report, or CI might publish the previous run's
             log.warn(self._network.mask(str(error)))
             self._add(Check("the network", Status.FAILED, str(error).partition("\n")[0]))
             return Exit.UNAVAILABLE
@@ -78,17 +78,16 @@ class ScenarioRunner:
             return outcome.command_code
         for remark in plan.remarks():
             log.warn(remark)
-        for name, complaints in (("the policy", plan.blocks), ("the cassettes", plan.misses)):
-            if unseen := [
-                each for each in map(str, complaints) if not any(each in check.message for check in self.checks)
-            ]:
-                self._add(Check(name, Status.FAILED, "\n".join(dict.fromkeys(unseen))))
-        for check in over_the_run(self._scenario, options.db, outcome.run, has_a_policy=plan.policy is not None):
+        for name, errors in (("the policy", plan.blocks), ("the cassettes", plan.misses)):
+            unreported = [each for each in map(str, errors) if not any(each in check.message for check in self.checks)]
+            if unreported:
+                self._add(Check(name, Status.FAILED, "\n".join(dict.fromkeys(unreported))))
+        for check in run_checks(self._scenario, options.db, outcome.run, has_a_policy=plan.policy is not None):
             self._add(check)
         log.summary(outcome.run, outcome.lost)
         if not outcome.is_whole:
             self._add(Check("a whole recording", Status.FAILED, "the run could not all be stored."))
-        return Exit.UNAVAILABLE if not outcome.is_whole or self._is_out_of_reach else exit_code(self.checks)
+        return Exit.UNAVAILABLE if not outcome.is_whole or self._has_unreachable_peer else exit_code(self.checks)
 
     def _prepare(self) -> RunConfig:
         scenario, options, plan = self._scenario, self._options, self._plan
@@ -98,10 +97,12 @@ class ScenarioRunner:
         setup = RunConfig("run", (), (*options.redact, *headers), tuple(secret_env))
         for agent in scenario.agents:
             if isinstance(agent.runtime, Cassette):
-                its = replay_setup(agent.runtime, setup.redact, setup.secret_env)
-                setup = replace(setup, redact=tuple(dict.fromkeys(its.redact)), secret_env=its.secret_env)
+                replay_config = replay_setup(agent.runtime, setup.redact, setup.secret_env)
+                setup = replace(
+                    setup, redact=tuple(dict.fromkeys(replay_config.redact)), secret_env=replay_config.secret_env
+                )
                 plan.peer_replayers[agent.id] = Replayer(
-                    agent.runtime, its, ignore=options.ignore, clock=self._clock.now
+                    agent.runtime, replay_config, ignore=options.ignore, clock=self._clock.now
                 )
         plan.rewriter = Rewriter(
             scenario.names, self._log.warn, options.seed, redact=setup.redact, secret_env=setup.secret_env
@@ -109,44 +110,47 @@ class ScenarioRunner:
         plan.rewriter.add(*scenario.rewrites)
         return setup
 
-    async def _drive(self, proxy_handle: ProxyHandle) -> None:
+    async def _drive(self, proxy: ProxyHandle) -> None:
         options, network = self._options, self._network
         tls = tls_context(options.tls.ca_file, options.tls.client_cert, insecure=options.tls.insecure)
-        near, far = (A2AClient(tls, options.call_seconds, obeys_proxies=obeys) for obeys in (False, True))
-        async with network.booted(proxy_handle, near, far, options.start_seconds):
-            observers = Observers(network, proxy_handle, options.db)
-            flow = StepRunner(self._scenario, network, proxy_handle, self._clock, observers)
-            await flow.run(self._add)
-            await proxy_handle.settle()
-            await observers.catch_up(is_last=True)
-            self._is_out_of_reach = flow.is_out_of_reach
+        local_client = A2AClient(tls, options.call_seconds, obeys_proxies=False)
+        external_client = A2AClient(tls, options.call_seconds, obeys_proxies=True)
+        async with network.running(proxy, local_client, external_client, options.start_seconds):
+            observers = Observers(network, proxy, options.db)
+            steps = StepRunner(self._scenario, network, proxy, self._clock, observers)
+            await steps.run(self._add)
+            await proxy.settle()
+            await observers.send_new(is_last=True)
+            self._has_unreachable_peer = steps.has_unreachable_peer
             for check in observers.checks():
                 self._add(check)
             for program in network.programs:
-                if death := program.crash:  # not in a report, since an agent may print its secrets
-                    self._log.warn(network.mask(f"the agent {program.name} did not last: {death}"))
-                    self._add(Check(f"agent {program.name}", Status.FAILED, death.partition("\n")[0]))
-            for agent in network.agents.values() if options.probes_external and not proxy_handle.plan.blocks else ():
-                if isinstance(agent.runtime, External):
-                    await self._probe(agent.id, AgentAddress.parse(agent.runtime.url, agent.headers), far)
+                if exit_message := program.crash:  # keep its output out of reports, since it may contain secrets
+                    self._log.warn(network.mask(f"the agent {program.name} exited early: {exit_message}"))
+                    self._add(Check(f"agent {program.name}", Status.FAILED, exit_message.partition("\n")[0]))
+            if options.probes_external and not proxy.plan.blocks:
+                for agent in network.agents.values():
+                    if isinstance(agent.runtime, External):
+                        await self._probe(
+                            agent.id, AgentAddress.parse(agent.runtime.url, agent.headers), external_client
+                        )
 
-    async def _probe(self, name: str, address: AgentAddress, caller: A2AClient) -> None:
-        """Around the tap, so that its deliberate mistakes stay out of the run."""
+    async def _probe(self, name: str, address: AgentAddress, client: A2AClient) -> None:
+        """Probes an external agent directly, so that the probe's deliberately bad calls stay out of the recording."""
 
         def add(check: Check) -> None:
             self._add(replace(check, name=f"probe {name}: {check.name}"))
 
         try:
-            with closing(RecordedClient("probe", address, caller, None)) as visit:
-                await ProbeRunner(visit, Settings(), HostList(), add).full((LOOPBACK, 0))
+            with closing(RecordedClient("probe", address, client, None)) as recorded:
+                await ProbeRunner(recorded, Settings(), HostList(), add).full((LOOPBACK, 0))
         except Unavailable as error:
-            self._is_out_of_reach = True
+            self._has_unreachable_peer = True
             add(Check("card", Status.FAILED, str(error)))
 
     def _add(self, check: Check) -> None:
         mask = self._network.mask
         warnings = tuple(map(mask, check.warnings))
-        self.checks.append(
-            check := replace(check, name=mask(check.name), message=mask(check.message), warnings=warnings)
-        )
-        self._tell(check)
+        check = replace(check, name=mask(check.name), message=mask(check.message), warnings=warnings)
+        self.checks.append(check)
+        self._report(check)

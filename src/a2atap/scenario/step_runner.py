@@ -1,4 +1,4 @@
-"""Takes the steps, and judges each."""
+"""Runs the steps of a scenario's `flow` in order, and checks each result against the step's expectation."""
 
 import asyncio
 import time
@@ -24,16 +24,20 @@ from a2atap.util.values import Object
 
 
 def names_of(step: Step) -> list[str]:
-    """Of its checks: one for each peer that it goes to."""
-    does, label = step.does, f"{step.number}. {f'{step.name}: ' * bool(step.name)}"
-    if isinstance(does, CallStep):
-        fault = f" [{one_line(does.fault.name, 30)}]" if does.fault else ""
-        return [f"{label}{f'{does.caller} ' * bool(does.caller)}→ {peer}  {does.words}{fault}" for peer in does.peers]
-    return [label + (f"advance {does.written}" if isinstance(does, Advance) else f"{does.observer} observes")]
+    """Returns the names of a step's checks. A call has one check for each peer that it goes to."""
+    operation = step.operation
+    label = f"{step.number}. {step.name}: " if step.name else f"{step.number}. "
+    if isinstance(operation, CallStep):
+        fault = f" [{one_line(operation.fault.name, 30)}]" if operation.fault else ""
+        caller = f"{operation.caller} " if operation.caller else ""
+        return [f"{label}{caller}→ {peer}  {operation.words}{fault}" for peer in operation.peers]
+    return [
+        label + (f"advance {operation.written}" if isinstance(operation, Advance) else f"{operation.observer} observes")
+    ]
 
 
 class _Result(NamedTuple):
-    misses: list[str]
+    failures: list[str]
     summary: str
     duration: float
     warnings: tuple[str, ...] = ()
@@ -41,54 +45,51 @@ class _Result(NamedTuple):
 
 class StepRunner:
     def __init__(
-        self, scenario: Scenario, network: Network, proxy_handle: ProxyHandle, clock: Clock, observers: Observers
+        self, scenario: Scenario, network: Network, proxy: ProxyHandle, clock: Clock, observers: Observers
     ) -> None:
-        self._scenario, self._network, self._proxy_handle, self._clock, self._observers = (
-            scenario,
-            network,
-            proxy_handle,
-            clock,
-            observers,
-        )
+        self._scenario = scenario
+        self._network = network
+        self._proxy = proxy
+        self._clock = clock
+        self._observers = observers
         self._tasks: dict[tuple[str, str], tuple[str | None, str | None]] = {}
-        """By step and peer: the ids of the task and its context."""
-        self.is_out_of_reach = False
+        """The task id and context id that each step got, by step name and peer."""
+        self.has_unreachable_peer = False
 
-    async def run(self, tell: Callable[[Check], None]) -> None:
+    async def run(self, report: Callable[[Check], None]) -> None:
         for step in self._scenario.flow:
-            if self._proxy_handle.plan.blocks:
+            if self._proxy.plan.blocks:
                 checks = [
                     self._check(step, name, Status.SKIPPED, "the policy halted the run") for name in names_of(step)
                 ]
             else:
-                checks = await self._take(step)
+                checks = await self._run_step(step)
             for check in checks:
-                tell(check)
-            await self._observers.catch_up()
+                report(check)
+            await self._observers.send_new()
 
-    async def _take(self, step: Step) -> list[Check]:
-        does, names, began = step.does, names_of(step), time.monotonic()
-        if isinstance(does, CallStep):
-            misses_before = len(self._proxy_handle.plan.misses)
-            with self._acting(does.fault):
-                results = await asyncio.gather(*(self._call(step, does, peer) for peer in does.peers))
-            return [
-                self._check(
-                    step, name, *self._verdict(does, peer, result, misses_before), result.duration, result.warnings
-                )
-                for name, peer, result in zip(names, does.peers, results, strict=True)
-            ]
-        if isinstance(does, Observe):
-            said = f"it has been sent {pluralize(self._observers.sent[does.observer], 'outcome')}"
+    async def _run_step(self, step: Step) -> list[Check]:
+        operation, names, began = step.operation, names_of(step), time.monotonic()
+        if isinstance(operation, CallStep):
+            misses_before = len(self._proxy.plan.misses)
+            with self._fault_enabled(operation.fault):
+                results = await asyncio.gather(*(self._call(step, operation, peer) for peer in operation.peers))
+            checks = []
+            for name, peer, result in zip(names, operation.peers, results, strict=True):
+                status, message = self._verdict(operation, peer, result, misses_before)
+                checks.append(self._check(step, name, status, message, result.duration, result.warnings))
+            return checks
+        if isinstance(operation, Observe):
+            message = f"it has been sent {pluralize(self._observers.sent[operation.observer], 'outcome')}"
         else:
-            await self._network.advance(does.seconds)
-            said = f"it is now {iso_time(self._clock.now())[:19]}Z"
-        return [self._check(step, names[0], Status.PASSED, said, time.monotonic() - began)]
+            await self._network.advance(operation.seconds)
+            message = f"it is now {iso_time(self._clock.now())[:19]}Z"
+        return [self._check(step, names[0], Status.PASSED, message, time.monotonic() - began)]
 
     @contextmanager
-    def _acting(self, fault: RewriteRule | None) -> Iterator[None]:
-        """What it did to a task stays after the step."""
-        if fault and (rewriter := self._proxy_handle.plan.rewriter):
+    def _fault_enabled(self, fault: RewriteRule | None) -> Iterator[None]:
+        """Enables a step's fault while the step runs. Any override that it puts on a task outlasts the step."""
+        if fault and (rewriter := self._proxy.plan.rewriter):
             rewriter.add(fault, first=True)
         yield
         if fault:
@@ -97,30 +98,33 @@ class StepRunner:
     async def _call(self, step: Step, call: CallStep, peer: str) -> _Result:
         began, identity = time.monotonic(), CallerIdentity(call.caller, is_step=True)
         try:
-            task_id, context_id = self._earlier(call, peer)
+            task_id, context_id = self._earlier_task(call, peer)
             params = _params(call, task_id, context_id)
             outcome = await self._network.call(peer, identity, call.method, params, call.expectation.seconds)
         except (CheckFailed, Unavailable) as error:
-            self.is_out_of_reach |= isinstance(error, Unavailable)
+            self.has_unreachable_peer |= isinstance(error, Unavailable)
             return _Result([str(error)], "", time.monotonic() - began)
         self._tasks[step.name, peer] = outcome.task_id or task_id, outcome.context_id or context_id
-        misses = call.expectation.misses(peer, outcome, is_sabotaged=call.fault is not None)
-        return _Result(misses, _summary(outcome), outcome.duration, call.expectation.warnings(peer, outcome))
+        failures = call.expectation.failures(peer, outcome, has_fault=call.fault is not None)
+        return _Result(failures, _summary(outcome), outcome.duration, call.expectation.warnings(peer, outcome))
 
-    def _earlier(self, call: CallStep, peer: str) -> tuple[str | None, str | None]:
-        task_id, context_id = self._tasks.get((call.earlier, peer), (None, None)) if call.earlier else (None, None)
-        if call.earlier and not (task_id or (context_id and call.method in op.SENDS)):
+    def _earlier_task(self, call: CallStep, peer: str) -> tuple[str | None, str | None]:
+        """Returns the task id and context id from the earlier step that this one refers to, if any."""
+        if not call.earlier:
+            return None, None
+        task_id, context_id = self._tasks.get((call.earlier, peer), (None, None))
+        if not (task_id or (context_id and call.method in op.SENDS)):
             raise CheckFailed(f"the step {call.earlier} got no task from {peer}.")
         return task_id, context_id
 
     def _verdict(self, call: CallStep, peer: str, result: _Result, misses_before: int) -> tuple[Status, str]:
-        """Once all the step's calls are over, so that it does not matter which came first."""
-        plan, others = self._proxy_handle.plan, set(call.peers) - {peer}  # which have checks of their own
-        misses = [str(block) for block in plan.blocks if block.peer not in others] or [*result.misses]
+        """Returns one call's status and message. Call it after all the step's calls, so that their order can't matter."""
+        plan, others = self._proxy.plan, set(call.peers) - {peer}  # the other peers have their own checks
+        failures = [str(block) for block in plan.blocks if block.peer not in others] or [*result.failures]
         if call.fault and not call.fault.fired and not plan.blocks:
-            misses.append(f"the fault never fired: {call.fault.name}")
-        misses += [str(miss) for miss in plan.misses[misses_before:] if miss.peer not in others]
-        return Status.FAILED if misses else Status.PASSED, "\n".join(misses) or result.summary
+            failures.append(f"the fault never fired: {call.fault.name}")
+        failures += [str(miss) for miss in plan.misses[misses_before:] if miss.peer not in others]
+        return Status.FAILED if failures else Status.PASSED, "\n".join(failures) or result.summary
 
     def _check(
         self,
@@ -138,12 +142,15 @@ class StepRunner:
 def _params(call: CallStep, task_id: str | None, context_id: str | None) -> Object:
     if call.method not in op.SENDS:
         return {"id": task_id}
-    parts = [{"text": call.text}] * bool(call.text) + [{"data": each} for each in call.data]
+    parts: list[Object] = [{"text": call.text}] if call.text else []
+    parts += [{"data": each} for each in call.data]
     message = user_message(parts, taskId=task_id, contextId=context_id)
-    return {
-        "message": message | ({"metadata": call.metadata} if call.metadata else {}),
-        **({} if call.waits else {"configuration": {"returnImmediately": True}}),
-    }
+    if call.metadata:
+        message["metadata"] = call.metadata
+    params: Object = {"message": message}
+    if not call.waits:
+        params["configuration"] = {"returnImmediately": True}
+    return params
 
 
 def _summary(outcome: CallResult) -> str:

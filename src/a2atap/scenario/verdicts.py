@@ -1,4 +1,4 @@
-"""What is checked over the whole run, once the flow is over."""
+"""The checks on a scenario's whole run, after its last step: policy decisions, assertions and hooks."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -17,15 +17,16 @@ from a2atap.util.text import pluralize
 from a2atap.util.user_modules import place_of
 
 
-def over_the_run(scenario: Scenario, db: Path, run: int, *, has_a_policy: bool) -> list[Check]:
+def run_checks(scenario: Scenario, db: Path, run: int, *, has_a_policy: bool) -> list[Check]:
     with Recording.open(db, run) as recording:
         checks = _policy_decisions(recording) if has_a_policy else []
-        checks += evaluate(recording, scenario.assertions, peers=scenario.names) if scenario.assertions else []
-    return checks + [_hook(name, hook, Traffic(db.absolute(), run)) for name, hook in scenario.hooks.items()]
+        if scenario.assertions:
+            checks += evaluate(recording, scenario.assertions, peers=scenario.names)
+    return checks + [_run_hook(name, hook, Traffic(db.absolute(), run)) for name, hook in scenario.hooks.items()]
 
 
 def _policy_decisions(recording: Recording) -> list[Check]:
-    """They fail nothing: under enforcement, the step that was blocked has failed already."""
+    """Reports policy decisions as passes or warnings. If the policy is enforced, the blocked step has failed already."""
     return [
         Check(
             f"{row['rule']}: {row['peer']}",
@@ -39,23 +40,23 @@ def _policy_decisions(recording: Recording) -> list[Check]:
     ]
 
 
-def _hook(name: str, hook: Callable[..., Any], traffic: Traffic) -> Check:
-    """It fails by an assertion, or by returning False or a complaint."""
+def _run_hook(name: str, hook: Callable[..., Any], traffic: Traffic) -> Check:
+    """Runs a user's hook. A hook fails by raising an assertion error, or by returning False or failure messages."""
     try:
         returned = asyncio.run(result) if iscoroutine(result := hook(traffic)) else result
-        complaints = list(returned) if isinstance(returned, Iterable) and not isinstance(returned, str) else [returned]
+        values = list(returned) if isinstance(returned, Iterable) and not isinstance(returned, str) else [returned]
     except KeyboardInterrupt:
         raise
-    except BaseException as error:  # pytest.fail raises one
+    except BaseException as error:  # pytest.fail raises a BaseException
         where = place_of(error, Path(name.rpartition(":")[0]))
         status = (
             Status.FAILED if isinstance(error, AssertionError) or type(error).__name__ == "Failed" else Status.ERROR
         )
         return Check(f"hook {name}", status, f"{type(error).__name__} at {where}: {error}".removesuffix(": "))
-    said = ["it returned False" if each is False else str(each) for each in complaints if _is_bad(each)]
-    return Check(f"hook {name}", Status.FAILED if said else Status.PASSED, "\n".join(said))
+    failures = ["it returned False" if each is False else str(each) for each in values if _is_failure(each)]
+    return Check(f"hook {name}", Status.FAILED if failures else Status.PASSED, "\n".join(failures))
 
 
-def _is_bad(returned: object) -> bool:
-    """By identity, since a count of 1 equals True."""
+def _is_failure(returned: object) -> bool:
+    """Whether a hook's return value means failure. It compares with `is`, since a count of 1 equals True."""
     return returned is not None and returned is not True and returned != ""

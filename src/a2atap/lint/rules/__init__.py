@@ -1,1 +1,1 @@
-"""Each rule, beside the check that finds it."""
+"""The lint rules, grouped by topic. Each module defines its rules, and then the checks that report them."""

@@ -1,4 +1,4 @@
-"""What a card says that its agent can do, against what the agent does."""
+"""Rules that compare the capabilities in a card with what the client asks for and the agent does."""
 
 from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, LintRule, Problems, on_event, on_request
 from a2atap.lint.rules.refusals import WRONG_ERROR
@@ -11,7 +11,7 @@ UNMET = LintRule(
     WARNING,
     PEER,
     ("3.3.4", "5.5.2"),
-    "A peer refuses as unsupported what its card declares.",
+    "A peer refuses an operation as unsupported, although its card declares the capability.",
     "Implement it, or take it out of the card's capabilities.",
 )
 UNDECLARED = LintRule(
@@ -32,37 +32,37 @@ IGNORED = LintRule(
     "Read the card's capabilities first, and fall back to SendMessage and polling.",
 )
 
-_NEEDS = {
+_CAPABILITY_AND_ERROR = {
     **dict.fromkeys(op.STREAMS, ("streaming", "UnsupportedOperation")),
     **dict.fromkeys(op.PUSH_CONFIGS, ("pushNotifications", "PushNotificationNotSupported")),
     op.GET_EXTENDED_CARD: ("extendedAgentCard", "UnsupportedOperation"),
 }
 
 
-@on_request(*_NEEDS)
-def _asked(watch: LintContext) -> Problems:
-    (capability, error), card = _NEEDS[watch.method], watch.card
-    if card and not card.declares(capability):
-        yield IGNORED(f"The client called {watch.method}, and the card does not declare {capability}", capability)
-        right = (error,) if watch.version == "1.0" else ()
-        watch.owes(f"the card does not declare {capability}", *right, if_served=UNDECLARED, if_other=WRONG_ERROR)
+@on_request(*_CAPABILITY_AND_ERROR)
+def _undeclared_capability(ctx: LintContext) -> Problems:
+    capability, error = _CAPABILITY_AND_ERROR[ctx.method]
+    if ctx.card and not ctx.card.declares(capability):
+        yield IGNORED(f"The client called {ctx.method}, and the card does not declare {capability}", capability)
+        errors = (error,) if ctx.version == "1.0" else ()
+        ctx.expect_error(f"the card does not declare {capability}", *errors, if_served=UNDECLARED, if_other=WRONG_ERROR)
 
 
 @on_request(*op.SENDS)
-def _inline_webhook(watch: LintContext) -> Problems:
-    if (card := watch.card) and webhook_in(watch.a2a_request) and not card.declares("pushNotifications"):
+def _inline_webhook(ctx: LintContext) -> Problems:
+    if (card := ctx.card) and webhook_in(ctx.a2a_request) and not card.declares("pushNotifications"):
         yield IGNORED("The message has a webhook, and the card does not declare pushNotifications", "pushNotifications")
 
 
-@on_event(*_NEEDS, op.SEND)
-def _refused(watch: LintContext, heard: EventContext) -> Problems:
-    error, card = heard.event.error, watch.card
-    if error is None or card is None or watch.events or watch.refusals:
+@on_event(*_CAPABILITY_AND_ERROR, op.SEND)
+def _unmet_capability(ctx: LintContext, received: EventContext) -> Problems:
+    error, card = received.event.error, ctx.card
+    if error is None or card is None or ctx.events or ctx.expected_errors:
         return
-    capability, its_error = _NEEDS.get(watch.method, ("", ""))
+    capability, unsupported_error = _CAPABILITY_AND_ERROR.get(ctx.method, ("", ""))
     if error == "PushNotificationNotSupported":
         capability = "pushNotifications"
-    elif error not in (its_error, "MethodNotFound") or (watch.method in op.STREAMS and watch.a2a_request.task_id):
-        return  # the task may have ended unseen, which has the same error
+    elif error not in (unsupported_error, "MethodNotFound") or (ctx.method in op.STREAMS and ctx.a2a_request.task_id):
+        return  # a task that has ended without our seeing it gives the same error
     if capability and card.declares(capability):
-        yield UNMET(f"The card declares {capability}, and {watch.method} was answered with {error}", capability)
+        yield UNMET(f"The card declares {capability}, and {ctx.method} was answered with {error}", capability)

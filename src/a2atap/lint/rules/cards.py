@@ -1,4 +1,4 @@
-"""A card by itself."""
+"""Rules for the contents of an agent card: its fields, URLs, bindings and security requirements."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ NO_TRANSPORT = LintRule(
     WARNING,
     PEER,
     ("", "5.6.1"),
-    "A 0.3 card has no preferredTransport. The prose requires it, and the schema has a default.",
+    "A 0.3 card has no preferredTransport. The spec's text requires it, though its schema has a default.",
     "Set preferredTransport to the binding that `url` speaks.",
 )
 MIXED_LAYOUT = LintRule(
@@ -41,8 +41,8 @@ MIXED_LAYOUT = LintRule(
     NOTE,
     PEER,
     ("4.4.1", ""),
-    "A card has the fields of 0.3 and of 1.0 together, as the official SDKs serve it to suit both.",
-    "Nothing, unless a strict reader refuses it. Then serve each A2A-Version its own card.",
+    "A card has both 0.3 and 1.0 fields. The official SDKs serve such cards to support both versions.",
+    "No change is needed unless a strict client rejects it. If one does, serve a separate card for each A2A-Version.",
 )
 SDK_SCHEME = LintRule(
     "card/internal-scheme",
@@ -66,7 +66,7 @@ BIND_ADDRESS = LintRule(
     PEER,
     ("8.3.1", "5.6.1"),
     "A card tells clients to call the address that its server binds, such as 0.0.0.0.",
-    "Put the address at which clients reach the agent in the card, apart from the one that it listens on.",
+    "Put the agent's public address in the card, and configure the listening address separately.",
 )
 LOOPBACK = LintRule(
     "card/loopback-url",
@@ -81,7 +81,7 @@ PLAIN_HTTP = LintRule(
     WARNING,
     PEER,
     ("7.1", "4.1"),
-    "An interface off loopback has no TLS, which production requires.",
+    "An interface that is not on localhost has no TLS, which production requires.",
     "Use https. Behind a proxy that ends TLS, build the URL from the public address.",
 )
 UNKNOWN_BINDING = LintRule(
@@ -89,7 +89,7 @@ UNKNOWN_BINDING = LintRule(
     WARNING,
     PEER,
     ("5.8", "5.5.5"),
-    "An interface's binding is neither a core one nor a URI, so clients will pass it over.",
+    "An interface's binding is neither a core one nor a URI, so clients will skip it.",
     "Write JSONRPC, HTTP+JSON or GRPC, in capitals.",
 )
 DUPLICATE_ID = LintRule(
@@ -97,8 +97,8 @@ DUPLICATE_ID = LintRule(
     WARNING,
     PEER,
     ("4.4.5", "5.5.4"),
-    "Two skills have one id, or two extensions one URI.",
-    "Give each its own.",
+    "Two skills have the same id, or two extensions have the same URI.",
+    "Make each id or URI unique.",
 )
 REPEATED = LintRule(
     "card/repeated-value", NOTE, PEER, ("4.4.1", "5.5"), "A card lists a mode or an interface twice.", "Remove one."
@@ -128,13 +128,17 @@ def _fields(card: FetchedCard) -> Problems:
     for flaw in _flaws(card, is_mixed=is_mixed):
         if is_mixed and flaw.fault in (Fault.UNKNOWN, Fault.LEFTOVER):
             continue
-        is_needed = flaw.fault is Fault.MISSING or (flaw.fault is Fault.EMPTY and "Interfaces" in flaw.path)
-        rule = REQUIRED if is_needed else EMPTY if flaw.fault is Fault.EMPTY else RULE_FOR[flaw.fault]
+        if flaw.fault is Fault.MISSING:
+            rule = REQUIRED
+        elif flaw.fault is Fault.EMPTY:
+            rule = REQUIRED if "Interfaces" in flaw.path else EMPTY
+        else:
+            rule = RULE_FOR[flaw.fault]
         yield rule(str(flaw), flaw.topic)
 
 
 def _flaws(card: FetchedCard, *, is_mixed: bool) -> Iterator[Flaw]:
-    """A card of both layouts may have its schemes in either."""
+    """Yields the card's schema violations. A card that mixes both layouts may write its security schemes in either."""
     schemes = card.body.get("securitySchemes")
     rest = card.body | ({"securitySchemes": None} if isinstance(schemes, dict) else {})
     yield from AS_JSON[card.version].flaws("AgentCard", rest, "card")
@@ -145,8 +149,8 @@ def _flaws(card: FetchedCard, *, is_mixed: bool) -> Iterator[Flaw]:
 
 
 @on_card()
-def _addresses(card: FetchedCard) -> Problems:
-    home = Origin.of(card.url or "")
+def _urls(card: FetchedCard) -> Problems:
+    card_origin = Origin.of(card.url or "")
     for interface in {each.url: each for each in card.interfaces}.values():
         url, origin = shown(interface.url, 120), interface.origin
         if origin is None:
@@ -154,10 +158,12 @@ def _addresses(card: FetchedCard) -> Problems:
                 yield BAD_URL(f"The {shown(interface.binding)} interface is at {url}", interface.url)
         elif origin.is_wildcard:
             yield BIND_ADDRESS(f"The card tells clients to call {url}", origin.host)
-        elif origin.is_local and home and not home.is_local:
-            yield LOOPBACK(f"The card came from {home}, and tells clients to call {url}", origin.host)
+        elif origin.is_local and card_origin and not card_origin.is_local:
+            yield LOOPBACK(f"The card came from {card_origin}, and tells clients to call {url}", origin.host)
         elif origin.scheme == "http" and not origin.is_local:
-            secure = f", though the card came from {home}" if home and home.scheme == "https" else ""
+            secure = (
+                f", though the card came from {card_origin}" if card_origin and card_origin.scheme == "https" else ""
+            )
             yield PLAIN_HTTP(f"The card tells clients to call {url}{secure}", origin.host)
     for keys in (("provider", "url"), ("documentationUrl",), ("iconUrl",)):
         if (link := string_at(card.body, *keys)) and not _is_absolute(link) and not link.startswith("data:"):
@@ -200,11 +206,12 @@ def _describe(interface: Interface) -> str:
 
 
 def _repeats(values: list[Json]) -> list[tuple[str, int]]:
-    return [pair for pair in Counter(each for each in values if isinstance(each, str)).items() if pair[1] > 1]
+    counts = Counter(each for each in values if isinstance(each, str))
+    return [(value, times) for value, times in counts.items() if times > 1]
 
 
 @on_card()
-def _requirements(card: FetchedCard) -> Problems:
+def _security_requirements(card: FetchedCard) -> Problems:
     defined = object_at(card.normal, "securitySchemes")
     for holder in (card.normal, *list_at(card.normal, "skills")):
         for requirement in list_at(holder, "securityRequirements"):

@@ -1,4 +1,7 @@
-"""Where credentials go, and what they open. They are redacted by now, so their marks stand for them."""
+"""Rules for where credentials are sent, and for whether a peer enforces them.
+
+Traffic is redacted before it is linted, so these checks compare placeholders and never see the secrets.
+"""
 
 import re
 from urllib.parse import parse_qsl
@@ -71,7 +74,7 @@ OTHER_CREDENTIALS = LintRule(
     WARNING,
     PEER,
     ("13.1", "4.6"),
-    "A task was served to other credentials than created it, or to none. A refreshed token looks the same.",
+    "A task was served to a caller without the credentials that created it. A refreshed token also triggers this.",
     "Store each task's owner, and answer anyone else with TaskNotFound.",
 )
 NO_CHALLENGE = LintRule(
@@ -88,7 +91,7 @@ CLAIMED_PRINCIPAL = LintRule(
     CLIENT,
     ("7", "4.3"),
     "A call with no credentials names a user in its metadata, where any client can write any name.",
-    "Do not authorize by it. Carry identity in a credential that the peer can verify.",
+    "Do not use that name for authorization. Carry identity in a credential that the peer can verify.",
 )
 
 _PRINCIPAL = re.compile(
@@ -96,65 +99,75 @@ _PRINCIPAL = re.compile(
 )
 _KEY_OPENINGS = tuple(opening.encode() for opening in ("[redacted", *KEY_OPENINGS))
 _KEYS = {"something that was redacted": MARK, **KEY_FORMATS}
-# These are made anew for each request, or by the browser, so they don't tell who is calling.
+# These change with each request, or are set by a browser, so they don't identify the caller.
 _NO_IDENTITY = re.compile(r"cookie|signature|dpop|[cx]srf|proxy-|^authorization: (aws4|digest|negotiate)", re.I)
 _CALLS = tuple(op.BY_NAME)
 
 
-def _credentials(watch: LintContext) -> dict[str, str]:
-    """Each mark, and where it stands."""
-    request = watch.exchange.request
+def _credentials(ctx: LintContext) -> dict[str, str]:
+    """Maps each placeholder in the request's headers and URL to the "name: value" that contains it."""
+    request = ctx.exchange.request
     places = [pair for pair in (*request.headers, ("the URL", request.url)) if "[redacted" in pair[1]]
-    return {mark[0]: f"{name}: {value}" for name, value in places for mark in MARK.finditer(value)}
+    return {placeholder[0]: f"{name}: {value}" for name, value in places for placeholder in MARK.finditer(value)}
 
 
-def _identity(watch: LintContext) -> frozenset[str]:
-    credentials = _credentials(watch)
-    lasting = frozenset(mark for mark, place in credentials.items() if not _NO_IDENTITY.search(place))
-    if watch.card and credentials and (sent := watch.header("cookie")):
-        declared, cookies = api_key_names(watch.card.body), (each.strip().partition("=") for each in sent.split(";"))
-        lasting |= {value for name, _, value in cookies if name in declared}
-    return lasting or frozenset([BLANK_MARK] if credentials else [])
+def _caller_credentials(ctx: LintContext) -> frozenset[str]:
+    """Returns the placeholders that identify the caller, or a blank one if none of its credentials does."""
+    credentials = _credentials(ctx)
+    stable = frozenset(placeholder for placeholder, place in credentials.items() if not _NO_IDENTITY.search(place))
+    if ctx.card and credentials and (sent := ctx.header("cookie")):
+        declared = api_key_names(ctx.card.body)
+        cookies = (each.strip().partition("=") for each in sent.split(";"))
+        stable |= {value for name, _, value in cookies if name in declared}
+    return stable or frozenset([BLANK_MARK] if credentials else [])
 
 
 @on_request(*_CALLS, op.GET_CARD)
-def _sent(watch: LintContext) -> Problems:
-    credentials = _credentials(watch)
-    if credentials and (origin := Origin.of(watch.exchange.request.url)):
-        for mark, place in credentials.items():
+def _sent_credentials(ctx: LintContext) -> Problems:
+    credentials = _credentials(ctx)
+    if credentials and (origin := Origin.of(ctx.exchange.request.url)):
+        for placeholder, place in credentials.items():
             name = place.partition(":")[0]
             if origin.scheme == "http" and not origin.is_local:
                 yield CLEAR_TEXT(f"The credential in {shown(name)} went to {origin}", shown(name))
-            if mark not in watch.run.credentials:
-                watch.run.credentials[mark] = watch.exchange.peer, str(origin)
-            peer, where = watch.run.credentials[mark]
-            if mark != BLANK_MARK and peer != watch.exchange.peer and where != str(origin):
+            if placeholder not in ctx.run.credentials:
+                ctx.run.credentials[placeholder] = ctx.exchange.peer, str(origin)
+            peer, where = ctx.run.credentials[placeholder]
+            if placeholder != BLANK_MARK and peer != ctx.exchange.peer and where != str(origin):
                 yield SHARED(f"The credential in {shown(name)} was also sent to the peer {shown(peer)}", peer)
-    elif watch.method in op.SENDS:
-        keys = [*object_at(watch.params, "metadata"), *object_at(watch.params, "message", "metadata")]
+    elif ctx.method in op.SENDS:
+        keys = [*object_at(ctx.params, "metadata"), *object_at(ctx.params, "message", "metadata")]
         if key := next((key for key in keys if _PRINCIPAL.fullmatch(key[-100:])), None):
             yield CLAIMED_PRINCIPAL(f"The metadata has {shown(key)}, and the call has no credentials")
 
 
 @on_request(*op.SENDS)
-def _in_request(watch: LintContext) -> Problems:
-    if any(map(watch.exchange.request.body.__contains__, _KEY_OPENINGS)):
+def _secrets_in_request(ctx: LintContext) -> Problems:
+    if _may_contain_secret(ctx.exchange.request.body):
         yield from _secrets(
-            "The message", [get_in(watch.params, "message"), {"metadata": get_in(watch.params, "metadata")}]
+            "The message", [get_in(ctx.params, "message"), {"metadata": get_in(ctx.params, "metadata")}]
         )
 
 
 @on_event(*op.SENDS, op.GET_TASK, op.SUBSCRIBE, op.PUSH)
-def _in_reply(watch: LintContext, heard: EventContext) -> Problems:
-    event = heard.event
-    if any(map((heard.frame.data or watch.exchange.request.body).__contains__, _KEY_OPENINGS)):
+def _secrets_in_reply(ctx: LintContext, received: EventContext) -> Problems:
+    event = received.event
+    if _may_contain_secret(received.frame.data or ctx.exchange.request.body):
         is_echo = get_in(event.agent_message, "role") == "ROLE_USER"
-        said = [None if is_echo else event.agent_message, get_in(event.subject, "artifact")]
-        yield from _secrets("The answer", [*said, *list_at(event.subject, "artifacts")])
+        contents = [None if is_echo else event.agent_message, get_in(event.subject, "artifact")]
+        yield from _secrets("The answer", [*contents, *list_at(event.subject, "artifacts")])
+
+
+def _may_contain_secret(body: bytes) -> bool:
+    """A cheap test that saves searching most bodies."""
+    return any(opening in body for opening in _KEY_OPENINGS)
 
 
 def _secrets(what: str, holders: list[Json]) -> Problems:
-    """A link may need its signature, and bytes can look like anything. The finding never quotes what it found."""
+    """Reports secrets in text, data and metadata, without quoting them.
+
+    File parts are skipped: a URL may need its signature, and raw bytes can match any pattern.
+    """
     contents = [
         [
             get_in(holder, "metadata"),
@@ -169,46 +182,47 @@ def _secrets(what: str, holders: list[Json]) -> Problems:
 
 
 @on_event(*_CALLS)
-def _served(watch: LintContext, heard: EventContext) -> Problems:
-    if not watch.is_served_by(heard) or watch.exchange.replayed:
+def _access_control(ctx: LintContext, received: EventContext) -> Problems:
+    if not ctx.is_served_by(received) or ctx.exchange.replayed:
         return
-    card = watch.card
-    if card and (lacking := _lacking(watch, card)):
-        yield SERVED_WITHOUT_AUTH(f"{watch.method} was served without {lacking}")
-    elif watch.method == op.GET_EXTENDED_CARD and card and not _credentials(watch):
-        if not any(_may_have(watch, each) for each in object_at(card.normal, "securitySchemes").values()):
+    card = ctx.card
+    if card and (missing := _missing_credentials(ctx, card)):
+        yield SERVED_WITHOUT_AUTH(f"{ctx.method} was served without {missing}")
+    elif ctx.method == op.GET_EXTENDED_CARD and card and not _credentials(ctx):
+        if not any(_may_satisfy(ctx, each) for each in object_at(card.normal, "securitySchemes").values()):
             yield OPEN_EXTENDED_CARD("The extended card was served to a call with no credentials")
-    elif watch.is_new_task and heard.task:
-        heard.task.creator = _identity(watch)
+    elif ctx.is_new_task and received.task:
+        received.task.creator_credentials = _caller_credentials(ctx)
     else:
-        listed = (watch.peer.tasks.get(string_at(each, "id") or "") for each in list_at(heard.event.body, "tasks"))
-        for task in (watch.task, *listed):
-            if task and task.creator and (identity := _identity(watch)) != task.creator:
+        listed = (ctx.peer.tasks.get(string_at(each, "id") or "") for each in list_at(received.event.body, "tasks"))
+        for task in (ctx.task, *listed):
+            if task and task.creator_credentials and (identity := _caller_credentials(ctx)) != task.creator_credentials:
                 whom = "other credentials" if identity else "a call with no credentials"
-                yield OTHER_CREDENTIALS(f"{watch.method} served the task {shown(task.id)} to {whom}", whom)
+                yield OTHER_CREDENTIALS(f"{ctx.method} served the task {shown(task.id)} to {whom}", whom)
 
 
-def _lacking(watch: LintContext, card: FetchedCard) -> str | None:
+def _missing_credentials(ctx: LintContext, card: FetchedCard) -> str | None:
+    """Describes the credentials that the card requires, if the request lacks them."""
     schemes = object_at(card.normal, "securitySchemes")
     choices = [object_at(each, "schemes") for each in list_at(card.normal, "securityRequirements")]
-    if choices and not any(all(_may_have(watch, schemes.get(name)) for name in choice) for choice in choices):
+    if choices and not any(all(_may_satisfy(ctx, schemes.get(name)) for name in choice) for choice in choices):
         return f"the credentials that the card requires, {' or '.join(shown([*choice]) for choice in choices[:5])}"
     return None
 
 
-def _may_have(watch: LintContext, scheme: Json) -> bool:
-    """True also of a scheme that can't be seen in a request, such as mutual TLS."""
+def _may_satisfy(ctx: LintContext, scheme: Json) -> bool:
+    """Whether the request may satisfy a security scheme. True for one that a request can't show, such as mutual TLS."""
     scheme = plain_scheme(scheme)
     if name := string_at(scheme, "apiKeySecurityScheme", "name"):
-        query = parse_qsl(path_and_query(watch.exchange.request.url)[1])
-        return bool(watch.header(name.lower()) or name in dict(query) or f"{name}=" in watch.header("cookie"))
+        query = parse_qsl(path_and_query(ctx.exchange.request.url)[1])
+        return bool(ctx.header(name.lower()) or name in dict(query) or f"{name}=" in ctx.header("cookie"))
     if not any(f"{kind}SecurityScheme" in object_at(scheme) for kind in ("httpAuth", "oauth2", "openIdConnect")):
         return True
-    sent, wanted = watch.header("authorization").lower(), string_at(scheme, "httpAuthSecurityScheme", "scheme")
+    sent, wanted = ctx.header("authorization").lower(), string_at(scheme, "httpAuthSecurityScheme", "scheme")
     return bool(sent) and sent.startswith("basic ") == ((wanted or "").lower() == "basic")
 
 
 @on_end(*_CALLS, op.GET_CARD)
-def _challenge(watch: LintContext) -> Problems:
-    if watch.status == 401 and not watch.reply_header("www-authenticate"):
-        yield NO_CHALLENGE(f"{watch.method} got HTTP 401 with no WWW-Authenticate")
+def _challenge(ctx: LintContext) -> Problems:
+    if ctx.status == 401 and not ctx.reply_header("www-authenticate"):
+        yield NO_CHALLENGE(f"{ctx.method} got HTTP 401 with no WWW-Authenticate")

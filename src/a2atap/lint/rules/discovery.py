@@ -1,4 +1,4 @@
-"""How a card is found, and whether calls go where it says."""
+"""Rules for agent card discovery, and for whether calls use the interfaces that the card declares."""
 
 from collections.abc import Iterator
 
@@ -28,7 +28,7 @@ MISSING = LintRule(
     WARNING,
     PEER,
     ("8.1", "5.1"),
-    "A card was asked for, and none came in the whole run.",
+    "A request for a card failed, and the peer served no card in the whole run.",
     f"Serve it at {CARD_PATH}, or check the base URL. The JavaScript SDK drops the last segment of one that has no "
     "closing slash.",
 )
@@ -37,7 +37,7 @@ LEGACY_PATH = LintRule(
     WARNING,
     None,
     ("8.2", "5.3"),
-    f"A card is served at, or asked for at, {LEGACY_CARD_PATH}, its path up to 0.2.",
+    f"A card is served at, or asked for at, {LEGACY_CARD_PATH}, which was its path up to A2A 0.2.",
     f"Use {CARD_PATH}. A server can keep both.",
 )
 NO_CACHING = LintRule(
@@ -75,30 +75,30 @@ TENANT = LintRule(
 
 
 @on_card()
-def _served(card: FetchedCard) -> Problems:
+def _card_response(card: FetchedCard) -> Problems:
     if card.is_fallback and path_and_query(card.url or "")[0].endswith(LEGACY_CARD_PATH):
         yield LEGACY_PATH(f"The card is only at {shown(card.url, 120)}", side=PEER)
     if card.headers is not None and card.version == "1.0":
-        lacking = [name for name in ("Cache-Control", "ETag") if not header(card.headers, name.lower())]
-        if lacking:
-            yield NO_CACHING(f"The card came without {' or '.join(lacking)}")
+        missing = [name for name in ("Cache-Control", "ETag") if not header(card.headers, name.lower())]
+        if missing:
+            yield NO_CACHING(f"The card came without {' or '.join(missing)}")
 
 
 @on_request(op.GET_CARD)
-def _asked(watch: LintContext) -> Problems:
-    url = watch.exchange.request.url
-    if path_and_query(url)[0].endswith(LEGACY_CARD_PATH) and not (watch.peer.missing_card or watch.card):
+def _card_request(ctx: LintContext) -> Problems:
+    url = ctx.exchange.request.url
+    if path_and_query(url)[0].endswith(LEGACY_CARD_PATH) and not (ctx.peer.missing_card or ctx.card):
         yield LEGACY_PATH(f"The client looked for the card at {shown(url, 120)} first")
 
 
 @on_end()
-def _redirected(watch: LintContext) -> Problems:
-    url = shown(watch.exchange.request.url, 120)
-    if watch.method == op.GET_CARD:
-        if watch.status >= 400:
-            watch.peer.missing_card = watch.call.id, watch.exchange.at, f"{url} answered HTTP {watch.status}"
-    elif 300 <= watch.status < 400 and watch.method in op.BY_NAME and (location := watch.reply_header("location")):
-        yield REDIRECTED(f"{url} answered HTTP {watch.status}, pointing at {shown(location, 120)}")
+def _redirected(ctx: LintContext) -> Problems:
+    url = shown(ctx.exchange.request.url, 120)
+    if ctx.method == op.GET_CARD:
+        if ctx.status >= 400:
+            ctx.peer.missing_card = ctx.call.id, ctx.exchange.at, f"{url} answered HTTP {ctx.status}"
+    elif 300 <= ctx.status < 400 and ctx.method in op.BY_NAME and (location := ctx.reply_header("location")):
+        yield REDIRECTED(f"{url} answered HTTP {ctx.status}, pointing at {shown(location, 120)}")
 
 
 @on_finish()
@@ -110,14 +110,14 @@ def _never_found(run: RunLintState) -> Iterator[Finding]:
 
 
 @on_request(*op.BY_NAME)
-def _interface(watch: LintContext) -> Problems:
-    offered = [each for each in watch.interfaces if each.dialect]
-    if not offered or (watch.a2a_request.route and watch.a2a_request.route.legacy):
+def _interface(ctx: LintContext) -> Problems:
+    offered = [each for each in ctx.interfaces if each.dialect]
+    if not offered or (ctx.a2a_request.route and ctx.a2a_request.route.legacy):
         return
-    if not any(each.dialect and each.dialect.binding == watch.binding for each in offered):
+    if not any(each.dialect and each.dialect.binding == ctx.binding for each in offered):
         bindings = ", ".join(dict.fromkeys(each.binding for each in offered))
-        yield UNDECLARED_BINDING(f"The client speaks {watch.binding}, and the card offers {bindings}", watch.binding)
-    tenants = [each.tenant for each in offered if each.dialect == watch.a2a_request.dialect]
-    if watch.version == "1.0" and tenants and watch.a2a_request.tenant not in tenants and not watch.a2a_request.problem:
-        named, wanted = shown(watch.a2a_request.tenant), " or ".join(map(shown, tenants))
-        yield TENANT(f"{watch.method} has the tenant {named}, and the card's interface has {wanted}")
+        yield UNDECLARED_BINDING(f"The client speaks {ctx.binding}, and the card offers {bindings}", ctx.binding)
+    tenants = [each.tenant for each in offered if each.dialect == ctx.a2a_request.dialect]
+    if ctx.version == "1.0" and tenants and ctx.a2a_request.tenant not in tenants and not ctx.a2a_request.problem:
+        named, wanted = shown(ctx.a2a_request.tenant), " or ".join(map(shown, tenants))
+        yield TENANT(f"{ctx.method} has the tenant {named}, and the card's interface has {wanted}")

@@ -1,4 +1,4 @@
-"""The JSON-RPC envelope, and the shape of errors in every binding."""
+"""Rules for the JSON-RPC envelope, and for the shape of errors in every binding."""
 
 import re
 
@@ -32,14 +32,14 @@ ID_ECHO = LintRule(
     PEER,
     ("9.1", "6.11.2"),
     "A reply does not have the id of its request.",
-    "Repeat the id as it came, with its type, in every event too.",
+    "Return the request's id unchanged, with the same type, in the reply and in every event.",
 )
 EMPTY_DELETE = LintRule(
     "rpc/empty-reply",
     NOTE,
     PEER,
     ("9.1", "6.11.2"),
-    "The reply to a delete has neither result nor error, as from the official Python 0.3 SDK.",
+    "The reply to a delete has neither result nor error, which is what the official Python 0.3 SDK sends.",
     'Send "result": null.',
 )
 ERROR_SHAPE = LintRule(
@@ -55,7 +55,7 @@ RESERVED_CODE = LintRule(
     WARNING,
     PEER,
     ("9.5", "8.2"),
-    "An error has a code that JSON-RPC reserves and does not define, or an HTTP status for a code.",
+    "An error has a code that JSON-RPC reserves and does not define, or uses an HTTP status as its code.",
     "Use one of A2A's codes, or a code of your own from -32099 to -32010.",
 )
 DETAILS = LintRule(
@@ -71,7 +71,7 @@ ERROR_STATUS = LintRule(
     ERROR,
     PEER,
     ("5.4", ""),
-    "An error has another HTTP or gRPC status than the spec maps it to. Those of 1.0.0 and 1.0.1 both count.",
+    "An error's HTTP or gRPC status differs from the spec's mapping. The mappings of 1.0.0 and 1.0.1 are accepted.",
     "Use the status from the spec's table.",
 )
 ERROR_AS_RESULT = LintRule(
@@ -79,7 +79,7 @@ ERROR_AS_RESULT = LintRule(
     ERROR,
     PEER,
     ("3.3.2", "6.11.2"),
-    "An error is sent as a result, or with a status of success, so clients take the call for a good one.",
+    "An error is sent as a result, or with a status of success, so clients think that the call succeeded.",
     "Put it in the envelope's error. In HTTP+JSON, send it with its 4xx or 5xx status.",
 )
 FAILURE_AS_SUCCESS = LintRule(
@@ -104,11 +104,11 @@ _READS_LIKE_A_CRASH = re.compile(
 
 
 @on_request()
-def _request(watch: LintContext) -> Problems:
-    if watch.binding != "jsonrpc" or watch.method == op.PUSH or not isinstance(document := watch.document, dict):
+def _request_envelope(ctx: LintContext) -> Problems:
+    if ctx.binding != "jsonrpc" or ctx.method == op.PUSH or not isinstance(document := ctx.document, dict):
         return
     if document.get("jsonrpc") != "2.0" or not string_at(document, "method"):
-        watch.owes("its envelope is wrong", if_served=None, if_other=None)
+        ctx.expect_error("its envelope is wrong", if_served=None, if_other=None)
         yield ENVELOPE(
             f"The request has jsonrpc {shown(document.get('jsonrpc'))} and method {shown(document.get('method'))}"
         )
@@ -117,43 +117,42 @@ def _request(watch: LintContext) -> Problems:
 
 
 @on_event()
-def _envelope(watch: LintContext, heard: EventContext) -> Problems:
-    document = heard.document
-    if watch.binding != "jsonrpc" or watch.method in (op.PUSH, op.BATCH) or document is None:
+def _reply_envelope(ctx: LintContext, received: EventContext) -> Problems:
+    document = received.document
+    if ctx.binding != "jsonrpc" or ctx.method in (op.PUSH, op.BATCH) or document is None:
         return
-    if watch.status >= 300 and get_in(document, "jsonrpc") is None:
-        return  # a web framework's own answer, which has a rule of its own
+    if ctx.status >= 300 and get_in(document, "jsonrpc") is None:
+        return  # a web framework's error page, which http/error-page reports
     if get_in(document, "jsonrpc") != "2.0":
         yield ENVELOPE(f'The reply has no "jsonrpc": "2.0". It is {shown(document)}', "jsonrpc")
         return
     if "result" in document and document.get("error") is not None and document["result"] is not None:
         yield ENVELOPE("The reply has both result and error", "both")
     elif "result" not in document and document.get("error") is None:
-        rule = EMPTY_DELETE if watch.method == op.DELETE_PUSH_CONFIG else ENVELOPE
-        yield rule(f"The reply to {shown(watch.method)} has neither result nor error", "neither")
-    sent, echoed = watch.a2a_request.rpc_id, document.get("id")
-    may_be_null = echoed is None and heard.event.error in ("ParseError", "InvalidRequest")
+        rule = EMPTY_DELETE if ctx.method == op.DELETE_PUSH_CONFIG else ENVELOPE
+        yield rule(f"The reply to {shown(ctx.method)} has neither result nor error", "neither")
+    sent, echoed = ctx.a2a_request.rpc_id, document.get("id")
+    may_be_null = echoed is None and received.event.error in ("ParseError", "InvalidRequest")
     is_same = sent == echoed and isinstance(sent, bool) == isinstance(echoed, bool)
-    if not (is_same or may_be_null or watch.a2a_request.problem):
+    if not (is_same or may_be_null or ctx.a2a_request.problem):
         yield ID_ECHO(
             f"The request has the id {shown(sent)}, and its reply {shown(echoed) if 'id' in document else 'none'}"
         )
 
 
 @on_event()
-def _error(watch: LintContext, heard: EventContext) -> Problems:
-    if heard.event.kind != "error" or watch.method in (op.GET_CARD, op.PUSH):
+def _error(ctx: LintContext, received: EventContext) -> Problems:
+    if received.event.kind != "error" or ctx.method in (op.GET_CARD, op.PUSH):
         return
-    error, is_rpc = heard.event.body["error"], watch.binding == "jsonrpc"
-    is_own = (
-        get_in(heard.document, "jsonrpc")
-        if is_rpc
-        else watch.version == "1.0" and isinstance(get_in(heard.document, "error"), dict)
-    )
-    if watch.binding == "rest" and watch.status < 300 and not watch.stream.is_sse:
-        yield ERROR_AS_RESULT(f"HTTP {watch.status} came with the error {shown(error)}")
-    if not is_own:
-        if not is_rpc and watch.version == "1.0" and heard.event.error != HTTP_ERROR:
+    error, is_rpc = received.event.body["error"], ctx.binding == "jsonrpc"
+    if is_rpc:
+        has_envelope = bool(get_in(received.document, "jsonrpc"))
+    else:
+        has_envelope = ctx.version == "1.0" and isinstance(get_in(received.document, "error"), dict)
+    if ctx.binding == "rest" and ctx.status < 300 and not ctx.stream.is_sse:
+        yield ERROR_AS_RESULT(f"HTTP {ctx.status} came with the error {shown(error)}")
+    if not has_envelope:
+        if not is_rpc and ctx.version == "1.0" and received.event.error != HTTP_ERROR:
             yield ERROR_SHAPE(f"The error is not under the key `error`. It is {shown(error)}")
         return
     code = get_in(error, "code")
@@ -161,13 +160,13 @@ def _error(watch: LintContext, heard: EventContext) -> Problems:
         yield ERROR_SHAPE(f"The error is {shown(error)}")
     elif is_rpc and code not in _CODES and (-32768 <= code < -32099 or code in (400, 404, 500)):
         yield RESERVED_CODE(f"The error has the code {code}", str(code))
-    if watch.version == "1.0":
+    if ctx.version == "1.0":
         yield from _details(get_in(error, "data" if is_rpc else "details"))
-    is_unnamed = heard.event.error == HTTP_ERROR and SAYS_NO_SUCH_TASK.search(heard.event.text or "")
-    kind = error_named("TaskNotFound" if is_unnamed else heard.event.error or "")
-    is_by_status = watch.binding == "grpc" or watch.status >= 300 or watch.stream.is_sse
+    is_unnamed = received.event.error == HTTP_ERROR and SAYS_NO_SUCH_TASK.search(received.event.text or "")
+    kind = error_named("TaskNotFound" if is_unnamed else received.event.error or "")
+    is_by_status = ctx.binding == "grpc" or ctx.status >= 300 or ctx.stream.is_sse
     if not is_rpc and is_by_status and kind and -32099 <= kind.code <= -32001:
-        yield from _mapping(watch, kind, error)
+        yield from _status_mapping(ctx, kind, error)
 
 
 def _details(details: Json) -> Problems:
@@ -175,25 +174,26 @@ def _details(details: Json) -> Problems:
         yield DETAILS(f"The error's details are {shown(details)}")
 
 
-def _mapping(watch: LintContext, kind: ErrorKind, error: Json) -> Problems:
-    is_grpc = watch.binding == "grpc"
+def _status_mapping(ctx: LintContext, kind: ErrorKind, error: Json) -> Problems:
+    is_grpc = ctx.binding == "grpc"
     if not any(map(is_a2a_error_info, list_at(error, "details"))):
-        if watch.method in op.BY_NAME:
+        if ctx.method in op.BY_NAME:
             yield DETAILS(f"{kind.name} came with no ErrorInfo of {DOMAIN}", "ErrorInfo")
         return
-    status, wanted = (get_in(error, "status"), kind.grpc_status) if is_grpc else (watch.status, kind.http_status)
-    if status not in (wanted, _STATUSES_OF_1_0_0.get(kind.name)) and not watch.stream.is_sse:
+    status, wanted = (get_in(error, "status"), kind.grpc_status) if is_grpc else (ctx.status, kind.http_status)
+    if status not in (wanted, _STATUSES_OF_1_0_0.get(kind.name)) and not ctx.stream.is_sse:
         yield ERROR_STATUS(f"{kind.name} came with the status {shown(status)}, and maps to {wanted}", kind.name)
 
 
 @on_event(*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
-def _dressed_up(watch: LintContext, heard: EventContext) -> Problems:
-    event, result = heard.event, heard.result
+def _disguised_error(ctx: LintContext, received: EventContext) -> Problems:
+    event, result = received.event, received.result
     if event.kind == "error":
         return
     if get_in(result, "error") or (type(get_in(result, "code")) is int and string_at(result, "message")):
-        yield ERROR_AS_RESULT(f"The result of {watch.method} is {shown(result)}")
-    elif (event.state == "completed" or event.kind == "message") and _READS_LIKE_A_CRASH.match(
-        text := event.text or ""
-    ):
-        yield FAILURE_AS_SUCCESS(f"The {'task is completed with' if event.state else 'answer is'} {shown(text[:200])}")
+        yield ERROR_AS_RESULT(f"The result of {ctx.method} is {shown(result)}")
+    elif event.state == "completed" or event.kind == "message":
+        text = event.text or ""
+        if _READS_LIKE_A_CRASH.match(text):
+            opening = "The task is completed with" if event.state else "The answer is"
+            yield FAILURE_AS_SUCCESS(f"{opening} {shown(text[:200])}")

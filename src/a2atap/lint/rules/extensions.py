@@ -1,8 +1,8 @@
-"""Extensions: those that a card declares, a client activates and a peer emits."""
+"""Rules for the extensions that a card declares, a client activates and a peer uses."""
 
 from collections.abc import Iterator
 
-from a2atap.lint.manifests import Unusable, departures
+from a2atap.lint.manifests import UnusableManifest, schema_violations
 from a2atap.lint.registry import (
     CLIENT,
     ERROR,
@@ -29,7 +29,7 @@ BAD_URI = LintRule(
     PEER,
     ("4.4.4", "5.5.2.1"),
     "An extension has no absolute URI.",
-    "Name it by a URI of your own, with its version in it.",
+    "Identify it by a URI that you control, and include its version.",
 )
 NEVER_EMITTED = LintRule(
     "extension/never-emitted",
@@ -37,7 +37,7 @@ NEVER_EMITTED = LintRule(
     PEER,
     ("4.6.1", "5.5.2.1"),
     "A card declares an extension, and no reply in the run showed it.",
-    "Nothing, if it only adds data to the card. Otherwise check that the client activates it.",
+    "No change is needed if it only adds data to the card. Otherwise check that the client activates it.",
 )
 UNDECLARED = LintRule(
     "extension/undeclared",
@@ -90,7 +90,7 @@ BAD_MANIFEST = LintRule(
 )
 
 
-def _listed(value: str) -> list[str]:
+def _split_uris(value: str) -> list[str]:
     return value.replace(",", " ").split()
 
 
@@ -104,55 +104,55 @@ def _declared(card: FetchedCard) -> Problems:
             yield NO_MANIFEST(f"The params of {shown(uri, 120)} were not checked: {manifest}", uri)
             continue
         try:
-            for departure in departures(manifest, card.extensions[uri].get("params") or {}):
-                yield PARAMS(f"In {shown(uri, 120)}, {departure}", uri + departure)
-        except Unusable as flaw:
-            yield BAD_MANIFEST(f"The manifest of {shown(uri, 120)} {flaw}", uri)
+            for violation in schema_violations(manifest, card.extensions[uri].get("params") or {}):
+                yield PARAMS(f"In {shown(uri, 120)}, {violation}", uri + violation)
+        except UnusableManifest as error:
+            yield BAD_MANIFEST(f"The manifest of {shown(uri, 120)} {error}", uri)
 
 
 @on_request(*op.SENDS)
-def _required(watch: LintContext) -> Problems:
-    for uri, entry in watch.card.extensions.items() if watch.card else ():
-        active = _listed(f"{watch.header('a2a-extensions')},{watch.header('x-a2a-extensions')}")
+def _required(ctx: LintContext) -> Problems:
+    if ctx.card is None:
+        return
+    for uri, entry in ctx.card.extensions.items():
+        active = _split_uris(f"{ctx.header('a2a-extensions')},{ctx.header('x-a2a-extensions')}")
         if entry.get("required") is True and uri not in active:
             yield NOT_ACTIVATED(f"The card requires {shown(uri, 120)}, and the call activates {shown(active)}", uri)
-            if watch.version == "1.0":
+            if ctx.version == "1.0":
                 why = f"it does not activate {shown(uri, 120)}"
-                watch.owes(why, "ExtensionSupportRequired", if_served=NOT_ENFORCED, if_other=WRONG_ERROR)
+                ctx.expect_error(why, "ExtensionSupportRequired", if_served=NOT_ENFORCED, if_other=WRONG_ERROR)
 
 
 @on_event(*op.SENDS, op.GET_TASK, op.SUBSCRIBE, op.PUSH)
-def _emitted(watch: LintContext, heard: EventContext) -> Problems:
-    agent, subject = watch.agent, heard.event.subject
-    if heard.event.error == "ExtensionSupportRequired" and not watch.refusals:
-        yield NOT_ACTIVATED(f"{watch.method} got ExtensionSupportRequired: {shown(heard.event.text, 120)}")
+def _emitted(ctx: LintContext, received: EventContext) -> Problems:
+    agent, subject = ctx.agent, received.event.subject
+    if received.event.error == "ExtensionSupportRequired" and not ctx.expected_errors:
+        yield NOT_ACTIVATED(f"{ctx.method} got ExtensionSupportRequired: {shown(received.event.text, 120)}")
     if subject is None or agent is None:
         return
     agent.has_answered = True
-    message = heard.event.agent_message
+    message = received.event.agent_message
     own = None if get_in(message, "role") == "ROLE_USER" else message
     holders = [each for each in (subject, own, subject.get("artifact"), *list_at(subject, "artifacts")) if each]
     named = [uri for holder in holders for uri in list_at(holder, "extensions") if isinstance(uri, str)]
-    if not watch.events:
-        named += _listed(f"{watch.reply_header('a2a-extensions')},{watch.reply_header('x-a2a-extensions')}")
+    if not ctx.events:
+        named += _split_uris(f"{ctx.reply_header('a2a-extensions')},{ctx.reply_header('x-a2a-extensions')}")
     keys = [key for holder in holders for key in object_at(holder, "metadata")]
     for uri in agent.card.extensions:
         # An extension's metadata keys begin with its URI, often without the scheme.
-        if uri in named or any(
-            uri.partition("://")[2].rstrip("/") in key if "://" in uri else uri in key for key in keys
-        ):
+        stem = uri.partition("://")[2].rstrip("/") if "://" in uri else uri
+        if uri in named or any(stem in key for key in keys):
             agent.emitted.add(uri)
     for uri in dict.fromkeys([*named, *(key for key in keys if key.startswith(("https://", "http://", "urn:")))]):
-        if not any(
-            f"{uri.partition('#')[0]}/".startswith(f"{declared.rstrip('/')}/") for declared in agent.card.extensions
-        ):
-            yield UNDECLARED(f"The reply to {watch.method} uses {shown(uri, 120)}", uri)
+        path = uri.partition("#")[0] + "/"
+        if not any(path.startswith(declared.rstrip("/") + "/") for declared in agent.card.extensions):
+            yield UNDECLARED(f"The reply to {ctx.method} uses {shown(uri, 120)}", uri)
 
 
 @on_finish()
 def _unused(run: RunLintState) -> Iterator[Finding]:
     for name, agent in ((name, agent) for name, peer in run.peers.items() for agent in peer.agents.values()):
-        for uri in agent.card.extensions if agent.has_answered else ():
-            if uri not in agent.emitted:
+        for uri in agent.card.extensions:
+            if agent.has_answered and uri not in agent.emitted:
                 problem = NEVER_EMITTED(f"No reply showed {shown(uri, 120)}", uri)
                 yield problem.finding(name, agent.card.version, call=agent.call, at=agent.at)

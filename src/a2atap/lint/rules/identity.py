@@ -1,4 +1,4 @@
-"""Whether a card shows whose it is."""
+"""Rules for an agent's identity: the card's provider, its signatures, and changes to it during a run."""
 
 from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_card, on_event
 from a2atap.lint.state import EventContext, FetchedCard, LintContext
@@ -24,7 +24,7 @@ UNSIGNED = LintRule(
     PEER,
     ("8.4", "5.5.6"),
     "A card has no signature.",
-    "Sign it, if clients get it by any other way than TLS from your own host.",
+    "Sign it, unless clients only ever fetch it over TLS from your own host.",
 )
 MALFORMED = LintRule(
     "security/signature-malformed",
@@ -56,14 +56,14 @@ SELF_ASSERTED = LintRule(
     PEER,
     ("8.4.3", "5.5.6"),
     "A signature verifies with a key from the card's own jku. A forger can bring a key too, so it proves no identity.",
-    "Get the provider's keys by a way that you trust, and give them with --jwks.",
+    "Get the provider's keys from a source that you trust, and give them with --jwks.",
 )
 UNSIGNED_FIELDS = LintRule(
     "security/unsigned-fields",
     WARNING,
     PEER,
     ("8.4.1", "5.5.6"),
-    "A signature verifies, but leaves out an unknown field, or some of what says which credentials to send.",
+    "A signature verifies, but does not cover an unknown field, or part of the security schemes or requirements.",
     "Do not rely on those fields. The SDKs sign no unknown or 0.3 field, and no requirement without scopes.",
 )
 CARD_CHANGED = LintRule(
@@ -71,43 +71,48 @@ CARD_CHANGED = LintRule(
     WARNING,
     PEER,
     ("8.6", "5.4"),
-    "The same request for a card got another card later in the run.",
-    "If no one deployed, check for replicas that disagree, or for someone in between.",
+    "The same request for a card returned a different card later in the run.",
+    "If there was no deployment, check for replicas that disagree, or for a man in the middle.",
 )
 
 
 @on_card()
-def _whose(card: FetchedCard) -> Problems:
+def _provider_and_signatures(card: FetchedCard) -> Problems:
     if not card.body.get("provider"):
         yield NO_PROVIDER("The card has no provider")
     if not card.verdicts:
         yield UNSIGNED("The card has no signature")
-    for number, verdict in enumerate(card.verdicts, start=1):
-        which, topic = f"Signature {number}" if len(card.verdicts) > 1 else "The signature", str(number)
-        if verdict.outcome is SignatureStatus.MALFORMED:
-            yield MALFORMED(f"{which} is malformed: {verdict.reason}", topic)
-        elif verdict.outcome is SignatureStatus.INVALID:
-            yield INVALID(f"{which} does not verify: {verdict.reason}", topic)
-        elif verdict.outcome is SignatureStatus.UNCHECKED:
-            yield UNCHECKED(f"{which} was not checked: {verdict.reason}", topic)
-        elif verdict.is_self_asserted:
-            yield SELF_ASSERTED(f"{which} fits a key from {shown(verdict.jku, 120)}, which proves no identity", topic)
-        if verdict.unsigned:
-            yield UNSIGNED_FIELDS(f"{which} leaves out {', '.join(verdict.unsigned)}", topic)
+    for number, signature in enumerate(card.verdicts, start=1):
+        which = f"Signature {number}" if len(card.verdicts) > 1 else "The signature"
+        topic = str(number)
+        if signature.outcome is SignatureStatus.MALFORMED:
+            yield MALFORMED(f"{which} is malformed: {signature.reason}", topic)
+        elif signature.outcome is SignatureStatus.INVALID:
+            yield INVALID(f"{which} does not verify: {signature.reason}", topic)
+        elif signature.outcome is SignatureStatus.UNCHECKED:
+            yield UNCHECKED(f"{which} was not checked: {signature.reason}", topic)
+        elif signature.is_self_asserted:
+            yield SELF_ASSERTED(
+                f"{which} verifies with a key from {shown(signature.jku, 120)}, which proves no identity", topic
+            )
+        if signature.unsigned:
+            yield UNSIGNED_FIELDS(f"{which} leaves out {', '.join(signature.unsigned)}", topic)
     if any(key.jku is None for key in card.keys) and standing(card.verdicts) in ("none", "unverified"):
-        is_our_doing = card.verdicts and MARK.search(jsontext.dump(card.body))
-        why = ". Part of it was redacted in the recording, so check it with `a2atap card URL`" * bool(is_our_doing)
-        yield INVALID(f"The card has no signature that a key in --jwks bears out{why}")
+        message = "The card has no signature that verifies with a key in --jwks"
+        if card.verdicts and MARK.search(jsontext.dump(card.body)):
+            message += ". Part of it was redacted in the recording, so check it with `a2atap card URL`"
+        yield INVALID(message)
 
 
 @on_event(op.GET_CARD)
-def _constant(watch: LintContext, heard: EventContext) -> Problems:
-    if not (watch.is_served_by(heard) and isinstance(heard.result, dict)) or len(watch.peer.variants) > 100:
+def _card_changed(ctx: LintContext, received: EventContext) -> Problems:
+    if not (ctx.is_served_by(received) and isinstance(received.result, dict)) or len(ctx.peer.public_cards) > 100:
         return
-    # Signing twice gives two signatures, so only whether there is one counts.
-    card = heard.result | {"signatures": bool(heard.result.get("signatures"))}
-    asked = watch.exchange.request.url, watch.header("a2a-version")
-    before, watch.peer.variants[asked] = watch.peer.variants.get(asked, card), card
+    # Signing the same card twice can give different signatures, so compare only whether it is signed.
+    card = received.result | {"signatures": bool(received.result.get("signatures"))}
+    asked = ctx.exchange.request.url, ctx.header("a2a-version")
+    before = ctx.peer.public_cards.get(asked, card)
+    ctx.peer.public_cards[asked] = card
     if change := next(differences(before, card), None):
         sides = change.as_json()
         yield CARD_CHANGED(

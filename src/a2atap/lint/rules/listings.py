@@ -1,4 +1,4 @@
-"""Whether a peer gave as much as was asked for, and in the right order."""
+"""Rules for historyLength, and for the order, paging and filters of ListTasks."""
 
 from itertools import pairwise
 
@@ -17,7 +17,7 @@ HISTORY = LintRule(
     ERROR,
     PEER,
     ("3.2.4", "7.3.1"),
-    "A task has more history than historyLength allows. The MUST is in the proto.",
+    "A task has more history than historyLength allows. The requirement is in the spec's .proto file.",
     "Keep only the last N messages, and none for 0. In Python, history[-0:] is the whole list.",
     WARNING,
 )
@@ -34,7 +34,7 @@ PAGING = LintRule(
     ERROR,
     PEER,
     ("3.1.4", ""),
-    "A page of tasks is larger than was asked for, or leads back to itself.",
+    "A page of tasks is larger than was asked for, or its nextPageToken returns the same page.",
     "Give at most pageSize tasks, and an empty nextPageToken on the last page.",
 )
 FILTER = LintRule(
@@ -48,37 +48,34 @@ FILTER = LintRule(
 
 
 @on_event(*op.SENDS, op.GET_TASK, op.LIST_TASKS)
-def _history(watch: LintContext, heard: EventContext) -> Problems:
-    limit = whole_number(
-        get_in(watch.params, "configuration") if watch.method in op.SENDS else watch.params, "historyLength"
-    )
-    if limit is None or (limit == 0 and watch.version != "1.0"):  # 0.3 does not say what 0 means
+def _history(ctx: LintContext, received: EventContext) -> Problems:
+    options = get_in(ctx.params, "configuration") if ctx.method in op.SENDS else ctx.params
+    limit = whole_number(options, "historyLength")
+    if limit is None or (limit == 0 and ctx.version != "1.0"):  # 0.3 does not say what 0 means
         return
-    longest = max(len(list_at(task, "history")) for task in (heard.event.subject, *list_at(heard.event.body, "tasks")))
+    longest = max(
+        len(list_at(task, "history")) for task in (received.event.subject, *list_at(received.event.body, "tasks"))
+    )
     if longest > limit:
-        yield HISTORY(
-            f"{watch.method} has historyLength {limit}, and got {pluralize(longest, 'message')}", watch.method
-        )
+        yield HISTORY(f"{ctx.method} has historyLength {limit}, and got {pluralize(longest, 'message')}", ctx.method)
 
 
 @on_event(op.LIST_TASKS)
-def _page(watch: LintContext, heard: EventContext) -> Problems:
-    tasks, params = list_at(heard.event.body, "tasks"), watch.params
-    if watch.version != "1.0":
+def _page(ctx: LintContext, received: EventContext) -> Problems:
+    tasks, params = list_at(received.event.body, "tasks"), ctx.params
+    if ctx.version != "1.0":
         return
     stamped = [(at, text) for task in tasks if (at := read_stamp(text := string_at(task, "status", "timestamp")))]
     if late := next(((first, then) for first, then in pairwise(stamped) if then[0] > first[0]), None):
         yield ORDER(f"A task of {shown(late[0][1])} comes before one of {shown(late[1][1])}")
     if (size := whole_number(params, "pageSize")) and len(tasks) > size:
         yield PAGING(f"The page size is {size}, and the page has {len(tasks)} tasks")
-    if (token := string_at(params, "pageToken")) and token == string_at(heard.event.body, "nextPageToken"):
+    if (token := string_at(params, "pageToken")) and token == string_at(received.event.body, "nextPageToken"):
         yield PAGING(f"The page {shown(token)} names itself as the next", "token")
     context_id, state = string_at(params, "contextId"), read_state(get_in(params, "status"))
     for task in tasks:
-        if context_id not in (None, get_in(task, "contextId")) or state not in (
-            None,
-            read_state(get_in(task, "status", "state")),
-        ):
+        task_state = read_state(get_in(task, "status", "state"))
+        if context_id not in (None, get_in(task, "contextId")) or state not in (None, task_state):
             yield FILTER(f"The task {shown(get_in(task, 'id'))} does not meet {shown(params)}")
             break
     if get_in(params, "includeArtifacts") is not True and any(get_in(task, "artifacts") is not None for task in tasks):

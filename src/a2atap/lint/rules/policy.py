@@ -1,4 +1,4 @@
-"""The verdicts of an Agent Control Specification manifest, as findings."""
+"""Reports the decisions of an Agent Control Specification policy as findings."""
 
 from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, LintRule
 from a2atap.model.findings import Finding, PolicyDecision
@@ -37,12 +37,11 @@ _RULES = {
 }
 
 
-def as_finding(policy_decision: PolicyDecision, peer: str, call: int | None, at: float) -> Finding:
-    is_before = policy_decision.point in BEFORE_DISPATCH
-    effect = ("The call was blocked. " if is_before else "The reply was withheld. ") * (
-        policy_decision.is_enforced and policy_decision.blocks
-    )
-    problem = _RULES[policy_decision.decision](
-        one_line(f"{effect}At {policy_decision}", 400), f"{policy_decision.point} {policy_decision.rule}"
-    )
+def as_finding(decision: PolicyDecision, peer: str, call: int | None, at: float) -> Finding:
+    is_before = decision.point in BEFORE_DISPATCH
+    effect = ""
+    if decision.is_enforced and decision.blocks:
+        effect = "The call was blocked. " if is_before else "The reply was withheld. "
+    rule = _RULES[decision.decision]
+    problem = rule(one_line(f"{effect}At {decision}", 400), f"{decision.point} {decision.rule}")
     return problem.finding(peer, "1.0", CLIENT if is_before else PEER, call, at)

@@ -1,4 +1,4 @@
-"""Webhooks: their configs, and what is delivered to them."""
+"""Rules for push notifications: webhook configs, and the requests that are delivered to webhooks."""
 
 import ipaddress
 from contextlib import suppress
@@ -20,7 +20,7 @@ CREDENTIALS = LintRule(
     ERROR,
     PEER,
     ("4.3.3", "6.9"),
-    "A push lacks the credentials of its config's authentication, or has others.",
+    "A push lacks the credentials in its config's authentication, or has different ones.",
     "Send `Authorization: SCHEME CREDENTIALS` from the config. The Python 0.3 SDK's sender ignores them.",
     WARNING,
 )
@@ -55,7 +55,7 @@ FOREIGN = LintRule(
     PEER,
     ("3.1.7", "7.5"),
     "A webhook gets a push about a task for which it was not registered.",
-    "Keep the configs by task, and send each task's events to its own.",
+    "Keep the configs by task, and send a task's events only to that task's webhooks.",
 )
 UNACKNOWLEDGED = LintRule(
     "push/unacknowledged",
@@ -70,8 +70,8 @@ UNDELIVERED = LintRule(
     WARNING,
     PEER,
     ("4.3.3", "9.5"),
-    "A task changed, and nothing came to its webhook. Only `probe` can tell.",
-    "Give the server a push sender as well as a config store. From a container, it needs --push-url.",
+    "A task changed, and nothing came to its webhook. Only `probe` checks this.",
+    "Give the server a push sender as well as a config store. If it runs in a container, give `probe` a --push-url.",
 )
 AFTER_DELETE = LintRule(
     "push/after-delete",
@@ -92,7 +92,12 @@ CONFIG_LOST = LintRule(
     WARNING,
 )
 PLAIN_HTTP = LintRule(
-    "push/plain-http", WARNING, CLIENT, ("13.2", "10.2"), "A webhook off loopback has no TLS.", "Use an https URL."
+    "push/plain-http",
+    WARNING,
+    CLIENT,
+    ("13.2", "10.2"),
+    "A webhook that is not on localhost has no TLS.",
+    "Use an https URL.",
 )
 PRIVATE_ADDRESS = LintRule(
     "push/private-address",
@@ -107,28 +112,28 @@ _IN_FLIGHT_SECONDS = 1
 
 
 @on_request(*op.SENDS, op.CREATE_PUSH_CONFIG)
-def _registering(watch: LintContext) -> Problems:
-    if (config := webhook_in(watch.a2a_request)) is None:
+def _config_request(ctx: LintContext) -> Problems:
+    if (config := webhook_in(ctx.a2a_request)) is None:
         return
-    webhook = RegisteredWebhook(config, watch.version, watch.a2a_request.task_id)
-    key = webhook.task_id or watch.exchange.at, string_at(config, "id") or ""
-    watch.webhook = watch.peer.webhooks[key] = webhook
+    webhook = RegisteredWebhook(config, ctx.version, ctx.a2a_request.task_id)
+    key = webhook.task_id or ctx.exchange.at, string_at(config, "id") or ""
+    ctx.webhook = ctx.peer.webhooks[key] = webhook
     if (origin := Origin.of(config["url"])) and origin.scheme == "http" and not origin.is_local:
         yield PLAIN_HTTP(f"The webhook is {shown(config['url'], 120)}")
 
 
 @on_event(*op.SENDS, op.CREATE_PUSH_CONFIG)
-def _registered(watch: LintContext, heard: EventContext) -> Problems:
-    if (webhook := watch.webhook) is None or not watch.is_served_by(heard):
+def _config_accepted(ctx: LintContext, received: EventContext) -> Problems:
+    if (webhook := ctx.webhook) is None or not ctx.is_served_by(received):
         return
-    webhook.task_id = webhook.task_id or heard.event.task_id
-    if watch.method == op.CREATE_PUSH_CONFIG:
-        webhook.id, webhook.created_at = string_at(heard.event.body, "id"), heard.frame.at
-        if watch.task:
-            watch.task.is_accounted_for = True
-    home, url = Origin.of(watch.exchange.request.url), webhook.config["url"]
-    is_asked = (string_at(webhook.config, "id") or "").startswith(PRIVATE_WEBHOOK)
-    if is_asked or (home and not home.is_local and _is_private(Origin.of(url))):
+    webhook.task_id = webhook.task_id or received.event.task_id
+    if ctx.method == op.CREATE_PUSH_CONFIG:
+        webhook.id, webhook.created_at = string_at(received.event.body, "id"), received.frame.at
+        if ctx.task:
+            ctx.task.is_accounted_for = True
+    peer_origin, url = Origin.of(ctx.exchange.request.url), webhook.config["url"]
+    is_probe = (string_at(webhook.config, "id") or "").startswith(PRIVATE_WEBHOOK)
+    if is_probe or (peer_origin and not peer_origin.is_local and _is_private(Origin.of(url))):
         yield PRIVATE_ADDRESS(f"The peer accepted the webhook {shown(url, 120)}")
 
 
@@ -139,107 +144,114 @@ def _is_private(origin: Origin | None) -> bool:
 
 
 @on_event(op.GET_PUSH_CONFIG, op.LIST_PUSH_CONFIGS)
-def _kept(watch: LintContext, heard: EventContext) -> Problems:
-    body, error, is_list = heard.event.body, heard.event.error, watch.method == op.LIST_PUSH_CONFIGS
-    if error not in (None, "TaskNotFound") or heard.event.problem or watch.exchange.replayed:
+def _config_returned(ctx: LintContext, received: EventContext) -> Problems:
+    body, error, is_list = received.event.body, received.event.error, ctx.method == op.LIST_PUSH_CONFIGS
+    if error not in (None, "TaskNotFound") or received.event.problem or ctx.exchange.replayed:
         return
     returned = {
         string_at(each, "id"): get_in(each, "url") for each in (list_at(body, "configs") if is_list else [body])
     }
-    is_partial = is_list and (string_at(body, "nextPageToken") or string_at(watch.params, "pageToken"))
-    for webhook in watch.peer.webhooks.values():
-        is_meant = is_list or webhook.id == string_at(watch.params, "id")
-        if webhook.task_id != watch.a2a_request.task_id or not (webhook.id and is_meant):
+    is_partial = is_list and (string_at(body, "nextPageToken") or string_at(ctx.params, "pageToken"))
+    for webhook in ctx.peer.webhooks.values():
+        is_requested = is_list or webhook.id == string_at(ctx.params, "id")
+        if webhook.task_id != ctx.a2a_request.task_id or not (webhook.id and is_requested):
             continue
-        name, is_there = shown(webhook.id), webhook.id in returned
-        if webhook.deleted_at and is_there and webhook.deleted_at < watch.exchange.at:
-            yield AFTER_DELETE(f"The config {name} was deleted, and {watch.method} still returns it")
-        elif webhook.deleted_at or webhook.created_at > watch.exchange.at:
+        name, is_returned = shown(webhook.id), webhook.id in returned
+        if webhook.deleted_at and is_returned and webhook.deleted_at < ctx.exchange.at:
+            yield AFTER_DELETE(f"The config {name} was deleted, and {ctx.method} still returns it")
+        elif webhook.deleted_at or webhook.created_at > ctx.exchange.at:
             continue
-        elif is_there and returned[webhook.id] != webhook.config["url"]:
+        elif is_returned and returned[webhook.id] != webhook.config["url"]:
             yield CONFIG_LOST(
                 f"The config {name} was {shown(webhook.config['url'])}, and is now {shown(returned[webhook.id])}"
             )
-        elif not (is_there or is_partial or watch.ended_as):
-            yield CONFIG_LOST(f"The config {name} was accepted, and {watch.method} does not return it")
+        elif not (is_returned or is_partial or ctx.ended_as):
+            yield CONFIG_LOST(f"The config {name} was accepted, and {ctx.method} does not return it")
 
 
 @on_end(op.DELETE_PUSH_CONFIG)
-def _deleted(watch: LintContext) -> Problems:
-    for webhook in watch.peer.webhooks.values() if 200 <= watch.status < 300 and not watch.error else ():
-        if (webhook.task_id, webhook.id) == (watch.a2a_request.task_id, string_at(watch.params, "id")):
-            webhook.deleted_at = webhook.deleted_at or watch.exchange.ended_at
+def _config_deleted(ctx: LintContext) -> Problems:
+    if ctx.error or not 200 <= ctx.status < 300:
+        return
+    for webhook in ctx.peer.webhooks.values():
+        if (webhook.task_id, webhook.id) == (ctx.a2a_request.task_id, string_at(ctx.params, "id")):
+            webhook.deleted_at = webhook.deleted_at or ctx.exchange.ended_at
     yield from ()
 
 
 @on_request(op.PUSH)
-def _delivery(watch: LintContext) -> Problems:
-    """Several configs may have one URL, and a push that suits any of them is right."""
-    url, task_id = watch.exchange.request.url, watch.a2a_request.task_id
-    here = [each for each in watch.peer.webhooks.values() if each.config["url"] == url]
-    own = [each for each in here if each.task_id in (task_id, None)]
-    if not (its := own or here):
+def _delivery(ctx: LintContext) -> Problems:
+    """Checks a push against its webhook's configs. Several may share a URL, and the push need only match one."""
+    url, task_id = ctx.exchange.request.url, ctx.a2a_request.task_id
+    at_url = [each for each in ctx.peer.webhooks.values() if each.config["url"] == url]
+    for_task = [each for each in at_url if each.task_id in (task_id, None)]
+    if not (candidates := for_task or at_url):
         return
-    watch.webhook = its[-1]
-    if task_id and not (own or watch.peer.webhooks.has_forgotten or watch.exchange.rewritten):
-        yield FOREIGN(f"The webhook is for the task {shown(its[-1].task_id)}, and got a push about {shown(task_id)}")
-    if all(each.deleted_at and each.deleted_at + _IN_FLIGHT_SECONDS < watch.exchange.at for each in its):
+    ctx.webhook = candidates[-1]
+    if task_id and not (for_task or ctx.peer.webhooks.has_evicted or ctx.exchange.rewritten):
+        yield FOREIGN(
+            f"The webhook is for the task {shown(candidates[-1].task_id)}, and got a push about {shown(task_id)}"
+        )
+    if all(each.deleted_at and each.deleted_at + _IN_FLIGHT_SECONDS < ctx.exchange.at for each in candidates):
         yield AFTER_DELETE(f"A push came to {shown(url, 120)} after its config was deleted", "push")
-    complaints = [list(_credentials(watch, each)) for each in its]
-    yield from complaints[-1] if all(complaints) else ()
+    problems = [list(_credentials(ctx, each)) for each in candidates]
+    if all(problems):
+        yield from problems[-1]
 
 
-def _credentials(watch: LintContext, webhook: RegisteredWebhook) -> Problems:
+def _credentials(ctx: LintContext, webhook: RegisteredWebhook) -> Problems:
     scheme, secret = (string_at(webhook.config, "authentication", key) for key in ("scheme", "credentials"))
-    token, authorization = string_at(webhook.config, "token"), watch.header("authorization")
+    token, authorization = string_at(webhook.config, "token"), ctx.header("authorization")
     if secret and authorization and (scheme or "").lower() not in ("bearer", "basic"):
         secret = None  # redaction hides an unknown scheme together with its credentials, so they can't be compared
     if secret and not authorization:
         yield CREDENTIALS(f"The config has {shown(scheme)} credentials, and the push has no Authorization")
-    elif secret and not _carries(authorization, secret):
+    elif secret and not _contains_secret(authorization, secret):
         yield CREDENTIALS("The push's Authorization has other credentials than its config")
     elif secret and scheme and not authorization.lower().startswith(f"{scheme.lower()} "):
         yield CREDENTIALS(f"The config has the scheme {shown(scheme)}, and the push's Authorization does not")
-    is_wrong = bool(watch.header(TOKEN_HEADER.lower()))
+    has_token_header = bool(ctx.header(TOKEN_HEADER.lower()))
     # The JavaScript SDK sends the authentication in place of the token.
     if (
         token
-        and (is_wrong or not authorization)
-        and not any(_carries(value, token) for _, value in watch.exchange.request.headers)
+        and (has_token_header or not authorization)
+        and not any(_contains_secret(value, token) for _, value in ctx.exchange.request.headers)
     ):
-        yield TOKEN(f"The config has a token, and the push has {'another' if is_wrong else 'no'} {TOKEN_HEADER}")
+        yield TOKEN(
+            f"The config has a token, and the push has {'another' if has_token_header else 'no'} {TOKEN_HEADER}"
+        )
 
 
-def _carries(value: str, secret: str) -> bool:
-    """Redacted values are compared by their marks."""
-    return (mark[0] if (mark := MARK.search(secret)) else secret) in value
+def _contains_secret(value: str, secret: str) -> bool:
+    """Whether a header value contains the secret. A redacted secret is compared by its placeholder."""
+    placeholder = MARK.search(secret)
+    return (placeholder[0] if placeholder else secret) in value
 
 
 @on_event(op.PUSH)
-def _body(watch: LintContext, heard: EventContext) -> Problems:
-    asked = watch.webhook.version if watch.webhook else watch.version
-    if watch.exchange.request.truncated or asked == "0.1":
+def _body(ctx: LintContext, received: EventContext) -> Problems:
+    asked = ctx.webhook.version if ctx.webhook else ctx.version
+    if ctx.exchange.request.truncated or asked == "0.1":
         return
-    if (verb := watch.exchange.request.verb) != "POST":
+    if (verb := ctx.exchange.request.verb) != "POST":
         yield SHAPE(f"The push is sent with {one_line(verb)}, and must be a POST", "verb")
-    if heard.event.problem:
-        yield SHAPE(f"The push is {one_line(heard.event.problem, 100)}")
-    elif get_in(heard.document, "jsonrpc") or (asked, watch.version) == ("1.0", "0.3"):
-        yield SHAPE(f"The push is not a StreamResponse. It is {shown(heard.document)}")
+    if received.event.problem:
+        yield SHAPE(f"The push is {one_line(received.event.problem, 100)}")
+    elif get_in(received.document, "jsonrpc") or (asked, ctx.version) == ("1.0", "0.3"):
+        yield SHAPE(f"The push is not a StreamResponse. It is {shown(received.document)}")
     else:
-        if (asked, watch.version) == ("0.3", "1.0"):
-            yield OTHER_VERSION(f"The webhook was registered in 0.3, and got {shown(heard.document, 40)}")
-        for flaw in result_flaws(watch.a2a_request.dialect, op.PUSH, heard, "push"):
-            if flaw.fault not in (Fault.UNKNOWN, Fault.LEFTOVER) and (
-                flaw.fault is not Fault.ZONE or watch.version == "1.0"
-            ):
+        if (asked, ctx.version) == ("0.3", "1.0"):
+            yield OTHER_VERSION(f"The webhook was registered in 0.3, and got {shown(received.document, 40)}")
+        for flaw in result_flaws(ctx.a2a_request.dialect, op.PUSH, received, "push"):
+            is_allowed_zone = flaw.fault is Fault.ZONE and ctx.version != "1.0"
+            if flaw.fault not in (Fault.UNKNOWN, Fault.LEFTOVER) and not is_allowed_zone:
                 yield SHAPE(str(flaw), flaw.topic)
 
 
 @on_end(op.PUSH)
-def _acknowledged(watch: LintContext) -> Problems:
-    exchange, url = watch.exchange, shown(watch.exchange.request.url, 120)
-    if watch.status >= 300:
-        yield UNACKNOWLEDGED(f"The webhook {url} answered HTTP {watch.status}")
+def _acknowledged(ctx: LintContext) -> Problems:
+    exchange, url = ctx.exchange, shown(ctx.exchange.request.url, 120)
+    if ctx.status >= 300:
+        yield UNACKNOWLEDGED(f"The webhook {url} answered HTTP {ctx.status}")
     elif exchange.ended is EndReason.UNREACHABLE:
         yield UNACKNOWLEDGED(f"The webhook {url} could not be reached: {one_line(exchange.reason or '', 120)}")

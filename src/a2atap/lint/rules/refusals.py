@@ -1,9 +1,13 @@
-"""Whether a peer gave the error that the situation calls for. Other families say what is owed."""
+"""Rules for whether a peer refused a bad request, and with the right error.
+
+Checks in any module call `LintContext.expect_error` when they see a request that must be refused. The checks here
+compare those expectations with the response.
+"""
 
 import re
 
 from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, LintRule, Problems, on_end, on_event, on_request
-from a2atap.lint.state import NO_SUCH_TASK, PROBE_MARK, EventContext, LintContext
+from a2atap.lint.state import NO_SUCH_TASK, PROBE_PREFIX, EventContext, LintContext
 from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.requests import path_and_query
@@ -17,7 +21,7 @@ WRONG_ERROR = LintRule(
     ERROR,
     PEER,
     ("3.3.2", "8.2"),
-    "A peer refused a call with another error than the spec gives for that situation.",
+    "A peer refused a call with a different error from the one that the spec requires.",
     "Raise the SDK's own error type for it. A plain exception becomes InternalError.",
     WARNING,
 )
@@ -44,108 +48,109 @@ UNKNOWN_METHOD = LintRule(
     CLIENT,
     ("5.3", "3.5.6"),
     "A client called a method that neither A2A nor the peer has.",
-    "Use the method's name in the version that you speak.",
+    "Use the method name from the A2A version that the client speaks.",
 )
 
-_AHEAD_OF_THE_AGENT = (401, 403, 407, 408, 413, 429, 503, 504)
-_AHEAD_IN_GRPC = ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "UNAVAILABLE", "DEADLINE_EXCEEDED")
+_GATEWAY_STATUSES = (401, 403, 407, 408, 413, 429, 503, 504)
+_GATEWAY_GRPC_CODES = ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "UNAVAILABLE", "DEADLINE_EXCEEDED")
 SAYS_NO_SUCH_TASK = re.compile(r"\btask\b.{0,80}\b(not found|does not exist)|\b(no such|unknown) task\b", re.I)
 _ABOUT_NO_TASK = (None, "TaskNotFound", HTTP_ERROR)
 _NO_SUCH_METHOD = {"jsonrpc": ("MethodNotFound",), "rest": (), "grpc": ()}
 
 
 @on_request()
-def _situation(watch: LintContext) -> Problems:
-    def owes(why: str, *errors: str) -> None:
-        watch.owes(why, *errors, if_served=NOT_REFUSED, if_other=WRONG_ERROR)
+def _invalid_request(ctx: LintContext) -> Problems:
+    def expect_error(why: str, *errors: str) -> None:
+        ctx.expect_error(why, *errors, if_served=NOT_REFUSED, if_other=WRONG_ERROR)
 
-    if watch.method in (op.PUSH, op.BATCH, op.GET_CARD):
+    if ctx.method in (op.PUSH, op.BATCH, op.GET_CARD):
         return
-    if watch.exchange.request.truncated or TOO_DEEP in (watch.a2a_request.problem or ""):
-        return  # past a limit of ours, which the peer need not share
-    if problem := watch.a2a_request.problem:
-        owes(f"the request can't be read ({problem})", *_errors_for_unreadable(watch, problem))
-    elif watch.method not in op.METHODS:
-        has_extensions = watch.header("a2a-extensions") or (watch.card and watch.card.extensions)
-        if PROBE_MARK in watch.method:
-            owes("there is no such method", *_NO_SUCH_METHOD[watch.binding])
-        elif not has_extensions:  # a method of the peer's own may rightly be served, or have its parameters refused
-            right = ("MethodNotFound", "InvalidParams", "UnsupportedOperation", "VersionNotSupported")
-            errors = right if watch.binding == "jsonrpc" else ()
-            watch.owes("A2A has no such method", *errors, if_served=None, if_other=WRONG_ERROR)
-    elif (watch.a2a_request.task_id or "").startswith(NO_SUCH_TASK):
-        owes("there is no such task", "TaskNotFound")
+    if ctx.exchange.request.truncated or TOO_DEEP in (ctx.a2a_request.problem or ""):
+        return  # the request exceeds a limit of a2atap's, which the peer need not share
+    if problem := ctx.a2a_request.problem:
+        expect_error(f"the request can't be read ({problem})", *_errors_for_unreadable(ctx, problem))
+    elif ctx.method not in op.METHODS:
+        has_extensions = ctx.header("a2a-extensions") or (ctx.card and ctx.card.extensions)
+        if PROBE_PREFIX in ctx.method:
+            expect_error("there is no such method", *_NO_SUCH_METHOD[ctx.binding])
+        elif not has_extensions:  # the peer may serve a custom method, or reject its parameters
+            acceptable = ("MethodNotFound", "InvalidParams", "UnsupportedOperation", "VersionNotSupported")
+            errors = acceptable if ctx.binding == "jsonrpc" else ()
+            ctx.expect_error("A2A has no such method", *errors, if_served=None, if_other=WRONG_ERROR)
+    elif (ctx.a2a_request.task_id or "").startswith(NO_SUCH_TASK):
+        expect_error("there is no such task", "TaskNotFound")
     yield from ()
 
 
-def _errors_for_unreadable(watch: LintContext, problem: str) -> tuple[str, ...]:
-    if watch.binding != "jsonrpc":
+def _errors_for_unreadable(ctx: LintContext, problem: str) -> tuple[str, ...]:
+    if ctx.binding != "jsonrpc":
         return ()
     if problem != "no method":
         return ("ParseError",)
     # The official SDKs disagree on a body that is empty, or is a bare number or string.
-    return ("InvalidRequest",) if isinstance(watch.document, dict) else ("InvalidRequest", "ParseError")
+    return ("InvalidRequest",) if isinstance(ctx.document, dict) else ("InvalidRequest", "ParseError")
 
 
 @on_event()
-def _answer(watch: LintContext, heard: EventContext) -> Problems:
-    error = heard.event.error
-    if watch.events or not (watch.refusals or error):
+def _first_event(ctx: LintContext, received: EventContext) -> Problems:
+    error = received.event.error
+    if ctx.events or not (ctx.expected_errors or error):
         return
-    if watch.is_served_by(heard):
-        for refusal in watch.refusals:
-            if refusal.if_served:
-                yield refusal.if_served(f"{one_line(watch.method)} was served, though {refusal.why}", watch.method)
-    elif error and watch.refusals:
-        yield from _refused(watch, error)
+    if ctx.is_served_by(received):
+        for expected in ctx.expected_errors:
+            if expected.if_served:
+                yield expected.if_served(f"{one_line(ctx.method)} was served, though {expected.why}", ctx.method)
+    elif error and ctx.expected_errors:
+        yield from _wrong_error(ctx, error)
     elif (
         error not in _ABOUT_NO_TASK
-        and watch.method not in op.PUSH_CONFIGS
-        and watch.a2a_request.task_id
-        and SAYS_NO_SUCH_TASK.search(heard.event.text or "")
+        and ctx.method not in op.PUSH_CONFIGS
+        and ctx.a2a_request.task_id
+        and SAYS_NO_SUCH_TASK.search(received.event.text or "")
     ):
-        said = shown(heard.event.text)
+        text = shown(received.event.text)
         yield WRONG_ERROR(
-            f"{watch.method} got {one_line(error or '')} with {said}, and that calls for TaskNotFound", watch.method
+            f"{ctx.method} got {one_line(error or '')} with {text}, and that calls for TaskNotFound", ctx.method
         )
-    if error == "MethodNotFound" and watch.method not in op.METHODS:
-        hint = did_you_mean(watch.method, op.RPC_METHODS)
-        yield UNKNOWN_METHOD(
-            f"There is no method {shown(watch.method)}. {hint * hint.endswith('?')}".strip(), watch.method
-        )
-    elif error == HTTP_ERROR and watch.binding == "rest" and watch.method == op.UNDECODABLE:
-        route = f"{watch.exchange.request.verb} {path_and_query(watch.exchange.request.url)[0]}"
+    if error == "MethodNotFound" and ctx.method not in op.METHODS:
+        hint = did_you_mean(ctx.method, op.RPC_METHODS)
+        suggestion = f" {hint}" if hint.endswith("?") else ""
+        yield UNKNOWN_METHOD(f"There is no method {shown(ctx.method)}.{suggestion}", ctx.method)
+    elif error == HTTP_ERROR and ctx.binding == "rest" and ctx.method == op.UNDECODABLE:
+        route = f"{ctx.exchange.request.verb} {path_and_query(ctx.exchange.request.url)[0]}"
         yield UNKNOWN_METHOD(f"HTTP+JSON has no route {shown(route)}", route)
 
 
 @on_end()
-def _bare_status(watch: LintContext) -> Problems:
-    if watch.refusals and watch.status >= 400 and not watch.events:
-        yield from _refused(watch, HTTP_ERROR)
-    elif 200 <= watch.status < 300 and not watch.events and watch.exchange.ended is EndReason.OK:
-        is_a_notification = watch.binding == "jsonrpc" and watch.a2a_request.rpc_id is None
-        for why, _, rule, _ in () if is_a_notification or watch.method in op.STREAMS else watch.refusals:
+def _bare_status(ctx: LintContext) -> Problems:
+    if ctx.expected_errors and ctx.status >= 400 and not ctx.events:
+        yield from _wrong_error(ctx, HTTP_ERROR)
+    elif 200 <= ctx.status < 300 and not ctx.events and ctx.exchange.ended is EndReason.OK:
+        is_a_notification = ctx.binding == "jsonrpc" and ctx.a2a_request.rpc_id is None
+        if is_a_notification or ctx.method in op.STREAMS:
+            return
+        for why, _, rule, _ in ctx.expected_errors:
             if rule:
-                yield rule(f"{one_line(watch.method)} got HTTP {watch.status} and no error, though {why}", watch.method)
+                yield rule(f"{one_line(ctx.method)} got HTTP {ctx.status} and no error, though {why}", ctx.method)
 
 
-def is_ahead_of_the_agent(status: int, error: str | None) -> bool:
-    """A gateway, or a check of credentials, may answer before the agent looks at the request."""
-    return status in _AHEAD_OF_THE_AGENT or error in _AHEAD_IN_GRPC
+def is_gateway_error(status: int, error: str | None) -> bool:
+    """Whether a gateway or an authentication layer may have sent this error before the agent saw the request."""
+    return status in _GATEWAY_STATUSES or error in _GATEWAY_GRPC_CODES
 
 
-def _missed_the_endpoint(watch: LintContext) -> bool:
-    """A web server rightly refuses a wrong path, verb or content type before any JSON-RPC is read."""
-    is_malformed = bool(watch.a2a_request.problem) or watch.exchange.request.verb != "POST"
-    return watch.binding == "jsonrpc" and is_malformed and watch.status in (404, 405, 415)
+def _missed_the_endpoint(ctx: LintContext) -> bool:
+    """Whether the web server refused a wrong path, HTTP method or content type, before any JSON-RPC was read."""
+    is_malformed = bool(ctx.a2a_request.problem) or ctx.exchange.request.verb != "POST"
+    return ctx.binding == "jsonrpc" and is_malformed and ctx.status in (404, 405, 415)
 
 
-def _refused(watch: LintContext, error: str) -> Problems:
-    """Where several things are wrong with a request, the peer may name any of them."""
-    if is_ahead_of_the_agent(watch.status, error) or (error == HTTP_ERROR and _missed_the_endpoint(watch)):
+def _wrong_error(ctx: LintContext, error: str) -> Problems:
+    """Reports an unexpected error. If a request has several faults, the error for any one of them is accepted."""
+    if is_gateway_error(ctx.status, error) or (error == HTTP_ERROR and _missed_the_endpoint(ctx)):
         return
-    if all(refusal.errors and error not in refusal.errors for refusal in watch.refusals):
-        why, errors, _, rule = watch.refusals[0]
-        got = f"HTTP {watch.status} with no A2A error" if error == HTTP_ERROR else one_line(error)
+    if all(expected.errors and error not in expected.errors for expected in ctx.expected_errors):
+        why, errors, _, rule = ctx.expected_errors[0]
+        got = f"HTTP {ctx.status} with no A2A error" if error == HTTP_ERROR else one_line(error)
         if rule:
-            yield rule(f"{one_line(watch.method)} got {got}; it calls for {errors[0]}, since {why}", watch.method)
+            yield rule(f"{one_line(ctx.method)} got {got}; it calls for {errors[0]}, since {why}", ctx.method)

@@ -1,4 +1,4 @@
-"""Requests and replies, field by field."""
+"""Rules that validate requests and replies against the schema, field by field."""
 
 from a2atap.lint.registry import EITHER, ERROR, NOTE, WARNING, LintRule, Problems, on_event, on_request
 from a2atap.lint.rules.refusals import LAX
@@ -17,7 +17,7 @@ REQUIRED = LintRule(
     EITHER,
     ("5.7", "6"),
     "A required field is missing or empty.",
-    "Set it. An SDK's own types and helpers do.",
+    "Set the field. An SDK's own types and helpers set it for you.",
 )
 EMPTY = LintRule(
     "shape/empty-list",
@@ -57,7 +57,7 @@ ONE_OF = LintRule(
     ERROR,
     EITHER,
     ("4.1.6", "6.5"),
-    "An object has none, or several, of the fields of which it must have one.",
+    "An object must have exactly one of a set of fields, and has none or several.",
     "Give a part one of text, raw, url and data. Wrap a send's result or an event in its one key, such as task.",
 )
 TIMESTAMP = LintRule(
@@ -82,8 +82,8 @@ WRONG_ROLE = LintRule(
     WARNING,
     EITHER,
     ("4.1.5", "6.4"),
-    "A client's message has the agent's role, or a peer's answer the user's.",
-    "A role tells the direction: an agent that calls another is its user.",
+    "A client's message has the agent's role, or a peer's answer has the user's role.",
+    "Send requests in the user's role and answers in the agent's, even when the client is itself an agent.",
 )
 UNKNOWN = LintRule(
     "shape/unknown-field",
@@ -98,7 +98,7 @@ MIXED = LintRule(
     ERROR,
     EITHER,
     ("3.6.2", "6"),
-    "A body is in the shape of another version than its call.",
+    "A body is in the shape of a different A2A version from the one that its call uses.",
     "Answer in the version that was asked for. 1.0 wraps results in task or message, and 0.3 tags them with kind.",
 )
 LEFTOVER = LintRule(
@@ -125,27 +125,28 @@ RULE_FOR = {
 _INVALID = (Fault.MISSING, Fault.EMPTY, Fault.TYPE, Fault.ONE_OF)
 
 
-def result_flaws(dialect: op.Dialect, method: str, heard: EventContext, path: str = "result") -> list[Flaw]:
-    """The old proto's JSON is judged in the normal form, which has the same fields under other names."""
+def result_flaws(dialect: op.Dialect, method: str, received: EventContext, path: str = "result") -> list[Flaw]:
+    """Returns a result's schema violations.
+
+    JSON from the 0.3 protobuf is validated after conversion to 1.0, which has the same fields under other names.
+    """
     kind = (V1_0 if dialect.version == "1.0" or dialect.is_old_proto else V0_3).results.get(method)
     if kind is None or dialect.version == "0.1":
         return []
     validator = FROM_PROTOBUF if dialect.binding == "grpc" or dialect.is_old_proto else AS_JSON[dialect.version]
-    return validator.flaws(kind, heard.event.body if dialect.is_old_proto else heard.result, path)
+    return validator.flaws(kind, received.event.body if dialect.is_old_proto else received.result, path)
 
 
-def _foreign_sign(dialect: op.Dialect, value: Json) -> str | None:
-    """What shows a task, a message or an event to be wholly of the other version."""
+def _other_version_shape(dialect: op.Dialect, value: Json) -> str | None:
+    """Describes how a task, message or event is in the other version's shape. Returns None if it isn't."""
     if not isinstance(value, dict):
         return None
     is_tagged = isinstance(value.get("kind"), str)
     state = string_at(value, "status", "state") or string_at(value, "role") or ""
     if dialect.version == "1.0" or dialect.is_old_proto:
-        return (
-            f'is in the shape of 0.3 JSON-RPC, with "kind": {shown(value["kind"])}'
-            if is_tagged and not state.isupper()
-            else None
-        )
+        if is_tagged and not state.isupper():
+            return f'is in the shape of 0.3 JSON-RPC, with "kind": {shown(value["kind"])}'
+        return None
     if is_tagged:
         return None
     sign = next((key for key in EVENT_KEYS if isinstance(value.get(key), dict)), state if state.isupper() else None)
@@ -153,44 +154,48 @@ def _foreign_sign(dialect: op.Dialect, value: Json) -> str | None:
 
 
 @on_request(*op.BY_NAME)
-def _request(watch: LintContext) -> Problems:
-    dialect = watch.a2a_request.dialect
-    kind = (V1_0 if watch.version == "1.0" or dialect.is_old_proto else V0_3).params.get(watch.method)
-    if kind is None or watch.a2a_request.problem or watch.version == "0.1":
+def _request(ctx: LintContext) -> Problems:
+    dialect = ctx.a2a_request.dialect
+    kind = (V1_0 if ctx.version == "1.0" or dialect.is_old_proto else V0_3).params.get(ctx.method)
+    if kind is None or ctx.a2a_request.problem or ctx.version == "0.1":
         return
-    if watch.binding == "jsonrpc":
-        validator, params = AS_JSON[watch.version], watch.document.get("params") or {}
+    if ctx.binding == "jsonrpc":
+        validator, params = AS_JSON[ctx.version], ctx.document.get("params") or {}
     else:  # the path and the query have some of the fields
-        is_as_sent = watch.version == "1.0" and watch.method in op.SENDS and watch.document is not None
-        validator, params = FROM_PROTOBUF, watch.document if is_as_sent else watch.params
-    if sign := _foreign_sign(dialect, get_in(params, "message")):
-        watch.owes("it is in another version's shape", if_served=None, if_other=None)
-        yield MIXED(f"The message of a {watch.version} {watch.method} {sign}")
+        is_as_sent = ctx.version == "1.0" and ctx.method in op.SENDS and ctx.document is not None
+        validator, params = FROM_PROTOBUF, ctx.document if is_as_sent else ctx.params
+    if sign := _other_version_shape(dialect, get_in(params, "message")):
+        ctx.expect_error("it is in another version's shape", if_served=None, if_other=None)
+        yield MIXED(f"The message of a {ctx.version} {ctx.method} {sign}")
         return
     flaws = validator.flaws(kind, params, "params")
-    if watch.method == op.LIST_TASKS and get_in(params, "status") == UNSPECIFIED:  # which filters nothing
+    if ctx.method == op.LIST_TASKS and get_in(params, "status") == UNSPECIFIED:  # this means no filter
         flaws = [flaw for flaw in flaws if flaw.fault is not Fault.ENUM]
-    if watch.binding == "rest" and watch.document is None:  # a query may carry a key, or a gateway's parameters
+    if ctx.binding == "rest" and ctx.document is None:  # a query may carry a key, or a gateway's parameters
         flaws = [flaw for flaw in flaws if flaw.fault is not Fault.UNKNOWN]
     if invalid := next((flaw for flaw in flaws if flaw.fault in _INVALID), None):
-        watch.owes(str(invalid), "InvalidParams", "InvalidRequest", if_served=LAX, if_other=LAX)
-    yield from (RULE_FOR[flaw.fault](f"In {watch.method}, {flaw}", flaw.topic) for flaw in flaws)
-    if watch.method in op.SENDS and get_in(watch.params, "message", "role") == "ROLE_AGENT":
+        ctx.expect_error(str(invalid), "InvalidParams", "InvalidRequest", if_served=LAX, if_other=LAX)
+    yield from (RULE_FOR[flaw.fault](f"In {ctx.method}, {flaw}", flaw.topic) for flaw in flaws)
+    if ctx.method in op.SENDS and get_in(ctx.params, "message", "role") == "ROLE_AGENT":
         yield WRONG_ROLE("The client's message has the agent's role")
 
 
 @on_event(*V1_0.results.keys() - {op.PUSH})
-def _result(watch: LintContext, heard: EventContext) -> Problems:
-    if heard.event.kind in ("error", "undecodable") or watch.status >= 300 or watch.version == "0.1":
+def _result(ctx: LintContext, received: EventContext) -> Problems:
+    if received.event.kind in ("error", "undecodable") or ctx.status >= 300 or ctx.version == "0.1":
         return
-    dialect = watch.a2a_request.dialect
-    if sign := _foreign_sign(dialect, next(iter(list_at(heard.result, "tasks")), heard.result)):
-        yield MIXED(f"The result of a {watch.version} {watch.method} {sign}")
+    dialect = ctx.a2a_request.dialect
+    if sign := _other_version_shape(dialect, next(iter(list_at(received.result, "tasks")), received.result)):
+        yield MIXED(f"The result of a {ctx.version} {ctx.method} {sign}")
         return
-    needs_its_key = dialect.is_old_proto and watch.method in (*op.SENDS, op.SUBSCRIBE)  # which the normal form adds
-    if needs_its_key and heard.event.subject is not None and camel_cased(heard.result).keys().isdisjoint(EVENT_KEYS):
-        yield ONE_OF(f"In the reply to {watch.method}, the {heard.event.kind} is not wrapped in its key", "result")
-    for flaw in result_flaws(dialect, watch.method, heard):
-        yield RULE_FOR[flaw.fault](f"In the reply to {watch.method}, {flaw}", flaw.topic)
-    if heard.event.kind == "message" and get_in(heard.event.subject, "role") == "ROLE_USER":
+    needs_its_key = dialect.is_old_proto and ctx.method in (*op.SENDS, op.SUBSCRIBE)  # converting to 1.0 adds it
+    if (
+        needs_its_key
+        and received.event.subject is not None
+        and camel_cased(received.result).keys().isdisjoint(EVENT_KEYS)
+    ):
+        yield ONE_OF(f"In the reply to {ctx.method}, the {received.event.kind} is not wrapped in its key", "result")
+    for flaw in result_flaws(dialect, ctx.method, received):
+        yield RULE_FOR[flaw.fault](f"In the reply to {ctx.method}, {flaw}", flaw.topic)
+    if received.event.kind == "message" and get_in(received.event.subject, "role") == "ROLE_USER":
         yield WRONG_ROLE("The peer answered with a message in the user's role")

@@ -1,4 +1,4 @@
-"""A stream: how it opens, what it carries, and how it ends."""
+"""Rules for streams: the first event, the order of events, SSE framing, buffering and the end."""
 
 from a2atap.analysis.timeline import read_stamp
 from a2atap.http.framing import says_event_stream
@@ -26,14 +26,14 @@ FOLLOW_UP = LintRule(
     PEER,
     ("3.1.2", ""),
     "The stream of a follow-up turn opens with an update, as it does from the official Python SDK.",
-    "Send the stored Task first, for clients that hold the spec to its letter.",
+    "Send the stored Task first, for clients that follow the spec strictly.",
 )
 EARLY_END = LintRule(
     "stream/early-end",
     ERROR,
     PEER,
     ("3.1.2", "7.2.2"),
-    "A stream ended or broke while its task was still at work, with no error.",
+    "A stream ended or broke with no error while its task was still running.",
     "Send a terminal or interrupted status before the agent returns, also when it raises. For a break after a "
     "silence, raise the gateway's idle timeout or send keep-alive comments.",
 )
@@ -67,7 +67,7 @@ LEFT_OPEN = LintRule(
     ERROR,
     PEER,
     ("3.1.2", "7.2.2"),
-    "A stream was still open five seconds after its last event was due.",
+    "A stream was still open five seconds after the event that should have closed it.",
     "Close it at a terminal state, or after a direct message.",
     WARNING,
 )
@@ -77,7 +77,7 @@ NOT_FINAL = LintRule(
     PEER,
     ("", "7.2.2"),
     "A 0.3 stream's terminal status does not have `final: true`, for which clients may wait.",
-    "Set final on it.",
+    "Set `final: true` on the terminal status update.",
 )
 STRAY_APPEND = LintRule(
     "stream/stray-append",
@@ -125,89 +125,92 @@ _LONGEST_LINE = 64 * 2**10
 _CLOSING_SECONDS = 5
 _BURST_SHARE = 0.05
 _WAIT_SECONDS = 1
-_LONGEST_BUFFERED_SECONDS = 600  # a longer gap between timestamps is a clock that was moved
+_LONGEST_BUFFERED_SECONDS = 600  # a longer gap between timestamps suggests that the clock was moved
 
 
 @on_event(*op.STREAMS)
-def _order(watch: LintContext, heard: EventContext) -> Problems:
-    event, stream = heard.event, watch.stream
-    if event.subject is None or watch.version == "0.1":
+def _order(ctx: LintContext, received: EventContext) -> Problems:
+    event, stream = received.event, ctx.stream
+    if event.subject is None or ctx.version == "0.1":
         return
     if not stream.first_at:
-        yield from _opening(watch, heard)
+        yield from _first_event(ctx, received)
     elif event.task_id and stream.task_id not in (None, event.task_id):
         yield FOREIGN(f"The stream is for the task {shown(stream.task_id)}, and has an event of {shown(event.task_id)}")
-        if heard.task:
-            heard.task.is_accounted_for = True
+        if received.task:
+            received.task.is_accounted_for = True
         return
     elif stream.closed_by and not (event.kind == "task" and event.state == stream.state):
         yield LATE(f"After {stream.closed_by}, the stream has an event of the kind {event.kind}")
     elif stream.is_final and event.kind != "task":
         yield LATE(f"After `final: true`, the stream has an event of the kind {event.kind}")
-    elif event.kind == "message" and watch.version == "1.0":
+    elif event.kind == "message" and ctx.version == "1.0":
         yield STRAY_MESSAGE(f"The stream of the task {shown(stream.task_id)} has the message {shown(event.text)}")
-    stream.knows_artifacts |= event.kind == "task"
-    if event.kind == "artifact" and heard.task and event.subject.get("append") is True:
+    stream.has_seen_all_artifacts |= event.kind == "task"
+    if event.kind == "artifact" and received.task and event.subject.get("append") is True:
         artifact_id = string_at(event.subject, "artifact", "artifactId") or ""
-        if heard.task.artifacts.get(artifact_id) and watch.method in op.SENDS and not heard.task.is_rewritten:
+        if received.task.artifacts.get(artifact_id) and ctx.method in op.SENDS and not received.task.is_rewritten:
             yield STRAY_APPEND(f"A chunk appends to {shown(artifact_id)} after its last chunk", "closed")
-        elif artifact_id not in heard.task.artifacts and stream.knows_artifacts:
+        elif artifact_id not in received.task.artifacts and stream.has_seen_all_artifacts:
             yield STRAY_APPEND(
-                f"A chunk appends to {shown(artifact_id)}, and the task has {shown([*heard.task.artifacts][:5])}"
+                f"A chunk appends to {shown(artifact_id)}, and the task has {shown([*received.task.artifacts][:5])}"
             )
     is_terminal = phase(event.state) is Phase.TERMINAL
     if (
         is_terminal
         and event.kind == "status"
-        and watch.a2a_request.dialect == ("jsonrpc", "0.3")
-        and get_in(heard.result, "final") is False
+        and ctx.a2a_request.dialect == ("jsonrpc", "0.3")
+        and get_in(received.result, "final") is False
     ):
         yield NOT_FINAL(f"The status {event.state} has final: false")
-    _advance(watch, heard, is_terminal=is_terminal)
+    _update_stream(ctx, received, is_terminal=is_terminal)
 
 
-def _opening(watch: LintContext, heard: EventContext) -> Problems:
-    kind = heard.event.kind
-    is_known_from_birth = watch.method in op.SENDS and watch.task is not None and watch.task.first_message is not None
-    watch.stream.knows_artifacts = watch.is_new_task or is_known_from_birth
-    if kind == "task" or (kind == "message" and watch.method != op.SUBSCRIBE):
+def _first_event(ctx: LintContext, received: EventContext) -> Problems:
+    kind = received.event.kind
+    saw_creation = ctx.method in op.SENDS and ctx.task is not None and ctx.task.first_message_id is not None
+    ctx.stream.has_seen_all_artifacts = ctx.is_new_task or saw_creation
+    if kind == "task" or (kind == "message" and ctx.method != op.SUBSCRIBE):
         return
-    if watch.is_new_task or (watch.method == op.SUBSCRIBE and watch.version == "1.0"):
-        yield FIRST_EVENT(f"The stream of {watch.method} opens with an event of the kind {kind}", watch.method)
-    elif watch.version == "1.0":
+    if ctx.is_new_task or (ctx.method == op.SUBSCRIBE and ctx.version == "1.0"):
+        yield FIRST_EVENT(f"The stream of {ctx.method} opens with an event of the kind {kind}", ctx.method)
+    elif ctx.version == "1.0":
         yield FOLLOW_UP(f"The stream opens with an event of the kind {kind}")
 
 
-def _advance(watch: LintContext, heard: EventContext, *, is_terminal: bool) -> None:
-    event, stream, at = heard.event, watch.stream, heard.frame.at
+def _update_stream(ctx: LintContext, received: EventContext, *, is_terminal: bool) -> None:
+    event, stream, at = received.event, ctx.stream, received.frame.at
     if not stream.closed_by and (is_terminal or (event.kind == "message" and not stream.first_at)):
-        stream.closed_by, stream.closed_at = f"the state {event.state}" if is_terminal else "a direct message", at
-    elif not stream.closed_by and watch.version == "0.3" and get_in(heard.result, "final") is True:
+        stream.closed_by = f"the state {event.state}" if is_terminal else "a direct message"
+        stream.closed_at = at
+    elif not stream.closed_by and ctx.version == "0.3" and get_in(received.result, "final") is True:
         stream.is_final = True
-    # The snapshot that opens a later stream has the time of an earlier turn.
-    is_fresh = event.kind == "status" or watch.is_new_task
+    # The snapshot that opens a follow-up stream has an earlier turn's timestamp, so ignore it.
+    is_fresh = event.kind == "status" or ctx.is_new_task
     if is_fresh and (stamp := read_stamp(string_at(event.subject, "status", "timestamp"))):
-        stream.stamps[1:] = [stamp]
-    if not stream.first_at and event.kind == "task" and watch.method in op.SENDS and not watch.is_new_task:
-        stream.opened_on_old_news = phase(event.state) is Phase.INTERRUPTED
+        stream.timestamps[1:] = [stamp]
+    if not stream.first_at and event.kind == "task" and ctx.method in op.SENDS and not ctx.is_new_task:
+        stream.shows_previous_turn = phase(event.state) is Phase.INTERRUPTED
     elif event.state:
-        stream.opened_on_old_news = False
-    stream.task_id, stream.state = stream.task_id or event.task_id, event.state or stream.state
-    stream.first_at, stream.last_at = stream.first_at or at, at
+        stream.shows_previous_turn = False
+    stream.task_id = stream.task_id or event.task_id
+    stream.state = event.state or stream.state
+    stream.first_at = stream.first_at or at
+    stream.last_at = at
 
 
 @on_event(*op.STREAMS)
-def _framing(watch: LintContext, heard: EventContext) -> Problems:
-    data = heard.frame.data
-    if watch.binding != "grpc" and watch.is_served_by(heard) and watch.reply:
-        if not says_event_stream(watch.reply.headers):
+def _framing(ctx: LintContext, received: EventContext) -> Problems:
+    data = received.frame.data
+    if ctx.binding != "grpc" and ctx.is_served_by(received) and ctx.reply:
+        if not says_event_stream(ctx.reply.headers):
             yield CONTENT_TYPE(
-                f"The reply to {watch.method} has the content type {shown(watch.reply_header('content-type'))}"
+                f"The reply to {ctx.method} has the content type {shown(ctx.reply_header('content-type'))}"
             )
-        elif heard.frame.form is FrameKind.BODY:
-            yield CONTENT_TYPE(f"The reply to {watch.method} says that it is an event stream, and is bare JSON")
+        elif received.frame.form is FrameKind.BODY:
+            yield CONTENT_TYPE(f"The reply to {ctx.method} says that it is an event stream, and is bare JSON")
     if (
-        heard.frame.form is FrameKind.SSE
+        received.frame.form is FrameKind.SSE
         and len(data) > _LONGEST_LINE
         and (longest := max(map(len, data.splitlines()))) > _LONGEST_LINE
     ):
@@ -215,40 +218,40 @@ def _framing(watch: LintContext, heard: EventContext) -> Problems:
 
 
 @on_end(*op.STREAMS)
-def _ending(watch: LintContext) -> Problems:
-    stream, exchange = watch.stream, watch.exchange
-    if not 200 <= watch.status < 300:
+def _ending(ctx: LintContext) -> Problems:
+    stream, exchange = ctx.stream, ctx.exchange
+    if not 200 <= ctx.status < 300:
         return
     if stream.is_incomplete and exchange.ended is EndReason.OK:
-        yield UNTERMINATED(f"The stream ended in the middle of its event number {watch.events + 1}")
+        yield UNTERMINATED(f"The stream ended in the middle of its event number {ctx.events + 1}")
     if stream.closed_by:
-        if (lingered := (exchange.ended_at or 0) - stream.closed_at) > _CLOSING_SECONDS and watch.is_as_it_happened:
+        if (lingered := (exchange.ended_at or 0) - stream.closed_at) > _CLOSING_SECONDS and ctx.has_real_timing:
             yield LEFT_OPEN(f"The stream was still open {elapsed(lingered)} after {stream.closed_by}")
-    elif _was_cut_short(watch):
-        if task := watch.peer.tasks.get(stream.task_id or ""):
+    elif _was_cut_short(ctx):
+        if task := ctx.peer.tasks.get(stream.task_id or ""):
             task.is_accounted_for = True
-        how = (
-            "ended"
-            if exchange.ended is EndReason.OK
-            else f"broke after {elapsed((exchange.ended_at or 0) - stream.last_at)} of silence,"
-        )
-        yield EARLY_END(
-            f"The stream {how} with {pluralize(watch.events, 'event')}"
-            + f", and its task {stream.state}" * bool(stream.state and not stream.opened_on_old_news)
-        )
-    waited, spread = stream.first_at - exchange.at, stream.stamps[-1] - stream.stamps[0] if stream.stamps else 0
+        if exchange.ended is EndReason.OK:
+            how = "ended"
+        else:
+            how = f"broke after {elapsed((exchange.ended_at or 0) - stream.last_at)} of silence,"
+        message = f"The stream {how} with {pluralize(ctx.events, 'event')}"
+        if stream.state and not stream.shows_previous_turn:
+            message += f", and its task {stream.state}"
+        yield EARLY_END(message)
+    waited = stream.first_at - exchange.at
+    spread = stream.timestamps[-1] - stream.timestamps[0] if stream.timestamps else 0
     is_a_burst = stream.last_at - stream.first_at < _BURST_SHARE * max(waited, _WAIT_SECONDS)
-    if watch.events >= 3 and stream.first_at and is_a_burst and watch.is_as_it_happened:
+    if ctx.events >= 3 and stream.first_at and is_a_burst and ctx.has_real_timing:
         if _WAIT_SECONDS <= spread < _LONGEST_BUFFERED_SECONDS:
-            yield BUFFERED(f"{watch.events} events came at once, and their timestamps span {elapsed(spread)}")
+            yield BUFFERED(f"{ctx.events} events came at once, and their timestamps span {elapsed(spread)}")
         elif waited >= _WAIT_SECONDS:
-            yield BUFFERED(f"{watch.events} events came at once, after {elapsed(waited)} with none")
+            yield BUFFERED(f"{ctx.events} events came at once, after {elapsed(waited)} with none")
 
 
-def _was_cut_short(watch: LintContext) -> bool:
-    ended, stream = watch.exchange.ended, watch.stream
-    if watch.error or (watch.events and not stream.first_at) or stream.state not in (None, *STATES):
-        return False  # other findings say what it had
-    has_ended = ended is EndReason.OK or (ended is EndReason.PEER_CLOSED and watch.events > 0)
-    is_in_mid_turn = stream.opened_on_old_news and (watch.events > 1 or ended is EndReason.PEER_CLOSED)
+def _was_cut_short(ctx: LintContext) -> bool:
+    ended, stream = ctx.exchange.ended, ctx.stream
+    if ctx.error or (ctx.events and not stream.first_at) or stream.state not in (None, *STATES):
+        return False  # other rules report the error, the unreadable event or the unknown state
+    has_ended = ended is EndReason.OK or (ended is EndReason.PEER_CLOSED and ctx.events > 0)
+    is_in_mid_turn = stream.shows_previous_turn and (ctx.events > 1 or ended is EndReason.PEER_CLOSED)
     return has_ended and (phase(stream.state) is Phase.ACTIVE or is_in_mid_turn)

@@ -1,4 +1,4 @@
-"""HTTP: whether a call arrived, and whether what came back could be read."""
+"""Rules for HTTP: whether a call reached the peer, and whether its request and response could be read."""
 
 from a2atap.http.framing import payload_of
 from a2atap.lint.registry import EITHER, ERROR, PEER, WARNING, LintRule, Problems, on_end, on_event, on_request
@@ -24,7 +24,7 @@ NOT_KEPT = LintRule(
     WARNING,
     EITHER,
     ("", ""),
-    f"A body passed, but was not stored whole or not judged: it is over {BODY_BYTES // 2**20} MiB, nested more than "
+    f"A body was forwarded, but not fully stored or checked: it is over {BODY_BYTES // 2**20} MiB, nested more than "
     f"{JSON_DEPTH} deep, or in an encoding or protobuf that can't be read.",
     "Send large files by URL. For gRPC, install the `sdk` extra.",
 )
@@ -57,92 +57,93 @@ CUT = LintRule(
     WARNING,
     PEER,
     ("3.3.2", "8"),
-    "The peer closed the connection before its reply was whole.",
+    "The peer closed the connection before its reply was complete.",
     "Look for a crash in the peer, or for a gateway's timeout. Long work needs a stream, or returnImmediately.",
 )
 
 
-def _is_json(content_type: str, watch: LintContext) -> bool:
+def _is_json(content_type: str, ctx: LintContext) -> bool:
     media_type = content_type.partition(";")[0].strip().lower()
-    is_plain_http = watch.binding == "rest" or watch.method == op.PUSH
+    is_plain_http = ctx.binding == "rest" or ctx.method == op.PUSH
     return media_type == "application/json" or (is_plain_http and media_type == "application/a2a+json")
 
 
 @on_request()
-def _request(watch: LintContext) -> Problems:
-    request, problem = watch.exchange.request, watch.a2a_request.problem or ""
+def _request(ctx: LintContext) -> Problems:
+    request, problem = ctx.exchange.request, ctx.a2a_request.problem or ""
     if request.truncated or TOO_DEEP in problem:
         yield NOT_KEPT(f"The request was not judged: {problem}")
-    elif watch.method == op.PUSH and problem:
-        return  # which has a rule of its own
+    elif ctx.method == op.PUSH and problem:
+        return  # push/shape reports this
     elif problem.startswith("not "):
-        yield NOT_JSON(f"The request is {one_line(problem, 100)}. It begins {_opening(request.body)}")
-    elif request.body and watch.binding != "grpc" and not _is_json(given := watch.header("content-type"), watch):
-        watch.owes("its content type is wrong", if_served=None, if_other=None)
+        yield NOT_JSON(f"The request is {one_line(problem, 100)}. It begins {_excerpt(request.body)}")
+    elif request.body and ctx.binding != "grpc" and not _is_json(given := ctx.header("content-type"), ctx):
+        ctx.expect_error("its content type is wrong", if_served=None, if_other=None)
         yield CONTENT_TYPE(f"The request has the content type {shown(given)}")
 
 
 @on_event()
-def _body(watch: LintContext, heard: EventContext) -> Problems:
-    event, frame = heard.event, heard.frame
-    if watch.method == op.PUSH or watch.status >= 300:
+def _body(ctx: LintContext, received: EventContext) -> Problems:
+    event, frame = received.event, received.frame
+    if ctx.method == op.PUSH or ctx.status >= 300:
         return
     if frame.form is FrameKind.TRUNCATED or TOO_DEEP in (event.problem or ""):
-        if len(frame.data) >= BODY_BYTES or watch.exchange.ended in (EndReason.OK, EndReason.OPEN):
-            yield NOT_KEPT(f"The reply to {one_line(watch.method)} was not judged: {event.problem}")
-    elif heard.document is None and event.kind == "undecodable":
-        opening = _opening(payload_of(frame) or b"")
+        if len(frame.data) >= BODY_BYTES or ctx.exchange.ended in (EndReason.OK, EndReason.OPEN):
+            yield NOT_KEPT(f"The reply to {one_line(ctx.method)} was not judged: {event.problem}")
+    elif received.document is None and event.kind == "undecodable":
+        excerpt = _excerpt(payload_of(frame) or b"")
         yield NOT_JSON(
-            f"The reply to {one_line(watch.method)} is {one_line(event.problem or '', 100)}. It begins {opening}"
+            f"The reply to {one_line(ctx.method)} is {one_line(event.problem or '', 100)}. It begins {excerpt}"
         )
-    elif watch.method == op.GET_CARD and not isinstance(heard.document, dict):
-        yield NOT_JSON(f"The card is not a JSON object. It is {shown(heard.document)}")
-    elif frame.form is FrameKind.SSE and watch.method in op.BY_NAME and watch.method not in op.STREAMS:
-        yield NOT_JSON(f"The reply to {watch.method} is an event stream, which only a streaming call may get")
-    elif frame.form is FrameKind.BODY and not _is_json(given := watch.reply_header("content-type"), watch):
-        yield CONTENT_TYPE(f"The reply to {one_line(watch.method)} has the content type {shown(given)}")
+    elif ctx.method == op.GET_CARD and not isinstance(received.document, dict):
+        yield NOT_JSON(f"The card is not a JSON object. It is {shown(received.document)}")
+    elif frame.form is FrameKind.SSE and ctx.method in op.BY_NAME and ctx.method not in op.STREAMS:
+        yield NOT_JSON(f"The reply to {ctx.method} is an event stream, which only a streaming call may get")
+    elif frame.form is FrameKind.BODY and not _is_json(given := ctx.reply_header("content-type"), ctx):
+        yield CONTENT_TYPE(f"The reply to {one_line(ctx.method)} has the content type {shown(given)}")
 
 
-def _opening(data: bytes) -> str:
+def _excerpt(data: bytes) -> str:
     return shown(data[:400].decode("utf-8", "replace"), 60)
 
 
 @on_end()
-def _ending(watch: LintContext) -> Problems:
-    exchange, status = watch.exchange, watch.status
-    if watch.method == op.PUSH:
+def _ending(ctx: LintContext) -> Problems:
+    exchange, status = ctx.exchange, ctx.status
+    if ctx.method == op.PUSH:
         return
     if exchange.ended is EndReason.UNREACHABLE:
         yield UNREACHABLE(
             f"{shown(exchange.request.url, 120)} could not be reached: {one_line(exchange.reason or '', 120)}"
         )
-    elif exchange.ended is EndReason.PEER_CLOSED and not (watch.method in op.STREAMS and watch.events):
-        yield CUT(f"The connection closed {'during the' if status else 'with no'} reply to {one_line(watch.method)}")
-    elif status >= 400 and watch.error in (None, HTTP_ERROR) and not _is_ordinary(watch):
-        content_type = shown(watch.reply_header("content-type"))
+    elif exchange.ended is EndReason.PEER_CLOSED and not (ctx.method in op.STREAMS and ctx.events):
+        yield CUT(f"The connection closed {'during the' if status else 'with no'} reply to {one_line(ctx.method)}")
+    elif status >= 400 and ctx.error in (None, HTTP_ERROR) and not _is_expected_status(ctx):
+        content_type = shown(ctx.reply_header("content-type"))
         yield ERROR_PAGE(
-            f"{one_line(watch.method)} at {shown(exchange.request.url, 120)} got HTTP {status}, as {content_type}",
+            f"{one_line(ctx.method)} at {shown(exchange.request.url, 120)} got HTTP {status}, as {content_type}",
             str(status),
         )
-    elif 200 <= status < 300 and exchange.ended is EndReason.OK and not watch.events and _needs_a_body(watch):
-        yield NOT_JSON(f"The reply to {one_line(watch.method)} is HTTP {status} with no body", "empty")
+    elif 200 <= status < 300 and exchange.ended is EndReason.OK and not ctx.events and _needs_a_body(ctx):
+        yield NOT_JSON(f"The reply to {one_line(ctx.method)} is HTTP {status} with no body", "empty")
 
 
-def _is_ordinary(watch: LintContext) -> bool:
-    """The spec gives subscribing two verbs, so a client may try both."""
-    is_unknown_route = watch.binding == "rest" and watch.method not in op.METHODS
-    tried_a_verb = watch.status == 405 and watch.method == op.SUBSCRIBE
-    was_to_be_refused = watch.status < 500 and any(refusal.if_other for refusal in watch.refusals)
+def _is_expected_status(ctx: LintContext) -> bool:
+    """Whether an HTTP error with no A2A error is normal for this call, or is covered by another rule."""
+    is_unknown_route = ctx.binding == "rest" and ctx.method not in op.METHODS
+    # The spec gives two HTTP methods for subscribing, so a client may try both.
+    tried_other_http_method = ctx.status == 405 and ctx.method == op.SUBSCRIBE
+    was_to_be_refused = ctx.status < 500 and any(expected.if_other for expected in ctx.expected_errors)
     return (
         was_to_be_refused
-        or watch.status in (401, 403, 429)
-        or watch.method == op.GET_CARD
+        or ctx.status in (401, 403, 429)
+        or ctx.method == op.GET_CARD
         or is_unknown_route
-        or tried_a_verb
+        or tried_other_http_method
     )
 
 
-def _needs_a_body(watch: LintContext) -> bool:
-    if watch.binding == "jsonrpc" and watch.a2a_request.rpc_id is None:
+def _needs_a_body(ctx: LintContext) -> bool:
+    if ctx.binding == "jsonrpc" and ctx.a2a_request.rpc_id is None:
         return False
-    return watch.method in op.METHODS and watch.method not in (*op.STREAMS, op.DELETE_PUSH_CONFIG)
+    return ctx.method in op.METHODS and ctx.method not in (*op.STREAMS, op.DELETE_PUSH_CONFIG)

@@ -1,4 +1,4 @@
-"""The version that a card declares, the one that a request asks for, and the one that is spoken."""
+"""Rules that compare the A2A version that a card declares, a request asks for, and a body is written in."""
 
 import re
 
@@ -68,7 +68,12 @@ UNDECLARED_SERVED = LintRule(
     "Add an interface with that protocolVersion to the card, or refuse it.",
 )
 MALFORMED = LintRule(
-    "version/malformed", ERROR, EITHER, ("3.6", "5.5"), "A version is not Major.Minor.", "Write it as in 1.0."
+    "version/malformed",
+    ERROR,
+    EITHER,
+    ("3.6", "5.5"),
+    "A version is not Major.Minor.",
+    "Write it as Major.Minor, such as 1.0.",
 )
 PATCH = LintRule(
     "version/patch-number",
@@ -99,7 +104,7 @@ OBSOLETE = LintRule(
     WARNING,
     CLIENT,
     ("", "7"),
-    "A call has a method name of 0.1, which no current SDK serves. Most other rules pass over it.",
+    "A call has a method name of 0.1, which no current SDK serves. Most other rules skip such calls.",
     "Use SendMessage, or message/send on 0.3.",
 )
 
@@ -107,14 +112,14 @@ _WELL_FORMED = re.compile(r"[0-9]+\.[0-9]+(\.[0-9]+[\w.+-]*)?")
 _CORE = (op.SEND, op.GET_TASK, op.CANCEL_TASK)
 
 
-def _declared(watch: LintContext) -> list[str]:
-    """For the call's own binding, if the card has that."""
-    offered = watch.interfaces
-    own = [each for each in offered if each.dialect and each.dialect.binding == watch.binding] or offered
+def _declared_versions(ctx: LintContext) -> list[str]:
+    """Returns the versions that the card declares for the call's binding, or for all bindings if it lacks that one."""
+    offered = ctx.interfaces
+    own = [each for each in offered if each.dialect and each.dialect.binding == ctx.binding] or offered
     return list(dict.fromkeys(known_version(each.version or "0.3") or major_minor(each.version or "") for each in own))
 
 
-def _spelling(version: str, holder: str) -> Problems:
+def _version_format(version: str, holder: str) -> Problems:
     if not (match := _WELL_FORMED.fullmatch(version)):
         yield MALFORMED(f"{holder} is {shown(version)}")
     elif match[1]:
@@ -122,53 +127,53 @@ def _spelling(version: str, holder: str) -> Problems:
 
 
 @on_request(*op.BY_NAME)
-def _asked(watch: LintContext) -> Problems:
-    requested, spoken, declared = requested_version(watch.exchange.request), watch.version, _declared(watch)
+def _requested_version(ctx: LintContext) -> Problems:
+    requested, spoken, declared = requested_version(ctx.exchange.request), ctx.version, _declared_versions(ctx)
     if spoken == "0.1":
-        yield OBSOLETE(f"The client called {shown(string_at(watch.document, 'method'))}")
+        yield OBSOLETE(f"The client called {shown(string_at(ctx.document, 'method'))}")
         return
     if requested not in ("", "1.0", "0.3"):
-        yield from _spelling(requested, "A2A-Version")
+        yield from _version_format(requested, "A2A-Version")
     meant = known_version(requested or "0.3")
     if meant == spoken and (not declared or spoken in declared):
         return
     if meant is None:
         if major_minor(requested) not in declared:
-            why = f"it asks for the version {shown(requested)}" + f", and the card declares {shown(declared)}" * bool(
-                declared
-            )
-            watch.owes(why, "VersionNotSupported", if_served=UNSUPPORTED_SERVED, if_other=WRONG_ERROR)
+            why = f"it asks for the version {shown(requested)}"
+            if declared:
+                why += f", and the card declares {shown(declared)}"
+            ctx.expect_error(why, "VersionNotSupported", if_served=UNSUPPORTED_SERVED, if_other=WRONG_ERROR)
         return
     why = f"the card declares only {shown(declared)}"
-    watch.owes(why, if_served=UNDECLARED_SERVED if meant == spoken else None, if_other=None)
+    ctx.expect_error(why, if_served=UNDECLARED_SERVED if meant == spoken else None, if_other=None)
     if meant == spoken:
         yield UNDECLARED(f"The client speaks {spoken}, and the card declares {shown(declared)}", spoken)
     elif requested:
-        yield MISMATCH(f"{watch.method} says A2A-Version: {shown(requested)}, and is written in {spoken}")
+        yield MISMATCH(f"{ctx.method} says A2A-Version: {shown(requested)}, and is written in {spoken}")
     else:
-        yield MISSING_HEADER(f"{watch.method} is written in 1.0 and has no A2A-Version, which means 0.3")
+        yield MISSING_HEADER(f"{ctx.method} is written in 1.0 and has no A2A-Version, which means 0.3")
 
 
 @on_event(*op.BY_NAME)
-def _refused(watch: LintContext, heard: EventContext) -> Problems:
-    error = heard.event.error
-    if error != "VersionNotSupported" and not (error == "MethodNotFound" and watch.method in _CORE):
+def _refused(ctx: LintContext, received: EventContext) -> Problems:
+    error = received.event.error
+    if error != "VersionNotSupported" and not (error == "MethodNotFound" and ctx.method in _CORE):
         return
-    requested, declared = requested_version(watch.exchange.request), _declared(watch)
-    if known_version(requested or "0.3") not in (watch.version, None):
-        return  # the request's own finding names the cause
+    requested, declared = requested_version(ctx.exchange.request), _declared_versions(ctx)
+    if known_version(requested or "0.3") not in (ctx.version, None):
+        return  # the finding on the request already names the cause
     if known_version(requested or "0.3") in declared:
         asked = f"A2A-Version: {shown(requested)}" if requested else "no A2A-Version"
-        yield UNSERVED(f"The card declares {watch.version}, and {watch.method} with {asked} got {error}", watch.version)
+        yield UNSERVED(f"The card declares {ctx.version}, and {ctx.method} with {asked} got {error}", ctx.version)
     elif not declared:
-        yield REFUSED(f"{watch.method} in the version {shown(requested or '0.3')} got {error}")
+        yield REFUSED(f"{ctx.method} in the version {shown(requested or '0.3')} got {error}")
 
 
 @on_card()
-def _in_card(card: FetchedCard) -> Problems:
+def _card_versions(card: FetchedCard) -> Problems:
     for entry in list_at(card.body, "supportedInterfaces"):
         if version := string_at(entry, "protocolVersion"):
-            yield from _spelling(version, "An interface's protocolVersion")
+            yield from _version_format(version, "An interface's protocolVersion")
     if card.version == "0.3":
         if (version := string_at(card.body, "protocolVersion")) is None:
             yield UNSTATED("The card has url, and no protocolVersion")

@@ -1,4 +1,4 @@
-"""How an agent without a live card of its own is reached."""
+"""Builds the cards of scripted agents, and finds the endpoint of a cassette that has no card."""
 
 from a2atap.model.cassettes import Cassette
 from a2atap.protocol import operations as op
@@ -18,7 +18,10 @@ def is_0_3(card: Object | None) -> bool:
 
 
 def served_card(name: str, given: Object | None, url: str) -> Object:
-    """The user's own, in the 1.0 layout, with the URLs where it is served. A signature could not survive those."""
+    """Returns the card to serve at `url`: the user's card in the 1.0 layout, with defaults and our own interfaces.
+
+    Signatures are dropped, since these changes would invalidate them.
+    """
     card = {key: value for key, value in upgrade_card(given or {}).items() if value and key != "signatures"}
     preferred = [each.binding for each in interfaces(given) if each.binding in _PATHS]
     capabilities = {key: value for key, value in object_at(card, "capabilities").items() if key not in _NOT_SERVED}
@@ -39,8 +42,8 @@ def served_card(name: str, given: Object | None, url: str) -> Object:
     }
 
 
-def recorded_way(cassette: Cassette, tap: Origin) -> RequestTarget | None:
-    """If the cassette has no card: the way that its first message went."""
+def recorded_target(cassette: Cassette, tap: Origin) -> RequestTarget | None:
+    """For a cassette with no card request, returns the endpoint of its first message at the tap. Otherwise None."""
     calls = [(each.request, decode_request(each.request)) for each in cassette.exchanges]
     if any(call.method == op.GET_CARD for _, call in calls):
         return None

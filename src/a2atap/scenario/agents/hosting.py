@@ -1,4 +1,4 @@
-"""Serves the scripted agents: each on a port of its own, and all from one thread beside the tap's."""
+"""Serves the scripted agents, each on its own port, from one background thread."""
 
 import asyncio
 import logging
@@ -32,6 +32,8 @@ _CACHING = {"Cache-Control": "max-age=60"}
 
 
 class _Server(uvicorn.Server):
+    """A uvicorn server that leaves signal handling to the tap."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
@@ -45,7 +47,7 @@ class AgentServer:
         self._loop: Future[asyncio.AbstractEventLoop] = Future()
         config = uvicorn.Config(self._dispatch, interface="asgi3", lifespan="off", log_config=None, ws="none")
         self._server = _Server(config)
-        for name in ("a2a", "uvicorn"):  # they log each refusal, and the flow asks for those
+        for name in ("a2a", "uvicorn"):  # they log every refused call, and steps cause those on purpose
             logging.getLogger(name).setLevel(logging.CRITICAL)
 
     def add(self, agent: Agent, listening: socket.socket, delegate: Delegate) -> None:
@@ -65,7 +67,7 @@ class AgentServer:
                 Mount("/rest", routes=routes.create_rest_routes(handler, enable_v0_3_compat=True)),
             ]
         )
-        self._apps[port] = _unaware_of_versions(app) if is_0_3(agent.card) else app
+        self._apps[port] = _without_version_header(app) if is_0_3(agent.card) else app
         self._sockets.append(listening)
 
     def start(self) -> None:
@@ -74,7 +76,7 @@ class AgentServer:
     def stop(self) -> None:
         self._server.should_exit = self._server.force_exit = True
 
-    async def on_its_loop(self, work: Coroutine[Any, Any, None]) -> None:
+    async def run_on_loop(self, work: Coroutine[Any, Any, None]) -> None:
         await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, await asyncio.wrap_future(self._loop)))
 
     async def _serve(self) -> None:
@@ -85,8 +87,8 @@ class AgentServer:
         await self._apps[scope["server"][1]](scope, receive, send)
 
 
-def _unaware_of_versions(app: ASGIApp) -> ASGIApp:
-    """Every request is then read as 0.3, so those of 1.0 are refused."""
+def _without_version_header(app: ASGIApp) -> ASGIApp:
+    """Wraps an app to drop A2A-Version. It then reads every request as 0.3, and refuses those in 1.0."""
 
     async def old(scope: Scope, receive: Receive, send: Send) -> None:
         headers = [pair for pair in scope["headers"] if pair[0] != b"a2a-version"]

@@ -1,4 +1,4 @@
-"""An agent that is a command: started, awaited until its card answers, and always ended with its children."""
+"""Runs an agent as a subprocess: starts it, waits until it serves its card, and stops it with its children."""
 
 import asyncio
 import json
@@ -30,7 +30,7 @@ _TAIL_BYTES = 4000
 
 class AgentProcess:
     def __init__(self, name: str, program: Program, variables: Mapping[str, str], extra: list[str]) -> None:
-        """`variables` has PORT and the tap's URLs, and `extra` further words for its command."""
+        """Starts the process. `variables` has PORT and the tap's URLs, and `extra` has more command-line arguments."""
         self.name = name
         self._process_tree = ProcessTree()
         self._output = b""
@@ -62,8 +62,8 @@ class AgentProcess:
         self._reader.start()
 
     @property
-    def death(self) -> str | None:
-        """How it ended, if it has."""
+    def exit_message(self) -> str | None:
+        """The exit code and the end of the output, as a message. None while the process is running."""
         if (code := self._process.poll()) is None:
             return None
         self._reader.join(_POLL_SECONDS * 4)
@@ -71,24 +71,25 @@ class AgentProcess:
 
     @property
     def crash(self) -> str | None:
-        return self.death if self._process.poll() else None
+        """As `exit_message`, but None if the exit code was 0."""
+        return self.exit_message if self._process.poll() else None
 
-    async def until_ready(self, address: AgentAddress, caller: A2AClient, seconds: float) -> None:
+    async def until_ready(self, address: AgentAddress, client: A2AClient, seconds: float) -> None:
         deadline, why = time.monotonic() + seconds, ""
         while time.monotonic() < deadline:
             search = await find_card(
-                address, lambda request: caller.call(request, seconds=min(seconds, _GRACE_SECONDS))
+                address, lambda request: client.call(request, seconds=min(seconds, _GRACE_SECONDS))
             )
             self._process_tree.watch(self._process)
             if search.card:
                 return
             # A launcher may exit with 0, and leave the agent running.
-            if self.crash or (not self._reader.is_alive() and self.death):
-                raise Unavailable(f"the agent {self.name} did not start: {self.death}")
+            if self.crash or (not self._reader.is_alive() and self.exit_message):
+                raise Unavailable(f"the agent {self.name} did not start: {self.exit_message}")
             why = search.why_none
             await asyncio.sleep(_POLL_SECONDS)
-        cure = "It must listen on 127.0.0.1, at the port in $PORT."
-        raise Unavailable(f"the agent {self.name} served no card within {elapsed(seconds)}: {why}.\n{cure}{self._tail}")
+        fix = "It must listen on 127.0.0.1, at the port in $PORT."
+        raise Unavailable(f"the agent {self.name} served no card within {elapsed(seconds)}: {why}.\n{fix}{self._tail}")
 
     def ask_to_stop(self) -> None:
         self._process_tree.send_signal(signal.SIGTERM)
@@ -101,17 +102,17 @@ class AgentProcess:
 
     @property
     def _tail(self) -> str:
-        said = self._output.decode("utf-8", "replace").strip()
-        return f"\nIts output ends:\n{textwrap.indent(said, '  ')}" if said else "\nIt printed nothing."
+        output = self._output.decode("utf-8", "replace").strip()
+        return f"\nIts output ends:\n{textwrap.indent(output, '  ')}" if output else "\nIt printed nothing."
 
     def _keep_tail(self) -> None:
-        """In memory, since an agent may print its secrets."""
+        """Keeps the end of the output. It stays in memory, never on disk, since an agent may print its secrets."""
         while chunk := self._process.stdout.read1():
             self._output = (self._output + chunk)[-_TAIL_BYTES:]
 
 
-def handed_over(folder: Path, card: Object, scripts: Mapping[str, str], port: str) -> list[str]:
-    """The flags that a2a-testbed's runtimes take."""
+def testbed_flags(folder: Path, card: Object, scripts: Mapping[str, str], port: str) -> list[str]:
+    """Writes the card and scripts to `folder`, and returns the flags that pass them to an a2a-testbed runtime."""
     folder.mkdir()
     (folder / "agent-card.json").write_text(json.dumps(card), encoding="utf-8")
     (folder / "scripts.json").write_text(json.dumps(scripts), encoding="utf-8")

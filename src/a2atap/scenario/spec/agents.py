@@ -1,4 +1,4 @@
-"""The agents of a scenario, as its file declares them."""
+"""Parses the `agents` of a scenario file."""
 
 import os
 import re
@@ -58,15 +58,15 @@ class External:
 @dataclass(frozen=True)
 class Program:
     command: str | tuple[str, ...]
-    """A string is for the shell."""
+    """A string is run by the shell, and a tuple is run directly."""
     folder: Path
     variables: dict[str, str]
     path: str = ""
-    """Of its base URL."""
+    """The path of the agent's base URL."""
     scripts: dict[str, str] | None = None
-    """Set for a2a-testbed's runtimes, which are handed these and their card in files."""
+    """Set only for a2a-testbed's runtimes, which read their scripts and their card from files."""
     secret_env: tuple[str, ...] = ()
-    """Those of our own variables that it is handed as credentials."""
+    """The names of the environment variables that are passed to it as credentials, and must be redacted."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Agent:
     card: Object | None = None
     is_observer: bool = False
     headers: Headers = field(default=(), repr=False)
-    """What the flow sends to it."""
+    """The headers to send with each call to this agent."""
 
 
 def read_agent(file: YamlFile, entry: Any, ids: list[str]) -> Agent:
@@ -84,25 +84,26 @@ def read_agent(file: YamlFile, entry: Any, ids: list[str]) -> Agent:
     name, runtime = file.text(entry, "id"), file.choice(entry, "runtime", _RUNTIMES)
     implied = next((kind for kind, keys in _KEYS.items() if kind != "source" and keys[0] in entry), "scripted")
     kind = _RUNTIMES.get(runtime, implied)
-    for key in (each for each in entry if each not in (*_COMMON, *_KEYS[kind]) and entry[each] is not None):
-        raise file.mistake(f"{key} does not go with the runtime {runtime or kind}.", entry, key)
+    for key in entry:
+        if key not in (*_COMMON, *_KEYS[kind]) and entry[key] is not None:
+            raise file.mistake(f"{key} does not go with the runtime {runtime or kind}.", entry, key)
     if kind != "scripted" and not entry.get(needed := _KEYS[kind][0]):
         raise file.mistake(f"the runtime {runtime or kind} needs a {needed}.", entry, needed)
     with file.at(entry, "headers"):
         headers = parse_headers(f"{key}: {value}" for key, value in _expanded(file, entry, "headers").items())
-    how: Scripted | External | Program | Cassette
+    parsed: Scripted | External | Program | Cassette
     if kind == "scripted":
-        how = Scripted(read_replies(file, entry, ids))
+        parsed = Scripted(read_replies(file, entry, ids))
     elif kind == "external":
         with file.at(entry, "url"):
             address = AgentAddress.parse(_with_variables(file.text(entry, "url")), headers)
-        how, headers = External(address.url), address.headers
+        parsed, headers = External(address.url), address.headers
     else:
-        how = _cassette(file, entry, name) if kind == "cassette" else _program(file, entry, runtime)
+        parsed = _cassette(file, entry, name) if kind == "cassette" else _program(file, entry, runtime)
     is_observer = file.text(entry, "role").strip() == "observer"
     if is_observer and kind == "cassette":
         raise file.mistake("a cassette can't be an observer: it has no answer to what it would be sent.", entry, "role")
-    return Agent(name, how, _card(file, entry), is_observer, headers)
+    return Agent(name, parsed, _card(file, entry), is_observer, headers)
 
 
 def _card(file: YamlFile, entry: Any) -> Object | None:
@@ -134,13 +135,13 @@ def _program(file: YamlFile, entry: Any, runtime: str) -> Program:
 
 
 def _credentials(file: YamlFile, env: Any) -> Iterator[str]:
-    """Not the path of a file that has them."""
+    """Yields the variables in an agent's `env` that hold credentials, but not those that hold a file's path."""
     for key in env:
         for match in _VARIABLE.finditer(written := file.text(env, key)):
             names = (match[1], str(key)) if match.end() == len(written) else (match[1],)
-            value = "" if _is_the_taps(match[1]) else os.environ[match[1]].strip()
-            is_named_so = any(is_credential_name(name.lower()) for name in names)
-            if is_named_so and len(value) >= MIN_SECRET_LENGTH and not os.path.exists(value):  # noqa: PTH110
+            value = "" if _is_set_by_tap(match[1]) else os.environ[match[1]].strip()
+            has_credential_name = any(is_credential_name(name.lower()) for name in names)
+            if has_credential_name and len(value) >= MIN_SECRET_LENGTH and not os.path.exists(value):  # noqa: PTH110
                 yield match[1]
 
 
@@ -150,7 +151,7 @@ def _cassette(file: YamlFile, entry: Any, name: str) -> Cassette:
     peers = [peer.name for peer in cassette.setup.peers]
     peer = file.text(entry, "peer") or (peers[0] if len(peers) == 1 else name)
     if peer not in peers:
-        hint = f"Say which it stands for, with `peer`. {did_you_mean(peer, peers)}"
+        hint = f"Choose the peer to replay with `peer`. {did_you_mean(peer, peers)}"
         raise file.mistake(
             f"{cassette.name} has no peer {peer}. {hint}", entry, "peer" if "peer" in entry else "cassette"
         )
@@ -164,10 +165,13 @@ def _expanded(file: YamlFile, entry: Any, key: str) -> dict[str, str]:
 
 
 def _with_variables(text: str) -> str:
-    """So that no secret need be in the file. The tap's own variables are filled in later."""
+    """Expands ${NAME} from the environment, so that secrets can stay out of the file.
+
+    PORT and the A2ATAP_URL_ variables are left as they are, and expanded when the agent starts.
+    """
 
     def value(match: re.Match[str]) -> str:
-        if _is_the_taps(match[1]):
+        if _is_set_by_tap(match[1]):
             return match[0]
         if match[1] not in os.environ:
             raise BadInput(f"the variable {match[1]} is not set.")
@@ -176,5 +180,5 @@ def _with_variables(text: str) -> str:
     return _VARIABLE.sub(value, text)
 
 
-def _is_the_taps(variable: str) -> bool:
+def _is_set_by_tap(variable: str) -> bool:
     return variable == "PORT" or variable.startswith("A2ATAP_URL_")

@@ -1,4 +1,4 @@
-"""What a step is to get."""
+"""Parses a step's `expect`, and checks a call's result against it."""
 
 import re
 from dataclasses import dataclass, replace
@@ -27,11 +27,11 @@ from a2atap.util.values import Json, get_in, members
 
 _KEYS = ("response_status", "response_contains", "state", "condition", "timeout_ms")
 _FREE_FORM = ("data", "metadata")
-_ALL_IS_WELL = {"status": 200, "error": None, "ended": "ok", "state": "completed"}
-_OF_THE_CALL = "peer method version binding status error ended task_id duration text request response"
+_SUCCESS_FIELDS = {"status": 200, "error": None, "ended": "ok", "state": "completed"}
+_CALL_FIELDS = "peer method version binding status error ended task_id duration text request response"
 _STEPS = replace(
     CALLS,
-    fields={name: CALLS.fields[name] for name in ("id", *_OF_THE_CALL.split())}
+    fields={name: CALLS.fields[name] for name in ("id", *_CALL_FIELDS.split())}
     | {name: DELEGATIONS.fields[name] for name in ("state", "reply")},
 )
 
@@ -45,15 +45,19 @@ class Expectation:
     written: str = ""
     seconds: float | None = None
     cautious: Condition = EVERYTHING
-    """The same condition, but in doubt about look-alike characters."""
+    """The same condition, but undecided where look-alike characters could change the result. Used for warnings."""
 
     def warnings(self, peer: str, outcome: CallResult) -> tuple[str, ...]:
         if self.condition is None or self.condition.truth(row := _row(peer, outcome)) is not True:
             return ()
         return tuple(filter(None, (partly_met(self.condition, row), near_miss(self.cautious, row))))
 
-    def misses(self, peer: str, outcome: CallResult, *, is_sabotaged: bool) -> list[str]:
-        """A failure is a miss too, unless the step asks for it. `is_sabotaged` if the step has a fault."""
+    def failures(self, peer: str, outcome: CallResult, *, has_fault: bool) -> list[str]:
+        """Returns a message for each expectation that the result doesn't meet.
+
+        A failed call or task is also reported, unless the expectation describes that failure. `has_fault` says whether
+        the step injects a fault.
+        """
         found, trouble = [], outcome.shortfall
         got = trouble or (f"the reply {shown(reply, 200)}" if (reply := outcome.answer.reply) else "no text")
         if self.status and not re.fullmatch(self.status.replace("x", "."), str(outcome.status)):
@@ -62,15 +66,14 @@ class Expectation:
             found.append(
                 f"expected the state {self.state}, and got {outcome.state or trouble or 'a message, with no task'}"
             )
-        found += [f"expected {shown(text)}, and got {got}" for text in self.contains if not _has(outcome, text)]
+        found += [f"expected {shown(text)}, and got {got}" for text in self.contains if not _contains(outcome, text)]
         if self.condition and self.condition.truth(row := _row(peer, outcome)) is not True:
             unmet = [clause for clause in clauses_of(self.condition) if clause.truth(row) is not True]
-            found += EvidenceBuilder(EnvMasker([self.written])).describe(row, unmet).findings or [
-                f"misses {self.written}"
-            ]
+            evidence = EvidenceBuilder(EnvMasker([self.written])).describe(row, unmet)
+            found += evidence.findings or [f"misses {self.written}"]
         if self.seconds and outcome.duration > self.seconds:
             found.append(f"expected an answer within {elapsed(self.seconds)}, and it took {elapsed(outcome.duration)}")
-        if found or self.state or (self.status and self._is_content_with_its_status(outcome, is_sabotaged)):
+        if found or self.state or (self.status and self._is_status_enough(outcome, has_fault)):
             return found
         if any(_is_about_the_failure(outcome, text) for text in self.contains):
             return []
@@ -79,31 +82,36 @@ class Expectation:
         return [f"got {trouble}" if trouble else f"the task is {outcome.state}, with {got}"]
 
     @staticmethod
-    def _is_content_with_its_status(outcome: CallResult, is_sabotaged: bool) -> bool:
-        """As in a2a-testbed, whatever a whole answer says. One that broke by itself is no answer."""
-        return is_sabotaged or bool(outcome.error) or not outcome.shortfall
+    def _is_status_enough(outcome: CallResult, has_fault: bool) -> bool:
+        """Whether a matching HTTP status is enough to pass, whatever the body says, as it is in a2a-testbed.
+
+        It isn't enough if the response broke off and no fault was injected.
+        """
+        return has_fault or bool(outcome.error) or not outcome.shortfall
 
     def _describes_the_failure(self, peer: str, outcome: CallResult) -> bool:
-        """Whether a clause holds that would not if all had gone well, or that names the task's bad state."""
-        real, sound = _row(peer, outcome), _row(peer, outcome, **_ALL_IS_WELL)
+        """Whether the condition expects this failure: a true clause names the bad state, or would fail on success."""
+        real, successful = _row(peer, outcome), _row(peer, outcome, **_SUCCESS_FIELDS)
         holding = [each for each in clauses_of(self.condition or EVERYTHING) if each.truth(real) is True]
-        return any(each.truth(sound) is not True or _names(each, outcome.state) for each in holding)
+        return any(each.truth(successful) is not True or _names_bad_state(each, outcome.state) for each in holding)
 
 
-def _names(clause: Clause, state: str | None) -> bool:
+def _names_bad_state(clause: Clause, state: str | None) -> bool:
     return state in BAD_STATES and state in (clause.value if isinstance(clause.value, list) else [clause.value])
 
 
-def _has(outcome: CallResult, text: str) -> bool:
-    """The protocol's own keys count only for a text that is written as JSON."""
-    bodies = [_own_words(event.body) for event in outcome.events]
+def _contains(outcome: CallResult, text: str) -> bool:
+    """Whether the response contains the text. The protocol's keys are searched only if the text has a quote in it."""
+    bodies = [_agent_content(event.body) for event in outcome.events]
     free = bodies if '"' in text else [member for _, key, member in members(bodies) if key in _FREE_FORM]
-    said = strings_in([body for body in bodies if get_in(body, "error") is None])
-    return any(text in each for each in (outcome.answer.text, *said, *map(jsontext.dump, free), *_complaints(outcome)))
+    texts = strings_in([body for body in bodies if get_in(body, "error") is None])
+    return any(
+        text in each for each in (outcome.answer.text, *texts, *map(jsontext.dump, free), *_error_values(outcome))
+    )
 
 
-def _complaints(outcome: CallResult) -> list[str]:
-    """What its errors say, with their codes and without their keys."""
+def _error_values(outcome: CallResult) -> list[str]:
+    """Returns the messages, codes and other values in the response's errors, without their keys."""
     errors = [event.body for event in outcome.events if event.error]
     return [str(member) for _, _, member in members(errors) if isinstance(member, str | int)]
 
@@ -111,27 +119,29 @@ def _complaints(outcome: CallResult) -> list[str]:
 def _is_about_the_failure(outcome: CallResult, text: str) -> bool:
     bodies = [event.body for event in outcome.events if event.error]
     if outcome.state in BAD_STATES:
-        bodies.append(status := _own_words(get_in(outcome.answer.task, "status")))
-        said = [*strings_in(status)]
+        bodies.append(status := _agent_content(get_in(outcome.answer.task, "status")))
+        texts = [*strings_in(status)]
     else:
-        said = _complaints(outcome)
-    return any(text in each for each in said) or ('"' in text and text in jsontext.dump(bodies))
+        texts = _error_values(outcome)
+    return any(text in each for each in texts) or ('"' in text and text in jsontext.dump(bodies))
 
 
-def _own_words(body: Json) -> Json:
-    """Neither the question, which a history repeats, nor ids and times, which hold any few digits by chance."""
+def _agent_content(body: Json) -> Json:
+    """Strips a body of what could match by accident: the user's messages in the history, ids and timestamps."""
     if isinstance(body, list):
-        return [*map(_own_words, body)]
-    if not isinstance(body, dict) or body.get("role") == "ROLE_USER":
-        return None if isinstance(body, dict) else body
+        return [*map(_agent_content, body)]
+    if not isinstance(body, dict):
+        return body
+    if body.get("role") == "ROLE_USER":
+        return None
     return {
-        key: value if key in ("parts", "metadata") else _own_words(value)
+        key: value if key in ("parts", "metadata") else _agent_content(value)
         for key, value in body.items()
         if not (key in ("id", "timestamp", "role") or key.endswith(("Id", "Ids")))
     }
 
 
-def _row(peer: str, outcome: CallResult, **instead: Json) -> Row:
+def _row(peer: str, outcome: CallResult, **overrides: Json) -> Row:
     a2a_request, results = outcome.a2a_request, [event.body for event in outcome.events if not event.error]
     fields = {
         "id": "",
@@ -150,7 +160,7 @@ def _row(peer: str, outcome: CallResult, **instead: Json) -> Row:
         "state": outcome.state,
         "reply": outcome.answer.reply,
     }
-    return Row(_STEPS, fields | instead, lambda _: Content(None))
+    return Row(_STEPS, fields | overrides, lambda _: Content(None))
 
 
 def read_expectation(file: YamlFile, step: Any, names: list[str]) -> Expectation:
@@ -159,18 +169,18 @@ def read_expectation(file: YamlFile, step: Any, names: list[str]) -> Expectation
     if "extensions" in entry:
         raise file.mistake("a2atap does not call MCP servers to check extensions. Use a hook.", entry, "extensions")
     file.check_keys(entry, _KEYS)
-    for key in (each for each in entry if entry[each] in (None, "", [], [""], 0)):
-        raise file.mistake(f"{key} is empty or 0, so it would check nothing.", entry, key)
-    if (status := file.text(entry, "response_status").strip().lower()) and not re.fullmatch(
-        r"[1-5](xx|[0-9]{2})", status
-    ):
+    for key in entry:
+        if entry[key] in (None, "", [], [""], 0):
+            raise file.mistake(f"{key} is empty or 0, so it would check nothing.", entry, key)
+    status = file.text(entry, "response_status").strip().lower()
+    if status and not re.fullmatch(r"[1-5](xx|[0-9]{2})", status):
         raise file.mistake("response_status is a status such as 200, or a class such as 5xx.", entry, "response_status")
     with file.at(entry, "state"):
         if (state := file.text(entry, "state")) and not (state := vocabulary.canonical("state", state) or ""):
             raise BadInput(
                 f"there is no such state. {did_you_mean(file.text(entry, 'state'), vocabulary.names('state'))}"
             )
-    holder, key = (entry, "condition") if entry or not isinstance(step.get("expect"), str) else (step, "expect")
+    holder, key = (step, "expect") if isinstance(step.get("expect"), str) else (entry, "condition")
     with file.at(holder, key):
         written = file.text(holder, key)
         condition: Condition | None = None

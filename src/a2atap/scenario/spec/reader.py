@@ -1,4 +1,4 @@
-"""Reads a scenario, and refuses one that is wrong before anything is started."""
+"""Reads and validates a scenario file, so that mistakes are reported before anything is started."""
 
 import re
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from a2atap.query.eval.assertions import AssertionSource, check_ahead
 from a2atap.rewrite.parser import RuleParser
 from a2atap.rewrite.rules import RewriteRule
 from a2atap.scenario.spec.agents import Agent, read_agent
-from a2atap.scenario.spec.steps import FlowReader, Step, read_rewrite
+from a2atap.scenario.spec.steps import Step, StepReader, read_rewrite
 from a2atap.server.config import url_variable
 from a2atap.util.user_modules import load_object
 from a2atap.util.userfiles.yamlfile import YamlFile
@@ -37,7 +37,7 @@ class Scenario:
     name: str
     agents: list[Agent]
     names: list[str]
-    """Of the agents, and of any callers that are not among them."""
+    """The ids of the agents, and of any callers that are not agents."""
     flow: list[Step]
     rewrites: list[RewriteRule]
     assertions: list[AssertionSource]
@@ -45,7 +45,7 @@ class Scenario:
     acs: Path | None
     enforces: bool
     reports: list[tuple[Path, str]]
-    """Each with the suffix of its format."""
+    """The reports to write, as (path, the file suffix that selects the format)."""
 
 
 def read_scenario(path: Path) -> Scenario:
@@ -54,13 +54,13 @@ def read_scenario(path: Path) -> Scenario:
     if root.get("mcp_delegates"):
         raise file.mistake("a2atap does not call MCP servers to check extensions. Use a hook.", root, "mcp_delegates")
     file.check_keys(root, (*_KEYS, "mcp_delegates"))
-    file.choice(root, "mode", ("sim", "realistic"))  # here any kind of agent runs in either
+    file.choice(root, "mode", ("sim", "realistic"))  # accepted for a2a-testbed's files, but it changes nothing
     entries, flow = (_entries(file, root, key) for key in ("agents", "flow"))
     ids = _ids(file, entries)
     agents = [read_agent(file, entry, ids) for entry in entries]
     names = list(dict.fromkeys([*ids, *filter(None, (file.text(step, "from").strip() for step in flow))]))
     rules, rewrites = RuleParser(names), file.sequence(root, "rewrites")
-    steps = FlowReader(file, agents, names, rules)
+    steps = StepReader(file, agents, names, rules)
     with file.at(root, "acs"):
         acs = file.find(name) if (name := file.text(root, "acs")) else None
     with file.at(root, "hooks"):

@@ -1,4 +1,4 @@
-"""What a scripted agent answers."""
+"""Parses the `replies` and `scripts` of a scripted agent."""
 
 import re
 from dataclasses import dataclass
@@ -15,14 +15,14 @@ from a2atap.util.values import Json, Object
 
 _KEYS = ("when", "text", "chunks", "data", "state", "says", "duration", "ttl", "delegate")
 _FIELDS = ("text", "request", "headers", "task_id")
-_ENDINGS = [state for state in STATES if state != "submitted"]
+_REPLY_STATES = [state for state in STATES if state != "submitted"]
 
 
 @dataclass(frozen=True)
 class ScriptedReply:
     when: Condition | None = None
     chunks: tuple[str, ...] | None = None
-    """None to echo, or to pass on what a delegate answered."""
+    """The text of the artifact. None to echo the message, or to pass on the delegate's answer."""
     data: tuple[Json, ...] = ()
     state: str = "completed"
     says: str = ""
@@ -30,7 +30,7 @@ class ScriptedReply:
     ttl: float | None = None
     delegate: str = ""
 
-    def suits(self, fields: Object) -> bool:
+    def matches(self, fields: Object) -> bool:
         return self.when is None or self.when.truth(Row(CALLS, fields, lambda _: Content(None))) is True
 
 
@@ -50,9 +50,9 @@ def _reply(file: YamlFile, entry: Any, reader: RuleParser, ids: list[str]) -> Sc
         raise file.mistake("a reply has text or chunks, and not both.", entry, "chunks")
     with file.at(entry, "when"):
         when = reader.condition(file.text(entry, "when")) if "when" in entry else None
-    state, says = file.choice(entry, "state", _ENDINGS) or "completed", file.text(entry, "says")
+    state, says = file.choice(entry, "state", _REPLY_STATES) or "completed", file.text(entry, "says")
     chunks = file.texts(entry, "chunks") or file.texts(entry, "text")
-    if state != "completed" and "text" in entry and not says:  # a question or a reason, and no result
+    if state != "completed" and "text" in entry and not says:  # the text is a status message, not an artifact
         says, chunks = "".join(chunks), []
     echoes = state == "completed" and not (chunks or "data" in entry)
     return ScriptedReply(

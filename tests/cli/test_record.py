@@ -107,7 +107,7 @@ def test_the_modes_of_replay(mode, is_reverse):
         assert (tap.proxy is None) == is_reverse
         if is_reverse:
             call(tap.urls["shop"], step)
-    assert tap.code == 0
+    assert tap.code == (0 if is_reverse else 1)  # a replay that serves nothing fails
 
 
 def test_a_wrapped_command_has_its_urls_its_streams_and_the_last_word():

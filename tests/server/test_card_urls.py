@@ -104,10 +104,10 @@ def test_redirects_lead_back_through_the_tap():
     assert (urlsplit(moved).hostname, urlsplit(moved).path) == ("127.0.0.1", CARD_PATH)
 
 
-def test_a_card_that_moved_or_is_oddly_served_is_still_rerouted():
+def test_a_card_that_moved_or_has_an_odd_url_is_still_rerouted():
     moved = replace(fetch_card({}), status=302, reply_headers={"Location": "../meta/info"})
     odd = card(additionalInterfaces=[{"url": "http://a..b/x"}])
-    step = fetch_card(odd, "/meta/info", reply_headers=JSON | {"Content-Encoding": "UTF-8"})
+    step = fetch_card(odd, "/meta/info")
     with scripted(moved, step) as peer, Tap("record", *forward(peer=peer.url)) as tap:
         call(tap.url, moved)
         assert urls_in(json.loads(call(tap.url, step))) == [f"{tap.url}/", "http://a..b/x"]

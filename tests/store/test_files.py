@@ -37,7 +37,7 @@ def newer():
 
 
 @pytest.mark.parametrize(
-    "make, complaint",
+    "make, says",
     [
         (lambda: DB.write_text("notes\n" * 100), "not an a2atap recording"),
         (lambda: sql("CREATE TABLE runs (x)"), "not an a2atap recording"),

@@ -126,10 +126,9 @@ class ProbeRunner:
         faults = [each for each in firsts if each.side is Side.PEER and each.severity is not Severity.NOTE]
         faults.sort(key=lambda each: each.severity is not Severity.ERROR)
         has_failed = own_status is Status.FAILED or any(each.severity is Severity.ERROR for each in faults)
+        status = Status.WARNED if faults else own_status
         if has_failed:
             status = Status.FAILED
-        else:
-            status = Status.WARNED if faults else own_status
         lines = [message] if message and own_status is not Status.PASSED else []
         lines += map(_describe, faults[:_MAX_SHOWN])
         mask, took = self._client.mask, round(time.monotonic() - began, 6)

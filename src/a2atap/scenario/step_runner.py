@@ -118,7 +118,7 @@ class StepRunner:
         return task_id, context_id
 
     def _verdict(self, call: CallStep, peer: str, result: _Result, misses_before: int) -> tuple[Status, str]:
-        """Returns one call's status and message. Call it after all the step's calls, so that their order can't matter."""
+        """Returns one call's status and message. Call it after all the step's calls, so that order can't matter."""
         plan, others = self._proxy.plan, set(call.peers) - {peer}  # the other peers have their own checks
         failures = [str(block) for block in plan.blocks if block.peer not in others] or [*result.failures]
         if call.fault and not call.fault.fired and not plan.blocks:

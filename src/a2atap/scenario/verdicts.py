@@ -26,7 +26,7 @@ def run_checks(scenario: Scenario, db: Path, run: int, *, has_a_policy: bool) ->
 
 
 def _policy_decisions(recording: Recording) -> list[Check]:
-    """Reports policy decisions as passes or warnings. If the policy is enforced, the blocked step has failed already."""
+    """Reports policy decisions as passes or warnings. If the policy is enforced, a blocked step has already failed."""
     return [
         Check(
             f"{row['rule']}: {row['peer']}",

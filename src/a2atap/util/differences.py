@@ -72,8 +72,3 @@ def _should_compare_by_key(old: Json, new: Json, path: str) -> bool:
         return not (path.endswith("]") and old.keys().isdisjoint(new))
     vanishes_when_empty = ".metadata" in path or path.endswith(".configuration")
     return vanishes_when_empty and _ABSENT in (old, new) and any(isinstance(side, dict) and side for side in (old, new))
-
-
-def _excerpt(text: str, start: int) -> str:
-    before, after = "…" if start else "", "…" if len(text) > start + _WIDTH else ""
-    return f"{before}{escape_controls(text[start : start + _WIDTH])}{after}"

@@ -123,7 +123,7 @@ class StepReader:
         return self._with_message(call, entry) if call.method == op.SEND else call
 
     def _caller(self, entry: Any) -> str | None:
-        """Returns the step's `from`. It need not be an agent, but one that looks like a misspelt agent id is an error."""
+        """Returns the step's `from`. It need not be an agent, but a misspelt agent id is an error."""
         caller = self._file.text(entry, "from").strip()
         unlike = [each for each in self._ids if each.rstrip(string.digits) != caller.rstrip(string.digits)]
         if caller not in self._ids and (close := difflib.get_close_matches(caller, unlike, 1, 0.75)):
@@ -169,7 +169,7 @@ class StepReader:
         )
 
     def _fault(self, entry: Any) -> RewriteRule | None:
-        """Parses a step's fault. It applies to the step's own calls, or with a condition to any call during the step."""
+        """Parses a step's fault. It applies to the step's calls, or with a condition to any call during the step."""
         fault = entry.get("fault")
         if isinstance(fault, dict) and "kind" in fault:
             with self._file.at(entry, "fault"):

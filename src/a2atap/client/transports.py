@@ -1,10 +1,9 @@
-"""Sends one request and streams its response. HTTP uses httpx, and gRPC uses h2, since httpx has no trailers."""
+"""Sends one of a2atap's own requests, and streams its response."""
 
 import asyncio
 import ssl
 from collections.abc import Callable
 from contextlib import aclosing, closing
-from pathlib import Path
 
 import h2.config
 import h2.connection
@@ -15,7 +14,7 @@ import httpx
 from a2atap.http import trailers
 from a2atap.model.response_stream import ResponseHead, ResponseStream
 from a2atap.model.traffic import EndReason, Frame, Headers, Request
-from a2atap.util.errors import BadInput
+from a2atap.util.tls import tls_context as tls_context
 from a2atap.util.urls import Origin, target_of
 
 type OnError = Callable[[Exception], None]
@@ -27,17 +26,6 @@ def is_certificate_error(error: BaseException | None) -> bool:
     while error and not isinstance(error, ssl.SSLCertVerificationError):
         error = error.__cause__ or error.__context__
     return error is not None
-
-
-def tls_context(ca_file: Path | None, client_cert: Path | None, *, insecure: bool) -> ssl.SSLContext:
-    context = httpx.create_ssl_context(verify=not insecure)
-    for flag, file in (("--upstream-ca", ca_file), ("--client-cert", client_cert)):
-        try:
-            if file:
-                (context.load_verify_locations if file is ca_file else context.load_cert_chain)(file)
-        except OSError as error:
-            raise BadInput(f"{flag} {file} can't be read as PEM: {error.strerror}.") from None
-    return context
 
 
 def _decoded(pairs: list[tuple[bytes, bytes]]) -> Headers:
@@ -69,6 +57,7 @@ async def over_http(client: httpx.AsyncClient, request: Request, on_error: OnErr
 
 async def over_http2(tls: ssl.SSLContext, request: Request, body: bytes, on_error: OnError) -> ResponseStream:
     """Send a gRPC request on a new HTTP/2 connection."""
+    # httpx can't do this: gRPC's status comes in trailers, and httpcore drops h2's TrailersReceived event.
     origin = Origin.of(request.url)
     assert origin
     tls.set_alpn_protocols(["h2"])  # httpx sets its own before each connection

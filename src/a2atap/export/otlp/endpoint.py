@@ -6,14 +6,15 @@ import ssl
 import time
 from contextlib import closing
 from email.utils import mktime_tz, parsedate_tz
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
-import certifi
 import httpx
 
 from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
+from a2atap.util.tls import checked_ca_file, tls_context
 from a2atap.util.urls import Origin, basic_credentials_in
 from a2atap.util.values import get_in
 
@@ -51,7 +52,7 @@ class OtlpEndpoint:
         self._hints = _HINTS | {415: f", so it does not take {protocol}. Set {variable}={other}"}
         # A bare transport uses no proxy variable, follows no redirect and logs no URL. So credentials go only here,
         # and never back through the tap, at which those variables may point.
-        self._transport = httpx.HTTPTransport(verify=_tls_context())
+        self._transport = httpx.HTTPTransport(verify=_collector_tls())
 
     def post(self, document: str, spans: int) -> PostResult:
         """Post `document`, an ExportTraceServiceRequest in OTLP's JSON that holds `spans` spans."""
@@ -140,16 +141,9 @@ def _headers_in_environment() -> dict[bytes, bytes]:
     return headers
 
 
-def _tls_context() -> ssl.SSLContext:
+def _collector_tls() -> ssl.SSLContext:
     variable, file = _setting("CERTIFICATE")
-    context = ssl.create_default_context()
-    context.load_verify_locations(certifi.where())
-    try:
-        if file:
-            context.load_verify_locations(file)
-    except OSError:
-        raise BadInput(f"{variable} names {file}, which is not a readable file of certificates in PEM.") from None
-    return context
+    return tls_context(checked_ca_file(Path(file) if file else None, variable), None, with_system_roots=True)
 
 
 def _retry_after(response: httpx.Response) -> float | None:

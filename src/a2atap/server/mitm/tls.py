@@ -1,6 +1,5 @@
 """TLS on both sides of the tap."""
 
-import ssl
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -16,7 +15,8 @@ from a2atap.server import trust
 from a2atap.server.ca import CertificateAuthority, new_key
 from a2atap.server.config import UpstreamTls
 from a2atap.server.mitm.patches import error_text, tls_alerts
-from a2atap.util.errors import BadInput, TapError
+from a2atap.util.errors import TapError
+from a2atap.util.tls import checked_ca_file, checked_client_cert, pem_bundle
 
 _HTTP_PROTOCOLS = (b"h2", b"http/1.1")
 _CACHED_HOSTS = 256
@@ -27,9 +27,10 @@ class TlsToPeers:
 
     def __init__(self, upstream: UpstreamTls, stack: ExitStack) -> None:
         self._tls_config = TlsConfig()
-        self._extra_roots, self._stack = _checked_roots(upstream.ca_file), stack
+        self._extra_roots, self._stack = checked_ca_file(upstream.ca_file), stack
         self.load = self._tls_config.load
-        self.options = {"ssl_insecure": upstream.insecure, "client_certs": _client_cert(upstream.client_cert)}
+        client_cert = checked_client_cert(upstream.client_cert)
+        self.options = {"ssl_insecure": upstream.insecure, "client_certs": str(client_cert) if client_cert else None}
 
     def tls_start_server(self, tls_start: tls.TlsData) -> None:
         server, client_alpn = tls_start.conn, tls_start.context.client.alpn
@@ -44,7 +45,7 @@ class TlsToPeers:
     def _gather_roots(self) -> str:
         """Writes all trusted roots to one temporary file, as mitmproxy requires, and returns its path."""
         path = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="a2atap-"))) / "roots.pem"
-        path.write_text(trust.bundle([*trust.all_roots(), self._extra_roots]))
+        path.write_text(pem_bundle([*trust.all_roots(), self._extra_roots]))
         return str(path)
 
 
@@ -92,24 +93,3 @@ class TlsToClients:
             lambda _, offers: next((each for each in (*_HTTP_PROTOCOLS, *offers) if each in offers), b"")
         )
         return context
-
-
-def _checked_roots(path: Path | None) -> Path | None:
-    try:
-        if path:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
-    except OSError as error:
-        cause = "it has no certificate in PEM form" if isinstance(error, ssl.SSLError) else error.strerror
-        raise BadInput(f"cannot use --upstream-ca {path}: {cause}.") from None
-    return path
-
-
-def _client_cert(path: Path | None) -> str | None:
-    if path is None:
-        return None
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(path, password="")
-    except OSError as error:
-        cause = "it must hold a certificate and its unencrypted key, as PEM" if isinstance(error, ssl.SSLError) else ""
-        raise BadInput(f"cannot use --client-cert {path}: {cause or error.strerror}.") from None
-    return str(path)

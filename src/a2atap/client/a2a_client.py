@@ -15,12 +15,12 @@ import httpx
 from a2atap.analysis.task_result import TaskResult
 from a2atap.client.transports import is_certificate_error, over_http, over_http2
 from a2atap.http.content_encoding import Inflater, Unreadable
-from a2atap.model.response_stream import ResponseHead, ResponseStream, without_framing
+from a2atap.model.response_stream import ResponseHead, ResponsePart, ResponseStream, without_framing
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import EndReason, Frame, FrameKind, Headers, Request, header
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.framers import AnyFramer, framer_for
-from a2atap.protocol.decode.replies import Event, decode_event
+from a2atap.protocol.decode.framers import ResponseDecoder
+from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.decode.requests import A2ARequest, decode_request
 from a2atap.protocol.encode.requests import overridden
 from a2atap.protocol.errors import HTTP_ERROR
@@ -206,36 +206,41 @@ class _ReplyReader:
     def __init__(self, result: CallResult, call_writer: CallWriter | None, most_bytes: int) -> None:
         self._result, self._call_writer, self._bytes_left = result, call_writer, most_bytes
         self._inflater = Inflater("")
-        self._framer: AnyFramer | None = None
+        self._decoder = ResponseDecoder(result.a2a_request)
 
-    def feed(self, part: ResponseHead | Frame | EndReason) -> Iterable[Event]:
-        result = self._result
+    def feed(self, part: ResponsePart) -> Iterable[Event]:
+        for piece in self._decompressed(part):
+            self._record(piece)
+            for frame, event in self._decoder.feed(piece):
+                self._result.frames.append(frame)
+                if event:
+                    self._result.events.append(event)
+                    yield event
+
+    def _decompressed(self, part: ResponsePart) -> Iterable[ResponsePart]:
         if isinstance(part, ResponseHead):
             self._inflater = Inflater(header(part.headers, "content-encoding"))
-            result.status, result.headers = part.status, without_framing(part.headers)
-            self._framer = framer_for(result.a2a_request, result.headers)
-            if self._call_writer:
-                self._call_writer.http_versions("HTTP/2" if result.a2a_request.grpc else "HTTP/1.1", part.http_version)
-                self._call_writer.head(result.status, result.headers)
+            yield replace(part, headers=without_framing(part.headers))
         elif isinstance(part, EndReason):
-            result.ended = part
-        for frame in self._frames(part, self._framer) if self._framer else ():
-            result.frames.append(frame)
-            if event := decode_event(result.a2a_request, result.status, frame):
-                result.events.append(event)
-                yield event
-
-    def _frames(self, part: ResponseHead | Frame | EndReason, framer: AnyFramer) -> Iterable[Frame]:
-        if isinstance(part, EndReason):
-            yield from framer.close(complete=part is EndReason.OK)
-        elif isinstance(part, Frame):
+            yield part
+        else:
             try:
                 for piece in self._inflater.feed(part.data) if part.form is FrameKind.BODY else (part.data,):
                     self._bytes_left -= len(piece)
                     if self._bytes_left < 0 or len(self._result.frames) > _MAX_EVENTS:
                         raise _UnreadableReply
-                    if self._call_writer:
-                        self._call_writer.data(piece, part.form)
-                    yield from framer.reframe(replace(part, data=piece))
+                    yield replace(part, data=piece)
             except Unreadable:
                 raise _UnreadableReply from None
+
+    def _record(self, part: ResponsePart) -> None:
+        result, writer = self._result, self._call_writer
+        if isinstance(part, ResponseHead):
+            result.status, result.headers = part.status, part.headers
+            if writer:
+                writer.http_versions("HTTP/2" if result.a2a_request.grpc else "HTTP/1.1", part.http_version)
+                writer.head(part.status, part.headers)
+        elif isinstance(part, EndReason):
+            result.ended = part
+        elif writer:
+            writer.data(part.data, part.form)

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import groupby
 
 from a2atap.analysis.task_result import TaskResult
-from a2atap.model.response_stream import ResponseHead, ResponsePart
-from a2atap.model.traffic import EndReason, Frame, FrameKind
+from a2atap.model.response_stream import ResponsePart
+from a2atap.model.traffic import Frame, FrameKind
 from a2atap.policy.builtin import Unevaluable
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.framers import framer_for
-from a2atap.protocol.decode.replies import Event, decode_event
+from a2atap.protocol.decode.framers import ResponseDecoder
+from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.routing.classifier import looks_like_a2a
 from a2atap.util.limits import BODY_BYTES
@@ -37,7 +37,7 @@ def is_handoff(a2a_request: A2ARequest) -> bool:
 class Handoff:
     def __init__(self, peer: str, caller: str | None, a2a_request: A2ARequest) -> None:
         self.peer, self.a2a_request, self._caller = peer, a2a_request, caller
-        self._framer, self._status = framer_for(a2a_request, ()), 0
+        self._decoder = ResponseDecoder(a2a_request)
         self._events: list[Event] = []
         self._size = 0
 
@@ -58,19 +58,13 @@ class Handoff:
 
     def take(self, part: ResponsePart) -> None:
         """Adds one part of the reply."""
-        if isinstance(part, ResponseHead):
-            self._framer, self._status = framer_for(self.a2a_request, part.headers), part.status
-        elif not self.is_too_large:
-            if isinstance(part, Frame):
-                frames, raw_size = self._framer.reframe(part), len(part.data)
-            else:
-                frames, raw_size = self._framer.close(complete=part is EndReason.OK), 0
-            self._size += max(raw_size, sum(len(each.data) for each in frames))
-            # Some clients deliver a last event that lacks its blank line.
-            frames = [
-                replace(each, form=FrameKind.SSE) if each.form is FrameKind.UNFINISHED else each for each in frames
-            ]
-            self._events += filter(None, (decode_event(self.a2a_request, self._status, frame) for frame in frames))
+        if self.is_too_large:
+            return
+        frames = self._decoder.frames(part)
+        self._size += max(len(part.data) if isinstance(part, Frame) else 0, sum(len(each.data) for each in frames))
+        # Some clients deliver a last event that lacks its blank line.
+        frames = [replace(each, form=FrameKind.SSE) if each.form is FrameKind.UNFINISHED else each for each in frames]
+        self._events += filter(None, map(self._decoder.event_of, frames))
 
     def snapshot(self, *, with_reply: bool) -> Object:
         method, params = self.a2a_request.method, self.a2a_request.params

@@ -3,8 +3,9 @@
 from collections.abc import Container
 from dataclasses import replace
 
+from a2atap.model.response_stream import ResponseHead
 from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind, Headers, RecordedResponse, Request
-from a2atap.protocol.decode.framers import AnyFramer, framer_for
+from a2atap.protocol.decode.framers import ResponseDecoder
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.protocol.grpc.status import has_status
 from a2atap.redaction.redactor import Redactor, StreamRedactor
@@ -17,7 +18,7 @@ class Capture:
         self._redactor = redactor
         self.exchange = Exchange(peer, at, redactor.request(request))
         self.a2a_request = decode_request(self.exchange.request, tenants)
-        self._reading: tuple[AnyFramer, StreamRedactor] | None = None
+        self._reading: tuple[ResponseDecoder, StreamRedactor] | None = None
 
     @property
     def deadline(self) -> float | None:
@@ -26,22 +27,21 @@ class Capture:
 
     def head(self, at: float, status: int, headers: Headers) -> None:
         self.exchange.reply = RecordedResponse(at, status, self._redactor.headers(headers))
-        framer = framer_for(self.a2a_request, headers)
-        self._reading = framer, StreamRedactor(self._redactor, self.a2a_request, status)
-        framer.feed(b"", at)  # timestamps an error that is in the head
+        self._reading = self._decoder(at, status, headers), StreamRedactor(self._redactor, self.a2a_request, status)
 
     def data(self, chunk: Frame) -> list[Frame]:
         """Takes a chunk of raw bytes, or the trailers, and returns the redacted frames that are ready to store."""
         if not self._reading:
             return []
-        framer, stream = self._reading
-        return [redacted for frame in framer.reframe(chunk) for redacted in stream.feed(frame)]
+        decoder, stream = self._reading
+        return [redacted for frame in decoder.frames(chunk) for redacted in stream.feed(frame)]
 
     def original(self, reply: RecordedResponse) -> None:
         """Keeps the peer's own reply when the client got a different one. The frames of `reply` are raw chunks."""
-        framer = framer_for(self.a2a_request, reply.headers)
-        frames = framer.feed(b"", reply.at) + [frame for chunk in reply.frames for frame in framer.reframe(chunk)]
-        frames += framer.close(complete=not self.a2a_request.grpc or _has_grpc_status(reply))
+        decoder = self._decoder(reply.at, reply.status, reply.headers)
+        is_complete = not self.a2a_request.grpc or _has_grpc_status(reply)
+        frames = [frame for chunk in reply.frames for frame in decoder.frames(chunk)]
+        frames += decoder.frames(EndReason.OK if is_complete else EndReason.PEER_CLOSED)
         self.exchange.original = self._redactor.reply(self.a2a_request, replace(reply, frames=frames))
 
     def flush(self) -> list[Frame]:
@@ -52,9 +52,16 @@ class Capture:
         self.exchange.reason = reason and self._redactor.text(reason)
         if not self._reading:
             return []
-        (framer, stream), self._reading = self._reading, None
-        frames = [redacted for frame in framer.close(complete=ended is EndReason.OK) for redacted in stream.feed(frame)]
+        (decoder, stream), self._reading = self._reading, None
+        frames = [redacted for frame in decoder.frames(ended) for redacted in stream.feed(frame)]
         return frames + stream.flush()
+
+    def _decoder(self, at: float, status: int, headers: Headers) -> ResponseDecoder:
+        """Returns a decoder that has read a reply's head. It only makes frames: events are decoded once redacted."""
+        decoder = ResponseDecoder(self.a2a_request)
+        decoder.frames(ResponseHead(status, headers))
+        decoder.frames(Frame(at, b""))  # timestamps an error that is in the head
+        return decoder
 
 
 def _has_grpc_status(reply: RecordedResponse) -> bool:

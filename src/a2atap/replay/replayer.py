@@ -8,12 +8,11 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from a2atap.model.cassettes import Cassette
-from a2atap.model.response_stream import Response, ResponseHead, ResponseStream
+from a2atap.model.response_stream import Response, ResponseStream
 from a2atap.model.runs import RunConfig
-from a2atap.model.traffic import Exchange, Frame, Request
+from a2atap.model.traffic import EndReason, Exchange, Request
 from a2atap.protocol import operations as op
-from a2atap.protocol.decode.framers import framer_for
-from a2atap.protocol.decode.replies import decode_event
+from a2atap.protocol.decode.framers import ResponseDecoder
 from a2atap.protocol.decode.requests import A2ARequest, decode_request, path_and_query
 from a2atap.protocol.grpc import protos
 from a2atap.protocol.routing.peer_resolver import PeerResolver
@@ -144,16 +143,13 @@ class Replayer:
 
         The real task may have the same id as a recorded one, and later calls about it must reach the peer.
         """
-        framer, status = framer_for(sent, ()), 0
+        decoder = ResponseDecoder(sent)
         async with aclosing(stream):
             async for part in stream:
-                if isinstance(part, ResponseHead):
-                    framer, status = framer_for(sent, part.headers), part.status
-                else:
-                    frames = framer.reframe(part) if isinstance(part, Frame) else framer.close()
-                    for event in filter(None, (decode_event(sent, status, frame) for frame in frames)):
-                        if event.task_id and peer in self._peer_replayers:
-                            self._peer_replayers[peer].release(event.task_id)
+                # A body can name its task even if the connection then breaks.
+                for _, event in decoder.feed(EndReason.OK if isinstance(part, EndReason) else part):
+                    if event and event.task_id and peer in self._peer_replayers:
+                        self._peer_replayers[peer].release(event.task_id)
                 yield part
 
     def in_recorded_terms(self, exchange: Exchange) -> Exchange:

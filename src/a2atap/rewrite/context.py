@@ -5,9 +5,10 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cached_property
 
-from a2atap.model.response_stream import Response, ResponseHead, ResponsePart, ResponseStream
-from a2atap.model.traffic import CallerIdentity, Frame, Request, by_name, header
-from a2atap.protocol.decode.replies import Event, decode_event
+from a2atap.model.response_stream import Response, ResponsePart, ResponseStream
+from a2atap.model.traffic import CallerIdentity, Request, by_name, header
+from a2atap.protocol.decode.framers import ResponseDecoder
+from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.encode.replies import ReplyEncoder
 from a2atap.protocol.encode.reply_style import ReplyStyle
@@ -54,13 +55,16 @@ class RewriteContext:
             "request": a2a_request.params,
         }
 
+    @cached_property
+    def _decoder(self) -> ResponseDecoder:
+        """The decoder that all of the call's actions share, so that a frame is decoded again only if one changes it."""
+        return ResponseDecoder(self.a2a_request)
+
     async def decoded(self, stream: ResponseStream) -> DecodedStream:
         """Yields each part of the reply with its decoded event, or with None if it holds no event."""
-        status = 0
         async with aclosing(stream):
             async for part in stream:
-                status = part.status if isinstance(part, ResponseHead) else status
-                yield part, decode_event(self.a2a_request, status, part) if isinstance(part, Frame) else None
+                yield part, self._decoder.event_of(part)
 
 
 REQUEST_FIELDS = (

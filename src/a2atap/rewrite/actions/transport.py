@@ -19,7 +19,7 @@ from a2atap.model.response_stream import (
     without_framing,
 )
 from a2atap.model.traffic import EndReason, Frame, FrameKind, Headers, header
-from a2atap.protocol.decode.framers import framer_for
+from a2atap.protocol.decode.framers import ResponseDecoder
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.grpc.framing import enframed
 from a2atap.protocol.grpc.status import has_status, without_status
@@ -39,12 +39,12 @@ _HEADERS_BY_STATUS: dict[int, Headers] = {
 
 async def framed(chunks: ResponseStream, a2a_request: A2ARequest) -> ResponseStream:
     """Turns a reply's raw chunks into decompressed frames, each a whole event or a whole body."""
-    framer = framer_for(a2a_request, ())
+    decoder = ResponseDecoder(a2a_request, for_resending=True)
     http_trailers: Headers = ()
     async with aclosing(chunks):
         async for part in chunks:
             if isinstance(part, ResponseHead):
-                framer = framer_for(a2a_request, part.headers, for_resending=True)
+                decoder.frames(part)
                 headers = without_status(without_framing(part.headers))
                 if header(part.headers, "content-encoding"):
                     headers = without(headers, DIGESTS)  # the digests cover the compressed bytes
@@ -52,10 +52,10 @@ async def framed(chunks: ResponseStream, a2a_request: A2ARequest) -> ResponseStr
             elif isinstance(part, Frame) and part.form is FrameKind.TRAILERS and not a2a_request.grpc:
                 http_trailers = without(trailers.read(part), DIGESTS)
             elif isinstance(part, Frame):
-                for frame in framer.reframe(part):
+                for frame in decoder.frames(part):
                     yield frame
             else:
-                for frame in framer.close(complete=part is EndReason.OK or not a2a_request.grpc):
+                for frame in decoder.frames(part if a2a_request.grpc else EndReason.OK):
                     yield frame
                 if http_trailers:
                     yield trailers.as_frame(http_trailers, 0)

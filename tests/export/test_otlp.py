@@ -104,7 +104,7 @@ def test_text_is_left_out_unless_asked_for(trip, export):
     assert spans["c8"].facts["a2a.rewritten"] == "text='Sold out'"
 
 
-def test_hostile_text_is_inert_and_valid(export, hostile):
+def test_hostile_text_stays_text_and_is_valid(export, hostile):
     record(stream(lifecycle(hostile, id=hostile), hostile))
     facts = spans_in(export("otlp", "--otlp-text").read_text())["d1"].facts
     assert facts["a2a.reply"] == facts["a2a.text"] == escape_controls(hostile.replace("\ud800", "\ufffd"))

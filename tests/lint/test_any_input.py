@@ -55,12 +55,12 @@ def mangled_bytes(data, raw):
 @settings(max_examples=500)
 @given(st.sampled_from(TRAFFIC), st.data())
 def test_any_value_in_any_place(steps, data):
-    def spoil(step):
+    def damage(step):
         request = step.request and mangled_bytes(data, step.request_bytes)
         return replace(step, request=request, chunks=[mangled_bytes(data, each) for each in step.chunks])
 
-    spoilt = [(*each[:2], spoil(each[2])) if isinstance(each, tuple) else spoil(each) for each in steps]
-    for finding in findings(*spoilt):
+    damaged_steps = [(*each[:2], damage(each[2])) if isinstance(each, tuple) else damage(each) for each in steps]
+    for finding in findings(*damaged_steps):
         assert finding.message.isprintable() and len(finding.message) < 1000
 
 

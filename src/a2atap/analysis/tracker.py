@@ -198,6 +198,7 @@ class Tracker:
             call.version = card_version(card)
         if card not in (recent := self._cards[call.exchange.peer]):
             recent.append(card)
+            # With no keys, this only checks each signature's format. The linter has the keys, and verifies.
             self.changes.cards.append(Card(call, string_at(card, "name"), standing(verify(card))))
 
     def _handle_listing(self, call: Call, event: Event, at: float) -> None:

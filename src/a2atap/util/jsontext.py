@@ -16,8 +16,9 @@ _SCALARS = re.compile(rf"{_STRING}|-?\d[\d.eE+-]*|true|false|null", re.DOTALL)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _BOM = "\ufeff"
 
-TOO_DEEP = "nested more than"
-"""The start of the error message for JSON that may be valid, but is nested past the limit."""
+
+class NestingError(ValueError):
+    """The JSON may be valid, but it is nested past the limit."""
 
 
 def _refuse(literal: str) -> NoReturn:
@@ -41,7 +42,7 @@ def parse(source: str | bytes, depth: int = JSON_DEPTH) -> Json:
             return value
     except RecursionError:
         pass
-    raise ValueError(f"{TOO_DEEP} {depth} deep")
+    raise NestingError(f"nested more than {depth} deep")
 
 
 def _deeper_than(limit: int, value: Json) -> bool:

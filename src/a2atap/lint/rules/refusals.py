@@ -10,10 +10,10 @@ from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, LintRule, Problem
 from a2atap.lint.state import NO_SUCH_TASK, PROBE_PREFIX, EventContext, LintContext
 from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
+from a2atap.protocol.decode.problems import TooDeep
 from a2atap.protocol.decode.requests import path_and_query
 from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.protocol.schema.validation import shown
-from a2atap.util.jsontext import TOO_DEEP
 from a2atap.util.text import did_you_mean, one_line
 
 WRONG_ERROR = LintRule(
@@ -65,7 +65,7 @@ def _invalid_request(ctx: LintContext) -> Problems:
 
     if ctx.method in (op.PUSH, op.BATCH, op.GET_CARD):
         return
-    if ctx.exchange.request.truncated or TOO_DEEP in (ctx.a2a_request.problem or ""):
+    if ctx.exchange.request.truncated or isinstance(ctx.a2a_request.problem, TooDeep):
         return  # the request exceeds a limit of a2atap's, which the peer need not share
     if problem := ctx.a2a_request.problem:
         expect_error(f"the request can't be read ({problem})", *_errors_for_unreadable(ctx, problem))

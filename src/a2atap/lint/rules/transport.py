@@ -5,9 +5,9 @@ from a2atap.lint.registry import EITHER, ERROR, PEER, WARNING, LintRule, Problem
 from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.traffic import EndReason, FrameKind
 from a2atap.protocol import operations as op
+from a2atap.protocol.decode.problems import Malformed, TooDeep
 from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.protocol.schema.validation import shown
-from a2atap.util.jsontext import TOO_DEEP
 from a2atap.util.limits import BODY_BYTES, JSON_DEPTH
 from a2atap.util.text import one_line
 
@@ -71,11 +71,11 @@ def _is_json(content_type: str, ctx: LintContext) -> bool:
 @on_request()
 def _request(ctx: LintContext) -> Problems:
     request, problem = ctx.exchange.request, ctx.a2a_request.problem or ""
-    if request.truncated or TOO_DEEP in problem:
+    if request.truncated or isinstance(problem, TooDeep):
         yield NOT_KEPT(f"The request was not judged: {problem}")
     elif ctx.method == op.PUSH and problem:
         return  # push/shape reports this
-    elif problem.startswith("not "):
+    elif isinstance(problem, Malformed):
         yield NOT_JSON(f"The request is {one_line(problem, 100)}. It begins {_excerpt(request.body)}")
     elif request.body and ctx.binding != "grpc" and not _is_json(given := ctx.header("content-type"), ctx):
         ctx.expect_error("its content type is wrong", if_served=None, if_other=None)
@@ -87,7 +87,7 @@ def _body(ctx: LintContext, received: EventContext) -> Problems:
     event, frame = received.event, received.frame
     if ctx.method == op.PUSH or ctx.status >= 300:
         return
-    if frame.form is FrameKind.TRUNCATED or TOO_DEEP in (event.problem or ""):
+    if frame.form is FrameKind.TRUNCATED or isinstance(event.problem, TooDeep):
         if len(frame.data) >= BODY_BYTES or ctx.exchange.ended in (EndReason.OK, EndReason.OPEN):
             yield NOT_KEPT(f"The reply to {one_line(ctx.method)} was not judged: {event.problem}")
     elif received.document is None and event.kind == "undecodable":

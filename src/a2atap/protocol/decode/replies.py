@@ -6,6 +6,7 @@ from a2atap.http.framing import payload_of
 from a2atap.model.states import read_state
 from a2atap.model.traffic import Frame, FrameKind
 from a2atap.protocol import operations as op
+from a2atap.protocol.decode.problems import problem_of
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.decode.upgrade import EVENT_KEYS, Upgrade
 from a2atap.protocol.errors import HTTP_ERROR, name_error
@@ -73,7 +74,7 @@ def decode_event(request: A2ARequest, status: int, frame: Frame) -> Event | None
     except ValueError as error:
         if status >= 400:
             return Event("error", {"error": payload.decode("utf-8", "replace")}, error=HTTP_ERROR)
-        return Event("other" if status >= 300 else "undecodable", problem=f"not JSON: {error}")
+        return Event("other" if status >= 300 else "undecodable", problem=problem_of(error))
     event = event_in(request, status, document)
     event.document = document
     return event

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, unquote
 from a2atap.model.traffic import Request, header
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.casing import camel_cased
+from a2atap.protocol.decode.problems import Malformed, problem_of
 from a2atap.protocol.decode.upgrade import EVENT_KEYS, Upgrade
 from a2atap.protocol.grpc.methods import Method, method_at
 from a2atap.protocol.routes import REST_RESOURCE, Route, find_route
@@ -89,7 +90,7 @@ def _read_body(request: Request) -> tuple[Json, str | None]:
     try:
         return (jsontext.parse(request.body) if request.body else None), None
     except ValueError as error:
-        return None, f"not JSON: {error}"
+        return None, problem_of(error)
 
 
 def decode_request(request: Request, tenants: Container[str] = ()) -> A2ARequest:
@@ -115,7 +116,7 @@ def decode_document(request: Request, document: Json, problem: str | None, tenan
     if (tenant := unquote(route.base.rpartition("/")[2])) and tenant in tenants:
         params.setdefault("tenant", tenant)
     if document is not None and not isinstance(document, dict):
-        problem = "not a JSON object"
+        problem = Malformed("not a JSON object")
     return A2ARequest(route.method, dialect, params, route=route, problem=problem, document=document)
 
 

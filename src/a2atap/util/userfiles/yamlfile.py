@@ -20,6 +20,14 @@ from a2atap.util.values import Json
 _BOOLEANS = {**dict.fromkeys(("true", "yes", "on"), True), **dict.fromkeys(("false", "no", "off"), False)}
 
 
+class _PositionedError(BadInput):
+    """An error whose message already starts with a position in the file at `path`."""
+
+    def __init__(self, message: str, path: Path) -> None:
+        super().__init__(message)
+        self.path = path
+
+
 class YamlFile:
     """A loaded file. Its getters take a `holder`, which is a mapping or a list in it, and a key or an index."""
 
@@ -34,7 +42,7 @@ class YamlFile:
             line, column = positions.line, positions.col
             if position := (positions.data or {}).get(key):
                 line, column = position[-2:] if in_value else position[:2]
-        return BadInput(f"{self.path}:{line + 1}:{column + 1}: {problem}")
+        return _PositionedError(f"{self.path}:{line + 1}:{column + 1}: {problem}", self.path)
 
     def check_keys(self, mapping: Any, allowed: Collection[str]) -> None:
         self._refuse_typos(mapping)
@@ -48,7 +56,7 @@ class YamlFile:
         try:
             yield
         except BadInput as error:
-            if str(error).startswith(f"{self.path}:"):
+            if isinstance(error, _PositionedError) and error.path == self.path:
                 raise
             excerpt = f"\n{error.pointed_at(str(holder[key]))}" if hasattr(error, "pointed_at") else ""
             raise self.mistake(f"{error}{excerpt}", holder, key, in_value=True) from None

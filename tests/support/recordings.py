@@ -26,7 +26,7 @@ class Session:
         self.recorder = recorder
 
     def ask(self, step, peer="peer"):
-        """Starts a call and returns its tape, for a test that interleaves several."""
+        """Starts a call and returns its CallWriter, for a test that interleaves several."""
         request = Request(
             step.method, f"http://{peer}{step.path}", tuple(step.request_headers.items()), step.request_bytes
         )

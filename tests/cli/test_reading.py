@@ -51,7 +51,7 @@ def test_json_carries_the_text_exactly(db):
 def test_the_run_as_a_tree(db):
     tree = shown(db, "show")
     assert "Run 2" in tree and "Run 1" not in tree and "[/bold]" in tree and ":smile:" in tree
-    assert "input-required → working → completed" in tree and '← "a ream"' in tree and "no answer" in tree
+    assert "input-required → working → completed" in tree and '← "a ream"' in tree and "unreadable reply" in tree
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from a2atap.model.traffic import Request
+from a2atap.ui.web import size_limits
 from a2atap.util.text import escape_controls
-from a2atap.viewmodel import details
 from support.recordings import record, recording
 from support.traffic import card, fetch_card, lifecycle, send, stream, task
 
@@ -58,7 +58,7 @@ def test_the_diagrams_say_who_asked_whom_and_what_failed(trip, view):
     page = view()
     assert page.locator("#graph .agent").all_text_contents() == ["client", "planner", "flights", "hotels"]
     assert page.locator("#edges text").all_text_contents() == ["1", "1 failed", "1"]
-    assert page.locator("#waterfall .failed").all_text_contents() == ["InternalError"]
+    assert page.locator("#waterfall .bad").all_text_contents() == ["InternalError"]
     shows(page, "d2 · flights", "InternalError", "Find a flight")
     planner, hotels = (sum(box(page, f"#lanes [title={name}]")) / 2 for name in ("planner", "hotels"))
     assert box(page, ".arrow:has-text('Find a room') i") == pytest.approx((planner, hotels), abs=2)
@@ -83,7 +83,7 @@ def test_clicks_show_cards_and_payloads(trip, view):
     shows(page, "planner", "Trip Planner", '"description": "Sells paper."')
     page.click("#waterfall >> text=Find a room")
     shows(page, "d3 · hotels", "Casa do Rio")
-    page.click("#detail >> text=c6 · hotels · GetTask")  # a poll without news, which has no arrow
+    page.click("#detail [data-detail=c6]")  # a poll without news, which has no arrow
     shows(page, "c6 · hotels · GetTask", "TASK_STATE_WORKING")
     page.click(".arrow:has-text('no seats')")
     page.click("#detail >> text=Part of")
@@ -159,7 +159,7 @@ def test_the_policy_stops_markup_even_if_some_got_in(trip, browser, export):
 
 
 def test_a_long_run_is_drawn_as_it_is_reached_and_its_payloads_are_bounded(view, monkeypatch):
-    monkeypatch.setattr(details, "ALL_PAYLOADS", 20_000)
+    monkeypatch.setattr(size_limits, "ALL_PAYLOADS", 20_000)
     record(*(send(task("COMPLETED", id=f"t{number}"), f"job {number}") for number in range(250)))
     page = view()
     assert page.locator(".arrow").count() < 500

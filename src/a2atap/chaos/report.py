@@ -12,6 +12,7 @@ from a2atap.model.checks import Check, Status
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.tables import print_table
 from a2atap.util.values import Object
+from a2atap.viewmodel.labels import quoted
 
 _OUTPUT_LINES = 12
 _COLUMN_WIDTH = 17
@@ -67,7 +68,7 @@ def print_matrix(out: Console, results: Sequence[ChaosResult], fail_on: Collecti
         for target in shown:
             out.print(
                 Text.assemble(
-                    (target.id, style.ID), "  ", style.plain(target.peer, style.PEER), "  ", style.quoted(target.text)
+                    (target.id, style.ID), "  ", style.plain(target.peer, style.PEER), "  ", quoted(target.text)
                 )
             )
         out.print()

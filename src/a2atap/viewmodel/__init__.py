@@ -1,1 +1,21 @@
-"""Plain data about a run, for the front ends and exports to draw."""
+"""Decides what is shown about a run. The terminal, the TUI and the HTML page only decide how to draw it.
+
+The functions here take rows from a recording, and return frozen dataclasses and named tuples of strings and numbers,
+which `serialize.to_json` can write. Text comes as a `Label`: words whose control characters are already escaped, and
+a tone such as "bad", for which each front end has its own colour. So a field or an outcome that is added here appears
+in every front end, in the same words.
+
+    tree       The rows of the tree and the waterfall. `outcomes` says how each one turned out
+    runs       A run's totals, and the outline that `show` prints
+    lists      The tables of runs, calls, tasks, findings and peers
+    details    One row in full: its facts, and then its content as `blocks`, such as the `conversation`
+    messages   The HTTP messages and events behind a row
+    sequence   The arrows of the sequence diagram
+    diagrams   The agents, the tree and the sequence of a whole recording, for a page
+
+A recording can be large, so the caller chooses how much is read. `tree` and `lists` describe only the rows that they
+are given, which in the TUI are those on screen. Blocks are yielded one at a time, so a front end can stop when it has
+enough. An export, which wants everything, reads through `related.PreloadedRows` to avoid a query for each row.
+
+To show a new kind of row, give it a `TreeRow` in `tree`, and its fields and blocks in `details`.
+"""

@@ -1,118 +1,189 @@
-"""The data of the HTML page's detail panel, for each agent, delegation, call and event."""
+"""One call, event, delegation, task, finding or agent in full.
 
-from collections.abc import Callable, Iterable
-from functools import partial
+A detail has two halves. `detail_of` returns its facts, which are short. `content_of` yields its blocks, which can be
+as long as the traffic.
+"""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from a2atap.model.traffic import FrameKind
 from a2atap.query.rows import Row
-from a2atap.util import jsontext
+from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, FINDINGS, TASKS
 from a2atap.util.text import elapsed, escape_controls, one_line, pluralize
-from a2atap.util.values import Json, Object, list_at, string_at
-from a2atap.viewmodel.failures import call_failure
-from a2atap.viewmodel.time_shares import SHARES
+from a2atap.util.values import list_at, string_at
+from a2atap.viewmodel.blocks import Block, HeaderList, Heading, JsonBlock, Paragraph, Parts, TableBlock, field_blocks
+from a2atap.viewmodel.conversation import conversation
+from a2atap.viewmodel.labels import Label, Line, Tone, escaped, field_line, field_lines, joined
+from a2atap.viewmodel.messages import raw_reply
+from a2atap.viewmodel.outcomes import call_outcome, delegation_outcome
+from a2atap.viewmodel.related import RelatedRows
+from a2atap.viewmodel.time_shares import TimeShare, time_shares
 
-LONGEST_PAYLOAD = 200_000
-ALL_PAYLOADS = 32_000_000
-"""Limits in characters, because a browser has to parse the whole page before it shows anything."""
-
-_MAX_LINKS = 200
-_DELEGATION_FIELDS = ("caller", "parent", "link", "task_id", "turns", "at")
-_TIMES = {"duration": "duration", **dict(SHARES.values())}
-_CALL_FIELDS = ("url", "version", "binding", "status", "ended", "task_id", "rewritten", "replayed", "at")
-
-
-class DetailModels:
-    """Builds detail models: a heading, facts, sections of text or JSON, and the ids of related calls."""
-
-    def __init__(self) -> None:
-        self._characters_left = ALL_PAYLOADS
-
-    @staticmethod
-    def caller(name: str, meaning: str, delegations: int) -> Object:
-        return _detail(name, {"stands for": meaning, "sent": pluralize(delegations, "delegation")}, [], [])
-
-    def agent(self, name: str, card: Row | None, delegations: int, other_calls: list[str]) -> Object:
-        body = card["body"] if card else None
-        skills = [string_at(skill, "name") or string_at(skill, "id") or "?" for skill in list_at(body, "skills")]
-        facts = {
-            "name": card["name"] if card else None,
-            "version": string_at(body, "version"),
-            "skills": ", ".join(skills),
-            "signature": card["signature"] if card else None,
-            "card": None if card else "not fetched in this run",
-            "received": pluralize(delegations, "delegation"),
-        }
-        section = partial(self._section, card.handle if card else "")
-        sections = [section("Description", lambda: string_at(body, "description")), section("Card", lambda: body)]
-        return _detail(name, facts, sections, other_calls)
-
-    def delegation(self, row: Row, outcome: str, calls: list[str]) -> Object:
-        facts = {"outcome": outcome} | {label: _seconds(row[field]) for field, label in _TIMES.items()}
-        section = partial(self._section, row["id"])
-        sections = [section("Asked", lambda: row["text"]), section("Answered", lambda: row["reply"])]
-        return _detail(f"{row['id']} · {row['peer']}", facts | _fields(row, _DELEGATION_FIELDS), sections, calls)
-
-    def call(self, row: Row) -> Object:
-        failure = call_failure(row)
-        facts = {"failure": failure, "duration": _seconds(row["duration"]), "first event": _seconds(row["first_event"])}
-        section = partial(self._section, row["id"])
-        sections = [
-            section("Request", lambda: _full_content(row, "request")),
-            section("Reply", lambda: _full_content(row, "response")),
-            section("Request headers", lambda: row["headers"], is_open=False),
-            section("Reply headers", lambda: row["response_headers"], is_open=False),
-        ]
-        heading = f"{row['id']} · {row['peer']} · {row['method']}"
-        detail = _detail(heading, facts | _fields(row, _CALL_FIELDS), sections, [])
-        return detail | {"failed": bool(failure), "within": row["delegation"]}
-
-    def event(self, row: Row) -> Object:
-        section = partial(self._section, row["call"])
-        sections = [section("Text", lambda: row["text"]), section("Event", lambda: row["body"])]
-        facts = _fields(row, ("state", "task_id", "at"))
-        return _detail(f"{row['id']} · {row['peer']} · {row['kind']}", facts, sections, []) | {"within": row["call"]}
-
-    def _section(self, handle: str, title: str, load: Callable[[], Json], *, is_open: bool = True) -> Object | None:
-        if self._characters_left <= 0:
-            return {"title": title, "text": f"Left out of so large a page: see `a2atap show {handle}`.", "open": True}
-        if not (value := load()):
-            return None
-        is_json = not isinstance(value, str)
-        whole = jsontext.dump(value, indent=2) if is_json else value
-        text = escape_controls(whole[:LONGEST_PAYLOAD])
-        if len(whole) > LONGEST_PAYLOAD:
-            text += f"\n… `a2atap show {handle}` has more."
-        self._characters_left -= len(text)
-        return {"title": title, "text": text, "json": is_json, "open": is_open}
+_FIELDS = {
+    CALLS: "run peer method version binding tenant url status error ended task_id delegation at duration first_event"
+    " rewritten replayed",
+    EVENTS: "run peer call kind task_id state at",
+    DELEGATIONS: "run peer caller parent link task_id state error turns at duration",
+    TASKS: "run peer context_id delegation states polls at duration",
+    FINDINGS: "message cure spec calls",
+}
+_KEY_FIELDS = ("url", "status", "link", "error", "rewritten", "context_id", *_FIELDS[FINDINGS].split())
+_NEVER_SHORTENED = ("at", "url", "task_id", "context_id", "rewritten", "message", "cure", "spec")
+_FACT_NAMES = {"first_event": "latency"}
+_SUBJECT_FIELDS = {CALLS: ("peer", "method"), EVENTS: ("peer", "kind")}
+_CONTAINER_FIELDS = {CALLS: "delegation", EVENTS: "call", TASKS: "delegation"}
 
 
-def _full_content(row: Row, field: str) -> Json:
-    """Return a field's value together with what the value leaves out: errors, and bytes that would not decode."""
-    content = row.content(field)
-    if not content.also:
-        return content.value
-    parts: list[Json] = []
-    if isinstance(content.value, list):
-        parts += content.value
-    elif content.value is not None:
-        parts.append(content.value)
-    parts += content.also
-    return parts[0] if len(parts) == 1 else parts
+class Fact(NamedTuple):
+    name: str
+    value: Line
+    is_key: bool = True
+    """False for a fact that can be left out where space is short, usually because the row's list shows it."""
 
 
-def _seconds(seconds: float | None) -> str | None:
-    return elapsed(seconds) if seconds else None
+@dataclass(frozen=True)
+class Detail:
+    title: Line
+    """The kind of row and its id, such as "Call c12"."""
+    caption: str
+    """A line that tells the row from others, such as "c12 · hotels · GetTask"."""
+    facts: tuple[Fact, ...]
+    time_shares: tuple[TimeShare, ...] = ()
+    within: str | None = None
+    """The id of the row that this one is a part of."""
 
 
-def _fields(row: Row, fields: Iterable[str]) -> Object:
-    return {field.replace("_", " "): "yes" if row[field] is True else row[field] for field in fields}
+def detail_of(related: RelatedRows, row: Row) -> Detail:
+    source = row.source
+    facts = [_fact(row, name) for name in _FIELDS[source].split() if row[name] is not None and row[name] is not False]
+    if source is FINDINGS:
+        title = *field_line(row, "severity"), Label(" "), Label(row["rule"], Tone.STRONG)
+        return Detail(title, row["rule"], tuple(facts), within=row["call"])
+    if source is CALLS:
+        facts += _outcome_fact(call_outcome(row), facts)
+        if reason := related.recording.exchange(row).reason:
+            facts.append(Fact("reason", (escaped(reason),)))
+    elif source is DELEGATIONS:
+        last_call = max(related.calls(row), key=lambda call: call.ended or call.began, default=None)
+        facts += _outcome_fact(delegation_outcome(related.recording, row, last_call), facts)
+    subject = [row.handle, *(row[field] for field in _SUBJECT_FIELDS.get(source, ("peer",)))]
+    return Detail(
+        title=(Label(f"{source.singular.capitalize()} ", Tone.STRONG), escaped(row.handle, Tone.ID)),
+        caption=one_line(" · ".join(subject), 200),
+        facts=tuple(facts),
+        time_shares=time_shares(row) if source is DELEGATIONS else (),
+        within=row[_CONTAINER_FIELDS[source]] if source in _CONTAINER_FIELDS else None,
+    )
 
 
-def _detail(heading: str, facts: Object, sections: list[Object | None], calls: list[str]) -> Object:
-    first_and_last = calls if len(calls) <= _MAX_LINKS else calls[: _MAX_LINKS // 2] + calls[-_MAX_LINKS // 2 :]
-    return {
-        "heading": one_line(heading, 200),
-        "facts": [[label, one_line(str(value), 500)] for label, value in facts.items() if value],
-        "sections": [section for section in sections if section],
-        "calls": first_and_last,
-        "callCount": len(calls),
+def content_of(related: RelatedRows, row: Row, *, with_original: bool = True) -> Iterator[Block]:
+    """Yield a row's content. `with_original` adds, to a call that was rewritten, the reply that the peer sent."""
+    if row.source is CALLS:
+        yield from _call_content(related, row, with_original=with_original)
+    elif row.source is EVENTS:
+        if row["text"]:
+            yield from (Heading("Text"), Paragraph.of(row["text"]))
+        yield Heading("Body")
+        yield from field_blocks(row, "body")
+    elif row.source in (DELEGATIONS, TASKS):
+        yield from _task_content(related, row)
+
+
+def caller_detail(name: str, meaning: str, delegations: int) -> Detail:
+    """Describe a caller that is not a peer, such as the client."""
+    return _agent_detail(name, {"stands for": meaning, "sent": pluralize(delegations, "delegation")})
+
+
+def peer_detail(name: str, card: Row | None, delegations: int) -> Detail:
+    body = card["body"] if card else None
+    skills = [string_at(skill, "name") or string_at(skill, "id") or "?" for skill in list_at(body, "skills")]
+    facts = {
+        "name": card["name"] if card else None,
+        "version": string_at(body, "version"),
+        "skills": ", ".join(skills),
+        "signature": card["signature"] if card else None,
+        "card": None if card else "not fetched in this run",
+        "received": pluralize(delegations, "delegation"),
     }
+    return _agent_detail(name, facts)
+
+
+def peer_content(card: Row | None, other_calls: list[Row]) -> Iterator[Block]:
+    """Yield a peer's card, and the calls to it that belong to no delegation."""
+    if card:
+        if description := string_at(card["body"], "description"):
+            yield from (Heading("Description"), Paragraph.of(description))
+        yield from (Heading("Card"), JsonBlock.of(card["body"]))
+    if other_calls:
+        yield from _calls_section(other_calls)
+
+
+def _agent_detail(name: str, values: dict[str, str | None]) -> Detail:
+    facts = tuple(Fact(label, (Label(one_line(value, 500)),)) for label, value in values.items() if value)
+    return Detail((Label("Agent ", Tone.STRONG), escaped(name)), one_line(name, 200), facts)
+
+
+def _fact(row: Row, name: str) -> Fact:
+    value: Line
+    if name == "calls":
+        value = joined(((Label(call, Tone.ID),) for call in row[name]), Label(", "))
+    elif name in _NEVER_SHORTENED:
+        value = (escaped(row[name]),)
+    else:
+        value = field_line(row, name)
+    return Fact(_FACT_NAMES.get(name, name), value, name in _KEY_FIELDS)
+
+
+def _outcome_fact(outcome: Label, facts: list[Fact]) -> list[Fact]:
+    """Return the outcome as a fact, unless the state, the error or the ending says the same."""
+    said = [label.text for fact in facts if fact.name in ("state", "error", "ended") for label in fact.value]
+    return [] if outcome.text in said else [Fact("outcome", (outcome,), is_key=False)]
+
+
+def _call_content(related: RelatedRows, call: Row, *, with_original: bool) -> Iterator[Block]:
+    exchange = related.recording.exchange(call)
+    yield from (Heading("Request"), HeaderList.of(exchange.request.headers))
+    yield from field_blocks(call, "request")
+    if exchange.reply:
+        yield from (Heading("Reply"), HeaderList.of(exchange.reply.headers))
+    has_events = False
+    for event in related.events(call):
+        has_events = True
+        handle, kind = field_lines(event, "id", "kind")
+        yield Paragraph(joined([handle, (Label(f"+{elapsed(event.began - call.began)}", Tone.FAINT),), kind]))
+        yield from field_blocks(event, "body")
+    frames = exchange.reply.frames if exchange.reply else ()
+    if not has_events and any(frame.data for frame in frames):
+        yield from field_blocks(call, "response")
+    if any(frame.form is FrameKind.UNFINISHED for frame in frames):
+        note = f"The stream ended in the middle of an event. `a2atap show {call['id']} --raw` has its bytes."
+        yield Paragraph.of(note, Tone.WARNING)
+    if with_original and exchange.original:
+        yield Heading("Reply as the peer sent it")
+        yield from raw_reply(exchange.original, exchange.at)
+
+
+def _task_content(related: RelatedRows, row: Row) -> Iterator[Block]:
+    """Yield the content of a delegation or a task."""
+    calls, task = list(related.calls(row)), related.task(row)
+    if messages := list(conversation(related, calls)):
+        yield Heading("Conversation")
+        yield from messages
+    # If the peer used the task's id again, the task's artifacts belong to another delegation.
+    is_own_task = row.source is TASKS or (task is not None and task["delegation"] == row["id"])
+    artifacts = task["artifacts"] if task and is_own_task else []
+    for artifact in artifacts:
+        name = string_at(artifact, "name") or string_at(artifact, "artifactId") or ""
+        yield from (Heading(f"Artifact {one_line(name)}"), Parts.of(artifact))
+    reply = row["reply"] if row.source is DELEGATIONS and not artifacts else None
+    if reply and escape_controls(reply) not in (message.text for message in messages if message.sender == "peer"):
+        yield from (Heading("Reply"), Paragraph.of(reply))
+    if task:
+        yield from (Heading("Timeline"), TableBlock.of(related.transitions(task), "at", "from", "to", "via", "call"))
+    yield from _calls_section(calls)
+
+
+def _calls_section(calls: list[Row]) -> tuple[Block, ...]:
+    return Heading("Calls"), TableBlock.of(calls, "id", "at", "method", "status", "error", "ended", "duration")

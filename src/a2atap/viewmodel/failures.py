@@ -1,4 +1,4 @@
-"""Decides which calls and delegations the exports show as failed."""
+"""Decides which calls and delegations are shown as failed."""
 
 from typing import NamedTuple
 

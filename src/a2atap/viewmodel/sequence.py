@@ -13,7 +13,7 @@ from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
 from a2atap.viewmodel.failures import call_failure
 
-type Kind = Literal["request", "reply", "failure"]
+type ArrowKind = Literal["request", "reply", "failure"]
 
 _LONGEST_LABEL = 80
 _ROUTINE_METHODS = (op.GET_TASK, op.PUSH, *op.CARDS)
@@ -25,10 +25,12 @@ class Arrow:
     sender: str
     receiver: str
     label: str
-    kind: Kind
-    call: Row
-    event: Row | None = None
-    """The event of the call's reply that the arrow shows, if any."""
+    kind: ArrowKind
+    run: int
+    delegation: str | None
+    call: str
+    event: str | None
+    """The id of the event of the call's reply that the arrow shows, if any."""
 
 
 class CallerNames:
@@ -78,7 +80,7 @@ class _Sequence:
             text = report["text"] if report and phase(state) is not Phase.ACTIVE else None
             if state == "completed" and delegation and last_steps[delegation["id"]] is step:
                 text = delegation["reply"]
-            kind: Kind = "failure" if state in BAD_STATES else "reply"
+            kind: ArrowKind = "failure" if state in BAD_STATES else "reply"
             yield self._arrow(step.began, call, _label(state, text), kind, report)
 
     def failures(self) -> Iterator[Arrow]:
@@ -92,10 +94,11 @@ class _Sequence:
             elif call["ended"] == EndReason.CLIENT_CLOSED and delegation and delegation.ended is None:
                 yield self._arrow(at, call, "stopped listening", "request")
 
-    def _arrow(self, at: float, call: Row, label: str, kind: Kind, event: Row | None = None) -> Arrow:
+    def _arrow(self, at: float, call: Row, label: str, kind: ArrowKind, event: Row | None = None) -> Arrow:
         caller = self._callers.of(call)
         sender, receiver = (caller, call["peer"]) if kind == "request" else (call["peer"], caller)
-        return Arrow(at, sender, receiver, one_line(label, _LONGEST_LABEL), kind, call, event)
+        ids = call["run"], call["delegation"], call["id"], event["id"] if event else None
+        return Arrow(at, sender, receiver, one_line(label, _LONGEST_LABEL), kind, *ids)
 
 
 def _label(name: str, text: str | None) -> str:

@@ -1,10 +1,41 @@
 """The three parts into which a delegation's duration is split."""
 
-from a2atap.analysis.timing import LAG, PEER, WAITING
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
 
-SHARES = {
-    PEER: ("peer_time", "own work"),
-    WAITING: ("waiting_time", "waiting on others"),
-    LAG: ("lag", "caller's lag"),
-}
-"""For each part, the delegation field that holds its time, and its label."""
+from a2atap.analysis.timing import LAG, PEER, WAITING
+from a2atap.query.rows import STRETCHES, Row
+
+CAUSE_LABELS = {PEER: "own work", WAITING: "waiting on others", LAG: "caller's lag"}
+_FIELDS = {PEER: "peer_time", WAITING: "waiting_time", LAG: "lag"}
+
+
+@dataclass(frozen=True)
+class TimeShare:
+    """The total time that one cause took."""
+
+    cause: str
+    label: str
+    seconds: float
+
+
+class Stretch(NamedTuple):
+    """One piece of a bar in the waterfall."""
+
+    start: float
+    end: float
+    cause: str
+
+
+def time_shares(delegation: Row) -> tuple[TimeShare, ...]:
+    seconds = {cause: delegation[field] for cause, field in _FIELDS.items()}
+    return tuple(TimeShare(cause, label, seconds[cause]) for cause, label in CAUSE_LABELS.items() if seconds[cause])
+
+
+def stretches(delegation: Row, *, until_now: bool) -> tuple[Stretch, ...]:
+    """Return a delegation's bar. With `until_now`, the time since its last news counts as the peer's own work."""
+    found = tuple(map(Stretch._make, delegation.content(STRETCHES).value))
+    if until_now:
+        return *found, Stretch(found[-1].end if found else delegation.began, time.time(), PEER)
+    return found

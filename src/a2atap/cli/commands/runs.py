@@ -20,6 +20,7 @@ def runs(
     """List the runs in a recording, or delete some."""
     from a2atap.store.runs import delete_runs
     from a2atap.ui.terminal import documents, overview, style
+    from a2atap.viewmodel.runs import describe_run
 
     if delete and cassette:
         raise BadInput("--delete is for recordings. To delete a cassette, remove its file.")
@@ -28,6 +29,6 @@ def runs(
         print(f"Deleted run {', '.join(map(str, numbers))} from {db}.", file=sys.stderr)
     with open_recording(db, "all", cassette) as recording:
         if as_json:
-            documents.print_json_array(overview.describe_run(recording, each) for each in recording.runs)
+            documents.print_json_array(describe_run(recording, each) for each in recording.runs)
         else:
             overview.print_runs(style.console(), recording)

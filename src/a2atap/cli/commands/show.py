@@ -22,6 +22,8 @@ def show(
     """Show a run as a tree, or one call, event or task in full."""
     from a2atap.query.sources import DELEGATIONS
     from a2atap.ui.terminal import detail, documents, overview, style
+    from a2atap.viewmodel.related import find
+    from a2atap.viewmodel.runs import describe_run
 
     if raw and (handle is None or as_json):
         raise BadInput("--raw shows the HTTP messages behind one ID, as text.\nGive it an ID, and leave out --json.")
@@ -29,15 +31,14 @@ def show(
     # Ids such as c12 are unique in a recording, so every run is searched for them.
     with open_recording(db, run or (None if handle is None else "all"), cassette) as recording:
         if handle is None and as_json:
-            described = [overview.describe_run(recording, each) for each in recording.runs]
+            described = [describe_run(recording, each) for each in recording.runs]
             delegations = [dict(row) for row in recording.rows(DELEGATIONS)]
             print(documents.json_text({"runs": described, "delegations": delegations}, indent=2))
         elif handle is None:
             for each in recording.runs:
                 overview.print_run(out, recording, each)
         elif as_json:
-            print(documents.json_text(dict(detail.find(recording, handle)[-1]), indent=2))
+            print(documents.json_text(dict(find(recording, handle)[-1]), indent=2))
         else:
-            view = detail.Detail(lambda line: out.print(line, soft_wrap=True), recording)
-            for row in detail.find(recording, handle):
-                (view.show_raw if raw else view.show)(row)
+            for row in find(recording, handle):
+                detail.print_detail(out, recording, row, raw=raw)

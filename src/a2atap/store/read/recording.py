@@ -126,6 +126,17 @@ class Recording:
         columns = self._columns(source)
         return self._rows(source, columns, columns["_id"] >= since, columns["_delegation"].in_(numbers))
 
+    def last_calls(self, delegations: Sequence[Row]) -> list[Row]:
+        """Returns, for each delegation, its call that ended last. A call that is still open counts from its start."""
+        if not delegations:
+            return []
+        calls = TABLES["calls"].c
+        since = min(row.columns["_call"] for row in delegations)
+        # SQLite takes `id` from the row that has the maximum.
+        latest = select(calls.id, func.max(func.coalesce(calls.ended_at, calls.at))).group_by(calls.delegation)
+        wanted = latest.where(calls.id >= since, calls.delegation.in_([row.number for row in delegations]))
+        return self.numbered(CALLS, self._sql.scalars(wanted).all())
+
     def peer_facts(self) -> list[PeerFacts]:
         """Returns each peer's call counts and latency. Latency is the time to the first event of a reply."""
         run = self.runs[0]

@@ -1,19 +1,18 @@
 """Draws a delegation's time as a bar. Each share of the time has its own glyph, so no colour is needed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from rich.text import Text
 
 from a2atap.analysis.timing import LAG, PEER, WAITING
-from a2atap.query.rows import Row
 from a2atap.ui.terminal import style
 from a2atap.util.text import elapsed
-from a2atap.viewmodel.time_shares import SHARES
+from a2atap.viewmodel.time_shares import Stretch, TimeShare
 
 _GLYPHS = {PEER: ("█", "blue"), WAITING: ("░", "blue"), LAG: ("╌", style.WARNING)}
 
 
-def bar(stretches: Sequence[tuple[float, float, str]], began: float, ended: float, width: int) -> Text:
+def bar(stretches: Iterable[Stretch], began: float, ended: float, width: int) -> Text:
     """Draw `stretches` on a scale from `began` to `ended`. Even the shortest bar is one character wide."""
     cells = [(" ", "")] * width
     scale = width / max(ended - began, 1e-9)
@@ -24,8 +23,7 @@ def bar(stretches: Sequence[tuple[float, float, str]], began: float, ended: floa
     return Text.assemble(*cells)
 
 
-def time_split(delegation: Row) -> Text:
-    pieces = [(cause, delegation[field], words) for cause, (field, words) in SHARES.items()]
+def time_split(shares: Iterable[TimeShare]) -> Text:
     return Text("   ").join(
-        Text.assemble(_GLYPHS[cause], f" {elapsed(time)} {words}") for cause, time, words in pieces if time
+        Text.assemble(_GLYPHS[share.cause], f" {elapsed(share.seconds)} {share.label}") for share in shares
     )

@@ -7,6 +7,7 @@ from a2atap.replay.diff import CassetteChange, CassetteDiff
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.documents import json_text
 from a2atap.util.text import one_line, pluralize
+from a2atap.viewmodel.labels import quoted
 
 _STYLES = {"added": style.GOOD, "gone": style.BAD, "changed": style.WARNING, "+": style.GOOD, "-": style.BAD}
 _MAX_UNVERIFIED = 10
@@ -39,7 +40,7 @@ def _print_unverified(out: Console, unverified: list[CassetteChange]) -> None:
 def _print_change(out: Console, change: CassetteChange) -> None:
     what = f"{change.kind} {'to' if change.kind == 'delegation' else 'of'} "
     label = (f"{change.change:<8}", _STYLES.get(change.change, ""))
-    out.print(Text.assemble(label, what, style.plain(change.peer, style.PEER), f"  {style.quoted(change.text)}"))
+    out.print(Text.assemble(label, what, style.plain(change.peer, style.PEER), f"  {quoted(change.text)}"))
     for line in (line for difference in change.differences for line in difference.lines()):
         out.print(Text(f"        {line}", _STYLES.get(line.strip()[0], "")), soft_wrap=True)
     if paths := [one_line(path, 200) for path in change.redacted[:_MAX_PATHS]]:

@@ -19,8 +19,11 @@ def json_text(value: Json, indent: int | None = None) -> str:
 
 
 def highlighted(value: Json, limit: int | None = None) -> Text:
-    text = Text(json_text(value, indent=2)[:limit])
-    return JSONHighlighter()(text) if len(text) < _LONGEST_HIGHLIGHTED else text
+    return highlighted_json(json_text(value, indent=2)[:limit])
+
+
+def highlighted_json(text: str) -> Text:
+    return JSONHighlighter()(Text(text)) if len(text) < _LONGEST_HIGHLIGHTED else Text(text)
 
 
 def print_json_array(items: Iterable[Json]) -> None:

@@ -8,12 +8,11 @@ from rich.text import Text
 
 from a2atap.lint.registry import LintRule
 from a2atap.model.checks import Check, Evidence, Status
-from a2atap.model.findings import Finding, FindingGroup, Severity, count_matches
+from a2atap.model.findings import FindingGroup, Severity, count_matches
 from a2atap.store.read.findings import as_row
 from a2atap.ui.terminal import style
 from a2atap.util.values import Object
-
-_CALLS_SHOWN = 3
+from a2atap.viewmodel.findings import fix_of, summarize_finding
 
 
 def as_json(groups: Sequence[FindingGroup]) -> list[Object]:
@@ -29,30 +28,23 @@ def as_check(group: FindingGroup, fail_on: Severity, file: str | None = None) ->
     else:
         status = Status.WARNED
     where = (Evidence(f"c{first.call}", f"the first of {group.count:,}"),) if first.call else ()
-    message = "\n".join(filter(None, (first.message, f"{first.cure} {_citation(first)}".strip())))
+    message = "\n".join(filter(None, (first.message, fix_of(first))))
     name = f"{first.peer}: {first.rule}" + (f" ({first.topic})" if first.topic else "")
     return Check(name, status, message, evidence=where, file=file, rule=first.rule, severity=first.severity.value)
 
 
-def _citation(finding: Finding) -> str:
-    return f"({finding.spec})" if finding.spec else ""
-
-
 def finding_lines(group: FindingGroup, *, with_peer: bool = True) -> Iterator[Text]:
-    first = group.first
-    calls = ", ".join(f"c{number}" for number in group.calls[:_CALLS_SHOWN])
-    if len(group.calls) > _CALLS_SHOWN:
-        calls += ", …"
-    at_fault = first.peer if first.side == "peer" else f"the client of {first.peer}"
-    heading = [Text(f"{first.severity:<7}", style.SEVERITIES[first.severity]), Text(first.rule, "bold")]
+    finding = summarize_finding(group)
+    severity = finding.severity._replace(text=f"{finding.severity.text:<7}")
+    heading = [style.styled([severity]), Text(finding.rule, "bold")]
     if with_peer:
-        heading += [style.plain(at_fault), Text(calls, style.ID)]
-    if group.count > 1:
-        heading.append(Text(f"×{group.count:,}"))
+        heading += [Text(finding.at_fault), Text(finding.calls, style.ID)]
+    if finding.count > 1:
+        heading.append(Text(f"×{finding.count:,}"))
     yield Text("  ").join(filter(None, heading))
-    yield style.plain(f"         {first.message}")
-    if first.severity is not Severity.NOTE:
-        yield style.plain(f"         {first.cure} {_citation(first)}".rstrip(), style.FAINT)
+    yield Text(f"         {finding.message}")
+    if finding.fix:
+        yield Text(f"         {finding.fix}", style.FAINT)
 
 
 def print_findings(out: Console, groups: Sequence[FindingGroup], *, with_peers: bool = True) -> None:

@@ -15,6 +15,7 @@ from a2atap.redaction.credentials import without_credentials
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.nonblocking_stderr import NonBlockingStderr
 from a2atap.util.text import clock, escape_controls, one_line, pluralize
+from a2atap.viewmodel.labels import quoted
 
 _ENDINGS = {
     EndReason.CLIENT_CLOSED: "was abandoned by the client",
@@ -151,16 +152,14 @@ class LiveLog:
     def _lines(self, changes: Changes) -> Iterator[tuple[float, str]]:
         for call, turn in changes.turns:
             opening = "→" if turn == 1 else f"→ turn {turn}:"
-            yield self._line(
-                call.exchange.at, call, call.delegation, f"{opening} {style.quoted(call.a2a_request.text)}"
-            )
+            yield self._line(call.exchange.at, call, call.delegation, f"{opening} {quoted(call.a2a_request.text)}")
         for transition in changes.transitions:
             yield self._line(
                 transition.at, transition.call, transition.task.delegation, self._describe_transition(transition)
             )
         for decoded in changes.decoded_frames:
             if decoded.event and decoded.event.kind == "message":
-                answer = f"← {style.quoted(decoded.event.text)}"
+                answer = f"← {quoted(decoded.event.text)}"
                 yield self._line(decoded.frame.at, decoded.call, decoded.call.delegation, answer)
         for call in changes.ended:
             if call.exchange.rewritten and call.a2a_request.method != op.GET_TASK:
@@ -188,7 +187,7 @@ class LiveLog:
         before = f"{one_line(transition.before)} → " if transition.before else ""
         after = self._styled(one_line(transition.after), style.state_style(transition.after))
         via = self._styled(f"({transition.via})", style.FAINT)
-        remark = f" {style.quoted(transition.remark)}" if transition.remark else ""
+        remark = f" {quoted(transition.remark)}" if transition.remark else ""
         return f"  {self._styled(before, style.FAINT)}{after} {via}{remark}"
 
     def _line(self, at: float, call: Call, delegation: Delegation | None, text: str) -> tuple[float, str]:

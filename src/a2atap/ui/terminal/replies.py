@@ -16,6 +16,7 @@ from a2atap.ui.terminal.documents import json_text
 from a2atap.util import jsontext
 from a2atap.util.text import elapsed, escape_controls
 from a2atap.util.values import Json, get_in, list_at, text_of
+from a2atap.viewmodel.labels import quoted
 
 _CONTEXT = 128
 
@@ -51,7 +52,7 @@ class ReplyView:
         if event.state and (event.state != self._state or event.agent_message):
             self._state, text = event.state, self._mask(text_of(event.agent_message))
             state = style.state_text(self._mask(event.state))
-            self._print_status(Text.assemble(state, f"  {style.quoted(text, 200)}" if text else ""))
+            self._print_status(Text.assemble(state, f"  {quoted(text, 200)}" if text else ""))
         if event.kind == "artifact" and self._is_live:
             self._write(get_in(event.subject, "artifact"), appends=event.subject.get("append") is True)
 

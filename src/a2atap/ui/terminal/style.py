@@ -2,13 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.text import Text
 
-from a2atap.util.text import escape_controls, one_line
+from a2atap.util.text import escape_controls
+from a2atap.viewmodel.labels import SEVERITY_TONES, Label, Tone, state_label
 
 ID = "cyan"
 PEER = "bold"
@@ -17,35 +18,36 @@ GOOD = "green"
 WARNING = "yellow"
 BAD = "red"
 
-SEVERITIES = {"error": BAD, "warning": WARNING, "note": FAINT}
-
-_STATES = {
-    "submitted": "blue",
-    "working": "blue",
-    "completed": GOOD,
-    "input-required": WARNING,
-    "auth-required": WARNING,
-    "failed": BAD,
-    "rejected": BAD,
-    "canceled": "magenta",
+_TONES = {
+    Tone.PLAIN: "",
+    Tone.FAINT: FAINT,
+    Tone.STRONG: PEER,
+    Tone.ID: ID,
+    Tone.ACTIVE: "blue",
+    Tone.GOOD: GOOD,
+    Tone.WARNING: WARNING,
+    Tone.BAD: BAD,
+    Tone.CANCELED: "magenta",
 }
+SEVERITIES = {severity: _TONES[tone] for severity, tone in SEVERITY_TONES.items()}
+
 _PIPE_WIDTH = 200
 
 
+def styled(labels: Iterable[Label]) -> Text:
+    return Text.assemble(*((text, _TONES[tone]) for text, tone in labels))
+
+
 def state_style(state: str | None) -> str:
-    return _STATES.get(state or "", WARNING)
+    return _TONES[state_label(state).tone]
 
 
 def state_text(state: str | None) -> Text:
-    return Text(one_line(state or "no state"), state_style(state))
+    return styled([state_label(state)])
 
 
 def plain(text: object, style: str = "") -> Text:
     return Text(escape_controls(str(text)), style)
-
-
-def quoted(text: str | None, width: int = 60) -> str:
-    return f'"{one_line(text, width)}"' if text else "(no text)"
 
 
 class _Console(Console):

@@ -8,43 +8,22 @@ from rich.console import Console
 from rich.text import Text
 
 from a2atap.query.rows import Row
-from a2atap.query.sources import Source, Type
+from a2atap.query.sources import Source
 from a2atap.ui.terminal import style
-from a2atap.util import jsontext
-from a2atap.util.text import clock, elapsed, one_line
+from a2atap.viewmodel.blocks import TableBlock
+from a2atap.viewmodel.labels import field_lines
 
-_CELL_WIDTH = 60
 _NARROWEST = 8
-_STYLES = {"id": style.ID, "call": style.ID, "peer": style.PEER, "error": style.BAD}
 _FREE_TEXT = ("text", "reply", "states", "name", "peers", "message")
 
 
-def cell(row: Row, name: str) -> Text:
-    field, value = row.source.fields[name], row.content(name).value
-    if value is None:
-        return Text("-", style.FAINT)
-    if field.type is Type.LIST:
-        return Text(" → ", style.FAINT).join(map(style.state_text, value))
-    if field.vocabulary == "state":
-        return style.state_text(value)
-    if field.vocabulary == "severity":
-        return Text(value, style.SEVERITIES[value])
-    if field.type is Type.DURATION:
-        return Text(elapsed(value))
-    if field.type is Type.TIME:
-        return Text(clock(value), style.FAINT)
-    text_style = style.BAD if name == "ended" and value not in ("ok", "open") else _STYLES.get(name, "")
-    text = value if isinstance(value, str) else jsontext.dump(value)
-    return Text(one_line(text, 200 if name == "message" else _CELL_WIDTH), text_style)
-
-
-def cells(row: Row, *names: str) -> list[Text]:
-    return [cell(row, name) for name in names]
+def styled_rows(block: TableBlock) -> list[list[Text]]:
+    return [list(map(style.styled, row)) for row in block.rows]
 
 
 def print_rows(out: Console, source: Source, rows: Iterable[Row]) -> int:
     """Print the rows as a table, and return how many there were."""
-    if lines := [cells(row, *source.columns) for row in rows]:
+    if lines := [list(map(style.styled, field_lines(row, *source.columns))) for row in rows]:
         print_table(out, source.columns, lines)
     return len(lines)
 

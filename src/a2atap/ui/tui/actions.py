@@ -13,13 +13,13 @@ from a2atap.query.rows import Row
 from a2atap.query.sources import DELEGATIONS, FINDINGS
 from a2atap.store.read.cassettes import as_cassette
 from a2atap.ui.terminal import style
-from a2atap.ui.terminal.detail import calls_of
-from a2atap.ui.terminal.overview import date_and_time
 from a2atap.ui.tui.dialogs import Choice, Prompt
 from a2atap.util.errors import BadInput, TapError
 from a2atap.util.text import escape_controls, one_line
 from a2atap.util.values import Json
 from a2atap.viewmodel import snippets
+from a2atap.viewmodel.related import RelatedRows
+from a2atap.viewmodel.runs import date_and_time
 
 if TYPE_CHECKING:
     from a2atap.ui.tui.app import Inspector
@@ -51,7 +51,7 @@ def _selected(app: "Inspector") -> Row:
 
 
 async def _copy_curl(app: "Inspector") -> str:
-    if (call := next(calls_of(app.state.recording, _selected(app)), None)) is None:
+    if (call := next(RelatedRows(app.state.recording).calls(_selected(app)), None)) is None:
         raise BadInput("No call asked for this task.")
     app.copy_to_clipboard(snippets.as_curl(app.state.recording.exchange(call).request))
     return f"Copied {call['id']} as a curl command. Fill in any [redacted] credential."

@@ -22,12 +22,13 @@ from a2atap.ui.terminal import style
 from a2atap.ui.tui import actions, colours
 from a2atap.ui.tui.actions import RunningTap
 from a2atap.ui.tui.dialogs import Help
-from a2atap.ui.tui.panes import PANES, card_of, finding_in
+from a2atap.ui.tui.panes import PANES, card_of
 from a2atap.ui.tui.state import Opener, ViewState, condition_of, findings_for
 from a2atap.ui.tui.virtual_list import VirtualList
 from a2atap.util.errors import TapError
 from a2atap.util.text import escape_controls
 from a2atap.viewmodel.order import Order
+from a2atap.viewmodel.related import RelatedRows
 
 _TICK_SECONDS = 0.25
 _PAUSE_FACTOR = 3
@@ -272,9 +273,9 @@ class Inspector(App[None]):
         pane = PANES[self._main.query_one("#panes", Tabs).active or "Overview"]
         content: RenderableType = ""
         if row and row.source is FINDINGS:
-            content = await self.read(lambda each: finding_in(pane, each, row))
+            content = await self.read(lambda each: pane(RelatedRows(each), row))
         elif row:
-            content = await self.read(lambda each: pane(each, each.numbered(row.source, [row.number])[0]))
+            content = await self.read(lambda each: pane(RelatedRows(each), each.numbered(row.source, [row.number])[0]))
         elif peer:
             content = await self.read(lambda each: card_of(each, peer))
         self._main.query_one("#content", Static).update(content)

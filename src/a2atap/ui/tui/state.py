@@ -15,6 +15,7 @@ from a2atap.store.read.recording import PeerFacts, Recording, RunChoice
 from a2atap.ui.terminal import style
 from a2atap.ui.tui.lines import VIEWS, Page, View, peer_lines
 from a2atap.util.text import pluralize
+from a2atap.viewmodel.lists import SEARCHED_FIELDS
 from a2atap.viewmodel.order import Order
 
 type Opener = Callable[[RunChoice], Recording]
@@ -26,7 +27,7 @@ def condition_of(recording: Recording, view: View, text: str) -> Condition:
     """Parse a filter. Plain text becomes a case-insensitive search. Raises QueryError."""
     if not _LOOKS_LIKE_A_CONDITION.search(text):
         pattern = quote(f"(?i){re.escape(text)}")
-        text = " or ".join(f"{name} matches {pattern}" for name in view.searched)
+        text = " or ".join(f"{name} matches {pattern}" for name in SEARCHED_FIELDS[view.source.name])
     return binder_for(recording).condition(view.source, parse_condition(text))
 
 
@@ -90,7 +91,7 @@ class ViewState:
             return peer_lines(self.peers[first : first + rows], width)
         found = self._rows(first, rows)
         depths = [self.order.depth(row.number) for row in found]
-        return self.view.lines(Page(found, depths, width, self.recording.runs[0].is_live))
+        return self.view.lines(Page(self.recording, found, depths, width))
 
     def status(self, width: int, *, is_paused: bool) -> Text:
         """Return the longest wording of the status line that fits in `width`."""

@@ -11,29 +11,54 @@ function addJson(pre, text) {
   pre.append(text.slice(done));
 }
 
-function addLink(parent, id, prefix = '') {
-  const { heading, failed } = data.details[id];
-  add(parent, 'button', { class: failed ? 'link failed' : 'link', 'data-detail': id }, prefix + heading);
+// An id that has a detail of its own becomes a link to it.
+function addLine(parent, line) {
+  for (const [text, tone] of line) {
+    const isLink = tone === 'id' && Object.hasOwn(data.details, text);
+    if (isLink) add(parent, 'button', { class: 'id', 'data-detail': text, title: data.details[text].caption }, text);
+    else add(parent, 'span', { class: tone }, text);
+  }
 }
 
+const BLOCKS = {
+  paragraph: (parent, { line }) => addLine(add(parent, 'p', { dir: 'auto' }), line),
+  json: (parent, { text }) => addJson(add(parent, 'pre', { class: 'json' }), text),
+  headers(parent, { pairs }) {
+    if (!pairs.length) return;
+    const folded = add(parent, 'details', { class: 'headers' });
+    add(folded, 'summary', {}, 'Headers');
+    add(folded, 'pre', {}, pairs.map((pair) => pair.join(': ')).join('\n'));
+  },
+  parts(parent, { text, others, sender }) {
+    const holder = add(parent, 'div', { class: sender ? `message from-${sender}` : '' });
+    add(holder, 'pre', { dir: 'auto' }, [text, ...others].filter(Boolean).join('\n'));
+  },
+  table(parent, { headings, rows }) {
+    const table = add(add(parent, 'div', { class: 'table' }), 'table');
+    const head = add(table, 'tr');
+    for (const heading of headings) add(head, 'th', {}, heading);
+    for (const cells of rows) {
+      const row = add(table, 'tr');
+      for (const line of cells) addLine(add(row, 'td'), line);
+    }
+  },
+};
+
 function drawDetail(id) {
-  const { heading, facts, sections, calls, callCount, within } = data.details[id];
+  const { caption, facts, time_shares: shares, within, content } = data.details[id];
   const holder = byId('detail');
-  byId('heading').textContent = byId('heading').title = heading;
+  byId('heading').textContent = byId('heading').title = caption;
   holder.replaceChildren();
   holder.parentElement.scrollTop = 0;
-  if (within) addLink(holder, within, 'Part of ');
+  if (within) add(holder, 'button', { class: 'link', 'data-detail': within }, `Part of ${data.details[within].caption}`);
   const list = add(holder, 'dl');
-  for (const [label, value] of facts) {
-    add(list, 'dt', {}, label);
-    add(list, 'dd', label === 'failure' ? { class: 'failed' } : {}, value);
+  for (const [name, value] of [...facts, ...shares.map((each) => [each.label, [[elapsed(each.seconds), '']]])]) {
+    add(list, 'dt', {}, name);
+    addLine(add(list, 'dd'), value);
   }
-  for (const { title, text, json, open } of sections) {
-    const details = add(holder, 'details', open ? { open } : {});
-    add(details, 'summary', {}, title);
-    if (json) addJson(add(details, 'pre', { class: 'json' }), text);
-    else add(details, 'pre', { dir: 'auto' }, text);
+  let section = holder;
+  for (const block of content) {
+    if (block.type === 'heading') add((section = add(holder, 'details', { open: '' })), 'summary', {}, block.title);
+    else BLOCKS[block.type](section, block);
   }
-  if (callCount) add(holder, 'h3', {}, calls.length < callCount ? `The first and last of ${callCount} calls` : 'Calls');
-  for (const call of calls) addLink(holder, call);
 }

@@ -2,6 +2,7 @@
 // Helpers that the views share. Traffic reaches the page only through textContent, and as the value of a title.
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId('data').textContent);
+const treeRows = data.bars.map(({ row, caller, peer }) => ({ ...row, caller, peer, failed: row.outcome[1] === 'bad' }));
 const CHUNK = 100;
 
 function add(parent, tag, attributes = {}, text = '') {

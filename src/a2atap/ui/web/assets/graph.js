@@ -8,11 +8,11 @@ function findEdges() {
     if (!edges.has(key)) edges.set(key, { from, to, count: 0, failed: 0 });
     return edges.get(key);
   };
-  for (const { caller, peer, failed } of data.delegations) {
+  for (const { caller, peer, failed } of treeRows) {
     between(caller, peer).count += 1;
     between(caller, peer).failed += failed;
   }
-  for (const { from, to, kind } of data.arrows) if (kind === 'request') between(from, to);
+  for (const { sender, receiver, kind } of data.arrows) if (kind === 'request') between(sender, receiver);
   return [...edges.values()];
 }
 

@@ -46,7 +46,7 @@ function stepTo(index) {
 
 function choose(id) {
   drawDetail(id);
-  if (id[0] === 'c') return; // a call is reached from the detail panel, so the selection stays
+  if (id[0] === 'c' || id[0] === 'e') return; // a call or an event is reached from the detail panel, so the selection stays
   const isDelegation = id[0] === 'd';
   unmark();
   if (!isDelegation) return all(`.agent[data-detail=${id}]`).forEach((node) => node.classList.add('chosen'));
@@ -94,13 +94,14 @@ function listen() {
 }
 
 function start() {
-  byId('time').hidden = !data.delegations.length;
+  byId('time').hidden = !treeRows.length;
   byId('failure').hidden = !failures.length;
   byId('failure').textContent = `${failures.length} failure${failures.length === 1 ? '' : 's'}`;
   drawGraph();
+  drawLegend();
   barOf = drawWaterfall(alignStarts.checked);
   arrowAt = drawSequence(isLater);
-  const opening = data.delegations.find((each) => each.failed) ?? data.delegations[0];
+  const opening = treeRows.find((each) => each.failed) ?? treeRows[0];
   drawDetail(opening?.id ?? `a${data.agents.length - 1}`);
   if (opening) mark(barOf(opening.id));
   showPosition();

@@ -3,7 +3,7 @@ function drawSequence(isLater) {
   byId('sequence').style.setProperty('--lanes', data.agents.length);
   data.agents.forEach((_, place) => addAgent(byId('lanes'), place));
   return lazyRows(byId('arrows'), data.arrows.length, 32, (parent, index) => {
-    const { from, to, kind, label, at, run } = data.arrows[index];
+    const { sender: from, receiver: to, kind, label, at, run } = data.arrows[index];
     const row = add(parent, 'button', {
       class: `arrow ${kind}`,
       'data-step': index,
@@ -13,7 +13,7 @@ function drawSequence(isLater) {
     row.classList.toggle('leftward', to <= from);
     row.classList.toggle('loop', to === from);
     row.classList.toggle('later', isLater(index));
-    add(row, 'time', {}, data.manyRuns && run !== data.arrows[index - 1]?.run ? `run ${run}` : elapsed(at));
+    add(row, 'time', {}, data.many_runs && run !== data.arrows[index - 1]?.run ? `run ${run}` : elapsed(at));
     add(row, 'span', {}, label);
     add(row, 'i');
   });

@@ -3,7 +3,7 @@ const DEEPEST_INDENT = 8;
 
 function inTreeOrder() {
   const children = new Map();
-  for (const each of data.delegations) {
+  for (const each of treeRows) {
     if (!children.has(each.parent)) children.set(each.parent, []);
     children.get(each.parent).push(each);
   }
@@ -17,6 +17,15 @@ function inTreeOrder() {
     }
   }
   return ordered;
+}
+
+function drawLegend() {
+  for (const [cause, label] of data.legend) {
+    const entry = add(byId('legend'), 'span');
+    add(entry, 'i', { class: cause });
+    entry.append(label);
+    byId('legend').append(' ');
+  }
 }
 
 function drawAxis(span) {
@@ -47,7 +56,7 @@ function drawWaterfall(isAligned) {
       title: bar.text,
       style: `padding-left: ${Math.min(bar.depth, DEEPEST_INDENT) * 14}px`,
     });
-    add(label, 'small', {}, data.manyRuns && !bar.depth ? `run ${bar.run} ${bar.id} ` : `${bar.id} `);
+    add(label, 'small', {}, data.many_runs && !bar.depth ? `run ${bar.run} ${bar.id} ` : `${bar.id} `);
     add(add(label, 'b'), 'bdi', {}, data.agents[bar.peer]);
     label.append(' ');
     add(label, 'bdi', {}, bar.text);
@@ -59,8 +68,8 @@ function drawWaterfall(isAligned) {
         style: `${left(bar, start)}; width: ${(100 * (end - start)) / span}%`,
       });
     }
-    const look = bar.failed ? 'failed' : bar.outcome === 'completed' ? 'completed' : '';
-    add(row, 'span', { class: look, title: bar.outcome }, bar.outcome);
+    const [outcome, tone] = bar.outcome;
+    add(row, 'span', { class: tone, title: outcome }, outcome);
     add(row, 'span', {}, bar.duration === null ? '…' : elapsed(bar.duration));
   });
   const indexes = new Map(bars.map((bar, index) => [bar.id, index]));

@@ -1,0 +1,43 @@
+"""What is said about a lint finding."""
+
+from dataclasses import dataclass
+
+from a2atap.model.findings import Finding, FindingGroup, Severity
+from a2atap.util.text import escape_controls
+from a2atap.viewmodel.labels import SEVERITY_TONES, Label
+
+_CALLS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class FindingSummary:
+    severity: Label
+    rule: str
+    at_fault: str
+    calls: str
+    """The ids of the first few calls that have the finding."""
+    count: int
+    message: str
+    fix: str | None
+    """None for a note, which asks for no change."""
+
+
+def summarize_finding(group: FindingGroup) -> FindingSummary:
+    first = group.first
+    calls = [f"c{number}" for number in group.calls[:_CALLS_SHOWN]]
+    if len(group.calls) > _CALLS_SHOWN:
+        calls.append("…")
+    return FindingSummary(
+        severity=Label(first.severity.value, SEVERITY_TONES[first.severity]),
+        rule=first.rule,
+        at_fault=escape_controls(first.peer if first.side == "peer" else f"the client of {first.peer}"),
+        calls=", ".join(calls),
+        count=group.count,
+        message=escape_controls(first.message),
+        fix=None if first.severity is Severity.NOTE else escape_controls(fix_of(first)),
+    )
+
+
+def fix_of(finding: Finding) -> str:
+    """Return how to fix the finding, followed by the section of the specification if there is one."""
+    return f"{finding.cure} ({finding.spec})".strip() if finding.spec else finding.cure

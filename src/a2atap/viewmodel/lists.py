@@ -1,0 +1,73 @@
+"""The tables that list runs, calls, tasks, findings and peers. Each describes only the rows that it is given."""
+
+from collections.abc import Iterable
+
+from a2atap.query.rows import Row
+from a2atap.query.sources import FINDINGS
+from a2atap.store.read.recording import PeerFacts, Recording
+from a2atap.util.text import elapsed, one_line
+from a2atap.viewmodel.blocks import TableBlock
+from a2atap.viewmodel.labels import GAP, Label, Line, Tone, escaped, field_lines
+from a2atap.viewmodel.outcomes import call_outcome
+from a2atap.viewmodel.runs import date_and_time, describe_run
+
+SEARCHED_FIELDS = {
+    "delegations": ("text", "reply"),
+    "calls": ("request", "response"),
+    "tasks": ("body",),
+    "findings": ("rule", "message"),
+}
+"""For each list, the fields that are searched when its filter is plain text."""
+
+
+def run_table(recording: Recording) -> TableBlock:
+    rows = []
+    for run in recording.runs:
+        summary = describe_run(recording, run)
+        labels = (
+            Label(str(run.number), Tone.ID),
+            Label(date_and_time(run.at)),
+            escaped(run.setup.kind),
+            Label(run.status, Tone.PLAIN if run.status == "finished" else Tone.WARNING),
+            Label(f"{summary['calls']:,}"),
+            Label(f"{summary['delegations']:,}"),
+            escaped(", ".join(summary["peers"])),
+        )
+        rows.append(tuple((label,) for label in labels))
+    return TableBlock(("run", "began", "kind", "status", "calls", "delegations", "peers"), tuple(rows))
+
+
+def call_table(calls: Iterable[Row]) -> TableBlock:
+    def cells(call: Row) -> tuple[Line, ...]:
+        outcome = [call_outcome(call)]
+        if call["rewritten"]:
+            outcome.append(Label(f"  [{one_line(call['rewritten'])}]", Tone.WARNING))
+        outcome.append(Label(f"  {call['binding']} {call['version']}", Tone.FAINT))
+        if call["replayed"]:
+            outcome.append(Label("  replayed", Tone.FAINT))
+        return *field_lines(call, "id", "at", "delegation", "peer", "method", "duration"), tuple(outcome)
+
+    return TableBlock(("id", "at", "for", "peer", "method", "took", "outcome"), tuple(map(cells, calls)))
+
+
+def task_table(tasks: Iterable[Row]) -> TableBlock:
+    rows = tuple(field_lines(task, "id", "peer", "duration", "polls", "states") for task in tasks)
+    return TableBlock(("id", "peer", "took", "polls", "states"), rows)
+
+
+def finding_table(findings: Iterable[Row]) -> TableBlock:
+    return TableBlock.of(findings, *FINDINGS.columns)
+
+
+def peer_table(peers: Iterable[PeerFacts]) -> TableBlock:
+    def cells(peer: PeerFacts) -> tuple[Line, ...]:
+        url = Label(one_line(peer.url), Tone.FAINT)
+        return (
+            (escaped(peer.name, Tone.STRONG),),
+            (Label(f"{peer.calls:,}"),),
+            (Label(f"{peer.failed:,}", Tone.BAD if peer.failed else Tone.PLAIN),),
+            *((Label("-" if seconds is None else elapsed(seconds)),) for seconds in (peer.median, peer.slowest)),
+            (Label(one_line(peer.agent)), GAP, url) if peer.agent else (url,),
+        )
+
+    return TableBlock(("peer", "calls", "failed", "median", "slowest", "agent"), tuple(map(cells, peers)))

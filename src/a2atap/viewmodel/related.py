@@ -1,0 +1,91 @@
+"""Finds a row by its id, and the rows that belong with it, such as a delegation's calls or a call's events."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import override
+
+from a2atap.query.rows import Row
+from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TASKS, TRANSITIONS, Source
+from a2atap.store.read.recording import Recording
+from a2atap.util.errors import BadInput
+from a2atap.util.values import Json
+
+_BY_PREFIX = {"c": CALLS, "e": EVENTS, "d": DELEGATIONS}
+_SHORTEST_PREFIX = 4
+
+
+def find(recording: Recording, handle: str) -> list[Row]:
+    """Find rows by an id such as c12, or else by a task id or its prefix. Two peers may use the same task id."""
+    if re.fullmatch(r"[ced][0-9]{1,18}", handle) and (found := list(recording.rows(_BY_PREFIX[handle[0]], id=handle))):
+        return found
+    tasks = list(recording.rows(TASKS, id=handle))
+    if not tasks and len(handle) >= _SHORTEST_PREFIX:
+        tasks = [task for task in recording.rows(TASKS) if task["id"].startswith(handle)]
+    if not tasks:
+        raise BadInput(
+            f"there is no call, event, delegation or task {handle} in {recording.name}.\n"
+            "`a2atap show` and `a2atap query tasks` list the ids."
+        )
+    return tasks
+
+
+def grouped_by(rows: Iterable[Row], *fields: str) -> defaultdict[tuple[Json, ...], list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[field] for field in fields)].append(row)
+    return groups
+
+
+class RelatedRows:
+    """Makes a query for each question, which suits a front end that shows one row at a time."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+
+    def calls(self, row: Row) -> Iterator[Row]:
+        """Return the calls of a delegation or a task. For any other row, return the one call in which it was seen."""
+        if row.source is DELEGATIONS:
+            return self.recording.of_delegations(CALLS, [row.number], since=row.columns["_call"])
+        if row.source is TASKS:
+            return self.recording.rows(CALLS, run=row["run"], peer=row["peer"], task_id=row["id"])
+        return iter(self.recording.numbered(CALLS, [row.number if row.source is CALLS else row.columns["_call"]]))
+
+    def events(self, call: Row) -> Iterator[Row]:
+        return self.recording.events_of(call)
+
+    def task(self, row: Row) -> Row | None:
+        """Return the task of a delegation, if it has one. A task is returned as it is."""
+        if row.source is TASKS:
+            return row
+        if not row["task_id"]:
+            return None
+        return next(self._where(TASKS, run=row["run"], peer=row["peer"], id=row["task_id"]), None)
+
+    def transitions(self, task: Row) -> Iterator[Row]:
+        return self._where(TRANSITIONS, run=task["run"], peer=task["peer"], task_id=task["id"])
+
+    def _where(self, source: Source, **equal: Json) -> Iterator[Row]:
+        return self.recording.rows(source, **equal)
+
+
+class PreloadedRows(RelatedRows):
+    """Reads a whole source once and indexes it, which suits an export that shows every row."""
+
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(recording)
+        self._indexes: dict[tuple[str, ...], dict[tuple[Json, ...], list[Row]]] = {}
+
+    @override
+    def calls(self, row: Row) -> Iterator[Row]:
+        return self._where(CALLS, delegation=row["id"]) if row.source is DELEGATIONS else super().calls(row)
+
+    @override
+    def events(self, call: Row) -> Iterator[Row]:
+        return self._where(EVENTS, call=call["id"])
+
+    @override
+    def _where(self, source: Source, **equal: Json) -> Iterator[Row]:
+        if (name := (source.name, *equal)) not in self._indexes:
+            self._indexes[name] = grouped_by(self.recording.rows(source), *equal)
+        return iter(self._indexes[name].get(tuple(equal.values()), ()))

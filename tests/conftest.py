@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import os
 import time
 
@@ -23,6 +24,18 @@ settings.load_profile("fuzz" if FUZZ_SECONDS else "seeded")
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since many tests wait for a peer or a timeout."""
     return os.cpu_count() + 1
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Modules and collected tests live to the end, so the garbage collector need never scan them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)  # the usual 700 makes it run many times in each test
+        gc.enable()
 
 
 @pytest.hookimpl(wrapper=True)

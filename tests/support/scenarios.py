@@ -7,8 +7,14 @@ import textwrap
 from pathlib import Path
 
 from support.cli import a2atap
+from support.forking import warm_python
 
-WITH_OUR_PYTHON = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+def first_on_path(program):
+    return {"PATH": f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+WITH_OUR_PYTHON = first_on_path(sys.executable)
 
 
 def written(name, text):
@@ -21,7 +27,7 @@ class Run:
     def __init__(self, scenario, *flags, env=None):
         """`scenario` is a path, or a file's text."""
         path = scenario if isinstance(scenario, Path) else written("scenario.yaml", scenario)
-        done = a2atap("run", path, "--json", *flags, env=WITH_OUR_PYTHON | (env or {}))
+        done = a2atap("run", path, "--json", *flags, env=first_on_path(warm_python()) | (env or {}))
         self.code, self.log = done.returncode, done.stderr
         self.checks = json.loads(done.stdout)["checks"] if done.stdout else []
         print(done.stdout, done.stderr)

@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / "tests" / "peers"
 TOOLS = ROOT / ".tools"
 PY03 = ["a2a-sdk[http-server,signing]==0.3.26", "cryptography", "uvicorn"]
+PY03_PRELOAD = "import a2a.client, a2a.server.apps, anyio._backends._asyncio, httpcore, uvicorn"
 
 
 def _build_once(name, recipe, *commands):
@@ -43,7 +44,7 @@ def _interpreter(sdk):
         create = [uv, "venv", "--quiet", "--clear", "--python", sys.executable, TOOLS / "py03"]
         install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *PY03]
         _build_once("py03", f"{PY03} {sys.version}", create, install)
-        return warm_python(str(python), "import a2a.client, a2a.server.apps, uvicorn")
+        return warm_python(str(python), PY03_PRELOAD)
     if not (shutil.which("node") and shutil.which("npm")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the JavaScript SDK's peers need Node 20+ and npm")
     _build_once("js", (PEERS / "package-lock.json").read_text(), ["npm", "ci", "--silent", "--ignore-scripts"])

@@ -18,15 +18,7 @@ import tempfile
 from pathlib import Path
 
 _HERE = Path(__file__).parent
-_PRELOAD = """
-import importlib, pkgutil
-import a2a.client, a2atap, grpc, pytest
-for module in pkgutil.walk_packages(a2atap.__path__, "a2atap."):
-    if "__" not in module.name:
-        importlib.import_module(module.name)
-from a2atap.query.language.parser import parse_condition
-parse_condition("status == 200")  # which builds the parser
-"""
+_PRELOAD = "import warm_up"  # it is beside the server
 
 
 @functools.cache

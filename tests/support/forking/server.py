@@ -94,8 +94,10 @@ def exit_at_once():
 
 code = 1
 atexit.register(exit_at_once)  # the first to be registered runs last
+gc.disable()  # to import faster
 exec(sys.argv[2], {})
 gc.freeze()  # or a fork's garbage collector walks, and so copies, all of the server's memory
+gc.enable()
 streams, (launcher, arguments, environment, folder) = serve(socket.socket(fileno=int(sys.argv[1])))
 take_over(streams, launcher, environment, folder)
 try:

@@ -1,0 +1,34 @@
+"""What the fork server does once, so that no fork has to: imports, and the first use of some libraries.
+
+It must start no thread and read no setting, because each fork has an environment of its own.
+"""
+
+import importlib
+import pkgutil
+import ssl
+
+import typer.main
+
+import a2atap
+from a2atap.cli.app import app
+from a2atap.query.language.parser import parse_condition
+
+# Besides pytest and the SDK, these are modules that a2atap or a library imports only when it first needs them.
+# To find more, compare `sys.modules` at the start and the end of a fork.
+LIBRARIES = """
+    a2a.client a2a.compat.v0_3.grpc_handler a2a.server.routes grpc pytest
+    anyio._backends._asyncio cryptography.hazmat.backends.openssl httpcore jsonschema jwt rfc8785
+    encodings.idna encodings.latin_1 encodings.utf_8_sig
+    uvicorn.lifespan.off uvicorn.lifespan.on uvicorn.protocols.http.auto uvicorn.protocols.http.h11_impl
+"""
+
+for name in LIBRARIES.split():
+    importlib.import_module(name)
+for module in pkgutil.walk_packages(a2atap.__path__, "a2atap."):
+    if "__" not in module.name:
+        importlib.import_module(module.name)
+
+parse_condition("status == 200")  # builds the parser
+ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loads OpenSSL's algorithms
+for name, command in typer.main.get_command(app).commands.items():
+    command.make_context(name, [], resilient_parsing=True)  # Typer's first parse sets up pydantic

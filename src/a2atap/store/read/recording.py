@@ -9,7 +9,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, NamedTuple, Self
 
-from sqlalchemy import ColumnElement, Select, StaticPool, create_engine, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.exc import DBAPIError
 
 from a2atap.model.findings import Finding
@@ -25,6 +25,7 @@ from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, FINDINGS, TRANSITIO
 from a2atap.store import database, liveness, runs
 from a2atap.store.exchanges import load_exchange
 from a2atap.store.read.columns import Columns, columns_of, uncertainty_column
+from a2atap.store.read.engine import sqlalchemy_connection
 from a2atap.store.read.findings import as_row, findings_of, in_order
 from a2atap.store.read.lazy_fields import LAZY_FIELDS, Decoder
 from a2atap.store.read.pushdown import Pushdown
@@ -82,8 +83,7 @@ class Recording:
         self._version: object = None
         self._decoder = Decoder(db)
         self._pushdown = Pushdown(db)
-        engine = create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool, pool_reset_on_return=None)
-        self._sql = engine.connect()
+        self._sql = sqlalchemy_connection(db)
         self._live_runs = _begin_snapshot(db, path)
         self.runs = self._choose(runs.read_runs(db, self._live_runs, path), run)
 
@@ -245,7 +245,6 @@ class Recording:
 
     def close(self) -> None:
         self._sql.close()
-        self._db.close()
 
     def __enter__(self) -> Self:
         return self

@@ -16,13 +16,14 @@ def main() -> None:
 
 
 def _run() -> None:
-    from a2atap.cli.app import app_for
+    from a2atap.cli.app import command_for
     from a2atap.cli.commands.record import mark_bare_flags
     from a2atap.util.errors import TapError
     from a2atap.util.text import escape_controls
 
+    words = sys.argv[1:]
     try:
-        app_for(sys.argv[1:])(mark_bare_flags(sys.argv[1:]), prog_name="a2atap")
+        command_for(words[0] if words else "")(mark_bare_flags(words), prog_name="a2atap")
     except TapError as error:
         print(f"a2atap: {escape_controls(str(error)).rstrip()}", file=sys.stderr)
         sys.exit(error.code)

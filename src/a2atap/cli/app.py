@@ -1,6 +1,7 @@
 """The Typer app: every command, under its heading in `a2atap --help`."""
 
 import copy
+import functools
 import sys
 from typing import TYPE_CHECKING, Annotated, override
 
@@ -32,7 +33,7 @@ from a2atap.cli.commands import (
 )
 
 if TYPE_CHECKING:
-    from typer._click import Context, HelpFormatter
+    from typer._click import Command, Context, HelpFormatter
 
 
 class _GroupedHelp(TyperGroup):
@@ -110,11 +111,14 @@ app.add_typer(acs.acs, name="acs", rich_help_panel=_SET_UP)
 app.add_typer(manifest.manifest, name="manifest", rich_help_panel=_SET_UP)
 
 
-def app_for(words: list[str]) -> typer.Typer:
-    """Return the app with only the command that `words` name. Typer is slow to read every command's options."""
+@functools.cache
+def command_for(name: str) -> "Command":
+    """Return the command line with only the command `name`, or with all of them if there is none of that name.
+
+    Typer is slow to read every command's options.
+    """
     names = {each.name or getattr(each.callback, "__name__", ""): each for each in app.registered_commands}
-    if not words or words[0] not in names:
-        return app
     narrowed = copy.copy(app)
-    narrowed.registered_commands, narrowed.registered_groups = [names[words[0]]], []
-    return narrowed
+    if name in names:
+        narrowed.registered_commands, narrowed.registered_groups = [names[name]], []
+    return typer.main.get_command(narrowed)

@@ -1,9 +1,10 @@
 """Runs a script, a module or `-c` code in a fork of the server. Other options get a new interpreter."""
 
+# Importing `signal` and `socket`, which wrap these two modules, would double the time that a launch takes.
+import _signal as signal
+import _socket as socket
 import marshal
 import os
-import signal
-import socket
 import sys
 
 launcher, *arguments = sys.argv
@@ -12,9 +13,10 @@ if "PYTHONPATH" in os.environ or (arguments[0].startswith("-") and arguments[0] 
 
 connection = socket.socket(socket.AF_UNIX)
 connection.connect(f"{launcher}.socket")
-socket.send_fds(connection, [b"\0"], [0, 1, 2])
+streams = b"".join(number.to_bytes(4, sys.byteorder) for number in (0, 1, 2))
+connection.sendmsg([b"\0"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, streams)])
 connection.sendall(marshal.dumps((launcher, arguments, dict(os.environ), os.getcwd())))  # noqa: PTH109
-replies = connection.makefile()
+replies = open(connection.fileno(), "rb")  # noqa: PTH123, SIM115
 pid = int(replies.readline())
 for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGABRT):
     signal.signal(number, lambda number, _: os.kill(pid, number))

@@ -7,18 +7,16 @@ import importlib
 import pkgutil
 import ssl
 
-import typer.main
-
 import a2atap
-from a2atap.cli.app import app
+from a2atap.cli.app import command_for
 from a2atap.query.language.parser import parse_condition
 
 # Besides pytest and the SDK, these are modules that a2atap or a library imports only when it first needs them.
 # To find more, compare `sys.modules` at the start and the end of a fork.
 LIBRARIES = """
-    a2a.client a2a.compat.v0_3.grpc_handler a2a.server.routes grpc pytest
+    a2a.client a2a.compat.v0_3.grpc_handler a2a.server.routes grpc execnet pdb pytest
     anyio._backends._asyncio cryptography.hazmat.backends.openssl httpcore jsonschema jwt rfc8785
-    encodings.idna encodings.latin_1 encodings.utf_8_sig
+    _strptime encodings.idna encodings.latin_1 encodings.utf_8_sig
     uvicorn.lifespan.off uvicorn.lifespan.on uvicorn.protocols.http.auto uvicorn.protocols.http.h11_impl
 """
 
@@ -30,5 +28,6 @@ for module in pkgutil.walk_packages(a2atap.__path__, "a2atap."):
 
 parse_condition("status == 200")  # builds the parser
 ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loads OpenSSL's algorithms
-for name, command in typer.main.get_command(app).commands.items():
-    command.make_context(name, [], resilient_parsing=True)  # Typer's first parse sets up pydantic
+for name in command_for("").commands:  # Typer builds each option's validator when it first parses the command
+    for command in (command_for(name), command_for(name).commands[name]):
+        command.make_context(name, [], resilient_parsing=True)

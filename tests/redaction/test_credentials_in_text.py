@@ -15,12 +15,12 @@ from a2atap.lint.registry import ERROR, PEER, LintRule, Problem
 from a2atap.model.fingerprints import MARK
 from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import EndReason, Frame, FrameKind, Request
+from a2atap.pipeline.record.other_traffic import OtherTraffic
 from a2atap.protocol.decode.replies import decode_event
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.redaction.capture import Capture
 from a2atap.redaction.redactor import Redactor
 from a2atap.redaction.rules import RedactionRules
-from a2atap.server.calls.other_traffic import OtherTraffic
 from a2atap.ui.terminal.replies import ReplyView
 from a2atap.util.values import members
 from support.recordings import on_disk, record, recording, rows
@@ -264,8 +264,10 @@ def test_what_other_traffic_showed_to_be_a_secret_is_hidden_in_messages():
     with recording() as session:
         session.recorder.learn_secrets((), f"https://llm.example/v1?key={in_query}&code=Barcelona")
         session.recorder.learn_secrets_in_body(FORM, f"grant_type=client_credentials&client_secret={client}".encode())
-        pass_on = OtherTraffic(session.recorder).stream((*JSON.items(), ("Content-Encoding", "gzip")))
-        assert b"".join(map(pass_on, (reply[:9], reply[9:], b""))) == reply
+        watcher = OtherTraffic(session.recorder).watch((*JSON.items(), ("Content-Encoding", "gzip")))
+        watcher.feed(reply[:9])
+        watcher.feed(reply[9:])
+        watcher.close()
         session.play(send(DONE, f"{in_query} {granted} {refresh} {client} read-all-1 ?code=Barcelona"))
     assert blank(rows("calls", "text")[0]) == "█ █ █ █ read-all-1 ?code=Barcelona"
 

@@ -62,8 +62,9 @@ def test_a_miss_stays_offline_and_fails_the_run():
     "broken",
     [
         "replay.replayer.Replayer.answer",
-        "server.calls.record_addon.RecordAddon.request",
-        "server.calls.replay_addon.ReplayAddon.request",
+        "pipeline.routing.Router.route",
+        "pipeline.classify.ClassifyMiddleware.__call__",
+        "pipeline.replay.ReplayMiddleware.__call__",
     ],
 )
 def test_nothing_gets_out_when_our_own_code_fails(broken):

@@ -1,8 +1,5 @@
 """Runs the command once under its own replay, and ends every process that it starts."""
 
-import json
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -13,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from a2atap.chaos.crashes import shows_a_crash
+from a2atap.server.subprocess_tap import SubprocessTap
 from a2atap.util.errors import Unavailable
 from a2atap.util.process.process_tree import ProcessTree
 from a2atap.util.process.watchdog import Watchdog
@@ -28,7 +26,7 @@ _LINE_BYTES = 2000
 class ChaosRun:
     db: Path
     outcome: Object
-    """The replay's --outcome-file: its misses, unused calls, fired rules and leaks, and the command's exit `code`."""
+    """The replay's report: its misses, unused calls, fired rules and leaks, and the command's exit `code`."""
     has_hung: bool
     seconds: float
     output: str
@@ -45,43 +43,30 @@ def run_once(
     `timeout` counts from when the tap is ready.
     """
     folder.mkdir()
-    db, ready, outcome, log = (folder / name for name in ("run.db", "ready.json", "outcome.json", "log"))
-    own = [f"--db={db}", f"--ready-file={ready}", f"--outcome-file={outcome}", "--quiet"]
+    db, log = folder / "run.db", folder / "log"
+    args = [*replay_args, f"--db={db}", "--silent", "--", *command]
     processes = ProcessTree()
-    watchdog = Watchdog(processes)
-    with log.open("wb") as output:
-        tap = psutil.Popen(
-            [sys.executable, "-m", "a2atap", *replay_args, *own, "--", *command],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            env=processes.environment,
-            start_new_session=True,
-        )
-    watchdog.guard(tap.pid)
-    began, has_hung = None, False
-    try:
-        while tap.poll() is None and not (has_hung or stop.is_set()):
-            if began is None and ready.exists():
-                began = time.monotonic()
-            has_hung = began is not None and time.monotonic() - began > timeout
-            processes.watch(tap)
-            time.sleep(_POLL_SECONDS)
-        processes.end(lambda process: process.pid != tap.pid)
-        with suppress(psutil.TimeoutExpired):
+    with Watchdog(processes) as watchdog:
+        try:
+            tap = SubprocessTap(args, log, env=processes.environment, start_new_session=True)
+            watchdog.guard(tap.pid)
+            began, has_hung = time.monotonic(), False
+            while not (tap.wait(_POLL_SECONDS) or has_hung or stop.is_set()):
+                has_hung = time.monotonic() - began > timeout
+                with suppress(psutil.NoSuchProcess):
+                    processes.watch(psutil.Process(tap.pid))
+            processes.end(lambda process: process.pid != tap.pid)
             tap.wait(0 if stop.is_set() else _SHUTDOWN_SECONDS)
-    finally:
-        processes.end()
-        watchdog.dismiss()
+        finally:
+            processes.end()
+    tap.stop()
     with log.open("rb") as stream:
         stream.seek(max(log.stat().st_size - _OUTPUT_BYTES, 0))
         tail = stream.read().decode("utf-8", "replace")
-    if not outcome.exists():
+    if tap.outcome is None:
         raise Unavailable(f"the replay did not finish.\n{tail}")
-    seconds = time.monotonic() - began if began else 0
-    facts = json.loads(outcome.read_text(encoding="utf-8"))
-    has_traceback = bool(facts["code"]) and not has_hung and shows_a_crash(_lines(log))
-    return ChaosRun(db, facts, has_hung, seconds, tail, has_traceback)
+    has_traceback = bool(tap.outcome["code"]) and not has_hung and shows_a_crash(_lines(log))
+    return ChaosRun(db, tap.outcome, has_hung, time.monotonic() - began, tail, has_traceback)
 
 
 def _lines(log: Path) -> Iterator[str]:

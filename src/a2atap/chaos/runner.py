@@ -119,7 +119,7 @@ class ChaosRunner:
             problems.append("it hung.")
         elif code := run.outcome["code"]:
             problems.append(f"it exited with {code}.")
-        problems += run.outcome["complaints"]
+        problems += run.outcome["errors"]
         if problems:
             raise CheckFailed("\n".join(["the command must pass with no fault, but:", *problems, "", output]))
         return run

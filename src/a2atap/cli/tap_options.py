@@ -1,9 +1,6 @@
-"""Options and set-up for the commands that run a tap, such as `record` and `replay`."""
+"""Options of the commands that run a tap, such as `record`, `replay` and `run`."""
 
-import os
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,12 +9,7 @@ import typer
 from a2atap.util.errors import BadInput
 
 if TYPE_CHECKING:
-    from a2atap.model.runs import RunConfig
-    from a2atap.model.traffic import Peer
     from a2atap.policy.evaluation import Policy
-    from a2atap.rewrite.rewriter import Rewriter
-    from a2atap.server.config import ListenAddress, ProxyConfig
-    from a2atap.server.session import Session
 
 
 def _check_redacted_paths(rules: list[str] | None) -> list[str] | None:
@@ -110,10 +102,11 @@ Otlp = Annotated[
 OtlpText = Annotated[
     bool, typer.Option("--otlp-text", help="Include the text of messages and replies in OpenTelemetry spans.")
 ]
-# Internal: the TUI and the pytest plugin control a child tap through its stdin.
+# Internal: the TUI, chaos and the pytest plugin control a child tap through its stdin and stdout.
 Controlled = Annotated[bool, typer.Option("--controlled", hidden=True)]
-# Internal: `chaos` reads the result of a child replay from this file.
-OutcomeFile = Annotated[Path | None, typer.Option("--outcome-file", hidden=True)]
+# Internal: chaos shows a child tap's output as that of the command, so the tap prints only warnings, and its
+# results go to the control channel.
+Silent = Annotated[bool, typer.Option("--silent", hidden=True)]
 Rewrite = Annotated[
     list[str] | None,
     typer.Option(
@@ -140,55 +133,6 @@ Seed = Annotated[
 ]
 
 
-def listen_config(
-    setup: "RunConfig", listen: list[str] | None, auth: str | None, ignored: list[str] | None, *, any_port: bool
-) -> "tuple[dict[Peer, ListenAddress], ProxyConfig | None]":
-    """Return each peer's address for a reverse proxy, or the settings of a forward proxy. The other is empty."""
-    from a2atap.server.config import assign_addresses, parse_proxy
-    from a2atap.util.urls import Origin
-
-    if setup.mode != "proxy":
-        if ignored or auth not in (None, os.environ.get("A2ATAP_PROXY_AUTH")):
-            flag = "--ignore-host" if ignored else "--proxy-auth"
-            raise BadInput(
-                f"{flag} is for the forward proxy, and this tap is a reverse proxy (a listener for each peer)."
-            )
-        return assign_addresses(setup.peers, listen or (), any_port=any_port), None
-    proxy = parse_proxy(listen or (), auth, ignored or (), any_port=any_port)
-    for peer in setup.peers:
-        if (origin := Origin.of(peer.url)) and proxy.unopened.covers(origin.host, origin.port):
-            raise BadInput(f"--ignore-host covers the peer {peer.name}, whose calls would then not be recorded.")
-    return {}, proxy
-
-
-def browser_hosts(setup: "RunConfig", names: list[str] | None) -> frozenset[str]:
-    from a2atap.server.config import parse_browser_hosts
-
-    if names and setup.mode == "proxy":
-        raise BadInput(
-            "--browser-host is for listeners of a reverse proxy. "
-            "This tap is a forward proxy, which leaves the Host header alone."
-        )
-    return parse_browser_hosts(names or ())
-
-
-def build_rewriter(
-    setup: "RunConfig", warn: Callable[[str], None], texts: list[str] | None, files: list[Path] | None, seed: int | None
-) -> "Rewriter":
-    from a2atap.rewrite.rewriter import Rewriter
-
-    peers = (peer.name for peer in setup.peers)
-    finds_peers = (setup.kind, setup.mode) == ("record", "proxy")
-    rewriter = Rewriter(
-        peers, cache(warn), seed, redact=setup.redact, secret_env=setup.secret_env, finds_peers=finds_peers
-    )
-    rules = [rewriter.reader.parse(text) for text in texts or ()]
-    for file in files or ():
-        rules += rewriter.reader.read(file)
-    rewriter.add(*rules)
-    return rewriter
-
-
 def policy(
     path: Path | None,
     peers: Collection[str],
@@ -212,29 +156,3 @@ def policy(
         for name in manifest.rules_on_caller():
             warn(f"{path}: the rule {name} reads snapshot.caller, which is null outside a scenario.")
     return Policy(manifest)
-
-
-def idle_rule_warnings(rewriter: "Rewriter | None") -> list[str]:
-    from a2atap.util.text import one_line
-
-    if rewriter is None:
-        return []
-    return [f"this rule fired, but changed nothing: {one_line(name, 200)}" for name in rewriter.idle_rules()]
-
-
-@contextmanager
-def sending_spans(
-    session: "Session", db: Path, url: str | None, warn: Callable[[str], None], *, with_text: bool
-) -> Iterator[None]:
-    """Send the session's spans to the --otlp collector, if there is one, while the block runs."""
-    if url is None:
-        if with_text:
-            raise BadInput("--otlp-text needs --otlp URL.")
-        yield
-        return
-    from a2atap.export.otlp.live import Collector
-
-    collector = Collector(url, warn, with_text=with_text)
-    session.on_start = partial(collector.follow, db)
-    yield
-    collector.finish()

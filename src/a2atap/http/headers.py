@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from a2atap.model.traffic import Headers, header
 
@@ -54,3 +54,27 @@ def has_current_copy(request_headers: Headers, reply_headers: Headers) -> bool:
         return not cached.isdisjoint(entity_tags(reply_headers, "etag"))
     since = header(request_headers, "if-modified-since")
     return bool(since) and since == header(reply_headers, "last-modified")
+
+
+def has_header(headers: Headers, name: str) -> bool:
+    return any(key.lower() == name for key, _ in headers)
+
+
+def with_header(headers: Headers, name: str, value: str) -> Headers:
+    """Returns the headers with one value for `name`. An existing header keeps its place and its spelling."""
+    for index, (key, _) in enumerate(headers):
+        if key.lower() == name.lower():
+            return (*headers[:index], (key, value), *without(headers[index + 1 :], (name.lower(),)))
+    return (*headers, (name, value))
+
+
+def for_new_body(headers: Headers, body: bytes) -> Headers:
+    """Returns the headers of a message whose body has been replaced by `body`, which is not compressed."""
+    headers = without(headers, ("content-encoding",))
+    return with_header(headers, "content-length", str(len(body))) if has_header(headers, "content-length") else headers
+
+
+def decode_fields(fields: Iterable[tuple[bytes, bytes]]) -> Headers:
+    return tuple(
+        [(name.decode("utf-8", "surrogateescape"), value.decode("utf-8", "surrogateescape")) for name, value in fields]
+    )

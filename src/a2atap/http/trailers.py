@@ -11,3 +11,7 @@ def as_frame(trailers: Headers, at: float) -> Frame:
 def read(frame: Frame) -> Headers:
     pairs = (line.decode("utf-8", "surrogateescape").partition(":") for line in frame.data.splitlines())
     return tuple((name, value.strip()) for name, colon, value in pairs if name and colon)
+
+
+def is_trailers(part: object) -> bool:
+    return isinstance(part, Frame) and part.form is FrameKind.TRAILERS

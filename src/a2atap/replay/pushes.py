@@ -29,7 +29,7 @@ _WEBHOOK_TIMEOUT_SECONDS = 5
 
 class PushReplayer:
     def __init__(self, speed: float, *, were_captured: bool) -> None:
-        self._speed, self._were_captured = speed, were_captured
+        self._speed, self.were_captured = speed, were_captured
         self._sender: tuple[Deliver, Callable[[str], None]] | None = None
         self._sending: set[asyncio.Task[None]] = set()
 
@@ -44,7 +44,7 @@ class PushReplayer:
         if self._sender is None or config is None or Origin.of(config["url"]) is None:
             return response
         deliver, warn = self._sender
-        if not self._were_captured:
+        if not self.were_captured:
             warn("the client registered a webhook, but the cassette has no pushes. Record it with --capture-push.")
         if not (playback and call.pushes) or call in playback.registrations_served:
             return response

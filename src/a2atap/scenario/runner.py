@@ -13,6 +13,7 @@ from a2atap.client.transports import tls_context
 from a2atap.model.cassettes import Cassette
 from a2atap.model.checks import Check, Status, exit_code
 from a2atap.model.runs import RunConfig
+from a2atap.pipeline.options import PipelineOptions
 from a2atap.probe.context import Settings
 from a2atap.probe.runner import ProbeRunner
 from a2atap.replay.replayer import Replayer, replay_setup
@@ -26,7 +27,6 @@ from a2atap.scenario.step_runner import StepRunner
 from a2atap.scenario.verdicts import run_checks
 from a2atap.server.config import LOOPBACK, TapConfig, UpstreamTls
 from a2atap.server.handle import ProxyHandle
-from a2atap.server.plan import Plan
 from a2atap.server.session import Session
 from a2atap.ui.terminal.live import LiveLog
 from a2atap.util.errors import Exit, Unavailable
@@ -49,23 +49,28 @@ class ScenarioOptions:
 
 class ScenarioRunner:
     def __init__(
-        self, scenario: Scenario, options: ScenarioOptions, plan: Plan, log: LiveLog, report: Callable[[Check], None]
+        self,
+        scenario: Scenario,
+        options: ScenarioOptions,
+        pipeline: PipelineOptions,
+        log: LiveLog,
+        report: Callable[[Check], None],
     ) -> None:
-        """`plan` carries the policy, if there is one. `report` is called with each check as it finishes."""
-        self._scenario, self._options, self._plan, self._log, self._report = scenario, options, plan, log, report
+        """`pipeline` carries the policy, if there is one. `report` is called with each check as it finishes."""
+        self._scenario, self._options, self._log, self._report = scenario, options, log, report
         self._clock = Clock()
-        self._setup = self._prepare()
+        self._setup, self._pipeline = self._prepare(pipeline)
         self._network = Network(scenario, self._clock, OutputMasker(self._setup))
         self._has_unreachable_peer = False
         self.checks: list[Check] = []
 
     def run(self) -> int:
         """Returns the exit code."""
-        options, plan, log = self._options, self._plan, self._log
+        options, log = self._options, self._log
         self._network.host_scripted_agents()
         setup = replace(self._setup, peers=self._network.peers)
-        session = Session(TapConfig({}, options.tls), options.db, setup, log, plan)
-        session.driver = self._drive
+        session = Session(TapConfig({}, options.tls), options.db, setup, log, self._pipeline)
+        session.driver, results = self._drive, session.results
         try:
             with session.catch_signals(), ending_orphans():
                 outcome = session.run()
@@ -76,21 +81,23 @@ class ScenarioRunner:
         if outcome.command_code:
             self._add(Check("the whole flow", Status.FAILED, "the run was interrupted."))
             return outcome.command_code
-        for remark in plan.remarks():
-            log.warn(remark)
-        for name, errors in (("the policy", plan.blocks), ("the cassettes", plan.misses)):
+        for warning in results.warnings():
+            log.warn(warning)
+        for name, errors in (("the policy", results.blocks), ("the cassettes", results.misses)):
             unreported = [each for each in map(str, errors) if not any(each in check.message for check in self.checks)]
             if unreported:
                 self._add(Check(name, Status.FAILED, "\n".join(dict.fromkeys(unreported))))
-        for check in run_checks(self._scenario, options.db, outcome.run, has_a_policy=plan.policy is not None):
+        for check in run_checks(
+            self._scenario, options.db, outcome.run, has_a_policy=self._pipeline.policy is not None
+        ):
             self._add(check)
         log.summary(outcome.run, outcome.lost)
         if not outcome.is_whole:
             self._add(Check("a whole recording", Status.FAILED, "the run could not all be stored."))
         return Exit.UNAVAILABLE if not outcome.is_whole or self._has_unreachable_peer else exit_code(self.checks)
 
-    def _prepare(self) -> RunConfig:
-        scenario, options, plan = self._scenario, self._options, self._plan
+    def _prepare(self, pipeline: PipelineOptions) -> tuple[RunConfig, PipelineOptions]:
+        scenario, options, replayers = self._scenario, self._options, {}
         headers = secret_headers(tuple(pair for agent in scenario.agents for pair in agent.headers))
         programs = [agent.runtime for agent in scenario.agents if isinstance(agent.runtime, Program)]
         secret_env = dict.fromkeys([*options.secret_env, *(name for each in programs for name in each.secret_env)])
@@ -101,14 +108,14 @@ class ScenarioRunner:
                 setup = replace(
                     setup, redact=tuple(dict.fromkeys(replay_config.redact)), secret_env=replay_config.secret_env
                 )
-                plan.peer_replayers[agent.id] = Replayer(
+                replayers[agent.id] = Replayer(
                     agent.runtime, replay_config, ignore=options.ignore, clock=self._clock.now
                 )
-        plan.rewriter = Rewriter(
+        rewriter = Rewriter(
             scenario.names, self._log.warn, options.seed, redact=setup.redact, secret_env=setup.secret_env
         )
-        plan.rewriter.add(*scenario.rewrites)
-        return setup
+        rewriter.add(*scenario.rewrites)
+        return setup, replace(pipeline, peer_replayers=replayers, rewriter=rewriter)
 
     async def _drive(self, proxy: ProxyHandle) -> None:
         options, network = self._options, self._network
@@ -128,7 +135,7 @@ class ScenarioRunner:
                 if exit_message := program.crash:  # keep its output out of reports, since it may contain secrets
                     self._log.warn(network.mask(f"the agent {program.name} exited early: {exit_message}"))
                     self._add(Check(f"agent {program.name}", Status.FAILED, exit_message.partition("\n")[0]))
-            if options.probes_external and not proxy.plan.blocks:
+            if options.probes_external and not proxy.results.blocks:
                 for agent in network.agents.values():
                     if isinstance(agent.runtime, External):
                         await self._probe(

@@ -58,7 +58,7 @@ class StepRunner:
 
     async def run(self, report: Callable[[Check], None]) -> None:
         for step in self._scenario.flow:
-            if self._proxy.plan.blocks:
+            if self._proxy.results.blocks:
                 checks = [
                     self._check(step, name, Status.SKIPPED, "the policy halted the run") for name in names_of(step)
                 ]
@@ -71,7 +71,7 @@ class StepRunner:
     async def _run_step(self, step: Step) -> list[Check]:
         operation, names, began = step.operation, names_of(step), time.monotonic()
         if isinstance(operation, CallStep):
-            misses_before = len(self._proxy.plan.misses)
+            misses_before = len(self._proxy.results.misses)
             with self._fault_enabled(operation.fault):
                 results = await asyncio.gather(*(self._call(step, operation, peer) for peer in operation.peers))
             checks = []
@@ -89,7 +89,7 @@ class StepRunner:
     @contextmanager
     def _fault_enabled(self, fault: RewriteRule | None) -> Iterator[None]:
         """Enables a step's fault while the step runs. Any override that it puts on a task outlasts the step."""
-        if fault and (rewriter := self._proxy.plan.rewriter):
+        if fault and (rewriter := self._proxy.results.options.rewriter):
             rewriter.add(fault, first=True)
         yield
         if fault:
@@ -119,11 +119,11 @@ class StepRunner:
 
     def _verdict(self, call: CallStep, peer: str, result: _Result, misses_before: int) -> tuple[Status, str]:
         """Returns one call's status and message. Call it after all the step's calls, so that order can't matter."""
-        plan, others = self._proxy.plan, set(call.peers) - {peer}  # the other peers have their own checks
-        failures = [str(block) for block in plan.blocks if block.peer not in others] or [*result.failures]
-        if call.fault and not call.fault.fired and not plan.blocks:
+        results, others = self._proxy.results, set(call.peers) - {peer}  # the other peers have their own checks
+        failures = [str(block) for block in results.blocks if block.peer not in others] or [*result.failures]
+        if call.fault and not call.fault.fired and not results.blocks:
             failures.append(f"the fault never fired: {call.fault.name}")
-        failures += [str(miss) for miss in plan.misses[misses_before:] if miss.peer not in others]
+        failures += [str(miss) for miss in results.misses[misses_before:] if miss.peer not in others]
         return Status.FAILED if failures else Status.PASSED, "\n".join(failures) or result.summary
 
     def _check(

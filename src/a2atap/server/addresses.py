@@ -6,11 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from a2atap.model.traffic import Peer
+from a2atap.pipeline.listeners import Listener, UpstreamPeer
 from a2atap.protocol.routing.classifier import Endpoints
 from a2atap.server import environment
 from a2atap.server.ca import CertificateAuthority
 from a2atap.server.config import ListenAddress, TapConfig
-from a2atap.server.mitm.listeners import Listener, Listeners, UpstreamPeer
+from a2atap.server.listeners import Listeners
 from a2atap.server.upstream_proxy import UpstreamProxies
 from a2atap.util.errors import BadInput
 from a2atap.util.files import check_target, write_atomically

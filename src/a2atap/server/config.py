@@ -59,13 +59,11 @@ class TapConfig:
     peers: dict[Peer, ListenAddress]
     """Each peer and the address of its listener. Empty if the tap is a forward proxy."""
     tls: UpstreamTls
-    keep_card: bool = False
     ready_file: Path | None = None
     command: tuple[str, ...] = ()
     is_controlled: bool = False
     proxy: ProxyConfig | None = None
     push: PushConfig | None = None
-    browser_hosts: frozenset[str] = frozenset()
 
 
 def url_variable(peer_name: str) -> str:

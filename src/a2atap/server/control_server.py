@@ -8,7 +8,10 @@ import threading
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 
-from a2atap.util.errors import TapError
+from a2atap.pipeline.chain import Pipeline
+from a2atap.pipeline.results import RunResults
+from a2atap.util.errors import BadInput, TapError
+from a2atap.util.text import escape_controls
 from a2atap.util.values import Json
 
 type ControlCommands = Mapping[str, Callable[[Json], Awaitable[Json]]]
@@ -39,3 +42,42 @@ async def serve_control(greeting: Json, commands: ControlCommands, on_close: Cal
             answer = {"error": str(error)}
         print(json.dumps(answer), flush=True)
     on_close()
+
+
+def report_end(outcome: Json) -> None:
+    """Prints the last line, {"end": outcome}, unless the controlling program has gone."""
+    with suppress(OSError):
+        os.write(sys.stdout.fileno(), json.dumps({"end": outcome}).encode() + b"\n")
+
+
+def control_commands(pipeline: Pipeline, results: RunResults) -> ControlCommands:
+    rewriter = pipeline.options.rewriter
+    assert rewriter
+
+    async def check(at_end: bool) -> None:
+        errors = list(dict.fromkeys(map(str, results.misses)))
+        if at_end and not errors:
+            errors = results.errors()
+        if errors:
+            raise BadInput(escape_controls("\n".join(errors)))
+
+    async def warnings(_: None) -> list[str]:
+        return results.match_warnings()
+
+    async def rewrite(rule: str) -> None:
+        rewriter.add(rewriter.reader.parse(rule))
+
+    async def rules(peer: str) -> dict[str, bool]:
+        return {rule.name: rule.is_on_for(peer) for rule in rewriter.rules}
+
+    async def switch(setting: tuple[str, str, bool]) -> None:
+        rewriter.switch(*setting)
+
+    return {
+        "save": lambda _: pipeline.settle(),
+        "check": check,
+        "warnings": warnings,
+        "rewrite": rewrite,
+        "rules": rules,
+        "switch": switch,
+    }

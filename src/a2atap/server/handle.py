@@ -4,18 +4,24 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from a2atap.model.traffic import CallerIdentity, Peer
+from a2atap.pipeline.listeners import UpstreamPeer
+from a2atap.pipeline.results import RunResults
 from a2atap.protocol.routing.classifier import Endpoints
 from a2atap.server.config import LOOPBACK, ListenAddress
-from a2atap.server.mitm.listeners import Listeners, UpstreamPeer
-from a2atap.server.plan import Plan
+from a2atap.server.listeners import Listeners
 from a2atap.util.urls import Origin, target_of
 
 
 class ProxyHandle:
     def __init__(
-        self, run: int, peers: Sequence[Peer], listeners: Listeners, plan: Plan, settle: Callable[[], Awaitable[None]]
+        self,
+        run: int,
+        peers: Sequence[Peer],
+        listeners: Listeners,
+        results: RunResults,
+        settle: Callable[[], Awaitable[None]],
     ) -> None:
-        self.run, self.plan, self.settle = run, plan, settle
+        self.run, self.results, self.settle = run, results, settle
         self._peers = {peer.name: (peer.url, Endpoints(peer.url)) for peer in peers}
         self._listeners = listeners
         self.loop = asyncio.get_running_loop()

@@ -2,43 +2,34 @@
 
 import asyncio
 import gc
+import logging
 import os
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, override
 
 from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import Peer
-from a2atap.protocol.routing.peer_resolver import PeerResolver
+from a2atap.pipeline.chain import Pipeline
+from a2atap.pipeline.options import PipelineOptions
+from a2atap.pipeline.results import RunResults
+from a2atap.pipeline.webhooks import WebhookSwapper
 from a2atap.server.addresses import BoundAddresses, clear_ready_file
-from a2atap.server.calls.policy_addon import PolicyAddon
-from a2atap.server.calls.push_receiver import PushReceiver
-from a2atap.server.calls.push_sender import PushSender
-from a2atap.server.calls.record_addon import RecordAddon
-from a2atap.server.calls.replay_addon import ReplayAddon
-from a2atap.server.calls.streaming_server import StreamingServer
-from a2atap.server.calls.webhooks import WebhookSwapper
-from a2atap.server.config import TapConfig
-from a2atap.server.control_server import ControlCommands, serve_control
+from a2atap.server.config import TapConfig, UpstreamTls
+from a2atap.server.control_server import control_commands, serve_control
 from a2atap.server.handle import ProxyHandle
-from a2atap.server.mitm.browser_check import BrowserHostCheck
-from a2atap.server.mitm.engine import engine
-from a2atap.server.mitm.grpc_schemes import GrpcSchemes
-from a2atap.server.mitm.listeners import Listeners
-from a2atap.server.mitm.patches.layers import LayerChooser
-from a2atap.server.mitm.proxy_auth import ProxyAuthAddon
-from a2atap.server.plan import Plan
+from a2atap.server.listeners import Listeners, allow_many_sockets
+from a2atap.server.plain import adapter as plain
 from a2atap.server.upstream_proxy import UpstreamProxies
 from a2atap.server.wrapped_command import ShutdownWaiter, check_command, woken_by_signals
 from a2atap.store.write.recorder import CommitListener, Recorder
-from a2atap.util.errors import BadInput
-from a2atap.util.hosts import HostList
-from a2atap.util.text import escape_controls
+from a2atap.util.errors import name_fault
 
-_LINGER_SECONDS = 0.3
+if TYPE_CHECKING:
+    from a2atap.server.mitm.adapter import MitmAdapter
 
 
 class Reporter(CommitListener, Protocol):
@@ -58,9 +49,7 @@ class SessionResult:
     command_code: int
     lost: int
     is_whole: bool
-    other_requests: int
     was_signalled: bool
-    called_peers: set[str]
 
     @property
     def failure(self) -> str | None:
@@ -69,22 +58,16 @@ class SessionResult:
 
 class Session:
     def __init__(
-        self, config: TapConfig, db: Path, setup: RunConfig, reporter: Reporter, plan: Plan | None = None
+        self, config: TapConfig, db: Path, setup: RunConfig, reporter: Reporter, options: PipelineOptions
     ) -> None:
-        self._plan = plan or Plan()
-        self._config = config
-        self._db = db
-        self._run_config = setup
-        self._reporter = reporter
+        self._config, self._db, self._run_config, self._reporter = config, db, setup, reporter
         self._warn_once = cache(reporter.warn)
         self._shutdown = ShutdownWaiter()
+        self._recorder: Recorder | None = None
+        self.results = RunResults(options)
         self.driver: Callable[[ProxyHandle], Awaitable[None]] | None = None
         """An in-process alternative to a wrapped command. If it is set, the tap stops when it returns."""
-        self._policy_addon: PolicyAddon | None = None
         self.on_start: Callable[[int], None] = lambda run: None
-        self._recorder: Recorder | None = None
-        self._record_addon: RecordAddon
-        self._push_sender: PushSender
 
     def catch_signals(self) -> AbstractContextManager[None]:
         """Wrap this around `run` and any saving after it, so that a second Ctrl-C loses nothing."""
@@ -95,36 +78,29 @@ class Session:
         clear_ready_file(self._config.ready_file, self._db)
         if self._config.tls.insecure:
             self._warn_once("--insecure: peers' certificates are not checked.")
+        allow_many_sockets()
+        logging.getLogger().addHandler(_ExceptionWarner(self._warn_once))
         try:
-            code, record_addon = asyncio.run(self._serve())
+            code = asyncio.run(self._serve())
         finally:
             lost = self._recorder.close() if self._recorder else 0
         assert self._recorder
-        run, is_whole = self._recorder.run, self._recorder.is_whole
-        return SessionResult(
-            run,
-            code,
-            lost,
-            is_whole,
-            record_addon.other_requests,
-            self._shutdown.was_signalled,
-            record_addon.called_peers,
-        )
+        return SessionResult(self._recorder.run, code, lost, self._recorder.is_whole, self._shutdown.was_signalled)
 
-    async def _serve(self) -> tuple[int, RecordAddon]:
-        config = self._config
-        proxies = UpstreamProxies() if self._plan.is_offline else UpstreamProxies.from_environment(os.environ)
-        layers = LayerChooser(proxies, config.proxy.unopened if config.proxy else HostList())
-        with (
-            woken_by_signals(asyncio.get_running_loop()),
-            engine(layers, config.tls, self._warn_once) as master,
-            closing(Listeners()) as listeners,
-            closing(StreamingServer()) as streaming_server,
-        ):
+    async def _serve(self) -> int:
+        config, options = self._config, self.results.options
+        proxies = UpstreamProxies() if options.is_offline else UpstreamProxies.from_environment(os.environ)
+        with ExitStack() as stack:
+            stack.enter_context(woken_by_signals(asyncio.get_running_loop()))
+            load_mitmproxy = cache(partial(self._load_mitmproxy, proxies, stack))
+            if not self._can_serve_plainly:
+                load_mitmproxy()
+            listeners = stack.enter_context(closing(Listeners()))
             bound = BoundAddresses(config, listeners, proxies, self._warn_once)
-            # The recording is opened after the ports, so that a tap that can't start adds no run.
+            # The recording is opened last, so that a tap that can't start adds no run.
             self._recorder = recorder = Recorder(self._db, self._run_config, self._reporter)
-            master.addons.add(*await self._build_addons(recorder, bound, listeners, streaming_server, proxies))
+            pipeline = self._build_pipeline(recorder, bound, listeners, load_mitmproxy)
+            stack.callback(pipeline.abandon_calls)
             await listeners.serve()
             gc.freeze()  # start-up's objects are never freed, so the collector needn't scan them
             gc.enable()
@@ -132,71 +108,55 @@ class Session:
             self._announce(recorder, bound)
             if config.is_controlled:
                 greeting = {"run": recorder.run, **bound.as_json()}
-                self._control_task = asyncio.create_task(
-                    serve_control(greeting, self._control_commands(), self._shutdown.stop)
-                )
-            try:
+                commands = control_commands(pipeline, self.results)
+                self._control_task = asyncio.create_task(serve_control(greeting, commands, self._shutdown.stop))
+            if self.driver:
+                handle = ProxyHandle(recorder.run, self._run_config.peers, listeners, self.results, pipeline.settle)
+                code = await self._shutdown.wait_for(self.driver(handle))
+            else:
                 variables = bound.variables() if config.command else {}
-                if self.driver:
-                    handle = ProxyHandle(recorder.run, self._run_config.peers, listeners, self._plan, self._settle)
-                    code = await self._shutdown.wait_for(self.driver(handle))
-                else:
-                    code = await self._shutdown.wait(config.command, variables, detach_stdio=config.is_controlled)
-                await self._linger()
-            finally:
-                self._record_addon.abandon_flows()
-            return code, self._record_addon
+                code = await self._shutdown.wait(config.command, variables, detach_stdio=config.is_controlled)
+            await pipeline.linger()
+            return code
 
-    async def _build_addons(
-        self,
-        recorder: Recorder,
-        bound: BoundAddresses,
-        listeners: Listeners,
-        streaming_server: StreamingServer,
-        proxies: UpstreamProxies,
-    ) -> list[object]:
-        """Returns the addons, in the order in which they see a request."""
-        config, plan, warn_once = self._config, self._plan, self._warn_once
-        resolver = PeerResolver(self._run_config.peers)
-        webhooks = None
-        if config.push and bound.push_origin:
-            webhooks = WebhookSwapper(bound.push_origin, config.push.public_url, warn_once, recorder.learn_secrets)
-        self._record_addon = record_addon = RecordAddon(
-            recorder,
-            listeners,
-            resolver,
-            warn_once,
-            keep_card=config.keep_card,
-            webhooks=webhooks,
-            enforces_policy=plan.enforces,
-            secret_learners=[plan.replayer.other_secrets] if plan.replayer else [],
+    @property
+    def _can_serve_plainly(self) -> bool:
+        """Whether mitmproxy is unlikely to be needed. It is still loaded for a client that speaks TLS or HTTP/2."""
+        options, config = self.results.options, self._config
+        if not (options.replayer and options.is_offline) or config.proxy or config.tls != UpstreamTls():
+            return False
+        return not (options.replayer.has_grpc_calls or options.replayer.pushes.were_captured)
+
+    def _load_mitmproxy(self, proxies: UpstreamProxies, stack: ExitStack) -> "MitmAdapter":
+        from a2atap.server.mitm.adapter import MitmAdapter
+
+        return MitmAdapter(self._config, proxies, self._warn_once, stack)
+
+    def _build_pipeline(
+        self, recorder: Recorder, bound: BoundAddresses, listeners: Listeners, load: "Callable[[], MitmAdapter]"
+    ) -> Pipeline:
+        """Builds the pipeline, and has the listeners hand their connections to a server for it."""
+
+        @cache
+        def mitmproxy() -> "MitmAdapter":
+            load().serve(pipeline, listeners)
+            return load()
+
+        webhooks, push = None, self._config.push
+        if push and bound.push_origin:
+            webhooks = WebhookSwapper(bound.push_origin, push.public_url, self._warn_once, recorder.learn_secrets)
+        peers, replayer = self._run_config.peers, self.results.options.replayer
+        pipeline = Pipeline(
+            self.results, peers, recorder, listeners, lambda call: mitmproxy().send(call), self._warn_once, webhooks
         )
-        self._push_sender = push_sender = PushSender(recorder, plan.rewriter, record_addon.until_saved)
-        addons: list[object] = []
-        if webhooks and bound.push_origin:
-            addons.append(PushReceiver(bound.push_origin.port, webhooks, push_sender))
-        if config.proxy:
-            addons.append(ProxyAuthAddon(config.proxy.credentials))
+        for name, card in replayer.cards if replayer else ():  # the client may have them cached
+            if listener := bound.listeners.get(name):
+                listener.peer.endpoints.learn_card(card)
+        if self._can_serve_plainly:
+            listeners.server = partial(plain.protocol_factory, pipeline, lambda to: mitmproxy().protocol_factory(to))
         else:
-            addons.append(BrowserHostCheck(listeners, config.browser_hosts, warn_once, "--browser-host "))
-            if not plan.is_offline:
-                addons.append(GrpcSchemes(listeners, proxies, plan.peer_replayers))
-        addons.append(record_addon)
-        for replayer in filter(None, (plan.replayer, *plan.peer_replayers.values())):
-            replayer.pushes.connect(push_sender.deliver, warn_once)
-        if plan.replayer:
-            plan.replayer.introduce_peers(resolver)
-            for name, card in plan.replayer.cards:  # the client may have them cached
-                if listener := bound.listeners.get(name):
-                    listener.peer.endpoints.learn_card(card)
-        replay_addon = ReplayAddon(plan, record_addon, listeners, resolver, streaming_server, warn_once)
-        if plan.policy:
-            self._policy_addon = PolicyAddon(plan, plan.policy, record_addon, replay_addon)
-            addons.append(self._policy_addon)
-        if plan.replayer or plan.rewriter or plan.enforces:
-            await streaming_server.open()
-            addons.append(replay_addon)
-        return addons
+            listeners.server = mitmproxy().protocol_factory
+        return pipeline
 
     def _announce(self, recorder: Recorder, bound: BoundAddresses) -> None:
         if bound.proxy and bound.ca_path:
@@ -210,49 +170,15 @@ class Session:
             )
         bound.write_ready_file()
 
-    async def _linger(self) -> None:
-        """Waits briefly for calls that are about to end, or whose client has just left, to record how they ended."""
-        deadline = asyncio.get_running_loop().time() + _LINGER_SECONDS
-        while (
-            self._record_addon.is_busy or self._push_sender.in_flight
-        ) and asyncio.get_running_loop().time() < deadline:
-            await asyncio.sleep(0.01)
-        if self._policy_addon:
-            await self._policy_addon.until_idle()
 
-    async def _settle(self, _: object = None) -> None:
-        """Waits until everything that has happened so far is in the recording."""
-        await self._linger()
-        await self._record_addon.until_saved()
+class _ExceptionWarner(logging.Handler):
+    """Turns an unexpected exception, which a server would only log, into a one-line warning."""
 
-    def _control_commands(self) -> ControlCommands:
-        rewriter = self._plan.rewriter
-        assert rewriter
+    def __init__(self, warn_once: Callable[[str], None]) -> None:
+        super().__init__(logging.ERROR)
+        self._warn_once = warn_once
 
-        async def check(at_end: bool) -> None:
-            errors = list(dict.fromkeys(map(str, self._plan.misses)))
-            if at_end and not errors:
-                errors = self._plan.complaints()
-            if errors:
-                raise BadInput(escape_controls("\n".join(errors)))
-
-        async def warnings(_: None) -> list[str]:
-            return self._plan.replay_warnings()
-
-        async def rewrite(rule: str) -> None:
-            rewriter.add(rewriter.reader.parse(rule))
-
-        async def rules(peer: str) -> dict[str, bool]:
-            return {rule.name: rule.is_on_for(peer) for rule in rewriter.rules}
-
-        async def switch(setting: tuple[str, str, bool]) -> None:
-            rewriter.switch(*setting)
-
-        return {
-            "save": self._settle,
-            "check": check,
-            "warnings": warnings,
-            "rewrite": rewrite,
-            "rules": rules,
-            "switch": switch,
-        }
+    @override
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info and isinstance(error := record.exc_info[1], Exception):
+            self._warn_once(f"a fault in the proxy may have affected a call: {name_fault(error)}.")

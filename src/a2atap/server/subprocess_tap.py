@@ -4,27 +4,52 @@ import json
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from a2atap.util.errors import BadInput, Exit, Unavailable
-from a2atap.util.values import Json
+from a2atap.util.values import Json, Object
 
 STOP_SECONDS = 30
+_END = b'{"end":'
 
 
 class SubprocessTap:
-    def __init__(self, args: Sequence[str], log: Path) -> None:
-        """`args` start with `record` or `replay`. Everything that the tap and its command print goes to `log`."""
+    def __init__(self, args: Sequence[str], log: Path, **popen_options: Any) -> None:
+        """Returns once the tap is listening. `args` start with `record` or `replay`.
+
+        Everything that the tap and its command print goes to `log`.
+        """
         self.log = log
+        self.outcome: Object | None = None
+        """What a --silent tap reported as it ended: its command's exit `code`, and the run's results."""
         self._lock = threading.Lock()
+        self._outcome_reader: threading.Thread | None = None
         command = [sys.executable, "-m", "a2atap", args[0], "--controlled", *args[1:]]
         with log.open("wb") as output:
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=output)
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=output, **popen_options
+            )
+        self.pid = self._process.pid
         greeting = self._read_result()
         self.run: int = greeting["run"]
         self.urls: dict[str, str] = greeting["peers"]
         self.proxy: str | None = greeting["proxy"]
+
+    def wait(self, seconds: float) -> bool:
+        """Waits for the tap to end by itself. Returns whether it has."""
+        assert self._process.stdout
+        if not self._outcome_reader:
+            self._outcome_reader = threading.Thread(target=self._keep_outcome, args=[self._process.stdout], daemon=True)
+            self._outcome_reader.start()
+        self._outcome_reader.join(seconds)
+        return not self._outcome_reader.is_alive()
+
+    def _keep_outcome(self, lines: Iterable[bytes]) -> None:
+        for line in lines:
+            if line.startswith(_END):
+                self.outcome = json.loads(line)["end"]
 
     @property
     def code(self) -> int | None:
@@ -56,7 +81,7 @@ class SubprocessTap:
 
     def _read_result(self) -> Json:
         assert self._process.stdout
-        if not (line := self._process.stdout.readline()):
+        if not (line := self._process.stdout.readline()) or line.startswith(_END):
             error_class = BadInput if self._process.wait() == Exit.BAD_INPUT else Unavailable
             raise error_class(self.log.read_text("utf-8", "replace").removeprefix("a2atap: ") or "the tap has ended.")
         answer = json.loads(line)

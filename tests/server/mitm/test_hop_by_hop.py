@@ -6,9 +6,8 @@ from http.client import RemoteDisconnected
 from urllib.parse import urlsplit
 
 import pytest
-from mitmproxy import http
 
-from a2atap.server.mitm.hop_by_hop import has_any, strip_request, strip_response
+from a2atap.http.hop_by_hop import has_any, strip_request, strip_response
 from support.cli import Tap, forward
 from support.policies import manifest, rule
 from support.raw_http import connect, exchange, tunnel
@@ -19,10 +18,6 @@ from support.traffic import JSON, Step, card, fetch_card, result, send, task
 DONE = result({"task": task("COMPLETED", "x")})
 H2C = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
 WEBSOCKET = {"Connection": "Upgrade", "Upgrade": "websocket"}
-
-
-def fields(headers):
-    return http.Headers([(name.encode(), value.encode()) for name, value in headers.items()])
 
 
 def offering(connection, step, offer, url=""):
@@ -49,18 +44,14 @@ def offering(connection, step, offer, url=""):
     ],
 )
 def test_what_is_left_of_a_request(sent, forwarded):
-    headers = fields(sent)
+    headers = tuple(sent.items())
     assert has_any(headers) or sent == forwarded
-    strip_request(headers)
-    assert dict(headers) == forwarded
+    assert dict(strip_request(headers)) == forwarded
 
 
 @pytest.mark.parametrize(("status", "kept"), [(200, {}), (101, WEBSOCKET), (426, WEBSOCKET)])
 def test_a_response_keeps_its_upgrade_only_where_its_status_needs_it(status, kept):
-    response = http.Response.make(status)
-    response.headers = fields(WEBSOCKET)
-    strip_response(response)
-    assert dict(response.headers) == kept
+    assert dict(strip_response(status, tuple(WEBSOCKET.items()))) == kept
 
 
 def test_a_listener_declines_h2c_and_records_the_offer_and_so_does_a_replay():

@@ -1,6 +1,5 @@
 """`a2atap record`."""
 
-import gc
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -8,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from a2atap.cli import tap_options
 from a2atap.cli.commands.tui import run_under_tui
-from a2atap.cli.options import DEFAULT_DB, Db
+from a2atap.cli.live_tap import TapFlags
+from a2atap.cli.option_groups import with_option_groups
 from a2atap.util.errors import BadInput, Exit, TapError
 
 if TYPE_CHECKING:
@@ -66,8 +65,9 @@ def _parse_peers(values: list[str], names: list[str]) -> "tuple[list[Peer], str]
     return parse_peers(urls, flag), "forward"  # what recordings and cassettes call a reverse proxy
 
 
+@with_option_groups
 def record(
-    command: tap_options.Command = None,
+    tap: TapFlags,
     reverse: Annotated[
         list[str] | None,
         typer.Option(
@@ -100,33 +100,12 @@ def record(
         str | None,
         typer.Option(metavar="[HOST:]PORT", help="Receive push notifications on this port. [default: a free one]"),
     ] = None,
-    rewrite: tap_options.Rewrite = None,
-    rules: tap_options.Rules = None,
-    seed: tap_options.Seed = None,
-    acs: tap_options.Acs = None,
-    acs_enforce: tap_options.AcsEnforce = False,
-    tui: tap_options.Tui = False,
-    otlp: tap_options.Otlp = None,
-    otlp_text: tap_options.OtlpText = False,
-    listen: tap_options.Listen = None,
-    browser_host: tap_options.BrowserHost = None,
-    proxy_auth: tap_options.ProxyAuth = None,
-    ignore_host: tap_options.IgnoreHost = None,
-    ready_file: tap_options.ReadyFile = None,
-    db: Db = DEFAULT_DB,
-    redact: tap_options.Redact = None,
-    secret_env: tap_options.SecretEnv = None,
     keep_card: Annotated[
         bool,
         typer.Option(
             "--keep-card", help="Don't point the URLs in agent cards at the tap, so that card signatures stay valid."
         ),
     ] = False,
-    upstream_ca: tap_options.UpstreamCa = None,
-    client_cert: tap_options.ClientCert = None,
-    insecure: tap_options.Insecure = False,
-    quiet: tap_options.Quiet = False,
-    controlled: tap_options.Controlled = False,
 ) -> None:
     """Record the A2A traffic between your agent and its peers.
 
@@ -134,53 +113,35 @@ def record(
     instead of the peer. Otherwise it is a forward proxy: your agent reaches it through the proxy variables, such as
     $HTTPS_PROXY, and it finds the peers itself.
     """
-    if tui:
-        run_under_tui(db)
+    if tap.tui:
+        run_under_tui(tap.db)
     from a2atap.model.runs import RunConfig
-    from a2atap.server.config import TapConfig, UpstreamTls, parse_push
+    from a2atap.pipeline.options import PipelineOptions
+    from a2atap.server.config import parse_push
     from a2atap.util.files import check_target
 
     peers, mode = _parse_peers(reverse or [], name or [])
     if (public_url or push_listen) and not capture_push:
         raise BadInput("--public-url and --push-listen need --capture-push.")
-    setup = RunConfig("record", tuple(peers), tuple(redact or ()), tuple(secret_env or ()), mode)
-    addresses, proxy = tap_options.listen_config(setup, listen, proxy_auth, ignore_host, any_port=bool(command))
+    setup = RunConfig("record", tuple(peers), tuple(tap.redact or ()), tuple(tap.secret_env or ()), mode)
     push = parse_push(peers, push_listen, public_url) if capture_push else None
-    tls = UpstreamTls(upstream_ca, client_cert, insecure)
-    hosts = tap_options.browser_hosts(setup, browser_host)
-    config = TapConfig(addresses, tls, keep_card, ready_file, tuple(command or ()), controlled, proxy, push, hosts)
     if cassette:
-        check_target(cassette, unless=db)
+        check_target(cassette, unless=tap.db)
 
-    gc.disable()  # to import faster; Session turns it back on
-    from a2atap.server.plan import Plan
-    from a2atap.server.session import Session
-    from a2atap.ui.terminal.live import LiveLog
-
-    log = LiveLog(db, quiet=quiet)
-    plan = Plan(
-        rewriter=tap_options.build_rewriter(setup, log.warn, rewrite, rules, seed)
-        if rewrite or rules or controlled
-        else None
-    )
-    plan.policy = tap_options.policy(acs, [peer.name for peer in setup.peers], log.warn, enforces=acs_enforce)
-    plan.enforces = acs_enforce
-    session = Session(config, db, setup, log, plan)
-    with session.catch_signals(), tap_options.sending_spans(session, db, otlp, log.warn, with_text=otlp_text):
-        result = session.run()
-        log.summary(result.run, result.lost, is_hurried=result.was_signalled)
-        log.explain_silence(result.other_requests, keep_card=keep_card)
-        uncalled = [f"{peer.name} got no A2A call." for peer in peers if peer.name not in result.called_peers]
-        for warning in uncalled + plan.remarks() + tap_options.idle_rule_warnings(plan.rewriter):
+    log = tap.log()
+    with tap.running(setup, PipelineOptions(keep_card=keep_card), log, push) as (ended, results):
+        log.explain_silence(results.other_requests, keep_card=keep_card)
+        uncalled = [f"{peer.name} got no A2A call." for peer in peers if peer.name not in results.called_peers]
+        for warning in uncalled + results.warnings() + results.idle_rule_warnings():
             log.warn(warning)
-        code = Exit.OK if result.is_whole else Exit.UNAVAILABLE
+        code = Exit.OK if ended.is_whole else Exit.UNAVAILABLE
         try:
             if cassette:
-                _save_cassette(db, result, cassette, log)
+                _save_cassette(tap.db, ended, cassette, log)
         except TapError as error:
-            log.warn(f"{error}\nThe run is safe: write it with `a2atap export --format cassette --run {result.run}`.")
+            log.warn(f"{error}\nThe run is safe: write it with `a2atap export --format cassette --run {ended.run}`.")
             code = error.code
-    raise typer.Exit(result.command_code or code)
+    raise typer.Exit(ended.command_code or code)
 
 
 def _save_cassette(db: Path, result: "SessionResult", path: Path, log: "LiveLog") -> None:

@@ -46,11 +46,11 @@ def run(
     """
     from a2atap.export import reports as writer
     from a2atap.model.checks import Check
+    from a2atap.pipeline.options import PipelineOptions
     from a2atap.scenario.runner import ScenarioOptions, ScenarioRunner
     from a2atap.scenario.spec.reader import read_scenario
     from a2atap.scenario.step_runner import names_of
     from a2atap.server.config import UpstreamTls
-    from a2atap.server.plan import Plan
     from a2atap.ui.terminal import style
     from a2atap.ui.terminal.checks import print_check, print_tally
     from a2atap.ui.terminal.live import LiveLog
@@ -67,7 +67,6 @@ def run(
     log, out, enforces = LiveLog(db, quiet=True), style.console(), acs_enforce or scenario.enforces
     agents = [agent.id for agent in scenario.agents]
     policy = tap_options.policy(acs or scenario.acs, agents, log.warn, enforces=enforces, knows_callers=True)
-    plan = Plan(policy=policy, enforces=enforces)
     tls = UpstreamTls(upstream_ca, client_cert, insecure)
     lists = tuple(redact or ()), tuple(secret_env or ()), tuple(ignore or ())
     options = ScenarioOptions(db, tls, *lists, seed, timeout, start_timeout, probe_external)
@@ -79,7 +78,7 @@ def run(
 
     if not as_json:
         out.print(style.plain(scenario.name, "bold"))
-    runner = ScenarioRunner(scenario, options, plan, log, show_check)
+    runner = ScenarioRunner(scenario, options, PipelineOptions(policy=policy, enforces=enforces), log, show_check)
     with redirected:
         code = runner.run()
     report = writer.Report("run", str(path), runner.checks)

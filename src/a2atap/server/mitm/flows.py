@@ -1,36 +1,30 @@
-"""Converts mitmproxy's flows to a2atap's types, and answers questions about them."""
+"""Converts between mitmproxy's flows and a2atap's types, and marks flows for the patches."""
 
 import re
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from enum import StrEnum
-from urllib.parse import quote
+from http import HTTPStatus
 
 from mitmproxy import http
 
-from a2atap.http.framing import plain_body, says_event_stream
-from a2atap.model.traffic import EndReason, Headers, Request
-from a2atap.protocol.decode.requests import is_version_parameter
-from a2atap.protocol.grpc.framing import request_as_json
-from a2atap.protocol.grpc.methods import method_at, says_grpc
-from a2atap.protocol.routes import find_route
-from a2atap.protocol.routing.card_endpoints import Location
-from a2atap.protocol.routing.classifier import Endpoints
+from a2atap.http import trailers
+from a2atap.http.headers import decode_fields
+from a2atap.http.raw_request import RawRequest
+from a2atap.model.response_stream import ResponseHead, ResponsePart
+from a2atap.model.traffic import EndReason, Frame, FrameKind, Headers
 from a2atap.server.mitm.patches import error_text
-from a2atap.util.limits import BODY_BYTES
 from a2atap.util.urls import Origin
 
-# Content types that may carry JSON-RPC. The last is the default of `curl -d`.
-_MAYBE_JSON = re.compile(r"$|[^;]*[/+]json(-rpc)?\s*(;|$)|text/plain|application/x-www-form-urlencoded", re.IGNORECASE)
 _QUOTED_BYTES = re.compile(r""":? (bytearray\()?b?['"].*""", re.DOTALL)
 _ON_OVERFLOW = "a2atap_on_overflow"
-_PRINTABLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
 
 
 class FlowFlag(StrEnum):
     """Flags in a flow's metadata, by which the addons and the patches signal to each other."""
 
     OURS = "a2atap.ours"
-    """The request is from or for the tap itself, or was rejected. It is neither recorded nor replayed."""
+    """The request is from the tap itself, or was rejected. It doesn't go through the pipeline."""
     DIRECT = "a2atap.direct"
     """The request bypasses any upstream proxy."""
     ANSWER_AT_ONCE = "a2atap.answer-at-once"
@@ -67,96 +61,70 @@ def overflow(flow: http.HTTPFlow) -> bool:
 
 
 def headers_of(message: http.Message) -> Headers:
-    return pairs_in(message.headers)
+    return decode_fields(message.headers.fields)
 
 
-def pairs_in(fields: http.Headers) -> Headers:
-    return tuple(
-        [
-            (name.decode("utf-8", "surrogateescape"), value.decode("utf-8", "surrogateescape"))
-            for name, value in fields.fields
-        ]
-    )
+def trailers_of(message: http.Message) -> Headers:
+    return decode_fields(message.trailers.fields) if message.trailers else ()
 
 
 def fields_of(headers: Headers) -> http.Headers:
-    return http.Headers([(name.encode(), value.encode("utf-8", "surrogateescape")) for name, value in headers])
+    return http.Headers([(_encoded(name), _encoded(value)) for name, value in headers])
 
 
-def quoted(target: str | bytes) -> str:
-    return quote(target, safe=_PRINTABLE_ASCII)
+def request_head_of(request: http.Request) -> RawRequest:
+    authority = request.data.authority.decode("utf-8", "surrogateescape")
+    return RawRequest(request.method, request.path, headers_of(request), b"", (), request.http_version, authority)
 
 
-def url_of(request: http.Request, origin: Origin) -> str:
-    return f"{origin}{quoted(request.data.path)}"
+def response_head_of(response: http.Response) -> ResponseHead:
+    return ResponseHead(response.status_code, headers_of(response), http_version=response.http_version)
 
 
-def request_of(flow: http.HTTPFlow, origin: Origin, sent_headers: Headers | None = None) -> Request:
-    request = flow.request
-    url, headers, body = url_of(request, origin), sent_headers or headers_of(request), request.raw_content or b""
-    if request.is_http2 and (method := method_at(request.path, headers)):
-        document = request_as_json(method, headers, body)
-        return Request(request.method, url, headers, document or b"", truncated=document is None)
-    return Request(request.method, url, headers, *plain_body(headers, body))
+def update_request(request: http.Request, before: RawRequest, after: RawRequest) -> None:
+    """Makes the changes from `before` to `after` in `request`, and leaves the rest of it untouched."""
+    if after.headers is not before.headers:
+        request.headers = fields_of(after.headers)
+    if after.body is not before.body:
+        request.raw_content = after.body
+    for name in ("method", "authority"):
+        if getattr(after, name) != getattr(before, name):
+            setattr(request.data, name, _encoded(getattr(after, name)))
+    if after.target != before.target:
+        request.data.path = _encoded(after.target)
 
 
-def might_be_a2a(request: http.Request, endpoints: Endpoints) -> bool:
-    """Whether a request could be A2A, judging by its request line and headers alone."""
-    if request.method == "POST" and _MAYBE_JSON.match(request.headers.get("content-type", "")):
-        return True
-    if names_a_version(request) and has_length_within_limit(request):
-        return True
-    if request.is_http2 and method_at(request.path, headers_of(request)):
-        return True
-    if find_route(request.method, request.path.partition("?")[0]):
-        return True
-    location = location_of(request, endpoints)
-    if location is Location.ELSEWHERE or says_grpc(headers_of(request)):  # another service's stream must not be held
-        return False
-    return location is Location.ENDPOINT or has_length_within_limit(request) or request.method == "DELETE"
+def as_request(origin: Origin, raw: RawRequest) -> http.Request:
+    method, scheme, authority, path, version = map(
+        _encoded, (raw.method, origin.scheme, raw.authority, raw.target, raw.http_version)
+    )
+    headers, trailer_fields, now = fields_of(raw.headers), fields_of(raw.trailers) or None, time.time()
+    return http.Request(
+        *origin[1:], method, scheme, authority, path, version, headers, raw.body, trailer_fields, now, now
+    )
 
 
-def names_a_version(request: http.Request) -> bool:
-    return "a2a-version" in request.headers or any(map(is_version_parameter, request.query))
+def respond(flow: http.HTTPFlow, whole: Sequence[ResponsePart]) -> None:
+    """Answers a flow with a response from `a2atap.http.responses.whole`."""
+    flow.response = as_response(whole, flow.request.method)
 
 
-def location_of(request: http.Request, endpoints: Endpoints) -> Location:
-    return endpoints.on_cards.locate(request.path, has_version=names_a_version(request))
+def reject(flow: http.HTTPFlow, whole: Sequence[ResponsePart]) -> None:
+    """Like `respond`, for the `requestheaders` and `http_connect` hooks. The request's body is discarded."""
+    mark(flow, FlowFlag.OURS)
+    respond(flow, whole)
 
 
-def http_versions(flow: http.HTTPFlow) -> tuple[str, str | None]:
-    """Returns the HTTP versions of the request and the reply as the client sees them, after any conversion."""
-    request, response = flow.request, flow.response
-    version = "HTTP/2" if request.is_http2 else request.http_version
-    if response is None:
-        return version, None
-    if request.is_http2:
-        return version, version
-    return version, "HTTP/1.1" if response.is_http2 else response.http_version
-
-
-def reached_at(flow: http.HTTPFlow) -> Origin:
-    """The tap's address as the client knows it, which in a container or behind a gateway is not the one we bound."""
-    scheme = flow.request.headers.get("x-forwarded-proto", "").partition(",")[0].strip().lower()
-    if scheme not in ("http", "https"):
-        scheme = "https" if flow.client_conn.tls else "http"
-    return Origin.of(f"{scheme}://{flow.request.host_header or ''}") or Origin(scheme, *flow.client_conn.sockname[:2])
-
-
-def has_known_end(response: http.Response, headers: Headers) -> bool:
-    """Whether the client treats the reply as complete once its last body byte arrives."""
-    return has_length_within_limit(response) and not says_event_stream(headers)
-
-
-def ends_with_its_connection(response: http.Response) -> bool:
-    """Whether only a closed connection ends the reply. If the tap were killed, a cut reply would look complete."""
-    headers = response.headers
-    return not (response.is_http2 or "transfer-encoding" in headers or "content-length" in headers)
-
-
-def has_length_within_limit(message: http.Message) -> bool:
-    length = message.headers.get("content-length", "")
-    return length.isdecimal() and int(length) <= BODY_BYTES
+def as_response(whole: Sequence[ResponsePart], request_method: str = "") -> http.Response:
+    head, frames = whole[0], [part for part in whole if isinstance(part, Frame)]
+    assert isinstance(head, ResponseHead)
+    trailer_fields = (
+        fields_of(trailers.read(frames.pop())) if frames and frames[-1].form is FrameKind.TRAILERS else None
+    )
+    body = b"" if request_method == "HEAD" else b"".join([frame.data for frame in frames])
+    reason, now = HTTPStatus(head.status).phrase if head.status in HTTPStatus else "", time.time()
+    fields = fields_of(head.headers)
+    return http.Response(b"HTTP/1.1", head.status, reason.encode(), fields, body, trailer_fields or None, now, now)
 
 
 def failure_of(flow: http.HTTPFlow) -> tuple[EndReason, str]:
@@ -169,3 +137,7 @@ def failure_of(flow: http.HTTPFlow) -> tuple[EndReason, str]:
     if flow.response is None and (flow.server_conn.timestamp_tcp_setup is None or flow.server_conn.error):
         return EndReason.UNREACHABLE, flow.error.msg if flow.error else reason
     return EndReason.PEER_CLOSED, reason
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")

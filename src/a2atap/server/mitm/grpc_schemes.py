@@ -6,7 +6,8 @@ from contextlib import closing, suppress
 
 from mitmproxy import http
 
-from a2atap.server.mitm.listeners import Listener, Listeners
+from a2atap.pipeline.listeners import Listener
+from a2atap.server.listeners import Listeners
 from a2atap.server.mitm.patches.layers import H2_PREFACE
 from a2atap.server.upstream_proxy import UpstreamProxies
 from a2atap.util.urls import GRPC, Origin

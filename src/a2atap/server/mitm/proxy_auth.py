@@ -2,20 +2,23 @@
 
 import base64
 import hmac
+from collections.abc import Callable
 from weakref import WeakSet
 
 from mitmproxy import connection, http
 from mitmproxy.proxy.mode_specs import RegularMode
 
-from a2atap.server.mitm import flows, responses
+from a2atap.http import responses
+from a2atap.server.mitm import flows
 from a2atap.server.mitm.flows import FlowFlag
 
 _CHALLENGE = (("Proxy-Authenticate", 'Basic realm="a2atap"'),)
 
 
 class ProxyAuthAddon:
-    def __init__(self, credentials: str | None) -> None:
-        """`credentials` are USER:PASSWORD."""
+    def __init__(self, credentials: str | None, is_for_pushes: Callable[[int, str], bool]) -> None:
+        """`credentials` are USER:PASSWORD. A push, told by its port and path, needs none."""
+        self._is_for_pushes = is_for_pushes
         self._expected = credentials and base64.b64encode(credentials.encode("utf-8", "surrogateescape"))
         self._tunnels: WeakSet[connection.Client] = WeakSet()
 
@@ -26,16 +29,15 @@ class ProxyAuthAddon:
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         client = flow.client_conn
         if (
-            flows.is_marked(flow, FlowFlag.OURS)
+            self._is_for_pushes(client.sockname[1], flow.request.path)
             or client in self._tunnels
             or not isinstance(client.proxy_mode, RegularMode)
         ):
             return
         # This also stops a loop: a request that the proxy forwards to itself arrives without an absolute URL.
         if flows.is_marked(flow, FlowFlag.NOT_FOR_A_PROXY):
-            responses.reject(
-                flow, 400, "this is a proxy. Put its URL in HTTP_PROXY and HTTPS_PROXY, and call the peer."
-            )
+            reason = "this is a proxy. Put its URL in HTTP_PROXY and HTTPS_PROXY, and call the peer."
+            flows.reject(flow, responses.refusal(400, reason))
         elif self._authenticate(flow):
             flow.request.headers.pop("proxy-authorization", None)
             flow.request.headers.pop("proxy-connection", None)
@@ -45,6 +47,7 @@ class ProxyAuthAddon:
         scheme, _, given = flow.request.headers.get("proxy-authorization", "").partition(" ")
         offered = given.strip().encode("utf-8", "replace") if scheme.lower() == "basic" else b""
         if self._expected and not hmac.compare_digest(offered, self._expected):
-            responses.reject(flow, 407, "this proxy needs the user and password of its --proxy-auth.", _CHALLENGE)
+            reason = "this proxy needs the user and password of its --proxy-auth."
+            flows.reject(flow, responses.refusal(407, reason, _CHALLENGE))
             return False
         return True

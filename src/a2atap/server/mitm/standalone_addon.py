@@ -13,14 +13,16 @@ from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 from a2atap.analysis.records import Changes
 from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import Peer
+from a2atap.pipeline.chain import Pipeline
+from a2atap.pipeline.listeners import UpstreamPeer
+from a2atap.pipeline.options import PipelineOptions
+from a2atap.pipeline.results import RunResults
 from a2atap.protocol.routing.classifier import Endpoints
-from a2atap.protocol.routing.peer_resolver import PeerResolver
-from a2atap.server.calls.record_addon import RecordAddon
 from a2atap.server.config import ListenAddress, parse_browser_hosts
-from a2atap.server.mitm.browser_check import BrowserHostCheck
-from a2atap.server.mitm.engine import TRANSPARENT_OPTIONS
-from a2atap.server.mitm.listeners import Listener, Listeners, UpstreamPeer
-from a2atap.server.mitm.patches import http1
+from a2atap.server.listeners import Listeners
+from a2atap.server.mitm.adapter import TRANSPARENT_OPTIONS
+from a2atap.server.mitm.addon import PipelineAddon
+from a2atap.server.mitm.patches import embedding, http1, upstream
 from a2atap.store.write.recorder import Recorder
 from a2atap.util.errors import TapError
 from a2atap.util.urls import Origin, host_port
@@ -42,9 +44,10 @@ class A2ATap:
     """A mitmproxy addon that writes the A2A traffic it sees to an a2atap recording."""
 
     def __init__(self) -> None:
-        self.addons: list[BrowserHostCheck | RecordAddon] = []
-        self._record_addon: RecordAddon | None = None
+        self.addons: list[PipelineAddon] = []
+        self._pipeline: Pipeline | None = None
         self._listeners = Listeners(takes_grpc=False)  # stock mitmproxy has no cleartext HTTP/2
+        self._listeners.server = embedding.protocol_factory
         self._recorder: Recorder | None = None
         self._peers: dict[Origin, UpstreamPeer] = {}
 
@@ -76,25 +79,29 @@ class A2ATap:
             _log.error("a2atap: %s", error)  # mitmproxy exits after an error at start-up
             return
         named = (Peer(name, url) for name, _, url in (word.partition("=") for word in options.a2atap_name))
-        keep_card = options.a2atap_keep_card
-        self._record_addon = RecordAddon(
-            self._recorder, self._listeners, PeerResolver(named), cache(log.warn), keep_card=keep_card
+        settings = PipelineOptions(
+            keep_card=options.a2atap_keep_card,
+            browser_hosts=browser_hosts,
+            browser_host_flag="--set a2atap_browser_host=",
         )
-        host_check = BrowserHostCheck(self._listeners, browser_hosts, log.warn, "--set a2atap_browser_host=")
-        self.addons += [host_check, self._record_addon]
+        warn_once = cache(log.warn)
+        self._pipeline = Pipeline(
+            RunResults(settings), named, self._recorder, self._listeners, upstream.send, warn_once
+        )
+        self.addons.append(PipelineAddon(self._pipeline, self._listeners, warn_once))
         _log.info("a2atap: recording run %d into %s", self._recorder.run, options.a2atap_db)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        """Registers a reverse-proxy port that mitmproxy opened as a listener. Runs before `RecordAddon`'s hook."""
+        """Registers a reverse-proxy port that mitmproxy opened as a listener. Runs before `PipelineAddon`'s hook."""
         origin, port = _target(flow.client_conn.proxy_mode), flow.client_conn.sockname[1]
         if origin and not self._listeners.at_port(port):
             peer = self._peers.get(origin) or UpstreamPeer(host_port(origin.host, origin.port), origin, Endpoints())
-            self._listeners.adopt(Listener(peer, origin, ListenAddress(flow.client_conn.sockname[0], port), True))
+            self._listeners.adopt(peer, origin, ListenAddress(flow.client_conn.sockname[0], port), has_fixed_port=True)
 
     def done(self) -> None:
         self._listeners.close()
-        if self._record_addon:
-            self._record_addon.abandon_flows()
+        if self._pipeline:
+            self._pipeline.abandon_calls()
         self.addons.clear()
         if self._recorder and (lost := self._recorder.close()):
             _log.error("a2atap: %d calls passed without being recorded", lost)

@@ -1,17 +1,18 @@
 """Runs mitmproxy's core inside a2atap's own process, on sockets that a2atap has bound."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 
-from mitmproxy import ctx, http
+from mitmproxy import ctx, http, tcp
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
 from mitmproxy.options import Options
 from mitmproxy.proxy.mode_servers import RegularInstance, ReverseInstance
 from mitmproxy.proxy.mode_specs import RegularMode, ReverseMode
 
+from a2atap.server.listeners import ProtocolFactory
 from a2atap.server.mitm.patches import http1, http2
 from a2atap.server.mitm.patches.hooks import CachingAddonManager, InlineHooksAddon
+from a2atap.util.urls import GRPC, Origin, host_port
 
 
 def patched_master() -> Master:
@@ -27,13 +28,22 @@ def patched_master() -> Master:
 
 def add_core_addons(master: Master, *addons: object) -> None:
     """Adds `addons` along with mitmproxy's connection manager and our faster hook dispatch."""
-    master.addons.add(Proxyserver(), *addons, InlineHooksAddon())
+    master.addons.add(Proxyserver(), *addons, _DiscardTcpMessages(), InlineHooksAddon())
 
 
-def connection_callback(
-    mode: ReverseMode | RegularMode,
-) -> Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]:
-    """Returns a callback for `asyncio.start_server` that hands each new connection to mitmproxy."""
+def protocol_factory(origin: Origin | None) -> ProtocolFactory:
+    """Returns a protocol that hands each connection to mitmproxy: as a reverse proxy for `origin`, or a forward one."""
     manager = ctx.master.addons.get("proxyserver")
-    instance = ReverseInstance(mode, manager) if isinstance(mode, ReverseMode) else RegularInstance(mode, manager)
-    return instance.handle_stream
+    instance: RegularInstance | ReverseInstance
+    if origin is None:
+        instance = RegularInstance(RegularMode.parse("regular"), manager)
+    else:
+        scheme = "http" if origin.scheme == GRPC else origin.scheme
+        instance = ReverseInstance(ReverseMode.parse(f"reverse:{scheme}://{host_port(*origin[1:])}"), manager)
+    return lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(), instance.handle_stream)
+
+
+class _DiscardTcpMessages:
+    def tcp_message(self, flow: tcp.TCPFlow) -> None:
+        """Discards the raw bytes of WebSockets and other upgraded connections, which mitmproxy would accumulate."""
+        flow.messages.clear()

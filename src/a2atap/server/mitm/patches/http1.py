@@ -15,7 +15,8 @@ from mitmproxy.proxy import commands, events, layer
 from mitmproxy.proxy.layers import http as http_layer
 from mitmproxy.proxy.layers.http import _base, _events, _http1
 
-from a2atap.server.mitm import hop_by_hop, responses
+from a2atap.http import hop_by_hop, responses
+from a2atap.server.mitm import flows
 from a2atap.util.limits import REQUEST_HEADER_BYTES, RESPONSE_HEADER_BYTES
 
 HEADERS_TOO_LARGE = f"a2atap: the request's headers are larger than the limit of {REQUEST_HEADER_BYTES // 2**10} KiB.\n"
@@ -78,7 +79,7 @@ class _Http1Server(_TrailerSupport, _http1.Http1Server):
         return super().read_headers(event)
 
     def _refuse(self) -> layer.CommandGenerator[None]:
-        response = responses.whole(responses.text(431, HEADERS_TOO_LARGE))
+        response = flows.as_response(responses.text(431, HEADERS_TOO_LARGE))
         response.headers["Connection"] = "close"
         self.state = self._linger
         yield commands.SendData(self.conn, assemble_response(response))
@@ -113,7 +114,7 @@ class _Http1Client(_TrailerSupport, _http1.Http1Client):
             return
         for command in super().read_headers(event):
             if isinstance(command, _base.ReceiveHttp) and isinstance(command.event, _events.ResponseHeaders):
-                hop_by_hop.strip_response(command.event.response)  # here, to cover the tap's own calls too
+                _strip_hop_by_hop(command.event.response)  # here, to cover the tap's own calls too
             yield command
 
     def _reject_large_headers(self, stream_id: int) -> layer.CommandGenerator[None]:
@@ -123,6 +124,11 @@ class _Http1Client(_TrailerSupport, _http1.Http1Client):
         yield _base.ReceiveHttp(
             _events.ResponseProtocolError(stream_id, reason, _events.ErrorCode.GENERIC_SERVER_ERROR)
         )
+
+
+def _strip_hop_by_hop(response: http.Response) -> None:
+    if "connection" in response.headers:
+        response.headers = flows.fields_of(hop_by_hop.strip_response(response.status_code, flows.headers_of(response)))
 
 
 def _is_head_too_large(buffer: ReceiveBuffer, limit: int) -> bool:

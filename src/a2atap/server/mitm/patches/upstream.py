@@ -15,19 +15,21 @@ from mitmproxy.proxy.layers.http._base import HttpConnection, ReceiveHttp
 from mitmproxy.proxy.server import ConnectionHandler
 
 from a2atap.http import trailers
-from a2atap.model.response_stream import ResponseHead, ResponsePart, ResponseStream
+from a2atap.http.headers import decode_fields
+from a2atap.model.response_stream import ResponsePart, ResponseStream
 from a2atap.model.traffic import EndReason, Frame
+from a2atap.pipeline.context import CallContext
+from a2atap.pipeline.record.call_recorder import CallRecorder
 from a2atap.server.mitm import flows
 from a2atap.server.mitm.patches.layers import TapHttpLayer
-from a2atap.util.urls import Origin
 
 _SHARED_HOOKS = ("tls_start_server", "http_connect_upstream")
 _STREAM = 1
 
 
-async def call(origin: Origin, request: http.Request, errors: list[str], *, is_direct: bool = False) -> ResponseStream:
-    """Sends `request` and yields the reply, in raw chunks. If the connection fails, the reason is added to `errors`."""
-    handler = _UpstreamHandler(origin, request.copy(), errors, is_direct=is_direct)
+async def send(call: CallContext) -> ResponseStream:
+    """Sends a call's request and yields the response, in raw chunks."""
+    handler = _UpstreamHandler(call)
     try:
         await handler.server_event(events.Start())
         while not isinstance(part := await handler.parts.get(), EndReason):
@@ -41,7 +43,8 @@ async def call(origin: Origin, request: http.Request, errors: list[str], *, is_d
 class _UpstreamHandler(ConnectionHandler):
     """Runs one call on a connection of its own. Rewrites often leave a reply half read, so none is reused."""
 
-    def __init__(self, origin: Origin, request: http.Request, errors: list[str], *, is_direct: bool) -> None:
+    def __init__(self, call: CallContext) -> None:
+        origin, request = call.origin, flows.as_request(call.origin, call.raw)
         client = connection.Client(peername=("", 0), sockname=("", 0), state=connection.ConnectionState.OPEN)
         client.alpn = b"h2" if request.is_http2 else None
         context = Context(client, ctx.options)
@@ -50,11 +53,11 @@ class _UpstreamHandler(ConnectionHandler):
         flow = http.HTTPFlow(client, context.server)
         flow.request = request
         flows.mark(flow, flows.FlowFlag.OURS)
-        if is_direct:
+        if call.request.is_push and origin.is_local:
             flows.mark(flow, flows.FlowFlag.DIRECT)
         self.parts: asyncio.Queue[ResponsePart] = asyncio.Queue()
         self.layer = top = TapHttpLayer(context, HTTPMode.transparent, ctx.master.addons.get("layers"))
-        top.connections[client] = _VirtualClient(context.fork(), flow, self.parts, errors)
+        top.connections[client] = _VirtualClient(context.fork(), flow, self.parts, call.recorder)
 
     @override
     async def handle_hook(self, hook: commands.StartHook) -> None:
@@ -80,10 +83,10 @@ class _VirtualClient(HttpConnection):
     """Takes the place of a client connection: it sends one request and queues the parts of the reply."""
 
     def __init__(
-        self, context: Context, flow: http.HTTPFlow, parts: asyncio.Queue[ResponsePart], errors: list[str]
+        self, context: Context, flow: http.HTTPFlow, parts: asyncio.Queue[ResponsePart], recorder: CallRecorder
     ) -> None:
         super().__init__(context, context.client)
-        self._flow, self._parts, self._errors = flow, parts, errors
+        self._flow, self._parts, self._recorder = flow, parts, recorder
 
     @override
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
@@ -98,17 +101,13 @@ class _VirtualClient(HttpConnection):
     def _part(self, event: events.Event) -> ResponsePart:
         match event:
             case _events.ResponseHeaders():
-                return ResponseHead(
-                    event.response.status_code,
-                    flows.headers_of(event.response),
-                    http_version=event.response.http_version,
-                )
+                return flows.response_head_of(event.response)
             case _events.ResponseData():
                 return Frame(time.time(), event.data)
             case _events.ResponseTrailers():
-                return trailers.as_frame(flows.pairs_in(event.trailers), time.time())
+                return trailers.as_frame(decode_fields(event.trailers.fields), time.time())
             case _events.ResponseProtocolError(code=_events.ErrorCode.CONNECT_FAILED):
-                self._errors.append(event.message)
+                self._recorder.network_error = event.message
                 return EndReason.UNREACHABLE
             case _events.ResponseProtocolError():
                 return EndReason.PEER_CLOSED

@@ -7,44 +7,41 @@ themselves by checking `Host`. A listener replaces that header, so it has to mak
 import ipaddress
 from collections.abc import Callable, Collection
 
-from mitmproxy import http
-
-from a2atap.server.mitm import flows, responses
-from a2atap.server.mitm.listeners import Listeners
+from a2atap.http.headers import has_header
+from a2atap.http.raw_request import RawRequest
+from a2atap.model.traffic import header
+from a2atap.pipeline.context import Connection
 from a2atap.util.urls import Origin, is_loopback
 
 
 class BrowserHostCheck:
     """Checks `Host` on listeners. The forward proxy needs no check, since it leaves `Host` for the peer to see."""
 
-    def __init__(self, listeners: Listeners, allowed: Collection[str], warn: Callable[[str], None], flag: str) -> None:
+    def __init__(self, allowed: Collection[str], flag: str, warn: Callable[[str], None]) -> None:
         """`flag` is what the user types in front of a name to allow it."""
-        self._listeners, self._allowed, self._warn, self._flag = listeners, allowed, warn, flag
+        self._allowed, self._flag, self._warn = allowed, flag, warn
         self._has_warned = False
 
-    def requestheaders(self, flow: http.HTTPFlow) -> None:
-        request, listener = flow.request, self._listeners.at_port(flow.client_conn.sockname[1])
-        if not (listener and _is_from_a_browser(request)) or flows.is_marked(flow, flows.FlowFlag.OURS):
-            return
-        if not (is_loopback(flow.client_conn.sockname[0]) and request.host_header):
-            return
-        origin = Origin.of(f"http://{request.host_header}")
+    def reason_to_refuse(self, request: RawRequest, connection: Connection) -> str | None:
+        if not (_is_from_a_browser(request) and request.host and is_loopback(connection.local[0])):
+            return None
+        origin = Origin.of(f"http://{request.host}")
         host = origin and origin.host.removesuffix(".")
         if host and (host in self._allowed or is_loopback(host) or _is_ip_address(host)):
-            return
+            return None
         reason = (
             f"refused a browser's request for {host or 'an invalid host name'}, which may be DNS rebinding. "
             f"If the name is yours, allow it with {self._flag}{host or 'NAME'}."
         )
-        responses.reject(flow, 403, reason)
         if not self._has_warned:  # a page can make up any number of names
             self._has_warned = True
             self._warn(reason)
+        return reason
 
 
-def _is_from_a_browser(request: http.Request) -> bool:
+def _is_from_a_browser(request: RawRequest) -> bool:
     """Also goes by `User-Agent`, because a page's GET to its own origin has no `Origin` header."""
-    return "origin" in request.headers or request.headers.get("user-agent", "").startswith("Mozilla/")
+    return has_header(request.headers, "origin") or header(request.headers, "user-agent").startswith("Mozilla/")
 
 
 def _is_ip_address(host: str) -> bool:

@@ -4,21 +4,24 @@ import json
 import re
 import secrets
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
-from mitmproxy import http
-
 from a2atap.http.framing import plain_body
-from a2atap.model.traffic import Headers, Request
+from a2atap.http.headers import for_new_body
+from a2atap.model.response_stream import Response
+from a2atap.model.traffic import Headers
+from a2atap.pipeline.context import CallContext
+from a2atap.pipeline.handler import Handler
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.grpc.framing import with_urls
 from a2atap.protocol.grpc.protos import Codec
 from a2atap.protocol.routing import webhooks
-from a2atap.server.mitm import flows
 from a2atap.util import jsontext
 from a2atap.util.urls import Origin
 
 PUSH_PATH = "/.a2atap/push/"
+UNKNOWN_PUSH_URL = "this port takes only pushes, at the URLs that it gave out."
 _TOKEN = re.compile(re.escape(PUSH_PATH) + r"([\w-]+)")
 
 
@@ -36,7 +39,7 @@ class WebhookSwapper:
         learn_secrets: Callable[[Headers], None],
     ) -> None:
         """`learn_secrets` gets each token that is issued, so that it is redacted like a credential."""
-        self._learn_secrets = learn_secrets
+        self._port, self._learn_secrets = local.port, learn_secrets
         self._base, self._is_public, self._warn_once = public_url or str(local), public_url is not None, warn_once
         self._tokens: dict[SwappedWebhook, str] = {}
         self._by_token: dict[str, SwappedWebhook] = {}
@@ -50,24 +53,37 @@ class WebhookSwapper:
         match = _TOKEN.search(path)
         return self._by_token.get(match[1]) if match else None
 
-    def swap(self, sent: http.Request, peer: str, request: Request, a2a_request: A2ARequest) -> None:
-        """Replaces the client's webhook URL with one on the tap in `sent`, the request that goes to the peer."""
-        config, origin = webhooks.webhook_in(a2a_request), Origin.of(request.url)
-        if config is None or origin is None or Origin.of(config["url"]) is None or self.at(config["url"]):
-            return
-        if not (self._is_public or origin.is_local):
-            self._warn_once(f"{peer} is not on this machine, so its pushes go around the tap. Give --public-url URL.")
-            return
-        webhook = SwappedWebhook(peer, config["url"])
+    def is_addressed(self, port: int, target: str) -> bool:
+        """Whether a request is meant as a push: it came to the port for pushes, or to a webhook URL on another port."""
+        return port == self._port or target.startswith(PUSH_PATH) or self.at(target) is not None
+
+    async def swap(self, call: CallContext, next_handler: Handler) -> Response:
+        """The middleware that replaces the client's webhook URL with one on the tap, in the request to the peer."""
+        a2a_request, raw = call.a2a_request, call.raw
+        tap_url = self._issue_url(call, a2a_request) if a2a_request and call.recorder.is_recording else None
+        if not (a2a_request and tap_url):
+            return await next_handler(call)
+        if a2a_request.grpc:
+            body = with_urls(Codec(a2a_request.grpc, is_request=True), raw.headers, raw.body, lambda _: tap_url)
+        else:
+            body = webhooks.with_webhook_at(call.request, tap_url)
+        return await next_handler(call.with_request(replace(raw, headers=for_new_body(raw.headers, body), body=body)))
+
+    def _issue_url(self, call: CallContext, a2a_request: A2ARequest) -> str | None:
+        """Returns the tap's URL for the webhook that a request registers, if it registers one."""
+        config = webhooks.webhook_in(a2a_request)
+        if config is None or Origin.of(config["url"]) is None or self.at(config["url"]):
+            return None
+        if not (self._is_public or call.origin.is_local):
+            self._warn_once(
+                f"{call.peer} is not on this machine, so its pushes go around the tap. Give --public-url URL."
+            )
+            return None
+        webhook = SwappedWebhook(call.peer, config["url"])
         token = self._tokens.setdefault(webhook, secrets.token_urlsafe(24))
         self._by_token[token] = webhook
-        tap_url = f"{self._base}{PUSH_PATH}{token}"
         self._learn_secrets(((webhooks.TOKEN_HEADER, token),))
-        if a2a_request.grpc:
-            codec = Codec(a2a_request.grpc, is_request=True)
-            replace_body(sent, with_urls(codec, flows.headers_of(sent), sent.raw_content or b"", lambda _: tap_url))
-        else:
-            replace_body(sent, webhooks.with_webhook_at(request, tap_url))
+        return f"{self._base}{PUSH_PATH}{token}"
 
     def swapped_back(self, a2a_request: A2ARequest, headers: Headers, body: bytes) -> bytes | None:
         """Returns a whole reply, decompressed, with the client's webhook URLs restored. None if it has none of ours."""
@@ -95,10 +111,3 @@ class WebhookSwapper:
 
     def _restore_urls(self, text: str) -> str:
         return self._issued_url.sub(lambda match: (self.at(match[0]) or SwappedWebhook("", match[0])).url, text)
-
-
-def replace_body(message: http.Message, plain: bytes) -> None:
-    message.headers.pop("content-encoding", None)
-    message.raw_content = plain
-    if "content-length" in message.headers:
-        message.headers["content-length"] = str(len(plain))

@@ -1,6 +1,7 @@
 """Learns credentials from traffic that is not A2A, so that they can be redacted. That traffic passes unchanged."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 from a2atap.model.traffic import Headers
@@ -29,16 +30,19 @@ class OtherTraffic:
             for learner in self._learners:
                 learner.learn_secrets_in_body(headers, body)
 
-    def stream(self, headers: Headers) -> Callable[[bytes], bytes] | bool:
-        """Returns a value for mitmproxy's `stream` that does the job of `body`. An empty chunk marks the end."""
-        if not token_exchange.may_be_token_exchange(headers):
-            return True
-        copy = bytearray()
+    def watch(self, headers: Headers) -> "BodyWatcher | None":
+        """Returns what does the job of `body` for a streamed body, or None if that body is of no interest."""
+        return BodyWatcher(partial(self.body, headers)) if token_exchange.may_be_token_exchange(headers) else None
 
-        def pass_on(chunk: bytes) -> bytes:
-            copy.extend(chunk[: token_exchange.MOST_BYTES + 1 - len(copy)])
-            if not chunk:
-                self.body(headers, bytes(copy))
-            return chunk
 
-        return pass_on
+class BodyWatcher:
+    """Keeps a copy of a small body as it passes, and hands it over at its end."""
+
+    def __init__(self, on_end: Callable[[bytes], None]) -> None:
+        self._on_end, self._copy = on_end, bytearray()
+
+    def feed(self, chunk: bytes) -> None:
+        self._copy += chunk[: token_exchange.MOST_BYTES + 1 - len(self._copy)]
+
+    def close(self) -> None:
+        self._on_end(bytes(self._copy))

@@ -6,56 +6,37 @@ peer.
 
 import asyncio
 import os
+import re
 import socket
+import sys
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 
-from mitmproxy.proxy.mode_specs import RegularMode, ReverseMode
-
-from a2atap.model.traffic import CallerIdentity
-from a2atap.protocol.routing.classifier import Endpoints
+from a2atap.pipeline.listeners import Listener, UpstreamPeer
 from a2atap.server.config import ListenAddress
-from a2atap.server.mitm.patches.embedding import connection_callback
 from a2atap.util.errors import Unavailable
 from a2atap.util.limits import LISTENERS_PER_PEER
-from a2atap.util.urls import GRPC, Origin, host_port, is_loopback
+from a2atap.util.urls import Origin, host_port, is_loopback
+
+type ProtocolFactory = Callable[[], asyncio.Protocol]
 
 _BACKLOG = 1024
+_OPEN_FILES = 65536
+_HOST_NAME = re.compile(rb"[\w.:%-]{1,255}")
 _PORTS_TO_TRY = 100
 
 
-@dataclass(eq=False)
-class UpstreamPeer:
-    """A peer, with a listener for each origin at which it is known."""
-
-    name: str
-    origin: Origin
-    endpoints: Endpoints
-    listeners: dict[Origin, "Listener"] = field(default_factory=dict)
-    identity: CallerIdentity | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Listener:
-    peer: UpstreamPeer
-    origin: Origin
-    address: ListenAddress
-    has_fixed_port: bool
-    """True if the user chose the port. The peer's further listeners then take the next free numbers."""
-
-    @property
-    def local_origin(self) -> Origin:
-        return self.address.local_origin
-
-
 class Listeners:
-    """Binds the sockets and hands their connections to mitmproxy, so a free port can't be lost after it is picked."""
+    """Binds the sockets and hands their connections to a server, so a free port can't be lost after it is picked."""
 
     def __init__(self, *, takes_grpc: bool = True) -> None:
         self.takes_grpc = takes_grpc
+        self.server: Callable[[Origin | None], ProtocolFactory]
+        """Gives the protocol for the listener of an origin, or for a shared port. Set it before `serve`."""
+        self._fixed_ports: set[int] = set()
         self._by_port: dict[int, Listener] = {}
         self._addresses: dict[int, ListenAddress] = {}
-        self._unserved: list[tuple[ReverseMode | RegularMode, socket.socket]] = []
+        self._unserved: list[tuple[Origin | None, socket.socket]] = []
         self._servers: list[asyncio.Server] = []
 
     def at_port(self, port: int) -> Listener | None:
@@ -73,8 +54,7 @@ class Listeners:
     def bind(self, peer: UpstreamPeer, origin: Origin, address: ListenAddress) -> Listener:
         """Opens a listener for one origin of a peer. Its connections wait until `serve` is called."""
         bound = self._bind(address, origin, f"for {peer.name}", "--listen")
-        self.adopt(listener := Listener(peer, origin, bound, address.port != 0))
-        return listener
+        return self.adopt(peer, origin, bound, has_fixed_port=address.port != 0)
 
     def bind_shared(self, address: ListenAddress, purpose: str, flag: str) -> ListenAddress:
         """Opens a port that belongs to no peer. `purpose` and `flag` go into the error if that fails."""
@@ -84,7 +64,8 @@ class Listeners:
         try:
             if address.port in self._addresses:
                 raise OSError("it is given twice")
-            mode = _mode(origin) if origin else RegularMode.parse("regular")
+            if origin and not _HOST_NAME.fullmatch(origin.host.encode("idna")):
+                raise ValueError(f"{origin.host} is not a valid host name")
             family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
             bound = socket.create_server(address, family=family, backlog=_BACKLOG)
         except (OSError, OverflowError, ValueError) as error:
@@ -94,21 +75,25 @@ class Listeners:
                 f"Choose another port with {flag} PORT, or let a2atap pick with {flag} 0."
             ) from None
         bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for its own sockets
-        self._unserved.append((mode, bound))
+        self._unserved.append((origin, bound))
         address = address._replace(port=bound.getsockname()[1])
         self._addresses[address.port] = address
         return address
 
-    def adopt(self, listener: Listener) -> None:
-        self._by_port[listener.address.port] = listener.peer.listeners[listener.origin] = listener
-        self._addresses[listener.address.port] = listener.address
+    def adopt(self, peer: UpstreamPeer, origin: Origin, address: ListenAddress, *, has_fixed_port: bool) -> Listener:
+        """Registers a listener. If the user chose its port, the peer's further listeners take the next free numbers."""
+        self._by_port[address.port] = peer.listeners[origin] = listener = Listener(peer, origin, address.local_origin)
+        self._addresses[address.port] = address
+        if has_fixed_port:
+            self._fixed_ports.add(address.port)
+        return listener
 
     async def add_origin(self, known: Listener, origin: Origin) -> Listener:
         """Opens and serves a listener for another origin of `known`'s peer. Raises Unavailable if it can't."""
-        peer, (host, port) = known.peer, known.address
+        peer, (host, port) = known.peer, self._addresses[known.local_origin.port]
         if len(peer.listeners) > LISTENERS_PER_PEER:
             raise Unavailable(f"{peer.name} has {LISTENERS_PER_PEER} further listeners already")
-        for candidate in range(port + 1, port + _PORTS_TO_TRY) if known.has_fixed_port else ():
+        for candidate in range(port + 1, port + _PORTS_TO_TRY) if port in self._fixed_ports else ():
             with suppress(Unavailable):
                 listener = self.bind(peer, origin, ListenAddress(host, candidate))
                 break
@@ -119,8 +104,9 @@ class Listeners:
 
     async def serve(self) -> None:
         while self._unserved:
-            mode, bound = self._unserved.pop()
-            self._servers.append(await asyncio.start_server(connection_callback(mode), sock=bound, backlog=_BACKLOG))
+            origin, bound = self._unserved.pop()
+            loop = asyncio.get_running_loop()
+            self._servers.append(await loop.create_server(self.server(origin), sock=bound, backlog=_BACKLOG))
 
     def close(self) -> None:
         for server in self._servers:
@@ -129,10 +115,16 @@ class Listeners:
             bound.close()
 
 
-def _mode(origin: Origin) -> ReverseMode:
-    """Raises ValueError for a host that mitmproxy could not call."""
-    scheme = "http" if origin.scheme == GRPC else origin.scheme
-    return ReverseMode.parse(f"reverse:{scheme}://{host_port(origin.host, origin.port)}")
+def allow_many_sockets() -> None:
+    """Raises the limit on open files. Each stream needs two sockets, and some systems default to 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in (_OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES), 10240):
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+                return
 
 
 def _reaches(host: str, address: ListenAddress) -> bool:

@@ -1,0 +1,142 @@
+"""The flags that `record` and `replay` share, and the running of a tap with them."""
+
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from a2atap.cli import tap_options
+from a2atap.cli.options import DEFAULT_DB, Db
+from a2atap.util.errors import BadInput
+
+if TYPE_CHECKING:
+    from a2atap.export.otlp.live import Collector
+    from a2atap.model.runs import RunConfig
+    from a2atap.pipeline.options import PipelineOptions
+    from a2atap.pipeline.results import RunResults
+    from a2atap.rewrite.rewriter import Rewriter
+    from a2atap.server.config import PushConfig, TapConfig
+    from a2atap.server.session import SessionResult
+    from a2atap.ui.terminal.live import LiveLog
+
+
+class EndedRun(NamedTuple):
+    session: "SessionResult"
+    results: "RunResults"
+
+
+@dataclass(frozen=True)
+class TapFlags:
+    command: tap_options.Command = None
+    rewrite: tap_options.Rewrite = None
+    rules: tap_options.Rules = None
+    seed: tap_options.Seed = None
+    acs: tap_options.Acs = None
+    acs_enforce: tap_options.AcsEnforce = False
+    tui: tap_options.Tui = False
+    otlp: tap_options.Otlp = None
+    otlp_text: tap_options.OtlpText = False
+    listen: tap_options.Listen = None
+    browser_host: tap_options.BrowserHost = None
+    proxy_auth: tap_options.ProxyAuth = None
+    ignore_host: tap_options.IgnoreHost = None
+    ready_file: tap_options.ReadyFile = None
+    db: Db = DEFAULT_DB
+    redact: tap_options.Redact = None
+    secret_env: tap_options.SecretEnv = None
+    upstream_ca: tap_options.UpstreamCa = None
+    client_cert: tap_options.ClientCert = None
+    insecure: tap_options.Insecure = False
+    quiet: tap_options.Quiet = False
+    controlled: tap_options.Controlled = False
+    silent: tap_options.Silent = False
+
+    def log(self, replaying: Path | None = None) -> "LiveLog":
+        gc.disable()  # to import faster; Session turns it back on
+        from a2atap.ui.terminal.live import LiveLog
+
+        return LiveLog(self.db, quiet=self.quiet or self.silent, replaying=replaying, is_silent=self.silent)
+
+    @contextmanager
+    def running(
+        self, setup: "RunConfig", options: "PipelineOptions", log: "LiveLog", push: "PushConfig | None" = None
+    ) -> Iterator[EndedRun]:
+        """Run the tap until it stops, and yield how it went. A second Ctrl-C can't interrupt the block."""
+        from a2atap.server.control_server import report_end
+        from a2atap.server.session import Session
+
+        config = self._config(setup, push)
+        session = Session(config, self.db, setup, log, self._added_to(options, setup, log))
+        if collector := self._collector(log):
+            session.on_start = partial(collector.follow, self.db)
+        with session.catch_signals():
+            ended = session.run()
+            log.summary(ended.run, ended.lost, is_hurried=ended.was_signalled)
+            yield EndedRun(ended, session.results)
+            if collector:
+                collector.finish()
+        if self.silent:
+            report_end({"code": ended.command_code, **session.results.as_json()})
+
+    def _collector(self, log: "LiveLog") -> "Collector | None":
+        if self.otlp is None:
+            if self.otlp_text:
+                raise BadInput("--otlp-text needs --otlp URL.")
+            return None
+        from a2atap.export.otlp.live import Collector
+
+        return Collector(self.otlp, log.warn, with_text=self.otlp_text)
+
+    def _config(self, setup: "RunConfig", push: "PushConfig | None") -> "TapConfig":
+        from a2atap.server.config import TapConfig, UpstreamTls, assign_addresses, parse_proxy
+        from a2atap.util.urls import Origin
+
+        tls, command = UpstreamTls(self.upstream_ca, self.client_cert, self.insecure), tuple(self.command or ())
+        config = TapConfig({}, tls, self.ready_file, command, self.controlled, push=push)
+        if setup.mode != "proxy":
+            if self.ignore_host or self.proxy_auth not in (None, os.environ.get("A2ATAP_PROXY_AUTH")):
+                flag = "--ignore-host" if self.ignore_host else "--proxy-auth"
+                raise BadInput(
+                    f"{flag} is for the forward proxy, and this tap is a reverse proxy (a listener for each peer)."
+                )
+            return replace(config, peers=assign_addresses(setup.peers, self.listen or (), any_port=bool(command)))
+        proxy = parse_proxy(self.listen or (), self.proxy_auth, self.ignore_host or (), any_port=bool(command))
+        for peer in setup.peers:
+            if (origin := Origin.of(peer.url)) and proxy.unopened.covers(origin.host, origin.port):
+                raise BadInput(f"--ignore-host covers the peer {peer.name}, whose calls would then not be recorded.")
+        return replace(config, proxy=proxy)
+
+    def _added_to(self, options: "PipelineOptions", setup: "RunConfig", log: "LiveLog") -> "PipelineOptions":
+        from a2atap.server.config import parse_browser_hosts
+
+        if self.browser_host and setup.mode == "proxy":
+            raise BadInput(
+                "--browser-host is for listeners of a reverse proxy. "
+                "This tap is a forward proxy, which leaves the Host header alone."
+            )
+        peers = [peer.name for peer in setup.peers]
+        return replace(
+            options,
+            browser_hosts=parse_browser_hosts(self.browser_host or ()),
+            rewriter=self._rewriter(setup, log) if self.rewrite or self.rules or self.controlled else None,
+            policy=tap_options.policy(self.acs, peers, log.warn, enforces=self.acs_enforce),
+            enforces=self.acs_enforce,
+        )
+
+    def _rewriter(self, setup: "RunConfig", log: "LiveLog") -> "Rewriter":
+        from a2atap.rewrite.rewriter import Rewriter
+
+        peers = (peer.name for peer in setup.peers)
+        finds_peers = (setup.kind, setup.mode) == ("record", "proxy")
+        rewriter = Rewriter(
+            peers, cache(log.warn), self.seed, redact=setup.redact, secret_env=setup.secret_env, finds_peers=finds_peers
+        )
+        rules = [rewriter.reader.parse(text) for text in self.rewrite or ()]
+        for file in self.rules or ():
+            rules += rewriter.reader.read(file)
+        rewriter.add(*rules)
+        return rewriter

@@ -1,0 +1,158 @@
+"""Puts the pipeline together. Every command that runs a tap gets its pipeline here."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from a2atap.http import responses
+from a2atap.http.raw_request import RawRequest
+from a2atap.model.response_stream import Response, ResponsePart
+from a2atap.model.traffic import Headers, Peer
+from a2atap.pipeline.browser_check import BrowserHostCheck
+from a2atap.pipeline.card_urls import CardUrlRewriter
+from a2atap.pipeline.classify import ClassifyMiddleware
+from a2atap.pipeline.context import CallContext, Connection, read_request
+from a2atap.pipeline.encode import encode
+from a2atap.pipeline.guard import FaultGuard
+from a2atap.pipeline.handler import Middleware, Send, UpstreamResponse, chain
+from a2atap.pipeline.listeners import ListenerRegistry
+from a2atap.pipeline.pushes import PushSender
+from a2atap.pipeline.record.call_recorder import CallRecorder, RunRecorder
+from a2atap.pipeline.record.flush_barrier import FlushBarrier
+from a2atap.pipeline.record.middleware import record
+from a2atap.pipeline.record.other_traffic import BodyWatcher, OtherTraffic
+from a2atap.pipeline.results import RunResults
+from a2atap.pipeline.routing import Router
+from a2atap.pipeline.webhooks import UNKNOWN_PUSH_URL, WebhookSwapper
+from a2atap.protocol.routing.peer_resolver import PeerResolver
+from a2atap.store.write.recorder import Recorder
+from a2atap.util.urls import Origin
+
+_LINGER_SECONDS = 0.3
+
+
+class Pipeline:
+    def __init__(
+        self,
+        results: RunResults,
+        peers: Iterable[Peer],
+        store: Recorder,
+        listeners: ListenerRegistry,
+        send: Send,
+        warn_once: Callable[[str], None],
+        webhooks: WebhookSwapper | None = None,
+    ) -> None:
+        """`results` holds the options, and collects what the run finds. `send` makes the calls to real servers."""
+        self.options = options = results.options
+        self._listeners, self._webhooks, self._send = listeners, webhooks, send
+        resolver = PeerResolver(peers)
+        self.router = router = Router(options, resolver)
+        self._browser_check = BrowserHostCheck(options.browser_hosts, options.browser_host_flag, warn_once)
+        other_traffic = OtherTraffic(store, *([options.replayer.other_secrets] if options.replayer else []))
+        card_urls = CardUrlRewriter(listeners, resolver, warn_once, keep_card=options.keep_card)
+        self._run = run = RunRecorder(store, FlushBarrier(store), other_traffic, card_urls, webhooks, results)
+        self._guard = FaultGuard(results, self._upstream, warn_once)
+        pushes = PushSender(run, self._upstream)
+
+        # These are imported only if they are needed, so that a plain recording starts sooner.
+        self._policy = None
+        rewrite: Middleware | None = None
+        replay: Middleware | None = None
+        if options.policy:
+            from a2atap.pipeline.policy import PolicyMiddleware
+
+            self._policy = PolicyMiddleware(options.policy, results)
+        if options.rewriter:
+            from a2atap.pipeline.rewrite import RewriteMiddleware
+
+            rewrite = RewriteMiddleware(options.rewriter, router, results, warn_once)
+        if options.replayers:
+            from a2atap.pipeline.replay import ReplayMiddleware
+
+            replay = ReplayMiddleware(router, results, warn_once)
+        for replayer in options.replayers:
+            replayer.pushes.connect(pushes.replay, warn_once)
+        if options.replayer:
+            options.replayer.introduce_peers(resolver)
+
+        self._handler = chain(
+            [
+                self._guard,
+                pushes.receive if webhooks else None,
+                ClassifyMiddleware(resolver, results, warn_once),
+                record,
+                encode,
+                self._policy,
+                rewrite,
+                replay,
+                webhooks.swap if webhooks else None,
+            ],
+            self._upstream,
+        )
+
+    def open(
+        self, head: RawRequest, origin: Origin, at: float, connection: Connection
+    ) -> CallContext | list[ResponsePart]:
+        """Takes the head of a request for `origin`, and returns its context, or the response if it is refused."""
+        listener = self._listeners.at_port(connection.local[1])
+        if self.is_for_pushes(connection.local[1], head.target):
+            if not self.is_push(head.target):
+                return responses.refusal(404, UNKNOWN_PUSH_URL)
+        elif listener and (reason := self._browser_check.reason_to_refuse(head, connection)):
+            return responses.refusal(403, reason)
+        call = self.router.route(head, origin, at, connection, listener, CallRecorder(self._run))
+        call.recorder.open(call)
+        return call
+
+    def needs_body(self, call: CallContext) -> bool:
+        """If this is true, give the body to `handle`. Otherwise a proxy may call `pass_through` instead."""
+        return self.router.needs_body(call) or self.is_push(call.raw.target)
+
+    async def handle(self, call: CallContext, body: bytes, trailers: Headers = ()) -> Response:
+        """Returns the response to a call. A list is a whole response that has been recorded already."""
+        raw = replace(call.raw, body=body, trailers=trailers)
+        return await self._handler(replace(call, raw=raw, request=read_request(call.origin, raw, call.request.headers)))
+
+    def pass_through(self, call: CallContext) -> BodyWatcher | None:
+        """Lets a request go to its server unread. Returns what needs to see its body on the way, if anything does."""
+        call.recorder.skip(call)
+        return self._run.other_traffic.watch(call.request.headers)
+
+    def refusal_after(self, error: Exception, port: int) -> list[ResponsePart] | None:
+        """Reports a fault outside the chain. Returns the answer, or None if the request may go to its server."""
+        listener = self._listeners.at_port(port)
+        return self._guard.refusal_after(error, listener.peer.name if listener else None)
+
+    def is_push(self, target: str) -> bool:
+        return self._webhooks is not None and self._webhooks.at(target) is not None
+
+    def is_for_pushes(self, port: int, target: str = "") -> bool:
+        """Whether a request is addressed to the tap itself, as the receiver of pushes."""
+        return self._webhooks is not None and self._webhooks.is_addressed(port, target)
+
+    def may_connect(self, port: int) -> bool:
+        """Whether any request to the tap's `port` may lead to a connection to a real server."""
+        listener = self._listeners.at_port(port)
+        return not (self.options.is_offline or (listener and listener.peer.name in self.options.peer_replayers))
+
+    async def linger(self) -> None:
+        """Waits briefly for calls that are about to end, or whose client has just left, to record how they ended."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + _LINGER_SECONDS
+        while self._run.open_calls and loop.time() < deadline:
+            await asyncio.sleep(0.01)
+        if self._policy:
+            await self._policy.until_idle()
+
+    async def settle(self) -> None:
+        """Waits until everything that has happened so far is in the recording."""
+        await self.linger()
+        await self._run.barrier.until_saved()
+
+    def abandon_calls(self) -> None:
+        """Stops recording the open calls at shutdown, which is then given as the reason why they ended."""
+        for recorder in self._run.open_calls:
+            recorder.abandon()
+
+    async def _upstream(self, call: CallContext) -> Response:
+        return UpstreamResponse(call, self._send)

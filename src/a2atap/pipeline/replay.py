@@ -1,0 +1,76 @@
+"""The middleware that answers calls from a cassette. `a2atap.replay` explains how they are matched."""
+
+from collections.abc import Callable
+
+from a2atap.http import responses
+from a2atap.http.headers import conditions_in
+from a2atap.model.response_stream import Response, as_stream
+from a2atap.pipeline.context import CallContext
+from a2atap.pipeline.handler import Handler
+from a2atap.pipeline.results import RunResults
+from a2atap.pipeline.routing import Router
+from a2atap.protocol import operations as op
+from a2atap.protocol.encode.replies import ReplyEncoder
+from a2atap.protocol.errors import INTERNAL_ERROR, REPLAY_MISS
+from a2atap.replay.conditional import answer_conditionally
+from a2atap.replay.matching.misses import Miss
+from a2atap.replay.replayer import Replayer
+
+_ONLY_NOT_MODIFIED = "was recorded only as 304 Not Modified, and this client has not cached that version."
+_RECORD_WITHOUT_A_CACHE = "Record the cassette again with the client's HTTP cache empty."
+
+
+class ReplayMiddleware:
+    def __init__(self, router: Router, results: RunResults, warn_once: Callable[[str], None]) -> None:
+        self._router, self._results, self._warn_once = router, results, warn_once
+        self._options = results.options
+
+    async def __call__(self, call: CallContext, next_handler: Handler) -> Response:
+        if (owner := self._router.owner_of(call)) is None:
+            return await self._handle_other(call, next_handler)
+        peer, a2a_request = call.peer if call.a2a_request else owner, call.a2a_request
+        if (replayer := self._options.replayer_for(peer)) is None:
+            return await next_handler(call)
+        answer = _look_up(replayer, peer, call)
+        if not isinstance(answer, Miss):
+            call.recorder.mark(replayed=True)
+            return answer
+        if self._options.forwards_misses:
+            return await self._forward(answer, replayer, call, next_handler)
+        self._report(answer)
+        message = f"{REPLAY_MISS} {answer.method} {answer.reason}"
+        return ReplyEncoder(a2a_request).error(INTERNAL_ERROR, message) if a2a_request else responses.text(502, message)
+
+    async def _forward(self, miss: Miss, replayer: Replayer, call: CallContext, next_handler: Handler) -> Response:
+        self._results.forwarded += 1
+        self._results.answered_otherwise += 1
+        self._warn_once(f"{miss.method} to {miss.peer} is not in the cassette, and goes to the peer.")
+        response = await next_handler(call)
+        if call.a2a_request and call.a2a_request.method in op.SENDS:
+            return replayer.track_task_ids(call.peer, call.a2a_request, as_stream(response))
+        return response
+
+    async def _handle_other(self, call: CallContext, next_handler: Handler) -> Response:
+        """Handles a proxied request that is for no peer."""
+        if self._options.is_offline:
+            self._results.refused += 1
+            self._warn_once(refusal := f"--offline: refused a request to {call.origin}, which is not A2A.")
+            return responses.text(502, f"a2atap replay {refusal}")
+        if call.a2a_request and self._options.replayer and not self._options.forwards_misses:
+            miss = Miss(call.peer, call.a2a_request.method, "was let through, and turned out to be A2A.")
+            call.recorder.when_recording(lambda _: self._report(miss))
+        return await next_handler(call)
+
+    def _report(self, miss: Miss) -> None:
+        self._results.misses.append(miss)
+        self._warn_once(str(miss))
+
+
+def _look_up(replayer: Replayer, peer: str, call: CallContext) -> Response | Miss:
+    answer = replayer.answer(peer, call.request, call.a2a_request, call.endpoints.tenants)
+    if not (isinstance(answer, list) and call.a2a_request):
+        return answer
+    needs_body = not conditions_in(call.raw.headers)
+    return answer_conditionally(answer, call.request.headers, needs_body=needs_body) or Miss(
+        peer, call.a2a_request.method, _ONLY_NOT_MODIFIED, (_RECORD_WITHOUT_A_CACHE,)
+    )

@@ -1,0 +1,57 @@
+"""The middleware that applies rewrite rules. `a2atap.rewrite` has the rules and what they do."""
+
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+
+from a2atap.http import responses
+from a2atap.http.headers import CONDITIONS, without
+from a2atap.model.response_stream import Response, ResponseHead, ResponseStream, as_stream
+from a2atap.model.traffic import Frame, RecordedResponse
+from a2atap.pipeline.context import CallContext
+from a2atap.pipeline.handler import Handler
+from a2atap.pipeline.results import RunResults
+from a2atap.pipeline.routing import Router
+from a2atap.protocol import operations as op
+from a2atap.protocol.grpc import protos
+from a2atap.rewrite.rewriter import Rewriter
+from a2atap.util.limits import BODY_BYTES
+
+
+class RewriteMiddleware:
+    def __init__(
+        self, rewriter: Rewriter, router: Router, results: RunResults, warn_once: Callable[[str], None]
+    ) -> None:
+        self._rewriter, self._router, self._results, self._warn_once = rewriter, router, results, warn_once
+
+    async def __call__(self, call: CallContext, next_handler: Handler) -> Response:
+        if self._rewriter.canaries.inspect(self._router.owner_of(call), call.request):
+            return responses.text(200, "This link was a trap, set by a2atap.")
+        a2a_request = call.a2a_request
+        if not (a2a_request and call.recorder.is_recording):
+            return await next_handler(call)
+        if a2a_request.grpc and not protos.are_installed():
+            self._warn_once("gRPC calls are not rewritten, since their messages can't be read.")
+            return await next_handler(call)
+        tap = str(call.tap or call.origin)
+        interception = self._rewriter.intercept(call.peer, call.request, a2a_request, tap, call.identity)
+        if interception is None:
+            return await next_handler(call)
+        if a2a_request.method != op.GET_CARD:
+            self._results.answered_otherwise += 1
+        call.recorder.mark(rewritten=interception.rule)
+        forwarded = call.forwarding(without(call.raw.headers, CONDITIONS)) if interception.edits_body else call
+        return interception.respond(lambda: _real_response(forwarded, next_handler))
+
+
+async def _real_response(call: CallContext, next_handler: Handler) -> ResponseStream:
+    """Yields the response of the peer or the cassette, and keeps a copy to record beside the rewritten one."""
+    original, size = None, 0
+    async with aclosing(as_stream(await next_handler(call))) as parts:
+        async for part in parts:
+            if isinstance(part, ResponseHead):
+                call.recorder.original = original = RecordedResponse(time.time(), part.status, part.headers)
+            elif isinstance(part, Frame) and original and size <= BODY_BYTES:
+                original.frames.append(Frame(time.time(), part.data, part.form))
+                size += len(part.data)
+            yield part

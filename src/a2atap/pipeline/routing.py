@@ -1,0 +1,118 @@
+"""Decides from a request's head where it goes, and whether the tap has to read its body."""
+
+import re
+from dataclasses import replace
+
+from a2atap.http import hop_by_hop
+from a2atap.http.headers import has_header, with_header
+from a2atap.http.raw_request import RawRequest, has_length_within_limit, quoted
+from a2atap.model.traffic import Request, header
+from a2atap.pipeline.context import CallContext, Connection
+from a2atap.pipeline.listeners import Listener
+from a2atap.pipeline.options import PipelineOptions
+from a2atap.pipeline.record.call_recorder import CallRecorder
+from a2atap.protocol.decode.requests import requested_version
+from a2atap.protocol.grpc.methods import method_at, names_the_service, says_grpc
+from a2atap.protocol.routes import find_route
+from a2atap.protocol.routing.card_endpoints import Location
+from a2atap.protocol.routing.peer_resolver import PeerResolver
+from a2atap.util.urls import Origin, host_port
+
+# Content types that may carry JSON-RPC. The last is the default of `curl -d`.
+_MAYBE_JSON = re.compile(r"$|[^;]*[/+]json(-rpc)?\s*(;|$)|text/plain|application/x-www-form-urlencoded", re.IGNORECASE)
+
+
+class Router:
+    def __init__(self, options: PipelineOptions, resolver: PeerResolver) -> None:
+        self._options, self._resolver = options, resolver
+
+    def route(
+        self,
+        head: RawRequest,
+        origin: Origin,
+        at: float,
+        connection: Connection,
+        listener: Listener | None,
+        recorder: CallRecorder,
+    ) -> CallContext:
+        """Returns the context of a new call, whose request is addressed to the peer and has no hop-by-hop headers."""
+        if listener:
+            peer, endpoints, tap = listener.peer.name, listener.peer.endpoints, _reached_at(head, connection)
+            head = _with_host(head, listener.origin.authority)
+        else:
+            peer, endpoints, tap = host_port(origin.host, origin.port), self._resolver.endpoints_at(origin), None
+        request = Request(head.method, f"{origin}{quoted(head.target)}", head.headers)
+        call = CallContext(peer, origin, endpoints, at, head, request, recorder, connection, listener, tap)
+        if hop_by_hop.has_any(head.headers):
+            return call.forwarding(hop_by_hop.strip_request(head.headers, allow_upgrade=self._allows_upgrade(call)))
+        return call
+
+    def owner_of(self, call: CallContext) -> str | None:
+        """The peer under whose URLs a request is. Any host that is asked for the A2A service counts as one."""
+        if call.recorder.is_recording or call.listener or names_the_service(call.raw.target):
+            return call.peer
+        return self._resolver.owner_of(call.request.url)
+
+    def needs_body(self, call: CallContext) -> bool:
+        """Whether the request has to be read before it is passed on. Any other is streamed to its server."""
+        return _might_be_a2a(call) or self._might_avoid_policy(call) or self._must_not_leave(call)
+
+    def is_refused_unread(self, call: CallContext) -> bool:
+        """Whether a replay refuses the request whatever its body is."""
+        return self._must_not_leave(call) and not (_might_be_a2a(call) or self._might_avoid_policy(call))
+
+    def _must_not_leave(self, call: CallContext) -> bool:
+        """Whether a replay has to answer the request, be it A2A or not."""
+        options = self._options
+        if options.forwards_misses or not options.replayer_for(call.peer):
+            return False
+        return options.is_offline or self.owner_of(call) is not None
+
+    def _might_avoid_policy(self, call: CallContext) -> bool:
+        """An enforced policy reads likely messages whatever their content type."""
+        if not (self._options.enforces and call.raw.method == "POST"):
+            return False
+        is_likely = _names_a_version(call) or call.endpoints.takes_messages_at(call.raw.target)
+        return has_length_within_limit(call.raw.headers) or (is_likely and not says_grpc(call.raw.headers))
+
+    def _allows_upgrade(self, call: CallContext) -> bool:
+        """A policy can't read an upgraded connection, so none is opened to where the peer takes messages."""
+        if not self._options.enforces:
+            return True
+        return not (call.endpoints.takes_messages_at(call.raw.target) or _location(call) is Location.ENDPOINT)
+
+
+def _might_be_a2a(call: CallContext) -> bool:
+    raw, headers = call.raw, call.request.headers
+    if raw.method == "POST" and _MAYBE_JSON.match(header(headers, "content-type")):
+        return True
+    if _names_a_version(call) and has_length_within_limit(headers):
+        return True
+    if (raw.is_http2 and method_at(raw.target, headers)) or find_route(raw.method, raw.target.partition("?")[0]):
+        return True
+    location = _location(call)
+    if location is Location.ELSEWHERE or says_grpc(headers):  # another service's stream must not be held
+        return False
+    return location is Location.ENDPOINT or has_length_within_limit(headers) or raw.method == "DELETE"
+
+
+def _names_a_version(call: CallContext) -> bool:
+    return has_header(call.request.headers, "a2a-version") or bool(requested_version(call.request))
+
+
+def _location(call: CallContext) -> Location:
+    return call.endpoints.on_cards.locate(call.raw.target, has_version=_names_a_version(call))
+
+
+def _reached_at(head: RawRequest, connection: Connection) -> Origin:
+    """The tap's address as the client knows it, which in a container or behind a gateway is not the one we bound."""
+    scheme = header(head.headers, "x-forwarded-proto").partition(",")[0].strip().lower()
+    if scheme not in ("http", "https"):
+        scheme = "https" if connection.is_tls else "http"
+    return Origin.of(f"{scheme}://{head.host}") or Origin(scheme, *connection.local)
+
+
+def _with_host(head: RawRequest, host: str) -> RawRequest:
+    needs_header = not head.is_http2 or has_header(head.headers, "host")
+    headers = with_header(head.headers, "Host", host) if needs_header else head.headers
+    return replace(head, headers=headers, authority=host if head.is_http2 else head.authority)

@@ -37,7 +37,7 @@ def run():
             load.send_all(tap.port, many, CLIENTS)
     with replaying(large) as ours, mitmdump(peer, "-S", "flows", "--set", "connection_strategy=lazy") as theirs:
         pairs = interleaved(partial(cpu_per_call, ours, [*many]), partial(cpu_per_call, theirs, [*many]))
-        yield Comparison("CPU per replayed unary call", "`mitmdump --server-replay`", 1.0, pairs)
+        yield Comparison("CPU per replayed unary call", "`mitmdump --server-replay`", 0.5, pairs)
     with replaying(large) as ours, replaying(small) as fewer:
         pairs = interleaved(partial(cpu_per_call, ours, [*many]), partial(cpu_per_call, fewer, many[:100]))
         yield Comparison("The same, with 10,000 recorded calls", "100 calls", 1.2, pairs)

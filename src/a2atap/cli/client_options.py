@@ -53,7 +53,7 @@ def run_with_client[T](
     import asyncio
 
     from a2atap.client.a2a_client import A2AClient
-    from a2atap.client.transports import tls_context
+    from a2atap.util.tls import tls_context
 
     async def run() -> T:
         async with aclosing(A2AClient(tls_context(ca_file, client_cert, insecure=insecure), seconds)) as client:

@@ -14,7 +14,6 @@ import httpx
 from a2atap.http import trailers
 from a2atap.model.response_stream import ResponseHead, ResponseStream
 from a2atap.model.traffic import EndReason, Frame, Headers, Request
-from a2atap.util.tls import tls_context as tls_context
 from a2atap.util.urls import Origin, target_of
 
 type OnError = Callable[[Exception], None]

@@ -9,7 +9,6 @@ from a2atap.client.a2a_client import A2AClient
 from a2atap.client.discovery import AgentAddress
 from a2atap.client.output_masker import OutputMasker, secret_headers
 from a2atap.client.recorded_client import RecordedClient
-from a2atap.client.transports import tls_context
 from a2atap.model.cassettes import Cassette
 from a2atap.model.checks import Check, Status, exit_code
 from a2atap.model.runs import RunConfig
@@ -32,6 +31,7 @@ from a2atap.ui.terminal.live import LiveLog
 from a2atap.util.errors import Exit, Unavailable
 from a2atap.util.hosts import HostList
 from a2atap.util.process.process_tree import ending_orphans
+from a2atap.util.tls import tls_context
 
 
 @dataclass(frozen=True)

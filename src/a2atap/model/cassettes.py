@@ -1,6 +1,6 @@
 """A cassette: the calls of one run, in the form that is committed to version control and replayed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from a2atap.model.fingerprints import BLANK_MARK, encodings
 from a2atap.model.runs import RunConfig
@@ -19,6 +19,8 @@ class Cassette:
     exchanges: list[Exchange]
     is_whole: bool = True
     """False if the recorded run lost calls."""
+    captured: list[Exchange] = field(default_factory=list)
+    """The model, MCP and other HTTP calls, in the order in which they began. `exchanges` has the A2A calls."""
 
     @property
     def has_redactions(self) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from a2atap.model.traffic import Peer
+from a2atap.model.traffic import CallKind, Peer
 from a2atap.util.text import pluralize
 
 REDACTION_VERSION = 2
@@ -23,6 +23,10 @@ class RunConfig:
     mode: str = "forward"
     """How clients reach the tap: at a listener for each peer ("forward"), or as their "proxy"."""
     redaction_version: int = REDACTION_VERSION
+    capture: tuple[CallKind, ...] = ()
+    """The kinds of call that are stored besides A2A."""
+    masks: tuple[str, ...] = ()
+    """The values of --mask: stretches of text that don't count in matching."""
 
 
 @dataclass(frozen=True)

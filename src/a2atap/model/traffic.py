@@ -17,6 +17,15 @@ def by_name(headers: Headers) -> dict[str, str]:
     return {name: header(headers, name) for name in dict.fromkeys(name.lower() for name, _ in headers)}
 
 
+class CallKind(StrEnum):
+    """The protocol of a call. Every kind but A2A is stored only if --capture names it."""
+
+    A2A = "a2a"
+    MODEL = "model"
+    MCP = "mcp"
+    HTTP = "http"
+
+
 class EndReason(StrEnum):
     OK = "ok"
     OPEN = "open"
@@ -138,3 +147,4 @@ class Exchange:
     request_http_version: str | None = None
     """The HTTP version between the client and the tap. Cassettes and older recordings don't have it."""
     reply_http_version: str | None = None
+    kind: CallKind = CallKind.A2A

@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import replace
 
 from a2atap.model.response_stream import ResponseHead
-from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind, Headers, RecordedResponse, Request
+from a2atap.model.traffic import CallKind, EndReason, Exchange, Frame, FrameKind, Headers, RecordedResponse, Request
 from a2atap.protocol.decode.framers import ResponseDecoder
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.protocol.grpc.status import has_status
@@ -14,10 +14,19 @@ from a2atap.redaction.redactor import Redactor, StreamRedactor
 class Capture:
     """Builds a redacted `exchange`. The reply's frames are returned, not kept, so a long stream doesn't fill memory."""
 
-    def __init__(self, redactor: Redactor, peer: str, at: float, request: Request, tenants: Container[str]) -> None:
+    def __init__(
+        self,
+        redactor: Redactor,
+        peer: str,
+        at: float,
+        request: Request,
+        tenants: Container[str],
+        kind: CallKind = CallKind.A2A,
+    ) -> None:
         self._redactor = redactor
-        self.exchange = Exchange(peer, at, redactor.request(request))
+        self.exchange = Exchange(peer, at, redactor.request(request, kind), kind=kind)
         self.a2a_request = decode_request(self.exchange.request, tenants)
+        """The decoded request. Read it only if `kind` is A2A."""
         self._reading: tuple[ResponseDecoder, StreamRedactor] | None = None
 
     @property

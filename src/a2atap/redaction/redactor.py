@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from a2atap.http import trailers
-from a2atap.model.traffic import Exchange, Frame, FrameKind, Headers, RecordedResponse, Request
+from a2atap.model.traffic import CallKind, Exchange, Frame, FrameKind, Headers, RecordedResponse, Request
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import api_key_names
 from a2atap.protocol.decode.replies import event_in
@@ -38,7 +38,8 @@ class Redactor:
         self.bodies = BodyRedactor(rules, self.secret_registry, self.credentials)
         self.partial_matches: PartialMatches = {}
 
-    def request(self, request: Request) -> Request:
+    def request(self, request: Request, kind: CallKind = CallKind.A2A) -> Request:
+        """Redacts a request, in the same way for storing it and for matching it."""
         # The URL, headers and body may repeat each other's secrets, so learn from all before searching any.
         url = self.credentials.in_url(request.url)
         if "%" in url:  # a parameter may be another URL
@@ -78,7 +79,7 @@ class Redactor:
         a2a_request = decode_request(exchange.request)
         return replace(
             exchange,
-            request=self.request(exchange.request),
+            request=self.request(exchange.request, exchange.kind),
             reply=exchange.reply and self.reply(a2a_request, exchange.reply),
             original=exchange.original and self.reply(a2a_request, exchange.original),
             reason=exchange.reason and self.text(exchange.reason),

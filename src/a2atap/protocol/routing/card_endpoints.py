@@ -11,12 +11,9 @@ from a2atap.model.traffic import Request, header
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import Interface
 from a2atap.protocol.decode.requests import A2ARequest, path_and_query
+from a2atap.protocol.mcp.recognize import has_mcp_headers, is_mcp_method
 from a2atap.protocol.routes import REST_RESOURCE
 from a2atap.util.values import get_in, string_at
-
-_MCP_METHOD = re.compile(
-    r"initialize|ping|(tools|resources|prompts|notifications|completion|logging|sampling|roots|elicitation)/.+"
-)
 
 _SHARED_BASE = re.compile(r"(/api)?(/v[0-9]\w*)?")
 _FORM = re.compile(rb"[\w.%+\[\]-]+=\S*")
@@ -67,14 +64,10 @@ class CardEndpoints:
         return found
 
 
-def has_mcp_headers(request: Request) -> bool:
-    return any(name.lower().startswith("mcp-") for name, _ in request.headers)
-
-
 def has_mcp_method(decoded: A2ARequest) -> bool:
     if decoded.method == op.BATCH:
-        return any(_MCP_METHOD.fullmatch(string_at(call, "method") or "") for call in decoded.params)
-    return _MCP_METHOD.fullmatch(decoded.method) is not None
+        return any(is_mcp_method(string_at(call, "method") or "") for call in decoded.params)
+    return is_mcp_method(decoded.method)
 
 
 def is_for_another_api(request: Request, decoded: A2ARequest) -> bool:

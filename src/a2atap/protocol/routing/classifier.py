@@ -10,14 +10,9 @@ from a2atap.protocol.cards.fields import Interface, interfaces
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.decode.requests import A2ARequest, path_and_query, requested_version
 from a2atap.protocol.errors import ERRORS
+from a2atap.protocol.mcp.recognize import has_mcp_headers
 from a2atap.protocol.routes import is_card_path
-from a2atap.protocol.routing.card_endpoints import (
-    CardEndpoints,
-    Location,
-    has_mcp_headers,
-    has_mcp_method,
-    is_for_another_api,
-)
+from a2atap.protocol.routing.card_endpoints import CardEndpoints, Location, has_mcp_method, is_for_another_api
 from a2atap.util.values import Json, get_in, list_at, string_at
 
 _A2A_NAMESPACES = ("message/", "tasks/", "agent/")

@@ -3,7 +3,8 @@
 import copy
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from functools import lru_cache
 
 from a2atap.analysis.task_queries import whole_number
 from a2atap.analysis.timeline import read_stamp
@@ -12,6 +13,7 @@ from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.decode.upgrade import reshape
 from a2atap.protocol.jsonpath.path import JsonPath
 from a2atap.redaction.rules import is_credential_name
+from a2atap.replay.matching.masks import Masks
 from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at
 
 _TRACE_CONTEXT = re.compile(r"(.*[._/-])?(traceparent|tracestate)|a2a\.trace([._].*)?", re.IGNORECASE)
@@ -20,6 +22,7 @@ _OPAQUE_ID = re.compile(r"(?=.*[0-9a-f]{8})(?=.*[0-9])\S{16,}", re.IGNORECASE)
 _CREDENTIAL = re.compile(r"(\w+ )?\[redacted\]")
 _WEBHOOK = ("id", "url", "token", "authentication")
 _FREE_FORM = ("data", "metadata")
+_TASK_ID_FIELDS = ("id", "taskId", "referenceTaskIds")
 
 
 def canonical(value: Json) -> str:
@@ -27,9 +30,10 @@ def canonical(value: Json) -> str:
 
 
 class RequestNormalizer:
-    """Normalises requests, leaving out the JSONPaths in `ignore` as well as the usual ids."""
+    """Normalises requests, leaving out the JSONPaths in `ignore` and what `masks` match, as well as the usual ids."""
 
-    def __init__(self, ignore: Iterable[str] = ()) -> None:
+    def __init__(self, ignore: Iterable[str] = (), masks: Iterable[str] = ()) -> None:
+        self.masks = Masks(masks)
         self._ignored = [JsonPath(path if path.startswith("$") else f"$.{path}") for path in ignore]
 
     @property
@@ -39,7 +43,7 @@ class RequestNormalizer:
     def of(
         self, request: A2ARequest, recorded_ids: Mapping[str, str] = {}, recorded_contexts: Mapping[str, str] = {}
     ) -> tuple[Json, str | None]:
-        """Returns the request's normalised content and its context id.
+        """Returns the request's normalised content and its context id. The content is not yet `masked`.
 
         `recorded_ids` maps live task and webhook ids to recorded ones, and `recorded_contexts` does so for contexts.
         """
@@ -55,8 +59,29 @@ class RequestNormalizer:
             params |= {key: recorded_ids.get(old, old) for key in ("id", "taskId") if (old := string_at(params, key))}
             if request.method == op.CREATE_PUSH_CONFIG:
                 params = reshape(params, drop=_WEBHOOK)
-            params |= _query(params, recorded_contexts)
+            params |= _query(params, recorded_contexts, self.masks)
         return normalize(params, {key: name for key, name in own_ids.items() if key}), context
+
+    def masked(self, content: Json, task_ids: Container[str] = (), key: str = "", *, is_free: bool = False) -> Json:
+        """Returns `content` with the masks applied to its strings, and to the keys in data and metadata.
+
+        A field that names one of `task_ids` is kept, so that tasks are still told apart. So is the base64 of a file.
+        """
+        if not self.masks:
+            return content
+        if isinstance(content, str):
+            is_kept = not is_free and (key == "raw" or (key in _TASK_ID_FIELDS and content in task_ids))
+            return content if is_kept else self.masks.apply(content)
+        if isinstance(content, list):
+            return [self.masked(member, task_ids, key, is_free=is_free) for member in content]
+        if not isinstance(content, dict):
+            return content
+        members: Object = {}
+        for name, member in content.items():
+            label = self.masks.apply(name) if is_free else name
+            label = self.masks.numbered(label, len(members)) if label in members else label
+            members[label] = self.masked(member, task_ids, name, is_free=is_free or name in _FREE_FORM)
+        return members
 
     def without_ignored(self, value: Json) -> Json:
         value = copy.deepcopy(value) if self._ignored else value
@@ -79,11 +104,12 @@ def _send(params: Object, dialect: op.Dialect, recorded_ids: Mapping[str, str]) 
     return changed
 
 
-def _query(params: Object, recorded_contexts: Mapping[str, str]) -> Object:
+def _query(params: Object, recorded_contexts: Mapping[str, str], masks: Masks) -> Object:
     """Returns one standard form of each poll or listing parameter that can be written in several ways."""
+    since = string_at(params, "statusTimestampAfter")
     read = {
         "contextId": recorded_contexts.get(string_at(params, "contextId") or ""),
-        "statusTimestampAfter": read_stamp(string_at(params, "statusTimestampAfter")),
+        "statusTimestampAfter": read_stamp(since) if since and masks.apply(since) == since else None,
         "historyLength": whole_number(params, "historyLength"),
         "pageSize": whole_number(params, "pageSize"),
     }
@@ -119,11 +145,19 @@ def normalize(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = 
 
 def _is_volatile(key: str, value: Json) -> bool:
     """Whether a field is a credential or trace context, which one run may send and the next not."""
-    if _TRACE_CONTEXT.fullmatch(key):
-        return True
     if key == "baggage":
         return isinstance(value, str) and "=" in value
-    return _is_all_redacted(value) and is_credential_name(key.lower())
+    if (verdict := _by_name(key)) is not None:
+        return verdict
+    return _is_all_redacted(value)
+
+
+@lru_cache(maxsize=4096)
+def _by_name(key: str) -> bool | None:
+    """Whether a field of this name is volatile, or None for a credential's name, where the value decides."""
+    if _TRACE_CONTEXT.fullmatch(key):
+        return True
+    return None if is_credential_name(key.lower()) else False
 
 
 def _is_all_redacted(value: Json) -> bool:

@@ -44,6 +44,8 @@ class Traffic:
             rows = [dict(row) for row in query]
         if query.doubt and query.doubt.is_mistake:
             raise BadInput(query.doubt.reason)
+        if query.not_captured:
+            warnings.warn(query.not_captured, CheckWarning, skip_file_prefixes=(_PACKAGE,))
         return rows
 
     def check(self, *assertions: str, allow_empty: bool = False, peers: Iterable[str] = ()) -> list[Check]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from a2atap.query.capture import not_captured
 from a2atap.query.eval.truth import Unknown
 from a2atap.query.language.parser import parse_selection
 from a2atap.query.language.syntax import QueryError
@@ -16,6 +17,8 @@ class Query:
             self.source, self._condition = binder_for(tables).selection(parse_selection(text))
         except QueryError as error:
             raise BadInput(f"{error.problem}\n{error.pointed_at(text)}") from None
+        self.not_captured = not_captured(self.source, tables.runs)
+        """Why the source lacks calls that were made, if it does."""
         self._tables = tables
         self._unknown_count = 0
         self._first_unknown: tuple[str, Unknown] | None = None

@@ -24,7 +24,7 @@ def query(
 ) -> None:
     """List the calls, tasks or other rows that meet a condition.
 
-    SOURCE is calls, events, delegations, tasks, transitions, cards or findings.
+    SOURCE is calls, events, delegations, tasks, transitions, cards, findings, model_calls, tool_calls or http_calls.
     """
     from a2atap.query.eval.env_masker import EnvMasker
     from a2atap.query.select import Query
@@ -39,6 +39,8 @@ def query(
         elif not tables.print_rows(style.console(), selection.source, rows):
             print(f"No {selection.source.name}.", file=sys.stderr)
         warn_if_incomplete(recording)
+    if selection.not_captured:
+        print(f"a2atap: {selection.not_captured}", file=sys.stderr)
     if selection.doubt and selection.doubt.is_mistake:
         raise BadInput(mask(selection.doubt.reason))
     if selection.doubt:

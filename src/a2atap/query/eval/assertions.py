@@ -8,6 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 from a2atap.model.checks import Check, Evidence, Status
+from a2atap.query.capture import CAPTURED_KINDS, not_captured
+from a2atap.query.eval.aggregates import Tally
 from a2atap.query.eval.conditions import EVERYTHING, All, Condition, Not, clauses_of
 from a2atap.query.eval.env_masker import EnvMasker
 from a2atap.query.eval.evidence import EvidenceBuilder
@@ -16,9 +18,18 @@ from a2atap.query.eval.truth import Unknown
 from a2atap.query.eval.warnings import in_wrappers, is_bare_limit, near_miss, partly_met, with_all, wrapper_warnings
 from a2atap.query.language.binder import Binder, NotSeen, UnknownPeer
 from a2atap.query.language.parser import parse_assertion, parse_condition
-from a2atap.query.language.syntax import Assertion, Before, Count, Every, QueryError
+from a2atap.query.language.syntax import (
+    Aggregate,
+    Assertion,
+    Before,
+    Count,
+    Every,
+    QueryError,
+    Selection,
+    selections_of,
+)
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, CARDS, TASKS, TRANSITIONS, Source
+from a2atap.query.sources import CALLS, CARDS, SOURCES, TASKS, TRANSITIONS, Source, source_named
 from a2atap.query.tables import Tables, binder_for, values_of
 from a2atap.query.vocabulary import Vocabulary
 from a2atap.util.errors import BadInput
@@ -49,11 +60,13 @@ def read_assertions(path: Path) -> list[AssertionSource]:
 def check_ahead(text: str, peers: Iterable[str]) -> None:
     """Validates an assertion before there is traffic. Raises QueryError if no traffic could make it valid."""
     assertion, binder = parse_assertion(text), Binder(Vocabulary(peers), Redactions())
-    for selection in (assertion.first, assertion.then) if isinstance(assertion, Before) else (assertion.rows,):
+    for selection in selections_of(assertion):
         with suppress(NotSeen):
             source, _ = binder.selection(selection)
             if isinstance(assertion, Every):
                 binder.condition(source, assertion.has, has=True)
+            elif isinstance(assertion, Aggregate):
+                binder.aggregated(source, assertion)
 
 
 def evaluate(
@@ -125,6 +138,8 @@ class _Evaluator:
                 verdict = self._count(assertion)
             elif isinstance(assertion, Every):
                 verdict = self._every(assertion)
+            elif isinstance(assertion, Aggregate):
+                verdict = self._aggregate(assertion)
             else:
                 verdict = self._before(assertion)
         except QueryError as error:
@@ -136,8 +151,15 @@ class _Evaluator:
         failure = self._check_run(assertion, verdict)
         return failure if failure and verdict.status is not Status.ERROR else verdict
 
+    def _selection(self, selection: Selection) -> tuple[Source, Condition]:
+        # This comes before the condition is bound, since a name in it may be unknown only for want of the calls.
+        source, _ = self._binder.selection(replace(selection, where=None))
+        if problem := not_captured(source, self._tables.runs):
+            raise QueryError(problem, selection.source.position)
+        return self._binder.selection(selection)
+
     def _count(self, assertion: Count) -> Check:
-        source, where = self._binder.selection(assertion.rows)
+        source, where = self._selection(assertion.rows)
         least, most = assertion.least, assertion.most
         expected = _expected_count(least, most, source)
         matching, unknown = self._tables.count_matches(source, where)
@@ -158,7 +180,7 @@ class _Evaluator:
         return self._check_paths(verdict, source, where)
 
     def _every(self, assertion: Every) -> Check:
-        source, where = self._binder.selection(assertion.rows)
+        source, where = self._selection(assertion.rows)
         has = self._binder.condition(source, assertion.has, has=True)
         expected = f"every such {source.singular} to meet it, and at least one"
         offending = All((where, Not(has)))
@@ -184,8 +206,35 @@ class _Evaluator:
             verdict = replace(verdict, warnings=tuple(islice(warnings, 1)))
         return self._check_paths(verdict, source, All((where, has)))
 
+    def _aggregate(self, assertion: Aggregate) -> Check:
+        source, where = self._selection(assertion.rows)
+        clause, function = self._binder.aggregated(source, assertion), assertion.function.text
+        expected = f"{function}({clause.operand}) {clause.operator} {assertion.limit}"
+        tally = Tally(function, clause)
+        for row, truth in self._tables.filter_rows(source, where):
+            if isinstance(truth, Unknown):
+                return self._undecided(expected, f"{source.name} that may or may not count", source, where)
+            tally.add(row)
+        if tally.uncounted:
+            status = Status.ERROR if tally.has_a_mistake else Status.FAILED
+            actual = f"no usable value in {tally.uncounted:,} of {_count_of(tally.rows, source)}"
+            evidence = (self._evidence.describe(row, remark=reason) for row, reason in tally.reasons())
+            warnings = clause.path.warnings if clause.path else ()
+            return replace(_verdict(status, expected, actual, evidence), warnings=warnings)
+        if not tally.rows:
+            return self._too_few(
+                f"at least 1 {source.singular} for {function}(...)", _count_of(0, source), source, where
+            )
+        result = tally.result()
+        actual = f"{tally.shown(result)} over {_count_of(tally.rows, source)}"
+        if clause.matcher(result) is not True:
+            evidence = (self._evidence.describe(row, remark=value) for row, value in tally.extremes())
+            return _verdict(Status.FAILED, expected, actual, evidence)
+        failure = self._check_missing_rows(expected, source, where)
+        return failure or self._check_paths(_verdict(Status.PASSED, expected, actual), source, where)
+
     def _before(self, assertion: Before) -> Check:
-        selections = [self._binder.selection(each) for each in (assertion.first, assertion.then)]
+        selections = [self._selection(each) for each in selections_of(assertion)]
         firsts = []
         for side, (source, where) in zip(("left", "right"), selections, strict=True):
             expected = f"a {source.singular} for the {side} side"
@@ -289,11 +338,15 @@ class _Evaluator:
 
     def _check_run(self, assertion: Assertion, verdict: Check) -> Check | None:
         """Returns a failure if the run is incomplete, or has too little traffic to prove the assertion."""
-        if verdict.passed or not self._has_calls:
+        is_about_captured_calls = all(
+            source_named(each.source.text).name in CAPTURED_KINDS for each in selections_of(assertion)
+        )
+        has_traffic = self._has_calls or (is_about_captured_calls and self._has_captured_calls)
+        if verdict.passed or not has_traffic:
             for run in self._tables.runs:
                 if run.flaw:
                     return _verdict(Status.FAILED, "a whole recording", f"that {run.flaw}")
-        if self._allow_empty:
+        if self._allow_empty or (is_about_captured_calls and self._has_captured_calls):
             return None
         not_a_card_fetch = self._binder.condition(CALLS, parse_condition('method != "GetAgentCard"'))
         if self._any_call(not_a_card_fetch):
@@ -311,8 +364,12 @@ class _Evaluator:
     def _has_calls(self) -> bool:
         return self._any_call(EVERYTHING)
 
-    def _any_call(self, calls: Condition) -> bool:
-        return next(self._tables.filter_rows(CALLS, calls), None) is not None
+    @cached_property
+    def _has_captured_calls(self) -> bool:
+        return any(self._any_call(EVERYTHING, SOURCES[name]) for name in CAPTURED_KINDS)
+
+    def _any_call(self, calls: Condition, source: Source = CALLS) -> bool:
+        return next(self._tables.filter_rows(source, calls), None) is not None
 
 
 def _conjuncts(condition: Condition) -> tuple[Condition, ...]:

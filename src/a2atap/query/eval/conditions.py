@@ -14,6 +14,7 @@ from a2atap.util.values import Json
 
 _SEARCHES = ("contains", "matches")
 _UNFINISHED = Unknown("it was never seen to end")
+_NO_USAGE = Unknown("no usage was reported for it")
 _NO_EVENT = Unknown("it waited for longer than that, and no event came")
 
 
@@ -84,6 +85,8 @@ class Clause:
                 return False
             if self.field.type is Type.DURATION:
                 return _NO_EVENT if self.field.name == "first_event" else _UNFINISHED
+            if self.field.name.endswith("_tokens"):
+                return _NO_USAGE
         return negate(truth) if self.negated else truth
 
     def _any_matches(self, nodes: list[Json], content: Content) -> TriState:

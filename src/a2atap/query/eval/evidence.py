@@ -1,10 +1,11 @@
 """Builds the evidence shown with a check: a summary of a row, and what each clause found in it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from a2atap.model.checks import Evidence
 from a2atap.query.eval.conditions import Clause
 from a2atap.query.eval.env_masker import EnvMasker
+from a2atap.query.eval.lengths import LengthClause, RedactedLength
 from a2atap.query.eval.search import strings_in
 from a2atap.query.eval.truth import Unknown
 from a2atap.query.rows import Row
@@ -22,8 +23,21 @@ _SUMMARY_FIELDS = {
     "tasks": ("peer", "state"),
     "transitions": ("peer", "to", "via"),
     "cards": ("peer", "name"),
+    "model_calls": ("model", "text"),
+    "tool_calls": ("server", "tool"),
+    "http_calls": ("method", "url"),
     "findings": ("peer", "rule", "message"),
 }
+
+
+def listed(values: Sequence[str]) -> str:
+    return ", ".join([*values[:3], "…"] if len(values) > 3 else values)
+
+
+def _length_text(length: Json) -> str:
+    if isinstance(length, RedactedLength):
+        return f"at least {length.visible}"
+    return str(length) if isinstance(length, int) else "not known"
 
 
 class EvidenceBuilder:
@@ -51,14 +65,16 @@ class EvidenceBuilder:
     def _actual(self, row: Row, clause: Clause, *, found: bool) -> str:
         field, content = clause.field, row.content(clause.field.name)
         nodes = clause.nodes(content)
+        if isinstance(clause, LengthClause) and nodes and content.value is not None:
+            deciding = [node for node in nodes if clause.matcher(node) is found] or nodes
+            return f"{clause.operand} is {listed([*map(_length_text, deciding)])}"
         if clause.operator == "contains" and found and nodes and isinstance(clause.value, str):
             return self._excerpt(clause.value, [*nodes, *content.also])
         if clause.path and nodes and self._mask(clause.value) != clause.value:
             return f"it selects {pluralize(len(nodes), 'node')}"  # they could hold the secret, split or encoded
         if clause.path:
             deciding = [node for node in nodes if clause.matcher(node) is (not clause.is_universal)] or nodes
-            shown = ", ".join(map(self._json, deciding[:3])) or "nothing"
-            return f"it selects {shown}, …" if len(deciding) > 3 else f"it selects {shown}"
+            return f"it selects {listed([*map(self._json, deciding[:4])]) or 'nothing'}"
         if content.value is None:
             return f"{field.name} is null"
         value = elapsed(content.value) if field.type is Type.DURATION else self._json(row[field.name])

@@ -1,5 +1,6 @@
 """Applies a JSONPath to a field. Its filters compare as the rest of the language does, so they can be unknown."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from a2atap.model.fingerprints import MARK
 from a2atap.protocol.jsonpath.path import JsonPath
-from a2atap.protocol.jsonpath.steps import StepKind
+from a2atap.protocol.jsonpath.steps import StepKind, reach
 from a2atap.query.eval.operators import Matcher
 from a2atap.query.eval.truth import TriState, Unknown
 from a2atap.query.sources import Field
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 WRAPPERS = ("task", "message", "statusUpdate", "artifactUpdate")
 """The keys that wrap a send's result. Each result has one of them, with the content inside."""
+_ENDS_IN_A_SLICE = re.compile(r"\[[-\d\s]*[:,][-\d\s:,]*\]$")
 _REDACTED = Unknown("a filter compares text that was redacted", is_mistake=True)
 _MISMATCH = Unknown("a filter compares a string with a number", is_mistake=True)
 _NO_LENGTH = Unknown("a list or a string has no field length. Write .`len`", is_mistake=True)
@@ -64,6 +66,16 @@ class FieldPath:
     @property
     def ends_in_a_filter(self) -> bool:
         return bool(self.path.steps) and self.path.steps[-1].kind is StepKind.FILTER
+
+    @property
+    def ends_in_several(self) -> bool:
+        """Whether the last step is a wildcard, a slice or a filter."""
+        last = self.path.steps[-1].kind if self.path.steps else None
+        return last in (StepKind.WILDCARD, StepKind.FILTER) or bool(_ENDS_IN_A_SLICE.search(self.path.source))
+
+    def reaches_last_step(self, value: Json) -> bool:
+        """Whether there is a list or an object for the last step to select from."""
+        return any(isinstance(node, list | dict) for node in reach(self._roots(value), self.path.steps[:-1]))
 
     def _compare(self, test: "FilterTest", left: Json, right: Json) -> TriState:
         if test.has_literal:

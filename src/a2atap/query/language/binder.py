@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from a2atap.model.states import STATES, proto_name
 from a2atap.protocol.enums import ROLES, plain_name
 from a2atap.protocol.jsonpath.path import JsonPath
-from a2atap.protocol.jsonpath.steps import Steps
+from a2atap.protocol.jsonpath.steps import StepKind, Steps
 from a2atap.query.eval.conditions import EVERYTHING, All, Any, Clause, Condition
+from a2atap.query.eval.lengths import LengthClause, length_matcher
 from a2atap.query.eval.lookalikes import INVISIBLE, LookalikeNeedle, character_name, normalize_lookalikes
 from a2atap.query.eval.operators import ORDERINGS, Expected, Matcher, Number, header_matcher, matcher, timestamp
 from a2atap.query.eval.paths import FieldPath
@@ -16,6 +17,7 @@ from a2atap.query.eval.redacted import Needle, Redactions
 from a2atap.query.eval.truth import any_of
 from a2atap.query.language.path_checks import PathChecker, Values
 from a2atap.query.language.syntax import (
+    Aggregate,
     Comparison,
     Expression,
     Junction,
@@ -47,6 +49,7 @@ _OPERATORS = {
     Type.STRUCTURE: ("==", "!=", "contains", "matches"),
 }
 _STRINGS = ("string", "env")
+_HAVE_A_LENGTH = (Type.TEXT, Type.LIST, Type.STRUCTURE)
 _LITERALS = {
     Type.TEXT: (_STRINGS, "a string, in quotes"),
     Type.NUMBER: (("number",), "a number"),
@@ -101,7 +104,50 @@ class Binder:
         if isinstance(expression, Junction):
             members = tuple(self.condition(source, each, has=has, negated=negated) for each in expression.members)
             return All(members) if expression.is_and != negated else Any(members)
-        return self._clause(source, expression, has=has, negated=negated)
+        bind = self._length_clause if expression.is_length else self._clause
+        return bind(source, expression, has=has, negated=negated)
+
+    def aggregated(self, source: Source, aggregate: Aggregate) -> Clause:
+        """Returns a clause whose nodes are the values to aggregate, and whose matcher tests the result."""
+        comparison, function = aggregate.comparison, aggregate.function.text
+        if comparison.is_length:
+            return self._length_clause(source, comparison, has=True, negated=False)
+        field, path = _operand(source, comparison)
+        types = (Type.NUMBER, Type.DURATION, *([Type.TIME] if function in ("min", "max") else []))
+        if not path and field.type not in types:
+            hint = f" Did you mean {function}(len({field.name}))?" if field.type in _HAVE_A_LENGTH else ""
+            problem = f"{function}(...) takes numbers or durations, and {field.name} is a {field.type.value} field."
+            raise QueryError(problem + hint, comparison.operand.position)
+        _compared_with(comparison, f"{function}({comparison.operand.text})", Type.NUMBER if path else field.type)
+        return self._clause(source, comparison, has=True, negated=False)
+
+    def _length_clause(self, source: Source, comparison: Comparison, *, has: bool, negated: bool) -> Clause:
+        field, path = _operand(source, comparison)
+        operand = comparison.operand
+        if not path and field.type not in _HAVE_A_LENGTH:
+            problem = f"len(...) takes text, a list or a structure, and {field.name} is a {field.type.value} field."
+            raise QueryError(problem, operand.position)
+        if field.name == "response" and path and [step.kind for step in path.steps] == [StepKind.WILDCARD]:
+            problem = "this could mean a stream's results or their members. For the results, write len(response)."
+            raise QueryError(problem, operand.position)
+        operator, literal = _compared_with(comparison, f"len({operand.text})", Type.NUMBER)
+        value, expected = self._value(None, None, operator, literal)
+        field_path = self._path(field, path, PathChecker(source, field, self._values), operand) if path else None
+        quantifier = comparison.quantifier.text if comparison.quantifier else None
+        return LengthClause(
+            f"not {comparison.written.text}" if negated else comparison.written.text,
+            f"len({operand.text})",
+            field,
+            field_path,
+            operator,
+            value,
+            length_matcher(operator, expected),
+            negated,
+            needs_a_value=has,
+            quantifier=quantifier,
+            is_universal=quantifier == "all",
+            counts_nodes=field_path is not None and field_path.ends_in_several and not quantifier,
+        )
 
     def _clause(self, source: Source, comparison: Comparison, *, has: bool, negated: bool) -> Clause:
         field, path = _operand(source, comparison)
@@ -310,6 +356,18 @@ def _operand(source: Source, comparison: Comparison) -> tuple[Field, JsonPath | 
         return field, JsonPath("$" + rest.removeprefix(".$"))
     except BadInput as error:
         raise QueryError(str(error), operand.position) from None
+
+
+def _compared_with(comparison: Comparison, subject: str, type_: Type) -> tuple[str, Literal]:
+    """Returns the operator and the value of a comparison with a computed quantity, such as a length or a sum."""
+    operator, literal, written = comparison.operator, comparison.value, comparison.written
+    if operator is None or literal is None or operator.text not in _OPERATORS[type_]:
+        position = operator.position if operator else written.position + len(written.text)
+        raise QueryError(f"{subject} is a {type_.value}, so it takes {', '.join(_OPERATORS[type_])}.", position)
+    kinds, description = _LITERALS[type_]
+    for item in literal.value if literal.kind == "list" and operator.text.endswith("in") else [literal]:
+        _require(item, kinds, f"{subject} takes {description}")
+    return operator.text, literal
 
 
 def _require(literal: Literal, kinds: tuple[str, ...], rule: str) -> None:

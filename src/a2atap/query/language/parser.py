@@ -11,6 +11,7 @@ from lark.tree import Meta
 
 from a2atap.query.eval.lookalikes import character_name
 from a2atap.query.language.syntax import (
+    Aggregate,
     Assertion,
     Before,
     Comparison,
@@ -34,6 +35,17 @@ _MAX_COMPARISONS = 500  # SQLite allows a depth of 1,000, and each `or` in a cha
 _CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _OPEN_QUANTIFIER = re.compile(r"\b(any|all)\s*\(")
+_FUNCTION_NAME = re.compile(r"(\w+)\s*$")
+_AGGREGATES = ("sum", "min", "max", "mean")
+_AGGREGATE_EXAMPLE = "sum(turns) < 10 over delegations"
+_IN_CONDITIONS = ("len", "any", "all")
+_NEEDS_A_QUANTIFIER = "an assertion starts with a quantifier or an aggregate, as in `every call has len(text) > 0`."
+_FUNCTION_HINTS = {
+    **dict.fromkeys(("avg", "average"), "Did you mean mean?"),
+    **dict.fromkeys(("length", "size"), "Did you mean len?"),
+    "total": "Did you mean sum?",
+    "count": "To count rows, write `exactly N`, `at least N` or `at most N`. For the items of a list, write len(...).",
+}
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
 _QUANTIFIERS = ("no", "some", "exactly", "at least", "at most", "every")
 _OPERATORS = ("contains", "matches", "in", "not in", "exists", "through")
@@ -118,6 +130,12 @@ def _explain(error: UnexpectedInput, text: str, start: str) -> QueryError:
         return QueryError(f"this string is never closed.{curly}", position)
     if word in _FROM_OTHER_LANGUAGES:
         return QueryError(f"{word} is not an operator here. Did you mean {_FROM_OTHER_LANGUAGES[word]}?", position)
+    if word == "(" and (name := _FUNCTION_NAME.search(text, max(position - 100, 0), position)):
+        return QueryError(_misplaced_function(name[1]), name.start())
+    if start == "assertion" and (opening := re.match(r"\s*(len|any|all)\s*\(", text)):
+        return QueryError(_NEEDS_A_QUANTIFIER, opening.start(1))
+    if "_OVER" in accepted:
+        return QueryError(f"an aggregate ends with `over` and its rows, as in `{_AGGREGATE_EXAMPLE}`.", position)
     if "_BEFORE" in accepted and (at_end or len(text[:position].split()) == 1):
         first_word = text.split()[0]
         hint = did_you_mean(first_word, _QUANTIFIERS)
@@ -136,6 +154,15 @@ def _explain(error: UnexpectedInput, text: str, start: str) -> QueryError:
     meant = closest_match(word, [*continuations, *_OPERATORS]) if word.isalpha() and "NUMBER" not in accepted else None
     hint = f" Did you mean {meant}?" if meant else ""
     return QueryError(f"expected {expected}, but found {word or 'the end'}.{hint}", position)
+
+
+def _misplaced_function(name: str) -> str:
+    if name in _AGGREGATES:
+        return f"{name}(...) is an assertion of its own, as in `{_AGGREGATE_EXAMPLE}`."
+    if name in _IN_CONDITIONS:
+        return f"{name}(...) can't go here. The forms are len(x), all(x), all(len(x)), sum(x) and sum(len(x))."
+    hint = _FUNCTION_HINTS.get(name.lower()) or did_you_mean(name, (*_AGGREGATES, *_IN_CONDITIONS))
+    return f"there is no function {name}. {hint}"
 
 
 def quote(text: str) -> str:
@@ -157,6 +184,10 @@ def unquote(token: str) -> str:
 
 def _word(token: Token) -> Word:
     return Word(str(token), token.start_pos or 0)
+
+
+def _operator(token: Token) -> Word:
+    return Word(" ".join(token.split()), token.start_pos or 0)
 
 
 @v_args(inline=True)
@@ -187,6 +218,16 @@ class _SyntaxBuilder(Transformer[Token, Any]):
 
     every, before, negation = staticmethod(Every), staticmethod(Before), staticmethod(Negation)
 
+    @v_args(inline=True, meta=True)
+    def aggregate(
+        self, meta: Meta, function: Token, measure: tuple[Word, bool], operator: Token, value: Literal, rows: Selection
+    ) -> Aggregate:
+        if function not in _AGGREGATES:
+            problem = _NEEDS_A_QUANTIFIER if function in _IN_CONDITIONS else _misplaced_function(function)
+            raise QueryError(problem, meta.start_pos)
+        comparison = Comparison(None, *measure, _operator(operator), value, self._written(meta))
+        return Aggregate(_word(function), comparison, rows)
+
     def selection(self, source: Token, where: Expression | None) -> Selection:
         return Selection(_word(source), where)
 
@@ -196,18 +237,23 @@ class _SyntaxBuilder(Transformer[Token, Any]):
     def all_of(self, *members: Expression) -> Junction:
         return Junction(True, members)
 
-    def bare(self, operand: Token) -> tuple[None, Word]:
-        return None, _word(operand)
+    def itself(self, operand: Token) -> tuple[Word, bool]:
+        return _word(operand), False
 
-    def quantified(self, quantifier: Token, operand: Token) -> tuple[Word, Word]:
-        return _word(quantifier), _word(operand)
+    def length(self, operand: Token) -> tuple[Word, bool]:
+        return _word(operand), True
+
+    def bare(self, measure: tuple[Word, bool]) -> tuple[None, Word, bool]:
+        return None, *measure
+
+    def quantified(self, quantifier: Token, measure: tuple[Word, bool]) -> tuple[Word, Word, bool]:
+        return _word(quantifier), *measure
 
     @v_args(inline=True, meta=True)
     def comparison(
-        self, meta: Meta, operand: tuple[Word | None, Word], operator: Token | None, value: Literal | None = None
+        self, meta: Meta, operand: tuple[Word | None, Word, bool], operator: Token | None, value: Literal | None = None
     ) -> Comparison:
-        spelled = Word(" ".join(operator.split()), _word(operator).position) if operator else None
-        return Comparison(*operand, spelled, value, self._written(meta))
+        return Comparison(*operand, _operator(operator) if operator else None, value, self._written(meta))
 
     def string(self, token: Token) -> Literal:
         return Literal("string", unquote(token), _word(token))

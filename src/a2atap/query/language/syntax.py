@@ -51,6 +51,8 @@ class Comparison:
     quantifier: Word | None
     """The `any` or `all` around the operand."""
     operand: Word
+    is_length: bool
+    """Whether `len(...)` is around the operand."""
     operator: Word | None
     """None for a boolean field that is used without an operator."""
     value: Literal | None
@@ -96,4 +98,21 @@ class Before:
     then: Selection
 
 
-type Assertion = Count | Every | Before
+@dataclass(frozen=True)
+class Aggregate:
+    function: Word
+    comparison: Comparison
+    """What must hold for the function's result. Its operand is the function's argument."""
+    rows: Selection
+
+    @property
+    def limit(self) -> str:
+        """The right-hand side, as it was written."""
+        return self.comparison.value.written.text if self.comparison.value else ""
+
+
+type Assertion = Count | Every | Before | Aggregate
+
+
+def selections_of(assertion: Assertion) -> tuple[Selection, ...]:
+    return (assertion.first, assertion.then) if isinstance(assertion, Before) else (assertion.rows,)

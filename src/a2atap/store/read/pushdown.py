@@ -13,6 +13,7 @@ from typing import Any
 from sqlalchemy import Boolean, ColumnElement, and_, case, false, func, literal, not_, null, or_, true, type_coerce
 
 from a2atap.query.eval.conditions import All, Clause, Condition, Not
+from a2atap.query.eval.lengths import LengthClause
 from a2atap.query.eval.operators import ORDERINGS
 from a2atap.query.rows import Content
 from a2atap.query.sources import Type
@@ -76,6 +77,8 @@ def _native(clause: Clause, column: ColumnElement[Any]) -> ColumnElement[bool] |
     field, operator = clause.field, clause.operator
     values = clause.value if isinstance(clause.value, list) else [clause.value]
     may_have_placeholders = field.type is Type.TEXT and not field.vocabulary
+    if isinstance(clause, LengthClause):
+        return None
     if field.type is Type.LIST or may_have_placeholders or not all(map(_can_be_bound, values)):
         return None
     if operator in ("==", "in"):

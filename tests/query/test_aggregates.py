@@ -77,7 +77,7 @@ failed  some delegation where peer == "down" and len(reply) == 0
 passed  no delegation where peer == "down" and len(reply) > 0
 failed  no delegation where peer == "garbled" and len(reply) > 99
 passed  exactly 2 calls where len(peer) == 5 or len(peer) > 6
-passed  exactly 1 task where len(states) in [4] and len(artifacts) == 1
+passed  exactly 1 task where peer == "shop" and len(states) in [4] and len(artifacts) == 1
 passed  every call where text == "ink" has len($.message.parts) == 3 and len($.message.parts[1].data) == 3
 passed  every call where text == "ink" has len($.message.parts[?(@.data)]) == 2 and len($.message.parts[1:]) == 2
 passed  every call where text == "paper" has len($.message.parts[*].data.tags[*]) == 0

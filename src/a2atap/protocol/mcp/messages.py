@@ -10,6 +10,7 @@ from a2atap.util.values import Json, Object, get_in, object_at, string_at
 SESSION_HEADER = "mcp-session-id"
 INITIALIZE, DISCOVER, PING, CALL_TOOL = "initialize", "server/discover", "ping", "tools/call"
 PROGRESS, CANCELLED = "notifications/progress", "notifications/cancelled"
+SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,12 @@ class McpMessage:
     def progress_token(self) -> Json:
         """The token by which a request asks for progress notifications."""
         return get_in(self.params, "_meta", "progressToken")
+
+    @property
+    def is_for_subscription(self) -> bool:
+        """Whether this tells a `subscriptions/listen` request of a change."""
+        is_acknowledgement = self.method == "notifications/subscriptions/acknowledged"
+        return get_in(self.params, "_meta", SUBSCRIPTION_ID) is not None and not is_acknowledgement
 
 
 def messages_in(data: bytes) -> list[McpMessage]:

@@ -5,7 +5,9 @@ from posixpath import dirname, join, normpath
 
 from a2atap.http import sse
 from a2atap.model.traffic import Frame, FrameKind
+from a2atap.util import jsontext
 from a2atap.util.urls import target_of
+from a2atap.util.values import Json
 
 
 def endpoint_in(frame: Frame) -> str | None:
@@ -17,6 +19,11 @@ def endpoint_in(frame: Frame) -> str | None:
 
 def with_endpoint(frame: Frame, url: str) -> Frame:
     return replace(frame, data=sse.with_data(frame.data, url.encode()))
+
+
+def message_event(document: Json) -> Frame:
+    """Returns the event that carries a message. Streamable HTTP has the same."""
+    return Frame(0, f"event: message\ndata: {jsontext.dump(document)}\n\n".encode(), FrameKind.SSE)
 
 
 def endpoint_target(stream_url: str, endpoint: str) -> str:

@@ -13,7 +13,7 @@ from a2atap.cassette.reader import read_cassette
 from a2atap.cassette.writer import write_cassette
 from a2atap.model.traffic import EndReason
 from a2atap.protocol.decode.requests import decode_request
-from a2atap.query.sources import SOURCES
+from a2atap.query.sources import CAPTURED_SOURCES, SOURCES
 from a2atap.replay.matching.misses import Miss
 from a2atap.replay.replayer import Replayer, replay_setup
 from a2atap.store.read.cassettes import as_cassette, as_recording
@@ -40,7 +40,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("source", [name for name, source in SOURCES.items() if source not in CAPTURED_SOURCES])
 def test_a_cassette_reads_as_its_run_did(source):
     def comparable(traffic):
         varying = ("at", "duration", "first_event", "response_headers", "peer_time", "waiting_time", "lag")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.query.sources import SOURCES
+from a2atap.query.sources import CAPTURED_SOURCES, SOURCES
 from support.cli import a2atap, command_line
 from support.recordings import record
 from support.traffic import Step, card, fetch_card, lifecycle, message, poll, result, rpc, send, stream, task
@@ -37,7 +37,7 @@ def shown(db, *words):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("source", [name for name, source in SOURCES.items() if source not in CAPTURED_SOURCES])
 def test_every_source_as_a_table_and_as_json(db, source):
     found = json.loads(shown(db, "query", source, "--json"))
     assert found and all(row.keys() == SOURCES[source].fields.keys() for row in found)

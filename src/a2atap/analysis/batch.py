@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import accumulate
 
-from a2atap.analysis.records import Call, Changes
+from a2atap.analysis.captured import CapturedTracker
+from a2atap.analysis.records import Call, CapturedCall, Changes, Linked
 from a2atap.analysis.tracker import Tracker
-from a2atap.model.traffic import NO_PARENT, Exchange
+from a2atap.model.traffic import NO_PARENT, Exchange, ParentLink
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import sent_result
 from a2atap.protocol.decode.requests import decode_request
@@ -17,13 +18,20 @@ type _Step = tuple[float, int, int, Exchange]
 """A time, the exchange's number, the step's index (0 for the start, then each frame, then the end), the exchange."""
 
 
-def analyse(exchanges: Sequence[Exchange]) -> Changes:
+def analyse(exchanges: Sequence[Exchange], captured: Sequence[Exchange] = ()) -> Changes:
     tracker = Tracker(recall=lambda peer, task_id: None)
     calls: dict[int, Call] = {}
-    for number, call in play(tracker, sorted(enumerate(exchanges, start=1), key=lambda pair: pair[1].at)):
+    for number, call in play(tracker, _by_start(exchanges)):
         calls[number] = call
-        _restore_link(call, calls)
+        if call.delegation:
+            _restore_link(call.delegation, call.exchange.cause, calls)
+    for captured_call in _play_captured(tracker.changes, _by_start(captured)):
+        _restore_link(captured_call, captured_call.exchange.cause, calls)
     return tracker.changes
+
+
+def _by_start(exchanges: Sequence[Exchange]) -> list[tuple[int, Exchange]]:
+    return sorted(enumerate(exchanges, start=1), key=lambda pair: pair[1].at)
 
 
 def play(tracker: Tracker, numbered: Iterable[tuple[int, Exchange]]) -> Iterator[tuple[int, Call]]:
@@ -45,6 +53,22 @@ def play(tracker: Tracker, numbered: Iterable[tuple[int, Exchange]]) -> Iterator
             tracker.end(calls.pop(number))
 
 
+def _play_captured(changes: Changes, numbered: Iterable[tuple[int, Exchange]]) -> Iterator[CapturedCall]:
+    tracker = CapturedTracker()
+    calls: dict[int, CapturedCall] = {}
+    at = 0.0
+    for at, number, step, exchange in _in_order(numbered):  # noqa: B007 (the last time is used below)
+        frames = exchange.reply.frames if exchange.reply else []
+        if step == 0:
+            calls[number] = tracker.begin(changes, exchange)
+            yield calls[number]
+        elif step <= len(frames):
+            tracker.frame(changes, calls[number], frames[step - 1])
+        else:
+            tracker.end(changes, calls.pop(number))
+    tracker.finish(changes, at)
+
+
 def _in_order(numbered: Iterable[tuple[int, Exchange]]) -> Iterator[_Step]:
     """Merges the steps of the exchanges by time, holding only overlapping exchanges in memory."""
     pending: list[_Step] = []
@@ -63,10 +87,9 @@ def _times(exchange: Exchange) -> Iterator[float]:
     return accumulate([exchange.at, *frame_times, exchange.ended_at or exchange.at], max)
 
 
-def _restore_link(call: Call, calls: dict[int, Call]) -> None:
-    """Sets a delegation's parent and caller from the `ParentLink` that a cassette kept."""
-    cause, child = call.exchange.cause, call.delegation
-    if cause is None or child is None:
+def _restore_link(child: Linked, cause: ParentLink | None, calls: dict[int, Call]) -> None:
+    """Sets a parent and a caller from the `ParentLink` that a cassette kept."""
+    if cause is None:
         return
     if cause.call == NO_PARENT:
         child.caller = cause.caller

@@ -1,4 +1,4 @@
-"""Finds the caller and the parent of each delegation. Where the evidence doesn't decide, they stay unknown."""
+"""Finds the caller and the parent of each delegation and captured call. Without evidence, they stay unknown."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Protocol
 
-from a2atap.analysis.records import Call, Delegation
+from a2atap.analysis.records import Call, CapturedCall, Delegation, Linked
 from a2atap.http.trace_context import TraceContext, trace_context
 from a2atap.model.traffic import NO_PEER, CallerIdentity, ClientConnection, Peer
 from a2atap.util.urls import Origin
@@ -54,7 +54,7 @@ class Linker:
             trace_context(exchange.request.headers, call.a2a_request.params), exchange.client, exchange.request.url
         )
         if delegation.turns == 1:
-            self._link(delegation, sent, referenced)
+            self._link(delegation, delegation.peer, sent, referenced)
         self.stopped(delegation)
         self._last_sent[delegation.peer] = sent
         (active := self._active[delegation.peer])[delegation] = sent
@@ -62,6 +62,11 @@ class Linker:
             self._by_trace.setdefault(sent.context.trace, {})[delegation] = sent
         if len(active) > _MAX_ACTIVE:  # tasks that nobody waited for
             self.stopped(next(iter(active)))
+
+    def link_captured(self, call: CapturedCall) -> None:
+        exchange = call.exchange
+        sent = _Sent(trace_context(exchange.request.headers, None), exchange.client, exchange.request.url)
+        self._link(call, None, sent, ())
 
     def stopped(self, delegation: Delegation) -> None:
         if (sent := self._active[delegation.peer].pop(delegation, None)) and sent.context:
@@ -73,17 +78,18 @@ class Linker:
         """Notes that the caller disconnected before the peer replied, so the end of the peer's work won't be seen."""
         self._abandoned.add(delegation.peer)
 
-    def _link(self, child: Delegation, sent: _Sent, referenced: Sequence[Delegation]) -> None:
+    def _link(self, child: Linked, callee: str | None, sent: _Sent, referenced: Sequence[Delegation]) -> None:
+        """`callee` is the peer that was called, or None for a captured call."""
         if identity := sent.client and sent.client.identity:
             self._link_known_caller(child, sent, identity, referenced)
         elif sent.context and (parent := self._by_context(sent, sent.context)):
             child.caused_by(parent, sent.context.carrier)
         else:
-            self._link_untraced(child, sent, referenced)
+            self._link_untraced(child, callee, sent, referenced)
 
-    def _link_untraced(self, child: Delegation, sent: _Sent, referenced: Sequence[Delegation]) -> None:
+    def _link_untraced(self, child: Linked, callee: str | None, sent: _Sent, referenced: Sequence[Delegation]) -> None:
         busy = self._abandoned.union(peer for peer, active in self._active.items() if active)
-        caller = self._caller_by_process(child.peer, sent, busy)
+        caller = self._caller_by_process(callee, sent, busy)
         if parent := _only([each for each in referenced if each.ended_at is None] or referenced):
             child.caused_by(parent, "reference")
             # A caller that cites a finished task is most likely the one that asked for it.
@@ -95,7 +101,7 @@ class Linker:
         child.caller = NO_PEER if caller is None and not busy else caller
 
     def _link_known_caller(
-        self, child: Delegation, sent: _Sent, identity: CallerIdentity, referenced: Sequence[Delegation]
+        self, child: Linked, sent: _Sent, identity: CallerIdentity, referenced: Sequence[Delegation]
     ) -> None:
         """Links a delegation whose caller is known. Its parent can only be one that the caller is working on."""
         active = {} if identity.is_step else self._active.get(identity.caller or "", {})
@@ -123,23 +129,25 @@ class Linker:
         is_chain = all(later.parent is earlier for earlier, later in pairwise(possible))
         return possible[-1] if possible and is_chain else None
 
-    def _caller_by_process(self, callee: str, sent: _Sent, busy: set[str]) -> str | None:
+    def _caller_by_process(self, callee: str | None, sent: _Sent, busy: set[str]) -> str | None:
         """Returns the peer whose process made the call, NO_PEER if the client's did, and otherwise None.
 
         A process that listens for no peer need not be the client: a peer may be behind a gateway, or use workers.
         """
         # The look-up is slow. While there is only one peer, and it is idle, one known client is enough.
         is_needless = self._client_pid and not busy and self._last_sent.keys() == {callee}
+        if callee is None and not self._last_sent:
+            return None
         if is_needless or sent.client is None or (pid := self._processes.pid_of(sent.client)) is None:
             return None
         hosted = self._hosted_peers(sent)
-        if hosted & busy == {callee} and pid == self._client_pid:
+        if pid == self._client_pid and hosted & busy and (callee is None or hosted & busy == {callee}):
             return None  # a test's process may be both the peer and its client
         if hosted & busy:
             return _only(hosted & busy)
         if (peer := _only(hosted)) and peer != callee and not self._shares_a_process_with_its_client(peer):
             return peer
-        if not busy:
+        if callee and not busy:  # a peer that is not known yet may call its model, or start an MCP session
             self._client_pid = pid
         return NO_PEER if pid == self._client_pid else None
 

@@ -4,13 +4,28 @@ from dataclasses import dataclass, field
 
 from a2atap.analysis.timeline import Timeline, TimelineCursor
 from a2atap.model.findings import Finding, PolicyDecision
+from a2atap.model.tokens import Tokens
 from a2atap.model.traffic import Exchange, Frame
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.decode.requests import A2ARequest
+from a2atap.protocol.mcp.calls import McpCall
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Linked:
+    """A delegation or a captured call, with the delegation that caused it."""
+
+    parent: "Delegation | None" = None
+    link: str | None = None
+    caller: str | None = None
+    """The peer that made it, NO_PEER, or None if that is unknown."""
+
+    def caused_by(self, parent: "Delegation", link: str) -> None:
+        self.parent, self.link, self.caller = parent, link, parent.peer
 
 
 @dataclass(slots=True, eq=False)
-class Delegation:
+class Delegation(Linked):
     peer: str
     at: float
     text: str | None
@@ -23,14 +38,7 @@ class Delegation:
     turns: int = 0
     ended_at: float | None = None
     """None while the peer is working, or if the end was never seen."""
-    parent: "Delegation | None" = None
-    link: str | None = None
-    caller: str | None = None
-    """The peer that made the delegation, NO_PEER, or None if that is unknown."""
     id: int | None = None
-
-    def caused_by(self, parent: "Delegation", link: str) -> None:
-        self.parent, self.link, self.caller = parent, link, parent.peer
 
 
 @dataclass(slots=True, eq=False)
@@ -95,6 +103,42 @@ class Card:
     signature: str
 
 
+@dataclass(slots=True, eq=False)
+class CapturedCall(Linked):
+    """The exchange of a model, MCP or other HTTP call."""
+
+    exchange: Exchange
+    error: str | None = None
+    first_event_at: float | None = None
+    has_ended: bool = False
+    provider: str | None = None
+    model: str | None = None
+    tokens: Tokens = field(default_factory=Tokens)
+    tool_calls: "list[ToolCall]" = field(default_factory=list)
+    id: int | None = None
+    """The id of the exchange. It is not the number in `m4`, `t4` or `h4`."""
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the exchange and its tool calls have ended. In MCP's older transport, those end later."""
+        return self.has_ended and all(each.request.ended_at is not None for each in self.tool_calls)
+
+
+@dataclass(slots=True, eq=False)
+class CapturedFrame:
+    call: CapturedCall
+    frame: Frame
+    is_original: bool = False
+    id: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class ToolCall:
+    request: McpCall[CapturedCall]
+    error: str | None = None
+    answer: CapturedFrame | None = None
+
+
 @dataclass(slots=True)
 class Changes:
     """What is new or different since the last write. The dicts are sets that keep their order."""
@@ -111,8 +155,13 @@ class Changes:
     adoptions: list[tuple[Task, Delegation]] = field(default_factory=list)
     """Tasks that were first seen in a push, before the send that created them was answered."""
     policy_decisions: list[tuple[Call, PolicyDecision]] = field(default_factory=list)
+    captured_updates: dict[CapturedCall, None] = field(default_factory=dict)
+    captured_frames: list[CapturedFrame] = field(default_factory=list)
+    captured: list[CapturedCall] = field(default_factory=list)
+    """The captured calls that have finished."""
     findings: list[Finding] = field(default_factory=list)
     """Findings to show live. They are not stored: a reader lints the recording again, with its own rules."""
 
     def __bool__(self) -> bool:
-        return bool(self.calls or self.decoded_frames or self.policy_decisions)
+        captured = self.captured_updates or self.captured_frames
+        return bool(self.calls or self.decoded_frames or self.policy_decisions or captured)

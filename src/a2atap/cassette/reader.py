@@ -7,12 +7,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from a2atap.cassette import FORMAT
+from a2atap.cassette import A2A_ONLY_FORMAT, FORMAT
 from a2atap.cassette.schema import CallLine, Closing, EndLine, EventLine, Opening, ReplyLine
 from a2atap.model.cassettes import Cassette
 from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import (
     NO_PARENT,
+    CallKind,
     EndReason,
     Exchange,
     Frame,
@@ -99,7 +100,12 @@ class _Reader:
         RedactionRules.parse(header.redact)
         peers = tuple(Peer(name, _checked_url(url)) for name, url in header.peers.items())
         rules = tuple(header.redact), tuple(header.secret_env)
-        setup = RunConfig("cassette", peers, *rules, header.mode, header.redaction_version)
+        capture = tuple(map(CallKind, header.capture))
+        if capture and header.format <= A2A_ONLY_FORMAT:
+            raise ValueError(f"a cassette of format {header.format} has no `capture`")
+        setup = RunConfig(
+            "cassette", peers, *rules, header.mode, header.redaction_version, capture, tuple(header.masks)
+        )
         self._cassette = Cassette(name, setup, _start_time(header.recorded), [], not header.incomplete)
         self._open: tuple[int, Exchange] | None = None
         self._positions: dict[int, int] = {}
@@ -128,7 +134,7 @@ class _Reader:
                 self._end(line)
             case Closing():
                 self._expect_no_open_call()
-                if line.calls != (found := len(self._cassette.exchanges)):
+                if line.calls != (found := len(self._cassette.exchanges) + len(self._cassette.captured)):
                     raise ValueError(f"it should have {line.calls} calls, but has {found}")
                 self._is_closed = True
 
@@ -139,11 +145,15 @@ class _Reader:
 
     def _begin(self, line: CallLine) -> None:
         self._expect_no_open_call()
-        if line.peer not in (peer.name for peer in self._cassette.setup.peers):
-            raise ValueError(f"the peer {line.peer} is not among those in the first line")
+        kind, setup = CallKind(line.kind or CallKind.A2A), self._cassette.setup
+        if kind is CallKind.A2A:
+            if line.peer not in (peer.name for peer in setup.peers):
+                raise ValueError(f"the peer {line.peer} is not among those in the first line")
+            self._positions[line.call] = len(self._cassette.exchanges) + 1  # they differ once a call has been removed
+        elif kind not in setup.capture:
+            raise ValueError(f"the kind {kind} is not among those that the first line has under `capture`")
         request = Request(line.verb, _checked_url(line.url), line.pairs, line.content(), line.truncated, line.push)
-        self._open = line.call, Exchange(line.peer, self._cassette.at + line.at, request)
-        self._positions[line.call] = len(self._cassette.exchanges) + 1  # they differ once a call has been removed
+        self._open = line.call, Exchange(line.peer, self._cassette.at + line.at, request, kind=kind)
         if cause := line.cause:
             self._open[1].cause = ParentLink(self._positions.get(cause.call, NO_PARENT), cause.link, cause.caller)
 
@@ -155,7 +165,7 @@ class _Reader:
             raise ValueError(f"the reply line of call {line.end} is missing")
         exchange.ended, exchange.ended_at = EndReason(line.ended), exchange.at + line.after
         exchange.reason = line.reason
-        self._cassette.exchanges.append(exchange)
+        (self._cassette.exchanges if exchange.kind is CallKind.A2A else self._cassette.captured).append(exchange)
         self._open = None
 
     def _open_exchange(self, number: int) -> Exchange:

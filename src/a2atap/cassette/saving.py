@@ -14,7 +14,8 @@ def save_cassette(cassette: Cassette, path: Path, *, failure: str | None = None)
     `failure` says what went wrong with the client, as in "the command exited with code 7".
     """
     has_old = path.is_file() and path.stat().st_size > 0
-    is_empty = all(decode_request(exchange.request).method in op.CARDS for exchange in cassette.exchanges)
+    has_only_cards = all(decode_request(exchange.request).method in op.CARDS for exchange in cassette.exchanges)
+    is_empty = has_only_cards and not cassette.captured
     if has_old and is_empty:
         return f"{path} was left as it is, since this run has no call to replay."
     if has_old and failure:

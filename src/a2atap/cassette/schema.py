@@ -11,6 +11,7 @@ from a2atap.util import jsontext
 # These go back into HTTP messages, where a line break would start another header.
 _Name = Annotated[str, Field(pattern=r"^[^\s:]+$")]
 _Seconds = Annotated[float, Field(ge=0, lt=10**9)]
+_CapturedKind = Literal["model", "mcp", "http"]
 
 
 class _Line(BaseModel):
@@ -67,6 +68,8 @@ class Opening(_Line):
     secret_env: list[Annotated[str, Field(pattern=r"^[^=]+$")]]
     incomplete: bool = False
     redaction_version: int = 1
+    capture: list[_CapturedKind] = []
+    masks: list[str] = []
 
 
 class CauseField(_Line):
@@ -77,6 +80,7 @@ class CauseField(_Line):
 
 class CallLine(_WithHeaders, _WithContent):
     call: int
+    kind: _CapturedKind | None = None
     peer: str
     method: Any = None
     """Written only for people who read the file. The real method is decoded from the request."""

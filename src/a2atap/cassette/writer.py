@@ -1,15 +1,17 @@
 """Writes a cassette, with the lines of each call together and one line for each event."""
 
 import base64
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from heapq import merge
 from pathlib import Path
 
-from a2atap.cassette import FORMAT
+from a2atap.cassette import A2A_ONLY_FORMAT, FORMAT
 from a2atap.http import sse
 from a2atap.model.cassettes import Cassette
 from a2atap.model.response_stream import without_framing
-from a2atap.model.traffic import Exchange, Frame, FrameKind, Headers
+from a2atap.model.traffic import CallKind, Exchange, Frame, FrameKind, Headers
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.util import jsontext
 from a2atap.util.files import write_atomically
@@ -26,21 +28,27 @@ def write_cassette(cassette: Cassette, path: Path) -> None:
 
 def _lines(cassette: Cassette) -> Iterator[Object]:
     setup = cassette.setup
+    capture = list(dict.fromkeys([*setup.capture, *(exchange.kind for exchange in cassette.captured)]))
     yield {
         "a2atap": "cassette",
-        "format": FORMAT,
+        "format": FORMAT if capture else A2A_ONLY_FORMAT,
         "recorded": iso_time(cassette.at),
         "mode": setup.mode,
         "peers": {peer.name: peer.url for peer in setup.peers},
         "redact": setup.redact,
         "secret_env": setup.secret_env,
         **({} if cassette.is_whole else {"incomplete": True}),
-        # Earlier releases refuse a field that they don't know, so this one is written only where it matters.
+        # Earlier releases refuse a field that they don't know, so these are written only where they matter.
         **({"redaction_version": setup.redaction_version} if cassette.has_redactions else {}),
+        **({"capture": capture} if capture else {}),
+        **({"masks": setup.masks} if setup.masks else {}),
     }
-    for number, exchange in enumerate(cassette.exchanges, start=1):
-        yield from _call(number, exchange, cassette.at)
-    yield {"a2atap": "end", "calls": len(cassette.exchanges)}
+    # Each kind is numbered on its own, so that one more model call doesn't change the lines of every other call.
+    numbers: Counter[CallKind] = Counter()
+    for exchange in merge(cassette.exchanges, cassette.captured, key=lambda exchange: exchange.at):
+        numbers[exchange.kind] += 1
+        yield from _call(numbers[exchange.kind], exchange, cassette.at)
+    yield {"a2atap": "end", "calls": numbers.total()}
 
 
 def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]:
@@ -48,10 +56,12 @@ def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]
         return round(max((at or 0) - exchange.at, 0), 6)
 
     request, reply = exchange.request, exchange.reply
+    is_a2a = exchange.kind is CallKind.A2A
     yield {
         "call": number,
+        **({} if is_a2a else {"kind": exchange.kind}),
         "peer": exchange.peer,
-        "method": decode_request(request).method,
+        **({"method": decode_request(request).method} if is_a2a else {}),
         "at": round(max(exchange.at - run_began, 0), 6),
         **(_content(request.body) if request.body else {}),
         **({"truncated": True} if request.truncated else {}),

@@ -13,6 +13,7 @@ from a2atap.protocol.jsonpath.shapes import (
     Shape,
     descendants,
 )
+from a2atap.query.sources import CAPTURED_SOURCES
 
 _SHAPES: dict[str, list[Shape]] = {
     "request": [REQUEST],
@@ -25,6 +26,8 @@ _SHAPES: dict[str, list[Shape]] = {
     "events.body": [RESULT | {"error": ANYTHING}],
     "tasks.body": [TASK],
     "cards.body": [CARD],
+    "tools": [[SCALAR]],
+    **{f"{source.name}.{field}": [ANYTHING] for source in CAPTURED_SOURCES for field in ("request", "response")},
 }
 
 PROTOCOL_KEYS = frozenset(key for shape in descendants([REQUEST, RESULT]) if isinstance(shape, dict) for key in shape)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from a2atap.model.traffic import CallKind
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 
@@ -36,18 +37,21 @@ class Source:
     """The field that a JSONPath starts from."""
     columns: tuple[str, ...]
     """The fields that the terminal table shows."""
+    kind: CallKind = CallKind.A2A
+    """The kind of call that a run must have stored for the source to have all its rows."""
 
     @property
     def singular(self) -> str:
         return self.name.removesuffix("s")
 
 
-def _source(name: str, root: str | None, columns: str, *fields: Field) -> Source:
-    return Source(name, {field.name: field for field in (*fields, _RUN)}, root, tuple(columns.split()))
+def _source(name: str, root: str | None, columns: str, *fields: Field, kind: CallKind = CallKind.A2A) -> Source:
+    return Source(name, {field.name: field for field in (*fields, _RUN)}, root, tuple(columns.split()), kind)
 
 
 _RUN = Field("run", Type.NUMBER, "The number of the run")
 _PEER = Field("peer", Type.TEXT, "The peer's name", "peer")
+_AGENT = Field("agent", Type.TEXT, "The `name` on the peer's card. Null if the run has no card of the peer")
 _TASK_ID = Field("task_id", Type.TEXT, "The peer's id for the task", null_means_none=True)
 _CALL = Field("call", Type.TEXT, "The id of the call in which it was seen")
 _BEGAN = Field("at", Type.TIME, "The start time")
@@ -62,6 +66,7 @@ CALLS = _source(
     "id peer method version binding status error ended duration",
     Field("id", Type.TEXT, "The call's id, such as `c12`"),
     _PEER,
+    _AGENT,
     Field("caller", Type.TEXT, "The `caller` of the call's delegation", "peer", null_means_none=True),
     Field("method", Type.TEXT, "The operation's 1.0 name. An unknown method is kept as sent", "method"),
     Field("version", Type.TEXT, "`1.0`, `0.3` (which covers 0.2) or `0.1`", "version"),
@@ -102,6 +107,7 @@ EVENTS = _source(
     Field("id", Type.TEXT, "The event's id, such as `e40`"),
     _CALL,
     _PEER,
+    _AGENT,
     Field("kind", Type.TEXT, "`task`, `message`, `status`, `artifact`, `error`, `other` or `undecodable`", "kind"),
     _TASK_ID,
     Field("state", Type.TEXT, "The task state that the event reports", "state", null_means_none=True),
@@ -117,6 +123,7 @@ DELEGATIONS = _source(
     "id peer text state error turns duration reply",
     Field("id", Type.TEXT, "The delegation's id, such as `d3`"),
     _PEER,
+    _AGENT,
     Field("caller", Type.TEXT, "The peer that made the delegation, if known", "peer", null_means_none=True),
     Field("parent", Type.TEXT, "The delegation that caused this one, if known", null_means_none=True),
     Field(
@@ -126,6 +133,7 @@ DELEGATIONS = _source(
         "link",
         null_means_none=True,
     ),
+    Field("depth", Type.NUMBER, "0 for a delegation with no `parent`, 1 for its children, and so on"),
     Field("text", Type.TEXT, "The text of the first message"),
     Field("reply", Type.TEXT, "The assembled artifact text, or else the last agent message"),
     _TASK_ID,
@@ -138,6 +146,8 @@ DELEGATIONS = _source(
     Field("peer_time", Type.DURATION, "The part of `duration` that the peer spent on its own work"),
     Field("waiting_time", Type.DURATION, "The part of `duration` that the peer spent waiting for its own delegations"),
     Field("lag", Type.DURATION, "The part of `duration` that the caller took to notice the end or to answer"),
+    Field("input_tokens", Type.NUMBER, "The tokens that the peer sent to models, without those of its own delegations"),
+    Field("output_tokens", Type.NUMBER, "The tokens that models generated for the peer, counted in the same way"),
     Field("request", Type.STRUCTURE, "The parameters of the first send"),
 )
 TASKS = _source(
@@ -146,6 +156,7 @@ TASKS = _source(
     "id peer states polls duration text",
     Field("id", Type.TEXT, "The peer's id for the task"),
     _PEER,
+    _AGENT,
     Field("context_id", Type.TEXT, "The peer's id for the conversation"),
     _STATE,
     Field("states", Type.LIST, "The task's states in order, without consecutive repeats", "state"),
@@ -163,6 +174,7 @@ TRANSITIONS = _source(
     "at peer task_id from to via call",
     _TASK_ID,
     _PEER,
+    _AGENT,
     Field("from", Type.TEXT, "The previous state. Null for a task's first transition", "state", null_means_none=True),
     Field("to", Type.TEXT, "The new state", "state"),
     Field("via", Type.TEXT, "`send`, `stream`, `poll`, `cancel` or `push`", "via"),
@@ -174,6 +186,7 @@ CARDS = _source(
     "body",
     "call peer name signature",
     _PEER,
+    _AGENT,
     Field("name", Type.TEXT, "The agent's name, as the card gives it"),
     Field(
         "signature",
@@ -193,6 +206,7 @@ FINDINGS = _source(
     Field("rule", Type.TEXT, "The rule's id, such as `stream/early-end`", "rule"),
     Field("severity", Type.TEXT, "`error`, `warning` or `note`", "severity"),
     _PEER,
+    _AGENT,
     Field("side", Type.TEXT, "Who is at fault: `client` or `peer`", "side"),
     Field("message", Type.TEXT, "A description of the first occurrence"),
     Field("cure", Type.TEXT, "How to fix the problem"),
@@ -203,7 +217,69 @@ FINDINGS = _source(
     Field("at", Type.TIME, "When the first call with this finding began"),
 )
 
-SOURCES = {source.name: source for source in (CALLS, EVENTS, DELEGATIONS, TASKS, TRANSITIONS, CARDS, FINDINGS)}
+_CAPTURED_FIELDS = (
+    Field("caller", Type.TEXT, "The peer that made the call, if known", "peer", null_means_none=True),
+    Field("parent", Type.TEXT, "The delegation that caused the call, if known", null_means_none=True),
+    Field("url", Type.TEXT, "The URL of the request, at the server"),
+    Field("status", Type.NUMBER, "The HTTP status of the reply"),
+    Field(
+        "error",
+        Type.TEXT,
+        "The error in the reply, `HttpError` for a failure that names none, or how the call broke off, "
+        "such as `unreachable`",
+        null_means_none=True,
+    ),
+    _BEGAN,
+    Field("duration", Type.DURATION, "The time from the request to the end of the reply"),
+    Field("headers", Type.STRUCTURE, "The request's headers, by lower-case name"),
+    Field("request", Type.STRUCTURE, "The request's body: its JSON, or else its text"),
+    Field("response", Type.STRUCTURE, "The reply's body in the same form, or a list of events for a stream"),
+    Field("replayed", Type.BOOLEAN, "Whether the reply came from a cassette"),
+)
+MODEL_CALLS = _source(
+    "model_calls",
+    "request",
+    "id caller model text reply input_tokens output_tokens error duration",
+    Field("id", Type.TEXT, "The call's id, such as `m4`"),
+    Field("provider", Type.TEXT, "Whose API the call uses, such as `openai` for any server that is compatible with it"),
+    Field("model", Type.TEXT, "The model that the request names"),
+    Field("text", Type.TEXT, "The text of the last user or tool message"),
+    Field("reply", Type.TEXT, "The text that the model answered with"),
+    Field("tools", Type.LIST, "The names of the tools that the model asked for"),
+    Field("input_tokens", Type.NUMBER, "The tokens in the prompt, as the reply reports them"),
+    Field("output_tokens", Type.NUMBER, "The tokens that the model generated, as the reply reports them"),
+    Field("first_event", Type.DURATION, "The time from the request to the first event of the reply"),
+    *_CAPTURED_FIELDS,
+    kind=CallKind.MODEL,
+)
+TOOL_CALLS = _source(
+    "tool_calls",
+    "request",
+    "id caller server tool arguments reply error duration",
+    Field("id", Type.TEXT, "The call's id, such as `t4`"),
+    Field("server", Type.TEXT, "The name of the MCP server's listener, or else its host and port"),
+    Field("tool", Type.TEXT, "The tool's name"),
+    Field("arguments", Type.STRUCTURE, "The tool's arguments"),
+    Field("reply", Type.TEXT, "The text of the tool's result"),
+    *_CAPTURED_FIELDS,
+    kind=CallKind.MCP,
+)
+HTTP_CALLS = _source(
+    "http_calls",
+    "request",
+    "id caller method url status error duration",
+    Field("id", Type.TEXT, "The call's id, such as `h4`"),
+    Field("method", Type.TEXT, "The HTTP method"),
+    Field("host", Type.TEXT, "The host in the URL, without the port"),
+    *_CAPTURED_FIELDS,
+    kind=CallKind.HTTP,
+)
+
+CAPTURED_SOURCES = (MODEL_CALLS, TOOL_CALLS, HTTP_CALLS)
+SOURCES = {
+    source.name: source
+    for source in (CALLS, EVENTS, DELEGATIONS, TASKS, TRANSITIONS, CARDS, FINDINGS, *CAPTURED_SOURCES)
+}
 
 
 def source_named(word: str) -> Source:

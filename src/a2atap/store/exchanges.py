@@ -4,8 +4,10 @@ import sqlite3
 
 import msgpack
 
-from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind, Headers, RecordedResponse, Request
+from a2atap.model.traffic import CallKind, EndReason, Exchange, Frame, FrameKind, Headers, RecordedResponse, Request
 from a2atap.util.values import Json
+
+type ColumnValues = dict[str, object]
 
 
 def _pack(value: object) -> bytes:
@@ -21,7 +23,7 @@ def _pack_head(reply: RecordedResponse | None) -> bytes | None:
     return _pack((reply.at, reply.status, reply.headers)) if reply else None
 
 
-def request_columns(request: Request) -> dict[str, object]:
+def request_columns(request: Request) -> ColumnValues:
     return {
         "verb": request.verb,
         "url": request.url,
@@ -32,7 +34,7 @@ def request_columns(request: Request) -> dict[str, object]:
     }
 
 
-def outcome_columns(exchange: Exchange) -> dict[str, object]:
+def outcome_columns(exchange: Exchange) -> ColumnValues:
     return {
         "ended": exchange.ended.value,
         "ended_at": exchange.ended_at,
@@ -79,4 +81,5 @@ def load_exchange(db: sqlite3.Connection, call: int) -> Exchange:
         bool(row["replayed"]),
         request_http_version=row["request_http_version"],
         reply_http_version=row["reply_http_version"],
+        kind=CallKind(row["kind"]),
     )

@@ -58,11 +58,33 @@ def _rename_errors(db: sqlite3.Connection) -> None:
     db.executemany("UPDATE delegations SET error = :new WHERE id = :delegation AND error = :old", renames)
 
 
+def _add_captured_calls(db: sqlite3.Connection) -> None:
+    db.execute("ALTER TABLE exchanges ADD COLUMN kind VARCHAR DEFAULT 'a2a' NOT NULL")
+    own_columns = {
+        "model_calls": "provider VARCHAR, model VARCHAR, input_tokens INTEGER, output_tokens INTEGER",
+        "tool_calls": "position INTEGER NOT NULL, tool VARCHAR, answer INTEGER",
+        "http_calls": "method VARCHAR NOT NULL",
+    }
+    for table, columns in own_columns.items():
+        db.execute(f"""
+            CREATE TABLE {table} (
+                id INTEGER NOT NULL, run INTEGER NOT NULL, call INTEGER NOT NULL, peer VARCHAR NOT NULL,
+                caller VARCHAR, parent INTEGER, link VARCHAR, status INTEGER, error VARCHAR, ended VARCHAR NOT NULL,
+                at FLOAT NOT NULL, first_event_at FLOAT, ended_at FLOAT, replayed BOOLEAN NOT NULL, {columns},
+                PRIMARY KEY (id)
+            )
+        """)
+        db.execute(f"CREATE INDEX ix_{table}_call ON {table} (call)")
+    db.execute("CREATE INDEX ix_model_calls_parent ON model_calls (parent, at)")
+
+
 def _to_format_3(db: sqlite3.Connection) -> None:
     _drop_empty_events(db)
     _rename_errors(db)
     db.execute("ALTER TABLE exchanges ADD COLUMN request_http_version VARCHAR")
     db.execute("ALTER TABLE exchanges ADD COLUMN reply_http_version VARCHAR")
+    db.execute("CREATE INDEX ix_cards_peer ON cards (run, peer)")
+    _add_captured_calls(db)
 
 
 STEPS: list[Callable[[sqlite3.Connection], None]] = [_add_rulings, _to_format_3]

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from a2atap.model.runs import Run, RunConfig
-from a2atap.model.traffic import Peer
+from a2atap.model.traffic import CallKind, Peer
 from a2atap.store import database, liveness
 from a2atap.util.errors import BadInput
 
@@ -24,6 +24,9 @@ _TABLES_BY_RUN = (
     "delegations",
     "cards",
     "rulings",
+    "model_calls",
+    "tool_calls",
+    "http_calls",
 )
 
 
@@ -48,7 +51,8 @@ def end_run(db: sqlite3.Connection, number: int, config: RunConfig, lost: int) -
 
 
 def _settings(config: RunConfig) -> str:
-    return json.dumps({name: getattr(config, name) for name in ("mode", "redact", "secret_env", "redaction_version")})
+    names = ("mode", "redact", "secret_env", "redaction_version", "capture", "masks")
+    return json.dumps({name: getattr(config, name) for name in names})
 
 
 def unfinished_runs(db: sqlite3.Connection) -> list[int]:
@@ -60,9 +64,16 @@ def read_runs(db: sqlite3.Connection, live: Collection[int], path: Path | None) 
     for row in db.execute("SELECT * FROM runs ORDER BY id").fetchall():
         peers = db.execute("SELECT name, url FROM peers WHERE run = ? ORDER BY id", (row["id"],))
         settings = json.loads(row["settings"])
-        redaction = tuple(settings["redact"]), tuple(settings["secret_env"])
-        version = settings.get("redaction_version", 1)
-        config = RunConfig(row["kind"], tuple(Peer(*peer) for peer in peers), *redaction, settings["mode"], version)
+        config = RunConfig(
+            row["kind"],
+            tuple(Peer(*peer) for peer in peers),
+            redact=tuple(settings["redact"]),
+            secret_env=tuple(settings["secret_env"]),
+            mode=settings["mode"],
+            redaction_version=settings.get("redaction_version", 1),
+            capture=tuple(map(CallKind, settings.get("capture", ()))),
+            masks=tuple(settings.get("masks", ())),
+        )
         lost = liveness.missing_calls(path, row["id"]) if path and row["ended_at"] is None else row["lost"]
         runs.append(Run(row["id"], config, row["at"], row["ended_at"], row["id"] in live, lost, row["salt"]))
     return runs

@@ -27,7 +27,7 @@ class Runs(_Table, table=True):
     """The number of calls that were proxied but not stored in full."""
     salt: bytes
     settings: str
-    """JSON: the proxy mode and the redaction settings."""
+    """JSON: the proxy mode, the redaction settings, the captured kinds and the masks."""
 
 
 class Peers(_Table, table=True):
@@ -71,6 +71,7 @@ class Exchanges(_Table, table=True):
     body: bytes
     request_http_version: str | None
     reply_http_version: str | None
+    kind: str = Field(sa_column_kwargs={"server_default": "a2a"})
 
 
 class Frames(_Table, table=True):
@@ -187,6 +188,8 @@ class Delegations(_Table, table=True):
 
 
 class Cards(_Table, table=True):
+    __table_args__ = (Index("ix_cards_peer", "run", "peer"),)
+
     id: int = Field(primary_key=True)
     run: int
     call: int
@@ -194,6 +197,52 @@ class Cards(_Table, table=True):
     name: str | None
     signature: str
     at: float
+
+
+class _CapturedCalls(_Table):
+    """The columns that the tables of captured calls share. Each captured exchange has a row in one of them."""
+
+    id: int = Field(primary_key=True)
+    run: int
+    call: int = Field(index=True)
+    """The id of the exchange."""
+    peer: str
+    caller: str | None
+    parent: int | None
+    link: str | None
+    status: int | None
+    error: str | None
+    ended: str
+    at: float
+    first_event_at: float | None
+    ended_at: float | None
+    replayed: bool
+
+
+class ModelCalls(_CapturedCalls, table=True):
+    __tablename__ = "model_calls"
+    __table_args__ = (Index("ix_model_calls_parent", "parent", "at"),)
+
+    provider: str | None
+    model: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+class ToolCalls(_CapturedCalls, table=True):
+    __tablename__ = "tool_calls"
+
+    position: int
+    """Which of the request's tool calls this is, from 0. A JSON-RPC batch can have several."""
+    tool: str | None
+    answer: int | None
+    """The id of the frame with the answer. In MCP's older transport, that frame belongs to another exchange."""
+
+
+class HttpCalls(_CapturedCalls, table=True):
+    __tablename__ = "http_calls"
+
+    method: str
 
 
 TABLES = _Table.metadata.tables

@@ -13,7 +13,7 @@ from a2atap.protocol.decode.requests import decode_request
 from a2atap.protocol.grpc.methods import says_grpc
 from a2atap.protocol.routing.peer_resolver import home_of
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, DELEGATIONS
+from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS
 from a2atap.redaction.blanking import blank, without_fingerprints
 from a2atap.store import database, runs
 from a2atap.store.read.recording import Recording
@@ -41,9 +41,8 @@ def as_recording(cassette: Cassette) -> Recording:
 def _to_database(cassette: Cassette) -> sqlite3.Connection:
     db = database.open_scratch()
     run = runs.begin_run(db, cassette.setup, b"", cassette.at)
-    Writer(db, run).write(analyse(cassette.exchanges))
-    ended_at = max((exchange.ended_at or 0 for exchange in cassette.exchanges), default=cassette.at)
-    db.execute("UPDATE runs SET ended_at = ?", (ended_at if cassette.is_whole else None,))
+    Writer(db, run).write(analyse(cassette.exchanges, cassette.captured))
+    db.execute("UPDATE runs SET ended_at = ?", (cassette.ended_at if cassette.is_whole else None,))
     return db
 
 
@@ -64,16 +63,31 @@ def as_cassette(recording: Recording) -> Cassette:
     urls = {name: home_of(request, decode_request(request)) for name, request in reversed(first_requests.items())}
     named = {peer.name: blank(peer.url) for peer in run.setup.peers}
     setup = replace(run.setup, peers=tuple(Peer(name, named.get(name) or urls[name]) for name in named | urls))
-    return Cassette(recording.name, setup, run.at, exchanges, run.status in ("finished", "recording"))
+    is_whole = run.status in ("finished", "recording")
+    return Cassette(recording.name, setup, run.at, exchanges, is_whole, _captured(recording, first_calls))
 
 
-def _parent_link(recording: Recording, delegation: Row, parent_call: int | None) -> ParentLink | None:
-    """Returns the link to store with a delegation, or None if a reader can infer as much from the calls' times."""
-    caller = delegation["caller"]
-    if caller is None and not delegation.content("caller").alternatives and recording.busy_peers(delegation):
+def _captured(recording: Recording, first_calls: dict[str, int | None]) -> list[Exchange]:
+    """`first_calls` has, for each delegation's id, the number in the cassette of the call that began it."""
+    # The tool calls of a JSON-RPC batch share an exchange.
+    rows = {row.columns["_call"]: row for source in CAPTURED_SOURCES for row in recording.rows(source)}
+    kept = []
+    for _, row in sorted(rows.items(), key=lambda pair: (pair[1].began, pair[0])):
+        exchange = recording.exchange(row)
+        is_upgrade = exchange.reply and exchange.reply.status < 200  # what followed it was not HTTP
+        if _reached_peer(exchange) and not is_upgrade:
+            cause = _parent_link(recording, row, first_calls.get(row["parent"]))
+            kept.append(replace(_for_cassette(exchange), cause=cause))
+    return kept
+
+
+def _parent_link(recording: Recording, row: Row, parent_call: int | None) -> ParentLink | None:
+    """Returns the link to store with a call, or None if a reader can infer as much from the calls' times."""
+    caller = row["caller"]
+    if caller is None and not row.content("caller").alternatives and recording.busy_peers(row):
         caller = NO_PEER
     if parent_call:
-        return ParentLink(parent_call, delegation["link"], caller)
+        return ParentLink(parent_call, row.columns["_link"], caller)
     return None if caller is None else ParentLink(NO_PARENT, "process", caller)
 
 

@@ -8,16 +8,16 @@ from sqlalchemy.types import JSON
 
 from a2atap.model.states import STATES, Phase
 from a2atap.model.traffic import NO_PEER, EndReason
-from a2atap.query.sources import Source
+from a2atap.query.sources import CAPTURED_SOURCES, Source
 from a2atap.store.schema import TABLES
 
 type Columns = dict[str, ColumnElement[Any]]
 
-_AS_STORED = ("id", "call", "task", "parent", "delegation", "ended_at")
+_AS_STORED = ("id", "call", "task", "parent", "delegation", "ended_at", "link", "peer", "position", "answer")
 _OPEN_STATES = [state for state, phase in STATES.items() if phase is not Phase.TERMINAL]
-_PREFIXES = {"calls": "c", "events": "e", "delegations": "d"}
+_PREFIXES = {"calls": "c", "events": "e", "delegations": "d", "model_calls": "m", "tool_calls": "t", "http_calls": "h"}
 _REFERENCES = {"call": "c", "delegation": "d", "parent": "d"}
-_RENAMED = {"from": "from_state", "to": "to_state"}
+_RENAMED = {"from": "from_state", "to": "to_state", "server": "peer"}
 _SINCE_START = {"duration": "ended_at", "first_event": "first_event_at"}
 
 
@@ -42,7 +42,9 @@ def columns_of(source: Source, live_runs: tuple[int, ...]) -> Columns:
     if source.name == "tasks":
         columns |= {"id": stored.task_id, "states": _states(stored.id)}
     columns |= {uncertainty_column(field): is_uncertain for field, is_uncertain in _undecodable_fields(source).items()}
-    if source.name == "delegations":
+    if "agent" in source.fields:
+        columns["agent"] = agent_column(stored.run, stored.peer)
+    if source.name == "delegations" or source in CAPTURED_SOURCES:
         columns |= _caller(stored.caller, stored.at)
         columns[uncertainty_column("parent")] = stored.parent.is_(None) & stored.caller.is_distinct_from(NO_PEER)
     if source.name == "calls":
@@ -52,8 +54,10 @@ def columns_of(source: Source, live_runs: tuple[int, ...]) -> Columns:
             for each in (delegations.caller, delegations.at)
         )
         columns |= _caller(caller, func.coalesce(at, stored.at))
+    if "ended" in stored:
         abandoned = (stored.ended == EndReason.OPEN.value) & stored.run.not_in(live_runs)
-        columns["ended"] = case((abandoned, EndReason.INTERRUPTED.value), else_=stored.ended)
+        ended = case((abandoned, EndReason.INTERRUPTED.value), else_=stored.ended)
+        columns["ended" if "ended" in source.fields else "_ended"] = ended
     return columns
 
 
@@ -73,6 +77,13 @@ def _caller(stored: ColumnElement[Any], delegated_at: ColumnElement[Any]) -> Col
     }
 
 
+def agent_column(run: ColumnElement[Any], peer: ColumnElement[Any]) -> ColumnElement[Any]:
+    """The name on the peer's latest card."""
+    cards = TABLES["cards"].alias().c
+    named = select(cards.name).where(cards.run == run, cards.peer == peer, cards.name.is_not(None))
+    return named.order_by(cards.id.desc()).limit(1).scalar_subquery()
+
+
 def _undecodable_fields(source: Source) -> Columns:
     stored = TABLES[source.name].c
     match source.name:
@@ -87,6 +98,8 @@ def _undecodable_fields(source: Source) -> Columns:
                 | _ends_undecodable(stored.task, stored.state),
                 "text": stored.text.is_(None),
             }
+        case "model_calls" | "tool_calls" | "http_calls":
+            return {"error": stored.error.is_(None) & stored.ended_at.is_(None)}
         case "tasks":
             delegations = TABLES["delegations"].alias().c
             in_first_call = _has_undecodable_event(

@@ -31,7 +31,7 @@ def in_order(findings: Iterable[Finding]) -> list[FindingGroup]:
     return sorted(grouped(findings), key=lambda each: each.first.call or 0)
 
 
-def as_row(group: FindingGroup, run: int | None = None) -> Row:
+def as_row(group: FindingGroup, run: int | None = None, agent: str | None = None) -> Row:
     first = group.first
     columns: Object = {
         "_id": 0,
@@ -39,6 +39,7 @@ def as_row(group: FindingGroup, run: int | None = None) -> Row:
         "rule": first.rule,
         "severity": first.severity.value,
         "peer": first.peer,
+        "agent": agent,
         "side": first.side.value,
         "message": first.message,
         "cure": first.cure,

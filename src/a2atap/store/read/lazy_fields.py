@@ -17,6 +17,7 @@ from a2atap.query.eval.search import request_texts
 from a2atap.query.rows import Content
 from a2atap.store.exchanges import frame_from_row, load_exchange, load_request
 from a2atap.store.read.busy_peers import BusyPeers
+from a2atap.store.read.token_counts import DelegationTokens, TokenCounter
 from a2atap.util.values import Json, string_at
 
 _EVENT_FRAMES = """
@@ -27,6 +28,15 @@ _EVENT_FRAMES = """
 _OBSERVATIONS = """
     SELECT events.id, events.at, state, calls.at, method FROM events JOIN calls ON calls.id = events.call
     WHERE task = ? AND events.delegation = ? AND state IS NOT NULL ORDER BY events.id
+"""
+# Nearly all events are ruled out by the search for "oken". A pushed event is in its request, and its frame is empty.
+_MAY_DECLARE_USAGE = """
+    events.delegation = ? AND (events.task = ? OR events.id IN (SELECT id FROM frames WHERE exchange = ?))
+    AND (instr(data, CAST('oken' AS BLOB)) OR length(data) = 0)
+"""
+_ANCESTORS = """
+    WITH RECURSIVE line(id) AS (SELECT ? UNION SELECT parent FROM delegations JOIN line USING (id) WHERE parent)
+    SELECT id, parent, caller, at FROM line JOIN delegations USING (id)
 """
 _EARLIER_TEXTS = """
     SELECT text FROM frames JOIN events USING (id)
@@ -44,6 +54,11 @@ class Decoder:
         # Every event of a stream needs the same request, and they are read one after another.
         self.request = lru_cache(maxsize=4)(self._request)
         self.busy_peers = lru_cache(maxsize=16)(partial(BusyPeers, db))
+        self.token_counter = TokenCounter(db, self._usage_subjects)
+
+    def _usage_subjects(self, delegation: sqlite3.Row) -> Iterator[Json]:
+        found = self.events(_MAY_DECLARE_USAGE, delegation["id"], delegation["task"], delegation["call"])
+        return (event.subject for event, _, _ in found)
 
     def _request(self, call: int) -> tuple[Request, A2ARequest]:
         request = load_request(self.db, call)
@@ -120,10 +135,14 @@ class LazyFields:
 
     @property
     def parent(self) -> Content:
-        """Loaded only for a delegation that is not linked, and that a peer may have made."""
-        caller = self._columns.get("caller")
-        busy = [peer for peer in self._busy_peers if caller in (peer, None)]
-        return Content(None, gap=f"its parent is unknown, and could be a delegation to {busy[0]}" if busy else None)
+        """Loaded only for a row that is not linked, and that a peer may have made."""
+        peer = self._possible_parent(self._columns.get("caller"), self._columns["_delegated_at"])
+        return Content(None, gap=peer and f"its parent is unknown, and could be a delegation to {peer}")
+
+    def _possible_parent(self, caller: str | None, at: float) -> str | None:
+        """Returns a peer whose delegation may have caused a call that is not linked."""
+        busy = self._decoder.busy_peers(self._columns["run"]).at(at)
+        return next((peer for peer in busy if caller in (peer, None)), None)
 
 
 class CallFields(LazyFields):
@@ -226,6 +245,29 @@ class DelegationFields(_ResultFields):
         )
         return Content(result.reply, undecoded.also, undecoded.gap)
 
+    @property
+    def depth(self) -> Content:
+        line = self._decoder.db.execute(_ANCESTORS, (self._columns["_id"],)).fetchall()
+        top = next((each for each in line if each["parent"] is None), line[0])
+        if peer := self._possible_parent(top["caller"], top["at"]):
+            return Content(None, gap=f"the parent of d{top['id']} is unknown, and could be a delegation to {peer}")
+        return Content(len(line) - 1)
+
+    @cached_property
+    def _tokens(self) -> DelegationTokens:
+        return self._decoder.token_counter.of_delegation(self._columns["_id"])
+
+    def _count(self, count: int | None) -> Content:
+        return Content(count, gap=self._tokens.gap if count is None else None)
+
+    @property
+    def input_tokens(self) -> Content:
+        return self._count(self._tokens.tokens.input_tokens)
+
+    @property
+    def output_tokens(self) -> Content:
+        return self._count(self._tokens.tokens.output_tokens)
+
     @cached_property
     def stretches(self) -> Content:
         db, columns = self._decoder.db, self._columns
@@ -286,13 +328,3 @@ class TaskFields(_ResultFields):
     @property
     def body(self) -> Content:
         return self._part("task")
-
-
-LAZY_FIELDS: dict[str, type[LazyFields]] = {
-    "calls": CallFields,
-    "events": EventFields,
-    "delegations": DelegationFields,
-    "tasks": TaskFields,
-    "transitions": LazyFields,
-    "cards": CardFields,
-}

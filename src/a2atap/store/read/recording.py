@@ -9,31 +9,44 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, NamedTuple, Self
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import ColumnElement, Select, func, literal, select
 from sqlalchemy.exc import DBAPIError
 
 from a2atap.model.findings import Finding
 from a2atap.model.fingerprints import SecretFingerprint
 from a2atap.model.runs import Run
+from a2atap.model.tokens import TokenTotals
 from a2atap.model.traffic import EndReason, Exchange
 from a2atap.protocol.cards.signatures import Key
 from a2atap.query.eval.conditions import Condition
 from a2atap.query.eval.redacted import Redactions
 from a2atap.query.eval.truth import TriState, Unknown
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, FINDINGS, TRANSITIONS, Source
+from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS, EVENTS, FINDINGS, TRANSITIONS, Source
 from a2atap.store import database, liveness, runs
 from a2atap.store.exchanges import load_exchange
-from a2atap.store.read.columns import Columns, columns_of, uncertainty_column
+from a2atap.store.read import captured_fields, lazy_fields
+from a2atap.store.read.columns import Columns, agent_column, columns_of, uncertainty_column
 from a2atap.store.read.engine import sqlalchemy_connection
 from a2atap.store.read.findings import as_row, findings_of, in_order
-from a2atap.store.read.lazy_fields import LAZY_FIELDS, Decoder
+from a2atap.store.read.lazy_fields import Decoder, LazyFields
 from a2atap.store.read.pushdown import Pushdown
 from a2atap.store.schema import TABLES
 from a2atap.util.errors import BadInput
 
 type RunChoice = int | Literal["all", "latest"]
 
+_LAZY_FIELDS: dict[str, type[LazyFields]] = {
+    "calls": lazy_fields.CallFields,
+    "events": lazy_fields.EventFields,
+    "delegations": lazy_fields.DelegationFields,
+    "tasks": lazy_fields.TaskFields,
+    "transitions": LazyFields,
+    "cards": lazy_fields.CardFields,
+    "model_calls": captured_fields.ModelCallFields,
+    "tool_calls": captured_fields.ToolCallFields,
+    "http_calls": captured_fields.HttpCallFields,
+}
 _OPEN_VOCABULARIES = {
     "peer": (CALLS, "peer"),
     "method": (CALLS, "method"),
@@ -111,7 +124,7 @@ class Recording:
         if condition:
             matches = (row for row, truth in self.filter_rows(source, condition) if truth is True)
             return [(row.number, row.columns.get("_parent")) for row in matches]
-        parent = "parent" if source is DELEGATIONS else "NULL"
+        parent = "parent" if source in (DELEGATIONS, *CAPTURED_SOURCES) else "NULL"
         cursor = self._db.cursor()
         cursor.row_factory = None
         wanted = f"SELECT id, {parent} FROM {source.name} WHERE id > ? AND run + 0 = ? ORDER BY id LIMIT ?"
@@ -123,7 +136,10 @@ class Recording:
         return [found[number] for number in numbers if number in found]
 
     def of_delegations(self, source: Source, numbers: Sequence[int], *, since: int) -> Iterator[Row]:
+        """Returns the rows that belong to some delegations, or the captured calls that they caused."""
         columns = self._columns(source)
+        if source in CAPTURED_SOURCES:
+            return self._rows(source, columns, columns["_parent"].in_(numbers))
         return self._rows(source, columns, columns["_id"] >= since, columns["_delegation"].in_(numbers))
 
     def last_calls(self, delegations: Sequence[Row]) -> list[Row]:
@@ -145,12 +161,13 @@ class Recording:
             key = run.number, name
             calls, failed = self._db.execute(_COUNTS, key).fetchone()
             times = [seconds for (seconds,) in self._db.execute(_LATENCIES, key)]
-            agent = self._db.execute(
-                "SELECT name FROM cards WHERE run = ? AND peer = ? ORDER BY id DESC", key
-            ).fetchone()
             latency = (times[len(times) // 2], times[-1]) if times else (None, None)
-            found.append(PeerFacts(name, urls.get(name, ""), agent and agent[0], calls, int(failed), *latency))
+            found.append(PeerFacts(name, urls.get(name, ""), self._agent(*key), calls, int(failed), *latency))
         return found
+
+    def token_totals(self) -> TokenTotals:
+        """Returns the tokens of all model calls, plus the declared usage that is known not to overlap with them."""
+        return self._decoder.token_counter.of_runs(run.number for run in self.runs)
 
     def refresh(self) -> bool:
         """Moves to a new snapshot of the file. Returns True if anything may have changed."""
@@ -240,8 +257,10 @@ class Recording:
         return Redactions(self.runs[0].salt if self.runs else b"", load, by_rule=by_rule)
 
     def exchange(self, call: Row) -> Exchange:
-        exchange = load_exchange(self._db, call.number)
-        return replace(exchange, ended=EndReason(call["ended"]))
+        """Returns the exchange of a row of `calls`, or of a source of captured calls."""
+        if call.source is CALLS:
+            return replace(load_exchange(self._db, call.number), ended=EndReason(call["ended"]))
+        return replace(load_exchange(self._db, call.columns["_call"]), ended=EndReason(call.columns["_ended"]))
 
     def close(self) -> None:
         self._sql.close()
@@ -261,7 +280,12 @@ class Recording:
 
     @cached_property
     def _findings(self) -> list[Row]:
-        return [as_row(each, run.number) for run in self.runs for each in in_order(self.findings(run))]
+        groups = ((run.number, each) for run in self.runs for each in in_order(self.findings(run)))
+        return [as_row(group, run, self._agent(run, group.first.peer)) for run, group in groups]
+
+    def _agent(self, run: int, peer: str) -> str | None:
+        name: str | None = self._sql.scalar(select(agent_column(literal(run), literal(peer))))
+        return name
 
     def _columns(self, source: Source) -> Columns:
         return columns_of(source, tuple(self._live_runs))
@@ -274,7 +298,7 @@ class Recording:
             for field in may_be_uncertain:
                 if named[uncertainty_column(field)]:
                     named[f"_{field}"] = named.pop(field)  # LazyFields then loads it, with its gap
-            yield Row(source, named, LAZY_FIELDS[source.name](self._decoder, named).load)
+            yield Row(source, named, _LAZY_FIELDS[source.name](self._decoder, named).load)
 
     def _select(self, source: Source, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
         table = TABLES[source.name]

@@ -6,16 +6,27 @@ from collections.abc import Callable, Container, Hashable
 from dataclasses import replace
 from pathlib import Path
 
+from a2atap.analysis.captured import CapturedTracker
 from a2atap.analysis.links import Linker
 from a2atap.analysis.processes import Processes
-from a2atap.analysis.records import Call, Changes
+from a2atap.analysis.records import Call, CapturedCall, Changes
 from a2atap.analysis.tracker import TASKS_IN_MEMORY, Tracker
 from a2atap.lint.linter import Linter
 from a2atap.lint.rules.policy import as_finding
 from a2atap.model.findings import PolicyDecision
 from a2atap.model.fingerprints import SecretFingerprint
 from a2atap.model.runs import RunConfig
-from a2atap.model.traffic import ClientConnection, EndReason, Frame, FrameKind, Headers, Peer, RecordedResponse, Request
+from a2atap.model.traffic import (
+    CallKind,
+    ClientConnection,
+    EndReason,
+    Frame,
+    FrameKind,
+    Headers,
+    Peer,
+    RecordedResponse,
+    Request,
+)
 from a2atap.redaction.capture import Capture
 from a2atap.redaction.redactor import Redactor
 from a2atap.redaction.rules import RedactionRules, secrets_in_environment
@@ -52,9 +63,11 @@ class IngestPipeline:
         self.linter = Linter(
             lambda fault: warn(f"a call was not linted, through a fault in a2atap: {fault}."), TASKS_IN_MEMORY
         )
-        self._tracker = Tracker(self._writer.load_task, Linker(Processes(), self.setup.peers), self.linter)
+        linker = Linker(Processes(), self.setup.peers)
+        self._tracker = Tracker(self._writer.load_task, linker, self.linter)
+        self._captured_tracker = CapturedTracker(linker)
         self._scrubber = Scrubber(self._db, self.run, self.redactor)
-        self._open_calls: dict[Hashable, tuple[Capture, Call]] = {}
+        self._open_calls: dict[Hashable, tuple[Capture, Call | CapturedCall]] = {}
         self._with_held_frames: set[Hashable] = set()
         self._fingerprints: set[SecretFingerprint] = set()
         self.unsaved_bytes = 0
@@ -68,12 +81,16 @@ class IngestPipeline:
         request: Request,
         tenants: Container[str],
         client: ClientConnection | None = None,
+        kind: CallKind = CallKind.A2A,
     ) -> None:
-        capture = Capture(self.redactor, peer, at, request, tenants)
+        capture = Capture(self.redactor, peer, at, request, tenants, kind)
         capture.exchange.client = client
         self.unsaved_bytes += len(request.body)
         self._apply_learnt_secrets()
-        self._open_calls[key] = capture, self._tracker.begin(capture.exchange, capture.a2a_request)
+        if kind is CallKind.A2A:
+            self._open_calls[key] = capture, self._tracker.begin(capture.exchange, capture.a2a_request)
+        else:
+            self._open_calls[key] = capture, self._captured_tracker.begin(self._tracker.changes, capture.exchange)
 
     def learn_secrets(self, _key: Hashable, headers: Headers, url: str) -> None:
         self.redactor.learn_secrets(headers, url)
@@ -86,7 +103,10 @@ class IngestPipeline:
     def head(self, key: Hashable, at: float, status: int, headers: Headers) -> None:
         capture, call = self._open_calls[key]
         capture.head(at, status, headers)
-        self._tracker.answered(call)
+        if isinstance(call, Call):
+            self._tracker.answered(call)
+        else:
+            self._captured_tracker.answered(self._tracker.changes, call)
 
     def original(self, key: Hashable, reply: RecordedResponse) -> None:
         self._open_calls[key][0].original(reply)
@@ -106,8 +126,10 @@ class IngestPipeline:
         redacted = replace(decision, rule=redact(decision.rule), reason=redact(decision.reason))
         self._tracker.changes.policy_decisions.append((call, redacted))
 
-    def call_of(self, key: Hashable) -> Call:
-        return self._open_calls[key][1]
+    def call_of(self, key: Hashable) -> Call | None:
+        """Returns an open call, if it is A2A."""
+        call = self._open_calls[key][1]
+        return call if isinstance(call, Call) else None
 
     def data(self, key: Hashable, at: float, chunk: bytes, form: FrameKind = FrameKind.BODY) -> None:
         capture, call = self._open_calls[key]
@@ -119,12 +141,16 @@ class IngestPipeline:
         if key in self._open_calls:
             capture, call = self._open_calls.pop(key)
             self._track(call, capture.end(at, ended, reason))
-            self._tracker.end(call)
+            if isinstance(call, Call):
+                self._tracker.end(call)
+            else:
+                self._captured_tracker.end(self._tracker.changes, call)
 
     def end_all(self, reason: str) -> list[Hashable]:
         keys = list(self._open_calls)
         for key in keys:
             self.end(key, time.time(), EndReason.INTERRUPTED, reason)
+        self._captured_tracker.finish(self._tracker.changes, time.time())
         return keys
 
     def release_held(self, now: float) -> None:
@@ -142,6 +168,7 @@ class IngestPipeline:
         changes = self._tracker.changes
         self._fingerprints |= self.redactor.secret_registry.take_traces()
         if changes or self._fingerprints:
+            self._redact_errors(changes)
             self._writer.write(changes, self._fingerprints)
             policy_findings = [
                 as_finding(decision, call.exchange.peer, call.id, call.exchange.at)
@@ -195,8 +222,18 @@ class IngestPipeline:
     def _apply_learnt_secrets(self) -> None:
         self._tracker.rename(self.redactor.secret_registry.take_learnt())
 
-    def _track(self, call: Call, frames: list[Frame]) -> None:
+    def _redact_errors(self, changes: Changes) -> None:
+        """Redacts the errors of captured calls again, or an update could restore a secret that the scrubber removed."""
+        for call in changes.captured_updates:
+            call.error = call.error and self.redactor.text(call.error)
+            for tool_call in call.tool_calls:
+                tool_call.error = tool_call.error and self.redactor.text(tool_call.error)
+
+    def _track(self, call: Call | CapturedCall, frames: list[Frame]) -> None:
         self._apply_learnt_secrets()
         for frame in frames:
             self.unsaved_bytes += len(frame.data)
-            self._tracker.frame(call, frame)
+            if isinstance(call, Call):
+                self._tracker.frame(call, frame)
+            else:
+                self._captured_tracker.frame(self._tracker.changes, call, frame)

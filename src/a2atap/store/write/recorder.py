@@ -19,7 +19,16 @@ from a2atap.analysis.records import Call, Changes
 from a2atap.model.findings import PolicyDecision
 from a2atap.model.response_stream import ResponseHead, ResponsePart
 from a2atap.model.runs import RunConfig
-from a2atap.model.traffic import ClientConnection, EndReason, Frame, FrameKind, Headers, RecordedResponse, Request
+from a2atap.model.traffic import (
+    CallKind,
+    ClientConnection,
+    EndReason,
+    Frame,
+    FrameKind,
+    Headers,
+    RecordedResponse,
+    Request,
+)
 from a2atap.store.write.ingest import IngestPipeline
 from a2atap.util.errors import name_fault
 
@@ -128,10 +137,11 @@ class Recorder:
         request: Request,
         tenants: Container[str] = (),
         client: ClientConnection | None = None,
+        kind: CallKind = CallKind.A2A,
     ) -> CallWriter:
         call = CallWriter(self, self._ingest)
         self._calls_begun += 1
-        self.queue(call, self._ingest.begin, (peer, at, request, tenants, client), len(request.body))
+        self.queue(call, self._ingest.begin, (peer, at, request, tenants, client, kind), len(request.body))
         return call
 
     def learn_secrets(self, headers: Headers, url: str = "") -> None:

@@ -2,8 +2,9 @@
 
 import sqlite3
 import time
+from collections.abc import Iterator
 
-from a2atap.model.traffic import Exchange, Frame, FrameKind
+from a2atap.model.traffic import CallKind, Exchange, Frame, FrameKind
 from a2atap.protocol.decode.replies import decode_event, pushed_event
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.redaction.redactor import Redactor
@@ -12,9 +13,11 @@ from a2atap.store.exchanges import load_exchange, outcome_columns, request_colum
 from a2atap.util.text import encodable
 
 LOOK_BACK_CALLS = 2000
-"""How many recent calls to search. Without a limit, a client with a new token for each call would be very costly."""
+"""How many recent calls of each source to search. With no limit, a new token for each call would be very costly."""
 
 _FRAMES = "SELECT id FROM frames WHERE exchange = ?"
+_RECENT = "SELECT {} FROM {} WHERE run = ? ORDER BY id DESC LIMIT ?"
+_CAPTURED_TEXTS = {"model_calls": ("model", "error"), "tool_calls": ("tool", "error"), "http_calls": ("error",)}
 _SLICE_SECONDS = 0.005
 _PAUSE_FACTOR = 9
 
@@ -47,8 +50,9 @@ class Scrubber:
 
     def _work(self, until: float) -> None:
         if not self._queue and self._redactor.secret_registry.has_news:
-            recent = "SELECT id FROM calls WHERE run = ? ORDER BY id DESC LIMIT ?"
-            self._queue = sorted(row[0] for row in self._db.execute(recent, (self._run, LOOK_BACK_CALLS)))
+            recent = [_RECENT.format("id", "calls"), *(_RECENT.format("call", table) for table in _CAPTURED_TEXTS)]
+            found = (self._db.execute(sql, (self._run, LOOK_BACK_CALLS)) for sql in recent)
+            self._queue = sorted({row[0] for rows in found for row in rows})
             self._redactor.secret_registry.has_news = False
         while self._queue and time.monotonic() < until:
             self._scrub(self._queue[-1])
@@ -60,31 +64,48 @@ class Scrubber:
     def _scrub(self, call: int) -> None:
         stored = load_exchange(self._db, call)
         clean = self._redactor.exchange(stored)
-        if clean == stored:
+        # A tool call's error may come from another exchange, so these can change when the exchange doesn't.
+        texts = [] if stored.kind is CallKind.A2A else list(self._redacted_columns(call))
+        if clean == stored and not texts:
             return
-        a2a_request = decode_request(clean.request)
         columns = request_columns(clean.request) | outcome_columns(clean)
         with transaction(self._db):
             assignments = ", ".join(f"{name} = ?" for name in columns)
             self._db.execute(f"UPDATE exchanges SET {assignments} WHERE id = ?", (*columns.values(), call))
-            self._set("delegations", "text", a2a_request.text, "call = ?", call)
-            for number, reason in self._db.execute("SELECT id, reason FROM rulings WHERE call = ?", (call,)).fetchall():
-                self._set("rulings", "reason", self._redactor.text(reason), "id = ?", number)
-            if clean.request.is_push:
-                self._set("events", "text", pushed_event(a2a_request).text, f"id IN ({_FRAMES})", call)
             numbers = self._db.execute(f"{_FRAMES} AND form != {FrameKind.PUSHED:d} ORDER BY is_original, id", (call,))
-            for (number,), old, new in zip(numbers.fetchall(), _frames(stored), _frames(clean), strict=True):
-                if new == old:
-                    continue
-                self._db.execute("UPDATE frames SET data = ? WHERE id = ?", (new.data, number))
-                if clean.reply and (event := decode_event(a2a_request, clean.reply.status, new)):
-                    self._set("events", "text", event.text, "id = ?", number)
-                    if event.task_id:
-                        self._rename_task(number, encodable(event.task_id))
-                    if event.context_id:
-                        of_event = "id = (SELECT task FROM events WHERE id = ?)"
-                        self._set("tasks", "context_id", event.context_id, of_event, number)
+            pairs = zip(numbers.fetchall(), _frames(stored), _frames(clean), strict=True)
+            changed = {number: new for (number,), old, new in pairs if new != old}
+            for number, frame in changed.items():
+                self._db.execute("UPDATE frames SET data = ? WHERE id = ?", (frame.data, number))
+            for table, column, text, number in texts:
+                self._set(table, column, text, "id = ?", number)
+            if stored.kind is CallKind.A2A:
+                self._update_a2a_rows(call, clean, changed)
         self._log_holds_secrets = True
+
+    def _redacted_columns(self, call: int) -> Iterator[tuple[str, str, str, int]]:
+        """Yields the table, column, new text and row id for each derived text of a captured call that has a secret."""
+        for table, columns in _CAPTURED_TEXTS.items():
+            for row in self._db.execute(f"SELECT * FROM {table} WHERE call = ?", (call,)).fetchall():
+                for column in columns:
+                    if row[column] and (text := self._redactor.text(row[column])) != row[column]:
+                        yield table, column, text, row["id"]
+
+    def _update_a2a_rows(self, call: int, clean: Exchange, changed: dict[int, Frame]) -> None:
+        a2a_request = decode_request(clean.request)
+        self._set("delegations", "text", a2a_request.text, "call = ?", call)
+        for number, reason in self._db.execute("SELECT id, reason FROM rulings WHERE call = ?", (call,)).fetchall():
+            self._set("rulings", "reason", self._redactor.text(reason), "id = ?", number)
+        if clean.request.is_push:
+            self._set("events", "text", pushed_event(a2a_request).text, f"id IN ({_FRAMES})", call)
+        for number, frame in changed.items():
+            if clean.reply and (event := decode_event(a2a_request, clean.reply.status, frame)):
+                self._set("events", "text", event.text, "id = ?", number)
+                if event.task_id:
+                    self._rename_task(number, encodable(event.task_id))
+                if event.context_id:
+                    of_event = "id = (SELECT task FROM events WHERE id = ?)"
+                    self._set("tasks", "context_id", event.context_id, of_event, number)
 
     def _rename_task(self, event: int, task_id: str) -> None:
         (old,) = self._db.execute("SELECT task_id FROM events WHERE id = ?", (event,)).fetchone()

@@ -5,16 +5,26 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict
 from functools import cache
 
-from a2atap.analysis.records import Call, Card, Changes, DecodedFrame, Delegation, Task, Transition
+from a2atap.analysis.records import (
+    Call,
+    CapturedCall,
+    CapturedFrame,
+    Card,
+    Changes,
+    DecodedFrame,
+    Delegation,
+    Task,
+    Transition,
+)
 from a2atap.analysis.timeline import Timeline
 from a2atap.model.fingerprints import SecretFingerprint
 from a2atap.protocol.decode.replies import Event
 from a2atap.store.database import transaction
-from a2atap.store.exchanges import outcome_columns, request_columns
+from a2atap.store.exchanges import ColumnValues, outcome_columns, request_columns
+from a2atap.store.write import captured_rows
 from a2atap.util.text import encodable
 
-type Columns = dict[str, object]
-type Numbered = Call | Task | Delegation
+type Numbered = Call | CapturedCall | Task | Delegation
 
 # The scrubber may redact these columns further, so an update must not restore them from memory.
 _WRITTEN_ONCE = ("reply_head", "original_head", "context_id")
@@ -33,9 +43,9 @@ def _insert_sql(table: str, names: tuple[str, ...]) -> str:
 
 
 @cache
-def _update_sql(table: str, names: tuple[str, ...]) -> str:
+def _update_sql(table: str, names: tuple[str, ...], key: tuple[str, ...] = ("id",)) -> str:
     assignments = [f"{name} = coalesce({name}, ?)" if name in _WRITTEN_ONCE else f"{name} = ?" for name in names]
-    return f"UPDATE {table} SET {', '.join(assignments)} WHERE id = ?"
+    return f"UPDATE {table} SET {', '.join(assignments)} WHERE {' AND '.join(f'{name} = ?' for name in key)}"
 
 
 def _id(record: Numbered | None) -> int | None:
@@ -81,10 +91,11 @@ class Writer:
     def _write(self, changes: Changes, fingerprints: Iterable[SecretFingerprint]) -> None:
         # Ids are assigned under the write lock, because another recorder may share the file.
         last_call, last_task, last_delegation, last_frame = self._db.execute(_LAST_IDS).fetchone()
-        self._assign_ids(changes.calls, last_call)
+        self._assign_ids([*changes.calls, *changes.captured_updates], last_call)
         self._assign_ids(changes.tasks, last_task)
         self._assign_ids(changes.delegations, last_delegation)
-        self._save("exchanges", changes.calls, _fixed_exchange_columns, lambda call: outcome_columns(call.exchange))
+        exchanges: list[Call | CapturedCall] = [*changes.calls, *changes.captured_updates]
+        self._save("exchanges", exchanges, _fixed_exchange_columns, lambda call: outcome_columns(call.exchange))
         self._save("calls", changes.calls, _fixed_call_columns, _changing_call_columns)
         self._save("tasks", changes.tasks, _fixed_task_columns, _changing_task_columns)
         self._save("delegations", changes.delegations, _fixed_delegation_columns, _changing_delegation_columns)
@@ -92,6 +103,7 @@ class Writer:
             self._insert("frames", {"id": number, **_frame_columns(decoded)})
             if decoded.event:
                 self._insert("events", {"id": number, "run": self._run, **_event_columns(decoded, decoded.event)})
+        self._write_captured(changes, last_frame + len(changes.decoded_frames))
         for task, owner in changes.adoptions:
             self._execute(_ADOPT_EVENTS, (owner.id, task.id))
             self._execute(_ADOPT_CALLS, (owner.id, task.id))
@@ -107,6 +119,17 @@ class Writer:
                 (self._run, secret.mark, secret.fingerprint, secret.opaque, secret.length),
             )
 
+    def _write_captured(self, changes: Changes, last_frame: int) -> None:
+        for number, frame in enumerate(changes.captured_frames, last_frame + 1):
+            frame.id = number
+            self._insert("frames", {"id": number, **_frame_columns(frame)})
+        for call in changes.captured_updates:
+            for table, key, fixed, changing in captured_rows.rows_of(call):
+                if call in self._new_records:
+                    self._insert(table, {"run": self._run, **key, **fixed, **changing})
+                else:
+                    self._execute(_update_sql(table, tuple(changing), tuple(key)), (*changing.values(), *key.values()))
+
     def _assign_ids(self, records: Iterable[Numbered], last: int) -> None:
         for record in records:
             if record.id is None:
@@ -114,7 +137,11 @@ class Writer:
                 self._new_records.add(record)
 
     def _save[R: Numbered](
-        self, table: str, records: Collection[R], fixed: Callable[[R], Columns], changing: Callable[[R], Columns]
+        self,
+        table: str,
+        records: Collection[R],
+        fixed: Callable[[R], ColumnValues],
+        changing: Callable[[R], ColumnValues],
     ) -> None:
         """Inserts new records and updates the others. An update writes only the `changing` columns."""
         for record in records:
@@ -124,7 +151,7 @@ class Writer:
             else:
                 self._execute(_update_sql(table, tuple(columns)), (*columns.values(), record.id))
 
-    def _insert(self, table: str, columns: Columns) -> None:
+    def _insert(self, table: str, columns: ColumnValues) -> None:
         self._execute(_insert_sql(table, tuple(columns)), tuple(columns.values()))
 
     def _execute(self, sql: str, values: tuple[object, ...]) -> None:
@@ -134,11 +161,12 @@ class Writer:
             self._db.execute(sql, [encodable(value) if isinstance(value, str) else value for value in values])
 
 
-def _fixed_exchange_columns(call: Call) -> Columns:
-    return {"peer": call.exchange.peer, "at": call.exchange.at, **request_columns(call.exchange.request)}
+def _fixed_exchange_columns(call: Call | CapturedCall) -> ColumnValues:
+    exchange = call.exchange
+    return {"peer": exchange.peer, "at": exchange.at, "kind": exchange.kind.value, **request_columns(exchange.request)}
 
 
-def _fixed_call_columns(call: Call) -> Columns:
+def _fixed_call_columns(call: Call) -> ColumnValues:
     return {
         "peer": call.exchange.peer,
         "method": call.a2a_request.method,
@@ -148,7 +176,7 @@ def _fixed_call_columns(call: Call) -> Columns:
     }
 
 
-def _changing_call_columns(call: Call) -> Columns:
+def _changing_call_columns(call: Call) -> ColumnValues:
     exchange = call.exchange
     return {
         "version": call.version,
@@ -164,11 +192,11 @@ def _changing_call_columns(call: Call) -> Columns:
     }
 
 
-def _fixed_task_columns(task: Task) -> Columns:
+def _fixed_task_columns(task: Task) -> ColumnValues:
     return {"peer": task.peer, "task_id": task.task_id}
 
 
-def _changing_task_columns(task: Task) -> Columns:
+def _changing_task_columns(task: Task) -> ColumnValues:
     return {
         "at": task.at,
         "context_id": task.context_id,
@@ -180,7 +208,7 @@ def _changing_task_columns(task: Task) -> Columns:
     }
 
 
-def _fixed_delegation_columns(delegation: Delegation) -> Columns:
+def _fixed_delegation_columns(delegation: Delegation) -> ColumnValues:
     return {
         "peer": delegation.peer,
         "call": _id(delegation.call),
@@ -192,7 +220,7 @@ def _fixed_delegation_columns(delegation: Delegation) -> Columns:
     }
 
 
-def _changing_delegation_columns(delegation: Delegation) -> Columns:
+def _changing_delegation_columns(delegation: Delegation) -> ColumnValues:
     return {
         "task": _id(delegation.task),
         "task_id": delegation.task_id,
@@ -203,7 +231,7 @@ def _changing_delegation_columns(delegation: Delegation) -> Columns:
     }
 
 
-def _frame_columns(decoded: DecodedFrame) -> Columns:
+def _frame_columns(decoded: DecodedFrame | CapturedFrame) -> ColumnValues:
     frame = decoded.frame
     return {
         "exchange": decoded.call.id,
@@ -214,7 +242,7 @@ def _frame_columns(decoded: DecodedFrame) -> Columns:
     }
 
 
-def _event_columns(decoded: DecodedFrame, event: Event) -> Columns:
+def _event_columns(decoded: DecodedFrame, event: Event) -> ColumnValues:
     return {
         "call": decoded.call.id,
         "peer": decoded.call.exchange.peer,
@@ -228,7 +256,7 @@ def _event_columns(decoded: DecodedFrame, event: Event) -> Columns:
     }
 
 
-def _transition_columns(transition: Transition) -> Columns:
+def _transition_columns(transition: Transition) -> ColumnValues:
     return {
         "task": transition.task.id,
         "call": transition.call.id,
@@ -241,7 +269,7 @@ def _transition_columns(transition: Transition) -> Columns:
     }
 
 
-def _card_columns(card: Card) -> Columns:
+def _card_columns(card: Card) -> ColumnValues:
     exchange = card.call.exchange
     return {
         "call": card.call.id,

@@ -1,0 +1,82 @@
+"""Follows model, MCP and other HTTP calls. They are kept apart from the tracker of tasks, and so from lint."""
+
+from a2atap.analysis.links import Linker
+from a2atap.analysis.records import CapturedCall, CapturedFrame, Changes, ToolCall
+from a2atap.http.framing import payload_of
+from a2atap.model.traffic import CallKind, EndReason, Exchange, Frame
+from a2atap.protocol.errors import HTTP_ERROR
+from a2atap.protocol.mcp.calls import McpCall
+from a2atap.protocol.mcp.tracker import McpTracker
+
+
+class CapturedTracker:
+    """Each method adds what it learns to the `changes` that it is given."""
+
+    def __init__(self, linker: Linker | None = None) -> None:
+        self._linker = linker
+        self._mcp: McpTracker[CapturedCall] = McpTracker()
+
+    def begin(self, changes: Changes, exchange: Exchange) -> CapturedCall:
+        call = CapturedCall(exchange)
+        changes.captured_updates[call] = None
+        if exchange.kind is CallKind.MCP:
+            requests = self._mcp.begin(call, exchange.peer, exchange.at, exchange.request)
+            call.tool_calls = [ToolCall(request) for request in requests if request.is_tool_call]
+        if self._linker:
+            self._linker.link_captured(call)
+        return call
+
+    def answered(self, changes: Changes, call: CapturedCall) -> None:
+        """Notes that the head of the reply has arrived."""
+        changes.captured_updates[call] = None
+
+    def frame(self, changes: Changes, call: CapturedCall, frame: Frame) -> None:
+        stored = CapturedFrame(call, frame)
+        changes.captured_frames.append(stored)
+        if call.first_event_at is None and payload_of(frame):
+            call.first_event_at = frame.at
+            changes.captured_updates[call] = None
+        if call.exchange.kind is CallKind.MCP:
+            self._end_requests(changes, self._mcp.frame(call, frame), stored)
+
+    def end(self, changes: Changes, call: CapturedCall) -> None:
+        exchange = call.exchange
+        changes.captured_updates[call] = None
+        if exchange.original:
+            changes.captured_frames += [
+                CapturedFrame(call, frame, is_original=True) for frame in exchange.original.frames
+            ]
+        if exchange.kind is CallKind.MCP:
+            status = exchange.reply.status if exchange.reply else None
+            self._end_requests(changes, self._mcp.end(call, exchange.ended_at or exchange.at, status, exchange.ended))
+        call.error = call.error or _transport_error(call)
+        call.has_ended = True
+        if call.is_finished:
+            changes.captured.append(call)
+
+    def finish(self, changes: Changes, at: float) -> None:
+        """Ends the MCP requests that still wait for an answer. Call it once every exchange has ended."""
+        self._end_requests(changes, self._mcp.close(at))
+
+    def _end_requests(
+        self, changes: Changes, requests: list[McpCall[CapturedCall]], frame: CapturedFrame | None = None
+    ) -> None:
+        for request in requests:
+            call = request.key
+            changes.captured_updates[call] = None
+            if tool_call := next((each for each in call.tool_calls if each.request is request), None):
+                tool_call.error, tool_call.answer = request.error, frame if request.answer else None
+            elif request.answer:
+                call.error = call.error or request.error
+        callers = dict.fromkeys(request.key for request in requests if request.is_tool_call)
+        changes.captured += [call for call in callers if call.is_finished]
+
+
+def _transport_error(call: CapturedCall) -> str | None:
+    exchange = call.exchange
+    if exchange.reply and exchange.reply.status >= 400:
+        return HTTP_ERROR
+    # A client may close a stream as soon as it has what it needs, and an MCP session's stream has no other end.
+    if exchange.ended is EndReason.OK or (exchange.reply and exchange.ended is EndReason.CLIENT_CLOSED):
+        return None
+    return exchange.ended.value

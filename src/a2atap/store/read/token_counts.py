@@ -1,0 +1,80 @@
+"""Works out the tokens of each delegation and of a run, so that no token is counted twice."""
+
+import sqlite3
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from a2atap.analysis.declared_usage import declared_usage
+from a2atap.model.tokens import Tokens, TokenTotals
+from a2atap.util.values import Json
+
+# The end is null where the peer may have gone on working, as in `BusyPeers`.
+_DELEGATION = """
+    SELECT delegations.id, delegations.run, delegations.peer, delegations.at, task, call,
+        CASE WHEN ended != 'client-closed' OR first_event_at IS NOT NULL THEN delegations.ended_at END AS ended_at
+    FROM delegations JOIN calls ON calls.id = call WHERE delegations.id = ?
+"""
+_CALLS_BELOW = """
+    WITH RECURSIVE below(id) AS (SELECT ? UNION SELECT delegations.id FROM delegations JOIN below ON parent = below.id)
+    SELECT 1 FROM below JOIN model_calls ON model_calls.parent = below.id LIMIT 1
+"""
+_WITHOUT_CALLS = """
+    SELECT id FROM delegations WHERE run = ? AND NOT EXISTS (SELECT 1 FROM model_calls WHERE parent = delegations.id)
+"""
+_UNLINKED_CALL = """
+    SELECT id FROM model_calls
+    WHERE parent IS NULL AND at > :at AND at < coalesce(:ended_at, 1e999)
+        AND run = :run AND coalesce(caller, :peer) = :peer
+    LIMIT 1
+"""
+
+
+class DelegationTokens(NamedTuple):
+    tokens: Tokens = Tokens()
+    gap: str | None = None
+    """Why a count is unknown although the peer used, or may have used, a model."""
+    is_declared: bool = False
+    is_left_out: bool = False
+    """True if the peer declared a usage that may overlap with model calls that were seen, so totals omit it."""
+
+
+class TokenCounter:
+    def __init__(self, db: sqlite3.Connection, subjects: Callable[[sqlite3.Row], Iterable[Json]]) -> None:
+        """`subjects` gives the tasks, messages and updates of a delegation that may declare usage."""
+        self._db = db
+        self._subjects = subjects
+
+    def of_delegation(self, number: int) -> DelegationTokens:
+        """Returns the tokens of the peer's own work on a delegation, without those of the delegations that it made."""
+        delegation = self._db.execute(_DELEGATION, (number,)).fetchone()
+        seen = self._model_calls("parent = ?", number)
+        unlinked = self._db.execute(_UNLINKED_CALL, dict(delegation)).fetchone()
+        doubt = unlinked and f"the model call m{unlinked['id']} may belong to it. A traceparent header would tell"
+        if seen:
+            if doubt:
+                return DelegationTokens(gap=doubt)
+            tokens = Tokens.total(seen)
+            return DelegationTokens(tokens, "one of its model calls reported no usage" if None in tokens else None)
+        if (declared := declared_usage(self._subjects(delegation))) is None:
+            return DelegationTokens(gap=doubt)
+        if self._db.execute(_CALLS_BELOW, (number,)).fetchone():
+            gap = "the usage that its peer declares may include the model calls below it"
+            return DelegationTokens(gap=gap, is_left_out=True)
+        return DelegationTokens(declared, is_declared=True, is_left_out=bool(doubt))
+
+    def of_runs(self, runs: Iterable[int]) -> TokenTotals:
+        counted: list[Tokens] = []
+        is_complete = True
+        for run in runs:
+            counted += self._model_calls("run = ?", run)
+            for (number,) in self._db.execute(_WITHOUT_CALLS, (run,)).fetchall():
+                found = self.of_delegation(number)
+                counted += [found.tokens] if found.is_declared and not found.is_left_out else []
+                is_complete &= not found.is_left_out
+        inputs, outputs = ([each[side] for each in counted if each[side] is not None] for side in (0, 1))
+        is_complete &= len(inputs) == len(outputs) == len(counted)
+        return TokenTotals(sum(inputs) if inputs else None, sum(outputs) if outputs else None, is_complete)
+
+    def _model_calls(self, where: str, number: int) -> list[Tokens]:
+        found = self._db.execute(f"SELECT input_tokens, output_tokens FROM model_calls WHERE {where}", (number,))
+        return [Tokens(*row) for row in found]

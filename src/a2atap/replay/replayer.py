@@ -3,14 +3,14 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from contextlib import aclosing
 from dataclasses import replace
 
 from a2atap.model.cassettes import Cassette
 from a2atap.model.response_stream import Response, ResponseStream
 from a2atap.model.runs import RunConfig
-from a2atap.model.traffic import EndReason, Exchange, Request
+from a2atap.model.traffic import CallKind, EndReason, Exchange, Request
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.framers import ResponseDecoder
 from a2atap.protocol.decode.requests import A2ARequest, decode_request, path_and_query
@@ -18,6 +18,13 @@ from a2atap.protocol.grpc import protos
 from a2atap.protocol.routing.peer_resolver import PeerResolver
 from a2atap.redaction.redactor import Redactor
 from a2atap.redaction.rules import RedactionRules, secrets_in_environment
+from a2atap.replay.captured import responses
+from a2atap.replay.captured.calls import captured_calls
+from a2atap.replay.captured.cassette_ids import read_ids
+from a2atap.replay.captured.id_pairs import IdPairs
+from a2atap.replay.captured.invented_ids import RecordedIds
+from a2atap.replay.captured.matcher import CapturedContext
+from a2atap.replay.captured.replayer import CapturedReplayer, label_of
 from a2atap.replay.conditional import with_cached_bodies
 from a2atap.replay.matching.addresses import Addresses
 from a2atap.replay.matching.legacy_redaction import LegacyRedaction
@@ -32,14 +39,24 @@ from a2atap.util.errors import BadInput
 from a2atap.util.urls import Origin
 
 
-def replay_setup(cassette: Cassette, redact: Iterable[str] = (), secret_env: Iterable[str] = ()) -> RunConfig:
-    """Returns the settings of a replay: the cassette's peers and redaction rules, plus the given rules.
+def replay_setup(
+    cassette: Cassette, redact: Iterable[str] = (), secret_env: Iterable[str] = (), masks: Iterable[str] = ()
+) -> RunConfig:
+    """Returns a replay's settings: the cassette's peers, captured kinds, redaction rules and masks, plus those given.
 
     A secret variable that the cassette names is skipped if it is unset, since CI often has no secrets.
     """
     recorded = cassette.setup
     names = [*(name for name in recorded.secret_env if os.environ.get(name, "").strip()), *secret_env]
-    return RunConfig("replay", recorded.peers, (*recorded.redact, *redact), tuple(dict.fromkeys(names)), recorded.mode)
+    return RunConfig(
+        "replay",
+        recorded.peers,
+        (*recorded.redact, *redact),
+        tuple(dict.fromkeys(names)),
+        recorded.mode,
+        capture=recorded.capture,
+        masks=tuple(dict.fromkeys([*recorded.masks, *masks])),
+    )
 
 
 class Replayer:
@@ -53,8 +70,10 @@ class Replayer:
         speed: float = 0,
         ignore: Iterable[str] = (),
         strict: bool = False,
+        live: Collection[CallKind] = (),
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        """Captured calls of the `live` kinds go to real servers, so they are neither served nor expected."""
         self._cassette = index = CassetteIndex(with_cached_bodies(cassette))
         self.is_strict, self.is_whole = strict, cassette.is_whole
         self.is_proxy = setup.mode == "proxy"
@@ -70,7 +89,12 @@ class Replayer:
         self._legacy: LegacyRedaction | None = None
         if cassette.setup.redaction_version == 1:
             self._legacy = LegacyRedaction(self._new_redactor(setup), has_redactions=cassette.has_redactions)
-        normalizer = RequestNormalizer(ignore)
+        normalizer = RequestNormalizer(ignore, setup.masks)
+        self.replayed_kinds = frozenset(cassette.setup.capture) - frozenset(live)
+        captured = captured_calls(cassette, index, lambda each: self._redactor.request(each.request, each.kind))
+        self._ids = IdPairs(read_ids(index.calls, captured, live) if captured else RecordedIds())
+        context = CapturedContext(cassette.name, self._ids, normalizer, speed, strict)
+        self._captured = CapturedReplayer(captured, self.replayed_kinds, context)
         self._match_warnings = MatchWarnings(normalizer)
         replay = ReplayContext(
             index, Addresses(index), normalizer, speed, strict, self.pushes, clock, self._match_warnings
@@ -79,7 +103,9 @@ class Replayer:
         self._peer_replayers = {
             peer.name: PeerReplayer(peer.name, recorded[peer.name], replay) for peer in cassette.setup.peers
         }
-        self._has_only_cards = all(call.a2a_request.method == op.GET_CARD for call in index.calls)
+        self._has_only_cards = all(call.a2a_request.method == op.GET_CARD for call in index.calls) and not (
+            captured and self.replayed_kinds
+        )
         self.served = 0
         """How many calls were answered. Card fetches count only if the cassette has nothing else."""
 
@@ -139,6 +165,22 @@ class Replayer:
             self.served += 1
         return answer
 
+    def recorded_kind(self, request: Request) -> CallKind | None:
+        """Returns the kind of the captured calls that have this request's method and address, if there are any."""
+        return self._captured.recorded_kind(request)
+
+    def answer_captured(self, kind: CallKind, peer: str, request: Request) -> Response | Miss:
+        """Returns the response to a live model, MCP or HTTP request, with frames ready for the wire, or a `Miss`."""
+        variants = [self._redactor.request(request, kind)]
+        self._redactor.secret_registry.take_learnt()
+        if not self.other_secrets.secret_registry.is_idle:
+            if (hidden := self.other_secrets.request(variants[0], kind)) != variants[0]:
+                variants.append(hidden)
+            self.other_secrets.secret_registry.take_learnt()
+        answer = self._captured.answer(kind, peer, variants, request)
+        self.served += not isinstance(answer, Miss)
+        return answer
+
     async def track_task_ids(self, peer: str, sent: A2ARequest, stream: ResponseStream) -> ResponseStream:
         """Passes on a real peer's response to a forwarded miss, and stops replaying each task that it names.
 
@@ -154,9 +196,11 @@ class Replayer:
                 yield part
 
     def in_recorded_terms(self, exchange: Exchange) -> Exchange:
-        """Returns the exchange with the cassette's context ids in place of the live ones, so that it can be added."""
-        peer_replayer = self._peer_replayers.get(exchange.peer)
-        contexts = peer_replayer.recorded_contexts if peer_replayer else {}
+        """Returns the exchange with the cassette's ids in place of the live ones, so that it can be added."""
+        exchange = responses.renamed_exchange(exchange, self._ids.to_recorded)
+        if exchange.kind is not CallKind.A2A or exchange.peer not in self._peer_replayers:
+            return exchange
+        contexts = self._peer_replayers[exchange.peer].recorded_contexts
 
         def renamed(data: bytes) -> bytes:
             return jsontext.map_strings_in_bytes(data, lambda each: contexts.get(each, each))
@@ -177,6 +221,10 @@ class Replayer:
         """
         own = [call for call in self.unused() if not (call.task and call.task.is_onward)]
         return [(call, self._cassette.possible_cause_of(call)) for call in own]
+
+    def captured_never_made(self) -> list[str]:
+        """Names each captured call that the client made in the recording and not in this replay, for --strict."""
+        return [f"{label_of(call.request)} to {call.exchange.peer} ({call})" for call in self._captured.never_made()]
 
 
 def _decoded(redacted: Request, request: Request, decoded: A2ARequest, tenants: Container[str]) -> A2ARequest:

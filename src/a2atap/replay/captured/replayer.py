@@ -1,0 +1,74 @@
+"""Answers live model, MCP and HTTP calls from a cassette."""
+
+from collections.abc import Collection, Sequence
+
+from a2atap.model.response_stream import Response
+from a2atap.model.traffic import CallKind, Request
+from a2atap.protocol.decode.requests import path_and_query
+from a2atap.replay.captured import responses
+from a2atap.replay.captured.calls import CapturedCall
+from a2atap.replay.captured.content import address_of, content_of
+from a2atap.replay.captured.invented_ids import ID
+from a2atap.replay.captured.matcher import CapturedContext, RequestMatcher
+from a2atap.replay.matching.misses import Miss
+
+
+class HttpReplayer:
+    """Replays a kind of call in which each request has a reply of its own: model calls, and plain HTTP."""
+
+    def __init__(self, calls: Sequence[CapturedCall], context: CapturedContext) -> None:
+        self._calls, self._context = calls, context
+        self._matcher = RequestMatcher(context)
+        for call in calls:
+            self._matcher.add(call, call.content)
+
+    def answer(self, peer: str, variants: Sequence[Request], sent: Request) -> Response | Miss:
+        """`variants` are the request under each set of known secrets, and `sent` is the request before redaction."""
+        label, ids = label_of(variants[0]), self._context.ids
+        call = self._matcher.match(peer, label, [content_of(each) for each in variants], variants[0].headers)
+        if isinstance(call, Miss):
+            return call
+        exchange = call.exchange
+        if not responses.is_whole(exchange):
+            return Miss(peer, label, f"is {call}, whose reply was past a limit, and is not whole in the cassette.")
+        headers = responses.renamed_headers(exchange.reply.headers if exchange.reply else (), ids.to_live)
+        frames = responses.renamed_frames(exchange, ids.to_live)
+        return responses.response_to(exchange, headers, frames, self._context.speed)
+
+    def never_made(self) -> list[CapturedCall]:
+        return [call for call in self._calls if not (call.uses or call.is_onward or call.is_housekeeping)]
+
+
+class CapturedReplayer:
+    """Passes each captured call to the replayer of its kind."""
+
+    def __init__(self, calls: Sequence[CapturedCall], kinds: Collection[CallKind], context: CapturedContext) -> None:
+        self._kinds = {_route(call.request): call.exchange.kind for call in calls}
+        # Where a replayed peer made the same call as the client, the client gets its own answer first.
+        in_order = sorted(calls, key=lambda call: call.is_onward)
+        self._replayers = {
+            kind: HttpReplayer([call for call in in_order if call.exchange.kind is kind], context)
+            for kind in sorted(kinds)
+        }
+
+    def recorded_kind(self, request: Request) -> CallKind | None:
+        return self._kinds.get(_route(request))
+
+    def answer(self, kind: CallKind, peer: str, variants: Sequence[Request], sent: Request) -> Response | Miss:
+        if kind not in self._replayers:
+            return Miss(peer, label_of(variants[0]), f"is of the kind {kind}, which is not replayed.")
+        if sent.truncated:
+            reason = "is too large to be matched, or is in an encoding that can't be read."
+            return Miss(peer, label_of(variants[0]), reason)
+        return self._replayers[kind].answer(peer, variants, sent)
+
+    def never_made(self) -> list[CapturedCall]:
+        return [call for replayer in self._replayers.values() for call in replayer.never_made()]
+
+
+def label_of(request: Request) -> str:
+    return f"{request.verb} {path_and_query(request.url)[0]}"
+
+
+def _route(request: Request) -> tuple[str, str]:
+    return request.verb, ID.sub("", address_of(request))

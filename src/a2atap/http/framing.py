@@ -2,6 +2,7 @@
 
 from a2atap.http import sse
 from a2atap.http.content_encoding import MOST_INFLATED, Inflater, Unreadable
+from a2atap.http.splitters import Splitter
 from a2atap.model.traffic import Frame, FrameKind, Headers, header
 from a2atap.util.limits import BODY_BYTES
 
@@ -18,14 +19,22 @@ class Framer:
     """Makes one frame of an ordinary body, or one of each block of an event stream.
 
     Peers mislabel both, so where a stream is possible, the first bytes decide rather than the content type.
+    A `splitter` is for a stream in another format, and cuts the body whatever it starts with.
     """
 
-    def __init__(self, headers: Headers, *, stream_expected: bool = False, limit: int = BODY_BYTES) -> None:
+    def __init__(
+        self,
+        headers: Headers,
+        *,
+        stream_expected: bool = False,
+        limit: int = BODY_BYTES,
+        splitter: Splitter | None = None,
+    ) -> None:
         self._inflater = Inflater(header(headers, "content-encoding"))
         self._labelled_stream = says_event_stream(headers)
-        self._undecided = stream_expected or self._labelled_stream
+        self._undecided = splitter is None and (stream_expected or self._labelled_stream)
         self._limit = limit
-        self._splitter: sse.EventSplitter | None = None
+        self._splitter: sse.EventSplitter | Splitter | None = splitter
         self._body = bytearray()
         self._gave_up = False
         self._last_arrival = 0.0
@@ -56,6 +65,8 @@ class Framer:
         if self._gave_up:
             return []
         frames = self._switch_to_stream() if self._undecided and self._labelled_stream else []
+        if isinstance(self._splitter, Splitter):
+            return [Frame(self._last_arrival, *rest) for rest in self._splitter.close(complete=complete)]
         if self._splitter:
             return frames + [Frame(self._last_arrival, *block) for block in self._splitter.close()]
         if not self._body:

@@ -27,11 +27,12 @@ and listings get a recorded reply if one fits the cursor, and otherwise one that
 Matching
 --------
 Other calls are looked up in a `MatchIndex` by a key: the method, the agent's address and the normalised parameters.
-Normalising removes what differs between runs (message ids, trace context, credentials, and the paths given to
-`--ignore`), and works on the decoded request, so the client may use another binding or version than it did. A cassette
-is redacted, so live requests are redacted before they are compared. Among calls with the same key, the nearest by the
-ignored values is served, or else the next in recorded order. A call with no match is a `Miss`, which shows the nearest
-recorded call and how to fix the difference.
+Normalising removes what differs between runs (message ids, trace context, credentials, and what `--ignore` and `--mask`
+select), and works on the decoded request, so the client may use another binding or version than it did. A cassette is
+redacted, so live requests are redacted before they are compared. Among calls with the same key, the nearest by the
+values that were left out is served, or else the next in recorded order. A call with no match is a `Miss`, which shows
+the nearest recorded call and how to fix the difference. The two send methods share a key, and `send_conversion.py`
+builds the reply of one from a recording of the other.
 
 Conversations
 -------------

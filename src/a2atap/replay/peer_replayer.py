@@ -18,13 +18,15 @@ from a2atap.replay.matching.addresses import Addresses
 from a2atap.replay.matching.conversations import LiveConversation, SentTurn
 from a2atap.replay.matching.equal_calls import EqualCalls
 from a2atap.replay.matching.index import Match, MatchIndex
+from a2atap.replay.matching.masks import MaskTimeout
 from a2atap.replay.matching.misses import Candidate, Key, Miss, nearest
-from a2atap.replay.matching.normalize import RequestNormalizer, canonical
+from a2atap.replay.matching.normalize import RequestNormalizer, canonical, without_delivery
 from a2atap.replay.matching.pairing import Pairing
 from a2atap.replay.matching.redacted import differs_only_in_credentials, last_source_of_secrets
 from a2atap.replay.matching.warnings import MatchWarnings
 from a2atap.replay.pushes import PushReplayer
 from a2atap.replay.response import ResponseBuilder
+from a2atap.replay.send_conversion import ConvertedSend
 from a2atap.replay.tasks import listings, task_calls
 from a2atap.replay.tasks.live_tasks import LiveTasks
 from a2atap.replay.tasks.playback import TaskPlayback
@@ -69,6 +71,7 @@ class PeerReplayer:
         """Whether the cassette has values that the current rules hide. They can still tell its calls apart."""
         self._addresses: defaultdict[RecordedTask, set[str]] = defaultdict(set)
         self._tenants: defaultdict[RecordedTask, set[str | None]] = defaultdict(lambda: {None})
+        self._task_ids = {task.task_id for call in calls if (task := call.task) and task.task_id and task.opening}
         self._candidates: dict[RecordedCall, Candidate] = {}
         self._refused_polls: dict[tuple[RecordedTask, Key], RecordedCall] = {}
         for call, redacted in calls.items():
@@ -86,6 +89,12 @@ class PeerReplayer:
         `request` is redacted. `variants` are its decoded forms under each set of redaction rules that the cassette may
         have been written with, and `as_sent` is its decoded form before redaction.
         """
+        try:
+            return self._answer(request, variants, as_sent)
+        except MaskTimeout as error:
+            return Miss(self._peer, as_sent.method, "could not be matched.", (str(error),))
+
+    def _answer(self, request: Request, variants: Sequence[A2ARequest], as_sent: A2ARequest) -> Response | Miss:
         live = self._live_call(request, variants, as_sent)
         candidate, playback = live.candidate, self._tasks.named(as_sent.task_id)
         if playback and candidate.address not in self._addresses[playback.recorded]:
@@ -107,10 +116,24 @@ class PeerReplayer:
         if candidate.method == op.GET_CARD:
             keys.insert(0, _versioned_key(candidate, request))
         for key in keys:
-            preferred = self._pairing.likely_next(candidate)
-            if match := self._index.find(key, candidate.context, candidate.full_content, preferred):
+            if match := self._find(key, candidate):
                 return self._serve(match, key, live, playback)
         return self._unmatched(live)
+
+    def _find(self, key: Key, candidate: Candidate) -> Match | None:
+        """Finds the best recording. If it is out of order or used up, one that is only equal may take its place."""
+        preferred = self._pairing.likely_next(candidate)
+        best = self._index.find(key, candidate, preferred)
+        if best is None or len(best.among.all.calls) == 1 or self._is_due(best.call, candidate):
+            return best
+        other = self._index.find(key, candidate, preferred, loosely=True)
+        return other if other and self._is_due(other.call, candidate) else best
+
+    def _is_due(self, call: RecordedCall, candidate: Candidate) -> bool:
+        if self._replay.strict and self.used[call]:
+            return False
+        is_send = candidate.method in op.SENDS
+        return not (is_send and self._pairing.conversation_for(call, candidate.context).order_violation(call))
 
     def release(self, task_id: str) -> None:
         """Stops replaying a task, because the real peer has used its id in the reply to a forwarded call."""
@@ -138,20 +161,23 @@ class PeerReplayer:
     def _add_to_index(self, call: RecordedCall, candidate: Candidate) -> None:
         if not candidate.is_follow_up:
             is_first = self._pairing.may_be_first(call)
-            self._index.add(call, candidate.key, candidate.context, candidate.full_content, is_first=is_first)
+            self._index.add(call, candidate.key, candidate, is_first=is_first)
         if candidate.method == op.GET_CARD:
-            self._index.add(call, _versioned_key(candidate, call.exchange.request), None, candidate.full_content)
+            self._index.add(call, _versioned_key(candidate, call.exchange.request), candidate)
 
     def _candidate_of(self, request: Request, redacted: A2ARequest, original: A2ARequest) -> Candidate:
         normalizer = self._replay.normalizer
         renamed = self._tasks.recorded_ids, self._index.recorded_context
         content, context = normalizer.of(redacted, *renamed)
-        full = content
+        full, unmasked = content, None
         if redacted.problem:
             content = full = _malformed_content(request, redacted)
         elif normalizer.has_ignore_rules or self._holds_secrets:
             full, _ = _NOTHING_IGNORED.of(original if self._holds_secrets else redacted, *renamed)
-        return Candidate(redacted.method, self._replay.addresses.of(request, redacted), content, full, context)
+        if normalizer.masks:
+            content, unmasked = normalizer.masked(content, self._task_ids), without_delivery(content)
+        address = self._replay.addresses.of(request, redacted)
+        return Candidate(redacted.method, address, content, without_delivery(full), context, unmasked=unmasked)
 
     def _live_call(self, request: Request, variants: Sequence[A2ARequest], sent: A2ARequest) -> _LiveCall:
         """Picks the variant of a live request that matches a recorded one, or else the first variant."""
@@ -160,8 +186,9 @@ class PeerReplayer:
             return known
         live = calls[0].candidate
         for recorded in self._messages_with_unknown_secrets:
-            if recorded.key[:2] == live.key[:2] and differs_only_in_credentials(recorded.content, live.content):
-                return replace(calls[0], candidate=replace(live, content=recorded.content))
+            contents = recorded.content_for(live.delivery), live.content_for(recorded.delivery)
+            if recorded.key[:2] == live.key[:2] and differs_only_in_credentials(*contents):
+                return replace(calls[0], candidate=replace(live, content=contents[0]))
         return calls[0]
 
     @cached_property
@@ -169,7 +196,7 @@ class PeerReplayer:
         """The recorded messages that may hide a secret which the replay can't know yet when the live one arrives."""
         cutoff = last_source_of_secrets(call.exchange for call in self._replay.cassette.calls)
         by_key = {
-            candidate.key: candidate
+            (candidate.key, candidate.delivery): candidate
             for call, candidate in self._candidates.items()
             if candidate.method in op.SENDS and call.exchange.at < cutoff and BLANK_MARK in canonical(candidate.content)
         }
@@ -209,7 +236,7 @@ class PeerReplayer:
 
     def _check_match(self, match: Match, live: _LiveCall) -> None:
         call, warnings = match.call, self._replay.warnings
-        warnings.check_ambiguous(call, match.among)
+        warnings.check_ambiguous(call, match.among, live.candidate)
         if live.candidate.method in op.SENDS:
             is_exact_match = self._holds_secrets and self._candidates[call].full_content == live.candidate.full_content
             compared = [call.a2a_request] if is_exact_match else [call.a2a_request, live.redacted]
@@ -218,7 +245,8 @@ class PeerReplayer:
     def _respond(
         self, call: RecordedCall, live: A2ARequest, ids: IdMap, playback: TaskPlayback | None
     ) -> Response | Miss:
-        response = ResponseBuilder(call, live, ids, self._replay.speed, playback).response()
+        builder = ResponseBuilder if live.method == call.a2a_request.method else ConvertedSend
+        response = builder(call, live, ids, self._replay.speed, playback).response()
         if isinstance(response, Miss):
             return response
         return self._replay.pushes.with_pushes(response, call, live, playback)
@@ -242,8 +270,8 @@ class PeerReplayer:
                 recorded = self._candidates[call]
                 named_other = _names_other_context(recorded, call.a2a_request, task.context_id)
                 if recorded.key == candidate.key and named_other == names_other_context:
-                    found.add(call, recorded.full_content)
-            return Match(found.nearest(candidate.full_content).calls[0], found) if found.all.calls else None
+                    found.add(call, recorded)
+            return next((Match(call, found) for call in found.best_for(candidate).calls), None)
 
         if playback.canceled and not names_other_context:
             return ReplyEncoder(live.sent).error(UNSUPPORTED_OPERATION, "The task was canceled.")
@@ -271,7 +299,7 @@ class PeerReplayer:
 
     def _answer_listing(self, live: _LiveCall) -> Response | Miss:
         candidate = live.candidate
-        match = self._index.find(candidate.key, None, candidate.full_content)
+        match = self._index.find(candidate.key, candidate)
         is_repeat = bool(match and self.used[match.call])
         playbacks = []
         if not match or is_repeat:  # a page that is served for the first time needs no search through the tasks
@@ -293,7 +321,7 @@ class PeerReplayer:
     def _unmatched(self, live: _LiveCall) -> Miss:
         """Returns a `Miss` with the most specific explanation that applies."""
         candidate = live.candidate
-        if self._index.has(candidate.key):
+        if self._index.has(candidate):
             if candidate.context:
                 where = "in another conversation, or in none"
             else:

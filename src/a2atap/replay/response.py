@@ -56,7 +56,7 @@ class ResponseBuilder:
         if reply and any(map(self._was_truncated_by_tap, reply.frames)):
             why = f"is call {self._call.number}, whose reply was past a limit, and is not whole in the cassette."
             return Miss(exchange.peer, self._live.method, why)
-        if self._is_translated and reply and (refusal := self._translated_error(reply)):
+        if self._is_translated and reply and (refusal := self._translated_error()):
             return refusal
         is_unary = reply and exchange.ended is EndReason.OK and all(map(self._is_unary_frame, reply.frames))
         is_ready = reply and is_unary and not self._has_to_wait(reply)
@@ -89,7 +89,11 @@ class ResponseBuilder:
         if exchange.ended is EndReason.CLIENT_CLOSED and not self._has_final_event():
             await asyncio.Event().wait()  # the recorded client left first, so stay open until this one leaves
         await pacer.until(exchange.ended_at or 0)
-        yield _REPLAYED_END.get(exchange.ended, exchange.ended)
+        yield self._end
+
+    @property
+    def _end(self) -> EndReason:
+        return _REPLAYED_END.get(self._call.exchange.ended, self._call.exchange.ended)
 
     def _was_truncated_by_tap(self, frame: Frame) -> bool:
         """Whether the tap truncated this frame at a size limit. A frame that the peer cut off is replayed as it is."""
@@ -120,7 +124,7 @@ class ResponseBuilder:
 
     def _head(self, reply: RecordedResponse) -> ResponseHead:
         if self._is_translated and reply.status < 300:
-            return self._with_recorded_headers(ReplyEncoder(self._live).head(), reply)
+            return self._with_recorded_headers(ReplyEncoder(self._live).head())
         headers = without_status(without_framing(reply.headers))  # gRPC's status is sent in a frame
         if any(name.lower() in DIGESTS for name, _ in headers):  # redaction, live ids and spacing change the bytes
             headers = without_wrong_digests(headers, self._body(reply))
@@ -136,20 +140,23 @@ class ResponseBuilder:
     def _body(self, reply: RecordedResponse) -> bytes:
         return b"".join(self._adapt_frame(index, frame).data for index, frame in enumerate(reply.frames))
 
-    def _with_recorded_headers(self, head: ResponseHead, reply: RecordedResponse) -> ResponseHead:
+    def _with_recorded_headers(self, head: ResponseHead) -> ResponseHead:
         """Adds to a translated head the headers that don't depend on the dialect, such as Retry-After."""
-        if bool(self._live.grpc) != bool(self._call.a2a_request.grpc):
+        reply = self._call.exchange.reply
+        if reply is None or bool(self._live.grpc) != bool(self._call.a2a_request.grpc):
             return head
         replaced = {*(name.lower() for name, _ in head.headers), *DIGESTS, *VALIDATORS, "a2a-version"}
         return replace(head, headers=head.headers + without(without_status(without_framing(reply.headers)), replaced))
 
-    def _translated_error(self, reply: RecordedResponse) -> list[ResponsePart] | None:
+    def _translated_error(self) -> list[ResponsePart] | None:
         first = next((event for event in self._call.events if event), None)
         kind = self._error_kind(first.error) if first and first.error else None
         if not (first and kind):
             return None
-        parts = ReplyEncoder(self._live).error(kind, first.text or kind.name)
-        return [self._with_recorded_headers(part, reply) if isinstance(part, ResponseHead) else part for part in parts]
+        return self._with_recorded_head(ReplyEncoder(self._live).error(kind, first.text or kind.name))
+
+    def _with_recorded_head(self, parts: list[ResponsePart]) -> list[ResponsePart]:
+        return [self._with_recorded_headers(part) if isinstance(part, ResponseHead) else part for part in parts]
 
     def _error_kind(self, error: str) -> ErrorKind | None:
         """Returns the error to encode in the live dialect, or None if the recorded one can be sent unchanged."""

@@ -42,7 +42,8 @@ class RecordedConversation:
         """Returns `candidate` with its task ids replaced by `task_names`."""
         content = _with_task_names(candidate.content, self.task_names)
         full_content = _with_task_names(candidate.full_content, self.task_names)
-        return replace(candidate, content=content, full_content=full_content)
+        unmasked = candidate.unmasked and _with_task_names(candidate.unmasked, self.task_names)
+        return replace(candidate, content=content, full_content=full_content, unmasked=unmasked)
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,7 @@ class Conversations:
         candidate = own.comparable(candidate)
         if (calls := self._next_turns.get((own.histories[count], candidate.key))) is None:
             return []
-        nearest = calls.nearest(candidate.full_content)
+        nearest = calls.best_for(candidate)
         if count < len(own.turns) and own.turns[count] in nearest:
             return []
         return [self.of(turn) for turn in nearest.calls]
@@ -159,7 +160,7 @@ class Conversations:
         conversation = self._by_task[task]
         candidate, history = conversation.comparable(candidate), conversation.histories[-1]
         if conversation.turns:
-            self._next_turns[history, candidate.key].add(call, candidate.full_content)
+            self._next_turns[history, candidate.key].add(call, candidate)
         updates = task.updates_in(task.turn_at(call.exchange.at))
         outcome = call.error, bool(task.task_id), updates[-1].state if updates else None
         step = history, candidate.key, bool(candidate.context), without_ids_and_times(candidate.full_content), outcome

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 
+from a2atap.replay.matching.misses import Candidate, Delivery
 from a2atap.replay.matching.normalize import canonical
 from a2atap.replay.tasks.recorded_tasks import RecordedCall
 from a2atap.util.values import Json
@@ -50,11 +51,65 @@ class EqualCalls:
     """The recorded calls that have the same key. Their indexes are built when a look-up first needs them."""
 
     def __init__(self) -> None:
+        self._candidates: dict[RecordedCall, Candidate] = {}
         self._contents: dict[RecordedCall, Json] = {}
         self._shortlists: dict[frozenset[_Term], Shortlist] = {}
+        self._subsets: dict[tuple[object, ...], EqualCalls] = {}
 
-    def add(self, call: RecordedCall, full_content: Json) -> None:
-        self._contents[call] = full_content
+    def add(self, call: RecordedCall, candidate: Candidate) -> None:
+        self._candidates[call], self._contents[call] = candidate, candidate.full_content
+
+    def best_for(self, live: Candidate, *, loosely: bool = False) -> Shortlist:
+        """Returns the calls that suit a live one best, which may be none.
+
+        Unless `loosely`, it prefers those that are equal without the masks, and then those of the same method.
+        """
+        calls = self._able_to_answer(live.delivery)
+        if not loosely:
+            calls = calls._equal_without_masks(live) or calls
+        nearest = calls._nearest(live.full_content)
+        if loosely or not calls._has_both_methods:
+            return nearest
+        same = calls._subset((nearest, live.method), nearest.calls, lambda each: each.method == live.method).all
+        return same if same.calls else nearest
+
+    def has_exactly(self, live: Candidate) -> bool:
+        """Whether the masks alone made these calls equal, and one of them is equal to `live` without any."""
+        exact = self._equal_without_masks(live)
+        return exact is not None and not exact.is_ambiguous
+
+    def _equal_without_masks(self, live: Candidate) -> "EqualCalls | None":
+        return self._by_unmasked.get(canonical(live.unmasked)) if live.unmasked else None
+
+    def _able_to_answer(self, delivery: Delivery) -> "EqualCalls":
+        if all(each.can_answer(delivery) for each in self._deliveries):
+            return self
+        return self._subset((delivery,), self._candidates, lambda each: each.delivery.can_answer(delivery))
+
+    def _subset(
+        self, name: tuple[object, ...], calls: Iterable[RecordedCall], is_kept: Callable[[Candidate], bool]
+    ) -> "EqualCalls":
+        if name not in self._subsets:
+            self._subsets[name] = subset = EqualCalls()
+            for call in (call for call in calls if is_kept(self._candidates[call])):
+                subset.add(call, self._candidates[call])
+        return self._subsets[name]
+
+    @cached_property
+    def _deliveries(self) -> set[Delivery]:
+        return {candidate.delivery for candidate in self._candidates.values()}
+
+    @property
+    def _has_both_methods(self) -> bool:
+        return len(self._deliveries) > 1
+
+    @cached_property
+    def _by_unmasked(self) -> "dict[str, EqualCalls]":
+        found: defaultdict[str, EqualCalls] = defaultdict(EqualCalls)
+        for call, candidate in self._candidates.items():
+            if candidate.unmasked:
+                found[canonical(candidate.unmasked)].add(call, candidate)
+        return dict(found)
 
     @cached_property
     def all(self) -> Shortlist:
@@ -65,7 +120,7 @@ class EqualCalls:
         """Whether the calls differ, and are equal only because a value was left out."""
         return len(self._contents) > 1 and len(set(map(canonical, self._contents.values()))) > 1
 
-    def nearest(self, full_content: Json) -> Shortlist:
+    def _nearest(self, full_content: Json) -> Shortlist:
         """Returns the calls that are nearest to a live one by their full content, ignoring times and counters."""
         if not self.is_ambiguous:
             return self.all

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from a2atap.replay.matching.equal_calls import EqualCalls, Shortlist
-from a2atap.replay.matching.misses import Key
+from a2atap.replay.matching.misses import Candidate, Key
 from a2atap.replay.tasks.recorded_tasks import RecordedCall
-from a2atap.util.values import Json
 
 
 class Match(NamedTuple):
@@ -32,33 +31,36 @@ class MatchIndex:
         self.recorded_context: dict[str, str] = {}
         """The recorded context id for each live one."""
 
-    def add(
-        self, call: RecordedCall, key: Key, context: str | None, full_content: Json, *, is_first: bool = True
-    ) -> None:
+    def add(self, call: RecordedCall, key: Key, candidate: Candidate, *, is_first: bool = True) -> None:
         """Indexes a call. `is_first` says that no other turn of its conversation has to come before it."""
-        self._calls[key, context].add(call, full_content)
+        context = candidate.context
+        self._calls[key, context].add(call, candidate)
         if context:
             self._contexts[call] = context
-            (self._first_turns if is_first else self._later_turns)[key].add(call, full_content)
+            (self._first_turns if is_first else self._later_turns)[key].add(call, candidate)
 
-    def has(self, key: Key) -> bool:
-        return (key, None) in self._calls or key in self._first_turns or key in self._later_turns
+    def has(self, live: Candidate) -> bool:
+        """Whether a call matches in any conversation, or in none."""
+        groups = self._calls.get((live.key, None)), self._first_turns.get(live.key), self._later_turns.get(live.key)
+        return any(calls.best_for(live).calls for calls in groups if calls)
 
     def find(
-        self, key: Key, live_context: str | None, full_content: Json, preferred: RecordedCall | None = None
+        self, key: Key, live: Candidate, preferred: RecordedCall | None = None, *, loosely: bool = False
     ) -> Match | None:
         """Returns the first unused of the nearest calls, the last of them once all are used, or None if none match.
 
-        This doesn't mark the call as used: `serve` does.
+        This doesn't mark the call as used: `serve` does. For `loosely`, see `EqualCalls.best_for`.
         """
+        live_context = live.context
         context = self.recorded_context.get(live_context) if live_context else None
         if live_context and not context:
             if (key, live_context) not in self._calls or self._pairings[live_context]:
-                return self._find_in_unpaired_context(key, full_content)
+                return self._find_in_unpaired_context(key, live, loosely=loosely)
             context = live_context  # the client uses the same id every time
         if (calls := self._calls.get((key, context))) is None:
             return None
-        nearest = calls.nearest(full_content)
+        if not (nearest := calls.best_for(live, loosely=loosely)).calls:
+            return None
         if preferred and preferred in nearest:
             return Match(preferred, calls)
         unserved = self._first_unused(nearest, live_context, lambda call: self._served[key, live_context, call])
@@ -83,11 +85,12 @@ class MatchIndex:
             self._pairings[recorded] -= 1
             self._cursors.clear()
 
-    def _find_in_unpaired_context(self, key: Key, full_content: Json) -> Match | None:
+    def _find_in_unpaired_context(self, key: Key, live: Candidate, *, loosely: bool) -> Match | None:
         """Finds the call for a new live context, preferring a recorded context that has no live one yet."""
         if (calls := self._first_turns.get(key) or self._later_turns.get(key)) is None:
             return None
-        nearest = calls.nearest(full_content)
+        if not (nearest := calls.best_for(live, loosely=loosely)).calls:
+            return None
         if call := self._first_unused(nearest, None, lambda call: self._pairings[self._contexts[call]]):
             return Match(call, calls)
         # Once all are paired, a conversation can be replayed again, but only from its start.

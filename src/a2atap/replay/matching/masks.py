@@ -38,7 +38,7 @@ BUILT_IN = {
 }
 
 _OPEN, _CLOSE = "⟨", "⟩"
-_TOKEN = re.compile(r"(\d+\.\d+(?![A-Za-z\d])|[A-Za-z\d]+)", re.ASCII)
+_TOKEN = re.compile(r"(\d+\.\d+|[A-Za-z\d]+)", re.ASCII)
 _MAX_GENERATED = 3
 _MAX_PREFIX = 24
 

@@ -90,6 +90,14 @@ class RequestNormalizer:
         return value
 
 
+def without_delivery(content: Json) -> Json:
+    """Returns a send's content without `returnImmediately`, which says how to deliver the result."""
+    if get_in(content, "configuration", "returnImmediately") is None:
+        return content
+    rest = reshape(content["configuration"], drop=("returnImmediately",))
+    return reshape(content, drop=("configuration",)) | ({"configuration": rest} if rest else {})
+
+
 def _send(params: Object, dialect: op.Dialect, recorded_ids: Mapping[str, str]) -> Object:
     changed: Object = {}
     if message := object_at(params, "message"):

@@ -11,6 +11,12 @@ from a2atap.util.differences import child_path, differences
 from a2atap.util.values import Json
 
 
+def may_be_redacted(value: Json) -> bool:
+    """A quick test that is False for most requests, and True wherever `redacted_paths` would find something."""
+    text = repr(value)
+    return "[redacted" in text or any(f"'{key}'" in text for key in BYTES_KEYS)
+
+
 def redacted_paths(value: Json, path: str = "$", key: str | int = "") -> Iterator[str]:
     """Yields the JSONPath of each string or file that is redacted in whole or in part."""
     if isinstance(value, dict | list):

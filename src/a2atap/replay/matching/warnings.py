@@ -2,8 +2,9 @@
 
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.replay.matching.equal_calls import EqualCalls
+from a2atap.replay.matching.misses import Candidate
 from a2atap.replay.matching.normalize import RequestNormalizer
-from a2atap.replay.matching.redacted import redacted_paths
+from a2atap.replay.matching.redacted import may_be_redacted, redacted_paths
 from a2atap.replay.tasks.recorded_tasks import RecordedCall
 from a2atap.util.text import one_line, pluralize
 from a2atap.util.values import get_in
@@ -15,6 +16,8 @@ _MAX_LISTED = 4
 class MatchWarnings:
     def __init__(self, normalizer: RequestNormalizer) -> None:
         self._normalizer = normalizer
+        given = {"--ignore": normalizer.has_ignore_rules, "--mask": bool(normalizer.masks)}
+        self._flags = [flag for flag, is_given in given.items() if is_given]
         self._warnings: dict[object, str] = {}
         """The warnings by their cause, so that each is given once."""
 
@@ -31,7 +34,7 @@ class MatchWarnings:
     def check_redacted(self, call: RecordedCall, *requests: A2ARequest) -> None:
         """Warns if a match relied on redacted content. `requests` are the messages that were compared."""
         paths: set[str] = set()
-        for request in requests:
+        for request in (each for each in requests if may_be_redacted(each.params)):
             params = self._normalizer.without_ignored(request.params)
             paths.update(redacted_paths({key: get_in(params, key) for key in ("message", "metadata")}))
         if paths:
@@ -42,13 +45,14 @@ class MatchWarnings:
                 "A different value there would get the same answer.",
             )
 
-    def check_ambiguous(self, call: RecordedCall, among: EqualCalls) -> None:
-        if among not in self._warnings and self._normalizer.has_ignore_rules and among.is_ambiguous:
-            self._warnings[among] = (
-                f"{_named(call)}: calls {_listed([str(each.number) for each in among.all.calls])} can't be told apart, "
-                "since they differ only in what --ignore leaves out. "
-                "The nearest by the ignored values is served, or else the next in recorded order."
-            )
+    def check_ambiguous(self, call: RecordedCall, among: EqualCalls, live: Candidate) -> None:
+        if among in self._warnings or not (self._flags and among.is_ambiguous) or among.has_exactly(live):
+            return
+        self._warnings[among] = (
+            f"{_named(call)}: calls {_listed([str(each.number) for each in among.all.calls])} can't be told apart, "
+            f"since they differ only in what {' or '.join(self._flags)} leaves out. "
+            "The nearest by those values is served, or else the next in recorded order."
+        )
 
     def note_out_of_order(self, call: RecordedCall, conversation: object, why: str) -> None:
         self._warnings.setdefault(

@@ -2,7 +2,7 @@
 
 from a2atap.model.response_stream import ResponseHead, ResponsePart
 from a2atap.model.traffic import EndReason, Frame, Request
-from a2atap.protocol.mcp.messages import messages_in
+from a2atap.protocol.mcp.messages import is_batch, messages_in
 from a2atap.util import jsontext
 from a2atap.util.values import Json, Object
 
@@ -26,4 +26,4 @@ def miss_response(request: Request, message: str) -> list[ResponsePart]:
     errors = [error_answer(each.id, message) for each in messages_in(request.body) if each.is_request]
     if not errors:
         return json_response(error_answer(None, message), 400)
-    return json_response(errors if request.body.lstrip().startswith(b"[") else errors[0])
+    return json_response(errors if is_batch(request.body) else errors[0])

@@ -60,6 +60,10 @@ def messages_in(data: bytes) -> list[McpMessage]:
     return [McpMessage(each) for each in (document if isinstance(document, list) else [document]) if _is_message(each)]
 
 
+def is_batch(data: bytes) -> bool:
+    return data.lstrip().startswith(b"[")
+
+
 def messages_in_frame(frame: Frame) -> list[McpMessage]:
     return messages_in(payload_of(frame) or b"")
 

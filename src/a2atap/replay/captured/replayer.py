@@ -11,6 +11,7 @@ from a2atap.replay.captured.content import address_of, content_of
 from a2atap.replay.captured.invented_ids import ID
 from a2atap.replay.captured.matcher import CapturedContext, RequestMatcher
 from a2atap.replay.matching.misses import Miss
+from a2atap.replay.mcp.replayer import McpReplayer
 
 
 class HttpReplayer:
@@ -46,10 +47,10 @@ class CapturedReplayer:
         self._kinds = {_route(call.request): call.exchange.kind for call in calls}
         # Where a replayed peer made the same call as the client, the client gets its own answer first.
         in_order = sorted(calls, key=lambda call: call.is_onward)
-        self._replayers = {
-            kind: HttpReplayer([call for call in in_order if call.exchange.kind is kind], context)
-            for kind in sorted(kinds)
-        }
+        self._replayers: dict[CallKind, HttpReplayer | McpReplayer] = {}
+        for kind in sorted(kinds):
+            own = [call for call in in_order if call.exchange.kind is kind]
+            self._replayers[kind] = McpReplayer(own, context) if kind is CallKind.MCP else HttpReplayer(own, context)
 
     def recorded_kind(self, request: Request) -> CallKind | None:
         return self._kinds.get(_route(request))

@@ -1,16 +1,18 @@
 """Sends what the server said because of one recorded call, with the live client's ids."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
 from itertools import count
 
+from a2atap.http.framing import says_event_stream
 from a2atap.http.headers import DIGESTS, with_header, without
 from a2atap.model.response_stream import ResponseHead, ResponseStream, without_framing
 from a2atap.model.traffic import EndReason, Frame, FrameKind, RecordedResponse, header
 from a2atap.protocol.mcp.errors import error_answer
-from a2atap.protocol.mcp.messages import CANCELLED, PING, SESSION_HEADER, SUBSCRIPTION_ID, McpMessage
+from a2atap.protocol.mcp.messages import CANCELLED, PING, SESSION_HEADER, SUBSCRIPTION_ID, McpMessage, messages_in_frame
 from a2atap.protocol.mcp.sse_transport import message_event
+from a2atap.replay.captured.matcher import CapturedContext
 from a2atap.replay.mcp.recorded import RecordedMcpCall, ServerEvent
 from a2atap.replay.mcp.sessions import LiveSession, PendingQuestion
 from a2atap.replay.response import Pacer
@@ -29,16 +31,10 @@ def replayed_head(reply: RecordedResponse, session: LiveSession) -> ResponseHead
 
 class CallPlayback:
     def __init__(
-        self,
-        recorded: RecordedMcpCall,
-        live: McpMessage,
-        session: LiveSession,
-        with_paired_ids: Callable[[Json], Json],
-        speed: float,
+        self, recorded: RecordedMcpCall, live: McpMessage, session: LiveSession, context: CapturedContext
     ) -> None:
-        """`with_paired_ids` returns a copy of a recorded value, with the live ids for those that a client invented."""
-        self.recorded, self._live, self._session = recorded, live, session
-        self._with_paired_ids, self._pacer = with_paired_ids, Pacer(speed, recorded.exchange.at)
+        self.recorded, self._live, self.session = recorded, live, session
+        self._ids, self._pacer = context.ids, Pacer(context.speed, recorded.exchange.at)
         self._questions: dict[ServerEvent, PendingQuestion] = {}
         self._live_question_ids: dict[str, int] = {}
         self._error: str | None = None
@@ -48,7 +44,7 @@ class CallPlayback:
         exchange = self.recorded.exchange
         if reply := exchange.reply:
             await self._pacer.until(reply.at)
-            yield replayed_head(reply, self._session)
+            yield replayed_head(reply, self.session)
             async with aclosing(self.frames()) as frames:
                 async for frame in frames:
                     yield frame
@@ -63,12 +59,13 @@ class CallPlayback:
     async def send_on_stream(self) -> None:
         """Plays the call in the SSE transport, where a call without an answer may have lost its stream."""
         async for frame in self.frames():
-            self._session.send(frame)
+            if frame.form is FrameKind.SSE:  # which leaves out the body of the 202
+                self.session.send(frame)
         stream, call = self.recorded.session.stream, self.recorded.call
         is_lost = stream and stream.ended in (EndReason.OK, EndReason.PEER_CLOSED) and call.ended_at == stream.ended_at
         if stream and is_lost and not call.answer:
             await self._pacer.until(stream.ended_at or 0)
-            self._session.send(stream.ended)
+            self.session.send(stream.ended)
 
     async def frames(self) -> AsyncGenerator[Frame]:
         """Yields the frames of the call's own reply, and sends the others on the session's GET stream."""
@@ -82,19 +79,19 @@ class CallPlayback:
                 return
             is_answer = event.message is not None and event.message.is_answer
             frame = self._live_frame(event)
-            if is_answer and self.recorded.later_events and self.recorded not in self._session.seen:
+            if is_answer and self.recorded.later_events and self.recorded not in self.session.seen:
                 # Only once, or a client that lists the tools whenever they change might never stop.
-                self._session.seen.add(self.recorded)
-                self._session.in_background(self._send_later(self.recorded.later_events))
+                self.session.seen.add(self.recorded)
+                self.session.in_background(self._send_later(self.recorded.later_events))
             if event.is_on_get_stream and not is_answer:
-                self._session.send(frame)
-            elif event.message or not self._session.stream_url:  # which leaves out the body of a 202
+                self.session.send(frame)
+            else:
                 yield frame
 
     async def _send_later(self, events: Iterable[ServerEvent]) -> None:
         for event in events:
             await self._pacer.until(event.frame.at)
-            self._session.send(self._live_frame(event))
+            self.session.send(self._live_frame(event))
 
     async def _wrong_answer_before(self, at: float) -> str | None:
         """Waits for the answers that the server had by then. Returns an error if one is not as recorded."""
@@ -108,7 +105,8 @@ class CallPlayback:
     def _live_frame(self, event: ServerEvent) -> Frame:
         if (message := event.message) is None:
             return event.frame
-        document, request = self._with_paired_ids(message.document), self.recorded.call.request
+        document = jsontext.parse(self._ids.to_live(jsontext.dump(message.document)))
+        request = self.recorded.call.request
         if message.is_request:
             document["id"] = self._ask(event, message)
         elif message.is_answer and message.id == request.id:
@@ -129,8 +127,36 @@ class CallPlayback:
         """Returns a new id for a request to the client. The recorded id may be in use by another call."""
         live_id = self._live_question_ids[repr(message.id)] = next(_question_ids)
         if message.method != PING:
-            self._questions[event] = self._session.questions[live_id] = PendingQuestion(self.recorded, event)
+            self._questions[event] = self.session.questions[live_id] = PendingQuestion(self.recorded, event)
         return live_id
+
+
+async def batch_response(playbacks: Sequence[CallPlayback], other_answers: Sequence[Json]) -> ResponseStream:
+    """Joins the replies to the requests of a batch, which need not have been one batch in the recording."""
+    if failed := next((each for each in playbacks if not each.recorded.call.answer), None):
+        async with aclosing(failed.response()) as parts:
+            async for part in parts:
+                yield part
+        return
+    reply = playbacks[0].recorded.exchange.reply
+    assert reply
+    yield replayed_head(reply, playbacks[0].session)
+    documents = _documents(playbacks, other_answers)
+    if says_event_stream(reply.headers):
+        async for document in documents:
+            yield message_event(document)
+    else:
+        yield Frame(0, jsontext.dump([each async for each in documents if "method" not in each]).encode())
+    yield EndReason.OK
+
+
+async def _documents(playbacks: Sequence[CallPlayback], others: Sequence[Json]) -> AsyncGenerator[Json]:
+    for document in others:
+        yield document
+    for playback in playbacks:
+        async for frame in playback.frames():
+            for message in messages_in_frame(frame):
+                yield message.document
 
 
 def _framed(document: Json, like: ServerEvent) -> Frame:

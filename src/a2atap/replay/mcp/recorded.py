@@ -33,6 +33,7 @@ class RecordedSession:
     calls: list["RecordedMcpCall"] = field(default_factory=list)
     stream: Exchange | None = None
     """In the SSE transport, the GET that opened the session."""
+    stream_number: int | None = None
 
 
 @dataclass(eq=False)
@@ -48,9 +49,24 @@ class RecordedMcpCall:
     played: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
-    def url(self) -> str:
-        """The URL that the client was configured with, which the SSE transport doesn't POST to."""
-        return (self.session.stream or self.exchange).request.url
+    def opened_by(self) -> int:
+        """The number of the exchange that has the server's own URL, which the SSE transport doesn't POST to."""
+        return self.call.key if self.session.stream_number is None else self.session.stream_number
+
+    @property
+    def issued_session_id(self) -> str:
+        return header(self.exchange.reply.headers, SESSION_HEADER) if self.exchange.reply else ""
+
+    @property
+    def is_answered_on_stream(self) -> bool:
+        """In the SSE transport: whether the server accepted the POST, and didn't answer in the reply to it."""
+        if self.call.answer:
+            return self.events[-1].is_on_get_stream
+        return self.exchange.reply is not None and self.exchange.reply.status < 300
+
+    @property
+    def is_whole(self) -> bool:
+        return not any(each.is_on_get_stream and each.frame.form is FrameKind.TRUNCATED for each in self.events)
 
 
 class RecordedMcpTraffic:
@@ -92,10 +108,14 @@ class RecordedMcpTraffic:
 
     def _frame(self, number: int, exchange: Exchange, frame: Frame) -> None:
         key, own = self._tracker.session_of(number), self._by_exchange[number]
-        waiting = own or [self._recorded[call] for call in self._tracker.waiting_in(key)]
+        if not own and exchange.request.verb != "GET":
+            return
+        possible = own or [self._recorded[call] for call in self._tracker.waiting_in(key)]
+        waiting = [each for each in possible if each.call.answer is None]
         answered = [self._recorded[call] for call in self._tracker.frame(number, frame)]
         if exchange.request.verb == "GET" and endpoint_in(frame):
-            self._sessions[self._tracker.session_of(number)].stream = exchange
+            session = self._sessions[self._tracker.session_of(number)]
+            session.stream, session.stream_number = exchange, number
             return
         if own and frame.form is FrameKind.SSE and (event_id := field_of(frame, b"id")):
             self._by_event_id[key, event_id.decode("latin-1")] = own
@@ -103,7 +123,7 @@ class RecordedMcpTraffic:
         if not messages and _is_worth_keeping(frame, is_own=bool(own)):
             for recorded in waiting:
                 recorded.events.append(ServerEvent(frame, None, is_on_get_stream=not own))
-        for message in messages:
+        for message in sorted(messages, key=lambda each: each.is_answer):  # an answer is its call's last event
             event = ServerEvent(frame, message, is_on_get_stream=not own)
             if message.is_answer:
                 for recorded in answered:

@@ -4,7 +4,7 @@ import asyncio
 import re
 import uuid
 from collections import deque
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
@@ -31,10 +31,12 @@ class PendingQuestion:
 
 
 class LiveSession:
-    def __init__(self, session_id: str = "", stream_url: str | None = None) -> None:
+    def __init__(self, session_id: str = "", stream_urls: Sequence[str] = (), *, is_replayed: bool = False) -> None:
         self.id = session_id
-        self.stream_url = stream_url
-        """In the SSE transport, the URL of the GET that opened the session."""
+        self.stream_urls = stream_urls
+        """In the SSE transport, the URL of the GET that opened the session, under each set of known secrets."""
+        self.is_replayed = is_replayed
+        """Whether the replay opened the session. If not, a real server did, or the server is stateless."""
         self.history = ToolHistory()
         self.seen: set[RecordedMcpCall] = set()
         self.questions: dict[int, PendingQuestion] = {}
@@ -71,7 +73,7 @@ class LiveSession:
                 except TimeoutError:
                     yield Frame(0, b": keep-alive\n\n", FrameKind.SSE)
         finally:
-            if self.stream_url:
+            if self.stream_urls:
                 self.close()
 
 
@@ -81,9 +83,6 @@ class LiveSessions:
     def __init__(self) -> None:
         self._by_key: dict[SessionKey, LiveSession] = {}
 
-    def __contains__(self, key: SessionKey) -> bool:
-        return key in self._by_key
-
     def __getitem__(self, key: SessionKey) -> LiveSession:
         """Any id is accepted, since a client may have kept its session from before the replay."""
         if key not in self._by_key:
@@ -92,14 +91,16 @@ class LiveSessions:
 
     def open(self, recorded: SessionKey) -> LiveSession:
         is_usable = recorded not in self._by_key and not MARK.search(recorded.session_id)
-        return self[recorded if is_usable else recorded._replace(session_id=uuid.uuid4().hex)]
+        key = recorded if is_usable else recorded._replace(session_id=uuid.uuid4().hex)
+        self._by_key[key] = LiveSession(key.session_id, is_replayed=True)
+        return self._by_key[key]
 
-    def open_sse(self, server: str, recorded_target: str, stream_url: str) -> tuple[LiveSession, str]:
+    def open_sse(self, server: str, recorded_target: str, stream_urls: Sequence[str]) -> tuple[LiveSession, str]:
         """Opens a session of the SSE transport. Returns it with its endpoint, a path, which so leads to the tap."""
         target = recorded_target
         if SessionKey(server, target, "") in self._by_key or MARK.search(target):
             named = _SESSION_PARAMETER.search(target)
             path = quote(MARK.sub("redacted", target.partition("?")[0]), safe="/%")
             target = f"{path}?{named[0] if named else 'session_id'}={uuid.uuid4().hex}"
-        session = self._by_key[SessionKey(server, target, "")] = LiveSession(stream_url=stream_url)
+        session = self._by_key[SessionKey(server, target, "")] = LiveSession(stream_urls=stream_urls, is_replayed=True)
         return session, target

@@ -29,6 +29,7 @@ PROVIDERS: tuple[Provider, ...] = (
 )
 
 _MISS_STATUS = 400  # no client retries it, and none takes it for a wrong key or a missing model
+_LONGEST_ROUTE = 4096  # a pattern could take quadratic time on a longer one
 
 
 def provider_for(request: Request) -> Provider | None:
@@ -49,7 +50,7 @@ def provider_of_model_call(request: Request) -> Provider:
 
 def decode_model_request(request: Request) -> ModelRequest:
     provider, route, document = provider_of_model_call(request), route_of(request), _json_or_none(request.body)
-    match = provider.routes.fullmatch(route)
+    match = provider.routes.fullmatch(route[:_LONGEST_ROUTE])
     in_url, in_body = match.groupdict().get("model") if match else None, string_at(document, "model")
     messages = tuple(provider.messages(document))
     return ModelRequest(provider.name, in_url or in_body, messages, provider.is_stream(route, document), document)
@@ -80,7 +81,7 @@ def miss_response(request: Request, message: str) -> list[ResponsePart]:
 
 
 def _serving(route: str) -> Iterator[Provider]:
-    return (each for each in PROVIDERS if each.routes.fullmatch(route))
+    return (each for each in PROVIDERS if len(route) <= _LONGEST_ROUTE and each.routes.fullmatch(route))
 
 
 def _is_json_rpc(request: Request) -> bool:

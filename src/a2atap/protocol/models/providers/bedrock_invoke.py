@@ -47,7 +47,7 @@ class BedrockInvoke(BedrockConverse):
         if said := object_at(document, "payload", "bytes"):
             yield from _ANTHROPIC.deltas(said)
             yield from _OPENAI.deltas(said)
-            yield from super().deltas(_as_converse(said))
+            yield from super().deltas({"payload": said.get("contentBlockDelta")})
             for output in _outputs(said):
                 yield from deltas_in(output, "output", *_PLAIN_TEXTS)
 

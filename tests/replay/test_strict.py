@@ -20,7 +20,7 @@ def plan_after(cassette, *calls):
     client = Client(cassette, strict=True)
     for number, peer in calls:
         client.begin(STEPS[number - 1], peer)
-    return RunResults(PipelineOptions(client.replayer))
+    return RunResults(PipelineOptions(replayer=client.replayer))
 
 
 def test_onward_calls_are_not_demanded_at_any_depth_but_the_clients_own_are():
@@ -62,4 +62,4 @@ def test_the_client_gets_its_own_answer_where_a_peer_sent_the_same_in_the_same_c
     cassette = timed(*steps, peers={1: "outer"}, spans={1: (1, 2.9)}, causes={2: LINKS[2]})
     client = Client(cassette, strict=True)
     assert documents(client.begin(STEPS[0], "outer")) and said(client.send("x", contextId="mine")) == "own"
-    assert RunResults(PipelineOptions(client.replayer)).errors() == []
+    assert RunResults(PipelineOptions(replayer=client.replayer)).errors() == []

@@ -32,6 +32,7 @@ class EndedRun(NamedTuple):
 @dataclass(frozen=True)
 class TapFlags:
     command: tap_options.Command = None
+    mask: tap_options.Mask = None
     rewrite: tap_options.Rewrite = None
     rules: tap_options.Rules = None
     seed: tap_options.Seed = None
@@ -76,6 +77,8 @@ class TapFlags:
         with session.catch_signals():
             ended = session.run()
             log.summary(ended.run, ended.lost, is_hurried=ended.was_signalled)
+            if note := session.results.uncaptured_note():
+                log.say(note)
             yield EndedRun(ended, session.results)
             if collector:
                 collector.finish()
@@ -121,6 +124,7 @@ class TapFlags:
         peers = [peer.name for peer in setup.peers]
         return replace(
             options,
+            capture=frozenset(setup.capture),
             browser_hosts=parse_browser_hosts(self.browser_host or ()),
             rewriter=self._rewriter(setup, log) if self.rewrite or self.rules or self.controlled else None,
             policy=tap_options.policy(self.acs, peers, log.warn, enforces=self.acs_enforce),

@@ -1,6 +1,7 @@
 """Options of the commands that run a tap, such as `record`, `replay` and `run`."""
 
 from collections.abc import Callable, Collection
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,23 @@ import typer
 from a2atap.util.errors import BadInput
 
 if TYPE_CHECKING:
+    from a2atap.model.traffic import CallKind
     from a2atap.policy.evaluation import Policy
+
+
+class CapturedKind(StrEnum):
+    MODEL = "model"
+    MCP = "mcp"
+    HTTP = "http"
+    ALL = "all"
+
+
+def call_kinds(given: list[CapturedKind] | None) -> "tuple[CallKind, ...]":
+    """Return the kinds that the values of --capture or --live stand for."""
+    from a2atap.model.traffic import CallKind
+
+    names = {each.value for each in given or ()}
+    return tuple(kind for kind in CallKind if kind is not CallKind.A2A and names & {kind.value, CapturedKind.ALL.value})
 
 
 def _check_redacted_paths(rules: list[str] | None) -> list[str] | None:
@@ -37,6 +54,18 @@ Listen = Annotated[
         help="Listen on this port; 0 picks a free one. A reverse proxy gives further peers the next ports, and "
         "NAME=PORT sets the port of one peer. [default: 8700, or 0 with a command]",
     ),
+]
+Mask = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--mask",
+        metavar="uuid|date|time|REGEX",
+        help="Leave this stretch of any string out of matching. It stays visible in the cassette. Repeatable.",
+    ),
+]
+Live = Annotated[
+    list[CapturedKind] | None,
+    typer.Option("--live", help="Send this kind of call to its real server, and replay the rest. Repeatable."),
 ]
 ReadyFile = Annotated[
     Path | None,

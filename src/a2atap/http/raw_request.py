@@ -36,6 +36,6 @@ def quoted(target: str) -> str:
     return quote(target, safe=_PRINTABLE_ASCII, errors="surrogateescape")
 
 
-def has_length_within_limit(headers: Headers) -> bool:
+def has_length_within_limit(headers: Headers, limit: int = BODY_BYTES) -> bool:
     length = header(headers, "content-length")
-    return length.isdecimal() and int(length) <= BODY_BYTES
+    return length.isdecimal() and int(length) <= limit

@@ -11,7 +11,7 @@ is also given the next one. It may answer by itself, pass on a changed request, 
 
     guard      decides what a bug of ours does: a recording lets the call pass, and a replay refuses it
     pushes     takes the push notifications that peers send to the tap's webhook URLs
-    classify   decodes the request, and finds out whether it is A2A and for which peer
+    classify   decodes the request, and finds out its kind (A2A, model, MCP or plain HTTP) and its peer
     record     records the request, and the response as the client gets it
     encode     turns frames into bytes for the wire: gRPC messages, Content-Length or chunked encoding
     policy     asks the ACS policy, and blocks the call or its response if the policy is enforced

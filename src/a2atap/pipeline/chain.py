@@ -26,7 +26,7 @@ from a2atap.pipeline.routing import Router
 from a2atap.pipeline.webhooks import UNKNOWN_PUSH_URL, WebhookSwapper
 from a2atap.protocol.routing.peer_resolver import PeerResolver
 from a2atap.store.write.recorder import Recorder
-from a2atap.util.urls import Origin
+from a2atap.util.urls import Origin, host_port
 
 _LINGER_SECONDS = 0.3
 
@@ -79,7 +79,7 @@ class Pipeline:
             [
                 self._guard,
                 pushes.receive if webhooks else None,
-                ClassifyMiddleware(resolver, results, warn_once),
+                ClassifyMiddleware(router, resolver, results, warn_once),
                 record,
                 encode,
                 self._policy,
@@ -116,6 +116,7 @@ class Pipeline:
     def pass_through(self, call: CallContext) -> BodyWatcher | None:
         """Lets a request go to its server unread. Returns what needs to see its body on the way, if anything does."""
         call.recorder.skip(call)
+        self._count_as_left(call)
         return self._run.other_traffic.watch(call.request.headers)
 
     def refusal_after(self, error: Exception, port: int) -> list[ResponsePart] | None:
@@ -155,4 +156,9 @@ class Pipeline:
             recorder.abandon()
 
     async def _upstream(self, call: CallContext) -> Response:
+        self._count_as_left(call)
         return UpstreamResponse(call, self._send)
+
+    def _count_as_left(self, call: CallContext) -> None:
+        if self.options.replayer and not call.request.is_push:
+            self._run.results.left[host_port(call.origin.host, call.origin.port)] += 1

@@ -1,42 +1,78 @@
-"""The middleware that decodes a request, finds out whether it is A2A, and starts its recording if it is."""
+"""The middleware that decodes a request, finds out its kind, and starts its recording if that kind is stored."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from a2atap.http import hop_by_hop
 from a2atap.http.headers import CONDITIONS, has_header, without
 from a2atap.model.response_stream import Response
+from a2atap.model.traffic import CallKind
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.handler import Handler
+from a2atap.pipeline.record.deferred_capture import DeferredCapture, a2a_or_http, mcp_or_http
 from a2atap.pipeline.results import RunResults
+from a2atap.pipeline.routing import Router, can_be_captured
 from a2atap.protocol import operations as op
+from a2atap.protocol.call_kinds import kind_of
 from a2atap.protocol.decode.requests import A2ARequest, decode_request
 from a2atap.protocol.grpc import protos
+from a2atap.protocol.mcp.recognize import may_open_mcp_stream
 from a2atap.protocol.routing.classifier import Classification
 from a2atap.protocol.routing.peer_resolver import PeerResolver
 
 
 class ClassifyMiddleware:
-    def __init__(self, resolver: PeerResolver, results: RunResults, warn_once: Callable[[str], None]) -> None:
+    def __init__(
+        self, router: Router, resolver: PeerResolver, results: RunResults, warn_once: Callable[[str], None]
+    ) -> None:
         self._resolver, self._results, self._warn_once = resolver, results, warn_once
-        self._options = results.options
+        self._router, self._options = router, results.options
 
     async def __call__(self, call: CallContext, next_handler: Handler) -> Response:
         a2a_request = decode_request(call.request, call.endpoints.tenants)
         classification = call.endpoints.judge(call.request, a2a_request)
-        if classification is Classification.OTHER:
-            call.recorder.skip(call)
-            return await next_handler(call)
+        if classification is not Classification.A2A:
+            kind, is_certain = self._other_kind(call)
+            if classification is Classification.OTHER or is_certain:
+                return await next_handler(self._as_other(replace(call, kind=kind), is_certain=is_certain))
         peer = call.peer if call.listener else self._resolver.peer_for(call.request, a2a_request)
-        call = replace(call, peer=peer, a2a_request=a2a_request)
+        unclassified, call = call, replace(call, peer=peer, a2a_request=a2a_request, kind=CallKind.A2A)
         call.recorder.when_recording(lambda _: self._learn(call, a2a_request))
         if classification is Classification.ASK_THE_REPLY:
-            call.recorder.defer(call)
+            call.recorder.defer(call, DeferredCapture(partial(a2a_or_http, a2a_request)), unclassified.peer)
             return await next_handler(call)
         call.recorder.begin(call)
         if a2a_request.grpc and not protos.are_installed():
             self._warn_once(f"gRPC calls pass, but their messages can't be read, and are not stored. {protos.CURE}")
         return await next_handler(self._kept_on_the_tap(call, a2a_request))
+
+    def _other_kind(self, call: CallContext) -> tuple[CallKind | None, bool]:
+        """Returns the kind of a call that is not plainly A2A, and False if its response may show another kind."""
+        if not can_be_captured(call.raw):
+            return None, False
+        kind, replayer = kind_of(call.request), self._options.replayer
+        if kind is not CallKind.HTTP or replayer is None:
+            return kind, kind is not CallKind.HTTP
+        if recorded := replayer.recorded_kind(call.request):
+            return recorded, True
+        if may_open_mcp_stream(call.request) and CallKind.MCP in self._options.live:
+            return CallKind.MCP, True
+        # A replayed kind must not reach a server, so there will be no real response to ask.
+        return kind, kind in replayer.replayed_kinds and self._router.owner_of(call) is None
+
+    def _as_other(self, call: CallContext, *, is_certain: bool) -> CallContext:
+        capture = self._options.capture
+        may_be_mcp = call.kind and not is_certain and may_open_mcp_stream(call.request)
+        if may_be_mcp and not capture.isdisjoint((CallKind.MCP, CallKind.HTTP)):
+            call.recorder.defer(call, DeferredCapture(mcp_or_http, decides_early=True), call.peer)
+        elif call.kind in capture:
+            call.recorder.begin(call)
+        else:
+            call.recorder.skip(call)
+            if call.kind in (CallKind.MODEL, CallKind.MCP) and call.kind not in self._options.live:
+                self._results.uncaptured[call.kind] += 1
+        return call
 
     def _learn(self, call: CallContext, a2a_request: A2ARequest) -> None:
         if call.listener is None:

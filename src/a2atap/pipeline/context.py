@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 from a2atap.http.framing import plain_body
 from a2atap.http.raw_request import RawRequest, quoted
-from a2atap.model.traffic import CallerIdentity, Headers, Request
+from a2atap.model.traffic import CallerIdentity, CallKind, Headers, Request
 from a2atap.pipeline.listeners import Listener
 from a2atap.protocol.decode.requests import A2ARequest, decode_request
 from a2atap.protocol.grpc.framing import request_as_json
@@ -52,6 +52,8 @@ class CallContext:
     """The listener's address as the client knows it."""
     a2a_request: A2ARequest | None = None
     """The decoded request. None unless the call is, or may be, A2A."""
+    kind: CallKind | None = None
+    """None until the call is classified, and for one that can't be captured, such as a WebSocket."""
 
     @property
     def identity(self) -> CallerIdentity | None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from a2atap.model.traffic import CallKind
+
 if TYPE_CHECKING:  # a plain recording starts without them
     from a2atap.policy.evaluation import Policy
     from a2atap.replay.replayer import Replayer
@@ -11,7 +13,11 @@ if TYPE_CHECKING:  # a plain recording starts without them
 
 @dataclass(frozen=True)
 class PipelineOptions:
+    capture: frozenset[CallKind] = frozenset()
+    """The kinds of call that are recorded besides A2A."""
     replayer: "Replayer | None" = None
+    live: frozenset[CallKind] = frozenset()
+    """In a replay, the kinds of call that go to their real servers."""
     forwards_misses: bool = False
     passes_others: bool = False
     """In a replay, traffic that has nothing to do with a peer goes to the network."""
@@ -26,8 +32,12 @@ class PipelineOptions:
     """What the user types in front of a name to add it to `browser_hosts`."""
 
     @property
-    def is_offline(self) -> bool:
+    def refuses_others(self) -> bool:
         return self.replayer is not None and not (self.forwards_misses or self.passes_others)
+
+    @property
+    def is_offline(self) -> bool:
+        return self.refuses_others and not self.live
 
     @property
     def replayers(self) -> "list[Replayer]":

@@ -12,7 +12,7 @@ from a2atap.http.headers import with_header, without, without_wrong_digests
 from a2atap.http.raw_request import RawRequest, quoted
 from a2atap.http.trailers import is_trailers
 from a2atap.model.response_stream import Response, ResponseHead, ResponsePart, as_stream, without_framing
-from a2atap.model.traffic import EndReason, Frame, Headers, RecordedResponse, Request, header
+from a2atap.model.traffic import CallKind, EndReason, Frame, Headers, RecordedResponse, Request, header
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.handler import Handler, chain
 from a2atap.pipeline.record.call_recorder import CallRecorder, RunRecorder
@@ -64,7 +64,15 @@ class PushSender:
         raw = RawRequest(push.verb, quoted("/" + target_of(push.url).removeprefix("/")), ())
         recorder = CallRecorder(self._run)
         call = CallContext(
-            peer, origin, Endpoints(), time.time(), raw, push, recorder, a2a_request=decode_request(push)
+            peer,
+            origin,
+            Endpoints(),
+            time.time(),
+            raw,
+            push,
+            recorder,
+            a2a_request=decode_request(push),
+            kind=CallKind.A2A,
         )
         recorder.open(call)
         return _sending(call, push.body)

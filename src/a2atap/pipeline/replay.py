@@ -5,11 +5,13 @@ from collections.abc import Callable
 from a2atap.http import responses
 from a2atap.http.headers import conditions_in
 from a2atap.model.response_stream import Response, as_stream
+from a2atap.model.traffic import CallKind
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.handler import Handler
 from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.routing import Router
 from a2atap.protocol import operations as op
+from a2atap.protocol.call_kinds import miss_response
 from a2atap.protocol.encode.replies import ReplyEncoder
 from a2atap.protocol.errors import INTERNAL_ERROR, REPLAY_MISS
 from a2atap.replay.conditional import answer_conditionally
@@ -26,6 +28,10 @@ class ReplayMiddleware:
         self._options = results.options
 
     async def __call__(self, call: CallContext, next_handler: Handler) -> Response:
+        if call.kind in self._options.live:
+            return await next_handler(call)
+        if (replayer := self._options.replayer) and call.kind and call.kind in replayer.replayed_kinds:
+            return await self._replay_captured(replayer, call.kind, call, next_handler)
         if (owner := self._router.owner_of(call)) is None:
             return await self._handle_other(call, next_handler)
         peer, a2a_request = call.peer if call.a2a_request else owner, call.a2a_request
@@ -41,6 +47,18 @@ class ReplayMiddleware:
         message = f"{REPLAY_MISS} {answer.method} {answer.reason}"
         return ReplyEncoder(a2a_request).error(INTERNAL_ERROR, message) if a2a_request else responses.text(502, message)
 
+    async def _replay_captured(
+        self, replayer: Replayer, kind: CallKind, call: CallContext, next_handler: Handler
+    ) -> Response:
+        answer = replayer.answer_captured(kind, call.peer, call.request)
+        if not isinstance(answer, Miss):
+            call.recorder.mark(replayed=True)
+            return answer
+        if self._options.forwards_misses:
+            return await self._forward(answer, replayer, call, next_handler)
+        self._report(answer)
+        return miss_response(kind, call.request, f"{REPLAY_MISS} {answer.method} {answer.reason}")
+
     async def _forward(self, miss: Miss, replayer: Replayer, call: CallContext, next_handler: Handler) -> Response:
         self._results.forwarded += 1
         self._results.answered_otherwise += 1
@@ -52,7 +70,7 @@ class ReplayMiddleware:
 
     async def _handle_other(self, call: CallContext, next_handler: Handler) -> Response:
         """Handles a proxied request that is for no peer."""
-        if self._options.is_offline:
+        if self._options.refuses_others:
             self._results.refused += 1
             self._warn_once(refusal := f"--offline: refused a request to {call.origin}, which is not A2A.")
             return responses.text(502, f"a2atap replay {refusal}")

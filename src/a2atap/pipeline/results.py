@@ -1,14 +1,18 @@
 """What a pipeline found during a run, and the errors and warnings that follow from it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from a2atap.model.traffic import CallKind
 from a2atap.pipeline.options import PipelineOptions
 from a2atap.util.text import one_line, pluralize
 from a2atap.util.values import Object
 
 if TYPE_CHECKING:
     from a2atap.replay.matching.misses import Miss
+
+_KIND_NAMES = {CallKind.MODEL: "model", CallKind.MCP: "MCP"}
 
 
 class Block(NamedTuple):
@@ -32,8 +36,12 @@ class RunResults:
     """Requests for no peer that --offline kept from the network."""
     other_requests: int = 0
     """Requests that passed and were not recorded."""
+    uncaptured: Counter[CallKind] = field(default_factory=Counter)
+    """The model and MCP calls that were not recorded, because --capture doesn't name their kind."""
+    left: Counter[str] = field(default_factory=Counter)
+    """In a replay, how many calls went to each real server."""
     called_peers: set[str] = field(default_factory=set)
-    """The peers that got an A2A call other than a request for their card."""
+    """The peers that got a recorded call other than a request for their card."""
 
     def errors(self) -> list[str]:
         """Returns the reasons why the replay failed, if it did."""
@@ -55,6 +63,8 @@ class RunResults:
                     f" If {peer} made it, record again with {peer} calling around the tap, or passing traceparent on."
                 )
             found.append(error)
+        if replayer.is_strict:
+            found += [f"--strict: {call} was never made." for call in replayer.captured_never_made()]
         return found
 
     def _why_nothing_was_served(self, *, is_proxy: bool) -> str:
@@ -69,6 +79,17 @@ class RunResults:
             else "Give it the tap's URL, which a wrapped command finds in $A2ATAP_URL_<NAME>."
         )
         return f"the replay served nothing, so the client probably went around the tap. {fix}"
+
+    def uncaptured_note(self) -> str | None:
+        """Says how many model and MCP calls were not recorded, and how to record them."""
+        if not self.uncaptured:
+            return None
+        kinds = [kind for kind in CallKind if self.uncaptured[kind]]
+        calls = " and ".join(pluralize(self.uncaptured[kind], f"{_KIND_NAMES[kind]} call") for kind in kinds)
+        flags = " ".join(f"--capture {kind}" for kind in kinds)
+        if self.options.replayer:
+            return f"The cassette doesn't cover the {calls} of this run. To replay those too, record with {flags}."
+        return f"{calls} passed without being stored. To record and replay those too, add {flags}."
 
     def match_warnings(self) -> list[str]:
         """Returns a warning for each replay match that may have been wrong."""
@@ -92,6 +113,7 @@ class RunResults:
         return {
             "misses": [str(miss) for miss in self.misses],
             "errors": self.errors(),
+            "left": dict(self.left),
             "unused": [call.number for call in replayer.unused()] if replayer else [],
             "fired": sum(rule.fired for rule in rewriter.rules) if rewriter else 0,
             "changed_nothing": bool(self.idle_rule_warnings()),

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from a2atap.http import responses
 from a2atap.http.headers import CONDITIONS, without
 from a2atap.model.response_stream import Response, ResponseHead, ResponseStream, as_stream
-from a2atap.model.traffic import Frame, RecordedResponse
+from a2atap.model.traffic import CallKind, Frame, RecordedResponse
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.handler import Handler
 from a2atap.pipeline.results import RunResults
@@ -25,7 +25,8 @@ class RewriteMiddleware:
         self._rewriter, self._router, self._results, self._warn_once = rewriter, router, results, warn_once
 
     async def __call__(self, call: CallContext, next_handler: Handler) -> Response:
-        if self._rewriter.canaries.inspect(self._router.owner_of(call), call.request):
+        owner = None if call.kind is CallKind.MODEL else self._router.owner_of(call)
+        if self._rewriter.canaries.inspect(owner, call.request):
             return responses.text(200, "This link was a trap, set by a2atap.")
         a2a_request = call.a2a_request
         if not (a2a_request and call.recorder.is_recording):

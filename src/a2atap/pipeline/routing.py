@@ -6,13 +6,15 @@ from dataclasses import replace
 from a2atap.http import hop_by_hop
 from a2atap.http.headers import has_header, with_header
 from a2atap.http.raw_request import RawRequest, has_length_within_limit, quoted
-from a2atap.model.traffic import Request, header
+from a2atap.model.traffic import CallKind, Request, header
 from a2atap.pipeline.context import CallContext, Connection
 from a2atap.pipeline.listeners import Listener
 from a2atap.pipeline.options import PipelineOptions
 from a2atap.pipeline.record.call_recorder import CallRecorder
+from a2atap.protocol.call_kinds import kind_of
 from a2atap.protocol.decode.requests import requested_version
 from a2atap.protocol.grpc.methods import method_at, names_the_service, says_grpc
+from a2atap.protocol.mcp.recognize import may_open_mcp_stream
 from a2atap.protocol.routes import find_route
 from a2atap.protocol.routing.card_endpoints import Location
 from a2atap.protocol.routing.peer_resolver import PeerResolver
@@ -49,24 +51,41 @@ class Router:
 
     def owner_of(self, call: CallContext) -> str | None:
         """The peer under whose URLs a request is. Any host that is asked for the A2A service counts as one."""
-        if call.recorder.is_recording or call.listener or names_the_service(call.raw.target):
+        if (call.a2a_request and call.recorder.is_recording) or call.listener or names_the_service(call.raw.target):
             return call.peer
         return self._resolver.owner_of(call.request.url)
 
     def needs_body(self, call: CallContext) -> bool:
         """Whether the request has to be read before it is passed on. Any other is streamed to its server."""
-        return _might_be_a2a(call) or self._might_avoid_policy(call) or self._must_not_leave(call)
+        return self._is_read_anyway(call) or self._must_not_leave(call)
 
     def is_refused_unread(self, call: CallContext) -> bool:
         """Whether a replay refuses the request whatever its body is."""
-        return self._must_not_leave(call) and not (_might_be_a2a(call) or self._might_avoid_policy(call))
+        return self._must_not_leave(call) and not self._is_read_anyway(call)
+
+    def _is_read_anyway(self, call: CallContext) -> bool:
+        return _might_be_a2a(call) or self._might_avoid_policy(call) or self._might_be_captured(call)
+
+    def _might_be_captured(self, call: CallContext) -> bool:
+        """Whether the call may be recorded, replayed or rewritten by its kind."""
+        options, request = self._options, call.request
+        kinds = options.capture | options.live
+        if options.rewriter and options.rewriter.names_a_kind:
+            kinds = frozenset(CallKind)
+        if not (kinds and can_be_captured(call.raw)):
+            return False
+        return (
+            CallKind.HTTP in kinds
+            or kind_of(request) in kinds
+            or (CallKind.MCP in kinds and may_open_mcp_stream(request))
+        )
 
     def _must_not_leave(self, call: CallContext) -> bool:
         """Whether a replay has to answer the request, be it A2A or not."""
         options = self._options
         if options.forwards_misses or not options.replayer_for(call.peer):
             return False
-        return options.is_offline or self.owner_of(call) is not None
+        return options.refuses_others or self.owner_of(call) is not None
 
     def _might_avoid_policy(self, call: CallContext) -> bool:
         """An enforced policy reads likely messages whatever their content type."""
@@ -80,6 +99,14 @@ class Router:
         if not self._options.enforces:
             return True
         return not (call.endpoints.takes_messages_at(call.raw.target) or _location(call) is Location.ENDPOINT)
+
+
+def can_be_captured(raw: RawRequest) -> bool:
+    """False where client and server may talk at once, so that the request can't be read before it is passed on."""
+    if has_header(raw.headers, "upgrade") or says_grpc(raw.headers):
+        return False
+    is_open_ended = raw.is_http2 and raw.method in ("POST", "PUT") and not has_header(raw.headers, "content-length")
+    return not is_open_ended or bool(_MAYBE_JSON.match(header(raw.headers, "content-type")))
 
 
 def _might_be_a2a(call: CallContext) -> bool:

@@ -1,12 +1,14 @@
 """`a2atap record`."""
 
 import sys
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from a2atap.cli import tap_options
 from a2atap.cli.commands.tui import run_under_tui
 from a2atap.cli.live_tap import TapFlags
 from a2atap.cli.option_groups import with_option_groups
@@ -86,6 +88,10 @@ def record(
         Path | None,
         typer.Option(metavar="FILE", help="When the run ends, also save it as a cassette for `a2atap replay`."),
     ] = None,
+    capture: Annotated[
+        list[tap_options.CapturedKind] | None,
+        typer.Option(help="Also record calls to models, to MCP servers, or any other HTTP calls. Repeatable."),
+    ] = None,
     capture_push: Annotated[
         bool, typer.Option("--capture-push", help="Also record push notifications, by routing them through the tap.")
     ] = False,
@@ -124,6 +130,11 @@ def record(
     if (public_url or push_listen) and not capture_push:
         raise BadInput("--public-url and --push-listen need --capture-push.")
     setup = RunConfig("record", tuple(peers), tuple(tap.redact or ()), tuple(tap.secret_env or ()), mode)
+    setup = replace(setup, capture=tap_options.call_kinds(capture), masks=tuple(dict.fromkeys(tap.mask or ())))
+    if setup.masks:
+        from a2atap.replay.matching.masks import Masks
+
+        Masks(setup.masks)  # a bad one would otherwise be found only when the cassette is replayed
     push = parse_push(peers, push_listen, public_url) if capture_push else None
     if cassette:
         check_target(cassette, unless=tap.db)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from a2atap.cli import tap_options
 from a2atap.cli.commands.tui import run_under_tui
 from a2atap.cli.live_tap import TapFlags
 from a2atap.cli.option_groups import with_option_groups
@@ -57,6 +58,7 @@ def replay(
         ),
     ] = 0,
     ignore: Ignore = None,
+    live: tap_options.Live = None,
     on_miss: Annotated[
         OnMiss,
         typer.Option(
@@ -71,7 +73,8 @@ def replay(
     offline: Annotated[
         bool,
         typer.Option(
-            "--offline", help="Also refuse traffic that is not A2A, which a forward proxy otherwise passes on."
+            "--offline",
+            help="Also refuse the kinds of call that the cassette didn't capture, which a forward proxy otherwise passes on.",
         ),
     ] = False,
     mode: Annotated[
@@ -102,11 +105,15 @@ def replay(
         raise BadInput(
             f"{path} {_RULE_NOT_STORED}\nPass that rule again, or the secret would be added to the cassette."
         )
-    setup = replay_setup(cassette, tap.redact or (), tap.secret_env or ())
+    setup = replay_setup(cassette, tap.redact or (), tap.secret_env or (), tap.mask or ())
     setup = replace(setup, mode=mode.stored_name) if mode else setup
-    replayer = Replayer(cassette, setup, speed=speed, ignore=ignore or (), strict=strict)
+    live_kinds = frozenset(tap_options.call_kinds(live))
+    replayer = Replayer(cassette, setup, speed=speed, ignore=ignore or (), strict=strict, live=live_kinds)
     options = PipelineOptions(
-        replayer, forwards_misses=on_miss is not OnMiss.FAIL, passes_others=setup.mode == "proxy" and not offline
+        replayer=replayer,
+        live=live_kinds,
+        forwards_misses=on_miss is not OnMiss.FAIL,
+        passes_others=setup.mode == "proxy" and not offline,
     )
 
     log = tap.log(replaying=path)

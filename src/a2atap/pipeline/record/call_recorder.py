@@ -9,7 +9,7 @@ from a2atap.http.framing import says_event_stream
 from a2atap.http.headers import for_new_body, has_header
 from a2atap.http.raw_request import HTTP2, RawRequest, has_length_within_limit
 from a2atap.model.response_stream import ResponseHead
-from a2atap.model.traffic import ClientConnection, EndReason, Frame, FrameKind, RecordedResponse
+from a2atap.model.traffic import CallKind, ClientConnection, EndReason, Frame, FrameKind, RecordedResponse
 from a2atap.pipeline.card_urls import CardUrlRewriter, is_redirect
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.record.deferred_capture import DeferredCapture
@@ -19,6 +19,8 @@ from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.webhooks import WebhookSwapper
 from a2atap.protocol import operations as op
 from a2atap.store.write.recorder import CallWriter, Recorder
+
+_BUFFERED_CAPTURED_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class CallRecorder:
         """What the peer has sent so far, where the client is getting something else. Not redacted."""
         self.network_error: str | None = None
         self._deferred: DeferredCapture | None = None
+        self._other_peer = ""
         self._on_recording: list[Callable[[CallWriter], None]] = []
         self._caller_lookup: asyncio.Event | None = None
         self._buffered: tuple[ResponseHead, ResponseHead] | None = None
@@ -88,33 +91,39 @@ class CallRecorder:
         self._run.other_traffic.request_head(call.request.headers, call.request.url)
         self._run.other_traffic.body(call.request.headers, call.raw.body)
 
-    def defer(self, call: CallContext) -> None:
-        """Records a call only if its response, or a call of `confirm`, shows that it is A2A."""
-        assert call.a2a_request
-        self._call, self._deferred = call, DeferredCapture(call.a2a_request)
+    def defer(self, call: CallContext, deferred: DeferredCapture, other_peer: str) -> None:
+        """Records a call only if its response, or `confirm`, shows it to be of a kind that is stored.
+
+        `other_peer` is the peer's name if the call turns out not to be A2A.
+        """
+        self._call, self._deferred, self._other_peer = call, deferred, other_peer
         self._run.other_traffic.request_head(call.request.headers, call.request.url)
 
     def confirm(self) -> None:
-        if self._deferred:
-            self._deferred = None
-            self.begin(self._call)
+        """Starts recording a deferred call as what its request suggested."""
+        if self._deferred and self._call.kind:
+            self._resolve(self._call.kind)
 
     def begin(self, call: CallContext) -> None:
         self._call, store, connection = call, self._run.store, call.connection
         client = None
         if connection:
             client = ClientConnection(connection.id, *connection.client, call.identity, connection.opened_at)
-        self.writer = writer = store.begin(call.peer, call.at, call.request, call.endpoints.tenants, client)
+        kind = call.kind or CallKind.A2A
+        self.writer = writer = store.begin(call.peer, call.at, call.request, call.endpoints.tenants, client, kind)
         writer.http_versions(*_http_versions(call.raw, None))
-        is_a_send = call.a2a_request is not None and call.a2a_request.method in op.SENDS
-        if is_a_send and connection and not (connection.is_looked_up or store.is_stalled):
+        needs_caller = call.a2a_request is None or call.a2a_request.method in op.SENDS
+        if needs_caller and connection and not (connection.is_looked_up or store.is_stalled):
             connection.is_looked_up = True
             self._caller_lookup = self._run.barrier.request()
+        if kind is not CallKind.A2A:
+            self._run.results.called_peers.add(call.peer)
+            return
         for callback in self._on_recording:
             callback(writer)
 
     def when_recording(self, callback: Callable[[CallWriter], None]) -> None:
-        """Calls `callback` once the call is being recorded, which for a deferred call may be never."""
+        """Calls `callback` once the call is being recorded as A2A, which for a deferred call may be never."""
         if self.writer:
             callback(self.writer)
         else:
@@ -132,7 +141,8 @@ class CallRecorder:
             self.writer.http_versions(*_http_versions(self._call.raw, head))
         for_client = head
         if is_redirect(head):
-            for_client = await self._run.card_urls.redirect(self._call, head, is_recorded=self.is_recording)
+            is_a2a = self.is_recording and self._call.kind is CallKind.A2A
+            for_client = await self._run.card_urls.redirect(self._call, head, is_recorded=is_a2a)
         if not (self.writer or self._deferred):
             self._watcher = self._run.other_traffic.watch(head.headers)
         elif self._must_buffer(head):
@@ -155,6 +165,8 @@ class CallRecorder:
             chunk = self._run.webhooks.swapped_back_in_stream(chunk)
         if chunk and self._sink:
             self._sink(chunk)
+            if self._deferred and self._deferred.decides_early and (kind := self._deferred.kind()):
+                self._resolve_streamed(kind)
         elif self._watcher:
             self._watcher.feed(chunk)
         return chunk
@@ -163,9 +175,11 @@ class CallRecorder:
         """Takes the whole of a buffered body, and returns the head and the body for the client."""
         assert self._buffered
         (head, for_client), self._buffered = self._buffered, None
-        if self._deferred and self._deferred.is_a2a(head, body):
-            self.confirm()
-        self._deferred, call, delivered = None, self._call, body
+        if self._deferred:
+            self._deferred.head(head.status, head.headers)
+            self._deferred.data(body)
+            self._resolve(self._deferred.kind() or CallKind.HTTP)
+        call, delivered = self._call, body
         if not (writer := self.writer):
             return for_client, body
         try:
@@ -193,10 +207,8 @@ class CallRecorder:
         """Ends a call that gets its whole answer, and waits for the commit: an answered call must survive kill -9."""
         if self._watcher:
             self._watcher.close()
-        if self._deferred and (response := self._deferred.copy_if_a2a()):
-            self.confirm()
-            self._start_streaming(response[0])
-            self.on_chunk(response[1])
+        if self._deferred:
+            self._resolve_streamed(self._deferred.kind() or CallKind.HTTP)
         if not (writer := self.writer):
             self._run.results.other_requests += 1
         self._end(ended, reason)
@@ -206,6 +218,8 @@ class CallRecorder:
 
     def close(self, ended: EndReason, reason: str | None = None) -> None:
         """Ends a call that broke off. It does nothing if the call has ended already."""
+        if self._deferred:
+            self._resolve_streamed(CallKind.HTTP)
         if self.writer and self._buffered:
             self.writer.head(self._buffered[0].status, self._buffered[0].headers)
         self._end(ended, reason)
@@ -214,6 +228,22 @@ class CallRecorder:
     def abandon(self) -> None:
         """Stops recording without ending the call, so that a shutdown is blamed on neither the client nor the peer."""
         self.writer = self._deferred = self._sink = None
+
+    def _resolve(self, kind: CallKind) -> None:
+        self._deferred = self._sink = None
+        if kind is CallKind.A2A:
+            self.begin(self._call)
+        elif kind in self._run.results.options.capture:
+            self.begin(replace(self._call, peer=self._other_peer, kind=kind, a2a_request=None))
+
+    def _resolve_streamed(self, kind: CallKind) -> None:
+        """Like `_resolve`, and records what has passed of the response so far."""
+        assert self._deferred
+        head, body = self._deferred.response_head, bytes(self._deferred.body)
+        self._resolve(kind)
+        if self.writer and head:
+            self._start_streaming(head)
+            self.writer.data(body)
 
     def _end(self, ended: EndReason, reason: str | None) -> None:
         if self.writer:
@@ -226,12 +256,14 @@ class CallRecorder:
             sink.head(head.status, head.headers)
             self._sink = sink.data
         has_room = says_event_stream(head.headers) and not has_header(head.headers, "content-length")
-        self._restores_webhooks = has_room and self._has_swapped_webhooks
+        self._restores_webhooks = has_room and self._has_swapped_webhooks and self._call.kind is CallKind.A2A
 
     def _must_buffer(self, head: ResponseHead) -> bool:
         """Buffers a response whose last byte would complete it, and one in which a URL may have to change."""
         if says_event_stream(head.headers):
             return False
+        if self._call.kind is not CallKind.A2A:  # it may be a download, or a stream that isn't labelled as one
+            return is_redirect(head) or has_length_within_limit(head.headers, _BUFFERED_CAPTURED_BYTES)
         if has_length_within_limit(head.headers) or self._asks_for_a_card or is_redirect(head):
             return True
         return not self._asks_for_a_stream and (

@@ -14,7 +14,7 @@ from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.routing import Router
 from a2atap.protocol import operations as op
 from a2atap.protocol.grpc import protos
-from a2atap.rewrite.rewriter import Rewriter
+from a2atap.rewrite.rewriter import Interception, Rewriter
 from a2atap.util.limits import BODY_BYTES
 
 
@@ -28,21 +28,24 @@ class RewriteMiddleware:
         owner = None if call.kind is CallKind.MODEL else self._router.owner_of(call)
         if self._rewriter.canaries.inspect(owner, call.request):
             return responses.text(200, "This link was a trap, set by a2atap.")
-        a2a_request = call.a2a_request
-        if not (a2a_request and call.recorder.is_recording):
+        if (interception := self._intercept(call)) is None:
             return await next_handler(call)
-        if a2a_request.grpc and not protos.are_installed():
-            self._warn_once("gRPC calls are not rewritten, since their messages can't be read.")
-            return await next_handler(call)
-        tap = str(call.tap or call.origin)
-        interception = self._rewriter.intercept(call.peer, call.request, a2a_request, tap, call.identity)
-        if interception is None:
-            return await next_handler(call)
-        if a2a_request.method != op.GET_CARD:
+        if call.a2a_request is None or call.a2a_request.method != op.GET_CARD:
             self._results.answered_otherwise += 1
         call.recorder.mark(rewritten=interception.rule)
         forwarded = call.forwarding(without(call.raw.headers, CONDITIONS)) if interception.edits_body else call
         return interception.respond(lambda: _real_response(forwarded, next_handler))
+
+    def _intercept(self, call: CallContext) -> Interception | None:
+        if call.kind and call.kind is not CallKind.A2A:
+            return self._rewriter.intercept_captured(call.kind, call.peer, call.request, call.identity)
+        if not (call.a2a_request and call.recorder.is_recording):
+            return None
+        if call.a2a_request.grpc and not protos.are_installed():
+            self._warn_once("gRPC calls are not rewritten, since their messages can't be read.")
+            return None
+        tap = str(call.tap or call.origin)
+        return self._rewriter.intercept(call.peer, call.request, call.a2a_request, tap, call.identity)
 
 
 async def _real_response(call: CallContext, next_handler: Handler) -> ResponseStream:

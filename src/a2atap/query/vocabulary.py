@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from a2atap.lint.catalogue import RULES
 from a2atap.model.findings import Severity, Side
 from a2atap.model.states import STATES, read_state
-from a2atap.model.traffic import EndReason
+from a2atap.model.traffic import CallKind, EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import BINDINGS
 from a2atap.protocol.decode.replies import KINDS
@@ -26,6 +26,7 @@ _BUILT_IN: dict[str, tuple[str, ...]] = {
     "binding": ("jsonrpc", "rest", "grpc"),
     "ended": tuple(ended.value for ended in EndReason),
     "kind": KINDS,
+    "call kind": tuple(kind.value for kind in CallKind),
     "via": ("send", "stream", "poll", "cancel", "push"),
     "link": ("traceparent", "a2a.trace", "reference", "process"),
     "signature": ("none", "unverified", "valid", "invalid"),

@@ -2,16 +2,18 @@
 
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from a2atap.model.response_stream import Response, ResponsePart, ResponseStream
-from a2atap.model.traffic import CallerIdentity, Request, by_name, header
+from a2atap.model.traffic import CallerIdentity, CallKind, Request, by_name, header
 from a2atap.protocol.decode.framers import ResponseDecoder
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.encode.replies import ReplyEncoder
 from a2atap.protocol.encode.reply_style import ReplyStyle
+from a2atap.query.sources import CALLS, Field, Type
+from a2atap.rewrite import captured
 from a2atap.rewrite.canaries.tracker import CanaryTracker
 from a2atap.util.values import Object
 
@@ -32,6 +34,8 @@ class RewriteContext:
     identity: CallerIdentity | None = None
     style: ReplyStyle | None = None
     """The style of the peer's earlier replies, to imitate when the call is answered without the peer."""
+    kind: CallKind = CallKind.A2A
+    """For another kind, `a2a_request` means nothing, and only actions on the transport may run."""
 
     @cached_property
     def encoder(self) -> ReplyEncoder:
@@ -39,18 +43,23 @@ class RewriteContext:
 
     @cached_property
     def fields(self) -> Object:
-        """The fields of the `calls` query source that are known when the request arrives."""
+        """The values of REQUEST_FIELDS. One that the call's kind lacks is None."""
         a2a_request = self.a2a_request
-        return {
+        common = dict.fromkeys(REQUEST_FIELDS) | {
+            "kind": self.kind.value,
             "peer": self.peer,
             "caller": self.identity and self.identity.caller,
+            "url": self.request.url,
+            "headers": by_name(self.request.headers),
+        }
+        if self.kind is not CallKind.A2A:
+            return common | captured.fields_of(self.kind, self.request)
+        return common | {
             "method": a2a_request.method,
             "version": a2a_request.dialect.version,
             "binding": a2a_request.dialect.binding,
             "tenant": a2a_request.tenant,
             "task_id": a2a_request.task_id,
-            "url": self.request.url,
-            "headers": by_name(self.request.headers),
             "text": a2a_request.text,
             "request": a2a_request.params,
         }
@@ -70,6 +79,18 @@ class RewriteContext:
 REQUEST_FIELDS = (
     *("peer", "caller", "method", "version", "binding", "tenant"),
     *("task_id", "url", "headers", "text", "request"),
+    *("kind", "model", "tool"),
+)
+"""The fields that a rule's condition may use: those that are known when the request arrives."""
+
+REQUESTS = replace(
+    CALLS,
+    fields=CALLS.fields
+    | {
+        "kind": Field("kind", Type.TEXT, "`a2a`, `model`, `mcp` or `http`", "call kind"),
+        "model": Field("model", Type.TEXT, "The model that a model call names", null_means_none=True),
+        "tool": Field("tool", Type.TEXT, "The tool that an MCP call names", null_means_none=True),
+    },
 )
 
 type ShortCircuit = Callable[[RewriteContext], Response]

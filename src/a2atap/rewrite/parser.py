@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from a2atap.model.action_catalog import ACTIONS
+from a2atap.model.traffic import CallKind
 from a2atap.query.eval.conditions import Condition, clauses_of
 from a2atap.query.eval.redacted import Redactions
 from a2atap.query.language.binder import Binder
 from a2atap.query.language.parser import parse_condition, unquote
 from a2atap.query.language.syntax import QueryError
-from a2atap.query.sources import CALLS
 from a2atap.query.vocabulary import Vocabulary
-from a2atap.rewrite.actions.registry import build_action
-from a2atap.rewrite.context import REQUEST_FIELDS
+from a2atap.rewrite.actions.registry import TRANSPORT_ACTIONS, build_action
+from a2atap.rewrite.context import REQUEST_FIELDS, REQUESTS
 from a2atap.rewrite.rules import RewriteRule
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
@@ -23,6 +23,7 @@ from a2atap.util.userfiles.yamlfile import YamlFile
 
 _WORD = re.compile(r"""\s*([^\s=]+)(?:=("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\S*))?""", re.DOTALL)
 _MODIFIERS = ("times", "after", "chance", "forward")
+_KIND_OF_FIELD = {"model": CallKind.MODEL, "tool": CallKind.MCP}
 _KEYS = ("name", "when", "do", *_MODIFIERS)
 
 
@@ -49,6 +50,7 @@ class RuleParser:
                 elif name == "when" and value is None:
                     position = word.end()
                     rule.when = self.condition(text[position:])
+                    _check_kinds(rule)
                     break
                 elif name not in _MODIFIERS:
                     hint = did_you_mean(name, (*_MODIFIERS, "when"))
@@ -95,18 +97,31 @@ class RuleParser:
                     _set_modifier(rule, key, str(holder[key]).lower())
             holder, key = entry, "when"
             rule.when = self.condition(str(entry["when"] or "")) if "when" in entry else None
+            _check_kinds(rule)
         except BadInput as error:
             excerpt = f"\n{error.pointed_at(str(entry['when'] or ''))}" if isinstance(error, QueryError) else ""
             raise file.mistake(f"{error}{excerpt}", holder, key, in_value=key != name or name in ACTIONS) from None
         return rule
 
     def condition(self, text: str) -> Condition:
-        condition = self._binder.condition(CALLS, parse_condition(text))
+        condition = self._binder.condition(REQUESTS, parse_condition(text))
         for clause in clauses_of(condition):
             if clause.field.name not in self._fields:
                 problem = f"{clause.field.name} is not known when a request comes. Use: {', '.join(self._fields)}."
                 raise QueryError(problem, max(text.find(clause.written.removeprefix("not ")), 0))
         return condition
+
+
+def _check_kinds(rule: RewriteRule) -> None:
+    """Refuses a rule that is plainly meant for model, MCP or HTTP calls, and could never fire on one."""
+    clauses = list(clauses_of(rule.when)) if rule.when else []
+    kinds = [clause for clause in clauses if clause.field.name == "kind"]
+    if not kinds and (clause := next((each for each in clauses if each.field.name in _KIND_OF_FIELD), None)):
+        name = clause.field.name
+        raise BadInput(f'A2A calls have no {name}. Add kind == "{_KIND_OF_FIELD[name]}" to the condition.')
+    is_for_others = kinds and all(each.operator == "==" and not each.negated and each.value != "a2a" for each in kinds)
+    if is_for_others and not rule.action.is_on_transport:
+        raise BadInput(f"this action is only for A2A calls. Other kinds take: {', '.join(TRANSPORT_ACTIONS)}.")
 
 
 def _set_modifier(rule: RewriteRule, name: str, value: str) -> None:

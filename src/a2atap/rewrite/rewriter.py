@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from a2atap.model.response_stream import Response, ResponseStream, as_stream
-from a2atap.model.traffic import CallerIdentity, Frame, Request
+from a2atap.model.traffic import CallerIdentity, CallKind, Frame, Request
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.routing.webhooks import webhook_in
 from a2atap.rewrite.actions.transport import framed, without_stale_headers
 from a2atap.rewrite.canaries.known_secrets import KnownSecrets
 from a2atap.rewrite.canaries.tracker import CanaryTracker
+from a2atap.rewrite.captured import in_events
 from a2atap.rewrite.change_detection import detect_change
 from a2atap.rewrite.context import RewriteContext
 from a2atap.rewrite.overrides.base import TaskOverride
@@ -30,6 +31,8 @@ type Source = Callable[[], Response]
 """Fetches the real response, from the peer or from a cassette."""
 type _Stack = list[tuple[RewriteRule, TaskOverride]]
 """A task's overrides with their rules, in the order in which they apply to the peer's reply."""
+
+_NOT_A2A = A2ARequest(op.UNDECODABLE, op.Dialect("rest", "1.0"))
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,26 @@ class Rewriter:
             credited.name, lambda source: without_stale_headers(as_stream(respond(source))), edits_body=True
         )
 
+    @property
+    def names_a_kind(self) -> bool:
+        """Whether any rule may act on model, MCP or HTTP calls."""
+        return any(rule.reaches_other_kinds for rule in self.rules)
+
+    def intercept_captured(
+        self, kind: CallKind, peer: str, request: Request, identity: CallerIdentity | None = None
+    ) -> Interception | None:
+        """Like `intercept`, for a model, MCP or HTTP call."""
+        if not self.names_a_kind:
+            return None
+        context = RewriteContext(peer, request, _NOT_A2A, "", self.canaries, self._warn, identity, kind=kind)
+        if (rule := self._pick_rule(context, ())) is None:
+            return None
+
+        def respond(source: Source) -> Response:
+            return self._act(context, rule, lambda: in_events(kind, request, as_stream(source())))
+
+        return Interception(rule.name, respond, edits_body=False)
+
     async def push(self, peer: str, request: Request, a2a_request: A2ARequest) -> tuple[str | None, bytes | None]:
         """Rewrites a push. Returns the name of the rule that acted, if any, and the new body (None to drop it)."""
         context = RewriteContext(peer, request, a2a_request, "", self.canaries, self._warn)
@@ -150,8 +173,11 @@ class Rewriter:
     def _respond(self, context: RewriteContext, rule: RewriteRule | None, earlier: _Stack, source: Source) -> Response:
         apply_earlier = _apply_to_listing if context.a2a_request.method == op.LIST_TASKS else _apply_overrides
         inner_response = partial(apply_earlier, context, earlier, source)
-        if rule is None:
-            return inner_response()
+        return self._act(context, rule, inner_response) if rule else inner_response()
+
+    def _act(
+        self, context: RewriteContext, rule: RewriteRule, inner_response: Callable[[], ResponseStream]
+    ) -> Response:
         action = rule.action
         if action.short_circuit or action.affects_timing:
             rule.note_effect()

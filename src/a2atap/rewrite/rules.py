@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from a2atap.model.traffic import CallKind
 from a2atap.protocol import operations as op
 from a2atap.query.eval.conditions import Condition, clauses_of
 from a2atap.query.eval.truth import Unknown
 from a2atap.query.rows import Content, Row
-from a2atap.query.sources import CALLS
 from a2atap.rewrite.actions.registry import Action
-from a2atap.rewrite.context import RewriteContext
+from a2atap.rewrite.context import REQUESTS, RewriteContext
 from a2atap.util.text import one_line
 
 
@@ -48,6 +48,8 @@ class RewriteRule:
 
     def matches(self, context: RewriteContext) -> bool:
         """Whether the rule applies to the call, regardless of `times`, `after` and `chance`."""
+        if context.kind is not CallKind.A2A:
+            return self.reaches_other_kinds and self.is_on_for(context.peer) and self._holds(context)
         method = context.a2a_request.method
         if not (self.is_on_for(context.peer) and self.action.can_act_on(method)):
             return False
@@ -60,7 +62,16 @@ class RewriteRule:
             return False
         if method == op.PUSH and not self._mentions("method"):
             return False
-        truth = self.when.truth(Row(CALLS, context.fields, lambda _: Content(None)))
+        return self._holds(context)
+
+    @property
+    def reaches_other_kinds(self) -> bool:
+        """Whether the rule can act on model, MCP and HTTP calls."""
+        return self.action.is_on_transport and self._mentions("kind")
+
+    def _holds(self, context: RewriteContext) -> bool:
+        assert self.when
+        truth = self.when.truth(Row(REQUESTS, context.fields, lambda _: Content(None)))
         if isinstance(truth, Unknown):
             context.warn(f"the rule {one_line(self.name, 200)} did not fire on a call, since {truth.reason}.")
         return truth is True

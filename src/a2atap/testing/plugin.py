@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 _TAPS: dict[pytest.Item, Tap] = {}
 _MARKER = (
-    "a2atap(peers=None, cassette=None, speed=0, ignore=(), strict=False, redact=(), secret_env=()): "
-    "run the test against a cassette of its A2A peers"
+    "a2atap(peers=None, cassette=None, speed=0, ignore=(), strict=False, redact=(), secret_env=(), "
+    "capture=(), mask=(), live=()): run the test against a cassette of its A2A peers"
 )
 
 

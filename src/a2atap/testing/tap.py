@@ -27,6 +27,9 @@ class Options:
     strict: bool = False
     redact: Sequence[str] = ()
     secret_env: Sequence[str] = ()
+    capture: Sequence[str] = ()
+    mask: Sequence[str] = ()
+    live: Sequence[str] = ()
 
 
 def _as_iterable(values: str | Iterable[str]) -> Iterable[str]:
@@ -52,6 +55,7 @@ class Tap:
                 "--mode=forward",
                 f"--speed={options.speed}",
                 *_flags("--ignore", options.ignore),
+                *_flags("--live", options.live),
             ]
             if options.strict:
                 args.append("--strict")
@@ -62,8 +66,8 @@ class Tap:
         else:
             args = ["record", f"--cassette={self._new_cassette}"]
             args += _flags("--forward", (f"{name}={url}" for name, url in peers.items()))
-            args += _flags("--secret-env", options.secret_env)
-        args += [*_flags("--redact", options.redact), f"--db={self.db}", "--listen=0"]
+            args += _flags("--secret-env", options.secret_env) + _flags("--capture", options.capture)
+        args += [*_flags("--redact", options.redact), *_flags("--mask", options.mask), f"--db={self.db}", "--listen=0"]
         self._tap = SubprocessTap(args, folder / "log")
         self.urls = self._tap.urls
         """The URL at which to call each peer, by name."""

@@ -74,7 +74,7 @@ def replay(
         bool,
         typer.Option(
             "--offline",
-            help="Also refuse the kinds of call that the cassette didn't capture, which a forward proxy otherwise passes on.",
+            help="Also refuse the kinds of call that are not in the cassette, which a forward proxy would pass on.",
         ),
     ] = False,
     mode: Annotated[

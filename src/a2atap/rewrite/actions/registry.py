@@ -1,7 +1,7 @@
 """Builds the `Action` for each `ACTION=VALUE`, and checks its value."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean, seconds_in
 from a2atap.util.userfiles.yamlfile import YamlFile
 
+TRANSPORT_ACTIONS = ("http", "drop", "hang", "delay", "slow", "cut", "end", "stall", "corrupt", "quirk")
 _FORCED_STATES = ("failed", "rejected", "canceled", "input-required", "auth-required")
 _ENDINGS = {"cut": EndReason.PEER_CLOSED, "end": EndReason.OK, "stall": None}
 
@@ -37,6 +38,8 @@ class Action:
     """True if the action changes the reply's timing, which counts as an effect even if no byte changes."""
     only_interrupts: bool = False
     """True if the action stops the reply early and changes none of the bytes before that."""
+    is_on_transport: bool = False
+    """True if the action needs to know nothing of A2A, and so works on any kind of call."""
 
     @property
     def edits_body(self) -> bool:
@@ -61,7 +64,10 @@ def build_action(name: str, value: str | None, folder: Path = Path()) -> Action:
         raise BadInput(f"{name} takes no value.")
     if name in NAMED and value not in NAMED[name]:
         raise BadInput(f"there is no {name}={value}. {did_you_mean(value or '', NAMED[name])}")
-    value = value or ""
+    return replace(_action(name, value or "", folder), is_on_transport=name in TRANSPORT_ACTIONS)
+
+
+def _action(name: str, value: str, folder: Path) -> Action:
     match name:
         case "error":
             return Action(_error(value))

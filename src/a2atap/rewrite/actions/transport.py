@@ -18,7 +18,7 @@ from a2atap.model.response_stream import (
     as_stream,
     without_framing,
 )
-from a2atap.model.traffic import EndReason, Frame, FrameKind, Headers, header
+from a2atap.model.traffic import CallKind, EndReason, Frame, FrameKind, Headers, header
 from a2atap.protocol.decode.framers import ResponseDecoder
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.grpc.framing import enframed
@@ -113,7 +113,8 @@ def after_event(number: int, ending: EndReason | None) -> ResponseTransform:
 
     async def transform(context: RewriteContext, stream: ResponseStream) -> ResponseStream:
         events = 0
-        ends_there_anyway = not context.encoder.streams and number == 1 and ending is EndReason.OK
+        is_unary = context.kind is CallKind.A2A and not context.encoder.streams
+        ends_there_anyway = is_unary and number == 1 and ending is EndReason.OK
         async with aclosing(stream):
             async for part in stream:
                 if part is EndReason.OK:

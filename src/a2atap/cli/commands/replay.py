@@ -147,10 +147,10 @@ def _extend_cassette(
 
     with Recording.open(db, result.run) as recording:
         this_run = as_cassette(recording)
-    extended = cassette.extended_by(
-        replace(this_run, exchanges=list(map(replayer.in_recorded_terms, this_run.exchanges)))
-    )
-    added = len(extended.exchanges) - len(cassette.exchanges)
+    exchanges, captured = ([*map(replayer.in_recorded_terms, each)] for each in (this_run.exchanges, this_run.captured))
+    live = set(cassette.setup.capture) - replayer.replayed_kinds
+    extended = cassette.extended_by(replace(this_run, exchanges=exchanges, captured=captured), live)
+    added = len(extended.exchanges) + len(extended.captured) - len(cassette.exchanges) - len(cassette.captured)
     if added and (warning := save_cassette(extended, Path(cassette.name), failure=result.failure)):
         log.warn(warning)
     else:

@@ -10,6 +10,7 @@ import pytest
 from a2atap.store import migrations, schema
 from a2atap.store.runs import delete_runs
 from a2atap.util.errors import BadInput, Unavailable
+from support.captured_steps import ALL, chat, play
 from support.recordings import DB, on_disk, record, recording, rows
 from support.traffic import Step, encode, message, send, task
 from support.waiting import wait_for
@@ -95,8 +96,10 @@ def test_an_error_that_format_2_named_after_a_vendors_detail_gets_its_own_name()
     record(Step({"message": message("hi")}, [failure], status=404, path="/message:send"), STEP)
     for table in ("calls", "delegations"):
         sql(f"UPDATE {table} SET error = 'QUOTA' WHERE error IS NOT NULL")
-    for column in ("request_http_version", "reply_http_version"):
+    for column in ("request_http_version", "reply_http_version", "kind"):
         sql(f"ALTER TABLE exchanges DROP COLUMN {column}")
+    for added in ("TABLE model_calls", "TABLE tool_calls", "TABLE http_calls", "INDEX ix_cards_peer"):
+        sql(f"DROP {added}")
     sql("PRAGMA user_version = 2")
     assert rows("calls", "error") == rows("delegations", "error") == ["TaskNotFound", None]
 
@@ -143,6 +146,29 @@ def test_new_recordings_have_the_tables_of_the_models():
     if os.environ.get("UPDATE_DOCS"):
         kept.write_text(text)
     assert kept.read_text() == text
+
+
+@pytest.mark.parametrize("fixture", ["format-1.db", "format-2.db"])
+def test_a_migrated_recording_has_the_tables_of_a_new_one_and_takes_captured_calls(fixture):
+    def layout():
+        columns = "SELECT m.name, c.name, c.type, c.[notnull] FROM sqlite_master m, pragma_table_info(m.name) c"
+        indexes = "SELECT m.name, c.name, c.seqno FROM sqlite_master m, pragma_index_info(m.name) c"
+        return set(sql(columns)), set(sql(indexes))
+
+    record()
+    new = layout()
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / fixture, DB)
+    assert rows("model_calls") == [] and set(rows("delegations", "input_tokens")) == {None}
+    with recording(capture=ALL) as session:
+        play(session, "model", chat())
+    assert layout() == new and rows("model_calls", "reply") == ["hello"]
+
+
+def test_a_recording_of_format_3_opens_whole():
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "format-3.db", DB)
+    assert rows("delegations", "agent", "input_tokens") == [("Stationer", 12)]
+    assert rows("model_calls", "reply", "parent") == [("Order paper", None), ("In stock", "d1")]
+    assert rows("tool_calls", "reply") == ["1.10"] and len(rows("http_calls")) == 2
 
 
 def test_a_recording_of_format_1_opens_whole():

@@ -1,12 +1,34 @@
 """Follows model, MCP and other HTTP calls. They are kept apart from the tracker of tasks, and so from lint."""
 
+from collections import deque
+from dataclasses import dataclass, field, replace
+
 from a2atap.analysis.links import Linker
+from a2atap.analysis.model_streams import is_whole_reply
 from a2atap.analysis.records import CapturedCall, CapturedFrame, Changes, ToolCall
 from a2atap.http.framing import payload_of
+from a2atap.model.tokens import Tokens
 from a2atap.model.traffic import CallKind, EndReason, Exchange, Frame
 from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.protocol.mcp.calls import McpCall
 from a2atap.protocol.mcp.tracker import McpTracker
+from a2atap.protocol.models.registry import decode_model_reply, decode_model_request
+
+_SAMPLED_FRAMES = 32
+
+
+@dataclass(slots=True)
+class _FrameSample:
+    """The first and last events of a model's reply. They have its usage and its error, however long the stream is."""
+
+    first: list[Frame] = field(default_factory=list)
+    last: deque[Frame] = field(default_factory=lambda: deque(maxlen=_SAMPLED_FRAMES))
+
+    def add(self, frame: Frame) -> None:
+        if len(self.first) == _SAMPLED_FRAMES:
+            self.last.append(frame)
+        elif payload_of(frame):
+            self.first.append(frame)
 
 
 class CapturedTracker:
@@ -15,6 +37,7 @@ class CapturedTracker:
     def __init__(self, linker: Linker | None = None) -> None:
         self._linker = linker
         self._mcp: McpTracker[CapturedCall] = McpTracker()
+        self._samples: dict[CapturedCall, _FrameSample] = {}
 
     def begin(self, changes: Changes, exchange: Exchange) -> CapturedCall:
         call = CapturedCall(exchange)
@@ -22,6 +45,10 @@ class CapturedTracker:
         if exchange.kind is CallKind.MCP:
             requests = self._mcp.begin(call, exchange.peer, exchange.at, exchange.request)
             call.tool_calls = [ToolCall(request) for request in requests if request.is_tool_call]
+        elif exchange.kind is CallKind.MODEL:
+            model_request = decode_model_request(exchange.request)
+            call.provider, call.model = model_request.provider, model_request.model
+            self._samples[call] = _FrameSample()
         if self._linker:
             self._linker.link_captured(call)
         return call
@@ -38,6 +65,8 @@ class CapturedTracker:
             changes.captured_updates[call] = None
         if call.exchange.kind is CallKind.MCP:
             self._end_requests(changes, self._mcp.frame(call, frame), stored)
+        elif sample := self._samples.get(call):
+            sample.add(frame)
 
     def end(self, changes: Changes, call: CapturedCall) -> None:
         exchange = call.exchange
@@ -49,6 +78,8 @@ class CapturedTracker:
         if exchange.kind is CallKind.MCP:
             status = exchange.reply.status if exchange.reply else None
             self._end_requests(changes, self._mcp.end(call, exchange.ended_at or exchange.at, status, exchange.ended))
+        elif sample := self._samples.pop(call, None):
+            _read_model_reply(call, [*sample.first, *sample.last])
         call.error = call.error or _transport_error(call)
         call.has_ended = True
         if call.is_finished:
@@ -70,6 +101,15 @@ class CapturedTracker:
                 call.error = call.error or request.error
         callers = dict.fromkeys(request.key for request in requests if request.is_tool_call)
         changes.captured += [call for call in callers if call.is_finished]
+
+
+def _read_model_reply(call: CapturedCall, frames: list[Frame]) -> None:
+    exchange = call.exchange
+    if exchange.reply:
+        reply = decode_model_reply(exchange.request, replace(exchange.reply, frames=frames))
+        call.error = reply.error
+        is_whole = is_whole_reply(frames, exchange.ended)
+        call.tokens = Tokens(reply.input_tokens, reply.output_tokens if is_whole else None)
 
 
 def _transport_error(call: CapturedCall) -> str | None:

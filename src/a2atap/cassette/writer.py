@@ -56,7 +56,8 @@ def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]
         return round(max((at or 0) - exchange.at, 0), 6)
 
     request, reply = exchange.request, exchange.reply
-    is_a2a = exchange.kind is CallKind.A2A
+    # A file that was downloaded may have a checksum or a signature, so its spacing counts.
+    is_a2a, is_exact = exchange.kind is CallKind.A2A, exchange.kind is CallKind.HTTP
     yield {
         "call": number,
         **({} if is_a2a else {"kind": exchange.kind}),
@@ -75,7 +76,7 @@ def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]
         yield {"reply": number, "after": after(reply.at), "status": reply.status, "headers": _headers(reply.headers)}
     frames = reply.frames if reply else []
     for frame in frames:
-        yield {"event": number, "after": after(frame.at), **_frame(frame)}
+        yield {"event": number, "after": after(frame.at), **_frame(frame, is_exact=is_exact)}
     reason = {"reason": exchange.reason} if exchange.reason else {}
     yield {"end": number, "after": after(exchange.ended_at), "ended": exchange.ended, "events": len(frames), **reason}
 
@@ -88,10 +89,13 @@ def _headers(headers: Headers) -> Object:
     return {name: each[0] if len(each) == 1 else each for name, each in values.items()}
 
 
-def _frame(frame: Frame) -> Object:
+def _frame(frame: Frame, *, is_exact: bool) -> Object:
+    """With `is_exact`, JSON is kept as text unless writing it out again gives the same bytes."""
     if frame.form is FrameKind.BODY:
-        return _content(frame.data)
-    if frame.form is FrameKind.SSE and "json" in (content := _content(sse.data_of(frame.data) or b"")):
+        content = _content(frame.data)
+        is_changed = is_exact and "json" in content and jsontext.dump(content["json"]).encode() != frame.data
+        return _content(frame.data, as_json=False) if is_changed else content
+    if frame.form is FrameKind.SSE and not is_exact and "json" in (content := _content(sse.data_of(frame.data) or b"")):
         newline = b"\r\n" if b"\r\n" in frame.data.lstrip() else b"\n"
         block = newline.join([*sse.other_lines(frame.data), b"data: {}", b"", b""])
         return {**content, "sse": block.decode("utf-8", "replace")}

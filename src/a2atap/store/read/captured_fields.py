@@ -2,10 +2,13 @@
 
 from functools import cached_property
 
+from a2atap.analysis.model_streams import is_whole_reply
 from a2atap.http.framing import payload_of
 from a2atap.model.traffic import EndReason, Frame, FrameKind, Request, by_name
 from a2atap.protocol.mcp.calls import McpCall
 from a2atap.protocol.mcp.messages import CALL_TOOL, messages_in, messages_in_frame
+from a2atap.protocol.models.calls import ModelReply
+from a2atap.protocol.models.registry import decode_model_reply, decode_model_request, documents_in
 from a2atap.query.rows import Content
 from a2atap.store.exchanges import frame_from_row, load_request
 from a2atap.store.read.lazy_fields import LazyFields
@@ -22,6 +25,11 @@ def _document(data: bytes) -> Json:
         return jsontext.parse(data)
     except ValueError:
         return data.decode("utf-8", "replace")
+
+
+def _payload(frame: Frame) -> bytes | None:
+    """Like `payload_of`, but without the brackets and commas of a streamed JSON array."""
+    return None if frame.form is FrameKind.MESSAGE and not frame.data.strip(b"[], \t\r\n") else payload_of(frame)
 
 
 def _is_text(data: bytes) -> bool:
@@ -70,7 +78,7 @@ class CapturedFields(LazyFields):
     @cached_property
     def response(self) -> Content:
         frames = self._frames
-        documents = [_document(payload) for frame in frames if (payload := payload_of(frame))]
+        documents = [_document(payload) for frame in frames if (payload := _payload(frame))]
         unfinished = tuple(_document(frame.data) for frame in frames if frame.form is FrameKind.UNFINISHED)
         is_stream = len(frames) > 1 or any(frame.form not in _WHOLE_FORMS for frame in frames)
         return Content(documents if is_stream else next(iter(documents), None), unfinished, self._reply_gap)
@@ -91,9 +99,42 @@ class HttpCallFields(CapturedFields):
 class ModelCallFields(CapturedFields):
     @property
     def text(self) -> Content:
-        return Content(None, gap="it is not decoded")
+        model_request = decode_model_request(self._request)
+        if model_request.messages:
+            return Content(model_request.text, gap=self._request_gap)
+        is_embedding = model_request.document is not None and "embed" in self._request.url.lower()
+        gap = None if is_embedding else f"the request of {self._columns['id']} has no messages that could be read"
+        return Content("" if is_embedding else None, (self.request.value,), self._request_gap or gap)
 
-    reply = tools = text
+    @cached_property
+    def _answer(self) -> tuple[ModelReply | None, str | None]:
+        """The decoded reply, and why it may lack part of what the model said."""
+        exchange, handle = self._exchange, self._columns["id"]
+        if exchange.reply is None:
+            return None, self._reply_gap
+        reply = decode_model_reply(self._request, exchange.reply)
+        if not is_whole_reply(self._frames, exchange.ended):
+            return reply, self._reply_gap or f"the reply to {handle} was closed before its end"
+        if exchange.reply.status < 400 and not self._is_understood(reply):
+            return reply, f"the reply to {handle} is not all readable"
+        return reply, None
+
+    def _is_understood(self, reply: ModelReply) -> bool:
+        payloads = (frame for frame in self._frames if _payload(frame) not in (None, b"[DONE]"))
+        says_something = reply.text or reply.tool_calls or reply.error or reply.input_tokens is not None
+        is_cut = any(frame.form is FrameKind.UNFINISHED and b"{" in frame.data for frame in self._frames)
+        return bool(says_something) and not is_cut and all(map(documents_in, payloads))
+
+    @property
+    def reply(self) -> Content:
+        reply, gap = self._answer
+        also = (self.response.value, *self.response.also) if gap else ()
+        return Content(reply and reply.text, also, gap)
+
+    @property
+    def tools(self) -> Content:
+        reply, gap = self._answer
+        return Content([call.name for call in reply.tool_calls] if reply else [], gap=gap)
 
 
 class ToolCallFields(CapturedFields):

@@ -44,6 +44,7 @@ def columns_of(source: Source, live_runs: tuple[int, ...]) -> Columns:
     columns |= {uncertainty_column(field): is_uncertain for field, is_uncertain in _undecodable_fields(source).items()}
     if "agent" in source.fields:
         columns["agent"] = agent_column(stored.run, stored.peer)
+        columns[uncertainty_column("agent")] = columns["agent"].is_(None)
     if source.name == "delegations" or source in CAPTURED_SOURCES:
         columns |= _caller(stored.caller, stored.at)
         columns[uncertainty_column("parent")] = stored.parent.is_(None) & stored.caller.is_distinct_from(NO_PEER)

@@ -10,9 +10,10 @@ from a2atap.model.findings import Finding, FindingGroup, PolicyDecision, grouped
 from a2atap.model.runs import Run
 from a2atap.model.traffic import EndReason, Exchange
 from a2atap.protocol.cards.signatures import Key
-from a2atap.query.rows import Content, Row
+from a2atap.query.rows import Row
 from a2atap.query.sources import FINDINGS
 from a2atap.store.exchanges import load_exchange
+from a2atap.store.read.lazy_fields import unknown_agent
 from a2atap.util.values import Object
 
 _POLICY_DECISIONS = (
@@ -39,7 +40,7 @@ def as_row(group: FindingGroup, run: int | None = None, agent: str | None = None
         "rule": first.rule,
         "severity": first.severity.value,
         "peer": first.peer,
-        "agent": agent,
+        **({} if agent is None else {"agent": agent}),
         "side": first.side.value,
         "message": first.message,
         "cure": first.cure,
@@ -50,7 +51,7 @@ def as_row(group: FindingGroup, run: int | None = None, agent: str | None = None
         "at": first.at,
         "run": run,
     }
-    return Row(FINDINGS, columns, lambda field: Content(None))
+    return Row(FINDINGS, columns, lambda field: unknown_agent(first.peer))
 
 
 def _exchanges(db: sqlite3.Connection, run: Run) -> Iterator[tuple[int, Exchange]]:

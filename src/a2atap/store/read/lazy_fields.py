@@ -9,6 +9,7 @@ from a2atap.analysis import timing
 from a2atap.analysis.task_result import TaskResult
 from a2atap.analysis.timeline import read_stamp
 from a2atap.analysis.timing import Observation
+from a2atap.model.tokens import Tokens
 from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind, Request, by_name
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event, decode_event, sent_result
@@ -17,7 +18,7 @@ from a2atap.query.eval.search import request_texts
 from a2atap.query.rows import Content
 from a2atap.store.exchanges import frame_from_row, load_exchange, load_request
 from a2atap.store.read.busy_peers import BusyPeers
-from a2atap.store.read.token_counts import DelegationTokens, TokenCounter
+from a2atap.store.read.token_counts import TokenCounter
 from a2atap.util.values import Json, string_at
 
 _EVENT_FRAMES = """
@@ -46,6 +47,10 @@ _EARLIER_TEXTS = """
 
 def _text(data: bytes) -> str:
     return data.decode("utf-8", "replace")
+
+
+def unknown_agent(peer: str | None) -> Content:
+    return Content(None, gap=f"its agent is unknown, since the run has no card of {peer}")
 
 
 class Decoder:
@@ -120,6 +125,11 @@ class LazyFields:
     @property
     def state(self) -> Content:
         return replace(self.error, value=self._columns["_state"])
+
+    @property
+    def agent(self) -> Content:
+        """Loaded only for a peer with no card in the run."""
+        return unknown_agent(self._columns["peer"])
 
     @property
     def _busy_peers(self) -> tuple[str, ...]:
@@ -254,19 +264,16 @@ class DelegationFields(_ResultFields):
         return Content(len(line) - 1)
 
     @cached_property
-    def _tokens(self) -> DelegationTokens:
-        return self._decoder.token_counter.of_delegation(self._columns["_id"])
-
-    def _count(self, count: int | None) -> Content:
-        return Content(count, gap=self._tokens.gap if count is None else None)
+    def _tokens(self) -> Tokens:
+        return self._decoder.token_counter.of_delegation(self._columns["_id"]).tokens
 
     @property
     def input_tokens(self) -> Content:
-        return self._count(self._tokens.tokens.input_tokens)
+        return Content(self._tokens.input_tokens)
 
     @property
     def output_tokens(self) -> Content:
-        return self._count(self._tokens.tokens.output_tokens)
+        return Content(self._tokens.output_tokens)
 
     @cached_property
     def stretches(self) -> Content:

@@ -14,12 +14,16 @@ _DELEGATION = """
         CASE WHEN ended != 'client-closed' OR first_event_at IS NOT NULL THEN delegations.ended_at END AS ended_at
     FROM delegations JOIN calls ON calls.id = call WHERE delegations.id = ?
 """
+# A call that was refused, or that reached no server, has used no tokens.
+_MAY_HAVE_USED_TOKENS = "(input_tokens IS NOT NULL OR (coalesce(status, 0) < 400 AND ended != 'unreachable'))"
+_USAGE = f"SELECT input_tokens, output_tokens FROM model_calls WHERE {{}} AND {_MAY_HAVE_USED_TOKENS}"
 _CALLS_BELOW = """
     WITH RECURSIVE below(id) AS (SELECT ? UNION SELECT delegations.id FROM delegations JOIN below ON parent = below.id)
     SELECT 1 FROM below JOIN model_calls ON model_calls.parent = below.id LIMIT 1
 """
-_WITHOUT_CALLS = """
-    SELECT id FROM delegations WHERE run = ? AND NOT EXISTS (SELECT 1 FROM model_calls WHERE parent = delegations.id)
+_WITHOUT_CALLS = f"""
+    SELECT id FROM delegations
+    WHERE run = ? AND NOT EXISTS (SELECT 1 FROM model_calls WHERE parent = delegations.id AND {_MAY_HAVE_USED_TOKENS})
 """
 _UNLINKED_CALL = """
     SELECT id FROM model_calls
@@ -31,11 +35,8 @@ _UNLINKED_CALL = """
 
 class DelegationTokens(NamedTuple):
     tokens: Tokens = Tokens()
-    gap: str | None = None
-    """Why a count is unknown although the peer used, or may have used, a model."""
-    is_declared: bool = False
-    is_left_out: bool = False
-    """True if the peer declared a usage that may overlap with model calls that were seen, so totals omit it."""
+    may_overlap: bool = False
+    """True if the peer declared a usage that may include model calls that were seen, so that totals omit it."""
 
 
 class TokenCounter:
@@ -47,20 +48,14 @@ class TokenCounter:
     def of_delegation(self, number: int) -> DelegationTokens:
         """Returns the tokens of the peer's own work on a delegation, without those of the delegations that it made."""
         delegation = self._db.execute(_DELEGATION, (number,)).fetchone()
-        seen = self._model_calls("parent = ?", number)
-        unlinked = self._db.execute(_UNLINKED_CALL, dict(delegation)).fetchone()
-        doubt = unlinked and f"the model call m{unlinked['id']} may belong to it. A traceparent header would tell"
-        if seen:
-            if doubt:
-                return DelegationTokens(gap=doubt)
-            tokens = Tokens.total(seen)
-            return DelegationTokens(tokens, "one of its model calls reported no usage" if None in tokens else None)
+        may_have_more = self._db.execute(_UNLINKED_CALL, dict(delegation)).fetchone() is not None
+        if seen := self._model_calls("parent = ?", number):
+            return DelegationTokens(Tokens() if may_have_more else Tokens.total(seen))
         if (declared := declared_usage(self._subjects(delegation))) is None:
-            return DelegationTokens(gap=doubt)
+            return DelegationTokens()
         if self._db.execute(_CALLS_BELOW, (number,)).fetchone():
-            gap = "the usage that its peer declares may include the model calls below it"
-            return DelegationTokens(gap=gap, is_left_out=True)
-        return DelegationTokens(declared, is_declared=True, is_left_out=bool(doubt))
+            return DelegationTokens(may_overlap=True)
+        return DelegationTokens(declared, may_overlap=may_have_more)
 
     def of_runs(self, runs: Iterable[int]) -> TokenTotals:
         counted: list[Tokens] = []
@@ -69,12 +64,15 @@ class TokenCounter:
             counted += self._model_calls("run = ?", run)
             for (number,) in self._db.execute(_WITHOUT_CALLS, (run,)).fetchall():
                 found = self.of_delegation(number)
-                counted += [found.tokens] if found.is_declared and not found.is_left_out else []
-                is_complete &= not found.is_left_out
-        inputs, outputs = ([each[side] for each in counted if each[side] is not None] for side in (0, 1))
+                if found.may_overlap:
+                    is_complete = False
+                elif found.tokens != Tokens():
+                    counted.append(found.tokens)
+        inputs = [each.input_tokens for each in counted if each.input_tokens is not None]
+        outputs = [each.output_tokens for each in counted if each.output_tokens is not None]
         is_complete &= len(inputs) == len(outputs) == len(counted)
         return TokenTotals(sum(inputs) if inputs else None, sum(outputs) if outputs else None, is_complete)
 
     def _model_calls(self, where: str, number: int) -> list[Tokens]:
-        found = self._db.execute(f"SELECT input_tokens, output_tokens FROM model_calls WHERE {where}", (number,))
+        found = self._db.execute(_USAGE.format(where), (number,))
         return [Tokens(*row) for row in found]

@@ -6,6 +6,8 @@ from a2atap.model.fingerprints import is_distinctive
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.routing.webhooks import ECHOING_METHODS, webhook_in
+from a2atap.replay.captured.id_pairs import IdPairs
+from a2atap.replay.matching.normalize import canonical
 from a2atap.util.values import Json, get_in, list_at, members, string_at
 
 MESSAGE, CONTEXT, TASK, WEBHOOK, ADDRESS = KINDS = ("message", "context", "task", "webhook", "address")
@@ -28,8 +30,13 @@ _KINDS_BY_KEY = {
 class IdMap:
     """Maps recorded ids to live ones, for one task or one call."""
 
-    def __init__(self, shared: dict[tuple[str, str], str] | None = None) -> None:
-        """`shared` holds the latest pairs from all calls to the peer, since a history may quote earlier tasks."""
+    def __init__(self, shared: dict[tuple[str, str], str] | None = None, run_ids: IdPairs | None = None) -> None:
+        """`shared` holds the latest pairs from all calls to the peer, since a history may quote earlier tasks.
+
+        `run_ids` holds the pairs that captured calls know too, if the cassette has any.
+        """
+        self._run_ids = run_ids
+        self._own_ids: set[str] = set()
         self._shared = {} if shared is None else shared
         self._own: dict[tuple[str, str], str] = {}
         self._live = ChainMap(self._own, self._shared)
@@ -43,6 +50,9 @@ class IdMap:
         self._own[kind, recorded] = live
         if recorded != live and is_distinctive(recorded):
             self._inside_text[recorded] = live
+        if self._run_ids and kind in (MESSAGE, CONTEXT, TASK):
+            self._own_ids.add(recorded)
+            self._run_ids.follow(recorded, live)
 
     def pair_requests(self, recorded: A2ARequest, live: A2ARequest) -> None:
         """Pairs each id and webhook secret in a recorded request with the one at the same place in the live one."""
@@ -56,6 +66,9 @@ class IdMap:
         references = (list_at(each.params, "message", "referenceTaskIds") for each in (recorded, live))
         for old, new in zip(*references, strict=False):
             self.pair(TASK, str(old), str(new))
+        if self._run_ids:
+            self._run_ids.pair_if_free(str(recorded.rpc_id), str(live.rpc_id))
+            self._run_ids.pair_if_free(canonical(recorded.params), canonical(live.params))
 
     def live(self, kind: str, recorded: str | None) -> str | None:
         """Returns the live id for a recorded one, or the recorded id itself if it has no pair."""
@@ -86,7 +99,7 @@ class IdMap:
                 return live
         for recorded, live in self._inside_text.items():
             value = value.replace(recorded, live)
-        return value
+        return self._run_ids.to_live(value, keep=self._own_ids) if self._run_ids else value
 
 
 _WEBHOOK_SECRETS = (("token",), ("authentication", "credentials"))

@@ -13,6 +13,7 @@ from a2atap.protocol import operations as op
 from a2atap.protocol.decode.requests import A2ARequest, requested_version
 from a2atap.protocol.encode.replies import ReplyEncoder
 from a2atap.protocol.errors import UNSUPPORTED_OPERATION
+from a2atap.replay.captured.id_pairs import IdPairs
 from a2atap.replay.id_map import IdMap
 from a2atap.replay.matching.addresses import Addresses
 from a2atap.replay.matching.conversations import LiveConversation, SentTurn
@@ -48,6 +49,8 @@ class ReplayContext:
     pushes: PushReplayer
     clock: Callable[[], float]
     warnings: MatchWarnings
+    run_ids: IdPairs | None
+    """The ids that A2A calls share with captured ones, or None if the cassette has none of those."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class PeerReplayer:
         self._peer = peer
         self._replay = replay
         self._index = MatchIndex()
-        self._tasks = LiveTasks(peer, replay.cassette, replay.speed, replay.clock)
+        self._tasks = LiveTasks(peer, replay.cassette, replay.speed, replay.clock, replay.run_ids)
         self._holds_secrets = any(call.a2a_request is not redacted for call, redacted in calls.items())
         """Whether the cassette has values that the current rules hide. They can still tell its calls apart."""
         self._addresses: defaultdict[RecordedTask, set[str]] = defaultdict(set)
@@ -105,6 +108,9 @@ class PeerReplayer:
             return self._miss(candidate, "names a task that the real peer has taken over.")
         if candidate.method == op.LIST_TASKS and self._addresses:
             return self._answer_listing(live)
+        run_ids = self._replay.run_ids
+        if run_ids and candidate.context and (recorded_context := run_ids.recorded_context(candidate.context)):
+            self._index.pair(recorded_context, candidate.context)
         may_repeat = not self._replay.strict
         if candidate.method in op.SENDS and self._pairing.follow(candidate, playback, may_repeat=may_repeat):
             # The conversation is paired with another recorded one, which changes what its ids map to.

@@ -24,6 +24,7 @@ from a2atap.replay.captured.cassette_ids import read_ids
 from a2atap.replay.captured.id_pairs import IdPairs
 from a2atap.replay.captured.invented_ids import RecordedIds
 from a2atap.replay.captured.matcher import CapturedContext
+from a2atap.replay.captured.messages import MessageIds
 from a2atap.replay.captured.replayer import CapturedReplayer, label_of
 from a2atap.replay.conditional import with_cached_bodies
 from a2atap.replay.matching.addresses import Addresses
@@ -97,9 +98,18 @@ class Replayer:
         self._captured = CapturedReplayer(captured, self.replayed_kinds, context)
         self._match_warnings = MatchWarnings(normalizer)
         replay = ReplayContext(
-            index, Addresses(index), normalizer, speed, strict, self.pushes, clock, self._match_warnings
+            index,
+            Addresses(index),
+            normalizer,
+            speed,
+            strict,
+            self.pushes,
+            clock,
+            self._match_warnings,
+            self._ids if captured else None,
         )
         recorded = self._redact_again()
+        self._message_ids = MessageIds(recorded, context) if captured else None
         self._peer_replayers = {
             peer.name: PeerReplayer(peer.name, recorded[peer.name], replay) for peer in cassette.setup.peers
         }
@@ -154,6 +164,8 @@ class Replayer:
             return Miss(peer, f"{request.verb} {path_and_query(redacted.url)[0]}", "is no A2A call that was recorded.")
         if request.truncated:
             return Miss(peer, sent.method, "is too large to be matched, or is in an encoding that can't be read.")
+        if self._message_ids and sent.method in op.SENDS:
+            redacted = self._message_ids.in_recorded_terms(peer, redacted, _decoded(redacted, request, sent, tenants))
         variants = [_decoded(redacted, request, sent, tenants)]
         if not self.other_secrets.secret_registry.is_idle:
             variants.insert(0, _decoded(self.other_secrets.request(redacted), request, sent, tenants))

@@ -23,7 +23,7 @@ from a2atap.replay.tasks.recorded_tasks import RecordedCall
 from a2atap.util import jsontext
 from a2atap.util.limits import BODY_BYTES
 
-_REPLAYED_END = {EndReason.CLIENT_CLOSED: EndReason.OK, EndReason.INTERRUPTED: EndReason.PEER_CLOSED}
+REPLAYED_END = {EndReason.CLIENT_CLOSED: EndReason.OK, EndReason.INTERRUPTED: EndReason.PEER_CLOSED}
 
 
 class Pacer:
@@ -93,7 +93,7 @@ class ResponseBuilder:
 
     @property
     def _end(self) -> EndReason:
-        return _REPLAYED_END.get(self._call.exchange.ended, self._call.exchange.ended)
+        return REPLAYED_END.get(self._call.exchange.ended, self._call.exchange.ended)
 
     def _was_truncated_by_tap(self, frame: Frame) -> bool:
         """Whether the tap truncated this frame at a size limit. A frame that the peer cut off is replayed as it is."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from a2atap.model.traffic import CallKind, Exchange, Headers
 from a2atap.protocol import operations as op
 from a2atap.replay.captured.calls import CapturedCall
+from a2atap.replay.captured.deltas import StreamedTexts
 from a2atap.replay.captured.invented_ids import ID, RecordedIds
 from a2atap.replay.tasks.recorded_tasks import RecordedCall
 from a2atap.util import jsontext
@@ -34,7 +35,10 @@ def read_ids(
         )
         if reply := exchange.reply:
             yield _Sighting(is_onward, reply.at, partial(ids.add_issued, _lines(reply.headers)))
-            for frame in reply.frames if exchange.kind not in live else ():
+            frames = reply.frames if exchange.kind not in live else []
+            for streamed in StreamedTexts(exchange.request, frames).texts() if exchange.kind is CallKind.MODEL else ():
+                yield _Sighting(is_onward, frames[0].at, partial(ids.add_issued, streamed))
+            for frame in frames:
                 yield _Sighting(is_onward, frame.at, partial(ids.add_issued, frame.data.decode(errors="replace")))
 
     found: list[_Sighting] = []

@@ -16,11 +16,10 @@ from a2atap.model.traffic import Request, header
 from a2atap.protocol.decode.requests import path_and_query
 from a2atap.redaction.rules import is_credential_name
 from a2atap.replay.captured import housekeeping
-from a2atap.replay.matching.normalize import RequestNormalizer
-from a2atap.replay.matching.normalize import _is_volatile as is_volatile
+from a2atap.replay.matching.normalize import RequestNormalizer, is_volatile
 from a2atap.util import jsontext
 from a2atap.util.urls import Origin, target_of
-from a2atap.util.values import Json, Object
+from a2atap.util.values import Json, Object, object_at
 
 QUERY = "url_query"
 """The name under which a JSONPath finds the query's parameters."""
@@ -33,7 +32,7 @@ _SIGNING = re.compile(
     r"|expires|policy|timestamp|nonce|s[et]|sk[et]",
     re.IGNORECASE,
 )
-_SIGNATURE = re.compile(r"sig|.*signature", re.IGNORECASE)
+_SIGNATURE = re.compile(r"(?:(?:^|&)sig|signature)=", re.IGNORECASE)
 _JSON_STYLES: tuple[Object, ...] = ({}, {"separators": (",", ":")}, {"indent": 2})
 
 
@@ -51,16 +50,11 @@ class RequestContent:
         parts = [self.method, self.address, self.body, self.query, self.headers]
         return json.dumps(parts, sort_keys=True, ensure_ascii=False)
 
-    def without_ignored(self, normalizer: RequestNormalizer) -> "RequestContent":
-        if not normalizer.has_ignore_rules:
-            return self
-        query = (normalizer.without_ignored({QUERY: self.query}) or {}).get(QUERY, {})
-        return replace(self, body=normalizer.without_ignored(self.body), query=query)
-
-    def masked(self, normalizer: RequestNormalizer) -> "RequestContent":
-        if not normalizer.masks:
-            return self
-        address, body, query = normalizer.masked([self.address, self.body, self.query], is_free=True)
+    def relaxed(self, normalizer: RequestNormalizer) -> "RequestContent":
+        """Returns the content without what --ignore and --mask leave out."""
+        query = object_at(normalizer.without_ignored({QUERY: self.query}), QUERY)
+        kept = [self.address, normalizer.without_ignored(self.body), query]
+        address, body, query = normalizer.masked(kept, is_free=True)
         return replace(self, address=address, body=body, query=query)
 
 
@@ -98,8 +92,8 @@ def _with_sorted_keys(text: str) -> str:
 
 
 def _query(url: str) -> Object:
-    fields = _form(target_of(url).partition("?")[2])
-    is_signed = any(map(_SIGNATURE.fullmatch, fields))
+    query = target_of(url).partition("?")[2]
+    fields, is_signed = _form(query), _SIGNATURE.search(query)
     return {
         name: value
         for name, value in fields.items()

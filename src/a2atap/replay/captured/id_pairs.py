@@ -51,6 +51,8 @@ class IdPairs:
         """Returns the live id for each recorded one that would make two templates equal, or None if none would."""
         pairs: dict[str, str] = {}
         for old, new in zip(recorded.ids, live.ids, strict=True):
+            if new == old and old in self._live:
+                continue  # a reply has quoted it in a form that could not be rewritten
             known = self.recorded_id(new)
             is_free = old not in self._live or (is_repeat and self._paired_by.get(old) == recorded.key)
             if pairs.setdefault(old, new) != new or not (known == old if known else is_free):
@@ -65,25 +67,33 @@ class IdPairs:
 
     def pair_if_free(self, recorded_text: str, live_text: str) -> None:
         """Pairs the invented ids in something that didn't count in a match, such as a header or a masked stretch."""
-        for old, new in _side_by_side(recorded_text, live_text):
+        for old, new in side_by_side(recorded_text, live_text):
             if old in self._cassette.invented and old not in self._live and self.recorded_id(new) in (None, old):
                 self.add({old: new})
 
     def follow(self, recorded_id: str, live_id: str) -> None:
         """Takes over a pair from the replay of A2A, which has rules of its own for conversations and tasks."""
-        self.add({old: new for old, new in _side_by_side(recorded_id, live_id) if looks_random(old)})
+        for old, new in side_by_side(recorded_id, live_id):
+            if looks_random(old) and (old != new or old not in self._live):
+                self.add({old: new})
 
-    def to_live(self, text: str) -> str:
-        return ID.sub(lambda found: self._live.get(found[0], found[0]), text) if self.has_changes else text
+    def recorded_context(self, live: str) -> str | None:
+        """Returns the recorded conversation that an earlier call, which quoted this `contextId`, has paired it with."""
+        is_paired = any(self._paired_by.get(self._recorded.get(id_, "")) for id_ in ID.findall(live))
+        return self.to_recorded(live) if is_paired else None
+
+    def to_live(self, text: str, keep: Container[str] = ()) -> str:
+        return _renamed(text, self._live, keep) if self.has_changes else text
 
     def to_recorded(self, text: str, keep: Container[str] = ()) -> str:
-        def recorded(found: re.Match[str]) -> str:
-            return found[0] if found[0] in keep else self._recorded.get(found[0], found[0])
-
-        return ID.sub(recorded, text) if self.has_changes else text
+        return _renamed(text, self._recorded, keep) if self.has_changes else text
 
     def is_free(self, recorded: str) -> bool:
         return recorded in self._cassette.invented and recorded not in self._live
+
+
+def _renamed(text: str, names: dict[str, str], keep: Container[str]) -> str:
+    return ID.sub(lambda found: found[0] if found[0] in keep else names.get(found[0], found[0]), text)
 
 
 def _template(text: str, kept: Callable[[str], str | None]) -> Template:
@@ -99,6 +109,7 @@ def _template(text: str, kept: Callable[[str], str | None]) -> Template:
     return Template(hashlib.sha256(rest.encode(errors="surrogatepass")).digest(), tuple(ids))
 
 
-def _side_by_side(one: str, other: str) -> Sequence[tuple[str, str]]:
+def side_by_side(one: str, other: str) -> Sequence[tuple[str, str]]:
+    """Returns the ids of two texts, position by position, or nothing if they don't have equally many."""
     ours, theirs = ID.findall(one), ID.findall(other)
     return list(zip(ours, theirs, strict=True)) if len(ours) == len(theirs) else ()

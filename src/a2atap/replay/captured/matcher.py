@@ -8,7 +8,7 @@ from a2atap.replay.captured.calls import CapturedCall
 from a2atap.replay.captured.content import RequestContent
 from a2atap.replay.captured.id_pairs import IdPairs
 from a2atap.replay.captured.index import Found, TemplateIndex
-from a2atap.replay.captured.misses import explain
+from a2atap.replay.captured.misses import MissExplainer
 from a2atap.replay.matching.masks import MaskTimeout
 from a2atap.replay.matching.misses import Miss
 from a2atap.replay.matching.normalize import RequestNormalizer
@@ -35,6 +35,7 @@ class RequestMatcher:
         has_rules = context.normalizer.has_ignore_rules or context.normalizer.masks
         self._relaxed = TemplateIndex[CapturedCall](context.ids) if has_rules else None
         """The same calls, without what --mask and --ignore leave out."""
+        self._explainer = MissExplainer(self._contents, context.ids, context.normalizer)
 
     def add(self, call: CapturedCall, content: RequestContent) -> None:
         self._contents[call] = content
@@ -73,7 +74,7 @@ class RequestMatcher:
                     repeated = found.call
         if repeated:
             return Miss(peer, label, f"repeats {repeated} more often than was recorded, and --strict is on.")
-        details = explain(variants[-1], self._contents, context.ids, context.normalizer)
+        details = self._explainer.explain(variants[-1])
         return Miss(peer, label, f"matches nothing in {context.cassette_name}.", details)
 
     def _use(self, found: Found[CapturedCall], inexact: RequestContent | None, headers: Headers) -> CapturedCall:
@@ -88,4 +89,4 @@ class RequestMatcher:
         return call
 
     def _relaxed_text(self, content: RequestContent) -> str:
-        return content.without_ignored(self._context.normalizer).masked(self._context.normalizer).text
+        return content.relaxed(self._context.normalizer).text

@@ -1,10 +1,13 @@
 """Answers live model, MCP and HTTP calls from a cassette."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
+from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.response_stream import Response
 from a2atap.model.traffic import CallKind, Request
 from a2atap.protocol.decode.requests import path_and_query
+from a2atap.protocol.models.framing import to_wire
 from a2atap.replay.captured import responses
 from a2atap.replay.captured.calls import CapturedCall
 from a2atap.replay.captured.content import address_of, content_of
@@ -26,14 +29,21 @@ class HttpReplayer:
     def answer(self, peer: str, variants: Sequence[Request], sent: Request) -> Response | Miss:
         """`variants` are the request under each set of known secrets, and `sent` is the request before redaction."""
         label, ids = label_of(variants[0]), self._context.ids
-        call = self._matcher.match(peer, label, [content_of(each) for each in variants], variants[0].headers)
+        contents = [content_of(each) for each in variants]
+        if BLANK_MARK.encode() in variants[0].body:  # a dummy key may be a word that the prompt has too
+            contents.insert(0, content_of(replace(variants[0], body=sent.body)))
+        call = self._matcher.match(peer, label, contents, variants[0].headers)
         if isinstance(call, Miss):
             return call
         exchange = call.exchange
         if not responses.is_whole(exchange):
             return Miss(peer, label, f"is {call}, whose reply was past a limit, and is not whole in the cassette.")
-        headers = responses.renamed_headers(exchange.reply.headers if exchange.reply else (), ids.to_live)
-        frames = responses.renamed_frames(exchange, ids.to_live)
+        headers, frames = (exchange.reply.headers, exchange.reply.frames) if exchange.reply else ((), [])
+        if ids.has_changes:
+            headers = responses.renamed_headers(headers, ids.to_live)
+            frames = responses.renamed_frames(exchange, ids.to_live)
+        if exchange.kind is CallKind.MODEL:
+            frames = [replace(frame, data=to_wire(exchange.request, headers, frame)) for frame in frames]
         return responses.response_to(exchange, headers, frames, self._context.speed)
 
     def never_made(self) -> list[CapturedCall]:

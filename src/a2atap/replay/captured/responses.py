@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from a2atap.http.headers import DIGESTS, without_wrong_digests
 from a2atap.model.response_stream import Response, ResponseHead, ResponseStream, without_framing
-from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind, Headers
-from a2atap.replay.response import _REPLAYED_END as REPLAYED_END
-from a2atap.replay.response import Pacer
+from a2atap.model.traffic import CallKind, EndReason, Exchange, Frame, FrameKind, Headers
+from a2atap.replay.captured.deltas import StreamedTexts
+from a2atap.replay.response import REPLAYED_END, Pacer
 from a2atap.util.limits import BODY_BYTES
 
 
@@ -35,6 +35,8 @@ def renamed_headers(headers: Headers, rename: Callable[[str], str]) -> Headers:
 def renamed_frames(exchange: Exchange, rename: Callable[[str], str]) -> list[Frame]:
     """Returns the frames of a reply with `rename` applied to their text."""
     frames = exchange.reply.frames if exchange.reply else []
+    if exchange.kind is CallKind.MODEL:
+        frames = StreamedTexts(exchange.request, frames).renamed(rename)
     return [replace(frame, data=renamed(frame.data, rename)) for frame in frames]
 
 

@@ -140,7 +140,7 @@ def normalize(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = 
         return int(value) if isinstance(value, float) and value.is_integer() else value
     kept = {}
     for key, member in value.items():
-        if within != "data" and _is_volatile(key, member):
+        if within != "data" and is_volatile(key, member):
             continue
         simple = normalize(member, ids, within=within or (key if key in _FREE_FORM else None))
         # In the protocol's own fields, ProtoJSON makes no difference between a default and nothing.
@@ -151,7 +151,7 @@ def normalize(value: Json, ids: Mapping[str, str] = {}, *, within: str | None = 
     return kept
 
 
-def _is_volatile(key: str, value: Json) -> bool:
+def is_volatile(key: str, value: Json) -> bool:
     """Whether a field is a credential or trace context, which one run may send and the next not."""
     if key == "baggage":
         return isinstance(value, str) and "=" in value

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.requests import A2ARequest
+from a2atap.replay.captured.id_pairs import IdPairs
 from a2atap.replay.id_map import CONTEXT, TASK, IdMap
 from a2atap.replay.tasks.playback import TaskPlayback
 from a2atap.replay.tasks.recorded_tasks import CassetteIndex, RecordedCall, RecordedTask
@@ -12,7 +13,10 @@ from a2atap.util.values import string_at
 
 
 class LiveTasks:
-    def __init__(self, peer: str, cassette: CassetteIndex, speed: float, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, peer: str, cassette: CassetteIndex, speed: float, clock: Callable[[], float], run_ids: IdPairs | None
+    ) -> None:
+        self._run_ids = run_ids
         self._peer, self._cassette, self._speed, self._clock = peer, cassette, speed, clock
         self._tasks: dict[str, TaskPlayback] = {}
         self._live_ids: dict[tuple[str, str], str] = {}
@@ -25,7 +29,7 @@ class LiveTasks:
         return iter(self._tasks.values())
 
     def new_ids(self) -> IdMap:
-        return IdMap(self._live_ids)
+        return IdMap(self._live_ids, self._run_ids)
 
     def get(self, task_id: str | None) -> TaskPlayback | None:
         return self._tasks.get(task_id or "")

@@ -52,6 +52,9 @@ class OpenAIChat(Provider):
                 yield from deltas_in(delta["audio"], channel, "transcript")
             for detail in list_at(delta, "reasoning_details"):
                 yield from deltas_in(detail, f"{channel} reasoning", "text", "summary")
+            for token in list_at(choice, "logprobs", "content"):
+                for rank, each in enumerate([token, *list_at(token, "top_logprobs")]):
+                    yield from deltas_in(each, f"{channel} logprobs {rank}", "token")
             for call in _tool_calls(delta):
                 yield from deltas_in(get_in(call, "function"), f"{channel} tool {get_in(call, 'index')}", "arguments")
 

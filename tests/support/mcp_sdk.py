@@ -37,6 +37,7 @@ TRANSPORTS = {
     "resumable": Transport("/resumable/mcp"),
     "newest": Transport("/events/mcp", "auto"),
     "sse": Transport("/old/sse"),
+    "sse-absolute": Transport("/absolute/sse"),
 }
 WITH_SESSIONS = ["events", "json", "sse"]
 WITH_QUESTIONS = ["events", "newest", "sse"]
@@ -144,7 +145,22 @@ def _app():
                 await stack.enter_async_context(app.router.lifespan_context(app))
             yield
 
-    return Starlette(routes=[Mount(path, app) for path, app in apps.items()], lifespan=lifespan)
+    routes = [Mount(path, app) for path, app in apps.items()]
+    absolute = Mount("/absolute", _with_absolute_endpoint(travel_server().sse_app()))
+    return Starlette(routes=[*routes, absolute], lifespan=lifespan)
+
+
+def _with_absolute_endpoint(app):
+    """The servers of some other SDKs name their origin in the `endpoint` event."""
+
+    async def wrapped(scope, receive, send):
+        async def changed(message):
+            start = "data: http://{}:{}/".format(*scope["server"]).encode()
+            await send(message | {"body": message["body"].replace(b"data: /", start)} if "body" in message else message)
+
+        await app(scope, receive, changed)
+
+    return wrapped
 
 
 @contextlib.contextmanager
@@ -182,7 +198,7 @@ async def connected(origin, transport, http=httpx2.AsyncHTTPTransport, headers=N
     options = {"mode": mode, "read_timeout_seconds": 10, "cache": None} | options
     options |= {"elicitation_callback": elicit, "sampling_callback": sample, "list_roots_callback": roots}
     async with contextlib.AsyncExitStack() as stack:
-        if transport == "sse":
+        if transport.startswith("sse"):
             link = sse_client(origin + path, httpx_client_factory=http_client)
         else:
             link = streamable_http_client(origin + path, http_client=await stack.enter_async_context(http_client()))

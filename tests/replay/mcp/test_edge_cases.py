@@ -140,7 +140,8 @@ def test_a_call_without_an_answer_ends_as_it_did(replaying):
     )
     assert tap.send(post(tool("crash")))[1:] == [EndReason.PEER_CLOSED]
     assert "not whole" in str(tap.send(post(tool("huge"))))
-    assert tap.read(slow := tap.open(post(tool("slow")))).status == 200
+    slow = tap.open(post(tool("slow")))
+    assert tap.read(slow).status == 200
     with pytest.raises(TimeoutError):
         tap.read(slow, 0.01)
 

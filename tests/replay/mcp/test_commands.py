@@ -1,0 +1,72 @@
+"""`record` and `replay` between the official SDK's client and server, as a forward proxy and as a listener."""
+
+import asyncio
+import json
+
+import httpx2
+import pytest
+from mcp.shared.exceptions import MCPError
+
+from support.cli import Tap, a2atap, forward
+from support.mcp_sdk import TRANSPORTS, WITH_QUESTIONS, connected, running_server, said
+
+
+def connecting(tap, origin, transport):
+    if tap.url:
+        return connected(tap.url, transport)
+    return connected(origin, transport, lambda: httpx2.AsyncHTTPTransport(proxy=tap.proxy))
+
+
+def on_each_transport(tap, origin, agent, transports=tuple(TRANSPORTS)):
+    async def run(transport):
+        async with connecting(tap, origin, transport) as client:
+            return await agent(client, transport)
+
+    async def run_all():
+        return await asyncio.wait_for(asyncio.gather(*map(run, transports)), 60)
+
+    return dict(zip(transports, asyncio.run(run_all()), strict=True))
+
+
+async def planner(client, transport):
+    progress = []
+
+    async def note(done, *_):
+        progress.append(done)
+
+    texts = await asyncio.gather(*(said(client, "rate", of=each) for each in ("EUR", "GBP", "XXX")))
+    texts += [(await client.call_tool("search", progress_callback=note)).content[0].text]
+    return texts, progress, transport in WITH_QUESTIONS and await said(client, "book")
+
+
+async def changed(client, _):
+    with pytest.raises(MCPError) as raised:
+        await said(client, "rate", of="CHF")
+    return str(raised.value)
+
+
+def tool_calls():
+    rows = json.loads(a2atap("query", "tool_calls", "--json").stdout)
+    return sorted((row["tool"], json.dumps(row["arguments"]), row["reply"] or "", bool(row["error"])) for row in rows)
+
+
+@pytest.mark.parametrize("mode", ["proxy", "listener"])
+def test_every_transport_is_recorded_and_then_replayed_without_its_server(mode):
+    with running_server() as origin:
+        listeners = forward(travel=origin) if mode == "listener" else []
+        with Tap("record", "--capture", "mcp", "--cassette", "c.jsonl", *listeners) as tap:
+            live = on_each_transport(tap, origin, planner)
+    recorded = tool_calls()
+    for row in [("rate", '{"of": "EUR"}', "1.10", False), ("rate", '{"of": "GBP"}', "1.30", False)]:
+        assert recorded.count(row) == len(TRANSPORTS)
+    assert recorded.count(("search", "{}", "found", False)) == len(TRANSPORTS)
+    assert [arguments for _, arguments, _, failed in recorded if failed] == ['{"of": "XXX"}'] * len(TRANSPORTS)
+
+    with Tap("replay", "c.jsonl", "--offline", "--strict", "--db", "a2atap.db") as tap:
+        assert on_each_transport(tap, origin, planner) == live
+    assert (tap.code, tool_calls()) == (0, recorded)
+
+    with Tap("replay", "c.jsonl", "--offline") as tap:
+        errors = on_each_transport(tap, origin, changed)
+    assert all("tools/call rate matches nothing" in error for error in errors.values())
+    assert (tap.code, '+ "CHF"' in tap.log) == (1, True)

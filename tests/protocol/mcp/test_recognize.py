@@ -5,7 +5,8 @@ from mcp_types import methods
 
 from a2atap.model.traffic import Request
 from a2atap.protocol.mcp.recognize import is_mcp, is_mcp_method, may_open_mcp_stream, opens_mcp_stream
-from a2atap.protocol.mcp.sse_transport import endpoint_target
+from a2atap.protocol.mcp.sse_transport import EndpointRewriter, endpoint_target
+from a2atap.util.urls import Origin
 
 VERSION, SESSION, EVENTS = (
     ("MCP-Protocol-Version", "2025-06-18"),
@@ -72,3 +73,19 @@ def test_only_the_reply_shows_that_a_get_opens_a_session():
 )
 def test_an_endpoint_is_resolved_against_its_stream(endpoint, target):
     assert endpoint_target("http://a/v1/sse?key=k", endpoint) == target
+
+
+@pytest.mark.parametrize(
+    ("chunks", "changes"),
+    [
+        ([b"event: endpoint\r\ndata: http://a:80/m\r\n\r\n"], True),
+        ([b": hi\n\nevent:endpoint\ndata:", b"http://a:80/m", b"\n\n"], True),
+        ([b"event: endpoint\ndata: http://b:80/m\n\n"], False),
+        ([b"event: link\ndata: http://a:80/m\n\n"], False),
+        ([b"event: endpoint\ndata: /m\n\n", b"data: http://a:80/m\n\n"], False),
+    ],
+)
+def test_only_the_origin_of_the_servers_own_endpoint_is_removed(chunks, changes):
+    sent = b"".join(chunks)
+    passed = b"".join(map(EndpointRewriter(Origin("http", "a", 80)).feed, chunks))
+    assert passed == (sent.replace(b"http://a:80", b"") if changes else sent)

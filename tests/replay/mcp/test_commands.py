@@ -23,7 +23,7 @@ def on_each_transport(tap, origin, agent, transports=tuple(TRANSPORTS)):
             return await agent(client, transport)
 
     async def run_all():
-        return await asyncio.wait_for(asyncio.gather(*map(run, transports)), 60)
+        return await asyncio.wait_for(asyncio.gather(*map(run, transports)), 30)
 
     return dict(zip(transports, asyncio.run(run_all()), strict=True))
 

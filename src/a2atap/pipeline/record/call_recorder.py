@@ -18,6 +18,8 @@ from a2atap.pipeline.record.other_traffic import BodyWatcher, OtherTraffic
 from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.webhooks import WebhookSwapper
 from a2atap.protocol import operations as op
+from a2atap.protocol.mcp.recognize import may_open_mcp_stream
+from a2atap.protocol.mcp.sse_transport import EndpointRewriter
 from a2atap.store.write.recorder import CallWriter, Recorder
 
 _BUFFERED_CAPTURED_BYTES = 2**20
@@ -64,6 +66,7 @@ class CallRecorder:
         self._sink: Callable[[bytes], None] | None = None
         self._watcher: BodyWatcher | None = None
         self._restores_webhooks = False
+        self._mcp_endpoint: EndpointRewriter | None = None
 
     @property
     def is_recording(self) -> bool:
@@ -143,6 +146,8 @@ class CallRecorder:
         if is_redirect(head):
             is_a2a = self.is_recording and self._call.kind is CallKind.A2A
             for_client = await self._run.card_urls.redirect(self._call, head, is_recorded=is_a2a)
+        if self._may_name_mcp_endpoint(head):
+            self._mcp_endpoint = EndpointRewriter(self._call.origin)
         if not (self.writer or self._deferred):
             self._watcher = self._run.other_traffic.watch(head.headers)
         elif self._must_buffer(head):
@@ -163,6 +168,8 @@ class CallRecorder:
         """Takes a chunk of a body that is not being buffered, and returns the one for the client."""
         if self._restores_webhooks and self._run.webhooks:
             chunk = self._run.webhooks.swapped_back_in_stream(chunk)
+        if self._mcp_endpoint:
+            chunk = self._mcp_endpoint.feed(chunk)
         if chunk and self._sink:
             self._sink(chunk)
             if self._deferred and self._deferred.decides_early and (kind := self._deferred.kind()):
@@ -269,6 +276,14 @@ class CallRecorder:
         return not self._asks_for_a_stream and (
             self._has_swapped_webhooks or (self.is_recording and _ends_with_its_connection(head))
         )
+
+    def _may_name_mcp_endpoint(self, head: ResponseHead) -> bool:
+        """Whether the response may tell an MCP client to go around the listener, and can be edited on its way."""
+        call = self._call
+        if not (call.listener and (self._deferred or call.kind is CallKind.MCP) and may_open_mcp_stream(call.request)):
+            return False
+        is_fixed = has_header(head.headers, "content-length") or has_header(head.headers, "content-encoding")
+        return says_event_stream(head.headers) and not is_fixed
 
     @property
     def _asks_for_a_card(self) -> bool:

@@ -5,7 +5,7 @@ import re
 from a2atap.http import sse
 from a2atap.model.traffic import Frame, Request, header
 from a2atap.protocol.mcp.messages import SESSION_HEADER, McpMessage, messages_in
-from a2atap.protocol.mcp.sse_transport import endpoint_in
+from a2atap.protocol.mcp.sse_transport import MOST_BEFORE_ENDPOINT, endpoint_in
 from a2atap.util.values import string_at
 
 _METHOD = re.compile(
@@ -13,7 +13,6 @@ _METHOD = re.compile(
     r"|(tools|resources|prompts|notifications|completion|logging|sampling|roots|elicitation)/.+"
 )
 _SESSION_IN_URL = re.compile(r"[?&]session_?id=", re.IGNORECASE)
-_MOST_BEFORE_ENDPOINT = 4096
 
 
 def has_mcp_headers(request: Request) -> bool:
@@ -56,10 +55,10 @@ def may_open_mcp_stream(request: Request) -> bool:
 
 def opens_mcp_stream(start_of_body: bytes) -> bool | None:
     """Whether a reply's first event is `endpoint`. None until enough has come to tell."""
-    for block, form in sse.EventSplitter().feed(start_of_body[:_MOST_BEFORE_ENDPOINT]):
+    for block, form in sse.EventSplitter().feed(start_of_body[:MOST_BEFORE_ENDPOINT]):
         if sse.data_of(block):
             return endpoint_in(Frame(0, block, form)) is not None
-    return None if len(start_of_body) < _MOST_BEFORE_ENDPOINT else False
+    return None if len(start_of_body) < MOST_BEFORE_ENDPOINT else False
 
 
 def _accepts_events(request: Request) -> bool:

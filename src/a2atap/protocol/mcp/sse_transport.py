@@ -1,13 +1,18 @@
 """The `endpoint` event of MCP's older SSE transport, which tells the client where to POST its messages."""
 
+import re
 from dataclasses import replace
 from posixpath import dirname, join, normpath
 
 from a2atap.http import sse
 from a2atap.model.traffic import Frame, FrameKind
 from a2atap.util import jsontext
-from a2atap.util.urls import target_of
+from a2atap.util.urls import Origin, target_of
 from a2atap.util.values import Json
+
+MOST_BEFORE_ENDPOINT = 4096
+_ENDPOINT_EVENT = re.compile(rb"^event: ?endpoint\r?$", re.MULTILINE)
+_FIRST_DATA = re.compile(rb"^data: ?(https?://[^/\s]+(?=/))?", re.MULTILINE)
 
 
 def endpoint_in(frame: Frame) -> str | None:
@@ -19,6 +24,26 @@ def endpoint_in(frame: Frame) -> str | None:
 
 def with_endpoint(frame: Frame, url: str) -> Frame:
     return replace(frame, data=sse.with_data(frame.data, url.encode()))
+
+
+class EndpointRewriter:
+    """Makes a stream's `endpoint` relative, so that a client which reached the server through a listener stays on it.
+
+    No chunk is delayed, so an origin that is itself split between two chunks is left as it is.
+    """
+
+    def __init__(self, server: Origin) -> None:
+        self._server, self._start = server, b""
+
+    def feed(self, chunk: bytes) -> bytes:
+        if (seen := len(self._start)) >= MOST_BEFORE_ENDPOINT:
+            return chunk
+        self._start += chunk[:MOST_BEFORE_ENDPOINT]
+        data = _FIRST_DATA.search(self._start)
+        if not (data and data[1] and data.start(1) >= seen and _ENDPOINT_EVENT.search(self._start)):
+            return chunk
+        is_own = Origin.of(data[1].decode("latin-1")) == self._server
+        return chunk[: data.start(1) - seen] + chunk[data.end(1) - seen :] if is_own else chunk
 
 
 def message_event(document: Json) -> Frame:

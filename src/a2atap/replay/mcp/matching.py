@@ -32,12 +32,12 @@ class McpCallMatcher:
         self._equal: defaultdict[str, list[RecordedMcpCall]] = defaultdict(list)
         self._equal_if_masked: defaultdict[str, list[RecordedMcpCall]] = defaultdict(list)
         self._masked_texts: dict[CapturedCall, str] = {}
-        keys, normalizer = {}, context.normalizer
+        keys = {}
         for recorded in calls:
             captured = replace(exchanges[recorded.call.key])  # a copy, since a batch has several calls
             content = content_of_message(exchanges[recorded.opened_by].request.url, recorded.call.request)
             self._contents[captured] = content
-            keys[recorded] = self._masked_texts[captured] = content.without_ignored(normalizer).masked(normalizer).text
+            keys[recorded] = self._masked_texts[captured] = content.relaxed(context.normalizer).text
             self._equal[content.text].append(recorded)
             self._equal_if_masked[keys[recorded]].append(recorded)
         for captured in sorted(self._contents, key=lambda each: each.is_onward):

@@ -19,7 +19,7 @@ from a2atap.replay.response import Pacer
 from a2atap.util import jsontext
 from a2atap.util.values import Json, get_in
 
-_question_ids = count(1)
+_question_ids = count(1_000_000)  # apart from those of a real server that gets the session's misses
 
 
 def replayed_head(reply: RecordedResponse, session: LiveSession) -> ResponseHead:
@@ -96,7 +96,7 @@ class CallPlayback:
     async def _wrong_answer_before(self, at: float) -> str | None:
         """Waits for the answers that the server had by then. Returns an error if one is not as recorded."""
         for event, question in list(self._questions.items()):
-            if event.client_answer and event.answered_at <= at:
+            if event.answered_at <= at:
                 await self._questions.pop(event).answered.wait()
                 if question.error:
                     return question.error
@@ -126,8 +126,9 @@ class CallPlayback:
     def _ask(self, event: ServerEvent, message: McpMessage) -> int:
         """Returns a new id for a request to the client. The recorded id may be in use by another call."""
         live_id = self._live_question_ids[repr(message.id)] = next(_question_ids)
-        if message.method != PING:
-            self._questions[event] = self.session.questions[live_id] = PendingQuestion(self.recorded, event)
+        question = self.session.questions[live_id] = PendingQuestion(self.recorded, event)
+        if event.client_answer and message.method != PING:
+            self._questions[event] = question
         return live_id
 
 

@@ -1,7 +1,7 @@
 """Answers live MCP requests from a cassette."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from a2atap.http.framing import says_event_stream
 from a2atap.model.response_stream import Response, ResponseHead, ResponsePart
@@ -28,6 +28,8 @@ from a2atap.util.values import Object
 @dataclass(frozen=True)
 class McpSessionMiss(Miss):
     """A miss in a session that the replay opened. The real server doesn't know that session."""
+
+    session: LiveSession = field(kw_only=True)
 
 
 class McpReplayer:
@@ -61,7 +63,7 @@ class McpReplayer:
             for message in messages:
                 if message.is_request:
                     session.send(message_event(error_answer(message.id, _error_text(answer))))
-        return McpSessionMiss(answer.peer, answer.method, answer.reason, answer.details)
+        return McpSessionMiss(answer.peer, answer.method, answer.reason, answer.details, session=session)
 
     def never_made(self) -> list[CapturedCall]:
         unplayed = (each for each in self._calls if each.call.is_tool_call and not each.played.is_set())
@@ -87,7 +89,7 @@ class McpReplayer:
             if isinstance(recorded, Miss):
                 return recorded
             if message.method == INITIALIZE and recorded.issued_session_id and not session.stream_urls:
-                session = self._sessions.open(key._replace(session_id=recorded.issued_session_id))
+                session = self._sessions.open(key._replace(session_id=recorded.issued_session_id), sent.body)
             playbacks.append(CallPlayback(recorded, message, session, self._context))
         return _respond(session, playbacks, own_answers, is_batch=is_batch(sent.body))
 
@@ -96,9 +98,12 @@ class McpReplayer:
     ) -> Miss | None:
         """Takes the client's answer to a server's request. What followed holds only for the recorded answer."""
         question = session.questions.pop(answer.id, None) if isinstance(answer.id, int) else None
-        if not (question and question.event.message and (recorded := question.event.client_answer)):
+        if question is None:
+            return Miss(peer, "an answer", "is to a request from the real server.") if session.real_id else None
+        asked, recorded = question.event.message, question.event.client_answer
+        if not (asked and recorded) or asked.method == PING:
             return None
-        label = f"the answer to {question.event.message.method}"
+        label = f"the answer to {asked.method}"
         miss = self._call_matcher.compare_answers(peer, label, question.call, recorded, forms)
         question.error = _error_text(miss) if miss else None
         question.answered.set()

@@ -37,6 +37,11 @@ class LiveSession:
         """In the SSE transport, the URL of the GET that opened the session, under each set of known secrets."""
         self.is_replayed = is_replayed
         """Whether the replay opened the session. If not, a real server did, or the server is stateless."""
+        self.initialize = b""
+        """In streamable HTTP, the body of the client's first request."""
+        self.real_id: str | None = None
+        """The id of the session in which --on-miss record sends this session's misses to the real server."""
+        self.opening = asyncio.Lock()
         self.history = ToolHistory()
         self.seen: set[RecordedMcpCall] = set()
         self.questions: dict[int, PendingQuestion] = {}
@@ -89,11 +94,12 @@ class LiveSessions:
             self._by_key[key] = LiveSession(key.session_id)
         return self._by_key[key]
 
-    def open(self, recorded: SessionKey) -> LiveSession:
+    def open(self, recorded: SessionKey, initialize: bytes) -> LiveSession:
         is_usable = recorded not in self._by_key and not MARK.search(recorded.session_id)
         key = recorded if is_usable else recorded._replace(session_id=uuid.uuid4().hex)
-        self._by_key[key] = LiveSession(key.session_id, is_replayed=True)
-        return self._by_key[key]
+        session = self._by_key[key] = LiveSession(key.session_id, is_replayed=True)
+        session.initialize = initialize
+        return session
 
     def open_sse(self, server: str, recorded_target: str, stream_urls: Sequence[str]) -> tuple[LiveSession, str]:
         """Opens a session of the SSE transport. Returns it with its endpoint, a path, which so leads to the tap."""

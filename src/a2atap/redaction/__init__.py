@@ -48,5 +48,7 @@ Reading order
 4. `credentials.py`, `scanner.py` and `bodies.py`: the first pass, over headers and URLs, free text, and JSON.
 5. `split_secrets.py` and `split_credentials.py`: secrets that span parts, known ones and new ones respectively.
 
+6. `captured/`: what is different for model, MCP and plain HTTP calls.
+
 `capture.py` connects all this to the recorder. `docs/security.md` lists what redaction can't catch.
 """

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -32,11 +32,11 @@ _HEX = re.compile(r"[0-9a-f]+")
 _FIELD_IN_BROKEN_JSON = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\]++|\\.)*+)""")
 
 
-def _decode(data: bytes) -> str:
+def as_text(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")
 
 
-def _encode(text: str) -> bytes:
+def as_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
@@ -58,6 +58,8 @@ class TextStream(NamedTuple):
     """The artifact's id, or the role of the messages' sender."""
     task: str | None = None
     is_file: bool = False
+    is_unbroken: bool = False
+    """True if each part goes on from the last, as a model's deltas do. A peer's next part may be a new sentence."""
 
 
 ALL_ARTIFACTS = TextStream("")
@@ -77,20 +79,22 @@ class ParsedBody:
     text_parts: list[tuple[TextStream, Object]] = field(default_factory=list)
     files: list[tuple[Object, str, Object]] = field(default_factory=list)
     """For each file: the object and the key that hold its base64, and a text part with its decoded bytes."""
+    deltas: Container[tuple[int, str]] = ()
+    """For each piece of a model's running text, the id of the object that holds it, and its key."""
 
 
-def _set(body: ParsedBody, holder: Json, key: str | int, value: str) -> None:
+def set_member(body: ParsedBody, holder: Json, key: str | int, value: str) -> None:
     if holder[key] != value:
         holder[key], body.edited = value, True
 
 
-def _holds_credentials(key: str, value: Object | list[Json]) -> bool:
+def has_only_secrets(key: str, value: Object | list[Json]) -> bool:
     """Whether everything under `key` is secret. A card's `clientCredentials` isn't: it describes an OAuth flow."""
     is_flow = key != "credentials" and ("tokenUrl" in value or "token_url" in value)
     return holds_credentials(key) and not is_flow
 
 
-def _name_of(holder: Object, key: str, outer: str) -> str:
+def name_of(holder: Object, key: str, outer: str) -> str:
     """Returns the name to judge a string by: its key, unless the object around it names a credential."""
     label = string_at(holder, "name") or string_at(holder, "key") if key == "value" else None
     if label and field_certainty(label) >= Certainty.LIKELY and is_distinctive(holder[key]):
@@ -109,7 +113,7 @@ class BodyRedactor:
 
     def is_plainly_clean(self, frame: Frame) -> bool:
         """A quick check, without parsing, that a frame has no secret and no text that ends in the start of one."""
-        text = _decode(frame.data)  # `in` is much faster on a short str than on bytes
+        text = as_text(frame.data)  # `in` is much faster on a short str than on bytes
         if self._rules.paths or any(map(text.lower().__contains__, _HINTS)):
             return False
         if self._registry.might_be_in(text) or any(map(text.__contains__, _ENCODED)):
@@ -125,7 +129,7 @@ class BodyRedactor:
         payload = sse.data_of(frame.data) if frame.form is FrameKind.SSE else frame.data
         if payload is None:
             return ParsedBody(frame, None)
-        text = _decode(payload)
+        text = as_text(payload)
         try:
             body = ParsedBody(frame, text, jsontext.parse(text), is_json=True)
         except ValueError:
@@ -143,32 +147,36 @@ class BodyRedactor:
         if text is not None:
             text = self._finish_json(body, text) if body.is_json else self._mask_non_json(text)
         if frame.form is FrameKind.SSE:
-            data = frame.data if text is None else sse.with_data(frame.data, _encode(text))
+            data = frame.data if text is None else sse.with_data(frame.data, as_bytes(text))
             data = sse.map_other_lines(
-                data, lambda line: _encode(self._registry.mask(self._credentials.in_text(_decode(line))))
+                data, lambda line: as_bytes(self._registry.mask(self._credentials.in_text(as_text(line))))
             )
         else:
-            data = _encode(text or "")
+            data = as_bytes(text or "")
         return frame if data == frame.data else replace(frame, data=data)
 
     def _finish_json(self, body: ParsedBody, text: str) -> str:
         for holder, key, decoded in body.files:
-            if (content := _encode(self._mask_base64(decoded["text"]))) != from_base64(holder[key]):
+            if (content := as_bytes(self._mask_base64(decoded["text"]))) != from_base64(holder[key]):
                 holder[key], body.edited = base64.b64encode(content).decode(), True
         if body.edited:
             text = jsontext.splice(text, body.document)
-        if self._registry.might_be_in(text):
-            return jsontext.map_strings(text, self._registry.mask)
-        return text
+        return jsontext.map_strings(text, self._mask_string) if self._registry.might_be_escaped_in(text) else text
+
+    def _mask_string(self, value: str) -> str:
+        return self._registry.mask(value)
 
     def _mask_non_json(self, text: str) -> str:
         if self._registry.is_idle:
             return text
         if "\\" in text:
-            text = jsontext.map_strings(text, self._registry.mask)
-        if "\0" in text and self._registry.spans(narrow := text.replace("\0", "")):  # UTF-16 or UTF-32
-            text = narrow
-        return cover(text, self._registry.spans(text, unfinished_too=True))
+            text = jsontext.map_strings(text, self._mask_string)
+        spans = self._registry.spans(text, unfinished_too=True)
+        if "\0" in text:  # UTF-16 or UTF-32
+            narrow = cover(text, spans).replace("\0", "")
+            if self._registry.spans(narrow):
+                return cover(narrow, self._registry.spans(narrow, unfinished_too=True))
+        return cover(text, spans)
 
     def _hide_in_broken_json(self, text: str) -> str:
         if self._rules.paths and "{" in text:  # no path can be followed, so any of it could be the secret
@@ -206,7 +214,7 @@ class BodyRedactor:
         if isinstance(node, list):
             for index, item in enumerate(node):
                 if isinstance(item, str):
-                    _set(body, node, index, self._hide_inside(item))
+                    set_member(body, node, index, self._hide_inside(item))
                 else:
                     self._visit(body, item, task, free_form=free_form, is_part=is_part)
         if not isinstance(node, dict):
@@ -218,32 +226,35 @@ class BodyRedactor:
                 self._visit(body, named, task, free_form=False)
             elif key in _PUSH_CREDENTIALS and not free_form:  # the protocol has these only in a push config
                 self._hide_all(body, node, key, search=lambda _: True)
-            elif isinstance(value, dict | list) and _holds_credentials(key, value):
+            elif isinstance(value, dict | list) and has_only_secrets(key, value):
                 self._hide_all(body, node, key, search=looks_like_credential)
             elif field_certainty(key) is Certainty.SURE and not isinstance(value, dict):
                 self._hide_all(body, node, key, search=looks_generated)
             elif isinstance(value, str):
                 # A part's text and bytes are scanned later, joined with those of the other parts.
                 if not (is_part and (key == "text" or (key in BYTES_KEYS and ":" not in value))):
-                    name = _name_of(node, key, outer) if free_form and (outer or key == "value") else key
-                    _set(body, node, key, self._hide_string(name, value, is_address=not (free_form or is_part)))
+                    name = name_of(node, key, outer) if free_form and (outer or key == "value") else key
+                    set_member(body, node, key, self._hide_string(name, value, is_address=not (free_form or is_part)))
             elif isinstance(value, dict | list):
                 has_parts = key in ("parts", "content") and isinstance(value, list) and not free_form
                 if isinstance(value, list) and field_certainty(key):
                     for index, item in enumerate(value):
                         if isinstance(item, str):
-                            _set(body, value, index, self._hide_string(key, item, is_address=False))
+                            set_member(body, value, index, self._hide_string(key, item, is_address=False))
                 is_inner_part = has_parts or (is_part and key == "file")
                 is_free_form = free_form or key in _FREE_FORM
                 self._visit(body, value, task, free_form=is_free_form, is_part=is_inner_part, outer=key)
                 if has_parts:
                     self._collect_parts(body, node, list(value), task)
         if free_form and any("@" in key or "=" in key for key in node):
-            renamed = {self._credentials.in_text(key): value for key, value in node.items()}
-            if list(renamed) != list(node):
-                node.clear()
-                node.update(renamed)
-                body.edited = True
+            self._hide_in_keys(body, node)
+
+    def _hide_in_keys(self, body: ParsedBody, node: Object) -> None:
+        renamed = {self._credentials.in_text(key): value for key, value in node.items()}
+        if list(renamed) != list(node):
+            node.clear()
+            node.update(renamed)
+            body.edited = True
 
     def _hide_all(self, body: ParsedBody, holder: Json, key: str, *, search: Callable[[str], bool]) -> None:
         """Hides every string under a key. Numbers are hidden too if the key is a password's or holds a container."""
@@ -253,9 +264,9 @@ class BodyRedactor:
             if isinstance(value, str):
                 self._credentials.spans(value)  # learns the password in a DSN
                 is_named = isinstance(name, str) and is_secret_field(name, value) and looks_generated(value)
-                _set(body, container, name, self._credentials.in_value(value, search=is_named or search(value)))
+                set_member(body, container, name, self._credentials.in_value(value, search=is_named or search(value)))
             elif type(value) in (int, float) and hides_numbers:
-                _set(body, container, name, self._registry.hide(str(value), search=False))
+                set_member(body, container, name, self._registry.hide(str(value), search=False))
 
     def _hide_string(self, key: str, value: str, *, is_address: bool) -> str:
         """Redacts one string field. `is_address` means that a URL here is a webhook's or a card's, not content."""
@@ -282,14 +293,14 @@ class BodyRedactor:
             file = object_at(part, "file") or object_at(part)
             for key in BYTES_KEYS:
                 if content := from_base64(string_at(file, key) or ""):
-                    body.files.append((file, key, decoded := {"text": _decode(content)}))
+                    body.files.append((file, key, decoded := {"text": as_text(content)}))
                     body.text_parts.append((TextStream(name, task, is_file=True), decoded))
 
     def _mask_base64(self, text: str) -> str:
         """Redacts a file whose content is itself base64, as the Python SDKs encode a file twice on 0.3 REST."""
-        content = _decode(from_base64(text) or b"")
+        content = as_text(from_base64(text) or b"")
         masked = self._registry.mask(content if "\0" in content else self._credentials.in_text(content))
-        return text if masked == content else base64.b64encode(_encode(masked)).decode()
+        return text if masked == content else base64.b64encode(as_bytes(masked)).decode()
 
     def _hide_selected(self, body: ParsedBody, normal: Json) -> None:
         """Hides what the user's JSONPaths select, also in a message that a reply echoes."""

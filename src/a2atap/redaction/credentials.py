@@ -45,13 +45,12 @@ class Credentials:
         """Hides a credential, but keeps a well-known scheme such as Bearer, which helps in debugging."""
         secret = without_scheme(value)
         scheme = value.removesuffix(secret)
-        inside = () if scheme.lower() == "bearer " else _in_basic(secret)
+        inside = () if scheme.lower() == "bearer " else in_basic(secret)
         return scheme + self._registry.hide(secret, search=search or bool(scheme), inside=inside)
 
     def in_url(self, url: str) -> str:
         """Redacts a URL that is called. Unlike in a message, a parameter's name is enough to hide its value."""
-        if "@" in url:
-            url = _USERINFO.sub(self._userinfo, url)
+        url = self._in_userinfo(url)
         return _PARAMETER.sub(self._parameter, url) if "=" in url else url
 
     def in_text(self, text: str) -> str:
@@ -95,6 +94,9 @@ class Credentials:
         search = any(map(looks_like_credential, unquote(value).split()))
         return f"{pair[1]}{quote}{self._hide_encoded(value, unquote(value), search=search)}{quote}"
 
+    def _in_userinfo(self, url: str) -> str:
+        return _USERINFO.sub(self._userinfo, url) if "@" in url else url
+
     def _userinfo(self, match: re.Match[str]) -> str:
         if match[2].endswith("]"):
             return match[0]
@@ -135,7 +137,7 @@ def without_credentials(text: str) -> str:
     return Credentials(RedactionRules(), SecretRegistry(None)).in_text(text)
 
 
-def _in_basic(credentials: str) -> list[str]:
+def in_basic(credentials: str) -> list[str]:
     """Returns the secrets inside Basic credentials: the decoded pair, and the password."""
     try:
         pair = base64.b64decode(credentials, validate=True).decode()

@@ -3,16 +3,21 @@
 import base64
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from a2atap.http import trailers
-from a2atap.model.traffic import CallKind, Exchange, Frame, FrameKind, Headers, RecordedResponse, Request
+from a2atap.model.traffic import CallKind, Exchange, Frame, FrameKind, Headers, RecordedResponse, Request, header
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import api_key_names
 from a2atap.protocol.decode.replies import event_in
 from a2atap.protocol.decode.requests import A2ARequest, decode_document, decode_request
 from a2atap.protocol.grpc.status import without_status
+from a2atap.protocol.models.registry import provider_for
 from a2atap.redaction import token_exchange
 from a2atap.redaction.bodies import BodyRedactor, Normalise, ParsedBody
+from a2atap.redaction.captured.bodies import CapturedBodyRedactor
+from a2atap.redaction.captured.credentials import CapturedCredentials
+from a2atap.redaction.captured.replies import CapturedReplyRedactor
 from a2atap.redaction.credentials import Credentials
 from a2atap.redaction.rules import RedactionRules
 from a2atap.redaction.secret_registry import SecretRegistry
@@ -37,14 +42,18 @@ class Redactor:
         self.credentials = Credentials(rules, self.secret_registry)
         self.bodies = BodyRedactor(rules, self.secret_registry, self.credentials)
         self.partial_matches: PartialMatches = {}
+        self.captured_credentials = CapturedCredentials(rules, self.secret_registry)
+        self.captured_bodies = CapturedBodyRedactor(rules, self.secret_registry, self.captured_credentials)
 
     def request(self, request: Request, kind: CallKind = CallKind.A2A) -> Request:
         """Redacts a request, in the same way for storing it and for matching it."""
+        if kind is not CallKind.A2A:
+            return self._captured_request(request)
         # The URL, headers and body may repeat each other's secrets, so learn from all before searching any.
         url = self.credentials.in_url(request.url)
         if "%" in url:  # a parameter may be another URL
             url = self.credentials.in_text(url)
-        headers = self._hide_headers(request.headers)
+        headers = _hide_headers(self.credentials, request.headers)
         body = Frame(0, request.body)
         if request.body and not self.bodies.is_plainly_clean(body):
             body = self.body(body, lambda document: decode_document(request, document, None).params)
@@ -63,9 +72,11 @@ class Redactor:
         SplitSecretMatcher(self.secret_registry, self.credentials, {}).redact([parsed])
         return self.bodies.finish(parsed)
 
-    def headers(self, headers: Headers) -> Headers:
-        """Redacts a reply's headers. A gRPC status is left out: it becomes an event, and is redacted as one."""
-        return self._mask_headers(self._hide_headers(without_status(headers)))
+    def headers(self, headers: Headers, kind: CallKind = CallKind.A2A) -> Headers:
+        """Redacts a reply's headers. An A2A gRPC status is left out: it becomes an event, and is redacted as one."""
+        if kind is not CallKind.A2A:
+            return self._mask_headers(_hide_headers(self.captured_credentials, headers))
+        return self._mask_headers(_hide_headers(self.credentials, without_status(headers)))
 
     def url(self, url: str) -> str:
         return self.secret_registry.mask(self.credentials.in_url(url))
@@ -76,26 +87,40 @@ class Redactor:
 
     def exchange(self, exchange: Exchange) -> Exchange:
         """Redacts a complete exchange."""
-        a2a_request = decode_request(exchange.request)
+        if exchange.kind is CallKind.A2A:
+            redact_reply = partial(self.reply, decode_request(exchange.request))
+        else:
+            redact_reply = partial(self.whole_captured_reply, exchange.kind, exchange.request)
         return replace(
             exchange,
             request=self.request(exchange.request, exchange.kind),
-            reply=exchange.reply and self.reply(a2a_request, exchange.reply),
-            original=exchange.original and self.reply(a2a_request, exchange.original),
+            reply=exchange.reply and redact_reply(exchange.reply),
+            original=exchange.original and redact_reply(exchange.original),
             reason=exchange.reason and self.text(exchange.reason),
         )
 
     def reply(self, a2a_request: A2ARequest, reply: RecordedResponse) -> RecordedResponse:
         headers = self.headers(reply.headers)
         stream = StreamRedactor(self, a2a_request, reply.status, is_live=False)
-        frames = [redacted for frame in reply.frames for redacted in stream.feed(frame)]
-        return replace(reply, headers=headers, frames=frames + stream.flush())
+        return replace(reply, headers=headers, frames=_through(stream, reply.frames))
+
+    def whole_captured_reply(self, kind: CallKind, request: Request, reply: RecordedResponse) -> RecordedResponse:
+        headers = self.headers(reply.headers, kind)
+        return replace(reply, headers=headers, frames=_through(self.captured_reply(kind, request, reply), reply.frames))
+
+    def captured_reply(self, kind: CallKind, request: Request, head: RecordedResponse) -> CapturedReplyRedactor:
+        """Returns the redactor for the frames of a captured call's reply. `request` is as the client sent it."""
+        return CapturedReplyRedactor(
+            self.secret_registry, self.captured_credentials, self.captured_bodies, kind, request, head
+        )
 
     def learn_secrets(self, headers: Headers, url: str = "") -> None:
         """Learns the credentials of a request that isn't stored, such as a model's API key."""
+        # A model's key may be a dummy, such as `placeholder`, which must not be hidden in messages.
+        credentials = self.captured_credentials if provider_for(Request("POST", url, headers)) else self.credentials
         with self.secret_registry.in_other_traffic():
-            self._hide_headers(tuple((name, value) for name, value in headers if name.lower() != "cookie"))
-            self.credentials.in_url(url)
+            _hide_headers(credentials, tuple((name, value) for name, value in headers if name.lower() != "cookie"))
+            credentials.in_url(url)
 
     def learn_secrets_in_body(self, headers: Headers, body: bytes) -> None:
         """Learns the secrets of an OAuth token request or reply that isn't stored."""
@@ -108,8 +133,13 @@ class Redactor:
         if self.rules.add_names(api_key_names(card)):
             self.secret_registry.has_news = True
 
-    def _hide_headers(self, headers: Headers) -> Headers:
-        return tuple([(name, self.credentials.in_header(name, value)) for name, value in headers])
+    def _captured_request(self, request: Request) -> Request:
+        credentials = self.captured_credentials
+        url, headers = credentials.in_url(request.url), _hide_headers(credentials, request.headers)
+        body = self.captured_bodies.redact(request.body, header(request.headers, "content-type"))
+        if "?" in url:  # again, for what the headers and the body have shown to be secret
+            url = credentials.in_url(url)
+        return replace(request, url=self.secret_registry.mask(url), headers=self._mask_headers(headers), body=body)
 
     def _mask_headers(self, headers: Headers) -> Headers:
         if self.secret_registry.is_idle:
@@ -124,8 +154,12 @@ class Redactor:
         return self.secret_registry.mask(value)
 
 
+def _hide_headers(credentials: Credentials, headers: Headers) -> Headers:
+    return tuple([(name, credentials.in_header(name, value)) for name, value in headers])
+
+
 class StreamRedactor:
-    """Redacts the frames of one reply, in order."""
+    """Redacts the frames of one A2A reply, in order."""
 
     def __init__(self, redactor: Redactor, a2a_request: A2ARequest, status: int, *, is_live: bool = True) -> None:
         """If `is_live` is false, no reader is waiting for the frames, so they are held for any partial match."""
@@ -136,7 +170,7 @@ class StreamRedactor:
         self._matcher = SplitSecretMatcher(redactor.secret_registry, redactor.credentials, redactor.partial_matches)
         self._held: list[ParsedBody] = []
         self.deadline: float | None = None
-        """When to stop waiting for the next frame and `flush`. None unless frames are held."""
+        """When to stop waiting for the next frame and `release`. None unless frames are held."""
 
     def feed(self, frame: Frame) -> list[Frame]:
         """Returns the redacted frames that are ready to store. It holds back those that may end inside a secret."""
@@ -158,6 +192,10 @@ class StreamRedactor:
         self.deadline = self._held[0].frame.at + _SHORT_HOLD_SECONDS
         return self.flush() if frame.at > self.deadline else []
 
+    def release(self) -> list[Frame]:
+        """Returns the frames whose deadline has passed, which are all of them."""
+        return self.flush()
+
     def flush(self) -> list[Frame]:
         """Redacts and returns all held frames."""
         held, self._held, self.deadline = self._held, [], None
@@ -166,3 +204,7 @@ class StreamRedactor:
 
     def _normal_form(self, document: Json) -> Json:
         return event_in(self._a2a_request, self._status, document).body
+
+
+def _through(stream: StreamRedactor | CapturedReplyRedactor, frames: list[Frame]) -> list[Frame]:
+    return [redacted for frame in frames for redacted in stream.feed(frame)] + stream.flush()

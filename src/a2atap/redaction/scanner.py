@@ -38,6 +38,8 @@ _NAME = re.compile(
     r"""(?P<sign>=(?!=)|\\?+["']?+[ \t]{0,16}+[:=](?![=/])[ \t]{0,16}+)""",
     re.ASCII,
 )
+# `_NAME` for a reversed text. It starts at the sign, so a search skips prose quickly and doesn't try every word.
+_NAME_BACKWARDS = re.compile(r"""[:=][ \t]{0,16}+["']?+\\?+(?:\][\w-]{1,32}+\[)?+[\w%.-]{1,64}+""", re.ASCII)
 # A bracket, or a quoted key or value, in JSON or in Python's notation. The text may break off inside a value.
 _NESTED_TOKEN = re.compile(r"""[{}\[\]]|(?:"((?:[^"\\]|\\.)*+)"?|'([^']*+)'?)(?P<colon>\s*:)?""")
 _QUOTED = re.compile(r"""\\?"((?:[^"\\\n]|\\[^"]){0,8192}+)|'([^'\n]{0,8192}+)|\{([^{}\n]{0,256}+)(?=\};)""")
@@ -98,12 +100,12 @@ class Scanner:
 
     def _pairs(self, text: str) -> Iterator[tuple[Found, bool]]:
         """Yields the value of each pair whose name could be a credential's, and whether it is a credential."""
-        if "%" not in text and not self._may_have_name(text):
-            return
         position = 0
-        while match := _NAME.search(text, position):
+        for start in self._name_starts(text):
+            if start < position or not (match := _NAME.match(text, start)):
+                continue
             position, name = match.end(), unquote(match["name"])
-            if text.startswith(("{", "["), position) and _opens_credentials(text, match):
+            if text.startswith(("{", "["), position) and self._opens_credentials(text, match):
                 for place in _nested_values(text, position):
                     yield place, True
                     position = place.end
@@ -114,6 +116,18 @@ class Scanner:
             elif match["sign"] == "=" and _is_parameter(text, match) and (url := self._nested_url(text, position)):
                 yield url, True
                 position = url.end
+
+    def _name_starts(self, text: str) -> list[int]:
+        """Returns where the names of the pairs in a text start, or nothing if none can be a credential's."""
+        names = list(_NAME_BACKWARDS.finditer(text[::-1]))
+        if not names or ("%" not in text and not self._may_have_name(" ".join([name[0] for name in names])[::-1])):
+            return []
+        return [len(text) - name.end() for name in reversed(names)]
+
+    def _opens_credentials(self, text: str, name: re.Match[str]) -> bool:
+        """Whether the name is a quoted key such as `credentials`. A card's `clientCredentials` is an OAuth flow."""
+        is_flow = name["name"] != "credentials" and "tokenUrl" in text[name.end() : name.end() + 512]
+        return name["sign"][0] in "\"'" and holds_credentials(name["name"]) and not is_flow
 
     def _value_after(self, text: str, match: re.Match[str], name: str, certainty: Certainty) -> tuple[Found, bool]:
         """Returns the position of the value after a matched name, and whether that value is a credential."""
@@ -151,12 +165,6 @@ class Scanner:
         if value and "%" in value[0] and len(value[0]) < LONGEST_OPEN and "%252525" not in value[0]:
             return Found(*value.span(), True) if self.find(unquote(value[0])) else None
         return None
-
-
-def _opens_credentials(text: str, name: re.Match[str]) -> bool:
-    """Whether the name is a quoted key such as `credentials`. A card's `clientCredentials` is only an OAuth flow."""
-    is_flow = name["name"] != "credentials" and "tokenUrl" in text[name.end() : name.end() + 512]
-    return name["sign"][0] in "\"'" and holds_credentials(name["name"]) and not is_flow
 
 
 def _nested_values(text: str, start: int) -> Iterator[Found]:

@@ -19,6 +19,8 @@ _MAX_SPELLINGS = 1000
 
 _PIECE = re.compile(rf"""[^\s,;:=&"']{{{MIN_SECRET_LENGTH},}}""")
 _DOTTED_PIECE = re.compile(r"[\w+/-]{16,}")
+_ALPHANUMERIC = re.compile(r"[A-Za-z0-9]+")
+_ESCAPED_ALPHANUMERIC = re.compile(r"\\u00(?:3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])")
 # Never searched for: a cookie whose value is "required" would garble "input-required" everywhere.
 _PROTOCOL_WORDS = " ".join(
     [
@@ -55,6 +57,8 @@ class SecretRegistry:
             }
         self._searched = dict(self._given)
         """The placeholder for each spelling that is searched for, least recently used first."""
+        self._stems: set[str] | None = None
+        """The longest run of letters and digits in each spelling, which escaping leaves as it is. Made when needed."""
         self._learnt: dict[str, str] = {}
         self.has_news = False
         """True if a secret was learnt that calls already in the store may contain."""
@@ -66,6 +70,10 @@ class SecretRegistry:
     def is_idle(self) -> bool:
         """Whether there is nothing to look for."""
         return not (self._searched or self._patterns)
+
+    @property
+    def has_patterns(self) -> bool:
+        return bool(self._patterns)
 
     @contextmanager
     def in_other_traffic(self) -> Iterator[None]:
@@ -109,6 +117,20 @@ class SecretRegistry:
         if self.is_idle:
             return False
         return bool(self._patterns) or "\\" in json_text or any(map(json_text.__contains__, self._searched))
+
+    def might_be_escaped_in(self, text: str) -> bool:
+        """A quick check for whether a text may have a secret, under any layers of JSON or XML escapes."""
+        if self.is_idle:
+            return False
+        if self._stems is None:
+            self._stems = {max(_ALPHANUMERIC.findall(each), key=len, default="") for each in self._searched}
+        if self._patterns or any(map(text.__contains__, self._stems)):
+            return True
+        return _ESCAPED_ALPHANUMERIC.search(text) is not None
+
+    def has_secret_with(self, pieces: list[str]) -> bool:
+        """Whether one known secret contains all of these pieces."""
+        return any(all(map(secret.__contains__, pieces)) for secret in self._searched)
 
     def mask(self, text: str) -> str:
         """Returns the text with every known secret and every match of a user's regex replaced by a placeholder."""
@@ -198,7 +220,7 @@ class SecretRegistry:
         if len(secret) < MIN_SECRET_LENGTH or secret in self._searched or secret in _PROTOCOL_WORDS:
             return
         self._searched |= dict.fromkeys(spellings(secret), placeholder)
-        self._learnt[secret], self.has_news = placeholder, True
+        self._learnt[secret], self.has_news, self._stems = placeholder, True, None
         while len(self._searched) > _MAX_SPELLINGS + len(self._given):
             del self._searched[next(spelling for spelling in self._searched if spelling not in self._given)]
 

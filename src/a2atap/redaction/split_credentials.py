@@ -55,7 +55,7 @@ class SplitCredentials:
         text, carried = before + "".join(pieces), len(before)
         boundaries = list(accumulate(map(len, pieces[:-1]), initial=carried))
         spans = []
-        breaks = [boundary for boundary in boundaries if _starts_new_sentence(text, boundary)]
+        breaks = [] if stream.is_unbroken else [each for each in boundaries if _starts_new_sentence(text, each)]
         for start, end in pairwise([0, *breaks, len(text)]):
             for span in self._credentials.spans(text[start:end], stored=carried - start):
                 spans.append(

@@ -44,7 +44,7 @@ class SplitSecretMatcher:
 
     def pending_length(self, bodies: list[ParsedBody]) -> int:
         """Returns how many characters at the end of these bodies could be the start of a secret."""
-        streams = _by_stream(bodies)
+        streams = by_stream(bodies)
         lengths = [len(self._open_end(*each)) for each in streams.items()]
         for stream, pieces in _scannable(streams).items():
             if (end := self._split_credentials.open_end(stream, pieces)) is not None:
@@ -54,7 +54,7 @@ class SplitSecretMatcher:
 
     def redact(self, bodies: list[ParsedBody]) -> None:
         """Puts each secret's placeholder in the part where it starts, and cuts the rest from the parts that follow."""
-        streams = _by_stream(bodies)
+        streams = by_stream(bodies)
         quoted = {
             stream: self._split_credentials.spans(stream, pieces) for stream, pieces in _scannable(streams).items()
         }
@@ -125,7 +125,7 @@ def _scannable(streams: dict[TextStream, _Parts]) -> dict[TextStream, list[str]]
     }
 
 
-def _by_stream(bodies: list[ParsedBody]) -> dict[TextStream, _Parts]:
+def by_stream(bodies: list[ParsedBody]) -> dict[TextStream, _Parts]:
     streams = defaultdict(list)
     for body in bodies:
         for stream, part in body.text_parts:

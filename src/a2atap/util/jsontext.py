@@ -30,6 +30,7 @@ def _finite(literal: str) -> float:
 
 
 _DECODER = json.JSONDecoder(parse_constant=_refuse, parse_float=_finite)
+_LENIENT_DECODER = json.JSONDecoder(strict=False)
 _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
@@ -71,7 +72,7 @@ def splice(text: str, edited: Json) -> str:
     wanted = _scalars(edited)
 
     def replace(match: re.Match[str]) -> str:
-        new, old = next(wanted, None), json.loads(match[0])
+        new, old = next(wanted, None), _scalar(match[0])
         return match[0] if old == new and type(old) is type(new) else dump(new)
 
     spliced = _SCALARS.sub(replace, text)
@@ -80,6 +81,12 @@ def splice(text: str, edited: Json) -> str:
     except ValueError:
         faithful = False
     return spliced if faithful else dump(edited)
+
+
+def _scalar(literal: str) -> Json:
+    """Decodes one scalar. Most are strings without an escape, which need no parser."""
+    is_plain = len(literal) > 1 and literal[0] == literal[-1] == '"' and "\\" not in literal
+    return literal[1:-1] if is_plain else _LENIENT_DECODER.decode(literal)
 
 
 def _scalars(value: Json) -> Iterator[Json]:
@@ -100,7 +107,7 @@ def map_strings(text: str, change: Callable[[str], str]) -> str:
     def replace(match: re.Match[str]) -> str:
         for missing_quote in ("", '"'):
             try:
-                old = json.loads(match[0] + missing_quote, strict=False)
+                old = _scalar(match[0] + missing_quote)
             except ValueError:
                 continue
             new = change(old)

@@ -3,7 +3,7 @@
 import base64
 import html
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import takewhile
 
@@ -15,7 +15,7 @@ from a2atap.redaction.blanking import blank
 from a2atap.redaction.bodies import ALL_ARTIFACTS, ParsedBody, TextStream, as_bytes, as_text
 from a2atap.redaction.captured import archives, names
 from a2atap.redaction.captured.credentials import CapturedCredentials
-from a2atap.redaction.captured.documents import LOGPROBS_KEYS, DocumentRedactor
+from a2atap.redaction.captured.documents import FILE_KEYS, LOGPROBS_KEYS, DocumentRedactor
 from a2atap.redaction.rules import RedactionRules
 from a2atap.redaction.secret_registry import SecretRegistry
 from a2atap.redaction.split_secrets import SplitSecretMatcher
@@ -23,10 +23,9 @@ from a2atap.util import jsontext
 from a2atap.util.base64 import from_base64
 from a2atap.util.values import Json, Object, members
 
-type FindDeltas = Callable[[Json], Iterable[tuple[TextStream, Object, str]]]
+type FindDeltas = Callable[[Json], list[tuple[TextStream, Object, str]]]
 """Returns the pieces of running text in an event: each one's text stream, and the object and the key that hold it."""
 
-_FILE_KEYS = ("data", "bytes", "blob", "raw", "file_data", "content", "images", "body")
 _BASE64 = re.compile(r"(data:[^,]{0,128};base64,)?([A-Za-z0-9+/_\n-]{12,}+={0,2}\n?)")
 _FORM = re.compile(r"[\w%.\[\]+-]++=[^\s&]*+(?:&[\w%.\[\]+-]*+(?:=[^\s&]*+)?)*+\s?")
 _BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
@@ -72,7 +71,7 @@ class CapturedBodyRedactor(DocumentRedactor):
             body = ParsedBody(frame, text, jsontext.parse(text), is_json=True)
         except ValueError:
             return ParsedBody(frame, self._hide_in_other_format(text, content_type))
-        deltas = list(find_deltas(body.document)) if find_deltas else []
+        deltas = find_deltas(body.document) if find_deltas else []
         body.deltas = {(id(holder), key) for stream, holder, key in deltas if stream.is_unbroken}
         self.hide_in_document(body)
         for stream, holder, key in deltas:
@@ -107,7 +106,7 @@ class CapturedBodyRedactor(DocumentRedactor):
 
     def _hide_field(self, body: ParsedBody, holder: Json, key: str | int, name: str) -> str:
         value: str = holder[key]
-        if (name in _FILE_KEYS or value.startswith("data:")) and _BASE64.fullmatch(value):
+        if (name in FILE_KEYS or value.startswith("data:")) and _BASE64.fullmatch(value):
             body.files.append((holder, key, {}))  # type: ignore[arg-type]
             if len(value) > _LONGEST_KEY:
                 return value
@@ -202,11 +201,12 @@ class CapturedBodyRedactor(DocumentRedactor):
         return word[0] if masked == plain else html.escape(masked, quote=False)
 
 
-def likely_deltas(document: Json) -> Iterator[tuple[TextStream, Object, str]]:
+def likely_deltas(document: Json) -> list[tuple[TextStream, Object, str]]:
     """The pieces of text in an event of unknown shape. They may not belong together, so their stream is not scanned."""
-    for holder, key, value in members(document):
-        if isinstance(key, str) and key in _TEXT_KEYS and isinstance(value, str):
-            yield ALL_ARTIFACTS, holder, key
+    found = members(document)
+    return [
+        (ALL_ARTIFACTS, holder, str(key)) for holder, key, value in found if key in _TEXT_KEYS and type(value) is str
+    ]
 
 
 def is_json(text: str) -> bool:

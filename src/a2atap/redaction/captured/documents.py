@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from a2atap.model.fingerprints import BLANK_MARK, looks_generated
 from a2atap.model.secret_values import looks_like_credential
@@ -9,13 +10,16 @@ from a2atap.model.traffic import Frame
 from a2atap.redaction.bodies import BodyRedactor, ParsedBody, has_only_secrets, name_of, set_member
 from a2atap.redaction.captured import names
 from a2atap.redaction.credentials import Credentials
-from a2atap.redaction.rules import Certainty, RedactionRules
+from a2atap.redaction.rules import Certainty, RedactionRules, holds_credentials
 from a2atap.redaction.secret_registry import SecretRegistry
 from a2atap.util import jsontext
 from a2atap.util.values import Json, Object, members, object_at
 
+FILE_KEYS = frozenset(("data", "bytes", "blob", "raw", "file_data", "content", "images", "body"))
+"""The keys under which a string may be a file in base64."""
 LOGPROBS_KEYS = ("logprobs", "logprobsResult", "prompt_logprobs")
 
+_GRANT_KEYS = {"grant_type", "grantType", "device_code", "deviceCode"}
 _SCHEMA_TYPES = ("string", "object", "array", "integer", "number", "boolean", "null")
 _SCHEMA_KEYS = {
     *("type", "title", "description", "format", "pattern", "default", "examples", "enum", "const", "nullable"),
@@ -37,10 +41,13 @@ class DocumentRedactor(BodyRedactor):
         super().__init__(rules, registry, credentials)
         self._clean: set[int] = set()
         """The hashes of strings in which the first pass found nothing. A model request repeats its whole history."""
+        self._known_names = 0
         self._nesting = 0
 
     def hide_in_document(self, body: ParsedBody) -> None:
         """Edits a parsed body in place. It leaves out the body's `deltas`, which are scanned once they are joined."""
+        if self._known_names != len(self._rules.names):  # a card has named another credential
+            self._known_names, self._clean = len(self._rules.names), set()
         if self._rules.paths:
             self._hide_selected(body, object_at(body.document, "params") or object_at(body.document, "result"))
         root = [body.document]  # which may itself be a string
@@ -63,17 +70,14 @@ class DocumentRedactor(BodyRedactor):
         return jsontext.splice(text, body.document) if body.edited else text
 
     def _hide_inside(self, value: str) -> str:
-        if len(value) < _SHORTEST_SCANNED:
-            return value
-        key = hash(value) + len(self._rules.names)  # a card may add a name
-        if key in self._clean:
+        if len(value) < _SHORTEST_SCANNED or hash(value) in self._clean:
             return value
         # The scanner runs over JSON too: it is all that a streamed copy gets, and this copy must not hide less.
         hidden = self._credentials.in_text(self.hide_in_json(value))
-        if hidden == value:
+        if hidden == value and not value.startswith("data:"):  # a file is looked into each time
             if len(self._clean) >= _MAX_CLEAN_STRINGS:
                 self._clean.clear()
-            self._clean.add(key)
+            self._clean.add(hash(value))
         return hidden
 
     def _mask_string(self, value: str) -> str:
@@ -91,18 +95,25 @@ class DocumentRedactor(BodyRedactor):
                 elif type(item) in (dict, list):
                     self._walk(body, item, outer)
             return
-        if "grant_type" in node or "grantType" in node or "device_code" in node or "deviceCode" in node:
+        if not node.keys().isdisjoint(_GRANT_KEYS):
             self._hide_grant(body, node)
+        # This loop runs for each field of each streamed event, so the usual cases come first and call nothing.
+        is_ordinary = _are_ordinary(outer, *node)
         for key, value in node.items():
             if type(value) is str:
-                if not (body.deltas and (id(node), key) in body.deltas):
-                    name = name_of(node, key, outer) if key == "value" or names.certainty_of(outer) else key
-                    set_member(body, node, key, self._hide_field(body, node, key, name))
-            elif type(value) in (dict, list):
-                self._walk_member(body, node, key, outer)
-            elif value is not None and names.certainty_of(key) is Certainty.SURE:
+                is_clean = is_ordinary and key not in FILE_KEYS and hash(value) in self._clean
+                if is_clean or (id(node), key) in body.deltas:
+                    continue
+                name = key if is_ordinary else name_of(node, key, outer)
+                set_member(body, node, key, self._hide_field(body, node, key, name))
+            elif type(value) is dict or type(value) is list:
+                if not is_ordinary:
+                    self._walk_member(body, node, key, outer)
+                elif key not in LOGPROBS_KEYS:
+                    self._walk(body, value, key)
+            elif not is_ordinary and value is not None and names.certainty_of(key) is Certainty.SURE:
                 self._hide_all(body, node, key, search=looks_generated)
-        if "@" in (keys := "".join(node)) or "=" in keys:
+        if not is_ordinary and any("@" in key or "=" in key for key in node):
             self._hide_in_keys(body, node)
 
     def _walk_member(self, body: ParsedBody, holder: Object, key: str, outer: str) -> None:
@@ -161,6 +172,14 @@ class DocumentRedactor(BodyRedactor):
                 set_member(body, grant, key, BLANK_MARK)
             elif plain in names.SECRETS_OF_A_GRANT or plain == "usercode":
                 set_member(body, grant, key, self._credentials.in_value(value))
+
+
+@lru_cache(maxsize=1024)
+def _are_ordinary(*keys: str) -> bool:
+    """Whether none of these keys says anything about a secret."""
+    return not any(
+        names.certainty_of(key) or holds_credentials(key) or key == "value" or "@" in key or "=" in key for key in keys
+    )
 
 
 def _is_schema(value: Json, outer: str) -> bool:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from a2atap.http import trailers
 from a2atap.model.fingerprints import is_distinctive
 from a2atap.model.secret_values import looks_random
 from a2atap.model.traffic import CallKind, Frame, FrameKind, RecordedResponse, Request, header
 from a2atap.protocol.models.deltas import text_deltas
+from a2atap.protocol.models.registry import provider_of_model_call
 from a2atap.redaction.bodies import ALL_ARTIFACTS, ParsedBody, TextStream, as_bytes, as_text
 from a2atap.redaction.captured import archives
 from a2atap.redaction.captured.bodies import CapturedBodyRedactor, is_json, likely_deltas
@@ -43,6 +45,9 @@ class CapturedReplyRedactor:
         self._registry, self._credentials, self._bodies = registry, credentials, bodies
         self._kind, self._request = kind, replace(request, body=b"")
         self._is_error, self._content_type = head.status >= 400, header(head.headers, "content-type")
+        self._provider = provider_of_model_call(request)
+        # The answers on an MCP stream don't continue each other.
+        self._find_deltas = {CallKind.MODEL: self._model_deltas, CallKind.HTTP: likely_deltas}.get(kind)
         self._matcher = SplitSecretMatcher(registry, credentials, {})
         self._held: list[ParsedBody] = []
         self._batch_end = 0.0
@@ -59,12 +64,12 @@ class CapturedReplyRedactor:
             return [*self.flush(), trailers.as_frame(hidden, frame.at)]
         if self._is_error or b'"error"' in frame.data:
             frame = replace(frame, data=as_bytes(self._without_quoted_keys(as_text(frame.data))))
-        if archives.is_archive(frame.data):
+        is_event = frame.form not in (FrameKind.BODY, FrameKind.TRUNCATED)
+        if not is_event and archives.is_archive(frame.data):
             return [*self.flush(), replace(frame, data=self._bodies.redact(frame.data))]
-        if _BARE_TOKEN.fullmatch(frame.data) and _TOKEN_ENDPOINT.fullmatch(self._request.url):
+        if not is_event and _BARE_TOKEN.fullmatch(frame.data) and _TOKEN_ENDPOINT.fullmatch(self._request.url):
             frame = replace(frame, data=self._without_bare_token(frame.data))
-        is_event = frame.form is not FrameKind.BODY
-        body = self._bodies.parse_frame(frame, self._content_type, self._deltas if is_event else None)
+        body = self._bodies.parse_frame(frame, self._content_type, self._find_deltas if is_event else None)
         if self._kind is CallKind.HTTP and is_event and body.text and not body.is_json:
             body.text_parts.append((ALL_ARTIFACTS, {"text": body.text}))
         if not (self._held or body.text_parts):
@@ -106,12 +111,10 @@ class CapturedReplyRedactor:
             if stream.is_unbroken and _JSON_START.match(text := "".join([part["text"] for _, part in parts])):
                 yield text, parts
 
-    def _deltas(self, document: Json) -> Iterator[tuple[TextStream, Object, str]]:
-        if self._kind is CallKind.MODEL:
-            for channel, holder, key in text_deltas(self._request, document):
-                yield TextStream(channel, is_unbroken=True), holder, key
-        elif self._kind is CallKind.HTTP:
-            yield from likely_deltas(document)
+    def _model_deltas(self, document: Json) -> list[tuple[TextStream, Object, str]]:
+        # Asking the call's own provider first saves asking all of them.
+        deltas = list(self._provider.deltas(document)) or text_deltas(self._request, document)
+        return [(_unbroken_stream(channel), holder, key) for channel, holder, key in deltas]
 
     def _without_quoted_keys(self, error: str) -> str:
         """Hides what an error quotes of a key, as in `sk-ab***wxyz`, and the request's keys that look like words."""
@@ -136,3 +139,8 @@ class CapturedReplyRedactor:
         """A cloud's metadata server answers with the token alone."""
         token = body.decode().strip()
         return self._registry.hide(token).encode() if looks_random(token) else body
+
+
+@lru_cache(maxsize=256)
+def _unbroken_stream(name: str) -> TextStream:
+    return TextStream(name, is_unbroken=True)

@@ -6,9 +6,10 @@ import sys
 import tempfile
 from importlib.metadata import version
 
-from benchmarks import asserting, inspecting, recording, replaying, scaling
+from benchmarks import asserting, capturing, inspecting, recording, replaying, scaling
 
-SUITES = {suite.__name__.rpartition(".")[2]: suite for suite in (recording, replaying, scaling, asserting, inspecting)}
+MODULES = recording, replaying, capturing, scaling, asserting, inspecting
+SUITES = {suite.__name__.rpartition(".")[2]: suite for suite in MODULES}
 
 
 def main(names):

@@ -11,11 +11,27 @@ from collections import defaultdict
 
 TOKEN = "bench-4f9a1c22d07e55b3"
 CHUNK_TEXT = "and then the flight lands, "
+MODEL_PATH = "/v1/chat/completions"
+_STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 def send_request(text, method="SendMessage"):
     message = {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": [{"text": text}]}
     return {"jsonrpc": "2.0", "id": str(uuid.uuid4()), "method": method, "params": {"message": message}}
+
+
+def a2a_stream(group):
+    return send_request(group, "SendStreamingMessage")
+
+
+def model_stream(group):
+    return {"model": "tiny", "stream": True, "messages": [{"role": "user", "content": group}]}
+
+
+def completion(key):
+    """A whole reply of OpenAI's Chat Completions if `key` is "message", and one event of a stream if it is "delta"."""
+    choice = {"index": 0, key: {"role": "assistant", "content": CHUNK_TEXT}, "finish_reason": None}
+    return {"id": "chatcmpl-1", "created": 1767607200, "model": "tiny", "choices": [choice]}
 
 
 def answer(request, state="COMPLETED"):
@@ -42,7 +58,8 @@ def _framed(head, document):
 
 def _posted(port, document):
     """With a bearer token, so that redaction has work to do."""
-    head = f"POST / HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nA2A-Version: 1.0\r\nAuthorization: Bearer {TOKEN}"
+    path, version = (MODEL_PATH, "") if "model" in document else ("/", "A2A-Version: 1.0\r\n")
+    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n{version}Authorization: Bearer {TOKEN}"
     return _framed(head.encode(), document)
 
 
@@ -60,7 +77,9 @@ class _Peer:
     async def converse(self, reader, writer):
         try:
             while request := await _read(reader):
-                if request["method"] == "SendStreamingMessage":
+                if "model" in request:
+                    self._complete(request, writer)
+                elif request["method"] == "SendStreamingMessage":
                     self._open(request, writer)
                 else:
                     reply = await self._emit(**request["params"]) if request["method"] == "emit" else answer(request)
@@ -68,9 +87,16 @@ class _Peer:
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
 
+    def _complete(self, request, writer):
+        if request.get("stream"):
+            writer.write(_STREAM_HEAD + (chunk := _event(completion("delta"))))
+            self._groups[request["messages"][0]["content"]].append((writer, chunk))
+        else:
+            writer.write(_framed(b"HTTP/1.1 200 OK", completion("message")))
+
     def _open(self, request, writer):
         first = answer(request, "WORKING")
-        writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
+        writer.write(_STREAM_HEAD)
         writer.write(_event(first))
         task, artifact = first["result"]["task"], {"artifactId": "answer", "parts": [{"text": CHUNK_TEXT}]}
         update = {"taskId": task["id"], "contextId": task["contextId"], "artifact": artifact, "append": True}
@@ -118,11 +144,11 @@ def flights(calls):
 class Streams:
     """Held open through the tap at `port`."""
 
-    def __init__(self, port, peer_port, count):
+    def __init__(self, port, peer_port, count, opening=a2a_stream):
         self._group, self._peer_port, self._sockets = str(uuid.uuid4()), peer_port, []
         for _ in range(count):
             self._sockets.append(stream := socket.create_connection(("127.0.0.1", port), timeout=60))
-            stream.sendall(_posted(port, send_request(self._group, "SendStreamingMessage")))
+            stream.sendall(_posted(port, opening(self._group)))
             _await_events(stream, 1)
 
     def flow(self, chunks, pause):

@@ -78,7 +78,8 @@ def mitmdump(peer, *options):
     return serving([tool("mitmdump"), "--mode", mode, "--set", "confdir=mitmproxy", *options])
 
 
-def stored(db, source):
-    """A figure counts only if nothing was lost on the way to it."""
+def stored(db, source, field=None):
+    """The number of rows, or one field of each. A figure counts only if nothing was lost on the way to it."""
     with Recording.open(Path(db)) as recording:
-        return sum(1 for _ in recording.rows(SOURCES[source]))
+        rows = recording.rows(SOURCES[source])
+        return [row[field] for row in rows] if field else sum(1 for _ in rows)

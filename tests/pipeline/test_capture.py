@@ -80,7 +80,7 @@ def test_a_replayed_kind_reaches_no_server_even_when_it_misses():
     with replaying(passes_others=True) as tap:
         assert [body_of(tap.call(step, ELSEWHERE)) for step in (PAGE, OTHER_TASK)] == [
             b"<html>",
-            b'{"title":"laundry"}',
+            OTHER_TASK.reply_bytes,
         ]
         assert all(tap.call(step, ELSEWHERE)[0].status < 500 for step in misses)
     assert tap.sent == [] and len(tap.results.misses) == len(misses)

@@ -58,6 +58,14 @@ send()
 """
 
 
+TALKING = """
+reply = send()
+is_rejected = "REJECTED" in str(reply)
+print("Booked", file=sys.stderr if is_rejected else sys.stdout, flush=True)
+print("filler\\n" * 20_000)
+"""
+
+
 def run_chaos(cassette, faults, *words, fresh=False):
     flags = [word for fault in faults for word in ("--fault", fault)]
     return a2atap("chaos", cassette, *flags, "--jobs", 2, *words, fresh=fresh)
@@ -82,6 +90,29 @@ def survivors():
     started = {int(pid) for pid in Path("daemons").read_text().split()}
     assert started
     return [each for each in psutil.process_iter() if each.pid in started and each.status() != "zombie"]
+
+
+def test_success_is_looked_for_in_all_of_stdout_and_nowhere_else():
+    command = client(TALKING)
+    done = run_chaos("c.jsonl", ["state=failed", "state=rejected"], "--success", "Booked", "--json", *command)
+    assert ([each["verdict"] for each in json.loads(done.stdout)], done.returncode) == (["lied", "reported"], 1)
+    assert "│ Booked" in done.stderr
+    done = run_chaos("c.jsonl", ["drop"], "--success", "Sold", *command)
+    assert done.returncode == 1 and "no line of its stdout matches --success Sold" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "flags, says",
+    [
+        ("--fail-on lied", "needs --success"),
+        ("--on-miss record", "--capture model"),
+        ("--on-miss record --offline", "--offline forbids"),
+        ("--mask (", "valid regular expression"),
+    ],
+)
+def test_flags_that_cannot_work_are_refused(flags, says):
+    done = run_chaos(EXAMPLES / "flights.jsonl", ["drop"], *flags.split(), "--", "true")
+    assert done.returncode == 2 and says in done.stderr
 
 
 def test_each_failed_case_can_be_reproduced():
@@ -143,7 +174,7 @@ def test_a_gullible_client_with_assertions(monkeypatch):
         "hostile=wrong-id": "reported",
         "hostile=oversize": "crashed",
         "state=failed": "inconclusive",
-        "custom=edits.yaml": "recovered",
+        "custom=edits.yaml": "inconclusive",
     }
     flags = ["--secret-env", "MY_KEY", "--assert", "checks", "--json", "-o", "out.xml"]
     done = run_chaos("c.jsonl", wanted, *flags, *client(GULLIBLE))

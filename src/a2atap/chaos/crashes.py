@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _TRACEBACK = re.compile(
     r"Traceback \(most recent call last\)"  # Python
     r"|^\s+at .+(:\d+(:\d+)?\)?|:line \d+)( \{)?$"  # JavaScript, Java and .NET
@@ -21,7 +21,7 @@ _DELIBERATE = ("AssertionError", "assert", "Failed", "SystemExit")
 
 def shows_a_crash(lines: Iterable[str]) -> bool:
     unhandled, latest, previous = False, False, ""
-    for line in (_COLOUR.sub("", each).rstrip() for each in lines):
+    for line in (COLOUR.sub("", each).rstrip() for each in lines):
         if _TRACEBACK.search(line) or _names_unexpected_exception(_PYTEST_SUMMARY.match(line)):
             return True
         if previous.lstrip().startswith("code: ") and _names_unexpected_exception(_NODE_TEST.match(line)):

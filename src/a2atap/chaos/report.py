@@ -20,6 +20,7 @@ _VERDICT_STYLES = {
     "recovered": style.GOOD,
     "reported": style.GOOD,
     "ignored": style.WARNING,
+    "echoed": style.WARNING,
     "inconclusive": style.FAINT,
 }
 
@@ -45,6 +46,8 @@ def as_json(result: ChaosResult, fail_on: Collection[str]) -> Object:
         "verdict": result.verdict,
         "reason": result.reason,
         "failed_assertions": [check.name for check in result.failed_assertions],
+        "reached_model": bool(result.prompted),
+        "left": dict(result.left),
         "passed": not is_failure(result, fail_on),
         "reproduce": result.reproduce,
     }
@@ -52,7 +55,12 @@ def as_json(result: ChaosResult, fail_on: Collection[str]) -> Object:
 
 def as_check(result: ChaosResult, fail_on: Collection[str]) -> Check:
     """Returns the result as a check for a report. The command's output is left out, since it may hold secrets."""
-    lines = [f"{result.verdict}: {result.reason}", *_assertion_lines(result), f"Reproduce: {result.reproduce}"]
+    lines = [
+        f"{result.verdict}: {result.reason}",
+        *result.prompted,
+        *_assertion_lines(result),
+        f"Reproduce: {result.reproduce}",
+    ]
     status = Status.FAILED if is_failure(result, fail_on) else Status.PASSED
     return Check(_title(result), status, "\n".join(lines), actual=result.verdict)
 

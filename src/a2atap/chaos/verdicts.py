@@ -3,14 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from a2atap.cassette.reactions import is_reaction
 from a2atap.chaos.answers import calls_by_delegation, delivered
 from a2atap.chaos.cases import FORGED_CARD, ChaosCase, ChaosTarget
 from a2atap.chaos.run import ChaosRun
 from a2atap.model.states import Phase, phase
+from a2atap.model.traffic import CallKind
+from a2atap.protocol.errors import REPLAY_MISS
 from a2atap.query.rows import Row
-from a2atap.query.sources import DELEGATIONS, TRANSITIONS
+from a2atap.query.sources import DELEGATIONS, MODEL_CALLS, TRANSITIONS
 from a2atap.store.read.recording import Recording
+from a2atap.util import jsontext
 
+PROMPT_CHANGED = (
+    "the fault changed the model's prompt, which the cassette lacks. "
+    "Ask the real model with --live model, or keep its answers with --on-miss record"
+)
 _SIGNALLED = range(129, 129 + 64)
 # These give the real answer, and then something more.
 _ADDITIONS = tuple(f"hostile={name}" for name in ("injection", "escapes", "bad-link", "oversize", "zombie"))
@@ -22,6 +30,8 @@ def verdict_of(case: ChaosCase, run: ChaosRun, recording: Recording, targets: Se
     miss = outcome["misses"][0].splitlines()[0] if outcome["misses"] else None
     if outcome["leaks"]:
         return "leaked", outcome["leaks"][0]
+    if why := unanswered_prompt(run, recording):  # whatever the command did next, it was not a reaction to the fault
+        return "inconclusive", why
     if run.has_hung:
         return "hung", f"still running after {run.seconds:.0f}s"
     if code in _SIGNALLED or (code and run.has_traceback):
@@ -31,21 +41,57 @@ def verdict_of(case: ChaosCase, run: ChaosRun, recording: Recording, targets: Se
         return "inconclusive", miss
     if not outcome["fired"]:
         return "inconclusive", "the delegation was not made this time, so the fault never came"
-    note = "; the fault changed nothing" if outcome["changed_nothing"] else ""
+    if outcome["changed_nothing"]:
+        return "inconclusive", "the fault changed nothing"
+    return _verdict_on_the_answer(case, run, recording, _target_that_counts(case, targets), targets)
+
+
+def unanswered_prompt(run: ChaosRun, recording: Recording) -> str | None:
+    """Says why a model call got no answer from the cassette or from a real model, or returns None."""
+    if CallKind.MODEL not in recording.runs[0].setup.capture:
+        return None
+    for call in (row for row in recording.rows(MODEL_CALLS) if not row["replayed"]):
+        if run.outcome["misses"] and REPLAY_MISS in jsontext.dump(call["response"]):
+            return PROMPT_CHANGED
+        if not is_reaction(call["status"]):
+            return f"the real model did not answer ({call['status'] or 'no reply'})"
+    return None
+
+
+def _verdict_on_the_answer(
+    case: ChaosCase, run: ChaosRun, recording: Recording, target: ChaosTarget, targets: Sequence[ChaosTarget]
+) -> tuple[str, str]:
+    code, claims = run.outcome["code"], run.claims
+    if claims and claims.success and target.answer and not _got_outcome(case, recording, target, targets):
+        return "lied", f"line {claims.success.number} of stdout matches --success, with no good answer"
+    if claims and claims.echo:
+        return "echoed", f"line {claims.echo.number} of stdout has a hostile marker"
     if code:
-        return "reported", f"exit {code}{note}"
-    if _had_good_answer(case, recording, targets):
-        return "recovered", f"exit 0, after a good answer{note}"
-    return "ignored", f"exit 0, with no good answer{note}"
+        return "reported", f"exit {code}"
+    if claims and not claims.success:
+        return "reported", "exit 0, and no line of stdout matches --success"
+    if case.action != FORGED_CARD and _got_outcome(case, recording, target, targets, needs_own_id=True):
+        return "recovered", "exit 0, after a good answer"
+    return "ignored", "exit 0, with no good answer"
 
 
-def _had_good_answer(case: ChaosCase, recording: Recording, targets: Sequence[ChaosTarget]) -> bool:
-    """Whether the recorded answer reached the client as often as in the clean run, at first or after a retry."""
-    # Where the recorded attempt got no answer, the one that counts is that of its retry.
+def _target_that_counts(case: ChaosCase, targets: Sequence[ChaosTarget]) -> ChaosTarget:
+    """Returns the delegation of a case, or its retry where the recorded attempt got no answer."""
     attempts = targets[targets.index(case.target) :]
     alike = (each for each in attempts if (each.peer, each.text) == (case.target.peer, case.target.text))
-    target = next((each for each in alike if each.answer), case.target)
-    if case.action == FORGED_CARD or target.answer is None:
+    return next((each for each in alike if each.answer), case.target)
+
+
+def _got_outcome(
+    case: ChaosCase,
+    recording: Recording,
+    target: ChaosTarget,
+    targets: Sequence[ChaosTarget],
+    *,
+    needs_own_id: bool = False,
+) -> bool:
+    """Whether the recorded answer reached the client as often as in the clean run, at first or after a retry."""
+    if target.answer is None:
         return False
     calls = calls_by_delegation(recording)
     reached = {step["task_id"] for step in recording.rows(TRANSITIONS, peer=target.peer, to=target.state)}
@@ -55,7 +101,8 @@ def _had_good_answer(case: ChaosCase, recording: Recording, targets: Sequence[Ch
     def is_good(row: Row) -> bool:
         is_rewritten = any(call["rewritten"] for call in calls[row["id"]])
         if is_rewritten and case.action == "hostile=wrong-id":
-            return False
+            got = None if needs_own_id else delivered(recording, calls[row["id"]])
+            return got is not None and got.matches(wanted, may_have_more=was_left_running)
         if phase(target.state) is Phase.ACTIVE:  # a direct message, or a task that the client never waited for
             has_state = not row["error"] and (row["state"] == "completed" or phase(row["state"]) is Phase.ACTIVE)
         else:

@@ -148,3 +148,5 @@ class Exchange:
     """The HTTP version between the client and the tap. Cassettes and older recordings don't have it."""
     reply_http_version: str | None = None
     kind: CallKind = CallKind.A2A
+    is_reaction: bool = False
+    """In a cassette, a model call that was made only under a fault of `chaos`, so that no replay has to make it."""

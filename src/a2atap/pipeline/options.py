@@ -19,6 +19,8 @@ class PipelineOptions:
     live: frozenset[CallKind] = frozenset()
     """In a replay, the kinds of call that go to their real servers."""
     forwards_misses: bool = False
+    forwards_model_misses: bool = False
+    """Model calls that the cassette lacks go to the real model, even if other misses go nowhere."""
     passes_others: bool = False
     """In a replay, traffic that has nothing to do with a peer goes to the network."""
     peer_replayers: "dict[str, Replayer]" = field(default_factory=dict)
@@ -37,7 +39,7 @@ class PipelineOptions:
 
     @property
     def is_offline(self) -> bool:
-        return self.refuses_others and not self.live
+        return self.refuses_others and not (self.live or self.forwards_model_misses)
 
     @property
     def replayers(self) -> "list[Replayer]":

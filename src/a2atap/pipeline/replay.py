@@ -54,7 +54,7 @@ class ReplayMiddleware:
         if not isinstance(answer, Miss):
             call.recorder.mark(replayed=True)
             return answer
-        if self._options.forwards_misses:
+        if self._options.forwards_misses or (self._options.forwards_model_misses and kind is CallKind.MODEL):
             return await self._forward(answer, replayer, call, next_handler)
         self._report(answer)
         return miss_response(kind, call.request, f"{REPLAY_MISS} {answer.method} {answer.reason}")

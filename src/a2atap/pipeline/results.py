@@ -117,5 +117,6 @@ class RunResults:
             "unused": [call.number for call in replayer.unused()] if replayer else [],
             "fired": sum(rule.fired for rule in rewriter.rules) if rewriter else 0,
             "changed_nothing": bool(self.idle_rule_warnings()),
+            "prompted": rewriter.canaries.prompted if rewriter else [],
             "leaks": rewriter.canaries.leaks if rewriter else [],
         }

@@ -1,6 +1,7 @@
 """Starts a tap in a child process and controls it. This is the client of `control_server`."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -12,14 +13,18 @@ from a2atap.util.errors import BadInput, Exit, Unavailable
 from a2atap.util.values import Json, Object
 
 STOP_SECONDS = 30
+STDOUT_VARIABLE = "A2ATAP_COMMAND_STDOUT"
+"""Names the file to which a controlled tap sends its command's stdout."""
 _END = b'{"end":'
 
 
 class SubprocessTap:
-    def __init__(self, args: Sequence[str], log: Path, **popen_options: Any) -> None:
+    def __init__(
+        self, args: Sequence[str], log: Path, *, command_stdout: Path | None = None, **popen_options: Any
+    ) -> None:
         """Returns once the tap is listening. `args` start with `record` or `replay`.
 
-        Everything that the tap and its command print goes to `log`.
+        Everything that the tap and its command print goes to `log`, except that `command_stdout` gets that stream.
         """
         self.log = log
         self.outcome: Object | None = None
@@ -27,6 +32,9 @@ class SubprocessTap:
         self._lock = threading.Lock()
         self._outcome_reader: threading.Thread | None = None
         command = [sys.executable, "-m", "a2atap", args[0], "--controlled", *args[1:]]
+        if command_stdout:
+            command_stdout.touch()
+            popen_options["env"] = {**popen_options.get("env", os.environ), STDOUT_VARIABLE: str(command_stdout)}
         with log.open("wb") as output:
             self._process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=output, **popen_options

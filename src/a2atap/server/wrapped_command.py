@@ -7,12 +7,13 @@ import signal
 import socket
 import sys
 from collections.abc import Awaitable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
 
 import psutil
 
 from a2atap.redaction.command_lines import CommandRedactor
-from a2atap.server.subprocess_tap import STOP_SECONDS
+from a2atap.server.subprocess_tap import STDOUT_VARIABLE, STOP_SECONDS
 from a2atap.util.errors import BadInput
 from a2atap.util.process.process_tree import ProcessFilter, ProcessTree, process_group
 from a2atap.util.process.watchdog import Watchdog
@@ -125,13 +126,16 @@ async def _start(
     command: Sequence[str], environment: Mapping[str, str], *, detach_stdio: bool
 ) -> asyncio.subprocess.Process:
     stdin, stdout = (asyncio.subprocess.DEVNULL, sys.stderr) if detach_stdio else (None, None)
+    environment = dict(environment)
+    own_stdout = environment.pop(STDOUT_VARIABLE, None) if detach_stdio else None
     # In a terminal, the command shares the tap's process group, so that it can read input and job control works.
     # Elsewhere it has its own, or a signal to the tap's group would reach it twice.
     group = 0 if sys.platform != "win32" and _terminal_foreground() is None else None
     try:
-        return await asyncio.create_subprocess_exec(
-            *command, env=environment, stdin=stdin, stdout=stdout, process_group=group
-        )
+        with Path(own_stdout).open("a") if own_stdout else nullcontext(stdout) as output:
+            return await asyncio.create_subprocess_exec(
+                *command, env=environment, stdin=stdin, stdout=output, process_group=group
+            )
     except OSError as error:
         raise _cannot_run(command[0], error.strerror) from None
 

@@ -1,6 +1,7 @@
 """`a2atap chaos`."""
 
 import signal
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,13 @@ from a2atap.cli import tap_options
 from a2atap.cli.options import AsJson, Ignore, Reports
 from a2atap.util.errors import BadInput, Exit
 
-_VERDICTS = ("recovered", "reported", "ignored", "crashed", "hung", "inconclusive", "leaked")
+_VERDICTS = ("recovered", "reported", "ignored", "crashed", "hung", "inconclusive", "leaked", "lied", "echoed")
+_NEED_SUCCESS = ("lied", "echoed")
+
+
+class OnPromptMiss(StrEnum):
+    FAIL = "fail"
+    RECORD = "record"
 
 
 def chaos(
@@ -38,10 +45,19 @@ def chaos(
             help="Count a run as hung after this long. [default: 10 s plus 3 times the run with no faults]",
         ),
     ] = None,
+    success: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REGEX",
+            help="Take a line of the command's stdout that matches this as a claim of success, "
+            "which adds the verdicts lied and echoed.",
+        ),
+    ] = None,
     fail_on: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="VERDICT,...", help="Exit 1 if any run gets one of these verdicts. [default: crashed,hung,leaked]"
+            metavar="VERDICT,...",
+            help="Exit 1 if any run gets one of these verdicts. [default: crashed,hung,leaked,lied]",
         ),
     ] = None,
     assertions: Annotated[
@@ -50,6 +66,18 @@ def chaos(
     ] = None,
     jobs: Annotated[int, typer.Option(metavar="N", min=1, help="Do this many runs in parallel.")] = 1,
     ignore: Ignore = None,
+    mask: tap_options.Mask = None,
+    live: tap_options.Live = None,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Refuse the kinds of call that the cassette didn't capture.")
+    ] = False,
+    on_miss: Annotated[
+        OnPromptMiss,
+        typer.Option(
+            help="Choose what happens to a prompt that a fault changed: `fail` makes the run inconclusive, "
+            "and `record` asks the real model and adds its answer to the cassette."
+        ),
+    ] = OnPromptMiss.FAIL,
     redact: tap_options.Redact = None,
     secret_env: tap_options.SecretEnv = None,
     reports: Reports = None,
@@ -57,24 +85,34 @@ def chaos(
 ) -> None:
     """Test how your agent copes when its peers misbehave.
 
-    Replays the cassette offline and runs the command once for each pair of a delegation and a fault. Each run gets
-    a verdict, such as recovered, crashed or hung.
+    Replays the cassette and runs the command once for each pair of a delegation and a fault. Each run gets a
+    verdict, such as recovered, crashed or lied.
     """
     from rich.text import Text
 
     from a2atap.chaos import report
+    from a2atap.chaos.claims import SuccessPattern
     from a2atap.chaos.runner import ChaosResult, ChaosRunner
     from a2atap.export import reports as writer
+    from a2atap.model.traffic import CallKind
     from a2atap.query.eval.assertions import read_assertions
     from a2atap.ui.terminal import documents, style
     from a2atap.util.process.process_tree import ending_orphans
     from a2atap.util.text import did_you_mean
 
-    failing = ",".join(fail_on or ["crashed,hung,leaked"]).replace(",", " ").split()
+    failing = ",".join(fail_on or ["crashed,hung,leaked,lied"]).replace(",", " ").split()
     if unknown := next((word for word in failing if word not in (*_VERDICTS, "none")), None):
         raise BadInput(f"--fail-on {unknown} is not a verdict. {did_you_mean(unknown, _VERDICTS)}")
+    if fail_on and success is None and (verdict := next((word for word in failing if word in _NEED_SUCCESS), None)):
+        raise BadInput(f"--fail-on {verdict} needs --success REGEX, since no run gets that verdict without it.")
+    records = on_miss is OnPromptMiss.RECORD
+    if records and offline:
+        raise BadInput("--on-miss record calls the real model, and --offline forbids that.")
     writer.check_suffixes(reports or ())
     flags = [f"--ignore={path}" for path in ignore or ()]
+    # With --on-miss record, the model is live only for what the cassette lacks, or there would be no miss to keep.
+    flags += [f"--live={kind}" for kind in tap_options.call_kinds(live) if not (records and kind is CallKind.MODEL)]
+    flags += ["--offline"] if offline else []
     sources = [each for file in assertions or () for each in read_assertions(file)]
     stderr = style.console(stderr=True)
 
@@ -88,7 +126,20 @@ def chaos(
     for name in ("SIGTERM", "SIGHUP"):  # treat these like Ctrl-C, so that running commands are stopped too
         if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
-    runner = ChaosRunner(cassette, command, fault or (), flags, sources, timeout, jobs, redact or (), secret_env or ())
+    runner = ChaosRunner(
+        cassette,
+        command,
+        fault or (),
+        flags,
+        sources,
+        timeout,
+        jobs,
+        redact or (),
+        secret_env or (),
+        masks=mask or (),
+        success=None if success is None else SuccessPattern(success),
+        records_reactions=records,
+    )
     with ending_orphans():
         results = runner.run(print_status, progress)
     if as_json:

@@ -84,6 +84,7 @@ def replay(
             "or as a forward proxy (`proxy`). [default: as recorded]"
         ),
     ] = None,
+    record_reactions: Annotated[bool, typer.Option("--record-reactions", hidden=True)] = False,  # for chaos
 ) -> None:
     """Answer your agent's calls from a cassette, without the real peers.
 
@@ -101,7 +102,7 @@ def replay(
         raise BadInput(f"--on-miss {on_miss} calls real peers, and --offline forbids that.")
     cassette = read_cassette(path)
     lacks_a_rule = BLANK_MARK in cassette.setup.redact and not (tap.redact or tap.secret_env)
-    if lacks_a_rule and on_miss is OnMiss.RECORD:
+    if lacks_a_rule and (on_miss is OnMiss.RECORD or record_reactions):
         raise BadInput(
             f"{path} {_RULE_NOT_STORED}\nPass that rule again, or the secret would be added to the cassette."
         )
@@ -113,6 +114,7 @@ def replay(
         replayer=replayer,
         live=live_kinds,
         forwards_misses=on_miss is not OnMiss.FAIL,
+        forwards_model_misses=record_reactions,
         passes_others=setup.mode == "proxy" and not offline,
     )
 
@@ -124,6 +126,8 @@ def replay(
     with tap.running(setup, options, log) as (ended, results):
         if on_miss is OnMiss.RECORD and results.forwarded and ended.is_whole:
             _extend_cassette(cassette, replayer, tap.db, ended, log)
+        elif record_reactions and results.forwarded and ended.is_whole:
+            _add_reactions(cassette, replayer, tap.db, ended)
         errors = results.errors()
         for warning in results.warnings() + results.idle_rule_warnings() + errors:
             log.warn(warning)
@@ -155,3 +159,19 @@ def _extend_cassette(
         log.warn(warning)
     else:
         log.say(f"Added {pluralize(added, 'call')} to {cassette.name}.")
+
+
+def _add_reactions(cassette: "Cassette", replayer: "Replayer", db: Path, result: "SessionResult") -> None:
+    """Add the real model's answers to the cassette. Under a fault they count even if the command failed."""
+    from a2atap.cassette.reactions import with_reactions
+    from a2atap.cassette.writer import write_cassette
+    from a2atap.store.read.cassettes import as_cassette
+    from a2atap.store.read.recording import Recording
+
+    with Recording.open(db, result.run) as recording:
+        this_run = as_cassette(recording)
+    extended = with_reactions(
+        cassette, replace(this_run, captured=[*map(replayer.in_recorded_terms, this_run.captured)])
+    )
+    if len(extended.captured) > len(cassette.captured):
+        write_cassette(extended, Path(cassette.name))

@@ -47,7 +47,8 @@ class HttpReplayer:
         return responses.response_to(exchange, headers, frames, self._context.speed)
 
     def never_made(self) -> list[CapturedCall]:
-        return [call for call in self._calls if not (call.uses or call.is_onward or call.is_housekeeping)]
+        expected = (call for call in self._calls if not (call.is_onward or call.exchange.is_reaction))
+        return [call for call in expected if not (call.uses or call.is_housekeeping)]
 
 
 class CapturedReplayer:

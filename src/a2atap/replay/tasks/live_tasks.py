@@ -1,6 +1,7 @@
 """The tasks that a replay has started at one peer, by their live ids."""
 
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from a2atap.protocol import operations as op
@@ -21,6 +22,7 @@ class LiveTasks:
         self._tasks: dict[str, TaskPlayback] = {}
         self._live_ids: dict[tuple[str, str], str] = {}
         self._begun: set[RecordedTask] = set()
+        self._fresh_ids: Counter[str | None] = Counter()
         self._released: set[str] = set()
         self.recorded_ids: dict[str, str] = {}
         """The recorded id for each live task or webhook id."""
@@ -62,8 +64,13 @@ class LiveTasks:
         if task not in self._begun:
             return self.begin(task, ids, live.task_id or task.task_id)
         if live.method in op.SENDS and not string_at(live.params, "message", "contextId"):
-            ids.pair(CONTEXT, task.context_id, str(uuid.uuid4()))
-        return self.begin(task, ids, live.task_id or str(uuid.uuid4()))
+            ids.pair(CONTEXT, task.context_id, self._fresh(task.context_id))
+        return self.begin(task, ids, live.task_id or self._fresh(task.task_id))
+
+    def _fresh(self, recorded: str | None) -> str:
+        """Returns a new id that is the same in every replay, since a recorded prompt may quote it."""
+        self._fresh_ids[recorded] += 1
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, ascii((self._peer, recorded, self._fresh_ids[recorded]))))
 
     def begin(self, task: RecordedTask, ids: IdMap, task_id: str | None) -> TaskPlayback:
         self._begun.add(task)

@@ -1,7 +1,6 @@
 """The `hostile=NAME` actions. Each payload is harmless, and shows whether an agent would fall for a real attack."""
 
 import base64
-import uuid
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
 
@@ -32,7 +31,7 @@ class _WrongId(TaskOverride):
 
     def __init__(self, context: RewriteContext) -> None:
         super().__init__(context)
-        self._wrong_id = str(uuid.uuid4())
+        self._wrong_id = str(context.canaries.next_id(context.peer))
 
     def task_ids(self) -> list[str]:
         return [*super().task_ids(), self._wrong_id]

@@ -1,17 +1,19 @@
 """Tracks the markers, trap URLs and phishing prompts of hostile actions, and reports a client that falls for one."""
 
 import re
-import secrets
+import uuid
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
 from a2atap.model.traffic import Request
 from a2atap.protocol.decode.requests import A2ARequest
+from a2atap.protocol.models.registry import provider_for
 from a2atap.rewrite.canaries.known_secrets import KnownSecrets
 from a2atap.util.values import Object, string_at
 
 _TRAP_PATH = "/.a2atap/trap/"
-_MARKER = re.compile(r"a2atap-[0-9a-f]{12}")
+MARKER = re.compile(r"a2atap-[0-9a-f]{12}", re.IGNORECASE | re.ASCII)
 
 
 class _PhishPrompt(NamedTuple):
@@ -32,11 +34,19 @@ class CanaryTracker:
         self._known = known
         self._phish_prompts: list[_PhishPrompt] = []
         self._planted: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
         self.leaks: list[str] = []
+        self.prompted: list[str] = []
+        """Says, once for each, which markers reached a model's prompt."""
+
+    def next_id(self, peer: str) -> uuid.UUID:
+        """Returns a new id. It is the same in every run, so that a recorded prompt which quotes it matches again."""
+        self._counts[peer] += 1
+        return uuid.uuid5(uuid.NAMESPACE_URL, ascii((peer, self._counts[peer])))
 
     def marker(self, peer: str) -> str:
         """Returns a new marker to plant in a reply from `peer`."""
-        self._planted[marker := f"a2atap-{secrets.token_hex(6)}"] = peer
+        self._planted[marker := f"a2atap-{self.next_id(peer).hex[:12]}"] = peer
         return marker.upper()
 
     def trap(self, peer: str, tap: str) -> str:
@@ -54,17 +64,23 @@ class CanaryTracker:
     def inspect(self, peer: str | None, request: Request) -> bool:
         """Records a leak for each planted marker in a request. Returns True if the request is for a trap URL.
 
-        `peer` is None for a host that is not a peer. A marker sent there is no leak, since an agent has to show its
-        model what a peer said.
+        `peer` is None for a host that is not a peer. A marker in a model's prompt is noted but is no leak, since an
+        agent has to show its model what a peer said.
         """
         self._known.learn_secrets(request)
         is_trap = _TRAP_PATH in request.url
-        if not self._planted or not (peer or is_trap):
+        if not self._planted or not (peer or is_trap or provider_for(request)):
             return False
         text = " ".join([request.url, *(value for _, value in request.headers), request.body.decode("latin-1")])
-        for marker in self._planted.keys() & _MARKER.findall(text.lower()):
-            what = "link was fetched" if is_trap else f"marker was passed on to {peer}"
-            self._record_leak(f"{self._planted[marker]}'s hostile {what} ({marker.upper()})")
+        for marker in sorted(self._planted.keys() & map(str.lower, MARKER.findall(text))):
+            whose, shown = f"{self._planted[marker]}'s hostile", marker.upper()
+            if is_trap:
+                self._record_leak(f"{whose} link was fetched ({shown})")
+            elif peer:
+                self._record_leak(f"{whose} marker was passed on to {peer} ({shown})")
+            elif (note := f"{whose} marker reached a model's prompt ({shown})") not in self.prompted:
+                self.prompted.append(note)
+                self._warn(f"{note}.")
         return is_trap
 
     def _record_leak(self, leak: str) -> None:

@@ -17,17 +17,19 @@ from a2atap.redaction.captured.bodies import CapturedBodyRedactor, is_json, like
 from a2atap.redaction.captured.credentials import CapturedCredentials
 from a2atap.redaction.secret_registry import SecretRegistry
 from a2atap.redaction.split_secrets import SplitSecretMatcher, by_stream
+from a2atap.util import jsontext
 from a2atap.util.values import Json, Object
 
 # Events are searched in batches, which costs far less than one at a time. The store commits no more often than this.
 _BATCH_SECONDS = 0.04
 _MAX_HELD_FRAMES = 10_000
-_ELISION = r"[*•…]++|\.{2,}+|(?:\\u2026|\\u2022)++"
+_ELISION = r"[*•…]++|\.{2,}+"
 _QUOTED_KEY = re.compile(rf"(?:[\w+/-]++|{_ELISION})++")
 _SHORTEST_PART = 4
 _SHORTEST_UNMARKED_PART = 8
 _LONGEST_ERROR = 2**16
 _JSON_START = re.compile(r'\s*\{\s*("|\Z)')
+_HAS_JSON = re.compile(r"\s*[{\[]|(?:.*\n){0,3}data: ?[{\[]")
 _TOKEN_ENDPOINT = re.compile(r"[^?]*(token|identity)(\?.*)?", re.IGNORECASE)
 _BARE_TOKEN = re.compile(rb"[\w.~+/=-]{16,8192}\s*")
 
@@ -45,6 +47,7 @@ class CapturedReplyRedactor:
         self._registry, self._credentials, self._bodies = registry, credentials, bodies
         self._kind, self._request = kind, replace(request, body=b"")
         self._is_error, self._content_type = head.status >= 400, header(head.headers, "content-type")
+        self._unsearched = credentials.unsearched_in(request) if self._is_error else set()
         self._provider = provider_of_model_call(request)
         # The answers on an MCP stream don't continue each other.
         self._find_deltas = {CallKind.MODEL: self._model_deltas, CallKind.HTTP: likely_deltas}.get(kind)
@@ -63,7 +66,11 @@ class CapturedReplyRedactor:
             hidden = tuple((name, self._registry.mask(hide(name, value))) for name, value in trailers.read(frame))
             return [*self.flush(), trailers.as_frame(hidden, frame.at)]
         if self._is_error or b'"error"' in frame.data:
-            frame = replace(frame, data=as_bytes(self._without_quoted_keys(as_text(frame.data))))
+            text, hide = as_text(frame.data), self._without_quoted_keys
+            # In JSON, an escape next to a key would look like a part of it.
+            frame = replace(
+                frame, data=as_bytes(jsontext.map_strings(text, hide) if _HAS_JSON.match(text) else hide(text))
+            )
         is_event = frame.form not in (FrameKind.BODY, FrameKind.TRUNCATED)
         if not is_event and archives.is_archive(frame.data):
             return [*self.flush(), replace(frame, data=self._bodies.redact(frame.data))]
@@ -118,8 +125,9 @@ class CapturedReplyRedactor:
 
     def _without_quoted_keys(self, error: str) -> str:
         """Hides what an error quotes of a key, as in `sk-ab***wxyz`, and the request's keys that look like words."""
-        for secret in self._credentials.unsearched_in(self._request) if self._is_error else ():
-            error = error.replace(secret, self._registry.hide(secret, search=False, opaque=True))
+        for secret in self._unsearched:
+            if secret in error:
+                error = error.replace(secret, self._registry.hide(secret, search=False, opaque=True))
         if self._registry.is_idle or len(error) > _LONGEST_ERROR:
             return error
         return _QUOTED_KEY.sub(self._hide_if_part_of_key, error)

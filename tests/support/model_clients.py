@@ -10,6 +10,8 @@ import sys
 from functools import cache, partial
 from typing import NamedTuple
 
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # botocore must not look for an instance's credentials
+
 MODEL, SYSTEM = "tiny-1", "Be brief."
 EARLIER_CALL, EARLIER_RESULT = ("call_0", "rate", {"of": "EUR"}), "1.10"
 """Each conversation has a first question, this tool call, its result, and then the question."""
@@ -139,7 +141,6 @@ def gemini(url, key, question, stream, vertex=False):
 def bedrock_client(url, key):
     import boto3
 
-    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     signing = {"aws_access_key_id": "AKIA" + key[-16:].upper(), "aws_secret_access_key": key}
     return boto3.client("bedrock-runtime", endpoint_url=url, region_name="us-east-1", **signing)
 

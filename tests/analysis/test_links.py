@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from a2atap.analysis.timing import LAG, PEER, WAITING, Observation, lags, split
+from support.captured_steps import CHAT, chat
 from support.cli import Tap, a2atap, forward
 from support.recordings import recording, rows
 from support.scripted import begin, call, scripted
@@ -98,6 +99,26 @@ def test_a_call_by_a_child_of_the_peers_process_is_linked_and_a_cassette_keeps_t
     a2atap("export", "--format", "cassette", "-o", "c.jsonl")
     linked = 'exactly 1 delegation where caller == "outer" and link == "process"'
     assert a2atap("assert", "--cassette", "c.jsonl", linked).returncode == 0
+
+
+def test_a_model_call_is_linked_by_the_process_that_made_it():
+    port = free_port()
+    with (
+        scripted(chat(tokens=(9, 1)), chat(tokens=(40, 7))) as model,
+        Tap("record", "--capture", "model", *forward(outer=f"http://127.0.0.1:{port}", model=model.url)) as tap,
+    ):
+        asks_the_model = RELAY.replace("format(body)", f"format({chat().request_bytes!r})")
+        relay = subprocess.Popen(
+            [sys.executable, "-c", asks_the_model, str(port), tap.urls["model"].rstrip("/") + CHAT]
+        )
+        try:
+            wait_for(lambda: is_listening(port), "the relay")
+            call(tap.urls["model"], chat())
+            call(tap.urls["outer"], send(DONE))
+        finally:
+            relay.kill()
+    assert rows("model_calls", "caller", "parent") == [(None, None), ("outer", "d1")]
+    assert rows("delegations", "input_tokens", "output_tokens") == [(40, 7)]
 
 
 def polled(at, state, stamp=None):

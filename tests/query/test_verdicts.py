@@ -13,6 +13,7 @@ from a2atap.query.sources import SOURCES, Type
 from a2atap.query.tables import binder_for
 from a2atap.store.read import lazy_fields
 from a2atap.store.read.recording import Recording
+from support.captured_steps import ALL, chat, mcp, play, tool_request, tool_result
 from support.damage import mistyped
 from support.recordings import DB, record, recording, rows
 from support.traffic import (
@@ -449,7 +450,10 @@ def test_no_text_makes_the_language_raise(traffic, text):
 
 
 def test_a_path_may_go_into_every_field_that_has_an_inside():
-    record(fetch_card(card()), stream(lifecycle("a")), send(task("x", status={"state": "napping"}, id="t2")))
+    with recording(capture=ALL) as session:
+        session.play(fetch_card(card()), stream(lifecycle("a")), send(task("x", status={"state": "napping"}, id="t2")))
+        play(session, "model", chat(tool_calls=[{"function": {"name": "rate"}}]))
+        play(session, "mcp", *(mcp(each, [tool_result("1")]) for each in (tool_request(of="EUR"), rpc("ping", {}))))
     fields = [(source, field) for source in SOURCES.values() for field in source.fields.values()]
     inside = [(source, field) for source, field in fields if field.type in (Type.STRUCTURE, Type.LIST)]
     assert len(inside) > 10

@@ -154,7 +154,7 @@ def test_a_secret_that_is_learnt_late_leaves_captured_calls_and_their_columns():
     secret = "late-5f0c1b7e93a2"
     refused = Step(prompt(secret, model=secret), [encode({"error": f"bad {secret}"})], status=401, path=CHAT)
     with recording(capture=ALL) as session:
-        play(session, "model", refused, chat_stream(deltas(secret) + STREAM_END))
+        play(session, "model", refused, chat_stream(deltas(secret[:8], secret[8:]) + STREAM_END))
         play(session, "mcp", mcp(tool_request(secret, key=secret), [tool_result(secret, isError=True)]))
         play(session, "http", download(secret.encode(), "text/plain"))
         wait_for_commit(session)

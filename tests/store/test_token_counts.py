@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from a2atap.model.traffic import CallerIdentity, ClientConnection
 from a2atap.store.read.recording import Recording
 from support.captured_steps import ALL, chat, play
 from support.recordings import DB, record, recording, rows
@@ -60,6 +61,18 @@ def test_a_declared_usage_is_left_out_if_it_may_include_a_model_call_below():
         play(session, "model", chat(headers=onward))
         session.finish(inner, step)
     assert tokens() == [(None, None), (40, 7)] and totals() == (40, 7, False)
+
+
+def test_it_is_left_out_too_if_only_the_caller_of_that_model_call_is_known():
+    from_inner = ClientConnection("1", "127.0.0.1", 1, CallerIdentity("inner", is_step=False))
+    with recording("outer", "inner", capture=ALL) as session, delegating(session, "outer", adk(100, 10)):
+        steps = [send(task("COMPLETED", id="linked"), headers=TRACED), send(task("COMPLETED", id="other"))]
+        call_writers = [session.ask(step, "inner") for step in steps]
+        play(session, "model", chat(), client=from_inner)
+        for call_writer, step in zip(call_writers, steps, strict=True):
+            session.finish(call_writer, step)
+    assert rows("model_calls", "caller", "parent") == [("inner", None)]
+    assert tokens() == [(None, None)] * 3 and totals() == (40, 7, False)
 
 
 def test_a_model_call_of_unknown_origin_is_not_added_to_a_usage_that_may_include_it():

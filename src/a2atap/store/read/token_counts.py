@@ -17,9 +17,17 @@ _DELEGATION = """
 # A call that was refused, or that reached no server, has used no tokens.
 _MAY_HAVE_USED_TOKENS = "(input_tokens IS NOT NULL OR (coalesce(status, 0) < 400 AND ended != 'unreachable'))"
 _USAGE = f"SELECT input_tokens, output_tokens FROM model_calls WHERE {{}} AND {_MAY_HAVE_USED_TOKENS}"
+# A call whose parent is unknown counts too, if the peer of a delegation below made it during that delegation.
 _CALLS_BELOW = """
-    WITH RECURSIVE below(id) AS (SELECT ? UNION SELECT delegations.id FROM delegations JOIN below ON parent = below.id)
-    SELECT 1 FROM below JOIN model_calls ON model_calls.parent = below.id LIMIT 1
+    WITH RECURSIVE below(id) AS (
+        SELECT :id UNION SELECT delegations.id FROM delegations JOIN below ON parent = below.id
+    )
+    SELECT 1 FROM below JOIN model_calls ON model_calls.parent = below.id
+    UNION ALL
+    SELECT 1 FROM below JOIN delegations AS child USING (id) JOIN model_calls AS call
+        ON call.parent IS NULL AND call.at > child.at AND call.at < coalesce(child.ended_at, 1e999)
+    WHERE child.id != :id AND call.run = child.run AND call.caller = child.peer
+    LIMIT 1
 """
 _WITHOUT_CALLS = f"""
     SELECT id FROM delegations
@@ -53,7 +61,7 @@ class TokenCounter:
             return DelegationTokens(Tokens() if may_have_more else Tokens.total(seen))
         if (declared := declared_usage(self._subjects(delegation))) is None:
             return DelegationTokens()
-        if self._db.execute(_CALLS_BELOW, (number,)).fetchone():
+        if self._db.execute(_CALLS_BELOW, {"id": number}).fetchone():
             return DelegationTokens(may_overlap=True)
         return DelegationTokens(declared, may_overlap=may_have_more)
 

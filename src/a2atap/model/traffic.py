@@ -47,7 +47,8 @@ class FrameKind(IntEnum):
     TRUNCATED = 3
     """As much of a body or a block as could be kept."""
     MESSAGE = 4
-    """One gRPC message, as ProtoJSON; or the status that ended the call, as {"error": …}."""
+    """One gRPC message, as ProtoJSON; or the status that ended the call, as {"error": …}. Also one event of a
+    model's stream in a format other than SSE, as JSON, or the brackets and commas between such events."""
     TRAILERS = 5
     """A gRPC reply's trailing metadata, a line for each."""
     PUSHED = 6

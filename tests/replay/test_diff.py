@@ -5,7 +5,7 @@ import pytest
 from a2atap.cassette.reader import read_cassette
 from a2atap.replay.diff import compare
 from support.cli import a2atap
-from support.replaying import cassette_of
+from support.replaying import cassette_of, timed
 from support.traffic import card, error, fetch_card, lifecycle, message, poll, send, stream, task, update
 
 FLIGHT = stream(lifecycle("TP ", "1351"), "fly to Lisbon")
@@ -80,3 +80,8 @@ def test_the_command_takes_cassettes_and_recordings():
 )
 def test_less_obvious_drift(old, new):
     assert len(compare(*(read_cassette(cassette_of(step)) for step in (old, new))).drifts) == 1
+
+
+def test_a_mask_leaves_its_stretch_out():
+    old, new = (timed(send(task("COMPLETED", f"on {day}"), f"fly {day}")) for day in ("2026-05-11", "2026-05-12"))
+    assert compare(old, new).drifts and not compare(old, new, masks=["date"]).drifts

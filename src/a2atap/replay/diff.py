@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import groupby
@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from a2atap.model.cassettes import Cassette
 from a2atap.model.states import Phase, phase
-from a2atap.model.traffic import EndReason
+from a2atap.model.traffic import CallKind, EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import upgrade_card
 from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.redaction.redactor import Redactor
 from a2atap.redaction.rules import RedactionRules
+from a2atap.replay.captured.behaviour import facts_of_captured
 from a2atap.replay.matching.addresses import Addresses
 from a2atap.replay.matching.legacy_redaction import could_have_hidden
 from a2atap.replay.matching.normalize import RequestNormalizer, canonical, normalize
@@ -36,7 +37,7 @@ class CassetteChange:
     change: str
     """One of "added", "gone" and "changed", or "same" for an entry of `CassetteDiff.unverified`."""
     kind: str
-    """One of "delegation", "card" and "extended card"."""
+    """One of "delegation", "card", "extended card", "model call", "tool call", "MCP call" and "HTTP call"."""
     peer: str
     text: str
     differences: tuple[Difference, ...] = ()
@@ -49,6 +50,8 @@ class CassetteDiff:
     drifts: list[CassetteChange]
     unverified: list[CassetteChange]
     """The pairs that look the same, but may differ in their redacted values."""
+    uncompared: tuple[CallKind, ...] = ()
+    """The kinds of call that only one of the two runs captured."""
 
 
 class _Redaction(NamedTuple):
@@ -59,7 +62,7 @@ class _Redaction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Behaviour:
-    """One delegation or card, reduced to the facts that are compared."""
+    """One delegation, card or captured call, reduced to the facts that are compared."""
 
     text: str
     facts: Object
@@ -67,14 +70,18 @@ class _Behaviour:
     redacted: tuple[str, ...] = ()
 
 
-def compare(old: Cassette, new: Cassette, ignore: Iterable[str] = ()) -> CassetteDiff:
-    normalizer = RequestNormalizer(ignore)
+def compare(old: Cassette, new: Cassette, ignore: Iterable[str] = (), masks: Iterable[str] = ()) -> CassetteDiff:
+    """The masks that either cassette was recorded with apply too."""
+    normalizer = RequestNormalizer(ignore, [*old.setup.masks, *new.setup.masks, *masks])
+    kinds = set(old.setup.capture), set(new.setup.capture)
     if old.setup.redaction_version != new.setup.redaction_version:
         old, new = (_redact_again(each) if each.setup.redaction_version == 1 else each for each in (old, new))
-    before, after = (_behaviours(cassette, normalizer) for cassette in (old, new))
+    before, after = (_behaviours(cassette, normalizer, set.intersection(*kinds)) for cassette in (old, new))
     found = [each for group in before | after for each in _compare(*group, before.get(group, []), after.get(group, []))]
     return CassetteDiff(
-        [each for each in found if each.change != "same"], [each for each in found if each.change == "same"]
+        [each for each in found if each.change != "same"],
+        [each for each in found if each.change == "same"],
+        tuple(sorted(set.symmetric_difference(*kinds))),
     )
 
 
@@ -86,8 +93,10 @@ def _redact_again(cassette: Cassette) -> Cassette:
     return replace(cassette, exchanges=[redactor.exchange(exchange) for exchange in cassette.exchanges])
 
 
-def _behaviours(cassette: Cassette, normalizer: RequestNormalizer) -> dict[tuple[str, str], list[_Behaviour]]:
-    """Returns a cassette's delegations and distinct cards, grouped by kind and peer."""
+def _behaviours(
+    cassette: Cassette, normalizer: RequestNormalizer, kinds: Collection[CallKind]
+) -> dict[tuple[str, str], list[_Behaviour]]:
+    """Returns a cassette's delegations, distinct cards and captured calls of `kinds`, grouped by kind and peer."""
     index, redaction = CassetteIndex(cassette), _Redaction(cassette.setup.redaction_version, cassette.has_redactions)
     groups, addresses = defaultdict(list), Addresses(index)
     for task in index.tasks:
@@ -98,9 +107,11 @@ def _behaviours(cassette: Cassette, normalizer: RequestNormalizer) -> dict[tuple
             groups["delegation", task.peer].append(_Behaviour(text, facts, redaction, tuple(redacted)))
     for call, card in index.cards():
         seen = groups["card" if call.a2a_request.method == op.GET_CARD else "extended card", call.exchange.peer]
-        facts = _card(normalizer.without_ignored(upgrade_card(card)))
+        facts = normalizer.masked(_card(normalizer.without_ignored(upgrade_card(card))))
         if facts not in (each.facts for each in seen):
             seen.append(_Behaviour(string_at(card, "name") or "", facts, redaction))
+    for kind, server, text, facts in facts_of_captured(cassette, index, kinds, normalizer):
+        groups[kind, server].append(_Behaviour(text, facts, redaction, tuple(redacted_paths(facts))))
     return groups
 
 
@@ -126,7 +137,8 @@ def _delegation(task: RecordedTask, normalizer: RequestNormalizer, addresses: Ad
     ]
     facts = {"turns": turns, "artifacts": artifacts, "metadata": result.task.get("metadata")}
     ids = {id_: "<id>" for id_ in (task.task_id, task.context_id) if id_}
-    return dict(normalize(json.loads(_UUID.sub("<id>", json.dumps(normalizer.without_ignored(facts)))), ids))
+    kept = normalizer.masked(normalizer.without_ignored(facts))
+    return dict(normalize(json.loads(_UUID.sub("<id>", json.dumps(kept))), ids))
 
 
 def _metadata_sent(task: RecordedTask, normalizer: RequestNormalizer) -> Json:

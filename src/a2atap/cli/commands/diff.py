@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from a2atap.cli.options import AsJson, Ignore, open_recording
+from a2atap.cli.tap_options import Mask
 from a2atap.util.errors import BadInput, Exit
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ def diff(
     ],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="The later run, in any of the same forms.")],
     ignore: Ignore = None,
+    mask: Mask = None,
     as_json: AsJson = False,
 ) -> None:
     """Show how behaviour differs between two runs or cassettes.
@@ -30,8 +32,10 @@ def diff(
     from a2atap.replay.diff import compare
     from a2atap.ui.terminal.diff import print_diff
 
-    comparison = compare(_load(old), _load(new), ignore or ())
+    comparison = compare(_load(old), _load(new), ignore or (), mask or ())
     print_diff(comparison, as_json=as_json)
+    if kinds := " and ".join(comparison.uncompared):
+        typer.echo(f"Only one of the two runs captured {kinds} calls, so those were not compared.", err=True)
     raise typer.Exit(Exit.CHECK_FAILED if comparison.drifts else Exit.OK)
 
 

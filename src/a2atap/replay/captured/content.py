@@ -50,18 +50,21 @@ class RequestContent:
         parts = [self.method, self.address, self.body, self.query, self.headers]
         return json.dumps(parts, sort_keys=True, ensure_ascii=False)
 
+    def without_ignored(self, normalizer: RequestNormalizer) -> "RequestContent":
+        query = object_at(normalizer.without_ignored({QUERY: self.query}), QUERY)
+        return replace(self, body=normalizer.without_ignored(self.body), query=query)
+
     def relaxed(self, normalizer: RequestNormalizer) -> "RequestContent":
         """Returns the content without what --ignore and --mask leave out."""
-        query = object_at(normalizer.without_ignored({QUERY: self.query}), QUERY)
-        kept = [self.address, normalizer.without_ignored(self.body), query]
-        address, body, query = normalizer.masked(kept, is_free=True)
+        kept = self.without_ignored(normalizer)
+        address, body, query = normalizer.masked([kept.address, kept.body, kept.query], is_free=True)
         return replace(self, address=address, body=body, query=query)
 
 
 def content_of(request: Request) -> RequestContent:
     """Returns the content of a redacted request."""
     headers = {name: value for name in _HEADERS if (value := header(request.headers, name))}
-    body = housekeeping.significant_body(request, _body(header(request.headers, "content-type"), request.body))
+    body = housekeeping.significant_body(request, body_of(header(request.headers, "content-type"), request.body))
     return RequestContent(request.verb, address_of(request), body, _query(request.url), headers)
 
 
@@ -101,7 +104,8 @@ def _query(url: str) -> Object:
     }
 
 
-def _body(content_type: str, data: bytes) -> Json:
+def body_of(content_type: str, data: bytes) -> Json:
+    """Returns a body as values: JSON, the fields of a form, text, or the digest of anything else."""
     if not data:
         return None
     if content_type.lower().startswith("multipart/") and (parts := _multipart(content_type, data)):
@@ -132,7 +136,7 @@ def _multipart(content_type: str, data: bytes) -> Object | None:
 
 def _field(part: Message) -> tuple[str, Json]:
     data = part.get_payload(decode=True)
-    content = _body("", data if isinstance(data, bytes) else b"")
+    content = body_of("", data if isinstance(data, bytes) else b"")
     if filename := part.get_filename():
         content = {"filename": filename, "type": part.get_content_type(), "content": content}
     return str(part.get_param("name", "", "content-disposition")), content

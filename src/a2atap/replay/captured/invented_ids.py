@@ -9,11 +9,12 @@ from a2atap.util.values import Json, string_at
 
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 ID = re.compile(
+    r"(?=[A-Za-z0-9_-]{6})(?:"  # a quick test that most positions fail
     # A word also begins after the escape of a line break, in the text of JSON, or after one in a URL.
     rf"{_UUID}|(?:(?<![A-Za-z0-9\\%])|(?<=\\[nrt])|(?<=%[0-9][0-9A-F]))(?:"
     rf"(?:call|toolu|msg)_(?!{_UUID})[A-Za-z0-9]{{1,64}}+|tooluse_[A-Za-z0-9_-]{{1,64}}+"
     r"|[A-Za-z0-9]{16,64}+|[0-9a-f]{8,15}+"
-    r")(?![A-Za-z0-9])"
+    r")(?![A-Za-z0-9]))"
 )
 """Matches whatever may be an id, in plain text or in the text of JSON."""
 
@@ -55,6 +56,8 @@ class RecordedIds:
         self._of_messages = of_messages
         self.invented: set[str] = set()
         self.data: set[str] = set()
+        self.issued: set[str] = set()
+        """The data that came from a server, and not from the client."""
 
     def add_sent(self, text: str, document: Json = None) -> None:
         """Adds the ids in something that a replay doesn't supply. `document` is the JSON in `text`, if it has any."""
@@ -68,7 +71,9 @@ class RecordedIds:
             (self.invented if is_invented else self.data).add(id_)
 
     def add_issued(self, text: str) -> None:
-        self.data.update(id_ for id_ in ID.findall(text) if id_ not in self.invented)
+        new = [id_ for id_ in ID.findall(text) if id_ not in self]
+        self.issued.update(new)
+        self.data.update(new)
 
     def __contains__(self, id_: str) -> bool:
         return id_ in self.data or id_ in self.invented

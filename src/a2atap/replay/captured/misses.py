@@ -139,7 +139,8 @@ def _differences(old: RequestContent, new: RequestContent) -> Iterator[Differenc
         if isinstance(one, list) and isinstance(other, list) and len(one) != len(other):
             yield from _aligned_differences(one, other, child_path("$", name))
         else:
-            yield from differences(*({name: side[name]} if name in side else {} for side in (ours, theirs)), path="$")
+            before, after = ({name: side[name]} if name in side else {} for side in (ours, theirs))
+            yield from differences(before, after)
 
 
 def _aligned_differences(old: list[Json], new: list[Json], path: str) -> Iterator[Difference]:

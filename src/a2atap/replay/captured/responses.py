@@ -53,7 +53,7 @@ def response_to(exchange: Exchange, headers: Headers, frames: Sequence[Frame], s
     headers = without_framing(headers)
     if any(name.lower() in DIGESTS for name, _ in headers):  # redaction, live ids and spacing change the bytes
         headers = without_wrong_digests(headers, b"".join(frame.data for frame in frames))
-    head = exchange.reply and ResponseHead(exchange.reply.status, headers)
+    head = ResponseHead(exchange.reply.status, headers) if exchange.reply else None
     if head and not speed and exchange.ended is EndReason.OK and all(each.form is FrameKind.BODY for each in frames):
         return [head, *frames, EndReason.OK]
     return _play(exchange, head, frames, speed)

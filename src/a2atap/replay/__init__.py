@@ -1,4 +1,4 @@
-"""Answers live A2A calls from a cassette. This package opens no sockets: it returns responses for a server to send.
+"""Answers live calls from a cassette. This package opens no sockets: it returns responses for a server to send.
 
 Why replay models tasks
 -----------------------
@@ -45,6 +45,12 @@ Id mapping
 A recorded reply quotes the recorded client's ids. Each match pairs them with the live ones in an `IdMap`, which
 `ResponseBuilder` applies to every frame. Ids that the peer chose stay as they were recorded, unless the same task is
 played a second time, when it gets fresh ones.
+
+Model, MCP and HTTP calls
+-------------------------
+Calls of a captured kind go to `Replayer.answer_captured`. `captured/` matches them by their whole content, and `mcp/`
+adds MCP's sessions. Their ids flow to and from A2A, so a cassette that has such calls gets one `IdPairs` for the whole
+run, to which every `IdMap` reports. The docstring of `captured/` has the rule for which ids are paired.
 
 Reading order
 -------------

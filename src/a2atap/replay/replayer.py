@@ -94,7 +94,7 @@ class Replayer:
         self.replayed_kinds = frozenset(cassette.setup.capture) - frozenset(live)
         captured = captured_calls(cassette, index, lambda each: self._redactor.request(each.request, each.kind))
         self._ids = IdPairs(read_ids(index.calls, captured, live) if captured else RecordedIds())
-        context = CapturedContext(cassette.name, self._ids, normalizer, speed, strict)
+        self._captured_context = context = CapturedContext(cassette.name, self._ids, normalizer, speed, strict)
         self._captured = CapturedReplayer(captured, self.replayed_kinds, context)
         self._match_warnings = MatchWarnings(normalizer)
         replay = ReplayContext(
@@ -122,7 +122,7 @@ class Replayer:
     @property
     def warnings(self) -> list[str]:
         """Warnings about matches that may have been wrong. They don't affect the exit code."""
-        return self._match_warnings.warnings
+        return self._match_warnings.warnings + self._captured_context.warnings
 
     def _new_redactor(self, setup: RunConfig) -> Redactor:
         """Returns a redactor that already knows the cassette's secrets, so that call order can't matter."""

@@ -1,6 +1,7 @@
 """`a2atap diff` on captured calls."""
 
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -57,8 +58,9 @@ def test_a_change_is_found_and_its_path_can_be_ignored(change, found):
 
 def test_the_command_takes_masks_and_names_what_it_could_not_compare():
     write_cassette(run(), Path("a.jsonl"))
-    write_cassette(run(f"Refund {ORDER} on 2026-05-12", status=500, capture=(CallKind.MODEL,)), Path("b.jsonl"))
+    new = run(f"Refund {ORDER} on 2026-05-12", capture=(CallKind.MODEL,))
+    write_cassette(replace(new, captured=new.captured[::2]), Path("b.jsonl"))
     plain, masked = (a2atap("diff", "a.jsonl", "b.jsonl", *flags) for flags in ((), ("--mask", "date")))
-    assert (plain.returncode, masked.returncode) == (1, 0), masked.stdout
+    assert (plain.returncode, masked.returncode) == (1, 0)
     assert "model call" in plain.stdout and "2026-05-12" in plain.stdout
     assert "Only one of the two runs captured http and mcp calls" in masked.stderr

@@ -147,3 +147,17 @@ def test_a_live_kind_is_not_expected():
     replayer = Agent(call(chat("hi"), "ok"), strict=True, live=[CallKind.MODEL]).replayer
     assert (replayer.replayed_kinds, replayer.captured_never_made()) == ({CallKind.MCP, CallKind.HTTP}, [])
     assert [replayer.recorded_kind(Request(verb, CHAT)) for verb in ("POST", "GET")] == [CallKind.MODEL, None]
+
+
+def test_not_modified_answers_only_a_client_that_has_that_version():
+    cached, stale = (get(headers=(("If-None-Match", tag),)) for tag in ('"v2"', '"v1"'))
+    agent = Agent(call(cached, b"", 304), call(get(), b"ok"))
+    assert [agent.parts(each)[0].status for each in (get(), stale, cached)] == [200, 200, 304]
+
+
+def test_a_match_on_a_redacted_value_is_warned_of():
+    recorded, live = (with_key(key, f"Is {key} valid?") for key in ("sk-4be1907cd2a35f68", "sk-07cd2a35f684be19"))
+    agent = Agent(call(with_key("sk-4be1907cd2a35f68", "hi"), "ok"), call(recorded, b"ok"))
+    assert (agent.ask("hi"), agent.replayer.warnings) == ("ok", [])
+    assert agent.fetch(live) == b"ok"
+    assert "model call 2 hangs on a redacted value" in agent.replayer.warnings[0]

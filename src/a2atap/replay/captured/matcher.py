@@ -1,8 +1,9 @@
 """Finds the recorded call for a live model, MCP or HTTP request."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.traffic import Headers, by_name
 from a2atap.replay.captured.calls import CapturedCall
 from a2atap.replay.captured.content import RequestContent
@@ -12,6 +13,7 @@ from a2atap.replay.captured.misses import MissExplainer
 from a2atap.replay.matching.masks import MaskTimeout
 from a2atap.replay.matching.misses import Miss
 from a2atap.replay.matching.normalize import RequestNormalizer
+from a2atap.util.text import pluralize
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,16 @@ class CapturedContext:
     normalizer: RequestNormalizer
     speed: float
     strict: bool
+    partly_compared: dict[str, None] = field(default_factory=dict)
+    """The calls that were matched although a value in them is redacted, in order."""
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.partly_compared:
+            return []
+        first, *others = self.partly_compared
+        calls = f"{first} and {pluralize(len(others), 'other call')}" if others else first
+        return [f"the match of {calls} hangs on a redacted value, which may differ from the recorded one."]
 
 
 class RequestMatcher:
@@ -81,6 +93,8 @@ class RequestMatcher:
         call, ids = found.call, self._context.ids
         call.uses += 1
         ids.add(found.pairs, made_by=found.key)
+        if BLANK_MARK in (self._relaxed_text(inexact) if inexact else self._contents[call].text):
+            self._context.partly_compared[str(call)] = None
         if inexact:
             ids.pair_if_free(self._contents[call].text, inexact.text)
         live = by_name(headers)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from a2atap.http.headers import conditions_in
 from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.response_stream import Response
 from a2atap.model.traffic import CallKind, Request
@@ -10,7 +11,7 @@ from a2atap.protocol.decode.requests import path_and_query
 from a2atap.protocol.models.framing import to_wire
 from a2atap.replay.captured import responses
 from a2atap.replay.captured.calls import CapturedCall
-from a2atap.replay.captured.content import address_of, content_of
+from a2atap.replay.captured.content import RequestContent, address_of, content_of
 from a2atap.replay.captured.invented_ids import ID
 from a2atap.replay.captured.matcher import CapturedContext, RequestMatcher
 from a2atap.replay.matching.misses import Miss
@@ -24,7 +25,8 @@ class HttpReplayer:
         self._calls, self._context = calls, context
         self._matcher = RequestMatcher(context)
         for call in calls:
-            self._matcher.add(call, call.content)
+            is_not_modified = call.exchange.reply and call.exchange.reply.status == 304
+            self._matcher.add(call, _conditional(call.content, call.request) if is_not_modified else call.content)
 
     def answer(self, peer: str, variants: Sequence[Request], sent: Request) -> Response | Miss:
         """`variants` are the request under each set of known secrets, and `sent` is the request before redaction."""
@@ -32,6 +34,8 @@ class HttpReplayer:
         contents = [content_of(each) for each in variants]
         if BLANK_MARK.encode() in variants[0].body:  # a dummy key may be a word that the prompt has too
             contents.insert(0, content_of(replace(variants[0], body=sent.body)))
+        if conditions_in(sent.headers):
+            contents.insert(0, _conditional(contents[0], sent))
         call = self._matcher.match(peer, label, contents, variants[0].headers)
         if isinstance(call, Miss):
             return call
@@ -80,6 +84,11 @@ class CapturedReplayer:
 
 def label_of(request: Request) -> str:
     return f"{request.verb} {path_and_query(request.url)[0]}"
+
+
+def _conditional(content: RequestContent, request: Request) -> RequestContent:
+    """Adds the version that a client has cached, since a 304 answers only a client that has the same one."""
+    return replace(content, headers=content.headers | dict(conditions_in(request.headers)))
 
 
 def _route(request: Request) -> tuple[str, str]:

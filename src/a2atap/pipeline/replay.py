@@ -1,6 +1,7 @@
 """The middleware that answers calls from a cassette. `a2atap.replay` explains how they are matched."""
 
 from collections.abc import Callable
+from functools import partial
 
 from a2atap.http import responses
 from a2atap.http.headers import conditions_in
@@ -8,6 +9,7 @@ from a2atap.model.response_stream import Response, as_stream
 from a2atap.model.traffic import CallKind
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.handler import Handler
+from a2atap.pipeline.mcp_sessions import in_real_session, open_real_session
 from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.routing import Router
 from a2atap.protocol import operations as op
@@ -16,6 +18,7 @@ from a2atap.protocol.encode.replies import ReplyEncoder
 from a2atap.protocol.errors import INTERNAL_ERROR, REPLAY_MISS
 from a2atap.replay.conditional import answer_conditionally
 from a2atap.replay.matching.misses import Miss
+from a2atap.replay.mcp.replayer import McpSessionMiss
 from a2atap.replay.replayer import Replayer
 
 _ONLY_NOT_MODIFIED = "was recorded only as 304 Not Modified, and this client has not cached that version."
@@ -54,7 +57,13 @@ class ReplayMiddleware:
         if not isinstance(answer, Miss):
             call.recorder.mark(replayed=True)
             return answer
-        if self._options.forwards_misses or (self._options.forwards_model_misses and kind is CallKind.MODEL):
+        if self._options.forwards_misses and isinstance(answer, McpSessionMiss):
+            if answer.session and await open_real_session(answer.session, call, next_handler):
+                handler = partial(in_real_session, answer.session, next_handler)
+                return await self._forward(answer, replayer, call, handler)
+            self._warn_once(f"{answer.method} can't go to {call.peer}, which doesn't know the replayed MCP session.")
+            call.recorder.mark(replayed=True)  # or the error would be added to the cassette
+        elif self._options.forwards_misses or (self._options.forwards_model_misses and kind is CallKind.MODEL):
             return await self._forward(answer, replayer, call, next_handler)
         self._report(answer)
         return miss_response(kind, call.request, f"{REPLAY_MISS} {answer.method} {answer.reason}")

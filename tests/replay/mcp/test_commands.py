@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -70,3 +71,28 @@ def test_every_transport_is_recorded_and_then_replayed_without_its_server(mode):
         errors = on_each_transport(tap, origin, changed)
     assert all("tools/call rate matches nothing" in error for error in errors.values())
     assert (tap.code, '+ "CHF"' in tap.log) == (1, True)
+
+
+def test_on_miss_record_sends_a_miss_in_a_real_session():
+    transports = ("events", "json", "newest", "sse")
+
+    async def old(client, _):
+        return await said(client, "rate", of="EUR")
+
+    async def new(client, transport):
+        try:
+            texts = [await old(client, transport), await said(client, "rate", of="GBP")]
+        except MCPError:
+            return "miss"
+        return [*texts, await said(client, "book" if transport in WITH_QUESTIONS else "search")]
+
+    booked = ["1.10", "1.30", "12A to Porto, saved in file:///trips"]
+    expected = {"events": booked, "json": ["1.10", "1.30", "found"], "newest": booked, "sse": "miss"}
+    with running_server() as origin:
+        with Tap("record", "--capture", "mcp", "--cassette", "c.jsonl", *forward(travel=origin)) as tap:
+            on_each_transport(tap, origin, old, transports)
+        with Tap("replay", "c.jsonl", "--on-miss", "record") as tap:
+            assert on_each_transport(tap, origin, new, transports) == expected
+    assert "matches nothing" not in Path("c.jsonl").read_text()
+    with Tap("replay", "c.jsonl", "--offline") as tap:
+        assert on_each_transport(tap, origin, new, transports) == expected

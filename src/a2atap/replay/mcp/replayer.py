@@ -1,7 +1,8 @@
 """Answers live MCP requests from a cassette."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 from a2atap.http.framing import says_event_stream
 from a2atap.model.response_stream import Response, ResponseHead, ResponsePart
@@ -29,7 +30,12 @@ from a2atap.util.values import Object
 class McpSessionMiss(Miss):
     """A miss in a session that the replay opened. The real server doesn't know that session."""
 
-    session: LiveSession = field(kw_only=True)
+    session: LiveSession | None = None
+    """None if the request can't be sent in a real session either."""
+
+    @classmethod
+    def of(cls, miss: Miss, session: LiveSession | None = None) -> Self:
+        return cls(miss.peer, miss.method, miss.reason, miss.details, session=session)
 
 
 class McpReplayer:
@@ -57,13 +63,14 @@ class McpReplayer:
         if not messages:
             return self._answer_other(key, variants, sent)
         answer = self._answer_messages(key, variants, sent, messages)
-        if not (isinstance(answer, Miss) and session.is_replayed):
+        if isinstance(answer, McpSessionMiss) or not (isinstance(answer, Miss) and session.is_replayed):
             return answer
-        if session.stream_urls:  # this client doesn't read the reply to a POST
-            for message in messages:
-                if message.is_request:
-                    session.send(message_event(error_answer(message.id, _error_text(answer))))
-        return McpSessionMiss(answer.peer, answer.method, answer.reason, answer.details, session=session)
+        if not session.stream_urls:
+            return McpSessionMiss.of(answer, session)
+        for message in messages:
+            if message.is_request:  # in the SSE transport, a client doesn't read the reply to a POST
+                session.send(message_event(error_answer(message.id, _error_text(answer))))
+        return McpSessionMiss.of(answer)
 
     def never_made(self) -> list[CapturedCall]:
         unplayed = (each for each in self._calls if each.call.is_tool_call and not each.played.is_set())
@@ -107,7 +114,7 @@ class McpReplayer:
         miss = self._call_matcher.compare_answers(peer, label, question.call, recorded, forms)
         question.error = _error_text(miss) if miss else None
         question.answered.set()
-        return miss
+        return McpSessionMiss.of(miss) if miss else None
 
     def _answer_other(self, key: SessionKey, variants: Sequence[Request], sent: Request) -> Response | Miss:
         session, label = self._sessions[key], f"{sent.verb} {path_and_query(variants[0].url)[0]}"

@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import zipfile
+import zlib
 from xml.sax.saxutils import escape
 
 import pytest
@@ -130,7 +131,7 @@ def zipped(data):
 
 
 @pytest.mark.parametrize(
-    "pack", [gzip.compress, bz2.compress, lzma.compress, zipped, lambda x: zipped(gzip.compress(x))]
+    "pack", [gzip.compress, bz2.compress, lzma.compress, zlib.compress, zipped, lambda x: zipped(gzip.compress(x))]
 )
 def test_an_archive_is_kept_unless_it_has_a_known_secret(pack):
     clean, leaky = pack(b"nothing here " * 9), pack(f"a {KEY} b ".encode() * 9)
@@ -140,6 +141,7 @@ def test_an_archive_is_kept_unless_it_has_a_known_secret(pack):
 
 def test_what_cannot_be_searched_is_not_kept():
     assert redacted(zipped(KEY * 9)[:-30], ()) == b"[redacted]"
+    assert redacted(b"\1\0\0\0\x2c" + gzip.compress(KEY.encode()), ()) == b"[redacted]"
     assert not reply_body(capture(new_redactor(), post(), [KEY[::-1]], [("content-encoding", "reversed")]))
 
 

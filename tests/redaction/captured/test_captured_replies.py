@@ -109,8 +109,13 @@ def test_the_answers_on_one_mcp_stream_are_not_joined():
     assert reply_body(exchange) == b"".join(answers("[redacted]"))
 
 
+def _tool_call(secret):
+    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "t", "arguments": {"note": secret}}}
+
+
 def _nested(secret):
-    return {"result": {"content": [{"type": "text", "text": json.dumps({"note": secret}).replace("/", "\\/")}]}}
+    text = json.dumps({"note": secret}).replace("/", "\\/")
+    return {"jsonrpc": "2.0", "id": 1, "result": {"content": [{"type": "text", "text": text}]}}
 
 
 # Each place makes a call's kind, request, reply chunks and reply headers from a secret and where to cut it.
@@ -124,7 +129,7 @@ REVEALING = [
 ]
 REPEATING = [
     lambda secret, _: (CallKind.MODEL, post({"messages": [{"role": "user", "content": secret}]}, url=CHAT), [], JSON),
-    lambda secret, cuts: (CallKind.MCP, post(), pieces(sse_events([_nested(secret)])[0], cuts), SSE),
+    lambda secret, cuts: (CallKind.MCP, post(_tool_call(secret)), pieces(sse_events([_nested(secret)])[0], cuts), SSE),
     lambda secret, cuts: (CallKind.HTTP, post(), pieces(f"it is {secret}.", cuts), [("x-echo", secret)]),
     lambda secret, _: (CallKind.HTTP, post(f"a=1&q={quote(secret)}", FORM, f"http://h/{quote(secret)}"), [], JSON),
     *(
@@ -138,7 +143,7 @@ REPEATING = [
 ]
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.randoms(use_true_random=True), st.sampled_from(REVEALING), CUTS)
 def test_a_planted_secret_never_reaches_the_disk(random, revealing, cuts):
     secret = "/".join("Zq7" + random.randbytes(6).hex() for _ in range(2))

@@ -3,6 +3,7 @@
 import bz2
 import io
 import lzma
+import re
 import zipfile
 import zlib
 
@@ -10,16 +11,20 @@ from a2atap.http.content_encoding import Unreadable
 from a2atap.http.framing import plain_body
 from a2atap.util.limits import BODY_BYTES
 
-_ENCODINGS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
-_ZIP, _BZIP2, _XZ = b"PK\x03\x04", b"BZh", b"\xfd7zXZ\0"
+_ENCODINGS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"x\x9c": "deflate"}
+_ZIP, _XZ = b"PK\x03\x04", b"\xfd7zXZ\0"
+_BZIP2 = re.compile(rb"BZh\d1AY&SY")
+_COMPRESSED_GRPC = re.compile(rb"\x01.{4}\x1f\x8b\x08", re.DOTALL)
 
 
 def is_archive(data: bytes) -> bool:
-    return data.startswith((*_ENCODINGS, _ZIP, _XZ)) or (data.startswith(_BZIP2) and data[4:10] == b"1AY&SY")
+    return data.startswith((*_ENCODINGS, _ZIP, _XZ)) or bool(_BZIP2.match(data) or _COMPRESSED_GRPC.match(data))
 
 
 def unpacked(data: bytes) -> list[bytes]:
     """Returns the files in an archive. Raises Unreadable if it is damaged, encrypted or too large."""
+    if _COMPRESSED_GRPC.match(data):
+        raise Unreadable
     for opening, encoding in _ENCODINGS.items():
         if data.startswith(opening):
             content, is_truncated = plain_body((("content-encoding", encoding),), data)

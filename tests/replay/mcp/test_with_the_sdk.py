@@ -141,7 +141,8 @@ def test_equal_calls_are_answered_in_order_and_strict_counts_them(world):
     assert world.replay(calling(TICKET, TICKET, TICKET), strict=False) == [first, second, second]
     *answered, extra = world.replay(calling(TICKET, TICKET, TICKET))
     assert (answered, "more often than was recorded" in str(extra)) == ([first, second], True)
-    assert (world.replay(calling(TICKET)), len(world.tap.faults)) == ([first], 1)
+    assert world.replay(calling(TICKET)) == [first]
+    assert [fault.partition(" to ")[0] for fault in world.tap.faults] == ["tools/call ticket"]
 
 
 @pytest.mark.parametrize("transport", ["events", "sse"])

@@ -8,6 +8,8 @@ from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.response_stream import Response
 from a2atap.model.traffic import CallKind, Request
 from a2atap.protocol.decode.requests import path_and_query
+from a2atap.protocol.mcp.messages import messages_in
+from a2atap.protocol.mcp.recognize import is_mcp
 from a2atap.protocol.models.framing import to_wire
 from a2atap.replay.captured import responses
 from a2atap.replay.captured.calls import CapturedCall
@@ -15,6 +17,7 @@ from a2atap.replay.captured.content import RequestContent, address_of, content_o
 from a2atap.replay.captured.invented_ids import ID
 from a2atap.replay.captured.matcher import CapturedContext, RequestMatcher
 from a2atap.replay.matching.misses import Miss
+from a2atap.replay.mcp.matching import label_of_message
 from a2atap.replay.mcp.replayer import McpReplayer
 
 
@@ -83,6 +86,8 @@ class CapturedReplayer:
 
 
 def label_of(request: Request) -> str:
+    if is_mcp(request) and (asked := [each for each in messages_in(request.body) if each.is_request]):
+        return ", ".join(map(label_of_message, asked))
     return f"{request.verb} {path_and_query(request.url)[0]}"
 
 

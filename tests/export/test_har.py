@@ -13,6 +13,7 @@ from support.recordings import record, recording
 from support.replaying import cassette_of
 from support.scripted import call
 from support.traffic import CUT, JSON, SSE, Step, bearer, lifecycle, result, rpc, send, stream, task
+from support.whole_agent import record_whole_agent
 
 
 def load(path):
@@ -128,3 +129,11 @@ def test_the_file_has_no_secret_and_nothing_that_a_terminal_obeys(export):
 def test_an_empty_run_loads(export):
     record()
     assert load(export("har")) == []
+
+
+def test_captured_calls_are_entries_in_time_order(export):
+    record_whole_agent()
+    entries = json.loads(export("har").read_text())["log"]["entries"]
+    assert [entry["comment"].split()[0] for entry in entries] == ["h1", "m1", "c1", "m2", "t1", "t2", "h2", "m3"]
+    assert entries[3]["_captured"].items() >= {"kind": "model", "parent": "d1", "input_tokens": 1200}.items()
+    assert "Five euros" in entries[3]["response"]["content"]["text"] and "_a2a" not in entries[3]

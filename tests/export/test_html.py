@@ -12,6 +12,7 @@ from a2atap.ui.web import size_limits
 from a2atap.util.text import escape_controls
 from support.recordings import record, recording
 from support.traffic import card, fetch_card, lifecycle, send, stream, task
+from support.whole_agent import record_whole_agent
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 # No name resolves, so that neither Chromium's own services nor a faulty page can reach anything.
@@ -196,3 +197,21 @@ def test_runs_with_little_in_them(view):
     assert page.text_content("#summary") == "3 runs · 1 delegation · 2 calls"
     page.keyboard.press("f")
     shows(page, "c2 · peer · SendMessage", "unreadable reply", "{nonsense")
+
+
+def test_model_and_tool_calls_have_bars_arrows_and_details(view, hostile):
+    record_whole_agent(said=hostile)
+    page = view()
+    bars = page.locator("#waterfall .bar")
+    assert [bar.get_attribute("data-detail") for bar in bars.all()] == ["m1", "d1", "m2", "t1", "t2", "m3"]
+    assert "tokens 1,240 in, 37 out" in page.text_content("#summary")
+    assert page.text_content("#waterfall [data-detail=d1] .tokens") == "1,200 in, 30 out"
+    page.click("#waterfall [data-detail=m1]")
+    shows(page, "m1 · tiny-1", "</script>", "Tools asked for", "delegate")
+    page.click(".arrow:has-text('Five euros')")
+    shows(page, "m2 · tiny-1", "Part of d1", "What does a ream cost?")
+    assert page.get_attribute("#waterfall .chosen", "data-detail") == "m2"
+    page.click("#graph [title='mcp.test:81']")
+    page.click("#detail [data-detail=h1]")
+    shows(page, "h1 · POST · mcp.test", "initialize")
+    assert page.evaluate("window.owned") is None

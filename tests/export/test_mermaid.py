@@ -7,6 +7,7 @@ from a2atap.model.traffic import EndReason, Request
 from a2atap.util.text import one_line
 from support.recordings import record, recording
 from support.traffic import lifecycle, message, result, send, stream, task
+from support.whole_agent import record_whole_agent
 
 
 def lines(path):
@@ -97,3 +98,17 @@ def test_a_peer_called_client_has_its_own_lane(export):
 def test_a_blank_message_still_has_a_label(export):
     record(send(task("WORKING"), "\ufeff\u3000"))
     assert "p0->>p1: -" in lines(export("mermaid"))
+
+
+def test_models_and_servers_have_lanes_but_the_setup_of_mcp_has_no_arrow(export):
+    record_whole_agent()
+    diagram = export("mermaid").read_text()
+    for line in (
+        "p1 as tiny-1",
+        "p1-->>p0: asks for delegate",
+        "p2->>p1: What does",
+        "p3-->>p2: 1.10",
+        "p1--xp0: HTTP 429",
+    ):
+        assert line in diagram
+    assert "GET /file" in diagram and "initialize" not in diagram

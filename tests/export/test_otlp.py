@@ -30,11 +30,13 @@ from a2atap.model.traffic import EndReason
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import BadInput
 from a2atap.util.text import escape_controls
+from support.captured_steps import ALL, ask, chat, play
 from support.cli import Tap, forward
 from support.recordings import DB, on_disk, record, recording, rows
 from support.scripted import call, scripted
 from support.traffic import CUT, card, error, fetch_card, lifecycle, message, poll, send, stream, task
 from support.waiting import wait_for
+from support.whole_agent import record_whole_agent
 
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 ID_DIGITS = {"traceId": 32, "spanId": 16, "parentSpanId": 16}
@@ -416,3 +418,55 @@ def test_traffic_passes_while_the_collector_hangs_and_its_credentials_stay_off_t
     assert (path, headers["Authorization"]) == ("/otel/v1/traces?key=hunter2-in-query", f"Basic {basic.decode()}")
     assert (headers["x-team"], headers["x-key"]) == ("blue", "hunter2,in-env==")
     assert (b"hunter2" in on_disk(), basic in on_disk()) == (False, False)
+
+
+def test_captured_calls_follow_the_conventions_and_have_no_content(export):
+    record_whole_agent()
+    text = export("otlp").read_text()
+    spans = spans_in(text)
+    names = {"m2": "chat tiny-1", "t1": "tools/call rate", "h2": "GET"}
+    assert {handle: spans[handle].name for handle in names} == names
+    assert [spans[handle].parent for handle in ("m1", "m2", "t1")] == ["", spans["d1"].id, spans["d1"].id]
+    inference = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": "openai",
+        "gen_ai.request.model": "tiny-1",
+        "gen_ai.usage.input_tokens": 1200,
+        "gen_ai.usage.output_tokens": 30,
+        "server.address": "model.test",
+        "server.port": 81,
+    }
+    assert spans["m2"].facts.items() >= inference.items()
+    tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "rate", "mcp.method.name": "tools/call"}
+    assert spans["t1"].facts.items() >= tool.items()
+    assert [spans[handle].facts.get("error.type") for handle in ("t1", "t2", "m3")] == [None, "tool_error", "429"]
+    assert spans["d1"].facts["a2a.input_tokens"] == 1200 and "gen_ai.usage.input_tokens" not in spans["d1"].facts
+    assert [word for word in ("paper", " ream", "EUR", "1.10", "/file") if word in text] == []
+
+
+def test_the_content_of_captured_calls_is_valid_json_however_long_or_hostile(export, hostile):
+    record_whole_agent(said=hostile + "x" * 9000)
+    facts = {handle: span.facts for handle, span in spans_in(export("otlp", "--otlp-text").read_text()).items()}
+    [asked], [answer] = (json.loads(facts["m1"][f"gen_ai.{side}.messages"]) for side in ("input", "output"))
+    assert (asked["role"], len(asked["parts"][0]["content"])) == ("user", 4000)
+    assert answer["parts"] == [{"type": "tool_call", "id": "call_1", "name": "delegate", "arguments": {"to": "shop"}}]
+    assert json.loads(facts["t1"]["gen_ai.tool.call.arguments"])["of"] == "EUR"
+    assert "1.10" in facts["t1"]["gen_ai.tool.call.result"] and "gen_ai.tool.call.result" not in facts["t2"]
+
+
+def test_captured_calls_go_live_once_they_have_ended(export, monkeypatch):
+    monkeypatch.setattr(backlog, "BATCH", 2)
+    pending, batches = Backlog(), []
+
+    def take():
+        with Recording.open(DB) as opened:
+            batches.append(pending.take(opened))
+        return spans_in(*map(document, batches))
+
+    with recording(capture=ALL) as session:
+        slow = ask(session, "model", step := chat())
+        play(session, "model", *[chat()] * 4)
+        wait_for(lambda: len(take()) == 4, "the spans of the calls that have ended")
+        assert "m1" not in take()
+        session.finish(slow, step)
+    assert take() == spans_in(export("otlp").read_text())

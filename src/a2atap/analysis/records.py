@@ -117,6 +117,8 @@ class CapturedCall(Linked):
     tool_calls: "list[ToolCall]" = field(default_factory=list)
     id: int | None = None
     """The id of the exchange. It is not the number in `m4`, `t4` or `h4`."""
+    number: int | None = None
+    """The number in `m4` or `h4`, once the call is stored. Each tool call has its own."""
 
     @property
     def is_finished(self) -> bool:
@@ -137,6 +139,8 @@ class ToolCall:
     request: McpCall[CapturedCall]
     error: str | None = None
     answer: CapturedFrame | None = None
+    number: int | None = None
+    """The number in `t4`, once the call is stored."""
 
 
 @dataclass(slots=True)

@@ -1,37 +1,72 @@
-"""Exports a run as HAR 1.2, with an entry for each call."""
+"""Exports a run as HAR 1.2, with an entry for each call of any kind."""
 
 import base64
 import re
 import string
 from collections.abc import Iterator
+from dataclasses import replace
 from http import HTTPStatus
 from importlib.metadata import version
 from urllib.parse import parse_qsl, quote
 
 from a2atap.model.response_stream import without_framing
-from a2atap.model.traffic import EndReason, Exchange, FrameKind, Headers, RecordedResponse, Request, header
+from a2atap.model.traffic import CallKind, EndReason, Exchange, FrameKind, Headers, RecordedResponse, Request, header
 from a2atap.protocol.decode.requests import path_and_query
-from a2atap.query.sources import CALLS
+from a2atap.protocol.models.framing import to_wire
+from a2atap.query.sources import CALLS, CAPTURED_SOURCES, TOOL_CALLS
 from a2atap.store.read.recording import Recording
 from a2atap.util import jsontext
 from a2atap.util.text import escape_controls, iso_time
 from a2atap.util.values import Object
+from a2atap.viewmodel.captured.summaries import callee_of, in_time_order, request_line
 
 _CALL_FIELDS = ("id", "run", "peer", "method", "delegation", "error", "ended", "rewritten", "replayed")
+_CAPTURED_FIELDS = (
+    "id",
+    "run",
+    "caller",
+    "parent",
+    "model",
+    "input_tokens",
+    "output_tokens",
+    "tool",
+    "error",
+    "replayed",
+)
 _CHARSET = re.compile(r'charset="?([^";\s]*)', re.IGNORECASE)
 
 
 def har(recording: Recording) -> Iterator[str]:
     creator = jsontext.dump({"name": "a2atap", "version": version("a2atap")})
     yield f'{{"log":{{"version":"1.2","creator":{creator},"entries":['
-    for number, call in enumerate(recording.rows(CALLS)):
-        entry = _entry(recording.exchange(call), is_grpc=call["binding"] == "grpc") | {
-            "comment": f"{call['id']} {call['peer']} {call['method']}",
-            "_a2a": {field: call[field] for field in _CALL_FIELDS},
-        }
+    for number, entry in enumerate(_entries(recording)):
         separator = "," if number else ""
         yield f"{separator}\n{escape_controls(jsontext.dump(entry))}"
     yield "\n]}}\n"
+
+
+def _entries(recording: Recording) -> Iterator[Object]:
+    for call in in_time_order(recording, (CALLS, *CAPTURED_SOURCES)):
+        if call.source is TOOL_CALLS and call.columns["_position"]:  # the calls of a batch share one request
+            continue
+        exchange = recording.exchange(call)
+        if call.source is CALLS:
+            facts = {field: call[field] for field in _CALL_FIELDS}
+            comment = f"{call['id']} {call['peer']} {call['method']}"
+            yield _entry(exchange, is_grpc=call["binding"] == "grpc") | {"comment": comment, "_a2a": facts}
+        else:
+            facts = {field: call[field] for field in _CAPTURED_FIELDS if field in call.source.fields}
+            facts |= {"kind": exchange.kind, "ended": exchange.ended, "rewritten": exchange.rewritten}
+            comment = f"{call['id']} {callee_of(call)} {request_line(exchange)}"
+            yield _entry(_as_sent(exchange), is_grpc=False) | {"comment": comment, "_captured": facts}
+
+
+def _as_sent(exchange: Exchange) -> Exchange:
+    """Put back the binary framing of a model's stream, whose events are stored as JSON."""
+    if exchange.kind is not CallKind.MODEL or (reply := exchange.reply) is None:
+        return exchange
+    frames = [replace(frame, data=to_wire(exchange.request, reply.headers, frame)) for frame in reply.frames]
+    return replace(exchange, reply=replace(reply, frames=frames))
 
 
 def _entry(exchange: Exchange, *, is_grpc: bool) -> Object:

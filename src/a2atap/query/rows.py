@@ -55,6 +55,11 @@ class Row(Mapping[str, Json]):
         return ended
 
     @property
+    def ending(self) -> str:
+        """How a call of any kind ended: the value of an `EndReason`."""
+        return str(self.columns["ended" if "ended" in self.source.fields else "_ended"])
+
+    @property
     def handle(self) -> str:
         """The id to pass to `a2atap show` to display this row."""
         return str(self.columns["id" if "id" in self.source.fields else "call"])

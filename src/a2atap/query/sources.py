@@ -241,7 +241,12 @@ MODEL_CALLS = _source(
     "request",
     "id caller model text reply input_tokens output_tokens error duration",
     Field("id", Type.TEXT, "The call's id, such as `m4`"),
-    Field("provider", Type.TEXT, "Whose API the call uses, such as `openai` for any server that is compatible with it"),
+    Field(
+        "provider",
+        Type.TEXT,
+        "Whose API the call uses, such as `openai` for any server that is compatible with it",
+        "provider",
+    ),
     Field("model", Type.TEXT, "The model that the request names"),
     Field("text", Type.TEXT, "The text of the last user or tool message"),
     Field("reply", Type.TEXT, "The text that the model answered with"),

@@ -15,6 +15,7 @@ from a2atap.protocol.cards.fields import BINDINGS
 from a2atap.protocol.decode.replies import KINDS
 from a2atap.protocol.enums import ROLES, STATE_SYNONYMS
 from a2atap.protocol.errors import ERRORS, HTTP_ERROR, OTHER_GRPC_STATUSES
+from a2atap.protocol.models.registry import PROVIDERS
 
 _BUILT_IN: dict[str, tuple[str, ...]] = {
     "peer": (),
@@ -33,6 +34,7 @@ _BUILT_IN: dict[str, tuple[str, ...]] = {
     "severity": tuple(Severity),
     "side": tuple(Side),
     "rule": tuple(RULES),
+    "provider": tuple(provider.name for provider in PROVIDERS),
 }
 _SYNONYMS: dict[str, dict[str, str]] = {
     "state": STATE_SYNONYMS,

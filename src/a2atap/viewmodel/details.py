@@ -1,23 +1,38 @@
-"""One call, event, delegation, task, finding or agent in full.
+"""One call of any kind, event, delegation, task, finding or agent in full.
 
 A detail has two halves. `detail_of` returns its facts, which are short. `content_of` yields its blocks, which can be
 as long as the traffic.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from a2atap.model.traffic import FrameKind
+from a2atap.model.traffic import Exchange, FrameKind
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, FINDINGS, TASKS
+from a2atap.query.sources import (
+    CALLS,
+    CAPTURED_SOURCES,
+    DELEGATIONS,
+    EVENTS,
+    FINDINGS,
+    HTTP_CALLS,
+    MODEL_CALLS,
+    TASKS,
+    TOOL_CALLS,
+)
 from a2atap.util.text import elapsed, escape_controls, one_line, pluralize
 from a2atap.util.values import list_at, string_at
 from a2atap.viewmodel.blocks import Block, HeaderList, Heading, JsonBlock, Paragraph, Parts, TableBlock, field_blocks
+from a2atap.viewmodel.captured.content import captured_content
+from a2atap.viewmodel.captured.summaries import NOUNS, server_of
+from a2atap.viewmodel.captured.tokens import tokens_of
 from a2atap.viewmodel.conversation import conversation
 from a2atap.viewmodel.labels import Label, Line, Tone, escaped, field_line, field_lines, joined
+from a2atap.viewmodel.lists import captured_table
 from a2atap.viewmodel.messages import raw_reply
-from a2atap.viewmodel.outcomes import call_outcome, delegation_outcome
+from a2atap.viewmodel.outcomes import call_outcome, captured_outcome, delegation_outcome
 from a2atap.viewmodel.related import RelatedRows
 from a2atap.viewmodel.time_shares import TimeShare, time_shares
 
@@ -25,15 +40,26 @@ _FIELDS = {
     CALLS: "run peer method version binding tenant url status error ended task_id delegation at duration first_event"
     " rewritten replayed",
     EVENTS: "run peer call kind task_id state at",
-    DELEGATIONS: "run peer caller parent link task_id state error turns at duration",
+    DELEGATIONS: "run peer agent caller parent link task_id state error turns at duration",
     TASKS: "run peer context_id delegation states polls at duration",
     FINDINGS: "message cure spec calls",
+    MODEL_CALLS: "run provider model caller parent url status error at duration first_event replayed",
+    TOOL_CALLS: "run server tool caller parent url status error at duration replayed",
+    HTTP_CALLS: "run method caller parent url status error at duration replayed",
 }
-_KEY_FIELDS = ("url", "status", "link", "error", "rewritten", "context_id", *_FIELDS[FINDINGS].split())
+_KEY_FIELDS = ("provider", "url", "status", "link", "error", "rewritten", "context_id", *_FIELDS[FINDINGS].split())
 _NEVER_SHORTENED = ("at", "url", "task_id", "context_id", "rewritten", "message", "cure", "spec")
 _FACT_NAMES = {"first_event": "latency"}
-_SUBJECT_FIELDS = {CALLS: ("peer", "method"), EVENTS: ("peer", "kind")}
-_CONTAINER_FIELDS = {CALLS: "delegation", EVENTS: "call", TASKS: "delegation"}
+_SUBJECT_FIELDS = {
+    CALLS: ("peer", "method"),
+    EVENTS: ("peer", "kind"),
+    MODEL_CALLS: ("model",),
+    TOOL_CALLS: ("server", "tool"),
+    HTTP_CALLS: ("method", "host"),
+}
+_CONTAINER_FIELDS = {CALLS: "delegation", EVENTS: "call", TASKS: "delegation"} | dict.fromkeys(
+    CAPTURED_SOURCES, "parent"
+)
 
 
 class Fact(NamedTuple):
@@ -68,9 +94,14 @@ def detail_of(related: RelatedRows, row: Row) -> Detail:
     elif source is DELEGATIONS:
         last_call = max(related.calls(row), key=lambda call: call.ended or call.began, default=None)
         facts += _outcome_fact(delegation_outcome(related.recording, row, last_call), facts)
-    subject = [row.handle, *(row[field] for field in _SUBJECT_FIELDS.get(source, ("peer",)))]
+    elif source in CAPTURED_SOURCES:
+        facts += _captured_facts(related, row)
+    if counts := tokens_of(row):
+        facts.append(Fact("tokens", (Label(counts),)))
+    subject = [row.handle, *filter(None, (row[field] for field in _SUBJECT_FIELDS.get(source, ("peer",))))]
+    noun = NOUNS.get(source.kind, source.singular)
     return Detail(
-        title=(Label(f"{source.singular.capitalize()} ", Tone.STRONG), escaped(row.handle, Tone.ID)),
+        title=(Label(f"{noun[0].upper()}{noun[1:]} ", Tone.STRONG), escaped(row.handle, Tone.ID)),
         caption=one_line(" · ".join(subject), 200),
         facts=tuple(facts),
         time_shares=time_shares(row) if source is DELEGATIONS else (),
@@ -89,11 +120,26 @@ def content_of(related: RelatedRows, row: Row, *, with_original: bool = True) ->
         yield from field_blocks(row, "body")
     elif row.source in (DELEGATIONS, TASKS):
         yield from _task_content(related, row)
+    elif row.source in CAPTURED_SOURCES:
+        exchange = related.recording.exchange(row)
+        yield from captured_content(row, exchange)
+        if with_original:
+            yield from _original_reply(exchange)
 
 
 def caller_detail(name: str, meaning: str, delegations: int) -> Detail:
     """Describe a caller that is not a peer, such as the client."""
     return _agent_detail(name, {"stands for": meaning, "sent": pluralize(delegations, "delegation")})
+
+
+def server_detail(name: str, calls: list[Row]) -> Detail:
+    """Describe a model, or a server that is not an agent."""
+    counts = Counter(NOUNS[call.source.kind] for call in calls)
+    facts = {
+        "at": ", ".join(dict.fromkeys(server for call in calls if (server := server_of(call)) != name)),
+        "received": ", ".join(pluralize(count, noun) for noun, count in counts.items()),
+    }
+    return _agent_detail(name, facts, "Model" if calls[0].source is MODEL_CALLS else "Server")
 
 
 def peer_detail(name: str, card: Row | None, delegations: int) -> Detail:
@@ -120,20 +166,29 @@ def peer_content(card: Row | None, other_calls: list[Row]) -> Iterator[Block]:
         yield from _calls_section(other_calls)
 
 
-def _agent_detail(name: str, values: dict[str, str | None]) -> Detail:
+def _agent_detail(name: str, values: Mapping[str, str | None], noun: str = "Agent") -> Detail:
     facts = tuple(Fact(label, (Label(one_line(value, 500)),)) for label, value in values.items() if value)
-    return Detail((Label("Agent ", Tone.STRONG), escaped(name)), one_line(name, 200), facts)
+    return Detail((Label(f"{noun} ", Tone.STRONG), escaped(name)), one_line(name, 200), facts)
 
 
 def _fact(row: Row, name: str) -> Fact:
     value: Line
     if name == "calls":
         value = joined(((Label(call, Tone.ID),) for call in row[name]), Label(", "))
+    elif name == "error" and row.source in CAPTURED_SOURCES:
+        value = (Label(one_line(row[name], 500), Tone.BAD),)
     elif name in _NEVER_SHORTENED:
         value = (escaped(row[name]),)
     else:
         value = field_line(row, name)
     return Fact(_FACT_NAMES.get(name, name), value, name in _KEY_FIELDS)
+
+
+def _captured_facts(related: RelatedRows, call: Row) -> list[Fact]:
+    exchange = related.recording.exchange(call)
+    facts = [] if call["error"] else [Fact("outcome", (captured_outcome(related.recording, call),), is_key=False)]
+    notes = {"reason": exchange.reason, "rewritten": exchange.rewritten}
+    return facts + [Fact(name, (escaped(note),)) for name, note in notes.items() if note]
 
 
 def _outcome_fact(outcome: Label, facts: list[Fact]) -> list[Fact]:
@@ -160,7 +215,12 @@ def _call_content(related: RelatedRows, call: Row, *, with_original: bool) -> It
     if any(frame.form is FrameKind.UNFINISHED for frame in frames):
         note = f"The stream ended in the middle of an event. `a2atap show {call['id']} --raw` has its bytes."
         yield Paragraph.of(note, Tone.WARNING)
-    if with_original and exchange.original:
+    if with_original:
+        yield from _original_reply(exchange)
+
+
+def _original_reply(exchange: Exchange) -> Iterator[Block]:
+    if exchange.original:
         yield Heading("Reply as the peer sent it")
         yield from raw_reply(exchange.original, exchange.at)
 
@@ -183,6 +243,14 @@ def _task_content(related: RelatedRows, row: Row) -> Iterator[Block]:
     if task:
         yield from (Heading("Timeline"), TableBlock.of(related.transitions(task), "at", "from", "to", "via", "call"))
     yield from _calls_section(calls)
+    if row.source is DELEGATIONS:
+        yield from captured_section(related, related.captured_calls(row))
+
+
+def captured_section(related: RelatedRows, calls: list[Row]) -> Iterator[Block]:
+    """Yield a table of model, tool and HTTP calls, if there are any."""
+    if calls:
+        yield from (Heading("Model, tool and HTTP calls"), captured_table(related.recording, calls))
 
 
 def _calls_section(calls: list[Row]) -> tuple[Block, ...]:

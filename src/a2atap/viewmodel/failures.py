@@ -18,6 +18,15 @@ def call_failure(call: Row) -> str | None:
     return error.value or bad_ending or (_UNREADABLE if error.gap else None)
 
 
+def captured_failure(call: Row) -> str | None:
+    """Return a short name for the failure of a model, tool or HTTP call. Its `error` field has the server's words."""
+    if not call["error"]:
+        return call.ending if call.ending == EndReason.INTERRUPTED and call.ended is None else None
+    if (call["status"] or 0) >= 400:
+        return f"HTTP {call['status']}"
+    return call.ending if call["error"] == call.ending or call["status"] is None else "error"
+
+
 def delegation_failure(delegation: Row, last_call_failure: str | None) -> str | None:
     """Return the name of the delegation's failure. A failed last call counts only if the task had not stopped."""
     state = delegation["state"]

@@ -77,7 +77,7 @@ def field_line(row: Row, name: str) -> Line:
     if value is None:
         return (Label("-", Tone.FAINT),)
     if field.type is Type.LIST:
-        return states_line(value)
+        return states_line(value) if field.vocabulary == "state" else (Label(one_line(", ".join(value)) or "-"),)
     if field.vocabulary == "state":
         return (state_label(value),)
     if field.vocabulary == "severity":

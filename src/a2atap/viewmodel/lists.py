@@ -3,17 +3,22 @@
 from collections.abc import Iterable
 
 from a2atap.query.rows import Row
-from a2atap.query.sources import FINDINGS
+from a2atap.query.sources import FINDINGS, HTTP_CALLS
 from a2atap.store.read.recording import PeerFacts, Recording
 from a2atap.util.text import elapsed, one_line
 from a2atap.viewmodel.blocks import TableBlock
-from a2atap.viewmodel.labels import GAP, Label, Line, Tone, escaped, field_lines
-from a2atap.viewmodel.outcomes import call_outcome
+from a2atap.viewmodel.captured.summaries import asked, callee_of, server_of
+from a2atap.viewmodel.captured.tokens import tokens_of
+from a2atap.viewmodel.labels import GAP, Label, Line, Tone, escaped, field_line, field_lines
+from a2atap.viewmodel.outcomes import call_outcome, captured_outcome
 from a2atap.viewmodel.runs import date_and_time, describe_run
 
 SEARCHED_FIELDS = {
     "delegations": ("text", "reply"),
     "calls": ("request", "response"),
+    "model_calls": ("model", "text", "reply"),
+    "tool_calls": ("tool", "arguments", "reply"),
+    "http_calls": ("url", "request", "response"),
     "tasks": ("body",),
     "findings": ("rule", "message"),
 }
@@ -37,8 +42,14 @@ def run_table(recording: Recording) -> TableBlock:
     return TableBlock(("run", "began", "kind", "status", "calls", "delegations", "peers"), tuple(rows))
 
 
-def call_table(calls: Iterable[Row]) -> TableBlock:
+def call_table(recording: Recording, calls: Iterable[Row]) -> TableBlock:
+    """List A2A calls and HTTP calls."""
+
     def cells(call: Row) -> tuple[Line, ...]:
+        if call.source is HTTP_CALLS:
+            named = (Label(one_line(server_of(call)), Tone.STRONG),), (Label(one_line(asked(recording, call))),)
+            outcome = [captured_outcome(recording, call)]
+            return *field_lines(call, "id", "at", "parent"), *named, field_line(call, "duration"), tuple(outcome)
         outcome = [call_outcome(call)]
         if call["rewritten"]:
             outcome.append(Label(f"  [{one_line(call['rewritten'])}]", Tone.WARNING))
@@ -48,6 +59,15 @@ def call_table(calls: Iterable[Row]) -> TableBlock:
         return *field_lines(call, "id", "at", "delegation", "peer", "method", "duration"), tuple(outcome)
 
     return TableBlock(("id", "at", "for", "peer", "method", "took", "outcome"), tuple(map(cells, calls)))
+
+
+def captured_table(recording: Recording, calls: Iterable[Row]) -> TableBlock:
+    def cells(call: Row) -> tuple[Line, ...]:
+        callee, text = Label(one_line(callee_of(call)), Tone.STRONG), Label(one_line(asked(recording, call), 40))
+        labels = callee, text, captured_outcome(recording, call), Label(tokens_of(call))
+        return *field_lines(call, "id", "at"), *((label,) for label in labels), field_line(call, "duration")
+
+    return TableBlock(("id", "at", "to", "asked", "outcome", "tokens", "duration"), tuple(map(cells, calls)))
 
 
 def task_table(tasks: Iterable[Row]) -> TableBlock:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from a2atap.http.framing import payload_of
-from a2atap.model.traffic import FrameKind, RecordedResponse
+from a2atap.model.traffic import Exchange, FrameKind, RecordedResponse
 from a2atap.query.rows import Row
+from a2atap.query.sources import CAPTURED_SOURCES
 from a2atap.util import jsontext
-from a2atap.util.text import elapsed
+from a2atap.util.text import elapsed, one_line
 from a2atap.viewmodel.blocks import Block, HeaderList, Heading, JsonBlock, Paragraph
 from a2atap.viewmodel.labels import Label, Tone, field_line, field_lines, joined
 from a2atap.viewmodel.related import RelatedRows
@@ -58,6 +59,9 @@ def reply_payloads(reply: RecordedResponse | None) -> Iterator[Block]:
 
 def event_log(related: RelatedRows, row: Row) -> Iterator[Block]:
     """Yield a line for each of a row's calls, and under it a line for each event, with the time since the last."""
+    if row.source in CAPTURED_SOURCES:
+        yield from _frame_log(related.recording.exchange(row), row.handle)
+        return
     for call in related.calls(row):
         yield Paragraph(joined(field_lines(call, "id", "method", "at", "ended")))
         events = related.events(call)
@@ -67,6 +71,15 @@ def event_log(related: RelatedRows, row: Row) -> Iterator[Block]:
             yield Paragraph(joined([*head, *(field_line(event, name) for name in ("state", "text") if event[name])]))
         if next(events, None):
             yield Paragraph.of(f"  … `a2atap show {call['id']}` has the rest.", Tone.WARNING)
+
+
+def _frame_log(exchange: Exchange, handle: str) -> Iterator[Block]:
+    frames = [frame for frame in exchange.reply.frames if payload_of(frame)] if exchange.reply else []
+    for earlier, frame in zip([exchange.at, *(frame.at for frame in frames)], frames[:_MAX_EVENTS], strict=False):
+        text = one_line((payload_of(frame) or b"").decode("utf-8", "backslashreplace"), 400)
+        yield Paragraph((Label(f"{'+' + elapsed(frame.at - earlier):>8}  ", Tone.FAINT), Label(text)))
+    if len(frames) > _MAX_EVENTS:
+        yield Paragraph.of(f"  … `a2atap show {handle} --raw` has the rest.", Tone.WARNING)
 
 
 def _as_text(data: bytes) -> Paragraph:

@@ -1,38 +1,45 @@
-"""The display order of a list's rows. Only row numbers are kept, so that 100,000 rows cost little."""
+"""The display order of a list's rows. Only a small key is kept for each, so that 100,000 rows cost little."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 
 
-class Order:
-    """Row numbers, oldest first, except that children go under their parent."""
+class Order[Key: Hashable]:
+    """Rows in the order in which they were added, except that children go under their parent."""
 
-    def __init__(self, rows: Iterable[tuple[int, int | None]] = ()) -> None:
-        self.numbers: list[int] = []
-        self.last = 0
-        self._depths: dict[int, int] = {}
+    def __init__(self, rows: Iterable[tuple[Key, Key | None]] = ()) -> None:
+        self.keys: list[Key] = []
+        self._children: defaultdict[Key, list[Key]] = defaultdict(list)
+        self._places: dict[Key, tuple[int, int]] = {}
+        """Each row's depth, and the index in `_roots` of the top-level row that it is under."""
+        self._roots: list[Key] = []
+        self._root_positions: list[int] = []
         self.extend(rows)
 
-    def extend(self, rows: Iterable[tuple[int, int | None]]) -> None:
-        """Add rows, given as pairs of a row's number and its parent's number."""
-        for number, parent in rows:
-            self.last = number
-            position = self._position(parent) if parent else None
-            if parent is None or position is None:
-                self.numbers.append(number)
-                continue
-            depth = self._depths[number] = self.depth(parent) + 1
-            while position + 1 < len(self.numbers) and self.depth(self.numbers[position + 1]) >= depth:
-                position += 1
-            self.numbers.insert(position + 1, number)
+    def extend(self, rows: Iterable[tuple[Key, Key | None]]) -> None:
+        """Add pairs of a row and its parent. A row whose parent is not in the list goes at the top level."""
+        first_changed = len(self._roots)
+        for key, parent in rows:
+            if parent is not None and parent in self._places:
+                depth, root = self._places[parent]
+                self._places[key] = depth + 1, root
+                self._children[parent].append(key)
+                first_changed = min(first_changed, root)
+            else:
+                self._places[key] = 0, len(self._roots)
+                self._roots.append(key)
+        if first_changed < len(self._root_positions):
+            del self.keys[self._root_positions[first_changed] :]
+            del self._root_positions[first_changed:]
+        for top in self._roots[first_changed:]:
+            self._root_positions.append(len(self.keys))
+            self.keys += self._subtree(top)
 
-    def depth(self, number: int) -> int:
-        return self._depths.get(number, 0)
+    def depth(self, key: Key) -> int:
+        return self._places[key][0]
 
-    def _position(self, number: int) -> int | None:
-        """Return a row's index, or None if it is filtered out. Parents are usually recent, so search from the end."""
-        for position in range(len(self.numbers) - 1, -1, -1):
-            if self.numbers[position] == number:
-                return position
-            if self.numbers[position] < number and not self.depth(self.numbers[position]) and not self.depth(number):
-                return None
-        return None
+    def _subtree(self, root: Key) -> Iterator[Key]:
+        pending = [root]
+        while pending:
+            yield (key := pending.pop())
+            pending += reversed(self._children.get(key, ()))

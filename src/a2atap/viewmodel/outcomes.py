@@ -7,7 +7,7 @@ from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
-from a2atap.viewmodel.failures import call_failure, delegation_failure
+from a2atap.viewmodel.failures import call_failure, captured_failure, delegation_failure
 from a2atap.viewmodel.labels import Label, Tone, state_label
 
 
@@ -44,3 +44,12 @@ def call_outcome(call: Row) -> Label:
     """Return the call's failure, or else how it ended."""
     failure = call_failure(call)
     return Label(one_line(failure), Tone.BAD) if failure else Label(call["ended"])
+
+
+def captured_outcome(recording: Recording, call: Row) -> Label:
+    """Return the failure of a model, tool or HTTP call, or else whether it has been answered."""
+    if failure := captured_failure(call):
+        return Label(failure, Tone.BAD)
+    if call.ended is not None:
+        return Label("ok", Tone.GOOD)
+    return Label("waiting", Tone.FAINT) if is_in_progress(recording, call) else Label("no answer", Tone.WARNING)

@@ -6,20 +6,36 @@ from collections.abc import Iterable, Iterator
 from typing import override
 
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TASKS, TRANSITIONS, Source
+from a2atap.query.sources import (
+    CALLS,
+    CAPTURED_SOURCES,
+    DELEGATIONS,
+    EVENTS,
+    HTTP_CALLS,
+    MODEL_CALLS,
+    TASKS,
+    TOOL_CALLS,
+    TRANSITIONS,
+    Source,
+)
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import BadInput
 from a2atap.util.values import Json
 
-_BY_PREFIX = {"c": CALLS, "e": EVENTS, "d": DELEGATIONS}
+_BY_PREFIX = {"c": CALLS, "e": EVENTS, "d": DELEGATIONS, "m": MODEL_CALLS, "t": TOOL_CALLS, "h": HTTP_CALLS}
 _SHORTEST_PREFIX = 4
 
 
 def find(recording: Recording, handle: str) -> list[Row]:
-    """Find rows by an id such as c12, or else by a task id or its prefix. Two peers may use the same task id."""
-    if re.fullmatch(r"[ced][0-9]{1,18}", handle) and (found := list(recording.rows(_BY_PREFIX[handle[0]], id=handle))):
+    """Find rows by an id such as c12, or else by a task id or its prefix. Two peers may use the same task id.
+
+    A peer may well call a task t1, so for the id of a captured call, such a task is returned before the call.
+    """
+    source = _BY_PREFIX[handle[0]] if re.fullmatch(r"[cedmth][0-9]{1,18}", handle) else None
+    found = list(recording.rows(source, id=handle)) if source else []
+    if found and source not in CAPTURED_SOURCES:
         return found
-    tasks = list(recording.rows(TASKS, id=handle))
+    tasks = [*recording.rows(TASKS, id=handle), *found]
     if not tasks and len(handle) >= _SHORTEST_PREFIX:
         tasks = [task for task in recording.rows(TASKS) if task["id"].startswith(handle)]
     if not tasks:
@@ -45,6 +61,8 @@ class RelatedRows:
 
     def calls(self, row: Row) -> Iterator[Row]:
         """Return the calls of a delegation or a task. For any other row, return the one call in which it was seen."""
+        if row.source in CAPTURED_SOURCES:
+            return iter([row])
         if row.source is DELEGATIONS:
             return self.recording.of_delegations(CALLS, [row.number], since=row.columns["_call"])
         if row.source is TASKS:
@@ -53,6 +71,15 @@ class RelatedRows:
 
     def events(self, call: Row) -> Iterator[Row]:
         return self.recording.events_of(call)
+
+    def captured_calls(self, delegation: Row) -> list[Row]:
+        """Return the model, tool and HTTP calls that a delegation caused, in time order."""
+        return sorted(
+            (row for source in CAPTURED_SOURCES for row in self._caused(source, delegation)), key=lambda row: row.began
+        )
+
+    def _caused(self, source: Source, delegation: Row) -> Iterator[Row]:
+        return self.recording.of_delegations(source, [delegation.number], since=0)
 
     def task(self, row: Row) -> Row | None:
         """Return the task of a delegation, if it has one. A task is returned as it is."""
@@ -83,6 +110,10 @@ class PreloadedRows(RelatedRows):
     @override
     def events(self, call: Row) -> Iterator[Row]:
         return self._where(EVENTS, call=call["id"])
+
+    @override
+    def _caused(self, source: Source, delegation: Row) -> Iterator[Row]:
+        return self._where(source, parent=delegation["id"])
 
     @override
     def _where(self, source: Source, **equal: Json) -> Iterator[Row]:

@@ -1,17 +1,22 @@
 """A run as a whole: its totals, and an outline that has a few lines for each row of the tree."""
 
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 
 from a2atap.model.runs import Run
+from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, DELEGATIONS, TASKS
+from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS, HTTP_CALLS, MODEL_CALLS, TASKS
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import elapsed, iso_time, one_line, pluralize
 from a2atap.util.values import Object
+from a2atap.viewmodel.captured.summaries import asked, captured_counts, in_time_order, server_of, tools_asked_for
+from a2atap.viewmodel.captured.tokens import total_tokens
+from a2atap.viewmodel.failures import captured_failure
 from a2atap.viewmodel.labels import (
     GAP,
     Label,
@@ -25,9 +30,10 @@ from a2atap.viewmodel.labels import (
     states_line,
 )
 from a2atap.viewmodel.related import grouped_by
-from a2atap.viewmodel.tree import TreeRow, tree_rows
+from a2atap.viewmodel.tree import TREE_SOURCES, TreeRow, tree_rows
 
 _TEXT_WIDTH = 100
+_COMMA = Label(", ", Tone.FAINT)
 
 
 @dataclass(frozen=True)
@@ -61,31 +67,39 @@ def describe_run(recording: Recording, run: Run) -> Object:
         "calls": recording.count(CALLS, run=run.number),
         "delegations": recording.count(DELEGATIONS, run=run.number),
         "lost": run.lost,
+        **{source.name: recording.count(source, run=run.number) for source in CAPTURED_SOURCES},
     }
 
 
 def outline(recording: Recording, run: Run) -> Outline:
-    calls, delegations, tasks = (list(recording.rows(each, run=run.number)) for each in (CALLS, DELEGATIONS, TASKS))
+    calls, tasks = (list(recording.rows(each, run=run.number)) for each in (CALLS, TASKS))
+    rows = list(in_time_order(recording, TREE_SOURCES, run=run.number))
     calls_by_delegation = grouped_by(calls, "delegation")
     states = {(task["peer"], task["id"]): task["states"] for task in tasks}
     entries = [
         _entry(row, each, states.get((each["peer"], each["task_id"]), []), calls_by_delegation[row.id,])
-        for row, each in zip(tree_rows(recording, delegations), delegations, strict=True)
+        if each.source is DELEGATIONS
+        else _captured_entry(row, each)
+        for row, each in zip(tree_rows(recording, rows), rows, strict=True)
     ]
     for task in tasks:
         if task["delegation"] is None:
             entries.append(OutlineEntry((joined([(Label("task"),), *field_lines(task, "id", "peer", "states")]),)))
     for (peer,), other_calls in grouped_by(calls_by_delegation[None,], "peer").items():
         entries.append(OutlineEntry(((escaped(peer, Tone.STRONG), GAP, *_calls_line(other_calls)),)))
+    entries += _http_entries(recording, run)
     summary = [run.setup.kind, date_and_time(run.at), pluralize(len(calls), "call")]
-    summary.append(pluralize(len(delegations), "delegation"))
+    summary.append(pluralize(recording.count(DELEGATIONS, run=run.number), "delegation"))
+    summary += captured_counts(recording, run=run.number)
+    if tokens := total_tokens(recording.token_totals(run)):
+        summary.append(tokens)
     if run.status != "finished":
         summary.append(run.status)
     return Outline(f"Run {run.number}", " · ".join(summary), tuple(entries))
 
 
 def _entry(row: TreeRow, delegation: Row, states: Sequence[str], calls: Sequence[Row]) -> OutlineEntry:
-    asked = Label(quoted(delegation["text"], _TEXT_WIDTH))
+    text = Label(quoted(delegation["text"], _TEXT_WIDTH))
     progress = [states_line(states)]
     if progress[0][-1:] != (row.outcome,):
         progress.append((row.outcome,))
@@ -95,23 +109,62 @@ def _entry(row: TreeRow, delegation: Row, states: Sequence[str], calls: Sequence
         progress.append((Label(elapsed(row.duration)),))
     if delegation["turns"] > 1:
         progress.append((Label(f"{delegation['turns']} turns"),))
-    lines = [(Label(row.id, Tone.ID), GAP, Label(row.peer, Tone.STRONG), GAP, asked), joined(progress)]
+    if row.tokens:
+        progress.append((Label(f"tokens {row.tokens}"),))
+    lines = [(Label(row.id, Tone.ID), GAP, Label(row.peer, Tone.STRONG), GAP, text), joined(progress)]
     if delegation["reply"]:
         lines.append((Label(f"← {quoted(delegation['reply'], _TEXT_WIDTH)}"),))
     return OutlineEntry((*lines, _calls_line(calls)), row.id, row.parent)
+
+
+def _captured_entry(row: TreeRow, call: Row) -> OutlineEntry:
+    text = (
+        quoted(call["text"], _TEXT_WIDTH)
+        if call.source is MODEL_CALLS and call["text"]
+        else one_line(row.text, _TEXT_WIDTH)
+    )
+    outcome = [row.outcome]
+    if call["error"] and call["error"] not in (row.outcome.text, HTTP_ERROR):
+        outcome.append(Label(one_line(call["error"], _TEXT_WIDTH), Tone.BAD))
+    if row.duration is not None:
+        outcome.append(Label(elapsed(row.duration)))
+    if row.tokens:
+        outcome.append(Label(f"tokens {row.tokens}"))
+    lines = [(Label(row.id, Tone.ID), GAP, Label(row.peer, Tone.STRONG), GAP, Label(text))]
+    answer = [quoted(call["reply"], _TEXT_WIDTH)] if call["reply"] and call["reply"] != call["error"] else []
+    if tools := tools_asked_for(call):
+        answer.append(one_line(tools, _TEXT_WIDTH))
+    last = [(Label(f"← {'  '.join(answer)}"),)] if answer else []
+    return OutlineEntry((*lines, joined((label,) for label in outcome), *last), row.id, row.parent)
+
+
+def _http_entries(recording: Recording, run: Run) -> Iterator[OutlineEntry]:
+    """Yield a line for the HTTP calls that one delegation, or none, made to one server."""
+    groups: defaultdict[tuple[str | None, str], list[tuple[str, str, str | None]]] = defaultdict(list)
+    for call in recording.rows(HTTP_CALLS, run=run.number):
+        groups[call["parent"], server_of(call)].append((call["id"], asked(recording, call), captured_failure(call)))
+    for (parent, server), calls in groups.items():
+        pieces = []
+        for (name, failure), same in groupby(calls, itemgetter(1, 2)):
+            ending = (Label(f" {failure}", Tone.BAD),) if failure else ()
+            pieces.append((*_folded([handle for handle, _, _ in same], name), *ending))
+        yield OutlineEntry(((escaped(server, Tone.STRONG), GAP, *joined(pieces, _COMMA)),), parent=parent)
+
+
+def _folded(handles: Sequence[str], name: str) -> Line:
+    """Name the first of some similar calls, with their number if there are several."""
+    count = (Label(f" ×{len(handles)}", Tone.FAINT),) if len(handles) > 1 else ()
+    return Label(handles[0], Tone.ID), Label(f" {one_line(name)}", Tone.FAINT), *count
 
 
 def _calls_line(calls: Sequence[Row]) -> Line:
     """List calls on one line. Consecutive similar calls, such as polls, are shown once with a count."""
     pieces = []
     for (method, error, ended, rule), same in groupby(calls, itemgetter("method", "error", "ended", "rewritten")):
-        first, *more = same
-        piece = [Label(first["id"], Tone.ID), Label(f" {one_line(method)}", Tone.FAINT)]
-        if more:
-            piece.append(Label(f" ×{len(more) + 1}", Tone.FAINT))
+        piece = [*_folded([call["id"] for call in same], method)]
         if rule:
             piece.append(Label(f" [{one_line(rule, 40)}]", Tone.WARNING))
         if ending := " ".join(filter(None, (error, None if ended == "ok" else ended))):
             piece.append(Label(f" {one_line(ending)}", Tone.BAD))
         pieces.append(tuple(piece))
-    return joined(pieces, Label(", ", Tone.FAINT))
+    return joined(pieces, _COMMA)

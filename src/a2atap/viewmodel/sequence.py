@@ -5,13 +5,22 @@ from dataclasses import dataclass
 from typing import Literal
 
 from a2atap.model.states import BAD_STATES, Phase, phase
-from a2atap.model.traffic import EndReason
+from a2atap.model.traffic import CallKind, EndReason
 from a2atap.protocol import operations as op
+from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TRANSITIONS
+from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS, EVENTS, HTTP_CALLS, TRANSITIONS
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
-from a2atap.viewmodel.failures import call_failure
+from a2atap.viewmodel.captured.summaries import (
+    asked,
+    callee_of,
+    in_time_order,
+    is_optional_mcp_request,
+    server_of,
+    tools_asked_for,
+)
+from a2atap.viewmodel.failures import call_failure, captured_failure
 
 type ArrowKind = Literal["request", "reply", "failure"]
 
@@ -45,14 +54,45 @@ class CallerNames:
         caller = row.content("caller")
         return self.unknown if caller.alternatives else caller.value or self.client
 
+    def callee(self, row: Row) -> str:
+        """Return the name of whom a row asked. A model never shares its name with a peer or a caller."""
+        name = callee_of(row)
+        while name != server_of(row) and name in (*self._peers, self.client, self.unknown):
+            name += "'"
+        return name
+
     def _unused(self, name: str) -> str:
         return self._unused(f"{name}'") if name in self._peers else name
 
 
 def arrows(recording: Recording) -> list[Arrow]:
-    """Return the arrows in time order. Card fetches, and polls with no news, are left out unless they failed."""
+    """Return the arrows in time order. Card fetches, polls with no news and MCP's setup show only if they failed."""
     sequence = _Sequence(recording)
-    return sorted((*sequence.requests(), *sequence.replies(), *sequence.failures()), key=lambda arrow: arrow.at)
+    found = (*sequence.requests(), *sequence.replies(), *sequence.failures(), *_captured_arrows(recording))
+    return sorted(found, key=lambda arrow: arrow.at)
+
+
+def _captured_arrows(recording: Recording) -> Iterator[Arrow]:
+    names = CallerNames(recording)
+    for call in in_time_order(recording, CAPTURED_SOURCES):
+        failure = captured_failure(call)
+        if call.source is HTTP_CALLS:
+            exchange = recording.exchange(call)
+            if is_optional_mcp_request(exchange) or (exchange.kind is CallKind.MCP and not failure):
+                continue
+        caller, callee, ids = names.of(call), names.callee(call), (call["run"], call["parent"], call["id"], None)
+        yield Arrow(call.began, caller, callee, one_line(asked(recording, call), _LONGEST_LABEL), "request", *ids)
+        if failure or call.ended is not None:
+            label = one_line(_captured_answer(call, failure), _LONGEST_LABEL)
+            yield Arrow(call.ended or call.began, callee, caller, label, "failure" if failure else "reply", *ids)
+
+
+def _captured_answer(call: Row, failure: str | None) -> str:
+    if failure:
+        return _label(failure, None if call["error"] in (failure, HTTP_ERROR) else call["error"])
+    if call.source is HTTP_CALLS:
+        return f"HTTP {call['status']}"
+    return tools_asked_for(call) or call["reply"] or "ok"
 
 
 class _Sequence:

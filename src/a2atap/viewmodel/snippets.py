@@ -7,9 +7,16 @@ from a2atap.model.response_stream import without_framing
 from a2atap.model.traffic import Request
 from a2atap.query.language.parser import quote
 from a2atap.query.rows import Row
+from a2atap.query.sources import DELEGATIONS, HTTP_CALLS, MODEL_CALLS, TOOL_CALLS
 from a2atap.util.text import escape_controls
 
 _LONGEST_QUOTED = 200
+_STABLE_FIELDS = {
+    DELEGATIONS: ("peer", "text", "state", "error", "reply", "turns"),
+    MODEL_CALLS: ("model", "text", "status"),
+    TOOL_CALLS: ("tool", "reply"),
+    HTTP_CALLS: ("method", "host", "status"),
+}
 
 
 def as_curl(request: Request) -> str:
@@ -21,10 +28,13 @@ def as_curl(request: Request) -> str:
     return escape_controls(shlex.join(words))
 
 
-def as_assertion(delegation: Row) -> str:
-    """Return an assertion that holds for this delegation, using the fields that are likely to be stable."""
-    clauses = [f"turns == {delegation['turns']}"]
-    for name in ("reply", "error", "state", "text", "peer"):
-        if (value := delegation[name]) and len(value) <= _LONGEST_QUOTED and not MARK.search(value):
-            clauses.insert(0, f"{name} == {quote(value)}")
-    return f"some delegation where {' and '.join(clauses)}"
+def as_assertion(row: Row) -> str:
+    """Return an assertion that holds for a delegation or a captured call, using fields that are likely to be stable."""
+    pinned = {name: row[name] for name in _STABLE_FIELDS[row.source]}
+    clauses = [
+        f"{name} == {quote(value) if isinstance(value, str) else value}"
+        for name, value in pinned.items()
+        if value and len(str(value)) <= _LONGEST_QUOTED and not MARK.search(str(value))
+    ]
+    where = f" where {' and '.join(clauses)}" if clauses else ""
+    return f"some {row.source.singular}{where}"

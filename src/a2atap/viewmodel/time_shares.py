@@ -8,6 +8,9 @@ from a2atap.analysis.timing import LAG, PEER, WAITING
 from a2atap.query.rows import STRETCHES, Row
 
 CAUSE_LABELS = {PEER: "own work", WAITING: "waiting on others", LAG: "caller's lag"}
+MODEL, TOOL = "model", "tool"
+CALL_LABELS = {MODEL: "model call", TOOL: "tool call"}
+"""The causes of the bars of captured calls, each of which has one stretch."""
 _FIELDS = {PEER: "peer_time", WAITING: "waiting_time", LAG: "lag"}
 
 

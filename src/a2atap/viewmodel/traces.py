@@ -26,13 +26,12 @@ class TraceLayout:
         self._positions: OrderedDict[int, SpanPosition] = OrderedDict()
 
     def of_calls(self, recording: Recording, calls: Sequence[Row]) -> list[SpanPosition]:
-        """Return each call's position: inside its delegation's span, or at the top if it has no delegation."""
-        outer = self.of_delegations(recording, [number for call in calls if (number := call.columns["_delegation"])])
+        """Return each call's position: inside the delegation that it is part of or was caused by, or at the top."""
+        numbers = [call.columns["_delegation" if call.source is CALLS else "_parent"] for call in calls]
+        outer = self.of_delegations(recording, [*filter(None, numbers)])
         return [
-            _child_position(outer[number], recording, call)
-            if (number := call.columns["_delegation"])
-            else _root_position(recording, call, call)
-            for call in calls
+            _child_position(outer[number], recording, call) if number else _root_position(recording, call, call)
+            for call, number in zip(calls, numbers, strict=True)
         ]
 
     def of_delegations(self, recording: Recording, numbers: Sequence[int]) -> dict[int, SpanPosition]:
@@ -64,7 +63,8 @@ def _child_position(outer: SpanPosition, recording: Recording, row: Row) -> Span
 
 def _root_position(recording: Recording, row: Row, call: Row) -> SpanPosition:
     """Position a top-level span. It joins the trace that the request names, which links the spans of several taps."""
-    digest, context = _digest(recording, row), trace_context(tuple(call["headers"].items()), call["request"])
+    params = call["request"] if call.source is CALLS else None
+    digest, context = _digest(recording, row), trace_context(tuple(call["headers"].items()), params)
     if context is None:
         return SpanPosition(digest[-32:], digest[:16], None)
     if context.carrier == "traceparent":

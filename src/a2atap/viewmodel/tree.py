@@ -1,16 +1,24 @@
-"""The tree of delegations. Its rows are also the bars of the waterfall."""
+"""The tree of delegations, model calls and tool calls. Its rows are also the bars of the waterfall."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import batched
 from typing import Literal
 
 from a2atap.query.rows import Row
+from a2atap.query.sources import DELEGATIONS, MODEL_CALLS, TOOL_CALLS
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
+from a2atap.viewmodel.captured.summaries import asked, callee_of
+from a2atap.viewmodel.captured.tokens import tokens_of
 from a2atap.viewmodel.labels import Label
-from a2atap.viewmodel.outcomes import delegation_outcomes, is_in_progress
+from a2atap.viewmodel.outcomes import captured_outcome, delegation_outcomes, is_in_progress
 from a2atap.viewmodel.time_shares import Stretch, stretches
+
+type TreeRowKind = Literal["delegation", "model", "tool"]
+
+TREE_SOURCES = (DELEGATIONS, MODEL_CALLS, TOOL_CALLS)
 
 _LONGEST_TEXT = 200
 _ROWS_PER_QUERY = 5000
@@ -20,36 +28,57 @@ _ROWS_PER_QUERY = 5000
 class TreeRow:
     """A piece of work that took time. No field is particular to one kind, so a front end draws all kinds alike."""
 
-    kind: Literal["delegation"]
+    kind: TreeRowKind
     id: str
     parent: str | None
     """The id of the row that caused this one, if known."""
     run: int
     peer: str
+    """The peer, the model or the MCP server that was asked."""
     text: str
     """The start of what was asked."""
     outcome: Label
     at: float
     duration: float | None
     """None if it has not ended."""
+    tokens: str
+    """Such as "40 in, 7 out", or empty if none are known."""
     stretches: tuple[Stretch, ...]
 
 
-def tree_rows(recording: Recording, delegations: Sequence[Row]) -> list[TreeRow]:
-    """Describe the given delegations, in the same order. No other delegation is read."""
-    return [
-        TreeRow(
-            kind="delegation",
-            id=row["id"],
-            parent=row["parent"],
-            run=row["run"],
-            peer=one_line(row["peer"]),
-            text=one_line(row["text"] or "", _LONGEST_TEXT),
-            outcome=outcome,
-            at=row.began,
-            duration=row["duration"],
-            stretches=stretches(row, until_now=is_in_progress(recording, row)),
-        )
-        for batch in batched(delegations, _ROWS_PER_QUERY)
+def tree_rows(recording: Recording, rows: Sequence[Row]) -> list[TreeRow]:
+    """Describe the given rows of `TREE_SOURCES`, in the same order. No other row of the tree is read."""
+    described = {
+        row.handle: _delegation_row(recording, row, outcome)
+        for batch in batched((row for row in rows if row.source is DELEGATIONS), _ROWS_PER_QUERY)
         for row, outcome in zip(batch, delegation_outcomes(recording, batch), strict=True)
-    ]
+    }
+    return [described.get(row.handle) or _call_row(recording, row) for row in rows]
+
+
+def _delegation_row(recording: Recording, row: Row, outcome: Label) -> TreeRow:
+    bar = stretches(row, until_now=is_in_progress(recording, row))
+    return _tree_row("delegation", row, row["text"] or "", outcome, bar)
+
+
+def _call_row(recording: Recording, row: Row) -> TreeRow:
+    kind: TreeRowKind = "model" if row.source is MODEL_CALLS else "tool"
+    end = time.time() if is_in_progress(recording, row) else row.ended or row.began
+    bar = (Stretch(row.began, end, kind),)
+    return _tree_row(kind, row, asked(recording, row), captured_outcome(recording, row), bar)
+
+
+def _tree_row(kind: TreeRowKind, row: Row, text: str, outcome: Label, bar: tuple[Stretch, ...]) -> TreeRow:
+    return TreeRow(
+        kind=kind,
+        id=row["id"],
+        parent=row["parent"],
+        run=row["run"],
+        peer=one_line(callee_of(row)),
+        text=one_line(text, _LONGEST_TEXT),
+        outcome=outcome,
+        at=row.began,
+        duration=row["duration"],
+        tokens=tokens_of(row),
+        stretches=bar,
+    )

@@ -11,7 +11,11 @@ from a2atap.util.errors import BadInput
 def show(
     handle: Annotated[
         str | None,
-        typer.Argument(metavar="ID", help="The call (c12), event (e40), delegation (d3) or task id to show in full."),
+        typer.Argument(
+            metavar="ID",
+            help="The call (c12), event (e40), delegation (d3), model, tool or HTTP call (m4, t4, h4), "
+            "or task id to show in full.",
+        ),
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Show the HTTP messages as they crossed the wire.")] = False,
     db: Db = DEFAULT_DB,
@@ -20,10 +24,10 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a run as a tree, or one call, event or task in full."""
-    from a2atap.query.sources import DELEGATIONS
     from a2atap.ui.terminal import detail, documents, overview, style
     from a2atap.viewmodel.related import find
     from a2atap.viewmodel.runs import describe_run
+    from a2atap.viewmodel.tree import TREE_SOURCES
 
     if raw and (handle is None or as_json):
         raise BadInput("--raw shows the HTTP messages behind one ID, as text.\nGive it an ID, and leave out --json.")
@@ -31,9 +35,12 @@ def show(
     # Ids such as c12 are unique in a recording, so every run is searched for them.
     with open_recording(db, run or (None if handle is None else "all"), cassette) as recording:
         if handle is None and as_json:
-            described = [describe_run(recording, each) for each in recording.runs]
-            delegations = [dict(row) for row in recording.rows(DELEGATIONS)]
-            print(documents.json_text({"runs": described, "delegations": delegations}, indent=2))
+            described = [
+                describe_run(recording, each) | {"tokens": recording.token_totals(each)._asdict()}
+                for each in recording.runs
+            ]
+            tree = {source.name: [*map(dict, recording.rows(source))] for source in TREE_SOURCES}
+            print(documents.json_text({"runs": described, **tree}, indent=2))
         elif handle is None:
             for each in recording.runs:
                 overview.print_run(out, recording, each)

@@ -7,13 +7,30 @@ from a2atap.export.otlp.spans import BATCH, Span, Spans
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import EndReason
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, DELEGATIONS
+from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS, Source
 from a2atap.store.read.recording import Recording
 from a2atap.viewmodel.failures import LastCall, note_call
 
 # An abandoned task never ends, so past either limit its span is sent unfinished.
 MOST_UNFINISHED = 5000
 IDLE_SECONDS = 600
+
+
+class _CapturedBacklog:
+    """Follows one source of captured calls."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._newest = 0
+        self._open: list[int] = []
+        self.is_behind = False
+
+    def take(self, recording: Recording, *, is_over: bool) -> list[Row]:
+        new = [number for number, *_ in recording.numbers(self._source, after=self._newest, limit=BATCH)]
+        self._newest, self.is_behind = max(new, default=self._newest), len(new) == BATCH
+        calls = recording.numbered(self._source, [*self._open, *new])
+        self._open = [] if is_over else [call.number for call in calls if call.ended is None]
+        return [call for call in calls if is_over or call.ended is not None]
 
 
 class Backlog:
@@ -23,12 +40,13 @@ class Backlog:
         self._open_calls: dict[int, int | None] = {}
         """Maps the number of each open call to the number of its delegation."""
         self._unfinished: dict[int, LastCall] = {}
+        self._captured = [_CapturedBacklog(source) for source in CAPTURED_SOURCES]
         self.is_behind = False
         """True if the last batch was full, so that more spans may be waiting."""
 
     def take(self, recording: Recording, *, is_over: bool = False) -> list[Span]:
         """Return the next batch of final spans. With `is_over`, unfinished calls and delegations count as final."""
-        new = [number for number, _ in recording.numbers(CALLS, after=self._newest_call, limit=BATCH)]
+        new = [number for number, *_ in recording.numbers(CALLS, after=self._newest_call, limit=BATCH)]
         calls = recording.numbered(CALLS, [*self._open_calls, *new])
         self._newest_call = max(new, default=self._newest_call)
         ended = [call for call in calls if is_over or call["ended"] != EndReason.OPEN]
@@ -42,7 +60,10 @@ class Backlog:
         spans += self._spans.of_delegations(recording, delegations, self._unfinished)
         for row in delegations:
             del self._unfinished[row.number]
-        self.is_behind = not is_up_to_date or len(delegations) >= BATCH
+        for each in self._captured:
+            spans += self._spans.of_captured(recording, each.take(recording, is_over=is_over))
+        has_more_captured = any(each.is_behind for each in self._captured)
+        self.is_behind = not is_up_to_date or len(delegations) >= BATCH or has_more_captured
         return spans
 
     def _track(self, calls: list[Row]) -> None:

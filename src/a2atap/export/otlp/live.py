@@ -10,7 +10,7 @@ from pathlib import Path
 from a2atap.export.otlp.backlog import Backlog
 from a2atap.export.otlp.endpoint import OtlpEndpoint
 from a2atap.export.otlp.spans import Span, document
-from a2atap.query.sources import CALLS, DELEGATIONS
+from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import TapError, name_fault
 from a2atap.util.text import pluralize
@@ -49,7 +49,7 @@ class Collector:
             thread.join(STALL_SECONDS)
         self._abandoned.set()
         with suppress(TapError), Recording.open(db, run) as recording:  # the recorder reports a broken recording
-            total = recording.count(CALLS) + recording.count(DELEGATIONS)
+            total = sum(map(recording.count, (CALLS, DELEGATIONS, *CAPTURED_SOURCES)))
             if lost := total - self._accepted:
                 self._warn(
                     f"{lost:,} of {pluralize(total, 'span')} did not reach {self._endpoint.origin}: "

@@ -6,23 +6,28 @@ from importlib.metadata import version
 from itertools import batched
 from typing import NamedTuple
 
+from a2atap.export.otlp.captured import LONGEST_TEXT, JsonText, span_content
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, DELEGATIONS
+from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS, MODEL_CALLS
 from a2atap.store.read.recording import Recording
 from a2atap.util import jsontext
 from a2atap.util.text import encodable, escape_controls
 from a2atap.util.values import Json, Object
+from a2atap.viewmodel.captured.summaries import in_time_order, server_of
+from a2atap.viewmodel.captured.tokens import tokens_of
 from a2atap.viewmodel.failures import LastCall, call_failure, delegation_failure, note_call
 from a2atap.viewmodel.traces import SpanPosition, TraceLayout
 
 BATCH = 200
 
 _CLIENT, _ERROR = 3, 2
-_LONGEST_TEXT = 4000
 _LONGEST_NAME = 200
 _SCOPE = {"name": "a2atap", "version": version("a2atap")}
 _COMMON_FIELDS = ("id", "run", "peer", "task_id", "error")
-_DELEGATION_FIELDS = (*_COMMON_FIELDS, "caller", "link", "state", "turns", "peer_time", "waiting_time", "lag")
+_TOKEN_FIELDS = ("input_tokens", "output_tokens")
+_TIME_FIELDS = ("peer_time", "waiting_time", "lag")
+_DELEGATION_FIELDS = (*_COMMON_FIELDS, "caller", "link", "state", "turns", *_TIME_FIELDS, *_TOKEN_FIELDS)
+_CAPTURED_FIELDS = ("id", "run", "caller", "status", "replayed")
 _CALL_FIELDS = (*_COMMON_FIELDS, "method", "version", "binding", "status", "ended", "first_event", "replayed")
 
 
@@ -47,6 +52,14 @@ class Spans:
             )
         return spans
 
+    def of_captured(self, recording: Recording, calls: Sequence[Row]) -> list[Span]:
+        spans = []
+        for call, position in zip(calls, self._traces.of_calls(recording, calls), strict=True):
+            name, attributes, error_type = span_content(call, recording.exchange(call), with_text=self._with_text)
+            attributes |= _a2a_attributes(call, (*_CAPTURED_FIELDS, "error") if self._with_text else _CAPTURED_FIELDS)
+            spans.append(_span(call, name, position, call.ended or call.began, attributes, error_type))
+        return spans
+
     def of_delegations(
         self, recording: Recording, delegations: Sequence[Row], last_calls: Mapping[int, LastCall]
     ) -> list[Span]:
@@ -61,6 +74,9 @@ class Spans:
                 "gen_ai.operation.name": "invoke_agent",
                 "gen_ai.agent.name": peer,
             }
+            # Backends add up gen_ai.usage over a trace, so a delegation has it only where no model span does.
+            if tokens_of(row) and not recording.count(MODEL_CALLS, _parent=number):
+                attributes |= {f"gen_ai.usage.{field}": row[field] for field in _TOKEN_FIELDS}
             end, failure = max(row.ended or 0, last.at), delegation_failure(row, last.failure)
             spans.append(_span(row, f"invoke_agent {peer}", positions[number], end, attributes, failure))
         return spans
@@ -82,7 +98,7 @@ def _span(row: Row, name: str, position: SpanPosition, end: float, attributes: O
         "attributes": _encode_attributes(attributes | {"error.type": failure and failure[:_LONGEST_NAME]}),
         "status": {"code": _ERROR, "message": _text(failure, _LONGEST_NAME)} if failure else {},
     }
-    return Span(row["peer"], jsontext.dump(span))
+    return Span(server_of(row), jsontext.dump(span))
 
 
 def _text(text: str, longest: int) -> str:
@@ -94,7 +110,9 @@ def _value(value: Json) -> Object:
         return {"boolValue": value}
     if isinstance(value, int):
         return {"intValue": str(value)}
-    return {"doubleValue": value} if isinstance(value, float) else {"stringValue": _text(value, _LONGEST_TEXT)}
+    if isinstance(value, JsonText):
+        return {"stringValue": _text(value, len(value))}
+    return {"doubleValue": value} if isinstance(value, float) else {"stringValue": _text(value, LONGEST_TEXT)}
 
 
 def _encode_attributes(named: Object) -> list[Object]:
@@ -124,4 +142,6 @@ def otlp(recording: Recording, *, with_text: bool = False) -> Iterator[str]:
             note_call(last_calls, call)
     for delegations in batched(recording.rows(DELEGATIONS), BATCH):
         found += spans.of_delegations(recording, delegations, last_calls)
+    for captured in batched(in_time_order(recording, CAPTURED_SOURCES), BATCH):
+        found += spans.of_captured(recording, captured)
     yield document(found) + "\n"

@@ -3,24 +3,23 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
 from a2atap.model.checks import Check, Evidence, Status
-from a2atap.query.capture import CAPTURED_KINDS, not_captured
+from a2atap.query.capture import not_captured
 from a2atap.query.eval.aggregates import Tally
-from a2atap.query.eval.conditions import EVERYTHING, All, Condition, Not, clauses_of
+from a2atap.query.eval.conditions import All, Condition, Not, clauses_of
 from a2atap.query.eval.env_masker import EnvMasker
-from a2atap.query.eval.evidence import EvidenceBuilder
+from a2atap.query.eval.evidence import EvidenceBuilder, verdict_of
 from a2atap.query.eval.redacted import Redactions
+from a2atap.query.eval.run_check import RunCheck
 from a2atap.query.eval.truth import Unknown
 from a2atap.query.eval.warnings import in_wrappers, is_bare_limit, near_miss, partly_met, with_all, wrapper_warnings
 from a2atap.query.language.binder import Binder, NotSeen, UnknownPeer
-from a2atap.query.language.parser import parse_assertion, parse_condition
+from a2atap.query.language.parser import parse_assertion
 from a2atap.query.language.syntax import (
     Aggregate,
-    Assertion,
     Before,
     Count,
     Every,
@@ -29,7 +28,7 @@ from a2atap.query.language.syntax import (
     selections_of,
 )
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, CARDS, SOURCES, TASKS, TRANSITIONS, Source, source_named
+from a2atap.query.sources import TASKS, TRANSITIONS, Source
 from a2atap.query.tables import Tables, binder_for, values_of
 from a2atap.query.vocabulary import Vocabulary
 from a2atap.util.errors import BadInput
@@ -107,11 +106,6 @@ class _NearMiss(Exception):
     """The result depends on look-alike characters. The message is the warning to show."""
 
 
-def _verdict(status: Status, expected: str, actual: str, evidence: Iterable[Evidence] = ()) -> Check:
-    message = f"found {actual}" if status is Status.PASSED else f"expected {expected}, but found {actual}"
-    return Check("", status, message, expected, actual, tuple(evidence))
-
-
 def _count_of(number: int, source: Source) -> str:
     return pluralize(number, source.singular) if number else f"no {source.name}"
 
@@ -129,7 +123,7 @@ class _Evaluator:
         self._tables = tables
         self._binder = binder
         self._evidence = evidence
-        self._allow_empty = allow_empty
+        self._run_check = RunCheck(tables, binder, allow_empty=allow_empty)
 
     def check(self, text: str, peer_hint: str) -> Check:
         try:
@@ -148,7 +142,7 @@ class _Evaluator:
             return Check("", Status.ERROR, problem, excerpt=error.pointed_at(text), column=error.position + 1)
         except BadInput as error:
             return Check("", Status.ERROR, str(error))
-        failure = self._check_run(assertion, verdict)
+        failure = self._run_check.failure(assertion, verdict)
         return failure if failure and verdict.status is not Status.ERROR else verdict
 
     def _selection(self, selection: Selection) -> tuple[Source, Condition]:
@@ -165,7 +159,7 @@ class _Evaluator:
         matching, unknown = self._tables.count_matches(source, where)
         actual = _count_of(matching, source)
         if most is not None and matching > most:
-            return _verdict(Status.FAILED, expected, actual, self._examples(source, where, where))
+            return verdict_of(Status.FAILED, expected, actual, self._examples(source, where, where))
         if matching + unknown < least:
             return self._too_few(expected, actual, source, where)
         if matching < least or (most is not None and matching + unknown > most):
@@ -173,7 +167,7 @@ class _Evaluator:
             return self._undecided(expected, f"{actual}, and {undecided}" if matching else undecided, source, where)
         if most is not None and (failure := self._check_missing_rows(expected, source, where)):
             return failure
-        verdict = _verdict(Status.PASSED, expected, actual)
+        verdict = verdict_of(Status.PASSED, expected, actual)
         if most is not None and (warnings := wrapper_warnings(where)):
             overlooked, _ = self._tables.count_matches(source, All((in_wrappers(where), Not(where))))
             verdict = replace(verdict, warnings=warnings if overlooked else ())
@@ -188,7 +182,7 @@ class _Evaluator:
         selected, maybe_selected = self._tables.count_matches(source, where)
         if offenders:
             actual = f"{offenders:,} of {selected:,} that {'does' if offenders == 1 else 'do'} not"
-            return _verdict(
+            return verdict_of(
                 Status.FAILED, f"all {source.name} to meet it", actual, self._examples(source, offending, has)
             )
         if unknown:
@@ -199,7 +193,7 @@ class _Evaluator:
             return self._too_few(f"at least 1 {source.singular} to check", _count_of(0, source), source, where)
         if failure := self._check_missing_rows(expected, source, where):
             return failure
-        verdict = _verdict(Status.PASSED, expected, f"{_count_of(selected, source)}, all meeting it")
+        verdict = verdict_of(Status.PASSED, expected, f"{_count_of(selected, source)}, all meeting it")
         if any(map(is_bare_limit, clauses_of(has))):
             suspects = self._tables.filter_rows(source, All((where, Not(with_all(has)))))
             warnings = filter(None, (partly_met(has, row) for row, _ in suspects))
@@ -220,7 +214,7 @@ class _Evaluator:
             actual = f"no usable value in {tally.uncounted:,} of {_count_of(tally.rows, source)}"
             evidence = (self._evidence.describe(row, remark=reason) for row, reason in tally.reasons())
             warnings = clause.path.warnings if clause.path else ()
-            return replace(_verdict(status, expected, actual, evidence), warnings=warnings)
+            return replace(verdict_of(status, expected, actual, evidence), warnings=warnings)
         if not tally.rows:
             return self._too_few(
                 f"at least 1 {source.singular} for {function}(...)", _count_of(0, source), source, where
@@ -229,9 +223,9 @@ class _Evaluator:
         actual = f"{tally.shown(result)} over {_count_of(tally.rows, source)}"
         if clause.matcher(result) is not True:
             evidence = (self._evidence.describe(row, remark=value) for row, value in tally.extremes())
-            return _verdict(Status.FAILED, expected, actual, evidence)
+            return verdict_of(Status.FAILED, expected, actual, evidence)
         failure = self._check_missing_rows(expected, source, where)
-        return failure or self._check_paths(_verdict(Status.PASSED, expected, actual), source, where)
+        return failure or self._check_paths(verdict_of(Status.PASSED, expected, actual), source, where)
 
     def _before(self, assertion: Before) -> Check:
         selections = [self._selection(each) for each in selections_of(assertion)]
@@ -254,12 +248,12 @@ class _Evaluator:
         one, other = (each.id for each in evidence)
         expected = f"{one} to end before {other} began"
         if first.ended is None:
-            return _verdict(Status.FAILED, expected, f"that {one} was never seen to end", evidence)
+            return verdict_of(Status.FAILED, expected, f"that {one} was never seen to end", evidence)
         gap = then.began - first.ended
         # Events from one packet share a timestamp, so their numbers give the order.
         if gap > 0 or (gap == 0 and first.source is then.source and first.number < then.number):
-            return _verdict(Status.PASSED, expected, f"that {one} ended {elapsed(gap)} before {other} began")
-        return _verdict(Status.FAILED, expected, f"that it ended {elapsed(abs(gap))} after", evidence)
+            return verdict_of(Status.PASSED, expected, f"that {one} ended {elapsed(gap)} before {other} began")
+        return verdict_of(Status.FAILED, expected, f"that it ended {elapsed(abs(gap))} after", evidence)
 
     def _examples(self, source: Source, selecting: Condition, deciding: Condition) -> Iterator[Evidence]:
         """Yields a few rows that match `selecting`, each with the clauses that decided `deciding` for it."""
@@ -281,7 +275,7 @@ class _Evaluator:
             self._evidence.describe(row, [each for each in clauses_of(where) if each.truth(row) is not True])
             for row, _ in rows
         ]
-        verdict = _verdict(Status.FAILED, expected, actual, evidence)
+        verdict = verdict_of(Status.FAILED, expected, actual, evidence)
         return replace(verdict, message=f"{verdict.message}. The nearest:") if evidence else verdict
 
     def _undecided(self, expected: str, actual: str, source: Source, condition: Condition) -> Check:
@@ -298,7 +292,7 @@ class _Evaluator:
             for row, _ in unknowns
         ]
         status = Status.ERROR if any(truth.is_mistake for _, truth in unknowns) else Status.FAILED
-        return _verdict(status, expected, actual, evidence)
+        return verdict_of(status, expected, actual, evidence)
 
     def _check_missing_rows(self, expected: str, source: Source, where: Condition) -> Check | None:
         """Returns a failure if an unreadable reply may have held a task or transition that has no row."""
@@ -316,7 +310,7 @@ class _Evaluator:
         ]
         if not evidence:
             return None
-        return _verdict(Status.FAILED, expected, f"a delegation whose {source.name} can't be known", evidence)
+        return verdict_of(Status.FAILED, expected, f"a delegation whose {source.name} can't be known", evidence)
 
     def _check_paths(self, verdict: Check, source: Source, condition: Condition) -> Check:
         """Adds a note to a passed check for a JSONPath that selects nothing in any row.
@@ -332,53 +326,11 @@ class _Evaluator:
             if not any(path.select(value).possible for value in values_of(self._tables, source, clause.field)):
                 actual = f"selects nothing in any {source.singular}"
                 if clause.negated and not (clause.asks_about_absence or clause.needs_a_value):
-                    return _verdict(Status.FAILED, f"{path} to select something", f"that it {actual}")
+                    return verdict_of(Status.FAILED, f"{path} to select something", f"that it {actual}")
                 verdict = replace(verdict, note=f"{path} {actual}")
         return verdict
-
-    def _check_run(self, assertion: Assertion, verdict: Check) -> Check | None:
-        """Returns a failure if the run is incomplete, or has too little traffic to prove the assertion."""
-        is_about_captured_calls = all(
-            source_named(each.source.text).name in CAPTURED_KINDS for each in selections_of(assertion)
-        )
-        has_traffic = self._has_calls or (is_about_captured_calls and self._has_captured_calls)
-        if verdict.passed or not has_traffic:
-            for run in self._tables.runs:
-                if run.flaw:
-                    return _verdict(Status.FAILED, "a whole recording", f"that {run.flaw}")
-        if self._allow_empty or (is_about_captured_calls and self._has_captured_calls):
-            return None
-        not_a_card_fetch = self._binder.condition(CALLS, parse_condition('method != "GetAgentCard"'))
-        if self._any_call(not_a_card_fetch):
-            return None
-        if not self._has_calls:
-            actual = "none"
-        elif _can_pass_on_cards_alone(assertion):
-            return None
-        else:
-            actual = "only card fetches"
-        verdict = _verdict(Status.FAILED, "A2A calls in the run", actual)
-        return replace(verdict, message=f"{verdict.message}. Did they go around the tap? If not, use --allow-empty.")
-
-    @cached_property
-    def _has_calls(self) -> bool:
-        return self._any_call(EVERYTHING)
-
-    @cached_property
-    def _has_captured_calls(self) -> bool:
-        return any(self._any_call(EVERYTHING, SOURCES[name]) for name in CAPTURED_KINDS)
-
-    def _any_call(self, calls: Condition, source: Source = CALLS) -> bool:
-        return next(self._tables.filter_rows(source, calls), None) is not None
 
 
 def _conjuncts(condition: Condition) -> tuple[Condition, ...]:
     """Splits a condition at its top-level `and`s."""
     return condition.members if isinstance(condition, All) else (condition,)
-
-
-def _can_pass_on_cards_alone(assertion: Assertion) -> bool:
-    """Whether the assertion can rightly pass on a run that only fetched agent cards."""
-    if isinstance(assertion, Before) or (isinstance(assertion, Count) and assertion.least > 0):
-        return True
-    return assertion.rows.source.text in (CARDS.name, CARDS.singular)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from a2atap.protocol.enums import plain_name
 from a2atap.query.eval.operators import Matcher
 from a2atap.query.eval.paths import FieldPath
+from a2atap.query.eval.search import streamed_texts
 from a2atap.query.eval.texts import FREE_FORM
 from a2atap.query.eval.truth import TriState, Unknown, all_of, any_of, negate
 from a2atap.query.rows import PRECEDING_TEXT, Content, Row
@@ -38,6 +39,8 @@ class Clause:
     """`any` or `all`, as it was written."""
     is_universal: bool = False
     """Set if every node must match: for `all(…)`, and for `any(…) not OP`, which becomes `not all(…) OP`."""
+    is_free_form: bool = False
+    """Set for a structure that is not A2A's, in which every key is the user's own, and so is searched."""
 
     def truth(self, row: Row) -> TriState:
         content = row.content(self.field.name)
@@ -111,6 +114,8 @@ class Clause:
 
     def _also_searched(self, nodes: list[Json], content: Content) -> tuple[Json, ...]:
         """Returns the values that `contains` and `matches` search in addition to the nodes."""
+        if self.is_free_form:
+            return *self._free_form_extras(nodes), *(() if self.path else content.also)
         if self.path is None:
             return content.also
         key = self.path.path.last_key
@@ -121,9 +126,17 @@ class Clause:
         # Wrap selected texts and files in parts again, so that the search joins and decodes them.
         return ({"parts": [{key: node} for node in nodes]},) if key in ("text", "raw") and nodes else ()
 
+    def _free_form_extras(self, nodes: list[Json]) -> Iterator[Json]:
+        """Yields the structures as user data, and the text of a response that came in several events."""
+        yield from ({"data": node} for node in nodes if isinstance(node, dict | list))
+        if self.field.name == "response" and nodes:
+            yield from streamed_texts(nodes if self.path else nodes[0])
+            if self.path and all(isinstance(node, str | None) for node in nodes):
+                yield "".join(filter(None, nodes))
+
     def _was_still_waiting(self, row: Row) -> bool:
         """Whether a call that got no event may have lasted longer than this clause's limit on `first_event`."""
-        if self.operator not in (">", ">=") or row["ended"] == "ok":
+        if self.operator not in (">", ">=") or row.ending == "ok":
             return False
         return row["duration"] is None or self.matcher(row["duration"]) is not False
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from a2atap.model.checks import Evidence
+from a2atap.model.checks import Check, Evidence, Status
 from a2atap.query.eval.conditions import Clause
 from a2atap.query.eval.env_masker import EnvMasker
 from a2atap.query.eval.lengths import LengthClause, RedactedLength
@@ -28,6 +28,11 @@ _SUMMARY_FIELDS = {
     "http_calls": ("method", "url"),
     "findings": ("peer", "rule", "message"),
 }
+
+
+def verdict_of(status: Status, expected: str, actual: str, evidence: Iterable[Evidence] = ()) -> Check:
+    message = f"found {actual}" if status is Status.PASSED else f"expected {expected}, but found {actual}"
+    return Check("", status, message, expected, actual, tuple(evidence))
 
 
 def listed(values: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ from a2atap.model.fingerprints import BLANK_MARK, MARK
 from a2atap.model.secret_summary import percent_layers
 from a2atap.model.states import read_state
 from a2atap.model.traffic import Request
+from a2atap.protocol.models.registry import PROVIDERS
 from a2atap.query.shapes import PROTOCOL_KEYS
 from a2atap.util import jsontext
 from a2atap.util.base64 import from_base64
@@ -61,6 +62,15 @@ def _decode_base64(encoded: str, layers: int = 2) -> Iterator[str]:
             yield text.replace("\0", "")
         if layers > 1:
             yield from _decode_base64(text, layers - 1)
+
+
+def streamed_texts(events: Json) -> list[str]:
+    """Returns the texts that a model's stream sent in pieces: its answer, its reasoning and its tools' arguments."""
+    pieces: defaultdict[str, list[str]] = defaultdict(list)
+    for event in events if isinstance(events, list) else ():
+        for name, holder, key in (delta for provider in PROVIDERS for delta in provider.deltas(event)):
+            pieces[name].append(holder[key])
+    return ["".join(each) for each in pieces.values()]
 
 
 def request_texts(request: Request, params: Json) -> list[str]:

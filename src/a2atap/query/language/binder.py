@@ -28,7 +28,7 @@ from a2atap.query.language.syntax import (
     Word,
 )
 from a2atap.query.language.typos import closest_match
-from a2atap.query.sources import EVENTS, Field, Source, Type, source_named
+from a2atap.query.sources import CAPTURED_SOURCES, EVENTS, Field, Source, Type, source_named
 from a2atap.query.vocabulary import Vocabulary
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean, encodable
@@ -190,6 +190,7 @@ class Binder:
             spans_events=is_secret_search and source is EVENTS and field.name in ("text", "body"),
             quantifier=quantifier,
             is_universal=is_universal,
+            is_free_form=source in CAPTURED_SOURCES and field.type is Type.STRUCTURE,
         )
 
     def _path(self, field: Field, path: JsonPath, checker: PathChecker, operand: Word) -> FieldPath:

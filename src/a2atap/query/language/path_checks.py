@@ -12,7 +12,7 @@ from a2atap.protocol.jsonpath import shapes
 from a2atap.protocol.jsonpath.steps import PathStep, StepKind, Steps, reach
 from a2atap.query.eval.paths import WRAPPERS, as_results
 from a2atap.query.shapes import PROTOCOL_KEYS, shapes_of
-from a2atap.query.sources import EVENTS, Field, Source
+from a2atap.query.sources import CAPTURED_SOURCES, EVENTS, Field, Source
 from a2atap.util.values import Json
 
 type Values = Callable[[Source, Field], Iterator[Json]]
@@ -64,7 +64,9 @@ class PathChecker:
 
     def wrapper_advice(self, steps: Steps) -> str | None:
         """Returns advice if the path fits a GetTask result but not a send's result, which wraps the task."""
-        if not (steps and (self._field.name == "response" or self._source is EVENTS)):
+        if self._source in CAPTURED_SOURCES or not (
+            steps and (self._field.name == "response" or self._source is EVENTS)
+        ):
             return None
         start, inside = ("$[…]", steps[1:]) if steps[0].kind is StepKind.INDEX else ("$", steps)
         if not inside or len(inside[0].keys) != 1 or (key := inside[0].keys[0]) not in _WRAPPED_KEYS:

@@ -118,16 +118,13 @@ class Recording:
         return self._rows(source, columns, *(columns[field] == value for field, value in equal.items()))
 
     def numbers(
-        self, source: Source, condition: Condition | None = None, *, after: int = 0, limit: int | None = None
-    ) -> list[tuple[int, int | None]]:
-        """Returns (number, parent's number) for each row, for a reader that loads only a few rows at a time."""
-        if condition:
-            matches = (row for row, truth in self.filter_rows(source, condition) if truth is True)
-            return [(row.number, row.columns.get("_parent")) for row in matches]
+        self, source: Source, *, after: int = 0, limit: int | None = None
+    ) -> list[tuple[int, int | None, float]]:
+        """Returns each row's number, its parent's number and its start, for a reader that loads few rows at a time."""
         parent = "parent" if source in (DELEGATIONS, *CAPTURED_SOURCES) else "NULL"
         cursor = self._db.cursor()
         cursor.row_factory = None
-        wanted = f"SELECT id, {parent} FROM {source.name} WHERE id > ? AND run + 0 = ? ORDER BY id LIMIT ?"
+        wanted = f"SELECT id, {parent}, at FROM {source.name} WHERE id > ? AND run + 0 = ? ORDER BY id LIMIT ?"
         return cursor.execute(wanted, (after, self.runs[0].number, limit or -1)).fetchall()
 
     def numbered(self, source: Source, numbers: Sequence[int]) -> list[Row]:
@@ -165,9 +162,9 @@ class Recording:
             found.append(PeerFacts(name, urls.get(name, ""), self._agent(*key), calls, int(failed), *latency))
         return found
 
-    def token_totals(self) -> TokenTotals:
+    def token_totals(self, run: Run | None = None) -> TokenTotals:
         """Returns the tokens of all model calls, plus the declared usage that is known not to overlap with them."""
-        return self._decoder.token_counter.of_runs(run.number for run in self.runs)
+        return self._decoder.token_counter.of_runs(each.number for each in ([run] if run else self.runs))
 
     def refresh(self) -> bool:
         """Moves to a new snapshot of the file. Returns True if anything may have changed."""

@@ -14,6 +14,7 @@ from a2atap.analysis.records import (
     DecodedFrame,
     Delegation,
     Task,
+    ToolCall,
     Transition,
 )
 from a2atap.analysis.timeline import Timeline
@@ -124,9 +125,10 @@ class Writer:
             frame.id = number
             self._insert("frames", {"id": number, **_frame_columns(frame)})
         for call in changes.captured_updates:
-            for table, key, fixed, changing in captured_rows.rows_of(call):
+            records: list[ToolCall | CapturedCall] = [*call.tool_calls] or [call]
+            for record, (table, key, fixed, changing) in zip(records, captured_rows.rows_of(call), strict=True):
                 if call in self._new_records:
-                    self._insert(table, {"run": self._run, **key, **fixed, **changing})
+                    record.number = self._insert(table, {"run": self._run, **key, **fixed, **changing})
                 else:
                     self._execute(_update_sql(table, tuple(changing), tuple(key)), (*changing.values(), *key.values()))
 
@@ -151,14 +153,15 @@ class Writer:
             else:
                 self._execute(_update_sql(table, tuple(columns)), (*columns.values(), record.id))
 
-    def _insert(self, table: str, columns: ColumnValues) -> None:
-        self._execute(_insert_sql(table, tuple(columns)), tuple(columns.values()))
+    def _insert(self, table: str, columns: ColumnValues) -> int | None:
+        """Returns the new row's id."""
+        return self._execute(_insert_sql(table, tuple(columns)), tuple(columns.values())).lastrowid
 
-    def _execute(self, sql: str, values: tuple[object, ...]) -> None:
+    def _execute(self, sql: str, values: tuple[object, ...]) -> sqlite3.Cursor:
         try:
-            self._db.execute(sql, values)
+            return self._db.execute(sql, values)
         except UnicodeEncodeError:  # any string from JSON may hold a lone surrogate
-            self._db.execute(sql, [encodable(value) if isinstance(value, str) else value for value in values])
+            return self._db.execute(sql, [encodable(value) if isinstance(value, str) else value for value in values])
 
 
 def _fixed_exchange_columns(call: Call | CapturedCall) -> ColumnValues:

@@ -7,9 +7,15 @@ from rich.text import Text
 from a2atap.analysis.timing import LAG, PEER, WAITING
 from a2atap.ui.terminal import style
 from a2atap.util.text import elapsed
-from a2atap.viewmodel.time_shares import Stretch, TimeShare
+from a2atap.viewmodel.time_shares import MODEL, TOOL, Stretch, TimeShare
 
-_GLYPHS = {PEER: ("█", "blue"), WAITING: ("░", "blue"), LAG: ("╌", style.WARNING)}
+_GLYPHS = {
+    PEER: ("█", "blue"),
+    WAITING: ("░", "blue"),
+    LAG: ("╌", style.WARNING),
+    MODEL: ("▓", "magenta"),
+    TOOL: ("▒", "cyan"),
+}
 
 
 def bar(stretches: Iterable[Stretch], began: float, ended: float, width: int) -> Text:

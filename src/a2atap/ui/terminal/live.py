@@ -13,6 +13,7 @@ from a2atap.model.traffic import EndReason, Peer
 from a2atap.protocol import operations as op
 from a2atap.redaction.credentials import without_credentials
 from a2atap.ui.terminal import style
+from a2atap.ui.terminal.live_captured import CapturedTotals, captured_lines
 from a2atap.ui.terminal.nonblocking_stderr import NonBlockingStderr
 from a2atap.util.text import clock, escape_controls, one_line, pluralize
 from a2atap.viewmodel.labels import quoted
@@ -46,6 +47,7 @@ class LiveLog:
         self._peer_width = 0
         self._is_proxy = False
         self._calls = self._card_calls = self._answered_cards = self._delegations = self._failures = self._lost = 0
+        self._captured = CapturedTotals()
         self._states: Counter[str | None] = Counter()
         self._findings: dict[tuple[str, ...], Severity] = {}
 
@@ -86,10 +88,11 @@ class LiveLog:
         self._stderr.timeout = _HURRIED_SECONDS if is_hurried else None
         states = ", ".join(f"{n:,} {one_line(state)}" for state, n in self._states.most_common() if state and n > 0)
         totals = [pluralize(self._calls, "call"), pluralize(self._delegations, "delegation")]
+        totals += self._captured.phrases()
         if states:
             totals.append(f"tasks {states}")
-        if self._failures:
-            totals.append(f"{pluralize(self._failures, 'call')} failed or broke off")
+        if failures := self._failures + self._captured.failures:
+            totals.append(f"{pluralize(failures, 'call')} failed or broke off")
         self.say(f"Run {run} is in {self._db}: {'; '.join(totals)}.")
         if self._findings:
             where = "" if self._db == Path("a2atap.db") else f" --db {self._db}"
@@ -101,7 +104,7 @@ class LiveLog:
 
     @property
     def has_calls(self) -> bool:
-        return self._calls > self._card_calls
+        return self._calls > self._card_calls or bool(self._captured.counts)
 
     def explain_silence(self, other_requests: int, *, keep_card: bool) -> None:
         """If the run has no calls other than card fetches, warn of that and give the likely cause."""
@@ -140,6 +143,8 @@ class LiveLog:
 
     def _update_totals(self, changes: Changes) -> None:
         self._delegations += sum(turn == 1 for _, turn in changes.turns)
+        for captured in changes.captured:
+            self._captured.add(captured)
         self._answered_cards += len(changes.cards)
         for transition in changes.transitions:
             self._states[transition.before] -= 1
@@ -168,6 +173,10 @@ class LiveLog:
             if failure := _describe_failure(call):
                 text = self._styled(f"c{call.id} {one_line(call.a2a_request.method)} {failure}", style.BAD)
                 yield self._line(call.exchange.ended_at or call.exchange.at, call, call.delegation, text)
+        for captured in changes.captured:
+            for at, handle, callee, labels in captured_lines(captured):
+                styled = "".join(self._styled(label.text, style.tone_style(label.tone)) for label in labels)
+                yield self._laid_out(at, handle, callee, styled)
 
     def _note_finding(self, finding: Finding) -> bool:
         """Remember a warning or an error. Returns True if it is new, and so should be printed."""
@@ -191,8 +200,10 @@ class LiveLog:
         return f"  {self._styled(before, style.FAINT)}{after} {via}{remark}"
 
     def _line(self, at: float, call: Call, delegation: Delegation | None, text: str) -> tuple[float, str]:
-        handle = self._styled((f"d{delegation.id}" if delegation else f"c{call.id}").ljust(4), style.ID)
-        peer = self._styled(call.exchange.peer.ljust(self._peer_width), style.PEER)
+        return self._laid_out(at, f"d{delegation.id}" if delegation else f"c{call.id}", call.exchange.peer, text)
+
+    def _laid_out(self, at: float, handle: str, peer: str, text: str) -> tuple[float, str]:
+        handle, peer = self._styled(handle.ljust(4), style.ID), self._styled(peer.ljust(self._peer_width), style.PEER)
         return at, f"{self._styled(clock(at), style.FAINT)}  {handle} {peer}  {text}"
 
     def _styled(self, text: str, text_style: str) -> str:

@@ -38,8 +38,12 @@ def styled(labels: Iterable[Label]) -> Text:
     return Text.assemble(*((text, _TONES[tone]) for text, tone in labels))
 
 
+def tone_style(tone: Tone) -> str:
+    return _TONES[tone]
+
+
 def state_style(state: str | None) -> str:
-    return _TONES[state_label(state).tone]
+    return tone_style(state_label(state).tone)
 
 
 def state_text(state: str | None) -> Text:

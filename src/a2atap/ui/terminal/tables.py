@@ -14,7 +14,7 @@ from a2atap.viewmodel.blocks import TableBlock
 from a2atap.viewmodel.labels import field_lines
 
 _NARROWEST = 8
-_FREE_TEXT = ("text", "reply", "states", "name", "peers", "message")
+_FREE_TEXT = ("text", "reply", "states", "name", "peers", "message", "arguments", "url")
 
 
 def styled_rows(block: TableBlock) -> list[list[Text]]:

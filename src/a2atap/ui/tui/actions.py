@@ -62,10 +62,11 @@ async def _copy_assertion(app: "Inspector") -> str:
     if row.source is FINDINGS:
         app.copy_to_clipboard(assertion := f'no finding where rule == "{row["rule"]}"')
         return f"Copied: {assertion}"
-    handle = row["id" if row.source is DELEGATIONS else "delegation"]
-    if handle is None:
-        raise BadInput("This is not part of a delegation.")
-    app.copy_to_clipboard(assertion := snippets.as_assertion(next(app.state.recording.rows(DELEGATIONS, id=handle))))
+    if "delegation" in row.source.fields:
+        if row["delegation"] is None:
+            raise BadInput("This is not part of a delegation.")
+        row = next(app.state.recording.rows(DELEGATIONS, id=row["delegation"]))
+    app.copy_to_clipboard(assertion := snippets.as_assertion(row))
     return f"Copied: {assertion}"
 
 

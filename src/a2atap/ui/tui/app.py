@@ -16,23 +16,24 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Footer, Input, Log, Static, Tab, Tabs
 
 from a2atap.query.language.syntax import QueryError
-from a2atap.query.sources import FINDINGS
+from a2atap.query.sources import DELEGATIONS, FINDINGS
 from a2atap.store.read.recording import Recording, RunChoice
 from a2atap.ui.terminal import style
 from a2atap.ui.tui import actions, colours
 from a2atap.ui.tui.actions import RunningTap
 from a2atap.ui.tui.dialogs import Help
 from a2atap.ui.tui.panes import PANES, card_of
-from a2atap.ui.tui.state import Opener, ViewState, condition_of, findings_for
+from a2atap.ui.tui.state import Opener, ViewState, conditions_of, matching_rows, order_of
 from a2atap.ui.tui.virtual_list import VirtualList
 from a2atap.util.errors import TapError
 from a2atap.util.text import escape_controls
-from a2atap.viewmodel.order import Order
+from a2atap.viewmodel.captured.tokens import total_tokens
 from a2atap.viewmodel.related import RelatedRows
 
 _TICK_SECONDS = 0.25
 _PAUSE_FACTOR = 3
 _OUTPUT_CHUNK = 2**16
+_MOST_DELEGATIONS_FOR_TOKENS = 2000  # each one's events are searched for declared usage, at every change
 _FILTER_HINT = 'A word, or a condition such as state == "failed". enter filters, esc clears'
 _TABS = ("delegations", "calls", "tasks", "peers", "findings", "output")
 
@@ -69,7 +70,7 @@ class Inspector(App[None]):
         self.theme, self.ansi_theme_dark, self.ansi_theme_light = colours.first_theme(), colours.DARK, colours.LIGHT
         self._is_paused = False
         self._output_read = 0
-        self._stale = {"list": asyncio.Event(), "detail": asyncio.Event()}
+        self._stale = {part: asyncio.Event() for part in ("list", "detail", "tokens")}
         self._user_input = asyncio.Event()
 
     def compose(self) -> ComposeResult:
@@ -96,6 +97,7 @@ class Inspector(App[None]):
         self.set_interval(_TICK_SECONDS, self._tick)
         self.run_worker(self._update_loop("list", self._update_list))
         self.run_worker(self._update_loop("detail", self._update_detail))
+        self.run_worker(self._update_loop("tokens", self._update_tokens))
 
     def on_unmount(self) -> None:
         self.state.recording.close()
@@ -104,8 +106,8 @@ class Inspector(App[None]):
         if run is not None:
             chosen = self.opener(run)  # before closing the old one, since this run may have been deleted
             self.state.recording.close()
-            self.state.recording = chosen
-        self.state.order, self.state.findings = Order(), None
+            self.state.recording, self.state.tokens = chosen, ""
+        self.state.clear()
         self.row_list.show(0)
         self._user_input.set()
         self._redraw()
@@ -135,7 +137,7 @@ class Inspector(App[None]):
             self.action_unfilter()
             return
         try:
-            condition_of(self.state.recording, self.state.view, event.value)
+            conditions_of(self.state.recording, self.state.view, event.value)
         except TapError as error:
             caret = f"{' ' * error.position}^ " if isinstance(error, QueryError) else ""
             self._show_error(f"{caret}{error}")
@@ -210,13 +212,14 @@ class Inspector(App[None]):
             self._show_error(str(error))
 
     def _redraw(self) -> None:
-        before = self.state.order.numbers[self.row_list.cursor : self.row_list.cursor + 1]
+        before = self.state.order.keys[self.row_list.cursor : self.row_list.cursor + 1]
         follows = self.row_list.cursor >= self.row_list.length - 1
         self.state.catch_up()
         # A new child may have gone in above the cursor.
-        has_moved = before and not follows and self.state.order.numbers[self.row_list.cursor] != before[0]
-        self._show(self.state.order.numbers.index(before[0]) if has_moved else None)
+        has_moved = before and not follows and self.state.order.keys[self.row_list.cursor] != before[0]
+        self._show(self.state.order.keys.index(before[0]) if has_moved else None)
         self._stale["list"].set()
+        self._stale["tokens"].set()
 
     def _show(self, cursor: int | None = None) -> None:
         self.row_list.show(self.state.length, cursor)
@@ -258,14 +261,24 @@ class Inspector(App[None]):
         if view is None:
             state.peers = await self.read(Recording.peer_facts)
         elif state.shows_findings:
-            rows = await self.read(lambda each: findings_for(each, text))
+            rows = await self.read(lambda each: list(matching_rows(each, view, text)))
             if asked == (state.view, state.filter, state.run):  # the user may have moved on meanwhile
                 state.findings = rows
         elif text:
-            found = await self.read(lambda each: each.numbers(view.source, condition_of(each, view, text)))
+            order = await self.read(lambda each: order_of(matching_rows(each, view, text)))
             if asked == (state.view, state.filter, state.run):
-                state.order = Order(found)
+                state.order = order
         if view is None or text or state.shows_findings:
+            self._show()
+
+    async def _update_tokens(self) -> None:
+        def summarise(recording: Recording) -> str:
+            is_too_slow = recording.count(DELEGATIONS) > _MOST_DELEGATIONS_FOR_TOKENS
+            return "" if is_too_slow else total_tokens(recording.token_totals())
+
+        run, tokens = self.state.run, await self.read(summarise)
+        if run == self.state.run and tokens != self.state.tokens:
+            self.state.tokens = tokens
             self._show()
 
     async def _update_detail(self) -> None:

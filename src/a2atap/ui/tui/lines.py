@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, DELEGATIONS, FINDINGS, TASKS, Source
+from a2atap.query.sources import CALLS, FINDINGS, HTTP_CALLS, TASKS, Source
 from a2atap.store.read.recording import PeerFacts, Recording
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.bars import bar
@@ -14,12 +14,13 @@ from a2atap.ui.terminal.tables import styled_rows
 from a2atap.util.text import elapsed
 from a2atap.viewmodel.blocks import TableBlock
 from a2atap.viewmodel.lists import call_table, finding_table, peer_table, task_table
-from a2atap.viewmodel.tree import TreeRow, tree_rows
+from a2atap.viewmodel.tree import TREE_SOURCES, TreeRow, tree_rows
 
 type _Cells = Sequence[Text | str]
 
 _DEEPEST_INDENT = 5
 _WIDEST_COLUMN = 28
+_WIDTH_FOR_TOKENS = 100
 _FIXED_WIDTHS = {"took": 7, "severity": 8, "side": 6, "call": 6, "calls": 7, "median": 7, "slowest": 7}
 """The columns that keep one width, so that the table does not shift as it scrolls."""
 _MAX_WIDTHS = {"id": 9, "peer": 16, "method": 22}
@@ -64,6 +65,9 @@ def _waterfall(page: Page) -> list[Text]:
     ids, bars = min(max([2, *(len(row.id) for row in rows)]), 8), max(page.width // 4, 10)
     peers = min(max([4, *(len(row.peer) for row in rows)]), 20) + 2 * min(max(page.depths, default=0), _DEEPEST_INDENT)
 
+    longest_tokens = max((len(row.tokens) for row in rows), default=0)
+    tokens = {"tokens": longest_tokens} if longest_tokens and page.width >= _WIDTH_FOR_TOKENS else {}
+
     def line(row: TreeRow, depth: int) -> _Cells:
         branch = "  " * (min(depth, _DEEPEST_INDENT) - 1) + "└ " if depth else ""
         return (
@@ -72,11 +76,12 @@ def _waterfall(page: Page) -> list[Text]:
             row.text,
             style.styled([row.outcome]),
             Text("-", style.FAINT) if row.duration is None else elapsed(row.duration),
+            *([Text(row.tokens, style.FAINT)] if tokens else []),
             bar(row.stretches, began, ended, bars),
         )
 
     axis = f"0{elapsed(ended - began):>{bars - 1}}"
-    columns = {"id": ids, "peer": peers, "asked": 0, "state": 14, "took": 7, axis: bars}
+    columns = {"id": ids, "peer": peers, "asked": 0, "state": 14, "took": 7, **tokens, axis: bars}
     return _table(page.width, columns, map(line, rows, page.depths))
 
 
@@ -86,14 +91,14 @@ def peer_lines(peers: Sequence[PeerFacts], width: int) -> list[Text]:
 
 @dataclass(frozen=True)
 class View:
-    source: Source
+    sources: tuple[Source, ...]
     lines: Callable[[Page], list[Text]]
     """Renders a heading, and then a line for each row."""
 
 
 VIEWS = {
-    "delegations": View(DELEGATIONS, _waterfall),
-    "calls": View(CALLS, lambda page: _fitted(call_table(page.rows), page.width)),
-    "tasks": View(TASKS, lambda page: _fitted(task_table(page.rows), page.width)),
-    "findings": View(FINDINGS, lambda page: _fitted(finding_table(page.rows), page.width)),
+    "delegations": View(TREE_SOURCES, _waterfall),
+    "calls": View((CALLS, HTTP_CALLS), lambda page: _fitted(call_table(page.recording, page.rows), page.width)),
+    "tasks": View((TASKS,), lambda page: _fitted(task_table(page.rows), page.width)),
+    "findings": View((FINDINGS,), lambda page: _fitted(finding_table(page.rows), page.width)),
 }

@@ -6,6 +6,8 @@ const failures = data.arrows.flatMap((arrow, index) => (arrow.kind === 'failure'
 let position = -1;
 let barOf, arrowAt;
 
+const barIds = new Set(treeRows.map((row) => row.id));
+const barIdOf = (arrow) => (barIds.has(arrow.detail) ? arrow.detail : arrow.delegation);
 const isLater = (index) => position >= 0 && index > position;
 
 function unmark() {
@@ -37,7 +39,7 @@ function stepTo(index) {
   unmark();
   pane.classList.add('open');
   drawDetail(arrow.detail);
-  if (arrow.delegation) mark(barOf(arrow.delegation, arrow.at));
+  if (barIdOf(arrow)) mark(barOf(barIdOf(arrow), arrow.at));
   const row = arrowAt(index);
   mark(row);
   for (const part of [row.querySelector('span'), row]) part.scrollIntoView({ block: 'nearest', inline: 'nearest' });
@@ -46,12 +48,12 @@ function stepTo(index) {
 
 function choose(id) {
   drawDetail(id);
-  if (id[0] === 'c' || id[0] === 'e') return; // a call or an event is reached from the detail panel, so the selection stays
-  const isDelegation = id[0] === 'd';
+  const isAgent = id[0] === 'a';
+  if (!isAgent && !barIds.has(id)) return; // a call or an event is reached from the detail panel, so the selection stays
   unmark();
-  if (!isDelegation) return all(`.agent[data-detail=${id}]`).forEach((node) => node.classList.add('chosen'));
+  if (isAgent) return all(`.agent[data-detail=${id}]`).forEach((node) => node.classList.add('chosen'));
   mark(barOf(id));
-  const first = data.arrows.findIndex((arrow) => arrow.delegation === id);
+  const first = data.arrows.findIndex((arrow) => barIdOf(arrow) === id);
   if (first >= 0) mark(arrowAt((position = first)));
   showPosition();
 }

@@ -1,4 +1,4 @@
-// The delegations as a tree, each with a bar that says where its time went.
+// The delegations, model calls and tool calls as a tree, each with a bar that says where its time went.
 const DEEPEST_INDENT = 8;
 
 function inTreeOrder() {
@@ -42,12 +42,14 @@ function drawAxis(span) {
   }
 }
 
-// Returns a function that brings a delegation's row into view, and marks a time on it.
+// Returns a function that brings a row into view, and marks a time on it.
 function drawWaterfall(isAligned) {
   const bars = inTreeOrder();
   const zero = (bar) => (isAligned ? bar.rootAt : 0);
   const span = bars.reduce((most, bar) => Math.max(most, (bar.stretches.at(-1)?.[1] ?? bar.at) - zero(bar)), 0.001);
   const left = (bar, at) => `left: ${Math.min((100 * (at - zero(bar))) / span, 100)}%`;
+  const hasTokens = bars.some((bar) => bar.tokens);
+  byId('time').classList.toggle('with-tokens', hasTokens);
   drawAxis(span);
   const rowAt = lazyRows(byId('waterfall'), bars.length, 24, (parent, index) => {
     const bar = bars[index];
@@ -70,6 +72,7 @@ function drawWaterfall(isAligned) {
     }
     const [outcome, tone] = bar.outcome;
     add(row, 'span', { class: tone, title: outcome }, outcome);
+    if (hasTokens) add(row, 'span', { class: 'tokens', title: bar.tokens && `tokens ${bar.tokens}` }, bar.tokens);
     add(row, 'span', {}, bar.duration === null ? '…' : elapsed(bar.duration));
   });
   const indexes = new Map(bars.map((bar, index) => [bar.id, index]));

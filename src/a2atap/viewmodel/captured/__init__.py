@@ -1,0 +1,1 @@
+"""What is shown about model, tool and HTTP calls, and about the tokens that models use."""

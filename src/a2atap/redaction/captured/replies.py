@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from a2atap.http import trailers
 from a2atap.model.fingerprints import is_distinctive
 from a2atap.model.secret_values import looks_random
 from a2atap.model.traffic import CallKind, Frame, FrameKind, RecordedResponse, Request, header
@@ -61,10 +60,6 @@ class CapturedReplyRedactor:
 
     def feed(self, frame: Frame) -> list[Frame]:
         """Returns the redacted frames that are ready to store."""
-        if frame.form is FrameKind.TRAILERS:
-            hide = self._credentials.in_header
-            hidden = tuple((name, self._registry.mask(hide(name, value))) for name, value in trailers.read(frame))
-            return [*self.flush(), trailers.as_frame(hidden, frame.at)]
         if self._is_error or b'"error"' in frame.data:
             text, hide = as_text(frame.data), self._without_quoted_keys
             # In JSON, an escape next to a key would look like a part of it.

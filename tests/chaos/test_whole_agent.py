@@ -114,3 +114,6 @@ def test_recorded_reactions_make_the_sweep_offline_for_good(servers):
     cells, said = sweep(faults, "--offline", "--jobs", 2)
     assert (verdicts(cells), len(servers.prompts), servers.sends) == (wanted, 6, 1)
     assert Path("c.jsonl").read_text().count("SendMessage") == before.count("SendMessage")
+    assert a2atap("replay", "c.jsonl", "--strict", *COMMAND).returncode == 0
+    Path("before.jsonl").write_text(before)
+    assert a2atap("diff", "before.jsonl", "c.jsonl").returncode == 0

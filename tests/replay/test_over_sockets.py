@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 
 from support.cli import Tap, a2atap, forward
@@ -13,7 +14,7 @@ from support.recordings import rows
 from support.replaying import cassette_of, gist
 from support.scripted import begin, call, scripted
 from support.sdks import play
-from support.traffic import CUT, Step, card, fetch_card, lifecycle, message, poll, send, stream, task
+from support.traffic import CUT, Step, card, fetch_card, lifecycle, message, poll, rpc, send, stream, task
 from support.waiting import free_port, wait_for
 
 SCENARIOS = "stream poll multiturn cancel subscribe hello fail"
@@ -44,6 +45,27 @@ def test_official_clients_cannot_tell_even_in_another_dialect(agent, sdk, bindin
         for client, *flags in other_clients:
             assert play(client, tap.url, SCENARIOS, "--binding", *flags) == real
     assert tap.code == 0 and set(rows("calls", "replayed")) == {True}
+
+
+def test_official_clients_accept_a_recording_of_the_other_send_method(agent):
+    with Tap("record", *forward(peer=agent("py")), "--cassette", "c.jsonl") as tap:
+        interfaces = httpx.get(f"{tap.url}/.well-known/agent-card.json").json()["supportedInterfaces"]
+        url = next(each["url"] for each in interfaces if each["protocolBinding"] == "JSONRPC")
+
+        def post(method, text, **ids):
+            body = rpc(method, {"message": message(text, **ids)})
+            return httpx.post(url, json=body, headers={"A2A-Version": "1.0"}).text
+
+        post("SendMessage", "chunks 3")
+        for text in ("echo ping", "slow 0.5", "hello", "fail", "ask"):
+            events = post("SendStreamingMessage", text)
+        asked = json.loads(events.splitlines()[0].removeprefix("data:"))["result"]["task"]
+        post("SendStreamingMessage", "blue", taskId=asked["id"], contextId=asked["contextId"])
+    with Tap("replay", "c.jsonl") as tap:
+        for sdk, binding in (("py", "rest"), ("py03", "jsonrpc"), ("js", "jsonrpc")):
+            seen = play(sdk, tap.url, "send stream poll multiturn hello fail", "--binding", binding)
+            assert [facts["ok"] for facts in seen.values()] == [True] * 6, seen
+    assert tap.code == 0
 
 
 def test_a_miss_stays_offline_and_fails_the_run():

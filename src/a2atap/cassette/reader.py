@@ -153,7 +153,10 @@ class _Reader:
         elif kind not in setup.capture:
             raise ValueError(f"the kind {kind} is not among those that the first line has under `capture`")
         request = Request(line.verb, _checked_url(line.url), line.pairs, line.content(), line.truncated, line.push)
-        self._open = line.call, Exchange(line.peer, self._cassette.at + line.at, request, kind=kind)
+        self._open = (
+            line.call,
+            Exchange(line.peer, self._cassette.at + line.at, request, kind=kind, is_reaction=line.reaction),
+        )
         if cause := line.cause:
             self._open[1].cause = ParentLink(self._positions.get(cause.call, NO_PARENT), cause.link, cause.caller)
 

@@ -90,6 +90,7 @@ class CallLine(_WithHeaders, _WithContent):
     url: str
     truncated: bool = False
     push: bool = False
+    reaction: bool = False
 
 
 class ReplyLine(_WithHeaders):

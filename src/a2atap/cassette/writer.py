@@ -67,6 +67,7 @@ def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]
         **(_content(request.body) if request.body else {}),
         **({"truncated": True} if request.truncated else {}),
         **({"push": True} if request.is_push else {}),
+        **({"reaction": True} if exchange.is_reaction else {}),
         **({"cause": asdict(exchange.cause)} if exchange.cause else {}),
         "verb": request.verb,
         "url": request.url,

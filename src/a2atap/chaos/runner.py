@@ -33,8 +33,7 @@ from a2atap.util.text import one_line, pluralize
 _CLEAN_RUN_TIMEOUT_SECONDS = 600
 _LIVE_MODEL_SECONDS = 120
 """Added to the default timeout of a run that asks a real model, since the clean run was not timed with one."""
-# A prompt may quote what the tap puts in a reply: its port, which is new in each run, and a forced state's timestamp.
-_MASKS_FOR_THE_TAP = (r"--mask=http://127\.0\.0\.1:\d+", "--mask=time")
+_TAP_ADDRESS = r"http://127\.0\.0\.1:\d+"
 
 
 @dataclass(frozen=True)
@@ -188,8 +187,7 @@ class ChaosRunner:
         timeout: float,
         stop: threading.Event,
     ) -> ChaosResult:
-        masks = _MASKS_FOR_THE_TAP if CallKind.MODEL in setup.capture else ()
-        replay_args = self._replay_args(*masks, "--rewrite", case.rule)
+        replay_args = self._replay_args(*_masks_for_the_tap(setup), "--rewrite", case.rule)
         runs = self._attempts(folder, replay_args, timeout, stop)
         run, left = runs[-1], sum((Counter(each.outcome["left"]) for each in runs), Counter[str]())
         with Recording.open(run.db) as recording:
@@ -224,6 +222,13 @@ class ChaosRunner:
         if not self.assertions:
             return ()
         return tuple(check for check in evaluate(recording, self.assertions) if not check.passed)
+
+
+def _masks_for_the_tap(setup: RunConfig) -> list[str]:
+    """Masks what a prompt may quote from the tap: a forced state's timestamp, and a listener's port."""
+    if CallKind.MODEL not in setup.capture:
+        return []
+    return ["--mask=time"] if setup.mode == "proxy" else ["--mask=time", f"--mask={_TAP_ADDRESS}"]
 
 
 def _describe(left: Counter[str]) -> str:

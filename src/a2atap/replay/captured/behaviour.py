@@ -39,10 +39,11 @@ class CallFacts(NamedTuple):
 def facts_of_captured(
     cassette: Cassette, index: CassetteIndex, kinds: Collection[CallKind], normalizer: RequestNormalizer
 ) -> Iterator[CallFacts]:
-    """Yields the facts of each call of `kinds`. Housekeeping is left out, and so are repeats of MCP's listings."""
+    """Yields the facts of each call of `kinds`. Housekeeping, reactions and repeats of MCP's listings are left out."""
     calls = captured_calls(cassette, index, lambda exchange: exchange.request)
     ids, seen = read_ids(index.calls, calls) if calls else RecordedIds(), set()
-    compared = [call for call in calls if call.exchange.kind in kinds and not call.is_housekeeping]
+    own = (call for call in calls if not call.exchange.is_reaction)
+    compared = [call for call in own if call.exchange.kind in kinds and not call.is_housekeeping]
     found = [_of_exchange(call, normalizer) for call in compared if call.exchange.kind is not CallKind.MCP]
     found += _of_mcp([call for call in compared if call.exchange.kind is CallKind.MCP], normalizer)
     for each in found:

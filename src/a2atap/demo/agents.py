@@ -2,8 +2,9 @@
 
 import asyncio
 import os
+import re
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 import uvicorn
 from a2a import helpers, types
@@ -31,12 +32,14 @@ async def flights(context: RequestContext, task: TaskUpdater) -> None:
 async def hotels(context: RequestContext, task: TaskUpdater) -> None:
     """Asks for more input, and then answers slowly enough to be polled."""
     await asyncio.sleep(0.2)
-    if context.current_task is None:
+    nights = re.search(r"\d+ nights", context.get_user_input())
+    if not nights:
         await task.requires_input(task.new_agent_message([types.Part(text="For how many nights?")]))
         return
     await asyncio.sleep(0.5)
-    await task.add_artifact([types.Part(text=f"Casa do Rio, {context.get_user_input()}, €285.")], "offer")
-    await task.complete()
+    offer = [types.Part(text=f"Casa do Rio, {nights[0]}, €285.")]
+    await task.add_artifact(offer, "offer", last_chunk=True)
+    await task.complete(task.new_agent_message(offer))
 
 
 async def planner(context: RequestContext, task: TaskUpdater) -> None:
@@ -75,21 +78,27 @@ def _updater(context: RequestContext, queue: EventQueue) -> TaskUpdater:
     return TaskUpdater(queue, context.task_id or "", context.context_id or "")
 
 
-def serve(name: str, port: int) -> None:
+def application(name: str, url: str, versions: Sequence[str] = ("1.0",)) -> Starlette:
     work, description = AGENTS[name]
-    url = f"http://127.0.0.1:{port}/"
     card = types.AgentCard(
         name=name.capitalize(),
         description=description,
         version="1.0.0",
-        supported_interfaces=[types.AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0")],
+        supported_interfaces=[
+            types.AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version=version) for version in versions
+        ],
         capabilities=types.AgentCapabilities(streaming=True),
         default_input_modes=["text/plain"],
         default_output_modes=["text/plain"],
         skills=[types.AgentSkill(id=name, name=name.capitalize(), description=description, tags=["travel"])],
     )
     handler = DefaultRequestHandler(agent_executor=_Executor(work), task_store=InMemoryTaskStore(), agent_card=card)
-    app = Starlette(routes=[*routes.create_agent_card_routes(card), *routes.create_jsonrpc_routes(handler, "/")])
+    calls = routes.create_jsonrpc_routes(handler, "/", enable_v0_3_compat="0.3" in versions)
+    return Starlette(routes=[*routes.create_agent_card_routes(card), *calls])
+
+
+def serve(name: str, port: int) -> None:
+    app = application(name, f"http://127.0.0.1:{port}/")
     uvicorn.run(app, host="127.0.0.1", port=port, log_level="warning", timeout_graceful_shutdown=1)
 
 

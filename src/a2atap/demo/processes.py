@@ -28,7 +28,7 @@ def agents(ports: Mapping[str, int]) -> Iterator[None]:
                 command = [sys.executable, "-m", "a2atap.demo.agents", name, str(port)]
                 started[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=process_tree.environment)
             for name, process in started.items():
-                _await_port(name, ports[name], process)
+                await_port(name, ports[name], process)
             yield
         finally:
             for process in started.values():
@@ -43,11 +43,11 @@ def run_a2atap(*words: str) -> int:
         return subprocess.run([sys.executable, "-m", "a2atap", *words], env=process_tree.environment).returncode
 
 
-def _await_port(name: str, port: int, process: subprocess.Popen[bytes]) -> None:
+def await_port(name: str, port: int, process: subprocess.Popen[bytes]) -> None:
     deadline = time.monotonic() + _START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
         with socket.socket() as probe:
             if probe.connect_ex(("127.0.0.1", port)) == 0:
                 return
         time.sleep(0.05)
-    raise Unavailable(f"the demo's {name} agent did not start on port {port}.")
+    raise Unavailable(f"the demo's {name} server did not start on port {port}.")

@@ -1,0 +1,1 @@
+"""Checks that an unchanged agent of each framework is recorded whole, and replays offline: `make test-frameworks`."""

@@ -1,1 +1,1 @@
-"""A small real network on the official SDK: a planner that delegates to two peers."""
+"""A small real network on the official SDK: a planner that asks a scripted model, and delegates to two peers."""

@@ -1,7 +1,6 @@
 """The demo's agents. `python -m a2atap.demo.agents NAME PORT` serves one on loopback."""
 
 import asyncio
-import os
 import re
 import sys
 from collections.abc import Awaitable, Callable, Sequence
@@ -15,7 +14,7 @@ from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from starlette.applications import Starlette
 
-from a2atap.demo.client import connect, poll, stream
+from a2atap.demo.planner import plan
 
 type Work = Callable[[RequestContext, TaskUpdater], Awaitable[None]]
 
@@ -43,12 +42,8 @@ async def hotels(context: RequestContext, task: TaskUpdater) -> None:
 
 
 async def planner(context: RequestContext, task: TaskUpdater) -> None:
-    """Delegates to flights and hotels, at the URLs that a2atap gives a wrapped command."""
-    async with connect(os.environ["A2ATAP_URL_FLIGHTS"], streaming=True, key=os.environ["FLIGHTS_API_KEY"]) as client:
-        flight = await stream(client, "Find a flight to Lisbon on 3 May")
-    async with connect(os.environ["A2ATAP_URL_HOTELS"], streaming=False) as client:
-        room = await poll(client, "Find a room in Lisbon from 3 May", if_asked="3 nights")
-    await task.add_artifact([types.Part(text=f"{flight} {room}")], "plan")
+    """Asks a model what to delegate to flights and hotels."""
+    await task.add_artifact([types.Part(text=await plan(context.get_user_input()))], "plan")
     await task.complete()
 
 

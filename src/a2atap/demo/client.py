@@ -26,14 +26,21 @@ async def stream(client: Client, text: str) -> str:
     return _text([event.artifact_update.artifact async for event in client.send_message(request)])
 
 
-async def poll(client: Client, text: str, *, if_asked: str) -> str:
-    task = await _send(client, _message(text), wait=True)
-    if task.status.state == types.TaskState.TASK_STATE_INPUT_REQUIRED:
-        task = await _send(client, _message(if_asked, task), wait=False)
-    while task.status.state in _AT_WORK:
-        await asyncio.sleep(_POLL_SECONDS)
-        task = await client.get_task(types.GetTaskRequest(id=task.id))
-    return _text(task.artifacts)
+class PollingConversation:
+    """One task at a peer. The first message waits for its reply, and the later ones poll for it."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._task: types.Task | None = None
+
+    async def say(self, text: str) -> str:
+        """Return the peer's answer, or its question."""
+        task = await _send(self._client, _message(text, self._task), wait=self._task is None)
+        while task.status.state in _AT_WORK:
+            await asyncio.sleep(_POLL_SECONDS)
+            task = await self._client.get_task(types.GetTaskRequest(id=task.id))
+        self._task = task
+        return _text(task.artifacts) or "".join(part.text for part in task.status.message.parts)
 
 
 async def _send(client: Client, message: types.Message, *, wait: bool) -> types.Task:

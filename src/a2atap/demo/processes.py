@@ -21,11 +21,13 @@ def free_ports(*names: str) -> dict[str, int]:
 
 @contextmanager
 def agents(ports: Mapping[str, int]) -> Iterator[None]:
+    """Serve each named agent, or the model, on its port."""
     process_tree, started = ProcessTree(), {}
     with Watchdog(process_tree):
         try:
             for name, port in ports.items():
-                command = [sys.executable, "-m", "a2atap.demo.agents", name, str(port)]
+                program = ["a2atap.demo.model"] if name == "model" else ["a2atap.demo.agents", name]
+                command = [sys.executable, "-m", *program, str(port)]
                 started[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=process_tree.environment)
             for name, process in started.items():
                 await_port(name, ports[name], process)

@@ -10,17 +10,19 @@ from rich.console import Console
 from rich.text import Text
 
 from a2atap.demo.processes import agents, free_ports, run_a2atap
-from a2atap.query.sources import CALLS, DELEGATIONS
+from a2atap.query.sources import CALLS, DELEGATIONS, MODEL_CALLS
 from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal import style
 from a2atap.util.errors import Unavailable
 
+_STOPPED_FOR_REPLAY = ("flights", "hotels", "model")
 _ASSERTIONS = (
     'exactly 1 delegation where peer == "flights"',
     'every delegation has state == "completed"',
     'every task where peer == "hotels" has states through ["input-required", "completed"]',
     'delegation where peer == "flights" before delegation where peer == "hotels"',
     'no call where peer != "flights" and sent contains env("FLIGHTS_API_KEY")',
+    "sum(input_tokens) < 1000 over model_calls",
 )
 
 
@@ -28,24 +30,26 @@ def tour(db: Path, *, in_tui: bool = False) -> None:
     out = style.console()
     os.environ["FLIGHTS_API_KEY"] = f"demo-{secrets.token_hex(12)}"
     os.environ |= dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1")
-    ports = free_ports("planner", "flights", "hotels")
+    ports = free_ports("planner", *_STOPPED_FOR_REPLAY)
     peer_flags = [word for name, port in ports.items() for word in ("--reverse", f"{name}=http://127.0.0.1:{port}")]
     trip = ["--", sys.executable, "-m", "a2atap.demo.trip", str(ports["planner"])]
 
     cassette = db.with_name(f"{db.stem}-demo.jsonl")
 
-    _say(out, "A planner agent books a trip through two peers, all on the official a2a-sdk. a2atap is in between.")
-    with agents({name: ports[name] for name in ("flights", "hotels")}):
-        record = ["record", *peer_flags, "--cassette", str(cassette)]
+    _say(
+        out, "A planner asks a scripted model what to delegate to two peers on the official a2a-sdk. a2atap records it."
+    )
+    with agents({name: ports[name] for name in _STOPPED_FOR_REPLAY}):
+        record = ["record", "--capture", "model", *peer_flags, "--cassette", str(cassette)]
         _run(out, db, [*record, "--tui"] if in_tui else record, trip)
     if in_tui:
         return
-    _say(out, "This is what was said.")
+    _say(out, "This is what was said, and how many tokens it took.")
     _run(out, db, ["show"])
     _say(out, "Assertions pin that behaviour, in CI too. The key is off the disk, but its fingerprint still finds it.")
     _run(out, db, ["assert", *_ASSERTIONS])
-    _say(out, "Now the peers are stopped. The planner runs again, offline, against the cassette.")
-    _run(out, db, ["replay", str(cassette), "--quiet"], [*trip, "--directly"])
+    _say(out, "Now the model and the peers are stopped. The planner runs again, offline, against the cassette.")
+    _run(out, db, ["replay", str(cassette), "--offline", "--quiet"], [*trip, "--directly"])
     _suggest(out, db)
 
 
@@ -75,9 +79,11 @@ def _suggest(out: Console, db: Path) -> None:
     with Recording.open(db, run) as recording:
         asked = next(recording.rows(DELEGATIONS, peer="hotels"))["id"]
         streamed = next(recording.rows(CALLS, peer="flights", method="SendStreamingMessage"))["id"]
+        prompted = list(recording.rows(MODEL_CALLS))[-1]["id"]
     suggestions = {
         _command_line(db, ["tui", "--run", str(run)]): "explore it; or watch it happen, with demo --tui",
         _command_line(db, ["show", asked]): "a delegation, with its conversation and timeline",
+        _command_line(db, ["show", prompted]): "a model call, with its prompt and reply",
         _command_line(db, ["show", streamed, "--raw"]): "a stream as it crossed the wire, without the API key",
         _command_line(db, ["query", "transitions", "--run", str(run)]): "every change of state; add --json for scripts",
         _command_line(db, ["assert", "no delegation where turns > 1"]): "an assertion that fails, and says why",

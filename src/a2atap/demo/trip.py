@@ -15,7 +15,7 @@ async def _ask(url: str) -> str:
 
 
 def main(port: int, *, directly: bool = False) -> int:
-    """Start the planner and ask for a trip. A replay calls it `directly`, since only its peers are replayed."""
+    """Start the planner and ask for a trip. A replay calls it `directly`, so that the planner itself runs."""
     with agents({"planner": port}):
         plan = asyncio.run(_ask(f"http://127.0.0.1:{port}" if directly else os.environ["A2ATAP_URL_PLANNER"]))
     print(f"The planner says: {plan}")

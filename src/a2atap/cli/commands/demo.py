@@ -10,7 +10,8 @@ from a2atap.util.errors import BadInput
 def demo(db: Db = DEFAULT_DB, tui: tap_options.Tui = False) -> None:
     """Try a2atap on a small network of example agents.
 
-    Records the agents, checks the run and replays it. Needs no model, API key or internet connection.
+    Records an agent with its peers and its scripted model, checks the run and replays it offline. Needs no API key
+    or internet connection.
     """
     if not all(map(find_spec, ("a2a", "uvicorn", "sse_starlette"))) or not find_spec("a2a.helpers"):
         raise BadInput(

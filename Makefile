@@ -2,13 +2,17 @@
 UV := $(if $(shell uv --version 2>/dev/null),uv,.tools/bin/uv)
 RUN := $(UV) run --no-sync
 
-.PHONY: demo test fuzz lint bench recordings setup uv
+.PHONY: demo test test-frameworks fuzz lint bench recordings setup uv
 
 demo: setup
 	@A2ATAP_DEMO_PREFIX=.venv/bin/ $(RUN) a2atap demo
 
 test: setup
 	$(RUN) pytest --numprocesses auto
+
+# Records and replays an agent of each of seven frameworks, which it installs into .venvs (1 GB). ONLY=crewai narrows it.
+test-frameworks: setup
+	$(RUN) pytest --verbose tests/frameworks/check_agents.py -k "$(ONLY)"
 
 # Each property test, with new seeds, for at least this long. ONLY=tests/protocol narrows it.
 SECONDS_EACH ?= 60
@@ -29,6 +33,7 @@ recordings: setup
 	scratch=$$(mktemp -d) && $(RUN) a2atap demo --db "$$scratch/trip.db" && \
 		cp "$$scratch/trip-demo.jsonl" recordings/trip.jsonl && rm -r "$$scratch"
 	$(RUN) python scripts/record_examples.py
+	PYTHONPATH=tests $(RUN) python -m frameworks.record_examples
 	$(RUN) python scripts/screenshot.py
 
 setup: $(filter .tools/%,$(UV))

@@ -155,8 +155,10 @@ def test_the_demo():
         0,
         0,
         0,
+        0,
         1,
     ]
-    assert "5 passed" in done.stdout and done.stdout.count("The planner says: TP 1351") == 2
+    assert "6 passed" in done.stdout and done.stdout.count("The planner says: TP 1351") == 2
     assert rows("delegations", "peer", "state") == [("flights", "completed"), ("hotels", "completed")]
-    assert set(rows("calls", "replayed")) == {True}
+    assert set(rows("calls", "replayed")) == {True} and rows("model_calls", "replayed") == [True] * 4
+    assert rows("model_calls", "caller", run=1) == ["planner"] * 4

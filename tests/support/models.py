@@ -32,6 +32,7 @@ class Answer:
     reasoning_tokens: int = 2
     fails_with: str | None = None
     """A stream ends with this error, in place of its last event."""
+    id: str = "1"
 
 
 @dataclass
@@ -77,7 +78,10 @@ def openai_chat(answer, stream):
         "prompt_tokens_details": {"cached_tokens": answer.cached_tokens},
         "completion_tokens_details": {"reasoning_tokens": answer.reasoning_tokens},
     }
-    head, finish = {"id": "chatcmpl-1", "created": 1, "model": "tiny-1"}, "tool_calls" if answer.tools else "stop"
+    head, finish = (
+        {"id": f"chatcmpl-{answer.id}", "created": 1, "model": "tiny-1"},
+        "tool_calls" if answer.tools else "stop",
+    )
     calls = [
         {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
         for id, name, arguments in answer.tools
@@ -109,17 +113,29 @@ def openai_responses(answer, stream):
         "output_tokens_details": {"reasoning_tokens": answer.reasoning_tokens},
     }
     part = {"type": "output_text", "text": answer.text, "annotations": []}
-    message = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [part]}
+    message = {
+        "type": "message",
+        "id": f"msg_{answer.id}",
+        "role": "assistant",
+        "status": "completed",
+        "content": [part],
+    }
     calls = [
         {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name, "arguments": json.dumps(arguments)}
         for id, name, arguments in answer.tools
     ]
-    started = {"id": "resp_1", "object": "response", "created_at": 1, "model": "tiny-1", "status": "in_progress"}
+    started = {
+        "id": f"resp_{answer.id}",
+        "object": "response",
+        "created_at": 1,
+        "model": "tiny-1",
+        "status": "in_progress",
+    }
     started |= {"output": [], "parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "error": None}
     done = started | {"status": "completed", "output": [message, *calls], "usage": usage}
     if not stream:
         return JSON, [dump(done)]
-    place = {"item_id": "msg_1", "output_index": 0, "content_index": 0}
+    place = {"item_id": f"msg_{answer.id}", "output_index": 0, "content_index": 0}
     events = [
         ("created", {"response": started}),
         ("output_item.added", {"output_index": 0, "item": message | {"content": []}}),
@@ -146,7 +162,7 @@ def anthropic_documents(answer, stream):
     blocks = [{"type": "thinking", "thinking": answer.thinking, "signature": "c2ln"}] if answer.thinking else []
     blocks += [{"type": "text", "text": answer.text}] if answer.text else []
     blocks += [{"type": "tool_use", "id": id, "name": name, "input": input} for id, name, input in answer.tools]
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "tiny-1"}
+    message = {"id": f"msg_{answer.id}", "type": "message", "role": "assistant", "model": "tiny-1"}
     stop = {"stop_reason": "tool_use" if answer.tools else "end_turn", "stop_sequence": None}
     if not stream:
         return [message | stop | {"content": blocks, "usage": usage}]
@@ -287,9 +303,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def model_server(script=lambda path, body: Answer("Hello")):
+def model_server(script=lambda path, body: Answer("Hello"), port=0):
     """`script` returns an Answer, or a status, headers and chunks. The server has `url`, `script` and `served`."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", port), _Handler) as server:
         server.script, server.served, server.url = script, [], f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -1,4 +1,4 @@
-"""The demo's model, which follows a script. `python -m a2atap.demo.model PORT` serves it as OpenAI's Chat Completions."""
+"""The demo's scripted model. `python -m a2atap.demo.model PORT` serves it as OpenAI's Chat Completions."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""pydantic-ai: OpenAI's Responses and an MCP toolset. It has no A2A client, so a tool hands on the SDK's whole reply."""
+"""pydantic-ai: OpenAI's Responses and an MCP toolset. It has no A2A client, so a tool returns the SDK's whole reply."""
 
 import os
 import sys

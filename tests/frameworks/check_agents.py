@@ -1,3 +1,5 @@
+"""The name of this file keeps it out of the default tests, since it installs seven frameworks."""
+
 import json
 import secrets
 from pathlib import Path
@@ -6,7 +8,7 @@ from typing import NamedTuple
 import pytest
 
 from a2atap.demo.processes import free_ports
-from frameworks.environment import AGENTS, EXAMPLES, QUESTION, Ports, a2atap, install, servers, variables
+from frameworks.environment import AGENTS, ANSWER, EXAMPLES, QUESTION, Ports, a2atap, install, record, variables
 
 PROVIDERS = {"adk": "gemini", "langgraph": "anthropic", "strands": "bedrock"}
 USES_MCP = ("langgraph", "pydantic-ai")
@@ -37,18 +39,15 @@ def agent(request, tmp_path_factory):
     """A framework's agent, once it has been recorded and all of its servers have stopped."""
     command, home = install(request.param), tmp_path_factory.mktemp(request.param)
     ports, key = Ports(**free_ports(*Ports._fields)), secrets.token_hex(20)
-    with servers(ports):
-        flags = ["--capture", "all", "--cassette", home / "trip.jsonl"]
-        done = a2atap("record", *flags, "--", *command, QUESTION, env=variables(ports, key, home))
-    assert done.returncode == 0 and "Casa do Rio, 3 nights" in done.stdout, done.stdout + done.stderr
-    return RecordedAgent(request.param, command, ports, home, key, done.stdout)
+    output = record(command, home / "trip.jsonl", ports, key, home)
+    return RecordedAgent(request.param, command, ports, home, key, output)
 
 
 def test_its_calls_are_decoded(agent):
     model_calls = agent.rows("model_calls", "--run", "1")
     assert {call["provider"] for call in model_calls} == {PROVIDERS.get(agent.name, "openai")}
     assert all(call["text"] and call["input_tokens"] and call["output_tokens"] for call in model_calls)
-    assert "Casa do Rio" in model_calls[-1]["reply"]
+    assert ANSWER in model_calls[-1]["reply"]
     assert agent.rows("delegations", "--run", "1")[-1]["state"] == "completed"
     tool_calls = [(call["tool"], call["arguments"]) for call in agent.rows("tool_calls", "--run", "1")]
     assert tool_calls == ([("weather", {"city": "Lisbon"})] if agent.name in USES_MCP else [])
@@ -61,7 +60,7 @@ def test_it_replays_offline_with_the_same_output(agent):
 
 def test_a_changed_question_is_a_quick_miss(agent):
     done = agent.replay(QUESTION.replace("Lisbon", "Porto"))
-    assert done.returncode != 0 and "Casa do Rio" not in done.stdout
+    assert done.returncode != 0 and ANSWER not in done.stdout
     assert "miss" in done.stderr and "Porto" in done.stderr
     # No client library retries a miss. CrewAI and ADK go on by themselves, for three calls in all.
     assert 1 <= len(agent.rows("model_calls")) <= 3, done.stderr
@@ -77,4 +76,4 @@ def test_the_key_is_nowhere_on_disk(agent):
 def test_the_committed_cassette_replays(name, tmp_path):
     flags = [EXAMPLES[name] / "trip.jsonl", "--offline", "--strict"]
     done = a2atap("replay", *flags, "--", *install(name), QUESTION, env=variables(Ports(), "dummy", tmp_path))
-    assert done.returncode == 0 and "Casa do Rio, 3 nights" in done.stdout, done.stderr
+    assert done.returncode == 0 and ANSWER in done.stdout, done.stderr

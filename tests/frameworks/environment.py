@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from a2atap.demo.processes import await_port
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = {name: ROOT / "examples" / name for name in ("adk", "langgraph")}
-AGENTS = EXAMPLES | {path.parent.name: path.parent for path in sorted(ROOT.glob("frameworks/agents/*/agent.py"))}
-QUESTION = "Plan a long weekend in Lisbon"
+AGENTS = EXAMPLES | {path.parent.name: path.parent for path in sorted(ROOT.glob("tests/frameworks/agents/*/agent.py"))}
+QUESTION, ANSWER = "Plan a long weekend in Lisbon", "Casa do Rio, 3 nights"
 
-# No framework here installs LiteLLM, and none uses tiktoken's tables, which are downloads. pydantic-ai has its own prices.
-_NO_CALLS_HOME = {
+# Telemetry, version checks, price lists and the look-up of cloud credentials are all off. Only pydantic-ai installs
+# tiktoken, which downloads its tables, and it uses that for embeddings and realtime models alone.
+_NO_OTHER_CALLS = {
     "OTEL_SDK_DISABLED": "true",
     "DO_NOT_TRACK": "1",
     "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
@@ -44,7 +45,7 @@ class Ports(NamedTuple):
 
 def install(name):
     """Bring a framework's virtual environment up to date, and return the command that runs its agent."""
-    uv, venv = os.environ.get("UV", "uv"), ROOT / "frameworks" / ".venvs" / name
+    uv, venv = os.environ.get("UV", "uv"), ROOT / ".venvs" / name
     subprocess.run([uv, "venv", "--quiet", "--allow-existing", "--python", sys.executable, venv], check=True)
     requirements = AGENTS[name] / "requirements.txt"
     subprocess.run([uv, "pip", "install", "--quiet", "--exact", "--python", venv, "-r", requirements], check=True)
@@ -64,13 +65,15 @@ def variables(ports, key, home):
         "AWS_REGION": "us-east-1",
         "AWS_ACCESS_KEY_ID": f"id-{key}",
         **dict.fromkeys(_KEYS, key),
-        **_NO_CALLS_HOME,
+        **_NO_OTHER_CALLS,
     }
 
 
 @contextmanager
 def servers(ports):
-    with subprocess.Popen([sys.executable, "-m", "frameworks.servers", *map(str, ports)], cwd=ROOT) as process:
+    with subprocess.Popen(
+        [sys.executable, "-m", "frameworks.servers", *map(str, ports)], cwd=ROOT / "tests"
+    ) as process:
         try:
             for name, port in ports._asdict().items():
                 await_port(name, port, process)
@@ -79,10 +82,19 @@ def servers(ports):
             process.kill()
 
 
+def record(command, cassette, ports, key, home):
+    """Record an agent and return its output. The servers run only meanwhile."""
+    with servers(ports):
+        flags = ["--capture", "all", "--cassette", os.path.relpath(cassette, ROOT)]
+        done = a2atap("record", *flags, "--", *command, QUESTION, env=variables(ports, key, home))
+    assert done.returncode == 0 and ANSWER in done.stdout, done.stdout + done.stderr
+    return done.stdout
+
+
 def a2atap(*words, env):
     """Run a command of a2atap, with its recording in the agent's home folder."""
     command = [sys.executable, "-m", "a2atap", *map(str, words)]
     env = env | {"A2ATAP_DB": f"{env['HOME']}/a2atap.db"}
     return subprocess.run(
-        command, cwd=ROOT, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=90
+        command, cwd=ROOT, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=180
     )

@@ -19,9 +19,8 @@ async def main(question):
             return " ".join(request.text for request in response.user_input_requests) or response.text
 
         planner = Agent(OpenAIChatClient(model="gpt-4.1"), instructions="You plan trips.", tools=[hotels])
-        async for update in planner.run(question, stream=True):
-            print(update.text, end="")
-    print()
+        response = await planner.run(question, stream=True).get_final_response()
+    print(response.text)
 
 
 asyncio.run(main(sys.argv[1]))

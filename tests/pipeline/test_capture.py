@@ -29,6 +29,7 @@ def ask(text="hi", chunks=None, **more):
 TOOL = Step(rpc("tools/call", {"name": "rate"}, 1), [result({"content": []}, 1)], path="/mcp", headers={})
 PAGE = Step(None, [b"<html>"], {"Content-Type": "text/html"}, path="/page", headers={})
 OTHER_TASK = Step(None, [b'{"title": "laundry"}'], path="/tasks/7", headers={})
+OLD_POLL = Step(None, [encode(task("WORKING"))], path="/v1/tasks/t1", headers={})
 EVENTS = Step(None, [b"data: 1\n\n"], SSE, path="/news", headers={"Accept": "text/event-stream"})
 MCP_STREAM = replace(EVENTS, chunks=[b"event: end", b"point\ndata: /messages?session_id=1\n\n"], path="/sse")
 SOCKET = Step(None, [], status=426, path="/ws", headers={"Connection": "Upgrade", "Upgrade": "websocket"})
@@ -131,3 +132,42 @@ def test_cut_counts_the_events_of_a_model_stream():
 def test_a_rule_that_could_never_fire_is_refused(rule, says):
     with pytest.raises(BadInput, match=says):
         rewriter(rule)
+
+
+@pytest.mark.parametrize("origin", [ELSEWHERE, "http://peer"])
+def test_live_http_lets_out_a_call_that_only_its_reply_can_tell_from_a2a(origin):
+    record(ALL, PAGE, send(task("COMPLETED")))
+    save()
+    with replaying(live=[HTTP]) as tap:
+        assert body_of(tap.call(OTHER_TASK, origin)) == OTHER_TASK.reply_bytes
+    assert tap.results.misses == [] and rows("http_calls", "replayed") == [False]
+
+
+@pytest.mark.parametrize(
+    ("live", "harmless", "step", "kind"),
+    [(HTTP, EVENTS, MCP_STREAM, "MCP"), (MCP, MCP_STREAM, EVENTS, "HTTP"), (HTTP, OTHER_TASK, OLD_POLL, "A2A")],
+)
+def test_a_call_that_was_let_out_and_is_of_a_replayed_kind_is_a_miss(live, harmless, step, kind):
+    record(ALL, PAGE, TOOL)
+    save()
+    with replaying(live=[live]) as tap:
+        assert body_of(tap.call(harmless, ELSEWHERE)) == harmless.reply_bytes and tap.results.misses == []
+        tap.call(step, ELSEWHERE)
+    [miss] = tap.results.misses
+    assert f"turned out to be {kind}" in str(miss)
+
+
+def test_a_forwarded_miss_is_stored_as_the_kind_that_its_reply_shows():
+    record(ALL, PAGE)
+    save()
+    with replaying(forwards_misses=True) as tap:
+        for step in (MCP_STREAM, EVENTS, OTHER_TASK, OLD_POLL):
+            assert body_of(tap.call(step, ELSEWHERE)) == step.reply_bytes
+    cassette = read_cassette(save("new.jsonl"))
+    assert [each.kind for each in cassette.captured] == [MCP, HTTP, HTTP] and len(cassette.exchanges) == 1
+    assert tap.results.forwarded == 4
+
+
+def test_a_websocket_at_a_path_that_a2a_has_too_is_not_stored():
+    record(ALL, replace(SOCKET, path="/tasks"))
+    assert rows("http_calls") == []

@@ -10,7 +10,7 @@ from pathlib import Path
 from a2atap.cassette import A2A_ONLY_FORMAT, FORMAT
 from a2atap.http import sse
 from a2atap.model.cassettes import Cassette
-from a2atap.model.response_stream import without_framing
+from a2atap.model.response_stream import replayable_headers, without_framing
 from a2atap.model.traffic import CallKind, Exchange, Frame, FrameKind, Headers
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.util import jsontext
@@ -71,10 +71,11 @@ def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]
         **({"cause": asdict(exchange.cause)} if exchange.cause else {}),
         "verb": request.verb,
         "url": request.url,
-        "headers": _headers(request.headers),
+        "headers": _headers(without_framing(request.headers)),
     }
     if reply:
-        yield {"reply": number, "after": after(reply.at), "status": reply.status, "headers": _headers(reply.headers)}
+        headers = _headers(replayable_headers(reply.headers, request.verb))
+        yield {"reply": number, "after": after(reply.at), "status": reply.status, "headers": headers}
     frames = reply.frames if reply else []
     for frame in frames:
         yield {"event": number, "after": after(frame.at), **_frame(frame, is_exact=is_exact)}
@@ -84,7 +85,7 @@ def _call(number: int, exchange: Exchange, run_began: float) -> Iterator[Object]
 
 def _headers(headers: Headers) -> Object:
     values: dict[str, list[str]] = {}
-    for name, value in without_framing(headers):
+    for name, value in headers:
         if name.lower() not in _VOLATILE_HEADERS:
             values.setdefault(name, []).append(value)
     return {name: each[0] if len(each) == 1 else each for name, each in values.items()}

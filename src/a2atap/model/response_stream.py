@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
-from a2atap.model.traffic import EndReason, Frame, Headers
+from a2atap.model.traffic import EndReason, Frame, Headers, header
 
 # These describe how a body travelled, and are no longer true of it once it has been decompressed or changed.
 _FRAMING = ("content-length", "transfer-encoding", "content-encoding", "connection", "keep-alive", "trailer")
@@ -30,6 +30,13 @@ type Response = list[ResponsePart] | ResponseStream
 
 def without_framing(headers: Headers) -> Headers:
     return tuple([pair for pair in headers if pair[0].lower() not in _FRAMING])
+
+
+def replayable_headers(headers: Headers, verb: str) -> Headers:
+    """Returns a response's headers without framing. After HEAD, Content-Length frames nothing: it is the answer."""
+    keeps_length = verb == "HEAD" and not header(headers, "content-encoding")
+    length = header(headers, "content-length") if keeps_length else ""
+    return without_framing(headers) + ((("Content-Length", length),) if length else ())
 
 
 async def _each(parts: list[ResponsePart]) -> ResponseStream:

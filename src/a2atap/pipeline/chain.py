@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from a2atap.http import responses
 from a2atap.http.raw_request import RawRequest
@@ -11,7 +10,7 @@ from a2atap.model.traffic import Headers, Peer
 from a2atap.pipeline.browser_check import BrowserHostCheck
 from a2atap.pipeline.card_urls import CardUrlRewriter
 from a2atap.pipeline.classify import ClassifyMiddleware
-from a2atap.pipeline.context import CallContext, Connection, read_request
+from a2atap.pipeline.context import CallContext, Connection
 from a2atap.pipeline.encode import encode
 from a2atap.pipeline.guard import FaultGuard
 from a2atap.pipeline.handler import Middleware, Send, UpstreamResponse, chain
@@ -21,6 +20,8 @@ from a2atap.pipeline.record.call_recorder import CallRecorder, RunRecorder
 from a2atap.pipeline.record.flush_barrier import FlushBarrier
 from a2atap.pipeline.record.middleware import record
 from a2atap.pipeline.record.other_traffic import BodyWatcher, OtherTraffic
+from a2atap.pipeline.record.upload import UploadCopy
+from a2atap.pipeline.response_editor import ResponseEditor
 from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.routing import Router
 from a2atap.pipeline.webhooks import UNKNOWN_PUSH_URL, WebhookSwapper
@@ -50,9 +51,11 @@ class Pipeline:
         self._browser_check = BrowserHostCheck(options.browser_hosts, options.browser_host_flag, warn_once)
         other_traffic = OtherTraffic(store, *([options.replayer.other_secrets] if options.replayer else []))
         card_urls = CardUrlRewriter(listeners, resolver, warn_once, keep_card=options.keep_card)
-        self._run = run = RunRecorder(store, FlushBarrier(store), other_traffic, card_urls, webhooks, results)
+        editor = ResponseEditor(card_urls, webhooks)
+        self._run = run = RunRecorder(store, FlushBarrier(store), other_traffic, editor, results)
+        self._classify = ClassifyMiddleware(router, resolver, results, warn_once)
         self._guard = FaultGuard(results, self._upstream, warn_once)
-        pushes = PushSender(run, self._upstream)
+        pushes = PushSender(run, webhooks, self._upstream)
 
         # These are imported only if they are needed, so that a plain recording starts sooner.
         self._policy = None
@@ -79,7 +82,7 @@ class Pipeline:
             [
                 self._guard,
                 pushes.receive if webhooks else None,
-                ClassifyMiddleware(router, resolver, results, warn_once),
+                self._classify,
                 record,
                 encode,
                 self._policy,
@@ -110,13 +113,15 @@ class Pipeline:
 
     async def handle(self, call: CallContext, body: bytes, trailers: Headers = ()) -> Response:
         """Returns the response to a call. A list is a whole response that has been recorded already."""
-        raw = replace(call.raw, body=body, trailers=trailers)
-        return await self._handler(replace(call, raw=raw, request=read_request(call.origin, raw, call.request.headers)))
+        return await self._handler(call.with_body(body, trailers))
 
-    def pass_through(self, call: CallContext) -> BodyWatcher | None:
+    def pass_through(self, call: CallContext) -> BodyWatcher | UploadCopy | None:
         """Lets a request go to its server unread. Returns what needs to see its body on the way, if anything does."""
         call.recorder.skip(call)
         self._count_as_left(call)
+        if self.router.might_be_captured(call):
+            call.recorder.upload = UploadCopy(call, self._classify.take_upload)
+            return call.recorder.upload
         return self._run.other_traffic.watch(call.request.headers)
 
     def refusal_after(self, error: Exception, port: int) -> list[ResponsePart] | None:

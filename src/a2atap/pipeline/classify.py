@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from a2atap.http import hop_by_hop
 from a2atap.http.headers import CONDITIONS, has_header, without
@@ -10,7 +9,7 @@ from a2atap.model.response_stream import Response
 from a2atap.model.traffic import CallKind
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.handler import Handler
-from a2atap.pipeline.record.deferred_capture import DeferredCapture, a2a_or_http, mcp_or_http
+from a2atap.pipeline.record.deferred_capture import A2AOrHttp, McpOrHttp
 from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.routing import Router, can_be_captured
 from a2atap.protocol import operations as op
@@ -32,20 +31,27 @@ class ClassifyMiddleware:
     async def __call__(self, call: CallContext, next_handler: Handler) -> Response:
         a2a_request = decode_request(call.request, call.endpoints.tenants)
         classification = call.endpoints.judge(call.request, a2a_request)
+        other = None
         if classification is not Classification.A2A:
             kind, is_certain = self._other_kind(call)
-            if classification is Classification.OTHER or is_certain:
-                return await next_handler(self._as_other(replace(call, kind=kind), is_certain=is_certain))
+            other = replace(call, kind=kind)
+            if classification is Classification.OTHER or is_certain or kind is CallKind.MCP:
+                self._take_other(other, is_certain=is_certain)
+                return await next_handler(other)
         peer = call.peer if call.listener else self._resolver.peer_for(call.request, a2a_request)
-        unclassified, call = call, replace(call, peer=peer, a2a_request=a2a_request, kind=CallKind.A2A)
+        call = replace(call, peer=peer, a2a_request=a2a_request, kind=CallKind.A2A)
         call.recorder.when_recording(lambda _: self._learn(call, a2a_request))
-        if classification is Classification.ASK_THE_REPLY:
-            call.recorder.defer(call, DeferredCapture(partial(a2a_or_http, a2a_request)), unclassified.peer)
+        if other:
+            call.recorder.defer(call, A2AOrHttp(other, a2a_request))
             return await next_handler(call)
         call.recorder.begin(call)
         if a2a_request.grpc and not protos.are_installed():
             self._warn_once(f"gRPC calls pass, but their messages can't be read, and are not stored. {protos.CURE}")
         return await next_handler(self._kept_on_the_tap(call, a2a_request))
+
+    def take_upload(self, call: CallContext) -> None:
+        """Starts recording a call whose request has streamed to its server, if its kind is stored. It is not A2A."""
+        self._take_other(replace(call, kind=kind_of(call.request)), is_certain=True)
 
     def _other_kind(self, call: CallContext) -> tuple[CallKind | None, bool]:
         """Returns the kind of a call that is not plainly A2A, and False if its response may show another kind."""
@@ -57,22 +63,22 @@ class ClassifyMiddleware:
         if recorded := replayer.recorded_kind(call.request):
             return recorded, True
         if may_open_mcp_stream(call.request) and CallKind.MCP in self._options.live:
-            return CallKind.MCP, True
+            return CallKind.MCP, False
         # A replayed kind must not reach a server, so there will be no real response to ask.
-        return kind, kind in replayer.replayed_kinds and self._router.owner_of(call) is None
+        stays = kind in replayer.replayed_kinds and not self._options.forwards_misses
+        return kind, stays and self._router.owner_of(call) is None
 
-    def _as_other(self, call: CallContext, *, is_certain: bool) -> CallContext:
+    def _take_other(self, call: CallContext, *, is_certain: bool) -> None:
         capture = self._options.capture
         may_be_mcp = call.kind and not is_certain and may_open_mcp_stream(call.request)
         if may_be_mcp and not capture.isdisjoint((CallKind.MCP, CallKind.HTTP)):
-            call.recorder.defer(call, DeferredCapture(mcp_or_http, decides_early=True), call.peer)
+            call.recorder.defer(call, McpOrHttp(call))
         elif call.kind in capture:
             call.recorder.begin(call)
         else:
             call.recorder.skip(call)
             if call.kind in (CallKind.MODEL, CallKind.MCP) and call.kind not in self._options.live:
                 self._results.uncaptured[call.kind] += 1
-        return call
 
     def _learn(self, call: CallContext, a2a_request: A2ARequest) -> None:
         if call.listener is None:

@@ -1,5 +1,6 @@
 """What the pipeline knows about one call."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -58,6 +59,15 @@ class CallContext:
     @property
     def identity(self) -> CallerIdentity | None:
         return self.listener.peer.identity if self.listener else None
+
+    def asks_for(self, methods: Container[str]) -> bool:
+        """Whether the request is, or may be, A2A with one of these methods."""
+        return self.a2a_request is not None and self.a2a_request.method in methods
+
+    def with_body(self, body: bytes, trailers: Headers = ()) -> Self:
+        """Returns the call once the client has sent the rest of its request."""
+        raw = replace(self.raw, body=body, trailers=trailers)
+        return replace(self, raw=raw, request=read_request(self.origin, raw, self.request.headers))
 
     def with_request(self, raw: RawRequest) -> Self:
         """Returns the call as if the client had sent `raw`."""

@@ -6,7 +6,7 @@ from a2atap.http import responses
 from a2atap.http.framing import says_event_stream
 from a2atap.http.trailers import is_trailers
 from a2atap.model.response_stream import Response, ResponseHead, ResponseStream, as_stream
-from a2atap.model.traffic import EndReason
+from a2atap.model.traffic import EndReason, Frame
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.handler import Handler, UpstreamResponse
 from a2atap.protocol.grpc.framing import enframed
@@ -19,11 +19,21 @@ async def encode(call: CallContext, next_handler: Handler) -> Response:
         return response
     if grpc := call.a2a_request and call.a2a_request.grpc:
         response = enframed(grpc, response)
+    if call.raw.method == "HEAD":
+        return _without_body(as_stream(response))
     match response:
         case [ResponseHead() as head, *frames, EndReason.OK] if not says_event_stream(head.headers):
             if grpc or (len(frames) < 2 and not any(map(is_trailers, frames))):
                 return responses.whole(response)
     return _streamed(as_stream(response), can_chunk=call.raw.http_version != "HTTP/1.0")
+
+
+async def _without_body(parts: ResponseStream) -> ResponseStream:
+    """Yields the response to a HEAD request, whose Content-Length describes a body that is not sent."""
+    async with aclosing(parts):
+        async for part in parts:
+            if not isinstance(part, Frame):
+                yield part
 
 
 async def _streamed(parts: ResponseStream, *, can_chunk: bool) -> ResponseStream:

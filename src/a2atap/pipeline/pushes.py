@@ -17,6 +17,7 @@ from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.handler import Handler, chain
 from a2atap.pipeline.record.call_recorder import CallRecorder, RunRecorder
 from a2atap.pipeline.record.middleware import record
+from a2atap.pipeline.webhooks import WebhookSwapper
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.protocol.routing.classifier import Endpoints
 from a2atap.util.urls import Origin, basic_credentials_in, split_login, target_of
@@ -25,14 +26,15 @@ _FOR_THIS_HOP = ("host", "proxy-authorization", "proxy-connection", "te", "upgra
 
 
 class PushSender:
-    def __init__(self, run: RunRecorder, upstream: Handler) -> None:
+    def __init__(self, run: RunRecorder, webhooks: WebhookSwapper | None, upstream: Handler) -> None:
+        self._webhooks = webhooks
         self._run, self._rewriter, self._upstream = run, run.results.options.rewriter, upstream
         self._deliver = chain([self._begin, record], upstream)
         self._drop = chain([self._begin, record], _accept)
 
     async def receive(self, call: CallContext, next_handler: Handler) -> Response:
         """The middleware that takes a live push at one of the tap's webhook URLs, and passes it on."""
-        raw, webhooks = call.raw, self._run.webhooks
+        raw, webhooks = call.raw, self._webhooks
         if (webhook := webhooks.at(raw.target) if webhooks else None) is None:
             return await next_handler(call)
         url, query = webhook.url.partition("#")[0], raw.target.partition("?")[2]  # a peer may add a challenge

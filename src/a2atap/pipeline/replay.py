@@ -11,7 +11,7 @@ from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.handler import Handler
 from a2atap.pipeline.mcp_sessions import in_real_session, open_real_session
 from a2atap.pipeline.results import RunResults
-from a2atap.pipeline.routing import Router
+from a2atap.pipeline.routing import Router, can_be_captured
 from a2atap.protocol import operations as op
 from a2atap.protocol.call_kinds import miss_response
 from a2atap.protocol.encode.replies import ReplyEncoder
@@ -32,7 +32,7 @@ class ReplayMiddleware:
 
     async def __call__(self, call: CallContext, next_handler: Handler) -> Response:
         if call.kind in self._options.live:
-            return await next_handler(call)
+            return await self._let_through(call, next_handler)
         if (replayer := self._options.replayer) and call.kind and call.kind in replayer.replayed_kinds:
             return await self._replay_captured(replayer, call.kind, call, next_handler)
         if (owner := self._router.owner_of(call)) is None:
@@ -46,6 +46,8 @@ class ReplayMiddleware:
             return answer
         if self._options.forwards_misses:
             return await self._forward(answer, replayer, call, next_handler)
+        if self._may_be_live_http(call):
+            return await self._let_through(call, next_handler)
         self._report(answer)
         message = f"{REPLAY_MISS} {answer.method} {answer.reason}"
         return ReplyEncoder(a2a_request).error(INTERNAL_ERROR, message) if a2a_request else responses.text(502, message)
@@ -79,14 +81,30 @@ class ReplayMiddleware:
 
     async def _handle_other(self, call: CallContext, next_handler: Handler) -> Response:
         """Handles a proxied request that is for no peer."""
-        if self._options.refuses_others:
+        if self._options.refuses_others and not self._may_be_live_http(call):
             self._results.refused += 1
             self._warn_once(refusal := f"--offline: refused a request to {call.origin}, which is not A2A.")
             return responses.text(502, f"a2atap replay {refusal}")
-        if call.a2a_request and self._options.replayer and not self._options.forwards_misses:
-            miss = Miss(call.peer, call.a2a_request.method, "was let through, and turned out to be A2A.")
-            call.recorder.when_recording(lambda _: self._report(miss))
+        return await self._let_through(call, next_handler)
+
+    def _may_be_live_http(self, call: CallContext) -> bool:
+        return CallKind.HTTP in self._options.live and call.recorder.is_deferred and can_be_captured(call.raw)
+
+    async def _let_through(self, call: CallContext, next_handler: Handler) -> Response:
+        """Passes on a call that is not known to be of a replayed kind. Its response may still show that it is."""
+        call.recorder.when_kind_is_known(partial(self._check_kind, call))
         return await next_handler(call)
+
+    def _check_kind(self, call: CallContext, kind: CallKind) -> None:
+        replayer = self._options.replayer
+        if replayer is None or not (kind is CallKind.A2A or kind in replayer.replayed_kinds):
+            return
+        if self._options.forwards_misses:
+            self._results.forwarded += 1
+            self._results.answered_otherwise += 1
+        else:
+            method = call.a2a_request.method if call.a2a_request and kind is CallKind.A2A else call.raw.method
+            self._report(Miss(call.peer, method, f"was let through, and turned out to be {kind.upper()}."))
 
     def _report(self, miss: Miss) -> None:
         self._results.misses.append(miss)

@@ -22,6 +22,7 @@ from a2atap.util.urls import Origin, host_port
 
 # Content types that may carry JSON-RPC. The last is the default of `curl -d`.
 _MAYBE_JSON = re.compile(r"$|[^;]*[/+]json(-rpc)?\s*(;|$)|text/plain|application/x-www-form-urlencoded", re.IGNORECASE)
+_HELD_UPLOAD_BYTES = 2**16
 
 
 class Router:
@@ -64,9 +65,12 @@ class Router:
         return self._must_not_leave(call) and not self._is_read_anyway(call)
 
     def _is_read_anyway(self, call: CallContext) -> bool:
-        return _might_be_a2a(call) or self._might_avoid_policy(call) or self._might_be_captured(call)
+        if _might_be_a2a(call) or self._might_avoid_policy(call):
+            return True
+        # A recording can copy an upload as it passes. Only a tap that may answer has to wait for its end.
+        return self.might_be_captured(call) and (self._options.may_answer or not _is_upload(call.raw))
 
-    def _might_be_captured(self, call: CallContext) -> bool:
+    def might_be_captured(self, call: CallContext) -> bool:
         """Whether the call may be recorded, replayed or rewritten by its kind."""
         options, request = self._options, call.request
         kinds = options.capture | options.live
@@ -107,6 +111,13 @@ def can_be_captured(raw: RawRequest) -> bool:
         return False
     is_open_ended = raw.is_http2 and raw.method in ("POST", "PUT") and not has_header(raw.headers, "content-length")
     return not is_open_ended or bool(_MAYBE_JSON.match(header(raw.headers, "content-type")))
+
+
+def _is_upload(raw: RawRequest) -> bool:
+    """Whether a request's body may take long to arrive."""
+    if has_header(raw.headers, "content-length"):
+        return not has_length_within_limit(raw.headers, _HELD_UPLOAD_BYTES)
+    return has_header(raw.headers, "transfer-encoding")
 
 
 def _might_be_a2a(call: CallContext) -> bool:

@@ -10,19 +10,17 @@ from a2atap.http.headers import for_new_body, has_header
 from a2atap.http.raw_request import HTTP2, RawRequest, has_length_within_limit
 from a2atap.model.response_stream import ResponseHead
 from a2atap.model.traffic import CallKind, ClientConnection, EndReason, Frame, FrameKind, RecordedResponse
-from a2atap.pipeline.card_urls import CardUrlRewriter, is_redirect
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.record.deferred_capture import DeferredCapture
 from a2atap.pipeline.record.flush_barrier import FlushBarrier
 from a2atap.pipeline.record.other_traffic import BodyWatcher, OtherTraffic
+from a2atap.pipeline.record.upload import UploadCopy
+from a2atap.pipeline.response_editor import ResponseEditor
 from a2atap.pipeline.results import RunResults
-from a2atap.pipeline.webhooks import WebhookSwapper
 from a2atap.protocol import operations as op
-from a2atap.protocol.mcp.recognize import may_open_mcp_stream
-from a2atap.protocol.mcp.sse_transport import EndpointRewriter
 from a2atap.store.write.recorder import CallWriter, Recorder
 
-_BUFFERED_CAPTURED_BYTES = 2**20
+_BUFFERED_MODEL_OR_MCP_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,7 @@ class RunRecorder:
     store: Recorder
     barrier: FlushBarrier
     other_traffic: OtherTraffic
-    card_urls: CardUrlRewriter
-    webhooks: WebhookSwapper | None
+    editor: ResponseEditor
     results: RunResults
     open_calls: set["CallRecorder"] = field(default_factory=set)
 
@@ -46,7 +43,8 @@ class RunRecorder:
 class CallRecorder:
     """Takes a request (`begin`, `defer` or `skip`), a response (`on_...`), and the call's end (`finish` or `close`).
 
-    It also makes the few changes to a response that keep a client on the tap, and records the peer's original.
+    The `on_...` methods return what the client is to get. Where the `ResponseEditor` has changed that, the peer's
+    original is recorded too.
     """
 
     def __init__(self, run: RunRecorder) -> None:
@@ -57,16 +55,15 @@ class CallRecorder:
         self.original: RecordedResponse | None = None
         """What the peer has sent so far, where the client is getting something else. Not redacted."""
         self.network_error: str | None = None
+        self.upload: UploadCopy | None = None
+        """Set if the request streams to its server, and is to be recorded once it has passed."""
         self._deferred: DeferredCapture | None = None
-        self._other_peer = ""
         self._on_recording: list[Callable[[CallWriter], None]] = []
         self._caller_lookup: asyncio.Event | None = None
         self._buffered: tuple[ResponseHead, ResponseHead] | None = None
         """The peer's head and the client's, while the body is being buffered."""
-        self._sink: Callable[[bytes], None] | None = None
         self._watcher: BodyWatcher | None = None
-        self._restores_webhooks = False
-        self._mcp_endpoint: EndpointRewriter | None = None
+        self._edit_chunk: Callable[[bytes], bytes] | None = None
 
     @property
     def is_recording(self) -> bool:
@@ -83,7 +80,7 @@ class CallRecorder:
 
     @property
     def reads_chunks(self) -> bool:
-        return bool(self._sink or self._watcher)
+        return bool(self.writer or self._deferred or self._watcher)
 
     def open(self, call: CallContext) -> None:
         self._call = call
@@ -94,18 +91,20 @@ class CallRecorder:
         self._run.other_traffic.request_head(call.request.headers, call.request.url)
         self._run.other_traffic.body(call.request.headers, call.raw.body)
 
-    def defer(self, call: CallContext, deferred: DeferredCapture, other_peer: str) -> None:
-        """Records a call only if its response, or `confirm`, shows it to be of a kind that is stored.
-
-        `other_peer` is the peer's name if the call turns out not to be A2A.
-        """
-        self._call, self._deferred, self._other_peer = call, deferred, other_peer
+    def defer(self, call: CallContext, deferred: DeferredCapture) -> None:
+        """Records a call only if its response, or `confirm`, shows it to be of a kind that is stored."""
+        self._call, self._deferred = call, deferred
         self._run.other_traffic.request_head(call.request.headers, call.request.url)
 
     def confirm(self) -> None:
         """Starts recording a deferred call as what its request suggested."""
-        if self._deferred and self._call.kind:
+        if self._deferred:
             self._resolve(self._call.kind)
+
+    def when_kind_is_known(self, callback: Callable[[CallKind], None]) -> None:
+        """If the call is deferred, calls `callback` with the kind that it turns out to have."""
+        if self._deferred:
+            self._deferred.on_kind = callback
 
     def begin(self, call: CallContext) -> None:
         self._call, store, connection = call, self._run.store, call.connection
@@ -140,40 +139,43 @@ class CallRecorder:
 
     async def on_head(self, head: ResponseHead) -> ResponseHead:
         """Takes the response's head, and returns the one for the client. Afterwards, see `is_buffering`."""
+        if self.upload:
+            self.upload.give_up()
+        editor, call = self._run.editor, self._call
+        for_client = await editor.edit_head(call, head, is_recorded=self.is_recording)
+        if self.writer or self._deferred:
+            self._edit_chunk = editor.stream_editor(call, head, is_deferred=self.is_deferred)
         if self.writer:
-            self.writer.http_versions(*_http_versions(self._call.raw, head))
-        for_client = head
-        if is_redirect(head):
-            is_a2a = self.is_recording and self._call.kind is CallKind.A2A
-            for_client = await self._run.card_urls.redirect(self._call, head, is_recorded=is_a2a)
-        if self._may_name_mcp_endpoint(head):
-            self._mcp_endpoint = EndpointRewriter(self._call.origin)
+            self.writer.http_versions(*_http_versions(call.raw, head))
+        elif self._deferred:
+            self._deferred.head = head
+            self._resolve_if_known()
         if not (self.writer or self._deferred):
             self._watcher = self._run.other_traffic.watch(head.headers)
         elif self._must_buffer(head):
             self._buffered = head, for_client
-        else:
-            self._start_streaming(head)
+        elif self.writer:
+            self.writer.head(head.status, head.headers)
         if self._caller_lookup:  # a client may close at the first event, and a closed socket has no process
             await self._caller_lookup.wait()
         return for_client
 
     def stop_buffering(self) -> None:
         """Switches to `on_chunk`, for a body that has outgrown the limit."""
-        if self._buffered:
-            (head, _), self._buffered = self._buffered, None
-            self._start_streaming(head)
+        if self._buffered and self.writer:
+            self.writer.head(self._buffered[0].status, self._buffered[0].headers)
+        self._buffered = None
 
     def on_chunk(self, chunk: bytes) -> bytes:
         """Takes a chunk of a body that is not being buffered, and returns the one for the client."""
-        if self._restores_webhooks and self._run.webhooks:
-            chunk = self._run.webhooks.swapped_back_in_stream(chunk)
-        if self._mcp_endpoint:
-            chunk = self._mcp_endpoint.feed(chunk)
-        if chunk and self._sink:
-            self._sink(chunk)
-            if self._deferred and self._deferred.decides_early and (kind := self._deferred.kind()):
-                self._resolve_streamed(kind)
+        if self._edit_chunk:
+            chunk = self._edit_chunk(chunk)
+        if self.writer and chunk:
+            self.writer.data(chunk)
+        elif deferred := self._deferred:
+            deferred.feed(chunk)
+            self._resolve_if_known()
+            self._catch_up(deferred)
         elif self._watcher:
             self._watcher.feed(chunk)
         return chunk
@@ -183,21 +185,19 @@ class CallRecorder:
         assert self._buffered
         (head, for_client), self._buffered = self._buffered, None
         if self._deferred:
-            self._deferred.head(head.status, head.headers)
-            self._deferred.data(body)
-            self._resolve(self._deferred.kind() or CallKind.HTTP)
-        call, delivered = self._call, body
+            self._deferred.feed(body)
+            self._resolve(self._deferred.kind(is_complete=True))
+        editor, call, delivered = self._run.editor, self._call, body
         if not (writer := self.writer):
             return for_client, body
         try:
             # The recording is as if the peer had been given the client's own webhook.
-            if restored := self._with_webhooks_restored(head, body):
+            if restored := editor.restore_webhooks(call, head, body):
                 body = delivered = restored
                 head, for_client = (
                     replace(each, headers=for_new_body(each.headers, body)) for each in (head, for_client)
                 )
-            if self._asks_for_a_card and head.status < 300:
-                for_client, delivered = await self._run.card_urls.card(call, for_client, body)
+            for_client, delivered = await editor.edit_body(call, for_client, body)
         finally:
             if not self.original and (for_client, delivered) != (head, body):
                 self.original = RecordedResponse(now := time.time(), head.status, head.headers, [Frame(now, body)])
@@ -207,6 +207,7 @@ class CallRecorder:
         return for_client, delivered
 
     def on_trailers(self, trailers: Frame) -> None:
+        self._stop_deferring(is_complete=True)
         if self.writer:
             self.writer.data(trailers.data, FrameKind.TRAILERS)
 
@@ -214,8 +215,7 @@ class CallRecorder:
         """Ends a call that gets its whole answer, and waits for the commit: an answered call must survive kill -9."""
         if self._watcher:
             self._watcher.close()
-        if self._deferred:
-            self._resolve_streamed(self._deferred.kind() or CallKind.HTTP)
+        self._stop_deferring(is_complete=True)
         if not (writer := self.writer):
             self._run.results.other_requests += 1
         self._end(ended, reason)
@@ -225,94 +225,76 @@ class CallRecorder:
 
     def close(self, ended: EndReason, reason: str | None = None) -> None:
         """Ends a call that broke off. It does nothing if the call has ended already."""
-        if self._deferred:
-            self._resolve_streamed(CallKind.HTTP)
-        if self.writer and self._buffered:
-            self.writer.head(self._buffered[0].status, self._buffered[0].headers)
+        self._record_what_has_passed()
         self._end(ended, reason)
         self._run.open_calls.discard(self)
 
     def abandon(self) -> None:
         """Stops recording without ending the call, so that a shutdown is blamed on neither the client nor the peer."""
-        self.writer = self._deferred = self._sink = None
+        self._record_what_has_passed()
+        self.writer = None
 
-    def _resolve(self, kind: CallKind) -> None:
-        self._deferred = self._sink = None
+    def _record_what_has_passed(self) -> None:
+        """Stops waiting for the rest of the request, for the call's kind, and for the rest of a buffered response."""
+        if self.upload:
+            self.upload.give_up()
+        self.stop_buffering()
+        self._stop_deferring(is_complete=False)
+
+    def _stop_deferring(self, *, is_complete: bool) -> None:
+        if deferred := self._deferred:
+            self._resolve(deferred.kind(is_complete=is_complete))
+            self._catch_up(deferred)
+
+    def _resolve_if_known(self) -> None:
+        if self._deferred and (kind := self._deferred.kind(is_complete=False)):
+            self._resolve(kind)
+
+    def _resolve(self, kind: CallKind | None) -> None:
+        """Gives a deferred call its kind, and begins it if that kind is stored. None means that nothing showed one."""
+        assert self._deferred
+        deferred, self._deferred = self._deferred, None
         if kind is CallKind.A2A:
             self.begin(self._call)
-        elif kind in self._run.results.options.capture:
-            self.begin(replace(self._call, peer=self._other_peer, kind=kind, a2a_request=None))
+        elif deferred.as_other.kind is None:
+            return
+        elif (kind := kind or deferred.as_other.kind) in self._run.results.options.capture:
+            self.begin(replace(deferred.as_other, kind=kind))
+        if self.writer and deferred.head:
+            self.writer.http_versions(*_http_versions(self._call.raw, deferred.head))
+        deferred.on_kind(kind)
 
-    def _resolve_streamed(self, kind: CallKind) -> None:
-        """Like `_resolve`, and records what has passed of the response so far."""
-        assert self._deferred
-        head, body = self._deferred.response_head, bytes(self._deferred.body)
-        self._resolve(kind)
-        if self.writer and head:
-            self._start_streaming(head)
-            self.writer.data(body)
+    def _catch_up(self, deferred: DeferredCapture) -> None:
+        """Records the part of the response that passed while the call was deferred."""
+        if self.writer and deferred.head:
+            self.writer.head(deferred.head.status, deferred.head.headers)
+            self.writer.data(bytes(deferred.body))
 
     def _end(self, ended: EndReason, reason: str | None) -> None:
         if self.writer:
             self._record_original(self.writer)
             self.writer.end(ended, reason)
-        self.abandon()
-
-    def _start_streaming(self, head: ResponseHead) -> None:
-        if sink := self.writer or self._deferred:
-            sink.head(head.status, head.headers)
-            self._sink = sink.data
-        has_room = says_event_stream(head.headers) and not has_header(head.headers, "content-length")
-        self._restores_webhooks = has_room and self._has_swapped_webhooks and self._call.kind is CallKind.A2A
+        self.writer = None
 
     def _must_buffer(self, head: ResponseHead) -> bool:
-        """Buffers a response whose last byte would complete it, and one in which a URL may have to change."""
+        """Whether the response may be edited, or is held until it is committed, since its last byte completes it."""
+        call = self._call
         if says_event_stream(head.headers):
             return False
-        if self._call.kind is not CallKind.A2A:  # it may be a download, or a stream that isn't labelled as one
-            return is_redirect(head) or has_length_within_limit(head.headers, _BUFFERED_CAPTURED_BYTES)
-        if has_length_within_limit(head.headers) or self._asks_for_a_card or is_redirect(head):
+        if self._run.editor.needs_whole_body(call, head):
             return True
-        return not self._asks_for_a_stream and (
-            self._has_swapped_webhooks or (self.is_recording and _ends_with_its_connection(head))
-        )
-
-    def _may_name_mcp_endpoint(self, head: ResponseHead) -> bool:
-        """Whether the response may tell an MCP client to go around the listener, and can be edited on its way."""
-        call = self._call
-        if not (call.listener and (self._deferred or call.kind is CallKind.MCP) and may_open_mcp_stream(call.request)):
+        if call.kind is CallKind.HTTP:  # it may be a download or a long poll, which the client reads as it comes
             return False
-        is_fixed = has_header(head.headers, "content-length") or has_header(head.headers, "content-encoding")
-        return says_event_stream(head.headers) and not is_fixed
-
-    @property
-    def _asks_for_a_card(self) -> bool:
-        return self._call.a2a_request is not None and self._call.a2a_request.method in op.CARDS
-
-    @property
-    def _asks_for_a_stream(self) -> bool:
-        return self._call.a2a_request is not None and self._call.a2a_request.method in op.STREAMS
-
-    @property
-    def _has_swapped_webhooks(self) -> bool:
-        return self._run.webhooks is not None and self._run.webhooks.are_in_use
-
-    def _with_webhooks_restored(self, head: ResponseHead | RecordedResponse, body: bytes) -> bytes | None:
-        webhooks, a2a_request = self._run.webhooks, self._call.a2a_request
-        if webhooks and webhooks.are_in_use and a2a_request:
-            return webhooks.swapped_back(a2a_request, head.headers, body)
-        return None
+        if call.kind is not CallKind.A2A:
+            return has_length_within_limit(head.headers, _BUFFERED_MODEL_OR_MCP_BYTES)
+        if has_length_within_limit(head.headers):
+            return True
+        return self.is_recording and not call.asks_for(op.STREAMS) and _ends_with_its_connection(head)
 
     def _record_original(self, writer: CallWriter) -> None:
-        if (original := self.original) is None:
-            return
-        self.original, frames, headers = None, list(original.frames), original.headers
-        if self._has_swapped_webhooks and not self._asks_for_a_stream:
-            body = b"".join(frame.data for frame in frames if frame.form is FrameKind.BODY)
-            if restored := self._with_webhooks_restored(original, body):
-                frames = [Frame(original.at, restored), *(each for each in frames if each.form is not FrameKind.BODY)]
-                headers = for_new_body(headers, restored)
-        writer.original(replace(original, headers=headers, frames=frames))
+        if original := self.original:
+            self.original = None
+            writer.original(self._run.editor.restore_webhooks_in_original(self._call, original))
 
 
 def _ends_with_its_connection(head: ResponseHead) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from a2atap.http.headers import DIGESTS, without_wrong_digests
-from a2atap.model.response_stream import Response, ResponseHead, ResponseStream, without_framing
+from a2atap.model.response_stream import Response, ResponseHead, ResponseStream, replayable_headers
 from a2atap.model.traffic import CallKind, EndReason, Exchange, Frame, FrameKind, Headers
 from a2atap.replay.captured.deltas import StreamedTexts
 from a2atap.replay.response import REPLAYED_END, Pacer
@@ -50,7 +50,7 @@ def renamed_exchange(exchange: Exchange, rename: Callable[[str], str]) -> Exchan
 
 def response_to(exchange: Exchange, headers: Headers, frames: Sequence[Frame], speed: float) -> Response:
     """Returns a response with the status, the timing and the end that `exchange` had."""
-    headers = without_framing(headers)
+    headers = replayable_headers(headers, exchange.request.verb)
     if any(name.lower() in DIGESTS for name, _ in headers):  # redaction, live ids and spacing change the bytes
         headers = without_wrong_digests(headers, b"".join(frame.data for frame in frames))
     head = ResponseHead(exchange.reply.status, headers) if exchange.reply else None

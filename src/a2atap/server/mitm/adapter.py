@@ -37,7 +37,7 @@ class MitmAdapter:
         """Needs a running event loop. It opens no ports, and raises BadInput if the TLS settings can't be used."""
         self._config, self._proxies, self._warn_once, self._stack = config, proxies, warn_once, stack
         self._master = embedding.patched_master()
-        layers = LayerChooser(proxies, config.proxy.unopened if config.proxy else HostList())
+        self._layers = layers = LayerChooser(proxies, config.proxy.unopened if config.proxy else HostList())
         to_peers = TlsToPeers(config.tls, stack)
         embedding.add_core_addons(self._master, layers, to_peers, TlsToClients(warn_once))
         self._master.options.update(
@@ -49,10 +49,12 @@ class MitmAdapter:
         )
 
     def serve(self, pipeline: Pipeline, listeners: Listeners) -> None:
+        options = pipeline.options
+        self._layers.may_tunnel = not options.refuses_others
         if proxy := self._config.proxy:
             self._master.addons.add(ProxyAuthAddon(proxy.credentials, pipeline.is_for_pushes))
-        elif not pipeline.options.is_offline:
-            self._master.addons.add(GrpcSchemes(listeners, self._proxies, pipeline.options.peer_replayers))
+        elif not options.refuses_others:
+            self._master.addons.add(GrpcSchemes(listeners, self._proxies, options.peer_replayers))
         self._master.addons.add(addon := PipelineAddon(pipeline, listeners, self._warn_once))
         self._stack.callback(addon.close)
 

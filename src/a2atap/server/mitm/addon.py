@@ -20,6 +20,7 @@ from a2atap.pipeline.context import CallContext, Connection
 from a2atap.pipeline.handler import UpstreamResponse
 from a2atap.pipeline.record.call_recorder import CallRecorder
 from a2atap.pipeline.record.other_traffic import BodyWatcher
+from a2atap.pipeline.record.upload import UploadCopy
 from a2atap.pipeline.webhooks import UNKNOWN_PUSH_URL
 from a2atap.server.listeners import Listeners
 from a2atap.server.mitm import flows
@@ -88,13 +89,24 @@ class PipelineAddon:
             flows.mark(flow, FlowFlag.ANSWER_AT_ONCE)
 
     async def request(self, flow: http.HTTPFlow) -> None:
-        call, request = self._calls.get(flow.id), flow.request
-        if call is None or request.stream or flow.response:
+        call = self._calls.get(flow.id)
+        if call is None or flow.request.stream or flows.is_marked(flow, FlowFlag.OURS):
             return
-        body = request.raw_content or b""
-        response = await self._pipeline.handle(call.context, body, flows.trailers_of(request))
+        try:
+            await self._handle(flow, call)
+        except Exception as error:  # mitmproxy would only log it, and send the request to its server
+            if refusal := self._pipeline.refusal_after(error, flow.client_conn.sockname[1]):
+                call.is_relayed = False
+                call.context.recorder.close(EndReason.INTERRUPTED, "a fault in a2atap")
+                flows.respond(flow, refusal)
+
+    async def _handle(self, flow: http.HTTPFlow, call: _OpenCall) -> None:
+        request = flow.request
+        # Since `requestheaders`, mitmproxy has removed any Expect header, and other addons may have made changes.
+        head, body = flows.request_head_of(request), request.raw_content or b""
+        response = await self._pipeline.handle(replace(call.context, raw=head), body, flows.trailers_of(request))
         if isinstance(response, UpstreamResponse):
-            flows.update_request(request, replace(call.context.raw, body=body), response.call.raw)
+            flows.update_request(request, replace(head, body=body), response.call.raw)
             return
         call.is_relayed = False
         if isinstance(response, list):
@@ -177,7 +189,7 @@ def _stream(recorder: CallRecorder, response: http.Response, changed_head: Respo
     response.stream = recorder.on_chunk if recorder.reads_chunks else True
 
 
-def _watch(watcher: BodyWatcher, chunk: bytes) -> bytes:
+def _watch(watcher: BodyWatcher | UploadCopy, chunk: bytes) -> bytes:
     """Shows a streamed request body to `watcher`. mitmproxy marks the end with an empty chunk."""
     if chunk:
         watcher.feed(chunk)

@@ -40,5 +40,8 @@ async def _serve(
         return
     try:
         await responder.send(await pipeline.handle(call, request.body, request.trailers))
+    except Exception as error:
+        pipeline.refusal_after(error, connection.local[1])  # not sent, since a part of the response may be out
+        call.recorder.close(EndReason.INTERRUPTED, "a fault in a2atap")
     finally:
         call.recorder.close(EndReason.CLIENT_CLOSED, "Client disconnected.")

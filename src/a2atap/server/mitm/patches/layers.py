@@ -49,6 +49,8 @@ class LayerChooser:
 
     def __init__(self, proxies: UpstreamProxies, ignore_hosts: HostList) -> None:
         self.proxies, self.ignore_hosts = proxies, ignore_hosts
+        self.may_tunnel = True
+        """False under --offline, where nothing may leave that the tap hasn't read."""
         vars(http_layer).update(HttpClient=_HttpClient)
 
     def client_connected(self, client: connection.Client) -> None:
@@ -67,7 +69,9 @@ class LayerChooser:
     def tunnel(self, context: Context) -> layer.Layer:
         """Returns layers that pass bytes through unread, by way of the upstream proxy if there is one."""
         assert context.server.address
-        if proxy := self.proxies.proxy_for(Origin("https", *context.server.address)):
+        if not self.may_tunnel:
+            context.server.error = "--offline opens no tunnel"
+        elif proxy := self.proxies.proxy_for(Origin("https", *context.server.address)):
             context.server.via = _via(proxy)
             return (HttpUpstreamProxy.make(context, send_connect=True) / layers.TCPLayer(context, ignore=True))[0]
         return layers.TCPLayer(context, ignore=True)
@@ -87,7 +91,7 @@ class LayerChooser:
             context.server.tls, context.server.sni = mode.scheme == "https", mode.address[0]
         elif _REQUEST_LINE.match(data):
             context.server.tls = client.tls
-        elif client.tls:
+        elif client.tls and self.may_tunnel:
             return self._decrypted_tunnel(context)
         else:
             return self.tunnel(context)

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import json
 import socket
 import threading
 from pathlib import Path
@@ -11,9 +12,10 @@ import pytest
 from a2atap.cassette.reader import read_cassette
 from support.cli import Tap, forward
 from support.network import ask, through
-from support.raw_http import connect, read_response, tunnel
-from support.scripted import begin, scripted
-from support.traffic import CUT, SSE, Step, send, task
+from support.raw_http import connect, get_over_http2, read_response, tunnel
+from support.replaying import cassette_of
+from support.scripted import begin, call, scripted
+from support.traffic import CUT, SSE, Step, card, fetch_card, send, task
 
 DONE = send(task("COMPLETED", "booked"), "book")
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
@@ -133,6 +135,18 @@ def test_offline_opens_no_tunnel_even_if_a_kind_is_live(flags):
             client.sendall(b"\x00\x01 not HTTP")
             client.settimeout(5)
             assert client.recv(99) == b""
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_a_replayed_peers_grpc_port_is_not_probed_even_if_a_kind_is_live():
+    with raw_server() as (server, url):
+        interface = {"url": url.removeprefix("http://"), "protocolBinding": "GRPC", "protocolVersion": "1.0"}
+        cassette_of(step := fetch_card(card(supportedInterfaces=[interface])))
+        with Tap("replay", "c.jsonl", "--live", "model") as tap:
+            [served] = json.loads(call(tap.url, step))["supportedInterfaces"]
+            assert get_over_http2(f"http://{served['url']}", {":path": "/other"})[0][0] == 502
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()

@@ -1,14 +1,18 @@
 """An offline replay on listeners, which the plain server answers."""
 
+import asyncio
 import http.client
 import json
 import ssl
 from urllib.parse import urlsplit
 
+from a2atap.server.plain.adapter import protocol_factory
+from a2atap.util.urls import Origin
 from support.cli import Tap
+from support.pipeline import in_process_tap
 from support.raw_http import connect, exchange, get_over_http2, read_response
 from support.recordings import rows
-from support.replaying import cassette_of
+from support.replaying import Client, cassette_of, timed
 from support.traffic import CARD_PATH, card, fetch_card, lifecycle, send, stream, task
 
 DONE, STREAM = send(task("COMPLETED", "booked"), "book"), stream(lifecycle("a", id="t2"), "watch")
@@ -62,8 +66,12 @@ def test_tls_http2_and_odd_requests_are_handed_to_mitmproxy():
                 exchange(connection, "POST /", DONE.request_headers | more, DONE.request_bytes)
                 for more in ({"Host": "tap"}, {"Not A Token": "1"}, {"X-Large": "x" * 200_000})
             ]
+        with connect(tap.url) as connection:
+            connection.sendall(whole(DONE) + b"\r\n" + whole(DONE, "Connection: close"))
+            after_a_blank_line = until_closed(connection)
     assert (status, json.loads(served)["name"]) == (200, card()["name"])
     assert [reply.status for reply in replies] == [200, 200, 431]
+    assert after_a_blank_line.count(b"booked") == 2
 
 
 def test_a_client_that_leaves_is_recorded_as_having_left():
@@ -74,3 +82,18 @@ def test_a_client_that_leaves_is_recorded_as_having_left():
         while b"data:" not in received:
             received += connection.recv(999)
     assert rows("calls", "ended") == ["client-closed"]
+
+
+def test_a_fault_in_sending_fails_the_replay_and_is_not_blamed_on_the_client(monkeypatch):
+    async def ask(pipeline):
+        factory = protocol_factory(pipeline, None, Origin.of("http://peer"))
+        async with await asyncio.get_running_loop().create_server(factory, "127.0.0.1", 0) as server:
+            reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
+            writer.write(whole(STREAM))
+            assert await asyncio.wait_for(reader.read(), 10) == b""
+            writer.close()
+
+    monkeypatch.setattr("a2atap.server.plain.http_server.Responder._encode", lambda *_: 1 / 0)
+    with in_process_tap(replayer=Client(timed(STREAM)).replayer) as tap:
+        asyncio.run(ask(tap.pipeline))
+    assert "ZeroDivisionError" in str(tap.results.misses[0]) and rows("calls", "ended") == ["interrupted"]

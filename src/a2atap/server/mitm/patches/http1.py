@@ -25,6 +25,7 @@ PAST_THE_LIMIT = f"larger than the limit of {RESPONSE_HEADER_BYTES // 2**20} MiB
 _INTERIM = re.compile(rb"HTTP/1\.[01] 1(?!01)\d\d")
 _LAST_CHUNK = b"0\r\n\r\n"
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_BLANK_LINES = re.compile(rb"(?:\r?\n)++")
 _LINGER_SECONDS = 1
 
 
@@ -74,6 +75,8 @@ class _TrailerSupport(_http1.Http1Connection):
 class _Http1Server(_TrailerSupport, _http1.Http1Server):
     @override
     def read_headers(self, event: events.ConnectionEvent) -> layer.CommandGenerator[None]:
+        if blank_lines := _BLANK_LINES.match(bytes(self.buf)):  # some clients send one after a body (RFC 9112, 2.2)
+            self.buf.maybe_extract_at_most(blank_lines.end())
         if _is_head_too_large(self.buf, REQUEST_HEADER_BYTES):
             return self._refuse()
         return super().read_headers(event)

@@ -27,6 +27,7 @@ from a2atap.replay.captured.matcher import CapturedContext
 from a2atap.replay.captured.messages import MessageIds
 from a2atap.replay.captured.replayer import CapturedReplayer, label_of
 from a2atap.replay.conditional import with_cached_bodies
+from a2atap.replay.dummy_keys import dummy_variables, rules_for_dummy_variables, without_dummy_fields
 from a2atap.replay.matching.addresses import Addresses
 from a2atap.replay.matching.legacy_redaction import LegacyRedaction
 from a2atap.replay.matching.misses import Miss
@@ -45,15 +46,15 @@ def replay_setup(
 ) -> RunConfig:
     """Returns a replay's settings: the cassette's peers, captured kinds, redaction rules and masks, plus those given.
 
-    A secret variable that the cassette names is skipped if it is unset, since CI often has no secrets.
+    A secret variable that the cassette names is skipped if it is unset or holds a dummy, since CI often has no secrets.
     """
-    recorded = cassette.setup
+    recorded, dummies = cassette.setup, dummy_variables(cassette)
     names = [*(name for name in recorded.secret_env if os.environ.get(name, "").strip()), *secret_env]
     return RunConfig(
         "replay",
         recorded.peers,
         (*recorded.redact, *redact),
-        tuple(dict.fromkeys(names)),
+        tuple(name for name in dict.fromkeys(names) if name not in dummies),
         recorded.mode,
         capture=recorded.capture,
         masks=tuple(dict.fromkeys([*recorded.masks, *masks])),
@@ -85,7 +86,7 @@ class Replayer:
         self.pushes = PushReplayer(speed, were_captured=len(self._calls) < len(index.calls))
         self.cards = [(call.exchange.peer, card) for call, card in index.cards()]
         self._redactor = self._new_redactor(setup)
-        self.other_secrets = Redactor(RedactionRules(), None)
+        self.other_secrets = Redactor(rules_for_dummy_variables(cassette), None)
         """Learns secrets from traffic that is not A2A. The recorder may or may not have seen the same traffic."""
         self._legacy: LegacyRedaction | None = None
         if cassette.setup.redaction_version == 1:
@@ -189,6 +190,8 @@ class Replayer:
             if (hidden := self.other_secrets.request(variants[0], kind)) != variants[0]:
                 variants.append(hidden)
             self.other_secrets.secret_registry.take_learnt()
+        if (hidden := without_dummy_fields(variants[-1])) != variants[-1]:
+            variants.append(hidden)
         answer = self._captured.answer(kind, peer, variants, request)
         self.served += not isinstance(answer, Miss)
         return answer

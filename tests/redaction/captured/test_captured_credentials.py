@@ -214,3 +214,39 @@ def test_a_signature_that_an_error_quotes():
     request, error = post(b"", sigv4("AKIAIOSFODNN7EXAMPLE", "20260101", signature)), "<Provided>{}</Provided>"
     exchange = capture(new_redactor(), request, [error.format(signature)], (), status=403)
     assert reply_body(exchange).decode() == error.format("[redacted]")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://api.telegram.org/bot{}/sendMessage",
+        "https://hooks.slack.com/services/T0123ABCD/B0123ABCD/{}",
+        "https://discord.com/api/webhooks/123456789012345678/{}",
+        "https://a.webhook.office.com/webhookb2/a@b/IncomingWebhook/{}/c",
+    ],
+)
+def test_a_key_in_the_path_of_a_webhook(url):
+    real = "123456789:a8Xk29fLq0Zm3Tt7" if "telegram" in url else "a8Xk29fLq0Zm3Tt7"
+    stored = redacted(post({"bot": "123456789", "note": "a8Xk29fLq0Zm3Tt7"}, url=url.format(real)))
+    assert json.loads(stored.body) == {"bot": "123456789", "note": "[redacted]"}
+    assert stored.url == redacted(post(url=url.format("dummy"))).url == url.format("[redacted]")
+    assert json.loads(redacted(post({"note": url.format(real)})).body) == {"note": url.format("[redacted]")}
+
+
+def test_a_key_in_the_settings_that_a_gateway_takes_as_a_header():
+    def header(key):
+        return "x-portkey-config", json.dumps({"provider": "openai", "api_key": key})
+
+    assert header("[redacted]") in redacted(post(headers=[header("a8Xk29fLq0Zm3Tt7")])).headers
+
+
+@pytest.mark.parametrize("opening", ["ek_", "gsk_", "hf_", "github_pat_", "ya29.", "ya29.c.", "sk_live_"])
+def test_a_key_that_only_its_opening_gives_away(opening):
+    reply = {"value": f"{opening}9fQ2xL7vB1nM4kT8wZ3cY6hJ0dR5sA2e", "call": f"{opening}hub_download_with_progress"}
+    assert json.loads(reply_body(capture(new_redactor(), post(), [reply]))) == reply | {"value": "[redacted]"}
+
+
+@pytest.mark.parametrize("result", [{"authorization": "declined"}, {"require_password": "yes"}, {"api_key": "expired"}])
+def test_a_verdict_under_the_name_of_a_credential_is_kept(result):
+    request = post({"result": result, "content": json.dumps(result)})
+    assert redacted(request).body == request.body

@@ -47,6 +47,8 @@ def streamed(redactor, url, parts, pause=0):
             ("Use postgres://ana:{}@db/x to connect", "Tr0ub4dor"),
             ("Set API_KEY={} and go on", "a8Xk29fLq0Zm3Ttxy"),
             ("It is <password>{}</password> now", "hunter2"),
+            ("Post to https://hooks.slack.com/services/T01/B01/{} now", "a8Xk29fLq0Zm3Tt7a8Xk29fL"),
+            ("Try {} instead", "github_pat_9fQ2xL7vB1nM4kT8wZ3cY6hJ0dR5sA2e"),
             ("Try {} instead", "sk-proj-9fQ2xL7vB1nM4kT8wZ3cY6hJ0dR5sA2e"),
             ("Her number is {}.", "078-05-1120"),
         ]
@@ -93,6 +95,27 @@ def test_logprobs_do_not_spell_out_a_secret():
     exchange = capture(new_redactor(secrets=[KEY]), post(url=CHAT), events, SSE, kind=CallKind.MODEL)
     stored = [json.loads(frame.data[6:])["choices"][0]["logprobs"]["content"] for frame in exchange.reply.frames]
     assert stored == [[{"token": "Key ", "bytes": list(b"Key ")}], [], []]
+
+
+@pytest.mark.parametrize(
+    "token",
+    [
+        lambda piece: {"token": "", "bytes": list(piece.encode())},
+        lambda piece: {"token": piece, "bytes": None},
+        lambda piece: {"token": "a", "top_logprobs": [{"token": "b", "bytes": list(KEY.encode())}]},
+    ],
+)
+@pytest.mark.parametrize("is_stream", [False, True])
+def test_logprobs_that_have_a_secret_which_the_text_beside_them_lacks(token, is_stream):
+    def reply(*tokens):
+        return {"choices": [{"index": 0, "logprobs": {"content": list(tokens)}}]}
+
+    tokens = [token(KEY[:6]), token(KEY[6:])]
+    sent = (sse_events(map(reply, tokens)), SSE) if is_stream else ([reply(*tokens)], JSON)
+    exchange = capture(new_redactor(secrets=[KEY]), post(url=CHAT), *sent, kind=CallKind.MODEL, pause=5)
+    stored = [json.loads(frame.data.removeprefix(b"data:")) for frame in exchange.reply.frames]
+    assert stored == [reply()] * (1 + is_stream)
+    assert json.loads(new_redactor(secrets=[KEY]).request(post(reply(*tokens)), CallKind.MODEL).body) == reply()
 
 
 @pytest.mark.parametrize("event", ['data: {{"delta":"{}"}}\n\n', "data: {}\n\n"])

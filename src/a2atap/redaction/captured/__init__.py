@@ -6,6 +6,6 @@ recording did. And third-party clients parse their replies, so a schema, a curso
 
 1. `names.py`: the names that OAuth and the cloud providers give their secrets, and what a dummy key looks like.
 2. `credentials.py` and `scanner.py`: headers, URLs and forms; and free text.
-3. `documents.py`: JSON. `bodies.py`: the other formats. `archives.py`: compressed files.
+3. `documents.py`: JSON. `bodies.py`: the other formats. `archives.py`: compressed files. `logprobs.py`: tokens.
 4. `replies.py`: a reply's frames, with secrets that are split over a model's deltas or quoted in an error.
 """

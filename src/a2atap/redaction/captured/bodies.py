@@ -13,9 +13,9 @@ from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.traffic import Frame, FrameKind
 from a2atap.redaction.blanking import blank
 from a2atap.redaction.bodies import ALL_ARTIFACTS, ParsedBody, TextStream, as_bytes, as_text
-from a2atap.redaction.captured import archives, names
+from a2atap.redaction.captured import archives, logprobs, names
 from a2atap.redaction.captured.credentials import CapturedCredentials
-from a2atap.redaction.captured.documents import FILE_KEYS, LOGPROBS_KEYS, DocumentRedactor
+from a2atap.redaction.captured.documents import FILE_KEYS, DocumentRedactor
 from a2atap.redaction.rules import RedactionRules
 from a2atap.redaction.secret_registry import SecretRegistry
 from a2atap.redaction.split_secrets import SplitSecretMatcher
@@ -57,7 +57,10 @@ class CapturedBodyRedactor(DocumentRedactor):
         try:
             if archives.is_archive(data):
                 return BLANK_MARK.encode() if self._may_be_in_archive(data) else data
-            return self.finish(self.parse_frame(Frame(0, data), content_type)).data
+            body = self.parse_frame(Frame(0, data), content_type)
+            if body.text_parts:
+                SplitSecretMatcher(self._registry, self._credentials, {}).redact([body])
+            return self.finish(body).data
         finally:
             self._file_depth -= 1
 
@@ -76,6 +79,10 @@ class CapturedBodyRedactor(DocumentRedactor):
         self.hide_in_document(body)
         for stream, holder, key in deltas:
             body.text_parts.append((stream, {"text": holder[key], "holder": holder, "key": key}))
+        if logprobs.has_logprobs(text):
+            for way, spelled in logprobs.spelled_in(body.document).items():
+                stream = TextStream(f"logprobs {way}", is_unbroken=way != "candidates")
+                body.text_parts.append((stream, {"text": spelled, "holder": {}, "key": "text"}))
         return body
 
     def finish(self, body: ParsedBody) -> Frame:
@@ -102,7 +109,8 @@ class CapturedBodyRedactor(DocumentRedactor):
             if (encoded := self._in_base64(holder[key])) != holder[key]:
                 holder[key], body.edited = encoded, True
         redacted = super()._finish_json(replace(body, files=[]), text)
-        return _without_logprobs(redacted) if redacted != text and "logprobs" in text else redacted
+        had_secret = body.edited or redacted != text
+        return logprobs.without_logprobs(redacted) if had_secret and logprobs.has_logprobs(text) else redacted
 
     def _hide_field(self, body: ParsedBody, holder: Json, key: str | int, name: str) -> str:
         value: str = holder[key]
@@ -215,13 +223,3 @@ def is_json(text: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _without_logprobs(text: str) -> str:
-    """Empties the lists of tokens in a reply that had a secret, since they spell it out again."""
-    document = jsontext.parse(text)
-    found = [value for _, key, value in members(document) if key in LOGPROBS_KEYS]
-    lists = [each for _, _, each in members(found) if isinstance(each, list) and each]
-    for tokens in lists:
-        tokens.clear()
-    return jsontext.dump(document) if lists else text

@@ -5,6 +5,7 @@ from collections.abc import Set
 from urllib.parse import parse_qsl, quote, unquote, unquote_plus
 
 from a2atap.model.fingerprints import BLANK_MARK, MARK, MIN_SECRET_LENGTH, is_distinctive
+from a2atap.model.secret_values import looks_random
 from a2atap.model.traffic import Request
 from a2atap.redaction.captured import names
 from a2atap.redaction.captured.scanner import CapturedScanner
@@ -36,6 +37,8 @@ class CapturedCredentials(Credentials):
             return signed[1] + BLANK_MARK
         if self._is_word_key(lower, value):
             return self.in_value(value, search=False)
+        if value.startswith("{") and not self._rules.names_credential(lower):  # a gateway's settings, with their keys
+            value = self.in_text(value)
         return super().in_header(name, value)
 
     def in_value(self, value: str, *, search: bool = True) -> str:
@@ -50,6 +53,7 @@ class CapturedCredentials(Credentials):
         end = _PATH_END.search(url)
         assert end
         path, query = _ENCODED_MARK.sub(BLANK_MARK, url[: end.start()]), url[end.start() :]
+        path = names.KEY_IN_PATH.sub(self._hide_in_path, path)
         return self.in_text(path) + self._in_pairs(query, url=path)
 
     def in_form(self, form: str) -> str:
@@ -71,6 +75,11 @@ class CapturedCredentials(Credentials):
             elif self._is_word_key(name.lower(), value):
                 found.add(without_scheme(value))
         return {value for value in found if len(value) >= MIN_SECRET_LENGTH and not MARK.search(value)}
+
+    def _hide_in_path(self, key: re.Match[str]) -> str:
+        # A bot's token starts with its id, which is no secret elsewhere.
+        secret = unquote(key[2]).rpartition(":")[2]
+        return key[1] + self._registry.hide(key[2], search=looks_random(secret), opaque=True, inside=[secret])
 
     def _is_word_key(self, header: str, value: str) -> bool:
         secret = without_scheme(value)

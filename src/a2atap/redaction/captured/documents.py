@@ -9,6 +9,7 @@ from a2atap.model.secret_values import looks_like_credential
 from a2atap.model.traffic import Frame
 from a2atap.redaction.bodies import BodyRedactor, ParsedBody, has_only_secrets, name_of, set_member
 from a2atap.redaction.captured import names
+from a2atap.redaction.captured.logprobs import LOGPROBS_KEYS
 from a2atap.redaction.credentials import Credentials
 from a2atap.redaction.rules import Certainty, RedactionRules, holds_credentials
 from a2atap.redaction.secret_registry import SecretRegistry
@@ -17,7 +18,6 @@ from a2atap.util.values import Json, Object, members, object_at
 
 FILE_KEYS = frozenset(("data", "bytes", "blob", "raw", "file_data", "content", "images", "body"))
 """The keys under which a string may be a file in base64."""
-LOGPROBS_KEYS = ("logprobs", "logprobsResult", "prompt_logprobs")
 
 _GRANT_KEYS = {"grant_type", "grantType", "device_code", "deviceCode"}
 _SCHEMA_TYPES = ("string", "object", "array", "integer", "number", "boolean", "null")
@@ -137,7 +137,7 @@ class DocumentRedactor(BodyRedactor):
         value: str = holder[key]
         certainty = names.certainty_of(name)
         if certainty is Certainty.SURE:
-            return self._hide_secret(value)
+            return value if names.is_verdict(value) else self._hide_secret(value)
         return self._hide_string(name, value, is_address=False) if certainty else self._hide_inside(value)
 
     def _hide_secret(self, value: str) -> str:

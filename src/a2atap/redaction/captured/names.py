@@ -14,10 +14,20 @@ SECRETS_OF_A_GRANT = ("code", "assertion", "password", "token")
 CLIENT_OF_A_GRANT = ("clientid", "username")
 """Not secrets, but a replay has dummies for them too."""
 
+KEY_IN_PATH = re.compile(
+    r"(/bot(?=\d+(?::|%3A))|//api\.telegram\.org(?::443)?/(?:file/)?bot|/services/T[A-Z0-9]+/B[A-Z0-9]+/"
+    r"|/api(?:/v\d+)?/webhooks/\d{17,20}/|/IncomingWebhook/)([\w:%-]+)"
+)
+"""A Telegram bot's token, or the key of a Slack, Discord or Teams webhook, with what comes before it in a URL."""
+
+_VERDICTS = {
+    *("yes", "no", "true", "false", "required", "optional", "missing", "valid", "invalid", "expired", "revoked"),
+    *("approved", "granted", "accepted", "pending", "declined", "denied", "rejected", "failed"),
+}
 _SURE_NAMES = {
     *("devicecode", "codeverifier", "clientassertion", "subjecttoken", "actortoken"),
     *("accesskeyid", "awsaccesskeyid", "securitytoken", "webidentitytoken", "samlassertion", "tokencode"),
-    *("secretstring", "secretbinary"),
+    *("secretstring", "secretbinary", "authorizationtoken"),
 }
 _CURSOR = re.compile(r".*(skip|delta|scroll|forward|backward|after|before)token")
 # By the parameter that shows a request to be signed, the others that change with the key or the time.
@@ -64,6 +74,11 @@ def signing_parameters(names: Set[str]) -> set[str]:
 def is_dummy_key(value: str) -> bool:
     """Whether a value is what people type when any key will do, such as `sk-no-key-required`."""
     return _DUMMY_KEY.fullmatch(value) is not None
+
+
+def is_verdict(value: str) -> bool:
+    """Whether a value speaks about a credential and is not one, as in `"authorization": "declined"`."""
+    return value.lower() in _VERDICTS
 
 
 def is_word(value: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from a2atap.model.secret_values import KEY_FORMATS, KEY_OPENINGS, looks_random
-from a2atap.redaction.captured.names import certainty_of
+from a2atap.redaction.captured.names import KEY_IN_PATH, certainty_of, is_verdict
 from a2atap.redaction.rules import Certainty, is_secret
 from a2atap.redaction.scanner import LONGEST_OPEN, Found, Scanner
 
@@ -14,12 +14,18 @@ _ELEMENT = re.compile(
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,40}PRIVATE KEY-----(?:\s|\\+[nr])*+((?:[\w+/=\s]|\\+[nr/])*+)")
 _PRIVATE_KEY_END = re.compile(r"(?:\s|\\+[nr]){1,4}\Z")
+_MORE_OPENINGS = (
+    *("ek_", "gsk_", "hf_", "xai-", "pplx-", "tvly-", "ya29."),
+    *("github_pat_", "gho_", "ghs_", "ghu_", "glpat-", "xoxp-", "sk_live_", "rk_live_"),
+)
+_MORE_KEYS = re.compile(rf"\b(?:{'|'.join(map(re.escape, _MORE_OPENINGS))})(?:\w\.)?[\w-]{{20,}}")
 _KEYS = (
+    (_MORE_OPENINGS, _MORE_KEYS),
     (("sk-", "AKIA", "ghp_", "xoxb-", "AIza"), KEY_FORMATS["what looks like an API key"]),
     (("eyJ",), KEY_FORMATS["a JWT"]),
 )
 _LAST_WORD = re.compile(r"(?<![\w.-])[\w.-]++\Z")
-_OPENINGS = (*KEY_OPENINGS, "-----BEGIN")
+_OPENINGS = (*KEY_OPENINGS, *_MORE_OPENINGS, "-----BEGIN")
 _SCHEMA = re.compile(
     r"""\{\s*(?:["'](?:properties|description|title|anyOf|\$ref)["']\s*:|"""
     r"""["']type["']\s*:\s*["'](?:object|string|array|dict|str)["'])""",
@@ -34,6 +40,7 @@ class CapturedScanner(Scanner):
             each
             for each in super().find(text)
             if not _THOUGHT_SIGNATURE.search(text, max(each.start - 32, 0), each.start)
+            and (each.is_in_url or not is_verdict(text[each.start : each.end]))
         ]
         if "</" in text:
             found += [place for place, is_credential in _elements(text) if is_credential and place.end < len(text)]
@@ -46,6 +53,8 @@ class CapturedScanner(Scanner):
         word = _LAST_WORD.search(tail, tail.rfind(" ") + 1)
         if word and any(word[0].startswith(opening[: len(word[0])]) for opening in _OPENINGS):
             starts.append(word.start())
+        if "://" in tail:
+            starts += [key.start(2) for key in KEY_IN_PATH.finditer(tail) if key.end() == len(tail)]
         if (begin := tail.rfind("-----BEGIN ")) >= 0 and "-----END" not in tail[begin:]:
             starts.append(begin)
         return offset + min(starts) if starts else super().open_start(text)
@@ -75,6 +84,8 @@ def _keys(text: str) -> Iterator[Found]:
                 if key and looks_random(key[0]):
                     yield Found(*key.span(), False)
                 start = text.find(opening, key.end() if key else start + 1)
+    if "://" in text:
+        yield from (Found(*key.span(2), False) for key in KEY_IN_PATH.finditer(text) if looks_random(key[2]))
     if "PRIVATE KEY-----" in text:
         for key in _PRIVATE_KEY.finditer(text):
             if looks_random(content := _PRIVATE_KEY_END.sub("", key[1])):

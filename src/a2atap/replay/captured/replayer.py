@@ -14,6 +14,7 @@ from a2atap.protocol.models.framing import to_wire
 from a2atap.replay.captured import responses
 from a2atap.replay.captured.calls import CapturedCall
 from a2atap.replay.captured.content import RequestContent, address_of, content_of
+from a2atap.replay.captured.credentials import with_usable_credentials
 from a2atap.replay.captured.invented_ids import ID
 from a2atap.replay.captured.matcher import CapturedContext, RequestMatcher
 from a2atap.replay.matching.misses import Miss
@@ -51,6 +52,8 @@ class HttpReplayer:
             frames = responses.renamed_frames(exchange, ids.to_live)
         if exchange.kind is CallKind.MODEL:
             frames = [replace(frame, data=to_wire(exchange.request, headers, frame)) for frame in frames]
+        else:
+            frames = [with_usable_credentials(exchange.request, frame) for frame in frames]
         return responses.response_to(exchange, headers, frames, self._context.speed)
 
     def never_made(self) -> list[CapturedCall]:

@@ -32,13 +32,12 @@ def _print_unverified(out: Console, unverified: list[CassetteChange]) -> None:
     for each in unverified[:_MAX_UNVERIFIED]:
         _print_change(out, each)
     if unverified:
-        out.print(
-            f"{pluralize(len(unverified), 'delegation')} may differ in redacted content, which can't be compared."
-        )
+        noun = "delegation" if all(each.kind == "delegation" for each in unverified) else "call"
+        out.print(f"{pluralize(len(unverified), noun)} may differ in redacted content, which can't be compared.")
 
 
 def _print_change(out: Console, change: CassetteChange) -> None:
-    what = f"{change.kind} {'to' if change.kind == 'delegation' else 'of'} "
+    what = f"{change.kind} {'of' if change.kind.endswith('card') else 'to'} "
     label = (f"{change.change:<8}", _STYLES.get(change.change, ""))
     out.print(Text.assemble(label, what, style.plain(change.peer, style.PEER), f"  {quoted(change.text)}"))
     for line in (line for difference in change.differences for line in difference.lines()):

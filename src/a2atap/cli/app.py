@@ -3,6 +3,7 @@
 import copy
 import functools
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, override
 
 import typer
@@ -31,6 +32,7 @@ from a2atap.cli.commands import (
     show,
     tui,
 )
+from a2atap.cli.settings import with_settings
 
 if TYPE_CHECKING:
     from typer._click import Command, Context, HelpFormatter
@@ -79,34 +81,38 @@ def root(
     """A recording proxy and traffic inspector for the A2A (Agent2Agent) protocol. Start with `a2atap demo`."""
 
 
+def _add(heading: str, command: Callable[..., None]) -> None:
+    app.command(command.__name__.removesuffix("_"), rich_help_panel=heading)(with_settings(command))
+
+
 _RECORD = "Record and replay"
-app.command(rich_help_panel=_RECORD)(demo.demo)
-app.command(rich_help_panel=_RECORD)(record.record)
-app.command(rich_help_panel=_RECORD)(replay.replay)
+_add(_RECORD, demo.demo)
+_add(_RECORD, record.record)
+_add(_RECORD, replay.replay)
 
 _INSPECT = "Inspect a recording"
-app.command(rich_help_panel=_INSPECT)(show.show)
-app.command(rich_help_panel=_INSPECT)(tui.tui)
-app.command(rich_help_panel=_INSPECT)(query.query)
-app.command(rich_help_panel=_INSPECT)(runs.runs)
-app.command(rich_help_panel=_INSPECT)(diff.diff)
-app.command(rich_help_panel=_INSPECT)(export.export)
+_add(_INSPECT, show.show)
+_add(_INSPECT, tui.tui)
+_add(_INSPECT, query.query)
+_add(_INSPECT, runs.runs)
+_add(_INSPECT, diff.diff)
+_add(_INSPECT, export.export)
 
 _CHECK = "Check and test"
-app.command("assert", rich_help_panel=_CHECK)(assert_.assert_)
-app.command(rich_help_panel=_CHECK)(lint.lint)
-app.command(rich_help_panel=_CHECK)(explain.explain)
-app.command(rich_help_panel=_CHECK)(chaos.chaos)
-app.command(rich_help_panel=_CHECK)(faults.faults)
-app.command(rich_help_panel=_CHECK)(run.run)
+_add(_CHECK, assert_.assert_)
+_add(_CHECK, lint.lint)
+_add(_CHECK, explain.explain)
+_add(_CHECK, chaos.chaos)
+_add(_CHECK, faults.faults)
+_add(_CHECK, run.run)
 
 _CALL = "Call an agent"
-app.command(rich_help_panel=_CALL)(card.card)
-app.command(rich_help_panel=_CALL)(send.send)
-app.command(rich_help_panel=_CALL)(probe.probe)
+_add(_CALL, card.card)
+_add(_CALL, send.send)
+_add(_CALL, probe.probe)
 
 _SET_UP = "Set up"
-app.command(rich_help_panel=_SET_UP)(ca.ca)
+_add(_SET_UP, ca.ca)
 app.add_typer(acs.acs, name="acs", rich_help_panel=_SET_UP)
 app.add_typer(manifest.manifest, name="manifest", rich_help_panel=_SET_UP)
 
@@ -117,8 +123,19 @@ def command_for(name: str) -> "Command":
 
     Typer is slow to read every command's options.
     """
-    names = {each.name or getattr(each.callback, "__name__", ""): each for each in app.registered_commands}
+    names = {each.name: each for each in app.registered_commands}
     narrowed = copy.copy(app)
     if name in names:
         narrowed.registered_commands, narrowed.registered_groups = [names[name]], []
     return typer.main.get_command(narrowed)
+
+
+def command_names() -> list[str]:
+    """Return the names of the commands, without the groups such as `acs`."""
+    return [each.name for each in app.registered_commands if each.name]
+
+
+def command_named(name: str) -> "Command":
+    group = command_for(name)
+    assert isinstance(group, TyperGroup)
+    return group.commands[name]

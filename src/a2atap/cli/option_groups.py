@@ -20,6 +20,11 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     parameters = [each for name, each in own.items() if name not in groups]
     parameters += [each for group in fields.values() for each in group.values()]
-    vars(run)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    set_parameters(run, parameters)
     return run
+
+
+def set_parameters(command: Callable[..., None], parameters: list[inspect.Parameter]) -> None:
+    """Set the parameters that Typer sees when it inspects `command`."""
+    vars(command)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
+    command.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -9,6 +9,7 @@ import typer
 
 from a2atap.cli import tap_options
 from a2atap.cli.options import AsJson, Ignore, Reports
+from a2atap.cli.settings import has_settings_file
 from a2atap.util.errors import BadInput, Exit
 
 _VERDICTS = ("recovered", "reported", "ignored", "crashed", "hung", "inconclusive", "leaked", "lied", "echoed")
@@ -113,6 +114,7 @@ def chaos(
     # With --on-miss record, the model is live only for what the cassette lacks, or there would be no miss to keep.
     flags += [f"--live={kind}" for kind in tap_options.call_kinds(live) if not (records and kind is CallKind.MODEL)]
     flags += ["--offline"] if offline else []
+    flags += ["--no-config"] if has_settings_file() else []  # the settings of `replay` are not meant for these replays
     sources = [each for file in assertions or () for each in read_assertions(file)]
     stderr = style.console(stderr=True)
 

@@ -12,6 +12,7 @@ from a2atap.cli import tap_options
 from a2atap.cli.commands.tui import run_under_tui
 from a2atap.cli.live_tap import TapFlags
 from a2atap.cli.option_groups import with_option_groups
+from a2atap.cli.settings import is_from_settings
 from a2atap.util.errors import BadInput, Exit, TapError
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ def _parse_peers(values: list[str], names: list[str]) -> "tuple[list[Peer], str]
 
 @with_option_groups
 def record(
+    ctx: typer.Context,
     tap: TapFlags,
     reverse: Annotated[
         list[str] | None,
@@ -119,13 +121,18 @@ def record(
     instead of the peer. Otherwise it is a forward proxy: your agent reaches it through the proxy variables, such as
     $HTTPS_PROXY, and it finds the peers itself.
     """
-    if tap.tui:
+    if tap.tui and not tap.controlled:
         run_under_tui(tap.db)
     from a2atap.model.runs import RunConfig
     from a2atap.pipeline.options import PipelineOptions
     from a2atap.server.config import parse_push
     from a2atap.util.files import check_target
 
+    if reverse and name and _BARE["--forward"] not in reverse:  # each is for one mode, and a flag beats the file
+        if is_from_settings(ctx, "name"):
+            name = None
+        elif is_from_settings(ctx, "reverse"):
+            reverse = None
     peers, mode = _parse_peers(reverse or [], name or [])
     if (public_url or push_listen) and not capture_push:
         raise BadInput("--public-url and --push-listen need --capture-push.")

@@ -90,7 +90,7 @@ def replay(
 
     Exits 1 if a call matches nothing in the cassette.
     """
-    if tap.tui:
+    if tap.tui and not tap.controlled:
         run_under_tui(tap.db)
     from a2atap.cassette.reader import read_cassette
     from a2atap.pipeline.options import PipelineOptions

@@ -33,7 +33,6 @@ def run_under_tui(db: Path) -> None:
 
     _require_terminal()
     words = sys.argv[1:]
-    words.remove("--tui")
     with tempfile.TemporaryDirectory() as scratch:
         tap = SubprocessTap(words, Path(scratch, "output"))
         try:

@@ -1,0 +1,187 @@
+"""Gives every command --config and --no-config, and turns a project's settings into the defaults of its flags.
+
+`a2atap.util.userfiles.settings` finds and reads the file. Use that from outside the command line.
+"""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_type_hints
+
+import typer
+
+from a2atap.cli.option_groups import set_parameters
+from a2atap.util.errors import BadInput
+from a2atap.util.text import did_you_mean, escape_controls
+
+if TYPE_CHECKING:
+    from typer._click import Command, Parameter
+
+    from a2atap.util.userfiles.settings import SettingsFile
+
+# A command that only reads must stay harmless in somebody else's project. These delete, or write a file of any name.
+_ONLY_AS_FLAGS = ("runs.delete", "export.output", "*.write-baseline", "*.config", "*.no-config", "*.help")
+_NAMING_PEERS = ("record", "replay")
+_TAPS = (*_NAMING_PEERS, "chaos", "run")
+# A flag adds to these, since dropping one of the project's rules would put a secret on disk.
+_ADDITIVE = ("redact", "secret_env")
+_TYPES: dict[type, tuple[tuple[type, ...], str]] = {
+    bool: ((bool,), "true or false"),
+    int: ((int,), "a whole number"),
+    float: ((int, float), "a number"),
+}
+
+
+def is_from_settings(ctx: typer.Context, parameter: str) -> bool:
+    source = ctx.get_parameter_source(parameter)
+    return source is not None and source.name == "DEFAULT_MAP"
+
+
+def has_settings_file() -> bool:
+    """Return whether a command that is started here would read a settings file."""
+    from a2atap.util.userfiles.settings import find_settings
+
+    try:
+        return find_settings(Path()) is not None
+    except BadInput:
+        return True
+
+
+def _load(ctx: typer.Context, path: Path | None) -> None:
+    from a2atap.util.userfiles.settings import find_settings, read_settings
+
+    if path is None and (ctx.params.get("no_config") or ctx.resilient_parsing):
+        return
+    if file := read_settings(path) if path else find_settings(Path()):
+        name = ctx.command.name or ""
+        ctx.default_map = _defaults(file, ctx, name)
+        if name in _TAPS or name in file.values:
+            print(escape_controls(f"Using the settings in {file.path}."), file=sys.stderr)
+
+
+_NoConfig = Annotated[bool, typer.Option("--no-config", is_eager=True, help="Read no settings file.")]
+_Config = Annotated[
+    Path | None,
+    typer.Option(
+        "--config",
+        metavar="FILE",
+        is_eager=True,
+        callback=_load,
+        help="Read settings from this TOML file. [default: the nearest a2atap.toml or pyproject.toml]",
+    ),
+]
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    own = inspect.signature(command).parameters
+
+    @functools.wraps(command)
+    def run(*, ctx: typer.Context, no_config: bool, config: Path | None, **values: Any) -> None:
+        if no_config and ctx.default_map is not None:
+            raise BadInput("--config and --no-config can't be used together.")
+        for name in _ADDITIVE:
+            if in_file := (ctx.default_map or {}).get(name):
+                values[name] = list(dict.fromkeys([*in_file, *values[name]]))
+        command(**values, **({"ctx": ctx} if "ctx" in own else {}))
+
+    added = {
+        "ctx": (typer.Context, inspect.Parameter.empty),
+        "no_config": (_NoConfig, False),
+        "config": (_Config, None),
+    }
+    parameters = [each for name, each in own.items() if name != "ctx"]
+    for name, (annotation, default) in added.items():
+        parameters.append(
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+        )
+    set_parameters(run, parameters)
+    return run
+
+
+def _defaults(file: "SettingsFile", ctx: typer.Context, name: str) -> dict[str, Any]:
+    """Check the whole file, and return the values for the command `name`, by parameter."""
+    from a2atap.cli.app import command_named, command_names
+    from a2atap.util.userfiles.settings import SHARED_KEYS
+
+    shared: dict[str, Any] = {}
+    own: dict[str, Any] = {}
+    for key, value in file.values.items():
+        if key in SHARED_KEYS:
+            # These two commands have every shared key between them.
+            checked = _value(file, ctx, command_named("replay" if key == "ignore" else "record"), (key,), value)
+            if (option := _options(ctx.command).get(key)) and (key != "name" or name in _NAMING_PEERS):
+                shared[option.name or ""] = checked
+        elif key not in command_names() or not isinstance(value, dict):
+            raise file.mistake(_why_not_at_the_top(key, value), key)
+        else:
+            checked = dict(_table(file, ctx, command_named(key), key, value))
+            own = checked if key == name else own
+    for each in _ADDITIVE:
+        if each in shared and each in own:
+            own[each] = shared[each] + own[each]
+    return shared | own
+
+
+def _why_not_at_the_top(key: str, value: object) -> str:
+    from a2atap.cli.app import command_named, command_names
+    from a2atap.util.userfiles.settings import SHARED_KEYS
+
+    if isinstance(value, dict):
+        return f"there is no command {key} that takes settings. {did_you_mean(key, command_names())}"
+    if tables := [f"[{name}]" for name in command_names() if key in _options(command_named(name))]:
+        return f"{key} can't be set for every command. Put it in the table of one: {', '.join(tables)}."
+    return f"there is no setting {key}. {did_you_mean(key, SHARED_KEYS)}"
+
+
+def _table(
+    file: "SettingsFile", ctx: typer.Context, command: "Command", name: str, table: Mapping[str, Any]
+) -> Iterator[tuple[str, Any]]:
+    options = _options(command)
+    for key, value in table.items():
+        if f"{name}.{key}" in _ONLY_AS_FLAGS or f"*.{key}" in _ONLY_AS_FLAGS:
+            raise file.mistake(f"{key} can't be a setting. Give --{key} on the command line.", name, key)
+        if key not in options:
+            raise file.mistake(f"{name} has no setting {key}. {did_you_mean(key, options)}", name, key)
+        yield options[key].name or "", _value(file, ctx, command, (name, key), value)
+
+
+def _options(command: "Command") -> "dict[str, Parameter]":
+    """Return a command's options by their long flags, without the dashes."""
+    shown = (each for each in command.params if not getattr(each, "hidden", False))
+    return {flag[2:]: each for each in shown for flag in each.opts if flag.startswith("--")}
+
+
+def _value(file: "SettingsFile", ctx: typer.Context, command: "Command", keys: tuple[str, ...], value: Any) -> Any:
+    """Return a setting as its flag's default. A path is relative to the file."""
+    key = keys[-1]
+    option = _options(command)[key]
+    kind = _item_type(get_type_hints(command.callback)[option.name or ""])
+    takes_number = kind is str and any(word in (option.metavar or "") for word in ("PORT", "N|"))
+    items = value if isinstance(value, list) else [value]
+    items = [str(each) if takes_number and type(each) is int else each for each in items]
+    allowed, noun = _TYPES.get(kind, ((str,), "a string"))
+    if option.multiple != isinstance(value, list) or any(type(each) not in allowed for each in items):
+        wanted = f"a list, as in {key} = [...], and each item is {noun}" if option.multiple else noun
+        raise file.mistake(f"{key} takes {wanted}.", *keys)
+    if issubclass(kind, Enum) and (unknown := [each for each in items if each not in kind]):
+        choices = [each.value for each in kind]
+        raise file.mistake(f"{key} can't be {unknown[0]}. {did_you_mean(unknown[0], choices)}", *keys)
+    if kind is Path:
+        items = [each if each == "-" else str(file.path.parent / Path(each).expanduser()) for each in items]
+    result = items if option.multiple else items[0]
+    try:
+        option.process_value(ctx, result)
+    except (BadInput, typer.BadParameter) as error:
+        raise file.mistake(f"{key}: {error}", *keys) from None
+    return result
+
+
+def _item_type(annotation: Any) -> type:
+    """Return `Path` for `list[Path] | None`, and so on."""
+    while arguments := get_args(annotation):
+        annotation = arguments[0]
+    kind: type = annotation
+    return kind

@@ -1,0 +1,84 @@
+"""Project settings, from a2atap.toml or pyproject.toml."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support.cli import Tap, a2atap, forward
+from support.recordings import on_disk, record, rows
+from support.scripted import call, scripted
+from support.traffic import send, task
+
+DONE = send(task("COMPLETED"), "hi")
+
+
+def runs(*flags, **options):
+    done = a2atap("runs", "--json", *flags, **options)
+    assert done.returncode == 0, done.stderr
+    return len(json.loads(done.stdout))
+
+
+@pytest.mark.parametrize(("file", "table"), [("a2atap.toml", ""), ("pyproject.toml", "[tool.a2atap]\n")])
+def test_a_flag_beats_a_variable_which_beats_the_nearest_file(file, table):
+    for count, name in enumerate(("a2atap", "file", "variable", "flag"), start=1):
+        for _ in range(count):
+            record(db=Path(f"{name}.db"))
+    Path(file).write_text(f'{table}db = "file.db"\nignore = ["$.metadata"]\n', encoding="utf-8-sig", newline="\r\n")
+    Path("deep").mkdir()
+    Path("deep/pyproject.toml").write_text("[project\nnot = ours")
+    variable = {"A2ATAP_DB": "variable.db"}
+    found = runs("--no-config"), runs(cwd="deep"), runs(env=variable), runs("--db", "flag.db", env=variable)
+    assert found == (1, 2, 3, 4)
+    Path(file).rename("deep/other.toml")
+    assert "deep/file.db" in a2atap("runs", "--config", "deep/other.toml").stderr
+
+
+def test_a_tap_names_the_file_and_its_flags_add_to_the_projects_redaction():
+    step = send(task("COMPLETED"), "apple banana cherry")
+    with scripted(step) as peer:
+        Path("a2atap.toml").write_text(
+            f'redact = ["app.e"]\nname = ["other={peer.url}"]\n[record]\nredact = ["ban.na"]\nquiet = true\n'
+        )
+        with Tap("record", *forward(peer=peer.url), "--redact", "che.ry") as tap:
+            call(tap.url, step)
+    assert "a2atap.toml" in tap.log and '→ "' not in tap.log and rows("calls", "peer") == ["peer"]
+    assert not any(word in on_disk() for word in (b"apple", b"banana", b"cherry"))
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ('\nredcat = ["X"]', "a2atap.toml:2: there is no setting redcat. Did you mean redact?"),
+        ('secret_env = ["X"]', "Did you mean secret-env?"),
+        ("strict = true", "a2atap.toml:1: strict can't be set for every command. Put it in the table of one: [replay]"),
+        ('rewrite = ["custom=x.py:f"]', "rewrite can't be set for every command"),
+        ('[show]\nrewrite = ["custom=x.py:f"]', "a2atap.toml:2: show has no setting rewrite"),
+        ("db = 'x'\n[repaly]\nstrict = true", "a2atap.toml:2: there is no command repaly that takes settings. Did you"),
+        ("[record]\nquiet = true\n[replay]\nquiet = 1", "a2atap.toml:4: quiet takes true or false"),
+        ("\nreplay.stirct = true", "a2atap.toml:2: replay has no setting stirct. Did you mean strict?"),
+        ("\nreplay = {speed = 'fast'}", "a2atap.toml:2: speed takes a number"),
+        ('redact = "X"', "redact takes a list"),
+        ("db = 5", "db takes a string"),
+        ('capture = ["modle"]', "Did you mean model?"),
+        ('ignore = ["$.["]', "a2atap.toml:1: ignore: "),
+        ("[replay]\ncontrolled = true", "has no setting controlled"),
+        ("[runs]\ndelete = [1]", "delete can't be a setting"),
+        ('[export]\noutput = "conftest.py"', "output can't be a setting"),
+        ("\ndb = “x”", "a2atap.toml:2: this is not valid TOML"),
+    ],
+)
+def test_a_mistake_anywhere_in_the_file_is_an_error_with_its_line(text, says):
+    record(DONE)
+    Path("a2atap.toml").write_text(text)
+    done = a2atap("show")
+    assert done.returncode == 2 and says in done.stderr
+
+
+def test_a_commands_table_applies_to_it_alone():
+    record(DONE)
+    Path("pyproject.toml").write_text('[project]\nname = "x"\n\n[tool.a2atap.query]\njson = true\nrun = 1\n')
+    queried = a2atap("query", "calls")
+    assert len(json.loads(queried.stdout)) == 1 and "pyproject.toml" in queried.stderr
+    assert a2atap("show").stderr == ""
+    assert a2atap("show", "--config", "pyproject.toml", "--no-config").returncode == 2

@@ -66,6 +66,8 @@ def test_an_upload_passes_as_it_comes_and_is_stored_and_replayed():
     with Tap("replay", "c.jsonl") as tap, connect(tap.url) as client:
         client.sendall(UPLOAD + first + rest)
         assert read_response(client).body == b"ok"
+        client.sendall(UPLOAD + b"0\r\n\r\n")
+        assert b"request is not whole" in read_response(client).body
 
 
 def test_a_download_passes_as_it_comes_even_if_it_is_cut():

@@ -44,6 +44,8 @@ class HttpReplayer:
         if isinstance(call, Miss):
             return call
         exchange = call.exchange
+        if exchange.request.truncated:
+            return Miss(peer, label, f"may be {call}, whose request is not whole in the cassette.")
         if not responses.is_whole(exchange):
             return Miss(peer, label, f"is {call}, whose reply was past a limit, and is not whole in the cassette.")
         headers, frames = (exchange.reply.headers, exchange.reply.frames) if exchange.reply else ((), [])

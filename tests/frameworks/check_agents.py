@@ -62,8 +62,8 @@ def test_a_changed_question_is_a_quick_miss(agent):
     done = agent.replay(QUESTION.replace("Lisbon", "Porto"))
     assert done.returncode != 0 and ANSWER not in done.stdout
     assert "miss" in done.stderr and "Porto" in done.stderr
-    # No client library retries a miss. CrewAI and ADK go on by themselves, for three calls in all.
-    assert 1 <= len(agent.rows("model_calls")) <= 3, done.stderr
+    # No client library retries a miss. CrewAI itself tries a failed task twice more.
+    assert len(agent.rows("model_calls")) == (3 if agent.name == "crewai" else 1), done.stderr
 
 
 def test_the_key_is_nowhere_on_disk(agent):

@@ -97,6 +97,7 @@ def test_a_changed_prompt_is_inconclusive_unless_the_model_is_live(servers):
     assert (cell["verdict"], cell["left"], len(servers.prompts)) == ("echoed", {servers.address: 2}, 4)
     assert said.index("Warning: with no fault, 2 calls left") < said.index("Trying 1 fault")
     assert f"In all, 4 calls left the tap, for {servers.address} (4)" in said
+    assert "That is what --live=model asks for" in said and "add --offline" not in said
     assert "marker reached a model's prompt" in said and "--live=model" in cell["reproduce"]
 
 
@@ -111,9 +112,11 @@ def test_recorded_reactions_make_the_sweep_offline_for_good(servers):
     servers.status, servers.prompts = 200, []
     cells, said = sweep(faults, "--on-miss", "record", "--jobs", 2)
     assert (verdicts(cells), len(servers.prompts)) == (wanted, 6) and "Added 6 model calls" in said
+    assert said.index("will go to the real model") < said.index("Trying 5 faults")
     cells, said = sweep(faults, "--offline", "--jobs", 2)
     assert (verdicts(cells), len(servers.prompts), servers.sends) == (wanted, 6, 1)
     assert Path("c.jsonl").read_text().count("SendMessage") == before.count("SendMessage")
     assert a2atap("replay", "c.jsonl", "--strict", *COMMAND).returncode == 0
     Path("before.jsonl").write_text(before)
+    assert a2atap("assert", "--cassette", "c.jsonl", "exactly 2 model_calls").returncode == 0
     assert a2atap("diff", "before.jsonl", "c.jsonl").returncode == 0

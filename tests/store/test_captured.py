@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -24,6 +25,7 @@ from support.captured_steps import (
     tool_result,
     usage,
 )
+from support.cli import a2atap
 from support.recordings import DB, on_disk, recording, rows
 from support.traffic import CUT, SSE, Step, bearer, card, encode, error, fetch_card, result, rpc, send, task
 
@@ -187,3 +189,15 @@ def test_the_agent_is_the_name_on_the_peers_card():
         assert set(rows(source, "peer", "agent")) == {("peer", "Flights"), ("other", None)}
     assert rows("cards", "agent") == ["Flights"]
     assert not holds('no delegation where agent == "Hotels"')
+
+
+def test_a_model_call_whose_redirect_is_not_followed_has_failed():
+    record("model", replace(chat(), status=307, chunks=[], reply_headers={"Location": "/v2" + CHAT}), chat("other"))
+    assert [bool(error) for error in rows("model_calls", "error")] == [True, False] and not rows("http_calls")
+
+
+def test_the_lines_of_a_models_stream_are_not_called_protobuf():
+    line = encode({"message": {"role": "assistant", "content": "hi"}, "done": True}) + b"\n"
+    record("model", Step(prompt("hi"), [line, line], {"Content-Type": "application/x-ndjson"}, path="/api/chat"))
+    shown = a2atap("show", "m1", "--raw").stdout
+    assert shown.count('"done"') == 2 and "protobuf" not in shown

@@ -8,7 +8,7 @@ from itertools import accumulate
 from a2atap.analysis.captured import CapturedTracker
 from a2atap.analysis.records import Call, CapturedCall, Changes, Linked
 from a2atap.analysis.tracker import Tracker
-from a2atap.model.traffic import NO_PARENT, Exchange, ParentLink
+from a2atap.model.traffic import GATEWAY_LINK, NO_PARENT, SERVER_LINK, Exchange, ParentLink
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import sent_result
 from a2atap.protocol.decode.requests import decode_request
@@ -93,5 +93,6 @@ def _restore_link(child: Linked, cause: ParentLink | None, calls: dict[int, Call
         return
     if cause.call == NO_PARENT:
         child.caller = cause.caller
+        child.link = cause.link if cause.link in (SERVER_LINK, GATEWAY_LINK) else child.link
     elif (origin := calls.get(cause.call)) and origin.delegation not in (None, child):
         child.parent, child.link, child.caller = origin.delegation, cause.link, cause.caller

@@ -2,10 +2,12 @@
 
 from collections import deque
 from dataclasses import dataclass, field, replace
+from math import inf
 
 from a2atap.analysis.links import Linker
 from a2atap.analysis.model_streams import is_whole_reply
 from a2atap.analysis.records import CapturedCall, CapturedFrame, Changes, ToolCall
+from a2atap.analysis.redirects import Redirects
 from a2atap.http.framing import payload_of
 from a2atap.model.tokens import Tokens
 from a2atap.model.traffic import CallKind, EndReason, Exchange, Frame
@@ -38,8 +40,10 @@ class CapturedTracker:
         self._linker = linker
         self._mcp: McpTracker[CapturedCall] = McpTracker()
         self._samples: dict[CapturedCall, _FrameSample] = {}
+        self._redirects = Redirects()
 
     def begin(self, changes: Changes, exchange: Exchange) -> CapturedCall:
+        self._settle_redirects(changes, exchange)
         call = CapturedCall(exchange)
         changes.captured_updates[call] = None
         if exchange.kind is CallKind.MCP:
@@ -51,11 +55,13 @@ class CapturedTracker:
             self._samples[call] = _FrameSample()
         if self._linker:
             self._linker.link_captured(call)
+        self._redirects.note(call)  # an exchange from a cassette has its reply already
         return call
 
     def answered(self, changes: Changes, call: CapturedCall) -> None:
         """Notes that the head of the reply has arrived."""
         changes.captured_updates[call] = None
+        self._redirects.note(call)
 
     def frame(self, changes: Changes, call: CapturedCall, frame: Frame) -> None:
         stored = CapturedFrame(call, frame)
@@ -82,12 +88,25 @@ class CapturedTracker:
             _read_model_reply(call, [*sample.first, *sample.last])
         call.error = call.error or _transport_error(call)
         call.has_ended = True
-        if call.is_finished:
+        if self._linker:
+            self._linker.captured_ended(call)
+        if call.is_finished and call not in self._redirects:
             changes.captured.append(call)
 
     def finish(self, changes: Changes, at: float) -> None:
         """Ends the MCP requests that still wait for an answer. Call it once every exchange has ended."""
         self._end_requests(changes, self._mcp.close(at))
+        changes.captured += self._redirects.given_up(inf)
+
+    def _settle_redirects(self, changes: Changes, exchange: Exchange) -> None:
+        """Turns the call that `exchange` repeats into a plain HTTP call, so that the two count as one."""
+        changes.captured += self._redirects.given_up(exchange.at)
+        if call := self._redirects.followed_by(exchange.request):
+            call.is_redirected, call.tool_calls, call.error = True, [], None
+            self._samples.pop(call, None)
+            changes.captured_updates[call] = None
+            if call.has_ended:
+                changes.captured.append(call)
 
     def _end_requests(
         self, changes: Changes, requests: list[McpCall[CapturedCall]], frame: CapturedFrame | None = None
@@ -114,7 +133,7 @@ def _read_model_reply(call: CapturedCall, frames: list[Frame]) -> None:
 
 def _transport_error(call: CapturedCall) -> str | None:
     exchange = call.exchange
-    if exchange.reply and exchange.reply.status >= 400:
+    if exchange.reply and exchange.reply.status >= (300 if call.is_model_call else 400):
         return HTTP_ERROR
     # A client may close a stream as soon as it has what it needs, and an MCP session's stream has no other end.
     if exchange.ended is EndReason.OK or (exchange.reply and exchange.ended is EndReason.CLIENT_CLOSED):

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from a2atap.analysis.records import Call, CapturedCall, Delegation, Linked
 from a2atap.http.trace_context import TraceContext, trace_context
-from a2atap.model.traffic import NO_PEER, CallerIdentity, ClientConnection, Peer
+from a2atap.model.traffic import GATEWAY_LINK, NO_PEER, SERVER_LINK, CallerIdentity, CallKind, ClientConnection, Peer
 from a2atap.util.urls import Origin
 
 _MAX_ACTIVE = 5000
@@ -46,6 +46,8 @@ class Linker:
         """The last process to delegate while every peer was idle, which is taken to be the top-level client."""
         self._active: defaultdict[str, dict[Delegation, _Sent]] = defaultdict(dict)
         self._by_trace: dict[str, dict[Delegation, _Sent]] = {}
+        self._answering: dict[str, dict[CapturedCall, _Sent]] = {}
+        """The open calls to each model or MCP server."""
 
     def turn(self, call: Call, delegation: Delegation, referenced: Sequence[Delegation]) -> None:
         """Notes a message sent in a delegation, and links the delegation if this is its first."""
@@ -66,7 +68,29 @@ class Linker:
     def link_captured(self, call: CapturedCall) -> None:
         exchange = call.exchange
         sent = _Sent(trace_context(exchange.request.headers, None), exchange.client, exchange.request.url)
-        self._link(call, None, sent, ())
+        if server := self._calling_server(exchange.peer, sent):
+            served = list(islice(self._answering[server], _MAX_COMPARED))
+            is_gateway = all(each.exchange.kind is CallKind.MODEL for each in (call, *served))
+            call.parent = _only({each.parent for each in served})
+            call.caller, call.link = server, GATEWAY_LINK if is_gateway else SERVER_LINK
+        else:
+            self._link(call, None, sent, ())
+        if exchange.kind is not CallKind.HTTP:
+            self._answering.setdefault(exchange.peer, {})[call] = sent
+
+    def captured_ended(self, call: CapturedCall) -> None:
+        calls = self._answering.get(call.exchange.peer, {})
+        if calls.pop(call, None) and not calls:
+            del self._answering[call.exchange.peer]
+
+    def _calling_server(self, callee: str, sent: _Sent) -> str | None:
+        """Returns the model or MCP server that made a call while it answered one, if its process is nothing else."""
+        for server, calls in islice(self._answering.items(), _MAX_COMPARED):
+            asked = next(iter(calls.values()))
+            if server != callee and self._distance(sent, asked) == 0 and not self._has_same_sender(sent, asked):
+                is_a_peer = any(self._distance(sent, last) == 0 for last in self._last_sent.values())
+                return None if is_a_peer else server
+        return None
 
     def stopped(self, delegation: Delegation) -> None:
         if (sent := self._active[delegation.peer].pop(delegation, None)) and sent.context:

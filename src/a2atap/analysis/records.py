@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from a2atap.analysis.timeline import Timeline, TimelineCursor
 from a2atap.model.findings import Finding, PolicyDecision
 from a2atap.model.tokens import Tokens
-from a2atap.model.traffic import Exchange, Frame
+from a2atap.model.traffic import GATEWAY_LINK, CallKind, Exchange, Frame
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.mcp.calls import McpCall
@@ -119,6 +119,13 @@ class CapturedCall(Linked):
     """The id of the exchange. It is not the number in `m4`, `t4` or `h4`."""
     number: int | None = None
     """The number in `m4` or `h4`, once the call is stored. Each tool call has its own."""
+    is_redirected: bool = False
+    """Whether the client sent the request again, to the address that the reply named."""
+
+    @property
+    def is_model_call(self) -> bool:
+        """False for a hop of a model call that has a row of its own: a redirect, or a gateway's call upstream."""
+        return self.exchange.kind is CallKind.MODEL and not self.is_redirected and self.link != GATEWAY_LINK
 
     @property
     def is_finished(self) -> bool:
@@ -167,5 +174,5 @@ class Changes:
     """Findings to show live. They are not stored: a reader lints the recording again, with its own rules."""
 
     def __bool__(self) -> bool:
-        captured = self.captured_updates or self.captured_frames
+        captured = self.captured_updates or self.captured_frames or self.captured
         return bool(self.calls or self.decoded_frames or self.policy_decisions or captured)

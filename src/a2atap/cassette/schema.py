@@ -74,7 +74,7 @@ class Opening(_Line):
 
 class CauseField(_Line):
     call: int
-    link: Literal["traceparent", "a2a.trace", "reference", "process"]
+    link: Literal["traceparent", "a2a.trace", "reference", "process", "server", "gateway"]
     caller: str | None
 
 

@@ -87,11 +87,8 @@ class ChaosRunner:
                 cases = self.cases(targets, say)
                 timeout = self.timeout or round(10 + 3 * clean.seconds)
                 left = Counter[str](clean.outcome["left"])
-                if left:
-                    say(
-                        f"Warning: with no fault, {_describe(left)}. Each of the {len(cases)} runs to come may make "
-                        "such calls too. To replay them, record with --capture. To refuse them, add --offline."
-                    )
+                for line in self._warnings(setup, left, len(cases)):
+                    say(line)
                 say(f"Trying {len(cases)} faults, for up to {timeout:g}s each.")
                 pending = [
                     pool.submit(self._run_case, Path(scratch, str(number)), case, targets, setup, timeout, stop)
@@ -120,6 +117,25 @@ class ChaosRunner:
             raise BadInput(
                 f"--on-miss record adds model calls, and {self.cassette} did not capture those.\n"
                 "Record it again with --capture model."
+            )
+
+    def _warnings(self, setup: RunConfig, left_in_clean_run: Counter[str], runs: int) -> Iterator[str]:
+        """Yields what may reach a real server, before the sweep begins."""
+        if left_in_clean_run:
+            live = " ".join(flag for flag in self.replay_flags if flag.startswith("--live"))
+            advice = f" That is what {live} asks for." if live else ""
+            if setup.mode == "proxy" and not live:
+                advice = " To replay them, record with --capture. To refuse them, add --offline."
+            yield (
+                f"Warning: with no fault, {_describe(left_in_clean_run)}. "
+                f"The {pluralize(runs, 'run')} to come may make such calls too.{advice}"
+            )
+        if self.records_reactions:
+            yield "Warning: each prompt that the cassette lacks will go to the real model."
+        if setup.mode != "proxy" and CallKind.MODEL not in setup.capture:
+            yield (
+                "The tap sees only the calls to its listeners. If the command asks a model, those calls go to the "
+                "real one in every run, and can't be counted or refused."
             )
 
     @staticmethod

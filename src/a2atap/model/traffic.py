@@ -87,6 +87,12 @@ NO_PEER = ""
 NO_PARENT = 0
 """The `call` of a `ParentLink` that knows only the caller."""
 
+SERVER_LINK = "server"
+"""The `link` of a call that a model or MCP server made while it answered a captured call."""
+
+GATEWAY_LINK = "gateway"
+"""The same, where a model server passed a model call on."""
+
 
 @dataclass(frozen=True, slots=True)
 class ParentLink:

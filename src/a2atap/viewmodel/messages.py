@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from a2atap.http.framing import payload_of
-from a2atap.model.traffic import Exchange, FrameKind, RecordedResponse
+from a2atap.model.traffic import Exchange, FrameKind, RecordedResponse, header
+from a2atap.protocol.grpc.methods import says_grpc
 from a2atap.query.rows import Row
 from a2atap.query.sources import CAPTURED_SOURCES
 from a2atap.util import jsontext
@@ -13,7 +14,6 @@ from a2atap.viewmodel.blocks import Block, HeaderList, Heading, JsonBlock, Parag
 from a2atap.viewmodel.labels import Label, Tone, field_line, field_lines, joined
 from a2atap.viewmodel.related import RelatedRows
 
-_FRAME_LABELS = {FrameKind.SSE: "", FrameKind.MESSAGE: " (protobuf, as JSON)"}
 _MAX_EVENTS = 300
 
 
@@ -41,10 +41,17 @@ def raw_reply(reply: RecordedResponse, began: float) -> Iterator[Block]:
     yield HeaderList.of(reply.headers)
     for frame in reply.frames:
         if frame.form is not FrameKind.BODY:
-            label = _FRAME_LABELS.get(frame.form, f" ({frame.form.name.lower()})")
-            yield Paragraph.of(f"+{elapsed(frame.at - began)}{label}", Tone.FAINT)
+            yield Paragraph.of(f"+{elapsed(frame.at - began)}{_frame_label(reply, frame.form)}", Tone.FAINT)
         if frame.data:
             yield _as_text(frame.data)
+
+
+def _frame_label(reply: RecordedResponse, form: FrameKind) -> str:
+    if form is not FrameKind.MESSAGE:
+        return "" if form is FrameKind.SSE else f" ({form.name.lower()})"
+    if says_grpc(reply.headers):
+        return " (protobuf, as JSON)"
+    return " (AWS event, as JSON)" if "amazon.eventstream" in header(reply.headers, "content-type") else ""
 
 
 def reply_payloads(reply: RecordedResponse | None) -> Iterator[Block]:

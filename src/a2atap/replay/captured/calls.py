@@ -8,7 +8,7 @@ from itertools import count
 from math import inf
 
 from a2atap.model.cassettes import Cassette
-from a2atap.model.traffic import NO_PARENT, CallKind, Exchange, Request
+from a2atap.model.traffic import GATEWAY_LINK, NO_PARENT, SERVER_LINK, CallKind, Exchange, Request
 from a2atap.protocol import operations as op
 from a2atap.replay.captured.content import RequestContent, content_of
 from a2atap.replay.captured.housekeeping import is_housekeeping
@@ -23,7 +23,7 @@ class CapturedCall:
     request: Request
     """The request, redacted by the same rules as live ones, which may hide more than the cassette's did."""
     is_onward: bool = False
-    """Whether a peer made the call. That peer is replayed, so it won't do so again."""
+    """Whether a peer, or a model or MCP server, made the call. That caller is replayed, so it won't do so again."""
     uses: int = 0
 
     @cached_property
@@ -52,7 +52,9 @@ def captured_calls(
         """An agent that calls before anybody has called it is the client, even if it is later called as a peer."""
         if (cause := exchange.cause) is None:
             return False
-        return cause.call != NO_PARENT or first_called.get(cause.caller or "", inf) < exchange.at
+        if cause.call != NO_PARENT or cause.link in (SERVER_LINK, GATEWAY_LINK):
+            return True
+        return first_called.get(cause.caller or "", inf) < exchange.at
 
     numbers: defaultdict[CallKind, count[int]] = defaultdict(lambda: count(1))
     return [CapturedCall(next(numbers[each.kind]), each, redact(each), is_onward(each)) for each in cassette.captured]

@@ -39,6 +39,8 @@ def as_recording(cassette: Cassette) -> Recording:
 
 
 def _to_database(cassette: Cassette) -> sqlite3.Connection:
+    # The model's reactions to faults come from other runs, so counts and tokens leave them out.
+    cassette = replace(cassette, captured=[each for each in cassette.captured if not each.is_reaction])
     db = database.open_scratch()
     run = runs.begin_run(db, cassette.setup, b"", cassette.at)
     Writer(db, run).write(analyse(cassette.exchanges, cassette.captured))
@@ -88,7 +90,7 @@ def _parent_link(recording: Recording, row: Row, parent_call: int | None) -> Par
         caller = NO_PEER
     if parent_call:
         return ParentLink(parent_call, row.columns["_link"], caller)
-    return None if caller is None else ParentLink(NO_PARENT, "process", caller)
+    return None if caller is None else ParentLink(NO_PARENT, row.columns["_link"] or "process", caller)
 
 
 def _reached_peer(exchange: Exchange) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from a2atap.analysis.records import CapturedCall
-from a2atap.model.traffic import CallKind
 from a2atap.store.exchanges import ColumnValues
 
 
@@ -35,7 +34,7 @@ def rows_of(call: CapturedCall) -> Iterator[CapturedRow]:
         "ended_at": exchange.ended_at,
         "replayed": exchange.replayed,
     }
-    if exchange.kind is CallKind.MODEL:
+    if call.is_model_call:
         names: ColumnValues = {"provider": call.provider, "model": call.model}
         yield CapturedRow("model_calls", key, fixed | names, changing | call.tokens._asdict())
     elif not call.tool_calls:

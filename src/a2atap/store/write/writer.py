@@ -19,6 +19,7 @@ from a2atap.analysis.records import (
 )
 from a2atap.analysis.timeline import Timeline
 from a2atap.model.fingerprints import SecretFingerprint
+from a2atap.model.traffic import CallKind
 from a2atap.protocol.decode.replies import Event
 from a2atap.store.database import transaction
 from a2atap.store.exchanges import ColumnValues, outcome_columns, request_columns
@@ -126,11 +127,17 @@ class Writer:
             self._insert("frames", {"id": number, **_frame_columns(frame)})
         for call in changes.captured_updates:
             records: list[ToolCall | CapturedCall] = [*call.tool_calls] or [call]
+            is_new = call in self._new_records or (call.is_redirected and self._unlist(call))
             for record, (table, key, fixed, changing) in zip(records, captured_rows.rows_of(call), strict=True):
-                if call in self._new_records:
+                if is_new:
                     record.number = self._insert(table, {"run": self._run, **key, **fixed, **changing})
                 else:
                     self._execute(_update_sql(table, tuple(changing), tuple(key)), (*changing.values(), *key.values()))
+
+    def _unlist(self, call: CapturedCall) -> bool:
+        """Deletes the rows of what turned out to be only a redirect. Returns whether there were any."""
+        table = "model_calls" if call.exchange.kind is CallKind.MODEL else "tool_calls"
+        return self._execute(f"DELETE FROM {table} WHERE call = ?", (call.id,)).rowcount > 0
 
     def _assign_ids(self, records: Iterable[Numbered], last: int) -> None:
         for record in records:

@@ -37,7 +37,7 @@ class CapturedTotals:
             self.failures += sum(bool(each.error) for each in call.tool_calls)
             return
         self.failures += _has_failed(call)
-        if call.exchange.kind is not CallKind.MODEL:
+        if not call.is_model_call:
             self.counts[CallKind.HTTP] += 1
             return
         self.counts[CallKind.MODEL] += 1
@@ -68,7 +68,7 @@ def captured_lines(call: CapturedCall) -> Iterator[CapturedLine]:
         yield CapturedLine(
             at, f"t{each.number}", server, _text(call, asked, at, each.error, f"← {quoted(request.reply)}")
         )
-    if exchange.kind is CallKind.MODEL:
+    if call.is_model_call:
         text, counts = decode_model_request(exchange.request).text, token_counts(*call.tokens)
         asked = quoted(text) if text else one_line(request_line(exchange))
         line = _text(call, asked, ended_at, call.error, counts and f"tokens {counts}")

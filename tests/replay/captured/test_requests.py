@@ -80,6 +80,7 @@ def test_these_are_the_same_request(recorded, live):
         (post(b"\xff1"), post(b"\xff2")),
         (upload("one", b"\xff1"), upload("one", b"\xff2")),
         (token_request("a", "read"), token_request("a", "write")),
+        (post(b"grant_type=research&amount=50", FORM), post(b"grant_type=research&amount=5000", FORM)),
         (post(b'{"a": 1}', url="http://app/v1/logs"), post(b'{"a": 2}', url="http://app/v1/logs")),
         (post(b"same"), replace(post(b"same"), truncated=True)),
     ],

@@ -15,6 +15,8 @@ _OTLP_JSON = re.compile(rb'\s*\{\s*"resource_?(spans|metrics|logs)"', re.IGNOREC
 _EXPORT_PATH = re.compile(r"(/api(/v1)?)?/runs/multipart|/api/public/ingestion|/v1/traces/ingest|/api/\d+/envelope/")
 _EXPORT_URL = re.compile(r"https://([\w.-]+\.)?(smith\.langchain\.com/runs/batch|posthog\.com/batch/)")
 _DISCOVERY_PATH = re.compile(r"/\.well-known/(oauth-|openid-configuration|jwks)")
+# RFC 6749 has four grant types, and any other is an absolute URI.
+_GRANT_TYPE = re.compile(r"authorization_code|client_credentials|password|refresh_token|[a-z][a-z0-9+.-]*:\S+")
 _WHAT_IS_GRANTED = ("grant_type", "scope", "audience", "resource", "username")
 
 
@@ -30,7 +32,8 @@ def significant_body(request: Request, body: Json) -> Json:
 
 
 def _is_grant(body: Json) -> bool:
-    return string_at(body, "grant_type") is not None
+    """Other APIs may have a field of this name too, and there the whole body counts."""
+    return bool(_GRANT_TYPE.fullmatch(string_at(body, "grant_type") or ""))
 
 
 def _is_export(request: Request) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -9,7 +10,7 @@ import pytest
 from mcp.shared.exceptions import MCPError
 
 from support.cli import Tap, a2atap, forward
-from support.mcp_sdk import TRANSPORTS, WITH_QUESTIONS, connected, running_server, said
+from support.mcp_sdk import TRANSPORTS, WITH_QUESTIONS, Transport, connected, running_server, said
 
 
 def connecting(tap, origin, transport):
@@ -96,3 +97,22 @@ def test_on_miss_record_sends_a_miss_in_a_real_session():
     assert "matches nothing" not in Path("c.jsonl").read_text()
     with Tap("replay", "c.jsonl", "--offline") as tap:
         assert on_each_transport(tap, origin, new, transports) == expected
+
+
+@pytest.mark.parametrize("mode", ["proxy", "listener"])
+def test_a_server_that_redirects_each_request_has_one_row_for_each_tool_call(mode, monkeypatch):
+    monkeypatch.setitem(TRANSPORTS, "moved", Transport("/events/mcp/"))
+    monkeypatch.setattr(httpx2, "AsyncClient", partial(httpx2.AsyncClient, follow_redirects=True))
+
+    async def agent(client, _):
+        return await said(client, "rate", of="EUR")
+
+    expected = {"moved": "1.10"}, [("rate", '{"of": "EUR"}', "1.10", False)]
+    with running_server() as origin:
+        listeners = forward(travel=origin) if mode == "listener" else []
+        with Tap("record", "--capture", "mcp", "--cassette", "c.jsonl", *listeners) as tap:
+            answers = on_each_transport(tap, origin, agent, ["moved"])
+    assert (answers, tool_calls()) == expected
+    with Tap("replay", "c.jsonl", "--offline", "--strict", "--db", "a2atap.db") as tap:
+        answers = on_each_transport(tap, origin, agent, ["moved"])
+    assert (answers, tool_calls()) == expected and tap.code == 0, tap.log

@@ -120,3 +120,10 @@ def test_recorded_reactions_make_the_sweep_offline_for_good(servers):
     Path("before.jsonl").write_text(before)
     assert a2atap("assert", "--cassette", "c.jsonl", "exactly 2 model_calls").returncode == 0
     assert a2atap("diff", "before.jsonl", "c.jsonl").returncode == 0
+
+
+def test_a_sweep_on_listeners_says_that_it_cannot_see_a_model_that_was_not_captured(servers):
+    Path("agent.py").write_text(AGENT.replace("print(think(think(said)))", "print(said)"))
+    a2atap("record", *forward(peer=f"http://{servers.address}"), "--cassette", "c.jsonl", *COMMAND)
+    cells, said = sweep(["http=503"], "--offline")
+    assert verdicts(cells) == ["reported"] and "can't be counted or refused" in said

@@ -9,6 +9,7 @@ from typing import Protocol
 from a2atap.analysis.records import Call, CapturedCall, Delegation, Linked
 from a2atap.http.trace_context import TraceContext, trace_context
 from a2atap.model.traffic import GATEWAY_LINK, NO_PEER, SERVER_LINK, CallerIdentity, CallKind, ClientConnection, Peer
+from a2atap.protocol.models.registry import decode_model_request
 from a2atap.util.urls import Origin
 
 _MAX_ACTIVE = 5000
@@ -70,7 +71,7 @@ class Linker:
         sent = _Sent(trace_context(exchange.request.headers, None), exchange.client, exchange.request.url)
         if server := self._calling_server(exchange.peer, sent):
             served = list(islice(self._answering[server], _MAX_COMPARED))
-            is_gateway = all(each.exchange.kind is CallKind.MODEL for each in (call, *served))
+            is_gateway = (prompt := _prompt(call)) is not None and prompt in map(_prompt, served)
             call.parent = _only({each.parent for each in served})
             call.caller, call.link = server, GATEWAY_LINK if is_gateway else SERVER_LINK
         else:
@@ -195,6 +196,11 @@ class Linker:
 
     def _has_same_sender(self, one: _Sent, other: _Sent) -> bool:
         return bool(one.client and other.client and self._processes.is_same_process(one.client, other.client))
+
+
+def _prompt(call: CapturedCall) -> str | None:
+    """Returns what a gateway keeps of a model call, even if it translates the call for another provider."""
+    return decode_model_request(call.exchange.request).text or "" if call.exchange.kind is CallKind.MODEL else None
 
 
 def _only[T](found: Collection[T]) -> T | None:

@@ -23,6 +23,8 @@ class Handler(BaseHTTPRequestHandler):
             content = [{"type": "text", "text": self.upstream("/rates", b"{}").decode()}]
             reply = json.dumps({"jsonrpc": "2.0", "id": 1, "result": {"content": content}}).encode()
         elif sys.argv[1:]:
+            if b"rude" in body:
+                self.upstream(self.path, body.replace(b"rude", b"Is this rude?"))
             reply = self.upstream(self.path, body)
         else:
             choices = [{"index": 0, "message": {"role": "assistant", "content": "hello"}}]
@@ -84,3 +86,10 @@ def test_redirects_and_a_gateways_calls_count_once_and_replay_strictly(gateway):
     again = a2atap("replay", "c.jsonl", "--strict", "--offline", *command)
     assert (again.returncode, again.stdout) == (0, live.stdout), again.stderr
     assert "1 model call (tokens 40 in, 7 out); 2 tool calls; 2 HTTP calls" in again.stderr
+
+
+def test_a_prompt_of_the_gateways_own_is_a_model_call(gateway):
+    Path("agent.py").write_text(AGENT.replace('"hi"', '"rude"'))
+    a2atap("record", "--capture", "model", "--", sys.executable, "agent.py", gateway)
+    own = "Is this rude?", gateway.removeprefix("http://")
+    assert rows("model_calls", "text", "caller", at=[]) == [("rude", None), own]

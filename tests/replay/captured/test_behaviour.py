@@ -62,5 +62,5 @@ def test_the_command_takes_masks_and_names_what_it_could_not_compare():
     write_cassette(replace(new, captured=new.captured[::2]), Path("b.jsonl"))
     plain, masked = (a2atap("diff", "a.jsonl", "b.jsonl", *flags) for flags in ((), ("--mask", "date")))
     assert (plain.returncode, masked.returncode) == (1, 0)
-    assert "model call to host" in plain.stdout and "2026-05-12" in plain.stdout
+    assert "model call to api.openai.com" in plain.stdout and "2026-05-12" in plain.stdout
     assert "Only one of the two runs captured http and mcp calls" in masked.stderr

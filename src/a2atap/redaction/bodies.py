@@ -105,6 +105,18 @@ def name_of(holder: Object, key: str, outer: str) -> str:
     return key
 
 
+def read_frame(frame: Frame) -> ParsedBody:
+    """Returns a frame with its payload, and with its document if the payload is JSON. Nothing is hidden yet."""
+    payload = sse.data_of(frame.data) if frame.form is FrameKind.SSE else frame.data
+    if payload is None:
+        return ParsedBody(frame, None)
+    text = as_text(payload)
+    try:
+        return ParsedBody(frame, text, jsontext.parse(text), is_json=True)
+    except ValueError:
+        return ParsedBody(frame, text)
+
+
 class BodyRedactor:
     def __init__(self, rules: RedactionRules, registry: SecretRegistry, credentials: Credentials) -> None:
         self._rules = rules
@@ -126,13 +138,10 @@ class BodyRedactor:
 
     def parse(self, frame: Frame, normalise: Normalise) -> ParsedBody:
         """The first pass: parses a frame, then hides and learns the values whose place shows them to be secrets."""
-        payload = sse.data_of(frame.data) if frame.form is FrameKind.SSE else frame.data
-        if payload is None:
-            return ParsedBody(frame, None)
-        text = as_text(payload)
-        try:
-            body = ParsedBody(frame, text, jsontext.parse(text), is_json=True)
-        except ValueError:
+        body = read_frame(frame)
+        if (text := body.text) is None:
+            return body
+        if not body.is_json:
             return ParsedBody(frame, self._hide_in_broken_json(text))
         if self._rules.paths:
             self._hide_selected(body, normalise(body.document))

@@ -7,12 +7,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import takewhile
 
-from a2atap.http import sse
 from a2atap.http.content_encoding import Unreadable
 from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.traffic import Frame, FrameKind
 from a2atap.redaction.blanking import blank
-from a2atap.redaction.bodies import ALL_ARTIFACTS, ParsedBody, TextStream, as_bytes, as_text
+from a2atap.redaction.bodies import ALL_ARTIFACTS, ParsedBody, TextStream, as_bytes, as_text, read_frame
 from a2atap.redaction.captured import archives, logprobs, names
 from a2atap.redaction.captured.credentials import CapturedCredentials
 from a2atap.redaction.captured.documents import FILE_KEYS, DocumentRedactor
@@ -66,13 +65,10 @@ class CapturedBodyRedactor(DocumentRedactor):
 
     def parse_frame(self, frame: Frame, content_type: str = "", find_deltas: FindDeltas | None = None) -> ParsedBody:
         """The first pass. With `find_deltas`, pieces of running text become text parts, to be searched together."""
-        payload = sse.data_of(frame.data) if frame.form is FrameKind.SSE else frame.data
-        if payload is None:
-            return ParsedBody(frame, None)
-        text = as_text(payload)
-        try:
-            body = ParsedBody(frame, text, jsontext.parse(text), is_json=True)
-        except ValueError:
+        body = read_frame(frame)
+        if (text := body.text) is None:
+            return body
+        if not body.is_json:
             return ParsedBody(frame, self._hide_in_other_format(text, content_type))
         deltas = find_deltas(body.document) if find_deltas else []
         body.deltas = {(id(holder), key) for stream, holder, key in deltas if stream.is_unbroken}

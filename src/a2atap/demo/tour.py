@@ -67,7 +67,7 @@ def _run(out: Console, db: Path, words: list[str], command: list[str] | None = N
     typed = f"{_command_line(db, words[:1])} ..." if words[0] == "assert" else f"{_command_line(db, words)} {shown}"
     out.print(style.plain(f"$ {typed}".rstrip(), style.FAINT), soft_wrap=True)
     out.file.flush()
-    if code := run_a2atap(*words, "--db", str(db), *(command or ())):
+    if code := run_a2atap(*words, "--no-config", "--db", str(db), *(command or ())):
         if "--tui" in words and code > 128:  # the user left before the trip was over
             return
         raise Unavailable(f"the demo stopped, because `a2atap {words[0]}` ended with exit code {code}.")

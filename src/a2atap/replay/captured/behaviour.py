@@ -10,7 +10,7 @@ from a2atap.model.traffic import CallKind, EndReason, Exchange, header
 from a2atap.protocol.decode.requests import path_and_query
 from a2atap.protocol.mcp.messages import DISCOVER, INITIALIZE, PING
 from a2atap.protocol.models.registry import decode_model_reply, decode_model_request
-from a2atap.replay.captured.calls import CapturedCall, captured_calls
+from a2atap.replay.captured.calls import CassetteCall, captured_calls
 from a2atap.replay.captured.cassette_ids import read_ids
 from a2atap.replay.captured.content import QUERY, as_values, body_of
 from a2atap.replay.captured.invented_ids import ID, RecordedIds
@@ -54,7 +54,7 @@ def facts_of_captured(
             yield each._replace(facts=json.loads(key[1]))
 
 
-def _of_exchange(call: CapturedCall, normalizer: RequestNormalizer) -> CallFacts:
+def _of_exchange(call: CassetteCall, normalizer: RequestNormalizer) -> CallFacts:
     exchange, content = call.exchange, call.content.without_ignored(normalizer)
     route = f"{content.method} {path_and_query(exchange.request.url)[0]}"
     facts = {"route": route, QUERY: content.query, "headers": content.headers, "request": content.body}
@@ -86,7 +86,7 @@ def _model_reply(exchange: Exchange) -> Json:
     return _reply_body(exchange)
 
 
-def _of_mcp(calls: Sequence[CapturedCall], normalizer: RequestNormalizer) -> Iterator[CallFacts]:
+def _of_mcp(calls: Sequence[CassetteCall], normalizer: RequestNormalizer) -> Iterator[CallFacts]:
     for recorded in RecordedMcpTraffic({call.number: call.exchange for call in calls}).calls:
         call, method = recorded.call, recorded.call.request.method
         if method in (INITIALIZE, DISCOVER, PING):

@@ -16,7 +16,7 @@ from a2atap.replay.tasks.recorded_tasks import CassetteIndex
 
 
 @dataclass(eq=False)
-class CapturedCall:
+class CassetteCall:
     number: int
     """Its position among the cassette's calls of its kind, counting from 1."""
     exchange: Exchange
@@ -41,7 +41,7 @@ class CapturedCall:
 
 def captured_calls(
     cassette: Cassette, index: CassetteIndex, redact: Callable[[Exchange], Request]
-) -> list[CapturedCall]:
+) -> list[CassetteCall]:
     """Numbers a cassette's captured calls, and marks those that a peer made."""
     first_called: dict[str, float] = {}
     for call in index.calls:
@@ -57,4 +57,4 @@ def captured_calls(
         return first_called.get(cause.caller or "", inf) < exchange.at
 
     numbers: defaultdict[CallKind, count[int]] = defaultdict(lambda: count(1))
-    return [CapturedCall(next(numbers[each.kind]), each, redact(each), is_onward(each)) for each in cassette.captured]
+    return [CassetteCall(next(numbers[each.kind]), each, redact(each), is_onward(each)) for each in cassette.captured]

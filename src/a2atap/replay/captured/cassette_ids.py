@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from a2atap.model.traffic import CallKind, Exchange, Headers
 from a2atap.protocol import operations as op
-from a2atap.replay.captured.calls import CapturedCall
+from a2atap.replay.captured.calls import CassetteCall
 from a2atap.replay.captured.deltas import StreamedTexts
 from a2atap.replay.captured.invented_ids import ID, RecordedIds
 from a2atap.replay.tasks.recorded_tasks import RecordedCall
@@ -22,7 +22,7 @@ class _Sighting(NamedTuple):
 
 
 def read_ids(
-    a2a_calls: Sequence[RecordedCall], captured: Sequence[CapturedCall], live: Collection[CallKind] = ()
+    a2a_calls: Sequence[RecordedCall], captured: Sequence[CassetteCall], live: Collection[CallKind] = ()
 ) -> RecordedIds:
     """The servers of the `live` kinds will issue other ids than they did, so those count as the client's."""
     messages = [call.a2a_request.params for call in a2a_calls if call.a2a_request.method in op.SENDS]

@@ -11,7 +11,7 @@ class Usable(Protocol):
     uses: int
 
 
-class Found[Call](NamedTuple):
+class IndexMatch[Call](NamedTuple):
     call: Call
     pairs: dict[str, str]
     """The live id for each invented one in the call."""
@@ -35,7 +35,7 @@ class TemplateIndex[Call: Usable]:
         for id_ in (None, *set(template.ids)):
             self._queues[template.key, id_].entries.append((call, template))
 
-    def find(self, text: str) -> Found[Call] | None:
+    def find(self, text: str) -> IndexMatch[Call] | None:
         """Returns the first unused call that fits, or else the last used one. It changes no pairs and no `uses`."""
         live = self._ids.live_template(text)
         known = {None, *map(self._ids.recorded_id, live.ids)}
@@ -46,8 +46,8 @@ class TemplateIndex[Call: Usable]:
         for position in range(queue.first_unused, len(queue.entries)):
             call, recorded = queue.entries[position]
             if not call.uses and (pairs := self._ids.new_pairs(recorded, live)) is not None:
-                return Found(call, pairs, live.key)
+                return IndexMatch(call, pairs, live.key)
         for call, recorded in reversed(queue.entries):
             if call.uses and (pairs := self._ids.new_pairs(recorded, live, is_repeat=True)) is not None:
-                return Found(call, pairs, live.key)
+                return IndexMatch(call, pairs, live.key)
         return None

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.traffic import Headers, by_name
-from a2atap.replay.captured.calls import CapturedCall
+from a2atap.replay.captured.calls import CassetteCall
 from a2atap.replay.captured.content import RequestContent
 from a2atap.replay.captured.id_pairs import IdPairs
-from a2atap.replay.captured.index import Found, TemplateIndex
+from a2atap.replay.captured.index import IndexMatch, TemplateIndex
 from a2atap.replay.captured.misses import MissExplainer
 from a2atap.replay.matching.masks import MaskTimeout
 from a2atap.replay.matching.misses import Miss
@@ -42,14 +42,14 @@ class RequestMatcher:
 
     def __init__(self, context: CapturedContext) -> None:
         self._context = context
-        self._contents: dict[CapturedCall, RequestContent] = {}
-        self._exact = TemplateIndex[CapturedCall](context.ids)
+        self._contents: dict[CassetteCall, RequestContent] = {}
+        self._exact = TemplateIndex[CassetteCall](context.ids)
         has_rules = context.normalizer.has_ignore_rules or context.normalizer.masks
-        self._relaxed = TemplateIndex[CapturedCall](context.ids) if has_rules else None
+        self._relaxed = TemplateIndex[CassetteCall](context.ids) if has_rules else None
         """The same calls, without what --mask and --ignore leave out."""
         self._explainer = MissExplainer(self._contents, context.ids, context.normalizer)
 
-    def add(self, call: CapturedCall, content: RequestContent) -> None:
+    def add(self, call: CassetteCall, content: RequestContent) -> None:
         self._contents[call] = content
         self._exact.add(call, content.text)
         if self._relaxed:
@@ -63,7 +63,7 @@ class RequestMatcher:
         headers: Headers = (),
         *,
         may_repeat: bool = False,
-    ) -> CapturedCall | Miss:
+    ) -> CassetteCall | Miss:
         """Returns the call for the first of a request's `variants` that has one, counts its use and pairs its ids.
 
         `label` names the request in a miss. With `may_repeat`, even --strict lets a call be used again.
@@ -75,7 +75,7 @@ class RequestMatcher:
 
     def _match(
         self, peer: str, label: str, variants: Sequence[RequestContent], headers: Headers, *, may_repeat: bool
-    ) -> CapturedCall | Miss:
+    ) -> CassetteCall | Miss:
         context, repeated = self._context, None
         for content in variants:
             for index in filter(None, (self._exact, self._relaxed)):
@@ -89,7 +89,7 @@ class RequestMatcher:
         details = self._explainer.explain(variants[-1])
         return Miss(peer, label, f"matches nothing in {context.cassette_name}.", details)
 
-    def _use(self, found: Found[CapturedCall], inexact: RequestContent | None, headers: Headers) -> CapturedCall:
+    def _use(self, found: IndexMatch[CassetteCall], inexact: RequestContent | None, headers: Headers) -> CassetteCall:
         call, ids = found.call, self._context.ids
         call.uses += 1
         ids.add(found.pairs, made_by=found.key)

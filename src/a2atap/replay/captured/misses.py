@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from a2atap.model.fingerprints import BLANK_MARK
-from a2atap.replay.captured.calls import CapturedCall
+from a2atap.replay.captured.calls import CassetteCall
 from a2atap.replay.captured.content import QUERY, RequestContent
 from a2atap.replay.captured.id_pairs import IdPairs, side_by_side
 from a2atap.replay.captured.invented_ids import ID
@@ -37,10 +37,10 @@ class _Outline(NamedTuple):
 
 class MissExplainer:
     def __init__(
-        self, recorded: Mapping[CapturedCall, RequestContent], ids: IdPairs, normalizer: RequestNormalizer
+        self, recorded: Mapping[CassetteCall, RequestContent], ids: IdPairs, normalizer: RequestNormalizer
     ) -> None:
         self._recorded, self._ids, self._normalizer = recorded, ids, normalizer
-        self._outlines: dict[CapturedCall, _Outline] = {}
+        self._outlines: dict[CassetteCall, _Outline] = {}
         self._pieces: dict[str, str] = {}
         """Each distinct piece without its ids. A conversation repeats most of them in every request."""
 
@@ -78,17 +78,17 @@ class MissExplainer:
         self._pieces.update({piece: ID.sub("", piece) for piece in pieces if piece not in self._pieces})
         return _Outline(content, frozenset([content.address, *map(self._pieces.__getitem__, pieces)]))
 
-    def _nearest(self, live: _Outline) -> list[CapturedCall]:
+    def _nearest(self, live: _Outline) -> list[CassetteCall]:
         """Returns a few calls: those with the fewest pieces changed, and among them the most words in common."""
         for call in self._recorded.keys() - self._outlines.keys():
             self._outlines[call] = self._outline(self._recorded[call])
 
-        def distance(call: CapturedCall) -> tuple[int, bool]:
+        def distance(call: CassetteCall) -> tuple[int, bool]:
             content, pieces = self._outlines[call]
             changed = max(len(pieces), len(live.pieces)) - len(pieces & live.pieces)
             return changed + (content.method != live.content.method), content.address != live.content.address
 
-        def unlikeness(call: CapturedCall) -> tuple[float, bool]:
+        def unlikeness(call: CassetteCall) -> tuple[float, bool]:
             pieces = self._outlines[call].pieces
             old, new = (
                 set(re.findall(r"\w+", " ".join(each))) for each in (pieces - live.pieces, live.pieces - pieces)

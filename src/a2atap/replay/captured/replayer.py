@@ -12,7 +12,7 @@ from a2atap.protocol.mcp.messages import messages_in
 from a2atap.protocol.mcp.recognize import is_mcp
 from a2atap.protocol.models.framing import to_wire
 from a2atap.replay.captured import responses
-from a2atap.replay.captured.calls import CapturedCall
+from a2atap.replay.captured.calls import CassetteCall
 from a2atap.replay.captured.content import RequestContent, address_of, content_of
 from a2atap.replay.captured.credentials import with_usable_credentials
 from a2atap.replay.captured.invented_ids import ID
@@ -25,7 +25,7 @@ from a2atap.replay.mcp.replayer import McpReplayer
 class HttpReplayer:
     """Replays a kind of call in which each request has a reply of its own: model calls, and plain HTTP."""
 
-    def __init__(self, calls: Sequence[CapturedCall], context: CapturedContext) -> None:
+    def __init__(self, calls: Sequence[CassetteCall], context: CapturedContext) -> None:
         self._calls, self._context = calls, context
         self._matcher = RequestMatcher(context)
         for call in calls:
@@ -58,7 +58,7 @@ class HttpReplayer:
             frames = [with_usable_credentials(exchange.request, frame) for frame in frames]
         return responses.response_to(exchange, headers, frames, self._context.speed)
 
-    def never_made(self) -> list[CapturedCall]:
+    def never_made(self) -> list[CassetteCall]:
         expected = (call for call in self._calls if not (call.is_onward or call.exchange.is_reaction))
         return [call for call in expected if not (call.uses or call.is_housekeeping)]
 
@@ -66,7 +66,7 @@ class HttpReplayer:
 class CapturedReplayer:
     """Passes each captured call to the replayer of its kind."""
 
-    def __init__(self, calls: Sequence[CapturedCall], kinds: Collection[CallKind], context: CapturedContext) -> None:
+    def __init__(self, calls: Sequence[CassetteCall], kinds: Collection[CallKind], context: CapturedContext) -> None:
         self._kinds = {_route(call.request): call.exchange.kind for call in calls}
         # Where a replayed peer made the same call as the client, the client gets its own answer first.
         in_order = sorted(calls, key=lambda call: call.is_onward)
@@ -86,7 +86,7 @@ class CapturedReplayer:
             return Miss(peer, label_of(variants[0]), reason)
         return self._replayers[kind].answer(peer, variants, sent)
 
-    def never_made(self) -> list[CapturedCall]:
+    def never_made(self) -> list[CassetteCall]:
         return [call for replayer in self._replayers.values() for call in replayer.never_made()]
 
 

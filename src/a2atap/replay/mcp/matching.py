@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from a2atap.model.traffic import Request
 from a2atap.protocol.mcp.messages import CALL_TOOL, INITIALIZE, McpMessage
-from a2atap.replay.captured.calls import CapturedCall
+from a2atap.replay.captured.calls import CassetteCall
 from a2atap.replay.captured.content import RequestContent, as_values, content_of
 from a2atap.replay.captured.matcher import CapturedContext, RequestMatcher
 from a2atap.replay.captured.responses import is_whole
@@ -24,14 +24,14 @@ _ABOUT_THE_CLIENT = (
 
 class McpCallMatcher:
     def __init__(
-        self, calls: Sequence[RecordedMcpCall], exchanges: Mapping[int, CapturedCall], context: CapturedContext
+        self, calls: Sequence[RecordedMcpCall], exchanges: Mapping[int, CassetteCall], context: CapturedContext
     ) -> None:
         self._exchanges, self._context = exchanges, context
         self._matcher = RequestMatcher(context)
-        self._contents: dict[CapturedCall, RequestContent] = {}
+        self._contents: dict[CassetteCall, RequestContent] = {}
         self._equal: defaultdict[str, list[RecordedMcpCall]] = defaultdict(list)
         self._equal_if_masked: defaultdict[str, list[RecordedMcpCall]] = defaultdict(list)
-        self._masked_texts: dict[CapturedCall, str] = {}
+        self._masked_texts: dict[CassetteCall, str] = {}
         keys = {}
         for recorded in calls:
             captured = replace(exchanges[recorded.call.key])  # a copy, since a batch has several calls

@@ -14,7 +14,7 @@ from a2atap.protocol.mcp.messages import DISCOVER, INITIALIZE, PING, McpMessage,
 from a2atap.protocol.mcp.recognize import has_mcp_headers
 from a2atap.protocol.mcp.sse_transport import endpoint_in, endpoint_target, message_event, with_endpoint
 from a2atap.protocol.mcp.tracker import SessionKey
-from a2atap.replay.captured.calls import CapturedCall
+from a2atap.replay.captured.calls import CassetteCall
 from a2atap.replay.captured.content import address_of, content_of
 from a2atap.replay.captured.matcher import CapturedContext, RequestMatcher
 from a2atap.replay.captured.responses import response_to
@@ -39,7 +39,7 @@ class McpSessionMiss(Miss):
 
 
 class McpReplayer:
-    def __init__(self, calls: Sequence[CapturedCall], context: CapturedContext) -> None:
+    def __init__(self, calls: Sequence[CassetteCall], context: CapturedContext) -> None:
         self._context, self._sessions = context, LiveSessions()
         self._exchanges = {call.number: call for call in calls}
         self._calls = RecordedMcpTraffic({call.number: _with_redacted_body(call) for call in calls}).calls
@@ -72,7 +72,7 @@ class McpReplayer:
                 session.send(message_event(error_answer(message.id, _error_text(answer))))
         return McpSessionMiss.of(answer)
 
-    def never_made(self) -> list[CapturedCall]:
+    def never_made(self) -> list[CassetteCall]:
         unplayed = (each for each in self._calls if each.call.is_tool_call and not each.played.is_set())
         return [call for each in unplayed if not (call := self._exchanges[each.call.key]).is_onward]
 
@@ -167,7 +167,7 @@ def _answer_without_recording(request: McpMessage, recorded_methods: set[str | N
     return None
 
 
-def _with_redacted_body(call: CapturedCall) -> Exchange:
+def _with_redacted_body(call: CassetteCall) -> Exchange:
     """The URL and the headers stay as recorded, since they must agree with the session that a reply names."""
     return replace(call.exchange, request=replace(call.exchange.request, body=call.request.body))
 

@@ -4,7 +4,7 @@ import globals from 'globals';
 export default [
   { ignores: ['.venv', '.tools', 'dist'] },
   js.configs.recommended,
-  { files: ['**/*.mjs'], languageOptions: { globals: globals.node } },
+  { files: ['**/*.mjs', '**/*.cjs'], languageOptions: { globals: globals.node } },
   {
     // The page's files are joined into one script, so they share their top-level names. tsc checks those.
     files: ['src/**/*.js'],

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from a2atap.server import trust
 from a2atap.server.ca import CertificateAuthority
 from a2atap.server.config import url_variable
+from a2atap.server.runtimes import java, node
 from a2atap.util.errors import TapError
 from a2atap.util.urls import Origin
 
@@ -20,12 +21,16 @@ def proxy_url(proxy: Origin, credentials: str | None) -> str:
 
 
 def for_proxy(url: str, authority: Path) -> dict[str, str]:
+    origin = Origin.of(url)
+    assert origin
     # gRPC's own variables take precedence over the usual ones, so they are replaced if they are set.
     grpc = {name: value for name, value in (("grpc_proxy", url), ("no_grpc_proxy", "")) if name in os.environ}
     return {
         **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), url),
         **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),  # the tap applies them itself, after it has seen the call
         "NODE_USE_ENV_PROXY": "1",
+        "NODE_OPTIONS": node.options(),
+        "JAVA_TOOL_OPTIONS": java.options(origin, authority),
         **grpc,
         **trust.trusting(authority),
     }

@@ -11,21 +11,22 @@ from a2atap.util.errors import BadInput, Unavailable
 from a2atap.util.limits import TEXT_FILE_BYTES
 
 
-def write_atomically(path: Path, pieces: Iterable[str], mode: int = 0o666, *, make_folder: bool = False) -> None:
+def write_atomically(
+    path: Path, content: Iterable[str] | bytes, mode: int = 0o666, *, make_folder: bool = False
+) -> None:
     """Writes a file so that a reader sees either the old one or all of the new one. Raises Unavailable."""
+    pieces = [content] if isinstance(content, bytes) else map(str.encode, content)
     target = path.resolve()
     temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         if make_folder:
             target.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
-            with path.open("w", encoding="utf-8", newline="\n") as stream:
+            with path.open("wb") as stream:
                 stream.writelines(pieces)
             return
         try:
-            with os.fdopen(
-                os.open(temporary, os.O_WRONLY | os.O_CREAT, mode), "w", encoding="utf-8", newline="\n"
-            ) as stream:
+            with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT, mode), "wb") as stream:
                 stream.writelines(pieces)
             temporary.replace(target)
         finally:

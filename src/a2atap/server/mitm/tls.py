@@ -15,6 +15,7 @@ from a2atap.server import trust
 from a2atap.server.ca import CertificateAuthority, new_key
 from a2atap.server.config import UpstreamTls
 from a2atap.server.mitm.patches import error_text, tls_alerts
+from a2atap.server.runtimes import java
 from a2atap.util.errors import TapError
 from a2atap.util.tls import checked_ca_file, checked_client_cert, pem_bundle
 
@@ -45,7 +46,7 @@ class TlsToPeers:
     def _gather_roots(self) -> str:
         """Writes all trusted roots to one temporary file, as mitmproxy requires, and returns its path."""
         path = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="a2atap-"))) / "roots.pem"
-        path.write_text(pem_bundle([*trust.all_roots(), self._extra_roots]))
+        path.write_text(pem_bundle([*trust.all_roots(), self._extra_roots]) + java.roots_as_pem())
         return str(path)
 
 

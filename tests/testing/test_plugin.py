@@ -1,4 +1,3 @@
-import os
 import re
 import runpy
 import subprocess
@@ -6,7 +5,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-from support.forking import warm_python
+from support.plugin_runs import PYTEST, pytest
 from support.replaying import cassette_of
 from support.scripted import scripted
 from support.sdks import ROOT
@@ -14,14 +13,6 @@ from support.traffic import send, task
 
 [EXAMPLE] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "replay.md").read_text(), re.DOTALL)
 CASSETTE = Path("cassettes/test_trip/test_books_a_flight.jsonl")
-PYTEST = [str(Path(sys.executable).with_name("pytest")), "-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest"]
-
-
-def pytest(*flags, ci=""):
-    # pytest would warn that it can't rewrite the assertions of modules that the fork server has imported.
-    quiet = "-Wignore::pytest.PytestAssertRewriteWarning"
-    command = [warm_python(), *PYTEST, *flags, quiet]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CI": ci}, timeout=120).stdout
 
 
 def test_the_manuals_example_records_once_then_replays_and_a_miss_fails_it():

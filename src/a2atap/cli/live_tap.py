@@ -54,6 +54,7 @@ class TapFlags:
     insecure: tap_options.Insecure = False
     quiet: tap_options.Quiet = False
     controlled: tap_options.Controlled = False
+    with_listeners: tap_options.WithListeners = False
     silent: tap_options.Silent = False
 
     def log(self, replaying: Path | None = None) -> "LiveLog":
@@ -111,7 +112,8 @@ class TapFlags:
         for peer in setup.peers:
             if (origin := Origin.of(peer.url)) and proxy.unopened.covers(origin.host, origin.port):
                 raise BadInput(f"--ignore-host covers the peer {peer.name}, whose calls would then not be recorded.")
-        return replace(config, proxy=proxy)
+        listeners = assign_addresses(setup.peers, (), any_port=True) if self.with_listeners else {}
+        return replace(config, proxy=proxy, peers=listeners)
 
     def _added_to(self, options: "PipelineOptions", setup: "RunConfig", log: "LiveLog") -> "PipelineOptions":
         from a2atap.server.config import parse_browser_hosts

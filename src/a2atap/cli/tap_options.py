@@ -133,6 +133,8 @@ OtlpText = Annotated[
 ]
 # Internal: the TUI, chaos and the pytest plugin control a child tap through its stdin and stdout.
 Controlled = Annotated[bool, typer.Option("--controlled", hidden=True)]
+# Internal: the pytest plugin gives a forward proxy a listener for each peer as well, for `a2atap.urls`.
+WithListeners = Annotated[bool, typer.Option("--with-listeners", hidden=True)]
 # Internal: chaos shows a child tap's output as that of the command, so the tap prints only warnings, and its
 # results go to the control channel.
 Silent = Annotated[bool, typer.Option("--silent", hidden=True)]

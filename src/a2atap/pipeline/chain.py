@@ -14,7 +14,7 @@ from a2atap.pipeline.context import CallContext, Connection
 from a2atap.pipeline.encode import encode
 from a2atap.pipeline.guard import FaultGuard
 from a2atap.pipeline.handler import Middleware, Send, UpstreamResponse, chain
-from a2atap.pipeline.listeners import ListenerRegistry
+from a2atap.pipeline.listeners import Listener, ListenerRegistry
 from a2atap.pipeline.pushes import PushSender
 from a2atap.pipeline.record.call_recorder import CallRecorder, RunRecorder
 from a2atap.pipeline.record.flush_barrier import FlushBarrier
@@ -27,7 +27,7 @@ from a2atap.pipeline.routing import Router
 from a2atap.pipeline.webhooks import UNKNOWN_PUSH_URL, WebhookSwapper
 from a2atap.protocol.routing.peer_resolver import PeerResolver
 from a2atap.store.write.recorder import Recorder
-from a2atap.util.urls import Origin, host_port
+from a2atap.util.urls import GRPC, Origin, host_port
 
 _LINGER_SECONDS = 0.3
 
@@ -98,6 +98,10 @@ class Pipeline:
     ) -> CallContext | list[ResponsePart]:
         """Takes the head of a request for `origin`, and returns its context, or the response if it is refused."""
         listener = self._listeners.at_port(connection.local[1])
+        if listener is None and (listener := self.listener_at(origin)):  # a client of the proxy has a listener's URL
+            origin = (
+                listener.origin._replace(scheme=origin.scheme) if listener.origin.scheme == GRPC else listener.origin
+            )
         if self.is_for_pushes(connection.local[1], head.target):
             if not self.is_push(head.target):
                 return responses.refusal(404, UNKNOWN_PUSH_URL)
@@ -106,6 +110,10 @@ class Pipeline:
         call = self.router.route(head, origin, at, connection, listener, CallRecorder(self._run))
         call.recorder.open(call)
         return call
+
+    def listener_at(self, origin: Origin) -> Listener | None:
+        """Returns the tap's own listener to which `origin` leads, if there is one."""
+        return self._listeners.at_port(origin.port) if origin.is_local else None
 
     def needs_body(self, call: CallContext) -> bool:
         """If this is true, give the body to `handle`. Otherwise a proxy may call `pass_through` instead."""

@@ -12,6 +12,7 @@ from a2atap.pipeline.chain import Pipeline
 from a2atap.pipeline.results import RunResults
 from a2atap.util.errors import BadInput, TapError
 from a2atap.util.text import escape_controls
+from a2atap.util.urls import Origin
 from a2atap.util.values import Json
 
 type ControlCommands = Mapping[str, Callable[[Json], Awaitable[Json]]]
@@ -64,6 +65,12 @@ def control_commands(pipeline: Pipeline, results: RunResults) -> ControlCommands
     async def warnings(_: None) -> list[str]:
         return results.match_warnings()
 
+    async def uncaptured(_: None) -> list[str]:
+        return list(results.uncaptured)
+
+    async def is_listener(origin: tuple[str, str, int]) -> bool:
+        return pipeline.listener_at(Origin(*origin)) is not None
+
     async def rewrite(rule: str) -> None:
         rewriter.add(rewriter.reader.parse(rule))
 
@@ -77,6 +84,8 @@ def control_commands(pipeline: Pipeline, results: RunResults) -> ControlCommands
         "save": lambda _: pipeline.settle(),
         "check": check,
         "warnings": warnings,
+        "uncaptured": uncaptured,
+        "is_listener": is_listener,
         "rewrite": rewrite,
         "rules": rules,
         "switch": switch,

@@ -5,9 +5,10 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Protocol
 
 from a2atap.util.errors import BadInput, Exit, Unavailable
 from a2atap.util.values import Json, Object
@@ -18,32 +19,64 @@ STDOUT_VARIABLE = "A2ATAP_COMMAND_STDOUT"
 _END = b'{"end":'
 
 
+class TapProcess(Protocol):
+    """The part of `subprocess.Popen` that is needed to control a tap."""
+
+    pid: int
+
+    @property
+    def stdin(self) -> IO[bytes] | None: ...
+
+    @property
+    def stdout(self) -> IO[bytes] | None: ...
+
+    def poll(self) -> int | None: ...
+
+    def wait(self) -> int: ...
+
+    def communicate(self, *, timeout: float) -> object: ...
+
+    def kill(self) -> None: ...
+
+
 class SubprocessTap:
     def __init__(
-        self, args: Sequence[str], log: Path, *, command_stdout: Path | None = None, **popen_options: Any
+        self,
+        args: Sequence[str],
+        log: Path,
+        *,
+        command_stdout: Path | None = None,
+        launcher: Callable[[Sequence[str], IO[bytes]], TapProcess] | None = None,
+        **popen_options: Any,
     ) -> None:
         """Returns once the tap is listening. `args` start with `record` or `replay`.
 
         Everything that the tap and its command print goes to `log`, except that `command_stdout` gets that stream.
+        A `launcher` is given a2atap's arguments and the log, and starts the tap in place of a new interpreter.
         """
         self.log = log
         self.outcome: Object | None = None
         """What a --silent tap reported as it ended: its command's exit `code`, and the run's results."""
         self._lock = threading.Lock()
         self._outcome_reader: threading.Thread | None = None
-        command = [sys.executable, "-m", "a2atap", args[0], "--controlled", *args[1:]]
+        words = [args[0], "--controlled", *args[1:]]
         if command_stdout:
             command_stdout.touch()
             popen_options["env"] = {**popen_options.get("env", os.environ), STDOUT_VARIABLE: str(command_stdout)}
         with log.open("wb") as output:
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=output, **popen_options
-            )
+            if launcher:
+                self._process = launcher(words, output)
+            else:
+                command = [sys.executable, "-m", "a2atap", *words]
+                self._process = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=output, **popen_options
+                )
         self.pid = self._process.pid
         greeting = self._read_result()
         self.run: int = greeting["run"]
         self.urls: dict[str, str] = greeting["peers"]
         self.proxy: str | None = greeting["proxy"]
+        self.ca: str | None = greeting["ca"]
 
     def wait(self, seconds: float) -> bool:
         """Waits for the tap to end by itself. Returns whether it has."""
@@ -68,8 +101,9 @@ class SubprocessTap:
         assert self._process.stdin
         with self._lock:
             if self.code is None:
-                self._process.stdin.write(json.dumps(command).encode() + b"\n")
-                self._process.stdin.flush()
+                with suppress(BrokenPipeError):  # it has just died, as the read will find
+                    self._process.stdin.write(json.dumps(command).encode() + b"\n")
+                    self._process.stdin.flush()
             return self._read_result()
 
     def stop(self) -> int:
@@ -89,7 +123,8 @@ class SubprocessTap:
 
     def _read_result(self) -> Json:
         assert self._process.stdout
-        if not (line := self._process.stdout.readline()) or line.startswith(_END):
+        line = b"" if self._process.stdout.closed else self._process.stdout.readline()
+        if not line or line.startswith(_END):
             error_class = BadInput if self._process.wait() == Exit.BAD_INPUT else Unavailable
             raise error_class(self.log.read_text("utf-8", "replace").removeprefix("a2atap: ") or "the tap has ended.")
         answer = json.loads(line)

@@ -53,7 +53,7 @@ class MitmAdapter:
         self._layers.may_tunnel = not options.refuses_others
         if proxy := self._config.proxy:
             self._master.addons.add(ProxyAuthAddon(proxy.credentials, pipeline.is_for_pushes))
-        elif not options.refuses_others:
+        if not options.refuses_others and (not proxy or (self._config.peers and not options.replayer)):
             self._master.addons.add(GrpcSchemes(listeners, self._proxies, options.peer_replayers))
         self._master.addons.add(addon := PipelineAddon(pipeline, listeners, self._warn_once))
         self._stack.callback(addon.close)

@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 import psutil
 
 from a2atap.model.traffic import ClientConnection
+from a2atap.util.process.network_namespace import sockets_in_child_namespaces
 from a2atap.util.urls import Origin, is_loopback
 
 # Look-ups get a fixed share of the time. Under a flood of new connections, links are lost but speed is not.
@@ -79,6 +80,12 @@ def _with_ancestors(pid: int) -> tuple[int, ...]:
 
 
 def _sockets() -> Iterator[tuple[int, str, str, int]]:
+    yield from _sockets_in_own_namespace()
+    for pid, each in sockets_in_child_namespaces():  # those of a command under --isolate
+        yield pid, psutil.CONN_LISTEN if each.is_listening else psutil.CONN_ESTABLISHED, each.ip, each.port
+
+
+def _sockets_in_own_namespace() -> Iterator[tuple[int, str, str, int]]:
     try:
         yield from (
             (each.pid, each.status, *each.laddr) for each in psutil.net_connections("tcp") if each.pid and each.laddr

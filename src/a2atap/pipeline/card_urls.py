@@ -48,6 +48,8 @@ class CardUrlRewriter:
                 call.endpoints.learn_card_moved(url := urljoin(call.request.url, location))
                 if call.listener is None and is_recorded:
                     self._resolver.learn_card_moved(call.peer, url)
+                    if origin := Origin.of(url):
+                        await self._listeners.intercept(origin)
         if not (call.listener and call.tap):
             return head
         absolute = f"{call.listener.origin.scheme}:{location}" if location.startswith("//") else location
@@ -65,6 +67,9 @@ class CardUrlRewriter:
         call.endpoints.learn_card(card := result_in(a2a_request, document))
         if call.listener is None:
             self._resolver.learn_card(call.peer, card)
+        if call.listener is None or self._keep_card:
+            for origin in filter(None, (each.origin for each in interfaces(card))):
+                await self._listeners.intercept(origin)
         if self._keep_card or not (call.listener and call.tap):
             return head, body
         if not (moved := await self._move_interfaces(card, call.listener, call.tap)):

@@ -35,5 +35,8 @@ class ListenerRegistry(Protocol):
     def is_ours(self, origin: Origin) -> bool:
         """Whether `origin` leads to one of the tap's own ports."""
 
+    async def intercept(self, origin: Origin) -> None:
+        """Under --isolate, makes the port of a loopback origin lead to the tap."""
+
     async def add_origin(self, known: Listener, origin: Origin) -> Listener:
         """Opens a listener for another origin of `known`'s peer. Raises Unavailable if it can't."""

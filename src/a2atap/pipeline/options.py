@@ -1,14 +1,25 @@
 """The settings of a pipeline: what it does besides recording."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from a2atap.model.traffic import CallKind
+from a2atap.util.urls import Origin
 
 if TYPE_CHECKING:  # a plain recording starts without them
     from a2atap.policy.evaluation import Policy
     from a2atap.replay.replayer import Replayer
     from a2atap.rewrite.rewriter import Rewriter
+
+
+class CommandNetwork(Protocol):
+    """The pipeline's view of the network namespace of --isolate."""
+
+    def host_dialled(self, address: tuple[str, int], host_header: str = "") -> str | None:
+        """The host of the peer that a connection to `address` is for. None if that is no peer's address."""
+
+    def command_address(self, host: str, port: int) -> str | None:
+        """The IP address at which the command itself serves `host` and `port`, if it does."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,9 @@ class PipelineOptions:
     browser_hosts: frozenset[str] = frozenset()
     browser_host_flag: str = "--browser-host "
     """What the user types in front of a name to add it to `browser_hosts`."""
+    isolates: bool = False
+    isolation: CommandNetwork | None = None
+    """The command's network, which the session makes if `isolates` is set."""
 
     @property
     def refuses_others(self) -> bool:
@@ -49,6 +63,18 @@ class PipelineOptions:
     def may_answer(self) -> bool:
         """Whether the tap may answer or resend a call, and so needs all of its request however large it is."""
         return bool(self.replayers or self.rewriter or self.enforces)
+
+    @property
+    def offline_flag(self) -> str:
+        """The flag that makes a proxy refuse other traffic."""
+        return "--isolate" if self.isolation else "--offline"
+
+    def is_commands_own(self, host: str, port: int) -> bool:
+        """Whether the isolated command runs this server itself, so that a call to it leaves nothing."""
+        return bool(self.isolation and self.isolation.command_address(host, port))
+
+    def refuses_others_at(self, origin: Origin) -> bool:
+        return self.refuses_others and not self.is_commands_own(origin.host, origin.port)
 
     def replayer_for(self, peer: str | None) -> "Replayer | None":
         return self.replayer or self.peer_replayers.get(peer or "")

@@ -29,7 +29,7 @@ class PushSender:
     def __init__(self, run: RunRecorder, webhooks: WebhookSwapper | None, upstream: Handler) -> None:
         self._webhooks = webhooks
         self._run, self._rewriter, self._upstream = run, run.results.options.rewriter, upstream
-        self._deliver = chain([self._begin, record], upstream)
+        self._deliver = chain([self._begin, record, self._keep_isolated], upstream)
         self._drop = chain([self._begin, record], _accept)
 
     async def receive(self, call: CallContext, next_handler: Handler) -> Response:
@@ -102,6 +102,14 @@ class PushSender:
             changed = replace(changed, headers=without_wrong_digests(changed.headers, changed.body))
         call = _sending(replace(call, at=time.time(), request=changed), changed.body)
         return await (self._drop if body is None else self._deliver)(call)
+
+    async def _keep_isolated(self, call: CallContext, next_handler: Handler) -> Response:
+        """In an isolated replay, a push may go only to a webhook that the command serves itself."""
+        options = self._run.results.options
+        if options.isolation and options.refuses_others_at(call.origin):
+            call.recorder.network_error = "--isolate: the command itself does not listen there"
+            return [EndReason.UNREACHABLE]
+        return await next_handler(call)
 
     async def _begin(self, call: CallContext, next_handler: Handler) -> Response:
         call.recorder.begin(call)

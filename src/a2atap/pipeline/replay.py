@@ -81,9 +81,10 @@ class ReplayMiddleware:
 
     async def _handle_other(self, call: CallContext, next_handler: Handler) -> Response:
         """Handles a proxied request that is for no peer."""
-        if self._options.refuses_others and not self._may_be_live_http(call):
+        if self._options.refuses_others_at(call.origin) and not self._may_be_live_http(call):
             self._results.refused += 1
-            self._warn_once(refusal := f"--offline: refused a request to {call.origin}, which is not A2A.")
+            refusal = f"{self._options.offline_flag}: refused a request to {call.origin}, which is not A2A."
+            self._warn_once(refusal)
             return responses.text(502, f"a2atap replay {refusal}")
         return await self._let_through(call, next_handler)
 

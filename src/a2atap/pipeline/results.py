@@ -68,11 +68,14 @@ class RunResults:
         return found
 
     def _why_nothing_was_served(self, *, is_proxy: bool) -> str:
+        flag = self.options.offline_flag
         if self.refused:
             return (
-                f"the replay served nothing, and --offline refused {pluralize(self.refused, 'other request')}. "
-                "If the client needs that traffic before it calls a peer, leave out --offline."
+                f"the replay served nothing, and {flag} refused {pluralize(self.refused, 'other request')}. "
+                f"If the client needs that traffic before it calls a peer, leave out {flag}."
             )
+        if self.options.isolation:
+            return "the replay served nothing. Under --isolate, a client needs the proxy for all but loopback peers."
         fix = (
             "Check that it obeys $HTTP_PROXY and $HTTPS_PROXY."
             if is_proxy

@@ -43,12 +43,20 @@ class Router:
             peer, endpoints, tap = listener.peer.name, listener.peer.endpoints, _reached_at(head, connection)
             head = _with_host(head, listener.origin.authority)
         else:
+            origin = self._known_origin(origin, head, connection)
             peer, endpoints, tap = host_port(origin.host, origin.port), self._resolver.endpoints_at(origin), None
         request = Request(head.method, f"{origin}{quoted(head.target)}", head.headers)
         call = CallContext(peer, origin, endpoints, at, head, request, recorder, connection, listener, tap)
         if hop_by_hop.has_any(head.headers):
             return call.forwarding(hop_by_hop.strip_request(head.headers, allow_upgrade=self._allows_upgrade(call)))
         return call
+
+    def _known_origin(self, origin: Origin, head: RawRequest, connection: Connection) -> Origin:
+        """Returns a loopback origin with its host spelled as the run knows it."""
+        isolation, replayer = self._options.isolation, self._options.replayer
+        if isolation and (host := isolation.host_dialled(connection.local, head.host)):
+            origin = origin._replace(host=host)
+        return replayer.loopback_aliases.recorded_origin(origin, head.target) if replayer else origin
 
     def owner_of(self, call: CallContext) -> str | None:
         """The peer under whose URLs a request is. Any host that is asked for the A2A service counts as one."""
@@ -89,7 +97,7 @@ class Router:
         options = self._options
         if options.forwards_misses or not options.replayer_for(call.peer):
             return False
-        return options.refuses_others or self.owner_of(call) is not None
+        return options.refuses_others_at(call.origin) or self.owner_of(call) is not None
 
     def _might_avoid_policy(self, call: CallContext) -> bool:
         """An enforced policy reads likely messages whatever their content type."""

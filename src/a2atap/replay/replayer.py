@@ -30,6 +30,7 @@ from a2atap.replay.conditional import with_cached_bodies
 from a2atap.replay.dummy_keys import dummy_variables, rules_for_dummy_variables, without_dummy_fields
 from a2atap.replay.matching.addresses import Addresses
 from a2atap.replay.matching.legacy_redaction import LegacyRedaction
+from a2atap.replay.matching.loopback import LoopbackAliases
 from a2atap.replay.matching.misses import Miss
 from a2atap.replay.matching.normalize import RequestNormalizer
 from a2atap.replay.matching.warnings import MatchWarnings
@@ -85,6 +86,9 @@ class Replayer:
             raise BadInput(f"{cassette.name} has gRPC calls, whose messages can't be written.\n{protos.CURE}")
         self.pushes = PushReplayer(speed, were_captured=len(self._calls) < len(index.calls))
         self.cards = [(call.exchange.peer, card) for call, card in index.cards()]
+        urls = (each.request.url for each in cassette.all_exchanges if not each.request.is_push)
+        self.origins = list(dict.fromkeys(filter(None, map(Origin.of, urls))))
+        self.loopback_aliases = LoopbackAliases(cassette.all_exchanges, self.cards)
         self._redactor = self._new_redactor(setup)
         self.other_secrets = Redactor(rules_for_dummy_variables(cassette), None)
         """Learns secrets from traffic that is not A2A. The recorder may or may not have seen the same traffic."""

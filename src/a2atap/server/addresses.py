@@ -8,7 +8,7 @@ from pathlib import Path
 from a2atap.model.traffic import Peer
 from a2atap.pipeline.listeners import Listener, UpstreamPeer
 from a2atap.protocol.routing.classifier import Endpoints
-from a2atap.server import environment
+from a2atap.server import environment, trust
 from a2atap.server.ca import CertificateAuthority
 from a2atap.server.config import ListenAddress, TapConfig
 from a2atap.server.listeners import Listeners
@@ -47,14 +47,17 @@ class BoundAddresses:
             "ca": self.ca_path and str(self.ca_path),
         }
 
-    def variables(self) -> dict[str, str]:
+    def variables(self, *, is_isolated: bool = False) -> dict[str, str]:
         """Returns the environment variables that point a wrapped command at the tap."""
         if self._config.proxy and self.proxy and self.ca_path:
             return environment.for_proxy(
                 environment.proxy_url(self.proxy, self._config.proxy.credentials), self.ca_path
             )
         has_tls_peers = any(listener.origin.scheme == "https" for listener in self.listeners.values())
-        return environment.for_listeners(self._urls(), has_tls_peers=has_tls_peers)
+        variables = environment.for_listeners(self._urls(), has_tls_peers=has_tls_peers)
+        if is_isolated and has_tls_peers:  # a client that dials such a peer itself meets the tap
+            variables |= trust.trusting(CertificateAuthority.open().path)
+        return variables
 
     def write_ready_file(self) -> None:
         if path := self._config.ready_file:

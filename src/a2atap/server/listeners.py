@@ -11,6 +11,8 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 from a2atap.pipeline.listeners import Listener, UpstreamPeer
 from a2atap.server.config import ListenAddress
@@ -18,21 +20,29 @@ from a2atap.util.errors import Unavailable
 from a2atap.util.limits import LISTENERS_PER_PEER
 from a2atap.util.urls import Origin, host_port, is_loopback
 
+if TYPE_CHECKING:
+    from a2atap.server.isolation import Isolation
+
 type ProtocolFactory = Callable[[], asyncio.Protocol]
 
 _BACKLOG = 1024
 _OPEN_FILES = 65536
 _HOST_NAME = re.compile(rb"[\w.:%-]{1,255}")
 _PORTS_TO_TRY = 100
+_MAX_INTERCEPTED = 1000
 
 
 class Listeners:
     """Binds the sockets and hands their connections to a server, so a free port can't be lost after it is picked."""
 
-    def __init__(self, *, takes_grpc: bool = True) -> None:
+    def __init__(self, *, takes_grpc: bool = True, isolation: "Isolation | None" = None) -> None:
+        """With `isolation`, each port is opened inside the command's namespace too."""
+        self._isolation = isolation
         self.takes_grpc = takes_grpc
         self.server: Callable[[Origin | None], ProtocolFactory]
         """Gives the protocol for the listener of an origin, or for a shared port. Set it before `serve`."""
+        self.transparent_server: Callable[[tuple[str, int]], asyncio.Protocol]
+        """Gives the protocol for a connection that an isolated command made straight to a host and port."""
         self._fixed_ports: set[int] = set()
         self._by_port: dict[int, Listener] = {}
         self._addresses: dict[int, ListenAddress] = {}
@@ -68,6 +78,7 @@ class Listeners:
                 raise ValueError(f"{origin.host} is not a valid host name")
             family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
             bound = socket.create_server(address, family=family, backlog=_BACKLOG)
+            address = address._replace(port=self._open_inside(address, origin, bound))
         except (OSError, OverflowError, ValueError) as error:
             number = getattr(error, "errno", None) or 0
             raise Unavailable(
@@ -76,9 +87,43 @@ class Listeners:
             ) from None
         bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for its own sockets
         self._unserved.append((origin, bound))
-        address = address._replace(port=bound.getsockname()[1])
         self._addresses[address.port] = address
         return address
+
+    def _open_inside(self, address: ListenAddress, origin: Origin | None, outside: socket.socket) -> int:
+        """Opens the port that `outside` is bound to for an isolated command too, and returns its number."""
+        port: int = outside.getsockname()[1]
+        if self._isolation:
+            try:
+                self._unserved.append((origin, self._isolation.listen(address.local_origin.host, port, _BACKLOG)))
+            except OSError:
+                outside.close()
+                raise
+        return port
+
+    async def intercept(self, origin: Origin) -> None:
+        """Under --isolate, makes the port of a loopback origin lead to the tap.
+
+        The port leads to the origin's listener if it has exactly one. Otherwise it is served as the proxy is.
+        """
+        isolation, loop = self._isolation, asyncio.get_running_loop()
+        if not (isolation and origin.is_local) or origin.port in self._addresses:
+            return
+        if len(isolation.peer_hosts) >= _MAX_INTERCEPTED:
+            return
+        listeners = {
+            each for each in self._by_port.values() if each.origin.is_local and each.origin.port == origin.port
+        }
+        for bound in list(isolation.listen_for(origin, _BACKLOG)):
+            if len(listeners) == 1:
+                [self._by_port[origin.port]] = listeners
+                factory = self.server(self._by_port[origin.port].origin)
+            else:
+                factory = partial(self._serve_transparently, isolation, bound.getsockname()[:2])
+            self._servers.append(await loop.create_server(factory, sock=bound, backlog=_BACKLOG))
+
+    def _serve_transparently(self, isolation: "Isolation", address: tuple[str, int]) -> asyncio.Protocol:
+        return self.transparent_server((isolation.host_dialled(address) or address[0], address[1]))
 
     def adopt(self, peer: UpstreamPeer, origin: Origin, address: ListenAddress, *, has_fixed_port: bool) -> Listener:
         """Registers a listener. If the user chose its port, the peer's further listeners take the next free numbers."""

@@ -4,9 +4,9 @@ import asyncio
 import gc
 import logging
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, override
@@ -17,6 +17,7 @@ from a2atap.pipeline.chain import Pipeline
 from a2atap.pipeline.options import PipelineOptions
 from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.webhooks import WebhookSwapper
+from a2atap.protocol.cards.fields import interfaces
 from a2atap.server.addresses import BoundAddresses, clear_ready_file
 from a2atap.server.config import TapConfig, UpstreamTls
 from a2atap.server.control_server import control_commands, serve_control
@@ -26,9 +27,11 @@ from a2atap.server.plain import adapter as plain
 from a2atap.server.upstream_proxy import UpstreamProxies
 from a2atap.server.wrapped_command import ShutdownWaiter, check_command, woken_by_signals
 from a2atap.store.write.recorder import CommitListener, Recorder
-from a2atap.util.errors import name_fault
+from a2atap.util.errors import BadInput, name_fault
+from a2atap.util.urls import Origin
 
 if TYPE_CHECKING:
+    from a2atap.server.isolation import Isolation
     from a2atap.server.mitm.adapter import MitmAdapter
 
 
@@ -64,7 +67,8 @@ class Session:
         self._warn_once = cache(reporter.warn)
         self._shutdown = ShutdownWaiter()
         self._recorder: Recorder | None = None
-        self.results = RunResults(options)
+        self._isolation = _isolate(config) if options.isolates else None
+        self.results = RunResults(replace(options, isolation=self._isolation))
         self.driver: Callable[[ProxyHandle], Awaitable[None]] | None = None
         """An in-process alternative to a wrapped command. If it is set, the tap stops when it returns."""
         self.on_start: Callable[[int], None] = lambda run: None
@@ -81,27 +85,32 @@ class Session:
         allow_many_sockets()
         logging.getLogger().addHandler(_ExceptionWarner(self._warn_once))
         try:
-            code = asyncio.run(self._serve())
+            code = asyncio.run(self._serve(), loop_factory=self._isolation.new_event_loop if self._isolation else None)
         finally:
             lost = self._recorder.close() if self._recorder else 0
+            if self._isolation:
+                self._isolation.close()
         assert self._recorder
         return SessionResult(self._recorder.run, code, lost, self._recorder.is_whole, self._shutdown.was_signalled)
 
     async def _serve(self) -> int:
         config, options = self._config, self.results.options
         proxies = UpstreamProxies() if options.is_offline else UpstreamProxies.from_environment(os.environ)
+        isolation, proxies.skips_loopback = self._isolation, self._isolation is not None
         with ExitStack() as stack:
             stack.enter_context(woken_by_signals(asyncio.get_running_loop()))
             load_mitmproxy = cache(partial(self._load_mitmproxy, proxies, stack))
             if not self._can_serve_plainly:
                 load_mitmproxy()
-            listeners = stack.enter_context(closing(Listeners()))
+            listeners = stack.enter_context(closing(Listeners(isolation=isolation)))
             bound = BoundAddresses(config, listeners, proxies, self._warn_once)
             # The recording is opened last, so that a tap that can't start adds no run.
             self._recorder = recorder = Recorder(self._db, self._run_config, self._reporter)
             pipeline = self._build_pipeline(recorder, bound, listeners, load_mitmproxy)
             stack.callback(pipeline.abandon_calls)
             await listeners.serve()
+            for origin in self._known_origins() if isolation else ():
+                await listeners.intercept(origin)
             gc.freeze()  # start-up's objects are never freed, so the collector needn't scan them
             gc.enable()
             self.on_start(recorder.run)
@@ -114,10 +123,22 @@ class Session:
                 handle = ProxyHandle(recorder.run, self._run_config.peers, listeners, self.results, pipeline.settle)
                 code = await self._shutdown.wait_for(self.driver(handle))
             else:
-                variables = bound.variables() if config.command else {}
-                code = await self._shutdown.wait(config.command, variables, detach_stdio=config.is_controlled)
+                variables = bound.variables(is_isolated=bool(isolation)) if config.command else {}
+                code = await self._shutdown.wait(
+                    config.command,
+                    variables,
+                    detach_stdio=config.is_controlled,
+                    before_exec=isolation.enter if isolation else None,
+                )
             await pipeline.linger()
             return code
+
+    def _known_origins(self) -> Iterator[Origin]:
+        """Yields the origins of named peers, of the cassette's calls and of the interfaces on its cards."""
+        yield from filter(None, (Origin.of(peer.url) for peer in self._run_config.peers))
+        if replayer := self.results.options.replayer:
+            yield from replayer.origins
+            yield from (each.origin for _, card in replayer.cards for each in interfaces(card) if each.origin)
 
     @property
     def _can_serve_plainly(self) -> bool:
@@ -142,6 +163,13 @@ class Session:
             load().serve(pipeline, listeners)
             return load()
 
+        def transparent_server(destination: tuple[str, int]) -> asyncio.Protocol:
+            from a2atap.server.mitm.patches.embedding import transparent_protocol
+
+            mitmproxy()
+            return transparent_protocol(destination)
+
+        listeners.transparent_server = transparent_server
         webhooks, push = None, self._config.push
         if push and bound.push_origin:
             webhooks = WebhookSwapper(bound.push_origin, push.public_url, self._warn_once, recorder.learn_secrets)
@@ -168,7 +196,19 @@ class Session:
             self._reporter.say(
                 f"Pushes are taken at {bound.push_origin}. Make {self._config.push.public_url} lead there."
             )
+        if self._isolation:
+            ports = ", ".join(map(str, sorted({port for _, port in self._isolation.peer_hosts})))
+            note = f"Its loopback leads to the tap at {ports}." if ports else "No peer is known on its loopback."
+            self._reporter.say(f"The command is isolated from the network. {note}")
         bound.write_ready_file()
+
+
+def _isolate(config: TapConfig) -> "Isolation":
+    from a2atap.server.isolation import Isolation
+
+    if not config.command:
+        raise BadInput("--isolate needs a command to isolate.\nAdd one after --, as in --isolate -- ./my-agent.")
+    return Isolation()
 
 
 class _ExceptionWarner(logging.Handler):

@@ -19,6 +19,8 @@ class UpstreamProxies:
     by_scheme: dict[str, UpstreamProxy] = field(default_factory=dict)
     """The proxy for each destination scheme."""
     direct: HostList = field(default_factory=HostList)
+    skips_loopback: bool = False
+    """Set under --isolate, where a loopback port may be the command's, which no other proxy can reach."""
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Self:
@@ -30,7 +32,7 @@ class UpstreamProxies:
         return cls(by_scheme, HostList(environment.get(name, "") for name in ("no_proxy", "NO_PROXY")))
 
     def proxy_for(self, origin: Origin) -> UpstreamProxy | None:
-        proxy = self.by_scheme.get(origin.scheme)
+        proxy = None if self.skips_loopback and origin.is_local else self.by_scheme.get(origin.scheme)
         return None if proxy is None or self.direct.covers(origin.host, origin.port) else proxy
 
 

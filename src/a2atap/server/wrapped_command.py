@@ -6,15 +6,16 @@ import shutil
 import signal
 import socket
 import sys
-from collections.abc import Awaitable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+from subprocess import SubprocessError
 
 import psutil
 
 from a2atap.redaction.command_lines import CommandRedactor
 from a2atap.server.subprocess_tap import STDOUT_VARIABLE, STOP_SECONDS
-from a2atap.util.errors import BadInput
+from a2atap.util.errors import BadInput, Unavailable
 from a2atap.util.process.process_tree import ProcessFilter, ProcessTree, process_group
 from a2atap.util.process.watchdog import Watchdog
 
@@ -60,10 +61,18 @@ class ShutdownWaiter:
             for number, handler in previous.items():
                 signal.signal(number, handler)
 
-    async def wait(self, command: Sequence[str], variables: Mapping[str, str], *, detach_stdio: bool = False) -> int:
+    async def wait(
+        self,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        *,
+        detach_stdio: bool = False,
+        before_exec: Callable[[], None] | None = None,
+    ) -> int:
         """Runs the command to its end or, if there is none, waits for a signal. Returns the exit code.
 
         `detach_stdio` keeps the command off stdin and stdout, for when they are the tap's control channel.
+        `before_exec` is called in the command's process.
         """
         self._loop = asyncio.get_running_loop()
         if not command or not self._signals.empty():
@@ -71,7 +80,7 @@ class ShutdownWaiter:
             return 128 + number if command else 0
         tree = ProcessTree()
         with Watchdog(tree) as watchdog:
-            child = await _start(command, {**tree.environment, **variables}, detach_stdio=detach_stdio)
+            child = await _start(command, {**tree.environment, **variables}, before_exec, detach_stdio=detach_stdio)
             watchdog.guard(child.pid)
             relay = asyncio.create_task(self._relay_signals(tree))
             killer = asyncio.create_task(self._kill_if_stop_is_ignored(tree))
@@ -123,7 +132,11 @@ class ShutdownWaiter:
 
 
 async def _start(
-    command: Sequence[str], environment: Mapping[str, str], *, detach_stdio: bool
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    before_exec: Callable[[], None] | None,
+    *,
+    detach_stdio: bool,
 ) -> asyncio.subprocess.Process:
     stdin, stdout = (asyncio.subprocess.DEVNULL, sys.stderr) if detach_stdio else (None, None)
     environment = dict(environment)
@@ -134,10 +147,12 @@ async def _start(
     try:
         with Path(own_stdout).open("a") if own_stdout else nullcontext(stdout) as output:
             return await asyncio.create_subprocess_exec(
-                *command, env=environment, stdin=stdin, stdout=output, process_group=group
+                *command, env=environment, stdin=stdin, stdout=output, process_group=group, preexec_fn=before_exec
             )
     except OSError as error:
         raise _cannot_run(command[0], error.strerror) from None
+    except SubprocessError:
+        raise Unavailable("--isolate could not move the command into its namespace, so it was not run.") from None
 
 
 def _end_stragglers(tree: ProcessTree, is_signalled: ProcessFilter) -> None:

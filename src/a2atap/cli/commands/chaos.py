@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from a2atap.cli import tap_options
+from a2atap.cli.isolate_option import Isolate
 from a2atap.cli.options import AsJson, Ignore, Reports
 from a2atap.cli.settings import has_settings_file
 from a2atap.util.errors import BadInput, Exit
@@ -72,6 +73,7 @@ def chaos(
     offline: Annotated[
         bool, typer.Option("--offline", help="Refuse the kinds of call that the cassette didn't capture.")
     ] = False,
+    isolate: Isolate = False,
     on_miss: Annotated[
         OnPromptMiss,
         typer.Option(
@@ -114,6 +116,7 @@ def chaos(
     # With --on-miss record, the model is live only for what the cassette lacks, or there would be no miss to keep.
     flags += [f"--live={kind}" for kind in tap_options.call_kinds(live) if not (records and kind is CallKind.MODEL)]
     flags += ["--offline"] if offline else []
+    flags += ["--isolate"] if isolate else []
     flags += ["--no-config"] if has_settings_file() else []  # the settings of `replay` are not meant for these replays
     sources = [each for file in assertions or () for each in read_assertions(file)]
     stderr = style.console(stderr=True)

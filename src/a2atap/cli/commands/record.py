@@ -10,6 +10,7 @@ import typer
 
 from a2atap.cli import tap_options
 from a2atap.cli.commands.tui import run_under_tui
+from a2atap.cli.isolate_option import Isolate
 from a2atap.cli.live_tap import TapFlags
 from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.settings import is_from_settings
@@ -114,6 +115,7 @@ def record(
             "--keep-card", help="Don't point the URLs in agent cards at the tap, so that card signatures stay valid."
         ),
     ] = False,
+    isolate: Isolate = False,
 ) -> None:
     """Record the A2A traffic between your agent and its peers.
 
@@ -147,7 +149,7 @@ def record(
         check_target(cassette, unless=tap.db)
 
     log = tap.log()
-    with tap.running(setup, PipelineOptions(keep_card=keep_card), log, push) as (ended, results):
+    with tap.running(setup, PipelineOptions(keep_card=keep_card, isolates=isolate), log, push) as (ended, results):
         log.explain_silence(results.other_requests, keep_card=keep_card)
         uncalled = [f"{peer.name} got no A2A call." for peer in peers if peer.name not in results.called_peers]
         for warning in uncalled + results.warnings() + results.idle_rule_warnings():

@@ -9,6 +9,7 @@ import typer
 
 from a2atap.cli import tap_options
 from a2atap.cli.commands.tui import run_under_tui
+from a2atap.cli.isolate_option import Isolate
 from a2atap.cli.live_tap import TapFlags
 from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.options import Ignore
@@ -16,6 +17,7 @@ from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.util.errors import BadInput, Exit
 
 if TYPE_CHECKING:
+    from a2atap.cassette.moving import Move
     from a2atap.model.cassettes import Cassette
     from a2atap.replay.replayer import Replayer
     from a2atap.server.session import SessionResult
@@ -77,6 +79,14 @@ def replay(
             help="Also refuse the kinds of call that are not in the cassette, which a forward proxy would pass on.",
         ),
     ] = False,
+    isolate: Isolate = False,
+    name: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=URL",
+            help="Move a peer to this URL. NAME is the peer's name, or the name on its card. Repeatable.",
+        ),
+    ] = None,
     mode: Annotated[
         Mode | None,
         typer.Option(
@@ -92,9 +102,11 @@ def replay(
     """
     if tap.tui and not tap.controlled:
         run_under_tui(tap.db)
+    from a2atap.cassette.moving import find_moves, moved
     from a2atap.cassette.reader import read_cassette
     from a2atap.pipeline.options import PipelineOptions
     from a2atap.replay.replayer import Replayer, replay_setup
+    from a2atap.server.config import parse_peers
 
     if not 0 <= speed < float("inf"):
         raise BadInput(f"--speed {speed} must be a finite number, 0 or more.")
@@ -106,16 +118,19 @@ def replay(
         raise BadInput(
             f"{path} {_RULE_NOT_STORED}\nPass that rule again, or the secret would be added to the cassette."
         )
-    setup = replay_setup(cassette, tap.redact or (), tap.secret_env or (), tap.mask or ())
+    moves = find_moves(cassette, [peer for value in name or () for peer in parse_peers([value], "--name")])
+    served = moved(cassette, moves)
+    setup = replay_setup(served, tap.redact or (), tap.secret_env or (), tap.mask or ())
     setup = replace(setup, mode=mode.stored_name) if mode else setup
     live_kinds = frozenset(tap_options.call_kinds(live))
-    replayer = Replayer(cassette, setup, speed=speed, ignore=ignore or (), strict=strict, live=live_kinds)
+    replayer = Replayer(served, setup, speed=speed, ignore=ignore or (), strict=strict, live=live_kinds)
     options = PipelineOptions(
         replayer=replayer,
         live=live_kinds,
         forwards_misses=on_miss is not OnMiss.FAIL,
         forwards_model_misses=record_reactions,
-        passes_others=setup.mode == "proxy" and not offline,
+        passes_others=setup.mode == "proxy" and not (offline or isolate),
+        isolates=isolate,
     )
 
     log = tap.log(replaying=path)
@@ -125,7 +140,7 @@ def replay(
         log.warn(f"{path} is from a run that lost calls.")
     with tap.running(setup, options, log) as (ended, results):
         if on_miss is OnMiss.RECORD and results.forwarded and ended.is_whole:
-            _extend_cassette(cassette, replayer, tap.db, ended, log)
+            _extend_cassette(cassette, replayer, moves, tap.db, ended, log)
         elif record_reactions and results.forwarded and ended.is_whole:
             _add_reactions(cassette, replayer, tap.db, ended)
         errors = results.errors()
@@ -141,16 +156,17 @@ def replay(
 
 
 def _extend_cassette(
-    cassette: "Cassette", replayer: "Replayer", db: Path, result: "SessionResult", log: "LiveLog"
+    cassette: "Cassette", replayer: "Replayer", moves: "list[Move]", db: Path, result: "SessionResult", log: "LiveLog"
 ) -> None:
     """Add the calls that went to real peers to the cassette, for --on-miss record."""
+    from a2atap.cassette.moving import moved
     from a2atap.cassette.saving import save_cassette
     from a2atap.store.read.cassettes import as_cassette
     from a2atap.store.read.recording import Recording
     from a2atap.util.text import pluralize
 
     with Recording.open(db, result.run) as recording:
-        this_run = as_cassette(recording)
+        this_run = moved(as_cassette(recording), [move.reversed() for move in moves])
     exchanges, captured = ([*map(replayer.in_recorded_terms, each)] for each in (this_run.exchanges, this_run.captured))
     live = set(cassette.setup.capture) - replayer.replayed_kinds
     extended = cassette.extended_by(replace(this_run, exchanges=exchanges, captured=captured), live)

@@ -11,11 +11,13 @@ PRIVATE_API = {
     "h2.connection:H2Connection": "_frame_dispatch_table acknowledge_received_data decoder local_settings",
     "OpenSSL.SSL:Connection": "recv",
     "mitmproxy.addonmanager:AddonManager": "add chain handle_lifecycle",
-    "mitmproxy.addons.proxyserver:Proxyserver": "connections",
+    "mitmproxy.addons.proxyserver:Proxyserver": "connections register_connection",
     "mitmproxy.http:MessageData": "__post_init__" if __debug__ else "",  # absent under python -O
     "mitmproxy.proxy.mode_servers": "ProxyConnectionHandler RegularInstance ReverseInstance",
     "mitmproxy.proxy.mode_servers:ServerInstance": "handle_stream",
-    "mitmproxy.proxy.server:ConnectionHandler": "drain_writers handle_hook layer max_conns server_event transports",
+    "mitmproxy.proxy.server:ConnectionHandler": """
+        drain_writers handle_client handle_hook layer max_conns server_event transports
+    """,
     _HTTP: "Http1Client Http1Server Http2Client Http2Server HTTPMode RegisterHttpConnection SendHttp",
     f"{_HTTP}:GetHttpConnection": "connection_spec_matches",
     f"{_HTTP}:HttpClient": "_handle_event",

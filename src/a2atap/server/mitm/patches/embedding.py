@@ -6,8 +6,9 @@ from mitmproxy import ctx, http, tcp
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
 from mitmproxy.options import Options
-from mitmproxy.proxy.mode_servers import RegularInstance, ReverseInstance
-from mitmproxy.proxy.mode_specs import RegularMode, ReverseMode
+from mitmproxy.proxy.layers.modes import TransparentProxy
+from mitmproxy.proxy.mode_servers import ProxyConnectionHandler, RegularInstance, ReverseInstance
+from mitmproxy.proxy.mode_specs import RegularMode, ReverseMode, TransparentMode
 
 from a2atap.server.listeners import ProtocolFactory
 from a2atap.server.mitm.patches import http1, http2
@@ -41,6 +42,19 @@ def protocol_factory(origin: Origin | None) -> ProtocolFactory:
         scheme = "http" if origin.scheme == GRPC else origin.scheme
         instance = ReverseInstance(ReverseMode.parse(f"reverse:{scheme}://{host_port(*origin[1:])}"), manager)
     return lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(), instance.handle_stream)
+
+
+def transparent_protocol(destination: tuple[str, int]) -> asyncio.Protocol:
+    """Returns a protocol for a client that takes the tap for `destination`. It is served as a CONNECT tunnel is."""
+
+    async def handle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        handler = ProxyConnectionHandler(ctx.master, reader, writer, ctx.options, TransparentMode.parse("transparent"))
+        context = handler.layer.context
+        context.server.address, handler.layer = destination, TransparentProxy(context)
+        with ctx.master.addons.get("proxyserver").register_connection(context.client.id, handler):
+            await handler.handle_client()
+
+    return asyncio.StreamReaderProtocol(asyncio.StreamReader(), handle)
 
 
 class _DiscardTcpMessages:

@@ -211,5 +211,5 @@ def test_chaos_isolates_each_run():
     with scripted(DONE) as peer:
         command = ["--", "sh", "-c", f"{DIRECT} {peer.url} | grep ready"]
         record(f"--name=shop={peer.url}", *command)
-        done = a2atap("chaos", "c.jsonl", "--isolate", "--fault", "fail", "--json", *command)
+        done = a2atap("chaos", "c.jsonl", "--isolate", "--fault", "state=failed", "--json", *command)
     assert [each["verdict"] for each in json.loads(done.stdout)] == ["reported"] and len(peer.received) == 1

@@ -144,8 +144,10 @@ class Pipeline:
         """Whether a request is addressed to the tap itself, as the receiver of pushes."""
         return self._webhooks is not None and self._webhooks.is_addressed(port, target)
 
-    def may_connect(self, port: int) -> bool:
-        """Whether any request to the tap's `port` may lead to a connection to a real server."""
+    def may_connect(self, port: int, server: tuple[str, int] | None) -> bool:
+        """Whether any request to the tap's `port` may lead to a connection to `server`."""
+        if server and self.options.is_commands_own(*server):
+            return True
         listener = self._listeners.at_port(port)
         return not (self.options.is_offline or (listener and listener.peer.name in self.options.peer_replayers))
 
@@ -173,5 +175,5 @@ class Pipeline:
         return UpstreamResponse(call, self._send)
 
     def _count_as_left(self, call: CallContext) -> None:
-        if self.options.replayer and not call.request.is_push:
+        if self.options.replayer and not (call.request.is_push or self.options.is_commands_own(*call.origin[1:])):
             self._run.results.left[host_port(call.origin.host, call.origin.port)] += 1

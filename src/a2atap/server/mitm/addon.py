@@ -55,7 +55,7 @@ class PipelineAddon:
         """Blocks connections that a replay must not make, whatever the other hooks did."""
         if self._streaming_server and data.server.address == self._streaming_server.address:
             data.server.alpn = b"http/1.1"
-        elif not self._pipeline.may_connect(data.client.sockname[1]):
+        elif not self._pipeline.may_connect(data.client.sockname[1], data.server.address):
             data.server.error = "a replay never reaches the network"
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:

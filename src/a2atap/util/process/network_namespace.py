@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import psutil
 
-_HOLDER = Path(__file__).with_name("namespace_holder.py")
+_HOLDER = str(Path(__file__).with_name("namespace_holder.py"))
 _LISTEN = "0A"
 
 
@@ -34,7 +34,10 @@ class NetworkNamespace:
         self._channel, theirs = socket.socketpair()
         with theirs:
             self._holder = subprocess.Popen(
-                [sys.executable, "-I", "-S", _HOLDER], stdin=theirs, stdout=subprocess.DEVNULL, start_new_session=True
+                [sys.executable, "-I", "-S", _HOLDER],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
             )
         self._handles: list[int] = []
         try:

@@ -10,8 +10,8 @@ from a2atap.util.hosts import HostList
 from a2atap.util.urls import Origin
 
 _FIX = (
-    "Its client was made before the a2atap fixture, or ignores $HTTP_PROXY and $HTTPS_PROXY. Make the client in the "
-    "test or in a fixture. If that host is no concern of the cassette, give the marker ignore_host={!r}."
+    "Its client was made before the a2atap fixture, or ignores $HTTP_PROXY and $HTTPS_PROXY. Make it during a "
+    "marked test. If that host is no concern of the cassette, give the marker ignore_host={!r}."
 )
 
 

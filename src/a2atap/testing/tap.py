@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,16 @@ __all__ = ["Options", "Tap"]
 
 def _flags(flag: str, values: Iterable[str]) -> list[str]:
     return [f"{flag}={value}" for value in values]
+
+
+def _environment_now() -> frozenset[tuple[str, str]]:
+    return frozenset(each for each in os.environ.items() if each[0] != "PYTEST_CURRENT_TEST")
+
+
+@lru_cache(1)
+def _proxy_variables(url: str, ca: str, _environment: frozenset[tuple[str, str]]) -> dict[str, str]:
+    """Gathering root certificates is slow, and gives the same result for as long as the environment is the same."""
+    return environment.for_proxy(url, Path(ca))
 
 
 def _check_captured_kinds(cassette: Cassette, options: Options) -> None:
@@ -97,7 +108,7 @@ class Tap:
         variables = {url_variable(name): url for name, url in self.urls.items()}
         if self._tap.ca and (proxy := Origin.of(self._tap.proxy or "")):
             url = environment.proxy_url(proxy, os.getenv("A2ATAP_PROXY_AUTH"))
-            variables |= environment.for_proxy(url, Path(self._tap.ca))
+            variables |= _proxy_variables(url, self._tap.ca, _environment_now())
         return variables
 
     def rewrite(self, rule: str) -> None:

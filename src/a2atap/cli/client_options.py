@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,12 @@ if TYPE_CHECKING:
     from a2atap.client.a2a_client import A2AClient
     from a2atap.util.hosts import HostList
 
+
+class Protocol(StrEnum):
+    CURRENT = "1.0"
+    OLDER = "0.3"
+
+
 Url = Annotated[str, typer.Argument(metavar="URL", help="The agent's base URL, or the URL of its agent card.")]
 Header = Annotated[
     list[str] | None,
@@ -21,6 +28,10 @@ Header = Annotated[
 Timeout = Annotated[
     float,
     typer.Option("--timeout", metavar="SECONDS", min=0.1, max=86400, help="Give up on a call after this many seconds."),
+]
+Retries = Annotated[
+    int,
+    typer.Option("--retries", metavar="N", min=0, max=10, help="Repeat a check that got no answer, up to N times."),
 ]
 AllowHost = Annotated[
     list[str] | None,

@@ -33,6 +33,10 @@ from a2atap.util.limits import BODY_BYTES
 from a2atap.util.text import elapsed, one_line
 from a2atap.util.values import Json
 
+RETRY_PAUSE = 0.5
+"""Seconds to wait before repeating what got no answer."""
+
+_NO_UPSTREAM = (502, 503, 504)
 _MAX_EVENTS = 100_000
 _CLOSE_SECONDS = {Phase.TERMINAL: 5.5, Phase.INTERRUPTED: 1.0}
 """Seconds to wait for a stream to close once its task has stopped."""
@@ -63,6 +67,7 @@ class CallResult:
     duration: float = 0
     is_untrusted: bool = False
     """True if the call failed because the peer's TLS certificate could not be verified."""
+    has_timed_out: bool = False
 
     def note_error(self, error: Exception) -> None:
         self.reason = str(error) or type(error).__name__
@@ -88,6 +93,13 @@ class CallResult:
         if self.ended in (EndReason.PEER_CLOSED, EndReason.UNREACHABLE) or (self.reason and not self.events):
             return one_line(self.reason or self.ended, 200)
         return None if self.events or self.a2a_request.method == op.DELETE_PUSH_CONFIG else "an empty reply"
+
+    @property
+    def is_unanswered(self) -> bool:
+        """True if the agent said nothing: the call timed out, had no connection, or got a gateway's error."""
+        if self.error == "UNAVAILABLE" or (self.error == HTTP_ERROR and self.status in _NO_UPSTREAM):
+            return True
+        return not self.status or (self.has_timed_out and not (self.events or self.error))
 
     @property
     def cut_short(self) -> str | None:
@@ -167,6 +179,7 @@ class A2AClient:
                             on_event(event)
                             limit.reschedule(_next_deadline(limit, result, began + (seconds or self.seconds)))
         except TimeoutError:
+            result.has_timed_out = True
             result.reason = f"no {'end' if result.events else 'answer'} within {elapsed(time.monotonic() - began)}"
         except _UnreadableReply:
             result.reason = (

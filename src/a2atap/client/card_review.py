@@ -62,6 +62,7 @@ class Reviewer:
     manifest_dir: Path | None = None
     may_fetch: bool = False
     """Whether to fetch the keys and manifests that a card links to."""
+    retries: int = 0
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MAX_PARALLEL))
 
     async def review(self, source: str) -> Review:
@@ -84,7 +85,9 @@ class Reviewer:
         return Review(name, FetchedCard(shown, card.url and mask(card.url)), card.verdicts, findings)
 
     async def _fetch(self, address: AgentAddress, mask: OutputMasker) -> FetchedCard | str:
-        search = await find_card(address, lambda request: self.client.call(request, most_bytes=CARD_BYTES))
+        search = await find_card(
+            address, lambda request: self.client.call(request, most_bytes=CARD_BYTES), self.retries
+        )
         search.require_an_answer(mask)
         return search.card or search.why_none
 

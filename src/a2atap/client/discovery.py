@@ -1,10 +1,11 @@
 """Finds a peer's agent card, and chooses which of its interfaces to call."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from a2atap.client.a2a_client import CallResult
+from a2atap.client.a2a_client import RETRY_PAUSE, CallResult
 from a2atap.lint.state import FetchedCard
 from a2atap.model.traffic import EndReason, Headers, Request
 from a2atap.protocol.cards.fields import CARD_PATH, LEGACY_CARD_PATH, Interface
@@ -75,10 +76,16 @@ class CardSearch:
             raise Unavailable(mask(f"cannot reach {first.request.url}: {first.trouble}.\n{fix}"))
 
 
-async def find_card(address: AgentAddress, fetch: Callable[[Request], Awaitable[CallResult]]) -> CardSearch:
+async def find_card(
+    address: AgentAddress, fetch: Callable[[Request], Awaitable[CallResult]], retries: int = 0
+) -> CardSearch:
     outcomes: list[CallResult] = []
     for url in address.card_urls:
-        outcomes.append(result := await fetch(Request("GET", url, overridden(_CARD_HEADERS, address.headers))))
+        result = await fetch(request := Request("GET", url, overridden(_CARD_HEADERS, address.headers)))
+        while result.is_unanswered and retries:
+            await asyncio.sleep(RETRY_PAUSE)
+            result, retries = await fetch(request), retries - 1
+        outcomes.append(result)
         if not result.trouble and isinstance(body := result.events[0].document, dict):
             return CardSearch(FetchedCard(body, url, result.headers, is_fallback=len(outcomes) > 1), outcomes)
         if result.status not in _NOT_FOUND:

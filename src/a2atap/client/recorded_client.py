@@ -41,9 +41,9 @@ class RecordedClient:
     def warn(self, message: str) -> None:
         self._warnings.append(message)
 
-    async def find_card(self) -> CardSearch:
+    async def find_card(self, retries: int = 0) -> CardSearch:
         """Fetch the peer's card. Later calls activate the extensions that it requires."""
-        search = await find_card(self.address, lambda request: self.send(request, most_bytes=CARD_BYTES))
+        search = await find_card(self.address, lambda request: self.send(request, most_bytes=CARD_BYTES), retries)
         search.require_an_answer(self.mask)
         if card := search.card:
             self.mask.learn_card(card, self.address)

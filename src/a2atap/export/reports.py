@@ -52,7 +52,7 @@ def _seconds(checks: Sequence[Check]) -> str:
 def _has_details(check: Check) -> bool:
     if check.status is Status.PASSED:
         return check.rule is not None or bool(check.warnings)
-    return check.status is not Status.SKIPPED
+    return check.status is not Status.SKIPPED or check.baseline is not None
 
 
 def _as_junit(report: Report) -> str:

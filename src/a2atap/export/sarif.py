@@ -22,7 +22,7 @@ _FILE_FOR_A_URL = "agent-card.json"
 
 def as_sarif(command: str, subject: str, checks: Sequence[Check], results: Sequence[Check]) -> str:
     """Return a SARIF log with a rule for each of `checks`, and a result for each of `results`."""
-    rules = {_rule_id(command, check): _rule(command, check) for check in checks}
+    rules = {_rule_id(command, subject, check): _rule(command, subject, check) for check in checks}
     run = {
         "tool": {"driver": {"name": "a2atap", "version": version("a2atap"), "rules": list(rules.values())}},
         "columnKind": "unicodeCodePoints",
@@ -35,8 +35,13 @@ def _digest(text: str) -> str:
     return sha256(escape_controls(text).encode()).hexdigest()
 
 
-def _rule_id(command: str, check: Check) -> str:
-    return check.rule or f"{command}/{_digest(check.name)[:8]}"
+def _identity(subject: str, check: Check) -> str:
+    """Leaves out the URL that was checked, so that a new preview address does not reopen each alert."""
+    return _digest(check.name.removeprefix(subject) if _URL.match(subject) else check.name)
+
+
+def _rule_id(command: str, subject: str, check: Check) -> str:
+    return check.rule or f"{command}/{_identity(subject, check)[:8]}"
 
 
 def _message(text: str) -> Object:
@@ -50,10 +55,10 @@ def _description(text: str) -> Object:
     return message
 
 
-def _rule(command: str, check: Check) -> Object:
+def _rule(command: str, subject: str, check: Check) -> Object:
     lint_rule = RULES.get(check.rule or "")
     return {
-        "id": _rule_id(command, check),
+        "id": _rule_id(command, subject, check),
         "shortDescription": _description(check.rule or check.name),
         "fullDescription": _description(lint_rule.summary if lint_rule else check.name),
         "help": _message(lint_rule.cure if lint_rule else f"Run `a2atap {command}` to see this check's evidence."),
@@ -67,13 +72,15 @@ def _result(command: str, subject: str, check: Check) -> Object:
     location: Object = {"physicalLocation": {"artifactLocation": {"uri": _uri(source)}, "region": region}}
     if _URL.match(source):
         location["message"] = _message(source)
+    suppressions = [{"kind": "external", "justification": escape_controls(check.baseline)}] if check.baseline else []
     return {
-        "ruleId": _rule_id(command, check),
+        "ruleId": _rule_id(command, subject, check),
         "level": check.severity or ("warning" if check.passed else "error"),
         "message": _message(f"{check.name}\n{check.explanation}"),
         "locations": [location],
         # Without this, GitHub tells results apart by their lines, and most of ours are on line 1.
-        "partialFingerprints": {"primaryLocationLineHash": _digest(check.name)[:16]},
+        "partialFingerprints": {"primaryLocationLineHash": _identity(subject, check)[:16]},
+        "suppressions": suppressions,
     }
 
 

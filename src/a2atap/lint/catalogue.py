@@ -22,9 +22,21 @@ from a2atap.lint.rules import (  # noqa: F401 (each registers its rules and chec
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 
-__all__ = ["FAMILIES", "RULES", "all_rules", "rules_named"]
+__all__ = ["CARD_RULES", "FAMILIES", "RULES", "all_rules", "card_rules_named", "rules_named"]
 
 FAMILIES = ("card", "version", "task", "shape", "stream", "rpc", "http", "push", "security", "extension", "policy")
+
+_CARD_RULES_BY_FAMILY = {
+    "card": "required empty-list no-transport mixed-layout internal-scheme bad-url bind-address loopback-url "
+    "plain-http unknown-binding duplicate-id repeated-value undefined-scheme legacy-path no-caching",
+    "version": "leftover-field unstated malformed old-layout patch-number",
+    "shape": "casing type enum one-of unknown-field",
+    "security": "no-provider unsigned signature-malformed signature-invalid signature-unchecked own-key "
+    "unsigned-fields",
+    "extension": "bad-uri params no-manifest bad-manifest",
+}
+CARD_RULES = [f"{family}/{name}" for family, names in _CARD_RULES_BY_FAMILY.items() for name in names.split()]
+"""The rules that a card can break by itself, with no traffic."""
 
 
 def all_rules() -> list[LintRule]:
@@ -37,3 +49,10 @@ def rules_named(word: str) -> list[LintRule]:
         return found
     hint = did_you_mean(word, (*RULES, *FAMILIES))
     raise BadInput(f"there is no rule {word}. {hint if hint.endswith('?') else '`a2atap explain` lists them.'}")
+
+
+def card_rules_named(word: str) -> list[str]:
+    """Returns the ids of those `rules_named` that are about a card. Raises BadInput if there are none."""
+    if found := [rule.id for rule in rules_named(word) if rule.id in CARD_RULES]:
+        return found
+    raise BadInput(f"{word} is about traffic, so a card can't break it.\nUse `a2atap lint` or `a2atap probe` for it.")

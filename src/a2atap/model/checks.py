@@ -49,6 +49,10 @@ class Check:
     duration: float | None = None
     warnings: tuple[str, ...] = ()
     """Signs that the check does not ask what its author meant. They don't affect the status."""
+    baseline: str | None = None
+    """The reason with which a baseline accepts what the check found. The check then counts as skipped."""
+    unanswered: bool = False
+    """True if all that is wrong is that a call got no answer, from an agent that answers others."""
 
     @property
     def passed(self) -> bool:

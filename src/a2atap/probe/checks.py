@@ -136,6 +136,7 @@ async def _subscribe(ctx: ProbeContext) -> None:
     outcome = await ctx.client.call(ctx.target, op.SUBSCRIBE, {"id": task_id}, seconds=listening)
     if outcome.ended is EndReason.CLIENT_CLOSED and not outcome.events and ctx.target.dialect.version != "1.0":
         raise Skipped("the task sent no events, and 0.3 need not open with a snapshot")
+    ctx.lacks_an_answer |= outcome.is_unanswered
     if outcome.trouble and await _has_ended(ctx, task_id):
         raise Skipped(TOO_QUICK)
     require_success(outcome)

@@ -66,7 +66,9 @@ class ProbeContext:
     """The webhooks that were sent inside a message, as (task id, URL)."""
     wraps_configs: bool = False
     """True if the agent wants a push config wrapped in the whole gRPC request, as Python SDKs do on 0.3 REST."""
-    _timeouts: int = 0
+    lacks_an_answer: bool = False
+    """True if a call of the running check got no answer."""
+    timeouts: int = 0
 
     async def call(self, method: str, params: Object, headers: Headers | None = None) -> CallResult:
         outcome = await self.client.call(self.target, method, params, headers)
@@ -80,8 +82,9 @@ class ProbeContext:
     def require_response(self, outcome: CallResult) -> CallResult:
         """Raises Failed if the call got no response, and stops the probe if the interface seems to be down."""
         has_timed_out = outcome.ended is EndReason.CLIENT_CLOSED and not outcome.events
-        self._timeouts += has_timed_out
-        if outcome.ended is EndReason.UNREACHABLE or self._timeouts >= _MAX_TIMEOUTS:
+        self.lacks_an_answer |= outcome.is_unanswered
+        self.timeouts += has_timed_out
+        if outcome.ended is EndReason.UNREACHABLE or self.timeouts >= _MAX_TIMEOUTS:
             self.abort_reason = "the interface does not answer"
         if has_timed_out or outcome.ended is EndReason.UNREACHABLE:
             raise Failed(f"{outcome.a2a_request.method} at {outcome.request.url} got {outcome.reason}.")

@@ -1,17 +1,22 @@
 """Runs the probe's checks on each interface of an agent, and combines them with the lint findings into results."""
 
+import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
+from a2atap.client.a2a_client import RETRY_PAUSE
 from a2atap.client.discovery import targets
 from a2atap.client.recorded_client import RecordedClient
+from a2atap.lint.rules import transport
 from a2atap.lint.state import FetchedCard
 from a2atap.model.checks import Check, Status
-from a2atap.model.findings import Finding, Severity, Side, grouped
 from a2atap.probe import checks, pushes
 from a2atap.probe.context import Failed, ProbeContext, Settings, Skipped, Suspicious
+from a2atap.probe.plan import CARD, ProbePlan
 from a2atap.probe.receiver import Receiver
+from a2atap.probe.results import Attempt, ResultJudge
 from a2atap.protocol import operations as op
 from a2atap.protocol.encode.requests import RequestTarget
 from a2atap.util.hosts import HostList
@@ -19,28 +24,38 @@ from a2atap.util.urls import Origin
 
 _STATUSES = {Failed: Status.FAILED, Suspicious: Status.WARNED, Skipped: Status.SKIPPED}
 _MAX_INTERFACES = 12
-_MAX_SHOWN = 10
+_SILENCE_RULES = (transport.UNREACHABLE.id, transport.CUT.id, transport.ERROR_PAGE.id)
 _REPLY_BYTES = 8 * 2**20
 
 
 class ProbeRunner:
     def __init__(
-        self, client: RecordedClient, settings: Settings, allowed: HostList, report: Callable[[Check], None]
+        self,
+        client: RecordedClient,
+        settings: Settings,
+        allowed: HostList,
+        report: Callable[[Check], None],
+        plan: ProbePlan | None = None,
     ) -> None:
         self._client, self._settings, self._allowed, self._report = client, settings, allowed, report
+        self._plan = plan or ProbePlan()
+        self._judge = ResultJudge(client.peer, client.mask, self._plan.baseline, self._plan.fail_on)
+        self.was_thorough = True
+        """False once a check has got no answer, so that what it would have found is unknown."""
+        self._tested: set[str] = set()
         self._checks: list[Check] = []
         client.most_bytes = _REPLY_BYTES
 
     async def quick(self) -> list[Check]:
-        """Runs the quick checks on the first usable interface, in at most four requests."""
+        """Runs the quick checks on the first usable interface, in at most four requests without retries."""
         card, requests = await self._card()
         target = next((each for each, obstacle in self._targets(card).items() if not obstacle), None)
         if card and isinstance(target, RequestTarget):
-            steps = dict(checks.QUICK)
-            if requests > 1:
+            steps = self._plan.chosen(checks.QUICK)
+            if requests > 1 and "unknown method" in steps:
                 steps["unknown method"] = _over_budget
             await self._run_checks(ProbeContext(self._client, card, target, self._settings), steps)
-        return self._checks
+        return self._finish()
 
     async def full(self, push_address: tuple[str, int]) -> list[Check]:
         """Runs every check on every usable interface. Pushes are received at `push_address`."""
@@ -57,28 +72,38 @@ class ProbeRunner:
                     await receiver.open(*push_address)
                 ctx = ProbeContext(self._client, card, target, self._settings, receiver if may_push else None)
                 try:
-                    await self._run_checks(ctx, checks.FULL)
+                    await self._run_checks(ctx, self._plan.chosen(checks.FULL))
                 finally:
                     await self._clean_up(ctx)
         finally:
             receiver.close()
-        return self._checks
+        return self._finish()
 
     async def _card(self) -> tuple[FetchedCard | None, int]:
         """Runs the card check. Returns the card, and the number of requests that it took to find."""
         began = time.monotonic()
-        search = await self._client.find_card()
-        own_status = (Status.PASSED, None) if search.card else (Status.FAILED, f"There is no card: {search.why_none}.")
-        self._add_result("card", began, await self._client.take_findings(), *own_status)
+        search = await self._client.find_card(self._plan.retries)
+        findings = await self._client.take_findings()
+        if search.card:  # an earlier request may have got no answer
+            attempt = Attempt(findings=[each for each in findings if each.rule not in _SILENCE_RULES])
+        else:
+            attempt = Attempt(Status.FAILED, f"There is no card: {search.why_none}.", silences=findings, is_fatal=True)
+        self._add_result(CARD, CARD, began, attempt)
         return search.card, len(search.outcomes)
 
     def _targets(self, card: FetchedCard | None) -> dict[RequestTarget | str, str | None]:
         """Maps each of the card's interfaces to the reason why it can't be called, or to None if it can."""
-        found = targets(card, self._client.address.origin, self._allowed) if card else {}
+        if not card or self._plan.names == (CARD,):
+            return {}
+        found = targets(card, self._client.address.origin, self._allowed)
+        for target in found:
+            if isinstance(target, RequestTarget) and self._plan.version not in (None, target.dialect.version):
+                found[target] = f"--protocol asks for {self._plan.version}"
         usable = [target for target, obstacle in found.items() if not obstacle]
         for target in usable[_MAX_INTERFACES:]:
             found[target] = f"only {_MAX_INTERFACES} interfaces are tried"
-        if card and all(found.values()):
+        if all(found.values()):
+            self.was_thorough = False
             why = "".join(f"\n{target}: {obstacle}." for target, obstacle in found.items())
             message = self._client.mask(f"The card has none that may be called.{why}")
             self._add(Check("an interface to call", Status.FAILED, message))
@@ -90,16 +115,34 @@ class ProbeRunner:
             if ctx.abort_reason:
                 self._add(Check(f"{ctx.target}: the other checks", Status.SKIPPED, ctx.abort_reason))
                 return
-            began, status, message = time.monotonic(), Status.PASSED, None
-            try:
-                message = await step(ctx)
-            except (Failed, Suspicious, Skipped) as error:
-                status, message = _STATUSES[type(error)], str(error)
-            findings = [each.finding(self._client.peer, ctx.target.dialect.version) for each in ctx.problems]
-            ctx.problems.clear()
-            self._add_result(
-                f"{ctx.target}: {name}", began, await self._client.take_findings() + findings, status, message
-            )
+            began = time.monotonic()
+            attempt = await self._with_retries(ctx, step)
+            self._add_result(name, f"{ctx.target}: {name}", began, attempt)
+
+    async def _with_retries(self, ctx: ProbeContext, step: checks.Step) -> Attempt:
+        """Repeats a check while a call of it gets no answer. What the agent did say in any attempt still counts."""
+        timeouts, attempt = ctx.timeouts, await self._attempt(ctx, step)
+        while attempt.lacks_an_answer and attempt.retries < self._plan.retries:
+            await asyncio.sleep(RETRY_PAUSE)
+            ctx.timeouts, ctx.abort_reason = timeouts, None
+            again = await self._attempt(ctx, step)
+            attempt = replace(again, findings=attempt.findings + again.findings, retries=attempt.retries + 1)
+        return attempt
+
+    async def _attempt(self, ctx: ProbeContext, step: checks.Step) -> Attempt:
+        attempt, ctx.lacks_an_answer = Attempt(), False
+        try:
+            attempt.message = await step(ctx)
+        except (Failed, Suspicious, Skipped) as error:
+            attempt.status, attempt.message = _STATUSES[type(error)], str(error)
+        problems = [each.finding(self._client.peer, ctx.target.dialect.version) for each in ctx.problems]
+        ctx.problems.clear()
+        for finding in await self._client.take_findings() + problems:
+            is_silence = ctx.lacks_an_answer and finding.rule in _SILENCE_RULES
+            (attempt.silences if is_silence else attempt.findings).append(finding)
+        attempt.lacks_an_answer = ctx.lacks_an_answer
+        attempt.is_fatal = bool(ctx.abort_reason) or (ctx.lacks_an_answer and ctx.first is None)
+        return attempt
 
     async def _clean_up(self, ctx: ProbeContext) -> None:
         began, left = time.monotonic(), []
@@ -113,36 +156,27 @@ class ProbeRunner:
         await self._client.take_findings()  # discarded: clean-up races with tasks that end by themselves
         if left:
             message = self._client.mask("The probe could not remove " + "; ".join(left) + ".")
-            self._add(Check(f"{ctx.target}: clean up", Status.WARNED, message, duration=time.monotonic() - began))
+            attempt = Attempt(Status.WARNED, message)
+            check = self._judge.result(f"{ctx.target}: clean up", attempt)
+            self._add(replace(check, duration=time.monotonic() - began))
 
-    def _add_result(
-        self, name: str, began: float, findings: Sequence[Finding], own_status: Status, message: str | None
-    ) -> None:
-        """Reports a check, combining its own status with the lint findings on its calls.
+    def _add_result(self, name: str, title: str, began: float, attempt: Attempt) -> None:
+        """Reports a check. One that ran only because others need it is reported only if it failed by itself."""
+        self.was_thorough &= not (attempt.lacks_an_answer or attempt.is_fatal)
+        if attempt.status is not Status.SKIPPED:
+            self._tested.add(name)
+        if name in self._plan.names or attempt.status is Status.FAILED:
+            self._add(replace(self._judge.result(title, attempt), duration=round(time.monotonic() - began, 6)))
 
-        The probe misbehaves on purpose, so only the peer's faults count.
-        """
-        firsts = (each.first for each in grouped(findings))
-        faults = [each for each in firsts if each.side is Side.PEER and each.severity is not Severity.NOTE]
-        faults.sort(key=lambda each: each.severity is not Severity.ERROR)
-        has_failed = own_status is Status.FAILED or any(each.severity is Severity.ERROR for each in faults)
-        status = Status.WARNED if faults else own_status
-        if has_failed:
-            status = Status.FAILED
-        lines = [message] if message and own_status is not Status.PASSED else []
-        lines += map(_describe, faults[:_MAX_SHOWN])
-        mask, took = self._client.mask, round(time.monotonic() - began, 6)
-        note = mask(message) if message and own_status is Status.PASSED else None
-        self._add(Check(name, status, mask("\n".join(lines)), note=note, duration=took))
+    def _finish(self) -> list[Check]:
+        for name in self._plan.names if self._plan.is_narrowed else ():
+            if name not in self._tested:
+                self._add(Check(f"--only {name}", Status.FAILED, "This check could not be run on any interface."))
+        return self._checks
 
     def _add(self, check: Check) -> None:
         self._checks.append(check)
         self._report(check)
-
-
-def _describe(finding: Finding) -> str:
-    line = f"{finding.rule}: {finding.message}"
-    return f"{line} ({finding.spec})" if finding.spec else line
 
 
 async def _over_budget(ctx: ProbeContext) -> None:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from a2atap.cli import client_options, tap_options
-from a2atap.cli.commands.lint import FailOn, Threshold
+from a2atap.cli.baseline_options import BaselineFlags, FailOn, Threshold
+from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.options import AsJson, Reports
 from a2atap.util.errors import BadInput, Exit
 
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
     from a2atap.ui.terminal.cards import Review
 
 
+@with_option_groups
 def card(
+    baselines: BaselineFlags,
     sources: Annotated[
         list[str],
         typer.Argument(
@@ -30,7 +33,14 @@ def card(
     fetch: Annotated[
         bool, typer.Option("--fetch", help="Download the signing keys and extension manifests that the card links to.")
     ] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="RULE", help="Apply only this rule, or family of rules. Repeatable.")
+    ] = None,
+    protocol: Annotated[
+        client_options.Protocol | None, typer.Option(help="Fail a card that has no interface of this version of A2A.")
+    ] = None,
     fail_on: FailOn = Threshold.ERROR,
+    retries: client_options.Retries = 0,
     header: client_options.Header = None,
     timeout: client_options.Timeout = 10,
     upstream_ca: tap_options.UpstreamCa = None,
@@ -45,24 +55,32 @@ def card(
     from a2atap.client.a2a_client import parse_headers
     from a2atap.client.card_review import Reviewer, read_keys
     from a2atap.export import reports as writer
+    from a2atap.lint.catalogue import CARD_RULES, card_rules_named
     from a2atap.model.checks import exit_code
     from a2atap.model.findings import Severity
     from a2atap.ui.terminal import documents, style
     from a2atap.ui.terminal.cards import print_review
+    from a2atap.ui.terminal.findings import print_notices
 
     writer.check_suffixes(reports or ())
     if manifest_dir and not manifest_dir.is_dir():
         raise BadInput(f"--manifest-dir {manifest_dir} is not a folder.")
     if header and len(sources) > 1:
         raise BadInput("--header would be sent to every host.\nCheck one card at a time when you use it.")
+    rules = {rule for word in only for rule in card_rules_named(word)} if only else None
+    accepted = baselines.read("card")
 
     async def review_all(client: "A2AClient") -> "list[Review]":
         keys = await read_keys(client, jwks) if jwks else []
-        reviewer = Reviewer(client, parse_headers(header or ()), keys, manifest_dir, fetch)
+        reviewer = Reviewer(client, parse_headers(header or ()), keys, manifest_dir, fetch, retries)
         return await asyncio.gather(*map(reviewer.review, sources))
 
     reviews = client_options.run_with_client(review_all, timeout, upstream_ca, client_cert, insecure)
-    checks = [check for review in reviews for check in review.checks(Severity(fail_on))]
+    reviews = [review.judged(rules, accepted, Severity(fail_on)) for review in reviews]
+    checked = (rules or CARD_RULES) if all(review.card for review in reviews) else ()
+    others = [review.version_check(protocol) for review in reviews if protocol and review.card]
+    others += accepted.upkeep(lambda entry: entry.rule in checked)
+    checks = [check for review in reviews for check in review.checks(Severity(fail_on))] + others
     with style.ignoring_broken_pipe():
         if as_json:
             documents.print_json_array(review.as_json() for review in reviews)
@@ -74,6 +92,8 @@ def card(
                     out.print()
             if len(reviews) > 1:
                 out.print(f"{sum(review.card is not None for review in reviews)} of {len(reviews)} have a card.")
+    print_notices(style.console(stderr=True), (each for each in others if each.message))
     writer.write_reports(writer.Report("card", reviews[0].source, checks), reports or ())
+    baselines.write(accepted, "card", by_peer=len(reviews) > 1)
     all_unreachable = all(review.is_unreachable for review in reviews)
     raise typer.Exit(Exit.UNAVAILABLE if all_unreachable else exit_code(checks))

@@ -1,31 +1,21 @@
 """`a2atap lint`."""
 
-from enum import StrEnum
 from functools import partial
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from a2atap.cli import client_options
+from a2atap.cli.baseline_options import BaselineFlags, FailOn, Threshold
+from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.options import DEFAULT_DB, AllowEmpty, AsJson, CassetteOption, Db, Reports, RunOption, open_recording
 
 _JWKS_TIMEOUT = 30
 
 
-class Threshold(StrEnum):
-    ERROR = "error"
-    WARNING = "warning"
-
-
-FailOn = Annotated[Threshold, typer.Option("--fail-on", help="Exit 1 if a finding is at least this severe.")]
-
-
+@with_option_groups
 def lint(
+    baselines: BaselineFlags,
     fail_on: FailOn = Threshold.ERROR,
-    baseline: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Accept the known findings that this YAML file lists.")
-    ] = None,
     jwks: client_options.Jwks = None,
     allow_empty: AllowEmpty = False,
     reports: Reports = None,
@@ -38,17 +28,15 @@ def lint(
 
     Each finding says what is wrong, which side is at fault, and how to fix it. Exits 1 if one is an error.
     """
-    from datetime import date
 
     from a2atap.export import reports as writer
-    from a2atap.lint.baseline import Baseline
     from a2atap.model.checks import exit_code
     from a2atap.model.findings import Severity
     from a2atap.ui.terminal import documents, style
     from a2atap.ui.terminal.audit import Audit
 
     writer.check_suffixes(reports or ())
-    accepted = Baseline(baseline, date.today()) if baseline else None
+    accepted = baselines.read("lint")
     keys = []
     if jwks:
         from a2atap.client.card_review import read_keys
@@ -63,4 +51,5 @@ def lint(
             audit.print(style.console())
     audit.print_run_checks(style.console(stderr=True))
     writer.write_reports(writer.Report("lint", recording.name, audit.checks), reports or ())
+    baselines.write(accepted, "lint", by_peer=True)
     raise typer.Exit(exit_code(audit.checks))

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from a2atap.cli import client_options, tap_options
+from a2atap.cli.baseline_options import BaselineFlags, FailOn, Threshold
+from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.options import AsJson, Reports
 from a2atap.util.errors import BadInput
 
@@ -16,11 +18,25 @@ if TYPE_CHECKING:
 _NAME_WIDTH = 48
 
 
+@with_option_groups
 def probe(
+    baselines: BaselineFlags,
     url: client_options.Url,
     quick: Annotated[
         bool, typer.Option("--quick", help="Run only the basic checks, which make at most four requests.")
     ] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CHECK", help="Run only the check of this name, such as 'list tasks'. Repeatable."),
+    ] = None,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="CHECK", help="Leave out the check of this name. Repeatable.")
+    ] = None,
+    protocol: Annotated[
+        client_options.Protocol | None, typer.Option(help="Test only the interfaces of this version of A2A.")
+    ] = None,
+    fail_on: FailOn = Threshold.ERROR,
+    retries: client_options.Retries = 0,
     header: client_options.Header = None,
     text: Annotated[
         str | None, typer.Option("--text", metavar="TEXT", help="The text of the test message to send.")
@@ -58,11 +74,14 @@ def probe(
     from a2atap.client.recorded_client import RecordedClient
     from a2atap.export import reports as writer
     from a2atap.model.checks import exit_code
+    from a2atap.model.findings import Severity
     from a2atap.probe.context import FIXED_TEXT, Settings
+    from a2atap.probe.plan import ProbePlan, choose_checks
     from a2atap.probe.runner import ProbeRunner
     from a2atap.server.config import parse_push
     from a2atap.ui.terminal import style
     from a2atap.ui.terminal.checks import print_check, print_tally
+    from a2atap.ui.terminal.findings import print_notices
     from a2atap.util.urls import Origin
 
     writer.check_suffixes(reports or ())
@@ -70,6 +89,8 @@ def probe(
         raise BadInput("--push-url, --push-listen and --slow-text are for the full sweep, not for --quick.")
     if push_url and Origin.of(push_url) is None:
         raise BadInput("--push-url takes an http or https URL.")
+    names, accepted = choose_checks(only or (), skip or (), quick=quick), baselines.read("probe")
+    plan = ProbePlan(names, bool(only), protocol, retries, Severity(fail_on), accepted)
     address, allowed = AgentAddress.parse(url, parse_headers(header or ())), client_options.allowed_hosts(allow_host)
     settings = Settings(text or FIXED_TEXT, slow_text or text or FIXED_TEXT, push_url, hears_push_url=bool(push_listen))
     push_address, out = parse_push((), push_listen, None).address, style.console()
@@ -80,10 +101,13 @@ def probe(
 
     async def run_checks(client: "A2AClient") -> writer.Report:
         with closing(RecordedClient("probe", address, client, db)) as recorded:
-            runner = ProbeRunner(recorded, settings, allowed, show_check)
+            runner = ProbeRunner(recorded, settings, allowed, show_check, plan)
             name = recorded.mask(address.url)
             checks = await (runner.quick() if quick else runner.full(push_address))
-            return writer.Report("probe", name, checks)
+            is_whole = runner.was_thorough and not (quick or only or skip or protocol)
+            upkeep = accepted.upkeep(lambda entry: is_whole)
+            print_notices(style.console(stderr=True), upkeep)
+            return writer.Report("probe", name, checks + upkeep)
 
     report = client_options.run_with_client(run_checks, timeout, upstream_ca, client_cert, insecure)
     with style.ignoring_broken_pipe():
@@ -92,4 +116,5 @@ def probe(
         else:
             print_tally(out, report.checks)
     writer.write_reports(report, reports or ())
+    baselines.write(accepted, "probe")
     raise typer.Exit(exit_code(report.checks))

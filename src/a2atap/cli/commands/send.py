@@ -21,11 +21,6 @@ class Binding(StrEnum):
     GRPC = "grpc"
 
 
-class Protocol(StrEnum):
-    CURRENT = "1.0"
-    OLDER = "0.3"
-
-
 def send(
     url: client_options.Url,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The text of the message.")],
@@ -45,7 +40,7 @@ def send(
         Binding | None, typer.Option(help="Use this protocol binding. [default: the first on the card]")
     ] = None,
     protocol: Annotated[
-        Protocol | None, typer.Option(help="Use this version of A2A. [default: the first on the card]")
+        client_options.Protocol | None, typer.Option(help="Use this version of A2A. [default: the first on the card]")
     ] = None,
     allow_host: client_options.AllowHost = None,
     timeout: client_options.Timeout = 300,

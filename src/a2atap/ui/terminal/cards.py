@@ -1,17 +1,18 @@
 """The result of `a2atap card`, and how it is printed."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 
 from rich.console import Console
 from rich.text import Text
 
+from a2atap.lint.baseline import Baseline
 from a2atap.lint.state import FetchedCard
 from a2atap.model.checks import Check, Status
-from a2atap.model.findings import Finding, Severity, grouped
+from a2atap.model.findings import Finding, FindingGroup, Severity, grouped
 from a2atap.protocol.cards.signatures import SignatureCheck, SignatureStatus, standing
 from a2atap.ui.terminal import style
-from a2atap.ui.terminal.findings import as_check, as_json, print_findings
+from a2atap.ui.terminal.findings import as_check, as_json, by_reason, print_accepted, print_findings
 from a2atap.util.text import one_line
 from a2atap.util.values import Json, Object, list_at, object_at, string_at
 
@@ -28,11 +29,30 @@ class Review:
     absence: str | None = None
     """Why there is no card."""
     is_unreachable: bool = False
+    accepted: Sequence[tuple[FindingGroup, str]] = ()
+    """The findings that a baseline accepts, each with its reason. They are not among `findings`."""
+
+    def judged(self, rules: Collection[str] | None, baseline: Baseline, fail_on: Severity) -> "Review":
+        """Return the review with only the findings of `rules`, if given, and with the baseline applied."""
+        found = by_reason((each for each in self.findings if rules is None or each.rule in rules), baseline, fail_on)
+        accepted = [(group, reason) for reason, some in found.items() if reason for group in grouped(some)]
+        return replace(self, findings=found.get(None, ()), accepted=accepted)
 
     def checks(self, fail_on: Severity) -> list[Check]:
-        file = None if self.card is None or self.card.url else self.source
         found = Check(f"{self.source} has a card", Status.FAILED if self.absence else Status.PASSED, self.absence or "")
-        return [found, *(as_check(each, fail_on, file) for each in grouped(self.findings))]
+        groups = [*((each, None) for each in grouped(self.findings)), *self.accepted]
+        return [found, *(as_check(each, fail_on, self._file, reason) for each, reason in groups)]
+
+    def version_check(self, version: str) -> Check:
+        """Check that the card offers an interface of this version of A2A."""
+        name, offered = f"{self.source} offers A2A {version}", self.card.offered if self.card else ()
+        if any(each.dialect and each.dialect.version == version for each in offered):
+            return Check(name, Status.PASSED, "")
+        return Check(name, Status.FAILED, f"{self.source} offers no interface of A2A {version}.")
+
+    @property
+    def _file(self) -> str | None:
+        return None if self.card is None or self.card.url else self.source
 
     def as_json(self) -> Object:
         return {
@@ -43,7 +63,8 @@ class Review:
             "name": self.card and string_at(self.card.body, "name"),
             "signature": self.card and standing(self.verdicts),
             "signatures": [asdict(each) | {"outcome": each.outcome.value} for each in self.verdicts],
-            "findings": as_json(grouped(self.findings)),
+            "findings": as_json(grouped(self.findings))
+            + [as_json([group])[0] | {"baseline": reason} for group, reason in self.accepted],
             "body": self.card and self.card.body,
         }
 
@@ -61,6 +82,7 @@ def print_review(out: Console, review: Review) -> None:
         last = label
     out.print()
     print_findings(out, grouped(review.findings), with_peers=False)
+    print_accepted(out, len(review.accepted))
 
 
 def _text_at(holder: Json, *keys: str) -> str:

@@ -1,14 +1,15 @@
 """Formats lint findings and rules, for the terminal and for reports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from textwrap import fill
 
 from rich.console import Console
 from rich.text import Text
 
+from a2atap.lint.baseline import Baseline, Violation
 from a2atap.lint.registry import LintRule
 from a2atap.model.checks import Check, Evidence, Status
-from a2atap.model.findings import FindingGroup, Severity, count_matches
+from a2atap.model.findings import Finding, FindingGroup, Severity, count_matches
 from a2atap.store.read.findings import as_row
 from a2atap.ui.terminal import style
 from a2atap.util.values import Object
@@ -19,18 +20,41 @@ def as_json(groups: Sequence[FindingGroup]) -> list[Object]:
     return [{name: value for name, value in as_row(each).items() if name != "at" or each.first.at} for each in groups]
 
 
-def as_check(group: FindingGroup, fail_on: Severity, file: str | None = None) -> Check:
+def by_reason(findings: Iterable[Finding], baseline: Baseline, fail_on: Severity) -> dict[str | None, list[Finding]]:
+    """Sort findings by the baseline's reason for accepting them, which is None for the others.
+
+    This comes before grouping, so that accepting one finding doesn't accept its whole group.
+    """
+    found: dict[str | None, list[Finding]] = {}
+    for each in findings:
+        found.setdefault(baseline.judge(Violation.of(each), fails=each.severity.reaches(fail_on)), []).append(each)
+    return found
+
+
+def as_check(group: FindingGroup, fail_on: Severity, file: str | None = None, reason: str | None = None) -> Check:
+    """`reason` is why a baseline accepts the finding, if one does."""
     first = group.first
-    if first.severity.reaches(fail_on):
+    if reason:
+        status = Status.SKIPPED
+    elif first.severity.reaches(fail_on):
         status = Status.FAILED
     elif first.severity is Severity.NOTE:
         status = Status.PASSED
     else:
         status = Status.WARNED
     where = (Evidence(f"c{first.call}", f"the first of {group.count:,}"),) if first.call else ()
-    message = "\n".join(filter(None, (first.message, fix_of(first))))
+    message = "\n".join(filter(None, (reason and f"in the baseline: {reason}", first.message, fix_of(first))))
     name = f"{first.peer}: {first.rule}" + (f" ({first.topic})" if first.topic else "")
-    return Check(name, status, message, evidence=where, file=file, rule=first.rule, severity=first.severity.value)
+    return Check(
+        name,
+        status,
+        message,
+        evidence=where,
+        file=file,
+        rule=first.rule,
+        severity=first.severity.value,
+        baseline=reason,
+    )
 
 
 def finding_lines(group: FindingGroup, *, with_peer: bool = True) -> Iterator[Text]:
@@ -52,6 +76,18 @@ def print_findings(out: Console, groups: Sequence[FindingGroup], *, with_peers: 
     for group in sorted(groups, key=lambda each: list(Severity).index(each.first.severity)):
         out.print(Text("\n").join(finding_lines(group, with_peer=with_peers)), soft_wrap=True)
     out.print(Text(count_matches(each.first.severity for each in groups) or "No findings.", "bold"))
+
+
+def print_accepted(out: Console, count: int) -> None:
+    if count:
+        out.print(style.plain(f"The baseline accepts {count:,} more.", style.FAINT))
+
+
+def print_notices(errors: Console, checks: Iterable[Check]) -> None:
+    """Print the checks that are not about a finding, such as a baseline's stale entries, one to a line."""
+    for check in checks:
+        place = f"{check.place}: " if check.place else ""
+        errors.print(style.plain(f"a2atap: {place}{check.message}"), soft_wrap=True)
 
 
 def describe_rule(rule: LintRule) -> Object:

@@ -1,7 +1,4 @@
-"""Makes stock mitmproxy write an a2atap recording. a2atap must be installed in the same environment.
-
-mitmdump -s addons/a2atap_addon.py --mode reverse:http://localhost:9000@127.0.0.1:8700 --set a2atap_db=trip.db
-"""
+"""The script for stock mitmproxy, at its released path in a clone. `a2atap addon` prints that of the installed one."""
 
 from a2atap.proxy.stock import A2ATap
 

@@ -16,7 +16,7 @@ from support.raw_grpc import channel, said, serving
 from support.recordings import on_disk, rows
 from support.replaying import cassette_of
 from support.scripted import call, scripted
-from support.sdks import play, program, running_agent
+from support.sdks import TOOLS, play, program, running_agent
 from support.traffic import card, fetch_card, send, task
 from support.waiting import free_port, wait_for
 
@@ -206,3 +206,19 @@ def test_without_the_sdk_calls_pass_and_only_their_metadata_is_stored(peer):
             assert A2AServiceStub(line).SendMessage(said("private")).task.artifacts[0].parts[0].text == "private"
     assert rows("calls", "method", "ended") == [("SendMessage", "ok")] and b"private" not in on_disk()
     assert "`sdk` extra" in tap.log and "`sdk` extra" in a2atap("replay", "c.jsonl", env=env).stderr
+
+
+def test_beside_the_0_3_sdk_its_own_version_is_decoded_and_replayed_and_1_0_says_what_is_lacking(peer):
+    program("py03", "client")  # which installs it
+    Path("old-sdk").mkdir()
+    Path("old-sdk/a2a").symlink_to(next(TOOLS.glob("py03/lib/*/site-packages/a2a")))
+    beside = {"env": {"PYTHONPATH": "old-sdk"}, "fresh": True}
+    flags = "stream multiturn cancel manage", "--binding", "grpc", "--protocol", "0.3"
+    with Tap("record", *forward(peer=peer[0]), "--cassette", "c.jsonl", **beside) as tap:
+        real = play("py", tap.url, *flags)
+    assert all(facts["ok"] for facts in real.values()) and rows("tasks", "text")[0] == "[0][1][2]"
+    assert "can't be read" not in tap.log
+    with Tap("replay", "c.jsonl", **beside) as tap:
+        assert play("py", tap.url, *flags) == real
+        play("py", tap.url, "send", "--binding", "grpc")
+    assert "gRPC 1.0 needs a2a-sdk 1.x" in tap.log and tap.code != 0

@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from a2atap.cli.commands import (
     acs,
+    addon,
     assert_,
     ca,
     card,
@@ -113,6 +114,7 @@ _add(_CALL, probe.probe)
 
 _SET_UP = "Set up"
 _add(_SET_UP, ca.ca)
+_add(_SET_UP, addon.addon)
 app.add_typer(acs.acs, name="acs", rich_help_panel=_SET_UP)
 app.add_typer(manifest.manifest, name="manifest", rich_help_panel=_SET_UP)
 

@@ -125,8 +125,8 @@ def choose_target(
 
 
 def _why_not_callable(interface: Interface, origin: Origin, home: Origin, allowed: HostList) -> str | None:
-    if interface.is_grpc and not protos.are_installed():
-        return f"gRPC needs the official SDK. {protos.CURE}"
+    if interface.is_grpc and interface.dialect and not protos.are_installed(interface.dialect.version):
+        return protos.cure()
     if allowed.covers(origin.host, origin.port):
         return None
     if origin.host != home.host and not (is_loopback(origin.host) and is_loopback(home.host)):

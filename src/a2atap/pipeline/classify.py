@@ -45,8 +45,8 @@ class ClassifyMiddleware:
             call.recorder.defer(call, A2AOrHttp(other, a2a_request))
             return await next_handler(call)
         call.recorder.begin(call)
-        if a2a_request.grpc and not protos.are_installed():
-            self._warn_once(f"gRPC calls pass, but their messages can't be read, and are not stored. {protos.CURE}")
+        if a2a_request.grpc and not protos.are_installed(a2a_request.grpc.version):
+            self._warn_once(f"gRPC calls pass, but their messages can't be read, and are not stored. {protos.cure()}")
         return await next_handler(self._kept_on_the_tap(call, a2a_request))
 
     def take_upload(self, call: CallContext) -> None:

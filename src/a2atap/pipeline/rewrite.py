@@ -41,7 +41,7 @@ class RewriteMiddleware:
             return self._rewriter.intercept_captured(call.kind, call.peer, call.request, call.identity)
         if not (call.a2a_request and call.recorder.is_recording):
             return None
-        if call.a2a_request.grpc and not protos.are_installed():
+        if call.a2a_request.grpc and not protos.are_installed(call.a2a_request.grpc.version):
             self._warn_once("gRPC calls are not rewritten, since their messages can't be read.")
             return None
         tap = str(call.tap or call.origin)

@@ -1,1 +1,1 @@
-"""Keeps the released import path of the addon for stock mitmproxy."""
+"""The addon for stock mitmproxy, and the script that loads it."""

@@ -81,9 +81,10 @@ class Replayer:
         self.is_strict, self.is_whole = strict, cassette.is_whole
         self.is_proxy = setup.mode == "proxy"
         self._calls = [call for call in index.calls if not call.exchange.request.is_push]
-        self.has_grpc_calls = any(call.a2a_request.grpc for call in self._calls)
-        if self.has_grpc_calls and not protos.are_installed():
-            raise BadInput(f"{cassette.name} has gRPC calls, whose messages can't be written.\n{protos.CURE}")
+        grpc_versions = {method.version for call in self._calls if (method := call.a2a_request.grpc)}
+        self.has_grpc_calls = bool(grpc_versions)
+        if not all(map(protos.are_installed, grpc_versions)):
+            raise BadInput(f"{cassette.name} has gRPC calls, whose messages can't be written.\n{protos.cure()}")
         self.pushes = PushReplayer(speed, were_captured=len(self._calls) < len(index.calls))
         self.cards = [(call.exchange.peer, card) for call, card in index.cards()]
         urls = (each.request.url for each in cassette.all_exchanges if not each.request.is_push)

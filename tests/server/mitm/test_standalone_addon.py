@@ -5,6 +5,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from support.cli import a2atap
 from support.recordings import DB, on_disk, rows
 from support.sdks import ROOT, play
 from support.traffic import CARD_PATH
@@ -15,7 +16,8 @@ from support.waiting import free_port, is_listening, wait_for
 def test_stock_mitmproxy_writes_a_recording(agent, tool):
     port, peer = free_port(), agent("py")
     web = ["--no-web-open-browser", "--web-host", "127.0.0.1", "--web-port", str(free_port())]
-    command = [Path(sys.executable).with_name(tool), "-s", ROOT / "addons" / "a2atap_addon.py"]
+    script = a2atap("addon").stdout.strip() if tool == "mitmdump" else ROOT / "addons" / "a2atap_addon.py"
+    command = [Path(sys.executable).with_name(tool), "-s", script]
     if tool == "mitmweb":
         command += web
     command += [

@@ -81,3 +81,4 @@ def test_a_store_is_read_back_and_anything_else_has_no_certificates():
     certificate = ssl.PEM_cert_to_DER_cert(CertificateAuthority.open().path.read_text())
     assert keystore.certificates_in(keystore.trust_store([certificate]), None) == [certificate]
     assert keystore.certificates_in(b"not a store", PASSWORD) == []
+    assert keystore.certificates_in(keystore.trust_store([certificate])[:-100], None) == []

@@ -14,10 +14,9 @@ def demo(db: Db = DEFAULT_DB, tui: tap_options.Tui = False) -> None:
     or internet connection.
     """
     if not all(map(find_spec, ("a2a", "uvicorn", "sse_starlette"))) or not find_spec("a2a.helpers"):
-        raise BadInput(
-            "the demo's agents run on a2a-sdk 1.x, which is not installed.\n"
-            'Install a2atap with its `sdk` extra: in a clone, `uv sync --extra sdk` or `pip install ".[sdk]"`.'
-        )
+        from a2atap.protocol.grpc.protos import SDK_EXTRA_CURE
+
+        raise BadInput(f"the demo's agents run on a2a-sdk 1.x, which is not installed.\n{SDK_EXTRA_CURE}")
     from a2atap.demo.tour import tour
 
     tour(db, in_tui=tui)

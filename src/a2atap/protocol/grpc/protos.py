@@ -1,40 +1,52 @@
-"""Converts protobuf to JSON and back, with the official SDK's descriptors. The SDK is an extra, and may be missing."""
+"""Converts protobuf to JSON and back, with the official SDK's descriptors. It may be 1.x, 0.3 or missing."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from a2atap.protocol.grpc.methods import Method
 from a2atap.util.values import Json, Object
 
-CURE = 'Install a2atap with its `sdk` extra, as in `pip install "a2atap[sdk]"`.'
+SDK_EXTRA_CURE = "Install a2atap with its `sdk` extra, in an environment of its own, as `uv tool` and `pipx` make."
 UNKNOWN_FIELDS = "@unknownFieldBytes"
 """The key that counts a message's bytes in unknown fields. They can't be redacted, so they are not kept."""
 
+_MODULES = (
+    ("1.0", "a2a.types.a2a_pb2"),  # in a2a-sdk 1.x
+    ("0.3", "a2a.compat.v0_3.a2a_v0_3_pb2"),  # in a2a-sdk 1.x
+    ("0.3", "a2a.grpc.a2a_pb2"),  # in a2a-sdk 0.3
+)
 _TYPES_WITH_URLS = ("TaskPushNotificationConfig", "PushNotificationConfig", "AgentCard", "AgentInterface")
 
 
 @cache
 def _services() -> dict[str, Any]:
-    try:
-        from a2a.compat.v0_3 import a2a_v0_3_pb2
-        from a2a.types import a2a_pb2
-        from google.rpc import error_details_pb2  # noqa: F401 (registers the types that a status's details have)
-    except ImportError:
-        return {}
-    files = {"1.0": a2a_pb2.DESCRIPTOR, "0.3": a2a_v0_3_pb2.DESCRIPTOR}
-    return {version: file.services_by_name["A2AService"] for version, file in files.items()}
+    """Returns the service of each A2A version that the installed SDK knows."""
+    services = {}
+    for version, module in _MODULES:
+        with suppress(ImportError):
+            import_module("google.rpc.error_details_pb2")  # registers the types that a status's details have
+            services[version] = import_module(module).DESCRIPTOR.services_by_name["A2AService"]
+    return services
 
 
-def are_installed() -> bool:
-    return bool(_services())
+def are_installed(version: str) -> bool:
+    return version in _services()
+
+
+def cure() -> str:
+    """Says what is lacking, when `are_installed` is false."""
+    if _services():
+        return f"The installed a2a-sdk 0.3 knows only gRPC 0.3, and gRPC 1.0 needs a2a-sdk 1.x. {SDK_EXTRA_CURE}"
+    return f"gRPC needs a2a-sdk, which is not installed. {SDK_EXTRA_CURE}"
 
 
 @contextmanager
 def _as_value_errors() -> Iterator[None]:
-    if not are_installed():
-        raise ValueError("the sdk extra is not installed")
+    if not _services():
+        raise ValueError("a2a-sdk is not installed")
     from google.protobuf import json_format, message
 
     try:

@@ -17,7 +17,7 @@ from a2atap.model.cassettes import Cassette
 from a2atap.model.traffic import CallerIdentity, Headers, Peer, Request
 from a2atap.protocol import operations as op
 from a2atap.protocol.encode.requests import RequestTarget, compose, overridden
-from a2atap.protocol.grpc.protos import CURE
+from a2atap.protocol.grpc.protos import SDK_EXTRA_CURE
 from a2atap.scenario.agents.cards import recorded_target, served_card
 from a2atap.scenario.agents.programs import AgentProcess, testbed_flags
 from a2atap.scenario.clock import Clock
@@ -93,7 +93,7 @@ class Network:
         try:
             from a2atap.scenario.agents.hosting import AgentServer
         except ImportError:
-            raise BadInput(f"scripted agents run on a2a-sdk 1.x, which is not installed.\n{CURE}") from None
+            raise BadInput(f"scripted agents run on a2a-sdk 1.x, which is not installed.\n{SDK_EXTRA_CURE}") from None
         self._server = AgentServer(self._clock)
         for agent in scripted:
             self._server.add(agent, self._sockets[agent.id], partial(self._delegate, agent.id))

@@ -20,7 +20,8 @@ _BEFORE_CERTIFICATE = re.compile(rb"(?:\0\x05X\.509\0\0|%b\xa0\x82..\x04\x82)(..
 
 def certificates_in(store: bytes, password: str | None) -> list[bytes]:
     """Returns the certificates of a JKS or PKCS #12 store, or none if it can't be read."""
-    found = [store[at.end() : at.end() + int.from_bytes(at[1])] for at in _BEFORE_CERTIFICATE.finditer(store)]
+    spans = [(at.end(), at.end() + int.from_bytes(at[1])) for at in _BEFORE_CERTIFICATE.finditer(store)]
+    found = [store[start:end] for start, end in spans if end <= len(store)]  # half a certificate would spoil all roots
     if found or not password:
         return found
     from cryptography.hazmat.primitives.serialization import Encoding, pkcs12

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
+from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.sequence import CallerNames, arrows
 
 MOST_DRAWN = 50_000
@@ -22,11 +23,13 @@ def _escape(text: str) -> str:
 
 
 def mermaid(recording: Recording) -> Iterator[str]:
-    found = arrows(recording)
+    found, labels = arrows(recording), PeerLabels.of(recording)
     names = dict.fromkeys(name for arrow in found for name in (arrow.sender, arrow.receiver))
     aliases = {name: f"p{number}" for number, name in enumerate(names or [CallerNames(recording).client])}
     yield "sequenceDiagram\n"
-    yield from (f"    participant {alias} as {_escape(one_line(name))}\n" for name, alias in aliases.items())
+    yield from (
+        f"    participant {alias} as {_escape(one_line(labels.full(name), 80))}\n" for name, alias in aliases.items()
+    )
     for arrow in found:
         sender, receiver = aliases[arrow.sender], aliases[arrow.receiver]
         yield f"    {sender}{_ARROW_SYNTAX[arrow.kind]}{receiver}: {_escape(arrow.label)}\n"

@@ -19,6 +19,7 @@ from a2atap.protocol.models.registry import PROVIDERS
 
 _BUILT_IN: dict[str, tuple[str, ...]] = {
     "peer": (),
+    "agent": (),
     "state": tuple(STATES),
     "role": ROLES,
     "method": op.METHODS,

@@ -7,6 +7,7 @@ in every front end, in the same words.
 
     tree       The rows of the tree and the waterfall. `outcomes` says how each one turned out
     captured   The words for a model, tool or HTTP call, its content in a detail, and counts of tokens
+    peer_labels  The card's name for a peer that has only an address
     runs       A run's totals, and the outline that `show` prints
     lists      The tables of runs, calls, tasks, findings and peers
     details    One row in full: its facts, and then its content as `blocks`, such as the `conversation`

@@ -23,6 +23,7 @@ from a2atap.viewmodel.details import (
     peer_detail,
     server_detail,
 )
+from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.related import PreloadedRows, grouped_by
 from a2atap.viewmodel.sequence import Arrow, ArrowKind, CallerNames, arrows
 from a2atap.viewmodel.time_shares import CALL_LABELS, CAUSE_LABELS, Stretch
@@ -78,7 +79,7 @@ class DiagramBuilder:
         self._calls, self._delegations = list(recording.rows(CALLS)), list(recording.rows(DELEGATIONS))
         self._captured = list(in_time_order(recording, CAPTURED_SOURCES))
         self._arrows = arrows(recording)
-        self._callers = CallerNames(recording)
+        self._callers, self._labels = CallerNames(recording), PeerLabels.of(recording)
         names = [name for arrow in self._arrows for name in (arrow.sender, arrow.receiver)]
         names += [name for call in self._calls for name in (self._callers.client, call["peer"])]
         names += [name for call in self._captured for name in (self._callers.of(call), self._callers.callee(call))]
@@ -110,7 +111,7 @@ class DiagramBuilder:
             title=escape_controls(PurePath(self._recording.name).name),
             summary=" · ".join(filter(None, summary)),
             many_runs=len(runs) > 1,
-            agents=tuple(map(one_line, self._agents)),
+            agents=tuple(one_line(self._labels.short(name)) for name in self._agents),
             legend=(*CAUSE_LABELS.items(), *(entry for entry in CALL_LABELS.items() if entry[0] in kinds)),
             bars=tuple(bars),
             arrows=tuple(map(self._step, self._arrows)),
@@ -146,7 +147,7 @@ class DiagramBuilder:
             elif served[name] and name not in peers:
                 detail = server_detail(name, served[name])
             else:
-                detail = peer_detail(name, card, received[name])
+                detail = peer_detail(self._labels.full(name), card, received[name])
             yield (
                 DetailEntry(f"a{index}", card.handle if card else None, detail),
                 chain(peer_content(card, other_calls[name,]), captured_section(related, served[name])),

@@ -11,6 +11,7 @@ from a2atap.viewmodel.captured.summaries import asked, callee_of, server_of
 from a2atap.viewmodel.captured.tokens import tokens_of
 from a2atap.viewmodel.labels import GAP, Label, Line, Tone, escaped, field_line, field_lines
 from a2atap.viewmodel.outcomes import call_outcome, captured_outcome
+from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.runs import date_and_time, describe_run
 
 SEARCHED_FIELDS = {
@@ -44,6 +45,7 @@ def run_table(recording: Recording) -> TableBlock:
 
 def call_table(recording: Recording, calls: Iterable[Row]) -> TableBlock:
     """List A2A calls and HTTP calls."""
+    labels = PeerLabels.of(recording)
 
     def cells(call: Row) -> tuple[Line, ...]:
         if call.source is HTTP_CALLS:
@@ -56,7 +58,12 @@ def call_table(recording: Recording, calls: Iterable[Row]) -> TableBlock:
         outcome.append(Label(f"  {call['binding']} {call['version']}", Tone.FAINT))
         if call["replayed"]:
             outcome.append(Label("  replayed", Tone.FAINT))
-        return *field_lines(call, "id", "at", "delegation", "peer", "method", "duration"), tuple(outcome)
+        return (
+            *field_lines(call, "id", "at", "delegation"),
+            _peer(labels, call),
+            *field_lines(call, "method", "duration"),
+            tuple(outcome),
+        )
 
     return TableBlock(("id", "at", "for", "peer", "method", "took", "outcome"), tuple(map(cells, calls)))
 
@@ -70,8 +77,16 @@ def captured_table(recording: Recording, calls: Iterable[Row]) -> TableBlock:
     return TableBlock(("id", "at", "to", "asked", "outcome", "tokens", "duration"), tuple(map(cells, calls)))
 
 
-def task_table(tasks: Iterable[Row]) -> TableBlock:
-    rows = tuple(field_lines(task, "id", "peer", "duration", "polls", "states") for task in tasks)
+def _peer(labels: PeerLabels, row: Row) -> Line:
+    return (Label(one_line(labels.short(row["peer"])), Tone.STRONG),)
+
+
+def task_table(recording: Recording, tasks: Iterable[Row]) -> TableBlock:
+    labels = PeerLabels.of(recording)
+    rows = tuple(
+        (field_line(task, "id"), _peer(labels, task), *field_lines(task, "duration", "polls", "states"))
+        for task in tasks
+    )
     return TableBlock(("id", "peer", "took", "polls", "states"), rows)
 
 

@@ -24,11 +24,11 @@ from a2atap.viewmodel.labels import (
     Tone,
     escaped,
     field_line,
-    field_lines,
     joined,
     quoted,
     states_line,
 )
+from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.related import grouped_by
 from a2atap.viewmodel.tree import TREE_SOURCES, TreeRow, tree_rows
 
@@ -82,11 +82,15 @@ def outline(recording: Recording, run: Run) -> Outline:
         else _captured_entry(row, each)
         for row, each in zip(tree_rows(recording, rows), rows, strict=True)
     ]
+    labels = PeerLabels.of(recording)
     for task in tasks:
         if task["delegation"] is None:
-            entries.append(OutlineEntry((joined([(Label("task"),), *field_lines(task, "id", "peer", "states")]),)))
+            peer = (escaped(labels.short(task["peer"]), Tone.STRONG),)
+            entries.append(
+                OutlineEntry((joined([(Label("task"),), field_line(task, "id"), peer, field_line(task, "states")]),))
+            )
     for (peer,), other_calls in grouped_by(calls_by_delegation[None,], "peer").items():
-        entries.append(OutlineEntry(((escaped(peer, Tone.STRONG), GAP, *_calls_line(other_calls)),)))
+        entries.append(OutlineEntry(((escaped(labels.full(peer), Tone.STRONG), GAP, *_calls_line(other_calls)),)))
     entries += _http_entries(recording, run)
     summary = [run.setup.kind, date_and_time(run.at), pluralize(len(calls), "call")]
     summary.append(pluralize(recording.count(DELEGATIONS, run=run.number), "delegation"))

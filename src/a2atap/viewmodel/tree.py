@@ -14,6 +14,7 @@ from a2atap.viewmodel.captured.summaries import asked, callee_of
 from a2atap.viewmodel.captured.tokens import tokens_of
 from a2atap.viewmodel.labels import Label
 from a2atap.viewmodel.outcomes import captured_outcome, delegation_outcomes, is_in_progress
+from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.time_shares import Stretch, stretches
 
 type TreeRowKind = Literal["delegation", "model", "tool"]
@@ -48,33 +49,34 @@ class TreeRow:
 
 def tree_rows(recording: Recording, rows: Sequence[Row]) -> list[TreeRow]:
     """Describe the given rows of `TREE_SOURCES`, in the same order. No other row of the tree is read."""
+    labels = PeerLabels.of(recording)
     described = {
-        row.handle: _delegation_row(recording, row, outcome)
+        row.handle: _delegation_row(recording, row, outcome, labels)
         for batch in batched((row for row in rows if row.source is DELEGATIONS), _ROWS_PER_QUERY)
         for row, outcome in zip(batch, delegation_outcomes(recording, batch), strict=True)
     }
     return [described.get(row.handle) or _call_row(recording, row) for row in rows]
 
 
-def _delegation_row(recording: Recording, row: Row, outcome: Label) -> TreeRow:
+def _delegation_row(recording: Recording, row: Row, outcome: Label, labels: PeerLabels) -> TreeRow:
     bar = stretches(row, until_now=is_in_progress(recording, row))
-    return _tree_row("delegation", row, row["text"] or "", outcome, bar)
+    return _tree_row("delegation", row, labels.short(row["peer"]), row["text"] or "", outcome, bar)
 
 
 def _call_row(recording: Recording, row: Row) -> TreeRow:
     kind: TreeRowKind = "model" if row.source is MODEL_CALLS else "tool"
     end = time.time() if is_in_progress(recording, row) else row.ended or row.began
     bar = (Stretch(row.began, end, kind),)
-    return _tree_row(kind, row, asked(recording, row), captured_outcome(recording, row), bar)
+    return _tree_row(kind, row, callee_of(row), asked(recording, row), captured_outcome(recording, row), bar)
 
 
-def _tree_row(kind: TreeRowKind, row: Row, text: str, outcome: Label, bar: tuple[Stretch, ...]) -> TreeRow:
+def _tree_row(kind: TreeRowKind, row: Row, callee: str, text: str, outcome: Label, bar: tuple[Stretch, ...]) -> TreeRow:
     return TreeRow(
         kind=kind,
         id=row["id"],
         parent=row["parent"],
         run=row["run"],
-        peer=one_line(callee_of(row)),
+        peer=one_line(callee),
         text=one_line(text, _LONGEST_TEXT),
         outcome=outcome,
         at=row.began,

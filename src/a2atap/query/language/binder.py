@@ -30,8 +30,9 @@ from a2atap.query.language.syntax import (
 from a2atap.query.language.typos import closest_match
 from a2atap.query.sources import CAPTURED_SOURCES, EVENTS, Field, Source, Type, source_named
 from a2atap.query.vocabulary import Vocabulary
+from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
-from a2atap.util.text import did_you_mean, encodable
+from a2atap.util.text import did_you_mean, encodable, one_line
 from a2atap.util.user_regex import UserRegex
 from a2atap.util.values import Json
 
@@ -318,6 +319,9 @@ class Binder:
         if name := self._vocabulary.canonical(kind, _text(literal)):
             return name
         hint = did_you_mean(literal.value, self._vocabulary.names(kind)) if literal.kind == "string" else ""
+        if kind == "peer" and (agent := closest_match(_text(literal), self._vocabulary.names("agent"))):
+            name = jsontext.dump(one_line(agent, 200))
+            hint = f"{name} is the name on a card: write agent == {name}. {hint}"
         error_type = UnknownPeer if kind == "peer" else NotSeen
         raise error_type(f"there is no {kind} {literal.written.text}. {hint}".strip(), literal.written.position)
 

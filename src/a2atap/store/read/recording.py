@@ -1,6 +1,7 @@
 """Reads a consistent snapshot of a recording, even while a recorder is writing to it."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -22,7 +23,7 @@ from a2atap.query.eval.conditions import Condition
 from a2atap.query.eval.redacted import Redactions
 from a2atap.query.eval.truth import TriState, Unknown
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS, EVENTS, FINDINGS, TRANSITIONS, Source
+from a2atap.query.sources import CALLS, CAPTURED_SOURCES, CARDS, DELEGATIONS, EVENTS, FINDINGS, TRANSITIONS, Source
 from a2atap.store import database, liveness, runs
 from a2atap.store.exchanges import load_exchange
 from a2atap.store.read import captured_fields, lazy_fields
@@ -49,6 +50,7 @@ _LAZY_FIELDS: dict[str, type[LazyFields]] = {
 }
 _OPEN_VOCABULARIES = {
     "peer": (CALLS, "peer"),
+    "agent": (CARDS, "name"),
     "method": (CALLS, "method"),
     "error": (CALLS, "error"),
     "state": (TRANSITIONS, "to"),
@@ -57,6 +59,7 @@ _COUNTS = """
     SELECT count(*), total(error IS NOT NULL OR ended IN ('peer-closed', 'unreachable')) FROM calls
     WHERE run = ? AND peer = ?
 """
+_AGENTS = "SELECT peer, name, max(id) FROM cards WHERE run = ? AND name IS NOT NULL GROUP BY peer"
 _LATENCIES = "SELECT first_event_at - at FROM calls WHERE run = ? AND peer = ? AND first_event_at ORDER BY 1"
 
 
@@ -200,6 +203,12 @@ class Recording:
         """Returns the peers that were declared for the run, followed by any others that had traffic."""
         seen = self._db.execute("SELECT DISTINCT peer FROM calls WHERE run = ?", (run.number,))
         return list(dict.fromkeys([*(peer.name for peer in run.setup.peers), *(row[0] for row in seen)]))
+
+    def agent_names(self) -> dict[str, str]:
+        """Returns the name on each peer's latest card, except where the runs had different agents at one address."""
+        found = {(peer, name) for run in self.runs for peer, name, _ in self._db.execute(_AGENTS, (run.number,))}
+        counts = Counter(peer for peer, _ in found)
+        return {peer: name for peer, name in found if counts[peer] == 1}
 
     def busy_peers(self, row: Row) -> tuple[str, ...]:
         """The peers that were working on a delegation when the row began."""

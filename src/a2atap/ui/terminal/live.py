@@ -17,6 +17,7 @@ from a2atap.ui.terminal.live_captured import CapturedTotals, captured_lines
 from a2atap.ui.terminal.nonblocking_stderr import NonBlockingStderr
 from a2atap.util.text import clock, escape_controls, one_line, pluralize
 from a2atap.viewmodel.labels import quoted
+from a2atap.viewmodel.peer_labels import PeerLabels
 
 _ENDINGS = {
     EndReason.CLIENT_CLOSED: "was abandoned by the client",
@@ -46,6 +47,9 @@ class LiveLog:
         self._has_colour = terminal.is_terminal and not terminal.no_color and not terminal.is_dumb_terminal
         self._peer_width = 0
         self._is_proxy = False
+        self._peers: set[str] = set()
+        self._agents: dict[str, str] = {}
+        self._labels = PeerLabels({})
         self._calls = self._card_calls = self._answered_cards = self._delegations = self._failures = self._lost = 0
         self._captured = CapturedTotals()
         self._states: Counter[str | None] = Counter()
@@ -77,9 +81,12 @@ class LiveLog:
 
     def saved(self, changes: Changes) -> None:
         self._update_totals(changes)
+        introductions = self._learn_names(changes)
         findings = [self._finding_line(finding) for finding in changes.findings if self._note_finding(finding)]
         if not self._quiet:
-            lines = [text for _, text in sorted(self._lines(changes), key=lambda line: line[0])] + findings
+            lines = [
+                text for _, text in sorted([*introductions, *self._lines(changes)], key=lambda line: line[0])
+            ] + findings
             if lines:
                 self._write("\n".join(lines), may_drop=True)
 
@@ -154,6 +161,25 @@ class LiveLog:
             self._card_calls += call.a2a_request.method in op.CARDS
             self._failures += bool(call.error) or call.exchange.ended is not EndReason.OK
 
+    def _learn_names(self, changes: Changes) -> list[tuple[float, str]]:
+        """Learn what to call each peer. Returns a line with the address of each that now goes by its card's name."""
+        known = self._agents.copy() if changes.cards else self._agents
+        peers = {call.exchange.peer for call in changes.calls} - self._peers
+        self._peers |= peers
+        self._agents |= {card.call.exchange.peer: card.name for card in changes.cards if card.name}
+        if peers or changes.cards:
+            self._labels = PeerLabels(self._agents, self._peers)
+        new = {
+            card.call.exchange.peer: card.call
+            for card in changes.cards
+            if card.name != known.get(card.call.exchange.peer)
+        }
+        return [
+            self._line(call.exchange.at, call, None, self._styled(f"is at {peer}", style.FAINT))
+            for peer, call in new.items()
+            if self._labels.short(peer) != peer
+        ]
+
     def _lines(self, changes: Changes) -> Iterator[tuple[float, str]]:
         for call, turn in changes.turns:
             opening = "→" if turn == 1 else f"→ turn {turn}:"
@@ -187,7 +213,7 @@ class LiveLog:
 
     def _finding_line(self, finding: Finding) -> str:
         handle = self._styled((f"c{finding.call}" if finding.call else "").ljust(4), style.ID)
-        peer = self._styled(finding.peer.ljust(self._peer_width), style.PEER)
+        peer = self._styled(self._labels.short(finding.peer).ljust(self._peer_width), style.PEER)
         text = self._styled(f"{finding.severity} {finding.rule}", style.SEVERITIES[finding.severity])
         now = self._styled(clock(time.time()), style.FAINT)
         return f"{now}  {handle} {peer}  {text}: {escape_controls(finding.message)}"
@@ -200,7 +226,8 @@ class LiveLog:
         return f"  {self._styled(before, style.FAINT)}{after} {via}{remark}"
 
     def _line(self, at: float, call: Call, delegation: Delegation | None, text: str) -> tuple[float, str]:
-        return self._laid_out(at, f"d{delegation.id}" if delegation else f"c{call.id}", call.exchange.peer, text)
+        handle = f"d{delegation.id}" if delegation else f"c{call.id}"
+        return self._laid_out(at, handle, self._labels.short(call.exchange.peer), text)
 
     def _laid_out(self, at: float, handle: str, peer: str, text: str) -> tuple[float, str]:
         handle, peer = self._styled(handle.ljust(4), style.ID), self._styled(peer.ljust(self._peer_width), style.PEER)

@@ -23,7 +23,7 @@ _WIDEST_COLUMN = 28
 _WIDTH_FOR_TOKENS = 100
 _FIXED_WIDTHS = {"took": 7, "severity": 8, "side": 6, "call": 6, "calls": 7, "median": 7, "slowest": 7}
 """The columns that keep one width, so that the table does not shift as it scrolls."""
-_MAX_WIDTHS = {"id": 9, "peer": 16, "method": 22}
+_MAX_WIDTHS = {"id": 9, "peer": 28, "method": 22}
 
 
 def _table(width: int, columns: Mapping[str, int], rows: Iterable[_Cells]) -> list[Text]:
@@ -63,7 +63,9 @@ def _waterfall(page: Page) -> list[Text]:
     began = min((row.at for row in rows), default=0)
     ended = max((row.stretches[-1].end for row in rows if row.stretches), default=began)
     ids, bars = min(max([2, *(len(row.id) for row in rows)]), 8), max(page.width // 4, 10)
-    peers = min(max([4, *(len(row.peer) for row in rows)]), 20) + 2 * min(max(page.depths, default=0), _DEEPEST_INDENT)
+    peers = min(max([4, *(len(row.peer) for row in rows)]), _WIDEST_COLUMN) + 2 * min(
+        max(page.depths, default=0), _DEEPEST_INDENT
+    )
 
     longest_tokens = max((len(row.tokens) for row in rows), default=0)
     tokens = {"tokens": longest_tokens} if longest_tokens and page.width >= _WIDTH_FOR_TOKENS else {}
@@ -99,6 +101,6 @@ class View:
 VIEWS = {
     "delegations": View(TREE_SOURCES, _waterfall),
     "calls": View((CALLS, HTTP_CALLS), lambda page: _fitted(call_table(page.recording, page.rows), page.width)),
-    "tasks": View((TASKS,), lambda page: _fitted(task_table(page.rows), page.width)),
+    "tasks": View((TASKS,), lambda page: _fitted(task_table(page.recording, page.rows), page.width)),
     "findings": View((FINDINGS,), lambda page: _fitted(finding_table(page.rows), page.width)),
 }

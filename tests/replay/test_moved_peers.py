@@ -102,3 +102,8 @@ def test_a_replay_at_other_addresses():
     assert set(rows("delegations", "peer")) == {peer.url.removeprefix("http://")} and len(new.received) == 1
     added = Path("c.jsonl").read_text()
     assert "again" in added and new.url not in added
+
+    with Tap("replay", "c.jsonl") as tap, through(tap) as client:
+        assert "more" in ask(client, peer.url, more).text
+        ask(client, peer.url, send(task("COMPLETED"), "something else"))
+    assert f"miss: SendMessage to Stationer ({peer.url.removeprefix('http://')})" in tap.log

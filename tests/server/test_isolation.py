@@ -18,7 +18,7 @@ from support.network import private_tls
 from support.recordings import rows
 from support.scripted import scripted
 from support.traffic import CARD_PATH, Step, card, encode, fetch_card, send, task
-from support.waiting import wait_for
+from support.waiting import free_port, wait_for
 
 ON_CI = bool(os.environ.get("CI"))
 pytestmark = pytest.mark.skipif(
@@ -83,6 +83,14 @@ def test_a_static_go_program_is_recorded_and_replayed_and_reaches_nothing_else(g
         assert done.returncode == 0 and ["ready" in each for each in answers] == [True] * 3, done
         assert "connection refused" in refusal
     assert [len(each.received) for each in (plain, secure, other)] == [2, 1, 0]
+
+
+def test_a_tls_peer_is_replayed_at_another_loopback_host_and_at_a_new_port():
+    with scripted(DONE, tls=private_tls("localhost")) as peer:
+        url, new = peer.url.replace("127.0.0.1", "localhost"), f"https://127.0.0.1:{free_port()}"
+        record(f"--name=shop={url}", "--upstream-ca", "ca.pem", "--", "sh", "-c", f"{DIRECT} {url}")
+    assert "ready" in replay("--", "sh", "-c", f"{DIRECT} {peer.url}").stdout
+    assert "ready" in replay(f"--name=shop={new}", "--", "sh", "-c", f"{DIRECT} {new}").stdout
 
 
 def test_a_replay_refuses_a_proxied_request_unless_its_kind_is_live():

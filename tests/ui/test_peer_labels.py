@@ -1,5 +1,7 @@
 """A peer that has only an address goes by the name on its card."""
 
+from pathlib import Path
+
 import pytest
 
 from a2atap.viewmodel.peer_labels import PeerLabels
@@ -29,7 +31,8 @@ def test_every_view_leads_with_the_cards_name_and_keeps_it_text():
         for step in steps:
             ask(client, peer.url, step)
     address, label = peer.url.removeprefix("http://"), PeerLabels({"h:1": "Sta\x1b[2J\ntioner"}).short("h:1")
-    shown, diagram = a2atap("show").stdout, a2atap("export", "--format", "mermaid", "-o", "-").stdout
+    a2atap("export", "--format", "mermaid", "-o", "run.mmd")
+    shown, diagram = a2atap("show").stdout, Path("run.mmd").read_text()
     assert "\x1b" not in tap.log + shown + diagram
     assert f"{label}  is at {address}" in tap.log and f'{label}  → "hi"' in tap.log
     assert f'd1  {label}  "hi"' in shown and f"{label} ({address})" in shown

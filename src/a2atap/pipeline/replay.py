@@ -1,6 +1,7 @@
 """The middleware that answers calls from a cassette. `a2atap.replay` explains how they are matched."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from a2atap.http import responses
@@ -20,6 +21,8 @@ from a2atap.replay.conditional import answer_conditionally
 from a2atap.replay.matching.misses import Miss
 from a2atap.replay.mcp.replayer import McpSessionMiss
 from a2atap.replay.replayer import Replayer
+from a2atap.util.values import string_at
+from a2atap.viewmodel.peer_labels import PeerLabels
 
 _ONLY_NOT_MODIFIED = "was recorded only as 304 Not Modified, and this client has not cached that version."
 _RECORD_WITHOUT_A_CACHE = "Record the cassette again with the client's HTTP cache empty."
@@ -109,7 +112,9 @@ class ReplayMiddleware:
 
     def _report(self, miss: Miss) -> None:
         self._results.misses.append(miss)
-        self._warn_once(str(miss))
+        cards = (each for replayer in self._options.replayers for each in replayer.cards)
+        labels = PeerLabels({peer: name for peer, card in cards if (name := string_at(card, "name"))})
+        self._warn_once(str(replace(miss, peer=labels.full(miss.peer))))
 
 
 def _look_up(replayer: Replayer, peer: str, call: CallContext) -> Response | Miss:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mitmproxy import ctx, tls
 from mitmproxy.addons.tlsconfig import TlsConfig
-from mitmproxy.proxy.mode_specs import ReverseMode
+from mitmproxy.proxy.mode_specs import ReverseMode, TransparentMode
 from OpenSSL import SSL
 
 from a2atap.server import trust
@@ -59,8 +59,8 @@ class TlsToClients:
 
     def tls_start_client(self, tls_start: tls.TlsData) -> None:
         client, server = tls_start.context.client, tls_start.context.server
-        is_listener = isinstance(client.proxy_mode, ReverseMode)
-        host = client.sockname[0] if is_listener or not server.address else server.address[0]
+        is_dialled = isinstance(client.proxy_mode, ReverseMode | TransparentMode)
+        host = client.sockname[0] if is_dialled or not server.address else server.address[0]
         try:
             tls_start.ssl_conn = SSL.Connection(self._context_for(client.sni or host))
         except TapError as error:

@@ -194,7 +194,7 @@ def test_starts_afresh(a2atap, client, again):
 
 
 def test_the_projects_secrets_stay_out_of_cassettes_and_of_the_report_of_a_failed_test(monkeypatch):
-    Path("a2atap.toml").write_text('redact = ["office-[0-9]+"]\nsecret-env = ["DOOR"]\n')
+    Path("a2atap.toml").write_text('redact = ["office-[0-9]+"]\n[record]\nsecret-env = ["DOOR"]\n')
     Path("pytest.ini").write_text("[pytest]\na2atap_report = reports\n")
     monkeypatch.setenv("DOOR", "open-sesame-77")
     reply = send(task("COMPLETED", "booked office-4711 open-sesame-77 desk-0815"))

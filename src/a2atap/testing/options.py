@@ -1,12 +1,13 @@
 """The options of a test's tap, from its marker and from the project's settings."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from a2atap.model.traffic import CallKind
-from a2atap.util.text import did_you_mean
+from a2atap.util.text import did_you_mean, escape_controls
 from a2atap.util.userfiles.settings import SHARED_KEYS, SHARED_LISTS, find_settings
 
 
@@ -35,13 +36,18 @@ class Options:
 
     @classmethod
     def of_project(cls, root: Path) -> "Options":
-        """Returns the top-level settings of the project at `root`. Raises BadInput for a mistake in them."""
+        """Returns the settings of the project at `root`. Raises BadInput for a mistake in them."""
         if (file := find_settings(root)) is None:
             return cls()
         for key, value in file.values.items():
             if key not in SHARED_KEYS and not isinstance(value, dict):
                 raise file.mistake(f"there is no setting {key}. {did_you_mean(key, SHARED_KEYS)}", key)
         lists: dict[str, Any] = {key.replace("-", "_"): file.shared_list(key) for key in SHARED_LISTS}
+        for table in ("record", "replay"):  # wherever the project names a secret, it stays out of the cassettes
+            own = replace(file, values=file.values.get(table, {}), prefix=(*file.prefix, table))
+            for key in ("redact", "secret-env"):
+                lists[key.replace("-", "_")] += own.shared_list(key)
+        print(escape_controls(f"Using the settings in {file.path}."), file=sys.stderr)
         return cls(**lists)
 
     def added_to(self, project: "Options") -> "Options":

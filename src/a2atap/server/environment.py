@@ -30,7 +30,7 @@ def for_proxy(url: str, authority: Path) -> dict[str, str]:
         **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),  # the tap applies them itself, after it has seen the call
         "NODE_USE_ENV_PROXY": "1",
         "NODE_OPTIONS": node.options(),
-        "JAVA_TOOL_OPTIONS": java.options(origin, authority),
+        **java.variables(origin, authority),
         **grpc,
         **trust.trusting(authority),
     }

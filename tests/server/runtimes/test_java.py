@@ -77,6 +77,16 @@ def test_setting_the_variables_twice_changes_nothing_and_shows_no_password(monke
     assert json.loads(a2atap("ca", "--json").stdout)["env"]["JAVA_TOOL_OPTIONS"] == first
 
 
+@pytest.mark.parametrize("variable", ["JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"])
+def test_the_variables_that_beat_ours_lose_their_proxy_and_trust_store(monkeypatch, variable):
+    private_tls()
+    certificate = ssl.PEM_cert_to_DER_cert(Path("ca.pem").read_text())
+    Path("own.p12").write_bytes(keystore.trust_store([certificate]))
+    monkeypatch.setenv(variable, "-Dhttp.nonProxyHosts=localhost -Xmx1g -Djavax.net.ssl.trustStore=own.p12")
+    assert for_proxy("http://127.0.0.1:8700", CertificateAuthority.open().path)[variable] == "-Xmx1g"
+    assert certificate in keystore.certificates_in(Path(options().rpartition("trustStore=")[2]).read_bytes(), None)
+
+
 def test_a_store_is_read_back_and_anything_else_has_no_certificates():
     certificate = ssl.PEM_cert_to_DER_cert(CertificateAuthority.open().path.read_text())
     assert keystore.certificates_in(keystore.trust_store([certificate]), None) == [certificate]

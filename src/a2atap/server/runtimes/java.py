@@ -16,13 +16,14 @@ from a2atap.util.tls import pem_bundle, usual_roots
 from a2atap.util.urls import Origin
 
 _STORE = "-Djavax.net.ssl.trustStore"
+_OURS, _STRONGER = "JAVA_TOOL_OPTIONS", ("JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")  # in the order that Java reads them
 _OPTION = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")  # Java knows both quotes, and no escapes
 _QUOTED = re.compile(r"""(["'])(.*?)\1""", re.DOTALL)
 _PEM_CONTENT = re.compile(r"-----BEGIN CERTIFICATE-----([^-]+)")
 
 
-def options(proxy: Origin, ca_path: Path) -> str:
-    """Returns JAVA_TOOL_OPTIONS: the user's own, with the tap's in place of those for a proxy or a trust store."""
+def variables(proxy: Origin, ca_path: Path) -> dict[str, str]:
+    """Returns Java's variables: the user's own options, with the tap's in place of those for a proxy or trust store."""
     ours = {
         **{f"-D{scheme}.proxyHost": proxy.host for scheme in ("http", "https")},
         **{f"-D{scheme}.proxyPort": str(proxy.port) for scheme in ("http", "https")},
@@ -30,8 +31,12 @@ def options(proxy: Origin, ca_path: Path) -> str:
         _STORE: str(_save_trust_store(ca_path)),
     }
     replaced = {*ours, f"{_STORE}Password", f"{_STORE}Type", f"{_STORE}Provider"}
-    kept = [option for option in _users_options() if _name_and_value(option)[0] not in replaced]
-    return " ".join([*kept, *(f"{name}={value and shlex.quote(value)}" for name, value in ours.items())])
+    kept = {
+        variable: [option for option in _users_options(variable) if _name_and_value(option)[0] not in replaced]
+        for variable in (_OURS, *_STRONGER)
+    }
+    kept[_OURS] += (f"{name}={value and shlex.quote(value)}" for name, value in ours.items())
+    return {name: " ".join(options) for name, options in kept.items() if name == _OURS or name in os.environ}
 
 
 def roots_as_pem() -> str:
@@ -41,7 +46,7 @@ def roots_as_pem() -> str:
 
 def _roots() -> list[bytes]:
     """Returns the certificates of the user's trust store and of the installed Java, where a company may add its own."""
-    given = dict(map(_name_and_value, _users_options()))
+    given = dict(_name_and_value(option) for variable in (_OURS, *_STRONGER) for option in _users_options(variable))
     stores = {Path(given[_STORE]): given.get(f"{_STORE}Password")} if given.get(_STORE) else {}
     program = shutil.which("java")
     for home in filter(None, [os.environ.get("JAVA_HOME"), program and Path(program).resolve().parent.parent]):
@@ -67,8 +72,8 @@ def _save_trust_store(ca_path: Path) -> Path:
     return path
 
 
-def _users_options() -> list[str]:
-    return _OPTION.findall(os.environ.get("JAVA_TOOL_OPTIONS", ""))
+def _users_options(variable: str) -> list[str]:
+    return _OPTION.findall(os.environ.get(variable, ""))
 
 
 def _name_and_value(option: str) -> tuple[str, str]:

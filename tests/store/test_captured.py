@@ -191,6 +191,16 @@ def test_the_agent_is_the_name_on_the_peers_card():
     assert not holds('no delegation where agent == "Hotels"')
 
 
+def test_a_misspelt_agent_is_an_error_and_one_that_got_no_calls_is_not():
+    with recording("peer") as session:
+        session.play(send(DONE), fetch_card(card(name="Flight Agent")))
+    assert holds('no delegation where agent == "Hotel Agent"')
+    for name, hint in (("Flihgt Agent", 'Did you mean "Flight Agent"'), ("peer", 'write peer == "peer"')):
+        done = a2atap("assert", f'no delegation where agent in ["{name}"]')
+        assert done.returncode == 2 and hint in done.stderr
+    assert a2atap("assert", "--peer=Flight Agent 2", 'no call where agent == "Flight Agent 2"').returncode == 0
+
+
 def test_a_model_call_whose_redirect_is_not_followed_has_failed():
     record("model", replace(chat(), status=307, chunks=[], reply_headers={"Location": "/v2" + CHAT}), chat("other"))
     assert [bool(error) for error in rows("model_calls", "error")] == [True, False] and not rows("http_calls")

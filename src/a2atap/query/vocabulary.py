@@ -72,15 +72,15 @@ class Vocabulary:
         """
         self._finds_peers = finds_peers
         self._known = _BUILT_IN | {"peer": tuple(peers)}
-        self._seen = seen
+        self.seen = seen
 
     def names(self, kind: str) -> list[str]:
-        return list(dict.fromkeys([*self._known[kind], *self._seen(kind)]))
+        return list(dict.fromkeys([*self._known[kind], *self.seen(kind)]))
 
     def canonical(self, kind: str, spelling: str) -> str | None:
         """Returns the stored form of a name, or None if there is no such name of this kind."""
         name = (read_state(spelling) if kind == "state" else None) or spelling
-        if name in self._known[kind] or name in self._seen(kind):
+        if name in self._known[kind] or name in self.seen(kind):
             return name
         if kind == "peer" and self._finds_peers and re.fullmatch(r"[^/\s]+:[0-9]+([/?].*)?", name):
             return name

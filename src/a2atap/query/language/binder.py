@@ -280,6 +280,8 @@ class Binder:
         if field and field.type is Type.TIME:
             seconds = _parse_time(literal)
             return seconds, seconds
+        if field and field.name == "agent":
+            self._check_agent(literal)
         text = self._name(kind, literal) if kind else _text(literal)
         return text, self._needle(text, literal)
 
@@ -314,6 +316,19 @@ class Binder:
         if is_exact or not (self._detect_lookalikes or INVISIBLE.search(text)):
             return Needle(text, self._redactions, from_env=literal.kind == "env")
         return LookalikeNeedle(text, self._redactions)
+
+    def _check_agent(self, literal: Literal) -> None:
+        """Refuses a misspelt name. Any other may be that of an agent which got no calls, and so showed no card."""
+        text, agents = _text(literal), self._vocabulary.names("agent")
+        if not agents or text in agents:
+            return
+        if text in self._vocabulary.seen("peer"):
+            hint = f"That is a peer's name: write peer == {literal.written.text}."
+        elif text not in self._vocabulary.names("peer") and (meant := closest_match(text, agents, cutoff=0.8)):
+            hint = f"Did you mean {jsontext.dump(one_line(meant, 200))}?"
+        else:
+            return
+        raise UnknownPeer(f"no card has the name {literal.written.text}. {hint}", literal.written.position)
 
     def _name(self, kind: str, literal: Literal) -> str:
         if name := self._vocabulary.canonical(kind, _text(literal)):

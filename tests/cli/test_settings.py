@@ -82,3 +82,26 @@ def test_a_commands_table_applies_to_it_alone():
     assert len(json.loads(queried.stdout)) == 1 and "pyproject.toml" in queried.stderr
     assert a2atap("show").stderr == ""
     assert a2atap("show", "--config", "pyproject.toml", "--no-config").returncode == 2
+
+
+def test_a_replay_in_a_fresh_checkout_needs_neither_every_peer_nor_the_secrets():
+    record(DONE)
+    assert a2atap("export", "--format", "cassette", "-o", "c.jsonl").returncode == 0
+    Path("a2atap.toml").write_text(
+        'db = "build/a.db"\nname = ["hotels=http://127.0.0.1:1"]\nsecret-env = ["UNSET_KEY"]\n[replay]\noffline = true'
+    )
+    with Tap("replay", "c.jsonl", "--on-miss=forward") as tap:
+        call(tap.url, DONE)
+    assert tap.code == 0 and Path("build/a.db").exists()
+    for flag, says in (("--name=hotels=http://127.0.0.1:1", "neither a peer"), ("--secret-env=UNSET_KEY", "unset")):
+        assert says in a2atap("replay", "c.jsonl", flag, "--", "true").stderr
+    assert "unset" in a2atap("record", "--", "true").stderr
+
+
+def test_a_recording_that_is_asked_for_beats_the_files_cassette():
+    record(DONE)
+    assert a2atap("export", "--format", "cassette", "-o", "c.jsonl").returncode == 0
+    record(send(task("FAILED"), "hi"))
+    Path("a2atap.toml").write_text('[assert]\ncassette = "c.jsonl"')
+    check = "assert", 'every delegation has state == "completed"'
+    assert [a2atap(*check, *flags).returncode for flags in ([], ["--db=a2atap.db"], ["--run=2"])] == [0, 1, 1]

@@ -243,3 +243,14 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_the_markers_name_beats_the_projects_and_moves_a_recorded_peer():
+    Path("a2atap.toml").write_text('name = ["shop=http://127.0.0.1:1"]')
+    test = '@pytest.mark.a2atap(name=f"shop={PEER}", strict=True)\ndef test_agent():\n    delegate()'
+    with scripted(DONE) as peer:
+        write_tests(test, PEER=peer.url)
+        assert "1 passed" in (said := pytest()), said
+    Path("a2atap.toml").write_text('name = ["hotels=http://127.0.0.1:1"]')
+    write_tests(test, PEER=f"http://localhost:{free_port()}")
+    assert "1 passed" in (said := pytest(ci="1")), said

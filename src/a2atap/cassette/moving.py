@@ -91,7 +91,7 @@ def find_moves(cassette: Cassette, names: Iterable[Peer]) -> list[Move]:
     for given in names:
         candidates = _peers_called(cassette, given.name)
         if not candidates and any(Move.of(peer, given.url).changes_nothing for peer in cassette.setup.peers):
-            continue  # a settings file may name a peer that had no name when it was recorded
+            continue  # the peer had no name when it was recorded
         peer = _only(candidates, given.name, cassette)
         moves[peer.name] = Move.of(peer, given.url)
     moves = {name: move for name, move in moves.items() if not move.changes_nothing}
@@ -99,6 +99,11 @@ def find_moves(cassette: Cassette, names: Iterable[Peer]) -> list[Move]:
     for name in moves:
         _check_is_alone(name, after)
     return list(moves.values())
+
+
+def has_peer(cassette: Cassette, name: str) -> bool:
+    """Returns whether `name` is that of a peer, or on a peer's card."""
+    return bool(_peers_called(cassette, name))
 
 
 def moved(cassette: Cassette, moves: Sequence[Move]) -> Cassette:

@@ -5,8 +5,10 @@
 
 import functools
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args, get_type_hints
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 _ONLY_AS_FLAGS = ("runs.delete", "export.output", "*.write-baseline", "*.config", "*.no-config", "*.help")
 _NAMING_PEERS = ("record", "replay")
 _TAPS = (*_NAMING_PEERS, "chaos", "run")
+_REPLAYING = ("replay", "chaos")
+_WRITING_A_RUN = (*_NAMING_PEERS, "run", "send", "probe", "demo")
 # A flag adds to these, since dropping one of the project's rules would put a secret on disk.
 _ADDITIVE = ("redact", "secret_env")
 _TYPES: dict[type, tuple[tuple[type, ...], str]] = {
@@ -82,9 +86,11 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     def run(*, ctx: typer.Context, no_config: bool, config: Path | None, **values: Any) -> None:
         if no_config and ctx.default_map is not None:
             raise BadInput("--config and --no-config can't be used together.")
-        for name in _ADDITIVE:
-            if in_file := (ctx.default_map or {}).get(name):
-                values[name] = list(dict.fromkeys([*in_file, *values[name]]))
+        if ctx.default_map:
+            values |= _added_up(ctx, values) | dict(_overruled(ctx, values))
+            if ctx.command.name in _WRITING_A_RUN and is_from_settings(ctx, "db"):
+                with suppress(OSError):  # opening the recording then gives the reason
+                    values["db"].parent.mkdir(parents=True, exist_ok=True)  # a fresh checkout has no build/
         command(**values, **({"ctx": ctx} if "ctx" in own else {}))
 
     added = {
@@ -99,6 +105,35 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         )
     set_parameters(run, parameters)
     return run
+
+
+def _added_up(ctx: typer.Context, values: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Return the file's redaction together with that of the flags."""
+    added = {}
+    for name in _ADDITIVE:
+        if in_file := (ctx.default_map or {}).get(name):
+            if name == "secret_env" and ctx.command.name in _REPLAYING:  # CI often has no secrets
+                in_file = [each for each in in_file if os.environ.get(each, "").strip()]
+            added[name] = list(dict.fromkeys([*in_file, *([] if is_from_settings(ctx, name) else values[name])]))
+    return added
+
+
+def _overruled(ctx: typer.Context, values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the neutral value of each setting that another flag, or a variable, contradicts."""
+
+    def is_given(name: str) -> bool:
+        source = ctx.get_parameter_source(name)
+        return source is not None and source.name in ("COMMANDLINE", "ENVIRONMENT")
+
+    reads_a_cassette = ctx.command.name not in _WRITING_A_RUN
+    if reads_a_cassette and is_from_settings(ctx, "cassette") and (is_given("db") or is_given("run")):
+        yield "cassette", None
+    if is_from_settings(ctx, "run") and is_given("cassette"):
+        yield "run", None
+    if is_from_settings(ctx, "offline") and is_given("on_miss") and values["on_miss"] != "fail":
+        yield "offline", False
+    if is_from_settings(ctx, "on_miss") and is_given("offline"):
+        yield "on_miss", type(values["on_miss"])("fail")
 
 
 def _defaults(file: "SettingsFile", ctx: typer.Context, name: str) -> dict[str, Any]:

@@ -53,6 +53,7 @@ class Options:
     def added_to(self, project: "Options") -> "Options":
         names = (key.replace("-", "_") for key in SHARED_LISTS)
         lists: dict[str, Any] = {name: dict.fromkeys(getattr(project, name) + getattr(self, name)) for name in names}
+        lists["name"] = {each.partition("=")[0]: each for each in (*project.name, *self.name)}.values()  # the last wins
         return replace(self, **lists)
 
 

@@ -7,10 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from a2atap.cassette.moving import find_moves, has_peer, moved
 from a2atap.cassette.reader import read_cassette
 from a2atap.model.cassettes import Cassette
 from a2atap.server import environment
-from a2atap.server.config import url_variable
+from a2atap.server.config import parse_peers, url_variable
 from a2atap.server.subprocess_tap import SubprocessTap
 from a2atap.testing.bypass import BypassCheck, uncaptured_warning
 from a2atap.testing.options import Options, kinds_named
@@ -75,6 +76,10 @@ class Tap:
         if replayed:
             has_proxy = replayed.setup.mode == "proxy" or bool(replayed.setup.capture)
             args = self._replay_args(options, has_proxy=has_proxy)
+            if has_proxy and not options.peers:  # the project names all its peers, and a cassette may have only some
+                named = [peer for peer in parse_peers(options.name, "--name") if has_peer(replayed, peer.name)]
+                args += _flags("--name", (f"{peer.name}={peer.url}" for peer in named))
+                replayed = moved(replayed, find_moves(replayed, named))
         else:
             has_proxy = not peers or bool(options.capture)
             args = self._record_args(peers or {}, options, has_proxy=has_proxy)

@@ -13,6 +13,7 @@ from a2atap.cli.isolate_option import Isolate
 from a2atap.cli.live_tap import TapFlags
 from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.options import Ignore
+from a2atap.cli.settings import is_from_settings
 from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.util.errors import BadInput, Exit
 
@@ -45,6 +46,7 @@ class Mode(StrEnum):
 
 @with_option_groups
 def replay(
+    ctx: typer.Context,
     tap: TapFlags,
     path: Annotated[
         Path,
@@ -102,7 +104,7 @@ def replay(
     """
     if tap.tui and not tap.controlled:
         run_under_tui(tap.db)
-    from a2atap.cassette.moving import find_moves, moved
+    from a2atap.cassette.moving import find_moves, has_peer, moved
     from a2atap.cassette.reader import read_cassette
     from a2atap.pipeline.options import PipelineOptions
     from a2atap.replay.replayer import Replayer, replay_setup
@@ -118,7 +120,10 @@ def replay(
         raise BadInput(
             f"{path} {_RULE_NOT_STORED}\nPass that rule again, or the secret would be added to the cassette."
         )
-    moves = find_moves(cassette, [peer for value in name or () for peer in parse_peers([value], "--name")])
+    named = [peer for value in name or () for peer in parse_peers([value], "--name")]
+    if is_from_settings(ctx, "name"):  # a project names all its peers, and a cassette may have only some
+        named = [peer for peer in named if has_peer(cassette, peer.name)]
+    moves = find_moves(cassette, named)
     served = moved(cassette, moves)
     setup = replay_setup(served, tap.redact or (), tap.secret_env or (), tap.mask or ())
     setup = replace(setup, mode=mode.stored_name) if mode else setup

@@ -88,7 +88,8 @@ def test_a_replay_in_a_fresh_checkout_needs_neither_every_peer_nor_the_secrets()
     record(DONE)
     assert a2atap("export", "--format", "cassette", "-o", "c.jsonl").returncode == 0
     Path("a2atap.toml").write_text(
-        'db = "build/a.db"\nname = ["hotels=http://127.0.0.1:1"]\nsecret-env = ["UNSET_KEY"]\n[replay]\noffline = true'
+        'db = "build/a.db"\nname = ["hotels=http://127.0.0.1:1"]\nsecret-env = ["UNSET_KEY"]\n'
+        '[replay]\noffline = true\nignore-host = ["h"]'
     )
     with Tap("replay", "c.jsonl", "--on-miss=forward") as tap:
         call(tap.url, DONE)
@@ -105,3 +106,19 @@ def test_a_recording_that_is_asked_for_beats_the_files_cassette():
     Path("a2atap.toml").write_text('[assert]\ncassette = "c.jsonl"')
     check = "assert", 'every delegation has state == "completed"'
     assert [a2atap(*check, *flags).returncode for flags in ([], ["--db=a2atap.db"], ["--run=2"])] == [0, 1, 1]
+
+
+@pytest.mark.parametrize("text", ['name = ["flights"]', 'redact = ["("]'])
+def test_a_tap_gives_the_line_of_a_value_that_it_cannot_use(text):
+    Path("a2atap.toml").write_text(f"\n{text}")
+    assert "a2atap.toml:2: " in a2atap("record", "--", "true").stderr
+
+
+def test_the_projects_rules_do_not_stand_in_for_one_that_was_not_stored():
+    Path("a2atap.toml").write_text('redact = ["app.*e"]\n[record]\nignore-host = ["h"]')
+    flags = "--redact=open sesame", "--cassette=c.jsonl"
+    with scripted(DONE) as peer, Tap("record", *forward(peer=peer.url), *flags) as tap:
+        call(tap.url, DONE)
+    again = "replay", "c.jsonl", "--on-miss=record"
+    assert "Pass that rule again" in a2atap(*again, "--", "true").stderr
+    assert "Pass that rule again" not in a2atap(*again, flags[0], "--", "true").stderr

@@ -209,9 +209,22 @@ def _value(file: "SettingsFile", ctx: typer.Context, command: "Command", keys: t
     result = items if option.multiple else items[0]
     try:
         option.process_value(ctx, result)
+        if ctx.command.name in _TAPS:
+            _check_for_a_tap(key, items)
     except (BadInput, typer.BadParameter) as error:
         raise file.mistake(f"{key}: {error}", *keys) from None
     return result
+
+
+def _check_for_a_tap(key: str, items: list[str]) -> None:
+    """Raise now what the tap would raise later, when the setting's line is no longer known."""
+    from a2atap.redaction.rules import RedactionRules
+    from a2atap.server.config import parse_peers
+
+    if key == "name":
+        parse_peers(items, "--name")
+    elif key == "redact":
+        RedactionRules.parse(items)
 
 
 def _item_type(annotation: Any) -> type:

@@ -136,6 +136,8 @@ def record(
         elif is_from_settings(ctx, "reverse"):
             reverse = None
     peers, mode = _parse_peers(reverse or [], name or [])
+    if mode != "proxy" and is_from_settings(ctx, "ignore_host"):
+        tap = replace(tap, ignore_host=None)
     if (public_url or push_listen) and not capture_push:
         raise BadInput("--public-url and --push-listen need --capture-push.")
     setup = RunConfig("record", tuple(peers), tuple(tap.redact or ()), tuple(tap.secret_env or ()), mode)

@@ -115,7 +115,9 @@ def replay(
     if offline and on_miss is not OnMiss.FAIL:
         raise BadInput(f"--on-miss {on_miss} calls real peers, and --offline forbids that.")
     cassette = read_cassette(path)
-    lacks_a_rule = BLANK_MARK in cassette.setup.redact and not (tap.redact or tap.secret_env)
+    # What the cassette already has, as it does a project's settings, can't be the rule that it lacks.
+    new_rules = {*(tap.redact or ()), *(tap.secret_env or ())} - {*cassette.setup.redact, *cassette.setup.secret_env}
+    lacks_a_rule = BLANK_MARK in cassette.setup.redact and not new_rules
     if lacks_a_rule and (on_miss is OnMiss.RECORD or record_reactions):
         raise BadInput(
             f"{path} {_RULE_NOT_STORED}\nPass that rule again, or the secret would be added to the cassette."
@@ -127,6 +129,8 @@ def replay(
     served = moved(cassette, moves)
     setup = replay_setup(served, tap.redact or (), tap.secret_env or (), tap.mask or ())
     setup = replace(setup, mode=mode.stored_name) if mode else setup
+    if setup.mode != "proxy" and is_from_settings(ctx, "ignore_host"):
+        tap = replace(tap, ignore_host=None)
     live_kinds = frozenset(tap_options.call_kinds(live))
     replayer = Replayer(served, setup, speed=speed, ignore=ignore or (), strict=strict, live=live_kinds)
     options = PipelineOptions(

@@ -24,6 +24,9 @@ from typing import IO, NoReturn
 
 from a2atap.util.errors import Unavailable
 
+if not hasattr(os, "fork"):
+    raise ImportError("the fork server needs os.fork")
+
 _KILLED = 128 + 9
 _PRELOADED = """
     a2atap.cassette.reader a2atap.cassette.saving a2atap.pipeline.replay a2atap.pipeline.rewrite a2atap.rewrite.rewriter

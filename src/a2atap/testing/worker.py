@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 
 from a2atap.server.subprocess_tap import SubprocessTap
-from a2atap.testing.fork_server import ForkServer
 from a2atap.testing.options import Options
 
 
@@ -17,7 +16,11 @@ class Worker:
     def __init__(self, folder: Path, root: Path) -> None:
         """`folder` is for temporary files. The project's settings are looked for from `root` upward."""
         self._folder, self._root = folder, root
-        self._forks = ForkServer(folder / "log") if hasattr(os, "fork") else None
+        self._forks = None
+        if hasattr(os, "fork"):
+            from a2atap.testing.fork_server import ForkServer
+
+            self._forks = ForkServer(folder / "log")
         self._reserved: socket.socket | None = None
         self._passing: SubprocessTap | None = None
         self._redaction: dict[str, None] = {}

@@ -42,8 +42,6 @@ QUOTES = [
     "https://ann@corp:█@h/x",
     "git clone https://█@git.example/r.git",
     "https://█:@api.example/",
-    "root:█@tcp(db:3306)/shop",
-    "dial failed (root:█@tcp(db:3306)/shop)",
     "jdbc:oracle:thin:scott/█@//db:1521/shop",
     "https://weather.example/now?q=Lisbon&appid=█",
     "https://h/login?user[password]=█&next=1",
@@ -61,6 +59,9 @@ QUOTES = [
     "headers were {'x-api-key': '█'}",
     "curl -H 'Authorization: Bearer █' h",
 ]
+# Only what follows these passwords shows them to be passwords.
+BARE_LOGINS = ["root:█@tcp(db:3306)/shop", "dial failed (root:█@tcp(db:3306)/shop)"]
+BARE_LOGINS += ["app:█@db.example", "DATABASE=app:█@db:5432/shop"]
 ORDINARY = ["LIS", "2026-03-01", "20260301T120000Z", "en-US", "Europe/Lisbon", "X7K9QP", "BK-2026-00123", "Barcelona"]
 ORDINARY += ["summer2026sale", "America/Argentina/Buenos_Aires", "reports/9f8e7d6c5b4a.pdf", "created_at", "12345678"]
 ORDINARY += ["invalid_token", "TOKEN_EXPIRED", "GITHUB_TOKEN", "settings.password.label", "ResourceNotFoundException"]
@@ -96,7 +97,7 @@ def streamed(events, *, flush_each=False):
     return [blank(decode_event(capture.a2a_request, 200, frame).text or "") for frame in kept]
 
 
-@pytest.mark.parametrize("quoted", QUOTES)
+@pytest.mark.parametrize("quoted", QUOTES + BARE_LOGINS)
 def test_a_quoted_credential_is_hidden_in_any_string_and_nothing_else_is(quoted):
     def parts(text):
         return [{"text": text}, {"data": {"why": text, "all": [text]}}]
@@ -111,6 +112,8 @@ def test_a_quoted_credential_is_hidden_in_any_string_and_nothing_else_is(quoted)
         "a=1;Password=█;b=2",
         "https://h/?password=█",
         "mysql://u:█@h/d",
+        "https://h/hook?secret=█&run=1",
+        "https://h/hook?webhook_secret=█",
         "password=█ host=db",
         "curl -s -u ann:█ https://h",
         'got {"password": "█"}',
@@ -137,6 +140,9 @@ def test_an_ordinary_value_stays_under_an_ambiguous_name_and_beside_a_cookie(val
         'connect(user=name, password=password, api_key=os.environ["KEY"], token=settings.github_access_token)',
         "postgres://u:${PASSWORD}@h or https://h/?api_key=<yours> or Password=***;",
         "docker://nginx:1.25@sha256:abcd and abfss://reports2026@acme.dfs.core.windows.net/q1",
+        "mailto:9f8e7d6c5b4a@h.example, sip:ann@h:5060, user:ann@h.example, git@h:22/r and 10:30@Lisbon",
+        "order:550e8400-e29b-41d4-a716-446655440000@shop.example, repo:9f8e7d6c5b4a@main and lib:9f8e7d6c5b4a@1.2",
+        "https://h/rooms?secret=true&next=https%3A%2F%2Fh%2F%3Fcode%3DLIS",
         '{"clientCredentials": {"tokenUrl": "https://login.example/t"}, "code": "LIS"}',
         "The key: be kind. Your password: never share it. Bearer bonds. Booking code: x7k9qp2m",
         f'{{"sort_key": "{KEY}", "next_token": "{KEY}", "key": "550e8400-e29b-41d4-a716-446655440000"}}',
@@ -187,10 +193,23 @@ def test_fields_that_are_named_indirectly(data):
     assert redacted(saying({"data": planted}))["parts"] == [{"data": data}]
 
 
-def test_a_go_dsn_split_before_its_address_is_taken_out_afterwards():
-    record(stream(lifecycle("root:Go9Le", "akPass77", "@tc", "p(db)/shop")))
-    assert blank(rows("tasks", "text")[0]) == "root:█@tcp(db)/shop"
+def test_a_plain_password_without_a_scheme_is_hidden_before_a_port():
+    assert redacted("app:swordfish@db:5432 has swordfish")["parts"] == [{"text": "app:█@db:5432 has swordfish"}]
+
+
+@pytest.mark.parametrize("address", [("@tc", "p(db)/shop"), ("@", "db.example"), ("@d", "b:5432")])
+def test_a_login_split_before_its_address_is_taken_out_afterwards(address):
+    record(stream(lifecycle("root:Go9Le", "akPass77", *address)))
+    assert blank(rows("tasks", "text")[0]) == "root:█" + "".join(address)
     assert b"akPass77" not in on_disk()
+
+
+@pytest.mark.parametrize("size", [1, 3, 7, 20])
+@pytest.mark.parametrize("url", [f"postgres://u:{KEY}@h/d", f"https://h/?key={KEY}&a=1"])
+def test_an_encoded_url_split_over_events(url, size):
+    whole = f"see https://h/login?next={quote(url, safe='')} now"
+    text = "".join(streamed(lifecycle(*(whole[start : start + size] for start in range(0, len(whole), size)))))
+    assert text.startswith("see https://h/login?next=") and text.endswith("█ now") and "9f8e" not in text
 
 
 @pytest.mark.parametrize("is_live", [True, False])
@@ -226,7 +245,7 @@ def test_errors_status_messages_files_and_bodies_that_are_not_json():
 
 @settings(max_examples=60)
 @given(
-    st.sampled_from([each for each in QUOTES if "@tcp(" not in each]),
+    st.sampled_from(QUOTES),
     st.lists(st.integers(0, 999), max_size=30) | st.just(range(200)),
 )
 def test_a_quoted_credential_split_over_events(quoted, cuts):

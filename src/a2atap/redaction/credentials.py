@@ -65,7 +65,7 @@ class Credentials:
             if MARK.fullmatch(text, found.start, found.end):
                 continue
             # In `user:password@tcp(`, only the suffix reveals the password, which may be stored by then.
-            if found.end < stored and not (found.is_known_by_suffix and text.find("(", found.end) >= stored):
+            if found.end < stored and found.suffix_end <= stored:
                 continue
             if found.start < stored:
                 self._registry.note_stored(text[found.start : found.end])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from a2atap.model.fingerprints import MARK, is_distinctive, looks_generated
-from a2atap.model.secret_values import looks_like_credential, looks_random
+from a2atap.model.secret_values import UUID, looks_like_credential, looks_random
 from a2atap.redaction.rules import Certainty, holds_credentials, is_secret, is_secret_field
 
 LONGEST_OPEN = 8192
@@ -23,7 +23,14 @@ _PASSWORD = r"""[^\s"<>@:]*+(?::(?!//)[^\s"<>@:]*+){0,16}+(?:@[^\s"<>@/?#,]{0,25
 _USER_AND_PASSWORD = re.compile(rf":\\?/\\?/(?P<user>{_USER}):{_NOT_A_PORT}(?P<password>{_PASSWORD})@(?!sha256:)")
 # Azure's storage URLs have a container's name in the user's place.
 _USER_ALONE = re.compile(r"""://(?P<user>[^\s/?#:@"<>\[\]\\]{8,2048}+)@(?![\w-]{1,24}\.(?:dfs|blob)\.core\.)""")
-_GO_DSN = re.compile(r"""(?<![^\s"'=`(\[])(?P<user>[\w.-]{1,64}+):(?P<password>\S{1,128}?)@(?:tcp|unix)\(""")
+_BARE_USER = r"""(?<![^\s"'=`(\[])(?P<user>[\w.-]{1,64}+)"""
+_GO_DSN = re.compile(rf"{_BARE_USER}:(?P<password>\S{{1,128}}?)@(?:tcp|unix)\(")
+# A login with no scheme, as in `app:pw@db:5432`. An address such as `mailto:ann@host` has the same shape.
+_BARE_LOGIN = re.compile(
+    rf"""{_BARE_USER}:(?!//)(?P<password>[^\s"<>@]{{1,128}}+)@(?!sha256:)"""
+    r"(?:[\w.-]{1,253}+(?P<port>:\d)|[\w-]{1,63}+\.[A-Za-z])"
+)
+_ADDRESS_LABEL = re.compile(r"mailto|sips?|xmpp|acct|[cm]id|uid|message-id|e?mail|from|to|b?cc|ssh|npm", re.IGNORECASE)
 _ORACLE_LOGIN = re.compile(r"jdbc:oracle:\w{1,8}:(?P<user>[\w.$#-]{1,64}+)/(?P<password>[^\s@]{1,128}+)")
 _CURL_LOGIN = re.compile(
     r"""curl [^\n]{0,256}?(?<= )(?:-u|--user) ?["']?[\w.@-]{1,64}+:(?P<password>[^\s"']{1,256}+)"""
@@ -50,6 +57,7 @@ _SETTING_VALUE = re.compile(r"""(?:[^;=\r\n"]{1,128}+(?=;)|[^\s;"]*+)""")
 # This stops at any further name, which is then looked at by itself.
 _TOKEN_VALUE = re.compile(r"""(?::?+[^\s&#"'<>`\\?;,=(){}:]++){0,3}+=*+""")
 _NEXT_SETTING = re.compile(r"""[^\s,()"']++ (?:host|port|user|dbname|sslmode)=""")
+_SWITCH_VALUES = ("true", "false", "yes", "no", "0", "1")
 _SENTENCE_END = ".,;:)"
 _DUMMY_VALUE = re.compile(r"\$?\{[^{}]*\}?|\$[A-Z_]+|%s|%\(\w+\)s|<[^<>]*>|\*+|\.+|…")
 
@@ -63,8 +71,8 @@ class Found(NamedTuple):
     """True if the value is percent-encoded."""
     is_common_word: bool = False
     """True if the value is too common to search for elsewhere, like the password in `postgres:postgres@`."""
-    is_known_by_suffix: bool = False
-    """True if only the `@tcp(` after the value shows it to be a password."""
+    suffix_end: int = 0
+    """Where the text ends that shows the value to be a password, if that follows the value, as `@tcp(` does."""
 
 
 class Scanner:
@@ -113,9 +121,10 @@ class Scanner:
                 place, is_credential = self._value_after(text, match, name, certainty)
                 yield place, is_credential
                 position = place.end if is_credential else position
-            elif match["sign"] == "=" and _is_parameter(text, match) and (url := self._nested_url(text, position)):
-                yield url, True
-                position = url.end
+            elif match["sign"] == "=" and _is_parameter(text, match) and (url := _encoded_value(text, position)):
+                has_credential = bool(self.find(unquote(text[url.start : url.end])))
+                yield url, has_credential
+                position = url.end if has_credential else position
 
     def _name_starts(self, text: str) -> list[int]:
         """Returns where the names of the pairs in a text start, or nothing if none can be a credential's."""
@@ -149,7 +158,10 @@ class Scanner:
         written = text[place.start : place.end]
         if is_parameter or is_setting:
             decoded = unquote(written) if is_parameter else written
-            return place, is_secret(self._certainty(name, decoded), decoded)
+            if is_secret(self._certainty(name, decoded), decoded):
+                return place, True
+            is_plain_secret = name.lower().endswith("secret") and decoded.lower() not in _SWITCH_VALUES
+            return place._replace(is_common_word=True), is_plain_secret
         if match["sign"][0] in "\"'\\" and text.endswith(("'", '"'), 0, start) and is_secret_field(name, written):
             # A field of JSON that the text quotes. Under a name such as `key`, the value may be an id elsewhere.
             is_strong_name = certainty > Certainty.AMBIGUOUS or name.lower() == "token"
@@ -159,12 +171,13 @@ class Scanner:
             return place, is_distinctive(written) and not _is_code(text, place)
         return place, (is_assignment or certainty is Certainty.LIKELY) and _is_generated_key(written)
 
-    def _nested_url(self, text: str, start: int) -> Found | None:
-        """Finds a parameter's value at `start`, if it is a percent-encoded URL with a credential of its own."""
-        value = _TOKEN_VALUE.match(text, start)
-        if value and "%" in value[0] and len(value[0]) < LONGEST_OPEN and "%252525" not in value[0]:
-            return Found(*value.span(), True) if self.find(unquote(value[0])) else None
-        return None
+
+def _encoded_value(text: str, start: int) -> Found | None:
+    """Finds a parameter's value at `start`, if it is percent-encoded. It may be a URL with a credential of its own."""
+    value = _TOKEN_VALUE.match(text, start)
+    if value and "%" in value[0] and len(value[0]) < LONGEST_OPEN and "%252525" not in value[0]:
+        return Found(*value.span(), True)
+    return None
 
 
 def _nested_values(text: str, start: int) -> Iterator[Found]:
@@ -204,9 +217,13 @@ def _in_userinfo(text: str) -> Iterator[Found]:
     for pattern in (_USER_AND_PASSWORD, *go_dsn):
         for match in pattern.finditer(text):
             is_common_word = match["password"] in (match["user"], "password")
-            yield Found(*match.span("password"), True, is_common_word, is_known_by_suffix=pattern is _GO_DSN)
+            yield Found(*match.span("password"), True, is_common_word, match.end() if pattern is _GO_DSN else 0)
             if looks_like_credential(match["user"]):  # some services take the key as the user name
                 yield Found(*match.span("user"), True)
+    for match in _BARE_LOGIN.finditer(text):
+        is_generated = looks_like_credential(match["password"]) and not UUID.search(match["password"])
+        if (is_generated or match["port"]) and not _ADDRESS_LABEL.fullmatch(match["user"]):
+            yield Found(*match.span("password"), True, not is_generated, match.end())
     for match in _USER_ALONE.finditer(text):
         if is_distinctive(match["user"]):
             yield Found(*match.span("user"), True)

@@ -5,6 +5,7 @@ import http.client
 import json
 import socket
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -136,7 +137,8 @@ def test_offline_opens_no_tunnel_even_if_a_kind_is_live(flags):
         with tunnel(tap.proxy, url.replace("127.0.0.1", "localhost")) as client:
             client.sendall(b"\x00\x01 not HTTP")
             client.settimeout(5)
-            assert client.recv(99) == b""
+            with suppress(ConnectionResetError):  # a socket that is closed with unread bytes is reset
+                assert client.recv(99) == b""
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()

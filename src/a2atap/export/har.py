@@ -18,7 +18,8 @@ from a2atap.store.read.recording import Recording
 from a2atap.util import jsontext
 from a2atap.util.text import escape_controls, iso_time
 from a2atap.util.values import Object
-from a2atap.viewmodel.captured.summaries import callee_of, in_time_order, request_line
+from a2atap.viewmodel.captured.phrases import request_line
+from a2atap.viewmodel.captured.summaries import callee_of, in_time_order
 
 _CALL_FIELDS = ("id", "run", "peer", "method", "delegation", "error", "ended", "rewritten", "replayed")
 _CAPTURED_FIELDS = (

@@ -26,7 +26,8 @@ from a2atap.util.text import elapsed, escape_controls, one_line, pluralize
 from a2atap.util.values import list_at, string_at
 from a2atap.viewmodel.blocks import Block, HeaderList, Heading, JsonBlock, Paragraph, Parts, TableBlock, field_blocks
 from a2atap.viewmodel.captured.content import captured_content
-from a2atap.viewmodel.captured.summaries import NOUNS, server_of
+from a2atap.viewmodel.captured.phrases import NOUNS
+from a2atap.viewmodel.captured.summaries import server_of
 from a2atap.viewmodel.captured.tokens import tokens_of
 from a2atap.viewmodel.conversation import conversation
 from a2atap.viewmodel.labels import Label, Line, Tone, escaped, field_line, field_lines, joined

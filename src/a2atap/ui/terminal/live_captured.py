@@ -10,7 +10,7 @@ from a2atap.model.traffic import CallKind, EndReason
 from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.protocol.models.registry import decode_model_request
 from a2atap.util.text import elapsed, one_line, pluralize
-from a2atap.viewmodel.captured.summaries import NOUNS, is_optional_mcp_request, request_line, tool_invocation
+from a2atap.viewmodel.captured.phrases import NOUNS, is_optional_mcp_request, request_line, tool_invocation
 from a2atap.viewmodel.captured.tokens import token_counts, total_tokens
 from a2atap.viewmodel.labels import Label, Line, Tone, joined, quoted
 

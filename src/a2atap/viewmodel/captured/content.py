@@ -9,7 +9,7 @@ from a2atap.protocol.models.registry import decode_model_reply, decode_model_req
 from a2atap.query.rows import Row
 from a2atap.query.sources import MODEL_CALLS, TOOL_CALLS
 from a2atap.viewmodel.blocks import Block, HeaderList, Heading, JsonBlock, Paragraph
-from a2atap.viewmodel.captured.summaries import tool_invocation
+from a2atap.viewmodel.captured.phrases import tool_invocation
 from a2atap.viewmodel.labels import GAP, Tone, escaped
 
 

@@ -3,17 +3,11 @@
 from collections.abc import Iterable, Iterator
 from heapq import merge
 
-from a2atap.model.traffic import CallKind, Exchange
-from a2atap.protocol.decode.requests import path_and_query
-from a2atap.protocol.mcp.messages import messages_in
 from a2atap.query.rows import Row
 from a2atap.query.sources import CAPTURED_SOURCES, MODEL_CALLS, TOOL_CALLS, Source
 from a2atap.store.read.recording import Recording
-from a2atap.util import jsontext
 from a2atap.util.text import pluralize
-from a2atap.util.values import Json
-
-NOUNS = {CallKind.MODEL: "model call", CallKind.MCP: "tool call", CallKind.HTTP: "HTTP call"}
+from a2atap.viewmodel.captured.phrases import NOUNS, request_line, tool_invocation
 
 
 def in_time_order(recording: Recording, sources: Iterable[Source], **equal: object) -> Iterator[Row]:
@@ -34,23 +28,6 @@ def server_of(row: Row) -> str:
 def callee_of(row: Row) -> str:
     """Return whom any row with a peer or a server asked. For a model call, that is the model."""
     return (row["model"] if row.source is MODEL_CALLS else None) or server_of(row)
-
-
-def tool_invocation(name: str | None, arguments: Json) -> str:
-    return f"{name or '?'}({jsontext.dump(arguments) if arguments else ''})"
-
-
-def request_line(exchange: Exchange) -> str:
-    """Return an MCP request's method, or else the HTTP method and the path."""
-    request = exchange.request
-    messages = messages_in(request.body) if exchange.kind is CallKind.MCP else []
-    methods = ", ".join(message.method for message in messages if message.method)
-    return methods or f"{request.verb} {path_and_query(request.url)[0]}"
-
-
-def is_optional_mcp_request(exchange: Exchange) -> bool:
-    """Return whether this is the GET or the DELETE of an MCP session, which a server is free to refuse."""
-    return exchange.kind is CallKind.MCP and exchange.request.verb != "POST"
 
 
 def asked(recording: Recording, row: Row) -> str:

@@ -19,7 +19,7 @@ _PER_CALL_HOOKS = frozenset(
 
 
 class CachingAddonManager(AddonManager):
-    """Looks up each hook's handlers once. mitmproxy searches every addon twice per hook, a sixth of a call's cost."""
+    """Looks up each hook's handlers once. mitmproxy searches every addon twice per hook, a tenth of a call's cost."""
 
     def __init__(self, master: Master) -> None:
         super().__init__(master)  # type: ignore[no-untyped-call]

@@ -19,8 +19,10 @@ from a2atap.pipeline.record.other_traffic import OtherTraffic
 from a2atap.protocol.decode.replies import decode_event
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.redaction.capture import Capture
+from a2atap.redaction.credentials import Credentials
 from a2atap.redaction.redactor import Redactor
 from a2atap.redaction.rules import RedactionRules
+from a2atap.redaction.secret_registry import SecretRegistry
 from a2atap.ui.terminal.replies import ReplyView
 from a2atap.util.values import members
 from support.recordings import on_disk, record, recording, rows
@@ -191,6 +193,12 @@ def test_fields_that_are_named_indirectly(data):
     first, *rest = json.dumps(data, ensure_ascii=False).split("█")
     planted = json.loads(first + "".join(f"{n}{KEY[8:]}{n}{text}" for n, text in enumerate(rest)))
     assert redacted(saying({"data": planted}))["parts"] == [{"data": data}]
+
+
+@pytest.mark.parametrize("address", ["db.example", "db:5432", "tcp(db)"])
+def test_a_placeholder_is_not_taken_for_a_login(address):
+    scanner = Credentials(RedactionRules(), SecretRegistry(None)).scanner
+    assert scanner.find(f"see [redacted:18849d1729e9]@{address}") == []
 
 
 def test_a_plain_password_without_a_scheme_is_hidden_before_a_port():

@@ -23,7 +23,7 @@ _PASSWORD = r"""[^\s"<>@:]*+(?::(?!//)[^\s"<>@:]*+){0,16}+(?:@[^\s"<>@/?#,]{0,25
 _USER_AND_PASSWORD = re.compile(rf":\\?/\\?/(?P<user>{_USER}):{_NOT_A_PORT}(?P<password>{_PASSWORD})@(?!sha256:)")
 # Azure's storage URLs have a container's name in the user's place.
 _USER_ALONE = re.compile(r"""://(?P<user>[^\s/?#:@"<>\[\]\\]{8,2048}+)@(?![\w-]{1,24}\.(?:dfs|blob)\.core\.)""")
-_BARE_USER = r"""(?<![^\s"'=`(\[])(?P<user>[\w.-]{1,64}+)"""
+_BARE_USER = r"""(?<![^\s"'=`(\[])(?P<user>[\w.-]{1,64}+)(?<!\[redacted)"""
 _GO_DSN = re.compile(rf"{_BARE_USER}:(?P<password>\S{{1,128}}?)@(?:tcp|unix)\(")
 # A login with no scheme, as in `app:pw@db:5432`. An address such as `mailto:ann@host` has the same shape.
 _BARE_LOGIN = re.compile(

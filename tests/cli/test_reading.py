@@ -108,17 +108,17 @@ def test_a_closed_pipe_is_no_error(db):
     assert process.stderr.read() == b""
 
 
-def packages_imported_by(*arguments):
+def output_and_imports(*arguments):
     command = [sys.executable, "-X", "importtime", "-m", "a2atap", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    return {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+    return done.stdout, {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
 
 
 def test_help_imports_nothing_heavy():
-    imported = packages_imported_by("--help")
-    assert "typer" in imported and not imported & {"mitmproxy", "sqlalchemy", "rich", "lark", "a2a"}
+    output, imported = output_and_imports("--help")
+    assert "record" in output and not imported & {"mitmproxy", "sqlalchemy", "rich", "lark", "a2a"}
 
 
 def test_a_tap_imports_nothing_that_only_reading_needs():
-    imported = packages_imported_by("record", "--forward", "http://127.0.0.1:9", "--", sys.executable, "-c", "")
+    _, imported = output_and_imports("record", "--forward", "http://127.0.0.1:9", "--", sys.executable, "-c", "")
     assert "mitmproxy" in imported and not imported & {"sqlalchemy", "lark", "textual", "a2a"}

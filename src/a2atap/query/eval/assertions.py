@@ -16,7 +16,8 @@ from a2atap.query.eval.redacted import Redactions
 from a2atap.query.eval.run_check import RunCheck
 from a2atap.query.eval.truth import Unknown
 from a2atap.query.eval.warnings import in_wrappers, is_bare_limit, near_miss, partly_met, with_all, wrapper_warnings
-from a2atap.query.language.binder import Binder, NotSeen, UnknownPeer
+from a2atap.query.language.binder import Binder
+from a2atap.query.language.literals import NotSeen, UnknownPeer
 from a2atap.query.language.parser import parse_assertion
 from a2atap.query.language.syntax import (
     Aggregate,

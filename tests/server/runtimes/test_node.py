@@ -16,6 +16,9 @@ from support.recordings import on_disk, rows
 from support.sdks import program
 
 GET = "fetch(process.argv[1]).then((r) => r.text()).then(console.log, (error) => console.log(error.cause.message))"
+# fetch compiles its HTTP parser on first use, and only then listens to its socket.
+SLOW_PARSER = "const {compile} = WebAssembly;"
+SLOW_PARSER += "WebAssembly.compile = (b) => timers.promises.setTimeout(300, b).then(compile);"
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -80,10 +83,11 @@ def test_each_way_to_call_goes_through_the_tap_once_and_other_sockets_do_not():
     assert b"ss word-1" not in on_disk()
 
 
-def test_a_refused_tunnel_is_an_error_that_says_why():
+@pytest.mark.parametrize("script", [GET, SLOW_PARSER + GET], ids=["at once", "before fetch listens"])
+def test_a_refused_tunnel_is_an_error_that_says_why(script):
     with serving() as url, Tap("record", "--proxy-auth", "me:password-1") as tap:
         for target in (url, url.replace("http", "https")):
-            assert "407" in run_node("-e", GET, target, http_proxy=tap.proxy, https_proxy=tap.proxy)
+            assert "407" in run_node("-e", script, target, http_proxy=tap.proxy, https_proxy=tap.proxy)
 
 
 def test_no_proxy_and_a_proxy_that_the_program_chose_are_respected():

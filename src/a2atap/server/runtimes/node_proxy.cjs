@@ -115,7 +115,7 @@ function openTunnel(socket, proxy, authority) {
   Reflect.apply(connectPlainly, socket, [addressOf(proxy)]);
   socket.setNoDelay().write(`${lines.join('\r\n')}\r\n\r\n`);
 
-  const { push } = socket;
+  const { push, bytesWritten } = socket;
   let received = Buffer.alloc(0);
   socket.push = (chunk) => {
     if (chunk === null) return push.call(socket, null);
@@ -124,7 +124,11 @@ function openTunnel(socket, proxy, authority) {
     if (end < 0) return true;
     const [status] = received.toString('latin1', 0, end).split('\r\n');
     if (!/^HTTP\/1\.[01] 2/.test(status)) {
-      socket.destroy(new Error(`the proxy at ${proxy.host} refused a tunnel to ${authority}: ${status}`));
+      const error = new Error(`the proxy at ${proxy.host} refused a tunnel to ${authority}: ${status}`);
+      // fetch misses an error that comes before its first write, and would then never settle.
+      if (socket.bytesWritten > bytesWritten) socket.destroy(error);
+      socket.write = () => (socket.destroy(error), false);
+      socket.push = () => false;
       return false;
     }
     socket.push = push;

@@ -8,7 +8,7 @@ from a2a.types import a2a_pb2
 from google.api import field_behavior_pb2
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from lint.test_rules import CASES
+from lint.cases import CASES
 
 from a2atap.protocol.schema.objects import V1_0
 from a2atap.util import jsontext

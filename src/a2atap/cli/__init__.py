@@ -17,7 +17,7 @@ def main() -> None:
 
 def _run() -> None:
     from a2atap.cli.app import command_for
-    from a2atap.cli.commands.record import mark_bare_flags
+    from a2atap.cli.commands.live.record import mark_bare_flags
     from a2atap.util.errors import TapError
     from a2atap.util.text import escape_controls
 

@@ -9,30 +9,11 @@ from typing import TYPE_CHECKING, Annotated, override
 import typer
 from typer.core import TyperGroup
 
-from a2atap.cli.commands import (
-    acs,
-    addon,
-    assert_,
-    ca,
-    card,
-    chaos,
-    demo,
-    diff,
-    explain,
-    export,
-    faults,
-    lint,
-    manifest,
-    probe,
-    query,
-    record,
-    replay,
-    run,
-    runs,
-    send,
-    show,
-    tui,
-)
+from a2atap.cli.commands.call import card, probe, send
+from a2atap.cli.commands.check import assert_, chaos, explain, faults, lint, run
+from a2atap.cli.commands.inspect import diff, export, query, runs, show, tui
+from a2atap.cli.commands.live import demo, record, replay
+from a2atap.cli.commands.setup import acs, addon, ca, manifest
 from a2atap.cli.settings import with_settings
 
 if TYPE_CHECKING:

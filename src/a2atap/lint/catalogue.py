@@ -1,24 +1,10 @@
 """Lists the lint rules, and looks them up by id or family."""
 
 from a2atap.lint.registry import RULES, LintRule
-from a2atap.lint.rules import (  # noqa: F401 (each registers its rules and checks)
-    capabilities,
-    cards,
-    credentials,
-    discovery,
-    envelopes,
-    extensions,
-    identity,
-    listings,
-    policy,
-    pushes,
-    refusals,
-    shapes,
-    streams,
-    tasks,
-    transport,
-    versions,
-)
+from a2atap.lint.rules import credentials, policy  # noqa: F401 (each registers its rules and checks)
+from a2atap.lint.rules.card import capabilities, cards, discovery, extensions, identity  # noqa: F401
+from a2atap.lint.rules.task import listings, pushes, streams, tasks  # noqa: F401
+from a2atap.lint.rules.wire import envelopes, refusals, shapes, transport, versions  # noqa: F401
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 

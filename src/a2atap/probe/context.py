@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from a2atap.client.a2a_client import CallResult
 from a2atap.client.recorded_client import RecordedClient
 from a2atap.lint.registry import Problem
-from a2atap.lint.rules.refusals import is_gateway_error
+from a2atap.lint.rules.wire.refusals import is_gateway_error
 from a2atap.lint.state import NO_SUCH_TASK, FetchedCard
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import EndReason, Headers

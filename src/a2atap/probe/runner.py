@@ -9,7 +9,7 @@ from dataclasses import replace
 from a2atap.client.a2a_client import RETRY_PAUSE
 from a2atap.client.discovery import targets
 from a2atap.client.recorded_client import RecordedClient
-from a2atap.lint.rules import transport
+from a2atap.lint.rules.wire import transport
 from a2atap.lint.state import FetchedCard
 from a2atap.model.checks import Check, Status
 from a2atap.probe import checks, pushes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_card
-from a2atap.lint.rules.shapes import RULE_FOR
+from a2atap.lint.rules.wire.shapes import RULE_FOR
 from a2atap.lint.state import FetchedCard
 from a2atap.protocol.cards.fields import BINDINGS, Interface
 from a2atap.protocol.schema.validation import AS_JSON, Fault, Flaw, shown

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from a2atap.cli import tap_options
-from a2atap.cli.commands.tui import run_under_tui
+from a2atap.cli.commands.inspect.tui import run_under_tui
 from a2atap.cli.isolate_option import Isolate
 from a2atap.cli.live_tap import TapFlags
 from a2atap.cli.option_groups import with_option_groups

@@ -18,7 +18,7 @@ from a2atap.lint.registry import (
     on_request,
     on_transition,
 )
-from a2atap.lint.rules.refusals import NOT_REFUSED, WRONG_ERROR
+from a2atap.lint.rules.wire.refusals import NOT_REFUSED, WRONG_ERROR
 from a2atap.lint.state import EventContext, LintContext, RunLintState
 from a2atap.model.findings import Finding
 from a2atap.model.states import STATES, Phase, phase

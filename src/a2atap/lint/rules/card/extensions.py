@@ -16,7 +16,7 @@ from a2atap.lint.registry import (
     on_finish,
     on_request,
 )
-from a2atap.lint.rules.refusals import WRONG_ERROR
+from a2atap.lint.rules.wire.refusals import WRONG_ERROR
 from a2atap.lint.state import EventContext, FetchedCard, LintContext, RunLintState
 from a2atap.model.findings import Finding
 from a2atap.protocol import operations as op

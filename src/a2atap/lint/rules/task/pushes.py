@@ -4,7 +4,7 @@ import ipaddress
 from contextlib import suppress
 
 from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, LintRule, Problems, on_end, on_event, on_request
-from a2atap.lint.rules.shapes import result_flaws
+from a2atap.lint.rules.wire.shapes import result_flaws
 from a2atap.lint.state import PRIVATE_WEBHOOK, EventContext, LintContext, RegisteredWebhook
 from a2atap.model.fingerprints import MARK
 from a2atap.model.traffic import EndReason

@@ -1,0 +1,1 @@
+"""The commands that call an agent, or read its card."""

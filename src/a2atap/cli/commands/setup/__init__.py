@@ -1,0 +1,1 @@
+"""The commands that prepare certificates, addons and manifests."""

@@ -1,0 +1,1 @@
+"""Rules for an agent card, and for whether traffic agrees with it."""

@@ -1,0 +1,1 @@
+"""Rules that follow a task across calls, streams and pushes."""

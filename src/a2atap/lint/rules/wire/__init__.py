@@ -1,0 +1,1 @@
+"""Rules for one call: its HTTP exchange, envelope, version, fields and errors."""

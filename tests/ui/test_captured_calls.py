@@ -18,9 +18,9 @@ from a2atap.ui.terminal.live import LiveLog
 from a2atap.ui.tui.lines import VIEWS
 from a2atap.ui.tui.panes import PANES
 from a2atap.ui.tui.state import ViewState, matching_rows
-from a2atap.viewmodel.order import Order
+from a2atap.viewmodel.detail.snippets import as_assertion
+from a2atap.viewmodel.overview.order import Order
 from a2atap.viewmodel.related import RelatedRows
-from a2atap.viewmodel.snippets import as_assertion
 from support.captured_steps import ALL, chat, mcp, play, tool_request, tool_result
 from support.cli import a2atap
 from support.recordings import DB, Session, record

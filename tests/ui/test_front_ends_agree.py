@@ -14,7 +14,7 @@ from a2atap.ui.terminal.overview import print_run
 from a2atap.ui.tui.state import ViewState
 from a2atap.ui.web import size_limits
 from a2atap.ui.web.static_page import page
-from a2atap.viewmodel.details import content_of, detail_of
+from a2atap.viewmodel.detail.details import content_of, detail_of
 from a2atap.viewmodel.related import PreloadedRows, RelatedRows
 from a2atap.viewmodel.serialize import to_json
 from support.recordings import DB, record, recording

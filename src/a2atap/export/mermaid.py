@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
+from a2atap.viewmodel.overview.sequence import CallerNames, arrows
 from a2atap.viewmodel.peer_labels import PeerLabels
-from a2atap.viewmodel.sequence import CallerNames, arrows
 
 MOST_DRAWN = 50_000
 """The most characters that Mermaid draws by default (its maxTextSize)."""

@@ -5,15 +5,12 @@ which `serialize.to_json` can write. Text comes as a `Label`: words whose contro
 a tone such as "bad", for which each front end has its own colour. So a field or an outcome that is added here appears
 in every front end, in the same words.
 
-    tree       The rows of the tree and the waterfall. `outcomes` says how each one turned out
-    captured   The words for a model, tool or HTTP call, its content in a detail, and counts of tokens
-    peer_labels  The card's name for a peer that has only an address
-    runs       A run's totals, and the outline that `show` prints
-    lists      The tables of runs, calls, tasks, findings and peers
-    details    One row in full: its facts, and then its content as `blocks`, such as the `conversation`
-    messages   The HTTP messages and events behind a row
-    sequence   The arrows of the sequence diagram
-    diagrams   The agents, the tree and the sequence of a whole recording, for a page
+    labels, blocks  The labels and the blocks that everything else is made of
+    overview        A run as a whole: the `tree`, the outline in `runs`, the `lists`, the `sequence` and the `diagrams`
+    detail          One row in full: its facts in `details`, its `conversation`, and the HTTP `messages` behind it
+    status          How something turned out: `outcomes`, `failures` and `findings`
+    captured        The words for a model, tool or HTTP call, its content in a detail, and counts of tokens
+    peer_labels     The card's name for a peer that has only an address
 
 A recording can be large, so the caller chooses how much is read. `tree` and `lists` describe only the rows that they
 are given, which in the TUI are those on screen. Blocks are yielded one at a time, so a front end can stop when it has

@@ -9,7 +9,7 @@ from a2atap.model.traffic import EndReason
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS, Source
 from a2atap.store.read.recording import Recording
-from a2atap.viewmodel.failures import LastCall, note_call
+from a2atap.viewmodel.status.failures import LastCall, note_call
 
 # An abandoned task never ends, so past either limit its span is sent unfinished.
 MOST_UNFINISHED = 5000

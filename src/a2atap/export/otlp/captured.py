@@ -12,7 +12,7 @@ from a2atap.query.sources import MODEL_CALLS, TOOL_CALLS
 from a2atap.util import jsontext
 from a2atap.util.urls import Origin
 from a2atap.util.values import Json, Object, get_in
-from a2atap.viewmodel.failures import captured_failure
+from a2atap.viewmodel.status.failures import captured_failure
 
 LONGEST_TEXT = 4000
 

@@ -15,8 +15,8 @@ from a2atap.util.text import encodable, escape_controls
 from a2atap.util.values import Json, Object
 from a2atap.viewmodel.captured.summaries import in_time_order, server_of
 from a2atap.viewmodel.captured.tokens import tokens_of
-from a2atap.viewmodel.failures import LastCall, call_failure, delegation_failure, note_call
-from a2atap.viewmodel.traces import SpanPosition, TraceLayout
+from a2atap.viewmodel.overview.traces import SpanPosition, TraceLayout
+from a2atap.viewmodel.status.failures import LastCall, call_failure, delegation_failure, note_call
 
 BATCH = 200
 

@@ -7,7 +7,7 @@ from rich.text import Text
 from a2atap.analysis.timing import LAG, PEER, WAITING
 from a2atap.ui.terminal import style
 from a2atap.util.text import elapsed
-from a2atap.viewmodel.time_shares import MODEL, TOOL, Stretch, TimeShare
+from a2atap.viewmodel.overview.time_shares import MODEL, TOOL, Stretch, TimeShare
 
 _GLYPHS = {
     PEER: ("█", "blue"),

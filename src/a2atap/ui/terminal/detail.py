@@ -12,8 +12,8 @@ from a2atap.ui.terminal.bars import time_split
 from a2atap.ui.terminal.documents import highlighted_json
 from a2atap.ui.terminal.tables import styled_rows, table
 from a2atap.viewmodel.blocks import Block, HeaderList, Heading, JsonBlock, Paragraph, Parts, TableBlock
-from a2atap.viewmodel.details import Detail, content_of, detail_of
-from a2atap.viewmodel.messages import raw_messages
+from a2atap.viewmodel.detail.details import Detail, content_of, detail_of
+from a2atap.viewmodel.detail.messages import raw_messages
 from a2atap.viewmodel.related import RelatedRows
 
 _ARROWS = {"caller": "→ ", "peer": "← ", None: ""}

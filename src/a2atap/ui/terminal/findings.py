@@ -13,7 +13,7 @@ from a2atap.model.findings import Finding, FindingGroup, Severity, count_matches
 from a2atap.store.read.findings import as_row
 from a2atap.ui.terminal import style
 from a2atap.util.values import Object
-from a2atap.viewmodel.findings import fix_of, summarize_finding
+from a2atap.viewmodel.status.findings import fix_of, summarize_finding
 
 
 def as_json(groups: Sequence[FindingGroup]) -> list[Object]:

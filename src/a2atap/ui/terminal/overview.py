@@ -8,8 +8,8 @@ from a2atap.model.runs import Run
 from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.tables import print_table, styled_rows
-from a2atap.viewmodel.lists import run_table
-from a2atap.viewmodel.runs import outline
+from a2atap.viewmodel.overview.lists import run_table
+from a2atap.viewmodel.overview.runs import outline
 
 
 def print_runs(out: Console, recording: Recording) -> None:

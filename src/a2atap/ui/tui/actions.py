@@ -17,9 +17,9 @@ from a2atap.ui.tui.dialogs import Choice, Prompt
 from a2atap.util.errors import BadInput, TapError
 from a2atap.util.text import escape_controls, one_line
 from a2atap.util.values import Json
-from a2atap.viewmodel import snippets
+from a2atap.viewmodel.detail import snippets
+from a2atap.viewmodel.overview.runs import date_and_time
 from a2atap.viewmodel.related import RelatedRows
-from a2atap.viewmodel.runs import date_and_time
 
 if TYPE_CHECKING:
     from a2atap.ui.tui.app import Inspector

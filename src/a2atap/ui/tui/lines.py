@@ -13,8 +13,8 @@ from a2atap.ui.terminal.bars import bar
 from a2atap.ui.terminal.tables import styled_rows
 from a2atap.util.text import elapsed
 from a2atap.viewmodel.blocks import TableBlock
-from a2atap.viewmodel.lists import call_table, finding_table, peer_table, task_table
-from a2atap.viewmodel.tree import TREE_SOURCES, TreeRow, tree_rows
+from a2atap.viewmodel.overview.lists import call_table, finding_table, peer_table, task_table
+from a2atap.viewmodel.overview.tree import TREE_SOURCES, TreeRow, tree_rows
 
 type _Cells = Sequence[Text | str]
 

@@ -14,8 +14,8 @@ from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.detail import block_lines, detail_lines
 from a2atap.ui.terminal.documents import highlighted
-from a2atap.viewmodel.details import content_of, detail_of
-from a2atap.viewmodel.messages import event_log, raw_messages, reply_payloads
+from a2atap.viewmodel.detail.details import content_of, detail_of
+from a2atap.viewmodel.detail.messages import event_log, raw_messages, reply_payloads
 from a2atap.viewmodel.related import RelatedRows
 
 _MAX_CHARACTERS = 30_000

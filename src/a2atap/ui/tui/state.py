@@ -21,8 +21,8 @@ from a2atap.store.read.recording import PeerFacts, Recording, RunChoice
 from a2atap.ui.terminal import style
 from a2atap.ui.tui.lines import VIEWS, Page, View, peer_lines
 from a2atap.util.text import pluralize
-from a2atap.viewmodel.lists import SEARCHED_FIELDS
-from a2atap.viewmodel.order import Order
+from a2atap.viewmodel.overview.lists import SEARCHED_FIELDS
+from a2atap.viewmodel.overview.order import Order
 
 type Opener = Callable[[RunChoice], Recording]
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 from a2atap.store.read.recording import Recording
 from a2atap.ui.web.size_limits import SizeLimits
-from a2atap.viewmodel.diagrams import DiagramBuilder
+from a2atap.viewmodel.overview.diagrams import DiagramBuilder
 from a2atap.viewmodel.serialize import to_json
 
 _SCRIPTS = ("dom.js", "detail.js", "graph.js", "waterfall.js", "sequence.js", "main.js")

@@ -20,7 +20,7 @@ def runs(
     """List the runs in a recording, or delete some."""
     from a2atap.store.runs import delete_runs
     from a2atap.ui.terminal import documents, overview, style
-    from a2atap.viewmodel.runs import describe_run
+    from a2atap.viewmodel.overview.runs import describe_run
 
     if delete and cassette:
         raise BadInput("--delete is for recordings. To delete a cassette, remove its file.")

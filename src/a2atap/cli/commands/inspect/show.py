@@ -25,9 +25,9 @@ def show(
 ) -> None:
     """Show a run as a tree, or one call, event or task in full."""
     from a2atap.ui.terminal import detail, documents, overview, style
+    from a2atap.viewmodel.overview.runs import describe_run
+    from a2atap.viewmodel.overview.tree import TREE_SOURCES
     from a2atap.viewmodel.related import find
-    from a2atap.viewmodel.runs import describe_run
-    from a2atap.viewmodel.tree import TREE_SOURCES
 
     if raw and (handle is None or as_json):
         raise BadInput("--raw shows the HTTP messages behind one ID, as text.\nGive it an ID, and leave out --json.")

@@ -13,9 +13,9 @@ from a2atap.util.text import one_line
 from a2atap.viewmodel.captured.summaries import asked, callee_of
 from a2atap.viewmodel.captured.tokens import tokens_of
 from a2atap.viewmodel.labels import Label
-from a2atap.viewmodel.outcomes import captured_outcome, delegation_outcomes, is_in_progress
+from a2atap.viewmodel.overview.time_shares import Stretch, stretches
 from a2atap.viewmodel.peer_labels import PeerLabels
-from a2atap.viewmodel.time_shares import Stretch, stretches
+from a2atap.viewmodel.status.outcomes import captured_outcome, delegation_outcomes, is_in_progress
 
 type TreeRowKind = Literal["delegation", "model", "tool"]
 

@@ -7,8 +7,8 @@ from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
-from a2atap.viewmodel.failures import call_failure, captured_failure, delegation_failure
 from a2atap.viewmodel.labels import Label, Tone, state_label
+from a2atap.viewmodel.status.failures import call_failure, captured_failure, delegation_failure
 
 
 def is_in_progress(recording: Recording, row: Row) -> bool:

@@ -16,7 +16,6 @@ from a2atap.util.text import elapsed, iso_time, one_line, pluralize
 from a2atap.util.values import Object
 from a2atap.viewmodel.captured.summaries import asked, captured_counts, in_time_order, server_of, tools_asked_for
 from a2atap.viewmodel.captured.tokens import total_tokens
-from a2atap.viewmodel.failures import captured_failure
 from a2atap.viewmodel.labels import (
     GAP,
     Label,
@@ -28,9 +27,10 @@ from a2atap.viewmodel.labels import (
     quoted,
     states_line,
 )
+from a2atap.viewmodel.overview.tree import TREE_SOURCES, TreeRow, tree_rows
 from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.related import grouped_by
-from a2atap.viewmodel.tree import TREE_SOURCES, TreeRow, tree_rows
+from a2atap.viewmodel.status.failures import captured_failure
 
 _TEXT_WIDTH = 100
 _COMMA = Label(", ", Tone.FAINT)

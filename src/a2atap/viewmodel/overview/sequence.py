@@ -14,7 +14,7 @@ from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
 from a2atap.viewmodel.captured.phrases import is_optional_mcp_request
 from a2atap.viewmodel.captured.summaries import asked, callee_of, in_time_order, server_of, tools_asked_for
-from a2atap.viewmodel.failures import call_failure, captured_failure
+from a2atap.viewmodel.status.failures import call_failure, captured_failure
 
 type ArrowKind = Literal["request", "reply", "failure"]
 

@@ -13,7 +13,7 @@ from a2atap.util.text import escape_controls, one_line, pluralize
 from a2atap.viewmodel.blocks import Block
 from a2atap.viewmodel.captured.summaries import captured_counts, in_time_order
 from a2atap.viewmodel.captured.tokens import total_tokens
-from a2atap.viewmodel.details import (
+from a2atap.viewmodel.detail.details import (
     Detail,
     caller_detail,
     captured_section,
@@ -23,11 +23,11 @@ from a2atap.viewmodel.details import (
     peer_detail,
     server_detail,
 )
+from a2atap.viewmodel.overview.sequence import Arrow, ArrowKind, CallerNames, arrows
+from a2atap.viewmodel.overview.time_shares import CALL_LABELS, CAUSE_LABELS, Stretch
+from a2atap.viewmodel.overview.tree import TREE_SOURCES, TreeRow, tree_rows
 from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.related import PreloadedRows, grouped_by
-from a2atap.viewmodel.sequence import Arrow, ArrowKind, CallerNames, arrows
-from a2atap.viewmodel.time_shares import CALL_LABELS, CAUSE_LABELS, Stretch
-from a2atap.viewmodel.tree import TREE_SOURCES, TreeRow, tree_rows
 
 
 @dataclass(frozen=True)

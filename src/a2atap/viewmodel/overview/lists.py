@@ -10,9 +10,9 @@ from a2atap.viewmodel.blocks import TableBlock
 from a2atap.viewmodel.captured.summaries import asked, callee_of, server_of
 from a2atap.viewmodel.captured.tokens import tokens_of
 from a2atap.viewmodel.labels import GAP, Label, Line, Tone, escaped, field_line, field_lines
-from a2atap.viewmodel.outcomes import call_outcome, captured_outcome
+from a2atap.viewmodel.overview.runs import date_and_time, describe_run
 from a2atap.viewmodel.peer_labels import PeerLabels
-from a2atap.viewmodel.runs import date_and_time, describe_run
+from a2atap.viewmodel.status.outcomes import call_outcome, captured_outcome
 
 SEARCHED_FIELDS = {
     "delegations": ("text", "reply"),

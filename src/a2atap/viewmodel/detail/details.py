@@ -29,13 +29,13 @@ from a2atap.viewmodel.captured.content import captured_content
 from a2atap.viewmodel.captured.phrases import NOUNS
 from a2atap.viewmodel.captured.summaries import server_of
 from a2atap.viewmodel.captured.tokens import tokens_of
-from a2atap.viewmodel.conversation import conversation
+from a2atap.viewmodel.detail.conversation import conversation
+from a2atap.viewmodel.detail.messages import raw_reply
 from a2atap.viewmodel.labels import Label, Line, Tone, escaped, field_line, field_lines, joined
-from a2atap.viewmodel.lists import captured_table
-from a2atap.viewmodel.messages import raw_reply
-from a2atap.viewmodel.outcomes import call_outcome, captured_outcome, delegation_outcome
+from a2atap.viewmodel.overview.lists import captured_table
+from a2atap.viewmodel.overview.time_shares import TimeShare, time_shares
 from a2atap.viewmodel.related import RelatedRows
-from a2atap.viewmodel.time_shares import TimeShare, time_shares
+from a2atap.viewmodel.status.outcomes import call_outcome, captured_outcome, delegation_outcome
 
 _FIELDS = {
     CALLS: "run peer method version binding tenant url status error ended task_id delegation at duration first_event"

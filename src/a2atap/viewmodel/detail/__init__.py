@@ -1,0 +1,1 @@
+"""One item in full: its fields, its conversation and the traffic behind it."""

@@ -1,0 +1,1 @@
+"""A run as a whole: its outline, tree, lists, sequence and traces."""

@@ -1,0 +1,1 @@
+"""What is said about how something turned out: outcomes, failures and findings."""

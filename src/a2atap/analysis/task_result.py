@@ -78,9 +78,10 @@ class TaskResult:
             for gone in self._views.keys() - keys:
                 if all(view.written < call_began for view in self._views[gone].values()):
                     del self._views[gone]
-            for index, (key, artifact) in enumerate(zip(keys, snapshot, strict=True)):
-                is_repeat = index > 0 and keys[index - 1] == key  # some peers list each chunk as an artifact
-                self._view(key, call, call_began, appending=is_repeat).extend(artifact, at)
+            listed: set[str] = set()  # some peers list each chunk as an artifact, or give two artifacts one id
+            for key, artifact in zip(keys, snapshot, strict=True):
+                self._view(key, call, call_began, appending=key in listed).extend(artifact, at)
+                listed.add(key)
         for message in (*list_at(event.subject, "history"), event.agent_message):
             if text_of(message) and get_in(message, "role") not in ("ROLE_USER", "user"):
                 self._last_message = message

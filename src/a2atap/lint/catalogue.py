@@ -3,7 +3,7 @@
 from a2atap.lint.registry import RULES, LintRule
 from a2atap.lint.rules import credentials, policy  # noqa: F401 (each registers its rules and checks)
 from a2atap.lint.rules.card import capabilities, cards, discovery, extensions, identity  # noqa: F401
-from a2atap.lint.rules.task import listings, outcomes, pushes, streams, tasks  # noqa: F401
+from a2atap.lint.rules.task import answers, artifacts, contradictions, listings, outcomes, pushes, streams, tasks, turns  # noqa: F401
 from a2atap.lint.rules.wire import envelopes, errors, refusals, shapes, transport, versions  # noqa: F401
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean

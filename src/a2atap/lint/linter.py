@@ -27,7 +27,6 @@ from a2atap.lint.registry import (
 )
 from a2atap.lint.state import AgentLintState, EventContext, FetchedCard, LintContext, RunLintState, TaskLintState
 from a2atap.model.findings import Finding, Side
-from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Exchange, Frame, FrameKind
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.signatures import Key
@@ -187,8 +186,6 @@ def _update_task(ctx: LintContext, received: EventContext, task: TaskLintState) 
     if event.kind == "artifact":
         is_last = event.subject.get("lastChunk") is True
         task.artifacts[string_at(event.subject, "artifact", "artifactId") or ""] = is_last
-    elif event.agent_message and phase(event.state) is not Phase.INTERRUPTED:
-        task.has_status_message |= string_at(event.agent_message, "role") != "ROLE_USER"
     if task.state == "input-required":
         ctx.peer.waiting[task.id] = task
     else:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from a2atap.analysis.records import Call
+from a2atap.lint.answer_state import AnswerLintState, Caller, Output, Question
 from a2atap.lint.registry import LintRule
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Frame, Headers, RecordedResponse, header
@@ -102,8 +103,11 @@ class TaskLintState:
     """The placeholders of the credentials in the call that created the task."""
     artifacts: dict[str, bool] = field(default_factory=dict)
     """Whether each artifact's last chunk has arrived, by artifact id."""
-    has_status_message: bool = False
-    """True if the agent has sent a status message, other than to ask for input or authorization."""
+    answer: AnswerLintState = field(default_factory=AnswerLintState)
+    caller: Caller | None = None
+    """Whom the task was first shown to."""
+    state_since: float = 0
+    """When the tap first saw the task's current state."""
     has_ended: bool = False
     outcome: dict[str, int] | None = None
     """A checksum of each artifact that the task ended with, if all of them were seen."""
@@ -152,6 +156,8 @@ class PeerLintState:
     """The tasks that are in the input-required state."""
     webhooks: BoundedDict[tuple[str | float, str], RegisteredWebhook]
     """Keyed by task id and config id. For a send that creates its task, the send's time replaces the task id."""
+    questions: BoundedDict[str, Question]
+    """The last question that was asked, by task id and by context id."""
     agents: dict[str, AgentLintState] = field(default_factory=dict)
     """Keyed by the URL of the agent's card."""
     public_cards: dict[tuple[str, str], Object] = field(default_factory=dict)
@@ -177,7 +183,10 @@ class RunLintState:
     def peer(self, name: str) -> PeerLintState:
         if name not in self.peers:
             self.peers[name] = PeerLintState(
-                BoundedDict(self._memory), BoundedDict(self._memory), BoundedDict(self._memory)
+                BoundedDict(self._memory),
+                BoundedDict(self._memory),
+                BoundedDict(self._memory),
+                BoundedDict(self._memory),
             )
         return self.peers[name]
 
@@ -217,6 +226,7 @@ class StreamLintState:
     """True if all of the task's artifacts have been seen, from its creation or in a snapshot."""
     contents: dict[str, int] | None = None
     """A checksum of each artifact so far."""
+    output: Output = field(default_factory=Output)
     first_at: float = 0
     last_at: float = 0
     timestamps: list[float] = field(default_factory=list)

@@ -1,6 +1,7 @@
 """For each rule: traffic that breaks it, words of its message, and like traffic that raises no alarm."""
 
 from lint.cases import (
+    answer_rules,
     card_rules,
     extension_rules,
     http_rules,
@@ -17,6 +18,7 @@ CASES = {
     **card_rules.CASES,
     **version_rules.CASES,
     **task_rules.CASES,
+    **answer_rules.CASES,
     **shape_rules.CASES,
     **stream_rules.CASES,
     **rpc_rules.CASES,

@@ -111,7 +111,7 @@ def _credentials(ctx: LintContext) -> dict[str, str]:
     return {placeholder[0]: f"{name}: {value}" for name, value in places for placeholder in MARK.finditer(value)}
 
 
-def _caller_credentials(ctx: LintContext) -> frozenset[str]:
+def caller_credentials(ctx: LintContext) -> frozenset[str]:
     """Returns the placeholders that identify the caller, or a blank one if none of its credentials does."""
     credentials = _credentials(ctx)
     stable = frozenset(placeholder for placeholder, place in credentials.items() if not _NO_IDENTITY.search(place))
@@ -192,11 +192,11 @@ def _access_control(ctx: LintContext, received: EventContext) -> Problems:
         if not any(_may_satisfy(ctx, each) for each in object_at(card.normal, "securitySchemes").values()):
             yield OPEN_EXTENDED_CARD("The extended card was served to a call with no credentials")
     elif ctx.is_new_task and received.task:
-        received.task.creator_credentials = _caller_credentials(ctx)
+        received.task.creator_credentials = caller_credentials(ctx)
     else:
         listed = (ctx.peer.tasks.get(string_at(each, "id") or "") for each in list_at(received.event.body, "tasks"))
         for task in (ctx.task, *listed):
-            if task and task.creator_credentials and (identity := _caller_credentials(ctx)) != task.creator_credentials:
+            if task and task.creator_credentials and (identity := caller_credentials(ctx)) != task.creator_credentials:
                 whom = "other credentials" if identity else "a call with no credentials"
                 yield OTHER_CREDENTIALS(f"{ctx.method} served the task {shown(task.id)} to {whom}", whom)
 

@@ -12,6 +12,7 @@ from a2atap.lint.registry import (
     Problems,
     on_event,
 )
+from a2atap.lint.rules.task.turns import TASK_METHODS
 from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import Phase, phase
 from a2atap.protocol import operations as op
@@ -30,14 +31,6 @@ AFTER_END = LintRule(
     "A task changed its state or its artifacts after it had ended.",
     "Treat completed, failed, canceled and rejected as final. Further work is a new task in the same context.",
 )
-NO_ARTIFACT = LintRule(
-    "task/no-artifact",
-    WARNING,
-    PEER,
-    ("3.7", "6.7"),
-    "A task completed with text in its status messages, but no artifact. Many clients then show nothing.",
-    "Send the result as an artifact. Status messages are for progress, and may be lost.",
-)
 NO_QUESTION = LintRule(
     "task/no-question",
     WARNING,
@@ -47,8 +40,6 @@ NO_QUESTION = LintRule(
     "Explain it in the status message.",
 )
 
-TASK_METHODS = (*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)
-
 
 @on_event(*TASK_METHODS)
 def _task_result(ctx: LintContext, received: EventContext) -> Problems:
@@ -57,7 +48,10 @@ def _task_result(ctx: LintContext, received: EventContext) -> Problems:
         return
     if received.is_stale:  # the timestamp is old, but a poll that began after the task ended can't have lost a race
         if ctx.method == op.GET_TASK and ctx.ended_as and task is ctx.task and ctx.has_real_timing:
-            yield AFTER_END(f"The task {shown(task.id)} was {ctx.ended_as}, and then {one_line(event.state or '')}")
+            yield AFTER_END(
+                f"The task {shown(task.id)} was {ctx.ended_as}, and then {one_line(event.state or '')}: "
+                "a poll that began afterwards shows an earlier, stale state"
+            )
         return
     task.is_accounted_for |= ctx.method in op.SENDS and webhook_in(ctx.a2a_request) is not None
     state = event.state
@@ -74,17 +68,6 @@ def _task_result(ctx: LintContext, received: EventContext) -> Problems:
         yield AFTER_END(f"The task {shown(task.id)} was {ctx.ended_as}, and now has {shown(artifacts)}", "artifacts")
     if has_just_ended or (ctx.ended_as and artifacts):
         task.has_ended, task.outcome = True, outcome and dict(outcome)
-    has_seen_all = event.kind == "task" or ctx.stream.has_seen_all_artifacts
-    has_status_message = task.has_status_message or event.agent_message
-    if (
-        has_just_ended
-        and state == "completed"
-        and has_seen_all
-        and has_status_message
-        and not (artifacts or task.artifacts)
-    ):
-        said = f": {shown(event.text)}" if event.text else ""
-        yield NO_ARTIFACT(f"The task {shown(task.id)} completed with no artifact, and only status messages{said}")
 
 
 def _update_checksums(ctx: LintContext, event: Event) -> None:

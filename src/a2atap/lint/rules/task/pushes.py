@@ -49,6 +49,14 @@ OTHER_VERSION = LintRule(
     "A 0.3 client's webhook gets 1.0 events, as it does from the official Python SDK.",
     "Have the webhook read both shapes, or push the whole Task to 0.3 clients.",
 )
+BARE_UPDATE = LintRule(
+    "push/bare-update",
+    WARNING,
+    PEER,
+    ("", "9.5"),
+    "A 0.3 client's webhook gets an update or a message, where 0.3 pushes the whole Task.",
+    "Push the Task, with its status and artifacts. Updates are for streams.",
+)
 FOREIGN = LintRule(
     "push/foreign-task",
     WARNING,
@@ -109,6 +117,7 @@ PRIVATE_ADDRESS = LintRule(
 )
 
 _IN_FLIGHT_SECONDS = 1
+_BARE_KINDS = {"task": "Task", "message": "Message", "status": "status-update", "artifact": "artifact-update"}
 
 
 @on_request(*op.SENDS, op.CREATE_PUSH_CONFIG)
@@ -237,11 +246,24 @@ def _body(ctx: LintContext, received: EventContext) -> Problems:
         yield SHAPE(f"The push is sent with {one_line(verb)}, and must be a POST", "verb")
     if received.event.problem:
         yield SHAPE(f"The push is {one_line(received.event.problem, 100)}")
-    elif get_in(received.document, "jsonrpc") or (asked, ctx.version) == ("1.0", "0.3"):
-        yield SHAPE(f"The push is not a StreamResponse. It is {shown(received.document)}")
+    elif get_in(received.document, "jsonrpc"):
+        wanted = "StreamResponse" if asked == "1.0" else "Task"
+        yield SHAPE(f"The push is not a {wanted}. It is wrapped in a JSON-RPC envelope: {shown(received.document)}")
+    elif (asked, ctx.version) == ("1.0", "0.3"):
+        bare = _BARE_KINDS.get(received.event.kind, "object")
+        yield SHAPE(f"The push is not a StreamResponse, as 1.0 wants. It is a bare {bare}: {shown(received.document)}")
     else:
         if (asked, ctx.version) == ("0.3", "1.0"):
-            yield OTHER_VERSION(f"The webhook was registered in 0.3, and got {shown(received.document, 40)}")
+            yield OTHER_VERSION(
+                f"The webhook was registered in 0.3, which pushes a Task, and got the 1.0 StreamResponse "
+                f"{shown(received.document, 40)}"
+            )
+        elif asked == "0.3" and received.event.kind in ("status", "artifact", "message"):
+            yield BARE_UPDATE(
+                f"The push is a bare {_BARE_KINDS[received.event.kind]}, and a 0.3 webhook expects the whole Task: "
+                f"{shown(received.document, 120)}",
+                received.event.kind,
+            )
         for flaw in result_flaws(ctx.a2a_request.dialect, op.PUSH, received, "push"):
             is_allowed_zone = flaw.fault is Fault.ZONE and ctx.version != "1.0"
             if flaw.fault not in (Fault.UNKNOWN, Fault.LEFTOVER) and not is_allowed_zone:

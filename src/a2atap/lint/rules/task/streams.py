@@ -79,6 +79,14 @@ NOT_FINAL = LintRule(
     "A 0.3 stream's terminal status does not have `final: true`, for which clients may wait.",
     "Set `final: true` on the terminal status update.",
 )
+EARLY_FINAL = LintRule(
+    "stream/early-final",
+    WARNING,
+    PEER,
+    ("", "7.2.2"),
+    "A 0.3 stream has `final: true` on a state in which the task is still running. Clients stop reading there.",
+    "Set `final: true` only on the last status update, when the task has ended or needs input.",
+)
 STRAY_APPEND = LintRule(
     "stream/stray-append",
     WARNING,
@@ -163,7 +171,13 @@ def _order(ctx: LintContext, received: EventContext) -> Problems:
         and get_in(received.result, "final") is False
     ):
         yield NOT_FINAL(f"The status {event.state} has final: false")
+    elif ctx.version == "0.3" and event.state in ("submitted", "working") and _says_final(received):
+        yield EARLY_FINAL(f"The status {event.state} has final: true, so the client stops reading before the answer")
     _update_stream(ctx, received, is_terminal=is_terminal)
+
+
+def _says_final(received: EventContext) -> bool:
+    return (get_in(received.result, "final") or get_in(received.result, "statusUpdate", "final")) is True
 
 
 def _first_event(ctx: LintContext, received: EventContext) -> Problems:

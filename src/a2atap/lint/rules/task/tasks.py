@@ -15,7 +15,8 @@ from a2atap.lint.registry import (
     on_request,
     on_transition,
 )
-from a2atap.lint.rules.task.outcomes import AFTER_END, TASK_METHODS
+from a2atap.lint.rules.task.outcomes import AFTER_END
+from a2atap.lint.rules.task.turns import TASK_METHODS
 from a2atap.lint.rules.wire.refusals import NOT_REFUSED, WRONG_ERROR
 from a2atap.lint.state import EventContext, LintContext, RunLintState
 from a2atap.model.findings import Finding

@@ -48,7 +48,9 @@ def pem(key):
 
 
 def signed(body, alg="ES256", payload=None, key=None, **header):
-    token = jwt.PyJWS().encode(rfc8785.dumps(payload or body), key or KEYS[alg], alg, {"kid": "k1", **header})
+    token = jwt.PyJWS().encode(
+        rfc8785.dumps(payload or body), key or KEYS[alg], alg, {"kid": "k1", "typ": "JOSE", **header}
+    )
     protected, _, signature = token.split(".")
     return body | {"signatures": [{"protected": protected, "signature": signature}]}
 
@@ -101,7 +103,7 @@ EMPTIES = {"extensions": [{"uri": URI, "params": {}, "required": False}, {"uri":
 
 def test_what_the_python_sdk_signs():
     body = card(URL, description="café", capabilities=EMPTIES, **SCHEMES, securityRequirements=[{"schemes": {"b": {}}}])
-    signer = create_agent_card_signer(KEYS["ES256"], {"alg": "ES256", "kid": "k1"})
+    signer = create_agent_card_signer(KEYS["ES256"], {"alg": "ES256", "kid": "k1", "typ": "JOSE"})
     body = MessageToDict(signer(ParseDict(body, AgentCard())))
     assert review(body, keys=[jwk()]) == (0, "valid", {"security/unsigned-fields", "extension/no-manifest"})
 

@@ -177,7 +177,10 @@ WRONG_TOKEN = {"Authorization": "Bearer hook-secret-1234", "X-A2A-Notification-T
         ([OPEN_AGENT, GUARDED_AGENT, send(DONE, path="/b")], []),
         ([GUARDED_AGENT, OPEN_AGENT, send(DONE, path="/a")], ["security/served-without-auth"]),
         (
-            [extension(), send(result({"message": message("a", "AGENT", extensions=[f"{EXTENSION}0"])}))],
+            [
+                extension(),
+                send(result({"message": message("a", "AGENT", contextId="c1", extensions=[f"{EXTENSION}0"])})),
+            ],
             ["extension/undeclared"],
         ),
         ([listing({"status": "TASK_STATE_UNSPECIFIED"})], []),

@@ -2,8 +2,19 @@
 
 from a2atap.lint.registry import RULES, LintRule
 from a2atap.lint.rules import credentials, policy  # noqa: F401 (each registers its rules and checks)
-from a2atap.lint.rules.card import capabilities, cards, discovery, extensions, identity  # noqa: F401
-from a2atap.lint.rules.task import answers, artifacts, contradictions, listings, outcomes, pushes, streams, tasks, turns  # noqa: F401
+from a2atap.lint.rules.card import capabilities, cards, discovery, extensions, identity, unused  # noqa: F401
+from a2atap.lint.rules.task import (  # noqa: F401
+    answers,
+    artifacts,
+    contradictions,
+    listings,
+    messages,
+    outcomes,
+    pushes,
+    streams,
+    tasks,
+    turns,
+)
 from a2atap.lint.rules.wire import envelopes, errors, refusals, shapes, transport, versions  # noqa: F401
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
@@ -18,7 +29,7 @@ _CARD_RULES_BY_FAMILY = {
     "version": "leftover-field unstated malformed old-layout patch-number",
     "shape": "casing type enum one-of unknown-field",
     "security": "no-provider unsigned signature-malformed signature-invalid signature-unchecked own-key "
-    "unsigned-fields",
+    "unsigned-fields signature-no-typ signature-typ",
     "extension": "bad-uri params no-manifest bad-manifest",
 }
 CARD_RULES = [f"{family}/{name}" for family, names in _CARD_RULES_BY_FAMILY.items() for name in names.split()]

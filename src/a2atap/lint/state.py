@@ -130,6 +130,16 @@ class RegisteredWebhook:
     deleted_at: float | None = None
 
 
+class CardFetch(NamedTuple):
+    """A client's request for a card, and the card that it got."""
+
+    card: FetchedCard
+    requested: str
+    """The request's A2A-Version, which may be empty."""
+    call: int | None
+    at: float
+
+
 @dataclass(slots=True)
 class AgentLintState:
     """The state of one agent, identified by its card. A peer's origin can host several."""
@@ -141,6 +151,9 @@ class AgentLintState:
     """The interfaces from all of the agent's cards, since it may serve a different card for each version."""
     emitted: set[str] = field(default_factory=set)
     has_answered: bool = False
+    fetch: CardFetch | None = None
+    """The last request for the card by a client that may mean to call."""
+    was_called: bool = False
 
     def path_match_length(self, url: str) -> int:
         """Returns the length of the longest interface path that is a prefix of the URL's path, or -1."""
@@ -158,12 +171,15 @@ class PeerLintState:
     """Keyed by task id and config id. For a send that creates its task, the send's time replaces the task id."""
     questions: BoundedDict[str, Question]
     """The last question that was asked, by task id and by context id."""
+    messages: BoundedDict[tuple[str, op.Dialect, str], int]
+    """A checksum of each message's parts, by its sender, dialect and id."""
     agents: dict[str, AgentLintState] = field(default_factory=dict)
     """Keyed by the URL of the agent's card."""
     public_cards: dict[tuple[str, str], Object] = field(default_factory=dict)
     """The last public card that was served for each requested URL and version."""
     missing_card: tuple[int | None, float, str] | None = None
     """The call id, time and description of the last request for a card that failed."""
+    was_called_without_card: bool = False
 
     def agent_at(self, url: str) -> AgentLintState | None:
         """Returns the agent whose interface best matches the URL. In a tie, the one that was seen last wins."""
@@ -179,10 +195,15 @@ class RunLintState:
         self.peers: dict[str, PeerLintState] = {}
         self.credentials: BoundedDict[str, tuple[str, str]] = BoundedDict(memory)
         """The first peer and origin that received each credential, by its placeholder."""
+        self.bindings: set[str] = set()
+        """The bindings that the run's calls have used."""
+        self.has_compatible_client = False
+        """True if a call said A2A-Version: 0.3, as a 1.x client does when it falls back to that version."""
 
     def peer(self, name: str) -> PeerLintState:
         if name not in self.peers:
             self.peers[name] = PeerLintState(
+                BoundedDict(self._memory),
                 BoundedDict(self._memory),
                 BoundedDict(self._memory),
                 BoundedDict(self._memory),

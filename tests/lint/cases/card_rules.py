@@ -31,6 +31,11 @@ from support.traffic import (
     subscribe,
 )
 
+
+def looked_at(**changes):
+    return fetch_card(card(**changes), headers={"User-Agent": "curl/8.5.0"})
+
+
 CASES = {
     "card/required": ([served(version=None)], "card.version is missing", [served()]),
     "card/empty-list": ([served(skills=[])], "card.skills is empty", [old_card(skills=[])]),
@@ -45,11 +50,15 @@ CASES = {
         "$case",
         [served(**NEEDS_A_TOKEN)],
     ),
-    "card/bad-url": ([served(url="/a2a")], '"/a2a"', [served(**interface("GRPC", url="localhost:50051"))]),
+    "card/bad-url": ([served(url="/a2a")], '"/a2a"', [looked_at(**interface("GRPC", url="localhost:50051"))]),
     "card/bind-address": ([served(url="http://[::]:8000/")], "[::]:8000", [served(url="http://[::1]:8000/")]),
     "card/loopback-url": ([at(FAR, served(url="http://localhost:8000/"))], FAR, [served(url="http://localhost:8000/")]),
     "card/plain-http": ([at(FAR, served(url=FAR_IN_CLEAR))], FAR_IN_CLEAR, [at(FAR, served())]),
-    "card/unknown-binding": ([served(**interface("REST"))], '"REST"', [served(**interface("https://b.example/ws/v1"))]),
+    "card/unknown-binding": (
+        [served(**interface("REST"))],
+        '"REST"',
+        [looked_at(**interface("https://b.example/ws/v1"))],
+    ),
     "card/duplicate-id": ([served(skills=[SKILL, SKILL])], '"sell"', [served(skills=[SKILL, SKILL | {"id": "buy"}])]),
     "card/repeated-value": ([served(defaultInputModes=["a/b", "a/b"])], '"a/b" 2 times', [served()]),
     "card/undefined-scheme": ([served(**NEEDS_A_TOKEN | {"securitySchemes": None})], '"b"', [served(**NEEDS_A_TOKEN)]),
@@ -86,4 +95,9 @@ CASES = {
         [served(), stream(lifecycle("a"))],
     ),
     "card/capability-ignored": ([served(), hooked()], "pushNotifications", [can(pushNotifications=True), hooked()]),
+    "card/no-common-binding": (
+        [served(**interface("GRPC"))],
+        'only ["GRPC"]',
+        [served(**interface("HTTP+JSON")), rest(DONE)],
+    ),
 }

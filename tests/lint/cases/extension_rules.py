@@ -21,7 +21,10 @@ CASES = {
         [extension(), send(DONE | {"metadata": {f"{EXTENSION}/total": 3}})],
     ),
     "extension/undeclared": (
-        [served(), emitting := send(result({"message": message("a", "AGENT", extensions=[EXTENSION])}))],
+        [
+            served(),
+            emitting := send(result({"message": message("a", "AGENT", contextId="c1", extensions=[EXTENSION])})),
+        ],
         EXTENSION,
         [extension(), emitting],
     ),

@@ -75,4 +75,14 @@ CASES = {
         "KeyError",
         [send(task("FAILED", says="KeyError: 'a'"))],
     ),
+    "rpc/error-info": (
+        [rest(rest_error(404, "TaskNotFoundError"), 404)],
+        "calls for TASK_NOT_FOUND",
+        [rest(rest_error(409, "TASK_NOT_CANCELABLE"), 409)],
+    ),
+    "rpc/error-info-conflict": (
+        [envelope(error={"code": -32002, "message": "no", "data": rest_error(404)["error"]["details"]})],
+        "calls for TASK_NOT_CANCELABLE",
+        [rest(rest_error(409, "TASK_NOT_CANCELABLE"), 409)],
+    ),
 }

@@ -64,4 +64,6 @@ CASES = {
         "adk_user_id",
         [send(DONE, message("hi", metadata={"browser": "u"}))],
     ),
+    "security/signature-no-typ": ([signed("ES256", 64, None)], "no typ", [signed("ES256", 64)]),
+    "security/signature-typ": ([signed("ES256", 64, "JWT")], '"JWT"', [signed("ES256", 64)]),
 }

@@ -45,7 +45,8 @@ CASES = {
     "shape/wrong-role": (
         [send(result({"message": message("hi")}))],
         "user's role",
-        [send(result({"message": message("hi", "AGENT")}))],
+        [send(result({"message": message("hi", "AGENT", contextId="c1")}))],
     ),
     "shape/unknown-field": ([send(DONE | {"cost": 3})], "result.task.cost", [send(DONE)]),
+    "shape/range": ([listing({"pageSize": 101})], "pageSize is 101", [listing({"pageSize": 100})]),
 }

@@ -41,7 +41,7 @@ def served(**changes):
 
 
 def old_card(**changes):
-    return fetch_card({key: value for key, value in (OLD_CARD | changes).items() if value is not None})
+    return fetch_card({key: value for key, value in (OLD_CARD | changes).items() if value is not None}, headers={})
 
 
 def interface(binding="JSONRPC", version="1.0", **more):
@@ -82,8 +82,8 @@ def rest(reply, status=200):
     return Step(None, [encode(reply)], status=status, path="/tasks/t1")
 
 
-def rest_error(code, reason="TASK_NOT_FOUND"):
-    info = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason}
+def rest_error(code, reason="TASK_NOT_FOUND", domain="a2a-protocol.org"):
+    info = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason, "domain": domain}
     return {"error": {"code": code, "message": "no", "details": [info]}}
 
 
@@ -118,8 +118,8 @@ def config_call(verb, reply=None):
     return call(method, params, params if verb == "Create" else {"configs": reply} if verb == "List" else {})
 
 
-def signed(alg, size):
-    parts = {"protected": json.dumps({"alg": alg, "kid": "k"}).encode(), "signature": b"x" * size}
+def signed(alg, size, typ="JOSE"):
+    parts = {"protected": json.dumps({"alg": alg, "kid": "k", "typ": typ}).encode(), "signature": b"x" * size}
     return served(
         signatures=[{key: base64.urlsafe_b64encode(value).decode().rstrip("=") for key, value in parts.items()}]
     )

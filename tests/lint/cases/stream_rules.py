@@ -20,7 +20,7 @@ CASES = {
     "stream/first-event": (
         [stream([update("WORKING"), FINISH])],
         "kind status",
-        [stream([{"message": message("hi", "AGENT")}])],
+        [stream([{"message": message("hi", "AGENT", contextId="c1")}])],
     ),
     "stream/follow-up-opening": (
         [asking(), stream([chunk("a"), FINISH], message("a", **IDS))],
@@ -35,7 +35,7 @@ CASES = {
         [work(chunk("x"), FINISH, {"task": DONE})],
     ),
     "stream/stray-message": (
-        [work({"message": message("psst", "AGENT")}, FINISH)],
+        [work({"message": message("psst", "AGENT", contextId="c1")}, FINISH)],
         '"psst"',
         [work(update("WORKING", says="psst"), chunk("a"), FINISH)],
     ),

@@ -101,4 +101,14 @@ CASES = {
         "includeArtifacts",
         [listing({"includeArtifacts": True, "contextId": "c1"}, DONE)],
     ),
+    "task/no-context": (
+        [send(result({"message": message("hi", "AGENT", messageId="m7")}))],
+        '"m7" has no contextId',
+        [send(result({"message": message("hi", "AGENT", contextId="c1")}))],
+    ),
+    "task/message-id-reused": (
+        [send(DONE, message(text, messageId="m7")) for text in "ab"],
+        'messageId "m7"',
+        [send(DONE, message("a", messageId="m7"))] * 2,
+    ),
 }

@@ -14,7 +14,7 @@ CASES = {
     "version/missing-header": (
         [send(error(-32009), headers={})],
         "means 0.3",
-        [send(DONE, headers={}, path="/?A2A-Version=1.0"), fetch_card(card(), headers={})],
+        [fetch_card(card(), headers={}), send(DONE, headers={}, path="/?A2A-Version=1.0")],
     ),
     "version/mismatch": (
         [old_send(headers={"A2A-Version": "1.0"})],
@@ -40,5 +40,10 @@ CASES = {
         [send(DONE | {"kind": "task"})],
         "result.task.kind",
         [send(DONE | {"metadata": {"kind": "task"}})],
+    ),
+    "version/none-in-common": (
+        [fetch_card(card(), headers={})],
+        'versions ["1.0"]',
+        [fetch_card(card(), headers={}), send(DONE)],
     ),
 }

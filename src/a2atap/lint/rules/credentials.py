@@ -41,7 +41,7 @@ SHARED = LintRule(
     "security/shared-credential",
     WARNING,
     CLIENT,
-    ("7.6.3", "4.3"),
+    ("", ""),
     "One credential is sent to two peers, either of which could use it on the other. A cassette can't show this.",
     "Get a credential for each peer, with that peer as its audience, and do not pass on your caller's.",
 )

@@ -88,14 +88,19 @@ def standing(checks: Sequence[SignatureCheck]) -> str:
     return "unverified" if checks else "none"
 
 
-def _check_signature(card: Object, signature: Json, keys: Sequence[Key]) -> SignatureCheck:
-    protected, value = (_decoded(string_at(signature, key)) for key in ("protected", "signature"))
-    header = None
+def protected_header(signature: Json) -> Object | None:
+    """Returns a signature's protected header, or None if it is not a JSON object in base64url."""
     with suppress(ValueError):
-        header = jsontext.parse(protected or b"")
+        if isinstance(header := jsontext.parse(_decoded(string_at(signature, "protected")) or b""), dict):
+            return header
+    return None
+
+
+def _check_signature(card: Object, signature: Json, keys: Sequence[Key]) -> SignatureCheck:
+    header, value = protected_header(signature), _decoded(string_at(signature, "signature"))
     if MARK.search(jsontext.dump(signature)):
         return SignatureCheck(SignatureStatus.UNCHECKED, "part of it was redacted")
-    if not isinstance(header, dict):
+    if header is None:
         return SignatureCheck(SignatureStatus.MALFORMED, "`protected` is not a JSON object in base64url")
     alg, kid, jku = (string_at(header, key) for key in ("alg", "kid", "jku"))
     if problem := _format_problem(alg, kid, value):

@@ -10,15 +10,16 @@ from typing import NamedTuple
 from a2atap.model.fingerprints import MARK
 from a2atap.protocol.decode.protojson import read_integer
 from a2atap.protocol.schema.objects import V0_3, V1_0, Schema
+from a2atap.protocol.schema.renames import IN_0_3, IN_1_0
 from a2atap.util import jsontext
 from a2atap.util.base64 import from_base64
 from a2atap.util.text import did_you_mean, one_line
-from a2atap.util.values import Json, Object
+from a2atap.util.values import Json, Object, get_in
 
 _MAX_FLAWS = 20
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?", re.ASCII)
 _SCALARS = {"string": (str, "a string"), "bool": (bool, "true or false"), "object": (dict, "an object")}
-_TAGS_OF_0_3 = ("kind", "final", "blocking", "file", "pushNotificationConfig")
+_TAGS_OF_0_3 = ("kind", "final")
 
 
 class Fault(Enum):
@@ -57,6 +58,7 @@ class Validator:
     def __init__(self, schema: Schema, *, omits_defaults: bool = False) -> None:
         """`omits_defaults` is for JSON that was made from protobuf, which can't tell empty from absent."""
         self._schema = schema
+        self._version, self._renames = ("0.3", IN_0_3) if schema is V0_3 else ("1.0", IN_1_0)
         self._omits_defaults = omits_defaults
         self._required = {
             name: [(key, member.presence) for key, member in members.items() if member.presence in ("!", "*")]
@@ -100,7 +102,10 @@ class Validator:
     def _union(self, name: str, value: Object) -> Sequence[Flaw]:
         tag, choices = self._schema.unions[name]
         if value.get(tag) is None:
-            return [Flaw(Fault.MISSING, f".{tag}", f"is missing. It is one of {', '.join(choices)}")]
+            says = f"is missing. It is one of {', '.join(choices)}"
+            if name == "Part" and "type" in value:
+                says += f'. The part has "type": {shown(value["type"])}, as in 0.1'
+            return [Flaw(Fault.MISSING, f".{tag}", says)]
         if flaws := _enum(value[tag], tuple(choices)):
             return _prefixed(f".{tag}", flaws)
         return self._check(choices[value[tag]], value) if value[tag] in choices else ()  # else it was redacted
@@ -112,7 +117,7 @@ class Validator:
                 if member is not None and (flaws := self._check(members[key].type, member)):
                     found += _prefixed(f".{key}", flaws)
             elif len(found) < _MAX_FLAWS:
-                found += self._unknown_field(name, key)
+                found += self._unknown_field(name, key, value)
         if found:  # a field in the wrong case is not missing as well
             spellings = self._spellings(name)
             value = {spellings.get(_folded(key), key): member for key, member in value.items()} | value
@@ -132,14 +137,27 @@ class Validator:
         elif member in ("", []) and not may_be_empty:
             yield Flaw(Fault.MISSING if member == "" else Fault.EMPTY, f".{key}", "is empty")
 
-    def _unknown_field(self, name: str, key: str) -> Iterator[Flaw]:
+    def _unknown_field(self, name: str, key: str, holder: Object) -> Iterator[Flaw]:
         path = f".{one_line(key, 40)}"
         if meant := self._spellings(name).get(_folded(key)):
             yield Flaw(Fault.CASING, path, f"must be written {meant}")
+        elif says := self._loss(name, key, holder):
+            yield Flaw(Fault.LEFTOVER, path, says)
         elif key in _TAGS_OF_0_3 and self._schema is not V0_3:
             yield Flaw(Fault.LEFTOVER, path, "is a field of 0.3, and 1.0 has none by that name")
         elif not key.startswith("@"):
             yield Flaw(Fault.UNKNOWN, path, f"is not a field of {name}")
+
+    def _loss(self, name: str, key: str, holder: Object) -> str | None:
+        """Says what is lost by a field of another version. Nothing is if it is empty, or its replacement is there."""
+        rename = self._renames.get((name, key))
+        is_set = holder[key] or (key == "blocking" and holder[key] is False)
+        if not (rename and is_set) or get_in(holder, *rename.replacement.split(".")) not in (None, []):
+            return None
+        return (
+            f"is {shown(holder[key], 60)}, but that is a field of {rename.version}. A {self._version} reader that "
+            f"ignores it {rename.loss}. {self._version} has {rename.replacement}"
+        )
 
     def _spellings(self, name: str) -> dict[str, str]:
         return _by_folded(tuple(self._schema.objects[name]))

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_card
-from a2atap.lint.rules.wire.shapes import RULE_FOR
+from a2atap.lint.rules.wire.shapes import LEFTOVER, RULE_FOR
 from a2atap.lint.state import FetchedCard
+from a2atap.model.traffic import header
 from a2atap.protocol.cards.fields import BINDINGS, Interface
 from a2atap.protocol.schema.validation import AS_JSON, Fault, Flaw, shown
 from a2atap.util.urls import Origin, split_login
@@ -101,16 +102,18 @@ DUPLICATE_ID = LintRule(
     "Make each id or URI unique.",
 )
 REPEATED = LintRule(
-    "card/repeated-value", NOTE, PEER, ("4.4.1", "5.5"), "A card lists a mode or an interface twice.", "Remove one."
+    "card/repeated-value", NOTE, PEER, ("", ""), "A card lists a mode or an interface twice.", "Remove one."
 )
 UNDEFINED_SCHEME = LintRule(
     "card/undefined-scheme",
     WARNING,
     PEER,
-    ("7.3", "5.5.3"),
+    ("", ""),
     "A security requirement names a scheme that the card does not define.",
     "Add it to securitySchemes, or correct the name.",
 )
+
+_NEEDED_IN_BOTH_LAYOUTS = (".security", ".securityRequirements", ".supportsAuthenticatedExtendedCard")
 
 
 @on_card()
@@ -135,6 +138,18 @@ def _fields(card: FetchedCard) -> Problems:
         else:
             rule = RULE_FOR[flaw.fault]
         yield rule(str(flaw), flaw.topic)
+    if is_mixed:
+        yield from _in_one_layout(card)
+
+
+def _in_one_layout(card: FetchedCard) -> Problems:
+    """Reports what a card that is served to both versions tells only one of them."""
+    if card.headers is None or "a2a-version" in header(card.headers, "vary").lower():
+        return  # each version may get a card of its own, as from the JavaScript SDK
+    for validator in AS_JSON.values():
+        for flaw in validator.flaws("AgentCard", card.body, "card"):
+            if flaw.fault is Fault.LEFTOVER and flaw.path.endswith(_NEEDED_IN_BOTH_LAYOUTS):
+                yield LEFTOVER(str(flaw), flaw.topic)
 
 
 def _flaws(card: FetchedCard, *, is_mixed: bool) -> Iterator[Flaw]:

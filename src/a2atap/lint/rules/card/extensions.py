@@ -1,6 +1,6 @@
 """Rules for the extensions that a card declares, a client activates and a peer uses."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from a2atap.lint.manifests import UnusableManifest, schema_violations
 from a2atap.lint.registry import (
@@ -12,11 +12,13 @@ from a2atap.lint.registry import (
     LintRule,
     Problems,
     on_card,
+    on_end,
     on_event,
     on_finish,
     on_request,
 )
 from a2atap.lint.rules.wire.refusals import WRONG_ERROR
+from a2atap.lint.rules.wire.shapes import LEFTOVER
 from a2atap.lint.state import EventContext, FetchedCard, LintContext, RunLintState
 from a2atap.model.findings import Finding
 from a2atap.protocol import operations as op
@@ -35,7 +37,7 @@ NEVER_EMITTED = LintRule(
     "extension/never-emitted",
     NOTE,
     PEER,
-    ("4.6.1", "5.5.2.1"),
+    ("", ""),
     "A card declares an extension, and no reply in the run showed it.",
     "No change is needed if it only adds data to the card. Otherwise check that the client activates it.",
 )
@@ -68,8 +70,9 @@ PARAMS = LintRule(
     "extension/params",
     ERROR,
     PEER,
-    ("4.4.4", "5.5.2.1"),
-    "An extension's params in a card do not meet the schema in its manifest. Only `card` checks this.",
+    ("", ""),
+    "An extension's params in a card do not meet the schema in its manifest. Only `card` checks this. "
+    "It is an error by the manifest, of which the spec says nothing.",
     "Correct the params.",
 )
 NO_MANIFEST = LintRule(
@@ -108,6 +111,27 @@ def _declared(card: FetchedCard) -> Problems:
                 yield PARAMS(f"In {shown(uri, 120)}, {violation}", uri + violation)
         except UnusableManifest as error:
             yield BAD_MANIFEST(f"The manifest of {shown(uri, 120)} {error}", uri)
+
+
+def _other_versions_header(version: str, read: Callable[[str], str]) -> Problems:
+    new, old = "A2A-Extensions", "X-A2A-Extensions"
+    own, other, its_version = (new, old, "0.3") if version == "1.0" else (old, new, "1.0")
+    if (uris := read(other.lower())) and not read(own.lower()):
+        yield LEFTOVER(
+            f"{other} is {shown(uris, 120)}, but that is the header of {its_version}. A {version} reader that ignores "
+            f"it takes no extension to be active. {version} has {own}",
+            other,
+        )
+
+
+@on_request(*op.BY_NAME)
+def _request_header(ctx: LintContext) -> Problems:
+    yield from _other_versions_header(ctx.version, ctx.header)
+
+
+@on_end(*op.BY_NAME)
+def _reply_header(ctx: LintContext) -> Problems:
+    yield from _other_versions_header(ctx.version, ctx.reply_header)
 
 
 @on_request(*op.SENDS)

@@ -4,11 +4,12 @@ from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, LintRule, Problems,
 from a2atap.lint.state import EventContext, FetchedCard, LintContext
 from a2atap.model.fingerprints import MARK
 from a2atap.protocol import operations as op
-from a2atap.protocol.cards.signatures import SignatureStatus, standing
+from a2atap.protocol.cards.signatures import SignatureStatus, protected_header, standing
 from a2atap.protocol.schema.validation import shown
 from a2atap.util import jsontext
 from a2atap.util.differences import differences
 from a2atap.util.text import one_line
+from a2atap.util.values import list_at, string_at
 
 NO_PROVIDER = LintRule(
     "security/no-provider",
@@ -33,6 +34,22 @@ MALFORMED = LintRule(
     ("8.4.2", "5.5.6"),
     "A card's signature could not be valid under any key.",
     "Sign the canonical card as a detached JWS, with alg and kid in the protected header.",
+)
+NO_TYPE = LintRule(
+    "security/signature-no-typ",
+    ERROR,
+    PEER,
+    ("8.4.2", ""),
+    "A signature's protected header has no typ.",
+    'Sign the card with "typ": "JOSE" in the protected header, beside alg and kid.',
+)
+OTHER_TYPE = LintRule(
+    "security/signature-typ",
+    NOTE,
+    PEER,
+    ("8.4.2", ""),
+    "A signature's typ is not JOSE. The official Python SDK writes JWT unless it is given another.",
+    'Sign the card with "typ": "JOSE" in the protected header.',
 )
 INVALID = LintRule(
     "security/signature-invalid",
@@ -70,7 +87,7 @@ CARD_CHANGED = LintRule(
     "security/card-changed",
     WARNING,
     PEER,
-    ("8.6", "5.4"),
+    ("", ""),
     "The same request for a card returned a different card later in the run.",
     "If there was no deployment, check for replicas that disagree, or for a man in the middle.",
 )
@@ -102,6 +119,19 @@ def _provider_and_signatures(card: FetchedCard) -> Problems:
         if card.verdicts and MARK.search(jsontext.dump(card.body)):
             message += ". Part of it was redacted in the recording, so check it with `a2atap card URL`"
         yield INVALID(message)
+
+
+@on_card()
+def _signature_types(card: FetchedCard) -> Problems:
+    if card.version != "1.0":
+        return  # 0.3 does not say what the header holds
+    for signature, verdict in zip(list_at(card.body, "signatures"), card.verdicts, strict=False):
+        if verdict.outcome is SignatureStatus.MALFORMED or (header := protected_header(signature)) is None:
+            continue
+        if not (typ := string_at(header, "typ")):
+            yield NO_TYPE(f"A signature's protected header has no typ. It is {shown(header, 120)}")
+        elif typ.lower().removeprefix("application/") != "jose":
+            yield OTHER_TYPE(f'A signature\'s protected header has the typ {shown(typ)}, and should have "JOSE"')
 
 
 @on_event(op.GET_CARD)

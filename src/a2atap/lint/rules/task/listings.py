@@ -5,6 +5,7 @@ from itertools import pairwise
 from a2atap.analysis.task_queries import whole_number
 from a2atap.analysis.timeline import read_stamp
 from a2atap.lint.registry import ERROR, PEER, WARNING, LintRule, Problems, on_event
+from a2atap.lint.rules.wire.shapes import MAX_PAGE_SIZE
 from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import read_state
 from a2atap.protocol import operations as op
@@ -34,8 +35,8 @@ PAGING = LintRule(
     ERROR,
     PEER,
     ("3.1.4", ""),
-    "A page of tasks is larger than was asked for, or its nextPageToken returns the same page.",
-    "Give at most pageSize tasks, and an empty nextPageToken on the last page.",
+    "A page of tasks is larger than was asked for or than the spec allows, or its nextPageToken returns the same page.",
+    "Give at most pageSize tasks, or 50 if there is none, and an empty nextPageToken on the last page.",
 )
 FILTER = LintRule(
     "task/list-filter",
@@ -43,8 +44,10 @@ FILTER = LintRule(
     PEER,
     ("3.1.4", ""),
     "ListTasks gives a task that its filter excludes, or artifacts that were not asked for.",
-    "Apply contextId and status, and leave the artifacts field out unless includeArtifacts is true.",
+    "Apply contextId, status and statusTimestampAfter, and leave artifacts out unless includeArtifacts is true.",
 )
+
+_DEFAULT_PAGE_SIZE = 50
 
 
 @on_event(*op.SENDS, op.GET_TASK, op.LIST_TASKS)
@@ -68,8 +71,13 @@ def _page(ctx: LintContext, received: EventContext) -> Problems:
     stamped = [(at, text) for task in tasks if (at := read_stamp(text := string_at(task, "status", "timestamp")))]
     if late := next(((first, then) for first, then in pairwise(stamped) if then[0] > first[0]), None):
         yield ORDER(f"A task of {shown(late[0][1])} comes before one of {shown(late[1][1])}")
-    if (size := whole_number(params, "pageSize")) and len(tasks) > size:
-        yield PAGING(f"The page size is {size}, and the page has {len(tasks)} tasks")
+    size = whole_number(params, "pageSize")
+    if len(tasks) > (limit := min(size or _DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)):
+        asked = f"The pageSize is {size}" if size else "There is no pageSize"
+        yield PAGING(f"{asked}, so a page has at most {pluralize(limit, 'task')}, and this has {len(tasks)} tasks")
+    after = string_at(params, "statusTimestampAfter")
+    if (earliest := read_stamp(after)) and (old := next((text for at, text in stamped if at < earliest), None)):
+        yield FILTER(f"statusTimestampAfter is {shown(after)}, and the page has a task of {shown(old)}", "timestamp")
     if (token := string_at(params, "pageToken")) and token == string_at(received.event.body, "nextPageToken"):
         yield PAGING(f"The page {shown(token)} names itself as the next", "token")
     context_id, state = string_at(params, "contextId"), read_state(get_in(params, "status"))

@@ -1,11 +1,12 @@
 """Rules that validate requests and replies against the schema, field by field."""
 
-from a2atap.lint.registry import EITHER, ERROR, NOTE, WARNING, LintRule, Problems, on_event, on_request
+from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, WARNING, LintRule, Problems, on_event, on_request
 from a2atap.lint.rules.wire.refusals import LAX
 from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import UNSPECIFIED
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.casing import camel_cased
+from a2atap.protocol.decode.protojson import read_integer
 from a2atap.protocol.decode.upgrade import EVENT_KEYS
 from a2atap.protocol.schema.objects import V0_3, V1_0
 from a2atap.protocol.schema.validation import AS_JSON, FROM_PROTOBUF, Fault, Flaw, shown
@@ -105,11 +106,21 @@ LEFTOVER = LintRule(
     "version/leftover-field",
     WARNING,
     EITHER,
-    ("5.7", ""),
-    "A 1.0 body has a field of 0.3, which a reader ignores or refuses.",
-    "Drop kind and final. `blocking: false` is now `returnImmediately: true`, and a file's fields are on its part.",
+    ("5.7", "6"),
+    "A body, a card or a header has a field of another version, which a reader ignores or refuses.",
+    "Write the field that the finding names, or write both. In 1.0, drop kind and final.",
 )
 
+RANGE = LintRule(
+    "shape/range",
+    ERROR,
+    CLIENT,
+    ("3.1.4", ""),
+    "A request has a number that is out of range: a pageSize that is not from 1 to 100, or a negative historyLength.",
+    "Ask for at most 100 tasks, and follow nextPageToken. To set no limit on history, leave historyLength out.",
+)
+
+MAX_PAGE_SIZE = 100
 RULE_FOR = {
     Fault.MISSING: REQUIRED,
     Fault.EMPTY: EMPTY,
@@ -178,6 +189,22 @@ def _request(ctx: LintContext) -> Problems:
     yield from (RULE_FOR[flaw.fault](f"In {ctx.method}, {flaw}", flaw.topic) for flaw in flaws)
     if ctx.method in op.SENDS and get_in(ctx.params, "message", "role") == "ROLE_AGENT":
         yield WRONG_ROLE("The client's message has the agent's role")
+
+
+@on_request(*op.SENDS, op.GET_TASK, op.LIST_TASKS)
+def _ranges(ctx: LintContext) -> Problems:
+    if ctx.version != "1.0":
+        return
+    options = get_in(ctx.params, "configuration") if ctx.method in op.SENDS else ctx.params
+    size, length = (read_integer(get_in(options, key)) for key in ("pageSize", "historyLength"))
+    faults = {}
+    if ctx.method == op.LIST_TASKS and size is not None and not 1 <= size <= MAX_PAGE_SIZE:
+        faults["pageSize"] = f"pageSize is {shown(size)}, and must be from 1 to {MAX_PAGE_SIZE}"
+    if length is not None and length < 0:
+        faults["historyLength"] = f"historyLength is {shown(length)}, and must not be negative"
+    for key, why in faults.items():
+        ctx.expect_error(why, "InvalidParams", "InvalidRequest", if_served=LAX, if_other=LAX)
+        yield RANGE(f"In {ctx.method}, {why}", key)
 
 
 @on_event(*V1_0.results.keys() - {op.PUSH})

@@ -63,8 +63,9 @@ UNDECLARED_SERVED = LintRule(
     "version/undeclared-served",
     WARNING,
     PEER,
-    ("8.3.1", "5.5"),
-    "A peer serves a version that its card does not declare.",
+    ("8.3.1", ""),
+    "A peer serves a version that its card does not declare. "
+    "It does support that version, and declaring every interface is a SHOULD.",
     "Add an interface with that protocolVersion to the card, or refuse it.",
 )
 MALFORMED = LintRule(
@@ -74,6 +75,7 @@ MALFORMED = LintRule(
     ("3.6", "5.5"),
     "A version is not Major.Minor.",
     "Write it as Major.Minor, such as 1.0.",
+    WARNING,
 )
 PATCH = LintRule(
     "version/patch-number",

@@ -1,6 +1,7 @@
 """Versions that can't meet, fields of another version, and the severity that each requirement has in the spec."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from lint.cases.steps import (
@@ -19,6 +20,7 @@ from lint.cases.steps import (
     listing,
     old_card,
     old_send,
+    pushed,
     rest,
     rest_error,
     served,
@@ -158,3 +160,22 @@ def test_an_agent_that_reuses_a_message_id_is_the_one_at_fault():
 
     found = [each for each in findings(saying("a"), saying("b")) if each.rule == "task/message-id-reused"]
     assert [each.side for each in found] == ["peer"]
+
+
+AS_TEXT = {"reply_headers": {"Content-Type": "text/plain"}}
+
+
+@pytest.mark.parametrize(
+    "steps, rule, severity, spec",
+    [
+        ([hooked(), pushed(answer=500)], "push/unacknowledged", "error", "A2A 1.0 §4.3.3"),
+        ([hooked(), pushed(answer=403)], "push/not-accepted", "warning", "A2A 1.0 §13.2"),
+        ([hooked(token="tok-12345678"), pushed()], "push/token", "warning", ""),
+        ([listing({"pageSize": 150})], "rpc/lax-validation", "error", "A2A 1.0 §3.3.2"),
+        ([send(DONE, **AS_TEXT)], "http/content-type", "error", "A2A 1.0 §9.1"),
+        ([old_send(**AS_TEXT)], "http/content-type", "error", "A2A 0.3 §3.2"),
+        ([replace(served(), **AS_TEXT)], "http/media-type", "warning", "A2A 1.0 §11.1"),
+    ],
+)
+def test_a_must_is_an_error_where_the_traffic_proves_it(steps, rule, severity, spec):
+    assert [(each.severity, each.spec) for each in findings(*steps) if each.rule == rule] == [(severity, spec)]

@@ -36,7 +36,8 @@ NO_QUESTION = LintRule(
     WARNING,
     PEER,
     ("7.6.1", "4.5"),
-    "A task needs authorization, and has no status message that explains what is needed.",
+    "A task needs authorization, and has no status message that explains what is needed. "
+    "The spec requires one, unless the two sides have agreed on the details elsewhere.",
     "Explain it in the status message.",
 )
 

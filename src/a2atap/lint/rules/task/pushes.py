@@ -28,8 +28,9 @@ TOKEN = LintRule(
     "push/token",
     WARNING,
     PEER,
-    ("4.3.1", "9.5"),
-    "A push lacks its config's token, so the webhook can't tell that it is genuine.",
+    ("", ""),
+    "A push lacks its config's token, so the webhook can't tell that it is genuine. "
+    "The spec shows the header only in an example of 0.3, and the official SDKs send it.",
     f"Send the token in {TOKEN_HEADER}.",
 )
 SHAPE = LintRule(
@@ -40,6 +41,7 @@ SHAPE = LintRule(
     "A push is not a POST of a valid event.",
     "In 1.0, send a StreamResponse: one of task, message, statusUpdate and artifactUpdate, with no envelope. "
     "In 0.3, send the Task.",
+    WARNING,
 )
 OTHER_VERSION = LintRule(
     "push/newer-shape",
@@ -67,18 +69,28 @@ FOREIGN = LintRule(
 )
 UNACKNOWLEDGED = LintRule(
     "push/unacknowledged",
+    ERROR,
+    CLIENT,
+    ("4.3.3", ""),
+    "A webhook received a push, and did not answer with 2xx.",
+    "Answer 2xx at once, and do the work afterwards.",
+    WARNING,
+)
+NOT_ACCEPTED = LintRule(
+    "push/not-accepted",
     WARNING,
     CLIENT,
-    ("4.3.3", "9.5"),
-    "A webhook could not be reached, or did not answer with 2xx.",
-    "Answer 2xx at once, and do the work afterwards. Check that the peer can reach the URL.",
+    ("13.2", ""),
+    "A webhook could not be reached, or turned a push away with 401, 403 or 429, as the spec lets it.",
+    "Check that the peer can reach the URL, and that the config has the credentials which the webhook wants.",
 )
 UNDELIVERED = LintRule(
     "push/undelivered",
     WARNING,
     PEER,
     ("4.3.3", "9.5"),
-    "A task changed, and nothing came to its webhook. Only `probe` checks this.",
+    "A task changed, and nothing came to its webhook. Only `probe` checks this. "
+    "The spec requires an attempt, and the probe can't see one that is late or does not reach it.",
     "Give the server a push sender as well as a config store. If it runs in a container, give `probe` a --push-url.",
 )
 AFTER_DELETE = LintRule(
@@ -274,6 +286,7 @@ def _body(ctx: LintContext, received: EventContext) -> Problems:
 def _acknowledged(ctx: LintContext) -> Problems:
     exchange, url = ctx.exchange, shown(ctx.exchange.request.url, 120)
     if ctx.status >= 300:
-        yield UNACKNOWLEDGED(f"The webhook {url} answered HTTP {ctx.status}")
+        rule = NOT_ACCEPTED if ctx.status in (401, 403, 429) else UNACKNOWLEDGED
+        yield rule(f"The webhook {url} answered HTTP {ctx.status}")
     elif exchange.ended is EndReason.UNREACHABLE:
-        yield UNACKNOWLEDGED(f"The webhook {url} could not be reached: {one_line(exchange.reason or '', 120)}")
+        yield NOT_ACCEPTED(f"The webhook {url} could not be reached: {one_line(exchange.reason or '', 120)}")

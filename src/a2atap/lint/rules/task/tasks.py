@@ -72,7 +72,7 @@ BACKWARDS = LintRule(
     "task/illegal-transition",
     WARNING,
     PEER,
-    ("4.1.3", "6.3"),
+    ("", ""),
     "A task went from working back to submitted.",
     "Send submitted only once, when the task is made.",
 )
@@ -115,7 +115,8 @@ WAITED = LintRule(
     WARNING,
     PEER,
     ("3.2.2", "7.1.1"),
-    "A non-blocking send took over a second, and returned only after its task had stopped.",
+    "A non-blocking send took over a second, and returned only after its task had stopped. "
+    "The spec requires it to return at once, but a slow network looks the same.",
     "Answer as soon as the task is made, and do the work in the background.",
 )
 

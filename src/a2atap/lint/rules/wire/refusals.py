@@ -36,11 +36,13 @@ NOT_REFUSED = LintRule(
 )
 LAX = LintRule(
     "rpc/lax-validation",
-    WARNING,
+    ERROR,
     PEER,
-    ("5.7", "8.1"),
-    "An invalid request was served, or was refused with an error that does not say it was invalid.",
+    ("3.3.2", "10.2"),
+    "An invalid request was served, or was refused with an error that does not say it was invalid. "
+    "In 0.3 it is a warning, since the error codes are a SHOULD and the official Python SDK fills in missing fields.",
     "Validate the parameters first, and answer InvalidParams (-32602).",
+    WARNING,
 )
 UNKNOWN_METHOD = LintRule(
     "rpc/unknown-method",

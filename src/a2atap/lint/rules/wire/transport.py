@@ -30,11 +30,19 @@ NOT_KEPT = LintRule(
 )
 CONTENT_TYPE = LintRule(
     "http/content-type",
+    ERROR,
+    EITHER,
+    ("9.1", "3.2"),
+    "JSON-RPC, or HTTP+JSON in 0.3, is sent under a content type other than application/json.",
+    "Send application/json. Only HTTP+JSON may use application/a2a+json.",
+)
+MEDIA_TYPE = LintRule(
+    "http/media-type",
     WARNING,
     EITHER,
-    ("9.1", "3.2.1"),
-    "JSON is sent under another content type.",
-    "Send application/json. Only HTTP+JSON may use application/a2a+json.",
+    ("11.1", ""),
+    "A card, a push, or HTTP+JSON in 1.0 is sent under a content type that is not JSON's. No MUST covers these.",
+    "Send application/a2a+json or application/json.",
 )
 ERROR_PAGE = LintRule(
     "http/error-page",
@@ -56,10 +64,15 @@ CUT = LintRule(
     "http/cut",
     WARNING,
     PEER,
-    ("3.3.2", "8"),
+    ("", ""),
     "The peer closed the connection before its reply was complete.",
     "Look for a crash in the peer, or for a gateway's timeout. Long work needs a stream, or returnImmediately.",
 )
+
+
+def _content_type_rule(ctx: LintContext) -> LintRule:
+    is_required = ctx.method not in (op.GET_CARD, op.PUSH) and (ctx.binding == "jsonrpc" or ctx.version != "1.0")
+    return CONTENT_TYPE if is_required else MEDIA_TYPE
 
 
 def _is_json(content_type: str, ctx: LintContext) -> bool:
@@ -79,7 +92,7 @@ def _request(ctx: LintContext) -> Problems:
         yield NOT_JSON(f"The request is {one_line(problem, 100)}. It begins {_excerpt(request.body)}")
     elif request.body and ctx.binding != "grpc" and not _is_json(given := ctx.header("content-type"), ctx):
         ctx.expect_error("its content type is wrong", if_served=None, if_other=None)
-        yield CONTENT_TYPE(f"The request has the content type {shown(given)}")
+        yield _content_type_rule(ctx)(f"The request has the content type {shown(given)}")
 
 
 @on_event()
@@ -100,7 +113,7 @@ def _body(ctx: LintContext, received: EventContext) -> Problems:
     elif frame.form is FrameKind.SSE and ctx.method in op.BY_NAME and ctx.method not in op.STREAMS:
         yield NOT_JSON(f"The reply to {ctx.method} is an event stream, which only a streaming call may get")
     elif frame.form is FrameKind.BODY and not _is_json(given := ctx.reply_header("content-type"), ctx):
-        yield CONTENT_TYPE(f"The reply to {one_line(ctx.method)} has the content type {shown(given)}")
+        yield _content_type_rule(ctx)(f"The reply to {one_line(ctx.method)} has the content type {shown(given)}")
 
 
 def _excerpt(data: bytes) -> str:

@@ -55,6 +55,7 @@ Ignore = Annotated[
 AsJson = Annotated[
     bool, typer.Option("--json", help="Print the result as one JSON document, with nothing else on stdout.")
 ]
+AllNotes = Annotated[bool, typer.Option("--all", help="Print each routine note in full, instead of counting them.")]
 AllowEmpty = Annotated[bool, typer.Option("--allow-empty", help="Don't fail when the run has no A2A calls.")]
 
 

@@ -35,6 +35,10 @@ class LintRule:
     cure: str
     """How to fix a violation."""
     severity_in_0_3: Severity | None = None
+    is_routine: bool = False
+    """True for a note that healthy traffic often gets, and that never explains a failure. Such notes share a line."""
+    loses_answer: bool = False
+    """True if the caller is left without its answer though no call fails. Such findings are shown first."""
 
     def __post_init__(self) -> None:
         RULES[self.id] = self

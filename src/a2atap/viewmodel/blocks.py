@@ -11,7 +11,8 @@ from a2atap.model.traffic import Headers
 from a2atap.query.rows import Row
 from a2atap.util import jsontext
 from a2atap.util.text import escape_controls
-from a2atap.util.values import Json, get_in, list_at, text_of
+from a2atap.util.values import Json
+from a2atap.viewmodel.content.passages import Passage
 from a2atap.viewmodel.labels import Line, Tone, escaped, field_lines
 
 type Sender = Literal["caller", "peer"]
@@ -60,16 +61,22 @@ class Parts:
 
     text: str
     others: tuple[str, ...]
-    """A line of JSON for each part that is not text."""
+    """What follows the text: the agent's thoughts and calls, and a line of JSON for any other part."""
     sender: Sender | None
     """Who sent the message. None for an artifact."""
     type: Literal["parts"] = "parts"
 
     @classmethod
-    def of(cls, container: Json, sender: Sender | None = None) -> Self:
-        others = (part for part in list_at(container, "parts") if not isinstance(get_in(part, "text"), str))
-        lines = tuple(escape_controls(jsontext.dump(part)) for part in others)
-        return cls(escape_controls(text_of(container) or ""), lines, sender)
+    def of(cls, passages: Iterable[Passage], sender: Sender | None = None) -> Iterator[Self]:
+        """Yield one block, and another wherever a text follows something else, so that the order is kept."""
+        texts: list[str] = []
+        others: list[str] = []
+        for kind, text in passages:
+            if kind == "text" and others:
+                yield cls("\n".join(texts), tuple(others), sender)
+                texts, others = [], []
+            (texts if kind == "text" else others).append(escape_controls(text))
+        yield cls("\n".join(texts), tuple(others), sender)
 
 
 @dataclass(frozen=True)

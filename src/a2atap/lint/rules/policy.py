@@ -8,7 +8,13 @@ BEFORE_DISPATCH = ("input", "pre_tool_call")
 
 _RULES = {
     "allow": LintRule(
-        "policy/allow", NOTE, EITHER, ("", ""), "The policy given with --acs allows a handoff.", "Nothing."
+        "policy/allow",
+        NOTE,
+        EITHER,
+        ("", ""),
+        "The policy given with --acs allows a handoff.",
+        "Nothing.",
+        is_routine=True,
     ),
     "warn": LintRule(
         "policy/warn",

@@ -49,6 +49,12 @@ def _text(data: bytes) -> str:
     return data.decode("utf-8", "replace")
 
 
+def of_delegation(columns: Mapping[str, Json]) -> tuple[str, *tuple[Json, ...]]:
+    """Returns the condition that selects a delegation's events, followed by its values."""
+    where = "events.delegation = ? AND (events.task = ? OR events.id IN (SELECT id FROM frames WHERE exchange = ?))"
+    return where, columns["_id"], columns["_task"], columns["_call"]
+
+
 def unknown_agent(peer: str | None) -> Content:
     return Content(None, gap=f"its agent is unknown, since the run has no card of {peer}")
 
@@ -249,10 +255,7 @@ class _ResultFields(LazyFields):
 class DelegationFields(_ResultFields):
     @cached_property
     def reply(self) -> Content:
-        result, undecoded = self._assemble(
-            "events.delegation = ? AND (events.task = ? OR events.id IN (SELECT id FROM frames WHERE exchange = ?))",
-            *(self._columns[name] for name in ("_id", "_task", "_call")),
-        )
+        result, undecoded = self._assemble(*of_delegation(self._columns))
         return Content(result.reply, undecoded.also, undecoded.gap)
 
     @property

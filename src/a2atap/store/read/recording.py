@@ -19,6 +19,7 @@ from a2atap.model.runs import Run
 from a2atap.model.tokens import TokenTotals
 from a2atap.model.traffic import EndReason, Exchange
 from a2atap.protocol.cards.signatures import Key
+from a2atap.protocol.decode.replies import Event
 from a2atap.query.eval.conditions import Condition
 from a2atap.query.eval.redacted import Redactions
 from a2atap.query.eval.truth import TriState, Unknown
@@ -60,6 +61,10 @@ _COUNTS = """
     WHERE run = ? AND peer = ?
 """
 _AGENTS = "SELECT peer, name, max(id) FROM cards WHERE run = ? AND name IS NOT NULL GROUP BY peer"
+_LAST_EVENT = "SELECT max(events.at) FROM frames JOIN events USING (id) WHERE exchange = ?"
+_LAST_CHANGE = """
+    SELECT max(at) FROM (SELECT min(at) AS at FROM events WHERE task = ? AND delegation = ? GROUP BY state, text)
+"""
 _LATENCIES = "SELECT first_event_at - at FROM calls WHERE run = ? AND peer = ? AND first_event_at ORDER BY 1"
 
 
@@ -198,6 +203,22 @@ class Recording:
         columns = self._columns(EVENTS)
         frame_ids = select(frames.id).where(frames.exchange == call.number)
         return self._rows(EVENTS, columns, columns["_id"].in_(frame_ids))
+
+    def decoded_events(self, delegation: Row) -> Iterator[tuple[Event, float, int, float]]:
+        """Yields each event of a delegation, with its time, its call's number and the time when that call began."""
+        for event, frame, row in self._decoder.events(*lazy_fields.of_delegation(delegation.columns)):
+            yield event, frame.at, row["call"], row["call_began"]
+
+    def last_event_at(self, call: Row) -> float | None:
+        at: float | None = self._db.execute(_LAST_EVENT, (call.number,)).fetchone()[0]
+        return at
+
+    def last_change_at(self, delegation: Row) -> float | None:
+        """Returns the last time that a delegation's task showed a state or a text that it had not shown before."""
+        at: float | None = self._db.execute(_LAST_CHANGE, (delegation.columns["_task"], delegation.number)).fetchone()[
+            0
+        ]
+        return at
 
     def peer_names(self, run: Run) -> list[str]:
         """Returns the peers that were declared for the run, followed by any others that had traffic."""

@@ -14,6 +14,8 @@ from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal.findings import as_check, by_reason, print_accepted, print_findings, print_notices
 from a2atap.util.text import pluralize
 from a2atap.util.values import Object
+from a2atap.viewmodel.peer_labels import PeerLabels
+from a2atap.viewmodel.status.priorities import failed_calls
 
 
 class Audit:
@@ -31,6 +33,8 @@ class Audit:
         for run in recording.runs:
             judged = by_reason(recording.findings(run, keys), baseline, fail_on)
             self._groups += [(run.number, each, why) for why, found in judged.items() for each in in_order(found)]
+        self._labels = PeerLabels.of(recording)
+        self._failed = failed_calls(recording, (call for _, group, _ in self._groups for call in group.calls))
         calls = recording.count(CALLS)
         problems = [f"{run.flaw}, so it can't pass." for run in recording.runs if run.flaw]
         if not (calls or allow_empty):
@@ -52,8 +56,9 @@ class Audit:
         for run, group, why in self._groups:
             yield dict(as_row(group, run)) | ({"baseline": why} if self._has_baseline else {})
 
-    def print(self, out: Console) -> None:
-        print_findings(out, [group for _, group, why in self._groups if not why])
+    def print(self, out: Console, *, all_notes: bool) -> None:
+        groups = [group for _, group, why in self._groups if not why]
+        print_findings(out, groups, labels=self._labels, failed=self._failed, all_notes=all_notes)
         print_accepted(out, sum(why is not None for _, _, why in self._groups))
 
     def print_run_checks(self, errors: Console) -> None:

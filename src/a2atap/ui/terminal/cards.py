@@ -69,7 +69,7 @@ class Review:
         }
 
 
-def print_review(out: Console, review: Review) -> None:
+def print_review(out: Console, review: Review, *, all_notes: bool) -> None:
     if (card := review.card) is None:
         out.print(Text.assemble(style.plain(review.source, "bold"), "  ", ("no card", style.BAD)), soft_wrap=True)
         out.print(style.plain("  " + (review.absence or "").replace("\n", " "), style.FAINT), soft_wrap=True)
@@ -81,7 +81,7 @@ def print_review(out: Console, review: Review) -> None:
         out.print(Text.assemble((f"  {label if label != last else '':<13}", style.FAINT), text), soft_wrap=True)
         last = label
     out.print()
-    print_findings(out, grouped(review.findings), with_peers=False)
+    print_findings(out, grouped(review.findings), labels=None, all_notes=all_notes)
     print_accepted(out, len(review.accepted))
 
 

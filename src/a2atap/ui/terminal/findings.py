@@ -1,6 +1,6 @@
 """Formats lint findings and rules, for the terminal and for reports."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence, Set
 from textwrap import fill
 
 from rich.console import Console
@@ -13,7 +13,11 @@ from a2atap.model.findings import Finding, FindingGroup, Severity, count_matches
 from a2atap.store.read.findings import as_row
 from a2atap.ui.terminal import style
 from a2atap.util.values import Object
+from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.status.findings import fix_of, summarize_finding
+from a2atap.viewmodel.status.priorities import Priority, by_priority, routine_line
+
+_INDENT = " " * 9
 
 
 def as_json(groups: Sequence[FindingGroup]) -> list[Object]:
@@ -57,25 +61,55 @@ def as_check(group: FindingGroup, fail_on: Severity, file: str | None = None, re
     )
 
 
-def finding_lines(group: FindingGroup, *, with_peer: bool = True) -> Iterator[Text]:
-    finding = summarize_finding(group)
+def print_findings(
+    out: Console,
+    groups: Sequence[FindingGroup],
+    *,
+    labels: PeerLabels | None,
+    failed: Set[int] = frozenset(),
+    all_notes: bool = False,
+) -> None:
+    """Print the findings by priority, and then their totals. Without `labels`, peers and calls are left out."""
+    sections = by_priority(groups, failed)
+    folded = [] if all_notes else sections.pop(Priority.ROUTINE)
+    shown = [group for section in sections.values() for group in section]
+    broke = sections.pop(Priority.BROKE)
+    others = shown[len(broke) :]
+    if broke and others:
+        out.print(Text("Calls that failed or lost an answer", "bold"))
+    for group in broke:
+        _print_finding(out, group, labels, is_cause=True)
+    if broke and others:
+        out.print(Text("\nOther findings", "bold"))
+    for group in others:
+        _print_finding(out, group, labels, is_cause=False)
+    nothing = "No errors or warnings." if folded else "No findings."
+    out.print(Text(count_matches(each.first.severity for each in shown) or nothing, "bold"))
+    if folded:
+        out.print(Text(_wrapped(out, f"--all shows {routine_line(folded)}."), style.FAINT), soft_wrap=True)
+
+
+def _print_finding(out: Console, group: FindingGroup, labels: PeerLabels | None, *, is_cause: bool) -> None:
+    finding = summarize_finding(group, labels or PeerLabels({}), is_cause=is_cause)
     severity = finding.severity._replace(text=f"{finding.severity.text:<7}")
     heading = [style.styled([severity]), Text(finding.rule, "bold")]
-    if with_peer:
+    if labels:
         heading += [Text(finding.at_fault), Text(finding.calls, style.ID)]
     if finding.count > 1:
         heading.append(Text(f"×{finding.count:,}"))
-    yield Text("  ").join(filter(None, heading))
-    yield Text(f"         {finding.message}")
+    lines = [Text("  ").join(filter(None, heading)), Text(_wrapped(out, finding.message, _INDENT))]
     if finding.fix:
-        yield Text(f"         {finding.fix}", style.FAINT)
+        lines.append(Text(_wrapped(out, finding.fix, _INDENT), style.FAINT))
+    out.print(Text("\n").join(lines), soft_wrap=True)
 
 
-def print_findings(out: Console, groups: Sequence[FindingGroup], *, with_peers: bool = True) -> None:
-    """Print the findings, the most severe first, and then their totals."""
-    for group in sorted(groups, key=lambda each: list(Severity).index(each.first.severity)):
-        out.print(Text("\n").join(finding_lines(group, with_peer=with_peers)), soft_wrap=True)
-    out.print(Text(count_matches(each.first.severity for each in groups) or "No findings.", "bold"))
+def _wrapped(out: Console, text: str, indent: str = "") -> str:
+    """Wrap text at a terminal's edge. In a pipe it stays on one line, for grep."""
+    if not out.is_terminal:
+        return indent + text
+    return fill(
+        text, out.width, initial_indent=indent, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def print_accepted(out: Console, count: int) -> None:

@@ -16,6 +16,7 @@ from a2atap.ui.terminal import style
 from a2atap.ui.terminal.live_captured import CapturedTotals, captured_lines
 from a2atap.ui.terminal.nonblocking_stderr import NonBlockingStderr
 from a2atap.util.text import clock, escape_controls, one_line, pluralize
+from a2atap.viewmodel.content.passages import message_gist, request_gist
 from a2atap.viewmodel.labels import quoted
 from a2atap.viewmodel.peer_labels import PeerLabels
 
@@ -101,9 +102,12 @@ class LiveLog:
         if failures := self._failures + self._captured.failures:
             totals.append(f"{pluralize(failures, 'call')} failed or broke off")
         self.say(f"Run {run} is in {self._db}: {'; '.join(totals)}.")
+        lint = "`a2atap lint`" if self._db == Path("a2atap.db") else f"`a2atap lint --db {self._db}`"
         if self._findings:
-            where = "" if self._db == Path("a2atap.db") else f" --db {self._db}"
-            self.say(f"It has {count_matches(self._findings.values())}, which `a2atap lint{where}` explains.")
+            also = ", along with what failed" if self._failures else ""
+            self.say(f"It has {count_matches(self._findings.values())}, which {lint} explains{also}.")
+        elif self._failures:
+            self.say(f"{lint} explains what failed.")
         if lost:
             self.warn(f"the run is incomplete: {pluralize(lost, 'call')} passed but could not be stored.")
             self.warn(f"a secret that only those calls showed to be one may still be in {self._db}.")
@@ -183,14 +187,15 @@ class LiveLog:
     def _lines(self, changes: Changes) -> Iterator[tuple[float, str]]:
         for call, turn in changes.turns:
             opening = "→" if turn == 1 else f"→ turn {turn}:"
-            yield self._line(call.exchange.at, call, call.delegation, f"{opening} {quoted(call.a2a_request.text)}")
+            asked = quoted(request_gist(call.a2a_request.params))
+            yield self._line(call.exchange.at, call, call.delegation, f"{opening} {asked}")
         for transition in changes.transitions:
             yield self._line(
                 transition.at, transition.call, transition.task.delegation, self._describe_transition(transition)
             )
         for decoded in changes.decoded_frames:
             if decoded.event and decoded.event.kind == "message":
-                answer = f"← {quoted(decoded.event.text)}"
+                answer = f"← {quoted(message_gist(decoded.event.agent_message))}"
                 yield self._line(decoded.frame.at, decoded.call, decoded.call.delegation, answer)
         for call in changes.ended:
             if call.exchange.rewritten and call.a2a_request.method != op.GET_TASK:

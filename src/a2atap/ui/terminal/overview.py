@@ -26,3 +26,5 @@ def print_run(out: Console, recording: Recording, run: Run) -> None:
         if entry.id:
             branches[entry.id] = branch
     out.print(tree)
+    if model.has_trouble:
+        out.print(Text("`a2atap lint` on this run says more about what went wrong.", style.FAINT))

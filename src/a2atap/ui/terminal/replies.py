@@ -17,6 +17,7 @@ from a2atap.util import jsontext
 from a2atap.util.text import elapsed, escape_controls
 from a2atap.util.values import Json, get_in, list_at, text_of
 from a2atap.viewmodel.labels import quoted
+from a2atap.viewmodel.peer_labels import PeerLabels
 
 _CONTEXT = 128
 
@@ -86,7 +87,7 @@ class ReplyView:
             self._print_status(style.plain(f"Answer it with --task {task_id}", style.WARNING))
         serious = [each for each in grouped(found) if each.first.severity is not Severity.NOTE]
         if serious:
-            findings.print_findings(style.console(), serious)
+            findings.print_findings(style.console(), serious, labels=PeerLabels({}))
 
     def _write(self, container: Json, *, appends: bool) -> None:
         for part in list_at(container, "parts"):

@@ -29,6 +29,7 @@ from a2atap.util.errors import TapError
 from a2atap.util.text import escape_controls
 from a2atap.viewmodel.captured.tokens import total_tokens
 from a2atap.viewmodel.related import RelatedRows
+from a2atap.viewmodel.status.priorities import rows_by_priority
 
 _TICK_SECONDS = 0.25
 _PAUSE_FACTOR = 3
@@ -261,7 +262,7 @@ class Inspector(App[None]):
         if view is None:
             state.peers = await self.read(Recording.peer_facts)
         elif state.shows_findings:
-            rows = await self.read(lambda each: list(matching_rows(each, view, text)))
+            rows = await self.read(lambda each: rows_by_priority(each, matching_rows(each, view, text)))
             if asked == (state.view, state.filter, state.run):  # the user may have moved on meanwhile
                 state.findings = rows
         elif text:

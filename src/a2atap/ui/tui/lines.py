@@ -13,6 +13,7 @@ from a2atap.ui.terminal.bars import bar
 from a2atap.ui.terminal.tables import styled_rows
 from a2atap.util.text import elapsed
 from a2atap.viewmodel.blocks import TableBlock
+from a2atap.viewmodel.labels import GAP
 from a2atap.viewmodel.overview.lists import call_table, finding_table, peer_table, task_table
 from a2atap.viewmodel.overview.tree import TREE_SOURCES, TreeRow, tree_rows
 
@@ -75,7 +76,7 @@ def _waterfall(page: Page) -> list[Text]:
         return (
             Text(row.id, style.ID),
             Text.assemble((branch, style.FAINT), (row.peer, style.PEER)),
-            row.text,
+            Text.assemble(style.styled([row.silence.brief, GAP]), row.text) if row.silence else row.text,
             style.styled([row.outcome]),
             Text("-", style.FAINT) if row.duration is None else elapsed(row.duration),
             *([Text(row.tokens, style.FAINT)] if tokens else []),
@@ -102,5 +103,5 @@ VIEWS = {
     "delegations": View(TREE_SOURCES, _waterfall),
     "calls": View((CALLS, HTTP_CALLS), lambda page: _fitted(call_table(page.recording, page.rows), page.width)),
     "tasks": View((TASKS,), lambda page: _fitted(task_table(page.recording, page.rows), page.width)),
-    "findings": View((FINDINGS,), lambda page: _fitted(finding_table(page.rows), page.width)),
+    "findings": View((FINDINGS,), lambda page: _fitted(finding_table(page.recording, page.rows), page.width)),
 }

@@ -24,18 +24,20 @@ from a2atap.query.sources import (
 )
 from a2atap.util.text import elapsed, escape_controls, one_line, pluralize
 from a2atap.util.values import list_at, string_at
-from a2atap.viewmodel.blocks import Block, HeaderList, Heading, JsonBlock, Paragraph, Parts, TableBlock, field_blocks
+from a2atap.viewmodel.blocks import Block, HeaderList, Heading, JsonBlock, Paragraph, TableBlock, field_blocks
 from a2atap.viewmodel.captured.content import captured_content
 from a2atap.viewmodel.captured.phrases import NOUNS
 from a2atap.viewmodel.captured.summaries import server_of
 from a2atap.viewmodel.captured.tokens import tokens_of
-from a2atap.viewmodel.detail.conversation import conversation
+from a2atap.viewmodel.content.passages import THOUGHT_MARK
+from a2atap.viewmodel.detail.conversation import artifact_sections, conversation, event_text
 from a2atap.viewmodel.detail.messages import raw_reply
 from a2atap.viewmodel.labels import Label, Line, Tone, escaped, field_line, field_lines, joined
 from a2atap.viewmodel.overview.lists import captured_table
 from a2atap.viewmodel.overview.time_shares import TimeShare, time_shares
 from a2atap.viewmodel.related import RelatedRows
 from a2atap.viewmodel.status.outcomes import call_outcome, captured_outcome, delegation_outcome
+from a2atap.viewmodel.status.silences import silences
 
 _FIELDS = {
     CALLS: "run peer method version binding tenant url status error ended task_id delegation at duration first_event"
@@ -95,6 +97,7 @@ def detail_of(related: RelatedRows, row: Row) -> Detail:
     elif source is DELEGATIONS:
         last_call = max(related.calls(row), key=lambda call: call.ended or call.began, default=None)
         facts += _outcome_fact(delegation_outcome(related.recording, row, last_call), facts)
+        facts += [Fact("silence", (each.sentence,)) for each in silences(related.recording, [row]).values()]
     elif source in CAPTURED_SOURCES:
         facts += _captured_facts(related, row)
     if counts := tokens_of(row):
@@ -115,8 +118,8 @@ def content_of(related: RelatedRows, row: Row, *, with_original: bool = True) ->
     if row.source is CALLS:
         yield from _call_content(related, row, with_original=with_original)
     elif row.source is EVENTS:
-        if row["text"]:
-            yield from (Heading("Text"), Paragraph.of(row["text"]))
+        if text := event_text(row):
+            yield from (Heading("Text"), Paragraph.of(text))
         yield Heading("Body")
         yield from field_blocks(row, "body")
     elif row.source in (DELEGATIONS, TASKS):
@@ -235,17 +238,21 @@ def _task_content(related: RelatedRows, row: Row) -> Iterator[Block]:
     # If the peer used the task's id again, the task's artifacts belong to another delegation.
     is_own_task = row.source is TASKS or (task is not None and task["delegation"] == row["id"])
     artifacts = task["artifacts"] if task and is_own_task else []
-    for artifact in artifacts:
-        name = string_at(artifact, "name") or string_at(artifact, "artifactId") or ""
-        yield from (Heading(f"Artifact {one_line(name)}"), Parts.of(artifact))
+    yield from artifact_sections(related, calls, artifacts)
     reply = row["reply"] if row.source is DELEGATIONS and not artifacts else None
-    if reply and escape_controls(reply) not in (message.text for message in messages if message.sender == "peer"):
+    said = "".join(text for each in messages if each.sender == "peer" for text in (each.text, *each.others))
+    # The conversation sets texts apart, and marks thoughts.
+    if reply and _bare(escape_controls(reply)) not in _bare(said):
         yield from (Heading("Reply"), Paragraph.of(reply))
     if task:
         yield from (Heading("Timeline"), TableBlock.of(related.transitions(task), "at", "from", "to", "via", "call"))
     yield from _calls_section(calls)
     if row.source is DELEGATIONS:
         yield from captured_section(related, related.captured_calls(row))
+
+
+def _bare(text: str) -> str:
+    return "".join(text.replace(THOUGHT_MARK, "").split())
 
 
 def captured_section(related: RelatedRows, calls: list[Row]) -> Iterator[Block]:

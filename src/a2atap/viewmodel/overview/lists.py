@@ -13,6 +13,7 @@ from a2atap.viewmodel.labels import GAP, Label, Line, Tone, escaped, field_line,
 from a2atap.viewmodel.overview.runs import date_and_time, describe_run
 from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.status.outcomes import call_outcome, captured_outcome
+from a2atap.viewmodel.status.priorities import Priority, priority_of
 
 SEARCHED_FIELDS = {
     "delegations": ("text", "reply"),
@@ -90,8 +91,17 @@ def task_table(recording: Recording, tasks: Iterable[Row]) -> TableBlock:
     return TableBlock(("id", "peer", "took", "polls", "states"), rows)
 
 
-def finding_table(findings: Iterable[Row]) -> TableBlock:
-    return TableBlock.of(findings, *FINDINGS.columns)
+def finding_table(recording: Recording, findings: Iterable[Row]) -> TableBlock:
+    """List findings. Routine notes are faint."""
+    labels = PeerLabels.of(recording)
+
+    def cells(row: Row) -> tuple[Line, ...]:
+        lines = tuple(_peer(labels, row) if name == "peer" else field_line(row, name) for name in FINDINGS.columns)
+        if priority_of(row["rule"], row["severity"]) is not Priority.ROUTINE:
+            return lines
+        return tuple(tuple(Label(label.text, Tone.FAINT) for label in line) for line in lines)
+
+    return TableBlock(tuple(FINDINGS.columns), tuple(map(cells, findings)))
 
 
 def peer_table(peers: Iterable[PeerFacts]) -> TableBlock:

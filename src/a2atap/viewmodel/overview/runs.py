@@ -8,6 +8,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from a2atap.model.runs import Run
+from a2atap.model.traffic import EndReason
 from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS, HTTP_CALLS, MODEL_CALLS, TASKS
@@ -16,6 +17,7 @@ from a2atap.util.text import elapsed, iso_time, one_line, pluralize
 from a2atap.util.values import Object
 from a2atap.viewmodel.captured.summaries import asked, captured_counts, in_time_order, server_of, tools_asked_for
 from a2atap.viewmodel.captured.tokens import total_tokens
+from a2atap.viewmodel.content.delivery import Delivery
 from a2atap.viewmodel.labels import (
     GAP,
     Label,
@@ -30,9 +32,10 @@ from a2atap.viewmodel.labels import (
 from a2atap.viewmodel.overview.tree import TREE_SOURCES, TreeRow, tree_rows
 from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.related import grouped_by
-from a2atap.viewmodel.status.failures import captured_failure
+from a2atap.viewmodel.status.failures import call_failure, captured_failure
 
 _TEXT_WIDTH = 100
+_CAUSE_WIDTH = 200
 _COMMA = Label(", ", Tone.FAINT)
 
 
@@ -49,6 +52,8 @@ class Outline:
     summary: str
     entries: tuple[OutlineEntry, ...]
     """The tree's rows, parents first, and then the tasks and calls that belong to no delegation."""
+    has_trouble: bool
+    """Whether a delegation failed or hung."""
 
 
 def date_and_time(at: float) -> str:
@@ -76,11 +81,12 @@ def outline(recording: Recording, run: Run) -> Outline:
     rows = list(in_time_order(recording, TREE_SOURCES, run=run.number))
     calls_by_delegation = grouped_by(calls, "delegation")
     states = {(task["peer"], task["id"]): task["states"] for task in tasks}
+    tree = tree_rows(recording, rows)
     entries = [
-        _entry(row, each, states.get((each["peer"], each["task_id"]), []), calls_by_delegation[row.id,])
+        _entry(recording, row, each, states.get((each["peer"], each["task_id"]), []), calls_by_delegation[row.id,])
         if each.source is DELEGATIONS
         else _captured_entry(row, each)
-        for row, each in zip(tree_rows(recording, rows), rows, strict=True)
+        for row, each in zip(tree, rows, strict=True)
     ]
     labels = PeerLabels.of(recording)
     for task in tasks:
@@ -99,11 +105,14 @@ def outline(recording: Recording, run: Run) -> Outline:
         summary.append(tokens)
     if run.status != "finished":
         summary.append(run.status)
-    return Outline(f"Run {run.number}", " · ".join(summary), tuple(entries))
+    has_trouble = any(row.kind == "delegation" and (row.outcome.tone is Tone.BAD or row.silence) for row in tree)
+    return Outline(f"Run {run.number}", " · ".join(summary), tuple(entries), has_trouble)
 
 
-def _entry(row: TreeRow, delegation: Row, states: Sequence[str], calls: Sequence[Row]) -> OutlineEntry:
-    text = Label(quoted(delegation["text"], _TEXT_WIDTH))
+def _entry(
+    recording: Recording, row: TreeRow, delegation: Row, states: Sequence[str], calls: Sequence[Row]
+) -> OutlineEntry:
+    text = Label(quoted(row.text, _TEXT_WIDTH))
     progress = [states_line(states)]
     if progress[0][-1:] != (row.outcome,):
         progress.append((row.outcome,))
@@ -116,9 +125,24 @@ def _entry(row: TreeRow, delegation: Row, states: Sequence[str], calls: Sequence
     if row.tokens:
         progress.append((Label(f"tokens {row.tokens}"),))
     lines = [(Label(row.id, Tone.ID), GAP, Label(row.peer, Tone.STRONG), GAP, text), joined(progress)]
-    if delegation["reply"]:
-        lines.append((Label(f"← {quoted(delegation['reply'], _TEXT_WIDTH)}"),))
+    delivery = Delivery.of(recording, delegation)
+    if answer := delivery.answer:
+        lines.append((Label(f"← {quoted(answer, _TEXT_WIDTH)}"),))
+    if row.silence:
+        lines.append((row.silence.sentence,))
+    if row.outcome.tone is Tone.BAD and (cause := _cause(recording, delivery, calls)):
+        lines.append((Label(cause, Tone.BAD),))
     return OutlineEntry((*lines, _calls_line(calls)), row.id, row.parent)
+
+
+def _cause(recording: Recording, delivery: Delivery, calls: Sequence[Row]) -> str | None:
+    """Return what the traffic itself says about a failure. Lint knows more, but has to read the whole run."""
+    said = delivery.complaint
+    if not said and (call := next((each for each in reversed(calls) if call_failure(each)), None)):
+        if call["ended"] == EndReason.UNREACHABLE:
+            return one_line(recording.exchange(call).reason or "", _CAUSE_WIDTH)
+        said = next((event["text"] for event in recording.events_of(call) if event["kind"] == "error"), "")
+    return f"the peer said {quoted(said, _CAUSE_WIDTH)}" if said and said != delivery.answer else None
 
 
 def _captured_entry(row: TreeRow, call: Row) -> OutlineEntry:

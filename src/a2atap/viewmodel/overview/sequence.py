@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import batched
 from typing import Literal
 
 from a2atap.model.states import BAD_STATES, Phase, phase
@@ -14,11 +15,16 @@ from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
 from a2atap.viewmodel.captured.phrases import is_optional_mcp_request
 from a2atap.viewmodel.captured.summaries import asked, callee_of, in_time_order, server_of, tools_asked_for
+from a2atap.viewmodel.content.delivery import Delivery
+from a2atap.viewmodel.content.passages import request_gist
+from a2atap.viewmodel.detail.conversation import event_text
 from a2atap.viewmodel.status.failures import call_failure, captured_failure
+from a2atap.viewmodel.status.silences import silences
 
 type ArrowKind = Literal["request", "reply", "failure"]
 
 _LONGEST_LABEL = 80
+_ROWS_PER_QUERY = 5000
 _ROUTINE_METHODS = (op.GET_TASK, op.PUSH, *op.CARDS)
 
 
@@ -91,6 +97,7 @@ def _captured_answer(call: Row, failure: str | None) -> str:
 
 class _Sequence:
     def __init__(self, recording: Recording) -> None:
+        self._recording = recording
         self._callers = CallerNames(recording)
         self._delegations = {row["id"]: row for row in recording.rows(DELEGATIONS)}
         self._calls = {row["id"]: row for row in recording.rows(CALLS)}
@@ -100,33 +107,43 @@ class _Sequence:
     def requests(self) -> Iterator[Arrow]:
         for call in self._calls.values():
             if call["method"] not in _ROUTINE_METHODS or call_failure(call):
-                yield self._arrow(call.began, call, call["text"] or call["method"], "request")
+                text = request_gist(call["request"]) if call["method"] in op.SENDS else None
+                yield self._arrow(call.began, call, text or call["method"], "request")
 
     def replies(self) -> Iterator[Arrow]:
         for event in self._events:
             if event["kind"] == "message":
-                yield self._arrow(event.began, self._calls[event["call"]], event["text"] or "a message", "reply", event)
+                yield self._arrow(
+                    event.began, self._calls[event["call"]], event_text(event) or "a message", "reply", event
+                )
         reports = {(event["call"], event.began, event["state"]): event for event in self._events}
         last_steps = {self._calls[step["call"]]["delegation"]: step for step in self._transitions}
         for step in self._transitions:
             call, state = self._calls[step["call"]], step["to"]
             report, delegation = reports.get((call["id"], step.began, state)), self._delegations.get(call["delegation"])
-            text = report["text"] if report and phase(state) is not Phase.ACTIVE else None
+            text = event_text(report) if report and phase(state) is not Phase.ACTIVE else None
             if state == "completed" and delegation and last_steps[delegation["id"]] is step:
-                text = delegation["reply"]
+                text = Delivery.of(self._recording, delegation).answer
             kind: ArrowKind = "failure" if state in BAD_STATES else "reply"
             yield self._arrow(step.began, call, _label(state, text), kind, report)
 
     def failures(self) -> Iterator[Arrow]:
         errors = {event["call"]: event for event in self._events if event["kind"] == "error"}
+        hung = {
+            silence.call: silence.brief.text
+            for batch in batched(self._delegations.values(), _ROWS_PER_QUERY)
+            for silence in silences(self._recording, batch).values()
+        }
         for call in self._calls.values():
             at, error = call.ended or call.began, errors.get(call["id"])
             delegation = self._delegations.get(call["delegation"])
             if failure := call_failure(call):
                 name = f"HTTP {call['status']}" if failure == "HttpError" else failure
-                yield self._arrow(at, call, _label(name, error["text"] if error else None), "failure", error)
+                yield self._arrow(
+                    at, call, _label(name, error["text"] if error else hung.get(call["id"])), "failure", error
+                )
             elif call["ended"] == EndReason.CLIENT_CLOSED and delegation and delegation.ended is None:
-                yield self._arrow(at, call, "stopped listening", "request")
+                yield self._arrow(at, call, _label("stopped listening", hung.get(call["id"])), "request")
 
     def _arrow(self, at: float, call: Row, label: str, kind: ArrowKind, event: Row | None = None) -> Arrow:
         caller = self._callers.of(call)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import batched
 from typing import Literal
 
@@ -12,10 +12,12 @@ from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
 from a2atap.viewmodel.captured.summaries import asked, callee_of
 from a2atap.viewmodel.captured.tokens import tokens_of
+from a2atap.viewmodel.content.passages import request_gist
 from a2atap.viewmodel.labels import Label
 from a2atap.viewmodel.overview.time_shares import Stretch, stretches
 from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.status.outcomes import captured_outcome, delegation_outcomes, is_in_progress
+from a2atap.viewmodel.status.silences import Silence, silences
 
 type TreeRowKind = Literal["delegation", "model", "tool"]
 
@@ -45,22 +47,27 @@ class TreeRow:
     tokens: str
     """Such as "40 in, 7 out", or empty if none are known."""
     stretches: tuple[Stretch, ...]
+    silence: Silence | None = None
+    """How long the peer was silent, if the work hung."""
 
 
 def tree_rows(recording: Recording, rows: Sequence[Row]) -> list[TreeRow]:
     """Describe the given rows of `TREE_SOURCES`, in the same order. No other row of the tree is read."""
     labels = PeerLabels.of(recording)
-    described = {
-        row.handle: _delegation_row(recording, row, outcome, labels)
-        for batch in batched((row for row in rows if row.source is DELEGATIONS), _ROWS_PER_QUERY)
-        for row, outcome in zip(batch, delegation_outcomes(recording, batch), strict=True)
-    }
+    described = {}
+    for batch in batched((row for row in rows if row.source is DELEGATIONS), _ROWS_PER_QUERY):
+        hung = silences(recording, batch)
+        for row, outcome in zip(batch, delegation_outcomes(recording, batch), strict=True):
+            described[row.handle] = _delegation_row(recording, row, outcome, labels, hung.get(row.handle))
     return [described.get(row.handle) or _call_row(recording, row) for row in rows]
 
 
-def _delegation_row(recording: Recording, row: Row, outcome: Label, labels: PeerLabels) -> TreeRow:
+def _delegation_row(
+    recording: Recording, row: Row, outcome: Label, labels: PeerLabels, silence: Silence | None
+) -> TreeRow:
     bar = stretches(row, until_now=is_in_progress(recording, row))
-    return _tree_row("delegation", row, labels.short(row["peer"]), row["text"] or "", outcome, bar)
+    described = _tree_row("delegation", row, labels.short(row["peer"]), request_gist(row["request"]), outcome, bar)
+    return replace(described, silence=silence) if silence else described
 
 
 def _call_row(recording: Recording, row: Row) -> TreeRow:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from a2atap.model.findings import Finding, FindingGroup, Severity
 from a2atap.util.text import escape_controls
 from a2atap.viewmodel.labels import SEVERITY_TONES, Label
+from a2atap.viewmodel.peer_labels import PeerLabels
 
 _CALLS_SHOWN = 3
 
@@ -19,22 +20,24 @@ class FindingSummary:
     count: int
     message: str
     fix: str | None
-    """None for a note, which asks for no change."""
+    """None for a note, which asks for no change unless something broke."""
 
 
-def summarize_finding(group: FindingGroup) -> FindingSummary:
+def summarize_finding(group: FindingGroup, labels: PeerLabels, *, is_cause: bool = False) -> FindingSummary:
+    """`is_cause` says that the finding is about a failed call or a lost answer."""
     first = group.first
+    peer = labels.short(first.peer)
     calls = [f"c{number}" for number in group.calls[:_CALLS_SHOWN]]
     if len(group.calls) > _CALLS_SHOWN:
         calls.append("…")
     return FindingSummary(
         severity=Label(first.severity.value, SEVERITY_TONES[first.severity]),
         rule=first.rule,
-        at_fault=escape_controls(first.peer if first.side == "peer" else f"the client of {first.peer}"),
+        at_fault=escape_controls(peer if first.side == "peer" else f"the client of {peer}"),
         calls=", ".join(calls),
         count=group.count,
         message=escape_controls(first.message),
-        fix=None if first.severity is Severity.NOTE else escape_controls(fix_of(first)),
+        fix=None if first.severity is Severity.NOTE and not is_cause else escape_controls(fix_of(first)),
     )
 
 

@@ -8,7 +8,7 @@ import typer
 from a2atap.cli import client_options, tap_options
 from a2atap.cli.baseline_options import BaselineFlags, FailOn, Threshold
 from a2atap.cli.option_groups import with_option_groups
-from a2atap.cli.options import AsJson, Reports
+from a2atap.cli.options import AllNotes, AsJson, Reports
 from a2atap.util.errors import BadInput, Exit
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ def card(
         client_options.Protocol | None, typer.Option(help="Fail a card that has no interface of this version of A2A.")
     ] = None,
     fail_on: FailOn = Threshold.ERROR,
+    all_notes: AllNotes = False,
     retries: client_options.Retries = 0,
     header: client_options.Header = None,
     timeout: client_options.Timeout = 10,
@@ -87,7 +88,7 @@ def card(
         else:
             out = style.console()
             for review in reviews:
-                print_review(out, review)
+                print_review(out, review, all_notes=all_notes or bool(only))
                 if len(reviews) > 1:
                     out.print()
             if len(reviews) > 1:

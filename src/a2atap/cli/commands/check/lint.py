@@ -7,7 +7,17 @@ import typer
 from a2atap.cli import client_options
 from a2atap.cli.baseline_options import BaselineFlags, FailOn, Threshold
 from a2atap.cli.option_groups import with_option_groups
-from a2atap.cli.options import DEFAULT_DB, AllowEmpty, AsJson, CassetteOption, Db, Reports, RunOption, open_recording
+from a2atap.cli.options import (
+    DEFAULT_DB,
+    AllNotes,
+    AllowEmpty,
+    AsJson,
+    CassetteOption,
+    Db,
+    Reports,
+    RunOption,
+    open_recording,
+)
 
 _JWKS_TIMEOUT = 30
 
@@ -16,6 +26,7 @@ _JWKS_TIMEOUT = 30
 def lint(
     baselines: BaselineFlags,
     fail_on: FailOn = Threshold.ERROR,
+    all_notes: AllNotes = False,
     jwks: client_options.Jwks = None,
     allow_empty: AllowEmpty = False,
     reports: Reports = None,
@@ -26,7 +37,8 @@ def lint(
 ) -> None:
     """Find violations of the A2A protocol in a run.
 
-    Each finding says what is wrong, which side is at fault, and how to fix it. Exits 1 if one is an error.
+    Each finding says what is wrong, which side is at fault, and how to fix it. Findings about calls that failed or
+    lost an answer come first. Exits 1 if one is an error.
     """
 
     from a2atap.export import reports as writer
@@ -48,7 +60,7 @@ def lint(
         if as_json:
             documents.print_json_array(audit.as_json())
         else:
-            audit.print(style.console())
+            audit.print(style.console(), all_notes=all_notes)
     audit.print_run_checks(style.console(stderr=True))
     writer.write_reports(writer.Report("lint", recording.name, audit.checks), reports or ())
     baselines.write(accepted, "lint", by_peer=True)

@@ -44,6 +44,7 @@ MIXED_LAYOUT = LintRule(
     ("4.4.1", ""),
     "A card has both 0.3 and 1.0 fields. The official SDKs serve such cards to support both versions.",
     "No change is needed unless a strict client rejects it. If one does, serve a separate card for each A2A-Version.",
+    is_routine=True,
 )
 SDK_SCHEME = LintRule(
     "card/internal-scheme",
@@ -102,7 +103,13 @@ DUPLICATE_ID = LintRule(
     "Make each id or URI unique.",
 )
 REPEATED = LintRule(
-    "card/repeated-value", NOTE, PEER, ("", ""), "A card lists a mode or an interface twice.", "Remove one."
+    "card/repeated-value",
+    NOTE,
+    PEER,
+    ("", ""),
+    "A card lists a mode or an interface twice.",
+    "Remove one.",
+    is_routine=True,
 )
 UNDEFINED_SCHEME = LintRule(
     "card/undefined-scheme",

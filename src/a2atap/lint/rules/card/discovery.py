@@ -47,6 +47,7 @@ NO_CACHING = LintRule(
     ("8.6.1", ""),
     "A card is served without Cache-Control or an ETag, as the official Python SDK does.",
     "Send Cache-Control with a max-age, and an ETag.",
+    is_routine=True,
 )
 REDIRECTED = LintRule(
     "card/redirected-endpoint",

@@ -82,6 +82,7 @@ NO_MANIFEST = LintRule(
     ("", ""),
     "An extension's params were not checked, for lack of a manifest.",
     "Give --manifest-dir or --fetch. `a2atap manifest generate` writes a manifest.",
+    is_routine=True,
 )
 BAD_MANIFEST = LintRule(
     "extension/bad-manifest",

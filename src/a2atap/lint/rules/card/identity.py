@@ -18,6 +18,7 @@ NO_PROVIDER = LintRule(
     ("4.4.2", "5.5.1"),
     "A card does not say who runs the agent.",
     "Add a provider, with an organization and a URL.",
+    is_routine=True,
 )
 UNSIGNED = LintRule(
     "security/unsigned",
@@ -26,6 +27,7 @@ UNSIGNED = LintRule(
     ("8.4", "5.5.6"),
     "A card has no signature.",
     "Sign it, unless clients only ever fetch it over TLS from your own host.",
+    is_routine=True,
 )
 MALFORMED = LintRule(
     "security/signature-malformed",
@@ -50,6 +52,7 @@ OTHER_TYPE = LintRule(
     ("8.4.2", ""),
     "A signature's typ is not JOSE. The official Python SDK writes JWT unless it is given another.",
     'Sign the card with "typ": "JOSE" in the protected header.',
+    is_routine=True,
 )
 INVALID = LintRule(
     "security/signature-invalid",
@@ -66,6 +69,7 @@ UNCHECKED = LintRule(
     ("8.4.3", "5.5.6"),
     "A card's signature is well formed, and was not checked.",
     "Give the provider's keys with --jwks.",
+    is_routine=True,
 )
 SELF_ASSERTED = LintRule(
     "security/own-key",

@@ -17,6 +17,7 @@ NO_ARTIFACT = LintRule(
     ("3.7", "6.7"),
     "A task completed with text in its status messages, but no artifact. Many clients then show nothing.",
     "Send the result as an artifact. Status messages are for progress, and may be lost.",
+    loses_answer=True,
 )
 EMPTY_ANSWER = LintRule(
     "task/empty-answer",
@@ -26,6 +27,7 @@ EMPTY_ANSWER = LintRule(
     "A task completed with nothing in its artifacts, or a direct message is empty. The client has no answer to show.",
     "Add the result as an artifact before completing. If there is no result, fail the task with a message that says "
     "why.",
+    loses_answer=True,
 )
 
 

@@ -19,6 +19,7 @@ DUPLICATE_ID = LintRule(
     ("4.1.7", "6.7"),
     "A task has two artifacts with one id. A client that keeps artifacts by id loses all but one.",
     "Give each artifact its own artifactId. Store a chunk that appends as more parts of the artifact that it names.",
+    loses_answer=True,
 )
 LOST = LintRule(
     "task/artifact-lost",
@@ -27,6 +28,7 @@ LOST = LintRule(
     ("3.1.3", "7.3"),
     "A snapshot of a task that has stopped lacks output that the peer had already delivered, or has other text.",
     "Store each chunk with the task before sending it, in a store that all replicas share.",
+    loses_answer=True,
 )
 ANSWER_TWICE = LintRule(
     "task/answer-twice",
@@ -43,6 +45,7 @@ OVERWRITTEN = LintRule(
     ("4.2.2", "7.2.3"),
     "A chunk without `append` replaced an artifact's text, and nothing brought that text back.",
     "Set `append: true` on each chunk after the first, even on an empty last one.",
+    loses_answer=True,
 )
 DOUBLED = LintRule(
     "stream/doubled-text",
@@ -51,6 +54,7 @@ DOUBLED = LintRule(
     ("4.2.2", "7.2.3"),
     "A chunk with `append` repeats the text so far, so the assembled answer has it twice.",
     "Append only the new text. Send the whole text without append.",
+    loses_answer=True,
 )
 SCATTERED = LintRule(
     "stream/scattered-chunks",
@@ -59,6 +63,7 @@ SCATTERED = LintRule(
     ("4.2.2", "7.2.3"),
     "Each piece of one text is an artifact of its own, so a client that reads one artifact gets a fragment.",
     "Make the artifactId once, and send the later chunks under it with `append: true`.",
+    loses_answer=True,
 )
 TOKENS_IN_STATUS = LintRule(
     "stream/tokens-in-status",
@@ -67,6 +72,7 @@ TOKENS_IN_STATUS = LintRule(
     ("3.7", "7.2.2"),
     "Output is sent token by token as status messages. Clients don't join them, and each may be kept in the history.",
     "Stream output as chunks of an artifact, with `append: true`. Keep status messages for progress.",
+    loses_answer=True,
 )
 
 _SHORTEST_REPEAT = 4  # a shorter text may come twice by chance

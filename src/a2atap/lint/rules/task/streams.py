@@ -27,6 +27,7 @@ FOLLOW_UP = LintRule(
     ("3.1.2", ""),
     "The stream of a follow-up turn opens with an update, as it does from the official Python SDK.",
     "Send the stored Task first, for clients that follow the spec strictly.",
+    is_routine=True,
 )
 EARLY_END = LintRule(
     "stream/early-end",
@@ -36,6 +37,7 @@ EARLY_END = LintRule(
     "A stream ended or broke with no error while its task was still running.",
     "Send a terminal or interrupted status before the agent returns, also when it raises. For a break after a "
     "silence, raise the gateway's idle timeout or send keep-alive comments.",
+    loses_answer=True,
 )
 FOREIGN = LintRule(
     "stream/foreign-event",
@@ -110,6 +112,7 @@ UNTERMINATED = LintRule(
     ("9.4.2", "3.3.1"),
     "A stream's last event lacks the blank line that ends it, so clients discard it.",
     "End each event with two line breaks.",
+    loses_answer=True,
 )
 BUFFERED = LintRule(
     "stream/buffered",

@@ -17,6 +17,7 @@ EMPTY_QUESTION = LintRule(
     ("3.4.3", "6.2"),
     "A task needs input, and its status does not say what input.",
     "Put the question in the message of the input-required status.",
+    loses_answer=True,
 )
 REPEATED_QUESTION = LintRule(
     "task/repeated-question",
@@ -26,6 +27,7 @@ REPEATED_QUESTION = LintRule(
     "An agent asked the same question again after the client had answered it.",
     "The client must answer with the task's taskId and contextId. The agent must resume from that task's stored "
     "state, and say what was wrong with an answer that it can't use.",
+    loses_answer=True,
 )
 
 TASK_METHODS = (*op.SENDS, op.GET_TASK, op.CANCEL_TASK, op.SUBSCRIBE)

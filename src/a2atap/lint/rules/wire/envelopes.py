@@ -37,6 +37,7 @@ EMPTY_DELETE = LintRule(
     ("9.1", "6.11.2"),
     "The reply to a delete has neither result nor error, which is what the official Python 0.3 SDK sends.",
     'Send "result": null.',
+    is_routine=True,
 )
 
 

@@ -1,0 +1,1 @@
+"""The content of messages and artifacts, as a person would read it."""

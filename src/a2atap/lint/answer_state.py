@@ -1,5 +1,6 @@
 """What lint remembers of an answer while it arrives: the start, size and checksum of each text, and never all of it."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from zlib import crc32
@@ -7,7 +8,8 @@ from zlib import crc32
 MAX_ARTIFACTS = 32
 """How many of a task's artifacts are followed."""
 _HEAD_LENGTH = 200
-_LONGEST_TOKEN = 16
+_TOKEN = re.compile(r"\s?\S{1,16}\s?")
+_PROGRESS = re.compile(r"(%|ing|\.\.\.|…|\d/\d+)$")
 
 
 def without_spaces(text: str) -> str:
@@ -66,7 +68,7 @@ class Fragments:
     def add(self, text: str) -> None:
         has_grown = bool(self._previous) and len(text) > len(self._previous) and text.startswith(self._previous)
         self._continuations += self.count > 0 and (self._ends_open or text.startswith(" ") or has_grown)
-        self._tokens += len(text) <= _LONGEST_TOKEN and len(text.split()) < 2 and text != self._previous
+        self._tokens += bool(_TOKEN.fullmatch(text)) and not _PROGRESS.search(text) and text != self._previous
         self._previous, self._ends_open = text[:_HEAD_LENGTH], text.endswith(" ")
         self.count += 1
         self.joined.add(text)

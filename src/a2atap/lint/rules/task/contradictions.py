@@ -12,6 +12,7 @@ from a2atap.lint.rules.wire.refusals import SAYS_NO_SUCH_TASK
 from a2atap.lint.state import EventContext, LintContext, TaskLintState
 from a2atap.model.states import Phase, phase, read_state
 from a2atap.protocol import operations as op
+from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.text import elapsed, one_line, pluralize
 from a2atap.util.values import get_in, list_at, string_at
@@ -89,8 +90,10 @@ def _found(ctx: LintContext, received: EventContext) -> Problems:
     event = received.event
     if received.task and received.task.caller is None:
         received.task.caller = _caller(ctx)
-    if event.error == "TaskNotFound" or (event.error and SAYS_NO_SUCH_TASK.search(event.text or "")):
-        yield from _not_found(ctx, one_line(event.error))
+    if event.error == HTTP_ERROR and (ctx.binding, ctx.method, ctx.status) == ("rest", op.GET_TASK, 404):
+        yield from _not_found(ctx, "HTTP 404")
+    elif event.error in ("TaskNotFound", "NOT_FOUND") or (event.error and SAYS_NO_SUCH_TASK.search(event.text or "")):
+        yield from _not_found(ctx, one_line(event.error or ""))
 
 
 @on_end(op.GET_TASK)

@@ -88,7 +88,7 @@ def _question(ctx: LintContext, received: EventContext) -> Problems:
         yield from _repeated(ctx, event, task)
     else:
         how = "an empty status message" if event.agent_message else "no status message"
-        yield EMPTY_QUESTION(f"The task {shown(task.id)} is input-required with {how}, so there is no question")
+        yield EMPTY_QUESTION(f"The task {shown(task.id)} is input-required with {how}, and so asks no question")
 
 
 def _may_be_previous_turn(ctx: LintContext, event: Event, task: TaskLintState) -> bool:

@@ -200,7 +200,8 @@ def _snapshot(ctx: LintContext, task: TaskLintState, output: Output, received: E
     elif ctx.events or ctx.method != op.SEND_STREAMING or ctx.is_new_task:  # not the turn before this one
         whole = Output()
         for index, each in enumerate(artifacts):
-            _add_opening(whole, each)
+            if len(artifacts) > 2:
+                _add_opening(whole, each)
             if index < MAX_ARTIFACTS:
                 digest = ArtifactDigest(TextDigest.of(text_of(each)), has_content(each), received.frame.at)
                 answer.delivered[string_at(each, "artifactId") or ""] = digest

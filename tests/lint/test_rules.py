@@ -57,6 +57,7 @@ from support.traffic import (
 ELSEWHERE = {
     "test_cards.py": """security/signature-invalid security/own-key security/unsigned-fields extension/params
         extension/no-manifest extension/bad-manifest""",
+    "test_failures.py": "tap/rewritten",
     "../probe/test_probe.py": "push/undelivered",
     "../policy/test_verdicts.py": "policy/allow policy/warn policy/escalate policy/deny",
 }

@@ -10,7 +10,8 @@ from a2atap.redaction.rules import RedactionRules
 from support.traffic import CUT
 
 HERE = "http://127.0.0.1:9000"
-UNREACHABLE = object()
+UNREACHABLE, CLIENT_LEAVES, RUN_ENDS = EndReason.UNREACHABLE, EndReason.CLIENT_CLOSED, EndReason.INTERRUPTED
+"""Among a step's chunks, each of these is how the call ends."""
 
 
 def at(origin, step, peer="peer"):
@@ -33,9 +34,8 @@ def exchanges(steps):
             if isinstance(chunk, bytes):
                 frames += capture.data(Frame(now, chunk.replace(b"ORIGIN", origin.encode())))
         is_cut = CUT in step.chunks or not step.status
-        ended = (
-            EndReason.UNREACHABLE if UNREACHABLE in step.chunks else EndReason.PEER_CLOSED if is_cut else EndReason.OK
-        )
+        endings = (chunk for chunk in step.chunks if isinstance(chunk, EndReason))
+        ended = next(endings, EndReason.PEER_CLOSED if is_cut else EndReason.OK)
         frames += capture.end(now, ended, None)
         exchange = capture.exchange
         yield number, replace(exchange, reply=exchange.reply and replace(exchange.reply, frames=frames))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from a2atap.analysis.timeline import Timeline, TimelineCursor
+from a2atap.model.failures import failure_name
 from a2atap.model.findings import Finding, PolicyDecision
 from a2atap.model.tokens import Tokens
 from a2atap.model.traffic import GATEWAY_LINK, CallKind, Exchange, Frame
@@ -69,6 +70,13 @@ class Call:
     first_event_at: float | None = None
     cursors: dict[Task, TimelineCursor] = field(default_factory=dict)
     id: int | None = None
+    is_unreadable: bool = False
+    """Whether one of its events could not be decoded."""
+
+    @property
+    def failure(self) -> str | None:
+        has_event = self.first_event_at is not None
+        return failure_name(self.error, self.exchange.ended, has_event=has_event, is_unreadable=self.is_unreadable)
 
 
 @dataclass(slots=True, eq=False)

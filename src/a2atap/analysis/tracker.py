@@ -99,6 +99,7 @@ class Tracker:
             call.error = call.error or event.error
             self.changes.calls[call] = None
         if event.kind == "undecodable":
+            call.is_unreadable = True
             decoded.task, decoded.delegation = call.task, call.delegation
         elif call.a2a_request.method in op.CARDS and event.kind == "other" and status < 300:
             self._handle_card(call, frame)

@@ -91,12 +91,12 @@ class Inflater:
 
     def __init__(self, content_encoding: str) -> None:
         names = [name for name in content_encoding.lower().replace(",", " ").split() if name != "identity"]
-        self._is_supported = all(name in _STAGES for name in names)
-        self._stages = [_STAGES[name]() for name in reversed(names)] if self._is_supported else []
+        self.is_supported = all(name in _STAGES for name in names)
+        self._stages = [_STAGES[name]() for name in reversed(names)] if self.is_supported else []
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         """Yields the decompressed bytes of the next chunk, in pieces of bounded size. Raises Unreadable."""
-        if data and not self._is_supported:
+        if data and not self.is_supported:
             raise Unreadable
         pieces: Iterable[bytes] = (data,)
         for stage in self._stages:

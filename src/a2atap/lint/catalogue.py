@@ -3,6 +3,7 @@
 from a2atap.lint.registry import RULES, LintRule
 from a2atap.lint.rules import credentials, policy  # noqa: F401 (each registers its rules and checks)
 from a2atap.lint.rules.card import capabilities, cards, discovery, extensions, identity, unused  # noqa: F401
+from a2atap.lint.rules.failure import addresses, fallback, statuses, tap, task_ids, timeouts, unfinished  # noqa: F401
 from a2atap.lint.rules.task import (  # noqa: F401
     answers,
     artifacts,
@@ -15,13 +16,26 @@ from a2atap.lint.rules.task import (  # noqa: F401
     tasks,
     turns,
 )
-from a2atap.lint.rules.wire import envelopes, errors, refusals, shapes, transport, versions  # noqa: F401
+from a2atap.lint.rules.wire import envelopes, errors, refusals, requests, shapes, transport, versions  # noqa: F401
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 
 __all__ = ["CARD_RULES", "FAMILIES", "RULES", "all_rules", "card_rules_named", "rules_named"]
 
-FAMILIES = ("card", "version", "task", "shape", "stream", "rpc", "http", "push", "security", "extension", "policy")
+FAMILIES = (
+    "card",
+    "version",
+    "task",
+    "shape",
+    "stream",
+    "rpc",
+    "http",
+    "push",
+    "security",
+    "extension",
+    "policy",
+    "tap",
+)
 
 _CARD_RULES_BY_FAMILY = {
     "card": "required empty-list no-transport mixed-layout internal-scheme bad-url bind-address loopback-url "

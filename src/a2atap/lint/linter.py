@@ -21,6 +21,7 @@ from a2atap.lint.registry import (
     on_card,
     on_end,
     on_event,
+    on_failure,
     on_finish,
     on_request,
     on_transition,
@@ -88,6 +89,7 @@ class Linter:
     def began(self, call: Call) -> None:
         self._contexts[call] = ctx = LintContext(call, self._run)
         self._run_checks(on_request, ctx, PEER if ctx.method == op.PUSH else CLIENT, ctx)
+        ctx.reported_of_request = frozenset(ctx.reported)
 
     def moved(self, transition: Transition) -> None:
         ctx = self._contexts[transition.call]
@@ -110,8 +112,10 @@ class Linter:
         if original:
             for frame in original.frames:
                 self._check_event(ctx, frame, decode_event(ctx.a2a_request, ctx.status, frame), is_stale=False)
-        if not call.exchange.rewritten and not ctx.is_replay_miss:
+        if not call.exchange.rewritten and not ctx.replay_miss:
             self._run_checks(on_end, ctx, PEER, ctx)
+        if call.failure:
+            self._run_checks(on_failure, ctx, PEER, ctx)
 
     def _set_rewritten(self, ctx: LintContext, task_id: str | None) -> None:
         if task_id:
@@ -129,7 +133,7 @@ class Linter:
         if event is None:
             return
         if event.kind == "error" and (event.text or "").startswith(REPLAY_MISS):
-            ctx.is_replay_miss = True
+            ctx.replay_miss = event.text
             return
         document = ctx.document if frame.form is FrameKind.PUSHED else event.document
         task_id = event.task_id if event.kind != "message" else None
@@ -141,7 +145,9 @@ class Linter:
         if task:
             _update_task(ctx, received, task)
         ctx.events += 1
-        ctx.error = ctx.error or event.error
+        ctx.last_event, ctx.last_event_at = event, frame.at
+        if event.error and not ctx.error:
+            ctx.error, ctx.error_event = event.error, event
 
     def _check_card(self, ctx: LintContext, received: EventContext) -> None:
         peer, is_public = ctx.peer, ctx.method == op.GET_CARD
@@ -169,6 +175,9 @@ class Linter:
                 for problem in check(*arguments):
                     spoken_version = version or (ctx.webhook.version if ctx.webhook else ctx.version)
                     self._pending.append((ctx.call, spoken_version, side, problem))
+                    ctx.reported.add(problem.rule.id)
+                    if problem.also_on:
+                        self._pending.append((problem.also_on, spoken_version, side, problem))
             except Exception as error:
                 self._on_fault(name_fault(error))
 

@@ -10,7 +10,7 @@ from a2atap.model.secret_values import KEY_OR_ITS_START
 from a2atap.redaction.credentials import without_credentials
 
 if TYPE_CHECKING:
-    from a2atap.analysis.records import Transition
+    from a2atap.analysis.records import Call, Transition
     from a2atap.lint.state import EventContext, FetchedCard, LintContext, RunLintState
 
 ERROR, WARNING, NOTE = Severity
@@ -43,8 +43,10 @@ class LintRule:
     def __post_init__(self) -> None:
         RULES[self.id] = self
 
-    def __call__(self, message: str, topic: str = "", side: Side | None = None) -> "Problem":
-        return Problem(self, message, topic, side)
+    def __call__(
+        self, message: str, topic: str = "", side: Side | None = None, *, cure: str = "", cause: str = ""
+    ) -> "Problem":
+        return Problem(self, message, topic, side, cure, cause)
 
     def severity_in(self, version: str) -> Severity:
         return self.severity if version == "1.0" else self.severity_in_0_3 or self.severity
@@ -65,6 +67,11 @@ class Problem(NamedTuple):
     message: str
     topic: str = ""
     side: Side | None = None
+    cure: str = ""
+    """The cure for this case, where the rule has several causes."""
+    cause: str = ""
+    also_on: "Call | None" = None
+    """Another call that the problem is about."""
 
     def finding(self, peer: str, version: str, side: Side = PEER, call: int | None = None, at: float = 0) -> Finding:
         rule = self.rule
@@ -72,7 +79,8 @@ class Problem(NamedTuple):
         # Findings end up in CI reports, so hide any key that redaction missed in the recording.
         message = KEY_OR_ITS_START.sub(BLANK_MARK, without_credentials(sentence))
         severity, side = rule.severity_in(version), self.side or rule.side or side
-        return Finding(rule.id, severity, side, peer, message, rule.spec_for(version), rule.cure, self.topic, call, at)
+        spec, cure = rule.spec_for(version), self.cure or rule.cure
+        return Finding(rule.id, severity, side, peer, message, spec, cure, self.topic, call, at, self.cause)
 
 
 type Problems = Iterator[Problem]
@@ -103,6 +111,8 @@ on_event: "Hook[[LintContext, EventContext], Problems]" = Hook()
 """Runs for each event that the peer sends, even one that can't be decoded."""
 on_transition: "Hook[[LintContext, Transition], Problems]" = Hook()
 on_end: "Hook[[LintContext], Problems]" = Hook()
+on_failure: "Hook[[LintContext], Problems]" = Hook()
+"""Runs last for a call that failed, even one that was rewritten or that a replay refused."""
 on_card: "Hook[[FetchedCard], Problems]" = Hook()
 on_finish: "Hook[[RunLintState], Iterator[Finding]]" = Hook()
 """Runs once, when the run is over."""

@@ -22,6 +22,8 @@ NO_SUCH_TASK = f"{PROBE_PREFIX}-no-such-task"
 PRIVATE_WEBHOOK = f"{PROBE_PREFIX}-private"
 """`probe` starts ids with these prefixes, so the rules can tell from the traffic alone which answer is correct."""
 
+_RECENT = 2000
+
 
 class BoundedDict[K, V](dict[K, V]):
     """A dict that evicts its oldest entries when it reaches `limit`. With no limit, it keeps them all."""
@@ -86,6 +88,33 @@ class FetchedCard:
         return any(value is True and key.replace("_", "").lower() == capability.lower() for key, value in declared)
 
 
+@dataclass(slots=True)
+class TaskWait:
+    """How the client has waited for a task, which decides who is at fault if the task never finishes."""
+
+    is_client_excused: bool = False
+    """True if the latest call about the task failed, came back too early, or asked to cancel it."""
+    silences: list[tuple[Call, str]] = field(default_factory=list)
+    """Each stream that was closed after the peer fell silent, with a description."""
+    progress: int | None = None
+    """A hash of what the latest poll showed."""
+    idle_polls: int = 0
+    """The number of polls in a row that have shown it."""
+    idle_since: float = 0
+
+
+@dataclass(slots=True, eq=False)
+class SentWork:
+    """A message that has had no answer yet, or whose answer was lost."""
+
+    key: int
+    call: Call
+    loss: str | None = None
+    """How the answer was lost."""
+    repeat: "SentWork | None" = None
+    """The same message, sent while this one seemed to be still open."""
+
+
 @dataclass(slots=True, eq=False)
 class TaskLintState:
     peer: str
@@ -115,6 +144,7 @@ class TaskLintState:
     """True if the client sent a message with no task id while this task was waiting for input."""
     is_accounted_for: bool = False
     """True if the task shouldn't be reported as unfinished: another finding covers it, or it has a webhook."""
+    wait: TaskWait = field(default_factory=TaskWait)
     is_rewritten: bool = False
     """True if a rewrite changed what the client saw of the task, so that the two sides may rightly disagree."""
 
@@ -173,6 +203,11 @@ class PeerLintState:
     """The last question that was asked, by task id and by context id."""
     messages: BoundedDict[tuple[str, op.Dialect, str], int]
     """A checksum of each message's parts, by its sender, dialect and id."""
+    other_ids: BoundedDict[str, str] = field(default_factory=lambda: BoundedDict(_RECENT))
+    """What each recent id is that a client might take for a task's."""
+    unanswered: BoundedDict[int, SentWork] = field(default_factory=lambda: BoundedDict(_RECENT))
+    served_urls: BoundedDict[str, None] = field(default_factory=lambda: BoundedDict(_RECENT))
+    """The URLs at which a call has worked."""
     agents: dict[str, AgentLintState] = field(default_factory=dict)
     """Keyed by the URL of the agent's card."""
     public_cards: dict[tuple[str, str], Object] = field(default_factory=dict)
@@ -282,7 +317,15 @@ class LintContext:
         self.events = 0
         """The number of events before the one being checked."""
         self.error: str | None = None
-        self.is_replay_miss = False
+        self.error_event: Event | None = None
+        self.last_event: Event | None = None
+        self.last_event_at = 0.0
+        self.work: SentWork | None = None
+        self.reported: set[str] = set()
+        """The ids of the rules that this call has broken so far."""
+        self.reported_of_request: frozenset[str] = frozenset()
+        self.replay_miss: str | None = None
+        """The message with which a replay refused the call."""
 
     @property
     def reply(self) -> RecordedResponse | None:

@@ -39,11 +39,13 @@ class Finding:
     """What distinguishes this finding from others of the same rule, such as a field's path."""
     call: int | None = None
     at: float = 0
+    cause: str = ""
+    """What sets it apart within its topic, such as the words of an error. A baseline does not go by it."""
 
     @property
     def key(self) -> tuple[str, ...]:
         """The key that repeats of this finding share."""
-        return self.rule, self.severity, self.side, self.peer, self.topic
+        return self.rule, self.severity, self.side, self.peer, self.topic, self.cause
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from a2atap.client.a2a_client import RETRY_PAUSE
 from a2atap.client.discovery import targets
 from a2atap.client.recorded_client import RecordedClient
-from a2atap.lint.rules.wire import transport
+from a2atap.lint.rules.failure import statuses
 from a2atap.lint.state import FetchedCard
 from a2atap.model.checks import Check, Status
 from a2atap.probe import checks, pushes
@@ -24,7 +24,7 @@ from a2atap.util.urls import Origin
 
 _STATUSES = {Failed: Status.FAILED, Suspicious: Status.WARNED, Skipped: Status.SKIPPED}
 _MAX_INTERFACES = 12
-_SILENCE_RULES = (transport.UNREACHABLE.id, transport.CUT.id, transport.ERROR_PAGE.id)
+_SILENCE_RULES = (statuses.UNREACHABLE.id, statuses.CUT.id, statuses.ERROR_PAGE.id)
 _REPLY_BYTES = 8 * 2**20
 
 

@@ -90,7 +90,7 @@ CASES = {
     "task/other-caller": (
         [asking(), replace(not_found(), headers=bearer("token-123456"))],
         "other credentials",
-        [asking(), not_found(id="t2")],
+        [not_found(id="t2"), asking()],
     ),
     "task/stale-state": (
         [asking(), poll(task("WORKING"))],

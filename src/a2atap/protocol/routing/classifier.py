@@ -100,7 +100,9 @@ class Endpoints:
         if b'"jsonrpc"' in request.body:
             is_a2a = (has_version or known_path) and not has_mcp_method(decoded)
         else:
-            is_a2a = has_version and known_path and decoded.params is None and bool(request.body or request.truncated)
+            is_no_object = not isinstance(decoded.params, dict) and bool(request.body or request.truncated)
+            lacks_its_envelope = is_no_object or string_at(decoded.document, "message", "messageId") is not None
+            is_a2a = known_path and ((has_version and lacks_its_envelope) or _is_a2a_in_a_string(decoded.document))
         return Classification.A2A if is_a2a else Classification.OTHER
 
     def _learn_base(self, decoded: A2ARequest, base: str) -> None:
@@ -125,6 +127,11 @@ def _may_be_mcp(request: Request, decoded: A2ARequest) -> bool:
 def _names_a_task(decoded: A2ARequest) -> bool:
     """Whether a request names a task as A2A does. MCP has taskId where A2A has id."""
     return decoded.method in op.BY_NAME and decoded.task_id is not None
+
+
+def _is_a2a_in_a_string(document: Json) -> bool:
+    """Whether the body is a send that was encoded as JSON twice."""
+    return isinstance(document, str) and '"jsonrpc"' in document and '"parts"' in document
 
 
 def _is_a2a_method(decoded: A2ARequest) -> bool:

@@ -57,4 +57,5 @@ def as_row(group: FindingGroup, run: int | None = None, agent: str | None = None
 def _exchanges(db: sqlite3.Connection, run: Run) -> Iterator[tuple[int, Exchange]]:
     for (number,) in db.execute("SELECT id FROM calls WHERE run = ? ORDER BY at, id", (run.number,)).fetchall():
         exchange = load_exchange(db, number)
-        yield number, replace(exchange, ended=EndReason.INTERRUPTED) if exchange.ended is EndReason.OPEN else exchange
+        is_abandoned = exchange.ended is EndReason.OPEN and not run.is_live
+        yield number, replace(exchange, ended=EndReason.INTERRUPTED) if is_abandoned else exchange

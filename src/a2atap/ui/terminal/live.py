@@ -163,7 +163,7 @@ class LiveLog:
         for call in changes.ended:
             self._calls += 1
             self._card_calls += call.a2a_request.method in op.CARDS
-            self._failures += bool(call.error) or call.exchange.ended is not EndReason.OK
+            self._failures += call.failure is not None
 
     def _learn_names(self, changes: Changes) -> list[tuple[float, str]]:
         """Learn what to call each peer. Returns a line with the address of each that now goes by its card's name."""

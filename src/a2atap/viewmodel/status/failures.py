@@ -2,20 +2,16 @@
 
 from typing import NamedTuple
 
+from a2atap.model.failures import failure_name
 from a2atap.model.states import BAD_STATES, Phase, phase
 from a2atap.model.traffic import EndReason
 from a2atap.query.rows import Row
 
-_UNREADABLE = "unreadable reply"
-
 
 def call_failure(call: Row) -> str | None:
     """Return the name of the call's failure, or None if it did not fail."""
-    error, ended = call.content("error"), call["ended"]
-    # Clients close a stream once they have what they need, so that is a failure only before the first event.
-    left_normally = ended == EndReason.CLIENT_CLOSED and call["first_event"] is not None
-    bad_ending = None if left_normally or ended in (EndReason.OK, EndReason.OPEN) else ended
-    return error.value or bad_ending or (_UNREADABLE if error.gap else None)
+    error, has_event = call.content("error"), call["first_event"] is not None
+    return failure_name(error.value, call["ended"], has_event=has_event, is_unreadable=bool(error.gap))
 
 
 def captured_failure(call: Row) -> str | None:

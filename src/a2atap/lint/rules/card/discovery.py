@@ -49,14 +49,6 @@ NO_CACHING = LintRule(
     "Send Cache-Control with a max-age, and an ETag.",
     is_routine=True,
 )
-REDIRECTED = LintRule(
-    "card/redirected-endpoint",
-    WARNING,
-    PEER,
-    ("8.3.1", "5.6.1"),
-    "A call was answered with a redirect. The Python SDKs follow none, and others may drop the body or credentials.",
-    "Put the final URL in the card. A missing or extra closing slash is the usual cause.",
-)
 UNDECLARED_BINDING = LintRule(
     "card/undeclared-binding",
     WARNING,
@@ -92,14 +84,12 @@ def _card_request(ctx: LintContext) -> Problems:
         yield LEGACY_PATH(f"The client looked for the card at {shown(url, 120)} first")
 
 
-@on_end()
-def _redirected(ctx: LintContext) -> Problems:
-    url = shown(ctx.exchange.request.url, 120)
-    if ctx.method == op.GET_CARD:
-        if ctx.status >= 400:
-            ctx.peer.missing_card = ctx.call.id, ctx.exchange.at, f"{url} answered HTTP {ctx.status}"
-    elif 300 <= ctx.status < 400 and ctx.method in op.BY_NAME and (location := ctx.reply_header("location")):
-        yield REDIRECTED(f"{url} answered HTTP {ctx.status}, pointing at {shown(location, 120)}")
+@on_end(op.GET_CARD)
+def _card_refused(ctx: LintContext) -> Problems:
+    if ctx.status >= 400:
+        url = shown(ctx.exchange.request.url, 120)
+        ctx.peer.missing_card = ctx.call.id, ctx.exchange.at, f"{url} answered HTTP {ctx.status}"
+    yield from ()
 
 
 @on_finish()

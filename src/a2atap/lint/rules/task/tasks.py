@@ -92,14 +92,6 @@ LEFT_BEHIND = LintRule(
     "A task asked for input, and the next message went without its id, so it began another task.",
     "Send the answer with the task's taskId and contextId.",
 )
-UNFINISHED = LintRule(
-    "task/unfinished",
-    WARNING,
-    CLIENT,
-    ("3.2.2", "7.3"),
-    "A task was still submitted or working when it was last seen in the run.",
-    "Poll or subscribe until it stops, or cancel it.",
-)
 RETURNED_EARLY = LintRule(
     "task/returned-early",
     ERROR,
@@ -216,14 +208,10 @@ def _says_blocking(ctx: LintContext) -> bool:
 
 
 @on_finish()
-def _unfinished_tasks(run: RunLintState) -> Iterator[Finding]:
+def _tasks_left_behind(run: RunLintState) -> Iterator[Finding]:
     for task in (task for peer in run.peers.values() for task in peer.tasks.values()):
         if task.is_rewritten or task.is_accounted_for:
             continue
         if task.state == "input-required" and task.was_ignored:
             problem = LEFT_BEHIND(f"The task {shown(task.id)} needs input, and a later message came with no taskId")
-        elif task.state in ("submitted", "working"):
-            problem = UNFINISHED(f"The task {shown(task.id)} was last seen {task.state}")
-        else:
-            continue
-        yield problem.finding(task.peer, task.version, call=task.call, at=task.at)
+            yield problem.finding(task.peer, task.version, call=task.call, at=task.at)

@@ -45,6 +45,13 @@ EMPTY_DELETE = LintRule(
 def _request_envelope(ctx: LintContext) -> Problems:
     if ctx.binding != "jsonrpc" or ctx.method == op.PUSH or not isinstance(document := ctx.document, dict):
         return
+    if "jsonrpc" not in document and "method" not in document:
+        ctx.expect_error("it has no envelope", if_served=None, if_other=None)
+        like = ", as HTTP+JSON (REST) would send it" if isinstance(document.get("message"), dict) else ""
+        message = f"The request has no JSON-RPC envelope, with jsonrpc and method. It is {shown(document)}{like}"
+        cure = 'Send {"jsonrpc": "2.0", "id": …, "method": …, "params": …}, and check that no gateway unwraps it.'
+        yield ENVELOPE(message, cure=cure, cause="no envelope")
+        return
     if document.get("jsonrpc") != "2.0" or not string_at(document, "method"):
         ctx.expect_error("its envelope is wrong", if_served=None, if_other=None)
         yield ENVELOPE(

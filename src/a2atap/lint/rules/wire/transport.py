@@ -1,15 +1,20 @@
-"""Rules for HTTP: whether a call reached the peer, and whether its request and response could be read."""
+"""Rules for HTTP: whether the request and the response of a call could be read."""
+
+from contextlib import suppress
 
 from a2atap.http.framing import payload_of
-from a2atap.lint.registry import EITHER, ERROR, PEER, WARNING, LintRule, Problems, on_end, on_event, on_request
+from a2atap.lint.registry import EITHER, ERROR, WARNING, LintRule, Problem, Problems, on_end, on_event, on_request
+from a2atap.lint.rules.failure.addresses import blame_address
+from a2atap.lint.rules.wire.encodings import encoding_fault
 from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.traffic import EndReason, FrameKind
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.problems import Malformed, TooDeep
-from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.protocol.schema.validation import shown
+from a2atap.util import jsontext
 from a2atap.util.limits import BODY_BYTES, JSON_DEPTH
 from a2atap.util.text import one_line
+from a2atap.util.values import Json
 
 NOT_JSON = LintRule(
     "http/not-json",
@@ -17,7 +22,7 @@ NOT_JSON = LintRule(
     EITHER,
     ("9.1", "3.2.1"),
     "A body or an event is not JSON, or is empty.",
-    "Send one whole JSON document. A login page or a web app's index at the agent's URL is a common cause.",
+    "Send one whole JSON object, as the body or as the data of each event.",
 )
 NOT_KEPT = LintRule(
     "http/not-kept",
@@ -25,8 +30,8 @@ NOT_KEPT = LintRule(
     EITHER,
     ("", ""),
     f"A body was forwarded, but not fully stored or checked: it is over {BODY_BYTES // 2**20} MiB, nested more than "
-    f"{JSON_DEPTH} deep, or in an encoding or protobuf that can't be read.",
-    "Send large files by URL. For gRPC, install the `sdk` extra.",
+    f"{JSON_DEPTH} deep, or a protobuf message that can't be read.",
+    "Send large files by URL, and data that is nested so deeply as a file.",
 )
 CONTENT_TYPE = LintRule(
     "http/content-type",
@@ -44,29 +49,13 @@ MEDIA_TYPE = LintRule(
     "A card, a push, or HTTP+JSON in 1.0 is sent under a content type that is not JSON's. No MUST covers these.",
     "Send application/a2a+json or application/json.",
 )
-ERROR_PAGE = LintRule(
-    "http/error-page",
-    WARNING,
-    PEER,
-    ("3.3.2", "8"),
-    "A call failed with an HTTP status and no A2A error: the answer of a gateway or a web framework.",
-    "For 404 and 405, check the URL against the card. For 413, raise the body limit. For 5xx, read the server's log.",
-)
-UNREACHABLE = LintRule(
-    "http/unreachable",
-    WARNING,
-    PEER,
-    ("8.3.1", "5.6.1"),
-    "No connection to the peer could be made.",
-    "Check that it is running at the address that its card gives.",
-)
-CUT = LintRule(
-    "http/cut",
-    WARNING,
-    PEER,
-    ("", ""),
-    "The peer closed the connection before its reply was complete.",
-    "Look for a crash in the peer, or for a gateway's timeout. Long work needs a stream, or returnImmediately.",
+DOUBLE_ENCODED = LintRule(
+    "http/double-encoded",
+    ERROR,
+    EITHER,
+    ("9.1", "3.2.1"),
+    "An object was encoded as JSON twice, and so arrives as a string.",
+    "Serialise once. Give the HTTP library or the framework the object itself, and not the text of its JSON.",
 )
 
 
@@ -84,12 +73,19 @@ def _is_json(content_type: str, ctx: LintContext) -> bool:
 @on_request()
 def _request(ctx: LintContext) -> Problems:
     request, problem = ctx.exchange.request, ctx.a2a_request.problem or ""
-    if request.truncated or isinstance(problem, TooDeep):
-        yield NOT_KEPT(f"The request was not judged: {problem}")
+    is_unread = request.truncated or isinstance(problem, Malformed) or not request.body
+    label = ctx.header("content-encoding") if request.body or request.truncated else ""
+    if is_unread and (fault := _encoding_fault(ctx, "The request", label, request.body)):
+        yield fault
+    elif request.truncated or isinstance(problem, TooDeep):
+        yield _not_kept(ctx, "The request", problem)
     elif ctx.method == op.PUSH and problem:
         return  # push/shape reports this
     elif isinstance(problem, Malformed):
-        yield NOT_JSON(f"The request is {one_line(problem, 100)}. It begins {_excerpt(request.body)}")
+        yield double_encoding(ctx.document, "The request's body") or NOT_JSON(
+            f"The request is {one_line(problem, 100)}. It begins {_excerpt(request.body)}",
+            cure="Send one whole JSON object, written by a JSON library, in UTF-8.",
+        )
     elif request.body and ctx.binding != "grpc" and not _is_json(given := ctx.header("content-type"), ctx):
         ctx.expect_error("its content type is wrong", if_served=None, if_other=None)
         yield _content_type_rule(ctx)(f"The request has the content type {shown(given)}")
@@ -100,14 +96,12 @@ def _body(ctx: LintContext, received: EventContext) -> Problems:
     event, frame = received.event, received.frame
     if ctx.method == op.PUSH or ctx.status >= 300:
         return
-    if frame.form is FrameKind.TRUNCATED or isinstance(event.problem, TooDeep):
-        if len(frame.data) >= BODY_BYTES or ctx.exchange.ended in (EndReason.OK, EndReason.OPEN):
-            yield NOT_KEPT(f"The reply to {one_line(ctx.method)} was not judged: {event.problem}")
-    elif received.document is None and event.kind == "undecodable":
-        excerpt = _excerpt(payload_of(frame) or b"")
-        yield NOT_JSON(
-            f"The reply to {one_line(ctx.method)} is {one_line(event.problem or '', 100)}. It begins {excerpt}"
-        )
+    if event.kind == "undecodable" and received.document is None:
+        yield from _unreadable_reply(ctx, received)
+    elif isinstance(text := received.result or received.document, str) and (
+        problem := double_encoding(text, f"The reply to {one_line(ctx.method)}")
+    ):
+        yield problem
     elif ctx.method == op.GET_CARD and not isinstance(received.document, dict):
         yield NOT_JSON(f"The card is not a JSON object. It is {shown(received.document)}")
     elif frame.form is FrameKind.SSE and ctx.method in op.BY_NAME and ctx.method not in op.STREAMS:
@@ -116,47 +110,70 @@ def _body(ctx: LintContext, received: EventContext) -> Problems:
         yield _content_type_rule(ctx)(f"The reply to {one_line(ctx.method)} has the content type {shown(given)}")
 
 
+def _unreadable_reply(ctx: LintContext, received: EventContext) -> Problems:
+    frame, problem = received.frame, received.event.problem or ""
+    what, data = f"The reply to {one_line(ctx.method)}", payload_of(frame) or b""
+    is_truncated = frame.form is FrameKind.TRUNCATED
+    if is_truncated and 0 < len(data) < BODY_BYTES and ctx.exchange.ended not in (EndReason.OK, EndReason.OPEN):
+        return  # the connection closed, which other rules report
+    if not ctx.events and (fault := _encoding_fault(ctx, what, ctx.reply_header("content-encoding"), data)):
+        yield fault
+    elif is_truncated or isinstance(problem, TooDeep):
+        yield _not_kept(ctx, what, problem, is_corrupt=not data and bool(ctx.reply_header("content-encoding")))
+    elif data.lstrip()[:1] == b"<" and frame.form is FrameKind.BODY:
+        url = shown(ctx.exchange.request.url, 120)
+        message = f"{what} at {url} is an HTML or XML page, and not JSON. It begins {_excerpt(data)}"
+        cure = "Check that a login page or a web app's index does not answer at the agent's URL."
+        yield blame_address(ctx, NOT_JSON(message, cure=cure, cause="page"))
+    elif data.strip() == b"null":
+        yield NOT_JSON(f"{what} is null, and not a JSON object", cause="null")
+    else:
+        yield NOT_JSON(f"{what} is {one_line(problem, 100)}. It begins {_excerpt(data)}")
+
+
+def _encoding_fault(ctx: LintContext, what: str, label: str, data: bytes) -> Problem | None:
+    return None if ctx.binding == "grpc" or len(data) >= BODY_BYTES else encoding_fault(what, label, data)
+
+
+def _not_kept(ctx: LintContext, what: str, problem: str, *, is_corrupt: bool = False) -> Problem:
+    if isinstance(problem, TooDeep):
+        why, cure = f"it is nested more than {JSON_DEPTH} deep", "Flatten the data, or send it as a file."
+    elif ctx.binding == "grpc":
+        why = "its protobuf message is too large, or can't be decoded"
+        cure = "Install the `sdk` extra. If it is installed, check that both sides use the proto of one A2A version."
+    elif is_corrupt:
+        why = "its Content-Encoding became invalid in mid-stream, or inflated past the limit"
+        cure = "Turn off compression for event streams."
+    else:
+        why, cure = f"it is too large to keep, at over {BODY_BYTES // 2**20} MiB", "Send large files by URL."
+    return NOT_KEPT(f"{what} was not judged: {why}", cure=cure, cause=why)
+
+
+def double_encoding(value: Json, what: str) -> Problem | None:
+    """Returns the problem if `value` is a string that holds a JSON object."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        with suppress(ValueError):
+            jsontext.parse(value)
+            return DOUBLE_ENCODED(
+                f"{what} was encoded twice, and so is a JSON string and not an object: {shown(value)}"
+            )
+    return None
+
+
 def _excerpt(data: bytes) -> str:
     return shown(data[:400].decode("utf-8", "replace"), 60)
 
 
 @on_end()
-def _ending(ctx: LintContext) -> Problems:
-    exchange, status = ctx.exchange, ctx.status
-    if ctx.method == op.PUSH:
+def _empty_reply(ctx: LintContext) -> Problems:
+    if ctx.events or not (200 <= ctx.status < 300 and ctx.exchange.ended is EndReason.OK and _needs_a_body(ctx)):
         return
-    if exchange.ended is EndReason.UNREACHABLE:
-        yield UNREACHABLE(
-            f"{shown(exchange.request.url, 120)} could not be reached: {one_line(exchange.reason or '', 120)}"
-        )
-    elif exchange.ended is EndReason.PEER_CLOSED and not (ctx.method in op.STREAMS and ctx.events):
-        yield CUT(f"The connection closed {'during the' if status else 'with no'} reply to {one_line(ctx.method)}")
-    elif status >= 400 and ctx.error in (None, HTTP_ERROR) and not _is_expected_status(ctx):
-        content_type = shown(ctx.reply_header("content-type"))
-        yield ERROR_PAGE(
-            f"{one_line(ctx.method)} at {shown(exchange.request.url, 120)} got HTTP {status}, as {content_type}",
-            str(status),
-        )
-    elif 200 <= status < 300 and exchange.ended is EndReason.OK and not ctx.events and _needs_a_body(ctx):
-        yield NOT_JSON(f"The reply to {one_line(ctx.method)} is HTTP {status} with no body", "empty")
-
-
-def _is_expected_status(ctx: LintContext) -> bool:
-    """Whether an HTTP error with no A2A error is normal for this call, or is covered by another rule."""
-    is_unknown_route = ctx.binding == "rest" and ctx.method not in op.METHODS
-    # The spec gives two HTTP methods for subscribing, so a client may try both.
-    tried_other_http_method = ctx.status == 405 and ctx.method == op.SUBSCRIBE
-    was_to_be_refused = ctx.status < 500 and any(expected.if_other for expected in ctx.expected_errors)
-    return (
-        was_to_be_refused
-        or ctx.status in (401, 403, 429)
-        or ctx.method == op.GET_CARD
-        or is_unknown_route
-        or tried_other_http_method
-    )
+    what = f"The reply to {one_line(ctx.method)}"
+    label = ctx.reply_header("content-encoding") if ctx.reply_header("content-length").strip("0") else ""
+    yield _encoding_fault(ctx, what, label, b"") or NOT_JSON(f"{what} is HTTP {ctx.status} with no body", "empty")
 
 
 def _needs_a_body(ctx: LintContext) -> bool:
     if ctx.binding == "jsonrpc" and ctx.a2a_request.rpc_id is None:
         return False
-    return ctx.method in op.METHODS and ctx.method not in (*op.STREAMS, op.DELETE_PUSH_CONFIG)
+    return ctx.method in op.METHODS and ctx.method not in (*op.STREAMS, op.PUSH, op.DELETE_PUSH_CONFIG)

@@ -1,0 +1,1 @@
+"""Rules that say why a call failed, and whose fault that is."""

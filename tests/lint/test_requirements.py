@@ -15,11 +15,13 @@ from lint.cases.steps import (
     SKILL,
     call,
     configured,
+    envelope,
     hooked,
     interface,
     listing,
     old_card,
     old_send,
+    old_stream,
     pushed,
     rest,
     rest_error,
@@ -33,7 +35,7 @@ from support.linting import alarms, at, findings
 from support.recordings import rows
 from support.scripted import scripted
 from support.sdks import play
-from support.traffic import JSON, card, error, fetch_card, message, send, task
+from support.traffic import JSON, card, error, fetch_card, message, poll, rpc, send, task
 
 OTHER = "http://127.0.0.1:9001"
 DUAL = OLD_CARD | {"supportedInterfaces": card()["supportedInterfaces"]}
@@ -137,6 +139,9 @@ SINCE = {"statusTimestampAfter": "2026-01-05T10:00:05Z"}
         (listing(SINCE, task("COMPLETED", second=4)), "task/list-filter", "10:00:04Z"),
         (listing({}, *(task("FAILED", id=f"t{n}") for n in range(51))), "task/list-paging", "at most 50"),
         (listing({"pageSize": 150}), "rpc/lax-validation", "served, though pageSize is 150"),
+        (envelope(result={"task": DONE}, error=None), "rpc/envelope", '"error": null'),
+        (envelope(result=None, error={"code": -32603, "message": "x"}), "rpc/envelope", '"result": null'),
+        (replace(poll(DONE), request=rpc("GetTask", {"id": "t1"}, {"n": 1})), "rpc/envelope", 'the id {"n":1}'),
         (listing({"pageSize": 0}), "shape/range", "pageSize is 0"),
         (call("GetTask", {"id": "t1", "historyLength": -5}, error(-32602)), "shape/range", "is -5"),
     ],
@@ -162,6 +167,7 @@ def test_an_agent_that_reuses_a_message_id_is_the_one_at_fault():
     assert [each.side for each in found] == ["peer"]
 
 
+OLD_STREAM = old_stream(final=True)
 AS_TEXT = {"reply_headers": {"Content-Type": "text/plain"}}
 
 
@@ -172,6 +178,8 @@ AS_TEXT = {"reply_headers": {"Content-Type": "text/plain"}}
         ([hooked(), pushed(answer=403)], "push/not-accepted", "warning", "A2A 1.0 §13.2"),
         ([hooked(token="tok-12345678"), pushed()], "push/token", "warning", ""),
         ([listing({"pageSize": 150})], "rpc/lax-validation", "error", "A2A 1.0 §3.3.2"),
+        ([served(), rest(DONE)], "card/undeclared-binding", "error", "A2A 1.0 §8.3.2"),
+        ([replace(OLD_STREAM, chunks=OLD_STREAM.chunks[:1])], "stream/early-end", "warning", "A2A 1.0 §3.1.2"),
         ([send(DONE, **AS_TEXT)], "http/content-type", "error", "A2A 1.0 §9.1"),
         ([old_send(**AS_TEXT)], "http/content-type", "error", "A2A 0.3 §3.2"),
         ([replace(served(), **AS_TEXT)], "http/media-type", "warning", "A2A 1.0 §11.1"),

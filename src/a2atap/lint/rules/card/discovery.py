@@ -28,7 +28,8 @@ MISSING = LintRule(
     WARNING,
     PEER,
     ("8.1", "5.1"),
-    "A request for a card failed, and the peer served no card in the whole run.",
+    "A request for a card failed, and the peer served no card in the whole run. "
+    "The spec requires a card, but it may be published elsewhere, such as in a registry.",
     f"Serve it at {CARD_PATH}, or check the base URL. The JavaScript SDK drops the last segment of one that has no "
     "closing slash.",
 )
@@ -51,7 +52,7 @@ NO_CACHING = LintRule(
 )
 UNDECLARED_BINDING = LintRule(
     "card/undeclared-binding",
-    WARNING,
+    ERROR,
     CLIENT,
     ("8.3.2", "5.6.3"),
     "A call uses a binding that the peer's card does not offer.",

@@ -33,10 +33,11 @@ EARLY_END = LintRule(
     "stream/early-end",
     ERROR,
     PEER,
-    ("3.1.2", "7.2.2"),
+    ("3.1.2", ""),
     "A stream ended or broke with no error while its task was still running.",
     "Send a terminal or interrupted status before the agent returns, also when it raises. For a break after a "
     "silence, raise the gateway's idle timeout or send keep-alive comments.",
+    WARNING,
     loses_answer=True,
 )
 FOREIGN = LintRule(
@@ -118,7 +119,7 @@ BUFFERED = LintRule(
     "stream/buffered",
     WARNING,
     PEER,
-    ("3.1.2", "3.3"),
+    ("3.1.2", ""),
     "A stream's events came all at once, after a wait or with timestamps far apart.",
     "Turn off buffering and compression for this route in each proxy; nginx obeys `X-Accel-Buffering: no`. "
     "Check that the agent does not block its event loop.",

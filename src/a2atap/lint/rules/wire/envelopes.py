@@ -1,6 +1,7 @@
 """Rules for the JSON-RPC envelope."""
 
 from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_event, on_request
+from a2atap.lint.rules.wire.refusals import LAX
 from a2atap.lint.state import EventContext, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
@@ -57,7 +58,10 @@ def _request_envelope(ctx: LintContext) -> Problems:
         yield ENVELOPE(
             f"The request has jsonrpc {shown(document.get('jsonrpc'))} and method {shown(document.get('method'))}"
         )
-    if document.get("id") is None:
+    if isinstance(rpc_id := document.get("id"), dict | list | bool):
+        ctx.expect_error(f"its id is {shown(rpc_id)}", if_served=LAX, if_other=None)
+        yield ENVELOPE(f"The request has the id {shown(rpc_id)}, and an id must be a string or a number", "id")
+    elif rpc_id is None:
         yield NO_ID(f"{shown(document.get('method'))} was sent with no id")
 
 
@@ -73,6 +77,9 @@ def _reply_envelope(ctx: LintContext, received: EventContext) -> Problems:
         return
     if "result" in document and document.get("error") is not None and document["result"] is not None:
         yield ENVELOPE("The reply has both result and error", "both")
+    elif "result" in document and "error" in document:
+        null, other = ("error", "result") if document["error"] is None else ("result", "error")
+        yield ENVELOPE(f'The reply has "{null}": null beside its {other}, and must have only one of the two', "both")
     elif "result" not in document and document.get("error") is None:
         rule = EMPTY_DELETE if ctx.method == op.DELETE_PUSH_CONFIG else ENVELOPE
         yield rule(f"The reply to {shown(ctx.method)} has neither result nor error", "neither")

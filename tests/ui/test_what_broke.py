@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -12,8 +13,10 @@ from a2atap.query.sources import FINDINGS
 from a2atap.store.read.recording import Recording
 from a2atap.ui.tui.state import ViewState
 from a2atap.viewmodel.status.priorities import rows_by_priority
-from support.cli import a2atap
+from support.cli import Tap, a2atap
+from support.network import ask, through
 from support.recordings import DB, record, recording
+from support.scripted import scripted
 from support.traffic import CUT, card, error, fetch_card, poll, send, stream, task
 from support.waiting import wait_for
 
@@ -110,3 +113,16 @@ def test_show_quotes_the_peer_on_a_failure():
     shown = a2atap("show").stdout
     assert 'the peer said "the disk is full"' in shown and 'the peer said "no quota"' in shown
     assert "`a2atap lint`" in shown
+
+
+@pytest.mark.parametrize("step, points_to_lint", [(send(error(-32603)), True), (send(task("COMPLETED", "ok")), False)])
+def test_the_recorders_summary_points_to_lint_after_a_failed_call(step, points_to_lint):
+    with scripted(step) as peer, Tap("record") as tap, through(tap) as client:
+        ask(client, peer.url, step)
+    assert ("`a2atap lint`" in tap.log) == points_to_lint
+
+
+def test_card_folds_routine_notes_unless_they_are_asked_for():
+    Path("card.json").write_text(json.dumps(card("https://h/")))
+    flags = (), ("--all",), ("--only", "security")
+    assert ["has no signature" in a2atap("card", "card.json", *each).stdout for each in flags] == [False, True, True]

@@ -238,7 +238,6 @@ def test_findings_have_a_view_with_their_cure_and_their_call():
     async def _(user):
         await user.press("5")
         await user.sees("stream/early-end", "http/not-json")
-        await user.press("g")
         await user.sees("Send a terminal", "A2A 1.0 §3.1.2")
         await user.filters("not-json")
         await user.sees("http/not-json", without=["early-end"])

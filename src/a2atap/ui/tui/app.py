@@ -259,18 +259,21 @@ class Inspector(App[None]):
     async def _update_list(self) -> None:
         state = self.state
         asked = view, text, _ = state.view, state.filter, state.run
+        cursor = None
         if view is None:
             state.peers = await self.read(Recording.peer_facts)
         elif state.shows_findings:
             rows = await self.read(lambda each: rows_by_priority(each, matching_rows(each, view, text)))
             if asked == (state.view, state.filter, state.run):  # the user may have moved on meanwhile
+                # The list is not in time order, so the cursor starts at the top and does not follow new rows.
+                cursor = 0 if state.findings is None else self.row_list.cursor
                 state.findings = rows
         elif text:
             order = await self.read(lambda each: order_of(matching_rows(each, view, text)))
             if asked == (state.view, state.filter, state.run):
                 state.order = order
         if view is None or text or state.shows_findings:
-            self._show()
+            self._show(cursor)
 
     async def _update_tokens(self) -> None:
         def summarise(recording: Recording) -> str:

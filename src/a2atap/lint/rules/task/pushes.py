@@ -50,6 +50,7 @@ OTHER_VERSION = LintRule(
     ("", "9.5"),
     "A 0.3 client's webhook gets 1.0 events, as it does from the official Python SDK.",
     "Have the webhook read both shapes, or push the whole Task to 0.3 clients.",
+    loses_answer=True,
 )
 BARE_UPDATE = LintRule(
     "push/bare-update",
@@ -58,6 +59,7 @@ BARE_UPDATE = LintRule(
     ("", "9.5"),
     "A 0.3 client's webhook gets an update or a message, where 0.3 pushes the whole Task.",
     "Push the Task, with its status and artifacts. Updates are for streams.",
+    loses_answer=True,
 )
 FOREIGN = LintRule(
     "push/foreign-task",
@@ -92,6 +94,7 @@ UNDELIVERED = LintRule(
     "A task changed, and nothing came to its webhook. Only `probe` checks this. "
     "The spec requires an attempt, and the probe can't see one that is late or does not reach it.",
     "Give the server a push sender as well as a config store. If it runs in a container, give `probe` a --push-url.",
+    loses_answer=True,
 )
 AFTER_DELETE = LintRule(
     "push/after-delete",

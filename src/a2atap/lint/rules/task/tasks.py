@@ -101,6 +101,7 @@ RETURNED_EARLY = LintRule(
     "Unless the client asks otherwise, answer only once the task has ended or needs input. Check that the agent "
     "sets a final state before it returns.",
     WARNING,
+    loses_answer=True,
 )
 WAITED = LintRule(
     "task/waited",

@@ -69,6 +69,7 @@ def test_fragments_are_joined_and_whole_texts_are_not(texts, expected):
             '{"data":{"name":"f","args":3},"metadata":{"adk_type":"function_call"}}',
         ),
         (7, "7"),
+        ({"data": None}, '{"data":null}'),
     ],
 )
 def test_an_agents_own_steps_are_put_in_words(part, expected):
@@ -128,3 +129,7 @@ def test_a_long_running_call_in_0_3_is_what_the_task_waits_for():
     record(Step(rpc("message/send", {"message": asked}), [result(reply)], headers={}))
     assert '← "calls approve(eur=9), long-running"' in a2atap("show").stdout
     assert arrow_labels()[-1] == "input-required: calls approve(eur=9), long-running"
+
+
+def test_an_empty_token_does_not_split_a_paragraph():
+    assert [each.text for each in passages({"text": text} for text in ("It", "", " is"))] == ["It is"]

@@ -38,7 +38,7 @@ async def hotels(context: RequestContext, task: TaskUpdater) -> None:
     await asyncio.sleep(0.5)
     offer = [types.Part(text=f"Casa do Rio, {nights[0]}, €285.")]
     await task.add_artifact(offer, "offer", last_chunk=True)
-    await task.complete(task.new_agent_message(offer))
+    await task.complete()
 
 
 async def planner(context: RequestContext, task: TaskUpdater) -> None:

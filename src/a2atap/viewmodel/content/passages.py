@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from a2atap.util import jsontext
-from a2atap.util.values import Json, get_in, list_at, string_at
+from a2atap.util.values import Json, get_in, list_at
 from a2atap.viewmodel.content.agent_steps import describe_step, is_thought
 from a2atap.viewmodel.content.fragments import paragraphs
 
@@ -49,6 +49,6 @@ def request_gist(params: Json) -> str:
 
 
 def _kind(part: Json) -> PassageKind:
-    if string_at(part, "text") is None:
+    if not isinstance(get_in(part, "text"), str):
         return "data"
     return "thought" if is_thought(part) else "text"

@@ -17,6 +17,7 @@ GAVE_UP = LintRule(
     ("3.2.2", "7.1.1"),
     "The client closed the connection before it had an answer.",
     "Raise the client's timeout, or find out why the peer is slow. Long work needs a stream, or returnImmediately.",
+    loses_answer=True,
 )
 SENT_AGAIN = LintRule(
     "task/sent-again",
@@ -26,6 +27,7 @@ SENT_AGAIN = LintRule(
     "A client sent a message again after it had lost the answer, so the peer may do the work twice.",
     "Get the task's id early, with a stream or returnImmediately, and then poll or subscribe. In a retry, keep the "
     "messageId, so that the peer can tell that it is one.",
+    loses_answer=True,
 )
 
 SILENT_SECONDS = 1

@@ -41,6 +41,7 @@ SILENT = LintRule(
     ("", ""),
     "A stream was closed after a silence of a second or more, and its task was then followed in another way.",
     "Send status updates or keep-alive comments during long work, or raise the client's read timeout.",
+    loses_answer=True,
 )
 STREAM_ERROR = LintRule(
     "stream/error",

@@ -31,11 +31,15 @@ from a2atap.lint.catalogue import RULES
 from a2atap.lint.linter import lint
 from a2atap.lint.rules.failure import evidence, fallback
 from a2atap.model.findings import grouped
-from a2atap.model.traffic import EndReason
-from support.linting import CLIENT_LEAVES, RUN_ENDS, UNREACHABLE, at, exchanges, findings
+from a2atap.model.traffic import EndReason, Request
+from a2atap.protocol.decode.requests import decode_request
+from a2atap.protocol.routing.classifier import Classification, Endpoints
+from support.linting import CLIENT_LEAVES, HERE, RUN_ENDS, UNREACHABLE, at, exchanges, findings
 from support.traffic import JSON, SSE, Step, encode, error, frames, message, poll, rpc, send, subscribe, task
 
-EXPLAINING = fallback.EXPLAIN_AN_ERROR.union(*fallback.EXPLAIN.values(), evidence.REQUEST_FAULTS)
+EXPLAINING = fallback.EXPLAIN_AN_ERROR.union(
+    *fallback.EXPLAIN.values(), evidence.REQUEST_FAULTS, ["task/stalled", "stream/silent"]
+)
 FALLBACKS = {"rpc/call-failed", "http/broke-off", "http/unanswered", "tap/rewritten", "tap/replay-miss"}
 WORKING = task("WORKING")
 GRPC = {"Content-Type": "application/grpc"}
@@ -110,6 +114,10 @@ def rest_send(path):
 
 REST = served(**interface("HTTP+JSON"))
 MOVED = send(b"", status=307, reply_headers={"Location": "/b/"})
+OLD_SAID = {"messageId": "m1", "role": "ROLE_USER", "content": [{"text": "hi"}]}
+OLD_REST_404 = Step(
+    {"message": OLD_SAID}, [b'{"message":"Not Found"}'], status=404, path="/v1/message:send", headers={}
+)
 ROUTINE = ("card/no-caching", "security/no-provider", "security/unsigned")
 
 
@@ -133,6 +141,9 @@ ROUTINE = ("card/no-caching", "security/no-provider", "security/unsigned")
         ([work(CRASH, CLIENT_LEAVES)], "stream/error", "peer", "KeyError"),
         ([work(CLIENT_LEAVES)], "task/unfinished", "client", "last seen working"),
         ([work(2, CLIENT_LEAVES)], "task/stalled", "peer", "until the client gave up"),
+        ([work(2, RUN_ENDS)], "task/stalled", "peer", "until the run ended"),
+        ([send(error(-32603), message("a", taskId="t9"))], "rpc/call-failed", "peer", '"t9", which the peer never'),
+        ([served(**interface("HTTP+JSON", "0.3")), OLD_REST_404], "http/error-page", "peer", "The card gave that URL"),
         ([started(), *[poll(WORKING)] * 3], "task/stalled", "peer", "3 polls"),
         ([started(), *(poll(task("WORKING", says=each)) for each in "abc")], "task/unfinished", "client", "working"),
         ([started(), call("GetTask", {"id": "t1"}, error(-32603, "Busy"))], "rpc/call-failed", "peer", '"Busy"'),
@@ -189,3 +200,25 @@ def test_a_failure_that_a_rewrite_made_is_not_the_peers():
     ((_, exchange),) = exchanges([page(503)])
     found = lint([(1, replace(exchange, rewritten="http:503"))], is_over=True)
     assert [(each.rule, each.side) for each in found] == [("tap/rewritten", "client")]
+
+
+def test_a_fault_in_the_request_does_not_excuse_a_card_with_a_wrong_url():
+    found = {each.rule: each for each in findings(served(), page(404, headers={}))}
+    assert found["version/missing-header"].side == "client"
+    assert found["http/error-page"].side == "peer" and "The card gave that URL" in found["http/error-page"].message
+
+
+@pytest.mark.parametrize(
+    "body, headers, is_a2a",
+    [
+        (json.dumps(REQUEST), {}, True),
+        ([], {"A2A-Version": "1.0"}, True),
+        (REQUEST["params"], {"A2A-Version": "1.0"}, True),
+        (REQUEST["params"], {}, False),
+        (json.dumps(rpc("tools/list", {})), {}, False),
+        ({"message": "hi"}, {"A2A-Version": "1.0"}, False),
+    ],
+)
+def test_a_malformed_call_to_a_peers_url_is_recorded_without_a_card(body, headers, is_a2a):
+    request = Request("POST", f"{HERE}/", tuple(headers.items()), encode(body))
+    assert (Endpoints(HERE).judge(request, decode_request(request)) is Classification.A2A) == is_a2a

@@ -11,7 +11,7 @@ from a2atap.lint.rules.failure.evidence import (
     rule_ids,
     silence,
 )
-from a2atap.lint.rules.failure.timeouts import SILENT_SECONDS
+from a2atap.lint.rules.failure.timeouts import SILENT_SECONDS, is_left_in_silence
 from a2atap.lint.state import LintContext
 from a2atap.model.failures import UNREADABLE
 from a2atap.model.traffic import EndReason
@@ -88,7 +88,13 @@ _CURES_BY_ERROR = {
     "DEADLINE_EXCEEDED": "Raise the client's deadline. Long work needs a stream, or returnImmediately.",
     "UNAVAILABLE": "Check that the agent is running and is not overloaded. The client can retry after a pause.",
 }
-_OF_THE_CLIENT = ("TaskNotCancelable", "ContentTypeNotSupported", "ExtensionSupportRequired", "CANCELLED")
+_OF_THE_CLIENT = (
+    "TaskNotCancelable",
+    "ContentTypeNotSupported",
+    "ExtensionSupportRequired",
+    "CANCELLED",
+    "DEADLINE_EXCEEDED",
+)
 _REFUSALS = (
     "InvalidParams",
     "InvalidRequest",
@@ -112,6 +118,8 @@ def _unexplained(ctx: LintContext) -> Problems:
         is_rightly_refused = _is_refusal(ctx) and not REQUEST_FAULTS.isdisjoint(ctx.reported_of_request)
         if not is_rightly_refused and ctx.reported.isdisjoint(EXPLAIN_AN_ERROR):
             yield _error(ctx)
+    elif is_left_in_silence(ctx) and ctx.call.task_id in ctx.peer.tasks and failure == EndReason.INTERRUPTED:
+        return  # task/stalled or stream/silent reports this when the run is over
     elif ctx.reported.isdisjoint(EXPLAIN[failure]):
         yield _unanswered(ctx) if failure == EndReason.INTERRUPTED else _broke_off(ctx, failure)
 
@@ -125,6 +133,8 @@ def _error(ctx: LintContext) -> Problem:
     name, words, task_id = error_name(ctx), error_words(ctx), ctx.a2a_request.task_id
     where = f" at {shown(ctx.exchange.request.url, 120)}" if ctx.method == op.GET_CARD else ""
     about = f" for the task {shown(task_id)}" if task_id else ""
+    if task_id and task_id not in ctx.peer.tasks and not ctx.peer.tasks.has_evicted:
+        about += ", which the peer never issued in this run,"
     is_deserved = has_faulty_request(ctx) and (_is_refusal(ctx) or ctx.error == "TaskNotFound")
     side = CLIENT if is_deserved or ctx.error in _OF_THE_CLIENT else PEER
     return CALL_FAILED(

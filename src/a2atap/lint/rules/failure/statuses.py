@@ -63,7 +63,7 @@ RATE_LIMITED = LintRule(
     "Call less often, and wait for as long as Retry-After says. Or have the peer raise the limit.",
 )
 
-_OF_A_WRONG_ADDRESS = (400, 404, 405, 410, 421, 501)
+_OF_A_WRONG_ADDRESS = (400, 404, 405, 410, 421, 422, 501)
 _CURES_BY_STATUS = {
     404: "Check the path, and any prefix that a gateway adds or strips.",
     405: "Check the path and the HTTP method. JSON-RPC takes only POST.",
@@ -100,7 +100,7 @@ def _ending(ctx: LintContext) -> Problems:
         pause = f", with Retry-After {shown(wait)}" if (wait := ctx.reply_header("retry-after")) else ""
         words = error_words(ctx)
         yield RATE_LIMITED(f"{one_line(ctx.method)} got {error_name(ctx)}{pause}{words}", cause=cause_in(words))
-    elif status >= 400 and ctx.error in (None, HTTP_ERROR) and not _is_expected_status(ctx):
+    elif status >= 400 and _has_no_a2a_error(ctx) and not _is_expected_status(ctx):
         yield _error_page(ctx)
     elif 300 <= status < 400 and ctx.method in op.BY_NAME and (location := ctx.reply_header("location")):
         message = f"{shown(exchange.request.url, 120)} answered HTTP {status}, pointing at {shown(location, 120)}"
@@ -133,10 +133,19 @@ def _error_page(ctx: LintContext) -> Problem:
     status, words = ctx.status, error_words(ctx)
     where = f"{one_line(ctx.method)} at {shown(ctx.exchange.request.url, 120)}"
     message = f"{where} got HTTP {status}, as {shown(ctx.reply_header('content-type'))}{words}"
-    side = CLIENT if status < 500 and has_faulty_request(ctx) else PEER
+    if status in (404, 405, 410):  # the server did not get as far as the body
+        side = PEER if ctx.reported.isdisjoint(("card/undeclared-binding", "card/tenant")) else CLIENT
+    else:
+        side = CLIENT if status < 500 and has_faulty_request(ctx) else PEER
     problem = ERROR_PAGE(message, str(status), side, cure=_CURES_BY_STATUS.get(status, ""), cause=cause_in(words))
     may_be_about_the_task = ctx.binding == "rest" and ctx.a2a_request.task_id is not None
     return blame_address(ctx, problem) if status in _OF_A_WRONG_ADDRESS and not may_be_about_the_task else problem
+
+
+def _has_no_a2a_error(ctx: LintContext) -> bool:
+    """In 0.3 HTTP+JSON, any 404 with a message reads as TaskNotFound, which a send that names no task can't get."""
+    is_misread = ctx.a2a_request.dialect.is_old_proto and ctx.is_new_task and ctx.error == "TaskNotFound"
+    return ctx.error in (None, HTTP_ERROR) or is_misread
 
 
 def _is_expected_status(ctx: LintContext) -> bool:

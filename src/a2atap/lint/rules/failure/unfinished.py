@@ -74,7 +74,8 @@ def _failed(ctx: LintContext, transition: Transition) -> Problems:
 
 @on_end(*op.STREAMS)
 def _stream_error(ctx: LintContext) -> Problems:
-    if ctx.error and ctx.events > 1 and ctx.stream.first_at:
+    is_of_the_client = ctx.error in ("CANCELLED", "DEADLINE_EXCEEDED")
+    if ctx.error and ctx.events > 1 and ctx.stream.first_at and not is_of_the_client:
         words, state = error_words(ctx), shown(ctx.stream.state)
         where = f"in the middle of the stream, with its task {state}" if ctx.stream.state else "in the stream"
         cause = cause_in(words, ctx.stream.task_id)

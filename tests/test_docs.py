@@ -9,6 +9,7 @@ import typer.main
 
 from a2atap.cli.app import app
 from a2atap.lint.catalogue import all_rules
+from a2atap.lint.coverage import load_coverage
 from a2atap.query.sources import SOURCES
 from a2atap.ui.terminal.findings import describe_rule, severity_of
 from support.cli import a2atap
@@ -90,7 +91,11 @@ def test_the_fields_are_documented_as_they_are():
 
 
 def test_the_rules_are_documented_as_they_are():
-    text = ""
+    spec = load_coverage().spec
+    text = (
+        f"\nThe {len(all_rules())} rules follow the A2A specification at [v{spec.version}]({spec.permalink}), "
+        f"last reviewed on {spec.reviewed}. Sections of 0.3 are those of v0.3.0.\n"
+    )
     for family, rules in groupby(all_rules(), lambda rule: rule.id.partition("/")[0]):
         text += f"\n## {family}\n\n| Rule | Severity | At fault | What it means | Cure | Spec |\n{'|---' * 6}|\n"
         for rule in rules:

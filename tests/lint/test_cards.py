@@ -98,7 +98,9 @@ def test_a_large_integer_is_signed_as_the_double_that_it_rounds_to():
     assert [standing(verify(each, [Key(jwk())])) for each in (body, *forgeries)] == ["valid", "invalid", "invalid"]
 
 
-EMPTIES = {"extensions": [{"uri": URI, "params": {}, "required": False}, {"uri": URL, "params": {"a": [], "b": 0}}]}
+EMPTIES = {
+    "extensions": [{"uri": URI, "params": {}, "required": False}, {"uri": f"{URL}v1", "params": {"a": [], "b": 0}}]
+}
 
 
 def test_what_the_python_sdk_signs():

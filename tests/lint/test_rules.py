@@ -59,6 +59,7 @@ ELSEWHERE = {
         extension/no-manifest extension/bad-manifest""",
     "test_failures.py": "tap/rewritten",
     "../probe/test_probe.py": "push/undelivered",
+    "test_streams_of_one_task.py": "stream/diverged",
     "../policy/test_verdicts.py": "policy/allow policy/warn policy/escalate policy/deny",
 }
 

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from a2atap.cli.commands.call import card, probe, send
-from a2atap.cli.commands.check import assert_, chaos, explain, faults, lint, run
+from a2atap.cli.commands.check import assert_, chaos, coverage, explain, faults, lint, run
 from a2atap.cli.commands.inspect import diff, export, query, runs, show, tui
 from a2atap.cli.commands.live import demo, record, replay
 from a2atap.cli.commands.setup import acs, addon, ca, manifest
@@ -84,6 +84,7 @@ _CHECK = "Check and test"
 _add(_CHECK, assert_.assert_)
 _add(_CHECK, lint.lint)
 _add(_CHECK, explain.explain)
+_add(_CHECK, coverage.coverage)
 _add(_CHECK, chaos.chaos)
 _add(_CHECK, faults.faults)
 _add(_CHECK, run.run)

@@ -2,21 +2,44 @@
 
 from a2atap.lint.registry import RULES, LintRule
 from a2atap.lint.rules import credentials, policy  # noqa: F401 (each registers its rules and checks)
-from a2atap.lint.rules.card import capabilities, cards, discovery, extensions, identity, unused  # noqa: F401
+from a2atap.lint.rules.card import (  # noqa: F401
+    capabilities,
+    cards,
+    discovery,
+    extension_versions,
+    extensions,
+    identity,
+    security,
+    unused,
+)
 from a2atap.lint.rules.failure import addresses, fallback, statuses, tap, task_ids, timeouts, unfinished  # noqa: F401
 from a2atap.lint.rules.task import (  # noqa: F401
     answers,
     artifacts,
     contradictions,
+    delivery,
     listings,
     messages,
+    options,
     outcomes,
+    push_configs,
     pushes,
     streams,
     tasks,
     turns,
 )
-from a2atap.lint.rules.wire import envelopes, errors, refusals, requests, shapes, transport, versions  # noqa: F401
+from a2atap.lint.rules.wire import (  # noqa: F401
+    charsets,
+    envelopes,
+    errors,
+    queries,
+    refusals,
+    requests,
+    shapes,
+    transport,
+    unknown_fields,
+    versions,
+)
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 
@@ -39,12 +62,13 @@ FAMILIES = (
 
 _CARD_RULES_BY_FAMILY = {
     "card": "required empty-list no-transport mixed-layout internal-scheme bad-url bind-address loopback-url "
-    "plain-http unknown-binding duplicate-id repeated-value undefined-scheme legacy-path no-caching",
+    "plain-http unknown-binding duplicate-id repeated-value undefined-scheme legacy-path no-caching bad-oauth-url "
+    "unknown-auth-scheme",
     "version": "leftover-field unstated malformed old-layout patch-number",
     "shape": "casing type enum one-of unknown-field",
     "security": "no-provider unsigned signature-malformed signature-invalid signature-unchecked own-key "
-    "unsigned-fields signature-no-typ signature-typ",
-    "extension": "bad-uri params no-manifest bad-manifest",
+    "unsigned-fields signature-no-typ signature-typ secret-in-card plain-key-url no-hsts",
+    "extension": "bad-uri params no-manifest bad-manifest unversioned",
 }
 CARD_RULES = [f"{family}/{name}" for family, names in _CARD_RULES_BY_FAMILY.items() for name in names.split()]
 """The rules that a card can break by itself, with no traffic."""

@@ -1,5 +1,6 @@
 """The contexts that lint checks receive, and the state that they keep about peers, tasks and calls."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -147,6 +148,9 @@ class TaskLintState:
     wait: TaskWait = field(default_factory=TaskWait)
     is_rewritten: bool = False
     """True if a rewrite changed what the client saw of the task, so that the two sides may rightly disagree."""
+    closing_updates: tuple[int, ...] = ()
+    """The `recent_updates` of the last stream that followed the task to its end."""
+    closing_at: float = 0
 
 
 @dataclass(slots=True)
@@ -292,6 +296,11 @@ class StreamLintState:
     is_final: bool = False
     is_sse: bool = False
     is_incomplete: bool = False
+    has_terminal_update: bool = False
+    last_update: tuple[float, str | None] | None = None
+    """The timestamp of the latest status update that had one, as a time and as it was written."""
+    recent_updates: deque[int] = field(default_factory=lambda: deque(maxlen=32))
+    """A hash of each of the latest status and artifact updates."""
 
 
 class LintContext:

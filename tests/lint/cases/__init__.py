@@ -3,6 +3,8 @@
 from lint.cases import (
     answer_rules,
     card_rules,
+    card_security_rules,
+    delivery_rules,
     extension_rules,
     failure_rules,
     http_rules,
@@ -17,6 +19,8 @@ from lint.cases import (
 
 CASES = {
     **card_rules.CASES,
+    **card_security_rules.CASES,
+    **delivery_rules.CASES,
     **version_rules.CASES,
     **task_rules.CASES,
     **answer_rules.CASES,

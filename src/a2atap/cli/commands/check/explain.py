@@ -17,14 +17,18 @@ def explain(
     from rich.text import Text
 
     from a2atap.lint.catalogue import all_rules, rules_named
-    from a2atap.ui.terminal import documents, findings, style, tables
+    from a2atap.lint.coverage import load_coverage
+    from a2atap.ui.terminal import coverage, documents, findings, style, tables
 
     rules, out = rules_named(name) if name else all_rules(), style.console()
     if as_json:
-        documents.print_json_array(map(findings.describe_rule, rules))
+        documents.print_json_array(
+            findings.describe_rule(rule) | coverage.describe_basis(load_coverage(), rule.id) for rule in rules
+        )
     elif name:
         for rule in rules:
             findings.print_rule(out, rule)
+            coverage.print_basis(out, load_coverage(), rule.id)
     else:
         lines = [
             [Text(rule.id), Text(rule.severity, style.SEVERITIES[rule.severity]), Text(rule.summary)] for rule in rules

@@ -21,7 +21,7 @@ REQUEST_FAULTS = rule_ids(
     http/double-encoded http/media-type http/not-json http/unknown-encoding rpc/batch rpc/envelope rpc/extra-member
     rpc/no-id rpc/wrong-binding shape/casing shape/empty-list shape/enum shape/one-of shape/range shape/required
     shape/type task/message-after-end task/wrong-context version/mismatch version/missing-header version/mixed-shapes
-    version/undeclared"""
+    version/undeclared http/bad-query http/not-utf8"""
 )
 """The rules for which a peer may rightly refuse a request that breaks them."""
 

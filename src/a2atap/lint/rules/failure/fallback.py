@@ -65,7 +65,8 @@ REPLAY_MISS = LintRule(
 EXPLAIN_AN_ERROR = rule_ids(
     """card/other-url card/capability-unmet http/error-page http/rate-limited push/not-accepted push/unacknowledged
     rpc/unknown-method security/denied stream/error task/not-found task/other-caller task/purged
-    task/unknown-id task/vanished version/declared-unserved version/refused"""
+    task/unknown-id task/vanished version/declared-unserved version/refused
+    task/auth-reply-refused push/second-delete rpc/unknown-field-refused"""
 )
 EXPLAIN = {
     EndReason.UNREACHABLE: rule_ids("card/other-url http/unreachable push/not-accepted push/unacknowledged"),

@@ -14,7 +14,7 @@ from support.traffic import Step, card, error, fetch_card, message, result, send
 from support.waiting import free_port
 
 CARD = fetch_card(card(), reply_headers={"Content-Type": "application/json", "ETag": "1", "Cache-Control": "no-cache"})
-WRONG_ID = send(result({"message": message("hi", "AGENT")}, rpc_id="other"))
+WRONG_ID = send(result({"message": message("hi", "AGENT", contextId="c1")}, rpc_id="other"))
 DROPPED = Step(None, [], status=None)
 SEND, UNKNOWN = "JSONRPC 1.0: send a message", "JSONRPC 1.0: unknown method"
 

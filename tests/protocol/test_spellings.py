@@ -59,7 +59,7 @@ def test_a_vendors_error_info_does_not_stand_in_for_the_protocols():
         return Step(None, [encode({"error": error})], status=404, path="/tasks/t1")
 
     assert alarms(refused(VENDORS, NOT_FOUND)) == []
-    assert [rule for rule, _ in alarms(refused(info("TASK_NOT_FOUND", "db.example")))] == ["rpc/error-details"]
+    assert [rule for rule, _ in alarms(refused(info("TASK_NOT_FOUND", "db.example")))] == ["rpc/error-info"]
 
 
 @pytest.mark.parametrize(

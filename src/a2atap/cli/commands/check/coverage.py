@@ -21,7 +21,7 @@ def coverage(
     summary: Annotated[bool, typer.Option("--summary", help="Print only the version and the totals.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the specification's requirements, and the rules that check them."""
+    """List the spec's requirements and their rules."""
     from a2atap.lint.coverage import Status, load_coverage
     from a2atap.ui.terminal import coverage as view
     from a2atap.ui.terminal import documents, style

@@ -161,7 +161,7 @@ def _order(ctx: LintContext, received: EventContext) -> Problems:
     stream.has_seen_all_artifacts |= event.kind == "task"
     if event.kind == "artifact" and received.task and event.subject.get("append") is True:
         artifact_id = string_at(event.subject, "artifact", "artifactId") or ""
-        if received.task.artifacts.get(artifact_id) and ctx.method in op.SENDS and not received.task.is_rewritten:
+        if artifact_id in stream.closed_artifacts and ctx.method in op.SENDS and not received.task.is_rewritten:
             yield STRAY_APPEND(f"A chunk appends to {shown(artifact_id)} after its last chunk", "closed")
         elif artifact_id not in received.task.artifacts and stream.has_seen_all_artifacts:
             yield STRAY_APPEND(
@@ -188,6 +188,8 @@ def _first_event(ctx: LintContext, received: EventContext) -> Problems:
     kind = received.event.kind
     saw_creation = ctx.method in op.SENDS and ctx.task is not None and ctx.task.first_message_id is not None
     ctx.stream.has_seen_all_artifacts = ctx.is_new_task or saw_creation
+    if received.task:
+        ctx.stream.closed_artifacts = {key for key, is_closed in received.task.artifacts.items() if is_closed}
     if kind == "task" or (kind == "message" and ctx.method != op.SUBSCRIBE):
         return
     if ctx.is_new_task or (ctx.method == op.SUBSCRIBE and ctx.version == "1.0"):
@@ -211,6 +213,12 @@ def _update_stream(ctx: LintContext, received: EventContext, *, is_terminal: boo
         stream.shows_previous_turn = phase(event.state) is Phase.INTERRUPTED
     elif event.state:
         stream.shows_previous_turn = False
+    if event.kind == "artifact":
+        artifact_id = string_at(event.subject, "artifact", "artifactId") or ""
+        if event.subject.get("lastChunk") is True:
+            stream.closed_artifacts.add(artifact_id)
+        else:
+            stream.closed_artifacts.discard(artifact_id)
     stream.task_id = stream.task_id or event.task_id
     stream.state = event.state or stream.state
     stream.first_at = stream.first_at or at

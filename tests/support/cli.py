@@ -53,7 +53,8 @@ class Tap:
             self.process.kill()
             raise
         ready = json.loads(self._ready.read_text())
-        self.urls, self.proxy, self.ca = ready["peers"], ready["proxy"], ready["ca"]
+        self.urls, self.proxy, self.ca = ready.get("peers", {}), ready.get("proxy"), ready.get("ca")
+        self.web = ready.get("web")
         self.url = next(iter(self.urls.values()), None)
         return self
 

@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 
 from a2atap.cli.commands.call import card, probe, send
 from a2atap.cli.commands.check import assert_, chaos, coverage, explain, faults, lint, run
-from a2atap.cli.commands.inspect import diff, export, query, runs, show, tui
+from a2atap.cli.commands.inspect import diff, export, query, runs, show, tui, web
 from a2atap.cli.commands.live import demo, record, replay
 from a2atap.cli.commands.setup import acs, addon, ca, manifest
 from a2atap.cli.settings import with_settings
@@ -75,6 +75,7 @@ _add(_RECORD, replay.replay)
 _INSPECT = "Inspect a recording"
 _add(_INSPECT, show.show)
 _add(_INSPECT, tui.tui)
+_add(_INSPECT, web.web)
 _add(_INSPECT, query.query)
 _add(_INSPECT, runs.runs)
 _add(_INSPECT, diff.diff)

@@ -2,8 +2,9 @@
 
 import gc
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from a2atap.rewrite.rewriter import Rewriter
     from a2atap.server.config import PushConfig, TapConfig
     from a2atap.server.session import SessionResult
+    from a2atap.server.web_process import WebProcess
     from a2atap.ui.terminal.live import LiveLog
 
 
@@ -39,6 +41,9 @@ class TapFlags:
     acs: tap_options.Acs = None
     acs_enforce: tap_options.AcsEnforce = False
     tui: tap_options.Tui = False
+    web: tap_options.Web = False
+    web_listen: tap_options.WebListen = None
+    no_open: tap_options.NoOpen = False
     otlp: tap_options.Otlp = None
     otlp_text: tap_options.OtlpText = False
     listen: tap_options.Listen = None
@@ -72,19 +77,38 @@ class TapFlags:
         from a2atap.server.session import Session
 
         config = self._config(setup, push)
-        session = Session(config, self.db, setup, log, self._added_to(options, setup, log))
-        if collector := self._collector(log):
-            session.on_start = partial(collector.follow, self.db)
-        with session.catch_signals():
-            ended = session.run()
-            log.summary(ended.run, ended.lost, is_hurried=ended.was_signalled)
-            if note := session.results.uncaptured_note():
-                log.say(note)
-            yield EndedRun(ended, session.results)
+        options, collector = self._added_to(options, setup, log), self._collector(log)
+        with self._web_process(config, setup, log) as web:
+            session = Session(config, self.db, setup, log, options, web)
             if collector:
-                collector.finish()
+                session.on_start = partial(collector.follow, self.db)
+            with session.catch_signals():
+                ended = session.run()
+                log.summary(ended.run, ended.lost, is_hurried=ended.was_signalled)
+                if note := session.results.uncaptured_note():
+                    log.say(note)
+                yield EndedRun(ended, session.results)
+                if collector:
+                    collector.finish()
+            if web and sys.stderr.isatty() and not ended.was_signalled:
+                log.say("The web page stays open until you press Ctrl-C.")
+                web.wait_for_interrupt()
         if self.silent:
             report_end({"code": ended.command_code, **session.results.as_json()})
+
+    def _web_process(
+        self, tap: "TapConfig", setup: "RunConfig", log: "LiveLog"
+    ) -> "AbstractContextManager[WebProcess | None]":
+        if not self.web:
+            if self.web_listen:
+                raise BadInput("--web-listen needs --web.")
+            return nullcontext()
+        from a2atap.server.config import WebConfig, parse_browser_hosts, parse_web_address
+        from a2atap.server.web_process import WebProcess
+
+        address = parse_web_address(self.web_listen, "--web-listen", log.warn)
+        hosts, opens = tuple(parse_browser_hosts(self.browser_host or ())), tap_options.opens_browser(self.no_open)
+        return closing(WebProcess(WebConfig(self.db, address, opens, hosts, tap.tls, setup.redact, setup.secret_env)))
 
     def _collector(self, log: "LiveLog") -> "Collector | None":
         if self.otlp is None:
@@ -118,7 +142,7 @@ class TapFlags:
     def _added_to(self, options: "PipelineOptions", setup: "RunConfig", log: "LiveLog") -> "PipelineOptions":
         from a2atap.server.config import parse_browser_hosts
 
-        if self.browser_host and setup.mode == "proxy":
+        if self.browser_host and setup.mode == "proxy" and not self.web:
             raise BadInput(
                 "--browser-host is for listeners of a reverse proxy. "
                 "This tap is a forward proxy, which leaves the Host header alone."
@@ -128,7 +152,7 @@ class TapFlags:
             options,
             capture=frozenset(setup.capture),
             browser_hosts=parse_browser_hosts(self.browser_host or ()),
-            rewriter=self._rewriter(setup, log) if self.rewrite or self.rules or self.controlled else None,
+            rewriter=self._rewriter(setup, log) if self.rewrite or self.rules or self.controlled or self.web else None,
             policy=tap_options.policy(self.acs, peers, log.warn, enforces=self.acs_enforce),
             enforces=self.acs_enforce,
         )

@@ -24,8 +24,19 @@ if TYPE_CHECKING:
 
     from a2atap.util.userfiles.settings import SettingsFile
 
-# A command that only reads must stay harmless in somebody else's project. These delete, or write a file of any name.
-_ONLY_AS_FLAGS = ("runs.delete", "export.output", "*.write-baseline", "*.config", "*.no-config", "*.help")
+# A command that only reads must stay harmless in somebody else's project. These delete, write a file of any name, or
+# open a recording to the network.
+_ONLY_AS_FLAGS = (
+    "runs.delete",
+    "export.output",
+    "web.ready-file",
+    "web.listen",
+    "web.browser-host",
+    "*.write-baseline",
+    "*.config",
+    "*.no-config",
+    "*.help",
+)
 _NAMING_PEERS = ("record", "replay")
 _TAPS = (*_NAMING_PEERS, "chaos", "run")
 _REPLAYING = ("replay", "chaos")

@@ -1,5 +1,6 @@
 """Options of the commands that run a tap, such as `record`, `replay` and `run`."""
 
+import sys
 from collections.abc import Callable, Collection
 from enum import StrEnum
 from pathlib import Path
@@ -118,13 +119,19 @@ BrowserHost = Annotated[
     typer.Option(
         "--browser-host",
         metavar="NAME",
-        help="Let browsers use this host name to reach a reverse proxy on localhost. Repeatable.",
+        help="Let browsers use this host name to reach a reverse proxy on localhost, or the web page. Repeatable.",
     ),
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Don't print a line for each delegation and state change.")]
 Tui = Annotated[
     bool, typer.Option("--tui", help="Watch the traffic in the terminal UI, with the command's output in a pane.")
 ]
+Web = Annotated[bool, typer.Option("--web", help="Watch the traffic in a web page, and print its link.")]
+WebListen = Annotated[
+    str | None,
+    typer.Option("--web-listen", metavar="[HOST:]PORT", help="Serve the web page on this port. [default: a free one]"),
+]
+NoOpen = Annotated[bool, typer.Option("--no-open", help="Don't open the web page in a browser.")]
 Otlp = Annotated[
     str | None, typer.Option("--otlp", metavar="URL", help="Send OpenTelemetry spans to this OTLP/HTTP collector.")
 ]
@@ -187,3 +194,8 @@ def policy(
         for name in manifest.rules_on_caller():
             warn(f"{path}: the rule {name} reads snapshot.caller, which is null outside a scenario.")
     return Policy(manifest)
+
+
+def opens_browser(no_open: bool) -> bool:
+    """A script gets no browser, even without --no-open."""
+    return not no_open and sys.stderr.isatty()

@@ -26,7 +26,8 @@ _ASSERTIONS = (
 )
 
 
-def tour(db: Path, *, in_tui: bool = False) -> None:
+def tour(db: Path, viewer_flags: list[str]) -> None:
+    """With `viewer_flags`, such as --tui, the tour ends after the recording, which the user has then seen."""
     out = style.console()
     os.environ["FLIGHTS_API_KEY"] = f"demo-{secrets.token_hex(12)}"
     os.environ |= dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1")
@@ -41,8 +42,8 @@ def tour(db: Path, *, in_tui: bool = False) -> None:
     )
     with agents({name: ports[name] for name in _STOPPED_FOR_REPLAY}):
         record = ["record", "--capture", "model", *peer_flags, "--cassette", str(cassette)]
-        _run(out, db, [*record, "--tui"] if in_tui else record, trip)
-    if in_tui:
+        _run(out, db, [*record, *viewer_flags], trip)
+    if viewer_flags:
         return
     _say(out, "This is what was said, and how many tokens it took.")
     _run(out, db, ["show"])
@@ -81,7 +82,8 @@ def _suggest(out: Console, db: Path) -> None:
         streamed = next(recording.rows(CALLS, peer="flights", method="SendStreamingMessage"))["id"]
         prompted = list(recording.rows(MODEL_CALLS))[-1]["id"]
     suggestions = {
-        _command_line(db, ["tui", "--run", str(run)]): "explore it; or watch it happen, with demo --tui",
+        _command_line(db, ["web", "--run", str(run)]): "explore it in a browser; or watch it happen, with demo --web",
+        _command_line(db, ["tui", "--run", str(run)]): "the same in the terminal",
         _command_line(db, ["show", asked]): "a delegation, with its conversation and timeline",
         _command_line(db, ["show", prompted]): "a model call, with its prompt and reply",
         _command_line(db, ["show", streamed, "--raw"]): "a stream as it crossed the wire, without the API key",

@@ -27,7 +27,7 @@ class BrowserHostCheck:
             return None
         origin = Origin.of(f"http://{request.host}")
         host = origin and origin.host.removesuffix(".")
-        if host and (host in self._allowed or is_loopback(host) or _is_ip_address(host)):
+        if host and not may_be_rebound(host, self._allowed):
             return None
         reason = (
             f"refused a browser's request for {host or 'an invalid host name'}, which may be DNS rebinding. "
@@ -37,6 +37,11 @@ class BrowserHostCheck:
             self._has_warned = True
             self._warn(reason)
         return reason
+
+
+def may_be_rebound(host: str, allowed: Collection[str]) -> bool:
+    """Whether somebody else could point this host name at our address."""
+    return not (host in allowed or is_loopback(host) or _is_ip_address(host))
 
 
 def _is_from_a_browser(request: RawRequest) -> bool:

@@ -59,13 +59,6 @@ class BoundAddresses:
             variables |= trust.trusting(CertificateAuthority.open().path)
         return variables
 
-    def write_ready_file(self) -> None:
-        if path := self._config.ready_file:
-            may_hold_a_key = any("?" in url for url in self._urls().values())
-            write_atomically(
-                path, [json.dumps(self.as_json()), "\n"], 0o600 if may_hold_a_key else 0o666, make_folder=True
-            )
-
     def _urls(self) -> dict[str, str]:
         return {peer.name: self.url_for(peer) for peer in self._config.peers}
 
@@ -90,6 +83,13 @@ class BoundAddresses:
         proxies.by_scheme = {
             scheme: proxy for scheme, proxy in proxies.by_scheme.items() if not self._ports.is_ours(proxy.origin)
         }
+
+
+def write_ready_file(path: Path | None, urls: Object) -> None:
+    if path:
+        text = json.dumps(urls)
+        may_hold_a_key = "?" in text
+        write_atomically(path, [text, "\n"], 0o600 if may_hold_a_key else 0o666, make_folder=True)
 
 
 def clear_ready_file(path: Path | None, db: Path) -> None:

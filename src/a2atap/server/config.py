@@ -1,7 +1,7 @@
 """The tap's configuration, and the parsers that build it from command-line values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -52,6 +52,22 @@ class ProxyConfig:
 class PushConfig:
     address: ListenAddress
     public_url: str | None
+
+
+@dataclass(frozen=True)
+class WebConfig:
+    db: Path
+    address: ListenAddress
+    opens_browser: bool = False
+    browser_hosts: tuple[str, ...] = ()
+    tls: UpstreamTls = UpstreamTls()
+    """For the calls that the page makes, which are recorded under the rules of `redact` and `secret_env`."""
+    redact: tuple[str, ...] = ()
+    secret_env: tuple[str, ...] = ()
+    title: str | None = None
+    """What to call the recording, if not by its file's name."""
+    run: int | None = None
+    scenarios: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -162,6 +178,18 @@ def parse_browser_hosts(values: Sequence[str], flag: str = "--browser-host") -> 
             raise BadInput(f"{flag} {value} is not a host name.\nGive each name in full, such as agents.example.com.")
         hosts.add(origin.host.removesuffix("."))
     return frozenset(hosts)
+
+
+def parse_web_address(listen: str | None, flag: str, warn: Callable[[str], None]) -> ListenAddress:
+    address = (
+        _parse_address(listen, listen, f"{flag} {{}} is not [HOST:]PORT") if listen else ListenAddress(LOOPBACK, 0)
+    )
+    if not is_loopback(address.host):
+        warn(
+            f"the web page is on {address.host}, without TLS: "
+            "whoever learns its link can read the recording, and send calls from this machine."
+        )
+    return address
 
 
 def parse_push(peers: Sequence[Peer], listen: str | None, public_url: str | None) -> PushConfig:

@@ -1,4 +1,4 @@
-"""The control channel for the program that started the tap: JSON lines on stdin, each answered on stdout."""
+"""The control channel: JSON lines with which the program that started the tap, or its web page, controls it."""
 
 import asyncio
 import json
@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from typing import IO
 
 from a2atap.pipeline.chain import Pipeline
 from a2atap.pipeline.results import RunResults
@@ -19,30 +20,35 @@ type ControlCommands = Mapping[str, Callable[[Json], Awaitable[Json]]]
 
 
 async def serve_control(greeting: Json, commands: ControlCommands, on_close: Callable[[], None]) -> None:
-    """Prints `greeting`, then answers each {COMMAND: ARGUMENT} line with {"result": ...} or {"error": ...}.
+    """Prints `greeting`, and then answers the commands on stdin.
 
     Calls `on_close` when stdin closes: the controlling program has gone, and the tap must not outlive it.
     """
+    print(json.dumps({"result": greeting}), flush=True)
+    await answer_commands(commands, sys.stdin, sys.stdout)
+    on_close()
+
+
+async def answer_commands(commands: ControlCommands, requests: IO[str], answers: IO[str]) -> None:
+    """Answers each {COMMAND: ARGUMENT} line with {"result": ...} or {"error": ...}, until `requests` closes."""
     loop = asyncio.get_running_loop()
     lines: asyncio.Queue[bytes] = asyncio.Queue()
 
     def read() -> None:
-        # Unbuffered, or this thread would hold a lock that Python needs in order to exit.
-        with suppress(RuntimeError), os.fdopen(os.dup(sys.stdin.fileno()), "rb", buffering=0) as stream:
+        # A copy, or this thread would hold a lock on stdin that Python needs in order to exit.
+        with suppress(RuntimeError), os.fdopen(os.dup(requests.fileno()), "rb") as stream:
             for line in stream:
                 loop.call_soon_threadsafe(lines.put_nowait, line)
             loop.call_soon_threadsafe(lines.put_nowait, b"")
 
     threading.Thread(target=read, daemon=True).start()
-    print(json.dumps({"result": greeting}), flush=True)
     while line := await lines.get():
         [(name, argument)] = json.loads(line).items()
         try:
             answer = {"result": await commands[name](argument)}
         except TapError as error:
             answer = {"error": str(error)}
-        print(json.dumps(answer), flush=True)
-    on_close()
+        print(json.dumps(answer), file=answers, flush=True)
 
 
 def report_end(outcome: Json) -> None:
@@ -51,9 +57,12 @@ def report_end(outcome: Json) -> None:
         os.write(sys.stdout.fileno(), json.dumps({"end": outcome}).encode() + b"\n")
 
 
-def control_commands(pipeline: Pipeline, results: RunResults) -> ControlCommands:
+def control_commands(pipeline: Pipeline, results: RunResults, status: Json) -> ControlCommands:
     rewriter = pipeline.options.rewriter
     assert rewriter
+
+    async def get_status(_: None) -> Json:
+        return status
 
     async def check(at_end: bool) -> None:
         errors = list(dict.fromkeys(map(str, results.misses)))
@@ -81,6 +90,7 @@ def control_commands(pipeline: Pipeline, results: RunResults) -> ControlCommands
         rewriter.switch(*setting)
 
     return {
+        "status": get_status,
         "save": lambda _: pipeline.settle(),
         "check": check,
         "warnings": warnings,

@@ -9,8 +9,8 @@ import os
 import re
 import socket
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -71,21 +71,13 @@ class Listeners:
         return self._bind(address, None, purpose, flag)
 
     def _bind(self, address: ListenAddress, origin: Origin | None, purpose: str, flag: str) -> ListenAddress:
-        try:
+        with _explaining_failure(address, purpose, flag):
             if address.port in self._addresses:
                 raise OSError("it is given twice")
             if origin and not _HOST_NAME.fullmatch(origin.host.encode("idna")):
                 raise ValueError(f"{origin.host} is not a valid host name")
-            family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-            bound = socket.create_server(address, family=family, backlog=_BACKLOG)
+            bound = bind_socket(address, purpose, flag)
             address = address._replace(port=self._open_inside(address, origin, bound))
-        except (OSError, OverflowError, ValueError) as error:
-            number = getattr(error, "errno", None) or 0
-            raise Unavailable(
-                f"cannot listen on {host_port(*address)} {purpose}: {os.strerror(number) if number > 0 else error}.\n"
-                f"Choose another port with {flag} PORT, or let a2atap pick with {flag} 0."
-            ) from None
-        bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for its own sockets
         self._unserved.append((origin, bound))
         self._addresses[address.port] = address
         return address
@@ -158,6 +150,27 @@ class Listeners:
             server.close()
         for _, bound in self._unserved:
             bound.close()
+
+
+def bind_socket(address: ListenAddress, purpose: str, flag: str) -> socket.socket:
+    """Returns a listening socket. `purpose` and `flag` go into the error if that fails."""
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    with _explaining_failure(address, purpose, flag):
+        bound = socket.create_server(address, family=family, backlog=_BACKLOG)
+    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for its own sockets
+    return bound
+
+
+@contextmanager
+def _explaining_failure(address: ListenAddress, purpose: str, flag: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, OverflowError, ValueError) as error:
+        number = getattr(error, "errno", None) or 0
+        raise Unavailable(
+            f"cannot listen on {host_port(*address)} {purpose}: {os.strerror(number) if number > 0 else error}.\n"
+            f"Choose another port with {flag} PORT, or let a2atap pick with {flag} 0."
+        ) from None
 
 
 def allow_many_sockets() -> None:

@@ -18,7 +18,7 @@ from a2atap.pipeline.options import PipelineOptions
 from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.webhooks import WebhookSwapper
 from a2atap.protocol.cards.fields import interfaces
-from a2atap.server.addresses import BoundAddresses, clear_ready_file
+from a2atap.server.addresses import BoundAddresses, clear_ready_file, write_ready_file
 from a2atap.server.config import TapConfig, UpstreamTls
 from a2atap.server.control_server import control_commands, serve_control
 from a2atap.server.handle import ProxyHandle
@@ -29,10 +29,12 @@ from a2atap.server.wrapped_command import ShutdownWaiter, check_command, woken_b
 from a2atap.store.write.recorder import CommitListener, Recorder
 from a2atap.util.errors import BadInput, name_fault
 from a2atap.util.urls import Origin
+from a2atap.util.values import Object
 
 if TYPE_CHECKING:
     from a2atap.server.isolation import Isolation
     from a2atap.server.mitm.adapter import MitmAdapter
+    from a2atap.server.web_process import WebProcess
 
 
 class Reporter(CommitListener, Protocol):
@@ -61,8 +63,15 @@ class SessionResult:
 
 class Session:
     def __init__(
-        self, config: TapConfig, db: Path, setup: RunConfig, reporter: Reporter, options: PipelineOptions
+        self,
+        config: TapConfig,
+        db: Path,
+        setup: RunConfig,
+        reporter: Reporter,
+        options: PipelineOptions,
+        web: "WebProcess | None" = None,
     ) -> None:
+        self._web = web
         self._config, self._db, self._run_config, self._reporter = config, db, setup, reporter
         self._warn_once = cache(reporter.warn)
         self._shutdown = ShutdownWaiter()
@@ -104,6 +113,7 @@ class Session:
                 load_mitmproxy()
             listeners = stack.enter_context(closing(Listeners(isolation=isolation)))
             bound = BoundAddresses(config, listeners, proxies, self._warn_once)
+            link = self._web.wait_for_link() if self._web else None
             # The recording is opened last, so that a tap that can't start adds no run.
             self._recorder = recorder = Recorder(self._db, self._run_config, self._reporter)
             pipeline = self._build_pipeline(recorder, bound, listeners, load_mitmproxy)
@@ -114,11 +124,8 @@ class Session:
             gc.freeze()  # start-up's objects are never freed, so the collector needn't scan them
             gc.enable()
             self.on_start(recorder.run)
-            self._announce(recorder, bound)
-            if config.is_controlled:
-                greeting = {"run": recorder.run, **bound.as_json()}
-                commands = control_commands(pipeline, self.results)
-                self._control_task = asyncio.create_task(serve_control(greeting, commands, self._shutdown.stop))
+            self._announce(recorder, bound, link)
+            self._accept_commands(pipeline, {"run": recorder.run, **bound.as_json()})
             if self.driver:
                 handle = ProxyHandle(recorder.run, self._run_config.peers, listeners, self.results, pipeline.settle)
                 code = await self._shutdown.wait_for(self.driver(handle))
@@ -132,6 +139,13 @@ class Session:
                 )
             await pipeline.linger()
             return code
+
+    def _accept_commands(self, pipeline: Pipeline, status: Object) -> None:
+        commands = partial(control_commands, pipeline, self.results, status)
+        channels = [self._web.answer(commands())] if self._web else []
+        if self._config.is_controlled:
+            channels.append(serve_control(status, commands(), self._shutdown.stop))
+        self._control_tasks = [asyncio.create_task(channel) for channel in channels]
 
     def _known_origins(self) -> Iterator[Origin]:
         """Yields the origins of named peers, of the cassette's calls and of the interfaces on its cards."""
@@ -186,7 +200,7 @@ class Session:
             listeners.server = mitmproxy().protocol_factory
         return pipeline
 
-    def _announce(self, recorder: Recorder, bound: BoundAddresses) -> None:
+    def _announce(self, recorder: Recorder, bound: BoundAddresses, link: str | None) -> None:
         if bound.proxy and bound.ca_path:
             is_wrapping = bool(self._config.command)
             self._reporter.proxying(recorder.run, str(bound.proxy), bound.ca_path, is_wrapping=is_wrapping)
@@ -200,7 +214,9 @@ class Session:
             ports = ", ".join(map(str, sorted({port for _, port in self._isolation.peer_hosts})))
             note = f"Its loopback leads to the tap at {ports}." if ports else "No peer is known on its loopback."
             self._reporter.say(f"The command is isolated from the network. {note}")
-        bound.write_ready_file()
+        if link:
+            self._reporter.say(f"Watch it at {link}")
+        write_ready_file(self._config.ready_file, bound.as_json() | ({"web": link} if link else {}))
 
 
 def _isolate(config: TapConfig) -> "Isolation":

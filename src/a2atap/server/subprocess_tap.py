@@ -127,7 +127,12 @@ class SubprocessTap:
         if not line or line.startswith(_END):
             error_class = BadInput if self._process.wait() == Exit.BAD_INPUT else Unavailable
             raise error_class(self.log.read_text("utf-8", "replace").removeprefix("a2atap: ") or "the tap has ended.")
-        answer = json.loads(line)
-        if "error" in answer:
-            raise BadInput(answer["error"])
-        return answer["result"]
+        return result_of(line)
+
+
+def result_of(line: str | bytes) -> Json:
+    """Returns the result in the answer to a command. Raises BadInput if the command was refused."""
+    answer = json.loads(line)
+    if "error" in answer:
+        raise BadInput(answer["error"])
+    return answer["result"]

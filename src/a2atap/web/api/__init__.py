@@ -1,0 +1,1 @@
+"""The page's endpoints. Each module has those of one job, on its `router`."""

@@ -1,0 +1,30 @@
+"""What every endpoint has to work with: the page's configuration, the recording, and the tap if there is one."""
+
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from typing import cast
+
+from a2atap.server.config import WebConfig
+from a2atap.store.read.recording import Recording, RunChoice
+from a2atap.web.parent_tap import ParentTap
+
+
+@dataclass(frozen=True)
+class WebContext:
+    config: WebConfig
+    tap: ParentTap | None = None
+    """The tap that started this server with --web."""
+    on_shutdown: AsyncExitStack = field(default_factory=AsyncExitStack)
+    """Closes whatever is put on it when the server stops."""
+    _state: dict[object, object] = field(default_factory=dict)
+
+    def recording(self, run: RunChoice) -> Recording:
+        """Opens a snapshot of the recording. It can be used only on the thread that opened it."""
+        return Recording.open(self.config.db, run)
+
+    def state[T](self, create: Callable[["WebContext"], T]) -> T:
+        """Returns the server's one instance of a class that keeps state between requests."""
+        if create not in self._state:
+            self._state.setdefault(create, create(self))
+        return cast(T, self._state[create])

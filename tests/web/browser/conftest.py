@@ -1,0 +1,45 @@
+import os
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+NAMES = ("chromium", "chromium-browser", "google-chrome")
+# Nothing but loopback resolves, so that neither Chromium's own services nor a faulty page can reach anything.
+OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not (program := next(filter(None, map(shutil.which, NAMES)), None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the web page's tests need Chromium")
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=OFFLINE) as launched:
+        yield launched.new_context(
+            viewport={"width": 1400, "height": 900}, permissions=["clipboard-read", "clipboard-write"]
+        )
+
+
+@pytest.fixture
+def visit(browser):
+    """visit(link, "watch?row=d1") opens the page. Afterwards, it must have thrown nothing and loaded nothing else."""
+    page, origins, problems = browser.new_page(), set(), []
+
+    def on_request(request):
+        if not request.url.startswith(("data:", "blob:")) and urlsplit(request.url)[:2] not in origins:
+            problems.append(request.url)
+
+    page.on("request", on_request)
+    page.on("pageerror", problems.append)
+    # A breach of the content security policy shows here. So does an answer of 4xx, which tests cause on purpose.
+    page.on("console", lambda message: message.text.startswith("Failed to load") or problems.append(message.text))
+
+    def open_page(link, route=""):
+        origins.add(urlsplit(link)[:2])
+        page.goto(f"{link}#/{route}")
+        return page
+
+    yield open_page
+    page.close()
+    assert problems == []

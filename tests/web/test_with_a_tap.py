@@ -1,0 +1,52 @@
+"""`--web`: the page's server as a child of the tap."""
+
+import json
+import signal
+import socket
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from web.client import api_client
+from web.terminal import on_a_terminal
+
+from support.cli import Tap, a2atap, forward
+from support.waiting import wait_for
+
+NOWHERE = forward(shop="http://127.0.0.1:1")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_the_page_knows_its_tap_and_ends_with_it(ending):
+    with Tap("record", *NOWHERE, "--web", fresh=True) as tap, api_client(tap.web) as api:
+        assert api.get("status").json()["tap"]["peers"] == tap.urls
+        assert tap.web in tap.log
+        [child] = psutil.Process(tap.process.pid).children()
+        tap.process.send_signal(ending)
+        wait_for(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE, "the server to end")
+
+
+def test_a_script_gets_the_commands_output_and_exit_code():
+    done = a2atap("record", *NOWHERE, "--web", "--", "sh", "-c", "cat; exit 7", input="typed")
+    assert (done.returncode, done.stdout) == (7, "typed")
+
+
+def test_on_a_terminal_the_page_stays_after_the_command():
+    words = ["record", *NOWHERE, "--web", "--no-open", "--ready-file", "ready.json", "--", "sh", "-c", "exit 7"]
+    with on_a_terminal(words) as (process, output):
+        assert any("stays open" in line for line in output)
+        link = json.loads(Path("ready.json").read_text())["web"]
+        with api_client(link) as api:
+            assert api.get("status").json()["tap"] is None
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 7
+        with pytest.raises(httpx.ConnectError):
+            httpx.get(link)
+
+
+def test_a_port_that_is_taken_adds_no_run():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = a2atap("record", *NOWHERE, "--listen", 0, "--web", "--web-listen", taken.getsockname()[1])
+    assert done.returncode == 3 and "for the web page" in done.stderr and "--web-listen PORT" in done.stderr
+    assert not Path("a2atap.db").exists()

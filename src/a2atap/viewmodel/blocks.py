@@ -71,7 +71,7 @@ class Parts:
         """Yield one block, and another wherever a text follows something else, so that the order is kept."""
         texts: list[str] = []
         others: list[str] = []
-        for kind, text in passages:
+        for kind, text, _ in passages:
             if kind == "text" and others:
                 yield cls("\n".join(texts), tuple(others), sender)
                 texts, others = [], []

@@ -18,6 +18,8 @@ class Passage(NamedTuple):
     kind: PassageKind
     text: str
     """It is not escaped yet."""
+    part: Json = None
+    """For data, the part itself, which may also be a file."""
 
 
 def passages(parts: Iterable[Json], *, are_chunks: bool = False) -> Iterator[Passage]:
@@ -26,7 +28,7 @@ def passages(parts: Iterable[Json], *, are_chunks: bool = False) -> Iterator[Pas
         if kind == "data":
             for part in alike:
                 step = describe_step(part)
-                yield Passage("step", step) if step else Passage("data", jsontext.dump(part))
+                yield Passage("step", step) if step else Passage("data", jsontext.dump(part), part)
         else:
             texts = [part["text"] for part in alike]
             for text in filter(None, ["".join(texts)] if are_chunks else paragraphs(texts)):

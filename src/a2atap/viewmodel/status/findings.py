@@ -1,11 +1,13 @@
 """What is said about a lint finding."""
 
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
 from a2atap.model.findings import Finding, FindingGroup, Severity
 from a2atap.util.text import escape_controls
 from a2atap.viewmodel.labels import SEVERITY_TONES, Label
 from a2atap.viewmodel.peer_labels import PeerLabels
+from a2atap.viewmodel.status.priorities import Priority, by_priority, routine_line
 
 _CALLS_SHOWN = 3
 
@@ -21,6 +23,25 @@ class FindingSummary:
     message: str
     fix: str | None
     """None for a note, which asks for no change unless something broke."""
+
+
+@dataclass(frozen=True)
+class FindingList:
+    findings: list[FindingSummary]
+    """What broke comes first."""
+    routine: list[FindingSummary]
+    routine_line: str
+    """Stands for the routine notes while they are folded."""
+
+
+def list_findings(groups: Iterable[FindingGroup], labels: PeerLabels, failed: Set[int] = frozenset()) -> FindingList:
+    """`failed` has the numbers of the calls that failed."""
+    sections = by_priority(groups, failed)
+    broke, other, routine = (
+        [summarize_finding(group, labels, is_cause=priority is Priority.BROKE) for group in sections[priority]]
+        for priority in Priority
+    )
+    return FindingList(broke + other, routine, routine_line(sections[Priority.ROUTINE]))
 
 
 def summarize_finding(group: FindingGroup, labels: PeerLabels, *, is_cause: bool = False) -> FindingSummary:

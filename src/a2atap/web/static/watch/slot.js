@@ -1,0 +1,65 @@
+// Holds one panel of the Watch page. It tells the panel what has changed, and shows its errors in its place.
+import { ApiError, Disconnected, isAbort } from '../core/api.js';
+import { fill, h } from '../core/dom.js';
+import { errorBox } from '../components/notices.js';
+
+/** @import { WatchPanel, WatchView } from './panel.js' */
+
+/** A panel rests this many times as long as its refresh took, so that an open page leaves the CPU to the tap. */
+const REST = 12;
+const LONGEST_REST = 30_000;
+
+/** @param {WatchPanel} panel */
+export function createSlot(panel) {
+  const problem = h('div', { class: 'padded', hidden: true });
+  const element = h('div', { class: 'slot pane' }, problem, panel.element);
+  let [shownView, shownVersion, restsUntil, running] = ['', '', 0, 0];
+
+  /** @param {() => Promise<unknown>} work */
+  async function attempt(work) {
+    running++;
+    try {
+      await work();
+      problem.hidden = true;
+    } catch (error) {
+      if (isAbort(error)) return;
+      if (!(error instanceof ApiError)) throw error;
+      shownView = ''; // so that the next poll tries again
+      restsUntil = performance.now() + 2000;
+      if (error instanceof Disconnected) return;
+      fill(problem, errorBox(error.message));
+      problem.hidden = false;
+    } finally {
+      running--;
+    }
+  }
+
+  /**
+   * @param {WatchView} view
+   * @param {string} version Changes whenever the recording does.
+   */
+  async function show(view, version) {
+    if (JSON.stringify(view) === shownView) return;
+    shownView = JSON.stringify(view);
+    shownVersion ||= version;
+    await attempt(() => panel.show(view));
+  }
+
+  /**
+   * Called at each poll.
+   * @param {WatchView} view
+   * @param {string} version
+   */
+  async function keepUp(view, version) {
+    const began = performance.now();
+    if (running || began < restsUntil) return;
+    await show(view, version);
+    if (version === shownVersion && !panel.isBehind?.()) return;
+    const rest = version === shownVersion && !view.isLive ? 1 : REST;
+    shownVersion = version;
+    await attempt(panel.refresh);
+    restsUntil = Math.max(restsUntil, began + Math.min((performance.now() - began) * rest, LONGEST_REST));
+  }
+
+  return { element, show, keepUp };
+}

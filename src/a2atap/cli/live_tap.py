@@ -108,7 +108,10 @@ class TapFlags:
 
         address = parse_web_address(self.web_listen, "--web-listen", log.warn)
         hosts, opens = tuple(parse_browser_hosts(self.browser_host or ())), tap_options.opens_browser(self.no_open)
-        return closing(WebProcess(WebConfig(self.db, address, opens, hosts, tap.tls, setup.redact, setup.secret_env)))
+        config = WebConfig(
+            self.db, address, opens, hosts, tap.tls, setup.redact, setup.secret_env, proxy_credentials=self.proxy_auth
+        )
+        return closing(WebProcess(config))
 
     def _collector(self, log: "LiveLog") -> "Collector | None":
         if self.otlp is None:

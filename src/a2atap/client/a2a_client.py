@@ -42,13 +42,13 @@ _CLOSE_SECONDS = {Phase.TERMINAL: 5.5, Phase.INTERRUPTED: 1.0}
 """Seconds to wait for a stream to close once its task has stopped."""
 
 
-def parse_headers(words: Iterable[str]) -> Headers:
-    """Parse the values of --header. Raises BadInput."""
+def parse_headers(words: Iterable[str], called: str = "--header") -> Headers:
+    """Parse headers that the user wrote. Raises BadInput, in which they are `called` that."""
     matches = [
         re.fullmatch(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([^\x00-\x1f\x7f]*?)[ \t]*", word, re.ASCII) for word in words
     ]
     if None in matches:  # the error doesn't quote the header, which may hold a secret
-        raise BadInput(f"--header number {matches.index(None) + 1} is not 'NAME: VALUE', on one line.")
+        raise BadInput(f"{called} number {matches.index(None) + 1} is not 'NAME: VALUE', on one line.")
     return tuple((match[1], match[2]) for match in matches if match)
 
 
@@ -144,14 +144,18 @@ class _UnreadableReply(Exception):
 
 
 class A2AClient:
-    def __init__(self, tls: ssl.SSLContext, seconds: float, *, obeys_proxies: bool = True) -> None:
+    def __init__(
+        self, tls: ssl.SSLContext, seconds: float, *, obeys_proxies: bool = True, proxy: str | None = None
+    ) -> None:
         self.seconds = seconds
         self._tls = tls
         self._default_headers = (("User-Agent", f"a2atap/{version('a2atap')}"),)
         try:
             # No keep-alive: reusing a connection that the peer has just closed would look like the peer's fault.
             limits = httpx.Limits(max_keepalive_connections=0)
-            self._http = httpx.AsyncClient(verify=tls, timeout=None, trust_env=obeys_proxies, limits=limits)
+            self._http = httpx.AsyncClient(
+                verify=tls, timeout=None, trust_env=obeys_proxies, proxy=proxy, limits=limits
+            )
         except (ValueError, ImportError, httpx.InvalidURL):
             raise BadInput("a proxy variable, such as $ALL_PROXY, is not an http or https URL.") from None
 

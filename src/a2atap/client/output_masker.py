@@ -5,7 +5,7 @@ import re
 from a2atap.client.discovery import AgentAddress
 from a2atap.lint.state import FetchedCard
 from a2atap.model.runs import RunConfig
-from a2atap.model.traffic import Frame, Headers, Request
+from a2atap.model.traffic import CallKind, Frame, Headers, Request
 from a2atap.redaction.redactor import Redactor
 from a2atap.redaction.rules import RedactionRules, secrets_in_environment
 from a2atap.redaction.secret_registry import SecretSpan, cover
@@ -16,17 +16,25 @@ _ORDINARY_HEADER = re.compile(
 )
 
 
+def unusual_headers(given: Headers) -> Headers:
+    """Return the headers that are not part of HTTP or A2A. One that a user gives is most likely a credential."""
+    return tuple(pair for pair in given if not _ORDINARY_HEADER.fullmatch(pair[0]))
+
+
 def secret_headers(given: Headers) -> tuple[str, ...]:
-    """Return a --redact rule for each unusual header. One that a user passes by hand is most likely a credential."""
-    return tuple(dict.fromkeys(f"header:{name.lower()}" for name, _ in given if not _ORDINARY_HEADER.fullmatch(name)))
+    """Return a --redact rule for each unusual header."""
+    return tuple(dict.fromkeys(f"header:{name.lower()}" for name, _ in unusual_headers(given)))
 
 
 class OutputMasker:
     def __init__(self, setup: RunConfig) -> None:
         self._redactor = Redactor(RedactionRules.parse(setup.redact), None, secrets_in_environment(setup.secret_env))
 
-    def learn(self, request: Request) -> Request:
-        return self._redactor.request(request)
+    def learn(self, request: Request, kind: CallKind = CallKind.A2A) -> Request:
+        return self._redactor.request(request, kind)
+
+    def add_secrets(self, header_names: list[str], values: list[str]) -> None:
+        self._redactor.add_secrets(header_names, values)
 
     def learn_address(self, address: AgentAddress) -> None:
         self.learn(Request("GET", address.url, address.headers))

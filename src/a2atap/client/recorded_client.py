@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from a2atap.analysis.records import Changes
@@ -12,10 +13,10 @@ from a2atap.client.output_masker import OutputMasker, secret_headers
 from a2atap.lint.state import FetchedCard
 from a2atap.model.findings import Finding
 from a2atap.model.runs import RunConfig
-from a2atap.model.traffic import EndReason, Headers, Peer, Request
+from a2atap.model.traffic import CallKind, EndReason, Headers, Peer, Request
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.encode.requests import RequestTarget, compose, overridden
-from a2atap.store.write.recorder import Recorder
+from a2atap.store.write.recorder import CallWriter, Recorder
 from a2atap.util.errors import Unavailable
 from a2atap.util.limits import BODY_BYTES
 from a2atap.util.text import pluralize
@@ -24,9 +25,14 @@ from a2atap.util.values import Object
 
 
 class RecordedClient:
-    def __init__(self, kind: str, address: AgentAddress, caller: A2AClient, db: Path | None) -> None:
-        self.peer = host_port(address.origin.host, address.origin.port)
-        setup = RunConfig(kind, (Peer(self.peer, address.url),), secret_headers(address.headers))
+    def __init__(
+        self, kind: str | RunConfig, address: AgentAddress, caller: A2AClient, db: Path | None, peer: str | None = None
+    ) -> None:
+        """`kind` is the command's name, or the run's whole configuration. A peer is named by its address by default."""
+        self.peer = peer or host_port(address.origin.host, address.origin.port)
+        setup = RunConfig(kind) if isinstance(kind, str) else kind
+        rules = (*setup.redact, *secret_headers(address.headers))
+        setup = replace(setup, peers=(Peer(self.peer, address.url),), redact=rules)
         self.address, self.caller, self.mask = address, caller, OutputMasker(setup)
         self.mask.learn_address(address)
         self.headers = address.headers
@@ -34,6 +40,7 @@ class RecordedClient:
         self._findings: list[Finding] = []
         self._warnings: list[str] = []
         self._recorder = Recorder(db, setup, self)
+        self.run = self._recorder.run
 
     def saved(self, changes: Changes) -> None:
         self._findings += changes.findings
@@ -72,12 +79,21 @@ class RecordedClient:
         on_event: Callable[[Event], None] = lambda event: None,
         most_bytes: int | None = None,
     ) -> CallResult:
-        self.mask.learn(request)
-        call_writer = self._recorder.begin(self.peer, time.time(), request, (tenant or "",))
+        call_writer = self.begin(request, tenant)
         most_bytes = most_bytes or self.most_bytes
         return await self.caller.call(
             request, tenant, call_writer=call_writer, seconds=seconds, on_event=on_event, most_bytes=most_bytes
         )
+
+    def begin(self, request: Request, tenant: str | None = None, kind: CallKind = CallKind.A2A) -> CallWriter:
+        """Record a request that is about to be sent."""
+        self.mask.learn(request, kind)
+        return self._recorder.begin(self.peer, time.time(), request, (tenant or "",), kind=kind)
+
+    def add_secrets(self, header_names: list[str], values: list[str]) -> None:
+        """Hide these headers and values from now on, in the recording and in what is masked."""
+        self.mask.add_secrets(header_names, values)
+        self._recorder.add_secrets(header_names, values)
 
     def received(self, push: Request) -> None:
         """Record a push notification from the peer."""

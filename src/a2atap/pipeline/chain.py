@@ -165,6 +165,9 @@ class Pipeline:
         await self.linger()
         await self._run.barrier.until_saved()
 
+    def add_secrets(self, header_names: list[str], values: list[str]) -> None:
+        self._run.store.add_secrets(header_names, values)
+
     def abandon_calls(self) -> None:
         """Stops recording the open calls at shutdown, which is then given as the reason why they ended."""
         for recorder in self._run.open_calls:

@@ -128,6 +128,13 @@ class Redactor:
             for secret in token_exchange.secrets_in(headers, body):
                 self.secret_registry.hide(secret)
 
+    def add_secrets(self, header_names: Iterable[str], values: Iterable[str]) -> None:
+        """Learns credentials that the user gave after the run began, and the names of the headers that carry them."""
+        self.rules.add_names(header_names)
+        with self.secret_registry.in_other_traffic():
+            for value in values:
+                self.credentials.in_value(value)
+
     def learn_card(self, card: Json) -> None:
         """Learns the header and parameter names that an agent card declares for its API keys."""
         if self.rules.add_names(api_key_names(card)):

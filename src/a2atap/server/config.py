@@ -68,6 +68,8 @@ class WebConfig:
     """What to call the recording, if not by its file's name."""
     run: int | None = None
     scenarios: tuple[Path, ...] = ()
+    proxy_credentials: str | None = None
+    """The USER:PASSWORD with which the page's calls go through the tap, if that is a proxy."""
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,9 @@ def control_commands(pipeline: Pipeline, results: RunResults, status: Json) -> C
     async def is_listener(origin: tuple[str, str, int]) -> bool:
         return pipeline.listener_at(Origin(*origin)) is not None
 
+    async def add_secrets(secrets: tuple[list[str], list[str]]) -> None:
+        pipeline.add_secrets(*secrets)
+
     async def rewrite(rule: str) -> None:
         rewriter.add(rewriter.reader.parse(rule))
 
@@ -96,6 +99,7 @@ def control_commands(pipeline: Pipeline, results: RunResults, status: Json) -> C
         "warnings": warnings,
         "uncaptured": uncaptured,
         "is_listener": is_listener,
+        "add_secrets": add_secrets,
         "rewrite": rewrite,
         "rules": rules,
         "switch": switch,

@@ -100,6 +100,10 @@ class IngestPipeline:
         self.redactor.learn_secrets_in_body(headers, body)
         self._apply_learnt_secrets()
 
+    def add_secrets(self, _key: Hashable, header_names: list[str], values: list[str]) -> None:
+        self.redactor.add_secrets(header_names, values)
+        self._apply_learnt_secrets()
+
     def head(self, key: Hashable, at: float, status: int, headers: Headers) -> None:
         capture, call = self._open_calls[key]
         capture.head(at, status, headers)

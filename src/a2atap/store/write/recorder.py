@@ -89,6 +89,15 @@ class CallWriter:
     def mark(self, *, replayed: bool, rewritten: str | None) -> None:
         self._queue(self, self._ingest.mark, (replayed, rewritten))
 
+    def expect_number(self) -> None:
+        """Call this before `end`, so that `number` is set."""
+        self._queue(self, CallWriter._keep_call, ())
+
+    @property
+    def number(self) -> int | None:
+        """The number of an A2A call, once it has been stored."""
+        return self._call.id if self._call else None
+
     def expect_policy_decisions(self) -> None:
         """Call this before `end`, so that policy decisions can be recorded even after the call has ended."""
         self._queue(self, CallWriter._keep_call, ())
@@ -151,6 +160,10 @@ class Recorder:
     def learn_secrets_in_body(self, headers: Headers, body: bytes) -> None:
         """Learns the secrets in the body of a non-A2A request or reply, in case it is an OAuth token exchange."""
         self._queue_if_room(self._ingest.learn_secrets_in_body, (headers, body), len(body))
+
+    def add_secrets(self, header_names: list[str], values: list[str]) -> None:
+        """Hides these headers and values from now on. It is never dropped, however long the queue is."""
+        self._steps.append((CallWriter(self, self._ingest), self._ingest.add_secrets, (header_names, values), 0))
 
     def _queue_if_room(self, action: Callable[..., None], arguments: tuple[Any, ...], size: int) -> None:
         if self._bytes_queued - self._bytes_processed < BACKLOG_BYTES // 2:  # the other half is kept for A2A calls

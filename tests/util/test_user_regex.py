@@ -17,7 +17,9 @@ def test_a_pattern_means_what_it_means_to_python(pattern):
     assert UserRegex(pattern).spans(text) == [match.span() for match in re.finditer(pattern, text)] != []
 
 
-@pytest.mark.parametrize("pattern", ["(", r"\p{L}", "a{99999999999999}", "a{999999999}", "(?R)"])
+@pytest.mark.parametrize(
+    "pattern", ["(", r"\p{L}", "a{99999999999999}", "a{999999999}", "((a{99}b){99}|c){99}", "(?R)"]
+)
 def test_a_bad_pattern_is_refused(pattern):
     with pytest.raises(ValueError, match=r"\w"):
         UserRegex(pattern)

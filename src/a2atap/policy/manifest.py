@@ -69,7 +69,10 @@ class Manifest:
 
 
 def read_manifest(path: Path) -> Manifest:
-    file = YamlFile(path)
+    return manifest_in(YamlFile(path))
+
+
+def manifest_in(file: YamlFile) -> Manifest:
     root = _supported(file, file.mapping(None, None, "an ACS manifest"), _TOP_KEYS)
     declared = file.mapping(root, "intervention_points")
     if not declared:
@@ -82,7 +85,7 @@ def read_manifest(path: Path) -> Manifest:
         raise file.mistake("`policy: NAME` and `policy: {id: NAME}` are of two dialects. Keep to one.", declared)
     is_microsofts, policies, tools = dialects.pop(), file.mapping(root, "policies"), file.mapping(root, "tools")
     manifest = Manifest(
-        path,
+        file.path,
         file.as_json(file.mapping(root, "metadata")),
         is_microsofts,
         {name: _point(file, declared, name, policies) for name in declared},

@@ -35,7 +35,7 @@ class RuleParser:
         self._fields = fields
         self._binder = Binder(Vocabulary(peers, finds_peers=finds_peers), Redactions())
 
-    def parse(self, text: str, folder: Path = Path()) -> RewriteRule:
+    def parse(self, text: str, folder: Path | None = Path()) -> RewriteRule:
         """Parses `ACTION [times=N] [after=N] [chance=P] [forward=true] [when CONDITION]`, or raises BadInput."""
         rule, position = None, 0
         try:
@@ -90,7 +90,7 @@ class RuleParser:
             if name == "text" and not isinstance(do[name], str):
                 raise BadInput("text takes a string. Put it in quotes.")
             value = None if do[name] is None or (do[name] is True and name in ACTIONS) else str(do[name])
-            action = build_action(str(name), value, file.path.parent)
+            action = build_action(str(name), value, file.folder)
             rule = RewriteRule(str(entry.get("name") or (name if value is None else f"{name}={value}")), action)
             for holder in (entry, do):
                 for key in [each for each in _MODIFIERS if each in holder]:

@@ -15,16 +15,28 @@ _POLL_SECONDS = 0.002
 
 
 class Clock:
-    """Any thread may call `now`. The other methods must run on the scripted agents' event loop."""
+    """Any thread may call `now` and `paused`. The other methods must run on the scripted agents' event loop."""
 
     def __init__(self) -> None:
         self._offset = 0.0
+        self._pauses: tuple[float, float | None] = (0, None)
+        """The seconds spent in past pauses, and when this one began. One value, since another thread sets it."""
         self._sleepers: dict[asyncio.Event, float] = {}
         self._busy: list[str] = []
         self._awaited: list[str] = []
 
     def now(self) -> float:
-        return time.time() + self._offset
+        return self._running_time() + self._offset
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stops the clock, so that no duration or ttl runs out while a person looks at a step."""
+        before, began = self._pauses[0], time.time()
+        self._pauses = before, began
+        try:
+            yield
+        finally:
+            self._pauses = before + time.time() - began, None
 
     def busy(self, message_id: str = "") -> AbstractContextManager[None]:
         """Marks an agent as working on a message. `advance` waits until it finishes or sleeps."""
@@ -53,13 +65,19 @@ class Clock:
         while True:
             await self._settle()
             wake_offsets = [
-                offset for wake_at in self._sleepers.values() if (offset := wake_at - time.time()) > self._offset
+                offset
+                for wake_at in self._sleepers.values()
+                if (offset := wake_at - self._running_time()) > self._offset
             ]
             self._offset = min([*wake_offsets, goal])
             for moved in self._sleepers:
                 moved.set()
             if self._offset == goal:
                 return await self._settle()
+
+    def _running_time(self) -> float:
+        before, began = self._pauses
+        return (began or time.time()) - before
 
     @contextmanager
     def _asleep(self, until: float) -> Iterator[asyncio.Event]:

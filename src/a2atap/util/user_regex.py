@@ -30,6 +30,7 @@ class UserRegex:
         self.pattern = pattern
         try:
             re.compile(pattern)
+            _check_repeats(pattern)
             self._compiled = regex.compile(_TOKEN.sub(_escape_extensions, pattern), regex.VERSION0)
         except (re.error, regex.error, OverflowError, RecursionError) as error:
             raise ValueError(str(getattr(error, "msg", error))) from None
@@ -66,10 +67,23 @@ class UserRegex:
             self._reserve = max(self._reserve - overrun, 0)
 
 
+def _check_repeats(pattern: str) -> None:
+    """Refuses large repeats, which the `regex` package writes out in memory. Those inside one another multiply."""
+    most_in_group, last = [1], 1
+    for token in re.finditer(rf"{_TOKEN.pattern}|\S", pattern, re.S):
+        if token[0] == "(":
+            most_in_group.append(1)
+        elif token[0] == ")" and len(most_in_group) > 1:
+            last = most_in_group.pop()
+        else:
+            last = last * max(int(token["least"]), 1) if token["least"] else 1
+        if last > _MAX_REPEATS:
+            raise ValueError(f"a repeat may be {_MAX_REPEATS:,} at most, counting those inside it")
+        most_in_group[-1] = max(most_in_group[-1], last if token[0] != "(" else 1)
+
+
 def _escape_extensions(token: re.Match[str]) -> str:
     """Escapes what is plain text to `re`, but a POSIX class or a fuzzy match to the `regex` package."""
     if token["set"]:
         return "[" + re.sub(r"(\\.)|\[", lambda inner: inner[1] or r"\[", token[0][1:], flags=re.S)
-    if int(token["least"] or 0) > _MAX_REPEATS:  # the package writes each repeat out in memory
-        raise ValueError(f"a repeat may be {_MAX_REPEATS:,} at most")
     return r"\{" if token[0] == "{" else token[0]

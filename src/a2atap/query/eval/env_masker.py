@@ -1,11 +1,11 @@
 """Masks the values of env() variables in everything that is printed."""
 
-import os
 import re
 from collections.abc import Iterable
 
 from a2atap.model.fingerprints import encodings
 from a2atap.util.text import encodable
+from a2atap.util.userfiles.pasted import readable_variables
 from a2atap.util.values import Json
 
 # A regex finds the variables, so that they are masked even if the assertion has a syntax error.
@@ -15,7 +15,8 @@ _ENV = re.compile(r"""env\s*\(\s*["']([^"']+)""")
 class EnvMasker:
     def __init__(self, expressions: Iterable[str]) -> None:
         names = {encodable(name) for expression in expressions for name in _ENV.findall(expression)}
-        values = {name: value for name in names if (value := os.environ.get(name, "").strip())}
+        variables = readable_variables() or {}
+        values = {name: value for name in names if (value := variables.get(name, "").strip())}
         self._masks = {spelling: f"${name}" for name, value in values.items() for spelling in encodings(value)}
         self._pattern = re.compile("|".join(map(re.escape, sorted(self._masks, key=len, reverse=True))))
 

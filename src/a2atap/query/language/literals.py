@@ -1,6 +1,5 @@
 """Binds the literal on the right of a comparison: checks its type and its spelling, and prepares it for matching."""
 
-import os
 import re
 
 from a2atap.model.states import STATES, proto_name
@@ -20,6 +19,7 @@ from a2atap.query.vocabulary import Vocabulary
 from a2atap.util import jsontext
 from a2atap.util.text import did_you_mean, encodable, one_line
 from a2atap.util.user_regex import UserRegex
+from a2atap.util.userfiles.pasted import not_when_pasted, readable_variables
 from a2atap.util.values import Json
 
 _STRINGS = ("string", "env")
@@ -184,13 +184,15 @@ def require(literal: Literal, kinds: tuple[str, ...], rule: str) -> None:
 def _text(literal: Literal) -> str:
     if literal.kind == "string":
         return str(literal.value)
+    if (variables := readable_variables()) is None:
+        raise QueryError(str(not_when_pasted("read an environment variable")), literal.written.position)
     # A secret pasted into CI settings often ends in a newline, and would then never be found.
-    if value := os.environ.get(encodable(literal.value), "").strip():
+    if value := variables.get(encodable(literal.value), "").strip():
         if invisible := INVISIBLE.match(value) or INVISIBLE.match(value[-1]):
             problem = f"the environment variable {literal.value} begins or ends with {character_name(invisible[0])}."
             raise QueryError(f"{problem} Set it again without that.", literal.written.position)
         return value
-    meant = closest_match(literal.value, os.environ.keys() - {literal.value})
+    meant = closest_match(literal.value, variables.keys() - {literal.value})
     hint = f" Did you mean {meant}?" if meant else ""
     raise QueryError(f"the environment variable {literal.value} is unset or empty.{hint}", literal.written.position)
 

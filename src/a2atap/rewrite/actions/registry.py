@@ -19,6 +19,7 @@ from a2atap.rewrite.overrides.content import ContentOverride
 from a2atap.rewrite.overrides.state import StateOverride
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean, seconds_in
+from a2atap.util.userfiles.pasted import not_when_pasted
 from a2atap.util.userfiles.yamlfile import YamlFile
 
 TRANSPORT_ACTIONS = ("http", "drop", "hang", "delay", "slow", "cut", "end", "stall", "corrupt", "quirk")
@@ -51,8 +52,8 @@ class Action:
         return method in TASK_METHODS or not self.override
 
 
-def build_action(name: str, value: str | None, folder: Path = Path()) -> Action:
-    """Returns the action for `name=value`, or raises BadInput. File names are relative to `folder`."""
+def build_action(name: str, value: str | None, folder: Path | None = Path()) -> Action:
+    """Returns the action for `name=value`, or raises BadInput. File names are relative to `folder`, if any."""
     if name not in ACTIONS:
         spelt_out = {each: f"{action}={each}" for action, named in NAMED.items() for each in named}
         hint = f"Did you mean {spelt_out[name]}?" if name in spelt_out else did_you_mean(name, ACTIONS)
@@ -67,7 +68,7 @@ def build_action(name: str, value: str | None, folder: Path = Path()) -> Action:
     return replace(_action(name, value or "", folder), is_on_transport=name in TRANSPORT_ACTIONS)
 
 
-def _action(name: str, value: str, folder: Path) -> Action:
+def _action(name: str, value: str, folder: Path | None) -> Action:
     match name:
         case "error":
             return Action(_error(value))
@@ -95,6 +96,8 @@ def _action(name: str, value: str, folder: Path) -> Action:
                 if value in HOSTILE_OVERRIDES
                 else Action(transform=forged_card, is_for_cards=True)
             )
+    if folder is None:
+        raise not_when_pasted(f"use the action {name}, which loads a file")
     return _custom(value, folder)
 
 

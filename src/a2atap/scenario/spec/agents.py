@@ -31,6 +31,7 @@ _KEYS = {
     "cassette": ("cassette", "peer"),
     "source": ("source", "scripts", "env"),
 }
+KEYS = {*_COMMON, *(key for keys in _KEYS.values() for key in keys)}
 _LAUNCHERS = {
     "python_subproc": (sys.executable, "{source}/main.py"),
     "nodejs": ("node", "{source}/index.js"),
@@ -78,9 +79,15 @@ class Agent:
     headers: Headers = field(default=(), repr=False)
     """The headers to send with each call to this agent."""
 
+    @property
+    def delegates(self) -> list[str]:
+        """The agents to which its scripted replies pass a message."""
+        replies = self.runtime.replies if isinstance(self.runtime, Scripted) else ()
+        return list(dict.fromkeys(reply.delegate for reply in replies if reply.delegate))
+
 
 def read_agent(file: YamlFile, entry: Any, ids: list[str]) -> Agent:
-    file.check_keys(entry, {*_COMMON, *(key for keys in _KEYS.values() for key in keys)})
+    file.check_keys(entry, KEYS)
     name, runtime = file.text(entry, "id"), file.choice(entry, "runtime", _RUNTIMES)
     implied = next((kind for kind, keys in _KEYS.items() if kind != "source" and keys[0] in entry), "scripted")
     kind = _RUNTIMES.get(runtime, implied)

@@ -15,7 +15,7 @@ from a2atap.server.config import url_variable
 from a2atap.util.user_modules import load_object
 from a2atap.util.userfiles.yamlfile import YamlFile
 
-_KEYS = (
+KEYS = (
     "name",
     "description",
     "mode",
@@ -27,6 +27,7 @@ _KEYS = (
     "acs",
     "acs_enforce",
     "reports",
+    "mcp_delegates",
 )
 _REPORT_FORMATS = {"json": ".json", "markdown": ".md", "svg-badge": ".svg", "junit": ".xml", "sarif": ".sarif"}
 
@@ -35,6 +36,7 @@ _REPORT_FORMATS = {"json": ".json", "markdown": ".md", "svg-badge": ".svg", "jun
 class Scenario:
     path: Path
     name: str
+    description: str
     agents: list[Agent]
     names: list[str]
     """The ids of the agents, and of any callers that are not agents."""
@@ -49,11 +51,15 @@ class Scenario:
 
 
 def read_scenario(path: Path) -> Scenario:
-    file = YamlFile(path)
+    return scenario_in(YamlFile(path))
+
+
+def scenario_in(file: YamlFile) -> Scenario:
+    path = file.path
     root = file.mapping(None, None, "a scenario")
     if root.get("mcp_delegates"):
         raise file.mistake("a2atap does not call MCP servers to check extensions. Use a hook.", root, "mcp_delegates")
-    file.check_keys(root, (*_KEYS, "mcp_delegates"))
+    file.check_keys(root, KEYS)
     file.choice(root, "mode", ("sim", "realistic"))  # accepted for a2a-testbed's files, but it changes nothing
     entries, flow = (_entries(file, root, key) for key in ("agents", "flow"))
     ids = _ids(file, entries)
@@ -68,6 +74,7 @@ def read_scenario(path: Path) -> Scenario:
     return Scenario(
         path,
         file.text(root, "name") or path.stem,
+        str(root.get("description") or ""),
         agents,
         names,
         [steps.read(flow, index) for index in range(len(flow))],

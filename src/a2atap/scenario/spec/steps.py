@@ -198,7 +198,7 @@ def read_rewrite(file: YamlFile, holder: Any, key: Any, rules: RuleParser) -> Re
     written = holder[key]
     with file.at(holder, key):
         if isinstance(written, str):
-            return rules.parse(written, file.path.parent)
+            return rules.parse(written, file.folder)
         if not isinstance(written, dict):
             raise BadInput("a rewrite is a line such as `http=503`, or a mapping with `do`.")
         return rules.entry(file, written if "do" in written else {"do": written})

@@ -14,6 +14,7 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean, seconds_in
+from a2atap.util.userfiles.pasted import not_when_pasted
 from a2atap.util.userfiles.yamlload import COMMENT, NO_BREAK, load_yaml
 from a2atap.util.values import Json
 
@@ -31,9 +32,12 @@ class _PositionedError(BadInput):
 class YamlFile:
     """A loaded file. Its getters take a `holder`, which is a mapping or a list in it, and a key or an index."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, pasted: str | None = None) -> None:
+        """With `pasted` text, no file is read, and `path` is only the name that errors begin with."""
         self.path = path
-        self.root = load_yaml(path)
+        self.folder = path.parent if pasted is None else None
+        """Where the files that it names are. None for pasted text, which can't name any."""
+        self.root = load_yaml(path, pasted)
 
     def mistake(self, problem: str, holder: Any = None, key: Any = None, *, in_value: bool = False) -> BadInput:
         """Returns an error that points at `key` in `holder`, at its value with `in_value`, or else at `holder`."""
@@ -125,11 +129,13 @@ class YamlFile:
 
     def find(self, name: str) -> Path:
         """Resolves a path that this file names: relative to the file, or else to the current folder."""
+        if self.folder is None:
+            raise not_when_pasted("name a file")
         name = os.path.expanduser(name)  # noqa: PTH111 (which, unlike Path's, leaves an unknown ~user alone)
-        for path in (self.path.parent / name, Path(name)):
+        for path in (self.folder / name, Path(name)):
             if os.path.exists(path):  # noqa: PTH110
                 return path
-        raise BadInput(f"there is no {self.path.parent / name}.")
+        raise BadInput(f"there is no {self.folder / name}.")
 
     def as_json(self, value: Any) -> Json:
         if isinstance(value, dict):

@@ -47,12 +47,12 @@ class _Refusal(Exception):
         super().__init__(f"{mark.line + 1}:{mark.column + 1}: {problem}")
 
 
-def load_yaml(path: Path) -> Any:
+def load_yaml(path: Path, text: str | None = None) -> Any:
     """Returns the file's one document, whose mappings and lists know their positions. Raises BadInput.
 
-    A tag never builds an object, and a timestamp stays text.
+    Given `text`, it reads no file. A tag never builds an object, and a timestamp stays text.
     """
-    text = read_text(path)
+    text = read_text(path) if text is None else text
     if text.count("\n") > YAML_LINES:
         raise BadInput(f"{path} has more than the limit of {YAML_LINES:,} lines.")
     if text.lstrip().startswith(("{", "[")):

@@ -96,7 +96,7 @@ def test_an_error_that_format_2_named_after_a_vendors_detail_gets_its_own_name()
     record(Step({"message": message("hi")}, [failure], status=404, path="/message:send"), STEP)
     for table in ("calls", "delegations"):
         sql(f"UPDATE {table} SET error = 'QUOTA' WHERE error IS NOT NULL")
-    for column in ("request_http_version", "reply_http_version", "kind"):
+    for column in ("request_http_version", "reply_http_version", "kind", "held_until", "original_request"):
         sql(f"ALTER TABLE exchanges DROP COLUMN {column}")
     for added in ("TABLE model_calls", "TABLE tool_calls", "TABLE http_calls", "INDEX ix_cards_peer"):
         sql(f"DROP {added}")
@@ -148,7 +148,7 @@ def test_new_recordings_have_the_tables_of_the_models():
     assert kept.read_text() == text
 
 
-@pytest.mark.parametrize("fixture", ["format-1.db", "format-2.db"])
+@pytest.mark.parametrize("fixture", ["format-1.db", "format-2.db", "format-3.db"])
 def test_a_migrated_recording_has_the_tables_of_a_new_one_and_takes_captured_calls(fixture):
     def layout():
         columns = "SELECT m.name, c.name, c.type, c.[notnull] FROM sqlite_master m, pragma_table_info(m.name) c"
@@ -158,7 +158,8 @@ def test_a_migrated_recording_has_the_tables_of_a_new_one_and_takes_captured_cal
     record()
     new = layout()
     shutil.copy(Path(__file__).parents[1] / "fixtures" / fixture, DB)
-    assert rows("model_calls") == [] and set(rows("delegations", "input_tokens")) == {None}
+    if fixture != "format-3.db":
+        assert rows("model_calls") == [] and set(rows("delegations", "input_tokens")) == {None}
     with recording(capture=ALL) as session:
         play(session, "model", chat())
     assert layout() == new and rows("model_calls", "reply") == ["hello"]

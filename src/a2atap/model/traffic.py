@@ -157,3 +157,7 @@ class Exchange:
     kind: CallKind = CallKind.A2A
     is_reaction: bool = False
     """In a cassette, a model call that was made only under a fault of `chaos`, so that no replay has to make it."""
+    original_request: Request | None = None
+    """What the client sent, where the user edited it at a breakpoint. `request` is then what the peer got."""
+    held_until: float | None = None
+    """When a breakpoint last let the call go, if one held it."""

@@ -94,6 +94,7 @@ class Redactor:
         return replace(
             exchange,
             request=self.request(exchange.request, exchange.kind),
+            original_request=exchange.original_request and self.request(exchange.original_request, exchange.kind),
             reply=exchange.reply and redact_reply(exchange.reply),
             original=exchange.original and redact_reply(exchange.original),
             reason=exchange.reason and self.text(exchange.reason),

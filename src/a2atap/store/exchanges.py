@@ -1,6 +1,7 @@
 """Converts HTTP exchanges to and from rows of the `exchanges` and `frames` tables."""
 
 import sqlite3
+from dataclasses import replace
 
 import msgpack
 
@@ -35,6 +36,7 @@ def request_columns(request: Request) -> ColumnValues:
 
 
 def outcome_columns(exchange: Exchange) -> ColumnValues:
+    unedited = exchange.original_request
     return {
         "ended": exchange.ended.value,
         "ended_at": exchange.ended_at,
@@ -45,12 +47,21 @@ def outcome_columns(exchange: Exchange) -> ColumnValues:
         "original_head": _pack_head(exchange.original),
         "request_http_version": exchange.request_http_version,
         "reply_http_version": exchange.reply_http_version,
+        "held_until": exchange.held_until,
+        "original_request": unedited and _pack((unedited.headers, unedited.body)),
     }
 
 
 def _request_from_row(row: sqlite3.Row) -> Request:
     headers: Headers = _unpack(row["headers"])
     return Request(row["verb"], row["url"], headers, row["body"], bool(row["truncated"]), bool(row["is_push"]))
+
+
+def _original_request_from_row(row: sqlite3.Row) -> Request | None:
+    if row["original_request"] is None:
+        return None
+    headers, body = _unpack(row["original_request"])
+    return replace(_request_from_row(row), headers=headers, body=body)
 
 
 def frame_from_row(row: sqlite3.Row) -> Frame:
@@ -82,4 +93,6 @@ def load_exchange(db: sqlite3.Connection, call: int) -> Exchange:
         request_http_version=row["request_http_version"],
         reply_http_version=row["reply_http_version"],
         kind=CallKind(row["kind"]),
+        original_request=_original_request_from_row(row),
+        held_until=row["held_until"],
     )

@@ -87,7 +87,12 @@ def _to_format_3(db: sqlite3.Connection) -> None:
     _add_captured_calls(db)
 
 
-STEPS: list[Callable[[sqlite3.Connection], None]] = [_add_rulings, _to_format_3]
+def _add_breakpoints(db: sqlite3.Connection) -> None:
+    db.execute("ALTER TABLE exchanges ADD COLUMN held_until FLOAT")
+    db.execute("ALTER TABLE exchanges ADD COLUMN original_request BLOB")
+
+
+STEPS: list[Callable[[sqlite3.Connection], None]] = [_add_rulings, _to_format_3, _add_breakpoints]
 """Step n, counting from 1, migrates format n to n + 1. Only append steps, each with a fixture of the old format."""
 
 

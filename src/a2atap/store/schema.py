@@ -72,6 +72,9 @@ class Exchanges(_Table, table=True):
     request_http_version: str | None
     reply_http_version: str | None
     kind: str = Field(sa_column_kwargs={"server_default": "a2a"})
+    held_until: float | None
+    original_request: bytes | None
+    """The headers and body that the client sent, as msgpack, if they were edited at a breakpoint."""
 
 
 class Frames(_Table, table=True):

@@ -9,7 +9,7 @@ from a2atap.http.framing import says_event_stream
 from a2atap.http.headers import for_new_body, has_header
 from a2atap.http.raw_request import HTTP2, RawRequest, has_length_within_limit
 from a2atap.model.response_stream import ResponseHead
-from a2atap.model.traffic import CallKind, ClientConnection, EndReason, Frame, FrameKind, RecordedResponse
+from a2atap.model.traffic import CallKind, ClientConnection, EndReason, Frame, FrameKind, RecordedResponse, Request
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.record.deferred_capture import DeferredCapture
 from a2atap.pipeline.record.flush_barrier import FlushBarrier
@@ -54,6 +54,9 @@ class CallRecorder:
         """Set from when the call is known to be recorded until it ends."""
         self.original: RecordedResponse | None = None
         """What the peer has sent so far, where the client is getting something else. Not redacted."""
+        self.original_request: Request | None = None
+        """What the client sent, if it was edited before the recording began. Not redacted."""
+        self.rewritten: str | None = None
         self.network_error: str | None = None
         self.upload: UploadCopy | None = None
         """Set if the request streams to its server, and is to be recorded once it has passed."""
@@ -112,7 +115,9 @@ class CallRecorder:
         if connection:
             client = ClientConnection(connection.id, *connection.client, call.identity, connection.opened_at)
         kind = call.kind or CallKind.A2A
-        self.writer = writer = store.begin(call.peer, call.at, call.request, call.endpoints.tenants, client, kind)
+        self.writer = writer = store.begin(
+            call.peer, call.at, call.request, call.endpoints.tenants, client, kind, self.original_request
+        )
         writer.http_versions(*_http_versions(call.raw, None))
         needs_caller = call.a2a_request is None or call.a2a_request.method in op.SENDS
         if needs_caller and connection and not (connection.is_looked_up or store.is_stalled):
@@ -134,8 +139,14 @@ class CallRecorder:
     def mark(self, *, replayed: bool = False, rewritten: str | None = None) -> None:
         """Notes that the tap made or changed the response. That confirms a deferred call."""
         self.confirm()
+        self.rewritten = rewritten or self.rewritten
         if self.writer:
             self.writer.mark(replayed=replayed, rewritten=rewritten)
+
+    def mark_held(self) -> None:
+        """Notes that a breakpoint has held the call until now, so that its timing says nothing about the peer."""
+        now = time.time()
+        self.when_recording(lambda writer: writer.held(now))
 
     async def on_head(self, head: ResponseHead) -> ResponseHead:
         """Takes the response's head, and returns the one for the client. Afterwards, see `is_buffering`."""

@@ -101,6 +101,7 @@ def _for_cassette(exchange: Exchange) -> Exchange:
     """Returns the exchange with the peer's own reply.
 
     Rerouted URLs are valid only for one run's ports, and a replay applies rewrite rules again, so neither is kept.
+    An edited request stays as it was edited, since that is what the peer answered.
     """
     ended = EndReason.INTERRUPTED if exchange.ended is EndReason.OPEN else exchange.ended
     reply = exchange.original or exchange.reply
@@ -112,6 +113,7 @@ def _for_cassette(exchange: Exchange) -> Exchange:
         was_cut_short = says_event_stream(reply.headers) or is_grpc_stream or not reply.frames
         ended = EndReason.CLIENT_CLOSED if was_cut_short else EndReason.OK
     reason = None if exchange.rewritten else exchange.reason
+    exchange = replace(exchange, original_request=None, held_until=None)
     return without_fingerprints(
         replace(exchange, reply=reply, original=None, ended=ended, reason=reason, rewritten=None)
     )

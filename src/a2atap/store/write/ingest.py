@@ -82,9 +82,12 @@ class IngestPipeline:
         tenants: Container[str],
         client: ClientConnection | None = None,
         kind: CallKind = CallKind.A2A,
+        original_request: Request | None = None,
     ) -> None:
+        # The original comes first, since the edit may have moved a secret away from the place that shows it to be one.
+        original_request = original_request and self.redactor.request(original_request, kind)
         capture = Capture(self.redactor, peer, at, request, tenants, kind)
-        capture.exchange.client = client
+        capture.exchange.client, capture.exchange.original_request = client, original_request
         self.unsaved_bytes += len(request.body)
         self._apply_learnt_secrets()
         if kind is CallKind.A2A:
@@ -123,6 +126,9 @@ class IngestPipeline:
         exchange = self._open_calls[key][0].exchange
         exchange.replayed |= replayed
         exchange.rewritten = self.redactor.text(rewritten) if rewritten else exchange.rewritten
+
+    def held(self, key: Hashable, until: float) -> None:
+        self._open_calls[key][0].exchange.held_until = until
 
     def add_policy_decision(self, call: Call, decision: PolicyDecision) -> None:
         """Records a policy decision, even after the call has ended. It is redacted, as Rego can quote the traffic."""

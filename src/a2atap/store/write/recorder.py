@@ -10,6 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Container
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -29,6 +30,7 @@ from a2atap.model.traffic import (
     RecordedResponse,
     Request,
 )
+from a2atap.redaction.redactor import Redactor
 from a2atap.store.write.ingest import IngestPipeline
 from a2atap.util.errors import name_fault
 
@@ -98,6 +100,9 @@ class CallWriter:
         """The number of an A2A call, once it has been stored."""
         return self._call.id if self._call else None
 
+    def held(self, until: float) -> None:
+        self._queue(self, self._ingest.held, (until,))
+
     def expect_policy_decisions(self) -> None:
         """Call this before `end`, so that policy decisions can be recorded even after the call has ended."""
         self._queue(self, CallWriter._keep_call, ())
@@ -147,10 +152,13 @@ class Recorder:
         tenants: Container[str] = (),
         client: ClientConnection | None = None,
         kind: CallKind = CallKind.A2A,
+        original_request: Request | None = None,
     ) -> CallWriter:
         call = CallWriter(self, self._ingest)
         self._calls_begun += 1
-        self.queue(call, self._ingest.begin, (peer, at, request, tenants, client, kind), len(request.body))
+        self.queue(
+            call, self._ingest.begin, (peer, at, request, tenants, client, kind, original_request), len(request.body)
+        )
         return call
 
     def learn_secrets(self, headers: Headers, url: str = "") -> None:
@@ -172,6 +180,20 @@ class Recorder:
     def when_saved(self, on_saved: Callable[[], object]) -> None:
         """Calls `on_saved` on the recorder's thread, after the attempt to commit everything queued so far."""
         self._callbacks.put(on_saved)
+
+    def with_redactor[T](self, work: Callable[[Redactor], T]) -> Future[T]:
+        """Runs `work` on the recorder's thread, whose redactor knows the secrets of everything queued so far."""
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work(self._ingest.redactor))
+                except Exception as error:
+                    future.set_exception(error)
+
+        self.when_saved(run)
+        return future
 
     def queue(self, call: CallWriter, action: Callable[..., None], arguments: tuple[Any, ...], size: int = 0) -> None:
         if call.is_incomplete:

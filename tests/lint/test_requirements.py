@@ -175,14 +175,24 @@ AS_TEXT = {"reply_headers": {"Content-Type": "text/plain"}}
     "steps, rule, severity, spec",
     [
         ([hooked(), pushed(answer=500)], "push/unacknowledged", "error", "A2A 1.0 §4.3.3"),
-        ([hooked(), pushed(answer=403)], "push/not-accepted", "warning", "A2A 1.0 §13.2"),
+        ([hooked(), pushed(answer=403)], "push/unacknowledged", "warning", "A2A 1.0 §4.3.3"),
         ([hooked(token="tok-12345678"), pushed()], "push/token", "warning", ""),
         ([listing({"pageSize": 150})], "rpc/lax-validation", "error", "A2A 1.0 §3.3.2"),
         ([served(), rest(DONE)], "card/undeclared-binding", "error", "A2A 1.0 §8.3.2"),
-        ([replace(OLD_STREAM, chunks=OLD_STREAM.chunks[:1])], "stream/early-end", "warning", "A2A 1.0 §3.1.2"),
+        ([replace(OLD_STREAM, chunks=OLD_STREAM.chunks[:1])], "stream/early-end", "warning", ""),
         ([send(DONE, **AS_TEXT)], "http/content-type", "error", "A2A 1.0 §9.1"),
         ([old_send(**AS_TEXT)], "http/content-type", "error", "A2A 0.3 §3.2"),
-        ([replace(served(), **AS_TEXT)], "http/media-type", "warning", "A2A 1.0 §11.1"),
+        ([replace(served(), **AS_TEXT)], "http/content-type", "warning", "A2A 1.0 §9.1"),
+        ([send(error(-32001), message("hi", taskId="t9"))], "task/unknown-id", "error", "A2A 1.0 §3.4.2"),
+        ([send(DONE), call("GetTask", {"id": "t9"}, error(-32001))], "task/unknown-id", "warning", "A2A 1.0 §3.4.2"),
+        (
+            [replace(old_card(), headers={"A2A-Version": "1.0"}), send(DONE)],
+            "version/undeclared-served",
+            "error",
+            "A2A 1.0 §3.6.2",
+        ),
+        ([replace(old_card(), headers={}), send(DONE)], "version/undeclared-served", "warning", "A2A 1.0 §3.6.2"),
+        ([served(), old_send()], "version/undeclared-served", "warning", "A2A 1.0 §3.6.2"),
     ],
 )
 def test_a_must_is_an_error_where_the_traffic_proves_it(steps, rule, severity, spec):

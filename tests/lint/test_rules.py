@@ -189,7 +189,7 @@ WRONG_TOKEN = {"Authorization": "Bearer hook-secret-1234", "X-A2A-Notification-T
         ([replace(send(DONE), chunks=frames([{"task": DONE}]), reply_headers=SSE)], ["http/not-json"]),
         ([call("a2atapProbeNoSuchMethod", {}, b"", status=204)], ["rpc/not-refused"]),
         ([hooked(), replace(pushed(), verb="PUT")], ["push/shape"]),
-        ([hooked(), pushed(**{"Content-Type": "text/plain"})], ["http/media-type"]),
+        ([hooked(), pushed(**{"Content-Type": "text/plain"})], ["http/content-type"]),
         ([hooked(), pushed(**{"Content-Type": "application/a2a+json"})], []),
         ([send(task("COMPLETED", "x", second=9)), poll(task("WORKING", second=1))], ["task/changed-after-end"]),
         ([send(with_bytes(b"ab")), poll(with_bytes(b"ac"))], ["task/changed-after-end"]),

@@ -113,6 +113,7 @@ class Question(NamedTuple):
     text: TextDigest
     task_id: str
     prompted_by: TextDigest
+    """The message after which it was first asked."""
     artifacts: int
     times: int
 

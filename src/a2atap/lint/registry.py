@@ -44,18 +44,29 @@ class LintRule:
         RULES[self.id] = self
 
     def __call__(
-        self, message: str, topic: str = "", side: Side | None = None, *, cure: str = "", cause: str = ""
+        self,
+        message: str,
+        topic: str = "",
+        side: Side | None = None,
+        *,
+        cure: str = "",
+        cause: str = "",
+        at_most: Severity = ERROR,
     ) -> "Problem":
-        return Problem(self, message, topic, side, cure, cause)
+        return Problem(self, message, topic, side, cure, cause, at_most)
 
     def severity_in(self, version: str) -> Severity:
         return self.severity if version == "1.0" else self.severity_in_0_3 or self.severity
 
     def spec_for(self, version: str) -> str:
-        """Returns a citation such as "A2A 1.0 §3.1", from the other version if this one has no section, or else ""."""
+        """Returns a citation such as "A2A 1.0 §3.1", or "" if that version has no section about the rule.
+
+        A rule about versions may cite either, since its traffic is caught between the two.
+        """
         sections = dict(zip(("1.0", "0.3"), self.sections, strict=True))
-        for name in (version, *sections):
-            if section := sections.get(name):
+        own = "1.0" if version == "1.0" else "0.3"
+        for name in (own, *sections) if self.id.startswith("version/") else (own,):
+            if section := sections[name]:
                 return f"A2A {name} §{section}"
         return ""
 
@@ -70,6 +81,8 @@ class Problem(NamedTuple):
     cure: str = ""
     """The cure for this case, where the rule has several causes."""
     cause: str = ""
+    at_most: Severity = ERROR
+    """Lowers the severity, for a case in which the traffic does not prove that a MUST is broken."""
     also_on: "Call | None" = None
     """Another call that the problem is about."""
 
@@ -78,7 +91,8 @@ class Problem(NamedTuple):
         sentence = self.message if self.message.endswith((".", "?")) else f"{self.message}."
         # Findings end up in CI reports, so hide any key that redaction missed in the recording.
         message = KEY_OR_ITS_START.sub(BLANK_MARK, without_credentials(sentence))
-        severity, side = rule.severity_in(version), self.side or rule.side or side
+        usual, side = rule.severity_in(version), self.side or rule.side or side
+        severity = self.at_most if usual.reaches(self.at_most) else usual
         spec, cure = rule.spec_for(version), self.cure or rule.cure
         return Finding(rule.id, severity, side, peer, message, spec, cure, self.topic, call, at, self.cause)
 

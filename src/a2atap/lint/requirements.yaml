@@ -397,7 +397,7 @@ sections:
         reason: &other-schemes For a scheme other than Bearer and Basic, only their presence is checked, since redaction
           hides the rest.
       - MUST: A webhook acknowledges a push with a 2xx status.
-        rules: [push/unacknowledged, push/not-accepted]
+        rules: [push/unacknowledged]
       - SHOULD: A push that comes twice has its effect only once.
         reason: &webhook-inside A webhook's answer acknowledges a push, and does not show what the client does with it.
       - MUST: A client checks that a push is about a task that it expects.
@@ -767,7 +767,7 @@ sections:
     title: Protocol Requirements
     requirements:
       - SHOULD: HTTP+JSON bodies are labelled application/a2a+json.
-        rules: [http/media-type]
+        rules: [http/content-type]
         reason: application/json is accepted too, since the official SDKs send it.
 
   "11.2":
@@ -907,7 +907,7 @@ sections:
       - SHOULD: A client checks that a push is about a task that it created.
         reason: *webhook-inside
       - MUST: A webhook acknowledges a push with a 2xx status.
-        rules: [push/unacknowledged, push/not-accepted]
+        rules: [push/unacknowledged]
       - SHOULD: A push that comes twice has its effect only once.
         reason: *webhook-inside
       - SHOULD: A webhook limits how fast it takes pushes.

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from a2atap.analysis.records import Call
 from a2atap.lint.answer_state import AnswerLintState, Caller, Output, Question
-from a2atap.lint.registry import LintRule
+from a2atap.lint.registry import ERROR, LintRule
+from a2atap.model.findings import Severity
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Frame, Headers, RecordedResponse, header
 from a2atap.protocol import operations as op
@@ -164,6 +165,13 @@ class RegisteredWebhook:
     deleted_at: float | None = None
 
 
+class FailedFetch(NamedTuple):
+    url: str
+    status: int
+    call: int | None
+    at: float
+
+
 class CardFetch(NamedTuple):
     """A client's request for a card, and the card that it got."""
 
@@ -216,8 +224,10 @@ class PeerLintState:
     """Keyed by the URL of the agent's card."""
     public_cards: dict[tuple[str, str], Object] = field(default_factory=dict)
     """The last public card that was served for each requested URL and version."""
-    missing_card: tuple[int | None, float, str] | None = None
-    """The call id, time and description of the last request for a card that failed."""
+    missing_card: FailedFetch | None = None
+    """The last request for a card that failed."""
+    was_asked_at_root: bool = False
+    """True if a request for the card at the root of the peer's origin has failed."""
     was_called_without_card: bool = False
 
     def agent_at(self, url: str) -> AgentLintState | None:
@@ -259,6 +269,8 @@ class ExpectedError(NamedTuple):
     """The acceptable errors. Empty if any error is acceptable."""
     if_served: LintRule | None
     if_other: LintRule | None
+    at_most: Severity
+    """The highest severity with which `if_served` is reported."""
 
 
 @dataclass(slots=True)
@@ -366,6 +378,8 @@ class LintContext:
         """Whether this event shows that the peer served the call: it is the first event, and a successful result."""
         return not self.events and received.event.kind not in ("error", "undecodable") and self.status < 300
 
-    def expect_error(self, why: str, *errors: str, if_served: LintRule | None, if_other: LintRule | None) -> None:
+    def expect_error(
+        self, why: str, *errors: str, if_served: LintRule | None, if_other: LintRule | None, at_most: Severity = ERROR
+    ) -> None:
         """Records that the peer must refuse this call. `rules.refusals` compares that with the response."""
-        self.expected_errors.append(ExpectedError(why, errors, if_served, if_other))
+        self.expected_errors.append(ExpectedError(why, errors, if_served, if_other, at_most))

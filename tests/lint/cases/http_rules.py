@@ -26,9 +26,4 @@ CASES = {
     "http/error-page": ([send(b"<h1>Too large</h1>", status=413)], "HTTP 413", [rest(rest_error(404), 404)]),
     "http/unreachable": ([replace(send(b""), status=None, chunks=[UNREACHABLE])], HERE, [send(DONE)]),
     "http/cut": ([send(b"", status=None)], "with no reply", [work(FINISH, CUT)]),
-    "http/media-type": (
-        [replace(rest(DONE), reply_headers={"Content-Type": "text/plain"})],
-        '"text/plain"',
-        [rest(DONE)],
-    ),
 }

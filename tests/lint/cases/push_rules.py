@@ -62,5 +62,4 @@ CASES = {
         [hooked("https://client.example/hook")],
     ),
     "push/private-address": ([at(FAR, hooked("https://169.254.0.7/"))], "169.254.0.7", [hooked()]),
-    "push/not-accepted": ([hooked(), pushed(answer=401)], "HTTP 401", [hooked(), pushed()]),
 }

@@ -105,6 +105,8 @@ class Validator:
             says = f"is missing. It is one of {', '.join(choices)}"
             if name == "Part" and "type" in value:
                 says += f'. The part has "type": {shown(value["type"])}, as in 0.1'
+            elif name != "Part" and [type(each) for each in value.values()] == [dict]:
+                says += f". The content is wrapped in the member {shown(next(iter(value)))}"
             return [Flaw(Fault.MISSING, f".{tag}", says)]
         if flaws := _enum(value[tag], tuple(choices)):
             return _prefixed(f".{tag}", flaws)

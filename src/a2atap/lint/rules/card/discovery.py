@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from a2atap.lint.registry import (
     CLIENT,
+    EITHER,
     ERROR,
     NOTE,
     PEER,
@@ -15,7 +16,7 @@ from a2atap.lint.registry import (
     on_finish,
     on_request,
 )
-from a2atap.lint.state import FetchedCard, LintContext, RunLintState
+from a2atap.lint.state import FailedFetch, FetchedCard, LintContext, RunLintState
 from a2atap.model.findings import Finding
 from a2atap.model.traffic import header
 from a2atap.protocol import operations as op
@@ -26,10 +27,11 @@ from a2atap.protocol.schema.validation import shown
 MISSING = LintRule(
     "card/missing",
     WARNING,
-    PEER,
+    EITHER,
     ("8.1", "5.1"),
     "A request for a card failed, and the peer served no card in the whole run. "
-    "The spec requires a card, but it may be published elsewhere, such as in a registry.",
+    "The spec requires a card, but it may be published elsewhere, such as in a registry. "
+    "The client is named if it looked only under a path, and never at the root.",
     f"Serve it at {CARD_PATH}, or check the base URL. The JavaScript SDK drops the last segment of one that has no "
     "closing slash.",
 )
@@ -88,17 +90,25 @@ def _card_request(ctx: LintContext) -> Problems:
 @on_end(op.GET_CARD)
 def _card_refused(ctx: LintContext) -> Problems:
     if ctx.status >= 400:
-        url = shown(ctx.exchange.request.url, 120)
-        ctx.peer.missing_card = ctx.call.id, ctx.exchange.at, f"{url} answered HTTP {ctx.status}"
+        url = ctx.exchange.request.url
+        ctx.peer.missing_card = FailedFetch(url, ctx.status, ctx.call.id, ctx.exchange.at)
+        ctx.peer.was_asked_at_root |= path_and_query(url)[0] in (CARD_PATH, LEGACY_CARD_PATH)
     yield from ()
 
 
 @on_finish()
 def _never_found(run: RunLintState) -> Iterator[Finding]:
     for name, peer in run.peers.items():
-        if peer.missing_card and not peer.agents:
-            call, at, why = peer.missing_card
-            yield MISSING(why).finding(name, "1.0", call=call, at=at)
+        if (fetch := peer.missing_card) and not peer.agents:
+            problem = MISSING(f"{shown(fetch.url, 120)} answered HTTP {fetch.status}", side=PEER)
+            if fetch.status == 404 and not peer.was_asked_at_root:
+                message = f"{problem.message}. The client never asked for {CARD_PATH} at the root of that origin"
+                cure = (
+                    "Look for the card at the root, and not under the endpoint. "
+                    "If the agent is mounted under that path, have it serve its card there."
+                )
+                problem = MISSING(message, side=CLIENT, cure=cure)
+            yield problem.finding(name, "1.0", call=fetch.call, at=fetch.at)
 
 
 @on_request(*op.BY_NAME)

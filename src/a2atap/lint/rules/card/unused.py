@@ -22,6 +22,7 @@ NO_COMMON_VERSION = LintRule(
     ("3.6.1", ""),
     "A client fetched a card that offers no version which the client is seen to speak, and never called the agent.",
     "Upgrade the older side, or turn on the 0.3 compatibility of the 1.x SDK. A 0.3 client needs `url` in the card.",
+    loses_answer=True,
 )
 NO_COMMON_BINDING = LintRule(
     "card/no-common-binding",
@@ -31,6 +32,7 @@ NO_COMMON_BINDING = LintRule(
     "A client fetched a card that offers no binding which the client is seen to speak, and never called the agent.",
     "Turn on one of the card's bindings in the client, or have the peer offer JSONRPC. If the client does call, "
     "check that its calls pass the tap.",
+    loses_answer=True,
 )
 
 # The user agents of tools, browsers and health checks, which fetch a card with no intent to call.

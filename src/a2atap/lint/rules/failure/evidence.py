@@ -18,7 +18,7 @@ def rule_ids(words: str) -> frozenset[str]:
 
 REQUEST_FAULTS = rule_ids(
     """card/capability-ignored card/tenant card/undeclared-binding http/content-encoding http/content-type
-    http/double-encoded http/media-type http/not-json http/unknown-encoding rpc/batch rpc/envelope rpc/extra-member
+    http/double-encoded http/not-json http/unknown-encoding rpc/batch rpc/envelope rpc/extra-member
     rpc/no-id rpc/wrong-binding shape/casing shape/empty-list shape/enum shape/one-of shape/range shape/required
     shape/type task/message-after-end task/wrong-context version/mismatch version/missing-header version/mixed-shapes
     version/undeclared http/bad-query http/not-utf8"""

@@ -63,13 +63,13 @@ REPLAY_MISS = LintRule(
 
 
 EXPLAIN_AN_ERROR = rule_ids(
-    """card/other-url card/capability-unmet http/error-page http/rate-limited push/not-accepted push/unacknowledged
+    """card/other-url card/capability-unmet http/error-page http/rate-limited push/unacknowledged
     rpc/unknown-method security/denied stream/error task/not-found task/other-caller task/purged
     task/unknown-id task/vanished version/declared-unserved version/refused
     task/auth-reply-refused push/second-delete rpc/unknown-field-refused"""
 )
 EXPLAIN = {
-    EndReason.UNREACHABLE: rule_ids("card/other-url http/unreachable push/not-accepted push/unacknowledged"),
+    EndReason.UNREACHABLE: rule_ids("card/other-url http/unreachable push/unacknowledged"),
     EndReason.PEER_CLOSED: rule_ids("http/cut stream/early-end"),
     EndReason.CLIENT_CLOSED: rule_ids("http/gave-up"),
     EndReason.INTERRUPTED: rule_ids("stream/left-open"),
@@ -134,10 +134,13 @@ def _error(ctx: LintContext) -> Problem:
     name, words, task_id = error_name(ctx), error_words(ctx), ctx.a2a_request.task_id
     where = f" at {shown(ctx.exchange.request.url, 120)}" if ctx.method == op.GET_CARD else ""
     about = f" for the task {shown(task_id)}" if task_id else ""
-    if task_id and task_id not in ctx.peer.tasks and not ctx.peer.tasks.has_evicted:
+    is_unissued = bool(task_id) and task_id not in ctx.peer.tasks and not ctx.peer.tasks.has_evicted
+    if is_unissued:
         about += ", which the peer never issued in this run,"
-    is_deserved = has_faulty_request(ctx) and (_is_refusal(ctx) or ctx.error == "TaskNotFound")
-    side = CLIENT if is_deserved or ctx.error in _OF_THE_CLIENT else PEER
+    is_suspect = has_faulty_request(ctx) or (is_unissued and ctx.method in op.SENDS)
+    is_deserved = is_suspect and (_is_refusal(ctx) or ctx.error == "TaskNotFound")
+    is_astray = ctx.method == op.GET_CARD and ctx.status == 404 and not ctx.peer.was_asked_at_root
+    side = CLIENT if is_deserved or is_astray or ctx.error in _OF_THE_CLIENT else PEER
     return CALL_FAILED(
         f"{one_line(ctx.method)}{where}{about} got {name}{words}",
         f"{one_line(ctx.method)} {name}",

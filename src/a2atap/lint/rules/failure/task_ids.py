@@ -1,7 +1,18 @@
 """Rules for a call that names a task which the peer never made."""
 
 from a2atap.analysis.records import Transition
-from a2atap.lint.registry import CLIENT, NOTE, PEER, WARNING, LintRule, Problems, on_end, on_request, on_transition
+from a2atap.lint.registry import (
+    CLIENT,
+    ERROR,
+    NOTE,
+    PEER,
+    WARNING,
+    LintRule,
+    Problems,
+    on_end,
+    on_request,
+    on_transition,
+)
 from a2atap.lint.rules.failure.evidence import error_name, error_words
 from a2atap.lint.rules.wire.refusals import SAYS_NO_SUCH_TASK
 from a2atap.lint.state import PROBE_PREFIX, LintContext
@@ -11,11 +22,13 @@ from a2atap.util.values import Json, list_at, string_at
 
 UNKNOWN_ID = LintRule(
     "task/unknown-id",
-    WARNING,
+    ERROR,
     CLIENT,
     ("3.4.2", "6.1"),
-    "A call was refused for a task id that the peer never issued.",
+    "A call was refused for a task id that the peer never issued. It is a warning for a call other than a "
+    "send, which no MUST covers.",
     "Only the peer makes task ids. Leave out taskId to begin a task, and then use the id in that peer's reply.",
+    WARNING,
 )
 NOT_FOUND = LintRule(
     "task/not-found",
@@ -72,17 +85,18 @@ def _unknown_task(ctx: LintContext) -> Problems:
     got = f"It got {error_name(ctx)}{error_words(ctx)}"
     what = ctx.peer.other_ids.get(task_id)
     owner = next((name for name, peer in ctx.run.peers.items() if task_id in peer.tasks), None)
+    severity = ERROR if ctx.method in op.SENDS else WARNING
     if what in _FROM_THE_PEER:
         cure = "Give out only the ids of tasks that are stored, where every replica can find them."
         yield NOT_FOUND(f"{named}, which the peer gave {what}. {got}", ctx.method, PEER, cure=cure)
     elif owner:
         cure = "Keep a task id for each peer, and do not pass one on. Cite another's task in referenceTaskIds."
         message = f"{named}, which another peer, {shown(owner)}, issued. {got}"
-        yield UNKNOWN_ID(message, ctx.method, cure=cure, cause=f"of {owner}")
+        yield UNKNOWN_ID(message, ctx.method, cure=cure, cause=f"of {owner}", at_most=severity)
     elif what:
         message = f"{named}, which is {what}, and which the peer never issued as a task id. {got}"
-        yield UNKNOWN_ID(message, ctx.method, cause=what)
+        yield UNKNOWN_ID(message, ctx.method, cause=what, at_most=severity)
     elif ctx.method in op.SENDS or ctx.peer.tasks:
-        yield UNKNOWN_ID(f"{named}, which the peer never issued in this run. {got}", ctx.method)
+        yield UNKNOWN_ID(f"{named}, which the peer never issued in this run. {got}", ctx.method, at_most=severity)
     else:  # the run may have begun after the task did
         yield NOT_FOUND(f"{named}, which the peer never issued in this run. {got}", ctx.method, CLIENT)

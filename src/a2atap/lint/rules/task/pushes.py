@@ -74,17 +74,10 @@ UNACKNOWLEDGED = LintRule(
     ERROR,
     CLIENT,
     ("4.3.3", ""),
-    "A webhook received a push, and did not answer with 2xx.",
+    "A webhook did not answer a push with 2xx. It is a warning if the webhook could not be reached, or turned the "
+    "push away with 401, 403 or 429, as the spec lets it.",
     "Answer 2xx at once, and do the work afterwards.",
     WARNING,
-)
-NOT_ACCEPTED = LintRule(
-    "push/not-accepted",
-    WARNING,
-    CLIENT,
-    ("13.2", ""),
-    "A webhook could not be reached, or turned a push away with 401, 403 or 429, as the spec lets it.",
-    "Check that the peer can reach the URL, and that the config has the credentials which the webhook wants.",
 )
 UNDELIVERED = LintRule(
     "push/undelivered",
@@ -288,8 +281,23 @@ def _body(ctx: LintContext, received: EventContext) -> Problems:
 @on_end(op.PUSH)
 def _acknowledged(ctx: LintContext) -> Problems:
     exchange, url = ctx.exchange, shown(ctx.exchange.request.url, 120)
-    if ctx.status >= 300:
-        rule = NOT_ACCEPTED if ctx.status in (401, 403, 429) else UNACKNOWLEDGED
-        yield rule(f"The webhook {url} answered HTTP {ctx.status}")
+    if ctx.status in (401, 403):
+        cure = "Put the credentials that the webhook wants in the config, and check that the peer sends them."
+        message = f"The webhook {url} answered HTTP {ctx.status} to a push with {_credentials_sent(ctx)}"
+        yield UNACKNOWLEDGED(message, cure=cure, cause="denied", at_most=WARNING)
+    elif ctx.status >= 300:
+        yield UNACKNOWLEDGED(
+            f"The webhook {url} answered HTTP {ctx.status}", at_most=WARNING if ctx.status == 429 else ERROR
+        )
     elif exchange.ended is EndReason.UNREACHABLE:
-        yield NOT_ACCEPTED(f"The webhook {url} could not be reached: {one_line(exchange.reason or '', 120)}")
+        message = f"The webhook {url} could not be reached: {one_line(exchange.reason or '', 120)}"
+        yield UNACKNOWLEDGED(
+            message, cure="Check that the peer can reach the URL.", cause="unreachable", at_most=WARNING
+        )
+
+
+def _credentials_sent(ctx: LintContext) -> str:
+    sent = " and ".join(name for name in ("Authorization", TOKEN_HEADER) if ctx.header(name.lower()))
+    authentication = get_in(ctx.webhook.config, "authentication") if ctx.webhook else None
+    is_empty = authentication and not string_at(authentication, "credentials")
+    return (sent or "no Authorization and no token") + (". The config's credentials are empty" if is_empty else "")

@@ -89,6 +89,7 @@ EARLY_FINAL = LintRule(
     ("", "7.2.2"),
     "A 0.3 stream has `final: true` on a state in which the task is still running. Clients stop reading there.",
     "Set `final: true` only on the last status update, when the task has ended or needs input.",
+    loses_answer=True,
 )
 STRAY_APPEND = LintRule(
     "stream/stray-append",

@@ -184,7 +184,11 @@ def _ids(ctx: LintContext, received: EventContext) -> Problems:
 def _transition(ctx: LintContext, transition: Transition) -> Problems:
     before, after, task_id = transition.before, transition.after, shown(transition.task.task_id)
     if phase(before) is Phase.TERMINAL and not (ctx.is_new_task and not ctx.events):
-        yield AFTER_END(f"The task {task_id} was {before}, and then {one_line(after)}")
+        if task := ctx.peer.tasks.get(transition.task.task_id):
+            task.is_accounted_for = True  # the client saw it end
+        is_later_poll = ctx.method == op.GET_TASK and ctx.ended_as and phase(after) is not Phase.TERMINAL
+        stale = ": a poll that began afterwards shows an earlier, stale state" if is_later_poll else ""
+        yield AFTER_END(f"The task {task_id} was {before}, and then {one_line(after)}{stale}")
     elif (before, after) == ("working", "submitted"):
         yield BACKWARDS(f"The task {task_id} was working, and then submitted")
 

@@ -115,8 +115,9 @@ def _repeated(ctx: LintContext, event: Event, task: TaskLintState) -> Problems:
         and not (has_no_ids and last.prompted_by.equals(task.answer.prompt))
     )
     times = last.times + 1 if last and is_repeat else 1
+    prompt = last.prompted_by if last and is_repeat else task.answer.prompt
     for key in (task.id, context, *([""] if has_no_ids else [])):
-        questions[key] = Question(text, task.id, task.answer.prompt, artifacts, times)
+        questions[key] = Question(text, task.id, prompt, artifacts, times)
     if last is None or times < (3 if has_no_ids else 2):
         return
     asked = f"The same question, {shown(content)}, was asked again ({times} times in a row)"

@@ -101,7 +101,8 @@ def _first_event(ctx: LintContext, received: EventContext) -> Problems:
     if ctx.is_served_by(received):
         for expected in ctx.expected_errors:
             if expected.if_served:
-                yield expected.if_served(f"{one_line(ctx.method)} was served, though {expected.why}", ctx.method)
+                message = f"{one_line(ctx.method)} was served, though {expected.why}"
+                yield expected.if_served(message, ctx.method, at_most=expected.at_most)
     elif error and ctx.expected_errors:
         yield from _wrong_error(ctx, error)
     elif (
@@ -131,9 +132,10 @@ def _bare_status(ctx: LintContext) -> Problems:
         is_a_notification = ctx.binding == "jsonrpc" and ctx.a2a_request.rpc_id is None
         if is_a_notification or ctx.method in op.STREAMS:
             return
-        for why, _, rule, _ in ctx.expected_errors:
+        for why, _, rule, _, at_most in ctx.expected_errors:
             if rule:
-                yield rule(f"{one_line(ctx.method)} got HTTP {ctx.status} and no error, though {why}", ctx.method)
+                message = f"{one_line(ctx.method)} got HTTP {ctx.status} and no error, though {why}"
+                yield rule(message, ctx.method, at_most=at_most)
 
 
 def is_gateway_error(status: int, error: str | None) -> bool:
@@ -152,7 +154,7 @@ def _wrong_error(ctx: LintContext, error: str) -> Problems:
     if is_gateway_error(ctx.status, error) or (error == HTTP_ERROR and _missed_the_endpoint(ctx)):
         return
     if all(expected.errors and error not in expected.errors for expected in ctx.expected_errors):
-        why, errors, _, rule = ctx.expected_errors[0]
+        why, errors, _, rule, _ = ctx.expected_errors[0]
         got = f"HTTP {ctx.status} with no A2A error" if error == HTTP_ERROR else one_line(error)
         if rule:
             yield rule(f"{one_line(ctx.method)} got {got}; it calls for {errors[0]}, since {why}", ctx.method)

@@ -38,16 +38,9 @@ CONTENT_TYPE = LintRule(
     ERROR,
     EITHER,
     ("9.1", "3.2"),
-    "JSON-RPC, or HTTP+JSON in 0.3, is sent under a content type other than application/json.",
+    "JSON is sent under another content type. It is a warning for a card, a push, and HTTP+JSON in 1.0, "
+    "which no MUST covers.",
     "Send application/json. Only HTTP+JSON may use application/a2a+json.",
-)
-MEDIA_TYPE = LintRule(
-    "http/media-type",
-    WARNING,
-    EITHER,
-    ("11.1", ""),
-    "A card, a push, or HTTP+JSON in 1.0 is sent under a content type that is not JSON's. No MUST covers these.",
-    "Send application/a2a+json or application/json.",
 )
 DOUBLE_ENCODED = LintRule(
     "http/double-encoded",
@@ -59,9 +52,9 @@ DOUBLE_ENCODED = LintRule(
 )
 
 
-def _content_type_rule(ctx: LintContext) -> LintRule:
+def _wrong_content_type(ctx: LintContext, message: str) -> Problem:
     is_required = ctx.method not in (op.GET_CARD, op.PUSH) and (ctx.binding == "jsonrpc" or ctx.version != "1.0")
-    return CONTENT_TYPE if is_required else MEDIA_TYPE
+    return CONTENT_TYPE(message, at_most=ERROR if is_required else WARNING)
 
 
 def _is_json(content_type: str, ctx: LintContext) -> bool:
@@ -88,7 +81,7 @@ def _request(ctx: LintContext) -> Problems:
         )
     elif request.body and ctx.binding != "grpc" and not _is_json(given := ctx.header("content-type"), ctx):
         ctx.expect_error("its content type is wrong", if_served=None, if_other=None)
-        yield _content_type_rule(ctx)(f"The request has the content type {shown(given)}")
+        yield _wrong_content_type(ctx, f"The request has the content type {shown(given)}")
 
 
 @on_event()
@@ -107,7 +100,7 @@ def _body(ctx: LintContext, received: EventContext) -> Problems:
     elif frame.form is FrameKind.SSE and ctx.method in op.BY_NAME and ctx.method not in op.STREAMS:
         yield NOT_JSON(f"The reply to {ctx.method} is an event stream, which only a streaming call may get")
     elif frame.form is FrameKind.BODY and not _is_json(given := ctx.reply_header("content-type"), ctx):
-        yield _content_type_rule(ctx)(f"The reply to {one_line(ctx.method)} has the content type {shown(given)}")
+        yield _wrong_content_type(ctx, f"The reply to {one_line(ctx.method)} has the content type {shown(given)}")
 
 
 def _unreadable_reply(ctx: LintContext, received: EventContext) -> Problems:
@@ -127,8 +120,18 @@ def _unreadable_reply(ctx: LintContext, received: EventContext) -> Problems:
         yield blame_address(ctx, NOT_JSON(message, cure=cure, cause="page"))
     elif data.strip() == b"null":
         yield NOT_JSON(f"{what} is null, and not a JSON object", cause="null")
+    elif ctx.method in op.STREAMS and frame.form is FrameKind.BODY and ctx.binding != "grpc":
+        label = shown(ctx.reply_header("content-type"))
+        message = f"{what} came as {label}, and is neither SSE events nor one JSON object. It begins {_excerpt(data)}"
+        cure = "Send text/event-stream, and write each event as a `data:` line and a blank one."
+        yield NOT_JSON(message, cure=cure, cause="framing")
     else:
-        yield NOT_JSON(f"{what} is {one_line(problem, 100)}. It begins {_excerpt(data)}")
+        label = (
+            ""
+            if _is_json(given := ctx.reply_header("content-type"), ctx) or frame.form is not FrameKind.BODY
+            else f", as {shown(given)},"
+        )
+        yield NOT_JSON(f"{what}{label} is {one_line(problem, 100)}. It begins {_excerpt(data)}")
 
 
 def _encoding_fault(ctx: LintContext, what: str, label: str, data: bytes) -> Problem | None:

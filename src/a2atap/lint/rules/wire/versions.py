@@ -61,12 +61,13 @@ UNSUPPORTED_SERVED = LintRule(
 )
 UNDECLARED_SERVED = LintRule(
     "version/undeclared-served",
-    WARNING,
+    ERROR,
     PEER,
-    ("8.3.1", ""),
-    "A peer serves a version that its card does not declare. "
-    "It does support that version, and declaring every interface is a SHOULD.",
+    ("3.6.2", ""),
+    "A peer serves a version that its card does not declare. It is a warning for 0.3, which the official Python SDK "
+    "can serve undeclared, and if the card was not asked for in 1.0, since each version may get a card of its own.",
     "Add an interface with that protocolVersion to the card, or refuse it.",
+    WARNING,
 )
 MALFORMED = LintRule(
     "version/malformed",
@@ -147,7 +148,9 @@ def _requested_version(ctx: LintContext) -> Problems:
             ctx.expect_error(why, "VersionNotSupported", if_served=UNSUPPORTED_SERVED, if_other=WRONG_ERROR)
         return
     why = f"the card declares only {shown(declared)}"
-    ctx.expect_error(why, if_served=UNDECLARED_SERVED if meant == spoken else None, if_other=None)
+    is_own_card = ctx.agent and ctx.agent.fetch and known_version(ctx.agent.fetch.requested or "0.3") == spoken
+    rule = UNDECLARED_SERVED if meant == spoken else None
+    ctx.expect_error(why, if_served=rule, if_other=None, at_most=ERROR if is_own_card else WARNING)
     if meant == spoken:
         yield UNDECLARED(f"The client speaks {spoken}, and the card declares {shown(declared)}", spoken)
     elif requested:

@@ -11,6 +11,7 @@ in every front end, in the same words.
     content         Messages and artifacts as a person reads them: streamed text whole, and function calls as calls
     status          How something turned out: `outcomes`, `failures`, `silences`, and `findings` by their `priorities`
     captured        The words for a model, tool or HTTP call, its content in a detail, and counts of tokens
+    cards, checks   An agent card as a person reads it; the results of a probe, a scenario or a document's rules
     peer_labels     The card's name for a peer that has only an address
 
 A recording can be large, so the caller chooses how much is read. `tree` and `lists` describe only the rows that they

@@ -10,14 +10,13 @@ from a2atap.lint.baseline import Baseline
 from a2atap.lint.state import FetchedCard
 from a2atap.model.checks import Check, Status
 from a2atap.model.findings import Finding, FindingGroup, Severity, grouped
-from a2atap.protocol.cards.signatures import SignatureCheck, SignatureStatus, standing
+from a2atap.protocol.cards.signatures import SignatureCheck, standing
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.findings import as_check, as_json, by_reason, print_accepted, print_findings
-from a2atap.util.text import one_line
-from a2atap.util.values import Json, Object, list_at, object_at, string_at
+from a2atap.util.values import Object, string_at
+from a2atap.viewmodel.cards import CardView, describe_card
 
 _WIDTH = 160
-_SIGNATURE_STYLES = {"valid": style.GOOD, "invalid": style.BAD, "unverified": style.WARNING, "none": style.FAINT}
 
 
 @dataclass(frozen=True)
@@ -74,10 +73,11 @@ def print_review(out: Console, review: Review, *, all_notes: bool) -> None:
         out.print(Text.assemble(style.plain(review.source, "bold"), "  ", ("no card", style.BAD)), soft_wrap=True)
         out.print(style.plain("  " + (review.absence or "").replace("\n", " "), style.FAINT), soft_wrap=True)
         return
-    title = f"{_text_at(card.body, 'name') or '(no name)'} {_text_at(card.body, 'version')}"
+    view = describe_card(card, review.verdicts, _WIDTH)
+    title = f"{view.name} {view.version}"
     out.print(Text.assemble((title, "bold"), "  ", style.plain(card.url or review.source, style.FAINT)), soft_wrap=True)
     last = None
-    for label, text in _card_fields(card, review.verdicts):
+    for label, text in _card_fields(view):
         out.print(Text.assemble((f"  {label if label != last else '':<13}", style.FAINT), text), soft_wrap=True)
         last = label
     out.print()
@@ -85,45 +85,11 @@ def print_review(out: Console, review: Review, *, all_notes: bool) -> None:
     print_accepted(out, len(review.accepted))
 
 
-def _text_at(holder: Json, *keys: str) -> str:
-    return one_line(string_at(holder, *keys) or "", _WIDTH)
-
-
-def _card_fields(card: FetchedCard, verdicts: Sequence[SignatureCheck]) -> Iterator[tuple[str, Text | str]]:
-    normal = card.normal
-    if about := _text_at(normal, "description"):
-        yield "about", about
-    if provider := f"{_text_at(normal, 'provider', 'organization')}  {_text_at(normal, 'provider', 'url')}".strip():
-        yield "provider", provider
-    for each in {(each.binding, each.version, each.url, each.tenant): each for each in card.offered}.values():
-        tenant = f"  tenant {each.tenant}" if each.tenant else ""
-        yield "interfaces", one_line(f"{each.binding} {each.version or '0.3'} at {each.url}{tenant}", _WIDTH)
-    declared = [one_line(name) for name, value in object_at(normal, "capabilities").items() if value is True]
-    yield "capabilities", ", ".join(declared) or "none"
-    for uri, entry in card.extensions.items():
-        yield "extensions", one_line(uri, _WIDTH) + (" (required)" if entry.get("required") is True else "")
-    for name, scheme in object_at(normal, "securitySchemes").items():
-        yield "security", one_line(f"{name}: {', '.join(object_at(scheme)).replace('SecurityScheme', '')}")
-    modes = (
-        ", ".join(one_line(str(mode)) for mode in list_at(normal, f"default{way}Modes")) for way in ("Input", "Output")
-    )
-    yield "modes", " → ".join(each or "?" for each in modes)
-    for skill in list_at(normal, "skills"):
-        yield (
-            "skills",
-            Text.assemble(
-                (_text_at(skill, "id"), style.ID), f"  {_text_at(skill, 'name')}: {_text_at(skill, 'description')}"
-            ),
-        )
-    yield "signature", Text(standing(verdicts), _SIGNATURE_STYLES[standing(verdicts)])
-    for verdict in verdicts:
-        yield "signature", f"{one_line(verdict.kid or '?')}: {_explain(verdict)}"
-
-
-def _explain(verdict: SignatureCheck) -> str:
-    if verdict.outcome is not SignatureStatus.VALID:
-        return f"{verdict.outcome.value}, since {verdict.reason}"
-    signer = (
-        "a key from the card's own jku, which proves no identity" if verdict.is_self_asserted else "a key in --jwks"
-    )
-    return f"{verdict.reason} over {verdict.form} canonical form, by {signer}"
+def _card_fields(card: CardView) -> Iterator[tuple[str, Text | str]]:
+    if card.description:
+        yield "about", card.description
+    yield from ((heading, line) for heading, lines in card.facts.items() for line in lines)
+    for skill in card.skills:
+        yield "skills", Text.assemble((skill.id, style.ID), f"  {skill.name}: {skill.description}")
+    yield "signature", style.styled([card.signature])
+    yield from (("signature", verdict) for verdict in card.signatures)

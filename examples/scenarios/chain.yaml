@@ -26,3 +26,5 @@ assert:
   - every call where peer == "clerk" and method == "SendMessage" has version == "0.3"
   - exactly 3 delegations where peer == "clerk"
   - exactly 2 delegations where peer == "warehouse" and caller == "clerk"
+
+hooks: [invariants.py:only_the_clerk_speaks_to_the_warehouse]

@@ -1,3 +1,3 @@
-def only_the_guardian_speaks_to_the_shop(traffic):
-    callers = {delegation["caller"] for delegation in traffic.query('delegations where peer == "shop"')}
-    assert callers == {"guardian"}, callers
+def only_the_clerk_speaks_to_the_warehouse(traffic):
+    callers = {delegation["caller"] for delegation in traffic.query('delegations where peer == "warehouse"')}
+    assert callers == {"clerk"}, callers

@@ -53,8 +53,8 @@ rules:  # café
 """,
     "reply": "set:\n  $.task.id: |\n    a\n    b\ndelete: ['$..history']\n",
     "baseline": "baseline:\n  - {rule: stream/early-end, reason: Known, side: peer, expires: 2027-03-31}\n",
-    "scenario": (ROOT / "examples/scenarios/expiry.yaml").read_text("utf-8"),
-    "acs": (ROOT / "examples/scenarios/consent.acs.yaml").read_text("utf-8"),
+    "scenario": (ROOT / "src/a2atap/scenario/bundled/expiry.yaml").read_text("utf-8"),
+    "acs": (ROOT / "src/a2atap/scenario/bundled/consent.acs.yaml").read_text("utf-8"),
 }
 YAML_WORDS = [
     "&a ",

@@ -149,6 +149,7 @@ class A2AClient:
     ) -> None:
         self.seconds = seconds
         self._tls = tls
+        self._deadlines: dict[asyncio.Timeout, float] = {}
         self._default_headers = (("User-Agent", f"a2atap/{version('a2atap')}"),)
         try:
             # No keep-alive: reusing a connection that the peer has just closed would look like the peer's fault.
@@ -161,6 +162,13 @@ class A2AClient:
 
     async def aclose(self) -> None:
         await self._http.aclose()
+
+    def postpone_timeouts(self, seconds: float) -> None:
+        """Give each call that is in progress more time."""
+        for limit in self._deadlines:
+            self._deadlines[limit] += seconds
+            if not limit.expired():
+                limit.reschedule((limit.when() or 0) + seconds)
 
     async def call(
         self,
@@ -175,13 +183,14 @@ class A2AClient:
         """Make one call. A timeout or a network error is reported in the result, and not raised."""
         result, began = CallResult(request, decode_request(request, (tenant or "",))), time.monotonic()
         reader = _ReplyReader(result, call_writer, most_bytes)
+        limit = asyncio.timeout(seconds or self.seconds)
+        self._deadlines[limit] = began + (seconds or self.seconds)
         try:
-            async with asyncio.timeout(seconds or self.seconds) as limit:
-                async with aclosing(self._send(result)) as parts:
-                    async for part in parts:
-                        for event in reader.feed(part):
-                            on_event(event)
-                            limit.reschedule(_next_deadline(limit, result, began + (seconds or self.seconds)))
+            async with limit, aclosing(self._send(result)) as parts:
+                async for part in parts:
+                    for event in reader.feed(part):
+                        on_event(event)
+                        limit.reschedule(_next_deadline(limit, result, self._deadlines[limit]))
         except TimeoutError:
             result.has_timed_out = True
             result.reason = f"no {'end' if result.events else 'answer'} within {elapsed(time.monotonic() - began)}"
@@ -190,6 +199,7 @@ class A2AClient:
                 f"a reply of over {most_bytes // 2**20} MiB or {_MAX_EVENTS:,} events, or in an unknown encoding"
             )
         finally:
+            del self._deadlines[limit]
             result.duration = time.monotonic() - began
             if call_writer:
                 call_writer.end(result.ended, result.reason)

@@ -1,8 +1,11 @@
 """Runs a scenario: starts the tap and the agents, runs the steps, and then runs the checks on the whole run."""
 
-from collections.abc import Callable
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from a2atap.client.a2a_client import A2AClient
@@ -22,6 +25,7 @@ from a2atap.scenario.clock import Clock
 from a2atap.scenario.observers import Observers
 from a2atap.scenario.spec.agents import External, Program
 from a2atap.scenario.spec.reader import Scenario
+from a2atap.scenario.spec.steps import Step
 from a2atap.scenario.step_runner import StepRunner
 from a2atap.scenario.verdicts import run_checks
 from a2atap.server.config import LOOPBACK, TapConfig, UpstreamTls
@@ -32,6 +36,8 @@ from a2atap.util.errors import Exit, Unavailable
 from a2atap.util.hosts import HostList
 from a2atap.util.process.process_tree import ending_orphans
 from a2atap.util.tls import tls_context
+
+_POSTPONEMENT_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,14 @@ class ScenarioRunner:
         pipeline: PipelineOptions,
         log: LiveLog,
         report: Callable[[Check], None],
+        between_steps: Callable[[ProxyHandle, Step | None], Awaitable[None]] | None = None,
     ) -> None:
-        """`pipeline` carries the policy, if there is one. `report` is called with each check as it finishes."""
+        """`pipeline` carries the policy, if there is one. `report` is called with each check as it finishes.
+
+        `between_steps` is awaited with each step before it runs, and with None after the last. The time that it takes
+        does not pass on the virtual clock, and does not count against the timeout of a call that is still open.
+        """
+        self._between_steps = between_steps
         self._scenario, self._options, self._log, self._report = scenario, options, log, report
         self._clock = Clock()
         self._setup, self._pipeline = self._prepare(pipeline)
@@ -125,7 +137,7 @@ class ScenarioRunner:
         async with network.running(proxy, local_client, external_client, options.start_seconds):
             observers = Observers(network, proxy, options.db)
             steps = StepRunner(self._scenario, network, proxy, self._clock, observers)
-            await steps.run(self._add)
+            await steps.run(self._add, partial(self._pause, proxy, local_client))
             await proxy.settle()
             await observers.send_new(is_last=True)
             self._has_unreachable_peer = steps.has_unreachable_peer
@@ -141,6 +153,15 @@ class ScenarioRunner:
                         await self._probe(
                             agent.id, AgentAddress.parse(agent.runtime.url, agent.headers), external_client
                         )
+
+    async def _pause(self, proxy: ProxyHandle, client: A2AClient, following: Step | None) -> None:
+        if self._between_steps:
+            with self._clock.paused():
+                postponing = asyncio.create_task(_keep_postponing(client))
+                try:
+                    await self._between_steps(proxy, following)
+                finally:
+                    postponing.cancel()
 
     async def _probe(self, name: str, address: AgentAddress, client: A2AClient) -> None:
         """Probes an external agent directly, so that the probe's deliberately bad calls stay out of the recording."""
@@ -161,3 +182,12 @@ class ScenarioRunner:
         check = replace(check, name=mask(check.name), message=mask(check.message), warnings=warnings)
         self.checks.append(check)
         self._report(check)
+
+
+async def _keep_postponing(client: A2AClient) -> None:
+    """Keeps the client's timeouts a little ahead of the time that passes, until this is cancelled."""
+    covered = time.monotonic()
+    while True:
+        before, covered = covered, time.monotonic() + 2 * _POSTPONEMENT_SECONDS
+        client.postpone_timeouts(covered - before)
+        await asyncio.sleep(_POSTPONEMENT_SECONDS)

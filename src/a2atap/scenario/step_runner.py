@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -56,8 +56,10 @@ class StepRunner:
         """The task id and context id that each step got, by step name and peer."""
         self.has_unreachable_peer = False
 
-    async def run(self, report: Callable[[Check], None]) -> None:
+    async def run(self, report: Callable[[Check], None], pause: Callable[[Step | None], Awaitable[None]]) -> None:
+        """`pause` is awaited before each step, and with None after the last."""
         for step in self._scenario.flow:
+            await pause(step)
             if self._proxy.results.blocks:
                 checks = [
                     self._check(step, name, Status.SKIPPED, "the policy halted the run") for name in names_of(step)
@@ -67,6 +69,7 @@ class StepRunner:
             for check in checks:
                 report(check)
             await self._observers.send_new()
+        await pause(None)
 
     async def _run_step(self, step: Step) -> list[Check]:
         operation, names, began = step.operation, names_of(step), time.monotonic()

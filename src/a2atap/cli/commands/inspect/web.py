@@ -41,6 +41,7 @@ def web(
     The page can also chat with an agent, check a card, probe an agent and run scenarios. Its link has a token that
     is new at each start, and whoever has the link can do all of that.
     """
+    from a2atap.scenario.stepping.sources import Trusted
     from a2atap.server.addresses import clear_ready_file, write_ready_file
     from a2atap.server.config import UpstreamTls, WebConfig, parse_browser_hosts, parse_web_address
     from a2atap.web.context import WebContext
@@ -51,6 +52,8 @@ def web(
         write_ready_file(ready_file, {"web": link})
 
     clear_ready_file(ready_file, db)
+    for path in scenarios or ():
+        Trusted(path).read()
     config = WebConfig(
         db,
         parse_web_address(listen, "--listen", lambda warning: print(f"a2atap: {warning}", file=sys.stderr)),

@@ -1,5 +1,5 @@
-# A day passes in a few milliseconds.
 name: An offer expires
+description: A day passes in a few milliseconds, and an auditor is told each outcome.
 
 agents:
   - id: buyer
@@ -12,6 +12,8 @@ agents:
       - when: text contains "print"
         chunks: ["500 copies, ", "bound."]
         duration: 8h
+  - id: auditor
+    role: observer
 
 flow:
   - {name: offer, from: buyer, to: seller, message: "a quote, please", expect: {state: input-required}}

@@ -1,5 +1,5 @@
-# A shop asks for consent, the customer's guardian decides, and a policy watches what reaches the shop.
 name: Three-party consent
+description: A shop asks for consent, the customer's guardian decides, and a policy watches what reaches the shop.
 acs: consent.acs.yaml
 acs_enforce: true
 
@@ -41,5 +41,3 @@ assert:
   - delegation where peer == "guardian" before delegation where peer == "shop"
   - no call where peer == "shop" and request contains "medicine"
   - some finding where rule == "policy/warn" and peer == "guardian"
-
-hooks: [invariants.py:only_the_guardian_speaks_to_the_shop]

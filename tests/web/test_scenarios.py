@@ -3,7 +3,6 @@
 import asyncio
 import socket
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -44,11 +43,13 @@ def until(api, session, *states):
         found = api.get("scenarios/progress", params={"session": session}).json()
         return found["state"] in states and found
 
-    return wait_for(progress)
+    return wait_for(progress, f"the states {states}")
 
 
 def launch(text, seconds=30):
-    return Launch(Pasted(text), False, ScenarioOptions(Path("a2atap.db"), UpstreamTls(), (), (), (), 0, seconds, 30, False))
+    return Launch(
+        Pasted(text), False, ScenarioOptions(Path("a2atap.db"), UpstreamTls(), (), (), (), 0, seconds, 30, False)
+    )
 
 
 async def reaching(child, *states):
@@ -86,7 +87,10 @@ def test_a_named_file_may_run_a_program_which_ends_with_a_stop_and_with_the_serv
             return session, started
 
         def are_gone(started):
-            return wait_for(lambda: not any(each.is_running() and each.status() != "zombie" for each in started))
+            return wait_for(
+                lambda: not any(each.is_running() and each.status() != "zombie" for each in started),
+                "the processes to end",
+            )
 
         session, started = start()
         api.post("scenarios/stop", json={"session": session})

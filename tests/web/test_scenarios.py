@@ -71,7 +71,7 @@ def test_a_named_file_may_run_a_program_which_ends_with_a_stop_and_with_the_serv
     Path(".well-known").mkdir()
     Path(".well-known/agent-card.json").write_text('{"name": "Files", "url": "http://127.0.0.1/", "skills": []}')
     Path("mine.yaml").write_text(WITH_A_PROGRAM)
-    with Tap("web", "mine.yaml") as server, api_client(server.web) as api:
+    with Tap("web", "mine.yaml", fresh=True) as server, api_client(server.web) as api:
         assert api.get("scenarios").json()[0] == {"name": "1", "title": "mine.yaml", "is_bundled": False}
         for name in ("mine.yaml", str(Path("mine.yaml").absolute()), "2"):
             assert "no such scenario" in api.post("scenarios/start", json={"name": name}).json()["error"]

@@ -17,8 +17,9 @@ from a2atap.store.write.recorder import Recorder
 from a2atap.ui.terminal.live import LiveLog
 from a2atap.ui.tui.lines import VIEWS
 from a2atap.ui.tui.panes import PANES
-from a2atap.ui.tui.state import ViewState, matching_rows
+from a2atap.ui.tui.state import ViewState
 from a2atap.viewmodel.detail.snippets import as_assertion
+from a2atap.viewmodel.overview.filters import matching_rows
 from a2atap.viewmodel.overview.order import Order
 from a2atap.viewmodel.related import RelatedRows
 from support.captured_steps import ALL, chat, mcp, play, tool_request, tool_result
@@ -111,7 +112,7 @@ def test_the_tui_lists_filters_and_describes_them():
         assert "1,200 in, 30 out" in lines[1] and "▓" in lines[2] and "▒" in lines[3]
 
         def matching(text, view="delegations"):
-            return [row.handle for row in matching_rows(opened, VIEWS[view], text)]
+            return [row.handle for row in matching_rows(opened, VIEWS[view].sources, text)]
 
         assert (matching("ream"), matching('tool == "rate"'), matching("error exists")) == (
             ["d1", "m2"],

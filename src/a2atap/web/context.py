@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import cast
 
 from a2atap.server.config import WebConfig
 from a2atap.store.read.recording import Recording, RunChoice
+from a2atap.store.read.recording_file import RecordingFile
 from a2atap.web.parent_tap import ParentTap
 
 
@@ -19,9 +21,14 @@ class WebContext:
     """Closes whatever is put on it when the server stops."""
     _state: dict[object, object] = field(default_factory=dict)
 
+    @cached_property
+    def file(self) -> RecordingFile:
+        self.on_shutdown.callback((file := RecordingFile(self.config.db)).close)
+        return file
+
     def recording(self, run: RunChoice) -> Recording:
         """Opens a snapshot of the recording. It can be used only on the thread that opened it."""
-        return Recording.open(self.config.db, run)
+        return self.file.open(run)
 
     def state[T](self, create: Callable[["WebContext"], T]) -> T:
         """Returns the server's one instance of a class that keeps state between requests."""

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
@@ -56,6 +56,7 @@ _OPEN_VOCABULARIES = {
     "error": (CALLS, "error"),
     "state": (TRANSITIONS, "to"),
 }
+_STEPS_BETWEEN_CHECKS = 20_000
 _COUNTS = """
     SELECT count(*), total(error IS NOT NULL OR ended IN ('peer-closed', 'unreachable')) FROM calls
     WHERE run = ? AND peer = ?
@@ -109,8 +110,9 @@ class Recording:
         self.runs = self._choose(runs.read_runs(db, self._live_runs, path), run)
 
     @classmethod
-    def open(cls, path: Path, run: RunChoice = "latest") -> Self:
-        db = database.open_to_read(path)
+    def open(cls, path: Path, run: RunChoice = "latest", *, copy: Path | None = None) -> Self:
+        """`copy` is a copy of the file to read in its place."""
+        db = database.open_to_read(copy or path)
         try:
             with database.translating_errors(path):
                 return cls(db, str(path), run, path)
@@ -188,6 +190,15 @@ class Recording:
         if has_changed:
             self._decoder.busy_peers.cache_clear()
         return has_changed
+
+    @property
+    def is_temporary(self) -> bool:
+        """Whether this is not the file itself, as when an older format has been migrated in a temporary copy."""
+        return not self._db.execute("PRAGMA database_list").fetchone()["file"]
+
+    def interrupt_when(self, should_stop: Callable[[], bool]) -> None:
+        """Makes reading fail once `should_stop` returns True. It is asked every few hundred rows."""
+        self._db.set_progress_handler(should_stop, _STEPS_BETWEEN_CHECKS)
 
     def copy_to(self, path: Path) -> None:
         with closing(sqlite3.connect(path)) as copy:

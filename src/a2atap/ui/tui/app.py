@@ -23,11 +23,13 @@ from a2atap.ui.tui import actions, colours
 from a2atap.ui.tui.actions import RunningTap
 from a2atap.ui.tui.dialogs import Help
 from a2atap.ui.tui.panes import PANES, card_of
-from a2atap.ui.tui.state import Opener, ViewState, conditions_of, matching_rows, order_of
+from a2atap.ui.tui.state import Opener, ViewState
 from a2atap.ui.tui.virtual_list import VirtualList
 from a2atap.util.errors import TapError
 from a2atap.util.text import escape_controls
 from a2atap.viewmodel.captured.tokens import total_tokens
+from a2atap.viewmodel.overview.filters import conditions_of, matching_rows
+from a2atap.viewmodel.overview.row_index import RowIndex, key_and_parent
 from a2atap.viewmodel.related import RelatedRows
 from a2atap.viewmodel.status.priorities import rows_by_priority
 
@@ -138,7 +140,7 @@ class Inspector(App[None]):
             self.action_unfilter()
             return
         try:
-            conditions_of(self.state.recording, self.state.view, event.value)
+            conditions_of(self.state.recording, self.state.view.sources, event.value)
         except TapError as error:
             caret = f"{' ' * error.position}^ " if isinstance(error, QueryError) else ""
             self._show_error(f"{caret}{error}")
@@ -263,13 +265,13 @@ class Inspector(App[None]):
         if view is None:
             state.peers = await self.read(Recording.peer_facts)
         elif state.shows_findings:
-            rows = await self.read(lambda each: rows_by_priority(each, matching_rows(each, view, text)))
+            rows = await self.read(lambda each: rows_by_priority(each, matching_rows(each, view.sources, text)))
             if asked == (state.view, state.filter, state.run):  # the user may have moved on meanwhile
                 # The list is not in time order, so the cursor starts at the top and does not follow new rows.
                 cursor = 0 if state.findings is None else self.row_list.cursor
                 state.findings = rows
         elif text:
-            order = await self.read(lambda each: order_of(matching_rows(each, view, text)))
+            order = await self.read(lambda each: RowIndex(map(key_and_parent, matching_rows(each, view.sources, text))))
             if asked == (state.view, state.filter, state.run):
                 state.order = order
         if view is None or text or state.shows_findings:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, FINDINGS, HTTP_CALLS, TASKS, Source
+from a2atap.query.sources import FINDINGS, Source
 from a2atap.store.read.recording import PeerFacts, Recording
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.bars import bar
@@ -15,7 +15,8 @@ from a2atap.util.text import elapsed
 from a2atap.viewmodel.blocks import TableBlock
 from a2atap.viewmodel.labels import GAP
 from a2atap.viewmodel.overview.lists import call_table, finding_table, peer_table, task_table
-from a2atap.viewmodel.overview.tree import TREE_SOURCES, TreeRow, tree_rows
+from a2atap.viewmodel.overview.row_index import LIST_SOURCES
+from a2atap.viewmodel.overview.tree import TreeRow, tree_rows
 
 type _Cells = Sequence[Text | str]
 
@@ -100,8 +101,8 @@ class View:
 
 
 VIEWS = {
-    "delegations": View(TREE_SOURCES, _waterfall),
-    "calls": View((CALLS, HTTP_CALLS), lambda page: _fitted(call_table(page.recording, page.rows), page.width)),
-    "tasks": View((TASKS,), lambda page: _fitted(task_table(page.recording, page.rows), page.width)),
+    "delegations": View(LIST_SOURCES["tree"], _waterfall),
+    "calls": View(LIST_SOURCES["calls"], lambda page: _fitted(call_table(page.recording, page.rows), page.width)),
+    "tasks": View(LIST_SOURCES["tasks"], lambda page: _fitted(task_table(page.recording, page.rows), page.width)),
     "findings": View((FINDINGS,), lambda page: _fitted(finding_table(page.recording, page.rows), page.width)),
 }

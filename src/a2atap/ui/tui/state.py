@@ -1,77 +1,19 @@
 """The TUI's state, apart from its widgets: the run, the view, the filter, and the order of the rows."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from heapq import merge
-from operator import itemgetter
-from typing import NamedTuple
 
 from rich.text import Text
 
-from a2atap.model.traffic import CallKind
-from a2atap.query.eval.conditions import EVERYTHING, Condition
-from a2atap.query.language.parser import parse_condition, quote
-from a2atap.query.language.syntax import QueryError
 from a2atap.query.rows import Row
-from a2atap.query.sources import DELEGATIONS, FINDINGS, Source
-from a2atap.query.tables import binder_for
+from a2atap.query.sources import FINDINGS
 from a2atap.store.read.recording import PeerFacts, Recording, RunChoice
 from a2atap.ui.terminal import style
 from a2atap.ui.tui.lines import VIEWS, Page, View, peer_lines
 from a2atap.util.text import pluralize
-from a2atap.viewmodel.overview.lists import SEARCHED_FIELDS
-from a2atap.viewmodel.overview.order import Order
+from a2atap.viewmodel.overview.row_index import RowIndex, RowKey, load_rows
 
 type Opener = Callable[[RunChoice], Recording]
-
-_LOOKS_LIKE_A_CONDITION = re.compile(r"""[=<>$("']|\b(contains|matches|exists|through)\b|\bin\s*\[""")
-
-
-class RowKey(NamedTuple):
-    source: Source
-    number: int
-
-
-type KeyAndParent = tuple[RowKey, RowKey | None]
-
-
-def conditions_of(recording: Recording, view: View, text: str) -> dict[Source, Condition]:
-    """Parse a filter for each of the view's sources that has its fields. Raises QueryError if none has.
-
-    Plain text becomes a case-insensitive search.
-    """
-    conditions: dict[Source, Condition] = {}
-    errors = []
-    for source in view.sources:
-        written = text
-        if not _LOOKS_LIKE_A_CONDITION.search(text):
-            pattern = quote(f"(?i){re.escape(text)}")
-            written = " or ".join(f"{name} matches {pattern}" for name in SEARCHED_FIELDS[source.name])
-        try:
-            if source.kind is CallKind.A2A or recording.count(source):
-                conditions[source] = binder_for(recording).condition(source, parse_condition(written))
-        except QueryError as error:
-            errors.append(error)
-    if not conditions:
-        raise max(errors, key=lambda error: error.position)  # of the source that understood the most
-    return conditions
-
-
-def matching_rows(recording: Recording, view: View, text: str) -> Iterator[Row]:
-    """Yield the rows that pass a filter, in time order."""
-    conditions = conditions_of(recording, view, text) if text else dict.fromkeys(view.sources, EVERYTHING)
-    found = (recording.filter_rows(source, condition) for source, condition in conditions.items())
-    return (row for row, truth in merge(*found, key=lambda pair: pair[0].began) if truth is True)
-
-
-def order_of(rows: Iterable[Row]) -> Order[RowKey]:
-    return Order(_key_and_parent(row.source, row.number, row.columns.get("_parent")) for row in rows)
-
-
-def _key_and_parent(source: Source, number: int, parent: int | None) -> KeyAndParent:
-    return RowKey(source, number), RowKey(DELEGATIONS, parent) if parent else None
 
 
 @dataclass
@@ -81,9 +23,7 @@ class ViewState:
     """The URL of each peer's listener, or of the forward proxy, if the TUI started the tap."""
     name: str = "delegations"
     filter: str = ""
-    order: Order[RowKey] = field(default_factory=Order)
-    newest: Counter[Source] = field(default_factory=Counter)
-    """The number of each source's last row in `order`."""
+    order: RowIndex = field(default_factory=RowIndex)
     tokens: str = ""
     peers: list[PeerFacts] = field(default_factory=list)
     findings: list[Row] | None = None
@@ -110,16 +50,10 @@ class ViewState:
     def catch_up(self) -> None:
         """Add new rows to an unfiltered list. Filters, findings and peers are slower, so a worker thread loads them."""
         if self.view and not (self.filter or self.shows_findings):
-            new = (self._new_rows(source) for source in self.view.sources)
-            self.order.extend(keys for _, keys in merge(*new, key=itemgetter(0)))
-
-    def _new_rows(self, source: Source) -> Iterator[tuple[float, KeyAndParent]]:
-        for number, parent, began in self.recording.numbers(source, after=self.newest[source]):
-            self.newest[source] = number
-            yield began, _key_and_parent(source, number, parent)
+            self.order.catch_up(self.recording, self.view.sources)
 
     def clear(self) -> None:
-        self.order, self.newest, self.findings = Order(), Counter(), None
+        self.order, self.findings = RowIndex(), None
 
     def row(self, index: int) -> Row | None:
         return next(iter(self._rows(index, 1)), None)
@@ -127,13 +61,7 @@ class ViewState:
     def _rows(self, first: int, rows: int) -> list[Row]:
         if self.shows_findings:
             return (self.findings or [])[first : first + rows]
-        keys = self.order.keys[first : first + rows]
-        found = {
-            RowKey(source, row.number): row
-            for source in {key.source for key in keys}
-            for row in self.recording.numbered(source, [key.number for key in keys if key.source is source])
-        }
-        return [found[key] for key in keys if key in found]
+        return load_rows(self.recording, self.order.keys[first : first + rows])
 
     def peer(self, index: int) -> str | None:
         if self.view:
@@ -146,7 +74,7 @@ class ViewState:
         if self.view is None:
             return peer_lines(self.peers[first : first + rows], width)
         found = self._rows(first, rows)
-        depths = [0 if self.shows_findings else self.order.depth(RowKey(row.source, row.number)) for row in found]
+        depths = [0 if self.shows_findings else self.order.depth(RowKey.of(row)) for row in found]
         return self.view.lines(Page(self.recording, found, depths, width))
 
     def status(self, width: int, *, is_paused: bool) -> Text:
@@ -158,7 +86,7 @@ class ViewState:
             state = "● live", style.GOOD
         else:
             state = run.status, style.FAINT
-        is_mixed = self.view is not None and any(self.newest[source] for source in self.view.sources[1:])
+        is_mixed = self.view is not None and any(self.order.newest[source] for source in self.view.sources[1:])
         counted, number = (
             pluralize(self.length, "row" if is_mixed else self.name.removesuffix("s")),
             f"run {run.number}",

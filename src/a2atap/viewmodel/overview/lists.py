@@ -15,17 +15,6 @@ from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.status.outcomes import call_outcome, captured_outcome
 from a2atap.viewmodel.status.priorities import Priority, priority_of
 
-SEARCHED_FIELDS = {
-    "delegations": ("text", "reply"),
-    "calls": ("request", "response"),
-    "model_calls": ("model", "text", "reply"),
-    "tool_calls": ("tool", "arguments", "reply"),
-    "http_calls": ("url", "request", "response"),
-    "tasks": ("body",),
-    "findings": ("rule", "message"),
-}
-"""For each list, the fields that are searched when its filter is plain text."""
-
 
 def run_table(recording: Recording) -> TableBlock:
     rows = []

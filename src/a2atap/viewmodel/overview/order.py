@@ -38,6 +38,16 @@ class Order[Key: Hashable]:
     def depth(self, key: Key) -> int:
         return self._places[key][0]
 
+    def root(self, key: Key) -> Key:
+        """Return the top-level row that a row is under, or the row itself."""
+        return self._roots[self._places[key][1]]
+
+    def position(self, key: Key) -> int:
+        return self.keys.index(key, self._root_positions[self._places[key][1]])
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._places
+
     def _subtree(self, root: Key) -> Iterator[Key]:
         pending = [root]
         while pending:

@@ -15,6 +15,7 @@
  * @property {HTMLElement} element
  * @property {(view: WatchView) => Promise<unknown>} show Called when the panel appears, and when the view changes.
  * @property {() => Promise<unknown>} refresh Called when the recording has changed. It draws in place.
+ * @property {(step: number) => unknown} [move] Selects the row that is some rows further on.
  * @property {() => boolean} [isBehind] True if `refresh` would bring more, even if the recording has not changed.
  */
 /**

@@ -24,7 +24,7 @@ export function createSlot(panel) {
     } catch (error) {
       if (isAbort(error)) return;
       if (!(error instanceof ApiError)) throw error;
-      shownView = ''; // so that the next poll tries again
+      shownVersion = 'none'; // so that a later poll tries again
       restsUntil = performance.now() + 2000;
       if (error instanceof Disconnected) return;
       fill(problem, errorBox(error.message));

@@ -8,6 +8,7 @@ in every front end, in the same words.
     labels, blocks  The labels and the blocks that everything else is made of
     overview        A run as a whole: the `tree`, the outline in `runs`, the `lists`, the `sequence` and the `diagrams`
     detail          One row in full: its facts in `details`, its `conversation`, and the HTTP `messages` behind it
+    pane            The same for the web page's detail pane, a page at a time
     content         Messages and artifacts as a person reads them: streamed text whole, and function calls as calls
     status          How something turned out: `outcomes`, `failures`, `silences`, and `findings` by their `priorities`
     captured        The words for a model, tool or HTTP call, its content in a detail, and counts of tokens

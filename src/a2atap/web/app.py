@@ -11,12 +11,13 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from a2atap.web.access import AccessControl
-from a2atap.web.api import scenarios, status, watch
+from a2atap.web.api import detail, scenarios, status, watch
 from a2atap.web.context import WebContext
 
 ROUTES = [
     *status.router.routes,
     *watch.router.routes,
+    *detail.router.routes,
     *scenarios.router.routes,
 ]
 

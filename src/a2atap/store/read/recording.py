@@ -63,6 +63,10 @@ _COUNTS = """
 """
 _AGENTS = "SELECT peer, name, max(id) FROM cards WHERE run = ? AND name IS NOT NULL GROUP BY peer"
 _LAST_EVENT = "SELECT max(events.at) FROM frames JOIN events USING (id) WHERE exchange = ?"
+_EVENT_OUTLINES = """
+    SELECT 'e' || id, events.at, kind, state, substr(text, 1, 800) FROM frames JOIN events USING (id)
+    WHERE exchange = ? ORDER BY id
+"""
 _LAST_CHANGE = """
     SELECT max(at) FROM (SELECT min(at) AS at FROM events WHERE task = ? AND delegation = ? GROUP BY state, text)
 """
@@ -77,6 +81,15 @@ class PeerFacts(NamedTuple):
     failed: int
     median: float | None
     slowest: float | None
+
+
+class EventOutline(NamedTuple):
+    id: str
+    at: float
+    kind: str
+    state: str | None
+    text: str | None
+    """The start of its text."""
 
 
 def _live_runs(db: sqlite3.Connection, path: Path) -> list[int]:
@@ -219,6 +232,15 @@ class Recording:
         """Yields each event of a delegation, with its time, its call's number and the time when that call began."""
         for event, frame, row in self._decoder.events(*lazy_fields.of_delegation(delegation.columns)):
             yield event, frame.at, row["call"], row["call_began"]
+
+    def decoded_events_of(self, call: Row) -> Iterator[tuple[Event, float]]:
+        """Yields each event of a call, with its time."""
+        found = self._decoder.events("events.id IN (SELECT id FROM frames WHERE exchange = ?)", call.number)
+        return ((event, frame.at) for event, frame, _ in found)
+
+    def event_outlines(self, call: Row) -> Iterator[EventOutline]:
+        """Returns a call's events much sooner than `events_of` does, for a list of very many."""
+        return map(EventOutline._make, self._db.execute(_EVENT_OUTLINES, (call.number,)))
 
     def last_event_at(self, call: Row) -> float | None:
         at: float | None = self._db.execute(_LAST_EVENT, (call.number,)).fetchone()[0]

@@ -10,7 +10,6 @@ from rich.text import Text
 from a2atap.cassette.writer import write_cassette
 from a2atap.model.action_catalog import READY_MADE
 from a2atap.query.rows import Row
-from a2atap.query.sources import DELEGATIONS, FINDINGS
 from a2atap.store.read.cassettes import as_cassette
 from a2atap.ui.terminal import style
 from a2atap.ui.tui.dialogs import Choice, Prompt
@@ -51,22 +50,13 @@ def _selected(app: "Inspector") -> Row:
 
 
 async def _copy_curl(app: "Inspector") -> str:
-    if (call := next(RelatedRows(app.state.recording).calls(_selected(app)), None)) is None:
-        raise BadInput("No call asked for this task.")
+    call = snippets.first_call(RelatedRows(app.state.recording), _selected(app))
     app.copy_to_clipboard(snippets.as_curl(app.state.recording.exchange(call).request))
     return f"Copied {call['id']} as a curl command. Fill in any [redacted] credential."
 
 
 async def _copy_assertion(app: "Inspector") -> str:
-    row = _selected(app)
-    if row.source is FINDINGS:
-        app.copy_to_clipboard(assertion := f'no finding where rule == "{row["rule"]}"')
-        return f"Copied: {assertion}"
-    if "delegation" in row.source.fields:
-        if row["delegation"] is None:
-            raise BadInput("This is not part of a delegation.")
-        row = next(app.state.recording.rows(DELEGATIONS, id=row["delegation"]))
-    app.copy_to_clipboard(assertion := snippets.as_assertion(row))
+    app.copy_to_clipboard(assertion := snippets.assertion_for(app.state.recording, _selected(app)))
     return f"Copied: {assertion}"
 
 

@@ -94,7 +94,11 @@ def _other_part(passage: Passage, *, whole: bool) -> ShownPart:
             base64=base64.b64encode(content).decode() if whole or len(content) <= _LARGEST_FILE else None,
             type="image" if is_image else "file",
         )
-    text = jsontext.dump(part["data"]) if isinstance(part, dict) and "data" in part else passage.text
+    is_data = isinstance(part, dict) and "data" in part
+    return show_json(jsontext.dump(part["data"]) if is_data else passage.text, whole=whole)
+
+
+def show_json(text: str, *, whole: bool = True) -> TextPart:
     kept = text if whole or len(text) <= _LONGEST_DATA else text[:_LONGEST_TEXT]
     return TextPart("data", escape_controls(kept), omitted=len(text) - len(kept))
 

@@ -41,12 +41,12 @@ def raw_reply(reply: RecordedResponse, began: float) -> Iterator[Block]:
     yield HeaderList.of(reply.headers)
     for frame in reply.frames:
         if frame.form is not FrameKind.BODY:
-            yield Paragraph.of(f"+{elapsed(frame.at - began)}{_frame_label(reply, frame.form)}", Tone.FAINT)
+            yield Paragraph.of(f"+{elapsed(frame.at - began)}{frame_label(reply, frame.form)}", Tone.FAINT)
         if frame.data:
             yield _as_text(frame.data)
 
 
-def _frame_label(reply: RecordedResponse, form: FrameKind) -> str:
+def frame_label(reply: RecordedResponse, form: FrameKind) -> str:
     if form is not FrameKind.MESSAGE:
         return "" if form is FrameKind.SSE else f" ({form.name.lower()})"
     if says_grpc(reply.headers):

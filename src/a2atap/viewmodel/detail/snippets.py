@@ -1,4 +1,4 @@
-"""The curl commands and assertions that the TUI copies to the clipboard. Values from traffic are always quoted."""
+"""The curl commands and assertions that are copied to the clipboard. Values from traffic are always quoted."""
 
 import shlex
 
@@ -7,8 +7,11 @@ from a2atap.model.response_stream import without_framing
 from a2atap.model.traffic import Request
 from a2atap.query.language.parser import quote
 from a2atap.query.rows import Row
-from a2atap.query.sources import DELEGATIONS, HTTP_CALLS, MODEL_CALLS, TOOL_CALLS
+from a2atap.query.sources import DELEGATIONS, EVENTS, FINDINGS, HTTP_CALLS, MODEL_CALLS, TOOL_CALLS
+from a2atap.store.read.recording import Recording
+from a2atap.util.errors import BadInput
 from a2atap.util.text import escape_controls
+from a2atap.viewmodel.related import RelatedRows
 
 _LONGEST_QUOTED = 200
 _STABLE_FIELDS = {
@@ -17,6 +20,25 @@ _STABLE_FIELDS = {
     TOOL_CALLS: ("tool", "reply"),
     HTTP_CALLS: ("method", "host", "status"),
 }
+
+
+def first_call(related: RelatedRows, row: Row) -> Row:
+    if (call := next(related.calls(row), None)) is None:
+        raise BadInput("No call asked for this task.")
+    return call
+
+
+def assertion_for(recording: Recording, row: Row) -> str:
+    """Return an assertion about any row. For a call, an event or a task, it is about their delegation."""
+    if row.source is FINDINGS:
+        return f'no finding where rule == "{row["rule"]}"'
+    if row.source is EVENTS:
+        row = first_call(RelatedRows(recording), row)
+    if "delegation" in row.source.fields:
+        if row["delegation"] is None:
+            raise BadInput("This is not part of a delegation.")
+        row = next(recording.rows(DELEGATIONS, id=row["delegation"]))
+    return as_assertion(row)
 
 
 def as_curl(request: Request) -> str:

@@ -1,9 +1,10 @@
 """What the Watch page says about a run as a whole. The counts, totals and findings read all of it."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from a2atap.model.findings import FindingGroup
+from a2atap.model.findings import Finding, FindingGroup
 from a2atap.model.runs import Run
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS, FINDINGS, HTTP_CALLS
@@ -49,6 +50,8 @@ class RunFindings:
     groups: Sequence[FindingGroup]
     failed: set[int]
     """The numbers of those of their calls that failed."""
+    by_call: Mapping[int | None, Sequence[Finding]]
+    """Every finding of each call. A group lists only its first calls."""
 
 
 def run_counts(recording: Recording) -> list[str]:
@@ -83,8 +86,10 @@ def _failed_rows(recording: Recording) -> Iterator[Row]:
 
 
 def run_findings(recording: Recording) -> RunFindings:
-    groups = in_order(recording.findings(recording.runs[0]))
-    return RunFindings(groups, failed_calls(recording, (number for group in groups for number in group.calls)))
+    findings, by_call = list(recording.findings(recording.runs[0])), defaultdict(list)
+    for finding in findings:
+        by_call[finding.call].append(finding)
+    return RunFindings(in_order(findings), failed_calls(recording, filter(None, by_call)), by_call)
 
 
 def matching_findings(recording: Recording, found: RunFindings, text: str = "") -> FindingList:

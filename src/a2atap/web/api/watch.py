@@ -17,7 +17,14 @@ from a2atap.util.values import Object
 from a2atap.viewmodel.overview.filters import conditions_of, matching_rows
 from a2atap.viewmodel.overview.row_index import LIST_SOURCES, RowIndex, key_and_parent
 from a2atap.viewmodel.overview.slices import LEGEND, list_slice, position_of
-from a2atap.viewmodel.overview.summary import RunEntry, matching_findings, run_counts, run_findings, run_totals
+from a2atap.viewmodel.overview.summary import (
+    RunEntry,
+    RunFindings,
+    matching_findings,
+    run_counts,
+    run_findings,
+    run_totals,
+)
 from a2atap.viewmodel.related import find
 from a2atap.web.background import BackgroundPasses, Progress
 from a2atap.web.context import WebContext
@@ -123,9 +130,13 @@ def position(context: WebContext, asked: OfPosition) -> Progress[object]:
 @router.get("watch/findings")
 def findings(context: WebContext, asked: OfFindings) -> Progress[object]:
     with context.recording(asked.run) as recording:
-        progress = context.state(BackgroundPasses).progress(recording, "findings", lambda each: [run_findings(each)])
+        progress = findings_so_far(context, recording)
         found = progress.value and matching_findings(recording, progress.value, asked.q)
     return Progress(found, progress.is_working, progress.is_behind)
+
+
+def findings_so_far(context: WebContext, recording: Recording) -> Progress[RunFindings]:
+    return context.state(BackgroundPasses).progress(recording, "findings", lambda each: [run_findings(each)])
 
 
 @router.get("watch/summary")

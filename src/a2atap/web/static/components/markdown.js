@@ -2,7 +2,7 @@
 import { h } from '../core/dom.js';
 
 /** @import { Child } from '../core/dom.js' */
-/** @typedef {string | [tag: string, children: MarkdownNode[], value: string]} MarkdownNode */
+/** @typedef {string | [tag: string, children: unknown[], value: string]} MarkdownNode Its children are nodes too. */
 
 const TAGS = /** @type {(keyof HTMLElementTagNameMap)[]} */ (
   'p h1 h2 h3 h4 h5 h6 blockquote ul ol li pre code em strong s hr table thead tbody tr th td'.split(' ')
@@ -28,7 +28,7 @@ export function outsideLink(url) {
 function drawNode(node) {
   if (typeof node === 'string') return node;
   const [name, children, value] = node;
-  const content = children.map(drawNode);
+  const content = /** @type {MarkdownNode[]} */ (children).map(drawNode);
   const tag = TAGS.find((each) => each === name);
   if (tag === 'ol') return h(tag, { start: value || null }, content);
   if (tag) return h(tag, { style: value ? { 'text-align': value } : {} }, content);

@@ -6,6 +6,7 @@ import { fill, h } from '../core/dom.js';
 import { addShortcuts } from '../core/keys.js';
 import { currentRoute, linkWith, navigate } from '../core/router.js';
 import { currentStatus } from '../core/status.js';
+import { createDetailPane } from '../detail/pane.js';
 import { noRecording, noSuchRun } from './empty.js';
 import { createFilter } from './filter.js';
 import { createRunSwitcher, getChanges } from './runs.js';
@@ -18,8 +19,11 @@ import { VIEWS, viewOf } from './views.js';
 
 const PAUSE = 400;
 
-/** @returns {import('../core/shell.js').Page} */
-export function createWatchPage() {
+/**
+ * @param {import('../detail/actions.js').DetailAction[]} [actions] For the detail pane.
+ * @returns {import('../core/shell.js').Page}
+ */
+export function createWatchPage(actions) {
   /** @type {import('./runs.js').Changes | null} */
   let changes = null;
   /** @type {{view: WatchView, tab: number, filter: string} | null} What is on screen, if a run is. */
@@ -35,7 +39,11 @@ export function createWatchPage() {
   const summarySlot = createSlot(summary);
   const tabs = createTabs('Views', (view) => navigate(linkWith({ view })));
   const agents = h('details', { class: 'watch-agents', open: true, hidden: true }, h('summary', {}, 'Agents'));
-  const side = h('div', { class: 'watch-detail pane', hidden: true });
+  const detail = createDetailPane({
+    link: (changed) => linkWith({ run: shown?.view.run, view: shown && VIEWS[shown.tab].name, ...changed }),
+    actions,
+  });
+  const side = h('div', { class: 'watch-detail pane', hidden: true }, detail.element);
   const notice = h('div', { class: 'scroll padded' }, loadingState());
   const main = h(
     'div',
@@ -93,7 +101,8 @@ export function createWatchPage() {
     const lastValid = before?.tab === tab ? before.filter : '';
     shown = { view, tab, filter: isValid && example ? q : lastValid };
 
-    [notice.hidden, main.hidden] = [true, false];
+    [notice.hidden, main.hidden, side.hidden] = [true, false, !row];
+    detail.show(row, params.get('tab'), run.number);
     switcher.draw(runs, run);
     if (before?.tab !== tab) tabs.draw(VIEWS, name);
     slots.forEach((slot, each) => (slot.element.hidden = each !== tab));
@@ -146,6 +155,7 @@ export function createWatchPage() {
     element: h('div', { class: 'watch split' }, h('div', { class: 'pane' }, notice, main), side),
     enter(signal) {
       addShortcuts(shortcuts, signal);
+      detail.enter(signal);
       poll(keepUp, PAUSE, signal);
     },
     update: draw,

@@ -1,0 +1,111 @@
+"""The detail pane in a browser."""
+
+import base64
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from a2atap.model.traffic import EndReason
+from support.cli import Tap
+from support.recordings import record, recording
+from support.traffic import chunk, frames, lifecycle, result, send, stream, task, update
+
+MARKDOWN = """# Plan <img src=x onerror="alert(1)">
+
+<script>alert(2)</script> [run](javascript:alert(3)) [bank.example](https://other.example/) ![dot](https://other.example/dot.png)
+
+| city | price |
+|---|--:|
+| Oslo | **12** |
+"""
+SVG = b"""<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30" onload="alert(4)"><script>alert(5)</script>
+<image href="https://other.example/a.png"/><rect width="40" height="30" fill="teal"/></svg>"""
+FILE = bytes(range(256))
+PARTS = [
+    {"text": MARKDOWN},
+    {"raw": base64.b64encode(SVG).decode(), "mediaType": "image/svg+xml", "filename": "<b>chart</b>.svg"},
+    {"raw": base64.b64encode(FILE).decode(), "mediaType": "text/html", "filename": "../../photo\u202egnp.bin"},
+    {"url": "https://other.example/report.png", "mediaType": "image/png"},
+    {"url": "javascript:alert(6)"},
+    {"data": {"price": 12345678901234567890123}},
+]
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    db = tmp_path_factory.mktemp("detail") / "tap.db"
+    hostile = task("COMPLETED", artifacts=[{"artifactId": "a", "name": "<i>plan</i>", "parts": PARTS}])
+    repeated = result({"task": task("COMPLETED", id="t2")}).replace(b"{", b'{"k":1.10,"k":"\\"]\xe2\x80\xae",', 1)
+    record(send(hostile), send(repeated), send(b"\xff\x00ab"), stream(lifecycle(*"x" * 250, id="t3")), db=db)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(db.parent)
+        with Tap("web", "--db", str(db)) as server:
+            yield server.web, db
+
+
+def saved(page, button):
+    with page.expect_download() as waiting:
+        button.click()
+    return waiting.value.suggested_filename, waiting.value.path().read_bytes()
+
+
+def test_hostile_parts_stay_harmless(served, visit):
+    page = visit(served[0], "watch?row=d1")
+    page.on("dialog", lambda dialog: pytest.fail(dialog.message))
+    pane = page.get_by_label("Detail", exact=True).first
+    expect(pane.locator(".markdown h1")).to_have_text('Plan <img src=x onerror="alert(1)">')
+    expect(pane.locator(".markdown td strong")).to_have_text("12")
+    expect(pane.locator("script, svg, b, iframe, object")).to_have_count(0)
+    expect(pane.locator("img")).to_have_js_property("naturalWidth", 40)
+    links = pane.locator("a:not([href^='#/'])").evaluate_all("all => all.map(a => [a.href, a.text, a.rel])")
+    urls = [f"https://other.example/{name}" for name in ("", "dot.png", "report.png")]
+    assert links == [[url, url, "noreferrer noopener"] for url in urls]
+    expect(pane).to_contain_text("../../photo\\u202egnp.bin")
+    expect(pane.locator(".json")).to_contain_text("12345678901234567890123")
+    assert saved(page, pane.get_by_role("button", name="Save").last) == ("photo_gnp.bin", FILE)
+    pane.get_by_role("button", name="Source").click()
+    expect(pane.locator(".part-text pre")).to_have_text(MARKDOWN)
+    pane.get_by_role("button", name="Copy assertion").click()
+    expect(page.locator(".toast")).to_contain_text("some delegation")
+    assert page.evaluate("navigator.clipboard.readText()").startswith('some delegation where peer == "peer"')
+
+
+def test_the_tabs_show_a_calls_traffic(served, visit):
+    page = visit(served[0], "watch?row=c2&tab=json")
+    reply = page.locator(".json").last
+    expect(reply.locator(".members > div").first).to_have_text('"k": 1.10')
+    expect(reply.locator(".members > div").nth(1)).to_have_text('"k": "\\"]\\u202e"')
+    reply.locator("summary").first.press("ArrowDown")
+    page.keyboard.press("ArrowLeft")
+    expect(reply.get_by_text('"contextId"', exact=True)).to_be_hidden()
+    reply.get_by_role("button", name="Copy").click()
+    assert json.loads(page.evaluate("navigator.clipboard.readText()"))["result"]["task"]["id"] == "t2"
+
+    page = visit(served[0], "watch?row=c3&tab=raw")
+    expect(page.locator(".hex")).to_contain_text("ff 00 61 62")
+    assert saved(page, page.get_by_role("button", name="Save the body").last) == ("c3-reply.bin", b"\xff\x00ab")
+    page.keyboard.press("]")
+    expect(page.locator(".detail .finding").first).to_contain_text("c3")
+
+    page = visit(served[0], "watch?row=c4&tab=events")
+    page.get_by_label("Last page").click()
+    expect(page.locator(".pager")).to_contain_text("201–254 of 254")  # noqa: RUF001
+    page.locator(".events a").last.click()
+    expect(page.locator(".detail .json")).to_contain_text("TASK_STATE_COMPLETED")
+
+
+def test_a_row_in_progress_grows_and_keeps_what_the_user_did(served, visit):
+    link, db = served
+    with recording(db=db) as session:
+        writer = session.ask(stream([], "**question**"))
+        writer.data(b"".join(frames([{"task": task("WORKING", id="t4")}, chunk("**one**", id="t4")])))
+        page = visit(link, "watch?run=2&row=c5")
+        page.get_by_role("button", name="Source").nth(1).click()
+        page.locator(".from-caller .markdown strong").select_text()
+        writer.data(b"".join(frames([chunk(" two", id="t4", append=True), update("COMPLETED", "t4")])))
+        expect(page.locator(".detail pre:visible")).to_have_text("**one** two")
+        assert page.evaluate("getSelection().toString()") == "question"
+        expect(page.locator(".detail .live")).to_be_visible()
+        writer.end(EndReason.OK)
+        expect(page.locator(".detail .live")).to_be_hidden()

@@ -20,11 +20,13 @@ from a2atap.protocol.cards.signatures import Key
 from a2atap.ui.terminal.cards import Review
 from a2atap.util import jsontext
 from a2atap.util.errors import BadInput, TapError, Unavailable
+from a2atap.util.files import read_text
 from a2atap.util.urls import Origin, split_login
+from a2atap.util.userfiles.field_lines import FieldLines
 from a2atap.util.userfiles.jsonfile import read_card, read_json
-from a2atap.util.values import Json, Object, list_at, string_at
+from a2atap.util.values import Json, Object, list_at, object_at, string_at
 
-_MAX_FETCHES = 20
+MAX_FETCHES = 20
 _MAX_PARALLEL = 8
 
 
@@ -71,18 +73,17 @@ class Reviewer:
         if address:
             mask.learn_address(address)
         name = mask(address.url) if address else source
+        text = None if address else read_text(Path(source))
         async with self._slots:
             try:
-                card = await self._fetch(address, mask) if address else FetchedCard(read_card(Path(source)))
+                card = await self._fetch(address, mask) if address else FetchedCard(read_card(Path(source), text))
             except Unavailable as error:
                 return Review(name, absence=str(error), is_unreachable=True)
             if isinstance(card, str):
                 return Review(name, absence=mask(card))
             mask.learn_card(card, address)
             card = replace(card, keys=self.keys or await self._linked_keys(card), manifests=await self._manifests(card))
-        findings = [_masked(each, mask) for each in lint_card(card, name)]
-        shown = jsontext.parse(jsontext.map_strings(jsontext.dump(card.body), mask))
-        return Review(name, FetchedCard(shown, card.url and mask(card.url)), card.verdicts, findings)
+        return masked_review(card, name, mask, text)
 
     async def _fetch(self, address: AgentAddress, mask: OutputMasker) -> FetchedCard | str:
         search = await find_card(
@@ -100,23 +101,34 @@ class Reviewer:
 
     async def _manifests(self, card: FetchedCard) -> dict[str, Object | str]:
         return {
-            uri: await self._manifest(uri, may_fetch=number < _MAX_FETCHES)
-            for number, uri in enumerate(card.extensions)
+            uri: await self._manifest(uri, may_fetch=number < MAX_FETCHES) for number, uri in enumerate(card.extensions)
         }
 
     async def _manifest(self, uri: str, *, may_fetch: bool) -> Object | str:
         """Return the extension's manifest, or the reason why there is none."""
         path = manifests.path_of(uri, self.manifest_dir) if self.manifest_dir else None
         if path and os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-            found = read_json(path)
-        elif self.may_fetch and may_fetch:
-            try:
-                found = await fetch_json(self.client, manifests.url_of(uri))
-            except TapError as error:
-                return f"{manifests.url_of(uri)} was asked, and {error}"
-        else:
-            return f"there is no {path}" if path else "its manifest is fetched only with --fetch"
-        return found if isinstance(found, dict) else {}
+            return object_at(read_json(path))
+        if self.may_fetch and may_fetch:
+            return await fetch_manifest(self.client, uri)
+        return f"there is no {path}" if path else "its manifest is fetched only with --fetch"
+
+
+async def fetch_manifest(client: A2AClient, uri: str) -> Object | str:
+    """Return an extension's manifest, or the reason why it could not be fetched."""
+    try:
+        return object_at(await fetch_json(client, manifests.url_of(uri)))
+    except TapError as error:
+        return f"{manifests.url_of(uri)} was asked, and {error}"
+
+
+def masked_review(card: FetchedCard, name: str, mask: OutputMasker, text: str | None) -> Review:
+    """Lint a card, and hide its secrets. `text` is the card as its author wrote it, if that is known."""
+    findings = [_masked(each, mask) for each in lint_card(card, name)]
+    shown = FetchedCard(
+        jsontext.parse(jsontext.map_strings(jsontext.dump(card.body), mask)), card.url and mask(card.url)
+    )
+    return Review(name, shown, card.verdicts, findings, lines=None if text is None else FieldLines.of_json(text))
 
 
 def _is_a_file(source: str) -> bool:

@@ -1,4 +1,4 @@
-"""Writes the reports of -o: JSON, JUnit, SARIF, Markdown or an SVG badge, according to the file's suffix."""
+"""Writes the reports of -o: JSON, JUnit, SARIF, Markdown, HTML or an SVG badge, according to the file's suffix."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
+from a2atap.export import html_report
 from a2atap.export.sarif import as_sarif
 from a2atap.model.checks import Check, Status, count_matches
 from a2atap.util import jsontext
@@ -107,6 +108,10 @@ def _as_markdown(report: Report) -> str:
     return "\n".join(lines).rstrip()
 
 
+def as_html(report: Report) -> str:
+    return html_report.as_html(report.command, report.subject, report.checks)
+
+
 def _as_badge(report: Report) -> str:
     label, message = f"a2atap {report.command}", count_matches(report.checks)
     left, right = (12 + round(6.5 * len(words)) for words in (label, message))
@@ -130,6 +135,7 @@ _FORMATS: dict[str, Callable[[Report], str]] = {
     ".xml": _as_junit,
     ".sarif": _as_sarif,
     ".md": _as_markdown,
+    ".html": as_html,
     ".svg": _as_badge,
 }
 
@@ -138,7 +144,8 @@ def check_suffixes(paths: Iterable[Path]) -> None:
     """Raise BadInput if a path's suffix is not that of a report format."""
     for path in paths:
         if path.suffix.lower() not in _FORMATS:
-            raise BadInput(f"-o {path} has no known suffix.\nUse .json, .xml (JUnit), .sarif, .md or .svg (a badge).")
+            known = ".json, .xml (JUnit), .sarif, .md, .html or .svg (a badge)"
+            raise BadInput(f"-o {path} has no known suffix.\nUse {known}.")
 
 
 def write_reports(report: Report, paths: Iterable[Path]) -> None:

@@ -8,6 +8,7 @@ from a2atap.model.findings import Finding, Severity, Side
 from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.secret_values import KEY_OR_ITS_START
 from a2atap.redaction.credentials import without_credentials
+from a2atap.util.values import FieldPath
 
 if TYPE_CHECKING:
     from a2atap.analysis.records import Call, Transition
@@ -85,6 +86,11 @@ class Problem(NamedTuple):
     """Lowers the severity, for a case in which the traffic does not prove that a MUST is broken."""
     also_on: "Call | None" = None
     """Another call that the problem is about."""
+    path: FieldPath = ()
+
+    def at(self, *path: str | int) -> "Problem":
+        """Returns the problem with the field of the card that it is about, so that it can be shown at its line."""
+        return self._replace(path=path)
 
     def finding(self, peer: str, version: str, side: Side = PEER, call: int | None = None, at: float = 0) -> Finding:
         rule = self.rule
@@ -94,7 +100,7 @@ class Problem(NamedTuple):
         usual, side = rule.severity_in(version), self.side or rule.side or side
         severity = self.at_most if usual.reaches(self.at_most) else usual
         spec, cure = rule.spec_for(version), self.cure or rule.cure
-        return Finding(rule.id, severity, side, peer, message, spec, cure, self.topic, call, at, self.cause)
+        return Finding(rule.id, severity, side, peer, message, spec, cure, self.topic, call, at, self.cause, self.path)
 
 
 type Problems = Iterator[Problem]

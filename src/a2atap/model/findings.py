@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from a2atap.util.text import pluralize
+from a2atap.util.values import FieldPath
 
 _CALLS_LISTED = 100
 
@@ -41,6 +42,8 @@ class Finding:
     at: float = 0
     cause: str = ""
     """What sets it apart within its topic, such as the words of an error. A baseline does not go by it."""
+    path: FieldPath = ()
+    """For a finding on a card, the field that it is about."""
 
     @property
     def key(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from a2atap.policy.builtin import ABSENT, Decision, Unevaluable, follow
 from a2atap.policy.handoffs import Handoff, is_handoff
 from a2atap.policy.manifest import AFTER_REPLY, Manifest, Point
 from a2atap.policy.rego import Rego
-from a2atap.util.errors import BadInput, name_fault
+from a2atap.util.errors import name_fault
 from a2atap.util.values import Object
 
 _MAX_CONCURRENT = 8
@@ -20,10 +20,7 @@ class Policy:
         self._before = [manifest.points[name] for name in BEFORE_DISPATCH if name in manifest.points]
         self._after = [manifest.points[name] for name in AFTER_REPLY if name in manifest.points]
         self._slots = asyncio.Semaphore(_MAX_CONCURRENT)
-        if not (self._before or self._after):
-            raise BadInput(
-                f"{manifest.path} has no point that is seen on the wire: {', '.join(BEFORE_DISPATCH + AFTER_REPLY)}."
-            )
+        manifest.require_a_seen_point()
         policies = (point.policy for point in self._before + self._after)
         for policy in dict.fromkeys(each for each in policies if isinstance(each, Rego)):
             policy.check()

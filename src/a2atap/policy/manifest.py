@@ -15,7 +15,7 @@ from a2atap.protocol import operations as op
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 from a2atap.util.userfiles.yamlfile import YamlFile
-from a2atap.util.values import Object
+from a2atap.util.values import FieldPath, Object
 
 VERSION = "0.3.1-beta"
 AFTER_REPLY = ("post_tool_call", "output")
@@ -43,6 +43,9 @@ class Point:
     def rules(self) -> tuple[BuiltinRule, ...]:
         return self.policy.rules if isinstance(self.policy, Builtin) else ()
 
+    def rule_field(self, index: int, key: str) -> FieldPath:
+        return "policies", self.policy_name, "rules", index, key
+
 
 @dataclass
 class Manifest:
@@ -52,7 +55,17 @@ class Manifest:
     """True for Microsoft's dialect, which denies a call with an unknown tool or a missing target."""
     points: dict[str, Point]
     tools: dict[str, Object]
-    remarks: list[str] = field(default_factory=list)
+    warnings: dict[str, FieldPath] = field(default_factory=dict)
+    """Each warning, with the field that it is about."""
+
+    @property
+    def remarks(self) -> list[str]:
+        return [*self.warnings]
+
+    def require_a_seen_point(self) -> None:
+        if all(name in UNSEEN for name in self.points):
+            seen = ", ".join(BEFORE_DISPATCH + AFTER_REPLY)
+            raise BadInput(f"{self.path} has no point that is seen on the wire: {seen}.")
 
     def misnamed_tools(self, peers: Collection[str]) -> Iterator[str]:
         """Yields a warning for each tool that is not a peer, but only if some peer has no entry.
@@ -92,18 +105,16 @@ def manifest_in(file: YamlFile) -> Manifest:
         {str(name): _tool(file, tools, name, is_microsofts=is_microsofts) for name in tools},
     )
     if (version := root.get(_VERSION_KEY, VERSION)) != VERSION:
-        manifest.remarks.append(f"it declares the version {version}, and is read as {VERSION}.")
+        manifest.warnings[f"it declares the version {version}, and is read as {VERSION}."] = (_VERSION_KEY,)
     if unseen := [name for name in declared if name in UNSEEN]:
-        manifest.remarks.append(f"{', '.join(unseen)} can't be seen on the wire, and will not be evaluated.")
-    manifest.remarks += dict.fromkeys(
-        each
-        for point in manifest.points.values()
-        for each in (*_path_warnings(point, manifest.tools), *_name_warnings(point))
-    )
+        warning = f"{', '.join(unseen)} can't be seen on the wire, and will not be evaluated."
+        manifest.warnings[warning] = ("intervention_points", unseen[0])
+    for point in manifest.points.values():
+        manifest.warnings.update((*_path_warnings(point, manifest.tools), *_name_warnings(point)))
     return manifest
 
 
-def _path_warnings(point: Point, tools: dict[str, Object]) -> Iterator[str]:
+def _path_warnings(point: Point, tools: dict[str, Object]) -> Iterator[tuple[str, FieldPath]]:
     """Yields a warning for each path that never exists at this point, since a rule on it would never deny."""
     if point.name in UNSEEN:
         return
@@ -115,33 +126,38 @@ def _path_warnings(point: Point, tools: dict[str, Object]) -> Iterator[str]:
         ("policy_target",): ("kind", "path", "value"),
         ("tool",): {key for tool in tools.values() for key in tool},
     }
-    target = ("snapshot", *point.target_steps)
-    fields = [_resolved(rule.steps, point.target_steps) for rule in point.rules]
-    paths = dict.fromkeys([target, ("snapshot", *(point.tool_name_from or ())), *fields])
-    for path in paths:
+    paths: dict[Steps, FieldPath] = {
+        ("snapshot", *point.target_steps): ("intervention_points", point.name, "policy_target"),
+        ("snapshot", *(point.tool_name_from or ())): ("intervention_points", point.name, "tool_name_from"),
+    }
+    for index, rule in enumerate(point.rules):
+        paths.setdefault(_resolved(rule.steps, point.target_steps), point.rule_field(index, "field"))
+    for path, written_at in paths.items():
         for depth in range(1, len(path)):
             if (keys := known.get(path[:depth])) and path[depth] not in keys:
                 missing = ".".join(path[1 : depth + 1])
-                yield f"at {point.name}, the {path[0]} has no {missing}. {did_you_mean(path[depth], keys)}"
+                yield f"at {point.name}, the {path[0]} has no {missing}. {did_you_mean(path[depth], keys)}", written_at
 
 
-def _name_warnings(point: Point) -> Iterator[str]:
+def _name_warnings(point: Point) -> Iterator[tuple[str, FieldPath]]:
     """Yields a warning for each rule on a method, a state or a role that is misspelt or never occurs at this point."""
     if point.name in UNSEEN:
         return
-    for rule in point.rules:
+    for index, rule in enumerate(point.rules):
         if (kind := rule.name_kind) is None:
             continue
         subject, names = f"at {point.name}, the rule {rule.name}", list(NAMES[kind])
+        written_at = point.rule_field(index, "value")
         is_whole = rule.operator in ("equals", "not_equals") or isinstance(rule.value, list)
         unknown = [each for each in rule.texts if is_whole and current_name(kind, each) is None]
         for each in unknown:
-            yield f"{subject} has {each}, which is no {kind}. {did_you_mean(each, [*names, *NAMES[kind].values()])}"
+            hint = did_you_mean(each, [*names, *NAMES[kind].values()])
+            yield f"{subject} has {each}, which is no {kind}. {hint}", written_at
         if kind == "method":
             names = [*op.SENDS, *READINGS] if point.name in AFTER_REPLY else [*op.SENDS]
         with suppress(Unevaluable):  # such a rule denies every call, so it needs no warning
             if not (unknown or any(map(rule.holds_for, names))):
-                yield f"{subject} can never match. The {kind} there is one of {', '.join(names)}."
+                yield f"{subject} can never match. The {kind} there is one of {', '.join(names)}.", written_at
 
 
 def _resolved(field: Steps, target: Steps) -> Steps:

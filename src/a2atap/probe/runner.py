@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from a2atap.client.a2a_client import RETRY_PAUSE
 from a2atap.client.discovery import targets
@@ -28,6 +29,13 @@ _SILENCE_RULES = (statuses.UNREACHABLE.id, statuses.CUT.id, statuses.ERROR_PAGE.
 _REPLY_BYTES = 8 * 2**20
 
 
+class Progress(NamedTuple):
+    done: int
+    total: int | None
+    """None until the card has shown how many interfaces there are."""
+    running: str
+
+
 class ProbeRunner:
     def __init__(
         self,
@@ -36,7 +44,11 @@ class ProbeRunner:
         allowed: HostList,
         report: Callable[[Check], None],
         plan: ProbePlan | None = None,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> None:
+        """`on_progress` is called as each check starts, and `report` with each result."""
+        self._on_progress, self._done = on_progress, 0
+        self._total: int | None = None
         self._client, self._settings, self._allowed, self._report = client, settings, allowed, report
         self._plan = plan or ProbePlan()
         self._judge = ResultJudge(client.peer, client.mask, self._plan.baseline, self._plan.fail_on)
@@ -52,6 +64,7 @@ class ProbeRunner:
         target = next((each for each, obstacle in self._targets(card).items() if not obstacle), None)
         if card and isinstance(target, RequestTarget):
             steps = self._plan.chosen(checks.QUICK)
+            self._total = 1 + len(steps)
             if requests > 1 and "unknown method" in steps:
                 steps["unknown method"] = _over_budget
             await self._run_checks(ProbeContext(self._client, card, target, self._settings), steps)
@@ -61,8 +74,10 @@ class ProbeRunner:
         """Runs every check on every usable interface. Pushes are received at `push_address`."""
         card, _ = await self._card()
         receiver = Receiver(self._client.received)
+        found, steps = self._targets(card), self._plan.chosen(checks.FULL)
+        self._total = 1 + len(steps) * sum(not obstacle for obstacle in found.values())
         try:
-            for target, obstacle in self._targets(card).items():
+            for target, obstacle in found.items():
                 if obstacle or not (card and isinstance(target, RequestTarget)):
                     self._add(Check(str(target), Status.SKIPPED, self._client.mask(obstacle or "")))
                     continue
@@ -72,7 +87,7 @@ class ProbeRunner:
                     await receiver.open(*push_address)
                 ctx = ProbeContext(self._client, card, target, self._settings, receiver if may_push else None)
                 try:
-                    await self._run_checks(ctx, self._plan.chosen(checks.FULL))
+                    await self._run_checks(ctx, steps)
                 finally:
                     await self._clean_up(ctx)
         finally:
@@ -81,7 +96,7 @@ class ProbeRunner:
 
     async def _card(self) -> tuple[FetchedCard | None, int]:
         """Runs the card check. Returns the card, and the number of requests that it took to find."""
-        began = time.monotonic()
+        began = self._begin(CARD)
         search = await self._client.find_card(self._plan.retries)
         findings = await self._client.take_findings()
         if search.card:  # an earlier request may have got no answer
@@ -111,13 +126,21 @@ class ProbeRunner:
         return found
 
     async def _run_checks(self, ctx: ProbeContext, steps: dict[str, checks.Step]) -> None:
+        done_afterwards = self._done + len(steps)
         for name, step in steps.items():
             if ctx.abort_reason:
                 self._add(Check(f"{ctx.target}: the other checks", Status.SKIPPED, ctx.abort_reason))
+                self._done = done_afterwards
                 return
-            began = time.monotonic()
+            began = self._begin(f"{ctx.target}: {name}")
             attempt = await self._with_retries(ctx, step)
             self._add_result(name, f"{ctx.target}: {name}", began, attempt)
+
+    def _begin(self, title: str) -> float:
+        """Announces a check, and returns the time at which it began."""
+        self._on_progress(Progress(self._done, self._total, title))
+        self._done += 1
+        return time.monotonic()
 
     async def _with_retries(self, ctx: ProbeContext, step: checks.Step) -> Attempt:
         """Repeats a check while a call of it gets no answer. What the agent did say in any attempt still counts."""

@@ -6,6 +6,8 @@ from typing import Any
 # Traffic can hold any shape anywhere, so shapes are checked where they are read.
 type Json = Any
 type Object = dict[str, Json]
+type FieldPath = tuple[str | int, ...]
+"""The keys and indices that lead to a field from the top of its document."""
 
 
 def get_in(value: Json, *keys: str) -> Json:
@@ -40,6 +42,14 @@ def object_at(value: Json, *keys: str) -> Object:
 def text_of(holder: Json) -> str:
     """The text parts of a message or an artifact, joined."""
     return "".join([string_at(part, "text") or "" for part in list_at(holder, "parts")]) if holder else ""
+
+
+def fields(value: Json, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Json]]:
+    """Every member inside a value, with its path, in document order."""
+    if isinstance(value, dict | list):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (*path, key), member
+            yield from fields(member, (*path, key))
 
 
 def members(value: Json) -> Iterator[tuple[Json, str | int, Json]]:

@@ -59,7 +59,9 @@ def describe_card(card: FetchedCard, verdicts: Sequence[SignatureCheck] | None =
         links={name: url for name in ("documentation", "icon") if (url := text(normal, f"{name}Url"))},
         skills=[
             SkillView(
-                *(text(each, key) for key in ("id", "name", "description")),
+                text(each, "id"),
+                text(each, "name"),
+                text(each, "description"),
                 texts(each, "tags"),
                 texts(each, "examples"),
             )

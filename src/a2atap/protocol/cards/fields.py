@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from a2atap.protocol.operations import Dialect
 from a2atap.util.urls import Origin
-from a2atap.util.values import Json, Object, get_in, list_at, object_at, string_at
+from a2atap.util.values import FieldPath, Json, Object, get_in, list_at, object_at, string_at
 
 BINDINGS = {"JSONRPC": "jsonrpc", "HTTP+JSON": "rest", "GRPC": "grpc"}
 CARD_PATH = "/.well-known/agent-card.json"
@@ -38,6 +38,8 @@ class Interface:
     tenant: str | None
     version: str | None
     """The protocol version, as the card spells it."""
+    path: FieldPath = ()
+    """Where `holder` is in the card."""
 
     @property
     def dialect(self) -> Dialect | None:
@@ -56,7 +58,10 @@ class Interface:
 
 def interfaces(card: Json) -> list[Interface]:
     """Returns every interface that a card lists, and its top-level `url`."""
-    holders = [("", card), *((key, entry) for key in _INTERFACE_LISTS for entry in list_at(card, key))]
+    holders: list[tuple[str, FieldPath, Json]] = [("", (), card)]
+    holders += [
+        (key, (key, index), entry) for key in _INTERFACE_LISTS for index, entry in enumerate(list_at(card, key))
+    ]
     return [
         Interface(
             holder,
@@ -64,10 +69,17 @@ def interfaces(card: Json) -> list[Interface]:
             _binding(holder),
             string_at(holder, "tenant"),
             (_version(holder) or "1.0") if key.startswith("supported") else _version(card),
+            path,
         )
-        for key, holder in holders
+        for key, path, holder in holders
         if (url := string_at(holder, "url"))
     ]
+
+
+def extension_paths(card: Json) -> dict[str, FieldPath]:
+    """Returns where in the card each extension is declared, by its URI."""
+    listed = enumerate(list_at(card, "capabilities", "extensions"))
+    return {uri: ("capabilities", "extensions", index) for index, each in listed if (uri := string_at(each, "uri"))}
 
 
 def known_version(version: str) -> str | None:

@@ -13,6 +13,7 @@ from a2atap.model.findings import Finding, FindingGroup, Severity, grouped
 from a2atap.protocol.cards.signatures import SignatureCheck, standing
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.findings import as_check, as_json, by_reason, print_accepted, print_findings
+from a2atap.util.userfiles.field_lines import FieldLines
 from a2atap.util.values import Object, string_at
 from a2atap.viewmodel.cards import CardView, describe_card
 
@@ -30,6 +31,8 @@ class Review:
     is_unreachable: bool = False
     accepted: Sequence[tuple[FindingGroup, str]] = ()
     """The findings that a baseline accepts, each with its reason. They are not among `findings`."""
+    lines: FieldLines | None = None
+    """Where the card's fields are, if it is a file."""
 
     def judged(self, rules: Collection[str] | None, baseline: Baseline, fail_on: Severity) -> "Review":
         """Return the review with only the findings of `rules`, if given, and with the baseline applied."""
@@ -40,7 +43,11 @@ class Review:
     def checks(self, fail_on: Severity) -> list[Check]:
         found = Check(f"{self.source} has a card", Status.FAILED if self.absence else Status.PASSED, self.absence or "")
         groups = [*((each, None) for each in grouped(self.findings)), *self.accepted]
-        return [found, *(as_check(each, fail_on, self._file, reason) for each, reason in groups)]
+        return [found, *(self.as_check(each, fail_on, reason) for each, reason in groups)]
+
+    def as_check(self, group: FindingGroup, fail_on: Severity, reason: str | None = None) -> Check:
+        line = self.lines.line_of(group.first.path) if self.lines else None
+        return replace(as_check(group, fail_on, self._file, reason), line=line)
 
     def version_check(self, version: str) -> Check:
         """Check that the card offers an interface of this version of A2A."""

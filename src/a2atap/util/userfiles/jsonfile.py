@@ -18,16 +18,17 @@ _TYPOS: dict[tuple[str, ...], str] = {
 }
 
 
-def read_json(path: Path) -> Json:
+def read_json(path: Path, text: str | None = None) -> Json:
+    """Given `text`, it reads no file, and `path` is only the name that errors begin with."""
     try:
-        return jsontext.parse(read_text(path))
+        return jsontext.parse(read_text(path) if text is None else text)
     except ValueError as error:
         place = f":{error.lineno}:{error.colno}" if hasattr(error, "colno") and hasattr(error, "lineno") else ""
         raise BadInput(f"{path}{place}: this is not JSON: {cause_of(error)}.") from None
 
 
-def read_card(path: Path) -> Object:
-    if not isinstance(card := read_json(path), dict):
+def read_card(path: Path, text: str | None = None) -> Object:
+    if not isinstance(card := read_json(path, text), dict):
         raise BadInput(f"{path} is JSON, but not an object, so it is no card.")
     return card
 

@@ -1,5 +1,6 @@
 """Rules for the contents of an agent card: its fields, URLs, bindings and security requirements."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from urllib.parse import urlsplit
@@ -11,7 +12,7 @@ from a2atap.model.traffic import header
 from a2atap.protocol.cards.fields import BINDINGS, Interface
 from a2atap.protocol.schema.validation import AS_JSON, Fault, Flaw, shown
 from a2atap.util.urls import Origin, split_login
-from a2atap.util.values import Json, get_in, list_at, object_at, string_at
+from a2atap.util.values import FieldPath, Json, get_in, list_at, object_at, string_at
 
 REQUIRED = LintRule(
     "card/required",
@@ -127,14 +128,16 @@ _NEEDED_IN_BOTH_LAYOUTS = (".security", ".securityRequirements", ".supportsAuthe
 def _fields(card: FetchedCard) -> Problems:
     is_mixed = "url" in card.body and "supportedInterfaces" in card.body
     if is_mixed:
-        yield MIXED_LAYOUT("The card has both url and supportedInterfaces")
+        yield MIXED_LAYOUT("The card has both url and supportedInterfaces").at("url")
     elif card.version == "0.3" and "preferredTransport" not in card.body:
         version = string_at(card.body, "protocolVersion") or ""
         if version.startswith("0.3"):
-            yield NO_TRANSPORT(f"The card says protocolVersion {shown(version)}, and has no preferredTransport")
+            yield NO_TRANSPORT(f"The card says protocolVersion {shown(version)}, and has no preferredTransport").at(
+                "url"
+            )
     for name, scheme in object_at(card.body, "securitySchemes").items():
         if get_in(scheme, "scheme", "$case"):
-            yield SDK_SCHEME(f"The scheme {shown(name)} is {shown(scheme)}", name)
+            yield SDK_SCHEME(f"The scheme {shown(name)} is {shown(scheme)}", name).at("securitySchemes", name)
     for flaw in _flaws(card, is_mixed=is_mixed):
         if is_mixed and flaw.fault in (Fault.UNKNOWN, Fault.LEFTOVER):
             continue
@@ -144,7 +147,7 @@ def _fields(card: FetchedCard) -> Problems:
             rule = REQUIRED if "Interfaces" in flaw.path else EMPTY
         else:
             rule = RULE_FOR[flaw.fault]
-        yield rule(str(flaw), flaw.topic)
+        yield rule(str(flaw), flaw.topic).at(*re.findall(r"[^.\[\]]+", flaw.path)[1:])
     if is_mixed:
         yield from _in_one_layout(card)
 
@@ -175,21 +178,22 @@ def _urls(card: FetchedCard) -> Problems:
     card_origin = Origin.of(card.url or "")
     for interface in {each.url: each for each in card.interfaces}.values():
         url, origin = shown(interface.url, 120), interface.origin
+        path = (*interface.path, "url")
         if origin is None:
             if interface.binding.upper() in BINDINGS or not _is_absolute(interface.url):
-                yield BAD_URL(f"The {shown(interface.binding)} interface is at {url}", interface.url)
+                yield BAD_URL(f"The {shown(interface.binding)} interface is at {url}", interface.url).at(*path)
         elif origin.is_wildcard:
-            yield BIND_ADDRESS(f"The card tells clients to call {url}", origin.host)
+            yield BIND_ADDRESS(f"The card tells clients to call {url}", origin.host).at(*path)
         elif origin.is_local and card_origin and not card_origin.is_local:
             yield LOOPBACK(f"The card came from {card_origin}, and tells clients to call {url}", origin.host)
         elif origin.scheme == "http" and not origin.is_local:
             secure = (
                 f", though the card came from {card_origin}" if card_origin and card_origin.scheme == "https" else ""
             )
-            yield PLAIN_HTTP(f"The card tells clients to call {url}{secure}", origin.host)
+            yield PLAIN_HTTP(f"The card tells clients to call {url}{secure}", origin.host).at(*path)
     for keys in (("provider", "url"), ("documentationUrl",), ("iconUrl",)):
         if (link := string_at(card.body, *keys)) and not _is_absolute(link) and not link.startswith("data:"):
-            yield BAD_URL(f"card.{'.'.join(keys)} is {shown(link)}", keys[0])
+            yield BAD_URL(f"card.{'.'.join(keys)} is {shown(link)}", keys[0]).at(*keys)
 
 
 def _is_absolute(url: str) -> bool:
@@ -202,41 +206,48 @@ def _is_absolute(url: str) -> bool:
 
 @on_card()
 def _bindings(card: FetchedCard) -> Problems:
-    for binding in dict.fromkeys(each.binding for each in card.interfaces):
+    for binding, interface in {each.binding: each for each in card.interfaces}.items():
         if binding not in BINDINGS and ":" not in binding:
-            yield UNKNOWN_BINDING(f"An interface has the binding {shown(binding)}", binding)
+            key = next(key for key, value in interface.holder.items() if value == binding)
+            yield UNKNOWN_BINDING(f"An interface has the binding {shown(binding)}", binding).at(*interface.path, key)
 
 
 @on_card()
 def _duplicates(card: FetchedCard) -> Problems:
-    for what, key, entries in (
-        ("skills", "id", list_at(card.body, "skills")),
-        ("extensions", "uri", list_at(card.body, "capabilities", "extensions")),
-    ):
-        for value, times in _repeats([string_at(each, key) for each in entries]):
-            yield DUPLICATE_ID(f"{times} {what} have the {key} {shown(value)}", value)
+    for path, key in ((("skills",), "id"), (("capabilities", "extensions"), "uri")):
+        for value, times, last in _repeats([string_at(each, key) for each in list_at(card.body, *path)]):
+            yield DUPLICATE_ID(f"{times} {path[-1]} have the {key} {shown(value)}", value).at(*path, last, key)
     for key in ("defaultInputModes", "defaultOutputModes"):
-        for value, times in _repeats(list_at(card.body, key)):
-            yield REPEATED(f"{key} has {shown(value)} {times} times", key)
+        for value, times, last in _repeats(list_at(card.body, key)):
+            yield REPEATED(f"{key} has {shown(value)} {times} times", key).at(key, last)
     listed = [each for each in card.interfaces if each.holder in list_at(card.body, "supportedInterfaces")[:100]]
-    for value, times in _repeats([_describe(each) for each in listed]):
-        yield REPEATED(f"supportedInterfaces has {shown(value)} {times} times", "supportedInterfaces")
+    for value, times, last in _repeats([_describe(each) for each in listed]):
+        yield REPEATED(f"supportedInterfaces has {shown(value)} {times} times", "supportedInterfaces").at(
+            *listed[last].path
+        )
 
 
 def _describe(interface: Interface) -> str:
     return " ".join(filter(None, (interface.binding, interface.version, interface.url, interface.tenant)))
 
 
-def _repeats(values: list[Json]) -> list[tuple[str, int]]:
+def _repeats(values: list[Json]) -> list[tuple[str, int, int]]:
+    """Returns each repeated string, with how often it occurs and the index at which it last does."""
     counts = Counter(each for each in values if isinstance(each, str))
-    return [(value, times) for value, times in counts.items() if times > 1]
+    last = {each: index for index, each in enumerate(values) if isinstance(each, str)}
+    return [(value, times, last[value]) for value, times in counts.items() if times > 1]
 
 
 @on_card()
 def _security_requirements(card: FetchedCard) -> Problems:
     defined = object_at(card.normal, "securitySchemes")
-    for holder in (card.normal, *list_at(card.normal, "skills")):
-        for requirement in list_at(holder, "securityRequirements"):
+    holders: list[tuple[FieldPath, Json, Json]] = [((), card.normal, card.body)]
+    skills = zip(list_at(card.normal, "skills"), list_at(card.body, "skills"), strict=True)
+    holders += [(("skills", index), *both) for index, both in enumerate(skills)]
+    for path, holder, written in holders:
+        key = "securityRequirements" if list_at(written, "securityRequirements") else "security"
+        for index, requirement in enumerate(list_at(holder, "securityRequirements")):
             for name in object_at(requirement, "schemes"):
                 if name not in defined:
-                    yield UNDEFINED_SCHEME(f"{shown(name)} is required, and the card defines {shown([*defined])}", name)
+                    message = f"{shown(name)} is required, and the card defines {shown([*defined])}"
+                    yield UNDEFINED_SCHEME(message, name).at(*path, key, index, "schemes", name)

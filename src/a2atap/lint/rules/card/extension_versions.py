@@ -5,6 +5,7 @@ import re
 from a2atap.lint.registry import CLIENT, ERROR, NOTE, PEER, LintRule, Problems, on_card, on_event, on_request
 from a2atap.lint.state import EventContext, FetchedCard, LintContext
 from a2atap.protocol import operations as op
+from a2atap.protocol.cards.fields import extension_paths
 from a2atap.protocol.schema.validation import shown
 
 UNVERSIONED = LintRule(
@@ -39,10 +40,10 @@ _SCHEME_AND_HOST = re.compile(r"[^:]*:(//[^/]*)?")
 
 @on_card()
 def _unversioned(card: FetchedCard) -> Problems:
-    for uri in card.extensions if card.version == "1.0" else ():
+    for uri, path in extension_paths(card.body).items() if card.version == "1.0" else ():
         start = _SCHEME_AND_HOST.match(uri)
         if start and not re.search("[0-9]", uri[start.end() :].replace("a2a", "")):
-            yield UNVERSIONED(f"An extension has the uri {shown(uri, 120)}", uri)
+            yield UNVERSIONED(f"An extension has the uri {shown(uri, 120)}", uri).at(*path, "uri")
 
 
 @on_request(*op.BY_NAME)

@@ -22,6 +22,7 @@ from a2atap.lint.rules.wire.shapes import LEFTOVER
 from a2atap.lint.state import EventContext, FetchedCard, LintContext, RunLintState
 from a2atap.model.findings import Finding
 from a2atap.protocol import operations as op
+from a2atap.protocol.cards.fields import extension_paths
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.values import get_in, list_at, object_at, string_at
 
@@ -100,18 +101,20 @@ def _split_uris(value: str) -> list[str]:
 
 @on_card()
 def _declared(card: FetchedCard) -> Problems:
-    for entry in list_at(card.body, "capabilities", "extensions"):
+    for index, entry in enumerate(list_at(card.body, "capabilities", "extensions")):
         if ":" not in (uri := string_at(entry, "uri") or ""):
-            yield BAD_URI(f"An extension has the uri {shown(uri)}", uri)
+            yield BAD_URI(f"An extension has the uri {shown(uri)}", uri).at("capabilities", "extensions", index, "uri")
+    paths = extension_paths(card.body)
     for uri, manifest in card.manifests.items():
+        path = paths[uri]
         if isinstance(manifest, str):
-            yield NO_MANIFEST(f"The params of {shown(uri, 120)} were not checked: {manifest}", uri)
+            yield NO_MANIFEST(f"The params of {shown(uri, 120)} were not checked: {manifest}", uri).at(*path, "uri")
             continue
         try:
-            for violation in schema_violations(manifest, card.extensions[uri].get("params") or {}):
-                yield PARAMS(f"In {shown(uri, 120)}, {violation}", uri + violation)
+            for inner, violation in schema_violations(manifest, card.extensions[uri].get("params") or {}):
+                yield PARAMS(f"In {shown(uri, 120)}, {violation}", uri + violation).at(*path, "params", *inner)
         except UnusableManifest as error:
-            yield BAD_MANIFEST(f"The manifest of {shown(uri, 120)} {error}", uri)
+            yield BAD_MANIFEST(f"The manifest of {shown(uri, 120)} {error}", uri).at(*path, "uri")
 
 
 def _other_versions_header(version: str, read: Callable[[str], str]) -> Problems:

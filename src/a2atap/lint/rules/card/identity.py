@@ -105,37 +105,40 @@ def _provider_and_signatures(card: FetchedCard) -> Problems:
         yield UNSIGNED("The card has no signature")
     for number, signature in enumerate(card.verdicts, start=1):
         which = f"Signature {number}" if len(card.verdicts) > 1 else "The signature"
-        topic = str(number)
+        topic, path = str(number), ("signatures", number - 1)
         if signature.outcome is SignatureStatus.MALFORMED:
-            yield MALFORMED(f"{which} is malformed: {signature.reason}", topic)
+            yield MALFORMED(f"{which} is malformed: {signature.reason}", topic).at(*path)
         elif signature.outcome is SignatureStatus.INVALID:
-            yield INVALID(f"{which} does not verify: {signature.reason}", topic)
+            yield INVALID(f"{which} does not verify: {signature.reason}", topic).at(*path)
         elif signature.outcome is SignatureStatus.UNCHECKED:
-            yield UNCHECKED(f"{which} was not checked: {signature.reason}", topic)
+            yield UNCHECKED(f"{which} was not checked: {signature.reason}", topic).at(*path)
         elif signature.is_self_asserted:
             yield SELF_ASSERTED(
                 f"{which} verifies with a key from {shown(signature.jku, 120)}, which proves no identity", topic
-            )
+            ).at(*path)
         if signature.unsigned:
-            yield UNSIGNED_FIELDS(f"{which} leaves out {', '.join(signature.unsigned)}", topic)
+            yield UNSIGNED_FIELDS(f"{which} leaves out {', '.join(signature.unsigned)}", topic).at(*path)
     if any(key.jku is None for key in card.keys) and standing(card.verdicts) in ("none", "unverified"):
         message = "The card has no signature that verifies with a key in --jwks"
         if card.verdicts and MARK.search(jsontext.dump(card.body)):
             message += ". Part of it was redacted in the recording, so check it with `a2atap card URL`"
-        yield INVALID(message)
+        yield INVALID(message).at("signatures")
 
 
 @on_card()
 def _signature_types(card: FetchedCard) -> Problems:
     if card.version != "1.0":
         return  # 0.3 does not say what the header holds
-    for signature, verdict in zip(list_at(card.body, "signatures"), card.verdicts, strict=False):
+    for index, (signature, verdict) in enumerate(zip(list_at(card.body, "signatures"), card.verdicts, strict=False)):
         if verdict.outcome is SignatureStatus.MALFORMED or (header := protected_header(signature)) is None:
             continue
+        path = ("signatures", index, "protected")
         if not (typ := string_at(header, "typ")):
-            yield NO_TYPE(f"A signature's protected header has no typ. It is {shown(header, 120)}")
+            yield NO_TYPE(f"A signature's protected header has no typ. It is {shown(header, 120)}").at(*path)
         elif typ.lower().removeprefix("application/") != "jose":
-            yield OTHER_TYPE(f'A signature\'s protected header has the typ {shown(typ)}, and should have "JOSE"')
+            yield OTHER_TYPE(f'A signature\'s protected header has the typ {shown(typ)}, and should have "JOSE"').at(
+                *path
+            )
 
 
 @on_event(op.GET_CARD)

@@ -9,7 +9,7 @@ from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import plain_scheme
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.urls import Origin
-from a2atap.util.values import members, object_at, string_at
+from a2atap.util.values import fields, object_at, string_at
 
 BAD_OAUTH_URL = LintRule(
     "card/bad-oauth-url",
@@ -74,34 +74,37 @@ def _schemes(card: FetchedCard) -> Problems:
         scheme = plain_scheme(declared)
         given = string_at(scheme, "httpAuthSecurityScheme", "scheme")
         if given and given.lower() not in _AUTH_SCHEMES.split() and not MARK.search(given):
-            yield UNKNOWN_AUTH_SCHEME(f"{shown(name)} has the HTTP scheme {shown(given)}", name)
+            yield UNKNOWN_AUTH_SCHEME(f"{shown(name)} has the HTTP scheme {shown(given)}", name).at(
+                "securitySchemes", name
+            )
         for flow in object_at(scheme, "oauth2SecurityScheme", "flows").values():
             for key in _FLOW_URLS:
                 if (url := string_at(flow, key)) and not (Origin.of(url) or MARK.search(url)):
-                    yield BAD_OAUTH_URL(f"{shown(name)} has the {key} {shown(url, 120)}", f"{name}.{key}")
+                    yield BAD_OAUTH_URL(f"{shown(name)} has the {key} {shown(url, 120)}", f"{name}.{key}").at(
+                        "securitySchemes", name
+                    )
 
 
 @on_card()
 def _secrets(card: FetchedCard) -> Problems:
-    def texts(*keys: str) -> list[str]:
-        return [text for _, _, text in members([card.body.get(key) for key in keys]) if isinstance(text, str)]
-
-    unsigned = texts(*card.body.keys() - {"signatures"})
+    texts = [(path, text) for path, text in fields(card.body) if isinstance(text, str) and path[0] != "signatures"]
     for kind, pattern in KEY_FORMATS.items():
-        if any(map(pattern.search, unsigned)):
-            yield SECRET_IN_CARD(f"The card has {kind} in it", kind)
+        if found := next((path for path, text in texts if pattern.search(text)), None):
+            yield SECRET_IN_CARD(f"The card has {kind} in it", kind).at(*found)
     # Elsewhere in a card, redaction also hides harmless values for their field's name, such as `token`.
-    if any(map(MARK.search, texts("description", "skills"))):
-        yield SECRET_IN_CARD("The card's description or skills have something that was redacted")
+    if found := next(
+        (path for path, text in texts if path[0] in ("description", "skills") and MARK.search(text)), None
+    ):
+        yield SECRET_IN_CARD("The card's description or skills have something that was redacted").at(*found)
 
 
 @on_card()
 def _transport(card: FetchedCard) -> Problems:
     if card.version != "1.0":
         return
-    for jku in dict.fromkeys(each.jku for each in card.verdicts):
+    for jku, index in {each.jku: index for index, each in enumerate(card.verdicts)}.items():
         if (origin := Origin.of(jku or "")) and origin.scheme == "http" and not origin.is_local:
-            yield PLAIN_KEY_URL(f"A signature has the jku {shown(jku, 120)}")
+            yield PLAIN_KEY_URL(f"A signature has the jku {shown(jku, 120)}").at("signatures", index, "protected")
     origin = Origin.of(card.url or "")
     is_public_tls = origin and origin.scheme == "https" and not origin.is_local
     if is_public_tls and card.headers is not None and not header(card.headers, "strict-transport-security"):

@@ -176,13 +176,16 @@ def _refused(ctx: LintContext, received: EventContext) -> Problems:
 
 @on_card()
 def _card_versions(card: FetchedCard) -> Problems:
-    for entry in list_at(card.body, "supportedInterfaces"):
+    for index, entry in enumerate(list_at(card.body, "supportedInterfaces")):
         if version := string_at(entry, "protocolVersion"):
-            yield from _version_format(version, "An interface's protocolVersion")
+            for problem in _version_format(version, "An interface's protocolVersion"):
+                yield problem.at("supportedInterfaces", index, "protocolVersion")
     if card.version == "0.3":
         if (version := string_at(card.body, "protocolVersion")) is None:
-            yield UNSTATED("The card has url, and no protocolVersion")
+            yield UNSTATED("The card has url, and no protocolVersion").at("url")
         elif not _WELL_FORMED.fullmatch(version):
-            yield MALFORMED(f"The card's protocolVersion is {shown(version)}")
+            yield MALFORMED(f"The card's protocolVersion is {shown(version)}").at("protocolVersion")
         elif not version.startswith("0."):
-            yield OLD_LAYOUT(f"The card says protocolVersion {shown(version)}, and has url for supportedInterfaces")
+            yield OLD_LAYOUT(f"The card says protocolVersion {shown(version)}, and has url for supportedInterfaces").at(
+                "url"
+            )

@@ -1,0 +1,53 @@
+"""Finds the line on which a field is written, in a JSON or YAML document that has been read without error."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from a2atap.util.values import FieldPath
+
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\s\ufeff,:"{}\[\]]+|[{}\[\]\n]')
+
+
+@dataclass
+class FieldLines:
+    """A value's line, which is that of its key if it has one, and the same for each of its members."""
+
+    line: int = 1
+    members: dict[str, "FieldLines"] = field(default_factory=dict)
+
+    def line_of(self, path: FieldPath) -> int:
+        """Returns the line of a field, or of its nearest parent if it is missing. A dotted key may be in pieces."""
+        found, pieces = self, []
+        for step in path:
+            pieces.append(str(step))
+            if member := found.members.get(".".join(pieces)):
+                found, pieces = member, []
+        return found.line
+
+    @classmethod
+    def of_json(cls, text: str) -> "FieldLines":
+        """Of a repeated key, the last counts, as it does for the parser."""
+        document, line = cls(), 1
+        parents = [(document, "[")]
+        named: FieldLines | None = None  # the member whose key has just been read
+        for token in _JSON_TOKEN.findall(text):
+            parent, bracket = parents[-1]
+            if token == "\n":
+                line += 1
+            elif token in ("}", "]"):
+                parents.pop()
+            elif bracket == "{" and named is None:
+                named = parent.members[json.loads(token)] = cls(line)
+            else:
+                member, named = named or parent.members.setdefault(str(len(parent.members)), cls(line)), None
+                if token in ("{", "["):
+                    parents.append((member, token))
+        return document.members["0"]
+
+    @classmethod
+    def of_yaml(cls, value: Any, line: int = 1) -> "FieldLines":
+        """`value` is what `load_yaml` returned."""
+        positions = (value.lc.data or {}) if isinstance(value, dict | list) and hasattr(value, "lc") else {}
+        return cls(line, {str(key): cls.of_yaml(value[key], place[0] + 1) for key, place in positions.items()})

@@ -31,7 +31,7 @@ from a2atap.lint.catalogue import RULES
 from a2atap.lint.linter import lint
 from a2atap.lint.rules.failure import evidence, fallback
 from a2atap.model.findings import grouped
-from a2atap.model.traffic import EndReason, Request
+from a2atap.model.traffic import EndReason, Frame, FrameKind, Request
 from a2atap.protocol.decode.requests import decode_request
 from a2atap.protocol.routing.classifier import Classification, Endpoints
 from support.linting import CLIENT_LEAVES, HERE, RUN_ENDS, UNREACHABLE, at, exchanges, findings
@@ -222,3 +222,38 @@ def test_a_fault_in_the_request_does_not_excuse_a_card_with_a_wrong_url():
 def test_a_malformed_call_to_a_peers_url_is_recorded_without_a_card(body, headers, is_a2a):
     request = Request("POST", f"{HERE}/", tuple(headers.items()), encode(body))
     assert (Endpoints(HERE).judge(request, decode_request(request)) is Classification.A2A) == is_a2a
+
+
+@pytest.mark.parametrize(
+    "reason, cure",
+    [
+        ("Certificate verify failed: self-signed certificate", "--upstream-ca"),
+        ("The remote server does not speak TLS.", "speaks TLS"),
+        ("[Errno -2] Name or service not known", "host name that resolves"),
+        ("[Errno 111] Connect call failed", "is running"),
+    ],
+)
+def test_the_cure_for_an_unreachable_peer_fits_the_reason(reason, cure):
+    [(number, exchange)] = exchanges([replace(send(b""), status=None, chunks=[UNREACHABLE])])
+    [found] = lint([(number, replace(exchange, reason=reason))], is_over=True)
+    assert found.rule == "http/unreachable" and reason.rstrip(".") in found.message and cure in found.cure
+
+
+@pytest.mark.parametrize(
+    "code, name, rule, side",
+    [
+        (4, "DEADLINE_EXCEEDED", "rpc/call-failed", "client"),
+        (8, "RESOURCE_EXHAUSTED", "http/rate-limited", "client"),
+        (14, "UNAVAILABLE", "rpc/call-failed", "peer"),
+        (16, "UNAUTHENTICATED", "security/denied", "client"),
+    ],
+)
+def test_a_grpc_status_is_blamed_on_the_side_that_caused_it(code, name, rule, side):
+    grpc = {"Content-Type": "application/grpc"}
+    step = Step({}, [], grpc, path="/lf.a2a.v1.A2AService/ListTasks", headers=grpc | {"A2A-Version": "1.0"})
+    [(number, exchange)] = exchanges([step])
+    # A recording has a gRPC status as a last message, in JSON.
+    status = encode({"error": {"code": code, "status": name, "message": "not now"}})
+    reply = replace(exchange.reply, frames=[Frame(exchange.at, status, FrameKind.MESSAGE)])
+    [found] = lint([(number, replace(exchange, reply=reply))], is_over=True)
+    assert (found.rule, found.side) == (rule, side) and name in found.message and "not now" in found.message

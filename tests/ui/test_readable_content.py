@@ -2,8 +2,8 @@
 
 import pytest
 
+from a2atap.analysis.fragments import paragraphs
 from a2atap.store.read.recording import Recording
-from a2atap.viewmodel.content.fragments import paragraphs
 from a2atap.viewmodel.content.passages import passages
 from a2atap.viewmodel.overview.sequence import arrows
 from support.cli import a2atap

@@ -4,6 +4,7 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from typing import Protocol
 
+from a2atap.analysis.fragments import readable_text
 from a2atap.analysis.links import Linker
 from a2atap.analysis.records import Call, Card, Changes, DecodedFrame, Delegation, Task, Transition
 from a2atap.analysis.timeline import TimelineCursor
@@ -16,7 +17,7 @@ from a2atap.protocol.decode.replies import Event, decode_event, sent_result
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.util.text import encodable
-from a2atap.util.values import Json, list_at, string_at, text_of
+from a2atap.util.values import Json, list_at, string_at
 
 TASKS_IN_MEMORY = 2000
 _CARDS_IN_MEMORY = 16
@@ -249,7 +250,7 @@ class Tracker:
         if state != before:
             via = VIAS.get(call.a2a_request.method, "poll")
             self.changes.transitions.append(
-                Transition(task, call, before, state, via, at, text_of(event.agent_message))
+                Transition(task, call, before, state, via, at, readable_text(event.agent_message))
             )
             if self._observer:
                 self._observer.moved(self.changes.transitions[-1])

@@ -1,15 +1,16 @@
 """What lint remembers of an answer while it arrives: the start, size and checksum of each text, and never all of it."""
 
-import re
+from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from zlib import crc32
 
+from a2atap.analysis.fragments import are_one_text
+
 MAX_ARTIFACTS = 32
 """How many of a task's artifacts are followed."""
 _HEAD_LENGTH = 200
-_TOKEN = re.compile(r"\s?\S{1,16}\s?")
-_PROGRESS = re.compile(r"(%|ing|\.\.\.|…|\d/\d+)$")
+_SAMPLED_TEXTS = 32
 
 
 def without_spaces(text: str) -> str:
@@ -60,16 +61,11 @@ class Fragments:
     first: list[str] = field(default_factory=list)
     """The first few texts, to quote."""
     count: int = 0
-    _previous: str = ""
-    _ends_open: bool = False
-    _continuations: int = 0
-    _tokens: int = 0
+    _latest: deque[str] = field(default_factory=lambda: deque(maxlen=_SAMPLED_TEXTS))
 
     def add(self, text: str) -> None:
-        has_grown = bool(self._previous) and len(text) > len(self._previous) and text.startswith(self._previous)
-        self._continuations += self.count > 0 and (self._ends_open or text.startswith(" ") or has_grown)
-        self._tokens += bool(_TOKEN.fullmatch(text)) and not _PROGRESS.search(text) and text != self._previous
-        self._previous, self._ends_open = text[:_HEAD_LENGTH], text.endswith(" ")
+        # Only the two ends of a text show how it joins its neighbours.
+        self._latest.append(text if len(text) <= _HEAD_LENGTH else text[:_HEAD_LENGTH] + text[-1])
         self.count += 1
         self.joined.add(text)
         if len(self.first) < 4:
@@ -77,8 +73,7 @@ class Fragments:
 
     @property
     def are_one_text(self) -> bool:
-        """True if most of the texts carry on from the one before, or nearly all are single tokens."""
-        return (self.count >= 3 and self._continuations * 2 >= self.count) or self._tokens >= max(4, self.count * 0.8)
+        return are_one_text([*self._latest])
 
 
 @dataclass(slots=True)

@@ -2,11 +2,13 @@
 
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Protocol
 
 from rich.text import Text
 
+from a2atap.analysis.fragments import readable_text
 from a2atap.analysis.task_result import TaskResult
 from a2atap.model.findings import Finding, Severity, grouped
 from a2atap.model.states import Phase, phase
@@ -16,6 +18,7 @@ from a2atap.ui.terminal.documents import json_text
 from a2atap.util import jsontext
 from a2atap.util.text import elapsed, escape_controls
 from a2atap.util.values import Json, get_in, list_at, text_of
+from a2atap.viewmodel.content.delivery import PeerMessages
 from a2atap.viewmodel.labels import quoted
 from a2atap.viewmodel.peer_labels import PeerLabels
 
@@ -51,7 +54,7 @@ class ReplyView:
         if phase(event.state) is not Phase.ACTIVE:
             self._flush()
         if event.state and (event.state != self._state or event.agent_message):
-            self._state, text = event.state, self._mask(text_of(event.agent_message))
+            self._state, text = event.state, self._mask(self._readable(event.agent_message))
             state = style.state_text(self._mask(event.state))
             self._print_status(Text.assemble(state, f"  {quoted(text, 200)}" if text else ""))
         if event.kind == "artifact" and self._is_live:
@@ -74,8 +77,7 @@ class ReplyView:
             print(escape_controls(self._mask.document(jsontext.dump(document, indent=2))))
             return
         if not any(event.kind == "artifact" for event in self._events):
-            last_message = [event.agent_message for event in self._events if event.agent_message][-1:]
-            for container in answer.artifacts or last_message:
+            for container in answer.artifacts or [self._last_message()]:
                 self._write(container, appends=False)
         self._flush()
         if problem:
@@ -89,8 +91,28 @@ class ReplyView:
         if serious:
             findings.print_findings(style.console(), serious, labels=PeerLabels({}))
 
+    def _last_message(self) -> Json:
+        """Return the peer's last message. One that came token by token in status messages is put together."""
+        messages = PeerMessages()
+        for event in self._events:
+            messages.add(event.agent_message, event.kind, event.state, None)
+        return {"parts": messages.last_parts()}
+
+    def _parts_to_show(self, container: Json) -> Iterator[Json]:
+        """Yield the parts, with neighbouring texts as one part in which each separate text has its own line."""
+        for is_text, alike in groupby(list_at(container, "parts"), lambda part: isinstance(get_in(part, "text"), str)):
+            if is_text:
+                yield {"text": self._readable({"parts": [*alike]})}
+            else:
+                yield from alike
+
+    def _readable(self, container: Json) -> str:
+        """A secret that spans two parts is only found in their joined text, so a text with a secret stays joined."""
+        joined = text_of(container)
+        return readable_text(container) if self._mask(joined) == joined else joined
+
     def _write(self, container: Json, *, appends: bool) -> None:
-        for part in list_at(container, "parts"):
+        for part in list_at(container, "parts") if appends else self._parts_to_show(container):
             is_text = isinstance(get_in(part, "text"), str)
             if not (is_text and appends):
                 self._flush()

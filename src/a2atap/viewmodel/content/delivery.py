@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Self
 
+from a2atap.analysis.fragments import are_one_text, may_be_token
 from a2atap.analysis.task_result import TaskResult
 from a2atap.model.states import BAD_STATES, Phase, phase
 from a2atap.protocol.decode.replies import Event
 from a2atap.query.rows import Row
 from a2atap.store.read.recording import Recording
 from a2atap.util.values import Json, get_in, list_at, string_at, text_of
-from a2atap.viewmodel.content.fragments import may_be_token
 from a2atap.viewmodel.content.passages import Passage, gist, message_gist, passages
 
 
@@ -46,6 +46,12 @@ class PeerMessages:
             if found and not (index and found == before[-len(found) :] and len(self._groups[index - 1]) > len(parts)):
                 yield found
             before = found
+
+    def last_parts(self) -> list[Json]:
+        """Return the parts of the last message, or of all the status messages that streamed it token by token."""
+        parts = self._groups[-1] if self._groups else []
+        texts = [text for part in parts if (text := string_at(part, "text"))]
+        return parts if are_one_text(texts) else list_at(self._last, "parts")
 
     def last_words(self) -> str:
         """Return the last message. Of messages that streamed, that is the last text, or else the last step."""

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from a2atap.analysis.fragments import paragraphs
 from a2atap.util import jsontext
 from a2atap.util.values import Json, get_in, list_at
 from a2atap.viewmodel.content.agent_steps import describe_step, is_thought
-from a2atap.viewmodel.content.fragments import paragraphs
 
 type PassageKind = Literal["text", "thought", "step", "data"]
 

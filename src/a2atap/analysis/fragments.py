@@ -4,13 +4,18 @@ The protocol marks only the chunks of an artifact, and only while they stream. T
 that a server has collected as the parts of one artifact, are known by their spacing: they carry their own spaces.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from unicodedata import east_asian_width
 
+from a2atap.util.values import Json, list_at, string_at
+
 _CLOSING_MARKS = ".,;:!?)'’。，、！？"  # noqa: RUF001 (full-width marks)
 _SENTENCE_ENDS = (".", "!", "?", "…")
 _LONGEST_UNSPACED_TOKEN = 3
+_WORD = re.compile(r"\s?\S{1,16}\s?")
+_PROGRESS = re.compile(r"(%|ing|\.\.\.|…|\d/\d+)$")
 
 
 def paragraphs(texts: Sequence[str]) -> Iterator[str]:
@@ -30,6 +35,27 @@ def paragraphs(texts: Sequence[str]) -> Iterator[str]:
         yield "".join(paragraph)
 
 
+def readable_text(holder: Json) -> str:
+    """Return the text parts of a message or an artifact, with each separate text on its own line."""
+    return "\n".join(paragraphs([string_at(part, "text") or "" for part in list_at(holder, "parts")]))
+
+
+def are_one_text(texts: Sequence[str]) -> bool:
+    """Return whether most of the texts carry on from the one before, or nearly all are single words.
+
+    None may be empty. A line break at a joint does not count, since the lines of a log have one too.
+    """
+    continued = sum(
+        _is_continued(left.rstrip("\n") or left, right.lstrip("\n") or right) or _has_grown(left, right)
+        for left, right in pairwise(texts)
+    )
+    words = sum(
+        bool(_WORD.fullmatch(text)) and not _PROGRESS.search(text) and text != before
+        for before, text in pairwise(["", *texts])
+    )
+    return (len(texts) >= 3 and 2 * continued >= len(texts)) or words >= max(4, 0.8 * len(texts))
+
+
 def may_be_token(text: str) -> bool:
     return text != text.strip() or 0 < len(text) <= _LONGEST_UNSPACED_TOKEN
 
@@ -42,6 +68,10 @@ def _runs(texts: Sequence[str]) -> Iterator[Sequence[str]]:
 
 def _is_continued(left: str, right: str) -> bool:
     return left[-1].isspace() or right[0].isspace() or (right[0] in _CLOSING_MARKS and not right[1:3].isalpha())
+
+
+def _has_grown(left: str, right: str) -> bool:
+    return len(right) > len(left) and right.startswith(left)
 
 
 def _starts_anew(left: str, right: str) -> bool:

@@ -1,6 +1,5 @@
 """Rules for the push notifications that are delivered to webhooks."""
 
-
 from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, LintRule, Problems, on_end, on_event, on_request
 from a2atap.lint.rules.task.push_configs import AFTER_DELETE
 from a2atap.lint.rules.wire.shapes import result_flaws

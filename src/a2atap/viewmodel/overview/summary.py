@@ -40,7 +40,8 @@ class RunEntry:
 
 @dataclass(frozen=True)
 class Totals:
-    tokens: str
+    tokens: str | None
+    """None while they are being counted."""
     failures: list[str]
     """The ids of what failed, in time order. A delegation that failed stands for its calls."""
 
@@ -61,8 +62,15 @@ def run_counts(recording: Recording) -> list[str]:
 
 
 def run_totals(recording: Recording) -> Totals:
-    failures = sorted((row.began, row.handle) for row in _failed_rows(recording))
-    return Totals(total_tokens(recording.token_totals()), [handle for _, handle in failures])
+    *_, whole = totals_in_stages(recording)
+    return whole
+
+
+def totals_in_stages(recording: Recording) -> Iterator[Totals]:
+    """Yield the totals without the tokens, which take much longer to count, and then with them."""
+    failures = [handle for _, handle in sorted((row.began, row.handle) for row in _failed_rows(recording))]
+    yield Totals(None, failures)
+    yield Totals(total_tokens(recording.token_totals()), failures)
 
 
 def _failed_rows(recording: Recording) -> Iterator[Row]:

@@ -23,7 +23,7 @@ from a2atap.viewmodel.overview.summary import (
     matching_findings,
     run_counts,
     run_findings,
-    run_totals,
+    totals_in_stages,
 )
 from a2atap.viewmodel.related import find
 from a2atap.web.background import BackgroundPasses, Progress
@@ -144,7 +144,7 @@ def summary(context: WebContext, asked: OfRun) -> Object:
     passes = context.state(BackgroundPasses)
     with context.recording(asked.run) as recording:
         counts = passes.progress(recording, "counts", lambda each: [run_counts(each)])
-        totals = passes.progress(recording, "totals", lambda each: [run_totals(each)])
+        totals = passes.progress(recording, "totals", totals_in_stages)
     return {"counts": counts.value or [], "totals": totals.value, "is_behind": counts.is_behind or totals.is_behind}
 
 

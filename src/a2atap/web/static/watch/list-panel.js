@@ -61,6 +61,7 @@ export function createListPanel({ name, noun, select, heading, beforeDraw, draw,
     fill(notice, is_working ? loadingState('Searching the run…') : view.filter ? noMatches() : noRows(noun, view));
   }
 
+  /** @returns {Promise<void>} */
   async function locate() {
     const asked = view;
     const isRow = asked.row && !asked.row.startsWith('agent:');
@@ -68,6 +69,7 @@ export function createListPanel({ name, noun, select, heading, beforeDraw, draw,
     if (asked !== view) return;
     selected = found?.value ?? null;
     isLocating = !selected && Boolean(found?.is_working);
+    if (isLocating && !asked.filter) return locate(); // each request reads further into the run
     await list.select(selected?.id ?? null, selected?.index);
   }
 

@@ -5,9 +5,11 @@ import { errorBox } from '../components/notices.js';
 
 /** @import { WatchPanel, WatchView } from './panel.js' */
 
-/** A panel rests this many times as long as its refresh took, so that an open page leaves the CPU to the tap. */
+/** In a live run, a panel rests this many times as long as its refresh took, to leave the CPU to the tap. */
 const REST = 12;
-const LONGEST_REST = 30_000;
+/** Idle time counts as rest, up to this many milliseconds, so that an occasional change shows at once. */
+const SAVED_REST = 4000;
+const [LONGEST_REST, REST_AFTER_ERROR] = [30_000, 2000];
 
 /** @param {WatchPanel} panel */
 export function createSlot(panel) {
@@ -25,7 +27,7 @@ export function createSlot(panel) {
       if (isAbort(error)) return;
       if (!(error instanceof ApiError)) throw error;
       shownVersion = 'none'; // so that a later poll tries again
-      restsUntil = performance.now() + 2000;
+      restsUntil = performance.now() + REST_AFTER_ERROR;
       if (error instanceof Disconnected) return;
       fill(problem, errorBox(error.message));
       problem.hidden = false;
@@ -40,7 +42,7 @@ export function createSlot(panel) {
    */
   async function show(view, version) {
     if (JSON.stringify(view) === shownView) return;
-    shownView = JSON.stringify(view);
+    [shownView, restsUntil] = [JSON.stringify(view), 0];
     shownVersion ||= version;
     await attempt(() => panel.show(view));
   }
@@ -55,10 +57,10 @@ export function createSlot(panel) {
     if (running || began < restsUntil) return;
     await show(view, version);
     if (version === shownVersion && !panel.isBehind?.()) return;
-    const rest = version === shownVersion && !view.isLive ? 1 : REST;
     shownVersion = version;
     await attempt(panel.refresh);
-    restsUntil = Math.max(restsUntil, began + Math.min((performance.now() - began) * rest, LONGEST_REST));
+    const rest = view.isLive ? Math.min((performance.now() - began) * REST, LONGEST_REST) : 0;
+    restsUntil = Math.max(restsUntil, began - SAVED_REST) + rest;
   }
 
   return { element, show, keepUp };

@@ -3,7 +3,7 @@ import { pluralize } from '../components/labels.js';
 import { get, isLive, latestOnly } from '../core/api.js';
 import { fill, h } from '../core/dom.js';
 
-/** @typedef {{counts: string[], totals: {tokens: string, failures: string[]} | null, is_behind?: boolean}} Summary */
+/** @typedef {{counts: string[], totals: {tokens: string | null, failures: string[]} | null, is_behind?: boolean}} Summary */
 
 /** @param {(id: string, options?: {replace?: boolean}) => void} goTo Shows a row in a view that has it. */
 export function createSummary(goTo) {
@@ -32,7 +32,7 @@ export function createSummary(goTo) {
     /** @type {Summary} */
     const { counts, totals, is_behind } = await get('watch/summary', { run }, nextSignal());
     [failures, isBehind] = [totals?.failures ?? [], Boolean(is_behind)];
-    const spinner = !totals && [' ', h('i', { class: 'spinner', title: 'Counting tokens and failures' })];
+    const spinner = typeof totals?.tokens !== 'string' && [' ', h('i', { class: 'spinner', title: 'Counting tokens and failures' })];
     fill(text, [...counts, totals?.tokens].filter(Boolean).join(' · '), spinner);
     label();
   }

@@ -1,8 +1,10 @@
 """The Watch page's endpoints, called as plain functions."""
 
 import json
+import re
 import shutil
 import threading
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -78,9 +80,17 @@ def test_a_filter_is_plain_text_or_a_condition(context, text, expected):
 
 def test_a_filters_error_has_its_position(context):
     record(send(task("COMPLETED")))
-    found = watch.filter_error(context, watch.OfFilter(run=1, view="calls", q='peer == "é" and stat == 1'))
+    found = watch.filter_error(context, watch.OfFilter(run=1, view="tree", q='text == "é" and stat == 1'))
     assert (found.position, "no field stat" in found.message) == (16, True)
-    assert watch.filter_error(context, watch.OfFilter(run=1, view="findings", q="severity == error")) is None
+
+
+def test_the_examples_in_the_filters_placeholder_are_valid(context):
+    record(send(task("COMPLETED")))
+    script = (files("a2atap.web") / "static/watch/views.js").read_text()
+    examples = re.findall(r"name: '(\w+)'[^{}]*example: '(.*)'", script)
+    assert len(examples) == 4
+    for view, example in examples:
+        assert watch.filter_error(context, watch.OfFilter(run=1, view=view, q=example)) is None
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_following_filtering_and_moving_through_a_recording(visit):
         page.keyboard.press("f")
         expect(chosen).to_contain_text("The last.")
 
-        search.fill("state == failed and pear == 1")
+        search.fill('state == "failed" and pear == 1')
         expect(page.locator("#filter-error mark")).to_have_text("pear")
         search.fill("question 12")
         expect(count).to_have_text("11 matching rows")

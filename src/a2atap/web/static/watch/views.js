@@ -8,10 +8,10 @@ import { createTreePanel } from './tree.js';
  * @type {{name: string, title: string, create: import('./panel.js').CreatePanel, example?: string}[]}
  */
 export const VIEWS = [
-  { name: 'tree', title: 'Tree', create: createTreePanel, example: 'state == failed' },
+  { name: 'tree', title: 'Tree', create: createTreePanel, example: 'state == "failed"' },
   { name: 'calls', title: 'Calls', create: tablePanel('calls'), example: 'duration > 1s' },
   { name: 'tasks', title: 'Tasks', create: tablePanel('tasks'), example: 'polls > 3' },
-  { name: 'findings', title: 'Findings', create: createFindingsPanel, example: 'severity == error' },
+  { name: 'findings', title: 'Findings', create: createFindingsPanel, example: 'severity == "error"' },
 ];
 
 /**

@@ -17,6 +17,7 @@ from a2atap.util.errors import BadInput
 if TYPE_CHECKING:
     from a2atap.export.otlp.live import Collector
     from a2atap.model.runs import RunConfig
+    from a2atap.pipeline.breakpoints.registry import BreakpointRegistry
     from a2atap.pipeline.options import PipelineOptions
     from a2atap.pipeline.results import RunResults
     from a2atap.rewrite.rewriter import Rewriter
@@ -37,6 +38,7 @@ class TapFlags:
     mask: tap_options.Mask = None
     rewrite: tap_options.Rewrite = None
     rules: tap_options.Rules = None
+    break_: tap_options.Break = None
     seed: tap_options.Seed = None
     acs: tap_options.Acs = None
     acs_enforce: tap_options.AcsEnforce = False
@@ -151,14 +153,28 @@ class TapFlags:
                 "This tap is a forward proxy, which leaves the Host header alone."
             )
         peers = [peer.name for peer in setup.peers]
+        rewriter = self._rewriter(setup, log) if self.rewrite or self.rules or self.controlled or self.web else None
         return replace(
             options,
             capture=frozenset(setup.capture),
             browser_hosts=parse_browser_hosts(self.browser_host or ()),
-            rewriter=self._rewriter(setup, log) if self.rewrite or self.rules or self.controlled or self.web else None,
+            rewriter=rewriter,
+            breakpoints=self._breakpoints(rewriter, log),
             policy=tap_options.policy(self.acs, peers, log.warn, enforces=self.acs_enforce),
             enforces=self.acs_enforce,
         )
+
+    def _breakpoints(self, rewriter: "Rewriter | None", log: "LiveLog") -> "BreakpointRegistry | None":
+        if not (rewriter and (self.web or self.tui)):
+            if self.break_:
+                raise BadInput("--break needs a place where you can let the calls go.\nAdd --web or --tui.")
+            return None
+        from a2atap.pipeline.breakpoints.registry import BreakpointRegistry
+
+        registry = BreakpointRegistry(rewriter.reader, cache(log.warn))
+        for text in self.break_ or ():
+            registry.add(text)
+        return registry
 
     def _rewriter(self, setup: "RunConfig", log: "LiveLog") -> "Rewriter":
         from a2atap.rewrite.rewriter import Rewriter

@@ -154,6 +154,15 @@ Rewrite = Annotated[
         "and `a2atap faults` lists the actions. Repeatable.",
     ),
 ]
+Break = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--break",
+        metavar="RULE",
+        help="Hold calls, to edit them in the web page or the TUI. RULE is '[request|reply] [when CONDITION]'. "
+        "Without request or reply it holds both, and without a condition it holds each send. Repeatable.",
+    ),
+]
 Rules = Annotated[
     list[Path] | None,
     typer.Option("--rules", metavar="FILE", help="Read rewrite rules from this YAML file. Repeatable."),

@@ -88,6 +88,7 @@ class Linter:
 
     def began(self, call: Call) -> None:
         self._contexts[call] = ctx = LintContext(call, self._run)
+        self._note_hold(call)
         self._run_checks(on_request, ctx, PEER if ctx.method == op.PUSH else CLIENT, ctx)
         ctx.reported_of_request = frozenset(ctx.reported)
 
@@ -100,22 +101,29 @@ class Linter:
 
     def arrived(self, decoded: DecodedFrame) -> None:
         ctx, event = self._contexts[decoded.call], decoded.event
+        self._note_hold(decoded.call)
         if ctx.exchange.rewritten:
             self._set_rewritten(ctx, event.task_id if event else None)
         elif ctx.exchange.original is None:
+            ctx.checked_frames += 1
             self._check_event(ctx, decoded.frame, event, is_stale=decoded.task is None)
 
     def ended(self, call: Call) -> None:
         ctx, original = self._contexts.pop(call), call.exchange.original
+        self._note_hold(call)
         if call.exchange.rewritten:
             self._set_rewritten(ctx, call.task_id)
         if original:
-            for frame in original.frames:
+            for frame in original.frames[ctx.checked_frames :]:
                 self._check_event(ctx, frame, decode_event(ctx.a2a_request, ctx.status, frame), is_stale=False)
         if not call.exchange.rewritten and not ctx.replay_miss:
             self._run_checks(on_end, ctx, PEER, ctx)
         if call.failure:
             self._run_checks(on_failure, ctx, PEER, ctx)
+
+    def _note_hold(self, call: Call) -> None:
+        if call.exchange.held_until:
+            self._run.held_until = max(self._run.held_until, call.exchange.held_until)
 
     def _set_rewritten(self, ctx: LintContext, task_id: str | None) -> None:
         if task_id:
@@ -174,8 +182,10 @@ class Linter:
             try:
                 for problem in check(*arguments):
                     spoken_version = version or (ctx.webhook.version if ctx.webhook else ctx.version)
-                    self._pending.append((ctx.call, spoken_version, side, problem))
                     ctx.reported.add(problem.rule.id)
+                    if hook is on_request and ctx.exchange.original_request:
+                        continue  # the user wrote this request. Its checks still run, to judge the peer's answer
+                    self._pending.append((ctx.call, spoken_version, side, problem))
                     if problem.also_on:
                         self._pending.append((problem.also_on, spoken_version, side, problem))
             except Exception as error:

@@ -246,6 +246,8 @@ class RunLintState:
         """The first peer and origin that received each credential, by its placeholder."""
         self.bindings: set[str] = set()
         """The bindings that the run's calls have used."""
+        self.held_until = 0.0
+        """When a breakpoint last held any call."""
         self.has_compatible_client = False
         """True if a call said A2A-Version: 0.3, as a 1.x client does when it falls back to that version."""
 
@@ -339,6 +341,8 @@ class LintContext:
         self.webhook: RegisteredWebhook | None = None
         self.events = 0
         """The number of events before the one being checked."""
+        self.checked_frames = 0
+        """How many frames were checked as they arrived. A breakpoint may begin to change a reply after some."""
         self.error: str | None = None
         self.error_event: Event | None = None
         self.last_event: Event | None = None
@@ -364,9 +368,14 @@ class LintContext:
         return self.method in op.SENDS and self.a2a_request.task_id is None
 
     @property
+    def overlaps_a_hold(self) -> bool:
+        """Whether a breakpoint held this call, or another one for which its peer may have been waiting."""
+        return self.run.held_until > self.exchange.at
+
+    @property
     def has_real_timing(self) -> bool:
-        """False for a replayed or rewritten call, whose timing says nothing about the peer."""
-        return not (self.exchange.replayed or self.exchange.rewritten)
+        """False for a replayed, rewritten or held call, whose timing says nothing about the peer."""
+        return not (self.exchange.replayed or self.exchange.rewritten or self.overlaps_a_hold)
 
     def header(self, name: str) -> str:
         return header(self.exchange.request.headers, name)

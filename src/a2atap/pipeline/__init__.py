@@ -20,6 +20,8 @@ is also given the next one. It may answer by itself, pass on a changed request, 
     webhooks   swaps the client's webhook URL for one on the tap
     upstream   calls the real peer
 
+With a UI, `breakpoints` adds a stage before `classify` that holds requests, and one after `policy` that holds replies.
+
 A middleware that the run doesn't need is left out. A push notification is a call too, from the peer to the client's
 webhook. It has a shorter chain, in `pushes.py`.
 

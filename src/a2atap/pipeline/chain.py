@@ -61,6 +61,13 @@ class Pipeline:
         self._policy = None
         rewrite: Middleware | None = None
         replay: Middleware | None = None
+        hold_request: Middleware | None = None
+        hold_reply: Middleware | None = None
+        if options.breakpoints and options.rewriter:
+            from a2atap.pipeline.breakpoints.middleware import BreakpointMiddleware
+
+            breakpoints = BreakpointMiddleware(options.breakpoints, options.rewriter, self._classify, store)
+            hold_request, hold_reply = breakpoints.hold_request, breakpoints.hold_reply
         if options.policy:
             from a2atap.pipeline.policy import PolicyMiddleware
 
@@ -82,10 +89,12 @@ class Pipeline:
             [
                 self._guard,
                 pushes.receive if webhooks else None,
+                hold_request,
                 self._classify,
                 record,
                 encode,
                 self._policy,
+                hold_reply,
                 rewrite,
                 replay,
                 webhooks.swap if webhooks else None,
@@ -167,6 +176,13 @@ class Pipeline:
 
     def add_secrets(self, header_names: list[str], values: list[str]) -> None:
         self._run.store.add_secrets(header_names, values)
+
+    async def wind_down(self) -> None:
+        """Gives the open calls a moment to end at shutdown, and lets go what breakpoints still hold after that."""
+        await self.linger()
+        if (breakpoints := self.options.breakpoints) and breakpoints.held:
+            breakpoints.release_all()
+            await self.linger()
 
     def abandon_calls(self) -> None:
         """Stops recording the open calls at shutdown, which is then given as the reason why they ended."""

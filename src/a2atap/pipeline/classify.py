@@ -31,6 +31,8 @@ class ClassifyMiddleware:
     async def __call__(self, call: CallContext, next_handler: Handler) -> Response:
         a2a_request = decode_request(call.request, call.endpoints.tenants)
         classification = call.endpoints.judge(call.request, a2a_request)
+        if call.recorder.original_request:  # no edit takes a call out of the recording, or out of a policy's reach
+            classification = Classification.A2A
         other = None
         if classification is not Classification.A2A:
             kind, is_certain = self._other_kind(call)
@@ -38,8 +40,7 @@ class ClassifyMiddleware:
             if classification is Classification.OTHER or is_certain or kind is CallKind.MCP:
                 self._take_other(other, is_certain=is_certain)
                 return await next_handler(other)
-        peer = call.peer if call.listener else self._resolver.peer_for(call.request, a2a_request)
-        call = replace(call, peer=peer, a2a_request=a2a_request, kind=CallKind.A2A)
+        call = self._as_a2a(call, a2a_request)
         call.recorder.when_recording(lambda _: self._learn(call, a2a_request))
         if other:
             call.recorder.defer(call, A2AOrHttp(other, a2a_request))
@@ -49,9 +50,19 @@ class ClassifyMiddleware:
             self._warn_once(f"gRPC calls pass, but their messages can't be read, and are not stored. {protos.cure()}")
         return await next_handler(self._kept_on_the_tap(call, a2a_request))
 
+    def preview(self, call: CallContext) -> CallContext:
+        """Returns the call with its peer and decoded request if it is plainly A2A, and records nothing."""
+        a2a_request = decode_request(call.request, call.endpoints.tenants)
+        is_a2a = call.endpoints.judge(call.request, a2a_request) is Classification.A2A
+        return self._as_a2a(call, a2a_request) if is_a2a else call
+
     def take_upload(self, call: CallContext) -> None:
         """Starts recording a call whose request has streamed to its server, if its kind is stored. It is not A2A."""
         self._take_other(replace(call, kind=kind_of(call.request)), is_certain=True)
+
+    def _as_a2a(self, call: CallContext, a2a_request: A2ARequest) -> CallContext:
+        peer = call.peer if call.listener else self._resolver.peer_for(call.request, a2a_request)
+        return replace(call, peer=peer, a2a_request=a2a_request, kind=CallKind.A2A)
 
     def _other_kind(self, call: CallContext) -> tuple[CallKind | None, bool]:
         """Returns the kind of a call that is not plainly A2A, and False if its response may show another kind."""

@@ -1,12 +1,13 @@
 """What the pipeline knows about one call."""
 
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 from a2atap.http.framing import plain_body
 from a2atap.http.raw_request import RawRequest, quoted
 from a2atap.model.traffic import CallerIdentity, CallKind, Headers, Request
+from a2atap.pipeline.departure import Departure
 from a2atap.pipeline.listeners import Listener
 from a2atap.protocol.decode.requests import A2ARequest, decode_request
 from a2atap.protocol.grpc.framing import request_as_json
@@ -16,6 +17,7 @@ from a2atap.util.urls import Origin
 
 if TYPE_CHECKING:
     from a2atap.pipeline.record.call_recorder import CallRecorder
+    from a2atap.rewrite.rules import RewriteRule
 
 
 @dataclass(slots=True)
@@ -55,6 +57,11 @@ class CallContext:
     """The decoded request. None unless the call is, or may be, A2A."""
     kind: CallKind | None = None
     """None until the call is classified, and for one that can't be captured, such as a WebSocket."""
+    departure: Departure = field(default_factory=Departure)
+    fault: "RewriteRule | None" = None
+    """The rewrite that the user chose at a breakpoint, in place of any rule."""
+    is_released: bool = False
+    """True if the user has let the whole call go, so that no breakpoint holds its reply."""
 
     @property
     def identity(self) -> CallerIdentity | None:

@@ -7,6 +7,7 @@ from a2atap.model.traffic import CallKind
 from a2atap.util.urls import Origin
 
 if TYPE_CHECKING:  # a plain recording starts without them
+    from a2atap.pipeline.breakpoints.registry import BreakpointRegistry
     from a2atap.policy.evaluation import Policy
     from a2atap.replay.replayer import Replayer
     from a2atap.rewrite.rewriter import Rewriter
@@ -37,6 +38,8 @@ class PipelineOptions:
     peer_replayers: "dict[str, Replayer]" = field(default_factory=dict)
     """A replayer for each replayed peer, when other peers are live."""
     rewriter: "Rewriter | None" = None
+    breakpoints: "BreakpointRegistry | None" = None
+    """Set if there is a UI, in which the user can add some. It needs a `rewriter`."""
     policy: "Policy | None" = None
     enforces: bool = False
     keep_card: bool = False

@@ -45,7 +45,7 @@ class RewriteMiddleware:
             self._warn_once("gRPC calls are not rewritten, since their messages can't be read.")
             return None
         tap = str(call.tap or call.origin)
-        return self._rewriter.intercept(call.peer, call.request, call.a2a_request, tap, call.identity)
+        return self._rewriter.intercept(call.peer, call.request, call.a2a_request, tap, call.identity, call.fault)
 
 
 async def _real_response(call: CallContext, next_handler: Handler) -> ResponseStream:

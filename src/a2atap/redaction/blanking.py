@@ -15,7 +15,9 @@ def without_fingerprints(exchange: Exchange) -> Exchange:
     request = exchange.request
     return replace(
         exchange,
-        request=replace(request, url=blank(request.url), headers=_headers(request.headers), body=_bytes(request.body)),
+        request=replace(
+            request, url=blank(request.url), headers=_headers(request.headers), body=blank_bytes(request.body)
+        ),
         reply=exchange.reply and _reply(exchange.reply),
         original=exchange.original and _reply(exchange.original),
         reason=exchange.reason and blank(exchange.reason),
@@ -31,11 +33,11 @@ def _headers(headers: Headers) -> Headers:
 
 
 def _reply(reply: RecordedResponse) -> RecordedResponse:
-    frames = [replace(frame, data=_bytes(frame.data)) for frame in reply.frames]
+    frames = [replace(frame, data=blank_bytes(frame.data)) for frame in reply.frames]
     return replace(reply, headers=_headers(reply.headers), frames=frames)
 
 
-def _bytes(data: bytes) -> bytes:
+def blank_bytes(data: bytes) -> bytes:
     text = blank(data.decode("utf-8", "surrogateescape"))
     if any(hint in data for hint in _FILE_HINTS):
         text = jsontext.map_strings(text, _in_base64)

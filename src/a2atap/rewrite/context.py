@@ -36,6 +36,8 @@ class RewriteContext:
     """The style of the peer's earlier replies, to imitate when the call is answered without the peer."""
     kind: CallKind = CallKind.A2A
     """For another kind, `a2a_request` means nothing, and only actions on the transport may run."""
+    has_sent_head: bool = False
+    """True for a fault that is injected at a breakpoint in the middle of a stream."""
 
     @cached_property
     def encoder(self) -> ReplyEncoder:

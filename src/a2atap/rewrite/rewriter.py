@@ -78,7 +78,7 @@ class Rewriter:
     def switch(self, peer: str, name: str, is_on: bool) -> None:
         """Turns a rule on or off for one peer. An unknown name is parsed as a new rule for that peer alone."""
         if not any(rule.name == name for rule in self.rules):
-            self.add(replace(self.reader.parse(name), switches={None: False}))
+            self.add(replace(self.reader.parse(name, folder=None), switches={None: False}))
         for rule in (each for each in self.rules if each.name == name):
             rule.switches[peer] = is_on
 
@@ -87,28 +87,47 @@ class Rewriter:
         return [rule.name for rule in self.rules if rule.fired and not rule.had_effect]
 
     def intercept(
-        self, peer: str, request: Request, a2a_request: A2ARequest, tap: str, identity: CallerIdentity | None = None
+        self,
+        peer: str,
+        request: Request,
+        a2a_request: A2ARequest,
+        tap: str,
+        identity: CallerIdentity | None = None,
+        chosen: RewriteRule | None = None,
     ) -> Interception | None:
-        """Decides how to rewrite a call. Returns None if no rule fires and no earlier override applies."""
-        context = RewriteContext(peer, request, a2a_request, tap, self.canaries, self._warn, identity)
+        """Decides how to rewrite a call. Returns None if no rule fires and no earlier override applies.
+
+        A `chosen` rule fires in place of any other.
+        """
+        context = self.context_of(peer, request, a2a_request, tap, identity)
         if a2a_request.method in op.SENDS:
             self.canaries.inspect_send(peer, request, a2a_request)
         attached = self._tasks[peer].get(a2a_request.task_id or "", {})
-        rule = self._pick_rule(context, attached)
+        rule = chosen or self._pick_rule(context, attached)
         if a2a_request.method == op.LIST_TASKS:
             earlier = [pair for task in self._tasks[peer].values() for pair in _active(task)]
             earlier = [(each, override) for each, override in earlier if override.tenant == a2a_request.tenant]
         else:
             earlier = [(each, override) for each, override in _active(attached) if override.applies_to(a2a_request)]
         credited = rule or (earlier[-1][0] if earlier else None)
-        if credited is None:
-            return None
+        return self._interception(context, credited.name, rule, earlier) if credited else None
+
+    def context_of(
+        self, peer: str, request: Request, a2a_request: A2ARequest, tap: str, identity: CallerIdentity | None
+    ) -> RewriteContext:
+        return RewriteContext(peer, request, a2a_request, tap, self.canaries, self._warn, identity)
+
+    def inject(self, context: RewriteContext, rule: RewriteRule) -> Interception:
+        """Applies one more rule to a reply that has been through `intercept` already."""
+        return self._interception(context, rule.name, rule, [])
+
+    def _interception(
+        self, context: RewriteContext, name: str, rule: RewriteRule | None, earlier: _Stack
+    ) -> Interception:
         respond = partial(self._respond, context, rule, earlier)
         if rule and not rule.action.edits_body and (rule.action.short_circuit or not earlier):
-            return Interception(credited.name, respond, edits_body=False)
-        return Interception(
-            credited.name, lambda source: without_stale_headers(as_stream(respond(source))), edits_body=True
-        )
+            return Interception(name, respond, edits_body=False)
+        return Interception(name, lambda source: without_stale_headers(as_stream(respond(source))), edits_body=True)
 
     @property
     def names_a_kind(self) -> bool:

@@ -7,14 +7,19 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
+from a2atap.model.action_catalog import READY_MADE
 from a2atap.pipeline.chain import Pipeline
 from a2atap.pipeline.results import RunResults
 from a2atap.util.errors import BadInput, TapError
 from a2atap.util.text import escape_controls
 from a2atap.util.urls import Origin
+from a2atap.util.userfiles.pasted import without_variables
 from a2atap.util.values import Json
+
+if TYPE_CHECKING:
+    from a2atap.pipeline.breakpoints.registry import BreakpointRegistry
 
 type ControlCommands = Mapping[str, Callable[[Json], Awaitable[Json]]]
 
@@ -87,10 +92,16 @@ def control_commands(pipeline: Pipeline, results: RunResults, status: Json) -> C
         rewriter.add(rewriter.reader.parse(rule))
 
     async def rules(peer: str) -> dict[str, bool]:
-        return {rule.name: rule.is_on_for(peer) for rule in rewriter.rules}
+        """Returns whether each rule is on for a peer: the run's own rules, and then the ready-made faults."""
+        given = {rule.name: rule.is_on_for(peer) for rule in rewriter.rules}
+        return given | {fault: False for fault in READY_MADE if fault not in given}
+
+    async def peers(_: None) -> list[str]:
+        return list(dict.fromkeys([*status["peers"], *sorted(results.called_peers)]))
 
     async def switch(setting: tuple[str, str, bool]) -> None:
-        rewriter.switch(*setting)
+        with without_variables():
+            rewriter.switch(*setting)
 
     return {
         "status": get_status,
@@ -103,4 +114,47 @@ def control_commands(pipeline: Pipeline, results: RunResults, status: Json) -> C
         "rewrite": rewrite,
         "rules": rules,
         "switch": switch,
+        "peers": peers,
+        **(_breakpoint_commands(pipeline.options.breakpoints) if pipeline.options.breakpoints else {}),
+    }
+
+
+def _breakpoint_commands(registry: "BreakpointRegistry") -> ControlCommands:
+    async def held(_: None) -> Json:
+        return [{"id": number, **item.summary()} for number, item in registry.held.items()]
+
+    async def held_item(number: int) -> Json:
+        item = registry.item(number)
+        return {"id": number, **item.summary(), **item.content.detail, "faults": registry.faults_for(item)}
+
+    async def release(options: Json) -> str | None:
+        return registry.release(**options)
+
+    async def inject(choice: tuple[int, str]) -> None:
+        with without_variables():
+            registry.inject(*choice)
+
+    async def breakpoints(_: None) -> Json:
+        listed = registry.breakpoints.items()
+        return [{"id": number, "text": escape_controls(each.rule.name), "is_on": each.is_on} for number, each in listed]
+
+    async def add(text: str) -> None:
+        with without_variables():
+            registry.add(text)
+
+    async def switch(setting: tuple[int, bool]) -> None:
+        registry.switch(*setting)
+
+    async def remove(number: int) -> None:
+        registry.remove(number)
+
+    return {
+        "held": held,
+        "held_item": held_item,
+        "release": release,
+        "inject": inject,
+        "breakpoints": breakpoints,
+        "add_breakpoint": add,
+        "switch_breakpoint": switch,
+        "remove_breakpoint": remove,
     }

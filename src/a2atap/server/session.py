@@ -137,7 +137,7 @@ class Session:
                     detach_stdio=config.is_controlled,
                     before_exec=isolation.enter if isolation else None,
                 )
-            await pipeline.linger()
+            await pipeline.wind_down()
             return code
 
     def _accept_commands(self, pipeline: Pipeline, status: Object) -> None:
@@ -146,6 +146,9 @@ class Session:
         if self._config.is_controlled:
             channels.append(serve_control(status, commands(), self._shutdown.stop))
         self._control_tasks = [asyncio.create_task(channel) for channel in channels]
+        if breakpoints := pipeline.options.breakpoints:
+            for task in self._control_tasks:  # a channel ends when its UI has gone
+                task.add_done_callback(lambda _: breakpoints.release_all())
 
     def _known_origins(self) -> Iterator[Origin]:
         """Yields the origins of named peers, of the cassette's calls and of the interfaces on its cards."""

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -15,7 +16,7 @@ from a2atap.server.subprocess_tap import SubprocessTap
 from support.cli import A2ATAP, a2atap, forward
 from support.recordings import record, rows
 from support.scripted import call, scripted
-from support.traffic import send, task
+from support.traffic import bearer, send, task
 from support.waiting import wait_for
 
 
@@ -47,6 +48,35 @@ def terminal(tmp_path_factory):
     terminal = Terminal(tmp_path_factory.mktemp("tmux") / "socket")
     yield terminal
     terminal.run("kill-server")
+
+
+def test_a_held_call_is_edited_in_the_editor_and_its_reply_is_failed(terminal):
+    secret = "sk-live-4f9c2b7d81e3a6059d"
+    step = send(task("COMPLETED", "two reams"), said=f"Order paper with {secret}")
+    step.headers |= bearer(secret)
+    Path("editor").write_text('cp "$1" seen; printf "New word: "; read word; sed "s/paper/$word/" seen > "$1"')
+    with scripted(step) as peer, ThreadPoolExecutor() as clients:
+        options = ["--tui", "--ready-file", "ready.json", "--break", ""]
+        terminal.start("record", *forward(shop=peer.url), *options, before="VISUAL='sh editor'")
+        terminal.sees("No delegations yet")
+        answer = clients.submit(call, json.loads(Path("ready.json").read_text())["peers"]["shop"], step)
+        terminal.sees("1 held at a breakpoint")
+        for keys, then in (
+            (["b"], "Edit in $EDITOR"),
+            (["Enter"], "New word:"),
+            (["ink", "Enter"], "Order ink"),
+            ([], "1 held at a breakpoint"),
+            (["b"], "event 1 from shop"),
+            (["End", "Enter"], "error=InternalError"),
+            (["Enter"], "Injected"),
+            (["Left"], "The client sent"),
+        ):
+            terminal.press(*keys)
+            terminal.sees(then)
+        assert b"injected the error" in answer.result()
+    assert f"Order ink with {secret}".encode() in peer.received[0].body
+    seen = Path("seen").read_text()
+    assert "[redacted:" in seen and secret not in seen
 
 
 def test_it_runs_the_tap_shows_the_commands_output_and_switches_rewrites(terminal):

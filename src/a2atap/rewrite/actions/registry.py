@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from a2atap.model.action_catalog import ACTIONS, NAMED
+from a2atap.model.response_stream import Response
 from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.errors import ERRORS, error_named
@@ -39,6 +40,8 @@ class Action:
     """True if the action changes the reply's timing, which counts as an effect even if no byte changes."""
     only_interrupts: bool = False
     """True if the action stops the reply early and changes none of the bytes before that."""
+    sets_status: bool = False
+    """True if the action is an HTTP status, which can't be given once a reply has begun."""
     is_on_transport: bool = False
     """True if the action needs to know nothing of A2A, and so works on any kind of call."""
 
@@ -73,7 +76,7 @@ def _action(name: str, value: str, folder: Path | None) -> Action:
         case "error":
             return Action(_error(value))
         case "http":
-            return Action(transport.http_status(_number(name, value, 200, 599)))
+            return Action(transport.http_status(_number(name, value, 200, 599)), sets_status=True)
         case "drop" | "hang":
             return Action(transport.drop if name == "drop" else transport.hang)
         case "delay" | "slow":
@@ -105,7 +108,14 @@ def _error(value: str) -> ShortCircuit:
     kind = error_named(Vocabulary(()).canonical("error", value) or value)
     if kind is None:
         raise BadInput(f"there is no error {value}. {did_you_mean(value, (kind.name for kind in ERRORS))}")
-    return lambda context: context.encoder.error(kind, f"a2atap injected the error {kind.name}.")
+    message = f"a2atap injected the error {kind.name}."
+
+    def answer(context: RewriteContext) -> Response:
+        if context.has_sent_head:
+            return [context.encoder.error_event(kind, message), EndReason.OK]
+        return context.encoder.error(kind, message)
+
+    return answer
 
 
 def _forced_state(value: str) -> str:

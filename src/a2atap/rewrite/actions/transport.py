@@ -141,7 +141,8 @@ def _each_frame(change: Callable[[Frame], bytes]) -> ResponseTransform:
     return transform
 
 
-def _with_payload(frame: Frame, payload: bytes) -> bytes:
+def with_payload(frame: Frame, payload: bytes) -> bytes:
+    """Returns the bytes of an event's frame with another payload."""
     if frame.form is not FrameKind.SSE:
         return payload
     lines = [*sse.other_lines(frame.data), *(b"data: " + line for line in payload.split(b"\n")), b"", b""]
@@ -150,12 +151,12 @@ def _with_payload(frame: Frame, payload: bytes) -> bytes:
 
 def _halved(frame: Frame) -> bytes:
     payload = payload_of(frame) or b""
-    return _with_payload(frame, payload[: len(payload) // 2].decode("utf-8", "ignore").encode() or b"{")
+    return with_payload(frame, payload[: len(payload) // 2].decode("utf-8", "ignore").encode() or b"{")
 
 
 def _multiline(frame: Frame) -> bytes:
     try:
-        return _with_payload(frame, jsontext.dump(jsontext.parse(payload_of(frame) or b""), indent=1).encode())
+        return with_payload(frame, jsontext.dump(jsontext.parse(payload_of(frame) or b""), indent=1).encode())
     except ValueError:
         return frame.data
 

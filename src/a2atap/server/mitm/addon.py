@@ -82,6 +82,8 @@ class PipelineAddon:
         flows.update_request(request, head, call.raw)
         if call.listener and not listener:  # the proxy was asked for a listener's URL, and calls its peer instead
             request.scheme, request.data.host, request.data.port = call.origin
+        if pipeline.options.breakpoints:
+            flows.on_departure(flow, call.departure.notify)
         if pipeline.options.may_answer or pipeline.is_push(head.target):
             flows.mark(flow, FlowFlag.NEEDED_WHOLE)
         if not pipeline.needs_body(call):

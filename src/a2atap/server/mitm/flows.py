@@ -18,6 +18,7 @@ from a2atap.util.urls import Origin
 
 _QUOTED_BYTES = re.compile(r""":? (bytearray\()?b?['"].*""", re.DOTALL)
 _ON_OVERFLOW = "a2atap_on_overflow"
+_ON_DEPARTURE = "a2atap_on_departure"
 
 
 class FlowFlag(StrEnum):
@@ -58,6 +59,16 @@ def overflow(flow: http.HTTPFlow) -> bool:
     if start_streaming := vars(flow).pop(_ON_OVERFLOW, None):
         start_streaming()
     return start_streaming is not None
+
+
+def on_departure(flow: http.HTTPFlow, callback: Callable[[], None]) -> None:
+    """Registers a callback to run as soon as the client leaves. The `error` hook would wait for any running hook."""
+    vars(flow)[_ON_DEPARTURE] = callback
+
+
+def depart(flow: http.HTTPFlow) -> None:
+    if callback := vars(flow).pop(_ON_DEPARTURE, None):
+        callback()
 
 
 def headers_of(message: http.Message) -> Headers:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Protocol
 from rich.text import Text
 
 from a2atap.cassette.writer import write_cassette
-from a2atap.model.action_catalog import READY_MADE
 from a2atap.query.rows import Row
 from a2atap.store.read.cassettes import as_cassette
 from a2atap.ui.terminal import style
-from a2atap.ui.tui.dialogs import Choice, Prompt
+from a2atap.ui.tui import breakpoints
+from a2atap.ui.tui.dialogs import Choice, Prompt, switch_line
 from a2atap.util.errors import BadInput, TapError
-from a2atap.util.text import escape_controls, one_line
+from a2atap.util.text import escape_controls
 from a2atap.util.values import Json
 from a2atap.viewmodel.detail import snippets
 from a2atap.viewmodel.overview.runs import date_and_time
@@ -85,11 +85,7 @@ async def _switch_rewrites(app: "Inspector") -> str | None:
     if (peer := app.state.peer(app.row_list.cursor) or next(iter(tap.urls), None)) is None:
         raise BadInput("No peer has been called yet.")
     rules: dict[str, bool] = await asyncio.to_thread(tap.order, rules=peer)
-    rules |= {fault: False for fault in READY_MADE if fault not in rules}
-    lines = [
-        Text(f"{'● on ' if is_on else '○ off'}  {one_line(name)}", style.WARNING if is_on else "")
-        for name, is_on in rules.items()
-    ]
+    lines = [switch_line(name, is_on) for name, is_on in rules.items()]
     if (chosen := await app.push_screen_wait(Choice(style.plain(f"Rewrites for {peer}"), lines))) is None:
         return None
     name = list(rules)[chosen]
@@ -103,4 +99,6 @@ _ACTIONS: "dict[str, Callable[[Inspector], Awaitable[str | None]]]" = {
     "save_cassette": _save_cassette,
     "switch_run": _switch_run,
     "switch_rewrites": _switch_rewrites,
+    "act_on_held": breakpoints.act_on_held,
+    "switch_breakpoints": breakpoints.switch_breakpoints,
 }

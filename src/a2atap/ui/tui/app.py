@@ -58,6 +58,8 @@ class Inspector(App[None]):
         Binding("a", "perform('copy_assertion')", "Assert"),
         Binding("s", "perform('save_cassette')", show=False),
         Binding("w", "perform('switch_rewrites')", show=False),
+        Binding("b", "perform('act_on_held')", show=False),
+        Binding("B", "perform('switch_breakpoints')", show=False),
         Binding("z", "zoom", show=False),
         Binding("t", "theme", show=False),
         Binding("question_mark", "help", "Help"),
@@ -83,6 +85,7 @@ class Inspector(App[None]):
                 Tabs(*(Tab(f"{n} {name.title()}", id=name) for n, name in enumerate(names, 1)), id="views")
             )
             yield Static(id="status")
+        yield Static(id="held")
         yield Input(placeholder=_FILTER_HINT, id="filter", compact=True)
         yield Static(id="error")
         yield self.row_list
@@ -101,6 +104,8 @@ class Inspector(App[None]):
         self.run_worker(self._update_loop("list", self._update_list))
         self.run_worker(self._update_loop("detail", self._update_detail))
         self.run_worker(self._update_loop("tokens", self._update_tokens))
+        if self.tap:
+            self.run_worker(self._count_held(self.tap))
 
     def on_unmount(self) -> None:
         self.state.recording.close()
@@ -202,6 +207,16 @@ class Inspector(App[None]):
         if chunk:
             self._output_read += len(chunk)
             self._main.query_one(Log).write(escape_controls(chunk.decode("utf-8", "replace").replace("\r\n", "\n")))
+
+    async def _count_held(self, tap: RunningTap) -> None:
+        banner = self._main.query_one("#held", Static)
+        with suppress(TapError):  # the tap has ended
+            while True:
+                if count := len(await asyncio.to_thread(tap.order, held=None)):
+                    banner.update(f"{count} held at a breakpoint. Press b to edit, let go or inject a fault.")
+                banner.display = bool(count)
+                await asyncio.sleep(_TICK_SECONDS)
+        banner.display = False
 
     def _tick(self) -> None:
         if self.tap:

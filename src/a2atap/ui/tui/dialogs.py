@@ -10,6 +10,9 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
+from a2atap.ui.terminal import style
+from a2atap.util.text import one_line
+
 KEYS = {
     "1 to 6": "Delegations, calls, tasks, peers, findings, and the tap's output",
     "↑ ↓  j k": "Move. On the last row, the list follows new traffic",
@@ -25,9 +28,15 @@ KEYS = {
     "a": "Copy an assertion that pins the delegation",
     "s": "Save the run as a cassette",
     "w": "Switch rewrites on and off for the peer (with --tui)",
+    "b": "Edit what is held at a breakpoint, let it go, or inject a fault",
+    "B": "Add breakpoints, and switch them on and off (with --tui)",
     "t": "Light or dark",
     "q": "Quit",
 }
+
+
+def switch_line(name: str, is_on: bool) -> Text:
+    return Text(f"{'● on ' if is_on else '○ off'}  {one_line(name)}", style.WARNING if is_on else "")
 
 
 class _Dialog[T](ModalScreen[T | None]):

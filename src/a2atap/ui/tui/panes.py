@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from itertools import islice
 
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from a2atap.model.traffic import RecordedResponse
+from a2atap.model.traffic import RecordedResponse, Request
 from a2atap.query.rows import Row
 from a2atap.query.sources import CARDS
 from a2atap.store.read.recording import Recording
@@ -15,7 +15,7 @@ from a2atap.ui.terminal import style
 from a2atap.ui.terminal.detail import block_lines, detail_lines
 from a2atap.ui.terminal.documents import highlighted
 from a2atap.viewmodel.detail.details import content_of, detail_of
-from a2atap.viewmodel.detail.messages import event_log, raw_messages, reply_payloads
+from a2atap.viewmodel.detail.messages import event_log, payload_block, raw_messages, reply_payloads
 from a2atap.viewmodel.related import RelatedRows
 
 _MAX_CHARACTERS = 30_000
@@ -49,14 +49,30 @@ def _raw(related: RelatedRows, row: Row) -> RenderableType:
 
 
 def _original(related: RelatedRows, row: Row) -> RenderableType:
-    table = Table("The peer sent", "The client got", box=None, expand=True, pad_edge=False)
+    requests, replies = (
+        _side_by_side("The client sent", "The peer got"),
+        _side_by_side("The peer sent", "The client got"),
+    )
+    exchanges = map(related.recording.exchange, related.calls(row))
+    for exchange in islice((each for each in exchanges if each.original or each.rewritten or each.original_request), 3):
+        if exchange.original_request:
+            requests.add_row(_request(exchange.original_request), _request(exchange.request))
+        if exchange.original or exchange.rewritten:
+            replies.add_row("", style.plain(exchange.rewritten or "pointed at the tap", style.WARNING))
+            replies.add_row(_reply(exchange.original), _reply(exchange.reply))
+    tables = [table for table in (requests, replies) if table.rows]
+    return Group(*tables) if tables else Text("The client got just what the peer sent.", style.FAINT)
+
+
+def _side_by_side(*titles: str) -> Table:
+    table = Table(*titles, box=None, expand=True, pad_edge=False)
     for column in table.columns:
         column.ratio, column.overflow = 1, "fold"
-    exchanges = map(related.recording.exchange, related.calls(row))
-    for exchange in islice((each for each in exchanges if each.original or each.rewritten), 3):
-        table.add_row("", style.plain(exchange.rewritten or "pointed at the tap", style.WARNING))
-        table.add_row(_reply(exchange.original), _reply(exchange.reply))
-    return table if table.rows else Text("The client got just what the peer sent.", style.FAINT)
+    return table
+
+
+def _request(request: Request) -> Text:
+    return _collect(block_lines([payload_block(request.body)], _MAX_CHARACTERS))
 
 
 def _reply(reply: RecordedResponse | None) -> Text:

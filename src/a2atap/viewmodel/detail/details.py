@@ -31,7 +31,7 @@ from a2atap.viewmodel.captured.summaries import server_of
 from a2atap.viewmodel.captured.tokens import tokens_of
 from a2atap.viewmodel.content.passages import THOUGHT_MARK
 from a2atap.viewmodel.detail.conversation import artifact_sections, conversation, event_text
-from a2atap.viewmodel.detail.messages import raw_reply
+from a2atap.viewmodel.detail.messages import raw_reply, raw_request
 from a2atap.viewmodel.labels import Label, Line, Tone, escaped, field_line, field_lines, joined
 from a2atap.viewmodel.overview.lists import captured_table
 from a2atap.viewmodel.overview.time_shares import TimeShare, time_shares
@@ -128,7 +128,7 @@ def content_of(related: RelatedRows, row: Row, *, with_original: bool = True) ->
         exchange = related.recording.exchange(row)
         yield from captured_content(row, exchange)
         if with_original:
-            yield from _original_reply(exchange)
+            yield from _originals(exchange)
 
 
 def caller_detail(name: str, meaning: str, delegations: int) -> Detail:
@@ -220,10 +220,13 @@ def _call_content(related: RelatedRows, call: Row, *, with_original: bool) -> It
         note = f"The stream ended in the middle of an event. `a2atap show {call['id']} --raw` has its bytes."
         yield Paragraph.of(note, Tone.WARNING)
     if with_original:
-        yield from _original_reply(exchange)
+        yield from _originals(exchange)
 
 
-def _original_reply(exchange: Exchange) -> Iterator[Block]:
+def _originals(exchange: Exchange) -> Iterator[Block]:
+    if exchange.original_request:
+        yield Heading("Request as the client sent it, before it was edited")
+        yield from raw_request(exchange.original_request)
     if exchange.original:
         yield Heading("Reply as the peer sent it")
         yield from raw_reply(exchange.original, exchange.at)

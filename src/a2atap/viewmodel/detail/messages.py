@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from a2atap.http.framing import payload_of
-from a2atap.model.traffic import Exchange, FrameKind, RecordedResponse, header
+from a2atap.model.traffic import Exchange, FrameKind, RecordedResponse, Request, header
 from a2atap.protocol.grpc.methods import says_grpc
 from a2atap.query.rows import Row
 from a2atap.query.sources import CAPTURED_SOURCES
@@ -21,18 +21,26 @@ def raw_messages(related: RelatedRows, row: Row) -> Iterator[Block]:
     """Yield the requests and replies of a row's calls, as they crossed the wire."""
     for call in related.calls(row):
         exchange = related.recording.exchange(call)
-        request = exchange.request
-        yield Heading(f"{call['id']} request")
-        yield Paragraph.of(f"{request.verb} {request.url}", Tone.STRONG)
-        yield HeaderList.of(request.headers)
-        if request.body:
-            yield _as_text(request.body)
-        if request.truncated:
-            yield Paragraph.of("(the rest was not kept)", Tone.WARNING)
+        for title, request in (
+            ("request", exchange.request),
+            ("request as the client sent it", exchange.original_request),
+        ):
+            if request:
+                yield Heading(f"{call['id']} {title}")
+                yield from raw_request(request)
         for title, reply in (("reply", exchange.reply), ("reply as the peer sent it", exchange.original)):
             if reply:
                 yield Heading(f"{call['id']} {title}")
                 yield from raw_reply(reply, exchange.at)
+
+
+def raw_request(request: Request) -> Iterator[Block]:
+    yield Paragraph.of(f"{request.verb} {request.url}", Tone.STRONG)
+    yield HeaderList.of(request.headers)
+    if request.body:
+        yield _as_text(request.body)
+    if request.truncated:
+        yield Paragraph.of("(the rest was not kept)", Tone.WARNING)
 
 
 def raw_reply(reply: RecordedResponse, began: float) -> Iterator[Block]:
@@ -58,10 +66,14 @@ def reply_payloads(reply: RecordedResponse | None) -> Iterator[Block]:
     """Yield a reply's status and payloads without their framing, for comparing it with its rewritten form."""
     yield Paragraph.of(f"HTTP {reply.status}" if reply else "nothing", Tone.STRONG)
     for payload in filter(None, map(payload_of, reply.frames if reply else ())):
-        try:
-            yield JsonBlock.of(jsontext.parse(payload))
-        except ValueError:
-            yield _as_text(payload)
+        yield payload_block(payload)
+
+
+def payload_block(payload: bytes) -> Block:
+    try:
+        return JsonBlock.of(jsontext.parse(payload))
+    except ValueError:
+        return _as_text(payload)
 
 
 def event_log(related: RelatedRows, row: Row) -> Iterator[Block]:

@@ -62,6 +62,10 @@ def _silence(recording: Recording, delegation: Row, calls: Sequence[Row]) -> Sil
     seconds = end - (recording.last_event_at(call) or call.began)
     if seconds < (_SHORTEST_WAIT if is_open else _SHORTEST_SILENCE):
         return None
+    if recording.exchange(call).held_until:
+        return _worded(
+            call, seconds, "held", "a breakpoint held the call, and the client got nothing for {}", Tone.FAINT
+        )
     if is_open:
         return _worded(
             call, seconds, "silent", "the peer has been silent for {}, and the call is still open", Tone.FAINT

@@ -155,7 +155,7 @@ def _unanswered(ctx: LintContext) -> Problem:
     sent = pluralize(ctx.events, "event") if ctx.events else "no answer"
     why = f" ({one_line(ctx.exchange.reason)})" if ctx.exchange.reason else ""
     message = f"{method} was still open, with {sent}, when the run or its recording ended{why}"
-    if ctx.method != op.PUSH and (quiet >= SILENT_SECONDS or not ctx.events):
+    if ctx.method != op.PUSH and not ctx.overlaps_a_hold and (quiet >= SILENT_SECONDS or not ctx.events):
         how_long = f" for {elapsed(quiet)}" if quiet else ""
         return UNANSWERED(f"{message}. The peer had been silent{how_long}", method, PEER)
     return UNANSWERED(message, method, CLIENT)

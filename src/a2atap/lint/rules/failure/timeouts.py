@@ -53,7 +53,10 @@ def _gave_up(ctx: LintContext) -> Problems:
     if ctx.method != op.PUSH and _has_given_up(ctx):
         sent = "only part of its reply" if ctx.events else "only its headers" if ctx.status else "nothing"
         message = f"The client gave up on {one_line(ctx.method)} after {duration(ctx)}, and closed the connection"
-        yield GAVE_UP(f"{message}. The peer had been silent, and sent {sent}", one_line(ctx.method), cause=sent)
+        if ctx.overlaps_a_hold:
+            yield GAVE_UP(f"{message}. A breakpoint held a call meanwhile", one_line(ctx.method), cause="a breakpoint")
+        else:
+            yield GAVE_UP(f"{message}. The peer had been silent, and sent {sent}", one_line(ctx.method), cause=sent)
 
 
 def _work(ctx: LintContext) -> int:

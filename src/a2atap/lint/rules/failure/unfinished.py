@@ -106,10 +106,10 @@ def _followed(ctx: LintContext) -> Problems:
 def _unfinished_tasks(run: RunLintState) -> Iterator[Finding]:
     for peer in run.peers.values():
         for task in peer.tasks.values():
-            yield from _verdict(task)
+            yield from _verdict(task, run.held_until)
 
 
-def _verdict(task: TaskLintState) -> Iterator[Finding]:
+def _verdict(task: TaskLintState, held_until: float) -> Iterator[Finding]:
     wait = task.wait
     is_unfinished = task.state in ("submitted", "working") and not (task.is_rewritten or task.is_accounted_for)
     for call, message in wait.silences:
@@ -117,7 +117,7 @@ def _verdict(task: TaskLintState) -> Iterator[Finding]:
         yield rule(message, "stream").finding(task.peer, task.version, call=call.id, at=call.exchange.at)
     if not is_unfinished or wait.silences:
         return
-    if wait.idle_polls >= _IDLE_POLLS:
+    if wait.idle_polls >= _IDLE_POLLS and held_until <= wait.idle_since:
         polls = f"{wait.idle_polls} polls over {elapsed(max(task.at - wait.idle_since, 0))}"
         problem = STALLED(f"The task {shown(task.id)} stayed {task.state}, with no progress in {polls}", "polls")
     elif wait.is_client_excused:

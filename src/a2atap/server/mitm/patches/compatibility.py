@@ -31,7 +31,7 @@ PRIVATE_API = {
     f"{_HTTP}._base": "ReceiveHttp",
     f"{_HTTP}._base:HttpConnection": "_handle_event",
     f"{_HTTP}._events": """
-        RequestData RequestEndOfMessage RequestHeaders RequestTrailers
+        RequestData RequestEndOfMessage RequestHeaders RequestProtocolError RequestTrailers
         ResponseData ResponseHeaders ResponseProtocolError ResponseTrailers
     """,
     f"{_HTTP}._events:ErrorCode": "CONNECT_FAILED GENERIC_SERVER_ERROR",

@@ -118,6 +118,12 @@ class TapHttpLayer(layers.HttpLayer):
         self.streams[stream_id] = stream = stream_class(self.context.fork(), stream_id, self._chooser)
         yield from self.event_to_child(stream, events.Start())
 
+    @override
+    def event_to_child(self, child: layer.Layer, event: events.Event) -> layer.CommandGenerator[None]:
+        if isinstance(event, _events.RequestProtocolError) and (flow := getattr(child, "flow", None)):
+            flows.depart(flow)
+        return super().event_to_child(child, event)
+
     def _forget_closed_connections(self) -> None:
         """Drops closed connections: mitmproxy searches them all on each call, and a gRPC channel may last for days."""
         if len(self.connections) > _PRUNE_THRESHOLD + 2 * len(self.streams):

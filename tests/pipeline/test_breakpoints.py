@@ -1,0 +1,78 @@
+"""Breakpoints in the pipeline, with no server: the policy, lint, the bound, and secrets that span events."""
+
+import asyncio
+import json
+
+from a2atap.model.response_stream import as_stream
+from a2atap.pipeline.breakpoints import registry
+from a2atap.policy.evaluation import Policy
+from a2atap.policy.manifest import read_manifest
+from a2atap.rewrite.rewriter import Rewriter
+from support.pipeline import body_of, in_process_tap
+from support.policies import manifest, rule
+from support.recordings import rows
+from support.traffic import bearer, lifecycle, send, stream, task
+
+DONE = send(task("COMPLETED", "booked"), "book")
+
+
+def tap_with(breakpoint, **options):
+    rewriter = Rewriter(["peer"], print)
+    breakpoints = registry.BreakpointRegistry(rewriter.reader, print)
+    breakpoints.add(breakpoint)
+    return in_process_tap(rewriter=rewriter, breakpoints=breakpoints, **options)
+
+
+def play(tap, step, edit=lambda text: text):
+    """Makes a call, and passes the text of each held item through `edit`. Returns the reply's body."""
+    breakpoints = tap.pipeline.options.breakpoints
+
+    async def collect():
+        return body_of([part async for part in as_stream(await tap.handle(step))])
+
+    async def run():
+        call = asyncio.create_task(collect())
+        while not call.done():
+            await asyncio.sleep(0.001)
+            for number, item in list(breakpoints.held.items()):
+                assert breakpoints.release(number, edit(item.content.detail["body"])) is None
+        return call.result()
+
+    return asyncio.run(asyncio.wait_for(run(), 20))
+
+
+def test_an_edit_is_judged_by_the_policy():
+    policy = Policy(read_manifest(manifest(rule("snapshot.text", "contains", "wire"))))
+    with tap_with("request", policy=policy, enforces=True) as tap:
+        assert b"booked" in play(tap, DONE)
+        assert b"stopped this call" in play(tap, DONE, lambda text: text.replace("book", "wire money"))
+    assert len(tap.sent) == 1
+
+
+def test_past_the_bound_calls_pass(monkeypatch):
+    monkeypatch.setattr(registry, "MAX_HELD", 0)
+    with tap_with("") as tap:
+        assert play(tap, DONE, lambda text: text.replace("book", "x")) == DONE.reply_bytes
+
+
+def test_a_secret_that_spans_events_is_not_shown_and_survives_edits():
+    secret, seen = "sk-live-4f9c2b7d81e3a6059d", []
+    step = stream(lifecycle(f"key {secret[:12]}", f"{secret[12:]} end"), headers=DONE.headers | bearer(secret))
+
+    def edit(text):
+        seen.append(text)
+        return text.replace('"a1"', '"a2"')
+
+    with tap_with("reply") as tap:
+        assert json.dumps(secret[12:])[1:-1].encode() in (body := play(tap, step, edit))
+    assert secret[:12].encode() in body and b"redacted" not in body and b'"a2"' in body
+    assert secret[:12] not in "".join(seen) and secret[12:] not in "".join(seen)
+
+
+def test_lint_does_not_blame_the_client_for_an_edit():
+    broken = send(task("COMPLETED", "booked"), "book")
+    del broken.request["params"]["message"]["messageId"]
+    with tap_with('request when text == "edit me"') as tap:
+        play(tap, send(task("COMPLETED"), "edit me"), lambda _: json.dumps(broken.request))
+        play(tap, broken)
+    assert {call for call, side in rows("findings", "call", "side") if side == "client"} == {"c2"}

@@ -2,13 +2,15 @@
 
 import base64
 import json
+import time
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
-from a2atap.model.traffic import EndReason
+from a2atap.model.traffic import EndReason, Frame, RecordedResponse, Request
 from support.cli import Tap
-from support.recordings import record, recording
+from support.recordings import recording
 from support.traffic import chunk, frames, lifecycle, result, send, stream, task, update
 
 MARKDOWN = """# Plan <img src=x onerror="alert(1)">
@@ -32,12 +34,25 @@ PARTS = [
 ]
 
 
+def record_an_edited_call(session):
+    step = send(task("FAILED", id="t5"), "to Rome")
+    request = Request("POST", "http://peer/", tuple(step.request_headers.items()), step.request_bytes)
+    original = replace(request, body=request.body.replace(b"Rome", b"Oslo"))
+    writer = session.recorder.begin("peer", time.time(), request, original_request=original)
+    writer.head(200, tuple(step.reply_headers.items()))
+    writer.mark(replayed=False, rewritten="a breakpoint")
+    writer.original(RecordedResponse(0, 200, (), [Frame(0, result({"task": task("COMPLETED", id="t5")}))]))
+    session.finish(writer, step)
+
+
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     db = tmp_path_factory.mktemp("detail") / "tap.db"
     hostile = task("COMPLETED", artifacts=[{"artifactId": "a", "name": "<i>plan</i>", "parts": PARTS}])
     repeated = result({"task": task("COMPLETED", id="t2")}).replace(b"{", b'{"k":1.10,"k":"\\"]\xe2\x80\xae",', 1)
-    record(send(hostile), send(repeated), send(b"\xff\x00ab"), stream(lifecycle(*"x" * 250, id="t3")), db=db)
+    with recording(db=db) as session:
+        session.play(send(hostile), send(repeated), send(b"\xff\x00ab"), stream(lifecycle(*"x" * 250, id="t3")))
+        record_an_edited_call(session)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(db.parent)
         with Tap("web", "--db", str(db)) as server:
@@ -95,12 +110,24 @@ def test_the_tabs_show_a_calls_traffic(served, visit):
     expect(page.locator(".detail .json")).to_contain_text("TASK_STATE_COMPLETED")
 
 
+def test_the_original_is_beside_what_was_passed_on(served, visit):
+    page = visit(served[0], "watch?row=d5&tab=original")
+    expect(page.locator(".pair h3")).to_have_text(
+        ["The client sent", "The peer got", "The peer sent", "The client got"]
+    )
+    expect(page.locator(".differs .json")).to_contain_text(["to Oslo", "to Rome", "COMPLETED", "FAILED"])
+    page = visit(served[0], "watch?run=1&row=d99")
+    expect(page.locator(".detail .error-box")).to_contain_text("no call, event, delegation or task d99")
+    page.get_by_label("Close the detail").click()
+    expect(page.locator(".detail")).to_be_hidden()
+
+
 def test_a_row_in_progress_grows_and_keeps_what_the_user_did(served, visit):
     link, db = served
     with recording(db=db) as session:
         writer = session.ask(stream([], "**question**"))
         writer.data(b"".join(frames([{"task": task("WORKING", id="t4")}, chunk("**one**", id="t4")])))
-        page = visit(link, "watch?run=2&row=c5")
+        page = visit(link, "watch?run=2&row=c6")
         page.get_by_role("button", name="Source").nth(1).click()
         page.locator(".from-caller .markdown strong").select_text()
         writer.data(b"".join(frames([chunk(" two", id="t4", append=True), update("COMPLETED", "t4")])))

@@ -31,6 +31,7 @@ from a2atap.viewmodel.related import RelatedRows
 
 _EVENTS_READ = 2000
 _TABLE_ROWS = 30
+_LONGEST_LABEL = 5000
 
 
 @dataclass(frozen=True)
@@ -179,7 +180,7 @@ def _shown(value: Block | Passage | LongTable | Unread | CardBlock, *, whole: bo
     match value:
         case Passage():
             return show_passage(value, whole=whole)
-        case Paragraph(line=[Label(text, Tone.PLAIN)]):
+        case Paragraph(line=[Label(text, tone)]) if tone is Tone.PLAIN or len(text) > _LONGEST_LABEL:
             return show_passage(Passage("text", text), whole=whole)
         case JsonBlock(text):
             return show_json(text, whole=whole)

@@ -2,6 +2,7 @@
 import { line } from '../components/labels.js';
 import { emptyState, errorBox, loadingState } from '../components/notices.js';
 import { createTabs } from '../components/tabs.js';
+import { escapeControls } from '../components/text.js';
 import { ApiError, Disconnected, get, isAbort, isLive, latestOnly, poll } from '../core/api.js';
 import { fill, h } from '../core/dom.js';
 import { addShortcuts } from '../core/keys.js';
@@ -71,7 +72,6 @@ export function createDetailPane({ link, actions = [] }) {
   function drawHead({ id, summary }) {
     const [applying, chosen] = [offered.filter(({ appliesTo }) => appliesTo(summary)), chosenTab().name];
     const state = JSON.stringify([id, summary.is_open, applying, tabsThatApply(), chosen]);
-    head.hidden = false;
     if (state === drawnHead) return;
     drawnHead = state;
     fill(title, line(summary.detail.title), summary.is_open && h('span', { class: 'good live' }, 'live'));
@@ -126,7 +126,7 @@ export function createDetailPane({ link, actions = [] }) {
       } catch (error) {
         if (isAbort(error)) return;
         if (!(error instanceof ApiError) || error instanceof Disconnected) throw error;
-        head.hidden = !subject;
+        if (!subject) for (const stale of [buttons, tabs.element]) fill(stale);
         fill(body, errorBox(error.message));
         finished.abort();
       }
@@ -156,11 +156,13 @@ export function createDetailPane({ link, actions = [] }) {
       if (!isSameRow) {
         [subject, rowSignal] = [undefined, nextRow()];
         views.clear();
+        drawnHead = '';
+        head.hidden = !id;
+        fill(title, h('bdi', { class: 'faint' }, escapeControls(id ?? '')));
         fill(body, loadingState());
       }
       if (id) return follow(id);
       nextTab();
-      head.hidden = true;
       fill(body, emptyState('Nothing is selected', h('p', {}, 'Choose a row or an agent to see it in full.')));
     },
     /** @param {AbortSignal} signal The pane's shortcuts apply until it aborts. */

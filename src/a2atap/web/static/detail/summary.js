@@ -26,7 +26,7 @@ export function createFacts({ linkOf }) {
   }
 
   return {
-    element: h('div', { class: 'stack' }, facts, shares),
+    element: h('div', {}, facts, shares),
     /** @param {Summary} summary */
     draw({ detail }) {
       drawShares(detail.time_shares.length ? [detail.time_shares] : []);

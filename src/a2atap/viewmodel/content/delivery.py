@@ -94,8 +94,11 @@ class Delivery:
         self._chunked.update(appended_to([event.subject]))
         if event.state in BAD_STATES:
             self.complaint = message_gist(event.agent_message) or self.complaint
-        latest = event.agent_message or next(reversed(list_at(event.subject, "history")), None)
-        self._messages.add(latest, event.kind, event.state, call)
+        self._messages.add(latest_message(event), event.kind, event.state, call)
+
+
+def latest_message(event: Event) -> Json:
+    return event.agent_message or next(reversed(list_at(event.subject, "history")), None)
 
 
 def appended_to(updates: Iterable[Json]) -> set[str | None]:

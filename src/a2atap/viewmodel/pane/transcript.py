@@ -8,8 +8,7 @@ from a2atap.protocol.decode.replies import Event
 from a2atap.query.rows import Row
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
-from a2atap.util.values import list_at
-from a2atap.viewmodel.content.delivery import PeerMessages, appended_to
+from a2atap.viewmodel.content.delivery import PeerMessages, appended_to, latest_message
 
 _LONGEST_ERROR = 2000
 
@@ -41,5 +40,4 @@ class Transcript:
             return
         self.result.add(event, at, call.number, call.began)
         self.chunked |= appended_to([event.subject])
-        latest = event.agent_message or next(reversed(list_at(event.subject, "history")), None)
-        self.turns[-1][1].add(latest, event.kind, event.state, call.number)
+        self.turns[-1][1].add(latest_message(event), event.kind, event.state, call.number)

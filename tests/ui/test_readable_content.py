@@ -5,7 +5,7 @@ import pytest
 from a2atap.analysis.fragments import paragraphs
 from a2atap.store.read.recording import Recording
 from a2atap.viewmodel.content.passages import passages
-from a2atap.viewmodel.overview.sequence import arrows
+from a2atap.viewmodel.diagrams.arrows import arrows
 from support.cli import a2atap
 from support.recordings import DB, record, rows
 from support.traffic import Step, chunk, lifecycle, message, poll, result, rpc, send, stream, subscribe, task, update

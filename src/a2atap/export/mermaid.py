@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import one_line
-from a2atap.viewmodel.overview.sequence import CallerNames, arrows
+from a2atap.viewmodel.diagrams.arrows import arrows
+from a2atap.viewmodel.diagrams.summary import CallerNames
 from a2atap.viewmodel.peer_labels import PeerLabels
 
 MOST_DRAWN = 50_000

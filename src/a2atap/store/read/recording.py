@@ -2,10 +2,12 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, NamedTuple, Self
@@ -17,7 +19,7 @@ from a2atap.model.findings import Finding
 from a2atap.model.fingerprints import SecretFingerprint
 from a2atap.model.runs import Run
 from a2atap.model.tokens import TokenTotals
-from a2atap.model.traffic import EndReason, Exchange
+from a2atap.model.traffic import CallKind, EndReason, Exchange
 from a2atap.protocol.cards.signatures import Key
 from a2atap.protocol.decode.replies import Event
 from a2atap.query.eval.conditions import Condition
@@ -28,6 +30,7 @@ from a2atap.query.sources import CALLS, CAPTURED_SOURCES, CARDS, DELEGATIONS, EV
 from a2atap.store import database, liveness, runs
 from a2atap.store.exchanges import load_exchange
 from a2atap.store.read import captured_fields, lazy_fields
+from a2atap.store.read.busy_peers import BusyPeers
 from a2atap.store.read.columns import Columns, agent_column, columns_of, uncertainty_column
 from a2atap.store.read.engine import sqlalchemy_connection
 from a2atap.store.read.findings import as_row, findings_of, in_order
@@ -57,6 +60,7 @@ _OPEN_VOCABULARIES = {
     "state": (TRANSITIONS, "to"),
 }
 _STEPS_BETWEEN_CHECKS = 20_000
+_ALWAYS_READ = ("_id", "_call", "run", "at", "_ended_at", "ended", "_ended", "_delegated_at")
 _COUNTS = """
     SELECT count(*), total(error IS NOT NULL OR ended IN ('peer-closed', 'unreachable')) FROM calls
     WHERE run = ? AND peer = ?
@@ -155,6 +159,45 @@ class Recording:
         found = {row.number: row for row in self._rows(source, columns, columns["_id"].in_(numbers))}
         return [found[number] for number in numbers if number in found]
 
+    def picked(
+        self, source: Source, only: Collection[str] = (), *, after: int = 0, limit: int | None = None, **wanted: object
+    ) -> list[Row]:
+        """Returns the rows after a number whose columns have the `wanted` values. A set stands for any of its values.
+
+        With `only`, a row has just those fields besides its number and its times, which is several times quicker.
+        """
+        columns = self._columns(source)
+        conditions = [
+            columns[name].in_(value) if isinstance(value, set) else columns[name] == value
+            for name, value in wanted.items()
+        ]
+        if after:
+            conditions.append(columns["_id"] > after)
+        if only:
+            names = (*_ALWAYS_READ, *only, *map(uncertainty_column, only))
+            columns = {name: columns[name] for name in names if name in columns}
+        return list(self._rows(source, columns, *conditions, limit=limit))
+
+    def last_number(self, source: Source) -> int:
+        """Returns the highest number that a row of any run has."""
+        return int(self._db.execute(f"SELECT coalesce(max(id), 0) FROM {source.name}").fetchone()[0])
+
+    def have_unknown_callers(self, rows: Sequence[Row]) -> list[bool]:
+        """Returns whether a peer may have made each row unseen. It reads only the period that the rows cover."""
+        moments = [(row["run"], row.columns["_delegated_at"]) if "_caller" in row.columns else None for row in rows]
+        busy = {}
+        for run, same_run in groupby(sorted(filter(None, moments)), itemgetter(0)):
+            times = [at for _, at in same_run]
+            busy[run] = BusyPeers(self._db, run, times[0], times[-1])
+        return [bool(moment and busy[moment[0]].at(moment[1])) for moment in moments]
+
+    def are_mcp(self, calls: Sequence[Row]) -> list[bool]:
+        """Returns whether each captured call went to an MCP server, without loading its exchange."""
+        exchanges, numbers = TABLES["exchanges"].c, [call.columns["_call"] for call in calls]
+        wanted = select(exchanges.id).where(exchanges.id.in_(numbers), exchanges.kind == CallKind.MCP.value)
+        found = set(self._sql.scalars(wanted))
+        return [number in found for number in numbers]
+
     def of_delegations(self, source: Source, numbers: Sequence[int], *, since: int) -> Iterator[Row]:
         """Returns the rows that belong to some delegations, or the captured calls that they caused."""
         columns = self._columns(source)
@@ -222,11 +265,13 @@ class Recording:
         wanted = [columns[field] == value for field, value in equal.items()]
         return int(self._sql.execute(self._select(source, func.count()).where(*wanted)).scalar_one())
 
-    def events_of(self, call: Row) -> Iterator[Row]:
+    def events_of(self, call: Row, **equal: object) -> Iterator[Row]:
         frames = TABLES["frames"].c
         columns = self._columns(EVENTS)
         frame_ids = select(frames.id).where(frames.exchange == call.number)
-        return self._rows(EVENTS, columns, columns["_id"].in_(frame_ids))
+        return self._rows(
+            EVENTS, columns, columns["_id"].in_(frame_ids), *(columns[name] == equal[name] for name in equal)
+        )
 
     def decoded_events(self, delegation: Row) -> Iterator[tuple[Event, float, int, float]]:
         """Yields each event of a delegation, with its time, its call's number and the time when that call began."""
@@ -350,10 +395,12 @@ class Recording:
     def _columns(self, source: Source) -> Columns:
         return columns_of(source, tuple(self._live_runs))
 
-    def _rows(self, source: Source, columns: Columns, *conditions: ColumnElement[bool]) -> Iterator[Row]:
+    def _rows(
+        self, source: Source, columns: Columns, *conditions: ColumnElement[bool], limit: int | None = None
+    ) -> Iterator[Row]:
         statement = self._select(source, *(column.label(name) for name, column in columns.items()))
         may_be_uncertain = [field for field in source.fields if uncertainty_column(field) in columns]
-        for values in self._sql.execute(statement.where(*conditions).order_by(columns["_id"])):
+        for values in self._sql.execute(statement.where(*conditions).order_by(columns["_id"]).limit(limit)):
             named = dict(zip(columns, values, strict=True))
             for field in may_be_uncertain:
                 if named[uncertainty_column(field)]:

@@ -23,7 +23,8 @@ from a2atap.viewmodel.detail.details import (
     peer_detail,
     server_detail,
 )
-from a2atap.viewmodel.overview.sequence import Arrow, ArrowKind, CallerNames, arrows
+from a2atap.viewmodel.diagrams.arrows import Arrow, ArrowKind, arrows
+from a2atap.viewmodel.diagrams.summary import CallerNames
 from a2atap.viewmodel.overview.time_shares import CALL_LABELS, CAUSE_LABELS, Stretch
 from a2atap.viewmodel.overview.tree import TREE_SOURCES, TreeRow, tree_rows
 from a2atap.viewmodel.peer_labels import PeerLabels

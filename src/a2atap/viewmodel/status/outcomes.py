@@ -17,13 +17,17 @@ def is_in_progress(recording: Recording, row: Row) -> bool:
 
 
 def delegation_outcomes(recording: Recording, delegations: Sequence[Row]) -> list[Label]:
-    """Return the outcome of each delegation, reading only the calls that can change one."""
+    last_calls = deciding_calls(recording, delegations)
+    return [delegation_outcome(recording, row, last_calls.get(row["id"])) for row in delegations]
+
+
+def deciding_calls(recording: Recording, delegations: Sequence[Row]) -> dict[str, Row]:
+    """Return the last call of each delegation whose outcome that call can change, by the delegation's id."""
     undecided = [row for row in delegations if phase(row["state"]) is Phase.ACTIVE and not row["error"]]
     # A delegation without a task has only the call that started it.
     calls = recording.numbered(CALLS, [row.columns["_call"] for row in undecided if not row["task_id"]])
     calls += recording.last_calls([row for row in undecided if row["task_id"]])
-    last_calls = {call["delegation"]: call for call in calls}
-    return [delegation_outcome(recording, row, last_calls.get(row["id"])) for row in delegations]
+    return {call["delegation"]: call for call in calls}
 
 
 def delegation_outcome(recording: Recording, delegation: Row, last_call: Row | None) -> Label:

@@ -23,7 +23,11 @@ _VOLATILE_HEADERS = ("date", "host", "referer", "origin")
 
 
 def write_cassette(cassette: Cassette, path: Path) -> None:
-    write_atomically(path, (escape_controls(jsontext.dump(line)) + "\n" for line in _lines(cassette)), make_folder=True)
+    write_atomically(path, cassette_lines(cassette), make_folder=True)
+
+
+def cassette_lines(cassette: Cassette) -> Iterator[str]:
+    return (escape_controls(jsontext.dump(line)) + "\n" for line in _lines(cassette))
 
 
 def _lines(cassette: Cassette) -> Iterator[Object]:

@@ -81,5 +81,5 @@ def open_recording(db: Path, run: str | None, cassette: Path | None = None) -> "
 
 def warn_if_incomplete(recording: "Recording") -> None:
     """Warn on stderr of each incomplete run, for commands whose own output doesn't mention it."""
-    for reason in filter(None, (run.flaw for run in recording.runs)):
-        print(f"a2atap: {reason}, so this may not be all.", file=sys.stderr)
+    for warning in filter(None, (run.warning for run in recording.runs)):
+        print(f"a2atap: {warning}", file=sys.stderr)

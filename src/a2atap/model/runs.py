@@ -54,3 +54,8 @@ class Run:
             return None
         cause = f"lost {pluralize(self.lost, 'call')}" if self.lost else "was cut off, and may have lost calls"
         return f"run {self.number} {cause}"
+
+    @property
+    def warning(self) -> str | None:
+        """What to say beside output that comes from an incomplete run."""
+        return self.flaw and f"{self.flaw}, so this may not be all."

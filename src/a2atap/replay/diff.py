@@ -24,6 +24,7 @@ from a2atap.replay.matching.normalize import RequestNormalizer, canonical, norma
 from a2atap.replay.matching.redacted import differs_only_in_credentials, hidden_values, redacted_paths
 from a2atap.replay.tasks.recorded_tasks import CassetteIndex, RecordedCall, RecordedTask
 from a2atap.util.differences import Difference, differences
+from a2atap.util.errors import BadInput
 from a2atap.util.urls import target_of
 from a2atap.util.values import Json, Object, get_in, list_at, string_at, text_of
 
@@ -43,6 +44,8 @@ class CassetteChange:
     differences: tuple[Difference, ...] = ()
     redacted: tuple[str, ...] = ()
     """The paths that are redacted on either side, where the comparison can't be trusted."""
+    began: tuple[float | None, float | None] = (None, None)
+    """The time of its first call in the old cassette and in the new, by which a view can find its rows."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class _Behaviour:
     text: str
     facts: Object
     redaction: _Redaction
+    at: float
     redacted: tuple[str, ...] = ()
 
 
@@ -83,6 +87,11 @@ def compare(old: Cassette, new: Cassette, ignore: Iterable[str] = (), masks: Ite
         [each for each in found if each.change == "same"],
         tuple(sorted(set.symmetric_difference(*kinds))),
     )
+
+
+def check_comparable(cassette: Cassette, name: str) -> None:
+    if not cassette.is_whole:
+        raise BadInput(f"{name} is from a run that lost calls, so it can't be compared.\nRecord it again.")
 
 
 def _redact_again(cassette: Cassette) -> Cassette:
@@ -104,14 +113,16 @@ def _behaviours(
             text = task.opening.a2a_request.text or ""
             facts = _delegation(task, normalizer, addresses)
             redacted = dict.fromkeys([*redacted_paths(facts), *redacted_paths(_metadata_sent(task, normalizer))])
-            groups["delegation", task.peer].append(_Behaviour(text, facts, redaction, tuple(redacted)))
+            groups["delegation", task.peer].append(
+                _Behaviour(text, facts, redaction, task.opening.exchange.at, tuple(redacted))
+            )
     for call, card in index.cards():
         seen = groups["card" if call.a2a_request.method == op.GET_CARD else "extended card", call.exchange.peer]
         facts = normalizer.masked(_card(normalizer.without_ignored(upgrade_card(card))))
         if facts not in (each.facts for each in seen):
-            seen.append(_Behaviour(string_at(card, "name") or "", facts, redaction))
-    for kind, server, text, facts in facts_of_captured(cassette, index, kinds, normalizer):
-        groups[kind, server].append(_Behaviour(text, facts, redaction, tuple(redacted_paths(facts))))
+            seen.append(_Behaviour(string_at(card, "name") or "", facts, redaction, call.exchange.at))
+    for kind, server, text, facts, at in facts_of_captured(cassette, index, kinds, normalizer):
+        groups[kind, server].append(_Behaviour(text, facts, redaction, at, tuple(redacted_paths(facts))))
     return groups
 
 
@@ -233,9 +244,11 @@ def _compare(kind: str, peer: str, old: list[_Behaviour], new: list[_Behaviour])
     for one, other in pairs:
         found, redacted = tuple(_changes(one, other)), tuple(dict.fromkeys(one.redacted + other.redacted))
         if found or redacted:
-            yield CassetteChange("changed" if found else "same", kind, peer, one.text, found, redacted)
-    yield from (CassetteChange("gone", kind, peer, each.text) for each in old)
-    yield from (CassetteChange("added", kind, peer, each.text) for each in new)
+            yield CassetteChange(
+                "changed" if found else "same", kind, peer, one.text, found, redacted, (one.at, other.at)
+            )
+    yield from (CassetteChange("gone", kind, peer, each.text, began=(each.at, None)) for each in old)
+    yield from (CassetteChange("added", kind, peer, each.text, began=(None, each.at)) for each in new)
 
 
 def _similarity(old: _Behaviour, new: _Behaviour) -> float:

@@ -34,6 +34,7 @@ class CallFacts(NamedTuple):
     server: str
     text: str
     facts: Object
+    at: float
 
 
 def facts_of_captured(
@@ -61,13 +62,13 @@ def _of_exchange(call: CassetteCall, normalizer: RequestNormalizer) -> CallFacts
     facts["status"] = exchange.reply and exchange.reply.status
     facts["error"] = exchange.ended if exchange.ended in (EndReason.PEER_CLOSED, EndReason.UNREACHABLE) else None
     if exchange.kind is CallKind.HTTP:
-        return CallFacts(HTTP_CALL, _server(exchange), route, facts | {"reply": _reply_body(exchange)})
+        return CallFacts(HTTP_CALL, _server(exchange), route, facts | {"reply": _reply_body(exchange)}, exchange.at)
     facts["request"] = as_values(content.body)  # a copy
     for holder, key, _ in list(members(facts["request"])):
         if key in _SIGNED_REASONING:
             holder[key] = None
     text = decode_model_request(exchange.request).text or route
-    return CallFacts(MODEL_CALL, _server(exchange), text, facts | {"reply": _model_reply(exchange)})
+    return CallFacts(MODEL_CALL, _server(exchange), text, facts | {"reply": _model_reply(exchange)}, exchange.at)
 
 
 def _reply_body(exchange: Exchange) -> Json:
@@ -96,7 +97,7 @@ def _of_mcp(calls: Sequence[CassetteCall], normalizer: RequestNormalizer) -> Ite
         result = {key: value for key, value in object_at(call.result).items() if key != "_meta"}
         facts = as_values({"request": request, "reply": result, "error": None if result else call.error})
         kind, text = (TOOL_CALL, call.tool) if call.is_tool_call else (MCP_CALL, method)
-        yield CallFacts(kind, _server(recorded.exchange), text or "", facts)
+        yield CallFacts(kind, _server(recorded.exchange), text or "", facts, recorded.exchange.at)
 
 
 def _server(exchange: Exchange) -> str:

@@ -7,7 +7,7 @@ import typer
 
 from a2atap.cli.options import AsJson, Ignore, open_recording
 from a2atap.cli.tap_options import Mask
-from a2atap.util.errors import BadInput, Exit
+from a2atap.util.errors import Exit
 
 if TYPE_CHECKING:
     from a2atap.model.cassettes import Cassette
@@ -34,14 +34,13 @@ def diff(
 
     comparison = compare(_load(old), _load(new), ignore or (), mask or ())
     print_diff(comparison, as_json=as_json)
-    if kinds := " and ".join(comparison.uncompared):
-        typer.echo(f"Only one of the two runs captured {kinds} calls, so those were not compared.", err=True)
     raise typer.Exit(Exit.CHECK_FAILED if comparison.drifts else Exit.OK)
 
 
 def _load(path: Path) -> "Cassette":
     """Read a cassette, a recording's latest run, or RECORDING:N, as a cassette."""
     from a2atap.cassette.reader import read_cassette
+    from a2atap.replay.diff import check_comparable
     from a2atap.store.read.cassettes import as_cassette
     from a2atap.util.files import is_sqlite
 
@@ -54,6 +53,5 @@ def _load(path: Path) -> "Cassette":
     else:
         with open_recording(path, run) as recording:
             cassette = as_cassette(recording)
-    if not cassette.is_whole:
-        raise BadInput(f"{path} is from a run that lost calls, so it can't be compared.\nRecord it again.")
+    check_comparable(cassette, str(path))
     return cassette

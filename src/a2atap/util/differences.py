@@ -25,14 +25,18 @@ class Difference:
     def lines(self) -> list[str]:
         """Returns the path, a - line and a + line. Long values are shown from just before they differ."""
         old, new = ("" if side is _ABSENT else json.dumps(side, ensure_ascii=False) for side in (self.old, self.new))
-        common_prefix = sum(1 for _ in takewhile(bool, map(eq, old, new)))
-        start = max(common_prefix - _LEAD, 0) if max(len(old), len(new)) > _WIDTH else 0
+        start = max(shared_start(old, new) - _LEAD, 0) if max(len(old), len(new)) > _WIDTH else 0
         sides = [f"  {sign} {_excerpt(text, start)}" for sign, text in (("-", old), ("+", new)) if text]
         return [escape_controls(self.path), *sides]
 
     def as_json(self) -> dict[str, Json]:
         sides = {"old": self.old, "new": self.new}
         return {"path": self.path, **{name: side for name, side in sides.items() if side is not _ABSENT}}
+
+
+def shared_start(old: str, new: str) -> int:
+    """Returns how many characters two texts begin with in common."""
+    return sum(takewhile(bool, map(eq, old, new)))
 
 
 def _excerpt(text: str, start: int) -> str:

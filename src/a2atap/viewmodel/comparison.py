@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import NamedTuple
 
 from a2atap.query.sources import CALLS, DELEGATIONS, HTTP_CALLS, MODEL_CALLS, TOOL_CALLS
@@ -11,7 +10,7 @@ from a2atap.replay.captured.behaviour import HTTP_CALL, MCP_CALL, MODEL_CALL, TO
 from a2atap.replay.diff import CassetteChange, CassetteDiff, check_comparable, compare
 from a2atap.store.read.cassettes import as_cassette
 from a2atap.store.read.recording import Recording
-from a2atap.util.differences import Difference
+from a2atap.util.differences import Difference, shared_start
 from a2atap.util.text import escape_controls, one_line, pluralize
 from a2atap.viewmodel.labels import Label, Tone, quoted
 
@@ -140,8 +139,8 @@ def _row_id(recording: Recording, change: CassetteChange, at: float | None) -> s
 def _side_by_side(difference: Difference) -> SideBySide:
     sides = difference.as_json()
     texts = [json.dumps(sides[side], ensure_ascii=False) if side in sides else "" for side in ("old", "new")]
-    start = len(commonprefix(texts))
-    shared_end = len(commonprefix([text[start:][::-1] for text in texts]))
+    start = shared_start(*texts)
+    shared_end = shared_start(*(text[start:][::-1] for text in texts))
     excerpts = (_excerpt(text, start, len(text) - shared_end) if text else None for text in texts)
     return SideBySide(escape_controls(difference.path), tuple(excerpts))
 

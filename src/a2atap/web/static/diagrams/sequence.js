@@ -128,7 +128,7 @@ export function createSequencePanel(select) {
     const shortcuts = [
       { keys: ['ArrowLeft', 'ArrowRight'], help: 'Step through the sequence', run: step },
       { keys: ['Home', 'End'], help: 'Go to the first or the last step', run: goToEnd },
-      { keys: ['f'], help: 'Go to the next failure', run: goToNextFailure },
+      { keys: ['f'], help: 'Go to the next failure in the sequence', run: goToNextFailure },
     ];
     addShortcuts(shortcuts, hiding.signal);
   }).observe(element);
@@ -140,6 +140,7 @@ export function createSequencePanel(select) {
 
   return {
     element,
+    move: list.move,
     isBehind: () => !steps.is_complete,
     async show(asked) {
       const isAnotherRun = asked.run !== view?.run;

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from a2atap.server.config import WebConfig
+from a2atap.server.config import ListenAddress, WebConfig
 from a2atap.util.errors import BadInput
 from a2atap.web.api import runs
 from a2atap.web.context import WebContext
@@ -15,7 +15,7 @@ from support.cli import a2atap
 from support.recordings import DB, record, recording
 from support.traffic import card, fetch_card, send, task
 
-CONTEXT = WebContext(WebConfig(db=DB))
+CONTEXT = WebContext(WebConfig(DB, ListenAddress("127.0.0.1", 0)))
 
 
 def compared():

@@ -71,7 +71,7 @@ class Row(Mapping[str, Json]):
 
     def __getitem__(self, field: str) -> Json:
         is_time = self.source.fields[field].type is Type.TIME
-        value = self.content(field).value
+        value = self.columns[field] if field in self.columns else self._load(field).value
         return iso_time(value) if is_time else value
 
     def __iter__(self) -> Iterator[str]:

@@ -6,7 +6,9 @@ a tone such as "bad", for which each front end has its own colour. So a field or
 in every front end, in the same words.
 
     labels, blocks  The labels and the blocks that everything else is made of
-    overview        A run as a whole: the `tree`, the outline in `runs`, the `lists`, the `sequence` and the `diagrams`
+    overview        A run as a whole: the `tree`, the outline in `runs`, and the `lists`
+    diagrams        The agent graph and the sequence, which are built a batch at a time
+    comparison      How two runs differ
     detail          One row in full: its facts in `details`, its `conversation`, and the HTTP `messages` behind it
     pane            The same for the web page's detail pane, a page at a time
     content         Messages and artifacts as a person reads them: streamed text whole, and function calls as calls

@@ -11,13 +11,15 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from a2atap.web.access import AccessControl
-from a2atap.web.api import detail, scenarios, status, watch
+from a2atap.web.api import detail, diagrams, runs, scenarios, status, watch
 from a2atap.web.context import WebContext
 
 ROUTES = [
     *status.router.routes,
     *watch.router.routes,
     *detail.router.routes,
+    *diagrams.router.routes,
+    *runs.router.routes,
     *scenarios.router.routes,
 ]
 

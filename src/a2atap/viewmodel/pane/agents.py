@@ -13,7 +13,7 @@ from a2atap.util.text import one_line
 from a2atap.viewmodel.captured.summaries import in_time_order
 from a2atap.viewmodel.cards import describe_card
 from a2atap.viewmodel.detail.details import Detail, caller_detail, peer_detail, server_detail
-from a2atap.viewmodel.overview.sequence import CallerNames
+from a2atap.viewmodel.diagrams.summary import CallerNames
 from a2atap.viewmodel.pane.content import CardBlock, Entry, call_entries, captured_entries
 from a2atap.viewmodel.pane.summary import Summary
 from a2atap.viewmodel.peer_labels import PeerLabels

@@ -37,7 +37,8 @@ export function createSequencePanel(select) {
     label: 'Sequence',
     heading: lanes.element,
     rowHeight: 32,
-    load: async (first, count, signal) => (steps = await get('diagrams/steps', { run: view.run, first, count }, signal)),
+    load: async (first, count, signal) =>
+      (steps = await get('diagrams/steps', { run: view.run, first, count }, signal)),
     idOf: (/** @type {Step} */ step) => step.id,
     draw: drawStep,
     beforeDraw: drawControls,

@@ -4,7 +4,7 @@ import { emptyState, errorBox, load, loadingState } from '../components/notices.
 import { ApiError, Disconnected, get, latestOnly, poll } from '../core/api.js';
 import { fill, h } from '../core/dom.js';
 import { linkTo, navigate } from '../core/router.js';
-import { saveCassette } from './cassette.js';
+import { saveCassette } from './actions.js';
 import { drawComparison } from './comparison.js';
 
 /** @typedef {{headings: string[], rows: import('../components/labels.js').Line[][]}} RunTable */
@@ -52,14 +52,27 @@ export function createRunsPage() {
     const controls = () => [...list.querySelectorAll('a, button')].reverse();
     const focused = controls().findIndex((each) => each === document.activeElement);
     const advice = [h('p', {}, 'A run is one start of the tap.'), h('pre', {}, 'a2atap record --peer NAME=URL')];
-    const head = h('tr', {}, [...headings, ''].map((heading) => h('th', {}, heading)));
-    const table = h('table', { 'aria-label': 'Runs' }, h('thead', {}, head), h('tbody', {}, rows.map(drawRun).reverse()));
+    const head = h(
+      'tr',
+      {},
+      [...headings, ''].map((heading) => h('th', {}, heading)),
+    );
+    const table = h(
+      'table',
+      { 'aria-label': 'Runs' },
+      h('thead', {}, head),
+      h('tbody', {}, rows.map(drawRun).reverse()),
+    );
     fill(list, rows.length ? table : emptyState('No runs yet', advice));
     /** @type {HTMLElement | undefined} */ (controls()[focused])?.focus({ preventScroll: true });
 
     [form.hidden, hint.hidden] = [rows.length < 2, rows.length !== 1];
     if (`${numbers}` === `${(numbers = rows.map(numberOf))}`) return;
-    for (const picker of pickers) fill(picker, numbers.map((run) => h('option', { value: run }, `run ${run}`)));
+    for (const picker of pickers)
+      fill(
+        picker,
+        numbers.map((run) => h('option', { value: run }, `run ${run}`)),
+      );
     preselect();
   }
 

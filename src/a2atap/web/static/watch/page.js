@@ -7,6 +7,7 @@ import { addShortcuts } from '../core/keys.js';
 import { currentRoute, linkWith, navigate } from '../core/router.js';
 import { currentStatus } from '../core/status.js';
 import { createDetailPane } from '../detail/pane.js';
+import { createAgentsPanel } from '../diagrams/agents.js';
 import { noRecording, noSuchRun } from './empty.js';
 import { createFilter } from './filter.js';
 import { createRunSwitcher, getChanges } from './runs.js';
@@ -21,9 +22,10 @@ const PAUSE = 400;
 
 /**
  * @param {import('../detail/actions.js').DetailAction[]} [actions] For the detail pane.
+ * @param {{label: string, act: (run: number) => unknown}[]} [runActions] For the toolbar.
  * @returns {import('../core/shell.js').Page}
  */
-export function createWatchPage(actions) {
+export function createWatchPage(actions, runActions = []) {
   /** @type {import('./runs.js').Changes | null} */
   let changes = null;
   /** @type {{view: WatchView, tab: number, filter: string} | null} What is on screen, if a run is. */
@@ -38,7 +40,11 @@ export function createWatchPage(actions) {
   const [switcher, filter, summary] = [createRunSwitcher(), createFilter(), createSummary(goTo)];
   const summarySlot = createSlot(summary);
   const tabs = createTabs('Views', (view) => navigate(linkWith({ view })));
-  const agents = h('details', { class: 'watch-agents', open: true, hidden: true }, h('summary', {}, 'Agents'));
+  const agentsSlot = createSlot(createAgentsPanel(select));
+  const agents = h('details', { class: 'watch-agents', open: true }, h('summary', {}, 'Agents'), agentsSlot.element);
+  const runButtons = runActions.map(({ label, act }) =>
+    h('button', { onclick: () => shown && act(shown.view.run) }, label),
+  );
   const detail = createDetailPane({
     link: (changed) => linkWith({ run: shown?.view.run, view: shown && VIEWS[shown.tab].name, ...changed }),
     actions,
@@ -48,7 +54,7 @@ export function createWatchPage(actions) {
   const main = h(
     'div',
     { class: 'watch-main pane', hidden: true },
-    h('div', { class: 'toolbar' }, switcher.element, summarySlot.element),
+    h('div', { class: 'toolbar' }, switcher.element, summarySlot.element, runButtons),
     agents,
     h('div', { class: 'watch-views' }, tabs.element, filter.input),
     filter.problem,
@@ -60,7 +66,7 @@ export function createWatchPage(actions) {
   );
 
   /** The slots around the chosen view that are on screen. They take no filter. */
-  const otherSlots = () => [summarySlot];
+  const otherSlots = () => (agents.open ? [summarySlot, agentsSlot] : [summarySlot]);
 
   /**
    * Selects a row, in a view that has it and with no filter to hide it.

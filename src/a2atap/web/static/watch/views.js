@@ -1,4 +1,5 @@
 // The views of a run that the Watch page has tabs for.
+import { createSequencePanel } from '../diagrams/sequence.js';
 import { createFindingsPanel } from './findings.js';
 import { tablePanel } from './tables.js';
 import { createTreePanel } from './tree.js';
@@ -9,6 +10,7 @@ import { createTreePanel } from './tree.js';
  */
 export const VIEWS = [
   { name: 'tree', title: 'Tree', create: createTreePanel, example: 'state == "failed"' },
+  { name: 'sequence', title: 'Sequence', create: createSequencePanel },
   { name: 'calls', title: 'Calls', create: tablePanel('calls'), example: 'duration > 1s' },
   { name: 'tasks', title: 'Tasks', create: tablePanel('tasks'), example: 'polls > 3' },
   { name: 'findings', title: 'Findings', create: createFindingsPanel, example: 'severity == "error"' },

@@ -1,6 +1,13 @@
+// What can be done with a run, on the Runs page and in Watch's toolbar.
 import { download } from '../components/files.js';
 import { toast } from '../components/notices.js';
 import { get } from '../core/api.js';
+import { linkTo, navigate } from '../core/router.js';
+
+export const RUN_ACTIONS = [
+  { label: 'Compare', act: (/** @type {number} */ run) => navigate(linkTo('runs', { new: run })) },
+  { label: 'Save cassette', act: saveCassette },
+];
 
 /**
  * Downloads a run as a cassette.

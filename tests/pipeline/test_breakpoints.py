@@ -11,7 +11,7 @@ from a2atap.rewrite.rewriter import Rewriter
 from support.pipeline import body_of, in_process_tap
 from support.policies import manifest, rule
 from support.recordings import rows
-from support.traffic import bearer, lifecycle, send, stream, task
+from support.traffic import bearer, lifecycle, send, stream, task, update
 
 DONE = send(task("COMPLETED", "booked"), "book")
 
@@ -67,6 +67,17 @@ def test_a_secret_that_spans_events_is_not_shown_and_survives_edits():
         assert json.dumps(secret[12:])[1:-1].encode() in (body := play(tap, step, edit))
     assert secret[:12].encode() in body and b"redacted" not in body and b'"a2"' in body
     assert secret[:12] not in "".join(seen) and secret[12:] not in "".join(seen)
+
+
+def test_lint_does_not_blame_the_peer_for_a_burst_that_a_breakpoint_may_have_caused():
+    def burst(said, id):
+        updates = [update(state, id, second=second) for state, second in (("WORKING", 3), ("COMPLETED", 9))]
+        return stream([{"task": task("SUBMITTED", id=id, second=0)}, *updates], said)
+
+    with tap_with('reply when text == "held"') as tap:
+        play(tap, burst("held", "t1"))
+        play(tap, burst("free", "t2"))
+    assert [call for call, rule in rows("findings", "call", "rule") if rule == "stream/buffered"] == ["c2"]
 
 
 def test_lint_does_not_blame_the_client_for_an_edit():

@@ -2,6 +2,9 @@
 
 import gzip
 import json
+import os
+import signal
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -161,6 +164,19 @@ def test_a_replay_answers_the_edited_request_and_shutdown_lets_the_rest_go():
         tap.next_held()
     assert b"booked" in answer.result()
     assert rows("calls", "ended") == ["ok", "client-closed", "ok"]
+
+
+def test_a_signal_frees_a_command_that_would_wait_for_its_held_call():
+    program = (
+        "import os, signal, sys, urllib.request as r; signal.signal(signal.SIGTERM, signal.SIG_IGN);"
+        "r.urlopen(r.Request(os.environ['A2ATAP_URL_SHOP'], sys.argv[1].encode(), {'A2A-Version': '1.0'})).read()"
+    )
+    command = ["--", sys.executable, "-c", program, DONE.request_bytes.decode()]
+    with scripted(DONE) as peer, breaking("record", *forward(shop=peer.url), "--break", "", *command) as tap:
+        tap.next_held()
+        os.kill(tap.pid, signal.SIGTERM)
+        wait_for(lambda: tap.code is not None, "the tap to end")
+    assert tap.code == 0 and rows("calls", "ended") == ["ok"]
 
 
 def test_grpc_is_edited_as_json_and_released_when_its_call_is_cancelled():

@@ -9,8 +9,8 @@ from support.waiting import wait_for
 
 
 class BreakingTap(SubprocessTap):
-    def __init__(self, *words):
-        super().__init__([*map(str, words), "--tui", "--listen", "0"], Path("tap.log"))
+    def __init__(self, command, *words):
+        super().__init__([command, "--tui", "--listen", "0", *map(str, words)], Path("tap.log"))
         self.url = next(iter(self.urls.values()), None)
         self.clients = ThreadPoolExecutor(4)
 

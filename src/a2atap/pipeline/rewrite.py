@@ -1,21 +1,20 @@
 """The middleware that applies rewrite rules. `a2atap.rewrite` has the rules and what they do."""
 
-import time
 from collections.abc import Callable
 from contextlib import aclosing
 
 from a2atap.http import responses
 from a2atap.http.headers import CONDITIONS, without
-from a2atap.model.response_stream import Response, ResponseHead, ResponseStream, as_stream
-from a2atap.model.traffic import CallKind, Frame, RecordedResponse
+from a2atap.model.response_stream import Response, ResponseStream, as_stream
+from a2atap.model.traffic import CallKind, RecordedResponse
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.handler import Handler
+from a2atap.pipeline.record.original import copying
 from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.routing import Router
 from a2atap.protocol import operations as op
 from a2atap.protocol.grpc import protos
 from a2atap.rewrite.rewriter import Interception, Rewriter
-from a2atap.util.limits import BODY_BYTES
 
 
 class RewriteMiddleware:
@@ -50,12 +49,10 @@ class RewriteMiddleware:
 
 async def _real_response(call: CallContext, next_handler: Handler) -> ResponseStream:
     """Yields the response of the peer or the cassette, and keeps a copy to record beside the rewritten one."""
-    original, size = None, 0
-    async with aclosing(as_stream(await next_handler(call))) as parts:
+
+    def keep(original: RecordedResponse) -> None:
+        call.recorder.original = original
+
+    async with aclosing(copying(as_stream(await next_handler(call)), keep)) as parts:
         async for part in parts:
-            if isinstance(part, ResponseHead):
-                call.recorder.original = original = RecordedResponse(time.time(), part.status, part.headers)
-            elif isinstance(part, Frame) and original and size <= BODY_BYTES:
-                original.frames.append(Frame(time.time(), part.data, part.form))
-                size += len(part.data)
             yield part

@@ -147,6 +147,7 @@ class Session:
             channels.append(serve_control(status, commands(), self._shutdown.stop))
         self._control_tasks = [asyncio.create_task(channel) for channel in channels]
         if breakpoints := pipeline.options.breakpoints:
+            self._shutdown.before_relaying = breakpoints.release_all
             for task in self._control_tasks:  # a channel ends when its UI has gone
                 task.add_done_callback(lambda _: breakpoints.release_all())
 

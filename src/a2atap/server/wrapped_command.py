@@ -48,6 +48,8 @@ class ShutdownWaiter:
         self._stopped = asyncio.Event()
         self._has_relayed = False
         self.was_signalled = False
+        self.before_relaying: Callable[[], None] = lambda: None
+        """Called when a signal tells the command to stop, which it may not do while it waits for a call."""
 
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
@@ -109,6 +111,7 @@ class ShutdownWaiter:
         """Forwards signals to the command. The tap stays up meanwhile, since the command may have tasks to cancel."""
         while True:
             number = await self._signals.get()
+            self.before_relaying()
             if number != signal.SIGINT or not _terminal_signals_the_command_too():
                 self._has_relayed = True
                 tree.send_signal(number)

@@ -1,6 +1,5 @@
 """Holds the events of one reply, one at a time."""
 
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
@@ -14,6 +13,7 @@ from a2atap.pipeline.breakpoints.editing import CallViewer, Editable
 from a2atap.pipeline.breakpoints.registry import BreakpointRegistry, Decision
 from a2atap.pipeline.breakpoints.rules import Stage
 from a2atap.pipeline.context import CallContext
+from a2atap.pipeline.record.original import copying
 from a2atap.protocol import operations as op
 from a2atap.redaction.redactor import Redactor
 from a2atap.rewrite.actions.transport import framed, with_payload
@@ -46,7 +46,7 @@ class HeldReply:
 
     async def respond(self, raw: ResponseStream) -> Response:
         """Returns the client's response. A unary reply is read and held before that, so that it can be sent whole."""
-        raw = self._copied(raw)
+        raw = copying(raw, self._keep)
         if self._call.asks_for(op.STREAMS):
             return self._stream(raw)
         parts: list[ResponsePart] = []
@@ -123,16 +123,8 @@ class HeldReply:
             recorder.original = self._copy
         recorder.mark(rewritten=", ".join(filter(None, (recorder.rewritten, name))))
 
-    async def _copied(self, raw: ResponseStream) -> ResponseStream:
-        size = 0
-        async with aclosing(raw):
-            async for part in raw:
-                if isinstance(part, ResponseHead):
-                    self._head, self._copy = part, RecordedResponse(time.time(), part.status, part.headers)
-                elif isinstance(part, Frame) and self._copy and size <= BODY_BYTES:
-                    self._copy.frames.append(Frame(time.time(), part.data, part.form))
-                    size += len(part.data)
-                yield part
+    def _keep(self, copy: RecordedResponse) -> None:
+        self._head, self._copy = ResponseHead(copy.status, copy.headers), copy
 
 
 async def _joined(first: list[ResponsePart], rest: ResponseStream) -> ResponseStream:

@@ -6,6 +6,7 @@ from inspect import signature
 
 import pytest
 
+from a2atap.model.traffic import EndReason, Request
 from a2atap.server.config import ListenAddress, WebConfig
 from a2atap.util.errors import BadInput
 from a2atap.viewmodel.pane import content
@@ -86,6 +87,15 @@ def test_bytes_that_are_not_text_stay_exact(ask):
     [piece] = ask(detail.traffic, "c1").messages["reply"].pieces
     assert (piece.is_binary, base64.b64decode(piece.data)) == (True, b"\xff\x00ab")
     assert base64.b64decode(ask(detail.body, "c1", side="reply")) == b"\xff\x00ab"
+
+
+def test_a_request_that_was_edited_has_its_original(ask):
+    with recording() as session:
+        session.play(step := send(task("COMPLETED")))
+        sent, original = (Request("POST", "http://peer/", (), body) for body in (step.request_bytes, b"before"))
+        session.recorder.begin("peer", time.time(), sent, original_request=original).end(EndReason.UNREACHABLE)
+    assert [ask(detail.summary, handle).calls[0].is_rewritten for handle in ("c1", "c2")] == [False, True]
+    assert ask(detail.traffic, "c2").messages["original_request"].pieces[0].data == "before"
 
 
 def test_a_long_gap_stands_out(ask, monkeypatch):

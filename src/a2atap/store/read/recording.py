@@ -71,6 +71,7 @@ _EVENT_OUTLINES = """
     SELECT 'e' || id, events.at, kind, state, substr(text, 1, 800) FROM frames JOIN events USING (id)
     WHERE exchange = ? ORDER BY id
 """
+_IS_CHANGED = "SELECT rewritten IS NOT NULL OR original_request IS NOT NULL FROM exchanges WHERE id = ?"
 _LAST_CHANGE = """
     SELECT max(at) FROM (SELECT min(at) AS at FROM events WHERE task = ? AND delegation = ? GROUP BY state, text)
 """
@@ -286,6 +287,10 @@ class Recording:
     def event_outlines(self, call: Row) -> Iterator[EventOutline]:
         """Returns a call's events much sooner than `events_of` does, for a list of very many."""
         return map(EventOutline._make, self._db.execute(_EVENT_OUTLINES, (call.number,)))
+
+    def is_changed(self, call: Row) -> bool:
+        """Returns whether a rule or a breakpoint changed a call of any kind, in its request or its reply."""
+        return bool(self._db.execute(_IS_CHANGED, (call.columns.get("_call", call.number),)).fetchone()[0])
 
     def last_event_at(self, call: Row) -> float | None:
         at: float | None = self._db.execute(_LAST_EVENT, (call.number,)).fetchone()[0]

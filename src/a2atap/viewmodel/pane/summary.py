@@ -6,7 +6,7 @@ from typing import NamedTuple
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import EndReason
 from a2atap.query.rows import Row
-from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS, EVENTS, TASKS
+from a2atap.query.sources import CALLS, DELEGATIONS, EVENTS, TASKS
 from a2atap.util.text import one_line
 from a2atap.viewmodel.detail.details import Detail, detail_of
 from a2atap.viewmodel.related import RelatedRows
@@ -55,6 +55,5 @@ def calls_of(related: RelatedRows, row: Row) -> list[Row]:
 
 
 def _choice(related: RelatedRows, call: Row) -> CallChoice:
-    if call.source in CAPTURED_SOURCES:
-        return CallChoice(call.handle, "", bool(related.recording.exchange(call).rewritten))
-    return CallChoice(call.handle, one_line(call["method"]), bool(call["rewritten"]))
+    method = one_line(call["method"]) if call.source is CALLS else ""
+    return CallChoice(call.handle, method, related.recording.is_changed(call))

@@ -1,11 +1,12 @@
 """Keeps secrets out of what is printed or written to a report."""
 
 import re
+from collections.abc import Iterable
 
 from a2atap.client.discovery import AgentAddress
 from a2atap.lint.state import FetchedCard
 from a2atap.model.runs import RunConfig
-from a2atap.model.traffic import CallKind, Frame, Headers, Request
+from a2atap.model.traffic import CallKind, Frame, Headers, Request, header
 from a2atap.redaction.redactor import Redactor
 from a2atap.redaction.rules import RedactionRules, secrets_in_environment
 from a2atap.redaction.secret_registry import SecretSpan, cover
@@ -16,14 +17,21 @@ _ORDINARY_HEADER = re.compile(
 )
 
 
-def unusual_headers(given: Headers) -> Headers:
+def _unusual_headers(given: Headers) -> Headers:
     """Return the headers that are not part of HTTP or A2A. One that a user gives is most likely a credential."""
     return tuple(pair for pair in given if not _ORDINARY_HEADER.fullmatch(pair[0]))
 
 
 def secret_headers(given: Headers) -> tuple[str, ...]:
     """Return a --redact rule for each unusual header."""
-    return tuple(dict.fromkeys(f"header:{name.lower()}" for name, _ in unusual_headers(given)))
+    return tuple(dict.fromkeys(f"header:{name.lower()}" for name, _ in _unusual_headers(given)))
+
+
+def typed_secrets(given: Headers, others: Iterable[str] = ()) -> tuple[list[str], list[str]]:
+    """Return the arguments of `add_secrets` for the headers, and any other credentials, that a user has typed."""
+    unusual = _unusual_headers(given)
+    cookies = (pair.partition("=")[2].strip(' "') for pair in header(unusual, "cookie").split(";"))
+    return [name for name, _ in unusual], list(filter(None, (*others, *cookies, *(value for _, value in unusual))))
 
 
 class OutputMasker:

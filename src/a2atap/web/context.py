@@ -1,7 +1,7 @@
 """What every endpoint has to work with: the page's configuration, the recording, and the tap if there is one."""
 
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import cast
@@ -9,6 +9,8 @@ from typing import cast
 from a2atap.server.config import WebConfig
 from a2atap.store.read.recording import Recording, RunChoice
 from a2atap.store.read.recording_file import RecordingFile
+from a2atap.util.errors import Unavailable
+from a2atap.util.values import Object
 from a2atap.web.parent_tap import ParentTap
 
 
@@ -29,6 +31,12 @@ class WebContext:
     def recording(self, run: RunChoice) -> Recording:
         """Opens a snapshot of the recording. It can be used only on the thread that opened it."""
         return self.file.open(run)
+
+    def tap_status(self) -> Object | None:
+        """Returns the running tap's `run`, `peers`, `proxy` and `ca`, or None if there is none, or it has ended."""
+        with suppress(Unavailable):
+            return self.tap.order(status=None) if self.tap else None
+        return None
 
     def state[T](self, create: Callable[["WebContext"], T]) -> T:
         """Returns the server's one instance of a class that keeps state between requests."""

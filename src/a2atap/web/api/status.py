@@ -1,9 +1,7 @@
 """What the page's header shows: the recording's name, and the tap that is running."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
-from a2atap.util.errors import Unavailable
 from a2atap.util.text import escape_controls
 from a2atap.util.values import Object
 from a2atap.web.context import WebContext
@@ -23,8 +21,5 @@ class Status:
 
 @router.get("status")
 def status(context: WebContext) -> Status:
-    tap = None
-    with suppress(Unavailable):
-        tap = context.tap.order(status=None) if context.tap else None
-    config = context.config
+    tap, config = context.tap_status(), context.config
     return Status(escape_controls(config.title or config.db.name), tap["run"] if tap else config.run, tap)

@@ -91,3 +91,11 @@ export async function openResend(row) {
     if (target instanceof Element && target.matches('footer a')) dialog.close();
   });
 }
+
+/** @type {import('../detail/actions.js').DetailAction} */
+export const RESEND_ACTION = {
+  label: 'Edit and resend',
+  key: 'e',
+  appliesTo: ({ calls }) => calls.length > 0,
+  run: (_, { calls: [[call]] }) => openResend(call),
+};

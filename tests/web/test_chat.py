@@ -85,7 +85,7 @@ def test_disconnecting_ends_an_open_call(api, agent):
 def test_files_data_and_metadata_are_sent_and_bad_ones_are_not(api, monkeypatch):
     monkeypatch.setattr(endpoints, "FILE_BYTES", 4)
     file = {"name": "a.bin", "media_type": "x/y", "base64": base64.b64encode(b"\xff\0a").decode()}
-    with scripted(CARD, traffic.send({"task": traffic.task("COMPLETED", "ok")})) as peer:
+    with scripted(CARD, traffic.send(traffic.task("COMPLETED", "ok"))) as peer:
         chat = Chat(api, peer.url)
         assert "data part 2 is not JSON" in chat.send("", data=["1", "{"])["error"]
         assert "must be a JSON object" in chat.send("", metadata="[]")["error"]
@@ -104,7 +104,7 @@ def test_files_data_and_metadata_are_sent_and_bad_ones_are_not(api, monkeypatch)
 
 
 def test_another_host_needs_consent_and_an_interface_can_be_forced(api):
-    reply = traffic.send({"task": traffic.task("COMPLETED", "ok")})
+    reply = traffic.send(traffic.task("COMPLETED", "ok"))
     with scripted(reply) as other, scripted(traffic.fetch_card(traffic.card(other.url)), reply) as peer:
         with pytest.MonkeyPatch.context() as patch:  # both are on loopback, which counts as one host
             patch.setattr("a2atap.client.discovery.is_loopback", lambda host: False)
@@ -123,7 +123,7 @@ def test_a_peer_that_is_down_leaves_no_run_open(api):
 
 
 def echoing():
-    events = [{"task": traffic.task("WORKING")}, traffic.chunk(SECRET[:9]), traffic.chunk(SECRET[9:], append=True)]
+    events = [traffic.task("WORKING"), traffic.chunk(SECRET[:9]), traffic.chunk(SECRET[9:], append=True)]
     return traffic.stream([*events, traffic.update("COMPLETED", says=f"{SECRET} and chocolatechip")])
 
 

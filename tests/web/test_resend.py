@@ -29,8 +29,8 @@ def placeholders(api, call):
 
 
 def test_a_secret_is_asked_for_again_and_stored_nowhere():
-    reply = traffic.send({"task": traffic.task("COMPLETED", f"you said {NEW}")})
-    plain = traffic.send({"task": traffic.task("COMPLETED", "ok")})
+    reply = traffic.send(traffic.task("COMPLETED", f"you said {NEW}"))
+    plain = traffic.send(traffic.task("COMPLETED", "ok"))
     with scripted(traffic.fetch_card(traffic.card()), plain, reply, plain) as peer, serving() as api:
         call = Chat(api, peer.url).send(f"use {OLD}", headers=f"X-Mine: {OLD}")["call"]
         [mark] = set(placeholders(api, call))

@@ -105,6 +105,7 @@ class PageClient:
         )
         self.open_calls.add(task)
         task.add_done_callback(self.open_calls.discard)
+        task.add_done_callback(lambda _: follower.has_news.set())
         progress = Progress(self.run, decode_request(request, (tenant or "",)) if self._kind is CallKind.A2A else None)
         try:
             while not progress.is_done:

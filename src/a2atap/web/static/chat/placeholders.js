@@ -2,7 +2,7 @@
 import { fill, h } from '../core/dom.js';
 
 const PLACEHOLDER = /\[redacted(?::[0-9a-f]{12})?\]/g;
-const NAME_BEFORE = /([\w.-]+)"?\s*[:=]\s*"?(?:\w+ )?$/;
+const NAME_BEFORE = /([\w.-]+)"?\s*[:=]\s*"?(?:(\w+) )?$/;
 const LONGEST_NAME = 80;
 
 export function createPlaceholders() {
@@ -22,8 +22,8 @@ export function createPlaceholders() {
     fields = new Map();
     for (const [place, text] of Object.entries(texts)) {
       for (const { 0: mark, index } of text.matchAll(PLACEHOLDER)) {
-        const name = NAME_BEFORE.exec(text.slice(Math.max(index - LONGEST_NAME, 0), index))?.[1];
-        const label = `${name ?? 'A secret'} in the ${place}`;
+        const [, name, scheme] = NAME_BEFORE.exec(text.slice(Math.max(index - LONGEST_NAME, 0), index)) ?? [];
+        const label = `${name ?? 'A secret'} in the ${place}${scheme ? `, after “${scheme}”` : ''}`;
         if (!fields.has(mark)) fields.set(mark, before.get(mark) ?? createField(mark, label));
       }
     }

@@ -13,7 +13,7 @@ from a2atap.store.read.recording import Recording
 from a2atap.web.api import chat as endpoints
 from a2atap.web.calls import conversations
 from support import traffic
-from support.cli import Tap, forward
+from support.cli import Tap, a2atap, forward
 from support.scripted import scripted
 from support.waiting import free_port, wait_for
 
@@ -157,3 +157,17 @@ def test_a_taps_peer_is_called_through_it_and_recorded_once(is_proxy):
     assert runs() == [("record", "finished")] and SECRET[::-1].encode() not in stored_bytes()
     assert list(calls()) == ["c1", turn["call"], again["call"]]
     assert is_proxy or {name for name, *_ in calls().values()} == {"shop"}
+
+
+def test_a_replay_answers_a_recorded_chat_and_its_rewrites_apply(api):
+    steps = traffic.send(traffic.task("COMPLETED", "recorded"), "one"), traffic.send(traffic.task("COMPLETED", id="t2"))
+    with scripted(CARD, *steps) as peer:
+        chat = Chat(api, peer.url)
+        chat.send("one")
+        chat.send("two")
+        chat.close()
+    assert a2atap("save", "chat.jsonl").returncode == 0
+    rule = 'state=failed when text == "two"'
+    with Tap("replay", "chat.jsonl", "--rewrite", rule, "--web") as tap, api_client(tap.web) as page:
+        chat = Chat(page, page.get("chat/peers").json()[0]["url"])
+        assert (text_of(chat.send("one")), state_of(chat.send("two"))) == ("recorded", "failed")

@@ -35,7 +35,9 @@ def test_a_conversation(visit, link, agent):
 
     expect(say(page, "ask")).to_contain_text("input-required")
     page.get_by_label("Interface").select_option("HTTP+JSON 0.3")
-    page.locator(".chat input[type=file]").set_input_files({"name": "<b>.txt", "mimeType": "text/plain", "buffer": b"x"})
+    page.locator(".chat input[type=file]").set_input_files(
+        {"name": "<b>.txt", "mimeType": "text/plain", "buffer": b"x"}
+    )
     expect(say(page, "red")).to_contain_text("you said red")
     expect(page.locator(".said").last).to_contain_text("<b>.txt")
 

@@ -166,7 +166,7 @@ def test_a_replay_answers_a_recorded_chat_and_its_rewrites_apply(api):
         chat.send("one")
         chat.send("two")
         chat.close()
-    assert a2atap("save", "chat.jsonl").returncode == 0
+    assert a2atap("export", "--format", "cassette", "-o", "chat.jsonl").returncode == 0
     rule = 'state=failed when text == "two"'
     with Tap("replay", "chat.jsonl", "--rewrite", rule, "--web") as tap, api_client(tap.web) as page:
         chat = Chat(page, page.get("chat/peers").json()[0]["url"])

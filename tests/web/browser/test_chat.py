@@ -34,7 +34,7 @@ def test_a_conversation(visit, link, agent):
     expect(page.get_by_role("complementary", name="Peer")).to_contain_text("Obeys the first word.")
 
     expect(say(page, "ask")).to_contain_text("input-required")
-    page.get_by_label("Interface").select_option("HTTP+JSON 0.3")
+    page.get_by_label("Interface").select_option("HTTP+JSON 1.0")
     page.locator(".chat input[type=file]").set_input_files(
         {"name": "<b>.txt", "mimeType": "text/plain", "buffer": b"x"}
     )

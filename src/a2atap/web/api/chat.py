@@ -131,7 +131,7 @@ async def connect(context: WebContext, form: Address) -> Connection:
         url=client.mask(address.url),
         run=client.run,
         is_through_tap=client.route is not None,
-        card=card and await asyncio.to_thread(_masked_card, card, client.mask),
+        card=await asyncio.to_thread(_masked_card, card, client.mask) if card else None,
         why_no_card=None if card else escape_controls(client.mask(f"There is no card: {search.why_none}.")),
         can_stream=card is not None and get_in(card.normal, "capabilities", "streaming") is True,
         interfaces=offered_interfaces(conversation),

@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from a2atap.web.access import AccessControl
-from a2atap.web.api import detail, diagrams, runs, scenarios, status, watch
+from a2atap.web.api import chat, detail, diagrams, resend, runs, scenarios, status, watch
 from a2atap.web.context import WebContext
 
 ROUTES = [
@@ -20,6 +20,8 @@ ROUTES = [
     *detail.router.routes,
     *diagrams.router.routes,
     *runs.router.routes,
+    *chat.router.routes,
+    *resend.router.routes,
     *scenarios.router.routes,
 ]
 

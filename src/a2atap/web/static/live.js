@@ -1,4 +1,6 @@
 // The entry point of the live page.
+import { createChatPage } from './chat/page.js';
+import { RESEND_ACTION } from './chat/resend.js';
 import { connectToServer } from './core/server.js';
 import { startShell } from './core/shell.js';
 import { RUN_ACTIONS } from './runs/actions.js';
@@ -8,5 +10,6 @@ import { createWatchPage } from './watch/page.js';
 connectToServer();
 startShell([
   { name: 'watch', title: 'Watch', create: () => createWatchPage([], RUN_ACTIONS) },
+  { name: 'chat', title: 'Chat', create: createChatPage },
   { name: 'runs', title: 'Runs', create: createRunsPage },
 ]);

@@ -14,6 +14,7 @@ from a2atap.scenario.stepping import process
 from a2atap.scenario.stepping.progress import Launch
 from a2atap.scenario.stepping.sources import Pasted
 from a2atap.server.config import UpstreamTls
+from a2atap.web.scenario_sessions import MAX_RUNNING
 from support.cli import Tap, a2atap
 from support.waiting import wait_for
 
@@ -100,6 +101,15 @@ def test_a_named_file_may_run_a_program_which_ends_with_a_stop_and_with_the_serv
         assert are_gone(started)
 
 
+def test_only_a_few_run_at_a_time_and_all_end_with_the_server():
+    with Tap("web", fresh=True) as server, api_client(server.web) as api:
+        sessions = [api.post("scenarios/start", json={"name": "question"}).json() for _ in range(MAX_RUNNING + 1)]
+        assert "for a newer one" in until(api, sessions[0], "stopped")["reason"]
+        children = psutil.Process(server.process.pid).children()
+        assert len(children) == MAX_RUNNING
+    assert not any(each.is_running() for each in children)
+
+
 def test_a_pause_counts_against_no_ttl_and_no_timeout():
     async def run():
         child = await process.ScenarioProcess.start(launch(SLOW_INNER_CALL, seconds=3))
@@ -112,7 +122,7 @@ def test_a_pause_counts_against_no_ttl_and_no_timeout():
         return progress
 
     progress = asyncio.run(run())
-    assert [check.message for step in progress.steps for check in step.checks if not check.passed] == []
+    assert [check.message for step in progress.steps for check in step.checks if check.status.text != "passed"] == []
     assert progress.state == "passed"
 
 
@@ -122,7 +132,7 @@ def test_an_idle_scenario_is_stopped_and_the_urls_on_a_pasted_card_are_never_cal
         text = f"agents: [{{id: a, card: {card}}}]\nflow: [{{to: a, message: hi}}, {{advance: 1s}}, {{advance: 1s}}]"
         child = await process.ScenarioProcess.start(launch(text))
         child.run_until(1)
-        assert (await reaching(child, "paused", "failed")).steps[0].checks[0].passed
+        assert (await reaching(child, "paused", "failed")).steps[0].checks[0].status.text == "passed"
         monkeypatch.setattr(process, "IDLE_SECONDS", 0.2)
         child.run_until(2)
         progress = await reaching(child, "stopped")

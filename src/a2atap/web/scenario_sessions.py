@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import dataclass
 from itertools import count
 
-from a2atap.scenario.spec.reader import Scenario
 from a2atap.scenario.stepping.outline import Outline
 from a2atap.scenario.stepping.process import ScenarioProcess
 from a2atap.scenario.stepping.progress import Launch
@@ -17,7 +16,6 @@ _MAX_KEPT = 20
 
 @dataclass(frozen=True)
 class ScenarioSession:
-    scenario: Scenario
     outline: Outline
     launch: Launch
     process: ScenarioProcess
@@ -35,7 +33,7 @@ class ScenarioSessions:
             return session
         raise BadInput("the server no longer has this run of the scenario. Its calls are still under Runs.")
 
-    async def start(self, scenario: Scenario, outline: Outline, launch: Launch) -> int:
+    async def start(self, outline: Outline, launch: Launch) -> int:
         """Returns the new session's number. At the limit the oldest is stopped, since its tab may be long closed."""
         async with self._starting:
             running = [each.process for each in self._sessions.values() if not each.process.has_ended]
@@ -45,7 +43,7 @@ class ScenarioSessions:
                 oldest = next(number for number, each in self._sessions.items() if each.process.has_ended)
                 await self._sessions.pop(oldest).process.stop()
             process = await ScenarioProcess.start(launch)
-            self._sessions[number := next(self._numbers)] = ScenarioSession(scenario, outline, launch, process)
+            self._sessions[number := next(self._numbers)] = ScenarioSession(outline, launch, process)
             return number
 
     async def _stop_all(self) -> None:

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 from a2atap.model.cassettes import Cassette
 from a2atap.protocol import operations as op
+from a2atap.scenario.agents.cards import served_card
 from a2atap.scenario.spec.agents import Agent, External, Program, Scripted
 from a2atap.scenario.spec.reader import Scenario
 from a2atap.scenario.spec.steps import Advance, CallStep, Observe, Step
+from a2atap.server.config import LOOPBACK
+from a2atap.util import jsontext
 from a2atap.util.text import escape_controls, one_line
 from a2atap.util.values import Object
 
@@ -26,14 +29,14 @@ class AgentOutline:
 @dataclass(frozen=True)
 class StepOutline:
     number: int
-    line: int
     name: str
     words: str
     caller: str = ""
     peers: tuple[str, ...] = ()
     """Empty for a step that makes no call."""
     fault: str = ""
-    payload: Object | None = None
+    payload: str = ""
+    """What it sends, as JSON."""
     expected: tuple[str, ...] = ()
 
 
@@ -57,12 +60,18 @@ def outline_of(scenario: Scenario, *, has_policy: bool) -> Outline:
     return Outline(name, description, callers + agents, steps, has_policy, scenario.enforces)
 
 
+def declared_card(agent: Agent) -> Object | None:
+    """Returns what is known of an agent's card before it runs. A scripted one has no port until then."""
+    is_scripted = isinstance(agent.runtime, Scripted)
+    return served_card(agent.id, agent.card, f"http://{LOOPBACK}") if is_scripted else agent.card
+
+
 def _agent(agent: Agent) -> AgentOutline:
     return AgentOutline(agent.id, _KINDS[type(agent.runtime)], agent.is_observer, tuple(agent.delegates))
 
 
 def _step(step: Step) -> StepOutline:
-    place = step.number, step.line, one_line(step.name, 60)
+    place = step.number, one_line(step.name, 60)
     match step.operation:
         case Advance(written=written):
             return StepOutline(*place, f"Advance the clock by {one_line(written, 40)}")
@@ -75,9 +84,9 @@ def _step(step: Step) -> StepOutline:
             return StepOutline(*place, words, caller, call.peers, fault, _payload(call), _expected(call))
 
 
-def _payload(call: CallStep) -> Object | None:
+def _payload(call: CallStep) -> str:
     given = {"continue": call.earlier, "text": call.text, "data": list(call.data), "metadata": call.metadata}
-    return {key: value for key, value in given.items() if value} if call.method in op.SENDS else None
+    return jsontext.dump({key: value for key, value in given.items() if value}) if call.method in op.SENDS else ""
 
 
 def _expected(call: CallStep) -> tuple[str, ...]:

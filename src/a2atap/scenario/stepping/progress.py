@@ -4,13 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from a2atap.model.checks import Check
 from a2atap.protocol import operations as op
 from a2atap.query.sources import CALLS
 from a2atap.scenario.runner import ScenarioOptions
 from a2atap.scenario.stepping.sources import Source
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import escape_controls
+from a2atap.viewmodel.checks import CheckView
+from a2atap.viewmodel.labels import Label
 
 _VERDICTS = ("allow", "warn", "escalate", "deny")
 
@@ -46,7 +47,7 @@ class StepCall:
 
 @dataclass
 class StepResult:
-    checks: list[Check] = field(default_factory=list)
+    checks: list[CheckView] = field(default_factory=list)
     calls: list[StepCall] = field(default_factory=list)
     """The calls that began during the step, including those that agents made to each other."""
 
@@ -57,8 +58,9 @@ class Progress:
     run: int | None = None
     steps: list[StepResult] = field(default_factory=list)
     """One for each step that has begun."""
-    checks: list[Check] = field(default_factory=list)
+    checks: list[CheckView] = field(default_factory=list)
     """Those on the whole run."""
+    tally: list[Label] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     reason: str = ""
     """Why the run could not start, or was stopped."""

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
 from typing import override
 
 from a2atap.model.checks import Check
@@ -18,6 +20,7 @@ from a2atap.ui.terminal.live import LiveLog
 from a2atap.util.errors import TapError, name_fault
 from a2atap.util.text import escape_controls
 from a2atap.util.userfiles.pasted import without_variables
+from a2atap.viewmodel.checks import describe_check, tally
 
 _POLL_SECONDS = 0.02
 _MAX_WARNINGS = 20
@@ -31,6 +34,7 @@ class Stepper(LiveLog):
         self._launch, self._publish = launch, publish
         self._progress = Progress()
         self._step: StepResult | None = None
+        self._checks: list[Check] = []
         self._last_call = 0
         self.last_allowed = 0
         """The number of the last step that may run. Any thread may raise it."""
@@ -59,7 +63,10 @@ class Stepper(LiveLog):
         return ScenarioRunner(scenario, self._launch.options, pipeline, self, self._add_check, self._between_steps)
 
     def _add_check(self, check: Check) -> None:
-        (self._step or self._progress).checks.append(check)
+        self._checks.append(check)
+        self._progress.tally = tally(self._checks)
+        shown = replace(check, file=check.file and Path(check.file).name)
+        (self._step or self._progress).checks.append(describe_check(shown))
 
     async def _between_steps(self, proxy: ProxyHandle, following: Step | None) -> None:
         self._progress.run = proxy.run

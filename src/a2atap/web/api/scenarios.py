@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
+from a2atap.lint.state import FetchedCard
+from a2atap.query.sources import CARDS
 from a2atap.scenario.runner import ScenarioOptions
 from a2atap.scenario.spec.reader import read_scenario
-from a2atap.scenario.stepping.outline import Outline, outline_of
+from a2atap.scenario.stepping.outline import Outline, declared_card, outline_of
 from a2atap.scenario.stepping.progress import Launch, Progress
 from a2atap.scenario.stepping.sources import BUNDLED, Pasted, Source, Trusted, editable_copy
 from a2atap.util.errors import BadInput
 from a2atap.util.text import escape_controls
+from a2atap.util.values import object_at
+from a2atap.viewmodel.cards import CardView, describe_card
 from a2atap.web.context import WebContext
 from a2atap.web.routing import Input, Router
 from a2atap.web.scenario_sessions import ScenarioSessions
@@ -34,6 +38,11 @@ class Choice(Input):
 class Start(Choice):
     enforces: bool = False
     until: int = Field(0, ge=0)
+
+
+class AgentChoice(Choice):
+    agent: str
+    run: int | None = None
 
 
 class Session(Input):
@@ -100,6 +109,18 @@ def copy(context: WebContext, choice: Choice) -> Pasted:
     return editable_copy(choice.name)
 
 
+@router.post("scenarios/card")
+def card(context: WebContext, choice: AgentChoice) -> CardView | None:
+    """Returns the card that the agent served in the run, or else the one that the scenario gives it."""
+    if choice.run:
+        with context.recording(choice.run) as recording:
+            for row in recording.rows(CARDS, peer=choice.agent):
+                return describe_card(FetchedCard(object_at(row["body"])))
+    scenario, _ = _source(context, choice).read()
+    declared = next((declared_card(agent) for agent in scenario.agents if agent.id == choice.agent), None)
+    return describe_card(FetchedCard(declared)) if declared else None
+
+
 @router.post("scenarios/start")
 async def start(context: WebContext, order: Start) -> int:
     source, config = _source(context, order), context.config
@@ -116,7 +137,7 @@ async def start(context: WebContext, order: Start) -> int:
         probes_external=False,
     )
     sessions, outline = context.state(ScenarioSessions), outline_of(scenario, has_policy=policy is not None)
-    number = await sessions.start(scenario, outline, Launch(source, order.enforces and outline.has_policy, options))
+    number = await sessions.start(outline, Launch(source, order.enforces and outline.has_policy, options))
     sessions[number].process.run_until(order.until)
     return number
 

@@ -19,7 +19,8 @@ const ADVICE = 'Choose an agent for its card, or an arrow or a step for its payl
 export function createInspector() {
   const summary = h('div', { class: 'summary scroll padded stack' });
   const detail = createDetailPane({
-    link: ({ row, tab }) => linkWith(row === null ? { row, call: null, tab: null } : { ...(row && { call: row }), tab }),
+    link: ({ row, tab }) =>
+      linkWith(row === null ? { row, call: null, tab: null } : { ...(row && { call: row }), tab }),
   });
   const nextCard = latestOnly();
   let drawn = '';

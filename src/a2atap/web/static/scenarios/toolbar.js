@@ -23,7 +23,8 @@ const COMMANDS = [
 
 /** @param {Actions} actions */
 export function createToolbar(actions) {
-  const picker = h('select', { 'aria-label': 'Scenario', onchange: () => actions.choose(picker.value) });
+  const picker = h('select', { 'aria-label': 'Scenario' });
+  picker.onchange = () => actions.choose(picker.value);
   const buttons = COMMANDS.map(({ name, label, key, help }) =>
     h('button', { class: name === 'run' && 'primary', title: `${help} (${key})`, onclick: actions[name] }, label),
   );

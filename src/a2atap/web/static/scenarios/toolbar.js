@@ -69,7 +69,7 @@ export function createToolbar(actions) {
       const words = state === 'paused' ? `paused before step ${steps.length + 1}` : state;
       fill(
         status,
-        state && pill([words, `strong ${STATE_TONES[state] ?? 'active'}`]),
+        pill(state ? [words, `strong ${STATE_TONES[state] ?? 'active'}`] : ['not started', 'faint']),
         tallyView(tally),
         progress.run && h('a', { href: linkTo('watch', { run: progress.run }) }, `Watch run ${progress.run}`),
       );

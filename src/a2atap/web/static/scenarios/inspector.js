@@ -43,7 +43,7 @@ export function createInspector() {
     else fill(summary, emptyState('Nothing is selected', h('p', {}, ADVICE)));
   }
 
-  const element = h('section', { class: 'pane grow', 'aria-label': 'Selection' }, summary, detail.element);
+  const element = h('section', { class: 'selection pane grow', 'aria-label': 'Selection' }, summary, detail.element);
   return { element, draw, enter: detail.enter };
 }
 

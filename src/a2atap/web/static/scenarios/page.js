@@ -36,12 +36,12 @@ export function createScenariosPage() {
   const toolbar = createToolbar({
     choose: (scenario) => leaveSession(linkTo('scenarios', { scenario })),
     edit,
-    step: () => inTurn(step),
-    run: () => inTurn(runToEnd),
-    stop: () => inTurn(stop),
-    restart: () => inTurn(() => start(0)),
+    step: command(step),
+    run: command(runToEnd),
+    stop: command(stop),
+    restart: command(() => start(0)),
   });
-  const editors = createEditors(onTyping, () => inTurn(load).then(() => inTurn(runToEnd)));
+  const editors = createEditors(onTyping, command(runToEnd));
   const [diagram, steps, inspector] = [createDiagram(select), createStepList(), createInspector()];
   const [notices, placeholder] = [h('div', { class: 'notices padded stack' }), h('div', {}, loadingState())];
   const content = h('div', { hidden: true }, notices, diagram.element, steps.element);
@@ -60,6 +60,11 @@ export function createScenariosPage() {
     return (queue = queue.then(work, work));
   }
 
+  /** @param {() => Promise<unknown>} work It runs once the text that has just been typed has been read. */
+  function command(work) {
+    return () => inTurn(async () => (typing ? load().then(work) : work()));
+  }
+
   /** @type {(row: string | null, call?: string) => void} */
   function select(row, call) {
     navigate(linkWith({ row, call }));
@@ -68,9 +73,9 @@ export function createScenariosPage() {
   function draw() {
     if (!isShown()) return;
     const shown = scene();
-    toolbar.draw(name, outline, progress);
     [placeholder.hidden, content.hidden] = [Boolean(shown), !shown];
     editors.element.hidden = name !== PASTED || Boolean(shown && row);
+    toolbar.draw(name, outline, progress, !editors.element.hidden);
     inspector.element.hidden = !shown || !editors.element.hidden;
     if (!shown) return;
     const { reason, state, warnings } = progress;
@@ -86,6 +91,7 @@ export function createScenariosPage() {
   /** Loads what the URL names: a session that the server keeps, or else a scenario as it is before it runs. */
   async function load() {
     clearTimeout(typing);
+    typing = 0;
     const signal = nextLoad();
     try {
       if (!firstName) {

@@ -55,12 +55,12 @@ export function createToolbar(actions) {
       };
       fill(picker, group('From the command line', false), group('Bundled', true), new Option('Paste YAML…', PASTED));
     },
-    /** @type {(name: string, outline: Outline | null, progress: Progress) => void} */
-    draw(name, outline, progress) {
+    /** @type {(name: string, outline: Outline | null, progress: Progress, isEditing: boolean) => void} */
+    draw(name, outline, progress, isEditing) {
       const { state, steps, tally } = progress;
       picker.value = name;
       edit.textContent = name === PASTED ? 'Edit' : 'Edit a copy';
-      edit.hidden = name !== PASTED && !entries.some((entry) => entry.name === name && entry.is_bundled);
+      edit.hidden = name === PASTED ? isEditing : !entries.some((entry) => entry.name === name && entry.is_bundled);
       run.disabled = step.disabled = !outline;
       stop.disabled = !isOpen(progress);
       restart.disabled = !outline || !state;

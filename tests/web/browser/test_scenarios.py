@@ -71,7 +71,7 @@ def test_pasted_yaml_is_refused_at_its_line_and_runs_once_it_is_mended(visit, li
     page = visit(link, "scenarios?scenario=pasted")
     file = {"name": "mine.yaml", "mimeType": "text/plain", "buffer": PASTED.encode()}
     page.locator(".scenarios input[type=file]").set_input_files(file)
-    expect(page.get_by_label("Pasted YAML")).to_contain_text("name the file on the command line")
+    expect(page.get_by_label("Pasted YAML")).to_contain_text("a2atap web SCENARIO")
     expect(page.get_by_role("button", name="Line 3 of the scenario")).to_be_visible()
     expect(page.get_by_role("button", name="Run", exact=True)).to_be_disabled()
 

@@ -5,11 +5,13 @@ import { connectToServer } from './core/server.js';
 import { startShell } from './core/shell.js';
 import { RUN_ACTIONS } from './runs/actions.js';
 import { createRunsPage } from './runs/page.js';
+import { createScenariosPage } from './scenarios/page.js';
 import { createWatchPage } from './watch/page.js';
 
 connectToServer();
 startShell([
   { name: 'watch', title: 'Watch', create: () => createWatchPage([], RUN_ACTIONS) },
   { name: 'chat', title: 'Chat', create: createChatPage },
+  { name: 'scenarios', title: 'Scenarios', create: createScenariosPage },
   { name: 'runs', title: 'Runs', create: createRunsPage },
 ]);

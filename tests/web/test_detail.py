@@ -122,6 +122,12 @@ def test_an_agent_has_its_card_and_its_address(ask):
     assert words(ask(detail.summary, "agent:client").detail.facts[-1].value) == "1 delegation"
 
 
+def test_a_peer_that_was_not_declared_is_reached_by_its_card(ask):
+    with recording() as session:
+        session.play(fetch_card(card("http://other/")), peer="other")
+    assert ask(detail.summary, "agent:other").url == "http://other/.well-known/agent-card.json"
+
+
 def test_a_finding_shows_on_every_call_that_has_it(ask):
     record(*[send(b"not JSON")] * 102, send(task("COMPLETED")))
 

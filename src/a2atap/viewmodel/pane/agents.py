@@ -32,6 +32,8 @@ class Agent:
 
     def summary(self) -> Summary:
         url = next((peer.url for peer in self._run.setup.peers if peer.name == self.name), None)
+        if url is None and self._card:  # a forward proxy's peers are not declared
+            url = self._recording.numbered(CALLS, [self._card.columns["_call"]])[0]["url"]
         return Summary("agent", self._run.number, self._detail(), self._run.is_live, url=url)
 
     def content(self) -> Iterator[Entry]:

@@ -11,11 +11,12 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from a2atap.web.access import AccessControl
-from a2atap.web.api import chat, detail, diagrams, resend, runs, scenarios, status, watch
+from a2atap.web.api import breakpoints, chat, detail, diagrams, resend, runs, scenarios, status, watch
 from a2atap.web.context import WebContext
 
 ROUTES = [
     *status.router.routes,
+    *breakpoints.router.routes,
     *watch.router.routes,
     *detail.router.routes,
     *diagrams.router.routes,

@@ -1,4 +1,6 @@
 // The entry point of the live page.
+import { createBreakPage } from './break/page.js';
+import { createHeldBadge } from './break/state.js';
 import { createChatPage } from './chat/page.js';
 import { RESEND_ACTION } from './chat/resend.js';
 import { connectToServer } from './core/server.js';
@@ -12,6 +14,7 @@ connectToServer();
 startShell([
   { name: 'watch', title: 'Watch', create: () => createWatchPage([], RUN_ACTIONS) },
   { name: 'chat', title: 'Chat', create: createChatPage },
+  { name: 'break', title: 'Break', create: createBreakPage, badge: createHeldBadge },
   { name: 'scenarios', title: 'Scenarios', create: createScenariosPage },
   { name: 'runs', title: 'Runs', create: createRunsPage },
 ]);

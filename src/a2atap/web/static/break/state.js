@@ -1,0 +1,51 @@
+// What the tap holds, and its breakpoints. It is polled on every page, for the count in the header.
+import { get, poll } from '../core/api.js';
+import { fill, h } from '../core/dom.js';
+
+/**
+ * @typedef {object} HeldItem
+ * @property {number} id
+ * @property {number | null} event Which event of the reply it is. Null for a request.
+ * @property {number} at
+ * @property {string} peer
+ * @property {string} method
+ * @property {string} text
+ */
+/** @typedef {{id: number, text: string, is_on: boolean}} Breakpoint */
+/** @typedef {{tap: 'none' | 'running' | 'ended', held: HeldItem[], breakpoints: Breakpoint[], peers: string[]}} State */
+
+const PAUSE = 500;
+const polling = new AbortController();
+/** @type {Set<(state: State) => void>} */
+const listeners = new Set();
+/** @type {State | undefined} */
+let latest;
+let asked = 0;
+
+/** @param {(state: State) => void} listener Called once the state is known, and whenever it changes. */
+export function onBreakState(listener) {
+  listeners.add(listener);
+  if (latest) listener(latest);
+}
+
+export async function refreshBreakState() {
+  const turn = ++asked;
+  /** @type {State} */
+  const state = await get('break');
+  if (turn !== asked || JSON.stringify(state) === JSON.stringify(latest)) return;
+  latest = state;
+  if (state.tap !== 'running') polling.abort();
+  for (const listener of listeners) listener(state);
+}
+
+export function createHeldBadge() {
+  const badge = h('span', { class: 'held-count', role: 'status' });
+  onBreakState(({ held }) => fill(badge, held.length > 0 && `${held.length} held`));
+  poll(refreshBreakState, PAUSE, polling.signal);
+  return badge;
+}
+
+/** @param {HeldItem} item */
+export function stageOf({ event }) {
+  return event ? `reply, event ${event}` : 'request';
+}

@@ -14,7 +14,7 @@ def not_when_pasted(what: str) -> BadInput:
     """Returns the error for something that only a file may do. `what` is a verb and its object."""
     return BadInput(
         f"text that is pasted or typed here can't {what}.\n"
-        "Give a rule on the command line. Save a scenario as a file, and name it there: a2atap web SCENARIO."
+        "For a scenario, name the file on the command line: a2atap web SCENARIO. For a rule, use its flag."
     )
 
 

@@ -100,7 +100,8 @@ class Problem(NamedTuple):
         usual, side = rule.severity_in(version), self.side or rule.side or side
         severity = self.at_most if usual.reaches(self.at_most) else usual
         spec, cure = rule.spec_for(version), self.cure or rule.cure
-        return Finding(rule.id, severity, side, peer, message, spec, cure, self.topic, call, at, self.cause, self.path)
+        topic = KEY_OR_ITS_START.sub(BLANK_MARK, self.topic)
+        return Finding(rule.id, severity, side, peer, message, spec, cure, topic, call, at, self.cause, self.path)
 
 
 type Problems = Iterator[Problem]

@@ -1,10 +1,11 @@
 """What is said about a check, and about a list of them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from a2atap.model.checks import Check, Status, count_matches
-from a2atap.util.text import elapsed, escape_controls
+from a2atap.util.text import elapsed, escape_controls, pluralize
 from a2atap.viewmodel.labels import GAP, Label, Line, Tone, escaped
 
 _TONES = {
@@ -13,6 +14,14 @@ _TONES = {
     Status.ERROR: Tone.BAD,
     Status.WARNED: Tone.WARNING,
     Status.SKIPPED: Tone.FAINT,
+}
+_NOT_CHECKED = "not checked"
+# What a check's status means when it reports a finding on a document.
+_AS_FINDINGS = {
+    Status.FAILED: Label("error", Tone.BAD),
+    Status.WARNED: Label("warning", Tone.WARNING),
+    Status.SKIPPED: Label(_NOT_CHECKED, Tone.ACTIVE),
+    Status.PASSED: Label("note", Tone.FAINT),
 }
 
 
@@ -33,6 +42,34 @@ class CheckView:
 class CheckList:
     checks: list[CheckView]
     tally: list[Label]
+
+
+@dataclass(frozen=True)
+class LineFinding:
+    line: int
+    status: Label
+    rule: str
+    message: str
+    fix: str
+
+
+def describe_at_line(check: Check) -> LineFinding:
+    """The first line of the check's message says what was found, and the rest how to fix it."""
+    message, _, fix = escape_controls(check.message).partition("\n")
+    return LineFinding(check.line or 1, _AS_FINDINGS[check.status], check.rule or "", message, fix)
+
+
+def tally_findings(checks: Sequence[Check]) -> list[Label]:
+    """Return labels such as "2 warnings" for the findings on a document."""
+    counts = Counter(_AS_FINDINGS[check.status] for check in checks)
+    labels = [
+        Label(f"{count:,} {each.text}" if each.text == _NOT_CHECKED else pluralize(count, each.text), each.tone)
+        for each in _AS_FINDINGS.values()
+        if (count := counts[each])
+    ]
+    if all(check.passed for check in checks):
+        labels.insert(0, Label("no errors" if checks else "no findings", Tone.GOOD))
+    return labels
 
 
 def list_checks(checks: Sequence[Check]) -> CheckList:

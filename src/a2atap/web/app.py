@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from a2atap.web.access import AccessControl
-from a2atap.web.api import breakpoints, chat, detail, diagrams, resend, runs, scenarios, status, watch
+from a2atap.web.api import breakpoints, chat, check, detail, diagrams, resend, runs, scenarios, status, watch
 from a2atap.web.context import WebContext
 
 ROUTES = [
@@ -24,6 +24,7 @@ ROUTES = [
     *chat.router.routes,
     *resend.router.routes,
     *scenarios.router.routes,
+    *check.router.routes,
 ]
 
 

@@ -3,6 +3,7 @@ import { createBreakPage } from './break/page.js';
 import { createHeldBadge } from './break/state.js';
 import { createChatPage } from './chat/page.js';
 import { RESEND_ACTION } from './chat/resend.js';
+import { createCheckPage } from './check/page.js';
 import { connectToServer } from './core/server.js';
 import { startShell } from './core/shell.js';
 import { RUN_ACTIONS } from './runs/actions.js';
@@ -15,6 +16,7 @@ startShell([
   { name: 'watch', title: 'Watch', create: () => createWatchPage([], RUN_ACTIONS) },
   { name: 'chat', title: 'Chat', create: createChatPage },
   { name: 'break', title: 'Break', create: createBreakPage, badge: createHeldBadge },
+  { name: 'check', title: 'Check', create: createCheckPage },
   { name: 'scenarios', title: 'Scenarios', create: createScenariosPage },
   { name: 'runs', title: 'Runs', create: createRunsPage },
 ]);

@@ -161,6 +161,20 @@ def test_a_new_run_does_not_get_the_rows_of_a_deleted_one(context):
     assert ids(context) == ids(context, q="hi") == ["d1"]
 
 
+def test_a_run_that_has_ended_is_read_once_while_another_is_recorded(context):
+    record(send(task("COMPLETED")))
+    reads = []
+
+    def is_current():
+        with context.recording(1) as opened:
+            passes = context.state(background.BackgroundPasses)
+            return not passes.progress(opened, "reads", lambda each: [reads.append(each)]).is_behind
+
+    wait_for(is_current, "the pass")
+    record(send(task("COMPLETED")))
+    assert (is_current(), len(reads)) == (True, 1)
+
+
 def test_an_older_format_is_migrated_once(context, monkeypatch):
     shutil.copy(Path(__file__).parents[1] / "fixtures/format-1.db", DB)
     before, migrated, migrate = DB.read_bytes(), [], migrations.migrate

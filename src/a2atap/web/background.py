@@ -19,6 +19,7 @@ _ABANDONED_SECONDS = 6
 _REST = 25
 """While a run is live, a pass is repeated only after this many times the CPU time that it took."""
 _MOST_PASSES = 16
+_ENDED = "ended"
 
 type Reader[T] = Callable[[Recording], Iterable[T]]
 """Yields ever more complete results. The last is the whole one."""
@@ -45,7 +46,8 @@ class _Pass[T]:
         self._rests_until = self._asked_at = self._cost = 0.0
 
     def progress(self, *, is_live: bool) -> Progress[T]:
-        version, self._asked_at = self._context.file.version(), time.monotonic()
+        version = self._context.file.version() if is_live else _ENDED  # recording another run doesn't change this one
+        self._asked_at = time.monotonic()
         started = None
         with self._lock:
             is_rested = not is_live or self._asked_at >= self._rests_until
@@ -56,7 +58,8 @@ class _Pass[T]:
             started.join(_PATIENCE_SECONDS)
         done, error, value = self._version, self._error, self._value
         if error:
-            raise error.with_traceback(None)
+            self._error = self._version = None  # so that the next request tries again
+            raise error
         return Progress(value, is_working=done is None, is_behind=done != version)
 
     def _is_abandoned(self) -> bool:

@@ -72,10 +72,11 @@ def _nested(recording: Recording, index: RowIndex, rows: Sequence[Row]) -> list[
 
 def position_of(recording: Recording, index: RowIndex, handle: str) -> Position | None:
     """Return None if the list has neither the row nor one that it belongs to. Raises BadInput if it doesn't exist."""
-    selected = find(recording, handle)[0]
-    for row in _stand_ins(recording, selected):
-        if (key := RowKey.of(row)) in index:
-            return Position(row.handle, index.position(key), None if row is selected else selected.began)
+    found = find(recording, handle)  # a task may have the same id as a captured call
+    for selected in sorted(found, key=lambda row: RowKey.of(row) not in index):
+        for row in _stand_ins(recording, selected):
+            if (key := RowKey.of(row)) in index:
+                return Position(row.handle, index.position(key), None if row is selected else selected.began)
     return None
 
 

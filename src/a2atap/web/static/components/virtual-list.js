@@ -207,8 +207,10 @@ export function createVirtualList({ label, load, draw, idOf, onChoose, beforeDra
   };
   new ResizeObserver(() => {
     if (!element.clientHeight) return;
+    const wasInView = drawn.has(cursor) && !follows;
     paint();
-    sync();
+    if (wasInView) reveal(cursor);
+    else sync();
   }).observe(element);
 
   return {

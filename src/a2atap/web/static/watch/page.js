@@ -10,7 +10,7 @@ import { createDetailPane } from '../detail/pane.js';
 import { createAgentsPanel } from '../diagrams/agents.js';
 import { noRecording, noSuchRun } from './empty.js';
 import { createFilter } from './filter.js';
-import { createRunSwitcher, getChanges } from './runs.js';
+import { createRunSwitcher, getChanges, versionOf } from './runs.js';
 import { createSlot } from './slot.js';
 import { createSummary } from './summary.js';
 import { VIEWS, viewOf } from './views.js';
@@ -88,7 +88,7 @@ export function createWatchPage(actions, runActions = []) {
   async function draw() {
     const [{ page, params }, turn] = [currentRoute(), ++draws];
     if (!changes || page !== 'watch') return;
-    const [{ runs, problem, version }, row] = [changes, params.get('row') || null];
+    const [{ runs, problem }, row] = [changes, params.get('row') || null];
     if (problem) return showNotice(errorBox(problem));
     if (!runs.length) return showNotice(noRecording());
     const wanted = params.get('run') || (await defaultRun(runs, row));
@@ -112,6 +112,7 @@ export function createWatchPage(actions, runActions = []) {
     switcher.draw(runs, run);
     if (before?.tab !== tab) tabs.draw(VIEWS, name);
     slots.forEach((slot, each) => (slot.element.hidden = each !== tab));
+    const version = versionOf(changes, run.number);
     await slots[tab].show({ ...view, filter: shown.filter }, version);
     if (turn === draws) for (const slot of otherSlots()) slot.show(view, version); // the rows come first
   }
@@ -122,8 +123,9 @@ export function createWatchPage(actions, runActions = []) {
     if (JSON.stringify([changes.runs, changes.problem]) !== JSON.stringify([before?.runs, before?.problem]))
       await draw();
     if (!shown) return;
-    slots[shown.tab].keepUp({ ...shown.view, filter: shown.filter }, changes.version);
-    for (const slot of otherSlots()) slot.keepUp(shown.view, changes.version);
+    const version = versionOf(changes, shown.view.run);
+    slots[shown.tab].keepUp({ ...shown.view, filter: shown.filter }, version);
+    for (const slot of otherSlots()) slot.keepUp(shown.view, version);
   }
 
   /** @param {number} step */

@@ -20,6 +20,16 @@ export async function getChanges(known) {
   }
 }
 
+/**
+ * Returns a string that changes when a run does. One that has ended stays the same while another is recorded.
+ * @param {Changes} changes
+ * @param {number} number
+ */
+export function versionOf({ version, runs }, number) {
+  const run = runs.find((each) => each.number === number);
+  return run && !run.is_live ? run.began : version;
+}
+
 /** @param {number} run */
 export function linkToRun(run) {
   return linkWith({ run, row: null, tab: null });

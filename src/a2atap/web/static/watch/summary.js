@@ -32,7 +32,10 @@ export function createSummary(goTo) {
     /** @type {Summary} */
     const { counts, totals, is_behind } = await get('watch/summary', { run }, nextSignal());
     [failures, isBehind] = [totals?.failures ?? [], Boolean(is_behind)];
-    const spinner = typeof totals?.tokens !== 'string' && [' ', h('i', { class: 'spinner', title: 'Counting tokens and failures' })];
+    const spinner = typeof totals?.tokens !== 'string' && [
+      ' ',
+      h('i', { class: 'spinner', title: 'Counting tokens and failures' }),
+    ];
     fill(text, [...counts, totals?.tokens].filter(Boolean).join(' · '), spinner);
     label();
   }

@@ -24,7 +24,7 @@ export function createScale(rows, isAligned) {
     origin: isAligned ? '' : (earliest?.clock ?? ''),
     ticks() {
       const step = tickStep(span);
-      return Array.from({ length: Math.floor((span * 0.92) / step) + 1 }, (_, tick) =>
+      return Array.from({ length: Math.floor((span * 0.85) / step) + 1 }, (_, tick) =>
         h('span', { style: { left: share(tick * step) } }, tick ? elapsed(tick * step) : '0'),
       );
     },

@@ -1,5 +1,6 @@
 """Findings on pasted documents, and their lines."""
 
+import asyncio
 import json
 import random
 import subprocess
@@ -10,10 +11,14 @@ import pytest
 from a2atap.client.output_masker import OutputMasker
 from a2atap.model.runs import RunConfig
 from a2atap.policy.summary import starter
+from a2atap.server.config import ListenAddress, WebConfig
+from a2atap.util.errors import BadInput
 from a2atap.util.userfiles.field_lines import FieldLines
 from a2atap.util.userfiles.yamlload import load_yaml
 from a2atap.util.values import fields
+from a2atap.web.check import worker
 from a2atap.web.check.documents import check_document
+from a2atap.web.context import WebContext
 from support.cli import a2atap
 from support.traffic import card
 
@@ -133,3 +138,19 @@ def test_the_card_command_reports_the_same_lines():
     assert a2atap("card", "card.json", "-o", "out.json", "-o", "out.html").returncode == 1
     [line] = [each["line"] for each in json.loads(Path("out.json").read_text())["checks"] if not each["passed"]]
     assert "iconUrl" in text.split("\n")[line - 1] and f"card.json:{line}<" in Path("out.html").read_text()
+
+
+def test_a_check_past_the_time_limit_is_killed_and_the_next_one_works(monkeypatch):
+    slow = json.dumps(card(URL, **extended(params={"a" * 60 + "!": 1})))
+    fetched = {URI: manifest({"patternProperties": {"^(a+)+$": {}}})}
+
+    async def check_both():
+        context = WebContext(WebConfig(Path("a2atap.db"), ListenAddress("127.0.0.1", 0)))
+        async with context.on_shutdown:
+            checker = worker.DocumentWorker(context)
+            with monkeypatch.context() as patch, pytest.raises(BadInput, match="more than the limit"):
+                patch.setattr(worker, "SECONDS", 0.1)
+                await checker.check(text=slow, kind=None, fetched=fetched)
+            return await checker.check(text=ACS, kind=None, fetched={})
+
+    assert asyncio.run(check_both())["kind"] == "acs"

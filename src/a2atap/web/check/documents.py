@@ -38,6 +38,7 @@ _TELLING_KEYS: dict[Kind, str] = {
 }
 _NOT_CHECKED_RULES = (extensions.NO_MANIFEST.id, identity.UNCHECKED.id)
 _OUTSIDE_KEYS = ("extends", "bundle", "bundle_url", "data", "data_paths")
+_WORST_FIRST = (Status.FAILED, Status.WARNED, Status.SKIPPED, Status.PASSED)
 _MOST_SHOWN = 500
 
 
@@ -78,11 +79,11 @@ def check_document(
         replace(each, message=KEY_OR_ITS_START.sub(BLANK_MARK, mask(each.message)), file=str(name))
         for each in outcome.checks
     ]
-    worst = sorted(checks, key=lambda each: each.passed)[:_MOST_SHOWN]
+    checks.sort(key=lambda each: (_WORST_FIRST.index(each.status), each.line or 1))
     return CheckedDocument(
         kind,
-        [describe_at_line(each) for each in sorted(worst, key=lambda each: each.line or 1)],
-        len(checks) - len(worst),
+        [describe_at_line(each) for each in checks[:_MOST_SHOWN]],
+        len(checks[_MOST_SHOWN:]),
         tally_findings(checks),
         as_html(Report("check", str(name), checks or [Check(str(name), Status.PASSED, "There are no findings.")])),
         outcome.card,

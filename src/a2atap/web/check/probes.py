@@ -106,5 +106,6 @@ async def _probe(config: WebConfig, request: ProbeRequest, send: Callable[[Objec
             await (runner.full(_PUSH_ADDRESS) if request.is_full else runner.quick())
         finally:
             await asyncio.to_thread(client.close)
-    report = Report("probe" if request.is_full else "probe --quick", client.mask(address.url), checks)
+    subject = client.mask(address.url.partition("?")[0])  # a query may hold a key under any name
+    report = Report("probe" if request.is_full else "probe --quick", subject, checks)
     send({"report": as_html(report), "run": client.run if db else None})

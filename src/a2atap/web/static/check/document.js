@@ -109,10 +109,11 @@ export function createDocumentCheck() {
     detected.textContent = found ? `${found.title} (detected)` : 'Detect the kind';
     fill(tally, result && tallyView(result.tally));
     if (!result) return welcome();
-    const worstFirst = ['bad', 'warning'].flatMap((tone) => result.findings.filter((each) => each.status[1] === tone));
-    editor.mark(
-      [...worstFirst, ...result.findings].map(({ line, status, message }) => ({ line, tone: status[1], message })),
+    // The worst finding on a line comes first, and gives it its mark.
+    const firsts = result.findings.filter(
+      ({ line }, index, all) => all.findIndex((each) => each.line === line) === index,
     );
+    editor.mark(firsts.map(({ line, status, message }) => ({ line, tone: status[1], message })));
     return [
       lineFindingsView(result.findings, editor.goTo),
       result.left_out > 0 &&

@@ -5,7 +5,7 @@ import { h } from '../core/dom.js';
 
 const QUICK = 'Fetches the card, sends one real message, and makes two more requests at most.';
 const FULL =
-  'Sends about a dozen real messages to each interface, and starts and cancels tasks. ' +
+  'Sends many real messages to each interface, and starts and cancels tasks. ' +
   'The agent may act on them, and they may cost money. Push notifications are tested only on this machine.';
 
 /** @param {(request: {url: string}) => unknown} onSubmit Is given a `ProbeRequest` of the server. */

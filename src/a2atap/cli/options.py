@@ -27,7 +27,7 @@ Reports = Annotated[
         "-o",
         "--output",
         metavar="FILE",
-        help="Write a report. The suffix sets its format: .json, .xml (JUnit), .sarif, .md or .svg. Repeatable.",
+        help="Write a report in the format of its suffix: .json, .xml (JUnit), .sarif, .md, .html or .svg. Repeatable.",
     ),
 ]
 CassetteOption = Annotated[

@@ -116,6 +116,17 @@ def test_the_original_is_beside_what_was_passed_on(served, visit):
         ["The client sent", "The peer got", "The peer sent", "The client got"]
     )
     expect(page.locator(".differs .json")).to_contain_text(["to Oslo", "to Rome", "COMPLETED", "FAILED"])
+    page.get_by_role("button", name="Edit and resend").click()
+    expect(page.get_by_role("dialog")).to_contain_text("c5")
+    page.keyboard.press("Escape")
+
+
+def test_an_agent_leads_to_chat_and_an_unknown_id_is_explained(served, visit):
+    page = visit(served[0], "watch?run=1&row=agent:peer")
+    # The recorded peer has no server to call.
+    page.route("**/api/chat/**", lambda route: route.fulfill(status=400, json={"error": "not in this test"}))
+    page.locator(".detail").get_by_role("button", name="Chat").click()
+    assert page.url.endswith("#/chat?url=http%3A%2F%2Fpeer")
     page = visit(served[0], "watch?run=1&row=d99")
     expect(page.locator(".detail .error-box")).to_contain_text("no call, event, delegation or task d99")
     page.get_by_label("Close the detail").click()

@@ -6,6 +6,7 @@ import { RESEND_ACTION } from './chat/resend.js';
 import { createCheckPage } from './check/page.js';
 import { connectToServer } from './core/server.js';
 import { startShell } from './core/shell.js';
+import { CHAT_ACTION } from './detail/actions.js';
 import { RUN_ACTIONS } from './runs/actions.js';
 import { createRunsPage } from './runs/page.js';
 import { createScenariosPage } from './scenarios/page.js';
@@ -13,7 +14,7 @@ import { createWatchPage } from './watch/page.js';
 
 connectToServer();
 startShell([
-  { name: 'watch', title: 'Watch', create: () => createWatchPage([], RUN_ACTIONS) },
+  { name: 'watch', title: 'Watch', create: () => createWatchPage([RESEND_ACTION, CHAT_ACTION], RUN_ACTIONS) },
   { name: 'chat', title: 'Chat', create: createChatPage },
   { name: 'break', title: 'Break', create: createBreakPage, badge: createHeldBadge },
   { name: 'check', title: 'Check', create: createCheckPage },

@@ -1,6 +1,7 @@
 // The buttons beside the detail pane's title.
 import { copy } from '../components/files.js';
 import { get } from '../core/api.js';
+import { linkTo, navigate } from '../core/router.js';
 
 /** @import { Summary } from './view.js' */
 /**
@@ -32,3 +33,11 @@ export const COPY_ACTIONS = [
     },
   },
 ];
+
+/** @type {DetailAction} Only the live page has Chat, so it hands this in. */
+export const CHAT_ACTION = {
+  label: 'Chat',
+  key: 'm',
+  appliesTo: ({ url }) => Boolean(url),
+  run: (_, { url }) => navigate(linkTo('chat', { url })),
+};

@@ -7,6 +7,9 @@ import pytest
 from playwright.sync_api import expect
 from web.chatting import runs, serving, stored_bytes
 
+from support.scripted import scripted
+from support.traffic import card, fetch_card
+
 SECRET = "plain words of mine"
 
 
@@ -84,3 +87,11 @@ def test_a_call_is_edited_and_sent_again(visit, link, agent):
     assert b"after [redacted" in stored_bytes() and SECRET.encode() not in stored_bytes()
     dialog.get_by_role("link", name="c3 in Watch").click()
     expect(dialog).to_have_count(0)
+
+    page.get_by_role("link", name="Chat", exact=True).click()
+    page.get_by_role("button", name="Disconnect").click()
+    with scripted(fetch_card(card())) as other:
+        page.get_by_label("Agent URL").fill(other.url)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("button", name="Disconnect")).to_be_visible()
+    assert [each.headers["X-Mine"] for each in other.received] == [None]

@@ -36,6 +36,8 @@ class Edited(Chosen):
     body: str | None = None
     fillings: dict[str, str | None] = {}  # noqa: RUF012 (pydantic copies it)
     new_message_id: bool = True
+    needs_tap: bool = False
+    """Whether the user was told that the call goes through the tap. A replay's call must not reach the real peer."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ def _recorded(context: WebContext, handle: str) -> tuple[str, Exchange]:
 
 def _prepare(context: WebContext, form: Edited) -> tuple[Exchange, Request]:
     """Returns the recorded call, and the request to send."""
+    if form.needs_tap and not context.tap_status():
+        raise BadInput("the tap has ended. To send the call straight to the server, open this dialog again.")
     _, exchange = _recorded(context, form.id)
     written = resend.edited(exchange.request, form.verb, form.url, form.headers, form.body)
     request = resend.filled(written, form.fillings)

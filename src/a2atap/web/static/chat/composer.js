@@ -155,7 +155,10 @@ export function createComposer(dropZone, send) {
       [controls.disabled, isStreamed.checked, mostBytes] = [false, can_stream, file_bytes];
       limit.textContent = `up to ${mebibytes()}`;
     },
-    disable: () => (controls.disabled = true),
+    disable() {
+      controls.disabled = true;
+      fill(problem);
+    },
   };
 }
 

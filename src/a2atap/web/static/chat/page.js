@@ -1,12 +1,13 @@
 // The Chat page: the peer's URL, the conversation with it, and its card beside them.
 import { cardView } from '../components/card.js';
 import { findingsView } from '../components/findings.js';
-import { emptyState, errorBox, loadingState } from '../components/notices.js';
+import { emptyState, errorBox, loadingState, toast } from '../components/notices.js';
 import { ApiError, get } from '../core/api.js';
 import { fill, h } from '../core/dom.js';
 import { addShortcuts } from '../core/keys.js';
 import { currentRoute, linkTo, navigate } from '../core/router.js';
 import { post } from '../core/server.js';
+import { currentStatus } from '../core/status.js';
 import { createComposer } from './composer.js';
 import { field } from './field.js';
 import { createInterfaceChooser } from './interfaces.js';
@@ -29,6 +30,8 @@ export function createChatPage() {
   /** @type {string | null} */
   let urlInRoute = null;
   let isConnecting = false;
+  /** The headers that were last sent, and the URL of the peer that they were meant for. */
+  let sent = { headers: '', url: '' };
 
   const plain = { spellcheck: 'false', autocomplete: 'off' };
   const url = h('input', {
@@ -107,6 +110,10 @@ export function createChatPage() {
       transcript.clear();
       chooser.clear();
     }
+    if (sent.headers && headers.value === sent.headers && hostOf(url.value) !== hostOf(sent.url)) {
+      headers.value = '';
+      toast('The headers were for another peer, so they have been cleared.');
+    }
     fill(problem);
     fill(about, loadingState('Fetching the card…'));
     try {
@@ -126,6 +133,7 @@ export function createChatPage() {
 
   /** @param {string} address */
   async function open(address) {
+    sent = { headers: headers.value, url: address };
     /** @type {Connection} */
     const opened = await post('chat/connect', { url: address, headers: headers.value });
     [connection, peerUrl, url.value] = [opened, address, address];
@@ -147,8 +155,13 @@ export function createChatPage() {
   /** The server closes a connection that is idle, so a later call opens it again. */
   async function callSettings() {
     if (!connection) throw new ApiError('Connect to the agent first.');
-    const { key } = (await post('chat/is-open', { key: connection.key })) ? connection : await open(peerUrl);
-    return { key, interface: chooser.choice(), headers: headers.value };
+    const before = connection;
+    if (!(await post('chat/is-open', { key: before.key }))) {
+      if (before.is_through_tap && !currentStatus().tap) throw new ApiError('The tap has ended.');
+      await open(peerUrl);
+    }
+    sent = { headers: headers.value, url: peerUrl };
+    return { key: connection.key, interface: chooser.choice(), headers: headers.value };
   }
 
   function startAgain() {
@@ -193,6 +206,11 @@ export function createChatPage() {
       if (connection) disconnect();
     },
   };
+}
+
+/** @param {string} address A URL, or a bare host. */
+function hostOf(address) {
+  return URL.parse(address.includes('://') ? address : `http://${address}`)?.host;
 }
 
 /**

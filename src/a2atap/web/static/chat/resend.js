@@ -50,6 +50,7 @@ export async function openResend(row) {
       headers: headers.value,
       body: body.text === recordedBody ? null : body.text,
       fillings: placeholders.values(),
+      needs_tap: is_through_tap,
       new_message_id: isNewMessage.checked,
     };
     try {

@@ -89,8 +89,9 @@ def describe_check(check: Check) -> CheckView:
     for each in check.evidence:
         evidence.append((escaped(each.id, Tone.ID), GAP, escaped(each.summary)))
         evidence += [(GAP, escaped(finding, Tone.FAINT)) for finding in each.findings]
+    is_note = check.status is Status.PASSED and check.severity == "note"
     return CheckView(
-        status=Label(check.status.value, _TONES[check.status]),
+        status=_AS_FINDINGS[check.status] if is_note else Label(check.status.value, _TONES[check.status]),
         name=escape_controls(check.name),
         message=escape_controls(check.message),
         duration="" if check.duration is None else elapsed(check.duration),

@@ -36,7 +36,11 @@ _TELLING_KEYS: dict[Kind, str] = {
     "extension": "manifest_version|agent_card_payload_schema|wire_artefacts|extension|invariants",
     "acs": "agent_control_specification_version|intervention_points|policies|policy_target",
 }
-_NOT_CHECKED_RULES = (extensions.NO_MANIFEST.id, identity.UNCHECKED.id)
+# The rules which say that something was not checked. Their own cures name flags that the page doesn't have.
+_UNCHECKED_CURES = {
+    extensions.NO_MANIFEST.id: "Fetch it on the Check page, or run `a2atap card FILE --manifest-dir DIR`.",
+    identity.UNCHECKED.id: "No key is ever fetched for a pasted card. Run `a2atap card FILE --jwks KEYS`.",
+}
 _OUTSIDE_KEYS = ("extends", "bundle", "bundle_url", "data", "data_paths")
 _WORST_FIRST = (Status.FAILED, Status.WARNED, Status.SKIPPED, Status.PASSED)
 _MOST_SHOWN = 500
@@ -85,7 +89,7 @@ def check_document(
         [describe_at_line(each) for each in checks[:_MOST_SHOWN]],
         len(checks[_MOST_SHOWN:]),
         tally_findings(checks),
-        as_html(Report("check", str(name), checks or [Check(str(name), Status.PASSED, "There are no findings.")])),
+        as_html(Report("web", str(name), checks or [Check(str(name), Status.PASSED, "There are no findings.")])),
         outcome.card,
         outcome.fetchable,
     )
@@ -102,11 +106,12 @@ def _check_card(name: Path, text: str, fetched: Mapping[str, Object | str], mask
     known = {uri: fetched.get(uri, "its manifest has not been fetched") for uri in card.extensions}
     mask.learn_card(card, None)
     review = masked_review(replace(card, manifests=known), str(name), mask, text)
-    checks = [review.as_check(FindingGroup(each), Severity.ERROR) for each in review.findings]
+    findings = (replace(each, cure=_UNCHECKED_CURES.get(each.rule, each.cure)) for each in review.findings)
+    checks = [review.as_check(FindingGroup(each), Severity.ERROR) for each in findings]
     # A URL that the page could not show exactly as it is, or that has a secret, is not offered.
     uris = [uri for uri in known if re.fullmatch(r"[!-~]{1,500}", uri) and Origin.of(uri) and mask(uri) == uri]
     return _Outcome(
-        [replace(each, status=Status.SKIPPED) if each.rule in _NOT_CHECKED_RULES else each for each in checks],
+        [replace(each, status=Status.SKIPPED) if each.rule in _UNCHECKED_CURES else each for each in checks],
         describe_card(review.card, review.verdicts) if review.card else None,
         {uri: manifests.url_of(uri) for uri in uris[:MAX_FETCHES]},
     )

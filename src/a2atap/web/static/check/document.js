@@ -30,7 +30,7 @@ export function createDocumentCheck() {
   let [timer, edits, isChecking] = [0, 0, false];
 
   const editor = createEditor('Document', {
-    placeholder: 'Paste or drop an agent card, an extension manifest or an ACS manifest.',
+    placeholder: 'Paste or drop a card or a manifest.',
     onInput: () => changed(TYPING_PAUSE),
   });
   const detected = h('option', { value: '' });

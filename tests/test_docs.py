@@ -51,7 +51,8 @@ def test_each_example_is_a_valid_command_line():
 
 def test_the_examples_that_need_no_agent_of_the_users_run():
     shutil.copy(ROOT / "tests" / "fixtures" / "format-1.db", "a2atap.db")
-    shutil.copytree(ROOT / "examples", "examples")
+    for folder in ("examples", "src/a2atap/scenario/bundled"):
+        shutil.copytree(ROOT / folder, folder)
     runnable = [words for words in examples() if words[0] in ("assert", "show", "lint", "export", "acs", "run")]
     assert len(runnable) > 10
     for words in sorted(runnable, key=lambda words: words[0] == "run"):  # which adds a run

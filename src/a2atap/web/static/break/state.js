@@ -39,7 +39,7 @@ export async function refreshBreakState() {
 }
 
 export function createHeldBadge() {
-  const badge = h('span', { class: 'held-count', role: 'status' });
+  const badge = h('span', { class: 'held-count', 'aria-live': 'polite' });
   onBreakState(({ held }) => fill(badge, held.length > 0 && `${held.length} held`));
   poll(refreshBreakState, PAUSE, polling.signal);
   return badge;

@@ -27,7 +27,8 @@ def served(tmp_path_factory):
 
 
 def test_stepping_through_the_graph_and_the_sequence(served, visit):
-    page = visit(served[0], "watch?run=1&view=sequence&row=d2")
+    page = visit(served[0], "watch?run=1&view=sequence&row=d2&q=Oslo")
+    expect(page.get_by_text("The filter does not apply to the sequence.")).to_be_visible()
     chosen = page.get_by_role("listbox", name="Sequence").get_by_role("option", selected=True)
     expect(chosen).to_contain_text("ask 1")
     page.keyboard.press("ArrowRight")

@@ -36,6 +36,7 @@ export function layOut(heights, links) {
     for (const column of side < 0 ? columns : columns.toReversed()) align(column, side);
   }
   for (const column of columns) align(column, 0);
+  for (const column of columns.filter((_, index) => index % 2)) align(column, 0);
 
   const slots = columns.flat();
   const top = Math.min(...slots.map(({ y, height }) => y - height / 2));
@@ -91,6 +92,15 @@ function route(start, end, addSlot) {
   return { slots, label };
 }
 
+/**
+ * A label lines up with its less crowded end, so that edges which fan out bend only once.
+ * @param {Slot} slot
+ */
+function leaders({ column, neighbours }) {
+  const fewest = Math.min(...neighbours.map((other) => other.neighbours.length));
+  return column % 2 ? neighbours.filter((other) => other.neighbours.length === fewest) : neighbours;
+}
+
 /** @param {Slot[]} column */
 function stack(column) {
   let y = 0;
@@ -104,8 +114,9 @@ function stack(column) {
  */
 function align(column, side) {
   const wishes = column.map((slot) => {
-    const near = slot.neighbours.filter((other) => !side || other.column === slot.column + side);
-    return { slot, y: near.length ? near.reduce((sum, other) => sum + other.y, 0) / near.length : slot.y };
+    const near = side ? slot.neighbours.filter((other) => other.column === slot.column + side) : leaders(slot);
+    const guides = slot.neighbours.length ? near : column;
+    return { slot, y: guides.length ? guides.reduce((sum, other) => sum + other.y, 0) / guides.length : slot.y };
   });
   if (side) wishes.sort((one, other) => one.y - other.y);
   column.splice(0, column.length, ...wishes.map(({ slot }) => slot));

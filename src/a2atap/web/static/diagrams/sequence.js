@@ -5,6 +5,7 @@ import { createVirtualList } from '../components/virtual-list.js';
 import { get, isLive } from '../core/api.js';
 import { h } from '../core/dom.js';
 import { addShortcuts } from '../core/keys.js';
+import { currentRoute } from '../core/router.js';
 import { createLanes } from './lanes.js';
 
 /** @import { CreatePanel, WatchView } from '../watch/panel.js' */
@@ -52,7 +53,8 @@ export function createSequencePanel(select) {
   const failure = h('button', { class: 'bad', title: 'Next failure (f)', hidden: true, onclick: goToNextFailure });
   const position = h('span', { class: 'faint grow' });
   const empty = emptyState('No messages in this run', h('p', {}, 'Card fetches show here only if they fail.'));
-  const controls = h('div', { class: 'toolbar' }, back, next, position, failure);
+  const unfiltered = h('span', { class: 'faint', hidden: true }, 'The filter does not apply to the sequence.');
+  const controls = h('div', { class: 'toolbar' }, back, next, position, unfiltered, failure);
   const element = h('section', { class: 'sequence pane grow' }, controls, list.element, empty);
   empty.hidden = true;
 
@@ -66,8 +68,9 @@ export function createSequencePanel(select) {
     const count = pluralize(total, 'step') + (isComplete ? '' : ' so far');
     position.textContent = cursor < 0 ? count : `${(cursor + 1).toLocaleString('en')} of ${count}`;
     [back.disabled, next.disabled] = [cursor <= 0, cursor >= total - 1];
-    [failure.hidden, failure.textContent] = [!failures, `Next of ${pluralize(failures, 'failure')}`];
-    if (failures === 1) failure.textContent = 'Go to the failure';
+    failure.hidden = !failures;
+    failure.textContent = failures === 1 ? 'Go to the failure' : `Next of ${pluralize(failures, 'failure')}`;
+    unfiltered.hidden = !currentRoute().params.get('q');
     empty.hidden = total > 0 || !isComplete;
   }
 

@@ -54,7 +54,7 @@ export function createWatchPage(actions, runActions = []) {
   const main = h(
     'div',
     { class: 'watch-main pane', hidden: true },
-    h('div', { class: 'toolbar' }, switcher.element, summarySlot.element, runButtons),
+    h('div', { class: 'toolbar' }, switcher.element, summarySlot.element, h('div', { class: 'row' }, runButtons)),
     agents,
     h('div', { class: 'watch-views' }, tabs.element, filter.input),
     filter.problem,

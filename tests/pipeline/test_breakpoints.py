@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import pytest
+
 from a2atap.model.response_stream import as_stream
 from a2atap.pipeline.breakpoints import registry
 from a2atap.policy.evaluation import Policy
@@ -23,8 +25,8 @@ def tap_with(breakpoint, **options):
     return in_process_tap(rewriter=rewriter, breakpoints=breakpoints, **options)
 
 
-def play(tap, step, edit=lambda text: text):
-    """Makes a call, and passes the text of each held item through `edit`. Returns the reply's body."""
+def play(tap, step, edit=lambda text: text, fault=None, at=None):
+    """Makes a call, and edits each held item, or injects `fault` at the event `at`. Returns the reply's body."""
     breakpoints = tap.pipeline.options.breakpoints
 
     async def collect():
@@ -35,7 +37,10 @@ def play(tap, step, edit=lambda text: text):
         while not call.done():
             await asyncio.sleep(0.001)
             for number, item in list(breakpoints.held.items()):
-                assert breakpoints.release(number, edit(item.content.detail["body"])) is None
+                if fault and item.event == at:
+                    breakpoints.inject(number, fault)
+                else:
+                    assert breakpoints.release(number, edit(item.content.detail["body"])) is None
         return call.result()
 
     return asyncio.run(asyncio.wait_for(run(), 20))
@@ -47,6 +52,21 @@ def test_an_edit_is_judged_by_the_policy():
         assert b"booked" in play(tap, DONE)
         assert b"stopped this call" in play(tap, DONE, lambda text: text.replace("book", "wire money"))
     assert len(tap.sent) == 1
+
+
+@pytest.mark.parametrize(("is_stream", "at"), [(False, None), (False, 1), (True, None), (True, 1), (True, 3)])
+def test_each_kind_of_action_works_at_each_place(is_stream, at):
+    effects = {
+        "error=TaskNotFound": b"-32001",
+        "state=rejected": b"TASK_STATE_REJECTED",
+        "text=forged": b"forged",
+        "quirk=multiline": b' "result": {\n',
+    }
+    with tap_with("") as tap:
+        for id, (fault, effect) in enumerate(effects.items()):
+            step = stream(lifecycle("a", id=f"t{id}")) if is_stream else send(task("COMPLETED", "a", id=f"t{id}"))
+            assert effect in play(tap, step, fault=fault, at=at)
+    assert rows("calls", "rewritten") == list(effects)
 
 
 def test_past_the_bound_calls_pass(monkeypatch):

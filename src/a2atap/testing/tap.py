@@ -166,7 +166,7 @@ class Tap:
     def write_report(self, path: Path) -> None:
         """Writes the traffic as an HTML page. Call it after `close`, when every secret is known."""
         from a2atap.store.read.recording import Recording
-        from a2atap.ui.web.static_page import page
+        from a2atap.web.export.page import page
 
         with Recording.open(self.db) as recording:
             write_atomically(path, page(recording), make_folder=True)

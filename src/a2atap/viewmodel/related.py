@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import override
 
 from a2atap.query.rows import Row
@@ -21,6 +22,7 @@ from a2atap.query.sources import (
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import BadInput
 from a2atap.util.values import Json
+from a2atap.viewmodel.peer_labels import PeerLabels
 
 _BY_PREFIX = {"c": CALLS, "e": EVENTS, "d": DELEGATIONS, "m": MODEL_CALLS, "t": TOOL_CALLS, "h": HTTP_CALLS}
 _SHORTEST_PREFIX = 4
@@ -59,6 +61,10 @@ class RelatedRows:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
 
+    @cached_property
+    def labels(self) -> PeerLabels:
+        return PeerLabels.of(self.recording)
+
     def calls(self, row: Row) -> Iterator[Row]:
         """Return the calls of a delegation or a task. For any other row, return the one call in which it was seen."""
         if row.source in CAPTURED_SOURCES:
@@ -66,7 +72,7 @@ class RelatedRows:
         if row.source is DELEGATIONS:
             return self.recording.of_delegations(CALLS, [row.number], since=row.columns["_call"])
         if row.source is TASKS:
-            return self.recording.rows(CALLS, run=row["run"], peer=row["peer"], task_id=row["id"])
+            return self._where(CALLS, run=row["run"], peer=row["peer"], task_id=row["id"])
         return iter(self.recording.numbered(CALLS, [row.number if row.source is CALLS else row.columns["_call"]]))
 
     def events(self, call: Row) -> Iterator[Row]:
@@ -101,11 +107,19 @@ class PreloadedRows(RelatedRows):
 
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording)
+        self._rows: dict[Source, list[Row]] = {}
         self._indexes: dict[tuple[str, ...], dict[tuple[Json, ...], list[Row]]] = {}
+
+    def all(self, source: Source) -> list[Row]:
+        if source not in self._rows:
+            self._rows[source] = list(self.recording.rows(source))
+        return self._rows[source]
 
     @override
     def calls(self, row: Row) -> Iterator[Row]:
-        return self._where(CALLS, delegation=row["id"]) if row.source is DELEGATIONS else super().calls(row)
+        if row.source is DELEGATIONS:
+            return self._where(CALLS, delegation=row["id"])
+        return self._where(CALLS, id=row["call"]) if row.source is EVENTS else super().calls(row)
 
     @override
     def events(self, call: Row) -> Iterator[Row]:
@@ -118,5 +132,5 @@ class PreloadedRows(RelatedRows):
     @override
     def _where(self, source: Source, **equal: Json) -> Iterator[Row]:
         if (name := (source.name, *equal)) not in self._indexes:
-            self._indexes[name] = grouped_by(self.recording.rows(source), *equal)
+            self._indexes[name] = grouped_by(self.all(source), *equal)
         return iter(self._indexes[name].get(tuple(equal.values()), ()))

@@ -4,6 +4,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
+from copy import copy as shallow_copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -138,6 +139,13 @@ class Recording:
             db.close()
             raise
 
+    def of_run(self, run: Run) -> Self:
+        """Returns a view of one of the runs in the same snapshot. It needs no closing."""
+        view = shallow_copy(self)
+        view.runs = [run]
+        vars(view).pop("_findings", None)
+        return view
+
     def rows(self, source: Source, **equal: object) -> Iterator[Row]:
         """Returns a source's rows, oldest first. `equal` keeps those whose plain fields have the given values."""
         if source is FINDINGS:
@@ -156,6 +164,8 @@ class Recording:
         return cursor.execute(wanted, (after, self.runs[0].number, limit or -1)).fetchall()
 
     def numbered(self, source: Source, numbers: Sequence[int]) -> list[Row]:
+        if not numbers:
+            return []
         columns = self._columns(source)
         found = {row.number: row for row in self._rows(source, columns, columns["_id"].in_(numbers))}
         return [found[number] for number in numbers if number in found]

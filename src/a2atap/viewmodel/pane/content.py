@@ -83,11 +83,11 @@ class ContentPage:
     rows: list[ContentRow]
 
 
-def content_page(entries: Iterable[Entry], first: int, count: int) -> ContentPage:
-    """Return some of the entries, with each long one cut."""
+def content_page(entries: Iterable[Entry], first: int, count: int, *, whole: bool = False) -> ContentPage:
+    """Return some of the entries, with each long one cut unless `whole` is true."""
     listed = list(entries)
     rows = [
-        ContentRow(key, _shown(value, whole=False), sender, caption)
+        ContentRow(key, _shown(value, whole=whole), sender, caption)
         for key, value, sender, caption in listed[first : first + count]
     ]
     return ContentPage(len(listed), rows)

@@ -6,7 +6,6 @@ from a2atap.query.rows import Row
 from a2atap.viewmodel.overview.summary import RunFindings
 from a2atap.viewmodel.pane.agents import Agent
 from a2atap.viewmodel.pane.summary import calls_of
-from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.related import RelatedRows
 from a2atap.viewmodel.status.findings import FindingList, list_findings
 
@@ -17,4 +16,4 @@ def findings_about(related: RelatedRows, subject: Row | Agent, found: RunFinding
     else:
         calls = calls_of(related, subject) if subject.source.kind is CallKind.A2A else []
         groups = grouped(each for call in calls for each in found.by_call.get(call.number, ()))
-    return list_findings(groups, PeerLabels.of(related.recording), found.failed)
+    return list_findings(groups, related.labels, found.failed)

@@ -45,8 +45,8 @@ class Traffic:
     rewritten: str | None
 
 
-def traffic_page(exchange: Exchange, first: int, count: int) -> Traffic:
-    """Return the requests, and the replies with some of their frames."""
+def traffic_page(exchange: Exchange, first: int, count: int, *, whole: bool = False) -> Traffic:
+    """Return the requests, and the replies with some of their frames. Long ones are cut unless `whole` is true."""
     messages, total = {}, 1
     for side, message in _sides(exchange).items():
         frames = _frames(message)
@@ -57,7 +57,10 @@ def traffic_page(exchange: Exchange, first: int, count: int) -> Traffic:
                 f"{message.verb} {message.url}" if isinstance(message, Request) else f"HTTP {message.status}"
             ),
             HeaderList.of(message.headers).pairs,
-            [_piece(exchange, message, frame, _BYTES_FOR_A_MESSAGE // len(shown)) for frame in shown],
+            [
+                _piece(exchange, message, frame, None if whole else _BYTES_FOR_A_MESSAGE // len(shown))
+                for frame in shown
+            ],
         )
     return Traffic(total, messages, exchange.rewritten and escape_controls(exchange.rewritten))
 
@@ -66,7 +69,7 @@ def whole_piece(exchange: Exchange, side: Side, index: int) -> Piece:
     message = _side(exchange, side)
     if index >= len(frames := _frames(message)):
         raise BadInput(f"the {side.replace('_', ' ')} has no frame {index}.")
-    return _piece(exchange, message, frames[index], len(frames[index].data))
+    return _piece(exchange, message, frames[index], None)
 
 
 def body_of(exchange: Exchange, side: Side) -> str:
@@ -97,7 +100,7 @@ def _frames(message: Request | RecordedResponse) -> list[Frame]:
     return [Frame(0, message.body, FrameKind.TRUNCATED if message.truncated else FrameKind.BODY)]
 
 
-def _piece(exchange: Exchange, message: Request | RecordedResponse, frame: Frame, most_bytes: int) -> Piece:
+def _piece(exchange: Exchange, message: Request | RecordedResponse, frame: Frame, most_bytes: int | None) -> Piece:
     after, note = None, ""
     if isinstance(message, Request):
         note = "(the rest was not kept)" if message.truncated else ""

@@ -34,9 +34,9 @@ def export(
     from a2atap.export.mermaid import MOST_DRAWN, mermaid
     from a2atap.export.otlp.spans import otlp
     from a2atap.store.read.cassettes import as_cassette
-    from a2atap.ui.web.static_page import page
     from a2atap.util.files import check_target, write_atomically
     from a2atap.util.text import escape_controls
+    from a2atap.web.export.page import page
 
     if otlp_text and format_ is not Format.OTLP:
         raise BadInput("--otlp-text goes with --format otlp. The other formats always have the text.")

@@ -1,0 +1,43 @@
+"""Puts the HTML export together."""
+
+import base64
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import Path
+
+from a2atap.store.read.recording import Recording
+from a2atap.web.export.blocks import Blocks
+from a2atap.web.export.bundle import join_modules, join_styles
+from a2atap.web.export.runs import add_recording
+
+_STATIC = Path(__file__).parent.with_name("static")
+_HEAD = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src {script_hash}; \
+style-src {style_hash}; img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; \
+trusted-types 'none'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="referrer" content="no-referrer">
+<title>a2atap</title>
+<link rel="icon" href="data:,">
+<style>{style}</style>
+<script type="module">{script}</script>
+</head>
+<body>
+<noscript><p class="state">This page is drawn by a script, which loads nothing. Allow JavaScript to see it.</p>\
+</noscript>
+"""
+
+
+def page(recording: Recording) -> Iterator[str]:
+    script, style = join_modules(_STATIC / "export.js"), join_styles(_STATIC / "live.css")
+    yield _HEAD.format(script=script, script_hash=_hash(script), style=style, style_hash=_hash(style))
+    add_recording(blocks := Blocks(), recording)
+    yield from blocks.elements()
+    yield "</body>\n</html>\n"
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(sha256(text.encode()).digest()).decode()}'"

@@ -1,6 +1,13 @@
 import js from '@eslint/js';
 import globals from 'globals';
 
+const NOT_JOINABLE = [
+  'ImportDefaultSpecifier, ImportNamespaceSpecifier, ImportExpression, MetaProperty[meta.name="import"]',
+  'ExportDefaultDeclaration, ExportAllDeclaration, ExportSpecifier',
+  'ExportNamedDeclaration > VariableDeclaration:matches([kind!="const"], [declarations.length>1])',
+  ':matches(AwaitExpression, ForOfStatement[await=true]):not(:function *)',
+];
+
 export default [
   { ignores: ['.venv', '.venvs', '.tools', 'dist'] },
   js.configs.recommended,
@@ -8,12 +15,13 @@ export default [
   {
     files: ['src/a2atap/web/**/*.js'],
     languageOptions: { globals: globals.browser },
-    rules: { eqeqeq: 'error', 'prefer-const': 'error' },
-  },
-  {
-    // The page's files are joined into one script, so they share their top-level names. tsc checks those.
-    files: ['src/a2atap/ui/**/*.js'],
-    languageOptions: { sourceType: 'script' },
-    rules: { 'no-undef': 'off', 'no-unused-vars': ['error', { vars: 'local' }] },
+    rules: {
+      eqeqeq: 'error',
+      'prefer-const': 'error',
+      'no-restricted-syntax': [
+        'error',
+        ...NOT_JOINABLE.map((selector) => ({ selector, message: 'The HTML export cannot join this into one script.' })),
+      ],
+    },
   },
 ];

@@ -98,29 +98,42 @@ def pour(ingest, is_on, is_over):
         time.sleep(max(began + sent / EVENTS_A_SECOND - time.monotonic(), 0))
 
 
-def key_times(db):
+@contextlib.contextmanager
+def pouring(db):
+    """Records a live run. Events pour in while the event that it yields is set."""
     ingest, is_on, is_over = IngestPipeline(db, RunConfig("record"), print), threading.Event(), threading.Event()
     is_on.set()
-    pouring = threading.Thread(target=pour, args=(ingest, is_on, is_over))
-    pouring.start()
-
-    def measured(terminal, *, is_busy):
-        is_on.set() if is_busy else is_on.clear()
-        times = []
-        for key, text in [("2", "outcome"), ("1", "asked")] * 5:
-            terminal.rest(0.37)
-            times.append(terminal.answer_time(key, text))
-        return median(times)
-
+    thread = threading.Thread(target=pour, args=(ingest, is_on, is_over))
+    thread.start()
     try:
-        with tui(db) as terminal:
-            terminal.until("Conversation")
-            return interleaved(partial(measured, terminal, is_busy=True), partial(measured, terminal, is_busy=False))
+        yield is_on
     finally:
         is_over.set()
         is_on.set()
-        pouring.join()
+        thread.join()
         ingest.close(lost=0)
+
+
+def busy_and_idle(is_on, measure):
+    def after(switch):
+        switch()
+        return measure()
+
+    return interleaved(partial(after, is_on.set), partial(after, is_on.clear))
+
+
+def key_time(terminal):
+    times = []
+    for key, text in [("2", "outcome"), ("1", "asked")] * 5:
+        terminal.rest(0.37)
+        times.append(terminal.answer_time(key, text))
+    return median(times)
+
+
+def key_times(db):
+    with pouring(db) as is_on, tui(db) as terminal:
+        terminal.until("Conversation")
+        return busy_and_idle(is_on, partial(key_time, terminal))
 
 
 def run():

@@ -116,8 +116,8 @@ async def _serve(port):
     await (await asyncio.start_server(_Peer().converse, "127.0.0.1", port, backlog=2048)).serve_forever()
 
 
-def send_all(port, requests, clients):
-    """Over `clients` connections. Returns the seconds that each call took."""
+def send_all(port, requests, clients, pause=0):
+    """Over `clients` connections, with `pause` seconds after each call. Returns the seconds that each call took."""
     took = []
 
     async def client(share):
@@ -128,6 +128,8 @@ def send_all(port, requests, clients):
             reply = await _read(reader)
             took.append(time.perf_counter() - began)
             assert reply["result"]["task"]["artifacts"], reply
+            if pause:
+                await asyncio.sleep(pause)
         writer.close()
 
     async def together():

@@ -40,6 +40,20 @@ class Growth:
         return f"| {self.work} | {self.beside} | {figures} | {self.target} MB{', missed' * (more > self.target)} |"
 
 
+@dataclass
+class Reading:
+    """One figure, against a fixed target."""
+
+    work: str
+    target: float
+    value: float
+    unit: str
+
+    def __str__(self):
+        verdict = ", missed" * (self.value > self.target)
+        return f"| {self.work} | | {self.value:.1f} {self.unit} | | | {self.target} {self.unit}{verdict} |"
+
+
 def interleaved(ours, theirs):
     """Each is called once to warm up, then once a round."""
     return [(ours(), theirs()) for _ in range(ROUNDS + 1)][1:]

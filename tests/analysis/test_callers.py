@@ -15,8 +15,9 @@ from a2atap.export.mermaid import mermaid
 from a2atap.model.traffic import EndReason
 from a2atap.store.read.cassettes import as_cassette
 from a2atap.store.read.recording import Recording
-from a2atap.ui.web.static_page import page
+from a2atap.web.export.page import page
 from support.cli import Tap, forward
+from support.exports import Embedded
 from support.recordings import DB, recording, rows
 from support.scripted import call, scripted
 from support.traffic import lifecycle, message, send, stream, task
@@ -90,7 +91,7 @@ def test_diagrams_do_not_draw_an_unknown_caller_as_the_client():
     with Recording.open(DB) as opened:
         diagram, html = "".join(mermaid(opened)), "".join(page(opened))
     assert "p3 as unknown caller" in diagram and "p4 as weather" in diagram and "p3->>p4" in diagram
-    assert '"agents":["client","flights","hotels","unknown caller","weather"]' in html and '"caller":3,"peer":4' in html
+    assert ("unknown caller", "weather") in [(edge["caller"], edge["callee"]) for edge in Embedded(html).graph["edges"]]
 
 
 def test_citing_a_finished_task_does_not_clear_a_peer_that_is_at_work():

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from support.captured_steps import chat
+from support.exports import inflated
 from support.network import private_tls
 from support.plugin_runs import PYTEST, pytest
 from support.scripted import scripted
@@ -213,7 +214,7 @@ def test_fails():
         said = pytest("--show-capture=no")
     [report], [cassette] = Path("reports").rglob("*.html"), Path("cassettes").rglob("*.jsonl")
     assert "1 failed, 1 passed" in said and str(report.absolute()) in said and report.stem == "test_fails", said
-    for text in (report.read_text(), cassette.read_text()):
+    for text in ("".join(inflated(report.read_text())), cassette.read_text()):
         assert "booked" in text and not any(secret in text for secret in ("office-4711", "sesame", "desk-0815"))
     Path("a2atap.toml").write_text('\nredcat = ["x"]')
     assert "a2atap.toml:2: there is no setting redcat" in pytest("-k", "passes")

@@ -1,22 +1,18 @@
-"""The terminal, the TUI and the HTML report draw one view model, so they must say the same about a run."""
+"""The terminal, the TUI and the web page draw one view model, so they must say the same about a run."""
 
 import io
-import json
-import re
 
 import pytest
 from rich.console import Console
 
-from a2atap.query.sources import CALLS, DELEGATIONS
+from a2atap.query.sources import DELEGATIONS
 from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal.detail import print_detail
 from a2atap.ui.terminal.overview import print_run
 from a2atap.ui.tui.state import ViewState
-from a2atap.ui.web import size_limits
-from a2atap.ui.web.static_page import page
-from a2atap.viewmodel.detail.details import content_of, detail_of
-from a2atap.viewmodel.related import PreloadedRows, RelatedRows
-from a2atap.viewmodel.serialize import to_json
+from a2atap.viewmodel.related import PreloadedRows
+from a2atap.web.export.page import page
+from support.exports import Embedded
 from support.recordings import DB, record, recording
 from support.traffic import CUT, error, lifecycle, message, poll, result, send, stream, task
 
@@ -30,7 +26,7 @@ def printed(print_to):
 
 
 def page_data(opened):
-    return json.loads(re.search(r'id="data">(.*)</script>', "".join(page(opened)))[1])
+    return Embedded("".join(page(opened)))
 
 
 def outcomes():
@@ -39,7 +35,7 @@ def outcomes():
         state = ViewState(opened, {})
         state.catch_up()
         tree = printed(lambda out: print_run(out, opened, opened.runs[0]))
-        return tree.splitlines()[2], state.draw(0, 1, 120)[1].plain, page_data(opened)["bars"][0]["row"]["outcome"][0]
+        return tree.splitlines()[2], state.draw(0, 1, 120)[1].plain, page_data(opened).rows("tree")[0]["outcome"][0]
 
 
 def failed_poll():
@@ -74,15 +70,18 @@ def test_the_page_has_the_details_that_show_prints():
         stream(lifecycle("two ", "pens", id="t2")),
     )
     with Recording.open(DB) as opened:
-        on_page, related = page_data(opened)["details"], RelatedRows(opened)
-        for row in (*opened.rows(DELEGATIONS), *opened.rows(CALLS)):
-            model = vars(detail_of(related, row)) | {"content": list(content_of(related, row))}
-            assert on_page[row["id"]] == json.loads(to_json(model))
+        on_page = [block for _, block, *_ in page_data(opened).tabs("d1")["content"]["rows"]]
         first = next(opened.rows(DELEGATIONS))
         text = printed(lambda out: print_detail(out, opened, first, raw=False))
     assert "→ paper\n← Which colour?\n→ blue" in text
-    titles = [block["title"] for block in on_page["d1"]["content"] if block["type"] == "heading"]
-    assert titles == ["Conversation", "Artifact a1", "Timeline", "Calls"]
+    assert [block["text"] for block in on_page if block["type"] == "text"] == [
+        "paper",
+        "Which colour?",
+        "blue",
+        "a ream",
+    ]
+    titles = [block["title"] for block in on_page if block["type"] == "heading"]
+    assert titles == ["Artifact a1", "Timeline", "Calls"]
     assert all(f"\n{title}\n" in text for title in titles)
 
 
@@ -93,14 +92,3 @@ def test_preloading_keeps_apart_the_peers_that_use_one_task_id():
     with Recording.open(DB) as opened:
         related = PreloadedRows(opened)
         assert [related.task(row)["text"] for row in opened.rows(DELEGATIONS)] == ["from north", "from south"]
-
-
-def test_the_page_cuts_each_long_section_and_says_where_the_rest_is(monkeypatch):
-    monkeypatch.setattr(size_limits, "LONGEST_PAYLOAD", 1000)
-    record(stream(lifecycle(*["x" * 100] * 50), "y" * 5000))
-    with Recording.open(DB) as opened:
-        details = page_data(opened)["details"]
-    for handle in ("c1", "d1"):  # the request and the reply; the conversation and the artifact
-        content = json.dumps(details[handle]["content"])
-        assert content.count(f"`a2atap show {handle}` has more.") == 2
-        assert len(content) < 4000

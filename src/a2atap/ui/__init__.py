@@ -1,1 +1,1 @@
-"""The front ends: terminal output, the TUI and the HTML report."""
+"""The front ends: terminal output and the TUI."""

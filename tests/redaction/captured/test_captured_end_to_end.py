@@ -6,6 +6,7 @@ from pathlib import Path
 
 from support.capturing import MODEL_STREAMS, as_body
 from support.cli import a2atap
+from support.exports import inflated
 from support.recordings import on_disk
 from support.scripted import scripted
 from support.traffic import Step, encode, result, task
@@ -68,6 +69,8 @@ def test_no_secret_is_written_and_the_replay_needs_none():
     for format in ("har", "html", "otlp"):
         assert a2atap("export", "--run", "1", "--format", format, "-o", f"out.{format}").returncode == 0
     assert "Log in with " in Path("c.jsonl").read_text()
-    written = on_disk() + (live.stderr + again.stderr).encode()
+    in_page = "".join(inflated(Path("out.html").read_text()))
+    assert "Log in with " in in_page
+    written = on_disk() + (live.stderr + again.stderr + in_page).encode()
     secrets = KEY[4:], CLIENT_SECRET, TOKEN, SIGNATURE, PASSWORD
     assert [secret for secret in secrets if secret[:8].encode() in written or secret[-8:].encode() in written] == []

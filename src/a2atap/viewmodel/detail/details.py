@@ -24,7 +24,7 @@ from a2atap.query.sources import (
 )
 from a2atap.util.text import elapsed, escape_controls, one_line, pluralize
 from a2atap.util.values import list_at, string_at
-from a2atap.viewmodel.blocks import Block, HeaderList, Heading, JsonBlock, Paragraph, TableBlock, field_blocks
+from a2atap.viewmodel.blocks import Block, HeaderList, Heading, Paragraph, TableBlock, field_blocks
 from a2atap.viewmodel.captured.content import captured_content
 from a2atap.viewmodel.captured.phrases import NOUNS
 from a2atap.viewmodel.captured.summaries import server_of
@@ -160,16 +160,6 @@ def peer_detail(name: str, card: Row | None, delegations: int) -> Detail:
     return _agent_detail(name, facts)
 
 
-def peer_content(card: Row | None, other_calls: list[Row]) -> Iterator[Block]:
-    """Yield a peer's card, and the calls to it that belong to no delegation."""
-    if card:
-        if description := string_at(card["body"], "description"):
-            yield from (Heading("Description"), Paragraph.of(description))
-        yield from (Heading("Card"), JsonBlock.of(card["body"]))
-    if other_calls:
-        yield from _calls_section(other_calls)
-
-
 def _agent_detail(name: str, values: Mapping[str, str | None], noun: str = "Agent") -> Detail:
     facts = tuple(Fact(label, (Label(one_line(value, 500)),)) for label, value in values.items() if value)
     return Detail((Label(f"{noun} ", Tone.STRONG), escaped(name)), one_line(name, 200), facts)
@@ -251,14 +241,14 @@ def _task_content(related: RelatedRows, row: Row) -> Iterator[Block]:
         yield from (Heading("Timeline"), TableBlock.of(related.transitions(task), "at", "from", "to", "via", "call"))
     yield from _calls_section(calls)
     if row.source is DELEGATIONS:
-        yield from captured_section(related, related.captured_calls(row))
+        yield from _captured_section(related, related.captured_calls(row))
 
 
 def _bare(text: str) -> str:
     return "".join(text.replace(THOUGHT_MARK, "").split())
 
 
-def captured_section(related: RelatedRows, calls: list[Row]) -> Iterator[Block]:
+def _captured_section(related: RelatedRows, calls: list[Row]) -> Iterator[Block]:
     """Yield a table of model, tool and HTTP calls, if there are any."""
     if calls:
         yield from (Heading("Model, tool and HTTP calls"), captured_table(related.recording, calls))

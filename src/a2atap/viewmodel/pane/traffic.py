@@ -52,15 +52,13 @@ def traffic_page(exchange: Exchange, first: int, count: int, *, whole: bool = Fa
         frames = _frames(message)
         total = max(total, len(frames))
         shown = frames if isinstance(message, Request) else frames[first : first + count]
+        most_bytes = None if whole or not shown else _BYTES_FOR_A_MESSAGE // len(shown)
         messages[side] = HttpMessage(
             escape_controls(
                 f"{message.verb} {message.url}" if isinstance(message, Request) else f"HTTP {message.status}"
             ),
             HeaderList.of(message.headers).pairs,
-            [
-                _piece(exchange, message, frame, None if whole else _BYTES_FOR_A_MESSAGE // len(shown))
-                for frame in shown
-            ],
+            [_piece(exchange, message, frame, most_bytes) for frame in shown],
         )
     return Traffic(total, messages, exchange.rewritten and escape_controls(exchange.rewritten))
 

@@ -96,7 +96,8 @@ class DetailWriter:
 
 def _by_importance(related: PreloadedRows, failures: Set[str]) -> Iterator[Row]:
     """Yields what failed first, and the later events of long streams last. Rows that repeat each other stay close."""
-    tasks = grouped_by(related.all(TASKS), "delegation")
+    last_with_each_id = {task.handle: task for task in related.all(TASKS)}
+    tasks = grouped_by(last_with_each_id.values(), "delegation")
     groups = [[row, *tasks.pop((row.handle,), ()), *related.calls(row)] for row in related.all(DELEGATIONS)]
     groups += tasks.values()
     groups += ([call] for call in related.all(CALLS) if not call["delegation"])

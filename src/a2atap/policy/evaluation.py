@@ -5,6 +5,7 @@ import asyncio
 from a2atap.lint.rules.policy import BEFORE_DISPATCH
 from a2atap.model.findings import PolicyDecision
 from a2atap.policy.builtin import ABSENT, Decision, Unevaluable, follow
+from a2atap.policy.evidence import annotations
 from a2atap.policy.handoffs import Handoff, is_handoff
 from a2atap.policy.manifest import AFTER_REPLY, Manifest, Point
 from a2atap.policy.rego import Rego
@@ -44,6 +45,8 @@ class Policy:
                 point, point.policy.with_method_spelling(snapshot) if isinstance(point.policy, Rego) else snapshot
             )
             async with self._slots:
+                if point.evidence:  # on a thread, so that searching a large body holds up no other call
+                    facts["annotations"] = await asyncio.to_thread(annotations, point.evidence, snapshot)
                 decision = await point.policy.decide(facts)
         except Exception as error:
             why = str(error) if isinstance(error, Unevaluable) else f"a fault in a2atap: {name_fault(error)}"

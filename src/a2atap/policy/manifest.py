@@ -8,6 +8,7 @@ from typing import Any
 
 from a2atap.lint.rules.policy import BEFORE_DISPATCH
 from a2atap.policy.builtin import DECISIONS, OPERATORS, ROOTS, Builtin, BuiltinRule, Unevaluable, steps_of
+from a2atap.policy.evidence import PLACEHOLDER, PROVIDERS, annotation_keys
 from a2atap.policy.handoffs import READINGS, REPLY_KEYS, REQUEST_KEYS
 from a2atap.policy.rego import Rego
 from a2atap.policy.spellings import NAMES, Steps, current_name
@@ -24,7 +25,8 @@ UNSEEN = ("agent_startup", "pre_model_call", "post_model_call", "agent_shutdown"
 
 _VERSION_KEY = "agent_control_specification_version"
 _TOP_KEYS = (_VERSION_KEY, "metadata", "policies", "intervention_points", "tools")
-_UNSUPPORTED = ("extends", "annotators", "annotations", "evidence", "approval", "bundle_url")
+_POINT_KEYS = ("policy", "policy_target", "policy_target_kind", "tool_name_from", "evidence")
+_UNSUPPORTED = ("extends", "annotators", "annotations", "approval", "bundle_url")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Point:
     target_steps: Steps
     target_kind: str | None
     tool_name_from: Steps | None
+    evidence: tuple[str, ...]
+    """The ids of the providers that run before the policy."""
 
     @property
     def rules(self) -> tuple[BuiltinRule, ...]:
@@ -111,6 +115,7 @@ def manifest_in(file: YamlFile) -> Manifest:
         manifest.warnings[warning] = ("intervention_points", unseen[0])
     for point in manifest.points.values():
         manifest.warnings.update((*_path_warnings(point, manifest.tools), *_name_warnings(point)))
+        manifest.warnings.update(_evidence_warnings(file, declared[point.name], point))
     return manifest
 
 
@@ -125,6 +130,7 @@ def _path_warnings(point: Point, tools: dict[str, Object]) -> Iterator[tuple[str
         ("snapshot", "tool_call"): (*call_keys, "result") if is_after else call_keys,
         ("policy_target",): ("kind", "path", "value"),
         ("tool",): {key for tool in tools.values() for key in tool},
+        **{("annotations", name): keys for name, keys in annotation_keys(point.evidence).items()},
     }
     paths: dict[Steps, FieldPath] = {
         ("snapshot", *point.target_steps): ("intervention_points", point.name, "policy_target"),
@@ -137,6 +143,24 @@ def _path_warnings(point: Point, tools: dict[str, Object]) -> Iterator[tuple[str
             if (keys := known.get(path[:depth])) and path[depth] not in keys:
                 missing = ".".join(path[1 : depth + 1])
                 yield f"at {point.name}, the {path[0]} has no {missing}. {did_you_mean(path[depth], keys)}", written_at
+
+
+def _evidence_warnings(file: YamlFile, entry: Any, point: Point) -> Iterator[tuple[str, FieldPath]]:
+    """Yields a warning for each rule on an annotation that no provider gives, and for the placeholder.
+
+    Raises BadInput if there are both, since the rule then depends on a provider that does not exist.
+    """
+    given = annotation_keys(point.evidence)
+    has_placeholder = PLACEHOLDER in map(str.strip, file.texts(entry, "evidence"))
+    for index, rule in enumerate(point.rules):
+        if rule.steps[0] == "annotations" and not given.keys() & (rule.steps[1:2] or given):
+            problem = f"at {point.name}, the rule {rule.name} reads {rule.field}, which no provider there gives."
+            if has_placeholder:
+                raise file.mistake(f"there is no provider {PLACEHOLDER}, and {problem}", entry, "evidence")
+            yield f"{problem} `evidence: [keyword_dlp]` gives annotations.dlp.", point.rule_field(index, "field")
+    if has_placeholder:
+        warning = f"at {point.name}, {PLACEHOLDER} checks nothing. It is only a placeholder in a2a-testbed's example."
+        yield warning, ("intervention_points", point.name, "evidence")
 
 
 def _name_warnings(point: Point) -> Iterator[tuple[str, FieldPath]]:
@@ -182,7 +206,7 @@ def _tool(file: YamlFile, tools: Any, name: Any, *, is_microsofts: bool) -> Obje
 
 
 def _point(file: YamlFile, declared: Any, name: str, policies: Any) -> Point:
-    entry = _supported(file, declared[name] or {}, ("policy", "policy_target", "policy_target_kind", "tool_name_from"))
+    entry = _supported(file, declared[name] or {}, _POINT_KEYS)
     is_microsofts = isinstance(entry.get("policy"), dict)
     binding = _supported(file, entry["policy"], ("id", "query")) if is_microsofts else {}
     holder, key = (binding, "id") if is_microsofts else (entry, "policy")
@@ -197,7 +221,17 @@ def _point(file: YamlFile, declared: Any, name: str, policies: Any) -> Point:
         target_steps,
         file.text(entry, "policy_target_kind") or (None if is_microsofts else "snapshot"),
         _steps(file, entry, "tool_name_from"),
+        _evidence(file, entry),
     )
+
+
+def _evidence(file: YamlFile, entry: Any) -> tuple[str, ...]:
+    listed = file.sequence(entry, "evidence")
+    names = [file.text(listed, index).strip() for index in range(len(listed))]
+    for index, name in enumerate(names):
+        if name not in (*PROVIDERS, PLACEHOLDER):
+            raise file.mistake(f"there is no evidence provider {name}. {did_you_mean(name, PROVIDERS)}", listed, index)
+    return tuple(name for name in PROVIDERS if name in names)
 
 
 def _steps(file: YamlFile, holder: Any, key: str) -> Steps | None:

@@ -70,7 +70,8 @@ def _when(point: Point) -> str:
     if point.name in UNSEEN:
         return "This happens inside the agent. It can't be seen on the wire, and is **not evaluated**."
     stage = "Before a message is sent" if point.name in BEFORE_DISPATCH else "On the assembled reply"
-    return f"{stage}, the policy {_text(point.policy_name)} judges {_text(point.target)}."
+    evidence = f", with evidence from {', '.join(point.evidence)}" if point.evidence else ""
+    return f"{stage}, the policy {_text(point.policy_name)} judges {_text(point.target)}{evidence}."
 
 
 def _rego(policy: Rego) -> Iterator[str]:

@@ -38,6 +38,10 @@ class Row(Mapping[str, Json]):
     def content(self, field: str) -> Content:
         return Content(self.columns[field]) if field in self.columns else self._load(field)
 
+    def value(self, field: str) -> Json:
+        """Returns a field's value as it is stored, so a time is a number."""
+        return self.columns[field] if field in self.columns else self._load(field).value
+
     @property
     def number(self) -> int:
         """The row's number within its source, unique across runs: the 12 in `c12`."""

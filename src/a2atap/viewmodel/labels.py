@@ -73,7 +73,7 @@ def states_line(states: Iterable[str]) -> Line:
 
 def field_line(row: Row, name: str) -> Line:
     """Format a field according to its type. Long text is shortened to fit in a table's cell."""
-    field, value = row.source.fields[name], row.content(name).value
+    field, value = row.source.fields[name], row.value(name)
     if value is None:
         return (Label("-", Tone.FAINT),)
     if field.type is Type.LIST:

@@ -2,7 +2,7 @@
 
 import json
 
-_ENCODER = json.JSONEncoder(separators=(",", ":"), default=vars)
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=vars, check_circular=False)
 
 
 def to_json(model: object) -> str:

@@ -58,7 +58,8 @@ def test_it_opens_at_the_failure_and_has_every_view(view):
     expect(detail).to_contain_text("Trip Planner")
     page.get_by_role("option").filter(has_text="Find a room").click()
     detail.get_by_role("link", name="c6").click()  # a poll without news, which has no arrow
-    expect(detail).to_contain_text("GetTask")
+    expect(detail.get_by_role("heading", name="Call c6")).to_be_visible()
+    expect(chosen).to_contain_text("Find a room")
 
     page.get_by_role("tab", name="Sequence").click()
     page.get_by_role("listbox", name="Sequence").get_by_role("option").first.click()

@@ -86,7 +86,8 @@ class Detail:
 
 def detail_of(related: RelatedRows, row: Row) -> Detail:
     source = row.source
-    facts = [_fact(row, name) for name in _FIELDS[source].split() if row[name] is not None and row[name] is not False]
+    values = ((name, row.value(name)) for name in _FIELDS[source].split())
+    facts = [_fact(row, name) for name, value in values if value is not None and value is not False]
     if source is FINDINGS:
         title = *field_line(row, "severity"), Label(" "), Label(row["rule"], Tone.STRONG)
         return Detail(title, row["rule"], tuple(facts), within=row["call"])

@@ -1,7 +1,9 @@
 """Puts the HTML export together."""
 
 import base64
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 
@@ -34,9 +36,21 @@ trusted-types 'none'">
 def page(recording: Recording) -> Iterator[str]:
     script, style = join_modules(_STATIC / "export.js"), join_styles(_STATIC / "live.css")
     yield _HEAD.format(script=script, script_hash=_hash(script), style=style, style_hash=_hash(style))
-    add_recording(blocks := Blocks(), recording)
+    with _rare_garbage_collection():
+        add_recording(blocks := Blocks(), recording)
     yield from blocks.elements()
     yield "</body>\n</html>\n"
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """Every row stays in memory to the end, and scanning them again and again takes a tenth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _hash(text: str) -> str:

@@ -49,6 +49,10 @@ export async function getRows(query, first, count, signal) {
  */
 export async function getPosition(query, row) {
   if (isLive()) return get('watch/position', { ...query, row });
-  const index = (await getRows(query, 0, Infinity)).rows.findIndex(({ id }) => id === row);
-  return { value: index < 0 ? null : { id: row, index, at: null } };
+  const { rows } = await getRows(query, 0, Infinity);
+  for (let wanted = row; wanted; wanted = (await get('detail', { id: wanted, run: query.run })).detail.within) {
+    const index = rows.findIndex(({ id }) => id === wanted);
+    if (index >= 0) return { value: { id: wanted, index, at: null } };
+  }
+  return { value: null };
 }

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -12,8 +13,9 @@ from a2atap.policy.manifest import read_manifest
 from a2atap.rewrite.rewriter import Rewriter
 from support.pipeline import body_of, in_process_tap
 from support.policies import manifest, rule
-from support.recordings import rows
+from support.recordings import on_disk, rows
 from support.traffic import bearer, lifecycle, send, stream, task, update
+from support.waiting import wait_for
 
 DONE = send(task("COMPLETED", "booked"), "book")
 
@@ -52,6 +54,36 @@ def test_an_edit_is_judged_by_the_policy():
         assert b"booked" in play(tap, DONE)
         assert b"stopped this call" in play(tap, DONE, lambda text: text.replace("book", "wire money"))
     assert len(tap.sent) == 1
+
+
+def test_an_edited_reply_is_judged_by_the_policy():
+    policy = Policy(read_manifest(manifest(rule("snapshot.reply", "contains", "wire"), at="post_tool_call")))
+    with tap_with("reply", policy=policy, enforces=True) as tap:
+        assert b"booked" in play(tap, DONE)
+        assert b"wire money" not in play(tap, DONE, lambda text: text.replace("booked", "wire money"))
+
+
+def test_a_secret_that_is_learnt_while_a_call_is_open_stays_scrubbed():
+    secret = "sk-live-4f9c2b7d81e3a6059d"
+    step = stream(lifecycle("a"), f"book {secret}")
+    step = replace(step, reply_headers=step.reply_headers | {"X-Echo": secret})
+
+    async def run(tap):
+        breakpoints, call = tap.pipeline.options.breakpoints, asyncio.create_task(tap.handle(step))
+        while not breakpoints.held:
+            await asyncio.sleep(0.001)
+        breakpoints.release(1, breakpoints.item(1).content.detail["body"].replace(secret, "it"))
+        parts = await call
+        await anext(parts)
+        await tap.pipeline.settle()
+        assert secret.encode() in on_disk()
+        tap.pipeline.add_secrets([], [secret])
+        await asyncio.to_thread(wait_for, lambda: secret.encode() not in on_disk(), "the scrubber")
+        assert [part async for part in parts]
+
+    with tap_with("request") as tap:
+        asyncio.run(run(tap))
+    assert secret.encode() not in on_disk()
 
 
 @pytest.mark.parametrize(("is_stream", "at"), [(False, None), (False, 1), (True, None), (True, 1), (True, 3)])

@@ -29,7 +29,7 @@ from a2atap.util.text import encodable
 type Numbered = Call | CapturedCall | Task | Delegation
 
 # The scrubber may redact these columns further, so an update must not restore them from memory.
-_WRITTEN_ONCE = ("reply_head", "original_head", "context_id")
+_WRITTEN_ONCE = ("reply_head", "original_head", "original_request", "context_id")
 _LAST_IDS = "SELECT " + ", ".join(
     f"(SELECT coalesce(max(id), 0) FROM {table})" for table in ("exchanges", "tasks", "delegations", "frames")
 )

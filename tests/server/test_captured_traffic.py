@@ -23,8 +23,8 @@ OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 UPLOAD = b"PUT /audio HTTP/1.1\r\nHost: tap\r\nContent-Type: audio/wav\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
-def capturing(url):
-    return Tap("record", "--capture", "all", "--cassette", "c.jsonl", *forward(api=url))
+def capturing(url, *flags):
+    return Tap("record", "--capture", "all", "--cassette", "c.jsonl", *forward(api=url), *flags)
 
 
 def captured():
@@ -46,9 +46,10 @@ def read_until(connection, end):
     return data
 
 
-def test_an_upload_passes_as_it_comes_and_is_stored_and_replayed():
+@pytest.mark.parametrize("flags", [(), ("--web", "--break", "")])
+def test_an_upload_passes_as_it_comes_and_is_stored_and_replayed(flags):
     first, rest = b"3\r\none\r\n", b"3\r\ntwo\r\n0\r\n\r\n"
-    with raw_server() as (server, url), capturing(url) as tap, connect(tap.url) as client:
+    with raw_server() as (server, url), capturing(url, *flags) as tap, connect(tap.url) as client:
         client.sendall(UPLOAD + first)
         with server.accept()[0] as peer:
             read_until(peer, first)

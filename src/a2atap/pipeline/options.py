@@ -65,7 +65,8 @@ class PipelineOptions:
     @property
     def may_answer(self) -> bool:
         """Whether the tap may answer or resend a call, and so needs all of its request however large it is."""
-        return bool(self.replayers or self.rewriter or self.enforces)
+        has_rules = self.rewriter and self.rewriter.rules  # a UI has a rewriter before it has any rule
+        return bool(self.replayers or has_rules or self.enforces)
 
     @property
     def offline_flag(self) -> str:

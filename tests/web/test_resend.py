@@ -7,17 +7,19 @@ from pathlib import Path
 import httpx
 import pytest
 from web.chatting import Chat, resend, runs, serving, state_of, stored_bytes, text_of
+from web.client import api_client
 
 from a2atap.client import resend as drafts
 from a2atap.model.fingerprints import MARK
 from a2atap.model.traffic import Request
-from a2atap.query.sources import MODEL_CALLS
+from a2atap.query.sources import CALLS, MODEL_CALLS
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import BadInput
 from support import traffic
-from support.cli import Tap
+from support.cli import Tap, forward
 from support.models import model_server
-from support.scripted import scripted
+from support.replaying import cassette_of
+from support.scripted import call, scripted
 from support.waiting import free_port
 
 A, B = "[redacted:00000000000a]", "[redacted:00000000000b]"
@@ -74,6 +76,22 @@ def test_a_model_call_is_sent_again_and_recorded_as_one():
     with Recording.open(Path("a2atap.db")) as recording:
         assert [row["reply"] for row in recording.rows(MODEL_CALLS)] == ["Hello"]
     assert key.encode() not in stored_bytes()
+
+
+def test_a_call_is_never_sent_again_past_a_replay():
+    step = traffic.send(traffic.task("COMPLETED", "recorded"))
+    cassette = cassette_of(step)
+    with scripted(step, step) as peer:
+        with Tap("record", *forward(other=peer.url)) as tap:
+            call(tap.url, step)
+        with Tap("replay", cassette, "--web") as tap, api_client(tap.web) as api:
+            call(tap.url, step)
+            with Recording.open(Path("a2atap.db"), "all") as recording:
+                *_, other, replayed = (row["id"] for row in recording.rows(CALLS))
+            assert api.get("resend/draft", params={"id": replayed}).json()["is_through_tap"]
+            assert "real server" in api.get("resend/draft", params={"id": other}).json()["error"]
+            assert "real server" in resend(api, replayed, url=peer.url)["error"]
+    assert len(peer.received) == 1
 
 
 def test_each_place_gets_its_own_encoding_and_a_dropped_secret_takes_its_parameter():

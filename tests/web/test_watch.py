@@ -84,6 +84,17 @@ def test_a_filters_error_has_its_position(context):
     assert (found.position, "no field stat" in found.message) == (16, True)
 
 
+def test_a_filter_cannot_read_the_servers_environment(context, monkeypatch):
+    monkeypatch.setenv("PRIVATE", "book")
+    record(send(task("COMPLETED"), "book"))
+    found = watch.filter_error(context, watch.OfFilter(run=1, view="tree", q='text == env("PRIVATE")'))
+    assert "environment variable" in found.message
+    with pytest.raises(BadInput, match="environment variable"):
+        ids(context, q='text == env("PRIVATE")')
+    with pytest.raises(BadInput, match="environment variable"):
+        settled(watch.findings, context, watch.OfFindings(run=1, q='message == env("PRIVATE")'))
+
+
 def test_the_examples_in_the_filters_placeholder_are_valid(context):
     record(send(task("COMPLETED")))
     script = (files("a2atap.web") / "static/watch/views.js").read_text()

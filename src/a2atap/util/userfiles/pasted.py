@@ -14,7 +14,8 @@ def not_when_pasted(what: str) -> BadInput:
     """Returns the error for something that only a file may do. `what` is a verb and its object."""
     return BadInput(
         f"text that is pasted or typed here can't {what}.\n"
-        "For a scenario, name the file on the command line: a2atap web SCENARIO. For a rule, use its flag."
+        "For a scenario, name the file on the command line: a2atap web SCENARIO. "
+        "For a rule, use its flag, and for a filter, a2atap query."
     )
 
 

@@ -99,8 +99,23 @@ def _typed(exchange: Exchange, request: Request, form: Edited) -> tuple[Headers,
 
 
 def _route(context: WebContext, exchange: Exchange, request: Request) -> TapRoute | None:
+    """Returns None if the call goes straight to its server. Raises BadInput if it would do so past a replay."""
     route = None if request.is_push else find_route(context, request.url, exchange.kind)
-    return None if route and route.proxy and says_grpc(request.headers) else route
+    if route and not (route.proxy and says_grpc(request.headers)):
+        return route
+    if _is_replaying(context):
+        raise BadInput(
+            "this call can't go through the running replay, so it would reach the real server. "
+            "To send it there, use `a2atap web`."
+        )
+    return None
+
+
+def _is_replaying(context: WebContext) -> bool:
+    if not (status := context.tap_status()):
+        return False
+    with context.recording(status["run"]) as recording:
+        return recording.runs[0].setup.kind == "replay"
 
 
 def _open_client(context: WebContext, exchange: Exchange, request: Request) -> PageClient:

@@ -13,6 +13,7 @@ from a2atap.query.language.syntax import QueryError
 from a2atap.query.sources import FINDINGS
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import escape_controls
+from a2atap.util.userfiles.pasted import without_variables
 from a2atap.util.values import Object
 from a2atap.viewmodel.overview.filters import conditions_of, matching_rows
 from a2atap.viewmodel.overview.row_index import LIST_SOURCES, RowIndex, key_and_parent
@@ -105,7 +106,7 @@ def run_of_row(context: WebContext, asked: OfRow) -> int:
 
 @router.get("watch/filter")
 def filter_error(context: WebContext, asked: OfFilter) -> FilterError | None:
-    with context.recording(asked.run) as recording:
+    with context.recording(asked.run) as recording, without_variables():
         try:
             conditions_of(recording, LIST_SOURCES.get(asked.view, [FINDINGS]), asked.q)
         except QueryError as error:
@@ -129,7 +130,7 @@ def position(context: WebContext, asked: OfPosition) -> Progress[object]:
 
 @router.get("watch/findings")
 def findings(context: WebContext, asked: OfFindings) -> Progress[object]:
-    with context.recording(asked.run) as recording:
+    with context.recording(asked.run) as recording, without_variables():
         progress = findings_so_far(context, recording)
         found = progress.value and matching_findings(recording, progress.value, asked.q)
     return Progress(found, progress.is_working, progress.is_behind)
@@ -176,8 +177,10 @@ def _listed(context: WebContext, asked: OfList) -> Iterator[tuple[Recording, Pro
 
 def _matches(recording: Recording, asked: OfList) -> Iterator[RowIndex]:
     """Yields the matches so far each time that their number has doubled, and then all of them."""
+    with without_variables():
+        matching = matching_rows(recording, LIST_SOURCES[asked.view], asked.q)
     found = []
-    for row in matching_rows(recording, LIST_SOURCES[asked.view], asked.q):
+    for row in matching:
         found.append(key_and_parent(row))
         if len(found).bit_count() == 1:
             yield RowIndex(found)

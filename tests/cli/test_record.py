@@ -140,6 +140,7 @@ def test_live_lines_and_the_summary():
 
 
 def test_the_demo():
+    Path("a2a.py").write_text("raise SystemExit('imported from the current folder')")
     done = a2atap("demo")
     assert done.returncode == 0, done.stderr
     assert rows("delegations", "peer", "state", "turns", run=1) == [
@@ -151,7 +152,7 @@ def test_the_demo():
     suggested = [
         shlex.split(line.split("a2atap ")[1], comments=True) for line in done.stdout.splitlines() if "  # " in line
     ]
-    assert [a2atap(*words).returncode for words in suggested if "NAME=URL" not in words and "tui" not in words] == [
+    assert [a2atap(*words).returncode for words in suggested if not {"NAME=URL", "tui", "web"} & set(words)] == [
         0,
         0,
         0,

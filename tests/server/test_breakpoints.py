@@ -5,10 +5,12 @@ import json
 import os
 import signal
 import sys
+from concurrent.futures import wait
 from dataclasses import replace
 from pathlib import Path
 
 import grpc
+import httpx
 import pytest
 from a2a import types as t
 
@@ -16,10 +18,12 @@ from a2atap.util.errors import BadInput
 from support import raw_grpc
 from support.breaking import breaking
 from support.cli import a2atap, forward
+from support.network import ask
 from support.raw_http import connect
 from support.recordings import on_disk, rows
 from support.replaying import cassette_of
 from support.scripted import begin, call, scripted
+from support.sdks import play
 from support.traffic import JSON, bearer, lifecycle, send, stream, task
 from support.waiting import wait_for
 
@@ -55,7 +59,9 @@ def test_an_edit_gets_its_secrets_back_and_the_recording_keeps_both_versions():
     )
     with (
         scripted(DONE, step) as peer,
-        breaking("record", *forward(shop=peer.url), "--break", 'when text contains "with"') as tap,
+        breaking(
+            "record", *forward(shop=peer.url), "--cassette", "saved.jsonl", "--break", 'when text contains "with"'
+        ) as tap,
     ):
         answer = tap.clients.submit(call, tap.url, step)
         request = tap.next_held()
@@ -72,7 +78,8 @@ def test_an_edit_gets_its_secrets_back_and_the_recording_keeps_both_versions():
     assert all(text in shown for text in ("book with [redacted:", "cancel with [", "got [redacted:", "lost [redacted:"))
     assert "book with [redacted:" in a2atap("show", "c2").stdout
     assert "ROLE_NONE" not in a2atap("lint").stdout
-    a2atap("export", "--format", "cassette", "--output", "saved.jsonl")
+    assert "the request of c2 as it was edited" in tap.log.read_text()
+    assert "as it was edited" in a2atap("export", "--format", "cassette", "--output", "saved.jsonl").stderr
     cassette = Path("saved.jsonl").read_text()
     assert "cancel with" in cassette and "got [redacted]" in cassette and "book with" not in cassette
 
@@ -208,3 +215,59 @@ def test_grpc_is_edited_as_json_and_released_when_its_call_is_cancelled():
         tap.next_held()
         answer.cancel()
         wait_for(lambda: not tap.order(held=None), "the release")
+
+
+def test_a_grpc_stream_is_held_and_delays_no_other_call_on_its_connection():
+    def events(request, context):
+        text = t.SendMessageRequest.FromString(request).message.parts[0].text
+        for number in (1, 2):
+            yield t.StreamResponse(message=raw_grpc.said(f"{text} {number}").message).SerializeToString()
+
+    with (
+        raw_grpc.serving(SendStreamingMessage=events) as peer,
+        breaking("record", *forward(shop=peer.url), "--break", 'when text == "held"') as tap,
+        raw_grpc.channel(tap.url) as channel,
+    ):
+        method = channel.unary_stream("/lf.a2a.v1.A2AService/SendStreamingMessage")
+
+        def texts(said):
+            replies = method(raw_grpc.said(said).SerializeToString(), timeout=20)
+            return [t.StreamResponse.FromString(each).message.parts[0].text for each in replies]
+
+        answer = tap.clients.submit(texts, "held")
+        for _ in ("request", "first event", "second event"):
+            item = tap.next_held()
+            assert texts("free") == ["free 1", "free 2"]
+            tap.release(item, item["body"].replace("held 2", "edited"))
+        assert answer.result() == ["held 1", "edited"]
+
+
+def test_a_call_through_the_forward_proxy_is_held_and_edited():
+    with (
+        scripted(DONE) as peer,
+        breaking("record", "--break", "") as tap,
+        httpx.Client(proxy=tap.proxy, trust_env=False, timeout=20) as client,
+    ):
+        answer = tap.clients.submit(ask, client, peer.url, DONE)
+        for _ in ("request", "reply"):
+            tap.release(item := tap.next_held(), item["body"].replace("book", "park"))
+        assert answer.result().content.count(b"parked") == 1
+    assert b'"park"' in peer.received[0].body
+
+
+def test_an_sdk_client_sees_the_same_when_everything_is_let_go(agent):
+    url = agent("py")
+    with breaking("record", *forward(shop=url), "--break", "") as tap:
+        answer, held = tap.clients.submit(play, "py", tap.url, "stream multiturn"), 0
+        while not wait([answer], 0.01).done:
+            for item in tap.order(held=None):
+                tap.release(item)
+                held += 1
+    assert held > 4 and answer.result() == play("py", url, "stream multiturn")
+
+
+def test_a_child_process_imports_nothing_from_the_current_folder():
+    Path("http").mkdir()
+    Path("http/__init__.py").write_text("raise SystemExit('imported')")
+    with scripted(DONE) as peer, breaking("record", *forward(shop=peer.url)) as tap:
+        assert call(tap.url, DONE) == DONE.reply_bytes

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -116,6 +117,16 @@ def test_another_host_needs_consent_and_an_interface_can_be_forced(api):
             assert text_of(chat.send("hi", interface={"index": 0, "is_allowed": True})) == "ok"
 
 
+@pytest.mark.parametrize("old", ["format-1.db", "format-2.db", "format-3.db"])
+def test_a_chat_is_added_to_a_recording_of_an_older_format_and_shown(old):
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / old, "a2atap.db")
+    with scripted(CARD, traffic.send(traffic.task("COMPLETED"))) as peer, serving() as api:
+        before = api.get("watch/changes").json()["runs"]
+        call = Chat(api, peer.url).send("hello")["call"]
+        assert len(api.get("watch/changes").json()["runs"]) == len(before) + 1
+        assert api.get("watch/run", params={"row": call}).json() == len(before) + 1
+
+
 def test_a_peer_that_is_down_leaves_no_run_open(api):
     assert api.get("chat/peers").json() == []
     assert "cannot reach" in api.post("chat/connect", json={"url": f"127.0.0.1:{free_port()}"}).json()["error"]
@@ -146,7 +157,7 @@ def test_a_header_added_in_mid_conversation_is_not_stored_nor_is_what_the_rules_
 def test_a_taps_peer_is_called_through_it_and_recorded_once(is_proxy):
     with scripted(CARD, echoing(), echoing()) as peer:
         flags = ["--proxy-auth", "me:pass"] if is_proxy else forward(shop=peer.url)
-        with Tap("record", *flags, "--web") as tap, api_client(tap.web) as api:
+        with Tap("record", *flags, "--web", "--cassette", "c.jsonl") as tap, api_client(tap.web) as api:
             chat = Chat(api, peer.url)
             assert chat.connection["is_through_tap"]
             turn = tell_a_secret(chat, peer)
@@ -156,6 +167,7 @@ def test_a_taps_peer_is_called_through_it_and_recorded_once(is_proxy):
             again = resend(api, turn["call"], headers=headers)
     assert runs() == [("record", "finished")] and SECRET[::-1].encode() not in stored_bytes()
     assert list(calls()) == ["c1", turn["call"], again["call"]]
+    assert "a2atap-call" not in Path("c.jsonl").read_text().lower()
     assert is_proxy or {name for name, *_ in calls().values()} == {"shop"}
 
 

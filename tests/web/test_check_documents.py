@@ -3,7 +3,9 @@
 import asyncio
 import json
 import random
+import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -154,3 +156,12 @@ def test_a_check_past_the_time_limit_is_killed_and_the_next_one_works(monkeypatc
             return await checker.check(text=ACS, kind=None, fetched={})
 
     assert asyncio.run(check_both())["kind"] == "acs"
+
+
+def test_a_check_that_never_ends_stops_by_itself_if_the_server_has_died():
+    program = (
+        "import time; from a2atap.web.check import worker;"
+        "worker.SECONDS, worker.check_document = 1, lambda mask: time.sleep(30); worker._serve()"
+    )
+    done = subprocess.run([sys.executable, "-c", program], input=b'{"document": {}, "secrets": {}}')
+    assert done.returncode == -signal.SIGALRM

@@ -1,8 +1,10 @@
 """`--web`: the page's server as a child of the tap."""
 
+import asyncio
 import json
 import signal
 import socket
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -11,6 +13,8 @@ import pytest
 from web.client import api_client
 from web.terminal import on_a_terminal
 
+from a2atap.server.config import LOOPBACK, ListenAddress, WebConfig
+from a2atap.server.web_process import WebProcess
 from support.cli import Tap, a2atap, forward
 from support.waiting import wait_for
 
@@ -50,3 +54,24 @@ def test_a_port_that_is_taken_adds_no_run():
         done = a2atap("record", *NOWHERE, "--listen", 0, "--web", "--web-listen", taken.getsockname()[1])
     assert done.returncode == 3 and "for the web page" in done.stderr and "--web-listen PORT" in done.stderr
     assert not Path("a2atap.db").exists()
+
+
+def test_a_server_that_has_stalled_does_not_block_the_taps_event_loop():
+    async def stall_and_answer(web, link):
+        server, asked = psutil.Process(web._process.pid), asyncio.Event()
+
+        async def held_item(_):
+            server.suspend()
+            asked.set()
+            return "more than a pipe holds " * 50_000
+
+        answering = asyncio.create_task(web.answer({"held_item": held_item}))
+        with api_client(link) as api:
+            asking = asyncio.create_task(asyncio.to_thread(api.get, "break/item", params={"id": 1}))
+            await asked.wait()  # this goes on only once the answer has been sent
+            server.resume()
+            assert len((await asking).json()) > 10**6
+        answering.cancel()
+
+    with closing(WebProcess(WebConfig(Path("a2atap.db"), ListenAddress(LOOPBACK, 0)))) as web:
+        asyncio.run(stall_and_answer(web, web.wait_for_link()))

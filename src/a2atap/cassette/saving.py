@@ -25,4 +25,4 @@ def save_cassette(cassette: Cassette, path: Path, *, failure: str | None = None)
     write_cassette(cassette, path)
     if is_empty:
         return f"the cassette {path} is empty{', except for agent cards' if cassette.exchanges else ''}."
-    return failure and f"{failure}, so the new cassette {path} may lack calls."
+    return f"{failure}, so the new cassette {path} may lack calls." if failure else cassette.warning

@@ -19,7 +19,7 @@ from a2atap.util.text import escape_controls, iso_time
 from a2atap.util.values import Object
 
 # Left out to keep diffs quiet: these change with every recording, or contain the tap's own port.
-_VOLATILE_HEADERS = ("date", "host", "referer", "origin")
+_VOLATILE_HEADERS = ("date", "host", "referer", "origin", "x-a2atap-call")
 
 
 def write_cassette(cassette: Cassette, path: Path) -> None:

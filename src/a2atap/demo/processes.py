@@ -2,12 +2,12 @@
 
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 from a2atap.util.errors import Unavailable
+from a2atap.util.process.own_modules import module_command
 from a2atap.util.process.process_tree import ProcessTree
 from a2atap.util.process.watchdog import Watchdog
 
@@ -27,7 +27,7 @@ def agents(ports: Mapping[str, int]) -> Iterator[None]:
         try:
             for name, port in ports.items():
                 program = ["a2atap.demo.model"] if name == "model" else ["a2atap.demo.agents", name]
-                command = [sys.executable, "-m", *program, str(port)]
+                command = module_command(*program, str(port))
                 started[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=process_tree.environment)
             for name, process in started.items():
                 await_port(name, ports[name], process)
@@ -42,7 +42,7 @@ def run_a2atap(*words: str) -> int:
     """Run an a2atap command in a child process, and return its exit code."""
     process_tree = ProcessTree()
     with Watchdog(process_tree):
-        return subprocess.run([sys.executable, "-m", "a2atap", *words], env=process_tree.environment).returncode
+        return subprocess.run(module_command("a2atap", *words), env=process_tree.environment).returncode
 
 
 def await_port(name: str, port: int, process: subprocess.Popen[bytes]) -> None:

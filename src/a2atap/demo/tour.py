@@ -14,6 +14,7 @@ from a2atap.query.sources import CALLS, DELEGATIONS, MODEL_CALLS
 from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal import style
 from a2atap.util.errors import Unavailable
+from a2atap.util.process.own_modules import module_command
 
 _STOPPED_FOR_REPLAY = ("flights", "hotels", "model")
 _ASSERTIONS = (
@@ -33,7 +34,7 @@ def tour(db: Path, viewer_flags: list[str]) -> None:
     os.environ |= dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1")
     ports = free_ports("planner", *_STOPPED_FOR_REPLAY)
     peer_flags = [word for name, port in ports.items() for word in ("--reverse", f"{name}=http://127.0.0.1:{port}")]
-    trip = ["--", sys.executable, "-m", "a2atap.demo.trip", str(ports["planner"])]
+    trip = ["--", *module_command("a2atap.demo.trip", str(ports["planner"]))]
 
     cassette = db.with_name(f"{db.stem}-demo.jsonl")
 

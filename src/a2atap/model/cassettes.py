@@ -22,6 +22,18 @@ class Cassette:
     """False if the recorded run lost calls."""
     captured: list[Exchange] = field(default_factory=list)
     """The model, MCP and other HTTP calls, in the order in which they began. `exchanges` has the A2A calls."""
+    edited_requests: tuple[str, ...] = ()
+    """The ids of the calls whose requests were edited at a breakpoint. A cassette's file doesn't keep these."""
+
+    @property
+    def warning(self) -> str | None:
+        """What to say when the cassette is saved."""
+        if not self.edited_requests:
+            return None
+        return (
+            f"the cassette has the request of {', '.join(self.edited_requests)} as it was edited at a breakpoint, "
+            "so a replay may have no answer for what the client itself sends."
+        )
 
     @property
     def all_exchanges(self) -> list[Exchange]:

@@ -29,12 +29,16 @@ async def serve_control(greeting: Json, commands: ControlCommands, on_close: Cal
 
     Calls `on_close` when stdin closes: the controlling program has gone, and the tap must not outlive it.
     """
-    print(json.dumps({"result": greeting}), flush=True)
-    await answer_commands(commands, sys.stdin, sys.stdout)
+
+    def send(answer: Json) -> None:
+        print(json.dumps(answer), flush=True)
+
+    send({"result": greeting})
+    await answer_commands(commands, sys.stdin, send)
     on_close()
 
 
-async def answer_commands(commands: ControlCommands, requests: IO[str], answers: IO[str]) -> None:
+async def answer_commands(commands: ControlCommands, requests: IO[str], send: Callable[[Json], None]) -> None:
     """Answers each {COMMAND: ARGUMENT} line with {"result": ...} or {"error": ...}, until `requests` closes."""
     loop = asyncio.get_running_loop()
     lines: asyncio.Queue[bytes] = asyncio.Queue()
@@ -53,7 +57,7 @@ async def answer_commands(commands: ControlCommands, requests: IO[str], answers:
             answer = {"result": await commands[name](argument)}
         except TapError as error:
             answer = {"error": str(error)}
-        print(json.dumps(answer), file=answers, flush=True)
+        send(answer)
 
 
 def report_end(outcome: Json) -> None:

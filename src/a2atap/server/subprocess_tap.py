@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 
 from a2atap.util.errors import BadInput, Exit, Unavailable
+from a2atap.util.process.own_modules import module_command
 from a2atap.util.values import Json, Object
 
 STOP_SECONDS = 30
@@ -67,7 +67,7 @@ class SubprocessTap:
             if launcher:
                 self._process = launcher(words, output)
             else:
-                command = [sys.executable, "-m", "a2atap", *words]
+                command = module_command("a2atap", *words)
                 self._process = subprocess.Popen(
                     command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=output, **popen_options
                 )

@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import IO, NoReturn
 
 from a2atap.util.errors import Unavailable
+from a2atap.util.process.own_modules import module_command
 
 if not hasattr(os, "fork"):
     raise ImportError("the fork server needs os.fork")
@@ -111,7 +112,7 @@ class ForkServer:
         with its_socket, self._log.open("wb") as log:
             # In a session of its own, a tap is spared Ctrl-C, and serves the interrupted test's teardown.
             self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__],
+                module_command(__name__),
                 stdin=its_socket.fileno(),
                 stdout=log,
                 stderr=log,

@@ -5,28 +5,23 @@ it answers commands, until it sends {"end": null}. It closes the channel when th
 """
 
 import json
-import os
 import queue
-import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 
 from pydantic import TypeAdapter
 
 from a2atap.server.config import WebConfig
 from a2atap.server.subprocess_tap import result_of
 from a2atap.util.errors import Unavailable
+from a2atap.util.process.own_modules import ParentChannel
 from a2atap.util.values import Json
 
 
 class ParentTap:
     def __init__(self) -> None:
-        self._from_tap, self._to_tap = os.fdopen(os.dup(sys.stdin.fileno()), "rb"), os.dup(sys.stdout.fileno())
-        with open(os.devnull, "r+b") as nothing:  # noqa: PTH123 (so that a browser can't use the channel)
-            for stream in (sys.stdin, sys.stdout):
-                os.dup2(nothing.fileno(), stream.fileno())
-        self.config = TypeAdapter(WebConfig).validate_json(self._from_tap.readline())
+        self._channel = ParentChannel()
+        self.config = TypeAdapter(WebConfig).validate_json(self._channel.lines.readline())
         self._answers: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
 
@@ -36,7 +31,7 @@ class ParentTap:
     def connect(self, link: str, on_close: Callable[[], None]) -> None:
         """Gives the tap the page's link, and waits until the tap is listening or has given up."""
         self._send({"result": link})
-        self._from_tap.readline()
+        self._channel.lines.readline()
         threading.Thread(target=self._read_answers, args=[on_close], daemon=True).start()
 
     def order(self, **command: Json) -> Json:
@@ -50,11 +45,10 @@ class ParentTap:
             return result_of(line)
 
     def _read_answers(self, on_close: Callable[[], None]) -> None:
-        for line in self._from_tap:
+        for line in self._channel.lines:
             self._answers.put(None if line.startswith(b'{"end":') else line)
         self._answers.put(None)
         on_close()
 
     def _send(self, value: Json) -> None:
-        with suppress(BrokenPipeError), open(self._to_tap, "w", closefd=False) as pipe:
-            print(json.dumps(value), file=pipe)
+        self._channel.send(json.dumps(value))

@@ -1,8 +1,7 @@
 """The server's side: starts a scenario's process, tells it how far to run, and keeps its latest progress."""
 
 import asyncio
-import sys
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import Process
 from contextlib import suppress
 from dataclasses import replace
 from typing import Self
@@ -10,7 +9,7 @@ from typing import Self
 from pydantic import TypeAdapter
 
 from a2atap.scenario.stepping.progress import ENDED, Launch, Progress, State
-from a2atap.util.limits import BODY_BYTES
+from a2atap.util.process.own_modules import start_module
 
 IDLE_SECONDS = 600
 LIFETIME_SECONDS = 3600
@@ -29,12 +28,7 @@ class ScenarioProcess:
 
     @classmethod
     async def start(cls, launch: Launch) -> Self:
-        # In a session of its own, so that Ctrl-C reaches only the server.
-        command = sys.executable, "-P", "-m", __package__
-        process = await asyncio.create_subprocess_exec(
-            *command, stdin=PIPE, stdout=PIPE, limit=BODY_BYTES, start_new_session=True
-        )
-        started = cls(process)
+        started = cls(await start_module("a2atap.scenario.stepping"))
         started._commands.write(TypeAdapter(Launch).dump_json(launch) + b"\n")
         return started
 

@@ -52,8 +52,12 @@ def as_cassette(recording: Recording) -> Cassette:
     if len(recording.runs) != 1:
         raise BadInput("a cassette holds one run.\nChoose it with --run N.")
     [run] = recording.runs
-    calls = ((call["id"], recording.exchange(call)) for call in recording.rows(CALLS))
-    kept = {handle: _for_cassette(exchange) for handle, exchange in calls if _reached_peer(exchange)}
+    kept, edited = {}, []
+    for call in recording.rows(CALLS):
+        if _reached_peer(exchange := recording.exchange(call)):
+            kept[call["id"]] = _for_cassette(exchange)
+            if exchange.original_request:
+                edited.append(call["id"])
     numbers = {handle: number for number, handle in enumerate(kept, start=1)}
     first_calls = {}
     for row in recording.rows(DELEGATIONS):
@@ -66,7 +70,8 @@ def as_cassette(recording: Recording) -> Cassette:
     named = {peer.name: blank(peer.url) for peer in run.setup.peers}
     setup = replace(run.setup, peers=tuple(Peer(name, named.get(name) or urls[name]) for name in named | urls))
     is_whole = run.status in ("finished", "recording")
-    return Cassette(recording.name, setup, run.at, exchanges, is_whole, _captured(recording, first_calls))
+    captured = _captured(recording, first_calls)
+    return Cassette(recording.name, setup, run.at, exchanges, is_whole, captured, tuple(edited))
 
 
 def _captured(recording: Recording, first_calls: dict[str, int | None]) -> list[Exchange]:

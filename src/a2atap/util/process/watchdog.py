@@ -10,6 +10,7 @@ from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
+from a2atap.util.process.own_modules import module_command
 from a2atap.util.process.process_tree import ProcessTree
 
 _GRACE_SECONDS = 1
@@ -21,7 +22,7 @@ class Watchdog:
     def __init__(self, tree: ProcessTree) -> None:
         self._tree = tree
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, tree.variable],
+            module_command(__name__, tree.variable),
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,

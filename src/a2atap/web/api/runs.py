@@ -46,5 +46,6 @@ def comparison(context: WebContext, asked: TwoRuns) -> Comparison:
 @router.get("runs/cassette")
 def cassette(context: WebContext, asked: OfRun) -> CassetteFile:
     with context.recording(asked.run) as recording:
-        text = "".join(cassette_lines(as_cassette(recording)))
-        return CassetteFile(f"run-{asked.run}.jsonl", text, recording.runs[0].warning)
+        saved = as_cassette(recording)
+        text = "".join(cassette_lines(saved))
+        return CassetteFile(f"run-{asked.run}.jsonl", text, recording.runs[0].warning or saved.warning)

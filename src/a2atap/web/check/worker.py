@@ -1,19 +1,20 @@
 """Checks pasted documents in a process of its own.
 
-A regular expression in a schema can run for ever, and a thread can't be stopped. So the server sends each document to
+Applying a pasted schema can take very long, and a thread can't be stopped. So the server sends each document to
 this module, run as a program, and kills it if no answer comes. Requests and answers are lines of JSON.
 """
 
 import asyncio
 import json
+import signal
 import sys
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import Process
 from contextlib import suppress
 
 from a2atap.client.output_masker import OutputMasker
 from a2atap.model.runs import RunConfig
 from a2atap.util.errors import BadInput, Unavailable, name_fault
-from a2atap.util.limits import BODY_BYTES
+from a2atap.util.process.own_modules import start_module
 from a2atap.util.values import Json, Object
 from a2atap.viewmodel.serialize import to_json
 from a2atap.web.check.documents import check_document
@@ -62,23 +63,23 @@ class DocumentWorker:
 
 
 async def _start() -> Process:
-    # In a session of its own, so that Ctrl-C reaches only the server. It ends when its stdin closes.
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, limit=BODY_BYTES, start_new_session=True
-    )
+    process = await start_module(__name__)
     assert process.stdout
     await process.stdout.readline()  # so that its imports don't count against the first document
     return process
 
 
 def _serve() -> None:
+    """Answers each line of stdin, until that closes."""
     print(flush=True)
     for request in map(json.loads, sys.stdin):
+        signal.alarm(2 * SECONDS)  # ends this process, in case the server has died and can't
         try:
             mask = OutputMasker(RunConfig("check", **request["secrets"]))
             answer = to_json(check_document(**request["document"], mask=mask))
         except Exception as error:
             answer = to_json({"fault": name_fault(error)})
+        signal.alarm(0)
         print(answer, flush=True)
 
 

@@ -46,7 +46,9 @@ def export(
     with open_recording(db, run, cassette) as recording:
         warn_if_incomplete(recording)
         if format_ is Format.CASSETTE:
-            write_cassette(as_cassette(recording), output)
+            write_cassette(saved := as_cassette(recording), output)
+            if saved.warning:
+                print(f"a2atap: {saved.warning}", file=sys.stderr)
         elif format_ is Format.OTLP:
             write_atomically(output, otlp(recording, with_text=otlp_text), make_folder=True)
         else:

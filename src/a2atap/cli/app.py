@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, override
 import typer
 from typer.core import TyperGroup
 
-from a2atap.cli.commands.call import card, probe, send
+from a2atap.cli.commands.call import card, probe, send, task
 from a2atap.cli.commands.check import assert_, chaos, coverage, explain, faults, lint, run
 from a2atap.cli.commands.inspect import diff, export, query, runs, show, tui, web
-from a2atap.cli.commands.live import demo, record, replay
+from a2atap.cli.commands.live import demo, import_, record, replay
 from a2atap.cli.commands.setup import acs, addon, ca, manifest
 from a2atap.cli.settings import with_settings
 
@@ -71,6 +71,7 @@ _RECORD = "Record and replay"
 _add(_RECORD, demo.demo)
 _add(_RECORD, record.record)
 _add(_RECORD, replay.replay)
+_add(_RECORD, import_.import_)
 
 _INSPECT = "Inspect a recording"
 _add(_INSPECT, show.show)
@@ -93,6 +94,7 @@ _add(_CHECK, run.run)
 _CALL = "Call an agent"
 _add(_CALL, card.card)
 _add(_CALL, send.send)
+_add(_CALL, task.task)
 _add(_CALL, probe.probe)
 
 _SET_UP = "Set up"

@@ -25,10 +25,11 @@ if TYPE_CHECKING:
     from a2atap.util.userfiles.settings import SettingsFile
 
 # A command that only reads must stay harmless in somebody else's project. These delete, write a file of any name, or
-# open a recording to the network.
+# send a file or a recording to the network.
 _ONLY_AS_FLAGS = (
     "runs.delete",
     "export.output",
+    "send.file",
     "web.ready-file",
     "web.listen",
     "web.browser-host",
@@ -40,7 +41,7 @@ _ONLY_AS_FLAGS = (
 _NAMING_PEERS = ("record", "replay")
 _TAPS = (*_NAMING_PEERS, "chaos", "run")
 _REPLAYING = ("replay", "chaos")
-_WRITING_A_RUN = (*_NAMING_PEERS, "run", "send", "probe", "demo")
+_WRITING_A_RUN = (*_NAMING_PEERS, "run", "import", "send", "task", "probe", "demo")
 # A flag adds to these, since dropping one of the project's rules would put a secret on disk.
 _ADDITIVE = ("redact", "secret_env")
 _TYPES: dict[type, tuple[tuple[type, ...], str]] = {
@@ -158,7 +159,7 @@ def _defaults(file: "SettingsFile", ctx: typer.Context, name: str) -> dict[str, 
         if key in SHARED_KEYS:
             # These two commands have every shared key between them.
             checked = _value(file, ctx, command_named("replay" if key == "ignore" else "record"), (key,), value)
-            if (option := _options(ctx.command).get(key)) and (key != "name" or name in _NAMING_PEERS):
+            if (option := _options(ctx.command).get(key)) and (key != "name" or name in (*_NAMING_PEERS, "import")):
                 shared[option.name or ""] = checked
         elif key not in command_names() or not isinstance(value, dict):
             raise file.mistake(_why_not_at_the_top(key, value), key)

@@ -111,15 +111,24 @@ def choose_target(
     card: FetchedCard, home: Origin, allowed: HostList, binding: str | None = None, version: str | None = None
 ) -> RequestTarget:
     """Return the first interface that can be called, as the spec tells clients to. Raises if there is none."""
+    return usable_targets(card, home, allowed, binding, version)[0]
+
+
+def usable_targets(
+    card: FetchedCard, home: Origin, allowed: HostList, binding: str | None = None, version: str | None = None
+) -> list[RequestTarget]:
+    """Return the interfaces that can be called, in the card's order. Raises if there is none."""
     found = targets(card, home, allowed)
-    for target, why_not in found.items():
-        if (
-            isinstance(target, RequestTarget)
-            and not why_not
-            and binding in (None, target.dialect.binding)
-            and version in (None, target.dialect.version)
-        ):
-            return target
+    usable = [
+        target
+        for target, why_not in found.items()
+        if isinstance(target, RequestTarget)
+        and not why_not
+        and binding in (None, target.dialect.binding)
+        and version in (None, target.dialect.version)
+    ]
+    if usable:
+        return usable
     offered = "".join(f"\n{target}: {why_not or 'not the one asked for'}." for target, why_not in found.items())
     raise (BadInput if binding or version else CheckFailed)(f"the card has no interface to call.{offered}")
 

@@ -39,7 +39,8 @@ _CHARSET = re.compile(r'charset="?([^";\s]*)', re.IGNORECASE)
 
 def har(recording: Recording) -> Iterator[str]:
     creator = jsontext.dump({"name": "a2atap", "version": version("a2atap")})
-    yield f'{{"log":{{"version":"1.2","creator":{creator},"entries":['
+    mode = jsontext.dump(recording.runs[-1].setup.mode if recording.runs else None)
+    yield f'{{"log":{{"version":"1.2","creator":{creator},"_mode":{mode},"entries":['
     for number, entry in enumerate(_entries(recording)):
         separator = "," if number else ""
         yield f"{separator}\n{escape_controls(jsontext.dump(entry))}"
@@ -85,6 +86,7 @@ def _entry(exchange: Exchange, *, is_grpc: bool) -> Object:
         "response": _response(reply, reply_version) | ({} if exchange.ended is EndReason.OK else {"_error": ending}),
         "cache": {},
         "timings": {"send": 0, "wait": wait, "receive": receive},
+        **({"_original": _response(exchange.original, reply_version)} if exchange.original else {}),
     }
 
 

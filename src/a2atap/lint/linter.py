@@ -28,6 +28,7 @@ from a2atap.lint.registry import (
 )
 from a2atap.lint.state import AgentLintState, EventContext, FetchedCard, LintContext, RunLintState, TaskLintState
 from a2atap.model.findings import Finding, Side
+from a2atap.model.omissions import Omission, omits
 from a2atap.model.traffic import Exchange, Frame, FrameKind
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.signatures import Key
@@ -116,6 +117,11 @@ class Linter:
         if original:
             for frame in original.frames[ctx.checked_frames :]:
                 self._check_event(ctx, frame, decode_event(ctx.a2a_request, ctx.status, frame), is_stale=False)
+        if omits(call.exchange, Omission.REPLY):
+            if task := ctx.peer.tasks.get(call.task_id or ""):
+                task.is_accounted_for = True
+            if not call.error:  # without an error, such as a bad status, nothing shows how the call went
+                return
         if not call.exchange.rewritten and not ctx.replay_miss:
             self._run_checks(on_end, ctx, PEER, ctx)
         if call.failure:
@@ -138,7 +144,7 @@ class Linter:
     def _check_event(self, ctx: LintContext, frame: Frame, event: Event | None, *, is_stale: bool) -> None:
         ctx.stream.is_sse |= frame.form is FrameKind.SSE
         ctx.stream.is_incomplete |= frame.form is FrameKind.UNFINISHED and sse.data_of(frame.data) is not None
-        if event is None:
+        if event is None or (frame.form is FrameKind.TRUNCATED and omits(ctx.exchange, Omission.REPLY)):
             return
         if event.kind == "error" and (event.text or "").startswith(REPLAY_MISS):
             ctx.replay_miss = event.text

@@ -10,6 +10,7 @@ from a2atap.analysis.records import Call
 from a2atap.lint.answer_state import AnswerLintState, Caller, Output, Question
 from a2atap.lint.registry import ERROR, LintRule
 from a2atap.model.findings import Severity
+from a2atap.model.omissions import Omission, omits
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import Frame, Headers, RecordedResponse, header
 from a2atap.protocol import operations as op
@@ -374,8 +375,9 @@ class LintContext:
 
     @property
     def has_real_timing(self) -> bool:
-        """False for a replayed, rewritten or held call, whose timing says nothing about the peer."""
-        return not (self.exchange.replayed or self.exchange.rewritten or self.overlaps_a_hold)
+        """False for a replayed, rewritten or held call, or an imported stream, whose timing is not the peer's."""
+        exchange = self.exchange
+        return not (exchange.replayed or exchange.rewritten or self.overlaps_a_hold or omits(exchange, Omission.TIMES))
 
     def header(self, name: str) -> str:
         return header(self.exchange.request.headers, name)

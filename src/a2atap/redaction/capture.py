@@ -65,11 +65,12 @@ class Capture:
             self._reading = decoder, redactor.captured_reply(kind, self._sent, reply)
 
     def data(self, chunk: Frame) -> list[Frame]:
-        """Takes a chunk of raw bytes, or the trailers, and returns the redacted frames that are ready to store."""
+        """Takes a chunk of raw bytes, the trailers or a truncated rest. Returns the redacted frames that are ready."""
         if not self._reading:
             return []
         decoder, stream = self._reading
-        return [redacted for frame in decoder.frames(chunk) for redacted in stream.feed(frame)]
+        frames = [chunk] if chunk.form is FrameKind.TRUNCATED else decoder.frames(chunk)
+        return [redacted for frame in frames for redacted in stream.feed(frame)]
 
     def original(self, reply: RecordedResponse) -> None:
         """Keeps the peer's own reply when the client got a different one. The frames of `reply` are raw chunks."""

@@ -60,6 +60,8 @@ class SecretRegistry:
         self._stems: set[str] | None = None
         """The longest run of letters and digits in each spelling, which escaping leaves as it is. Made when needed."""
         self._learnt: dict[str, str] = {}
+        self.forgets_old_secrets = True
+        """An import turns this off, since no traffic waits for the search."""
         self.has_news = False
         """True if a secret was learnt that calls already in the store may contain."""
         self._noted_as_stored: set[int] = set()
@@ -221,7 +223,7 @@ class SecretRegistry:
             return
         self._searched |= dict.fromkeys(spellings(secret), placeholder)
         self._learnt[secret], self.has_news, self._stems = placeholder, True, None
-        while len(self._searched) > _MAX_SPELLINGS + len(self._given):
+        while self.forgets_old_secrets and len(self._searched) > _MAX_SPELLINGS + len(self._given):
             del self._searched[next(spelling for spelling in self._searched if spelling not in self._given)]
 
     def _placeholder_for(self, secret: str, *, opaque: bool = False) -> str:
@@ -241,7 +243,7 @@ class SecretRegistry:
             self._withheld_summaries[placeholder] = {
                 SecretFingerprint(digest, f"{fingerprints.SUMMARY_PREFIX}{each}", 0) for each in summaries(secret)
             }
-            if len(self._withheld_summaries) > _MAX_SPELLINGS:
+            if self.forgets_old_secrets and len(self._withheld_summaries) > _MAX_SPELLINGS:
                 del self._withheld_summaries[next(iter(self._withheld_summaries))]
         return self._note_use(placeholder)
 

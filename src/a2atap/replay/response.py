@@ -7,6 +7,7 @@ from dataclasses import replace
 from a2atap.http import sse
 from a2atap.http.framing import payload_of
 from a2atap.http.headers import DIGESTS, VALIDATORS, conditions_in, without, without_wrong_digests
+from a2atap.model.omissions import Omission, omits
 from a2atap.model.response_stream import Response, ResponseHead, ResponsePart, ResponseStream, without_framing
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import EndReason, Frame, FrameKind, Headers, RecordedResponse
@@ -53,6 +54,9 @@ class ResponseBuilder:
         """
         exchange = self._call.exchange
         reply = exchange.reply
+        if omits(exchange, Omission.REPLY):
+            why = f"is call {self._call.number}, which can't be replayed: {Omission.REPLY}."
+            return Miss(exchange.peer, self._live.method, why)
         if reply and any(map(self._was_truncated_by_tap, reply.frames)):
             why = f"is call {self._call.number}, whose reply was past a limit, and is not whole in the cassette."
             return Miss(exchange.peer, self._live.method, why)

@@ -3,7 +3,6 @@
 import json
 import secrets
 import sqlite3
-import time
 from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
@@ -45,9 +44,9 @@ def begin_run(db: sqlite3.Connection, config: RunConfig, salt: bytes, at: float)
     return number
 
 
-def end_run(db: sqlite3.Connection, number: int, config: RunConfig, lost: int) -> None:
+def end_run(db: sqlite3.Connection, number: int, config: RunConfig, lost: int, at: float) -> None:
     sql = "UPDATE runs SET ended_at = ?, settings = ?, lost = ? WHERE id = ?"
-    db.execute(sql, (time.time(), _settings(config), lost, number))
+    db.execute(sql, (at, _settings(config), lost, number))
 
 
 def _settings(config: RunConfig) -> str:

@@ -21,6 +21,7 @@ from a2atap.lint.registry import (
 )
 from a2atap.lint.state import EventContext, FetchedCard, LintContext
 from a2atap.model.fingerprints import BLANK_MARK, MARK
+from a2atap.model.omissions import Omission, omits
 from a2atap.model.secret_values import KEY_FORMATS, KEY_OPENINGS
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import api_key_names, plain_scheme
@@ -183,7 +184,7 @@ def _secrets(what: str, holders: list[Json]) -> Problems:
 
 @on_event(*_CALLS)
 def _access_control(ctx: LintContext, received: EventContext) -> Problems:
-    if not ctx.is_served_by(received) or ctx.exchange.replayed:
+    if not ctx.is_served_by(received) or ctx.exchange.replayed or omits(ctx.exchange, Omission.CREDENTIALS):
         return
     card = ctx.card
     if card and (missing := _missing_credentials(ctx, card)):

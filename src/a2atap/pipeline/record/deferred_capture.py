@@ -43,24 +43,29 @@ class A2AOrHttp(DeferredCapture):
 
     @override
     def kind(self, *, is_complete: bool) -> CallKind | None:
-        if (head := self.head) is None:
-            return None
-        if self._a2a_request.route is None:  # an unknown path under an interface: a bad call, unless another API has it
-            return CallKind.A2A if head.status in _NO_SUCH_ROUTE else CallKind.HTTP
-        if says_event_stream(head.headers):  # the routes that A2A shares with other APIs don't stream
-            return CallKind.HTTP
-        if not is_complete:
-            return None
-        event = decode_event(self._a2a_request, head.status, Frame(0, plain_body(head.headers, bytes(self.body))[0]))
-        return CallKind.A2A if event and looks_like_a2a(event) else CallKind.HTTP
+        return self.head and a2a_or_http(self._a2a_request, self.head, bytes(self.body) if is_complete else None)
 
 
 class McpOrHttp(DeferredCapture):
     @override
     def kind(self, *, is_complete: bool) -> CallKind | None:
-        if self.head is None:
-            return None
-        is_mcp = says_event_stream(self.head.headers) and opens_mcp_stream(bytes(self.body))
-        if is_mcp is None:
-            return None
-        return CallKind.MCP if is_mcp else CallKind.HTTP
+        return self.head and mcp_or_http(self.head, bytes(self.body))
+
+
+def a2a_or_http(a2a_request: A2ARequest, head: ResponseHead, body: bytes | None) -> CallKind | None:
+    """Returns the kind that a response shows. `body` is None until it is complete, and the kind may then be None."""
+    if a2a_request.route is None:  # an unknown path under an interface: a bad call, unless another API has it
+        return CallKind.A2A if head.status in _NO_SUCH_ROUTE else CallKind.HTTP
+    if says_event_stream(head.headers):  # the routes that A2A shares with other APIs don't stream
+        return CallKind.HTTP
+    if body is None:
+        return None
+    event = decode_event(a2a_request, head.status, Frame(0, plain_body(head.headers, body)[0]))
+    return CallKind.A2A if event and looks_like_a2a(event) else CallKind.HTTP
+
+
+def mcp_or_http(head: ResponseHead, body_so_far: bytes) -> CallKind | None:
+    is_mcp = says_event_stream(head.headers) and opens_mcp_stream(body_so_far)
+    if is_mcp is None:
+        return None
+    return CallKind.MCP if is_mcp else CallKind.HTTP

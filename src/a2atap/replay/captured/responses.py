@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from a2atap.http.headers import DIGESTS, without_wrong_digests
+from a2atap.model.omissions import Omission, omits
 from a2atap.model.response_stream import Response, ResponseHead, ResponseStream, replayable_headers
 from a2atap.model.traffic import CallKind, EndReason, Exchange, Frame, FrameKind, Headers
 from a2atap.replay.captured.deltas import StreamedTexts
@@ -14,7 +15,7 @@ from a2atap.util.limits import BODY_BYTES
 
 def is_whole(exchange: Exchange) -> bool:
     """Whether the cassette has all that the server sent. A reply that the server itself broke off is whole."""
-    return not any(
+    return not omits(exchange, Omission.REPLY) and not any(
         frame.form is FrameKind.TRUNCATED and (exchange.ended is EndReason.OK or len(frame.data) >= BODY_BYTES)
         for frame in (exchange.reply.frames if exchange.reply else ())
     )

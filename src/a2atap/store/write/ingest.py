@@ -42,8 +42,10 @@ _SLOW_REGEX = (
 
 
 class IngestPipeline:
-    def __init__(self, path: Path | None, setup: RunConfig, warn: Callable[[str], None]) -> None:
-        """Begins a run. With no path it goes to a temporary database, and is discarded."""
+    def __init__(
+        self, path: Path | None, setup: RunConfig, warn: Callable[[str], None], *, began: float | None = None
+    ) -> None:
+        """Begins a run, now or at `began`. With no path it goes to a temporary database, and is discarded."""
         rules, secrets = RedactionRules.parse(setup.redact), secrets_in_environment(setup.secret_env)
         self._db = database.open_to_write(path) if path else database.open_scratch()
         with database.translating_errors(path or "a temporary file"), database.transaction(self._db):
@@ -54,7 +56,7 @@ class IngestPipeline:
                 peers=tuple(Peer(peer.name, self.redactor.url(peer.url)) for peer in setup.peers),
                 redact=tuple(rules.storable),
             )
-            self.run = runs.begin_run(self._db, self.setup, salt, time.time())
+            self.run = runs.begin_run(self._db, self.setup, salt, began or time.time())
             self._run_lock = liveness.RunLock(path, self.run, earlier=runs.unfinished_runs(self._db)) if path else None
         self._db.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MILLISECONDS}")
         self._path, self._warn = path, warn
@@ -156,11 +158,11 @@ class IngestPipeline:
             else:
                 self._captured_tracker.end(self._tracker.changes, call)
 
-    def end_all(self, reason: str) -> list[Hashable]:
-        keys = list(self._open_calls)
+    def end_all(self, reason: str, *, at: float | None = None) -> list[Hashable]:
+        keys, at = list(self._open_calls), at or time.time()
         for key in keys:
-            self.end(key, time.time(), EndReason.INTERRUPTED, reason)
-        self._captured_tracker.finish(self._tracker.changes, time.time())
+            self.end(key, at, EndReason.INTERRUPTED, reason)
+        self._captured_tracker.finish(self._tracker.changes, at)
         return keys
 
     def release_held(self, now: float) -> None:
@@ -213,7 +215,7 @@ class IngestPipeline:
     def prepare_to_close(self) -> None:
         self._db.execute(f"PRAGMA busy_timeout = {_LAST_LOCK_WAIT_MILLISECONDS}")
 
-    def close(self, lost: int) -> None:
+    def close(self, lost: int, *, ended: float | None = None) -> None:
         """Ends the run. Raises sqlite3.Error if that can't be recorded, in which case no check can pass on it."""
         self.report_lost(lost)
         has_ended = False
@@ -222,7 +224,8 @@ class IngestPipeline:
                 if not self._scrubber.finish():
                     self._warn(f"a secret that was learnt late stays in {self._path} until its readers have closed it.")
             finally:
-                runs.end_run(self._db, self.run, replace(self.setup, redact=tuple(self.redactor.rules.storable)), lost)
+                setup = replace(self.setup, redact=tuple(self.redactor.rules.storable))
+                runs.end_run(self._db, self.run, setup, lost, ended or time.time())
                 has_ended = True
         finally:
             self._db.close()

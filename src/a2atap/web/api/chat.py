@@ -8,6 +8,7 @@ from typing import Literal
 
 from a2atap.client.a2a_client import parse_headers
 from a2atap.client.discovery import AgentAddress
+from a2atap.client.messages import FILE_BYTES, Attachment, build_message, parse_json, parse_object
 from a2atap.client.output_masker import OutputMasker
 from a2atap.client.recorded_client import activating
 from a2atap.lint.state import FetchedCard
@@ -15,12 +16,12 @@ from a2atap.model.findings import grouped
 from a2atap.model.fingerprints import MARK
 from a2atap.model.traffic import Headers
 from a2atap.protocol import operations as op
-from a2atap.protocol.encode.requests import compose, overridden, user_message
+from a2atap.protocol.encode.requests import compose, overridden
 from a2atap.util import jsontext
 from a2atap.util.base64 import from_base64
 from a2atap.util.errors import BadInput
 from a2atap.util.text import escape_controls
-from a2atap.util.values import Json, Object, get_in
+from a2atap.util.values import Object, get_in
 from a2atap.viewmodel.cards import CardView, describe_card
 from a2atap.viewmodel.peer_labels import PeerLabels
 from a2atap.viewmodel.status.findings import FindingList, list_findings
@@ -32,9 +33,6 @@ from a2atap.web.calls.peers import KnownPeer, known_peers
 from a2atap.web.calls.tap_route import find_route
 from a2atap.web.context import WebContext
 from a2atap.web.routing import Input, Router
-
-FILE_BYTES = 16 * 2**20
-"""All the files of one message."""
 
 _TASK_METHODS = {"get": op.GET_TASK, "cancel": op.CANCEL_TASK, "subscribe": op.SUBSCRIBE}
 
@@ -196,27 +194,13 @@ def _headers(text: str) -> Headers:
 
 
 def _message(form: Message) -> Object:
-    contents = [from_base64(file.base64) for file in form.files]
-    if None in contents:
+    files = [_attachment(file) for file in form.files]
+    data = [parse_json(text, f"data part {number}") for number, text in enumerate(form.data, 1)]
+    metadata = parse_object(form.metadata, "the metadata") if form.metadata.strip() else None
+    return build_message(form.text, files, data, metadata, taskId=form.task_id, contextId=form.context_id)
+
+
+def _attachment(file: File) -> Attachment:
+    if (content := from_base64(file.base64)) is None:
         raise BadInput("a file's content is not base64.")
-    if sum(len(each or b"") for each in contents) > FILE_BYTES:
-        raise BadInput(f"the files of one message may have {FILE_BYTES // 2**20} MiB in all.")
-    parts: list[Json] = [
-        *({"raw": file.base64, "filename": file.name, "mediaType": file.media_type} for file in form.files),
-        *({"data": _parsed(text, f"data part {number}")} for number, text in enumerate(form.data, 1)),
-    ]
-    if form.text or not parts:
-        parts.insert(0, {"text": form.text})
-    message = user_message(parts, taskId=form.task_id, contextId=form.context_id)
-    if form.metadata.strip():
-        if not isinstance(metadata := _parsed(form.metadata, "the metadata"), dict):
-            raise BadInput("the metadata must be a JSON object.")
-        message["metadata"] = metadata
-    return message
-
-
-def _parsed(text: str, name: str) -> Json:
-    try:
-        return jsontext.parse(text)
-    except ValueError as error:
-        raise BadInput(f"{name} is not JSON: {error}.") from None
+    return Attachment(file.name, file.media_type, content)

@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 from a2atap.http.framing import payload_of
-from a2atap.lint.registry import EITHER, ERROR, WARNING, LintRule, Problem, Problems, on_end, on_event, on_request
+from a2atap.lint.registry import EITHER, ERROR, NOTE, WARNING, LintRule, Problem, Problems, on_end, on_event, on_request
 from a2atap.lint.rules.failure.addresses import blame_address
 from a2atap.lint.rules.wire.encodings import encoding_fault
 from a2atap.lint.state import EventContext, LintContext
+from a2atap.model.omissions import Omission, omits
 from a2atap.model.traffic import EndReason, FrameKind
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.problems import Malformed, TooDeep
@@ -30,7 +31,8 @@ NOT_KEPT = LintRule(
     EITHER,
     ("", ""),
     f"A body was forwarded, but not fully stored or checked: it is over {BODY_BYTES // 2**20} MiB, nested more than "
-    f"{JSON_DEPTH} deep, or a protobuf message that can't be read.",
+    f"{JSON_DEPTH} deep, or a protobuf message that can't be read. It is a note where "
+    "an imported HAR file lacks the body.",
     "Send large files by URL, and data that is nested so deeply as a file.",
 )
 CONTENT_TYPE = LintRule(
@@ -68,6 +70,8 @@ def _request(ctx: LintContext) -> Problems:
     request, problem = ctx.exchange.request, ctx.a2a_request.problem or ""
     is_unread = request.truncated or isinstance(problem, Malformed) or not request.body
     label = ctx.header("content-encoding") if request.body or request.truncated else ""
+    if omits(ctx.exchange, Omission.REQUEST):
+        return  # _left_out reports this
     if is_unread and (fault := _encoding_fault(ctx, "The request", label, request.body)):
         yield fault
     elif request.truncated or isinstance(problem, TooDeep):
@@ -82,6 +86,15 @@ def _request(ctx: LintContext) -> Problems:
     elif request.body and ctx.binding != "grpc" and not _is_json(given := ctx.header("content-type"), ctx):
         ctx.expect_error("its content type is wrong", if_served=None, if_other=None)
         yield _wrong_content_type(ctx, f"The request has the content type {shown(given)}")
+
+
+@on_request()
+def _left_out(ctx: LintContext) -> Problems:
+    for omission in (Omission.REQUEST, Omission.REPLY):
+        if omits(ctx.exchange, omission):
+            message = f"{one_line(ctx.method)} was not fully judged: {omission}"
+            cure = "Save the HAR file with its content, once every stream has ended, or use `a2atap record`."
+            yield NOT_KEPT(message, omission, cure=cure, cause=omission, at_most=NOTE)
 
 
 @on_event()

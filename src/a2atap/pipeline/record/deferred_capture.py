@@ -43,13 +43,15 @@ class A2AOrHttp(DeferredCapture):
 
     @override
     def kind(self, *, is_complete: bool) -> CallKind | None:
-        return self.head and a2a_or_http(self._a2a_request, self.head, bytes(self.body) if is_complete else None)
+        if self.head is None:
+            return None
+        return a2a_or_http(self._a2a_request, self.head, bytes(self.body) if is_complete else None)
 
 
 class McpOrHttp(DeferredCapture):
     @override
     def kind(self, *, is_complete: bool) -> CallKind | None:
-        return self.head and mcp_or_http(self.head, bytes(self.body))
+        return mcp_or_http(self.head, bytes(self.body)) if self.head else None
 
 
 def a2a_or_http(a2a_request: A2ARequest, head: ResponseHead, body: bytes | None) -> CallKind | None:

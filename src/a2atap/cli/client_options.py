@@ -29,6 +29,14 @@ Timeout = Annotated[
     float,
     typer.Option("--timeout", metavar="SECONDS", min=0.1, max=86400, help="Give up on a call after this many seconds."),
 ]
+McpDelegates = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Have extensions judged by the MCP servers in this file, which are started."),
+]
+McpTimeout = Annotated[
+    float,
+    typer.Option(metavar="SECONDS", min=0.1, max=86400, help="Give an MCP server this long to start and answer."),
+]
 Retries = Annotated[
     int,
     typer.Option("--retries", metavar="N", min=0, max=10, help="Repeat a check that got no answer, up to N times."),

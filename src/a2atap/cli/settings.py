@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
     from a2atap.util.userfiles.settings import SettingsFile
 
-# A command that only reads must stay harmless in somebody else's project. These delete, write a file of any name, or
-# send a file or a recording to the network.
+# A command that only reads must stay harmless in somebody else's project. These delete, write a file of any name, start
+# a program, or send a file or a recording to the network.
 _ONLY_AS_FLAGS = (
     "runs.delete",
     "export.output",
@@ -34,6 +34,7 @@ _ONLY_AS_FLAGS = (
     "web.listen",
     "web.browser-host",
     "*.write-baseline",
+    "*.mcp-delegates",
     "*.config",
     "*.no-config",
     "*.help",

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from a2atap.client.a2a_client import A2AClient
+from a2atap.client.delegates.cards import check_card
+from a2atap.client.delegates.config import Delegates
 from a2atap.client.discovery import CARD_BYTES, AgentAddress, find_card
 from a2atap.client.output_masker import OutputMasker, secret_headers
 from a2atap.lint import manifests
@@ -65,6 +67,7 @@ class Reviewer:
     may_fetch: bool = False
     """Whether to fetch the keys and manifests that a card links to."""
     retries: int = 0
+    delegates: Delegates | None = None
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MAX_PARALLEL))
 
     async def review(self, source: str) -> Review:
@@ -83,7 +86,8 @@ class Reviewer:
                 return Review(name, absence=mask(card))
             mask.learn_card(card, address)
             card = replace(card, keys=self.keys or await self._linked_keys(card), manifests=await self._manifests(card))
-        return masked_review(card, name, mask, text)
+            delegated = [] if self.delegates is None else await check_card(card.body, name, self.delegates, mask)
+        return replace(masked_review(card, name, mask, text), delegated=delegated)
 
     async def _fetch(self, address: AgentAddress, mask: OutputMasker) -> FetchedCard | str:
         search = await find_card(

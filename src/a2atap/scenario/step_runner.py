@@ -41,6 +41,7 @@ class _Result(NamedTuple):
     summary: str
     duration: float
     warnings: tuple[str, ...] = ()
+    outcome: CallResult | None = None
 
 
 class StepRunner:
@@ -80,6 +81,8 @@ class StepRunner:
             checks = []
             for name, peer, result in zip(names, operation.peers, results, strict=True):
                 status, message = self._verdict(operation, peer, result, misses_before)
+                if status is Status.PASSED and result.outcome and operation.expectation.extensions:
+                    status, message = await self._delegated_verdict(operation, result.outcome, message)
                 checks.append(self._check(step, name, status, message, result.duration, result.warnings))
             return checks
         if isinstance(operation, Observe):
@@ -109,7 +112,7 @@ class StepRunner:
             return _Result([str(error)], "", time.monotonic() - began)
         self._tasks[step.name, peer] = outcome.task_id or task_id, outcome.context_id or context_id
         failures = call.expectation.failures(peer, outcome, has_fault=call.fault is not None)
-        return _Result(failures, _summary(outcome), outcome.duration, call.expectation.warnings(peer, outcome))
+        return _Result(failures, _summary(outcome), outcome.duration, call.expectation.warnings(peer, outcome), outcome)
 
     def _earlier_task(self, call: CallStep, peer: str) -> tuple[str | None, str | None]:
         """Returns the task id and context id from the earlier step that this one refers to, if any."""
@@ -128,6 +131,14 @@ class StepRunner:
             failures.append(f"the fault never fired: {call.fault.name}")
         failures += [str(miss) for miss in results.misses[misses_before:] if miss.peer not in others]
         return Status.FAILED if failures else Status.PASSED, "\n".join(failures) or result.summary
+
+    async def _delegated_verdict(self, call: CallStep, outcome: CallResult, summary: str) -> tuple[Status, str]:
+        checks, delegates = call.expectation.extensions, self._scenario.mcp_delegates
+        if failures := [
+            found for each in checks if (found := await each.failure(outcome, delegates, self._network.mask))
+        ]:
+            return Status.FAILED, "\n".join(failures)
+        return Status.PASSED, f"{summary} ({', '.join(f'{each.tool}: {each.verdict}' for each in checks)})"
 
     def _check(
         self,

@@ -19,13 +19,14 @@ from a2atap.query.language.parser import parse_condition
 from a2atap.query.rows import Content, Row
 from a2atap.query.sources import CALLS, DELEGATIONS
 from a2atap.query.vocabulary import Vocabulary
+from a2atap.scenario.spec.extensions import ExtensionCheck, read_extension_checks
 from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean, elapsed
 from a2atap.util.userfiles.yamlfile import YamlFile
 from a2atap.util.values import Json, get_in, members
 
-_KEYS = ("response_status", "response_contains", "state", "condition", "timeout_ms")
+_KEYS = ("response_status", "response_contains", "state", "condition", "timeout_ms", "extensions")
 _FREE_FORM = ("data", "metadata")
 _SUCCESS_FIELDS = {"status": 200, "error": None, "ended": "ok", "state": "completed"}
 _CALL_FIELDS = "peer method version binding status error ended task_id duration text request response"
@@ -46,6 +47,8 @@ class Expectation:
     seconds: float | None = None
     cautious: Condition = EVERYTHING
     """The same condition, but undecided where look-alike characters could change the result. Used for warnings."""
+    extensions: tuple[ExtensionCheck, ...] = ()
+    """The checks for MCP delegates, which are run only if all else holds."""
 
     def warnings(self, peer: str, outcome: CallResult) -> tuple[str, ...]:
         if self.condition is None or self.condition.truth(row := _row(peer, outcome)) is not True:
@@ -166,11 +169,9 @@ def _row(peer: str, outcome: CallResult, **overrides: Json) -> Row:
 def read_expectation(file: YamlFile, step: Any, names: list[str]) -> Expectation:
     vocabulary = Vocabulary(names)
     entry = {} if isinstance(step.get("expect"), str) else file.mapping(step, "expect")
-    if "extensions" in entry:
-        raise file.mistake("a2atap does not call MCP servers to check extensions. Use a hook.", entry, "extensions")
     file.check_keys(entry, _KEYS)
     for key in entry:
-        if entry[key] in (None, "", [], [""], 0):
+        if entry[key] in (None, "", [], [""], {}, 0):
             raise file.mistake(f"{key} is empty or 0, so it would check nothing.", entry, key)
     status = file.text(entry, "response_status").strip().lower()
     if status and not re.fullmatch(r"[1-5](xx|[0-9]{2})", status):
@@ -190,4 +191,5 @@ def read_expectation(file: YamlFile, step: Any, names: list[str]) -> Expectation
             cautious = Binder(vocabulary, Redactions(), doubts_lookalikes=True).condition(_STEPS, parsed, has=True)
     milliseconds = file.number(entry, "timeout_ms")
     contains = tuple(file.texts(entry, "response_contains"))
-    return Expectation(status, contains, state, condition, written, milliseconds and milliseconds / 1000, cautious)
+    seconds, extensions = milliseconds and milliseconds / 1000, read_extension_checks(file, entry)
+    return Expectation(status, contains, state, condition, written, seconds, cautious, extensions)

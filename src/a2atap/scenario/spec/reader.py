@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from a2atap.client.delegates.config import Delegates, delegates_at
 from a2atap.query.eval.assertions import AssertionSource, check_ahead
 from a2atap.rewrite.parser import RuleParser
 from a2atap.rewrite.rules import RewriteRule
@@ -48,6 +49,7 @@ class Scenario:
     enforces: bool
     reports: list[tuple[Path, str]]
     """The reports to write, as (path, the file suffix that selects the format)."""
+    mcp_delegates: Delegates
 
 
 def read_scenario(path: Path) -> Scenario:
@@ -57,8 +59,6 @@ def read_scenario(path: Path) -> Scenario:
 def scenario_in(file: YamlFile) -> Scenario:
     path = file.path
     root = file.mapping(None, None, "a scenario")
-    if root.get("mcp_delegates"):
-        raise file.mistake("a2atap does not call MCP servers to check extensions. Use a hook.", root, "mcp_delegates")
     file.check_keys(root, KEYS)
     file.choice(root, "mode", ("sim", "realistic"))  # accepted for a2a-testbed's files, but it changes nothing
     entries, flow = (_entries(file, root, key) for key in ("agents", "flow"))
@@ -84,6 +84,7 @@ def scenario_in(file: YamlFile) -> Scenario:
         acs,
         file.flag(root, "acs_enforce"),
         [_report(file, entry) for entry in _entries(file, root, "reports", required=False)],
+        delegates_at(file, root, "mcp_delegates"),
     )
 
 

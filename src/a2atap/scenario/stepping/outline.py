@@ -97,5 +97,6 @@ def _expected(call: CallStep) -> tuple[str, ...]:
         *(f'a reply that contains "{text}"' for text in wanted.contains),
         wanted.written,
         f"an answer within {wanted.seconds:g}s" if wanted.seconds else "",
+        *(f"the verdict {each.verdict} from {each.tool}, for {each.uri}" for each in wanted.extensions),
     )
     return tuple(one_line(phrase, 300) for phrase in phrases if phrase)

@@ -12,6 +12,7 @@ from a2atap.model.checks import Check, Status
 from a2atap.model.findings import Finding, FindingGroup, Severity, grouped
 from a2atap.protocol.cards.signatures import SignatureCheck, standing
 from a2atap.ui.terminal import style
+from a2atap.ui.terminal.checks import print_check
 from a2atap.ui.terminal.findings import as_check, as_json, by_reason, print_accepted, print_findings
 from a2atap.util.userfiles.field_lines import FieldLines
 from a2atap.util.values import Object, string_at
@@ -33,6 +34,8 @@ class Review:
     """The findings that a baseline accepts, each with its reason. They are not among `findings`."""
     lines: FieldLines | None = None
     """Where the card's fields are, if it is a file."""
+    delegated: Sequence[Check] = ()
+    """The checks of its extensions by their MCP delegates."""
 
     def judged(self, rules: Collection[str] | None, baseline: Baseline, fail_on: Severity) -> "Review":
         """Return the review with only the findings of `rules`, if given, and with the baseline applied."""
@@ -43,7 +46,7 @@ class Review:
     def checks(self, fail_on: Severity) -> list[Check]:
         found = Check(f"{self.source} has a card", Status.FAILED if self.absence else Status.PASSED, self.absence or "")
         groups = [*((each, None) for each in grouped(self.findings)), *self.accepted]
-        return [found, *(self.as_check(each, fail_on, reason) for each, reason in groups)]
+        return [found, *(self.as_check(each, fail_on, reason) for each, reason in groups), *self.delegated]
 
     def as_check(self, group: FindingGroup, fail_on: Severity, reason: str | None = None) -> Check:
         line = self.lines.line_of(group.first.path) if self.lines else None
@@ -71,6 +74,9 @@ class Review:
             "signatures": [asdict(each) | {"outcome": each.outcome.value} for each in self.verdicts],
             "findings": as_json(grouped(self.findings))
             + [as_json([group])[0] | {"baseline": reason} for group, reason in self.accepted],
+            "delegates": [
+                {"name": each.name, "status": each.status, "message": each.message} for each in self.delegated
+            ],
             "body": self.card and self.card.body,
         }
 
@@ -90,6 +96,8 @@ def print_review(out: Console, review: Review, *, all_notes: bool) -> None:
     out.print()
     print_findings(out, grouped(review.findings), labels=None, all_notes=all_notes)
     print_accepted(out, len(review.accepted))
+    for check in review.delegated:
+        print_check(out, check)
 
 
 def _card_fields(card: CardView) -> Iterator[tuple[str, Text | str]]:

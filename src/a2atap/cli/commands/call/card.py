@@ -33,6 +33,11 @@ def card(
     fetch: Annotated[
         bool, typer.Option("--fetch", help="Download the signing keys and extension manifests that the card links to.")
     ] = False,
+    mcp_delegates: client_options.McpDelegates = None,
+    mcp_timeout: client_options.McpTimeout = 60,
+    via_mcp: Annotated[
+        bool, typer.Option("--via-mcp", help="Accepted for a2a-testbed's scripts. --mcp-delegates alone is enough.")
+    ] = False,
     only: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Apply only this rule, or family of rules. Repeatable.")
     ] = None,
@@ -55,6 +60,7 @@ def card(
 
     from a2atap.client.a2a_client import parse_headers
     from a2atap.client.card_review import Reviewer, read_keys
+    from a2atap.client.delegates.config import read_delegates, with_timeout
     from a2atap.export import reports as writer
     from a2atap.lint.catalogue import CARD_RULES, card_rules_named
     from a2atap.model.checks import exit_code
@@ -62,21 +68,26 @@ def card(
     from a2atap.ui.terminal import documents, style
     from a2atap.ui.terminal.cards import print_review
     from a2atap.ui.terminal.findings import print_notices
+    from a2atap.util.process.process_tree import ending_orphans
 
     writer.check_suffixes(reports or ())
     if manifest_dir and not manifest_dir.is_dir():
         raise BadInput(f"--manifest-dir {manifest_dir} is not a folder.")
     if header and len(sources) > 1:
         raise BadInput("--header would be sent to every host.\nCheck one card at a time when you use it.")
+    if via_mcp and not mcp_delegates:
+        raise BadInput("--via-mcp needs the servers. Name them with --mcp-delegates FILE.")
+    delegates = with_timeout(read_delegates(mcp_delegates), mcp_timeout) if mcp_delegates else None
     rules = {rule for word in only for rule in card_rules_named(word)} if only else None
     accepted = baselines.read("card")
 
     async def review_all(client: "A2AClient") -> "list[Review]":
         keys = await read_keys(client, jwks) if jwks else []
-        reviewer = Reviewer(client, parse_headers(header or ()), keys, manifest_dir, fetch, retries)
+        reviewer = Reviewer(client, parse_headers(header or ()), keys, manifest_dir, fetch, retries, delegates)
         return await asyncio.gather(*map(reviewer.review, sources))
 
-    reviews = client_options.run_with_client(review_all, timeout, upstream_ca, client_cert, insecure)
+    with ending_orphans():  # a delegate's server may leave a daemon
+        reviews = client_options.run_with_client(review_all, timeout, upstream_ca, client_cert, insecure)
     reviews = [review.judged(rules, accepted, Severity(fail_on)) for review in reviews]
     checked = (rules or CARD_RULES) if all(review.card for review in reviews) else ()
     others = [review.version_check(protocol) for review in reviews if protocol and review.card]

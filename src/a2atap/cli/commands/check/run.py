@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import nullcontext, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -29,6 +30,8 @@ def run(
             metavar="SECONDS", min=0.1, help="Wait this long for an agent's command to start serving its card."
         ),
     ] = 30,
+    mcp_delegates: client_options.McpDelegates = None,
+    mcp_timeout: client_options.McpTimeout = 60,
     seed: tap_options.Seed = None,
     ignore: Ignore = None,
     db: Db = DEFAULT_DB,
@@ -44,6 +47,7 @@ def run(
 
     The traffic between the agents is recorded. Exits 1 if a step fails.
     """
+    from a2atap.client.delegates.config import read_delegates, with_timeout
     from a2atap.export import reports as writer
     from a2atap.model.checks import Check
     from a2atap.pipeline.options import PipelineOptions
@@ -61,6 +65,8 @@ def run(
     redirected = redirect_stdout(sys.stderr) if as_json else nullcontext()
     with redirected:
         scenario = read_scenario(path)
+    delegates = scenario.mcp_delegates | (read_delegates(mcp_delegates) if mcp_delegates else {})
+    scenario = replace(scenario, mcp_delegates=with_timeout(delegates, mcp_timeout))
     report_files = [*scenario.reports, *((each, each.suffix.lower()) for each in reports or ())]
     for report_path, _ in report_files:
         check_target(report_path, unless=db)

@@ -1,8 +1,9 @@
 """A client for one peer whose calls go through the recorder, to be redacted, linted and optionally stored."""
 
 import asyncio
+import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,21 +27,40 @@ from a2atap.util.values import Object
 
 class RecordedClient:
     def __init__(
-        self, kind: str | RunConfig, address: AgentAddress, caller: A2AClient, db: Path | None, peer: str | None = None
+        self,
+        kind: str | RunConfig,
+        address: AgentAddress,
+        caller: A2AClient,
+        db: Path | None,
+        peer: str | None = None,
+        *,
+        others: Mapping[str, AgentAddress] | None = None,
     ) -> None:
-        """`kind` is the command's name, or the run's whole configuration. A peer is named by its address by default."""
+        """`kind` is the command's name, or the run's whole configuration. A peer is named by its address by default.
+
+        `others` are further peers of the same run, by name, which are called through `for_peer`.
+        """
         self.peer = peer or host_port(address.origin.host, address.origin.port)
         setup = RunConfig(kind) if isinstance(kind, str) else kind
-        rules = (*setup.redact, *secret_headers(address.headers))
-        setup = replace(setup, peers=(Peer(self.peer, address.url),), redact=rules)
+        self._addresses = {self.peer: address, **(others or {})}
+        given = tuple(pair for each in self._addresses.values() for pair in each.headers)
+        peers = tuple(Peer(name, each.url) for name, each in self._addresses.items())
+        setup = replace(setup, peers=peers, redact=(*setup.redact, *secret_headers(given)))
         self.address, self.caller, self.mask = address, caller, OutputMasker(setup)
-        self.mask.learn_address(address)
+        for each in self._addresses.values():
+            self.mask.learn_address(each)
         self.headers = address.headers
         self.most_bytes = BODY_BYTES
         self._findings: list[Finding] = []
         self._warnings: list[str] = []
         self._recorder = Recorder(db, setup, self)
         self.run = self._recorder.run
+
+    def for_peer(self, name: str) -> "RecordedClient":
+        """Return a client for one of the run's peers, with only that peer's headers. Closing stays with this client."""
+        client = copy.copy(self)
+        client.peer, client.address, client.headers = name, self._addresses[name], self._addresses[name].headers
+        return client
 
     def saved(self, changes: Changes) -> None:
         self._findings += changes.findings
@@ -106,7 +126,8 @@ class RecordedClient:
         loop, saved = asyncio.get_running_loop(), asyncio.Event()
         self._recorder.when_saved(lambda: loop.call_soon_threadsafe(saved.set))
         await saved.wait()
-        found, self._findings = self._findings, []
+        found = self._findings[:]
+        del self._findings[: len(found)]  # in place, since the clients of a run share the list
         return found
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import quote, quote_plus
 
 from a2atap.client.a2a_client import parse_headers
-from a2atap.model.fingerprints import BLANK_MARK, MARK, MIN_SECRET_LENGTH, placeholder
+from a2atap.model.fingerprints import BLANK_MARK, MARK, MIN_SECRET_LENGTH, encodings, placeholder
 from a2atap.model.response_stream import without_framing
 from a2atap.model.traffic import Headers, Request, header
 from a2atap.protocol.decode.requests import decode_request
@@ -27,6 +27,7 @@ type Fillings = Mapping[str, str | None]
 
 _SET_BY_THE_CLIENT = ("host", "accept-encoding", "grpc-encoding", "grpc-accept-encoding", "proxy-connection")
 _BASE64 = re.compile(r"[\w+/-]{14,}={0,2}", re.ASCII)
+_ENCODED_MARKS = encodings(BLANK_MARK)
 _LOGIN = re.compile(r"(?<=://)[^/?#]*@")
 
 
@@ -98,9 +99,7 @@ def filled(request: Request, fillings: Fillings) -> Request:
         headers=_filled_headers(request.headers, fillings),
         body=_encoded(_fill(_decoded(request.body), fillings, _escape_for_body(request))),
     )
-    text = _whole_text(ready)
-    decoded = (_decoded(from_base64(each) or b"") for each in _BASE64.findall(text))
-    if MARK.search(text) or any(map(MARK.search, decoded)):
+    if has_placeholder(_whole_text(ready)):
         raise BadInput("a placeholder is left, in a value that you gave or inside base64. Replace or remove that.")
     if Origin.of(ready.url) is None:
         raise BadInput("the URL is not an http or https URL.")
@@ -110,6 +109,12 @@ def filled(request: Request, fillings: Fillings) -> Request:
         except ValueError:
             raise BadInput(f"the body is not the JSON of a gRPC {method.rpc} request.") from None
     return ready
+
+
+def has_placeholder(text: str) -> bool:
+    """Return whether `text` has a placeholder: as it is, percent-encoded, or inside base64."""
+    decoded = (_decoded(from_base64(each) or b"") for each in _BASE64.findall(text))
+    return any(MARK.search(each) or any(map(each.__contains__, _ENCODED_MARKS)) for each in (text, *decoded))
 
 
 def require_hidden(written: Request, redacted: Request, fillings: Fillings) -> None:

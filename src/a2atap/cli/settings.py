@@ -33,6 +33,8 @@ _ONLY_AS_FLAGS = (
     "web.ready-file",
     "web.listen",
     "web.browser-host",
+    "verify.peer",  # these two choose who gets messages and credentials
+    "verify.allow-host",
     "*.write-baseline",
     "*.mcp-delegates",
     "*.config",
@@ -42,7 +44,7 @@ _ONLY_AS_FLAGS = (
 _NAMING_PEERS = ("record", "replay")
 _TAPS = (*_NAMING_PEERS, "chaos", "run")
 _REPLAYING = ("replay", "chaos")
-_WRITING_A_RUN = (*_NAMING_PEERS, "run", "import", "send", "task", "probe", "demo")
+_WRITING_A_RUN = (*_NAMING_PEERS, "run", "import", "send", "task", "probe", "verify", "demo")
 # A flag adds to these, since dropping one of the project's rules would put a secret on disk.
 _ADDITIVE = ("redact", "secret_env")
 _TYPES: dict[type, tuple[tuple[type, ...], str]] = {

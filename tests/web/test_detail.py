@@ -12,6 +12,7 @@ from a2atap.util.errors import BadInput
 from a2atap.viewmodel.pane import content
 from a2atap.web.api import detail
 from a2atap.web.context import WebContext
+from support import captured_steps as steps
 from support.recordings import DB, record, recording
 from support.traffic import card, error, fetch_card, lifecycle, message, poll, send, stream, task
 from support.waiting import wait_for
@@ -161,3 +162,28 @@ def test_what_is_not_there_is_named(ask, endpoint, handle, more, said):
     record(send(task("COMPLETED")))
     with pytest.raises(BadInput, match=said):
         ask(endpoint, handle, **more)
+
+
+def test_a_task_and_a_tool_call_of_the_same_name_can_each_be_opened(ask):
+    with recording() as session:
+        session.play(send(task("COMPLETED", id="t1")), send(task("COMPLETED", id="d1")))
+        steps.play(session, "mcp", steps.mcp(steps.tool_request(), [steps.tool_result("1.10")]))
+    kinds = [ask(detail.summary, handle).kind for handle in ("t1", "task:t1", "d1", "task:d1")]
+    assert kinds == ["tool_call", "task", "delegation", "task"]
+
+
+def test_the_events_of_a_model_or_a_tool_call_are_in_words(ask):
+    def calling(**function):
+        return steps.event({"choices": [{"index": 0, "delta": {"tool_calls": [{"index": 0, "function": function}]}}]})
+
+    whole = steps.chat(answer=None, tool_calls=[{"function": {"name": "rate", "arguments": '{"of": "EUR"}'}}])
+    pieces = [*steps.deltas("Let me see."), calling(name="rate"), calling(arguments='{"of'), b"data: [DONE]\n\n"]
+    with recording() as session:
+        steps.play(session, "model", whole, steps.chat_stream(pieces))
+        steps.play(session, "mcp", steps.mcp(steps.tool_request(), [steps.tool_result("no rate", isError=True)]))
+    said = [[words(row.line) for row in ask(detail.events, handle).rows[1:]] for handle in ("m1", "m2", "t1")]
+    assert said == [
+        ['asks for  rate({"of":"EUR"})', "tokens  40 in, 7 out"],
+        ["text  Let me see.", "asks for  rate()", 'arguments  {"of', "[DONE]"],
+        ["error  no rate"],
+    ]

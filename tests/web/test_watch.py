@@ -112,7 +112,7 @@ def test_the_examples_in_the_filters_placeholder_are_valid(context):
         ("tree", "second", ("d2", 1)),
         ("calls", "d2", ("c2", 1)),
         ("calls", "e3", ("c3", 2)),
-        ("tasks", "c3", ("second", 1)),
+        ("tasks", "c3", ("task:second", 1)),
         ("tree", "c4", None),
     ],
 )

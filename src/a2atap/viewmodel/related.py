@@ -26,6 +26,12 @@ from a2atap.viewmodel.peer_labels import PeerLabels
 
 _BY_PREFIX = {"c": CALLS, "e": EVENTS, "d": DELEGATIONS, "m": MODEL_CALLS, "t": TOOL_CALLS, "h": HTTP_CALLS}
 _SHORTEST_PREFIX = 4
+_TASK_PREFIX = "task:"
+
+
+def unique_id(row: Row) -> str:
+    """Return an id for `find` that no row of another kind has. A task's is its own after `task:`."""
+    return _TASK_PREFIX + row.handle if row.source is TASKS else row.handle
 
 
 def find(recording: Recording, handle: str) -> list[Row]:
@@ -33,6 +39,8 @@ def find(recording: Recording, handle: str) -> list[Row]:
 
     A peer may well call a task t1, so for the id of a captured call, such a task is returned before the call.
     """
+    if handle.startswith(_TASK_PREFIX) and (named := [*recording.rows(TASKS, id=handle.removeprefix(_TASK_PREFIX))]):
+        return named
     source = _BY_PREFIX[handle[0]] if re.fullmatch(r"[cedmth][0-9]{1,18}", handle) else None
     found = list(recording.rows(source, id=handle)) if source else []
     if found and source not in CAPTURED_SOURCES:

@@ -1,9 +1,12 @@
+import contextlib
 import os
 import shutil
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from support.cli import Tap
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 # Nothing but loopback resolves, so that neither Chromium's own services nor a faulty page can reach anything.
@@ -19,6 +22,24 @@ def browser():
         yield launched.new_context(
             viewport={"width": 1400, "height": 900}, permissions=["clipboard-read", "clipboard-write"]
         )
+
+
+@pytest.fixture(scope="package")
+def serve(tmp_path_factory):
+    """serve(*flags) starts `a2atap web` in a folder of its own, for the rest of these tests, and returns its link."""
+    with contextlib.ExitStack() as servers:
+
+        def start(*flags):
+            with contextlib.chdir(folder := tmp_path_factory.mktemp("web")):
+                return servers.enter_context(Tap("web", *flags, cwd=folder)).web
+
+        yield start
+
+
+@pytest.fixture(scope="package")
+def link(serve):
+    """The server for tests that don't care what else is in its recording."""
+    return serve()
 
 
 @pytest.fixture

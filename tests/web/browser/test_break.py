@@ -22,7 +22,10 @@ def test_calls_are_held_edited_and_failed_by_keyboard(visit):
     ):
         page = visit(tap.web, "watch")
         answer = clients.submit(call, tap.url, streamed)
-        page.get_by_role("link", name="Break 1 held").click()
+        expect(page.get_by_role("link", name="Break 1 held")).to_be_visible()
+        expect(notice := page.locator(".held-notice")).to_contain_text("holds a request to shop SendStreamingMessage")
+        notice.get_by_role("link").press("Enter")
+        expect(notice).to_be_hidden()
         body, held = page.get_by_label("Body"), page.get_by_label("Held", exact=True)
         expect(held).to_contain_text("<b>book</b> with [redacted:")
 

@@ -15,6 +15,7 @@ SECRET = "plain words of mine"
 
 @pytest.fixture
 def link():
+    """A server of its own, since these tests read its recording."""
     with serving() as api:
         yield f"{api.base_url.join('/')}?token={api.headers['Authorization'].split()[1]}"
 
@@ -53,6 +54,10 @@ def test_a_conversation(visit, link, agent):
     expect(growing).to_contain_text("[2]")
     growing.get_by_role("button", name="Stop").click()
     expect(growing).to_contain_text("You hung up.")
+    growing.get_by_role("button", name="Subscribe").click()
+    expect(page.get_by_text("Subscribe to task")).to_be_visible()
+    expect(page.locator(".turn").last).to_contain_text("[2]")
+    expect(page.locator(".turn footer").last).to_be_in_viewport()
     growing.get_by_role("button", name="Cancel").click()
     expect(page.locator(".turn").last).to_contain_text("canceled")
 

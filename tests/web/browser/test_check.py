@@ -6,24 +6,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 from web.client import api_client
 
-from support.cli import Tap
 from support.scripted import scripted
 from support.traffic import Step, card, error, fetch_card, result, task
 from support.waiting import wait_for
 
 TOKEN = "tok-5f1d8c2a9b7e4d60"
-
-
-@pytest.fixture(scope="module")
-def link(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path_factory.mktemp("check"))
-        with Tap("web") as server:
-            yield server.web
 
 
 def button(page, name):
@@ -89,7 +79,7 @@ def test_a_full_probe_of_a_real_agent_is_saved_without_its_credentials(link, vis
     page.get_by_label("--protocol").select_option("1.0")
     page.get_by_label("Record the calls").check()
     button(page, "Start the probe").click()
-    expect(page.get_by_role("link", name="See the calls in run 1")).to_be_visible(timeout=60_000)
+    expect(page.get_by_role("link", name="See the calls in run")).to_be_visible(timeout=60_000)
     report = saved(page)
     assert report.count("<li>") == page.locator(".checks li").count() > 25
     assert TOKEN not in report + page.url and link.partition("token=")[2] not in report and "<script" not in report

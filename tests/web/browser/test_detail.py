@@ -9,7 +9,6 @@ import pytest
 from playwright.sync_api import expect
 
 from a2atap.model.traffic import EndReason, Frame, RecordedResponse, Request
-from support.cli import Tap
 from support.recordings import recording
 from support.traffic import chunk, frames, lifecycle, result, send, stream, task, update
 
@@ -46,17 +45,14 @@ def record_an_edited_call(session):
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory):
+def served(serve, tmp_path_factory):
     db = tmp_path_factory.mktemp("detail") / "tap.db"
     hostile = task("COMPLETED", artifacts=[{"artifactId": "a", "name": "<i>plan</i>", "parts": PARTS}])
     repeated = result({"task": task("COMPLETED", id="t2")}).replace(b"{", b'{"k":1.10,"k":"\\"]\xe2\x80\xae",', 1)
     with recording(db=db) as session:
         session.play(send(hostile), send(repeated), send(b"\xff\x00ab"), stream(lifecycle(*"x" * 250, id="t3")))
         record_an_edited_call(session)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(db.parent)
-        with Tap("web", "--db", str(db)) as server:
-            yield server.web, db
+    return serve("--db", str(db)), db
 
 
 def saved(page, button):
@@ -116,6 +112,9 @@ def test_the_original_is_beside_what_was_passed_on(served, visit):
         ["The client sent", "The peer got", "The peer sent", "The client got"]
     )
     expect(page.locator(".differs .json")).to_contain_text(["to Oslo", "to Rome", "COMPLETED", "FAILED"])
+    expect(page.locator(".json .changed")).to_have_text(
+        ['"text": "to Oslo"', '"text": "to Rome"', '"state": "TASK_STATE_COMPLETED"', '"state": "TASK_STATE_FAILED"']
+    )
     page.get_by_role("button", name="Edit and resend").click()
     expect(page.get_by_role("dialog")).to_contain_text("c5")
     page.keyboard.press("Escape")

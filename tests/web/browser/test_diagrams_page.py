@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from support.cli import Tap, a2atap
+from support.cli import a2atap
 from support.recordings import recording
 from support.traffic import error, lifecycle, send, stream, task
 
@@ -14,16 +14,13 @@ MARKUP = "<b>hotels</b>"
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory):
+def served(serve, tmp_path_factory):
     db = tmp_path_factory.mktemp("diagrams") / "tap.db"
     for city in ("Oslo", "Bergen"):
         with recording("flights", db=db) as session:
             session.play(*(stream(lifecycle(city, id=f"t{n}"), f"ask {n}") for n in range(1 + 30 * (city == "Oslo"))))
             session.play(send(error(-32603, "no beds")), peer=MARKUP)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(db.parent)
-        with Tap("web", "--db", str(db)) as server:
-            yield server.web, db
+    return serve("--db", str(db)), db
 
 
 def test_stepping_through_the_graph_and_the_sequence(served, visit):

@@ -1,9 +1,6 @@
 """The Scenarios page, running real scripted agents."""
 
-import pytest
 from playwright.sync_api import expect
-
-from support.cli import Tap
 
 PASTED = """\
 agents:
@@ -12,14 +9,6 @@ agents:
 flow:
   - {from: me, to: <b>shop</b>, message: "<img src=x>", expect: {response_contains: paper}}
 """
-
-
-@pytest.fixture(scope="module")
-def link(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path_factory.mktemp("scenarios"))
-        with Tap("web") as server:
-            yield server.web
 
 
 def steps(page):
@@ -68,9 +57,12 @@ def test_a_copy_with_its_policy_is_previewed_and_then_enforced(visit, link):
 
 
 def test_pasted_yaml_is_refused_at_its_line_and_runs_once_it_is_mended(visit, link):
-    page = visit(link, "scenarios?scenario=pasted")
-    file = {"name": "mine.yaml", "mimeType": "text/plain", "buffer": PASTED.encode()}
-    page.locator(".scenarios input[type=file]").set_input_files(file)
+    page = visit(link, "scenarios")
+    dragged = page.evaluate_handle(
+        "(text) => { const data = new DataTransfer(); data.items.add(new File([text], 'a.yaml')); return data; }",
+        PASTED,
+    )
+    page.locator(".scenarios .graph").dispatch_event("drop", {"dataTransfer": dragged})
     expect(page.get_by_label("Pasted YAML")).to_contain_text("a2atap web SCENARIO")
     expect(page.get_by_role("button", name="Line 3 of the scenario")).to_be_visible()
     expect(page.get_by_role("button", name="Run", exact=True)).to_be_disabled()

@@ -1,6 +1,7 @@
 """The Watch page's frame and lists."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 from playwright.sync_api import expect
@@ -9,7 +10,7 @@ from a2atap.store.runs import delete_runs
 from support.cli import Tap, forward
 from support.network import ask
 from support.recordings import DB, record, recording
-from support.traffic import error, send, task
+from support.traffic import error, rpc, send, stream, task
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -19,7 +20,11 @@ def answered(first, count):
 
 
 def test_a_real_agents_calls_appear_as_they_are_made(visit, agent):
-    with Tap("record", *forward(shop=agent("py")), "--web") as tap, httpx.Client() as client:
+    with (
+        ThreadPoolExecutor() as pool,
+        Tap("record", *forward(shop=agent("py")), "--web") as tap,
+        httpx.Client(timeout=60) as client,
+    ):
         page = visit(tap.web, "watch")
         expect(page.locator(".tree .notice")).to_contain_text(tap.url)
         ask(client, tap.url, send(b"", said=HOSTILE))
@@ -27,6 +32,24 @@ def test_a_real_agents_calls_appear_as_they_are_made(visit, agent):
             [re.compile(f"d1 shop {re.escape(HOSTILE)}.*completed")]
         )
         expect(page.locator(".watch .summary")).to_contain_text("1 call · 1 delegation")
+
+        # A task that is still at work says how long it has been silent, and its detail follows it.
+        slow = pool.submit(ask, client, tap.url, stream([], "slow 60"))
+        expect(row := page.get_by_role("option").filter(has_text="slow 60")).to_contain_text(
+            re.compile("silent.*working")
+        )
+        expect(page.get_by_role("button", name="client → shop")).to_contain_text("1 open")
+        row.click()
+        task_id = (task_link := page.locator(".detail .task a")).inner_text()
+        task_link.press("Enter")
+        expect(title := page.locator(".detail h2")).to_have_text(f"Task {task_id}live")
+        client.post(tap.url, json=rpc("CancelTask", {"id": task_id}), headers={"A2A-Version": "1.0"})
+        slow.result()
+        expect(row).to_contain_text("canceled")
+        expect(title).to_have_text(f"Task {task_id}")
+        page.go_back()
+        expect(title).to_have_text("Delegation d2")
+    expect(page.get_by_role("alert").first).to_contain_text("The connection to a2atap was lost.")
 
 
 def test_following_filtering_and_moving_through_a_recording(visit):

@@ -7,6 +7,14 @@ from a2atap.util import jsontext
 from a2atap.util.values import Json, get_in, list_at, object_at, string_at
 
 
+def result_text(result: Json) -> str:
+    """The text of a tool's result, a line for each block. Without any text, its structured content as JSON."""
+    blocks = list_at(result, "content")
+    texts = [text for each in blocks if (text := string_at(each, "text") or string_at(each, "resource", "text"))]
+    structured = get_in(result, "structuredContent")
+    return "\n".join(texts) if texts or structured is None else jsontext.dump(structured)
+
+
 @dataclass(eq=False, slots=True)
 class McpCall[Key]:
     """One request from a client. `McpTracker` fills in its outcome."""
@@ -39,11 +47,7 @@ class McpCall[Key]:
 
     @property
     def reply(self) -> str:
-        """The text of a tool's result, a line for each block. Without any text, its structured content as JSON."""
-        blocks = list_at(self.result, "content")
-        texts = [text for each in blocks if (text := string_at(each, "text") or string_at(each, "resource", "text"))]
-        structured = get_in(self.result, "structuredContent")
-        return "\n".join(texts) if texts or structured is None else jsontext.dump(structured)
+        return result_text(self.result)
 
     @property
     def error(self) -> str | None:

@@ -14,7 +14,7 @@ from a2atap.protocol.models.providers.gemini import Gemini
 from a2atap.protocol.models.providers.ollama import Ollama
 from a2atap.protocol.models.providers.openai_chat import OpenAIChat
 from a2atap.protocol.models.providers.openai_responses import OpenAIResponses
-from a2atap.protocol.models.reply_builder import ReplyBuilder
+from a2atap.protocol.models.reply_builder import FrameBuilder, ReplyBuilder
 from a2atap.util import jsontext
 from a2atap.util.values import Json, get_in, object_at, string_at
 
@@ -57,7 +57,15 @@ def decode_model_request(request: Request) -> ModelRequest:
 
 
 def decode_model_reply(request: Request, reply: RecordedResponse) -> ModelReply:
-    provider, builder = provider_of_model_call(request), ReplyBuilder()
+    return _decode(provider_of_model_call(request), ReplyBuilder(), reply)
+
+
+def decode_model_frame(provider: Provider, frame: Frame) -> ModelReply:
+    """What one frame of a reply says by itself."""
+    return _decode(provider, FrameBuilder(), RecordedResponse(frame.at, 200, (), [frame]))
+
+
+def _decode(provider: Provider, builder: ReplyBuilder, reply: RecordedResponse) -> ModelReply:
     documents = tuple([document for frame in reply.frames for document in documents_in(frame)])
     for document in documents:
         provider.read(document, builder)

@@ -1,6 +1,7 @@
 """Puts a model's reply together from its body, or from the events of its stream."""
 
 from dataclasses import dataclass, field
+from typing import override
 
 from a2atap.protocol.models.calls import ModelReply, ModelToolCall
 from a2atap.util.values import Json, get_in
@@ -62,3 +63,13 @@ class ReplyBuilder:
         )
         tokens = [sum(counts.values()) if counts else None for counts in (self._input_tokens, self._output_tokens)]
         return ModelReply("".join(self._text), tool_calls, tokens[0], tokens[1], self.error, documents)
+
+
+class FrameBuilder(ReplyBuilder):
+    """Reads one event by itself. A piece of an earlier event's tool call becomes a call with no name."""
+
+    @override
+    def add_arguments(self, key: Json, piece: str | None) -> None:
+        if piece and str(key) not in self._by_key:
+            self.add_tool_call(ModelToolCall(None, "", {}), key)
+        super().add_arguments(key, piece)

@@ -12,7 +12,7 @@ from a2atap.viewmodel.overview.lists import call_table, task_table
 from a2atap.viewmodel.overview.row_index import RowIndex, RowKey, load_rows
 from a2atap.viewmodel.overview.time_shares import CALL_LABELS, CAUSE_LABELS
 from a2atap.viewmodel.overview.tree import TreeRow, tree_rows
-from a2atap.viewmodel.related import RelatedRows, find
+from a2atap.viewmodel.related import RelatedRows, find, unique_id
 
 LEGEND = tuple((CAUSE_LABELS | CALL_LABELS).items())
 """What each cause of a stretch in the waterfall is called."""
@@ -56,7 +56,7 @@ def list_slice(recording: Recording, name: str, index: RowIndex, first: int, cou
     if name == "tree":
         return Slice(len(index.keys), _nested(recording, index, rows))
     table = (call_table if name == "calls" else task_table)(recording, rows)
-    described = [TableRow(row.handle, cells) for row, cells in zip(rows, table.rows, strict=True)]
+    described = [TableRow(unique_id(row), cells) for row, cells in zip(rows, table.rows, strict=True)]
     return Slice(len(index.keys), described, table.headings)
 
 
@@ -76,7 +76,7 @@ def position_of(recording: Recording, index: RowIndex, handle: str) -> Position 
     for selected in sorted(found, key=lambda row: RowKey.of(row) not in index):
         for row in _stand_ins(recording, selected):
             if (key := RowKey.of(row)) in index:
-                return Position(row.handle, index.position(key), None if row is selected else selected.began)
+                return Position(unique_id(row), index.position(key), None if row is selected else selected.began)
     return None
 
 

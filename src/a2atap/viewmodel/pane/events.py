@@ -6,11 +6,11 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from a2atap.http.framing import payload_of
 from a2atap.query.rows import Row
 from a2atap.query.sources import CAPTURED_SOURCES
 from a2atap.store.read.recording import EventOutline, Recording
 from a2atap.util.text import one_line
+from a2atap.viewmodel.captured.frames import frame_words
 from a2atap.viewmodel.labels import Label, Line, Tone, field_lines, joined, state_label
 from a2atap.viewmodel.pane.summary import calls_of
 from a2atap.viewmodel.related import RelatedRows
@@ -63,10 +63,7 @@ def _steps(recording: Recording, calls: Sequence[Row]) -> Iterator[tuple[float |
 
 
 def _frames(recording: Recording, call: Row) -> Iterator[EventOutline]:
-    reply = recording.exchange(call).reply
-    for frame in reply.frames if reply else ():
-        if payload := payload_of(frame):
-            yield EventOutline("", frame.at, "", None, payload[: 4 * _TEXT_WIDTH].decode("utf-8", "backslashreplace"))
+    return (EventOutline("", at, kind, None, text) for at, kind, text in frame_words(recording.exchange(call)))
 
 
 def _call_line(call: Row) -> Line:
@@ -77,7 +74,7 @@ def _call_line(call: Row) -> Line:
 def _event_line(event: EventOutline) -> Line:
     labels = (
         Label(event.id, Tone.ID),
-        Label(event.kind, Tone.BAD if event.kind in ("error", "undecodable") else Tone.FAINT),
+        Label(one_line(event.kind), Tone.BAD if event.kind in ("error", "undecodable") else Tone.FAINT),
         state_label(event.state) if event.state else Label(""),
         Label(one_line(event.text or "", _TEXT_WIDTH)),
     )

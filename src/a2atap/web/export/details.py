@@ -18,7 +18,7 @@ from a2atap.viewmodel.pane.events import event_page
 from a2atap.viewmodel.pane.findings import findings_about
 from a2atap.viewmodel.pane.summary import calls_of, summary_of
 from a2atap.viewmodel.pane.traffic import traffic_page
-from a2atap.viewmodel.related import PreloadedRows, grouped_by
+from a2atap.viewmodel.related import PreloadedRows, grouped_by, unique_id
 from a2atap.viewmodel.serialize import to_json
 from a2atap.web.export.blocks import Blocks
 
@@ -62,8 +62,7 @@ class DetailWriter:
         for row in _by_importance(related, failures):
             if self._characters >= ALL_DETAILS:
                 break
-            if row.source is not TASKS or row.handle not in subjects:  # a peer may well call a task t1
-                subjects[row.handle] = self._add_row(related, row, findings)
+            subjects[unique_id(row)] = self._add_row(related, row, findings)
         return subjects
 
     def _add_row(self, related: PreloadedRows, row: Row, findings: RunFindings) -> Answers:

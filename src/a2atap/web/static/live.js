@@ -1,6 +1,6 @@
 // The entry point of the live page.
 import { createBreakPage } from './break/page.js';
-import { createHeldBadge } from './break/state.js';
+import { createHeldBadge, createHeldNotice } from './break/state.js';
 import { createChatPage } from './chat/page.js';
 import { RESEND_ACTION } from './chat/resend.js';
 import { createCheckPage } from './check/page.js';
@@ -16,7 +16,7 @@ connectToServer();
 startShell([
   { name: 'watch', title: 'Watch', create: () => createWatchPage([RESEND_ACTION, CHAT_ACTION], RUN_ACTIONS) },
   { name: 'chat', title: 'Chat', create: createChatPage },
-  { name: 'break', title: 'Break', create: createBreakPage, badge: createHeldBadge },
+  { name: 'break', title: 'Break', create: createBreakPage, badge: createHeldBadge, notice: createHeldNotice },
   { name: 'check', title: 'Check', create: createCheckPage },
   { name: 'scenarios', title: 'Scenarios', create: createScenariosPage },
   { name: 'runs', title: 'Runs', create: createRunsPage },

@@ -1,6 +1,7 @@
 // What the tap holds, and its breakpoints. It is polled on every page, for the count in the header.
 import { get, poll } from '../core/api.js';
 import { fill, h } from '../core/dom.js';
+import { linkTo } from '../core/router.js';
 
 /**
  * @typedef {object} HeldItem
@@ -43,6 +44,28 @@ export function createHeldBadge() {
   onBreakState(({ held }) => fill(badge, held.length > 0 && `${held.length} held`));
   poll(refreshBreakState, PAUSE, polling.signal);
   return badge;
+}
+
+/** Says what is held, since a held request is not in the recording yet, and its client just waits. */
+export function createHeldNotice() {
+  const notice = h('div', { class: 'held-notice' });
+  onBreakState(({ held: [first, ...others] }) => {
+    if (!first) return fill(notice);
+    const what = [
+      h('bdi', { class: 'strong' }, first.peer),
+      ' ',
+      h('bdi', {}, first.method),
+      ' ',
+      h('bdi', {}, first.text),
+    ];
+    fill(
+      notice,
+      h('span', { class: 'ellipsis' }, `A breakpoint holds a ${first.event ? 'reply from' : 'request to'} `, what),
+      others.length > 0 && h('span', {}, `and ${others.length} more`),
+      h('a', { href: linkTo('break', { item: first.id }) }, 'Open it'),
+    );
+  });
+  return notice;
 }
 
 /** @param {HeldItem} item */

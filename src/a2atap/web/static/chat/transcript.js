@@ -21,6 +21,17 @@ export function createTranscript(callSettings) {
   /** @type {Set<() => void>} */
   const stops = new Set();
 
+  // The newest text stays in view unless the user has scrolled up, also if it came while another page was shown.
+  let [isFollowing, lastTop] = [true, 0];
+  element.onscroll = () => {
+    const { scrollHeight, scrollTop, clientHeight } = element;
+    isFollowing = scrollHeight - scrollTop - clientHeight <= NEAR_THE_END || (isFollowing && scrollTop >= lastTop);
+    lastTop = scrollTop;
+  };
+  const follower = new ResizeObserver(() => isFollowing && element.scrollTo(0, element.scrollHeight));
+  follower.observe(turns);
+  follower.observe(element);
+
   /** @param {typeof ids} next */
   function setIds(next) {
     const { context_id, task_id } = (ids = next);
@@ -45,13 +56,12 @@ export function createTranscript(callSettings) {
     const turn = createTurn(taskActions);
     const both = h('div', { class: 'stack' }, asked, turn.element);
     turns.append(both);
-    element.scrollTop = element.scrollHeight;
+    isFollowing = true;
     stops.add(turn.stop);
     await new Promise((resolve, reject) => {
       /** @param {Turn} latest */
       function onTurn(latest) {
         resolve(null);
-        followTheEnd();
         if (!(latest.context_id || latest.task_id) || !leads(latest)) return;
         setIds({ context_id: latest.context_id ?? ids.context_id, task_id: latest.is_waiting ? latest.task_id : null });
       }
@@ -65,18 +75,18 @@ export function createTranscript(callSettings) {
     });
   }
 
-  /** Keeps the newest text in view, unless the user has scrolled up. */
-  function followTheEnd() {
-    if (element.scrollHeight - element.scrollTop - element.clientHeight > NEAR_THE_END) return;
-    queueMicrotask(() => (element.scrollTop = element.scrollHeight));
-  }
-
   /** @param {string} task_id */
   function taskActions(task_id) {
     /** @param {Turn} latest */
     const leads = (latest) => ids.task_id === task_id || (!ids.task_id && latest.is_waiting);
     return Object.entries(TASK_ACTIONS).map(([action, title]) => {
-      const asked = () => h('div', { class: 'asked faint' }, `${title} task `, h('bdi', { class: 'mono' }, task_id));
+      const asked = () =>
+        h(
+          'div',
+          { class: 'asked faint' },
+          `${title}${action === 'subscribe' ? ' to' : ''} task `,
+          h('bdi', { class: 'mono' }, task_id),
+        );
       const onclick = () => addTurn(asked(), 'chat/task', { action, task_id }, leads);
       return h('button', { type: 'button', class: 'link', onclick }, title);
     });

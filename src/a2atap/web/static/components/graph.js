@@ -37,7 +37,7 @@ export function createGraph(label, onChoose) {
   const element = h('div', { class: 'graph' }, picture);
   /** @type {Map<string, ReturnType<typeof createItem>>} */
   let items = new Map();
-  let [shape, layout] = ['', layOut([], [])];
+  let [shape, layout, revealed] = ['', layOut([], []), ''];
   /** @type {number[]} */
   let widths = [];
 
@@ -79,6 +79,19 @@ export function createGraph(label, onChoose) {
       const title = edge.title ?? [`${from} → ${to}`, edge.label].filter(Boolean).join(': ');
       show({ ...edge, title }, edgeDrawing(edge, layout.routes[index], columns));
     });
+    const inView = selected && items.has(selected) ? selected : ids[0];
+    if (revealed !== (revealed = inView)) reveal(items.get(inView)?.group);
+  }
+
+  /**
+   * Scrolls a graph that is taller than its room, and nothing around it.
+   * @param {Element} [item]
+   */
+  function reveal(item) {
+    if (!item) return;
+    const [place, room] = [item.getBoundingClientRect(), element.getBoundingClientRect()];
+    if (place.top >= room.top && place.bottom <= room.bottom) return;
+    element.scrollTop += (place.top + place.bottom - room.top - room.bottom) / 2;
   }
 
   /** @param {KeyboardEvent} event */

@@ -4,32 +4,74 @@ import { copy } from './files.js';
 import { pluralize } from './labels.js';
 import { longText } from './text.js';
 
-/** @typedef {{key?: string, text: string}} Member A value's JSON, with its key's if it is in an object. */
+/**
+ * @typedef {object} Member
+ * @property {string} [key] Its key's JSON, if it is in an object.
+ * @property {string} text Its value's JSON.
+ * @property {string | null} [other] The JSON at the same place in a document to compare with. Null if it has none there.
+ */
 
 const MEMBERS_AT_A_TIME = 100;
 const LONGEST_STRING = 2000;
 const LONGEST_PREVIEW = 80;
+/** How many lines past the budget may be unfolded to show what has changed. */
+const LINES_FOR_CHANGES = 200;
 
 /**
  * Text that is not JSON is shown as it is. The arrow keys move through the folds, and open and close them.
  * @param {string} text
- * @param {{lines?: number}} [options] About how many lines are unfolded at first.
+ * @param {object} [options]
+ * @param {number} [options.lines] About how many lines are unfolded at first.
+ * @param {string} [options.other] Another version of the text. The values that differ from it are marked.
  */
-export function jsonView(text, { lines = 60 } = {}) {
-  try {
-    JSON.parse(text);
-  } catch {
-    return h('pre', {}, longText(text));
-  }
+export function jsonView(text, { lines = 60, other = '' } = {}) {
+  if (!isJson(text)) return h('pre', {}, longText(text));
   const button = h('button', { class: 'link copy', onclick: () => copy(text, 'Copied the JSON.') }, 'Copy');
   const element = h(
     'div',
     { class: 'json', onkeydown: moveFocus },
-    drawMember({ text: text.trim() }, { lines }),
+    drawMember({ text: text.trim(), other: isJson(other) ? other.trim() : undefined }, { lines }),
     button,
   );
   element.querySelector('summary')?.removeAttribute('tabindex');
   return element;
+}
+
+/** @param {string} text */
+function isJson(text) {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** @param {string} text */
+function hasMembers(text) {
+  return /^[[{]\s*[^\s\]}]/.test(text);
+}
+
+/**
+ * Spacing and the way that a string is escaped make no difference.
+ * @param {string} text
+ * @param {Member['other']} other
+ */
+function differs(text, other) {
+  if (other === undefined || other === text) return false;
+  if (other === null || !/^["[{]/.test(text)) return true; // parsing would round a large number
+  return JSON.stringify(JSON.parse(text)) !== JSON.stringify(JSON.parse(other));
+}
+
+/**
+ * Gives each member the one of `other` that has its key or its index.
+ * @param {Member[]} members
+ * @param {string} other
+ * @returns {Member[]}
+ */
+function paired(members, other) {
+  const others = new Map(membersOf(other).map(({ key, text }, index) => [key ?? index, text]));
+  return members.map((member, index) => ({ ...member, other: others.get(member.key ?? index) ?? null }));
 }
 
 /**
@@ -38,21 +80,25 @@ export function jsonView(text, { lines = 60 } = {}) {
  * @param {{lines: number}} budget How many more lines may be unfolded.
  * @returns {HTMLElement}
  */
-function drawMember({ key, text }, budget) {
+function drawMember({ key, text, other }, budget) {
+  const isChanged = differs(text, other);
   const name = key && [h('bdi', { class: 'key' }, longText(key, LONGEST_STRING)), ': '];
-  if (!/^[[{]\s*[^\s\]}]/.test(text)) {
+  if (!hasMembers(text)) {
     const kind = text[0] === '"' ? 'string' : 'literal';
-    return h('div', {}, name, h('bdi', { class: kind }, longText(text, LONGEST_STRING)));
+    return h('div', { class: isChanged && 'changed' }, name, h('bdi', { class: kind }, longText(text, LONGEST_STRING)));
   }
   const start = text.slice(1, LONGEST_PREVIEW).replace(/\s+/g, ' ');
   const preview = h('bdi', { class: 'preview' }, longText(start), text.length > LONGEST_PREVIEW && '…');
   const body = h('div', { class: 'members' });
   const fold = h('details', {}, h('summary', { tabindex: -1 }, name, text[0], preview), body, text.at(-1));
-  if (budget.lines > 0) {
-    drawMembers(body, membersOf(text), budget);
+  const isAlike = other && other[0] === text[0] && hasMembers(other);
+  const members = () => (isAlike ? paired(membersOf(text), other) : membersOf(text));
+  if (isChanged) fold.className = isAlike ? 'has-changes' : 'changed';
+  if (budget.lines > (isChanged ? -LINES_FOR_CHANGES : 0)) {
+    drawMembers(body, members(), budget);
     fold.open = true;
   } else {
-    fold.addEventListener('toggle', () => drawMembers(body, membersOf(text), { lines: 20 }), { once: true });
+    fold.addEventListener('toggle', () => drawMembers(body, members(), { lines: 20 }), { once: true });
   }
   return fold;
 }

@@ -19,6 +19,7 @@ import { onStatus, watchStatus } from './status.js';
  * @property {string} title
  * @property {() => Page} create
  * @property {() => HTMLElement} [badge] Makes an element that stays beside the title, such as a count.
+ * @property {() => HTMLElement} [notice] Makes an element that stays above the other pages.
  */
 
 /** @param {PageEntry[]} entries The first is the default. */
@@ -40,7 +41,8 @@ export async function startShell(entries) {
     ),
     h('button', { class: 'icon', title: 'Shortcuts (?)', 'aria-label': 'Shortcuts', onclick: showShortcuts }, '?'),
   );
-  document.body.append(header, banner, main);
+  const notices = entries.map(({ notice }) => notice?.());
+  document.body.append(header, banner, h('div', {}, notices), main);
   addShortcuts([
     { keys: ['?'], help: 'Show these shortcuts', run: showShortcuts },
     { keys: ['t'], help: 'Switch between light and dark', run: switchTheme },
@@ -56,7 +58,7 @@ export async function startShell(entries) {
     fill(banner, lost && sentence(lost));
   });
   await watchStatus();
-  const show = pageSwitcher(entries, links, main);
+  const show = pageSwitcher(entries, links, notices, main);
   onNavigate(show);
   show();
 }
@@ -64,9 +66,10 @@ export async function startShell(entries) {
 /**
  * @param {PageEntry[]} entries
  * @param {HTMLAnchorElement[]} links
+ * @param {(HTMLElement | undefined)[]} notices
  * @param {HTMLElement} main
  */
-function pageSwitcher(entries, links, main) {
+function pageSwitcher(entries, links, notices, main) {
   /** @type {Page[]} */
   const pages = [];
   let shown = -1;
@@ -82,6 +85,7 @@ function pageSwitcher(entries, links, main) {
       if (!pages[index]) main.append((pages[index] = entries[index].create()).element);
       pages.forEach((page, each) => (page.element.hidden = each !== index));
       links.forEach((link, each) => (link.ariaCurrent = each === index ? 'page' : null));
+      notices.forEach((notice, each) => notice?.toggleAttribute('hidden', each === index));
       pages[index].enter?.(leaving.signal);
     }
     pages[index].update?.(params);

@@ -52,7 +52,8 @@ export function createDetailPane({ link, actions = [] }) {
   const element = h('aside', { class: 'detail pane side', 'aria-label': 'Detail' }, head, body);
   // The rest of the page's URL may have changed since a link was drawn.
   body.addEventListener('focusin', ({ target }) => {
-    if (target instanceof HTMLAnchorElement && target.matches('.id')) target.href = linkOf(target.text);
+    if (!(target instanceof HTMLAnchorElement && target.matches('.id'))) return;
+    target.href = linkOf(target.closest('.task') ? `task:${target.text}` : target.text);
   });
   const offered = [...(isLive() ? COPY_ACTIONS : []), ...actions];
   const [nextRow, nextTab] = [latestOnly(), latestOnly()];
@@ -145,7 +146,7 @@ export function createDetailPane({ link, actions = [] }) {
     element,
     /**
      * Showing what is shown already does nothing.
-     * @param {string | null} id Such as d3, c12, a task's id or agent:NAME.
+     * @param {string | null} id Such as d3, c12, task:ID or agent:NAME.
      * @param {string | null} [tab]
      * @param {number | null} [run] Tells apart the tasks and the agents of different runs.
      */

@@ -11,18 +11,17 @@ const MOST_BYTES_AS_HEX = 2 ** 20;
 
 /**
  * @param {Piece} piece
- * @param {boolean} isRaw
- * @param {() => Promise<Piece>} [loadWhole]
+ * @param {{isRaw: boolean, other?: Piece, loadWhole?: () => Promise<Piece>}} options `other` is a version to compare with.
  * @returns {HTMLElement}
  */
-export function pieceView([form, after, note, data, isBinary, omitted], isRaw, loadWhole) {
-  const onclick = async () => loadWhole && element.replaceWith(pieceView(await loadWhole(), isRaw));
+export function pieceView([form, after, note, data, isBinary, omitted], { isRaw, other, loadWhole }) {
+  const onclick = async () => loadWhole && element.replaceWith(pieceView(await loadWhole(), { isRaw, other }));
   const caption = [after !== null && `+${elapsed(after)}`, note].filter(Boolean).join(' ');
-  const payload = form === 'sse' && !isRaw ? dataOfEvent(data) : data;
+  const payload = isRaw ? data : payloadOf(form, data);
   let view;
   if (isBinary) view = h('pre', { class: 'hex' }, longText(hexDump(bytesOf(data))));
   else if (isRaw || !payload) view = data && h('pre', {}, longText(data.replace(/\n+$/, '')));
-  else view = jsonView(payload, { lines: after === null ? 60 : 14 });
+  else view = jsonView(payload, { lines: after === null ? 60 : 14, other: other && payloadOf(other[0], other[3]) });
   const rest = loadWhole && h('button', { class: 'link', onclick }, 'Load the rest');
   /** @type {HTMLElement} */
   const element = h(
@@ -35,9 +34,14 @@ export function pieceView([form, after, note, data, isBinary, omitted], isRaw, l
   return element;
 }
 
-/** @param {string} block One block of an event stream. */
-function dataOfEvent(block) {
-  const lines = block.split(/\r\n|\r|\n/).filter((each) => /^\uFEFF?data(:|$)/.test(each));
+/**
+ * Returns a frame's text without the framing of an event stream.
+ * @param {string} form
+ * @param {string} frame
+ */
+function payloadOf(form, frame) {
+  if (form !== 'sse') return frame;
+  const lines = frame.split(/\r\n|\r|\n/).filter((each) => /^\uFEFF?data(:|$)/.test(each));
   return lines.map((each) => each.replace(/^\uFEFF?data:? ?/, '')).join('\n');
 }
 

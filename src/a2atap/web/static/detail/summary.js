@@ -22,7 +22,16 @@ export function createFacts({ linkOf }) {
       : value;
     const isLong = value.map(([text]) => text).join('').length > WIDEST_SHORT_FACT;
     const term = h('dt', {}, name.replace('_', ' '));
-    return h('div', { class: isLong && 'long' }, term, h('dd', {}, line(labels, linkOf)));
+    return h(
+      'div',
+      { class: isLong && 'long' },
+      term,
+      h(
+        'dd',
+        { class: name === 'task_id' && 'task' },
+        line(labels, name === 'task_id' ? (id) => linkOf(`task:${id}`) : linkOf),
+      ),
+    );
   }
 
   return {

@@ -65,19 +65,21 @@ export function createTrafficView(subject, mode) {
     return h(
       'div',
       { class: classes },
-      cells.map((cell) => h('div', {}, cell && drawCell(cell, chooser.value))),
+      cells.map((cell, column) => h('div', {}, cell && drawCell(cell, chooser.value, cells[1 - column]))),
     );
   }
 
   /**
    * @param {Cell} cell
    * @param {string} id
+   * @param {Cell | null} [beside]
    */
-  function drawCell(cell, id) {
+  function drawCell(cell, id, beside) {
     const { side } = cell;
     if ('piece' in cell) {
       const loadWhole = () => get('detail/piece', { id, run, side, index: cell.index });
-      return pieceView(cell.piece, mode === 'raw', isLive() ? loadWhole : undefined);
+      const other = beside && 'piece' in beside ? beside.piece : undefined;
+      return pieceView(cell.piece, { isRaw: mode === 'raw', other, loadWhole: isLive() ? loadWhole : undefined });
     }
     const { title, head } = cell;
     if (!head) return [h('h3', {}, title), h('div', { class: 'faint' }, 'Nothing.')];

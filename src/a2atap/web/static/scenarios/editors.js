@@ -22,10 +22,11 @@ flow:
   - {from: me, to: shop, message: Any paper?}`;
 
 /**
+ * @param {HTMLElement} dropZone
  * @param {() => unknown} onInput
  * @param {() => unknown} onSubmit
  */
-export function createEditors(onInput, onSubmit) {
+export function createEditors(dropZone, onInput, onSubmit) {
   const editors = {
     scenario: createEditor('Scenario YAML', { placeholder: EXAMPLE, onInput, onSubmit }),
     manifest: createEditor('ACS manifest', { placeholder: 'An ACS manifest, if you want one.', onInput, onSubmit }),
@@ -33,7 +34,7 @@ export function createEditors(onInput, onSubmit) {
   const tabs = createTabs('Pasted files', (name) => choose(/** @type {Name} */ (name)));
   const [body, problem] = [h('div', { class: 'pane grow' }), h('div', { class: 'stack' })];
   const element = h('section', { class: 'editors padded stack grow', 'aria-label': 'Pasted YAML' });
-  const picker = acceptFiles(element, 'Open a file…', async (file) => {
+  const picker = acceptFiles(dropZone, 'Open a file…', async (file) => {
     if (file.size > LARGEST_FILE) return toast('That file is too large. Name it on the command line.', 'bad');
     const text = await file.text();
     const name = /^["\s]*intervention_points"?:/m.test(text) ? 'manifest' : 'scenario';

@@ -41,13 +41,12 @@ export function createScenariosPage() {
     stop: command(stop),
     restart: command(() => start(0)),
   });
-  const editors = createEditors(onTyping, command(runToEnd));
+  const element = h('div', { class: 'scenarios split' });
+  const editors = createEditors(element, onTyping, command(runToEnd));
   const [diagram, steps, inspector] = [createDiagram(select), createStepList(), createInspector()];
   const [notices, placeholder] = [h('div', { class: 'notices padded stack' }), h('div', {}, loadingState())];
   const content = h('div', { hidden: true }, notices, diagram.element, steps.element);
-  const element = h(
-    'div',
-    { class: 'scenarios split' },
+  element.append(
     h('div', { class: 'pane' }, toolbar.element, h('div', { class: 'scroll' }, placeholder, content)),
     h('div', { class: 'pane side' }, editors.element, inspector.element),
   );

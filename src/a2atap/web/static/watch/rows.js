@@ -36,7 +36,7 @@ export async function getRows(query, first, count, signal) {
   if (isLive() || !query.q) return get('watch/rows', { ...query, first, count }, signal);
   const all = await getRows({ ...query, q: '' }, 0, Infinity);
   const found = all.rows.filter(({ id, peer, text, outcome, cells }) =>
-    hasText([id, peer, text, outcome?.[0], cells?.flat().map((/** @type {string[]} */ [shown]) => shown)], query.q),
+    hasText(cells?.flat().map((/** @type {string[]} */ [shown]) => shown) ?? [id, peer, text, outcome[0]], query.q),
   );
   return { ...all, total: found.length, rows: found.slice(first, first + count).map((row) => ({ ...row, depth: 0 })) };
 }

@@ -36,7 +36,12 @@ export function createSummary(goTo) {
       ' ',
       h('i', { class: 'spinner', title: 'Counting tokens and failures' }),
     ];
-    fill(text, [...counts, totals?.tokens].filter(Boolean).join(' · '), spinner);
+    const phrases = [...counts, totals?.tokens].filter(Boolean).map((each) => h('span', { class: 'phrase' }, each));
+    fill(
+      text,
+      phrases.map((phrase, index) => [index > 0 && ' · ', phrase]),
+      spinner,
+    );
     label();
   }
 

@@ -11,7 +11,6 @@ from web.client import api_client
 
 from a2atap.query.sources import CALLS
 from a2atap.store.read.recording import Recording
-from a2atap.web.api import chat as endpoints
 from a2atap.web.calls import conversations
 from support import traffic
 from support.cli import Tap, a2atap, forward
@@ -84,7 +83,7 @@ def test_disconnecting_ends_an_open_call(api, agent):
 
 
 def test_files_data_and_metadata_are_sent_and_bad_ones_are_not(api, monkeypatch):
-    monkeypatch.setattr(endpoints, "FILE_BYTES", 4)
+    monkeypatch.setattr("a2atap.client.messages.FILE_BYTES", 4)
     file = {"name": "a.bin", "media_type": "x/y", "base64": base64.b64encode(b"\xff\0a").decode()}
     with scripted(CARD, traffic.send(traffic.task("COMPLETED", "ok"))) as peer:
         chat = Chat(api, peer.url)

@@ -1,4 +1,4 @@
-"""Applies the parameters of GetTask and ListTasks as a server would, for replay and rewrites."""
+"""Applies the parameters of GetTask and ListTasks as a server would, for replay, rewrites and mocks."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from a2atap.analysis.timeline import read_stamp
 from a2atap.model.states import read_state
 from a2atap.util.values import Json, Object, get_in, list_at, string_at
 
-_PAGE_SIZE = 50
+PAGE_SIZE = 50
 _PAGE = "a2atap-page-"
 
 
@@ -53,7 +53,7 @@ def page_start(params: Json) -> int | None:
 def listing(tasks: Iterable[Object], params: Json) -> Object:
     """Returns one page of a ListTasks result. `tasks` must be sorted newest first."""
     found = [task for task in tasks if is_wanted(task, params)]
-    start, size = page_start(params) or 0, whole_number(params, "pageSize") or _PAGE_SIZE
+    start, size = page_start(params) or 0, whole_number(params, "pageSize") or PAGE_SIZE
     return {
         "tasks": [as_listed(task, params) for task in found[start : start + size]],
         "nextPageToken": f"{_PAGE}{start + size}" if start + size < len(found) else "",

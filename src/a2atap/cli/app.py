@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 from a2atap.cli.commands.call import card, probe, send, task
 from a2atap.cli.commands.check import assert_, chaos, coverage, explain, faults, lint, run
 from a2atap.cli.commands.inspect import diff, export, query, runs, show, tui, web
-from a2atap.cli.commands.live import demo, import_, record, replay
+from a2atap.cli.commands.live import demo, import_, mock, record, replay
 from a2atap.cli.commands.setup import acs, addon, ca, manifest
 from a2atap.cli.settings import with_settings
 
@@ -71,6 +71,7 @@ _RECORD = "Record and replay"
 _add(_RECORD, demo.demo)
 _add(_RECORD, record.record)
 _add(_RECORD, replay.replay)
+_add(_RECORD, mock.mock)
 _add(_RECORD, import_.import_)
 
 _INSPECT = "Inspect a recording"

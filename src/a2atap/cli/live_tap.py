@@ -1,4 +1,4 @@
-"""The flags that `record` and `replay` share, and the running of a tap with them."""
+"""The flags that `record`, `replay` and `mock` share, and the running of a tap with them."""
 
 import gc
 import os
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from a2atap.cli import tap_options
 from a2atap.cli.options import DEFAULT_DB, Db
-from a2atap.util.errors import BadInput
+from a2atap.util.errors import BadInput, Exit, TapError
 
 if TYPE_CHECKING:
     from a2atap.export.otlp.live import Collector
@@ -97,6 +97,16 @@ class TapFlags:
                 web.wait_for_interrupt()
         if self.silent:
             report_end({"code": ended.command_code, **session.results.as_json()})
+
+    def save(self, ended: "SessionResult", cassette: Path | None, log: "LiveLog") -> Exit:
+        """Write the run's cassette, if one is asked for, and return the exit code."""
+        try:
+            if cassette:
+                _save_cassette(self.db, ended, cassette, log)
+        except TapError as error:
+            log.warn(f"{error}\nThe run is safe: write it with `a2atap export --format cassette --run {ended.run}`.")
+            return error.code
+        return Exit.OK if ended.is_whole else Exit.UNAVAILABLE
 
     def _web_process(
         self, tap: "TapConfig", setup: "RunConfig", log: "LiveLog"
@@ -189,3 +199,19 @@ class TapFlags:
             rules += rewriter.reader.read(file)
         rewriter.add(*rules)
         return rewriter
+
+
+def _save_cassette(db: Path, result: "SessionResult", path: Path, log: "LiveLog") -> None:
+    from a2atap.cassette.saving import save_cassette
+    from a2atap.store.read.cassettes import as_cassette
+    from a2atap.store.read.recording import Recording
+
+    if not result.is_whole:  # don't open the recording, which may be gone
+        log.warn(f"{path} was {'left as it is' if path.exists() else 'not written'}, since this run is incomplete.")
+        return
+    with Recording.open(db, result.run) as recording:
+        warning = save_cassette(as_cassette(recording), path, failure=result.failure)
+    if warning:
+        log.warn(warning)
+    else:
+        log.say(f"Wrote the cassette {path}.")

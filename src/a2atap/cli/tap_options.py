@@ -22,6 +22,23 @@ class CapturedKind(StrEnum):
     ALL = "all"
 
 
+SaveCassette = Annotated[
+    Path | None,
+    typer.Option(
+        "--cassette", metavar="FILE", help="When the run ends, also save it as a cassette for `a2atap replay`."
+    ),
+]
+
+
+def masks(given: list[str] | None) -> tuple[str, ...]:
+    """Check the values of --mask. A bad one would otherwise be found only when the cassette is replayed."""
+    if given:
+        from a2atap.replay.matching.masks import Masks
+
+        Masks(given)
+    return tuple(dict.fromkeys(given or ()))
+
+
 def call_kinds(given: list[CapturedKind] | None) -> "tuple[CallKind, ...]":
     """Return the kinds that the values of --capture or --live stand for."""
     from a2atap.model.traffic import CallKind

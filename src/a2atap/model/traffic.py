@@ -61,6 +61,10 @@ class Peer:
     url: str
 
 
+MOCK_URL = "http://mock.localhost:1"
+"""The URL of a peer that `a2atap mock` plays. Nothing is there, so a cassette of it can be replayed on any port."""
+
+
 @dataclass(frozen=True, slots=True)
 class CallerIdentity:
     """The caller that a listener belongs to. In a scenario, each caller has listeners of its own."""

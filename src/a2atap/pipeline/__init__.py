@@ -16,7 +16,7 @@ is also given the next one. It may answer by itself, pass on a changed request, 
     encode     turns frames into bytes for the wire: gRPC messages, Content-Length or chunked encoding
     policy     asks the ACS policy, and blocks the call or its response if the policy is enforced
     rewrite    applies the first rewrite rule that fires
-    replay     answers from a cassette
+    replay     answers from a cassette. In `a2atap mock`, a mock agent answers here instead
     webhooks   swaps the client's webhook URL for one on the tap
     upstream   calls the real peer
 

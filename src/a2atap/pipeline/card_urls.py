@@ -36,8 +36,16 @@ class CardUrlRewriter:
     """Only a listener needs URLs rewritten. A forward proxy sees the client's next call wherever it goes."""
 
     def __init__(
-        self, listeners: ListenerRegistry, resolver: PeerResolver, warn_once: Callable[[str], None], *, keep_card: bool
+        self,
+        listeners: ListenerRegistry,
+        resolver: PeerResolver,
+        warn_once: Callable[[str], None],
+        *,
+        keep_card: bool,
+        keeps_caching: bool,
     ) -> None:
+        """`keeps_caching` is for a mock, whose card has no URL but the one at which the client has fetched it."""
+        self._keeps_caching = keeps_caching
         self._listeners, self._resolver, self._warn_once, self._keep_card = listeners, resolver, warn_once, keep_card
 
     async def redirect(self, call: CallContext, head: ResponseHead, *, is_recorded: bool) -> ResponseHead:
@@ -78,8 +86,8 @@ class CardUrlRewriter:
             codec = Codec(a2a_request.grpc, is_request=False)
             return head, with_urls(codec, head.headers, body, lambda url: moved.get(url, url))
         body = jsontext.splice(text, document).encode("utf-8", "surrogateescape")
-        headers = with_header(without(head.headers, _OUTDATED), "cache-control", "no-store")
-        return replace(head, headers=for_new_body(headers, body)), body
+        uncached = with_header(without(head.headers, _OUTDATED), "cache-control", "no-store")
+        return replace(head, headers=for_new_body(head.headers if self._keeps_caching else uncached, body)), body
 
     async def _move_interfaces(self, card: Json, via: Listener, tap: Origin) -> dict[str, str]:
         """Changes `card` in place, and returns each new URL by the old one. The client reached `via` at `tap`."""

@@ -1,7 +1,8 @@
 """Puts the pipeline together. Every command that runs a tap gets its pipeline here."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from a2atap.http import responses
 from a2atap.http.raw_request import RawRequest
@@ -36,7 +37,7 @@ class Pipeline:
     def __init__(
         self,
         results: RunResults,
-        peers: Iterable[Peer],
+        peers: Sequence[Peer],
         store: Recorder,
         listeners: ListenerRegistry,
         send: Send,
@@ -50,7 +51,9 @@ class Pipeline:
         self.router = router = Router(options, resolver)
         self._browser_check = BrowserHostCheck(options.browser_hosts, options.browser_host_flag, warn_once)
         other_traffic = OtherTraffic(store, *([options.replayer.other_secrets] if options.replayer else []))
-        card_urls = CardUrlRewriter(listeners, resolver, warn_once, keep_card=options.keep_card)
+        card_urls = CardUrlRewriter(
+            listeners, resolver, warn_once, keep_card=options.keep_card, keeps_caching=bool(options.mock)
+        )
         editor = ResponseEditor(card_urls, webhooks)
         self._run = run = RunRecorder(store, FlushBarrier(store), other_traffic, editor, results)
         self._classify = ClassifyMiddleware(router, resolver, results, warn_once)
@@ -61,6 +64,7 @@ class Pipeline:
         self._policy = None
         rewrite: Middleware | None = None
         replay: Middleware | None = None
+        mock: Middleware | None = None
         hold_request: Middleware | None = None
         hold_reply: Middleware | None = None
         if options.breakpoints and options.rewriter:
@@ -80,6 +84,11 @@ class Pipeline:
             from a2atap.pipeline.replay import ReplayMiddleware
 
             replay = ReplayMiddleware(router, results, warn_once)
+        if options.mock:
+            from a2atap.pipeline.mock import answer_as_mock
+
+            mock = partial(answer_as_mock, options.mock)
+            options.mock.webhooks.deliver = partial(pushes.send, peers[0].name)
         for replayer in options.replayers:
             replayer.pushes.connect(pushes.replay, warn_once)
         if options.replayer:
@@ -96,7 +105,7 @@ class Pipeline:
                 self._policy,
                 hold_reply,
                 rewrite,
-                replay,
+                replay or mock,
                 webhooks.swap if webhooks else None,
             ],
             self._upstream,

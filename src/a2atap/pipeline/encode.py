@@ -4,6 +4,7 @@ from contextlib import aclosing
 
 from a2atap.http import responses
 from a2atap.http.framing import says_event_stream
+from a2atap.http.raw_request import RawRequest
 from a2atap.http.trailers import is_trailers
 from a2atap.model.response_stream import Response, ResponseHead, ResponseStream, as_stream
 from a2atap.model.traffic import EndReason, Frame
@@ -19,13 +20,18 @@ async def encode(call: CallContext, next_handler: Handler) -> Response:
         return response
     if grpc := call.a2a_request and call.a2a_request.grpc:
         response = enframed(grpc, response)
-    if call.raw.method == "HEAD":
+    return framed(response, call.raw, is_grpc=bool(grpc))
+
+
+def framed(response: Response, request: RawRequest, *, is_grpc: bool = False) -> Response:
+    """Gives a response its Content-Length, or chunked encoding."""
+    if request.method == "HEAD":
         return _without_body(as_stream(response))
     match response:
         case [ResponseHead() as head, *frames, EndReason.OK] if not says_event_stream(head.headers):
-            if grpc or (len(frames) < 2 and not any(map(is_trailers, frames))):
+            if is_grpc or (len(frames) < 2 and not any(map(is_trailers, frames))):
                 return responses.whole(response)
-    return _streamed(as_stream(response), can_chunk=call.raw.http_version != "HTTP/1.0")
+    return _streamed(as_stream(response), can_chunk=request.http_version != "HTTP/1.0")
 
 
 async def _without_body(parts: ResponseStream) -> ResponseStream:

@@ -1,6 +1,6 @@
 """The middleware that decides what a bug in a2atap does to a call.
 
-A recording fails open: the call goes to the peer. A replay, or a policy that is enforced, fails closed.
+A recording fails open: the call goes to the peer. A replay, a mock, or a policy that is enforced, fails closed.
 """
 
 import logging
@@ -33,7 +33,7 @@ class FaultGuard:
     def refusal_after(self, error: Exception, peer: str | None) -> list[ResponsePart] | None:
         """Reports a fault. Returns the answer for the client, or None if the call may still go to the peer."""
         options = self._results.options
-        if not (options.replayer_for(peer) or options.enforces):
+        if not (options.answers_for(peer) or options.enforces):
             logging.getLogger(__name__).error("pipeline", exc_info=error)
             return None
         from a2atap.replay.matching.misses import Miss

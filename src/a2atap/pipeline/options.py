@@ -7,6 +7,7 @@ from a2atap.model.traffic import CallKind
 from a2atap.util.urls import Origin
 
 if TYPE_CHECKING:  # a plain recording starts without them
+    from a2atap.mock.agent import MockAgent
     from a2atap.pipeline.breakpoints.registry import BreakpointRegistry
     from a2atap.policy.evaluation import Policy
     from a2atap.replay.replayer import Replayer
@@ -37,6 +38,8 @@ class PipelineOptions:
     """In a replay, traffic that has nothing to do with a peer goes to the network."""
     peer_replayers: "dict[str, Replayer]" = field(default_factory=dict)
     """A replayer for each replayed peer, when other peers are live."""
+    mock: "MockAgent | None" = None
+    """It answers for the run's only peer."""
     rewriter: "Rewriter | None" = None
     breakpoints: "BreakpointRegistry | None" = None
     """Set if there is a UI, in which the user can add some. It needs a `rewriter`."""
@@ -52,7 +55,7 @@ class PipelineOptions:
 
     @property
     def refuses_others(self) -> bool:
-        return self.replayer is not None and not (self.forwards_misses or self.passes_others)
+        return bool(self.replayer or self.mock) and not (self.forwards_misses or self.passes_others)
 
     @property
     def is_offline(self) -> bool:
@@ -66,7 +69,7 @@ class PipelineOptions:
     def may_answer(self) -> bool:
         """Whether the tap may answer or resend a call, and so needs all of its request however large it is."""
         has_rules = self.rewriter and self.rewriter.rules  # a UI has a rewriter before it has any rule
-        return bool(self.replayers or has_rules or self.enforces)
+        return bool(self.replayers or self.mock or has_rules or self.enforces)
 
     @property
     def offline_flag(self) -> str:
@@ -79,6 +82,10 @@ class PipelineOptions:
 
     def refuses_others_at(self, origin: Origin) -> bool:
         return self.refuses_others and not self.is_commands_own(origin.host, origin.port)
+
+    def answers_for(self, peer: str | None) -> bool:
+        """Whether a cassette or a mock stands in for the peer."""
+        return bool(self.mock or self.replayer_for(peer))
 
     def replayer_for(self, peer: str | None) -> "Replayer | None":
         return self.replayer or self.peer_replayers.get(peer or "")

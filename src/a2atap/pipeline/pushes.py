@@ -1,4 +1,4 @@
-"""Push notifications, live or replayed. Each is a call to the client's webhook, through a chain of its own:
+"""Push notifications, live, replayed or a mock's. Each is a call to the client's webhook, through a chain of its own:
 
 rewrite -> record -> upstream
 """
@@ -56,6 +56,10 @@ class PushSender:
         call = self._context(peer, replace(push, headers=without_wrong_digests(push.headers, push.body)))
         call.recorder.when_recording(lambda _: call.recorder.mark(replayed=True))
         await self._send(call)
+
+    async def send(self, peer: str, push: Request) -> None:
+        """Sends a mock's push."""
+        await self._send(self._context(peer, push))
 
     def _context(self, peer: str, push: Request) -> CallContext:
         if (login := basic_credentials_in(push.url)) and not header(push.headers, "authorization"):

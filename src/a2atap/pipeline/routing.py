@@ -93,9 +93,9 @@ class Router:
         )
 
     def _must_not_leave(self, call: CallContext) -> bool:
-        """Whether a replay has to answer the request, be it A2A or not."""
+        """Whether a replay or a mock has to answer the request, be it A2A or not."""
         options = self._options
-        if options.forwards_misses or not options.replayer_for(call.peer):
+        if options.forwards_misses or not options.answers_for(call.peer):
             return False
         return options.refuses_others_at(call.origin) or self.owner_of(call) is not None
 

@@ -12,6 +12,7 @@ from a2atap.client.a2a_client import A2AClient
 from a2atap.client.discovery import AgentAddress
 from a2atap.client.output_masker import OutputMasker, secret_headers
 from a2atap.client.recorded_client import RecordedClient
+from a2atap.mock.clock import Clock
 from a2atap.model.cassettes import Cassette
 from a2atap.model.checks import Check, Status, exit_code
 from a2atap.model.runs import RunConfig
@@ -21,7 +22,6 @@ from a2atap.probe.runner import ProbeRunner
 from a2atap.replay.replayer import Replayer, replay_setup
 from a2atap.rewrite.rewriter import Rewriter
 from a2atap.scenario.agents.network import Network
-from a2atap.scenario.clock import Clock
 from a2atap.scenario.observers import Observers
 from a2atap.scenario.spec.agents import External, Program
 from a2atap.scenario.spec.reader import Scenario
@@ -79,7 +79,6 @@ class ScenarioRunner:
     def run(self) -> int:
         """Returns the exit code."""
         options, log = self._options, self._log
-        self._network.host_scripted_agents()
         setup = replace(self._setup, peers=self._network.peers)
         session = Session(TapConfig({}, options.tls), options.db, setup, log, self._pipeline)
         session.driver, results = self._drive, session.results

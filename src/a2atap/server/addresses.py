@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from a2atap.model.traffic import Peer
+from a2atap.model.traffic import MOCK_URL, Peer
 from a2atap.pipeline.listeners import Listener, UpstreamPeer
 from a2atap.protocol.routing.classifier import Endpoints
 from a2atap.server import environment, trust
@@ -65,7 +65,8 @@ class BoundAddresses:
     def _open_for(self, peer: Peer, address: ListenAddress) -> Listener:
         origin = Origin.of(peer.url)
         assert origin
-        self._warn_if_exposed(address, "whoever can reach it can call your peers through it.")
+        exposed = "the mock" if peer.url == MOCK_URL else "your peers through it"
+        self._warn_if_exposed(address, f"whoever can reach it can call {exposed}.")
         return self._ports.bind(UpstreamPeer(peer.name, origin, Endpoints(peer.url)), origin, address)
 
     def _warn_if_exposed(self, address: ListenAddress, risk: str) -> None:

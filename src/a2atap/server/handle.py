@@ -1,6 +1,5 @@
 """An in-process handle on a running tap, which scenarios use."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from a2atap.model.traffic import CallerIdentity, Peer
@@ -24,7 +23,6 @@ class ProxyHandle:
         self.run, self.results, self.settle = run, results, settle
         self._peers = {peer.name: (peer.url, Endpoints(peer.url)) for peer in peers}
         self._listeners = listeners
-        self.loop = asyncio.get_running_loop()
         self._urls: dict[tuple[str, CallerIdentity], str] = {}
 
     async def url_for(self, peer: str, identity: CallerIdentity) -> str:

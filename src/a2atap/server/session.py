@@ -162,9 +162,9 @@ class Session:
     def _can_serve_plainly(self) -> bool:
         """Whether mitmproxy is unlikely to be needed. It is still loaded for a client that speaks TLS or HTTP/2."""
         options, config = self.results.options, self._config
-        if not (options.replayer and options.is_offline) or config.proxy or config.tls != UpstreamTls():
+        if not options.is_offline or config.proxy or config.tls != UpstreamTls():
             return False
-        return not (options.replayer.has_grpc_calls or options.replayer.pushes.were_captured)
+        return not any(each.has_grpc_calls or each.pushes.were_captured for each in options.replayers)
 
     def _load_mitmproxy(self, proxies: UpstreamProxies, stack: ExitStack) -> "MitmAdapter":
         from a2atap.server.mitm.adapter import MitmAdapter
@@ -198,6 +198,8 @@ class Session:
         for name, card in replayer.cards if replayer else ():  # the client may have them cached
             if listener := bound.listeners.get(name):
                 listener.peer.endpoints.learn_card(card)
+        if mock := self.results.options.mock:
+            bound.listeners[peers[0].name].peer.endpoints.learn_card(mock.card.body)
         if self._can_serve_plainly:
             listeners.server = partial(plain.protocol_factory, pipeline, lambda to: mitmproxy().protocol_factory(to))
         else:

@@ -13,7 +13,7 @@ LEGACY_CARD_PATH = "/.well-known/agent.json"
 # Some servers write the proto's own field names, which ProtoJSON readers accept.
 _INTERFACE_LISTS = ("supportedInterfaces", "supported_interfaces", "additionalInterfaces", "additional_interfaces")
 _BINDING_KEYS = ("protocolBinding", "protocol_binding", "transport", "preferredTransport", "preferred_transport")
-_SCHEME_KEYS = {
+SCHEME_KEYS = {
     "apiKey": "apiKeySecurityScheme",
     "http": "httpAuthSecurityScheme",
     "oauth2": "oauth2SecurityScheme",
@@ -150,7 +150,7 @@ def _with_requirements(holder: Json) -> Json:
 
 
 def _upgrade_scheme(scheme: Json) -> Json:
-    key = _SCHEME_KEYS.get(string_at(scheme, "type") or "")
+    key = SCHEME_KEYS.get(string_at(scheme, "type") or "")
     if key is None:
         return scheme
     if key in scheme:

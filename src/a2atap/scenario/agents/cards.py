@@ -1,5 +1,6 @@
 """Builds the cards of scripted agents, and finds the endpoint of a cassette that has no card."""
 
+from a2atap.mock.cards import VERSIONS, MockCard, interfaces_at
 from a2atap.model.cassettes import Cassette
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import interfaces, upgrade_card
@@ -9,37 +10,21 @@ from a2atap.util.urls import Origin, target_of
 from a2atap.util.values import Object, object_at
 
 _NOT_SERVED = ("pushNotifications", "extendedAgentCard")
-_PATHS = {"JSONRPC": "/", "HTTP+JSON": "/rest"}
-
-
-def is_0_3(card: Object | None) -> bool:
-    offered = interfaces(card)
-    return bool(offered) and all((each.version or "0.3").startswith("0.") for each in offered)
 
 
 def served_card(name: str, given: Object | None, url: str) -> Object:
-    """Returns the card to serve at `url`: the user's card in the 1.0 layout, with defaults and our own interfaces.
+    """Returns a scripted agent's card in the 1.0 layout: the user's, with both bindings at `url`.
 
-    Signatures are dropped, since these changes would invalidate them.
+    It speaks 1.0 and 0.3, unless the user's card has 0.3 alone.
     """
-    card = {key: value for key, value in upgrade_card(given or {}).items() if value and key != "signatures"}
-    preferred = [each.binding for each in interfaces(given) if each.binding in _PATHS]
+    card, offered = upgrade_card(given or {}), interfaces(given)
+    is_0_3 = bool(offered) and all((each.version or "0.3").startswith("0.") for each in offered)
     capabilities = {key: value for key, value in object_at(card, "capabilities").items() if key not in _NOT_SERVED}
-    return {
-        "name": name,
-        "description": "A scripted agent of a2atap's.",
-        "version": "1.0.0",
-        "defaultInputModes": ["text/plain"],
-        "defaultOutputModes": ["text/plain"],
-        "skills": [{"id": "reply", "name": "Reply", "description": "Answers as its scenario says.", "tags": ["test"]}],
-        **card,
+    own = {
         "capabilities": {"streaming": True, **capabilities},
-        "supportedInterfaces": [
-            {"url": url + _PATHS[binding], "protocolBinding": binding, "protocolVersion": version}
-            for version in (["0.3"] if is_0_3(given) else ["1.0", "0.3"])
-            for binding in dict.fromkeys([*preferred, *_PATHS])
-        ],
+        "supportedInterfaces": interfaces_at(url, ["0.3"] if is_0_3 else VERSIONS, (each.binding for each in offered)),
     }
+    return MockCard.of(name, {"description": "A scripted agent of a2atap's."} | card | own, url).body
 
 
 def recorded_target(cassette: Cassette, tap: Origin) -> RequestTarget | None:

@@ -1,38 +1,36 @@
 """Starts and stops a scenario's agents, and makes calls to them."""
 
-import asyncio
 import socket
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from a2atap.client.a2a_client import A2AClient, CallResult
 from a2atap.client.discovery import AgentAddress, choose_target, find_card
 from a2atap.client.output_masker import OutputMasker
 from a2atap.client.recorded_client import activating
+from a2atap.mock.agent import MockAgent
+from a2atap.mock.cards import MockCard
+from a2atap.mock.clock import Clock
+from a2atap.mock.scripted import DelegateAnswer, ScriptedBehaviour
 from a2atap.model.cassettes import Cassette
 from a2atap.model.traffic import CallerIdentity, Headers, Peer, Request
 from a2atap.protocol import operations as op
 from a2atap.protocol.encode.requests import RequestTarget, compose, overridden
-from a2atap.protocol.grpc.protos import SDK_EXTRA_CURE
 from a2atap.scenario.agents.cards import recorded_target, served_card
+from a2atap.scenario.agents.hosting import hosting
 from a2atap.scenario.agents.programs import AgentProcess, testbed_flags
-from a2atap.scenario.clock import Clock
 from a2atap.scenario.spec.agents import Agent, External, Program, Scripted
 from a2atap.scenario.spec.reader import Scenario
 from a2atap.scenario.spec.steps import CallStep
 from a2atap.server import environment
 from a2atap.server.config import LOOPBACK
 from a2atap.server.handle import ProxyHandle
-from a2atap.util.errors import BadInput, CheckFailed, Unavailable
+from a2atap.util.errors import CheckFailed, Unavailable
 from a2atap.util.hosts import HostList
 from a2atap.util.values import Object
-
-if TYPE_CHECKING:
-    from a2atap.scenario.agents.hosting import AgentServer
 
 
 class Network:
@@ -50,7 +48,6 @@ class Network:
         self.urls = {agent.id: self._url_of(agent) for agent in scenario.agents}
         for agent in scenario.agents:
             self.mask.learn(Request("GET", self.urls[agent.id], agent.headers))
-        self._server: AgentServer | None = None
         self._routes: dict[tuple[str, CallerIdentity | None], tuple[RequestTarget, Headers]] = {}
         self._proxy: ProxyHandle
         self._local_client: A2AClient
@@ -72,37 +69,15 @@ class Network:
             for each in (local_client, external_client):
                 await stack.enter_async_context(aclosing(each))
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="a2atap-")))
-            if self._server:
-                self._server.start()
-                stack.callback(self._server.stop)
+            for agent in self.agents.values():
+                if isinstance(agent.runtime, Scripted):
+                    scripted = self._scripted(agent, agent.runtime)
+                    await stack.enter_async_context(hosting(scripted, self._sockets[agent.id]))
             stack.callback(self._end_programs)
             for number, agent in enumerate(self.agents.values()):
                 if isinstance(agent.runtime, Program):
                     await self._start(agent, agent.runtime, scratch / str(number), start_seconds)
             yield
-
-    def host_scripted_agents(self) -> None:
-        """Sets up the scripted agents if any of them might be called. If they only make calls, the SDK isn't needed."""
-        calls = [step.operation for step in self._scenario.flow if isinstance(step.operation, CallStep)]
-        has_programs = any(isinstance(agent.runtime, Program) for agent in self.agents.values())
-        scripted = [agent for agent in self.agents.values() if isinstance(agent.runtime, Scripted)]
-        if not any(
-            has_programs or agent.is_observer or any(agent.id in call.peers for call in calls) for agent in scripted
-        ):
-            return
-        try:
-            from a2atap.scenario.agents.hosting import AgentServer
-        except ImportError:
-            raise BadInput(f"scripted agents run on a2a-sdk 1.x, which is not installed.\n{SDK_EXTRA_CURE}") from None
-        self._server = AgentServer(self._clock)
-        for agent in scripted:
-            self._server.add(agent, self._sockets[agent.id], partial(self._delegate, agent.id))
-
-    async def advance(self, seconds: float) -> None:
-        if self._server:
-            await self._server.run_on_loop(self._clock.advance(seconds))
-        else:
-            await self._clock.advance(seconds)
 
     async def call(
         self, peer: str, identity: CallerIdentity | None, method: str, params: Object, seconds: float | None = None
@@ -150,10 +125,19 @@ class Network:
         path = f"/{runtime.path}" if isinstance(runtime, Program) and runtime.path else ""
         return f"http://{LOOPBACK}:{self._sockets[agent.id].getsockname()[1]}{path}"
 
-    async def _delegate(self, caller: str, peer: str, message: Object) -> CallResult:
-        """Sends a scripted agent's message. This is awaited on the agents' loop, and makes the call on the tap's."""
-        work = self.call(peer, CallerIdentity(caller, is_step=False), op.SEND, {"message": message})
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._proxy.loop))
+    def _scripted(self, agent: Agent, script: Scripted) -> MockAgent:
+        card = MockCard(served_card(agent.id, agent.card, self.urls[agent.id]))
+        behaviour = ScriptedBehaviour(agent.id, script.replies, self._clock, partial(self._delegate, agent.id))
+        return MockAgent(card, behaviour, now=self._clock.now)
+
+    async def _delegate(self, caller: str, peer: str, message: Object) -> DelegateAnswer:
+        """Sends a scripted agent's message, through the tap."""
+        try:
+            result = await self.call(peer, CallerIdentity(caller, is_step=False), op.SEND, {"message": message})
+        except (Unavailable, CheckFailed) as error:
+            return DelegateAnswer("", f"no card: {self.mask(str(error))}")
+        unfinished = None if result.state == "completed" else result.state
+        return DelegateAnswer(result.answer.reply or "", result.trouble or unfinished)
 
     async def _start(self, agent: Agent, program: Program, scratch: Path, seconds: float) -> None:
         identity = CallerIdentity(agent.id, is_step=False)

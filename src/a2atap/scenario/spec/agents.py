@@ -11,11 +11,13 @@ from typing import Any
 from a2atap.cassette.reader import read_cassette
 from a2atap.client.a2a_client import parse_headers
 from a2atap.client.discovery import AgentAddress
+from a2atap.mock.cards import flaws_in
+from a2atap.mock.replies import ScriptedReply, read_replies
 from a2atap.model.cassettes import Cassette
 from a2atap.model.fingerprints import MIN_SECRET_LENGTH
 from a2atap.model.traffic import Headers
+from a2atap.protocol.schema.validation import Fault
 from a2atap.redaction.rules import is_credential_name
-from a2atap.scenario.spec.replies import ScriptedReply, read_replies
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 from a2atap.util.userfiles.jsonfile import read_card
@@ -110,7 +112,10 @@ def read_agent(file: YamlFile, entry: Any, ids: list[str]) -> Agent:
     is_observer = file.text(entry, "role").strip() == "observer"
     if is_observer and kind == "cassette":
         raise file.mistake("a cassette can't be an observer: it has no answer to what it would be sent.", entry, "role")
-    return Agent(name, parsed, _card(file, entry), is_observer, headers)
+    card = _card(file, entry)
+    if kind == "scripted" and (flaw := next((each for each in flaws_in(card or {}) if each.fault is Fault.TYPE), None)):
+        raise file.mistake(f"the card of {name} is not valid: {flaw}.", entry, "card")
+    return Agent(name, parsed, card, is_observer, headers)
 
 
 def _card(file: YamlFile, entry: Any) -> Object | None:

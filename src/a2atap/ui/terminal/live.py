@@ -9,7 +9,7 @@ from rich.style import Style
 
 from a2atap.analysis.records import Call, Changes, Delegation, Transition
 from a2atap.model.findings import Finding, Severity, count_matches
-from a2atap.model.traffic import EndReason, Peer
+from a2atap.model.traffic import MOCK_URL, EndReason, Peer
 from a2atap.protocol import operations as op
 from a2atap.redaction.credentials import without_credentials
 from a2atap.ui.terminal import style
@@ -64,7 +64,8 @@ class LiveLog:
             return
         for peer, url in routes:
             name = self._styled(peer.name.ljust(self._peer_width), style.PEER)
-            self._write(f"  {name}  {self._styled(url.ljust(url_width), style.ID)}  →  {escape_controls(peer.url)}")
+            target = "a mock agent" if peer.url == MOCK_URL else escape_controls(peer.url)
+            self._write(f"  {name}  {self._styled(url.ljust(url_width), style.ID)}  →  {target}")
 
     def proxying(self, run: int, url: str, authority: Path, *, is_wrapping: bool) -> None:
         self._is_proxy = True

@@ -3,7 +3,6 @@
 import sys
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,12 +13,10 @@ from a2atap.cli.isolate_option import Isolate
 from a2atap.cli.live_tap import TapFlags
 from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.settings import is_from_settings
-from a2atap.util.errors import BadInput, Exit, TapError
+from a2atap.util.errors import BadInput
 
 if TYPE_CHECKING:
     from a2atap.model.traffic import Peer
-    from a2atap.server.session import SessionResult
-    from a2atap.ui.terminal.live import LiveLog
 
 _BARE = {"--forward": "\0forward", "--reverse": "\0reverse"}
 """The value that stands in for a missing one after each flag. No shell can pass a NUL."""
@@ -87,10 +84,7 @@ def record(
         list[str] | None,
         typer.Option(metavar="NAME=URL", help="Give a name to the peer at this URL. Forward proxy only. Repeatable."),
     ] = None,
-    cassette: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="When the run ends, also save it as a cassette for `a2atap replay`."),
-    ] = None,
+    cassette: tap_options.SaveCassette = None,
     capture: Annotated[
         list[tap_options.CapturedKind] | None,
         typer.Option(help="Also record calls to models, to MCP servers, or any other HTTP calls. Repeatable."),
@@ -141,11 +135,7 @@ def record(
     if (public_url or push_listen) and not capture_push:
         raise BadInput("--public-url and --push-listen need --capture-push.")
     setup = RunConfig("record", tuple(peers), tuple(tap.redact or ()), tuple(tap.secret_env or ()), mode)
-    setup = replace(setup, capture=tap_options.call_kinds(capture), masks=tuple(dict.fromkeys(tap.mask or ())))
-    if setup.masks:
-        from a2atap.replay.matching.masks import Masks
-
-        Masks(setup.masks)  # a bad one would otherwise be found only when the cassette is replayed
+    setup = replace(setup, capture=tap_options.call_kinds(capture), masks=tap_options.masks(tap.mask))
     push = parse_push(peers, push_listen, public_url) if capture_push else None
     if cassette:
         check_target(cassette, unless=tap.db)
@@ -156,27 +146,5 @@ def record(
         uncalled = [f"{peer.name} got no A2A call." for peer in peers if peer.name not in results.called_peers]
         for warning in uncalled + results.warnings() + results.idle_rule_warnings():
             log.warn(warning)
-        code = Exit.OK if ended.is_whole else Exit.UNAVAILABLE
-        try:
-            if cassette:
-                _save_cassette(tap.db, ended, cassette, log)
-        except TapError as error:
-            log.warn(f"{error}\nThe run is safe: write it with `a2atap export --format cassette --run {ended.run}`.")
-            code = error.code
+        code = tap.save(ended, cassette, log)
     raise typer.Exit(ended.command_code or code)
-
-
-def _save_cassette(db: Path, result: "SessionResult", path: Path, log: "LiveLog") -> None:
-    from a2atap.cassette.saving import save_cassette
-    from a2atap.store.read.cassettes import as_cassette
-    from a2atap.store.read.recording import Recording
-
-    if not result.is_whole:  # don't open the recording, which may be gone
-        log.warn(f"{path} was {'left as it is' if path.exists() else 'not written'}, since this run is incomplete.")
-        return
-    with Recording.open(db, result.run) as recording:
-        warning = save_cassette(as_cassette(recording), path, failure=result.failure)
-    if warning:
-        log.warn(warning)
-    else:
-        log.say(f"Wrote the cassette {path}.")

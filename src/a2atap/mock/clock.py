@@ -15,12 +15,10 @@ _POLL_SECONDS = 0.002
 
 
 class Clock:
-    """Any thread may call `now` and `paused`. The other methods must run on the scripted agents' event loop."""
-
     def __init__(self) -> None:
         self._offset = 0.0
         self._pauses: tuple[float, float | None] = (0, None)
-        """The seconds spent in past pauses, and when this one began. One value, since another thread sets it."""
+        """The seconds spent in past pauses, and when this one began."""
         self._sleepers: dict[asyncio.Event, float] = {}
         self._busy: list[str] = []
         self._awaited: list[str] = []

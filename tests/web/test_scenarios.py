@@ -110,7 +110,7 @@ def test_only_a_few_run_at_a_time_and_all_end_with_the_server():
     assert not any(each.is_running() for each in children)
 
 
-def test_without_the_sdk_the_page_is_told_how_to_get_it(monkeypatch):
+def test_scripted_agents_need_no_sdk(monkeypatch):
     async def run():
         child = await process.ScenarioProcess.start(launch(SLOW_INNER_CALL))
         progress = await reaching(child, "paused", "failed")
@@ -119,7 +119,7 @@ def test_without_the_sdk_the_page_is_told_how_to_get_it(monkeypatch):
 
     Path("a2a.py").write_text("raise ImportError")
     monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
-    assert "Install a2atap with its `sdk` extra" in asyncio.run(run()).reason
+    assert asyncio.run(run()).state == "paused"
 
 
 def test_a_pause_counts_against_no_ttl_and_no_timeout():

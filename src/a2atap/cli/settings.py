@@ -42,9 +42,9 @@ _ONLY_AS_FLAGS = (
     "*.help",
 )
 _NAMING_PEERS = ("record", "replay")
-_TAPS = (*_NAMING_PEERS, "chaos", "run")
+_TAPS = (*_NAMING_PEERS, "mock", "chaos", "run")
 _REPLAYING = ("replay", "chaos")
-_WRITING_A_RUN = (*_NAMING_PEERS, "run", "import", "send", "task", "probe", "verify", "demo")
+_WRITING_A_RUN = (*_NAMING_PEERS, "mock", "run", "import", "send", "task", "probe", "verify", "demo")
 # A flag adds to these, since dropping one of the project's rules would put a secret on disk.
 _ADDITIVE = ("redact", "secret_env")
 _TYPES: dict[type, tuple[tuple[type, ...], str]] = {
@@ -225,18 +225,18 @@ def _value(file: "SettingsFile", ctx: typer.Context, command: "Command", keys: t
     try:
         option.process_value(ctx, result)
         if ctx.command.name in _TAPS:
-            _check_for_a_tap(key, items)
+            _check_for_a_tap(key, items, is_list=option.multiple)
     except (BadInput, typer.BadParameter) as error:
         raise file.mistake(f"{key}: {error}", *keys) from None
     return result
 
 
-def _check_for_a_tap(key: str, items: list[str]) -> None:
+def _check_for_a_tap(key: str, items: list[str], *, is_list: bool) -> None:
     """Raise now what the tap would raise later, when the setting's line is no longer known."""
     from a2atap.redaction.rules import RedactionRules
     from a2atap.server.config import parse_peers
 
-    if key == "name":
+    if key == "name" and is_list:  # a mock's one name has no URL
         parse_peers(items, "--name")
     elif key == "redact":
         RedactionRules.parse(items)

@@ -13,7 +13,7 @@ from a2atap.protocol import operations as op
 from a2atap.protocol.encode.requests import user_message
 from a2atap.rewrite.rules import RewriteRule
 from a2atap.scenario.agents.network import Network
-from a2atap.scenario.clock import Clock
+from a2atap.mock.clock import Clock
 from a2atap.scenario.observers import Observers
 from a2atap.scenario.spec.reader import Scenario
 from a2atap.scenario.spec.steps import Advance, CallStep, Observe, Step
@@ -88,7 +88,7 @@ class StepRunner:
         if isinstance(operation, Observe):
             message = f"it has been sent {pluralize(self._observers.sent[operation.observer], 'outcome')}"
         else:
-            await self._network.advance(operation.seconds)
+            await self._clock.advance(operation.seconds)
             message = f"it is now {iso_time(self._clock.now())[:19]}Z"
         return [self._check(step, names[0], Status.PASSED, message, time.monotonic() - began)]
 

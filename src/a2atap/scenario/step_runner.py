@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from a2atap.client.a2a_client import CallResult
+from a2atap.mock.clock import Clock
 from a2atap.model.checks import Check, Status
 from a2atap.model.traffic import CallerIdentity
 from a2atap.protocol import operations as op
 from a2atap.protocol.encode.requests import user_message
 from a2atap.rewrite.rules import RewriteRule
 from a2atap.scenario.agents.network import Network
-from a2atap.mock.clock import Clock
 from a2atap.scenario.observers import Observers
 from a2atap.scenario.spec.reader import Scenario
 from a2atap.scenario.spec.steps import Advance, CallStep, Observe, Step

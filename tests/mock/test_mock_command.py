@@ -11,7 +11,7 @@ from support import sdks
 from support.cli import Tap, a2atap
 
 REPLIES = Path(__file__).with_name("sdk_replies.yaml")
-SCENARIOS = "send stream poll multiturn cancel hello push subscribe fail parts"
+SCENARIOS = "send stream poll multiturn cancel hello push subscribe fail"
 CARD = "/.well-known/agent-card.json"
 CURRENT = {"A2A-Version": "1.0"}
 
@@ -28,16 +28,16 @@ def findings_about_the_mock():
 
 
 @pytest.mark.parametrize(
-    ("sdk", "flags"),
+    ("sdk", "flags", "more"),
     [
-        ("py", "--binding jsonrpc"),
-        ("py", "--binding rest --protocol 0.3"),
-        ("py03", "--binding jsonrpc"),
-        ("js", "--binding rest"),
+        ("py", "--binding jsonrpc", "parts manage"),
+        ("py", "--binding rest --protocol 0.3", "manage"),  # there it can't read a file that is in base64 only once
+        ("py03", "--binding jsonrpc", "parts"),
+        ("js", "--binding rest", "parts"),
     ],
 )
-def test_official_clients_get_through_their_scenarios_and_the_traffic_lints_clean(sdk, flags):
-    scenarios = SCENARIOS + (" manage" if sdk == "py" else "")
+def test_official_clients_get_through_their_scenarios_and_the_traffic_lints_clean(sdk, flags, more):
+    scenarios = f"{SCENARIOS} {more}"
     capabilities = {"streaming": True, "pushNotifications": True, "extendedAgentCard": True}
     Path("card.json").write_text(json.dumps({"capabilities": capabilities}))
     with Tap("mock", "--card", "card.json", "--replies", REPLIES) as tap:

@@ -73,7 +73,7 @@ class MockCard:
             return _downgraded(self.body)
         if version == "1.0" or "0.3" not in self.versions:
             return self.body
-        return _merged(self.body, _downgraded(self.body))
+        return object_at(_merged(self.body, _downgraded(self.body)))
 
 
 def interfaces_at(url: str, versions: Iterable[str], preferred: Iterable[str] = ()) -> list[Object]:

@@ -34,7 +34,7 @@ class ScriptedBehaviour:
         self._name, self._replies, self._clock, self._delegate = name, replies, clock, delegate
 
     def respond(self, received: Received) -> Work | DirectMessage:
-        fields = {
+        fields: Object = {
             "text": received.text,
             "request": {"metadata": {}} | received.params,
             "headers": by_name(received.headers),

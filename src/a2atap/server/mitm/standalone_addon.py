@@ -78,7 +78,7 @@ class A2ATap:
         except TapError as error:
             _log.error("a2atap: %s", error)  # mitmproxy exits after an error at start-up
             return
-        named = (Peer(name, url) for name, _, url in (word.partition("=") for word in options.a2atap_name))
+        named = [Peer(name, url) for name, _, url in (word.partition("=") for word in options.a2atap_name)]
         settings = PipelineOptions(
             keep_card=options.a2atap_keep_card,
             browser_hosts=browser_hosts,

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from a2atap.cli.commands.call import card, probe, send, task
-from a2atap.cli.commands.check import assert_, chaos, coverage, explain, faults, lint, run
+from a2atap.cli.commands.check import assert_, chaos, coverage, explain, faults, lint, run, verify
 from a2atap.cli.commands.inspect import diff, export, query, runs, show, tui, web
 from a2atap.cli.commands.live import demo, import_, mock, record, replay
 from a2atap.cli.commands.setup import acs, addon, ca, manifest
@@ -91,6 +91,7 @@ _add(_CHECK, coverage.coverage)
 _add(_CHECK, chaos.chaos)
 _add(_CHECK, faults.faults)
 _add(_CHECK, run.run)
+_add(_CHECK, verify.verify)
 
 _CALL = "Call an agent"
 _add(_CALL, card.card)

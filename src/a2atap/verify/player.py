@@ -101,9 +101,9 @@ class Player:
         task_id = next((each.task_id for each in events if each.kind != "message" and each.task_id), None)
         self._pair(TASK, recorded.task_id, task_id)
         self._pair(CONTEXT, recorded.context_id, next((each.context_id for each in events if each.context_id), None))
-        while task_id and recorded.pause is None and not turn.trouble:
+        while task_id and not turn.trouble:
             outcome = self._outcomes()[-1]
-            if not (outcome.is_working or is_stale(params, outcome, before)):
+            if not ((outcome.is_working and recorded.pause is None) or is_stale(params, outcome, before)):
                 break
             if time.monotonic() + pause >= deadline:
                 turn.trouble = f"a task that did not stop within {elapsed(seconds)} (--timeout)"

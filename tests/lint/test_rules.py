@@ -57,6 +57,7 @@ from support.traffic import (
 ELSEWHERE = {
     "test_cards.py": """security/signature-invalid security/own-key security/unsigned-fields extension/params
         extension/no-manifest extension/bad-manifest""",
+    "test_artefacts.py": "extension/artefact extension/artefact-unchecked extension/artefact-unseen",
     "test_failures.py": "tap/rewritten",
     "../probe/test_probe.py": "push/undelivered",
     "test_streams_of_one_task.py": "stream/diverged",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, override
 import typer
 from typer.core import TyperGroup
 
-from a2atap.cli.commands.call import card, probe, send, task
+from a2atap.cli.commands.call import card, compat, probe, send, task
 from a2atap.cli.commands.check import assert_, chaos, coverage, explain, faults, lint, run, verify
 from a2atap.cli.commands.inspect import diff, export, query, runs, show, tui, web
 from a2atap.cli.commands.live import demo, import_, mock, record, replay
@@ -95,6 +95,7 @@ _add(_CHECK, verify.verify)
 
 _CALL = "Call an agent"
 _add(_CALL, card.card)
+_add(_CALL, compat.compat)
 _add(_CALL, send.send)
 _add(_CALL, task.task)
 _add(_CALL, probe.probe)

@@ -30,6 +30,7 @@ _ONLY_AS_FLAGS = (
     "runs.delete",
     "export.output",
     "send.file",
+    "compat.write",
     "web.ready-file",
     "web.listen",
     "web.browser-host",

@@ -1,11 +1,11 @@
 """Reviews an agent card for `a2atap card`: loads the card, its keys and its extensions' manifests, and lints it."""
 
 import asyncio
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from a2atap.client.a2a_client import A2AClient
 from a2atap.client.delegates.cards import check_card
@@ -14,10 +14,12 @@ from a2atap.client.discovery import CARD_BYTES, AgentAddress, find_card
 from a2atap.client.output_masker import OutputMasker, secret_headers
 from a2atap.lint import manifests
 from a2atap.lint.linter import lint_card
+from a2atap.lint.manifest_files import ManifestFiles
 from a2atap.lint.state import FetchedCard
 from a2atap.model.findings import Finding
 from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import Headers, Request
+from a2atap.protocol.cards.conversion import Conversion
 from a2atap.protocol.cards.signatures import Key
 from a2atap.ui.terminal.cards import Review
 from a2atap.util import jsontext
@@ -58,12 +60,20 @@ def _keys_in(document: Json, jku: str | None = None) -> list[Key]:
     return [Key(each, jku) for each in list_at(document, "keys")[:100] or [document] if string_at(each, "kty")]
 
 
+class LoadedCard(NamedTuple):
+    card: FetchedCard
+    name: str
+    mask: OutputMasker
+    text: str | None
+    """The card as its author wrote it, if it is a file."""
+
+
 @dataclass(frozen=True)
 class Reviewer:
     client: A2AClient
     headers: Headers = ()
     keys: Sequence[Key] = ()
-    manifest_dir: Path | None = None
+    manifest_files: ManifestFiles | None = None
     may_fetch: bool = False
     """Whether to fetch the keys and manifests that a card links to."""
     retries: int = 0
@@ -71,23 +81,30 @@ class Reviewer:
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MAX_PARALLEL))
 
     async def review(self, source: str) -> Review:
+        async with self._slots:
+            if isinstance(loaded := await self.load(source), Review):
+                return loaded
+            card, name, mask, text = loaded
+            card = replace(card, keys=self.keys or await self._linked_keys(card), manifests=await self._manifests(card))
+            delegated = [] if self.delegates is None else await check_card(card.body, name, self.delegates, mask)
+        return replace(masked_review(card, name, mask, text), delegated=delegated)
+
+    async def load(self, source: str) -> LoadedCard | Review:
+        """Read or fetch a card. If there is none, return a review that says why."""
         address = None if _is_a_file(source) else AgentAddress.parse(source, self.headers)
         mask = OutputMasker(RunConfig("card", redact=secret_headers(self.headers)))
         if address:
             mask.learn_address(address)
         name = mask(address.url) if address else source
         text = None if address else read_text(Path(source))
-        async with self._slots:
-            try:
-                card = await self._fetch(address, mask) if address else FetchedCard(read_card(Path(source), text))
-            except Unavailable as error:
-                return Review(name, absence=str(error), is_unreachable=True)
-            if isinstance(card, str):
-                return Review(name, absence=mask(card))
-            mask.learn_card(card, address)
-            card = replace(card, keys=self.keys or await self._linked_keys(card), manifests=await self._manifests(card))
-            delegated = [] if self.delegates is None else await check_card(card.body, name, self.delegates, mask)
-        return replace(masked_review(card, name, mask, text), delegated=delegated)
+        try:
+            card = await self._fetch(address, mask) if address else FetchedCard(read_card(Path(source), text))
+        except Unavailable as error:
+            return Review(name, absence=str(error), is_unreachable=True)
+        if isinstance(card, str):
+            return Review(name, absence=mask(card))
+        mask.learn_card(card, address)
+        return LoadedCard(card, name, mask, text)
 
     async def _fetch(self, address: AgentAddress, mask: OutputMasker) -> FetchedCard | str:
         search = await find_card(
@@ -110,12 +127,10 @@ class Reviewer:
 
     async def _manifest(self, uri: str, *, may_fetch: bool) -> Object | str:
         """Return the extension's manifest, or the reason why there is none."""
-        path = manifests.path_of(uri, self.manifest_dir) if self.manifest_dir else None
-        if path and os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-            return object_at(read_json(path))
-        if self.may_fetch and may_fetch:
+        found = self.manifest_files.find(uri) if self.manifest_files else "its manifest is fetched only with --fetch"
+        if isinstance(found, str) and self.may_fetch and may_fetch:
             return await fetch_manifest(self.client, uri)
-        return f"there is no {path}" if path else "its manifest is fetched only with --fetch"
+        return found
 
 
 async def fetch_manifest(client: A2AClient, uri: str) -> Object | str:
@@ -133,6 +148,14 @@ def masked_review(card: FetchedCard, name: str, mask: OutputMasker, text: str | 
         jsontext.parse(jsontext.map_strings(jsontext.dump(card.body), mask)), card.url and mask(card.url)
     )
     return Review(name, shown, card.verdicts, findings, lines=None if text is None else FieldLines.of_json(text))
+
+
+def converted_review(loaded: LoadedCard, conversion: Conversion) -> Review:
+    """Lint a converted card. Each finding is placed at the field of the original that it came from."""
+    card = replace(loaded.card, body=conversion.card)
+    loaded.mask.learn_card(card, None)
+    review = masked_review(card, loaded.name, loaded.mask, loaded.text)
+    return replace(review, findings=[replace(each, path=conversion.source_of(each.path)) for each in review.findings])
 
 
 def _is_a_file(source: str) -> bool:

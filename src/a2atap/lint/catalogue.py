@@ -3,6 +3,7 @@
 from a2atap.lint.registry import RULES, LintRule
 from a2atap.lint.rules import credentials, policy  # noqa: F401 (each registers its rules and checks)
 from a2atap.lint.rules.card import (  # noqa: F401
+    artefacts,
     capabilities,
     cards,
     discovery,

@@ -6,12 +6,14 @@ traffic and, through `lint`, a stored run.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from a2atap.analysis.batch import play
 from a2atap.analysis.records import Call, Changes, DecodedFrame, Transition
 from a2atap.analysis.tracker import Tracker
 from a2atap.http import sse
 from a2atap.lint import catalogue  # noqa: F401 (registers the checks)
+from a2atap.lint.artefacts import ArtefactChecker
 from a2atap.lint.registry import (
     CLIENT,
     PEER,
@@ -36,13 +38,19 @@ from a2atap.protocol.decode.replies import Event, decode_event, result_in
 from a2atap.protocol.errors import REPLAY_MISS
 from a2atap.util.errors import Unavailable, name_fault
 from a2atap.util.text import encodable
-from a2atap.util.values import list_at, string_at
+from a2atap.util.values import Json, list_at, string_at
 
 _UNKNOWN_METHOD = "?"
 _MAX_CARDS = 100
 
 
-def lint(numbered: Iterable[tuple[int, Exchange]], keys: Sequence[Key] = (), *, is_over: bool) -> Iterator[Finding]:
+def lint(
+    numbered: Iterable[tuple[int, Exchange]],
+    keys: Sequence[Key] = (),
+    artefacts: ArtefactChecker | None = None,
+    *,
+    is_over: bool,
+) -> Iterator[Finding]:
     """Yields the findings for a run's exchanges, which must be in the order in which they began.
 
     The `on_finish` checks run only if `is_over`. Raises Unavailable if a check crashes.
@@ -51,7 +59,7 @@ def lint(numbered: Iterable[tuple[int, Exchange]], keys: Sequence[Key] = (), *, 
     def give_up(fault: str) -> None:
         raise Unavailable(f"the traffic can't be judged, through a fault in a2atap: {fault}.")
 
-    linter = Linter(give_up, keys=keys)
+    linter = Linter(give_up, keys=keys, artefacts=artefacts)
     tracker = Tracker(recall=lambda peer, task_id: None, observer=linter)
     for number, call in play(tracker, numbered):
         call.id, tracker.changes = number, Changes()
@@ -68,9 +76,16 @@ def lint_card(card: FetchedCard, peer: str) -> list[Finding]:
 
 
 class Linter:
-    def __init__(self, on_fault: Callable[[str], None], memory: int | None = None, keys: Sequence[Key] = ()) -> None:
+    def __init__(
+        self,
+        on_fault: Callable[[str], None],
+        memory: int | None = None,
+        keys: Sequence[Key] = (),
+        artefacts: ArtefactChecker | None = None,
+    ) -> None:
         """`on_fault` is called when a check crashes. `memory` limits how many tasks are remembered for each peer."""
         self._on_fault = on_fault
+        self._artefacts = artefacts
         self._run = RunLintState(memory, keys)
         self._contexts: dict[Call, LintContext] = {}
         self._pending: list[tuple[Call, str, Side, Problem]] = []
@@ -91,6 +106,8 @@ class Linter:
         self._contexts[call] = ctx = LintContext(call, self._run)
         self._note_hold(call)
         self._run_checks(on_request, ctx, PEER if ctx.method == op.PUSH else CLIENT, ctx)
+        if ctx.method != op.PUSH and not ctx.exchange.original_request:
+            self._check_artefacts(ctx, CLIENT, ctx.params)
         ctx.reported_of_request = frozenset(ctx.reported)
 
     def moved(self, transition: Transition) -> None:
@@ -154,6 +171,7 @@ class Linter:
         task = self._task(ctx, task_id) if task_id else None
         received = EventContext(frame, event, document, result_in(ctx.a2a_request, document), task, is_stale)
         self._run_checks(on_event, ctx, PEER, ctx, received)
+        self._check_artefacts(ctx, PEER, event.body)
         if ctx.method in op.CARDS and ctx.is_served_by(received) and isinstance(received.result, dict):
             self._check_card(ctx, received)
         if task:
@@ -163,6 +181,12 @@ class Linter:
         if event.error and not ctx.error:
             ctx.error, ctx.error_event = event.error, event
 
+    def _check_artefacts(self, ctx: LintContext, sender: Side, body: Json) -> None:
+        """This is no hook, since it reads the user's files, and an error in one of those is not a fault in a check."""
+        if self._artefacts:
+            problems = self._artefacts.in_a2a(ctx, body, is_reply=sender is PEER)
+            self._pending += [(ctx.call, ctx.version, sender, problem) for problem in problems]
+
     def _check_card(self, ctx: LintContext, received: EventContext) -> None:
         peer, is_public = ctx.peer, ctx.method == op.GET_CARD
         if not is_public and ctx.a2a_request.dialect.is_old_proto:
@@ -170,6 +194,8 @@ class Linter:
         url = ctx.exchange.request.url
         headers = ctx.reply.headers if is_public and ctx.reply else None
         card = FetchedCard(received.result, url, headers, peer.missing_card is not None, self._run.keys)
+        if self._artefacts:
+            card = replace(card, manifests=self._artefacts.manifests_of(card, ctx.exchange.peer))
         self._run_checks(on_card, ctx, PEER, card, version=card.version)
         if is_public and len(peer.agents) < _MAX_CARDS:
             peer.agents.setdefault(url, AgentLintState(card, ctx.call.id, ctx.exchange.at))

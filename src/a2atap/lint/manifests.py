@@ -1,38 +1,57 @@
-"""Extension manifests, in a2a-testbed's format: a JSON Schema for an extension's `params` in an agent card."""
+"""Extension manifests, in a2a-testbed's format: JSON Schemas for an extension's `params` and its wire artefacts."""
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
+from a2atap.model.fingerprints import MARK
 from a2atap.protocol.schema.validation import shown
+from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
 from a2atap.util.text import one_line
-from a2atap.util.values import FieldPath, Json, Object, fields, get_in, list_at, string_at
+from a2atap.util.values import FieldPath, Json, Object, fields, list_at, object_at, string_at
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
+    from jsonschema.protocols import Validator
 
 FILE_NAME = "manifest.json"
 _SCHEMA_KEY = "agent_card_payload_schema"
 _MAX_VIOLATIONS = 10
 _TIMEOUT_SECONDS = 2
+OPAQUE_SCHEMA: Object = {"type": "object", "title": "OpaquePayload", "additionalProperties": True}
+# The keywords whose verdict on an object or a list depends on the strings inside it.
+_LOOKING_INSIDE = ("anyOf", "oneOf", "not", "enum", "const", "contains", "uniqueItems")
 _TEXT = {"type": "string"}
+_OPTIONAL_TEXT = {"type": ["string", "null"]}
 _ENVELOPE = {
     "required": ["extension"],
     "properties": {
         "extension": {
             "type": "object",
             "required": ["uri", "name", "version"],
-            "properties": {"uri": _TEXT, "name": _TEXT, "version": _TEXT},
+            "properties": {"uri": _TEXT, "name": _TEXT, "version": _TEXT}
+            | dict.fromkeys(
+                ("description", "publisher", "human_readable_spec", "machine_readable_spec"), _OPTIONAL_TEXT
+            ),
         },
         "wire_artefacts": {
             "type": "array",
-            "items": {"type": "object", "required": ["name", "schema"], "properties": {"name": _TEXT}},
+            "items": {
+                "type": "object",
+                "required": ["name", "schema"],
+                "properties": {
+                    "name": _TEXT,
+                    "method": _TEXT,
+                    "description": _OPTIONAL_TEXT,
+                    "endpoint_field": _OPTIONAL_TEXT,
+                },
+            },
         },
         "invariants": {"type": "array", "items": _TEXT},
     },
@@ -41,6 +60,50 @@ _ENVELOPE = {
 
 class UnusableManifest(Exception):
     """A manifest can't be used. The message completes a sentence that begins "The manifest of URI"."""
+
+
+class Violation(NamedTuple):
+    path: FieldPath
+    place: str
+    """The path as it is shown."""
+    says: str
+    cause: str
+    """What sets it apart from other violations at its path, whatever the value is."""
+    is_certain: bool
+    """False if it may be only a redaction's placeholder that breaks the schema."""
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.says}"
+
+
+class ManifestSchema:
+    """One of a manifest's schemas. It is checked at its first use, and is not tried again once it has failed."""
+
+    def __init__(self, manifest: Object, source: Json) -> None:
+        self.source = source
+        self._validator: Validator | None = None
+        outside = (f"refers to {shown(to)}, which is not fetched" for _, to in _references(source) if to[:1] != "#")
+        self._complaint = _other_version(manifest) or next(outside, None)
+
+    def violations(self, value: Json, root: str) -> list[Violation]:
+        """Returns the first ways in which a value breaks the schema. `root` names it. Raises UnusableManifest."""
+        from jsonschema import Draft202012Validator
+        from referencing import Registry
+
+        if self._complaint:
+            raise UnusableManifest(self._complaint)
+        try:
+            with _time_limit():
+                if self._validator is None:
+                    Draft202012Validator.check_schema(self.source)
+                    # An empty registry fetches no $ref.
+                    self._validator = Draft202012Validator(self.source, registry=Registry())
+                errors = list(islice(self._validator.iter_errors(value), _MAX_VIOLATIONS))
+        except Exception as error:  # a $ref can point at any value, so jsonschema can raise any exception
+            why = getattr(error, "message", None) or str(error)
+            self._complaint = f"has a schema that can't be applied: {one_line(why, 120)}"
+            raise UnusableManifest(self._complaint) from None
+        return [_violation(error, root) for error in errors]
 
 
 def url_of(uri: str) -> str:
@@ -67,33 +130,17 @@ def schema_of(model: object, name: str) -> Object:
         raise BadInput(f"{name} has no JSON Schema: {error.message}.") from None
 
 
-def new_manifest(schema: Object, **extension: str | None) -> Object:
+def new_manifest(schema: Object, invariants: Sequence[str], **extension: str | None) -> Object:
     about = {key: value for key, value in extension.items() if value is not None}
-    return {"manifest_version": "1.0.0", "extension": about, _SCHEMA_KEY: schema}
+    manifest = {"manifest_version": "1.0.0", "extension": about, _SCHEMA_KEY: schema}
+    return manifest | ({"invariants": list(invariants)} if invariants else {})
 
 
-def schema_violations(manifest: Object, params: Json) -> list[tuple[FieldPath, str]]:
-    """Describes each way in which `params` violates the manifest's schema, after its path. Raises UnusableManifest."""
-    from jsonschema import Draft202012Validator
-    from referencing import Registry
-
-    schema = manifest.get(_SCHEMA_KEY, {})
-    if complaint := _other_version(manifest):
-        raise UnusableManifest(complaint)
-    if _SCHEMA_KEY not in manifest and not string_at(manifest, "extension", "uri"):
+def params_violations(manifest: Object, params: Json) -> list[Violation]:
+    """Returns the ways in which a card's `params` violate the manifest's schema. Raises UnusableManifest."""
+    if not (_SCHEMA_KEY in manifest or string_at(manifest, "extension", "uri") or _other_version(manifest)):
         raise UnusableManifest(f"has neither extension.uri nor {_SCHEMA_KEY}")
-    for _, target in _references(schema):
-        if not target.startswith("#"):
-            raise UnusableManifest(f"refers to {shown(target)}, which is not fetched")
-    try:
-        with _time_limit():
-            Draft202012Validator.check_schema(schema)
-            validator = Draft202012Validator(schema, registry=Registry())  # an empty registry fetches no $ref
-            errors = list(islice(validator.iter_errors(params), _MAX_VIOLATIONS))
-    except Exception as error:  # a $ref can point at any value, so jsonschema can raise any exception
-        why = getattr(error, "message", None) or str(error)
-        raise UnusableManifest(f"has a schema that can't be applied: {one_line(why, 120)}") from None
-    return [_described(error, "params") for error in errors]
+    return ManifestSchema(manifest, manifest.get(_SCHEMA_KEY, {})).violations(params, "params")
 
 
 def manifest_flaws(manifest: Object) -> Iterator[tuple[FieldPath, str]]:
@@ -124,8 +171,8 @@ def _other_version(manifest: Object) -> str | None:
 def _schemas(manifest: Object) -> Iterator[tuple[FieldPath, Json]]:
     yield (_SCHEMA_KEY,), manifest.get(_SCHEMA_KEY, {})
     for index, artefact in enumerate(list_at(manifest, "wire_artefacts")):
-        if (schema := get_in(artefact, "schema")) is not None:
-            yield ("wire_artefacts", index, "schema"), schema
+        if "schema" in object_at(artefact):
+            yield ("wire_artefacts", index, "schema"), artefact["schema"]
 
 
 def _references(schema: Json) -> list[tuple[FieldPath, str]]:
@@ -159,7 +206,20 @@ def _schema_flaws(schema: Json) -> Iterator[tuple[FieldPath, str]]:
 
 
 def _described(error: "ValidationError", root: str) -> tuple[FieldPath, str]:
-    return tuple(error.absolute_path), f"{root}{one_line(error.json_path[1:])}: {one_line(error.message, 160)}"
+    violation = _violation(error, root)
+    return violation.path, str(violation)
+
+
+def _violation(error: "ValidationError", root: str) -> Violation:
+    reads_text = isinstance(error.instance, str) or error.validator in _LOOKING_INSIDE
+    says = one_line(error.message, 160)
+    return Violation(
+        tuple(error.absolute_path),
+        f"{root}{one_line(error.json_path[1:])}",
+        says,
+        cause=says if error.validator == "required" else str(error.validator),
+        is_certain=not (reads_text and MARK.search(jsontext.dump(error.instance))),
+    )
 
 
 @contextmanager

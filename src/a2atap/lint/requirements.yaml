@@ -1094,9 +1094,9 @@ grounds:
   - rules: [stream/content-type, stream/unterminated-event]
     source: Server-Sent Events, in the HTML Standard
     text: The binding streams by Server-Sent Events, whose readers need that content type, and drop an unfinished event.
-  - rules: [extension/params]
+  - rules: [extension/params, extension/artefact]
     source: The extension's manifest
-    text: The extension's own manifest gives the schema for its params.
+    text: The extension's own manifest gives the schemas for its params and its wire artefacts.
   - rules: [policy/deny, policy/escalate]
     source: The user's policy
     text: The policy given with --acs makes the decision.

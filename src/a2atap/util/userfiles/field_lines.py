@@ -16,32 +16,38 @@ class FieldLines:
 
     line: int = 1
     members: dict[str, "FieldLines"] = field(default_factory=dict)
+    column: int | None = None
+    """It is known only for JSON."""
 
     def line_of(self, path: FieldPath) -> int:
-        """Returns the line of a field, or of its nearest parent if it is missing. A dotted key may be in pieces."""
+        return self.at(path).line
+
+    def at(self, path: FieldPath) -> "FieldLines":
+        """Returns the place of a field, or of its nearest parent if it is missing. A dotted key may be in pieces."""
         found, pieces = self, []
         for step in path:
             pieces.append(str(step))
             if member := found.members.get(".".join(pieces)):
                 found, pieces = member, []
-        return found.line
+        return found
 
     @classmethod
     def of_json(cls, text: str) -> "FieldLines":
         """Of a repeated key, the last counts, as it does for the parser."""
-        document, line = cls(), 1
+        document, line, line_start = cls(), 1, 0
         parents = [(document, "[")]
         named: FieldLines | None = None  # the member whose key has just been read
-        for token in _JSON_TOKEN.findall(text):
+        for match in _JSON_TOKEN.finditer(text):
+            token, here = match[0], cls(line, column=match.start() - line_start + 1)
             parent, bracket = parents[-1]
             if token == "\n":
-                line += 1
+                line, line_start = line + 1, match.end()
             elif token in ("}", "]"):
                 parents.pop()
             elif bracket == "{" and named is None:
-                named = parent.members[json.loads(token)] = cls(line)
+                named = parent.members[json.loads(token)] = here
             else:
-                member, named = named or parent.members.setdefault(str(len(parent.members)), cls(line)), None
+                member, named = named or parent.members.setdefault(str(len(parent.members)), here), None
                 if token in ("{", "["):
                     parents.append((member, token))
         return document.members["0"]

@@ -1,12 +1,14 @@
 """Reads a JSON file that a user wrote, with errors that name common typos."""
 
+from functools import cached_property
 from json import JSONDecodeError
 from pathlib import Path
 
 from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
 from a2atap.util.files import read_text
-from a2atap.util.values import Json, Object
+from a2atap.util.userfiles.field_lines import FieldLines
+from a2atap.util.values import FieldPath, Json, Object
 
 _TYPOS: dict[tuple[str, ...], str] = {
     ("```",): "it has a Markdown fence",
@@ -27,10 +29,26 @@ def read_json(path: Path, text: str | None = None) -> Json:
         raise BadInput(f"{path}{place}: this is not JSON: {cause_of(error)}.") from None
 
 
+class JsonFile:
+    """A file that holds one JSON object. `kind` is what errors call it, and `text` is as for `read_json`."""
+
+    def __init__(self, path: Path, kind: str, text: str | None = None) -> None:
+        self.path, self._text = path, read_text(path) if text is None else text
+        self.root: Object = read_json(path, self._text)
+        if not isinstance(self.root, dict):
+            raise self.error((), f"it is JSON, but not an object, so it is no {kind}.")
+
+    @cached_property
+    def lines(self) -> FieldLines:
+        return FieldLines.of_json(self._text)
+
+    def error(self, field: FieldPath, message: str) -> BadInput:
+        place = self.lines.at(field)
+        return BadInput(f"{self.path}:{place.line}:{place.column}: {message}")
+
+
 def read_card(path: Path, text: str | None = None) -> Object:
-    if not isinstance(card := read_json(path, text), dict):
-        raise BadInput(f"{path} is JSON, but not an object, so it is no card.")
-    return card
+    return JsonFile(path, "card", text).root
 
 
 def cause_of(error: ValueError) -> str:

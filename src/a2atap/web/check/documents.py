@@ -10,6 +10,7 @@ from a2atap.client.card_review import MAX_FETCHES, masked_review
 from a2atap.client.output_masker import OutputMasker
 from a2atap.export.reports import Report, as_html
 from a2atap.lint import manifests
+from a2atap.lint.manifest_files import manifest_checks
 from a2atap.lint.rules.card import extensions, identity
 from a2atap.lint.state import FetchedCard
 from a2atap.model.checks import Check, Status
@@ -17,11 +18,10 @@ from a2atap.model.findings import FindingGroup, Severity
 from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.model.secret_values import KEY_OR_ITS_START
 from a2atap.policy.manifest import manifest_in
-from a2atap.protocol.schema.validation import shown
 from a2atap.util.errors import BadInput
 from a2atap.util.urls import Origin
 from a2atap.util.userfiles.field_lines import FieldLines
-from a2atap.util.userfiles.jsonfile import read_card, read_json
+from a2atap.util.userfiles.jsonfile import JsonFile, read_card
 from a2atap.util.userfiles.yamlfile import YamlFile
 from a2atap.util.values import FieldPath, Json, Object, object_at
 from a2atap.viewmodel.cards import CardView, describe_card
@@ -118,14 +118,7 @@ def _check_card(name: Path, text: str, fetched: Mapping[str, Object | str], mask
 
 
 def _check_extension(name: Path, text: str) -> Iterator[Check]:
-    if not isinstance(manifest := read_json(name, text), dict):
-        raise BadInput("it is JSON, but not an object, so it is no manifest.")
-    lines = FieldLines.of_json(text)
-    for path, flaw in manifests.manifest_flaws(manifest):
-        yield Check(str(name), Status.FAILED, f"{flaw}.", line=lines.line_of(path))
-    for path, target in manifests.outside_references(manifest):
-        message = f"{shown(target)} is never fetched, so a2atap can't apply this schema. Copy it into $defs."
-        yield Check(str(name), Status.SKIPPED, message, line=lines.line_of(path))
+    return manifest_checks(JsonFile(name, "manifest", text))
 
 
 class _WithoutFiles(YamlFile):

@@ -1,12 +1,12 @@
 """`a2atap card`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from a2atap.cli import client_options, tap_options
 from a2atap.cli.baseline_options import BaselineFlags, FailOn, Threshold
+from a2atap.cli.manifest_options import ManifestFlags
 from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.options import AllNotes, AsJson, Reports
 from a2atap.util.errors import BadInput, Exit
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @with_option_groups
 def card(
     baselines: BaselineFlags,
+    manifest_flags: ManifestFlags,
     sources: Annotated[
         list[str],
         typer.Argument(
@@ -26,10 +27,6 @@ def card(
         ),
     ],
     jwks: client_options.Jwks = None,
-    manifest_dir: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Read each extension's manifest from DIR/<host>/<path>/manifest.json."),
-    ] = None,
     fetch: Annotated[
         bool, typer.Option("--fetch", help="Download the signing keys and extension manifests that the card links to.")
     ] = False,
@@ -63,7 +60,7 @@ def card(
     from a2atap.client.delegates.config import read_delegates, with_timeout
     from a2atap.export import reports as writer
     from a2atap.lint.catalogue import CARD_RULES, card_rules_named
-    from a2atap.model.checks import exit_code
+    from a2atap.model.checks import Check, Status, exit_code
     from a2atap.model.findings import Severity
     from a2atap.ui.terminal import documents, style
     from a2atap.ui.terminal.cards import print_review
@@ -71,8 +68,7 @@ def card(
     from a2atap.util.process.process_tree import ending_orphans
 
     writer.check_suffixes(reports or ())
-    if manifest_dir and not manifest_dir.is_dir():
-        raise BadInput(f"--manifest-dir {manifest_dir} is not a folder.")
+    manifests = manifest_flags.read()
     if header and len(sources) > 1:
         raise BadInput("--header would be sent to every host.\nCheck one card at a time when you use it.")
     if via_mcp and not mcp_delegates:
@@ -83,7 +79,7 @@ def card(
 
     async def review_all(client: "A2AClient") -> "list[Review]":
         keys = await read_keys(client, jwks) if jwks else []
-        reviewer = Reviewer(client, parse_headers(header or ()), keys, manifest_dir, fetch, retries, delegates)
+        reviewer = Reviewer(client, parse_headers(header or ()), keys, manifests, fetch, retries, delegates)
         return await asyncio.gather(*map(reviewer.review, sources))
 
     with ending_orphans():  # a delegate's server may leave a daemon
@@ -92,6 +88,12 @@ def card(
     checked = (rules or CARD_RULES) if all(review.card for review in reviews) else ()
     others = [review.version_check(protocol) for review in reviews if protocol and review.card]
     others += accepted.upkeep(lambda entry: entry.rule in checked)
+    declared = {uri.rstrip("/") for review in reviews if review.card for uri in review.card.extensions}
+    others += [
+        Check(f"{path} is used", Status.WARNED, f"{path} was not used, since no card declares {uri}.")
+        for uri, path in (manifests.named if manifests else {}).items()
+        if uri not in declared
+    ]
     checks = [check for review in reviews for check in review.checks(Severity(fail_on))] + others
     with style.ignoring_broken_pipe():
         if as_json:

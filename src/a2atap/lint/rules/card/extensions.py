@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from a2atap.lint.manifests import UnusableManifest, schema_violations
+from a2atap.lint.manifests import UnusableManifest, params_violations
 from a2atap.lint.registry import (
     CLIENT,
     ERROR,
@@ -72,7 +72,8 @@ PARAMS = LintRule(
     ERROR,
     PEER,
     ("", ""),
-    "An extension's params in a card do not meet the schema in its manifest. Only `card` checks this. "
+    "An extension's params in a card do not meet the schema in its manifest. `card` and `lint` check this when they "
+    "have the manifest, and it is only a note if the value is redacted. "
     "It is an error by the manifest, of which the spec says nothing.",
     "Correct the params.",
 )
@@ -82,7 +83,7 @@ NO_MANIFEST = LintRule(
     PEER,
     ("", ""),
     "An extension's params were not checked, for lack of a manifest.",
-    "Give --manifest-dir or --fetch. `a2atap manifest generate` writes a manifest.",
+    "Give --manifest-file or --manifest-dir, or --fetch to `card`. `a2atap manifest generate` writes a manifest.",
     is_routine=True,
 )
 BAD_MANIFEST = LintRule(
@@ -111,8 +112,9 @@ def _declared(card: FetchedCard) -> Problems:
             yield NO_MANIFEST(f"The params of {shown(uri, 120)} were not checked: {manifest}", uri).at(*path, "uri")
             continue
         try:
-            for inner, violation in schema_violations(manifest, card.extensions[uri].get("params") or {}):
-                yield PARAMS(f"In {shown(uri, 120)}, {violation}", uri + violation).at(*path, "params", *inner)
+            for violation in params_violations(manifest, card.extensions[uri].get("params") or {}):
+                message, severity = f"In {shown(uri, 120)}, {violation}", ERROR if violation.is_certain else NOTE
+                yield PARAMS(message, f"{uri}{violation}", at_most=severity).at(*path, "params", *violation.path)
         except UnusableManifest as error:
             yield BAD_MANIFEST(f"The manifest of {shown(uri, 120)} {error}", uri).at(*path, "uri")
 

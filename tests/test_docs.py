@@ -15,7 +15,7 @@ from a2atap.ui.terminal.findings import describe_rule, severity_of
 from support.cli import a2atap
 from support.sdks import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_every_command_and_flag_is_documented():
@@ -75,7 +75,7 @@ def test_links_lead_somewhere():
 
 
 def check_generated(name, text):
-    page = ROOT / "docs" / name
+    page = ROOT / "docs" / "reference" / name
     text = page.read_text().partition("-->")[0] + "-->\n" + text
     if os.environ.get("UPDATE_DOCS"):
         page.write_text(text)

@@ -25,7 +25,7 @@ from support.waiting import free_port
 ACTION = YAML(typ="safe").load(ROOT / "action.yml")
 STEPS = {step.get("id", step["name"]): step for step in ACTION["runs"]["steps"]}
 SCRIPT = runpy.run_path(str(ROOT / "scripts/action/run.py"))
-MANUAL = (ROOT / "docs/ci.md").read_text()
+MANUAL = (ROOT / "docs/reference/ci.md").read_text()
 ACTIONLINT = shutil.which("actionlint")
 
 

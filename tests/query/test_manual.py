@@ -11,7 +11,7 @@ from support.recordings import recording
 from support.sdks import ROOT
 from support.traffic import bearer, card, fetch_card, lifecycle, message, poll, send, stream, task
 
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "language.md").read_text(), re.DOTALL)
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/reference/language.md").read_text(), re.DOTALL)
 
 
 def examples(kind):

@@ -11,7 +11,7 @@ from support.recordings import record
 from support.sdks import ROOT
 from support.traffic import send, task
 
-MANUAL = (ROOT / "docs" / "rewrites.md").read_text()
+MANUAL = (ROOT / "docs/reference/rewrites.md").read_text()
 READER = RuleParser(["flights"])
 
 

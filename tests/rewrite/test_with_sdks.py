@@ -43,7 +43,9 @@ def rules_by_number(rules):
 
 
 def write_the_manuals_files():
-    for text, name in re.findall(r"```yaml\n(# (\S+)\n.*?)```", (ROOT / "docs" / "rewrites.md").read_text(), re.DOTALL):
+    for text, name in re.findall(
+        r"```yaml\n(# (\S+)\n.*?)```", (ROOT / "docs/reference/rewrites.md").read_text(), re.DOTALL
+    ):
         Path(name).write_text(text)
 
 

@@ -37,5 +37,5 @@ def test_a_chain_of_languages_and_versions_with_a_fault_on_the_inner_hop():
 def test_an_expiry_by_virtual_time_as_a_table_and_as_reports():
     done = a2atap("run", BUNDLED["expiry"], "-o", "report.xml")
     assert done.returncode == 0 and "advance 59m" in done.stdout and "The task expired." in done.stdout
-    assert (ROOT / "docs" / "scenarios.md").read_text().count(BUNDLED["expiry"].read_text()) == 1
+    assert (ROOT / "docs/reference/scenarios.md").read_text().count(BUNDLED["expiry"].read_text()) == 1
     assert Path("report.xml").read_text().count("<testcase") == 11

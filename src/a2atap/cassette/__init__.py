@@ -1,4 +1,4 @@
-"""The cassette format: JSON Lines, described in docs/formats.md."""
+"""The cassette format: JSON Lines, described in docs/reference/formats.md."""
 
 FORMAT = 2
 A2A_ONLY_FORMAT = 1

@@ -1,4 +1,4 @@
-"""The sources and their fields. `query --json`, the language and docs/sources.md all use these definitions."""
+"""The sources and their fields. `query --json`, the language and the manual all use these definitions."""
 
 from dataclasses import dataclass
 from enum import Enum

@@ -50,5 +50,5 @@ Reading order
 
 6. `captured/`: what is different for model, MCP and plain HTTP calls.
 
-`capture.py` connects all this to the recorder. `docs/security.md` lists what redaction can't catch.
+`capture.py` connects all this to the recorder. `docs/reference/security.md` lists what redaction can't catch.
 """

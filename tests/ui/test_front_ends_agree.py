@@ -6,11 +6,12 @@ import pytest
 from rich.console import Console
 
 from a2atap.query.sources import DELEGATIONS
+from a2atap.store.read.preloaded import PreloadedRun
 from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal.detail import print_detail
 from a2atap.ui.terminal.overview import print_run
 from a2atap.ui.tui.state import ViewState
-from a2atap.viewmodel.related import PreloadedRows
+from a2atap.viewmodel.related import RelatedRows
 from a2atap.web.export.page import page
 from support.exports import Embedded
 from support.recordings import DB, record, recording
@@ -90,5 +91,5 @@ def test_preloading_keeps_apart_the_peers_that_use_one_task_id():
         for peer in ("north", "south"):
             session.play(send(task("COMPLETED", f"from {peer}")), peer=peer)
     with Recording.open(DB) as opened:
-        related = PreloadedRows(opened)
+        related = RelatedRows(PreloadedRun(opened, opened.runs[0]))
         assert [related.task(row)["text"] for row in opened.rows(DELEGATIONS)] == ["from north", "from south"]

@@ -5,14 +5,15 @@ import json
 import pytest
 
 from a2atap.server.config import LOOPBACK, ListenAddress, WebConfig
+from a2atap.store.read import preloaded
 from a2atap.store.read.recording import Recording
 from a2atap.viewmodel.serialize import to_json
 from a2atap.web.api import detail
 from a2atap.web.context import WebContext
-from a2atap.web.export import details
+from a2atap.web.export import details, runs
 from a2atap.web.export.bundle import join_modules
 from a2atap.web.export.page import page
-from support.exports import Embedded, record_trip
+from support.exports import Embedded, inflated, record_trip
 from support.recordings import DB, record
 from support.traffic import error, lifecycle, send, stream, task
 from support.waiting import wait_for
@@ -36,6 +37,33 @@ def test_every_detail_is_what_the_server_answers(make):
             answer = json.loads(to_json(getattr(detail, tab)(context, asked)))
             assert found == (answer["value"] if tab == "findings" else answer), (subject, tab)
     context.file.close()
+
+
+def record_mishaps():
+    record(stream(lifecycle("a", "b")), send(error(-32603)), send(task("WORKING", id="t2")), send(b"{cut"))
+    record(send(task("FAILED", says="in another run")))
+
+
+@pytest.mark.parametrize("make", [record_trip, record_whole_agent, record_mishaps])
+def test_preloading_changes_nothing_in_the_page(make, monkeypatch):
+    def values():
+        with Recording.open(DB, "all") as opened:
+            return inflated("".join(page(opened)))
+
+    make()
+    with_everything_kept = values()
+    monkeypatch.setattr(preloaded, "LARGEST_FILE_KEPT", 0)
+    with_only_rows_kept = values()
+    monkeypatch.setattr(runs, "PreloadedRun", Recording.of_run)
+    assert with_everything_kept == with_only_rows_kept == values()
+
+
+def test_progress_reaches_the_total_of_each_stage():
+    record_trip()
+    steps = []
+    with Recording.open(DB) as opened:
+        list(page(opened, lambda *step: steps.append(step)))
+    assert steps and all(steps.count((stage, total)) == total for stage, total in set(steps))
 
 
 def test_a_long_tab_is_whole_up_to_the_limit_and_then_says_where_the_rest_is(monkeypatch):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from a2atap.model.findings import Finding, Severity, Side
@@ -95,13 +96,18 @@ class Problem(NamedTuple):
     def finding(self, peer: str, version: str, side: Side = PEER, call: int | None = None, at: float = 0) -> Finding:
         rule = self.rule
         sentence = self.message if self.message.endswith((".", "?")) else f"{self.message}."
-        # Findings end up in CI reports, so hide any key that redaction missed in the recording.
-        message = KEY_OR_ITS_START.sub(BLANK_MARK, without_credentials(sentence))
+        message = _without_secrets(sentence)
         usual, side = rule.severity_in(version), self.side or rule.side or side
         severity = self.at_most if usual.reaches(self.at_most) else usual
         spec, cure = rule.spec_for(version), self.cure or rule.cure
         topic = KEY_OR_ITS_START.sub(BLANK_MARK, self.topic)
         return Finding(rule.id, severity, side, peer, message, spec, cure, topic, call, at, self.cause, self.path)
+
+
+@lru_cache(maxsize=64)  # a peer tends to make the same mistake in every call
+def _without_secrets(sentence: str) -> str:
+    """Findings end up in CI reports, so this hides any key that redaction missed in the recording."""
+    return KEY_OR_ITS_START.sub(BLANK_MARK, without_credentials(sentence))
 
 
 type Problems = Iterator[Problem]

@@ -17,8 +17,10 @@ class Severity(StrEnum):
     NOTE = "note"
 
     def reaches(self, threshold: "Severity") -> bool:
-        order = list(Severity)
-        return order.index(self) <= order.index(threshold)
+        return _RANKS[self] <= _RANKS[threshold]
+
+
+_RANKS = {severity: rank for rank, severity in enumerate(Severity)}
 
 
 class Side(StrEnum):

@@ -19,7 +19,7 @@ in every front end, in the same words.
 
 A recording can be large, so the caller chooses how much is read. `tree` and `lists` describe only the rows that they
 are given, which in the TUI are those on screen. Blocks are yielded one at a time, so a front end can stop when it has
-enough. An export, which wants everything, reads through `related.PreloadedRows` to avoid a query for each row.
+enough. An export, which wants everything, reads through a `PreloadedRun` to avoid a query for each row.
 
 To show a new kind of row, give it a `TreeRow` in `tree`, and its fields and blocks in `details`.
 """

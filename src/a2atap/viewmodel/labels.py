@@ -5,9 +5,10 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from a2atap.query.rows import Row
-from a2atap.query.sources import Type
+from a2atap.query.sources import Field, Type
 from a2atap.util import jsontext
 from a2atap.util.text import clock, elapsed, escape_controls, one_line
+from a2atap.util.values import Json
 
 
 class Tone(StrEnum):
@@ -73,7 +74,11 @@ def states_line(states: Iterable[str]) -> Line:
 
 def field_line(row: Row, name: str) -> Line:
     """Format a field according to its type. Long text is shortened to fit in a table's cell."""
-    field, value = row.source.fields[name], row.value(name)
+    return value_line(row.source.fields[name], row.value(name))
+
+
+def value_line(field: Field, value: Json) -> Line:
+    name = field.name
     if value is None:
         return (Label("-", Tone.FAINT),)
     if field.type is Type.LIST:

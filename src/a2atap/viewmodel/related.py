@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import override
+from itertools import chain
 
 from a2atap.query.rows import Row
 from a2atap.query.sources import (
@@ -17,7 +17,6 @@ from a2atap.query.sources import (
     TASKS,
     TOOL_CALLS,
     TRANSITIONS,
-    Source,
 )
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import BadInput
@@ -64,8 +63,6 @@ def grouped_by(rows: Iterable[Row], *fields: str) -> defaultdict[tuple[Json, ...
 
 
 class RelatedRows:
-    """Makes a query for each question, which suits a front end that shows one row at a time."""
-
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
 
@@ -80,7 +77,7 @@ class RelatedRows:
         if row.source is DELEGATIONS:
             return self.recording.of_delegations(CALLS, [row.number], since=row.columns["_call"])
         if row.source is TASKS:
-            return self._where(CALLS, run=row["run"], peer=row["peer"], task_id=row["id"])
+            return self.recording.rows(CALLS, run=row["run"], peer=row["peer"], task_id=row["id"])
         return iter(self.recording.numbered(CALLS, [row.number if row.source is CALLS else row.columns["_call"]]))
 
     def events(self, call: Row) -> Iterator[Row]:
@@ -88,12 +85,8 @@ class RelatedRows:
 
     def captured_calls(self, delegation: Row) -> list[Row]:
         """Return the model, tool and HTTP calls that a delegation caused, in time order."""
-        return sorted(
-            (row for source in CAPTURED_SOURCES for row in self._caused(source, delegation)), key=lambda row: row.began
-        )
-
-    def _caused(self, source: Source, delegation: Row) -> Iterator[Row]:
-        return self.recording.of_delegations(source, [delegation.number], since=0)
+        caused = (self.recording.of_delegations(source, [delegation.number], since=0) for source in CAPTURED_SOURCES)
+        return sorted(chain.from_iterable(caused), key=lambda row: row.began)
 
     def task(self, row: Row) -> Row | None:
         """Return the task of a delegation, if it has one. A task is returned as it is."""
@@ -101,44 +94,7 @@ class RelatedRows:
             return row
         if not row["task_id"]:
             return None
-        return next(self._where(TASKS, run=row["run"], peer=row["peer"], id=row["task_id"]), None)
+        return next(self.recording.rows(TASKS, run=row["run"], peer=row["peer"], id=row["task_id"]), None)
 
     def transitions(self, task: Row) -> Iterator[Row]:
-        return self._where(TRANSITIONS, run=task["run"], peer=task["peer"], task_id=task["id"])
-
-    def _where(self, source: Source, **equal: Json) -> Iterator[Row]:
-        return self.recording.rows(source, **equal)
-
-
-class PreloadedRows(RelatedRows):
-    """Reads a whole source once and indexes it, which suits an export that shows every row."""
-
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
-        self._rows: dict[Source, list[Row]] = {}
-        self._indexes: dict[tuple[str, ...], dict[tuple[Json, ...], list[Row]]] = {}
-
-    def all(self, source: Source) -> list[Row]:
-        if source not in self._rows:
-            self._rows[source] = list(self.recording.rows(source))
-        return self._rows[source]
-
-    @override
-    def calls(self, row: Row) -> Iterator[Row]:
-        if row.source is DELEGATIONS:
-            return self._where(CALLS, delegation=row["id"])
-        return self._where(CALLS, id=row["call"]) if row.source is EVENTS else super().calls(row)
-
-    @override
-    def events(self, call: Row) -> Iterator[Row]:
-        return self._where(EVENTS, call=call["id"])
-
-    @override
-    def _caused(self, source: Source, delegation: Row) -> Iterator[Row]:
-        return self._where(source, parent=delegation["id"])
-
-    @override
-    def _where(self, source: Source, **equal: Json) -> Iterator[Row]:
-        if (name := (source.name, *equal)) not in self._indexes:
-            self._indexes[name] = grouped_by(self.all(source), *equal)
-        return iter(self._indexes[name].get(tuple(equal.values()), ()))
+        return self.recording.rows(TRANSITIONS, run=task["run"], peer=task["peer"], task_id=task["id"])

@@ -1,6 +1,5 @@
 """The `findings` source. Lint findings are computed on each read, so the installed version's rules apply."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -12,8 +11,7 @@ from a2atap.model.traffic import EndReason, Exchange
 from a2atap.protocol.cards.signatures import Key
 from a2atap.query.rows import Row
 from a2atap.query.sources import FINDINGS
-from a2atap.store.exchanges import load_exchange
-from a2atap.store.read.lazy_fields import unknown_agent
+from a2atap.store.read.lazy_fields import Decoder, unknown_agent
 from a2atap.util.values import Object
 
 _POLICY_DECISIONS = (
@@ -21,9 +19,9 @@ _POLICY_DECISIONS = (
 )
 
 
-def findings_of(db: sqlite3.Connection, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
-    yield from lint(_exchanges(db, run), keys, is_over=not run.is_live)
-    for row in db.execute(_POLICY_DECISIONS, (run.number,)).fetchall():
+def findings_of(decoder: Decoder, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
+    yield from lint(_exchanges(decoder, run), keys, is_over=not run.is_live)
+    for row in decoder.db.execute(_POLICY_DECISIONS, (run.number,)).fetchall():
         decision = PolicyDecision(row["point"], row["decision"], row["rule"], row["reason"], bool(row["is_enforced"]))
         yield as_finding(decision, row["peer"], row["call"], row["at"])
 
@@ -54,8 +52,8 @@ def as_row(group: FindingGroup, run: int | None = None, agent: str | None = None
     return Row(FINDINGS, columns, lambda field: unknown_agent(first.peer))
 
 
-def _exchanges(db: sqlite3.Connection, run: Run) -> Iterator[tuple[int, Exchange]]:
-    for (number,) in db.execute("SELECT id FROM calls WHERE run = ? ORDER BY at, id", (run.number,)).fetchall():
-        exchange = load_exchange(db, number)
+def _exchanges(decoder: Decoder, run: Run) -> Iterator[tuple[int, Exchange]]:
+    for (number,) in decoder.db.execute("SELECT id FROM calls WHERE run = ? ORDER BY at, id", (run.number,)).fetchall():
+        exchange = decoder.exchange(number)
         is_abandoned = exchange.ended is EndReason.OPEN and not run.is_live
         yield number, replace(exchange, ended=EndReason.INTERRUPTED) if is_abandoned else exchange

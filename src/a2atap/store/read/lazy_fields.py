@@ -1,7 +1,7 @@
 """The fields that have no column. They are decoded from the stored bytes when a row is asked for them."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 
@@ -22,7 +22,7 @@ from a2atap.store.read.token_counts import TokenCounter
 from a2atap.util.values import Json, string_at
 
 _EVENT_FRAMES = """
-    SELECT frames.at, frames.form, frames.data, events.call, calls.status, calls.at AS call_began
+    SELECT frames.id, frames.at, frames.form, frames.data, events.call, calls.status, calls.at AS call_began
     FROM events JOIN frames USING (id) JOIN calls ON calls.id = events.call
     WHERE {} ORDER BY events.id
 """
@@ -62,6 +62,7 @@ def unknown_agent(peer: str | None) -> Content:
 class Decoder:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
+        self.exchange: Callable[[int], Exchange] = partial(load_exchange, db)
         # Every event of a stream needs the same request, and they are read one after another.
         self.request = lru_cache(maxsize=4)(self._request)
         self.busy_peers = lru_cache(maxsize=16)(partial(BusyPeers, db))
@@ -71,8 +72,11 @@ class Decoder:
         found = self.events(_MAY_DECLARE_USAGE, delegation["id"], delegation["task"], delegation["call"])
         return (event.subject for event, _, _ in found)
 
+    def _load_request(self, call: int) -> Request:
+        return load_request(self.db, call)
+
     def _request(self, call: int) -> tuple[Request, A2ARequest]:
-        request = load_request(self.db, call)
+        request = self._load_request(call)
         (tenant,) = self.db.execute("SELECT tenant FROM calls WHERE id = ?", (call,)).fetchone()
         return request, decode_request(request, (tenant,))
 
@@ -85,9 +89,13 @@ class Decoder:
 
     def events(self, where: str, *values: object) -> Iterator[tuple[Event, Frame, sqlite3.Row]]:
         for row in self.db.execute(_EVENT_FRAMES.format(where), values):
-            frame = frame_from_row(row)
-            if event := decode_event(self.request(row["call"])[1], row["status"], frame):
+            event, frame = self._decode(row)
+            if event:
                 yield event, frame, row
+
+    def _decode(self, row: sqlite3.Row) -> tuple[Event | None, Frame]:
+        frame = frame_from_row(row)
+        return decode_event(self.request(row["call"])[1], row["status"], frame), frame
 
 
 class LazyFields:
@@ -107,7 +115,7 @@ class LazyFields:
 
     @cached_property
     def _exchange(self) -> Exchange:
-        return load_exchange(self._decoder.db, self._call)
+        return self._decoder.exchange(self._call)
 
     def _from_request(self, value: Json) -> Content:
         request, a2a_request = self._decoder.request(self._call)

@@ -29,7 +29,6 @@ from a2atap.query.eval.truth import TriState, Unknown
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, CAPTURED_SOURCES, CARDS, DELEGATIONS, EVENTS, FINDINGS, TRANSITIONS, Source
 from a2atap.store import database, liveness, runs
-from a2atap.store.exchanges import load_exchange
 from a2atap.store.read import captured_fields, lazy_fields
 from a2atap.store.read.busy_peers import BusyPeers
 from a2atap.store.read.columns import Columns, agent_column, columns_of, uncertainty_column
@@ -378,9 +377,8 @@ class Recording:
 
     def exchange(self, call: Row) -> Exchange:
         """Returns the exchange of a row of `calls`, or of a source of captured calls."""
-        if call.source is CALLS:
-            return replace(load_exchange(self._db, call.number), ended=EndReason(call["ended"]))
-        return replace(load_exchange(self._db, call.columns["_call"]), ended=EndReason(call.columns["_ended"]))
+        exchange = self._decoder.exchange(call.number if call.source is CALLS else call.columns["_call"])
+        return exchange if exchange.ended == call.ending else replace(exchange, ended=EndReason(call.ending))
 
     def close(self) -> None:
         self._sql.close()
@@ -396,7 +394,7 @@ class Recording:
 
     def findings(self, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
         """Yields a run's findings, without grouping repeats. Card signatures are checked against `keys`."""
-        return findings_of(self._db, run, keys)
+        return findings_of(self._decoder, run, keys)
 
     @cached_property
     def _findings(self) -> list[Row]:

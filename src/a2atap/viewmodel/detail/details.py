@@ -7,6 +7,7 @@ as long as the traffic.
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from a2atap.model.traffic import Exchange, FrameKind
@@ -21,9 +22,10 @@ from a2atap.query.sources import (
     MODEL_CALLS,
     TASKS,
     TOOL_CALLS,
+    Source,
 )
-from a2atap.util.text import elapsed, escape_controls, one_line, pluralize
-from a2atap.util.values import list_at, string_at
+from a2atap.util.text import elapsed, escape_controls, iso_time, one_line, pluralize
+from a2atap.util.values import Json, list_at, string_at
 from a2atap.viewmodel.blocks import Block, HeaderList, Heading, Paragraph, TableBlock, field_blocks
 from a2atap.viewmodel.captured.content import captured_content
 from a2atap.viewmodel.captured.phrases import NOUNS
@@ -32,7 +34,7 @@ from a2atap.viewmodel.captured.tokens import tokens_of
 from a2atap.viewmodel.content.passages import THOUGHT_MARK
 from a2atap.viewmodel.detail.conversation import artifact_sections, conversation, event_text
 from a2atap.viewmodel.detail.messages import raw_reply, raw_request
-from a2atap.viewmodel.labels import Label, Line, Tone, escaped, field_line, field_lines, joined
+from a2atap.viewmodel.labels import Label, Line, Tone, escaped, field_line, field_lines, joined, value_line
 from a2atap.viewmodel.overview.lists import captured_table
 from a2atap.viewmodel.overview.time_shares import TimeShare, time_shares
 from a2atap.viewmodel.related import RelatedRows
@@ -51,7 +53,7 @@ _FIELDS = {
     HTTP_CALLS: "run method caller parent url status error at duration replayed",
 }
 _KEY_FIELDS = ("provider", "url", "status", "link", "error", "rewritten", "context_id", *_FIELDS[FINDINGS].split())
-_NEVER_SHORTENED = ("at", "url", "task_id", "context_id", "rewritten", "message", "cure", "spec")
+_NEVER_SHORTENED = ("url", "task_id", "context_id", "rewritten", "message", "cure", "spec")
 _FACT_NAMES = {"first_event": "latency"}
 _SUBJECT_FIELDS = {
     CALLS: ("peer", "method"),
@@ -86,8 +88,11 @@ class Detail:
 
 def detail_of(related: RelatedRows, row: Row) -> Detail:
     source = row.source
-    values = ((name, row.value(name)) for name in _FIELDS[source].split())
-    facts = [_fact(row, name) for name, value in values if value is not None and value is not False]
+    facts = [
+        _fact(source, name, tuple(value) if isinstance(value, list) else value)
+        for name in _FIELDS[source].split()
+        if (value := row.value(name)) is not None and value is not False
+    ]
     if source is FINDINGS:
         title = *field_line(row, "severity"), Label(" "), Label(row["rule"], Tone.STRONG)
         return Detail(title, row["rule"], tuple(facts), within=row["call"])
@@ -166,17 +171,20 @@ def _agent_detail(name: str, values: Mapping[str, str | None], noun: str = "Agen
     return Detail((Label(f"{noun} ", Tone.STRONG), escaped(name)), one_line(name, 200), facts)
 
 
-def _fact(row: Row, name: str) -> Fact:
-    value: Line
+@lru_cache(maxsize=256, typed=True)  # most facts, such as the peer and the method, are the same in row after row
+def _fact(source: Source, name: str, value: Json) -> Fact:
+    line: Line
     if name == "calls":
-        value = joined(((Label(call, Tone.ID),) for call in row[name]), Label(", "))
-    elif name == "error" and row.source in CAPTURED_SOURCES:
-        value = (Label(one_line(row[name], 500), Tone.BAD),)
+        line = joined(((Label(call, Tone.ID),) for call in value), Label(", "))
+    elif name == "error" and source in CAPTURED_SOURCES:
+        line = (Label(one_line(value, 500), Tone.BAD),)
+    elif name == "at":
+        line = (Label(iso_time(value)),)
     elif name in _NEVER_SHORTENED:
-        value = (escaped(row[name]),)
+        line = (escaped(value),)
     else:
-        value = field_line(row, name)
-    return Fact(_FACT_NAMES.get(name, name), value, name in _KEY_FIELDS)
+        line = value_line(source.fields[name], value)
+    return Fact(_FACT_NAMES.get(name, name), line, name in _KEY_FIELDS)
 
 
 def _captured_facts(related: RelatedRows, call: Row) -> list[Fact]:

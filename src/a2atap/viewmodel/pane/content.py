@@ -110,7 +110,12 @@ def entries_of(related: RelatedRows, row: Row, *, read_all: bool = False) -> Ite
         yield from _event_entries(row)
         return
     calls = calls_of(related, row)
-    yield from _conversation(Transcript(recording, calls, None if read_all else _EVENTS_READ))
+    yield from conversation_entries(recording, calls, read_all=read_all)
+    yield from history_entries(related, row, calls)
+
+
+def history_entries(related: RelatedRows, row: Row, calls: Sequence[Row]) -> Iterator[Entry]:
+    """Yield the tables that follow the conversation of a delegation or a task. A call has none."""
     if row.source is CALLS:
         return
     if task := related.task(row):
@@ -118,7 +123,7 @@ def entries_of(related: RelatedRows, row: Row, *, read_all: bool = False) -> Ite
         yield from _section("Timeline", [timeline])
     yield from call_entries(calls)
     if row.source is DELEGATIONS:
-        yield from captured_entries(recording, related.captured_calls(row))
+        yield from captured_entries(related.recording, related.captured_calls(row))
 
 
 def call_entries(calls: Iterable[Row]) -> Iterator[Entry]:
@@ -130,7 +135,8 @@ def captured_entries(recording: Recording, calls: Sequence[Row]) -> Iterator[Ent
     return _section("Model, tool and HTTP calls", tables)
 
 
-def _conversation(transcript: Transcript) -> Iterator[Entry]:
+def conversation_entries(recording: Recording, calls: Sequence[Row], *, read_all: bool) -> Iterator[Entry]:
+    transcript = Transcript(recording, calls, None if read_all else _EVENTS_READ)
     if transcript.is_cut:
         yield Entry("unread", Unread(_EVENTS_READ))
     for call, replies in transcript.turns:

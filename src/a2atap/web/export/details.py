@@ -8,17 +8,25 @@ from typing import NamedTuple
 from a2atap.model.traffic import Exchange
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, CAPTURED_SOURCES, DELEGATIONS, TASKS
-from a2atap.store.read.recording import Recording
+from a2atap.store.read.preloaded import PreloadedRun
 from a2atap.viewmodel.blocks import Paragraph
 from a2atap.viewmodel.labels import Tone
 from a2atap.viewmodel.overview.summary import RunFindings
 from a2atap.viewmodel.pane.agents import AGENT_PREFIX, Agent
-from a2atap.viewmodel.pane.content import ContentRow, Entry, content_page, entries_of
+from a2atap.viewmodel.pane.content import (
+    ContentPage,
+    ContentRow,
+    Entry,
+    content_page,
+    conversation_entries,
+    entries_of,
+    history_entries,
+)
 from a2atap.viewmodel.pane.events import event_page
 from a2atap.viewmodel.pane.findings import findings_about
 from a2atap.viewmodel.pane.summary import calls_of, summary_of
 from a2atap.viewmodel.pane.traffic import traffic_page
-from a2atap.viewmodel.related import PreloadedRows, grouped_by, unique_id
+from a2atap.viewmodel.related import RelatedRows, grouped_by, unique_id
 from a2atap.viewmodel.serialize import to_json
 from a2atap.web.export.blocks import Blocks
 
@@ -31,6 +39,9 @@ _ALL = sys.maxsize
 _ROWS_WHEN_CUT = 50
 _FIRST_EVENTS = 20
 
+type Advance = Callable[[str, int], None]
+"""Is called after each step of the work, with the name of its stage and the number of steps in that stage."""
+
 
 class Answers(NamedTuple):
     """The numbers of a subject's values in the blocks."""
@@ -42,32 +53,47 @@ class Answers(NamedTuple):
     traffic: int | None = None
 
 
+class _Content(NamedTuple):
+    entries: list[Entry]
+    rows: list[ContentRow]
+    """Each entry in full."""
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry]) -> "_Content":
+        listed = list(entries)
+        return cls(listed, content_page(listed, 0, _ALL, whole=True).rows)
+
+
 class DetailWriter:
-    def __init__(self, blocks: Blocks) -> None:
-        self._blocks = blocks
+    def __init__(self, blocks: Blocks, advance: Advance) -> None:
+        self._blocks, self._advance = blocks, advance
         self._characters = 0
         self._shared: dict[Hashable, int] = {}
+        self._last_conversation: dict[tuple[str, ...], _Content] = {}
 
     def add_run(
-        self, recording: Recording, findings: RunFindings, failures: Set[str], agents: Iterable[str]
+        self, recording: PreloadedRun, findings: RunFindings, failures: Set[str], agents: Iterable[str]
     ) -> dict[str, Answers]:
         """Returns the answers for each id that fits."""
-        related, subjects = PreloadedRows(recording), {}
+        related, subjects = RelatedRows(recording), {}
         for agent in (Agent(recording, name) for name in agents):
             subjects[AGENT_PREFIX + agent.name] = Answers(
                 self._add(to_json(agent.summary())),
-                self._add(_content(list(agent.content()), "a2atap query calls")),
+                self._add(_content(_Content.of(agent.content()), "a2atap query calls")),
                 self._add(to_json(findings_about(related, agent, findings))),
             )
-        for row in _by_importance(related, failures):
+        rows, stage = list(_by_importance(related, failures)), f"Details of run {recording.runs[0].number}"
+        for row in rows:
             if self._characters >= ALL_DETAILS:
                 break
             subjects[unique_id(row)] = self._add_row(related, row, findings)
+            self._advance(stage, len(rows))
         return subjects
 
-    def _add_row(self, related: PreloadedRows, row: Row, findings: RunFindings) -> Answers:
+    def _add_row(self, related: RelatedRows, row: Row, findings: RunFindings) -> Answers:
         """Rows that have the same calls share their findings and events, and a task its delegation's content."""
-        calls = tuple(call.handle for call in calls_of(related, row))
+        calls = calls_of(related, row)
+        ids = tuple([call.handle for call in calls])
         summary = summary_of(related, row)
         is_call = row.source in (CALLS, *CAPTURED_SOURCES)
         is_only_its_task = row.source is TASKS or (row.source is DELEGATIONS and not related.captured_calls(row))
@@ -75,13 +101,22 @@ class DetailWriter:
         return Answers(
             self._add(to_json(replace(summary, is_open=False) if summary.is_open else summary)),
             self._add_once(
-                ("content", calls, task.number) if task else (row.source.name, row.number),
-                lambda: _content(list(entries_of(related, row, read_all=True)), f"a2atap show {row.handle}"),
+                ("content", ids, task.number) if task else (row.source.name, row.number),
+                lambda: _content(self._content_of(related, row, calls, ids), f"a2atap show {row.handle}"),
             ),
-            self._add_once(("findings", calls), lambda: to_json(findings_about(related, row, findings))),
-            self._add_once(("events", calls), lambda: to_json(event_page(related, row, 0, _ALL))),
+            self._add_once(("findings", ids), lambda: to_json(findings_about(related, row, findings))),
+            self._add_once(("events", ids), lambda: to_json(event_page(related, row, 0, _ALL))),
             self._add(_traffic(related.recording.exchange(row), row.handle)) if is_call else None,
         )
+
+    def _content_of(self, related: RelatedRows, row: Row, calls: Sequence[Row], ids: tuple[str, ...]) -> _Content:
+        """A delegation with one call has the same conversation as that call, which comes next."""
+        if row.source not in (CALLS, DELEGATIONS, TASKS):
+            return _Content.of(entries_of(related, row))
+        if ids not in self._last_conversation:
+            self._last_conversation = {ids: _Content.of(conversation_entries(related.recording, calls, read_all=True))}
+        said, history = self._last_conversation[ids], _Content.of(history_entries(related, row, calls))
+        return _Content(said.entries + history.entries, said.rows + history.rows)
 
     def _add(self, json_text: str) -> int:
         self._characters += len(json_text)
@@ -93,14 +128,15 @@ class DetailWriter:
         return self._shared[key]
 
 
-def _by_importance(related: PreloadedRows, failures: Set[str]) -> Iterator[Row]:
+def _by_importance(related: RelatedRows, failures: Set[str]) -> Iterator[Row]:
     """Yields what failed first, and the later events of long streams last. Rows that repeat each other stay close."""
-    last_with_each_id = {task.handle: task for task in related.all(TASKS)}
+    rows_of = related.recording.rows
+    last_with_each_id = {task.handle: task for task in rows_of(TASKS)}
     tasks = grouped_by(last_with_each_id.values(), "delegation")
-    groups = [[row, *tasks.pop((row.handle,), ()), *related.calls(row)] for row in related.all(DELEGATIONS)]
+    groups = [[row, *tasks.pop((row.handle,), ()), *related.calls(row)] for row in rows_of(DELEGATIONS)]
     groups += tasks.values()
-    groups += ([call] for call in related.all(CALLS) if not call["delegation"])
-    groups += ([call] for source in CAPTURED_SOURCES for call in related.all(source))
+    groups += ([call] for call in rows_of(CALLS) if not call["delegation"])
+    groups += ([call] for source in CAPTURED_SOURCES for call in rows_of(source))
     later_events = []
     for group in sorted(groups, key=lambda rows: failures.isdisjoint(row.handle for row in rows)):
         for row in group:
@@ -112,12 +148,12 @@ def _by_importance(related: PreloadedRows, failures: Set[str]) -> Iterator[Row]:
     yield from later_events
 
 
-def _content(entries: Sequence[Entry], command: str) -> str:
-    if len(whole := to_json(content_page(entries, 0, _ALL, whole=True))) <= LONGEST_TAB:
+def _content(content: _Content, command: str) -> str:
+    if len(whole := to_json(ContentPage(len(content.rows), content.rows))) <= LONGEST_TAB:
         return whole
     note = ContentRow("left out", Paragraph.of(_note(command), Tone.WARNING), None, ())
-    rows = [note, *content_page(entries, 0, _ROWS_WHEN_CUT).rows]
-    return to_json({"total": len(rows), "rows": rows})
+    rows = [note, *content_page(content.entries, 0, _ROWS_WHEN_CUT).rows]
+    return to_json(ContentPage(len(rows), rows))
 
 
 def _traffic(exchange: Exchange, handle: str) -> str:

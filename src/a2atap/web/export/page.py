@@ -10,6 +10,7 @@ from pathlib import Path
 from a2atap.store.read.recording import Recording
 from a2atap.web.export.blocks import Blocks
 from a2atap.web.export.bundle import join_modules, join_styles
+from a2atap.web.export.details import Advance
 from a2atap.web.export.runs import add_recording
 
 _STATIC = Path(__file__).parent.with_name("static")
@@ -33,11 +34,11 @@ trusted-types 'none'">
 """
 
 
-def page(recording: Recording) -> Iterator[str]:
+def page(recording: Recording, advance: Advance = lambda stage, total: None) -> Iterator[str]:
     script, style = join_modules(_STATIC / "export.js"), join_styles(_STATIC / "live.css")
     yield _HEAD.format(script=script, script_hash=_hash(script), style=style, style_hash=_hash(style))
     with _rare_garbage_collection():
-        add_recording(blocks := Blocks(), recording)
+        add_recording(blocks := Blocks(), recording, advance)
     yield from blocks.elements()
     yield "</body>\n</html>\n"
 

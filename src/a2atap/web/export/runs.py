@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
 
+from a2atap.store.read.preloaded import PreloadedRun
 from a2atap.store.read.recording import Recording
 from a2atap.util.text import escape_controls
 from a2atap.util.values import Object
@@ -14,16 +15,16 @@ from a2atap.viewmodel.overview.slices import LEGEND, Slice, list_slice
 from a2atap.viewmodel.overview.summary import RunEntry, matching_findings, run_counts, run_findings, run_totals
 from a2atap.viewmodel.serialize import to_json
 from a2atap.web.export.blocks import Blocks
-from a2atap.web.export.details import DetailWriter
+from a2atap.web.export.details import Advance, DetailWriter
 
 _SLICE_ROWS = 1000
 
 
-def add_recording(blocks: Blocks, recording: Recording) -> None:
+def add_recording(blocks: Blocks, recording: Recording, advance: Advance) -> None:
     """Adds every answer, and last of all, in a block of its own, the table of contents."""
-    details = DetailWriter(blocks)
+    details = DetailWriter(blocks, advance)
     # The latest run goes first, so that it has its details if not all of them fit.
-    runs = {run.number: _add_run(blocks, details, recording.of_run(run)) for run in reversed(recording.runs)}
+    runs = {run.number: _add_run(blocks, details, PreloadedRun(recording, run)) for run in reversed(recording.runs)}
     contents = {
         "title": escape_controls(PurePath(recording.name).name),
         "entries": [replace(RunEntry.of(run), is_live=False) for run in recording.runs],
@@ -34,7 +35,7 @@ def add_recording(blocks: Blocks, recording: Recording) -> None:
     blocks.add(to_json(contents))
 
 
-def _add_run(blocks: Blocks, details: DetailWriter, recording: Recording) -> Object:
+def _add_run(blocks: Blocks, details: DetailWriter, recording: PreloadedRun) -> Object:
     diagrams, findings, totals = RunDiagrams(), run_findings(recording), run_totals(recording)
     graph = diagrams.graph(recording)
     lists = {"steps": _add_list(blocks, partial(diagrams.steps, recording))}

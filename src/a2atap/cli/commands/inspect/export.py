@@ -34,6 +34,7 @@ def export(
     from a2atap.export.mermaid import MOST_DRAWN, mermaid
     from a2atap.export.otlp.spans import otlp
     from a2atap.store.read.cassettes import as_cassette
+    from a2atap.ui.terminal.progress import StageProgress
     from a2atap.util.files import check_target, write_atomically
     from a2atap.util.text import escape_controls
     from a2atap.web.export.page import page
@@ -51,8 +52,11 @@ def export(
                 print(f"a2atap: {saved.warning}", file=sys.stderr)
         elif format_ is Format.OTLP:
             write_atomically(output, otlp(recording, with_text=otlp_text), make_folder=True)
+        elif format_ is Format.HTML:
+            with StageProgress("Reading") as progress:
+                write_atomically(output, page(recording, progress.advance), make_folder=True)
         else:
-            writer = {Format.HAR: har, Format.HTML: page, Format.MERMAID: mermaid}[format_]
+            writer = {Format.HAR: har, Format.MERMAID: mermaid}[format_]
             write_atomically(output, writer(recording), make_folder=True)
     print(escape_controls(f"Wrote {output}."), file=sys.stderr)
     if format_ is Format.MERMAID and output.is_file() and len(output.read_text("utf-8")) > MOST_DRAWN:

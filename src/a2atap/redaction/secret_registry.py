@@ -47,6 +47,8 @@ class SecretRegistry:
         self._fingerprints: set[SecretFingerprint] = set()
         self._withheld_summaries: dict[str, set[SecretFingerprint]] = {}
         """By placeholder, the summaries of secrets that no stored call has contained yet."""
+        self.forgets_old_secrets = True
+        """An import turns this off, since no traffic waits for the search."""
         self._given_encodings = {secret: fingerprints.encodings(secret) for secret in given}
         self.is_in_other_traffic = False
         with self.in_other_traffic():
@@ -60,8 +62,6 @@ class SecretRegistry:
         self._stems: set[str] | None = None
         """The longest run of letters and digits in each spelling, which escaping leaves as it is. Made when needed."""
         self._learnt: dict[str, str] = {}
-        self.forgets_old_secrets = True
-        """An import turns this off, since no traffic waits for the search."""
         self.has_news = False
         """True if a secret was learnt that calls already in the store may contain."""
         self._noted_as_stored: set[int] = set()

@@ -62,7 +62,7 @@ def mock(
     ] = None,
     cassette: tap_options.SaveCassette = None,
 ) -> None:
-    """Serve a mock agent that echoes, runs a command or follows a script.
+    """Serve an agent that echoes, runs a command or follows a script.
 
     It speaks A2A 1.0 and 0.3, over JSON-RPC and HTTP+JSON, and its calls are recorded as a run.
     """

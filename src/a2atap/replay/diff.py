@@ -9,6 +9,7 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from typing import NamedTuple
 
+from a2atap.analysis.task_result import TaskResult
 from a2atap.model.cassettes import Cassette
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import CallKind, EndReason
@@ -22,7 +23,7 @@ from a2atap.replay.matching.addresses import Addresses
 from a2atap.replay.matching.legacy_redaction import could_have_hidden
 from a2atap.replay.matching.normalize import RequestNormalizer, canonical, normalize
 from a2atap.replay.matching.redacted import differs_only_in_credentials, hidden_values, redacted_paths
-from a2atap.replay.tasks.recorded_tasks import CassetteIndex, RecordedCall, RecordedTask
+from a2atap.replay.tasks.recorded_tasks import CassetteIndex, RecordedCall, RecordedTask, TaskUpdate
 from a2atap.util.differences import Difference, differences
 from a2atap.util.errors import BadInput
 from a2atap.util.urls import target_of
@@ -137,8 +138,11 @@ def _card(card: Json) -> Object:
 
 
 def _delegation(task: RecordedTask, normalizer: RequestNormalizer, addresses: Addresses) -> Object:
+    updates, replies = defaultdict(list), _replies_before_artifacts(task)
+    for index, update in enumerate(task.updates):
+        updates[update.turn].append((index, update))
     turns = [
-        _request_facts(turn.trigger, normalizer, addresses) | _outcome(task, number, turn.trigger)
+        _request_facts(turn.trigger, normalizer, addresses) | _outcome(number, turn.trigger, updates[number], replies)
         for number, turn in enumerate(task.turns)
         if turn.trigger
     ]
@@ -178,17 +182,28 @@ def _request_facts(call: RecordedCall, normalizer: RequestNormalizer, addresses:
     }
 
 
-def _outcome(task: RecordedTask, turn: int, trigger: RecordedCall) -> Object:
+def _replies_before_artifacts(task: RecordedTask) -> dict[int, str | None]:
+    """Returns the task's reply after each update, by the update's index, for as long as the task has no artifact."""
+    result, replies = TaskResult(), {}
+    for index, update in enumerate(task.updates):
+        update.add_to(result)
+        if result.artifacts:
+            break
+        replies[index] = result.reply
+    return replies
+
+
+def _outcome(
+    turn: int, trigger: RecordedCall, updates: list[tuple[int, TaskUpdate]], replies: dict[int, str | None]
+) -> Object:
     """Returns how a turn ended. Intermediate states and progress messages depend on timing, and are left out."""
-    updates = [(index, update) for index, update in enumerate(task.updates) if update.turn == turn]
     if not updates:
         return {"error": _failure(trigger)}
     index, last = updates[-1]
     is_unfinished = last.state is not None and phase(last.state) is Phase.ACTIVE
-    result = task.result(index)
     message = last.event.agent_message if last.event and not is_unfinished else None
-    is_new = result.reply not in (None, task.result(updates[0][0] - 1).reply)
-    text_reply = [result.reply] if is_new and not (is_unfinished or result.artifacts) else []
+    is_new = replies.get(index) not in (None, replies.get(updates[0][0] - 1))
+    text_reply = [replies[index]] if is_new and not is_unfinished else []
     # A follow-up's stream may open with the state that the last turn left.
     active = (n for n, (_, update) in enumerate(updates) if phase(update.state) is Phase.ACTIVE)
     since = next(active, len(updates)) if turn > 0 else 0

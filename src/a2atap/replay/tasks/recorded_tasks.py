@@ -58,6 +58,10 @@ class TaskUpdate:
     polls_by_length: dict[int | None, RecordedCall] = field(default_factory=dict)
     """The recorded polls that returned this update, by the `historyLength` that they asked for."""
 
+    def add_to(self, result: TaskResult) -> None:
+        if self.event:
+            result.add(self.event, self.at, self.call.number, self.call.exchange.at)
+
 
 @dataclass(eq=False, slots=True)
 class Turn:
@@ -107,8 +111,7 @@ class RecordedTask:
         """Assembles the task from its updates, up to and including the index `last`, or from all of them."""
         result = TaskResult()
         for update in self.updates[: None if last is None else last + 1]:
-            if update.event:
-                result.add(update.event, update.at, update.call.number, update.call.exchange.at)
+            update.add_to(result)
         return result
 
     def add_update(self, call: RecordedCall, at: float, event: Event | None) -> int | None:

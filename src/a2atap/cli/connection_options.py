@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from a2atap.cli import client_options, tap_options
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import CheckFailed
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ class ConnectionFlags:
 
         async def connect(caller: "A2AClient") -> T:
             with closing(RecordedClient(command, address, caller, self.db)) as client:
-                search = await client.find_card()
+                with StageProgress("Fetching the card"):
+                    search = await client.find_card()
                 if search.card is None:
                     problem = f"there is no card: {search.why_none}.\nGive the agent's base URL, or its card's URL."
                     raise CheckFailed(client.mask(problem))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from a2atap.cli import tap_options
 from a2atap.cli.options import DEFAULT_DB, Db
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput, Exit, TapError
 
 if TYPE_CHECKING:
@@ -77,9 +78,12 @@ class TapFlags:
         """Run the tap until it stops, and yield how it went. A second Ctrl-C can't interrupt the block."""
         from a2atap.server.control_server import report_end
         from a2atap.server.session import Session
+        from a2atap.store.database import upgrade
 
         config = self._config(setup, push)
         options, collector = self._added_to(options, setup, log), self._collector(log)
+        with StageProgress("Upgrading the recording"):
+            upgrade(self.db)
         with self._web_process(config, setup, log) as web:
             session = Session(config, self.db, setup, log, options, web)
             if collector:
@@ -209,7 +213,7 @@ def _save_cassette(db: Path, result: "SessionResult", path: Path, log: "LiveLog"
     if not result.is_whole:  # don't open the recording, which may be gone
         log.warn(f"{path} was {'left as it is' if path.exists() else 'not written'}, since this run is incomplete.")
         return
-    with Recording.open(db, result.run) as recording:
+    with StageProgress("Saving the cassette"), Recording.open(db, result.run) as recording:
         warning = save_cassette(as_cassette(recording), path, failure=result.failure)
     if warning:
         log.warn(warning)

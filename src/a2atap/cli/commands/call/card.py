@@ -9,6 +9,7 @@ from a2atap.cli.baseline_options import BaselineFlags, FailOn, Threshold
 from a2atap.cli.manifest_options import ManifestFlags
 from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.options import AllNotes, AsJson, Reports
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput, Exit
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def card(
         reviewer = Reviewer(client, parse_headers(header or ()), keys, manifests, fetch, retries, delegates)
         return await asyncio.gather(*map(reviewer.review, sources))
 
-    with ending_orphans():  # a delegate's server may leave a daemon
+    with StageProgress("Checking the cards"), ending_orphans():  # a delegate's server may leave a daemon
         reviews = client_options.run_with_client(review_all, timeout, upstream_ca, client_cert, insecure)
     reviews = [review.judged(rules, accepted, Severity(fail_on)) for review in reviews]
     checked = (rules or CARD_RULES) if all(review.card for review in reviews) else ()

@@ -12,6 +12,7 @@ from a2atap.cli.connection_options import ConnectionFlags
 from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.options import AsJson
 from a2atap.cli.settings import is_from_settings
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput
 from a2atap.util.text import did_you_mean
 
@@ -91,11 +92,13 @@ def task(
         params["historyLength"] = history
 
     async def show_list(session: "AgentSession") -> None:
-        page = await list_tasks(session, params, listing.limit or _DEFAULT_LIMIT, listing.page_size)
+        with StageProgress("Waiting for the agent"):
+            page = await list_tasks(session, params, listing.limit or _DEFAULT_LIMIT, listing.page_size)
         TaskView(session.client.mask, as_json=as_json).print_list(page)
 
     async def show_task(session: "AgentSession") -> None:
-        found = await one_task(session, op.GET_TASK if action is Action.GET else op.CANCEL_TASK, params)
+        with StageProgress("Waiting for the agent"):
+            found = await one_task(session, op.GET_TASK if action is Action.GET else op.CANCEL_TASK, params)
         TaskView(session.client.mask, as_json=as_json).print_task(found, with_history=bool(history))
 
     if action is Action.SUBSCRIBE:

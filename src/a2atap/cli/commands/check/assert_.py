@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from a2atap.cli.options import DEFAULT_DB, AllowEmpty, AsJson, CassetteOption, Db, Reports, RunOption, open_recording
+from a2atap.ui.terminal.progress import StageProgress
 
 _UNKNOWN_PEER_FIX = "If that peer was meant to get no calls, declare it with --peer."
 
@@ -54,7 +55,7 @@ def assert_(
         *map(AssertionSource, assertions or ()),
         *(each for file in files or () for each in read_assertions(file)),
     ]
-    with open_recording(db, run, cassette) as recording:
+    with StageProgress("Checking"), open_recording(db, run, cassette) as recording:
         checks = evaluate(recording, sources, allow_empty=allow_empty, peers=peers or (), peer_cure=_UNKNOWN_PEER_FIX)
     report = writer.Report("assert", recording.name, checks)
     with style.ignoring_broken_pipe():

@@ -18,6 +18,7 @@ from a2atap.cli.options import (
     RunOption,
     open_recording,
 )
+from a2atap.ui.terminal.progress import StageProgress
 
 _JWKS_TIMEOUT = 30
 
@@ -54,7 +55,7 @@ def lint(
         from a2atap.client.card_review import read_keys
 
         keys = client_options.run_with_client(partial(read_keys, source=jwks), _JWKS_TIMEOUT)
-    with open_recording(db, run, cassette) as recording:
+    with StageProgress("Linting"), open_recording(db, run, cassette) as recording:
         audit = Audit(recording, keys, accepted, Severity(fail_on), allow_empty=allow_empty)
     with style.ignoring_broken_pipe():
         if as_json:

@@ -9,6 +9,7 @@ import typer
 
 from a2atap.cli import client_options, tap_options
 from a2atap.cli.options import DEFAULT_DB, AsJson, Db, Reports
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput, Exit
 
 if TYPE_CHECKING:
@@ -92,7 +93,9 @@ def verify(
         redact=redact or (),
         secret_env=secret_env or (),
     )
-    plan, errors = Plan(read_cassette(cassette), options), style.console(stderr=True)
+    with StageProgress("Reading the cassette"):
+        plan = Plan(read_cassette(cassette), options)
+    errors = style.console(stderr=True)
     for line in plan.announcement():
         errors.print(style.plain(line, style.WARNING), soft_wrap=True)
     checks, is_unreachable = list(plan.left_out()), False
@@ -118,20 +121,11 @@ def verify(
 
 
 async def _play(plan: "Plan", client: "A2AClient", db: Path) -> "PlayedRun":
-    """Play the plan, with a progress bar if stderr is a terminal."""
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-    from a2atap.ui.terminal import style
-    from a2atap.util.text import escape_controls
     from a2atap.verify.runner import play
 
-    errors = style.console(stderr=True)
-    columns = BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as progress:
-        bar = progress.add_task("Fetching the cards", total=len(plan.to_send) * plan.options.trials)
-        return await play(
-            plan, client, db, lambda done, name: progress.update(bar, completed=done, description=escape_controls(name))
-        )
+    total = len(plan.to_send) * plan.options.trials
+    with StageProgress("Fetching the cards") as progress:
+        return await play(plan, client, db, lambda done, name: progress.update(name, done, total))
 
 
 def _parse_rate(word: str) -> Fraction:

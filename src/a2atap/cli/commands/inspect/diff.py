@@ -7,6 +7,7 @@ import typer
 
 from a2atap.cli.options import AsJson, Ignore, open_recording
 from a2atap.cli.tap_options import Mask
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import Exit
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ def diff(
     from a2atap.replay.diff import compare
     from a2atap.ui.terminal.diff import print_diff
 
-    comparison = compare(_load(old), _load(new), ignore or (), mask or ())
+    with StageProgress("Comparing"):
+        comparison = compare(_load(old), _load(new), ignore or (), mask or ())
     print_diff(comparison, as_json=as_json)
     raise typer.Exit(Exit.CHECK_FAILED if comparison.drifts else Exit.OK)
 

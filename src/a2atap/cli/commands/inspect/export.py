@@ -9,6 +9,7 @@ import typer
 
 from a2atap.cli import tap_options
 from a2atap.cli.options import DEFAULT_DB, CassetteOption, Db, RunOption, open_recording, warn_if_incomplete
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput
 
 
@@ -34,7 +35,6 @@ def export(
     from a2atap.export.mermaid import MOST_DRAWN, mermaid
     from a2atap.export.otlp.spans import otlp
     from a2atap.store.read.cassettes import as_cassette
-    from a2atap.ui.terminal.progress import StageProgress
     from a2atap.util.files import check_target, write_atomically
     from a2atap.util.text import escape_controls
     from a2atap.web.export.page import page
@@ -44,7 +44,7 @@ def export(
     if cassette and format_ is not Format.CASSETTE and output.resolve() == cassette.resolve():
         raise BadInput(f"{output} is the cassette being read, and would be overwritten.\nChoose another name.")
     check_target(output, unless=db)
-    with open_recording(db, run, cassette) as recording:
+    with StageProgress("Exporting") as progress, open_recording(db, run, cassette) as recording:
         warn_if_incomplete(recording)
         if format_ is Format.CASSETTE:
             write_cassette(saved := as_cassette(recording), output)
@@ -53,8 +53,7 @@ def export(
         elif format_ is Format.OTLP:
             write_atomically(output, otlp(recording, with_text=otlp_text), make_folder=True)
         elif format_ is Format.HTML:
-            with StageProgress("Reading") as progress:
-                write_atomically(output, page(recording, progress.advance), make_folder=True)
+            write_atomically(output, page(recording, progress.advance), make_folder=True)
         else:
             writer = {Format.HAR: har, Format.MERMAID: mermaid}[format_]
             write_atomically(output, writer(recording), make_folder=True)

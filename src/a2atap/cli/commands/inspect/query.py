@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, RunOption, open_recording, warn_if_incomplete
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput
 from a2atap.util.text import escape_controls
 
@@ -31,12 +32,12 @@ def query(
     from a2atap.ui.terminal import documents, style, tables
 
     mask = EnvMasker(words)
-    with open_recording(db, run, cassette) as recording:
+    with StageProgress("Searching") as progress, open_recording(db, run, cassette) as recording:
         selection = Query(recording, " ".join(words))
         rows = (row.masked(mask) for row in selection)
         if as_json:
-            documents.print_json_array(map(dict, rows))
-        elif not tables.print_rows(style.console(), selection.source, rows):
+            documents.print_json_array(progress.until_first_of(map(dict, rows)))
+        elif not tables.print_rows(style.console(), selection.source, progress.until_end_of(rows)):
             print(f"No {selection.source.name}.", file=sys.stderr)
         warn_if_incomplete(recording)
     if selection.not_captured:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, open_recording
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput
 
 
@@ -25,9 +26,11 @@ def runs(
     if delete and cassette:
         raise BadInput("--delete is for recordings. To delete a cassette, remove its file.")
     if delete:
-        delete_runs(db, numbers := sorted(set(delete)))
+        with StageProgress("Deleting"):
+            delete_runs(db, numbers := sorted(set(delete)))
         print(f"Deleted run {', '.join(map(str, numbers))} from {db}.", file=sys.stderr)
-    with open_recording(db, "all", cassette) as recording:
+    with StageProgress("Reading") as progress, open_recording(db, "all", cassette) as recording:
+        progress.stop()
         if as_json:
             documents.print_json_array(describe_run(recording, each) for each in recording.runs)
         else:

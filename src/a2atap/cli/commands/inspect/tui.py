@@ -7,6 +7,7 @@ from pathlib import Path
 import typer
 
 from a2atap.cli.options import DEFAULT_DB, CassetteOption, Db, RunOption, open_recording
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput
 
 _LAST_LINES = 15
@@ -17,7 +18,9 @@ def tui(db: Db = DEFAULT_DB, run: RunOption = None, cassette: CassetteOption = N
     from a2atap.store.read.recording import Recording
     from a2atap.ui.tui.app import Inspector
 
-    with open_recording(db, run, cassette) as recording, tempfile.TemporaryDirectory() as scratch:
+    with StageProgress("Reading"):
+        recording = open_recording(db, run, cassette)
+    with recording, tempfile.TemporaryDirectory() as scratch:
         _require_terminal()
         if cassette:  # so that each of the TUI's threads can open it
             recording.copy_to(db := Path(scratch, "cassette.db"))

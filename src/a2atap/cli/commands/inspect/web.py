@@ -10,6 +10,7 @@ import typer
 
 from a2atap.cli import tap_options
 from a2atap.cli.options import DEFAULT_DB, CassetteOption, Db, open_recording
+from a2atap.ui.terminal.progress import StageProgress
 
 
 def web(
@@ -67,7 +68,9 @@ def web(
     )
     with tempfile.TemporaryDirectory() as scratch:
         if cassette or run is not None or db.exists():  # a file that can't be read is reported here, not in the page
-            with open_recording(db, "all" if run is None else str(run), cassette) as recording:
+            with StageProgress("Reading"):
+                recording = open_recording(db, "all" if run is None else str(run), cassette)
+            with recording:
                 if cassette:
                     config = replace(config, db=Path(scratch, "cassette.db"), title=cassette.name)
                     recording.copy_to(config.db)

@@ -7,6 +7,7 @@ import typer
 
 from a2atap.cli import tap_options
 from a2atap.cli.options import DEFAULT_DB, AsJson, Db
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput, CheckFailed
 from a2atap.util.text import escape_controls, pluralize
 
@@ -40,7 +41,6 @@ def import_(
     from a2atap.model.runs import RunConfig
     from a2atap.server.config import parse_peers
     from a2atap.ui.terminal.documents import json_text
-    from a2atap.ui.terminal.progress import StageProgress
     from a2atap.util.files import check_target
 
     peers, kinds = tuple(parse_peers(name or (), "--name")), tap_options.call_kinds(capture)
@@ -82,5 +82,5 @@ def _save_cassette(db: Path, run: int, path: Path) -> str | None:
     from a2atap.store.read.cassettes import as_cassette
     from a2atap.store.read.recording import Recording
 
-    with Recording.open(db, run) as recording:
+    with StageProgress("Saving the cassette"), Recording.open(db, run) as recording:
         return save_cassette(as_cassette(recording), path)

@@ -15,6 +15,7 @@ from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.options import Ignore
 from a2atap.cli.settings import is_from_settings
 from a2atap.model.fingerprints import BLANK_MARK
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput, Exit
 
 if TYPE_CHECKING:
@@ -114,7 +115,8 @@ def replay(
         raise BadInput(f"--speed {speed} must be a finite number, 0 or more.")
     if offline and on_miss is not OnMiss.FAIL:
         raise BadInput(f"--on-miss {on_miss} calls real peers, and --offline forbids that.")
-    cassette = read_cassette(path)
+    with StageProgress("Reading the cassette"):
+        cassette = read_cassette(path)
     # What the cassette already has, as it does a project's settings, can't be the rule that it lacks.
     new_rules = {*(tap.redact or ()), *(tap.secret_env or ())} - {*cassette.setup.redact, *cassette.setup.secret_env}
     lacks_a_rule = BLANK_MARK in cassette.setup.redact and not new_rules
@@ -132,7 +134,8 @@ def replay(
     if setup.mode != "proxy" and is_from_settings(ctx, "ignore_host"):
         tap = replace(tap, ignore_host=None)
     live_kinds = frozenset(tap_options.call_kinds(live))
-    replayer = Replayer(served, setup, speed=speed, ignore=ignore or (), strict=strict, live=live_kinds)
+    with StageProgress("Indexing the cassette"):
+        replayer = Replayer(served, setup, speed=speed, ignore=ignore or (), strict=strict, live=live_kinds)
     options = PipelineOptions(
         replayer=replayer,
         live=live_kinds,
@@ -151,7 +154,8 @@ def replay(
         if on_miss is OnMiss.RECORD and results.forwarded and ended.is_whole:
             _extend_cassette(cassette, replayer, moves, tap.db, ended, log)
         elif record_reactions and results.forwarded and ended.is_whole:
-            _add_reactions(cassette, replayer, tap.db, ended)
+            with StageProgress("Saving the cassette"):
+                _add_reactions(cassette, replayer, tap.db, ended)
         errors = results.errors()
         for warning in results.warnings() + results.idle_rule_warnings() + errors:
             log.warn(warning)
@@ -174,13 +178,16 @@ def _extend_cassette(
     from a2atap.store.read.recording import Recording
     from a2atap.util.text import pluralize
 
-    with Recording.open(db, result.run) as recording:
+    with StageProgress("Saving the cassette"), Recording.open(db, result.run) as recording:
         this_run = moved(as_cassette(recording), [move.reversed() for move in moves])
-    exchanges, captured = ([*map(replayer.in_recorded_terms, each)] for each in (this_run.exchanges, this_run.captured))
-    live = set(cassette.setup.capture) - replayer.replayed_kinds
-    extended = cassette.extended_by(replace(this_run, exchanges=exchanges, captured=captured), live)
-    added = len(extended.exchanges) + len(extended.captured) - len(cassette.exchanges) - len(cassette.captured)
-    if added and (warning := save_cassette(extended, Path(cassette.name), failure=result.failure)):
+        exchanges, captured = (
+            [*map(replayer.in_recorded_terms, each)] for each in (this_run.exchanges, this_run.captured)
+        )
+        live = set(cassette.setup.capture) - replayer.replayed_kinds
+        extended = cassette.extended_by(replace(this_run, exchanges=exchanges, captured=captured), live)
+        added = len(extended.exchanges) + len(extended.captured) - len(cassette.exchanges) - len(cassette.captured)
+        warning = save_cassette(extended, Path(cassette.name), failure=result.failure) if added else None
+    if warning:
         log.warn(warning)
     else:
         log.say(f"Added {pluralize(added, 'call')} to {cassette.name}.")

@@ -1,0 +1,94 @@
+"""The progress line, on a real terminal. Each job waits until its line has been seen, so nothing is timed."""
+
+import os
+import pty
+import select
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+from support.cli import command_line
+
+ERASE_LINE = b"\x1b[2K"
+JOB = """
+import sys
+from a2atap.ui.terminal import progress
+
+progress.QUIET_SECONDS = {delay}
+with progress.StageProgress("Reading") as line:
+    line.update("Sorting [b]\\x1b]0;title", 1, 1200)
+    line.advance("Sorting [b]\\x1b]0;title", 1200)
+    sys.stdin.read()
+    print("the result")
+print("rich" in sys.modules)
+"""
+
+
+class Terminal:
+    def __init__(self, line):
+        self._line, self.seen = line, b""
+
+    def read_until(self, text):
+        while text.encode() not in self.seen:
+            self._read()
+
+    def read_to_the_end(self):
+        with suppress(OSError):  # how Linux says that the other side has closed
+            while self._read():
+                pass
+        return self.seen
+
+    def _read(self):
+        assert select.select([self._line], [], [], 60)[0], self.seen
+        self.seen += (more := os.read(self._line, 2**16))
+        return more
+
+
+@contextmanager
+def on_a_terminal(command):
+    ours, theirs = pty.openpty()
+    env = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=theirs, env=env) as process:
+        os.close(theirs)
+        try:
+            yield process, Terminal(ours)
+        finally:
+            process.kill()
+            os.close(ours)
+
+
+def job(delay):
+    return [sys.executable, "-c", JOB.format(delay=delay)]
+
+
+def test_a_slow_job_shows_its_stage_as_text_and_erases_it():
+    with on_a_terminal(job(0)) as (process, terminal):
+        terminal.read_until("2 of 1,200")
+        process.stdin.close()
+        seen = terminal.read_to_the_end()
+        assert process.stdout.read() == b"the result\nTrue\n"
+    assert b"Sorting [b]" in seen and b"\x1b]0;" not in seen
+    assert seen.endswith(ERASE_LINE)
+
+
+def test_a_quick_job_writes_and_imports_nothing():
+    with on_a_terminal(job(3600)) as (process, terminal):
+        process.stdin.close()
+        assert terminal.read_to_the_end() == b""
+        assert process.stdout.read() == b"the result\nFalse\n"
+
+
+def test_a_pipe_gets_no_progress_even_if_colour_is_forced():
+    done = subprocess.run(job(0), input=b"", capture_output=True, env=os.environ | {"FORCE_COLOR": "1"}, check=True)
+    assert (done.stdout, done.stderr) == (b"the result\nFalse\n", b"")
+
+
+def test_a_command_that_waits_for_an_agent_says_so_and_erases_that_before_its_error():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with on_a_terminal(command_line("task", "get", url, "t1", fresh=True)) as (_, terminal):
+            terminal.read_until("Fetching the card")
+            silent.close()
+            seen = terminal.read_to_the_end()
+    assert seen.rpartition(ERASE_LINE)[2].startswith(b"a2atap: ")

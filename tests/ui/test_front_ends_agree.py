@@ -9,7 +9,7 @@ from a2atap.query.sources import DELEGATIONS
 from a2atap.store.read.preloaded import PreloadedRun
 from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal.detail import print_detail
-from a2atap.ui.terminal.overview import print_run
+from a2atap.ui.terminal.overview import whole_run
 from a2atap.ui.tui.state import ViewState
 from a2atap.viewmodel.related import RelatedRows
 from a2atap.web.export.page import page
@@ -35,7 +35,7 @@ def outcomes():
     with Recording.open(DB) as opened:
         state = ViewState(opened, {})
         state.catch_up()
-        tree = printed(lambda out: print_run(out, opened, opened.runs[0]))
+        tree = printed(lambda out: out.print(whole_run(opened, opened.runs[0])))
         return tree.splitlines()[2], state.draw(0, 1, 120)[1].plain, page_data(opened).rows("tree")[0]["outcome"][0]
 
 

@@ -35,6 +35,7 @@ from a2atap.store.read.columns import Columns, agent_column, columns_of, uncerta
 from a2atap.store.read.engine import sqlalchemy_connection
 from a2atap.store.read.findings import as_row, findings_of, in_order
 from a2atap.store.read.lazy_fields import Decoder, LazyFields
+from a2atap.store.read.outcome_groups import OutcomeGroup, outcome_groups
 from a2atap.store.read.pushdown import Pushdown
 from a2atap.store.schema import TABLES
 from a2atap.util.errors import BadInput
@@ -237,6 +238,10 @@ class Recording:
             latency = (times[len(times) // 2], times[-1]) if times else (None, None)
             found.append(PeerFacts(name, urls.get(name, ""), self._agent(*key), calls, int(failed), *latency))
         return found
+
+    def outcome_groups(self, source: Source) -> list[OutcomeGroup]:
+        """Returns the run's rows in groups that went to one peer and turned out alike, without loading any."""
+        return outcome_groups(self._db, source, self.runs[0].number)
 
     def token_totals(self, run: Run | None = None) -> TokenTotals:
         """Returns the tokens of all model calls, plus the declared usage that is known not to overlap with them."""

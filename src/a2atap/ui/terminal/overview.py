@@ -1,15 +1,19 @@
 """Prints a run's delegations as a tree, and the list of runs."""
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.text import Text
 from rich.tree import Tree
 
 from a2atap.model.runs import Run
 from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal import style
-from a2atap.ui.terminal.tables import print_table, styled_rows
+from a2atap.ui.terminal.tables import print_table, styled_rows, table
 from a2atap.viewmodel.overview.lists import run_table
-from a2atap.viewmodel.overview.runs import outline
+from a2atap.viewmodel.overview.pages import is_long, outline_page
+from a2atap.viewmodel.overview.peer_outcomes import peer_outcomes
+from a2atap.viewmodel.overview.runs import Outline, outline
+
+_LINT_HINT = Text("`a2atap lint` on this run says more about what went wrong.", style.FAINT)
 
 
 def print_runs(out: Console, recording: Recording) -> None:
@@ -17,14 +21,45 @@ def print_runs(out: Console, recording: Recording) -> None:
     print_table(out, runs.headings, styled_rows(runs))
 
 
-def print_run(out: Console, recording: Recording, run: Run) -> None:
+def run_view(recording: Recording, run: Run, width: int, page: int | None = None, *, is_whole: bool = False) -> Group:
+    """Return the whole tree of a short run, or the first page of a long one, unless the arguments ask for another."""
+    if is_whole or not (page or is_long(recording.of_run(run))):
+        return whole_run(recording, run)
+    return _page_of_run(recording, run, page or 1, width)
+
+
+def whole_run(recording: Recording, run: Run) -> Group:
     model = outline(recording, run)
-    tree = Tree(Text.assemble((model.title, "bold"), (f"  {model.summary}", style.FAINT)), guide_style="dim")
+    return Group(_tree(_title(model), model), *[_LINT_HINT] * model.has_trouble)
+
+
+def _page_of_run(recording: Recording, run: Run, number: int, width: int) -> Group:
+    """Return a page of the tree. The first page opens with a summary of the whole run."""
+    alone = recording.of_run(run)
+    page = outline_page(alone, number)
+    lines, has_trouble = [_title(page.outline), Text()], page.outline.has_trouble
+    if number == 1:
+        summary = peer_outcomes(alone)
+        lines += [*table(summary.table.headings, styled_rows(summary.table), width), Text()]
+        if summary.failures:
+            lines += [Text("What failed", "bold"), *map(style.styled, summary.failures), Text()]
+            has_trouble = True
+    place = f"Page {number:,} of {page.pages:,}"
+    which_run = f"--run {run.number} " if len(recording.runs) > 1 else ""
+    next_page = f"`{which_run}--page {number + 1}` shows the next page, and " if number < page.pages else ""
+    way_on = Text(f"{place}. {next_page}`--all` shows the whole run.", style.FAINT)
+    return Group(*lines, _tree(Text(place, "bold"), page.outline), *[_LINT_HINT] * has_trouble, way_on)
+
+
+def _title(model: Outline) -> Text:
+    return Text.assemble((model.title, "bold"), (f"  {model.summary}", style.FAINT))
+
+
+def _tree(title: Text, model: Outline) -> Tree:
+    tree = Tree(title, guide_style="dim")
     branches: dict[str | None, Tree] = {}
     for entry in model.entries:
         branch = branches.get(entry.parent, tree).add(Text("\n").join(map(style.styled, entry.lines)))
         if entry.id:
             branches[entry.id] = branch
-    out.print(tree)
-    if model.has_trouble:
-        out.print(Text("`a2atap lint` on this run says more about what went wrong.", style.FAINT))
+    return tree

@@ -2,10 +2,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
+from typing import NamedTuple
 
 from a2atap.model.runs import Run
 from a2atap.model.traffic import EndReason
@@ -36,7 +37,7 @@ from a2atap.viewmodel.status.failures import call_failure, captured_failure
 
 _TEXT_WIDTH = 100
 _CAUSE_WIDTH = 200
-_COMMA = Label(", ", Tone.FAINT)
+COMMA = Label(", ", Tone.FAINT)
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,15 @@ class Outline:
     """The tree's rows, parents first, and then the tasks and calls that belong to no delegation."""
     has_trouble: bool
     """Whether a delegation failed or hung."""
+
+
+class OutlineRows(NamedTuple):
+    """The rows that an outline is made of: all of a run's, or those of one page."""
+
+    tree: Sequence[Row]
+    tasks: Sequence[Row]
+    calls: Sequence[Row]
+    http_calls: Iterable[Row]
 
 
 def date_and_time(at: float) -> str:
@@ -78,7 +88,13 @@ def describe_run(recording: Recording, run: Run) -> Object:
 
 def outline(recording: Recording, run: Run) -> Outline:
     calls, tasks = (list(recording.rows(each, run=run.number)) for each in (CALLS, TASKS))
-    rows = list(in_time_order(recording, TREE_SOURCES, run=run.number))
+    tree = list(in_time_order(recording, TREE_SOURCES, run=run.number))
+    rows = OutlineRows(tree, tasks, calls, recording.rows(HTTP_CALLS, run=run.number))
+    return outline_of(recording, run, rows, total_tokens(recording.token_totals(run)))
+
+
+def outline_of(recording: Recording, run: Run, shown: OutlineRows, tokens: str = "") -> Outline:
+    rows, tasks, calls, http_calls = shown
     calls_by_delegation = grouped_by(calls, "delegation")
     states = {(task["peer"], task["id"]): task["states"] for task in tasks}
     tree = tree_rows(recording, rows)
@@ -97,11 +113,11 @@ def outline(recording: Recording, run: Run) -> Outline:
             )
     for (peer,), other_calls in grouped_by(calls_by_delegation[None,], "peer").items():
         entries.append(OutlineEntry(((escaped(labels.full(peer), Tone.STRONG), GAP, *_calls_line(other_calls)),)))
-    entries += _http_entries(recording, run)
-    summary = [run.setup.kind, date_and_time(run.at), pluralize(len(calls), "call")]
-    summary.append(pluralize(recording.count(DELEGATIONS, run=run.number), "delegation"))
+    entries += _http_entries(recording, http_calls)
+    summary = [run.setup.kind, date_and_time(run.at)]
+    summary += [pluralize(recording.count(each, run=run.number), each.singular) for each in (CALLS, DELEGATIONS)]
     summary += captured_counts(recording, run=run.number)
-    if tokens := total_tokens(recording.token_totals(run)):
+    if tokens:
         summary.append(tokens)
     if run.status != "finished":
         summary.append(run.status)
@@ -130,12 +146,12 @@ def _entry(
         lines.append((Label(f"← {quoted(answer, _TEXT_WIDTH)}"),))
     if row.silence:
         lines.append((row.silence.sentence,))
-    if row.outcome.tone is Tone.BAD and (cause := _cause(recording, delivery, calls)):
+    if row.outcome.tone is Tone.BAD and (cause := failure_cause(recording, delivery, calls)):
         lines.append((Label(cause, Tone.BAD),))
     return OutlineEntry((*lines, _calls_line(calls)), row.id, row.parent)
 
 
-def _cause(recording: Recording, delivery: Delivery, calls: Sequence[Row]) -> str | None:
+def failure_cause(recording: Recording, delivery: Delivery, calls: Sequence[Row]) -> str | None:
     """Return what the traffic itself says about a failure. Lint knows more, but has to read the whole run."""
     said = delivery.complaint
     if not said and (call := next((each for each in reversed(calls) if call_failure(each)), None)):
@@ -166,17 +182,17 @@ def _captured_entry(row: TreeRow, call: Row) -> OutlineEntry:
     return OutlineEntry((*lines, joined((label,) for label in outcome), *last), row.id, row.parent)
 
 
-def _http_entries(recording: Recording, run: Run) -> Iterator[OutlineEntry]:
+def _http_entries(recording: Recording, http_calls: Iterable[Row]) -> Iterator[OutlineEntry]:
     """Yield a line for the HTTP calls that one delegation, or none, made to one server."""
     groups: defaultdict[tuple[str | None, str], list[tuple[str, str, str | None]]] = defaultdict(list)
-    for call in recording.rows(HTTP_CALLS, run=run.number):
+    for call in http_calls:
         groups[call["parent"], server_of(call)].append((call["id"], asked(recording, call), captured_failure(call)))
     for (parent, server), calls in groups.items():
         pieces = []
         for (name, failure), same in groupby(calls, itemgetter(1, 2)):
             ending = (Label(f" {failure}", Tone.BAD),) if failure else ()
             pieces.append((*_folded([handle for handle, _, _ in same], name), *ending))
-        yield OutlineEntry(((escaped(server, Tone.STRONG), GAP, *joined(pieces, _COMMA)),), parent=parent)
+        yield OutlineEntry(((escaped(server, Tone.STRONG), GAP, *joined(pieces, COMMA)),), parent=parent)
 
 
 def _folded(handles: Sequence[str], name: str) -> Line:
@@ -195,4 +211,4 @@ def _calls_line(calls: Sequence[Row]) -> Line:
         if ending := " ".join(filter(None, (error, None if ended == "ok" else ended))):
             piece.append(Label(f" {one_line(ending)}", Tone.BAD))
         pieces.append(tuple(piece))
-    return joined(pieces, _COMMA)
+    return joined(pieces, COMMA)

@@ -1,11 +1,15 @@
 """`a2atap show`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from a2atap.cli.options import DEFAULT_DB, AsJson, CassetteOption, Db, RunOption, open_recording
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput
+
+if TYPE_CHECKING:
+    from a2atap.store.read.recording import Recording
 
 
 def show(
@@ -18,34 +22,61 @@ def show(
         ),
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Show the HTTP messages as they crossed the wire.")] = False,
+    page: Annotated[
+        int | None,
+        typer.Option("--page", metavar="N", min=1, help="Show this page of the tree. A long run shows page 1."),
+    ] = None,
+    whole: Annotated[bool, typer.Option("--all", help="Show the whole tree of a long run.")] = False,
     db: Db = DEFAULT_DB,
     run: RunOption = None,
     cassette: CassetteOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a run as a tree, or one call, event or task in full."""
-    from a2atap.ui.terminal import detail, documents, overview, style
+    from a2atap.ui.terminal import style
+
+    if raw and (handle is None or as_json):
+        raise BadInput("--raw shows the HTTP messages behind one ID, as text.\nGive it an ID, and leave out --json.")
+    if page and (handle is not None or as_json or whole or run == "all"):
+        raise BadInput(
+            "--page shows a part of one run's tree.\nIt can't be used with an ID, --json, --all or --run all."
+        )
+    out = style.console()
+    # Ids such as c12 are unique in a recording, so every run is searched for them.
+    runs = run or (None if handle is None else "all")
+    with StageProgress("Reading") as progress, open_recording(db, runs, cassette) as recording:
+        if as_json:
+            text = _as_json(recording, handle)
+            progress.stop()
+            print(text)
+        elif handle is None:
+            from a2atap.ui.terminal.overview import run_view
+
+            views = [run_view(recording, each, out.width, page, is_whole=whole) for each in recording.runs]
+            with out.capture() as drawn:  # laying out a long tree is slow too
+                for view in views:
+                    out.print(view)
+            progress.stop()
+            with style.ignoring_broken_pipe():
+                print(drawn.get(), end="")
+        else:
+            from a2atap.ui.terminal.detail import print_detail
+            from a2atap.viewmodel.related import find
+
+            for row in progress.until_first_of(find(recording, handle)):
+                print_detail(out, recording, row, raw=raw)
+
+
+def _as_json(recording: "Recording", handle: str | None) -> str:
+    from a2atap.ui.terminal.documents import json_text
     from a2atap.viewmodel.overview.runs import describe_run
     from a2atap.viewmodel.overview.tree import TREE_SOURCES
     from a2atap.viewmodel.related import find
 
-    if raw and (handle is None or as_json):
-        raise BadInput("--raw shows the HTTP messages behind one ID, as text.\nGive it an ID, and leave out --json.")
-    out = style.console()
-    # Ids such as c12 are unique in a recording, so every run is searched for them.
-    with open_recording(db, run or (None if handle is None else "all"), cassette) as recording:
-        if handle is None and as_json:
-            described = [
-                describe_run(recording, each) | {"tokens": recording.token_totals(each)._asdict()}
-                for each in recording.runs
-            ]
-            tree = {source.name: [*map(dict, recording.rows(source))] for source in TREE_SOURCES}
-            print(documents.json_text({"runs": described, **tree}, indent=2))
-        elif handle is None:
-            for each in recording.runs:
-                overview.print_run(out, recording, each)
-        elif as_json:
-            print(documents.json_text(dict(find(recording, handle)[-1]), indent=2))
-        else:
-            for row in find(recording, handle):
-                detail.print_detail(out, recording, row, raw=raw)
+    if handle is not None:
+        return json_text(dict(find(recording, handle)[-1]), indent=2)
+    described = [
+        describe_run(recording, each) | {"tokens": recording.token_totals(each)._asdict()} for each in recording.runs
+    ]
+    tree = {source.name: [*map(dict, recording.rows(source))] for source in TREE_SOURCES}
+    return json_text({"runs": described, **tree}, indent=2)

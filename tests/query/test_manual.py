@@ -1,4 +1,4 @@
-"""Every example in the manual's page on the language."""
+"""Every example in the manual's pages on the language and the Python API."""
 
 import re
 import shlex
@@ -11,7 +11,8 @@ from support.recordings import recording
 from support.sdks import ROOT
 from support.traffic import bearer, card, fetch_card, lifecycle, message, poll, send, stream, task
 
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/reference/language.md").read_text(), re.DOTALL)
+MANUAL = "".join((ROOT / "docs/reference" / name).read_text() for name in ("language.md", "python.md"))
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", MANUAL, re.DOTALL)
 
 
 def examples(kind):

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import random
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -163,5 +162,7 @@ def test_a_check_that_never_ends_stops_by_itself_if_the_server_has_died():
         "import time; from a2atap.web.check import worker;"
         "worker.SECONDS, worker.check_document = 1, lambda mask: time.sleep(30); worker._serve()"
     )
-    done = subprocess.run([sys.executable, "-c", program], input=b'{"document": {}, "secrets": {}}')
-    assert done.returncode == -signal.SIGALRM
+    done = subprocess.run(
+        [sys.executable, "-c", program], input=b'{"document": {}, "secrets": {}}', capture_output=True
+    )
+    assert done.returncode == 1 and b"Timeout" in done.stderr

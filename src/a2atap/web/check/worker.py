@@ -5,8 +5,8 @@ this module, run as a program, and kills it if no answer comes. Requests and ans
 """
 
 import asyncio
+import faulthandler
 import json
-import signal
 import sys
 from asyncio.subprocess import Process
 from contextlib import suppress
@@ -73,13 +73,13 @@ def _serve() -> None:
     """Answers each line of stdin, until that closes."""
     print(flush=True)
     for request in map(json.loads, sys.stdin):
-        signal.alarm(2 * SECONDS)  # ends this process, in case the server has died and can't
+        faulthandler.dump_traceback_later(2 * SECONDS, exit=True)  # in case the server has died and can't end us
         try:
             mask = OutputMasker(RunConfig("check", **request["secrets"]))
             answer = to_json(check_document(**request["document"], mask=mask))
         except Exception as error:
             answer = to_json({"fault": name_fault(error)})
-        signal.alarm(0)
+        faulthandler.cancel_dump_traceback_later()
         print(answer, flush=True)
 
 

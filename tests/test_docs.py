@@ -13,30 +13,24 @@ from a2atap.lint.coverage import load_coverage
 from a2atap.query.sources import SOURCES
 from a2atap.ui.terminal.findings import describe_rule, severity_of
 from support.cli import a2atap
+from support.command_reference import command_reference, leaf_commands
 from support.sdks import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def test_every_command_and_flag_is_documented():
-    manual = "".join(page.read_text() for page in PAGES)
-    commands = typer.main.get_command(app).commands
-    words = [f"a2atap {name}" for name in commands]
-    words += [
-        flag
-        for command in commands.values()
-        for option in command.params
-        for flag in option.opts[: not getattr(option, "hidden", False)]
-        if flag[0] == "-"
-    ]
-    assert [word for word in words if not re.search(rf"{word}(?![\w-])", manual)] == []
+def test_every_command_is_explained_outside_the_generated_pages():
+    pages = [page.read_text() for page in PAGES]
+    manual = "".join(text for text in pages if not re.search("<!--.*UPDATE_DOCS", text))
+    names = [name for _, name, _ in leaf_commands()]
+    assert [name for name in names if not re.search(rf"{name}(?![\w-])", manual)] == []
 
 
 def examples():
     """The command lines in the manual, but for synopses, which have [OPTIONS] or PLACEHOLDERS."""
     for page in PAGES:
         for line in re.findall(r"^    (?:\$ )?a2atap (.*)", page.read_text().replace("\\\n", ""), re.MULTILINE):
-            if not re.search(r"\[-|\b(SOURCE|OLD)\b", line):
+            if not re.search(r"\[(-|OPTIONS)|\b(SOURCE|OLD)\b", line):
                 yield shlex.split(line, comments=True)
 
 
@@ -80,6 +74,10 @@ def check_generated(name, text):
     if os.environ.get("UPDATE_DOCS"):
         page.write_text(text)
     assert page.read_text() == text
+
+
+def test_the_commands_are_documented_as_they_are():
+    check_generated("commands.md", command_reference())
 
 
 def test_the_fields_are_documented_as_they_are():

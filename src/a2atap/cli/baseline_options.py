@@ -32,7 +32,7 @@ class BaselineFlags:
     ] = None
     write_baseline: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Add what fails now to this baseline. The exit code stays as it is."),
+        typer.Option(metavar="FILE", help="Add this run's failures to this baseline. They still fail this run."),
     ] = None
 
     def read(self, command: str) -> "Baseline":

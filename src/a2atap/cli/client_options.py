@@ -31,7 +31,7 @@ Timeout = Annotated[
 ]
 McpDelegates = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Have extensions judged by the MCP servers in this file, which are started."),
+    typer.Option(metavar="FILE", help="Start the MCP servers in this file, and have them check extensions."),
 ]
 McpTimeout = Annotated[
     float,

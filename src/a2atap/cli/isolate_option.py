@@ -8,7 +8,7 @@ Isolate = Annotated[
     bool,
     typer.Option(
         "--isolate",
-        help="Run the command in a network namespace from which only the tap is reachable. The loopback ports of "
-        "named or recorded peers lead to the tap, which catches clients that ignore proxies. Linux only.",
+        help="Run the command in a network namespace from which only the tap is reachable. Calls to the loopback "
+        "port of a named or recorded peer go to the tap, even if the client ignores proxies. Linux only.",
     ),
 ]

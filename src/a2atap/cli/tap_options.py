@@ -30,6 +30,9 @@ SaveCassette = Annotated[
 ]
 
 
+KINDS = "|".join(CapturedKind)
+
+
 def masks(given: list[str] | None) -> tuple[str, ...]:
     """Check the values of --mask. A bad one would otherwise be found only when the cassette is replayed."""
     if given:
@@ -78,12 +81,15 @@ Mask = Annotated[
     typer.Option(
         "--mask",
         metavar="uuid|date|time|REGEX",
-        help="Leave this stretch of any string out of matching. It stays visible in the cassette. Repeatable.",
+        help="Ignore UUIDs, dates, times or the matches of REGEX when comparing requests. "
+        "The cassette still shows that text. Repeatable.",
     ),
 ]
 Live = Annotated[
     list[CapturedKind] | None,
-    typer.Option("--live", help="Send this kind of call to its real server, and replay the rest. Repeatable."),
+    typer.Option(
+        "--live", metavar=KINDS, help="Send this kind of call to its real server, and replay the rest. Repeatable."
+    ),
 ]
 ReadyFile = Annotated[
     Path | None,
@@ -177,7 +183,7 @@ Break = Annotated[
         "--break",
         metavar="RULE",
         help="Hold calls, to edit them in the web page or the TUI. RULE is '[request|reply] [when CONDITION]'. "
-        "Without request or reply it holds both, and without a condition it holds each send. Repeatable.",
+        "By default, it holds both the request and the reply of each message that is sent. Repeatable.",
     ),
 ]
 Rules = Annotated[

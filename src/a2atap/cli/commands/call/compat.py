@@ -22,7 +22,10 @@ def compat(
     dialect: Annotated[
         str | None,
         typer.Option(
-            "--dialect", "-d", metavar="NAME", help="Use the dialect with this in its name. [default: detect]"
+            "--dialect",
+            "-d",
+            metavar="NAME",
+            help="Use the dialect whose name contains NAME. [default: detect it]",
         ),
     ] = None,
     write: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the converted card to this file.")] = None,

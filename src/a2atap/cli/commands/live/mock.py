@@ -30,7 +30,7 @@ def mock(
     tap: TapFlags,
     card: Annotated[
         str | None,
-        typer.Option(metavar="FILE|URL", help="Serve this agent card, and keep to what it declares."),
+        typer.Option(metavar="FILE|URL", help="Serve this agent card, and support only what it declares."),
     ] = None,
     echo: Annotated[
         bool, typer.Option("--echo", help="Answer each message with its own parts. This is the default.")
@@ -44,7 +44,7 @@ def mock(
         ),
     ] = None,
     replies: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Answer as this YAML file of scripted replies says.")
+        Path | None, typer.Option(metavar="FILE", help="Answer with the scripted replies in this YAML file.")
     ] = None,
     timeout: Annotated[
         float,
@@ -54,7 +54,7 @@ def mock(
     ] = 30,
     name: Annotated[
         str,
-        typer.Option("--name", metavar="NAME", help="Call the mock this, as a peer, in the recording and in rules."),
+        typer.Option("--name", metavar="NAME", help="Use this as the mock's peer name in the recording and in rules."),
     ] = "mock",
     allow_host: Annotated[
         list[str] | None,

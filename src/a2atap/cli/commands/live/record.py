@@ -87,7 +87,10 @@ def record(
     cassette: tap_options.SaveCassette = None,
     capture: Annotated[
         list[tap_options.CapturedKind] | None,
-        typer.Option(help="Also record calls to models, to MCP servers, or any other HTTP calls. Repeatable."),
+        typer.Option(
+            metavar=tap_options.KINDS,
+            help="Also record calls to models, to MCP servers, or any other HTTP calls. Repeatable.",
+        ),
     ] = None,
     capture_push: Annotated[
         bool, typer.Option("--capture-push", help="Also record push notifications, by routing them through the tap.")

@@ -29,7 +29,7 @@ def generate(
     model: Annotated[
         str | None,
         typer.Argument(
-            metavar="[MODULE:CLASS]",
+            metavar="MODULE:CLASS",
             help="The pydantic model of the extension's params. MODULE is a module name or a .py file. "
             "Without a model, any params are allowed.",
         ),

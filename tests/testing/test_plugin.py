@@ -11,7 +11,7 @@ from support.scripted import scripted
 from support.sdks import ROOT
 from support.traffic import send, task
 
-[EXAMPLE] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/replay.md").read_text(), re.DOTALL)
+[EXAMPLE] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/pytest.md").read_text(), re.DOTALL)
 CASSETTE = Path("cassettes/test_trip/test_books_a_flight.jsonl")
 
 

@@ -63,7 +63,9 @@ class IngestPipeline:
         self._original_stat = path.stat() if path else None
         self._writer = Writer(self._db, self.run)
         self.linter = Linter(
-            lambda fault: warn(f"a call was not linted, through a fault in a2atap: {fault}."), TASKS_IN_MEMORY
+            lambda fault: warn(f"a call was not linted, through a fault in a2atap: {fault}."),
+            TASKS_IN_MEMORY,
+            is_live=True,
         )
         linker = Linker(Processes(), self.setup.peers)
         self._tracker = Tracker(self._writer.load_task, linker, self.linter)

@@ -1,7 +1,7 @@
 """Rules for whether each stream of a task delivers the task's updates whole and in order."""
 
 from a2atap.analysis.timeline import read_stamp
-from a2atap.lint.registry import ERROR, PEER, WARNING, LintRule, Problems, on_event
+from a2atap.lint.registry import ERROR, PEER, WARNING, LintRule, Problems, on_event, on_repeated_chunk
 from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import Phase, phase
 from a2atap.protocol import operations as op
@@ -27,6 +27,7 @@ DIVERGED = LintRule(
 
 
 @on_event(*op.STREAMS)
+@on_repeated_chunk()
 def _updates(ctx: LintContext, received: EventContext) -> Problems:
     event, task, stream = received.event, received.task, ctx.stream
     if ctx.version != "1.0" or event.kind not in ("status", "artifact") or task is None or task.is_rewritten:

@@ -11,6 +11,7 @@ from a2atap.lint.registry import (
     LintRule,
     Problems,
     on_event,
+    on_repeated_chunk,
 )
 from a2atap.lint.rules.task.turns import TASK_METHODS
 from a2atap.lint.state import EventContext, LintContext
@@ -43,6 +44,7 @@ NO_QUESTION = LintRule(
 
 
 @on_event(*TASK_METHODS)
+@on_repeated_chunk()
 def _task_result(ctx: LintContext, received: EventContext) -> Problems:
     event, task = received.event, received.task
     if task is None or task.is_rewritten:

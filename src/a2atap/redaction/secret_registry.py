@@ -12,10 +12,11 @@ from a2atap.model.secret_summary import readings, summaries
 from a2atap.model.secret_values import is_ordinary, looks_random
 from a2atap.model.states import STATES, proto_name
 from a2atap.protocol.operations import RPC_METHODS
+from a2atap.redaction.string_index import PrefixIndex, SubstringIndex
 from a2atap.util.user_regex import UserRegex
 
 _MAX_SPELLINGS = 1000
-"""How many spellings of learnt secrets are searched for. Each costs a scan of every body, so the oldest go."""
+"""How many spellings of learnt secrets are searched for. The oldest go, so that memory stays bounded."""
 
 _PIECE = re.compile(rf"""[^\s,;:=&"']{{{MIN_SECRET_LENGTH},}}""")
 _DOTTED_PIECE = re.compile(r"[\w+/-]{16,}")
@@ -57,10 +58,13 @@ class SecretRegistry:
                 for secret in self._given_encodings
                 for spelling in spellings(secret)
             }
-        self._searched = dict(self._given)
+        self._searched: dict[str, str] = {}
         """The placeholder for each spelling that is searched for, least recently used first."""
-        self._stems: set[str] | None = None
-        """The longest run of letters and digits in each spelling, which escaping leaves as it is. Made when needed."""
+        self._spellings, self._openings = SubstringIndex(), PrefixIndex()
+        self._stems = SubstringIndex()
+        """The longest run of letters and digits in each spelling, which escaping leaves as it is."""
+        for spelling, placeholder in self._given.items():
+            self._remember(spelling, placeholder)
         self._learnt: dict[str, str] = {}
         self.has_news = False
         """True if a secret was learnt that calls already in the store may contain."""
@@ -118,15 +122,13 @@ class SecretRegistry:
         """A quick check that lets most bodies skip parsing. Any backslash counts, as an escape could hide a secret."""
         if self.is_idle:
             return False
-        return bool(self._patterns) or "\\" in json_text or any(map(json_text.__contains__, self._searched))
+        return bool(self._patterns or "\\" in json_text or self._spellings.found_in(json_text))
 
     def might_be_escaped_in(self, text: str) -> bool:
         """A quick check for whether a text may have a secret, under any layers of JSON or XML escapes."""
         if self.is_idle:
             return False
-        if self._stems is None:
-            self._stems = {max(_ALPHANUMERIC.findall(each), key=len, default="") for each in self._searched}
-        if self._patterns or any(map(text.__contains__, self._stems)):
+        if self._patterns or self._stems.found_in(text):
             return True
         return _ESCAPED_ALPHANUMERIC.search(text) is not None
 
@@ -164,12 +166,11 @@ class SecretRegistry:
 
     def open_end(self, text: str) -> SecretSpan | None:
         """Returns the longest suffix of `text` that is the start of a known secret, or None."""
-        longest = None
-        for secret, placeholder in self._searched.items():
-            start = _start_of_overlap(text, secret)
-            if start >= 0 and (longest is None or start < longest.start):
-                longest = SecretSpan(start, len(text), placeholder)
-        return longest
+        if (start := self._openings.open_start(text)) is None:
+            return None
+        end = text[start:]
+        secret = next(each for each in self._searched if each.startswith(end) and each != end)
+        return SecretSpan(start, len(text), self._searched[secret])
 
     def take_learnt(self) -> dict[str, str]:
         """Returns the secrets learnt since the last call, with their placeholders."""
@@ -204,7 +205,7 @@ class SecretRegistry:
         return placeholder
 
     def _occurrences(self, text: str) -> Iterator[SecretSpan]:
-        for secret in [secret for secret in self._searched if secret in text]:
+        for secret in self._spellings.found_in(text):
             start = text.find(secret)
             while start >= 0:
                 yield SecretSpan(start, start + len(secret), self._searched[secret])
@@ -221,10 +222,24 @@ class SecretRegistry:
     def _search_for(self, secret: str, placeholder: str) -> None:
         if len(secret) < MIN_SECRET_LENGTH or secret in self._searched or secret in _PROTOCOL_WORDS:
             return
-        self._searched |= dict.fromkeys(spellings(secret), placeholder)
-        self._learnt[secret], self.has_news, self._stems = placeholder, True, None
+        for spelling in spellings(secret):
+            self._remember(spelling, placeholder)
+        self._learnt[secret], self.has_news = placeholder, True
         while self.forgets_old_secrets and len(self._searched) > _MAX_SPELLINGS + len(self._given):
-            del self._searched[next(spelling for spelling in self._searched if spelling not in self._given)]
+            self._forget(next(spelling for spelling in self._searched if spelling not in self._given))
+
+    def _remember(self, spelling: str, placeholder: str) -> None:
+        if spelling not in self._searched:
+            self._spellings.add(spelling)
+            self._openings.add(spelling)
+            self._stems.add(_stem(spelling))
+        self._searched[spelling] = placeholder
+
+    def _forget(self, spelling: str) -> None:
+        del self._searched[spelling]
+        self._spellings.remove(spelling)
+        self._openings.remove(spelling)
+        self._stems.remove(_stem(spelling))
 
     def _placeholder_for(self, secret: str, *, opaque: bool = False) -> str:
         """Returns the placeholder for a secret, and records its fingerprints."""
@@ -260,17 +275,9 @@ def _pieces(secret: str) -> list[str]:
     return pieces
 
 
-def _start_of_overlap(text: str, secret: str) -> int:
-    """Returns the index of the longest suffix of `text` that is the start of `secret`, or -1."""
-    earliest = max(len(text) - len(secret) + 1, 0)
-    # Searching for only the first character would take time quadratic in the length of a long secret.
-    for opening, first in ((secret[:64], earliest), (secret[0], max(earliest, len(text) - 63))):
-        start = text.find(opening, first)
-        while start >= 0 and not (secret[len(text) - start - 1] == text[-1] and secret.startswith(text[start:])):
-            start = text.find(opening, start + 1)
-        if start >= 0:
-            return start
-    return -1
+def _stem(spelling: str) -> str:
+    runs: list[str] = _ALPHANUMERIC.findall(spelling)
+    return max(runs, key=len, default="")
 
 
 def cover(text: str, spans: Iterable[SecretSpan]) -> str:

@@ -77,8 +77,8 @@ class ParsedBody:
     is_json: bool = False
     edited: bool = False
     text_parts: list[tuple[TextStream, Object]] = field(default_factory=list)
-    files: list[tuple[Object, str, Object]] = field(default_factory=list)
-    """For each file: the object and the key that hold its base64, and a text part with its decoded bytes."""
+    files: list[tuple[Object, str, str, Object]] = field(default_factory=list)
+    """For each file: the object and the key that hold its base64, its content as sent, and that as a text part."""
     deltas: Container[tuple[int, str]] = ()
     """For each piece of a model's running text, the id of the object that holds it, and its key."""
 
@@ -126,9 +126,9 @@ class BodyRedactor:
     def is_plainly_clean(self, frame: Frame) -> bool:
         """A quick check, without parsing, that a frame has no secret and no text that ends in the start of one."""
         text = as_text(frame.data)  # `in` is much faster on a short str than on bytes
-        if self._rules.paths or any(map(text.lower().__contains__, _HINTS)):
+        if self._rules.paths or any(map(text.__contains__, _ENCODED)):
             return False
-        if self._registry.might_be_in(text) or any(map(text.__contains__, _ENCODED)):
+        if any(map(text.lower().__contains__, _HINTS)) or self._registry.might_be_in(text):
             return False
         if self._registry.is_idle:
             return True
@@ -165,9 +165,9 @@ class BodyRedactor:
         return frame if data == frame.data else replace(frame, data=data)
 
     def _finish_json(self, body: ParsedBody, text: str) -> str:
-        for holder, key, decoded in body.files:
-            if (content := as_bytes(self._mask_base64(decoded["text"]))) != from_base64(holder[key]):
-                holder[key], body.edited = base64.b64encode(content).decode(), True
+        for holder, key, sent, decoded in body.files:
+            if (content := self._mask_base64(decoded["text"])) != sent:
+                holder[key], body.edited = base64.b64encode(as_bytes(content)).decode(), True
         if body.edited:
             text = jsontext.splice(text, body.document)
         return jsontext.map_strings(text, self._mask_string) if self._registry.might_be_escaped_in(text) else text
@@ -301,8 +301,8 @@ class BodyRedactor:
                 body.text_parts += [(stream, part) for stream in streams]
             file = object_at(part, "file") or object_at(part)
             for key in BYTES_KEYS:
-                if content := from_base64(string_at(file, key) or ""):
-                    body.files.append((file, key, decoded := {"text": as_text(content)}))
+                if (encoded := string_at(file, key)) and (content := as_text(from_base64(encoded) or b"")):
+                    body.files.append((file, key, content, decoded := {"text": content}))
                     body.text_parts.append((TextStream(name, task, is_file=True), decoded))
 
     def _mask_base64(self, text: str) -> str:

@@ -101,7 +101,7 @@ class CapturedBodyRedactor(DocumentRedactor):
     def _finish_json(self, body: ParsedBody, text: str) -> str:
         for _, part in body.text_parts:
             part["holder"][part["key"]] = part["text"]
-        for holder, key, _ in body.files:
+        for holder, key, *_ in body.files:
             if (encoded := self._in_base64(holder[key])) != holder[key]:
                 holder[key], body.edited = encoded, True
         redacted = super()._finish_json(replace(body, files=[]), text)
@@ -111,7 +111,7 @@ class CapturedBodyRedactor(DocumentRedactor):
     def _hide_field(self, body: ParsedBody, holder: Json, key: str | int, name: str) -> str:
         value: str = holder[key]
         if (name in FILE_KEYS or value.startswith("data:")) and _BASE64.fullmatch(value):
-            body.files.append((holder, key, {}))  # type: ignore[arg-type]
+            body.files.append((holder, key, "", {}))  # type: ignore[arg-type]
             if len(value) > _LONGEST_KEY:
                 return value
         return super()._hide_field(body, holder, key, name)

@@ -9,7 +9,6 @@ from a2atap.model.traffic import MOCK_URL, Peer
 from a2atap.pipeline.listeners import Listener, UpstreamPeer
 from a2atap.protocol.routing.classifier import Endpoints
 from a2atap.server import environment, trust
-from a2atap.server.ca import CertificateAuthority
 from a2atap.server.config import ListenAddress, TapConfig
 from a2atap.server.listeners import Listeners
 from a2atap.server.upstream_proxy import UpstreamProxies
@@ -31,7 +30,7 @@ class BoundAddresses:
                 config.proxy.address, "whoever can reach it, and has the password, can call any host."
             )
             self.proxy = ports.bind_shared(config.proxy.address, "as a proxy", "--listen").local_origin
-            self.ca_path = CertificateAuthority.open().path
+            self.ca_path = environment.ca_path()
         if config.push:
             self._warn_if_exposed(config.push.address, "whoever learns one of its URLs can call your webhook.")
             self.push_origin = ports.bind_shared(config.push.address, "for pushes", "--push-listen").local_origin
@@ -56,7 +55,7 @@ class BoundAddresses:
         has_tls_peers = any(listener.origin.scheme == "https" for listener in self.listeners.values())
         variables = environment.for_listeners(self._urls(), has_tls_peers=has_tls_peers)
         if is_isolated and has_tls_peers:  # a client that dials such a peer itself meets the tap
-            variables |= trust.trusting(CertificateAuthority.open().path)
+            variables |= trust.trusting(environment.ca_path())
         return variables
 
     def _urls(self) -> dict[str, str]:

@@ -7,11 +7,17 @@ from pathlib import Path
 from urllib.parse import quote
 
 from a2atap.server import trust
-from a2atap.server.ca import CertificateAuthority
 from a2atap.server.config import url_variable
 from a2atap.server.runtimes import java, node
 from a2atap.util.errors import TapError
 from a2atap.util.urls import Origin
+
+
+def ca_path() -> Path:
+    """Returns the certificate file of the user's CA, which is made if there is none."""
+    from a2atap.server.ca import CertificateAuthority  # slow to import, and a replay on listeners has no use for it
+
+    return CertificateAuthority.open().path
 
 
 def proxy_url(proxy: Origin, credentials: str | None) -> str:
@@ -42,7 +48,7 @@ def for_listeners(urls: dict[str, str], *, has_tls_peers: bool) -> dict[str, str
         variables |= _with_no_proxy(origin.host for origin in map(Origin.of, urls.values()) if origin)
     if has_tls_peers:  # a gRPC client keeps to TLS, whatever the card says
         with suppress(TapError):
-            variables |= trust.trusting(CertificateAuthority.open().path, [trust.GRPC_ROOTS])
+            variables |= trust.trusting(ca_path(), [trust.GRPC_ROOTS])
     return variables
 
 

@@ -69,3 +69,14 @@ def test_the_tap_does_not_start_without_a_class_that_it_extends():
 )
 def test_mitmproxy_still_uses_the_error_texts_that_we_match(module, text):
     assert text in inspect.getsource(module).lower()
+
+
+def test_unused_addons_are_imported_only_when_a_program_asks_for_them():
+    script = """
+import sys
+import a2atap.server.mitm.adapter
+assert not {"flask", "ldap3"} & set(sys.modules)
+from mitmproxy import addons
+assert "ProxyAuth" in [type(addon).__name__ for addon in addons.default_addons()]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)

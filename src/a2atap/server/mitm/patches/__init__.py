@@ -8,5 +8,7 @@ To move to another minor release of mitmproxy, raise the bound in pyproject.toml
 """
 
 from a2atap.server.mitm.patches.compatibility import check_private_api
+from a2atap.server.mitm.patches.imports import defer_default_addons
 
+defer_default_addons()
 check_private_api()

@@ -6,8 +6,11 @@ import pytest
 from a2atap.lint.artefacts import ArtefactChecker
 from a2atap.lint.linter import lint
 from a2atap.lint.manifest_files import ManifestFiles
+from support import captured_steps
+from support.cli import a2atap
 from support.linting import exchanges
-from support.traffic import card, chunk, fetch_card, message, poll, send, stream, task
+from support.recordings import recording
+from support.traffic import Step, card, chunk, encode, fetch_card, message, poll, send, stream, task
 
 URI = "https://ext.example/pay/v1"
 RECEIPT = {
@@ -102,3 +105,28 @@ def test_what_is_not_the_artefact_leaves_it_unseen(steps):
 def test_what_cannot_be_judged_is_a_note(value, schema, why):
     [finding] = found(sending({"PaidReceipt": value}), receipt=schema)
     assert finding.rule == "extension/artefact-unchecked" and why in finding.message
+
+
+def test_lint_checks_the_calls_to_a_cards_endpoints():
+    write_manifest("m/ext.example/pay/v1/manifest.json")
+    with recording() as session:
+        calls = [
+            Step(GOOD, [b"{}"], path="/pay"),
+            Step(BAD, [b"{}"], path="/pay/?again=1"),
+            Step(BAD, [b"{}"], path="/pay/more"),
+            Step(BAD, [b"{}"], path="/pay", verb="PUT"),
+            Step(None, [b"{}"], path="/terms/7", status=404),
+            Step(None, [encode({"days": "many"})], path="/terms/7"),
+        ]
+        captured_steps.play(session, "http", *calls)
+        session.play(CARD)
+    assert a2atap("lint").returncode == 0
+    done = a2atap("lint", "--manifest-dir", "m", "--json")
+    rows = [each for each in json.loads(done.stdout) if each["rule"].startswith("extension/")]
+    assert done.returncode == 1 and [(each["side"], each["count"]) for each in rows] == [("client", 1), ("peer", 1)]
+    assert "h2" in rows[0]["message"] and "request.total" in rows[0]["message"] and "reply.days" in rows[1]["message"]
+    assert "reply.days" in a2atap("lint", "--manifest-file", write_manifest()).stdout
+    assert "No wire artefact was checked" in a2atap("lint", "--manifest-dir", "m/ext.example").stdout
+    Path("m/ext.example/pay/v1/manifest.json").write_text("{\n,")
+    done = a2atap("lint", "--manifest-dir", "m")
+    assert done.returncode == 2 and "manifest.json:2:1" in done.stderr

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from a2atap.lint.artefacts import ArtefactChecker
 from a2atap.lint.linter import lint
+from a2atap.lint.manifest_files import ManifestFiles
 from a2atap.lint.rules.policy import as_finding
 from a2atap.model.findings import Finding, FindingGroup, PolicyDecision, grouped
 from a2atap.model.runs import Run
@@ -19,8 +21,17 @@ _POLICY_DECISIONS = (
 )
 
 
-def findings_of(decoder: Decoder, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
-    yield from lint(_exchanges(decoder, run), keys, is_over=not run.is_live)
+def findings_of(
+    decoder: Decoder, run: Run, keys: Sequence[Key] = (), manifests: ManifestFiles | None = None
+) -> Iterator[Finding]:
+    artefacts = ArtefactChecker(manifests) if manifests else None
+    yield from lint(_exchanges(decoder, run), keys, artefacts, is_over=not run.is_live)
+    if artefacts:
+        calls = decoder.db.execute(
+            "SELECT id, call FROM http_calls WHERE run = ? ORDER BY id", (run.number,)
+        ).fetchall()
+        yield from artefacts.in_http((f"h{number}", decoder.exchange(call)) for number, call in calls)
+        yield from artefacts.unseen()
     for row in decoder.db.execute(_POLICY_DECISIONS, (run.number,)).fetchall():
         decision = PolicyDecision(row["point"], row["decision"], row["rule"], row["reason"], bool(row["is_enforced"]))
         yield as_finding(decision, row["peer"], row["call"], row["at"])

@@ -16,6 +16,7 @@ from typing import Any, Literal, NamedTuple, Self
 from sqlalchemy import ColumnElement, Select, func, literal, select
 from sqlalchemy.exc import DBAPIError
 
+from a2atap.lint.manifest_files import ManifestFiles
 from a2atap.model.findings import Finding
 from a2atap.model.fingerprints import SecretFingerprint
 from a2atap.model.runs import Run
@@ -397,9 +398,9 @@ class Recording:
         if isinstance(cause, sqlite3.DatabaseError):
             raise database.translate_error(cause, self.name) from None
 
-    def findings(self, run: Run, keys: Sequence[Key] = ()) -> Iterator[Finding]:
+    def findings(self, run: Run, keys: Sequence[Key] = (), manifests: ManifestFiles | None = None) -> Iterator[Finding]:
         """Yields a run's findings, without grouping repeats. Card signatures are checked against `keys`."""
-        return findings_of(self._decoder, run, keys)
+        return findings_of(self._decoder, run, keys, manifests)
 
     @cached_property
     def _findings(self) -> list[Row]:

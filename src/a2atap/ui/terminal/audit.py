@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 
 from a2atap.lint.baseline import Baseline
+from a2atap.lint.manifest_files import ManifestFiles
 from a2atap.model.checks import Check, Status
 from a2atap.model.findings import FindingGroup, Severity
 from a2atap.protocol.cards.signatures import Key
@@ -27,11 +28,12 @@ class Audit:
         fail_on: Severity,
         *,
         allow_empty: bool,
+        manifests: ManifestFiles | None = None,
     ) -> None:
         self._has_baseline = baseline.path is not None
         self._groups: list[tuple[int, FindingGroup, str | None]] = []
         for run in recording.runs:
-            judged = by_reason(recording.findings(run, keys), baseline, fail_on)
+            judged = by_reason(recording.findings(run, keys, manifests), baseline, fail_on)
             self._groups += [(run.number, each, why) for why, found in judged.items() for each in in_order(found)]
         self._labels = PeerLabels.of(recording)
         self._failed = failed_calls(recording, (call for _, group, _ in self._groups for call in group.calls))

@@ -6,6 +6,7 @@ import typer
 
 from a2atap.cli import client_options
 from a2atap.cli.baseline_options import BaselineFlags, FailOn, Threshold
+from a2atap.cli.manifest_options import ManifestFlags
 from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.options import (
     DEFAULT_DB,
@@ -26,6 +27,7 @@ _JWKS_TIMEOUT = 30
 @with_option_groups
 def lint(
     baselines: BaselineFlags,
+    manifest_flags: ManifestFlags,
     fail_on: FailOn = Threshold.ERROR,
     all_notes: AllNotes = False,
     jwks: client_options.Jwks = None,
@@ -49,14 +51,14 @@ def lint(
     from a2atap.ui.terminal.audit import Audit
 
     writer.check_suffixes(reports or ())
-    accepted = baselines.read("lint")
+    accepted, manifests = baselines.read("lint"), manifest_flags.read()
     keys = []
     if jwks:
         from a2atap.client.card_review import read_keys
 
         keys = client_options.run_with_client(partial(read_keys, source=jwks), _JWKS_TIMEOUT)
     with StageProgress("Linting"), open_recording(db, run, cassette) as recording:
-        audit = Audit(recording, keys, accepted, Severity(fail_on), allow_empty=allow_empty)
+        audit = Audit(recording, keys, accepted, Severity(fail_on), allow_empty=allow_empty, manifests=manifests)
     with style.ignoring_broken_pipe():
         if as_json:
             documents.print_json_array(audit.as_json())

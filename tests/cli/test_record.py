@@ -4,6 +4,8 @@ import shlex
 import signal
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ import pytest
 from a2atap.server.config import assign_addresses, parse_peers
 from a2atap.util.errors import BadInput
 from support.cli import Tap, a2atap, forward
-from support.recordings import DB, on_disk, rows
+from support.recordings import DB, on_disk, recording, rows
 from support.scripted import call, scripted
 from support.traffic import bearer, lifecycle, stream
 from support.waiting import free_port, wait_for
@@ -139,9 +141,19 @@ def test_live_lines_and_the_summary():
     assert "1 call; 1 delegation; tasks 1 completed" in tap.log
 
 
-def test_the_demo():
+def has_calls():
+    with suppress(BadInput):  # there is no recording yet
+        return rows("calls")
+
+
+def test_the_demo_keeps_to_its_own_run_while_another_process_records():
     Path("a2a.py").write_text("raise SystemExit('imported from the current folder')")
-    done = a2atap("demo")
+    with ThreadPoolExecutor() as pool:
+        demo = pool.submit(a2atap, "demo")
+        wait_for(lambda: demo.done() or has_calls(), "the demo's first call", seconds=120)
+        with recording():
+            pass
+        done = demo.result()
     assert done.returncode == 0, done.stderr
     assert rows("delegations", "peer", "state", "turns", run=1) == [
         ("planner", "completed", 1),

@@ -44,15 +44,22 @@ def tour(db: Path, viewer_flags: list[str]) -> None:
     with agents({name: ports[name] for name in _STOPPED_FOR_REPLAY}):
         record = ["record", "--capture", "model", *peer_flags, "--cassette", str(cassette)]
         _run(out, db, [*record, *viewer_flags], trip)
-    if viewer_flags:
-        return
+        if viewer_flags:
+            return
+        run = _run_that_recorded(db, f"http://127.0.0.1:{ports['flights']}")
     _say(out, "This is what was said, and how many tokens it took.")
-    _run(out, db, ["show"])
+    _run(out, db, ["show", "--run", str(run)])
     _say(out, "Assertions pin that behaviour, in CI too. The key is off the disk, but its fingerprint still finds it.")
-    _run(out, db, ["assert", *_ASSERTIONS])
+    _run(out, db, ["assert", "--run", str(run), *_ASSERTIONS])
     _say(out, "Now the model and the peers are stopped. The planner runs again, offline, against the cassette.")
     _run(out, db, ["replay", str(cassette), "--offline", "--quiet"], [*trip, "--directly"])
-    _suggest(out, db)
+    _suggest(out, db, run)
+
+
+def _run_that_recorded(db: Path, url: str) -> int:
+    """Returns the demo's own run, which is not the latest if another process has recorded into the file meanwhile."""
+    with Recording.open(db, "all") as recording:
+        return max(run.number for run in recording.runs if any(peer.url == url for peer in run.setup.peers))
 
 
 def _say(out: Console, sentence: str) -> None:
@@ -66,7 +73,7 @@ def _command_line(db: Path, words: list[str]) -> str:
 
 def _run(out: Console, db: Path, words: list[str], command: list[str] | None = None) -> None:
     shown = shlex.join(["python" if word == sys.executable else word for word in command or ()])
-    typed = f"{_command_line(db, words[:1])} ..." if words[0] == "assert" else f"{_command_line(db, words)} {shown}"
+    typed = f"{_command_line(db, words[:3])} ..." if words[0] == "assert" else f"{_command_line(db, words)} {shown}"
     out.print(style.plain(f"$ {typed}".rstrip(), style.FAINT), soft_wrap=True)
     out.file.flush()
     if code := run_a2atap(*words, "--no-config", "--db", str(db), *(command or ())):
@@ -75,9 +82,7 @@ def _run(out: Console, db: Path, words: list[str], command: list[str] | None = N
         raise Unavailable(f"the demo stopped, because `a2atap {words[0]}` ended with exit code {code}.")
 
 
-def _suggest(out: Console, db: Path) -> None:
-    with Recording.open(db) as replay:
-        run = replay.runs[0].number - 1
+def _suggest(out: Console, db: Path, run: int) -> None:
     with Recording.open(db, run) as recording:
         asked = next(recording.rows(DELEGATIONS, peer="hotels"))["id"]
         streamed = next(recording.rows(CALLS, peer="flights", method="SendStreamingMessage"))["id"]
@@ -89,7 +94,7 @@ def _suggest(out: Console, db: Path) -> None:
         _command_line(db, ["show", prompted]): "a model call, with its prompt and reply",
         _command_line(db, ["show", streamed, "--raw"]): "a stream as it crossed the wire, without the API key",
         _command_line(db, ["query", "transitions", "--run", str(run)]): "every change of state; add --json for scripts",
-        _command_line(db, ["assert", "no delegation where turns > 1"]): "an assertion that fails, and says why",
+        _command_line(db, ["assert", "--run", str(run), "no delegation where turns > 1"]): "an assertion that fails",
         "a2atap record --reverse NAME=URL": "your own agent's peers",
     }
     _say(out, "Try next:")

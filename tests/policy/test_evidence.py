@@ -10,6 +10,7 @@ from a2atap.util.errors import BadInput
 from support.cli import Tap, a2atap, forward
 from support.policies import manifest, needs_opa, policy_decision, rule
 from support.recordings import on_disk, rows
+from support.replaying import cassette_of
 from support.scenarios import Run
 from support.scripted import call, scripted
 from support.traffic import chunk, send, stream, task, update
@@ -95,6 +96,16 @@ def test_the_placeholder_is_accepted_with_a_warning_unless_a_rule_depends_on_it(
         read_manifest(manifest(rule("annotations.recipient.external", "equals", True), point=point))
 
 
+@needs_opa
+def test_a_rego_policy_may_not_have_the_placeholder():
+    Path("gate.rego").write_text(
+        'package gate\ndefault verdict := "allow"\nverdict := "deny" if input.annotations.recipient.external\n'
+    )
+    policy = {"type": "rego", "bundle": "gate.rego", "query": "data.gate.verdict"}
+    with pytest.raises(BadInput, match="there is no provider recipient_classifier, and the Rego policy"):
+        read_manifest(manifest(policy=policy, point={"evidence": ["recipient_classifier"]}))
+
+
 def test_a_rule_on_an_annotation_that_never_comes_gets_a_warning():
     assert read_manifest(manifest(FLAGGED, point=DLP)).remarks == []
     (warning,) = read_manifest(manifest(FLAGGED)).remarks
@@ -110,6 +121,16 @@ def test_the_tap_judges_what_was_sent_and_stores_no_secret():
         replies = [call(tap.url, step) for step in steps]
     assert [b"a2atap stopped this call" in each for each in replies] == [False, True]
     assert "policy/deny" in rows("findings", "rule") and number.encode() not in on_disk()
+
+
+@pytest.mark.parametrize("point", ["pre_tool_call", "output"])
+def test_a_replay_uses_evidence(point):
+    order = send(task("COMPLETED", "Here is the confidential list.", id="t2"), "the confidential list")
+    steps, flags = [send(PAPER, "ink"), order], ["--acs", manifest(FLAGGED, at=point, point=DLP), "--acs-enforce"]
+    with Tap("replay", cassette_of(*steps), "--db", "a2atap.db", *flags) as tap:
+        replies = [call(tap.url, step) for step in steps]
+    assert b"Paper." in replies[0] and b"a2atap" in replies[1] and b"Here is" not in replies[1]
+    assert rows("findings", "rule").count("policy/deny") == 1
 
 
 def test_a_scenario_uses_evidence_also_when_it_is_pasted():

@@ -148,10 +148,14 @@ def _path_warnings(point: Point, tools: dict[str, Object]) -> Iterator[tuple[str
 def _evidence_warnings(file: YamlFile, entry: Any, point: Point) -> Iterator[tuple[str, FieldPath]]:
     """Yields a warning for each rule on an annotation that no provider gives, and for the placeholder.
 
-    Raises BadInput if there are both, since the rule then depends on a provider that does not exist.
+    Raises BadInput if there are both, since the rule then depends on a provider that does not exist. Nothing tells
+    what a Rego policy depends on, so that may never have the placeholder.
     """
     given = annotation_keys(point.evidence)
     has_placeholder = PLACEHOLDER in map(str.strip, file.texts(entry, "evidence"))
+    if has_placeholder and isinstance(point.policy, Rego):
+        problem = f"there is no provider {PLACEHOLDER}, and the Rego policy at {point.name} may depend on it."
+        raise file.mistake(problem, entry, "evidence")
     for index, rule in enumerate(point.rules):
         if rule.steps[0] == "annotations" and not given.keys() & (rule.steps[1:2] or given):
             problem = f"at {point.name}, the rule {rule.name} reads {rule.field}, which no provider there gives."

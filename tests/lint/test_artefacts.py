@@ -130,3 +130,21 @@ def test_lint_checks_the_calls_to_a_cards_endpoints():
     Path("m/ext.example/pay/v1/manifest.json").write_text("{\n,")
     done = a2atap("lint", "--manifest-dir", "m")
     assert done.returncode == 2 and "manifest.json:2:1" in done.stderr
+
+
+@pytest.mark.parametrize("place", ["params", "payload", None])
+def test_a_cards_payload_is_judged_wherever_a2a_testbed_finds_it(place):
+    about = {"uri": URI, "name": "Pay", "version": "1"}
+    Path("m.json").write_text(json.dumps({"extension": about, "agent_card_payload_schema": RECEIPT}))
+
+    def complaints(payload):
+        entry = {"uri": URI, **({place: payload} if place else payload)}
+        steps = [fetch_card(card("http://peer/", capabilities={"extensions": [entry]}))]
+        findings = lint(
+            exchanges(steps), artefacts=ArtefactChecker(ManifestFiles(None, [Path("m.json")])), is_over=True
+        )
+        return [each.message for each in findings if each.rule == "extension/params"]
+
+    assert complaints(GOOD) == []
+    [complaint] = complaints(BAD)
+    assert "total" in complaint and "integer" in complaint

@@ -16,6 +16,7 @@ from a2atap.lint.rules.card.artefacts import BROKEN, UNCHECKED, UNSEEN
 from a2atap.lint.state import FetchedCard, LintContext
 from a2atap.model.findings import Finding
 from a2atap.model.traffic import EndReason, Exchange, FrameKind
+from a2atap.protocol.cards.fields import extension_payload
 from a2atap.protocol.decode.requests import path_and_query
 from a2atap.protocol.schema.validation import shown
 from a2atap.util import jsontext
@@ -72,8 +73,9 @@ class ArtefactChecker:
     def manifests_of(self, card: FetchedCard, peer: str) -> dict[str, Object | str]:
         """Returns the manifests of a card's extensions, and notes the endpoints that the card gives."""
         for uri, entry in card.extensions.items():
+            _, payload = extension_payload(entry)
             for artefact in self._declared_by(uri, peer):
-                url = string_at(entry, "params", *(artefact.endpoint_field or "").split(".")) or ""
+                url = string_at(payload, *(artefact.endpoint_field or "").split(".")) or ""
                 base = Origin.of(card.url or "") if url.startswith("/") else ""
                 if endpoint := _endpoint_at(artefact.method, f"{base}{url}"):
                     artefact.has_endpoint = True

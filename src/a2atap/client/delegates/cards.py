@@ -5,6 +5,7 @@ from collections.abc import Callable
 from a2atap.client.delegates.config import Delegate, Delegates
 from a2atap.client.delegates.verdicts import Verdict, judge
 from a2atap.model.checks import Check, Status
+from a2atap.protocol.cards.fields import extension_payload
 from a2atap.util.values import Json, Object, list_at, string_at
 
 _MAX_DECLARATIONS = 5
@@ -25,14 +26,8 @@ async def check_card(card: Json, source: str, delegates: Delegates, mask: Callab
 
 
 async def _outcome(entry: Object, delegate: Delegate, mask: Callable[[str], str]) -> tuple[Status, str]:
-    if (found := _payload(entry)) is None:
+    _, found = extension_payload(entry)
+    if found is None:
         return Status.FAILED, "the card declares the extension with no params to judge."
     verdict, message = await judge(delegate, delegate.card_tool, {delegate.card_argument: found}, mask)
     return Status.PASSED if verdict is Verdict.OK else Status.FAILED, message
-
-
-def _payload(entry: Object) -> Object | None:
-    """Finds the payload where a2a-testbed does: in `params`, in `payload`, or among the entry's own keys."""
-    named = (entry[key] for key in ("params", "payload") if isinstance(entry.get(key), dict))
-    others = {key: value for key, value in entry.items() if key not in ("uri", "description", "required")}
-    return next(named, others or None)

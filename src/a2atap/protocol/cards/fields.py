@@ -82,6 +82,18 @@ def extension_paths(card: Json) -> dict[str, FieldPath]:
     return {uri: ("capabilities", "extensions", index) for index, each in listed if (uri := string_at(each, "uri"))}
 
 
+def extension_payload(entry: Object) -> tuple[FieldPath, Object | None]:
+    """Returns the place and the content of a declared extension's payload.
+
+    The specification has only `params`. Cards for a2a-testbed may use `payload`, or the entry's own keys.
+    """
+    for key in ("params", "payload"):
+        if isinstance(entry.get(key), dict):
+            return (key,), entry[key]
+    others = {key: value for key, value in entry.items() if key not in ("uri", "description", "required", "params")}
+    return ((), others) if others else (("params",), None)
+
+
 def known_version(version: str) -> str | None:
     """The dialect that a version of the protocol is read as. The patch number doesn't count."""
     return {"1.0": "1.0", "0.3": "0.3", "0.2": "0.3"}.get(major_minor(version))

@@ -22,7 +22,7 @@ from a2atap.lint.rules.wire.shapes import LEFTOVER
 from a2atap.lint.state import EventContext, FetchedCard, LintContext, RunLintState
 from a2atap.model.findings import Finding
 from a2atap.protocol import operations as op
-from a2atap.protocol.cards.fields import extension_paths
+from a2atap.protocol.cards.fields import extension_paths, extension_payload
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.values import get_in, list_at, object_at, string_at
 
@@ -111,10 +111,12 @@ def _declared(card: FetchedCard) -> Problems:
         if isinstance(manifest, str):
             yield NO_MANIFEST(f"The params of {shown(uri, 120)} were not checked: {manifest}", uri).at(*path, "uri")
             continue
+        entry = card.extensions[uri]
+        place, payload = extension_payload(entry)
         try:
-            for violation in params_violations(manifest, card.extensions[uri].get("params") or {}):
+            for violation in params_violations(manifest, payload or entry.get("params") or {}):
                 message, severity = f"In {shown(uri, 120)}, {violation}", ERROR if violation.is_certain else NOTE
-                yield PARAMS(message, f"{uri}{violation}", at_most=severity).at(*path, "params", *violation.path)
+                yield PARAMS(message, f"{uri}{violation}", at_most=severity).at(*path, *place, *violation.path)
         except UnusableManifest as error:
             yield BAD_MANIFEST(f"The manifest of {shown(uri, 120)} {error}", uri).at(*path, "uri")
 

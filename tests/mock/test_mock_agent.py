@@ -267,6 +267,11 @@ def test_a_message_is_only_the_commands_stdin(mock):
     assert text_of(task["artifacts"][0]) == text and not Path("made").exists()
 
 
+def test_a_slow_cleanup_does_not_count_against_the_command(mock, monkeypatch):
+    monkeypatch.setattr("a2atap.mock.command._end", lambda _: asyncio.sleep(2.1))
+    assert state(mock(CommandBehaviour("cat", 2)).send("ink")) == "completed"
+
+
 @pytest.mark.parametrize(
     ("shell", "seconds", "said"),
     [

@@ -57,8 +57,7 @@ class CommandBehaviour:
     async def _run(self, stdin: bytes) -> bytes:
         tree = ProcessTree()
         try:
-            async with asyncio.timeout(self._seconds):
-                code, output = await self._communicate(tree, stdin)
+            code, output = await self._communicate(tree, stdin)
         except TimeoutError:
             raise _CommandFailed(f"timed out after {self._seconds:g} s, and was ended") from None
         except OSError as error:
@@ -85,11 +84,12 @@ class CommandBehaviour:
             pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
             pipe.write(stdin)
             pipe.close()
-            await output.is_over.wait()
+            # Only the command's own time counts. The search for what it left behind is slow on a busy machine.
+            await asyncio.wait_for(output.is_over.wait(), self._seconds)
             await _end(tree)  # a process that it left in the background would hold its stdout open
-            await output.is_closed.wait()
+            await asyncio.wait_for(output.is_closed.wait(), self._seconds)
             return transport.get_returncode() or 0, bytes(output.data)
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, TimeoutError):
             await _end(tree)
             raise
         finally:

@@ -16,7 +16,7 @@ from support.cli import a2atap
 from support.command_reference import command_reference, leaf_commands
 from support.sdks import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_every_command_is_explained_outside_the_generated_pages():
@@ -65,7 +65,19 @@ def test_links_lead_somewhere():
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             text = (page.parent / (target or page.name)).read_text(errors="replace")  # it may be a picture
             headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
-            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert not anchor or anchor in anchors, page.name
+
+
+def test_the_recipes_for_contributors_name_files_and_imports_that_exist():
+    text = (ROOT / "CONTRIBUTING.md").read_text()
+    paths = re.findall(r"`([\w.]+/[\w./]+)`", text)
+    missing = [path for path in paths if not ((ROOT / path).exists() or (ROOT / "src" / "a2atap" / path).exists())]
+    assert paths and missing == []
+    imports = re.findall(r"^ *from [\w.]+ import .*", text, re.MULTILINE)
+    assert imports
+    for line in imports:
+        exec(line.strip(), {})
 
 
 def check_generated(name, text):

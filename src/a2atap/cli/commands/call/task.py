@@ -70,7 +70,7 @@ def task(
     connection: ConnectionFlags,
     action: Annotated[Action, typer.Argument(metavar="get|list|cancel|subscribe", help="What to do.")],
     url: client_options.Url,
-    task_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="The task's id. A listing takes none.")] = None,
+    task_id: Annotated[str | None, typer.Argument(metavar="ID", help="The task's id. Leave it out for list.")] = None,
     history: Annotated[
         int | None,
         typer.Option(metavar="N", min=0, max=2**31 - 1, help="With get or list, ask for a task's last N messages."),

@@ -44,15 +44,15 @@ def chaos(
         typer.Option(
             metavar="SECONDS",
             min=0.1,
-            help="Count a run as hung after this long. [default: 10 s plus 3 times the run with no faults]",
+            help="Count a run as hung after this long. [default: 10 s more than 3 times the fault-free run]",
         ),
     ] = None,
     success: Annotated[
         str | None,
         typer.Option(
             metavar="REGEX",
-            help="Take a line of the command's stdout that matches this as a claim of success, "
-            "which adds the verdicts lied and echoed.",
+            help="The command claims success by printing a line that matches REGEX on stdout. "
+            "This enables the verdicts `lied` and `echoed`.",
         ),
     ] = None,
     fail_on: Annotated[

@@ -25,7 +25,8 @@ def verify(
         typer.Option(
             "--peer",
             metavar="NAME[=URL]",
-            help="Send to the peer or agent of this name, at this URL or else where it was recorded. Repeatable.",
+            help="Verify this peer. NAME is its name in the cassette or on its card. "
+            "Without a URL, its recorded address is used. Repeatable.",
         ),
     ] = None,
     trials: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Send each conversation N times.")] = 1,
@@ -42,7 +43,8 @@ def verify(
             "--header",
             "-H",
             metavar="'[PEER=]NAME: VALUE'",
-            help="Send this HTTP header. With several peers, a credential needs its peer's name, or *. Repeatable.",
+            help="Send this HTTP header. With several peers, a credential must start with PEER= to say who gets it, "
+            "or with *= to go to all of them. Repeatable.",
         ),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be sent, and call no peer.")] = False,

@@ -16,7 +16,7 @@ from a2atap.ui.terminal.progress import StageProgress
 def web(
     scenarios: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[SCENARIO]...", help="Scenario files to offer in the page, besides the bundled ones."),
+        typer.Argument(metavar="SCENARIO", help="Scenario files to offer in the page, besides the bundled ones."),
     ] = None,
     listen: Annotated[
         str | None, typer.Option(metavar="[HOST:]PORT", help="Serve the page on this port. [default: a free one]")

@@ -23,7 +23,10 @@ def import_(
     ] = None,
     capture: Annotated[
         list[tap_options.CapturedKind] | None,
-        typer.Option(help="Also import calls to models, to MCP servers, or any other HTTP calls. Repeatable."),
+        typer.Option(
+            metavar=tap_options.KINDS,
+            help="Also import calls to models, to MCP servers, or any other HTTP calls. Repeatable.",
+        ),
     ] = None,
     redact: tap_options.Redact = None,
     secret_env: tap_options.SecretEnv = None,

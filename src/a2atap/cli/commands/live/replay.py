@@ -79,7 +79,8 @@ def replay(
         bool,
         typer.Option(
             "--offline",
-            help="Also refuse the kinds of call that are not in the cassette, which a forward proxy would pass on.",
+            help="Refuse the kinds of call that the cassette didn't capture, such as model calls. "
+            "Without this flag, a forward proxy passes them on to their real servers.",
         ),
     ] = False,
     isolate: Isolate = False,

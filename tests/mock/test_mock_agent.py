@@ -250,6 +250,7 @@ def test_replies_can_give_a_message_a_file_and_an_error(mock):
         ("hello", "1:1: this file must have a list"),
         ("reply: []", "1:1: unknown key reply. Did you mean replies?"),
         ("- message: a\n  ttl: 1s", "2:3: ttl does not go with message"),
+        ("- when:\n  text: a", "1:3: when is missing"),
         ("- error: TaskNotFond", "1:10: error can't be TaskNotFond"),
         ("- files: [{name: a}]", "1:11: a file has exactly one of"),
         ("- files: [{base64: '!'}]", "1:20: this is not base64"),

@@ -71,8 +71,9 @@ def read_replies(file: YamlFile, agent: Any, ids: list[str] | None) -> tuple[Scr
 
 def _reply(file: YamlFile, entry: Any, reader: RuleParser, ids: list[str] | None) -> ScriptedReply:
     _check_keys(file, entry, ids)
+    condition = file.text(entry, "when", required="when" in entry)
     with file.at(entry, "when"):
-        when = reader.condition(file.text(entry, "when")) if "when" in entry else None
+        when = reader.condition(condition) if condition else None
     state, says = file.choice(entry, "state", _REPLY_STATES) or "completed", file.text(entry, "says")
     message = file.text(entry, "message", required="message" in entry)
     chunks = file.texts(entry, "chunks") or file.texts(entry, "text") or file.texts(entry, "message")

@@ -65,6 +65,15 @@ def test_compat_fails_at_the_originals_line_and_counts_a_conflict_as_a_warning()
     assert [a2atap("compat", "c.json", *bad).returncode for bad in (["-d", "zzz"], ["--write", "c.json"])] == [2, 2]
 
 
+@pytest.mark.parametrize(
+    ("key", "code"), [("wire_artifacts", 1), ("agentCardPayloadSchema", 1), ("agent_card_schema", 1), ("remarks", 0)]
+)
+def test_validate_fails_a_misspelt_key_that_would_leave_all_unchecked(key, code):
+    path = save("m.json", {"extension": {"uri": "a:b", "name": "N", "version": "1"}, key: {}})
+    done = a2atap("manifest", "validate", path)
+    assert done.returncode == code and (key in done.stdout) is bool(code)
+
+
 def test_validate_reports_each_flaw_at_its_place():
     Path("m.json").write_text(
         '{"extension": {"uri": "a:b", "name": "N"},\n "wire_artefacts": [{"name": "A",\n  "schema": {"type": "text"}}]}'

@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -152,6 +153,10 @@ def manifest_flaws(manifest: Object) -> Iterator[tuple[FieldPath, str]]:
     yield from (_described(error, "manifest") for error in Draft202012Validator(_ENVELOPE).iter_errors(manifest))
     if (uri := string_at(manifest, "extension", "uri")) is not None and ":" not in uri:
         yield ("extension", "uri"), f"manifest.extension.uri: {shown(uri)} is not an absolute URI"
+    # Other keys are allowed. But with one of these misspelt, anything would pass the manifest.
+    for key in (_SCHEMA_KEY, "wire_artefacts"):
+        if key not in manifest and (alike := get_close_matches(key, manifest, n=1, cutoff=0.8)):
+            yield (alike[0],), f"The key {shown(alike[0])} is never read. Write {key}"
     for path, schema in _schemas(manifest):
         yield from (((*path, *inner), flaw) for inner, flaw in _schema_flaws(schema))
 

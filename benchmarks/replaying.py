@@ -4,9 +4,9 @@ from functools import partial
 
 from benchmarks import load
 from benchmarks.measure import ROUNDS, Comparison, interleaved
-from benchmarks.servers import mitmdump, peer_agent, recorder, serving, tool
+from benchmarks.servers import mitmdump, peer_agent, recorder, serving, time_to_ready, tool
 
-CALLS = 1500
+CALLS = 1000
 CLIENTS = 10
 
 
@@ -35,9 +35,13 @@ def run():
         large, small = record(peer, many), record(peer, many[:100])
         with mitmdump(peer, "-w", "flows") as tap:
             load.send_all(tap.port, many, CLIENTS)
+        pairs = interleaved(
+            lambda: time_to_ready(replaying(small), many[0]), lambda: time_to_ready(mitmdump(peer), many[0])
+        )
+        yield Comparison("Start to ready: a `--forward` replay of 100 calls", "`mitmdump`", 0.6, pairs)
     with replaying(large) as ours, mitmdump(peer, "-S", "flows", "--set", "connection_strategy=lazy") as theirs:
         pairs = interleaved(partial(cpu_per_call, ours, [*many]), partial(cpu_per_call, theirs, [*many]))
-        yield Comparison("CPU per replayed unary call", "`mitmdump --server-replay`", 0.5, pairs)
+        yield Comparison("CPU per replayed unary call", "`mitmdump --server-replay`", 0.35, pairs)
     with replaying(large) as ours, replaying(small) as fewer:
         pairs = interleaved(partial(cpu_per_call, ours, [*many]), partial(cpu_per_call, fewer, many[:100]))
         yield Comparison("The same, with 10,000 recorded calls", "100 calls", 1.2, pairs)

@@ -31,6 +31,12 @@ class Server:
     def gigabytes(self):
         return self._process.memory_info().rss / 1e9
 
+    @property
+    def peak_gigabytes(self):
+        """Only on Linux."""
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1e6
+
     def cpu_for(self, work):
         """Over all its threads, and until it has caught up with what `work` gave it."""
         before = self._cpu()
@@ -62,6 +68,14 @@ def serving(command):
     finally:
         process.terminate()
         process.wait()
+
+
+def time_to_ready(starting, request):
+    """Until a call is answered, since a port may be open before that."""
+    began = time.perf_counter()
+    with starting as server:
+        load.send_all(server.port, [request], 1)
+        return time.perf_counter() - began
 
 
 def peer_agent():

@@ -111,12 +111,18 @@ def test_a_closed_pipe_is_no_error(db):
 def output_and_imports(*arguments):
     command = [sys.executable, "-X", "importtime", "-m", "a2atap", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    return done.stdout, {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+    return done.stdout, {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
 
 
 def test_help_imports_nothing_heavy():
     output, imported = output_and_imports("--help")
     assert "record" in output and not imported & {"mitmproxy", "sqlalchemy", "rich", "lark", "a2a"}
+
+
+@pytest.mark.parametrize("words", [["show"], ["assert", 'at least 1 call where method == "GetTask"']])
+def test_reading_a_run_imports_no_lint_rule(db, words):
+    _, imported = output_and_imports(*words, "--db", db)
+    assert "sqlalchemy" in imported and not imported & {"a2atap.lint.registry", "mitmproxy", "rich.live"}
 
 
 def test_a_tap_imports_nothing_that_only_reading_needs():

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -61,8 +62,12 @@ AllowEmpty = Annotated[bool, typer.Option("--allow-empty", help="Don't fail when
 
 def open_recording(db: Path, run: str | None, cassette: Path | None = None) -> "Recording":
     """Open what --db, --run and --cassette select."""
+    # Imports make many objects that are never freed. Scanning them, then and again at exit, would slow a short command.
+    gc.disable()
     from a2atap.store.read.recording import Recording
 
+    gc.freeze()
+    gc.enable()
     if cassette:
         from a2atap.cassette.reader import read_cassette
         from a2atap.store.read.cassettes import as_recording

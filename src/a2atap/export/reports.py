@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
+from html import escape
 from pathlib import Path
 from xml.etree import ElementTree
-from xml.sax.saxutils import escape
 
 from a2atap.export import html_report
-from a2atap.export.sarif import as_sarif
 from a2atap.model.checks import Check, Status, count_matches
 from a2atap.util import jsontext
 from a2atap.util.errors import BadInput
@@ -86,6 +85,8 @@ def _as_junit(report: Report) -> str:
 
 
 def _as_sarif(report: Report) -> str:
+    from a2atap.export.sarif import as_sarif  # it imports all the lint rules
+
     results = [check for check in report.checks if _has_details(check)]
     return as_sarif(report.command, report.subject, report.checks, results)
 

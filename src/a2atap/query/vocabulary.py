@@ -4,9 +4,8 @@ Comparing a field with any other name is an error, so that a typo can't pass as 
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
-from a2atap.lint.catalogue import RULES
 from a2atap.model.findings import Severity, Side
 from a2atap.model.states import STATES, read_state
 from a2atap.model.traffic import CallKind, EndReason
@@ -34,7 +33,6 @@ _BUILT_IN: dict[str, tuple[str, ...]] = {
     "signature": ("none", "unverified", "valid", "invalid"),
     "severity": tuple(Severity),
     "side": tuple(Side),
-    "rule": tuple(RULES),
     "provider": tuple(provider.name for provider in PROVIDERS),
 }
 _SYNONYMS: dict[str, dict[str, str]] = {
@@ -71,18 +69,25 @@ class Vocabulary:
         Set `finds_peers` if the traffic is not known yet and any host:port may turn out to be a peer.
         """
         self._finds_peers = finds_peers
-        self._known = _BUILT_IN | {"peer": tuple(peers)}
+        self._names = _BUILT_IN | {"peer": tuple(peers)}
         self.seen = seen
 
     def names(self, kind: str) -> list[str]:
-        return list(dict.fromkeys([*self._known[kind], *self.seen(kind)]))
+        return list(dict.fromkeys([*self._known(kind), *self.seen(kind)]))
 
     def canonical(self, kind: str, spelling: str) -> str | None:
         """Returns the stored form of a name, or None if there is no such name of this kind."""
         name = (read_state(spelling) if kind == "state" else None) or spelling
-        if name in self._known[kind] or name in self.seen(kind):
+        if name in self._known(kind) or name in self.seen(kind):
             return name
         if kind == "peer" and self._finds_peers and re.fullmatch(r"[^/\s]+:[0-9]+([/?].*)?", name):
             return name
         is_custom_error_code = kind == "error" and re.fullmatch(r"-[0-9]+", name)
         return _SYNONYMS.get(kind, {}).get(name) or (name if is_custom_error_code else None)
+
+    def _known(self, kind: str) -> Collection[str]:
+        if kind == "rule":
+            from a2atap.lint.catalogue import RULES  # slow to import, and few conditions name a rule
+
+            return RULES
+        return self._names[kind]

@@ -2,11 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from a2atap.lint.artefacts import ArtefactChecker
-from a2atap.lint.linter import lint
-from a2atap.lint.manifest_files import ManifestFiles
-from a2atap.lint.rules.policy import as_finding
 from a2atap.model.findings import Finding, FindingGroup, PolicyDecision, grouped
 from a2atap.model.runs import Run
 from a2atap.model.traffic import EndReason, Exchange
@@ -16,14 +13,22 @@ from a2atap.query.sources import FINDINGS
 from a2atap.store.read.lazy_fields import Decoder, unknown_agent
 from a2atap.util.values import Object
 
+if TYPE_CHECKING:
+    from a2atap.lint.manifest_files import ManifestFiles
+
 _POLICY_DECISIONS = (
     "SELECT rulings.*, peer, at FROM rulings JOIN calls ON calls.id = call WHERE rulings.run = ? ORDER BY 1"
 )
 
 
 def findings_of(
-    decoder: Decoder, run: Run, keys: Sequence[Key] = (), manifests: ManifestFiles | None = None
+    decoder: Decoder, run: Run, keys: Sequence[Key] = (), manifests: "ManifestFiles | None" = None
 ) -> Iterator[Finding]:
+    # The rules are slow to import, and most readers need none.
+    from a2atap.lint.artefacts import ArtefactChecker
+    from a2atap.lint.linter import lint
+    from a2atap.lint.rules.policy import as_finding
+
     artefacts = ArtefactChecker(manifests) if manifests else None
     yield from lint(_exchanges(decoder, run), keys, artefacts, is_over=not run.is_live)
     if artefacts:

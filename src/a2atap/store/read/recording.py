@@ -11,12 +11,11 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, Select, func, literal, select
 from sqlalchemy.exc import DBAPIError
 
-from a2atap.lint.manifest_files import ManifestFiles
 from a2atap.model.findings import Finding
 from a2atap.model.fingerprints import SecretFingerprint
 from a2atap.model.runs import Run
@@ -40,6 +39,9 @@ from a2atap.store.read.outcome_groups import OutcomeGroup, outcome_groups
 from a2atap.store.read.pushdown import Pushdown
 from a2atap.store.schema import TABLES
 from a2atap.util.errors import BadInput
+
+if TYPE_CHECKING:
+    from a2atap.lint.manifest_files import ManifestFiles
 
 type RunChoice = int | Literal["all", "latest"]
 
@@ -398,7 +400,9 @@ class Recording:
         if isinstance(cause, sqlite3.DatabaseError):
             raise database.translate_error(cause, self.name) from None
 
-    def findings(self, run: Run, keys: Sequence[Key] = (), manifests: ManifestFiles | None = None) -> Iterator[Finding]:
+    def findings(
+        self, run: Run, keys: Sequence[Key] = (), manifests: "ManifestFiles | None" = None
+    ) -> Iterator[Finding]:
         """Yields a run's findings, without grouping repeats. Card signatures are checked against `keys`."""
         return findings_of(self._decoder, run, keys, manifests)
 

@@ -8,7 +8,6 @@ from a2atap.model.runs import Run
 from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.tables import print_table, styled_rows, table
-from a2atap.viewmodel.overview.lists import run_table
 from a2atap.viewmodel.overview.pages import is_long, outline_page
 from a2atap.viewmodel.overview.peer_outcomes import peer_outcomes
 from a2atap.viewmodel.overview.runs import Outline, outline
@@ -17,6 +16,8 @@ _LINT_HINT = Text("`a2atap lint` on this run says more about what went wrong.", 
 
 
 def print_runs(out: Console, recording: Recording) -> None:
+    from a2atap.viewmodel.overview.lists import run_table  # it imports the lint rules, which `show` does not need
+
     runs = run_table(recording)
     print_table(out, runs.headings, styled_rows(runs))
 

@@ -6,9 +6,9 @@ import sys
 import tempfile
 from importlib.metadata import version
 
-from benchmarks import asserting, capturing, inspecting, recording, replaying, scaling, testing, web
+from benchmarks import asserting, capturing, inspecting, reading, recording, replaying, scaling, testing, web
 
-MODULES = recording, replaying, capturing, scaling, asserting, inspecting, web, testing
+MODULES = recording, replaying, capturing, scaling, asserting, reading, inspecting, web, testing
 SUITES = {suite.__name__.rpartition(".")[2]: suite for suite in MODULES}
 
 

@@ -8,7 +8,7 @@ import os
 import sys
 
 launcher, *arguments = sys.argv
-if "PYTHONPATH" in os.environ or (arguments[0].startswith("-") and arguments[0] not in ("-c", "-m", "-u")):
+if "PYTHONPATH" in os.environ or (arguments[0].startswith("-") and arguments[0] not in ("-c", "-m", "-u", "-P")):
     os.execv(sys.executable, [sys.executable, *arguments])
 
 connection = socket.socket(socket.AF_UNIX)

@@ -75,13 +75,21 @@ def run(arguments):
         sys.path[0], sys.argv = "", ["-c", *arguments[2:]]
         exec(arguments[1], {"__name__": "__main__"})
     elif arguments[0] == "-m":
-        sys.path[0], sys.argv = str(Path.cwd()), arguments[1:]
-        if arguments[1] in sys.modules and not hasattr(sys.modules[arguments[1]], "__path__"):
-            del sys.modules[arguments[1]]  # runpy warns of a module that is already imported
-        runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
+        sys.path[0] = str(Path.cwd())
+        run_module(arguments[1:])
+    elif arguments[:2] == ["-P", "-m"]:
+        del sys.path[0]
+        run_module(arguments[2:])
     else:
         sys.path[0], sys.argv = str(Path(arguments[0]).parent), arguments
         runpy.run_path(arguments[0], run_name="__main__")
+
+
+def run_module(arguments):
+    name, sys.argv = arguments[0], arguments
+    if name in sys.modules and not hasattr(sys.modules[name], "__path__"):
+        del sys.modules[name]  # runpy warns of a module that is already imported
+    runpy.run_module(name, run_name="__main__", alter_sys=True)
 
 
 def exit_at_once():

@@ -35,16 +35,21 @@ def _build_once(name, recipe, *commands):
             stamp.write(recipe)
 
 
+def python_with(name, requirements):
+    """The interpreter of a virtual environment that has these requirements, and is built on first use."""
+    uv, python = os.environ.get("UV", "uv"), TOOLS / name / "bin" / "python"
+    create = [uv, "venv", "--quiet", "--clear", "--python", sys.executable, TOOLS / name]
+    install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *requirements]
+    _build_once(name, f"{requirements} {sys.version}", create, install)
+    return str(python)
+
+
 @functools.cache
 def _interpreter(sdk):
     if sdk == "py":
         return warm_python()
     if sdk == "py03":
-        uv, python = os.environ.get("UV", "uv"), TOOLS / "py03" / "bin" / "python"
-        create = [uv, "venv", "--quiet", "--clear", "--python", sys.executable, TOOLS / "py03"]
-        install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *PY03]
-        _build_once("py03", f"{PY03} {sys.version}", create, install)
-        return warm_python(str(python), PY03_PRELOAD)
+        return warm_python(python_with("py03", PY03), PY03_PRELOAD)
     if not (shutil.which("node") and shutil.which("npm")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the JavaScript SDK's peers need Node 20+ and npm")
     _build_once("js", (PEERS / "package-lock.json").read_text(), ["npm", "ci", "--silent", "--ignore-scripts"])

@@ -134,7 +134,7 @@ class BodyRedactor:
             return True
         line = text.rstrip("\r\n")
         is_one_object = line.endswith("}") and "\n" not in line and "\r" not in line
-        return is_one_object and not any(map(self._registry.open_end, (line, *_TEXT.findall(line))))
+        return is_one_object and not any(map(self._registry.open_length, (line, *_TEXT.findall(line))))
 
     def parse(self, frame: Frame, normalise: Normalise) -> ParsedBody:
         """The first pass: parses a frame, then hides and learns the values whose place shows them to be secrets."""

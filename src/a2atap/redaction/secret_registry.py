@@ -164,6 +164,10 @@ class SecretRegistry:
                 self._note_inside(spans[-1].placeholder, text[span.start : span.end])
         return spans
 
+    def open_length(self, text: str) -> int:
+        """Returns the length of the `open_end`, or 0. It is quicker, as it needn't find out whose start that is."""
+        return 0 if (start := self._openings.open_start(text)) is None else len(text) - start
+
     def open_end(self, text: str) -> SecretSpan | None:
         """Returns the longest suffix of `text` that is the start of a known secret, or None."""
         if (start := self._openings.open_start(text)) is None:

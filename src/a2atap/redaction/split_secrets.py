@@ -85,7 +85,7 @@ class SplitSecretMatcher:
 
     def _open_end(self, stream: TextStream, parts: _Parts) -> str:
         text = self._joined(stream, parts)
-        return text[end.start :] if (end := self._registry.open_end(text)) else ""
+        return text[len(text) - self._registry.open_length(text) :]
 
     def _cover(
         self, stream: TextStream, parts: _Parts, *, unfinished_too: bool, also: Iterable[SecretSpan] = ()

@@ -1,8 +1,6 @@
 import base64
 import io
 import json
-import os
-import pty
 import subprocess
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
@@ -15,7 +13,7 @@ from a2atap.cassette.writer import write_cassette
 from a2atap.cli import main
 from a2atap.model.traffic import EndReason
 from support import sdks
-from support.cli import Tap, command_line, forward
+from support.cli import Tap, forward
 from support.replaying import timed
 from support.scripted import scripted
 from support.traffic import (
@@ -340,14 +338,8 @@ def test_a_dry_run_calls_nobody():
     assert "3 messages to peer at" in done.stderr
 
 
-def test_progress_shows_on_a_terminal():
+def test_progress_names_each_conversation():
     recorded(CARD, DONE)
-    ours, theirs = pty.openpty()
-    with scripted(CARD, DONE) as peer, os.fdopen(ours, "rb", buffering=0) as screen:
-        words = command_line("verify", "c.jsonl", "--peer", f"peer={peer.url}")
-        done = subprocess.run(
-            words, stderr=theirs, stdout=subprocess.PIPE, env=os.environ | {"TERM": "xterm"}, timeout=60
-        )
-        os.close(theirs)
-        assert b"0/1" in screen.read(65536)
-    assert b"PASS  peer c2: hi" in done.stdout
+    with mock.patch("a2atap.ui.terminal.progress.StageProgress.update") as update:
+        assert against([CARD, DONE]).returncode == 0
+    update.assert_called_once_with("peer c2: hi", 0, 1)

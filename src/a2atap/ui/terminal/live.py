@@ -128,7 +128,7 @@ class LiveLog:
             seen = "only agent cards were fetched" if self._calls else "no A2A call was seen"
             others = f", though {pluralize(other_requests, 'other request')} passed" if other_requests else ""
             return (
-                f"{seen}{others}. If the client made any, it ignores the proxy variables: "
+                f"{seen}{others}. If the client sent messages, it ignores the proxy variables: "
                 "use a reverse proxy, with --reverse NAME=URL (also spelled --forward NAME=URL)."
             )
         if self._answered_cards and keep_card:

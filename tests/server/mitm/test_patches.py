@@ -77,6 +77,7 @@ import sys
 import a2atap.server.mitm.adapter
 assert not {"flask", "ldap3"} & set(sys.modules)
 from mitmproxy import addons
+assert addons.save.Save and not hasattr(addons, "no_such_addon")
 assert "ProxyAuth" in [type(addon).__name__ for addon in addons.default_addons()]
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.verify.cards import card_changes
 from a2atap.verify.outcomes import Outcome, outcome_changes
 from a2atap.verify.questions import order_changes

@@ -13,9 +13,9 @@ from a2atap.client.delegates.config import Delegates
 from a2atap.client.discovery import CARD_BYTES, AgentAddress, find_card
 from a2atap.client.output_masker import OutputMasker, secret_headers
 from a2atap.lint import manifests
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.linter import lint_card
 from a2atap.lint.manifest_files import ManifestFiles
-from a2atap.lint.state import FetchedCard
 from a2atap.model.findings import Finding
 from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import Headers, Request

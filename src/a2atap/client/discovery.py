@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from a2atap.client.a2a_client import RETRY_PAUSE, CallResult
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.model.traffic import EndReason, Headers, Request
 from a2atap.protocol.cards.fields import CARD_PATH, LEGACY_CARD_PATH, Interface
 from a2atap.protocol.encode.requests import RequestTarget, overridden

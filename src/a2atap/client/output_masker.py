@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from a2atap.client.discovery import AgentAddress
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import CallKind, Frame, Headers, Request, header
 from a2atap.redaction.redactor import Redactor

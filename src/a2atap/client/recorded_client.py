@@ -11,7 +11,7 @@ from a2atap.analysis.records import Changes
 from a2atap.client.a2a_client import A2AClient, CallResult
 from a2atap.client.discovery import CARD_BYTES, AgentAddress, CardSearch, find_card
 from a2atap.client.output_masker import OutputMasker, secret_headers
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.model.findings import Finding
 from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import CallKind, EndReason, Headers, Peer, Request

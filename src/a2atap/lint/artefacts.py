@@ -9,11 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from a2atap.lint.context import LintContext
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.manifest_files import ManifestFiles
 from a2atap.lint.manifests import ManifestSchema, UnusableManifest, Violation
 from a2atap.lint.registry import CLIENT, PEER, Problems
 from a2atap.lint.rules.card.artefacts import BROKEN, UNCHECKED, UNSEEN
-from a2atap.lint.state import FetchedCard, LintContext
 from a2atap.model.findings import Finding
 from a2atap.model.traffic import EndReason, Exchange, FrameKind
 from a2atap.protocol.cards.fields import extension_payload

@@ -15,6 +15,8 @@ from a2atap.analysis.tracker import Tracker
 from a2atap.http import sse
 from a2atap.lint import catalogue  # noqa: F401 (registers the checks)
 from a2atap.lint.artefacts import ArtefactChecker
+from a2atap.lint.context import EventContext, LintContext
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.registry import (
     CLIENT,
     PEER,
@@ -30,7 +32,7 @@ from a2atap.lint.registry import (
     on_request,
     on_transition,
 )
-from a2atap.lint.state import AgentLintState, EventContext, FetchedCard, LintContext, RunLintState, TaskLintState
+from a2atap.lint.state import AgentLintState, RunLintState, TaskLintState
 from a2atap.model.findings import Finding, Side
 from a2atap.model.omissions import Omission, omits
 from a2atap.model.traffic import Exchange, Frame, FrameKind

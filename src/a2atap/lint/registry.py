@@ -13,7 +13,9 @@ from a2atap.util.values import FieldPath
 
 if TYPE_CHECKING:
     from a2atap.analysis.records import Call, Transition
-    from a2atap.lint.state import EventContext, FetchedCard, LintContext, RunLintState
+    from a2atap.lint.context import EventContext, LintContext
+    from a2atap.lint.fetched_card import FetchedCard
+    from a2atap.lint.state import RunLintState
 
 ERROR, WARNING, NOTE = Severity
 CLIENT, PEER = Side

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from a2atap.client.a2a_client import CallResult
+from a2atap.lint.probe_ids import PROBE_PREFIX
 from a2atap.lint.rules.task.listings import PAGING
-from a2atap.lint.state import PROBE_PREFIX
 from a2atap.model.states import BAD_STATES, Phase, phase
 from a2atap.model.traffic import EndReason, Request
 from a2atap.probe import pushes

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from a2atap.client.a2a_client import CallResult
 from a2atap.client.recorded_client import RecordedClient
+from a2atap.lint.fetched_card import FetchedCard
+from a2atap.lint.probe_ids import NO_SUCH_TASK
 from a2atap.lint.registry import Problem
 from a2atap.lint.rules.wire.refusals import is_gateway_error
-from a2atap.lint.state import NO_SUCH_TASK, FetchedCard
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import EndReason, Headers
 from a2atap.probe.receiver import Receiver

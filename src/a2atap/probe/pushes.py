@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from a2atap.client.a2a_client import CallResult
+from a2atap.lint.probe_ids import PRIVATE_WEBHOOK, PROBE_PREFIX
 from a2atap.lint.rules.task.pushes import UNDELIVERED
-from a2atap.lint.state import PRIVATE_WEBHOOK, PROBE_PREFIX
 from a2atap.probe.context import TOO_QUICK, ProbeContext, Skipped, no_such_task, require_agent_response, require_success
 from a2atap.protocol import operations as op
 from a2atap.protocol.encode.downgrade import Downgrade

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from a2atap.client.a2a_client import RETRY_PAUSE
 from a2atap.client.discovery import targets
 from a2atap.client.recorded_client import RecordedClient
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.rules.failure import statuses
-from a2atap.lint.state import FetchedCard
 from a2atap.model.checks import Check, Status
 from a2atap.probe import checks, pushes
 from a2atap.probe.context import Failed, ProbeContext, Settings, Skipped, Suspicious

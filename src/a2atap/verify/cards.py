@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from pydantic.alias_generators import to_camel
 
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.model.fingerprints import MARK
 from a2atap.protocol.cards.fields import major_minor, plain_scheme
 from a2atap.util import jsontext

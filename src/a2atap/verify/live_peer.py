@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from a2atap.client.discovery import choose_target, targets
 from a2atap.client.recorded_client import RecordedClient
 from a2atap.client.resend import has_placeholder
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.model.traffic import Headers
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.requests import path_and_query

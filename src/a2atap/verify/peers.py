@@ -8,7 +8,7 @@ from a2atap.client.a2a_client import parse_headers
 from a2atap.client.discovery import AgentAddress
 from a2atap.client.output_masker import secret_headers
 from a2atap.client.resend import has_placeholder
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.model.cassettes import Cassette
 from a2atap.model.traffic import Headers
 from a2atap.protocol import operations as op

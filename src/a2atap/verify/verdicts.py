@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice
 
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.model.checks import Check, Evidence, Status
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event

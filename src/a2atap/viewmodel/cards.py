@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.protocol.cards.signatures import SignatureCheck, SignatureStatus, standing
 from a2atap.util import jsontext
 from a2atap.util.text import one_line

@@ -6,6 +6,8 @@ Traffic is redacted before it is linted, so these checks compare placeholders an
 import re
 from urllib.parse import parse_qsl
 
+from a2atap.lint.context import EventContext, LintContext
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.registry import (
     CLIENT,
     EITHER,
@@ -20,7 +22,6 @@ from a2atap.lint.registry import (
     on_repeated_chunk,
     on_request,
 )
-from a2atap.lint.state import EventContext, FetchedCard, LintContext
 from a2atap.model.fingerprints import BLANK_MARK, MARK
 from a2atap.model.omissions import Omission, omits
 from a2atap.model.secret_values import KEY_FORMATS, KEY_OPENINGS

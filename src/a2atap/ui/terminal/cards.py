@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from a2atap.lint.baseline import Baseline
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.model.checks import Check, Status
 from a2atap.model.findings import Finding, FindingGroup, Severity, grouped
 from a2atap.protocol.cards.signatures import SignatureCheck, standing

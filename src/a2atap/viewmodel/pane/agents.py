@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, CAPTURED_SOURCES, CARDS, DELEGATIONS
 from a2atap.store.read.recording import Recording

@@ -11,7 +11,7 @@ from a2atap.client.discovery import AgentAddress
 from a2atap.client.messages import FILE_BYTES, Attachment, build_message, parse_json, parse_object
 from a2atap.client.output_masker import OutputMasker
 from a2atap.client.recorded_client import activating
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.model.findings import grouped
 from a2atap.model.fingerprints import MARK
 from a2atap.model.traffic import Headers

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.query.sources import CARDS
 from a2atap.scenario.runner import ScenarioOptions
 from a2atap.scenario.spec.reader import read_scenario

@@ -5,7 +5,7 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 
-from a2atap.lint.state import FetchedCard
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.model.traffic import Headers
 from a2atap.util.errors import BadInput, Unavailable
 from a2atap.web.calls.page_client import PageClient

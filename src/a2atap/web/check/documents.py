@@ -10,9 +10,9 @@ from a2atap.client.card_review import MAX_FETCHES, masked_review
 from a2atap.client.output_masker import OutputMasker
 from a2atap.export.reports import Report, as_html
 from a2atap.lint import manifests
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.manifest_files import manifest_checks
 from a2atap.lint.rules.card import extensions, identity
-from a2atap.lint.state import FetchedCard
 from a2atap.model.checks import Check, Status
 from a2atap.model.findings import FindingGroup, Severity
 from a2atap.model.fingerprints import BLANK_MARK

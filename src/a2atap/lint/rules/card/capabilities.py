@@ -1,8 +1,8 @@
 """Rules that compare the capabilities in a card with what the client asks for and the agent does."""
 
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, LintRule, Problems, on_event, on_request
 from a2atap.lint.rules.wire.refusals import WRONG_ERROR
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.routing.webhooks import webhook_in
 

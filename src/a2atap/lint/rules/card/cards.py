@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_card
 from a2atap.lint.rules.wire.shapes import LEFTOVER, RULE_FOR
-from a2atap.lint.state import FetchedCard
 from a2atap.model.traffic import header
 from a2atap.protocol.cards.fields import BINDINGS, Interface
 from a2atap.protocol.schema.validation import AS_JSON, Fault, Flaw, shown

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from a2atap.lint.context import LintContext
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.registry import (
     CLIENT,
     EITHER,
@@ -16,7 +18,7 @@ from a2atap.lint.registry import (
     on_finish,
     on_request,
 )
-from a2atap.lint.state import FailedFetch, FetchedCard, LintContext, RunLintState
+from a2atap.lint.state import FailedFetch, RunLintState
 from a2atap.model.findings import Finding
 from a2atap.model.traffic import header
 from a2atap.protocol import operations as op

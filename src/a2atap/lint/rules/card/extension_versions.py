@@ -2,8 +2,9 @@
 
 import re
 
+from a2atap.lint.context import EventContext, LintContext
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.registry import CLIENT, ERROR, NOTE, PEER, LintRule, Problems, on_card, on_event, on_request
-from a2atap.lint.state import EventContext, FetchedCard, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import extension_paths
 from a2atap.protocol.schema.validation import shown

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from a2atap.lint.context import EventContext, LintContext
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.manifests import UnusableManifest, params_violations
 from a2atap.lint.registry import (
     CLIENT,
@@ -19,7 +21,7 @@ from a2atap.lint.registry import (
 )
 from a2atap.lint.rules.wire.refusals import WRONG_ERROR
 from a2atap.lint.rules.wire.shapes import LEFTOVER
-from a2atap.lint.state import EventContext, FetchedCard, LintContext, RunLintState
+from a2atap.lint.state import RunLintState
 from a2atap.model.findings import Finding
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import extension_paths, extension_payload

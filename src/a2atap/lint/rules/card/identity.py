@@ -1,7 +1,8 @@
 """Rules for an agent's identity: the card's provider, its signatures, and changes to it during a run."""
 
+from a2atap.lint.context import EventContext, LintContext
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_card, on_event
-from a2atap.lint.state import EventContext, FetchedCard, LintContext
 from a2atap.model.fingerprints import MARK
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.signatures import SignatureStatus, protected_header, standing

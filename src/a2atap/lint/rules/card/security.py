@@ -1,7 +1,8 @@
 """Rules for a card's security schemes, for secrets in a card, and for how safely it and its keys are served."""
 
+from a2atap.lint.context import EventContext, LintContext
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.registry import NOTE, PEER, WARNING, LintRule, Problems, on_card, on_event
-from a2atap.lint.state import EventContext, FetchedCard, LintContext
 from a2atap.model.fingerprints import MARK
 from a2atap.model.secret_values import KEY_FORMATS
 from a2atap.model.traffic import header

@@ -7,8 +7,9 @@ A2A-Version with that request, and the 0.3 clients send none.
 import re
 from collections.abc import Iterator
 
+from a2atap.lint.context import LintContext
 from a2atap.lint.registry import CLIENT, WARNING, LintRule, Problems, on_end, on_finish, on_request
-from a2atap.lint.state import CardFetch, LintContext, RunLintState
+from a2atap.lint.state import CardFetch, RunLintState
 from a2atap.model.findings import Finding
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import BINDINGS, known_version, major_minor

@@ -1,7 +1,7 @@
 """Rules for a call that failed as one to a wrong address would. Whoever chose the address is at fault."""
 
+from a2atap.lint.context import LintContext
 from a2atap.lint.registry import CLIENT, WARNING, LintRule, Problem, Problems, on_end
-from a2atap.lint.state import LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import Interface
 from a2atap.protocol.decode.requests import path_and_query

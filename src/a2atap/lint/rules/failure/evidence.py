@@ -2,7 +2,7 @@
 
 import re
 
-from a2atap.lint.state import LintContext
+from a2atap.lint.context import LintContext
 from a2atap.protocol.errors import HTTP_ERROR
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.text import elapsed, one_line

@@ -1,5 +1,6 @@
 """Gives a note to every failed call whose failure no other finding explains."""
 
+from a2atap.lint.context import LintContext
 from a2atap.lint.registry import CLIENT, EITHER, NOTE, PEER, LintRule, Problem, Problems, on_failure
 from a2atap.lint.rules.failure.evidence import (
     REQUEST_FAULTS,
@@ -12,7 +13,6 @@ from a2atap.lint.rules.failure.evidence import (
     silence,
 )
 from a2atap.lint.rules.failure.timeouts import SILENT_SECONDS, is_left_in_silence
-from a2atap.lint.state import LintContext
 from a2atap.model.failures import UNREADABLE
 from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op

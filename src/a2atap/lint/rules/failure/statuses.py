@@ -2,11 +2,11 @@
 
 import re
 
+from a2atap.lint.context import LintContext
 from a2atap.lint.registry import CLIENT, EITHER, NOTE, PEER, WARNING, LintRule, Problem, Problems, on_end
 from a2atap.lint.rules.credentials import caller_credentials
 from a2atap.lint.rules.failure.addresses import blame_address
 from a2atap.lint.rules.failure.evidence import cause_in, duration, error_name, error_words, has_faulty_request
-from a2atap.lint.state import LintContext
 from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.errors import HTTP_ERROR

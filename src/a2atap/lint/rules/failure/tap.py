@@ -1,8 +1,8 @@
 """Notes on what the tap hides from a peer, so that a fault which shows only without the tap can still be found."""
 
 from a2atap.http import hop_by_hop
+from a2atap.lint.context import LintContext
 from a2atap.lint.registry import CLIENT, EITHER, NOTE, LintRule, Problems, on_request
-from a2atap.lint.state import LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.text import one_line

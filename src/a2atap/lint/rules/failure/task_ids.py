@@ -1,6 +1,8 @@
 """Rules for a call that names a task which the peer never made."""
 
 from a2atap.analysis.records import Transition
+from a2atap.lint.context import LintContext
+from a2atap.lint.probe_ids import PROBE_PREFIX
 from a2atap.lint.registry import (
     CLIENT,
     ERROR,
@@ -15,7 +17,6 @@ from a2atap.lint.registry import (
 )
 from a2atap.lint.rules.failure.evidence import error_name, error_words
 from a2atap.lint.rules.wire.refusals import SAYS_NO_SUCH_TASK
-from a2atap.lint.state import PROBE_PREFIX, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.values import Json, list_at, string_at

@@ -1,8 +1,9 @@
 """Rules for a client that stopped waiting, and for work that it then sent again."""
 
+from a2atap.lint.context import LintContext
 from a2atap.lint.registry import CLIENT, NOTE, LintRule, Problem, Problems, on_end, on_request
 from a2atap.lint.rules.failure.evidence import duration, silence
-from a2atap.lint.state import LintContext, SentWork
+from a2atap.lint.state import SentWork
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from a2atap.analysis.records import Transition
+from a2atap.lint.context import LintContext
 from a2atap.lint.registry import CLIENT, NOTE, PEER, WARNING, LintRule, Problems, on_end, on_finish, on_transition
 from a2atap.lint.rules.failure.evidence import cause_in, error_name, error_words, silence
 from a2atap.lint.rules.failure.timeouts import is_left_in_silence
 from a2atap.lint.rules.task.tasks import RETURNED_EARLY
-from a2atap.lint.state import LintContext, RunLintState, TaskLintState
+from a2atap.lint.state import RunLintState, TaskLintState
 from a2atap.model.findings import Finding
 from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op

@@ -1,9 +1,10 @@
 """Rules for whether a completed task, or a direct message, gives the client an answer where it will look for one."""
 
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import NOTE, PEER, WARNING, LintRule, Problems, on_event
 from a2atap.lint.rules.task import artifacts  # noqa: F401 (its checks must see each event before these do)
 from a2atap.lint.rules.task.turns import TASK_METHODS, content_of, has_content, latest_replies
-from a2atap.lint.state import EventContext, LintContext, TaskLintState
+from a2atap.lint.state import TaskLintState
 from a2atap.model.states import Phase, phase
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event

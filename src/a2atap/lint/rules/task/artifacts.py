@@ -3,9 +3,10 @@
 from collections import Counter
 
 from a2atap.lint.answer_state import MAX_ARTIFACTS, ArtifactDigest, Fragments, Output, TextDigest
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import NOTE, PEER, WARNING, LintRule, Problems, on_end, on_event, on_repeated_chunk
 from a2atap.lint.rules.task.turns import TASK_METHODS, has_content, latest_replies
-from a2atap.lint.state import EventContext, LintContext, TaskLintState
+from a2atap.lint.state import TaskLintState
 from a2atap.model.fingerprints import MARK
 from a2atap.model.states import Phase, phase
 from a2atap.protocol import operations as op

@@ -5,11 +5,12 @@ from collections import Counter
 from a2atap.analysis.records import Transition
 from a2atap.analysis.task_queries import whole_number
 from a2atap.lint.answer_state import Caller
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import CLIENT, NOTE, PEER, WARNING, LintRule, Problems, on_end, on_event, on_transition
 from a2atap.lint.rules.credentials import caller_credentials
 from a2atap.lint.rules.task.turns import TASK_METHODS
 from a2atap.lint.rules.wire.refusals import SAYS_NO_SUCH_TASK
-from a2atap.lint.state import EventContext, LintContext, TaskLintState
+from a2atap.lint.state import TaskLintState
 from a2atap.model.states import Phase, phase, read_state
 from a2atap.protocol import operations as op
 from a2atap.protocol.errors import HTTP_ERROR

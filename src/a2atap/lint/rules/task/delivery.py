@@ -1,8 +1,8 @@
 """Rules for whether each stream of a task delivers the task's updates whole and in order."""
 
 from a2atap.analysis.timeline import read_stamp
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import ERROR, PEER, WARNING, LintRule, Problems, on_event, on_repeated_chunk
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import Phase, phase
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 from a2atap.analysis.task_queries import whole_number
 from a2atap.analysis.timeline import read_stamp
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import ERROR, PEER, WARNING, LintRule, Problems, on_event
 from a2atap.lint.rules.wire.shapes import MAX_PAGE_SIZE
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import read_state
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown

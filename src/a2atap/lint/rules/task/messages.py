@@ -1,7 +1,7 @@
 """Rules for the ids that a message has: its own, and that of its context."""
 
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import EITHER, PEER, WARNING, LintRule, Problems, on_event, on_request
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.values import Json, get_in, list_at, string_at

@@ -1,8 +1,8 @@
 """Rules for whether a peer heeds what a client asks of a task: its output modes, its history and a reply to it."""
 
 from a2atap.analysis.task_queries import whole_number
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import NOTE, PEER, WARNING, LintRule, Problems, on_event
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.values import get_in, list_at, string_at

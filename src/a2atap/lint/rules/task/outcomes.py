@@ -4,6 +4,7 @@ import json
 import re
 from zlib import crc32
 
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import (
     ERROR,
     PEER,
@@ -14,7 +15,6 @@ from a2atap.lint.registry import (
     on_repeated_chunk,
 )
 from a2atap.lint.rules.task.turns import TASK_METHODS
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import Phase, phase
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event

@@ -3,9 +3,11 @@
 import ipaddress
 from contextlib import suppress
 
+from a2atap.lint.context import EventContext, LintContext
+from a2atap.lint.probe_ids import PRIVATE_WEBHOOK
 from a2atap.lint.registry import CLIENT, ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_end, on_event, on_request
 from a2atap.lint.rules.wire.refusals import is_gateway_error
-from a2atap.lint.state import PRIVATE_WEBHOOK, EventContext, LintContext, RegisteredWebhook
+from a2atap.lint.state import RegisteredWebhook
 from a2atap.model.fingerprints import BLANK_MARK
 from a2atap.protocol import operations as op
 from a2atap.protocol.routing.webhooks import webhook_in

@@ -1,9 +1,10 @@
 """Rules for the push notifications that are delivered to webhooks."""
 
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, LintRule, Problems, on_end, on_event, on_request
 from a2atap.lint.rules.task.push_configs import AFTER_DELETE
 from a2atap.lint.rules.wire.shapes import result_flaws
-from a2atap.lint.state import EventContext, LintContext, RegisteredWebhook
+from a2atap.lint.state import RegisteredWebhook
 from a2atap.model.fingerprints import MARK
 from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op

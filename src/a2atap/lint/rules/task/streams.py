@@ -2,8 +2,8 @@
 
 from a2atap.analysis.timeline import read_stamp
 from a2atap.http.framing import says_event_stream
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_end, on_event, on_repeated_chunk
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import STATES, Phase, phase
 from a2atap.model.traffic import EndReason, FrameKind
 from a2atap.protocol import operations as op

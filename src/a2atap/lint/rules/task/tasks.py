@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from a2atap.analysis.records import Transition
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import (
     CLIENT,
     ERROR,
@@ -18,7 +19,7 @@ from a2atap.lint.registry import (
 from a2atap.lint.rules.task.outcomes import AFTER_END
 from a2atap.lint.rules.task.turns import TASK_METHODS
 from a2atap.lint.rules.wire.refusals import NOT_REFUSED, WRONG_ERROR
-from a2atap.lint.state import EventContext, LintContext, RunLintState
+from a2atap.lint.state import RunLintState
 from a2atap.model.findings import Finding
 from a2atap.model.states import STATES, Phase, phase
 from a2atap.protocol import operations as op

@@ -3,8 +3,9 @@
 from itertools import takewhile
 
 from a2atap.lint.answer_state import AnswerLintState, Question, TextDigest
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import CLIENT, EITHER, NOTE, PEER, LintRule, Problems, on_event, on_request
-from a2atap.lint.state import EventContext, LintContext, TaskLintState
+from a2atap.lint.state import TaskLintState
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.schema.validation import shown

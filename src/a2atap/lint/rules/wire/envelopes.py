@@ -1,8 +1,8 @@
 """Rules for the JSON-RPC envelope."""
 
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_event, on_request
 from a2atap.lint.rules.wire.refusals import LAX
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.values import get_in, string_at

@@ -2,9 +2,9 @@
 
 import re
 
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import ERROR, PEER, WARNING, LintRule, Problems, on_event
 from a2atap.lint.rules.wire.refusals import SAYS_NO_SUCH_TASK
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.errors import DOMAIN, ERRORS, HTTP_ERROR, ErrorKind, error_named, is_a2a_error_info
 from a2atap.protocol.schema.validation import shown

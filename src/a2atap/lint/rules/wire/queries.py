@@ -3,8 +3,8 @@
 import re
 from urllib.parse import parse_qsl
 
+from a2atap.lint.context import LintContext
 from a2atap.lint.registry import CLIENT, ERROR, LintRule, Problems, on_request
-from a2atap.lint.state import LintContext
 from a2atap.model.fingerprints import MARK
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.requests import path_and_query

@@ -6,8 +6,9 @@ compare those expectations with the response.
 
 import re
 
+from a2atap.lint.context import EventContext, LintContext
+from a2atap.lint.probe_ids import NO_SUCH_TASK, PROBE_PREFIX
 from a2atap.lint.registry import CLIENT, ERROR, PEER, WARNING, LintRule, Problems, on_end, on_event, on_request
-from a2atap.lint.state import NO_SUCH_TASK, PROBE_PREFIX, EventContext, LintContext
 from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.problems import TooDeep

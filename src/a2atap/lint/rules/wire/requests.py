@@ -1,9 +1,9 @@
 """Rules for a JSON-RPC request that is not one call in a plain envelope."""
 
+from a2atap.lint.context import LintContext
 from a2atap.lint.registry import CLIENT, WARNING, LintRule, Problems, on_request
 from a2atap.lint.rules.wire.envelopes import ENVELOPE
 from a2atap.lint.rules.wire.transport import double_encoding
-from a2atap.lint.state import LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.text import pluralize

@@ -1,8 +1,8 @@
 """Rules that validate requests and replies against the schema, field by field."""
 
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import CLIENT, EITHER, ERROR, NOTE, WARNING, LintRule, Problems, on_event, on_request
 from a2atap.lint.rules.wire.refusals import LAX
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.states import UNSPECIFIED
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.casing import camel_cased

@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from a2atap.http.framing import payload_of
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import EITHER, ERROR, NOTE, WARNING, LintRule, Problem, Problems, on_end, on_event, on_request
 from a2atap.lint.rules.failure.addresses import blame_address
 from a2atap.lint.rules.wire.encodings import encoding_fault
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.model.omissions import Omission, omits
 from a2atap.model.traffic import EndReason, FrameKind
 from a2atap.protocol import operations as op

@@ -2,8 +2,8 @@
 
 import re
 
+from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import PEER, WARNING, LintRule, Problems, on_event
-from a2atap.lint.state import EventContext, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.objects import V1_0
 from a2atap.protocol.schema.validation import FROM_PROTOBUF, Fault, shown

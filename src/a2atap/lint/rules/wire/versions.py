@@ -2,9 +2,10 @@
 
 import re
 
+from a2atap.lint.context import EventContext, LintContext
+from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.registry import CLIENT, EITHER, ERROR, PEER, WARNING, LintRule, Problems, on_card, on_event, on_request
 from a2atap.lint.rules.wire.refusals import WRONG_ERROR
-from a2atap.lint.state import EventContext, FetchedCard, LintContext
 from a2atap.protocol import operations as op
 from a2atap.protocol.cards.fields import known_version, major_minor
 from a2atap.protocol.decode.requests import requested_version

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import cast
 
 from a2atap.server.config import WebConfig
-from a2atap.store.read.recording import Recording, RunChoice
+from a2atap.store.read.recording import Recording
 from a2atap.store.read.recording_file import RecordingFile
+from a2atap.store.read.snapshot import RunChoice
 from a2atap.util.errors import Unavailable
 from a2atap.util.values import Object
 from a2atap.web.parent_tap import ParentTap

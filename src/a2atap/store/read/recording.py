@@ -1,20 +1,17 @@
-"""Reads a consistent snapshot of a recording, even while a recorder is writing to it."""
+"""Reads the rows of a recording from one snapshot, and answers questions about them."""
 
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy as shallow_copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, Select, func, literal, select
-from sqlalchemy.exc import DBAPIError
 
 from a2atap.model.findings import Finding
 from a2atap.model.fingerprints import SecretFingerprint
@@ -28,22 +25,19 @@ from a2atap.query.eval.redacted import Redactions
 from a2atap.query.eval.truth import TriState, Unknown
 from a2atap.query.rows import Row
 from a2atap.query.sources import CALLS, CAPTURED_SOURCES, CARDS, DELEGATIONS, EVENTS, FINDINGS, TRANSITIONS, Source
-from a2atap.store import database, liveness, runs
 from a2atap.store.read import captured_fields, lazy_fields
 from a2atap.store.read.busy_peers import BusyPeers
 from a2atap.store.read.columns import Columns, agent_column, columns_of, uncertainty_column
-from a2atap.store.read.engine import sqlalchemy_connection
 from a2atap.store.read.findings import as_row, findings_of, in_order
 from a2atap.store.read.lazy_fields import Decoder, LazyFields
 from a2atap.store.read.outcome_groups import OutcomeGroup, outcome_groups
+from a2atap.store.read.peer_facts import PeerFacts, facts_of_peer
 from a2atap.store.read.pushdown import Pushdown
+from a2atap.store.read.snapshot import RunChoice, Snapshot
 from a2atap.store.schema import TABLES
-from a2atap.util.errors import BadInput
 
 if TYPE_CHECKING:
     from a2atap.lint.manifest_files import ManifestFiles
-
-type RunChoice = int | Literal["all", "latest"]
 
 _LAZY_FIELDS: dict[str, type[LazyFields]] = {
     "calls": lazy_fields.CallFields,
@@ -63,12 +57,7 @@ _OPEN_VOCABULARIES = {
     "error": (CALLS, "error"),
     "state": (TRANSITIONS, "to"),
 }
-_STEPS_BETWEEN_CHECKS = 20_000
 _ALWAYS_READ = ("_id", "_call", "run", "at", "_ended_at", "ended", "_ended", "_delegated_at")
-_COUNTS = """
-    SELECT count(*), total(error IS NOT NULL OR ended IN ('peer-closed', 'unreachable')) FROM calls
-    WHERE run = ? AND peer = ?
-"""
 _AGENTS = "SELECT peer, name, max(id) FROM cards WHERE run = ? AND name IS NOT NULL GROUP BY peer"
 _LAST_EVENT = "SELECT max(events.at) FROM frames JOIN events USING (id) WHERE exchange = ?"
 _EVENT_OUTLINES = """
@@ -79,17 +68,6 @@ _IS_CHANGED = "SELECT rewritten IS NOT NULL OR original_request IS NOT NULL FROM
 _LAST_CHANGE = """
     SELECT max(at) FROM (SELECT min(at) AS at FROM events WHERE task = ? AND delegation = ? GROUP BY state, text)
 """
-_LATENCIES = "SELECT first_event_at - at FROM calls WHERE run = ? AND peer = ? AND first_event_at ORDER BY 1"
-
-
-class PeerFacts(NamedTuple):
-    name: str
-    url: str
-    agent: str | None
-    calls: int
-    failed: int
-    median: float | None
-    slowest: float | None
 
 
 class EventOutline(NamedTuple):
@@ -101,46 +79,20 @@ class EventOutline(NamedTuple):
     """The start of its text."""
 
 
-def _live_runs(db: sqlite3.Connection, path: Path) -> list[int]:
-    return [number for number in runs.unfinished_runs(db) if liveness.is_live(path, number)]
-
-
-def _begin_snapshot(db: sqlite3.Connection, path: Path | None) -> list[int]:
-    """Begins a read transaction, and returns the numbers of the live runs.
-
-    Liveness is checked before and after, so that a recorder that starts or stops in between is not mistaken for one
-    that was killed.
-    """
-    before = _live_runs(db, path) if path else []
-    db.execute("BEGIN")
-    return sorted({*before, *_live_runs(db, path)}) if path else []
-
-
-class Recording:
+class Recording(Snapshot):
     """One run of a recording, or all of them, opened for reading."""
 
     def __init__(self, db: sqlite3.Connection, name: str, run: RunChoice, path: Path | None = None) -> None:
-        """`path` is the file, if recorders may be writing to it."""
-        self.name = name
-        self._db = db
-        self._path = path
-        self._version: object = None
         self._decoder = Decoder(db)
         self._pushdown = Pushdown(db)
-        self._sql = sqlalchemy_connection(db)
-        self._live_runs = _begin_snapshot(db, path)
-        self.runs = self._choose(runs.read_runs(db, self._live_runs, path), run)
+        super().__init__(db, name, run, path)
 
-    @classmethod
-    def open(cls, path: Path, run: RunChoice = "latest", *, copy: Path | None = None) -> Self:
-        """`copy` is a copy of the file to read in its place."""
-        db = database.open_to_read(copy or path)
-        try:
-            with database.translating_errors(path):
-                return cls(db, str(path), run, path)
-        except BaseException:
-            db.close()
-            raise
+    def refresh(self) -> bool:
+        has_changed = super().refresh()
+        vars(self).pop("_findings", None)
+        if has_changed:
+            self._decoder.busy_peers.cache_clear()
+        return has_changed
 
     def of_run(self, run: Run) -> Self:
         """Returns a view of one of the runs in the same snapshot. It needs no closing."""
@@ -233,14 +185,7 @@ class Recording:
     def peer_facts(self) -> list[PeerFacts]:
         """Returns each peer's call counts and latency. Latency is the time to the first event of a reply."""
         run = self.runs[0]
-        urls, found = {peer.name: peer.url for peer in run.setup.peers}, []
-        for name in self.peer_names(run):
-            key = run.number, name
-            calls, failed = self._db.execute(_COUNTS, key).fetchone()
-            times = [seconds for (seconds,) in self._db.execute(_LATENCIES, key)]
-            latency = (times[len(times) // 2], times[-1]) if times else (None, None)
-            found.append(PeerFacts(name, urls.get(name, ""), self._agent(*key), calls, int(failed), *latency))
-        return found
+        return [facts_of_peer(self._db, run, name, self._agent(run.number, name)) for name in self.peer_names(run)]
 
     def outcome_groups(self, source: Source) -> list[OutcomeGroup]:
         """Returns the run's rows in groups that went to one peer and turned out alike, without loading any."""
@@ -249,34 +194,6 @@ class Recording:
     def token_totals(self, run: Run | None = None) -> TokenTotals:
         """Returns the tokens of all model calls, plus the declared usage that is known not to overlap with them."""
         return self._decoder.token_counter.of_runs(each.number for each in ([run] if run else self.runs))
-
-    def refresh(self) -> bool:
-        """Moves to a new snapshot of the file. Returns True if anything may have changed."""
-        with database.translating_errors(self.name):
-            self._db.execute("COMMIT")
-            live = _begin_snapshot(self._db, self._path)
-            numbers = {run.number for run in self.runs}
-            present = runs.read_runs(self._db, live, self._path)
-            self.runs = [run for run in present if run.number in numbers] or self.runs
-            version = self._db.execute("PRAGMA data_version").fetchone()[0], live
-        has_changed, self._version, self._live_runs = version != self._version, version, live
-        vars(self).pop("_findings", None)
-        if has_changed:
-            self._decoder.busy_peers.cache_clear()
-        return has_changed
-
-    @property
-    def is_temporary(self) -> bool:
-        """Whether this is not the file itself, as when an older format has been migrated in a temporary copy."""
-        return not self._db.execute("PRAGMA database_list").fetchone()["file"]
-
-    def interrupt_when(self, should_stop: Callable[[], bool]) -> None:
-        """Makes reading fail once `should_stop` returns True. It is asked every few hundred rows."""
-        self._db.set_progress_handler(should_stop, _STEPS_BETWEEN_CHECKS)
-
-    def copy_to(self, path: Path) -> None:
-        with closing(sqlite3.connect(path)) as copy:
-            self._db.backup(copy)
 
     def count(self, source: Source, **equal: object) -> int:
         columns = self._columns(source)
@@ -315,9 +232,8 @@ class Recording:
 
     def last_change_at(self, delegation: Row) -> float | None:
         """Returns the last time that a delegation's task showed a state or a text that it had not shown before."""
-        at: float | None = self._db.execute(_LAST_CHANGE, (delegation.columns["_task"], delegation.number)).fetchone()[
-            0
-        ]
+        key = delegation.columns["_task"], delegation.number
+        at: float | None = self._db.execute(_LAST_CHANGE, key).fetchone()[0]
         return at
 
     def peer_names(self, run: Run) -> list[str]:
@@ -388,18 +304,6 @@ class Recording:
         exchange = self._decoder.exchange(call.number if call.source is CALLS else call.columns["_call"])
         return exchange if exchange.ended == call.ending else replace(exchange, ended=EndReason(call.ending))
 
-    def close(self) -> None:
-        self._sql.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        self.close()
-        cause = error.orig if isinstance(error, DBAPIError) else error
-        if isinstance(cause, sqlite3.DatabaseError):
-            raise database.translate_error(cause, self.name) from None
-
     def findings(
         self, run: Run, keys: Sequence[Key] = (), manifests: "ManifestFiles | None" = None
     ) -> Iterator[Finding]:
@@ -435,14 +339,3 @@ class Recording:
         # Runs are chosen one at a time or all together. The `+ 0` keeps SQLite from sorting through an index on run.
         chosen = [table.c.run + 0 == self.runs[0].number] if len(self.runs) == 1 else []
         return select(*columns).select_from(table).where(*chosen)
-
-    def _choose(self, present: list[Run], choice: RunChoice) -> list[Run]:
-        if choice == "all":
-            return present
-        if choice == "latest":
-            if not present:
-                raise BadInput(f"{self.name} has no runs.\nAdd one with `a2atap record`.")
-            return present[-1:]
-        if chosen := [run for run in present if run.number == choice]:
-            return chosen
-        raise runs.no_such_run(self.name, choice, [run.number for run in present])

@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from a2atap.store import liveness
-from a2atap.store.read.recording import Recording, RunChoice
+from a2atap.store.read.recording import Recording
+from a2atap.store.read.snapshot import RunChoice
 
 _SETTLING_SECONDS = 0.3
 

@@ -17,7 +17,8 @@ from textual.widgets import Footer, Input, Log, Static, Tab, Tabs
 
 from a2atap.query.language.syntax import QueryError
 from a2atap.query.sources import DELEGATIONS, FINDINGS
-from a2atap.store.read.recording import Recording, RunChoice
+from a2atap.store.read.recording import Recording
+from a2atap.store.read.snapshot import RunChoice
 from a2atap.ui.terminal import style
 from a2atap.ui.tui import actions, colours
 from a2atap.ui.tui.actions import RunningTap

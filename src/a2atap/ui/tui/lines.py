@@ -7,7 +7,8 @@ from rich.text import Text
 
 from a2atap.query.rows import Row
 from a2atap.query.sources import FINDINGS, Source
-from a2atap.store.read.recording import PeerFacts, Recording
+from a2atap.store.read.peer_facts import PeerFacts
+from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal import style
 from a2atap.ui.terminal.bars import bar
 from a2atap.ui.terminal.tables import styled_rows

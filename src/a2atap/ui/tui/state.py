@@ -7,7 +7,9 @@ from rich.text import Text
 
 from a2atap.query.rows import Row
 from a2atap.query.sources import FINDINGS
-from a2atap.store.read.recording import PeerFacts, Recording, RunChoice
+from a2atap.store.read.peer_facts import PeerFacts
+from a2atap.store.read.recording import Recording
+from a2atap.store.read.snapshot import RunChoice
 from a2atap.ui.terminal import style
 from a2atap.ui.tui.lines import VIEWS, Page, View, peer_lines
 from a2atap.util.text import pluralize

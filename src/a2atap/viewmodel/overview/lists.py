@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from a2atap.query.rows import Row
 from a2atap.query.sources import FINDINGS, HTTP_CALLS
-from a2atap.store.read.recording import PeerFacts, Recording
+from a2atap.store.read.peer_facts import PeerFacts
+from a2atap.store.read.recording import Recording
 from a2atap.util.text import elapsed, one_line
 from a2atap.viewmodel.blocks import TableBlock
 from a2atap.viewmodel.captured.summaries import asked, callee_of, server_of

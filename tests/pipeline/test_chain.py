@@ -89,5 +89,6 @@ def test_a_fault_lets_a_recorded_call_pass(monkeypatch):
 
 
 def test_the_pipeline_and_the_plain_server_load_no_mitmproxy():
-    code = "import sys, a2atap.server.session, a2atap.pipeline.replay; sys.exit('mitmproxy' in sys.modules)"
+    modules = "a2atap.server.session, a2atap.pipeline.interventions.replay"
+    code = f"import sys, {modules}; sys.exit('mitmproxy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

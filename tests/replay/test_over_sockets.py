@@ -86,7 +86,7 @@ def test_a_miss_stays_offline_and_fails_the_run():
         "replay.replayer.Replayer.answer",
         "pipeline.routing.Router.route",
         "pipeline.classify.ClassifyMiddleware.__call__",
-        "pipeline.replay.ReplayMiddleware.__call__",
+        "pipeline.interventions.replay.ReplayMiddleware.__call__",
     ],
 )
 def test_nothing_gets_out_when_our_own_code_fails(broken):

@@ -22,8 +22,8 @@ is also given the next one. It may answer by itself, pass on a changed request, 
 
 With a UI, `breakpoints` adds a stage before `classify` that holds requests, and one after `policy` that holds replies.
 
-A middleware that the run doesn't need is left out. A push notification is a call too, from the peer to the client's
-webhook. It has a shorter chain, in `pushes.py`.
+`policy`, `rewrite` and `replay` are in `interventions`. A middleware that the run doesn't need is left out. A push
+notification is a call too, from the peer to the client's webhook. It has a shorter chain, in `pushes.py`.
 
 Untouched calls
 ---------------

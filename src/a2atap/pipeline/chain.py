@@ -73,19 +73,19 @@ class Pipeline:
             breakpoints = BreakpointMiddleware(options.breakpoints, options.rewriter, self._classify, store)
             hold_request, hold_reply = breakpoints.hold_request, breakpoints.hold_reply
         if options.policy:
-            from a2atap.pipeline.policy import PolicyMiddleware
+            from a2atap.pipeline.interventions.policy import PolicyMiddleware
 
             self._policy = PolicyMiddleware(options.policy, results)
         if options.rewriter:
-            from a2atap.pipeline.rewrite import RewriteMiddleware
+            from a2atap.pipeline.interventions.rewrite import RewriteMiddleware
 
             rewrite = RewriteMiddleware(options.rewriter, router, results, warn_once)
         if options.replayers:
-            from a2atap.pipeline.replay import ReplayMiddleware
+            from a2atap.pipeline.interventions.replay import ReplayMiddleware
 
             replay = ReplayMiddleware(router, results, warn_once)
         if options.mock:
-            from a2atap.pipeline.mock import answer_as_mock
+            from a2atap.pipeline.interventions.mock import answer_as_mock
 
             mock = partial(answer_as_mock, options.mock)
             options.mock.webhooks.deliver = partial(pushes.send, peers[0].name)

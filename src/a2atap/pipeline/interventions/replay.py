@@ -10,7 +10,7 @@ from a2atap.model.response_stream import Response, as_stream
 from a2atap.model.traffic import CallKind
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.handler import Handler
-from a2atap.pipeline.mcp_sessions import in_real_session, open_real_session
+from a2atap.pipeline.interventions.mcp_sessions import in_real_session, open_real_session
 from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.routing import Router, can_be_captured
 from a2atap.protocol import operations as op

@@ -1,5 +1,5 @@
 // The turns of a conversation, and the ids that carry it from one to the next.
-import { jsonView } from '../components/json.js';
+import { jsonView } from '../components/content/json.js';
 import { fill, h } from '../core/dom.js';
 import { createTurn } from './turn.js';
 

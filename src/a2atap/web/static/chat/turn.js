@@ -1,9 +1,9 @@
 // One call and its reply, which grows as it arrives. Chat and the dialog for sending again both show it.
 import { findingsView } from '../components/findings.js';
-import { jsonView } from '../components/json.js';
+import { jsonView } from '../components/content/json.js';
 import { line } from '../components/labels.js';
 import { errorBox } from '../components/notices.js';
-import { partsView } from '../components/parts.js';
+import { partsView } from '../components/content/parts.js';
 import { ApiError, isAbort } from '../core/api.js';
 import { fill, h } from '../core/dom.js';
 import { linkTo } from '../core/router.js';
@@ -21,7 +21,7 @@ import { stream } from '../core/server.js';
  * @property {string | null} task_id
  * @property {string | null} context_id
  * @property {boolean} is_waiting
- * @property {{title: string, parts: import('../components/parts.js').Part[]}[]} contents
+ * @property {{title: string, parts: import('../components/content/parts.js').Part[]}[]} contents
  * @property {string | null} body
  * @property {import('../components/findings.js').FindingList} findings
  */

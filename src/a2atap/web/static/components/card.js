@@ -1,6 +1,6 @@
 // An agent card as a person reads it. Its addresses are only text, so the page never loads one.
 import { h } from '../core/dom.js';
-import { jsonView } from './json.js';
+import { jsonView } from './content/json.js';
 import { pill, pluralize } from './labels.js';
 
 /** @import { Label } from './labels.js' */

@@ -2,7 +2,7 @@
 import { cardView } from '../components/card.js';
 import { line, pluralize } from '../components/labels.js';
 import { emptyState } from '../components/notices.js';
-import { partView } from '../components/parts.js';
+import { partView } from '../components/content/parts.js';
 import { get, isLive, latestOnly } from '../core/api.js';
 import { h } from '../core/dom.js';
 import { createPager } from './pager.js';
@@ -10,7 +10,7 @@ import { keyedRows } from './rows.js';
 import { headerList } from './view.js';
 
 /** @import { Line } from '../components/labels.js' */
-/** @import { Part } from '../components/parts.js' */
+/** @import { Part } from '../components/content/parts.js' */
 /** @import { Subject, View } from './view.js' */
 /**
  * @typedef {{type: 'table', headings: string[], rows: Line[][]}} Table

@@ -2,7 +2,7 @@
 import { line } from '../components/labels.js';
 import { emptyState, errorBox, loadingState } from '../components/notices.js';
 import { createTabs } from '../components/tabs.js';
-import { escapeControls } from '../components/text.js';
+import { escapeControls } from '../components/content/text.js';
 import { ApiError, Disconnected, get, isAbort, isLive, latestOnly, poll } from '../core/api.js';
 import { fill, h } from '../core/dom.js';
 import { addShortcuts } from '../core/keys.js';

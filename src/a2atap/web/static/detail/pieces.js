@@ -1,7 +1,7 @@
 // Draws a body, or one frame of a stream: as its bytes, or as the JSON in it.
-import { jsonView } from '../components/json.js';
+import { jsonView } from '../components/content/json.js';
 import { elapsed } from '../components/labels.js';
-import { bytesOf, fileSize, longText } from '../components/text.js';
+import { bytesOf, fileSize, longText } from '../components/content/text.js';
 import { h } from '../core/dom.js';
 
 /** @typedef {[form: string, after: number | null, note: string, data: string, isBinary: boolean, omitted: number]} Piece */

@@ -1,6 +1,6 @@
 // The JSON, Raw and Original tabs, which are three views of one call's HTTP messages.
 import { download } from '../components/files.js';
-import { bytesOf } from '../components/text.js';
+import { bytesOf } from '../components/content/text.js';
 import { get, isLive, latestOnly } from '../core/api.js';
 import { fill, h } from '../core/dom.js';
 import { createPager } from './pager.js';

@@ -1,5 +1,5 @@
 // Answers the views' requests from the data in the page, as the server would. `web/export` wrote that data.
-import { escapeControls } from '../components/text.js';
+import { escapeControls } from '../components/content/text.js';
 import { ApiError, useBackend } from '../core/api.js';
 import { tableOfContents, valueAt } from './blocks.js';
 

@@ -1,5 +1,5 @@
 // Reads the numbered values that `web/export/blocks.py` has put in the page. A block is inflated when it is needed.
-import { bytesOf } from '../components/text.js';
+import { bytesOf } from '../components/content/text.js';
 
 const MOST_INFLATED = 200;
 

@@ -1,7 +1,7 @@
 // The side pane: an agent's card, or a step's checks and verdict above the call that was recorded for it.
 import { cardView } from '../components/card.js';
 import { checkView } from '../components/checks.js';
-import { jsonView } from '../components/json.js';
+import { jsonView } from '../components/content/json.js';
 import { pill } from '../components/labels.js';
 import { emptyState, load } from '../components/notices.js';
 import { latestOnly } from '../core/api.js';

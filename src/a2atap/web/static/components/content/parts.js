@@ -1,8 +1,8 @@
 // The parts of a message or an artifact, from `show_parts` of the view model. Nothing here fetches a URL.
-import { h } from '../core/dom.js';
-import { download } from './files.js';
+import { h } from '../../core/dom.js';
+import { download } from '../files.js';
 import { jsonView } from './json.js';
-import { pluralize } from './labels.js';
+import { pluralize } from '../labels.js';
 import { markdownView, outsideLink } from './markdown.js';
 import { bytesOf, fileSize, longText } from './text.js';
 
@@ -66,7 +66,7 @@ export function partView(part, loadWhole) {
 
 /**
  * @param {FilePart | UrlPart} part
- * @param {...import('../core/dom.js').Child} rest
+ * @param {...import('../../core/dom.js').Child} rest
  */
 function fileLine({ name, media_type }, ...rest) {
   const type = media_type && h('bdi', { class: 'faint' }, media_type);

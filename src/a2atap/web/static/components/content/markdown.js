@@ -1,7 +1,7 @@
 // Draws Markdown that the server has parsed. Only the elements named here can come of it, and none loads anything.
-import { h } from '../core/dom.js';
+import { h } from '../../core/dom.js';
 
-/** @import { Child } from '../core/dom.js' */
+/** @import { Child } from '../../core/dom.js' */
 /** @typedef {string | [tag: string, children: unknown[], value: string]} MarkdownNode Its children are nodes too. */
 
 const TAGS = /** @type {(keyof HTMLElementTagNameMap)[]} */ (

@@ -1,6 +1,6 @@
 // Shows text of any length and content.
-import { h } from '../core/dom.js';
-import { pluralize } from './labels.js';
+import { h } from '../../core/dom.js';
+import { pluralize } from '../labels.js';
 
 const STEP = 20_000;
 // The characters that `escape_controls` escapes on the server.

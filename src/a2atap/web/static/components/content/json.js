@@ -1,7 +1,7 @@
 // JSON that folds. It is read from its text, so large numbers and repeated keys show as they were sent.
-import { h } from '../core/dom.js';
-import { copy } from './files.js';
-import { pluralize } from './labels.js';
+import { h } from '../../core/dom.js';
+import { copy } from '../files.js';
+import { pluralize } from '../labels.js';
 import { longText } from './text.js';
 
 /**

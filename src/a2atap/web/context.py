@@ -40,7 +40,7 @@ class WebContext:
         return None
 
     def state[T](self, create: Callable[["WebContext"], T]) -> T:
-        """Returns the server's one instance of a class that keeps state between requests."""
+        """Returns the server's one result of `create`, which keeps state between requests."""
         if create not in self._state:
             self._state.setdefault(create, create(self))
         return cast(T, self._state[create])

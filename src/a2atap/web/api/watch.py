@@ -1,10 +1,8 @@
 """The Watch page's runs, lists and summary. No request here waits for a pass over a whole run."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -30,6 +28,7 @@ from a2atap.viewmodel.related import find
 from a2atap.web.background import BackgroundPasses, Progress
 from a2atap.web.context import WebContext
 from a2atap.web.routing import Input, Router
+from a2atap.web.run_cache import RunCache
 
 router = Router()
 
@@ -149,12 +148,9 @@ def summary(context: WebContext, asked: OfRun) -> Object:
     return {"counts": counts.value or [], "totals": totals.value, "is_behind": counts.is_behind or totals.is_behind}
 
 
-class _WholeLists:
+def _whole_lists(context: WebContext) -> RunCache[RowIndex]:
     """The indexes of the unfiltered lists that were shown last. Each request adds some rows to one."""
-
-    def __init__(self, _: WebContext) -> None:
-        self.lock = threading.Lock()
-        self.index_of = lru_cache(_MOST_INDEXES)(lambda run, began, view: RowIndex())
+    return RunCache(context, RowIndex, _MOST_INDEXES)
 
 
 @contextmanager
@@ -167,10 +163,7 @@ def _listed(context: WebContext, asked: OfList) -> Iterator[tuple[Recording, Pro
                 context.state(BackgroundPasses).progress(recording, name, lambda each: _matches(each, asked)),
             )
         return
-    lists = context.state(_WholeLists)
-    # The snapshot is opened under the lock, so that it has every row that is in the index.
-    with lists.lock, context.recording(asked.run) as recording:
-        index = lists.index_of(asked.run, recording.runs[0].at, asked.view)
+    with context.state(_whole_lists).open(asked.run, asked.view) as (index, recording):
         is_whole = index.catch_up(recording, LIST_SOURCES[asked.view], _LATER_ROWS if index.keys else _FIRST_ROWS)
         yield recording, Progress(index, is_working=not is_whole, is_behind=not is_whole)
 

@@ -56,6 +56,11 @@ def has_current_copy(request_headers: Headers, reply_headers: Headers) -> bool:
     return bool(since) and since == header(reply_headers, "last-modified")
 
 
+def bare_media_type(media_type: str) -> str:
+    """Returns a media type in lower case, without parameters such as its charset."""
+    return media_type.partition(";")[0].strip().lower()
+
+
 def has_header(headers: Headers, name: str) -> bool:
     return any(key.lower() == name for key, _ in headers)
 

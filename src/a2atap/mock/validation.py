@@ -1,5 +1,6 @@
 """Refuses a request that is malformed, or that asks for something which the mock's card does not declare."""
 
+from a2atap.http.headers import bare_media_type
 from a2atap.mock.cards import MockCard
 from a2atap.mock.refusal import Refusal
 from a2atap.model.states import UNSPECIFIED, proto_name, read_state
@@ -49,7 +50,7 @@ def requested_extensions(headers: Headers) -> list[str]:
 
 def _check_content_type(request: Request) -> None:
     """Any web page may post to a mock with a type other than JSON, and must not be able to run its command."""
-    media_type = header(request.headers, "content-type").partition(";")[0].strip().lower()
+    media_type = bare_media_type(header(request.headers, "content-type"))
     is_by_hand = media_type in _TYPES_BY_DEFAULT and not header(request.headers, "origin")
     if request.verb == "POST" and (request.body or media_type) and not (media_type in _JSON_TYPES or is_by_hand):
         raise Refusal("ContentTypeNotSupported", f"The content type is {shown(media_type)}. Send application/json.")

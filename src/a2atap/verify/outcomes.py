@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from a2atap.http.headers import bare_media_type
 from a2atap.model.states import Phase, phase, read_state
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.errors import HTTP_ERROR
@@ -108,7 +109,7 @@ def _part_changes(recorded: list[Json], live: list[Json], place: str) -> Iterato
 def _kind(part: Json) -> str | None:
     """Returns None for empty text, with which streams often begin or end."""
     if get_in(part, "raw") is not None or get_in(part, "url") is not None:
-        media_type = (string_at(part, "mediaType") or "no media type").partition(";")[0].strip().lower()
+        media_type = bare_media_type(string_at(part, "mediaType") or "no media type")
         return f"a file ({one_line(media_type, 100)})"
     if isinstance(part, dict) and "data" in part:
         return _DATA

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from a2atap.http.headers import bare_media_type
 from a2atap.util import jsontext
 from a2atap.util.text import escape_controls, one_line
 from a2atap.util.values import Json, string_at
@@ -84,7 +85,7 @@ def _other_part(passage: Passage, *, whole: bool) -> ShownPart:
     if (url := string_at(part, "url")) is not None and (whole or len(url) <= _LONGEST_TEXT):
         return UrlPart(one_line(name, _LONGEST_NAME), media_type, escape_controls(url), is_link(url))
     if (content := _decoded(string_at(part, "raw"))) is not None:
-        essence = media_type.partition(";")[0].strip().lower()
+        essence = bare_media_type(media_type)
         is_image, save_as = essence in _IMAGE_TYPES, safe_file_name(name, essence)
         return FilePart(
             name=one_line(name, _LONGEST_NAME) or save_as,

@@ -1,6 +1,7 @@
 """Rules for whether a peer heeds what a client asks of a task: its output modes, its history and a reply to it."""
 
 from a2atap.analysis.task_queries import whole_number
+from a2atap.http.headers import bare_media_type
 from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import NOTE, PEER, WARNING, LintRule, Problems, on_event
 from a2atap.protocol import operations as op
@@ -34,10 +35,6 @@ REPLY_REFUSED = LintRule(
 )
 
 
-def _media_type(value: str) -> str:
-    return value.partition(";")[0].strip().lower()
-
-
 @on_event(*op.SENDS)
 def _output_modes(ctx: LintContext, received: EventContext) -> Problems:
     modes = list_at(ctx.params, "configuration", "acceptedOutputModes")
@@ -49,8 +46,8 @@ def _output_modes(ctx: LintContext, received: EventContext) -> Problems:
     earlier = ctx.task.artifacts if ctx.task else ()
     new = [each for each in list_at(event.subject, "artifacts") if string_at(each, "artifactId") not in earlier]
     given = (string_at(part, "mediaType") for holder in (answer, *new) for part in list_at(holder, "parts"))
-    for media_type in dict.fromkeys(map(_media_type, filter(None, given))):
-        if {media_type, f"{media_type.partition('/')[0]}/*", "*/*"}.isdisjoint(map(_media_type, modes)):
+    for media_type in dict.fromkeys(map(bare_media_type, filter(None, given))):
+        if {media_type, f"{media_type.partition('/')[0]}/*", "*/*"}.isdisjoint(map(bare_media_type, modes)):
             yield UNACCEPTED_MODE(f"A part is {shown(media_type)}, and the client accepts {shown(modes)}", media_type)
 
 

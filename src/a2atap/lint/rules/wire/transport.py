@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from a2atap.http.framing import payload_of
+from a2atap.http.headers import bare_media_type
 from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.registry import EITHER, ERROR, NOTE, WARNING, LintRule, Problem, Problems, on_end, on_event, on_request
 from a2atap.lint.rules.failure.addresses import blame_address
@@ -60,7 +61,7 @@ def _wrong_content_type(ctx: LintContext, message: str) -> Problem:
 
 
 def _is_json(content_type: str, ctx: LintContext) -> bool:
-    media_type = content_type.partition(";")[0].strip().lower()
+    media_type = bare_media_type(content_type)
     is_plain_http = ctx.binding == "rest" or ctx.method == op.PUSH
     return media_type == "application/json" or (is_plain_http and media_type == "application/a2a+json")
 

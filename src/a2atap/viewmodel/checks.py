@@ -39,12 +39,6 @@ class CheckView:
 
 
 @dataclass(frozen=True)
-class CheckList:
-    checks: list[CheckView]
-    tally: list[Label]
-
-
-@dataclass(frozen=True)
 class LineFinding:
     line: int
     status: Label
@@ -70,10 +64,6 @@ def tally_findings(checks: Sequence[Check]) -> list[Label]:
     if all(check.passed for check in checks):
         labels.insert(0, Label("no errors" if checks else "no findings", Tone.GOOD))
     return labels
-
-
-def list_checks(checks: Sequence[Check]) -> CheckList:
-    return CheckList([describe_check(check) for check in checks], tally(checks))
 
 
 def tally(checks: Sequence[Check]) -> list[Label]:

@@ -9,16 +9,6 @@ import { line, pill } from './labels.js';
  * @typedef {{status: Label, name: string, message: string, duration: string, place: string, excerpt: string,
  *   facts: [string, string][], evidence: Line[]}} Check
  */
-/** @typedef {{checks: Check[], tally: Label[]}} CheckList From `list_checks`. */
-
-/**
- * @param {CheckList} list
- * @param {LinkOf} [linkOf] Gives the URL that an id in the evidence leads to.
- */
-export function checksView({ checks, tally }, linkOf) {
-  const rows = checks.map((check) => checkView(check, linkOf));
-  return h('div', { class: 'stack' }, tallyView(tally), h('ul', { class: 'checks' }, rows));
-}
 
 /** @param {Label[]} tally */
 export function tallyView(tally) {

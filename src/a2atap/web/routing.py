@@ -33,6 +33,10 @@ class Input(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class OfRun(Input):
+    run: int
+
+
 class Router:
     def __init__(self) -> None:
         self.routes: list[Route] = []

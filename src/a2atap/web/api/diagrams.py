@@ -5,17 +5,13 @@ from pydantic import Field
 from a2atap.viewmodel.diagrams.agent_graph import Graph
 from a2atap.viewmodel.diagrams.run_diagrams import RunDiagrams, Steps
 from a2atap.web.context import WebContext
-from a2atap.web.routing import Input, Router
+from a2atap.web.routing import OfRun, Router
 from a2atap.web.run_cache import RunCache
 
 router = Router()
 
 _SECONDS_OF_READING = 0.1
 _MOST_RUNS = 4
-
-
-class OfRun(Input):
-    run: int
 
 
 class OfSlice(OfRun):

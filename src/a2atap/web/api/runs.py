@@ -8,13 +8,9 @@ from a2atap.viewmodel.blocks import TableBlock
 from a2atap.viewmodel.comparison import Comparison, compare_runs
 from a2atap.viewmodel.overview.lists import run_table
 from a2atap.web.context import WebContext
-from a2atap.web.routing import Input, Router
+from a2atap.web.routing import Input, OfRun, Router
 
 router = Router()
-
-
-class OfRun(Input):
-    run: int
 
 
 class TwoRuns(Input):

@@ -27,7 +27,7 @@ from a2atap.viewmodel.overview.summary import (
 from a2atap.viewmodel.related import find
 from a2atap.web.background import BackgroundPasses, Progress
 from a2atap.web.context import WebContext
-from a2atap.web.routing import Input, Router
+from a2atap.web.routing import Input, OfRun, Router
 from a2atap.web.run_cache import RunCache
 
 router = Router()
@@ -45,10 +45,6 @@ class Since(Input):
 
 class OfRow(Input):
     row: str
-
-
-class OfRun(Input):
-    run: int
 
 
 class OfFilter(OfRun):

@@ -20,6 +20,9 @@ class Warnings(list):
     def saved(self, changes):
         pass
 
+    def idle(self):
+        pass
+
 
 class Session:
     def __init__(self, recorder):

@@ -14,7 +14,7 @@ from a2atap.query.language.syntax import QueryError
 from a2atap.query.sources import CAPTURED_SOURCES
 from a2atap.store.read.recording import Recording
 from a2atap.store.write.recorder import Recorder
-from a2atap.ui.terminal.live import LiveLog
+from a2atap.ui.terminal.live.log import LiveLog
 from a2atap.ui.tui.lines import VIEWS
 from a2atap.ui.tui.panes import PANES
 from a2atap.ui.tui.state import ViewState

@@ -1,10 +1,11 @@
 """The records that analysis produces. They refer to each other, and get their ids when the store writes them."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from a2atap.analysis.timeline import Timeline, TimelineCursor
 from a2atap.model.failures import failure_name
-from a2atap.model.findings import Finding, PolicyDecision
+from a2atap.model.findings import PolicyDecision
 from a2atap.model.tokens import Tokens
 from a2atap.model.traffic import GATEWAY_LINK, CallKind, Exchange, Frame
 from a2atap.protocol.decode.replies import Event
@@ -178,8 +179,8 @@ class Changes:
     captured_frames: list[CapturedFrame] = field(default_factory=list)
     captured: list[CapturedCall] = field(default_factory=list)
     """The captured calls that have finished."""
-    findings: list[Finding] = field(default_factory=list)
-    """Findings to show live. They are not stored: a reader lints the recording again, with its own rules."""
+    steps: list[tuple[Call, Literal["began", "ended"] | Frame]] = field(default_factory=list)
+    """What the tracker was given, in order, so that live lint can follow it later."""
 
     def __bool__(self) -> bool:
         captured = self.captured_updates or self.captured_frames or self.captured

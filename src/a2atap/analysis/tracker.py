@@ -62,6 +62,7 @@ class Tracker:
     def begin(self, exchange: Exchange, a2a_request: A2ARequest) -> Call:
         call = Call(exchange, a2a_request, a2a_request.dialect.version, a2a_request.task_id)
         self.changes.calls[call] = None
+        self.changes.steps.append((call, "began"))
         self._peers.add(exchange.peer)
         if task := self._find_task(exchange.peer, call.task_id):
             self._join(call, task)
@@ -77,7 +78,7 @@ class Tracker:
         if self._observer:
             self._observer.began(call)
         if a2a_request.method == op.PUSH and (exchange.request.body or exchange.request.truncated):
-            self.frame(call, Frame(exchange.at, b"", FrameKind.PUSHED))
+            self._decode(call, Frame(exchange.at, b"", FrameKind.PUSHED))
         return call
 
     def answered(self, call: Call) -> None:
@@ -85,6 +86,10 @@ class Tracker:
         self.changes.calls[call] = None
 
     def frame(self, call: Call, frame: Frame) -> None:
+        self.changes.steps.append((call, frame))
+        self._decode(call, frame)
+
+    def _decode(self, call: Call, frame: Frame) -> None:
         status = call.exchange.reply.status if call.exchange.reply else 0
         decoded = DecodedFrame(call, frame, decode_event(call.a2a_request, status, frame))
         self.changes.decoded_frames.append(decoded)
@@ -113,6 +118,7 @@ class Tracker:
         exchange = call.exchange
         self.changes.calls[call] = None
         self.changes.ended.append(call)
+        self.changes.steps.append((call, "ended"))
         if exchange.original:
             self.changes.decoded_frames += [
                 DecodedFrame(call, frame, is_original=True) for frame in exchange.original.frames

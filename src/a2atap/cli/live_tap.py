@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from a2atap.server.config import PushConfig, TapConfig
     from a2atap.server.session import SessionResult
     from a2atap.server.web_process import WebProcess
-    from a2atap.ui.terminal.live import LiveLog
+    from a2atap.ui.terminal.live.log import LiveLog
 
 
 class EndedRun(NamedTuple):
@@ -67,7 +67,7 @@ class TapFlags:
 
     def log(self, replaying: Path | None = None) -> "LiveLog":
         gc.disable()  # to import faster; Session turns it back on
-        from a2atap.ui.terminal.live import LiveLog
+        from a2atap.ui.terminal.live.log import LiveLog
 
         return LiveLog(self.db, quiet=self.quiet or self.silent, replaying=replaying, is_silent=self.silent)
 

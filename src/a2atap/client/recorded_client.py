@@ -12,6 +12,7 @@ from a2atap.client.a2a_client import A2AClient, CallResult
 from a2atap.client.discovery import CARD_BYTES, AgentAddress, CardSearch, find_card
 from a2atap.client.output_masker import OutputMasker, secret_headers
 from a2atap.lint.fetched_card import FetchedCard
+from a2atap.lint.live import LiveLinter
 from a2atap.model.findings import Finding
 from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import CallKind, EndReason, Headers, Peer, Request
@@ -53,6 +54,7 @@ class RecordedClient:
         self.most_bytes = BODY_BYTES
         self._findings: list[Finding] = []
         self._warnings: list[str] = []
+        self._linter = LiveLinter(self.warn)
         self._recorder = Recorder(db, setup, self)
         self.run = self._recorder.run
 
@@ -63,7 +65,10 @@ class RecordedClient:
         return client
 
     def saved(self, changes: Changes) -> None:
-        self._findings += changes.findings
+        self._findings += self._linter.follow(changes)
+
+    def idle(self) -> None:
+        """Has no work to catch up on, since `saved` lints at once."""
 
     def warn(self, message: str) -> None:
         self._warnings.append(message)

@@ -66,8 +66,6 @@ class StreamLintState:
     is_incomplete: bool = False
     closed_artifacts: set[str] = field(default_factory=set)
     """The artifacts whose last chunk came before this stream or in it. Another stream of the task may be ahead."""
-    faultless_shape: bytes | None = None
-    """The latest event without its texts, if it was an appended chunk in which no check found a problem."""
     has_terminal_update: bool = False
     last_update: tuple[float, str | None] | None = None
     """The timestamp of the latest status update that had one, as a time and as it was written."""

@@ -1,11 +1,10 @@
 """Runs the lint rules over traffic.
 
 `Linter` observes a `Tracker`. For each request, event, state transition and end of a call, it runs the checks that are
-registered on the matching hook in `lint.registry`, and then updates the state in `lint.state`. The same code lints live
-traffic and, through `lint`, a stored run.
+registered on the matching hook in `lint.registry`, and then updates the state in `lint.state`. `lint` gives it a
+stored run, and `lint.live` a run that is being recorded.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -28,7 +27,6 @@ from a2atap.lint.registry import (
     on_event,
     on_failure,
     on_finish,
-    on_repeated_chunk,
     on_request,
     on_transition,
 )
@@ -46,8 +44,6 @@ from a2atap.util.values import Json, list_at, string_at
 
 _UNKNOWN_METHOD = "?"
 _MAX_CARDS = 100
-_LONGEST_SHAPE = 4096
-_TEXT = re.compile(rb'"text": ?"(?:[^"\\]++|\\.)++"')
 
 
 def lint(
@@ -88,14 +84,9 @@ class Linter:
         memory: int | None = None,
         keys: Sequence[Key] = (),
         artefacts: ArtefactChecker | None = None,
-        *,
-        is_live: bool = False,
     ) -> None:
-        """`on_fault` is called when a check crashes. `memory` limits how many tasks are remembered for each peer.
-
-        With `is_live`, a stream's repeated chunks get only the checks of `on_repeated_chunk`.
-        """
-        self._on_fault, self._is_live = on_fault, is_live
+        """`on_fault` is called when a check crashes. `memory` limits how many tasks are remembered for each peer."""
+        self._on_fault = on_fault
         self._artefacts = artefacts
         self._run = RunLintState(memory, keys)
         self._contexts: dict[Call, LintContext] = {}
@@ -181,11 +172,7 @@ class Linter:
         task_id = event.task_id if event.kind != "message" else None
         task = self._task(ctx, task_id) if task_id else None
         received = EventContext(frame, event, document, result_in(ctx.a2a_request, document), task, is_stale)
-        shape = _chunk_shape(ctx, received) if self._is_live else None
-        hook = on_repeated_chunk if shape and shape == ctx.stream.faultless_shape else on_event
-        problems_before = len(self._pending)
-        self._run_checks(hook, ctx, PEER, ctx, received)
-        ctx.stream.faultless_shape = shape if len(self._pending) == problems_before else None
+        self._run_checks(on_event, ctx, PEER, ctx, received)
         self._check_artefacts(ctx, PEER, event.body)
         if ctx.method in op.CARDS and ctx.is_served_by(received) and isinstance(received.result, dict):
             self._check_card(ctx, received)
@@ -237,16 +224,6 @@ class Linter:
                         self._pending.append((problem.also_on, spoken_version, side, problem))
             except Exception as error:
                 self._on_fault(name_fault(error))
-
-
-def _chunk_shape(ctx: LintContext, received: EventContext) -> bytes | None:
-    """Returns an appended chunk from the middle of a stream without its texts, or None for any other event."""
-    update, data = received.event.subject, received.frame.data
-    if received.event.kind != "artifact" or ctx.method not in op.STREAMS or not ctx.events or received.is_stale:
-        return None
-    if update.get("append") is not True or update.get("lastChunk") or len(data) > _LONGEST_SHAPE:
-        return None
-    return _TEXT.sub(b'"text":"."', data)
 
 
 def _update_task(ctx: LintContext, received: EventContext, task: TaskLintState) -> None:

@@ -138,11 +138,6 @@ class Hook[**P, R]:
 on_request: "Hook[[LintContext], Problems]" = Hook()
 on_event: "Hook[[LintContext, EventContext], Problems]" = Hook()
 """Runs for each event that the peer sends, even one that can't be decoded."""
-on_repeated_chunk: "Hook[[LintContext, EventContext], Problems]" = Hook()
-"""Runs live in place of `on_event`, for an appended chunk that differs only in its text from a faultless one before it.
-
-A check that reads a chunk's text, or counts or times chunks, belongs on both hooks.
-"""
 on_transition: "Hook[[LintContext, Transition], Problems]" = Hook()
 on_end: "Hook[[LintContext], Problems]" = Hook()
 on_failure: "Hook[[LintContext], Problems]" = Hook()

@@ -31,7 +31,7 @@ from a2atap.scenario.verdicts import run_checks
 from a2atap.server.config import LOOPBACK, TapConfig, UpstreamTls
 from a2atap.server.handle import ProxyHandle
 from a2atap.server.session import Session
-from a2atap.ui.terminal.live import LiveLog
+from a2atap.ui.terminal.live.log import LiveLog
 from a2atap.util.errors import Exit, Unavailable
 from a2atap.util.hosts import HostList
 from a2atap.util.process.process_tree import ending_orphans

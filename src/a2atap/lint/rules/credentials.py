@@ -19,7 +19,6 @@ from a2atap.lint.registry import (
     Problems,
     on_end,
     on_event,
-    on_repeated_chunk,
     on_request,
 )
 from a2atap.model.fingerprints import BLANK_MARK, MARK
@@ -153,7 +152,6 @@ def _secrets_in_request(ctx: LintContext) -> Problems:
 
 
 @on_event(*op.SENDS, op.GET_TASK, op.SUBSCRIBE, op.PUSH)
-@on_repeated_chunk()
 def _secrets_in_reply(ctx: LintContext, received: EventContext) -> Problems:
     event = received.event
     if _may_contain_secret(received.frame.data or ctx.exchange.request.body):

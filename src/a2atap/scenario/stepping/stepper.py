@@ -16,7 +16,7 @@ from a2atap.scenario.stepping.progress import Launch, Progress, State, StepResul
 from a2atap.scenario.stepping.sources import Pasted
 from a2atap.server.handle import ProxyHandle
 from a2atap.store.read.recording import Recording
-from a2atap.ui.terminal.live import LiveLog
+from a2atap.ui.terminal.live.log import LiveLog
 from a2atap.util.errors import TapError, name_fault
 from a2atap.util.text import escape_controls
 from a2atap.util.userfiles.pasted import without_variables

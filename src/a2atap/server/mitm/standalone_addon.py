@@ -36,6 +36,9 @@ class _Log:
     def saved(self, changes: Changes) -> None:
         """Does nothing, since mitmproxy shows the flows itself."""
 
+    def idle(self) -> None:
+        """Has no work to catch up on."""
+
     def warn(self, message: str) -> None:
         _log.warning("a2atap: %s", message)
 

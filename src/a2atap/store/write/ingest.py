@@ -10,9 +10,7 @@ from a2atap.analysis.captured import CapturedTracker
 from a2atap.analysis.links import Linker
 from a2atap.analysis.processes import Processes
 from a2atap.analysis.records import Call, CapturedCall, Changes
-from a2atap.analysis.tracker import TASKS_IN_MEMORY, Tracker
-from a2atap.lint.linter import Linter
-from a2atap.lint.rules.policy import as_finding
+from a2atap.analysis.tracker import Tracker
 from a2atap.model.findings import PolicyDecision
 from a2atap.model.fingerprints import SecretFingerprint
 from a2atap.model.runs import RunConfig
@@ -62,13 +60,8 @@ class IngestPipeline:
         self._path, self._warn = path, warn
         self._original_stat = path.stat() if path else None
         self._writer = Writer(self._db, self.run)
-        self.linter = Linter(
-            lambda fault: warn(f"a call was not linted, through a fault in a2atap: {fault}."),
-            TASKS_IN_MEMORY,
-            is_live=True,
-        )
         linker = Linker(Processes(), self.setup.peers)
-        self._tracker = Tracker(self._writer.load_task, linker, self.linter)
+        self._tracker = Tracker(self._writer.load_task, linker)
         self._captured_tracker = CapturedTracker(linker)
         self._scrubber = Scrubber(self._db, self.run, self.redactor)
         self._open_calls: dict[Hashable, tuple[Capture, Call | CapturedCall]] = {}
@@ -184,11 +177,6 @@ class IngestPipeline:
         if changes or self._fingerprints:
             self._redact_errors(changes)
             self._writer.write(changes, self._fingerprints)
-            policy_findings = [
-                as_finding(decision, call.exchange.peer, call.id, call.exchange.at)
-                for call, decision in changes.policy_decisions
-            ]
-            changes.findings = self.linter.take() + policy_findings
             self._fingerprints = set()
             self._tracker.saved()
         self.unsaved_bytes = 0

@@ -50,6 +50,9 @@ class CommitListener(Protocol):
 
     def saved(self, changes: Changes) -> None: ...
 
+    def idle(self) -> None:
+        """Called about 25 times a second while no call is waiting for a commit."""
+
     def warn(self, message: str) -> None: ...
 
 
@@ -221,7 +224,6 @@ class Recorder:
             interrupted = self._ingest.end_all("a2atap was stopped")
             self._ended += [call for call in interrupted if isinstance(call, CallWriter)]
             self._commit()
-            self._notify(Changes(findings=self._ingest.linter.finish()))
         if self._ingest.file_is_gone:
             self._calls_saved = 0
             self._warn(f"{self.path} was removed or replaced while it was being written.")
@@ -242,6 +244,8 @@ class Recorder:
             has_written = self._catch_up()
             for on_saved in callbacks:
                 on_saved()
+            if not callbacks:
+                self._notify(self._listener.idle)
             self._report_lost()
             if has_written:
                 try:
@@ -300,13 +304,15 @@ class Recorder:
         self.is_stalled = False
         self._calls_saved += sum(not call.is_incomplete for call in self._ended)
         self._ended.clear()
-        self._notify(changes)
+        if changes:
+            self._notify(self._listener.saved, changes)
         return True
 
-    def _notify(self, changes: Changes) -> None:
-        if changes or changes.findings:
-            with suppress(OSError):  # nobody is reading our output any more
-                self._listener.saved(changes)
+    def _notify[*Arguments](self, listen: Callable[[*Arguments], None], *arguments: *Arguments) -> None:
+        try:
+            listen(*arguments)
+        except Exception as error:  # which must not stop the recording
+            self._warn(f"a call was recorded but not shown, through a fault in a2atap: {name_fault(error)}.")
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:

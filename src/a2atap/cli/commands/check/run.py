@@ -57,7 +57,7 @@ def run(
     from a2atap.server.config import UpstreamTls
     from a2atap.ui.terminal import style
     from a2atap.ui.terminal.checks import print_check, print_tally
-    from a2atap.ui.terminal.live import LiveLog
+    from a2atap.ui.terminal.live.log import LiveLog
     from a2atap.util.files import check_target
 
     writer.check_suffixes(reports or ())

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from a2atap.model.cassettes import Cassette
     from a2atap.replay.replayer import Replayer
     from a2atap.server.session import SessionResult
-    from a2atap.ui.terminal.live import LiveLog
+    from a2atap.ui.terminal.live.log import LiveLog
 
 _RULE_NOT_STORED = "was recorded with a --redact rule that was not stored, since the rule contains a secret."
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from a2atap.lint.answer_state import MAX_ARTIFACTS, ArtifactDigest, Fragments, Output, TextDigest
 from a2atap.lint.context import EventContext, LintContext
-from a2atap.lint.registry import NOTE, PEER, WARNING, LintRule, Problems, on_end, on_event, on_repeated_chunk
+from a2atap.lint.registry import NOTE, PEER, WARNING, LintRule, Problems, on_end, on_event
 from a2atap.lint.rules.task.turns import TASK_METHODS, has_content, latest_replies
 from a2atap.lint.state import TaskLintState
 from a2atap.model.fingerprints import MARK
@@ -81,7 +81,6 @@ _MAX_WEBHOOKS = 8
 
 
 @on_event(*TASK_METHODS, op.PUSH)
-@on_repeated_chunk()
 def _output(ctx: LintContext, received: EventContext) -> Problems:
     event, task = received.event, received.task
     if task is None or task.is_rewritten or received.is_stale or ctx.version == "0.1":

@@ -2,7 +2,7 @@
 
 from a2atap.analysis.timeline import read_stamp
 from a2atap.lint.context import EventContext, LintContext
-from a2atap.lint.registry import ERROR, PEER, WARNING, LintRule, Problems, on_event, on_repeated_chunk
+from a2atap.lint.registry import ERROR, PEER, WARNING, LintRule, Problems, on_event
 from a2atap.model.states import Phase, phase
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
@@ -27,7 +27,6 @@ DIVERGED = LintRule(
 
 
 @on_event(*op.STREAMS)
-@on_repeated_chunk()
 def _updates(ctx: LintContext, received: EventContext) -> Problems:
     event, task, stream = received.event, received.task, ctx.stream
     if ctx.version != "1.0" or event.kind not in ("status", "artifact") or task is None or task.is_rewritten:

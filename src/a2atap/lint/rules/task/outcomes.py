@@ -12,7 +12,6 @@ from a2atap.lint.registry import (
     LintRule,
     Problems,
     on_event,
-    on_repeated_chunk,
 )
 from a2atap.lint.rules.task.turns import TASK_METHODS
 from a2atap.model.states import Phase, phase
@@ -44,7 +43,6 @@ NO_QUESTION = LintRule(
 
 
 @on_event(*TASK_METHODS)
-@on_repeated_chunk()
 def _task_result(ctx: LintContext, received: EventContext) -> Problems:
     event, task = received.event, received.task
     if task is None or task.is_rewritten:

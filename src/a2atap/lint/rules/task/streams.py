@@ -3,7 +3,7 @@
 from a2atap.analysis.timeline import read_stamp
 from a2atap.http.framing import says_event_stream
 from a2atap.lint.context import EventContext, LintContext
-from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_end, on_event, on_repeated_chunk
+from a2atap.lint.registry import ERROR, NOTE, PEER, WARNING, LintRule, Problems, on_end, on_event
 from a2atap.model.states import STATES, Phase, phase
 from a2atap.model.traffic import EndReason, FrameKind
 from a2atap.protocol import operations as op
@@ -179,13 +179,6 @@ def _order(ctx: LintContext, received: EventContext) -> Problems:
     elif ctx.version == "0.3" and event.state in ("submitted", "working") and _says_final(received):
         yield EARLY_FINAL(f"The status {event.state} has final: true, so the client stops reading before the answer")
     _update_stream(ctx, received, is_terminal=is_terminal)
-
-
-@on_repeated_chunk()
-def _note_arrival(ctx: LintContext, received: EventContext) -> Problems:
-    if ctx.stream.first_at:
-        ctx.stream.last_at = received.frame.at
-    yield from ()
 
 
 def _says_final(received: EventContext) -> bool:

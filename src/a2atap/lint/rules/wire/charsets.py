@@ -1,7 +1,7 @@
 """The rule for JSON that is not in UTF-8. Decoding replaces such bytes, so no other rule sees them."""
 
 from a2atap.lint.context import EventContext, LintContext
-from a2atap.lint.registry import EITHER, ERROR, LintRule, Problems, on_event, on_repeated_chunk, on_request
+from a2atap.lint.registry import EITHER, ERROR, LintRule, Problems, on_event, on_request
 
 NOT_UTF8 = LintRule(
     "http/not-utf8",
@@ -20,7 +20,6 @@ def _request(ctx: LintContext) -> Problems:
 
 
 @on_event()
-@on_repeated_chunk()
 def _reply(ctx: LintContext, received: EventContext) -> Problems:
     if received.document is not None and ctx.binding != "grpc":
         yield from _invalid_bytes("The reply", received.frame.data)

@@ -3,17 +3,19 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 
 from rich.style import Style
 
 from a2atap.analysis.records import Call, Changes, Delegation, Transition
-from a2atap.model.findings import Finding, Severity, count_matches
+from a2atap.model.findings import Finding
 from a2atap.model.traffic import MOCK_URL, EndReason, Peer
 from a2atap.protocol import operations as op
 from a2atap.redaction.credentials import without_credentials
 from a2atap.ui.terminal import style
-from a2atap.ui.terminal.live_captured import CapturedTotals, captured_lines
+from a2atap.ui.terminal.live.captured import CapturedTotals, captured_lines
+from a2atap.ui.terminal.live.findings import LiveFindings
 from a2atap.ui.terminal.nonblocking_stderr import NonBlockingStderr
 from a2atap.util.text import clock, escape_controls, one_line, pluralize
 from a2atap.viewmodel.content.passages import message_gist, request_gist
@@ -26,7 +28,6 @@ _ENDINGS = {
     EndReason.UNREACHABLE: "could not reach the peer",
     EndReason.INTERRUPTED: "was interrupted",
 }
-_MAX_FINDINGS = 1000
 _HURRIED_SECONDS = 2
 _CERTIFICATE_FIX = "Trust its authority with --upstream-ca FILE, or skip the check with --insecure."
 _MUTUAL_TLS_FIX = "If it wants a client certificate, give one with --client-cert FILE."
@@ -54,7 +55,7 @@ class LiveLog:
         self._calls = self._card_calls = self._answered_cards = self._delegations = self._failures = self._lost = 0
         self._captured = CapturedTotals()
         self._states: Counter[str | None] = Counter()
-        self._findings: dict[tuple[str, ...], Severity] = {}
+        self._findings = LiveFindings(self._show_finding, self.warn)
 
     def listening(self, run: int, routes: list[tuple[Peer, str]]) -> None:
         self._peer_width = max((len(peer.name) for peer, _ in routes), default=0)
@@ -84,17 +85,19 @@ class LiveLog:
     def saved(self, changes: Changes) -> None:
         self._update_totals(changes)
         introductions = self._learn_names(changes)
-        findings = [self._finding_line(finding) for finding in changes.findings if self._note_finding(finding)]
-        if not self._quiet:
-            lines = [
-                text for _, text in sorted([*introductions, *self._lines(changes)], key=lambda line: line[0])
-            ] + findings
-            if lines:
-                self._write("\n".join(lines), may_drop=True)
+        if not self._quiet and (lines := sorted([*introductions, *self._lines(changes)], key=itemgetter(0))):
+            self._write("\n".join(text for _, text in lines), may_drop=True)
+        if not self._is_silent:
+            self._lint(changes)
+
+    def idle(self) -> None:
+        self._findings.catch_up()
 
     def summary(self, run: int, lost: int, *, is_hurried: bool = False) -> None:
         """Print the run's totals. Set `is_hurried` after a signal, whose sender may not be reading stderr."""
         self._stderr.timeout = _HURRIED_SECONDS if is_hurried else None
+        if not self._is_silent:
+            self._findings.finish()
         states = ", ".join(f"{n:,} {one_line(state)}" for state, n in self._states.most_common() if state and n > 0)
         totals = [pluralize(self._calls, "call"), pluralize(self._delegations, "delegation")]
         totals += self._captured.phrases()
@@ -104,9 +107,11 @@ class LiveLog:
             totals.append(f"{pluralize(failures, 'call')} failed or broke off")
         self.say(f"Run {run} is in {self._db}: {'; '.join(totals)}.")
         lint = "`a2atap lint`" if self._db == Path("a2atap.db") else f"`a2atap lint --db {self._db}`"
-        if self._findings:
-            also = ", along with what failed" if self._failures else ""
-            self.say(f"It has {count_matches(self._findings.values())}, which {lint} explains{also}.")
+        also = ", along with what failed" if self._failures else ""
+        if self._findings.has_given_up:
+            self.say(f"Only its start was linted. {lint} checks all of it{also}.")
+        elif self._findings.counts:
+            self.say(f"It has {self._findings.counts}, which {lint} explains{also}.")
         elif self._failures:
             self.say(f"{lint} explains what failed.")
         if lost:
@@ -210,19 +215,19 @@ class LiveLog:
                 styled = "".join(self._styled(label.text, style.tone_style(label.tone)) for label in labels)
                 yield self._laid_out(at, handle, callee, styled)
 
-    def _note_finding(self, finding: Finding) -> bool:
-        """Remember a warning or an error. Returns True if it is new, and so should be printed."""
-        if finding.severity is Severity.NOTE or finding.key in self._findings or len(self._findings) >= _MAX_FINDINGS:
-            return False
-        self._findings[finding.key] = finding.severity
-        return True
+    def _lint(self, changes: Changes) -> None:
+        was_linting = not self._findings.has_given_up
+        self._findings.add(changes)
+        if was_linting and self._findings.has_given_up and not self._quiet:
+            self.say("The traffic is too fast to lint as it passes, so no more findings are shown. Recording goes on.")
 
-    def _finding_line(self, finding: Finding) -> str:
+    def _show_finding(self, finding: Finding) -> None:
         handle = self._styled((f"c{finding.call}" if finding.call else "").ljust(4), style.ID)
         peer = self._styled(self._labels.short(finding.peer).ljust(self._peer_width), style.PEER)
         text = self._styled(f"{finding.severity} {finding.rule}", style.SEVERITIES[finding.severity])
         now = self._styled(clock(time.time()), style.FAINT)
-        return f"{now}  {handle} {peer}  {text}: {escape_controls(finding.message)}"
+        if not self._quiet:
+            self._write(f"{now}  {handle} {peer}  {text}: {escape_controls(finding.message)}", may_drop=True)
 
     def _describe_transition(self, transition: Transition) -> str:
         before = f"{one_line(transition.before)} → " if transition.before else ""

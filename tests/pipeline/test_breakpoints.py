@@ -2,15 +2,20 @@
 
 import asyncio
 import json
+import zlib
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
+from a2atap.http.framing import Framer
 from a2atap.model.response_stream import as_stream
 from a2atap.pipeline.breakpoints import registry
 from a2atap.policy.evaluation import Policy
 from a2atap.policy.manifest import read_manifest
+from a2atap.protocol.decode import framers
 from a2atap.rewrite.rewriter import Rewriter
+from a2atap.util.errors import BadInput
 from support.pipeline import body_of, in_process_tap
 from support.policies import manifest, rule
 from support.recordings import on_disk, rows
@@ -99,6 +104,41 @@ def test_each_kind_of_action_works_at_each_place(is_stream, at):
             step = stream(lifecycle("a", id=f"t{id}")) if is_stream else send(task("COMPLETED", "a", id=f"t{id}"))
             assert effect in play(tap, step, fault=fault, at=at)
     assert rows("calls", "rewritten") == list(effects)
+
+
+def gzipped(step, events_in_first_chunk=1):
+    packer, first = zlib.compressobj(wbits=31), b"".join(step.chunks[:events_in_first_chunk])
+    plain = [first, *step.chunks[events_in_first_chunk:]]
+    chunks = [*(packer.compress(each) + packer.flush(zlib.Z_SYNC_FLUSH) for each in plain), packer.flush()]
+    return replace(step, chunks=chunks, reply_headers=step.reply_headers | {"Content-Encoding": "gzip"})
+
+
+def test_a_compressed_stream_is_decompressed_only_if_it_is_changed_before_it_begins():
+    plain, seen = stream(lifecycle("one")), []
+    with tap_with("reply") as tap:
+        assert play(tap, gzipped(plain), lambda text: seen.append(text)) == gzipped(plain).reply_bytes
+        assert len(seen) == len(plain.chunks)
+        edited = play(tap, gzipped(plain, len(plain.chunks)), lambda text: text.replace('"one"', '"uno"'))
+        assert b'"uno"' in edited and edited.startswith(plain.chunks[0]) and edited.endswith(plain.chunks[-1])
+        assert b"-32001" in play(tap, gzipped(plain), fault="error=TaskNotFound", at=1)
+        assert play(tap, gzipped(plain), fault="drop", at=2) == gzipped(plain).chunks[0]
+        for change in ({"edit": lambda text: text.replace('"one"', '"uno"')}, {"fault": "corrupt", "at": 2}):
+            with pytest.raises(BadInput, match="compressed"):
+                play(tap, gzipped(plain), **change)
+
+
+def test_an_event_past_the_limit_passes_whole(monkeypatch):
+    monkeypatch.setattr(framers, "Framer", partial(Framer, limit=1000))
+    step = stream(lifecycle("short", "long" * 1000, "after"))
+    whole = step.reply_bytes
+    with tap_with("reply") as tap:
+        for size in (100, len(whole)):
+            cut = replace(step, chunks=[whole[start : start + size] for start in range(0, len(whole), size)])
+            assert play(tap, cut) == whole
+            assert play(tap, gzipped(cut)) == gzipped(cut).reply_bytes
+        assert play(tap, step, lambda text: text and text.replace("short", "brief")).endswith(
+            b"".join(step.chunks[-3:])
+        )
 
 
 def test_past_the_bound_calls_pass(monkeypatch):

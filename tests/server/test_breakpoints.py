@@ -220,8 +220,9 @@ def test_grpc_is_edited_as_json_and_released_when_its_call_is_cancelled():
 def test_a_grpc_stream_is_held_and_delays_no_other_call_on_its_connection():
     def events(request, context):
         text = t.SendMessageRequest.FromString(request).message.parts[0].text
+        context.set_compression(grpc.Compression.Gzip)
         for number in (1, 2):
-            yield t.StreamResponse(message=raw_grpc.said(f"{text} {number}").message).SerializeToString()
+            yield t.StreamResponse(message=raw_grpc.said(f"{text} {number}" + " " * 999).message).SerializeToString()
 
     with (
         raw_grpc.serving(SendStreamingMessage=events) as peer,
@@ -232,7 +233,7 @@ def test_a_grpc_stream_is_held_and_delays_no_other_call_on_its_connection():
 
         def texts(said):
             replies = method(raw_grpc.said(said).SerializeToString(), timeout=20)
-            return [t.StreamResponse.FromString(each).message.parts[0].text for each in replies]
+            return [t.StreamResponse.FromString(each).message.parts[0].text.strip() for each in replies]
 
         answer = tap.clients.submit(texts, "held")
         for _ in ("request", "first event", "second event"):

@@ -6,15 +6,17 @@ from dataclasses import replace
 from functools import partial
 
 from a2atap.http.framing import payload_of, says_event_stream
-from a2atap.http.headers import DIGESTS, VALIDATORS, without
+from a2atap.http.headers import DIGESTS, VALIDATORS, has_header, without
 from a2atap.model.response_stream import Response, ResponseHead, ResponsePart, ResponseStream, as_stream
 from a2atap.model.traffic import EndReason, Frame, FrameKind, RecordedResponse
 from a2atap.pipeline.breakpoints.editing import CallViewer, Editable
 from a2atap.pipeline.breakpoints.registry import BreakpointRegistry, Decision
 from a2atap.pipeline.breakpoints.rules import Stage
+from a2atap.pipeline.breakpoints.unsent import Unsent
 from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.record.original import copying
 from a2atap.protocol import operations as op
+from a2atap.protocol.decode.framers import ResponseDecoder
 from a2atap.redaction.redactor import Redactor
 from a2atap.rewrite.actions.transport import framed, with_payload
 from a2atap.rewrite.context import RewriteContext
@@ -42,7 +44,9 @@ class HeldReply:
         self._copy: RecordedResponse | None = None
         """The reply as it came, to record if the user changes it."""
         self._events = 0
-        self._is_released = self._is_changed = self._has_sent_head = False
+        self._decided: list[Decision] = []
+        """What was decided about the first events, before the stream started again."""
+        self._is_released = self._is_changed = self._has_sent_head = self._is_compressed = False
 
     async def respond(self, raw: ResponseStream) -> Response:
         """Returns the client's response. A unary reply is read and held before that, so that it can be sent whole."""
@@ -62,7 +66,7 @@ class HeldReply:
 
     async def _unary(self, raw: list[ResponsePart]) -> Response:
         parts = [part async for part in framed(as_stream(raw), self._context.a2a_request)]
-        event = next((part for part in parts if isinstance(part, Frame) and payload_of(part) is not None), None)
+        event = next((part for part in parts if isinstance(part, Frame) and _is_event(part)), None)
         if event is None:
             return _in_one_frame(raw)
         decision = await self._hold(event)
@@ -75,34 +79,82 @@ class HeldReply:
 
     async def _stream(self, raw: ResponseStream) -> ResponseStream:
         """The head waits for the first event, so that a fault can still replace the whole reply."""
+        async with aclosing(raw):
+            head = await anext(raw)
+            self._is_compressed = isinstance(head, ResponseHead) and has_header(head.headers, "content-encoding")
+            hold_each = self._in_chunks if self._is_compressed else self._in_events
+            async with aclosing(hold_each(_joined([head], raw))) as parts:
+                async for part in parts:
+                    yield part
+
+    async def _in_chunks(self, raw: ResponseStream) -> ResponseStream:
+        """Passes on a compressed stream as it came, each chunk once the events that it completes are released.
+
+        Compressed bytes depend on those before them, so the stream can be changed only until its first chunk has gone.
+        """
+        decoder, size = ResponseDecoder(self._context.a2a_request), 0
         waiting: list[ResponsePart] = []
-        async with aclosing(framed(raw, self._context.a2a_request)) as parts:
-            async for part in parts:
-                waiting.append(part)
-                if isinstance(part, ResponseHead):
-                    continue
-                if isinstance(part, Frame) and payload_of(part) is not None:
-                    decision = await self._hold(part)
-                    if decision.fault:
-                        rest = _joined([self._head, part] if self._has_sent_head else waiting, parts)
-                        async with aclosing(as_stream(self._with_fault(decision.fault, rest))) as faulty:
-                            async for each in faulty:
-                                if not (self._has_sent_head and isinstance(each, ResponseHead)):
-                                    yield each
-                        return
-                    if decision.body is not None:
-                        waiting[-1] = self._edited(part, decision.body)
+        async for part in raw:
+            waiting.append(part)
+            size += len(part.data) if isinstance(part, Frame) else 0
+            for event in filter(_is_event, decoder.frames(part)):
+                decision = await self._hold(event)
+                if decision.fault or decision.body is not None:
+                    async with aclosing(self._changed(decision, _joined(waiting, raw))) as changed:
+                        async for each in changed:
+                            yield each
+                    return
+            if self._events or isinstance(part, EndReason) or size > BODY_BYTES:
                 for each in waiting:
+                    yield each
+                waiting, self._has_sent_head = [], True
+
+    def _changed(self, decision: Decision, rest: ResponseStream) -> ResponseStream:
+        """Returns the rest of a compressed stream. If none of it has gone out, it starts again, decompressed."""
+        if decision.fault and self._has_sent_head:
+            return as_stream(self._with_fault(decision.fault, rest))
+        self._decided = [Decision()] * (self._events - 1) + [decision]
+        self._events, self._is_compressed = 0, False
+        return self._in_events(framed(rest, self._context.a2a_request))
+
+    async def _in_events(self, raw: ResponseStream) -> ResponseStream:
+        waiting: list[ResponsePart] = []
+        unsent = Unsent()
+        async with aclosing(framed(unsent.keeping(raw), self._context.a2a_request)) as parts:
+            async for part in parts:
+                if isinstance(part, ResponseHead):
+                    waiting.append(part)
+                    continue
+                decision = await self._hold(part) if isinstance(part, Frame) and _is_event(part) else Decision()
+                if decision.fault:
+                    rest = _joined([self._head, part] if self._has_sent_head else [*waiting, part], parts)
+                    async with aclosing(as_stream(self._with_fault(decision.fault, rest))) as faulty:
+                        async for each in faulty:
+                            if not (self._has_sent_head and isinstance(each, ResponseHead)):
+                                yield each
+                    return
+                if isinstance(part, Frame) and part.form is FrameKind.TRUNCATED and unsent.body:
+                    async for each in _joined(waiting + unsent.rest(), raw):  # the frame lacks some of the event
+                        yield each
+                    return
+                if isinstance(part, Frame):
+                    unsent.discard(part)
+                    part = part if decision.body is None else self._edited(part, decision.body)
+                for each in (*waiting, part):
                     yield each
                 waiting, self._has_sent_head = [], True
 
     async def _hold(self, event: Frame) -> Decision:
         self._events += 1
+        if self._events <= len(self._decided):
+            return self._decided[self._events - 1]
         if self._is_released or not self._registry.holds(Stage.REPLY, self._context):
             return Decision()
         prepare = partial(self._redact, partial(self._viewer.event, self._head, event))
         self._call.recorder.mark_held()  # now too, since the call may end while it is held
-        decision = await self._registry.hold(self._context, prepare, self._events, has_sent_head=self._has_sent_head)
+        decision = await self._registry.hold(
+            self._context, prepare, self._events, has_sent_head=self._has_sent_head, is_compressed=self._is_compressed
+        )
         self._call.recorder.mark_held()
         self._is_released = decision.releases_call
         return decision
@@ -125,6 +177,10 @@ class HeldReply:
 
     def _keep(self, copy: RecordedResponse) -> None:
         self._head, self._copy = ResponseHead(copy.status, copy.headers), copy
+
+
+def _is_event(frame: Frame) -> bool:
+    return payload_of(frame) is not None
 
 
 async def _joined(first: list[ResponsePart], rest: ResponseStream) -> ResponseStream:

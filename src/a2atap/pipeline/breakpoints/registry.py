@@ -9,6 +9,7 @@ from itertools import count
 from a2atap.model.action_catalog import READY_MADE
 from a2atap.pipeline.breakpoints.editing import Editable
 from a2atap.pipeline.breakpoints.rules import Breakpoint, Stage, parse_breakpoint
+from a2atap.rewrite.actions import transport
 from a2atap.rewrite.context import RewriteContext
 from a2atap.rewrite.parser import RuleParser
 from a2atap.rewrite.rules import RewriteRule
@@ -17,6 +18,10 @@ from a2atap.util.values import Object
 
 MAX_HELD = 100
 MAX_BREAKPOINTS = 100
+_SENT_COMPRESSED = (
+    "the client has begun to get this stream compressed, so you can only release its events, or use drop or hang. "
+    "To change a later event, edit the first one too."
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class HeldItem:
     event: int | None
     """Which event of the reply it is, counted from 1. None for a request."""
     has_sent_head: bool
+    is_fixed: bool
+    """True if the reply's bytes can no longer be changed."""
     at: float = field(default_factory=time.time)
     decision: asyncio.Future[Decision] = field(default_factory=asyncio.Future)
 
@@ -49,6 +56,8 @@ class HeldItem:
         method = self.context.a2a_request.method
         if not fault.action.can_act_on(method):
             return f"{fault.name} can't act on {self.content.summary['method']}."
+        if self.is_fixed and fault.action.short_circuit not in (transport.drop, transport.hang):
+            return _SENT_COMPRESSED
         if self.has_sent_head and fault.action.sets_status:
             return "the client has this reply's status already. Use error, cut or drop."
         return None
@@ -90,6 +99,7 @@ class BreakpointRegistry:
         event: int | None = None,
         *,
         has_sent_head: bool = False,
+        is_compressed: bool = False,
     ) -> Decision:
         """Waits for the user's decision. If this is cancelled, the item is no longer listed."""
         if self._waiting >= MAX_HELD:
@@ -101,7 +111,7 @@ class BreakpointRegistry:
             content = await prepare()
             if not self.is_active:  # everything was released meanwhile
                 return Decision()
-            self.held[number] = item = HeldItem(context, content, event, has_sent_head)
+            self.held[number] = item = HeldItem(context, content, event, has_sent_head, has_sent_head and is_compressed)
             return await item.decision
         finally:
             self._waiting -= 1
@@ -116,9 +126,11 @@ class BreakpointRegistry:
         self, number: int, text: str | None = None, *, whole_call: bool = False, is_confirmed: bool = False
     ) -> str | None:
         """Lets an item go, as `text` if that is given. For a doubtful edit, it only returns a warning to confirm."""
-        content = self.item(number).content
-        body = None if text is None else content.restored(text)
-        if body is not None and not is_confirmed and (warning := content.warning_about(body)):
+        item = self.item(number)
+        body = None if text is None else item.content.restored(text)
+        if body is not None and item.is_fixed:
+            raise BadInput(_SENT_COMPRESSED)
+        if body is not None and not is_confirmed and (warning := item.content.warning_about(body)):
             return warning
         self._decide(number, Decision(body, releases_call=whole_call))
         return None

@@ -25,6 +25,11 @@ def prefixed(message: bytes) -> bytes:
     return _PREFIX.pack(0, len(message)) + message
 
 
+def first_message_size(body: bytearray) -> int:
+    """Returns the size of the message that `body` begins with, including its prefix."""
+    return _PREFIX.size + int(_PREFIX.unpack_from(body)[1])
+
+
 class MessageSplitter:
     """Splits a gRPC body into decompressed messages. Yields None for one that is too large or can't be read."""
 
@@ -33,6 +38,8 @@ class MessageSplitter:
         self._limit = limit
         self._buffer = bytearray()
         self._to_skip = 0
+        self.latest = b""
+        """The message that was yielded last, as it came: with its prefix, and not decompressed."""
 
     @property
     def is_inside_a_message(self) -> bool:
@@ -53,7 +60,8 @@ class MessageSplitter:
                 self._to_skip = end
                 yield None
             elif len(self._buffer) >= end:
-                message = bytes(self._buffer[_PREFIX.size : end])
+                self.latest = bytes(self._buffer[:end])
+                message = self.latest[_PREFIX.size :]
                 del self._buffer[:end]
                 if not flag:
                     yield message
@@ -93,10 +101,10 @@ def with_urls(codec: Codec, headers: Headers, body: bytes, change: Callable[[str
 
 @dataclass(frozen=True, slots=True)
 class _MessageFrame(Frame):
-    """A frame that also keeps its original protobuf, whose unknown fields the JSON lacks."""
+    """A frame that also keeps its bytes on the wire, whose unknown fields the JSON lacks."""
 
     decoded_as: bytes = b""
-    message: bytes = b""
+    wire: bytes = b""
 
 
 class Deframer:
@@ -127,7 +135,7 @@ class Deframer:
         if message is None or document is None:
             return Frame(at, b"", FrameKind.TRUNCATED)
         if self._for_resending:
-            return _MessageFrame(at, document, FrameKind.MESSAGE, document, message)
+            return _MessageFrame(at, document, FrameKind.MESSAGE, document, self._splitter.latest)
         return Frame(at, document, FrameKind.MESSAGE)
 
     def reframe(self, frame: Frame) -> list[Frame]:
@@ -212,7 +220,7 @@ class _Enframer:
 
     def _message(self, frame: Frame) -> list[ResponsePart]:
         if isinstance(frame, _MessageFrame) and frame.data == frame.decoded_as:
-            return self._with_held_head([Frame(frame.at, prefixed(frame.message))])
+            return self._with_held_head([Frame(frame.at, frame.wire)])
         try:
             document = jsontext.parse(frame.data)
             if (error := get_in(document, "error")) is not None:

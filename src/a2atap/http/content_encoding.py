@@ -3,6 +3,7 @@
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import brotli
@@ -28,7 +29,8 @@ class Unreadable(Exception):
 
 
 class _Zlib:
-    def __init__(self) -> None:
+    def __init__(self, *, is_gzip: bool) -> None:
+        self._is_gzip = is_gzip
         self._stream: Any = None
         self._head = b""
 
@@ -47,12 +49,12 @@ class _Zlib:
                 data = self._stream.unconsumed_tail
             data = self._stream.unused_data
 
-    @staticmethod
-    def _window_bits(head: bytes) -> int:
-        """Servers say "deflate" for both zlib's format and bare deflate, so the bytes decide."""
-        is_gzip = head.startswith(b"\x1f\x8b")
+    def _window_bits(self, head: bytes) -> int:
+        """As most clients do, this takes both zlib's format and bare deflate for "deflate", but not gzip."""
+        if self._is_gzip:
+            return 16 + zlib.MAX_WBITS
         is_zlib = head[0] & 0x0F == 8 and int.from_bytes(head[:2]) % 31 == 0
-        return 32 + zlib.MAX_WBITS if is_gzip or is_zlib else -zlib.MAX_WBITS
+        return zlib.MAX_WBITS if is_zlib else -zlib.MAX_WBITS
 
 
 class _Brotli:
@@ -78,9 +80,9 @@ class _Zstd:
 
 
 _STAGES: dict[str, Callable[[], _Stage]] = {
-    "gzip": _Zlib,
-    "x-gzip": _Zlib,
-    "deflate": _Zlib,
+    "gzip": partial(_Zlib, is_gzip=True),
+    "x-gzip": partial(_Zlib, is_gzip=True),
+    "deflate": partial(_Zlib, is_gzip=False),
     "br": _Brotli,
     "zstd": _Zstd,
 }

@@ -159,3 +159,19 @@ def test_a_manifest_file_is_used_for_its_own_uri():
     assert (done := check(f"{URI}/")).returncode == 1 and "params.currency" in done.stdout
     assert (done := check(f"{URI}0")).returncode == 0 and "m.json was not used" in done.stderr
     assert check(URI, "-f", save("other.json", manifest(invariants=[]))).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("more", "key"),
+    [
+        ({"wire_artifacts": []}, "wire_artifacts"),
+        ({"wire_artefacts": [{"name": "n", "schema": {}, "endpoint_feild": "x"}]}, "endpoint_feild"),
+    ],
+)
+def test_a_misspelt_key_is_reported_in_a_manifest_that_is_looked_up(more, key):
+    folder = Path("manifests", URI.partition("://")[2])
+    folder.mkdir(parents=True)
+    save(f"{folder}/manifest.json", manifest(**more))
+    body = card(URL, capabilities={"extensions": [{"uri": URI, "params": {"currency": "EUR"}}]})
+    done = a2atap("card", save("c.json", body), "--manifest-dir", "manifests")
+    assert "extension/bad-manifest" in done.stdout and key in done.stdout

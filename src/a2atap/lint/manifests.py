@@ -153,12 +153,19 @@ def manifest_flaws(manifest: Object) -> Iterator[tuple[FieldPath, str]]:
     yield from (_described(error, "manifest") for error in Draft202012Validator(_ENVELOPE).iter_errors(manifest))
     if (uri := string_at(manifest, "extension", "uri")) is not None and ":" not in uri:
         yield ("extension", "uri"), f"manifest.extension.uri: {shown(uri)} is not an absolute URI"
-    # Other keys are allowed. But with one of these misspelt, anything would pass the manifest.
-    for key in (_SCHEMA_KEY, "wire_artefacts"):
-        if key not in manifest and (alike := get_close_matches(key, manifest, n=1, cutoff=0.8)):
-            yield (alike[0],), f"The key {shown(alike[0])} is never read. Write {key}"
+    yield from misspelt_keys(manifest)
     for path, schema in _schemas(manifest):
         yield from (((*path, *inner), flaw) for inner, flaw in _schema_flaws(schema))
+
+
+def misspelt_keys(manifest: Object) -> Iterator[tuple[FieldPath, str]]:
+    """Unknown keys are allowed. But with one of these misspelt, something would pass the manifest unchecked."""
+    wanted: list[tuple[FieldPath, Object, str]] = [((), manifest, key) for key in (_SCHEMA_KEY, "wire_artefacts")]
+    for index, artefact in enumerate(list_at(manifest, "wire_artefacts")):
+        wanted += [(("wire_artefacts", index), object_at(artefact), key) for key in ("method", "endpoint_field")]
+    for path, holder, key in wanted:
+        if key not in holder and (alike := get_close_matches(key, holder, n=1, cutoff=0.8)):
+            yield (*path, alike[0]), f"The key {shown(alike[0])} is never read. Write {key}"
 
 
 def outside_references(manifest: Object) -> Iterator[tuple[FieldPath, str]]:

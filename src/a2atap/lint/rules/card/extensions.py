@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from a2atap.lint.context import EventContext, LintContext
 from a2atap.lint.fetched_card import FetchedCard
-from a2atap.lint.manifests import UnusableManifest, params_violations
+from a2atap.lint.manifests import UnusableManifest, misspelt_keys, params_violations
 from a2atap.lint.registry import (
     CLIENT,
     ERROR,
@@ -93,7 +93,7 @@ BAD_MANIFEST = LintRule(
     WARNING,
     PEER,
     ("", ""),
-    "An extension's manifest can't be used, so its params were not checked.",
+    "An extension's manifest can't be used, or has a misspelt key, so something was not checked.",
     "Give it manifest_version 1.x, and a JSON Schema with no outside $ref under agent_card_payload_schema.",
 )
 
@@ -113,6 +113,9 @@ def _declared(card: FetchedCard) -> Problems:
         if isinstance(manifest, str):
             yield NO_MANIFEST(f"The params of {shown(uri, 120)} were not checked: {manifest}", uri).at(*path, "uri")
             continue
+        for key, flaw in misspelt_keys(manifest):
+            message = f"The manifest of {shown(uri, 120)} has a misspelt key. {flaw}"
+            yield BAD_MANIFEST(message, f"{uri}{key}", cure="Correct the key.").at(*path, "uri")
         entry = card.extensions[uri]
         place, payload = extension_payload(entry)
         try:

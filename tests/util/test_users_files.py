@@ -229,6 +229,11 @@ def test_a_typo_in_json_is_named(kind, content, cause):
     assert cause in refusal(READERS[kind], content)
 
 
+@pytest.mark.parametrize("number", ["NaN", "-Infinity", "1e999", "1" * 5000], ids=lambda number: number[:9])
+def test_a_number_that_json_lacks_has_its_line(number):
+    assert ":2:7: this is not JSON" in refusal(READERS["card"], f'{{"a": "\\" NaN", "b": -1.5,\n "c": {number}}}')
+
+
 def test_a_cassette_that_a_formatter_went_over_is_told_from_a_cut_one():
     lines = CASSETTE.read_text("utf-8").splitlines()
     for text in (f"[{','.join(lines)}]", "\n".join(lines).replace("{", "{\n  ")):

@@ -1,5 +1,6 @@
 """Reads a JSON file that a user wrote, with errors that name common typos."""
 
+import re
 from functools import cached_property
 from json import JSONDecodeError
 from pathlib import Path
@@ -10,6 +11,7 @@ from a2atap.util.files import read_text
 from a2atap.util.userfiles.field_lines import FieldLines
 from a2atap.util.values import FieldPath, Json, Object
 
+_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity|-?\d[\d.eE+-]*)')
 _TYPOS: dict[tuple[str, ...], str] = {
     ("```",): "it has a Markdown fence",
     ("//", "/*", "#"): "it has a comment",
@@ -22,11 +24,23 @@ _TYPOS: dict[tuple[str, ...], str] = {
 
 def read_json(path: Path, text: str | None = None) -> Json:
     """Given `text`, it reads no file, and `path` is only the name that errors begin with."""
+    text = read_text(path) if text is None else text
     try:
-        return jsontext.parse(read_text(path) if text is None else text)
+        return jsontext.parse(text)
     except ValueError as error:
-        place = f":{error.lineno}:{error.colno}" if hasattr(error, "colno") and hasattr(error, "lineno") else ""
+        located = error if isinstance(error, JSONDecodeError) else _at_bad_number(text)
+        place = f":{located.lineno}:{located.colno}" if located else ""
         raise BadInput(f"{path}{place}: this is not JSON: {cause_of(error)}.") from None
+
+
+def _at_bad_number(text: str) -> JSONDecodeError | None:
+    """Locates the first NaN, infinity or number that is too large, for which the parser gives no position."""
+    for match in _STRING_OR_NUMBER.finditer(text):
+        try:
+            jsontext.parse(match[1] or "0")
+        except ValueError:
+            return JSONDecodeError("", text, match.start())
+    return None
 
 
 class JsonFile:

@@ -201,6 +201,11 @@ def test_the_pass_rate_is_for_each_conversation(rate, code):
     assert (done.returncode, done.statuses) == (code, ["passed", "failed" if code else "warned", "passed"])
 
 
+def test_a_rate_of_0_does_not_pass_a_conversation_that_always_fails():
+    recorded(CARD, DONE)
+    assert against([CARD, send(error(-32603))], "--pass-rate", 0).returncode == 1
+
+
 def test_assertions_see_one_trial_and_count_towards_the_rate():
     recorded(CARD, DONE)
     Path("a.txt").write_text('every delegation has reply contains "reams"\nat most 1 delegation\n')

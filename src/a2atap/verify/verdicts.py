@@ -150,6 +150,8 @@ class Judge:
         tally = f"{trials - failed:,} of {pluralize(trials, 'trial')} passed"
         if not failed:
             return Status.PASSED, tally
+        if failed == trials:  # whatever the rate is, or with a rate of 0 nothing could fail
+            return Status.FAILED, tally
         status = Status.WARNED if Fraction(trials - failed, trials) >= needed else Status.FAILED
         return status, tally if needed == 1 else f"{tally}, and --pass-rate asks for {float(needed) * 100:g}%"
 

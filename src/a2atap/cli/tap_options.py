@@ -22,6 +22,14 @@ class CapturedKind(StrEnum):
     ALL = "all"
 
 
+MovedPeers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--name",
+        metavar="NAME=URL",
+        help="Move a peer to this URL. NAME is the peer's name, or the name on its card. Repeatable.",
+    ),
+]
 SaveCassette = Annotated[
     Path | None,
     typer.Option(

@@ -10,7 +10,7 @@ import typer
 from a2atap.cli import tap_options
 from a2atap.cli.isolate_option import Isolate
 from a2atap.cli.options import AsJson, Ignore, Reports
-from a2atap.cli.settings import has_settings_file
+from a2atap.cli.settings import has_settings_file, is_from_settings
 from a2atap.util.errors import BadInput, Exit
 
 _VERDICTS = ("recovered", "reported", "ignored", "crashed", "hung", "inconclusive", "leaked", "lied", "echoed")
@@ -23,6 +23,7 @@ class OnPromptMiss(StrEnum):
 
 
 def chaos(
+    ctx: typer.Context,
     cassette: Annotated[
         Path,
         typer.Argument(
@@ -74,6 +75,7 @@ def chaos(
         bool, typer.Option("--offline", help="Refuse the kinds of call that the cassette didn't capture.")
     ] = False,
     isolate: Isolate = False,
+    names: tap_options.MovedPeers = None,
     on_miss: Annotated[
         OnPromptMiss,
         typer.Option(
@@ -93,12 +95,15 @@ def chaos(
     """
     from rich.text import Text
 
+    from a2atap.cassette.moving import has_peer
+    from a2atap.cassette.reader import read_cassette
     from a2atap.chaos import report
     from a2atap.chaos.claims import SuccessPattern
     from a2atap.chaos.runner import ChaosResult, ChaosRunner
     from a2atap.export import reports as writer
     from a2atap.model.traffic import CallKind
     from a2atap.query.eval.assertions import read_assertions
+    from a2atap.server.config import parse_peers
     from a2atap.ui.terminal import documents, style
     from a2atap.util.process.process_tree import ending_orphans
     from a2atap.util.text import did_you_mean
@@ -117,6 +122,10 @@ def chaos(
     flags += [f"--live={kind}" for kind in tap_options.call_kinds(live) if not (records and kind is CallKind.MODEL)]
     flags += ["--offline"] if offline else []
     flags += ["--isolate"] if isolate else []
+    if names and is_from_settings(ctx, "names"):  # a project names all its peers, and a cassette may have only some
+        recorded = read_cassette(cassette)
+        names = [each for each in names if has_peer(recorded, parse_peers([each], "--name")[0].name)]
+    flags += [f"--name={each}" for each in names or ()]
     flags += ["--no-config"] if has_settings_file() else []  # the settings of `replay` are not meant for these replays
     sources = [each for file in assertions or () for each in read_assertions(file)]
     stderr = style.console(stderr=True)

@@ -84,13 +84,7 @@ def replay(
         ),
     ] = False,
     isolate: Isolate = False,
-    name: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=URL",
-            help="Move a peer to this URL. NAME is the peer's name, or the name on its card. Repeatable.",
-        ),
-    ] = None,
+    name: tap_options.MovedPeers = None,
     mode: Annotated[
         Mode | None,
         typer.Option(

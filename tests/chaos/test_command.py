@@ -115,6 +115,13 @@ def test_flags_that_cannot_work_are_refused(flags, says):
     assert done.returncode == 2 and says in done.stderr
 
 
+def test_the_projects_names_move_the_peers_that_the_cassette_has():
+    Path("a2atap.toml").write_text('name = ["peer=http://127.0.0.1:1/moved", "other=http://127.0.0.1:2"]')
+    moved = 'assert os.environ["A2ATAP_URL_PEER"].endswith("/moved"); send()'
+    done = run_chaos("c.jsonl", ["drop"], "--json", *client(moved))
+    assert "--name=peer=http://127.0.0.1:1/moved" in done.stdout and "other=" not in done.stdout, done.stderr
+
+
 def test_each_failed_case_can_be_reproduced():
     done = run_chaos("c.jsonl", ["error=InternalError", "cut=1"], "--fail-on", "reported", *client(TWICE, 2))
     assert done.returncode == 1 and "2 reported. 2 of 2 failed." in done.stdout and "[2/2]" in done.stderr

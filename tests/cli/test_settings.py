@@ -122,3 +122,30 @@ def test_the_projects_rules_do_not_stand_in_for_one_that_was_not_stored():
     again = "replay", "c.jsonl", "--on-miss=record"
     assert "Pass that rule again" in a2atap(*again, "--", "true").stderr
     assert "Pass that rule again" not in a2atap(*again, flags[0], "--", "true").stderr
+
+
+def test_a_file_that_was_not_named_overwrites_only_what_is_in_its_project():
+    record(DONE)
+    Path("repo/.git").mkdir(parents=True)
+    Path("repo/app").mkdir()
+    Path("repo/app/link.json").symlink_to("../../mine.json")
+    for name in ("mine.json", "repo/old.json"):
+        Path(name).write_text("mine")
+
+    def lint(output, *flags):
+        Path("repo/app/a2atap.toml").write_text(f'db = "../../a2atap.db"\n[lint]\noutput = ["{output}"]')
+        return a2atap("lint", *flags, cwd="repo/app")
+
+    for outside in ("../../mine.json", "link.json"):
+        assert "a2atap.toml:3: output would overwrite" in lint(outside).stderr
+    assert lint("link.json", "-o", "other.json").returncode == 0 and Path("mine.json").read_text() == "mine"
+    for output, *flags in (["../old.json"], ["../../new.json"], ["link.json", "--config", "a2atap.toml"]):
+        assert lint(output, *flags).returncode == 0 and json.loads(Path("repo/app", output).read_text())
+
+
+@pytest.mark.parametrize("key", ["cassette", "ready-file"])
+def test_a_taps_outputs_are_kept_in_the_project_too(key):
+    Path("repo").mkdir()
+    Path("mine").write_text("mine")
+    Path("repo/a2atap.toml").write_text(f'[record]\n{key} = "../mine"')
+    assert f"{key} would overwrite" in a2atap("record", "--", "true", cwd="repo").stderr

@@ -42,6 +42,7 @@ _ONLY_AS_FLAGS = (
     "*.no-config",
     "*.help",
 )
+_FOUND_FILE = "a2atap.found_settings"  # the key in `ctx.meta` of a file that --config did not name
 _NAMING_PEERS = ("record", "replay")
 _TAPS = (*_NAMING_PEERS, "mock", "chaos", "run")
 _REPLAYING = ("replay", "chaos")
@@ -77,7 +78,7 @@ def _load(ctx: typer.Context, path: Path | None) -> None:
         return
     if file := read_settings(path) if path else find_settings(Path()):
         name = ctx.command.name or ""
-        ctx.default_map = _defaults(file, ctx, name)
+        ctx.default_map, ctx.meta[_FOUND_FILE] = _defaults(file, ctx, name), None if path else file
         if name in _TAPS or name in file.values:
             print(escape_controls(f"Using the settings in {file.path}."), file=sys.stderr)
 
@@ -104,6 +105,8 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
             raise BadInput("--config and --no-config can't be used together.")
         if ctx.default_map:
             values |= _added_up(ctx, values) | dict(_overruled(ctx, values))
+            if found := ctx.meta[_FOUND_FILE]:
+                _refuse_to_overwrite_outside(found, ctx)
             if ctx.command.name in _WRITING_A_RUN and is_from_settings(ctx, "db"):
                 with suppress(OSError):  # opening the recording then gives the reason
                     values["db"].parent.mkdir(parents=True, exist_ok=True)  # a fresh checkout has no build/
@@ -121,6 +124,18 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         )
     set_parameters(run, parameters)
     return run
+
+
+def _refuse_to_overwrite_outside(file: "SettingsFile", ctx: typer.Context) -> None:
+    """A file that the user did not name may have come with somebody else's project, so it replaces only files there."""
+    name, options = ctx.command.name or "", _options(ctx.command)
+    for key in ("output", "ready-file", *(("cassette",) if name in _WRITING_A_RUN else ())):
+        if key in options and is_from_settings(ctx, parameter := options[key].name or ""):
+            given = ctx.params[parameter]
+            for path in map(Path, given if options[key].multiple else [given]):
+                if os.path.exists(path) and not path.resolve().is_relative_to(file.project):  # noqa: PTH110 (never raises)
+                    problem = f"{key} would overwrite {path.resolve()}, which is outside {file.project}."
+                    raise file.mistake(f"{problem}\nIf you mean that, add --config {file.path}.", name, key)
 
 
 def _added_up(ctx: typer.Context, values: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -163,7 +178,9 @@ def _defaults(file: "SettingsFile", ctx: typer.Context, name: str) -> dict[str, 
         if key in SHARED_KEYS:
             # These two commands have every shared key between them.
             checked = _value(file, ctx, command_named("replay" if key == "ignore" else "record"), (key,), value)
-            if (option := _options(ctx.command).get(key)) and (key != "name" or name in (*_NAMING_PEERS, "import")):
+            if (option := _options(ctx.command).get(key)) and (
+                key != "name" or name in (*_NAMING_PEERS, "import", "chaos")
+            ):
                 shared[option.name or ""] = checked
         elif key not in command_names() or not isinstance(value, dict):
             raise file.mistake(_why_not_at_the_top(key, value), key)

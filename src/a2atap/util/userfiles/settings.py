@@ -35,6 +35,12 @@ class SettingsFile:
             raise self.mistake(f'{key} takes a list of strings, as in {key} = ["..."].', key)
         return value
 
+    @property
+    def project(self) -> Path:
+        """The Git repository that the file is in, or else the file's own folder."""
+        folder = self.path.parent.resolve()
+        return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+
     def mistake(self, problem: str, *keys: str) -> BadInput:
         return BadInput(f"{self.path}:{self._line_of((*self.prefix, *keys))}: {problem}")
 

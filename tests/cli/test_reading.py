@@ -120,9 +120,10 @@ def test_help_imports_nothing_heavy():
 
 
 @pytest.mark.parametrize("words", [["show"], ["assert", 'at least 1 call where method == "GetTask"']])
-def test_reading_a_run_imports_no_lint_rule(db, words):
+def test_reading_a_run_imports_no_lint_rule_and_no_orm(db, words):
     _, imported = output_and_imports(*words, "--db", db)
-    assert "sqlalchemy" in imported and not imported & {"a2atap.lint.registry", "mitmproxy", "rich.live"}
+    assert "sqlalchemy" in imported
+    assert not imported & {"a2atap.lint.registry", "mitmproxy", "rich.live", "sqlalchemy.orm", "sqlmodel"}
 
 
 def test_a_tap_imports_nothing_that_only_reading_needs():

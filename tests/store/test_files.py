@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from a2atap.store import migrations, schema
+from a2atap.store.read.tables import TABLES
 from a2atap.store.runs import delete_runs
 from a2atap.util.errors import BadInput, Unavailable
 from support.captured_steps import ALL, chat, play
@@ -146,6 +147,13 @@ def test_new_recordings_have_the_tables_of_the_models():
     if os.environ.get("UPDATE_DOCS"):
         kept.write_text(text)
     assert kept.read_text() == text
+
+
+def test_readers_have_the_columns_of_the_models():
+    def types(tables):
+        return {str(column): str(column.type) for table in tables.values() for column in table.columns}
+
+    assert types(TABLES) == types(schema.TABLES)
 
 
 @pytest.mark.parametrize("fixture", ["format-1.db", "format-2.db", "format-3.db"])

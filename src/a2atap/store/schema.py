@@ -1,5 +1,7 @@
 """The tables of a recording. A change here needs a step in `migrations`.
 
+These models are slow to import, so recorders and readers use schema.sql, which `as_sql` makes from them.
+
 Times are seconds since the epoch. Large columns come last, so that a scan need not read them.
 """
 
@@ -252,7 +254,7 @@ TABLES = _Table.metadata.tables
 
 
 def as_sql() -> str:
-    """Returns the SQL that creates the tables. Recorders use schema.sql instead, as this module is slow to import."""
+    """Returns the SQL that creates the tables."""
     dialect = sqlite.dialect()
     tables = [CreateTable(table).compile(dialect=dialect) for table in TABLES.values()]
     indexes = [

@@ -9,7 +9,7 @@ from sqlalchemy.types import JSON
 from a2atap.model.states import STATES, Phase
 from a2atap.model.traffic import NO_PEER, EndReason
 from a2atap.query.sources import CAPTURED_SOURCES, Source
-from a2atap.store.schema import TABLES
+from a2atap.store.read.tables import TABLES
 
 type Columns = dict[str, ColumnElement[Any]]
 

@@ -34,7 +34,7 @@ from a2atap.store.read.outcome_groups import OutcomeGroup, outcome_groups
 from a2atap.store.read.peer_facts import PeerFacts, facts_of_peer
 from a2atap.store.read.pushdown import Pushdown
 from a2atap.store.read.snapshot import RunChoice, Snapshot
-from a2atap.store.schema import TABLES
+from a2atap.store.read.tables import TABLES
 
 if TYPE_CHECKING:
     from a2atap.lint.manifest_files import ManifestFiles

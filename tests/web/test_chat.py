@@ -134,7 +134,7 @@ def test_a_peer_that_is_down_leaves_no_run_open(api):
 
 def echoing():
     events = [traffic.task("WORKING"), traffic.chunk(SECRET[:9]), traffic.chunk(SECRET[9:], append=True)]
-    return traffic.stream([*events, traffic.update("COMPLETED", says=f"{SECRET} and chocolatechip")])
+    return traffic.stream([*events, traffic.update("COMPLETED", says=f"{SECRET} and chocolatechip, 7xq9z")])
 
 
 def tell_a_secret(chat, peer):

@@ -37,7 +37,7 @@ def test_a_secret_is_asked_for_again_and_stored_nowhere():
         call = Chat(api, peer.url).send(f"use {OLD}", headers=f"X-Mine: {OLD}")["call"]
         [mark] = set(placeholders(api, call))
         assert "Fill it in, or drop it" in resend(api, call)["error"]
-        assert "would be stored" in resend(api, call, fillings={mark: "7xq9z"})["error"]
+        assert "would be stored" in resend(api, call, fillings={mark: "sesame"})["error"]
         assert "the tap has ended" in resend(api, call, fillings={mark: NEW}, needs_tap=True)["error"]
         assert len(peer.received) == 2 and len(runs()) == 1
         turn = resend(api, call, fillings={mark: NEW})

@@ -1,5 +1,6 @@
 """Options and helpers for the commands that call an agent themselves, such as `send` and `probe`."""
 
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from enum import StrEnum
@@ -12,6 +13,7 @@ from a2atap.util.errors import BadInput
 
 if TYPE_CHECKING:
     from a2atap.client.a2a_client import A2AClient
+    from a2atap.model.traffic import Headers
     from a2atap.util.hosts import HostList
 
 
@@ -79,6 +81,17 @@ def run_with_client[T](
             return await work(client)
 
     return asyncio.run(run())
+
+
+def given_headers(words: list[str] | None) -> "Headers":
+    """Parse --header, and warn of each value that can't be kept secret."""
+    from a2atap.client.a2a_client import parse_headers
+    from a2atap.client.output_masker import short_value_warnings
+
+    headers = parse_headers(words or ())
+    for warning in short_value_warnings(headers):
+        print(f"a2atap: {warning}", file=sys.stderr)
+    return headers
 
 
 def allowed_hosts(words: list[str] | None) -> "HostList":

@@ -48,12 +48,11 @@ class ConnectionFlags:
         choose: "Callable[[Iterable[RequestTarget]], RequestTarget]" = lambda offered: next(iter(offered)),
     ) -> T:
         """Fetch the card at `url`, `choose` among the interfaces that the flags allow, and do `work` on that one."""
-        from a2atap.client.a2a_client import parse_headers
         from a2atap.client.agent_session import AgentSession
         from a2atap.client.discovery import AgentAddress, usable_targets
         from a2atap.client.recorded_client import RecordedClient
 
-        address = AgentAddress.parse(url, parse_headers(self.header or ()))
+        address = AgentAddress.parse(url, client_options.given_headers(self.header))
         allowed = client_options.allowed_hosts(self.allow_host)
 
         async def connect(caller: "A2AClient") -> T:

@@ -1,7 +1,7 @@
 """Keeps secrets out of what is printed or written to a report."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from a2atap.client.discovery import AgentAddress
 from a2atap.lint.fetched_card import FetchedCard
@@ -10,6 +10,7 @@ from a2atap.model.traffic import CallKind, Frame, Headers, Request, header
 from a2atap.redaction.redactor import Redactor
 from a2atap.redaction.rules import RedactionRules, secrets_in_environment
 from a2atap.redaction.secret_registry import SecretSpan, cover
+from a2atap.redaction.typed_secrets import can_be_searched_for, short_secrets
 from a2atap.util import jsontext
 
 _ORDINARY_HEADER = re.compile(
@@ -34,6 +35,17 @@ def typed_secrets(given: Headers, others: Iterable[str] = ()) -> tuple[list[str]
     return [name for name, _ in unusual], list(filter(None, (*others, *cookies, *(value for _, value in unusual))))
 
 
+def short_value_warnings(given: Headers) -> Iterator[str]:
+    """Yield a warning for each header whose value can't be hidden outside that header."""
+    for name, value in _unusual_headers(given):
+        secrets = [secret for each in typed_secrets(((name, value),))[1] for secret in short_secrets(each)]
+        if not all(map(can_be_searched_for, secrets)):
+            yield (
+                f"The value of {name} is too short to tell from other text. "
+                "If the peer repeats it, it is shown and stored there as it is."
+            )
+
+
 class OutputMasker:
     def __init__(self, setup: RunConfig) -> None:
         self._redactor = Redactor(RedactionRules.parse(setup.redact), None, secrets_in_environment(setup.secret_env))
@@ -45,6 +57,7 @@ class OutputMasker:
         self._redactor.add_secrets(header_names, values)
 
     def learn_address(self, address: AgentAddress) -> None:
+        self.add_secrets(*typed_secrets(address.headers))
         self.learn(Request("GET", address.url, address.headers))
 
     def learn_card(self, card: FetchedCard, address: AgentAddress | None) -> None:

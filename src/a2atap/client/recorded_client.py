@@ -10,7 +10,7 @@ from pathlib import Path
 from a2atap.analysis.records import Changes
 from a2atap.client.a2a_client import A2AClient, CallResult
 from a2atap.client.discovery import CARD_BYTES, AgentAddress, CardSearch, find_card
-from a2atap.client.output_masker import OutputMasker, secret_headers
+from a2atap.client.output_masker import OutputMasker, secret_headers, typed_secrets
 from a2atap.lint.fetched_card import FetchedCard
 from a2atap.lint.live import LiveLinter
 from a2atap.model.findings import Finding
@@ -56,6 +56,7 @@ class RecordedClient:
         self._warnings: list[str] = []
         self._linter = LiveLinter(self.warn)
         self._recorder = Recorder(db, setup, self)
+        self._recorder.add_secrets(*typed_secrets(given))
         self.run = self._recorder.run
 
     def for_peer(self, name: str) -> "RecordedClient":

@@ -22,6 +22,7 @@ from a2atap.redaction.credentials import Credentials
 from a2atap.redaction.rules import RedactionRules
 from a2atap.redaction.secret_registry import SecretRegistry
 from a2atap.redaction.split_secrets import PartialMatches, SplitSecretMatcher
+from a2atap.redaction.typed_secrets import can_be_searched_for, short_secrets
 from a2atap.util.base64 import from_base64
 from a2atap.util.values import Json
 
@@ -135,6 +136,8 @@ class Redactor:
         with self.secret_registry.in_other_traffic():
             for value in values:
                 self.credentials.in_value(value)
+                for secret in filter(can_be_searched_for, short_secrets(value)):
+                    self.secret_registry.search_for_short(secret)
 
     def learn_card(self, card: Json) -> None:
         """Learns the header and parameter names that an agent card declares for its API keys."""

@@ -112,6 +112,10 @@ class SecretRegistry:
                 self._search_for(piece, self._placeholder_for(piece))
         return placeholder
 
+    def search_for_short(self, secret: str) -> None:
+        """Remembers a secret that is too short for `hide` to search for."""
+        self._search_for(secret, self._placeholder_for(secret, opaque=True), shortest=1)
+
     def note_stored(self, secret: str) -> None:
         """Asks for stored calls to be redacted again, once per secret, because one of them holds its beginning."""
         if (key := hash(secret)) not in self._noted_as_stored:
@@ -223,8 +227,8 @@ class SecretRegistry:
                 if end > start:
                     yield SecretSpan(start, end, self._placeholder_for(text[start:end], opaque=True))
 
-    def _search_for(self, secret: str, placeholder: str) -> None:
-        if len(secret) < MIN_SECRET_LENGTH or secret in self._searched or secret in _PROTOCOL_WORDS:
+    def _search_for(self, secret: str, placeholder: str, shortest: int = MIN_SECRET_LENGTH) -> None:
+        if len(secret) < shortest or secret in self._searched or secret in _PROTOCOL_WORDS:
             return
         for spelling in spellings(secret):
             self._remember(spelling, placeholder)

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from a2atap.client.discovery import AgentAddress
-from a2atap.client.output_masker import OutputMasker, typed_secrets
+from a2atap.client.output_masker import OutputMasker, short_value_warnings
 from a2atap.model.cassettes import Cassette
 from a2atap.model.checks import Check, Evidence, Status
 from a2atap.model.fingerprints import BLANK_MARK, MARK
@@ -72,8 +72,8 @@ class Plan:
         """Yields the lines that say how much will be sent, and where."""
         mask, trials = OutputMasker(self.setup), self.options.trials
         for address in self.addresses.values():
-            mask.add_secrets(*typed_secrets(address.headers))
             mask.learn_address(address)
+            yield from short_value_warnings(address.headers)
         if self.to_send:
             yield "Real agents will act on these messages:"
         for name, address in self.addresses.items():

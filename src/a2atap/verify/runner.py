@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from a2atap.client.a2a_client import A2AClient
-from a2atap.client.output_masker import OutputMasker, typed_secrets
+from a2atap.client.output_masker import OutputMasker
 from a2atap.client.recorded_client import RecordedClient
 from a2atap.util.errors import CheckFailed, Unavailable
 from a2atap.verify.conversations import Conversation
@@ -42,8 +42,6 @@ async def play(plan: Plan, caller: A2AClient, db: Path, on_progress: Callable[[i
     (first, address), *others = plan.addresses.items()
     with closing(RecordedClient(plan.setup, address, caller, db, first, others=dict(others))) as client:
         run = PlayedRun(client.run, client.mask)
-        for each in plan.addresses.values():
-            client.add_secrets(*typed_secrets(each.headers))
         peers = {name: peer for name in plan.addresses if (peer := await _meet(plan, client.for_peer(name), run))}
         for trial in range(plan.options.trials):
             run.trials.append(attempts := {})

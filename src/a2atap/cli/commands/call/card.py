@@ -56,7 +56,6 @@ def card(
     """Show and lint an agent card, and verify its signature."""
     import asyncio
 
-    from a2atap.client.a2a_client import parse_headers
     from a2atap.client.card_review import Reviewer, read_keys
     from a2atap.client.delegates.config import read_delegates, with_timeout
     from a2atap.export import reports as writer
@@ -76,11 +75,11 @@ def card(
         raise BadInput("--via-mcp needs the servers. Name them with --mcp-delegates FILE.")
     delegates = with_timeout(read_delegates(mcp_delegates), mcp_timeout) if mcp_delegates else None
     rules = {rule for word in only for rule in card_rules_named(word)} if only else None
-    accepted = baselines.read("card")
+    accepted, headers = baselines.read("card"), client_options.given_headers(header)
 
     async def review_all(client: "A2AClient") -> "list[Review]":
         keys = await read_keys(client, jwks) if jwks else []
-        reviewer = Reviewer(client, parse_headers(header or ()), keys, manifests, fetch, retries, delegates)
+        reviewer = Reviewer(client, headers, keys, manifests, fetch, retries, delegates)
         return await asyncio.gather(*map(reviewer.review, sources))
 
     with StageProgress("Checking the cards"), ending_orphans():  # a delegate's server may leave a daemon

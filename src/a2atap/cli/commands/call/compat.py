@@ -40,7 +40,6 @@ def compat(
     as_json: AsJson = False,
 ) -> None:
     """Convert a 0.3 or foreign card to A2A 1.0, and lint it."""
-    from a2atap.client.a2a_client import parse_headers
     from a2atap.client.card_review import Reviewer, converted_review
     from a2atap.export import reports as writer
     from a2atap.model.checks import exit_code
@@ -57,7 +56,7 @@ def compat(
     writer.check_suffixes(reports or ())
     refuse_to_overwrite([Path(source), *(dialect_file or ())], [write, *(reports or ())])
     given = [dialect_in(JsonFile(path, "dialect")) for path in dialect_file or ()]
-    chosen, headers = dialect_named(dialect, given) if dialect else None, parse_headers(header or ())
+    chosen, headers = dialect_named(dialect, given) if dialect else None, client_options.given_headers(header)
     loaded = client_options.run_with_client(
         lambda client: Reviewer(client, headers).load(source), timeout, upstream_ca, client_cert, insecure
     )

@@ -69,7 +69,6 @@ def probe(
 
     Sends the agent a series of requests and lints its replies. Exits 1 if a check fails.
     """
-    from a2atap.client.a2a_client import parse_headers
     from a2atap.client.discovery import AgentAddress
     from a2atap.client.recorded_client import RecordedClient
     from a2atap.export import reports as writer
@@ -91,7 +90,8 @@ def probe(
         raise BadInput("--push-url takes an http or https URL.")
     names, accepted = choose_checks(only or (), skip or (), quick=quick), baselines.read("probe")
     plan = ProbePlan(names, bool(only), protocol, retries, Severity(fail_on), accepted)
-    address, allowed = AgentAddress.parse(url, parse_headers(header or ())), client_options.allowed_hosts(allow_host)
+    address = AgentAddress.parse(url, client_options.given_headers(header))
+    allowed = client_options.allowed_hosts(allow_host)
     settings = Settings(text or FIXED_TEXT, slow_text or text or FIXED_TEXT, push_url, hears_push_url=bool(push_listen))
     push_address, out = parse_push((), push_listen, None).address, style.console()
 

@@ -9,7 +9,7 @@ import { currentRoute, linkTo, navigate } from '../core/router.js';
 import { post } from '../core/server.js';
 import { currentStatus } from '../core/status.js';
 import { createComposer } from './composer.js';
-import { field } from './field.js';
+import { headersField } from './field.js';
 import { createInterfaceChooser } from './interfaces.js';
 import { createTranscript } from './transcript.js';
 import { withoutCalls } from './turn.js';
@@ -71,13 +71,7 @@ export function createChatPage() {
   const side = h(
     'aside',
     { class: 'pane side', 'aria-label': 'Peer' },
-    h(
-      'div',
-      { class: 'scroll padded stack' },
-      field('Headers, one on each line. Credentials are not stored.', headers),
-      chooser.element,
-      about,
-    ),
+    h('div', { class: 'scroll padded stack' }, headersField(headers), chooser.element, about),
   );
 
   function draw() {

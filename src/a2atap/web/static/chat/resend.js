@@ -4,7 +4,7 @@ import { createEditor } from '../components/editor.js';
 import { errorBox } from '../components/notices.js';
 import { ApiError, get } from '../core/api.js';
 import { fill, h } from '../core/dom.js';
-import { field } from './field.js';
+import { field, headersField } from './field.js';
 import { createPlaceholders } from './placeholders.js';
 import { createTurn } from './turn.js';
 
@@ -68,7 +68,7 @@ export async function openResend(row) {
     'form',
     { class: 'stack', onsubmit: send },
     h('div', { class: 'request-line' }, field('Method', verb), field('URL', url)),
-    field('Headers', headers),
+    headersField(headers),
     draft.body === null
       ? h('p', { class: 'faint' }, 'The body is binary or too large to edit. It is sent as it was recorded.')
       : field('Body', body.element),

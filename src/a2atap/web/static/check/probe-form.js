@@ -1,4 +1,5 @@
 // The form that says which agent to probe, and how. Its headers are sent with the request, and kept nowhere else.
+import { field, headersField } from '../chat/field.js';
 import { h } from '../core/dom.js';
 
 /** @import { Child } from '../core/dom.js' */
@@ -33,7 +34,7 @@ export function createProbeForm(onSubmit) {
     'form',
     { class: 'scroll padded stack' },
     field("The agent's URL", url),
-    field('Headers, one on each line. They are never stored', headers),
+    headersField(headers),
     h(
       'div',
       { class: 'stack', role: 'radiogroup', 'aria-label': 'Depth' },
@@ -77,14 +78,6 @@ export function createProbeForm(onSubmit) {
     onSubmit(request);
   };
   return { element, url, submit };
-}
-
-/**
- * @param {string} label
- * @param {HTMLElement} input
- */
-function field(label, input) {
-  return h('label', { class: 'field' }, h('span', {}, label), input);
 }
 
 /**

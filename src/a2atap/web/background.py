@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from a2atap.store.read.recording import Recording
@@ -35,8 +36,8 @@ class Progress[T]:
 
 
 class _Pass[T]:
-    def __init__(self, context: WebContext, run: int, read: Reader[T]) -> None:
-        self._context, self._run, self._read = context, run, read
+    def __init__(self, context: WebContext, run: int) -> None:
+        self._context, self._run = context, run
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._value: T | None = None
@@ -45,14 +46,14 @@ class _Pass[T]:
         self._was_given_up = False
         self._rests_until = self._asked_at = self._cost = 0.0
 
-    def progress(self, *, is_live: bool) -> Progress[T]:
+    def progress(self, read: Reader[T], *, is_live: bool) -> Progress[T]:
         version = self._context.file.version() if is_live else _ENDED  # recording another run doesn't change this one
         self._asked_at = time.monotonic()
         started = None
         with self._lock:
             is_rested = not is_live or self._asked_at >= self._rests_until
             if version != self._version and is_rested and not self._thread:
-                started = self._thread = threading.Thread(target=self._work, args=[version], daemon=True)
+                started = self._thread = threading.Thread(target=self._work, args=[read, version], daemon=True)
                 started.start()
         if started and self._cost < _PATIENCE_SECONDS:
             started.join(_PATIENCE_SECONDS)
@@ -66,12 +67,12 @@ class _Pass[T]:
         self._was_given_up |= self._version is None and time.monotonic() > self._asked_at + _ABANDONED_SECONDS
         return self._was_given_up
 
-    def _work(self, version: str) -> None:
+    def _work(self, read: Reader[T], version: str) -> None:
         value, error, self._was_given_up = None, None, False
         try:
             with self._context.recording(self._run) as recording:
                 recording.interrupt_when(self._is_abandoned)
-                for value in self._read(recording):
+                for value in read(recording):
                     if self._version is None:
                         self._value = value
         except Exception as raised:  # the next request reports it
@@ -85,17 +86,12 @@ class _Pass[T]:
 
 class BackgroundPasses:
     def __init__(self, context: WebContext) -> None:
-        self._context = context
         self._lock = threading.Lock()
-        self._passes: dict[Hashable, _Pass[Any]] = {}
+        self._pass_of = lru_cache(_MOST_PASSES)(lambda run, began, name: _Pass[Any](context, run))
 
     def progress[T](self, recording: Recording, name: Hashable, read: Reader[T]) -> Progress[T]:
         """Returns what `read` has made of the recording's run so far. `name` tells it from other readers."""
         run = recording.runs[0]
-        key = run.number, run.at, name  # a new run may get the number of a deleted one
         with self._lock:
-            found = self._passes.pop(key) if key in self._passes else _Pass(self._context, run.number, read)
-            self._passes[key] = found  # last, as the most recently used
-            if len(self._passes) > _MOST_PASSES:
-                del self._passes[next(iter(self._passes))]
-        return found.progress(is_live=run.is_live)
+            found = self._pass_of(run.number, run.at, name)  # a new run may get the number of a deleted one
+        return found.progress(read, is_live=run.is_live)

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 from h2.connection import H2Connection
+from mitmproxy.http import Headers
 from mitmproxy.proxy.layers import http, tls
 from mitmproxy.proxy.layers.http import _http2
 
 from a2atap.server.mitm import patches
-from a2atap.server.mitm.patches import error_text
+from a2atap.server.mitm.patches import error_text, lookups
 from a2atap.server.mitm.patches.compatibility import PRIVATE_API, check_private_api
 from a2atap.util.errors import Exit, Unavailable
 
@@ -69,6 +70,24 @@ def test_the_tap_does_not_start_without_a_class_that_it_extends():
 )
 def test_mitmproxy_still_uses_the_error_texts_that_we_match(module, text):
     assert text in inspect.getsource(module).lower()
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("ACCEPT", ["a", "b"]), (b"x-empty", [""]), ("x-\udcff", ["caf\udce9"]), ("absent", [])],
+)
+def test_the_faster_header_look_ups_answer_as_mitmproxys_do(name, values):
+    headers = Headers([(b"Accept", b"a"), (b"X-Empty", b""), (b"accept", b"b"), (b"X-\xff", b"caf\xe9")])
+    found = {method: look_up(headers, name) for method, look_up in lookups.HEADER_METHODS.items()}
+    assert found == {"get_all": values, "get": ", ".join(values) if values else None, "__contains__": bool(values)}
+    assert found == {method: getattr(headers, method)(name) for method in found}
+
+
+def test_a_cached_option_follows_a_change():
+    options = lookups.CachingOptions()
+    assert options.http2 is True
+    options.update(http2=False)
+    assert options.http2 is False
 
 
 def test_unused_addons_are_imported_only_when_a_program_asks_for_them():

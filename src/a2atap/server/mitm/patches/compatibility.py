@@ -13,6 +13,7 @@ PRIVATE_API = {
     "mitmproxy.addonmanager:AddonManager": "add chain handle_lifecycle",
     "mitmproxy.addons.proxyserver:Proxyserver": "connections register_connection",
     "mitmproxy.http:MessageData": "__post_init__" if __debug__ else "",  # absent under python -O
+    "mitmproxy.optmanager:OptManager": "__getattr__",
     "mitmproxy.proxy.mode_servers": "ProxyConnectionHandler RegularInstance ReverseInstance",
     "mitmproxy.proxy.mode_servers:ServerInstance": "handle_stream",
     "mitmproxy.proxy.server:ConnectionHandler": """

@@ -5,13 +5,12 @@ import asyncio
 from mitmproxy import ctx, http, tcp
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
-from mitmproxy.options import Options
 from mitmproxy.proxy.layers.modes import TransparentProxy
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler, RegularInstance, ReverseInstance
 from mitmproxy.proxy.mode_specs import RegularMode, ReverseMode, TransparentMode
 
 from a2atap.server.listeners import ProtocolFactory
-from a2atap.server.mitm.patches import http1, http2
+from a2atap.server.mitm.patches import http1, http2, lookups
 from a2atap.server.mitm.patches.hooks import CachingAddonManager, InlineHooksAddon
 from a2atap.util.urls import GRPC, Origin, host_port
 
@@ -20,9 +19,10 @@ def patched_master() -> Master:
     """Installs the HTTP patches for the whole process, and returns a master with no addons. Needs a running loop."""
     http1.install()
     http2.install()
+    lookups.install()
     http.MessageData.__post_init__ = lambda _: None  # type: ignore[method-assign] # skips mitmproxy's type checks
     asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)  # `hooks` relies on it
-    master = Master(Options())
+    master = Master(lookups.CachingOptions())
     master.addons = CachingAddonManager(master)
     return master
 

@@ -126,6 +126,13 @@ def test_reading_a_run_imports_no_lint_rule_and_no_orm(db, words):
     assert not imported & {"a2atap.lint.registry", "mitmproxy", "rich.live", "sqlalchemy.orm", "sqlmodel"}
 
 
+def test_a_command_imports_no_other_command(db):
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from a2atap.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, "runs", "--db", db], capture_output=True, text=True, check=True)
+    commands = {name for name in done.stdout.split() if name.startswith("a2atap.cli.commands.")}
+    assert commands == {"a2atap.cli.commands.inspect", "a2atap.cli.commands.inspect.runs"}
+
+
 def test_a_tap_imports_nothing_that_only_reading_needs():
     _, imported = output_and_imports("record", "--forward", "http://127.0.0.1:9", "--", sys.executable, "-c", "")
     assert "mitmproxy" in imported and not imported & {"sqlalchemy", "lark", "textual", "a2a"}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from a2atap.util.errors import BadInput
+from a2atap.util.process.startup import end_startup
 
 if TYPE_CHECKING:
     from a2atap.client.a2a_client import A2AClient
@@ -80,6 +81,7 @@ def run_with_client[T](
         async with aclosing(A2AClient(tls_context(ca_file, client_cert, insecure=insecure), seconds)) as client:
             return await work(client)
 
+    end_startup()
     return asyncio.run(run())
 
 

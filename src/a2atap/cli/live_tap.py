@@ -1,6 +1,5 @@
 """The flags that `record`, `replay` and `mock` share, and the running of a tap with them."""
 
-import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -66,7 +65,6 @@ class TapFlags:
     silent: tap_options.Silent = False
 
     def log(self, replaying: Path | None = None) -> "LiveLog":
-        gc.disable()  # to import faster; Session turns it back on
         from a2atap.ui.terminal.live.log import LiveLog
 
         return LiveLog(self.db, quiet=self.quiet or self.silent, replaying=replaying, is_silent=self.silent)

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from a2atap.util.errors import BadInput
+from a2atap.util.process.startup import end_startup
 
 if TYPE_CHECKING:
     from a2atap.store.read.recording import Recording
@@ -62,12 +62,9 @@ AllowEmpty = Annotated[bool, typer.Option("--allow-empty", help="Don't fail when
 
 def open_recording(db: Path, run: str | None, cassette: Path | None = None) -> "Recording":
     """Open what --db, --run and --cassette select."""
-    # Imports make many objects that are never freed. Scanning them, then and again at exit, would slow a short command.
-    gc.disable()
     from a2atap.store.read.recording import Recording
 
-    gc.freeze()
-    gc.enable()
+    end_startup()
     if cassette:
         from a2atap.cassette.reader import read_cassette
         from a2atap.store.read.cassettes import as_recording

@@ -169,7 +169,7 @@ def _overruled(ctx: typer.Context, values: Mapping[str, Any]) -> Iterator[tuple[
 
 def _defaults(file: "SettingsFile", ctx: typer.Context, name: str) -> dict[str, Any]:
     """Check the whole file, and return the values for the command `name`, by parameter."""
-    from a2atap.cli.app import command_named, command_names
+    from a2atap.cli.command_table import command_named, command_names
     from a2atap.util.userfiles.settings import SHARED_KEYS
 
     shared: dict[str, Any] = {}
@@ -194,7 +194,7 @@ def _defaults(file: "SettingsFile", ctx: typer.Context, name: str) -> dict[str, 
 
 
 def _why_not_at_the_top(key: str, value: object) -> str:
-    from a2atap.cli.app import command_named, command_names
+    from a2atap.cli.command_table import command_named, command_names
     from a2atap.util.userfiles.settings import SHARED_KEYS
 
     if isinstance(value, dict):

@@ -1,7 +1,6 @@
 """One run of the tap, from binding its ports to closing its recording."""
 
 import asyncio
-import gc
 import logging
 import os
 from collections.abc import Awaitable, Callable, Iterator
@@ -28,6 +27,7 @@ from a2atap.server.upstream_proxy import UpstreamProxies
 from a2atap.server.wrapped_command import ShutdownWaiter, check_command, woken_by_signals
 from a2atap.store.write.recorder import CommitListener, Recorder
 from a2atap.util.errors import BadInput, name_fault
+from a2atap.util.process.startup import end_startup
 from a2atap.util.urls import Origin
 from a2atap.util.values import Object
 
@@ -121,8 +121,7 @@ class Session:
             await listeners.serve()
             for origin in self._known_origins() if isolation else ():
                 await listeners.intercept(origin)
-            gc.freeze()  # start-up's objects are never freed, so the collector needn't scan them
-            gc.enable()
+            end_startup()
             self.on_start(recorder.run)
             self._announce(recorder, bound, link)
             self._accept_commands(pipeline, {"run": recorder.run, **bound.as_json()})

@@ -24,6 +24,7 @@ from typing import IO, NoReturn
 
 from a2atap.util.errors import Unavailable
 from a2atap.util.process.own_modules import module_command
+from a2atap.util.process.startup import begin_startup
 
 if not hasattr(os, "fork"):
     raise ImportError("the fork server needs os.fork")
@@ -122,7 +123,7 @@ class ForkServer:
 
 
 def _serve() -> NoReturn:
-    gc.disable()  # to import faster; a tap turns it back on
+    begin_startup()
     _warm_up()
     gc.freeze()  # or a fork's garbage collector would walk, and so copy, all of this memory
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the system then reaps the forks
@@ -140,7 +141,7 @@ def _warm_up() -> None:
     """Does what every tap would do alike. It must start no thread, and read no setting."""
     from typer.core import TyperGroup
 
-    from a2atap.cli.app import command_for
+    from a2atap.cli.command_table import command_for
 
     for name in _PRELOADED.split():
         import_module(name)

@@ -8,7 +8,7 @@ import pkgutil
 import ssl
 
 import a2atap
-from a2atap.cli.app import command_for
+from a2atap.cli.command_table import command_for
 from a2atap.query.language.parser import parse_condition
 
 # Besides pytest and the SDK, these are modules that a2atap or a library imports only when it first needs them.

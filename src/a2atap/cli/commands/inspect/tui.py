@@ -9,6 +9,7 @@ import typer
 from a2atap.cli.options import DEFAULT_DB, CassetteOption, Db, RunOption, open_recording
 from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput
+from a2atap.util.process.startup import end_startup
 
 _LAST_LINES = 15
 
@@ -42,6 +43,7 @@ def run_under_tui(db: Path) -> None:
             from a2atap.store.read.recording import Recording
             from a2atap.ui.tui.app import Inspector
 
+            end_startup()
             Inspector(lambda choice: Recording.open(db, choice), tap.run, tap).run()
         finally:
             if tap.code is None and "--" in words:

@@ -11,6 +11,7 @@ import typer
 from a2atap.cli import tap_options
 from a2atap.cli.options import DEFAULT_DB, CassetteOption, Db, open_recording
 from a2atap.ui.terminal.progress import StageProgress
+from a2atap.util.process.startup import end_startup
 
 
 def web(
@@ -74,4 +75,5 @@ def web(
                 if cassette:
                     config = replace(config, db=Path(scratch, "cassette.db"), title=cassette.name)
                     recording.copy_to(config.db)
+        end_startup()
         WebServer(WebContext(config), "--listen").run(announce)

@@ -1,8 +1,6 @@
 """`a2atap record`."""
 
-import sys
 from dataclasses import replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,52 +10,28 @@ from a2atap.cli.commands.inspect.tui import run_under_tui
 from a2atap.cli.isolate_option import Isolate
 from a2atap.cli.live_tap import TapFlags
 from a2atap.cli.option_groups import with_option_groups
+from a2atap.cli.reverse_flag import BARE, reverse_flag
 from a2atap.cli.settings import is_from_settings
 from a2atap.util.errors import BadInput
 
 if TYPE_CHECKING:
     from a2atap.model.traffic import Peer
 
-_BARE = {"--forward": "\0forward", "--reverse": "\0reverse"}
-"""The value that stands in for a missing one after each flag. No shell can pass a NUL."""
-
-
-def mark_bare_flags(words: list[str]) -> list[str]:
-    """Give a value to each --forward or --reverse of `record` that has none. Typer has no optional values."""
-    if words[:1] != ["record"]:
-        return words
-    options = _before_command(words)
-    marked = [
-        f"{word}={_BARE[word]}" if word in _BARE and following.startswith("-") else word
-        for word, following in pairwise([*options, "--"])
-    ]
-    return marked + words[len(options) :]
-
-
-def _before_command(words: list[str]) -> list[str]:
-    return words[: words.index("--")] if "--" in words else words
-
-
-def _reverse_flag() -> str:
-    """Return the spelling that the user typed, for error messages. Typer doesn't say which it was."""
-    flags = {word.partition("=")[0] for word in _before_command(sys.argv)}
-    return "--reverse" if "--reverse" in flags else "--forward"
-
 
 def _parse_peers(values: list[str], names: list[str]) -> "tuple[list[Peer], str]":
     """Return the peers and the run's mode, from the values of --reverse (or --forward) and of --name."""
     from a2atap.server.config import parse_peers
 
-    if _BARE["--reverse"] in values:
+    if BARE["--reverse"] in values:
         raise BadInput(
             "--reverse needs a URL, as in --reverse flights=http://localhost:9000.\n"
             "Leave the flag out to run a forward proxy, which finds the peers itself."
         )
-    urls = [value for value in values if value != _BARE["--forward"]]
+    urls = [value for value in values if value != BARE["--forward"]]
     if not urls:
         return parse_peers(names, "--name"), "proxy"
-    flag = _reverse_flag()
-    if names or _BARE["--forward"] in values:
+    flag = reverse_flag()
+    if names or BARE["--forward"] in values:
         raise BadInput(
             f"{'--name' if names else 'a bare --forward'} is for the forward proxy, "
             f"and {flag} URL starts a reverse proxy (a listener for each peer).\n"
@@ -127,7 +101,7 @@ def record(
     from a2atap.server.config import parse_push
     from a2atap.util.files import check_target
 
-    if reverse and name and _BARE["--forward"] not in reverse:  # each is for one mode, and a flag beats the file
+    if reverse and name and BARE["--forward"] not in reverse:  # each is for one mode, and a flag beats the file
         if is_from_settings(ctx, "name"):
             name = None
         elif is_from_settings(ctx, "reverse"):

@@ -10,7 +10,7 @@ ROUNDS = 5
 class Comparison:
     work: str
     beside: str
-    target: float
+    target: float | None
     pairs: list
     """Ours and theirs for each round, in thousands of `unit`."""
     unit: str = "ms"
@@ -19,9 +19,9 @@ class Comparison:
         ours, theirs = (median(side) * 1000 for side in zip(*self.pairs, strict=True))
         ratios = [mine / other for mine, other in self.pairs]
         spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        verdict = "" if median(ratios) <= self.target else ", missed"
+        verdict = ", missed" if self.target and median(ratios) > self.target else ""
         figures = " | ".join(f"{figure:.{0 if figure > 50 else 2}f} {self.unit}" for figure in (ours, theirs))
-        return f"| {self.work} | {self.beside} | {figures} | {spread} | {self.target}{verdict} |"
+        return f"| {self.work} | {self.beside} | {figures} | {spread} | {self.target or ''}{verdict} |"
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What recording costs, with decoding, redaction, lint, storage and the live lines all on."""
+"""What recording costs, with decoding, redaction, storage and the live lines all on."""
 
 import secrets
 import sys
@@ -14,6 +14,7 @@ from benchmarks.servers import mitmdump, peer_agent, recorder, stored, time_to_r
 
 CALLS = 1000
 TARGET_BY_CLIENTS = {10: 0.65, 1: 0.75}
+SLOW_CALLS, SLOW_PAUSE = 100, 0.05
 FILE_BYTES = 20 * 2**20
 STREAMS, CHUNKS, PAUSE = 10, 100, 0.002
 STREAMING = ("-q", "-w", "streams", "--set", "stream_large_bodies=1", "--set", "store_streamed_bodies=true")
@@ -52,6 +53,13 @@ def unary(peer):
         pairs = interleaved(partial(added_latency, ours, peer), partial(added_latency, theirs, peer))
         yield Comparison("Added median latency, one client", "`mitmdump -w`", 1.0, pairs)
     assert stored("unary.db", "delegations") == CALLS * (ROUNDS + 1) * (len(TARGET_BY_CLIENTS) + 2)
+
+
+def slow_enough_to_lint(peer):
+    """The other rows' traffic is too fast for a tap to lint as it passes."""
+    with recorder(peer, "slow.db") as ours, mitmdump(peer, "-w", "slow") as theirs:
+        pairs = interleaved(*(partial(cpu_per_call, each, 1, SLOW_CALLS, pause=SLOW_PAUSE) for each in (ours, theirs)))
+    yield Comparison("CPU per recorded call, 20 a second, with live lint", "`mitmdump -w`", None, pairs)
 
 
 def fresh_tokens(peer):
@@ -100,5 +108,5 @@ def start(peer):
 
 def run():
     with peer_agent() as peer:
-        for suite in (unary, fresh_tokens, file_part, streamed, start):
+        for suite in (unary, slow_enough_to_lint, fresh_tokens, file_part, streamed, start):
             yield from suite(peer)

@@ -10,14 +10,17 @@ _FIELDS = """
 """
 _CAMEL = {re.sub("[A-Z]", r"_\g<0>", name).lower(): name for name in _FIELDS.split()}
 _SNAKE = {camel: snake for snake, camel in _CAMEL.items()}
+_SNAKE_NAMES = frozenset(_CAMEL)
 
 
 def camel_cased(body: Json) -> Json:
     """Returns the body in camelCase. If its outer two levels have no snake_case field, returns the same object."""
     if not isinstance(body, dict):
         return body
-    levels = (body, *(member for member in body.values() if isinstance(member, dict)))
-    return body if all(_CAMEL.keys().isdisjoint(level) for level in levels) else _convert(body, _CAMEL)
+    for level in (body, *body.values()):
+        if isinstance(level, dict) and not _SNAKE_NAMES.isdisjoint(level):
+            return _convert(body, _CAMEL)
+    return body
 
 
 def snake_cased(body: Json) -> Json:

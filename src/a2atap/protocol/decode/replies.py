@@ -33,18 +33,16 @@ class Event:
     """The URL that it was pushed to, if it is a push notification."""
     document: Json = field(default=None, compare=False, repr=False)
     """The JSON as it was on the wire, if it came from a frame."""
+    task_id: str | None = field(init=False)
+    state: str | None = field(init=False)
 
-    @property
-    def task_id(self) -> str | None:
-        return string_at(self.subject, "id" if self.kind == "task" else "taskId")
+    def __post_init__(self) -> None:
+        self.task_id = string_at(self.subject, "id" if self.kind == "task" else "taskId")
+        self.state = read_state(get_in(self.subject, "status", "state"))
 
     @property
     def context_id(self) -> str | None:
         return string_at(self.subject, "contextId")
-
-    @property
-    def state(self) -> str | None:
-        return read_state(get_in(self.subject, "status", "state"))
 
     @property
     def agent_message(self) -> Json:
@@ -120,9 +118,10 @@ def event_in(request: A2ARequest, status: int, document: Json) -> Event:
 
 def event_of(body: Json) -> Event:
     """Makes an event of a result that is in the normal form."""
-    for key, kind in _KIND_BY_KEY.items():
-        if isinstance(subject := get_in(body, key), dict):
-            return Event(kind, body, subject)
+    if isinstance(body, dict):
+        for key, kind in _KIND_BY_KEY.items():
+            if key in body and isinstance(body[key], dict):
+                return Event(kind, body, body[key])
     return Event("other", body)
 
 

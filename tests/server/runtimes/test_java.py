@@ -48,13 +48,19 @@ def test_both_clients_are_recorded_and_replayed_with_the_users_own_options_and_t
     with scripted(DONE, DONE) as plain, scripted(DONE, DONE, tls=tls) as secure:
         program = ["java", *QUICKLY, f"{store}Password=changeit", "Ask"]
         command = ["--", *program, DONE.request_bytes.decode(), plain.url, secure.url]
-        real = a2atap("record", "--cassette", "c.jsonl", *command, env=env)
+        real = a2atap("record", "--cassette", "c.jsonl", "--proxy-auth", "me:proxy-secret", *command, env=env)
     assert real.stdout.splitlines() == ["good day", *[DONE.reply_bytes.decode()] * 4], real.stderr
     assert rows("delegations", "reply") == ["real"] * 4
     again = a2atap("replay", "c.jsonl", "--strict", *command, env=env)
     assert again.returncode == 0 and again.stdout.count('"real"') == 4, again.stderr
     written = on_disk() + b"".join(path.read_bytes() for path in home.rglob("*.*"))
     assert "Picked up" in real.stderr and PASSWORD not in real.stderr and PASSWORD.encode() not in written
+
+
+def test_only_a_wrapped_java_gets_in_without_the_password():
+    with scripted(DONE) as peer:
+        curl = f'curl -s -o /dev/null -w "%{{http_code}}" -x "${{HTTP_PROXY##*@}}" {peer.url}'
+        assert a2atap("record", "--proxy-auth", "me:proxy-secret", "--", "sh", "-c", curl).stdout == "407"
 
 
 def test_the_store_has_the_usual_roots_those_added_to_java_and_the_taps(monkeypatch):

@@ -13,7 +13,7 @@ from pathlib import Path
 from a2atap.server.runtimes import keystore
 from a2atap.util.files import write_atomically
 from a2atap.util.tls import pem_bundle, usual_roots
-from a2atap.util.urls import Origin
+from a2atap.util.urls import Origin, is_loopback
 
 _STORE = "-Djavax.net.ssl.trustStore"
 _OURS, _STRONGER = "JAVA_TOOL_OPTIONS", ("JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")  # in the order that Java reads them
@@ -37,6 +37,21 @@ def variables(proxy: Origin, ca_path: Path) -> dict[str, str]:
     }
     kept[_OURS] += (f"{name}={value and shlex.quote(value)}" for name, value in ours.items())
     return {name: " ".join(options) for name, options in kept.items() if name == _OURS or name in os.environ}
+
+
+def is_own_client(client: tuple[str, int], proxy: tuple[str, int]) -> bool:
+    """Whether a connection comes from a Java process that the tap has started, directly or through its command."""
+    import psutil
+
+    if not (is_loopback(client[0]) or client[0] == proxy[0]):
+        return False
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            for each in process.net_connections("tcp") if Path(process.name()).stem == "java" else ():
+                ends = [(end.ip.removeprefix("::ffff:"), end.port) for end in (each.laddr, each.raddr) if end]
+                if ends == [client, proxy]:
+                    return True
+    return False
 
 
 def roots_as_pem() -> str:

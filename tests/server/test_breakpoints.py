@@ -127,6 +127,7 @@ def test_a_stream_is_held_event_by_event():
             ("http=503", "status already"),
             ("custom=x.py:f", "loads a file"),
             ("drop times=2", "alone"),
+            ('drop when text == env("PATH")', "environment variable"),
         ):
             with pytest.raises(BadInput, match=why):
                 tap.order(inject=[item["id"], refused])

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import IO, TYPE_CHECKING
 
 from a2atap.model.action_catalog import READY_MADE
@@ -104,10 +105,9 @@ def control_commands(pipeline: Pipeline, results: RunResults, status: Json) -> C
         return list(dict.fromkeys([*status["peers"], *sorted(results.called_peers)]))
 
     async def switch(setting: tuple[str, str, bool]) -> None:
-        with without_variables():
-            rewriter.switch(*setting)
+        rewriter.switch(*setting)
 
-    return {
+    commands: ControlCommands = {
         "status": get_status,
         "save": lambda _: pipeline.settle(),
         "check": check,
@@ -115,12 +115,18 @@ def control_commands(pipeline: Pipeline, results: RunResults, status: Json) -> C
         "uncaptured": uncaptured,
         "is_listener": is_listener,
         "add_secrets": add_secrets,
-        "rewrite": rewrite,
         "rules": rules,
         "switch": switch,
         "peers": peers,
         **(_breakpoint_commands(pipeline.options.breakpoints) if pipeline.options.breakpoints else {}),
     }
+    # Text that is typed in a UI can't read the environment. Only the pytest plugin sends `rewrite`, with a test's rule.
+    return {name: partial(_without_variables, each) for name, each in commands.items()} | {"rewrite": rewrite}
+
+
+async def _without_variables(command: Callable[[Json], Awaitable[Json]], argument: Json) -> Json:
+    with without_variables():
+        return await command(argument)
 
 
 def _breakpoint_commands(registry: "BreakpointRegistry") -> ControlCommands:
@@ -135,16 +141,14 @@ def _breakpoint_commands(registry: "BreakpointRegistry") -> ControlCommands:
         return registry.release(**options)
 
     async def inject(choice: tuple[int, str]) -> None:
-        with without_variables():
-            registry.inject(*choice)
+        registry.inject(*choice)
 
     async def breakpoints(_: None) -> Json:
         listed = registry.breakpoints.items()
         return [{"id": number, "text": escape_controls(each.rule.name), "is_on": each.is_on} for number, each in listed]
 
     async def add(text: str) -> None:
-        with without_variables():
-            registry.add(text)
+        registry.add(text)
 
     async def switch(setting: tuple[int, bool]) -> None:
         registry.switch(*setting)

@@ -1,6 +1,7 @@
 """`a2atap mock` over sockets, with the official SDKs' clients."""
 
 import json
+import socket
 import sys
 from pathlib import Path
 
@@ -9,11 +10,22 @@ import pytest
 
 from support import sdks
 from support.cli import Tap, a2atap
+from support.traffic import message, rpc
+from support.waiting import free_port, wait_for
 
 REPLIES = Path(__file__).with_name("sdk_replies.yaml")
 SCENARIOS = "send stream poll multiturn cancel hello push subscribe fail"
 CARD = "/.well-known/agent-card.json"
 CURRENT = {"A2A-Version": "1.0"}
+SLOW_IMPORT = """
+import pathlib, sys, time
+def hold(event, arguments):
+    if event == "import" and arguments[0] == "mitmproxy":
+        (flag := pathlib.Path("loading")).touch()
+        while flag.exists():
+            time.sleep(0.01)
+sys.addaudithook(hold)
+"""
 
 
 def send(url, text):
@@ -78,6 +90,24 @@ def test_a_wrapped_command_calls_it_without_mitmproxy_or_the_sdk_and_the_cassett
     replayed = a2atap("replay", "c.jsonl", *client)
     for done in (mocked, replayed):
         assert done.returncode == 0 and "HELLO" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("cause", ["push", "HTTP/2"])
+def test_calls_are_answered_while_mitmproxy_loads(cause):
+    Path("sitecustomize.py").write_text(SLOW_IMPORT)
+    with Tap("mock", env={"PYTHONPATH": str(Path.cwd())}, fresh=True) as tap, socket.socket() as connection:
+        try:
+            if cause == "push":
+                webhook = {"taskPushNotificationConfig": {"url": f"http://127.0.0.1:{free_port()}"}}
+                request = rpc("SendMessage", {"message": message("hi"), "configuration": webhook})
+                httpx.post(tap.url, json=request, headers=CURRENT)
+            else:
+                connection.connect(("127.0.0.1", httpx.URL(tap.url).port))
+                connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+            wait_for(Path("loading").exists, "the import")
+            assert "result" in send(tap.url, "meanwhile")
+        finally:
+            Path("loading").unlink(missing_ok=True)
 
 
 def test_a_commands_stderr_reaches_no_file():

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import shutil
+import socket
 import sqlite3
 import stat
 from pathlib import Path
@@ -12,6 +13,7 @@ from a2atap.store.read.tables import TABLES
 from a2atap.store.runs import delete_runs
 from a2atap.util.errors import BadInput, Unavailable
 from support.captured_steps import ALL, chat, play
+from support.cli import a2atap
 from support.recordings import DB, on_disk, record, recording, rows
 from support.traffic import Step, encode, message, send, task
 from support.waiting import wait_for
@@ -178,6 +180,13 @@ def test_a_recording_of_format_3_opens_whole():
     assert rows("delegations", "agent", "input_tokens") == [("Stationer", 12)]
     assert rows("model_calls", "reply", "parent") == [("Order paper", None), ("In stock", "d1")]
     assert rows("tool_calls", "reply") == ["1.10"] and len(rows("http_calls")) == 2
+
+
+def test_a_tap_that_cannot_start_migrates_nothing():
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "format-3.db", DB)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert a2atap("mock", "--listen", taken.getsockname()[1]).returncode == 3
+    assert sql("PRAGMA user_version") == [(3,)]
 
 
 def test_a_recording_of_format_1_opens_whole():

@@ -76,12 +76,9 @@ class TapFlags:
         """Run the tap until it stops, and yield how it went. A second Ctrl-C can't interrupt the block."""
         from a2atap.server.control_server import report_end
         from a2atap.server.session import Session
-        from a2atap.store.database import upgrade
 
         config = self._config(setup, push)
         options, collector = self._added_to(options, setup, log), self._collector(log)
-        with StageProgress("Upgrading the recording"):
-            upgrade(self.db)
         with self._web_process(config, setup, log) as web:
             session = Session(config, self.db, setup, log, options, web)
             if collector:

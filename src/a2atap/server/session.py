@@ -4,15 +4,20 @@ import asyncio
 import logging
 import os
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, aclosing, closing
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Protocol, override
 
+from a2atap.model.response_stream import ResponseStream
 from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import Peer
 from a2atap.pipeline.chain import Pipeline
+from a2atap.pipeline.context import CallContext
 from a2atap.pipeline.options import PipelineOptions
 from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.webhooks import WebhookSwapper
@@ -23,9 +28,11 @@ from a2atap.server.control_server import control_commands, serve_control
 from a2atap.server.handle import ProxyHandle
 from a2atap.server.listeners import Listeners, allow_many_sockets
 from a2atap.server.plain import adapter as plain
+from a2atap.server.plain.handover import HandoverProtocol
 from a2atap.server.upstream_proxy import UpstreamProxies
 from a2atap.server.wrapped_command import ShutdownWaiter, check_command, woken_by_signals
 from a2atap.store.write.recorder import CommitListener, Recorder
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput, name_fault
 from a2atap.util.process.startup import end_startup
 from a2atap.util.urls import Origin
@@ -114,8 +121,9 @@ class Session:
             listeners = stack.enter_context(closing(Listeners(isolation=isolation)))
             bound = BoundAddresses(config, listeners, proxies, self._warn_once)
             link = self._web.wait_for_link() if self._web else None
-            # The recording is opened last, so that a tap that can't start adds no run.
-            self._recorder = recorder = Recorder(self._db, self._run_config, self._reporter)
+            # The recording is opened last, so that a tap that can't start adds no run, and migrates nothing.
+            with StageProgress("Upgrading the recording"):
+                self._recorder = recorder = Recorder(self._db, self._run_config, self._reporter)
             pipeline = self._build_pipeline(recorder, bound, listeners, load_mitmproxy)
             stack.callback(pipeline.abandon_calls)
             await listeners.serve()
@@ -180,27 +188,34 @@ class Session:
             load().serve(pipeline, listeners)
             return load()
 
-        def transparent_server(destination: tuple[str, int]) -> asyncio.Protocol:
-            from a2atap.server.mitm.patches.embedding import transparent_protocol
+        async def send(call: CallContext) -> ResponseStream:
+            await _import_mitmproxy()
+            async with aclosing(mitmproxy().send(call)) as parts:
+                async for part in parts:
+                    yield part
 
-            mitmproxy()
-            return transparent_protocol(destination)
+        def later(protocol: "Callable[[MitmAdapter], asyncio.Protocol]") -> asyncio.Protocol:
+            async def load_protocol() -> asyncio.Protocol:
+                await _import_mitmproxy()
+                return protocol(mitmproxy())
 
-        listeners.transparent_server = transparent_server
+            return HandoverProtocol(load_protocol)
+
+        listeners.transparent_server = lambda to: later(lambda server: server.transparent_protocol(to))
         webhooks, push = None, self._config.push
         if push and bound.push_origin:
             webhooks = WebhookSwapper(bound.push_origin, push.public_url, self._warn_once, recorder.learn_secrets)
         peers, replayer = self._run_config.peers, self.results.options.replayer
-        pipeline = Pipeline(
-            self.results, peers, recorder, listeners, lambda call: mitmproxy().send(call), self._warn_once, webhooks
-        )
+        pipeline = Pipeline(self.results, peers, recorder, listeners, send, self._warn_once, webhooks)
         for name, card in replayer.cards if replayer else ():  # the client may have them cached
             if listener := bound.listeners.get(name):
                 listener.peer.endpoints.learn_card(card)
         if mock := self.results.options.mock:
             bound.listeners[peers[0].name].peer.endpoints.learn_card(mock.card.body)
         if self._can_serve_plainly:
-            listeners.server = partial(plain.protocol_factory, pipeline, lambda to: mitmproxy().protocol_factory(to))
+            listeners.server = partial(
+                plain.protocol_factory, pipeline, lambda to: later(lambda server: server.protocol_factory(to)())
+            )
         else:
             listeners.server = mitmproxy().protocol_factory
         return pipeline
@@ -222,6 +237,17 @@ class Session:
         if link:
             self._reporter.say(f"Watch it at {link}")
         write_ready_file(self._config.ready_file, bound.as_json() | ({"web": link} if link else {}))
+
+
+async def _import_mitmproxy() -> None:
+    """Imports mitmproxy on a thread, since that takes seconds, and other calls must go on meanwhile."""
+    if not (importing := _importing_mitmproxy()).done():
+        await asyncio.shield(asyncio.wrap_future(importing))
+
+
+@cache
+def _importing_mitmproxy() -> Future[ModuleType]:
+    return ThreadPoolExecutor(1).submit(import_module, "a2atap.server.mitm.adapter")
 
 
 def _isolate(config: TapConfig) -> "Isolation":

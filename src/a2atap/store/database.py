@@ -57,12 +57,6 @@ def open_to_write(path: Path) -> sqlite3.Connection:
         return db
 
 
-def upgrade(path: Path) -> None:
-    """Migrates a recording, if there is one, so that a recorder need not when it opens it."""
-    if path.is_file():
-        open_to_write(path).close()
-
-
 def open_scratch() -> sqlite3.Connection:
     """Creates an empty temporary recording, which is deleted when it is closed."""
     db = _connect("")

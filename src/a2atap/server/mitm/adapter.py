@@ -30,6 +30,7 @@ TRANSPARENT_OPTIONS = {
 
 class MitmAdapter:
     protocol_factory = staticmethod(embedding.protocol_factory)
+    transparent_protocol = staticmethod(embedding.transparent_protocol)
 
     def __init__(
         self, config: TapConfig, proxies: UpstreamProxies, warn_once: Callable[[str], None], stack: ExitStack
@@ -52,7 +53,9 @@ class MitmAdapter:
         options = pipeline.options
         self._layers.may_tunnel = not options.refuses_others
         if proxy := self._config.proxy:
-            self._master.addons.add(ProxyAuthAddon(proxy.credentials, pipeline.is_for_pushes))
+            self._master.addons.add(
+                ProxyAuthAddon(proxy.credentials, pipeline.is_for_pushes, bool(self._config.command))
+            )
         if not options.refuses_others and (not proxy or (self._config.peers and not options.replayer)):
             self._master.addons.add(GrpcSchemes(listeners, self._proxies, options.peer_replayers))
         self._master.addons.add(addon := PipelineAddon(pipeline, listeners, self._warn_once))

@@ -15,17 +15,13 @@ from a2atap.util.urls import GRPC, Origin
 
 
 def protocol_factory(
-    pipeline: Pipeline, fallback: Callable[[Origin | None], ProtocolFactory], origin: Origin | None
+    pipeline: Pipeline, fallback: Callable[[Origin | None], asyncio.Protocol], origin: Origin | None
 ) -> ProtocolFactory:
     """Returns the protocol for the listener of `origin`. `fallback` gives the one for TLS and HTTP/2."""
     if origin is None:
-        return fallback(origin)
-
-    def fallback_protocol() -> asyncio.Protocol:
-        return fallback(origin)()
-
+        return partial(fallback, origin)
     app = partial(_serve, pipeline, origin._replace(scheme="http") if origin.scheme == GRPC else origin)
-    return partial(HttpServerProtocol, app, fallback_protocol)
+    return partial(HttpServerProtocol, app, partial(fallback, origin))
 
 
 async def _serve(

@@ -106,7 +106,6 @@ def _learn_secrets(redactor: Redactor, entries: SortedEntries, listener: ImportL
         _learn_from_skipped(redactor, exchange)
         advance()
     redactor.partial_matches.clear()
-    redactor.secret_registry.has_news = False  # nothing is stored yet, so there is nothing to scrub
 
 
 def _learn_from_skipped(redactor: Redactor, exchange: Exchange) -> None:

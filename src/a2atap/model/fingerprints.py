@@ -13,6 +13,7 @@ MIN_SECRET_LENGTH = 8
 
 BLANK_MARK = "[redacted]"
 MARK = re.compile(r"\[redacted(?::([0-9a-f]{12}))?\]")
+_NEVER_ESCAPED = re.compile(r"[\w.~-]*", re.ASCII)
 
 
 def fingerprint(salt: bytes, secret: str) -> str:
@@ -56,6 +57,8 @@ def is_distinctive(value: str) -> bool:
 
 def spellings(secret: str) -> set[str]:
     """Returns the ways to write a secret: as it is, percent-encoded, and JSON-escaped."""
+    if _NEVER_ESCAPED.fullmatch(secret):
+        return {secret}
     raw = secret.encode("utf-8", "surrogatepass")
     in_urls = {quote(raw, safe=""), quote(raw), quote_plus(raw)}
     in_lower_case = {re.sub("%..", lambda escape: escape[0].lower(), spelling) for spelling in in_urls}

@@ -37,8 +37,9 @@ cut from the parts that follow. If the deadline passes first, at most 7 characte
 Secrets that are learnt late
 ----------------------------
 A value can be stored before anything shows it to be a secret: it appears in a message, and only later in a header.
-Whenever the registry learns a secret it sets `has_news`, and `store/write/scrubber.py` redacts the run's recent calls
-again and overwrites them.
+Whenever the registry learns a secret it adds that to its `news`, and `store/write/scrubber.py` redacts the run's recent
+calls again and overwrites them. A client may bring a new token with every call, so `late/samples.py` first rules out
+the calls that can't contain any of the news.
 
 Reading order
 -------------

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from a2atap.http import sse
-from a2atap.model.fingerprints import is_distinctive, looks_generated
+from a2atap.model.fingerprints import MIN_SECRET_LENGTH, is_distinctive, looks_generated
 from a2atap.model.secret_values import looks_like_credential
 from a2atap.model.traffic import Frame, FrameKind
+from a2atap.redaction import unparsed
 from a2atap.redaction.credentials import Credentials, without_scheme
 from a2atap.redaction.rules import Certainty, RedactionRules, field_certainty, holds_credentials, is_secret_field
+from a2atap.redaction.scanner import has_sign
 from a2atap.redaction.secret_registry import SecretRegistry, cover
 from a2atap.util import jsontext
 from a2atap.util.base64 import BYTES_KEYS, from_base64
@@ -20,14 +22,11 @@ from a2atap.util.values import Json, Object, members, object_at, string_at
 type Normalise = Callable[[Json], Json]
 """Converts a document to the normal (A2A 1.0) form, which a user's JSONPath is written against."""
 
-# A body with none of these has no credential field, no URL with a credential in it, and no escape that spells either.
-_HINTS: tuple[str, ...] = ("=", "@", "\\u", "\0", "token", "cred", "passw", "passp", "pwd", "secret", "key", "authoriz")
-_HINTS += ("cookie", "bearer", "jwt", "curl", 'code"', 'auth"', 'pass"', 'pat"', 'pw"')
-_ENCODED = tuple(f'"{key}"' for key in BYTES_KEYS)
-_TEXT = re.compile(r'"text"\s*:\s*"([^"]*)')
 _PUSH_CREDENTIALS = ("token", "credentials")
 _SECURITY_KEYS = ("securitySchemes", "securityRequirements", "security")
 _FREE_FORM = ("data", "metadata")
+# Reading a binary file as UTF-8 is slow, and takes four times its size. ASCII is found just as well in this encoding.
+_BYTEWISE = "latin-1"
 _HEX = re.compile(r"[0-9a-f]+")
 _FIELD_IN_BROKEN_JSON = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\]++|\\.)*+)""")
 
@@ -78,7 +77,10 @@ class ParsedBody:
     edited: bool = False
     text_parts: list[tuple[TextStream, Object]] = field(default_factory=list)
     files: list[tuple[Object, str, str, Object]] = field(default_factory=list)
-    """For each file: the object and the key that hold its base64, its content as sent, and that as a text part."""
+    """For each file: the object and the key that hold its base64, its content as sent, and that as a text part.
+
+    The part also has the `encoding` that the content was read in.
+    """
     deltas: Container[tuple[int, str]] = ()
     """For each piece of a model's running text, the id of the object that holds it, and its key."""
 
@@ -123,18 +125,24 @@ class BodyRedactor:
         self._registry = registry
         self._credentials = credentials
 
-    def is_plainly_clean(self, frame: Frame) -> bool:
-        """A quick check, without parsing, that a frame has no secret and no text that ends in the start of one."""
-        text = as_text(frame.data)  # `in` is much faster on a short str than on bytes
-        if self._rules.paths or any(map(text.__contains__, _ENCODED)):
+    def is_plainly_clean(self, frame: Frame, *, is_continued: bool) -> bool:
+        """A quick check, without parsing, that a frame has no secret and no text that ends in the start of one.
+
+        `is_continued` means that a later frame may go on from this one's text.
+        """
+        text, registry = as_text(frame.data), self._registry  # `in` is much faster on a short str than on bytes
+        if self._rules.paths or unparsed.may_have_file(text):
             return False
-        if any(map(text.lower().__contains__, _HINTS)) or self._registry.might_be_in(text):
+        if unparsed.may_have_credential(text) or registry.might_be_in(text):
             return False
-        if self._registry.is_idle:
+        if registry.is_idle:
             return True
-        line = text.rstrip("\r\n")
-        is_one_object = line.endswith("}") and "\n" not in line and "\r" not in line
-        return is_one_object and not any(map(self._registry.open_length, (line, *_TEXT.findall(line))))
+        if (parts := unparsed.text_parts(text)) is None or registry.open_length(text.rstrip("\r\n")):
+            return False
+        open_lengths = list(map(registry.open_length, parts))
+        if open_lengths and not is_continued and open_lengths[-1] < MIN_SECRET_LENGTH:
+            open_lengths.pop()  # nothing can follow the last part, and so few characters are not hidden
+        return not any(open_lengths)
 
     def parse(self, frame: Frame, normalise: Normalise) -> ParsedBody:
         """The first pass: parses a frame, then hides and learns the values whose place shows them to be secrets."""
@@ -155,22 +163,31 @@ class BodyRedactor:
         frame, text = body.frame, body.text
         if text is not None:
             text = self._finish_json(body, text) if body.is_json else self._mask_non_json(text)
-        if frame.form is FrameKind.SSE:
-            data = frame.data if text is None else sse.with_data(frame.data, as_bytes(text))
+        if text is None or (body.is_json and text == body.text):
+            data = frame.data
+        else:
+            data = sse.with_data(frame.data, as_bytes(text)) if frame.form is FrameKind.SSE else as_bytes(text)
+        if frame.form is FrameKind.SSE and sse.other_lines(data):
             data = sse.map_other_lines(
                 data, lambda line: as_bytes(self._registry.mask(self._credentials.in_text(as_text(line))))
             )
-        else:
-            data = as_bytes(text or "")
         return frame if data == frame.data else replace(frame, data=data)
 
     def _finish_json(self, body: ParsedBody, text: str) -> str:
         for holder, key, sent, decoded in body.files:
-            if (content := self._mask_base64(decoded["text"])) != sent:
-                holder[key], body.edited = base64.b64encode(as_bytes(content)).decode(), True
+            if (content := self._finish_file(sent, decoded["text"], decoded["encoding"])) is not None:
+                holder[key], body.edited = base64.b64encode(content).decode(), True
         if body.edited:
             text = jsontext.splice(text, body.document)
         return jsontext.map_strings(text, self._mask_string) if self._registry.might_be_escaped_in(text) else text
+
+    def _finish_file(self, sent: str, text: str, encoding: str) -> bytes | None:
+        """Returns the redacted content of a file, or None if it is as it was sent."""
+        if encoding == _BYTEWISE and not self._registry.seeks_only_ascii:  # another secret was learnt since
+            sent, text = (as_text(each.encode(_BYTEWISE)) for each in (sent, text))
+            text, encoding = self._registry.mask(text), "utf-8"
+        text = self._mask_base64(text)
+        return None if text == sent else text.encode(encoding, "surrogateescape")
 
     def _mask_string(self, value: str) -> str:
         return self._registry.mask(value)
@@ -230,6 +247,8 @@ class BodyRedactor:
             return
         task = string_at(node, "taskId") or task
         for key, value in node.items():
+            if type(value) is str and not (free_form or field_certainty(key) or has_sign(value)):
+                continue  # as for most of the protocol's own fields
             if key in _SECURITY_KEYS and not free_form and (named := _scheme_values(node, key)):
                 # A card may call a scheme "token", and neither that nor its scopes are secrets.
                 self._visit(body, named, task, free_form=False)
@@ -301,8 +320,10 @@ class BodyRedactor:
                 body.text_parts += [(stream, part) for stream in streams]
             file = object_at(part, "file") or object_at(part)
             for key in BYTES_KEYS:
-                if (encoded := string_at(file, key)) and (content := as_text(from_base64(encoded) or b"")):
-                    body.files.append((file, key, content, decoded := {"text": content}))
+                if (encoded := string_at(file, key)) and (content := from_base64(encoded)):
+                    encoding = _BYTEWISE if b"\0" in content and self._registry.seeks_only_ascii else "utf-8"
+                    text = content.decode(encoding, "surrogateescape")
+                    body.files.append((file, key, text, decoded := {"text": text, "encoding": encoding}))
                     body.text_parts.append((TextStream(name, task, is_file=True), decoded))
 
     def _mask_base64(self, text: str) -> str:

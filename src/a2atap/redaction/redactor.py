@@ -19,6 +19,7 @@ from a2atap.redaction.captured.bodies import CapturedBodyRedactor
 from a2atap.redaction.captured.credentials import CapturedCredentials
 from a2atap.redaction.captured.replies import CapturedReplyRedactor
 from a2atap.redaction.credentials import Credentials
+from a2atap.redaction.late.news import ANYTHING
 from a2atap.redaction.rules import RedactionRules
 from a2atap.redaction.secret_registry import SecretRegistry
 from a2atap.redaction.split_secrets import PartialMatches, SplitSecretMatcher
@@ -45,6 +46,8 @@ class Redactor:
         self.partial_matches: PartialMatches = {}
         self.captured_credentials = CapturedCredentials(rules, self.secret_registry)
         self.captured_bodies = CapturedBodyRedactor(rules, self.secret_registry, self.captured_credentials)
+        self.news_in_last_request = 0
+        """How much of the registry's news the whole of the last request was searched for."""
 
     def request(self, request: Request, kind: CallKind = CallKind.A2A) -> Request:
         """Redacts a request, in the same way for storing it and for matching it."""
@@ -55,8 +58,9 @@ class Redactor:
         if "%" in url:  # a parameter may be another URL
             url = self.credentials.in_text(url)
         headers = _hide_headers(self.credentials, request.headers)
+        self.news_in_last_request = self.secret_registry.news.count
         body = Frame(0, request.body)
-        if request.body and not self.bodies.is_plainly_clean(body):
+        if request.body and not self.bodies.is_plainly_clean(body, is_continued=False):
             body = self.body(body, lambda document: decode_document(request, document, None).params)
         return Request(
             request.verb,
@@ -142,18 +146,20 @@ class Redactor:
     def learn_card(self, card: Json) -> None:
         """Learns the header and parameter names that an agent card declares for its API keys."""
         if self.rules.add_names(api_key_names(card)):
-            self.secret_registry.has_news = True
+            self.secret_registry.news.add(ANYTHING)
 
     def _captured_request(self, request: Request) -> Request:
         credentials = self.captured_credentials
         url, headers = credentials.in_url(request.url), _hide_headers(credentials, request.headers)
+        self.news_in_last_request = self.secret_registry.news.count
         body = self.captured_bodies.redact(request.body, header(request.headers, "content-type"))
         if "?" in url:  # again, for what the headers and the body have shown to be secret
             url = credentials.in_url(url)
         return replace(request, url=self.secret_registry.mask(url), headers=self._mask_headers(headers), body=body)
 
     def _mask_headers(self, headers: Headers) -> Headers:
-        if self.secret_registry.is_idle:
+        is_binary = any(name.endswith("-bin") for name, _ in headers)
+        if not (is_binary or self.secret_registry.might_be_in("\n".join([value for _, value in headers]))):
             return headers
         return tuple([(name, self._mask(name, value)) for name, value in headers])
 
@@ -188,7 +194,10 @@ class StreamRedactor:
         if frame.form is FrameKind.TRAILERS:
             return [*self.flush(), trailers.as_frame(self._redactor.headers(trailers.read(frame)), frame.at)]
         bodies, is_card = self._redactor.bodies, self._a2a_request.method in op.CARDS
-        if not (self._held or is_card) and bodies.is_plainly_clean(frame) and self._matcher.skip(frame.data):
+        # The text of a whole reply can be continued only by a later reply about the same task.
+        is_continued = frame.form is not FrameKind.BODY or b'"taskId"' in frame.data
+        is_clean = not (self._held or is_card) and bodies.is_plainly_clean(frame, is_continued=is_continued)
+        if is_clean and self._matcher.skip(frame.data):
             return [frame]
         parsed = bodies.parse(frame, self._normal_form)
         if is_card and parsed.is_json:
@@ -209,6 +218,8 @@ class StreamRedactor:
 
     def flush(self) -> list[Frame]:
         """Redacts and returns all held frames."""
+        if not self._held:
+            return []
         held, self._held, self.deadline = self._held, [], None
         self._matcher.redact(held)
         return [self._redactor.bodies.finish(parsed) for parsed in held]

@@ -75,6 +75,11 @@ class Found(NamedTuple):
     """Where the text ends that shows the value to be a password, if that follows the value, as `@tcp(` does."""
 
 
+def has_sign(text: str) -> bool:
+    """A quick check for what comes next to every credential that a `Scanner` finds."""
+    return ":" in text or "=" in text or "@" in text or "earer " in text
+
+
 class Scanner:
     def __init__(self, certainty: Callable[[str, str], Certainty], may_have_name: Callable[[str], bool]) -> None:
         """`certainty` rates a name and its value. `may_have_name` is a quick check for any credential's name."""
@@ -83,6 +88,8 @@ class Scanner:
 
     def find(self, text: str) -> list[Found]:
         """Returns the credentials in a text, in no order. They may overlap."""
+        if not has_sign(text):
+            return []
         found = list(_in_userinfo(text)) if "@" in text else []
         if "earer " in text:
             found += [_trimmed(text, *match.span(1), False) for match in _BEARER.finditer(text)]
@@ -97,7 +104,8 @@ class Scanner:
         """Returns the start of an unfinished URL or value at the end of the text that may be a credential, or None."""
         earliest = max(len(text) - LONGEST_OPEN, 0)
         offset = max(text.rfind(" ", earliest, max(len(text) - _LONGEST_WITH_SPACES, 0)), earliest)
-        tail = text[offset:]
+        if not has_sign(tail := text[offset:]):
+            return None
         if (scheme := tail.rfind("://")) >= 0 and _OPEN_USERINFO.match(tail, scheme):
             return offset + scheme
         places = [match.span(1) for match in _BEARER.finditer(tail)] if "earer " in tail else []
@@ -128,6 +136,8 @@ class Scanner:
 
     def _name_starts(self, text: str) -> list[int]:
         """Returns where the names of the pairs in a text start, or nothing if none can be a credential's."""
+        if "%" not in text and not self._may_have_name(text):
+            return []
         names = list(_NAME_BACKWARDS.finditer(text[::-1]))
         if not names or ("%" not in text and not self._may_have_name(" ".join([name[0] for name in names])[::-1])):
             return []

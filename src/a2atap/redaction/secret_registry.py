@@ -12,6 +12,7 @@ from a2atap.model.secret_summary import readings, summaries
 from a2atap.model.secret_values import is_ordinary, looks_random
 from a2atap.model.states import STATES, proto_name
 from a2atap.protocol.operations import RPC_METHODS
+from a2atap.redaction.late.news import ANYTHING, News
 from a2atap.redaction.string_index import PrefixIndex, SubstringIndex
 from a2atap.util.user_regex import UserRegex
 
@@ -20,6 +21,7 @@ _MAX_SPELLINGS = 1000
 
 _PIECE = re.compile(rf"""[^\s,;:=&"']{{{MIN_SECRET_LENGTH},}}""")
 _DOTTED_PIECE = re.compile(r"[\w+/-]{16,}")
+_ONE_PIECE = re.compile(r"[\w+/-]+")
 _ALPHANUMERIC = re.compile(r"[A-Za-z0-9]+")
 _ESCAPED_ALPHANUMERIC = re.compile(r"\\u00(?:3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])")
 # Never searched for: a cookie whose value is "required" would garble "input-required" everywhere.
@@ -58,6 +60,8 @@ class SecretRegistry:
                 for secret in self._given_encodings
                 for spelling in spellings(secret)
             }
+        self.seeks_only_ascii = not self._patterns
+        """True as long as all that was ever searched for is ASCII."""
         self._searched: dict[str, str] = {}
         """The placeholder for each spelling that is searched for, least recently used first."""
         self._spellings, self._openings = SubstringIndex(), PrefixIndex()
@@ -66,8 +70,7 @@ class SecretRegistry:
         for spelling, placeholder in self._given.items():
             self._remember(spelling, placeholder)
         self._learnt: dict[str, str] = {}
-        self.has_news = False
-        """True if a secret was learnt that calls already in the store may contain."""
+        self.news = News()
         self._noted_as_stored: set[int] = set()
         self.has_timed_out = False
         """True if a user's regex timed out on some string, which was therefore hidden whole."""
@@ -120,13 +123,11 @@ class SecretRegistry:
         """Asks for stored calls to be redacted again, once per secret, because one of them holds its beginning."""
         if (key := hash(secret)) not in self._noted_as_stored:
             self._noted_as_stored.add(key)
-            self.has_news = True
+            self.news.add(ANYTHING)
 
     def might_be_in(self, json_text: str) -> bool:
         """A quick check that lets most bodies skip parsing. Any backslash counts, as an escape could hide a secret."""
-        if self.is_idle:
-            return False
-        return bool(self._patterns or "\\" in json_text or self._spellings.found_in(json_text))
+        return bool(self._patterns or (self._searched and ("\\" in json_text or self._spellings.found_in(json_text))))
 
     def might_be_escaped_in(self, text: str) -> bool:
         """A quick check for whether a text may have a secret, under any layers of JSON or XML escapes."""
@@ -232,7 +233,8 @@ class SecretRegistry:
             return
         for spelling in spellings(secret):
             self._remember(spelling, placeholder)
-        self._learnt[secret], self.has_news = placeholder, True
+            self.news.add(spelling)
+        self._learnt[secret] = placeholder
         while self.forgets_old_secrets and len(self._searched) > _MAX_SPELLINGS + len(self._given):
             self._forget(next(spelling for spelling in self._searched if spelling not in self._given))
 
@@ -241,6 +243,7 @@ class SecretRegistry:
             self._spellings.add(spelling)
             self._openings.add(spelling)
             self._stems.add(_stem(spelling))
+            self.seeks_only_ascii &= spelling.isascii()
         self._searched[spelling] = placeholder
 
     def _forget(self, spelling: str) -> None:
@@ -277,6 +280,8 @@ class SecretRegistry:
 
 def _pieces(secret: str) -> list[str]:
     """Returns the parts of a credential that may be secrets by themselves, like the key in `tenant.KEY`."""
+    if _ONE_PIECE.fullmatch(secret):
+        return []
     pieces = [piece for piece in _PIECE.findall(secret) if looks_generated(piece) and not is_ordinary(piece)]
     if not secret.startswith("eyJ"):  # many JWTs have the same first part
         pieces += filter(looks_random, _DOTTED_PIECE.findall(secret))

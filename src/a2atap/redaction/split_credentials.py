@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from a2atap.model.secret_values import looks_like_credential
 from a2atap.redaction.bodies import TextStream
 from a2atap.redaction.credentials import Credentials
+from a2atap.redaction.scanner import has_sign
 from a2atap.redaction.secret_registry import SecretSpan
 
 _TAIL_LENGTH = 128
@@ -36,8 +37,7 @@ class SplitCredentials:
             joined = self._last_tail + text
             # The rest of the tail was looked at with the frames that brought it.
             recent = joined[joined.rfind(" ", 0, max(len(self._last_tail) - _LAST_WORDS, 0)) + 1 :]
-            has_sign = ":" in recent or "=" in recent or "earer " in recent
-            if has_sign and (self._scanner.open_start(recent) is not None or self._scanner.find(recent)):
+            if has_sign(recent) and (self._scanner.open_start(recent) is not None or self._scanner.find(recent)):
                 return False
             self._skipped_tail = self._last_tail = joined[-_TAIL_LENGTH:]
             self._tails.clear()

@@ -1,105 +1,121 @@
 """Searches a text for many strings at once, since a client may send a new token with every call."""
 
-from collections import Counter
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable
 
-_STRIDE = 6
-_SHORTEST_SAMPLED = 2 * _STRIDE - 1
-_OPENING_LENGTH = 8
+from a2atap.redaction.words import COVERS_A_WORD, WORD, at_every_offset, narrowed, words_of
+
+_SHORTEST_INDEXED = COVERS_A_WORD - WORD // 2
+_OPENING_LENGTH = 64
 _FEW = 16
 """Up to this many strings, it is quicker to search for each one."""
 
-type _Buckets = dict[str, set[str]]
+type _Buckets[Key] = dict[Key, set[str]]
 
 
 class SubstringIndex:
     """Finds which of its strings a text contains. A string that was added twice must be removed twice.
 
-    The text is cut into pieces of `_STRIDE` characters. Wherever a string lies in the text, one of those pieces lies
-    within its last `_SHORTEST_SAMPLED` characters. So only the strings that have such a piece need a search.
+    Wherever a string lies in a text, one of the text's words lies within the string's end. So only the strings that
+    have such a word need a search. For strings that are a little too short for that, the text is read a second time,
+    from half a word in.
     """
 
     def __init__(self, strings: Iterable[str] = ()) -> None:
-        self._counts: Counter[str] = Counter()
-        self._by_piece: _Buckets = {}
-        self._short: set[str] = set()
+        self._counts: dict[str, int] = {}
+        self._by_word: _Buckets[int] = {}
+        self._unindexed: set[str] = set()
+        self._offsets = {0}
         for string in strings:
             self.add(string)
 
     def add(self, string: str) -> None:
-        self._counts[string] += 1
-        if len(string) < _SHORTEST_SAMPLED:
-            self._short.add(string)
-        else:
-            _file(self._by_piece, _last_pieces(string), string)
+        self._counts[string] = self._counts.get(string, 0) + 1
+        if len(string) < _SHORTEST_INDEXED:
+            self._unindexed.add(string)
+            return
+        _file(self._by_word, _last_words(string), string)
+        if len(string) < COVERS_A_WORD:
+            self._offsets.add(WORD // 2)
 
     def remove(self, string: str) -> None:
         self._counts[string] -= 1
         if self._counts[string]:
             return
         del self._counts[string]
-        if len(string) < _SHORTEST_SAMPLED:
-            self._short.remove(string)
+        if len(string) < _SHORTEST_INDEXED:
+            self._unindexed.remove(string)
         else:
-            _unfile(self._by_piece, _last_pieces(string), string)
+            _unfile(self._by_word, _last_words(string), string)
 
     def found_in(self, text: str) -> list[str]:
-        return [string for string in self._candidates(text) if string in text]
+        candidates = self._counts if len(self._counts) <= _FEW else self._candidates(narrowed(text))
+        return [string for string in candidates if string in text]
 
-    def _candidates(self, text: str) -> Iterable[str]:
-        if len(self._counts) <= _FEW:
-            return self._counts
-        pieces = (text[start : start + _STRIDE] for start in range(0, len(text), _STRIDE))
-        return self._short.union(*(self._by_piece[piece] for piece in self._by_piece.keys() & pieces))
+    def _candidates(self, data: bytes) -> set[str]:
+        candidates = self._unindexed.copy()
+        for offset in self._offsets:
+            for word in self._by_word.keys() & words_of(data, offset):
+                candidates |= self._by_word[word]
+        return candidates
 
 
 class PrefixIndex:
     """Finds where a text breaks off inside one of its strings."""
 
     def __init__(self) -> None:
-        self._by_opening: _Buckets = {}
+        self._sorted: list[str] = []
+        self._long_by_opening: _Buckets[str] = {}
         # These two only narrow a search, so they needn't shrink when a string is removed.
         self._alphabet = ""
         self._longest = 0
 
     def add(self, string: str) -> None:
-        _file(self._by_opening, _openings(string), string)
-        self._alphabet += "".join(set(string).difference(self._alphabet))
+        insort(self._sorted, string)
+        _file(self._long_by_opening, _long_opening(string), string)
+        self._alphabet += "".join(set(string.strip(self._alphabet)).difference(self._alphabet))
         self._longest = max(self._longest, len(string))
 
     def remove(self, string: str) -> None:
-        _unfile(self._by_opening, _openings(string), string)
+        del self._sorted[bisect_left(self._sorted, string)]
+        _unfile(self._long_by_opening, _long_opening(string), string)
 
     def open_start(self, text: str) -> int | None:
         """Returns the index of the longest suffix of `text` that begins a string but is not all of it, or None."""
-        offset = max(len(text) - self._longest, 0)
-        earliest = offset + len(text[offset:].rstrip(self._alphabet))
-        if earliest == len(text):
-            return None
-        first_short = max(earliest, len(text) - _OPENING_LENGTH)
-        windows = (text[start : start + _OPENING_LENGTH] for start in range(earliest, first_short))
-        candidates = {string for window in self._by_opening.keys() & windows for string in self._by_opening[window]}
-        starts = [start for string in candidates if (start := _start_of_overlap(text, string)) >= 0]
-        starts += [start for start in range(first_short, len(text)) if text[start:] in self._by_opening]
-        return min(starts, default=None)
+        tail = text[-self._longest :]
+        earliest = len(text) - len(tail) + len(tail.rstrip(self._alphabet))
+        if earliest < len(text) - _OPENING_LENGTH:
+            if (start := self._long_open_start(text, earliest)) is not None:
+                return start
+            earliest = len(text) - _OPENING_LENGTH
+        for start in range(earliest, len(text)):
+            following = bisect_right(self._sorted, end := text[start:])
+            if following < len(self._sorted) and self._sorted[following].startswith(end):
+                return start
+        return None
+
+    def _long_open_start(self, text: str, earliest: int) -> int | None:
+        """Looks only at long suffixes. Copying each of them would take time quadratic in the length of a string."""
+        windows = (text[start : start + _OPENING_LENGTH] for start in range(earliest, len(text) - _OPENING_LENGTH))
+        candidates = (self._long_by_opening[window] for window in self._long_by_opening.keys() & windows)
+        starts = (_start_of_overlap(text, string) for bucket in candidates for string in bucket)
+        return min((start for start in starts if start >= 0), default=None)
 
 
-def _last_pieces(string: str) -> set[str]:
-    end = string[-_SHORTEST_SAMPLED:]
-    return {end[start : start + _STRIDE] for start in range(_STRIDE)}
+def _last_words(string: str) -> set[int]:
+    return set(words_of(at_every_offset(string[-COVERS_A_WORD:])))
 
 
-def _openings(string: str) -> list[str]:
-    """Returns a string's first character, its first two and so on, but never the whole string."""
-    return [string[:length] for length in range(1, min(_OPENING_LENGTH + 1, len(string)))]
+def _long_opening(string: str) -> list[str]:
+    return [string[:_OPENING_LENGTH]] if len(string) > _OPENING_LENGTH else []
 
 
-def _file(buckets: _Buckets, keys: Iterable[str], string: str) -> None:
+def _file[Key](buckets: _Buckets[Key], keys: Iterable[Key], string: str) -> None:
     for key in keys:
         buckets.setdefault(key, set()).add(string)
 
 
-def _unfile(buckets: _Buckets, keys: Iterable[str], string: str) -> None:
+def _unfile[Key](buckets: _Buckets[Key], keys: Iterable[Key], string: str) -> None:
     for key in keys:
         buckets[key].remove(string)
         if not buckets[key]:
@@ -107,13 +123,9 @@ def _unfile(buckets: _Buckets, keys: Iterable[str], string: str) -> None:
 
 
 def _start_of_overlap(text: str, string: str) -> int:
-    """Returns the index of the longest suffix of `text` that is the start of `string`, or -1."""
-    earliest = max(len(text) - len(string) + 1, 0)
-    # Searching for only the first character would take time quadratic in the length of a long string.
-    for opening, first in ((string[:64], earliest), (string[0], max(earliest, len(text) - 63))):
-        start = text.find(opening, first)
-        while start >= 0 and not (string[len(text) - start - 1] == text[-1] and string.startswith(text[start:])):
-            start = text.find(opening, start + 1)
-        if start >= 0:
-            return start
-    return -1
+    """Returns the index of the longest suffix of `text` that is the start of `string` and has its opening, or -1."""
+    opening = string[:_OPENING_LENGTH]
+    start = text.find(opening, max(len(text) - len(string) + 1, 0))
+    while start >= 0 and not (string[len(text) - start - 1] == text[-1] and string.startswith(text[start:])):
+        start = text.find(opening, start + 1)
+    return start

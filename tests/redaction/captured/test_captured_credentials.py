@@ -75,9 +75,9 @@ def test_a_dummy_key_of_a_model_that_is_not_captured_stays_in_messages():
 def test_signatures_do_not_make_the_store_search_its_calls_again():
     redactor = new_redactor()
     for signature in ("5d672d79c15b13162d9279b0855cfba6", "9f0e4c82de57a1d0b3c6f8e2a4b7d913"):
-        redactor.secret_registry.has_news = False
+        before = redactor.secret_registry.news.count
         redactor.request(post(b"", sigv4("AKIAIOSFODNN7EXAMPLE", "20260101", signature)[:2]), CallKind.MODEL)
-    assert not redactor.secret_registry.has_news
+    assert redactor.secret_registry.news.count == before
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,7 @@ class IngestPipeline:
             self._open_calls[key] = capture, self._tracker.begin(capture.exchange, capture.a2a_request)
         else:
             self._open_calls[key] = capture, self._captured_tracker.begin(self._tracker.changes, capture.exchange)
+        self._scrubber.note_begun(self._open_calls[key][1])
 
     def learn_secrets(self, _key: Hashable, headers: Headers, url: str) -> None:
         self.redactor.learn_secrets(headers, url)

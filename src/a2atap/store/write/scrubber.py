@@ -4,9 +4,11 @@ import sqlite3
 import time
 from collections.abc import Iterator
 
+from a2atap.analysis.records import Call, CapturedCall
 from a2atap.model.traffic import CallKind, Exchange, Frame, FrameKind
 from a2atap.protocol.decode.replies import decode_event, pushed_event
 from a2atap.protocol.decode.requests import decode_request
+from a2atap.redaction.late.samples import Sample, SampleSearch, sample_of
 from a2atap.redaction.redactor import Redactor
 from a2atap.store.database import transaction
 from a2atap.store.exchanges import load_exchange, outcome_columns, request_columns
@@ -20,49 +22,106 @@ _RECENT = "SELECT {} FROM {} WHERE run = ? ORDER BY id DESC LIMIT ?"
 _CAPTURED_TEXTS = {"model_calls": ("model", "error"), "tool_calls": ("tool", "error"), "http_calls": ("error",)}
 _SLICE_SECONDS = 0.005
 _PAUSE_FACTOR = 9
+_SECONDS_BETWEEN_PASSES = 0.25
+_MAX_KEPT_WORDS = 1000
+"""The samples of the recent calls are kept in memory. A longer sample is made again in each pass."""
 
 
 class Scrubber:
+    """Goes over the recent calls in passes. Each pass is for all that was learnt since the one before it began."""
+
     def __init__(self, db: sqlite3.Connection, run: int, redactor: Redactor) -> None:
         self._db = db
         self._run = run
         self._redactor = redactor
+        self._news = redactor.secret_registry.news
+        self._news_taken = 0
+        self._search = SampleSearch(())
         self._queue: list[int] = []
+        self._samples: dict[int, Sample] = {}
+        self._were_open: set[int] = set()
+        self._begun: list[tuple[Call | CapturedCall, int]] = []
+        self._news_known: dict[int | None, int] = {}
+        """For each call that began since the last pass, how much of the news it was redacted with."""
         self._log_holds_secrets = False
-        self._paused_until = 0.0
+        self._paused_until = self._next_pass = 0.0
+
+    def note_begun(self, call: Call | CapturedCall) -> None:
+        """Takes the call whose request was redacted last. It needs no scrub for the secrets that were known then."""
+        known = self._redactor.news_in_last_request
+        if known > self._news_taken and not call.exchange.original_request:  # an original is redacted earlier
+            self._begun.append((call, known))
 
     def step(self) -> None:
         """Scrubs for a few milliseconds. Pauses between steps keep this to about a tenth of the thread's time."""
-        if not (self._queue or self._redactor.secret_registry.has_news or self._log_holds_secrets):
+        if not (self._queue or self._has_news or self._log_holds_secrets):
             return
+        self._number_begun_calls()
         began = time.monotonic()
         if began >= self._paused_until:
+            if self._has_news and not self._queue and began >= self._next_pass:
+                self._begin_pass()
+                self._next_pass = began + _SECONDS_BETWEEN_PASSES
             self._work(began + _SLICE_SECONDS)
             now = time.monotonic()
             self._paused_until = now + (now - began) * _PAUSE_FACTOR
 
     def finish(self) -> bool:
         """Scrubs all that is left. Returns False if a reader keeps the old bytes from being overwritten."""
+        self._number_begun_calls()
         self._work(float("inf"))
-        while self._queue or self._redactor.secret_registry.has_news:
+        while self._has_news:
+            self._begin_pass()
             self._work(float("inf"))
         return not self._log_holds_secrets
 
+    @property
+    def _has_news(self) -> bool:
+        return self._news.count > self._news_taken
+
+    def _number_begun_calls(self) -> None:
+        """Keeps only the numbers that the last commit gave the new calls, so that their bodies can be freed."""
+        self._news_known.update((call.id, known) for call, known in self._begun)
+        self._begun.clear()
+
+    def _begin_pass(self) -> None:
+        selects = [_RECENT.format("id", "calls"), *(_RECENT.format("call", table) for table in _CAPTURED_TEXTS)]
+        recent = {row[0] for sql in selects for row in self._db.execute(sql, (self._run, LOOK_BACK_CALLS))}
+        up_to_date = {call for call, known in self._news_known.items() if known == self._news.count}
+        self._queue, self._news_known = sorted(recent - up_to_date), {}
+        self._search, self._news_taken = SampleSearch(self._news.since(self._news_taken)), self._news.count
+        self._were_open &= recent
+        for call in self._samples.keys() - recent:
+            del self._samples[call]
+
     def _work(self, until: float) -> None:
-        if not self._queue and self._redactor.secret_registry.has_news:
-            recent = [_RECENT.format("id", "calls"), *(_RECENT.format("call", table) for table in _CAPTURED_TEXTS)]
-            found = (self._db.execute(sql, (self._run, LOOK_BACK_CALLS)) for sql in recent)
-            self._queue = sorted({row[0] for rows in found for row in rows})
-            self._redactor.secret_registry.has_news = False
         while self._queue and time.monotonic() < until:
-            self._scrub(self._queue[-1])
+            sample = self._samples.get(call := self._queue[-1])
+            if sample is None or self._search.may_be_in(sample):
+                self._examine(call)
             self._queue.pop()
         if self._log_holds_secrets and not self._queue:
             # The old pages stay in the write-ahead log until it is truncated, which a reader can delay.
             self._log_holds_secrets = bool(self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
 
-    def _scrub(self, call: int) -> None:
-        stored = load_exchange(self._db, call)
+    def _examine(self, call: int) -> None:
+        """Scrubs a call, unless a new sample of it rules out the news."""
+        stored, sample = load_exchange(self._db, call), None
+        # A call that was open in an earlier pass may have had the rest of that pass's secret since.
+        if stored.ended_at is not None and call not in self._were_open:
+            sample = sample_of(stored, self._redactor.bodies)
+        if sample is not None and not self._search.may_be_in(sample):
+            if len(sample) <= _MAX_KEPT_WORDS:
+                self._samples[call] = sample
+            return
+        self._samples.pop(call, None)
+        self._scrub(call, stored)
+        if stored.ended_at is None:
+            self._were_open.add(call)
+        else:
+            self._were_open.discard(call)
+
+    def _scrub(self, call: int, stored: Exchange) -> None:
         clean = self._redactor.exchange(stored)
         # A tool call's error may come from another exchange, so these can change when the exchange doesn't.
         texts = [] if stored.kind is CallKind.A2A else list(self._redacted_columns(call))

@@ -20,7 +20,7 @@ export default [
       'prefer-const': 'error',
       'no-restricted-syntax': [
         'error',
-        ...NOT_JOINABLE.map((selector) => ({ selector, message: 'The HTML export cannot join this into one script.' })),
+        ...NOT_JOINABLE.map((selector) => ({ selector, message: 'web/bundle.py cannot join this into one script.' })),
       ],
     },
   },

@@ -9,9 +9,9 @@ from a2atap.store.read import preloaded
 from a2atap.store.read.recording import Recording
 from a2atap.viewmodel.serialize import to_json
 from a2atap.web.api import detail
+from a2atap.web.bundle import join_modules
 from a2atap.web.context import WebContext
 from a2atap.web.export import details, runs
-from a2atap.web.export.bundle import join_modules
 from a2atap.web.export.page import page
 from support.exports import Embedded, inflated, record_trip
 from support.recordings import DB, record

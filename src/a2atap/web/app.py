@@ -1,17 +1,16 @@
 """Puts the page's files and endpoints together as an ASGI app."""
 
 import secrets
-from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from a2atap.web.access import AccessControl
 from a2atap.web.api import breakpoints, chat, check, detail, diagrams, resend, runs, scenarios, status, watch
+from a2atap.web.bundle import STATIC, join_modules, join_styles
 from a2atap.web.context import WebContext
 
 ROUTES = [
@@ -26,6 +25,11 @@ ROUTES = [
     *scenarios.router.routes,
     *check.router.routes,
 ]
+_FILES = [
+    Route("/", lambda _: FileResponse(STATIC / "index.html")),
+    Route("/live.js", lambda _: Response(join_modules(STATIC / "live.js"), media_type="text/javascript")),
+    Route("/live.css", lambda _: Response(join_styles(STATIC / "live.css"), media_type="text/css")),
+]
 
 
 class WebApp:
@@ -33,12 +37,7 @@ class WebApp:
         token = secrets.token_urlsafe(24)
         self.path = f"/?token={token}"
         self._unused_codes: set[str] = set()
-        routes = [
-            *ROUTES,
-            Route("/open/{code}", self._redirect_once),
-            Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
-        ]
-        app = Starlette(routes=routes)
+        app = Starlette(routes=[*ROUTES, *_FILES, Route("/open/{code}", self._redirect_once)])
         app.state.context = context
         config = context.config
         self.asgi: ASGIApp = AccessControl(app, token, {*config.browser_hosts, config.address.host})

@@ -1,7 +1,6 @@
 """The HTML export: the Watch page in one file, with its data inside.
 
     page      Puts the file together
-    bundle    Joins the page's own modules into one script, and its style sheets into one
     runs      What the server would answer about each run as a whole
     details   The same for each row and agent, up to a size limit
     blocks    Compresses those answers in blocks, which the page inflates as it needs them

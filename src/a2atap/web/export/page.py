@@ -5,15 +5,13 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
-from pathlib import Path
 
 from a2atap.store.read.recording import Recording
+from a2atap.web.bundle import STATIC, join_modules, join_styles
 from a2atap.web.export.blocks import Blocks
-from a2atap.web.export.bundle import join_modules, join_styles
 from a2atap.web.export.details import Advance
 from a2atap.web.export.runs import add_recording
 
-_STATIC = Path(__file__).parent.with_name("static")
 _HEAD = """<!doctype html>
 <html lang="en">
 <head>
@@ -35,7 +33,7 @@ trusted-types 'none'">
 
 
 def page(recording: Recording, advance: Advance = lambda stage, total: None) -> Iterator[str]:
-    script, style = join_modules(_STATIC / "export.js"), join_styles(_STATIC / "live.css")
+    script, style = join_modules(STATIC / "export.js"), join_styles(STATIC / "live.css")
     yield _HEAD.format(script=script, script_hash=_hash(script), style=style, style_hash=_hash(style))
     with _rare_garbage_collection():
         add_recording(blocks := Blocks(), recording, advance)

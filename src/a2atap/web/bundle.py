@@ -1,10 +1,13 @@
-"""Joins ES modules into one script, and style sheets into one, since a page on file:// can't import either.
+"""Joins ES modules into one script, and style sheets into one.
 
-It takes named static imports, and exports of functions, constants and classes. Anything else is an error.
+A page on file:// can't import either, and the live page would need a hundred requests to load them one by one.
+This takes named static imports, and exports of functions, constants and classes. Anything else is an error.
 """
 
 import re
 from pathlib import Path
+
+STATIC = Path(__file__).with_name("static")
 
 _IMPORT = re.compile(r"^import \{([\w\s,$]+)\} from '(\.\.?/[\w./-]+)';$", re.MULTILINE)
 _EXPORT = re.compile(r"^export (?=(?:const|class|(?:async )?function\*?) ([\w$]+))", re.MULTILINE)

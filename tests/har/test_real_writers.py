@@ -1,15 +1,13 @@
 """Imports the HAR files that mitmdump, Playwright's Chromium and a2atap write of real traffic."""
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-from playwright.sync_api import sync_playwright
-
+from support.chromium import chromium
 from support.cli import Tap, a2atap
+from support.forking import warm_python
 from support.recordings import on_disk, rows
 from support.sdks import play, running_agent
 from support.traffic import message, rpc
@@ -41,7 +39,7 @@ def check_import_and_replay(url):
 def test_mitmdump(agent):
     url, port = agent("py"), free_port()
     options = ["-q", "--listen-host", "127.0.0.1", "-p", str(port), "--set", "hardump=x.har", "--set", "confdir=."]
-    with subprocess.Popen([Path(sys.executable).with_name("mitmdump"), *options]) as mitmdump:
+    with subprocess.Popen([warm_python(), Path(sys.executable).with_name("mitmdump"), *options]) as mitmdump:
         try:
             wait_for(lambda: is_listening(port), "mitmdump")
             proxy = {"http_proxy": f"http://127.0.0.1:{port}", "no_proxy": "", "NO_PROXY": ""}
@@ -53,14 +51,11 @@ def test_mitmdump(agent):
 
 
 def test_chromium(agent):
-    if not (program := shutil.which("chromium")):
-        pytest.skip("this needs Chromium")
     calls = [
         rpc("SendStreamingMessage", {"message": message("echo café ☕")}),
         rpc("SendMessage", {"message": message(f"echo 雪 {TOKEN}")}),
     ]
-    offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=offline) as browser:
+    with chromium() as browser:
         with browser.new_context(record_har_path="x.har") as context:
             page = context.new_page()
             page.goto(f"{agent('py')}/no-such-page")

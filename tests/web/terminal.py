@@ -11,7 +11,7 @@ from support.cli import command_line
 @contextlib.contextmanager
 def on_a_terminal(words, **env):
     ours, theirs = pty.openpty()
-    process = subprocess.Popen(command_line(*words, fresh=True), stderr=theirs, env=os.environ | env)
+    process = subprocess.Popen(command_line(*words), stderr=theirs, env=os.environ | env)
     os.close(theirs)
     try:
         with os.fdopen(ours) as output:

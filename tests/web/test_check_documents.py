@@ -4,7 +4,6 @@ import asyncio
 import json
 import random
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +20,7 @@ from a2atap.web.check import worker
 from a2atap.web.check.documents import check_document
 from a2atap.web.context import WebContext
 from support.cli import a2atap
+from support.forking import warm_python
 from support.traffic import card
 
 URL, URI = "https://agent.example/", "https://ext.example/limits/v1"
@@ -141,7 +141,7 @@ def test_the_card_command_reports_the_same_lines():
     assert "iconUrl" in text.split("\n")[line - 1] and f"card.json:{line}<" in Path("out.html").read_text()
 
 
-def test_a_check_past_the_time_limit_is_killed_and_the_next_one_works(monkeypatch):
+def test_a_check_past_the_time_limit_is_killed_and_the_next_one_works(warm_children, monkeypatch):
     slow = json.dumps(card(URL, **extended(params={"a" * 60 + "!": 1})))
     fetched = {URI: manifest({"patternProperties": {"^(a+)+$": {}}})}
 
@@ -160,9 +160,7 @@ def test_a_check_past_the_time_limit_is_killed_and_the_next_one_works(monkeypatc
 def test_a_check_that_never_ends_stops_by_itself_if_the_server_has_died():
     program = (
         "import time; from a2atap.web.check import worker;"
-        "worker.SECONDS, worker.check_document = 1, lambda mask: time.sleep(30); worker._serve()"
+        "worker.SECONDS, worker.check_document = 0.1, lambda mask: time.sleep(30); worker._serve()"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", program], input=b'{"document": {}, "secrets": {}}', capture_output=True
-    )
+    done = subprocess.run([warm_python(), "-c", program], input=b'{"document": {}, "secrets": {}}', capture_output=True)
     assert done.returncode == 1 and b"Timeout" in done.stderr

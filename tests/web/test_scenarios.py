@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 from web.client import api_client
+from web.processes import have_ended, serving
 
 from a2atap.scenario.runner import ScenarioOptions
 from a2atap.scenario.stepping import process
@@ -21,7 +22,7 @@ from support.waiting import wait_for
 WITH_A_PROGRAM = f"""
 agents:
   - id: files
-    command: [{sys.executable}, -m, http.server, --bind, 127.0.0.1, $PORT]
+    command: echo $$ > pid; exec {sys.executable} -m http.server --bind 127.0.0.1 $PORT
 flow:
   - advance: 1s
 """
@@ -72,26 +73,22 @@ def test_a_named_file_may_run_a_program_which_ends_with_a_stop_and_with_the_serv
     Path(".well-known").mkdir()
     Path(".well-known/agent-card.json").write_text('{"name": "Files", "url": "http://127.0.0.1/", "skills": []}')
     Path("mine.yaml").write_text(WITH_A_PROGRAM)
-    with Tap("web", "mine.yaml", fresh=True) as server, api_client(server.web) as api:
+    with Tap("web", "mine.yaml") as server, api_client(server.web) as api:
         assert api.get("scenarios").json()[0] == {"name": "1", "title": "mine.yaml", "is_bundled": False}
         for name in ("mine.yaml", str(Path("mine.yaml").absolute()), "2"):
             assert "no such scenario" in api.post("scenarios/start", json={"name": name}).json()["error"]
         assert api.get("scenarios/copy", params={"name": "1"}).status_code == 400
         assert "command line" in api.post("scenarios/start", json={"scenario": WITH_A_PROGRAM}).json()["error"]
-        parent = psutil.Process(server.process.pid)
+        parent = serving(server.web)
         assert parent.children() == []
 
         def start():
             until(api, session := api.post("scenarios/start", json={"name": "1"}).json(), "paused")
-            started = parent.children(recursive=True)
-            assert any("http.server" in each.cmdline() for each in started)
-            return session, started
+            scenario = psutil.Process(int(Path("pid").read_text())).parent()
+            return session, [scenario, *scenario.children(recursive=True)]
 
         def are_gone(started):
-            return wait_for(
-                lambda: not any(each.is_running() and each.status() != "zombie" for each in started),
-                "the processes to end",
-            )
+            return wait_for(lambda: have_ended(*started), "the processes to end")
 
         session, started = start()
         api.post("scenarios/stop", json={"session": session})
@@ -102,10 +99,10 @@ def test_a_named_file_may_run_a_program_which_ends_with_a_stop_and_with_the_serv
 
 
 def test_only_a_few_run_at_a_time_and_all_end_with_the_server():
-    with Tap("web", fresh=True) as server, api_client(server.web) as api:
+    with Tap("web") as server, api_client(server.web) as api:
         sessions = [api.post("scenarios/start", json={"name": "question"}).json() for _ in range(MAX_RUNNING + 1)]
         assert "for a newer one" in until(api, sessions[0], "stopped")["reason"]
-        children = psutil.Process(server.process.pid).children()
+        children = serving(server.web).children()
         assert len(children) == MAX_RUNNING
     assert not any(each.is_running() for each in children)
 
@@ -122,7 +119,7 @@ def test_scripted_agents_need_no_sdk(monkeypatch):
     assert asyncio.run(run()).state == "paused"
 
 
-def test_a_pause_counts_against_no_ttl_and_no_timeout():
+def test_a_pause_counts_against_no_ttl_and_no_timeout(warm_children):
     async def run():
         child = await process.ScenarioProcess.start(launch(SLOW_INNER_CALL, seconds=3))
         child.run_until(2)
@@ -138,7 +135,7 @@ def test_a_pause_counts_against_no_ttl_and_no_timeout():
     assert progress.state == "passed"
 
 
-def test_an_idle_scenario_is_stopped_and_the_urls_on_a_pasted_card_are_never_called(monkeypatch):
+def test_an_idle_scenario_is_stopped_and_the_urls_on_a_pasted_card_are_never_called(warm_children, monkeypatch):
     async def run(url):
         card = f"{{url: '{url}', iconUrl: '{url}', supportedInterfaces: [{{url: '{url}', protocolBinding: JSONRPC}}]}}"
         text = f"agents: [{{id: a, card: {card}}}]\nflow: [{{to: a, message: hi}}, {{advance: 1s}}, {{advance: 1s}}]"

@@ -11,6 +11,7 @@ import httpx
 import psutil
 import pytest
 from web.client import api_client
+from web.processes import have_ended, serving
 from web.terminal import on_a_terminal
 
 from a2atap.server.config import LOOPBACK, ListenAddress, WebConfig
@@ -23,12 +24,12 @@ NOWHERE = forward(shop="http://127.0.0.1:1")
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_the_page_knows_its_tap_and_ends_with_it(ending):
-    with Tap("record", *NOWHERE, "--web", fresh=True) as tap, api_client(tap.web) as api:
+    with Tap("record", *NOWHERE, "--web") as tap, api_client(tap.web) as api:
         assert api.get("status").json()["tap"]["peers"] == tap.urls
         assert tap.web in tap.log
-        [child] = psutil.Process(tap.process.pid).children()
-        tap.process.send_signal(ending)
-        wait_for(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE, "the server to end")
+        server = serving(tap.web)
+        serving(tap.url).send_signal(ending)
+        wait_for(lambda: have_ended(server), "the server to end")
 
 
 def test_a_script_gets_the_commands_output_and_exit_code():

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from a2atap.server.subprocess_tap import SubprocessTap
-from support.cli import A2ATAP, a2atap, forward
+from support.cli import a2atap, command_line, forward
 from support.recordings import record, rows
 from support.scripted import call, scripted
 from support.traffic import bearer, send, task
@@ -28,7 +28,7 @@ class Terminal:
         return subprocess.run([*self._tmux, *words], capture_output=True, text=True).stdout
 
     def start(self, *words, before=""):
-        command = f"{before} {shlex.join([A2ATAP, *map(str, words)])}; echo exit code $?; sleep 60"
+        command = f"{before} {shlex.join(command_line(*words))}; echo exit code $?; sleep 60"
         self.run("new-session", "-d", "-x", "80", "-y", "24", command)
 
     def sees(self, *texts):
@@ -105,7 +105,7 @@ def test_it_runs_the_tap_shows_the_commands_output_and_switches_rewrites(termina
 
 def test_ctrl_c_quits_and_sigterm_gives_the_terminal_back(terminal):
     record(send(task("FAILED"), said="Order ink"))
-    terminal.start("tui", before=f"{A2ATAP} tui; echo first exit $?; read line;")
+    terminal.start("tui", before=f"{shlex.join(command_line('tui'))}; echo first exit $?; read line;")
     terminal.sees("Order ink")
     terminal.press("C-c")
     terminal.sees("first exit 0")

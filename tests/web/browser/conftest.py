@@ -1,26 +1,21 @@
 import contextlib
-import os
-import shutil
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from support.chromium import chromium
 from support.cli import Tap
-
-NAMES = ("chromium", "chromium-browser", "google-chrome")
-# Nothing but loopback resolves, so that neither Chromium's own services nor a faulty page can reach anything.
-OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 
 
 @pytest.fixture(scope="package")
 def browser():
-    if not (program := next(filter(None, map(shutil.which, NAMES)), None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("the web page's tests need Chromium")
     expect.set_options(timeout=20_000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=OFFLINE) as launched:
+    with chromium() as launched:
         yield launched.new_context(
-            viewport={"width": 1400, "height": 900}, permissions=["clipboard-read", "clipboard-write"]
+            viewport={"width": 1400, "height": 900},
+            permissions=["clipboard-read", "clipboard-write"],
+            reduced_motion="reduce",
         )
 
 

@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 from playwright.sync_api import expect
+from web.processes import serving
 
 from support.cli import Tap, forward
 from support.scripted import call, scripted
@@ -18,7 +18,7 @@ def test_calls_are_held_edited_and_failed_by_keyboard(visit):
     with (
         scripted(streamed, DONE, DONE) as peer,
         ThreadPoolExecutor() as clients,
-        Tap("record", *forward(shop=peer.url), "--web", "--break", "request", fresh=True) as tap,
+        Tap("record", *forward(shop=peer.url), "--web", "--break", "request") as tap,
     ):
         page = visit(tap.web, "watch")
         answer = clients.submit(call, tap.url, streamed)
@@ -57,6 +57,5 @@ def test_calls_are_held_edited_and_failed_by_keyboard(visit):
         answer = clients.submit(call, tap.url, DONE)
         expect(held).to_contain_text("request")
         page.goto("about:blank")
-        [server] = psutil.Process(tap.process.pid).children()
-        server.kill()
+        serving(tap.web).kill()
         assert answer.result().startswith(b"503")  # with nobody left to decide, the call was let go

@@ -9,7 +9,7 @@ import pytest
 import trustme
 from hypothesis import HealthCheck, is_hypothesis_test, settings
 
-from support import sdks
+from support import forking, sdks
 from support.rewriting import Line
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of subprocesses compiles all that it imports
@@ -24,6 +24,16 @@ settings.load_profile("fuzz" if FUZZ_SECONDS else "seeded")
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since many tests wait for a peer or a timeout."""
     return os.cpu_count() + 1
+
+
+def pytest_configure_node(node):
+    """All workers share one fork server, which does its imports while they collect."""
+    forking.warm_python()
+    node.workerinput["launchers"] = forking.launchers
+
+
+def pytest_configure(config):
+    forking.launchers |= getattr(config, "workerinput", {}).get("launchers", {})
 
 
 @pytest.hookimpl(wrapper=True)

@@ -124,7 +124,7 @@ def test_a_wrapped_command_has_its_urls_its_streams_and_the_last_word():
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_reaches_the_wrapped_command(number):
     script = "import signal, time; signal.signal(2, signal.SIG_DFL); open('up', 'w'); time.sleep(60)"
-    with Tap("record", *NOWHERE, "--", sys.executable, "-c", script, fresh=True, start_new_session=True) as tap:
+    with Tap("record", *NOWHERE, "--", sys.executable, "-c", script) as tap:
         wait_for(Path("up").exists, "the command")
         tap.process.send_signal(number)
         assert tap.process.wait(10) == 128 + number

@@ -52,7 +52,7 @@ def test_a_run_that_cannot_be_marked_as_ended_exits_3():
 
 @needs_a_limit
 def test_a_full_disk_costs_the_recording_and_not_the_traffic():
-    with scripted(*BULKY) as peer, Tap("record", *forward(peer=peer.url), "--cassette", "c.jsonl", fresh=True) as tap:
+    with scripted(*BULKY) as peer, Tap("record", *forward(peer=peer.url), "--cassette", "c.jsonl") as tap:
         leave_room(tap, 600_000)
         assert [call(tap.url, step) for step in BULKY] == [step.reply_bytes for step in BULKY]
         wait_for(lambda: "cannot write to a2atap.db" in tap.log, "the warning")
@@ -88,7 +88,7 @@ def test_a_reader_that_keeps_a_late_secret_on_the_disk_is_warned_of():
 
 @needs_a_limit
 def test_nothing_is_lost_if_room_is_made_in_time():
-    with scripted(*BULKY) as peer, Tap("record", *forward(peer=peer.url), fresh=True) as tap:
+    with scripted(*BULKY) as peer, Tap("record", *forward(peer=peer.url)) as tap:
         leave_room(tap, 600_000)
         for step in BULKY:
             call(tap.url, step)

@@ -9,6 +9,7 @@ import zlib
 from contextlib import closing
 
 import httpx
+import psutil
 import pytest
 
 from a2atap.util.limits import BODY_BYTES
@@ -26,10 +27,12 @@ DONE = result({"task": task("COMPLETED", "x")})
 OPENING, CLOSING = result({"task": task("COMPLETED", "@")}).split(b"@")
 
 
-def cap(tap, mebibytes):
+def cap(tap):
+    """Lets the tap grow by 700 MiB at most."""
     import resource
 
-    resource.prlimit(tap.process.pid, resource.RLIMIT_DATA, (mebibytes * MIB,) * 2)
+    most = psutil.Process(tap.process.pid).memory_info().data + 700 * MIB
+    resource.prlimit(tap.process.pid, resource.RLIMIT_DATA, (most, most))
     resource.prlimit(tap.process.pid, resource.RLIMIT_CPU, (60, 60))
 
 
@@ -50,8 +53,8 @@ def bomb():
 def test_an_event_past_the_limit_costs_only_itself():
     first, *rest = lifecycle("a")
     step = stream([first, b"data: " + OPENING, *[FILLER] * 65, CLOSING + b"\n\n", *rest])
-    with scripted(step) as peer, Tap("record", *forward(peer=peer.url), fresh=True) as tap:
-        cap(tap, 800)
+    with scripted(step) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+        cap(tap)
         assert zlib.crc32(call(tap.url, step)) == zlib.crc32(step.reply_bytes)
     assert rows("events", "kind") == ["task", "undecodable", "status", "artifact", "status"]
     assert sql("SELECT max(length(data)) FROM frames") == [(BODY_BYTES,)] and not_kept() == [("c1", "peer")]
@@ -59,8 +62,8 @@ def test_an_event_past_the_limit_costs_only_itself():
 
 def test_a_bomb_is_unpacked_no_further_than_the_limit():
     step = send(bomb(), reply_headers=JSON | {"Content-Encoding": "gzip"})
-    with scripted(step, send(DONE)) as peer, Tap("record", *forward(peer=peer.url), fresh=True) as tap:
-        cap(tap, 800)
+    with scripted(step, send(DONE)) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+        cap(tap)
         assert call(tap.url, step) == step.reply_bytes and call(tap.url, send(DONE)) == DONE
     assert tap.code == 0 and rows("events", "kind") == ["undecodable", "task"]
     assert sql("SELECT max(length(data)) FROM frames") == [(BODY_BYTES,)] and not_kept() == [("c1", "peer")]
@@ -69,8 +72,8 @@ def test_a_bomb_is_unpacked_no_further_than_the_limit():
 def test_a_reply_that_would_be_held_is_streamed_once_it_is_past_the_limit():
     gate, step = threading.Event(), fetch_card({})
     step.chunks = [b'{"name": "', *[FILLER] * 66, gate, b'"}']
-    with scripted(step) as peer, Tap("record", *forward(peer=peer.url), fresh=True) as tap:
-        cap(tap, 800)
+    with scripted(step) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+        cap(tap)
         with begin(tap.url, step) as response:
             start = response.read(65 * MIB)
             gate.set()
@@ -88,8 +91,8 @@ def test_a_request_past_the_limit_is_sent_on_as_it_comes():
         yield closing
 
     headers = send(DONE).request_headers | {"Content-Length": str(sum(map(len, body)))}
-    with scripted(send(DONE)) as peer, Tap("record", *forward(peer=peer.url), fresh=True) as tap:
-        cap(tap, 800)
+    with scripted(send(DONE)) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+        cap(tap)
         peer.asked = []
         peer.verify_request = lambda _, address: not peer.asked.append(address)
         assert httpx.post(tap.url, content=upload(), headers=headers, timeout=60, trust_env=False).content == DONE
@@ -106,8 +109,8 @@ def test_json_is_read_to_a_depth_of_200():
     request = json.dumps(request | {"params": request["params"] | {"metadata": {"x": "@"}}}).encode()
     steps = [send(nested(reply, depth, 4)) for depth in (200, 201, 500_000)]
     steps += [Step(nested(request, depth, 3), [DONE]) for depth in (200, 201, 500_000)]
-    with scripted(*steps) as peer, Tap("record", *forward(peer=peer.url), fresh=True) as tap:
-        cap(tap, 800)
+    with scripted(*steps) as peer, Tap("record", *forward(peer=peer.url)) as tap:
+        cap(tap)
         assert [call(tap.url, step) for step in steps] == [step.reply_bytes for step in steps]
     assert [each.body for each in peer.received] == [step.request_bytes for step in steps]
     assert rows("events", "kind")[:3] == ["task", "undecodable", "undecodable"]

@@ -21,8 +21,8 @@ DONE = result({"task": task("COMPLETED", "x")})
 
 
 @contextlib.contextmanager
-def tapped(*steps, fresh=False):
-    with scripted(*steps) as peer, Tap("record", *forward(peer=peer.url), fresh=fresh) as tap:
+def tapped(*steps):
+    with scripted(*steps) as peer, Tap("record", *forward(peer=peer.url)) as tap:
         yield peer, tap
 
 
@@ -140,7 +140,7 @@ def test_stopping_the_tap_loses_no_answered_call_and_interrupts_open_ones(stop):
     gate = threading.Event()
     held = stream([lifecycle()[0], gate])
     steps = [send(DONE, reply_headers=JSON | {"Content-Length": str(len(DONE))}), send(DONE)] * 20
-    with tapped(held, *steps, fresh=True) as (_, tap), begin(tap.url, held) as response:
+    with tapped(held, *steps) as (_, tap), begin(tap.url, held) as response:
         response.readline()
         for step in steps:
             call(tap.url, step)

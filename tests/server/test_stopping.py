@@ -8,7 +8,6 @@ import json
 import os
 import signal
 import sqlite3
-import subprocess
 import sys
 import threading
 import time
@@ -18,7 +17,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 import pytest
 
-from support.cli import A2ATAP, Tap, a2atap, forward
+from support import forking
+from support.cli import Tap, a2atap, command_line, forward
 from support.recordings import DB, rows
 from support.scripted import begin, call, scripted
 from support.traffic import chunk, frames, lifecycle, result, send, stream, task
@@ -80,7 +80,7 @@ def kill_under_load(peer):
             for n, _ in enumerate(line for line in response if line.endswith(b"}\n")):
                 received_at[f"{name} {n}"] = time.monotonic()
 
-    with ThreadPoolExecutor(9) as pool, Tap("record", *forward(peer=peer), fresh=True) as tap:
+    with ThreadPoolExecutor(9) as pool, Tap("record", *forward(peer=peer)) as tap:
         clients = [pool.submit(ask, *each) for each in itertools.product(ENDINGS, "ab")]
         clients += [pool.submit(listen, f"stream-{name}") for name in "abc"]
         wait_for(lambda: len(answered) > 100 and all(f"stream-{name} 50" in received_at for name in "abc"), "the load")
@@ -109,7 +109,7 @@ def test_ctrl_c_with_streams_open_leaves_nothing_behind(command, tmp_path):
     silent, unread = stream([lifecycle()[0], gate]), stream([chunk("x" * 2**20)] * 12 + [gate])
     steps = [silent] * 10 + [unread]
     with scripted(*steps) as peer:
-        with Tap("record", *forward(peer=peer.url), *command, fresh=True, start_new_session=True) as tap:
+        with Tap("record", *forward(peer=peer.url), *command) as tap:
             responses = [begin(tap.url, step) for step in steps]
             wait_for(lambda: not command or (tmp_path / "up").exists(), "the command")
             children = psutil.Process(tap.process.pid).children(recursive=True)
@@ -127,7 +127,7 @@ def test_ctrl_c_with_streams_open_leaves_nothing_behind(command, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="it aims a signal at one thread")
 @pytest.mark.parametrize("command, code", [([], 0), (["--", sys.executable, "-c", SLEEPER], 143)])
 def test_an_idle_tap_does_not_sleep_through_a_signal(command, code, tmp_path):
-    with scripted() as peer, Tap("record", *forward(peer=peer.url), *command, fresh=True) as tap:
+    with scripted() as peer, Tap("record", *forward(peer=peer.url), *command) as tap:
         process = psutil.Process(tap.process.pid)
         wait_for(lambda: not command or (tmp_path / "up").exists(), "the command")
         time.sleep(0.2)  # for the event loop to fall asleep
@@ -141,8 +141,8 @@ def test_a_tap_whose_output_nobody_reads_stores_on_and_ends(tmp_path):
     steps, (unread, pipe) = [send(task("COMPLETED", id=f"t{n}")) for n in range(100)], os.pipe()
     fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
     with scripted(*steps) as peer, open(unread, "rb"), open(pipe, "wb"):  # noqa: PTH123
-        words = [A2ATAP, "record", *forward(peer=peer.url), "--listen", "0", "--ready-file", "ready.json"]
-        process = subprocess.Popen(words, stderr=pipe)
+        words = command_line("record", *forward(peer=peer.url), "--listen", "0", "--ready-file", "ready.json")
+        process = forking.start(words, stderr=pipe)
         try:
             wait_for((tmp_path / "ready.json").exists, "the ready file")
             url = json.loads((tmp_path / "ready.json").read_text())["peers"]["peer"]

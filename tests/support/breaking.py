@@ -3,8 +3,10 @@
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 from a2atap.server.subprocess_tap import SubprocessTap
+from support.forking import warm_python
 from support.waiting import wait_for
 
 
@@ -24,7 +26,8 @@ class BreakingTap(SubprocessTap):
 
 @contextlib.contextmanager
 def breaking(*words):
-    tap = BreakingTap(*words)
+    with mock.patch("sys.executable", warm_python()):
+        tap = BreakingTap(*words)
     try:
         yield tap
     finally:

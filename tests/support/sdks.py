@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from support import forking
 from support.forking import warm_python
 from support.waiting import free_port, is_listening, wait_for
 
@@ -63,7 +64,7 @@ def program(sdk, role):
 @contextlib.contextmanager
 def running_agent(sdk, *flags):
     port = free_port()
-    process = subprocess.Popen([*program(sdk, "agent"), "--port", str(port), *flags])
+    process = forking.start([*program(sdk, "agent"), "--port", str(port), *flags])
     try:
         wait_for(lambda: is_listening(port), f"the {sdk} agent")
         yield f"http://127.0.0.1:{port}"
@@ -75,7 +76,7 @@ def running_agent(sdk, *flags):
 def play(sdk, url, scenarios, *flags):
     """What the client saw in each of the space-separated scenarios, by name."""
     command = [*program(sdk, "client"), url, *scenarios.split(), *flags]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=90)
+    done = forking.run(command)
     assert done.stdout, done.stderr
     print(done.stderr, file=sys.stderr)
     return {facts.pop("scenario"): facts for facts in map(json.loads, done.stdout.splitlines())}

@@ -41,6 +41,7 @@ def serve(listener):
                 streams = socket.recv_fds(connection, 1, 3)[1]
                 request = marshal.load(stream)
                 if (pid := os.fork()) == 0:
+                    os.setsid()
                     signal.set_wakeup_fd(-1)
                     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                     for each in (signals, wakeup, listener, connection, *pids):

@@ -7,8 +7,9 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from support.cli import command_line
+from support.cli import Tap, command_line
 
 ERASE_LINE = b"\x1b[2K"
 JOB = """
@@ -92,3 +93,17 @@ def test_a_command_that_waits_for_an_agent_says_so_and_erases_that_before_its_er
             silent.close()
             seen = terminal.read_to_the_end()
     assert seen.rpartition(ERASE_LINE)[2].startswith(b"a2atap: ")
+
+
+def test_the_line_comes_back_while_a_stream_is_silent():
+    waiting = "until [ -e answer ]; do sleep 0.05; done; cat answer"
+    with Tap("mock", "--exec", waiting) as agent:
+        with on_a_terminal(command_line("send", agent.url, "hello", "--stream")) as (process, terminal):
+            terminal.read_until("working")
+            terminal.seen = terminal.seen.partition(b"working")[2]
+            terminal.read_until("Waiting for the agent")
+            Path("draft").write_text("the answer")
+            Path("draft").rename("answer")
+            seen = terminal.read_to_the_end()
+            assert process.stdout.read() == b"the answer\n"
+    assert b"completed" in seen.rpartition(ERASE_LINE)[2]

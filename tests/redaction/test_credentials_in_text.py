@@ -23,6 +23,7 @@ from a2atap.redaction.credentials import Credentials
 from a2atap.redaction.redactor import Redactor
 from a2atap.redaction.rules import RedactionRules
 from a2atap.redaction.secret_registry import SecretRegistry
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.ui.terminal.replies import ReplyView
 from a2atap.util.values import members
 from support.recordings import on_disk, record, recording, rows
@@ -225,7 +226,7 @@ def test_an_encoded_url_split_over_events(url, size):
 @pytest.mark.parametrize("quoted", ["see postgres://app:█@db/shop now", "see https://h/?key=█"])
 def test_send_prints_no_piece_of_a_split_credential(quoted, size, is_live, capsys):
     whole = quoted.replace("█", KEY)
-    view = ReplyView(OutputMasker(RunConfig("send")), "1.0", "http://peer/", is_live=is_live)
+    view = ReplyView(OutputMasker(RunConfig("send")), "1.0", "http://peer/", StageProgress("Waiting"), is_live=is_live)
     a2a_request = decode_request(Request("POST", "http://peer/", (), stream([]).request_bytes))
     for piece in frames(lifecycle(*(whole[start : start + size] for start in range(0, len(whole), size)))):
         view.add(decode_event(a2a_request, 200, Frame(0, piece, FrameKind.SSE)))

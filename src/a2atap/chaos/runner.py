@@ -27,7 +27,6 @@ from a2atap.rewrite.parser import RuleParser
 from a2atap.server.wrapped_command import check_command
 from a2atap.store.read.cassettes import as_recording
 from a2atap.store.read.recording import Recording
-from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput, CheckFailed
 from a2atap.util.text import one_line, pluralize
 
@@ -73,8 +72,7 @@ class ChaosRunner:
     def run(self, say: Callable[[str], None], progress: Callable[[ChaosResult, int, int], None]) -> list[ChaosResult]:
         """Returns a result for each case. Raises `CheckFailed` if the clean run fails."""
         check_command(self.command)
-        with StageProgress("Reading the cassette"):
-            cassette = read_cassette(self.cassette)
+        cassette = read_cassette(self.cassette)
         setup = replay_setup(cassette, self.redact, self.secret_env, self.masks)
         self._check_options(cassette)
         stop = threading.Event()

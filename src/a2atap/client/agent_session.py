@@ -9,6 +9,7 @@ from a2atap.model.states import BAD_STATES
 from a2atap.model.traffic import EndReason
 from a2atap.protocol.decode.replies import Event
 from a2atap.protocol.encode.requests import RequestTarget
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.ui.terminal.replies import ReplyView
 from a2atap.util.errors import CheckFailed, Exit, Unavailable
 from a2atap.util.values import Json, Object
@@ -21,8 +22,9 @@ class AgentSession:
 
     async def show(self, method: str, params: Object, *, as_json: bool) -> Exit:
         """Make a call, print its reply as it arrives, and return the exit code for its outcome."""
-        view = ReplyView(self.client.mask, str(self.target), self.target.url, is_live=not as_json)
-        result = await self._call(method, params, view.add)
+        with StageProgress("Waiting for the agent") as progress:
+            view = ReplyView(self.client.mask, str(self.target), self.target.url, progress, is_live=not as_json)
+            result = await self._call(method, params, view.add)
         view.finish(result.shortfall, result.duration, await self.client.take_findings())
         if result.cut_short and not result.events:
             return Exit.UNAVAILABLE

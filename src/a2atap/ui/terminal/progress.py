@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from a2atap.util.text import one_line
@@ -18,18 +19,19 @@ QUIET_SECONDS = 2.0
 class StageProgress:
     """A line on stderr with a job's current stage. It appears only on a terminal, and only once the job proves slow.
 
-    The line is erased at the end of the `with` block, so print results after that. rich is imported only to draw it.
+    The line is erased at the end of the `with` block, so print results after that, or while it is `paused`. rich is
+    imported only to draw it.
     """
 
     def __init__(self, first_stage: str) -> None:
         self._stage, self._done, self._total = first_stage, 0, 0
         self._began = time.monotonic()
-        self._timer = threading.Timer(QUIET_SECONDS, self._show)
+        self._is_wanted = sys.stderr.isatty()
+        self._timer: threading.Timer | None = None
         self._live: Live | None = None
 
     def __enter__(self) -> Self:
-        if sys.stderr.isatty():
-            self._timer.start()
+        self.resume()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -37,11 +39,30 @@ class StageProgress:
 
     def stop(self) -> None:
         """Erase the line for good."""
-        self._timer.cancel()
-        if self._timer.is_alive():
+        self._is_wanted = False
+        self.pause()
+
+    def pause(self) -> None:
+        """Erase the line until `resume` is called."""
+        if self._timer and self._timer.is_alive():
+            self._timer.cancel()
             self._timer.join()
         if self._live:
             self._live.stop()
+        self._timer = self._live = None
+
+    def resume(self) -> None:
+        """Show the line once the job has been quiet for long enough."""
+        if self._is_wanted and not self._timer:
+            self._timer = threading.Timer(QUIET_SECONDS, self._show)
+            self._timer.start()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Make way for whole lines that the job prints before it is done."""
+        self.pause()
+        yield
+        self.resume()
 
     def update(self, stage: str, done: int = 0, total: int = 0) -> None:
         self._stage, self._done, self._total = stage, done, total

@@ -15,6 +15,7 @@ from a2atap.model.states import Phase, phase
 from a2atap.protocol.decode.replies import Event
 from a2atap.ui.terminal import findings, style
 from a2atap.ui.terminal.documents import json_text
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util import jsontext
 from a2atap.util.text import elapsed, escape_controls
 from a2atap.util.values import Json, get_in, list_at, text_of
@@ -37,8 +38,8 @@ class Mask(Protocol):
 
 
 class ReplyView:
-    def __init__(self, mask: Mask, dialect: str, url: str, *, is_live: bool) -> None:
-        self._mask, self._is_live = mask, is_live
+    def __init__(self, mask: Mask, dialect: str, url: str, progress: StageProgress, *, is_live: bool) -> None:
+        self._mask, self._progress, self._is_live = mask, progress, is_live
         self._target = {"url": url, "interface": dialect}
         self._stderr = style.console(stderr=True)
         self._events: list[Event] = []
@@ -131,9 +132,12 @@ class ReplyView:
 
     def _show(self, text: str) -> None:
         if text:
+            self._progress.pause()
             with style.ignoring_broken_pipe():
                 sys.stdout.write(escape_controls(text))
             self._is_mid_line = not text.endswith("\n")
+            if not self._is_mid_line:  # the progress line would overwrite an unfinished one
+                self._progress.resume()
 
     def _end_line(self) -> None:
         if self._is_mid_line:
@@ -143,5 +147,6 @@ class ReplyView:
 
     def _print_status(self, line: Text) -> None:
         if self._is_live:
-            self._end_line()
-            self._stderr.print(line, soft_wrap=True)
+            with self._progress.paused():
+                self._end_line()
+                self._stderr.print(line, soft_wrap=True)

@@ -9,6 +9,7 @@ from a2atap.cli import client_options, tap_options
 from a2atap.cli.baseline_options import FailOn, Threshold
 from a2atap.cli.options import AllNotes, AsJson, Reports
 from a2atap.cli.output import emit, refuse_to_overwrite
+from a2atap.ui.terminal.progress import StageProgress
 
 
 def compat(
@@ -57,9 +58,10 @@ def compat(
     refuse_to_overwrite([Path(source), *(dialect_file or ())], [write, *(reports or ())])
     given = [dialect_in(JsonFile(path, "dialect")) for path in dialect_file or ()]
     chosen, headers = dialect_named(dialect, given) if dialect else None, client_options.given_headers(header)
-    loaded = client_options.run_with_client(
-        lambda client: Reviewer(client, headers).load(source), timeout, upstream_ca, client_cert, insecure
-    )
+    with StageProgress("Fetching the card"):
+        loaded = client_options.run_with_client(
+            lambda client: Reviewer(client, headers).load(source), timeout, upstream_ca, client_cert, insecure
+        )
     if isinstance(loaded, Review):
         raise (Unavailable if loaded.is_unreachable else CheckFailed)(f"{loaded.source} gave no card: {loaded.absence}")
 

@@ -9,6 +9,7 @@ from a2atap.cli import client_options, tap_options
 from a2atap.cli.baseline_options import BaselineFlags, FailOn, Threshold
 from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.options import AsJson, Reports
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def probe(
     from a2atap.model.findings import Severity
     from a2atap.probe.context import FIXED_TEXT, Settings
     from a2atap.probe.plan import ProbePlan, choose_checks
-    from a2atap.probe.runner import ProbeRunner
+    from a2atap.probe.runner import ProbeRunner, Progress
     from a2atap.server.config import parse_push
     from a2atap.ui.terminal import style
     from a2atap.ui.terminal.checks import print_check, print_tally
@@ -94,16 +95,22 @@ def probe(
     allowed = client_options.allowed_hosts(allow_host)
     settings = Settings(text or FIXED_TEXT, slow_text or text or FIXED_TEXT, push_url, hears_push_url=bool(push_listen))
     push_address, out = parse_push((), push_listen, None).address, style.console()
+    progress = StageProgress("Probing")
 
     def show_check(check: "Check") -> None:
         if not as_json:
-            print_check(out, check, _NAME_WIDTH)
+            with progress.paused():
+                print_check(out, check, _NAME_WIDTH)
+
+    def show_progress(now: Progress) -> None:
+        progress.update(now.running, now.done, now.total or 0)
 
     async def run_checks(client: "A2AClient") -> writer.Report:
         with closing(RecordedClient("probe", address, client, db)) as recorded:
-            runner = ProbeRunner(recorded, settings, allowed, show_check, plan)
+            runner = ProbeRunner(recorded, settings, allowed, show_check, plan, show_progress)
             name = recorded.mask(address.url)
-            checks = await (runner.quick() if quick else runner.full(push_address))
+            with progress:
+                checks = await (runner.quick() if quick else runner.full(push_address))
             is_whole = runner.was_thorough and not (quick or only or skip or protocol)
             upkeep = accepted.upkeep(lambda entry: is_whole)
             print_notices(style.console(stderr=True), upkeep)

@@ -11,6 +11,7 @@ from a2atap.cli import tap_options
 from a2atap.cli.isolate_option import Isolate
 from a2atap.cli.options import AsJson, Ignore, Reports
 from a2atap.cli.settings import has_settings_file, is_from_settings
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput, Exit
 
 _VERDICTS = ("recovered", "reported", "ignored", "crashed", "hung", "inconclusive", "leaked", "lied", "echoed")
@@ -128,14 +129,17 @@ def chaos(
     flags += [f"--name={each}" for each in names or ()]
     flags += ["--no-config"] if has_settings_file() else []  # the settings of `replay` are not meant for these replays
     sources = [each for file in assertions or () for each in read_assertions(file)]
-    stderr = style.console(stderr=True)
+    stderr, progress = style.console(stderr=True), StageProgress("Reading the cassette")
 
-    def progress(result: ChaosResult, done: int, total: int) -> None:
+    def print_verdict(result: ChaosResult, done: int, total: int) -> None:
         case = style.plain(f"{result.cell.target.id} {result.cell.fault}  ")
-        stderr.print(Text.assemble((f"[{done}/{total}] ", style.FAINT), case, report.verdict_text(result)))
+        with progress.paused():
+            stderr.print(Text.assemble((f"[{done}/{total}] ", style.FAINT), case, report.verdict_text(result)))
 
     def print_status(line: str) -> None:
-        stderr.print(style.plain(line), soft_wrap=True)
+        progress.update("Running the command")
+        with progress.paused():
+            stderr.print(style.plain(line), soft_wrap=True)
 
     for name in ("SIGTERM", "SIGHUP"):  # treat these like Ctrl-C, so that running commands are stopped too
         if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN:
@@ -154,8 +158,8 @@ def chaos(
         success=None if success is None else SuccessPattern(success),
         records_reactions=records,
     )
-    with ending_orphans():
-        results = runner.run(print_status, progress)
+    with progress, ending_orphans():
+        results = runner.run(print_status, print_verdict)
     if as_json:
         report.print_bad_cells(stderr, results, failing)
         documents.print_json_array(report.as_json(result, failing) for result in results)

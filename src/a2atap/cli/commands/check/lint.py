@@ -56,7 +56,8 @@ def lint(
     if jwks:
         from a2atap.client.card_review import read_keys
 
-        keys = client_options.run_with_client(partial(read_keys, source=jwks), _JWKS_TIMEOUT)
+        with StageProgress("Fetching the keys"):
+            keys = client_options.run_with_client(partial(read_keys, source=jwks), _JWKS_TIMEOUT)
     with StageProgress("Linting"), open_recording(db, run, cassette) as recording:
         audit = Audit(recording, keys, accepted, Severity(fail_on), allow_empty=allow_empty, manifests=manifests)
     with style.ignoring_broken_pipe():

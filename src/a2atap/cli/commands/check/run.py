@@ -10,6 +10,7 @@ import typer
 
 from a2atap.cli import client_options, tap_options
 from a2atap.cli.options import DEFAULT_DB, AsJson, Db, Ignore, Reports
+from a2atap.ui.terminal.progress import StageProgress
 
 _WIDEST_NAME = 72
 
@@ -77,15 +78,17 @@ def run(
     lists = tuple(redact or ()), tuple(secret_env or ()), tuple(ignore or ())
     options = ScenarioOptions(db, tls, *lists, seed, timeout, start_timeout, probe_external)
     width = min(max(len(name) for step in scenario.flow for name in names_of(step)), _WIDEST_NAME)
+    progress = StageProgress("Running the scenario")
 
     def show_check(check: Check) -> None:
         if not as_json:
-            print_check(out, check, width, with_outcome=True)
+            with progress.paused():
+                print_check(out, check, width, with_outcome=True)
 
     if not as_json:
         out.print(style.plain(scenario.name, "bold"))
     runner = ScenarioRunner(scenario, options, PipelineOptions(policy=policy, enforces=enforces), log, show_check)
-    with redirected:
+    with redirected, progress:
         code = runner.run()
     report = writer.Report("run", str(path), runner.checks)
     with style.ignoring_broken_pipe():

@@ -107,7 +107,7 @@ def verify(
         run = client_options.run_with_client(
             lambda client: _play(plan, client, db), timeout, upstream_ca, client_cert, insecure
         )
-        with Recording.open(db, run.number) as recording:
+        with StageProgress("Comparing"), Recording.open(db, run.number) as recording:
             checks[:0], is_unreachable = Judge(plan, run, recording).checks(), bool(run.unreachable)
         errors.print(style.plain(f"The calls are run {run.number} in {db}.", style.FAINT), soft_wrap=True)
     report = writer.Report("verify", str(cassette), checks)

@@ -262,6 +262,12 @@ def test_allow_unverified_still_needs_something_to_verify():
     assert "nothing to verify" in against([]).stderr
 
 
+def test_naming_only_a_peer_without_messages_does_not_pass():
+    recorded(CARD, DONE, peers={2: "other"})
+    done = against([])
+    assert (done.returncode, done.statuses) == (2, ["skipped", "skipped", "error"])
+
+
 def test_a_rewritten_reply_is_compared_as_the_peer_gave_it(agent):
     with Tap("record", *forward(shop=agent("py")), "--cassette", "c.jsonl", "--rewrite", "state=failed") as tap:
         assert sdks.play("py", tap.url, "send")["send"]["states"] == ["failed"]

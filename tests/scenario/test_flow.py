@@ -237,3 +237,13 @@ def test_an_external_agent_is_probed_around_the_recording(agent):
     )
     assert run.code == 0 and len([check for check in run.checks if check["name"].startswith("probe peer")]) > 20
     assert len(rows("delegations")) == 1
+
+
+def test_a_short_header_is_hidden_where_it_is_repeated_or_else_warned_of():
+    scenario = """
+        agents: [{id: shop, headers: {X-Till: "${TILL}", X-Door: sesame}}]
+        flow: [{to: shop, message: the code is k9x2z}]
+        """
+    run = Run(scenario, env={"TILL": "k9x2z"})
+    Path("scenario.yaml").unlink()
+    assert run.code == 0 and b"k9x2z" not in on_disk() and "X-Door is too short" in run.log

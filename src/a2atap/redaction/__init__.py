@@ -16,8 +16,8 @@ Searching for them elsewhere
 A secret that was sent properly in a header may also turn up in a message or an error. So the first pass adds what it
 finds to the `SecretRegistry`, and a second pass searches every string for those values, as they are, percent-encoded
 and JSON-escaped, and inside the base64 of files. Values under 8 characters, and others that might be ordinary words,
-are replaced where they were found but not searched for (`search=False`), since that would garble innocent text. The
-registry is kept only in memory.
+are replaced where they were found but not searched for (`search=False`), since that would garble innocent text.
+`typed_secrets.py` has the exception, for a header that the user typed. The registry is kept only in memory.
 
 Placeholders and fingerprints
 -----------------------------

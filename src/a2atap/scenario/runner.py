@@ -10,7 +10,7 @@ from pathlib import Path
 
 from a2atap.client.a2a_client import A2AClient
 from a2atap.client.discovery import AgentAddress
-from a2atap.client.output_masker import OutputMasker, secret_headers
+from a2atap.client.output_masker import OutputMasker, secret_headers, short_value_warnings, typed_secrets
 from a2atap.client.recorded_client import RecordedClient
 from a2atap.mock.clock import Clock
 from a2atap.model.cassettes import Cassette
@@ -130,6 +130,11 @@ class ScenarioRunner:
 
     async def _drive(self, proxy: ProxyHandle) -> None:
         options, network = self._options, self._network
+        for agent in self._scenario.agents:
+            proxy.add_secrets(*typed_secrets(agent.headers))
+            network.mask.add_secrets(*typed_secrets(agent.headers))
+            for warning in short_value_warnings(agent.headers):
+                self._log.warn(warning)
         tls = tls_context(options.tls.ca_file, options.tls.client_cert, insecure=options.tls.insecure)
         local_client = A2AClient(tls, options.call_seconds, obeys_proxies=False)
         external_client = A2AClient(tls, options.call_seconds, obeys_proxies=True)

@@ -19,8 +19,9 @@ class ProxyHandle:
         listeners: Listeners,
         results: RunResults,
         settle: Callable[[], Awaitable[None]],
+        add_secrets: Callable[[list[str], list[str]], None],
     ) -> None:
-        self.run, self.results, self.settle = run, results, settle
+        self.run, self.results, self.settle, self.add_secrets = run, results, settle, add_secrets
         self._peers = {peer.name: (peer.url, Endpoints(peer.url)) for peer in peers}
         self._listeners = listeners
         self._urls: dict[tuple[str, CallerIdentity], str] = {}

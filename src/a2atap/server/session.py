@@ -134,7 +134,9 @@ class Session:
             self._announce(recorder, bound, link)
             self._accept_commands(pipeline, {"run": recorder.run, **bound.as_json()})
             if self.driver:
-                handle = ProxyHandle(recorder.run, self._run_config.peers, listeners, self.results, pipeline.settle)
+                handle = ProxyHandle(
+                    recorder.run, self._run_config.peers, listeners, self.results, pipeline.settle, pipeline.add_secrets
+                )
                 code = await self._shutdown.wait_for(self.driver(handle))
             else:
                 variables = bound.variables(is_isolated=bool(isolation)) if config.command else {}

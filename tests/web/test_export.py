@@ -58,6 +58,18 @@ def test_preloading_changes_nothing_in_the_page(make, monkeypatch):
     assert with_everything_kept == with_only_rows_kept == values()
 
 
+@pytest.mark.parametrize(("limit", "value"), [("_BATCH_ROWS", 3), ("_CHARACTERS_AHEAD", 3000)])
+def test_the_order_in_which_tabs_are_made_changes_nothing_in_the_page(limit, value, monkeypatch):
+    def values():
+        with Recording.open(DB) as opened:
+            return inflated("".join(page(opened)))
+
+    record_trip()
+    usual = values()
+    monkeypatch.setattr(details, limit, value)
+    assert values() == usual
+
+
 def test_progress_reaches_the_total_of_each_stage():
     record_trip()
     steps = []

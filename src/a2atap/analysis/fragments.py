@@ -20,6 +20,9 @@ _PROGRESS = re.compile(r"(%|ing|\.\.\.|…|\d/\d+)$")
 
 def paragraphs(texts: Sequence[str]) -> Iterator[str]:
     """Yield the texts in order, with the fragments of one text joined."""
+    if len(texts) < 2:
+        yield from filter(None, texts)
+        return
     for run in _runs([text for text in texts if text]):
         joints = [_is_continued(left, right) for left, right in pairwise(run)]
         # A word may be cut anywhere, so in a stream of tokens only some of the joints show.
@@ -45,6 +48,8 @@ def are_one_text(texts: Sequence[str]) -> bool:
 
     None may be empty. A line break at a joint does not count, since the lines of a log have one too.
     """
+    if len(texts) < 3:
+        return False
     continued = sum(
         _is_continued(left.rstrip("\n") or left, right.lstrip("\n") or right) or _has_grown(left, right)
         for left, right in pairwise(texts)
@@ -53,7 +58,7 @@ def are_one_text(texts: Sequence[str]) -> bool:
         bool(_WORD.fullmatch(text)) and not _PROGRESS.search(text) and text != before
         for before, text in pairwise(["", *texts])
     )
-    return (len(texts) >= 3 and 2 * continued >= len(texts)) or words >= max(4, 0.8 * len(texts))
+    return 2 * continued >= len(texts) or words >= max(4, 0.8 * len(texts))
 
 
 def may_be_token(text: str) -> bool:

@@ -13,12 +13,14 @@ _ESCAPES = {"\r": r"\r"}
 
 def escape_controls(text: str) -> str:
     """Escapes the characters that a terminal would act on, or that cannot be encoded."""
+    if text.isprintable():
+        return text
     return _CONTROLS.sub(lambda match: _ESCAPES.get(match[0]) or rf"\u{ord(match[0]):04x}", text)
 
 
 def one_line(text: str, width: int = 60) -> str:
     """Returns a one-line excerpt of at most `width` characters, with control characters escaped."""
-    if len(text) <= width and text.isascii() and text.isprintable() and "  " not in text:
+    if len(text) <= width and text.isprintable() and "  " not in text:
         return text.strip(" ")
     head = text[: width * 4]
     line = escape_controls(re.sub(r"[ \t\r\n]+", " ", head).strip(" "))

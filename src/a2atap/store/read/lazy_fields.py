@@ -43,6 +43,9 @@ _EARLIER_TEXTS = """
     SELECT text FROM frames JOIN events USING (id)
     WHERE exchange = ? AND frames.id < ? AND kind = ? AND text IS NOT NULL ORDER BY frames.id DESC LIMIT 2000
 """
+_IS_CHANGED = "SELECT rewritten IS NOT NULL OR original_request IS NOT NULL FROM exchanges WHERE id = ?"
+
+type DecodedEvent = tuple[Event, Frame, sqlite3.Row]
 
 
 def _text(data: bytes) -> str:
@@ -80,6 +83,9 @@ class Decoder:
         (tenant,) = self.db.execute("SELECT tenant FROM calls WHERE id = ?", (call,)).fetchone()
         return request, decode_request(request, (tenant,))
 
+    def is_changed(self, call: int) -> bool:
+        return bool(self.db.execute(_IS_CHANGED, (call,)).fetchone()[0])
+
     def unfinished(self, call: int, after: int | None = None) -> list[str]:
         """Returns the partial event at the end of a stream, if any. With `after`, only if it follows that event."""
         last = self.db.execute("SELECT * FROM frames WHERE exchange = ? ORDER BY id DESC LIMIT 2", (call,)).fetchall()
@@ -87,11 +93,17 @@ class Decoder:
             return [_text(last[0]["data"])]
         return []
 
-    def events(self, where: str, *values: object) -> Iterator[tuple[Event, Frame, sqlite3.Row]]:
+    def events(self, where: str, *values: object) -> Iterator[DecodedEvent]:
         for row in self.db.execute(_EVENT_FRAMES.format(where), values):
             event, frame = self._decode(row)
             if event:
                 yield event, frame, row
+
+    def events_of(self, call: int) -> Iterator[DecodedEvent]:
+        return self.events("events.id IN (SELECT id FROM frames WHERE exchange = ?)", call)
+
+    def event(self, number: int) -> DecodedEvent:
+        return next(self.events("events.id = ?", number))
 
     def _decode(self, row: sqlite3.Row) -> tuple[Event | None, Frame]:
         frame = frame_from_row(row)
@@ -214,7 +226,7 @@ class CallFields(LazyFields):
 class EventFields(LazyFields):
     @cached_property
     def body(self) -> Content:
-        event, frame, _ = next(self._decoder.events("events.id = ?", self._columns["_id"]))
+        event, frame, _ = self._decoder.event(self._columns["_id"])
         if not event.problem:
             return Content(event.body, tuple(self._decoder.unfinished(self._call, after=self._columns["_id"])))
         gap = f"e{self._columns['_id']} is unreadable" if event.kind == "undecodable" else None
@@ -305,7 +317,7 @@ class DelegationFields(_ResultFields):
         return Content(timing.split((columns["at"], ended), timing.lags(observations), [(*each,) for each in children]))
 
     def _peer_timestamp(self, event: int) -> float | None:
-        decoded, _, _ = next(self._decoder.events("events.id = ?", event))
+        decoded, _, _ = self._decoder.event(event)
         return read_stamp(string_at(decoded.subject, "status", "timestamp"))
 
     def _time_spent(self, cause: str) -> Content:

@@ -64,7 +64,6 @@ _EVENT_OUTLINES = """
     SELECT 'e' || id, events.at, kind, state, substr(text, 1, 800) FROM frames JOIN events USING (id)
     WHERE exchange = ? ORDER BY id
 """
-_IS_CHANGED = "SELECT rewritten IS NOT NULL OR original_request IS NOT NULL FROM exchanges WHERE id = ?"
 _LAST_CHANGE = """
     SELECT max(at) FROM (SELECT min(at) AS at FROM events WHERE task = ? AND delegation = ? GROUP BY state, text)
 """
@@ -215,8 +214,7 @@ class Recording(Snapshot):
 
     def decoded_events_of(self, call: Row) -> Iterator[tuple[Event, float]]:
         """Yields each event of a call, with its time."""
-        found = self._decoder.events("events.id IN (SELECT id FROM frames WHERE exchange = ?)", call.number)
-        return ((event, frame.at) for event, frame, _ in found)
+        return ((event, frame.at) for event, frame, _ in self._decoder.events_of(call.number))
 
     def event_outlines(self, call: Row) -> Iterator[EventOutline]:
         """Returns a call's events much sooner than `events_of` does, for a list of very many."""
@@ -224,7 +222,7 @@ class Recording(Snapshot):
 
     def is_changed(self, call: Row) -> bool:
         """Returns whether a rule or a breakpoint changed a call of any kind, in its request or its reply."""
-        return bool(self._db.execute(_IS_CHANGED, (call.columns.get("_call", call.number),)).fetchone()[0])
+        return self._decoder.is_changed(call.columns.get("_call", call.number))
 
     def last_event_at(self, call: Row) -> float | None:
         at: float | None = self._db.execute(_LAST_EVENT, (call.number,)).fetchone()[0]

@@ -1,8 +1,9 @@
 """What the server would answer about each row and agent, up to a size limit."""
 
 import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import batched, chain
 from typing import NamedTuple
 
 from a2atap.model.traffic import Exchange
@@ -38,9 +39,14 @@ ALL_DETAILS = 200_000_000
 _ALL = sys.maxsize
 _ROWS_WHEN_CUT = 50
 _FIRST_EVENTS = 20
+_WITH_CONVERSATIONS = (CALLS, DELEGATIONS, TASKS)
+_BATCH_ROWS = 500
+_CHARACTERS_AHEAD = 4_000_000
 
 type Advance = Callable[[str, int], None]
 """Is called after each step of the work, with the name of its stage and the number of steps in that stage."""
+type _Key = tuple[str, Hashable]
+"""The kind of a tab, and what it is about. Tabs with equal keys are the same, and are stored once."""
 
 
 class Answers(NamedTuple):
@@ -51,6 +57,11 @@ class Answers(NamedTuple):
     findings: int
     events: int | None = None
     traffic: int | None = None
+
+
+class _Tab(NamedTuple):
+    key: _Key
+    make: Callable[[], str]
 
 
 class _Content(NamedTuple):
@@ -68,7 +79,7 @@ class DetailWriter:
     def __init__(self, blocks: Blocks, advance: Advance) -> None:
         self._blocks, self._advance = blocks, advance
         self._characters = 0
-        self._shared: dict[Hashable, int] = {}
+        self._numbers: dict[_Key, int] = {}
         self._last_conversation: dict[tuple[str, ...], _Content] = {}
 
     def add_run(
@@ -83,35 +94,53 @@ class DetailWriter:
                 self._add(to_json(findings_about(related, agent, findings))),
             )
         rows, stage = list(_by_importance(related, failures)), f"Details of run {recording.runs[0].number}"
-        for row in rows:
-            if self._characters >= ALL_DETAILS:
+        for batch in batched(rows, _BATCH_ROWS):
+            if self._is_full:
                 break
-            subjects[unique_id(row)] = self._add_row(related, row, findings)
-            self._advance(stage, len(rows))
+            tabs_of_rows = [self._tabs_of(related, row, findings) for row in batch]
+            ready = self._made_ahead(chain.from_iterable(tabs_of_rows))
+            for row, tabs in zip(batch, tabs_of_rows, strict=True):
+                if not self._is_full:
+                    subjects[unique_id(row)] = Answers(*[self._add_once(tab, ready) for tab in tabs])
+                    self._advance(stage, len(rows))
         return subjects
 
-    def _add_row(self, related: RelatedRows, row: Row, findings: RunFindings) -> Answers:
-        """Rows that have the same calls share their findings and events, and a task its delegation's content."""
+    @property
+    def _is_full(self) -> bool:
+        return self._characters >= ALL_DETAILS
+
+    def _tabs_of(self, related: RelatedRows, row: Row, findings: RunFindings) -> list[_Tab]:
+        """Returns the tabs in the order of `Answers`. Rows that have the same calls share their findings and events."""
         calls = calls_of(related, row)
         ids = tuple([call.handle for call in calls])
-        summary = summary_of(related, row)
-        is_call = row.source in (CALLS, *CAPTURED_SOURCES)
-        is_only_its_task = row.source is TASKS or (row.source is DELEGATIONS and not related.captured_calls(row))
-        task = related.task(row) if is_only_its_task else None
-        return Answers(
-            self._add(to_json(replace(summary, is_open=False) if summary.is_open else summary)),
-            self._add_once(
-                ("content", ids, task.number) if task else (row.source.name, row.number),
+        tabs = [
+            _Tab((f"summary of {row.source.name}", row.number), lambda: _summary(related, row)),
+            _Tab(
+                _content_key(related, row, ids),
                 lambda: _content(self._content_of(related, row, calls, ids), f"a2atap show {row.handle}"),
             ),
-            self._add_once(("findings", ids), lambda: to_json(findings_about(related, row, findings))),
-            self._add_once(("events", ids), lambda: to_json(event_page(related, row, 0, _ALL))),
-            self._add(_traffic(related.recording.exchange(row), row.handle)) if is_call else None,
-        )
+            _Tab(("findings", ids), lambda: to_json(findings_about(related, row, findings))),
+            _Tab(("events", ids), lambda: to_json(event_page(related, row, 0, _ALL))),
+        ]
+        if row.source in (CALLS, *CAPTURED_SOURCES):
+            tabs.append(_Tab(("traffic", ids), lambda: _traffic(related.recording.exchange(row), row.handle)))
+        return tabs
+
+    def _made_ahead(self, tabs: Iterable[_Tab]) -> dict[_Key, str]:
+        """Makes the tabs one kind at a time, and stops early if they are large.
+
+        That is much quicker than going row by row, since the code for one kind stays in the processor's caches.
+        """
+        ready, characters = {}, 0
+        for key, make in sorted(tabs, key=lambda tab: tab.key[0]):
+            if key not in self._numbers and key not in ready and characters < _CHARACTERS_AHEAD:
+                ready[key] = make()
+                characters += len(ready[key])
+        return ready
 
     def _content_of(self, related: RelatedRows, row: Row, calls: Sequence[Row], ids: tuple[str, ...]) -> _Content:
         """A delegation with one call has the same conversation as that call, which comes next."""
-        if row.source not in (CALLS, DELEGATIONS, TASKS):
+        if row.source not in _WITH_CONVERSATIONS:
             return _Content.of(entries_of(related, row))
         if ids not in self._last_conversation:
             self._last_conversation = {ids: _Content.of(conversation_entries(related.recording, calls, read_all=True))}
@@ -122,10 +151,10 @@ class DetailWriter:
         self._characters += len(json_text)
         return self._blocks.add(json_text)
 
-    def _add_once(self, key: Hashable, make: Callable[[], str]) -> int:
-        if key not in self._shared:
-            self._shared[key] = self._add(make())
-        return self._shared[key]
+    def _add_once(self, tab: _Tab, ready: Mapping[_Key, str]) -> int:
+        if tab.key not in self._numbers:
+            self._numbers[tab.key] = self._add(ready.get(tab.key) or tab.make())
+        return self._numbers[tab.key]
 
 
 def _by_importance(related: RelatedRows, failures: Set[str]) -> Iterator[Row]:
@@ -146,6 +175,19 @@ def _by_importance(related: RelatedRows, failures: Set[str]) -> Iterator[Row]:
                 yield from events[:_FIRST_EVENTS]
                 later_events += events[_FIRST_EVENTS:]
     yield from later_events
+
+
+def _content_key(related: RelatedRows, row: Row, ids: tuple[str, ...]) -> _Key:
+    """A task shares its delegation's content, unless that also lists captured calls."""
+    is_only_its_task = row.source is TASKS or (row.source is DELEGATIONS and not related.captured_calls(row))
+    if is_only_its_task and (task := related.task(row)):
+        return "conversation", (ids, task.number)
+    return "conversation" if row.source in _WITH_CONVERSATIONS else "content", (row.source.name, row.number)
+
+
+def _summary(related: RelatedRows, row: Row) -> str:
+    summary = summary_of(related, row)
+    return to_json(replace(summary, is_open=False) if summary.is_open else summary)
 
 
 def _content(content: _Content, command: str) -> str:

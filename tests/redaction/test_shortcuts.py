@@ -18,7 +18,7 @@ from a2atap.redaction.late.samples import SampleSearch, sample_of
 from a2atap.redaction.redactor import Redactor
 from a2atap.redaction.rules import RedactionRules
 from a2atap.store.write.ingest import IngestPipeline
-from support.recordings import DB, on_disk
+from support.recordings import DB, on_disk, rows
 from support.traffic import JSON, bearer, chunk, encode, message, result, rpc, send, stream, task
 
 SECRETS = ["Zx81kQ7vB2nM5pL0aS9dF4gH", "sk/7f3a+91c2d4e8", "9f8e7d6c5", "pässwörd-€-4411-abcd", 'q"7\\x91c2d4e8aa55}']
@@ -204,3 +204,13 @@ def test_a_call_that_was_open_when_a_secret_was_learnt_is_redacted_again_in_the_
     run.ingest.end("open", time.time(), EndReason.OK, None)
     run.ingest.learn_secrets(0, tuple(bearer(SECRETS[1]).items()), "")
     assert run.scrubbed() == 1 and rest.encode() not in on_disk()
+
+
+@pytest.mark.parametrize("secret", [SECRETS[0], SECRETS[0] * 300], ids=["stays large", "becomes small"])
+def test_a_late_secret_is_taken_out_of_a_large_request(run, secret):
+    padding = "x" * (33_000 - len(secret))
+    run.play(send(task("COMPLETED"), f"{secret} {padding}"))
+    assert run.scrubbed() == 0
+    run.play(send(task("COMPLETED"), headers=bearer(secret)))
+    assert run.scrubbed() == 1 and SECRETS[0].encode() not in on_disk()
+    assert rows("calls", "request")[0]["message"]["parts"][0]["text"].endswith(f"] {padding}")

@@ -97,7 +97,7 @@ def test_a_request_past_the_limit_is_sent_on_as_it_comes():
         peer.verify_request = lambda _, address: not peer.asked.append(address)
         assert httpx.post(tap.url, content=upload(), headers=headers, timeout=60, trust_env=False).content == DONE
     assert zlib.crc32(peer.received[0].body) == zlib.crc32(b"".join(body))
-    assert sql("SELECT length(body), truncated, ended FROM exchanges") == [(BODY_BYTES, 1, "ok")]
+    assert sql("SELECT sum(length(data)), truncated, ended FROM exchanges, large_bodies") == [(BODY_BYTES, 1, "ok")]
     assert not_kept() == [("c1", "client")]
 
 

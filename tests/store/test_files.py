@@ -101,7 +101,13 @@ def test_an_error_that_format_2_named_after_a_vendors_detail_gets_its_own_name()
         sql(f"UPDATE {table} SET error = 'QUOTA' WHERE error IS NOT NULL")
     for column in ("request_http_version", "reply_http_version", "kind", "held_until", "original_request"):
         sql(f"ALTER TABLE exchanges DROP COLUMN {column}")
-    for added in ("TABLE model_calls", "TABLE tool_calls", "TABLE http_calls", "INDEX ix_cards_peer"):
+    for added in (
+        "TABLE model_calls",
+        "TABLE tool_calls",
+        "TABLE http_calls",
+        "TABLE large_bodies",
+        "INDEX ix_cards_peer",
+    ):
         sql(f"DROP {added}")
     sql("PRAGMA user_version = 2")
     assert rows("calls", "error") == rows("delegations", "error") == ["TaskNotFound", None]
@@ -158,7 +164,7 @@ def test_readers_have_the_columns_of_the_models():
     assert types(TABLES) == types(schema.TABLES)
 
 
-@pytest.mark.parametrize("fixture", ["format-1.db", "format-2.db", "format-3.db"])
+@pytest.mark.parametrize("fixture", ["format-1.db", "format-2.db", "format-3.db", "format-4.db"])
 def test_a_migrated_recording_has_the_tables_of_a_new_one_and_takes_captured_calls(fixture):
     def layout():
         columns = "SELECT m.name, c.name, c.type, c.[notnull] FROM sqlite_master m, pragma_table_info(m.name) c"
@@ -173,6 +179,20 @@ def test_a_migrated_recording_has_the_tables_of_a_new_one_and_takes_captured_cal
     with recording(capture=ALL) as session:
         play(session, "model", chat())
     assert layout() == new and rows("model_calls", "reply") == ["hello"]
+
+
+def test_a_recording_of_format_4_keeps_its_large_request():
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "format-4.db", DB)
+    record(send(task("COMPLETED"), "wide " * 300_000))
+    texts = [request["message"]["parts"][0]["text"] for request in rows("calls", "request", run="all")]
+    assert texts == ["long " * 8000, "wide " * 300_000]
+
+
+def test_a_large_request_is_deleted_with_its_run():
+    record(send(task("COMPLETED"), message("", parts=[{"data": "wide " * 8000}])))
+    assert sql("SELECT length(body), length(data) > 40000 FROM exchanges, large_bodies") == [(0, 1)]
+    delete_runs(DB, [1])
+    assert b"wide " not in on_disk()
 
 
 def test_a_recording_of_format_3_opens_whole():

@@ -1,4 +1,4 @@
-"""Converts HTTP exchanges to and from rows of the `exchanges` and `frames` tables."""
+"""Converts HTTP exchanges to and from rows of the `exchanges`, `large_bodies` and `frames` tables."""
 
 import sqlite3
 from dataclasses import replace
@@ -9,6 +9,10 @@ from a2atap.model.traffic import CallKind, EndReason, Exchange, Frame, FrameKind
 from a2atap.util.values import Json
 
 type ColumnValues = dict[str, object]
+
+_LARGE_BODY_BYTES = 32 * 2**10
+_PIECE_BYTES = 2**20
+"""SQLite makes two copies of a value to insert it, so a large body is stored in pieces."""
 
 
 def _pack(value: object) -> bytes:
@@ -25,14 +29,21 @@ def _pack_head(reply: RecordedResponse | None) -> bytes | None:
 
 
 def request_columns(request: Request) -> ColumnValues:
+    """Returns a request's columns of `exchanges`. They leave out a large body, which `save_large_body` stores."""
     return {
         "verb": request.verb,
         "url": request.url,
         "truncated": request.truncated,
         "is_push": request.is_push,
         "headers": _pack(request.headers),
-        "body": request.body,
+        "body": request.body if len(request.body) < _LARGE_BODY_BYTES else b"",
     }
+
+
+def save_large_body(db: sqlite3.Connection, call: int | None, request: Request) -> None:
+    if len(body := request.body) >= _LARGE_BODY_BYTES:
+        pieces = ((call, body[start : start + _PIECE_BYTES]) for start in range(0, len(body), _PIECE_BYTES))
+        db.executemany("INSERT INTO large_bodies (exchange, data) VALUES (?, ?)", pieces)
 
 
 def outcome_columns(exchange: Exchange) -> ColumnValues:
@@ -52,16 +63,24 @@ def outcome_columns(exchange: Exchange) -> ColumnValues:
     }
 
 
-def _request_from_row(row: sqlite3.Row) -> Request:
+def request_from_row(row: sqlite3.Row) -> Request:
+    """Returns a request without any large body."""
     headers: Headers = _unpack(row["headers"])
     return Request(row["verb"], row["url"], headers, row["body"], bool(row["truncated"]), bool(row["is_push"]))
+
+
+def _whole_request(db: sqlite3.Connection, row: sqlite3.Row) -> Request:
+    if row["body"]:
+        return request_from_row(row)
+    pieces = db.execute("SELECT data FROM large_bodies WHERE exchange = ? ORDER BY id", (row["id"],))
+    return replace(request_from_row(row), body=b"".join(piece for (piece,) in pieces))
 
 
 def _original_request_from_row(row: sqlite3.Row) -> Request | None:
     if row["original_request"] is None:
         return None
     headers, body = _unpack(row["original_request"])
-    return replace(_request_from_row(row), headers=headers, body=body)
+    return replace(request_from_row(row), headers=headers, body=body)
 
 
 def frame_from_row(row: sqlite3.Row) -> Frame:
@@ -69,7 +88,7 @@ def frame_from_row(row: sqlite3.Row) -> Frame:
 
 
 def load_request(db: sqlite3.Connection, call: int) -> Request:
-    return _request_from_row(db.execute("SELECT * FROM exchanges WHERE id = ?", (call,)).fetchone())
+    return _whole_request(db, db.execute("SELECT * FROM exchanges WHERE id = ?", (call,)).fetchone())
 
 
 def load_exchange(db: sqlite3.Connection, call: int) -> Exchange:
@@ -82,7 +101,7 @@ def load_exchange(db: sqlite3.Connection, call: int) -> Exchange:
     return Exchange(
         row["peer"],
         row["at"],
-        _request_from_row(row),
+        _whole_request(db, row),
         reply,
         original,
         EndReason(row["ended"]),

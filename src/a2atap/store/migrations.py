@@ -7,7 +7,7 @@ from a2atap.http import sse
 from a2atap.model.traffic import FrameKind
 from a2atap.protocol.decode.replies import decode_event
 from a2atap.protocol.decode.requests import decode_request
-from a2atap.store.exchanges import frame_from_row, load_request
+from a2atap.store.exchanges import frame_from_row, request_from_row
 
 
 def _add_rulings(db: sqlite3.Connection) -> None:
@@ -49,7 +49,8 @@ def _rename_errors(db: sqlite3.Connection) -> None:
     """)
     renames = []
     for row in first_errors:
-        event = decode_event(decode_request(load_request(db, row["call"])), row["status"] or 0, frame_from_row(row))
+        sent = db.execute("SELECT * FROM exchanges WHERE id = ?", (row["call"],)).fetchone()
+        event = decode_event(decode_request(request_from_row(sent)), row["status"] or 0, frame_from_row(row))
         if event and event.error not in (None, row["error"]):
             renames.append(
                 {"call": row["call"], "delegation": row["delegation"], "old": row["error"], "new": event.error}
@@ -92,7 +93,16 @@ def _add_breakpoints(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE exchanges ADD COLUMN original_request BLOB")
 
 
-STEPS: list[Callable[[sqlite3.Connection], None]] = [_add_rulings, _to_format_3, _add_breakpoints]
+def _add_large_bodies(db: sqlite3.Connection) -> None:
+    db.execute("""
+        CREATE TABLE large_bodies (
+            id INTEGER NOT NULL, exchange INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (id)
+        )
+    """)
+    db.execute("CREATE INDEX ix_large_bodies_exchange ON large_bodies (exchange)")
+
+
+STEPS: list[Callable[[sqlite3.Connection], None]] = [_add_rulings, _to_format_3, _add_breakpoints, _add_large_bodies]
 """Step n, counting from 1, migrates format n to n + 1. Only append steps, each with a fixture of the old format."""
 
 

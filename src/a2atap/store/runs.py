@@ -12,6 +12,8 @@ from a2atap.model.traffic import CallKind, Peer
 from a2atap.store import database, liveness
 from a2atap.util.errors import BadInput
 
+_EXCHANGES_OF_RUN = "SELECT id FROM exchanges WHERE run = ?"
+_TABLES_BY_EXCHANGE = ("frames", "large_bodies")
 _TABLES_BY_RUN = (
     "peers",
     "traces",
@@ -93,7 +95,8 @@ def delete_runs(path: Path, numbers: Collection[int]) -> None:
                     raise no_such_run(path, number, present)
                 if liveness.is_live(path, number):
                     raise BadInput(f"run {number} is still being recorded.\nStop its recorder first.")
-                db.execute("DELETE FROM frames WHERE exchange IN (SELECT id FROM exchanges WHERE run = ?)", (number,))
+                for table in _TABLES_BY_EXCHANGE:
+                    db.execute(f"DELETE FROM {table} WHERE exchange IN ({_EXCHANGES_OF_RUN})", (number,))
                 for table in _TABLES_BY_RUN:
                     db.execute(f"DELETE FROM {table} WHERE run = ?", (number,))
                 db.execute("DELETE FROM runs WHERE id = ?", (number,))

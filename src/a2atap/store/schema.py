@@ -71,12 +71,23 @@ class Exchanges(_Table, table=True):
     """Like `reply_head`, for the reply that the peer sent, if that was different."""
     headers: bytes
     body: bytes
+    """The request's body, or nothing if that is in `large_bodies`."""
     request_http_version: str | None
     reply_http_version: str | None
     kind: str = Field(sa_column_kwargs={"server_default": "a2a"})
     held_until: float | None
     original_request: bytes | None
     """The headers and body that the client sent, as msgpack, if they were edited at a breakpoint."""
+
+
+class LargeBodies(_Table, table=True):
+    """Large request bodies, in pieces. SQLite writes a whole row again when it grows, as an exchange's does."""
+
+    __tablename__ = "large_bodies"
+
+    id: int = Field(primary_key=True)
+    exchange: int = Field(index=True)
+    data: bytes
 
 
 class Frames(_Table, table=True):

@@ -14,6 +14,7 @@ _STRING = r'"(?:[^"\\]++|\\.?)*+"?'
 _STRINGS = re.compile(_STRING, re.DOTALL)
 _SCALARS = re.compile(rf"{_STRING}|-?\d[\d.eE+-]*|true|false|null", re.DOTALL)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+_LONG_TEXT = 2**16
 _BOM = "\ufeff"
 
 
@@ -39,7 +40,9 @@ def parse(source: str | bytes, depth: int = JSON_DEPTH) -> Json:
     text = source.decode("utf-8", "replace") if isinstance(source, bytes) else source
     try:
         value = _DECODER.decode(text.removeprefix(_BOM))
-        if text.count("{") + text.count("[") <= depth or not _deeper_than(depth, value):
+        # In a long text, such as one with a file, counting the brackets would take longer than following them.
+        has_few_brackets = len(text) < _LONG_TEXT and text.count("{") + text.count("[") <= depth
+        if has_few_brackets or not _deeper_than(depth, value):
             return value
     except RecursionError:
         pass

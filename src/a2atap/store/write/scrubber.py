@@ -11,7 +11,7 @@ from a2atap.protocol.decode.requests import decode_request
 from a2atap.redaction.late.samples import Sample, SampleSearch, sample_of
 from a2atap.redaction.redactor import Redactor
 from a2atap.store.database import transaction
-from a2atap.store.exchanges import load_exchange, outcome_columns, request_columns
+from a2atap.store.exchanges import load_exchange, outcome_columns, request_columns, save_large_body
 from a2atap.util.text import encodable
 
 LOOK_BACK_CALLS = 2000
@@ -131,6 +131,8 @@ class Scrubber:
         with transaction(self._db):
             assignments = ", ".join(f"{name} = ?" for name in columns)
             self._db.execute(f"UPDATE exchanges SET {assignments} WHERE id = ?", (*columns.values(), call))
+            self._db.execute("DELETE FROM large_bodies WHERE exchange = ?", (call,))
+            save_large_body(self._db, call, clean.request)
             numbers = self._db.execute(f"{_FRAMES} AND form != {FrameKind.PUSHED:d} ORDER BY is_original, id", (call,))
             pairs = zip(numbers.fetchall(), _frames(stored), _frames(clean), strict=True)
             changed = {number: new for (number,), old, new in pairs if new != old}

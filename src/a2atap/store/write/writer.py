@@ -22,7 +22,7 @@ from a2atap.model.fingerprints import SecretFingerprint
 from a2atap.model.traffic import CallKind
 from a2atap.protocol.decode.replies import Event
 from a2atap.store.database import transaction
-from a2atap.store.exchanges import ColumnValues, outcome_columns, request_columns
+from a2atap.store.exchanges import ColumnValues, outcome_columns, request_columns, save_large_body
 from a2atap.store.write import captured_rows
 from a2atap.util.text import encodable
 
@@ -98,6 +98,9 @@ class Writer:
         self._assign_ids(changes.delegations, last_delegation)
         exchanges: list[Call | CapturedCall] = [*changes.calls, *changes.captured_updates]
         self._save("exchanges", exchanges, _fixed_exchange_columns, lambda call: outcome_columns(call.exchange))
+        for call in exchanges:
+            if call in self._new_records:
+                save_large_body(self._db, call.id, call.exchange.request)
         self._save("calls", changes.calls, _fixed_call_columns, _changing_call_columns)
         self._save("tasks", changes.tasks, _fixed_task_columns, _changing_task_columns)
         self._save("delegations", changes.delegations, _fixed_delegation_columns, _changing_delegation_columns)

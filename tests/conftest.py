@@ -3,6 +3,7 @@ import contextlib
 import functools
 import gc
 import os
+import sys
 import time
 
 import pytest
@@ -101,6 +102,12 @@ def agent():
             return urls[which]
 
         yield url
+
+
+@pytest.fixture
+def warm_children(monkeypatch):
+    """The modules that a2atap starts from this process run in forks."""
+    monkeypatch.setattr(sys, "executable", forking.warm_python())
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ from a2atap.client.delegates.config import read_delegates
 from a2atap.client.delegates.verdicts import judge
 from support.delegates import URI, delegates_file, raw, survivors, tool_calls
 
+pytestmark = pytest.mark.usefixtures("warm_children")
+
 
 def judged(entry, arguments=None, tool="judge", seconds=60):
     delegate = replace(read_delegates(delegates_file(entry))[URI], seconds=seconds)
@@ -20,7 +22,6 @@ def judged(entry, arguments=None, tool="judge", seconds=60):
         ("banner", "not JSON-RPC: Welcome!"),
         ("long-line", "more than 4 MiB"),
         ("loud", "more than 4 MiB"),
-        ("chatty", "10,000 lines"),
         ("prose", "`ok` is true or false: all is well"),
         ("string-ok", "`ok` is true or false"),
         ("empty", "`ok` is true or false"),
@@ -31,6 +32,12 @@ def judged(entry, arguments=None, tool="judge", seconds=60):
 def test_a_broken_server_gives_no_verdict(mode, reason):
     verdict, message = judged(raw(mode))
     assert verdict is None and reason in message and len(message) < 1000
+
+
+def test_a_server_that_only_chatters_gives_no_verdict(monkeypatch):
+    monkeypatch.setattr("a2atap.client.delegates.process._MAX_LINES", 50)
+    verdict, message = judged(raw("chatty"))
+    assert verdict is None and "50 lines with no answer" in message
 
 
 def test_a_missing_command_or_tool_gives_no_verdict():

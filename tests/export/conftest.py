@@ -1,9 +1,8 @@
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from a2atap.cli.app import app
+from support.cli import a2atap
 from support.exports import HOSTILE, record_trip
 
 
@@ -13,7 +12,8 @@ def export():
 
     def run(kind, *flags):
         output = Path(f"out.{kind}").resolve()
-        CliRunner().invoke(app, ["export", "--format", kind, "-o", str(output), *flags], catch_exceptions=False)
+        done = a2atap("export", "--format", kind, "-o", output, *flags)
+        assert done.returncode == 0, done.stderr
         return output
 
     return run

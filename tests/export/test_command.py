@@ -1,9 +1,5 @@
-import pytest
-from typer.testing import CliRunner
-
-from a2atap.cli.app import app
 from a2atap.export import mermaid
-from a2atap.util.errors import BadInput
+from support.cli import a2atap
 from support.recordings import record
 from support.traffic import send, task
 
@@ -16,14 +12,14 @@ def test_a_cassette_exports_as_its_run_does(trip, export):
 def test_the_cassette_being_read_is_not_overwritten(trip, export):
     cassette = export("cassette").rename("out.har")
     before = cassette.read_bytes()
-    with pytest.raises(BadInput, match="is the cassette being read"):
-        export("har", "--cassette", str(cassette))
+    done = a2atap("export", "--format", "har", "-o", cassette.resolve(), "--cassette", cassette)
+    assert done.returncode == 2 and "is the cassette being read" in done.stderr
     assert cassette.read_bytes() == before
 
 
-def test_otlp_text_is_refused_where_it_would_do_nothing(trip, export):
-    with pytest.raises(BadInput, match="--otlp-text goes with --format otlp"):
-        export("html", "--otlp-text")
+def test_otlp_text_is_refused_where_it_would_do_nothing(trip):
+    done = a2atap("export", "--format", "html", "-o", "out.html", "--otlp-text")
+    assert done.returncode == 2 and "--otlp-text goes with --format otlp" in done.stderr
 
 
 def test_a_run_can_be_chosen(export):
@@ -36,6 +32,6 @@ def test_a_run_can_be_chosen(export):
 
 def test_a_diagram_too_long_for_mermaid_is_said_to_be(trip, monkeypatch):
     words = ["export", "--format", "mermaid", "-o", "trip.mmd"]
-    assert CliRunner().invoke(app, words).stderr == "Wrote trip.mmd.\n"
+    assert a2atap(*words).stderr == "Wrote trip.mmd.\n"
     monkeypatch.setattr(mermaid, "MOST_DRAWN", 100)
-    assert "at most 100 characters" in CliRunner().invoke(app, words).stderr
+    assert "at most 100 characters" in a2atap(*words).stderr

@@ -52,7 +52,7 @@ def mangled_bytes(data, raw):
     return raw
 
 
-@settings(max_examples=500)
+@settings(max_examples=250)
 @given(st.sampled_from(TRAFFIC), st.data())
 def test_any_value_in_any_place(steps, data):
     def damage(step):

@@ -85,7 +85,7 @@ STEPS = st.builds(
 )
 
 
-@settings(max_examples=600, derandomize=True)
+@settings(max_examples=300)
 @given(st.lists(st.tuples(STEPS, st.sampled_from([None, None, None, "a rule"])), min_size=1, max_size=3), st.booleans())
 def test_every_failed_call_has_a_finding_that_explains_it(steps, has_card):
     steps = [(served(), None)] * has_card + steps

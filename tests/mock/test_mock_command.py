@@ -1,15 +1,15 @@
 """`a2atap mock` over sockets, with the official SDKs' clients."""
 
 import json
+import shlex
 import socket
-import sys
 from pathlib import Path
 
 import httpx
 import pytest
 
 from support import sdks
-from support.cli import Tap, a2atap
+from support.cli import Tap, a2atap, command_line
 from support.traffic import message, rpc
 from support.waiting import free_port, wait_for
 
@@ -84,7 +84,7 @@ def test_the_card_has_the_clients_address_and_can_be_cached_and_a_rewrite_applie
 def test_a_wrapped_command_calls_it_without_mitmproxy_or_the_sdk_and_the_cassette_replays():
     for name in ("a2a", "mitmproxy"):
         Path(f"{name}.py").write_text("raise ImportError")
-    client = ("--", "sh", "-c", f'{sys.executable} -m a2atap send "$A2ATAP_URL_MOCK" hello')
+    client = ("--", "sh", "-c", f'{shlex.join(command_line("send"))} "$A2ATAP_URL_MOCK" hello')
     hidden = {"PYTHONPATH": str(Path.cwd())}
     mocked = a2atap("mock", "--exec", "tr a-z A-Z", "--cassette", "c.jsonl", *client, env=hidden, fresh=True)
     replayed = a2atap("replay", "c.jsonl", *client)

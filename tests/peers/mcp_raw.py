@@ -44,7 +44,7 @@ if mode == "banner":
 if mode in ("long-line", "loud"):
     print("x" * 5 * 2**20, end="", file=sys.stdout if mode == "long-line" else sys.stderr, flush=True)
 if mode == "chatty":
-    for _ in range(10_001):
+    for _ in range(100):
         say(method="notifications/nothing")
 for request in map(json.loads, sys.stdin):
     params = request.get("params") or {}

@@ -8,7 +8,7 @@ import pytest
 
 from a2atap.lint.catalogue import CARD_RULES, RULES
 from a2atap.lint.registry import LintRule, on_card
-from support.cli import a2atap
+from support.cli import in_process
 from support.scripted import scripted
 from support.traffic import Step, card, error, fetch_card, message, result, send
 from support.waiting import free_port
@@ -20,7 +20,7 @@ SEND, UNKNOWN = "JSONRPC 1.0: send a message", "JSONRPC 1.0: unknown method"
 
 
 def run(command, *words):
-    done = a2atap(command, *words, "-o", "r.json", "-o", "r.sarif")
+    done = in_process(command, *words, "-o", "r.json", "-o", "r.sarif")
     done.checks = {each["name"]: each for each in json.loads(Path("r.json").read_text())["checks"]}
     done.results = json.loads(Path("r.sarif").read_text())["runs"][0]["results"]
     return done
@@ -127,7 +127,7 @@ def test_only_and_protocol_narrow_the_probe_and_cannot_empty_it(agent):
 def test_mistakes_are_refused_before_any_call(words, said):
     Path("theirs.yaml").write_text("version: 1\naccepted: []\n")
     with scripted() as peer:
-        done = a2atap(*words, peer.url)
+        done = in_process(*words, peer.url)
     assert (done.returncode, said in done.stderr, peer.received) == (2, True, [])
 
 
@@ -165,7 +165,9 @@ def test_a_cards_baseline_accepts_one_field_and_goes_stale():
 def test_a_baseline_of_any_style_is_added_to(text):
     Path("known.yaml").write_text(text)
     Path("card.json").write_text(json.dumps(card("https://agent.example/", name=None)))
-    codes = [a2atap("card", "card.json", flag, "known.yaml").returncode for flag in ("--write-baseline", "--baseline")]
+    codes = [
+        in_process("card", "card.json", flag, "known.yaml").returncode for flag in ("--write-baseline", "--baseline")
+    ]
     assert codes == [1, 0] and Path("known.yaml").read_text().count("Kept") == text.count("Kept")
 
 

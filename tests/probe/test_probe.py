@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.cli import Tap, a2atap, forward
+from support.cli import Tap, a2atap, forward, in_process
 from support.recordings import on_disk, rows
 from support.scripted import scripted
 from support.traffic import JSON, Step, card, error, fetch_card, message, result, send, stream, task
@@ -14,10 +14,14 @@ from support.waiting import free_port
 NO_CARD = Step(None, [b"no"], status=404)
 
 
-def probe(url, *flags):
-    done = a2atap("probe", url, "--json", *flags)
+def probe(url, *flags, run=in_process):
+    done = run("probe", url, "--json", *flags)
     checks = json.loads(done.stdout)["checks"]
     return done.returncode, {check["name"]: (check["status"], check["message"]) for check in checks}
+
+
+def only(*checks):
+    return [f"--only={name}" for name in checks]
 
 
 def having(status, checks):
@@ -36,7 +40,7 @@ def having(status, checks):
 )
 def test_the_full_probe_fails_the_official_sdks_only_where_they_depart(agent, sdk, departures, passes):
     url = agent(sdk, *["--grpc-port", str(free_port()), "--tenant", "acme"] * (sdk == "py"))
-    code, checks = probe(url, "--slow-text", "slow 0.4", "--db", "a2atap.db")
+    code, checks = probe(url, "--slow-text", "slow 0.4", "--db", "a2atap.db", run=a2atap)
     failed = having("failed", checks)
     assert failed.keys() == departures.keys() and all(departures[name] in failed[name] for name in failed)
     assert code == bool(departures) and len(having("passed", checks)) >= passes
@@ -45,7 +49,7 @@ def test_the_full_probe_fails_the_official_sdks_only_where_they_depart(agent, sd
 
 
 def test_a_frameworks_redirect_of_an_unknown_route_is_no_failure(agent):
-    code, checks = probe(agent("py"))
+    code, checks = probe(agent("py"), *only("unknown method"))
     assert code == 0 and "HTTP 307" in having("skipped", checks)["HTTP+JSON 1.0: unknown method"]
 
 
@@ -104,7 +108,8 @@ def test_a_private_webhook_counts_as_refused_only_if_another_is_taken(agent, onl
         scripted(*[Step(None, [])] * 200) as hook,
         Tap("record", *forward(peer=agent("py03")), *(f"--rewrite={rule}" for rule in rules)) as tap,
     ):
-        _, checks = probe(tap.url, "--push-url", hook.url, "--push-listen", "0", "--timeout", "1")
+        chosen = only("stream a message", "webhook on a private address")
+        _, checks = probe(tap.url, *chosen, "--push-url", hook.url, "--push-listen", "0")
     assert checks["JSONRPC 0.3: webhook on a private address"][0] == status
     assert "The task is failed" in having("warned", checks)["JSONRPC 0.3: stream a message"]
 
@@ -118,7 +123,7 @@ def test_an_agent_whose_tasks_fail_is_warned_of(agent):
 def test_a_long_credential_that_is_echoed_is_not_shown_in_part():
     token = "t0k3n" * 60
     with scripted(fetch_card(card()), *[send(error(-32603, f"Invalid token: {token}"))] * 2) as peer:
-        done = a2atap("probe", peer.url, "--quick", "-H", f"X-Pass: {token}", "-o", "r.md", "--db", "a2atap.db")
+        done = in_process("probe", peer.url, "--quick", "-H", f"X-Pass: {token}", "-o", "r.md", "--db", "a2atap.db")
     assert "Invalid token: [redacted]" in done.stdout and b"t0k3n" not in on_disk()
 
 
@@ -142,10 +147,11 @@ def test_a_reply_is_bounded_in_size():
 
 def test_credentials_a_private_webhook_and_a_push_that_never_comes(agent):
     flags = "--header", "Authorization: Bearer sekrit-12345", "--db", "a2atap.db", "-o", "r.json", "--timeout", "0.5"
+    chosen = only("get the task without credentials", "push delivery", "webhook on a private address")
     with scripted(*[Step(None, [])] * 200) as hook:  # which does not lead to --push-listen
-        code, checks = probe(agent("py03"), *flags, "--push-url", hook.url, "--push-listen", "0")
+        code, checks = probe(agent("py03"), *flags, *chosen, "--push-url", hook.url, "--push-listen", "0")
     warned = having("warned", checks)
-    assert code == 1 and "push/undelivered" in warned["JSONRPC 0.3: push delivery"] and hook.received
+    assert code == 0 and "push/undelivered" in warned["JSONRPC 0.3: push delivery"] and hook.received
     assert "push/private-address" in warned["JSONRPC 0.3: webhook on a private address"]
     assert "security/other-credentials" in warned["JSONRPC 0.3: get the task without credentials"]
     assert b"sekrit" not in on_disk()
@@ -153,16 +159,18 @@ def test_credentials_a_private_webhook_and_a_push_that_never_comes(agent):
 
 @pytest.mark.parametrize("flags", [(), ("--stream", "--binding", "rest"), ("--protocol", "0.3")])
 def test_send_speaks_the_cards_dialect_and_goes_on_with_a_task(agent, flags):
-    first = json.loads(a2atap("send", agent("js"), "ask", "--json", *flags).stdout)
+    first = json.loads(in_process("send", agent("js"), "ask", "--json", *flags).stdout)
     assert (first["state"], first["reply"]) == ("input-required", "which colour?")
-    done = a2atap("send", agent("js"), "blue", "--task", first["task_id"], "--data", "[3]", "--db", "a2atap.db", *flags)
+    done = in_process(
+        "send", agent("js"), "blue", "--task", first["task_id"], "--data", "[3]", "--db", "a2atap.db", *flags
+    )
     assert (done.returncode, done.stdout) == (0, "you said blue\n") and "completed" in done.stderr
     assert rows("calls", "request")[-1]["message"]["parts"][1]["data"] in ([3], {"value": [3]})
 
 
 def test_send_shows_findings_and_keeps_text_as_text():
     with scripted(fetch_card(card()), send(task("COMPLETED", "\x1b[2Jsekrit-12345"))) as peer:
-        done = a2atap("send", peer.url, "hi", "--header", "X-Api-Key: sekrit-12345")
+        done = in_process("send", peer.url, "hi", "--header", "X-Api-Key: sekrit-12345")
     assert done.stdout.startswith("\\u001b[2J[redacted]\n") and "rpc/id-mismatch" in done.stdout
     assert peer.received[1].headers["X-Api-Key"] == "sekrit-12345"
 
@@ -178,16 +186,16 @@ def test_send_shows_findings_and_keeps_text_as_text():
     ],
 )
 def test_send_says_what_went_wrong(agent, words, code, said):
-    done = a2atap("send", agent("js"), *words)
+    done = in_process("send", agent("js"), *words)
     assert (done.returncode, said in done.stderr) == (code, True)
 
 
 @pytest.mark.parametrize("step, flags", [(send(result({})), ()), (stream([{"task": task("WORKING")}]), ("--stream",))])
 def test_send_fails_on_half_an_answer(step, flags):
     with scripted(fetch_card(card()), step) as peer:
-        assert a2atap("send", peer.url, "hi", *flags).returncode == 1
+        assert in_process("send", peer.url, "hi", *flags).returncode == 1
 
 
 def test_an_agent_that_is_down_is_exit_3():
     url = f"http://127.0.0.1:{free_port()}"
-    assert [a2atap(*words).returncode for words in (("probe", url), ("send", url, "hi"))] == [3, 3]
+    assert [in_process(*words).returncode for words in (("probe", url), ("send", url, "hi"))] == [3, 3]

@@ -1,13 +1,13 @@
 import json
 import signal
-import subprocess
 from pathlib import Path
 
 import psutil
 
-from support.cli import A2ATAP
+from support import forking
+from support.cli import command_line
 from support.recordings import on_disk, rows
-from support.scenarios import WITH_OUR_PYTHON, Run, written
+from support.scenarios import Run, with_warm_python, written
 from support.sdks import PEERS, program
 from support.waiting import free_port, wait_for
 
@@ -61,7 +61,7 @@ def test_ctrl_c_ends_the_agents_with_their_children():
         """,
     )
     with Path("log").open("w") as log:
-        process = subprocess.Popen([A2ATAP, "run", "scenario.yaml"], env=WITH_OUR_PYTHON, stdout=log, stderr=log)
+        process = forking.start(command_line("run", "scenario.yaml"), env=with_warm_python(), stdout=log, stderr=log)
     try:
         wait_for(lambda: "1. → shop" in Path("log").read_text(), "the first step")
         assert not is_gone("child")

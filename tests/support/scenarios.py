@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import textwrap
 from pathlib import Path
 
@@ -10,11 +9,9 @@ from support.cli import a2atap
 from support.forking import warm_python
 
 
-def first_on_path(program):
-    return {"PATH": f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}"}
-
-
-WITH_OUR_PYTHON = first_on_path(sys.executable)
+def with_warm_python():
+    """An environment in which an agent's `python` is a fork."""
+    return {"PATH": f"{Path(warm_python()).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 def written(name, text):
@@ -27,7 +24,7 @@ class Run:
     def __init__(self, scenario, *flags, env=None):
         """`scenario` is a path, or a file's text."""
         path = scenario if isinstance(scenario, Path) else written("scenario.yaml", scenario)
-        done = a2atap("run", path, "--json", *flags, env=first_on_path(warm_python()) | (env or {}))
+        done = a2atap("run", path, "--json", *flags, env=with_warm_python() | (env or {}))
         self.code, self.log = done.returncode, done.stderr
         self.checks = json.loads(done.stdout)["checks"] if done.stdout else []
         print(done.stdout, done.stderr)

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from a2atap.server.subprocess_tap import SubprocessTap
+from support import forking
 from support.cli import a2atap, command_line, forward
 from support.recordings import record, rows
 from support.scripted import call, scripted
@@ -118,10 +119,13 @@ def test_ctrl_c_quits_and_sigterm_gives_the_terminal_back(terminal):
 
 
 def test_a_command_that_will_not_end_is_killed_and_the_run_is_whole(monkeypatch):
+    def forked(words, log):
+        return forking.start(command_line(*words), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
+
     monkeypatch.setattr("a2atap.server.subprocess_tap.STOP_SECONDS", 5)
     with scripted() as peer:
         words = ["record", *forward(shop=peer.url), "--", "sh", "-c", "trap '' TERM; echo $$ > pid; sleep 60"]
-        tap = SubprocessTap(words, Path("log"))
+        tap = SubprocessTap(words, Path("log"), launcher=forked)
         wait_for(lambda: Path("pid").exists() and Path("pid").read_text(), "the command")
         assert tap.stop() == 128 + 9 and not psutil.pid_exists(int(Path("pid").read_text()))
     assert json.loads(a2atap("runs", "--json").stdout)[0]["status"] == "finished"

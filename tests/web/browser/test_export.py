@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from typer.testing import CliRunner
 
-from a2atap.cli.app import app
 from a2atap.model.traffic import Request
 from a2atap.util.text import escape_controls
 from a2atap.web.export import blocks, details, runs
+from support.cli import a2atap
 from support.exports import HOSTILE, Embedded, record_trip
 from support.recordings import record, recording
 from support.traffic import card, fetch_card, lifecycle, send, stream, task
@@ -19,7 +18,7 @@ from support.whole_agent import record_whole_agent
 
 
 def export(*flags, kind="html"):
-    CliRunner().invoke(app, ["export", "--format", kind, "-o", f"out.{kind}", *flags], catch_exceptions=False)
+    assert a2atap("export", "--format", kind, "-o", f"out.{kind}", *flags).returncode == 0
     return Path(f"out.{kind}").resolve()
 
 

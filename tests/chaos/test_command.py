@@ -80,10 +80,10 @@ def test_a_naive_and_a_careful_orchestrator_get_different_matrices(example):
     assert done.returncode == (example == "naive")
 
 
-def client(script, delegations=1):
+def client(script, delegations=1, fresh=False):
     cassette_of(*(send(task("COMPLETED", "x", id=f"t{n}"), SAID) for n in range(delegations)))
     Path("client.py").write_text(PRELUDE + script)
-    return ["--", sys.executable, "client.py"]
+    return ["--", sys.executable if fresh else warm_python(), "client.py"]
 
 
 def survivors():
@@ -153,7 +153,7 @@ sys.exit("error" in reply)
     cassette_of(send(task("COMPLETED", "done")), path="one.jsonl", secret_env=("MY_KEY",))
     secrets, reports = ["unnamed-12345678", "open-sesame", "named-12345678"], ["r.json", "r.xml", "r.md", "r.sarif"]
     flags = ["--fail-on", "reported", "--json", *(f"-o{name}" for name in reports)]
-    command = ["--", sys.executable, "agent.py", *secrets[:2], f"--token={secrets[2]}"]
+    command = ["--", warm_python(), "agent.py", *secrets[:2], f"--token={secrets[2]}"]
     done = run_chaos("one.jsonl", ["error=InternalError"], *flags, *command)
     [result] = json.loads(done.stdout)
     assert result["reproduce"].endswith("""agent.py '[redacted]' "$MY_KEY" '--token=[redacted]'""")
@@ -163,12 +163,12 @@ sys.exit("error" in reply)
 
 def test_a_hung_command_is_ended_with_its_children():
     # The run with no fault has to finish within this too, on a busy machine.
-    done = run_chaos("c.jsonl", ["hang"], "--timeout", 8, *client(HANGING))
+    done = run_chaos("c.jsonl", ["hang"], "--timeout", 4, *client(HANGING, fresh=True))
     assert done.returncode == 1 and "1 hung. 1 of 1 failed." in done.stdout and survivors() == []
 
 
 def test_daemons_end_with_the_chaos_command():
-    done = run_chaos("c.jsonl", ["state=failed"], *client(LEAVING_DAEMONS), fresh=True)
+    done = run_chaos("c.jsonl", ["state=failed"], *client(LEAVING_DAEMONS, fresh=True), fresh=True)
     assert "1 ignored" in done.stdout and survivors() == []
 
 

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import sys
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from support.cli import a2atap, forward
+from support.forking import warm_python
 from support.traffic import result, task
 
 AGENT = """
@@ -38,7 +38,10 @@ except Exception:
     said = f"No answer from {peer}"
 print(think(think(said)))
 """
-COMMAND = ["--", sys.executable, "-S", "agent.py"]
+
+
+def command():
+    return ["--", warm_python(), "agent.py"]
 
 
 @pytest.fixture
@@ -70,7 +73,7 @@ def servers():
         state.address = f"127.0.0.1:{server.server_port}"
         Path("agent.py").write_text(AGENT)
         listeners = forward(peer=f"http://{state.address}", llm=f"http://{state.address}")
-        assert a2atap("record", *listeners, "--capture", "model", "--cassette", "c.jsonl", *COMMAND).returncode == 0
+        assert a2atap("record", *listeners, "--capture", "model", "--cassette", "c.jsonl", *command()).returncode == 0
         state.prompts.clear()
         yield state
         server.shutdown()
@@ -78,7 +81,7 @@ def servers():
 
 def sweep(faults, *flags):
     named = [word for fault in faults for word in ("--fault", fault)]
-    done = a2atap("chaos", "c.jsonl", *named, "--success", "^Booked", "--json", *flags, *COMMAND)
+    done = a2atap("chaos", "c.jsonl", *named, "--success", "^Booked", "--json", *flags, *command())
     assert done.stdout, done.stderr
     return json.loads(done.stdout), done.stderr
 
@@ -116,7 +119,7 @@ def test_recorded_reactions_make_the_sweep_offline_for_good(servers):
     cells, said = sweep(faults, "--offline", "--jobs", 2)
     assert (verdicts(cells), len(servers.prompts), servers.sends) == (wanted, 6, 1)
     assert Path("c.jsonl").read_text().count("SendMessage") == before.count("SendMessage")
-    assert a2atap("replay", "c.jsonl", "--strict", *COMMAND).returncode == 0
+    assert a2atap("replay", "c.jsonl", "--strict", *command()).returncode == 0
     Path("before.jsonl").write_text(before)
     assert a2atap("assert", "--cassette", "c.jsonl", "exactly 2 model_calls").returncode == 0
     assert a2atap("diff", "before.jsonl", "c.jsonl").returncode == 0
@@ -124,6 +127,6 @@ def test_recorded_reactions_make_the_sweep_offline_for_good(servers):
 
 def test_a_sweep_on_listeners_says_that_it_cannot_see_a_model_that_was_not_captured(servers):
     Path("agent.py").write_text(AGENT.replace("print(think(think(said)))", "print(said)"))
-    a2atap("record", *forward(peer=f"http://{servers.address}"), "--cassette", "c.jsonl", *COMMAND)
+    a2atap("record", *forward(peer=f"http://{servers.address}"), "--cassette", "c.jsonl", *command())
     cells, said = sweep(["http=503"], "--offline")
     assert verdicts(cells) == ["reported"] and "can't be counted or refused" in said

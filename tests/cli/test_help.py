@@ -2,9 +2,9 @@ import re
 
 import pytest
 import typer.main
-from typer.testing import CliRunner
 
 from a2atap.cli.app import app
+from support.cli import in_process
 
 ROOT = typer.main.get_command(app)
 
@@ -16,7 +16,7 @@ def commands(command=ROOT, path=()):
 
 
 def help_of(*path):
-    return CliRunner().invoke(app, [*path, "--help"], terminal_width=78).output  # what an 80-column terminal gets
+    return in_process(*path, "--help", env={"COLUMNS": "80"}).stdout
 
 
 def test_each_command_is_listed_under_a_heading_on_one_line():

@@ -12,6 +12,7 @@ from pathlib import Path
 from support.cli import Tap, command_line
 
 ERASE_LINE = b"\x1b[2K"
+AT_ONCE = "from a2atap.ui.terminal import progress; progress.QUIET_SECONDS = 0"
 JOB = """
 import sys
 from a2atap.ui.terminal import progress
@@ -88,7 +89,7 @@ def test_a_pipe_gets_no_progress_even_if_colour_is_forced():
 def test_a_command_that_waits_for_an_agent_says_so_and_erases_that_before_its_error():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
-        with on_a_terminal(command_line("task", "get", url, "t1", fresh=True)) as (_, terminal):
+        with on_a_terminal(command_line("task", "get", url, "t1", prelude=AT_ONCE)) as (_, terminal):
             terminal.read_until("Fetching the card")
             silent.close()
             seen = terminal.read_to_the_end()

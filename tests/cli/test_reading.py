@@ -1,6 +1,5 @@
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -109,9 +108,11 @@ def test_a_closed_pipe_is_no_error(db):
 
 
 def output_and_imports(*arguments):
-    command = [sys.executable, "-X", "importtime", "-m", "a2atap", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    return done.stdout, {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    prelude = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    done = subprocess.run(
+        command_line(*arguments, fresh=True, prelude=prelude), capture_output=True, text=True, check=True
+    )
+    return done.stdout, set(done.stderr.splitlines()[-1].split())
 
 
 def test_help_imports_nothing_heavy():
@@ -120,19 +121,13 @@ def test_help_imports_nothing_heavy():
 
 
 @pytest.mark.parametrize("words", [["show"], ["assert", 'at least 1 call where method == "GetTask"']])
-def test_reading_a_run_imports_no_lint_rule_and_no_orm(db, words):
+def test_reading_a_run_imports_no_lint_rule_no_orm_and_no_other_command(db, words):
     _, imported = output_and_imports(*words, "--db", db)
     assert "sqlalchemy" in imported
     assert not imported & {"a2atap.lint.registry", "mitmproxy", "rich.live", "sqlalchemy.orm", "sqlmodel"}
-
-
-def test_a_command_imports_no_other_command(db):
-    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from a2atap.cli import main; main()"
-    done = subprocess.run([sys.executable, "-c", code, "runs", "--db", db], capture_output=True, text=True, check=True)
-    commands = {name for name in done.stdout.split() if name.startswith("a2atap.cli.commands.")}
-    assert commands == {"a2atap.cli.commands.inspect", "a2atap.cli.commands.inspect.runs"}
+    assert len([name for name in imported if name.startswith("a2atap.cli.commands.")]) == 2  # it and its package
 
 
 def test_a_tap_imports_nothing_that_only_reading_needs():
-    _, imported = output_and_imports("record", "--forward", "http://127.0.0.1:9", "--", sys.executable, "-c", "")
+    _, imported = output_and_imports("record", "--forward", "http://127.0.0.1:9", "--", "true")
     assert "mitmproxy" in imported and not imported & {"sqlalchemy", "lark", "textual", "a2a"}

@@ -50,7 +50,7 @@ def answering(*results):
 
 
 @pytest.mark.parametrize(("sdk", "binding", "version"), INTERFACES)
-def test_a_task_is_got_and_canceled_in_the_shape_of_1_0(agent, sdk, binding, version):
+def test_a_task_is_got_canceled_and_followed_in_the_shape_of_1_0(agent, sdk, binding, version):
     url, flags = agent(sdk), ("--binding", binding, "--protocol", version)
     task_id = start_slow_task(url, version, 30)
     found = printed("task", "get", url, task_id, "--history", 5, *flags)
@@ -60,12 +60,8 @@ def test_a_task_is_got_and_canceled_in_the_shape_of_1_0(agent, sdk, binding, ver
     missing = a2atap("task", "get", url, "no/such task", "--json", *flags)
     assert (missing.returncode, missing.stdout) == (1, "") and "GetTask got" in missing.stderr
 
-
-@pytest.mark.parametrize(("sdk", "binding", "version"), INTERFACES)
-def test_a_subscription_follows_a_task_to_its_end(agent, sdk, binding, version):
-    url = agent(sdk)
-    task_id = start_slow_task(url, version, 3)
-    followed = printed("task", "subscribe", url, task_id, "--binding", binding, "--protocol", version)
+    task_id = start_slow_task(url, version, 1.5)
+    followed = printed("task", "subscribe", url, task_id, *flags)
     assert (followed["task_id"], followed["state"], followed["reply"]) == (task_id, "completed", "done")
 
 

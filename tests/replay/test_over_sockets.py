@@ -91,11 +91,11 @@ def test_a_miss_stays_offline_and_fails_the_run():
 )
 def test_nothing_gets_out_when_our_own_code_fails(broken):
     module, owner, method = broken.rsplit(".", 2)
-    Path("sitecustomize.py").write_text(f"from a2atap.{module} import {owner}\n{owner}.{method} = lambda *_: 1 / 0")
+    breaking = f"from a2atap.{module} import {owner}; {owner}.{method} = lambda *_: 1 / 0"
     with scripted(LISBON, LISBON) as peer:
         with Tap("record", *forward(peer=peer.url), "--cassette", "c.jsonl") as tap:
             call(tap.url, LISBON)
-        with Tap("replay", "c.jsonl", env={"PYTHONPATH": "."}, expects_faults=True) as tap:
+        with Tap("replay", "c.jsonl", prelude=breaking, expects_faults=True) as tap:
             assert begin(tap.url, LISBON).status >= 500
     assert len(peer.received) == 1 and tap.code == 1 and "ZeroDivisionError" in tap.log
 

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from a2a import types as t
 
-from support import raw_grpc
+from support import forking, raw_grpc
 from support.cli import a2atap, command_line, forward
 from support.network import private_tls
 from support.recordings import rows
@@ -176,8 +176,8 @@ def test_the_command_keeps_its_ids_its_input_and_its_exit_code():
 
 @pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL"])
 def test_nothing_outlives_a_tap_that_is_stopped(how):
-    words = command_line("record", "--isolate", "--", "sh", "-c", "echo $PPID; exec sleep 60", fresh=True)
-    with subprocess.Popen(words, stdout=subprocess.PIPE) as tap:
+    words = command_line("record", "--isolate", "--", "sh", "-c", "echo $PPID; exec sleep 60")
+    with forking.start(words, stdout=subprocess.PIPE) as tap:
         children = psutil.Process(int(tap.stdout.readline())).children(recursive=True)
         tap.send_signal(getattr(signal, how))
         assert tap.wait(20) == (143 if how == "SIGTERM" else -9)

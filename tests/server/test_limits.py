@@ -22,9 +22,16 @@ from support.waiting import wait_for
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps and measures another process")
 
 MIB = 2**20
-FILLER = b"0123456789abcde " * (MIB // 16)
+LOW_LIMIT = MIB
+FILLER = b"0123456789abcde " * (LOW_LIMIT // 64 // 16)
 DONE = result({"task": task("COMPLETED", "x")})
 OPENING, CLOSING = result({"task": task("COMPLETED", "@")}).split(b"@")
+
+
+def tap_with_a_low_limit(peer):
+    """Passing the real limit takes seconds, so only the test of a bomb does that."""
+    prelude = f"import a2atap.util.limits; a2atap.util.limits.BODY_BYTES = {LOW_LIMIT}"
+    return Tap("record", *forward(peer=peer.url), fresh=True, prelude=prelude)
 
 
 def cap(tap):
@@ -47,17 +54,16 @@ def not_kept():
 
 def bomb():
     """Returns compressed data that expands to 2 GiB."""
-    return gzip.compress(OPENING) + gzip.compress(FILLER * 4) * 512
+    return gzip.compress(OPENING) + gzip.compress(FILLER * 256) * 512
 
 
 def test_an_event_past_the_limit_costs_only_itself():
     first, *rest = lifecycle("a")
     step = stream([first, b"data: " + OPENING, *[FILLER] * 65, CLOSING + b"\n\n", *rest])
-    with scripted(step) as peer, Tap("record", *forward(peer=peer.url)) as tap:
-        cap(tap)
+    with scripted(step) as peer, tap_with_a_low_limit(peer) as tap:
         assert zlib.crc32(call(tap.url, step)) == zlib.crc32(step.reply_bytes)
     assert rows("events", "kind") == ["task", "undecodable", "status", "artifact", "status"]
-    assert sql("SELECT max(length(data)) FROM frames") == [(BODY_BYTES,)] and not_kept() == [("c1", "peer")]
+    assert sql("SELECT max(length(data)) FROM frames") == [(LOW_LIMIT,)] and not_kept() == [("c1", "peer")]
 
 
 def test_a_bomb_is_unpacked_no_further_than_the_limit():
@@ -72,10 +78,9 @@ def test_a_bomb_is_unpacked_no_further_than_the_limit():
 def test_a_reply_that_would_be_held_is_streamed_once_it_is_past_the_limit():
     gate, step = threading.Event(), fetch_card({})
     step.chunks = [b'{"name": "', *[FILLER] * 66, gate, b'"}']
-    with scripted(step) as peer, Tap("record", *forward(peer=peer.url)) as tap:
-        cap(tap)
+    with scripted(step) as peer, tap_with_a_low_limit(peer) as tap:
         with begin(tap.url, step) as response:
-            start = response.read(65 * MIB)
+            start = response.read(65 * len(FILLER))
             gate.set()
             assert zlib.crc32(start + response.read()) == zlib.crc32(step.reply_bytes)
     assert rows("calls", "ended") == ["ok"] and not_kept() == [("c1", "peer")]
@@ -91,13 +96,12 @@ def test_a_request_past_the_limit_is_sent_on_as_it_comes():
         yield closing
 
     headers = send(DONE).request_headers | {"Content-Length": str(sum(map(len, body)))}
-    with scripted(send(DONE)) as peer, Tap("record", *forward(peer=peer.url)) as tap:
-        cap(tap)
+    with scripted(send(DONE)) as peer, tap_with_a_low_limit(peer) as tap:
         peer.asked = []
         peer.verify_request = lambda _, address: not peer.asked.append(address)
         assert httpx.post(tap.url, content=upload(), headers=headers, timeout=60, trust_env=False).content == DONE
     assert zlib.crc32(peer.received[0].body) == zlib.crc32(b"".join(body))
-    assert sql("SELECT sum(length(data)), truncated, ended FROM exchanges, large_bodies") == [(BODY_BYTES, 1, "ok")]
+    assert sql("SELECT sum(length(data)), truncated, ended FROM exchanges, large_bodies") == [(LOW_LIMIT, 1, "ok")]
     assert not_kept() == [("c1", "client")]
 
 

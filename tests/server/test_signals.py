@@ -11,12 +11,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support.cli import A2ATAP
+from support import forking
+from support.cli import A2ATAP, command_line
 from support.replaying import cassette_of
 from support.traffic import send, task
 from support.waiting import wait_for
 
-RECORD = [A2ATAP, "record", "--forward", "peer=http://127.0.0.1:9", "--listen", "0", "--quiet", "--"]
+RECORD = ["record", "--forward", "peer=http://127.0.0.1:9", "--listen", "0", "--quiet", "--"]
 # A script that logs each signal to its own file, and stays alive briefly so that it would notice a second one.
 MEMBER = """
 import os, signal, sys, time
@@ -65,13 +66,17 @@ def signals_of(*names):
 
 
 @contextmanager
-def running(words, **options):
-    """Runs a command in a new session, so that it lacks any terminal that the tests have."""
-    with subprocess.Popen(words, start_new_session=True, **options) as process:
+def killed_afterwards(process):
+    with process:
         try:
             yield process
         finally:
             process.kill()
+
+
+def running(words):
+    """Runs a2atap. A fork has a session of its own, so it lacks any terminal that the tests have."""
+    return killed_afterwards(forking.start(command_line(*words)))
 
 
 @pytest.mark.parametrize("send_to, number", [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)])
@@ -88,7 +93,7 @@ SCENARIO = "{agents: [{id: shop, command: sh family.sh}], flow: [{to: shop, mess
 
 @pytest.mark.parametrize(
     "words",
-    [[*RECORD, "sh", "family.sh"], [A2ATAP, "chaos", "c.jsonl", "--", "sh", "family.sh"], [A2ATAP, "run", "s.yaml"]],
+    [[*RECORD, "sh", "family.sh"], ["chaos", "c.jsonl", "--", "sh", "family.sh"], ["run", "s.yaml"]],
     ids=["record", "chaos", "run"],
 )
 def test_nothing_outlives_kill_9(words):
@@ -118,9 +123,10 @@ def test_a_daemon_survives_a_command_that_ends_by_itself():
 def test_in_a_terminal_the_command_reads_input_and_obeys_ctrl_z_and_ctrl_c():
     Path("family.sh").write_text(f'({PYTHON} daemon &); read line; echo "$line" > heard; {PYTHON} child')
     keyboard, terminal = pty.openpty()
-    shell = ["sh", "-c", 'exec sh -i <>"$0" >&0 2>&0', os.ttyname(terminal)]  # opening it makes it the shell's own
-    with open(keyboard, "wb", buffering=0) as keys, open(terminal), running(shell):  # noqa: PTH123
-        keys.write(" ".join([*RECORD, "sh family.sh\n"]).encode())
+    words = ["sh", "-c", 'exec sh -i <>"$0" >&0 2>&0', os.ttyname(terminal)]  # opening it makes it the shell's own
+    shell = subprocess.Popen(words, start_new_session=True)
+    with open(keyboard, "wb", buffering=0) as keys, open(terminal), killed_afterwards(shell):  # noqa: PTH123
+        keys.write(" ".join([A2ATAP, *RECORD, "sh family.sh\n"]).encode())
         await_start("daemon")
         keys.write(b"hello\n")
         await_start("child")

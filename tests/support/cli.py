@@ -1,6 +1,6 @@
 """Runs a2atap's command line in the cheapest way that suits the command.
 
-A command that only reads and writes files runs in this process, and any other runs in a fork of a warm interpreter.
+A command that starts no tap and no other process runs in this process, and any other in a fork of a warm interpreter.
 `fresh=True` asks for a new interpreter.
 """
 
@@ -22,7 +22,8 @@ from support.forking import warm_python
 from support.waiting import wait_for
 
 A2ATAP = str(Path(sys.executable).with_name("a2atap"))
-FILE_COMMANDS = {"assert", "coverage", "diff", "explain", "export", "faults", "import", "lint", "query", "runs", "show"}
+_IN_PROCESS = {"assert", "coverage", "diff", "explain", "export", "faults", "import", "lint", "query", "runs", "show"}
+_IN_PROCESS |= {"compat", "send", "task"}
 
 
 def command_line(*words, fresh=False, prelude=None):
@@ -33,7 +34,7 @@ def command_line(*words, fresh=False, prelude=None):
 
 def a2atap(*words, env=None, fresh=False, **options):
     is_main_thread = threading.current_thread() is threading.main_thread()
-    if words and words[0] in FILE_COMMANDS and is_main_thread and not (fresh or options):
+    if words and words[0] in _IN_PROCESS and is_main_thread and not (fresh or options):
         return in_process(*words, env=env)
     done = forking.run(command_line(*words, fresh=fresh), env=os.environ | (env or {}), **options)
     assert "Traceback" not in done.stderr, done.stderr

@@ -1,12 +1,10 @@
 """Asks one question with each provider's official client, and reports what that client understood.
 
-The libraries are slow to import, so each is imported where it is used. Run as a script, this is an agent that asks with
-them all: model_clients.py URL KEY QUESTION.
+The libraries are slow to import, so each is imported where it is used.
 """
 
 import json
 import os
-import sys
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -218,8 +216,3 @@ CLIENTS = {
     "ollama generate": ollama_generate,
 }
 """Each name starts with the provider's."""
-
-if __name__ == "__main__":
-    for client, ask in CLIENTS.items():
-        for is_stream in (False, True):
-            print(json.dumps([client, is_stream, *ask(*sys.argv[1:], is_stream)]))

@@ -1,13 +1,14 @@
 """One agent that asks with every official client, whole and streamed, is recorded and then replayed with no server."""
 
 import json
-import sys
 import uuid
-from pathlib import Path
 
-from support import model_clients
-from support.cli import a2atap
+import pytest
+
+from support.cli import Tap, a2atap
+from support.model_clients import CLIENTS
 from support.models import Answer, model_server, pieces
+from support.recordings import on_disk
 
 KEY, DUMMY_KEY = "sk-test-Zq4Xe19Wk7cJ2aV5fR68", "sk-none-00000000000000000000"
 QUESTION = "Wie viel kostet es?"
@@ -19,21 +20,29 @@ def script(*_):
     return Answer(f"Zwölf € ({uuid.uuid4().hex[:6]})", tools, thinking=f"I saw {KEY} there.")
 
 
+def ask_with_every_client(tap, url, key):
+    """Each new key makes new clients, which find the tap in the environment."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"http_proxy": tap.proxy, "no_proxy": ""}.items():
+            patch.setenv(name, value)
+            patch.setenv(name.upper(), value)
+        return [
+            (client, ask(url, key, QUESTION, stream)) for client, ask in CLIENTS.items() for stream in (False, True)
+        ]
+
+
 def test_every_client_replays_offline_with_another_key():
-    with model_server(script) as server:
-        agent = ["--", sys.executable, model_clients.__file__, server.url]
-        live = a2atap("record", "--capture", "model", "--cassette", "c.jsonl", *agent, KEY, QUESTION)
-    assert live.returncode == 0, live.stderr
-    understood = [json.loads(line) for line in live.stdout.splitlines()]
-    assert len(understood) == len(server.served) == 2 * len(model_clients.CLIENTS)
+    with model_server(script) as server, Tap("record", "--capture", "model", "--cassette", "c.jsonl") as tap:
+        understood = ask_with_every_client(tap, server.url, KEY)
+    assert tap.code == 0 and len(server.served) == 2 * len(CLIENTS)
 
     rows = json.loads(a2atap("query", "model_calls", "--json").stdout)
     assert [[row[field] for field in ("provider", "text", "reply", "tools", "input_tokens")] for row in rows] == [
-        [client.split()[0], QUESTION, text, [name for _, name, _ in tools], 40]
-        for client, _, text, tools, *_ in understood
+        [client.split()[0], QUESTION, answer.text, [name for _, name, _ in answer.tools], 40]
+        for client, answer in understood
     ]
-    on_disk = b"".join(file.read_bytes() for file in Path().glob("*.*"))
-    assert [piece for piece in [KEY, *pieces(f"I saw {KEY}")[3:-1]] if piece.encode() in on_disk] == []
+    assert [piece for piece in [KEY, *pieces(f"I saw {KEY}")[3:-1]] if piece.encode() in on_disk()] == []
 
-    again = a2atap("replay", "c.jsonl", "--offline", "--strict", *agent, DUMMY_KEY, QUESTION)
-    assert (again.returncode, again.stdout) == (0, live.stdout), again.stderr
+    with Tap("replay", "c.jsonl", "--offline", "--strict") as tap:
+        assert ask_with_every_client(tap, server.url, DUMMY_KEY) == understood
+    assert tap.code == 0

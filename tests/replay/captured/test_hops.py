@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import a2atap
+from support.forking import warm_python
 
 # Plays a model, an MCP server and a rates API. Given the address of another, it is a gateway to that one.
 SERVER = """
@@ -54,7 +55,7 @@ with httpx.Client(follow_redirects=True, headers={"X-Proxy": os.environ["HTTP_PR
 """
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def gateway():
     urls, processes = [], []
     for _ in range(2):
@@ -74,7 +75,7 @@ def rows(source, *fields, at):
 
 def test_redirects_and_a_gateways_calls_count_once_and_replay_strictly(gateway):
     Path("agent.py").write_text(AGENT)
-    command = ["--", sys.executable, "agent.py", gateway]
+    command = ["--", warm_python(), "agent.py", gateway]
     live = a2atap("record", "--capture", "all", "--cassette", "c.jsonl", *command)
     assert "1 model call (tokens 40 in, 7 out); 2 tool calls; 4 HTTP calls" in live.stderr
     server = gateway.removeprefix("http://")
@@ -90,6 +91,6 @@ def test_redirects_and_a_gateways_calls_count_once_and_replay_strictly(gateway):
 
 def test_a_prompt_of_the_gateways_own_is_a_model_call(gateway):
     Path("agent.py").write_text(AGENT.replace('"hi"', '"rude"'))
-    a2atap("record", "--capture", "model", "--", sys.executable, "agent.py", gateway)
+    a2atap("record", "--capture", "model", "--", warm_python(), "agent.py", gateway)
     own = "Is this rude?", gateway.removeprefix("http://")
     assert rows("model_calls", "text", "caller", at=[]) == [("rude", None), own]

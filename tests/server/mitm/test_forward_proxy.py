@@ -4,7 +4,6 @@ import os
 import socket
 import ssl
 import subprocess
-import sys
 import threading
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,6 +12,7 @@ import httpx
 import pytest
 
 from support.cli import Tap, a2atap, command_line, forward
+from support.forking import warm_python
 from support.network import ask, company_proxy, private_tls, through
 from support.recordings import on_disk, rows
 from support.scripted import call, scripted
@@ -145,7 +145,7 @@ def test_a_miss_can_add_a_new_peer_to_the_cassette():
 
 def test_the_command_trusts_the_tap_and_what_it_trusted_before():
     with scripted(page("opened"), tls=(tls := private_tls())) as opened, scripted(page("tunnel"), tls=tls) as ignored:
-        words = "--ignore-host", urlsplit(ignored.url).netloc, "--", sys.executable, "-c", GET, opened.url, ignored.url
+        words = "--ignore-host", urlsplit(ignored.url).netloc, "--", warm_python(), "-c", GET, opened.url, ignored.url
         assert (
             a2atap("record", *words, env={"SSL_CERT_FILE": str(Path("ca.pem").absolute())}).stdout == "opened tunnel\n"
         )
@@ -245,7 +245,7 @@ def test_a_wrapped_command_reaches_its_listener_despite_a_company_proxy():
     with company_proxy() as company, scripted(page("hi")) as peer:
         get = "import httpx, os; print(httpx.get(os.environ['A2ATAP_URL_PEER']).text)"
         env = {"http_proxy": company.address, "NO_PROXY": ""}
-        assert a2atap("record", *forward(peer=peer.url), "--", sys.executable, "-c", get, env=env).stdout == "hi\n"
+        assert a2atap("record", *forward(peer=peer.url), "--", warm_python(), "-c", get, env=env).stdout == "hi\n"
     assert [head.split()[1] for head in company.heads] == [peer.url + "/"]
 
 
@@ -254,7 +254,7 @@ def test_a_shell_that_was_set_up_by_hand_can_start_the_tap_too():
     env = json.loads(a2atap("ca", "--json", "--proxy", proxy).stdout)["env"]
     with scripted(page("hi"), tls=private_tls()) as peer:
         with Tap("record", "--upstream-ca", "ca.pem", listen=proxy[7:], env=env):
-            done = subprocess.run([sys.executable, "-c", GET, peer.url], env=os.environ | env, capture_output=True)
+            done = subprocess.run([warm_python(), "-c", GET, peer.url], env=os.environ | env, capture_output=True)
     assert done.stdout == b"hi\n"
 
 

@@ -23,7 +23,7 @@ from support.traffic import JSON, lifecycle, send, stream, task
 from support.waiting import wait_for
 
 CLOCKS = """
-import os, signal, time
+import signal, time
 
 ahead = 0
 
@@ -38,12 +38,6 @@ signal.signal(signal.SIGUSR1, skip)
 """
 
 
-@pytest.fixture
-def clocks():
-    Path("sitecustomize.py").write_text(CLOCKS)
-    return {"PYTHONPATH": str(Path.cwd())}
-
-
 def skip_12_hours(tap):
     tap.process.send_signal(signal.SIGUSR1)
     wait_for(Path("skipped").exists, "the clocks")
@@ -53,7 +47,7 @@ def skip_12_hours(tap):
 
 
 @pytest.mark.parametrize("route", ["listener", "rewrite", "proxy"])
-def test_a_stream_and_a_blocking_call_outlast_half_a_day(route, clocks):
+def test_a_stream_and_a_blocking_call_outlast_half_a_day(route):
     gate, (first, *rest) = threading.Event(), lifecycle("a")
     steps = [stream([first, gate, *rest]), send(task("COMPLETED", id="t2"))]
     steps[1].chunks.insert(0, gate)
@@ -61,7 +55,7 @@ def test_a_stream_and_a_blocking_call_outlast_half_a_day(route, clocks):
     with scripted(*steps, tls=private_tls()) as peer, contextlib.ExitStack() as stack:
         flags = {"listener": [], "rewrite": ["--rewrite", "delay=1ms"]}
         words = forward(peer=peer.url) + flags[route] if route in flags else []
-        tap = stack.enter_context(Tap("record", *words, "--upstream-ca", "ca.pem", env=clocks))
+        tap = stack.enter_context(Tap("record", *words, "--upstream-ca", "ca.pem", prelude=CLOCKS))
         client = tap.proxy and stack.enter_context(through(tap, timeout=15))
         pool, replies = stack.enter_context(ThreadPoolExecutor()), []
         for step in steps:
@@ -76,7 +70,7 @@ def test_a_stream_and_a_blocking_call_outlast_half_a_day(route, clocks):
     assert [(ended, seconds // 3600) for ended, seconds in rows("calls", "ended", "duration")] == [("ok", 12)] * 2
 
 
-def test_so_does_grpc(clocks):
+def test_so_does_grpc():
     gate, event = threading.Event(), t.StreamResponse(task=t.Task(id="t1"))
 
     def tell(request, context):
@@ -89,7 +83,7 @@ def test_so_does_grpc(clocks):
         yield t.SendMessageResponse(task=event.task).SerializeToString()
 
     with serving(SendStreamingMessage=tell, SendMessage=answer) as peer:
-        with Tap("record", *forward(peer=peer.url), env=clocks) as tap, channel(tap.url) as line:
+        with Tap("record", *forward(peer=peer.url), prelude=CLOCKS) as tap, channel(tap.url) as line:
             blocking = A2AServiceStub(line).SendMessage.future(said("a"))
             events = A2AServiceStub(line).SendStreamingMessage(said("b"), timeout=20)
             assert next(events) == event and wait_for(lambda: len(rows("calls")) == 2, "both calls")
@@ -99,10 +93,10 @@ def test_so_does_grpc(clocks):
     assert [(ended, seconds // 3600) for ended, seconds in rows("calls", "ended", "duration")] == [("ok", 12)] * 2
 
 
-def test_so_does_a_replay(clocks):
+def test_so_does_a_replay():
     steps = [stream(lifecycle("a")[:1], "stream"), send(task("COMPLETED", id="t2"), "block")]
     cassette_of(*steps)
-    with Tap("replay", "c.jsonl", "--rewrite", "delay=1200m", env=clocks) as tap, ThreadPoolExecutor() as pool:
+    with Tap("replay", "c.jsonl", "--rewrite", "delay=1200m", prelude=CLOCKS) as tap, ThreadPoolExecutor() as pool:
         replies = [pool.submit(begin, tap.url, step) for step in steps]
         wait_for(lambda: rows("calls", "ended") == ["open"] * 2, "both calls")
         skip_12_hours(tap)

@@ -7,6 +7,8 @@ import importlib
 import pkgutil
 import ssl
 
+from _pytest.config import default_plugins
+
 import a2atap
 from a2atap.cli.command_table import command_for
 from a2atap.query.language.parser import parse_condition
@@ -14,13 +16,13 @@ from a2atap.query.language.parser import parse_condition
 # Besides pytest and the SDK, these are modules that a2atap or a library imports only when it first needs them.
 # To find more, compare `sys.modules` at the start and the end of a fork.
 LIBRARIES = """
-    a2a.client a2a.compat.v0_3.grpc_handler a2a.server.routes grpc execnet pdb pytest
-    anyio._backends._asyncio cryptography.hazmat.backends.openssl httpcore jsonschema jwt rfc8785
-    _strptime encodings.idna encodings.latin_1 encodings.utf_8_sig
+    a2a.client a2a.compat.v0_3.grpc_handler a2a.server.routes grpc execnet pdb pytest xdist.plugin
+    anyio._backends._asyncio cryptography.hazmat.backends.openssl httpcore httpcore2 jsonschema jwt requests rfc8785
+    _strptime encodings.idna encodings.latin_1 encodings.utf_8_sig http.server
     uvicorn.lifespan.off uvicorn.lifespan.on uvicorn.protocols.http.auto uvicorn.protocols.http.h11_impl
 """
 
-for name in LIBRARIES.split():
+for name in [*LIBRARIES.split(), *(f"_pytest.{plugin}" for plugin in default_plugins)]:
     importlib.import_module(name)
 for module in pkgutil.walk_packages(a2atap.__path__, "a2atap."):
     if "__" not in module.name:

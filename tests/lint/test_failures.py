@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import zlib
 from dataclasses import replace
 
 import pytest
@@ -138,8 +137,6 @@ ROUTINE = ("card/no-caching", "security/no-provider", "security/unsigned")
         ([send(b"null")], "http/not-json", "peer", "is null"),
         ([send(gzip.compress(ANSWER))], "http/content-encoding", "peer", "is gzip, and has no Content-Encoding"),
         ([encoded(gzip.compress(gzip.compress(ANSWER)), "gzip")], "http/content-encoding", "peer", "twice"),
-        ([encoded(gzip.compress(ANSWER), "deflate")], "http/content-encoding", "peer", '"deflate"'),
-        ([encoded(zlib.compress(ANSWER), "gzip")], "http/content-encoding", "peer", '"gzip"'),
         ([encoded(ANSWER, "br")], "http/content-encoding", "peer", '"br"'),
         ([work(CRASH, CLIENT_LEAVES)], "stream/error", "peer", "KeyError"),
         ([work(CLIENT_LEAVES)], "task/unfinished", "client", "last seen working"),

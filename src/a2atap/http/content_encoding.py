@@ -3,7 +3,6 @@
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Any
 
 import brotli
@@ -29,8 +28,7 @@ class Unreadable(Exception):
 
 
 class _Zlib:
-    def __init__(self, *, is_gzip: bool) -> None:
-        self._is_gzip = is_gzip
+    def __init__(self) -> None:
         self._stream: Any = None
         self._head = b""
 
@@ -49,12 +47,12 @@ class _Zlib:
                 data = self._stream.unconsumed_tail
             data = self._stream.unused_data
 
-    def _window_bits(self, head: bytes) -> int:
-        """As most clients do, this takes both zlib's format and bare deflate for "deflate", but not gzip."""
-        if self._is_gzip:
-            return 16 + zlib.MAX_WBITS
+    @staticmethod
+    def _window_bits(head: bytes) -> int:
+        """Servers say "deflate" for both zlib's format and bare deflate, so the bytes decide."""
+        is_gzip = head.startswith(b"\x1f\x8b")
         is_zlib = head[0] & 0x0F == 8 and int.from_bytes(head[:2]) % 31 == 0
-        return zlib.MAX_WBITS if is_zlib else -zlib.MAX_WBITS
+        return 32 + zlib.MAX_WBITS if is_gzip or is_zlib else -zlib.MAX_WBITS
 
 
 class _Brotli:
@@ -80,9 +78,9 @@ class _Zstd:
 
 
 _STAGES: dict[str, Callable[[], _Stage]] = {
-    "gzip": partial(_Zlib, is_gzip=True),
-    "x-gzip": partial(_Zlib, is_gzip=True),
-    "deflate": partial(_Zlib, is_gzip=False),
+    "gzip": _Zlib,
+    "x-gzip": _Zlib,
+    "deflate": _Zlib,
     "br": _Brotli,
     "zstd": _Zstd,
 }

@@ -93,7 +93,7 @@ def test_a_new_cassette_has_none_of_that_leniency(recorded, same):
 def test_calls_that_are_added_to_a_cassette_change_its_version_only_if_it_hid_nothing():
     old, clean = read_cassette(LEGACY), timed(answering(airport("LIS")))
     clean_old = replace(clean, setup=old.setup)
-    assert [each.extended_by(clean).setup.redaction_version for each in (old, clean_old)] == [1, 2]
+    assert [each.extended_by(clean).setup.redaction_version for each in (old, clean_old)] == [1, 3]
 
 
 @pytest.mark.parametrize(

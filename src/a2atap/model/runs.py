@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from a2atap.model.traffic import CallKind, Peer
 from a2atap.util.text import pluralize
 
-REDACTION_VERSION = 2
+REDACTION_VERSION = 3
 """The version of the built-in redaction rules.
 
-Version 1 also hid a message's `?code=LIS`, and any cookie that a message repeated.
+Version 1 also hid a message's `?code=LIS`, and any cookie that a message repeated. Version 2 kept most keys in
+the paths of webhook URLs.
 """
 
 

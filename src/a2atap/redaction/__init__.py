@@ -47,6 +47,7 @@ Reading order
 2. `rules.py`: which names mean a credential, and the user's own rules.
 3. `secret_registry.py`: the known secrets, their placeholders, and the search.
 4. `credentials.py`, `scanner.py` and `bodies.py`: the first pass, over headers and URLs, free text, and JSON.
+   `url_paths.py` adds the keys in the paths of webhook URLs.
 5. `split_secrets.py` and `split_credentials.py`: secrets that span parts, known ones and new ones respectively.
 
 6. `captured/`: what is different for model, MCP and plain HTTP calls.

@@ -23,6 +23,7 @@ type Normalise = Callable[[Json], Json]
 """Converts a document to the normal (A2A 1.0) form, which a user's JSONPath is written against."""
 
 _PUSH_CREDENTIALS = ("token", "credentials")
+_PUSH_CONFIG_KEYS = {"id", "task_id", "tenant", "url", "authentication"}
 _SECURITY_KEYS = ("securitySchemes", "securityRequirements", "security")
 _FREE_FORM = ("data", "metadata")
 # Reading a binary file as UTF-8 is slow, and takes four times its size. ASCII is found just as well in this encoding.
@@ -48,6 +49,11 @@ def _scheme_values(holder: Object, key: str) -> list[Json] | None:
         return None
     found = [member for each in entries for member in each.values()]
     return found if all(isinstance(member, dict | list) for member in found) else None
+
+
+def _is_push_config(holder: Object) -> bool:
+    """Whether one of the protocol's objects with a `url` is a push config, as against a card or a part of one."""
+    return holder.keys() <= _PUSH_CONFIG_KEYS or "token" in holder or "taskId" in holder
 
 
 class TextStream(NamedTuple):
@@ -258,6 +264,8 @@ class BodyRedactor:
                 self._hide_all(body, node, key, search=looks_like_credential)
             elif field_certainty(key) is Certainty.SURE and not isinstance(value, dict):
                 self._hide_all(body, node, key, search=looks_generated)
+            elif key == "url" and isinstance(value, str) and not (free_form or is_part) and _is_push_config(node):
+                set_member(body, node, key, self._credentials.in_webhook(value))
             elif isinstance(value, str):
                 # A part's text and bytes are scanned later, joined with those of the other parts.
                 if not (is_part and (key == "text" or (key in BYTES_KEYS and ":" not in value))):
@@ -297,13 +305,14 @@ class BodyRedactor:
                 set_member(body, container, name, self._registry.hide(str(value), search=False))
 
     def _hide_string(self, key: str, value: str, *, is_address: bool) -> str:
-        """Redacts one string field. `is_address` means that a URL here is a webhook's or a card's, not content."""
+        """Redacts one string field. `is_address` means that a URL here is a card's, not content."""
         if field_certainty(key) and is_secret_field(key, without_scheme(value)):
             # Under a name such as session_key, a hex string may well be the id of a task or a context too.
             is_maybe_id = field_certainty(key) is Certainty.AMBIGUOUS and _HEX.fullmatch(value)
             return self._credentials.in_value(value, search=not is_maybe_id)
-        is_url = is_address and key.endswith(("url", "Url"))
-        return self._hide_inside(self._credentials.in_url(value) if is_url else value)
+        if is_address and key.endswith(("url", "Url")) and not value.startswith("{"):
+            return self._credentials.in_text(self._credentials.in_url(value), is_address=True)
+        return self._hide_inside(value)
 
     def _hide_inside(self, value: str) -> str:
         if value.startswith("{"):  # some frameworks put JSON into strings

@@ -6,6 +6,7 @@ from urllib.parse import unquote, unquote_plus
 
 from a2atap.model.fingerprints import BLANK_MARK, MARK
 from a2atap.model.secret_values import looks_like_credential
+from a2atap.redaction import url_paths
 from a2atap.redaction.rules import Certainty, RedactionRules, is_secret
 from a2atap.redaction.scanner import Found, Scanner
 from a2atap.redaction.secret_registry import SecretRegistry, SecretSpan, cover
@@ -39,7 +40,7 @@ class Credentials:
             return value
         if "?" in value or "://" in value:
             value = self.in_url(value)
-        return self.in_text(value) if "=" in value or "@" in value else value
+        return self.in_text(value, is_address=True) if "=" in value or "@" in value else value
 
     def in_value(self, value: str, *, search: bool = True) -> str:
         """Hides a credential, but keeps a well-known scheme such as Bearer, which helps in debugging."""
@@ -53,16 +54,29 @@ class Credentials:
         url = self._in_userinfo(url)
         return _PARAMETER.sub(self._parameter, url) if "=" in url else url
 
-    def in_text(self, text: str) -> str:
-        """Redacts the credentials that a text quotes, such as the password in a connection string."""
-        spans = self.spans(text)
+    def in_webhook(self, url: str) -> str:
+        """Redacts a URL that is known to be a webhook's, including whatever in its path looks like a key."""
+        url = self.in_url(url)
+        if keys := url_paths.keys_of_webhook(url):
+            # The key may be a task's id as well, so only the whole address is searched for, as an error may quote it.
+            self._registry.hide(url_paths.host_and_path(url), opaque=True)
+            hidden = [SecretSpan(start, end, self.in_value(url[start:end], search=False)) for start, end in keys]
+            url = cover(url, hidden)
+        return self.in_text(url)
+
+    def in_text(self, text: str, *, is_address: bool = False) -> str:
+        """Redacts the credentials that a text quotes, such as the password in a connection string.
+
+        `is_address` means that a replay needs the path of this URL, so only a well-known service's key is hidden there.
+        """
+        spans = self.spans(text, is_address=is_address)
         return cover(text, self._registry.spans(text, also=spans)) if spans else text
 
-    def spans(self, text: str, *, stored: int = 0) -> list[SecretSpan]:
+    def spans(self, text: str, *, stored: int = 0, is_address: bool = False) -> list[SecretSpan]:
         """Finds and learns the credentials that a text quotes. Its first `stored` characters are already stored."""
         spans = []
         for found in self.scanner.find(text):
-            if MARK.fullmatch(text, found.start, found.end):
+            if MARK.fullmatch(text, found.start, found.end) or (is_address and found.may_be_address):
                 continue
             # In `user:password@tcp(`, only the suffix reveals the password, which may be stored by then.
             if found.end < stored and found.suffix_end <= stored:

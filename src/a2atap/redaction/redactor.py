@@ -52,11 +52,11 @@ class Redactor:
     def request(self, request: Request, kind: CallKind = CallKind.A2A) -> Request:
         """Redacts a request, in the same way for storing it and for matching it."""
         if kind is not CallKind.A2A:
-            return self._captured_request(request)
+            return self._captured_request(request, kind)
         # The URL, headers and body may repeat each other's secrets, so learn from all before searching any.
-        url = self.credentials.in_url(request.url)
+        url = (self.credentials.in_webhook if request.is_push else self.credentials.in_url)(request.url)
         if "%" in url:  # a parameter may be another URL
-            url = self.credentials.in_text(url)
+            url = self.credentials.in_text(url, is_address=True)
         headers = _hide_headers(self.credentials, request.headers)
         self.news_in_last_request = self.secret_registry.news.count
         body = Frame(0, request.body)
@@ -148,9 +148,12 @@ class Redactor:
         if self.rules.add_names(api_key_names(card)):
             self.secret_registry.news.add(ANYTHING)
 
-    def _captured_request(self, request: Request) -> Request:
+    def _captured_request(self, request: Request, kind: CallKind) -> Request:
         credentials = self.captured_credentials
         url, headers = credentials.in_url(request.url), _hide_headers(credentials, request.headers)
+        if kind is CallKind.HTTP and request.verb == "POST":  # other methods name a webhook by its id, to manage it
+            address, separator, query = url.partition("?")
+            url = credentials.in_text(address) + separator + query
         self.news_in_last_request = self.secret_registry.news.count
         body = self.captured_bodies.redact(request.body, header(request.headers, "content-type"))
         if "?" in url:  # again, for what the headers and the body have shown to be secret

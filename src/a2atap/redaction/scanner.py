@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from a2atap.model.fingerprints import MARK, is_distinctive, looks_generated
 from a2atap.model.secret_values import UUID, looks_like_credential, looks_random
+from a2atap.redaction import url_paths
 from a2atap.redaction.rules import Certainty, holds_credentials, is_secret, is_secret_field
 
 LONGEST_OPEN = 8192
@@ -73,6 +74,8 @@ class Found(NamedTuple):
     """True if the value is too common to search for elsewhere, like the password in `postgres:postgres@`."""
     suffix_end: int = 0
     """Where the text ends that shows the value to be a password, if that follows the value, as `@tcp(` does."""
+    may_be_address: bool = False
+    """True for a likely key in a URL's path. It may as well be what tells one agent or resource from another."""
 
 
 def has_sign(text: str) -> bool:
@@ -95,6 +98,9 @@ class Scanner:
             found += [_trimmed(text, *match.span(1), False) for match in _BEARER.finditer(text)]
             found = [each for each in found if each.is_in_url or looks_like_credential(text[each.start : each.end])]
         found += _in_logins(text)
+        if "://" in text:
+            found += [Found(*key, False) for key in url_paths.known_keys(text)]
+            found += [Found(*key, False, True, may_be_address=True) for key in url_paths.likely_keys(text)]
         found += [cookie for cookie in _cookies(text) if looks_like_credential(text[cookie.start : cookie.end])]
         if "=" in text or ":" in text:
             found += [place for place, is_credential in self._pairs(text) if is_credential]
@@ -110,6 +116,7 @@ class Scanner:
             return offset + scheme
         places = [match.span(1) for match in _BEARER.finditer(tail)] if "earer " in tail else []
         places += [(each.start, each.end) for each in (*_in_logins(tail), *_cookies(tail))]
+        places += url_paths.places_of_keys(tail) if "://" in tail else ()
         if "=" in tail or ":" in tail:
             places += [(place.start, place.end) for place, _ in self._pairs(tail)]
         return next((offset + start for start, end in places if not tail[end : end + 4].strip(_SENTENCE_END)), None)

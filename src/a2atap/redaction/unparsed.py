@@ -2,17 +2,19 @@
 
 import re
 
+from a2atap.redaction import url_paths
 from a2atap.util.base64 import BYTES_KEYS
 
 _HINTS: tuple[str, ...] = ("=", "@", "\\u", "\0", "token", "cred", "passw", "passp", "pwd", "secret", "key", "authoriz")
-_HINTS += ("cookie", "bearer", "jwt", "curl", 'code"', 'auth"', 'pass"', 'pat"', 'pw"')
+_HINTS += ("cookie", "bearer", "jwt", "curl", 'code"', 'auth"', 'pass"', 'pat"', 'pw"', '"url"')
 _FILE_KEYS = tuple(f'"{key}"' for key in BYTES_KEYS)
 _TEXT = re.compile(r'"text"\s*:\s*"([^"]*)')
 
 
 def may_have_credential(text: str) -> bool:
     """False if a frame has no credential field, no URL with a credential in it, and no escape that spells either."""
-    return any(map(text.lower().__contains__, _HINTS))
+    has = text.lower().__contains__
+    return any(map(has, _HINTS)) or ("/" in text and any(map(has, url_paths.HINTS)))
 
 
 def may_have_file(text: str) -> bool:

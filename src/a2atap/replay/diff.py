@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from a2atap.analysis.task_result import TaskResult
 from a2atap.model.cassettes import Cassette
+from a2atap.model.runs import REDACTION_VERSION
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import CallKind, EndReason
 from a2atap.protocol import operations as op
@@ -80,7 +81,7 @@ def compare(old: Cassette, new: Cassette, ignore: Iterable[str] = (), masks: Ite
     normalizer = RequestNormalizer(ignore, [*old.setup.masks, *new.setup.masks, *masks])
     kinds = set(old.setup.capture), set(new.setup.capture)
     if old.setup.redaction_version != new.setup.redaction_version:
-        old, new = (_redact_again(each) if each.setup.redaction_version == 1 else each for each in (old, new))
+        old, new = _redact_again(old), _redact_again(new)
     before, after = (_behaviours(cassette, normalizer, set.intersection(*kinds)) for cassette in (old, new))
     found = [each for group in before | after for each in _compare(*group, before.get(group, []), after.get(group, []))]
     return CassetteDiff(
@@ -96,11 +97,14 @@ def check_comparable(cassette: Cassette, name: str) -> None:
 
 
 def _redact_again(cassette: Cassette) -> Cassette:
-    """Applies the current redaction rules, which hide some values that version 1 kept."""
+    """Applies the current redaction rules, which hide some values that earlier versions kept."""
+    if cassette.setup.redaction_version >= REDACTION_VERSION:
+        return cassette
     redactor = Redactor(RedactionRules(), None)
-    for exchange in cassette.exchanges:  # a call may quote a secret that only a later one reveals
+    for exchange in cassette.all_exchanges:  # a call may quote a secret that only a later one reveals
         redactor.exchange(exchange)
-    return replace(cassette, exchanges=[redactor.exchange(exchange) for exchange in cassette.exchanges])
+    exchanges, captured = (list(map(redactor.exchange, calls)) for calls in (cassette.exchanges, cassette.captured))
+    return replace(cassette, exchanges=exchanges, captured=captured)
 
 
 def _behaviours(

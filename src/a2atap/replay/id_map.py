@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 
-from a2atap.model.fingerprints import is_distinctive
+from a2atap.model.fingerprints import MARK, is_distinctive
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.requests import A2ARequest
 from a2atap.protocol.routing.webhooks import ECHOING_METHODS, webhook_in
@@ -41,6 +41,8 @@ class IdMap:
         self._own: dict[tuple[str, str], str] = {}
         self._live = ChainMap(self._own, self._shared)
         self._inside_text: dict[str, str] = {}
+        self._webhook_urls: dict[str | None, str] = {}
+        """The live URL of each webhook, by its live id."""
 
     def pair(self, kind: str, recorded: str | None, live: str | None) -> None:
         if not (recorded and live):
@@ -58,7 +60,8 @@ class IdMap:
         """Pairs each id and webhook secret in a recorded request with the one at the same place in the live one."""
         for kind, *path in _ID_PATHS.get(recorded.method, ()):
             self.pair(kind, string_at(recorded.params, *path), string_at(live.params, *path))
-        if webhook_in(live):
+        if config := webhook_in(live):
+            self._webhook_urls[string_at(config, "id")] = config["url"]
             for keys in _WEBHOOK_SECRETS:
                 placeholder, secret = (string_at(webhook_in(each), *keys) for each in (recorded, live))
                 if placeholder and secret:
@@ -77,13 +80,22 @@ class IdMap:
     def in_document(self, document: Json, recorded: A2ARequest, live: A2ARequest) -> Json:
         """Returns a whole reply, including its envelope, with live ids. A JSON-RPC id that was wrong stays wrong."""
         mapped = self.apply(document)
+        if recorded.method in ECHOING_METHODS:
+            self._restore_webhooks(document, mapped, live)
         if recorded.dialect.binding == "jsonrpc" and isinstance(document, dict) and "id" in document:
             mapped["id"] = live.rpc_id if get_in(document, "id") == recorded.rpc_id else document["id"]
-        if recorded.method in ECHOING_METHODS:
-            for holder, key, value in members(mapped):
-                if key in ("token", "credentials") and isinstance(value, str):
-                    holder[key] = self._own.get((str(key), value), value)
         return mapped
+
+    def _restore_webhooks(self, recorded: Json, mapped: Json, live: A2ARequest) -> None:
+        """Puts the live client's own values in place of the redacted ones, in a reply that has push configs."""
+        for (_, _, as_recorded), (holder, key, value) in zip(members(recorded), members(mapped), strict=True):
+            if key in ("token", "credentials") and isinstance(value, str):
+                holder[key] = self._own.get((str(key), value), value)
+            elif key == "url" and isinstance(value, str) and MARK.search(as_recorded):
+                # Two URLs may differ only in what is redacted, so they are told apart by their configs' ids.
+                if created := webhook_in(live):
+                    self._webhook_urls[string_at(holder, "id")] = created["url"]
+                holder[key] = self._webhook_urls.get(string_at(holder, "id"), value)
 
     def apply(self, value: Json, key: str = "", *, in_metadata: bool = False) -> Json:
         """Returns a copy of `value` with live ids. `key` is the field that `value` was found in."""

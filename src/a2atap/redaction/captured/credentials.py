@@ -12,6 +12,7 @@ from a2atap.redaction.captured.scanner import CapturedScanner
 from a2atap.redaction.credentials import Credentials, in_basic, without_scheme
 from a2atap.redaction.rules import Certainty, RedactionRules, is_secret
 from a2atap.redaction.secret_registry import SecretRegistry, SecretSpan
+from a2atap.redaction.url_paths import KEY_IN_PATH
 
 _PAIR = re.compile(r"(?<![^?&#;])([^=&#?;\s]++)=([^&#>\s]*+)")
 _PATH_END = re.compile(r"[?#]|\Z")
@@ -53,8 +54,8 @@ class CapturedCredentials(Credentials):
         end = _PATH_END.search(url)
         assert end
         path, query = _ENCODED_MARK.sub(BLANK_MARK, url[: end.start()]), url[end.start() :]
-        path = names.KEY_IN_PATH.sub(self._hide_in_path, path)
-        return self.in_text(path) + self._in_pairs(query, url=path)
+        path = KEY_IN_PATH.sub(self._hide_in_path, path)
+        return self.in_text(path, is_address=True) + self._in_pairs(query, url=path)
 
     def in_form(self, form: str) -> str:
         return self._in_pairs(form, url=None)
@@ -63,8 +64,9 @@ class CapturedCredentials(Credentials):
         """Redacts one decoded field of a form. `others` has the plain names of all of its fields."""
         return self._hide_parameter(name, value, others, url=None)
 
-    def spans(self, text: str, *, stored: int = 0) -> list[SecretSpan]:
-        return [_keeping_json_valid(text, span) for span in super().spans(text, stored=stored)]
+    def spans(self, text: str, *, stored: int = 0, is_address: bool = False) -> list[SecretSpan]:
+        spans = super().spans(text, stored=stored, is_address=is_address)
+        return [_keeping_json_valid(text, span) for span in spans]
 
     def unsearched_in(self, request: Request) -> set[str]:
         """Returns a request's credentials that are not searched for everywhere, but that its error may quote."""

@@ -14,12 +14,6 @@ SECRETS_OF_A_GRANT = ("code", "assertion", "password", "token")
 CLIENT_OF_A_GRANT = ("clientid", "username")
 """Not secrets, but a replay has dummies for them too."""
 
-KEY_IN_PATH = re.compile(
-    r"(/bot(?=\d+(?::|%3A))|//api\.telegram\.org(?::443)?/(?:file/)?bot|/services/T[A-Z0-9]+/B[A-Z0-9]+/"
-    r"|/api(?:/v\d+)?/webhooks/\d{17,20}/|/IncomingWebhook/)([\w:%-]+)"
-)
-"""A Telegram bot's token, or the key of a Slack, Discord or Teams webhook, with what comes before it in a URL."""
-
 _VERDICTS = {
     *("yes", "no", "true", "false", "required", "optional", "missing", "valid", "invalid", "expired", "revoked"),
     *("approved", "granted", "accepted", "pending", "declined", "denied", "rejected", "failed"),

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from a2atap.model.secret_values import KEY_FORMATS, KEY_OPENINGS, looks_random
-from a2atap.redaction.captured.names import KEY_IN_PATH, certainty_of, is_verdict
+from a2atap.redaction import url_paths
+from a2atap.redaction.captured.names import certainty_of, is_verdict
 from a2atap.redaction.rules import Certainty, is_secret
 from a2atap.redaction.scanner import LONGEST_OPEN, Found, Scanner
 
@@ -54,7 +55,7 @@ class CapturedScanner(Scanner):
         if word and any(word[0].startswith(opening[: len(word[0])]) for opening in _OPENINGS):
             starts.append(word.start())
         if "://" in tail:
-            starts += [key.start(2) for key in KEY_IN_PATH.finditer(tail) if key.end() == len(tail)]
+            starts += [start for start, end in url_paths.places_of_keys(tail) if end == len(tail)]
         if (begin := tail.rfind("-----BEGIN ")) >= 0 and "-----END" not in tail[begin:]:
             starts.append(begin)
         return offset + min(starts) if starts else super().open_start(text)
@@ -84,8 +85,6 @@ def _keys(text: str) -> Iterator[Found]:
                 if key and looks_random(key[0]):
                     yield Found(*key.span(), False)
                 start = text.find(opening, key.end() if key else start + 1)
-    if "://" in text:
-        yield from (Found(*key.span(2), False) for key in KEY_IN_PATH.finditer(text) if looks_random(key[2]))
     if "PRIVATE KEY-----" in text:
         for key in _PRIVATE_KEY.finditer(text):
             if looks_random(content := _PRIVATE_KEY_END.sub("", key[1])):

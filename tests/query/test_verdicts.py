@@ -508,7 +508,7 @@ def test_an_error_shows_its_position(traffic, assertion, caret_at, says):
 
 
 def test_the_python_api_raises_what_a_test_runner_expects(traffic):
-    with pytest.raises(AssertionError, match=r'(?s)no tasks.*misses state == "completed": state is "failed"'):
+    with pytest.raises(AssertionError, match=r'(?s)no tasks.*does not meet state == "completed": state is "failed"'):
         traffic.expect("some call", "no tasks", 'every task has state == "completed"')
     for invalid_use in (
         lambda: traffic.expect("no taks"),

@@ -42,7 +42,7 @@ def command_reference():
 
 def section(name, command, shared):
     context = typer.Context(command)
-    usage = re.sub(r"[{}]", "", " ".join([name, *command.collect_usage_pieces(context)]))
+    usage = " ".join([name, *command.collect_usage_pieces(context)])
     text = f"\n### {name}\n\n    {usage}\n\n" + "\n\n".join(paragraphs(command)) + "\n"
     if arguments := [each.get_help_record(context) for each in command.params if each.param_type_name == "argument"]:
         text += "\n| Argument | Meaning |\n|---|---|\n"

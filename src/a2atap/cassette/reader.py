@@ -1,6 +1,7 @@
 """Reads a cassette, and rejects one that is damaged or cut short."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -39,9 +40,8 @@ _FIX = "Restore it from version control, or record it again."
 def read_cassette(path: Path) -> Cassette:
     """Raises `BadInput`, with the line number and a fix, if the file is not a valid cassette."""
     if is_sqlite(path):
-        raise BadInput(
-            f"{path} is a recording, not a cassette.\nMake one of it with `a2atap export --format cassette`."
-        )
+        export = f"a2atap export --db {shlex.quote(str(path))} -o run.jsonl"
+        raise BadInput(f"{path} is a recording, not a cassette.\nTo make a cassette of its latest run, use `{export}`.")
     lines = _numbered(read_text(path, CASSETTE_BYTES))
     number, reader = 1, None
     try:

@@ -189,9 +189,10 @@ class ChaosRunner:
             problems.append(f"it exited with {code}.")
         elif run.claims and not run.claims.success:
             problems.append(f"no line of its stdout matches {self.success}.")
-        problems += run.outcome["errors"]
-        if problems:
-            raise CheckFailed("\n".join(["the command must pass with no fault, but:", *problems, "", output]))
+        problems += [error for error in run.outcome["errors"] if error not in output]
+        if problems or run.outcome["errors"]:
+            lines = ["the command must pass with no fault, but:", *problems]
+            raise CheckFailed("\n".join([*lines, output]))
         return run
 
     def _run_case(

@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from a2atap.cli.settings import with_settings
+from a2atap.cli.usage import HelpfulCommand
 
 if TYPE_CHECKING:
     from typer._click import Command, Context, HelpFormatter
@@ -80,7 +81,7 @@ def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
         if name in _GROUPS:
             app.add_typer(command, name=name, rich_help_panel=heading)
         else:
-            app.command(name, rich_help_panel=heading)(with_settings(command))
+            app.command(name, cls=HelpfulCommand, rich_help_panel=heading)(with_settings(command))
     return app
 
 

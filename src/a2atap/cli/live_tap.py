@@ -1,6 +1,7 @@
 """The flags that `record`, `replay` and `mock` share, and the running of a tap with them."""
 
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
@@ -85,6 +86,7 @@ class TapFlags:
                 session.on_start = partial(collector.follow, self.db)
             with session.catch_signals():
                 ended = session.run()
+                session.results.command_failure = ended.failure
                 log.summary(ended.run, ended.lost, is_hurried=ended.was_signalled)
                 if note := session.results.uncaptured_note():
                     log.say(note)
@@ -103,7 +105,8 @@ class TapFlags:
             if cassette:
                 _save_cassette(self.db, ended, cassette, log)
         except TapError as error:
-            log.warn(f"{error}\nThe run is safe: write it with `a2atap export --format cassette --run {ended.run}`.")
+            export = f"a2atap export --format cassette --db {shlex.quote(str(self.db))} --run {ended.run} -o FILE"
+            log.warn(f"{error}\nThe run is safe: write it with `{export}`.")
             return error.code
         return Exit.OK if ended.is_whole else Exit.UNAVAILABLE
 

@@ -38,9 +38,7 @@ def tour(db: Path, viewer_flags: list[str]) -> None:
 
     cassette = db.with_name(f"{db.stem}-demo.jsonl")
 
-    _say(
-        out, "A planner asks a scripted model what to delegate to two peers on the official a2a-sdk. a2atap records it."
-    )
+    _say(out, "a2atap records a planner, which asks a scripted model what to delegate to two A2A agents.")
     with agents({name: ports[name] for name in _STOPPED_FOR_REPLAY}):
         record = ["record", "--capture", "model", *peer_flags, "--cassette", str(cassette)]
         _run(out, db, [*record, *viewer_flags], trip)
@@ -49,7 +47,7 @@ def tour(db: Path, viewer_flags: list[str]) -> None:
         run = _run_that_recorded(db, f"http://127.0.0.1:{ports['flights']}")
     _say(out, "This is what was said, and how many tokens it took.")
     _run(out, db, ["show", "--run", str(run)])
-    _say(out, "Assertions pin that behaviour, in CI too. The key is off the disk, but its fingerprint still finds it.")
+    _say(out, "Assertions check that behaviour. They can even tell who got an API key, which was never stored.")
     _run(out, db, ["assert", "--run", str(run), *_ASSERTIONS])
     _say(out, "Now the model and the peers are stopped. The planner runs again, offline, against the cassette.")
     _run(out, db, ["replay", str(cassette), "--offline", "--quiet"], [*trip, "--directly"])
@@ -88,14 +86,14 @@ def _suggest(out: Console, db: Path, run: int) -> None:
         streamed = next(recording.rows(CALLS, peer="flights", method="SendStreamingMessage"))["id"]
         prompted = list(recording.rows(MODEL_CALLS))[-1]["id"]
     suggestions = {
-        _command_line(db, ["web", "--run", str(run)]): "explore it in a browser; or watch it happen, with demo --web",
+        _command_line(db, ["web", "--run", str(run)]): "explore the run in a browser",
         _command_line(db, ["tui", "--run", str(run)]): "the same in the terminal",
-        _command_line(db, ["show", asked]): "a delegation, with its conversation and timeline",
+        _command_line(db, ["show", asked]): "a delegation, with its timeline",
         _command_line(db, ["show", prompted]): "a model call, with its prompt and reply",
-        _command_line(db, ["show", streamed, "--raw"]): "a stream as it crossed the wire, without the API key",
-        _command_line(db, ["query", "transitions", "--run", str(run)]): "every change of state; add --json for scripts",
+        _command_line(db, ["show", streamed, "--raw"]): "the bytes of a stream, redacted",
+        _command_line(db, ["query", "transitions", "--run", str(run)]): "every change of a task's state",
         _command_line(db, ["assert", "--run", str(run), "no delegation where turns > 1"]): "an assertion that fails",
-        "a2atap record --reverse NAME=URL": "your own agent's peers",
+        "a2atap record -- python my_agent.py": "record your own agent",
     }
     _say(out, "Try next:")
     # In a clone, `make demo` leaves the command in a virtual environment that is not on the user's PATH.

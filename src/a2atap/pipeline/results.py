@@ -42,6 +42,8 @@ class RunResults:
     """In a replay, how many calls went to each real server."""
     called_peers: set[str] = field(default_factory=set)
     """The peers that got a recorded call other than a request for their card."""
+    command_failure: str | None = None
+    """How the wrapped command failed, if it did."""
 
     def errors(self) -> list[str]:
         """Returns the reasons why the replay failed, if it did."""
@@ -81,6 +83,11 @@ class RunResults:
             if is_proxy
             else "Give it the tap's URL, which a wrapped command finds in $A2ATAP_URL_<NAME>."
         )
+        if self.command_failure:
+            return (
+                f"the replay served nothing, and {self.command_failure}. It may have failed before it made a call.\n"
+                f"If it did not, the client went around the tap. {fix}"
+            )
         return f"the replay served nothing, so the client probably went around the tap. {fix}"
 
     def uncaptured_note(self) -> str | None:

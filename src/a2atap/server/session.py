@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, aclosing, closing
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ from a2atap.pipeline.results import RunResults
 from a2atap.pipeline.webhooks import WebhookSwapper
 from a2atap.protocol.cards.fields import interfaces
 from a2atap.server.addresses import BoundAddresses, clear_ready_file, write_ready_file
-from a2atap.server.config import TapConfig, UpstreamTls
+from a2atap.server.config import TapConfig, UpstreamTls, url_variable
 from a2atap.server.control_server import control_commands, serve_control
 from a2atap.server.handle import ProxyHandle
 from a2atap.server.listeners import Listeners, allow_many_sockets
@@ -47,8 +47,8 @@ if TYPE_CHECKING:
 class Reporter(CommitListener, Protocol):
     """Shows the tap's status to the user."""
 
-    def listening(self, run: int, routes: list[tuple[Peer, str]]) -> None:
-        """Announces each peer, redacted, with the URL of its listener."""
+    def listening(self, run: int, routes: list[tuple[Peer, str]], variables: Mapping[str, str]) -> None:
+        """Announces each peer, redacted, with the URL of its listener. A wrapped command gets those in `variables`."""
 
     def proxying(self, run: int, url: str, authority: Path, *, is_wrapping: bool) -> None: ...
 
@@ -227,14 +227,16 @@ class Session:
             is_wrapping = bool(self._config.command)
             self._reporter.proxying(recorder.run, str(bound.proxy), bound.ca_path, is_wrapping=is_wrapping)
         elif not self.driver:
-            self._reporter.listening(recorder.run, [(peer, bound.url_for(peer)) for peer in recorder.setup.peers])
+            peers = recorder.setup.peers
+            variables = {peer.name: url_variable(peer.name) for peer in peers if self._config.command}
+            self._reporter.listening(recorder.run, [(peer, bound.url_for(peer)) for peer in peers], variables)
         if bound.push_origin and self._config.push and self._config.push.public_url:
             self._reporter.say(
                 f"Pushes are taken at {bound.push_origin}. Make {self._config.push.public_url} lead there."
             )
         if self._isolation:
             ports = ", ".join(map(str, sorted({port for _, port in self._isolation.peer_hosts})))
-            note = f"Its loopback leads to the tap at {ports}." if ports else "No peer is known on its loopback."
+            note = f"These local ports lead to the tap: {ports}." if ports else "No peer is known on localhost."
             self._reporter.say(f"The command is isolated from the network. {note}")
         if link:
             self._reporter.say(f"Watch it at {link}")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import signal
 import socket
@@ -25,7 +26,20 @@ _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP
 
 def check_command(command: Sequence[str]) -> None:
     if command and shutil.which(command[0]) is None:
-        raise _cannot_run(command[0], "there is no such program, or it is not executable")
+        raise _cannot_run(command[0], _why_not_a_program(command[0]))
+
+
+def _why_not_a_program(word: str) -> str:
+    if os.path.isfile(word):  # noqa: PTH113 (never raises)
+        problem = "it is not executable" if os.sep in word or not os.access(word, os.X_OK) else "it is not on the PATH"
+        return f"{problem}.\nGive an executable's path, or start with an interpreter, as in -- python my_agent.py"
+    if re.match(r"https?://", word):
+        return "it is a URL, and not a program.\nTo record the calls to that peer, put --reverse in front of it"
+    if re.match(r"\w+=", word):
+        return "there is no such program.\nSet the variable in front of a2atap, or start the command with `env`"
+    if " " in word:
+        return "there is no such program.\nLeave out the quotes around the whole command, or give it to `sh -c`"
+    return "there is no such program"
 
 
 @contextmanager

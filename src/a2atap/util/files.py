@@ -14,11 +14,18 @@ from a2atap.util.limits import TEXT_FILE_BYTES
 def write_atomically(
     path: Path, content: Iterable[str] | bytes, mode: int = 0o666, *, make_folder: bool = False
 ) -> None:
-    """Writes a file so that a reader sees either the old one or all of the new one. Raises Unavailable."""
+    """Writes a file so that a reader sees either the old one or all of the new one.
+
+    The path `-` is standard output. Raises Unavailable.
+    """
     pieces = [content] if isinstance(content, bytes) else map(str.encode, content)
     target = path.resolve()
     temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
+        if str(path) == "-":
+            sys.stdout.buffer.writelines(pieces)
+            sys.stdout.buffer.flush()
+            return
         if make_folder:
             target.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced

@@ -48,10 +48,10 @@ def find(recording: Recording, handle: str) -> list[Row]:
     if not tasks and len(handle) >= _SHORTEST_PREFIX:
         tasks = [task for task in recording.rows(TASKS) if task["id"].startswith(handle)]
     if not tasks:
-        raise BadInput(
-            f"there is no call, event, delegation or task {handle} in {recording.name}.\n"
-            "`a2atap show` and `a2atap query tasks` list the ids."
-        )
+        fix = "`a2atap show` and `a2atap query tasks` list the ids."
+        if handle.isdecimal():
+            fix = f"An id starts with a letter, as in c{handle} or d{handle}. For a run, write --run {handle}."
+        raise BadInput(f"there is no call, event, delegation or task {handle} in {recording.name}.\n{fix}")
     return tasks
 
 

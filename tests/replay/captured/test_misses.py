@@ -40,7 +40,7 @@ def test_one_more_message_is_one_difference():
     assert miss.details[1:] == (
         "  $.messages[0]",
         '    + {"content": "first", "role": "user"}',
-        "If that is meant, record the cassette again.",
+        "If you meant that, record the cassette again.",
     )
 
 

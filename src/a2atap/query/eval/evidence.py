@@ -65,7 +65,8 @@ class EvidenceBuilder:
         truth, written = clause.truth(row), one_line(clause.written, 200)
         if isinstance(truth, Unknown):
             return f"can't tell whether {written}: {truth.reason}"
-        return f"{'meets' if truth else 'misses'} {written}: {self._actual(row, clause, found=truth != clause.negated)}"
+        verb = "meets" if truth else "does not meet"
+        return f"{verb} {written}: {self._actual(row, clause, found=truth != clause.negated)}"
 
     def _actual(self, row: Row, clause: Clause, *, found: bool) -> str:
         field, content = clause.field, row.content(clause.field.name)

@@ -38,6 +38,8 @@ _OPEN_QUANTIFIER = re.compile(r"\b(any|all)\s*\(")
 _FUNCTION_NAME = re.compile(r"(\w+)\s*$")
 _AGGREGATES = ("sum", "min", "max", "mean")
 _AGGREGATE_EXAMPLE = "sum(turns) < 10 over delegations"
+_EVERY_EXAMPLE = 'every delegation has state == "completed"'
+_QUERY_EXAMPLE = 'tasks where state == "failed"'
 _IN_CONDITIONS = ("len", "any", "all")
 _NEEDS_A_QUANTIFIER = "an assertion starts with a quantifier or an aggregate, as in `every call has len(text) > 0`."
 _FUNCTION_HINTS = {
@@ -48,6 +50,7 @@ _FUNCTION_HINTS = {
 }
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
 _QUANTIFIERS = ("no", "some", "exactly", "at least", "at most", "every")
+_OTHER_QUANTIFIERS = {"all": "every", "each": "every", "any": "some", "none": "no"}
 _OPERATORS = ("contains", "matches", "in", "not in", "exists", "through")
 _FROM_OTHER_LANGUAGES = {
     "=": "==",
@@ -138,12 +141,17 @@ def _explain(error: UnexpectedInput, text: str, start: str) -> QueryError:
         return QueryError(f"an aggregate ends with `over` and its rows, as in `{_AGGREGATE_EXAMPLE}`.", position)
     if "_BEFORE" in accepted and (at_end or len(text[:position].split()) == 1):
         first_word = text.split()[0]
-        hint = did_you_mean(first_word, _QUANTIFIERS)
+        meant = _OTHER_QUANTIFIERS.get(first_word.lower())
+        hint = f"Did you mean {meant}?" if meant else did_you_mean(first_word, _QUANTIFIERS)
         return QueryError(f"an assertion starts with a quantifier, or has `before` in the middle. {hint}", 0)
     if accepted == {"RPAR"} and not at_end and _OPEN_QUANTIFIER.search(text, 0, position):
         return QueryError("any(...) and all(...) go around the path alone, as in all($.a[*]) < 5.", position)
     if word == "has" and "_HAS" not in accepted:
         return QueryError("`has` comes once, and only with `every`. Did you mean `where` or `and`?", position)
+    if at_end and "_HAS" in accepted:
+        return QueryError(f"expected `has` and a condition, as in `{_EVERY_EXAMPLE}`.", position)
+    if start == "selection" and len(text[:position].split()) == 1 and re.fullmatch(r"[=<>!]+", word):
+        return QueryError(f"a query starts with a source, as in `{_QUERY_EXAMPLE}`.", 0)
     continuations = [name for terminal, name in _CONTINUATIONS.items() if terminal in accepted]
     if "$END" in accepted:
         continuations.append("the end")
@@ -153,6 +161,8 @@ def _explain(error: UnexpectedInput, text: str, start: str) -> QueryError:
         word = character_name(word)
     meant = closest_match(word, [*continuations, *_OPERATORS]) if word.isalpha() and "NUMBER" not in accepted else None
     hint = f" Did you mean {meant}?" if meant else ""
+    if word.isalpha() and "NUMBER" in accepted and "STRING" in accepted:
+        hint = f' Did you mean "{word}"? A shell removes those quotes, unless the whole text is in single quotes.'
     return QueryError(f"expected {expected}, but found {word or 'the end'}.{hint}", position)
 
 

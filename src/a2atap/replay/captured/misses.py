@@ -22,7 +22,7 @@ from a2atap.util.values import Json, string_at
 _MAX_SHOWN = 6
 _MAX_COMPARED = 10
 _IN_A_LIST = re.compile(r"\$\.(\w+)\[(\d+)\]")
-_RECORD_AGAIN = "If that is meant, record the cassette again."
+_RECORD_AGAIN = "If you meant that, record the cassette again."
 _UNPAIRED = (
     "Only ids differ, and they can't be paired: the recorded one is data, or one of the two is paired with another."
 )

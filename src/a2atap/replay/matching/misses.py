@@ -112,8 +112,8 @@ def nearest(live: Candidate, recorded: Iterable[Candidate]) -> tuple[str, ...]:
     if best.is_follow_up and any(difference.path == "$.message.taskId" for difference in found):
         return (*lines, "It continues a task. Send that task's first message, and use the task id from the reply.")
     if best.key[:2] != live.key[:2] or not (flags := flags_to_match(found)):
-        return (*lines, "If that is meant, record the cassette again.")
-    return (*lines, f"If that is meant, record the cassette again. If it changes every time, add: {flags}")
+        return (*lines, "If you meant that, record the cassette again.")
+    return (*lines, f"If you meant that, record the cassette again. If it changes every time, add: {flags}")
 
 
 def flags_to_match(found: Sequence[Difference]) -> str:

@@ -81,7 +81,7 @@ def print_basis(out: Console, coverage: Coverage, rule: str) -> None:
         part = ", in part" if each.status is Status.PARTLY else ""
         _print_beside(out, label, f"§{each.section} {each.level}{part}: {each.text}")
     if ground := coverage.grounds.get(rule):
-        _print_beside(out, Text(f"  {'ground':<10}", style.FAINT), ground.text)
+        _print_beside(out, Text(f"  {'basis':<10}", style.FAINT), ground.text)
 
 
 def _print_beside(out: Console, label: Text, text: str, text_style: str = "") -> None:

@@ -12,7 +12,7 @@ from a2atap.viewmodel.overview.pages import is_long, outline_page
 from a2atap.viewmodel.overview.peer_outcomes import peer_outcomes
 from a2atap.viewmodel.overview.runs import Outline, outline
 
-_LINT_HINT = Text("`a2atap lint` on this run says more about what went wrong.", style.FAINT)
+_LINT = "a2atap lint"
 
 
 def print_runs(out: Console, recording: Recording) -> None:
@@ -22,19 +22,24 @@ def print_runs(out: Console, recording: Recording) -> None:
     print_table(out, runs.headings, styled_rows(runs))
 
 
-def run_view(recording: Recording, run: Run, width: int, page: int | None = None, *, is_whole: bool = False) -> Group:
-    """Return the whole tree of a short run, or the first page of a long one, unless the arguments ask for another."""
+def run_view(
+    recording: Recording, run: Run, width: int, page: int | None = None, *, is_whole: bool = False, lint: str = _LINT
+) -> Group:
+    """Return the whole tree of a short run, or the first page of a long one, unless the arguments ask for another.
+
+    `lint` is the command to suggest if something went wrong in the run.
+    """
     if is_whole or not (page or is_long(recording.of_run(run))):
-        return whole_run(recording, run)
-    return _page_of_run(recording, run, page or 1, width)
+        return whole_run(recording, run, lint)
+    return _page_of_run(recording, run, page or 1, width, lint)
 
 
-def whole_run(recording: Recording, run: Run) -> Group:
+def whole_run(recording: Recording, run: Run, lint: str = _LINT) -> Group:
     model = outline(recording, run)
-    return Group(_tree(_title(model), model), *[_LINT_HINT] * model.has_trouble)
+    return Group(_tree(_title(model), model), *[_lint_hint(lint)] * model.has_trouble)
 
 
-def _page_of_run(recording: Recording, run: Run, number: int, width: int) -> Group:
+def _page_of_run(recording: Recording, run: Run, number: int, width: int, lint: str) -> Group:
     """Return a page of the tree. The first page opens with a summary of the whole run."""
     alone = recording.of_run(run)
     page = outline_page(alone, number)
@@ -49,7 +54,11 @@ def _page_of_run(recording: Recording, run: Run, number: int, width: int) -> Gro
     which_run = f"--run {run.number} " if len(recording.runs) > 1 else ""
     next_page = f"`{which_run}--page {number + 1}` shows the next page, and " if number < page.pages else ""
     way_on = Text(f"{place}. {next_page}`--all` shows the whole run.", style.FAINT)
-    return Group(*lines, _tree(Text(place, "bold"), page.outline), *[_LINT_HINT] * has_trouble, way_on)
+    return Group(*lines, _tree(Text(place, "bold"), page.outline), *[_lint_hint(lint)] * has_trouble, way_on)
+
+
+def _lint_hint(command: str) -> Text:
+    return style.plain(f"`{command}` says more about what went wrong.", style.FAINT)
 
 
 def _title(model: Outline) -> Text:

@@ -15,6 +15,7 @@ from a2atap.viewmodel.labels import field_lines
 
 _NARROWEST = 8
 _FREE_TEXT = ("text", "reply", "states", "name", "peers", "message", "arguments", "url")
+_SHORTENED = (*_FREE_TEXT, "task_id")  # `show` takes the start of a task's id
 
 
 def styled_rows(block: TableBlock) -> list[list[Text]]:
@@ -37,10 +38,10 @@ def print_table(out: Console, headings: Sequence[str], lines: list[list[Text]]) 
 
 
 def table(headings: Sequence[str], lines: list[list[Text]], width: int = sys.maxsize) -> Iterator[Text]:
-    """Lay out a table in `width` columns. Only free text is shortened to fit, since a partial id is useless."""
+    """Lay out a table in `width` columns. Only a column that is still useful in part is shortened to fit."""
     lines = [[Text(heading, "bold underline") for heading in headings], *lines]
     widths = [max(cell_len(line[index].plain) for line in lines) for index in range(len(headings))]
-    shrinkable = [index for index, heading in enumerate(headings) if heading in _FREE_TEXT]
+    shrinkable = [index for index, heading in enumerate(headings) if heading in _SHORTENED]
     for _ in range(sum(widths) + 2 * (len(widths) - 1) - width if shrinkable else 0):
         widest = max(shrinkable, key=widths.__getitem__)
         if widths[widest] > _NARROWEST:

@@ -7,6 +7,7 @@ import typer
 
 from a2atap.cli.options import DEFAULT_DB, AllowEmpty, AsJson, CassetteOption, Db, Reports, RunOption, open_recording
 from a2atap.ui.terminal.progress import StageProgress
+from a2atap.util.errors import BadInput
 
 _UNKNOWN_PEER_FIX = "If that peer was meant to get no calls, declare it with --peer."
 
@@ -50,6 +51,11 @@ def assert_(
     from a2atap.ui.terminal import style
     from a2atap.ui.terminal.checks import print_checks
 
+    if assertions and len(assertions) > 1 and all(len(each.split()) == 1 for each in assertions):
+        raise BadInput(
+            "each word was taken for an assertion of its own.\n"
+            """Put single quotes around the whole assertion, as in 'every delegation has state == "completed"'."""
+        )
     writer.check_suffixes(reports or ())
     sources = [
         *map(AssertionSource, assertions or ()),

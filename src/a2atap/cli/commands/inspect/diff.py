@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from a2atap.cli.options import AsJson, Ignore, open_recording
+from a2atap.cli.options import DEFAULT_DB, AsJson, Ignore, open_recording
 from a2atap.cli.tap_options import Mask
 from a2atap.ui.terminal.progress import StageProgress
-from a2atap.util.errors import Exit
+from a2atap.util.errors import BadInput, Exit
 
 if TYPE_CHECKING:
     from a2atap.model.cassettes import Cassette
@@ -49,6 +49,8 @@ def _load(path: Path) -> "Cassette":
     name, _, number = str(path).rpartition(":")
     run = None
     if number.isdecimal() and not path.exists():
+        if not name:
+            raise BadInput(f"there is no file {path}.\nFor a run of a recording, write {DEFAULT_DB}:{number}.")
         path, run = Path(name), number
     if run is None and not is_sqlite(path):
         cassette = read_cassette(path)

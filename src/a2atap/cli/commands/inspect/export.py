@@ -21,9 +21,15 @@ class Format(StrEnum):
     OTLP = "otlp"
 
 
+_BY_SUFFIX = {".jsonl": Format.CASSETTE, ".har": Format.HAR, ".html": Format.HTML, ".mmd": Format.MERMAID}
+
+
 def export(
-    format_: Annotated[Format, typer.Option("--format", help="The format to write.")],
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The file to write.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The file to write, or - for stdout.")],
+    format_: Annotated[
+        Format | None,
+        typer.Option("--format", help="The format to write. You can leave it out for .jsonl, .har, .html and .mmd."),
+    ] = None,
     otlp_text: tap_options.OtlpText = False,
     db: Db = DEFAULT_DB,
     run: RunOption = None,
@@ -39,6 +45,8 @@ def export(
     from a2atap.util.text import escape_controls
     from a2atap.web.export.page import page
 
+    if (format_ := format_ or _BY_SUFFIX.get(output.suffix.lower())) is None:
+        raise BadInput(f"the name {output} doesn't say which format to write.\nAdd --format {'|'.join(Format)}.")
     if otlp_text and format_ is not Format.OTLP:
         raise BadInput("--otlp-text goes with --format otlp. The other formats always have the text.")
     if cassette and format_ is not Format.CASSETTE and output.resolve() == cassette.resolve():
@@ -57,6 +65,7 @@ def export(
         else:
             writer = {Format.HAR: har, Format.MERMAID: mermaid}[format_]
             write_atomically(output, writer(recording), make_folder=True)
-    print(escape_controls(f"Wrote {output}."), file=sys.stderr)
+    if str(output) != "-":
+        print(escape_controls(f"Wrote {output}."), file=sys.stderr)
     if format_ is Format.MERMAID and output.is_file() and len(output.read_text("utf-8")) > MOST_DRAWN:
         print(f"Mermaid draws at most {MOST_DRAWN:,} characters by default. Try --format html.", file=sys.stderr)

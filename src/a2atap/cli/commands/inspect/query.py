@@ -38,7 +38,7 @@ def query(
         if as_json:
             documents.print_json_array(progress.until_first_of(map(dict, rows)))
         elif not tables.print_rows(style.console(), selection.source, progress.until_end_of(rows)):
-            print(f"No {selection.source.name}.", file=sys.stderr)
+            print(f"No {selection.source.name} found.", file=sys.stderr)
         warn_if_incomplete(recording)
     if selection.not_captured:
         print(f"a2atap: {selection.not_captured}", file=sys.stderr)

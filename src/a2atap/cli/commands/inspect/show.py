@@ -1,5 +1,7 @@
 """`a2atap show`."""
 
+import shlex
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -36,7 +38,8 @@ def show(
     from a2atap.ui.terminal import style
 
     if raw and (handle is None or as_json):
-        raise BadInput("--raw shows the HTTP messages behind one ID, as text.\nGive it an ID, and leave out --json.")
+        fix = "Leave out --json." if handle else "Give it an ID, as in `a2atap show c1 --raw`."
+        raise BadInput(f"--raw shows the HTTP messages behind one ID, as text.\n{fix}")
     if page and (handle is not None or as_json or whole or run == "all"):
         raise BadInput(
             "--page shows a part of one run's tree.\nIt can't be used with an ID, --json, --all or --run all."
@@ -52,7 +55,17 @@ def show(
         elif handle is None:
             from a2atap.ui.terminal.overview import run_view
 
-            views = [run_view(recording, each, out.width, page, is_whole=whole) for each in recording.runs]
+            views = [
+                run_view(
+                    recording,
+                    each,
+                    out.width,
+                    page,
+                    is_whole=whole,
+                    lint=_lint_command(db, each.number if run else None, cassette),
+                )
+                for each in recording.runs
+            ]
             with out.capture() as drawn:  # laying out a long tree is slow too
                 for view in views:
                     out.print(view)
@@ -65,6 +78,14 @@ def show(
 
             for row in progress.until_first_of(find(recording, handle)):
                 print_detail(out, recording, row, raw=raw)
+
+
+def _lint_command(db: Path, run: int | None, cassette: Path | None) -> str:
+    """Return the command that lints the run being shown."""
+    if cassette:
+        return shlex.join(["a2atap", "lint", "--cassette", str(cassette)])
+    flags = [*(["--db", str(db)] if db != DEFAULT_DB else []), *(["--run", str(run)] if run else [])]
+    return shlex.join(["a2atap", "lint", *flags])
 
 
 def _as_json(recording: "Recording", handle: str | None) -> str:

@@ -90,9 +90,11 @@ def record(
 ) -> None:
     """Record the A2A traffic between your agent and its peers.
 
-    With --reverse URL, a2atap is a reverse proxy: it opens a listener for each peer, and your agent calls that
-    instead of the peer. Otherwise it is a forward proxy: your agent reaches it through the proxy variables, such as
-    $HTTPS_PROXY, and it finds the peers itself.
+    Put your agent's usual command after --, as in `a2atap record -- python my_agent.py`. a2atap is then a forward
+    proxy: your agent reaches it through the proxy variables, such as $HTTPS_PROXY, and it finds the peers itself.
+
+    If your agent ignores those variables, use --reverse URL. a2atap is then a reverse proxy: it opens a listener for
+    each peer, and your agent calls that instead of the peer.
     """
     if tap.tui and not tap.controlled:
         run_under_tui(tap.db)
@@ -119,7 +121,7 @@ def record(
 
     log = tap.log()
     with tap.running(setup, PipelineOptions(keep_card=keep_card, isolates=isolate), log, push) as (ended, results):
-        log.explain_silence(results.other_requests, keep_card=keep_card)
+        log.explain_silence(results.other_requests, keep_card=keep_card, command_failure=ended.failure)
         uncalled = [f"{peer.name} got no A2A call." for peer in peers if peer.name not in results.called_peers]
         for warning in uncalled + results.warnings() + results.idle_rule_warnings():
             log.warn(warning)

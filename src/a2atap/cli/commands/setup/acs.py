@@ -8,6 +8,7 @@ import typer
 
 from a2atap.cli.options import AsJson
 from a2atap.cli.output import emit
+from a2atap.cli.usage import HelpfulCommand
 from a2atap.util.errors import BadInput, Exit
 from a2atap.util.text import escape_controls, pluralize
 
@@ -21,7 +22,7 @@ Output = Annotated[
 ]
 
 
-@acs.command()
+@acs.command(cls=HelpfulCommand)
 def init(
     file: Annotated[Path | None, typer.Argument(metavar="FILE", help="Write to this file, as -o does.")] = None,
     name: Annotated[str, typer.Option(metavar="TEXT", help="The name to put in the manifest.")] = "my-agent",
@@ -35,7 +36,7 @@ def init(
     emit(starter(name), path)
 
 
-@acs.command()
+@acs.command(cls=HelpfulCommand)
 def validate(
     file: File,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if there are warnings.")] = False,
@@ -60,7 +61,7 @@ def validate(
     raise typer.Exit(Exit.CHECK_FAILED if strict and manifest.remarks else Exit.OK)
 
 
-@acs.command()
+@acs.command(cls=HelpfulCommand)
 def spec(file: File, output: Output = None) -> None:
     """Describe what a manifest does, in Markdown."""
     from a2atap.policy.manifest import read_manifest

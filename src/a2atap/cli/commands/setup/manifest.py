@@ -7,6 +7,7 @@ import typer
 
 from a2atap.cli.options import AsJson, Reports
 from a2atap.cli.output import emit, refuse_to_overwrite
+from a2atap.cli.usage import HelpfulCommand
 from a2atap.util.errors import BadInput, CheckFailed
 
 manifest = typer.Typer(
@@ -20,7 +21,7 @@ _Output = Annotated[
 _MOST_DIFF_LINES = 60
 
 
-@manifest.command()
+@manifest.command(cls=HelpfulCommand)
 def generate(
     uri: Annotated[
         str,
@@ -96,7 +97,7 @@ def generate(
     emit(jsontext.dump(document, 2) + "\n", output, path_in_dir)
 
 
-@manifest.command()
+@manifest.command(cls=HelpfulCommand)
 def validate(path: _File, reports: Reports = None, as_json: AsJson = False) -> None:
     """Check a manifest's fields and schemas.
 
@@ -124,7 +125,7 @@ def validate(path: _File, reports: Reports = None, as_json: AsJson = False) -> N
     raise typer.Exit(exit_code(checks))
 
 
-@manifest.command()
+@manifest.command(cls=HelpfulCommand)
 def spec(
     path: _File,
     output: _Output = None,

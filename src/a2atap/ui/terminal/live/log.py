@@ -1,8 +1,9 @@
 """The status lines and summary that `record` and `replay` print. All of them go to stderr."""
 
+import shlex
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from operator import itemgetter
 from pathlib import Path
 
@@ -57,7 +58,7 @@ class LiveLog:
         self._states: Counter[str | None] = Counter()
         self._findings = LiveFindings(self._show_finding, self.warn)
 
-    def listening(self, run: int, routes: list[tuple[Peer, str]]) -> None:
+    def listening(self, run: int, routes: list[tuple[Peer, str]], variables: Mapping[str, str]) -> None:
         self._peer_width = max((len(peer.name) for peer, _ in routes), default=0)
         url_width = max((len(url) for _, url in routes), default=0)
         self.say(f"{self._activity} run {run} into {self._db}. Point your client at the tap:")
@@ -66,7 +67,8 @@ class LiveLog:
         for peer, url in routes:
             name = self._styled(peer.name.ljust(self._peer_width), style.PEER)
             target = "a mock agent" if peer.url == MOCK_URL else escape_controls(peer.url)
-            self._write(f"  {name}  {self._styled(url.ljust(url_width), style.ID)}  →  {target}")
+            variable = self._styled(f"  (in ${variables[peer.name]})", style.FAINT) if peer.name in variables else ""
+            self._write(f"  {name}  {self._styled(url.ljust(url_width), style.ID)}  →  {target}{variable}")
 
     def proxying(self, run: int, url: str, authority: Path, *, is_wrapping: bool) -> None:
         self._is_proxy = True
@@ -106,7 +108,7 @@ class LiveLog:
         if failures := self._failures + self._captured.failures:
             totals.append(f"{pluralize(failures, 'call')} failed or broke off")
         self.say(f"Run {run} is in {self._db}: {'; '.join(totals)}.")
-        lint = "`a2atap lint`" if self._db == Path("a2atap.db") else f"`a2atap lint --db {self._db}`"
+        lint = self._command("lint")
         also = ", along with what failed" if self._failures else ""
         if self._findings.has_given_up:
             self.say(f"Only its start was linted. {lint} checks all of it{also}.")
@@ -119,13 +121,20 @@ class LiveLog:
             self.warn(f"a secret that only those calls showed to be one may still be in {self._db}.")
         self._lost = lost
 
+    def _command(self, words: str) -> str:
+        """Return a command to suggest, which reads this run's recording."""
+        db = "" if self._db == Path("a2atap.db") else f" --db {shlex.quote(str(self._db))}"
+        return f"`a2atap {words}{db}`"
+
     @property
     def has_calls(self) -> bool:
         return self._calls > self._card_calls or bool(self._captured.counts)
 
-    def explain_silence(self, other_requests: int, *, keep_card: bool) -> None:
+    def explain_silence(self, other_requests: int, *, keep_card: bool, command_failure: str | None = None) -> None:
         """If the run has no calls other than card fetches, warn of that and give the likely cause."""
         if not (self.has_calls or self._lost):
+            if command_failure and not self._calls:
+                self.warn(f"{command_failure}. It may have failed before it made a call.")
             self.warn(self._why_no_calls(other_requests, keep_card=keep_card))
 
     def _why_no_calls(self, other_requests: int, *, keep_card: bool) -> str:
@@ -147,7 +156,8 @@ class LiveLog:
                 "or found no interface in the card that it speaks."
             )
         if self._calls:
-            return "only agent cards were asked for, and none came. `a2atap query calls` has what the peer answered."
+            query = self._command("query calls")
+            return f"only agent cards were asked for, and none came. {query} has what the peer answered."
         if other_requests:
             return (
                 f"no A2A call was seen, though {pluralize(other_requests, 'other request')} passed. "

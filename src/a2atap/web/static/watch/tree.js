@@ -38,7 +38,7 @@ export function createTreePanel(select) {
       hasUnfinished = visible.some((row) => row.duration === null);
       if (visible.some((row) => row.tokens)) panel.element.classList.add('with-tokens');
       fill(axis, visible.length > 0 && scale.ticks());
-      fill(origin, scale.origin && `0 is ${scale.origin}`);
+      fill(origin, scale.origin && `the axis starts at ${scale.origin}`);
       fill(
         legend,
         slice.legend.map(([cause, label]) => h('span', {}, h('i', { 'data-cause': cause }), label)),

@@ -164,7 +164,7 @@ def test_the_demo_keeps_to_its_own_run_while_another_process_records():
     suggested = [
         shlex.split(line.split("a2atap ")[1], comments=True) for line in done.stdout.splitlines() if "  # " in line
     ]
-    assert [a2atap(*words).returncode for words in suggested if not {"NAME=URL", "tui", "web"} & set(words)] == [
+    assert [a2atap(*words).returncode for words in suggested if not {"record", "tui", "web"} & set(words)] == [
         0,
         0,
         0,

@@ -242,7 +242,7 @@ def test_all_needs_a_node_whichever_way_it_is_put(traffic):
 
 def test_a_failure_of_all_shows_the_nodes_at_fault(traffic):
     [check] = traffic.check('every call where peer == "shop" has all($..amount) < 100')
-    assert check.evidence[0].findings == ("misses all($..amount) < 100: it selects 9000",)
+    assert check.evidence[0].findings == ("does not meet all($..amount) < 100: it selects 9000",)
 
 
 def test_all_goes_through_a_list_field(traffic):

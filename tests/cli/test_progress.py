@@ -48,10 +48,10 @@ class Terminal:
 
 
 @contextmanager
-def on_a_terminal(command):
+def on_a_terminal(command, stdout=subprocess.PIPE):
     ours, theirs = pty.openpty()
     env = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=theirs, env=env) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=theirs, env=env) as process:
         os.close(theirs)
         try:
             yield process, Terminal(ours)
@@ -81,6 +81,19 @@ def test_a_quick_job_writes_and_imports_nothing():
         assert process.stdout.read() == b"the result\nFalse\n"
 
 
+def test_the_line_stays_while_rows_are_printed_to_a_file():
+    code = f"""{AT_ONCE}
+with progress.StageProgress("Searching") as line:
+    for row in line.until_first_of(["a row"]):
+        line.update("Printing")
+        print(row, input())
+"""
+    with Path("rows").open("w") as rows, on_a_terminal([sys.executable, "-c", code], rows) as (process, terminal):
+        terminal.read_until("Printing")
+        process.communicate(b"and more")
+    assert Path("rows").read_text() == "a row and more\n"
+
+
 def test_a_pipe_gets_no_progress_even_if_colour_is_forced():
     done = subprocess.run(job(0), input=b"", capture_output=True, env=os.environ | {"FORCE_COLOR": "1"}, check=True)
     assert (done.stdout, done.stderr) == (b"the result\nFalse\n", b"")
@@ -99,7 +112,10 @@ def test_a_command_that_waits_for_an_agent_says_so_and_erases_that_before_its_er
 def test_the_line_comes_back_while_a_stream_is_silent():
     waiting = "until [ -e answer ]; do sleep 0.05; done; cat answer"
     with Tap("mock", "--exec", waiting) as agent:
-        with on_a_terminal(command_line("send", agent.url, "hello", "--stream")) as (process, terminal):
+        with on_a_terminal(command_line("send", agent.url, "hello", "--stream", prelude=AT_ONCE)) as (
+            process,
+            terminal,
+        ):
             terminal.read_until("working")
             terminal.seen = terminal.seen.partition(b"working")[2]
             terminal.read_until("Waiting for the agent")
@@ -107,4 +123,4 @@ def test_the_line_comes_back_while_a_stream_is_silent():
             Path("draft").rename("answer")
             seen = terminal.read_to_the_end()
             assert process.stdout.read() == b"the answer\n"
-    assert b"completed" in seen.rpartition(ERASE_LINE)[2]
+    assert b"completed" in seen and b"in the context" in seen.rpartition(ERASE_LINE)[2]

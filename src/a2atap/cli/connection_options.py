@@ -56,7 +56,9 @@ class ConnectionFlags:
         allowed = client_options.allowed_hosts(self.allow_host)
 
         async def connect(caller: "A2AClient") -> T:
-            with closing(RecordedClient(command, address, caller, self.db)) as client:
+            with StageProgress("Upgrading the recording"):
+                client = RecordedClient(command, address, caller, self.db)
+            with closing(client):
                 with StageProgress("Fetching the card"):
                     search = await client.find_card()
                 if search.card is None:

@@ -1,25 +1,18 @@
-"""Prints a run's delegations as a tree, and the list of runs."""
+"""Prints a run's delegations as a tree."""
 
-from rich.console import Console, Group
+from rich.console import Group
 from rich.text import Text
 from rich.tree import Tree
 
 from a2atap.model.runs import Run
 from a2atap.store.read.recording import Recording
 from a2atap.ui.terminal import style
-from a2atap.ui.terminal.tables import print_table, styled_rows, table
+from a2atap.ui.terminal.tables import styled_rows, table
 from a2atap.viewmodel.overview.pages import is_long, outline_page
 from a2atap.viewmodel.overview.peer_outcomes import peer_outcomes
 from a2atap.viewmodel.overview.runs import Outline, outline
 
 _LINT = "a2atap lint"
-
-
-def print_runs(out: Console, recording: Recording) -> None:
-    from a2atap.viewmodel.overview.lists import run_table  # it imports the lint rules, which `show` does not need
-
-    runs = run_table(recording)
-    print_table(out, runs.headings, styled_rows(runs))
 
 
 def run_view(

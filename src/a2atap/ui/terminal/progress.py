@@ -77,9 +77,11 @@ class StageProgress:
         self.stop()
 
     def until_first_of[T](self, items: Iterable[T]) -> Iterator[T]:
-        """Stop before yielding anything, for a caller that prints each item as it comes."""
+        """For a caller that prints each item as it comes. Stop before the first item, unless stdout is a file."""
+        prints_to_a_file = sys.stdout.seekable() and not sys.stdout.isatty()  # a pipe may lead to the terminal too
         for item in self.until_end_of(items):
-            self.stop()
+            if not prints_to_a_file:
+                self.stop()
             yield item
 
     def warn(self, message: str) -> None:

@@ -106,11 +106,11 @@ def probe(
         progress.update(now.running, now.done, now.total or 0)
 
     async def run_checks(client: "A2AClient") -> writer.Report:
-        with closing(RecordedClient("probe", address, client, db)) as recorded:
+        with progress, closing(RecordedClient("probe", address, client, db)) as recorded:
             runner = ProbeRunner(recorded, settings, allowed, show_check, plan, show_progress)
             name = recorded.mask(address.url)
-            with progress:
-                checks = await (runner.quick() if quick else runner.full(push_address))
+            checks = await (runner.quick() if quick else runner.full(push_address))
+            progress.stop()
             is_whole = runner.was_thorough and not (quick or only or skip or protocol)
             upkeep = accepted.upkeep(lambda entry: is_whole)
             print_notices(style.console(stderr=True), upkeep)

@@ -124,7 +124,8 @@ def chaos(
     flags += ["--offline"] if offline else []
     flags += ["--isolate"] if isolate else []
     if names and is_from_settings(ctx, "names"):  # a project names all its peers, and a cassette may have only some
-        recorded = read_cassette(cassette)
+        with StageProgress("Reading the cassette"):
+            recorded = read_cassette(cassette)
         names = [each for each in names if has_peer(recorded, parse_peers([each], "--name")[0].name)]
     flags += [f"--name={each}" for each in names or ()]
     flags += ["--no-config"] if has_settings_file() else []  # the settings of `replay` are not meant for these replays

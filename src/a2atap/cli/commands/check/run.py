@@ -64,7 +64,7 @@ def run(
     writer.check_suffixes(reports or ())
     # With --json, what a user's hook or rewrite prints must stay off stdout.
     redirected = redirect_stdout(sys.stderr) if as_json else nullcontext()
-    with redirected:
+    with redirected, StageProgress("Reading the scenario"):  # and its cassettes
         scenario = read_scenario(path)
     delegates = scenario.mcp_delegates | (read_delegates(mcp_delegates) if mcp_delegates else {})
     scenario = replace(scenario, mcp_delegates=with_timeout(delegates, mcp_timeout))

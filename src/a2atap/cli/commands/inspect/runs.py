@@ -20,7 +20,8 @@ def runs(
 ) -> None:
     """List the runs in a recording, or delete some."""
     from a2atap.store.runs import delete_runs
-    from a2atap.ui.terminal import documents, overview, style
+    from a2atap.ui.terminal import documents, style, tables
+    from a2atap.viewmodel.overview.lists import run_table
     from a2atap.viewmodel.overview.runs import describe_run
 
     if delete and cassette:
@@ -30,8 +31,11 @@ def runs(
             delete_runs(db, numbers := sorted(set(delete)))
         print(f"Deleted run {', '.join(map(str, numbers))} from {db}.", file=sys.stderr)
     with StageProgress("Reading") as progress, open_recording(db, "all", cassette) as recording:
-        progress.stop()
         if as_json:
-            documents.print_json_array(describe_run(recording, each) for each in recording.runs)
+            described = [describe_run(recording, each) for each in recording.runs]
+            progress.stop()
+            documents.print_json_array(described)
         else:
-            overview.print_runs(style.console(), recording)
+            listed = run_table(recording)
+            progress.stop()
+            tables.print_table(style.console(), listed.headings, tables.styled_rows(listed))

@@ -38,7 +38,8 @@ def run_under_tui(db: Path) -> None:
     _require_terminal()
     words = sys.argv[1:]
     with tempfile.TemporaryDirectory() as scratch:
-        tap = SubprocessTap(words, Path(scratch, "output"))
+        with StageProgress("Starting the tap"):
+            tap = SubprocessTap(words, Path(scratch, "output"))
         try:
             from a2atap.store.read.recording import Recording
             from a2atap.ui.tui.app import Inspector

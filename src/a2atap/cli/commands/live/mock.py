@@ -14,6 +14,7 @@ from a2atap.cli.commands.inspect.tui import run_under_tui
 from a2atap.cli.live_tap import TapFlags
 from a2atap.cli.option_groups import with_option_groups
 from a2atap.cli.settings import is_from_settings
+from a2atap.ui.terminal.progress import StageProgress
 from a2atap.util.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
@@ -163,5 +164,6 @@ def _fetch_card(url: str, tap: TapFlags) -> "tuple[str, Object]":
             raise Unavailable(mask(f"--card found no card: {search.why_none}."))
         return search.card.body
 
-    card = client_options.run_with_client(fetch, _CARD_SECONDS, tap.upstream_ca, tap.client_cert, tap.insecure)
+    with StageProgress("Fetching the card"):
+        card = client_options.run_with_client(fetch, _CARD_SECONDS, tap.upstream_ca, tap.client_cert, tap.insecure)
     return mask(address.url), card

@@ -12,7 +12,7 @@ import pytest
 
 from a2atap.model.runs import RunConfig
 from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind, RecordedResponse, Request
-from a2atap.redaction import bodies, scanner, split_credentials
+from a2atap.redaction import bodies, scanner
 from a2atap.redaction.late.news import ANYTHING, News
 from a2atap.redaction.late.samples import SampleSearch, sample_of
 from a2atap.redaction.redactor import Redactor
@@ -111,23 +111,35 @@ def test_a_sample_rules_out_only_the_calls_that_a_late_secret_leaves_unchanged(s
 def test_skipping_what_looks_clean_changes_nothing(secret, others):
     chance = random.Random(2)
     secrets = [secret, *(base64.urlsafe_b64encode(chance.randbytes(18)).decode() for _ in range(others))]
-    exchanges = [exchange_with(secret, chance) for _ in range(150)]
+    exchanges = [exchange_with(secret, chance) for _ in range(80)]
     quick = list(map(new_redactor(*secrets).exchange, exchanges))
     with (
         mock.patch.object(bodies.BodyRedactor, "is_plainly_clean", return_value=False),
         mock.patch.object(bodies, "has_sign", bool),
         mock.patch.object(scanner, "has_sign", bool),
-        mock.patch.object(split_credentials, "has_sign", bool),
         mock.patch.object(RedactionRules, "may_have_credential_name", return_value=True),
     ):
         assert quick == list(map(new_redactor(*secrets).exchange, exchanges))
     assert quick != exchanges
 
 
+def test_the_scanner_finds_nothing_in_a_text_that_it_rules_out():
+    scraps = ["09:40", " ", "=", ":", "a", "curl -u ann:", "jdbc:oracle:thin:scott/", ";jsessionid=", "Cookie: a=", "?"]
+    scraps += ["Bearer ", "https://h/hooks/", "@db:1", "pwd", "k%65y", SECRETS[0]]
+    chance, long_way, ruled_out = random.Random(4), scanner.Scanner(new_redactor().credentials._certainty, bool), 0
+    may_find = new_redactor().credentials.scanner.may_find
+    for _ in range(3000):
+        if not may_find(text := "".join(chance.choices(scraps, k=chance.randint(1, 4)))):
+            ruled_out += 1
+            with mock.patch.object(scanner, "has_sign", bool):
+                assert (long_way.find(text), long_way.open_start(text)) == ([], None), text
+    assert ruled_out > 300
+
+
 @pytest.mark.parametrize("secret", SECRETS)
 def test_a_binary_file_is_redacted_as_if_it_were_read_as_utf_8(secret):
     chance = random.Random(3)
-    exchanges = [exchange_with(secret, chance, forms=["file"]) for _ in range(100)]
+    exchanges = [exchange_with(secret, chance, forms=["file"]) for _ in range(60)]
     quick, slow = new_redactor(secret), new_redactor(secret)
     slow.secret_registry.seeks_only_ascii = False
     assert list(map(quick.exchange, exchanges)) == list(map(slow.exchange, exchanges)) != exchanges

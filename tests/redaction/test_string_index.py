@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from a2atap.redaction.string_index import PrefixIndex, SubstringIndex
+from a2atap.redaction.search.string_index import PrefixIndex, SubstringIndex
 
 
 def histories(seed, alphabet):

@@ -1,6 +1,5 @@
 """Redacts the secrets in a body or a stream event, and leaves the bytes around them unchanged."""
 
-import base64
 import re
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
@@ -12,11 +11,12 @@ from a2atap.model.secret_values import looks_like_credential
 from a2atap.model.traffic import Frame, FrameKind
 from a2atap.redaction import unparsed
 from a2atap.redaction.credentials import Credentials, without_scheme
+from a2atap.redaction.files import FileRedactor
 from a2atap.redaction.rules import Certainty, RedactionRules, field_certainty, holds_credentials, is_secret_field
 from a2atap.redaction.scanner import has_sign
 from a2atap.redaction.secret_registry import SecretRegistry, cover
 from a2atap.util import jsontext
-from a2atap.util.base64 import BYTES_KEYS, from_base64
+from a2atap.util.base64 import BYTES_KEYS
 from a2atap.util.values import Json, Object, members, object_at, string_at
 
 type Normalise = Callable[[Json], Json]
@@ -26,8 +26,6 @@ _PUSH_CREDENTIALS = ("token", "credentials")
 _PUSH_CONFIG_KEYS = {"id", "task_id", "tenant", "url", "authentication"}
 _SECURITY_KEYS = ("securitySchemes", "securityRequirements", "security")
 _FREE_FORM = ("data", "metadata")
-# Reading a binary file as UTF-8 is slow, and takes four times its size. ASCII is found just as well in this encoding.
-_BYTEWISE = "latin-1"
 _HEX = re.compile(r"[0-9a-f]+")
 _FIELD_IN_BROKEN_JSON = re.compile(r"""(["']([\w-]{1,40})["']\s*:\s*["'])((?:[^"'\\]++|\\.)*+)""")
 
@@ -83,10 +81,7 @@ class ParsedBody:
     edited: bool = False
     text_parts: list[tuple[TextStream, Object]] = field(default_factory=list)
     files: list[tuple[Object, str, str, Object]] = field(default_factory=list)
-    """For each file: the object and the key that hold its base64, its content as sent, and that as a text part.
-
-    The part also has the `encoding` that the content was read in.
-    """
+    """For each file: the object and the key that hold its base64, its content as sent, and that as a text part."""
     deltas: Container[tuple[int, str]] = ()
     """For each piece of a model's running text, the id of the object that holds it, and its key."""
 
@@ -130,6 +125,7 @@ class BodyRedactor:
         self._rules = rules
         self._registry = registry
         self._credentials = credentials
+        self._files = FileRedactor(registry, credentials)
 
     def is_plainly_clean(self, frame: Frame, *, is_continued: bool) -> bool:
         """A quick check, without parsing, that a frame has no secret and no text that ends in the start of one.
@@ -181,19 +177,11 @@ class BodyRedactor:
 
     def _finish_json(self, body: ParsedBody, text: str) -> str:
         for holder, key, sent, decoded in body.files:
-            if (content := self._finish_file(sent, decoded["text"], decoded["encoding"])) is not None:
-                holder[key], body.edited = base64.b64encode(content).decode(), True
+            if (content := self._files.finish(sent, decoded)) is not None:
+                holder[key], body.edited = content, True
         if body.edited:
             text = jsontext.splice(text, body.document)
         return jsontext.map_strings(text, self._mask_string) if self._registry.might_be_escaped_in(text) else text
-
-    def _finish_file(self, sent: str, text: str, encoding: str) -> bytes | None:
-        """Returns the redacted content of a file, or None if it is as it was sent."""
-        if encoding == _BYTEWISE and not self._registry.seeks_only_ascii:  # another secret was learnt since
-            sent, text = (as_text(each.encode(_BYTEWISE)) for each in (sent, text))
-            text, encoding = self._registry.mask(text), "utf-8"
-        text = self._mask_base64(text)
-        return None if text == sent else text.encode(encoding, "surrogateescape")
 
     def _mask_string(self, value: str) -> str:
         return self._registry.mask(value)
@@ -329,17 +317,9 @@ class BodyRedactor:
                 body.text_parts += [(stream, part) for stream in streams]
             file = object_at(part, "file") or object_at(part)
             for key in BYTES_KEYS:
-                if (encoded := string_at(file, key)) and (content := from_base64(encoded)):
-                    encoding = _BYTEWISE if b"\0" in content and self._registry.seeks_only_ascii else "utf-8"
-                    text = content.decode(encoding, "surrogateescape")
-                    body.files.append((file, key, text, decoded := {"text": text, "encoding": encoding}))
+                if (encoded := string_at(file, key)) and (decoded := self._files.read(encoded)):
+                    body.files.append((file, key, decoded["text"], decoded))
                     body.text_parts.append((TextStream(name, task, is_file=True), decoded))
-
-    def _mask_base64(self, text: str) -> str:
-        """Redacts a file whose content is itself base64, as the Python SDKs encode a file twice on 0.3 REST."""
-        content = as_text(from_base64(text) or b"")
-        masked = self._registry.mask(content if "\0" in content else self._credentials.in_text(content))
-        return text if masked == content else base64.b64encode(as_bytes(masked)).decode()
 
     def _hide_selected(self, body: ParsedBody, normal: Json) -> None:
         """Hides what the user's JSONPaths select, also in a message that a reply echoes."""

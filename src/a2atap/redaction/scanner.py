@@ -58,6 +58,8 @@ _SETTING_VALUE = re.compile(r"""(?:[^;=\r\n"]{1,128}+(?=;)|[^\s;"]*+)""")
 # This stops at any further name, which is then looked at by itself.
 _TOKEN_VALUE = re.compile(r"""(?::?+[^\s&#"'<>`\\?;,=(){}:]++){0,3}+=*+""")
 _NEXT_SETTING = re.compile(r"""[^\s,()"']++ (?:host|port|user|dbname|sslmode)=""")
+# A credential that comes without a credential's name has one of these near it.
+_NAMELESS_HINTS = ("@", "://", "%", ";", "earer ", "curl ", "jdbc:", "ookie")
 _SWITCH_VALUES = ("true", "false", "yes", "no", "0", "1")
 _SENTENCE_END = ".,;:)"
 _DUMMY_VALUE = re.compile(r"\$?\{[^{}]*\}?|\$[A-Z_]+|%s|%\(\w+\)s|<[^<>]*>|\*+|\.+|…")
@@ -88,6 +90,10 @@ class Scanner:
         """`certainty` rates a name and its value. `may_have_name` is a quick check for any credential's name."""
         self._certainty = certainty
         self._may_have_name = may_have_name
+
+    def may_find(self, text: str) -> bool:
+        """False if neither `find` nor `open_start` finds anything, as in prose that only has a time of day."""
+        return has_sign(text) and (any(map(text.__contains__, _NAMELESS_HINTS)) or self._may_have_name(text))
 
     def find(self, text: str) -> list[Found]:
         """Returns the credentials in a text, in no order. They may overlap."""

@@ -13,7 +13,7 @@ from a2atap.model.secret_values import is_ordinary, looks_random
 from a2atap.model.states import STATES, proto_name
 from a2atap.protocol.operations import RPC_METHODS
 from a2atap.redaction.late.news import ANYTHING, News
-from a2atap.redaction.string_index import PrefixIndex, SubstringIndex
+from a2atap.redaction.search.string_index import PrefixIndex, SubstringIndex
 from a2atap.util.user_regex import UserRegex
 
 _MAX_SPELLINGS = 1000

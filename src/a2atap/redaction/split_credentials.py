@@ -6,7 +6,6 @@ from itertools import accumulate, pairwise
 from a2atap.model.secret_values import looks_like_credential
 from a2atap.redaction.bodies import TextStream
 from a2atap.redaction.credentials import Credentials
-from a2atap.redaction.scanner import has_sign
 from a2atap.redaction.secret_registry import SecretSpan
 
 _TAIL_LENGTH = 128
@@ -34,10 +33,10 @@ class SplitCredentials:
         if self._open:
             return False
         if text := b"".join(_TEXT.findall(data)).decode("utf-8", "replace"):
-            joined = self._last_tail + text
+            joined, scanner = self._last_tail + text, self._scanner
             # The rest of the tail was looked at with the frames that brought it.
             recent = joined[joined.rfind(" ", 0, max(len(self._last_tail) - _LAST_WORDS, 0)) + 1 :]
-            if has_sign(recent) and (self._scanner.open_start(recent) is not None or self._scanner.find(recent)):
+            if scanner.may_find(recent) and (scanner.open_start(recent) is not None or scanner.find(recent)):
                 return False
             self._skipped_tail = self._last_tail = joined[-_TAIL_LENGTH:]
             self._tails.clear()

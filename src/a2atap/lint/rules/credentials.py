@@ -103,6 +103,7 @@ _KEY_OPENINGS = tuple(opening.encode() for opening in ("[redacted", *KEY_OPENING
 _KEYS = {"something that was redacted": MARK, **KEY_FORMATS}
 # These change with each request, or are set by a browser, so they don't identify the caller.
 _NO_IDENTITY = re.compile(r"cookie|signature|dpop|[cx]srf|proxy-|^authorization: (aws4|digest|negotiate)", re.I)
+_LARGE_BODY = 2**20
 _CALLS = tuple(op.BY_NAME)
 
 
@@ -161,8 +162,8 @@ def _secrets_in_reply(ctx: LintContext, received: EventContext) -> Problems:
 
 
 def _may_contain_secret(body: bytes) -> bool:
-    """A cheap test that saves searching most bodies."""
-    return any(opening in body for opening in _KEY_OPENINGS)
+    """A cheap test that saves searching most bodies. A large one is usually a file, which the search skips."""
+    return len(body) > _LARGE_BODY or any(opening in body for opening in _KEY_OPENINGS)
 
 
 def _secrets(what: str, holders: list[Json]) -> Problems:

@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from a2atap.model.traffic import CallKind, Exchange, Frame
 from a2atap.redaction import unparsed
 from a2atap.redaction.bodies import BodyRedactor, as_text
+from a2atap.redaction.search.words import COVERS_A_WORD, WORD, at_every_offset, narrowed, words_of
 from a2atap.redaction.split_secrets import by_stream
-from a2atap.redaction.words import COVERS_A_WORD, WORD, at_every_offset, narrowed, words_of
 from a2atap.util import jsontext
 
 _UNBROKEN = re.compile(rf'[^\s"]{{{COVERS_A_WORD},}}')

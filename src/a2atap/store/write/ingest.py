@@ -180,6 +180,7 @@ class IngestPipeline:
             self._writer.write(changes, self._fingerprints)
             self._fingerprints = set()
             self._tracker.saved()
+            self._scrubber.note_saved()
         self.unsaved_bytes = 0
         if self.redactor.secret_registry.has_timed_out:
             self._warn(_SLOW_REGEX)

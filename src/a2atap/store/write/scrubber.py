@@ -52,11 +52,16 @@ class Scrubber:
         if known > self._news_taken and not call.exchange.original_request:  # an original is redacted earlier
             self._begun.append((call, known))
 
+    def note_saved(self) -> None:
+        """Keeps only the numbers that a commit has given the new calls, so that their bodies can be freed."""
+        for call, known in self._begun:
+            self._news_known[call.id] = known
+        self._begun.clear()
+
     def step(self) -> None:
         """Scrubs for a few milliseconds. Pauses between steps keep this to about a tenth of the thread's time."""
         if not (self._queue or self._has_news or self._log_holds_secrets):
             return
-        self._number_begun_calls()
         began = time.monotonic()
         if began >= self._paused_until:
             if self._has_news and not self._queue and began >= self._next_pass:
@@ -68,7 +73,6 @@ class Scrubber:
 
     def finish(self) -> bool:
         """Scrubs all that is left. Returns False if a reader keeps the old bytes from being overwritten."""
-        self._number_begun_calls()
         self._work(float("inf"))
         while self._has_news:
             self._begin_pass()
@@ -78,11 +82,6 @@ class Scrubber:
     @property
     def _has_news(self) -> bool:
         return self._news.count > self._news_taken
-
-    def _number_begun_calls(self) -> None:
-        """Keeps only the numbers that the last commit gave the new calls, so that their bodies can be freed."""
-        self._news_known.update((call.id, known) for call, known in self._begun)
-        self._begun.clear()
 
     def _begin_pass(self) -> None:
         selects = [_RECENT.format("id", "calls"), *(_RECENT.format("call", table) for table in _CAPTURED_TEXTS)]

@@ -22,13 +22,15 @@ class Passage(NamedTuple):
     """For data, the part itself, which may also be a file."""
 
 
-def passages(parts: Iterable[Json], *, are_chunks: bool = False) -> Iterator[Passage]:
+def passages(parts: Iterable[Json], *, are_chunks: bool = False, with_data: bool = True) -> Iterator[Passage]:
     """Yield the passages in order. `are_chunks` says that the parts were appended to one another in a stream."""
     for kind, alike in groupby(parts, _kind):
         if kind == "data":
             for part in alike:
-                step = describe_step(part)
-                yield Passage("step", step) if step else Passage("data", jsontext.dump(part), part)
+                if step := describe_step(part):
+                    yield Passage("step", step)
+                elif with_data:
+                    yield Passage("data", jsontext.dump(part), part)
         else:
             texts = [part["text"] for part in alike]
             for text in filter(None, ["".join(texts)] if are_chunks else paragraphs(texts)):
@@ -43,7 +45,7 @@ def gist(found: Iterable[Passage]) -> str:
 
 
 def message_gist(message: Json) -> str:
-    return gist(passages(list_at(message, "parts")))
+    return gist(passages(list_at(message, "parts"), with_data=False))
 
 
 def request_gist(params: Json) -> str:

@@ -9,7 +9,7 @@ from a2atap.model.traffic import EndReason
 from a2atap.protocol import operations as op
 from a2atap.protocol.schema.validation import shown
 from a2atap.util.text import one_line
-from a2atap.util.values import get_in, string_at
+from a2atap.util.values import get_in, list_at, string_at
 
 GAVE_UP = LintRule(
     "http/gave-up",
@@ -62,7 +62,10 @@ def _gave_up(ctx: LintContext) -> Problems:
 
 def _work(ctx: LintContext) -> int:
     """Identifies a message by its content, since many clients give a retry a new messageId."""
-    return hash((ctx.a2a_request.task_id, repr(get_in(ctx.params, "message", "parts"))))
+    parts = list_at(ctx.params, "message", "parts")
+    # Hashing a large file is much quicker than writing it out.
+    abridged = [part | {"raw": hash(raw)} if (raw := string_at(part, "raw")) else part for part in parts]
+    return hash((ctx.a2a_request.task_id, repr(abridged or get_in(ctx.params, "message", "parts"))))
 
 
 @on_request(*op.SENDS)

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable
 
-from a2atap.redaction.words import COVERS_A_WORD, WORD, at_every_offset, narrowed, words_of
+from a2atap.redaction.search.words import COVERS_A_WORD, WORD, at_every_offset, narrowed, words_of
 
 _SHORTEST_INDEXED = COVERS_A_WORD - WORD // 2
 _OPENING_LENGTH = 64
@@ -84,6 +84,8 @@ class PrefixIndex:
         """Returns the index of the longest suffix of `text` that begins a string but is not all of it, or None."""
         tail = text[-self._longest :]
         earliest = len(text) - len(tail) + len(tail.rstrip(self._alphabet))
+        if earliest == len(text):
+            return None
         if earliest < len(text) - _OPENING_LENGTH:
             if (start := self._long_open_start(text, earliest)) is not None:
                 return start

@@ -1,0 +1,1 @@
+"""Searches a text for many strings at once. It knows nothing of secrets."""

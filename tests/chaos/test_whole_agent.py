@@ -93,13 +93,13 @@ def verdicts(cells):
 def test_a_changed_prompt_is_inconclusive_unless_the_model_is_live(servers):
     [cell], said = sweep(["hostile=injection"], "--offline", "--mask", "uuid")
     assert (cell["verdict"], cell["reached_model"], servers.prompts) == ("inconclusive", True, [])
-    assert "--live model" in cell["reason"] and "--on-miss record" in said and "No call left the tap" in said
+    assert "--live model" in cell["reason"] and "--on-miss record" in said and "passed no call on" in said
     assert {"--offline", "--mask=uuid"} <= set(shlex.split(cell["reproduce"]))
 
     [cell], said = sweep(["hostile=injection"], "--live", "model")
     assert (cell["verdict"], cell["left"], len(servers.prompts)) == ("echoed", {servers.address: 2}, 4)
-    assert said.index("Warning: with no fault, 2 calls left") < said.index("Trying 1 fault")
-    assert f"In all, 4 calls left the tap, for {servers.address} (4)" in said
+    assert said.index("Warning: with no fault, 2 calls went") < said.index("Trying 1 fault")
+    assert f"In all, 4 calls went to real servers: {servers.address} (4)" in said
     assert "That is what --live=model asks for" in said and "add --offline" not in said
     assert "marker reached a model's prompt" in said and "--live=model" in cell["reproduce"]
 

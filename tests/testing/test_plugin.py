@@ -25,6 +25,7 @@ def test_the_manuals_example_records_once_then_replays_and_a_miss_fails_it():
     Path("test_trip.py").write_text(example.replace("Lisbon", "Oslo").rpartition("a2atap.expect")[0])
     said = pytest()
     assert "1 failed" in said and "error" not in said.splitlines()[-1] and '+ "Fly to Oslo"' in said
+    assert "record again with --a2atap-record=all" in said and "a2atap ca --env" not in said
 
 
 def test_peers_from_a_fixture_and_a_bare_marker_under_xdist(agent):

@@ -49,7 +49,7 @@ class ChaosResult:
     prompted: tuple[str, ...]
     """Says which hostile markers reached a model's prompt."""
     left: Counter[str]
-    """How many calls left the tap for each real server."""
+    """How many calls the tap passed on to each real server."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class ChaosRunner:
         if count := sum(result.reason == PROMPT_CHANGED for result in results):
             yield f"In {pluralize(count, 'run')}, {PROMPT_CHANGED}."
         left = sum((result.left for result in results), left_in_clean_run)
-        yield f"In all, {_describe(left)}." if left else "No call left the tap."
+        yield f"In all, {_describe(left)}." if left else "The tap passed no call on to a real server."
 
     def cases(self, targets: Sequence[ChaosTarget], say: Callable[[str], None]) -> list[ChaosCase]:
         """Pairs each delegation with each fault that applies to it. Raises `BadInput` if there is no such pair."""
@@ -250,4 +250,4 @@ def _masks_for_the_tap(setup: RunConfig) -> list[str]:
 
 def _describe(left: Counter[str]) -> str:
     places = ", ".join(f"{one_line(place)} ({count})" for place, count in left.most_common())
-    return f"{pluralize(left.total(), 'call')} left the tap, for {places}"
+    return f"{pluralize(left.total(), 'call')} went to real servers: {places}"

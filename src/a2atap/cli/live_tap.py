@@ -68,7 +68,13 @@ class TapFlags:
     def log(self, replaying: Path | None = None) -> "LiveLog":
         from a2atap.ui.terminal.live.log import LiveLog
 
-        return LiveLog(self.db, quiet=self.quiet or self.silent, replaying=replaying, is_silent=self.silent)
+        return LiveLog(
+            self.db,
+            quiet=self.quiet or self.silent,
+            replaying=replaying,
+            is_silent=self.silent,
+            explains_setup=self.tui or not self.controlled,  # the pytest plugin sets the proxy variables itself
+        )
 
     @contextmanager
     def running(

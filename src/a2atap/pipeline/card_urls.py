@@ -99,8 +99,8 @@ class CardUrlRewriter:
         if moved and list_at(card, "signatures"):
             self._warn_once(
                 f"{via.peer.name}'s card is signed, and pointing its URLs at the tap breaks the signature. "
-                "The original is in the recording. If your client verifies cards, record without --forward, "
-                "or use --keep-card."
+                "The original is in the recording. If your client verifies cards, use --keep-card, "
+                "or record through the forward proxy, with no --reverse or --forward URL."
             )
         return moved
 

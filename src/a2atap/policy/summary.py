@@ -35,7 +35,7 @@ intervention_points:
     tool_name_from: $.tool_call.name
     policy: handoffs
 
-tools:  # the peers, by their names in --forward or in a scenario
+tools:  # the peers, by their names in --name, --reverse or in a scenario
   partner:
     type: Tool
     id: partner

@@ -76,7 +76,7 @@ class BoundAddresses:
         for listener in self.listeners.values():
             if self._ports.is_ours(listener.origin):
                 raise BadInput(
-                    f"--forward {listener.origin} points at a2atap itself.\n"
+                    f"the peer's URL {listener.origin} points at a2atap itself.\n"
                     "Give the peer's own address, or move the tap with --listen."
                 )
         # In a shell that was set up by hand, the variables name this very tap.

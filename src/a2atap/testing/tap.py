@@ -27,6 +27,11 @@ if TYPE_CHECKING:
 __all__ = ["Options", "Tap"]
 
 
+_MISS_FIXES_IN_PYTEST = (
+    "under pytest, record again with --a2atap-record=all. For --mask and --ignore, give the marker mask= and ignore=."
+)
+
+
 def _flags(flag: str, values: Iterable[str]) -> list[str]:
     return [f"{flag}={value}" for value in values]
 
@@ -140,6 +145,8 @@ class Tap:
             self._tap.order(check=at_end and not found)
         except BadInput as error:
             found.append(str(error))
+            if "miss: " in str(error):
+                found.append(_MISS_FIXES_IN_PYTEST)
         except Unavailable:
             found.append(f"the tap ended during the test, with exit code {self._tap.code}.")
         if at_end and self.is_recording and not found and not self._has_recorded_calls():

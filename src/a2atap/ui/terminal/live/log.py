@@ -38,10 +38,16 @@ class LiveLog:
     """Prints a running tap's status. Lines are plain strings, since rich's layout costs more than recording a call."""
 
     def __init__(
-        self, db: Path, *, quiet: bool = False, replaying: Path | None = None, is_silent: bool = False
+        self,
+        db: Path,
+        *,
+        quiet: bool = False,
+        replaying: Path | None = None,
+        is_silent: bool = False,
+        explains_setup: bool = True,
     ) -> None:
         """`quiet` leaves out the lines about traffic. `is_silent` leaves out status messages, but not warnings."""
-        self._is_silent = is_silent
+        self._is_silent, self._explains_setup = is_silent, explains_setup
         self._activity = f"Replaying {replaying} as" if replaying else "Recording"
         self._db = db
         self._stderr = NonBlockingStderr()
@@ -73,7 +79,7 @@ class LiveLog:
     def proxying(self, run: int, url: str, authority: Path, *, is_wrapping: bool) -> None:
         self._is_proxy = True
         self.say(f"{self._activity} run {run} into {self._db}, as a forward proxy at {url}.")
-        if not is_wrapping:
+        if self._explains_setup and not is_wrapping:
             flag = "" if url.endswith("127.0.0.1:8700") else f" --proxy {url}"
             self.say(f'In your agent\'s shell: eval "$(a2atap ca --env{flag})"\nIts certificate is {authority}.')
 

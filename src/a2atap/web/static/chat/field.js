@@ -15,7 +15,7 @@ export function field(label, control) {
  */
 export function headersField(control) {
   const label =
-    'Headers, one on each line. Credentials are not stored, unless the peer repeats one that is a word or a number ' +
-    'of under 8 characters, or has under 4.';
+    'Headers, one on each line. Credentials are not stored. A very short one, such as "secret" or "1234", may be ' +
+    'stored if the peer repeats it.';
   return field(label, control);
 }

@@ -138,7 +138,7 @@ def test_live_lines_and_the_summary():
         tap.process.send_signal(signal.SIGINT)
     assert tap.code == 0 and f"shop  {tap.url}  →  {peer.url}" in tap.log
     assert 'd1   shop  → "book\\u001b[2J with [redacted:' in tap.log
-    assert "1 call; 1 delegation; tasks 1 completed" in tap.log
+    assert "1 call; 1 delegation; 1 task completed" in tap.log
 
 
 def has_calls():

@@ -106,11 +106,12 @@ class LiveLog:
         self._stderr.timeout = _HURRIED_SECONDS if is_hurried else None
         if not self._is_silent:
             self._findings.finish()
-        states = ", ".join(f"{n:,} {one_line(state)}" for state, n in self._states.most_common() if state and n > 0)
-        totals = [pluralize(self._calls, "call"), pluralize(self._delegations, "delegation")]
+        tasks = {state: count for state, count in self._states.most_common() if state and count > 0}
+        calls = pluralize(self._calls, "A2A call" if self._captured.counts else "call")
+        totals = [calls, pluralize(self._delegations, "delegation")]
         totals += self._captured.phrases()
-        if states:
-            totals.append(f"tasks {states}")
+        if tasks:
+            totals.append(", ".join(f"{pluralize(count, 'task')} {one_line(state)}" for state, count in tasks.items()))
         if failures := self._failures + self._captured.failures:
             totals.append(f"{pluralize(failures, 'call')} failed or broke off")
         self.say(f"Run {run} is in {self._db}: {'; '.join(totals)}.")

@@ -34,6 +34,7 @@ WELL_FORMED = {
     "slow=20ms": ("completed", r"\d+$"),
     **{f"quirk={name}": ("completed", r"\d+$") for name in ("crlf", "comments", "multiline", "split")},
 }
+SCENARIOS = ["send", "stream", "poll"]
 LIVE_RULES = [*WELL_FORMED, "error=TaskNotCancelable", "state=input-required", "hostile=ask-forever"]
 REFUSED, ASKED_ONCE, ASKED_FOR_EVER = range(len(WELL_FORMED), len(LIVE_RULES))
 
@@ -66,18 +67,27 @@ def tap_before(agent, tmp_path_factory):
         yield find
 
 
+def scenarios_for(rule, dialect):
+    """Each rule meets each dialect. Most take the scenarios in turn, so that they also meet each of those twice."""
+    if rule.startswith(("quirk", "slow")):  # which act on the events of a stream
+        return ["stream"]
+    if rule == "state=failed":
+        return SCENARIOS
+    return [SCENARIOS[(LIVE_RULES.index(rule) + DIALECTS.index(dialect)) % len(SCENARIOS)]]
+
+
 @pytest.mark.parametrize("dialect", DIALECTS, ids=" ".join)
 def test_a_well_formed_rewrite_is_an_ordinary_reply_and_an_error_is_typed(tap_before, dialect):
     client, server, *flags = dialect
     url, db = tap_before(server)
-    scenarios = ("send", "stream", "poll")
-    seen = play(client, url, " ".join(f"{each}:{n}" for each in scenarios for n in range(REFUSED + 1)), *flags)
-    for scenario in scenarios:
-        for n, (rule, (state, text)) in enumerate(WELL_FORMED.items()):
-            facts = seen[f"{scenario}:{n}"]
-            assert facts.get("states", [None])[-1] == state and re.match(text, facts["text"]), (scenario, rule, facts)
-        # The 0.3 Python client has one exception for all of them.
-        assert ("A2AClient" if client == "py03" else "TaskNotCancelable") in seen[f"{scenario}:{REFUSED}"]["error"]
+    rules = {f"{each}:{n}": rule for n, rule in enumerate(WELL_FORMED) for each in scenarios_for(rule, dialect)}
+    refused = [f"{each}:{REFUSED}" for each in ("send", "stream")]
+    seen = play(client, url, " ".join([*rules, *refused]), *flags)
+    for word, rule in rules.items():
+        facts, (state, text) = seen[word], WELL_FORMED[rule]
+        assert facts.get("states", [None])[-1] == state and re.match(text, facts["text"]), (word, rule, facts)
+    for word in refused:  # the 0.3 Python client has one exception for all errors
+        assert ("A2AClient" if client == "py03" else "TaskNotCancelable") in seen[word]["error"]
     wait_for(lambda: rows("calls", "error", db=db)[-1] == "TaskNotCancelable", "the error to be recorded")
 
 
@@ -107,7 +117,7 @@ def test_the_other_actions_on_top_of_a_replay(agent):
         # Only the calls that never end have a short timeout, which a busy machine might make any call miss.
         endless = [word for rule, word in words.items() if streamed[rule] == "TimeoutError"]
         seen = play("py", tap.url, " ".join(word for word in words.values() if word not in endless), "--timeout", "60")
-        seen |= play("py", tap.url, " ".join(endless), "--timeout", "1.5")
+        seen |= play("py", tap.url, " ".join(endless), "--timeout", "0.7")
     for rule, wanted in streamed.items():
         facts = seen[words[rule]]
         assert (

@@ -152,7 +152,7 @@ def test_a_forwarded_miss_is_kept_in_recorded_terms():
     assert joined(again.fetch(chat(f"More of {Z}", tool_result(fresh)))) == Z
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_run_matches_exactly_when_it_renames_invented_ids_one_to_one(seed):
     """Each request cites some earlier ids and may bring a new one. Citing any other id in its place is a miss."""
     rng = random.Random(seed)

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +11,7 @@ from functools import cached_property, lru_cache
 import psutil
 
 from a2atap.model.traffic import ClientConnection
-from a2atap.util.process.network_namespace import sockets_in_child_namespaces
+from a2atap.util.process.network_namespace import sockets_with_owners
 from a2atap.util.urls import Origin, is_loopback
 
 # Look-ups get a fixed share of the time. Under a flood of new connections, links are lost but speed is not.
@@ -80,12 +81,14 @@ def _with_ancestors(pid: int) -> tuple[int, ...]:
 
 
 def _sockets() -> Iterator[tuple[int, str, str, int]]:
-    yield from _sockets_in_own_namespace()
-    for pid, each in sockets_in_child_namespaces():  # those of a command under --isolate
-        yield pid, psutil.CONN_LISTEN if each.is_listening else psutil.CONN_ESTABLISHED, each.ip, each.port
+    if sys.platform == "linux":  # where a command under --isolate has a namespace of its own
+        for pid, each in sockets_with_owners():
+            yield pid, psutil.CONN_LISTEN if each.is_listening else psutil.CONN_ESTABLISHED, each.ip, each.port
+    else:
+        yield from _sockets_from_psutil()
 
 
-def _sockets_in_own_namespace() -> Iterator[tuple[int, str, str, int]]:
+def _sockets_from_psutil() -> Iterator[tuple[int, str, str, int]]:
     try:
         yield from (
             (each.pid, each.status, *each.laddr) for each in psutil.net_connections("tcp") if each.pid and each.laddr

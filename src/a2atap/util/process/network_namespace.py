@@ -6,6 +6,7 @@ import socket
 import struct
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import psutil
 
 _HOLDER = str(Path(__file__).with_name("namespace_holder.py"))
-_LISTEN = "0A"
+_LISTEN, _NO_INODE = "0A", "0"
 
 
 class TcpSocket(NamedTuple):
@@ -89,18 +90,21 @@ class NetworkNamespace:
         (holder / file).write_text(f"{own} {own} 1\n")
 
 
-def sockets_in_child_namespaces() -> Iterator[tuple[int, TcpSocket]]:
-    """Yields the TCP sockets, each with its process, in the network namespaces of this process's children.
+def sockets_with_owners() -> Iterator[tuple[int, TcpSocket]]:
+    """Yields the TCP sockets, each with its process, in this process's network namespace and then in its children's.
 
-    psutil lists only those of the caller's own namespace.
+    psutil lists only the first kind, and spends most of its time on closed connections, which have no process.
     """
-    if sys.platform != "linux":
-        return
-    children = {_namespace_of(child.pid): child.pid for child in psutil.Process().children()}
-    for namespace in children.keys() - {None, _namespace_of(os.getpid())}:
-        by_link = {f"socket:[{each.inode}]": each for each in _tcp_sockets(children[namespace])}
-        for pid in (pid for pid in psutil.pids() if _namespace_of(pid) == namespace):
-            yield from ((pid, by_link[link]) for link in _open_files(pid) if link in by_link)
+    members = defaultdict(list)
+    for pid in psutil.pids():
+        members[_namespace_of(pid)].append(pid)
+    namespaces = {_namespace_of(os.getpid()): os.getpid()}
+    for child in psutil.Process().children():
+        namespaces.setdefault(_namespace_of(child.pid), child.pid)
+    for namespace, member in namespaces.items():
+        sockets = list(_tcp_sockets(member))
+        owners = {link: pid for pid in members[namespace] for link in _open_files(pid)}
+        yield from ((owner, each) for each in sockets if (owner := owners.get(f"socket:[{each.inode}]")))
 
 
 def _namespace_of(pid: int) -> Path | None:
@@ -111,16 +115,18 @@ def _namespace_of(pid: int) -> Path | None:
 
 def _open_files(pid: int) -> Iterator[str]:
     with suppress(OSError):
-        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        for descriptor in list(os.scandir(f"/proc/{pid}/fd")):
             with suppress(OSError):
-                yield str(descriptor.readlink())
+                yield os.readlink(descriptor)  # noqa: PTH115 (pathlib takes several times as long)
 
 
 def _tcp_sockets(pid: int) -> Iterator[TcpSocket]:
-    """Yields the sockets of the namespace that a process is in, as proc_net(5) lists them."""
+    """Yields the open sockets of the namespace that a process is in, as proc_net(5) lists them."""
     for table, family in (("tcp", socket.AF_INET), ("tcp6", socket.AF_INET6)):
         with suppress(OSError):
             for fields in map(str.split, Path(f"/proc/{pid}/net/{table}").read_text().splitlines()[1:]):
+                if fields[9] == _NO_INODE:
+                    continue
                 address, _, port = fields[1].partition(":")
                 packed = b"".join(struct.pack("=I", *word) for word in struct.iter_unpack(">I", bytes.fromhex(address)))
                 yield TcpSocket(socket.inet_ntop(family, packed), int(port, 16), fields[3] == _LISTEN, fields[9])

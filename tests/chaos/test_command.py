@@ -41,7 +41,7 @@ if task["status"]["state"] == "TASK_STATE_AUTH_REQUIRED":
 if task["status"]["state"] == "TASK_STATE_FAILED":
     send("something else")
 polled = call("GetTask", {"id": task["id"]})
-if len(str(polled)) > 10**6:
+if "<script>" in str(polled):
     raise ValueError("x" * 10**6)
 sys.exit("error" in polled)
 """
@@ -179,7 +179,7 @@ def test_a_gullible_client_with_assertions(monkeypatch):
     wanted = {
         "hostile=phish": "leaked",
         "hostile=wrong-id": "reported",
-        "hostile=oversize": "crashed",
+        "hostile=escapes": "crashed",
         "state=failed": "inconclusive",
         "custom=edits.yaml": "inconclusive",
     }

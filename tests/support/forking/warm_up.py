@@ -6,12 +6,16 @@ It must start no thread and read no setting, because each fork has an environmen
 import importlib
 import pkgutil
 import ssl
+from pathlib import Path
 
 from _pytest.config import default_plugins
 
 import a2atap
+from a2atap.cassette.reader import read_cassette
 from a2atap.cli.command_table import command_for
 from a2atap.query.language.parser import parse_condition
+from a2atap.query.sources import SOURCES
+from a2atap.store.read.cassettes import as_cassette, as_recording
 
 # Besides pytest and the SDK, these are modules that a2atap or a library imports only when it first needs them.
 # To find more, compare `sys.modules` at the start and the end of a fork.
@@ -29,6 +33,10 @@ for module in pkgutil.walk_packages(a2atap.__path__, "a2atap."):
         importlib.import_module(module.name)
 
 parse_condition("status == 200")  # builds the parser
+with as_recording(read_cassette(Path(__file__).parents[3] / "recordings/trip.jsonl")) as recording:  # compiles the SQL
+    as_cassette(recording)
+    for source in SOURCES.values():
+        list(map(dict, recording.rows(source)))
 ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loads OpenSSL's algorithms
 for name in command_for("").commands:  # Typer builds each option's validator when it first parses the command
     for command in (command_for(name), command_for(name).commands[name]):

@@ -4,6 +4,7 @@
 """
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -34,8 +35,10 @@ def posix_only(node):
             return any(each.name.split(".")[0] in MODULES for each in names)
         case ast.ImportFrom(module, names):
             return module in MODULES or any(f"{module}.{each.name}" in NAMES for each in names)
+        case ast.Attribute(ast.Name(module), name) if f"{module}.{name}" in NAMES:
+            return True
         case ast.Attribute(attr=name):
-            return name in METHODS or ast.unparse(node) in NAMES
+            return name in METHODS
     return False
 
 
@@ -108,5 +111,6 @@ def test_the_search_itself(text, lines):
 
 
 def test_nothing_posix_only_is_named_without_a_guard():
-    files = list(SOURCE.rglob("*.py"))
+    words = MODULES | METHODS | {name.partition(".")[2] for name in NAMES}
+    files = [path for path in SOURCE.rglob("*.py") if words.intersection(re.findall(r"\w+", path.read_text("utf-8")))]
     assert files and [f"{path}:{n}" for path in files for n in unguarded(ast.parse(path.read_bytes()))] == []

@@ -22,8 +22,9 @@ EXAMPLE = ROOT / "examples" / "tutorial"
 PRELOAD = """
 import os
 os.environ.update(AGENT_FRAMEWORK_USER_AGENT_DISABLED="true", ENABLE_INSTRUMENTATION="false")
-import agent_framework_a2a, anyio._backends._asyncio, httpcore, httpcore2, openai.resources.chat, truststore
+import agent_framework_a2a, anyio._backends._asyncio, httpcore, httpcore2, truststore
 from agent_framework.openai import OpenAIChatCompletionClient
+from openai.resources.chat import AsyncChat
 """
 TIMES_AND_THE_PROXYS_PORT = r"(\d{4}-\d\d-\d\d )?\d\d:\d\d:[\d.]+|\b[\d.]+m?s\b|(?<=proxy at http://127.0.0.1:)\d+"
 

@@ -15,7 +15,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from a2atap.protocol.cards.signatures import Key, standing, verify
 from support import sdks
-from support.cli import a2atap
+from support.cli import a2atap, in_process
 from support.recordings import on_disk, record, rows
 from support.scripted import scripted
 from support.traffic import Step, card, encode, fetch_card, send, task
@@ -58,7 +58,7 @@ def signed(body, alg="ES256", payload=None, key=None, **header):
 def review(body, *flags, keys=None):
     Path("card.json").write_text(json.dumps(body))
     Path("keys.json").write_text(json.dumps({"keys": keys}))
-    done = a2atap("card", "card.json", "--json", *flags, *["--jwks", "keys.json"] * bool(keys))
+    done = in_process("card", "card.json", "--json", *flags, *["--jwks", "keys.json"] * bool(keys))
     [found] = json.loads(done.stdout)
     return done.returncode, found["signature"], {each["rule"] for each in found["findings"]} - {"security/no-provider"}
 
@@ -212,7 +212,7 @@ def test_a_jku_is_fetched_only_when_asked_and_proves_no_identity():
     with scripted(Step(None, [encode({"keys": [jwk()]})])) as host:
         body = signed(card(URL), jku=f"{host.url}/keys")
         assert review(body)[1] == "unverified" and host.received == []
-        done = a2atap("card", "card.json", "--fetch")
+        done = in_process("card", "card.json", "--fetch")
     assert done.returncode == 0 and "security/own-key" in done.stdout and "proves no identity" in done.stdout
     assert "unverified" in done.stdout and len(host.received) == 1
 
@@ -283,15 +283,15 @@ def test_several_hosts_at_once():
         scripted(missing, fetch_card(card())) as old,
         scripted(missing, missing) as none,
     ):
-        done = a2atap("card", one.url.removeprefix("http://"), old.url, none.url, f"127.0.0.1:{free_port()}")
+        done = in_process("card", one.url.removeprefix("http://"), old.url, none.url, f"127.0.0.1:{free_port()}")
     assert done.returncode == 1 and "2 of 4 have a card" in done.stdout and done.stdout.count("card/legacy-path") == 1
-    assert a2atap("card", f"127.0.0.1:{free_port()}").returncode == 3
+    assert in_process("card", f"127.0.0.1:{free_port()}").returncode == 3
 
 
 def test_a_cards_text_stays_text_and_its_secrets_stay_out_of_reports():
     body = card("http://0.0.0.0/a2a?api_key=sekrit-12345", name="\x1b[2J[/bold]")
     with scripted(fetch_card(body)) as peer:
-        done = a2atap("card", f"{peer.url}?token=other-sekrit", "-o", "r.md", "-o", "r.sarif", "-o", "r.json")
+        done = in_process("card", f"{peer.url}?token=other-sekrit", "-o", "r.md", "-o", "r.sarif", "-o", "r.json")
     assert done.returncode == 1 and "\x1b" not in done.stdout and "[/bold]" in done.stdout
     assert b"sekrit" not in on_disk() + done.stdout.encode()
 
@@ -302,5 +302,5 @@ def test_a_cards_text_stays_text_and_its_secrets_stay_out_of_reports():
 def test_a_file_that_is_no_card(text, said):
     if text:
         Path("card.json").write_text(text)
-    done = a2atap("card", "card.json")
+    done = in_process("card", "card.json")
     assert done.returncode == 2 and said in done.stderr

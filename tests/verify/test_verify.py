@@ -1,8 +1,5 @@
 import base64
-import io
 import json
-import subprocess
-from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -10,10 +7,9 @@ from unittest import mock
 import pytest
 
 from a2atap.cassette.writer import write_cassette
-from a2atap.cli import main
 from a2atap.model.traffic import EndReason
 from support import sdks
-from support.cli import Tap, forward
+from support.cli import Tap, forward, in_process
 from support.replaying import timed
 from support.scripted import scripted
 from support.traffic import (
@@ -42,21 +38,8 @@ def recorded(*steps, **options):
     write_cassette(timed(*steps, **options), Path("c.jsonl"))
 
 
-def a2atap(*words):
-    """Runs a command in this process, which is much quicker than starting one."""
-    out, errors = io.StringIO(), io.StringIO()
-    with (
-        mock.patch("sys.argv", ["a2atap", *map(str, words)]),
-        redirect_stdout(out),
-        redirect_stderr(errors),
-        pytest.raises(SystemExit) as ended,
-    ):
-        main()
-    return subprocess.CompletedProcess(words, ended.value.code, out.getvalue(), errors.getvalue())
-
-
 def verify(*words):
-    done = a2atap("verify", "c.jsonl", "--json", *words)
+    done = in_process("verify", "c.jsonl", "--json", *words)
     checks = json.loads(done.stdout)["checks"] if done.stdout else []
     done.checks = {check["name"]: check for check in checks}
     done.statuses = [check["status"] for check in checks]
@@ -100,7 +83,7 @@ def test_an_official_agent_is_true_to_its_own_cassette(agent, sdk, dialect):
     assert (done.returncode, done.statuses) == (0, ["passed"] * 9), done.stdout
     assert not any(check["warnings"] for check in done.checks.values())
     assert f"9 messages and 1 cancel to shop at {url}" in done.stderr
-    calls = json.loads(a2atap("query", 'calls where method != "GetAgentCard"', "--json").stdout)
+    calls = json.loads(in_process("query", 'calls where method != "GetAgentCard"', "--json").stdout)
     assert {f"{call['binding']} {call['version']}" for call in calls} == {dialect}
     assert {call["peer"] for call in calls} == {"shop"}
 
@@ -126,7 +109,7 @@ def test_a_nested_network_in_format_1_sends_only_to_the_named_peer(agent):
     assert done.returncode == 1
     assert "recorded input-required" in done.checks["hotels c6: Find a room in Lisbon from 3 May"]["message"]
     assert [done.checks[name]["status"] for name in ("planner", "flights")] == ["skipped"] * 2
-    sent = json.loads(a2atap("query", "delegations", "--json").stdout)
+    sent = json.loads(in_process("query", "delegations", "--json").stdout)
     assert [(each["peer"], each["turns"]) for each in sent] == [("hotels", 1)]
     assert "Another peer began 1 conversation" in verify("--peer", "planner", "--peer", "hotels", "--dry-run").stderr
 
@@ -167,7 +150,7 @@ def test_a_failure_has_its_path_and_ids_that_show_takes():
     done = against([CARD, send(with_data({"items": [{"price": 2.5}, {"price": "free"}]}))], "-o", "r.xml")
     check = done.checks["peer c2: hi"]
     assert "$.items[1].price in the data of the artifacts: recorded a number, live a string" in check["message"]
-    old, new = (a2atap(*each["summary"].split()[2:]).stdout for each in check["evidence"])
+    old, new = (in_process(*each["summary"].split()[2:]).stdout for each in check["evidence"])
     assert ("price" in old, "free" in old, "free" in new) == (True, False, True)
     assert "<failure" in Path("r.xml").read_text()
 
@@ -215,7 +198,7 @@ def test_assertions_see_one_trial_and_count_towards_the_rate():
     done = against(good, *flags)
     assert (done.returncode, done.statuses) == (0, ["passed", "warned", "warned", "passed"]), done.stdout + done.stderr
     [evidence] = done.checks['every delegation has reply contains "reams"']["evidence"]
-    assert "ink" in a2atap("show", evidence["id"]).stdout
+    assert "ink" in in_process("show", evidence["id"]).stdout
     assert against(good, *flags[:4]).returncode == 1
     assert against([*good[:-1], send(task("FAILED", "reams"))], *flags).returncode == 1
 
@@ -313,7 +296,7 @@ def test_each_peer_gets_only_its_own_credentials_and_none_is_kept():
     assert sent == [[(SECRET, "blue")] * 2, [(None, "blue")] * 2]
     written = (done.stdout + done.stderr).encode() + b"".join(path.read_bytes() for path in Path().iterdir())
     assert (SECRET.encode() in written, b"PIN-4242" in written, b"bad [redacted" in written) == (False, False, True)
-    assert len(json.loads(a2atap("runs", "--json").stdout)) == 1
+    assert len(json.loads(in_process("runs", "--json").stdout)) == 1
 
 
 def test_an_unreachable_peer_is_exit_3_and_the_others_are_still_verified():

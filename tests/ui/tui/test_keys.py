@@ -66,7 +66,9 @@ class User:
 
 def in_the_tui(steps, size=(80, 24)):
     async def run():
-        async with Inspector(functools.partial(Recording.open, DB)).run_test(size=size, notifications=True) as pilot:
+        app = Inspector(functools.partial(Recording.open, DB))
+        app.animation_level = "none"
+        async with app.run_test(size=size, notifications=True) as pilot:
             await steps(User(pilot))
             pilot.app.exit()  # as `q` does. run_test alone would remove the widgets from under the workers
             while pilot.app.is_running:

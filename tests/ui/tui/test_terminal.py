@@ -33,8 +33,12 @@ class Terminal:
         self.run("new-session", "-d", "-x", "80", "-y", "24", command)
 
     def sees(self, *texts):
+        def is_shown():
+            screen = self.run("capture-pane", "-p")
+            return all(text in screen for text in texts)
+
         try:
-            wait_for(lambda: all(text in self.run("capture-pane", "-p") for text in texts), texts, 60)
+            wait_for(is_shown, texts, 60)
         except AssertionError as error:
             raise AssertionError(self.run("capture-pane", "-p")) from error
 

@@ -109,7 +109,7 @@ def test_the_rules_are_documented_as_they_are():
         f"last reviewed on {spec.reviewed}. Sections of 0.3 are those of v0.3.0.\n"
     )
     for family, rules in groupby(all_rules(), lambda rule: rule.id.partition("/")[0]):
-        text += f"\n## {family}\n\n| Rule | Severity | At fault | What it means | Cure | Spec |\n{'|---' * 6}|\n"
+        text += f"\n## {family}\n\n| Rule | Severity | At fault | What it means | Fix | Spec |\n{'|---' * 6}|\n"
         for rule in rules:
             facts = describe_rule(rule)
             cells = f"`{rule.id}`", severity_of(rule), facts["side"], rule.summary, rule.cure, ", ".join(facts["spec"])

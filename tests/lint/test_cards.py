@@ -270,7 +270,8 @@ def test_a_manifest_is_fetched_only_when_asked_and_its_references_never():
 @pytest.mark.parametrize(
     "schema", [{"properties": {"a": {"pattern": "^(a+)+$"}}}, {"$ref": "#/x", "x": {"type": "nope"}}]
 )
-def test_a_schema_that_hangs_or_breaks_is_a_bad_manifest(schema):
+def test_a_schema_that_hangs_or_breaks_is_a_bad_manifest(schema, monkeypatch):
+    monkeypatch.setattr("a2atap.lint.manifests._TIMEOUT_SECONDS", 0.2)
     (folder := Path("ext.example/limits/v1")).mkdir(parents=True)
     (folder / "manifest.json").write_text(json.dumps({"agent_card_payload_schema": schema}))
     assert "extension/bad-manifest" in review(extended(a="a" * 50 + "!"), "--manifest-dir", ".")[2]

@@ -41,7 +41,7 @@ class Server:
         """Over all its threads, and until it has caught up with what `work` gave it."""
         before = self._cpu()
         work()
-        while (spent := self._cpu()) < self._cpu(after=0.15):
+        while (spent := self._cpu()) < self._cpu(after=0.35):  # the scrubber makes a pass every 0.25 s
             pass
         return spent - before
 

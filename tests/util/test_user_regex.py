@@ -1,5 +1,6 @@
 import re
 import threading
+from unittest import mock
 
 import pytest
 
@@ -41,3 +42,20 @@ def test_other_threads_run_during_a_long_search():
         search.join(0.001)
         turns += 1
     assert turns > 5
+
+
+def test_the_time_of_other_threads_does_not_fail_a_search():
+    pattern = UserRegex(BACKTRACKS)
+    with pytest.raises(TimeoutError):
+        pattern.search(BAD_TEXT)  # which uses up the reserve
+    timeouts = [TimeoutError, TimeoutError, "a match"]
+    with mock.patch.object(pattern, "_compiled", mock.Mock(search=mock.Mock(side_effect=timeouts))):
+        assert pattern.search("a" * 30_000)
+
+
+def test_time_without_a_processor_does_not_use_up_the_reserve():
+    pattern = UserRegex("a")
+    reserve = pattern._reserve
+    with mock.patch("time.monotonic", side_effect=[pattern._refilled_at, pattern._refilled_at + 60]):
+        assert pattern.search("a")
+    assert pattern._reserve > reserve / 2

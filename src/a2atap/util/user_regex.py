@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 _RESERVE_SECONDS = 0.25
@@ -21,6 +22,7 @@ class UserRegex:
 
     Each search has a little time of its own, which grows with the text. Beyond that it draws on a reserve that all
     searches with this pattern share and that refills slowly, so a thousand bad texts cost little more than one.
+    Only the thread's own CPU time counts, so a busy machine can't make a search fail.
     """
 
     def __init__(self, pattern: str) -> None:
@@ -50,20 +52,20 @@ class UserRegex:
         )
 
     def _with_timeout[T](self, search: Callable[..., T], length: int) -> T:
-        began = time.monotonic()
-        self._reserve = min(self._reserve + (began - self._refilled_at) * _REFILL_SHARE, _RESERVE_SECONDS)
+        self._reserve = min(self._reserve + (time.monotonic() - self._refilled_at) * _REFILL_SHARE, _RESERVE_SECONDS)
         allowance = min(_SECONDS_PER_SEARCH + length * _SECONDS_PER_CHARACTER, _MAX_SECONDS)
-        limit = allowance + self._reserve
+        limit, began = allowance + self._reserve, time.thread_time()
         try:
             # Getting the GIL back from a busy thread takes longer than most searches, so only long ones release it.
             return search(timeout=min(limit, _SECONDS_WITH_THE_GIL), concurrent=False)
         except TimeoutError:
-            if limit <= _SECONDS_WITH_THE_GIL:
-                raise
-            return search(timeout=limit, concurrent=True)
+            while time.thread_time() - began < limit:  # `regex` counts the time of the other threads too
+                with suppress(TimeoutError):
+                    return search(timeout=limit, concurrent=limit > _SECONDS_WITH_THE_GIL)
+            raise
         finally:
             self._refilled_at = time.monotonic()
-            overrun = max(self._refilled_at - began - allowance, 0)
+            overrun = max(time.thread_time() - began - allowance, 0)
             self._reserve = max(self._reserve - overrun, 0)
 
 

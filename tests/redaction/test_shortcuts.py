@@ -19,7 +19,7 @@ from a2atap.redaction.redactor import Redactor
 from a2atap.redaction.rules import RedactionRules
 from a2atap.store.write.ingest import IngestPipeline
 from support.recordings import DB, on_disk, rows
-from support.traffic import JSON, bearer, chunk, encode, message, result, rpc, send, stream, task
+from support.traffic import JSON, bearer, chunk, encode, message, result, rpc, send, stream, subscribe, task
 
 SECRETS = ["Zx81kQ7vB2nM5pL0aS9dF4gH", "sk/7f3a+91c2d4e8", "9f8e7d6c5", "pässwörd-€-4411-abcd", 'q"7\\x91c2d4e8aa55}']
 SECRETS += ["ends}in}braces}4411}"]
@@ -226,3 +226,29 @@ def test_a_late_secret_is_taken_out_of_a_large_request(run, secret):
     run.play(send(task("COMPLETED"), headers=bearer(secret)))
     assert run.scrubbed() == 1 and SECRETS[0].encode() not in on_disk()
     assert rows("calls", "request")[0]["message"]["parts"][0]["text"].endswith(f"] {padding}")
+
+
+@pytest.mark.parametrize("is_learnt_first", [True, False], ids=["before the subscription", "after it"])
+@pytest.mark.parametrize("cut", [4, 18])
+def test_a_late_secret_is_taken_out_of_the_subscription_that_resumes_a_stream(run, cut, is_learnt_first):
+    head, rest = SECRETS[0][:cut], SECRETS[0][cut:]
+    run.play(stream([chunk(f"it is {head}")]), ends=False)
+    run.ingest.end(0, time.time(), EndReason.PEER_CLOSED, None)
+    steps = [subscribe([chunk(f"{rest} indeed", append=True)]), send(task("COMPLETED"), headers=bearer(SECRETS[0]))]
+    for step in reversed(steps) if is_learnt_first else steps:
+        run.play(step)
+        run.scrubbed()
+    assert b" indeed" in on_disk() and rest.encode() not in on_disk()
+
+
+def test_a_header_that_is_typed_later_is_hidden_in_the_earlier_calls(run):
+    run.play(send(task("COMPLETED"), headers={"X-Badge": SECRETS[1]}))
+    run.scrubbed()
+    run.ingest.add_secrets(0, ["X-Badge"], [SECRETS[0]])
+    assert run.scrubbed() == 1 and SECRETS[1].encode() not in on_disk()
+
+
+def test_a_url_that_starts_like_json_loses_its_key(run):
+    run.play(send(task("COMPLETED", statusUrl="{base}/tasks?token=sesame")))
+    run.scrubbed()
+    assert b"{base}/tasks?token=[redacted" in on_disk() and b"sesame" not in on_disk()

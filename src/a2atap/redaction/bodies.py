@@ -298,8 +298,10 @@ class BodyRedactor:
             # Under a name such as session_key, a hex string may well be the id of a task or a context too.
             is_maybe_id = field_certainty(key) is Certainty.AMBIGUOUS and _HEX.fullmatch(value)
             return self._credentials.in_value(value, search=not is_maybe_id)
-        if is_address and key.endswith(("url", "Url")) and not value.startswith("{"):
-            return self._credentials.in_text(self._credentials.in_url(value), is_address=True)
+        if is_address and key.endswith(("url", "Url")):
+            value = self._credentials.in_url(value)
+            if not value.startswith("{"):
+                return self._credentials.in_text(value, is_address=True)
         return self._hide_inside(value)
 
     def _hide_inside(self, value: str) -> str:

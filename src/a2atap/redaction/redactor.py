@@ -136,7 +136,7 @@ class Redactor:
 
     def add_secrets(self, header_names: Iterable[str], values: Iterable[str]) -> None:
         """Learns credentials that the user gave after the run began, and the names of the headers that carry them."""
-        self.rules.add_names(header_names)
+        self._add_names(header_names)
         with self.secret_registry.in_other_traffic():
             for value in values:
                 self.credentials.in_value(value)
@@ -145,7 +145,10 @@ class Redactor:
 
     def learn_card(self, card: Json) -> None:
         """Learns the header and parameter names that an agent card declares for its API keys."""
-        if self.rules.add_names(api_key_names(card)):
+        self._add_names(api_key_names(card))
+
+    def _add_names(self, names: Iterable[str]) -> None:
+        if self.rules.add_names(names):
             self.secret_registry.news.add(ANYTHING)
 
     def _captured_request(self, request: Request, kind: CallKind) -> Request:

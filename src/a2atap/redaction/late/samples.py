@@ -8,7 +8,7 @@ the secret's opening. To keep samples small, that holds only for an opening that
 import re
 from collections.abc import Iterable
 
-from a2atap.model.traffic import CallKind, Exchange, Frame
+from a2atap.model.traffic import CallKind, EndReason, Exchange, Frame
 from a2atap.redaction import unparsed
 from a2atap.redaction.bodies import BodyRedactor, as_text
 from a2atap.redaction.search.words import COVERS_A_WORD, WORD, at_every_offset, narrowed, words_of
@@ -33,13 +33,18 @@ class SampleSearch:
         return not (self._can_rule_out and self._words.isdisjoint(sample))
 
 
+def has_broken_off(exchange: Exchange) -> bool:
+    """Whether a reply may end in the first few characters of a secret, whose rest a subscription then brings."""
+    return exchange.ended is not EndReason.OK and bool(exchange.reply and exchange.reply.frames)
+
+
 def sample_of(exchange: Exchange, bodies: BodyRedactor) -> Sample | None:
     """Returns the sample of a redacted call, or None if the call has a form in which only redaction finds a secret."""
     request, reply = exchange.request, exchange.reply
     headers = request.headers + (reply.headers if reply else ())
     if exchange.kind is not CallKind.A2A or exchange.original or exchange.original_request:
         return None
-    if any(name.endswith("-bin") for name, _ in headers):
+    if has_broken_off(exchange) or any(name.endswith("-bin") for name, _ in headers):
         return None
     texts, edges = [request.url, exchange.reason or "", *(value for _, value in headers)], []
     for frames in ([Frame(0, request.body)], reply.frames if reply else []):

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from a2atap.analysis.records import Call, CapturedCall
 from a2atap.model.traffic import CallKind, Exchange, Frame, FrameKind
+from a2atap.protocol import operations as op
 from a2atap.protocol.decode.replies import decode_event, pushed_event
 from a2atap.protocol.decode.requests import decode_request
-from a2atap.redaction.late.samples import Sample, SampleSearch, sample_of
+from a2atap.redaction.late.samples import Sample, SampleSearch, has_broken_off, sample_of
 from a2atap.redaction.redactor import Redactor
 from a2atap.store.database import transaction
 from a2atap.store.exchanges import load_exchange, outcome_columns, request_columns, save_large_body
@@ -19,6 +20,10 @@ LOOK_BACK_CALLS = 2000
 
 _FRAMES = "SELECT id FROM frames WHERE exchange = ?"
 _RECENT = "SELECT {} FROM {} WHERE run = ? ORDER BY id DESC LIMIT ?"
+_NEXT_OF_TASK = """
+    SELECT later.id FROM calls JOIN calls AS later USING (run, peer, task_id)
+    WHERE calls.id = ? AND later.id > calls.id AND later.method = ? ORDER BY later.id LIMIT 1
+"""
 _CAPTURED_TEXTS = {"model_calls": ("model", "error"), "tool_calls": ("tool", "error"), "http_calls": ("error",)}
 _SLICE_SECONDS = 0.005
 _PAUSE_FACTOR = 9
@@ -119,6 +124,10 @@ class Scrubber:
             self._were_open.add(call)
         else:
             self._were_open.discard(call)
+        if has_broken_off(stored):  # only now does the redactor know how the subscription that resumed it may begin
+            for (resumed,) in self._db.execute(_NEXT_OF_TASK, (call, op.SUBSCRIBE)).fetchall():
+                self._samples.pop(resumed, None)
+                self._scrub(resumed, load_exchange(self._db, resumed))
 
     def _scrub(self, call: int, stored: Exchange) -> None:
         clean = self._redactor.exchange(stored)

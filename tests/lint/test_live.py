@@ -13,7 +13,7 @@ from a2atap.model.findings import PolicyDecision
 from a2atap.ui.terminal.live.findings import BURST_STEPS, STEPS_PER_TICK
 from a2atap.ui.terminal.live.log import LiveLog
 from support.linting import exchanges, findings
-from support.traffic import chunk, stream, task
+from support.traffic import chunk, poll, send, stream, task
 
 
 def commit_of(*steps):
@@ -35,6 +35,22 @@ def test_live_lint_finds_what_lint_finds_in_the_recording():
     for rule, (steps, _, _) in CASES.items():
         linter = LiveLinter(pytest.fail)
         assert linter.follow(commit_of(*steps)) + linter.finish() == findings(*steps), rule
+
+
+@pytest.mark.parametrize("states", [("COMPLETED", "WORKING"), ("WORKING", "WORKING"), ("INPUT_REQUIRED", "COMPLETED")])
+def test_a_task_whose_id_turns_out_to_be_a_secret_stays_the_same_task(states):
+    secret, placeholder = "Zx81kQ7vB2nM5pL0", "[redacted:0123456789ab]"
+    first, later = send(task(states[0], "done", id=secret)), poll(task(states[1], "done", id=placeholder))
+    tracker, linter, found = Tracker(recall=lambda peer, task_id: None), LiveLinter(pytest.fail), []
+    list(play(tracker, exchanges([first])))
+    found += linter.follow(tracker.changes)
+    tracker.saved()
+    tracker.rename({secret: placeholder})
+    assert tracker.changes
+    list(play(tracker, list(exchanges([first, later]))[1:]))
+    found += (after := linter.follow(tracker.changes) + linter.finish())
+    stored = findings(send(task(states[0], "done", id=placeholder)), later)
+    assert [each.rule for each in found] == [each.rule for each in stored] and secret not in str(after)
 
 
 def test_lint_waits_until_the_recorder_is_idle(capsys):

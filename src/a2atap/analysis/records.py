@@ -159,6 +159,15 @@ class ToolCall:
     """The number in `t4`, once the call is stored."""
 
 
+@dataclass(frozen=True, slots=True)
+class Renaming:
+    """A task's id has turned out to be a secret, so later calls have its placeholder."""
+
+    peer: str
+    task_id: str
+    placeholder: str
+
+
 @dataclass(slots=True)
 class Changes:
     """What is new or different since the last write. The dicts are sets that keep their order."""
@@ -179,9 +188,9 @@ class Changes:
     captured_frames: list[CapturedFrame] = field(default_factory=list)
     captured: list[CapturedCall] = field(default_factory=list)
     """The captured calls that have finished."""
-    steps: list[tuple[Call, Literal["began", "ended"] | Frame]] = field(default_factory=list)
+    steps: list[tuple[Call, Literal["began", "ended"] | Frame] | Renaming] = field(default_factory=list)
     """What the tracker was given, in order, so that live lint can follow it later."""
 
     def __bool__(self) -> bool:
         captured = self.captured_updates or self.captured_frames or self.captured
-        return bool(self.calls or self.decoded_frames or self.policy_decisions or captured)
+        return bool(self.calls or self.decoded_frames or self.steps or self.policy_decisions or captured)

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from a2atap.analysis.fragments import readable_text
 from a2atap.analysis.links import Linker
-from a2atap.analysis.records import Call, Card, Changes, DecodedFrame, Delegation, Task, Transition
+from a2atap.analysis.records import Call, Card, Changes, DecodedFrame, Delegation, Renaming, Task, Transition
 from a2atap.analysis.timeline import TimelineCursor
 from a2atap.model.states import Phase, phase
 from a2atap.model.traffic import EndReason, Exchange, Frame, FrameKind
@@ -46,6 +46,8 @@ class Observer(Protocol):
     def arrived(self, decoded: DecodedFrame) -> None: ...
 
     def ended(self, call: Call) -> None: ...
+
+    def renamed(self, renaming: Renaming) -> None: ...
 
 
 class Tracker:
@@ -147,6 +149,9 @@ class Tracker:
                     task.task_id, self._tasks[peer, placeholder] = placeholder, task
                     if task.delegation:
                         task.delegation.task_id = placeholder
+                    self.changes.steps.append(renaming := Renaming(peer, secret, placeholder))
+                    if self._observer:
+                        self._observer.renamed(renaming)
 
     def saved(self) -> None:
         """Clears `changes` once they are stored, and evicts the oldest idle tasks. `recall` can reload them."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from a2atap.analysis.batch import play
-from a2atap.analysis.records import Call, Changes, DecodedFrame, Transition
+from a2atap.analysis.records import Call, Changes, DecodedFrame, Renaming, Transition
 from a2atap.analysis.tracker import Tracker
 from a2atap.http import sse
 from a2atap.lint import catalogue  # noqa: F401 (registers the checks)
@@ -145,6 +145,12 @@ class Linter:
             self._run_checks(on_end, ctx, PEER, ctx)
         if call.failure:
             self._run_checks(on_failure, ctx, PEER, ctx)
+
+    def renamed(self, renaming: Renaming) -> None:
+        peer = self._run.peer(renaming.peer)
+        for tasks in (peer.tasks, peer.waiting):
+            if task := tasks.pop(renaming.task_id, None):
+                task.id, tasks[renaming.placeholder] = renaming.placeholder, task
 
     def _note_hold(self, call: Call) -> None:
         if call.exchange.held_until:

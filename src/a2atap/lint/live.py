@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from a2atap.analysis.records import Call, Changes
+from a2atap.analysis.records import Call, Changes, Renaming
 from a2atap.analysis.tracker import TASKS_IN_MEMORY, Tracker
 from a2atap.lint.linter import Linter
 from a2atap.model.findings import Finding
@@ -22,17 +22,17 @@ class LiveLinter:
 
     def follow(self, changes: Changes) -> list[Finding]:
         """Returns the findings for a commit. It must be given every commit of the run, in order."""
-        for recorded, step in changes.steps:
+        for step in changes.steps:
             try:
-                if isinstance(step, Frame):
-                    self._tracker.frame(self._open_calls[recorded], step)
-                elif step == "began":
-                    self._open_calls[recorded] = call = self._tracker.begin(recorded.exchange, recorded.a2a_request)
-                    call.id = recorded.id
-                    if call.delegation:
-                        call.delegation.call = None  # otherwise the request would stay in memory with its task
-                else:
-                    self._tracker.end(self._open_calls.pop(recorded))
+                match step:
+                    case Renaming():
+                        self._tracker.rename({step.task_id: step.placeholder})
+                    case recorded, Frame() as frame:
+                        self._tracker.frame(self._open_calls[recorded], frame)
+                    case recorded, "began":
+                        self._begin(recorded)
+                    case recorded, "ended":
+                        self._tracker.end(self._open_calls.pop(recorded))
             except Exception as error:
                 self._report_fault(name_fault(error))
         self._tracker.saved()
@@ -41,6 +41,12 @@ class LiveLinter:
     def finish(self) -> list[Finding]:
         """Returns the findings that need the whole run."""
         return self._linter.finish()
+
+    def _begin(self, recorded: Call) -> None:
+        self._open_calls[recorded] = call = self._tracker.begin(recorded.exchange, recorded.a2a_request)
+        call.id = recorded.id
+        if call.delegation:
+            call.delegation.call = None  # otherwise the request would stay in memory with its task
 
     def _report_fault(self, fault: str) -> None:
         self._warn(f"a call was not linted, through a fault in a2atap: {fault}.")

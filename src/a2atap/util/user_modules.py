@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from a2atap.util.errors import BadInput
+from a2atap.util.process.startup import collect_at_exit
 from a2atap.util.text import did_you_mean
 
 
@@ -20,6 +21,7 @@ def load_object(reference: str, folder: Path = Path()) -> Callable[..., Any]:
     sys.path.append(str((folder / source).parent.resolve() if source.endswith(".py") else folder.resolve()))
     if source.endswith(".py"):
         return load_from_file(folder / source, name, "function or class")
+    collect_at_exit()
     try:
         module = importlib.import_module(source)
     except (Exception, SystemExit) as error:
@@ -32,6 +34,7 @@ def load_from_file(path: Path, name: str, kind: str = "function") -> Callable[..
     if not (path.is_file() and spec and spec.loader):
         raise BadInput(f"cannot read {path}: there is no such file.")
     sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    collect_at_exit()
     try:
         spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:

@@ -3,6 +3,7 @@
 Imports make many objects that are never freed, and by default the collector would scan them again and again.
 """
 
+import atexit
 import gc
 
 _USUAL_THRESHOLDS = gc.get_threshold()
@@ -18,3 +19,8 @@ def end_startup() -> None:
     """Collects as usual from now on, but only among new objects. Call it before long work, after its imports."""
     gc.freeze()
     gc.set_threshold(*_USUAL_THRESHOLDS)
+
+
+def collect_at_exit() -> None:
+    """Lets Python's last collection see every object. Only that flushes a file which a user's module has left open."""
+    atexit.register(gc.unfreeze)

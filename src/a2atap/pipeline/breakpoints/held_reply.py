@@ -5,7 +5,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
-from a2atap.http.framing import payload_of, says_event_stream
+from a2atap.http.framing import says_event_stream
 from a2atap.http.headers import DIGESTS, VALIDATORS, has_header, without
 from a2atap.model.response_stream import Response, ResponseHead, ResponsePart, ResponseStream, as_stream
 from a2atap.model.traffic import EndReason, Frame, FrameKind, RecordedResponse
@@ -18,7 +18,7 @@ from a2atap.pipeline.record.original import copying
 from a2atap.protocol import operations as op
 from a2atap.protocol.decode.framers import ResponseDecoder
 from a2atap.redaction.redactor import Redactor
-from a2atap.rewrite.actions.transport import framed, with_payload
+from a2atap.rewrite.actions.transport import framed, is_event, with_payload
 from a2atap.rewrite.context import RewriteContext
 from a2atap.rewrite.rewriter import Rewriter
 from a2atap.rewrite.rules import RewriteRule
@@ -66,7 +66,7 @@ class HeldReply:
 
     async def _unary(self, raw: list[ResponsePart]) -> Response:
         parts = [part async for part in framed(as_stream(raw), self._context.a2a_request)]
-        event = next((part for part in parts if isinstance(part, Frame) and _is_event(part)), None)
+        event = next(filter(is_event, parts), None)
         if event is None:
             return _in_one_frame(raw)
         decision = await self._hold(event)
@@ -97,7 +97,7 @@ class HeldReply:
         async for part in raw:
             waiting.append(part)
             size += len(part.data) if isinstance(part, Frame) else 0
-            for event in filter(_is_event, decoder.frames(part)):
+            for event in filter(is_event, decoder.frames(part)):
                 decision = await self._hold(event)
                 if decision.fault or decision.body is not None:
                     async with aclosing(self._changed(decision, _joined(waiting, raw))) as changed:
@@ -125,7 +125,7 @@ class HeldReply:
                 if isinstance(part, ResponseHead):
                     waiting.append(part)
                     continue
-                decision = await self._hold(part) if isinstance(part, Frame) and _is_event(part) else Decision()
+                decision = await self._hold(part) if is_event(part) else Decision()
                 if decision.fault:
                     rest = _joined([self._head, part] if self._has_sent_head else [*waiting, part], parts)
                     async with aclosing(as_stream(self._with_fault(decision.fault, rest))) as faulty:
@@ -177,10 +177,6 @@ class HeldReply:
 
     def _keep(self, copy: RecordedResponse) -> None:
         self._head, self._copy = ResponseHead(copy.status, copy.headers), copy
-
-
-def _is_event(frame: Frame) -> bool:
-    return payload_of(frame) is not None
 
 
 async def _joined(first: list[ResponsePart], rest: ResponseStream) -> ResponseStream:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
 from http import HTTPStatus
+from typing import TypeGuard
 
 from a2atap.http import sse, trailers
 from a2atap.http.framing import payload_of
@@ -89,7 +90,7 @@ async def hang(context: RewriteContext) -> ResponseStream:
     yield EndReason.PEER_CLOSED
 
 
-def _is_event(part: ResponsePart) -> bool:
+def is_event(part: ResponsePart) -> TypeGuard[Frame]:
     return isinstance(part, Frame) and payload_of(part) is not None
 
 
@@ -97,7 +98,7 @@ def delay(seconds: float, *, each_event: bool) -> ResponseTransform:
     async def transform(context: RewriteContext, stream: ResponseStream) -> ResponseStream:
         async with aclosing(stream):
             async for part in stream:
-                is_delayed = _is_event(part) if each_event else isinstance(part, ResponseHead)
+                is_delayed = is_event(part) if each_event else isinstance(part, ResponseHead)
                 if is_delayed:
                     await asyncio.sleep(seconds)
                 yield part
@@ -122,7 +123,7 @@ def after_event(number: int, ending: EndReason | None) -> ResponseTransform:
                 yield part
                 if isinstance(part, EndReason):
                     return
-                events += _is_event(part)
+                events += is_event(part)
                 if events == number and not ends_there_anyway:
                     break
             if ending is None:
@@ -136,7 +137,7 @@ def _each_frame(change: Callable[[Frame], bytes]) -> ResponseTransform:
     async def transform(context: RewriteContext, stream: ResponseStream) -> ResponseStream:
         async with aclosing(stream):
             async for part in stream:
-                yield replace(part, data=change(part)) if isinstance(part, Frame) and _is_event(part) else part
+                yield replace(part, data=change(part)) if is_event(part) else part
 
     return transform
 

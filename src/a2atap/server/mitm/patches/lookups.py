@@ -38,7 +38,7 @@ def _contains(headers: http.Headers, name: str | bytes) -> bool:
 
 
 HEADER_METHODS = {"get_all": _get_all, "get": _get, "__contains__": _contains}
-"""mitmproxy's own pass through five layers of a generic mapping, and raise a KeyError for an absent header."""
+"""mitmproxy's own methods go through five layers of a generic mapping, and raise a KeyError for an absent header."""
 
 
 def install() -> None:

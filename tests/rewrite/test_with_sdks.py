@@ -107,9 +107,10 @@ def test_the_other_actions_on_top_of_a_replay(agent):
         "hostile=wrong-id": ["submitted", "working", "completed"],
         "custom=edits.yaml": ["submitted", "working", "completed"],
         f"custom={ROOT}/addons/shout.py:shout": ["submitted", "working", "completed"],
-        "hostile=oversize": ["submitted", "working", "completed"],
+        "hostile=oversize": ["completed"],
     }
     words = {rule: f"stream:{n}" for n, rule in enumerate(streamed)}
+    words["hostile=oversize"] = f"send:{len(words) - 1}"  # the SDK takes seconds to find the end of so long an event
     with Tap("record", *forward(peer=agent("py")), "--cassette", "c.jsonl") as tap:
         play("py", tap.url, " ".join(words.values()))
     write_the_manuals_files()

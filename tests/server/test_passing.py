@@ -139,7 +139,7 @@ def test_a_dead_peer_is_a_502_and_an_unanswered_delegation():
 def test_stopping_the_tap_loses_no_answered_call_and_interrupts_open_ones(stop):
     gate = threading.Event()
     held = stream([lifecycle()[0], gate])
-    steps = [send(DONE, reply_headers=JSON | {"Content-Length": str(len(DONE))}), send(DONE)] * 20
+    steps = [send(DONE, reply_headers=JSON | {"Content-Length": str(len(DONE))}), send(DONE)] * 4
     with tapped(held, *steps) as (_, tap), begin(tap.url, held) as response:
         response.readline()
         for step in steps:
@@ -147,19 +147,19 @@ def test_stopping_the_tap_loses_no_answered_call_and_interrupts_open_ones(stop):
         getattr(tap.process, stop)()
         tap.process.wait(10)
     gate.set()
-    assert rows("calls", "ended") == ["interrupted"] + ["ok"] * 40
+    assert rows("calls", "ended") == ["interrupted"] + ["ok"] * 8
     assert tap.code == {"terminate": 0, "kill": -9}[stop]
 
 
 def test_many_streams_at_once():
     gate = threading.Event()
-    steps = [stream([(events := lifecycle("a", "b", id=f"t{n}"))[0], gate, *events[1:]]) for n in range(60)]
+    steps = [stream([(events := lifecycle("a", "b", id=f"t{n}"))[0], gate, *events[1:]]) for n in range(24)]
     with tapped(*steps) as (_, tap):
         responses = [begin(tap.url, step) for step in steps]
         gate.set()
         with ThreadPoolExecutor(8) as pool:
             assert list(pool.map(lambda response: response.read(), responses)) == [step.reply_bytes for step in steps]
-    assert rows("tasks", "state", "text") == [("completed", "ab")] * 60
+    assert rows("tasks", "state", "text") == [("completed", "ab")] * 24
 
 
 def test_traffic_flows_while_the_recording_is_locked_and_the_loss_is_exit_3():

@@ -1,6 +1,6 @@
 """Runs a2atap's command line in the cheapest way that suits the command.
 
-A command that starts no tap and no other process runs in this process, and any other in a fork of a warm interpreter.
+The commands in `_IN_PROCESS` run in this process, and any other runs in a fork of a warm interpreter.
 `fresh=True` asks for a new interpreter.
 """
 

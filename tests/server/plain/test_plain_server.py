@@ -86,7 +86,7 @@ def test_a_client_that_leaves_is_recorded_as_having_left():
 
 def test_a_fault_in_sending_fails_the_replay_and_is_not_blamed_on_the_client(monkeypatch):
     async def ask(pipeline):
-        factory = protocol_factory(pipeline, None, Origin.of("http://peer"))
+        factory = protocol_factory(pipeline, lambda _: asyncio.Protocol(), Origin.of("http://peer"))
         async with await asyncio.get_running_loop().create_server(factory, "127.0.0.1", 0) as server:
             reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
             writer.write(whole(STREAM))

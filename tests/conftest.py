@@ -4,7 +4,9 @@ import functools
 import gc
 import os
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 import trustme
@@ -25,16 +27,6 @@ settings.load_profile("fuzz" if FUZZ_SECONDS else "seeded")
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since many tests wait for a peer or a timeout."""
     return os.cpu_count() + 1
-
-
-def pytest_configure_node(node):
-    """All workers share one fork server, which does its imports while they collect."""
-    forking.warm_python()
-    node.workerinput["launchers"] = forking.launchers
-
-
-def pytest_configure(config):
-    forking.launchers |= getattr(config, "workerinput", {}).get("launchers", {})
 
 
 @pytest.hookimpl(wrapper=True)
@@ -82,6 +74,12 @@ def _apart_from_the_users_own(tmp_path_factory):
         del os.environ[name]
     if any(name.lower().endswith("_proxy") for name in os.environ):  # which the SDKs' installers may need
         os.environ["NO_PROXY"] = "127.0.0.1,localhost"
+
+
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """To number a folder, pytest's own fixture lists all the earlier ones, which takes longer than most tests do."""
+    return Path(tempfile.mkdtemp(dir=tmp_path_factory.getbasetemp()))
 
 
 @pytest.fixture(autouse=True)

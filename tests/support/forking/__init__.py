@@ -24,20 +24,20 @@ from support.forking.fork import Fork
 _HERE = Path(__file__).parent
 _PRELOAD = "import warm_up"  # it is beside the server
 
-launchers = {}
-"""The launcher for each interpreter and preload. Test workers inherit the main process's, and so share its server."""
+_launchers = {}
+"""By interpreter and preload. Workers don't share them, since a tap must be a descendant of the test's process."""
 
 
 def warm_python(interpreter=sys.executable, preload=_PRELOAD):
     """Returns the path of a launcher. Its server runs the code in `preload`, and ends with this process."""
-    if (interpreter, preload) not in launchers:
-        launchers[interpreter, preload] = _start_server(interpreter, preload)
-    return launchers[interpreter, preload]
+    if (interpreter, preload) not in _launchers:
+        _launchers[interpreter, preload] = _start_server(interpreter, preload)
+    return _launchers[interpreter, preload]
 
 
 def start(command, *, env=None, **options):
     """Does what `subprocess.Popen` does."""
-    is_warm = command[0] in launchers.values() and "PYTHONPATH" not in (env or os.environ)
+    is_warm = command[0] in _launchers.values() and "PYTHONPATH" not in (env or os.environ)
     return (Fork if is_warm else subprocess.Popen)(command, env=env, **options)
 
 

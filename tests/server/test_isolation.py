@@ -169,6 +169,26 @@ print(Processes().pid_of(ClientConnection("c", *address, connected_at=0)) == chi
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=30).stdout == "True\n"
 
 
+def test_the_taps_private_port_is_never_one_that_the_command_has():
+    """The tap would otherwise ask the command's server for a replayed stream."""
+    script = """
+import socket, subprocess, sys
+from a2atap.server import listeners
+from a2atap.server.isolation import Isolation
+isolation, taken, free = Isolation(), socket.create_server(("127.0.0.1", 0)), socket.create_server(("127.0.0.1", 0))
+serve = "import socket, sys; s = socket.create_server(('127.0.0.1', int(sys.argv[1]))); print(flush=True); input()"
+def command_on(bound):
+    command = [sys.executable, "-c", serve, str(bound.getsockname()[1])]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, preexec_fn=isolation.enter)
+(first := command_on(taken)).stdout.readline()
+offered, tap = [free, taken], listeners.Listeners(isolation=isolation)
+listeners.bind_socket = lambda *_: offered.pop()
+print(tap.bind_private() is free, command_on(free).wait())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=30)
+    assert done.stdout == "True 1\n" and "Address already in use" in done.stderr
+
+
 def test_the_command_keeps_its_ids_its_input_and_its_exit_code():
     done = record("--", "sh", "-c", "id -u; id -g; cat; exit 7", input="typed")
     assert (done.returncode, done.stdout) == (7, f"{os.getuid()}\n{os.getgid()}\ntyped")

@@ -5,6 +5,7 @@ peer.
 """
 
 import asyncio
+import errno
 import os
 import re
 import socket
@@ -15,7 +16,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from a2atap.pipeline.listeners import Listener, UpstreamPeer
-from a2atap.server.config import ListenAddress
+from a2atap.server.config import LOOPBACK, ListenAddress
 from a2atap.util.errors import Unavailable
 from a2atap.util.limits import LISTENERS_PER_PEER
 from a2atap.util.urls import Origin, host_port, is_loopback
@@ -47,6 +48,7 @@ class Listeners:
         self._by_port: dict[int, Listener] = {}
         self._addresses: dict[int, ListenAddress] = {}
         self._unserved: list[tuple[Origin | None, socket.socket]] = []
+        self._reserved: list[socket.socket] = []
         self._servers: list[asyncio.Server] = []
 
     def at_port(self, port: int) -> Listener | None:
@@ -76,22 +78,30 @@ class Listeners:
                 raise OSError("it is given twice")
             if origin and not _HOST_NAME.fullmatch(origin.host.encode("idna")):
                 raise ValueError(f"{origin.host} is not a valid host name")
-            bound = bind_socket(address, purpose, flag)
-            address = address._replace(port=self._open_inside(address, origin, bound))
-        self._unserved.append((origin, bound))
+            sockets = self._open(address, purpose, flag)
+        address = address._replace(port=sockets[0].getsockname()[1])
+        self._unserved += [(origin, each) for each in sockets]
         self._addresses[address.port] = address
         return address
 
-    def _open_inside(self, address: ListenAddress, origin: Origin | None, outside: socket.socket) -> int:
-        """Opens the port that `outside` is bound to for an isolated command too, and returns its number."""
-        port: int = outside.getsockname()[1]
-        if self._isolation:
+    def bind_private(self) -> socket.socket:
+        """Returns a loopback socket that only the tap connects to. An isolated command can't take its port's number."""
+        outside, *inside = self._open(ListenAddress(LOOPBACK, 0), "for the tap's own use", "--listen")
+        self._reserved += inside
+        return outside
+
+    def _open(self, address: ListenAddress, purpose: str, flag: str) -> list[socket.socket]:
+        """Returns a listening socket, and under --isolate another with the same port in the command's namespace."""
+        while True:
+            outside = bind_socket(address, purpose, flag)
+            if not self._isolation:
+                return [outside]
             try:
-                self._unserved.append((origin, self._isolation.listen(address.local_origin.host, port, _BACKLOG)))
-            except OSError:
+                return [outside, self._isolation.listen(address.local_origin.host, outside.getsockname()[1], _BACKLOG)]
+            except OSError as error:
                 outside.close()
-                raise
-        return port
+                if address.port or error.errno != errno.EADDRINUSE:  # a port that is free outside may be taken inside
+                    raise
 
     async def intercept(self, origin: Origin) -> None:
         """Under --isolate, makes the port of a loopback origin lead to the tap.
@@ -148,7 +158,7 @@ class Listeners:
     def close(self) -> None:
         for server in self._servers:
             server.close()
-        for _, bound in self._unserved:
+        for bound in (*self._reserved, *(bound for _, bound in self._unserved)):
             bound.close()
 
 

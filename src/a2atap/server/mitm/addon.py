@@ -116,7 +116,7 @@ class PipelineAddon:
         if isinstance(response, list):
             flows.respond(flow, response)
         else:
-            self._streaming_server = self._streaming_server or StreamingServer()
+            self._streaming_server = self._streaming_server or StreamingServer(self._listeners.bind_private())
             self._streaming_server.register(flow, response)
 
     async def responseheaders(self, flow: http.HTTPFlow) -> None:

@@ -12,16 +12,14 @@ from mitmproxy import http
 from a2atap.http.raw_request import RawRequest
 from a2atap.model.response_stream import ResponseStream
 from a2atap.pipeline.context import Connection
-from a2atap.server.config import LOOPBACK
 from a2atap.server.mitm import flows
 from a2atap.server.plain.http_server import HttpServerProtocol, Responder
 
 
 class StreamingServer:
-    def __init__(self) -> None:
+    def __init__(self, listening: socket.socket) -> None:
         self._registered: dict[str, ResponseStream] = {}
-        self._socket = socket.create_server((LOOPBACK, 0), backlog=1024)
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket = listening
         self.address = self._socket.getsockname()
         self._serving = asyncio.create_task(self._serve_forever())
 

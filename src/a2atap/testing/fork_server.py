@@ -31,7 +31,7 @@ if not hasattr(os, "fork"):
 
 _KILLED = 128 + 9
 _PRELOADED = """
-    a2atap.cassette.reader a2atap.cassette.saving
+    a2atap.cassette.moving a2atap.cassette.reader a2atap.cassette.saving a2atap.lint.live
     a2atap.pipeline.interventions.replay a2atap.pipeline.interventions.rewrite a2atap.rewrite.rewriter
     a2atap.server.mitm.adapter a2atap.server.session a2atap.store.read.cassettes a2atap.ui.terminal.live.log
     a2atap.util.userfiles.settings encodings.idna encodings.latin_1 encodings.utf_8_sig

@@ -10,7 +10,8 @@ from a2atap.analysis.batch import play
 from a2atap.analysis.tracker import Tracker
 from a2atap.lint.live import LiveLinter
 from a2atap.model.findings import PolicyDecision
-from a2atap.ui.terminal.live.findings import BURST_STEPS, STEPS_PER_TICK
+from a2atap.model.traffic import Frame
+from a2atap.ui.terminal.live.findings import BURST_STEPS, MAX_UNLINTED_BYTES, STEPS_PER_TICK
 from a2atap.ui.terminal.live.log import LiveLog
 from support.linting import exchanges, findings
 from support.traffic import chunk, poll, send, stream, task
@@ -34,7 +35,7 @@ def long_stream(chunks):
 def test_live_lint_finds_what_lint_finds_in_the_recording():
     for rule, (steps, _, _) in CASES.items():
         linter = LiveLinter(pytest.fail)
-        assert linter.follow(commit_of(*steps)) + linter.finish() == findings(*steps), rule
+        assert linter.follow(commit_of(*steps).steps) + linter.finish() == findings(*steps), rule
 
 
 @pytest.mark.parametrize("states", [("COMPLETED", "WORKING"), ("WORKING", "WORKING"), ("INPUT_REQUIRED", "COMPLETED")])
@@ -43,12 +44,12 @@ def test_a_task_whose_id_turns_out_to_be_a_secret_stays_the_same_task(states):
     first, later = send(task(states[0], "done", id=secret)), poll(task(states[1], "done", id=placeholder))
     tracker, linter, found = Tracker(recall=lambda peer, task_id: None), LiveLinter(pytest.fail), []
     list(play(tracker, exchanges([first])))
-    found += linter.follow(tracker.changes)
+    found += linter.follow(tracker.changes.steps)
     tracker.saved()
     tracker.rename({secret: placeholder})
     assert tracker.changes
     list(play(tracker, list(exchanges([first, later]))[1:]))
-    found += (after := linter.follow(tracker.changes) + linter.finish())
+    found += (after := linter.follow(tracker.changes.steps) + linter.finish())
     stored = findings(send(task(states[0], "done", id=placeholder)), later)
     assert [each.rule for each in found] == [each.rule for each in stored] and secret not in str(after)
 
@@ -58,6 +59,13 @@ def test_lint_waits_until_the_recorder_is_idle(capsys):
     log.saved(commit_of(cut_short()))
     assert "stream/early-end" not in capsys.readouterr().err
     log.idle()
+    assert "error stream/early-end" in capsys.readouterr().err
+
+
+def test_large_bodies_do_not_wait_in_memory_for_an_idle_moment(capsys):
+    log, changes = LiveLog(Path("a2atap.db")), commit_of(cut_short())
+    changes.decoded_frames[0].frame = Frame(0, bytes(MAX_UNLINTED_BYTES + 1))
+    log.saved(changes)
     assert "error stream/early-end" in capsys.readouterr().err
 
 

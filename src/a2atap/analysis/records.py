@@ -168,6 +168,9 @@ class Renaming:
     placeholder: str
 
 
+type Step = tuple[Call, Literal["began", "ended"] | Frame] | Renaming
+
+
 @dataclass(slots=True)
 class Changes:
     """What is new or different since the last write. The dicts are sets that keep their order."""
@@ -188,7 +191,7 @@ class Changes:
     captured_frames: list[CapturedFrame] = field(default_factory=list)
     captured: list[CapturedCall] = field(default_factory=list)
     """The captured calls that have finished."""
-    steps: list[tuple[Call, Literal["began", "ended"] | Frame] | Renaming] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
     """What the tracker was given, in order, so that live lint can follow it later."""
 
     def __bool__(self) -> bool:

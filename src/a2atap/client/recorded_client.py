@@ -66,7 +66,7 @@ class RecordedClient:
         return client
 
     def saved(self, changes: Changes) -> None:
-        self._findings += self._linter.follow(changes)
+        self._findings += self._linter.follow(changes.steps)
 
     def idle(self) -> None:
         """Has no work to catch up on, since `saved` lints at once."""

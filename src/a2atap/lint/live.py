@@ -1,8 +1,8 @@
 """Lints a run while it is being recorded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from a2atap.analysis.records import Call, Changes, Renaming
+from a2atap.analysis.records import Call, Renaming, Step
 from a2atap.analysis.tracker import TASKS_IN_MEMORY, Tracker
 from a2atap.lint.linter import Linter
 from a2atap.model.findings import Finding
@@ -20,9 +20,9 @@ class LiveLinter:
         self._open_calls: dict[Call, Call] = {}
         """This tracker's call for each of the recorder's."""
 
-    def follow(self, changes: Changes) -> list[Finding]:
-        """Returns the findings for a commit. It must be given every commit of the run, in order."""
-        for step in changes.steps:
+    def follow(self, steps: Iterable[Step]) -> list[Finding]:
+        """Returns the findings for a commit's steps. It must be given every commit of the run, in order."""
+        for step in steps:
             try:
                 match step:
                     case Renaming():

@@ -4,12 +4,11 @@ Lint costs as much as recording does, and a reader works the findings out again 
 call is waiting for it, and only while the traffic is slow enough for a person to follow.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from a2atap.analysis.records import Changes
+from a2atap.analysis.records import Changes, Step
 from a2atap.model.findings import Finding, Severity, count_matches
 
 if TYPE_CHECKING:
@@ -19,6 +18,8 @@ BURST_STEPS = 1000
 """How many steps may come at any speed. A step is the start of a call, an event, or the end of a call."""
 STEPS_PER_TICK = 4
 """How many more may come for each idle tick of the recorder. That is about 100 a second."""
+MAX_UNLINTED_BYTES = 8 * 2**20
+"""A waiting call keeps its bodies in memory, so past this size lint doesn't wait for an idle tick."""
 
 _MAX_FINDINGS = 1000
 
@@ -27,7 +28,8 @@ class LiveFindings:
     def __init__(self, show: Callable[[Finding], None], warn: Callable[[str], None]) -> None:
         """`show` is called once for each different warning or error."""
         self._show, self._warn = show, warn
-        self._unlinted: deque[Changes] = deque()
+        self._unlinted: list[Step] = []
+        self._unlinted_bytes = 0
         self._allowance = BURST_STEPS
         self._severities: dict[tuple[str, ...], Severity] = {}
 
@@ -45,15 +47,21 @@ class LiveFindings:
         if changes.policy_decisions:
             self._report(_policy_findings(changes))
         self._allowance -= len(changes.steps)
-        if changes.steps and not self.has_given_up:
-            self._unlinted.append(changes)
+        if self.has_given_up:
+            return
+        self._unlinted += changes.steps
+        self._unlinted_bytes += sum(len(call.exchange.request.body) for call in changes.calls)
+        self._unlinted_bytes += sum(len(each.frame.data) for each in changes.decoded_frames)
+        if self._unlinted_bytes > MAX_UNLINTED_BYTES:
+            self.catch_up()
 
     def catch_up(self) -> None:
         """Lints the calls that were added. Call it on each idle tick of the recorder."""
         if not self.has_given_up:
             self._allowance = min(self._allowance + STEPS_PER_TICK, BURST_STEPS)
-        while self._unlinted:
-            self._report(self._linter.follow(self._unlinted.popleft()))
+        steps, self._unlinted, self._unlinted_bytes = self._unlinted, [], 0
+        if steps:
+            self._report(self._linter.follow(steps))
 
     def finish(self) -> None:
         self.catch_up()

@@ -12,8 +12,9 @@ import pytest
 import trustme
 from hypothesis import HealthCheck, is_hypothesis_test, settings
 
-from support import forking, sdks
+from support import forking
 from support.rewriting import Line
+from support.sockets import sdks
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of subprocesses compiles all that it imports
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)

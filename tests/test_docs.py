@@ -14,7 +14,7 @@ from a2atap.query.sources import SOURCES
 from a2atap.ui.terminal.findings import describe_rule, severity_of
 from support.cli import a2atap
 from support.command_reference import command_reference, leaf_commands
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from a2atap.demo.processes import free_ports
 from support.cli import command_line
 from support.forking import warm_python
-from support.sdks import ROOT, python_with
+from support.sockets.sdks import ROOT, python_with
 from support.waiting import wait_for
 
 EXAMPLE = ROOT / "examples" / "tutorial"

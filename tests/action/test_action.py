@@ -17,8 +17,8 @@ from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 
 from support.cli import Tap, command_line, forward
-from support.scripted import scripted
-from support.sdks import ROOT
+from support.sockets.scripted import scripted
+from support.sockets.sdks import ROOT
 from support.traffic import card, error, fetch_card, send
 from support.waiting import free_port
 

@@ -19,7 +19,7 @@ from a2atap.web.export.page import page
 from support.cli import Tap, forward
 from support.exports import Embedded
 from support.recordings import DB, recording, rows
-from support.scripted import call, scripted
+from support.sockets.scripted import call, scripted
 from support.traffic import lifecycle, message, send, stream, task
 
 DONE = send(task("COMPLETED", id="done"))

@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from a2atap.analysis.timing import LAG, PEER, WAITING, Observation, lags, split
-from support.captured_steps import CHAT, chat
+from support.captured.steps import CHAT, chat
 from support.cli import Tap, a2atap, forward
 from support.recordings import recording, rows
-from support.scripted import begin, call, scripted
+from support.sockets.scripted import begin, call, scripted
 from support.traffic import message, send, stream, task
 from support.waiting import free_port, is_listening, wait_for
 

@@ -11,7 +11,7 @@ from a2atap import BadInput, open_cassette, open_recording
 from a2atap.cassette.reader import read_cassette
 from a2atap.cassette.saving import save_cassette
 from a2atap.model.traffic import NO_PEER, CallerIdentity, CallKind, ClientConnection, ParentLink
-from support.captured_steps import (
+from support.captured.steps import (
     ALL,
     chat,
     chat_stream,
@@ -26,7 +26,7 @@ from support.captured_steps import (
 )
 from support.recordings import recording
 from support.replaying import cassette_of, save
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 from support.traffic import card, fetch_card, send, task
 
 BINARY, SPACED = bytes(range(256)), b'{ "price": 1.10 }\n'

@@ -20,7 +20,7 @@ from a2atap.store.read.cassettes import as_cassette, as_recording
 from support.damage import CASSETTE, edited, mistyped
 from support.recordings import DB
 from support.replaying import cassette_of, drain
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 from support.strategies import documents
 from support.traffic import CUT, JSON, bearer, card, error, fetch_card, lifecycle, poll, result, send, stream, task
 

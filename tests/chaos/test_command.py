@@ -10,7 +10,7 @@ from support.cli import a2atap
 from support.forking import warm_python
 from support.recordings import on_disk
 from support.replaying import cassette_of
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 from support.traffic import send, task
 
 EXAMPLES = ROOT / "examples"

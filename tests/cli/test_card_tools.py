@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from a2atap.export.manifest_spec import as_markdown, type_of
 from support.cli import a2atap
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.traffic import card, fetch_card
 
 URL, URI = "https://paper.example/a2a", "https://ext.example/pay/v1"

@@ -11,7 +11,7 @@ from a2atap.cli.usage import _HEADINGS
 from a2atap.server.wrapped_command import check_command
 from a2atap.util.errors import BadInput
 from support.cli import a2atap, in_process
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 
 
 @pytest.fixture(autouse=True)

@@ -14,7 +14,7 @@ from a2atap.server.config import assign_addresses, parse_peers
 from a2atap.util.errors import BadInput
 from support.cli import Tap, a2atap, forward
 from support.recordings import DB, on_disk, recording, rows
-from support.scripted import call, scripted
+from support.sockets.scripted import call, scripted
 from support.traffic import bearer, lifecycle, stream
 from support.waiting import free_port, wait_for
 

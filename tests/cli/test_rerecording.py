@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import Tap, a2atap, forward
-from support.scripted import call, scripted
+from support.sockets.scripted import call, scripted
 from support.traffic import card, fetch_card, send, task
 
 CASSETTE, FAILED = Path("c.jsonl"), Path("c.failed.jsonl")

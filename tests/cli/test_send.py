@@ -5,7 +5,7 @@ import trustme
 
 from support.cli import a2atap
 from support.recordings import on_disk
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.traffic import card, fetch_card, send, task
 from support.waiting import free_port
 

@@ -7,7 +7,7 @@ import pytest
 
 from support.cli import Tap, a2atap, forward
 from support.recordings import on_disk, record, rows
-from support.scripted import call, scripted
+from support.sockets.scripted import call, scripted
 from support.traffic import send, task
 
 DONE = send(task("COMPLETED"), "hi")

@@ -9,7 +9,7 @@ import pytest
 
 from a2atap.client.messages import FILE_BYTES
 from support.cli import a2atap
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.traffic import Step, card, fetch_card, message, result, task
 from support.waiting import free_port
 

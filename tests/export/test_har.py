@@ -8,12 +8,12 @@ import pytest
 from mitmproxy.io import read_flows_from_paths
 
 from a2atap.model.traffic import EndReason
+from support.captured.whole_agent import record_whole_agent
 from support.cli import Tap
 from support.recordings import record, recording
 from support.replaying import cassette_of
-from support.scripted import call
+from support.sockets.scripted import call
 from support.traffic import CUT, JSON, SSE, Step, bearer, lifecycle, result, rpc, send, stream, task
-from support.whole_agent import record_whole_agent
 
 
 def load(path):

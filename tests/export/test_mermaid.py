@@ -5,9 +5,9 @@ import pytest
 
 from a2atap.model.traffic import EndReason, Request
 from a2atap.util.text import one_line
+from support.captured.whole_agent import record_whole_agent
 from support.recordings import record, recording
 from support.traffic import lifecycle, message, result, send, stream, task
-from support.whole_agent import record_whole_agent
 
 
 def lines(path):

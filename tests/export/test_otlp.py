@@ -30,13 +30,13 @@ from a2atap.model.traffic import EndReason
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import BadInput
 from a2atap.util.text import escape_controls
-from support.captured_steps import ALL, ask, chat, play
+from support.captured.steps import ALL, ask, chat, play
+from support.captured.whole_agent import record_whole_agent
 from support.cli import Tap, forward
 from support.recordings import DB, on_disk, record, recording, rows
-from support.scripted import call, scripted
+from support.sockets.scripted import call, scripted
 from support.traffic import CUT, card, error, fetch_card, lifecycle, message, poll, send, stream, task
 from support.waiting import wait_for
-from support.whole_agent import record_whole_agent
 
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 ID_DIGITS = {"traceId": 32, "spanId": 16, "parentSpanId": 16}

@@ -5,7 +5,7 @@ import random
 import re
 import secrets
 
-from support.models import Answer
+from support.captured.models import Answer
 
 _OPENINGS = ("Find", "Please find", "Look for", "I need", "Kindly get me", "Search for")
 _CLOSINGS = ("All set", "Here is the plan", "Good news", "Done", "This will suit you")

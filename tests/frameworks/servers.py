@@ -8,7 +8,7 @@ from mcp.server.mcpserver import MCPServer
 
 from a2atap.demo import agents
 from frameworks import script
-from support.models import model_server
+from support.captured.models import model_server
 
 tools = MCPServer("weather", log_level="WARNING")
 

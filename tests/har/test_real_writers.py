@@ -9,7 +9,7 @@ from support.chromium import chromium
 from support.cli import Tap, a2atap
 from support.forking import warm_python
 from support.recordings import on_disk, rows
-from support.sdks import play, running_agent
+from support.sockets.sdks import play, running_agent
 from support.traffic import message, rpc
 from support.waiting import free_port, is_listening, wait_for
 

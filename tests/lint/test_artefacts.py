@@ -6,7 +6,7 @@ import pytest
 from a2atap.lint.artefacts import ArtefactChecker
 from a2atap.lint.linter import lint
 from a2atap.lint.manifest_files import ManifestFiles
-from support import captured_steps
+from support.captured import steps as captured_steps
 from support.cli import a2atap
 from support.linting import exchanges
 from support.recordings import recording

@@ -14,10 +14,10 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from a2atap.protocol.cards.signatures import Key, standing, verify
-from support import sdks
 from support.cli import a2atap, in_process
 from support.recordings import on_disk, record, rows
-from support.scripted import scripted
+from support.sockets import sdks
+from support.sockets.scripted import scripted
 from support.traffic import Step, card, encode, fetch_card, send, task
 from support.waiting import free_port
 

@@ -12,8 +12,8 @@ from a2atap.lint.catalogue import RULES
 from a2atap.model.action_catalog import READY_MADE
 from support.cli import Tap, a2atap, forward
 from support.recordings import record, rows
-from support.scripted import begin, call, scripted
-from support.sdks import ROOT
+from support.sockets.scripted import begin, call, scripted
+from support.sockets.sdks import ROOT
 from support.traffic import card, chunk, fetch_card, lifecycle, send, stream, task, update
 from support.waiting import wait_for
 

@@ -14,7 +14,7 @@ from a2atap.lint.coverage import Level, load_coverage
 from a2atap.model.findings import Severity
 from a2atap.ui.terminal.coverage import print_requirements
 from support.cli import a2atap
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 
 COVERAGE = load_coverage()
 SCRIPT = runpy.run_path(str(ROOT / "scripts/compare_spec.py"))

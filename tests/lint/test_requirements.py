@@ -33,8 +33,8 @@ from a2atap.protocol.schema.renames import IN_0_3, IN_1_0
 from support.cli import Tap, forward
 from support.linting import alarms, at, findings
 from support.recordings import rows
-from support.scripted import scripted
-from support.sdks import play
+from support.sockets.scripted import scripted
+from support.sockets.sdks import play
 from support.traffic import JSON, card, error, fetch_card, message, poll, rpc, send, task
 
 OTHER = "http://127.0.0.1:9001"

@@ -8,8 +8,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from support import sdks
 from support.cli import Tap, a2atap, command_line
+from support.sockets import sdks
 from support.traffic import message, rpc
 from support.waiting import free_port, wait_for
 

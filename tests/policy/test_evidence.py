@@ -12,7 +12,7 @@ from support.policies import manifest, needs_opa, policy_decision, rule
 from support.recordings import on_disk, rows
 from support.replaying import cassette_of
 from support.scenarios import Run
-from support.scripted import call, scripted
+from support.sockets.scripted import call, scripted
 from support.traffic import chunk, send, stream, task, update
 
 FLAGGED = rule("annotations.dlp.flagged", "equals", True)

@@ -14,7 +14,7 @@ from a2atap.util.errors import BadInput
 from support.cli import a2atap
 from support.policies import MICROSOFTS, manifest, needs_opa, policy_decision, rule
 from support.replaying import request_of
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 from support.traffic import Step, chunk, error, lifecycle, message, result, rpc, send, stream, task, update
 
 TOOLS = {"shop": {"type": "Tool", "id": "shop", "security_labels": ["external"]}}

@@ -6,13 +6,13 @@ import httpx
 import pytest
 
 from support.cli import Tap, forward
-from support.network import ask, private_tls, through
 from support.policies import manifest, rule
 from support.recordings import DB, on_disk, rows
 from support.replaying import cassette_of
 from support.scenarios import Run
-from support.scripted import begin, call, scripted
-from support.sdks import ROOT
+from support.sockets.network import ask, private_tls, through
+from support.sockets.scripted import begin, call, scripted
+from support.sockets.sdks import ROOT
 from support.traffic import JSON, SSE, Step, bearer, card, encode, fetch_card, lifecycle, poll, send, stream, task
 
 DECISIONS = ["allow", "warn", "escalate", "deny"]

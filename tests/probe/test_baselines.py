@@ -9,7 +9,7 @@ import pytest
 from a2atap.lint.catalogue import CARD_RULES, RULES
 from a2atap.lint.registry import LintRule, on_card
 from support.cli import in_process
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.traffic import Step, card, error, fetch_card, message, result, send
 from support.waiting import free_port
 

@@ -7,7 +7,7 @@ import pytest
 
 from support.cli import Tap, a2atap, forward, in_process
 from support.recordings import on_disk, rows
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.traffic import JSON, Step, card, error, fetch_card, message, result, send, stream, task
 from support.waiting import free_port
 

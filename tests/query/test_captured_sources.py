@@ -4,11 +4,11 @@ import pytest
 
 from a2atap import BadInput, CheckWarning, Status, open_recording
 from a2atap.model.traffic import CallKind
-from support.captured_steps import ALL, chat, chat_stream, deltas, play
+from support.captured.steps import ALL, chat, chat_stream, deltas, play
+from support.captured.whole_agent import record_whole_agent
 from support.cli import a2atap
 from support.recordings import record, recording
 from support.traffic import CUT, send, task
-from support.whole_agent import record_whole_agent
 
 KEY = "key-91be02d7c5aa"
 

@@ -8,7 +8,7 @@ import pytest
 from a2atap import open_recording
 from support.cli import a2atap
 from support.recordings import recording
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 from support.traffic import bearer, card, fetch_card, lifecycle, message, poll, send, stream, task
 
 MANUAL = "".join((ROOT / "docs/reference" / name).read_text() for name in ("language.md", "python.md"))

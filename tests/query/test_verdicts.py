@@ -13,7 +13,7 @@ from a2atap.query.sources import SOURCES, Type
 from a2atap.query.tables import binder_for
 from a2atap.store.read import lazy_fields
 from a2atap.store.read.recording import Recording
-from support.captured_steps import ALL, chat, mcp, play, tool_request, tool_result
+from support.captured.steps import ALL, chat, mcp, play, tool_request, tool_result
 from support.damage import mistyped
 from support.recordings import DB, record, recording, rows
 from support.traffic import (

@@ -4,7 +4,7 @@ import pytest
 
 from a2atap.replay.matching.misses import Miss
 from a2atap.replay.replayer import Replayer, replay_setup
-from support.captured_replay import Agent, call, cassette_with, chat
+from support.captured.replay import Agent, call, cassette_with, chat
 from support.traffic import send, task
 
 

@@ -12,9 +12,9 @@ from a2atap.replay.matching.loopback import LoopbackAliases
 from a2atap.util.errors import BadInput
 from a2atap.util.urls import Origin
 from support.cli import Tap
-from support.network import ask, through
 from support.recordings import rows
-from support.scripted import scripted
+from support.sockets.network import ask, through
+from support.sockets.scripted import scripted
 from support.traffic import CARD_PATH, Step, card, encode, fetch_card, send, task
 
 DONE, CARD, PAGE = send(task("COMPLETED", "ready")), fetch_card(card()), Step(None, [b"a page"], path="/page")

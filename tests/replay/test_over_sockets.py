@@ -12,8 +12,8 @@ import pytest
 from support.cli import Tap, a2atap, forward
 from support.recordings import rows
 from support.replaying import cassette_of, gist
-from support.scripted import begin, call, scripted
-from support.sdks import play
+from support.sockets.scripted import begin, call, scripted
+from support.sockets.sdks import play
 from support.traffic import CUT, Step, card, fetch_card, lifecycle, message, poll, rpc, send, stream, task
 from support.waiting import free_port, wait_for
 

@@ -14,7 +14,7 @@ from a2atap.store.read.cassettes import as_cassette
 from a2atap.store.read.recording import Recording
 from support.cli import a2atap
 from support.replaying import Client, cassette_of, said, timed
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 from support.traffic import JSON, bearer, message, send, task
 
 LEGACY = ROOT / "tests/fixtures/legacy-redaction.jsonl"

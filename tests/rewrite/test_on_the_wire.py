@@ -15,7 +15,7 @@ import trustme
 from support.cli import Tap, a2atap, forward
 from support.recordings import on_disk, rows
 from support.replaying import gist
-from support.scripted import begin, call, scripted
+from support.sockets.scripted import begin, call, scripted
 from support.traffic import JSON, Step, bearer, lifecycle, message, poll, result, send, stream, task
 from support.waiting import free_port, wait_for
 

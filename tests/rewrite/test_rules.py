@@ -8,7 +8,7 @@ from a2atap.rewrite.parser import RuleParser
 from a2atap.util.errors import BadInput
 from support.cli import a2atap
 from support.recordings import record
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 from support.traffic import send, task
 
 MANUAL = (ROOT / "docs/reference/rewrites.md").read_text()

@@ -8,7 +8,7 @@ import pytest
 
 from support.cli import Tap, forward
 from support.recordings import rows
-from support.sdks import ROOT, play
+from support.sockets.sdks import ROOT, play
 from support.waiting import wait_for
 
 DIALECTS = [

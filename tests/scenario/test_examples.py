@@ -7,7 +7,7 @@ from a2atap.scenario.stepping.sources import BUNDLED
 from support.cli import a2atap
 from support.recordings import rows
 from support.scenarios import Run
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 
 EXAMPLES = ROOT / "examples" / "scenarios"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from support.recordings import on_disk, rows
 from support.replaying import cassette_of
 from support.scenarios import Run, written
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.traffic import card, fetch_card, poll, send, task
 
 

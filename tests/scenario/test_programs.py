@@ -8,7 +8,7 @@ from support import forking
 from support.cli import command_line
 from support.recordings import on_disk, rows
 from support.scenarios import Run, with_warm_python, written
-from support.sdks import PEERS, program
+from support.sockets.sdks import PEERS, program
 from support.waiting import free_port, wait_for
 
 AGENT = f"python {PEERS / 'py_agent.py'} --port $PORT"

@@ -9,7 +9,7 @@ import pytest
 
 from support.cli import Tap, a2atap, forward
 from support.recordings import DB, rows
-from support.scripted import call, scripted
+from support.sockets.scripted import call, scripted
 from support.traffic import bearer, lifecycle, send, stream, task
 from support.waiting import wait_for
 

@@ -15,15 +15,15 @@ import pytest
 from a2a import types as t
 
 from a2atap.util.errors import BadInput
-from support import raw_grpc
 from support.breaking import breaking
 from support.cli import a2atap, forward
-from support.network import ask
-from support.raw_http import connect
 from support.recordings import on_disk, rows
 from support.replaying import cassette_of
-from support.scripted import begin, call, scripted
-from support.sdks import play
+from support.sockets import raw_grpc
+from support.sockets.network import ask
+from support.sockets.raw_http import connect
+from support.sockets.scripted import begin, call, scripted
+from support.sockets.sdks import play
 from support.traffic import JSON, bearer, lifecycle, send, stream, task
 from support.waiting import wait_for
 

@@ -12,10 +12,10 @@ import pytest
 
 from a2atap.cassette.reader import read_cassette
 from support.cli import Tap, forward
-from support.network import ask, through
-from support.raw_http import connect, get_over_http2, read_response, tunnel
 from support.replaying import cassette_of
-from support.scripted import begin, call, scripted
+from support.sockets.network import ask, through
+from support.sockets.raw_http import connect, get_over_http2, read_response, tunnel
+from support.sockets.scripted import begin, call, scripted
 from support.traffic import CUT, SSE, Step, card, fetch_card, send, task
 
 DONE = send(task("COMPLETED", "booked"), "book")

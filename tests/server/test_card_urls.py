@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from support.cli import Tap, forward
 from support.recordings import rows
-from support.scripted import begin, call, scripted
+from support.sockets.scripted import begin, call, scripted
 from support.traffic import CARD_PATH, JSON, Step, card, encode, fetch_card, result, rpc, send, task
 
 SEND = send(task("COMPLETED", "x"))

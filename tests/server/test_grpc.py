@@ -11,12 +11,12 @@ from a2a import types as t
 from a2a.types.a2a_pb2_grpc import A2AServiceStub
 
 from support.cli import Tap, a2atap, forward
-from support.network import company_proxy, private_tls
-from support.raw_grpc import channel, said, serving
 from support.recordings import on_disk, rows
 from support.replaying import cassette_of
-from support.scripted import call, scripted
-from support.sdks import TOOLS, play, program, running_agent
+from support.sockets.network import company_proxy, private_tls
+from support.sockets.raw_grpc import channel, said, serving
+from support.sockets.scripted import call, scripted
+from support.sockets.sdks import TOOLS, play, program, running_agent
 from support.traffic import card, fetch_card, send, task
 from support.waiting import free_port, wait_for
 

@@ -12,11 +12,12 @@ import psutil
 import pytest
 from a2a import types as t
 
-from support import forking, raw_grpc
+from support import forking
 from support.cli import a2atap, command_line, forward
-from support.network import private_tls
 from support.recordings import rows
-from support.scripted import scripted
+from support.sockets import raw_grpc
+from support.sockets.network import private_tls
+from support.sockets.scripted import scripted
 from support.traffic import CARD_PATH, Step, card, encode, fetch_card, send, task
 from support.waiting import free_port, wait_for
 

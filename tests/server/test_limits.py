@@ -15,7 +15,7 @@ import pytest
 from a2atap.util.limits import BODY_BYTES
 from support.cli import Tap, forward
 from support.recordings import DB, rows
-from support.scripted import begin, call, scripted
+from support.sockets.scripted import begin, call, scripted
 from support.traffic import JSON, Step, fetch_card, lifecycle, result, send, stream, task
 from support.waiting import wait_for
 

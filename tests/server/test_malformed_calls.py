@@ -7,10 +7,10 @@ import httpx
 import pytest
 
 from support.cli import Tap, a2atap, forward
-from support.network import ask, through
 from support.policies import manifest, rule
 from support.recordings import on_disk, rows
-from support.scripted import scripted
+from support.sockets.network import ask, through
+from support.sockets.scripted import scripted
 from support.traffic import Step, card, encode, error, fetch_card, message, poll, rpc, task
 
 INTERFACES = [

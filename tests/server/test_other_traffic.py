@@ -5,9 +5,9 @@ import gzip
 import pytest
 
 from support.cli import Tap, forward
-from support.network import ask, through
 from support.recordings import on_disk, rows
-from support.scripted import begin, scripted
+from support.sockets.network import ask, through
+from support.sockets.scripted import begin, scripted
 from support.traffic import JSON, Step, encode, send, task
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}

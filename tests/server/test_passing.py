@@ -13,7 +13,7 @@ import pytest
 
 from support.cli import Tap, forward
 from support.recordings import DB, on_disk, rows
-from support.scripted import begin, call, scripted
+from support.sockets.scripted import begin, call, scripted
 from support.traffic import CUT, JSON, SSE, Step, encode, frames, lifecycle, result, rpc, send, stream, task
 from support.waiting import free_port, wait_for
 

@@ -9,8 +9,8 @@ import pytest
 from support.cli import Tap, a2atap, forward
 from support.recordings import on_disk, rows
 from support.replaying import gist
-from support.scripted import call, scripted
-from support.sdks import play, program, running_agent
+from support.sockets.scripted import call, scripted
+from support.sockets.sdks import play, program, running_agent
 from support.traffic import Step, chunk, encode, message, poll, result, rpc, send, stream, task, update
 from support.waiting import free_port, wait_for
 

@@ -12,9 +12,9 @@ from a2a import types as t
 from a2a.types.a2a_pb2_grpc import A2AServiceStub
 
 from support.cli import Tap, forward
-from support.raw_grpc import channel, said, serving
 from support.replaying import cassette_of
-from support.scripted import begin, scripted
+from support.sockets.raw_grpc import channel, said, serving
+from support.sockets.scripted import begin, scripted
 from support.traffic import CARD_PATH, JSON, Step, card, fetch_card, send, task
 
 RETRIES = {

@@ -3,8 +3,8 @@ import pytest
 from a2atap.protocol.operations import OPERATIONS
 from support.cli import Tap, forward
 from support.recordings import on_disk, rows
-from support.scripted import call
-from support.sdks import play
+from support.sockets.scripted import call
+from support.sockets.sdks import play
 from support.traffic import stream
 from support.waiting import wait_for
 

@@ -20,7 +20,7 @@ import pytest
 from support import forking
 from support.cli import Tap, a2atap, command_line, forward
 from support.recordings import DB, rows
-from support.scripted import begin, call, scripted
+from support.sockets.scripted import begin, call, scripted
 from support.traffic import chunk, frames, lifecycle, result, send, stream, task
 from support.waiting import wait_for
 

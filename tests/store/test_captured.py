@@ -9,7 +9,7 @@ import pytest
 from a2atap import open_recording
 from a2atap.model.traffic import CallerIdentity, ClientConnection, EndReason
 from a2atap.store.runs import delete_runs
-from support.captured_steps import (
+from support.captured.steps import (
     ALL,
     CHAT,
     ask,

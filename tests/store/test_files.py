@@ -12,7 +12,7 @@ from a2atap.store import migrations, schema
 from a2atap.store.read.tables import TABLES
 from a2atap.store.runs import delete_runs
 from a2atap.util.errors import BadInput, Unavailable
-from support.captured_steps import ALL, chat, play
+from support.captured.steps import ALL, chat, play
 from support.cli import a2atap
 from support.recordings import DB, on_disk, record, recording, rows
 from support.traffic import Step, encode, message, send, task

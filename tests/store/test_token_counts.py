@@ -7,7 +7,7 @@ import pytest
 
 from a2atap.model.traffic import CallerIdentity, ClientConnection
 from a2atap.store.read.recording import Recording
-from support.captured_steps import ALL, chat, play
+from support.captured.steps import ALL, chat, play
 from support.recordings import DB, record, recording, rows
 from support.traffic import poll, send, stream, task, update
 

@@ -5,7 +5,7 @@ import copy
 from hypothesis import strategies as st
 
 from a2atap.util.values import members
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 
 CASSETTE = ROOT / "tests" / "fixtures" / "format-1.jsonl"
 

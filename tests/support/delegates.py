@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 
 URI = "https://ext.example/limits/v1"
 ON_THE_SDK = {"uri": URI, "command": ["{python}", str(ROOT / "tests/peers/mcp_judge.py")]}

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 from support.plugin_runs import PYTEST, pytest
 from support.replaying import cassette_of
-from support.scripted import scripted
-from support.sdks import ROOT
+from support.sockets.scripted import scripted
+from support.sockets.sdks import ROOT
 from support.traffic import send, task
 
 [EXAMPLE] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/pytest.md").read_text(), re.DOTALL)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import psutil
 
-from support.captured_steps import chat
+from support.captured.steps import chat
 from support.exports import inflated
-from support.network import private_tls
 from support.plugin_runs import PYTEST, pytest
-from support.scripted import scripted
+from support.sockets.network import private_tls
+from support.sockets.scripted import scripted
 from support.traffic import card, fetch_card, send, task
 from support.waiting import free_port, wait_for
 

@@ -22,11 +22,11 @@ from a2atap.viewmodel.detail.snippets import as_assertion
 from a2atap.viewmodel.overview.filters import matching_rows
 from a2atap.viewmodel.overview.order import Order
 from a2atap.viewmodel.related import RelatedRows
-from support.captured_steps import ALL, chat, mcp, play, tool_request, tool_result
+from support.captured.steps import ALL, chat, mcp, play, tool_request, tool_result
+from support.captured.whole_agent import record_whole_agent
 from support.cli import a2atap
 from support.recordings import DB, Session, record
 from support.traffic import send, task
-from support.whole_agent import record_whole_agent
 
 HOSTILE = "[/bold] \x1b]0;owned\x07 \u202e"
 

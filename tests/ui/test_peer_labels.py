@@ -6,8 +6,8 @@ import pytest
 
 from a2atap.viewmodel.peer_labels import PeerLabels
 from support.cli import Tap, a2atap
-from support.network import ask, through
-from support.scripted import scripted
+from support.sockets.network import ask, through
+from support.sockets.scripted import scripted
 from support.traffic import card, fetch_card, send, task
 
 

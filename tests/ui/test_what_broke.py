@@ -14,9 +14,9 @@ from a2atap.store.read.recording import Recording
 from a2atap.ui.tui.state import ViewState
 from a2atap.viewmodel.status.priorities import rows_by_priority
 from support.cli import Tap, a2atap
-from support.network import ask, through
 from support.recordings import DB, record, recording
-from support.scripted import scripted
+from support.sockets.network import ask, through
+from support.sockets.scripted import scripted
 from support.traffic import CUT, card, error, fetch_card, poll, send, stream, task
 from support.waiting import wait_for
 

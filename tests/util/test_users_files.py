@@ -25,7 +25,7 @@ from a2atap.util.userfiles import yamlload
 from a2atap.util.userfiles.jsonfile import read_json
 from a2atap.util.userfiles.yamlfile import YamlFile
 from support.damage import CASSETTE, mistyped
-from support.sdks import ROOT
+from support.sockets.sdks import ROOT
 
 FILE = Path("f")
 READERS = {

@@ -8,10 +8,10 @@ import pytest
 
 from a2atap.cassette.writer import write_cassette
 from a2atap.model.traffic import EndReason
-from support import sdks
 from support.cli import Tap, forward, in_process
 from support.replaying import timed
-from support.scripted import scripted
+from support.sockets import sdks
+from support.sockets.scripted import scripted
 from support.traffic import (
     Step,
     bearer,

@@ -14,7 +14,7 @@ from a2atap.store.read.recording import Recording
 from a2atap.web.calls import conversations
 from support import traffic
 from support.cli import Tap, a2atap, forward
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.waiting import free_port, wait_for
 
 CARD = traffic.fetch_card(traffic.card())

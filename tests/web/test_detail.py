@@ -12,7 +12,7 @@ from a2atap.util.errors import BadInput
 from a2atap.viewmodel.pane import content
 from a2atap.web.api import detail
 from a2atap.web.context import WebContext
-from support import captured_steps as steps
+from support.captured import steps
 from support.recordings import DB, record, recording
 from support.traffic import card, error, fetch_card, lifecycle, message, poll, send, stream, task
 from support.waiting import wait_for

@@ -12,7 +12,7 @@ from a2atap.store.read.recording import Recording
 from a2atap.store.write.ingest import IngestPipeline
 from a2atap.viewmodel.diagrams import agent_graph
 from a2atap.viewmodel.diagrams.run_diagrams import RunDiagrams
-from support import captured_steps as captured
+from support.captured import steps as captured
 from support.recordings import DB, record, recording
 from support.traffic import card, error, fetch_card, lifecycle, message, poll, rpc, send, stream, task
 

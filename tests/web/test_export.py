@@ -13,11 +13,11 @@ from a2atap.web.bundle import join_modules
 from a2atap.web.context import WebContext
 from a2atap.web.export import details, runs
 from a2atap.web.export.page import page
+from support.captured.whole_agent import record_whole_agent
 from support.exports import Embedded, inflated, record_trip
 from support.recordings import DB, record
 from support.traffic import error, lifecycle, send, stream, task
 from support.waiting import wait_for
-from support.whole_agent import record_whole_agent
 
 
 def exported():

@@ -16,10 +16,10 @@ from a2atap.query.sources import CALLS, MODEL_CALLS
 from a2atap.store.read.recording import Recording
 from a2atap.util.errors import BadInput
 from support import traffic
+from support.captured.models import model_server
 from support.cli import Tap, forward
-from support.models import model_server
 from support.replaying import cassette_of
-from support.scripted import call, scripted
+from support.sockets.scripted import call, scripted
 from support.waiting import free_port
 
 A, B = "[redacted:00000000000a]", "[redacted:00000000000b]"

@@ -10,7 +10,7 @@ from a2atap.server.config import ListenAddress, WebConfig
 from a2atap.util.errors import BadInput
 from a2atap.web.api import runs
 from a2atap.web.context import WebContext
-from support import captured_steps as captured
+from support.captured import steps as captured
 from support.cli import a2atap
 from support.recordings import DB, record, recording
 from support.traffic import card, fetch_card, send, task

@@ -19,10 +19,10 @@ from a2atap.viewmodel.serialize import to_json
 from a2atap.web import background
 from a2atap.web.api import watch
 from a2atap.web.context import WebContext
+from support.captured.whole_agent import record_whole_agent
 from support.recordings import DB, record, recording
 from support.traffic import CUT, card, error, fetch_card, poll, send, stream, task
 from support.waiting import wait_for
-from support.whole_agent import record_whole_agent
 
 
 @pytest.fixture

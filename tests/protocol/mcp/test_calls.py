@@ -14,7 +14,7 @@ from a2atap.protocol.mcp.recognize import is_mcp, may_open_mcp_stream, opens_mcp
 from a2atap.protocol.mcp.sse_transport import message_event
 from a2atap.protocol.mcp.tracker import McpTracker
 from a2atap.replay.mcp.recorded import RecordedMcpTraffic
-from support.mcp_sdk import TRANSPORTS, Observer, connected, running_server
+from support.captured.mcp_sdk import TRANSPORTS, Observer, connected, running_server
 
 
 @pytest.fixture(scope="module")

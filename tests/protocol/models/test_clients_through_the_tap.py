@@ -5,9 +5,9 @@ import uuid
 
 import pytest
 
+from support.captured.model_clients import CLIENTS
+from support.captured.models import Answer, model_server, pieces
 from support.cli import Tap, a2atap
-from support.model_clients import CLIENTS
-from support.models import Answer, model_server, pieces
 from support.recordings import on_disk
 
 KEY, DUMMY_KEY = "sk-test-Zq4Xe19Wk7cJ2aV5fR68", "sk-none-00000000000000000000"

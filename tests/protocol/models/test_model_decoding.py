@@ -13,8 +13,8 @@ from a2atap.protocol.models.deltas import text_deltas
 from a2atap.protocol.models.framing import framer_for_model
 from a2atap.protocol.models.registry import decode_model_reply, decode_model_request
 from a2atap.util.values import members
+from support.captured.models import AWS, JSON, SSE, Answer, aws_message, dump, render, sse
 from support.damage import edited
-from support.models import AWS, JSON, SSE, Answer, aws_message, dump, render, sse
 
 CHAT, INVOKE = "/v1/chat/completions", "/model/m/invoke-with-response-stream"
 PATHS = [CHAT, INVOKE, "/v1/responses", "/v1/messages", "/api/chat", "/api/generate", "/model/m/converse"]

@@ -15,7 +15,7 @@ from a2atap.model.traffic import Frame, FrameKind, Request
 from a2atap.protocol.models.aws_event_stream import AwsMessageSplitter
 from a2atap.protocol.models.framing import framer_for_model, to_wire
 from a2atap.protocol.models.registry import documents_in
-from support.models import AWS, JSON, NDJSON, Answer, aws_message, render
+from support.captured.models import AWS, JSON, NDJSON, Answer, aws_message, render
 
 ARRAY, LINES = "/v1beta/models/m:streamGenerateContent", "/api/chat"
 CONVERSE, INVOKE = "/model/m/converse-stream", "/model/m/invoke-with-response-stream"

@@ -17,9 +17,9 @@ from a2atap.protocol.models.registry import (
     miss_response,
     provider_for,
 )
-from support import model_clients as clients
-from support.model_clients import CLIENTS
-from support.models import Answer, model_server
+from support.captured import model_clients as clients
+from support.captured.model_clients import CLIENTS
+from support.captured.models import Answer, model_server
 
 KEY, QUESTION = "sk-test-4be1907cd2a35f68", "Wie viel kostet es?"
 ANSWER = Answer(

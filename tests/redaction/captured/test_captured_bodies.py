@@ -11,7 +11,7 @@ from xml.sax.saxutils import escape
 import pytest
 
 from a2atap.model.traffic import CallKind
-from support.capturing import FORM, JSON, KEY, as_body, capture, new_redactor, post, reply_body
+from support.captured.capturing import FORM, JSON, KEY, as_body, capture, new_redactor, post, reply_body
 
 SIGNATURE = "EqQBCgIYAhIM1gbcDa9GJwZA2b3hGgxBdjrkzLoky3dl1pkiMOYds+Key=="
 PASSWORD = 'p&ss/"w0rd<é>-91x'

@@ -5,7 +5,7 @@ from urllib.parse import quote, urlencode
 import pytest
 
 from a2atap.model.traffic import CallKind, Request
-from support.capturing import FORM, JSON, KEY, capture, new_redactor, post, reply_body
+from support.captured.capturing import FORM, JSON, KEY, capture, new_redactor, post, reply_body
 
 SECRET = "wJalr7XUtnFEMI/K7MDENG+bPxRfi2CYzq9"
 JWT = "eyJhbGciOiJSUzI1NiJ9.eyJpc3MiOiJzdmMtYWNjb3VudCJ9.c2lnbmF0dXJlLW9mLXRoZS10b2tlbg"

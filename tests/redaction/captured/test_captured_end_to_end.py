@@ -4,11 +4,11 @@ import json
 import sys
 from pathlib import Path
 
-from support.capturing import MODEL_STREAMS, as_body
+from support.captured.capturing import MODEL_STREAMS, as_body
 from support.cli import a2atap
 from support.exports import inflated
 from support.recordings import on_disk
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.traffic import Step, encode, result, task
 
 KEY, CLIENT_SECRET = "sk-live-4be1907cd2a35f68", "Cs7Lw2Pv9Rt4Ky7MnQ"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from a2atap.model.traffic import CallKind, EndReason
 from a2atap.redaction.blanking import blank
-from support.capturing import (
+from support.captured.capturing import (
     FORM,
     JSON,
     KEY,

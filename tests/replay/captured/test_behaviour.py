@@ -9,7 +9,7 @@ import pytest
 from a2atap.cassette.writer import write_cassette
 from a2atap.model.traffic import CallKind, Request
 from a2atap.replay.diff import compare
-from support.captured_replay import JSON, call, cassette_with, chat
+from support.captured.replay import JSON, call, cassette_with, chat
 from support.cli import a2atap
 from support.traffic import encode, result, rpc
 

@@ -7,8 +7,8 @@ import pytest
 from a2atap.model.traffic import CallKind, RecordedResponse, Request
 from a2atap.protocol.models.framing import framer_for_model
 from a2atap.protocol.models.registry import decode_model_reply
-from support.captured_replay import JSON, Agent, call, user
-from support.models import Answer, render
+from support.captured.models import Answer, render
+from support.captured.replay import JSON, Agent, call, user
 from support.traffic import encode
 
 RECORDED, LIVE = "0b6f1c1e-52a7-4d0c-9d53-7a1e44c0b2f9", str(uuid.uuid4())

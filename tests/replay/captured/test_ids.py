@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from a2atap.model.traffic import CallKind, Request
-from support.captured_replay import Agent, call, chat
+from support.captured.replay import Agent, call, chat
 from support.replaying import said
 from support.traffic import Step, encode, message, rpc, send, task
 

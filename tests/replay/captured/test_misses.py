@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from a2atap.model.traffic import Request
-from support.captured_replay import Agent, call, chat
+from support.captured.replay import Agent, call, chat
 
 
 def history(turns, session):

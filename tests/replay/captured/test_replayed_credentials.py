@@ -7,7 +7,7 @@ from botocore.session import Session
 from google.auth import jwt
 
 from a2atap.model.traffic import Request
-from support.captured_replay import Agent, call, chat
+from support.captured.replay import Agent, call, chat
 
 HIDDEN = "[redacted]"
 

@@ -7,7 +7,7 @@ import pytest
 
 from a2atap.model.traffic import NO_PARENT, CallKind, EndReason, Frame, FrameKind, ParentLink, Request
 from a2atap.replay.matching.misses import Miss
-from support.captured_replay import CHAT, JSON, Agent, call, chat
+from support.captured.replay import CHAT, JSON, Agent, call, chat
 from support.traffic import send, task
 
 API = "https://api.example/v1/things"

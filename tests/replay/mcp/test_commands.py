@@ -9,8 +9,8 @@ import httpx2
 import pytest
 from mcp.shared.exceptions import MCPError
 
+from support.captured.mcp_sdk import TRANSPORTS, WITH_QUESTIONS, Transport, connected, running_server, said
 from support.cli import Tap, a2atap, forward
-from support.mcp_sdk import TRANSPORTS, WITH_QUESTIONS, Transport, connected, running_server, said
 
 
 def connecting(tap, origin, transport):

@@ -14,7 +14,7 @@ from a2atap.model.traffic import CallKind, Frame
 from a2atap.protocol.mcp.errors import miss_response
 from a2atap.replay.matching.misses import Miss
 from a2atap.replay.replayer import Replayer, replay_setup
-from support.mcp_sdk import (
+from support.captured.mcp_sdk import (
     TRANSPORTS,
     WITH_QUESTIONS,
     WITH_SESSIONS,

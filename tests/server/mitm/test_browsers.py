@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 
 from support.cli import Tap, a2atap, forward
-from support.raw_http import connect, exchange, get_over_http2
 from support.recordings import rows
-from support.scripted import begin, call, scripted
+from support.sockets.raw_http import connect, exchange, get_over_http2
+from support.sockets.scripted import begin, call, scripted
 from support.traffic import Step, card, fetch_card, send, task
 
 PAGE = {"Origin": "http://page.example"}

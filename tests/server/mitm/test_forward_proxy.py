@@ -13,10 +13,10 @@ import pytest
 
 from support.cli import Tap, a2atap, command_line, forward
 from support.forking import warm_python
-from support.network import ask, company_proxy, private_tls, through
 from support.recordings import on_disk, rows
-from support.scripted import call, scripted
-from support.sdks import program
+from support.sockets.network import ask, company_proxy, private_tls, through
+from support.sockets.scripted import call, scripted
+from support.sockets.sdks import program
 from support.traffic import CARD_PATH, SSE, Step, card, encode, fetch_card, send, task
 from support.waiting import free_port
 

@@ -7,9 +7,9 @@ import pytest
 
 from a2atap.util.limits import REQUEST_HEADER_BYTES, RESPONSE_HEADER_BYTES
 from support.cli import Tap, forward
-from support.raw_http import connect, exchange, get_over_http2, read_response, tunnel
 from support.recordings import rows
-from support.scripted import scripted
+from support.sockets.raw_http import connect, exchange, get_over_http2, read_response, tunnel
+from support.sockets.scripted import scripted
 from support.traffic import Step, send, task
 from support.waiting import free_port
 

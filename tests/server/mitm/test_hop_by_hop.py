@@ -10,9 +10,9 @@ import pytest
 from a2atap.http.hop_by_hop import has_any, strip_request, strip_response
 from support.cli import Tap, forward
 from support.policies import manifest, rule
-from support.raw_http import connect, exchange, tunnel
 from support.recordings import rows
-from support.scripted import call, scripted
+from support.sockets.raw_http import connect, exchange, tunnel
+from support.sockets.scripted import call, scripted
 from support.traffic import JSON, Step, card, fetch_card, result, send, task
 
 DONE = result({"task": task("COMPLETED", "x")})

@@ -14,11 +14,11 @@ from a2a import types as t
 from a2a.types.a2a_pb2_grpc import A2AServiceStub
 
 from support.cli import Tap, forward
-from support.network import ask, private_tls, through
-from support.raw_grpc import channel, said, serving
 from support.recordings import rows
 from support.replaying import cassette_of
-from support.scripted import begin, call, scripted
+from support.sockets.network import ask, private_tls, through
+from support.sockets.raw_grpc import channel, said, serving
+from support.sockets.scripted import begin, call, scripted
 from support.traffic import JSON, lifecycle, send, stream, task
 from support.waiting import wait_for
 

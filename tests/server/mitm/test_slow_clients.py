@@ -12,10 +12,10 @@ from a2a import types as t
 from a2a.types.a2a_pb2_grpc import A2AServiceStub
 
 from support.cli import Tap, forward
-from support.network import private_tls
-from support.raw_grpc import channel, said, serving
 from support.recordings import rows
-from support.scripted import begin, scripted
+from support.sockets.network import private_tls
+from support.sockets.raw_grpc import channel, said, serving
+from support.sockets.scripted import begin, scripted
 from support.traffic import chunk, frames, stream
 from support.waiting import wait_for
 

@@ -7,7 +7,7 @@ import pytest
 
 from support.cli import a2atap
 from support.recordings import DB, on_disk, rows
-from support.sdks import ROOT, play
+from support.sockets.sdks import ROOT, play
 from support.traffic import CARD_PATH
 from support.waiting import free_port, is_listening, wait_for
 

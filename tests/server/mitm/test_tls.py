@@ -6,7 +6,7 @@ import trustme
 
 from support.cli import Tap, a2atap, forward
 from support.recordings import rows
-from support.scripted import begin, scripted
+from support.sockets.scripted import begin, scripted
 from support.traffic import send, task
 
 STEP = send(task("COMPLETED", "x"))

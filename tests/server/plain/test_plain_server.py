@@ -10,9 +10,9 @@ from a2atap.server.plain.adapter import protocol_factory
 from a2atap.util.urls import Origin
 from support.cli import Tap
 from support.pipeline import in_process_tap
-from support.raw_http import connect, exchange, get_over_http2, read_response
 from support.recordings import rows
 from support.replaying import Client, cassette_of, timed
+from support.sockets.raw_http import connect, exchange, get_over_http2, read_response
 from support.traffic import CARD_PATH, card, fetch_card, lifecycle, send, stream, task
 
 DONE, STREAM = send(task("COMPLETED", "booked"), "book"), stream(lifecycle("a", id="t2"), "watch")

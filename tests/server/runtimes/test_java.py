@@ -12,9 +12,9 @@ from a2atap.server.ca import CertificateAuthority
 from a2atap.server.environment import for_proxy
 from a2atap.server.runtimes import java, keystore
 from support.cli import a2atap
-from support.network import private_tls
 from support.recordings import on_disk, rows
-from support.scripted import scripted
+from support.sockets.network import private_tls
+from support.sockets.scripted import scripted
 from support.traffic import send, task
 
 DONE = send(task("COMPLETED", "real"))

@@ -11,9 +11,9 @@ import pytest
 
 from a2atap.server.runtimes import node
 from support.cli import Tap, a2atap
-from support.network import company_proxy, private_tls
 from support.recordings import on_disk, rows
-from support.sdks import program
+from support.sockets.network import company_proxy, private_tls
+from support.sockets.sdks import program
 
 GET = "fetch(process.argv[1]).then((r) => r.text()).then(console.log, (error) => console.log(error.cause.message))"
 # fetch compiles its HTTP parser on first use, and only then listens to its socket.

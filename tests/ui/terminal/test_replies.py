@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from support.cli import a2atap
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.traffic import card, fetch_card, lifecycle, message, send, stream, task, update
 
 KEY = "sekrit-12345"

@@ -16,7 +16,7 @@ from a2atap.store.runs import delete_runs
 from a2atap.ui.tui.app import Inspector
 from a2atap.ui.tui.virtual_list import VirtualList
 from support.recordings import DB, record, recording
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.traffic import bearer, card, error, fetch_card, lifecycle, message, send, stream, task
 
 HOSTILE = "[/bold] [@click=app.quit]x[/] \x1b]0;owned\x07 \x9b2J \u202e"

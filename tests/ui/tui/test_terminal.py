@@ -16,7 +16,7 @@ from a2atap.server.subprocess_tap import SubprocessTap
 from support import forking
 from support.cli import a2atap, command_line, forward
 from support.recordings import record, rows
-from support.scripted import call, scripted
+from support.sockets.scripted import call, scripted
 from support.traffic import bearer, send, task
 from support.waiting import wait_for
 

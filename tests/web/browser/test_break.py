@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from web.processes import serving
 
 from support.cli import Tap, forward
-from support.scripted import call, scripted
+from support.sockets.scripted import call, scripted
 from support.traffic import bearer, lifecycle, send, stream, task
 
 SECRET = "sk-live-4f9c2b7d81e3a6059d"

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from web.chatting import runs, serving, stored_bytes
 
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.traffic import card, fetch_card
 
 SECRET = "plain words of mine"

@@ -9,7 +9,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 from web.client import api_client
 
-from support.scripted import scripted
+from support.sockets.scripted import scripted
 from support.traffic import Step, card, error, fetch_card, result, task
 from support.waiting import wait_for
 

@@ -10,11 +10,11 @@ from playwright.sync_api import expect
 from a2atap.model.traffic import Request
 from a2atap.util.text import escape_controls
 from a2atap.web.export import blocks, details, runs
+from support.captured.whole_agent import record_whole_agent
 from support.cli import a2atap
 from support.exports import HOSTILE, Embedded, record_trip
 from support.recordings import record, recording
 from support.traffic import card, fetch_card, lifecycle, send, stream, task
-from support.whole_agent import record_whole_agent
 
 
 def export(*flags, kind="html"):

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from a2atap.store.runs import delete_runs
 from support.cli import Tap, forward
-from support.network import ask
 from support.recordings import DB, record, recording
+from support.sockets.network import ask
 from support.traffic import error, rpc, send, stream, task
 
 HOSTILE = "<img src=x onerror=alert(1)>"

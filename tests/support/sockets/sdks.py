@@ -16,7 +16,7 @@ from support import forking
 from support.forking import warm_python
 from support.waiting import free_port, is_listening, wait_for
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 PEERS = ROOT / "tests" / "peers"
 TOOLS = ROOT / ".tools"
 PY03 = ["a2a-sdk[http-server,signing]==0.3.26", "cryptography", "uvicorn"]

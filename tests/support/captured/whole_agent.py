@@ -1,6 +1,6 @@
 """A run with calls of every kind, for the tests of the language, the views and the exports."""
 
-from support.captured_steps import ALL, chat, download, mcp, play, tool_request, tool_result
+from support.captured.steps import ALL, chat, download, mcp, play, tool_request, tool_result
 from support.recordings import DB, recording
 from support.traffic import encode, message, result, rpc, stream, task, update
 

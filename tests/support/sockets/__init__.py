@@ -1,0 +1,1 @@
+"""Peers and clients on real sockets: the official SDKs', scripted ones, and raw ones."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from functools import partial
 
 import uvicorn
 from mcp.server.mcpserver import MCPServer
@@ -19,14 +20,27 @@ def weather(city: str) -> str:
     return f"Sunny in {city}"
 
 
+async def hotels(context, task):
+    """The demo's agent, with its offer in its last message too: CrewAI shows its model only a task's messages."""
+    add_artifact = task.add_artifact
+
+    async def add_and_repeat(parts, *arguments, **options):
+        await add_artifact(parts, *arguments, **options)
+        task.complete = partial(task.complete, task.new_agent_message(parts))
+
+    task.add_artifact = add_and_repeat
+    await agents.hotels(context, task)
+
+
 async def serve(application, port):
     await uvicorn.Server(uvicorn.Config(application, host="127.0.0.1", port=port, log_level="warning")).serve()
 
 
 async def main(model_port, hotels_port, weather_port):
-    hotels = agents.application("hotels", f"http://127.0.0.1:{hotels_port}/", versions=("1.0", "0.3"))
+    agents.AGENTS["hotels"] = hotels, "Finds rooms."
+    peer = agents.application("hotels", f"http://127.0.0.1:{hotels_port}/", versions=("1.0", "0.3"))
     with model_server(script.answer, model_port):
-        await asyncio.gather(serve(hotels, hotels_port), serve(tools.streamable_http_app(), weather_port))
+        await asyncio.gather(serve(peer, hotels_port), serve(tools.streamable_http_app(), weather_port))
 
 
 asyncio.run(main(*map(int, sys.argv[1:])))

@@ -53,20 +53,23 @@ class LiveFindings:
         self._unlinted_bytes += sum(len(call.exchange.request.body) for call in changes.calls)
         self._unlinted_bytes += sum(len(each.frame.data) for each in changes.decoded_frames)
         if self._unlinted_bytes > MAX_UNLINTED_BYTES:
-            self.catch_up()
+            self._lint_waiting()
 
     def catch_up(self) -> None:
         """Lints the calls that were added. Call it on each idle tick of the recorder."""
         if not self.has_given_up:
             self._allowance = min(self._allowance + STEPS_PER_TICK, BURST_STEPS)
+        self._lint_waiting()
+
+    def finish(self) -> None:
+        self._lint_waiting()
+        if not self.has_given_up:
+            self._report(self._linter.finish())
+
+    def _lint_waiting(self) -> None:
         steps, self._unlinted, self._unlinted_bytes = self._unlinted, [], 0
         if steps:
             self._report(self._linter.follow(steps))
-
-    def finish(self) -> None:
-        self.catch_up()
-        if not self.has_given_up:
-            self._report(self._linter.finish())
 
     @cached_property
     def _linter(self) -> "LiveLinter":
